@@ -1,0 +1,157 @@
+-- The engine's tables. docs/sql.md says which columns are for people.
+
+-- One row. Its id keeps the idempotency keys of two installations apart.
+CREATE TABLE stepwell.installation (id text NOT NULL);
+INSERT INTO stepwell.installation VALUES (left(replace(gen_random_uuid()::text, '-', ''), 12));
+
+-- What the rules need to know of each machine. Nothing in it is ever executed.
+CREATE TABLE stepwell.machines (
+    name text COLLATE "C" PRIMARY KEY,
+    steps text[] NOT NULL,
+    finals text[] NOT NULL,
+    failed_holds_group boolean NOT NULL,
+    limits jsonb NOT NULL,
+    -- Fingerprints of every set of states registered so far, the present one last.
+    versions text[] NOT NULL
+);
+
+CREATE TABLE stepwell.items (
+    id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    machine text COLLATE "C" NOT NULL,
+    key text COLLATE "C" NOT NULL,
+    state text COLLATE "C" NOT NULL,
+    status text COLLATE "C" NOT NULL DEFAULT 'ready',
+    status_message text,
+    env jsonb NOT NULL DEFAULT '{}',
+    attempt integer NOT NULL DEFAULT 0,
+    priority integer NOT NULL DEFAULT 0,
+    run_at timestamptz,
+    parent_id bigint,
+    group_key text COLLATE "C",
+    batch text,
+    created_at timestamptz NOT NULL DEFAULT now(),
+    updated_at timestamptz NOT NULL DEFAULT now(),
+
+    -- 'time', 'children', 'items', 'decision' or 'group', while the status is 'waiting'.
+    waits_for text COLLATE "C",
+    waiting_since timestamptz,
+    -- Where a wait leads: then, choices, deadline, late.
+    wait jsonb,
+    -- The state at the last release. Indexing this and not `state` keeps transitions HOT.
+    queue text COLLATE "C" NOT NULL,
+    -- Raised by every write of the engine, and by an edit that takes the item from its worker.
+    fence bigint NOT NULL DEFAULT 0,
+    worker_id bigint,
+    crashes integer NOT NULL DEFAULT 0,
+    -- Counts entries into a state, for the idempotency key.
+    visit bigint NOT NULL DEFAULT 0,
+    env_size integer NOT NULL DEFAULT 2,
+    -- Of the env as submitted, which steps then add to.
+    input_hash bytea,
+
+    UNIQUE (machine, key)
+) WITH (
+    -- Room for every row of a page to change at once, since they move in batches.
+    fillfactor = 45,
+    -- Finished rows pile up, and must not put off the vacuum that the live ones need.
+    autovacuum_vacuum_scale_factor = 0.01,
+    autovacuum_vacuum_threshold = 10000
+);
+
+CREATE INDEX items_ready ON stepwell.items (machine, queue, priority DESC, run_at, id)
+    WHERE status = 'ready';
+CREATE INDEX items_running ON stepwell.items (machine, queue) WHERE status = 'running';
+CREATE INDEX items_resting ON stepwell.items (machine, status, id)
+    WHERE status IN ('waiting', 'failed', 'cancelled');
+CREATE INDEX items_timers ON stepwell.items (run_at) WHERE waits_for <> 'group';
+CREATE INDEX items_children ON stepwell.items (parent_id, status) WHERE parent_id IS NOT NULL;
+CREATE INDEX items_in_line ON stepwell.items (machine, group_key, id) WHERE waits_for = 'group';
+CREATE INDEX items_with_turn ON stepwell.items (machine, group_key, status)
+    WHERE group_key IS NOT NULL AND status NOT IN ('finished', 'cancelled')
+        AND waits_for IS DISTINCT FROM 'group';
+
+-- No foreign key: it costs a quarter of the transition rate. A trigger deletes instead.
+CREATE TABLE stepwell.history (
+    item_id bigint NOT NULL,
+    id bigint GENERATED ALWAYS AS IDENTITY,
+    at timestamptz NOT NULL DEFAULT clock_timestamp(),
+    duration interval,
+    attempt integer,
+    event text NOT NULL,
+    from_state text,
+    to_state text NOT NULL,
+    status text NOT NULL,
+    actor text NOT NULL,
+    outcome text,
+    error text,
+    backtrace text,
+    output text,
+    PRIMARY KEY (item_id, id)
+);
+
+CREATE TABLE stepwell.workers (
+    id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    name text NOT NULL,
+    -- The states of each machine as this worker knows them: {name: {steps, finals, version}}.
+    machines jsonb NOT NULL,
+    started_at timestamptz NOT NULL DEFAULT now(),
+    lease_until timestamptz NOT NULL,
+    server_started_at timestamptz NOT NULL DEFAULT pg_postmaster_start_time(),
+    ended_at timestamptz,
+    fate text CHECK (fate IN ('stopped', 'disconnected', 'died', 'froze')),
+    -- True once it has ended and holds no item.
+    cleared boolean NOT NULL DEFAULT false
+) WITH (fillfactor = 20);
+CREATE INDEX workers_uncleared ON stepwell.workers (id) WHERE NOT cleared;
+
+-- Postgres empties an unlogged table when it crashes, which tells that from a worker's death.
+CREATE UNLOGGED TABLE stepwell.worker_sentinels (worker_id bigint PRIMARY KEY);
+
+-- Reasons to look at waiting items again. Checking inside the transaction that ends a child
+-- would miss a sibling that ends at the same moment, so a later one checks.
+CREATE TABLE stepwell.nudges (
+    id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    machine text COLLATE "C",
+    ended_ids bigint[],
+    group_keys text[],
+    parent_ids bigint[],
+    waiter_ids bigint[]
+) WITH (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 1000);
+ALTER TABLE stepwell.nudges ALTER ended_ids SET STORAGE EXTERNAL;
+
+-- The items, named by key, that `item_id` still waits for.
+CREATE TABLE stepwell.awaited (
+    item_id bigint NOT NULL,
+    machine text COLLATE "C" NOT NULL,
+    key text COLLATE "C" NOT NULL,
+    PRIMARY KEY (item_id, machine, key)
+);
+CREATE INDEX awaited_by_key ON stepwell.awaited (machine, key);
+
+-- What a step saved on its way. It counts for one visit only.
+CREATE TABLE stepwell.checkpoints (
+    item_id bigint PRIMARY KEY,
+    visit bigint NOT NULL,
+    value jsonb,
+    progress text
+);
+
+-- A null machine or state means all of them.
+CREATE TABLE stepwell.pauses (
+    machine text COLLATE "C",
+    state text COLLATE "C",
+    reason text,
+    actor text NOT NULL,
+    at timestamptz NOT NULL DEFAULT now(),
+    CHECK (machine IS NOT NULL OR state IS NULL)
+);
+CREATE UNIQUE INDEX pauses_once ON stepwell.pauses (coalesce(machine, ''), coalesce(state, ''));
+
+-- When each rate limit next lets something through.
+CREATE TABLE stepwell.rates (
+    name text COLLATE "C" PRIMARY KEY,
+    opens_at timestamptz NOT NULL
+) WITH (fillfactor = 20);
+
+-- When workers were last woken, in milliseconds. A sequence, because it takes no lock.
+CREATE SEQUENCE stepwell.last_wake_up;

@@ -1,0 +1,92 @@
+-- Small definitions that the rules and the workers share.
+
+CREATE FUNCTION stepwell.actor() RETURNS text LANGUAGE sql STABLE
+RETURN coalesce(nullif(current_setting('stepwell.actor', true), ''), session_user::text);
+
+CREATE FUNCTION stepwell.lock_key(name text) RETURNS bigint LANGUAGE sql IMMUTABLE
+RETURN hashtextextended('stepwell ' || name, 0);
+
+-- After two crashes an item is a suspect, and queues apart to run alone.
+CREATE FUNCTION stepwell.queue_of(state text, crashes integer) RETURNS text LANGUAGE sql IMMUTABLE
+RETURN CASE WHEN crashes >= 2 THEN state || '/alone' ELSE state END;
+
+CREATE FUNCTION stepwell.input_hash(env jsonb) RETURNS bytea LANGUAGE sql STABLE
+RETURN CASE WHEN env <> '{}' THEN substr(sha256(convert_to(env::text, 'UTF8')), 1, 16) END;
+
+CREATE FUNCTION stepwell.is_paused(machine text, state text) RETURNS boolean LANGUAGE sql STABLE
+RETURN EXISTS (
+    SELECT FROM stepwell.pauses p
+    WHERE coalesce(p.machine = is_paused.machine, true) AND coalesce(p.state = is_paused.state, true));
+
+CREATE VIEW stepwell.live_workers AS
+SELECT id, name, machines, started_at FROM stepwell.workers
+WHERE NOT cleared AND ended_at IS NULL AND lease_until > now();
+
+CREATE FUNCTION stepwell.env_size(env jsonb) RETURNS integer LANGUAGE plpgsql IMMUTABLE AS $$
+DECLARE
+    size integer := octet_length(env::text);
+BEGIN
+    IF jsonb_typeof(env) IS DISTINCT FROM 'object' THEN
+        RAISE check_violation USING
+            MESSAGE = format('env must be a JSON object, not %s', coalesce(jsonb_typeof(env), 'NULL')),
+            HINT = 'An empty one is ''{}''.';
+    ELSIF size > 1048576 THEN
+        RAISE check_violation USING
+            MESSAGE = format('env would be %s bytes, and the limit is 1 MB', size),
+            HINT = 'Keep bulk in a file or a table, and its address in env.';
+    END IF;
+    RETURN size;
+END $$;
+
+CREATE FUNCTION stepwell.machine_named(wanted text) RETURNS stepwell.machines
+LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    machine stepwell.machines;
+BEGIN
+    SELECT * INTO machine FROM stepwell.machines WHERE name = wanted;
+    IF NOT FOUND THEN
+        RAISE check_violation USING
+            MESSAGE = format('there is no machine %L; the machines are: %s', wanted,
+                (SELECT string_agg(name, ', ' ORDER BY name) FROM stepwell.machines)),
+            HINT = 'A new machine file is known after "stepwell db migrate", or once a worker starts.';
+    END IF;
+    RETURN machine;
+END $$;
+
+-- 'step', 'final' or null, by the registered definition or else that of a live worker.
+CREATE FUNCTION stepwell.state_kind(machine text, state text) RETURNS text LANGUAGE sql STABLE
+RETURN coalesce(
+    (SELECT CASE WHEN state = ANY (m.steps) THEN 'step' WHEN state = ANY (m.finals) THEN 'final' END
+     FROM stepwell.machines m WHERE m.name = machine),
+    (SELECT max(CASE WHEN w.machines -> machine -> 'steps' ? state THEN 'step'
+                     WHEN w.machines -> machine -> 'finals' ? state THEN 'final' END)
+     FROM stepwell.live_workers w));
+
+CREATE FUNCTION stepwell.state_kind_checked(machine text, state text) RETURNS text
+LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    kind text := stepwell.state_kind(machine, state);
+    known stepwell.machines;
+BEGIN
+    IF kind IS NULL THEN
+        known := stepwell.machine_named(machine);
+        RAISE check_violation USING MESSAGE = format('machine %L has no state %L; its states are: %s',
+            machine, state, array_to_string(known.steps || known.finals, ', '));
+    END IF;
+    RETURN kind;
+END $$;
+
+-- A notifying transaction takes a server-wide lock to commit, so at most one in 5 ms notifies.
+-- A woken worker looks again shortly after, which finds the work of those that kept quiet.
+CREATE FUNCTION stepwell.wake_workers() RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    moment bigint := date_part('epoch', clock_timestamp()) * 1000;
+BEGIN
+    IF abs(moment - coalesce(pg_sequence_last_value('stepwell.last_wake_up'), 0)) >= 5 THEN
+        PERFORM setval('stepwell.last_wake_up', moment), pg_notify('stepwell', 'work');
+    END IF;
+END $$;
+
+-- Makes workers check at once that they may go on with what they hold.
+CREATE FUNCTION stepwell.alert_workers() RETURNS void LANGUAGE sql
+RETURN pg_notify('stepwell', 'audit');

@@ -1,3 +1,5 @@
-//! The `stepwell` command.
+//! The `stepwell` command: the engine with every shipped pipeline.
 
-fn main() {}
+fn main() -> std::process::ExitCode {
+    stepwell::App::new().main()
+}

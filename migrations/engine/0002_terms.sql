@@ -18,9 +18,17 @@ RETURN EXISTS (
     SELECT FROM stepwell.pauses p
     WHERE coalesce(p.machine = is_paused.machine, true) AND coalesce(p.state = is_paused.state, true));
 
+-- A worker holds an advisory lock for as long as it lives.
+CREATE FUNCTION stepwell.worker_is_connected(worker bigint) RETURNS boolean LANGUAGE plpgsql AS $$
+DECLARE
+    key bigint := stepwell.lock_key('worker ' || worker);
+BEGIN
+    RETURN NOT (pg_try_advisory_lock_shared(key) AND pg_advisory_unlock_shared(key));
+END $$;
+
 CREATE VIEW stepwell.live_workers AS
 SELECT id, name, machines, started_at FROM stepwell.workers
-WHERE NOT cleared AND ended_at IS NULL AND lease_until > now();
+WHERE NOT cleared AND ended_at IS NULL AND lease_until > now() AND stepwell.worker_is_connected(id);
 
 CREATE FUNCTION stepwell.env_size(env jsonb) RETURNS integer LANGUAGE plpgsql IMMUTABLE AS $$
 DECLARE

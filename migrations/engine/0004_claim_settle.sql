@@ -212,3 +212,16 @@ BEGIN
         FROM unnest(ids, fences) o (id, fence) WHERE o.id NOT IN (SELECT unnest(settled));
     END IF;
 END $$;
+
+-- Those of `ids` whose fence still stands.
+CREATE FUNCTION stepwell.held(ids bigint[], fences bigint[], locking boolean) RETURNS SETOF bigint
+LANGUAGE plpgsql SET enable_seqscan = off SET enable_bitmapscan = off SET enable_hashjoin = off
+SET enable_mergejoin = off SET jit = off SET plan_cache_mode = force_generic_plan AS $$
+BEGIN
+    IF locking THEN
+        PERFORM FROM stepwell.items WHERE id = ANY (ids) ORDER BY id FOR NO KEY UPDATE;
+    END IF;
+    RETURN QUERY
+    SELECT o.id FROM unnest(ids, fences) o (id, fence),
+        LATERAL (SELECT FROM stepwell.items i WHERE i.id = o.id AND i.fence = o.fence OFFSET 0) still;
+END $$;

@@ -109,3 +109,11 @@ END $$;
 
 CREATE VIEW stepwell.why AS
 SELECT id, machine, key, state, status, stepwell.why(i) AS why FROM stepwell.items i;
+
+-- An error without what is particular to its item, so that like failures can be counted together.
+-- Numbers of up to three digits stay: an exit code or HTTP status is the cause.
+CREATE FUNCTION stepwell.cause(key text, error text) RETURNS text LANGUAGE sql IMMUTABLE
+RETURN regexp_replace(
+    CASE WHEN length(key) >= 4 THEN replace(left(error, 2000), key, '…')
+         ELSE array_to_string(array_replace(string_to_array(left(error, 2000), ' '), key, '…'), ' ') END,
+    '[0-9a-f-]{16,}|[0-9][0-9.:-]{3,}|(?<=[A-Za-z_/-])[0-9]+', '#', 'g');

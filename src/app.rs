@@ -1,0 +1,92 @@
+//! The seam between the engine and whatever is built on it.
+
+use std::process::ExitCode;
+
+use serde::de::DeserializeOwned;
+
+use crate::{Mistake, Registry, Settings, Site, cli::Command};
+
+/// Steps, machines and commands that belong together, with a settings section of their own.
+pub trait Pipeline: Send + Sync + 'static {
+    /// The name of its section in the settings.
+    const NAME: &'static str;
+
+    /// That section. It should deny unknown fields, and need none.
+    type Settings: DeserializeOwned;
+
+    /// Adds what the pipeline brings. Every command calls this, so it should be quick, and
+    /// leave the reading of files and the calling of servers to its steps and checks.
+    fn register(&self, settings: Self::Settings, registry: &mut Registry);
+
+    /// Its own subcommands.
+    fn commands(&self) -> Vec<Command> {
+        Vec::new()
+    }
+}
+
+type Registration = Box<dyn Fn(&Settings, &mut Registry) -> Result<(), Mistake> + Send + Sync>;
+
+/// A Stepwell program: the engine, with the pipelines and steps that you choose.
+///
+/// ```no_run
+/// use stepwell::{App, Context, Item, Next, StepResult};
+///
+/// async fn greet(_: Context, item: Item) -> StepResult {
+///     Ok(Next::go().set("greeting", format!("Hello, {}", item.key)))
+/// }
+///
+/// fn main() -> std::process::ExitCode {
+///     App::new().register(|registry| registry.step("greet", greet)).main()
+/// }
+/// ```
+#[derive(Default)]
+pub struct App {
+    registrations: Vec<Registration>,
+    sections: Vec<&'static str>,
+    pub(crate) commands: Vec<Command>,
+}
+
+impl App {
+    /// The engine alone.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Adds a pipeline.
+    #[must_use]
+    pub fn install<P: Pipeline>(mut self, pipeline: P) -> Self {
+        self.sections.push(P::NAME);
+        self.commands.extend(pipeline.commands());
+        self.registrations.push(Box::new(move |settings, registry| {
+            settings.section(P::NAME).map(|section| pipeline.register(section, registry))
+        }));
+        self
+    }
+
+    /// Adds steps and machines that need no settings.
+    #[must_use]
+    pub fn register(mut self, add: impl Fn(&mut Registry) -> &mut Registry + Send + Sync + 'static) -> Self {
+        self.registrations.push(Box::new(move |_, registry| {
+            add(registry);
+            Ok(())
+        }));
+        self
+    }
+
+    /// Reads and checks the machines, for use as a library. It touches no database.
+    pub fn site(&self, settings: Settings) -> Result<Site, Mistake> {
+        self.refuse_unknown(&settings)?;
+        let mut registry = Registry::new(&settings.base_dir);
+        self.registrations.iter().try_for_each(|add| add(&settings, &mut registry))?;
+        Site::load(settings, registry)
+    }
+
+    /// Runs the command line.
+    pub fn main(self) -> ExitCode {
+        crate::cli::main(self)
+    }
+
+    pub(crate) fn refuse_unknown(&self, settings: &Settings) -> Result<(), Mistake> {
+        settings.refuse_unknown(&self.sections)
+    }
+}

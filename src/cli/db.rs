@@ -1,0 +1,96 @@
+//! `stepwell db`
+
+use std::{ffi::OsString, os::unix::process::CommandExt};
+
+use anyhow::{Context, Result, bail};
+use secrecy::ExposeSecret;
+use serde_json::json;
+
+use super::{Launch, counted, say, say_json};
+use crate::{database::Database, store::private::Programs};
+
+#[derive(clap::Subcommand)]
+pub(super) enum Subcommand {
+    /// Create or update the tables, and register the machines
+    Migrate,
+    /// Print the database's URL, for other programs
+    Url,
+    /// Open psql on the database
+    #[command(disable_help_flag = true)]
+    Psql {
+        /// Passed on to psql
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        arguments: Vec<OsString>,
+    },
+    /// Stop the private Postgres
+    Stop,
+}
+
+pub(super) async fn run(subcommand: Subcommand, launch: &Launch) -> Result<()> {
+    match subcommand {
+        Subcommand::Migrate => migrate(launch).await,
+        Subcommand::Url if launch.wants_json() => say_json(&json!({ "url": url(launch).await? })),
+        Subcommand::Url => say(url(launch).await?),
+        Subcommand::Psql { arguments } => psql(&url(launch).await?, arguments),
+        Subcommand::Stop => stop(launch).await,
+    }
+}
+
+async fn migrate(launch: &Launch) -> Result<()> {
+    let site = launch.site()?;
+    site.store().await?;
+    let names: Vec<&str> = site.machines().map(|machine| machine.name.as_str()).collect();
+    let database = site.database().label();
+    if launch.wants_json() {
+        return say_json(&json!({ "database": database, "machines": names }));
+    }
+    say(format!("Up to date: {database}\nMachines: {}", names.join(", ")))
+}
+
+async fn url(launch: &Launch) -> Result<String> {
+    match launch.database()? {
+        Database::Given(_, url) => Ok(url.expose_secret().into()),
+        Database::Private(server) if server.version()?.is_none() => Err(Database::Private(server).not_set_up()),
+        Database::Private(server) => {
+            Database::Private(server.clone()).reach().await?;
+            server.url()
+        }
+    }
+}
+
+fn psql(url: &str, arguments: Vec<OsString>) -> Result<()> {
+    let installed = Programs::newest().map(|programs| programs.path("psql")).filter(|path| path.exists());
+    let mut psql = std::process::Command::new(installed.unwrap_or("psql".into()));
+    // Other users can read a command's arguments, but not its environment.
+    let mut url = url::Url::parse(url)?;
+    if let Some(password) = url.password() {
+        psql.env("PGPASSWORD", &*percent_encoding::percent_decode_str(password).decode_utf8_lossy());
+        let _ = url.set_password(None);
+    }
+    if let Some((_, password)) = url.query_pairs().find(|(name, _)| name == "password") {
+        psql.env("PGPASSWORD", &*password);
+        let others = url.query().unwrap_or_default().split('&').filter(|pair| !pair.starts_with("password="));
+        let others = others.collect::<Vec<_>>().join("&");
+        url.set_query(Some(&others));
+    }
+    let error = psql.arg("--dbname").arg(url.as_str()).args(arguments).exec();
+    Err(error).context("cannot start psql; install it (on Debian: apt install postgresql-client)")
+}
+
+async fn stop(launch: &Launch) -> Result<()> {
+    let database = launch.database()?;
+    let Database::Private(server) = &database else {
+        bail!("{} is not Stepwell's private Postgres, so Stepwell does not stop it", database.label());
+    };
+    if server.is_running()?
+        && let Ok(Some(store)) = database.connect_existing().await
+        && let workers @ [first, ..] = &store.workers().await?[..]
+    {
+        bail!("{} would start it again at once; stop {} first", counted(workers.len(), "worker"), first.name);
+    }
+    let was_running = server.stop()?;
+    if launch.wants_json() {
+        return say_json(&json!({ "was_running": was_running }));
+    }
+    say(if was_running { "Stopped." } else { "It was not running." })
+}

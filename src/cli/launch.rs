@@ -1,0 +1,89 @@
+//! What a command is started with, and how a pipeline adds one.
+
+use std::{
+    path::{Path, PathBuf},
+    process::ExitCode,
+};
+
+use anyhow::Result;
+use clap::ArgMatches;
+use futures_util::future::LocalBoxFuture;
+
+use super::logs;
+use crate::{App, Settings, Site, Store, database::Database};
+
+type Runner = dyn Fn(&ArgMatches, Launch) -> Result<LocalBoxFuture<'static, Result<ExitCode>>> + Send + Sync;
+
+/// A subcommand that a pipeline adds.
+pub struct Command {
+    pub(super) parser: clap::Command,
+    pub(super) run: Box<Runner>,
+}
+
+impl Command {
+    /// Its name, help and arguments are those of `Arguments`.
+    pub fn new<Arguments, Work>(run: impl Fn(Arguments, Launch) -> Work + Send + Sync + 'static) -> Self
+    where
+        Arguments: clap::Parser,
+        Work: Future<Output = Result<ExitCode>> + 'static,
+    {
+        Self {
+            parser: Arguments::command(),
+            run: Box::new(move |matches, launch| Ok(Box::pin(run(Arguments::from_arg_matches(matches)?, launch)))),
+        }
+    }
+}
+
+/// The way from a command to the settings, the machines and the database. Each is read only
+/// when asked for, so that a broken machine file does not keep an operator from `cancel`.
+pub struct Launch {
+    app: App,
+    config: Option<PathBuf>,
+    json: bool,
+}
+
+impl Launch {
+    pub(super) fn new(app: App, config: Option<PathBuf>, json: bool) -> Self {
+        Self { app, config, json }
+    }
+
+    /// Whether `--json` was given.
+    pub fn wants_json(&self) -> bool {
+        self.json
+    }
+
+    /// Reads the settings, and starts the log.
+    pub fn settings(&self) -> Result<Settings> {
+        self.settings_logging(logs::QUIET)
+    }
+
+    /// Reads the settings and the machines.
+    pub fn site(&self) -> Result<Site> {
+        self.site_logging(logs::QUIET)
+    }
+
+    /// The database, for a command that only looks or edits: it creates and migrates nothing.
+    pub async fn existing_store(&self) -> Result<Store> {
+        let database = self.database()?;
+        database.connect_existing().await?.ok_or_else(|| database.not_set_up())
+    }
+
+    pub(super) fn config(&self) -> Option<&Path> {
+        self.config.as_deref()
+    }
+
+    pub(super) fn database(&self) -> Result<Database> {
+        Ok(Database::of(&self.settings()?)?)
+    }
+
+    pub(super) fn site_logging(&self, level: &str) -> Result<Site> {
+        Ok(self.app.site(self.settings_logging(level)?)?)
+    }
+
+    fn settings_logging(&self, level: &str) -> Result<Settings> {
+        let settings = Settings::load(self.config())?;
+        self.app.refuse_unknown(&settings)?;
+        logs::start(&settings.log, level)?;
+        Ok(settings)
+    }
+}

@@ -1,0 +1,75 @@
+//! `stepwell machines` and `stepwell check`
+
+use anyhow::Result;
+use serde_json::{Value, json};
+
+use super::{Launch, counted, print::table, say, say_json};
+use crate::{Mistake, machine::Machine};
+
+#[derive(clap::Args)]
+pub(super) struct Arguments {
+    #[command(subcommand)]
+    show: Option<Show>,
+}
+
+#[derive(clap::Subcommand)]
+enum Show {
+    /// Print a machine's file. Save it in state_machines/ to change a shipped machine
+    Show {
+        /// The machine
+        name: String,
+        /// Draw it as a Mermaid diagram instead
+        #[arg(long, alias = "diagram")]
+        mermaid: bool,
+    },
+}
+
+fn described(machine: &Machine) -> Value {
+    json!({
+        "name": machine.name,
+        "description": machine.description,
+        "steps": machine.step_names().collect::<Vec<_>>(),
+        "finals": machine.finals,
+        "source": machine.path(),
+    })
+}
+
+pub(super) fn run(arguments: Arguments, launch: &Launch) -> Result<()> {
+    let site = launch.site()?;
+    match arguments.show {
+        None if launch.wants_json() => say_json(&site.machines().map(|machine| described(machine)).collect::<Value>()),
+        None => {
+            let rows = site.machines().map(|machine| {
+                let description = machine.description.clone().unwrap_or_default();
+                [machine.name.clone(), machine.steps.len().to_string(), machine.path().into(), description]
+            });
+            say(table(&["MACHINE", "STEPS", "SOURCE", "DESCRIPTION"], rows))
+        }
+        Some(Show::Show { name, mermaid }) => {
+            let machine = site.machine(&name)?;
+            if launch.wants_json() {
+                let mut described = described(machine);
+                described["toml"] = machine.text().into();
+                described["mermaid"] = machine.mermaid().into();
+                return say_json(&described);
+            }
+            say(if mermaid { machine.mermaid() } else { machine.text().into() }.trim_end())
+        }
+    }
+}
+
+pub(super) async fn check(launch: &Launch) -> Result<()> {
+    let site = launch.site()?;
+    Mistake::all(site.machines().flat_map(|machine| site.missing_for(machine)).collect())?;
+    let store = site.database().connect_existing().await?;
+    if let Some(store) = &store {
+        site.check_against(store).await?;
+    }
+    let database = store.map(|_| site.database().label());
+    let names: Vec<&str> = site.machines().map(|machine| machine.name.as_str()).collect();
+    if launch.wants_json() {
+        return say_json(&json!({ "machines": names, "database": database }));
+    }
+    say(format!("No mistakes in the settings or in {}: {}", counted(names.len(), "machine"), names.join(", ")))?;
+    say(database.map_or("There is no database yet.".into(), |label| format!("No item would be stranded in: {label}")))
+}

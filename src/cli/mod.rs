@@ -1,0 +1,148 @@
+//! The command line. Each command parses, calls the library and prints.
+
+mod act;
+mod db;
+mod init;
+mod launch;
+mod logs;
+mod look;
+mod machines;
+mod print;
+mod run;
+mod status;
+mod submit;
+mod work;
+
+use std::{io::ErrorKind, path::PathBuf, process::ExitCode};
+
+use anyhow::Result;
+use clap::{Args, FromArgMatches, Subcommand};
+
+use crate::{App, Mistake, step::causes};
+pub use launch::{Command, Launch};
+pub use print::{counted, plain, say, say_json};
+
+const EXIT_MISTAKE: u8 = 2;
+
+#[derive(Args)]
+#[command(next_help_heading = "Global options")]
+struct Globals {
+    /// The settings file [default: ./stepwell.toml]
+    #[arg(long, global = true, env = "STEPWELL_CONFIG", value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// Print JSON
+    #[arg(long, global = true)]
+    json: bool,
+}
+
+#[derive(Subcommand)]
+enum Builtin {
+    /// Write a commented stepwell.toml and a first machine
+    Init,
+    /// Submit items, work until they rest, and summarise
+    #[command(
+        after_help = "Exits 0 if all finished, 1 if some failed, and 3 if some still wait. Run it again to resume."
+    )]
+    Run(run::Arguments),
+    /// Submit items, for a worker to take
+    Submit(submit::Arguments),
+    /// Work until stopped
+    Worker(work::Arguments),
+    /// Count items by state, and group failures by cause
+    Status(status::Arguments),
+    /// List items
+    List(look::ListArguments),
+    /// Show an item and its history
+    Show(look::ShowArguments),
+    /// Say what an item waits for, and what to do about it
+    Why(look::Named),
+    /// Run the step of failed items again
+    Retry(act::Selection),
+    /// Start items again from a state
+    Reset(act::ResetArguments),
+    /// Stop items and their children
+    Cancel(act::Selection),
+    /// Answer an item that waits for a decision
+    Decide(act::DecideArguments),
+    /// Let no new step start: anywhere, in a machine, or at a step
+    Pause(act::PauseArguments),
+    /// Lift a pause
+    Resume(act::Place),
+    /// Check the settings and the machine files
+    Check,
+    /// List the machines, or show one
+    Machines(machines::Arguments),
+    /// Set up, reach or stop the database
+    #[command(subcommand)]
+    Db(db::Subcommand),
+    /// Print a completion script for a shell
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
+}
+
+pub(crate) fn main(mut app: App) -> ExitCode {
+    let added = std::mem::take(&mut app.commands);
+    let parser = Builtin::augment_subcommands(Globals::augment_args(clap::Command::new("stepwell")))
+        .subcommands(added.iter().map(|command| command.parser.clone()))
+        .about("Durable state machines on Postgres")
+        .version(env!("CARGO_PKG_VERSION"))
+        .subcommand_required(true)
+        .arg_required_else_help(true);
+    let matches = parser.clone().get_matches();
+    let work = async {
+        let Globals { config, json } = Globals::from_arg_matches(&matches)?;
+        let launch = Launch::new(app, config, json);
+        let chosen =
+            added.iter().find_map(|command| Some((command, matches.subcommand_matches(command.parser.get_name())?)));
+        match chosen {
+            Some((command, arguments)) => (command.run)(arguments, launch)?.await,
+            None => dispatch(Builtin::from_arg_matches(&matches)?, &launch, parser).await,
+        }
+    };
+    let result = tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| {
+        let result = runtime.block_on(work);
+        // A halted step's blocking work must not hold up the exit.
+        runtime.shutdown_background();
+        result
+    });
+    result.unwrap_or_else(|error| report(&error))
+}
+
+async fn dispatch(command: Builtin, launch: &Launch, mut parser: clap::Command) -> Result<ExitCode> {
+    let done = match command {
+        Builtin::Run(arguments) => return run::run(arguments, launch).await,
+        Builtin::Submit(arguments) => return submit::run(arguments, launch).await,
+        Builtin::Retry(selection) => return act::retry(selection, launch).await,
+        Builtin::Reset(arguments) => return act::reset(arguments, launch).await,
+        Builtin::Cancel(selection) => return act::cancel(selection, launch).await,
+        Builtin::Init => init::run(launch),
+        Builtin::Worker(arguments) => work::run(arguments, launch).await,
+        Builtin::Status(arguments) => status::run(arguments, launch).await,
+        Builtin::List(arguments) => look::list(arguments, launch).await,
+        Builtin::Show(arguments) => look::show(arguments, launch).await,
+        Builtin::Why(named) => look::why(named, launch).await,
+        Builtin::Decide(arguments) => act::decide(arguments, launch).await,
+        Builtin::Pause(arguments) => act::pause(arguments, launch).await,
+        Builtin::Resume(place) => act::resume(place, launch).await,
+        Builtin::Check => machines::check(launch).await,
+        Builtin::Machines(arguments) => machines::run(arguments, launch),
+        Builtin::Db(subcommand) => db::run(subcommand, launch).await,
+        Builtin::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut parser, "stepwell", &mut script);
+            say(String::from_utf8_lossy(&script))
+        }
+    };
+    done.map(|()| ExitCode::SUCCESS)
+}
+
+fn report(error: &anyhow::Error) -> ExitCode {
+    // The reader has what it wanted, as with `| head`.
+    if error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == ErrorKind::BrokenPipe) {
+        return ExitCode::SUCCESS;
+    }
+    print::tell(format!("error: {}", causes(error)));
+    if error.is::<Mistake>() { ExitCode::from(EXIT_MISTAKE) } else { ExitCode::FAILURE }
+}

@@ -1,0 +1,78 @@
+//! Text, tables and JSON. Keys and errors are other people's text, so none of it may steer the terminal.
+
+use std::{fmt::Display, io::Write};
+
+use anyhow::Result;
+use chrono::{DateTime, Local};
+use comfy_table::presets;
+use serde::Serialize;
+
+/// Prints lines on standard output, with control characters made harmless.
+pub fn say(text: impl Display) -> Result<()> {
+    Ok(writeln!(std::io::stdout().lock(), "{}", harmless(&text.to_string()))?)
+}
+
+/// Prints a value as JSON on standard output.
+pub fn say_json(value: &impl Serialize) -> Result<()> {
+    Ok(writeln!(std::io::stdout().lock(), "{}", serde_json::to_string_pretty(value)?)?)
+}
+
+/// Like [`say`], on standard error.
+pub(super) fn tell(text: impl Display) {
+    let _ = writeln!(std::io::stderr().lock(), "{}", harmless(&text.to_string()));
+}
+
+fn harmless(text: &str) -> String {
+    let is_harmful = |c: char| c.is_control() && c != '\n' && c != '\t';
+    text.replace("\r\n", "\n").replace(is_harmful, "\u{FFFD}")
+}
+
+/// `text` on one line.
+pub fn plain(text: &str) -> String {
+    harmless(&text.replace(['\n', '\r', '\t'], " "))
+}
+
+/// "1 item", "2 items".
+pub fn counted(count: impl Display, noun: &str) -> String {
+    let count = count.to_string();
+    format!("{count} {noun}{}", if count == "1" { "" } else { "s" })
+}
+
+pub(super) fn shortened(text: &str, width: usize) -> String {
+    match text.char_indices().nth(width) {
+        Some((end, _)) => format!("{}…", &text[..end]),
+        None => text.into(),
+    }
+}
+
+pub(super) fn indented(text: &str, by: usize) -> String {
+    text.lines().map(|line| format!("{:by$}{line}", "")).collect::<Vec<_>>().join("\n")
+}
+
+/// An ISO 8601 time in the local zone. Anything else stays as it is.
+pub(super) fn local_time(text: &str) -> String {
+    let local = |time: DateTime<_>| time.with_timezone(&Local).format("%Y-%m-%d %H:%M:%S").to_string();
+    DateTime::parse_from_rfc3339(text).map_or(text.into(), local)
+}
+
+/// A machine and key as they are typed after a command.
+pub(super) fn typed(machine: &str, key: &str) -> String {
+    let is_bare = !key.starts_with('-') && key.chars().all(|c| c.is_alphanumeric() || "_.:/@+=-".contains(c));
+    let dashes = if key.starts_with('-') { "-- " } else { "" };
+    if is_bare { format!("{machine} {key}") } else { format!("{machine} {dashes}'{}'", key.replace('\'', r"'\''")) }
+}
+
+pub(super) fn table<Row: IntoIterator<Item = String>>(header: &[&str], rows: impl IntoIterator<Item = Row>) -> String {
+    let mut table = comfy_table::Table::new();
+    table.load_style(presets::NOTHING);
+    if !header.is_empty() {
+        table.set_header(header);
+    }
+    for row in rows {
+        table.add_row(row.into_iter().map(|cell| plain(&cell)));
+    }
+    table.column_iter_mut().for_each(|column| {
+        column.set_padding((0, 2));
+    });
+    table.trim_fmt()
+}

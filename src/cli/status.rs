@@ -1,0 +1,76 @@
+//! `stepwell status`
+
+use anyhow::Result;
+use serde_json::json;
+
+use super::{
+    Launch, counted,
+    print::{indented, shortened, table, typed},
+    say, say_json,
+};
+use crate::store::{Cause, Count, Pause, Status};
+
+pub(super) const CAUSES_SHOWN: i64 = 10;
+
+#[derive(clap::Args)]
+pub(super) struct Arguments {
+    /// Only this machine
+    machine: Option<String>,
+}
+
+pub(super) async fn run(Arguments { machine }: Arguments, launch: &Launch) -> Result<()> {
+    let (store, database) = (launch.existing_store().await?, launch.database()?.label());
+    let machine = machine.as_deref();
+    if let Some(machine) = machine {
+        store.ensure_known(machine, None).await?;
+    }
+    let (counts, causes) = (store.counts(machine).await?, store.causes(machine, CAUSES_SHOWN).await?);
+    let (workers, pauses) = (store.workers().await?, store.pauses().await?);
+    if launch.wants_json() {
+        return say_json(
+            &json!({ "database": database, "workers": workers, "pauses": pauses, "counts": counts, "failures": causes }),
+        );
+    }
+    let names: Vec<&str> = workers.iter().map(|worker| worker.name.as_str()).collect();
+    say(format!("Database: {database}"))?;
+    say(format!("Workers:  {}", if names.is_empty() { "none".into() } else { names.join(", ") }))?;
+    pauses.iter().try_for_each(|pause| say(format!("Paused:   {}", pause_described(pause))))?;
+    say(format!("\n{}", if counts.is_empty() { "There are no items.".into() } else { counts_table(&counts) }))?;
+    print_causes(&causes, &counts)
+}
+
+pub(super) fn place_described(machine: Option<&str>, state: Option<&str>) -> String {
+    match (machine, state) {
+        (Some(machine), Some(state)) => format!("{machine} at {state}"),
+        (Some(machine), None) => machine.into(),
+        (None, _) => "everything".into(),
+    }
+}
+
+pub(super) fn pause_described(pause: &Pause) -> String {
+    let reason = pause.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
+    format!("{}, by {}{reason}", place_described(pause.machine.as_deref(), pause.state.as_deref()), pause.actor)
+}
+
+pub(super) fn counts_table(counts: &[Count]) -> String {
+    let rows = counts
+        .iter()
+        .map(|row| [row.machine.clone(), row.state.clone(), row.status.to_string(), row.count.to_string()]);
+    table(&["MACHINE", "STATE", "STATUS", "ITEMS"], rows)
+}
+
+pub(super) fn print_causes(causes: &[Cause], counts: &[Count]) -> Result<()> {
+    let Some(first) = causes.first() else { return Ok(()) };
+    for cause in causes {
+        let which = if cause.count == 1 { ":" } else { ", such as" };
+        let (items, example) = (counted(cause.count, "item"), typed(&cause.machine, &cause.example_key));
+        say(format!("\n{items} failed at {}{which} {example}", cause.state))?;
+        say(indented(&shortened(&cause.example_error, 1500), 2))?;
+    }
+    let failed: i64 = counts.iter().filter(|row| row.status == Status::Failed).map(|row| row.count).sum();
+    let others = failed - causes.iter().map(|cause| cause.count).sum::<i64>();
+    if others > 0 {
+        say(format!("\n{others} more failed for other causes: stepwell list --status failed"))?;
+    }
+    say(format!("\nMend the cause, then: stepwell retry {}", first.machine))
+}

@@ -1,0 +1,121 @@
+//! Where an input reader puts the items that it finds, and what it cannot make sense of.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use anyhow::Result;
+use serde::Serialize;
+
+use crate::{
+    NewItem, Store,
+    store::{self, Effect},
+};
+
+const CHUNK_ITEMS: usize = 2000;
+const CHUNK_BYTES: usize = 4 << 20;
+
+/// Takes the items of one `run` or `submit`, and submits them in chunks.
+#[derive(Clone)]
+pub struct Intake {
+    store: Store,
+    defaults: Arc<NewItem>,
+    state: Arc<Mutex<State>>,
+}
+
+#[derive(Default)]
+struct State {
+    chunk: Vec<NewItem>,
+    chunk_bytes: usize,
+    receipt: Receipt,
+}
+
+#[derive(Default, Serialize)]
+pub(crate) struct Receipt {
+    pub new: u64,
+    pub restarted: u64,
+    pub unchanged: u64,
+    pub problems: Vec<String>,
+    pub notes: Vec<String>,
+    #[serde(skip)]
+    pub ids: Vec<i64>,
+}
+
+impl Intake {
+    /// What an item leaves open is taken from `defaults`.
+    pub(crate) fn new(store: Store, defaults: NewItem) -> Self {
+        Self { store, defaults: Arc::new(defaults), state: Arc::default() }
+    }
+
+    /// The database, to look up what was submitted before.
+    pub fn store(&self) -> &Store {
+        &self.store
+    }
+
+    /// Adds an item. One that the database refuses becomes a problem, and the others go on.
+    pub async fn add(&self, mut item: NewItem) -> Result<()> {
+        let defaults = &self.defaults;
+        item.env = item.env.or_else(|| defaults.env.clone());
+        item.priority = item.priority.or(defaults.priority);
+        item.run_at = item.run_at.or(defaults.run_at);
+        item.group_key = item.group_key.or_else(|| defaults.group_key.clone());
+        item.batch = item.batch.or_else(|| defaults.batch.clone());
+        let is_full = {
+            let mut state = self.state();
+            state.chunk_bytes += item.env.as_ref().map_or(0, |env| env.get().len());
+            state.chunk.push(item);
+            state.chunk.len() >= CHUNK_ITEMS || state.chunk_bytes >= CHUNK_BYTES
+        };
+        if is_full { self.flush().await } else { Ok(()) }
+    }
+
+    /// Reports an input that was not submitted. The command goes on, and exits 1.
+    pub fn problem(&self, text: impl Into<String>) {
+        self.state().receipt.problems.push(text.into());
+    }
+
+    /// Tells the user something that is no fault, such as a file that was skipped.
+    pub fn note(&self, text: impl Into<String>) {
+        self.state().receipt.notes.push(text.into());
+    }
+
+    pub(crate) async fn finish(self) -> Result<Receipt> {
+        self.flush().await?;
+        Ok(std::mem::take(&mut self.state().receipt))
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    async fn flush(&self) -> Result<()> {
+        let chunk = {
+            let mut state = self.state();
+            state.chunk_bytes = 0;
+            std::mem::take(&mut state.chunk)
+        };
+        let mut parts = vec![&chunk[..]];
+        while let Some(part) = parts.pop().filter(|part| !part.is_empty()) {
+            match (self.store.submit(part).await, part) {
+                (Ok(submitted), _) => {
+                    let receipt = &mut self.state().receipt;
+                    for one in submitted {
+                        receipt.ids.push(one.id);
+                        *match one.effect {
+                            Effect::New => &mut receipt.new,
+                            Effect::Restarted => &mut receipt.restarted,
+                            Effect::Unchanged => &mut receipt.unchanged,
+                        } += 1;
+                    }
+                }
+                (Err(store::Error::Refused(cause)), [item]) => {
+                    self.problem(format!("{:?} was refused: {cause}", store::storable(&item.key, 80)));
+                }
+                (Err(store::Error::Refused(_)), _) => {
+                    let (left, right) = part.split_at(part.len() / 2);
+                    parts.extend([right, left]);
+                }
+                (Err(error), _) => return Err(error.into()),
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,70 @@
+//! HTTP for steps: one client setup, bounded replies, and failures sorted by what should follow.
+
+use std::time::Duration;
+
+use chrono::{DateTime, Utc};
+use reqwest::{ClientBuilder, Response, StatusCode, header};
+
+use crate::{StepError, StepResult};
+
+const RETRY_AFTER_MAX: Duration = Duration::from_secs(7 * 86_400);
+
+/// A client that follows no redirect, since one could carry a secret header to another host.
+pub fn client() -> ClientBuilder {
+    tls_install();
+    reqwest::Client::builder()
+        .user_agent(concat!("stepwell/", env!("CARGO_PKG_VERSION")))
+        .connect_timeout(Duration::from_secs(30))
+        .redirect(reqwest::redirect::Policy::none())
+}
+
+/// rustls panics on its first connection unless one provider has been chosen.
+#[expect(deprecated, reason = "the database drivers bring ring, and two providers cannot be mixed")]
+pub(crate) fn tls_install() {
+    let _ = rustls::crypto::ring::default_provider().install_default();
+}
+
+/// The body up to `limit` bytes, and whether that was all of it.
+pub async fn body_up_to(response: &mut Response, limit: usize) -> reqwest::Result<(Vec<u8>, bool)> {
+    let mut body = Vec::new();
+    while let Some(chunk) = response.chunk().await? {
+        body.extend_from_slice(&chunk);
+        if body.len() > limit {
+            body.truncate(limit);
+            return Ok((body, false));
+        }
+    }
+    Ok((body, true))
+}
+
+/// Nothing for a 2xx reply. A temporary error, honouring `Retry-After`, where a later try may
+/// succeed. A permanent one otherwise.
+pub fn judge(response: &Response) -> StepResult<()> {
+    let status = response.status();
+    let cause = format!("the server answered {status}");
+    let may_pass = [StatusCode::REQUEST_TIMEOUT, StatusCode::TOO_EARLY, StatusCode::TOO_MANY_REQUESTS];
+    if status.is_success() {
+        Ok(())
+    } else if status.is_redirection() {
+        Err(StepError::permanent(format!("{cause}; redirects are not followed, so use the final URL")))
+    } else if let Some(delay) = retry_after(response) {
+        Err(StepError::retry_after(delay, cause))
+    } else if status.is_server_error() || may_pass.contains(&status) {
+        Err(StepError::temporary(cause))
+    } else {
+        Err(StepError::permanent(cause))
+    }
+}
+
+fn retry_after(response: &Response) -> Option<Duration> {
+    let text_of = |name| Some(response.headers().get(name)?.to_str().ok()?.trim());
+    let time_of = |name| Some(DateTime::parse_from_rfc2822(text_of(name)?).ok()?.to_utc());
+    let delay = match text_of(header::RETRY_AFTER)?.parse() {
+        Ok(seconds) => Duration::from_secs(seconds),
+        // By the server's own clock, where it tells it.
+        Err(_) => (time_of(header::RETRY_AFTER)? - time_of(header::DATE).unwrap_or_else(Utc::now))
+            .to_std()
+            .unwrap_or_default(),
+    };
+    Some(delay.min(RETRY_AFTER_MAX))
+}

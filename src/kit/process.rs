@@ -1,0 +1,114 @@
+//! Child processes that never outlive their step or their worker, grandchildren included.
+
+use std::{
+    ffi::OsStr,
+    io,
+    pin::pin,
+    process::{ExitStatus, Stdio},
+    time::Duration,
+};
+
+use futures_util::future::try_join;
+use tokio::{
+    io::{AsyncRead, AsyncReadExt, AsyncWriteExt},
+    process::{Child, Command},
+};
+
+/// Leads the process group, and kills it once its input closes. That happens when the step
+/// ends, and also when the worker is killed and can do nothing itself.
+const WATCHDOG: &str = "trap '' HUP INT TERM QUIT; read -r _; kill -s KILL 0";
+const PIPE_PATIENCE: Duration = Duration::from_secs(2);
+const STDERR_TAIL_BYTES: usize = 8 << 10;
+
+/// How a program ended.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Exit {
+    /// Its exit code or signal.
+    pub status: ExitStatus,
+    /// All of its standard output.
+    pub stdout: Vec<u8>,
+    /// The end of its standard error.
+    pub stderr_tail: String,
+}
+
+/// A command whose environment lacks Stepwell's settings and the ways to its database.
+pub fn command(program: impl AsRef<OsStr>) -> Command {
+    let mut command = Command::new(program);
+    for (name, _) in std::env::vars_os() {
+        let bytes = name.as_encoded_bytes();
+        if bytes == b"DATABASE_URL" || bytes.starts_with(b"STEPWELL_") || bytes.starts_with(b"PG") {
+            command.env_remove(name);
+        }
+    }
+    command
+}
+
+/// Runs `command` with `input` on its standard input. Dropping the future kills its whole
+/// process group, and so does its own exit. More than `stdout_max` bytes of output are an error
+/// of the kind `FileTooLarge`.
+pub async fn run(mut command: Command, input: &[u8], stdout_max: usize) -> io::Result<Exit> {
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
+    let (mut watchdog, mut child) = tokio::task::spawn_blocking(move || spawn(command)).await??;
+    let (stdin, stdout, stderr) = (child.stdin.take(), child.stdout.take(), child.stderr.take());
+    let (Some(mut stdin), Some(stdout), Some(stderr)) = (stdin, stdout, stderr) else {
+        return Err(io::Error::other("the program's pipes are missing"));
+    };
+    let feed = async move {
+        // A program need not read its input.
+        let _ = stdin.write_all(input).await;
+        drop(stdin);
+        std::future::pending().await
+    };
+    let wait = async {
+        let status = tokio::select! { status = child.wait() => status, never = feed => never };
+        // What it left running would hold the pipes open.
+        drop(watchdog.stdin.take());
+        watchdog.wait().await?;
+        status
+    };
+    let (mut output, mut tail) = (Vec::new(), Vec::new());
+    let status = {
+        let mut wait = pin!(wait);
+        let mut read = pin!(try_join(read_up_to(stdout, &mut output, stdout_max), read_tail(stderr, &mut tail)));
+        tokio::select! {
+            status = &mut wait => {
+                // A daemon that left the group may keep the pipes for ever.
+                tokio::time::timeout(PIPE_PATIENCE, read).await.ok().transpose()?;
+                status?
+            }
+            read = &mut read => read.map(|_| wait)?.await?,
+        }
+    };
+    Ok(Exit { status, stdout: output, stderr_tail: String::from_utf8_lossy(&tail).trim_end().to_owned() })
+}
+
+fn spawn(mut command: Command) -> io::Result<(Child, Child)> {
+    let watchdog = Command::new("/bin/sh")
+        .args(["-c", WATCHDOG])
+        .env_clear()
+        .stdin(Stdio::piped())
+        .stdout(Stdio::null())
+        .stderr(Stdio::null())
+        .process_group(0)
+        .spawn()?;
+    let group = watchdog.id().and_then(|id| i32::try_from(id).ok());
+    let child = command.process_group(group.ok_or(io::Error::other("the watchdog has gone"))?).spawn()?;
+    Ok((watchdog, child))
+}
+
+async fn read_up_to(pipe: impl AsyncRead + Unpin, bytes: &mut Vec<u8>, limit: usize) -> io::Result<()> {
+    pipe.take(limit as u64 + 1).read_to_end(bytes).await?;
+    if bytes.len() > limit {
+        return Err(io::Error::new(io::ErrorKind::FileTooLarge, format!("it wrote more than {limit} bytes of output")));
+    }
+    Ok(())
+}
+
+async fn read_tail(mut pipe: impl AsyncRead + Unpin, tail: &mut Vec<u8>) -> io::Result<()> {
+    tail.reserve(2 * STDERR_TAIL_BYTES);
+    while pipe.read_buf(tail).await? > 0 {
+        tail.drain(..tail.len().saturating_sub(STDERR_TAIL_BYTES));
+    }
+    Ok(())
+}

@@ -1,0 +1,162 @@
+use std::{collections::BTreeMap, ops::Range, sync::Arc, time::Duration};
+
+use serde::Deserialize;
+use sha2::{Digest, Sha256};
+
+use super::Rate;
+use crate::mistake::{Mistake, Source};
+
+/// A checked machine: every state that it names exists and can be reached.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Machine {
+    /// As in the `machine` column.
+    pub name: String,
+    /// A line for people.
+    pub description: Option<String>,
+    /// In file order. A new item starts at the first.
+    pub steps: Vec<Arc<Step>>,
+    /// The states in which an item is finished.
+    pub finals: Vec<String>,
+    /// Whether a failed item keeps the later items of its group waiting.
+    pub failed_holds_group: bool,
+    /// How long finished and cancelled items stay. `None` is for ever.
+    pub keep: Option<Duration>,
+    pub(crate) source: Source,
+}
+
+/// One state of a machine, and the work done in it.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Step {
+    /// As in the `state` column.
+    pub name: String,
+    /// What it does.
+    pub kind: StepKind,
+    /// How many more attempts follow a first that failed.
+    pub retries: u32,
+    /// The longest that one attempt may take.
+    pub timeout: Duration,
+    /// The delay before the first retry. Each later one doubles.
+    pub backoff: Duration,
+    /// How many items may run it at once, across all workers.
+    pub concurrency: Option<i32>,
+    /// How often it may start, across all workers.
+    pub rate: Option<Rate>,
+    /// The named permit that each attempt takes first.
+    pub permit: Option<String>,
+    /// The state that each outcome leads to.
+    pub on: BTreeMap<String, String>,
+    /// The state that any other outcome leads to.
+    pub next: String,
+    /// Where an item goes when it would otherwise fail.
+    pub on_failure: Option<String>,
+    /// The longest that an item may wait here.
+    pub deadline: Option<Duration>,
+    /// Where an item goes after its deadline.
+    pub on_deadline: Option<String>,
+    /// Earlier names, whose items move here.
+    pub renamed_from: Vec<String>,
+    pub(crate) kind_span: Range<usize>,
+    pub(crate) permit_span: Range<usize>,
+}
+
+/// What a step does.
+#[derive(Debug)]
+#[non_exhaustive]
+pub enum StepKind {
+    /// Starts a program.
+    Run {
+        /// Its path, then its arguments.
+        words: Vec<String>,
+        /// Environment variables that it gets although they would be withheld as secrets.
+        pass_env: Vec<String>,
+    },
+    /// Runs one statement in the transition's transaction.
+    Sql(String),
+    /// Sends the item to a URL.
+    Http(HttpCall),
+    /// Waits until a person picks one of these outcomes.
+    Approval(Vec<String>),
+    /// Calls a step written in Rust.
+    Action {
+        /// The name it was registered under.
+        name: String,
+        /// Its parameters.
+        with: toml::Table,
+    },
+}
+
+/// The request of an `http` step, before the item's values are filled in.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a table such as { url = \"https://…\" }")]
+#[non_exhaustive]
+pub struct HttpCall {
+    /// Where to send it.
+    pub url: String,
+    /// `POST` if left out.
+    pub method: Option<String>,
+    /// Headers to add.
+    #[serde(default)]
+    pub headers: BTreeMap<String, String>,
+}
+
+impl Machine {
+    /// Reads and checks a machine file. `path` only names it in messages.
+    pub fn parse(path: &str, text: &str) -> Result<Self, Mistake> {
+        super::check::machine(Source { path: path.into(), text: text.into() })
+    }
+
+    /// The file's text.
+    pub fn text(&self) -> &str {
+        &self.source.text
+    }
+
+    /// Where the file was read from.
+    pub fn path(&self) -> &str {
+        &self.source.path
+    }
+
+    /// The names of the steps, in file order.
+    pub fn step_names(&self) -> impl Iterator<Item = &str> {
+        self.steps.iter().map(|step| step.name.as_str())
+    }
+
+    /// The steps, then the final states.
+    pub fn states(&self) -> impl Iterator<Item = &str> {
+        self.step_names().chain(self.finals.iter().map(String::as_str))
+    }
+
+    /// Whether an item in `state` is finished.
+    pub fn is_final(&self, state: &str) -> bool {
+        self.finals.iter().any(|name| name == state)
+    }
+
+    /// The same for two files exactly when they have the same states.
+    pub(crate) fn version(&self) -> String {
+        let states = format!("{:?}{:?}", self.step_names().collect::<Vec<_>>(), self.finals);
+        hex::encode(&Sha256::digest(states)[..8])
+    }
+}
+
+impl Step {
+    /// The state that follows `outcome`.
+    pub fn state_after(&self, outcome: Option<&str>) -> &str {
+        outcome.and_then(|outcome| self.on.get(outcome)).unwrap_or(&self.next)
+    }
+
+    /// Every way out, as a label and the state that it leads to.
+    pub fn exits(&self) -> Vec<(Option<&str>, &str)> {
+        let mut exits: Vec<(Option<&str>, &str)> = match &self.kind {
+            StepKind::Approval(choices) => {
+                choices.iter().map(|choice| (Some(choice.as_str()), self.state_after(Some(choice)))).collect()
+            }
+            _ => std::iter::once((None, self.next.as_str()))
+                .chain(self.on.iter().map(|(outcome, to)| (Some(outcome.as_str()), to.as_str())))
+                .collect(),
+        };
+        exits.extend(self.on_failure.as_deref().map(|to| (Some("failure"), to)));
+        exits.extend(self.on_deadline.as_deref().map(|to| (Some("deadline"), to)));
+        exits
+    }
+}

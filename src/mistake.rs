@@ -1,0 +1,85 @@
+//! Mistakes in files that people write: where, what, and what was probably meant.
+
+use std::ops::Range;
+
+use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
+
+/// Something that a person must correct before anything runs. The CLI exits 2 on it.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Mistake(String);
+
+impl Mistake {
+    /// A mistake with this message, which should say what to do.
+    pub fn new(message: impl Into<String>) -> Self {
+        Self(message.into())
+    }
+
+    /// `name` is none of the `known` things of its `kind`.
+    pub fn unknown<'a>(kind: &str, name: &str, known: impl IntoIterator<Item = &'a str>) -> Self {
+        Self(format!("there is no {kind} `{name}`; {}", suggestion(name, known)))
+    }
+
+    pub(crate) fn all(mistakes: Vec<Self>) -> Result<(), Self> {
+        if mistakes.is_empty() {
+            return Ok(());
+        }
+        let texts: Vec<String> = mistakes.into_iter().map(|mistake| mistake.0).collect();
+        Err(Self(texts.join("\n\nerror: ")))
+    }
+}
+
+/// "did you mean …?" if one of `known` is close to `name`, or else the list of them.
+pub fn suggestion<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+    let known: Vec<&str> = known.into_iter().collect();
+    match nearest(name, known.iter().copied()) {
+        Some(near) => format!("did you mean `{near}`?"),
+        None if known.is_empty() => "there are none".into(),
+        None => format!("the choices are: {}", known.join(", ")),
+    }
+}
+
+pub(crate) fn nearest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let name: String = name.chars().take(100).collect::<String>().to_lowercase();
+    known
+        .into_iter()
+        .map(|known| (strsim::jaro_winkler(&name, &known.to_lowercase()), known))
+        .filter(|(likeness, _)| *likeness > 0.8)
+        .max_by(|a, b| a.0.total_cmp(&b.0))
+        .map(|(_, known)| known)
+}
+
+/// Splits serde's "unknown field `x`, expected one of …" into a cause and a suggestion.
+pub(crate) fn cause_and_help(message: &str) -> (String, Option<String>) {
+    let mut quoted = message.split('`').skip(1).step_by(2);
+    let kind = match message.split('`').next() {
+        Some("unknown field ") => "key",
+        Some("unknown variant ") => "value",
+        _ => return (message.trim().replace("missing field", "missing key"), None),
+    };
+    let name = quoted.next().unwrap_or_default();
+    (format!("unknown {kind} `{name}`"), Some(suggestion(name, quoted)))
+}
+
+/// A file's text, kept so that a mistake can point into it.
+#[derive(Debug, Clone)]
+pub(crate) struct Source {
+    pub path: String,
+    pub text: String,
+}
+
+impl Source {
+    pub fn mistake(&self, span: Range<usize>, cause: &str, help: Option<&str>) -> Mistake {
+        let snippet = Snippet::source(&self.text).path(&self.path).annotation(AnnotationKind::Primary.span(span));
+        let report = Level::ERROR
+            .no_name()
+            .primary_title(cause)
+            .element(snippet)
+            .elements(help.map(|help| Level::HELP.message(help)));
+        Mistake(Renderer::plain().render(&[report]))
+    }
+
+    pub fn line_of(&self, offset: usize) -> usize {
+        1 + self.text.bytes().take(offset).filter(|byte| *byte == b'\n').count()
+    }
+}

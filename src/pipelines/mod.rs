@@ -1,0 +1,1 @@
+//! The pipelines that ship with Stepwell, each behind a cargo feature of its name.

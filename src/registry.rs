@@ -1,0 +1,132 @@
+//! What pipelines and programs add to Stepwell.
+
+use std::{
+    collections::BTreeMap,
+    ffi::OsString,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use futures_util::future::BoxFuture;
+use serde::de::DeserializeOwned;
+use sqlx::migrate::Migrator;
+
+use crate::{
+    Action, Context, Intake, Item, StepResult,
+    mistake::{cause_and_help, suggestion},
+    step::general::{self, Defect},
+    store::Ledger,
+};
+
+type Factory = Box<dyn Fn(&toml::Table) -> Result<Action, Defect> + Send + Sync>;
+type InputReader = Box<dyn Fn(Vec<OsString>, Intake) -> BoxFuture<'static, anyhow::Result<()>> + Send + Sync>;
+pub(crate) type Check = Arc<dyn Fn() -> anyhow::Result<()> + Send + Sync>;
+
+/// Collects actions, machines, migrations, input readers and checks. Where two have one name,
+/// the later wins: that is how a program replaces one step of a shipped machine.
+pub struct Registry {
+    base_dir: PathBuf,
+    actions: BTreeMap<String, Factory>,
+    pub(crate) machines: Vec<String>,
+    pub(crate) ledgers: Vec<Ledger>,
+    pub(crate) readers: BTreeMap<String, InputReader>,
+    pub(crate) checks: BTreeMap<String, Check>,
+}
+
+impl Registry {
+    pub(crate) fn new(base_dir: &Path) -> Self {
+        let mut registry = Self {
+            base_dir: base_dir.into(),
+            actions: BTreeMap::new(),
+            machines: Vec::new(),
+            ledgers: vec![Ledger::engine()],
+            readers: BTreeMap::new(),
+            checks: BTreeMap::new(),
+        };
+        registry.action("noop", general::noop());
+        registry
+    }
+
+    /// The settings file's folder, where relative paths in the settings start.
+    pub fn base_dir(&self) -> &Path {
+        &self.base_dir
+    }
+
+    /// Adds an async function as `action = "name"`.
+    pub fn step<Env, F, Fut>(&mut self, name: &str, step: F) -> &mut Self
+    where
+        Env: DeserializeOwned,
+        F: Fn(Context, Item<Env>) -> Fut + Send + Sync + 'static,
+        Fut: Future<Output = StepResult> + Send + 'static,
+    {
+        self.action(name, Action::new(step))
+    }
+
+    /// Adds an action that takes no parameters.
+    pub fn action(&mut self, name: &str, action: Action) -> &mut Self {
+        let factory = move |with: &toml::Table| match with.is_empty() {
+            true => Ok(action.clone()),
+            false => Err(("this action takes no parameters".into(), "remove its `with`".into())),
+        };
+        self.actions.insert(name.into(), Box::new(factory));
+        self
+    }
+
+    /// Adds an action that is built from each step's `with = { … }`, checked before anything runs.
+    pub fn action_with<With: DeserializeOwned>(
+        &mut self,
+        name: &str,
+        build: impl Fn(With) -> Action + Send + Sync + 'static,
+    ) -> &mut Self {
+        let factory = move |with: &toml::Table| {
+            with.clone().try_into().map(&build).map_err(|error: toml::de::Error| {
+                let (cause, help) = cause_and_help(error.message());
+                (format!("in this action's `with`: {cause}"), help.unwrap_or("see the action's documentation".into()))
+            })
+        };
+        self.actions.insert(name.into(), Box::new(factory));
+        self
+    }
+
+    /// Adds a machine, as the text of its TOML file. A user's file with its name replaces it.
+    pub fn machine(&mut self, text: impl Into<String>) -> &mut Self {
+        self.machines.push(text.into());
+        self
+    }
+
+    /// Adds migrations with a ledger of their own. They run after the engine's.
+    pub fn migrations(&mut self, name: &str, migrator: Migrator) -> &mut Self {
+        self.ledgers.push(Ledger::new(name, migrator));
+        self
+    }
+
+    /// Says how `run` and `submit` turn their arguments into items of `machine`. Without this,
+    /// each argument is a key.
+    pub fn inputs<Reading>(
+        &mut self,
+        machine: &str,
+        read: impl Fn(Vec<OsString>, Intake) -> Reading + Send + Sync + 'static,
+    ) -> &mut Self
+    where
+        Reading: Future<Output = anyhow::Result<()>> + Send + 'static,
+    {
+        self.readers.insert(machine.into(), Box::new(move |inputs, intake| Box::pin(read(inputs, intake))));
+        self
+    }
+
+    /// Adds a test of what `machine` needs on this host, for `check`, `doctor` and `run`. It may block.
+    pub fn check(
+        &mut self,
+        machine: &str,
+        check: impl Fn() -> anyhow::Result<()> + Send + Sync + 'static,
+    ) -> &mut Self {
+        self.checks.insert(machine.into(), Arc::new(check));
+        self
+    }
+
+    pub(crate) fn build(&self, name: &str, with: &toml::Table) -> Result<Action, Defect> {
+        let unknown =
+            || (format!("there is no action `{name}`"), suggestion(name, self.actions.keys().map(String::as_str)));
+        self.actions.get(name).ok_or_else(unknown)?(with)
+    }
+}

@@ -1,0 +1,182 @@
+//! One installation as a process sees it: settings, machines with their code, and the database.
+
+use std::{collections::BTreeMap, io::ErrorKind, path::Path, sync::Arc};
+
+use anyhow::{Context, Result};
+use tokio::sync::OnceCell;
+
+use crate::{
+    Action, Mistake, Registry, Settings, Store,
+    database::Database,
+    machine::{Machine, Step},
+    mistake::suggestion,
+    step::{causes, general},
+    store::{self, Stranded},
+};
+
+/// Checked settings and machines, ready to work. [`App::site`](crate::App::site) makes one.
+#[derive(Clone)]
+pub struct Site(Arc<Parts>);
+
+struct Parts {
+    settings: Settings,
+    registry: Registry,
+    machines: BTreeMap<String, (Arc<Machine>, Vec<Action>)>,
+    database: Database,
+    store: OnceCell<Store>,
+}
+
+impl Site {
+    pub(crate) fn load(settings: Settings, registry: Registry) -> Result<Self, Mistake> {
+        let mut mistakes = Vec::new();
+        let mut definitions = BTreeMap::new();
+        for text in &registry.machines {
+            let machine = Machine::parse("built in", text)?;
+            definitions.insert(machine.name.clone(), machine);
+        }
+        definitions.extend(read_folder(&settings, &mut mistakes)?);
+
+        let steps = definitions.values().flat_map(|machine| &machine.steps);
+        let secrets: Vec<String> = steps.flat_map(|step| general::secret_variables(&step.kind)).collect();
+        let mut machines = BTreeMap::new();
+        for (name, machine) in definitions {
+            let bound = machine.steps.iter().map(|step| bind(&machine, step, &registry, &settings, &secrets));
+            let actions = bound.filter_map(|action| action.map_err(|mistake| mistakes.push(mistake)).ok()).collect();
+            machines.insert(name, (Arc::new(machine), actions));
+        }
+        Mistake::all(mistakes)?;
+        let database = Database::of(&settings)?;
+        Ok(Self(Arc::new(Parts { settings, registry, machines, database, store: OnceCell::new() })))
+    }
+
+    /// The settings.
+    pub fn settings(&self) -> &Settings {
+        &self.0.settings
+    }
+
+    /// The machines, by name.
+    pub fn machines(&self) -> impl Iterator<Item = &Arc<Machine>> {
+        self.0.machines.values().map(|(machine, _)| machine)
+    }
+
+    /// One machine.
+    pub fn machine(&self, name: &str) -> Result<&Arc<Machine>, Mistake> {
+        let found = self.0.machines.get(name).map(|(machine, _)| machine);
+        found.ok_or_else(|| Mistake::unknown("machine", name, self.0.machines.keys().map(String::as_str)))
+    }
+
+    /// The database. The first call creates or migrates it as needed, and registers the machines.
+    pub async fn store(&self) -> Result<&Store> {
+        let open = || async {
+            let store = self.0.database.connect().await?;
+            for ledger in &self.0.registry.ledgers {
+                ledger.apply(&store).await.with_context(|| format!("cannot migrate {}", self.0.database.label()))?;
+            }
+            self.refuse_stranded(store::machines_register(&store, &self.definitions()).await?)?;
+            Ok(store)
+        };
+        self.0.store.get_or_try_init(open).await
+    }
+
+    /// Fails if these machines would strand items in `store`. Changes nothing.
+    pub(crate) async fn check_against(&self, store: &Store) -> Result<()> {
+        Ok(self.refuse_stranded(store::machines_check(store, &self.definitions()).await?)?)
+    }
+
+    /// What `machine` needs and this host lacks: a program, a variable, a pipeline's files. Blocks.
+    pub(crate) fn missing_for(&self, machine: &Machine) -> Vec<Mistake> {
+        let of_steps = machine.steps.iter().filter_map(|step| {
+            let (cause, help) = general::missing(&step.kind, &self.0.settings.base_dir)?;
+            Some(machine.source.mistake(step.kind_span.clone(), &cause, Some(&help)))
+        });
+        let of_pipeline = self.0.registry.checks.get(&machine.name).and_then(|check| check().err());
+        of_steps.chain(of_pipeline.map(|error| Mistake::new(causes(&error)))).collect()
+    }
+
+    pub(crate) fn bound(&self) -> impl Iterator<Item = &(Arc<Machine>, Vec<Action>)> {
+        self.0.machines.values()
+    }
+
+    pub(crate) fn database(&self) -> &Database {
+        &self.0.database
+    }
+
+    pub(crate) fn registry(&self) -> &Registry {
+        &self.0.registry
+    }
+
+    fn definitions(&self) -> Vec<&Machine> {
+        self.machines().map(Arc::as_ref).collect()
+    }
+
+    fn refuse_stranded(&self, stranded: Vec<Stranded>) -> Result<(), Mistake> {
+        let mistake = |Stranded { machine, state, count }| {
+            let path = self.machine(&machine).map(|machine| machine.path()).unwrap_or_default();
+            Mistake::new(format!(
+                "{path}: machine `{machine}` no longer has the step `{state}`, and {count} of its items still need it\n\
+                 If the step was renamed, add renamed_from = \"{state}\" to the step that takes its place.\n\
+                 Or move the items first: stepwell reset {machine} --state {state} --to STATE"
+            ))
+        };
+        Mistake::all(stranded.into_iter().map(mistake).collect())
+    }
+}
+
+fn bind(
+    machine: &Machine,
+    step: &Step,
+    registry: &Registry,
+    settings: &Settings,
+    secrets: &[String],
+) -> Result<Action, Mistake> {
+    if let Some(permit) = step.permit.as_ref().filter(|permit| !settings.permits.contains_key(*permit)) {
+        let known = suggestion(permit, settings.permits.keys().map(String::as_str));
+        let help = format!("permits are set in stepwell.toml, as in [permits] {permit} = \"30/min\"; {known}");
+        return Err(machine.source.mistake(
+            step.permit_span.clone(),
+            &format!("there is no permit `{permit}`"),
+            Some(&help),
+        ));
+    }
+    let action = general::action(&step.kind, secrets, |name, with| registry.build(name, with));
+    action.map_err(|(cause, help)| machine.source.mistake(step.kind_span.clone(), &cause, Some(&help)))
+}
+
+fn read_folder(settings: &Settings, mistakes: &mut Vec<Mistake>) -> Result<BTreeMap<String, Machine>, Mistake> {
+    let unreadable = |error: std::io::Error| Mistake::new(error.to_string());
+    let mut paths = match fs_err::read_dir(&settings.machines_dir) {
+        Err(error)
+            if error.kind() == ErrorKind::NotFound
+                && settings.machines_dir == settings.base_dir.join("state_machines") =>
+        {
+            return Ok(BTreeMap::new());
+        }
+        entries => entries.and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>, _>>()),
+    }
+    .map_err(unreadable)?;
+    paths.retain(|path| is_machine_file(path));
+    paths.sort();
+
+    let mut machines: BTreeMap<String, Machine> = BTreeMap::new();
+    for path in paths {
+        let shown = path.strip_prefix(&settings.base_dir).unwrap_or(&path).display().to_string();
+        match fs_err::read_to_string(&path).map_err(unreadable).and_then(|text| Machine::parse(&shown, &text)) {
+            Err(mistake) => mistakes.push(mistake),
+            Ok(machine) => {
+                if let Some(other) = machines.insert(machine.name.clone(), machine) {
+                    let (name, first) = (&other.name, other.path());
+                    mistakes.push(Mistake::new(format!(
+                        "{first} and {shown} are both named `{name}`; rename or remove one"
+                    )));
+                }
+            }
+        }
+    }
+    Ok(machines)
+}
+
+/// Editors and macOS leave hidden files beside the real ones.
+fn is_machine_file(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml"))
+        && path.file_name().is_some_and(|name| !name.as_encoded_bytes().starts_with(b"."))
+}

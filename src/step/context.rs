@@ -1,0 +1,172 @@
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
+
+use serde::{Serialize, de::DeserializeOwned};
+use sqlx::PgPool;
+use tokio::sync::{Mutex, RwLock};
+use tokio_util::sync::CancellationToken;
+
+use super::{OpenTransaction, Severity, StepError, StepResult, Transaction};
+use crate::{
+    Mistake, Store,
+    kit::FileCache,
+    machine::Rate,
+    store::{self, Fenced},
+};
+
+/// What a worker lends to all of its steps.
+pub(crate) struct Services {
+    /// For short statements.
+    pub store: Store,
+    /// Apart, so that steps which hold a transaction cannot starve the short statements.
+    pub transactions: PgPool,
+    pub cache: FileCache,
+    pub permits: BTreeMap<String, Rate>,
+    pub base_dir: PathBuf,
+}
+
+/// A worker's hold on one item, for one step.
+#[derive(Clone, Copy)]
+pub(crate) struct Hold {
+    pub row: Fenced,
+    pub visit: i64,
+}
+
+/// What a running step can use. Clones share one attempt.
+#[derive(Clone)]
+pub struct Context(Arc<Attempt>);
+
+struct Attempt {
+    services: Arc<Services>,
+    holds: Vec<Hold>,
+    halt: CancellationToken,
+    transaction: Mutex<Option<OpenTransaction>>,
+    /// Read-locked by each piece of blocking work, so that the worker can wait for them all.
+    blocking: RwLock<()>,
+}
+
+impl Context {
+    pub(crate) fn new(services: Arc<Services>, holds: Vec<Hold>, halt: CancellationToken) -> Self {
+        Self(Arc::new(Attempt { services, holds, halt, transaction: Mutex::default(), blocking: RwLock::default() }))
+    }
+
+    /// The database, for reading and for writes that need not commit with the transition.
+    pub fn store(&self) -> &Store {
+        &self.0.services.store
+    }
+
+    /// The worker's file cache.
+    pub fn cache(&self) -> &FileCache {
+        &self.0.services.cache
+    }
+
+    /// The settings file's folder.
+    pub fn base_dir(&self) -> &Path {
+        &self.0.services.base_dir
+    }
+
+    /// Fires when the attempt is over: it timed out, the item was taken away, or the worker stops.
+    /// The step's future is dropped then; work outside of it should watch this.
+    pub fn cancellation(&self) -> &CancellationToken {
+        &self.0.halt
+    }
+
+    /// Runs file or CPU work off the async threads. Long work should stop when its token fires.
+    pub async fn blocking<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&CancellationToken) -> StepResult<T> + Send + 'static,
+    ) -> StepResult<T> {
+        let attempt = self.0.clone();
+        let task = tokio::task::spawn_blocking(move || {
+            let _busy = attempt.blocking.blocking_read();
+            if attempt.halt.is_cancelled() {
+                return Err(taken_away());
+            }
+            crate::worker::panics::caught(|| work(&attempt.halt))?
+        });
+        task.await?
+    }
+
+    /// The transaction that the transition will commit in. Its writes happen exactly once: they
+    /// are undone if the step fails or the item is taken away. Ask for it after all outside I/O.
+    pub async fn transaction(&self) -> StepResult<Transaction<'_>> {
+        let Ok(mut slot) = self.0.transaction.try_lock() else {
+            return Err(StepError::permanent("the step asked for its transaction while still holding it"));
+        };
+        let open = match slot.take() {
+            Some(open) => open,
+            None => OpenTransaction::begin(&self.0.services).await?,
+        };
+        Ok(Transaction::new(slot, open))
+    }
+
+    /// Waits for a turn under the rate that `[permits]` gives `name`, shared by all workers.
+    pub async fn permit(&self, name: &str) -> StepResult<()> {
+        let permits = &self.0.services.permits;
+        let rate = permits.get(name).ok_or_else(|| {
+            StepError::permanent(Mistake::unknown("permit", name, permits.keys().map(String::as_str)))
+        })?;
+        self.permit_at(name, rate).await
+    }
+
+    /// Like [`Self::permit`], for a step that knows the rate itself. `[permits]` can override it.
+    pub async fn permit_at(&self, name: &str, rate: &Rate) -> StepResult<()> {
+        let rate = self.0.services.permits.get(name).unwrap_or(rate);
+        tokio::time::sleep(store::permit_reserve(self.store(), name, rate.spacing()).await?).await;
+        Ok(())
+    }
+
+    /// Fails unless the item is still this worker's. Call it just before an effect that is hard to undo.
+    pub async fn ensure_held(&self) -> StepResult<()> {
+        let rows: Vec<Fenced> = self.0.holds.iter().map(|hold| hold.row).collect();
+        if store::claims_lost(self.store(), &rows).await?.is_empty() { Ok(()) } else { Err(taken_away()) }
+    }
+
+    /// What an earlier attempt at this step saved. A reset or a loop starts without it.
+    pub async fn checkpoint<T: DeserializeOwned>(&self) -> StepResult<Option<T>> {
+        let hold = self.only_hold()?;
+        let saved = store::checkpoint_load(self.store(), hold.row.id, hold.visit).await?;
+        Ok(saved.map(|text| serde_json::from_str(&text)).transpose()?)
+    }
+
+    /// Saves how far the step has come, at once and outside `env`.
+    pub async fn save_checkpoint(&self, value: &(impl Serialize + Sync)) -> StepResult<()> {
+        self.save(Some(serde_json::to_string(value)?), None).await
+    }
+
+    /// Tells `why` and `show` how far the step has come.
+    pub async fn report_progress(&self, progress: impl Into<String>) -> StepResult<()> {
+        self.save(None, Some(store::storable(&progress.into(), 1000))).await
+    }
+
+    async fn save(&self, value: Option<String>, progress: Option<String>) -> StepResult<()> {
+        let saved = store::checkpoint_save(self.store(), self.only_hold()?.row, value, progress).await?;
+        if saved { Ok(()) } else { Err(taken_away()) }
+    }
+
+    fn only_hold(&self) -> StepResult<Hold> {
+        match self.0.holds[..] {
+            [hold] => Ok(hold),
+            _ => Err(StepError::permanent("a batch step has no checkpoint or progress")),
+        }
+    }
+
+    pub(crate) async fn take_transaction(&self) -> Option<OpenTransaction> {
+        self.0.transaction.lock().await.take()
+    }
+
+    /// Waits up to `patience` for blocking work that outlived the step's future.
+    pub(crate) async fn wind_down(&self, patience: Duration) {
+        if self.0.blocking.try_write().is_err() {
+            let _ = tokio::time::timeout(patience, self.0.blocking.write()).await;
+        }
+    }
+}
+
+fn taken_away() -> StepError {
+    StepError::new(Severity::Interrupted, "the item was taken from this worker")
+}

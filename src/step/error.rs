@@ -1,0 +1,94 @@
+use std::{backtrace::BacktraceStatus, fmt, panic::Location, time::Duration};
+
+use super::Next;
+
+/// What a step returns.
+pub type StepResult<T = Next> = Result<T, StepError>;
+
+/// Why a step failed, and what should come of it. `?` on any error gives a temporary one.
+#[derive(Debug, Clone)]
+pub struct StepError {
+    pub(crate) severity: Severity,
+    pub(crate) message: String,
+    pub(crate) backtrace: Option<String>,
+    pub(crate) output: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum Severity {
+    Temporary(Option<Duration>),
+    Permanent,
+    Pause,
+    /// The worker halted the step, which costs the item nothing.
+    Interrupted,
+}
+
+impl StepError {
+    #[track_caller]
+    pub(crate) fn new(severity: Severity, cause: impl fmt::Display) -> Self {
+        let backtrace = Some(format!("at {}", Location::caller()));
+        Self { severity, message: format!("{cause:#}"), backtrace, output: None }
+    }
+
+    /// The step is tried again, while it has retries left.
+    #[track_caller]
+    pub fn temporary(cause: impl fmt::Display) -> Self {
+        Self::new(Severity::Temporary(None), cause)
+    }
+
+    /// Like [`Self::temporary`], with `delay` in place of the backoff.
+    #[track_caller]
+    pub fn retry_after(delay: Duration, cause: impl fmt::Display) -> Self {
+        Self::new(Severity::Temporary(Some(delay)), cause)
+    }
+
+    /// Trying again cannot help, so the item fails at once.
+    #[track_caller]
+    pub fn permanent(cause: impl fmt::Display) -> Self {
+        Self::new(Severity::Permanent, cause)
+    }
+
+    /// No item can pass until a person acts, as with a wrong password. The step is paused for all.
+    #[track_caller]
+    pub fn pause(cause: impl fmt::Display) -> Self {
+        Self::new(Severity::Pause, cause)
+    }
+
+    /// Adds text for the history, such as a reply's body.
+    #[must_use]
+    pub fn with_output(mut self, output: impl Into<String>) -> Self {
+        self.output = Some(output.into()).filter(|output| !output.is_empty());
+        self
+    }
+
+    /// Whether the item fails at once.
+    pub fn is_permanent(&self) -> bool {
+        self.severity == Severity::Permanent
+    }
+}
+
+impl fmt::Display for StepError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl<E: Into<anyhow::Error>> From<E> for StepError {
+    #[track_caller]
+    fn from(error: E) -> Self {
+        let error = error.into();
+        let mut step_error = Self::temporary(causes(&error));
+        if error.backtrace().status() == BacktraceStatus::Captured {
+            step_error.backtrace = Some(format!("at {}\n{}", Location::caller(), error.backtrace()));
+        }
+        step_error
+    }
+}
+
+/// An error and its causes on one line, without those that an outer one already quotes.
+pub(crate) fn causes(error: &anyhow::Error) -> String {
+    error.chain().skip(1).fold(error.to_string(), |text, cause| {
+        let cause = cause.to_string();
+        if text.contains(&cause) { text } else { format!("{text}: {cause}") }
+    })
+}

@@ -1,0 +1,56 @@
+//! The steps that a machine file can use without any Rust.
+
+mod http;
+mod reply;
+mod run;
+mod sql;
+mod statements;
+mod template;
+
+use std::path::Path;
+
+use serde::de::IgnoredAny;
+
+use crate::{Action, Item, Next, machine::StepKind};
+pub(crate) use template::Template;
+
+/// What is wrong with a step, and what to do about it.
+pub(crate) type Defect = (String, String);
+
+/// `registered` finds the code of an `action`. No program gets the variables named in `secrets`.
+pub(crate) fn action(
+    kind: &StepKind,
+    secrets: &[String],
+    registered: impl FnOnce(&str, &toml::Table) -> Result<Action, Defect>,
+) -> Result<Action, Defect> {
+    match kind {
+        StepKind::Run { words, pass_env } => run::action(words, pass_env, secrets),
+        StepKind::Sql(statement) => sql::action(statement),
+        StepKind::Http(call) => http::action(call),
+        StepKind::Approval(choices) => {
+            let choices = choices.clone();
+            Ok(Action::new(move |_, _: Item<IgnoredAny>| std::future::ready(Ok(Next::ask(choices.clone())))))
+        }
+        StepKind::Action { name, with } => registered(name, with),
+    }
+}
+
+/// The environment variables that a step takes its secrets from.
+pub(crate) fn secret_variables(kind: &StepKind) -> Vec<String> {
+    let StepKind::Http(call) = kind else { return Vec::new() };
+    let texts = call.headers.values().chain([&call.url]);
+    texts.flat_map(|text| Template::with_variables(text).variables()).collect()
+}
+
+/// What a step needs and this host lacks.
+pub(crate) fn missing(kind: &StepKind, base_dir: &Path) -> Option<Defect> {
+    if let StepKind::Run { words, .. } = kind {
+        return run::missing(words.first()?, base_dir);
+    }
+    let unset = secret_variables(kind).into_iter().find(|name| template::variable(name).is_err())?;
+    Some((format!("the environment variable {unset} is not set"), "set it where the worker starts".into()))
+}
+
+pub(crate) fn noop() -> Action {
+    Action::new(|_, _: Item<IgnoredAny>| async { Ok(Next::go()) })
+}

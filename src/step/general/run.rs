@@ -1,0 +1,179 @@
+//! The `run` step: a program that gets the item on its standard input.
+
+use std::{
+    io::ErrorKind,
+    os::unix::{fs::PermissionsExt, process::ExitStatusExt},
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use super::{
+    Defect, reply,
+    template::{self, Piece, PlainItem, Template},
+};
+use crate::{
+    Action, Context, Next, StepError, StepResult,
+    kit::process::{self, Exit},
+};
+
+/// `EX_DATAERR` of sysexits(3): the input is at fault, so a retry cannot help.
+const EXIT_PERMANENT: i32 = 65;
+const OUTPUT_TAIL_BYTES: usize = 4 << 10;
+
+/// Programs that read one of their arguments as code.
+const INTERPRETERS: [&str; 13] =
+    ["sh", "bash", "dash", "zsh", "ksh", "su", "python", "perl", "ruby", "node", "php", "psql", "Rscript"];
+
+struct Program {
+    path: String,
+    arguments: Vec<Template>,
+    withheld: Vec<String>,
+    passed: Vec<String>,
+}
+
+pub(super) fn action(words: &[String], pass_env: &[String], secrets: &[String]) -> Result<Action, Defect> {
+    let templates: Vec<Template> = words.iter().map(|word| Template::plain(word)).collect();
+    if let Some(place) = (0..words.len()).find(|place| templates[*place].has_fields() && is_code(&words[..*place])) {
+        return Err((
+            format!("an item's value in `{}` would be run as code", words[place]),
+            r#"pass it as an argument of its own: ["sh", "-c", 'echo "$1"', "sh", "{key}"]"#.into(),
+        ));
+    }
+    let program = Arc::new(Program {
+        path: words.first().cloned().unwrap_or_default(),
+        arguments: templates.into_iter().skip(1).collect(),
+        withheld: secrets.to_vec(),
+        passed: pass_env.to_vec(),
+    });
+    Ok(Action::new(move |context, item| run(program.clone(), context, item)))
+}
+
+/// Whether the word that follows these would be taken for a program.
+fn is_code(before: &[String]) -> bool {
+    let Some(last) = before.last() else { return true };
+    let name = |word: &'_ String| {
+        word.rsplit('/').next().unwrap_or(word).trim_end_matches(|c: char| c.is_ascii_digit() || c == '.').to_owned()
+    };
+    let is_code_flag = ["--eval", "--command"].contains(&last.as_str())
+        || (last.starts_with('-') && !last.starts_with("--") && last.ends_with(['c', 'e', 'r']));
+    // Once a script has been named, the flags are its own.
+    let program = before.iter().rev().find(|word| !word.starts_with('-')).map(name).unwrap_or_default();
+    before.iter().any(|word| name(word) == "ssh")
+        || ["awk", "sed"].contains(&program.as_str())
+        || (is_code_flag && INTERPRETERS.contains(&program.as_str()))
+        || (last == "-c"
+            && before.iter().any(|word| INTERPRETERS.contains(&name(word).as_str()))
+            && !program.contains('.'))
+}
+
+fn located(program: &str, base_dir: &Path) -> PathBuf {
+    if program.contains('/') { base_dir.join(program) } else { program.into() }
+}
+
+pub(super) fn missing(program: &str, base_dir: &Path) -> Option<Defect> {
+    let is_executable =
+        |path: &Path| path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0);
+    let local = base_dir.join(program);
+    let search = std::env::var_os("PATH").unwrap_or_default();
+    let help = match (program.contains('/'), local.is_file()) {
+        (true, _) if is_executable(&local) => return None,
+        (false, _) if std::env::split_paths(&search).any(|folder| is_executable(&folder.join(program))) => return None,
+        (true, true) => format!("make it executable: chmod +x {program}"),
+        (false, true) => format!("for the file beside the settings, write \"./{program}\""),
+        (_, false) if program.contains(' ') => "give the program and each argument as separate strings".into(),
+        (true, false) => format!("there is no such file in {}", base_dir.display()),
+        (false, false) => "install it, or add its folder to PATH".into(),
+    };
+    Some((format!("`{program}` cannot be run"), help))
+}
+
+async fn run(program: Arc<Program>, context: Context, item: PlainItem) -> StepResult {
+    let input = serde_json::to_string(&item)? + "\n";
+    let mut command = process::command(located(&program.path, context.base_dir()));
+    for name in &program.withheld {
+        command.env_remove(name);
+    }
+    command
+        .envs(program.passed.iter().filter_map(|name| Some((name, std::env::var_os(name)?))))
+        .args(arguments(&program, &input)?)
+        .current_dir(context.base_dir())
+        .env("STEPWELL_KEY", &item.key)
+        .env("STEPWELL_ATTEMPT", item.attempt.to_string())
+        .env("STEPWELL_IDEMPOTENCY_KEY", &item.idempotency_key);
+    let exit = process::run(command, input.as_bytes(), reply::BYTES_MAX).await.map_err(|error| {
+        let path = &program.path;
+        match error.kind() {
+            ErrorKind::FileTooLarge => StepError::permanent(format!("{path}: {error}")),
+            ErrorKind::NotFound => StepError::temporary(format!(
+                "cannot start {path}: it is missing, or so is the interpreter on its #! line (a Windows line ending hides it)"
+            )),
+            _ => StepError::temporary(format!("cannot start {path}: {error}")),
+        }
+    })?;
+    context.blocking(move |_| answer(&program.path, &exit)).await
+}
+
+fn arguments(program: &Program, item: &str) -> StepResult<Vec<String>> {
+    let mut filled: Vec<String> = Vec::new();
+    for argument in &program.arguments {
+        let text = argument.fill(|path| template::required(item, path))?;
+        let looks_like_option = text.len() > 1 && text.starts_with('-') && text.parse::<f64>().is_err();
+        if let Some(Piece::Field(name)) = argument.0.first()
+            && looks_like_option
+            && !filled.iter().any(|word| word == "--")
+        {
+            return Err(StepError::permanent(format!(
+                "{name} starts with `-`, so {} would take it for an option; put \"--\" before it in the step",
+                program.path
+            )));
+        }
+        filled.push(text);
+    }
+    Ok(filled)
+}
+
+fn answer(program: &str, exit: &Exit) -> StepResult {
+    let stdout = String::from_utf8_lossy(&exit.stdout);
+    let output = |log: &str| {
+        let tail = &log[log.ceil_char_boundary(log.len().saturating_sub(OUTPUT_TAIL_BYTES))..];
+        format!("{}\n{}", tail.trim_end(), exit.stderr_tail).trim().to_owned()
+    };
+    let reply = reply::split(&stdout).and_then(|(fields, log)| Ok((fields.map_or(Ok(Next::go()), reply::next)?, log)));
+    let has_orders = || matches!(reply::split(&stdout), Ok((Some(fields), _)) if fields.contains_key("stepwell"));
+    let error = match (exit.status.code(), reply) {
+        (Some(0), Ok((next, log))) => return Ok(next.with_output(output(log))),
+        (Some(0), Err(error)) => error,
+        (Some(_), Err(error)) if has_orders() => error,
+        (code, _) => {
+            let ending = match code {
+                Some(code) => format!("exited with {code}"),
+                None => format!("was killed by signal {}", exit.status.signal().unwrap_or_default()),
+            };
+            let last_words = exit.stderr_tail.lines().next_back().map(|line| format!(": {}", line.trim()));
+            let cause = format!("{program} {ending}{}", last_words.unwrap_or_default());
+            if code == Some(EXIT_PERMANENT) { StepError::permanent(cause) } else { StepError::temporary(cause) }
+        }
+    };
+    Err(StepError { backtrace: None, ..error.with_output(output(&stdout)) })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn is_accepted(words: &[&str]) -> bool {
+        action(&words.iter().map(ToString::to_string).collect::<Vec<_>>(), &[], &[]).is_ok()
+    }
+
+    #[test]
+    fn item_values_may_be_arguments_but_never_code() {
+        assert!(is_accepted(&["sh", "-c", "echo \"$1\" ${key}", "sh", "{key}"]));
+        assert!(is_accepted(&["python3", "tool.py", "-c", "{env.config}"]));
+        assert!(is_accepted(&["wc", "-c", "{env.dir}/list.txt"]));
+        assert!(!is_accepted(&["{env.program}"]));
+        assert!(!is_accepted(&["/bin/bash", "-ec", "echo {key}"]));
+        assert!(!is_accepted(&["bash", "-o", "pipefail", "-c", "echo {key}"]));
+        assert!(!is_accepted(&["env", "python3.12", "-c", "print('{key}')"]));
+        assert!(!is_accepted(&["ssh", "host", "ls", "{key}"]));
+    }
+}

@@ -1,0 +1,98 @@
+//! The `sql` step: statements that commit with the transition. The last one's row is its answer.
+
+use std::sync::Arc;
+
+use futures_util::TryStreamExt;
+use sqlx::{
+    AssertSqlSafe, Column, Encode, PgConnection, Postgres, QueryBuilder, Row, Type, TypeInfo, ValueRef,
+    encode::IsNull,
+    error::BoxDynError,
+    postgres::{PgArgumentBuffer, PgRow, PgTypeInfo},
+};
+
+use super::{
+    Defect, reply,
+    statements::{self, Statement},
+    template::{self, PlainItem},
+};
+use crate::{Action, Context, Next, StepError, StepResult, store};
+
+pub(super) fn action(text: &str) -> Result<Action, Defect> {
+    let statements: Arc<[Statement]> = statements::parse(text)?.into();
+    Ok(Action::new(move |context, item| run(statements.clone(), context, item)))
+}
+
+async fn run(statements: Arc<[Statement]>, context: Context, item: PlainItem) -> StepResult {
+    let item = serde_json::to_string(&item)?;
+    let mut transaction = context.transaction().await?;
+    let (mut first, mut has_more) = (None, false);
+    for statement in statements.iter() {
+        // Not kept prepared: its tables may change while the worker runs.
+        let mut query = sqlx::query(AssertSqlSafe(statement.sql.as_str())).persistent(false);
+        for field in &statement.fields {
+            query = query.bind(template::lookup(&item, field));
+        }
+        let mut rows = query.fetch(&mut *transaction);
+        (first, has_more) = (rows.try_next().await.map_err(sorted)?, false);
+        while rows.try_next().await.map_err(sorted)?.is_some() {
+            has_more = true;
+        }
+    }
+    let Some(row) = first else { return Ok(Next::go()) };
+    let fields = fields_of(&mut transaction, &row).await?;
+    if has_more && !fields.is_empty() {
+        return Err(StepError::permanent(
+            "the last statement returned several rows, and only one can be its answer; \
+             aggregate them (jsonb_agg, count), or end the step with a statement that returns none",
+        ));
+    }
+    reply::next(fields)
+}
+
+/// A mistake in the statement or its data is permanent. A lock, a deadlock or a lost connection passes.
+fn sorted(error: sqlx::Error) -> StepError {
+    let error = store::Error::from(error);
+    let is_permanent = matches!(error, store::Error::Refused(_))
+        || error.code().is_some_and(|code| ["42", "21", "0A", "3F", "25"].iter().any(|class| code.starts_with(class)));
+    let error = if is_permanent { StepError::permanent(error) } else { StepError::temporary(error) };
+    StepError { backtrace: None, ..error }
+}
+
+/// Postgres knows how to write any of its types as JSON, so the values go back to it once.
+async fn fields_of(connection: &mut PgConnection, row: &PgRow) -> StepResult<reply::Fields> {
+    let mut query = QueryBuilder::new("SELECT ('{}'::jsonb");
+    let mut is_empty = true;
+    for column in
+        row.columns().iter().filter(|column| column.type_info().name() != "VOID" && column.name() != "?column?")
+    {
+        let value = row.try_get_raw(column.ordinal())?;
+        let bytes = (!value.is_null()).then(|| value.as_bytes()).transpose().map_err(StepError::permanent)?;
+        query.push(" || jsonb_build_object(").push_bind(column.name()).push(", ");
+        query.push_bind(AsReceived(column.type_info().clone(), bytes)).push(")");
+        is_empty = false;
+    }
+    if is_empty {
+        return Ok(reply::Fields::new());
+    }
+    let json: String =
+        query.push(")::text").build_query_scalar().persistent(false).fetch_one(connection).await.map_err(sorted)?;
+    Ok(serde_json::from_str(&json)?)
+}
+
+struct AsReceived<'a>(PgTypeInfo, Option<&'a [u8]>);
+
+impl Type<Postgres> for AsReceived<'_> {
+    fn type_info() -> PgTypeInfo {
+        <&[u8] as Type<Postgres>>::type_info()
+    }
+}
+
+impl Encode<'_, Postgres> for AsReceived<'_> {
+    fn encode_by_ref(&self, buffer: &mut PgArgumentBuffer) -> Result<IsNull, BoxDynError> {
+        <Option<&[u8]> as Encode<Postgres>>::encode_by_ref(&self.1, buffer)
+    }
+
+    fn produces(&self) -> Option<PgTypeInfo> {
+        Some(self.0.clone())
+    }
+}

@@ -1,0 +1,110 @@
+//! What an operator does. These are the statements of docs/sql.md; triggers give them their meaning.
+
+use serde::Serialize;
+use sqlx::QueryBuilder;
+
+use super::{Filter, Result, Store};
+
+/// A change to many items. Each leaves out the items that it makes no sense for.
+#[derive(Debug, Clone)]
+pub enum Change {
+    /// Runs the step again, for items that failed, were cancelled, or wait for a time.
+    Retry,
+    /// Starts again from this state. Cancelled items stay cancelled.
+    Reset(String),
+    /// Stops items that are not finished, and their children.
+    Cancel,
+}
+
+impl Change {
+    fn condition(&self) -> &'static str {
+        match self {
+            Self::Retry => " AND (status IN ('failed', 'cancelled') OR (status = 'waiting' AND waits_for = 'time'))",
+            Self::Reset(_) => "",
+            Self::Cancel => " AND status NOT IN ('finished', 'cancelled')",
+        }
+    }
+}
+
+/// A pause of everything, of one machine or of one step.
+#[derive(Debug, Clone, Serialize, sqlx::FromRow)]
+#[non_exhaustive]
+pub struct Pause {
+    /// `None` is every machine.
+    pub machine: Option<String>,
+    /// `None` is every step.
+    pub state: Option<String>,
+    /// Why.
+    pub reason: Option<String>,
+    /// Who paused it.
+    pub actor: String,
+}
+
+impl Pause {
+    /// Whether it holds up this step.
+    pub fn covers(&self, machine: &str, state: &str) -> bool {
+        self.machine.as_deref().is_none_or(|name| name == machine)
+            && self.state.as_deref().is_none_or(|name| name == state)
+    }
+}
+
+impl Store {
+    /// Applies `change`, and returns how many items it changed.
+    pub async fn change(&self, filter: &Filter, change: &Change) -> Result<u64> {
+        let mut query = QueryBuilder::new("UPDATE stepwell.items i SET ");
+        match change {
+            Change::Retry => query.push("status = 'ready'"),
+            Change::Reset(state) => query.push("state = ").push_bind(state),
+            Change::Cancel => query.push("status = 'cancelled'"),
+        };
+        filter.push_where(&mut query);
+        query.push(change.condition());
+        let mut transaction = self.begin().await?;
+        let changed = query.build().persistent(false).execute(&mut *transaction).await?;
+        transaction.commit().await?;
+        Ok(changed.rows_affected())
+    }
+
+    /// How many items `change` would change, and the keys of the first `limit`.
+    pub async fn change_preview(&self, filter: &Filter, change: &Change, limit: i64) -> Result<(u64, Vec<String>)> {
+        let mut query = QueryBuilder::new("SELECT count(*) OVER (), key FROM stepwell.items i");
+        filter.push_where(&mut query);
+        query.push(change.condition()).push(" ORDER BY id LIMIT ").push_bind(limit);
+        let rows: Vec<(i64, String)> = query.build_query_as().persistent(false).fetch_all(&self.pool).await?;
+        let count = rows.first().map_or(0, |(count, _)| count.unsigned_abs());
+        Ok((count, rows.into_iter().map(|(_, key)| key).collect()))
+    }
+
+    /// Answers an item that waits for a decision. With `dry_run` it only checks that it could.
+    pub async fn decide(&self, machine: &str, key: &str, outcome: &str, dry_run: bool) -> Result<()> {
+        let mut transaction = self.begin().await?;
+        let query = sqlx::query("SELECT stepwell.decide($1, $2, $3)");
+        query.bind(machine).bind(key).bind(outcome).execute(&mut *transaction).await?;
+        Ok(if dry_run { transaction.rollback().await } else { transaction.commit().await }?)
+    }
+
+    /// Lets no new step start there. Running ones finish. False if it was paused already.
+    pub async fn pause(&self, machine: Option<&str>, state: Option<&str>, reason: Option<&str>) -> Result<bool> {
+        let mut transaction = self.begin().await?;
+        let query = sqlx::query(
+            "INSERT INTO stepwell.pauses (machine, state, reason) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING",
+        );
+        let added = query.bind(machine).bind(state).bind(reason).execute(&mut *transaction).await?;
+        transaction.commit().await?;
+        Ok(added.rows_affected() > 0)
+    }
+
+    /// Lifts the pauses there and within, and returns them.
+    pub async fn resume(&self, machine: Option<&str>, state: Option<&str>) -> Result<Vec<Pause>> {
+        let query = sqlx::query_as(
+            "DELETE FROM stepwell.pauses WHERE (machine = $1 OR $1 IS NULL) AND (state = $2 OR $2 IS NULL) RETURNING *",
+        );
+        Ok(query.bind(machine).bind(state).fetch_all(&self.pool).await?)
+    }
+
+    /// Everything that is paused.
+    pub async fn pauses(&self) -> Result<Vec<Pause>> {
+        let query = sqlx::query_as("SELECT * FROM stepwell.pauses ORDER BY machine NULLS FIRST, state NULLS FIRST");
+        Ok(query.fetch_all(&self.pool).await?)
+    }
+}

@@ -1,0 +1,82 @@
+//! Recording how steps ended.
+
+use std::{sync::Arc, time::Duration};
+
+use sqlx::{PgConnection, PgExecutor, postgres::types::PgInterval};
+
+use super::{Fenced, Result, Status, Store};
+
+/// One item's part of a settle.
+#[derive(Debug, Clone)]
+pub(crate) struct Settlement {
+    pub row: Fenced,
+    /// `None` hands back a step that never started.
+    pub event: Option<&'static str>,
+    /// `None` stays at the step.
+    pub state: Option<String>,
+    /// `Running` keeps the claim.
+    pub status: Status,
+    pub duration: Option<Duration>,
+    /// The whole new env, if it changed.
+    pub env: Option<Arc<str>>,
+    /// A JSON object of everything that most steps do not need.
+    pub extra: Option<String>,
+}
+
+impl Settlement {
+    pub fn hand_back(row: Fenced) -> Self {
+        Self { row, event: None, state: None, status: Status::Ready, duration: None, env: None, extra: None }
+    }
+
+    pub fn size(&self) -> usize {
+        self.env.as_deref().map_or(0, str::len) + self.extra.as_deref().map_or(0, str::len)
+    }
+}
+
+/// Returns the ids that were not changed, each with whether it was only locked.
+pub(crate) async fn settle(
+    executor: impl PgExecutor<'_>,
+    actor: &str,
+    batch: &[Settlement],
+) -> Result<Vec<(i64, bool)>> {
+    fn column<'a, T>(batch: &'a [Settlement], field: impl Fn(&'a Settlement) -> T) -> Vec<T> {
+        batch.iter().map(field).collect()
+    }
+    let interval = |time: Duration| PgInterval { months: 0, days: 0, microseconds: time.as_micros() as i64 };
+    let query = sqlx::query_as("SELECT * FROM stepwell.settle($1, $2, $3, $4, $5, $6, $7, $8, $9)");
+    Ok(query
+        .bind(actor)
+        .bind(column(batch, |one| one.row.id))
+        .bind(column(batch, |one| one.row.fence))
+        .bind(column(batch, |one| one.event))
+        .bind(column(batch, |one| one.state.as_deref()))
+        .bind(column(batch, |one| one.status.as_str()))
+        .bind(column(batch, |one| one.duration.map(interval)))
+        .bind(column(batch, |one| one.env.as_deref()))
+        .bind(column(batch, |one| one.extra.as_deref()))
+        .fetch_all(executor)
+        .await?)
+}
+
+/// Hands back rows that run under this worker's name without its knowing, as after a lost reply.
+pub(crate) async fn strays_hand_back(store: &Store, worker: i64, held: &[i64]) -> Result<()> {
+    let query = sqlx::query(
+        "SELECT FROM (
+             SELECT array_agg(id) AS ids, array_agg(fence) AS fences, array_agg('ready'::text) AS statuses
+             FROM stepwell.items
+             WHERE status = 'running' AND worker_id = $1 AND id NOT IN (SELECT unnest($2::bigint[]))
+             HAVING count(*) > 0) strays,
+             stepwell.settle('', ids, fences, NULL, NULL, statuses, NULL, NULL, NULL)",
+    );
+    query.persistent(false).bind(worker).bind(held).execute(&store.pool).await?;
+    Ok(())
+}
+
+/// Locks `rows` in a step's own transaction. False if one of them is no longer ours.
+pub(crate) async fn rows_lock(connection: &mut PgConnection, rows: &[Fenced]) -> Result<bool> {
+    sqlx::raw_sql("SET LOCAL lock_timeout = '5s'").execute(&mut *connection).await?;
+    let (ids, fences) = Fenced::columns(rows);
+    let query = sqlx::query_scalar("SELECT stepwell.held($1, $2, true)");
+    let held: Vec<i64> = query.bind(ids).bind(fences).fetch_all(connection).await?;
+    Ok(held.len() == rows.len())
+}

@@ -1,0 +1,138 @@
+//! Counts and summaries over many items.
+
+use chrono::{DateTime, Utc};
+use serde::Serialize;
+
+use super::{Result, Status, Store};
+
+/// How many items stand at one state with one status.
+#[derive(Debug, Clone, Serialize, sqlx::FromRow)]
+#[non_exhaustive]
+pub struct Count {
+    /// The machine's name.
+    pub machine: String,
+    /// The state.
+    pub state: String,
+    /// The status.
+    pub status: Status,
+    /// How many.
+    pub count: i64,
+    /// How many of them are running, ready and not paused, or due within a minute.
+    #[serde(skip)]
+    pub active: i64,
+}
+
+/// Failed items whose errors differ only in keys and long numbers.
+#[derive(Debug, Clone, Serialize, sqlx::FromRow)]
+#[non_exhaustive]
+pub struct Cause {
+    /// The machine's name.
+    pub machine: String,
+    /// The step that failed.
+    pub state: String,
+    /// How many items.
+    pub count: i64,
+    /// One of them.
+    pub example_key: String,
+    /// Its error.
+    pub example_error: String,
+}
+
+/// A live worker.
+#[derive(Debug, Clone, Serialize, sqlx::FromRow)]
+#[non_exhaustive]
+pub struct WorkerRow {
+    /// Its host and process id.
+    pub name: String,
+    /// When it joined.
+    pub started_at: DateTime<Utc>,
+    /// The machines that it serves.
+    pub machines: Vec<String>,
+}
+
+macro_rules! with_family {
+    ($query:expr) => {
+        concat!(
+            "WITH RECURSIVE family (id) AS (
+                 SELECT unnest($1::bigint[])
+                 UNION SELECT child.id FROM family JOIN stepwell.items child ON child.parent_id = family.id
+                 WHERE child.parent_id IS NOT NULL) ",
+            $query
+        )
+    };
+}
+
+macro_rules! counts {
+    ($items:literal) => {
+        concat!(
+            "SELECT c.machine, state, status, count,
+                 CASE WHEN status = 'running' OR (status = 'ready' AND NOT stepwell.is_paused(c.machine, state))
+                      THEN count ELSE due END AS active
+             FROM (
+                 SELECT machine, state, status, count(*),
+                     count(*) FILTER (WHERE waits_for <> 'group' AND run_at < now() + interval '1 minute') AS due
+                 FROM ", $items, " GROUP BY 1, 2, 3) c
+             LEFT JOIN stepwell.machines m ON m.name = c.machine
+             ORDER BY c.machine, array_position(m.steps || m.finals, state::text COLLATE \"default\"), state, status"
+        )
+    };
+}
+
+macro_rules! causes {
+    ($items:literal) => {
+        concat!(
+            "SELECT machine, state, count(*), min(key) AS example_key,
+                 (min(ARRAY[key, coalesce(status_message, '')]))[2] AS example_error
+             FROM ",
+            $items,
+            " AND status = 'failed'
+             GROUP BY machine, state, stepwell.cause(key, status_message) ORDER BY 3 DESC, 1, 2, 4 LIMIT $2"
+        )
+    };
+}
+
+impl Store {
+    /// Counts of all items, or of one machine's, with states in the machine's order.
+    pub async fn counts(&self, machine: Option<&str>) -> Result<Vec<Count>> {
+        let query = sqlx::query_as(counts!("stepwell.items WHERE machine = $1 OR $1 IS NULL"));
+        Ok(query.persistent(false).bind(machine).fetch_all(&self.pool).await?)
+    }
+
+    /// Counts of these items and all their descendants.
+    pub async fn family_counts(&self, items: &[i64]) -> Result<Vec<Count>> {
+        let query = sqlx::query_as(with_family!(counts!("stepwell.items JOIN family USING (id)")));
+        Ok(query.persistent(false).bind(items).fetch_all(&self.pool).await?)
+    }
+
+    /// The `limit` commonest causes of failure.
+    pub async fn causes(&self, machine: Option<&str>, limit: i64) -> Result<Vec<Cause>> {
+        let query = sqlx::query_as(causes!("stepwell.items WHERE (machine = $1 OR $1 IS NULL)"));
+        Ok(query.persistent(false).bind(machine).bind(limit).fetch_all(&self.pool).await?)
+    }
+
+    /// The `limit` commonest causes of failure among these items and their descendants.
+    pub async fn family_causes(&self, items: &[i64], limit: i64) -> Result<Vec<Cause>> {
+        let query = sqlx::query_as(with_family!(causes!("stepwell.items JOIN family USING (id) WHERE true")));
+        Ok(query.persistent(false).bind(items).bind(limit).fetch_all(&self.pool).await?)
+    }
+
+    /// Machine, key and explanation of up to `limit` waiting or ready items among these and their descendants.
+    pub async fn family_waits(&self, items: &[i64], limit: i64) -> Result<Vec<(String, String, String)>> {
+        let query = sqlx::query_as(with_family!(
+            "SELECT machine, key, why FROM stepwell.why WHERE id IN (
+                 SELECT id FROM stepwell.items JOIN family USING (id) WHERE status IN ('ready', 'waiting')
+                 ORDER BY waits_for IN ('children', 'group') NULLS FIRST, id LIMIT $2)
+             ORDER BY id"
+        ));
+        Ok(query.persistent(false).bind(items).bind(limit).fetch_all(&self.pool).await?)
+    }
+
+    /// The workers that are alive.
+    pub async fn workers(&self) -> Result<Vec<WorkerRow>> {
+        let query = sqlx::query_as(
+            "SELECT name, started_at, ARRAY(SELECT jsonb_object_keys(machines) ORDER BY 1) AS machines
+             FROM stepwell.live_workers ORDER BY id",
+        );
+        Ok(query.fetch_all(&self.pool).await?)
+    }
+}

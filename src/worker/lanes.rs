@@ -1,0 +1,130 @@
+//! A lane is one step of one machine, with what this worker has learned about it.
+//!
+//! Load is counted in microseconds of expected work. A slot holds [`AHEAD`] of it: one slow
+//! step, or many light ones.
+
+use std::{sync::Arc, time::Duration};
+
+use tokio::time::Instant;
+
+use crate::{
+    Action, Site,
+    machine::{Machine, Step},
+    store::StepList,
+};
+
+pub(super) const AHEAD: Duration = Duration::from_millis(50);
+const SLOT: u64 = AHEAD.as_micros() as u64;
+const ITEMS_HELD_MAX: u64 = 4000;
+const BYTES_HELD_MAX: u64 = 64 << 20;
+
+/// The part of a lane that a running step needs.
+pub(super) struct Route {
+    pub machine: Arc<Machine>,
+    pub step: Arc<Step>,
+    pub action: Action,
+    /// The lane of the machine's first step. The others follow in order.
+    first_lane: usize,
+}
+
+impl Route {
+    pub fn lane_of(&self, state: &str) -> Option<usize> {
+        Some(self.first_lane + self.machine.step_names().position(|name| name == state)?)
+    }
+
+    /// Whether workers must agree before it starts, so that it cannot be claimed ahead.
+    pub fn is_limited(&self) -> bool {
+        self.step.concurrency.is_some() || self.step.rate.is_some()
+    }
+}
+
+pub(super) struct Lane {
+    pub route: Arc<Route>,
+    pub share: usize,
+    pub served: bool,
+    pub paused: bool,
+    /// After an empty claim: someone has its ready rows locked.
+    pub skip_until: Option<Instant>,
+    mean: Option<u64>,
+}
+
+/// One machine's part of this worker.
+#[derive(Clone, Default)]
+pub(super) struct Share {
+    pub load: u64,
+    /// Of its most urgent item that could be claimed, at the last look.
+    pub waiting_priority: Option<i32>,
+    pub served_at: Option<Instant>,
+}
+
+pub(super) struct Lanes {
+    pub all: Vec<Lane>,
+    pub shares: Vec<Share>,
+    capacity: u64,
+    load: u64,
+}
+
+impl Lanes {
+    pub fn new(site: &Site, concurrency: usize) -> Self {
+        let mut all = Vec::new();
+        for (share, (machine, actions)) in site.bound().enumerate() {
+            let first_lane = all.len();
+            for (step, action) in machine.steps.iter().zip(actions) {
+                let route = Route { machine: machine.clone(), step: step.clone(), action: action.clone(), first_lane };
+                let route = Arc::new(route);
+                all.push(Lane { route, share, served: false, paused: false, skip_until: None, mean: None });
+            }
+        }
+        let shares = vec![Share::default(); site.machines().count()];
+        Self { all, shares, capacity: concurrency as u64 * SLOT, load: 0 }
+    }
+
+    /// The served lanes, and the same as the store takes them.
+    pub fn served(&self) -> (Vec<usize>, StepList) {
+        let mut steps = StepList::default();
+        let mut lanes = Vec::new();
+        for (index, lane) in self.all.iter().enumerate().filter(|(_, lane)| lane.served) {
+            steps.push(&lane.route.machine.name, &lane.route.step);
+            lanes.push(index);
+        }
+        (lanes, steps)
+    }
+
+    pub fn measure(&mut self, lane: usize, took: Duration, items: usize) {
+        let each = (took.as_micros() / items.max(1) as u128).min(u128::from(4 * SLOT)) as u64;
+        let mean = &mut self.all[lane].mean;
+        *mean = Some(mean.map_or(each, |mean| (mean * 7 + each) / 8));
+    }
+
+    /// A step that has never run here counts as a slow one.
+    pub fn weight(&self, lane: usize, env_bytes: usize) -> u64 {
+        let lane = &self.all[lane];
+        let most = SLOT / lane.route.action.batch_size as u64;
+        let by_memory = self.capacity * env_bytes as u64 / BYTES_HELD_MAX;
+        let by_count = (self.capacity / ITEMS_HELD_MAX).min(SLOT);
+        lane.mean.unwrap_or(most).min(most).max(by_memory.min(SLOT)).max(by_count)
+    }
+
+    pub fn room(&self) -> u64 {
+        self.capacity.saturating_sub(self.load)
+    }
+
+    /// Replaces a claim's `weight` with `new`.
+    pub fn reweigh(&mut self, lane: usize, weight: &mut u64, new: u64) {
+        let share = &mut self.shares[self.all[lane].share];
+        share.load = share.load - *weight + new;
+        self.load = self.load - *weight + new;
+        *weight = new;
+    }
+
+    /// Whether an item may go from one lane to the next without being released.
+    pub fn may_keep(&self, from: usize, to: usize, priority: i32, added_weight: u64) -> bool {
+        let (from, to) = (&self.all[from], &self.all[to]);
+        let own = &self.shares[to.share];
+        let starves = |other: &Share| other.waiting_priority.is_some() && other.load * 2 < own.load;
+        !(to.paused || to.route.is_limited() || from.route.is_limited())
+            && added_weight <= self.room()
+            && own.waiting_priority.is_none_or(|waiting| waiting <= priority)
+            && !self.shares.iter().any(starves)
+    }
+}

@@ -1,0 +1,157 @@
+//! The worker: it claims items, runs their steps and settles the results, all in batches.
+
+mod chores;
+mod claim;
+mod duty;
+mod heartbeat;
+mod holding;
+mod lanes;
+pub(crate) mod panics;
+mod run;
+mod session;
+mod settle;
+mod verdict;
+
+use std::{collections::BTreeSet, num::NonZeroU16, sync::Arc, time::Duration};
+
+use anyhow::Result;
+use tokio::sync::watch;
+
+use crate::{Site, kit::FileCache};
+use heartbeat::Heartbeat;
+use session::{End, Session};
+
+const REJOIN_DELAY_MAX: Duration = Duration::from_secs(2);
+
+/// Works on the items of a site's machines until it is told to stop.
+///
+/// ```no_run
+/// # async fn example(site: stepwell::Site) -> anyhow::Result<()> {
+/// stepwell::Worker::new(&site).until_idle().run().await
+/// # }
+/// ```
+pub struct Worker {
+    site: Site,
+    name: String,
+    concurrency: NonZeroU16,
+    until_idle: bool,
+    control: Control,
+}
+
+/// Steers a running [`Worker`].
+#[derive(Clone)]
+pub struct Control(watch::Sender<Orders>);
+
+#[derive(Clone, Default)]
+struct Orders {
+    machines: BTreeSet<String>,
+    stop: Option<Stop>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Stop {
+    Gently,
+    Now,
+}
+
+impl Control {
+    /// Takes no more work, and gives running steps the grace period. A second call halts them at once.
+    pub fn stop(&self) {
+        self.0.send_modify(|orders| orders.stop = Some(orders.stop.map_or(Stop::Gently, |_| Stop::Now)));
+    }
+
+    /// Adds a machine to those that the worker serves.
+    pub fn serve(&self, machine: &str) {
+        self.0.send_if_modified(|orders| orders.machines.insert(machine.into()));
+    }
+}
+
+impl Worker {
+    /// A worker for all of the site's machines.
+    pub fn new(site: &Site) -> Self {
+        let host = nix::unistd::gethostname().unwrap_or_default();
+        let machines = site.machines().map(|machine| machine.name.clone()).collect();
+        Self {
+            site: site.clone(),
+            name: format!("{}:{}", host.to_string_lossy(), std::process::id()),
+            concurrency: site.settings().worker.concurrency,
+            until_idle: false,
+            control: Control(watch::Sender::new(Orders { machines, stop: None })),
+        }
+    }
+
+    /// Serves only these machines.
+    #[must_use]
+    pub fn machines(self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.control.0.send_modify(|orders| orders.machines = names.into_iter().map(Into::into).collect());
+        self
+    }
+
+    /// How many steps execute at once.
+    #[must_use]
+    pub fn concurrency(mut self, concurrency: NonZeroU16) -> Self {
+        self.concurrency = concurrency;
+        self
+    }
+
+    /// Stops once nothing is running, ready, or due within a minute.
+    #[must_use]
+    pub fn until_idle(mut self) -> Self {
+        self.until_idle = true;
+        self
+    }
+
+    /// A handle to stop it with.
+    pub fn control(&self) -> Control {
+        self.control.clone()
+    }
+
+    /// Migrates the database if need be, and works. After that it outlasts any loss of the database.
+    pub async fn run(self) -> Result<()> {
+        for machine in &self.control.0.borrow().machines {
+            self.site.machine(machine)?;
+        }
+        self.site.store().await?;
+        panics::hook_install();
+        let settings = self.site.settings();
+        let cache = FileCache::open(&settings.data_dir, u64::from(settings.worker.cache_mb) << 20);
+        // On the runtime's own threads, where passing work to a step's task wakes no other thread.
+        let ended = tokio::spawn(Arc::new(self).sessions(cache.clone())).await;
+        cache.close().await;
+        ended?
+    }
+
+    async fn sessions(self: Arc<Self>, cache: FileCache) -> Result<()> {
+        let mut orders = self.control.0.subscribe();
+        let mut earlier_life = None;
+        let mut failures = 0u32;
+        while orders.borrow().stop.is_none() {
+            let joined = tokio::select! {
+                joined = Heartbeat::start(&self, earlier_life) => joined,
+                _ = orders.wait_for(|orders| orders.stop.is_some()) => break,
+            };
+            match joined {
+                Ok(heartbeat) => {
+                    failures = 0;
+                    earlier_life = Some(heartbeat.worker);
+                    tracing::info!(worker = self.name, concurrency = self.concurrency.get(), "working");
+                    match Session::run(&self, heartbeat, cache.clone()).await {
+                        End::Stopped => break,
+                        End::Lost(cause) => tracing::warn!("{cause}; running steps are halted, and will run again"),
+                    }
+                }
+                Err(error) if earlier_life.is_none() => return Err(error),
+                Err(error) => {
+                    failures = failures.saturating_add(1);
+                    if failures.is_power_of_two() {
+                        tracing::warn!(attempts = failures, "cannot reach the database, still trying: {error:#}");
+                    }
+                    let delay = Duration::from_millis(100).saturating_mul(failures).min(REJOIN_DELAY_MAX);
+                    tokio::time::sleep(delay).await;
+                }
+            }
+        }
+        tracing::info!(worker = self.name, "stopped");
+        Ok(())
+    }
+}

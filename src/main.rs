@@ -1,5 +1,8 @@
 //! The `stepwell` command: the engine with every shipped pipeline.
 
 fn main() -> std::process::ExitCode {
-    stepwell::App::new().main()
+    let app = stepwell::App::new();
+    #[cfg(feature = "work")]
+    let app = app.install(stepwell::pipelines::work::Work::default());
+    app.main()
 }

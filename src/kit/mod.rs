@@ -1,6 +1,9 @@
 //! What steps share: HTTP, child processes, the file cache, archives, digests and BagIt.
 
+pub mod archive;
+pub mod bagit;
 mod cache;
+pub mod digest;
 pub mod http;
 pub mod process;
 
@@ -10,3 +13,10 @@ pub use cache::{Cached, FileCache};
 #[derive(Debug, thiserror::Error)]
 #[error("cancelled")]
 pub struct Cancelled;
+
+impl Cancelled {
+    /// An error once `token` has fired, for loops that do blocking work.
+    pub fn check(token: &crate::CancellationToken) -> std::io::Result<()> {
+        if token.is_cancelled() { Err(std::io::Error::other(Self)) } else { Ok(()) }
+    }
+}

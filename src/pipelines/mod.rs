@@ -1,1 +1,4 @@
 //! The pipelines that ship with Stepwell, each behind a cargo feature of its name.
+
+#[cfg(feature = "work")]
+pub mod work;

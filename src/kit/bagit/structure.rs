@@ -1,0 +1,82 @@
+//! Whether a bag is complete: everything short of hashing its files.
+
+use std::collections::BTreeMap;
+
+use super::{
+    Bag, Error, Finding, Tree,
+    manifest::Reader,
+    tags::{Declaration, info_values},
+};
+use crate::kit::digest::{Algorithm, Checksums};
+
+pub(super) fn check(tree: Tree) -> Result<Bag, Error> {
+    let declaration = Declaration::read(&tree)?;
+    let text = |name| tree.size(name).map(|_| declaration.text(&tree, name)).transpose();
+    let mut reader = Reader::new(&tree, declaration.is_final);
+    if !tree.has_payload_folder {
+        reader.error("data", "the payload folder is missing");
+    }
+    reader.fetch_list(&text("fetch.txt")?.unwrap_or_default());
+
+    let payload = || tree.files().filter(|(name, _)| name.starts_with("data/"));
+    let mut expected: BTreeMap<String, Checksums> = BTreeMap::new();
+    let mut payload_manifests = Vec::new();
+    for (name, algorithm) in tree.files().filter_map(|(name, _)| Some((name, manifest_algorithm(name)?))) {
+        let Some(algorithm) = Algorithm::named(algorithm) else {
+            reader.warnings.push(Finding::new(name, "it was not checked: its algorithm is not known"));
+            continue;
+        };
+        for (file, checksum) in reader.manifest(name, algorithm, &declaration.text(&tree, name)?) {
+            if expected
+                .entry(file.clone())
+                .or_default()
+                .insert(algorithm, checksum.clone())
+                .is_some_and(|other| other != checksum)
+            {
+                reader.error(&file, format!("two {algorithm} manifests disagree about it"));
+            }
+        }
+        payload_manifests.extend(name.starts_with("manifest-").then_some((name, algorithm)));
+    }
+
+    if payload_manifests.is_empty() {
+        reader.error("manifest-*.txt", "there is no payload manifest of md5, sha1, sha224, sha256, sha384 or sha512");
+    } else {
+        for (file, _) in payload() {
+            let Some(checksums) = expected.get(file) else {
+                reader.error(file, "it is in no manifest; remove it, or make the bag again");
+                continue;
+            };
+            let lacking = payload_manifests.iter().find(|(_, algorithm)| !checksums.contains_key(algorithm));
+            if let Some((manifest, _)) = lacking.filter(|_| declaration.is_final) {
+                reader.error(file, format!("{manifest} does not list it, and in version 1.0 every manifest must"));
+            }
+        }
+    }
+
+    let Reader { errors, warnings, .. } = reader;
+    if !errors.is_empty() {
+        return Err(Error::Invalid(errors));
+    }
+    let actual = (payload().map(|(_, size)| u128::from(size)).sum::<u128>(), payload().count());
+    let mut oxum_fault = None;
+    for name in ["bag-info.txt", "package-info.txt"] {
+        for oxum in info_values(&text(name)?.unwrap_or_default(), "Payload-Oxum") {
+            if oxum.split_once('.').and_then(|(bytes, files)| bytes.parse().ok().zip(files.parse().ok()))
+                != Some(actual)
+            {
+                let cause = format!(
+                    "its Payload-Oxum is {oxum:.40}, but the payload has {} bytes in {} files",
+                    actual.0, actual.1
+                );
+                oxum_fault = Some(Finding::new(name, cause));
+            }
+        }
+    }
+    Ok(Bag { tree, expected, warnings, oxum_fault })
+}
+
+fn manifest_algorithm(name: &str) -> Option<&str> {
+    let algorithm = name.strip_prefix("tag").unwrap_or(name).strip_prefix("manifest-")?.strip_suffix(".txt")?;
+    Some(algorithm).filter(|algorithm| !algorithm.contains('/'))
+}

@@ -1,0 +1,80 @@
+//! Any number of checksums in one pass over a stream.
+
+use std::{
+    collections::BTreeMap,
+    fmt,
+    io::{self, Read, Write},
+};
+
+use digest::DynDigest;
+use serde::{Deserialize, Serialize};
+
+use super::Cancelled;
+use crate::CancellationToken;
+
+const BUFFER_BYTES: usize = 128 << 10;
+
+/// A checksum algorithm.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[expect(missing_docs, reason = "the names say it all")]
+pub enum Algorithm {
+    Md5,
+    Sha1,
+    Sha224,
+    Sha256,
+    Sha384,
+    Sha512,
+}
+
+/// Lower-case hex, by algorithm.
+pub type Checksums = BTreeMap<Algorithm, String>;
+
+impl Algorithm {
+    /// Reads `sha256`, `SHA-256` and the like.
+    pub fn named(name: &str) -> Option<Self> {
+        let name = name.to_lowercase().replace(['-', '_'], "");
+        let all = [Self::Md5, Self::Sha1, Self::Sha224, Self::Sha256, Self::Sha384, Self::Sha512];
+        all.into_iter().find(|algorithm| algorithm.to_string() == name)
+    }
+
+    /// How many hex digits its checksums have.
+    pub fn hex_length(self) -> usize {
+        2 * self.hasher().output_size()
+    }
+
+    fn hasher(self) -> Box<dyn DynDigest> {
+        match self {
+            Self::Md5 => Box::new(md5::Md5::default()),
+            Self::Sha1 => Box::new(sha1::Sha1::default()),
+            Self::Sha224 => Box::new(sha2::Sha224::default()),
+            Self::Sha256 => Box::new(sha2::Sha256::default()),
+            Self::Sha384 => Box::new(sha2::Sha384::default()),
+            Self::Sha512 => Box::new(sha2::Sha512::default()),
+        }
+    }
+}
+
+impl fmt::Display for Algorithm {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&format!("{self:?}").to_lowercase())
+    }
+}
+
+/// Copies `from` to `to`, which may be [`io::sink`], and returns the checksums of what passed.
+pub fn copy(
+    from: &mut dyn Read,
+    to: &mut dyn Write,
+    algorithms: impl IntoIterator<Item = Algorithm>,
+    cancel: &CancellationToken,
+) -> io::Result<Checksums> {
+    let mut hashers: Vec<_> = algorithms.into_iter().map(|algorithm| (algorithm, algorithm.hasher())).collect();
+    let mut buffer = Vec::with_capacity(BUFFER_BYTES);
+    while from.take(BUFFER_BYTES as u64).read_to_end(&mut buffer)? > 0 {
+        Cancelled::check(cancel)?;
+        hashers.iter_mut().for_each(|(_, hasher)| hasher.update(&buffer));
+        to.write_all(&buffer)?;
+        buffer.clear();
+    }
+    Ok(hashers.into_iter().map(|(algorithm, hasher)| (algorithm, hex::encode(hasher.finalize()))).collect())
+}

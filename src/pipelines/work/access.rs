@@ -1,0 +1,157 @@
+//! Who may see a work, by the bag's own word. Whatever cannot be read with certainty fails the
+//! work: a guess could publish it.
+
+use chrono::{Datelike, NaiveDate, TimeDelta, Utc};
+use roxmltree::{Document, Node};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use stepwell::StepResult;
+
+use super::export::{Export, RIGHTS, WORKFLOW};
+
+const OPEN: &str = "open";
+pub(super) const RESTRICTED: &str = "restricted";
+
+/// The first of these groups with read access decides.
+const VISIBILITY_BY_GROUP: [(&str, &str); 3] =
+    [("public", OPEN), ("University-of-Oregon", "uo"), ("Oregon-State", "osu")];
+
+/// Who may see a work, in Hyrax's terms.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Visibility {
+    /// `open`, `restricted`, `embargo`, or a site's own value.
+    pub visibility: String,
+    /// Present when `visibility` is `embargo`.
+    #[serde(flatten)]
+    pub embargo: Option<Embargo>,
+}
+
+/// An embargo that has not ended.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Embargo {
+    /// The first day without it.
+    pub embargo_release_date: NaiveDate,
+    /// Always `restricted`.
+    pub visibility_during_embargo: String,
+    /// What read access alone would give.
+    pub visibility_after_embargo: String,
+}
+
+impl Visibility {
+    pub(super) fn plain(visibility: &str) -> Self {
+        Self { visibility: visibility.into(), embargo: None }
+    }
+
+    /// Whether anyone may see it now.
+    pub fn is_public(&self) -> bool {
+        self.visibility == OPEN
+    }
+
+    pub(super) fn is_ever_public(&self) -> bool {
+        self.is_public() || self.embargo.as_ref().is_some_and(|embargo| embargo.visibility_after_embargo == OPEN)
+    }
+}
+
+/// `None` where the bag has no workflow file at all.
+fn flag(export: &Export, name: &str) -> StepResult<Option<bool>> {
+    let Some(flags) = export.yaml(WORKFLOW)? else { return Ok(None) };
+    let text = match flags.get(name) {
+        None | Some(Value::Null) => "false".into(),
+        Some(Value::String(text)) => text.trim().to_lowercase(),
+        Some(other) => other.to_string(),
+    };
+    match text.as_str() {
+        "true" | "yes" | "on" | "1" => Ok(Some(true)),
+        "false" | "no" | "off" | "0" | "" => Ok(Some(false)),
+        _ => Err(export.fault(WORKFLOW, format!("`{name}` is {text:.40}, which is neither true nor false"))),
+    }
+}
+
+pub(super) fn is_destroyed(export: &Export) -> StepResult<bool> {
+    Ok(flag(export, "destroyed")? == Some(true))
+}
+
+/// The visibility, and the reason for it.
+pub(super) fn visibility(export: &Export) -> StepResult<(Visibility, String)> {
+    let (groups, release) = export.xml(RIGHTS, |rights| Ok((read_groups(rights)?, embargo_date(rights)?)))?;
+    let by_group = VISIBILITY_BY_GROUP.into_iter().find(|(group, _)| groups.iter().any(|name| name == group));
+    // An embargo lasts until its date has come everywhere on earth.
+    let today = (Utc::now() - TimeDelta::hours(12)).date_naive();
+    Ok(match (by_group, release.filter(|date| *date > today)) {
+        _ if flag(export, "reviewed")? == Some(false) => {
+            (Visibility::plain(RESTRICTED), "it has not been reviewed".into())
+        }
+        (None, _) => (Visibility::plain(RESTRICTED), format!("read access is only for: [{}]", groups.join(", "))),
+        (Some((group, visibility)), None) => (Visibility::plain(visibility), format!("the group {group} may read it")),
+        (Some((_, visibility)), Some(date)) => {
+            let embargo = Embargo {
+                embargo_release_date: date,
+                visibility_during_embargo: RESTRICTED.into(),
+                visibility_after_embargo: visibility.into(),
+            };
+            (
+                Visibility { visibility: "embargo".into(), embargo: Some(embargo) },
+                format!("it is embargoed until {date}"),
+            )
+        }
+    })
+}
+
+fn named<'a, 'input>(node: Node<'a, 'input>, name: &'static str) -> impl Iterator<Item = Node<'a, 'input>> {
+    node.descendants().filter(move |node| node.tag_name().name().eq_ignore_ascii_case(name))
+}
+
+fn text_in(node: Node<'_, '_>) -> String {
+    node.descendants().filter(Node::is_text).filter_map(|node| node.text()).collect::<String>().trim().to_owned()
+}
+
+fn read_groups(rights: &Document<'_>) -> Result<Vec<String>, String> {
+    if named(rights.root(), "group").next().is_none() {
+        return Err("it gives no group any access, so the work's visibility is not known".into());
+    }
+    let is_read =
+        |access: &Node<'_, '_>| access.attribute("type").is_some_and(|kind| kind.trim().eq_ignore_ascii_case("read"));
+    Ok(named(rights.root(), "access").filter(is_read).flat_map(|access| named(access, "group")).map(text_in).collect())
+}
+
+fn embargo_date(rights: &Document<'_>) -> Result<Option<NaiveDate>, String> {
+    if named(rights.root(), "lease").any(|lease| !text_in(lease).is_empty()) {
+        return Err("it has a lease, after which the work must close again, and leases are not migrated".into());
+    }
+    let mut latest = None;
+    for embargo in named(rights.root(), "embargo") {
+        let dates: Vec<String> = named(embargo, "date").map(text_in).filter(|text| !text.is_empty()).collect();
+        let has_attributes = embargo.attributes().len() > 0;
+        let whole = Some(text_in(embargo)).filter(|text| dates.is_empty() && (has_attributes || !text.is_empty()));
+        for text in dates.into_iter().chain(whole) {
+            let unclear = || format!("its embargo says \"{text:.100}\", which is not a date as YYYY-MM-DD");
+            latest = latest.max(Some(date_of(&text).ok_or_else(unclear)?));
+        }
+    }
+    Ok(latest)
+}
+
+/// `None` also where day and month could be either way round.
+fn date_of(text: &str) -> Option<NaiveDate> {
+    let day = text.split(['T', ' ']).next()?.trim_end_matches('Z').replace(['/', '.'], "-");
+    let readings =
+        ["%Y-%m-%d", "%m-%d-%Y", "%d-%m-%Y"].into_iter().flat_map(|format| NaiveDate::parse_from_str(&day, format));
+    let mut dates = readings.filter(|date| date.year() >= 1000);
+    let first = dates.next()?;
+    dates.all(|other| other == first).then_some(first)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn embargo_dates_are_read_unless_they_are_ambiguous() {
+        for text in ["2099-01-31", "2099-01-31T00:00:00Z", "2099/1/31", "01/31/2099", "31.01.2099"] {
+            assert_eq!(date_of(text), NaiveDate::from_ymd_opt(2099, 1, 31), "{text}");
+        }
+        for text in ["01/02/2099", "31-01-99", "2099", "until further notice", ""] {
+            assert_eq!(date_of(text), None, "{text}");
+        }
+    }
+}

@@ -1,0 +1,115 @@
+//! The `work` machine: migrates BagIt bags, as exported from Fedora 3, into a repository.
+
+mod access;
+mod command;
+mod crosswalk;
+mod export;
+mod inputs;
+mod membership;
+mod publish;
+mod rules;
+mod source;
+mod steps;
+mod target;
+mod triples;
+
+use std::{path::PathBuf, sync::Arc};
+
+use serde::Deserialize;
+use stepwell::{Context, Item, Pipeline, Registry, StepResult, cli::Command};
+
+pub use access::{Embargo, Visibility};
+use rules::RulesFolder;
+use source::Env;
+pub use target::{Deposit, FolderRepository, Record, StoredFile, Target};
+
+const MACHINE: &str = "work";
+
+/// The pipeline. By default its target is the folder that `[work] repository` names.
+#[derive(Default)]
+pub struct Work {
+    target: Option<Arc<dyn Target>>,
+}
+
+impl Work {
+    /// The pipeline with a target of your own.
+    pub fn with_target(target: impl Target) -> Self {
+        Self { target: Some(Arc::new(target)) }
+    }
+}
+
+/// `[work]`
+#[derive(Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Settings {
+    rules: Option<PathBuf>,
+    repository: PathBuf,
+    skip_unmapped: bool,
+    content_file_can_be_nil: bool,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self { rules: None, repository: "repository".into(), skip_unmapped: false, content_file_can_be_nil: false }
+    }
+}
+
+/// What the steps share.
+struct Migration {
+    settings: Settings,
+    rules: RulesFolder,
+    target: Arc<dyn Target>,
+}
+
+impl Pipeline for Work {
+    const NAME: &'static str = MACHINE;
+    type Settings = Settings;
+
+    fn register(&self, settings: Settings, registry: &mut Registry) {
+        let repository = registry.base_dir().join(&settings.repository);
+        let rules = RulesFolder::new(settings.rules.as_ref().map(|folder| registry.base_dir().join(folder)));
+        let target = self.target.clone().unwrap_or_else(|| Arc::new(FolderRepository::new(&repository)));
+        let migration = Arc::new(Migration { settings, rules, target });
+
+        registry.machine(include_str!("../../../state_machines/work.toml"));
+        migration.add(registry, "work.validate", steps::validate);
+        migration.add(registry, "work.screen", publish::screen);
+        migration.add(registry, "work.model", steps::model);
+        migration.add(registry, "work.crosswalk", steps::crosswalk);
+        migration.add(registry, "work.required", steps::required);
+        migration.add(registry, "work.membership", steps::membership);
+        migration.add(registry, "work.visibility", steps::visibility);
+        migration.add(registry, "work.upload", publish::upload);
+        migration.add(registry, "work.persist", publish::persist);
+        migration.add(registry, "work.verify", publish::verify);
+        registry.inputs(MACHINE, move |paths, intake| inputs::read(paths, repository.clone(), intake));
+        registry.check(MACHINE, move || migration.rules.current().map(drop));
+    }
+
+    fn commands(&self) -> Vec<Command> {
+        vec![Command::new(command::run)]
+    }
+}
+
+impl Migration {
+    fn add<Step>(self: &Arc<Self>, registry: &mut Registry, name: &str, step: fn(Arc<Self>, Context, Item<Env>) -> Step)
+    where
+        Step: Future<Output = StepResult> + Send + 'static,
+    {
+        let migration = self.clone();
+        registry.step(name, move |context, item| step(migration.clone(), context, item));
+    }
+}
+
+/// One permanent error that lists every defect, so that a single round of fixes is enough.
+#[track_caller]
+fn refuse(defects: &[String]) -> StepResult<()> {
+    const SHOWN_MAX: usize = 50;
+    let mut shown: Vec<&str> = defects.iter().take(SHOWN_MAX).map(String::as_str).collect();
+    shown.extend((defects.len() > SHOWN_MAX).then_some("…"));
+    match defects {
+        [] => Ok(()),
+        [only] => Err(stepwell::StepError::permanent(only)),
+        _ => Err(stepwell::StepError::permanent(format!("{} defects:\n- {}", defects.len(), shown.join("\n- ")))),
+    }
+}

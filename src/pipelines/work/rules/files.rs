@@ -1,0 +1,163 @@
+//! What each rules file holds.
+
+use std::collections::{BTreeMap, HashMap};
+
+use anyhow::{Result, anyhow};
+use serde::{Deserialize, de::DeserializeOwned};
+use serde_json::Value;
+
+use super::{super::export::yaml, Crosswalk, Rules, Table};
+
+const SHIPPED: [(&str, &str); 5] = [
+    ("crosswalk", include_str!("shipped/crosswalk.yml")),
+    ("crosswalk_overrides", "overrides: []"),
+    ("crosswalk_admin_sets", "default_admin_set_id: admin_set/default"),
+    ("model_crosswalk", include_str!("shipped/model_crosswalk.yml")),
+    ("required_fields", "required: [{ property: title }]"),
+];
+
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Mapping {
+    predicate: String,
+    property: Option<String>,
+    pub multiple: Option<bool>,
+    pub function: Option<Function>,
+    #[serde(default)]
+    pub ignore: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Function {
+    AttributesData,
+    DatetimeData,
+    ReturnNil,
+    LogInfo,
+    FullSizeHack,
+}
+
+impl Mapping {
+    /// The attribute that it fills. The two sets decide membership instead.
+    pub fn attribute(&self) -> Option<&str> {
+        self.property.as_deref().filter(|name| !["", "set", "primary_set"].contains(name))
+    }
+
+    pub fn is_for(&self, property: &str) -> bool {
+        !self.ignore && self.property.as_deref() == Some(property)
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct CrosswalkFile {
+    crosswalk: Option<Vec<Mapping>>,
+    overrides: Option<Vec<Mapping>>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct AdminSets {
+    #[serde(default)]
+    pub primary_set_crosswalk: Vec<SetEntry>,
+    #[serde(default)]
+    pub institution_crosswalk: Vec<InstitutionEntry>,
+    pub default_admin_set_id: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct SetEntry {
+    pub primary_set: String,
+    pub admin_set_id: String,
+    pub full_size_download: Option<Flag>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct InstitutionEntry {
+    pub institution_uri: String,
+    pub admin_set_id: String,
+}
+
+#[derive(Deserialize)]
+#[serde(try_from = "Value")]
+pub(super) struct Flag(pub bool);
+
+impl TryFrom<Value> for Flag {
+    type Error = String;
+
+    fn try_from(value: Value) -> Result<Self, String> {
+        match value.to_string().trim_matches('"') {
+            "1" | "true" => Ok(Self(true)),
+            "0" | "false" => Ok(Self(false)),
+            _ => Err(format!("{value} is not 0, 1, true or false")),
+        }
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct RequiredFile {
+    required: Option<Vec<RequiredEntry>>,
+}
+
+#[derive(Deserialize)]
+struct RequiredEntry {
+    property: String,
+}
+
+/// `GenericWork` has its crosswalk in `crosswalk_generic_work.yml` or `crosswalk_genericwork.yml`.
+pub(super) fn model_key(name: &str) -> String {
+    name.to_lowercase().replace(['_', '-'], "")
+}
+
+pub(super) fn is_rules_file(stem: &str) -> bool {
+    stem.starts_with("crosswalk_") || SHIPPED.iter().any(|(name, _)| *name == stem)
+}
+
+/// A file's path and text, by its name in lower case and without the extension.
+pub(super) type Texts = BTreeMap<String, (String, String)>;
+
+fn parsed<T: DeserializeOwned>((path, text): (String, String)) -> Result<T> {
+    yaml(&text).map_err(|cause| anyhow!("{path}: {cause}"))
+}
+
+impl Crosswalk {
+    /// Where a predicate is listed twice, the first stays.
+    fn add(&mut self, file: (String, String)) -> Result<()> {
+        let add = |table: &mut Table, mappings: Option<Vec<Mapping>>| {
+            for mapping in mappings.into_iter().flatten() {
+                table.entry(mapping.predicate.trim().into()).or_insert(mapping);
+            }
+        };
+        if let Some(file) = parsed::<Option<CrosswalkFile>>(file)? {
+            add(&mut self.overrides, file.overrides);
+            add(&mut self.mappings, file.crosswalk);
+        }
+        Ok(())
+    }
+}
+
+impl Rules {
+    pub(super) fn parse(mut texts: Texts) -> Result<Self> {
+        let [crosswalk, overrides, admin_sets, models, required] = SHIPPED
+            .map(|(name, text)| texts.remove(name).unwrap_or_else(|| (format!("the shipped {name}.yml"), text.into())));
+        let mut general = Crosswalk::default();
+        general.add(overrides)?;
+        general.add(crosswalk)?;
+        let models: BTreeMap<String, String> = parsed(models)?;
+        let mut by_model: HashMap<String, Crosswalk> = HashMap::new();
+        for (name, file) in texts {
+            let key = model_key(name.trim_start_matches("crosswalk_"));
+            if models.values().any(|model| model_key(model) == key) {
+                by_model.entry(key).or_default().add(file)?;
+            } else {
+                tracing::warn!("{} is not used: it is named after no work type in model_crosswalk.yml", file.0);
+            }
+        }
+        let required =
+            parsed::<RequiredFile>(required)?.required.into_iter().flatten().map(|entry| entry.property).collect();
+        Ok(Self { general, by_model, admin_sets: parsed(admin_sets)?, models, required })
+    }
+}

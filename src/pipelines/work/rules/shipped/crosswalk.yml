@@ -1,0 +1,78 @@
+# Dublin Core to the fields of a stock Hyrax work. Both Dublin Core namespaces are mapped.
+# Terms that Hyrax has no field for keep a name of their own, so that no value is lost.
+crosswalk:
+  - { property: title, predicate: "http://purl.org/dc/terms/title", multiple: true }
+  - { property: title, predicate: "http://purl.org/dc/elements/1.1/title", multiple: true }
+  - { property: creator, predicate: "http://purl.org/dc/terms/creator", multiple: true }
+  - { property: creator, predicate: "http://purl.org/dc/elements/1.1/creator", multiple: true }
+  - { property: contributor, predicate: "http://purl.org/dc/terms/contributor", multiple: true }
+  - { property: contributor, predicate: "http://purl.org/dc/elements/1.1/contributor", multiple: true }
+  - { property: publisher, predicate: "http://purl.org/dc/terms/publisher", multiple: true }
+  - { property: publisher, predicate: "http://purl.org/dc/elements/1.1/publisher", multiple: true }
+  - { property: description, predicate: "http://purl.org/dc/terms/description", multiple: true }
+  - { property: description, predicate: "http://purl.org/dc/elements/1.1/description", multiple: true }
+  - { property: subject, predicate: "http://purl.org/dc/terms/subject", multiple: true }
+  - { property: subject, predicate: "http://purl.org/dc/elements/1.1/subject", multiple: true }
+  - { property: date_created, predicate: "http://purl.org/dc/terms/date", multiple: true }
+  - { property: date_created, predicate: "http://purl.org/dc/elements/1.1/date", multiple: true }
+  - { property: resource_type, predicate: "http://purl.org/dc/terms/type", multiple: true }
+  - { property: resource_type, predicate: "http://purl.org/dc/elements/1.1/type", multiple: true }
+  - { property: format, predicate: "http://purl.org/dc/terms/format", multiple: true }
+  - { property: format, predicate: "http://purl.org/dc/elements/1.1/format", multiple: true }
+  - { property: identifier, predicate: "http://purl.org/dc/terms/identifier", multiple: true }
+  - { property: identifier, predicate: "http://purl.org/dc/elements/1.1/identifier", multiple: true }
+  - { property: source, predicate: "http://purl.org/dc/terms/source", multiple: true }
+  - { property: source, predicate: "http://purl.org/dc/elements/1.1/source", multiple: true }
+  - { property: language, predicate: "http://purl.org/dc/terms/language", multiple: true }
+  - { property: language, predicate: "http://purl.org/dc/elements/1.1/language", multiple: true }
+  - { property: related_url, predicate: "http://purl.org/dc/terms/relation", multiple: true }
+  - { property: related_url, predicate: "http://purl.org/dc/elements/1.1/relation", multiple: true }
+  - { property: coverage, predicate: "http://purl.org/dc/terms/coverage", multiple: true }
+  - { property: coverage, predicate: "http://purl.org/dc/elements/1.1/coverage", multiple: true }
+  - { property: rights_statement, predicate: "http://purl.org/dc/terms/rights", multiple: true }
+  - { property: rights_statement, predicate: "http://purl.org/dc/elements/1.1/rights", multiple: true }
+
+  - { property: alternative_title, predicate: "http://purl.org/dc/terms/alternative", multiple: true }
+  - { property: abstract, predicate: "http://purl.org/dc/terms/abstract", multiple: true }
+  - { property: date_created, predicate: "http://purl.org/dc/terms/created", multiple: true }
+  - { property: license, predicate: "http://purl.org/dc/terms/license", multiple: true }
+  - { property: access_right, predicate: "http://purl.org/dc/terms/accessRights", multiple: true }
+  - { property: bibliographic_citation, predicate: "http://purl.org/dc/terms/bibliographicCitation", multiple: true }
+  - { property: based_near, predicate: "http://purl.org/dc/terms/spatial", multiple: true }
+
+  - { property: accrual_method, predicate: "http://purl.org/dc/terms/accrualMethod", multiple: true }
+  - { property: accrual_periodicity, predicate: "http://purl.org/dc/terms/accrualPeriodicity", multiple: true }
+  - { property: accrual_policy, predicate: "http://purl.org/dc/terms/accrualPolicy", multiple: true }
+  - { property: audience, predicate: "http://purl.org/dc/terms/audience", multiple: true }
+  - { property: available, predicate: "http://purl.org/dc/terms/available", multiple: true }
+  - { property: conforms_to, predicate: "http://purl.org/dc/terms/conformsTo", multiple: true }
+  - { property: date_accepted, predicate: "http://purl.org/dc/terms/dateAccepted", multiple: true }
+  - { property: date_copyrighted, predicate: "http://purl.org/dc/terms/dateCopyrighted", multiple: true }
+  - { property: date_submitted, predicate: "http://purl.org/dc/terms/dateSubmitted", multiple: true }
+  - { property: education_level, predicate: "http://purl.org/dc/terms/educationLevel", multiple: true }
+  - { property: extent, predicate: "http://purl.org/dc/terms/extent", multiple: true }
+  - { property: has_format, predicate: "http://purl.org/dc/terms/hasFormat", multiple: true }
+  - { property: has_part, predicate: "http://purl.org/dc/terms/hasPart", multiple: true }
+  - { property: has_version, predicate: "http://purl.org/dc/terms/hasVersion", multiple: true }
+  - { property: instructional_method, predicate: "http://purl.org/dc/terms/instructionalMethod", multiple: true }
+  - { property: is_format_of, predicate: "http://purl.org/dc/terms/isFormatOf", multiple: true }
+  - { property: is_part_of, predicate: "http://purl.org/dc/terms/isPartOf", multiple: true }
+  - { property: is_referenced_by, predicate: "http://purl.org/dc/terms/isReferencedBy", multiple: true }
+  - { property: is_replaced_by, predicate: "http://purl.org/dc/terms/isReplacedBy", multiple: true }
+  - { property: is_required_by, predicate: "http://purl.org/dc/terms/isRequiredBy", multiple: true }
+  - { property: issued, predicate: "http://purl.org/dc/terms/issued", multiple: true }
+  - { property: is_version_of, predicate: "http://purl.org/dc/terms/isVersionOf", multiple: true }
+  - { property: mediator, predicate: "http://purl.org/dc/terms/mediator", multiple: true }
+  - { property: medium, predicate: "http://purl.org/dc/terms/medium", multiple: true }
+  - { property: modified, predicate: "http://purl.org/dc/terms/modified", multiple: true }
+  - { property: provenance, predicate: "http://purl.org/dc/terms/provenance", multiple: true }
+  - { property: references, predicate: "http://purl.org/dc/terms/references", multiple: true }
+  - { property: replaces, predicate: "http://purl.org/dc/terms/replaces", multiple: true }
+  - { property: requires, predicate: "http://purl.org/dc/terms/requires", multiple: true }
+  - { property: rights_holder, predicate: "http://purl.org/dc/terms/rightsHolder", multiple: true }
+  - { property: table_of_contents, predicate: "http://purl.org/dc/terms/tableOfContents", multiple: true }
+  - { property: temporal, predicate: "http://purl.org/dc/terms/temporal", multiple: true }
+  - { property: valid, predicate: "http://purl.org/dc/terms/valid", multiple: true }
+
+  # It chooses the admin set, and is kept as well.
+  - { property: institution, predicate: "http://opaquenamespace.org/ns/contributingInstitution", multiple: true }

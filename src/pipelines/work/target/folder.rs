@@ -1,0 +1,228 @@
+//! A repository that is a folder: `<pid>/work.json` beside the work's files.
+//!
+//! A work is put together under `.staging/<pid>/` and moved into place by one rename. Whoever
+//! publishes it clears that folder, so a worker that froze on the way has nothing left to move.
+
+use std::{
+    fs::{DirBuilder, Permissions},
+    io::{self, ErrorKind, Write},
+    os::unix::fs::{DirBuilderExt, PermissionsExt},
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use futures_util::future::BoxFuture;
+use rustix::{
+    fs::{CWD, RenameFlags, renameat_with},
+    io::Errno,
+};
+use serde_json::Value;
+use stepwell::{
+    CancellationToken, Context, StepError, StepResult,
+    kit::{Cancelled, digest},
+};
+
+use super::{Deposit, Record, Target};
+
+const RECORD: &str = "work.json";
+
+/// The default [`Target`].
+#[derive(Clone)]
+pub struct FolderRepository {
+    root: Arc<Path>,
+}
+
+impl FolderRepository {
+    /// The folder is created when the first work arrives.
+    pub fn new(root: &Path) -> Self {
+        Self { root: root.into() }
+    }
+
+    fn staging(&self, pid: &str) -> PathBuf {
+        self.root.join(".staging").join(pid)
+    }
+
+    /// Returns the folder that holds all of the work's files.
+    fn stage(&self, deposit: &Deposit, cancel: &CancellationToken) -> StepResult<PathBuf> {
+        let staging = self.staging(&deposit.record.pid);
+        remove_if_there(&staging)?;
+        fs_err::create_dir_all(&*self.root)?;
+        create_private(&staging)?;
+        let draft = tempfile::tempdir_in(&staging)?;
+        for file in &deposit.record.files {
+            let mut copy = fs_err::File::create_new(draft.path().join(&file.name))?;
+            deposit.copy(file, &mut copy, cancel)?;
+            copy.sync_all()?;
+        }
+        let staged = staging.join(deposit.fingerprint());
+        fs_err::rename(draft.path(), &staged)?;
+        Ok(staged)
+    }
+
+    /// Returns the finished work, under a name that only this attempt knows.
+    fn assemble(&self, deposit: &Deposit, cancel: &CancellationToken) -> StepResult<PathBuf> {
+        let record = &deposit.record;
+        self.refuse_foreign(&record.pid)?;
+        let mut staged = self.staging(&record.pid).join(deposit.fingerprint());
+        let is_there =
+            |file: &super::StoredFile| staged.join(&file.name).metadata().is_ok_and(|found| found.len() == file.size);
+        if !(staged.is_dir() && record.files.iter().all(is_there)) {
+            staged = self.stage(deposit, cancel)?;
+        }
+        let work = staged.with_extension(format!("{:x}", fastrand::u64(..)));
+        fs_err::rename(&staged, &work)?;
+        let mut json = fs_err::File::create(work.join(RECORD))?;
+        json.write_all((serde_json::to_string_pretty(record)? + "\n").as_bytes())?;
+        for (path, mode) in modes(&work, record) {
+            fs_err::set_permissions(path, Permissions::from_mode(mode))?;
+        }
+        json.sync_all()?;
+        sync(&work)?;
+        Ok(work)
+    }
+
+    fn publish(&self, work: &Path, pid: &str) -> io::Result<()> {
+        let place = self.root.join(pid);
+        match renameat_with(CWD, work, CWD, &place, RenameFlags::EXCHANGE) {
+            Ok(()) => {}
+            // NFS cannot exchange, so there the old version steps aside for an instant.
+            Err(Errno::INVAL | Errno::NOTSUP | Errno::NOSYS) if work.exists() && place.exists() => {
+                fs_err::rename(&place, work.with_extension("old"))?;
+                fs_err::rename(work, &place)?;
+            }
+            Err(_) => fs_err::rename(work, &place)?,
+        }
+        sync(&self.root)?;
+        remove_if_there(&self.staging(pid))
+    }
+
+    /// The repository may have been pointed at a folder of other things, such as the bags themselves.
+    fn refuse_foreign(&self, pid: &str) -> StepResult<()> {
+        let place = self.root.join(pid);
+        let is_ours = |name: &str| name == RECORD || name.starts_with('.') || name.starts_with(&format!("{pid}_"));
+        let stranger = match fs_err::read_dir(&place) {
+            Err(error) if error.kind() == ErrorKind::NotFound => None,
+            entries => entries?.flatten().map(|entry| entry.file_name()).find(|name| !is_ours(&name.to_string_lossy())),
+        };
+        match stranger {
+            Some(name) => Err(StepError::permanent(format!(
+                "{} was not put there by Stepwell, so it is not replaced; move it away, or choose another [work] repository",
+                place.join(name).display()
+            ))),
+            None => Ok(()),
+        }
+    }
+
+    fn read_record(&self, pid: &str) -> io::Result<Option<Value>> {
+        match fs_err::read(self.root.join(pid).join(RECORD)) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+            bytes => Ok(Some(serde_json::from_slice(&bytes?).unwrap_or_default())),
+        }
+    }
+
+    fn compare(&self, record: &Record, cancel: &CancellationToken) -> StepResult<Vec<String>> {
+        let place = self.root.join(&record.pid);
+        let Some(stored) = self.read_record(&record.pid)? else {
+            return Ok(vec![format!("{} is missing", place.join(RECORD).display())]);
+        };
+        let expected = serde_json::to_value(record)?;
+        let changed = expected.as_object().into_iter().flatten().filter(|(key, value)| stored.get(key) != Some(value));
+        let mut differences: Vec<String> = changed.map(|(key, _)| format!("{RECORD} differs in `{key}`")).collect();
+        for file in &record.files {
+            let actual = match fs_err::File::open(place.join(&file.name)) {
+                Err(error) if error.kind() == ErrorKind::NotFound => None,
+                copy => Some(digest::copy(&mut copy?, &mut io::sink(), file.checksums.keys().copied(), cancel)?),
+            };
+            if actual.as_ref() != Some(&file.checksums) {
+                differences.push(format!("{} is missing from the repository, or differs from the bag's", file.name));
+            }
+        }
+        let is_exposed = |path: &PathBuf| path.metadata().is_ok_and(|found| found.permissions().mode() & 0o077 != 0);
+        let exposed = modes(&place, record)
+            .map(|(path, _)| path)
+            .filter(|path| !record.visibility.is_public() && is_exposed(path));
+        differences.extend(exposed.map(|path| format!("{} is not public, yet others can read it", path.display())));
+        Ok(differences)
+    }
+
+    /// Moved and not deleted, since it may be the last copy of that version.
+    fn hide(&self, pid: &str) -> StepResult<()> {
+        remove_if_there(&self.staging(pid))?;
+        if self.read_record(pid)?.is_some() {
+            let hidden = self.root.join(".withdrawn");
+            create_private(&hidden)?;
+            remove_if_there(&hidden.join(pid))?;
+            fs_err::rename(self.root.join(pid), hidden.join(pid))?;
+            sync(&self.root)?;
+        }
+        Ok(())
+    }
+}
+
+impl Target for FolderRepository {
+    fn upload<'a>(&'a self, context: &'a Context, deposit: &'a Arc<Deposit>) -> BoxFuture<'a, StepResult<()>> {
+        let (repository, deposit) = (self.clone(), deposit.clone());
+        Box::pin(async move {
+            context.ensure_held().await?;
+            context.blocking(move |cancel| repository.stage(&deposit, cancel).map(drop)).await
+        })
+    }
+
+    fn persist<'a>(&'a self, context: &'a Context, deposit: &'a Arc<Deposit>) -> BoxFuture<'a, StepResult<()>> {
+        Box::pin(async move {
+            let (repository, parts) = (self.clone(), deposit.clone());
+            let work = context.blocking(move |cancel| repository.assemble(&parts, cancel)).await?;
+            context.ensure_held().await?;
+            let (repository, pid) = (self.clone(), deposit.record.pid.clone());
+            context
+                .blocking(move |cancel| Ok(Cancelled::check(cancel).and_then(|()| repository.publish(&work, &pid))?))
+                .await
+        })
+    }
+
+    fn differences<'a>(
+        &'a self,
+        context: &'a Context,
+        deposit: &'a Arc<Deposit>,
+    ) -> BoxFuture<'a, StepResult<Vec<String>>> {
+        let (repository, deposit) = (self.clone(), deposit.clone());
+        Box::pin(context.blocking(move |cancel| repository.compare(&deposit.record, cancel)))
+    }
+
+    fn is_public<'a>(&'a self, context: &'a Context, pid: &'a str) -> BoxFuture<'a, StepResult<bool>> {
+        let (repository, pid) = (self.clone(), pid.to_owned());
+        Box::pin(
+            context
+                .blocking(move |_| Ok(repository.read_record(&pid)?.is_some_and(|work| work["visibility"] == "open"))),
+        )
+    }
+
+    fn withdraw<'a>(&'a self, context: &'a Context, pid: &'a str) -> BoxFuture<'a, StepResult<()>> {
+        let (repository, pid) = (self.clone(), pid.to_owned());
+        Box::pin(async move {
+            context.ensure_held().await?;
+            context.blocking(move |_| repository.hide(&pid)).await
+        })
+    }
+}
+
+/// Every path of a work, with the permissions that it should have.
+fn modes(work: &Path, record: &Record) -> impl Iterator<Item = (PathBuf, u32)> {
+    let (file_mode, folder_mode) = if record.visibility.is_public() { (0o644, 0o755) } else { (0o600, 0o700) };
+    let names = record.files.iter().map(|file| file.name.as_str()).chain([RECORD]);
+    names.map(move |name| (work.join(name), file_mode)).chain([(work.to_owned(), folder_mode)])
+}
+
+fn create_private(folder: &Path) -> StepResult<()> {
+    let created = DirBuilder::new().recursive(true).mode(0o700).create(folder);
+    created.map_err(|error| StepError::temporary(format!("cannot create {}: {error}", folder.display())))
+}
+
+fn remove_if_there(folder: &Path) -> io::Result<()> {
+    fs_err::remove_dir_all(folder)
+        .or_else(|error| if error.kind() == ErrorKind::NotFound { Ok(()) } else { Err(error) })
+}
+
+fn sync(folder: &Path) -> io::Result<()> {
+    fs_err::File::open(folder)?.sync_all()
+}

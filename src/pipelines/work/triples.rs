@@ -1,0 +1,167 @@
+//! The work's description, read from N-Triples one line at a time, in file order.
+
+use std::collections::{HashMap, HashSet};
+
+use oxrdf::{NamedOrBlankNode, Term, Triple, vocab::rdf};
+use oxttl::NTriplesParser;
+
+use super::export::DESCRIPTION;
+
+#[derive(Debug, Clone)]
+pub(super) struct Statement {
+    pub predicate: String,
+    /// Without language tag or datatype.
+    pub text: String,
+    pub kind: Kind,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(super) enum Kind {
+    Uri,
+    Literal,
+    /// Its object is a blank node that is not a list, so it has no text.
+    Blank,
+    /// Its subject is not the work.
+    Foreign,
+}
+
+impl Statement {
+    /// `None` unless it gives the work itself a value.
+    pub fn own_text(&self) -> Option<&str> {
+        Some(self.text.trim()).filter(|text| !text.is_empty() && self.kind != Kind::Foreign)
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Description {
+    pub statements: Vec<Statement>,
+    pub bad_lines: Vec<String>,
+}
+
+/// The last part of a URI, without a Fedora namespace such as `oregondigital:`.
+pub(super) fn short_id(uri: &str) -> &str {
+    let last = uri.trim().trim_end_matches('/').rsplit('/').next().unwrap_or(uri);
+    last.split_once(':').map_or(last, |(_, id)| id)
+}
+
+impl Description {
+    pub fn parse(text: &str, pid: &str) -> Self {
+        let mut description = Self::default();
+        let mut triples = Vec::new();
+        for (number, line) in (1..).zip(text.lines().flat_map(|line| line.split('\r'))) {
+            match NTriplesParser::new().lenient().for_slice(line).collect::<Result<Vec<_>, _>>() {
+                Ok(parsed) => triples.extend(parsed),
+                Err(error) => {
+                    let advice = if line.contains('\\') { "; a backslash in text is written twice" } else { "" };
+                    let cause = format!("data/{pid}_{DESCRIPTION}, line {number}: {:.200}{advice}", error.message());
+                    description.bad_lines.push(cause);
+                }
+            }
+        }
+        let subject = subject_of(&triples, pid);
+        let mut lists = Lists::of(&triples);
+        let mut seen = HashSet::new();
+        for triple in triples.iter().filter(|triple| !Lists::is_part(triple)) {
+            for object in lists.expand(&triple.object) {
+                let (text, kind) = match object {
+                    Term::NamedNode(uri) => (uri.as_str(), Kind::Uri),
+                    Term::Literal(literal) => (literal.value(), Kind::Literal),
+                    Term::BlankNode(_) => ("", Kind::Blank),
+                };
+                let kind = if Some(&triple.subject) == subject { kind } else { Kind::Foreign };
+                if seen.insert((&triple.predicate, text, kind == Kind::Foreign)) {
+                    description.statements.push(Statement {
+                        predicate: triple.predicate.as_str().into(),
+                        text: text.into(),
+                        kind,
+                    });
+                }
+            }
+        }
+        description
+    }
+
+    /// What the work itself has for `predicate`.
+    pub fn values<'a>(&'a self, predicate: &'a str) -> impl Iterator<Item = &'a str> {
+        self.statements.iter().filter(move |one| one.predicate == predicate).filter_map(Statement::own_text)
+    }
+}
+
+/// The subject that ends in the pid, or else the first.
+fn subject_of<'a>(triples: &'a [Triple], pid: &str) -> Option<&'a NamedOrBlankNode> {
+    let mut subjects = triples.iter().filter(|triple| !Lists::is_part(triple)).map(|triple| &triple.subject);
+    let named = subjects
+        .clone()
+        .find(|subject| matches!(subject, NamedOrBlankNode::NamedNode(uri) if short_id(uri.as_str()) == pid));
+    named.or_else(|| subjects.next())
+}
+
+/// The cells of RDF lists: each blank node's `rdf:first` and `rdf:rest`.
+struct Lists<'a>(HashMap<&'a str, (Option<&'a Term>, Option<&'a Term>)>);
+
+impl<'a> Lists<'a> {
+    fn is_part(triple: &Triple) -> bool {
+        let is_typing =
+            triple.predicate == rdf::TYPE && matches!(&triple.object, Term::NamedNode(uri) if *uri == rdf::LIST);
+        triple.subject.is_blank_node() && (is_typing || triple.predicate == rdf::FIRST || triple.predicate == rdf::REST)
+    }
+
+    fn of(triples: &'a [Triple]) -> Self {
+        let mut cells = Self(HashMap::new());
+        for triple in triples.iter().filter(|triple| Self::is_part(triple)) {
+            let NamedOrBlankNode::BlankNode(node) = &triple.subject else { continue };
+            let cell = cells.0.entry(node.as_str()).or_default();
+            if triple.predicate == rdf::FIRST {
+                cell.0 = Some(&triple.object);
+            } else if triple.predicate == rdf::REST {
+                cell.1 = Some(&triple.object);
+            }
+        }
+        cells
+    }
+
+    /// A list's members, or else the term itself. A cell is used once, so a cycle ends.
+    fn expand(&mut self, term: &'a Term) -> Vec<&'a Term> {
+        let (mut members, mut next) = (Vec::new(), Some(term));
+        while let Some(Term::BlankNode(node)) = next
+            && let Some((first, rest)) = self.0.remove(node.as_str())
+        {
+            members.extend(first);
+            next = rest;
+        }
+        members.extend(next.filter(|end| !matches!(end, Term::NamedNode(uri) if *uri == rdf::NIL)));
+        members
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn parse(text: &str) -> Description {
+        Description::parse(&text.replace("rdf:", "http://www.w3.org/1999/02/22-rdf-syntax-ns#"), "w")
+    }
+
+    #[test]
+    fn lists_give_their_members_in_order_and_an_empty_one_gives_none() {
+        let description = parse(
+            "<x:/w> <x:in> _:a .\n_:b <rdf:first> <x:2> .\n_:a <rdf:first> <x:1> .\n_:a <rdf:rest> _:b .\n\
+             _:b <rdf:rest> <rdf:nil> .\n<x:/w> <x:in> _:empty .\n_:empty <rdf:type> <rdf:List> .",
+        );
+        assert_eq!(description.values("x:in").collect::<Vec<_>>(), ["x:1", "x:2"]);
+        assert_eq!(description.statements.len(), 2);
+    }
+
+    #[test]
+    fn another_subjects_values_are_not_the_works() {
+        let description = parse("<x:/other> <x:title> \"No\" .\r\n<x:/ns:w> <x:title> \"Café\"@fr .");
+        assert_eq!(description.values("x:title").collect::<Vec<_>>(), ["Café"]);
+    }
+
+    #[test]
+    fn a_bad_line_is_named_by_its_number() {
+        let description = parse("<x:/w> <x:a> \"ok\" .\n\n<x:/w> <x:b> \"DCIM\\102GOPRO\" .\n<x:/w> <x:c> \"ok\" .");
+        assert_eq!(description.statements.len(), 2);
+        assert!(matches!(&description.bad_lines[..], [only] if only.contains("line 3") && only.contains("backslash")));
+    }
+}

@@ -1,0 +1,41 @@
+//! Changing a machine under live items.
+
+use super::*;
+use crate::support::{Desk, assert_has};
+
+#[test]
+fn removing_a_state_that_items_need_is_refused_until_it_is_named_as_renamed() {
+    let desk = Desk::with("step = [{ name = 'ask', approval = ['ok'] }, { name = 'old', action = 'noop' }]");
+    desk.run("run m asked there").exits(3);
+    desk.ok("decide m there ok");
+
+    desk.machine("m", "step = [{ name = 'ask', approval = ['ok'] }, { name = 'new', action = 'noop' }]");
+    for words in ["check", "worker", "db migrate"] {
+        assert_has(&desk.run(words).exits(2), "no longer has the step `old`, and 2 of its items still need it");
+    }
+    desk.machine(
+        "m",
+        "step = [{ name = 'ask', approval = ['ok'] }, { name = 'new', action = 'noop', renamed_from = 'old' }]",
+    );
+    desk.ok("db migrate");
+    desk.ok("decide m asked ok");
+    assert_eq!([desk.at("asked"), desk.at("there")], ["new|ready", "new|ready"]);
+    desk.ok("run m");
+}
+
+#[test]
+fn old_and_new_workers_run_side_by_side() {
+    let desk = Desk::with(GATED);
+    let old = desk.start("worker");
+    desk.ok("submit m before");
+    desk.until_started(1);
+    desk.machine("m", "step = [{ name = 'a2', run = ['./gate'], renamed_from = 'a' }, { name = 'added', action = 'noop' }, { name = 'b', action = 'noop' }]");
+    let _new = desk.start("worker");
+    desk.until("SELECT count(*) FROM stepwell.live_workers", "2");
+    desk.sql("INSERT INTO stepwell.items (machine, key, state) VALUES ('m', 'old-name', 'a'), ('m', 'after', DEFAULT)");
+    desk.until_started(3);
+    // What the old worker leaves behind in its own state is moved too.
+    drop(old);
+    desk.write("open", "");
+    desk.until(FINISHED, "3");
+}

@@ -1,0 +1,155 @@
+//! What plain SQL means, while workers run.
+
+use super::*;
+use crate::support::{Desk, assert_has, is_alive, wait_until};
+
+#[test]
+fn an_inserted_row_is_worked_and_setting_its_state_starts_it_again() {
+    let desk = Desk::with(NOOPS);
+    let _worker = desk.start("worker");
+    desk.sql(r#"INSERT INTO stepwell.items (machine, key, env) VALUES ('m', 'x', '{"path": "/in"}')"#);
+    desk.until_at("x", "done|finished");
+    desk.sql("SET stepwell.actor = 'night shift'; UPDATE stepwell.items SET state = 'c' WHERE key = 'x'");
+    desk.until_at("x", "done|finished");
+    assert_eq!(desk.events("x"), "submitted succeeded succeeded succeeded reset succeeded");
+    assert_eq!(
+        desk.sql("SELECT from_state, to_state, actor FROM stepwell.history WHERE event = 'reset'"),
+        "done|c|night shift"
+    );
+}
+
+#[test]
+fn what_makes_no_sense_is_refused_with_advice() {
+    let desk = Desk::with(NOOPS);
+    desk.ok("run m x");
+    for (sql, advice) in [
+        ("INSERT INTO stepwell.items (machine, key) VALUES ('n', 'y')", "the machines are: m"),
+        ("INSERT INTO stepwell.items (machine, key, env) VALUES ('m', 'y', '[]')", "must be a JSON object"),
+        ("UPDATE stepwell.items SET state = 'd'", "its states are: a, b, c, done"),
+        ("UPDATE stepwell.items SET status = 'ready'", "SET state = 'a'"),
+        ("UPDATE stepwell.items SET status = 'running'", "ready, cancelled or failed"),
+        ("UPDATE stepwell.items SET key = 'y'", "cannot change"),
+        ("UPDATE stepwell.items SET env = jsonb_build_object('x', repeat('x', 1 << 20))", "the limit is 1 MB"),
+    ] {
+        assert_has(&desk.refused(sql), advice);
+    }
+}
+
+#[test]
+fn an_edit_stops_the_running_step_and_its_result_is_not_recorded() {
+    let desk = Desk::with(GATED);
+    let _worker = desk.start("worker");
+    desk.ok("submit m x");
+    let edits = ["SET state = 'a'", r#"SET env = '{"n": 1}'"#, "SET status = 'cancelled'"];
+    for (done, edit) in edits.into_iter().enumerate() {
+        let (_, pid) = desk.until_started(done + 1)[done];
+        desk.sql(&format!("UPDATE stepwell.items {edit}"));
+        wait_until("the step is stopped", || !is_alive(pid));
+    }
+    desk.sql("UPDATE stepwell.items SET state = 'a'");
+    assert_eq!(desk.at("x"), "a|cancelled");
+    desk.sql("UPDATE stepwell.items SET status = 'ready'");
+    let (_, pid) = desk.until_started(4)[3];
+    assert_eq!(desk.events("x"), "submitted reset edited cancelled reset retried");
+
+    desk.sql("DELETE FROM stepwell.items");
+    wait_until("the step is stopped", || !is_alive(pid));
+    assert_eq!(desk.sql("SELECT count(*) FROM stepwell.history"), "0");
+}
+
+#[test]
+fn a_new_priority_leaves_the_running_step_alone() {
+    let desk = Desk::with(GATED);
+    let _worker = desk.start("worker");
+    desk.ok("submit m x");
+    let (_, pid) = desk.until_started(1)[0];
+    desk.sql("UPDATE stepwell.items SET priority = 5");
+    desk.write("open", "");
+    desk.until_at("x", "done|finished");
+    assert_eq!(desk.column("env ->> 'passed'", "x"), pid.to_string());
+}
+
+#[test]
+fn an_open_transaction_on_one_row_holds_up_no_other() {
+    let desk = Desk::with(GATED);
+    let _worker = desk.start("worker --concurrency 1");
+    desk.ok("submit m locked");
+    desk.until_started(1);
+    let mut operator = desk.session();
+    operator.sql("BEGIN; SELECT FROM stepwell.items FOR UPDATE");
+    desk.write("open", "");
+    desk.sql(&insert(20));
+    desk.until(FINISHED, "20");
+    operator.sql("ROLLBACK");
+    desk.until_at("locked", "done|finished");
+    assert_eq!(desk.events("locked"), "submitted succeeded succeeded");
+}
+
+#[test]
+fn bulk_updates_under_load_neither_deadlock_nor_break_the_history() {
+    let desk = Desk::with(NOOPS);
+    desk.sql(&insert(3000));
+    let _workers = [desk.start("worker"), desk.start("worker")];
+    for _ in 0..5 {
+        desk.until("SELECT bool_or(status = 'finished') FROM stepwell.items", "t");
+        desk.sql("UPDATE stepwell.items SET state = 'a'");
+    }
+    desk.until(FINISHED, "3000");
+    let gaps = "SELECT count(*) FROM (
+        SELECT from_state, lag(to_state) OVER (PARTITION BY item_id ORDER BY id) AS was FROM stepwell.history) h
+        WHERE from_state <> was";
+    assert_eq!(desk.sql(gaps), "0");
+}
+
+#[test]
+fn extreme_values_in_one_row_stop_nothing() {
+    let desk = Desk::with(NOOPS);
+    desk.sql("ALTER TABLE stepwell.items ALTER id RESTART 5000000000; ALTER TABLE stepwell.history ALTER id RESTART 5000000000");
+    desk.sql(&insert(10));
+    desk.sql(
+        "UPDATE stepwell.items SET attempt = 2147483647, priority = 2147483647 WHERE key = 'k1';
+         UPDATE stepwell.items SET attempt = -2147483648, priority = -2147483648 WHERE key = 'k2';
+         UPDATE stepwell.items SET fence = 9223372036854775807 WHERE key = 'k3';
+         UPDATE stepwell.items SET run_at = '-infinity' WHERE key = 'k4';
+         UPDATE stepwell.items SET run_at = 'infinity' WHERE key = 'k5';
+         UPDATE stepwell.items SET env = ('{\"a\":' || repeat('[', 500) || repeat(']', 500) || '}')::jsonb WHERE key = 'k6'",
+    );
+    desk.ok("worker --until-idle");
+    assert_eq!(desk.sql(FINISHED), "9");
+    assert_has(&desk.ok("show m k5"), "infinity");
+    assert_has(&desk.ok("list --json"), "k6");
+}
+
+#[test]
+fn a_row_left_running_under_a_live_worker_is_taken_up_again() {
+    let desk = Desk::with(GATED);
+    let _worker = desk.start("worker");
+    desk.ok("submit m x");
+    desk.until_started(1);
+    // As after a settle whose reply was lost: the row is the worker's, under a fence it does not know.
+    desk.sql("UPDATE stepwell.items SET fence = fence + 1");
+    desk.until_started(2);
+    desk.write("open", "");
+    desk.until_at("x", "done|finished");
+}
+
+#[test]
+fn plans_made_on_an_empty_table_do_not_scan_it_once_it_is_full() {
+    let desk = Desk::with(NOOPS);
+    desk.sql("ALTER TABLE stepwell.items SET (autovacuum_enabled = false); ANALYZE");
+    let worker = desk.start("worker");
+    for n in 1..=12 {
+        desk.sql(&format!("SELECT stepwell.submit('m', 'warm' || {n})"));
+        desk.until_at(&format!("warm{n}"), "done|finished");
+    }
+    desk.sql(&insert(10_000));
+    desk.until_at("k10000", "done|finished");
+    worker.signal(nix::sys::signal::SIGTERM);
+    worker.finish().exits(0);
+    // A backend reports its counts as it ends.
+    desk.until("SELECT count(*) FROM pg_stat_activity WHERE application_name LIKE 'stepwell worker%'", "0");
+    let counts = "FROM pg_stat_user_tables WHERE relname = 'items'";
+    desk.until(&format!("SELECT n_tup_upd >= 39000 {counts}"), "t");
+    let read: u64 = desk.sql(&format!("SELECT seq_tup_read + idx_tup_fetch {counts}")).parse().unwrap();
+    assert!(read < 300_000, "{read} rows were read for 30,000 transitions");
+}

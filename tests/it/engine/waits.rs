@@ -1,0 +1,99 @@
+//! Children, and items named by key.
+
+use super::*;
+use crate::support::{Desk, assert_has};
+
+/// The machine `m` fans out into `env.n` items of `child`.
+fn fanning_out(child: &str) -> Desk {
+    let desk = Desk::new();
+    desk.machine("child", child);
+    desk.machine(
+        "m",
+        r#"[[step]]
+        name = 'split'
+        sql = """SELECT jsonb_build_object('children', jsonb_agg(jsonb_build_object('machine', 'child', 'key', :key || '-' || n)))
+            AS stepwell FROM generate_series(1, :env.n::int) n"""
+        [[step]]
+        name = 'join'
+        sql = "SELECT count(*) AS finished FROM stepwell.items WHERE parent_id = :id AND status = 'finished'"
+        "#,
+    );
+    desk.ok("db migrate");
+    desk
+}
+
+#[test]
+fn a_parent_goes_on_after_all_its_children_and_finds_them_when_it_runs_again() {
+    let desk = fanning_out(NOOPS);
+    desk.ok(r#"run m none --env {"n":0}"#);
+    desk.ok(r#"run m big --env {"n":5000}"#);
+    assert_eq!(desk.column("env ->> 'finished'", "big"), "5000");
+    desk.ok("reset m big --to split");
+    desk.ok("run m");
+    assert_eq!(desk.sql(FINISHED), "5002");
+    assert_eq!(desk.events("big-1"), "submitted succeeded succeeded succeeded");
+}
+
+#[test]
+fn no_wake_up_is_lost_when_siblings_end_at_once_on_several_workers() {
+    let desk = fanning_out("step = [{ name = 'a', sql = 'SELECT 1' }]");
+    let _workers = [(); 3].map(|()| desk.start("worker"));
+    desk.sql(
+        r#"INSERT INTO stepwell.items (machine, key, env) SELECT 'm', n, '{"n": 3}' FROM generate_series(1, 300) n"#,
+    );
+    desk.until("SELECT count(*) FROM stepwell.items WHERE status = 'finished' AND env ->> 'finished' = '3'", "300");
+}
+
+#[test]
+fn a_person_can_end_the_last_child_in_any_way() {
+    let desk = fanning_out("step = [{ name = 'a', approval = ['ok'] }]");
+    desk.run(r#"run m p q r s --env {"n":2}"#).exits(3);
+    let _worker = desk.start("worker");
+    let (mut first, mut second) = (desk.session(), desk.session());
+    first.sql("BEGIN; UPDATE stepwell.items SET state = 'done' WHERE key = 'p-1'");
+    second.sql("BEGIN; UPDATE stepwell.items SET state = 'done' WHERE key = 'p-2'; COMMIT");
+    first.sql("COMMIT");
+    desk.sql("UPDATE stepwell.items SET status = 'cancelled' WHERE key LIKE 'q-%'");
+    desk.sql("DELETE FROM stepwell.items WHERE key LIKE 'r-%'");
+    desk.sql("SELECT stepwell.decide('child', key, 'ok') FROM stepwell.items WHERE key LIKE 's-%'");
+    desk.until(&format!("{FINISHED} AND machine = 'm'"), "4");
+}
+
+#[test]
+fn a_failed_child_holds_its_parent_until_it_is_retried() {
+    let desk = fanning_out(
+        "step = [{ name = 'a', run = ['sh', '-c', 'test $STEPWELL_KEY != p-2 -o -e fixed'], retries = 0 }]",
+    );
+    desk.run(r#"run m p --env {"n":3}"#).exits(1);
+    assert_has(&desk.ok("why m p"), "child p-2 failed at a. It goes on after: stepwell retry child p-2");
+    desk.write("fixed", "");
+    desk.ok("retry child p-2");
+    desk.ok("run m p");
+}
+
+#[test]
+fn cancelling_reaches_children_and_a_retry_brings_them_back() {
+    let desk = fanning_out(GATED);
+    let _worker = desk.start("worker");
+    desk.ok(r#"submit m p --env {"n":2}"#);
+    desk.until_started(2);
+    desk.ok("cancel m p");
+    assert_eq!(desk.sql("SELECT count(*) FROM stepwell.items WHERE status = 'cancelled'"), "3");
+    desk.write("open", "");
+    desk.ok("retry m p");
+    desk.until("SELECT env ->> 'finished' FROM stepwell.items WHERE key = 'p'", "2");
+}
+
+#[test]
+fn an_item_waits_for_others_that_do_not_exist_yet() {
+    let desk = Desk::new();
+    desk.machine("other", NOOPS);
+    let wait =
+        r#"{"stepwell": {"wait_for": [{"machine": "other", "key": "early"}, {"machine": "other", "key": "late"}]}}"#;
+    desk.machine("m", &format!("step = [{{ name = 'a', run = ['echo', '{wait}'] }}]"));
+    desk.ok("run other early");
+    assert_has(&desk.run("run m x").exits(3), "other late has not been submitted yet");
+    desk.ok("submit other late");
+    desk.ok("worker --until-idle");
+    assert_eq!(desk.events("x"), "submitted waited resumed");
+}

@@ -1,0 +1,6 @@
+//! Tests of the real binary and library, each on a Postgres of its own.
+
+mod engine;
+mod support;
+#[cfg(feature = "work")]
+mod work;

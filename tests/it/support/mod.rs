@@ -1,0 +1,218 @@
+//! A scratch folder in which a test acts as a user would.
+
+mod process;
+pub mod server;
+
+use std::{
+    os::unix::fs::PermissionsExt,
+    path::{Path, PathBuf},
+    process::Command,
+    time::{Duration, Instant},
+};
+
+pub use process::{Output, Running, is_alive};
+use sqlx::{AssertSqlSafe, Connection, PgConnection, Row};
+use stepwell::{App, Settings, Site};
+use tempfile::TempDir;
+use tokio::runtime::Runtime;
+
+const PATIENCE: Duration = Duration::from_secs(90);
+
+/// Notes its key and pid in `started`, and stays until `open` or `open-KEY` exists.
+const GATE: &str = r#"#!/bin/sh
+echo "$STEPWELL_KEY $$" >> started
+until [ -e open ] || [ -e "open-$STEPWELL_KEY" ]; do sleep 0.02; done
+echo "{\"passed\": $$}"
+"#;
+
+pub struct Desk {
+    folder: TempDir,
+    pub runtime: Runtime,
+    url: std::sync::OnceLock<String>,
+}
+
+#[track_caller]
+pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
+    let deadline = Instant::now() + PATIENCE;
+    while !holds() {
+        assert!(Instant::now() < deadline, "gave up waiting until {what}");
+        std::thread::sleep(Duration::from_millis(15));
+    }
+}
+
+#[track_caller]
+pub fn assert_has(text: &str, part: &str) {
+    assert!(text.contains(part), "no {part:?} in:\n{text}");
+}
+
+impl Desk {
+    pub fn new() -> Self {
+        let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build().unwrap();
+        let desk = Self { folder: TempDir::new().unwrap(), runtime, url: Default::default() };
+        desk.script("gate", GATE);
+        desk
+    }
+
+    /// With the machine `m`, whose file goes on with `rest`, and a migrated database.
+    pub fn with(rest: &str) -> Self {
+        let desk = Self::new();
+        desk.machine("m", rest);
+        desk.ok("db migrate");
+        desk
+    }
+
+    pub fn path(&self, name: impl AsRef<Path>) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    pub fn write(&self, name: &str, content: impl AsRef<[u8]>) {
+        std::fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        std::fs::write(self.path(name), content).unwrap();
+    }
+
+    /// Empty if there is no such file.
+    pub fn read(&self, name: &str) -> String {
+        std::fs::read_to_string(self.path(name)).unwrap_or_default()
+    }
+
+    /// Written by another process: a file that this one has open could not be executed by its children.
+    pub fn script(&self, name: &str, text: &str) {
+        let mut write = Command::new("sh");
+        write.args(["-c", r#"printf %s "$1" > "$2""#, "sh", text]).arg(self.path(name));
+        assert!(write.status().unwrap().success());
+        std::fs::set_permissions(self.path(name), std::fs::Permissions::from_mode(0o755)).unwrap();
+    }
+
+    pub fn machine(&self, name: &str, rest: &str) {
+        self.write(&format!("state_machines/{name}.toml"), format!("name = '{name}'\n{rest}"));
+    }
+
+    /// The binary, with none of the surrounding environment's settings or proxies.
+    pub fn command(&self, words: &str) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_stepwell"));
+        command.args(words.split_whitespace()).current_dir(self.folder.path()).env_clear();
+        command.envs(["PATH", "HOME"].into_iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
+        command
+    }
+
+    pub fn start(&self, words: &str) -> Running {
+        Running::start(&mut self.command(words))
+    }
+
+    #[track_caller]
+    pub fn run(&self, words: &str) -> Output {
+        self.start(words).finish()
+    }
+
+    #[track_caller]
+    pub fn ok(&self, words: &str) -> String {
+        self.run(words).exits(0)
+    }
+
+    #[track_caller]
+    pub fn json(&self, words: &str) -> serde_json::Value {
+        serde_json::from_str(&self.run(&format!("{words} --json")).stdout).unwrap()
+    }
+
+    pub fn site(&self, app: &App) -> Site {
+        let settings = Settings::parse(&self.path("stepwell.toml"), &self.read("stepwell.toml"), []).unwrap();
+        app.site(settings).unwrap()
+    }
+
+    pub fn url(&self) -> &str {
+        self.url.get_or_init(|| self.ok("db url").trim().into())
+    }
+
+    pub fn session(&self) -> Session<'_> {
+        Session {
+            connection: self.runtime.block_on(PgConnection::connect(self.url())).unwrap(),
+            runtime: &self.runtime,
+        }
+    }
+
+    #[track_caller]
+    pub fn sql(&self, sql: &str) -> String {
+        self.session().sql(sql)
+    }
+
+    #[track_caller]
+    pub fn refused(&self, sql: &str) -> String {
+        stepwell::store::Error::from(self.session().try_sql(sql).unwrap_err()).to_string()
+    }
+
+    /// Waits until the query gives `expected`.
+    #[track_caller]
+    pub fn until(&self, sql: &str, expected: &str) {
+        let (mut session, deadline) = (self.session(), Instant::now() + PATIENCE);
+        wait_until(sql, || {
+            let found = session.sql(sql);
+            assert!(Instant::now() + Duration::from_secs(1) < deadline, "{sql}\ngave {found:?}, not {expected:?}");
+            found == expected
+        });
+    }
+
+    /// Waits until the item is at `state|status`.
+    #[track_caller]
+    pub fn until_at(&self, key: &str, expected: &str) {
+        self.until(&format!("SELECT state, status FROM stepwell.items WHERE key = '{key}'"), expected);
+    }
+
+    pub fn at(&self, key: &str) -> String {
+        self.column("state, status", key)
+    }
+
+    pub fn column(&self, column: &str, key: &str) -> String {
+        self.sql(&format!("SELECT {column} FROM stepwell.items WHERE key = '{key}'"))
+    }
+
+    pub fn events(&self, key: &str) -> String {
+        self.sql(&format!(
+            "SELECT string_agg(event, ' ' ORDER BY h.id) FROM stepwell.history h
+             JOIN stepwell.items i ON i.id = item_id WHERE key = '{key}'"
+        ))
+    }
+
+    /// Waits until the gate has been started `count` times, and returns each start's key and pid.
+    #[track_caller]
+    pub fn until_started(&self, count: usize) -> Vec<(String, i32)> {
+        wait_until(&format!("{count} steps have started"), || self.read("started").lines().count() >= count);
+        let start = |line: &str| line.rsplit_once(' ').map(|(key, pid)| (key.to_owned(), pid.parse().unwrap()));
+        self.read("started").lines().filter_map(start).collect()
+    }
+
+    pub fn postmaster(&self) -> Option<i32> {
+        self.read(".stepwell/postgres/postmaster.pid").lines().next()?.parse().ok()
+    }
+}
+
+impl Drop for Desk {
+    fn drop(&mut self) {
+        if let Some(pid) = self.postmaster().filter(|pid| process::is_postgres(*pid)) {
+            process::signal(pid, nix::sys::signal::SIGQUIT);
+            wait_until("Postgres has stopped", || !is_alive(pid));
+        }
+    }
+}
+
+/// One connection, as a person's psql would be.
+pub struct Session<'a> {
+    connection: PgConnection,
+    runtime: &'a Runtime,
+}
+
+impl Session<'_> {
+    /// Rows on lines, with `|` between the columns.
+    #[track_caller]
+    pub fn sql(&mut self, sql: &str) -> String {
+        self.try_sql(sql).unwrap()
+    }
+
+    pub fn try_sql(&mut self, sql: &str) -> sqlx::Result<String> {
+        let rows = self.runtime.block_on(sqlx::raw_sql(AssertSqlSafe(sql)).fetch_all(&mut self.connection))?;
+        let line = |row: &sqlx::postgres::PgRow| {
+            let cells = (0..row.len()).map(|n| row.get_unchecked::<Option<String>, _>(n).unwrap_or_default());
+            cells.collect::<Vec<_>>().join("|")
+        };
+        Ok(rows.iter().map(line).collect::<Vec<_>>().join("\n"))
+    }
+}

@@ -1,0 +1,2 @@
+reviewed: true
+destroyed: true

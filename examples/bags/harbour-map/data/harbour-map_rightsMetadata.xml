@@ -1,0 +1,3 @@
+<rightsMetadata>
+  <access type="read"><machine><group>public</group></machine></access>
+</rightsMetadata>

@@ -1,0 +1,5 @@
+<rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#" xmlns:model="info:fedora/fedora-system:def/model#">
+  <rdf:Description rdf:about="info:fedora/example:sealed-letter">
+    <model:hasModel rdf:resource="info:fedora/afmodel:Document"/>
+  </rdf:Description>
+</rdf:RDF>

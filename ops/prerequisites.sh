@@ -1,0 +1,68 @@
+# shellcheck shell=bash
+# Sourced by the scripts in this folder: installs what they need and this machine lacks.
+
+export PATH="$PATH:${CARGO_HOME:-$HOME/.cargo}/bin"
+
+has() { command -v "$1" > /dev/null; }
+
+# Says what is about to be installed, and on a terminal asks first.
+agree() {
+    local answer
+    echo "Missing: $1"
+    echo "To install it, this will run: $2"
+    if [ -t 0 ]; then
+        read -r -p "Go ahead? [Y/n] " answer
+        case "$answer" in
+            "" | [Yy]*) ;;
+            *) echo "Install it yourself, then run this again." >&2; exit 1 ;;
+        esac
+    fi
+}
+
+# install WHAT APT_PACKAGES DNF_PACKAGES BREW_PACKAGES
+install() {
+    local sudo="" command
+    [ "$(id -u)" = 0 ] || sudo="sudo "
+    if has apt-get; then
+        command="${sudo}apt-get update -q && ${sudo}env DEBIAN_FRONTEND=noninteractive apt-get install -qy $2"
+    elif has dnf; then
+        command="${sudo}dnf install -y $3"
+    elif has brew; then
+        command="brew install $4"
+    else
+        echo "Missing: $1. Install it with your package manager, then run this again." >&2
+        exit 1
+    fi
+    agree "$1" "$command"
+    sh -c "$command"
+}
+
+need_rust() {
+    local wanted found command
+    has cc || install "a C compiler" build-essential gcc gcc
+    wanted=$(sed -n 's/^rust-version = "\(.*\)"/\1/p' Cargo.toml)
+    found=$(rustc --version 2> /dev/null | cut -d ' ' -f 2) || true
+    if [ "$(printf '%s\n' "$wanted" "${found:-0}" | sort -V | head -n 1)" = "$wanted" ]; then
+        return
+    elif has rustup; then
+        command="rustup toolchain install $wanted --profile default"
+    else
+        has curl || install curl "curl ca-certificates" curl curl
+        command="curl -fsS https://sh.rustup.rs | sh -s -- -y --default-toolchain $wanted"
+    fi
+    agree "Rust $wanted or later" "$command"
+    sh -c "$command"
+    export PATH="${CARGO_HOME:-$HOME/.cargo}/bin:$PATH" RUSTUP_TOOLCHAIN="$wanted"
+}
+
+# Only the programs are needed: Stepwell starts a server of its own.
+need_postgres() {
+    local initdb
+    for initdb in "$(command -v initdb)" /usr/lib/postgresql/*/bin/initdb /usr/pgsql-*/bin/initdb \
+        /opt/homebrew/opt/postgresql*/bin/initdb /usr/local/opt/postgresql*/bin/initdb; do
+        if [ -x "$initdb" ] && [ "$("$initdb" --version | grep -Eo '[0-9]+' | head -n 1)" -ge 14 ]; then
+            return
+        fi
+    done
+    install "PostgreSQL 14 or later" postgresql postgresql-server postgresql@17
+}

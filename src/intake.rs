@@ -18,6 +18,7 @@ const CHUNK_BYTES: usize = 4 << 20;
 pub struct Intake {
     store: Store,
     defaults: Arc<NewItem>,
+    keeps_ids: bool,
     state: Arc<Mutex<State>>,
 }
 
@@ -41,8 +42,8 @@ pub(crate) struct Receipt {
 
 impl Intake {
     /// What an item leaves open is taken from `defaults`.
-    pub(crate) fn new(store: Store, defaults: NewItem) -> Self {
-        Self { store, defaults: Arc::new(defaults), state: Arc::default() }
+    pub(crate) fn new(store: Store, defaults: NewItem, keeps_ids: bool) -> Self {
+        Self { store, defaults: Arc::new(defaults), keeps_ids, state: Arc::default() }
     }
 
     /// The database, to look up what was submitted before.
@@ -98,7 +99,7 @@ impl Intake {
                 (Ok(submitted), _) => {
                     let receipt = &mut self.state().receipt;
                     for one in submitted {
-                        receipt.ids.push(one.id);
+                        receipt.ids.extend(self.keeps_ids.then_some(one.id));
                         *match one.effect {
                             Effect::New => &mut receipt.new,
                             Effect::Restarted => &mut receipt.restarted,

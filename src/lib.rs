@@ -6,6 +6,7 @@
 //! - [`App`] builds a program with Stepwell's whole command line and your own steps.
 //! - A step is an async function from a [`Context`] and an [`Item`] to what comes [`Next`].
 //! - [`Site`], [`Worker`], [`Store`] and [`submit`] do the same inside a program of your own.
+//! - [`testing`] runs your machines in your own tests.
 //! - A [`Pipeline`] bundles steps, machines, settings and commands. The shipped ones are in
 //!   [`pipelines`], and use nothing that is not exported here.
 
@@ -25,6 +26,8 @@ pub mod settings;
 mod site;
 mod step;
 pub mod store;
+pub mod testing;
+mod unattended;
 mod worker;
 
 pub use app::{App, Pipeline};

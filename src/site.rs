@@ -3,6 +3,7 @@
 use std::{collections::BTreeMap, io::ErrorKind, path::Path, sync::Arc};
 
 use anyhow::{Context, Result};
+use secrecy::ExposeSecret;
 use tokio::sync::OnceCell;
 
 use crate::{
@@ -10,7 +11,10 @@ use crate::{
     database::Database,
     machine::{Machine, Step},
     mistake::suggestion,
-    step::{causes, general},
+    step::{
+        causes,
+        general::{self, Template},
+    },
     store::{self, Stranded},
 };
 
@@ -37,7 +41,11 @@ impl Site {
         definitions.extend(read_folder(&settings, &mut mistakes)?);
 
         let steps = definitions.values().flat_map(|machine| &machine.steps);
-        let secrets: Vec<String> = steps.flat_map(|step| general::secret_variables(&step.kind)).collect();
+        let pings = definitions.values().flat_map(|machine| &machine.schedules).filter_map(|one| one.ping.as_deref());
+        let texts = pings.chain(settings.alerts.webhook.as_ref().map(ExposeSecret::expose_secret));
+        let secrets: Vec<String> = (steps.flat_map(|step| general::secret_variables(&step.kind)))
+            .chain(texts.flat_map(|text| Template::with_variables(text).variables()))
+            .collect();
         let mut machines = BTreeMap::new();
         for (name, machine) in definitions {
             let bound = machine.steps.iter().map(|step| bind(&machine, step, &registry, &settings, &secrets));
@@ -90,7 +98,11 @@ impl Site {
             Some(machine.source.mistake(step.kind_span.clone(), &cause, Some(&help)))
         });
         let of_pipeline = self.0.registry.checks.get(&machine.name).and_then(|check| check().err());
-        of_steps.chain(of_pipeline.map(|error| Mistake::new(causes(&error)))).collect()
+        let of_pings = machine.schedules.iter().filter_map(|schedule| {
+            let cause = Template::url(schedule.ping.as_ref()?).err()?;
+            Some(machine.source.mistake(schedule.ping_span.clone(), &cause.to_string(), None))
+        });
+        of_steps.chain(of_pings).chain(of_pipeline.map(|error| Mistake::new(causes(&error)))).collect()
     }
 
     pub(crate) fn bound(&self) -> impl Iterator<Item = &(Arc<Machine>, Vec<Action>)> {

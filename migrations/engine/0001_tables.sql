@@ -143,6 +143,8 @@ CREATE TABLE stepwell.pauses (
     reason text,
     actor text NOT NULL,
     at timestamptz NOT NULL DEFAULT now(),
+    -- The step paused itself, so nobody knows of it yet.
+    by_step boolean NOT NULL DEFAULT false,
     CHECK (machine IS NOT NULL OR state IS NULL)
 );
 CREATE UNIQUE INDEX pauses_once ON stepwell.pauses (coalesce(machine, ''), coalesce(state, ''));

@@ -10,6 +10,10 @@ RETURN hashtextextended('stepwell ' || name, 0);
 CREATE FUNCTION stepwell.queue_of(state text, crashes integer) RETURNS text LANGUAGE sql IMMUTABLE
 RETURN CASE WHEN crashes >= 2 THEN state || '/alone' ELSE state END;
 
+-- The runs of a schedule form a group in which one that needs a person gives up its turn.
+CREATE FUNCTION stepwell.is_schedule_group(group_key text) RETURNS boolean LANGUAGE sql IMMUTABLE
+RETURN coalesce(starts_with(group_key, 'schedule:'), false);
+
 CREATE FUNCTION stepwell.input_hash(env jsonb) RETURNS bytea LANGUAGE sql STABLE
 RETURN CASE WHEN env <> '{}' THEN substr(sha256(convert_to(env::text, 'UTF8')), 1, 16) END;
 

@@ -155,7 +155,8 @@ BEGIN
             NEW.status_message := NULL;
         ELSE
             NEW := stepwell.lined_up(
-                NEW, active AND NOT sets_group AND OLD.waits_for IS DISTINCT FROM 'group');
+                NEW, active AND NOT sets_group AND OLD.waits_for IS DISTINCT FROM 'group'
+                    AND NOT (stepwell.is_schedule_group(OLD.group_key) AND coalesce(OLD.waits_for, 'time') <> 'time'));
         END IF;
 
         IF OLD.status = 'running' THEN

@@ -117,8 +117,8 @@ BEGIN
         ON CONFLICT DO NOTHING;
     END IF;
     IF extra ? 'pause' THEN
-        INSERT INTO stepwell.pauses (machine, state, reason)
-        SELECT machine, state, extra ->> 'message' FROM stepwell.items WHERE id = item
+        INSERT INTO stepwell.pauses (machine, state, reason, by_step)
+        SELECT machine, state, extra ->> 'message', true FROM stepwell.items WHERE id = item
         ON CONFLICT DO NOTHING;
     END IF;
 END $$;

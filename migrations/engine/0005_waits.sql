@@ -12,6 +12,12 @@ BEGIN
         SELECT i.id, i.state AS from_state, t.state,
             CASE WHEN t.state IS NULL THEN 'failed'
                  WHEN stepwell.state_kind(i.machine, t.state) = 'final' THEN 'finished'
+                 -- A run that was held gave up its turn, so it lines up again.
+                 WHEN stepwell.is_schedule_group(i.group_key) AND (as_event <> 'resumed' OR i.waits_for = 'items' OR EXISTS (
+                     SELECT FROM stepwell.items h
+                     WHERE h.machine = i.machine AND h.group_key = i.group_key AND h.id <> i.id
+                         AND h.status IN ('ready', 'running', 'waiting') AND h.waits_for IS DISTINCT FROM 'group'
+                 )) THEN 'waiting'
                  ELSE 'ready' END AS status,
             CASE WHEN t.state IS NULL THEN format('the deadline passed while %s', i.status_message) END AS error
         FROM unnest(ids, states) t (id, state) JOIN stepwell.items i ON i.id = t.id
@@ -19,7 +25,8 @@ BEGIN
         UPDATE stepwell.items i SET
             fence = i.fence + 1, updated_at = now(), run_at = now(), visit = i.visit + (t.state IS NOT NULL)::integer,
             state = coalesce(t.state, i.state), queue = coalesce(t.state, i.state),
-            status = t.status, status_message = t.error, waits_for = NULL, wait = NULL, waiting_since = NULL
+            status = t.status, status_message = t.error, wait = NULL, waiting_since = NULL,
+            waits_for = CASE WHEN t.status = 'waiting' THEN 'group' END
         FROM targets t WHERE i.id = t.id
         RETURNING i.id, i.machine, i.state, i.status, i.parent_id, i.group_key, t.from_state, t.error
     ), recorded AS (
@@ -103,7 +110,8 @@ BEGIN
             SELECT FROM stepwell.items h
             WHERE h.machine = g.machine AND h.group_key = g.group_key
                 AND h.status NOT IN ('finished', 'cancelled') AND h.waits_for IS DISTINCT FROM 'group'
-                AND h.status > CASE WHEN m.failed_holds_group THEN '' ELSE 'failed' END)
+                AND h.status > CASE WHEN m.failed_holds_group THEN '' ELSE 'failed' END
+                AND (NOT stepwell.is_schedule_group(g.group_key) OR stepwell.is_under_way(h.id)))
     ), locked AS MATERIALIZED (
         SELECT i.id FROM firsts f, LATERAL (
             SELECT id FROM stepwell.items
@@ -176,6 +184,13 @@ BEGIN
     -- Nudges first: what was done before its deadline is not late because no worker ran.
     woken := stepwell.nudges_drain();
     woken := woken + stepwell.timers_fire();
+    -- No nudge says that a run has come to need a person, so schedules' groups are always looked at.
+    SELECT woken + CASE WHEN count(*) = 0 THEN 0 ELSE stepwell.groups_release(array_agg(machine), array_agg(group_key)) END
+    INTO woken FROM (
+        SELECT DISTINCT s.machine, 'schedule:' || s.name AS group_key FROM stepwell.schedules s
+        WHERE EXISTS (
+            SELECT FROM stepwell.items i
+            WHERE i.waits_for = 'group' AND i.machine = s.machine AND i.group_key = 'schedule:' || s.name)) lined;
     IF woken > 0 THEN
         PERFORM stepwell.wake_workers();
     END IF;

@@ -72,7 +72,8 @@ RETURN format('It waits for its turn in the group %L. ', item.group_key) || coal
     FROM stepwell.items h JOIN stepwell.machines m ON m.name = h.machine
     WHERE h.machine = item.machine AND h.group_key = item.group_key AND h.status NOT IN ('finished', 'cancelled')
         AND h.waits_for IS DISTINCT FROM 'group' AND (h.status <> 'failed' OR m.failed_holds_group)
-    LIMIT 1), 'Nothing holds the group, so a running worker starts the first in line.');
+        AND NOT (stepwell.is_schedule_group(h.group_key) AND (h.status = 'failed' OR coalesce(h.waits_for, '') IN ('decision', 'items')))
+    ORDER BY h.updated_at DESC LIMIT 1), 'Nothing holds the group, so a running worker starts the first in line.');
 
 CREATE FUNCTION stepwell.why_running(item stepwell.items) RETURNS text LANGUAGE sql STABLE
 RETURN coalesce((

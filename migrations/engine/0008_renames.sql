@@ -44,7 +44,7 @@ BEGIN
         WHERE p.machine = of_machine AND renames ? p.state AND stepwell.state_kind(p.machine, p.state) IS NULL
         RETURNING *)
     INSERT INTO stepwell.pauses
-    SELECT p.machine, renames ->> p.state, p.reason, p.actor, p.at
+    SELECT p.machine, renames ->> p.state, p.reason, p.actor, p.at, p.by_step
     FROM (TABLE lifted UNION SELECT * FROM stepwell.pauses WHERE machine = of_machine AND renames ? state) p
     ON CONFLICT DO NOTHING;
     IF moved > 0 THEN

@@ -1,4 +1,4 @@
-//! `stepwell retry`, `reset`, `cancel`, `decide`, `pause` and `resume`
+//! `stepwell retry`, `reset`, `cancel`, `redact`, `decide`, `pause` and `resume`
 
 use std::process::ExitCode;
 
@@ -93,12 +93,17 @@ pub(super) async fn cancel(selection: Selection, launch: &Launch) -> Result<Exit
     apply(selection, Change::Cancel, launch).await
 }
 
+pub(super) async fn redact(selection: Selection, launch: &Launch) -> Result<ExitCode> {
+    apply(selection, Change::Redact, launch).await
+}
+
 async fn apply(selection: Selection, change: Change, launch: &Launch) -> Result<ExitCode> {
     let Selection { machine, keys, conditions, all, dry_run } = selection;
     let (verb, done) = match change {
         Change::Retry => ("retry", "Retried"),
         Change::Reset(_) => ("reset", "Reset"),
         Change::Cancel => ("cancel", "Cancelled"),
+        Change::Redact => ("redact", "Redacted"),
     };
     if keys.is_empty() && conditions.is_empty() && !all && !matches!(change, Change::Retry) {
         let advice = "name keys, give a filter such as --status failed, or say --all";
@@ -151,7 +156,7 @@ async fn skipped(store: &Store, machine: &str, filter: &Filter, change: &Change)
 }
 
 async fn advise(store: &Store, machine: &str, mut filter: Filter, change: &Change, count: u64) -> Result<()> {
-    if count == 0 || matches!(change, Change::Cancel) {
+    if count == 0 || matches!(change, Change::Cancel | Change::Redact) {
         return Ok(());
     }
     if let Change::Reset(state) = change

@@ -2,15 +2,18 @@
 
 mod act;
 mod db;
+mod doctor;
 mod init;
 mod launch;
 mod logs;
 mod look;
 mod machines;
 mod print;
+mod rows;
 mod run;
 mod status;
 mod submit;
+mod unattended;
 mod work;
 
 use std::{io::ErrorKind, path::PathBuf, process::ExitCode};
@@ -62,6 +65,8 @@ enum Builtin {
     Reset(act::ResetArguments),
     /// Stop items and their children
     Cancel(act::Selection),
+    /// Erase the env and error text of items and their descendants
+    Redact(act::Selection),
     /// Answer an item that waits for a decision
     Decide(act::DecideArguments),
     /// Let no new step start: anywhere, in a machine, or at a step
@@ -70,6 +75,13 @@ enum Builtin {
     Resume(act::Place),
     /// Check the settings and the machine files
     Check,
+    /// Look for what would spoil an unattended night; exits 1 if it finds any
+    Doctor(doctor::Arguments),
+    /// Show each schedule's last run, its result, and its next run
+    Schedules,
+    /// Try the alerts
+    #[command(subcommand)]
+    Alerts(unattended::Alerts),
     /// List the machines, or show one
     Machines(machines::Arguments),
     /// Set up, reach or stop the database
@@ -117,6 +129,10 @@ async fn dispatch(command: Builtin, launch: &Launch, mut parser: clap::Command) 
         Builtin::Retry(selection) => return act::retry(selection, launch).await,
         Builtin::Reset(arguments) => return act::reset(arguments, launch).await,
         Builtin::Cancel(selection) => return act::cancel(selection, launch).await,
+        Builtin::Redact(selection) => return act::redact(selection, launch).await,
+        Builtin::Doctor(arguments) => return doctor::run(arguments, launch).await,
+        Builtin::Alerts(unattended::Alerts::Test) => return unattended::alerts_test(launch).await,
+        Builtin::Schedules => unattended::schedules(launch).await,
         Builtin::Init => init::run(launch),
         Builtin::Worker(arguments) => work::run(arguments, launch).await,
         Builtin::Status(arguments) => status::run(arguments, launch).await,

@@ -34,7 +34,7 @@ pub(super) async fn run(Arguments { submission, concurrency }: Arguments, launch
     Mistake::all(site.missing_for(machine))?;
     let store = site.store().await?;
     let receipt = if submission.has_input() {
-        let receipt = submission.submit(&site).await?;
+        let receipt = submission.submit(&site, true).await?;
         if !launch.wants_json() {
             submit::print(&receipt)?;
         }
@@ -45,7 +45,7 @@ pub(super) async fn run(Arguments { submission, concurrency }: Arguments, launch
 
     if !receipt.ids.is_empty() {
         let concurrency = concurrency.unwrap_or(site.settings().worker.concurrency);
-        let worker = Worker::new(&site).machines([&machine.name]).concurrency(concurrency);
+        let worker = Worker::new(&site).machines([&machine.name]).concurrency(concurrency).attended();
         let control = worker.control();
         work::stop_on_signals(control.clone())?;
         let mut working = std::pin::pin!(worker.run());

@@ -1,12 +1,16 @@
 //! `stepwell submit`, which is also the first half of `stepwell run`.
 
-use std::{ffi::OsString, process::ExitCode};
+use std::{
+    ffi::OsString,
+    path::{Path, PathBuf},
+    process::ExitCode,
+};
 
 use anyhow::Result;
 use chrono::{DateTime, Utc};
 use serde_json::value::RawValue;
 
-use super::{Launch, counted, print::tell, say, say_json};
+use super::{Launch, counted, print::tell, rows::Rows, say, say_json};
 use crate::{Intake, Mistake, NewItem, Site, intake::Receipt};
 
 const SHOWN_MAX: usize = 20;
@@ -18,6 +22,12 @@ pub(super) struct Arguments {
     /// Keys, or what a pipeline takes, such as the paths of bags
     #[arg(value_name = "INPUT")]
     inputs: Vec<OsString>,
+    /// Read items from a CSV or JSON Lines file; - is standard input
+    #[arg(long, short, value_name = "FILE")]
+    file: Option<PathBuf>,
+    /// The file's column that holds the keys
+    #[arg(long, value_name = "NAME", default_value = "key", requires = "file")]
+    key_column: String,
     /// The items' env, as a JSON object
     #[arg(long, value_name = "JSON", value_parser = json_object)]
     env: Option<Box<RawValue>>,
@@ -44,37 +54,47 @@ fn json_object(text: &str) -> Result<Box<RawValue>, String> {
     }
 }
 
-fn time(text: &str) -> Result<DateTime<Utc>, &'static str> {
+pub(super) fn time(text: &str) -> Result<DateTime<Utc>, &'static str> {
     text.parse()
         .map_err(|_| "write a date, a time and a zone, such as 2027-01-31T22:00:00Z or 2027-01-31T23:00:00+01:00")
 }
 
 impl Arguments {
     pub fn has_input(&self) -> bool {
-        !self.inputs.is_empty()
+        !self.inputs.is_empty() || self.file.is_some()
     }
 
-    pub async fn submit(self, site: &Site) -> Result<Receipt> {
+    pub async fn submit(self, site: &Site, keeps_ids: bool) -> Result<Receipt> {
         let machine = &site.machine(&self.machine)?.name;
         let reader = site.registry().readers.get(machine);
-        if reader.is_some() && self.env.is_some() {
-            return Err(
-                Mistake::new(format!("`{machine}` makes each item's env from its input; leave out --env")).into()
-            );
+        if reader.is_some() && (self.env.is_some() || self.file.is_some()) {
+            return Err(Mistake::new(format!(
+                "`{machine}` makes each item's env from its input; leave out --env and --file"
+            ))
+            .into());
         }
+        let rows =
+            self.file.map(|path| Rows::open(&path, machine, &self.key_column, self.env.as_deref())).transpose()?;
         let (env, priority, group_key, run_at, batch) = (self.env, self.priority, self.group, self.at, self.batch);
         let defaults = NewItem { env, priority, group_key, run_at, batch, ..NewItem::new(machine, "") };
-        let intake = Intake::new(site.store().await?.clone(), defaults);
+        let intake = Intake::new(site.store().await?.clone(), defaults, keeps_ids);
         match reader {
             Some(read) => read(self.inputs, intake.clone()).await?,
             None => {
                 for input in self.inputs {
+                    let path = Path::new(&input);
+                    if path.extension().is_some_and(|ending| ending == "csv" || ending == "jsonl") && path.is_file() {
+                        intake.note(format!("{input:?} is taken as one key; to submit its rows, put --file before it"));
+                    }
                     match input.into_string() {
                         Ok(key) => intake.add(NewItem::new(machine, key)).await?,
                         Err(input) => intake.problem(format!("{input:?} cannot be a key: it is not UTF-8 text")),
                     }
                 }
             }
+        }
+        if let Some(rows) = rows {
+            rows.submit(&intake).await?;
         }
         intake.finish().await
     }
@@ -89,7 +109,7 @@ pub(super) async fn run(arguments: Arguments, launch: &Launch) -> Result<ExitCod
         ))
         .into());
     }
-    let receipt = arguments.submit(&site).await?;
+    let receipt = arguments.submit(&site, false).await?;
     if launch.wants_json() {
         say_json(&receipt)?;
     } else {

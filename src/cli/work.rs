@@ -6,7 +6,7 @@ use anyhow::Result;
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::{Launch, logs};
-use crate::{Control, Worker};
+use crate::{Control, Worker, unattended::Channel};
 
 #[derive(clap::Args)]
 pub(super) struct Arguments {
@@ -34,7 +34,8 @@ pub(super) async fn run(arguments: Arguments, launch: &Launch) -> Result<()> {
     // Only a warning: what one machine lacks must not stop the others.
     let served =
         site.machines().filter(|machine| arguments.machines.is_empty() || arguments.machines.contains(&machine.name));
-    for mistake in served.flat_map(|machine| site.missing_for(machine)) {
+    let of_alerts = Channel::all(site.settings()).into_iter().filter_map(|channel| channel.mistake());
+    for mistake in served.flat_map(|machine| site.missing_for(machine)).chain(of_alerts) {
         tracing::warn!("{mistake}");
     }
     stop_on_signals(worker.control())?;

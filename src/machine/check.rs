@@ -41,6 +41,7 @@ pub(super) fn machine(source: Source) -> Result<Machine, Mistake> {
     if check.mistakes.is_empty() {
         check.reach(&steps);
     }
+    let schedules = super::schedule::checked(&file.schedule, &source, &mut check.mistakes);
     Mistake::all(check.mistakes)?;
 
     Ok(Machine {
@@ -50,6 +51,7 @@ pub(super) fn machine(source: Source) -> Result<Machine, Mistake> {
         finals: finals.into_iter().map(Name::into_inner).collect(),
         failed_holds_group: file.failed_holds_group.unwrap_or(true),
         keep: file.keep.map(|period| period.0),
+        schedules,
         source,
     })
 }

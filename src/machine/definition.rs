@@ -3,7 +3,7 @@ use std::{collections::BTreeMap, ops::Range, sync::Arc, time::Duration};
 use serde::Deserialize;
 use sha2::{Digest, Sha256};
 
-use super::Rate;
+use super::{Rate, Schedule};
 use crate::mistake::{Mistake, Source};
 
 /// A checked machine: every state that it names exists and can be reached.
@@ -22,6 +22,8 @@ pub struct Machine {
     pub failed_holds_group: bool,
     /// How long finished and cancelled items stay. `None` is for ever.
     pub keep: Option<Duration>,
+    /// When items are submitted by the clock.
+    pub schedules: Vec<Arc<Schedule>>,
     pub(crate) source: Source,
 }
 

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, time::Duration};
 use serde::Deserialize;
 use toml::Spanned;
 
-use super::{HttpCall, Rate};
+use super::{HttpCall, Missed, Rate};
 
 pub(super) type Name = Spanned<String>;
 
@@ -19,6 +19,24 @@ pub(super) struct MachineFile {
     pub keep: Option<Period>,
     #[serde(default)]
     pub step: Vec<StepFile>,
+    #[serde(default)]
+    pub schedule: Vec<ScheduleFile>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct ScheduleFile {
+    pub name: Option<Name>,
+    pub cron: Spanned<String>,
+    pub timezone: Option<Spanned<String>>,
+    #[serde(default)]
+    pub missed: Missed,
+    pub key: Option<Spanned<String>>,
+    #[serde(default)]
+    pub env: toml::Table,
+    #[serde(default)]
+    pub overlap: bool,
+    pub ping: Option<Spanned<String>>,
 }
 
 #[derive(Deserialize)]
@@ -66,7 +84,7 @@ impl OneOrMore {
 /// A length of time that is neither zero nor too long to add to a date.
 #[derive(Deserialize, Clone, Copy)]
 #[serde(try_from = "toml::Value")]
-pub(super) struct Period(pub Duration);
+pub(crate) struct Period(pub Duration);
 
 impl TryFrom<toml::Value> for Period {
     type Error = String;

@@ -1,11 +1,17 @@
 //! Machine definitions and their checks. Nothing here does I/O.
 
 mod check;
+mod crontab;
 mod definition;
 mod diagram;
 mod file;
 pub(crate) mod life;
 mod rate;
+mod schedule;
 
+pub use crontab::Tick;
 pub use definition::{HttpCall, Machine, Step, StepKind};
+pub(crate) use file::Period;
 pub use rate::Rate;
+pub(crate) use schedule::Due;
+pub use schedule::{Missed, Schedule};

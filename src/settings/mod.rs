@@ -12,11 +12,14 @@ use std::{
 use secrecy::SecretString;
 use serde::{Deserialize, de::DeserializeOwned};
 
-use crate::{Mistake, machine::Rate};
+use crate::{
+    Mistake,
+    machine::{Period, Rate},
+};
 use layers::Layers;
 
 const FILE_DEFAULT: &str = "stepwell.toml";
-const SECTIONS: [&str; 4] = ["database", "worker", "log", "permits"];
+const SECTIONS: [&str; 5] = ["database", "worker", "log", "permits", "alerts"];
 const TOP_KEYS: [&str; 2] = ["data_dir", "machines_dir"];
 
 /// The engine's settings. A pipeline's own section is read with [`Settings::section`].
@@ -36,6 +39,8 @@ pub struct Settings {
     pub log: LogSettings,
     /// `[permits]`: rate limits by name, shared by all workers.
     pub permits: BTreeMap<String, Rate>,
+    /// `[alerts]`
+    pub alerts: AlertSettings,
     layers: Layers,
 }
 
@@ -71,6 +76,37 @@ impl Default for WorkerSettings {
             cache_mb: 4096,
         }
     }
+}
+
+/// Who hears of trouble, and when.
+#[derive(Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct AlertSettings {
+    /// A URL that is sent each message as JSON.
+    pub webhook: Option<SecretString>,
+    /// A program and its arguments. It gets each message as text on its standard input.
+    pub command: Vec<String>,
+    /// How long new trouble is left to gather into one message.
+    #[serde(deserialize_with = "period")]
+    pub gather: Duration,
+    /// How long until trouble that lasts is told again.
+    #[serde(deserialize_with = "period")]
+    pub remind: Duration,
+    /// How long an item may wait before that is trouble.
+    #[serde(deserialize_with = "period")]
+    pub long_wait: Duration,
+}
+
+impl Default for AlertSettings {
+    fn default() -> Self {
+        let day = Duration::from_secs(86_400);
+        Self { webhook: None, command: Vec::new(), gather: Duration::from_secs(60), remind: day, long_wait: day }
+    }
+}
+
+fn period<'de, D: serde::Deserializer<'de>>(text: D) -> Result<Duration, D::Error> {
+    Ok(Period::deserialize(text)?.0)
 }
 
 /// What goes to standard error.
@@ -128,6 +164,7 @@ impl Settings {
             worker: layers.section("worker")?,
             log: layers.section("log")?,
             permits: layers.section("permits")?,
+            alerts: layers.section("alerts")?,
             base_dir,
             layers,
         })

@@ -14,13 +14,15 @@ pub enum Change {
     Reset(String),
     /// Stops items that are not finished, and their children.
     Cancel,
+    /// Erases the env and error text of items and their descendants, and cancels those not finished.
+    Redact,
 }
 
 impl Change {
     fn condition(&self) -> &'static str {
         match self {
             Self::Retry => " AND (status IN ('failed', 'cancelled') OR (status = 'waiting' AND waits_for = 'time'))",
-            Self::Reset(_) => "",
+            Self::Reset(_) | Self::Redact => "",
             Self::Cancel => " AND status NOT IN ('finished', 'cancelled')",
         }
     }
@@ -51,18 +53,24 @@ impl Pause {
 impl Store {
     /// Applies `change`, and returns how many items it changed.
     pub async fn change(&self, filter: &Filter, change: &Change) -> Result<u64> {
-        let mut query = QueryBuilder::new("UPDATE stepwell.items i SET ");
+        let mut query = QueryBuilder::new("");
         match change {
-            Change::Retry => query.push("status = 'ready'"),
-            Change::Reset(state) => query.push("state = ").push_bind(state),
-            Change::Cancel => query.push("status = 'cancelled'"),
+            Change::Retry => query.push("UPDATE stepwell.items i SET status = 'ready'"),
+            Change::Reset(state) => query.push("UPDATE stepwell.items i SET state = ").push_bind(state),
+            Change::Cancel => query.push("UPDATE stepwell.items i SET status = 'cancelled'"),
+            Change::Redact => query.push("SELECT stepwell.redact(VARIADIC array_agg(id)) FROM stepwell.items i"),
         };
         filter.push_where(&mut query);
         query.push(change.condition());
         let mut transaction = self.begin().await?;
-        let changed = query.build().persistent(false).execute(&mut *transaction).await?;
+        let changed = match change {
+            Change::Redact => {
+                query.build_query_scalar::<i64>().persistent(false).fetch_one(&mut *transaction).await?.unsigned_abs()
+            }
+            _ => query.build().persistent(false).execute(&mut *transaction).await?.rows_affected(),
+        };
         transaction.commit().await?;
-        Ok(changed.rows_affected())
+        Ok(changed)
     }
 
     /// How many items `change` would change, and the keys of the first `limit`.

@@ -108,3 +108,14 @@ pub(crate) async fn is_idle(store: &Store, steps: &StepList) -> Result<bool> {
     );
     Ok(query.bind(&steps.machines).bind(&steps.states).fetch_one(&store.pool).await?)
 }
+
+/// Ends the delay of items that wait to retry or, given an id, whatever that item's clock waits for.
+pub(crate) async fn timers_skip(store: &Store, item: Option<i64>) -> Result<()> {
+    let query = sqlx::query(
+        "UPDATE stepwell.items SET fence = fence + 1, run_at = now()
+         WHERE waits_for <> 'group' AND run_at > now() AND coalesce(id = $1, waits_for = 'time' AND attempt > 0)
+         RETURNING stepwell.wake_workers()",
+    );
+    query.bind(item).execute(&store.pool).await?;
+    Ok(())
+}

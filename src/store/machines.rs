@@ -36,6 +36,7 @@ pub(crate) async fn machines_register(store: &Store, machines: &[&Machine]) -> R
         if !is_superseded {
             write(&mut transaction, machine).await?;
             states_rename(&mut *transaction, machine).await?;
+            super::schedules_register(&mut transaction, machine).await?;
         }
     }
     if stranded.is_empty() {

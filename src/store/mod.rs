@@ -1,15 +1,19 @@
 //! All of the engine's SQL, and the private Postgres.
 
 mod act;
+mod alerts;
 mod claim;
 mod error;
 mod filter;
+mod health;
 mod held;
 mod liveness;
 mod look;
 mod machines;
 mod migrate;
 pub(crate) mod private;
+mod prune;
+mod schedules;
 mod settle;
 mod submit;
 mod tally;
@@ -22,15 +26,20 @@ use sqlx::{
 };
 
 pub use act::{Change, Pause};
+pub(crate) use alerts::*;
 pub(crate) use claim::*;
 pub use error::Error;
 pub use filter::{Filter, Status};
+pub(crate) use health::*;
 pub(crate) use held::*;
 pub(crate) use liveness::*;
 pub use look::{HistoryRow, ItemRow};
 pub(crate) use machines::*;
 pub(crate) use migrate::*;
+pub(crate) use prune::*;
+pub(crate) use schedules::*;
 pub(crate) use settle::*;
+pub(crate) use submit::SeenKeys;
 pub use submit::{Effect, Submitted, submit};
 pub use tally::{Cause, Count, WorkerRow};
 

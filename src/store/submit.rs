@@ -45,3 +45,33 @@ impl Store {
         Ok(submitted)
     }
 }
+
+/// Finds the keys that one file gives twice. They are kept in a temporary table, so that a file
+/// of any length needs no more memory here.
+pub(crate) struct SeenKeys(sqlx::PgConnection);
+
+impl SeenKeys {
+    pub async fn new(store: &Store) -> Result<Self> {
+        let mut connection = store.pool.acquire().await?.detach();
+        sqlx::raw_sql(r#"CREATE TEMPORARY TABLE seen (key text COLLATE "C" PRIMARY KEY, content bigint, line bigint)"#)
+            .execute(&mut connection)
+            .await?;
+        Ok(Self(connection))
+    }
+
+    /// Takes each row's key, a hash of its content, and its line. Returns the lines whose key
+    /// came before with other content, each with that earlier line.
+    pub async fn conflicts(&mut self, keys: &[&str], contents: &[i64], lines: &[i64]) -> Result<Vec<(i64, i64)>> {
+        let add = sqlx::query("INSERT INTO seen SELECT * FROM unnest($1, $2, $3) ON CONFLICT DO NOTHING");
+        let added = add.bind(keys).bind(contents).bind(lines).execute(&mut self.0).await?;
+        if added.rows_affected() == keys.len() as u64 {
+            return Ok(Vec::new());
+        }
+        let query = sqlx::query_as(
+            "SELECT given.line, first.line FROM unnest($1, $2, $3) given (key, content, line),
+                 LATERAL (SELECT * FROM seen WHERE key = given.key OFFSET 0) first
+             WHERE first.content <> given.content",
+        );
+        Ok(query.persistent(false).bind(keys).bind(contents).bind(lines).fetch_all(&mut self.0).await?)
+    }
+}

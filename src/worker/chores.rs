@@ -99,7 +99,9 @@ impl Session {
             let (machines, (_, steps)) = (self.renaming_machines(), self.lanes.served());
             self.chore(Chore::Idle, |store| async move {
                 rename(&store, machines).await?;
-                store::is_idle(&store, &steps).await.map(Report::Idle)
+                let (_, again_in) = store::wake(&store).await?;
+                let is_awake = again_in.is_none_or(|wait| wait > GAP_AFTER_ERROR);
+                Ok(Report::Idle(is_awake && store::is_idle(&store, &steps).await?))
             });
         }
     }

@@ -15,9 +15,9 @@ mod verdict;
 use std::{collections::BTreeSet, num::NonZeroU16, sync::Arc, time::Duration};
 
 use anyhow::Result;
-use tokio::sync::watch;
+use tokio::{sync::watch, task::JoinSet};
 
-use crate::{Site, kit::FileCache};
+use crate::{Site, kit::FileCache, unattended::Duties};
 use heartbeat::Heartbeat;
 use session::{End, Session};
 
@@ -35,6 +35,7 @@ pub struct Worker {
     name: String,
     concurrency: NonZeroU16,
     until_idle: bool,
+    attended: bool,
     control: Control,
 }
 
@@ -76,6 +77,7 @@ impl Worker {
             name: format!("{}:{}", host.to_string_lossy(), std::process::id()),
             concurrency: site.settings().worker.concurrency,
             until_idle: false,
+            attended: false,
             control: Control(watch::Sender::new(Orders { machines, stop: None })),
         }
     }
@@ -101,6 +103,13 @@ impl Worker {
         self
     }
 
+    /// Only works on items: it fires no schedules, sends no alerts and prunes nothing.
+    #[must_use]
+    pub fn attended(mut self) -> Self {
+        self.attended = true;
+        self
+    }
+
     /// A handle to stop it with.
     pub fn control(&self) -> Control {
         self.control.clone()
@@ -111,14 +120,25 @@ impl Worker {
         for machine in &self.control.0.borrow().machines {
             self.site.machine(machine)?;
         }
-        self.site.store().await?;
+        let served: Vec<String> = self.control.0.borrow().machines.iter().cloned().collect();
+        let duties = Duties::new(&self.site, self.site.store().await?, &served);
         panics::hook_install();
         let settings = self.site.settings();
         let cache = FileCache::open(&settings.data_dir, u64::from(settings.worker.cache_mb) << 20);
-        // On the runtime's own threads, where passing work to a step's task wakes no other thread.
-        let ended = tokio::spawn(Arc::new(self).sessions(cache.clone())).await;
+        let (attended, control) = (self.attended, self.control());
+        let mut tasks = JoinSet::new();
+        let work = async {
+            // On the runtime's own threads, where passing work to a step's task wakes no other thread.
+            tasks.spawn(Arc::new(self).sessions(cache.clone()));
+            tasks.join_next().await.unwrap_or(Ok(Ok(())))?
+        };
+        let ended = if attended { work.await } else { duties.beside(work).await };
+        // A worker that ran until idle may be the last for a long while.
+        if !attended && ended.is_ok() && control.0.borrow().stop.is_none() {
+            duties.conclude().await;
+        }
         cache.close().await;
-        ended?
+        ended
     }
 
     async fn sessions(self: Arc<Self>, cache: FileCache) -> Result<()> {

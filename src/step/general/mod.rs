@@ -12,6 +12,7 @@ use std::path::Path;
 use serde::de::IgnoredAny;
 
 use crate::{Action, Item, Next, machine::StepKind};
+pub(crate) use run::{located, missing as program_missing};
 pub(crate) use template::Template;
 
 /// What is wrong with a step, and what to do about it.
@@ -45,7 +46,7 @@ pub(crate) fn secret_variables(kind: &StepKind) -> Vec<String> {
 /// What a step needs and this host lacks.
 pub(crate) fn missing(kind: &StepKind, base_dir: &Path) -> Option<Defect> {
     if let StepKind::Run { words, .. } = kind {
-        return run::missing(words.first()?, base_dir);
+        return program_missing(words.first()?, base_dir);
     }
     let unset = secret_variables(kind).into_iter().find(|name| template::variable(name).is_err())?;
     Some((format!("the environment variable {unset} is not set"), "set it where the worker starts".into()))

@@ -66,11 +66,11 @@ fn is_code(before: &[String]) -> bool {
             && !program.contains('.'))
 }
 
-fn located(program: &str, base_dir: &Path) -> PathBuf {
+pub(crate) fn located(program: &str, base_dir: &Path) -> PathBuf {
     if program.contains('/') { base_dir.join(program) } else { program.into() }
 }
 
-pub(super) fn missing(program: &str, base_dir: &Path) -> Option<Defect> {
+pub(crate) fn missing(program: &str, base_dir: &Path) -> Option<Defect> {
     let is_executable =
         |path: &Path| path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0);
     let local = base_dir.join(program);

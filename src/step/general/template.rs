@@ -71,6 +71,16 @@ impl Template {
         Self(pieces)
     }
 
+    /// A URL that belongs to no item, with its variables filled in. No error quotes it.
+    pub fn url(text: &str) -> anyhow::Result<url::Url> {
+        let no_field = |name: &str| Err(StepError::permanent(format!("{{{name}}} cannot be used in this URL")));
+        let text = Self::with_variables(text).fill(no_field).map_err(|error| anyhow::anyhow!("{error}"))?;
+        let url = url::Url::parse(&text).ok().filter(|url| ["http", "https"].contains(&url.scheme()));
+        url.ok_or_else(|| {
+            anyhow::anyhow!("this is not an http or https URL; write it in full, as in https://example.org/hook")
+        })
+    }
+
     pub fn has_fields(&self) -> bool {
         self.0.iter().any(|piece| matches!(piece, Piece::Field(_)))
     }
@@ -102,7 +112,8 @@ pub(super) fn variable(name: &str) -> StepResult<String> {
 pub(super) fn lookup(json: &str, path: &str) -> Option<String> {
     let found = path.split('.').try_fold(json, |json, name| {
         let fields: BTreeMap<String, &RawValue> = serde_json::from_str(json).ok()?;
-        Some(fields.get(name).copied()?.get())
+        // A CSV file's column names arrive in lower case.
+        Some(fields.get(name).or_else(|| fields.get(&name.to_lowercase())).copied()?.get())
     })?;
     text_of(found)
 }

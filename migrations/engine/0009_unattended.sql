@@ -1,0 +1,91 @@
+-- Schedules, alerts and retention.
+
+-- One row for each line of a machine file. A changed line is a new row, with nothing to catch up.
+CREATE TABLE stepwell.schedules (
+    machine text COLLATE "C" NOT NULL,
+    name text NOT NULL,
+    cron text NOT NULL,
+    timezone text NOT NULL,
+    -- Every tick up to here has been dealt with. Items play no part, so pruning them fires nothing.
+    fired_until timestamptz NOT NULL DEFAULT now(),
+    last_tick timestamptz,
+    last_key text,
+    -- The last time that ticks were dropped or ran late, and how many.
+    missed_at timestamptz,
+    missed bigint NOT NULL DEFAULT 0,
+    PRIMARY KEY (machine, name, cron, timezone)
+);
+
+-- Runs whose success is still to be reported to an outside monitor.
+CREATE TABLE stepwell.pings (
+    item_id bigint PRIMARY KEY,
+    machine text COLLATE "C" NOT NULL,
+    -- A digest of the machine file's URL. The URL itself is a secret, and is never taken from here.
+    monitor text NOT NULL,
+    attempts integer NOT NULL DEFAULT 0,
+    due_at timestamptz NOT NULL DEFAULT now()
+);
+
+-- What each way of alerting has been told.
+CREATE TABLE stepwell.alerts (
+    channel text PRIMARY KEY,
+    due_at timestamptz NOT NULL DEFAULT now(),
+    taken_until timestamptz NOT NULL,
+    told text[] NOT NULL DEFAULT '{}',
+    told_at timestamptz,
+    news_since timestamptz,
+    error text
+) WITH (fillfactor = 20);
+
+-- Whether an item or a descendant will move on without a person.
+CREATE FUNCTION stepwell.is_under_way(item bigint) RETURNS boolean LANGUAGE sql STABLE AS $$
+    WITH RECURSIVE family AS (
+        SELECT id, machine, status, waits_for, group_key FROM stepwell.items WHERE id = item
+        UNION
+        SELECT c.id, c.machine, c.status, c.waits_for, c.group_key
+        FROM family f, unnest('{running,ready,waiting}'::text[]) open (status), stepwell.items c
+        WHERE f.waits_for = 'children' AND c.parent_id = f.id AND c.status = open.status)
+    SELECT EXISTS (
+        SELECT FROM family f WHERE CASE coalesce(f.waits_for, f.status)
+            WHEN 'ready' THEN true WHEN 'running' THEN true WHEN 'time' THEN true
+            -- These two are about to be woken if nothing holds them.
+            WHEN 'children' THEN NOT EXISTS (SELECT FROM stepwell.awaited a WHERE a.item_id = f.id) AND NOT EXISTS (
+                SELECT FROM stepwell.items c
+                WHERE c.parent_id = f.id AND c.status IN ('ready', 'running', 'waiting', 'failed'))
+            WHEN 'group' THEN NOT EXISTS (
+                SELECT FROM stepwell.items h
+                WHERE h.machine = f.machine AND h.group_key = f.group_key
+                    AND h.status NOT IN ('finished', 'cancelled') AND h.waits_for IS DISTINCT FROM 'group'
+                    AND (h.status = 'failed' OR h.waits_for <> 'time'))
+        END)
+$$;
+
+-- Erases the content of these items and their descendants, and returns how many there were.
+CREATE FUNCTION stepwell.redact(VARIADIC ids bigint[]) RETURNS bigint
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    family bigint[];
+BEGIN
+    -- None may go on without its env. And once all are locked, none can make another child.
+    LOOP
+        WITH RECURSIVE below (id) AS (
+            SELECT id FROM stepwell.items WHERE id = ANY (ids)
+            UNION SELECT child.id FROM below JOIN stepwell.items child ON child.parent_id = below.id)
+        SELECT coalesce(array_agg(id ORDER BY id), '{}') INTO ids FROM below;
+        EXIT WHEN ids = family;
+        family := ids;
+        PERFORM FROM stepwell.items WHERE id = ANY (family) FOR NO KEY UPDATE;
+    END LOOP;
+    UPDATE stepwell.items SET status = 'cancelled' WHERE id = ANY (family) AND status NOT IN ('finished', 'cancelled');
+
+    UPDATE stepwell.history SET error = NULL, backtrace = NULL, output = NULL
+    WHERE item_id = ANY (family) AND coalesce(error, backtrace, output) IS NOT NULL;
+    DELETE FROM stepwell.checkpoints WHERE item_id = ANY (family);
+    WITH erased AS (
+        UPDATE stepwell.items SET fence = fence + 1, env = '{}', env_size = 2, status_message = 'redacted'
+        WHERE id = ANY (family) RETURNING id, state, status)
+    INSERT INTO stepwell.history (item_id, event, from_state, to_state, status, actor)
+    SELECT id, 'redacted', state, state, status, stepwell.actor() FROM erased;
+    RETURN cardinality(family);
+END $$;
+REVOKE ALL ON FUNCTION stepwell.redact FROM PUBLIC;

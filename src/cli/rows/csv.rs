@@ -1,0 +1,123 @@
+//! CSV as spreadsheets and people write it. The header is the first row that names the key
+//! column, which also tells the separator and passes over any title above it.
+
+use std::io::{self, Read};
+
+use csv::{ByteRecord, Reader, ReaderBuilder, Trim};
+use serde_json::value::to_raw_value;
+
+use super::{Fields, Input, Parser, ROW_BYTES_MAX, Row};
+
+const SEPARATORS: [u8; 4] = [b',', b';', b'\t', b'|'];
+const HEADER_WITHIN_ROWS: usize = 50;
+/// Added after the last line. If it does not come back as a row, a quote was left open.
+const END: &str = "\u{3}";
+
+fn reader<R: Read>(input: R, separator: u8) -> Reader<R> {
+    ReaderBuilder::new().delimiter(separator).has_headers(false).flexible(true).trim(Trim::All).from_reader(input)
+}
+
+fn names_in(record: &ByteRecord) -> Vec<String> {
+    record.iter().map(|cell| String::from_utf8_lossy(cell).trim().to_lowercase()).collect()
+}
+
+pub(super) fn parser(input: Input, start: &str, key_column: &str) -> Result<Parser, String> {
+    let key_column = key_column.trim().to_lowercase();
+    let rows_by =
+        |separator| reader(start.as_bytes(), separator).into_byte_records().flatten().take(HEADER_WITHIN_ROWS);
+    let headers = SEPARATORS.into_iter().filter_map(|separator| {
+        let (place, names) =
+            rows_by(separator).map(|row| names_in(&row)).enumerate().find(|(_, names)| names.contains(&key_column))?;
+        Some((separator, place, names))
+    });
+    let Some((separator, place, names)) =
+        headers.min_by_key(|(_, place, names)| (*place, std::cmp::Reverse(names.len())))
+    else {
+        let widest = SEPARATORS
+            .into_iter()
+            .flat_map(|separator| rows_by(separator).take(5))
+            .min_by_key(|row| std::cmp::Reverse(row.len()));
+        let found = widest.map(|row| names_in(&row).join(", ")).unwrap_or_default();
+        return Err(format!(
+            "no column is named `{key_column}` (found: {found:.300}); add a header, or give --key-column NAME"
+        ));
+    };
+    if names.iter().any(|name| name.contains('\u{FFFD}')) {
+        return Err("its header is not UTF-8; save it as CSV in UTF-8".into());
+    }
+    let mut known = std::collections::HashSet::new();
+    if let Some(name) = names.iter().find(|name| !name.is_empty() && !known.insert(*name)) {
+        return Err(format!("two columns are named `{name}`; rename one"));
+    }
+    // With one column there is nothing to separate, and a key may hold a comma.
+    let separator = if names.len() == 1 { 0x1F } else { separator };
+    let input: Box<dyn Read + Send> = Box::new(input.chain(io::Cursor::new(format!("\n{END}\n"))));
+    let mut table = Table { reader: reader(input.take(0), separator), names, is_over: false };
+    for _ in 0..=place {
+        table.record().map_err(|error| error.to_string())?;
+    }
+    Ok(Box::new(std::iter::from_fn(move || table.row().transpose())))
+}
+
+struct Table {
+    reader: Reader<io::Take<Box<dyn Read + Send>>>,
+    names: Vec<String>,
+    is_over: bool,
+}
+
+impl Table {
+    /// The record, and the line that it starts on.
+    fn record(&mut self) -> io::Result<Option<(i64, ByteRecord)>> {
+        self.reader.get_mut().set_limit(ROW_BYTES_MAX);
+        let mut record = ByteRecord::new();
+        if self.is_over || !self.reader.read_byte_record(&mut record)? {
+            return Ok(None);
+        }
+        let line = record.position().map_or(0, |position| position.line());
+        Ok(Some((line as i64, record)))
+    }
+
+    fn row(&mut self) -> io::Result<Option<Row>> {
+        while let Some((line, record)) = self.record()? {
+            let text = record.as_slice();
+            if text == END.as_bytes() {
+                break;
+            } else if text.ends_with(END.as_bytes()) || self.reader.get_ref().limit() == 0 {
+                self.is_over = true;
+                let cause = "a quote is never closed, or the row has over 2 MB; nothing from here on was read";
+                return Ok(Some((line, Err(cause.into()))));
+            } else if !text.is_empty() && !self.repeats_header(&record) {
+                return Ok(Some((line, self.fields(&record))));
+            }
+        }
+        Ok(None)
+    }
+
+    /// As in files that were joined, or exported page by page.
+    fn repeats_header(&self, record: &ByteRecord) -> bool {
+        record.len() == self.names.len()
+            && record.iter().zip(&self.names).all(|(cell, name)| cell.eq_ignore_ascii_case(name.as_bytes()))
+    }
+
+    fn fields(&self, record: &ByteRecord) -> Result<Fields, String> {
+        let named = self.names.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1);
+        if record.len() < named {
+            return Err(format!("it has {} of the header's {named} columns", record.len()));
+        }
+        let mut fields = Fields::new();
+        for (column, cell) in record.iter().enumerate() {
+            let text = str::from_utf8(cell).map_err(|_| "it is not UTF-8; save the file as CSV in UTF-8")?;
+            match self.names.get(column).filter(|name| !name.is_empty()) {
+                Some(name) => drop(fields.insert(name.clone(), to_raw_value(text).map_err(|error| error.to_string())?)),
+                None if text.is_empty() => {}
+                None => {
+                    return Err(format!(
+                        "column {} has a value but no name; a value that holds the separator needs quotes",
+                        column + 1
+                    ));
+                }
+            }
+        }
+        Ok(fields)
+    }
+}

@@ -1,0 +1,123 @@
+//! Runs your machines in your own tests, on a real Postgres that lasts as long as the test.
+//!
+//! ```
+//! use stepwell::{App, Context, Item, NewItem, Next, StepResult, testing::TestSite};
+//!
+//! async fn weigh(_: Context, item: Item) -> StepResult {
+//!     Ok(Next::outcome(if item.key.len() > 3 { "heavy" } else { "light" }))
+//! }
+//!
+//! const MACHINE: &str = r#"
+//!     name = "parcel"
+//!     step = [
+//!         { name = "weigh", action = "weigh", on = { light = "done" } },
+//!         { name = "approve", approval = ["send"] },
+//!     ]"#;
+//!
+//! # #[tokio::main] async fn main() -> anyhow::Result<()> {
+//! let app = App::new().register(|registry| registry.machine(MACHINE).step("weigh", weigh));
+//! let site = TestSite::start(&app).await?;
+//! let parcel = site.run(NewItem::new("parcel", "anvil")).await?;
+//! let parcel = site.decide(&parcel, "send").await?;
+//! assert_eq!(site.states(&parcel).await?, ["weigh", "approve", "done"]);
+//! # Ok(()) }
+//! ```
+
+use std::{path::Path, time::Duration};
+
+use anyhow::{Context, Result};
+use tempfile::TempDir;
+
+use crate::{
+    App, NewItem, Settings, Site, Store, Worker,
+    store::{self, Change, Filter, ItemRow, private::PrivatePostgres},
+};
+
+/// A site with an empty database of its own. It never uses a configured one, fires no
+/// schedules, sends no alerts, and skips the delays between retries.
+pub struct TestSite {
+    site: Site,
+    store: Store,
+    _server: Server,
+}
+
+struct Server(TempDir);
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        let _ = PrivatePostgres::of(self.0.path()).stop();
+    }
+}
+
+impl TestSite {
+    /// With default settings, and so with the machines in `./state_machines` beside those of `app`.
+    pub async fn start(app: &App) -> Result<Self> {
+        Self::start_with(app, Settings::parse(Path::new("stepwell.toml"), "", [])?).await
+    }
+
+    /// With these settings, apart from their database and data folder.
+    pub async fn start_with(app: &App, mut settings: Settings) -> Result<Self> {
+        let server = Server(TempDir::new()?);
+        (settings.database.url, settings.data_dir) = (None, server.0.path().into());
+        let site = app.site(settings)?;
+        Ok(Self { store: site.store().await?.clone(), site, _server: server })
+    }
+
+    /// The database, to prepare tables or to look at other items.
+    pub fn store(&self) -> &Store {
+        &self.store
+    }
+
+    /// Submits `item`, works until everything rests, and returns its row.
+    pub async fn run(&self, item: NewItem) -> Result<ItemRow> {
+        self.store.submit(std::slice::from_ref(&item)).await?;
+        self.work_on(&item.machine, &item.key).await
+    }
+
+    /// Answers an approval, and works on.
+    pub async fn decide(&self, item: &ItemRow, outcome: &str) -> Result<ItemRow> {
+        self.store.decide(&item.machine, &item.key, outcome, false).await?;
+        self.work_on(&item.machine, &item.key).await
+    }
+
+    /// Runs the machine again from `state`. That shows whether the steps are safe to repeat.
+    pub async fn reset(&self, item: &ItemRow, state: &str) -> Result<ItemRow> {
+        self.store.change(&Filter::item(&item.machine, &item.key), &Change::Reset(state.into())).await?;
+        self.work_on(&item.machine, &item.key).await
+    }
+
+    /// Lets the item's sleep end or its deadline pass, and works on.
+    pub async fn skip_ahead(&self, item: &ItemRow) -> Result<ItemRow> {
+        store::timers_skip(&self.store, Some(item.id)).await?;
+        self.work_on(&item.machine, &item.key).await
+    }
+
+    /// The states that the item has been in, in order.
+    pub async fn states(&self, item: &ItemRow) -> Result<Vec<String>> {
+        let history = self.store.history(item.id, i64::MAX).await?.into_iter();
+        let entries = history.filter(|row| row.event == "succeeded" || row.from_state.as_ref() != Some(&row.to_state));
+        Ok(entries.map(|row| row.to_state).collect())
+    }
+
+    async fn work_on(&self, machine: &str, key: &str) -> Result<ItemRow> {
+        let skipping = async {
+            loop {
+                store::timers_skip(&self.store, None).await?;
+                tokio::time::sleep(Duration::from_millis(10)).await;
+            }
+        };
+        let working = async {
+            // A retry far in the future lets the worker stop before its delay is skipped.
+            loop {
+                Worker::new(&self.site).attended().until_idle().run().await?;
+                store::timers_skip(&self.store, None).await?;
+                let counts = self.store.counts(None).await?;
+                if counts.iter().all(|count| count.active == 0) {
+                    return anyhow::Ok(());
+                }
+            }
+        };
+        tokio::select! { ended = working => ended?, failed = skipping => return failed }
+        self.store.item(machine, key).await?.context("the item has been deleted")
+    }
+}

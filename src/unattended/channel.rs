@@ -1,0 +1,75 @@
+//! The ways by which an alert leaves.
+
+use std::{path::PathBuf, time::Duration};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use secrecy::{ExposeSecret, SecretString};
+
+use super::Message;
+use crate::{
+    Mistake, Settings,
+    kit::{http, process},
+    step::general::{Template, located, program_missing},
+};
+
+pub(super) const PATIENCE: Duration = Duration::from_secs(20);
+
+pub(crate) enum Channel {
+    Webhook(SecretString),
+    Command { program: String, arguments: Vec<String>, base_dir: PathBuf },
+}
+
+impl Channel {
+    pub fn all(settings: &Settings) -> Vec<Self> {
+        let command = settings.alerts.command.split_first().map(|(program, arguments)| Self::Command {
+            program: program.clone(),
+            arguments: arguments.to_vec(),
+            base_dir: settings.base_dir.clone(),
+        });
+        settings.alerts.webhook.clone().map(Self::Webhook).into_iter().chain(command).collect()
+    }
+
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Webhook(_) => "webhook",
+            Self::Command { .. } => "command",
+        }
+    }
+
+    /// What can be seen to be wrong without sending anything.
+    pub fn mistake(&self) -> Option<Mistake> {
+        let cause = match self {
+            Self::Webhook(url) => Template::url(url.expose_secret()).err()?.to_string(),
+            Self::Command { program, base_dir, .. } => {
+                program_missing(program, base_dir).map(|(cause, help)| format!("{cause}; {help}"))?
+            }
+        };
+        Some(Mistake::new(format!("[alerts] {}: {cause}", self.name())))
+    }
+
+    pub async fn send(&self, message: &Message) -> Result<()> {
+        let (program, arguments, base_dir) = match self {
+            Self::Webhook(url) => return request(url.expose_secret(), Some(message.json())).await,
+            Self::Command { program, arguments, base_dir } => (program, arguments, base_dir),
+        };
+        let mut command = process::command(located(program, base_dir));
+        command.args(arguments).current_dir(base_dir).env("STEPWELL_ALERT_SUBJECT", &message.subject);
+        let exit = tokio::time::timeout(PATIENCE, process::run(command, message.text.as_bytes(), 1 << 20)).await;
+        let exit =
+            exit.with_context(|| format!("{program} timed out"))?.with_context(|| format!("cannot run {program}"))?;
+        ensure!(exit.status.success(), "{program} ended with {}: {}", exit.status, exit.stderr_tail);
+        Ok(())
+    }
+}
+
+/// A POST of `json`, or a GET. No error quotes the URL, which is often a secret in itself.
+pub(super) async fn request(url: &str, json: Option<String>) -> Result<()> {
+    let client = tokio::task::spawn_blocking(|| http::client().timeout(PATIENCE).build()).await??;
+    let request = match json {
+        Some(json) => {
+            client.post(Template::url(url)?).header(reqwest::header::CONTENT_TYPE, "application/json").body(json)
+        }
+        None => client.get(Template::url(url)?),
+    };
+    http::judge(&request.send().await.map_err(reqwest::Error::without_url)?).map_err(|error| anyhow!("{error}"))
+}

@@ -1,0 +1,23 @@
+//! Deletes the items of a machine with `keep`, a few at a time.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use tokio::time::Instant;
+
+use crate::{Store, store};
+
+pub(super) async fn pass(store: &Store, machine: &str, keep: Duration) -> Result<Duration> {
+    let (mut after, mut pruned) = (Some(String::new()), 0);
+    while let Some(key) = after {
+        let began = Instant::now();
+        let (last, deleted) = store::prune(store, machine, keep, &key).await?;
+        (after, pruned) = (last, pruned + deleted);
+        // It never takes more than half of one connection's time.
+        tokio::time::sleep(began.elapsed()).await;
+    }
+    if pruned > 0 {
+        tracing::info!(machine, items = pruned, "pruned");
+    }
+    Ok((keep / 10).clamp(Duration::from_secs(1), Duration::from_secs(3600)))
+}

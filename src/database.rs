@@ -93,7 +93,7 @@ impl Database {
 }
 
 /// Who is at the keyboard, for the history.
-fn operator() -> String {
+pub(crate) fn operator() -> String {
     let account = nix::unistd::User::from_uid(nix::unistd::Uid::current()).ok().flatten().map(|user| user.name);
     let name = std::env::var("SUDO_USER").ok().or(account).unwrap_or("unknown".into());
     format!("{name}@{}", nix::unistd::gethostname().unwrap_or_default().to_string_lossy())

@@ -7,7 +7,10 @@ use secrecy::ExposeSecret;
 use serde_json::json;
 
 use super::{Launch, counted, say, say_json};
-use crate::{database::Database, store::private::Programs};
+use crate::{
+    database::{Database, operator},
+    store::private::Programs,
+};
 
 #[derive(clap::Subcommand)]
 pub(super) enum Subcommand {
@@ -31,7 +34,9 @@ pub(super) async fn run(subcommand: Subcommand, launch: &Launch) -> Result<()> {
         Subcommand::Migrate => migrate(launch).await,
         Subcommand::Url if launch.wants_json() => say_json(&json!({ "url": url(launch).await? })),
         Subcommand::Url => say(url(launch).await?),
-        Subcommand::Psql { arguments } => psql(&url(launch).await?, arguments),
+        Subcommand::Psql { arguments } => {
+            psql(&url(launch).await?, matches!(launch.database()?, Database::Private(_)), arguments)
+        }
         Subcommand::Stop => stop(launch).await,
     }
 }
@@ -58,9 +63,14 @@ async fn url(launch: &Launch) -> Result<String> {
     }
 }
 
-fn psql(url: &str, arguments: Vec<OsString>) -> Result<()> {
+fn psql(url: &str, is_private: bool, arguments: Vec<OsString>) -> Result<()> {
     let installed = Programs::newest().map(|programs| programs.path("psql")).filter(|path| path.exists());
     let mut psql = std::process::Command::new(installed.unwrap_or("psql".into()));
+    // There everyone has the same role, so the history needs another name.
+    if is_private {
+        let (given, actor) = (std::env::var("PGOPTIONS").unwrap_or_default(), operator().replace([' ', '\\'], "_"));
+        psql.env("PGOPTIONS", format!("-c stepwell.actor={actor} {given}"));
+    }
     // Other users can read a command's arguments, but not its environment.
     let mut url = url::Url::parse(url)?;
     if let Some(password) = url.password() {

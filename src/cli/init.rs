@@ -3,26 +3,30 @@
 use std::{io::Write, path::Path};
 
 use anyhow::Result;
+use serde_json::json;
 
-use super::{Launch, say};
+use super::{Launch, say, say_json};
 
 const SETTINGS: &str = include_str!("init/stepwell.toml");
 const MACHINE: &str = include_str!("init/hello.toml");
 
 pub(super) fn run(launch: &Launch) -> Result<()> {
-    write_new(launch.config().unwrap_or(Path::new("stepwell.toml")), SETTINGS)?;
-    let settings = launch.settings()?;
-    let machine = settings.machines_dir.join("hello.toml");
-    let here = std::env::current_dir()?;
-    write_new(machine.strip_prefix(here).unwrap_or(&machine), MACHINE)?;
+    let settings = write_new(launch.config().unwrap_or(Path::new("stepwell.toml")), SETTINGS)?;
+    let machine = launch.settings()?.machines_dir.join("hello.toml");
+    let files = [settings, write_new(machine.strip_prefix(std::env::current_dir()?).unwrap_or(&machine), MACHINE)?];
+    if launch.wants_json() {
+        return say_json(&files.map(|(done, path)| json!({ "path": path, "done": done })));
+    }
+    files.iter().try_for_each(|(done, path)| say(format!("{done:5}  {path}")))?;
     say("\nTry it:\n  stepwell run hello world\n  stepwell show hello world")
 }
 
-fn write_new(path: &Path, text: &str) -> Result<()> {
+/// Returns what it did, and where.
+fn write_new(path: &Path, text: &str) -> Result<(&'static str, String)> {
     if path.exists() {
-        return say(format!("kept   {}", path.display()));
+        return Ok(("kept", path.display().to_string()));
     }
     path.parent().map(fs_err::create_dir_all).transpose()?;
     fs_err::File::create_new(path)?.write_all(text.as_bytes())?;
-    say(format!("wrote  {}", path.display()))
+    Ok(("wrote", path.display().to_string()))
 }

@@ -104,17 +104,23 @@ async fn summarise(store: &Store, machine: &str, receipt: &Receipt, launch: &Lau
     let counts = store.family_counts(&receipt.ids).await?;
     let causes = store.family_causes(&receipt.ids, status::CAUSES_SHOWN).await?;
     let waits = store.family_waits(&receipt.ids, 5).await?;
+    let remarks = store.family_remarks(&receipt.ids).await?;
     let failed = total(&counts, &[Status::Failed, Status::Cancelled]);
     let open = total(&counts, &[Status::Ready, Status::Running, Status::Waiting]);
 
     if launch.wants_json() {
         let waits: Vec<_> =
             waits.iter().map(|(machine, key, why)| json!({ "machine": machine, "key": key, "why": why })).collect();
-        say_json(&json!({ "submitted": receipt, "counts": counts, "failures": causes, "waiting": waits }))?;
+        say_json(
+            &json!({ "submitted": receipt, "counts": counts, "failures": causes, "remarks": remarks, "waiting": waits }),
+        )?;
     } else if counts.is_empty() && receipt.problems.is_empty() {
         say(format!("`{machine}` has nothing left to do. To give it more: stepwell run {machine} INPUT"))?;
     } else if !counts.is_empty() {
         say(format!("\n{}", status::counts_table(&counts)))?;
+        for remark in &remarks {
+            status::print_group(remark, "finished with a message as")?;
+        }
         status::print_causes(&causes, &counts)?;
         if open > 0 {
             say(format!(

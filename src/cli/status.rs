@@ -59,14 +59,16 @@ pub(super) fn counts_table(counts: &[Count]) -> String {
     table(&["MACHINE", "STATE", "STATUS", "ITEMS"], rows)
 }
 
+pub(super) fn print_group(group: &Cause, verb: &str) -> Result<()> {
+    let which = if group.count == 1 { ":" } else { ", such as" };
+    let (items, example) = (counted(group.count, "item"), typed(&group.machine, &group.example_key));
+    say(format!("\n{items} {verb} {}{which} {example}", group.state))?;
+    say(indented(&shortened(&group.example_error, 1500), 2))
+}
+
 pub(super) fn print_causes(causes: &[Cause], counts: &[Count]) -> Result<()> {
     let Some(first) = causes.first() else { return Ok(()) };
-    for cause in causes {
-        let which = if cause.count == 1 { ":" } else { ", such as" };
-        let (items, example) = (counted(cause.count, "item"), typed(&cause.machine, &cause.example_key));
-        say(format!("\n{items} failed at {}{which} {example}", cause.state))?;
-        say(indented(&shortened(&cause.example_error, 1500), 2))?;
-    }
+    causes.iter().try_for_each(|cause| print_group(cause, "failed at"))?;
     let failed: i64 = counts.iter().filter(|row| row.status == Status::Failed).map(|row| row.count).sum();
     let others = failed - causes.iter().map(|cause| cause.count).sum::<i64>();
     if others > 0 {

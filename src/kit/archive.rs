@@ -20,6 +20,8 @@ const NAME_BYTES_MAX: usize = 2000;
 /// Up to this size, any ratio is harmless.
 const HARMLESS_BYTES: u128 = 100 << 20;
 const RATIO_MAX: u128 = 100;
+const UNSUPPORTED: &str =
+    "the zip file is encrypted, or compressed otherwise than by deflate; unpack it yourself and give the folder";
 
 /// A checked zip file. Errors of the kind `InvalidData` mean that the archive itself is at fault.
 pub struct Archive {
@@ -36,6 +38,8 @@ fn refused(cause: impl Into<String>) -> io::Error {
 fn damaged(error: impl Into<ZipError>) -> io::Error {
     match error.into() {
         ZipError::Io(error) if error.raw_os_error().is_some() => error,
+        ZipError::Io(error) if error.kind() == ErrorKind::Unsupported => refused(UNSUPPORTED),
+        ZipError::CompressionMethodNotSupported(_) | ZipError::UnsupportedArchive(_) => refused(UNSUPPORTED),
         ZipError::Io(error) => refused(format!("the zip file is damaged: {error}")),
         error => refused(format!("it cannot be read as a zip file: {error}")),
     }

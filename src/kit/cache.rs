@@ -5,7 +5,7 @@ use std::{
     fs::File,
     path::{Path, PathBuf},
     sync::{Arc, Mutex, MutexGuard, PoisonError},
-    time::Instant,
+    time::{Duration, Instant},
 };
 
 use tempfile::TempDir;
@@ -13,7 +13,11 @@ use tokio::sync::OnceCell;
 
 use crate::{StepResult, store::private::data_dir_create};
 
-/// A worker's size-bounded cache of folders. What is in use is never evicted, and the whole of it
+const SLOTS_MAX: usize = 4096;
+const UNUSED_MAX: Duration = Duration::from_secs(300);
+
+/// A worker's size-bounded cache of folders. What is in use is never evicted, what nobody has
+/// asked for in five minutes is removed, and the whole of it
 /// goes when the worker stops or, after a crash, when the next one starts to use its own.
 #[derive(Clone)]
 pub struct FileCache(Arc<Shelf>);
@@ -102,6 +106,22 @@ impl FileCache {
         remove(folder.into_iter().collect()).await;
     }
 
+    /// Never returns. The next steps of an item may have run on another worker, or never.
+    pub(crate) async fn expire<T>(self) -> T {
+        loop {
+            tokio::time::sleep(UNUSED_MAX / 5).await;
+            let is_stale = |_: &String, slot: &mut Slot| {
+                Arc::strong_count(&slot.entry) == 1 && slot.used_at.elapsed() > UNUSED_MAX
+            };
+            let stale = self
+                .slots()
+                .extract_if(is_stale)
+                .filter_map(|(_, slot)| Some(slot.entry.get()?.folder.clone()))
+                .collect();
+            remove(stale).await;
+        }
+    }
+
     pub(crate) async fn close(&self) {
         remove(self.0.root.get().map(|root| root.path.clone()).into_iter().collect()).await;
     }
@@ -149,8 +169,6 @@ impl FileCache {
         folders
     }
 }
-
-const SLOTS_MAX: usize = 4096;
 
 async fn remove(folders: Vec<PathBuf>) {
     if !folders.is_empty() {

@@ -83,6 +83,14 @@ impl Store {
         Ok((count, rows.into_iter().map(|(_, key)| key).collect()))
     }
 
+    /// Sets keys of one item's env. A step that is running starts again; nothing else does.
+    pub async fn merge_env(&self, item: i64, patch: &serde_json::Value) -> Result<()> {
+        let mut transaction = self.begin().await?;
+        let query = sqlx::query("UPDATE stepwell.items SET env = env || $2 WHERE id = $1");
+        query.bind(item).bind(patch).execute(&mut *transaction).await?;
+        Ok(transaction.commit().await?)
+    }
+
     /// Answers an item that waits for a decision. With `dry_run` it only checks that it could.
     pub async fn decide(&self, machine: &str, key: &str, outcome: &str, dry_run: bool) -> Result<()> {
         let mut transaction = self.begin().await?;

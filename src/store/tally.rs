@@ -22,7 +22,7 @@ pub struct Count {
     pub active: i64,
 }
 
-/// Failed items whose errors differ only in keys and long numbers.
+/// Items with like messages: failed ones, say, whose errors differ only in keys and long numbers.
 #[derive(Debug, Clone, Serialize, sqlx::FromRow)]
 #[non_exhaustive]
 pub struct Cause {
@@ -125,6 +125,16 @@ impl Store {
              ORDER BY id"
         ));
         Ok(query.persistent(false).bind(items).bind(limit).fetch_all(&self.pool).await?)
+    }
+
+    /// For each final state, how many of these items and their descendants finished with a message, and one of them.
+    pub async fn family_remarks(&self, items: &[i64]) -> Result<Vec<Cause>> {
+        let query = sqlx::query_as(with_family!(
+            "SELECT machine, state, count(*), min(key) AS example_key, (min(ARRAY[key, status_message]))[2] AS example_error
+             FROM stepwell.items JOIN family USING (id) WHERE status = 'finished' AND status_message IS NOT NULL
+             GROUP BY 1, 2 ORDER BY 1, 2"
+        ));
+        Ok(query.persistent(false).bind(items).fetch_all(&self.pool).await?)
     }
 
     /// The workers that are alive.

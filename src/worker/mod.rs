@@ -130,6 +130,7 @@ impl Worker {
         let work = async {
             // On the runtime's own threads, where passing work to a step's task wakes no other thread.
             tasks.spawn(Arc::new(self).sessions(cache.clone()));
+            tasks.spawn(cache.clone().expire());
             tasks.join_next().await.unwrap_or(Ok(Ok(())))?
         };
         let ended = if attended { work.await } else { duties.beside(work).await };

@@ -101,6 +101,12 @@ impl Bag {
         structure::check(Tree::open(path)?)
     }
 
+    /// Takes the files as they are, to look into a bag that may be invalid. Nothing read is checked.
+    pub fn unchecked(tree: Tree) -> Self {
+        let expected = tree.files().map(|(name, _)| (name.to_owned(), Checksums::new())).collect();
+        Self { tree, expected, warnings: Vec::new(), oxum_fault: None }
+    }
+
     /// What is odd about it, without making it invalid.
     pub fn warnings(&self) -> &[Finding] {
         &self.warnings

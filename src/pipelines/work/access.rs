@@ -7,8 +7,12 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use stepwell::StepResult;
 
-use super::export::{Export, RIGHTS, WORKFLOW};
+use super::{
+    export::{Export, RIGHTS, WORKFLOW},
+    rules::Rules,
+};
 
+const RESTRICTIONS: &str = "http://data.archiveshub.ac.uk/def/accessRestrictions";
 const OPEN: &str = "open";
 pub(super) const RESTRICTED: &str = "restricted";
 
@@ -54,7 +58,14 @@ impl Visibility {
 
 /// `None` where the bag has no workflow file at all.
 fn flag(export: &Export, name: &str) -> StepResult<Option<bool>> {
-    let Some(flags) = export.yaml(WORKFLOW)? else { return Ok(None) };
+    let Some(flags) = export.yaml(WORKFLOW)? else {
+        return match export.strangers().find(|path| path.to_lowercase().contains("workflow")) {
+            Some(path) => {
+                Err(export.fault(WORKFLOW, format!("the bag has no such file, but it has {path}; correct that name")))
+            }
+            None => Ok(None),
+        };
+    };
     let text = match flags.get(name) {
         None | Some(Value::Null) => "false".into(),
         Some(Value::String(text)) => text.trim().to_lowercase(),
@@ -97,6 +108,15 @@ pub(super) fn visibility(export: &Export) -> StepResult<(Visibility, String)> {
     })
 }
 
+/// Whether the description restricts access. It is asked, not the attributes, from which a value
+/// that did not fit may have been dropped.
+pub(super) fn has_restrictions(export: &Export, model: &str, rules: &Rules) -> StepResult<bool> {
+    Ok(export.description()?.statements.iter().any(|statement| match rules.mapping(model, &statement.predicate) {
+        Some(mapping) => mapping.is_for("access_restrictions_attributes"),
+        None => statement.predicate == RESTRICTIONS,
+    }))
+}
+
 fn named<'a, 'input>(node: Node<'a, 'input>, name: &'static str) -> impl Iterator<Item = Node<'a, 'input>> {
     node.descendants().filter(move |node| node.tag_name().name().eq_ignore_ascii_case(name))
 }
@@ -111,7 +131,8 @@ fn read_groups(rights: &Document<'_>) -> Result<Vec<String>, String> {
     }
     let is_read =
         |access: &Node<'_, '_>| access.attribute("type").is_some_and(|kind| kind.trim().eq_ignore_ascii_case("read"));
-    Ok(named(rights.root(), "access").filter(is_read).flat_map(|access| named(access, "group")).map(text_in).collect())
+    let groups = named(rights.root(), "access").filter(is_read).flat_map(|access| named(access, "group"));
+    Ok(groups.filter(|group| !group.ancestors().any(|node| node.tag_name().name() == "human")).map(text_in).collect())
 }
 
 fn embargo_date(rights: &Document<'_>) -> Result<Option<NaiveDate>, String> {
@@ -121,7 +142,8 @@ fn embargo_date(rights: &Document<'_>) -> Result<Option<NaiveDate>, String> {
     let mut latest = None;
     for embargo in named(rights.root(), "embargo") {
         let dates: Vec<String> = named(embargo, "date").map(text_in).filter(|text| !text.is_empty()).collect();
-        let has_attributes = embargo.attributes().len() > 0;
+        let has_attributes =
+            embargo.descendants().flat_map(|node| node.attributes()).any(|one| one.value().contains(char::is_numeric));
         let whole = Some(text_in(embargo)).filter(|text| dates.is_empty() && (has_attributes || !text.is_empty()));
         for text in dates.into_iter().chain(whole) {
             let unclear = || format!("its embargo says \"{text:.100}\", which is not a date as YYYY-MM-DD");

@@ -146,7 +146,10 @@ impl Export {
     pub fn strangers(&self) -> impl Iterator<Item = &str> {
         let known = || [DESCRIPTION, RIGHTS, WORKFLOW, RELATIONS, WORKFLOW_PROFILE].into_iter().chain(UNUSED);
         let is_known = move |stream: &str| is_content(stream) || known().any(|name| name.eq_ignore_ascii_case(stream));
-        self.payload().filter(move |(_, _, stream)| !stream.is_some_and(is_known)).map(|(path, ..)| path)
+        let is_litter =
+            |path: &str| path.contains("/._") || path.ends_with("/.DS_Store") || path.ends_with("/Thumbs.db");
+        let unknown = self.payload().filter(move |(_, _, stream)| !stream.is_some_and(is_known));
+        unknown.map(|(path, ..)| path).filter(move |path| !is_litter(path))
     }
 }
 
@@ -179,5 +182,6 @@ fn nesting_of(xml: &str) -> usize {
 
 /// Parses YAML. The error names a line, and quotes nothing of the text around it.
 pub(super) fn yaml<T: DeserializeOwned>(text: &str) -> Result<T, String> {
-    serde_saphyr::from_str(text).map_err(|error| error.without_snippet().to_string())
+    serde_saphyr::from_str(text)
+        .map_err(|error| error.without_snippet().render_with_formatter(&serde_saphyr::UserMessageFormatter))
 }

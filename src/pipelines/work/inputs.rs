@@ -9,6 +9,7 @@ use std::{
 use anyhow::Result;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 use stepwell::{
     Intake, NewItem,
     cli::counted,
@@ -37,10 +38,14 @@ pub(super) async fn read(paths: Vec<OsString>, repository: PathBuf, intake: Inta
         let known = intake.store().items(&filter, i64::MIN, i64::MAX).await?;
         let mut known: HashMap<String, ItemRow> = known.into_iter().map(|item| (item.key.clone(), item)).collect();
         let pairs: Vec<_> = some.iter().map(|(pid, input)| (pid.clone(), input.clone(), known.remove(pid))).collect();
-        let decide = || pairs.into_iter().map(|(pid, input, known)| item_for(pid, input, known)).collect::<Vec<_>>();
-        for item in spawn_blocking(decide).await? {
-            match item {
-                Ok(item) => intake.add(item).await?,
+        let decisions = || pairs.into_iter().map(|(pid, input, known)| decide(pid, input, known)).collect::<Vec<_>>();
+        for decision in spawn_blocking(decisions).await? {
+            match decision {
+                Ok(Decision::Submit(item)) => intake.add(item).await?,
+                Ok(Decision::Relocate(id, path, item)) => {
+                    intake.store().merge_env(id, &json!({ "path": path })).await?;
+                    intake.add(item).await?;
+                }
                 Err(problem) => intake.problem(problem.to_string()),
             }
         }
@@ -63,7 +68,11 @@ fn bags_in(paths: &[OsString], repository: &Path, intake: &Intake) -> Vec<PathBu
         }
         found.errors.into_iter().for_each(|error| intake.problem(error));
         for bag in found.bags {
+            let is_named_zip = bag.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("zip"));
             match fs_err::canonicalize(&bag) {
+                Ok(path) if path.is_file() && !is_named_zip && Tree::open(&path).is_err() => {
+                    intake.problem(format!("{} is neither a folder nor a zip file; unpack it first", bag.display()));
+                }
                 Ok(path) if path.to_str().is_some() => bags.push(path),
                 Ok(_) => intake.problem(format!("{}: its path is not UTF-8; rename it", bag.display())),
                 Err(error) => intake.problem(error.to_string()),
@@ -101,23 +110,40 @@ fn by_pid(bags: Vec<PathBuf>, intake: &Intake) -> Vec<(String, Input)> {
     agreed.collect()
 }
 
-fn item_for(pid: String, input: Input, known: Option<ItemRow>) -> Result<NewItem> {
+/// What to do with a bag, given what is known under its pid.
+enum Decision {
+    Submit(NewItem),
+    /// A finished work's bag has moved. That is no reason to migrate it again.
+    Relocate(i64, PathBuf, NewItem),
+}
+
+fn decide(pid: String, input: Input, known: Option<ItemRow>) -> Result<Decision> {
     let item = NewItem::new(MACHINE, &pid);
-    let earlier = known.as_ref().and_then(|known| serde_json::from_str::<Input>(known.env.get()).ok());
-    let Some(earlier) = earlier.filter(|earlier| earlier.path != input.path) else {
-        return Ok(item.with_env(&input)?);
+    let Some(known) = known else { return Ok(Decision::Submit(item.with_env(&input)?)) };
+    let env: Value = serde_json::from_str(known.env.get()).unwrap_or_default();
+    // The time makes it a new input even where the bag is as it first was, as after env was wiped.
+    let mut restart = json!({ "path": input.path, "fingerprint": input.fingerprint, "replaces": known.updated_at });
+    if env["closed"] == true {
+        restart["closed"] = true.into();
+    }
+    let Ok(earlier) = Input::deserialize(&env) else {
+        let was_redacted = known.status_message.as_deref() == Some("redacted");
+        return Ok(Decision::Submit(if was_redacted { item.with_env(&input)? } else { item.with_env(&restart)? }));
     };
-    let still_there = earlier.path.exists().then(|| identified(earlier.path.clone()).1.fingerprint);
-    let is_finished = known.is_some_and(|known| known.status == Status::Finished);
-    match still_there {
-        Some(fingerprint) if fingerprint != input.fingerprint && fingerprint.is_some() => anyhow::bail!(
+    let is_same = earlier.fingerprint == input.fingerprint;
+    let still_there =
+        (earlier.path != input.path && earlier.path.exists()).then(|| identified(earlier.path.clone()).1.fingerprint);
+    Ok(match still_there {
+        Some(Some(fingerprint)) if Some(&fingerprint) != input.fingerprint.as_ref() => anyhow::bail!(
             "two different bags have the pid {pid}: {}, submitted earlier, and {}, which was not submitted. \
              To replace the first, move it away or overwrite it",
             earlier.path.display(),
             input.path.display()
         ),
-        // The same bag in another place is no new input, unless the work still needs to find it.
-        _ if earlier.fingerprint == input.fingerprint && (is_finished || still_there.is_some()) => Ok(item),
-        _ => Ok(item.with_env(&input)?),
-    }
+        None if is_same && earlier.path == input.path => Decision::Submit(item),
+        None if is_same && known.status == Status::Finished => Decision::Relocate(known.id, input.path, item),
+        // Another copy is worth a try only where the first has failed: it may be the undamaged one.
+        Some(_) if is_same && known.status != Status::Failed => Decision::Submit(item),
+        _ => Decision::Submit(item.with_env(&restart)?),
+    })
 }

@@ -4,6 +4,7 @@ mod access;
 mod command;
 mod crosswalk;
 mod export;
+mod exposure;
 mod inputs;
 mod membership;
 mod publish;
@@ -82,8 +83,16 @@ impl Pipeline for Work {
         migration.add(registry, "work.upload", publish::upload);
         migration.add(registry, "work.persist", publish::persist);
         migration.add(registry, "work.verify", publish::verify);
-        registry.inputs(MACHINE, move |paths, intake| inputs::read(paths, repository.clone(), intake));
-        registry.check(MACHINE, move || migration.rules.current().map(drop));
+        let except = repository.clone();
+        registry.inputs(MACHINE, move |paths, intake| inputs::read(paths, except.clone(), intake));
+        registry.check(MACHINE, move || {
+            anyhow::ensure!(
+                !repository.is_file(),
+                "[work] repository: {} is a file, not a folder",
+                repository.display()
+            );
+            migration.rules.current().map(drop)
+        });
     }
 
     fn commands(&self) -> Vec<Command> {

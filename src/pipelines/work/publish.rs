@@ -3,93 +3,90 @@
 
 use std::sync::Arc;
 
-use serde_json::Value;
-use stepwell::{Context, Item, Next, StepError, StepResult};
+use stepwell::{Context, Item, Next, StepResult, cli::counted};
 
 use super::{
     Deposit, Migration, Record, Visibility,
     access::{self, RESTRICTED},
-    refuse,
+    exposure, refuse,
     source::{Env, Source, needed},
 };
 
-/// The opened bag, or else the outcome for a work that was deleted at the source.
-async fn unless_destroyed(
-    migration: &Migration,
-    context: &Context,
-    item: &Item<Env>,
-) -> StepResult<Result<Source, Next>> {
-    let source = Source::open(context, item).await?;
+fn rejection() -> StepResult {
+    Ok(Next::outcome("destroyed").with_message("it was deleted at the source"))
+}
+
+/// The opened bag, or `None` for a work that was deleted at the source.
+async fn living(migration: &Arc<Migration>, context: &Context, item: &Item<Env>) -> StepResult<Option<Source>> {
+    let opened = Source::open(context, item).await;
+    if opened.is_err() {
+        exposure::withdraw_if_closed(migration, context, item).await?;
+    }
+    let source = opened?;
     if !source.read(context, access::is_destroyed).await? {
-        return Ok(Ok(source));
+        return Ok(Some(source));
     }
     migration.target.withdraw(context, &item.key).await?;
     source.discard(context).await;
-    Ok(Err(Next::outcome("destroyed").with_message("it was deleted at the source")))
+    Ok(None)
 }
 
 pub(super) async fn screen(migration: Arc<Migration>, context: Context, item: Item<Env>) -> StepResult {
-    let source = match unless_destroyed(&migration, &context, &item).await? {
-        Ok(source) => source,
-        Err(rejection) => return Ok(rejection),
-    };
-    // An earlier, public version must not stay up while this one fails at some later step.
+    let Some(source) = living(&migration, &context, &item).await? else { return rejection() };
+    // The bag is valid by now, so rights that are unclear are reason enough to take a work down.
     if migration.target.is_public(&context, &item.key).await? {
-        let is_public =
-            source.read(&context, |export| Ok(access::visibility(export).is_ok_and(|(now, _)| now.is_public())));
-        if !is_public.await? {
-            migration.target.withdraw(&context, &item.key).await?;
+        match exposure::visibility(&migration, &context, &item.env, &source).await {
+            Ok((now, _)) if now.is_public() => {}
+            Err(error) if !error.is_permanent() => return Err(error),
+            _ => migration.target.withdraw(&context, &item.key).await?,
         }
     }
     Ok(Next::go())
 }
 
 pub(super) async fn upload(migration: Arc<Migration>, context: Context, item: Item<Env>) -> StepResult {
-    let source = match unless_destroyed(&migration, &context, &item).await? {
-        Ok(source) => source,
-        Err(rejection) => return Ok(rejection),
-    };
-    let deposit = deposit(&migration, &context, &item, &source).await?;
+    let Some(source) = living(&migration, &context, &item).await? else { return rejection() };
+    let (deposit, next) = deposit(&migration, &context, &item, &source).await?;
     migration.target.upload(&context, &deposit).await?;
-    Ok(Next::go().set("files", deposit.record.files.iter().map(|file| &file.name).collect::<Vec<_>>()))
+    Ok(next.set("files", deposit.record.files.iter().map(|file| &file.name).collect::<Vec<_>>()))
 }
 
 pub(super) async fn persist(migration: Arc<Migration>, context: Context, item: Item<Env>) -> StepResult {
-    let source = match unless_destroyed(&migration, &context, &item).await? {
-        Ok(source) => source,
-        Err(rejection) => return Ok(rejection),
-    };
-    let deposit = deposit(&migration, &context, &item, &source).await?;
+    let Some(source) = living(&migration, &context, &item).await? else { return rejection() };
+    let (deposit, next) = deposit(&migration, &context, &item, &source).await?;
     migration.target.persist(&context, &deposit).await?;
-    let Visibility { visibility, embargo } = &deposit.record.visibility;
-    Ok(Next::go().set("visibility", visibility).set("embargo", embargo))
+    Ok(next)
 }
 
 pub(super) async fn verify(migration: Arc<Migration>, context: Context, item: Item<Env>) -> StepResult {
-    let source = match unless_destroyed(&migration, &context, &item).await? {
-        Ok(source) => source,
-        Err(rejection) => return Ok(rejection),
-    };
-    let deposit = deposit(&migration, &context, &item, &source).await?;
+    let Some(source) = living(&migration, &context, &item).await? else { return rejection() };
+    let (deposit, mut next) = deposit(&migration, &context, &item, &source).await?;
     let differences = migration.target.differences(&context, &deposit).await?;
     let advised = |difference| format!("{difference}; to publish it again, reset the work to `upload`");
     refuse(&differences.into_iter().map(advised).collect::<Vec<_>>())?;
+    if let Some(first) = source.export.strangers().next() {
+        let files = counted(source.export.strangers().count(), "file");
+        next = next.with_message(format!("keep its bag: {files} of no known kind stayed behind, such as {first}"));
+    }
     source.discard(&context).await;
-    Ok(Next::go())
+    Ok(next)
 }
 
+/// What to publish, and the patch that keeps env true to it.
 async fn deposit(
-    migration: &Migration,
+    migration: &Arc<Migration>,
     context: &Context,
     item: &Item<Env>,
     source: &Source,
-) -> StepResult<Arc<Deposit>> {
+) -> StepResult<(Arc<Deposit>, Next)> {
     let env = &item.env;
-    let (by_the_bag, _) = source.read(context, access::visibility).await?;
-    // An operator may close a work by editing env, but never open one.
-    let visibility =
-        if env.visibility.as_deref() == Some(RESTRICTED) { Visibility::plain(RESTRICTED) } else { by_the_bag };
-    refuse_restricted_yet_public(&visibility, env)?;
+    let mut next = Next::go();
+    let (mut visibility, _) = exposure::visibility(migration, context, env, source).await?;
+    // Only an operator can have made env stricter than the bag, and that must outlast a later reset.
+    if env.visibility.as_deref() == Some(RESTRICTED) && visibility.visibility != RESTRICTED && env.closed.is_none() {
+        (visibility, next) = (Visibility::plain(RESTRICTED), next.set("closed", true));
+    }
+    next = next.set("visibility", &visibility.visibility).set("embargo", &visibility.embargo);
     let record = Record {
         pid: item.key.clone(),
         model: needed(&env.model, "model", "model")?,
@@ -104,17 +101,9 @@ async fn deposit(
         let advice = "the bag has no such file and the work no members; to allow that, set [work] content_file_can_be_nil = true";
         return Err(source.export.fault("content.*", advice));
     }
-    Ok(Arc::new(Deposit::new(record, source.export.clone())))
-}
-
-pub(super) fn refuse_restricted_yet_public(visibility: &Visibility, env: &Env) -> StepResult<()> {
-    let restrictions = env.attributes.as_ref().and_then(|attributes| attributes.get("access_restrictions_attributes"));
-    if visibility.is_ever_public()
-        && restrictions.is_some_and(|value| !value.is_null() && *value != Value::Array(Vec::new()))
-    {
-        return Err(StepError::permanent(
-            "the public may read it, yet its description has access restrictions; correct one of the two in the bag",
-        ));
+    if env.validated.is_none() {
+        source.verify(context).await?;
+        next = next.set("validated", &source.export.fingerprint);
     }
-    Ok(())
+    Ok((Arc::new(Deposit::new(record, source.export.clone())), next))
 }

@@ -18,7 +18,9 @@ use super::export::Export;
 /// The bag's path, and what the steps have added so far.
 #[derive(Deserialize)]
 pub(super) struct Env {
-    path: PathBuf,
+    pub path: PathBuf,
+    /// Set by an operator, and cleared by no step: the work stays restricted whatever its bag says.
+    pub closed: Option<bool>,
     /// The bag's fingerprint when it was validated.
     pub validated: Option<String>,
     pub model: Option<String>,
@@ -60,8 +62,12 @@ impl Source {
     pub async fn open_as_it_is(context: &Context, item: &Item<Env>) -> StepResult<Self> {
         let mut path = context.base_dir().join(&item.env.path);
         let found = tokio::fs::metadata(&path).await;
-        let file =
-            found.map_err(|error| StepError::temporary(format!("cannot read the bag {}: {error}", path.display())))?;
+        let file = found.map_err(|error| {
+            StepError::temporary(format!(
+                "cannot read the bag {}: {error}; if it has moved, submit it from its new place",
+                path.display()
+            ))
+        })?;
         let mut unpacked = None;
         if file.is_file() {
             let key =
@@ -73,6 +79,11 @@ impl Source {
         let pid = item.key.clone();
         let export = context.blocking(move |_| Export::new(Bag::open(&path).map_err(Error::for_step)?, pid)).await?;
         Ok(Self { export: Arc::new(export), unpacked })
+    }
+
+    pub async fn verify(&self, context: &Context) -> StepResult<()> {
+        let export = self.export.clone();
+        context.blocking(move |cancel| export.bag.verify(cancel).map_err(Error::for_step)).await
     }
 
     /// Reads the bag, off the async threads.

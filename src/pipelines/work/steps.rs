@@ -4,24 +4,31 @@
 use std::sync::Arc;
 
 use serde_json::json;
-use stepwell::{Context, Item, Next, StepError, StepResult, kit::bagit::Error};
+use stepwell::{Context, Item, Next, StepError, StepResult};
 
 use super::{
-    Migration, access, crosswalk, membership, publish, refuse,
+    Migration, crosswalk, exposure, membership, refuse,
     source::{Env, Source, needed},
 };
 
 const LISTED_MAX: usize = 100;
 
-pub(super) async fn validate(_: Arc<Migration>, context: Context, item: Item<Env>) -> StepResult {
-    let source = Source::open_as_it_is(&context, &item).await?;
-    let export = source.export.clone();
-    context.blocking(move |cancel| export.bag.verify(cancel).map_err(Error::for_step)).await?;
+pub(super) async fn validate(migration: Arc<Migration>, context: Context, item: Item<Env>) -> StepResult {
+    exposure::withdraw_if_closed(&migration, &context, &item).await?;
+    let checked = async {
+        let source = Source::open_as_it_is(&context, &item).await?;
+        source.verify(&context).await.map(|()| source)
+    };
+    let source = checked.await.map_err(|error| match error.is_permanent() {
+        true => StepError::permanent(format!("{}: {error}", item.env.path.display())),
+        false => error,
+    })?;
     let export = &source.export;
     let oddities = export.bag.warnings().iter().map(ToString::to_string);
-    let strangers = export.strangers().map(|path| format!("{path}: it is no known datastream, and is not migrated"));
-    let warnings: Vec<String> = oddities.chain(strangers).take(LISTED_MAX).collect();
-    let next = Next::go().set("validated", &export.fingerprint).set("warnings", warnings);
+    let next = Next::go()
+        .set("validated", &export.fingerprint)
+        .set("warnings", oddities.take(LISTED_MAX).collect::<Vec<_>>())
+        .set("not_migrated", export.strangers().take(LISTED_MAX).collect::<Vec<_>>());
     // What was read from another version of the bag must not reach the repository.
     let is_stale = item.env.validated.is_some_and(|earlier| earlier != export.fingerprint);
     let stale = ["model", "attributes", "admin_set_id", "visibility"].into_iter().filter(|_| is_stale);
@@ -99,10 +106,9 @@ pub(super) async fn membership(migration: Arc<Migration>, context: Context, item
         .await
 }
 
-pub(super) async fn visibility(_: Arc<Migration>, context: Context, item: Item<Env>) -> StepResult {
+pub(super) async fn visibility(migration: Arc<Migration>, context: Context, item: Item<Env>) -> StepResult {
     let source = Source::open(&context, &item).await?;
-    let (visibility, reason) = source.read(&context, access::visibility).await?;
-    publish::refuse_restricted_yet_public(&visibility, &item.env)?;
+    let (visibility, reason) = exposure::visibility(&migration, &context, &item.env, &source).await?;
     let next = Next::go().set("visibility", visibility.visibility).set("embargo", visibility.embargo);
     Ok(next.set("visibility_reason", reason))
 }

@@ -38,8 +38,11 @@ pub(super) struct Description {
     pub bad_lines: Vec<String>,
 }
 
-/// The last part of a URI, without a Fedora namespace such as `oregondigital:`.
+/// The last part of a URI, without a Fedora namespace such as `oregondigital:`. A name stays whole.
 pub(super) fn short_id(uri: &str) -> &str {
+    if uri.trim().contains(' ') && !uri.contains("://") {
+        return uri.trim();
+    }
     let last = uri.trim().trim_end_matches('/').rsplit('/').next().unwrap_or(uri);
     last.split_once(':').map_or(last, |(_, id)| id)
 }
@@ -50,6 +53,16 @@ impl Description {
         let mut triples = Vec::new();
         for (number, line) in (1..).zip(text.lines().flat_map(|line| line.split('\r'))) {
             match NTriplesParser::new().lenient().for_slice(line).collect::<Result<Vec<_>, _>>() {
+                Ok(parsed)
+                    if parsed
+                        .iter()
+                        .any(|one| matches!(&one.object, Term::Literal(text) if text.value().contains('\0'))) =>
+                {
+                    let cause = format!(
+                        "data/{pid}_{DESCRIPTION}, line {number}: it holds a NUL character, which cannot be stored"
+                    );
+                    description.bad_lines.push(cause);
+                }
                 Ok(parsed) => triples.extend(parsed),
                 Err(error) => {
                     let advice = if line.contains('\\') { "; a backslash in text is written twice" } else { "" };

@@ -57,3 +57,30 @@ fn what_is_no_bag_is_named_and_stops_no_other() {
     }
     assert_eq!([desk.at("fine"), desk.at("torn")], ["done|finished", "validate|failed"]);
 }
+
+#[test]
+fn a_good_copy_replaces_a_damaged_one_and_a_moved_bag_is_followed() {
+    let desk = Desk::new();
+    Export::new("w").write(&desk);
+    desk.write("bags/w/data/w_content.txt", "rot");
+    assert_has(&desk.run("run work bags").exits(1), "bags/w: the bag is invalid");
+    write_folder(&desk, "backup/w", &Export::new("w").files());
+    desk.ok("run work backup");
+
+    std::fs::rename(desk.path("backup"), desk.path("moved")).unwrap();
+    assert_has(&desk.ok("run work moved"), "1 already known");
+    desk.ok("reset work w --to model");
+    desk.ok("run work");
+    desk.sql("UPDATE stepwell.items SET env = '{}'");
+    assert_has(&desk.ok("run work moved"), "1 restarted");
+}
+
+#[test]
+fn files_that_stay_behind_are_named_in_the_summary() {
+    let desk = Desk::new();
+    Export::new("w").with("page2.tif", "more").write(&desk);
+    assert_has(
+        &desk.ok("run work bags"),
+        "keep its bag: 1 file of no known kind stayed behind, such as data/w_page2.tif",
+    );
+}

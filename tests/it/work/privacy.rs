@@ -90,3 +90,59 @@ fn rights_that_cannot_be_read_with_certainty_fail_the_work() {
     }
     assert!(!desk.path("repository").exists());
 }
+
+#[test]
+fn a_work_that_an_operator_closed_stays_closed_until_they_open_it() {
+    let desk = Desk::new();
+    ["flag", "edit"].iter().for_each(|pid| Export::new(pid).write(&desk));
+    desk.ok("run work bags");
+    let run_and_expect = |visibility: &str| {
+        desk.ok("run work bags");
+        assert_eq!(["flag", "edit"].map(|pid| published(&desk, pid)["visibility"].clone()), [visibility; 2]);
+    };
+    desk.sql(
+        r#"UPDATE stepwell.items SET state = 'persist',
+           env = env || CASE key WHEN 'flag' THEN '{"closed": true}' ELSE '{"visibility": "restricted"}' END::jsonb"#,
+    );
+    run_and_expect("restricted");
+    desk.sql("UPDATE stepwell.items SET state = 'crosswalk'");
+    run_and_expect("restricted");
+    ["flag", "edit"].iter().for_each(|pid| Export::new(pid).says("<dc:subject> \"new\"").write(&desk));
+    run_and_expect("restricted");
+    desk.sql(r#"UPDATE stepwell.items SET state = 'visibility', env = env || '{"closed": false}'"#);
+    run_and_expect("open");
+}
+
+const RESTRICTION: &str = "<http://data.archiveshub.ac.uk/def/accessRestrictions> \"campus only\"";
+
+#[test]
+fn a_work_is_taken_down_even_if_its_new_bag_gets_no_further_but_not_for_mere_damage() {
+    let desk = Desk::new();
+    ["invalid", "reset", "restricted", "rotten"].iter().for_each(|pid| Export::new(pid).write(&desk));
+    desk.ok("run work bags");
+    ["invalid", "reset"]
+        .iter()
+        .for_each(|pid| Export::new(pid).with("workflowMetadata.yml", "destroyed: true").write(&desk));
+    desk.write("bags/invalid/data/.DS_Store", "");
+    Export::new("restricted").says(RESTRICTION).write(&desk);
+    desk.write("bags/rotten/data/rotten_rightsMetadata.xml", "rot");
+    desk.ok("reset work reset --to persist");
+    desk.ok("reset work rotten --to validate");
+    desk.run("run work bags/invalid bags/restricted").exits(1);
+    desk.run("run work").exits(1);
+    assert_eq!(names_in(&desk, "repository"), [".staging", ".withdrawn", "rotten"]);
+}
+
+#[test]
+fn neither_a_skipped_restriction_nor_a_misnamed_workflow_file_lets_a_work_out() {
+    let desk = Desk::new();
+    desk.write("stepwell.toml", "[work]\nskip_unmapped = true");
+    Export::new("skipped").says(RESTRICTION).write(&desk);
+    Export::new("misnamed")
+        .without("workflowMetadata.yml")
+        .with("workflowMetadata.yaml", "destroyed: true")
+        .write(&desk);
+    let printed = desk.run("run work bags").exits(1);
+    ["has access restrictions", "correct that name"].iter().for_each(|part| assert_has(&printed, part));
+    assert!(!desk.path("repository").exists());
+}

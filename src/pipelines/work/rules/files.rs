@@ -23,7 +23,7 @@ pub(crate) struct Mapping {
     property: Option<String>,
     pub multiple: Option<bool>,
     pub function: Option<Function>,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "or_default")]
     pub ignore: bool,
 }
 
@@ -58,9 +58,9 @@ struct CrosswalkFile {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct AdminSets {
-    #[serde(default)]
+    #[serde(default, deserialize_with = "or_default")]
     pub primary_set_crosswalk: Vec<SetEntry>,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "or_default")]
     pub institution_crosswalk: Vec<InstitutionEntry>,
     pub default_admin_set_id: Option<String>,
 }
@@ -107,6 +107,11 @@ struct RequiredEntry {
     property: String,
 }
 
+/// A key with nothing after its colon counts as absent.
+fn or_default<'de, D: serde::Deserializer<'de>, T: Deserialize<'de> + Default>(value: D) -> Result<T, D::Error> {
+    Ok(Option::deserialize(value)?.unwrap_or_default())
+}
+
 /// `GenericWork` has its crosswalk in `crosswalk_generic_work.yml` or `crosswalk_genericwork.yml`.
 pub(super) fn model_key(name: &str) -> String {
     name.to_lowercase().replace(['_', '-'], "")
@@ -128,7 +133,7 @@ impl Crosswalk {
     fn add(&mut self, file: (String, String)) -> Result<()> {
         let add = |table: &mut Table, mappings: Option<Vec<Mapping>>| {
             for mapping in mappings.into_iter().flatten() {
-                table.entry(mapping.predicate.trim().into()).or_insert(mapping);
+                table.entry(mapping.predicate.trim_matches([' ', '<', '>']).into()).or_insert(mapping);
             }
         };
         if let Some(file) = parsed::<Option<CrosswalkFile>>(file)? {

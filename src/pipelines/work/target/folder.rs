@@ -90,6 +90,9 @@ impl FolderRepository {
                 fs_err::rename(&place, work.with_extension("old"))?;
                 fs_err::rename(work, &place)?;
             }
+            Err(error) if place.exists() => {
+                return Err(io::Error::other(format!("cannot replace {}: {error}", place.display())));
+            }
             Err(_) => fs_err::rename(work, &place)?,
         }
         sync(&self.root)?;

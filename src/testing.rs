@@ -23,7 +23,7 @@
 //! # Ok(()) }
 //! ```
 
-use std::{path::Path, time::Duration};
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use tempfile::TempDir;
@@ -50,14 +50,19 @@ impl Drop for Server {
 }
 
 impl TestSite {
-    /// With default settings, and so with the machines in `./state_machines` beside those of `app`.
+    /// With the machines that `app` registers, and default settings in an empty folder.
     pub async fn start(app: &App) -> Result<Self> {
-        Self::start_with(app, Settings::parse(Path::new("stepwell.toml"), "", [])?).await
+        let folder = TempDir::new()?;
+        Self::start_in(app, Settings::parse(&folder.path().join("stepwell.toml"), "", [])?, folder).await
     }
 
-    /// With these settings, apart from their database and data folder.
-    pub async fn start_with(app: &App, mut settings: Settings) -> Result<Self> {
-        let server = Server(TempDir::new()?);
+    /// With these settings and their machine files, but not their database or data folder.
+    pub async fn start_with(app: &App, settings: Settings) -> Result<Self> {
+        Self::start_in(app, settings, TempDir::new()?).await
+    }
+
+    async fn start_in(app: &App, mut settings: Settings, folder: TempDir) -> Result<Self> {
+        let server = Server(folder);
         (settings.database.url, settings.data_dir) = (None, server.0.path().into());
         let site = app.site(settings)?;
         Ok(Self { store: site.store().await?.clone(), site, _server: server })

@@ -3,7 +3,7 @@
 
 use std::io::{self, Read};
 
-use csv::{ByteRecord, Reader, ReaderBuilder, Trim};
+use csv::{ByteRecord, Reader, ReaderBuilder, Terminator};
 use serde_json::value::to_raw_value;
 
 use super::{Fields, Input, Parser, ROW_BYTES_MAX, Row};
@@ -13,8 +13,15 @@ const HEADER_WITHIN_ROWS: usize = 50;
 /// Added after the last line. If it does not come back as a row, a quote was left open.
 const END: &str = "\u{3}";
 
-fn reader<R: Read>(input: R, separator: u8) -> Reader<R> {
-    ReaderBuilder::new().delimiter(separator).has_headers(false).flexible(true).trim(Trim::All).from_reader(input)
+/// With one terminator, a record's end tells its line. The CR of a CRLF is trimmed with the last cell.
+fn reader<R: Read>(input: R, separator: u8, line_end: u8) -> Reader<R> {
+    let mut builder = ReaderBuilder::new();
+    builder
+        .delimiter(separator)
+        .terminator(Terminator::Any(line_end))
+        .has_headers(false)
+        .flexible(true)
+        .from_reader(input)
 }
 
 fn names_in(record: &ByteRecord) -> Vec<String> {
@@ -23,8 +30,10 @@ fn names_in(record: &ByteRecord) -> Vec<String> {
 
 pub(super) fn parser(input: Input, start: &str, key_column: &str) -> Result<Parser, String> {
     let key_column = key_column.trim().to_lowercase();
-    let rows_by =
-        |separator| reader(start.as_bytes(), separator).into_byte_records().flatten().take(HEADER_WITHIN_ROWS);
+    let line_end = if start.contains('\r') && !start.trim_end().contains('\n') { '\r' } else { '\n' };
+    let rows_by = |separator| {
+        reader(start.as_bytes(), separator, line_end as u8).into_byte_records().flatten().take(HEADER_WITHIN_ROWS)
+    };
     let headers = SEPARATORS.into_iter().filter_map(|separator| {
         let (place, names) =
             rows_by(separator).map(|row| names_in(&row)).enumerate().find(|(_, names)| names.contains(&key_column))?;
@@ -51,8 +60,8 @@ pub(super) fn parser(input: Input, start: &str, key_column: &str) -> Result<Pars
     }
     // With one column there is nothing to separate, and a key may hold a comma.
     let separator = if names.len() == 1 { 0x1F } else { separator };
-    let input: Box<dyn Read + Send> = Box::new(input.chain(io::Cursor::new(format!("\n{END}\n"))));
-    let mut table = Table { reader: reader(input.take(0), separator), names, is_over: false };
+    let input: Box<dyn Read + Send> = Box::new(input.chain(io::Cursor::new(format!("{line_end}{END}{line_end}"))));
+    let mut table = Table { reader: reader(input.take(0), separator, line_end as u8), names, is_over: false };
     for _ in 0..=place {
         table.record().map_err(|error| error.to_string())?;
     }
@@ -73,7 +82,12 @@ impl Table {
         if self.is_over || !self.reader.read_byte_record(&mut record)? {
             return Ok(None);
         }
-        let line = record.position().map_or(0, |position| position.line());
+        let (end, text) = (self.reader.position(), record.as_slice());
+        let breaks = text.iter().filter(|byte| **byte == b'\n').count() as u64;
+        let is_unended = text.ends_with(&[END.as_bytes(), b"\n"].concat()) || self.reader.get_ref().limit() == 0;
+        // A file with CR alone has no lines to count, only records.
+        let line = (end.line() - breaks).saturating_sub(u64::from(!is_unended)).max(end.record());
+        record.trim();
         Ok(Some((line as i64, record)))
     }
 

@@ -1,11 +1,16 @@
+mod alerts;
 mod commands;
 mod deploys;
 mod faults;
+mod files;
 mod library;
 mod limits;
 mod private_postgres;
+mod retention;
+mod schedules;
 mod sql_rules;
 mod steps;
+mod tutorial;
 mod waits;
 
 /// Steps `a`, `b` and `c`, which do nothing.

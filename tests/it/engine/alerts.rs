@@ -1,0 +1,110 @@
+//! Alerts and `doctor`.
+
+use serde_json::Value;
+
+use super::*;
+use crate::support::{Desk, assert_has, server::Server, wait_until};
+
+fn alerting(settings: &str, machine: &str) -> (Desk, Server) {
+    let (desk, server) = (Desk::new(), Server::start(|_, _| ("200 OK", String::new())));
+    desk.write("stepwell.toml", format!("[alerts]\nwebhook = '{}/hook'\n{settings}", server.url));
+    desk.machine("m", machine);
+    desk.ok("db migrate");
+    (desk, server)
+}
+
+fn texts(server: &Server) -> Vec<String> {
+    let text = |body: &str| serde_json::from_str::<Value>(body).unwrap()["text"].as_str().unwrap().to_owned();
+    server.requests().iter().map(|request| text(&request.body)).collect()
+}
+
+#[test]
+fn ten_thousand_failures_are_one_message_and_a_daily_reminder() {
+    let (desk, server) = alerting("gather = '200ms'", "step = [{ name = 'a', run = ['cat', '{env.path}'] }]");
+    desk.sql(&insert(10_000));
+    for worker in [(); 2].map(|()| desk.start("worker --until-idle")) {
+        worker.finish().exits(0);
+    }
+    assert_eq!(texts(&server).len(), 1);
+
+    desk.sql("UPDATE stepwell.alerts SET told_at = now() - interval '25 hours'");
+    desk.ok("worker --until-idle");
+    let reminder = &texts(&server)[1];
+    assert_has(reminder, "Stepwell reminder: 10000 failed items");
+    assert_has(reminder, "10000 like k1: the item has no env.path");
+
+    desk.ok("cancel m --all");
+    desk.ok("worker --until-idle");
+    desk.ok("submit m <!channel>");
+    desk.ok("worker --until-idle");
+    assert!(matches!(&texts(&server)[..], [_, _, news] if news.contains("1 failed item") && !news.contains("<!")));
+}
+
+#[test]
+fn missed_ticks_long_waits_and_a_step_that_paused_itself_are_told() {
+    let (desk, server) = alerting(
+        "gather = '100ms'\nlong_wait = '1ms'\ncommand = ['tee', '-a', 'mail']",
+        "step = [{ name = 'a', approval = ['ok'] }]\nschedule = [{ cron = '@yearly' }]",
+    );
+    desk.machine("login", r#"step = [{ name = 'a', run = ['echo', '{"stepwell": {"pause": "wrong password"}}'] }]"#);
+    desk.ok("submit login x");
+    desk.sql("UPDATE stepwell.schedules SET fired_until = now() - interval '2 years'");
+    let _worker = desk.start("worker");
+    for part in ["2 ticks of \"@yearly\" did not run on time", "m: a long wait at a", "paused itself: wrong password"] {
+        wait_until(part, || texts(&server).concat().contains(part) && desk.read("mail").contains(part));
+    }
+}
+
+#[test]
+fn an_alert_that_fails_is_sent_again_and_named_by_the_doctor() {
+    let desk = Desk::with("step = [{ name = 'a', run = ['false'], retries = 0 }]");
+    assert_has(&desk.run("alerts test").exits(2), "nothing to try");
+    desk.write("stepwell.toml", "[alerts]\ncommand = ['tee', 'box/mail']");
+    assert_has(&desk.run("alerts test").exits(1), "command: FAILED");
+    desk.ok("submit m x");
+    desk.ok("worker --until-idle");
+    assert_has(&desk.run("doctor").exits(1), "the last alert to the command failed");
+    desk.write("box/mail", "");
+    desk.ok("worker --until-idle");
+    assert_has(&desk.read("box/mail"), "1 failed item");
+    desk.ok("doctor");
+}
+
+#[test]
+fn the_doctor_names_each_problem_and_is_content_once_they_are_mended() {
+    let server = Server::start(|_, _| ("200 OK", String::new()));
+    let closed = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+    let machine = |url: &str, ping: &str| {
+        format!(
+            "step = [{{ name = 'a', run = ['./tool'] }}, {{ name = 'b', http.url = '{url}' }}]\n[[schedule]]\ncron = '@yearly'\nmissed = 'skip'\n{ping}"
+        )
+    };
+    let desk = Desk::with(&machine(&format!("http://{closed}/"), ""));
+    let killed = desk.start("worker");
+    desk.until("SELECT count(*) FROM stepwell.live_workers", "1");
+    drop(killed);
+    desk.until("SELECT count(*) FROM stepwell.live_workers", "0");
+    desk.sql(&format!("{}; UPDATE stepwell.schedules SET fired_until = now() - interval '2 years'", insert(1)));
+    let mut idler = desk.session();
+    idler.sql("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1");
+
+    let printed = desk.run("doctor --long-transaction 1ms").exits(1);
+    for part in [
+        "`./tool` cannot be run",
+        "cannot be reached",
+        "is dead",
+        "no worker serves m at a",
+        "is overdue",
+        "has no alert",
+        "blocks vacuum",
+    ] {
+        assert_has(&printed, part);
+    }
+    desk.ok("cancel m --all");
+    desk.script("tool", "#!/bin/sh");
+    desk.machine("m", &machine(&server.url, &format!("ping = '{}'", server.url)));
+    let _worker = desk.start("worker");
+    desk.until("SELECT count(*) FROM stepwell.live_workers", "1");
+    desk.ok("doctor");
+    assert!(server.requests().is_empty());
+}

@@ -54,7 +54,12 @@ impl Rows {
         let input: Input = Box::new(BufReader::new(io::Cursor::new(head).chain(text)));
         let parser = match start.trim_start() {
             "" => Ok(Box::new(std::iter::empty()) as Parser),
-            text if text.starts_with('{') => Ok(json_lines::parser(input)),
+            text if text.starts_with('{')
+                || text.lines().nth(1).is_some_and(|line| line.starts_with("{\""))
+                    && text.starts_with(['#', '/', '`']) =>
+            {
+                Ok(json_lines::parser(input))
+            }
             text if text.strip_prefix('[').is_some_and(|rest| rest.trim_start().starts_with(['{', ']'])) => {
                 Err("it is one JSON array; give one object on each line, as `jq -c '.[]'` does".into())
             }

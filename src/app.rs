@@ -2,21 +2,16 @@
 
 use std::process::ExitCode;
 
-use serde::de::DeserializeOwned;
-
 use crate::{Mistake, Registry, Settings, Site, cli::Command};
 
-/// Steps, machines and commands that belong together, with a settings section of their own.
+/// Steps, machines and commands that belong together, with settings of their own.
 pub trait Pipeline: Send + Sync + 'static {
-    /// The name of its section in the settings.
-    const NAME: &'static str;
-
-    /// That section. It should deny unknown fields, and need none.
-    type Settings: DeserializeOwned;
+    /// The names of its sections in the settings, which it reads with [`Settings::section`].
+    const SECTIONS: &'static [&'static str];
 
     /// Adds what the pipeline brings. Every command calls this, so it should be quick, and
     /// leave the reading of files and the calling of servers to its steps and checks.
-    fn register(&self, settings: Self::Settings, registry: &mut Registry);
+    fn register(&self, settings: &Settings, registry: &mut Registry) -> Result<(), Mistake>;
 
     /// Its own subcommands.
     fn commands(&self) -> Vec<Command> {
@@ -55,11 +50,9 @@ impl App {
     /// Adds a pipeline.
     #[must_use]
     pub fn install<P: Pipeline>(mut self, pipeline: P) -> Self {
-        self.sections.push(P::NAME);
+        self.sections.extend(P::SECTIONS);
         self.commands.extend(pipeline.commands());
-        self.registrations.push(Box::new(move |settings, registry| {
-            settings.section(P::NAME).map(|section| pipeline.register(section, registry))
-        }));
+        self.registrations.push(Box::new(move |settings, registry| pipeline.register(settings, registry)));
         self
     }
 

@@ -55,6 +55,9 @@ pub(crate) fn cause_and_help(message: &str) -> (String, Option<String>) {
     let kind = match message.split('`').next() {
         Some("unknown field ") => "key",
         Some("unknown variant ") => "value",
+        _ if message.ends_with("expected a sequence") => {
+            return ("this must be a list".into(), Some(r#"write each word apart, as in ["one", "two"]"#.into()));
+        }
         _ => return (message.trim().replace("missing field", "missing key"), None),
     };
     let name = quoted.next().unwrap_or_default();

@@ -20,6 +20,7 @@ use crate::{
 
 type Factory = Box<dyn Fn(&toml::Table) -> Result<Action, Defect> + Send + Sync>;
 type InputReader = Box<dyn Fn(Vec<OsString>, Intake) -> BoxFuture<'static, anyhow::Result<()>> + Send + Sync>;
+type Probe = Box<dyn Fn() -> BoxFuture<'static, anyhow::Result<()>> + Send + Sync>;
 pub(crate) type Check = Arc<dyn Fn() -> anyhow::Result<()> + Send + Sync>;
 
 /// Collects actions, machines, migrations, input readers and checks. Where two have one name,
@@ -31,6 +32,7 @@ pub struct Registry {
     pub(crate) ledgers: Vec<Ledger>,
     pub(crate) readers: BTreeMap<String, InputReader>,
     pub(crate) checks: BTreeMap<String, Check>,
+    pub(crate) services: BTreeMap<String, Probe>,
 }
 
 impl Registry {
@@ -42,6 +44,7 @@ impl Registry {
             ledgers: vec![Ledger::engine()],
             readers: BTreeMap::new(),
             checks: BTreeMap::new(),
+            services: BTreeMap::new(),
         };
         registry.action("noop", general::noop());
         registry
@@ -121,6 +124,15 @@ impl Registry {
         check: impl Fn() -> anyhow::Result<()> + Send + Sync + 'static,
     ) -> &mut Self {
         self.checks.insert(machine.into(), Arc::new(check));
+        self
+    }
+
+    /// Adds a test of an outside service, for `doctor` alone: work starts even while it is down.
+    pub fn service<Probing>(&mut self, name: &str, probe: impl Fn() -> Probing + Send + Sync + 'static) -> &mut Self
+    where
+        Probing: Future<Output = anyhow::Result<()>> + Send + 'static,
+    {
+        self.services.insert(name.into(), Box::new(move || Box::pin(probe())));
         self
     }
 

@@ -88,7 +88,15 @@ impl Site {
 
     /// Fails if these machines would strand items in `store`. Changes nothing.
     pub(crate) async fn check_against(&self, store: &Store) -> Result<()> {
-        Ok(self.refuse_stranded(store::machines_check(store, &self.definitions()).await?)?)
+        self.refuse_stranded(store::machines_check(store, &self.definitions()).await?)?;
+        let known: Vec<&str> = self.0.machines.keys().map(String::as_str).collect();
+        let mistake = |(machine, count)| {
+            Mistake::new(format!(
+                "machine `{machine}` has no file here and no worker, and {count} of its items are not finished\n\
+                 Put its file back, or give them up: stepwell cancel {machine} --all"
+            ))
+        };
+        Ok(Mistake::all(store::machines_abandoned(store, &known).await?.into_iter().map(mistake).collect())?)
     }
 
     /// What `machine` needs and this host lacks: a program, a variable, a pipeline's files. Blocks.
@@ -125,7 +133,7 @@ impl Site {
         let mistake = |Stranded { machine, state, count }| {
             let path = self.machine(&machine).map(|machine| machine.path()).unwrap_or_default();
             Mistake::new(format!(
-                "{path}: machine `{machine}` no longer has the step `{state}`, and {count} of its items still need it\n\
+                "{path}: machine `{machine}` no longer has the step `{state}`, and {count} of its items are still there\n\
                  If the step was renamed, add renamed_from = \"{state}\" to the step that takes its place.\n\
                  Or move the items first: stepwell reset {machine} --state {state} --to STATE"
             ))

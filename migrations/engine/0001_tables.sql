@@ -10,7 +10,8 @@ CREATE TABLE stepwell.machines (
     steps text[] NOT NULL,
     finals text[] NOT NULL,
     failed_holds_group boolean NOT NULL,
-    limits jsonb NOT NULL,
+    -- By step: its routes, choices and limits, and the other names that it has had.
+    details jsonb NOT NULL,
     -- Fingerprints of every set of states registered so far, the present one last.
     versions text[] NOT NULL
 );
@@ -35,7 +36,7 @@ CREATE TABLE stepwell.items (
     -- 'time', 'children', 'items', 'decision' or 'group', while the status is 'waiting'.
     waits_for text COLLATE "C",
     waiting_since timestamptz,
-    -- Where a wait leads: then, choices, deadline, late.
+    -- The wait's outcome, deadline and despite_failures, and where it led when it began: then, choices, late.
     wait jsonb,
     -- The state at the last release. Indexing this and not `state` keeps transitions HOT.
     queue text COLLATE "C" NOT NULL,
@@ -124,6 +125,7 @@ CREATE TABLE stepwell.awaited (
     item_id bigint NOT NULL,
     machine text COLLATE "C" NOT NULL,
     key text COLLATE "C" NOT NULL,
+    despite_failure boolean NOT NULL,
     PRIMARY KEY (item_id, machine, key)
 );
 CREATE INDEX awaited_by_key ON stepwell.awaited (machine, key);
@@ -152,8 +154,13 @@ CREATE UNIQUE INDEX pauses_once ON stepwell.pauses (coalesce(machine, ''), coale
 -- When each rate limit next lets something through.
 CREATE TABLE stepwell.rates (
     name text COLLATE "C" PRIMARY KEY,
-    opens_at timestamptz NOT NULL
+    opens_at timestamptz NOT NULL,
+    -- The outside service asked for quiet until then, so turns that were booked earlier are void.
+    closed_until timestamptz
 ) WITH (fillfactor = 20);
+
+-- A lock is held for as long as its item's fence stands, so it ends with the attempt, however that ends.
+CREATE TABLE stepwell.locks (name text COLLATE "C" PRIMARY KEY, item_id bigint, fence bigint) WITH (fillfactor = 20);
 
 -- When workers were last woken, in milliseconds. A sequence, because it takes no lock.
 CREATE SEQUENCE stepwell.last_wake_up;

@@ -88,6 +88,14 @@ BEGIN
     RETURN kind;
 END $$;
 
+CREATE FUNCTION stepwell.step_details(machine text, state text) RETURNS jsonb LANGUAGE sql STABLE
+RETURN (SELECT m.details -> state FROM stepwell.machines m WHERE m.name = machine AND state = ANY (m.steps));
+
+-- Where an outcome leads by the present machine file, since a wait may outlast many. Null for a
+-- step that only an old worker knows.
+CREATE FUNCTION stepwell.route(machine text, state text, outcome text) RETURNS text LANGUAGE sql STABLE
+RETURN (SELECT coalesce(step -> 'on' ->> outcome, step ->> 'next') FROM stepwell.step_details(machine, state) step);
+
 -- A notifying transaction takes a server-wide lock to commit, so at most one in 5 ms notifies.
 -- A woken worker looks again shortly after, which finds the work of those that kept quiet.
 CREATE FUNCTION stepwell.wake_workers() RETURNS void LANGUAGE plpgsql AS $$

@@ -169,7 +169,7 @@ BEGIN
     NEW.updated_at := now();
     INSERT INTO stepwell.history (item_id, event, from_state, to_state, status, actor)
     VALUES (OLD.id, event, OLD.state, NEW.state, NEW.status, stepwell.actor());
-    IF NEW.status IN ('finished', 'cancelled')
+    IF NEW.status IN ('finished', 'cancelled', 'failed')
         OR coalesce(OLD.group_key, NEW.group_key) IS NOT NULL
         OR NEW.parent_id IS DISTINCT FROM OLD.parent_id
     THEN
@@ -206,8 +206,11 @@ BEGIN
     IF family IS NULL THEN
         RETURN NULL;
     ELSIF NEW.status = 'cancelled' THEN
-        UPDATE stepwell.items SET status = 'cancelled', status_message = reason
-        WHERE id = ANY (family) AND status NOT IN ('finished', 'cancelled');
+        -- A child that some other item waits for is that one's work too, and is spared.
+        UPDATE stepwell.items i SET status = 'cancelled', status_message = reason
+        WHERE id = ANY (family) AND status NOT IN ('finished', 'cancelled') AND NOT EXISTS (
+            SELECT FROM stepwell.awaited a
+            WHERE (a.machine, a.key) = (i.machine, i.key) AND a.item_id NOT IN (SELECT unnest(family)));
     ELSIF NEW.status IN ('ready', 'waiting') THEN
         UPDATE stepwell.items SET status = 'ready'
         WHERE id = ANY (family) AND status = 'cancelled' AND status_message = reason;

@@ -1,11 +1,17 @@
 -- The statements that move items. Each pins its plan: one made while the table was nearly empty
 -- would scan all of it once it has filled.
 
+-- During a deploy, those that run under another name of the step count too.
 CREATE FUNCTION stepwell.running_at(machine text, state text) RETURNS bigint LANGUAGE sql STABLE
 RETURN (
-    SELECT count(*) FROM stepwell.items i
-    WHERE i.status = 'running' AND i.machine = running_at.machine AND i.state = running_at.state
-        AND i.queue IN (running_at.state, running_at.state || '/alone'));
+    SELECT count(*)
+    FROM jsonb_array_elements_text(coalesce(
+            (SELECT m.details -> running_at.state -> 'names' FROM stepwell.machines m WHERE m.name = running_at.machine),
+            jsonb_build_array(running_at.state))) name,
+        LATERAL (
+            SELECT FROM stepwell.items i
+            WHERE i.status = 'running' AND i.machine = running_at.machine AND i.state = name
+                AND i.queue IN (name, name || '/alone') OFFSET 0) running);
 
 -- The steps that have an item to claim, most urgent first. Paused and full ones cost one probe,
 -- however many items stand behind them.
@@ -55,7 +61,7 @@ BEGIN
         RETURN;
     END IF;
     IF cap IS NOT NULL THEN
-        PERFORM pg_advisory_xact_lock(stepwell.lock_key(format('cap %s %s', of_machine, at_state)));
+        PERFORM pg_advisory_xact_lock(stepwell.lock_key('cap ' || of_machine));
         wanted := least(wanted, cap - stepwell.running_at(of_machine, at_state));
     END IF;
     IF rate IS NOT NULL THEN
@@ -99,13 +105,14 @@ CREATE FUNCTION stepwell.settle_attachments(item bigint, extra jsonb, actor text
 LANGUAGE plpgsql AS $$
 DECLARE
     children bigint[];
+    despite boolean := coalesce((extra #> '{wait,despite_failures}')::boolean, false);
 BEGIN
     PERFORM set_config('stepwell.actor', actor, true);
     IF extra ? 'children' THEN
         children := ARRAY(SELECT id FROM stepwell.submit_many(extra -> 'children', item));
         -- A child that was there before, under another parent or none, is waited for by its key.
         INSERT INTO stepwell.awaited
-        SELECT item, c.machine, c.key FROM stepwell.items c
+        SELECT item, c.machine, c.key, despite FROM stepwell.items c
         WHERE c.id = ANY (children) AND c.parent_id IS DISTINCT FROM item AND extra ->> 'waits_for' = 'children'
         ON CONFLICT DO NOTHING;
     END IF;
@@ -113,7 +120,7 @@ BEGIN
         PERFORM stepwell.machine_named(machine) FROM (
             SELECT DISTINCT machine FROM jsonb_to_recordset(extra -> 'awaited') AS a (machine text)) named;
         INSERT INTO stepwell.awaited
-        SELECT item, a.machine, a.key FROM jsonb_to_recordset(extra -> 'awaited') AS a (machine text, key text)
+        SELECT item, a.machine, a.key, despite FROM jsonb_to_recordset(extra -> 'awaited') AS a (machine text, key text)
         ON CONFLICT DO NOTHING;
     END IF;
     IF extra ? 'pause' THEN
@@ -187,13 +194,13 @@ BEGIN
     ), nudged AS (
         INSERT INTO stepwell.nudges (machine, ended_ids, group_keys, parent_ids, waiter_ids)
         SELECT machine,
-            array_agg(id) FILTER (WHERE status = 'finished'),
+            array_agg(id) FILTER (WHERE status <> 'waiting'),
             array_agg(group_key) FILTER (WHERE group_key IS NOT NULL),
             array_agg(parent_id) FILTER (WHERE parent_id IS NOT NULL),
             array_agg(id) FILTER (WHERE status = 'waiting')
         FROM changed
         WHERE status = 'finished' OR waits_for IN ('children', 'items')
-            OR (status = 'failed' AND group_key IS NOT NULL)
+            OR status = 'failed'
         GROUP BY machine
     )
     SELECT array_agg(id), array_agg(n) FILTER (WHERE extra ?| '{children,awaited,pause}'), bool_or(status = 'ready')
@@ -224,4 +231,17 @@ BEGIN
     RETURN QUERY
     SELECT o.id FROM unnest(ids, fences) o (id, fence),
         LATERAL (SELECT FROM stepwell.items i WHERE i.id = o.id AND i.fence = o.fence OFFSET 0) still;
+END $$;
+
+CREATE FUNCTION stepwell.lock_take(wanted text, item bigint, at_fence bigint) RETURNS boolean LANGUAGE plpgsql AS $$
+DECLARE
+    holder stepwell.locks;
+BEGIN
+    INSERT INTO stepwell.locks (name) VALUES (wanted) ON CONFLICT DO NOTHING;
+    SELECT * INTO holder FROM stepwell.locks WHERE name = wanted FOR UPDATE;
+    IF EXISTS (SELECT FROM stepwell.held(ARRAY[holder.item_id], ARRAY[holder.fence], false)) THEN
+        RETURN holder.item_id = item AND holder.fence = at_fence;
+    END IF;
+    UPDATE stepwell.locks SET item_id = item, fence = at_fence WHERE name = wanted;
+    RETURN true;
 END $$;

@@ -49,7 +49,8 @@ BEGIN
            array_agg(id) FILTER (WHERE is_late), array_agg(late_state) FILTER (WHERE is_late)
     INTO due, late, late_states
     FROM (
-        SELECT id, wait ->> 'late' AS late_state, waits_for <> 'time' OR coalesce(
+        SELECT id, coalesce(stepwell.step_details(machine, state), wait) ->> 'late' AS late_state,
+            waits_for <> 'time' OR coalesce(
             waiting_since + make_interval(secs => (wait ->> 'deadline')::float8) <= now(), false) AS is_late
         FROM stepwell.items WHERE waits_for <> 'group' AND run_at <= now()
         ORDER BY run_at LIMIT 5000 FOR NO KEY UPDATE SKIP LOCKED) fired;
@@ -77,12 +78,14 @@ BEGIN
             AND NOT EXISTS (SELECT FROM stepwell.awaited a WHERE a.item_id = i.id)
             AND (i.waits_for = 'items' OR NOT EXISTS (
                 SELECT FROM unnest('{ready,running,waiting,failed}'::text[]) open (status), LATERAL (
-                    SELECT FROM stepwell.items c WHERE c.parent_id = i.id AND c.status = open.status LIMIT 1) one)));
+                    SELECT FROM stepwell.items c WHERE c.parent_id = i.id AND c.status = open.status LIMIT 1) one
+                WHERE open.status <> 'failed' OR NOT i.wait ? 'despite_failures')));
     IF cardinality(free) = 0 THEN
         RETURN 0;
     END IF;
     SELECT array_agg(id), array_agg(next) INTO ids, states FROM (
-        SELECT id, wait ->> 'then' AS next FROM stepwell.items
+        SELECT id, coalesce(stepwell.route(machine, state, wait ->> 'outcome'), wait ->> 'then') AS next
+        FROM stepwell.items
         WHERE id = ANY (free) AND waits_for IN ('children', 'items') FOR NO KEY UPDATE SKIP LOCKED) locked;
     PERFORM stepwell.waits_end(ids, states, 'resumed', 'stepwell', NULL);
     -- Someone has the others locked, so they are looked at again.
@@ -151,12 +154,14 @@ BEGIN
             SELECT a.ctid AS place FROM stepwell.nudges n, unnest(n.waiter_ids) w (id), stepwell.awaited a
             WHERE n.id = ANY (taken) AND a.item_id = w.id AND (
                 SELECT i.status FROM stepwell.items i WHERE (i.machine, i.key) = (a.machine, a.key)
-            ) IN ('finished', 'cancelled')
+            ) IN ('finished', 'cancelled', CASE WHEN a.despite_failure THEN 'failed' END)
             UNION
             SELECT a.place FROM stepwell.nudges n, unnest(n.ended_ids) e (id),
                 LATERAL (SELECT machine, key, status FROM stepwell.items WHERE id = e.id OFFSET 0) i,
-                LATERAL (SELECT ctid AS place FROM stepwell.awaited WHERE (machine, key) = (i.machine, i.key) OFFSET 0) a
-            WHERE n.id = ANY (taken) AND i.status IN ('finished', 'cancelled')
+                LATERAL (
+                    SELECT ctid AS place, despite_failure FROM stepwell.awaited
+                    WHERE (machine, key) = (i.machine, i.key) OFFSET 0) a
+            WHERE n.id = ANY (taken) AND i.status IN ('finished', 'cancelled', CASE WHEN a.despite_failure THEN 'failed' END)
         ), removed AS (
             DELETE FROM stepwell.awaited WHERE ctid = ANY (ARRAY(SELECT place FROM met)) RETURNING item_id
         )
@@ -206,6 +211,7 @@ CREATE FUNCTION stepwell.decide(machine text, key text, outcome text) RETURNS vo
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     item stepwell.items;
+    choices jsonb;
 BEGIN
     SELECT * INTO item FROM stepwell.items i
     WHERE i.machine = decide.machine AND i.key = decide.key FOR NO KEY UPDATE;
@@ -214,12 +220,15 @@ BEGIN
     ELSIF item.waits_for IS DISTINCT FROM 'decision' THEN
         RAISE check_violation USING MESSAGE = format(
             '%s %L does not wait for a decision: it is %s at %s', machine, key, item.status, item.state);
-    ELSIF NOT coalesce(item.wait -> 'choices' ? outcome, false) THEN
+    END IF;
+    choices := coalesce(stepwell.step_details(item.machine, item.state) -> 'choices', item.wait -> 'choices');
+    IF NOT coalesce(choices ? outcome, false) THEN
         RAISE check_violation USING MESSAGE = format('%L is not a choice at %s; the choices are: %s',
-            outcome, item.state, (SELECT string_agg(c, ', ') FROM jsonb_object_keys(item.wait -> 'choices') c));
+            outcome, item.state, (SELECT string_agg(c, ', ') FROM jsonb_object_keys(choices) c));
     END IF;
     PERFORM stepwell.waits_end(
-        ARRAY[item.id], ARRAY[item.wait -> 'choices' ->> outcome], 'decided', stepwell.actor(), outcome);
+        ARRAY[item.id], ARRAY[coalesce(stepwell.route(item.machine, item.state, outcome), choices ->> outcome)],
+        'decided', stepwell.actor(), outcome);
 END $$;
 -- It acts with its owner's rights, so it is granted like a table, not open to every role.
 REVOKE ALL ON FUNCTION stepwell.decide FROM PUBLIC;

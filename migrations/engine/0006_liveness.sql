@@ -38,10 +38,10 @@ BEGIN
                 THEN 'its worker crashed three times while it ran this step alone; it may run out of memory'
                 ELSE cause END
         FROM locked l WHERE i.id = l.id
-        RETURNING i.id, i.machine, i.state, i.status, i.status_message, i.group_key, l.attempt
+        RETURNING i.id, i.machine, i.state, i.status, i.status_message, i.group_key, i.parent_id, l.attempt
     ), nudged AS (
-        INSERT INTO stepwell.nudges (machine, group_keys)
-        SELECT machine, ARRAY[group_key] FROM changed WHERE status = 'failed' AND group_key IS NOT NULL
+        INSERT INTO stepwell.nudges (machine, ended_ids, group_keys, parent_ids)
+        SELECT machine, ARRAY[id], ARRAY[group_key], ARRAY[parent_id] FROM changed WHERE status = 'failed'
     )
     INSERT INTO stepwell.history (item_id, event, from_state, to_state, status, actor, attempt, error)
     SELECT id, CASE WHEN crashed THEN 'crashed' ELSE 'interrupted' END, state, state, status, worker.name,

@@ -12,7 +12,7 @@ RETURN machine || ' ' || CASE
 CREATE FUNCTION stepwell.why_ready(item stepwell.items) RETURNS text LANGUAGE plpgsql STABLE AS $$
 DECLARE
     pause stepwell.pauses;
-    limits jsonb := (SELECT m.limits -> item.state FROM stepwell.machines m WHERE m.name = item.machine);
+    limits jsonb := (SELECT m.details -> item.state FROM stepwell.machines m WHERE m.name = item.machine);
 BEGIN
     SELECT * INTO pause FROM stepwell.pauses p
     WHERE coalesce(p.machine = item.machine, true) AND coalesce(p.state = item.state, true)
@@ -48,6 +48,7 @@ BEGIN
         SELECT a.machine, a.key, t.state, t.status FROM stepwell.awaited a
         LEFT JOIN stepwell.items t ON (t.machine, t.key) = (a.machine, a.key)
         WHERE a.item_id = item.id AND coalesce(t.status, '') NOT IN ('finished', 'cancelled')) open
+    WHERE status IS DISTINCT FROM 'failed' OR NOT item.wait ? 'despite_failures'
     ORDER BY status = 'failed' DESC NULLS LAST, status NULLS FIRST, key LIMIT 1;
     IF NOT FOUND THEN
         RETURN format('What it waited for at %s is done, and a running worker moves it on.', item.state);
@@ -56,9 +57,10 @@ BEGIN
         WHEN item.waits_for = 'children' THEN CASE holder.total WHEN 1 THEN 'child' ELSE 'children' END
         ELSE CASE holder.total WHEN 1 THEN 'item' ELSE 'items' END END)
     || CASE
-        WHEN holder.status = 'failed' THEN format('%s failed at %s%s. It goes on after: stepwell retry %1$s',
+        WHEN holder.status = 'failed' THEN format('%s failed at %s%s. It goes on after: stepwell retry %s',
             stepwell.typed(holder.machine, holder.key), holder.state,
-            CASE WHEN holder.failed > 1 THEN format(', and %s more failed', holder.failed - 1) END)
+            CASE WHEN holder.failed > 1 THEN format(', and %s more failed', holder.failed - 1) END,
+            CASE WHEN holder.failed > 1 THEN holder.machine ELSE stepwell.typed(holder.machine, holder.key) END)
         WHEN holder.status IS NULL THEN format('%s has not been submitted yet.', stepwell.typed(holder.machine, holder.key))
         ELSE format('%s is %s at %s. See: stepwell why %1$s',
             stepwell.typed(holder.machine, holder.key), holder.status, holder.state) END;

@@ -1,12 +1,5 @@
 -- Changing a machine under live items.
 
--- The states that an item is at or that its wait leads to.
-CREATE FUNCTION stepwell.states_needed(item stepwell.items) RETURNS SETOF text LANGUAGE sql IMMUTABLE AS $$
-    SELECT item.state
-    UNION SELECT item.wait ->> way FROM unnest('{then,late}'::text[]) way WHERE item.wait ->> way IS NOT NULL
-    UNION SELECT value FROM jsonb_each_text(item.wait -> 'choices')
-$$;
-
 -- Applies {old: new} to every item that is not finished. Running and locked ones are left for
 -- the next call.
 CREATE FUNCTION stepwell.states_rename(of_machine text, renames jsonb) RETURNS integer LANGUAGE plpgsql AS $$
@@ -16,26 +9,18 @@ DECLARE
     moved integer;
 BEGIN
     WITH locked AS MATERIALIZED (
-        SELECT i.id, i.state, coalesce(renames ->> i.state, i.state) AS new_state FROM stepwell.items i
-        WHERE i.machine = of_machine AND (
-            (i.status = 'ready' AND i.queue = ANY (old_queues))
-            OR (i.status IN ('waiting', 'failed', 'cancelled')
-                AND EXISTS (SELECT FROM stepwell.states_needed(i) state WHERE renames ? state)))
+        SELECT i.id, i.state, renames ->> i.state AS new_state FROM stepwell.items i
+        WHERE i.machine = of_machine AND renames ? i.state
+            AND ((i.status = 'ready' AND i.queue = ANY (old_queues)) OR i.status IN ('waiting', 'failed', 'cancelled'))
         FOR NO KEY UPDATE SKIP LOCKED
     ), changed AS (
-        UPDATE stepwell.items i SET
-            fence = i.fence + 1, updated_at = now(), state = l.new_state,
-            queue = stepwell.queue_of(l.new_state, i.crashes),
-            wait = i.wait || jsonb_strip_nulls(jsonb_build_object(
-                'then', renames ->> (i.wait ->> 'then'),
-                'late', renames ->> (i.wait ->> 'late'),
-                'choices', (SELECT jsonb_object_agg(c.key, coalesce(renames ->> c.value, c.value))
-                            FROM jsonb_each_text(i.wait -> 'choices') c)))
+        UPDATE stepwell.items i
+        SET fence = i.fence + 1, updated_at = now(), state = l.new_state, queue = stepwell.queue_of(l.new_state, i.crashes)
         FROM locked l WHERE i.id = l.id
         RETURNING i.id, l.state, l.new_state, i.status
     )
     INSERT INTO stepwell.history (item_id, event, from_state, to_state, status, actor)
-    SELECT id, 'renamed', state, new_state, status, stepwell.actor() FROM changed WHERE state <> new_state;
+    SELECT id, 'renamed', state, new_state, status, stepwell.actor() FROM changed;
     GET DIAGNOSTICS moved = ROW_COUNT;
 
     -- A step that was paused stays paused under its new name.

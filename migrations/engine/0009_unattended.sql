@@ -16,6 +16,9 @@ CREATE TABLE stepwell.schedules (
     PRIMARY KEY (machine, name, cron, timezone)
 );
 
+-- The time that schedules go by. A test replaces it to live through weeks in seconds.
+CREATE FUNCTION stepwell.schedule_clock() RETURNS timestamptz LANGUAGE sql STABLE RETURN now();
+
 -- Runs whose success is still to be reported to an outside monitor.
 CREATE TABLE stepwell.pings (
     item_id bigint PRIMARY KEY,

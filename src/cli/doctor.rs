@@ -100,7 +100,12 @@ async fn services(site: &Site) -> Check {
         ["https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY"].iter().any(|name| std::env::var_os(name).is_some());
     let (problems, notes): (Vec<_>, Vec<_>) =
         unreachable.partition(|text| !has_proxy || text.starts_with("127.") || text.starts_with("localhost:"));
-    Check::new("services", problems).noting(notes)
+    let probes = site.registry().services.iter().map(|(name, probe)| async move {
+        let probed = tokio::time::timeout(6 * CONNECT_PATIENCE, probe()).await;
+        let error = probed.unwrap_or_else(|_| Err(anyhow::anyhow!("it does not answer"))).err()?;
+        Some(format!("{name}: {}", causes(&error)))
+    });
+    Check::new("services", problems.into_iter().chain(join_all(probes).await.into_iter().flatten())).noting(notes)
 }
 
 async fn workers(site: &Site, store: &Store) -> Result<Check> {

@@ -10,7 +10,7 @@ use clap::ArgMatches;
 use futures_util::future::LocalBoxFuture;
 
 use super::logs;
-use crate::{App, Settings, Site, Store, database::Database};
+use crate::{App, NewItem, Settings, Site, Store, database::Database, intake::Receipt};
 
 type Runner = dyn Fn(&ArgMatches, Launch) -> Result<LocalBoxFuture<'static, Result<ExitCode>>> + Send + Sync;
 
@@ -66,6 +66,13 @@ impl Launch {
     pub async fn existing_store(&self) -> Result<Store> {
         let database = self.database()?;
         database.connect_existing().await?.ok_or_else(|| database.not_set_up())
+    }
+
+    /// Does for one item what `stepwell run` does.
+    pub async fn run(&self, item: NewItem) -> Result<ExitCode> {
+        let (site, machine) = (self.site()?, item.machine.clone());
+        let ids = site.store().await?.submit(&[item]).await?.iter().map(|submitted| submitted.id).collect();
+        super::run::work_on(&site, &machine, &Receipt { ids, ..Receipt::default() }, None, self).await
     }
 
     pub(super) fn config(&self) -> Option<&Path> {

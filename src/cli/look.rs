@@ -7,7 +7,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::{
-    Launch,
+    JsonList, Launch,
     print::{indented, local_time, shortened, table, tell},
     say, say_json,
 };
@@ -88,16 +88,14 @@ pub(super) async fn list(arguments: ListArguments, launch: &Launch) -> Result<()
         .map_or(usize::MAX, |limit| limit as usize);
     let (mut after, mut listed, mut is_cut) = (i64::MIN, 0, false);
     let mut rows = Vec::new();
-    // One behind, since the last element takes no comma.
-    let mut pending = "[".to_owned();
+    let mut array = JsonList::default();
     while !is_cut {
         let page = store.items(&filter, after, PAGE).await?;
         let Some(last) = page.last() else { break };
         (after, is_cut) = (last.id, page.len() > limit - listed);
         for item in page.into_iter().take(limit - listed) {
             if json {
-                say(format!("{pending}{}", if listed > 0 { "," } else { "" }))?;
-                pending = serde_json::to_string(&item)?;
+                array.push(&item)?;
             } else {
                 let message = shortened(&item.status_message.unwrap_or_default(), 80);
                 rows.push([
@@ -113,7 +111,7 @@ pub(super) async fn list(arguments: ListArguments, launch: &Launch) -> Result<()
         }
     }
     match (json, listed) {
-        (true, _) => say(format!("{pending}\n]"))?,
+        (true, _) => array.end()?,
         (false, 0) => say("No item matches.")?,
         (false, _) => say(table(&["MACHINE", "KEY", "STATE", "STATUS", "UPDATED", "MESSAGE"], rows))?,
     }

@@ -17,6 +17,25 @@ pub fn say_json(value: &impl Serialize) -> Result<()> {
     Ok(writeln!(std::io::stdout().lock(), "{}", serde_json::to_string_pretty(value)?)?)
 }
 
+/// Prints a JSON array one element at a time, so that it need not fit in memory.
+#[derive(Default)]
+pub struct JsonList {
+    has_begun: bool,
+}
+
+impl JsonList {
+    /// Prints the next element.
+    pub fn push(&mut self, value: &impl Serialize) -> Result<()> {
+        let before = if std::mem::replace(&mut self.has_begun, true) { "," } else { "[" };
+        Ok(write!(std::io::stdout().lock(), "{before}\n{}", serde_json::to_string(value)?)?)
+    }
+
+    /// Closes the array.
+    pub fn end(self) -> Result<()> {
+        say(if self.has_begun { "\n]" } else { "[]" })
+    }
+}
+
 /// Like [`say`], on standard error.
 pub(super) fn tell(text: impl Display) {
     let _ = writeln!(std::io::stderr().lock(), "{}", harmless(&text.to_string()));
@@ -38,7 +57,8 @@ pub fn counted(count: impl Display, noun: &str) -> String {
     format!("{count} {noun}{}", if count == "1" { "" } else { "s" })
 }
 
-pub(super) fn shortened(text: &str, width: usize) -> String {
+/// At most `width` characters of `text`.
+pub fn shortened(text: &str, width: usize) -> String {
     match text.char_indices().nth(width) {
         Some((end, _)) => format!("{}…", &text[..end]),
         None => text.into(),
@@ -62,7 +82,8 @@ pub(super) fn typed(machine: &str, key: &str) -> String {
     if is_bare { format!("{machine} {key}") } else { format!("{machine} {dashes}'{}'", key.replace('\'', r"'\''")) }
 }
 
-pub(super) fn table<Row: IntoIterator<Item = String>>(header: &[&str], rows: impl IntoIterator<Item = Row>) -> String {
+/// Columns, lined up.
+pub fn table<Row: IntoIterator<Item = String>>(header: &[&str], rows: impl IntoIterator<Item = Row>) -> String {
     let mut table = comfy_table::Table::new();
     table.load_style(presets::NOTHING);
     if !header.is_empty() {

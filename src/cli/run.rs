@@ -43,21 +43,32 @@ pub(super) async fn run(Arguments { submission, concurrency }: Arguments, launch
         Receipt { ids: store.open_ids(&machine.name).await?, ..Receipt::default() }
     };
 
+    work_on(&site, &machine.name, &receipt, concurrency, launch).await
+}
+
+pub(super) async fn work_on(
+    site: &Site,
+    machine: &str,
+    receipt: &Receipt,
+    concurrency: Option<NonZeroU16>,
+    launch: &Launch,
+) -> Result<ExitCode> {
+    let store = site.store().await?;
     if !receipt.ids.is_empty() {
         let concurrency = concurrency.unwrap_or(site.settings().worker.concurrency);
-        let worker = Worker::new(&site).machines([&machine.name]).concurrency(concurrency).attended();
+        let worker = Worker::new(site).machines([machine]).concurrency(concurrency).attended();
         let control = worker.control();
         work::stop_on_signals(control.clone())?;
         let mut working = std::pin::pin!(worker.run());
         tokio::select! {
             stopped = &mut working => stopped?,
-            () = watch(&site, store, &receipt.ids, &control) => {
+            () = watch(site, store, &receipt.ids, &control) => {
                 control.stop();
                 working.await?;
             }
         }
     }
-    summarise(store, &machine.name, &receipt, launch).await
+    summarise(store, machine, receipt, launch).await
 }
 
 fn total(counts: &[Count], statuses: &[Status]) -> u64 {

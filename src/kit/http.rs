@@ -56,7 +56,8 @@ pub fn judge(response: &Response) -> StepResult<()> {
     }
 }
 
-fn retry_after(response: &Response) -> Option<Duration> {
+/// What the reply's `Retry-After` asks for, in seconds or as a date.
+pub fn retry_after(response: &Response) -> Option<Duration> {
     let text_of = |name| Some(response.headers().get(name)?.to_str().ok()?.trim());
     let time_of = |name| Some(DateTime::parse_from_rfc2822(text_of(name)?).ok()?.to_utc());
     let delay = match text_of(header::RETRY_AFTER)?.parse() {

@@ -5,6 +5,7 @@ use std::{
     io,
     pin::pin,
     process::{ExitStatus, Stdio},
+    sync::{Mutex, MutexGuard, PoisonError},
     time::Duration,
 };
 
@@ -19,6 +20,21 @@ use tokio::{
 const WATCHDOG: &str = "trap '' HUP INT TERM QUIT; read -r _; kill -s KILL 0";
 const PIPE_PATIENCE: Duration = Duration::from_secs(2);
 const STDERR_TAIL_BYTES: usize = 8 << 10;
+
+/// The end of what a program has written to its standard error. It outlives a run that is cut short.
+#[derive(Default)]
+pub struct Tail(Mutex<Vec<u8>>);
+
+impl Tail {
+    /// What there is so far.
+    pub fn text(&self) -> String {
+        String::from_utf8_lossy(&self.bytes()).trim_end().to_owned()
+    }
+
+    fn bytes(&self) -> MutexGuard<'_, Vec<u8>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
 
 /// How a program ended.
 #[derive(Debug)]
@@ -47,7 +63,7 @@ pub fn command(program: impl AsRef<OsStr>) -> Command {
 /// Runs `command` with `input` on its standard input. Dropping the future kills its whole
 /// process group, and so does its own exit. More than `stdout_max` bytes of output are an error
 /// of the kind `FileTooLarge`.
-pub async fn run(mut command: Command, input: &[u8], stdout_max: usize) -> io::Result<Exit> {
+pub async fn run(mut command: Command, input: &[u8], stdout_max: usize, tail: &Tail) -> io::Result<Exit> {
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
     let (mut watchdog, mut child) = tokio::task::spawn_blocking(move || spawn(command)).await??;
     let (stdin, stdout, stderr) = (child.stdin.take(), child.stdout.take(), child.stderr.take());
@@ -67,10 +83,11 @@ pub async fn run(mut command: Command, input: &[u8], stdout_max: usize) -> io::R
         watchdog.wait().await?;
         status
     };
-    let (mut output, mut tail) = (Vec::new(), Vec::new());
+    let mut output = Vec::new();
+    tail.bytes().clear();
     let status = {
         let mut wait = pin!(wait);
-        let mut read = pin!(try_join(read_up_to(stdout, &mut output, stdout_max), read_tail(stderr, &mut tail)));
+        let mut read = pin!(try_join(read_up_to(stdout, &mut output, stdout_max), read_tail(stderr, tail)));
         tokio::select! {
             status = &mut wait => {
                 // A daemon that left the group may keep the pipes for ever.
@@ -80,7 +97,7 @@ pub async fn run(mut command: Command, input: &[u8], stdout_max: usize) -> io::R
             read = &mut read => read.map(|_| wait)?.await?,
         }
     };
-    Ok(Exit { status, stdout: output, stderr_tail: String::from_utf8_lossy(&tail).trim_end().to_owned() })
+    Ok(Exit { status, stdout: output, stderr_tail: tail.text() })
 }
 
 fn spawn(mut command: Command) -> io::Result<(Child, Child)> {
@@ -105,10 +122,13 @@ async fn read_up_to(pipe: impl AsyncRead + Unpin, bytes: &mut Vec<u8>, limit: us
     Ok(())
 }
 
-async fn read_tail(mut pipe: impl AsyncRead + Unpin, tail: &mut Vec<u8>) -> io::Result<()> {
-    tail.reserve(2 * STDERR_TAIL_BYTES);
-    while pipe.read_buf(tail).await? > 0 {
-        tail.drain(..tail.len().saturating_sub(STDERR_TAIL_BYTES));
+async fn read_tail(mut pipe: impl AsyncRead + Unpin, tail: &Tail) -> io::Result<()> {
+    let mut chunk = Vec::with_capacity(STDERR_TAIL_BYTES);
+    while pipe.read_buf(&mut chunk).await? > 0 {
+        let mut bytes = tail.bytes();
+        bytes.append(&mut chunk);
+        let excess = bytes.len().saturating_sub(STDERR_TAIL_BYTES);
+        bytes.drain(..excess);
     }
     Ok(())
 }

@@ -15,7 +15,13 @@ const STATES_MAX: usize = 1000;
 
 pub(super) fn machine(source: Source) -> Result<Machine, Mistake> {
     let file: MachineFile = toml::from_str(&source.text).map_err(|error| {
-        let (cause, help) = cause_and_help(error.message());
+        let (cause, mut help) = cause_and_help(error.message());
+        if ["keep", "finals", "description", "failed_holds_group"]
+            .iter()
+            .any(|key| cause == format!("unknown key `{key}`"))
+        {
+            help = Some("it belongs to the machine: move it above the first [[step]]".into());
+        }
         source.mistake(error.span().unwrap_or_default(), &cause, help.as_deref())
     })?;
     let finals = match &file.finals {

@@ -14,4 +14,4 @@ pub use definition::{HttpCall, Machine, Step, StepKind};
 pub(crate) use file::Period;
 pub use rate::Rate;
 pub(crate) use schedule::Due;
-pub use schedule::{Missed, Schedule};
+pub use schedule::{Missed, Schedule, zone};

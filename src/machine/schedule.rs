@@ -79,6 +79,7 @@ impl Schedule {
     pub fn key_at(&self, tick: &Tick) -> String {
         let offset = tick.at.format("%:z").to_string().replace("+00:00", "Z");
         let key = self.key.replace("{tick}", &format!("{{date}}T{{time}}{offset}"));
+        let key = key.replace("{utc_yesterday}", &(tick.at.to_utc() - TimeDelta::days(1)).date_naive().to_string());
         let key = PLACEHOLDERS
             .iter()
             .fold(key, |key, (name, format)| key.replace(name, &tick.nominal.format(format).to_string()));
@@ -115,16 +116,18 @@ impl Schedule {
         Some(Due { fire, missed: count as i64 - i64::from(is_on_time), until })
     }
 
-    /// A key that two ticks would share, from samples an hour, a day, a week, months and years apart.
-    fn key_clash(&self) -> Option<String> {
+    /// Some ticks and their keys: an hour, a day, a week, months and years apart.
+    fn samples(&self) -> impl Iterator<Item = (String, DateTime<Tz>)> {
         let hours = [0, 1, 24, 7 * 24, 31 * 24, 59 * 24, 365 * 24, 730 * 24];
         let starts = hours.map(|hours| DateTime::UNIX_EPOCH + TimeDelta::days(20_089) + TimeDelta::hours(hours));
-        let mut ticks = HashMap::new();
-        let mut samples = starts.into_iter().flat_map(|start| self.ticks_after(start).take(8));
-        samples
-            .find(|tick| *ticks.entry(self.key_at(tick)).or_insert(tick.at) != tick.at)
-            .map(|tick| self.key_at(&tick))
+        starts.into_iter().flat_map(|start| self.ticks_after(start).take(8)).map(|tick| (self.key_at(&tick), tick.at))
     }
+}
+
+/// A key that two moments would share.
+fn key_clash(mut samples: impl Iterator<Item = (String, DateTime<Tz>)>) -> Option<String> {
+    let mut moments = HashMap::new();
+    samples.find(|(key, at)| moments.entry(key.clone()).or_insert(*at) != at).map(|(key, _)| key)
 }
 
 pub(super) fn checked(files: &[ScheduleFile], source: &Source, mistakes: &mut Vec<Mistake>) -> Vec<Arc<Schedule>> {
@@ -139,6 +142,7 @@ pub(super) fn checked(files: &[ScheduleFile], source: &Source, mistakes: &mut Ve
         };
         let clashes = |other: &Arc<Schedule>| {
             (other.key == schedule.key && other.env != schedule.env)
+                || key_clash(other.samples().chain(schedule.samples())).is_some()
                 || (&other.name, &other.cron, other.timezone) == (&schedule.name, &schedule.cron, schedule.timezone)
         };
         if schedules.iter().any(clashes) {
@@ -175,7 +179,7 @@ fn read(file: &ScheduleFile) -> Result<Schedule, (Range<usize>, String, String)>
         crontab,
     };
     let span = file.key.as_ref().or(file.name.as_ref()).unwrap_or(&file.cron).span();
-    let names: Vec<&str> = PLACEHOLDERS.iter().map(|(name, _)| *name).chain(["{tick}"]).collect();
+    let names: Vec<&str> = PLACEHOLDERS.iter().map(|(name, _)| *name).chain(["{tick}", "{utc_yesterday}"]).collect();
     let rest = names.iter().fold(schedule.key.clone(), |key, name| key.replace(name, ""));
     if rest.contains(['{', '}', '%']) || schedule.key.len() + schedule.name.len() > 400 {
         return Err((
@@ -184,7 +188,7 @@ fn read(file: &ScheduleFile) -> Result<Schedule, (Range<usize>, String, String)>
             format!("write a short text with any of: {}", names.join(", ")),
         ));
     }
-    match schedule.key_clash() {
+    match key_clash(schedule.samples()) {
         Some(key) => {
             Err((span, format!("two ticks would both get the key `{key}`"), "add {date} or {time} to it".into()))
         }
@@ -192,7 +196,8 @@ fn read(file: &ScheduleFile) -> Result<Schedule, (Range<usize>, String, String)>
     }
 }
 
-fn zone(name: &str) -> Result<Tz, String> {
+/// The time zone of that name, in any letter case, or else a suggestion.
+pub fn zone(name: &str) -> Result<Tz, String> {
     let wanted = name.trim().replace(' ', "_");
     let names = || TZ_VARIANTS.iter().map(|zone| zone.name());
     let found = TZ_VARIANTS.into_iter().find(|zone| zone.name().eq_ignore_ascii_case(&wanted));
@@ -262,6 +267,7 @@ mod tests {
             ("cron = '@daily'\nmissed = 'lastest'", 5, "did you mean `latest`?"),
             ("cron = '@hourly'\nkey = 'run-{date}'", 5, "both get the key"),
             ("cron = '* * * * *'\nkey = '{year}-{time}'", 5, "both get the key"),
+            ("cron = '@daily'\nkey = '{date}'\n[[schedule]]\ncron = '0 9 * * *'\nkey = '{date}'", 7, "the same item"),
             ("cron = '@daily'\nkey = '%Y-%m-%d'", 5, "{date}"),
         ] {
             let message = schedule(keys).unwrap_err();

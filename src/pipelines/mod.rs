@@ -2,3 +2,5 @@
 
 #[cfg(feature = "work")]
 pub mod work;
+#[cfg(feature = "zenodo")]
+pub mod zenodo;

@@ -48,6 +48,11 @@ impl Layers {
         value.map(|value| deserialize(value).map_err(|error| self.in_file(&error))).transpose()
     }
 
+    pub fn mentions(&self, section: &str) -> Result<bool, Mistake> {
+        let prefix = format!("STEPWELL_{}__", section.to_uppercase());
+        Ok(self.table()?.contains_key(section) || self.variables.keys().any(|name| name.starts_with(&prefix)))
+    }
+
     pub fn section<T: DeserializeOwned>(&self, name: &str) -> Result<T, Mistake> {
         let (span, mut table) = match self.table()?.remove(name).map(|value| (value.span(), value.into_inner())) {
             None => (0..0, DeTable::new()),

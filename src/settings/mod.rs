@@ -175,6 +175,11 @@ impl Settings {
         self.layers.section(name)
     }
 
+    /// Like [`Self::section`], but `None` if neither the file nor the environment mentions it.
+    pub fn section_if_given<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>, Mistake> {
+        self.layers.mentions(name)?.then(|| self.section(name)).transpose()
+    }
+
     pub(crate) fn refuse_unknown(&self, pipelines: &[&str]) -> Result<(), Mistake> {
         self.layers.refuse_unknown(&[&SECTIONS, &TOP_KEYS[..], pipelines].concat())
     }

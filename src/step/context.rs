@@ -13,10 +13,12 @@ use tokio_util::sync::CancellationToken;
 use super::{OpenTransaction, Severity, StepError, StepResult, Transaction};
 use crate::{
     Mistake, Store,
-    kit::FileCache,
+    kit::{FileCache, process::Tail},
     machine::Rate,
     store::{self, Fenced},
 };
+
+const LOCK_POLL: Duration = Duration::from_millis(100);
 
 /// What a worker lends to all of its steps.
 pub(crate) struct Services {
@@ -44,6 +46,7 @@ struct Attempt {
     services: Arc<Services>,
     holds: Vec<Hold>,
     halt: CancellationToken,
+    output: Tail,
     transaction: Mutex<Option<OpenTransaction>>,
     /// Read-locked by each piece of blocking work, so that the worker can wait for them all.
     blocking: RwLock<()>,
@@ -51,7 +54,14 @@ struct Attempt {
 
 impl Context {
     pub(crate) fn new(services: Arc<Services>, holds: Vec<Hold>, halt: CancellationToken) -> Self {
-        Self(Arc::new(Attempt { services, holds, halt, transaction: Mutex::default(), blocking: RwLock::default() }))
+        Self(Arc::new(Attempt {
+            services,
+            holds,
+            halt,
+            output: Tail::default(),
+            transaction: Mutex::default(),
+            blocking: RwLock::default(),
+        }))
     }
 
     /// The database, for reading and for writes that need not commit with the transition.
@@ -73,6 +83,11 @@ impl Context {
     /// The step's future is dropped then; work outside of it should watch this.
     pub fn cancellation(&self) -> &CancellationToken {
         &self.0.halt
+    }
+
+    /// For [`process::run`](crate::kit::process::run). It goes into the history if the step times out.
+    pub fn output(&self) -> &Tail {
+        &self.0.output
     }
 
     /// Runs file or CPU work off the async threads. Long work should stop when its token fires.
@@ -116,7 +131,27 @@ impl Context {
     /// Like [`Self::permit`], for a step that knows the rate itself. `[permits]` can override it.
     pub async fn permit_at(&self, name: &str, rate: &Rate) -> StepResult<()> {
         let rate = self.0.services.permits.get(name).unwrap_or(rate);
-        tokio::time::sleep(store::permit_reserve(self.store(), name, rate.spacing()).await?).await;
+        loop {
+            let wait = store::permit_reserve(self.store(), name, rate.spacing()).await?;
+            tokio::time::sleep(wait).await;
+            if wait.is_zero() || !store::permit_is_closed(self.store(), name).await? {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Gives no worker that permit for `time`, as when a server answers 429.
+    pub async fn close_permit(&self, name: &str, time: Duration) -> StepResult<()> {
+        Ok(store::permit_close(self.store(), name, time).await?)
+    }
+
+    /// Waits until no other step, on any worker, holds the lock `name`, and holds it for the rest
+    /// of this attempt. No transaction stays open for it.
+    pub async fn lock(&self, name: &str) -> StepResult<()> {
+        let holder = self.0.holds.first().ok_or_else(taken_away)?.row;
+        while !store::lock_take(self.store(), name, holder).await? {
+            tokio::time::sleep(LOCK_POLL).await;
+        }
         Ok(())
     }
 

@@ -23,6 +23,7 @@ pub struct Next {
     pub(crate) children: Vec<NewItem>,
     pub(crate) message: Option<String>,
     pub(crate) output: Option<String>,
+    pub(crate) despite_failures: bool,
     pub(crate) defect: Option<String>,
 }
 
@@ -78,6 +79,12 @@ impl Next {
     pub fn wait_for(items: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>) -> Self {
         let items = items.into_iter().map(|(machine, key)| (machine.into(), key.into())).collect();
         Self::by(Way::Wait { children: false, items })
+    }
+
+    /// Lets the wait end although some of the items have failed.
+    pub fn despite_failures(mut self) -> Self {
+        self.despite_failures = true;
+        self
     }
 
     /// Sets the outcome. After a wait for items, it applies when the wait ends.

@@ -67,6 +67,28 @@ pub(crate) async fn permit_reserve(store: &Store, name: &str, spacing: Duration)
     Ok(Duration::try_from_secs_f64(seconds).unwrap_or_default())
 }
 
+pub(crate) async fn permit_close(store: &Store, name: &str, time: Duration) -> Result<()> {
+    let query = sqlx::query(
+        "INSERT INTO stepwell.rates AS r SELECT 'permit ' || $1, until, until FROM (SELECT now() + make_interval(secs => $2)) t (until)
+         ON CONFLICT (name) DO UPDATE
+         SET opens_at = greatest(r.opens_at, excluded.opens_at), closed_until = greatest(r.closed_until, excluded.closed_until)",
+    );
+    query.bind(name).bind(time.as_secs_f64()).execute(&store.pool).await?;
+    Ok(())
+}
+
+pub(crate) async fn permit_is_closed(store: &Store, name: &str) -> Result<bool> {
+    let query = sqlx::query_scalar(
+        "SELECT EXISTS (SELECT FROM stepwell.rates WHERE name = 'permit ' || $1 AND closed_until > now())",
+    );
+    Ok(query.bind(name).fetch_one(&store.pool).await?)
+}
+
+pub(crate) async fn lock_take(store: &Store, name: &str, holder: Fenced) -> Result<bool> {
+    let query = sqlx::query_scalar("SELECT stepwell.lock_take($1, $2, $3)");
+    Ok(query.bind(name).bind(holder.id).bind(holder.fence).fetch_one(&store.pool).await?)
+}
+
 /// A server process in one particular transaction.
 #[derive(Clone, Copy, sqlx::FromRow)]
 pub(crate) struct Backend {
@@ -80,7 +102,12 @@ pub(crate) async fn transaction_begin(connection: &mut PgConnection) -> Result<B
 }
 
 pub(crate) async fn transaction_end(connection: &mut PgConnection, commit: bool) -> Result<()> {
-    sqlx::raw_sql(if commit { "COMMIT" } else { "ROLLBACK" }).execute(connection).await?;
+    // The next step on this connection must not inherit a search_path, a temporary table or a lock.
+    let ending = format!(
+        "{}; RESET ROLE; RESET ALL; DISCARD TEMP; CLOSE ALL; UNLISTEN *; SELECT pg_advisory_unlock_all()",
+        if commit { "COMMIT" } else { "ROLLBACK" }
+    );
+    sqlx::raw_sql(sqlx::AssertSqlSafe(ending)).execute(connection).await?;
     Ok(())
 }
 

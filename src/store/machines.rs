@@ -4,7 +4,7 @@ use serde_json::{Map, Value, json};
 use sqlx::{PgConnection, PgExecutor};
 
 use super::{Result, Store};
-use crate::machine::Machine;
+use crate::machine::{Machine, StepKind};
 
 /// Items that need a state which their machine no longer has.
 #[derive(sqlx::FromRow)]
@@ -77,32 +77,36 @@ async fn stranded_by(
     };
     let old_names = machine.steps.iter().flat_map(|step| &step.renamed_from).map(String::as_str);
     let query = sqlx::query_as(
-        "SELECT $1 AS machine, needed AS state, count(*)
-         FROM stepwell.items i, stepwell.states_needed(i) needed
-         WHERE i.machine = $1 AND (status = 'ready' OR status = 'running' OR status IN ('waiting', 'failed'))
-             AND needed <> ALL ($2) AND (needed = i.state OR needed <> ALL ($3))
-         GROUP BY needed
-         HAVING NOT ($4 AND EXISTS (
-             SELECT FROM stepwell.live_workers w
-             WHERE w.machines -> $1 -> 'steps' ? needed OR w.machines -> $1 -> 'finals' ? needed))
-         ORDER BY needed",
+        "SELECT machine, state, count(*) FROM stepwell.items
+         WHERE machine = $1 AND (status = 'ready' OR status = 'running' OR status IN ('waiting', 'failed')) AND state <> ALL ($2)
+         GROUP BY machine, state
+         HAVING NOT ($3 AND EXISTS (SELECT FROM stepwell.live_workers w WHERE w.machines -> $1 -> 'steps' ? state))
+         ORDER BY state",
     );
     Ok(query
         .bind(&machine.name)
         .bind(machine.step_names().chain(old_names).collect::<Vec<_>>())
-        .bind(&machine.finals)
         .bind(known.versions.contains(&version))
         .fetch_all(connection)
         .await?)
 }
 
 async fn write(connection: &mut PgConnection, machine: &Machine) -> Result<()> {
-    let limits: Map<String, Value> = (machine.steps.iter())
-        .map(|step| {
-            let rate = step.rate.as_ref().map(ToString::to_string);
-            (step.name.clone(), json!({ "concurrency": step.concurrency, "rate": rate }))
-        })
-        .collect();
+    let mut details = Map::new();
+    for step in &machine.steps {
+        let names: Vec<&String> = step.renamed_from.iter().chain([&step.name]).collect();
+        let choices = match &step.kind {
+            StepKind::Approval(choices) => {
+                choices.iter().map(|choice| (choice, step.state_after(Some(choice)))).collect()
+            }
+            _ => Value::Null,
+        };
+        let described = json!({
+            "next": step.next, "on": step.on, "late": step.on_deadline, "choices": choices, "names": names,
+            "concurrency": step.concurrency, "rate": step.rate.as_ref().map(ToString::to_string),
+        });
+        details.extend(names.iter().map(|name| (name.to_string(), described.clone())));
+    }
     let query = sqlx::query(
         "WITH freed AS (
              -- Groups that a failed item held until now.
@@ -114,14 +118,14 @@ async fn write(connection: &mut PgConnection, machine: &Machine) -> Result<()> {
          INSERT INTO stepwell.machines AS m VALUES ($1, $2, $3, $4, jsonb_strip_nulls($5), ARRAY[$6])
          ON CONFLICT (name) DO UPDATE
          SET steps = excluded.steps, finals = excluded.finals, failed_holds_group = excluded.failed_holds_group,
-             limits = excluded.limits, versions = array_remove(m.versions, $6) || $6",
+             details = excluded.details, versions = array_remove(m.versions, $6) || $6",
     );
     query
         .bind(&machine.name)
         .bind(machine.step_names().collect::<Vec<_>>())
         .bind(&machine.finals)
         .bind(machine.failed_holds_group)
-        .bind(Value::Object(limits))
+        .bind(Value::Object(details))
         .bind(machine.version())
         .execute(connection)
         .await?;
@@ -143,9 +147,13 @@ pub(crate) async fn states_rename(executor: impl PgExecutor<'_>, machine: &Machi
     Ok(())
 }
 
-impl Store {
-    /// The names of the registered machines.
-    pub async fn machine_names(&self) -> Result<Vec<String>> {
-        Ok(sqlx::query_scalar("SELECT name FROM stepwell.machines ORDER BY name").fetch_all(&self.pool).await?)
-    }
+/// Each machine outside `known` that has open items and no live worker, with their count.
+pub(crate) async fn machines_abandoned(store: &Store, known: &[&str]) -> Result<Vec<(String, i64)>> {
+    let query = sqlx::query_as(
+        "SELECT name, count(*) FROM stepwell.machines m JOIN stepwell.items i ON i.machine = m.name
+         WHERE name <> ALL ($1) AND (status = 'ready' OR status = 'running' OR status IN ('waiting', 'failed'))
+             AND NOT EXISTS (SELECT FROM stepwell.live_workers w WHERE w.machines ? m.name)
+         GROUP BY name ORDER BY name",
+    );
+    Ok(query.bind(known).fetch_all(&store.pool).await?)
 }

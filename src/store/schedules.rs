@@ -4,8 +4,11 @@ use chrono::{DateTime, Utc};
 use sha2::{Digest, Sha256};
 use sqlx::{PgConnection, PgExecutor};
 
-use super::{Result, Status, Store};
-use crate::machine::{Due, Machine, Schedule};
+use super::{Effect, Result, Status, Store};
+use crate::{
+    NewItem,
+    machine::{Due, Machine, Schedule},
+};
 
 const PING_ATTEMPTS_MAX: i32 = 12;
 
@@ -53,7 +56,7 @@ pub(crate) async fn schedule_add(executor: impl PgExecutor<'_>, machine: &str, s
 
 pub(crate) async fn schedule_cursor(store: &Store, machine: &str, schedule: &Schedule) -> Result<Option<Cursor>> {
     let query = sqlx::query_as(
-        "SELECT now(), fired_until::text AS stored, last_tick, last_key, i.state AS last_state, i.status AS last_status,
+        "SELECT stepwell.schedule_clock() AS now, fired_until::text AS stored, last_tick, last_key, i.state AS last_state, i.status AS last_status,
              least(greatest(fired_until, now() - interval '5 years'), now() + interval '50 years') AS fired_until,
              coalesce(i.waits_for = 'group' AND i.visit = 0, false) AS has_backlog
          FROM stepwell.schedules s
@@ -71,8 +74,12 @@ pub(crate) async fn schedule_fire(
     from: &Cursor,
     due: &Due,
 ) -> Result<bool> {
-    let keys: Vec<String> = due.fire.iter().map(|tick| schedule.key_at(tick)).collect();
-    let envs: Vec<serde_json::Value> = due.fire.iter().map(|tick| schedule.env_at(tick).into()).collect();
+    let item = |tick| NewItem {
+        env: serde_json::value::to_raw_value(&schedule.env_at(tick)).ok(),
+        group_key: schedule.group_key(),
+        ..NewItem::new(machine, schedule.key_at(tick))
+    };
+    let items: Vec<NewItem> = due.fire.iter().map(item).collect();
     let mut transaction = store.clone().acting_as("schedule").begin().await?;
     let query = sqlx::query(
         "UPDATE stepwell.schedules SET fired_until = $6, last_key = coalesce($7, last_key),
@@ -81,22 +88,21 @@ pub(crate) async fn schedule_fire(
              missed_at = CASE WHEN $8 = 0 THEN missed_at ELSE now() END
          WHERE (machine, name, cron, timezone) = ($1, $2, $3, $4) AND fired_until = $5::timestamptz",
     );
-    let moved =
-        of_schedule!(query, machine, schedule).bind(&from.stored).bind(due.until).bind(keys.last()).bind(due.missed);
+    let moved = of_schedule!(query, machine, schedule)
+        .bind(&from.stored)
+        .bind(due.until)
+        .bind(items.last().map(|item| &item.key))
+        .bind(due.missed);
     if moved.execute(&mut *transaction).await?.rows_affected() == 0 {
         return Ok(false);
     }
-    let query = sqlx::query(
-        "WITH added AS (
-             INSERT INTO stepwell.items (machine, key, env, group_key)
-             SELECT $1, key, env, $4 FROM unnest($2::text[], $3::jsonb[]) tick (key, env)
-             ON CONFLICT DO NOTHING RETURNING id)
-         INSERT INTO stepwell.pings (item_id, machine, monitor)
-         SELECT id, $1, $5 FROM (TABLE added UNION SELECT id FROM stepwell.items WHERE machine = $1 AND key = ANY ($2)) runs
-         WHERE $5::text IS NOT NULL ON CONFLICT DO NOTHING",
-    );
-    let query = query.persistent(false).bind(machine).bind(keys).bind(envs).bind(schedule.group_key());
-    query.bind(schedule.ping.as_deref().map(monitor_id)).execute(&mut *transaction).await?;
+    let submitted = super::submit(&mut *transaction, &items).await?;
+    if let Some(url) = &schedule.ping {
+        let runs: Vec<i64> = submitted.iter().filter(|run| run.effect != Effect::Unchanged).map(|run| run.id).collect();
+        let query =
+            sqlx::query("INSERT INTO stepwell.pings SELECT unnest($1::bigint[]), $2, $3 ON CONFLICT DO NOTHING");
+        query.bind(runs).bind(machine).bind(monitor_id(url)).execute(&mut *transaction).await?;
+    }
     transaction.commit().await?;
     Ok(true)
 }

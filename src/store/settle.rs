@@ -74,7 +74,7 @@ pub(crate) async fn strays_hand_back(store: &Store, worker: i64, held: &[i64]) -
 
 /// Locks `rows` in a step's own transaction. False if one of them is no longer ours.
 pub(crate) async fn rows_lock(connection: &mut PgConnection, rows: &[Fenced]) -> Result<bool> {
-    sqlx::raw_sql("SET LOCAL lock_timeout = '5s'").execute(&mut *connection).await?;
+    sqlx::raw_sql("SET LOCAL ROLE NONE; SET LOCAL lock_timeout = '5s'").execute(&mut *connection).await?;
     let (ids, fences) = Fenced::columns(rows);
     let query = sqlx::query_scalar("SELECT stepwell.held($1, $2, true)");
     let held: Vec<i64> = query.bind(ids).bind(fences).fetch_all(connection).await?;

@@ -54,7 +54,8 @@ impl Channel {
         };
         let mut command = process::command(located(program, base_dir));
         command.args(arguments).current_dir(base_dir).env("STEPWELL_ALERT_SUBJECT", &message.subject);
-        let exit = tokio::time::timeout(PATIENCE, process::run(command, message.text.as_bytes(), 1 << 20)).await;
+        let tail = process::Tail::default();
+        let exit = tokio::time::timeout(PATIENCE, process::run(command, message.text.as_bytes(), 1 << 20, &tail)).await;
         let exit =
             exit.with_context(|| format!("{program} timed out"))?.with_context(|| format!("cannot run {program}"))?;
         ensure!(exit.status.success(), "{program} ended with {}: {}", exit.status, exit.stderr_tail);

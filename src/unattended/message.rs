@@ -59,7 +59,7 @@ fn paragraph(trouble: &Trouble, causes: &[Cause]) -> String {
         "failed" => {
             let own = causes.iter().filter(|cause| cause.machine == *machine && cause.state == *place).take(3);
             let mut lines: Vec<_> = own
-                .map(|one| format!("{} like {}", one.count, example(&one.example_key, &one.example_error)))
+                .map(|one| format!("{} like {}", one.count.min(*count), example(&one.example_key, &one.example_error)))
                 .collect();
             if lines.is_empty() {
                 lines.push(example(key, detail));

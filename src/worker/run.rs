@@ -153,7 +153,8 @@ async fn call(route: &Route, context: &Context, items: Vec<RawItem>) -> StepResu
     }
     let step = panics::guarded(async { route.action.call(context.clone(), items).await });
     tokio::time::timeout(route.step.timeout, step).await.unwrap_or_else(|_| {
-        Err(StepError::temporary(format!("timed out after {}", humantime::format_duration(route.step.timeout))))
+        let error = StepError::temporary(format!("timed out after {}", humantime::format_duration(route.step.timeout)));
+        Err(error.with_output(context.output().text()))
     })
 }
 
@@ -169,6 +170,12 @@ async fn commit(shared: &Shared, mut transaction: OpenTransaction, verdicts: &[V
     };
     match committing.await {
         Ok(true) => Ok(()),
+        // The rollback gave the rows back, so it was the step itself that took them.
+        Ok(false) if store::claims_lost(&shared.store, &rows).await.is_ok_and(|lost| lost.is_empty()) => {
+            Err(StepError::permanent(
+                "the step edited or deleted its own item, which would restart it for ever; answer with the values instead",
+            ))
+        }
         Ok(false) => Err(StepError::new(Severity::Interrupted, "an item of its transaction was taken away")),
         Err(error @ store::Error::Refused(_)) => Err(super::verdict::refusal(&error.to_string())),
         // A lock or the connection was lost, through no fault of the step.

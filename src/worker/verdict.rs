@@ -1,6 +1,10 @@
 //! Decides what a step's answer means for its row.
 
-use std::{collections::BTreeMap, sync::Arc, time::Duration};
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::Arc,
+    time::Duration,
+};
 
 use chrono::{DateTime, Utc};
 use serde::Serialize;
@@ -99,6 +103,10 @@ impl Verdict {
             verdict.go_to(route, then);
         } else {
             let waiting = wait(route, subject, next.way, then, &mut extra)?;
+            if let Some(Value::Object(wait)) = extra.rest.get_mut("wait") {
+                wait.extend(next.outcome.map(|outcome| ("outcome".into(), outcome.into())));
+                wait.extend(next.despite_failures.then(|| ("despite_failures".into(), true.into())));
+            }
             message = Some(message.map_or(waiting.clone(), |detail| format!("{waiting}: {detail}")));
             (verdict.settlement.event, verdict.settlement.status) = (Some("waited"), Status::Waiting);
         }
@@ -204,6 +212,16 @@ fn is_itself(route: &Route, subject: &Subject, machine: &str, key: &str) -> bool
 
 fn children(route: &Route, subject: &Subject, mut children: Vec<NewItem>) -> StepResult<Vec<NewItem>> {
     let parent = &subject.identity;
+    let mut envs = HashMap::new();
+    for child in &children {
+        let env = child.env.as_deref().map(RawValue::get);
+        if *envs.entry((&child.machine, &child.key)).or_insert(env) != env {
+            return Err(StepError::permanent(format!(
+                "two children have the key {:.100?}, and different envs",
+                child.key
+            )));
+        }
+    }
     for child in &mut children {
         if is_itself(route, subject, &child.machine, &child.key) {
             return Err(StepError::permanent("a child needs a key or machine other than its parent's"));

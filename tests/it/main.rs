@@ -4,3 +4,5 @@ mod engine;
 mod support;
 #[cfg(feature = "work")]
 mod work;
+#[cfg(feature = "zenodo")]
+mod zenodo;

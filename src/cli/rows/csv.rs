@@ -61,7 +61,8 @@ pub(super) fn parser(input: Input, start: &str, key_column: &str) -> Result<Pars
     // With one column there is nothing to separate, and a key may hold a comma.
     let separator = if names.len() == 1 { 0x1F } else { separator };
     let input: Box<dyn Read + Send> = Box::new(input.chain(io::Cursor::new(format!("{line_end}{END}{line_end}"))));
-    let mut table = Table { reader: reader(input.take(0), separator, line_end as u8), names, is_over: false };
+    let mut table =
+        Table { reader: reader(input.take(0), separator, line_end as u8), names, separator, is_over: false };
     for _ in 0..=place {
         table.record().map_err(|error| error.to_string())?;
     }
@@ -71,6 +72,7 @@ pub(super) fn parser(input: Input, start: &str, key_column: &str) -> Result<Pars
 struct Table {
     reader: Reader<io::Take<Box<dyn Read + Send>>>,
     names: Vec<String>,
+    separator: u8,
     is_over: bool,
 }
 
@@ -121,6 +123,18 @@ impl Table {
         let mut fields = Fields::new();
         for (column, cell) in record.iter().enumerate() {
             let text = str::from_utf8(cell).map_err(|_| "it is not UTF-8; save the file as CSV in UTF-8")?;
+            // What is left where a stray quote ran on to the next row that has quotes of its own.
+            let has_rows = || {
+                text.lines()
+                    .skip(1)
+                    .any(|line| line.bytes().filter(|byte| *byte == self.separator).count() + 1 >= named)
+            };
+            if text.matches('"').count() % 2 == 1 && has_rows() {
+                return Err(format!(
+                    "a quote is not closed, so it swallows the next {} lines",
+                    text.lines().count() - 1
+                ));
+            }
             match self.names.get(column).filter(|name| !name.is_empty()) {
                 Some(name) => drop(fields.insert(name.clone(), to_raw_value(text).map_err(|error| error.to_string())?)),
                 None if text.is_empty() => {}

@@ -17,7 +17,7 @@ mod triples;
 use std::{path::PathBuf, sync::Arc};
 
 use serde::Deserialize;
-use stepwell::{Context, Item, Pipeline, Registry, StepResult, cli::Command};
+use stepwell::{Context, Item, Mistake, Pipeline, Registry, StepResult, cli::Command};
 
 pub use access::{Embargo, Visibility};
 use rules::RulesFolder;
@@ -42,7 +42,7 @@ impl Work {
 /// `[work]`
 #[derive(Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct Settings {
+struct Settings {
     rules: Option<PathBuf>,
     repository: PathBuf,
     skip_unmapped: bool,
@@ -63,10 +63,10 @@ struct Migration {
 }
 
 impl Pipeline for Work {
-    const NAME: &'static str = MACHINE;
-    type Settings = Settings;
+    const SECTIONS: &'static [&'static str] = &[MACHINE];
 
-    fn register(&self, settings: Settings, registry: &mut Registry) {
+    fn register(&self, settings: &stepwell::Settings, registry: &mut Registry) -> Result<(), Mistake> {
+        let settings: Settings = settings.section(MACHINE)?;
         let repository = registry.base_dir().join(&settings.repository);
         let rules = RulesFolder::new(settings.rules.as_ref().map(|folder| registry.base_dir().join(folder)));
         let target = self.target.clone().unwrap_or_else(|| Arc::new(FolderRepository::new(&repository)));
@@ -93,6 +93,7 @@ impl Pipeline for Work {
             );
             migration.rules.current().map(drop)
         });
+        Ok(())
     }
 
     fn commands(&self) -> Vec<Command> {

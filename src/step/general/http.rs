@@ -42,6 +42,7 @@ pub(super) fn action(call: &HttpCall) -> Result<Action, Defect> {
     let headers = call.headers.iter().map(header).collect::<Result<_, Defect>>()?;
     let url = Template::with_variables(&call.url);
     url_check(&url)?;
+    template::refuse_typo(&call.url)?;
     let call = Arc::new(Call { method, url, headers });
     Ok(Action::new(move |context, item| run(call.clone(), context, item)))
 }

@@ -25,6 +25,8 @@ struct Orders {
     children: Option<Vec<Child>>,
     wait: Option<bool>,
     wait_for: Option<Vec<Named>>,
+    #[serde(default)]
+    despite_failures: bool,
     fail: Option<String>,
     retry: Option<String>,
     retry_after: Option<Value>,
@@ -73,27 +75,40 @@ fn malformed(cause: impl std::fmt::Display) -> StepError {
     StepError::permanent(format!("the step's answer is wrong: {cause}"))
 }
 
-/// The object in `text`, and what stands before it. A program may log first, so the object is
-/// the end of the text from the start of a line. An object that was meant as an answer and
-/// cannot be read is an error: going on without it could publish what it rejected.
+/// Where the braces that end `text` open.
+fn last_object_start(text: &str) -> Option<usize> {
+    let (bytes, mut depth, mut is_in_string) = (text.as_bytes(), 0usize, false);
+    text.strip_suffix('}')?;
+    (0..bytes.len()).rev().find(|&at| {
+        match bytes[at] {
+            b'"' => is_in_string ^= bytes[..at].iter().rev().take_while(|byte| **byte == b'\\').count() % 2 == 0,
+            b'}' if !is_in_string => depth += 1,
+            b'{' if !is_in_string => depth -= 1,
+            _ => {}
+        }
+        depth == 0
+    })
+}
+
+/// The object that ends `text`, and the log before it. What looks like an answer and cannot be
+/// read as one is an error: going on without it could publish what it rejected.
 pub(super) fn split(text: &str) -> StepResult<(Option<Fields>, &str)> {
     let text = text.trim_start_matches('\u{FEFF}').trim();
-    let last_start = text.rfind("\n{").map(|newline| newline + 1);
-    let last_line = text.rfind('\n').map(|newline| newline + 1);
-    let starts = [Some(0), last_start, last_line].into_iter().flatten();
-    let found = starts.into_iter().find_map(|start| Some((serde_json::from_str(&text[start..]).ok()?, &text[..start])));
-    let (fields, log) = found.map_or((None, text), |(fields, log)| (Some(fields), log));
-    let is_answer = |line: &str| {
-        line.starts_with('{') && (fields.is_none() || line.contains("outcome") || line.contains("stepwell"))
+    let found =
+        last_object_start(text).and_then(|start| Some((serde_json::from_str(&text[start..]).ok()?, &text[..start])));
+    let (fields, log) = found.map_or((None, text), |(fields, log)| (Some(fields), log.trim_end()));
+    let is_key = |word: &str| {
+        let mut afters = log.match_indices(word).map(|(at, _)| log[at + word.len()..].trim_start_matches('\\'));
+        afters.any(|after| after.strip_prefix(['"', '\'']).is_some_and(|rest| rest.trim_start().starts_with(':')))
     };
-    if log.lines().any(is_answer) {
+    let opens_object = |line: &str| line == "{" || line.starts_with("{\"") || line.starts_with("{'");
+    let is_cut = if fields.is_some() { log.ends_with("\":") } else { log.lines().any(opens_object) };
+    if is_cut || is_key("outcome") || is_key("stepwell") {
         let cause = serde_json::from_str::<Fields>(&text[text.find('{').unwrap_or(0)..]).err();
-        return Err(malformed(format!(
-            "its output must end with one JSON object ({})",
-            cause.map_or("there are several".into(), |error| error.to_string())
-        )));
+        let cause = cause.map(|error| format!(" ({error})")).unwrap_or_default();
+        return Err(malformed(format!("it must be one JSON object, at the end of the output{cause}")));
     }
-    Ok((fields, log.trim_end()))
+    Ok((fields, log))
 }
 
 pub(super) fn next(mut fields: Fields) -> StepResult {
@@ -118,7 +133,7 @@ pub(super) fn next(mut fields: Fields) -> StepResult {
         ..NewItem::new(child.machine, child.key)
     });
     let next = Next { way, outcome: orders.outcome.or(outcome), message: orders.message, patch: fields, ..Next::go() };
-    Ok(next.with_children(children))
+    Ok(Next { despite_failures: orders.despite_failures, ..next.with_children(children) })
 }
 
 impl Orders {
@@ -169,6 +184,11 @@ mod tests {
         {
             assert_eq!(split(text).unwrap().0.unwrap()["a"].get(), "1", "{text}");
         }
+        for text in
+            ["Checking... {\"a\": 1}", "9%\r{\"b\": \"}\\\"{\\\\\", \"a\": 1}", "{3F25} stepwell\n  {\n  \"a\": 1\n  }"]
+        {
+            assert_eq!(split(text).unwrap().0.unwrap()["a"].get(), "1", "{text}");
+        }
         assert!(matches!(split("copied 3 files\n"), Ok((None, "copied 3 files"))));
     }
 
@@ -178,6 +198,11 @@ mod tests {
             ["{'outcome': 'reject'}", "{\"outcome\": \"reject\"}\ndone", "{\"outcome\": \"reject\"}\n{\"a\": 1}"]
         {
             assert!(split(text).unwrap_err().is_permanent(), "{text}");
+        }
+        for text in
+            [r#"[{"outcome": "no"}]"#, r#""{\"outcome\": \"no\"}""#, r#"{"a": {"b": 1}"#, " x {\"stepwell\": {}}\ndone"]
+        {
+            assert!(split(text).is_err(), "{text}");
         }
         let error = next(split(r#"{"stepwell": {"slep": 3}}"#).unwrap().0.unwrap()).unwrap_err();
         assert!(error.to_string().ends_with("did you mean `sleep`?"), "{error}");

@@ -20,9 +20,15 @@ use crate::{
 const EXIT_PERMANENT: i32 = 65;
 const OUTPUT_TAIL_BYTES: usize = 4 << 10;
 
-/// Programs that read one of their arguments as code.
-const INTERPRETERS: [&str; 13] =
-    ["sh", "bash", "dash", "zsh", "ksh", "su", "python", "perl", "ruby", "node", "php", "psql", "Rscript"];
+const SHELLS: [&str; 7] = ["sh", "bash", "dash", "ash", "zsh", "ksh", "fish"];
+/// Programs that take code after a flag, until a script has been named.
+const INTERPRETERS: [&str; 6] = ["python", "perl", "ruby", "node", "php", "Rscript"];
+/// Programs that take code after a flag, wherever it stands.
+const CLIENTS: [&str; 7] = ["psql", "mysql", "mariadb", "su", "runuser", "flock", "script"];
+/// Programs that may take any argument for code.
+const EVALUATORS: [&str; 3] = ["ssh", "watch", "sqlite"];
+/// Programs whose first plain argument is code.
+const FILTERS: [&str; 5] = ["awk", "gawk", "sed", "jq", "yq"];
 
 struct Program {
     path: String,
@@ -33,12 +39,15 @@ struct Program {
 
 pub(super) fn action(words: &[String], pass_env: &[String], secrets: &[String]) -> Result<Action, Defect> {
     let templates: Vec<Template> = words.iter().map(|word| Template::plain(word)).collect();
-    if let Some(place) = (0..words.len()).find(|place| templates[*place].has_fields() && is_code(&words[..*place])) {
+    if let Some(place) = (0..words.len()).find(|place| templates[*place].has_fields() && is_code(&words[..=*place])) {
         return Err((
             format!("an item's value in `{}` would be run as code", words[place]),
             r#"pass it as an argument of its own: ["sh", "-c", 'echo "$1"', "sh", "{key}"]"#.into(),
         ));
     }
+    (0..words.len())
+        .filter(|place| !is_code(&words[..=*place]))
+        .try_for_each(|place| template::refuse_typo(&words[place]))?;
     let program = Arc::new(Program {
         path: words.first().cloned().unwrap_or_default(),
         arguments: templates.into_iter().skip(1).collect(),
@@ -48,22 +57,30 @@ pub(super) fn action(words: &[String], pass_env: &[String], secrets: &[String]) 
     Ok(Action::new(move |context, item| run(program.clone(), context, item)))
 }
 
-/// Whether the word that follows these would be taken for a program.
-fn is_code(before: &[String]) -> bool {
-    let Some(last) = before.last() else { return true };
-    let name = |word: &'_ String| {
-        word.rsplit('/').next().unwrap_or(word).trim_end_matches(|c: char| c.is_ascii_digit() || c == '.').to_owned()
+/// Whether the last of these words would be taken for a program, by any program named before it.
+fn is_code(words: &[String]) -> bool {
+    let Some((word, before @ [_, ..])) = words.split_last() else { return true };
+    let has_flag = |word: &String, letters: &[char]| match word.strip_prefix("--") {
+        Some(long) => ["eval", "command", "execute"].contains(&long.split('=').next().unwrap_or(long)),
+        None => word.starts_with('-') && word.contains(letters),
     };
-    let is_code_flag = ["--eval", "--command"].contains(&last.as_str())
-        || (last.starts_with('-') && !last.starts_with("--") && last.ends_with(['c', 'e', 'r']));
-    // Once a script has been named, the flags are its own.
-    let program = before.iter().rev().find(|word| !word.starts_with('-')).map(name).unwrap_or_default();
-    before.iter().any(|word| name(word) == "ssh")
-        || ["awk", "sed"].contains(&program.as_str())
-        || (is_code_flag && INTERPRETERS.contains(&program.as_str()))
-        || (last == "-c"
-            && before.iter().any(|word| INTERPRETERS.contains(&name(word).as_str()))
-            && !program.contains('.'))
+    let holds_flag = word.starts_with('-') && (has_flag(word, &[]) || word.starts_with("-c") || word.starts_with("-e"));
+    before.iter().enumerate().any(|(place, program)| {
+        let name =
+            program.rsplit('/').next().unwrap_or(program).trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
+        let between = &before[place + 1..];
+        let is_value_of_option = |n: usize| {
+            n > 0 && between[n - 1].starts_with(['-', '+']) && between[n - 1].ends_with(['o', 'O', 'W', 'X', 'F', 'v'])
+        };
+        let only_options = (0..between.len()).all(|n| between[n].starts_with(['-', '+']) || is_value_of_option(n));
+        let follows_flag = holds_flag || between.last().is_some_and(|last| has_flag(last, &['c', 'e', 'E', 'r', 'p']));
+        EVALUATORS.contains(&name)
+            || (SHELLS.contains(&name) && only_options && between.iter().any(|option| has_flag(option, &['c'])))
+            || (INTERPRETERS.contains(&name) && only_options && follows_flag)
+            || (CLIENTS.contains(&name)
+                && (holds_flag || between.last().is_some_and(|last| has_flag(last, &['c', 'e']))))
+            || (FILTERS.contains(&name) && only_options && !is_value_of_option(between.len()))
+    })
 }
 
 pub(crate) fn located(program: &str, base_dir: &Path) -> PathBuf {
@@ -100,7 +117,7 @@ async fn run(program: Arc<Program>, context: Context, item: PlainItem) -> StepRe
         .env("STEPWELL_KEY", &item.key)
         .env("STEPWELL_ATTEMPT", item.attempt.to_string())
         .env("STEPWELL_IDEMPOTENCY_KEY", &item.idempotency_key);
-    let exit = process::run(command, input.as_bytes(), reply::BYTES_MAX).await.map_err(|error| {
+    let exit = process::run(command, input.as_bytes(), reply::BYTES_MAX, context.output()).await.map_err(|error| {
         let path = &program.path;
         match error.kind() {
             ErrorKind::FileTooLarge => StepError::permanent(format!("{path}: {error}")),
@@ -138,7 +155,13 @@ fn answer(program: &str, exit: &Exit) -> StepResult {
         let tail = &log[log.ceil_char_boundary(log.len().saturating_sub(OUTPUT_TAIL_BYTES))..];
         format!("{}\n{}", tail.trim_end(), exit.stderr_tail).trim().to_owned()
     };
-    let reply = reply::split(&stdout).and_then(|(fields, log)| Ok((fields.map_or(Ok(Next::go()), reply::next)?, log)));
+    let is_utf8 = str::from_utf8(&exit.stdout).is_ok();
+    let reply = reply::split(&stdout).and_then(|(fields, log)| match fields {
+        Some(fields) if !is_utf8 && fields.values().any(|value| value.get().contains('\u{FFFD}')) => {
+            Err(StepError::permanent("the step's answer is not UTF-8"))
+        }
+        fields => Ok((fields.map_or(Ok(Next::go()), reply::next)?, log)),
+    });
     let has_orders = || matches!(reply::split(&stdout), Ok((Some(fields), _)) if fields.contains_key("stepwell"));
     let error = match (exit.status.code(), reply) {
         (Some(0), Ok((next, log))) => return Ok(next.with_output(output(log))),
@@ -174,6 +197,12 @@ mod tests {
         assert!(!is_accepted(&["/bin/bash", "-ec", "echo {key}"]));
         assert!(!is_accepted(&["bash", "-o", "pipefail", "-c", "echo {key}"]));
         assert!(!is_accepted(&["env", "python3.12", "-c", "print('{key}')"]));
+        assert!(!is_accepted(&["bash", "-ceu", "echo {key}"]));
+        assert!(!is_accepted(&["bash", "-c", "--", "echo {key}"]));
+        assert!(!is_accepted(&["flock", "x.lock", "-c", "echo {key}"]));
+        assert!(!is_accepted(&["psql", "-h", "db.local", "--command=select '{key}'"]));
+        assert!(is_accepted(&["awk", "-v", "key={key}", "{print}", "{env.path}"]));
+        assert!(!is_accepted(&["cat", "{path}"]));
         assert!(!is_accepted(&["ssh", "host", "ls", "{key}"]));
     }
 }

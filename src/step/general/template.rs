@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use serde_json::value::RawValue;
 
-use crate::{Item, StepError, StepResult};
+use super::Defect;
+use crate::{Item, StepError, StepResult, suggestion};
 
 /// An item whose env is passed on exactly as it is stored.
 pub(super) type PlainItem = Item<Box<RawValue>>;
@@ -51,12 +52,15 @@ impl Template {
             let end = after.find(|c: char| !(c.is_alphanumeric() || "_-. ".contains(c))).unwrap_or(after.len());
             let (name, rest) = (&after[..end], after[end..].strip_prefix('}'));
             let is_field = FIELDS.contains(&name) || name.starts_with("env.");
+            let is_word = !name.is_empty() && name.chars().all(|c| c.is_ascii_alphabetic() || c == '_');
             let (piece, rest) = match (literal.chars().next_back(), rest) {
                 (Some('$'), Some(rest)) if has_variables && !name.is_empty() => {
                     literal.pop();
                     (Piece::Variable(name.into()), rest)
                 }
-                (Some('{'), Some(rest)) if is_field && rest.starts_with('}') => (Piece::Text(name.into()), rest),
+                (Some('{'), Some(rest)) if (is_field || is_word) && rest.starts_with('}') => {
+                    (Piece::Text(name.into()), rest)
+                }
                 (last, Some(rest)) if is_field && last != Some('$') => (Piece::Field(name.into()), rest),
                 _ => (Piece::Text("{".into()), after),
             };
@@ -108,14 +112,31 @@ pub(super) fn variable(name: &str) -> StepResult<String> {
     value.ok_or_else(|| StepError::temporary(format!("the environment variable {name} is not set for this worker")))
 }
 
+/// Refuses `{word}` where no field has that name: it would be passed on as it stands.
+pub(super) fn refuse_typo(text: &str) -> Result<(), Defect> {
+    for (place, _) in text.match_indices('{').filter(|(place, _)| !text[..*place].ends_with(['$', '{', '%', '@'])) {
+        let rest = &text[place + 1..];
+        let name = &rest[..rest.find(|c: char| !c.is_ascii_alphabetic() && c != '_').unwrap_or(rest.len())];
+        if !name.is_empty() && rest[name.len()..].starts_with('}') && !FIELDS.contains(&name) {
+            let help = format!(
+                "a key of env is written {{env.{name}}}, and the text itself {{{{{name}}}}}; {}",
+                suggestion(name, FIELDS)
+            );
+            return Err((format!("an item has no field {{{name}}}"), help));
+        }
+    }
+    Ok(())
+}
+
 /// The text at a dotted `path` in JSON: a string as it is, and anything else as JSON.
 pub(super) fn lookup(json: &str, path: &str) -> Option<String> {
-    let found = path.split('.').try_fold(json, |json, name| {
-        let fields: BTreeMap<String, &RawValue> = serde_json::from_str(json).ok()?;
-        // A CSV file's column names arrive in lower case.
-        Some(fields.get(name).or_else(|| fields.get(&name.to_lowercase())).copied()?.get())
-    })?;
-    text_of(found)
+    let fields: BTreeMap<String, &RawValue> = serde_json::from_str(json).ok()?;
+    // A CSV file's column names arrive in lower case, and may hold dots themselves.
+    let field = |name: &str| Some(fields.get(name).or_else(|| fields.get(&name.to_lowercase()))?.get());
+    match field(path) {
+        Some(found) => text_of(found),
+        None => path.match_indices('.').find_map(|(dot, _)| lookup(field(&path[..dot])?, &path[dot + 1..])),
+    }
 }
 
 pub(super) fn text_of(json: &str) -> Option<String> {
@@ -132,9 +153,10 @@ mod tests {
 
     #[test]
     fn only_known_fields_are_filled_in() {
-        let item = r#"{"key": "{id}", "id": 7, "env": {"a": {"b": 1.50}}}"#;
+        let item = r#"{"key": "{id}", "id": 7, "env": {"a": {"b": 1.50}, "dc.title": "Maps"}}"#;
         let fill = |text| Template::plain(text).fill(|path| required(item, path)).map_err(|error| error.to_string());
         assert_eq!(fill("{key}/{env.a.b}").unwrap(), "{id}/1.50");
+        assert_eq!(fill("{env.DC.Title}").unwrap(), "Maps");
         assert_eq!(fill("{print $1} ${key} {{key}} {} {").unwrap(), "{print $1} ${key} {key} {} {");
         assert_eq!(fill("{env.c}").unwrap_err(), "the item has no env.c, which this step needs");
     }

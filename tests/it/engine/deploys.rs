@@ -11,7 +11,7 @@ fn removing_a_state_that_items_need_is_refused_until_it_is_named_as_renamed() {
 
     desk.machine("m", "step = [{ name = 'ask', approval = ['ok'] }, { name = 'new', action = 'noop' }]");
     for words in ["check", "worker", "db migrate"] {
-        assert_has(&desk.run(words).exits(2), "no longer has the step `old`, and 2 of its items still need it");
+        assert_has(&desk.run(words).exits(2), "no longer has the step `old`, and 1 of its items");
     }
     desk.machine(
         "m",
@@ -38,4 +38,36 @@ fn old_and_new_workers_run_side_by_side() {
     drop(old);
     desk.write("open", "");
     desk.until(FINISHED, "3");
+}
+
+#[test]
+fn a_wait_ends_by_the_routes_of_the_present_file() {
+    let desk = Desk::with("step = [{ name = 'ask', approval = ['ok', 'no'] }]");
+    desk.run("run m x y").exits(3);
+    desk.machine(
+        "m",
+        "finals = ['done', 'rejected']
+         step = [{ name = 'ask', approval = ['ok', 'no'], on = { no = 'rejected' } }, { name = 'scan', action = 'noop' }]",
+    );
+    desk.ok("db migrate");
+    desk.ok("decide m x no");
+    desk.ok("decide m y ok");
+    assert_eq!([desk.at("x"), desk.at("y")], ["rejected|finished", "scan|ready"]);
+
+    std::fs::remove_file(desk.path("state_machines/m.toml")).unwrap();
+    assert_has(&desk.run("check").exits(2), "machine `m` has no file here");
+}
+
+#[test]
+fn a_cap_counts_what_runs_under_the_steps_old_name() {
+    let desk = Desk::with("step = [{ name = 'old', run = ['./gate'], concurrency = 1 }]");
+    let _old = desk.start("worker");
+    desk.ok("submit m x y");
+    desk.until_started(1);
+    desk.machine("m", "step = [{ name = 'new', run = ['./gate'], concurrency = 1, renamed_from = 'old' }]");
+    let _new = desk.start("worker");
+    desk.until("SELECT count(*) FROM stepwell.live_workers", "2");
+    assert_has(&desk.ok("why m y"), "takes 1 at a time and is full");
+    desk.write("open", "");
+    desk.until(FINISHED, "2");
 }

@@ -52,6 +52,8 @@ fn bad_rows_are_named_by_line_and_the_others_go_in() {
     }
     assert_eq!(desk.sql("SELECT count(*), min(env ->> 'note') FILTER (WHERE key = 'a') FROM stepwell.items"), "3001|1");
 
+    desk.write("rows.csv", "key,title\nb1,\"Open\nb2,two\nb3,\"three\"\nb4,four\n");
+    assert_has(&desk.run("submit m --file rows.csv").exits(1), ":2: a quote is not closed");
     desk.write(
         "rows.jsonl",
         format!("{{\"key\": 1}}\n{{\"key\": \n{{\"key\": \"{}\"}}\n{{\"key\": 2}}", "x".repeat(3 << 20)),

@@ -49,8 +49,9 @@ fn retries_share_an_idempotency_key_and_a_reset_gets_a_new_one() {
 
 #[test]
 fn a_timeout_kills_the_whole_process_group() {
-    let desk = scripted("timeout = '2s'\nretries = 0", "./gate & wait");
+    let desk = scripted("timeout = '2s'\nretries = 0", "echo stuck on 17 >&2; ./gate & wait");
     assert_has(&desk.run("run m x").exits(1), "timed out after 2s");
+    assert_eq!(desk.json("show m x")["history"][1]["output"], "stuck on 17");
     let (_, grandchild) = desk.until_started(1)[0];
     wait_until("the grandchild is dead", || !is_alive(grandchild));
 }
@@ -199,4 +200,18 @@ fn an_approval_waits_for_a_decision_or_its_deadline() {
     desk.ok("run m");
     assert_eq!(desk.sql("SELECT string_agg(state, ' ' ORDER BY key) FROM stepwell.items"), "done rejected late");
     assert_has(&desk.run("decide m x reject").exits(1), "does not wait for a decision");
+}
+
+#[test]
+fn a_sql_step_leaves_nothing_in_its_session_and_cannot_edit_its_own_item() {
+    let desk = Desk::with(
+        r#"[[step]]
+        name = 'a'
+        sql = """INSERT INTO t VALUES (1); CREATE TEMP TABLE scratch (); SET search_path = nowhere;
+            UPDATE stepwell.items SET env = '{"n": 1}' WHERE id = :id AND key = 'own'"""
+        "#,
+    );
+    desk.sql("CREATE TABLE t (n int)");
+    assert_has(&desk.run("run m a b own c d e f g --concurrency 1").exits(1), "edited or deleted its own item");
+    assert_eq!(desk.sql(FINISHED), "7");
 }

@@ -97,3 +97,19 @@ fn an_item_waits_for_others_that_do_not_exist_yet() {
     desk.ok("worker --until-idle");
     assert_eq!(desk.events("x"), "submitted waited resumed");
 }
+
+#[test]
+fn a_child_that_two_parents_share_outlives_one_of_them() {
+    let desk = Desk::new();
+    desk.machine("child", "step = [{ name = 'a', approval = ['ok'] }]");
+    desk.machine(
+        "m",
+        r#"step = [{ name = 'a', run = ['echo', '{"stepwell": {"children": [{"machine": "child", "key": "c"}]}}'] }]"#,
+    );
+    desk.run("run m first").exits(3);
+    desk.run("run m second").exits(3);
+    desk.ok("cancel m first");
+    desk.run("run m second").exits(3);
+    desk.ok("decide child c ok");
+    desk.ok("run m second");
+}

@@ -40,6 +40,25 @@ pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
     }
 }
 
+/// The variable's value, or else a note that the test is skipped.
+pub fn needed(variable: &str) -> Option<String> {
+    let value = std::env::var(variable).ok();
+    if value.is_none() {
+        // Past the test harness, which would hide it.
+        let test = std::thread::current().name().unwrap_or_default().to_owned();
+        let _ = std::io::Write::write_all(
+            &mut std::io::stderr(),
+            format!("skipped {test}: {variable} is not set\n").as_bytes(),
+        );
+    }
+    value
+}
+
+/// A folder of third-party files, which are not part of the project.
+pub fn test_data(folder: &str) -> Option<PathBuf> {
+    Some(Path::new(&needed("STEPWELL_TEST_DATA")?).join(folder))
+}
+
 #[track_caller]
 pub fn assert_has(text: &str, part: &str) {
     assert!(text.contains(part), "no {part:?} in:\n{text}");

@@ -21,21 +21,27 @@ pub struct Server {
 impl Server {
     /// `answer` gets each request with its number, from 0. It returns the status with any further
     /// header lines, and the body.
-    pub fn start(answer: impl Fn(usize, &Request) -> (&'static str, String) + Send + 'static) -> Self {
+    pub fn start<Head: std::fmt::Display>(
+        answer: impl Fn(usize, &Request) -> (Head, String) + Send + Sync + 'static,
+    ) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let server = Self { url: format!("http://{}", listener.local_addr().unwrap()), requests: Arc::default() };
-        let requests = server.requests.clone();
+        let (requests, answer) = (server.requests.clone(), Arc::new(answer));
         std::thread::spawn(move || {
             for mut stream in listener.incoming().flatten() {
-                let Some(request) = read(&stream) else { continue };
-                let mut requests = requests.lock().unwrap();
-                let (head, body) = answer(requests.len(), &request);
-                requests.push(request);
-                let _ = write!(
-                    stream,
-                    "HTTP/1.1 {head}\r\nContent-Length: {}\r\nConnection: close\r\n\r\n{body}",
-                    body.len()
-                );
+                let (requests, answer) = (requests.clone(), answer.clone());
+                std::thread::spawn(move || {
+                    let Some(request) = read(&stream) else { return };
+                    let number = {
+                        let mut requests = requests.lock().unwrap();
+                        requests.push(request.clone());
+                        requests.len() - 1
+                    };
+                    let (head, body) = answer(number, &request);
+                    let reply =
+                        format!("HTTP/1.1 {head}\r\nContent-Length: {}\r\nConnection: close\r\n\r\n{body}", body.len());
+                    let _ = stream.write_all(reply.as_bytes());
+                });
             }
         });
         server

@@ -1,24 +1,13 @@
 //! Third-party bags and rules, read in place from `STEPWELL_TEST_DATA`.
 
-use std::{io::Write, path::PathBuf};
-
 use serde_json::json;
 
 use super::bags::*;
-use crate::support::{Desk, Running, assert_has};
-
-fn data(folder: &str) -> Option<PathBuf> {
-    let root = std::env::var_os("STEPWELL_TEST_DATA");
-    if root.is_none() {
-        // Past the test harness, which would hide it.
-        let _ = writeln!(std::io::stderr(), "skipped the tests on {folder}: STEPWELL_TEST_DATA is not set");
-    }
-    Some(PathBuf::from(root?).join("hyrax").join(folder))
-}
+use crate::support::{Desk, Running, assert_has, test_data};
 
 #[test]
 fn every_conformance_case_gets_its_verdict() {
-    let Some(suite) = data("bagit-conformance") else { return };
+    let Some(suite) = test_data("hyrax/bagit-conformance") else { return };
     let reports =
         Running::start(Desk::new().command("bag validate --json").arg(suite).current_dir("/")).finish().stdout;
     let reports: Vec<serde_json::Value> = serde_json::from_str(&reports).unwrap();
@@ -36,7 +25,7 @@ fn every_conformance_case_gets_its_verdict() {
 
 #[test]
 fn oregons_bags_migrate_by_oregons_rules() {
-    let Some(oregon) = data("hyrax-migrator") else { return };
+    let Some(oregon) = test_data("hyrax/hyrax-migrator") else { return };
     let desk = Desk::new();
     desk.write("stepwell.toml", "[work]\nrules = 'rules'");
     for name in

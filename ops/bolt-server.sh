@@ -1,0 +1,51 @@
+# shellcheck shell=bash
+# A Bolt server for the tests: ArcadeDB, on loopback. Its wheel brings the jars and a Java of its own.
+
+ARCADEDB_VERSION=26.10.2.post1
+
+free_port() {
+    python3 -c 'import socket; s = socket.create_server(("127.0.0.1", 0)); print(s.getsockname()[1])'
+}
+
+bolt_server_start() {
+    local home port
+    home=${XDG_CACHE_HOME:-$HOME/.cache}/stepwell/arcadedb-$ARCADEDB_VERSION
+    if [ ! -d "$home" ]; then
+        python3 -m pip --version > /dev/null || install pip python3-pip python3-pip python
+        agree "ArcadeDB, a Bolt server for the tests" "pip install arcadedb-embedded==$ARCADEDB_VERSION (into $home)"
+        rm -rf "$home.new"
+        python3 -m pip install --quiet --no-deps --target "$home.new" "arcadedb-embedded==$ARCADEDB_VERSION"
+        mv "$home.new" "$home"
+    fi
+    home=$home/arcadedb_embedded
+    port=$(free_port)
+    bolt_folder=$(mktemp -d)
+    mkdir "$bolt_folder/config"
+    export STEPWELL_TEST_BOLT_URI=bolt://127.0.0.1:$port STEPWELL_TEST_BOLT_USER=root STEPWELL_TEST_BOLT_PASSWORD=dummy-password
+
+    local settings=(
+        server.rootPath="$bolt_folder" server.mode=test server.rootPassword="$STEPWELL_TEST_BOLT_PASSWORD"
+        'server.defaultDatabases=neo4j[]' server.httpIncomingHost=127.0.0.1 server.httpIncomingPort="$(free_port)"
+        server.plugins=Bolt:com.arcadedb.bolt.BoltProtocolPlugin bolt.host=127.0.0.1 bolt.port="$port"
+        bolt.defaultDatabase=neo4j support.autoRegister=false serverMetrics=false
+    )
+    (
+        cd "$bolt_folder" || exit
+        exec "$home/jre/bin/java" -Xmx512m -XX:TieredStopAtLevel=1 -cp "$home/jars/*" "${settings[@]/#/-Darcadedb.}" \
+            com.arcadedb.server.ArcadeDBServer
+    ) > "$bolt_folder/out.log" 2>&1 < /dev/null &
+    bolt_pid=$!
+    # Its ports open before its database exists.
+    until grep -qs 'ArcadeDB Server started' "$bolt_folder/out.log"; do
+        kill -0 "$bolt_pid" 2> /dev/null || { cat "$bolt_folder/out.log" >&2; return 1; }
+        sleep 0.1
+    done
+}
+
+bolt_server_stop() {
+    if [ -n "${bolt_pid:-}" ]; then
+        kill "$bolt_pid" 2> /dev/null || true
+        wait "$bolt_pid" || true
+        rm -rf "$bolt_folder"
+    fi
+}

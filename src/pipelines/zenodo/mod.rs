@@ -1,0 +1,98 @@
+//! The `zenodo` machine: harvests each day's new and changed records into Postgres, and from
+//! there into a Neo4j graph. Postgres is the source of truth, and the graph is made to match it.
+
+mod client;
+mod command;
+mod day;
+mod graph;
+mod inputs;
+mod listing;
+mod loading;
+mod node;
+mod query;
+mod record;
+mod records;
+mod settings;
+mod table;
+mod validation;
+
+use std::sync::Arc;
+
+use serde::de::DeserializeOwned;
+use stepwell::{Action, Context, Item, Mistake, Pipeline, Registry, StepResult, cli::Command};
+
+use client::Client;
+use graph::Graph;
+use settings::Settings;
+
+const DAY_MACHINE: &str = "zenodo";
+const RECORD_MACHINE: &str = "zenodo_record";
+const GRAPH_MACHINE: &str = "zenodo_graph";
+
+/// The pipeline. Without a `[zenodo]` section it has no schedule, and calls nobody unasked.
+pub struct Zenodo;
+
+/// What the steps share.
+struct Harvest {
+    settings: Settings,
+    client: Client,
+    graph: Option<Graph>,
+}
+
+impl Pipeline for Zenodo {
+    const SECTIONS: &'static [&'static str] = &["zenodo", "neo4j"];
+
+    fn register(&self, settings: &stepwell::Settings, registry: &mut Registry) -> Result<(), Mistake> {
+        let given: Option<Settings> = settings.section_if_given("zenodo")?;
+        let (is_wanted, schedule) = (given.is_some(), given.as_ref().map(Settings::schedule).unwrap_or_default());
+        let graph = settings.section_if_given("neo4j")?.map(Graph::new);
+        let settings = given.unwrap_or_default();
+        let harvest = Arc::new(Harvest { client: Client::new(&settings), settings, graph });
+
+        registry
+            .machine(include_str!("../../../state_machines/zenodo.toml").to_owned() + &schedule)
+            .machine(include_str!("../../../state_machines/zenodo_record.toml"))
+            .machine(include_str!("../../../state_machines/zenodo_graph.toml"))
+            .migrations("zenodo", sqlx::migrate!("migrations/zenodo"))
+            .inputs(DAY_MACHINE, inputs::read);
+        harvest.add(registry, "zenodo.catch_up", day::catch_up);
+        harvest.add(registry, "zenodo.list", listing::list);
+        harvest.add(registry, "zenodo.recheck", records::recheck);
+        harvest.add(registry, "zenodo.load_all", loading::load_all);
+        harvest.add(registry, "zenodo.validate", validation::validate);
+        harvest.add(registry, "zenodo.fetch", records::fetch);
+        let shared = harvest.clone();
+        registry.action(
+            "zenodo.load",
+            Action::batch(loading::BATCH, move |context, items| loading::load(shared.clone(), context, items)),
+        );
+
+        if is_wanted {
+            let harvest = harvest.clone();
+            registry.service("Zenodo", move || Client::probe(harvest.clone()));
+        }
+        if harvest.graph.is_some() {
+            registry.service("Neo4j", move || Graph::probe(harvest.clone()));
+        }
+        Ok(())
+    }
+
+    fn commands(&self) -> Vec<Command> {
+        vec![Command::new(command::run)]
+    }
+}
+
+impl Harvest {
+    fn add<Env, Step>(
+        self: &Arc<Self>,
+        registry: &mut Registry,
+        name: &str,
+        step: fn(Arc<Self>, Context, Item<Env>) -> Step,
+    ) where
+        Env: DeserializeOwned + 'static,
+        Step: Future<Output = StepResult> + Send + 'static,
+    {
+        let harvest = self.clone();
+        registry.step(name, move |context, item| step(harvest.clone(), context, item));
+    }
+}

@@ -1,0 +1,228 @@
+//! Stands in for Zenodo, which tests must not call. It has the real one's traps: the page size
+//! cap, the 10,000-hit window, quotas, Retry-After on success, an unstable order, and plain-word
+//! search for a query that it cannot parse.
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::{Arc, Mutex, MutexGuard},
+    time::{Duration, Instant},
+};
+
+use chrono::{DateTime, SecondsFormat, SubsecRound, Utc};
+use serde_json::{Value, json};
+
+use crate::support::server::{Request, Server};
+
+pub type Answer = (String, String);
+type Hook = Box<dyn FnMut(&mut State, &str) -> Option<Answer> + Send>;
+
+pub struct Zenodo {
+    server: Server,
+    state: Arc<Mutex<State>>,
+}
+
+#[derive(Default)]
+pub struct State {
+    pub records: BTreeMap<i64, Value>,
+    pub deleted: Vec<i64>,
+    /// Records that the search does not show yet.
+    pub unindexed: Vec<i64>,
+    pub size_cap: Option<usize>,
+    /// How many requests each route takes in each second.
+    pub quota: Option<usize>,
+    pub is_blocked: bool,
+    pub refusals: usize,
+    spent: HashMap<bool, (Instant, usize)>,
+}
+
+pub fn answer(status: u16, body: impl ToString) -> Answer {
+    (format!("{status} Status"), body.to_string())
+}
+
+fn complaint(status: u16, message: &str) -> Answer {
+    answer(status, json!({ "status": status, "message": message }))
+}
+
+/// A record with every field, titled "Soil ID", modified a second after it was created.
+pub fn record(id: i64, concept: i64, modified: &str) -> Value {
+    let modified: DateTime<Utc> = format!("{modified}Z").parse().unwrap();
+    let stamp = |time: DateTime<Utc>| time.to_rfc3339_opts(SecondsFormat::Micros, false);
+    json!({
+        "id": id, "recid": id.to_string(), "conceptrecid": concept.to_string(),
+        "created": stamp(modified - Duration::from_secs(1)), "modified": stamp(modified), "updated": stamp(modified),
+        "doi": format!("10.5281/zenodo.{id}"), "doi_url": format!("https://doi.org/10.5281/zenodo.{id}"),
+        "metadata": {
+            "title": format!("Soil {id}"), "publication_date": "2026", "description": "<p>On soil</p>", "access_right": "open",
+            "creators": [{ "name": format!("Example, Author {id}"), "affiliation": null }], "keywords": ["soil", format!("plot {id}")],
+            "language": "eng", "license": { "id": "cc-by-4.0" }, "resource_type": { "type": "dataset", "title": "Dataset" },
+            "relations": { "version": [{ "index": 0, "is_last": true, "parent": { "pid_value": concept.to_string() } }] },
+        },
+    })
+}
+
+pub fn time_of(record: &Value, field: &str) -> DateTime<Utc> {
+    record[field].as_str().unwrap().parse().unwrap()
+}
+
+fn is_last(record: &Value) -> bool {
+    record["metadata"]["relations"]["version"][0]["is_last"] == true
+}
+
+impl Zenodo {
+    pub fn start() -> Self {
+        Self::with_hook(|_, _| None)
+    }
+
+    /// `hook` sees each request's decoded path and query first, and may answer in Zenodo's place.
+    pub fn with_hook(hook: impl FnMut(&mut State, &str) -> Option<Answer> + Send + 'static) -> Self {
+        let (state, hook) = (Arc::<Mutex<State>>::default(), Mutex::new(Box::new(hook) as Hook));
+        let shared = state.clone();
+        let server = Server::start(move |_, request| {
+            let url = url::Url::parse(&format!("http://zenodo{}", request.head.split(' ').nth(1).unwrap())).unwrap();
+            let parameters: HashMap<String, String> = url.query_pairs().into_owned().collect();
+            let line =
+                url.query_pairs().fold(url.path().to_owned(), |line, (name, value)| format!("{line} {name}={value}"));
+            let mut state = shared.lock().unwrap();
+            let hooked = hook.lock().unwrap()(&mut state, &line);
+            let (head, body) = hooked.unwrap_or_else(|| state.serve(request, url.path(), &parameters));
+            drop(state);
+            if head == "stall" {
+                loop {
+                    std::thread::park();
+                }
+            }
+            (head, body)
+        });
+        Self { server, state }
+    }
+
+    pub fn url(&self) -> &str {
+        &self.server.url
+    }
+
+    pub fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap()
+    }
+
+    /// The heads of the requests that hold `part`.
+    pub fn requests(&self, part: &str) -> Vec<String> {
+        self.server.requests().into_iter().map(|request| request.head).filter(|head| head.contains(part)).collect()
+    }
+}
+
+impl State {
+    /// Publishes a record, or a new version of its concept, or an edit.
+    pub fn publish(&mut self, record: Value) {
+        for other in self.records.values_mut().filter(|other| other["conceptrecid"] == record["conceptrecid"]) {
+            other["metadata"]["relations"]["version"][0]["is_last"] = false.into();
+        }
+        self.records.insert(record["id"].as_i64().unwrap(), record);
+    }
+
+    pub fn delete(&mut self, id: i64) {
+        self.records.remove(&id);
+        self.deleted.push(id);
+    }
+
+    /// What the search could show.
+    pub fn latest(&self) -> impl Iterator<Item = &Value> {
+        self.records
+            .iter()
+            .filter(|(id, record)| is_last(record) && !self.unindexed.contains(id))
+            .map(|(_, record)| record)
+    }
+
+    fn serve(&mut self, request: &Request, path: &str, parameters: &HashMap<String, String>) -> Answer {
+        let header = |name: &str| request.head.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(": "));
+        if self.is_blocked {
+            return answer(
+                403,
+                "<html><body><h1>403 Forbidden</h1><p>Unusual traffic from your network.</p></body></html>",
+            );
+        }
+        let is_search = path == "/api/records";
+        let (since, spent) = self.spent.entry(is_search).or_insert((Instant::now(), 0));
+        if since.elapsed() >= Duration::from_secs(1) {
+            (*since, *spent) = (Instant::now(), 0);
+        }
+        *spent += 1;
+        let says_who_it_is = header("user-agent").is_some_and(|agent| agent.contains('/') && agent.contains('('));
+        if !says_who_it_is || self.quota.is_some_and(|quota| *spent > quota) {
+            self.refusals += 1;
+            return (
+                "429 Too Many Requests\r\nRetry-After: 1".into(),
+                json!({ "message": "30 per 1 minute" }).to_string(),
+            );
+        }
+        let id = path.split('/').find_map(|part| part.parse().ok()).unwrap_or(0);
+        let (head, body) = match (path.strip_prefix("/api/records"), self.records.get(&id)) {
+            (Some(_), _) if header("authorization").is_some_and(|token| token != "Bearer dummy-token") => {
+                complaint(403, "Permission denied.")
+            }
+            (Some(_), _) if header("accept") != Some("application/json") => complaint(406, "Not acceptable"),
+            (Some(""), _) => self.search(parameters, header("authorization").is_some()),
+            (Some(_), Some(record)) => answer(200, record),
+            (Some(_), None) if self.deleted.contains(&id) => answer(
+                410,
+                json!({ "status": 410, "message": "Record deleted", "tombstone": { "removal_reason": { "id": "spam" } } }),
+            ),
+            (Some(_), None) => complaint(404, "The persistent identifier does not exist."),
+            (None, Some(record)) if path == format!("/records/{id}/export/dublincore") => {
+                answer(200, dublin_core(record))
+            }
+            (None, _) => answer(if self.deleted.contains(&id) { 410 } else { 404 }, "<html>Gone</html>"),
+        };
+        (head + "\r\nRetry-After: 59", body)
+    }
+
+    fn search(&self, parameters: &HashMap<String, String>, has_token: bool) -> Answer {
+        let number = |name: &str, default| parameters.get(name).map_or(default, |text| text.parse().unwrap());
+        let (size, page, query) =
+            (number("size", 25usize), number("page", 1), parameters.get("q").map_or("", String::as_str));
+        let sort = parameters.get("sort").map_or("bestmatch", String::as_str);
+        let bad_field = [
+            ("size", size > self.size_cap.unwrap_or(if has_token { 100 } else { 25 })),
+            ("sort", !["oldest", "bestmatch"].contains(&sort)),
+        ];
+        if let Some((field, _)) = bad_field.into_iter().find(|(_, is_bad)| *is_bad) {
+            return answer(
+                400,
+                json!({ "status": 400, "message": "A validation error occurred.", "errors": [{ "field": field, "messages": [] }] }),
+            );
+        } else if page * size > 10_000 {
+            return complaint(400, "Invalid querystring parameters.");
+        } else if query.contains('/') {
+            return complaint(500, "The server encountered an internal error.");
+        }
+        let parsed = || {
+            let (word, range) =
+                query.strip_prefix('(')?.split_once(") AND updated:[\"").filter(|(word, _)| !word.contains('^'))?;
+            let (from, to) = range.strip_suffix("Z\"}")?.split_once("Z\" TO \"")?;
+            Some((word, format!("{from}Z").parse().ok()?..format!("{to}Z").parse().ok()?))
+        };
+        let (word, window) = parsed().unwrap_or(("soil", DateTime::<Utc>::MIN_UTC..DateTime::<Utc>::MAX_UTC));
+        let has_word =
+            |record: &Value| word == "*" || record["metadata"]["title"].as_str().unwrap().to_lowercase().contains(word);
+        let mut hits: Vec<&Value> = self
+            .latest()
+            .filter(|record| has_word(record) && window.contains(&time_of(record, "updated").trunc_subsecs(3)))
+            .collect();
+        // Verified owners' records come first under every sort.
+        hits.sort_by_key(|record| (record["id"].as_i64().unwrap() % 3 != 0, record["created"].as_str()));
+        let next = (page * size < hits.len()).then_some("/api/records?page=next");
+        let shown: Vec<_> = hits.iter().skip((page - 1) * size).take(size).collect();
+        answer(
+            200,
+            json!({ "hits": { "hits": shown, "total": hits.len() }, "aggregations": {}, "links": { "next": next } }),
+        )
+    }
+}
+
+fn dublin_core(record: &Value) -> String {
+    format!(
+        "<?xml version='1.0' encoding='utf-8'?>\n<oai_dc:dc xmlns:dc=\"http://purl.org/dc/elements/1.1/\" \
+         xmlns:oai_dc=\"http://www.openarchives.org/OAI/2.0/oai_dc/\">\
+         <dc:description>&amp;lt;p&amp;gt;</dc:description><dc:identifier>oai:zenodo.org:{}</dc:identifier></oai_dc:dc>\n",
+        record["id"]
+    )
+}

@@ -78,7 +78,7 @@ async fn only_an_oversize_book_waits_for_room() -> anyhow::Result<()> {
     use stepwell::{NewItem, testing::TestSite};
 
     let site = TestSite::start(&app()).await?;
-    sqlx::query("CREATE TABLE shelf (key text, pages bigint)").execute(site.store().pool()).await?;
+    sqlx::query("CREATE TABLE shelf (key text, pages bigint)").execute(site.store()).await?;
     let book = |key, pages| NewItem::new("book", key).with_env(&serde_json::json!({ "pages": pages }));
 
     let novel = site.run(book("novel", 320)?).await?;

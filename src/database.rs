@@ -52,12 +52,14 @@ impl Database {
             Self::Given(options, _) => *options,
             Self::Private(server) => tokio::task::spawn_blocking(move || server.ensure_running()).await??,
         };
-        Ok(options.application_name("stepwell"))
+        // PgBouncer refuses a connection that asks for extra_float_digits.
+        Ok(options.application_name("stepwell").extra_float_digits(None))
     }
 
     pub async fn connect(&self) -> Result<Store> {
-        let store =
-            Store::connect(self.reach().await?).await.with_context(|| format!("cannot connect to {}", self.label()))?;
+        let store = Store::connect(self.reach().await?, matches!(self, Self::Given(..)))
+            .await
+            .with_context(|| format!("cannot connect to {}", self.label()))?;
         let version = store::server_version(&store).await?;
         if version < SERVER_VERSION_LEAST {
             bail!("{} runs PostgreSQL {}; Stepwell needs 14 or later", self.label(), version / 10_000);

@@ -66,6 +66,7 @@ CREATE INDEX items_resting ON stepwell.items (machine, status, id)
     WHERE status IN ('waiting', 'failed', 'cancelled');
 CREATE INDEX items_timers ON stepwell.items (run_at) WHERE waits_for <> 'group';
 CREATE INDEX items_children ON stepwell.items (parent_id, status) WHERE parent_id IS NOT NULL;
+CREATE INDEX items_by_batch ON stepwell.items (batch, id) WHERE batch IS NOT NULL;
 CREATE INDEX items_in_line ON stepwell.items (machine, group_key, id) WHERE waits_for = 'group';
 CREATE INDEX items_with_turn ON stepwell.items (machine, group_key, status)
     WHERE group_key IS NOT NULL AND status NOT IN ('finished', 'cancelled')
@@ -90,6 +91,15 @@ CREATE TABLE stepwell.history (
     PRIMARY KEY (item_id, id)
 );
 
+-- How many items stand at each state, as changes to be added up. Whatever moves an item appends
+-- one, since a shared counter would make every writer wait for the others.
+CREATE TABLE stepwell.tallies (
+    machine text COLLATE "C" NOT NULL,
+    state text COLLATE "C" NOT NULL,
+    is_finished boolean NOT NULL,
+    count bigint NOT NULL
+) WITH (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 1000);
+
 CREATE TABLE stepwell.workers (
     id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
     name text NOT NULL,
@@ -97,6 +107,8 @@ CREATE TABLE stepwell.workers (
     machines jsonb NOT NULL,
     started_at timestamptz NOT NULL DEFAULT now(),
     lease_until timestamptz NOT NULL,
+    -- False behind a pooler, where the lease alone shows that it lives.
+    has_lock boolean NOT NULL,
     server_started_at timestamptz NOT NULL DEFAULT pg_postmaster_start_time(),
     ended_at timestamptz,
     fate text CHECK (fate IN ('stopped', 'disconnected', 'died', 'froze')),

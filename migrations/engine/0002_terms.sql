@@ -32,7 +32,7 @@ END $$;
 
 CREATE VIEW stepwell.live_workers AS
 SELECT id, name, machines, started_at FROM stepwell.workers
-WHERE NOT cleared AND ended_at IS NULL AND lease_until > now() AND stepwell.worker_is_connected(id);
+WHERE NOT cleared AND ended_at IS NULL AND lease_until > now() AND (NOT has_lock OR stepwell.worker_is_connected(id));
 
 CREATE FUNCTION stepwell.env_size(env jsonb) RETURNS integer LANGUAGE plpgsql IMMUTABLE AS $$
 DECLARE

@@ -58,6 +58,7 @@ BEGIN
     INSERT INTO stepwell.history (item_id, event, to_state, status, actor)
     SELECT id, 'submitted', state, status, (SELECT stepwell.actor()) FROM added;
     IF FOUND THEN
+        INSERT INTO stepwell.tallies SELECT machine, state, status = 'finished', count(*) FROM added GROUP BY 1, 2, 3;
         INSERT INTO stepwell.nudges (machine, ended_ids, group_keys)
         SELECT machine, array_agg(id) FILTER (WHERE waits_for IS NULL),
                array_agg(DISTINCT group_key) FILTER (WHERE waits_for = 'group')
@@ -169,6 +170,10 @@ BEGIN
     NEW.updated_at := now();
     INSERT INTO stepwell.history (item_id, event, from_state, to_state, status, actor)
     VALUES (OLD.id, event, OLD.state, NEW.state, NEW.status, stepwell.actor());
+    IF (NEW.state, NEW.status = 'finished') <> (OLD.state, OLD.status = 'finished') THEN
+        INSERT INTO stepwell.tallies
+        VALUES (OLD.machine, OLD.state, OLD.status = 'finished', -1), (NEW.machine, NEW.state, NEW.status = 'finished', 1);
+    END IF;
     IF NEW.status IN ('finished', 'cancelled', 'failed')
         OR coalesce(OLD.group_key, NEW.group_key) IS NOT NULL
         OR NEW.parent_id IS DISTINCT FROM OLD.parent_id
@@ -228,6 +233,7 @@ SET jit = off AS $$
 DECLARE
     ids bigint[] := ARRAY(SELECT id FROM deleted);
 BEGIN
+    INSERT INTO stepwell.tallies SELECT machine, state, status = 'finished', -count(*) FROM deleted GROUP BY 1, 2, 3;
     DELETE FROM stepwell.history WHERE item_id = ANY (ids);
     DELETE FROM stepwell.checkpoints WHERE item_id = ANY (ids);
     DELETE FROM stepwell.awaited WHERE item_id = ANY (ids);
@@ -255,6 +261,7 @@ FOR EACH STATEMENT EXECUTE FUNCTION stepwell.items_deleted();
 CREATE FUNCTION stepwell.items_truncated() RETURNS trigger
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
+    DELETE FROM stepwell.tallies;
     DELETE FROM stepwell.history;
     DELETE FROM stepwell.checkpoints;
     DELETE FROM stepwell.awaited;

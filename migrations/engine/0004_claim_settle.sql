@@ -191,6 +191,12 @@ BEGIN
         SELECT id, statement_timestamp(), event, from_state, state, status, by_actor, tried, duration,
             extra ->> 'outcome', extra ->> 'error', extra ->> 'backtrace', extra ->> 'output'
         FROM changed WHERE event IS NOT NULL
+    ), tallied AS (
+        INSERT INTO stepwell.tallies
+        SELECT machine, side.state, side.is_finished, side.count
+        FROM (SELECT machine, from_state AS was, state AS state, status = 'finished' AS is_finished, count(*) FROM changed GROUP BY 1, 2, 3, 4) moved,
+            LATERAL (VALUES (was, false, -count), (state, is_finished, count)) side (state, is_finished, count)
+        WHERE was <> moved.state
     ), nudged AS (
         INSERT INTO stepwell.nudges (machine, ended_ids, group_keys, parent_ids, waiter_ids)
         SELECT machine,

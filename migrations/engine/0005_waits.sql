@@ -32,6 +32,12 @@ BEGIN
     ), recorded AS (
         INSERT INTO stepwell.history (item_id, event, from_state, to_state, status, actor, outcome, error)
         SELECT id, as_event, from_state, state, status, by_actor, as_outcome, error FROM changed
+    ), tallied AS (
+        INSERT INTO stepwell.tallies
+        SELECT machine, side.state, side.is_finished, side.count
+        FROM (SELECT machine, from_state AS was, state AS state, status = 'finished' AS is_finished, count(*) FROM changed GROUP BY 1, 2, 3, 4) moved,
+            LATERAL (VALUES (was, false, -count), (state, is_finished, count)) side (state, is_finished, count)
+        WHERE was <> moved.state
     )
     INSERT INTO stepwell.nudges (machine, ended_ids, group_keys, parent_ids)
     SELECT machine, array_agg(id), array_agg(group_key), array_agg(parent_id)

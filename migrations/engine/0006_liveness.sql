@@ -1,15 +1,19 @@
 -- Who is alive, and what becomes of the items of those who are not.
 
--- The session that calls this holds the worker's lock until it ends.
-CREATE FUNCTION stepwell.worker_join(name text, machines jsonb, lease interval) RETURNS bigint
+-- With `has_lock`, the session that calls this holds the worker's lock until it ends.
+CREATE FUNCTION stepwell.worker_join(name text, machines jsonb, lease interval, has_lock boolean) RETURNS bigint
 LANGUAGE plpgsql AS $$
 DECLARE
     worker bigint;
 BEGIN
-    INSERT INTO stepwell.workers (name, machines, lease_until)
-    VALUES (name, machines, clock_timestamp() + lease) RETURNING id INTO worker;
+    INSERT INTO stepwell.workers (name, machines, lease_until, has_lock)
+    VALUES (name, machines, clock_timestamp() + lease, has_lock) RETURNING id INTO worker;
     INSERT INTO stepwell.worker_sentinels VALUES (worker) ON CONFLICT DO NOTHING;
-    PERFORM pg_advisory_lock(stepwell.lock_key('worker ' || worker));
+    IF has_lock THEN
+        -- It is idle between beats by design.
+        PERFORM pg_advisory_lock(stepwell.lock_key('worker ' || worker)), set_config('idle_session_timeout', '0', false),
+            set_config('application_name', 'stepwell worker ' || worker, false);
+    END IF;
     DELETE FROM stepwell.workers WHERE id IN (
         SELECT id FROM stepwell.workers WHERE cleared AND ended_at < now() - interval '7 days'
         FOR UPDATE SKIP LOCKED);
@@ -64,7 +68,9 @@ CREATE FUNCTION stepwell.worker_disconnect(worker bigint) RETURNS void LANGUAGE 
 BEGIN
     PERFORM pg_terminate_backend(pid) FROM pg_stat_activity
     WHERE datname = current_database() AND application_name = 'stepwell worker ' || worker
-        AND pid <> pg_backend_pid();
+        AND pid <> pg_backend_pid()
+        -- A pooler's idle connections keep the name of whoever used them last.
+        AND (xact_start IS NOT NULL OR (SELECT has_lock FROM stepwell.workers WHERE id = worker));
 EXCEPTION WHEN insufficient_privilege THEN
     -- It connected as another role. Its writes are fenced all the same.
 END $$;
@@ -92,7 +98,7 @@ DECLARE
     lock_is_free boolean;
 BEGIN
     FOR worker IN SELECT * FROM stepwell.workers WHERE NOT cleared AND id <> rescuer LOOP
-        lock_is_free := pg_try_advisory_xact_lock_shared(stepwell.lock_key('worker ' || worker.id));
+        lock_is_free := worker.has_lock AND pg_try_advisory_xact_lock_shared(stepwell.lock_key('worker ' || worker.id));
         CONTINUE WHEN worker.ended_at IS NULL AND NOT lock_is_free AND worker.lease_until > clock_timestamp();
 
         PERFORM stepwell.worker_disconnect(worker.id);

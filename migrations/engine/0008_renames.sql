@@ -17,7 +17,13 @@ BEGIN
         UPDATE stepwell.items i
         SET fence = i.fence + 1, updated_at = now(), state = l.new_state, queue = stepwell.queue_of(l.new_state, i.crashes)
         FROM locked l WHERE i.id = l.id
-        RETURNING i.id, l.state, l.new_state, i.status
+        RETURNING i.id, i.machine, l.state, l.new_state, i.status
+    ), tallied AS (
+        INSERT INTO stepwell.tallies
+        SELECT machine, side.state, side.is_finished, side.count
+        FROM (SELECT machine, state AS was, new_state AS state, false AS is_finished, count(*) FROM changed GROUP BY 1, 2, 3, 4) moved,
+            LATERAL (VALUES (was, false, -count), (state, is_finished, count)) side (state, is_finished, count)
+        WHERE was <> moved.state
     )
     INSERT INTO stepwell.history (item_id, event, from_state, to_state, status, actor)
     SELECT id, 'renamed', state, new_state, status, stepwell.actor() FROM changed;

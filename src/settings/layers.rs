@@ -85,6 +85,11 @@ impl Layers {
                 Some(n) if n < overrides.len() => {
                     return Err(Mistake::new(format!("{}: {}", overrides[n].0, explained(&error))));
                 }
+                _ if error.message().starts_with("missing field") => {
+                    let by =
+                        overrides.first().map(|(variable, _)| format!(", which {variable} is for")).unwrap_or_default();
+                    return Err(self.at(span.start, &format!("{} in [{name}]{by}", explained(&error))));
+                }
                 _ => return Err(self.in_file(&error)),
             }
         }
@@ -112,6 +117,10 @@ fn deserialize<T: DeserializeOwned>(value: Spanned<DeValue<'_>>) -> Result<T, to
 }
 
 fn explained(error: &toml::de::Error) -> String {
+    // A password of digits, written without quotes, would be quoted here.
+    if error.message().starts_with("invalid type") && error.message().ends_with("expected a string") {
+        return "this must be text in quotes".into();
+    }
     match cause_and_help(error.message()) {
         (cause, Some(help)) => format!("{cause}; {help}"),
         (cause, None) => cause,

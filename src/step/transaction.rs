@@ -51,8 +51,8 @@ impl OpenTransaction {
         self.transaction.as_mut().expect("it is only taken when `self` is consumed")
     }
 
-    pub async fn end(mut self, commit: bool) -> Result<(), store::Error> {
-        store::transaction_end(self.connection(), commit).await?;
+    pub async fn end(mut self, commit: bool, worker: i64) -> Result<(), store::Error> {
+        store::transaction_end(self.connection(), commit, worker).await?;
         self.transaction = None;
         Ok(())
     }

@@ -78,7 +78,7 @@ impl Store {
         let mut query = QueryBuilder::new("SELECT count(*) OVER (), key FROM stepwell.items i");
         filter.push_where(&mut query);
         query.push(change.condition()).push(" ORDER BY id LIMIT ").push_bind(limit);
-        let rows: Vec<(i64, String)> = query.build_query_as().persistent(false).fetch_all(&self.pool).await?;
+        let rows: Vec<(i64, String)> = query.build_query_as().persistent(false).fetch_all(self).await?;
         let count = rows.first().map_or(0, |(count, _)| count.unsigned_abs());
         Ok((count, rows.into_iter().map(|(_, key)| key).collect()))
     }
@@ -115,12 +115,12 @@ impl Store {
         let query = sqlx::query_as(
             "DELETE FROM stepwell.pauses WHERE (machine = $1 OR $1 IS NULL) AND (state = $2 OR $2 IS NULL) RETURNING *",
         );
-        Ok(query.bind(machine).bind(state).fetch_all(&self.pool).await?)
+        Ok(query.bind(machine).bind(state).fetch_all(self).await?)
     }
 
     /// Everything that is paused.
     pub async fn pauses(&self) -> Result<Vec<Pause>> {
         let query = sqlx::query_as("SELECT * FROM stepwell.pauses ORDER BY machine NULLS FIRST, state NULLS FIRST");
-        Ok(query.fetch_all(&self.pool).await?)
+        Ok(query.fetch_all(self).await?)
     }
 }

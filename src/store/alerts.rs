@@ -57,7 +57,7 @@ pub(crate) async fn troubles(store: &Store, long_wait: Duration) -> Result<Vec<T
          JOIN stepwell.why USING (id)
          ORDER BY 1, 4 DESC, 2, 3",
     );
-    Ok(query.persistent(false).bind(long_wait.as_secs_f64()).fetch_all(&store.pool).await?)
+    Ok(query.persistent(false).bind(long_wait.as_secs_f64()).fetch_all(store).await?)
 }
 
 /// What one channel knows. Ages are in seconds.
@@ -82,7 +82,7 @@ pub(crate) async fn alert_turn_take(
          WHERE a.taken_until <= now() AND ($3 OR a.due_at <= now())
          RETURNING told, date_part('epoch', now() - told_at) AS told_age, date_part('epoch', now() - news_since) AS news_age",
     );
-    Ok(query.bind(channel).bind(lease.as_secs_f64()).bind(is_urgent).fetch_optional(&store.pool).await?)
+    Ok(query.bind(channel).bind(lease.as_secs_f64()).bind(is_urgent).fetch_optional(store).await?)
 }
 
 /// How a turn ended.
@@ -102,10 +102,6 @@ pub(crate) async fn alert_turn_end(store: &Store, channel: &str, outcome: AlertO
          WHERE channel = $1",
     );
     let query = query.bind(channel).bind(outcome.again_in.as_secs_f64()).bind(outcome.told).bind(outcome.has_news);
-    query
-        .bind(outcome.sent == Some(Ok(())))
-        .bind(outcome.sent.and_then(|sent| sent.err()))
-        .execute(&store.pool)
-        .await?;
+    query.bind(outcome.sent == Some(Ok(()))).bind(outcome.sent.and_then(|sent| sent.err())).execute(store).await?;
     Ok(())
 }

@@ -47,7 +47,7 @@ pub(crate) async fn peek(store: &Store, worker: i64, is_empty: bool, steps: &Ste
         .bind(&steps.states)
         .bind(&steps.caps)
         .bind(&steps.rates)
-        .fetch_all(&store.pool)
+        .fetch_all(store)
         .await?)
 }
 
@@ -85,14 +85,14 @@ pub(crate) async fn claim(store: &Store, worker: i64, machine: &str, step: &Step
         .bind(step.concurrency)
         .bind(rate_name(machine, step))
         .bind(step.rate.as_ref().map(|rate| rate.spacing().as_secs_f64()))
-        .fetch_all(&store.pool)
+        .fetch_all(store)
         .await?)
 }
 
 /// Ends the waits that are over. Returns how many, and when there is more to do.
 pub(crate) async fn wake(store: &Store) -> Result<(i32, Option<Duration>)> {
     let (woken, again_in): (i32, Option<f64>) =
-        sqlx::query_as("SELECT * FROM stepwell.wake()").fetch_one(&store.pool).await?;
+        sqlx::query_as("SELECT * FROM stepwell.wake()").fetch_one(store).await?;
     Ok((woken, again_in.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok())))
 }
 
@@ -106,7 +106,7 @@ pub(crate) async fn is_idle(store: &Store, steps: &StepList) -> Result<bool> {
                  WHERE waits_for <> 'group' AND run_at < now() + interval '1 minute' AND machine = ANY ($1))
              AND NOT EXISTS (SELECT FROM stepwell.peek(0, true, $1, $2, NULL, NULL))",
     );
-    Ok(query.bind(&steps.machines).bind(&steps.states).fetch_one(&store.pool).await?)
+    Ok(query.bind(&steps.machines).bind(&steps.states).fetch_one(store).await?)
 }
 
 /// Ends the delay of items that wait to retry or, given an id, whatever that item's clock waits for.
@@ -116,6 +116,6 @@ pub(crate) async fn timers_skip(store: &Store, item: Option<i64>) -> Result<()> 
          WHERE waits_for <> 'group' AND run_at > now() AND coalesce(id = $1, waits_for = 'time' AND attempt > 0)
          RETURNING stepwell.wake_workers()",
     );
-    query.bind(item).execute(&store.pool).await?;
+    query.bind(item).execute(store).await?;
     Ok(())
 }

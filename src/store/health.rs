@@ -17,7 +17,7 @@ pub(crate) async fn workers_dead(store: &Store) -> Result<Vec<(String, bool)>> {
                     ELSE fate IN ('died', 'froze') AND ended_at > now() - interval '1 day' END
          ORDER BY id",
     );
-    Ok(query.fetch_all(&store.pool).await?)
+    Ok(query.fetch_all(store).await?)
 }
 
 /// Machine, state and count of open items at a step that no live worker knows.
@@ -29,7 +29,7 @@ pub(crate) async fn items_unserved(store: &Store) -> Result<Vec<(String, String,
          WHERE NOT EXISTS (SELECT FROM stepwell.live_workers w WHERE w.machines -> machine -> 'steps' ? state)
          ORDER BY 1, 2",
     );
-    Ok(query.fetch_all(&store.pool).await?)
+    Ok(query.fetch_all(store).await?)
 }
 
 /// Everything that has kept vacuum from removing dead rows for longer than `limit`: what it is, and how to end it.
@@ -50,12 +50,10 @@ pub(crate) async fn vacuum_blockers(store: &Store, limit: Duration) -> Result<Ve
          SELECT format('the replication slot %s lags far behind', slot_name), 'let its standby catch up, or drop the slot'
          FROM pg_replication_slots WHERE age(xmin) > 100000",
     );
-    Ok(query.bind(limit.as_secs_f64()).fetch_all(&store.pool).await?)
+    Ok(query.bind(limit.as_secs_f64()).fetch_all(store).await?)
 }
 
 /// Each channel whose last message could not be sent, with the error.
 pub(crate) async fn alerts_failing(store: &Store) -> Result<Vec<(String, String)>> {
-    Ok(sqlx::query_as("SELECT channel, error FROM stepwell.alerts WHERE error IS NOT NULL")
-        .fetch_all(&store.pool)
-        .await?)
+    Ok(sqlx::query_as("SELECT channel, error FROM stepwell.alerts WHERE error IS NOT NULL").fetch_all(store).await?)
 }

@@ -27,7 +27,7 @@ pub(crate) async fn claims_lost(store: &Store, rows: &[Fenced]) -> Result<Vec<Fe
     }
     let (ids, fences) = Fenced::columns(rows);
     let query = sqlx::query_scalar("SELECT stepwell.held($1, $2, false)");
-    let held: HashSet<i64> = query.bind(ids).bind(fences).fetch_all(&store.pool).await?.into_iter().collect();
+    let held: HashSet<i64> = query.bind(ids).bind(fences).fetch_all(store).await?.into_iter().collect();
     Ok(rows.iter().filter(|row| !held.contains(&row.id)).copied().collect())
 }
 
@@ -35,7 +35,7 @@ pub(crate) async fn checkpoint_load(store: &Store, item: i64, visit: i64) -> Res
     let query = sqlx::query_scalar(
         "SELECT value::text FROM stepwell.checkpoints WHERE item_id = $1 AND visit = $2 AND value IS NOT NULL",
     );
-    Ok(query.bind(item).bind(visit).fetch_optional(&store.pool).await?)
+    Ok(query.bind(item).bind(visit).fetch_optional(store).await?)
 }
 
 /// False if the item is no longer ours.
@@ -53,7 +53,7 @@ pub(crate) async fn checkpoint_save(
              progress = coalesce(excluded.progress, CASE WHEN c.visit = excluded.visit THEN c.progress END)",
     );
     let saved = query.persistent(false).bind(row.id).bind(row.fence).bind(value).bind(progress);
-    Ok(saved.execute(&store.pool).await?.rows_affected() == 1)
+    Ok(saved.execute(store).await?.rows_affected() == 1)
 }
 
 /// Books the next free turn of a permit, and returns how long it is until then.
@@ -63,7 +63,7 @@ pub(crate) async fn permit_reserve(store: &Store, name: &str, spacing: Duration)
          ON CONFLICT (name) DO UPDATE SET opens_at = greatest(r.opens_at, clock_timestamp()) + make_interval(secs => $2)
          RETURNING date_part('epoch', opens_at - clock_timestamp()) - $2",
     );
-    let seconds: f64 = query.bind(name).bind(spacing.as_secs_f64()).fetch_one(&store.pool).await?;
+    let seconds: f64 = query.bind(name).bind(spacing.as_secs_f64()).fetch_one(store).await?;
     Ok(Duration::try_from_secs_f64(seconds).unwrap_or_default())
 }
 
@@ -73,7 +73,7 @@ pub(crate) async fn permit_close(store: &Store, name: &str, time: Duration) -> R
          ON CONFLICT (name) DO UPDATE
          SET opens_at = greatest(r.opens_at, excluded.opens_at), closed_until = greatest(r.closed_until, excluded.closed_until)",
     );
-    query.bind(name).bind(time.as_secs_f64()).execute(&store.pool).await?;
+    query.bind(name).bind(time.as_secs_f64()).execute(store).await?;
     Ok(())
 }
 
@@ -81,12 +81,12 @@ pub(crate) async fn permit_is_closed(store: &Store, name: &str) -> Result<bool> 
     let query = sqlx::query_scalar(
         "SELECT EXISTS (SELECT FROM stepwell.rates WHERE name = 'permit ' || $1 AND closed_until > now())",
     );
-    Ok(query.bind(name).fetch_one(&store.pool).await?)
+    Ok(query.bind(name).fetch_one(store).await?)
 }
 
 pub(crate) async fn lock_take(store: &Store, name: &str, holder: Fenced) -> Result<bool> {
     let query = sqlx::query_scalar("SELECT stepwell.lock_take($1, $2, $3)");
-    Ok(query.bind(name).bind(holder.id).bind(holder.fence).fetch_one(&store.pool).await?)
+    Ok(query.bind(name).bind(holder.id).bind(holder.fence).fetch_one(store).await?)
 }
 
 /// A server process in one particular transaction.
@@ -101,11 +101,14 @@ pub(crate) async fn transaction_begin(connection: &mut PgConnection) -> Result<B
     Ok(sqlx::query_as("SELECT pg_backend_pid() AS pid, now() AS began_at").fetch_one(connection).await?)
 }
 
-pub(crate) async fn transaction_end(connection: &mut PgConnection, commit: bool) -> Result<()> {
+pub(crate) async fn transaction_end(connection: &mut PgConnection, commit: bool, worker: i64) -> Result<()> {
     // The next step on this connection must not inherit a search_path, a temporary table or a lock.
+    // Behind a pooler, a reset also undoes what was asked for on connecting.
     let ending = format!(
-        "{}; RESET ROLE; RESET ALL; DISCARD TEMP; CLOSE ALL; UNLISTEN *; SELECT pg_advisory_unlock_all()",
-        if commit { "COMMIT" } else { "ROLLBACK" }
+        "{}; RESET ROLE; RESET ALL; DISCARD TEMP; CLOSE ALL; UNLISTEN *; SELECT pg_advisory_unlock_all();
+         SET application_name = '{}'; SET client_encoding = 'UTF8'; SET TimeZone = 'UTC'",
+        if commit { "COMMIT" } else { "ROLLBACK" },
+        super::application_name(worker),
     );
     sqlx::raw_sql(sqlx::AssertSqlSafe(ending)).execute(connection).await?;
     Ok(())
@@ -115,7 +118,7 @@ pub(crate) async fn backend_terminate(store: &Store, backend: Backend) -> Result
     sqlx::query("SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE pid = $1 AND xact_start = $2")
         .bind(backend.pid)
         .bind(backend.began_at)
-        .execute(&store.pool)
+        .execute(store)
         .await?;
     Ok(())
 }

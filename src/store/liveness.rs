@@ -3,7 +3,11 @@
 use std::time::Duration;
 
 use serde_json::Value;
-use sqlx::postgres::{PgConnectOptions, PgListener, PgPoolOptions};
+use sqlx::{
+    FromRow, Postgres,
+    postgres::{PgArguments, PgConnectOptions, PgListener, PgPoolOptions, PgRow},
+    query::Query,
+};
 
 use super::{Result, Store};
 
@@ -12,9 +16,10 @@ pub(crate) fn application_name(worker: i64) -> String {
     format!("stepwell worker {worker}")
 }
 
-/// Holds the worker's advisory lock for as long as it lasts.
+/// Holds the worker's advisory lock for as long as it lasts. Behind a pooler, where a session
+/// is not its own, it has only the lease.
 pub(crate) struct Lifeline {
-    listener: PgListener,
+    listener: Option<PgListener>,
     store: Store,
     pub worker: i64,
     pub installation: String,
@@ -36,30 +41,49 @@ pub(crate) struct Rescued {
 }
 
 impl Lifeline {
-    pub async fn join(options: PgConnectOptions, name: &str, machines: &Value, lease: Duration) -> Result<Self> {
-        let pool = PgPoolOptions::new().max_connections(1).acquire_timeout(Duration::from_secs(2));
-        let store = Store::lazy(options, pool);
-        let mut listener = PgListener::connect_with(&store.pool).await?;
-        // A new connection would not hold the lock.
-        listener.eager_reconnect(false);
-        listener.listen("stepwell").await?;
-        let query = sqlx::query_as(
-            "SELECT stepwell.worker_join($1, $2, make_interval(secs => $3)), (SELECT id FROM stepwell.installation)",
+    pub async fn join(
+        options: PgConnectOptions,
+        is_pooled: bool,
+        name: &str,
+        machines: &Value,
+        lease: Duration,
+    ) -> Result<Self> {
+        let pool = PgPoolOptions::new().max_connections(1).acquire_timeout(Duration::from_secs(if is_pooled {
+            15
+        } else {
+            2
+        }));
+        let store = Store::lazy(options, is_pooled, pool);
+        let mut lifeline = Self { listener: None, store, worker: 0, installation: String::new() };
+        if !is_pooled {
+            let listener = lifeline.listener.insert(PgListener::connect_with(&lifeline.store.pool).await?);
+            // A new connection would not hold the lock.
+            listener.eager_reconnect(false);
+            listener.listen("stepwell").await?;
+        }
+        let join = sqlx::query(
+            "SELECT stepwell.worker_join($1, $2, make_interval(secs => $3), $4), id FROM stepwell.installation",
         );
-        let (worker, installation) =
-            query.bind(name).bind(machines).bind(lease.as_secs_f64()).fetch_one(&mut listener).await?;
-        // This connection is idle between beats by design.
-        sqlx::query("SELECT set_config('application_name', $1, false), set_config('idle_session_timeout', '0', false)")
-            .bind(application_name(worker))
-            .execute(&mut listener)
-            .await?;
-        Ok(Self { listener, store, worker, installation })
+        let joined = lifeline.fetch(join.bind(name).bind(machines).bind(lease.as_secs_f64()).bind(!is_pooled)).await?;
+        let joined = joined.first().ok_or(sqlx::Error::RowNotFound)?;
+        (lifeline.worker, lifeline.installation) = FromRow::from_row(joined)?;
+        Ok(lifeline)
     }
 
-    /// `None` once the connection is lost.
+    async fn fetch(&mut self, query: Query<'_, Postgres, PgArguments>) -> sqlx::Result<Vec<PgRow>> {
+        match &mut self.listener {
+            Some(listener) => query.fetch_all(listener).await,
+            None => query.fetch_all(&self.store).await,
+        }
+    }
+
+    /// `None` once the connection is lost. Behind a pooler there are no notices, and workers poll.
     pub async fn notice(&mut self) -> Result<Option<Notice>> {
-        let notification = self.listener.try_recv().await?;
-        Ok(notification.map(|heard| if heard.payload() == "audit" { Notice::Audit } else { Notice::Work }))
+        let Some(listener) = &mut self.listener else { return std::future::pending().await };
+        Ok(listener
+            .try_recv()
+            .await?
+            .map(|heard| if heard.payload() == "audit" { Notice::Audit } else { Notice::Work }))
     }
 
     /// False if another worker has already declared this one gone.
@@ -67,22 +91,20 @@ impl Lifeline {
         let query = sqlx::query(
             "UPDATE stepwell.workers
              SET lease_until = clock_timestamp() + make_interval(secs => $2), machines = coalesce($3, machines)
-             WHERE id = $1 AND ended_at IS NULL",
+             WHERE id = $1 AND ended_at IS NULL RETURNING id",
         );
-        let renewed = query.bind(self.worker).bind(lease.as_secs_f64()).bind(machines);
-        Ok(renewed.execute(&mut self.listener).await?.rows_affected() == 1)
+        Ok(!self.fetch(query.bind(self.worker).bind(lease.as_secs_f64()).bind(machines)).await?.is_empty())
     }
 
     pub async fn rescue(&mut self) -> Result<Vec<Rescued>> {
-        let query = sqlx::query_as("SELECT * FROM stepwell.rescue($1)");
-        Ok(query.bind(self.worker).fetch_all(&mut self.listener).await?)
+        let rows = self.fetch(sqlx::query("SELECT * FROM stepwell.rescue($1)").bind(self.worker)).await?;
+        Ok(rows.iter().map(Rescued::from_row).collect::<sqlx::Result<_>>()?)
     }
 
     /// Ends `worker`, this one or an earlier life of it, at no cost to its items.
     pub async fn leave(&mut self, worker: i64) -> Result<()> {
         let fate = if worker == self.worker { "stopped" } else { "disconnected" };
-        let query = sqlx::query("SELECT stepwell.worker_leave($1, $2)");
-        query.bind(worker).bind(fate).execute(&mut self.listener).await?;
+        self.fetch(sqlx::query("SELECT stepwell.worker_leave($1, $2)").bind(worker).bind(fate)).await?;
         Ok(())
     }
 

@@ -76,16 +76,37 @@ pub struct HistoryRow {
 impl Store {
     /// Up to `limit` items with an id above `after`, oldest first.
     pub async fn items(&self, filter: &Filter, after: i64, limit: i64) -> Result<Vec<ItemRow>> {
-        let mut query = QueryBuilder::new("SELECT to_jsonb(page) FROM (SELECT * FROM stepwell.items i");
+        let mut query =
+            QueryBuilder::new("SELECT to_jsonb(i) FROM stepwell.items i WHERE id = ANY (ARRAY(SELECT id FROM (");
+        // Walking the ids in order would pass every finished item, so a few open ones are sorted instead.
+        let is_sparse = self.is_sparse(filter).await?;
+        query.push("SELECT id FROM stepwell.items i");
         filter.push_where(&mut query);
+        if is_sparse {
+            query.push(" AND (status = 'ready' OR status = 'running' OR status IN ('waiting', 'failed', 'cancelled')) OFFSET 0");
+        }
         query
-            .push(" AND id > ")
+            .push(") matching WHERE id > ")
             .push_bind(after)
             .push(" ORDER BY id LIMIT ")
             .push_bind(limit)
-            .push(") page ORDER BY id");
-        let rows: Vec<Json<ItemRow>> = query.build_query_scalar().persistent(false).fetch_all(&self.pool).await?;
+            .push(")) ORDER BY id");
+        let rows: Vec<Json<ItemRow>> = query.build_query_scalar().persistent(false).fetch_all(self).await?;
         Ok(rows.into_iter().map(|row| row.0).collect())
+    }
+
+    /// Whether `filter` can match only items that are not finished, and those are few.
+    async fn is_sparse(&self, filter: &Filter) -> Result<bool> {
+        if !filter.keys.is_empty() {
+            return Ok(false);
+        }
+        let query = sqlx::query_scalar(
+            "SELECT coalesce(sum(count) FILTER (WHERE NOT is_finished), 0) <= 100000 AND ($3 OR coalesce(sum(count) FILTER (
+                 WHERE is_finished AND coalesce(state = $2, true)), 0) = 0)
+             FROM stepwell.tallies WHERE coalesce(machine = $1, true)",
+        );
+        let is_open = filter.status.is_some_and(|status| status != Status::Finished);
+        Ok(query.bind(&filter.machine).bind(&filter.state).bind(is_open).fetch_one(self).await?)
     }
 
     /// One item, if it exists.
@@ -99,14 +120,14 @@ impl Store {
             "SELECT to_jsonb(h) || jsonb_build_object('seconds', date_part('epoch', duration))
              FROM stepwell.history h WHERE item_id = $1 ORDER BY id DESC LIMIT $2",
         );
-        let rows: Vec<Json<HistoryRow>> = query.bind(item).bind(limit).fetch_all(&self.pool).await?;
+        let rows: Vec<Json<HistoryRow>> = query.bind(item).bind(limit).fetch_all(self).await?;
         Ok(rows.into_iter().rev().map(|row| row.0).collect())
     }
 
     /// What an item waits for and what to do about it. `None` if there is no such item.
     pub async fn why(&self, item: i64) -> Result<Option<String>> {
         let query = sqlx::query_scalar("SELECT why FROM stepwell.why WHERE id = $1");
-        Ok(query.bind(item).fetch_optional(&self.pool).await?)
+        Ok(query.bind(item).fetch_optional(self).await?)
     }
 
     /// The ids of a machine's items that are neither finished nor cancelled.
@@ -115,17 +136,17 @@ impl Store {
             "SELECT id FROM stepwell.items
              WHERE machine = $1 AND (status = 'ready' OR status = 'running' OR status IN ('waiting', 'failed'))",
         );
-        Ok(query.bind(machine).fetch_all(&self.pool).await?)
+        Ok(query.bind(machine).fetch_all(self).await?)
     }
 
     /// Refuses a machine or state that is not known, naming those that are.
     pub async fn ensure_known(&self, machine: &str, state: Option<&str>) -> Result<()> {
         let query = sqlx::query(
             "SELECT (stepwell.machine_named($1)).name, CASE WHEN $2::text IS NOT NULL
-                 AND NOT EXISTS (SELECT FROM stepwell.items WHERE machine = $1 AND state = $2 AND stepwell.state_kind($1, $2) IS NULL)
+                 AND NOT EXISTS (SELECT FROM stepwell.tallies WHERE machine = $1 AND state = $2 HAVING sum(count) > 0)
                  THEN stepwell.state_kind_checked($1, $2) END",
         );
-        query.persistent(false).bind(machine).bind(state).execute(&self.pool).await?;
+        query.persistent(false).bind(machine).bind(state).execute(self).await?;
         Ok(())
     }
 }

@@ -47,7 +47,7 @@ pub(crate) async fn machines_register(store: &Store, machines: &[&Machine]) -> R
 
 /// What registering would strand. Changes nothing.
 pub(crate) async fn machines_check(store: &Store, machines: &[&Machine]) -> Result<Vec<Stranded>> {
-    let mut connection = store.pool.acquire().await?;
+    let mut connection = store.begin().await?;
     let mut stranded = Vec::new();
     for machine in machines {
         let known = registered(&mut connection, machine).await?;
@@ -155,5 +155,5 @@ pub(crate) async fn machines_abandoned(store: &Store, known: &[&str]) -> Result<
              AND NOT EXISTS (SELECT FROM stepwell.live_workers w WHERE w.machines ? m.name)
          GROUP BY name ORDER BY name",
     );
-    Ok(query.bind(known).fetch_all(&store.pool).await?)
+    Ok(query.bind(known).fetch_all(store).await?)
 }

@@ -26,16 +26,15 @@ impl Ledger {
 
     pub async fn exists(&self, store: &Store) -> Result<bool> {
         let exists = sqlx::query_scalar("SELECT to_regclass($1) IS NOT NULL").bind(&self.table);
-        Ok(exists.fetch_one(&store.pool).await?)
+        Ok(exists.fetch_one(store).await?)
     }
 
     pub async fn is_applied(&self, store: &Store) -> Result<bool> {
         if !self.exists(store).await? {
             return Ok(false);
         }
-        let applied: Vec<Vec<u8>> = sqlx::query_scalar(AssertSqlSafe(format!("SELECT checksum FROM {}", self.table)))
-            .fetch_all(&store.pool)
-            .await?;
+        let applied: Vec<Vec<u8>> =
+            sqlx::query_scalar(AssertSqlSafe(format!("SELECT checksum FROM {}", self.table))).fetch_all(store).await?;
         Ok(self.migrator.iter().all(|migration| applied.iter().any(|sum| **sum == *migration.checksum)))
     }
 
@@ -59,5 +58,5 @@ impl Ledger {
 
 /// The server's version, as in `150004`.
 pub(crate) async fn server_version(store: &Store) -> Result<i32> {
-    Ok(sqlx::query_scalar("SELECT current_setting('server_version_num')::integer").fetch_one(&store.pool).await?)
+    Ok(sqlx::query_scalar("SELECT current_setting('server_version_num')::integer").fetch_one(store).await?)
 }

@@ -4,6 +4,7 @@ mod act;
 mod alerts;
 mod claim;
 mod error;
+mod executor;
 mod filter;
 mod health;
 mod held;
@@ -41,6 +42,7 @@ pub(crate) use schedules::*;
 pub(crate) use settle::*;
 pub(crate) use submit::SeenKeys;
 pub use submit::{Effect, Submitted, submit};
+pub(crate) use tally::tallies_fold;
 pub use tally::{Cause, Count, WorkerRow};
 
 /// What the store's methods return.
@@ -48,26 +50,40 @@ pub type Result<T> = std::result::Result<T, Error>;
 
 const CONNECT_PATIENCE: Duration = Duration::from_secs(10);
 
-/// A database that holds Stepwell's schema. Clones share one pool.
-#[derive(Clone)]
+/// A database that holds Stepwell's schema. Clones share one pool. `&Store` is an sqlx executor,
+/// for queries of your own.
+#[derive(Debug, Clone)]
 pub struct Store {
     pool: PgPool,
+    /// Behind a pooler in transaction mode, where nothing outlasts a transaction.
+    is_pooled: bool,
     actor: String,
 }
 
 impl Store {
-    pub(crate) async fn connect(options: PgConnectOptions) -> Result<Self> {
+    pub(crate) async fn connect(options: PgConnectOptions, may_be_pooled: bool) -> Result<Self> {
         // A pool would keep trying, and then report only that it timed out.
-        let connection = tokio::time::timeout(CONNECT_PATIENCE, options.connect())
-            .await
-            .map_err(|_| sqlx::Error::Io(std::io::ErrorKind::TimedOut.into()))??;
-        connection.close().await?;
-        Ok(Self::lazy(options, PgPoolOptions::new().max_connections(4)))
+        let probe = async {
+            if !may_be_pooled {
+                return options.connect().await?.close().await.map(|()| false);
+            }
+            let mut connections = tokio::try_join!(options.connect(), options.connect())?.into();
+            let is_pooled = executor::are_pooled(&mut connections).await?;
+            futures_util::future::try_join_all(connections.map(Connection::close)).await.map(|_| is_pooled)
+        };
+        let timed_out = |_| sqlx::Error::Io(std::io::ErrorKind::TimedOut.into());
+        let is_pooled = tokio::time::timeout(CONNECT_PATIENCE, probe).await.map_err(timed_out)??;
+        Ok(Self::lazy(options, is_pooled, PgPoolOptions::new().max_connections(4)))
     }
 
-    pub(crate) fn lazy(options: PgConnectOptions, pool: PgPoolOptions) -> Self {
-        let pool = pool.connect_lazy_with(options.disable_statement_logging());
-        Self { pool, actor: String::new() }
+    pub(crate) fn lazy(options: PgConnectOptions, is_pooled: bool, pool: PgPoolOptions) -> Self {
+        // A named statement would stay behind on a server connection that others get next.
+        let options = if is_pooled { options.statement_cache_capacity(0) } else { options };
+        Self { pool: pool.connect_lazy_with(options.disable_statement_logging()), is_pooled, actor: String::new() }
+    }
+
+    pub(crate) fn is_pooled(&self) -> bool {
+        self.is_pooled
     }
 
     /// The same store, with `actor` recorded in the history for what is done through it.
@@ -77,16 +93,13 @@ impl Store {
         self
     }
 
-    /// The pool, for queries of your own.
+    /// The pool, to begin transactions of your own.
     pub fn pool(&self) -> &PgPool {
         &self.pool
     }
 
     async fn begin(&self) -> Result<sqlx::PgTransaction<'static>> {
-        // A task of its own, because a `begin` dropped halfway leaves its connection in a transaction.
-        let pool = self.pool.clone();
-        let begun = tokio::spawn(async move { pool.begin().await }).await;
-        let mut transaction = begun.map_err(|_| sqlx::Error::WorkerCrashed)??;
+        let mut transaction = self.begin_plain().await?;
         sqlx::query("SELECT set_config('stepwell.actor', $1, true)")
             .bind(&self.actor)
             .execute(&mut *transaction)

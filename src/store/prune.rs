@@ -25,5 +25,5 @@ pub(crate) async fn prune(store: &Store, machine: &str, keep: Duration, after: &
              DELETE FROM stepwell.items WHERE id = ANY (ARRAY(TABLE expired)) RETURNING id)
          SELECT (SELECT max(key) FROM page), (SELECT count(*) FROM deleted)",
     );
-    Ok(query.persistent(false).bind(machine).bind(keep.as_secs_f64()).bind(after).fetch_one(&store.pool).await?)
+    Ok(query.persistent(false).bind(machine).bind(keep.as_secs_f64()).bind(after).fetch_one(store).await?)
 }

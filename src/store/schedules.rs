@@ -63,7 +63,7 @@ pub(crate) async fn schedule_cursor(store: &Store, machine: &str, schedule: &Sch
          LEFT JOIN LATERAL (SELECT * FROM stepwell.items WHERE (machine, key) = ($1, s.last_key)) i ON true
          WHERE (s.machine, name, cron, timezone) = ($1, $2, $3, $4)",
     );
-    Ok(of_schedule!(query, machine, schedule).persistent(false).fetch_optional(&store.pool).await?)
+    Ok(of_schedule!(query, machine, schedule).persistent(false).fetch_optional(store).await?)
 }
 
 /// Moves the cursor and submits the ticks' items in one commit. False if another worker was first.
@@ -128,10 +128,10 @@ pub(crate) async fn pings_take(store: &Store, machine: &str, url: &str, success:
          UPDATE stepwell.pings SET attempts = attempts + 1, due_at = now() + interval '30 s' * (attempts + 1)
          WHERE item_id IN (TABLE owed) RETURNING item_id",
     );
-    Ok(query.bind(machine).bind(monitor_id(url)).bind(success).bind(PING_ATTEMPTS_MAX).fetch_all(&store.pool).await?)
+    Ok(query.bind(machine).bind(monitor_id(url)).bind(success).bind(PING_ATTEMPTS_MAX).fetch_all(store).await?)
 }
 
 pub(crate) async fn pings_done(store: &Store, runs: &[i64]) -> Result<()> {
-    sqlx::query("DELETE FROM stepwell.pings WHERE item_id = ANY ($1)").bind(runs).execute(&store.pool).await?;
+    sqlx::query("DELETE FROM stepwell.pings WHERE item_id = ANY ($1)").bind(runs).execute(store).await?;
     Ok(())
 }

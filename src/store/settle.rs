@@ -68,7 +68,7 @@ pub(crate) async fn strays_hand_back(store: &Store, worker: i64, held: &[i64]) -
              HAVING count(*) > 0) strays,
              stepwell.settle('', ids, fences, NULL, NULL, statuses, NULL, NULL, NULL)",
     );
-    query.persistent(false).bind(worker).bind(held).execute(&store.pool).await?;
+    query.persistent(false).bind(worker).bind(held).execute(store).await?;
     Ok(())
 }
 

@@ -53,6 +53,10 @@ pub(crate) struct SeenKeys(sqlx::PgConnection);
 impl SeenKeys {
     pub async fn new(store: &Store) -> Result<Self> {
         let mut connection = store.pool.acquire().await?.detach();
+        if store.is_pooled {
+            // Only a transaction keeps it on one server connection. It ends with the connection.
+            sqlx::raw_sql("BEGIN").execute(&mut connection).await?;
+        }
         sqlx::raw_sql(r#"CREATE TEMPORARY TABLE seen (key text COLLATE "C" PRIMARY KEY, content bigint, line bigint)"#)
             .execute(&mut connection)
             .await?;

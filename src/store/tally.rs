@@ -68,10 +68,9 @@ macro_rules! counts {
             "SELECT c.machine, state, status, count,
                  CASE WHEN status = 'running' OR (status = 'ready' AND NOT stepwell.is_paused(c.machine, state))
                       THEN count ELSE due END AS active
-             FROM (
-                 SELECT machine, state, status, count(*),
-                     count(*) FILTER (WHERE waits_for <> 'group' AND run_at < now() + interval '1 minute') AS due
-                 FROM ", $items, " GROUP BY 1, 2, 3) c
+             FROM (",
+            $items,
+            ") c
              LEFT JOIN stepwell.machines m ON m.name = c.machine
              ORDER BY c.machine, array_position(m.steps || m.finals, state::text COLLATE \"default\"), state, status"
         )
@@ -94,26 +93,30 @@ macro_rules! causes {
 impl Store {
     /// Counts of all items, or of one machine's, with states in the machine's order.
     pub async fn counts(&self, machine: Option<&str>) -> Result<Vec<Count>> {
-        let query = sqlx::query_as(counts!("stepwell.items WHERE machine = $1 OR $1 IS NULL"));
-        Ok(query.persistent(false).bind(machine).fetch_all(&self.pool).await?)
+        let query = sqlx::query_as(counts!("SELECT * FROM stepwell.counts() WHERE machine = $1 OR $1 IS NULL"));
+        Ok(query.persistent(false).bind(machine).fetch_all(self).await?)
     }
 
     /// Counts of these items and all their descendants.
     pub async fn family_counts(&self, items: &[i64]) -> Result<Vec<Count>> {
-        let query = sqlx::query_as(with_family!(counts!("stepwell.items JOIN family USING (id)")));
-        Ok(query.persistent(false).bind(items).fetch_all(&self.pool).await?)
+        let query = sqlx::query_as(with_family!(counts!(
+            "SELECT machine, state, status, count(*),
+                 count(*) FILTER (WHERE waits_for <> 'group' AND run_at < now() + interval '1 minute') AS due
+             FROM stepwell.items JOIN family USING (id) GROUP BY 1, 2, 3"
+        )));
+        Ok(query.persistent(false).bind(items).fetch_all(self).await?)
     }
 
     /// The `limit` commonest causes of failure.
     pub async fn causes(&self, machine: Option<&str>, limit: i64) -> Result<Vec<Cause>> {
         let query = sqlx::query_as(causes!("stepwell.items WHERE (machine = $1 OR $1 IS NULL)"));
-        Ok(query.persistent(false).bind(machine).bind(limit).fetch_all(&self.pool).await?)
+        Ok(query.persistent(false).bind(machine).bind(limit).fetch_all(self).await?)
     }
 
     /// The `limit` commonest causes of failure among these items and their descendants.
     pub async fn family_causes(&self, items: &[i64], limit: i64) -> Result<Vec<Cause>> {
         let query = sqlx::query_as(with_family!(causes!("stepwell.items JOIN family USING (id) WHERE true")));
-        Ok(query.persistent(false).bind(items).bind(limit).fetch_all(&self.pool).await?)
+        Ok(query.persistent(false).bind(items).bind(limit).fetch_all(self).await?)
     }
 
     /// Machine, key and explanation of up to `limit` waiting or ready items among these and their descendants.
@@ -124,7 +127,7 @@ impl Store {
                  ORDER BY waits_for IN ('children', 'group') NULLS FIRST, id LIMIT $2)
              ORDER BY id"
         ));
-        Ok(query.persistent(false).bind(items).bind(limit).fetch_all(&self.pool).await?)
+        Ok(query.persistent(false).bind(items).bind(limit).fetch_all(self).await?)
     }
 
     /// For each final state, how many of these items and their descendants finished with a message, and one of them.
@@ -134,7 +137,7 @@ impl Store {
              FROM stepwell.items JOIN family USING (id) WHERE status = 'finished' AND status_message IS NOT NULL
              GROUP BY 1, 2 ORDER BY 1, 2"
         ));
-        Ok(query.persistent(false).bind(items).fetch_all(&self.pool).await?)
+        Ok(query.persistent(false).bind(items).fetch_all(self).await?)
     }
 
     /// The workers that are alive.
@@ -143,6 +146,11 @@ impl Store {
             "SELECT name, started_at, ARRAY(SELECT jsonb_object_keys(machines) ORDER BY 1) AS machines
              FROM stepwell.live_workers ORDER BY id",
         );
-        Ok(query.fetch_all(&self.pool).await?)
+        Ok(query.fetch_all(self).await?)
     }
+}
+
+pub(crate) async fn tallies_fold(store: &Store) -> Result<()> {
+    sqlx::query("SELECT stepwell.tallies_fold()").execute(store).await?;
+    Ok(())
 }

@@ -9,7 +9,7 @@ mod schedules;
 
 use std::{sync::Arc, time::Duration};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use futures_util::{FutureExt, future::join_all};
 use tokio_util::sync::CancellationToken;
 
@@ -21,6 +21,7 @@ use crate::{
 pub(crate) use channel::Channel;
 pub(crate) use message::Message;
 
+const PATIENCE: Duration = Duration::from_secs(40);
 const LAST_PATIENCE: Duration = Duration::from_secs(5);
 const PAUSE_AFTER_ERROR: Duration = Duration::from_secs(2);
 
@@ -94,12 +95,17 @@ impl Duties {
     /// Returns how long until it is worth doing again.
     async fn once(&self, duty: &Duty, is_last: bool) -> Result<Duration> {
         match duty {
-            Duty::Fire(machine, schedule) => schedules::fire(&self.store, &machine.name, schedule).await,
-            Duty::Ping(machine, url) => schedules::ping(&self.store, machine, url).await,
+            Duty::Fire(machine, schedule) => answered(schedules::fire(&self.store, &machine.name, schedule)).await,
+            Duty::Ping(machine, url) => answered(schedules::ping(&self.store, machine, url)).await,
             Duty::Prune(machine, keep) => prune::pass(&self.store, &machine.name, *keep).await,
-            Duty::Alert(channel) => alerts::look(&self.site, &self.store, channel, is_last).await,
+            Duty::Alert(channel) => answered(alerts::look(&self.site, &self.store, channel, is_last)).await,
         }
     }
+}
+
+/// A query that was sent just before the network went silent would wait for ever.
+async fn answered<T, E: Into<anyhow::Error>>(work: impl Future<Output = Result<T, E>>) -> Result<T> {
+    tokio::time::timeout(PATIENCE, work).await.context("the database does not answer")?.map_err(Into::into)
 }
 
 impl Duty {

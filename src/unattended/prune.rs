@@ -11,7 +11,7 @@ pub(super) async fn pass(store: &Store, machine: &str, keep: Duration) -> Result
     let (mut after, mut pruned) = (Some(String::new()), 0);
     while let Some(key) = after {
         let began = Instant::now();
-        let (last, deleted) = store::prune(store, machine, keep, &key).await?;
+        let (last, deleted) = super::answered(store::prune(store, machine, keep, &key)).await?;
         (after, pruned) = (last, pruned + deleted);
         // It never takes more than half of one connection's time.
         tokio::time::sleep(began.elapsed()).await;

@@ -17,7 +17,7 @@ const PING_EVERY: Duration = Duration::from_secs(1);
 
 pub(super) async fn fire(store: &Store, machine: &str, schedule: &Arc<Schedule>) -> Result<Duration> {
     let Some(cursor) = store::schedule_cursor(store, machine, schedule).await? else {
-        store::schedule_add(store.pool(), machine, schedule).await?;
+        store::schedule_add(store, machine, schedule).await?;
         return Ok(Duration::ZERO);
     };
     let Some(next) = schedule.ticks_after(cursor.fired_until).next() else { return Ok(LOOK_EVERY) };

@@ -17,7 +17,7 @@ const AUDIT_EVERY: Duration = Duration::from_secs(1);
 /// A routine audit skips claims younger than this. Most are, and their settle is fenced anyway.
 const AUDIT_AGE_MIN: Duration = Duration::from_millis(250);
 const WAKE_EVERY: Duration = Duration::from_millis(500);
-const RENAME_EVERY: Duration = Duration::from_secs(5);
+const TIDY_EVERY: Duration = Duration::from_secs(5);
 const GAP: Duration = Duration::from_millis(10);
 const GAP_AFTER_ERROR: Duration = Duration::from_millis(250);
 const NEVER: Duration = Duration::from_secs(366 * 86_400);
@@ -26,21 +26,21 @@ const NEVER: Duration = Duration::from_secs(366 * 86_400);
 pub(super) enum Chore {
     Audit,
     Wake,
-    Rename,
+    Tidy,
     Idle,
 }
 
 pub(super) enum Report {
     Audited { lost: Vec<Fenced>, pauses: Vec<Pause> },
     Woke { woken: i32, again_in: Option<Duration> },
-    Renamed,
+    Tidied,
     Idle(bool),
 }
 
 pub(super) struct Chores {
     audit: Duty,
     pub wake: Duty,
-    rename: Duty,
+    tidy: Duty,
     pub idle: Duty,
     /// Nothing is claimed before: a claim could be kept into a paused step.
     pub knows_pauses: bool,
@@ -53,7 +53,7 @@ impl Chores {
         Self {
             audit: Duty::due_at(now),
             wake: Duty::due_at(now),
-            rename: Duty::due_at(now + RENAME_EVERY),
+            tidy: Duty::due_at(now + TIDY_EVERY),
             idle: Duty::due_at(now + NEVER),
             knows_pauses: false,
             audits_all: false,
@@ -63,7 +63,7 @@ impl Chores {
 
     pub fn next(&self) -> Option<Instant> {
         let idle = self.idle.next().filter(|_| self.until_idle);
-        [self.audit.next(), self.wake.next(), self.rename.next(), idle].into_iter().flatten().min()
+        [self.audit.next(), self.wake.next(), self.tidy.next(), idle].into_iter().flatten().min()
     }
 }
 
@@ -90,15 +90,14 @@ impl Session {
                 store::wake(&store).await.map(|(woken, again_in)| Report::Woke { woken, again_in })
             });
         }
-        // Old workers go on putting items into a renamed state until the deploy is over.
-        if self.chores.rename.begin(self.now, RENAME_EVERY) {
+        if self.chores.tidy.begin(self.now, TIDY_EVERY) {
             let machines = self.renaming_machines();
-            self.chore(Chore::Rename, |store| async move { rename(&store, machines).await.map(|()| Report::Renamed) });
+            self.chore(Chore::Tidy, |store| async move { tidy(&store, machines).await.map(|()| Report::Tidied) });
         }
         if self.chores.until_idle && self.chores.idle.begin(self.now, NEVER) {
             let (machines, (_, steps)) = (self.renaming_machines(), self.lanes.served());
             self.chore(Chore::Idle, |store| async move {
-                rename(&store, machines).await?;
+                tidy(&store, machines).await?;
                 let (_, again_in) = store::wake(&store).await?;
                 let is_awake = again_in.is_none_or(|wait| wait > GAP_AFTER_ERROR);
                 Ok(Report::Idle(is_awake && store::is_idle(&store, &steps).await?))
@@ -125,7 +124,7 @@ impl Session {
         let (duty, doing) = match chore {
             Chore::Audit => (&mut self.chores.audit, "check its claims"),
             Chore::Wake => (&mut self.chores.wake, "wake waiting items"),
-            Chore::Rename => (&mut self.chores.rename, "move items out of a renamed state"),
+            Chore::Tidy => (&mut self.chores.tidy, "tidy up"),
             Chore::Idle => (&mut self.chores.idle, "see whether work is left"),
         };
         duty.busy = false;
@@ -145,7 +144,7 @@ impl Session {
                 }
             }
             Ok(Report::Idle(true)) if self.claims.is_empty() => self.stop_in(Duration::ZERO),
-            Ok(Report::Idle(_) | Report::Renamed) => {}
+            Ok(Report::Idle(_) | Report::Tidied) => {}
         }
     }
 
@@ -163,9 +162,10 @@ impl Session {
     }
 }
 
-async fn rename(store: &store::Store, machines: Vec<Arc<Machine>>) -> store::Result<()> {
+/// Old workers go on putting items into a renamed state until the deploy is over.
+async fn tidy(store: &store::Store, machines: Vec<Arc<Machine>>) -> store::Result<()> {
     for machine in machines {
-        store::states_rename(store.pool(), &machine).await?;
+        store::states_rename(store, &machine).await?;
     }
-    Ok(())
+    store::tallies_fold(store).await
 }

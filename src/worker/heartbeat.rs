@@ -26,6 +26,7 @@ pub(super) struct Heartbeat {
     pub worker: i64,
     pub installation: String,
     pub options: PgConnectOptions,
+    pub is_pooled: bool,
     pub safe_until: Instant,
     pub sender: mpsc::UnboundedSender<Event>,
     pub events: mpsc::UnboundedReceiver<Event>,
@@ -35,13 +36,15 @@ pub(super) struct Heartbeat {
 impl Heartbeat {
     pub async fn start(worker: &Worker, earlier_life: Option<i64>) -> Result<Self> {
         let options = worker.site.database().reach().await?;
+        let is_pooled = worker.site.store().await?.is_pooled();
         let (site, name, orders) = (worker.site.clone(), worker.name.clone(), worker.control.0.subscribe());
         let (report, reported) = oneshot::channel();
         let life = async move {
             let machines = orders.borrow().machines.clone();
             let safe_until = Instant::now() + LEASE - LEASE_MARGIN;
             let joining = async {
-                let mut lifeline = Lifeline::join(options.clone(), &name, &described(&site, &machines), LEASE).await?;
+                let mut lifeline =
+                    Lifeline::join(options.clone(), is_pooled, &name, &described(&site, &machines), LEASE).await?;
                 if let Some(earlier) = earlier_life {
                     lifeline.leave(earlier).await?;
                 }
@@ -55,7 +58,8 @@ impl Heartbeat {
             let (leave, leaving) = oneshot::channel();
             let (worker, installation) = (lifeline.worker, lifeline.installation.clone());
             let beat = Beat { lifeline, site, orders, machines, safe_until, events: sender.clone() };
-            let _ = report.send(Ok(Self { worker, installation, options, safe_until, sender, events, leave }));
+            let _ =
+                report.send(Ok(Self { worker, installation, options, is_pooled, safe_until, sender, events, leave }));
             beat.run(leaving).await;
         };
         std::thread::Builder::new().name("heartbeat".into()).spawn(move || {

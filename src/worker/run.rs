@@ -166,7 +166,7 @@ async fn commit(shared: &Shared, mut transaction: OpenTransaction, verdicts: &[V
         if is_ours {
             store::settle(transaction.connection(), &shared.name, &settlements).await?;
         }
-        transaction.end(is_ours).await.map(|()| is_ours)
+        transaction.end(is_ours, shared.worker).await.map(|()| is_ours)
     };
     match committing.await {
         Ok(true) => Ok(()),

@@ -31,6 +31,8 @@ use crate::{
 
 /// How long halted steps and their last settle get, before the worker leaves without them.
 const WIND_DOWN: Duration = Duration::from_secs(6);
+/// For a connection that has gone silent while the heartbeat's has not.
+const QUERY_PATIENCE: Duration = Duration::from_secs(600);
 const TROUBLE_LOG_GAP: Duration = Duration::from_secs(10);
 
 pub(super) enum Event {
@@ -117,12 +119,17 @@ impl Session {
         let settings = worker.site.settings();
         let concurrency = worker.concurrency.get();
         let options = heartbeat.options.clone().application_name(&store::application_name(heartbeat.worker));
-        let store = |pool: PgPoolOptions| Store::lazy(options.clone(), pool).acting_as(&worker.name);
+        let store =
+            |pool: PgPoolOptions| Store::lazy(options.clone(), heartbeat.is_pooled, pool).acting_as(&worker.name);
         let pool = |size: u16| PgPoolOptions::new().max_connections(size.into()).idle_timeout(Duration::from_secs(60));
+        // Behind a pooler, the heartbeat must find a server connection that no step is sitting on.
+        let transactions_max = if heartbeat.is_pooled { 4 } else { 16 };
         let services = Services {
             store: store(pool(4)),
             // A step waits its turn for one of these, up to its own timeout.
-            transactions: store(pool(concurrency.min(16)).acquire_timeout(Duration::from_secs(86_400))).pool().clone(),
+            transactions: store(pool(concurrency.min(transactions_max)).acquire_timeout(Duration::from_secs(86_400)))
+                .pool()
+                .clone(),
             cache,
             permits: settings.permits.clone(),
             base_dir: settings.base_dir.clone(),
@@ -240,8 +247,8 @@ impl Session {
         let shared = self.shared.clone();
         let work = work(shared.clone());
         tokio::spawn(async move {
-            if let Some(event) = shared.over.run_until_cancelled(work).await {
-                let _ = shared.events.send(event);
+            if let Some(event) = shared.over.run_until_cancelled(tokio::time::timeout(QUERY_PATIENCE, work)).await {
+                let _ = shared.events.send(event.unwrap_or_else(|_| Event::Lost("a query was never answered".into())));
             }
         });
     }

@@ -1,9 +1,16 @@
 //! Requests to Zenodo, inside its rate limits on all workers together.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicU32, Ordering::Relaxed},
+    },
+    time::Duration,
+};
 
 use anyhow::anyhow;
 use chrono::DateTime;
+use percent_encoding::{CONTROLS, utf8_percent_encode};
 use reqwest::{Response, StatusCode, header};
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::Value;
@@ -16,6 +23,8 @@ use super::{Harvest, settings::Settings};
 /// A permit's name and rate, a little under Zenodo's 30 a minute and its documented 2,000 an hour.
 const SEARCHES: (&str, &str) = ("zenodo_search", "27/min");
 const RECORDS: (&str, &str) = ("zenodo_records", "1900/h");
+const BLOCKS_MAX: u32 = 4;
+const BLOCKED: &str = "Zenodo has blocked this network (403)";
 const REFUSALS_MAX: usize = 4;
 /// A longer delay is left to the engine, which holds no slot meanwhile.
 const WAIT_MAX: Duration = Duration::from_secs(120);
@@ -28,6 +37,8 @@ pub(super) struct Client {
     agent: String,
     timeout: Duration,
     http: OnceCell<reqwest::Client>,
+    /// Block pages in a row. After a few, records are left alone until a search gets through.
+    blocks: AtomicU32,
 }
 
 pub(super) struct Reply {
@@ -38,13 +49,18 @@ pub(super) struct Reply {
 impl Client {
     pub fn new(settings: &Settings) -> Self {
         // Zenodo throttles clients that do not say who they are.
-        let contact = settings.contact.as_deref().map(|contact| format!("; {contact}")).unwrap_or_default();
+        let contact = settings
+            .contact
+            .as_deref()
+            .map(|contact| format!("; {}", utf8_percent_encode(contact, CONTROLS)))
+            .unwrap_or_default();
         Self {
             base_url: settings.base_url.clone(),
             token: settings.token.clone().filter(|token| !token.expose_secret().trim().is_empty()),
             agent: format!("stepwell/{} (nightly metadata harvester{contact})", env!("CARGO_PKG_VERSION")),
             timeout: settings.timeout,
             http: OnceCell::new(),
+            blocks: AtomicU32::new(0),
         }
     }
 
@@ -74,6 +90,13 @@ impl Client {
 
     async fn get(&self, context: &Context, (permit, rate): (&str, &str), url: Url) -> StepResult<Reply> {
         let rate = rate.parse().map_err(StepError::permanent)?;
+        // Now and then one is let through, to learn that the block has ended.
+        if permit == RECORDS.0
+            && self.blocks.load(Relaxed) >= BLOCKS_MAX
+            && !self.blocks.fetch_add(1, Relaxed).is_multiple_of(50)
+        {
+            return Err(StepError::permanent(BLOCKED));
+        }
         let mut refusals = 0;
         loop {
             context.permit_at(permit, &rate).await?;
@@ -85,7 +108,12 @@ impl Client {
             if let Some(quiet) = asked.or(quota_reset(&response)) {
                 context.close_permit(permit, quiet.min(CLOSED_MAX)).await?;
             }
-            let Some(delay) = asked else { return Reply::read(response).await };
+            let Some(delay) = asked else {
+                let reply = Reply::read(response).await?;
+                let is_block = reply.status == StatusCode::FORBIDDEN && reply.complaint().is_null();
+                self.blocks.update(Relaxed, Relaxed, |blocks| if is_block { blocks.saturating_add(1) } else { 0 });
+                return Ok(reply);
+            };
             refusals += 1;
             if refusals == REFUSALS_MAX || delay > WAIT_MAX {
                 return Err(StepError::retry_after(delay, "Zenodo answers 429: too many requests from this address"));
@@ -141,9 +169,7 @@ impl Reply {
         let said = complaint["message"].as_str().map(|message| format!(": {message:.300}")).unwrap_or_default();
         let error = match status.as_u16() {
             // To keep knocking would only prolong a block, so it waits for the next night.
-            403 if complaint.is_null() => {
-                StepError::permanent("Zenodo has blocked this network (403); its page is in the history")
-            }
+            403 if complaint.is_null() => StepError::permanent(BLOCKED),
             401 | 403 => StepError::permanent(format!("Zenodo answered {status}{said}; check [zenodo] token")),
             300..=399 => StepError::permanent(format!("Zenodo answered {status}; check [zenodo] base_url")),
             400..=499 if status != StatusCode::REQUEST_TIMEOUT => {

@@ -54,7 +54,7 @@ pub(super) async fn run(arguments: Arguments, launch: Launch) -> Result<ExitCode
 async fn records(day: Option<NaiveDate>, all: bool, launch: &Launch) -> Result<()> {
     let store = launch.existing_store().await?;
     let (mut after, mut array, mut rows) = (i64::MIN, JsonList::default(), Vec::new());
-    while let page @ [.., (last, _)] = &super::table::page(store.pool(), day, all, after).await?[..] {
+    while let page @ [.., (last, _)] = &super::table::page(&store, day, all, after).await?[..] {
         after = *last;
         for (_, record) in page {
             if launch.wants_json() { array.push(record)? } else { rows.push(row(record)) }

@@ -10,7 +10,7 @@ use stepwell::{
     store::{Change, Filter, ItemRow, Status},
 };
 
-use super::{DAY_MACHINE, Harvest, RECORD_MACHINE, table};
+use super::{DAY_MACHINE, Harvest, RECORD_MACHINE, records::Tally, table};
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -22,6 +22,7 @@ pub(super) struct Env {
     pub complete: Option<bool>,
     pub unreadable: Vec<Value>,
     pub loaded_at: Option<DateTime<Utc>>,
+    pub recheck: Tally,
     pub failure: Option<Value>,
 }
 
@@ -59,13 +60,16 @@ pub(super) async fn catch_up(_: Arc<Harvest>, context: Context, item: Item<Env>)
     if item.env.scheduled_at.is_none() {
         return Ok(Next::go());
     }
-    let mut retried = 0;
+    // To validate again would find the same, so such a day starts over.
+    let invalid =
+        Filter { state: Some("validate".into()), status: Some(Status::Failed), ..Filter::machine(DAY_MACHINE) };
+    let mut retried = store.change(&invalid, &Change::Reset("list".into())).await?;
     for machine in [DAY_MACHINE, RECORD_MACHINE] {
         retried +=
             store.change(&Filter { status: Some(Status::Failed), ..Filter::machine(machine) }, &Change::Retry).await?;
     }
     // The schedule's cursor knows nothing of nights from before its time or zone was changed.
-    let last = table::night_before(store.pool(), day.date).await?.and_then(|key| key.parse::<NaiveDate>().ok());
+    let last = table::night_before(store, day.date).await?.and_then(|key| key.parse::<NaiveDate>().ok());
     let mut missing = Vec::new();
     for date in last.into_iter().flat_map(|last| last.iter_days().skip(1)).take_while(|date| *date < day.date) {
         missing.push(item_for(date, store.item(DAY_MACHINE, &date.to_string()).await?.as_ref(), json!({}))?);

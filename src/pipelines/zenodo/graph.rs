@@ -69,6 +69,10 @@ impl Graph {
                 format!("CREATE CONSTRAINT unique_{label} IF NOT EXISTS FOR (n:{label}) REQUIRE n.{key} IS UNIQUE");
             self.rows(query(&constraint)).await?;
         }
+        self.rows(query(
+            "CREATE INDEX SoilwiseDataSource_modified IF NOT EXISTS FOR (n:SoilwiseDataSource) ON (n.modified)",
+        ))
+        .await?;
         Ok(())
     }
 

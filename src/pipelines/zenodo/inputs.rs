@@ -36,7 +36,7 @@ fn range(text: &str, today: NaiveDate) -> Result<(NaiveDate, NaiveDate), String>
 }
 
 pub(super) async fn read(inputs: Vec<OsString>, intake: Intake) -> Result<()> {
-    let today = table::now(intake.store().pool()).await?.date_naive();
+    let today = table::now(intake.store()).await?.date_naive();
     for input in inputs {
         let Ok((first, last)) = range(&input.to_string_lossy(), today).map_err(|problem| intake.problem(problem))
         else {

@@ -72,8 +72,8 @@ struct Lister<'a> {
 }
 
 pub(super) async fn list(harvest: Arc<Harvest>, context: Context, item: Item<Env>) -> StepResult {
-    let (day, pool) = (Day::of(&item)?, context.store().pool());
-    let now = table::now(pool).await?;
+    let (day, store) = (Day::of(&item)?, context.store());
+    let now = table::now(store).await?;
     if now < day.start {
         return Ok(Next::sleep_until(day.end));
     }
@@ -107,7 +107,7 @@ pub(super) async fn list(harvest: Arc<Harvest>, context: Context, item: Item<Env
     let Progress { began_at, from, listed, unreadable, .. } = lister.progress;
     let child = |(key, env): (String, Value)| NewItem::new(RECORD_MACHINE, key).with_env(&env);
     let children: Vec<NewItem> =
-        table::unfetched(pool, from, day.end).await?.into_iter().map(child).collect::<Result<_, _>>()?;
+        table::unfetched(store, from, day.end).await?.into_iter().map(child).collect::<Result<_, _>>()?;
     let next = Next::wait_for_children().despite_failures().with_children(children);
     Ok(next.set("listed", listed).set("complete", began_at >= day.end).set("unreadable", unreadable))
 }
@@ -165,7 +165,7 @@ impl Lister<'_> {
             if total > HITS_MAX / size * size {
                 return Ok(Pass::TooMany(total));
             }
-            self.keep(&hits).await?;
+            self.keep(&hits, window.0 >= self.day.start).await?;
             seen.extend(hits.iter().enumerate().map(|(place, hit)| hit.id().ok_or((number, place))));
             self.context.report_progress(format!("{} of {total} records from {}", seen.len(), window.0)).await?;
             let promised = *first_total.get_or_insert(total);
@@ -196,17 +196,17 @@ impl Lister<'_> {
         Ok(Some(self.context.blocking(parse).await?.hits))
     }
 
-    async fn keep(&mut self, hits: &[Hit]) -> StepResult<()> {
+    async fn keep(&mut self, hits: &[Hit], is_own_day: bool) -> StepResult<()> {
         let (mut records, unreadable) = (Vec::new(), &mut self.progress.unreadable);
         for hit in hits {
             match hit.record() {
                 Some(record) => records.push(record),
-                None if unreadable.len() < UNREADABLE_MAX && !unreadable.contains(&hit.id()) => {
+                None if is_own_day && unreadable.len() < UNREADABLE_MAX && !unreadable.contains(&hit.id()) => {
                     unreadable.push(hit.id())
                 }
                 None => {}
             }
         }
-        Ok(table::store(self.context.store().pool(), self.day.date, &records).await?)
+        Ok(table::put(self.context.store(), self.day.date, &records).await?)
     }
 }

@@ -41,10 +41,10 @@ pub(super) async fn load(
     if let Some(graph) = &harvest.graph {
         context.lock(GRAPH_LOCK).await?;
         graph.ensure_schema().await?;
-        let (pool, ids) = (context.store().pool(), items.iter().map(|item| item.env.id).collect::<Vec<_>>());
-        loaded.align(graph, &context, &table::standings_of(pool, &ids).await?, false).await?;
+        let (store, ids) = (context.store(), items.iter().map(|item| item.env.id).collect::<Vec<_>>());
+        loaded.align(graph, &context, &table::standings_of(store, &ids).await?, false).await?;
         if !loaded.refused.is_empty() {
-            concepts.extend(table::records(pool, &ids).await?.into_iter().map(|record| (record.id, record.concept)));
+            concepts.extend(table::records(store, &ids).await?.into_iter().map(|record| (record.id, record.concept)));
         }
     }
     let refusal = |id| concepts.get(&id).and_then(|concept| loaded.refused.get(concept)).cloned();
@@ -55,9 +55,9 @@ pub(super) async fn load_all(harvest: Arc<Harvest>, context: Context, item: Item
     let Some(graph) = &harvest.graph else { return Ok(Next::go()) };
     context.lock(GRAPH_LOCK).await?;
     graph.ensure_schema().await?;
-    let pool = context.store().pool();
-    let (began_at, mut loaded, mut after) = (table::now(pool).await?, Loaded::default(), String::new());
-    while let standings @ [.., (last, ..)] = &table::standings_after(pool, &after, COMPARED_AT_ONCE).await?[..] {
+    let store = context.store();
+    let (began_at, mut loaded, mut after) = (table::now(store).await?, Loaded::default(), String::new());
+    while let standings @ [.., (last, ..)] = &table::standings_after(store, &after, COMPARED_AT_ONCE).await?[..] {
         loaded.align(graph, &context, standings, item.env.rebuild).await?;
         context.report_progress(format!("{} written, up to concept {last}", loaded.written)).await?;
         after.clone_from(last);
@@ -89,7 +89,7 @@ impl Loaded {
             let ids: Vec<i64> = part.iter().filter_map(|(_, id, _)| *id).collect();
             let gone: Vec<&str> =
                 part.iter().filter(|(_, id, _)| id.is_none()).map(|(concept, ..)| concept.as_str()).collect();
-            let records = table::records(context.store().pool(), &ids).await?;
+            let records = table::records(context.store(), &ids).await?;
             let rows = context.blocking(move |_| Ok(records.iter().map(node::row).collect())).await?;
             let Err(error) = graph.write(context, rows, gone).await else {
                 (self.written, self.removed) = (self.written + ids.len(), self.removed + part.len() - ids.len());

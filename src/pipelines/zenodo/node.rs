@@ -43,10 +43,15 @@ static COUNTRIES: LazyLock<HashMap<String, (&str, &str)>> = LazyLock::new(|| {
 });
 
 fn folded(name: &str) -> String {
-    let plain: String =
-        name.to_lowercase().replace('&', "and").nfd().filter(|c| c.is_alphanumeric() || *c == ' ').collect();
+    let plain: String = name
+        .to_lowercase()
+        .replace('&', "and")
+        .replace('-', " ")
+        .nfd()
+        .filter(|c| c.is_alphanumeric() || *c == ' ')
+        .collect();
     let words = plain.split_whitespace().filter(|word| *word != "the");
-    words.map(|word| if word == "st" { "saint" } else { word }).collect()
+    words.map(|word| if word == "st" { "saint" } else { word }).collect::<Vec<_>>().join(" ")
 }
 
 /// Tells whether a node is as this record would make it.
@@ -72,17 +77,31 @@ fn parts_of(keyword: &str) -> Vec<String> {
     }
     let is_digit = |text: &str| text.starts_with(|c: char| c.is_ascii_digit());
     let joins = |at: usize| keyword[..at].ends_with(|c: char| c.is_ascii_digit()) && is_digit(&keyword[at + 1..]);
-    let marked: String = keyword.char_indices().map(|(at, c)| if c == ',' && !joins(at) { ';' } else { c }).collect();
-    marked.split(';').filter_map(name).collect()
+    let mut depth = 0;
+    let marked = keyword.char_indices().map(|(at, c)| {
+        depth += i32::from(c == '(') - i32::from(c == ')');
+        if depth <= 0 && (c == ';' || (c == ',' && !joins(at))) { '\0' } else { c }
+    });
+    marked.collect::<String>().split('\0').filter_map(name).collect()
 }
 
 fn title_words(record: &Record) -> BTreeSet<String> {
-    let own = LANGUAGES.iter().find(|(code, _)| Some(*code) == record.language.as_deref()).map(|(_, list)| *list);
-    let lists: Vec<&[&str]> = ["en"].into_iter().chain(own).filter_map(stop_words::lookup).collect();
     let title = record.title.as_deref().unwrap_or_default().to_lowercase();
-    let words = title.split(|c: char| !c.is_alphanumeric() && !is_combining_mark(c)).filter_map(name);
+    let title =
+        ["&amp;", "&lt;", "&gt;", "&quot;", "&nbsp;"].iter().fold(title, |title, entity| title.replace(entity, " "));
     let is_word = |word: &String| word.chars().nth(1).is_some() && word.contains(char::is_alphabetic);
-    words.filter(|word| is_word(word) && !lists.iter().any(|list| list.contains(&word.as_str()))).collect()
+    let words = title.split(|c: char| !c.is_alphanumeric() && !is_combining_mark(c)).filter_map(name);
+    let mut words: BTreeSet<String> = words.filter(is_word).collect();
+    words.retain(|word| !stop_words::lookup("en").unwrap_or_default().contains(&word.as_str()));
+    // Most records name no language, so two stop words of one are taken for it.
+    let lists = LANGUAGES.iter().filter_map(|(code, list)| Some((*code, stop_words::lookup(list)?)));
+    let is_own = |(code, list): &(&str, &[&str])| match record.language.as_deref() {
+        Some(language) => language == *code,
+        None => words.iter().filter(|word| list.contains(&word.as_str())).count() >= 2,
+    };
+    let own: Vec<_> = lists.filter(is_own).collect();
+    words.retain(|word| !own.iter().any(|(_, list)| list.contains(&word.as_str())));
+    words
 }
 
 fn places(record: &Record, keywords: &[String]) -> Vec<Value> {
@@ -153,6 +172,7 @@ mod tests {
     #[test]
     fn keyword_lists_are_split_and_names_with_commas_are_not() {
         assert_eq!(parts_of("soil , water;clay,"), ["soil", "water", "clay"]);
+        assert_eq!(parts_of("soil (pH, EC), clay"), ["soil (pH, EC)", "clay"]);
         assert_eq!(parts_of("1,2-dichloroethane"), ["1,2-dichloroethane"]);
         assert_eq!(parts_of("Korea, Republic of"), ["Korea, Republic of"]);
     }
@@ -165,7 +185,7 @@ mod tests {
         {
             assert_eq!(code(name), Some(expected), "{name}");
         }
-        assert_eq!([code("pH"), code("Europe"), code("guinea pig"), code("")], [None; 4]);
+        assert_eq!([code("pH"), code("Europe"), code("Cu-Ba"), code("")], [None; 4]);
     }
 
     #[test]

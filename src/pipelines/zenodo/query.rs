@@ -58,11 +58,22 @@ fn fault_in(text: &str) -> Option<&'static str> {
     }
     let spaced = format!("( {} )", bare.replace('(', " ( ").replace(')', " ) "));
     let words: Vec<&str> = spaced.split_whitespace().collect();
-    let lacks_operand =
-        |pair: &[&str]| ["(", "AND", "OR", "NOT"].contains(&pair[0]) && [")", "AND", "OR"].contains(&pair[1]);
+    let lacks_operand = |pair: &[&str]| {
+        (["(", "AND", "OR", "NOT", "&&", "||", "-", "+", "!"].contains(&pair[0]) || pair[0].ends_with([':', '^']))
+            && [")", "AND", "OR"].contains(&pair[1])
+    };
     let faults = [
         (is_quoted || !open.is_empty(), "a quote or bracket is never closed"),
-        (words.windows(2).any(lacks_operand), "it is empty, or AND, OR or NOT has nothing beside it"),
+        (words.windows(2).any(lacks_operand), "it is empty, or an operator or field has nothing beside it"),
+        (
+            words.iter().any(|word| ["and", "or", "not"].contains(word)),
+            "write AND, OR and NOT in capitals, or a phrase in double quotes",
+        ),
+        (words.iter().any(|word| word.starts_with(['\'', '‘']) || word.contains(":'")), "a phrase takes double quotes"),
+        (
+            words.iter().any(|word| word.starts_with("modified:")),
+            "`modified` cannot be searched; its name there is `updated`",
+        ),
         (bare.contains('/'), "put text with a / in double quotes"),
         (words.iter().any(|word| word.matches(':').count() > 1), "put text with a colon in double quotes"),
     ];
@@ -78,7 +89,23 @@ mod tests {
         for good in ["soil", "keywords:(soil OR \"a/b) :c:\") AND NOT x", "created:[2020 TO *} doi:10.5281\\/x"] {
             assert_eq!(fault_in(good), None, "{good}");
         }
-        for bad in ["", "a) OR (b", "\"soil", "(soil", "soil AND", "a:[1 to 2]", "soil/water", "a:b:c", "()", "x\\"] {
+        for bad in [
+            "",
+            "a) OR (b",
+            "\"soil",
+            "(soil",
+            "soil AND",
+            "a:[1 to 2]",
+            "soil/water",
+            "a:b:c",
+            "()",
+            "x\\",
+            "soil and water",
+            "'a b'",
+            "modified:2020",
+            "title:",
+            "a &&",
+        ] {
             assert!(fault_in(bad).is_some(), "{bad}");
         }
     }

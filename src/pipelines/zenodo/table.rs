@@ -2,17 +2,22 @@
 
 use chrono::{DateTime, NaiveDate, Utc};
 use serde_json::Value;
-use sqlx::{PgConnection, PgPool, Result, types::Json};
+use sqlx::{PgConnection, Result, types::Json};
+use stepwell::Store;
 
 use super::{DAY_MACHINE, RECORD_MACHINE, record::Record};
 
-pub(super) async fn now(pool: &PgPool) -> Result<DateTime<Utc>> {
-    sqlx::query_scalar("SELECT now()").fetch_one(pool).await
+/// The reasons for a withdrawal that are less sure than a tombstone.
+pub(super) const NOT_FOUND: &str = "not found";
+pub(super) const NOT_PUBLIC: &str = "no longer public";
+
+pub(super) async fn now(store: &Store) -> Result<DateTime<Utc>> {
+    sqlx::query_scalar("SELECT now()").fetch_one(store).await
 }
 
-/// Keeps whichever is newer of what is stored and what is given. A record that was withdrawn
-/// comes back only if it has been saved again, since the search may lag behind a deletion.
-pub(super) async fn store(pool: &PgPool, day: NaiveDate, records: &[Record]) -> Result<()> {
+/// Keeps whichever is newer of what is stored and what is given. A withdrawn record comes back
+/// by being listed, but one with a tombstone only if it was saved again: the search lags behind a deletion.
+pub(super) async fn put(store: &Store, day: NaiveDate, records: &[Record]) -> Result<()> {
     let query = sqlx::query(
         "WITH given AS (
              SELECT DISTINCT ON (id) * FROM jsonb_populate_recordset(NULL::stepwell.zenodo_records, $2) ORDER BY id, modified DESC
@@ -31,13 +36,13 @@ pub(super) async fn store(pool: &PgPool, day: NaiveDate, records: &[Record]) -> 
                  creators, keywords, language, license, resource_type, locations, dublin_core, withdrawn_at, withdrawn_why,
                  seen_on, changed_at
              FROM (SELECT excluded.*) newer)
-         WHERE excluded.modified > r.modified",
+         WHERE excluded.modified > r.modified OR (excluded.modified = r.modified AND r.withdrawn_why = ANY ($3))",
     );
-    query.bind(day).bind(Json(records)).execute(pool).await.map(drop)
+    query.bind(day).bind(Json(records)).bind([NOT_FOUND, NOT_PUBLIC]).execute(store).await.map(drop)
 }
 
 /// The item key and env of each record from this span that lacks its Dublin Core, and that no item is fetching.
-pub(super) async fn unfetched(pool: &PgPool, from: DateTime<Utc>, to: DateTime<Utc>) -> Result<Vec<(String, Value)>> {
+pub(super) async fn unfetched(store: &Store, from: DateTime<Utc>, to: DateTime<Utc>) -> Result<Vec<(String, Value)>> {
     let query = sqlx::query_as(
         r#"SELECT key, jsonb_build_object('id', id, 'stored_at', changed_at) FROM stepwell.zenodo_records,
                LATERAL (SELECT id || to_char(modified AT TIME ZONE 'UTC', '@YYYY-MM-DD"T"HH24:MI:SS.US"Z"') AS key) named
@@ -47,14 +52,14 @@ pub(super) async fn unfetched(pool: &PgPool, from: DateTime<Utc>, to: DateTime<U
                    WHERE i.machine = $3 AND i.key = named.key COLLATE "C" AND i.status <> 'finished' OFFSET 0)
            ORDER BY modified"#,
     );
-    query.persistent(false).bind(from).bind(to).bind(RECORD_MACHINE).fetch_all(pool).await
+    query.persistent(false).bind(from).bind(to).bind(RECORD_MACHINE).fetch_all(store).await
 }
 
 /// The record's `modified`, if its Dublin Core is still to be fetched.
-pub(super) async fn lacks_dublin_core(pool: &PgPool, id: i64) -> Result<Option<DateTime<Utc>>> {
+pub(super) async fn lacks_dublin_core(store: &Store, id: i64) -> Result<Option<DateTime<Utc>>> {
     let query =
         "SELECT modified FROM stepwell.zenodo_records WHERE id = $1 AND dublin_core IS NULL AND withdrawn_at IS NULL";
-    sqlx::query_scalar(query).bind(id).fetch_optional(pool).await
+    sqlx::query_scalar(query).bind(id).fetch_optional(store).await
 }
 
 pub(super) async fn store_dublin_core(
@@ -68,34 +73,41 @@ pub(super) async fn store_dublin_core(
 }
 
 /// Returns the record that now stands for its concept, if any does.
-pub(super) async fn withdraw(pool: &PgPool, id: i64, why: &str) -> Result<Option<i64>> {
+pub(super) async fn withdraw(store: &Store, id: i64, why: &str) -> Result<Option<i64>> {
     let query = sqlx::query(
         "UPDATE stepwell.zenodo_records SET withdrawn_at = now(), withdrawn_why = $2, changed_at = clock_timestamp()
          WHERE id = $1 AND withdrawn_at IS NULL",
     );
-    query.bind(id).bind(why).execute(pool).await?;
+    query.bind(id).bind(why).execute(store).await?;
     let query = "SELECT c.id FROM stepwell.zenodo_current c JOIN stepwell.zenodo_records gone USING (concept) WHERE gone.id = $1";
-    sqlx::query_scalar(query).bind(id).fetch_optional(pool).await
+    sqlx::query_scalar(query).bind(id).fetch_optional(store).await
 }
 
 /// The records most worth asking after. Young ones are deleted far more often, so they come round sooner.
-pub(super) async fn to_recheck(pool: &PgPool, day: NaiveDate, limit: u32) -> Result<Vec<i64>> {
+pub(super) async fn to_recheck(store: &Store, day: NaiveDate, limit: u32) -> Result<Vec<i64>> {
     let query = sqlx::query_scalar(
         "SELECT id FROM stepwell.zenodo_current WHERE seen_on < $1
          ORDER BY ($1 - seen_on) / sqrt(greatest($1 - created::date, 0) + 7) DESC, id LIMIT $2",
     );
-    query.bind(day).bind(i64::from(limit)).fetch_all(pool).await
+    query.bind(day).bind(i64::from(limit)).fetch_all(store).await
 }
 
-pub(super) async fn mark_seen(pool: &PgPool, id: i64, day: NaiveDate) -> Result<()> {
+/// The id and concept of a few other records that were there not long ago.
+pub(super) async fn controls(store: &Store, except: i64) -> Result<Vec<(i64, String)>> {
+    let query =
+        "SELECT id, concept FROM stepwell.zenodo_current WHERE id <> $1 ORDER BY seen_on DESC, random() LIMIT 5";
+    sqlx::query_as(query).bind(except).fetch_all(store).await
+}
+
+pub(super) async fn mark_seen(store: &Store, id: i64, day: NaiveDate) -> Result<()> {
     let query = sqlx::query("UPDATE stepwell.zenodo_records SET seen_on = greatest(seen_on, $2) WHERE id = $1");
-    query.bind(id).bind(day).execute(pool).await.map(drop)
+    query.bind(id).bind(day).execute(store).await.map(drop)
 }
 
 /// The key of the last scheduled run before `day`.
-pub(super) async fn night_before(pool: &PgPool, day: NaiveDate) -> Result<Option<String>> {
+pub(super) async fn night_before(store: &Store, day: NaiveDate) -> Result<Option<String>> {
     let query = "SELECT key FROM stepwell.items WHERE machine = $1 AND key < $2 AND env ? 'scheduled_at' ORDER BY key DESC LIMIT 1";
-    sqlx::query_scalar(query).bind(DAY_MACHINE).bind(day.to_string()).fetch_optional(pool).await
+    sqlx::query_scalar(query).bind(DAY_MACHINE).bind(day.to_string()).fetch_optional(store).await
 }
 
 /// A concept, and the id and `modified` of the record that stands for it, if one does.
@@ -113,27 +125,27 @@ macro_rules! standings {
     };
 }
 
-pub(super) async fn standings_of(pool: &PgPool, ids: &[i64]) -> Result<Vec<Standing>> {
+pub(super) async fn standings_of(store: &Store, ids: &[i64]) -> Result<Vec<Standing>> {
     let query = sqlx::query_as(standings!("SELECT DISTINCT concept FROM stepwell.zenodo_records WHERE id = ANY ($1)"));
-    query.persistent(false).bind(ids).fetch_all(pool).await
+    query.persistent(false).bind(ids).fetch_all(store).await
 }
 
-pub(super) async fn standings_after(pool: &PgPool, concept: &str, limit: i64) -> Result<Vec<Standing>> {
+pub(super) async fn standings_after(store: &Store, concept: &str, limit: i64) -> Result<Vec<Standing>> {
     let query = sqlx::query_as(standings!(
         "SELECT DISTINCT concept FROM stepwell.zenodo_records WHERE concept > $1 ORDER BY 1 LIMIT $2"
     ));
-    query.persistent(false).bind(concept).bind(limit).fetch_all(pool).await
+    query.persistent(false).bind(concept).bind(limit).fetch_all(store).await
 }
 
-pub(super) async fn records(pool: &PgPool, ids: &[i64]) -> Result<Vec<Record>> {
+pub(super) async fn records(store: &Store, ids: &[i64]) -> Result<Vec<Record>> {
     let query =
         sqlx::query_scalar("SELECT to_jsonb(r) - 'dublin_core' FROM stepwell.zenodo_records r WHERE id = ANY ($1)");
-    let rows: Vec<Json<Record>> = query.persistent(false).bind(ids).fetch_all(pool).await?;
+    let rows: Vec<Json<Record>> = query.persistent(false).bind(ids).fetch_all(store).await?;
     Ok(rows.into_iter().map(|row| row.0).collect())
 }
 
 /// Rows for `zenodo records`, after the one with the id `after`.
-pub(super) async fn page(pool: &PgPool, day: Option<NaiveDate>, all: bool, after: i64) -> Result<Vec<(i64, Value)>> {
+pub(super) async fn page(store: &Store, day: Option<NaiveDate>, all: bool, after: i64) -> Result<Vec<(i64, Value)>> {
     let query = sqlx::query_as(
         "SELECT id, to_jsonb(r) - '{seen_on,changed_at}'::text[] || jsonb_build_object('current', is_current)
          FROM stepwell.zenodo_records r,
@@ -142,5 +154,5 @@ pub(super) async fn page(pool: &PgPool, day: Option<NaiveDate>, all: bool, after
              modified >= $1::timestamp AT TIME ZONE 'UTC' AND modified < ($1 + 1)::timestamp AT TIME ZONE 'UTC'))
          ORDER BY id LIMIT 200",
     );
-    query.persistent(false).bind(day).bind(all).bind(after).fetch_all(pool).await
+    query.persistent(false).bind(day).bind(all).bind(after).fetch_all(store).await
 }

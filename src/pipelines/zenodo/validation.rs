@@ -4,8 +4,8 @@ use std::{collections::HashSet, sync::Arc};
 
 use chrono::{DateTime, Utc};
 use serde::Serialize;
-use sqlx::{PgPool, types::Json};
-use stepwell::{Context, Item, Next, StepError, StepResult};
+use sqlx::types::Json;
+use stepwell::{Context, Item, Next, StepError, StepResult, Store};
 
 use super::{
     Harvest,
@@ -13,6 +13,7 @@ use super::{
     graph::Graph,
     loading::GRAPH_LOCK,
     node,
+    records::Tally,
 };
 
 #[derive(Serialize, sqlx::FromRow)]
@@ -43,15 +44,15 @@ struct GraphFigures {
 }
 
 pub(super) async fn validate(harvest: Arc<Harvest>, context: Context, item: Item<Env>) -> StepResult {
-    let (day, pool) = (Day::of(&item)?, context.store().pool());
-    let mut figures = figures(pool, day).await?;
+    let (day, store) = (Day::of(&item)?, context.store());
+    let mut figures = figures(store, day).await?;
     if let Some(graph) = &harvest.graph {
         context.lock(GRAPH_LOCK).await?;
-        figures.graph = Some(graph_figures(graph, pool, day, item.env.loaded_at).await?);
+        figures.graph = Some(graph_figures(graph, store, day, item.env.loaded_at).await?);
     }
     let broken = figures.broken(&item.env);
-    let store = sqlx::query("INSERT INTO stepwell.zenodo_validations (day, figures, broken) VALUES ($1, $2, $3)");
-    store.bind(day.date).bind(Json(&figures)).bind(&broken).execute(pool).await?;
+    let insert = sqlx::query("INSERT INTO stepwell.zenodo_validations (day, figures, broken) VALUES ($1, $2, $3)");
+    insert.bind(day.date).bind(Json(&figures)).bind(&broken).execute(store).await?;
     if !broken.is_empty() {
         return Err(StepError::permanent(format!("validation failed: {}", broken.join("; "))));
     }
@@ -59,13 +60,23 @@ pub(super) async fn validate(harvest: Arc<Harvest>, context: Context, item: Item
     if item.env.complete == Some(false) {
         message += " before the day was over";
     }
+    let Tally { withdrawn, unanswered, .. } = &item.env.recheck;
+    if *withdrawn > 0 {
+        message += &format!(", {withdrawn} withdrawn");
+    }
+    if let Some(first) = unanswered.first() {
+        message += &format!(
+            "; Zenodo did not say whether {} of the stored ones still exist, such as {first}",
+            unanswered.len()
+        );
+    }
     if let Some(cause) = item.env.failure.as_ref().and_then(|failure| failure["error"].as_str()) {
         message += &format!("; the search for deleted records was cut short: {cause}");
     }
     Ok(Next::go().set("figures", figures).with_message(message))
 }
 
-async fn figures(pool: &PgPool, day: Day) -> sqlx::Result<Figures> {
+async fn figures(store: &Store, day: Day) -> sqlx::Result<Figures> {
     let query = sqlx::query_as(
         "SELECT *, (SELECT count(*) FROM stepwell.zenodo_current) AS concepts, (
                  SELECT (figures ->> 'edited')::bigint + (figures ->> 'edited_withdrawn')::bigint
@@ -80,13 +91,13 @@ async fn figures(pool: &PgPool, day: Day) -> sqlx::Result<Figures> {
                  count(withdrawn_at) FILTER (WHERE modified > created) AS edited_withdrawn
              FROM stepwell.zenodo_records) of_all",
     );
-    query.persistent(false).bind(day.date).fetch_one(pool).await
+    query.persistent(false).bind(day.date).fetch_one(store).await
 }
 
 /// What another day's run has stored since this one loaded may not be in the graph yet, and is left out.
 async fn graph_figures(
     graph: &Graph,
-    pool: &PgPool,
+    store: &Store,
     day: Day,
     loaded_at: Option<DateTime<Utc>>,
 ) -> StepResult<GraphFigures> {
@@ -100,7 +111,7 @@ async fn graph_figures(
          FROM settled",
     );
     let (ids, times, edited_expected): (Vec<i64>, Vec<DateTime<Utc>>, i64) =
-        query.persistent(false).bind(day.start).bind(day.end).bind(loaded_at).fetch_one(pool).await?;
+        query.persistent(false).bind(day.start).bind(day.end).bind(loaded_at).fetch_one(store).await?;
     let found: HashSet<String> = graph.modified_within(day.start, day.end).await?.into_iter().collect();
     let day_found =
         ids.iter().zip(times).filter(|(id, modified)| found.contains(&node::revision(**id, *modified))).count();

@@ -37,6 +37,8 @@ unix_socket_permissions = 0700
 port = 5432
 fsync = on
 max_connections = 200
+# The default would put people's own tables into the schema that is named like the role.
+search_path = public
 log_checkpoints = off
 log_min_error_statement = panic
 log_error_verbosity = terse

@@ -77,7 +77,7 @@ fn writes_are_undone_when_the_item_was_taken_away_before_the_commit() {
         sqlx::query("INSERT INTO t VALUES (1)").execute(&mut *context.transaction().await?).await?;
         // Raising the fence by hand tells no worker, so only the commit can notice.
         let take = "UPDATE stepwell.items SET fence = fence + 1, status = 'cancelled', worker_id = NULL WHERE id = $1";
-        sqlx::query(take).bind(item.id).execute(context.store().pool()).await?;
+        sqlx::query(take).bind(item.id).execute(context.store()).await?;
         Ok(Next::go())
     }
     let desk = Desk::with(ONE);

@@ -1,10 +1,13 @@
 mod alerts;
 mod commands;
 mod deploys;
+mod failover;
 mod faults;
 mod files;
+mod hazards;
 mod library;
 mod limits;
+mod pooled;
 mod private_postgres;
 mod retention;
 mod schedules;

@@ -1,5 +1,6 @@
 //! A scratch folder in which a test acts as a user would.
 
+mod pooler;
 mod process;
 pub mod server;
 
@@ -29,6 +30,7 @@ pub struct Desk {
     folder: TempDir,
     pub runtime: Runtime,
     url: std::sync::OnceLock<String>,
+    pooler: std::sync::OnceLock<pooler::Pooler>,
 }
 
 #[track_caller]
@@ -67,7 +69,8 @@ pub fn assert_has(text: &str, part: &str) {
 impl Desk {
     pub fn new() -> Self {
         let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build().unwrap();
-        let desk = Self { folder: TempDir::new().unwrap(), runtime, url: Default::default() };
+        let desk =
+            Self { folder: TempDir::new().unwrap(), runtime, url: Default::default(), pooler: Default::default() };
         desk.script("gate", GATE);
         desk
     }
@@ -111,7 +114,18 @@ impl Desk {
         let mut command = Command::new(env!("CARGO_BIN_EXE_stepwell"));
         command.args(words.split_whitespace()).current_dir(self.folder.path()).env_clear();
         command.envs(["PATH", "HOME"].into_iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
+        command.envs(self.pooled_url());
         command
+    }
+
+    /// From now on, commands reach the database through PgBouncer. The test's own SQL does not.
+    pub fn pool(&self, size: usize) {
+        self.url();
+        self.pooler.get_or_init(|| pooler::Pooler::start(&self.path(".stepwell/postgres"), size));
+    }
+
+    fn pooled_url(&self) -> Option<(String, String)> {
+        self.pooler.get().map(|pooler| ("DATABASE_URL".into(), pooler.url.clone()))
     }
 
     pub fn start(&self, words: &str) -> Running {
@@ -125,7 +139,11 @@ impl Desk {
 
     #[track_caller]
     pub fn ok(&self, words: &str) -> String {
-        self.run(words).exits(0)
+        let printed = self.run(words).exits(0);
+        if words == "db migrate" && std::env::var_os("STEPWELL_TEST_POOLED").is_some() {
+            self.pool(20);
+        }
+        printed
     }
 
     #[track_caller]
@@ -134,7 +152,8 @@ impl Desk {
     }
 
     pub fn site(&self, app: &App) -> Site {
-        let settings = Settings::parse(&self.path("stepwell.toml"), &self.read("stepwell.toml"), []).unwrap();
+        let settings =
+            Settings::parse(&self.path("stepwell.toml"), &self.read("stepwell.toml"), self.pooled_url()).unwrap();
         app.site(settings).unwrap()
     }
 
@@ -143,10 +162,11 @@ impl Desk {
     }
 
     pub fn session(&self) -> Session<'_> {
-        Session {
-            connection: self.runtime.block_on(PgConnection::connect(self.url())).unwrap(),
-            runtime: &self.runtime,
-        }
+        self.try_session().unwrap()
+    }
+
+    pub fn try_session(&self) -> sqlx::Result<Session<'_>> {
+        Ok(Session { connection: self.runtime.block_on(PgConnection::connect(self.url()))?, runtime: &self.runtime })
     }
 
     #[track_caller]

@@ -56,7 +56,9 @@ impl Running {
 impl Drop for Running {
     fn drop(&mut self) {
         if std::thread::panicking() {
-            eprintln!("log of process {}:\n{}", self.pid(), self.log());
+            let log = self.log();
+            let start = log.rmatch_indices('\n').nth(15).map_or(0, |(newline, _)| newline);
+            eprintln!("log of process {}:\n{}", self.pid(), &log[start..]);
         }
         let _ = self.child.kill();
         let _ = self.child.wait();

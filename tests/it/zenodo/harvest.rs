@@ -22,7 +22,7 @@ fn a_day_is_stored_with_all_its_fields_and_nothing_of_other_days() {
     let times =
         ["2026-02-28T23:59:59.999999", "2026-03-01T00:00:00", "2026-03-01T23:59:59.999999", "2026-03-02T00:00:00"];
     (1..).zip(times).for_each(|(id, time)| zenodo.state().publish(record(id, 10 + id, time)));
-    let desk = harvesting(&zenodo, "contact = 'soil@example.org'");
+    let desk = harvesting(&zenodo, "contact = 'Zoë, soil@example.org'");
     desk.ok(RUN);
     assert_eq!(stored(&desk, ""), [2, 3]);
     assert_eq!(stored(&desk, "--modified 2026-03-02"), [0; 0]);
@@ -112,7 +112,7 @@ fn a_listing_that_is_blocked_short_or_misread_fails_and_stores_nothing() {
         (Some((200, "<html>Maintenance</html>".into())), "", "not a list of records"),
         (Some((302, String::new())), "", "check [zenodo] base_url"),
         (None, "token = 'dummy-wrong'", "check [zenodo] token"),
-        (None, "query = 'soil^^'", "took the query for plain words"),
+        (None, "query = 'soil^^2'", "took the query for plain words"),
         (None, "query = 'blocked'", "Zenodo has blocked this network"),
     ];
     for (reply, settings, cause) in cases {
@@ -214,8 +214,12 @@ fn a_deleted_version_gives_way_to_the_one_before_and_only_zenodo_can_say_so() {
     desk.ok("run zenodo 2026-03-03");
     assert_eq!(stored(&desk, ""), [1, 5]);
     assert_has(&desk.ok("zenodo records --all"), "withdrawn: spam");
-    assert_has(&desk.ok("run zenodo 2026-03-04"), "the search for deleted records was cut short");
-    assert_eq!(stored(&desk, ""), [1, 5]);
+    zenodo.state().delete(1);
+    assert_has(
+        &desk.ok("run zenodo 2026-03-04"),
+        "1 withdrawn; Zenodo did not say whether 1 of the stored ones still exist, such as 5",
+    );
+    assert_eq!(stored(&desk, ""), [5]);
 }
 
 #[test]
@@ -247,4 +251,36 @@ fn validation_stores_its_figures_and_fails_when_records_have_gone_missing() {
     desk.ok(RUN);
     let figures = "SELECT figures ->> 'stored', figures ->> 'without_dublin_core', cardinality(broken) FROM stepwell.zenodo_validations ORDER BY id";
     assert_eq!(desk.sql(figures), "3|0|0\n2|0|2\n3|0|0");
+}
+
+#[test]
+fn a_wrong_site_withdraws_nothing_and_a_record_that_is_listed_again_comes_back() {
+    let (zenodo, elsewhere) = (Zenodo::start(), Zenodo::start());
+    fill(&zenodo, 3);
+    let desk = harvesting(&zenodo, "");
+    desk.ok(RUN);
+    let settings = desk.read("stepwell.toml");
+    desk.write("stepwell.toml", settings.replace(zenodo.url(), elsewhere.url()));
+    assert_has(&desk.ok("run zenodo 2026-03-03"), "no other stored record answers either");
+    assert_eq!(stored(&desk, ""), [1, 2, 3]);
+
+    desk.write("stepwell.toml", settings);
+    let hidden = zenodo.state().records.remove(&2).unwrap();
+    desk.ok("run zenodo 2026-03-05");
+    assert_eq!(stored(&desk, ""), [1, 3]);
+    zenodo.state().publish(hidden);
+    desk.ok("reset zenodo 2026-03-01 --to list");
+    desk.ok(RUN);
+    assert_eq!(desk.sql("SELECT count(dublin_core) FROM stepwell.zenodo_current"), "3");
+}
+
+#[test]
+fn an_announced_quota_is_not_overrun_and_a_block_is_not_hammered() {
+    let zenodo = Zenodo::with_hook(|_, request| (!request.contains("q=")).then(|| answer(403, "<html>Blocked</html>")));
+    fill(&zenodo, 60);
+    zenodo.state().quota = Some(2);
+    zenodo.state().announces_quota = true;
+    assert_has(&harvesting(&zenodo, "").run(RUN).exits(1), "60 items failed at fetch");
+    assert_eq!(zenodo.state().refusals, 0);
+    assert!(zenodo.requests("/records/").len() < 20);
 }

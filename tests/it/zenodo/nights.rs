@@ -126,3 +126,24 @@ fn nights_that_the_cursor_lost_are_harvested_too() {
     desk.ok("worker --until-idle");
     assert_eq!(stored(&desk, ""), [1, 2, 3, 4]);
 }
+
+#[test]
+fn a_day_with_an_unreadable_record_is_listed_again_the_next_night() {
+    let (zenodo, mut broken) = (Zenodo::start(), record(1, 11, "2026-03-01T12:00:00"));
+    broken["created"] = serde_json::Value::Null;
+    zenodo.state().publish(broken);
+    let desk = harvesting(&zenodo, "");
+    starting_in_march(&desk);
+    for (day, statuses) in [(1, "failed"), (2, "failed finished"), (3, "finished finished finished")] {
+        if day == 3 {
+            zenodo.state().publish(record(1, 11, "2026-03-01T12:00:00"));
+        }
+        night_after(&desk, day);
+        desk.ok("worker --until-idle");
+        assert_eq!(
+            desk.sql("SELECT string_agg(status, ' ' ORDER BY key) FROM stepwell.items WHERE machine = 'zenodo'"),
+            statuses
+        );
+    }
+    assert_eq!(stored(&desk, ""), [1]);
+}

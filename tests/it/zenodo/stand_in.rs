@@ -30,6 +30,8 @@ pub struct State {
     pub size_cap: Option<usize>,
     /// How many requests each route takes in each second.
     pub quota: Option<usize>,
+    /// Whether replies say how much of the quota is left. Not all of Zenodo's do.
+    pub announces_quota: bool,
     pub is_blocked: bool,
     pub refusals: usize,
     spent: HashMap<bool, (Instant, usize)>,
@@ -146,6 +148,11 @@ impl State {
             (*since, *spent) = (Instant::now(), 0);
         }
         *spent += 1;
+        let quota_headers = self.quota.filter(|_| self.announces_quota).map(|quota| {
+            let (now, left) = (Utc::now(), quota.saturating_sub(*spent));
+            let reset = now.timestamp() + 1;
+            format!("\r\nDate: {}\r\nX-RateLimit-Limit: {quota}\r\nX-RateLimit-Remaining: {left}\r\nX-RateLimit-Reset: {reset}", now.to_rfc2822())
+        });
         let says_who_it_is = header("user-agent").is_some_and(|agent| agent.contains('/') && agent.contains('('));
         if !says_who_it_is || self.quota.is_some_and(|quota| *spent > quota) {
             self.refusals += 1;
@@ -162,6 +169,9 @@ impl State {
             (Some(_), _) if header("accept") != Some("application/json") => complaint(406, "Not acceptable"),
             (Some(""), _) => self.search(parameters, header("authorization").is_some()),
             (Some(_), Some(record)) => answer(200, record),
+            (_, None) if self.latest().any(|record| record["conceptrecid"].as_str() == Some(&id.to_string())) => {
+                answer(302, "")
+            }
             (Some(_), None) if self.deleted.contains(&id) => answer(
                 410,
                 json!({ "status": 410, "message": "Record deleted", "tombstone": { "removal_reason": { "id": "spam" } } }),
@@ -172,7 +182,7 @@ impl State {
             }
             (None, _) => answer(if self.deleted.contains(&id) { 410 } else { 404 }, "<html>Gone</html>"),
         };
-        (head + "\r\nRetry-After: 59", body)
+        (head + "\r\nRetry-After: 59" + &quota_headers.unwrap_or_default(), body)
     }
 
     fn search(&self, parameters: &HashMap<String, String>, has_token: bool) -> Answer {
@@ -191,7 +201,9 @@ impl State {
             );
         } else if page * size > 10_000 {
             return complaint(400, "Invalid querystring parameters.");
-        } else if query.contains('/') {
+        } else if query.contains('/')
+            || query.split(' ').any(|word| !word.contains('"') && word.matches(':').count() > 1)
+        {
             return complaint(500, "The server encountered an internal error.");
         }
         let parsed = || {

@@ -1,0 +1,80 @@
+//! Makes `&Store` an sqlx executor that is safe behind a pooler in transaction mode.
+//!
+//! sqlx parses a statement in one round trip and runs it in the next, and between the two such
+//! a pooler may switch to another server connection. Only a transaction holds it to one.
+
+use futures_util::{FutureExt, StreamExt, TryFutureExt, TryStreamExt, future::BoxFuture, stream::BoxStream};
+use sqlx::{
+    Describe, Either, Error, Execute, Executor, PgConnection, PgTransaction, Postgres, Row, SqlStr,
+    postgres::{PgQueryResult, PgRow, PgStatement, PgTypeInfo},
+};
+
+use super::Store;
+
+impl Store {
+    pub(super) async fn begin_plain(&self) -> Result<PgTransaction<'static>, Error> {
+        // A task of its own, because a `begin` dropped halfway leaves its connection in a transaction.
+        let pool = self.pool.clone();
+        tokio::spawn(async move { pool.begin().await }).await.map_err(|_| Error::WorkerCrashed)?
+    }
+}
+
+impl<'c> Executor<'c> for &'c Store {
+    type Database = Postgres;
+
+    fn fetch_many<'e, 'q: 'e, E>(self, query: E) -> BoxStream<'e, Result<Either<PgQueryResult, PgRow>, Error>>
+    where
+        'c: 'e,
+        E: 'q + Execute<'q, Postgres>,
+    {
+        if !self.is_pooled {
+            return self.pool.fetch_many(query);
+        }
+        let pinned = async move {
+            let mut transaction = self.begin_plain().await?;
+            let results: Vec<_> = transaction.fetch_many(query).try_collect().await?;
+            transaction.commit().await?;
+            Ok(futures_util::stream::iter(results).map(Ok))
+        };
+        pinned.try_flatten_stream().boxed()
+    }
+
+    fn fetch_optional<'e, 'q: 'e, E>(self, query: E) -> BoxFuture<'e, Result<Option<PgRow>, Error>>
+    where
+        'c: 'e,
+        E: 'q + Execute<'q, Postgres>,
+    {
+        if self.is_pooled {
+            self.fetch_all(query).map_ok(|rows| rows.into_iter().next()).boxed()
+        } else {
+            self.pool.fetch_optional(query)
+        }
+    }
+
+    fn prepare_with<'e>(self, sql: SqlStr, parameters: &'e [PgTypeInfo]) -> BoxFuture<'e, Result<PgStatement, Error>>
+    where
+        'c: 'e,
+    {
+        self.pool.prepare_with(sql, parameters)
+    }
+
+    fn describe<'e>(self, sql: SqlStr) -> BoxFuture<'e, Result<Describe<Postgres>, Error>>
+    where
+        'c: 'e,
+    {
+        self.pool.describe(sql)
+    }
+}
+
+/// Whether the connections share or change their server processes. The order of asking finds a
+/// pooler that hands out the last one used, and also one that takes them in turn.
+pub(super) async fn are_pooled(connections: &mut [PgConnection; 2]) -> Result<bool, Error> {
+    let mut backends: [Option<i32>; 2] = [None; 2];
+    for which in [0, 0, 1, 1, 0, 1, 0, 1] {
+        let backend = sqlx::raw_sql("SELECT pg_backend_pid()").fetch_one(&mut connections[which]).await?.try_get(0)?;
+        if *backends[which].get_or_insert(backend) != backend || backends[1 - which] == Some(backend) {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}

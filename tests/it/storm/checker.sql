@@ -1,0 +1,50 @@
+-- One row for each broken guarantee. It may be run at any moment.
+
+WITH edges (machine, from_state, to_state) AS (VALUES
+    ('chain', 'a', 'b'), ('chain', 'b', 'c'), ('chain', 'c', 'd'), ('chain', 'd', 'e'), ('chain', 'e', 'done'),
+    ('flaky', 'a', 'write'), ('flaky', 'write', 'done'),
+    ('capped', 'a', 'narrow'), ('capped', 'narrow', 'z'), ('capped', 'z', 'done'),
+    ('parent', 'a', 'write'), ('parent', 'write', 'done'),
+    ('tick', 'write', 'done')
+), steps AS (
+    SELECT i.machine, h.*, lag(h.to_state) OVER path AS state_before, lag(h.status) OVER path AS status_before,
+        lead(h.id) OVER path IS NULL AS is_last, i.state AS state_now
+    FROM stepwell.history h JOIN stepwell.items i ON i.id = h.item_id
+    WINDOW path AS (PARTITION BY h.item_id ORDER BY h.id)
+), broken AS (
+    SELECT what FROM violations
+    UNION ALL
+    SELECT format('broken path: item %s has %s from %s to %s after %s at %s', item_id, event, from_state, to_state,
+        status_before, state_before)
+    FROM steps
+    WHERE from_state IS DISTINCT FROM state_before OR (event = 'submitted') <> (state_before IS NULL)
+        OR (is_last AND to_state <> state_now)
+        OR (event IN ('succeeded', 'resumed') AND (machine, from_state, to_state) NOT IN (TABLE edges))
+        OR (event NOT IN ('succeeded', 'resumed', 'reset', 'submitted') AND to_state <> from_state)
+        OR (status_before IN ('finished', 'cancelled', 'failed') AND event NOT IN ('reset', 'retried', 'cancelled', 'edited'))
+    UNION ALL
+    SELECT format('no history: item %s', id) FROM stepwell.items i
+    WHERE NOT EXISTS (SELECT FROM stepwell.history WHERE item_id = i.id)
+    UNION ALL
+    SELECT format('effects: item %s at %s has %s for %s transitions', item_id, state, written, committed)
+    FROM (SELECT item_id, state, count(*) AS written, count(DISTINCT idempotency_key) AS keys FROM effects GROUP BY 1, 2) e
+    FULL JOIN (
+        SELECT item_id, from_state AS state, count(*) AS committed FROM steps
+        WHERE event = 'succeeded' AND from_state IN ('write', 'narrow') GROUP BY 1, 2) h USING (item_id, state)
+    WHERE written IS DISTINCT FROM committed OR keys <> written
+    UNION ALL
+    SELECT format('tick: %s is due %s times and was submitted %s times', at, count(due.at), count(made.at))
+    FROM (
+        SELECT generate_series(tick + interval '1 minute', fired_until, interval '1 minute') AS at
+        FROM start, stepwell.schedules) due
+    FULL JOIN (
+        SELECT (env ->> 'scheduled_at')::timestamptz AS at FROM stepwell.items i JOIN steps ON item_id = i.id
+        WHERE i.machine = 'tick' AND event IN ('submitted', 'resubmitted')) made USING (at)
+    GROUP BY at HAVING count(due.at) <> 1 OR count(made.at) <> 1
+    UNION ALL
+    SELECT format('status: %s at %s, %s: says %s and has %s', machine, state, status, said.count, found.count)
+    FROM stepwell.counts() said
+    FULL JOIN (SELECT machine, state, status, count(*) FROM stepwell.items GROUP BY 1, 2, 3) found USING (machine, state, status)
+    WHERE said.count IS DISTINCT FROM found.count
+)
+SELECT what FROM broken LIMIT 20

@@ -1,0 +1,88 @@
+use nix::{
+    sys::signal::{SIGCONT, SIGQUIT, SIGSTOP, kill},
+    unistd::Pid,
+};
+
+use super::{Storm, WORKERS};
+use crate::support::{is_alive, wait_until};
+
+impl Storm {
+    /// Returns the kind of fault.
+    pub(super) fn strike(&mut self) -> &'static str {
+        let (victim, lot) = (self.random.usize(..WORKERS), self.random.u32(..7));
+        // Recent items, among them some that are running now.
+        let some = format!("id > (SELECT max(id) - 400 FROM stepwell.items) AND id % 7 = {lot}");
+        match self.random.u32(..100) {
+            0..22 => {
+                self.workers[victim] = self.desk.start("worker");
+                "SIGKILL"
+            }
+            22..36 => {
+                self.freeze(victim);
+                "SIGSTOP"
+            }
+            36..44 => {
+                self.crash_postgres();
+                "immediate restart"
+            }
+            44..60 => {
+                self.insist(&format!(
+                    "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE application_name LIKE 'stepwell%' AND pid % 7 <= {lot}"
+                ));
+                "cut connections"
+            }
+            60..75 => {
+                self.insist(&format!("UPDATE stepwell.items SET state = 'a' WHERE machine <> 'tick' AND {some}"));
+                "reset"
+            }
+            75..90 => {
+                self.insist(&format!(
+                    "UPDATE stepwell.items SET status = 'ready' WHERE status = 'cancelled' AND id % 2 = {lot} % 2"
+                ));
+                self.insist(&format!(
+                    "UPDATE stepwell.items SET status = 'cancelled' WHERE status <> 'finished' AND {some}"
+                ));
+                "cancel"
+            }
+            _ => {
+                self.hold_open(&some, lot % 2 == 0);
+                "open transaction"
+            }
+        }
+    }
+
+    /// The lease is cut short, to spare the fifteen seconds.
+    fn freeze(&self, victim: usize) {
+        let worker = &self.workers[victim];
+        let its_own = format!("name LIKE '%:{}' AND ended_at IS NULL", worker.pid());
+        worker.signal(SIGSTOP);
+        wait_until("the frozen worker is replaced", || {
+            let others = format!("SELECT count(*) FROM stepwell.live_workers WHERE name NOT LIKE '%:{}'", worker.pid());
+            let expire = format!("UPDATE stepwell.workers SET lease_until = now() WHERE {its_own} RETURNING id");
+            self.insist(&expire).is_empty() || self.insist(&others) == "0"
+        });
+        worker.signal(SIGCONT);
+    }
+
+    fn crash_postgres(&self) {
+        let postmaster = self.desk.postmaster().unwrap();
+        kill(Pid::from_raw(postmaster), SIGQUIT).unwrap();
+        wait_until("Postgres is gone", || !is_alive(postmaster));
+        self.desk.ok("db url");
+    }
+
+    /// Keeps edited rows locked until other items have moved on past them.
+    fn hold_open(&self, some: &str, commits: bool) {
+        let Ok(mut operator) = self.desk.try_session() else { return };
+        let edit = format!(
+            "BEGIN; UPDATE stepwell.items SET state = state WHERE status <> 'finished' AND machine <> 'tick' AND {some}"
+        );
+        if operator.try_sql(&edit).is_ok() {
+            let last = self.insist("SELECT last_value FROM stepwell.history_id_seq");
+            wait_until("others have moved", || {
+                self.insist(&format!("SELECT last_value > {last} FROM stepwell.history_id_seq")) == "t"
+            });
+            let _ = operator.try_sql(if commits { "COMMIT" } else { "ROLLBACK" });
+        }
+    }
+}

@@ -1,0 +1,31 @@
+-- What the storm records, independently of the fence that it puts to the test.
+
+CREATE TABLE effects (item_id bigint, state text, idempotency_key text);
+CREATE TABLE violations (what text);
+CREATE TABLE start AS SELECT date_trunc('minute', now()) AS tick, now() AS at;
+
+-- A minute of the schedules' passes in each second.
+CREATE OR REPLACE FUNCTION stepwell.schedule_clock() RETURNS timestamptz
+RETURN (SELECT tick + (now() - at) * 60 FROM start);
+UPDATE stepwell.schedules SET fired_until = (SELECT tick FROM start);
+
+CREATE FUNCTION stale_write() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    IF current_query() LIKE '%stepwell.settle(%' THEN
+        INSERT INTO public.violations VALUES (format('fenced write: %s settled item %s, which was %s under worker %s',
+            current_setting('application_name'), OLD.id, OLD.status, OLD.worker_id));
+    END IF;
+    RETURN NULL;
+END $$;
+CREATE TRIGGER stale_write AFTER UPDATE OF env_size ON stepwell.items FOR EACH ROW
+WHEN (current_setting('application_name') IS DISTINCT FROM 'stepwell worker ' || OLD.worker_id)
+EXECUTE FUNCTION stale_write();
+
+CREATE FUNCTION over_cap() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    INSERT INTO public.violations SELECT format('over the cap: %s claims', count(*))
+    FROM stepwell.items WHERE status = 'running' AND machine = 'capped' AND state = 'narrow' HAVING count(*) > 3;
+    RETURN NULL;
+END $$;
+CREATE TRIGGER over_cap AFTER UPDATE ON stepwell.items FOR EACH ROW
+WHEN (NEW.state = 'narrow' AND NEW.status = 'running') EXECUTE FUNCTION over_cap();

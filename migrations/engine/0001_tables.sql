@@ -17,7 +17,7 @@ CREATE TABLE stepwell.machines (
 );
 
 CREATE TABLE stepwell.items (
-    id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    id bigint GENERATED ALWAYS AS IDENTITY,
     machine text COLLATE "C" NOT NULL,
     key text COLLATE "C" NOT NULL,
     state text COLLATE "C" NOT NULL,
@@ -50,18 +50,23 @@ CREATE TABLE stepwell.items (
     -- Of the env as submitted, which steps then add to.
     input_hash bytea,
 
-    UNIQUE (machine, key)
+    -- A claim and a release each add an entry beside the first, so these leave room too.
+    PRIMARY KEY (id) WITH (fillfactor = 30),
+    UNIQUE (machine, key) WITH (fillfactor = 30)
 ) WITH (
     -- Room for every row of a page to change at once, since they move in batches.
     fillfactor = 45,
     -- Finished rows pile up, and must not put off the vacuum that the live ones need.
     autovacuum_vacuum_scale_factor = 0.01,
-    autovacuum_vacuum_threshold = 10000
+    autovacuum_vacuum_threshold = 10000,
+    -- Throttled as it is by default, vacuum falls behind a busy worker.
+    autovacuum_vacuum_cost_delay = 0
 );
 
 CREATE INDEX items_ready ON stepwell.items (machine, queue, priority DESC, run_at, id)
     WHERE status = 'ready';
-CREATE INDEX items_running ON stepwell.items (machine, queue) WHERE status = 'running';
+-- A number is much cheaper to insert than a name, and every claim inserts here.
+CREATE INDEX items_running ON stepwell.items (hashtext(queue)) WHERE status = 'running';
 CREATE INDEX items_resting ON stepwell.items (machine, status, id)
     WHERE status IN ('waiting', 'failed', 'cancelled');
 CREATE INDEX items_timers ON stepwell.items (run_at) WHERE waits_for <> 'group';
@@ -89,7 +94,7 @@ CREATE TABLE stepwell.history (
     backtrace text,
     output text,
     PRIMARY KEY (item_id, id)
-);
+) WITH (autovacuum_vacuum_scale_factor = 0.05, autovacuum_vacuum_cost_delay = 0);
 
 -- How many items stand at each state, as changes to be added up. Whatever moves an item appends
 -- one, since a shared counter would make every writer wait for the others.

@@ -63,6 +63,35 @@ CREATE FUNCTION stepwell.is_under_way(item bigint) RETURNS boolean LANGUAGE sql 
         END)
 $$;
 
+-- Looks at the next thousand keys, and deletes those items that ended more than `keep` ago. It walks
+-- the key index, because an index on the time of ending would slow every transition. An item stays
+-- while its parent or a child is open: the parent may still read it, or make it again.
+CREATE FUNCTION stepwell.prune(of_machine text, keep interval, after text, OUT last_key text, OUT deleted bigint)
+LANGUAGE plpgsql SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off
+SET plan_cache_mode = force_generic_plan AS $$
+DECLARE
+    old tid[];
+BEGIN
+    SELECT max(key), array_agg(ctid) FILTER (WHERE status IN ('finished', 'cancelled') AND updated_at < now() - keep)
+    INTO last_key, old
+    FROM (
+        SELECT ctid, key, status, updated_at FROM stepwell.items
+        WHERE machine = of_machine AND key > after ORDER BY key LIMIT 1000) page;
+    -- If a crash undoes this, it is simply done again.
+    SET LOCAL synchronous_commit = off;
+    DELETE FROM stepwell.items WHERE ctid = ANY (ARRAY(
+        SELECT i.ctid FROM stepwell.items i
+        WHERE i.ctid = ANY (old) AND i.status IN ('finished', 'cancelled') AND i.updated_at < now() - keep
+            AND (i.parent_id IS NULL OR coalesce(
+                (SELECT p.status FROM stepwell.items p WHERE p.id = i.parent_id), 'finished') IN ('finished', 'cancelled'))
+            AND NOT EXISTS (
+                SELECT FROM stepwell.items c
+                WHERE c.parent_id = i.id AND c.status NOT IN ('finished', 'cancelled') OFFSET 0)
+            AND (i.updated_at < now() - interval '1 hour' OR i.id NOT IN (SELECT item_id FROM stepwell.pings))
+        FOR UPDATE SKIP LOCKED));
+    GET DIAGNOSTICS deleted = ROW_COUNT;
+END $$;
+
 -- Erases the content of these items and their descendants, and returns how many there were.
 CREATE FUNCTION stepwell.redact(VARIADIC ids bigint[]) RETURNS bigint
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$

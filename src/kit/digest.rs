@@ -40,17 +40,39 @@ impl Algorithm {
 
     /// How many hex digits its checksums have.
     pub fn hex_length(self) -> usize {
-        2 * self.hasher().output_size()
+        self.hasher().hex().len()
     }
 
-    fn hasher(self) -> Box<dyn DynDigest> {
-        match self {
-            Self::Md5 => Box::new(md5::Md5::default()),
+    fn hasher(self) -> Hasher {
+        Hasher::Sha(match self {
+            Self::Md5 => return Hasher::Md5(fast_md5::Md5::new()),
             Self::Sha1 => Box::new(sha1::Sha1::default()),
             Self::Sha224 => Box::new(sha2::Sha224::default()),
             Self::Sha256 => Box::new(sha2::Sha256::default()),
             Self::Sha384 => Box::new(sha2::Sha384::default()),
             Self::Sha512 => Box::new(sha2::Sha512::default()),
+        })
+    }
+}
+
+/// MD5 is the slowest and the commonest in bags, so it comes from a crate with assembly for it.
+enum Hasher {
+    Md5(fast_md5::Md5),
+    Sha(Box<dyn DynDigest>),
+}
+
+impl Hasher {
+    fn update(&mut self, bytes: &[u8]) {
+        match self {
+            Self::Md5(hasher) => hasher.update(bytes),
+            Self::Sha(hasher) => hasher.update(bytes),
+        }
+    }
+
+    fn hex(self) -> String {
+        match self {
+            Self::Md5(hasher) => hex::encode(hasher.finalize()),
+            Self::Sha(hasher) => hex::encode(hasher.finalize()),
         }
     }
 }
@@ -76,5 +98,18 @@ pub fn copy(
         to.write_all(&buffer)?;
         buffer.clear();
     }
-    Ok(hashers.into_iter().map(|(algorithm, hasher)| (algorithm, hex::encode(hasher.finalize()))).collect())
+    Ok(hashers.into_iter().map(|(algorithm, hasher)| (algorithm, hasher.hex())).collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_million_letters_hash_to_their_published_sums() {
+        let (mut letters, algorithms) = (io::repeat(b'a').take(1_000_000), [Algorithm::Md5, Algorithm::Sha1]);
+        let sums = copy(&mut letters, &mut io::sink(), algorithms, &CancellationToken::new()).unwrap();
+        assert_eq!(sums[&Algorithm::Md5], "7707d6ae4e027c70eea2a935c2296f21");
+        assert_eq!(sums[&Algorithm::Sha1], "34aa973cd4c4daa4f61eeb2bdbad27316534016f");
+    }
 }

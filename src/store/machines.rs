@@ -118,7 +118,8 @@ async fn write(connection: &mut PgConnection, machine: &Machine) -> Result<()> {
          INSERT INTO stepwell.machines AS m VALUES ($1, $2, $3, $4, jsonb_strip_nulls($5), ARRAY[$6])
          ON CONFLICT (name) DO UPDATE
          SET steps = excluded.steps, finals = excluded.finals, failed_holds_group = excluded.failed_holds_group,
-             details = excluded.details, versions = array_remove(m.versions, $6) || $6",
+             details = excluded.details, versions = array_remove(m.versions, $6) || $6
+         WHERE (m.details, m.failed_holds_group, m.versions[cardinality(m.versions)]) <> (excluded.details, $4, $6)",
     );
     query
         .bind(&machine.name)

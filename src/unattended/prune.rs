@@ -13,8 +13,10 @@ pub(super) async fn pass(store: &Store, machine: &str, keep: Duration) -> Result
         let began = Instant::now();
         let (last, deleted) = super::answered(store::prune(store, machine, keep, &key)).await?;
         (after, pruned) = (last, pruned + deleted);
-        // It never takes more than half of one connection's time.
-        tokio::time::sleep(began.elapsed()).await;
+        // Merely looking takes half of one connection's time at most. Deleting must keep up with the workers.
+        if deleted == 0 {
+            tokio::time::sleep(began.elapsed()).await;
+        }
     }
     if pruned > 0 {
         tracing::info!(machine, items = pruned, "pruned");

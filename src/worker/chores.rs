@@ -69,7 +69,8 @@ impl Chores {
 
 impl Session {
     pub fn chores_on_notice(&mut self, notice: Notice) {
-        self.chores.wake.ask(self.now);
+        // The claim goes first.
+        self.chores.wake.ask(self.now + GAP / 5);
         if notice == Notice::Audit {
             self.chores.audits_all = true;
             self.chores.audit.ask(self.now);

@@ -15,6 +15,8 @@ use crate::store::{self, Claimed, Head, Want};
 const POLL_MIN: Duration = Duration::from_millis(10);
 const POLL_MAX: Duration = Duration::from_millis(500);
 const SKIP_LOCKED_LANE: Duration = Duration::from_millis(250);
+/// Well below what a worker may hold, so that one claim is under way while another is settled.
+const CLAIM_ITEMS_MAX: usize = 1500;
 const SWEEP_EVERY: Duration = Duration::from_secs(10);
 const DRAIN_PATIENCE_MIN: Duration = Duration::from_secs(10);
 
@@ -22,6 +24,11 @@ pub(super) struct Claiming {
     pub duty: Duty,
     poll: Duration,
     looked_at: Instant,
+    /// From the last look. While every claim comes back full, they are used again for a moment.
+    heads: Vec<(usize, Head)>,
+    /// Where work last arrived at an empty worker.
+    first_lane: Option<usize>,
+    is_guessing: bool,
     /// When to look next for rows that run under this worker's name without its knowing.
     pub sweep_at: Instant,
     pub mode: Mode,
@@ -45,6 +52,9 @@ impl Claiming {
             duty: Duty::due_at(now),
             poll: POLL_MIN,
             looked_at: now,
+            heads: Vec::new(),
+            first_lane: None,
+            is_guessing: false,
             sweep_at: now + SWEEP_EVERY,
             mode: Mode::Normal(now),
             drain_patience: DRAIN_PATIENCE_MIN,
@@ -56,6 +66,15 @@ impl Session {
     pub fn claim_soon(&mut self) {
         self.claiming.poll = POLL_MIN;
         self.claiming.duty.ask(self.now);
+    }
+
+    /// An idle worker that is woken tries the last place first, which saves a look's round trip.
+    pub fn claim_by_guess(&mut self) {
+        let is_idle = self.claims.is_empty() && self.lanes.shares.iter().all(|share| share.waiting_priority.is_none());
+        if let Some(lane) = self.claiming.first_lane.filter(|_| is_idle && self.claim_time().is_some()) {
+            self.claiming.is_guessing = true;
+            self.send_claims(vec![(lane, Want { count: 1, alone: false, least_priority: 0 })]);
+        }
     }
 
     fn free_slots(&self) -> usize {
@@ -81,6 +100,10 @@ impl Session {
         }
         self.claiming.duty.begin(self.now, self.claiming.poll);
         self.claiming.poll = (self.claiming.poll * 2).min(POLL_MAX);
+        if self.now - self.claiming.looked_at < AHEAD && !self.claiming.heads.is_empty() {
+            self.claiming.duty.busy = false;
+            return self.send_claims(self.plan(&self.claiming.heads));
+        }
         self.claiming.looked_at = self.now;
         // Only here is no claim under way, so that every row of ours is known.
         let held: Option<Vec<i64>> = (self.now >= self.claiming.sweep_at).then(|| {
@@ -104,6 +127,7 @@ impl Session {
 
     pub fn on_peeked(&mut self, heads: store::Result<Vec<(usize, Head)>>) {
         self.claiming.duty.busy = false;
+        self.claiming.heads.clear();
         let mut heads = match heads {
             Ok(heads) => heads,
             Err(error) => return self.claim_failed(&error),
@@ -125,6 +149,9 @@ impl Session {
         if self.halt_at.is_none() {
             let plan = self.plan_suspect(suspect).unwrap_or_else(|| self.plan(&heads));
             self.send_claims(plan);
+        }
+        if suspect.is_none() && heads.iter().all(|(lane, _)| !self.lanes.all[*lane].route.is_limited()) {
+            self.claiming.heads = heads;
         }
     }
 
@@ -165,7 +192,7 @@ impl Session {
             if room == 0 || (room < weight && slots == 0) || (route.is_limited() && slots == 0) {
                 break;
             }
-            let mut count = (room / (waiting.len() - turn) as u64 / weight).max(1) as usize;
+            let mut count = (room / (waiting.len() - turn) as u64 / weight).clamp(1, CLAIM_ITEMS_MAX as u64) as usize;
             if route.is_limited() {
                 count = count.min(slots.saturating_mul(route.action.batch_size));
             }
@@ -197,8 +224,9 @@ impl Session {
     pub fn on_claimed(&mut self, batches: Vec<(usize, Want, store::Result<Vec<Claimed>>)>) {
         self.claiming.duty.busy = false;
         self.claim_soon();
+        let was_guess = std::mem::take(&mut self.claiming.is_guessing);
         for (lane, want, rows) in batches {
-            let rows = rows.unwrap_or_else(|error| {
+            let mut rows = rows.unwrap_or_else(|error| {
                 self.claim_failed(&error);
                 Vec::new()
             });
@@ -206,11 +234,17 @@ impl Session {
             share.served_at = Some(self.now);
             if rows.len() < want.count {
                 share.waiting_priority = None;
+                self.claiming.heads.clear();
             }
             // Another worker may just have been quicker, so the first miss costs only a moment.
             let skip_until = &mut self.lanes.all[lane].skip_until;
             let skip = if skip_until.is_some() { SKIP_LOCKED_LANE } else { POLL_MIN / 2 };
-            *skip_until = rows.is_empty().then(|| self.now + skip);
+            *skip_until = (rows.is_empty() && !was_guess).then(|| self.now + skip);
+            self.claiming.first_lane = self.claiming.first_lane.filter(|_| !(was_guess && rows.is_empty()));
+            if self.claims.is_empty() && !rows.is_empty() && !self.lanes.all[lane].route.is_limited() {
+                self.claiming.first_lane = Some(lane);
+            }
+            rows.sort_by_key(|row| (std::cmp::Reverse(row.priority), row.id));
             rows.into_iter().for_each(|row| self.admit(lane, row));
         }
     }

@@ -15,7 +15,7 @@ use crate::{
 
 pub(super) const AHEAD: Duration = Duration::from_millis(50);
 const SLOT: u64 = AHEAD.as_micros() as u64;
-const ITEMS_HELD_MAX: u64 = 4000;
+const ITEMS_HELD_MAX: u64 = 6000;
 const BYTES_HELD_MAX: u64 = 64 << 20;
 
 /// The part of a lane that a running step needs.

@@ -136,7 +136,8 @@ async fn attempt(
     let mut committed = false;
     // One that is dropped here is rolled back.
     if let Some(transaction) = context.take_transaction().await.filter(|_| verdicts.iter().any(Verdict::went_well)) {
-        match commit(shared, transaction, &verdicts).await {
+        // Boxed, like the permit below, or every step's task would carry these large futures.
+        match Box::pin(commit(shared, transaction, &verdicts)).await {
             Ok(()) => committed = true,
             Err(error) => verdicts = judge_all(error),
         }
@@ -149,7 +150,7 @@ async fn attempt(
 
 async fn call(route: &Route, context: &Context, items: Vec<RawItem>) -> StepResult<Vec<StepResult>> {
     if let Some(permit) = &route.step.permit {
-        context.permit(permit).await?;
+        Box::pin(context.permit(permit)).await?;
     }
     let step = panics::guarded(async { route.action.call(context.clone(), items).await });
     tokio::time::timeout(route.step.timeout, step).await.unwrap_or_else(|_| {

@@ -189,6 +189,7 @@ impl Session {
     fn on(&mut self, event: Event) {
         match event {
             Event::Notice(notice) => {
+                self.claim_by_guess();
                 self.claim_soon();
                 self.chores_on_notice(notice);
             }

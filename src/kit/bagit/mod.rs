@@ -124,8 +124,11 @@ impl Bag {
 
     /// Checks every checksum: each file is read once, and files are read in parallel.
     pub fn verify(&self, cancel: &CancellationToken) -> Result<(), Error> {
-        let failures: Vec<Error> =
-            self.expected.par_iter().filter_map(|(name, _)| self.copy(name, &mut io::sink(), cancel).err()).collect();
+        // Largest first and one at a time, so that no core is left with all the big ones.
+        let mut names: Vec<&String> = self.expected.keys().collect();
+        names.sort_by_cached_key(|name| std::cmp::Reverse(self.tree.size(name)));
+        let check = |name: &String| self.copy(name, &mut io::sink(), cancel).err();
+        let failures: Vec<Error> = names.into_iter().par_bridge().filter_map(check).collect();
         let mut findings = Vec::new();
         for failure in failures {
             match failure {
@@ -133,6 +136,7 @@ impl Bag {
                 unreadable => return Err(unreadable),
             }
         }
+        findings.sort_by(|a, b| a.file.cmp(&b.file));
         findings.extend(self.oxum_fault.clone());
         if findings.is_empty() { Ok(()) } else { Err(Error::Invalid(findings)) }
     }

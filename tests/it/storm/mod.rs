@@ -124,7 +124,7 @@ fn no_guarantee_breaks_in_a_storm() {
 #[test]
 fn the_checker_fails_when_fencing_is_taken_out() {
     let mut storm = Storm::new(
-        "DO $$ DECLARE name regproc; BEGIN FOREACH name IN ARRAY '{stepwell.settle, stepwell.held}'::regproc[] LOOP
+        "DO $$ DECLARE name regproc; BEGIN FOREACH name IN ARRAY '{stepwell.settle, stepwell.settle_plain, stepwell.held}'::regproc[] LOOP
              EXECUTE replace(pg_get_functiondef(name), 'i.fence = o.fence', 'true');
          END LOOP; END $$",
     );

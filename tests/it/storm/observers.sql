@@ -11,7 +11,7 @@ UPDATE stepwell.schedules SET fired_until = (SELECT tick FROM start);
 
 CREATE FUNCTION stale_write() RETURNS trigger LANGUAGE plpgsql AS $$
 BEGIN
-    IF current_query() LIKE '%stepwell.settle(%' THEN
+    IF current_query() LIKE '%FROM stepwell.settle%' THEN
         INSERT INTO public.violations VALUES (format('fenced write: %s settled item %s, which was %s under worker %s',
             current_setting('application_name'), OLD.id, OLD.status, OLD.worker_id));
     END IF;

@@ -147,7 +147,9 @@ BEGIN
                                THEN OLD.run_at ELSE now() END;
         END IF;
 
-        IF NEW.status = 'cancelled' OR (NEW.status = 'failed' AND sets_status) THEN
+        IF NEW.status = 'cancelled'
+            OR (NEW.status = 'failed' AND sets_status AND stepwell.state_kind(NEW.machine, NEW.state) IS DISTINCT FROM 'final')
+        THEN
             IF sets_status AND NEW.status_message IS NOT DISTINCT FROM OLD.status_message THEN
                 NEW.status_message := format('%s by %s', NEW.status, stepwell.actor());
             END IF;

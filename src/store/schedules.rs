@@ -57,7 +57,8 @@ pub(crate) async fn schedule_add(executor: impl PgExecutor<'_>, machine: &str, s
 pub(crate) async fn schedule_cursor(store: &Store, machine: &str, schedule: &Schedule) -> Result<Option<Cursor>> {
     let query = sqlx::query_as(
         "SELECT stepwell.schedule_clock() AS now, fired_until::text AS stored, last_tick, last_key, i.state AS last_state, i.status AS last_status,
-             least(greatest(fired_until, now() - interval '5 years'), now() + interval '50 years') AS fired_until,
+             least(greatest(fired_until, stepwell.schedule_clock() - interval '5 years'), now() + interval '50 years')
+                 AS fired_until,
              coalesce(i.waits_for = 'group' AND i.visit = 0, false) AS has_backlog
          FROM stepwell.schedules s
          LEFT JOIN LATERAL (SELECT * FROM stepwell.items WHERE (machine, key) = ($1, s.last_key)) i ON true

@@ -153,3 +153,10 @@ fn plans_made_on_an_empty_table_do_not_scan_it_once_it_is_full() {
     let read: u64 = desk.sql(&format!("SELECT seq_tup_read + idx_tup_fetch {counts}")).parse().unwrap();
     assert!(read < 300_000, "{read} rows were read for 30,000 transitions");
 }
+
+#[test]
+fn a_final_state_finishes_an_item_even_if_it_is_marked_failed() {
+    let desk = Desk::with(NOOPS);
+    desk.sql(&format!("{}; UPDATE stepwell.items SET state = 'done', status = 'failed'", insert(1)));
+    assert_eq!(desk.at("k1"), "done|finished");
+}

@@ -1,4 +1,5 @@
--- One row for each broken guarantee. It may be run at any moment.
+-- One row for each broken guarantee. It may be run at any moment. That every item
+-- is there and finishes is checked in mod.rs, once the storm is over.
 
 WITH edges (machine, from_state, to_state) AS (VALUES
     ('chain', 'a', 'b'), ('chain', 'b', 'c'), ('chain', 'c', 'd'), ('chain', 'd', 'e'), ('chain', 'e', 'done'),
@@ -8,7 +9,7 @@ WITH edges (machine, from_state, to_state) AS (VALUES
     ('tick', 'write', 'done')
 ), steps AS (
     SELECT i.machine, h.*, lag(h.to_state) OVER path AS state_before, lag(h.status) OVER path AS status_before,
-        lead(h.id) OVER path IS NULL AS is_last, i.state AS state_now
+        lead(h.id) OVER path IS NULL AS is_last, i.state AS state_now, i.status AS status_now
     FROM stepwell.history h JOIN stepwell.items i ON i.id = h.item_id
     WINDOW path AS (PARTITION BY h.item_id ORDER BY h.id)
 ), broken AS (
@@ -19,6 +20,7 @@ WITH edges (machine, from_state, to_state) AS (VALUES
     FROM steps
     WHERE from_state IS DISTINCT FROM state_before OR (event = 'submitted') <> (state_before IS NULL)
         OR (is_last AND to_state <> state_now)
+        OR (is_last AND status <> status_now AND ARRAY[status, status_now] && '{finished,failed,cancelled}')
         OR (event IN ('succeeded', 'resumed') AND (machine, from_state, to_state) NOT IN (TABLE edges))
         OR (event NOT IN ('succeeded', 'resumed', 'reset', 'submitted') AND to_state <> from_state)
         OR (status_before IN ('finished', 'cancelled', 'failed') AND event NOT IN ('reset', 'retried', 'cancelled', 'edited'))

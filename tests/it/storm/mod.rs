@@ -64,12 +64,7 @@ impl Storm {
 
     /// Adds work, waits until the workers are in the middle of it, and strikes.
     fn round(&mut self) -> &'static str {
-        for worker in &mut self.workers {
-            // One that starts while the database is down gives up, as it should.
-            if worker.has_exited() {
-                *worker = self.desk.start("worker");
-            }
-        }
+        self.replace_exited();
         let backlog =
             "SELECT coalesce(sum(count), 0) < 3000 FROM stepwell.counts() WHERE status IN ('ready', 'running')";
         wait_until("the workers keep up", || self.insist(backlog) == "t");
@@ -87,6 +82,29 @@ impl Storm {
         self.strike()
     }
 
+    /// One that starts while the database is down gives up, as it should.
+    fn replace_exited(&mut self) {
+        for worker in &mut self.workers {
+            if worker.has_exited() {
+                *worker = self.desk.start("worker");
+            }
+        }
+    }
+
+    /// Waits until the schedule has caught up with its clock, and nothing more can move.
+    fn rest(&mut self) {
+        wait_until("all work is done", || {
+            self.replace_exited();
+            let resting = self.insist(
+                "SELECT fired_until = date_trunc('minute', stepwell.schedule_clock()) AND NOT EXISTS (TABLE stepwell.nudges)
+                     AND NOT EXISTS (SELECT FROM stepwell.counts() WHERE status IN ('ready', 'running') OR due > 0)
+                     AND NOT EXISTS (SELECT FROM stepwell.items WHERE waits_for = 'group')
+                 FROM stepwell.schedules",
+            );
+            resting == "t"
+        });
+    }
+
     fn broken(&self) -> String {
         self.insist(include_str!("checker.sql"))
     }
@@ -102,15 +120,15 @@ fn no_guarantee_breaks_in_a_storm() {
         *faults.entry(storm.round()).or_default() += 1;
     }
     storm.insist(
-        "CREATE TABLE calm AS SELECT stepwell.schedule_clock() AS at;
+        "CREATE TABLE calm AS SELECT stepwell.schedule_clock() + interval '5 minutes' AS at;
          CREATE OR REPLACE FUNCTION stepwell.schedule_clock() RETURNS timestamptz RETURN (TABLE calm)",
     );
-    storm.workers.clear();
-    storm.desk.ok("worker --until-idle");
+    // The workers that lived through it must finish the work. Fresh ones would rescue what they had dropped.
+    storm.rest();
     let failures = storm.insist("SELECT DISTINCT left(status_message, 30) FROM stepwell.items WHERE status = 'failed'");
     assert!(["", "its worker crashed three times"].contains(&failures.as_str()), "{failures}");
     storm.insist("UPDATE stepwell.items SET status = 'ready' WHERE status IN ('failed', 'cancelled')");
-    storm.desk.ok("worker --until-idle");
+    storm.rest();
 
     assert_eq!(storm.broken(), "");
     let each = BATCH.iter().map(|(machine, count)| count * if *machine == "parent" { 6 } else { 1 }).sum::<usize>();

@@ -21,6 +21,16 @@ CREATE TRIGGER stale_write AFTER UPDATE OF env_size ON stepwell.items FOR EACH R
 WHEN (current_setting('application_name') IS DISTINCT FROM 'stepwell worker ' || OLD.worker_id)
 EXECUTE FUNCTION stale_write();
 
+-- The same worker may claim an item again after a reset. An effect's key tells which visit it was made in.
+CREATE FUNCTION stale_effect() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    INSERT INTO public.violations SELECT format('fenced write: item %s is past the visit of %s', id, NEW.idempotency_key)
+    FROM stepwell.items WHERE id = NEW.item_id AND visit <> split_part(NEW.idempotency_key, '-', 3)::bigint + 1;
+    RETURN NULL;
+END $$;
+CREATE CONSTRAINT TRIGGER stale_effect AFTER INSERT ON effects INITIALLY DEFERRED
+FOR EACH ROW EXECUTE FUNCTION stale_effect();
+
 CREATE FUNCTION over_cap() RETURNS trigger LANGUAGE plpgsql AS $$
 BEGIN
     INSERT INTO public.violations SELECT format('over the cap: %s claims', count(*))

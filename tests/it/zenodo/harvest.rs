@@ -80,7 +80,6 @@ fn a_day_past_ten_thousand_hits_is_split() {
     let zenodo = Zenodo::start();
     fill(&zenodo, 12_000);
     let desk = harvesting(&zenodo, "token = 'dummy-token'");
-    desk.ok("db migrate");
     desk.ok("pause zenodo_record");
     desk.run(RUN).exits(3);
     assert_eq!(desk.sql("SELECT count(*) FROM stepwell.items WHERE machine = 'zenodo_record'"), "12000");

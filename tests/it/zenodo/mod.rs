@@ -21,6 +21,7 @@ fn harvesting(zenodo: &Zenodo, settings: &str) -> Desk {
             text.replace("[[step]]\n", "[[step]]\nbackoff = '20ms'\n"),
         );
     }
+    desk.ok("db migrate");
     desk
 }
 

@@ -21,7 +21,6 @@ fn night_after(desk: &Desk, day: i64) {
 }
 
 fn starting_in_march(desk: &Desk) {
-    desk.ok("db migrate");
     night_after(desk, 0);
     desk.sql("UPDATE stepwell.schedules SET fired_until = stepwell.schedule_clock()");
 }

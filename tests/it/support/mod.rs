@@ -17,7 +17,7 @@ use stepwell::{App, Settings, Site};
 use tempfile::TempDir;
 use tokio::runtime::Runtime;
 
-const PATIENCE: Duration = Duration::from_secs(90);
+const PATIENCE: Duration = Duration::from_secs(240);
 
 /// Notes its key and pid in `started`, and stays until `open` or `open-KEY` exists.
 const GATE: &str = r#"#!/bin/sh

@@ -8,7 +8,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use chrono::{DateTime, SecondsFormat, SubsecRound, Utc};
+use chrono::{DateTime, SecondsFormat, Utc};
 use serde_json::{Value, json};
 
 use crate::support::server::{Request, Server};
@@ -60,10 +60,6 @@ pub fn record(id: i64, concept: i64, modified: &str) -> Value {
             "relations": { "version": [{ "index": 0, "is_last": true, "parent": { "pid_value": concept.to_string() } }] },
         },
     })
-}
-
-pub fn time_of(record: &Value, field: &str) -> DateTime<Utc> {
-    record[field].as_str().unwrap().parse().unwrap()
 }
 
 fn is_last(record: &Value) -> bool {
@@ -212,15 +208,16 @@ impl State {
             let (from, to) = range.strip_suffix("Z\"}")?.split_once("Z\" TO \"")?;
             Some((word, format!("{from}Z").parse().ok()?..format!("{to}Z").parse().ok()?))
         };
-        let (word, window) = parsed().unwrap_or(("soil", DateTime::<Utc>::MIN_UTC..DateTime::<Utc>::MAX_UTC));
+        let (word, window) =
+            parsed().unwrap_or(("soil", DateTime::<Utc>::UNIX_EPOCH..Utc::now() + Duration::from_secs(1 << 30)));
+        // Compared as text, which is much quicker than parsing 12,000 times for each page.
+        let [from, to] = [window.start, window.end].map(|time| time.to_rfc3339_opts(SecondsFormat::Micros, false));
+        let is_within = |record: &Value| (from.as_str()..to.as_str()).contains(&record["updated"].as_str().unwrap());
         let has_word =
             |record: &Value| word == "*" || record["metadata"]["title"].as_str().unwrap().to_lowercase().contains(word);
-        let mut hits: Vec<&Value> = self
-            .latest()
-            .filter(|record| has_word(record) && window.contains(&time_of(record, "updated").trunc_subsecs(3)))
-            .collect();
+        let mut hits: Vec<&Value> = self.latest().filter(|record| is_within(record) && has_word(record)).collect();
         // Verified owners' records come first under every sort.
-        hits.sort_by_key(|record| (record["id"].as_i64().unwrap() % 3 != 0, record["created"].as_str()));
+        hits.sort_by_cached_key(|record| (record["id"].as_i64().unwrap() % 3 != 0, record["created"].as_str()));
         let next = (page * size < hits.len()).then_some("/api/records?page=next");
         let shown: Vec<_> = hits.iter().skip((page - 1) * size).take(size).collect();
         answer(

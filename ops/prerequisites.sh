@@ -24,7 +24,7 @@ install() {
     local sudo="" command
     [ "$(id -u)" = 0 ] || sudo="sudo "
     if has apt-get; then
-        command="${sudo}apt-get update -q && ${sudo}env DEBIAN_FRONTEND=noninteractive apt-get install -qy $2"
+        command="${sudo}apt-get update -q && ${sudo}env DEBIAN_FRONTEND=noninteractive apt-get install -qy --no-install-recommends $2"
     elif has dnf; then
         command="${sudo}dnf install -y $3"
     elif has brew; then

@@ -21,6 +21,11 @@ impl Database {
     pub fn of(settings: &Settings) -> Result<Self, Mistake> {
         crate::kit::http::tls_install();
         let Some(url) = &settings.database.url else {
+            if settings.database.require_url {
+                return Err(Mistake::new(
+                    "there is no database URL, and [database] require_url rules out a private Postgres; set DATABASE_URL",
+                ));
+            }
             return Ok(Self::Private(PrivatePostgres::of(&settings.data_dir)));
         };
         let text = url.expose_secret().trim();

@@ -6,6 +6,7 @@
 //! - [`App`] builds a program with Stepwell's whole command line and your own steps.
 //! - A step is an async function from a [`Context`] and an [`Item`] to what comes [`Next`].
 //! - [`Site`], [`Worker`], [`Store`] and [`submit`] do the same inside a program of your own.
+//! - [`web`] adds pages to the console.
 //! - [`testing`] runs your machines in your own tests.
 //! - A [`Pipeline`] bundles steps, machines, settings and commands. The shipped ones are in
 //!   [`pipelines`], and use nothing that is not exported here.
@@ -16,6 +17,7 @@ extern crate self as stepwell;
 mod app;
 pub mod cli;
 mod database;
+mod doctor;
 mod intake;
 pub mod kit;
 pub mod machine;
@@ -28,6 +30,7 @@ mod step;
 pub mod store;
 pub mod testing;
 mod unattended;
+pub mod web;
 mod worker;
 
 pub use app::{App, Pipeline};

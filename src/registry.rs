@@ -23,7 +23,7 @@ type InputReader = Box<dyn Fn(Vec<OsString>, Intake) -> BoxFuture<'static, anyho
 type Probe = Box<dyn Fn() -> BoxFuture<'static, anyhow::Result<()>> + Send + Sync>;
 pub(crate) type Check = Arc<dyn Fn() -> anyhow::Result<()> + Send + Sync>;
 
-/// Collects actions, machines, migrations, input readers and checks. Where two have one name,
+/// Collects actions, machines, migrations, input readers, checks and pages. Where two have one name,
 /// the later wins: that is how a program replaces one step of a shipped machine.
 pub struct Registry {
     base_dir: PathBuf,
@@ -33,6 +33,14 @@ pub struct Registry {
     pub(crate) readers: BTreeMap<String, InputReader>,
     pub(crate) checks: BTreeMap<String, Check>,
     pub(crate) services: BTreeMap<String, Probe>,
+    pub(crate) pages: Vec<Pages>,
+}
+
+/// An entry in the console's menu, and the routes behind it.
+pub(crate) struct Pages {
+    pub title: String,
+    pub path: String,
+    pub routes: axum::Router,
 }
 
 impl Registry {
@@ -45,6 +53,7 @@ impl Registry {
             readers: BTreeMap::new(),
             checks: BTreeMap::new(),
             services: BTreeMap::new(),
+            pages: Vec::new(),
         };
         registry.action("noop", general::noop());
         registry
@@ -63,6 +72,22 @@ impl Registry {
         Fut: Future<Output = StepResult> + Send + 'static,
     {
         self.action(name, Action::new(step))
+    }
+
+    /// Like [`Self::step`], for a function that first takes what a pipeline's steps share.
+    pub fn step_sharing<Shared, Env, Fut>(
+        &mut self,
+        shared: &Arc<Shared>,
+        name: &str,
+        step: fn(Arc<Shared>, Context, Item<Env>) -> Fut,
+    ) -> &mut Self
+    where
+        Shared: Send + Sync + 'static,
+        Env: DeserializeOwned + 'static,
+        Fut: Future<Output = StepResult> + Send + 'static,
+    {
+        let shared = shared.clone();
+        self.step(name, move |context, item| step(shared.clone(), context, item))
     }
 
     /// Adds an action that takes no parameters.
@@ -133,6 +158,13 @@ impl Registry {
         Probing: Future<Output = anyhow::Result<()>> + Send + 'static,
     {
         self.services.insert(name.into(), Box::new(move || Box::pin(probe())));
+        self
+    }
+
+    /// Adds `routes` to the console, and a link to `path` to its menu. See [`web`](crate::web).
+    pub fn pages(&mut self, title: &str, path: &str, routes: axum::Router) -> &mut Self {
+        self.pages.retain(|pages| pages.path != path);
+        self.pages.push(Pages { title: title.into(), path: path.into(), routes });
         self
     }
 

@@ -16,6 +16,7 @@ use crate::{
         general::{self, Template},
     },
     store::{self, Stranded},
+    unattended::Channel,
 };
 
 /// Checked settings and machines, ready to work. [`App::site`](crate::App::site) makes one.
@@ -97,6 +98,13 @@ impl Site {
             ))
         };
         Ok(Mistake::all(store::machines_abandoned(store, &known).await?.into_iter().map(mistake).collect())?)
+    }
+
+    /// What the alerts and the `served` machines need and this host lacks. Blocks.
+    pub(crate) fn missing(&self, served: impl Fn(&Machine) -> bool) -> Vec<Mistake> {
+        let of_machines =
+            self.machines().filter(|machine| served(machine)).flat_map(|machine| self.missing_for(machine));
+        of_machines.chain(Channel::all(self.settings()).iter().filter_map(Channel::mistake)).collect()
     }
 
     /// What `machine` needs and this host lacks: a program, a variable, a pipeline's files. Blocks.

@@ -81,7 +81,7 @@ impl TestSite {
 
     /// Answers an approval, and works on.
     pub async fn decide(&self, item: &ItemRow, outcome: &str) -> Result<ItemRow> {
-        self.store.decide(&item.machine, &item.key, outcome, false).await?;
+        self.store.decide(&item.machine, &item.key, outcome).await?;
         self.work_on(&item.machine, &item.key).await
     }
 

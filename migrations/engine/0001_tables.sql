@@ -67,8 +67,10 @@ CREATE INDEX items_ready ON stepwell.items (machine, queue, priority DESC, run_a
     WHERE status = 'ready';
 -- A number is much cheaper to insert than a name, and every claim inserts here.
 CREATE INDEX items_running ON stepwell.items (hashtext(queue)) WHERE status = 'running';
-CREATE INDEX items_resting ON stepwell.items (machine, status, id)
+CREATE INDEX items_resting ON stepwell.items (machine, status, queue, id)
     WHERE status IN ('waiting', 'failed', 'cancelled');
+CREATE INDEX items_finished ON stepwell.items (machine, queue, id) WHERE status = 'finished';
+CREATE INDEX items_undecided ON stepwell.items (id) WHERE waits_for = 'decision';
 CREATE INDEX items_timers ON stepwell.items (run_at) WHERE waits_for <> 'group';
 CREATE INDEX items_children ON stepwell.items (parent_id, status) WHERE parent_id IS NOT NULL;
 CREATE INDEX items_by_batch ON stepwell.items (batch, id) WHERE batch IS NOT NULL;
@@ -97,11 +99,12 @@ CREATE TABLE stepwell.history (
 ) WITH (autovacuum_vacuum_scale_factor = 0.05, autovacuum_vacuum_cost_delay = 0);
 
 -- How many items stand at each state, as changes to be added up. Whatever moves an item appends
--- one, since a shared counter would make every writer wait for the others.
+-- one, since a shared counter would make every writer wait for the others. Running items count
+-- as ready here, so that a claim appends nothing.
 CREATE TABLE stepwell.tallies (
     machine text COLLATE "C" NOT NULL,
     state text COLLATE "C" NOT NULL,
-    is_finished boolean NOT NULL,
+    status text COLLATE "C" NOT NULL,
     count bigint NOT NULL
 ) WITH (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 1000);
 
@@ -181,3 +184,22 @@ CREATE TABLE stepwell.locks (name text COLLATE "C" PRIMARY KEY, item_id bigint, 
 
 -- When workers were last woken, in milliseconds. A sequence, because it takes no lock.
 CREATE SEQUENCE stepwell.last_wake_up;
+
+-- What people did that no one item's history shows: pauses, changes to many items, accounts.
+CREATE TABLE stepwell.audit (
+    id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    at timestamptz NOT NULL DEFAULT now(),
+    actor text NOT NULL,
+    action text NOT NULL
+);
+
+-- Attempts at each step in each minute of the last day, as the workers report them.
+CREATE TABLE stepwell.activity (
+    minute timestamptz NOT NULL,
+    machine text COLLATE "C" NOT NULL,
+    state text COLLATE "C" NOT NULL,
+    attempts bigint NOT NULL,
+    errors bigint NOT NULL,
+    seconds float8 NOT NULL,
+    PRIMARY KEY (minute, machine, state)
+) WITH (fillfactor = 70);

@@ -10,6 +10,14 @@ RETURN hashtextextended('stepwell ' || name, 0);
 CREATE FUNCTION stepwell.queue_of(state text, crashes integer) RETURNS text LANGUAGE sql IMMUTABLE
 RETURN CASE WHEN crashes >= 2 THEN state || '/alone' ELSE state END;
 
+-- The tallies to append when `n` items move.
+CREATE FUNCTION stepwell.moved(machine text, from_state text, from_status text, to_state text, to_status text, n bigint)
+RETURNS SETOF stepwell.tallies LANGUAGE sql IMMUTABLE AS $$
+    SELECT machine, side.state, replace(side.status, 'running', 'ready'), side.n
+    FROM (VALUES (from_state, from_status, -n), (to_state, to_status, n)) side (state, status, n)
+    WHERE (from_state, from_status) <> (to_state, to_status)
+$$;
+
 -- The runs of a schedule form a group in which one that needs a person gives up its turn.
 CREATE FUNCTION stepwell.is_schedule_group(group_key text) RETURNS boolean LANGUAGE sql IMMUTABLE
 RETURN coalesce(starts_with(group_key, 'schedule:'), false);

@@ -58,7 +58,7 @@ BEGIN
     INSERT INTO stepwell.history (item_id, event, to_state, status, actor)
     SELECT id, 'submitted', state, status, (SELECT stepwell.actor()) FROM added;
     IF FOUND THEN
-        INSERT INTO stepwell.tallies SELECT machine, state, status = 'finished', count(*) FROM added GROUP BY 1, 2, 3;
+        INSERT INTO stepwell.tallies SELECT machine, state, status, count(*) FROM added GROUP BY 1, 2, 3;
         INSERT INTO stepwell.nudges (machine, ended_ids, group_keys)
         SELECT machine, array_agg(id) FILTER (WHERE waits_for IS NULL),
                array_agg(DISTINCT group_key) FILTER (WHERE waits_for = 'group')
@@ -172,10 +172,7 @@ BEGIN
     NEW.updated_at := now();
     INSERT INTO stepwell.history (item_id, event, from_state, to_state, status, actor)
     VALUES (OLD.id, event, OLD.state, NEW.state, NEW.status, stepwell.actor());
-    IF (NEW.state, NEW.status = 'finished') <> (OLD.state, OLD.status = 'finished') THEN
-        INSERT INTO stepwell.tallies
-        VALUES (OLD.machine, OLD.state, OLD.status = 'finished', -1), (NEW.machine, NEW.state, NEW.status = 'finished', 1);
-    END IF;
+    INSERT INTO stepwell.tallies SELECT * FROM stepwell.moved(OLD.machine, OLD.state, OLD.status, NEW.state, NEW.status, 1);
     IF NEW.status IN ('finished', 'cancelled', 'failed')
         OR coalesce(OLD.group_key, NEW.group_key) IS NOT NULL
         OR NEW.parent_id IS DISTINCT FROM OLD.parent_id
@@ -235,7 +232,7 @@ SET jit = off AS $$
 DECLARE
     ids bigint[] := ARRAY(SELECT id FROM deleted);
 BEGIN
-    INSERT INTO stepwell.tallies SELECT machine, state, status = 'finished', -count(*) FROM deleted GROUP BY 1, 2, 3;
+    INSERT INTO stepwell.tallies SELECT machine, state, replace(status, 'running', 'ready'), -count(*) FROM deleted GROUP BY 1, 2, 3;
     DELETE FROM stepwell.history WHERE item_id = ANY (ids);
     DELETE FROM stepwell.checkpoints WHERE item_id = ANY (ids);
     DELETE FROM stepwell.awaited WHERE item_id = ANY (ids);
@@ -291,6 +288,19 @@ END $$;
 
 CREATE TRIGGER changing BEFORE INSERT OR UPDATE OR DELETE ON stepwell.pauses
 FOR EACH ROW EXECUTE FUNCTION stepwell.pause_changing();
+
+CREATE FUNCTION stepwell.pause_recording() RETURNS trigger
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    pause stepwell.pauses := coalesce(NEW, OLD);
+BEGIN
+    INSERT INTO stepwell.audit (actor, action) VALUES (stepwell.actor(), format('%s %s%s',
+        CASE TG_OP WHEN 'INSERT' THEN 'paused' ELSE 'resumed' END, coalesce(pause.machine, 'everything'), ' at ' || pause.state));
+    RETURN NULL;
+END $$;
+
+CREATE TRIGGER recording AFTER INSERT OR DELETE ON stepwell.pauses
+FOR EACH ROW EXECUTE FUNCTION stepwell.pause_recording();
 
 -- Submits [{machine, key, env, priority, group_key, run_at, batch}, …]. A known key is left alone,
 -- unless an env is given that differs from the one it was submitted with: then it starts over.

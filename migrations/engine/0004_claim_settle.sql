@@ -11,7 +11,7 @@ RETURN (
         LATERAL (
             SELECT FROM stepwell.items i
             WHERE i.status = 'running' AND i.machine = running_at.machine AND i.state = name
-                AND hashtext(i.queue) IN (hashtext(name), hashtext(name || '/alone')) OFFSET 0) running);
+                AND hashtext(i.queue) IN (hashtext(name), hashtext(stepwell.queue_of(name, 2))) OFFSET 0) running);
 
 -- The steps that have an item to claim, most urgent first. Paused and full ones cost one probe,
 -- however many items stand behind them.
@@ -192,10 +192,8 @@ BEGIN
         FROM changed WHERE event IS NOT NULL
     ), tallied AS (
         INSERT INTO stepwell.tallies
-        SELECT machine, side.state, side.is_finished, side.count
-        FROM (SELECT machine, from_state AS was, state AS state, status = 'finished' AS is_finished, count(*) FROM changed GROUP BY 1, 2, 3, 4) moved,
-            LATERAL (VALUES (was, false, -count), (state, is_finished, count)) side (state, is_finished, count)
-        WHERE was <> moved.state
+        SELECT (stepwell.moved(machine, from_state, 'running', state, status, count(*))).*
+        FROM changed GROUP BY machine, from_state, state, status
     ), nudged AS (
         INSERT INTO stepwell.nudges (machine, ended_ids, group_keys, parent_ids, waiter_ids)
         SELECT machine,
@@ -219,61 +217,6 @@ BEGIN
         PERFORM stepwell.wake_workers();
     END IF;
     IF cardinality(settled) IS DISTINCT FROM cardinality(ids) THEN
-        RETURN QUERY SELECT * FROM stepwell.missed(ids, fences, settled);
-    END IF;
-END $$;
-
--- The same as `settle`, for a batch in which every step simply went on, as most do. It leaves out
--- the errors, waits and attachments, which cost a fifth of the time even when they are absent.
-CREATE FUNCTION stepwell.settle_plain(
-    by_actor text, ids bigint[], fences bigint[], states text[], statuses text[], durations interval[], envs text[]
-) RETURNS TABLE (missed_id bigint, busy boolean)
-LANGUAGE plpgsql SET enable_seqscan = off SET enable_bitmapscan = off SET enable_hashjoin = off
-SET enable_mergejoin = off SET enable_sort = off SET jit = off SET plan_cache_mode = force_generic_plan AS $$
-DECLARE
-    settled bigint[];
-    frees_work boolean;
-BEGIN
-    WITH changed AS (
-        UPDATE stepwell.items i SET
-            fence = i.fence + 1, updated_at = now(), state = o.state, visit = i.visit + 1, status = o.status,
-            status_message = NULL, crashes = 0, waiting_since = NULL,
-            worker_id = CASE WHEN o.status = 'running' THEN i.worker_id END,
-            queue = CASE WHEN o.status = 'running' THEN i.queue ELSE o.state END,
-            attempt = CASE o.status WHEN 'running' THEN 1 WHEN 'finished' THEN i.attempt ELSE 0 END,
-            env = coalesce(o.env::jsonb, i.env),
-            env_size = CASE WHEN o.env IS NULL THEN i.env_size ELSE stepwell.env_size(o.env::jsonb) END
-        FROM (
-            SELECT unnest(ids) AS id, unnest(fences) AS fence, unnest(states) AS state, unnest(statuses) AS status,
-                unnest(durations) AS duration, unnest(envs) AS env) o,
-            LATERAL (
-                SELECT i.ctid AS place, i.state, i.attempt FROM stepwell.items i
-                WHERE i.id = o.id AND i.fence = o.fence FOR NO KEY UPDATE SKIP LOCKED) was
-        WHERE i.ctid = was.place
-        RETURNING o.id, o.duration, was.attempt, was.state AS was, o.state, o.status, i.machine, i.parent_id, i.group_key
-    ), recorded AS (
-        INSERT INTO stepwell.history (item_id, at, event, from_state, to_state, status, actor, attempt, duration)
-        SELECT id, statement_timestamp(), 'succeeded', was, state, status, by_actor, attempt, duration FROM changed
-    ), moves AS (
-        SELECT machine, was, state, status, array_agg(id) AS ids,
-            array_agg(group_key) FILTER (WHERE group_key IS NOT NULL) AS group_keys,
-            array_agg(parent_id) FILTER (WHERE parent_id IS NOT NULL) AS parent_ids
-        FROM changed GROUP BY 1, 2, 3, 4
-    ), tallied AS (
-        INSERT INTO stepwell.tallies
-        SELECT machine, was, false, -cardinality(m.ids) FROM moves m
-        UNION ALL SELECT machine, state, status = 'finished', cardinality(m.ids) FROM moves m
-    ), nudged AS (
-        INSERT INTO stepwell.nudges (machine, ended_ids, group_keys, parent_ids)
-        SELECT machine, m.ids, group_keys, parent_ids FROM moves m WHERE status = 'finished'
-    )
-    SELECT ARRAY(SELECT unnest(m.ids) FROM moves m), EXISTS (SELECT FROM moves WHERE status = 'ready')
-    INTO settled, frees_work;
-
-    IF frees_work THEN
-        PERFORM stepwell.wake_workers();
-    END IF;
-    IF cardinality(settled) <> cardinality(ids) THEN
         RETURN QUERY SELECT * FROM stepwell.missed(ids, fences, settled);
     END IF;
 END $$;

@@ -34,10 +34,8 @@ BEGIN
         SELECT id, as_event, from_state, state, status, by_actor, as_outcome, error FROM changed
     ), tallied AS (
         INSERT INTO stepwell.tallies
-        SELECT machine, side.state, side.is_finished, side.count
-        FROM (SELECT machine, from_state AS was, state AS state, status = 'finished' AS is_finished, count(*) FROM changed GROUP BY 1, 2, 3, 4) moved,
-            LATERAL (VALUES (was, false, -count), (state, is_finished, count)) side (state, is_finished, count)
-        WHERE was <> moved.state
+        SELECT (stepwell.moved(machine, from_state, 'waiting', state, status, count(*))).*
+        FROM changed GROUP BY machine, from_state, state, status
     )
     INSERT INTO stepwell.nudges (machine, ended_ids, group_keys, parent_ids)
     SELECT machine, array_agg(id), array_agg(group_key), array_agg(parent_id)
@@ -62,10 +60,13 @@ BEGIN
         ORDER BY run_at LIMIT 5000 FOR NO KEY UPDATE SKIP LOCKED) fired;
 
     IF due IS NOT NULL THEN
-        UPDATE stepwell.items
-        SET fence = fence + 1, updated_at = now(), status = 'ready', waits_for = NULL, wait = NULL,
-            status_message = CASE WHEN attempt > 0 THEN status_message END
-        WHERE id = ANY (due);
+        WITH changed AS (
+            UPDATE stepwell.items
+            SET fence = fence + 1, updated_at = now(), status = 'ready', waits_for = NULL, wait = NULL,
+                status_message = CASE WHEN attempt > 0 THEN status_message END
+            WHERE id = ANY (due) RETURNING machine, state)
+        INSERT INTO stepwell.tallies
+        SELECT (stepwell.moved(machine, state, 'waiting', state, 'ready', count(*))).* FROM changed GROUP BY machine, state;
     END IF;
     PERFORM stepwell.waits_end(late, late_states, 'expired', 'stepwell', NULL);
     RETURN coalesce(cardinality(due), 0) + coalesce(cardinality(late), 0);
@@ -130,6 +131,10 @@ BEGIN
         SET fence = fence + 1, updated_at = now(), (status, status_message, waits_for, run_at) = (
             SELECT l.status, l.status_message, l.waits_for, l.run_at FROM stepwell.lined_up(i, true) l)
         FROM locked WHERE i.id = locked.id
+        RETURNING i.machine, i.state, i.status
+    ), tallied AS (
+        INSERT INTO stepwell.tallies
+        SELECT (stepwell.moved(machine, state, 'waiting', state, status, count(*))).* FROM changed GROUP BY machine, state, status
     ), again AS (
         INSERT INTO stepwell.nudges (machine, group_keys)
         SELECT machine, array_agg(group_key) FROM firsts WHERE id NOT IN (SELECT id FROM locked) GROUP BY machine
@@ -213,7 +218,11 @@ BEGIN
     END IF;
 END $$;
 
-CREATE FUNCTION stepwell.decide(machine text, key text, outcome text) RETURNS void
+CREATE FUNCTION stepwell.choices(item stepwell.items) RETURNS jsonb LANGUAGE sql STABLE
+RETURN coalesce(stepwell.step_details(item.machine, item.state) -> 'choices', item.wait -> 'choices');
+
+-- With `at_state`, an answer to one question cannot land on a later one.
+CREATE FUNCTION stepwell.decide(machine text, key text, outcome text, at_state text DEFAULT NULL) RETURNS void
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     item stepwell.items;
@@ -226,8 +235,11 @@ BEGIN
     ELSIF item.waits_for IS DISTINCT FROM 'decision' THEN
         RAISE check_violation USING MESSAGE = format(
             '%s %L does not wait for a decision: it is %s at %s', machine, key, item.status, item.state);
+    ELSIF item.state <> at_state THEN
+        RAISE check_violation USING MESSAGE = format(
+            '%s %L is no longer at %s: it now waits for a decision at %s', machine, key, at_state, item.state);
     END IF;
-    choices := coalesce(stepwell.step_details(item.machine, item.state) -> 'choices', item.wait -> 'choices');
+    choices := stepwell.choices(item);
     IF NOT coalesce(choices ? outcome, false) THEN
         RAISE check_violation USING MESSAGE = format('%L is not a choice at %s; the choices are: %s',
             outcome, item.state, (SELECT string_agg(c, ', ') FROM jsonb_object_keys(choices) c));

@@ -43,6 +43,9 @@ BEGIN
                 ELSE cause END
         FROM locked l WHERE i.id = l.id
         RETURNING i.id, i.machine, i.state, i.status, i.status_message, i.group_key, i.parent_id, l.attempt
+    ), tallied AS (
+        INSERT INTO stepwell.tallies
+        SELECT t.* FROM changed c, stepwell.moved(c.machine, c.state, 'running', c.state, c.status, 1) t WHERE c.status = 'failed'
     ), nudged AS (
         INSERT INTO stepwell.nudges (machine, ended_ids, group_keys, parent_ids)
         SELECT machine, ARRAY[id], ARRAY[group_key], ARRAY[parent_id] FROM changed WHERE status = 'failed'

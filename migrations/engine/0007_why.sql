@@ -120,3 +120,6 @@ RETURN regexp_replace(
     CASE WHEN length(key) >= 4 THEN replace(left(error, 2000), key, '…')
          ELSE array_to_string(array_replace(string_to_array(left(error, 2000), ' '), key, '…'), ' ') END,
     '[0-9a-f-]{16,}|[0-9][0-9.:-]{3,}|(?<=[A-Za-z_/-])[0-9]+', '#', 'g');
+
+CREATE FUNCTION stepwell.cause_id(key text, error text) RETURNS text LANGUAGE sql IMMUTABLE
+RETURN to_hex(hashtextextended(coalesce(stepwell.cause(key, error), ''), 0));

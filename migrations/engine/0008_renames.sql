@@ -20,10 +20,8 @@ BEGIN
         RETURNING i.id, i.machine, l.state, l.new_state, i.status
     ), tallied AS (
         INSERT INTO stepwell.tallies
-        SELECT machine, side.state, side.is_finished, side.count
-        FROM (SELECT machine, state AS was, new_state AS state, false AS is_finished, count(*) FROM changed GROUP BY 1, 2, 3, 4) moved,
-            LATERAL (VALUES (was, false, -count), (state, is_finished, count)) side (state, is_finished, count)
-        WHERE was <> moved.state
+        SELECT (stepwell.moved(machine, state, status, new_state, status, count(*))).*
+        FROM changed GROUP BY machine, state, new_state, status
     )
     INSERT INTO stepwell.history (item_id, event, from_state, to_state, status, actor)
     SELECT id, 'renamed', state, new_state, status, stepwell.actor() FROM changed;

@@ -10,11 +10,29 @@ CREATE TABLE stepwell.schedules (
     fired_until timestamptz NOT NULL DEFAULT now(),
     last_tick timestamptz,
     last_key text,
+    -- When a run last reached the machine's first final state.
+    succeeded_at timestamptz,
     -- The last time that ticks were dropped or ran late, and how many.
     missed_at timestamptz,
     missed bigint NOT NULL DEFAULT 0,
     PRIMARY KEY (machine, name, cron, timezone)
 );
+
+-- Runs that have not been seen to end.
+CREATE TABLE stepwell.runs (item_id bigint PRIMARY KEY, machine text COLLATE "C" NOT NULL, name text NOT NULL);
+
+-- Notes the success of a machine's runs beside their schedule, where it outlasts the items.
+CREATE FUNCTION stepwell.runs_note(of_machine text) RETURNS void LANGUAGE sql AS $$
+    WITH ended AS MATERIALIZED (
+        SELECT r.item_id, r.name, CASE WHEN i.status = 'finished' AND i.state = m.finals[1] THEN i.updated_at END AS at
+        FROM stepwell.runs r JOIN stepwell.machines m ON m.name = r.machine
+            LEFT JOIN LATERAL (SELECT state, status, updated_at FROM stepwell.items WHERE id = r.item_id OFFSET 0) i ON true
+        WHERE r.machine = of_machine AND coalesce(i.status, 'finished') = 'finished'
+        FOR UPDATE OF r SKIP LOCKED
+    ), dropped AS (DELETE FROM stepwell.runs WHERE item_id IN (SELECT item_id FROM ended))
+    UPDATE stepwell.schedules s SET succeeded_at = greatest(s.succeeded_at, e.at)
+    FROM (SELECT name, max(at) AS at FROM ended GROUP BY name) e WHERE (s.machine, s.name) = (of_machine, e.name)
+$$;
 
 -- The time that schedules go by. A test replaces it to live through weeks in seconds.
 CREATE FUNCTION stepwell.schedule_clock() RETURNS timestamptz LANGUAGE sql STABLE RETURN now();
@@ -77,6 +95,7 @@ BEGIN
     FROM (
         SELECT ctid, key, status, updated_at FROM stepwell.items
         WHERE machine = of_machine AND key > after ORDER BY key LIMIT 1000) page;
+    PERFORM stepwell.runs_note(of_machine);
     -- If a crash undoes this, it is simply done again.
     SET LOCAL synchronous_commit = off;
     DELETE FROM stepwell.items WHERE ctid = ANY (ARRAY(

@@ -1,4 +1,4 @@
--- Counting without reading the finished and the ready items, of which there can be millions.
+-- Counting without reading the items, of which there can be millions.
 
 CREATE FUNCTION stepwell.tallies_fold() RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
@@ -7,20 +7,48 @@ BEGIN
     THEN
         WITH taken AS (DELETE FROM stepwell.tallies RETURNING *)
         INSERT INTO stepwell.tallies
-        SELECT machine, state, is_finished, sum(count) FROM taken GROUP BY 1, 2, 3 HAVING sum(count) <> 0;
+        SELECT machine, state, status, sum(count) FROM taken GROUP BY 1, 2, 3 HAVING sum(count) <> 0;
     END IF;
 END $$;
 
--- `due` is how many of them have a timer that ends within a minute.
-CREATE FUNCTION stepwell.counts() RETURNS TABLE (machine text, state text, status text, count bigint, due bigint)
+-- Only the running items are read.
+CREATE FUNCTION stepwell.counts() RETURNS SETOF stepwell.tallies
 LANGUAGE sql STABLE SET enable_seqscan = off SET jit = off AS $$
-    WITH indexed AS MATERIALIZED (
-        SELECT machine, state, status, count(*),
-            count(*) FILTER (WHERE waits_for <> 'group' AND run_at < now() + interval '1 minute') AS due
-        FROM stepwell.items WHERE status = 'running' OR status IN ('waiting', 'failed', 'cancelled') GROUP BY 1, 2, 3)
-    TABLE indexed
-    UNION ALL
-    SELECT machine, state, CASE WHEN is_finished THEN 'finished' ELSE 'ready' END, sum(count)::bigint, 0
-    FROM (TABLE stepwell.tallies UNION ALL SELECT machine, state, false, -count FROM indexed) changes
-    GROUP BY machine, state, is_finished HAVING sum(count) <> 0
+    SELECT machine, state, status, sum(count)::bigint
+    FROM (
+        TABLE stepwell.tallies
+        UNION ALL
+        SELECT r.machine, r.state, side.*
+        FROM (SELECT machine, state, count(*) FROM stepwell.items WHERE status = 'running' GROUP BY 1, 2) r,
+            LATERAL (VALUES ('running', r.count), ('ready', -r.count)) side) changes
+    GROUP BY 1, 2, 3 HAVING sum(count) <> 0
 $$;
+
+-- When the item that has stood longest at an open state last moved. `updated_at` cannot be indexed
+-- without slowing every transition, so of more than 1,000 items it looks at the front of the line,
+-- and at the front of the lowest priority, where one may starve.
+CREATE FUNCTION stepwell.oldest(of_machine text, at_state text, with_status text) RETURNS timestamptz
+LANGUAGE plpgsql STABLE SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off
+SET plan_cache_mode = force_generic_plan AS $$
+BEGIN
+    IF with_status = 'running' THEN
+        RETURN (
+            SELECT min(updated_at) FROM stepwell.items WHERE status = 'running' AND machine = of_machine AND state = at_state);
+    END IF;
+    RETURN (
+        SELECT min(front.updated_at) FROM unnest(ARRAY[at_state, stepwell.queue_of(at_state, 2)]) q, LATERAL (
+            (SELECT updated_at FROM stepwell.items
+             WHERE with_status = 'ready' AND status = 'ready' AND machine = of_machine AND queue = q
+             ORDER BY priority DESC, run_at, id LIMIT 1000)
+            UNION ALL
+            (SELECT updated_at FROM stepwell.items
+             WHERE with_status = 'ready' AND status = 'ready' AND machine = of_machine AND queue = q AND priority = (
+                 SELECT min(priority) FROM stepwell.items WHERE status = 'ready' AND machine = of_machine AND queue = q)
+             ORDER BY run_at, id LIMIT 100)
+            UNION ALL
+            (SELECT updated_at FROM stepwell.items
+             WHERE status IN ('waiting', 'failed', 'cancelled') AND status = with_status AND machine = of_machine
+                 AND queue BETWEEN q AND q
+             ORDER BY queue, id LIMIT 1000)) front
+        WHERE isfinite(front.updated_at));
+END $$;

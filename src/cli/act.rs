@@ -1,23 +1,18 @@
 //! `stepwell retry`, `reset`, `cancel`, `redact`, `decide`, `pause` and `resume`
 
-use std::process::ExitCode;
+use std::{process::ExitCode, time::Duration};
 
 use anyhow::Result;
 use serde_json::json;
 
-use super::{
-    Launch, counted,
-    look::Conditions,
-    print::tell,
-    say, say_json,
-    status::{pause_described, place_described},
-};
+use super::{Launch, counted, look::Conditions, print::tell, say, say_json};
 use crate::{
     Mistake, Store,
-    store::{Change, Filter, Status},
+    store::{Change, Filter, Pause, Status},
 };
 
 const KEYS_SHOWN: i64 = 20;
+const LOOK_EVERY: Duration = Duration::from_millis(250);
 
 #[derive(clap::Args)]
 pub(super) struct Selection {
@@ -79,6 +74,9 @@ pub(super) struct PauseArguments {
     /// Shown by `status` and `why`
     #[arg(long, value_name = "TEXT")]
     reason: Option<String>,
+    /// Return only when no step is running there any more
+    #[arg(long, conflicts_with = "dry_run")]
+    wait: bool,
 }
 
 pub(super) async fn retry(selection: Selection, launch: &Launch) -> Result<ExitCode> {
@@ -99,24 +97,17 @@ pub(super) async fn redact(selection: Selection, launch: &Launch) -> Result<Exit
 
 async fn apply(selection: Selection, change: Change, launch: &Launch) -> Result<ExitCode> {
     let Selection { machine, keys, conditions, all, dry_run } = selection;
-    let (verb, done) = match change {
-        Change::Retry => ("retry", "Retried"),
-        Change::Reset(_) => ("reset", "Reset"),
-        Change::Cancel => ("cancel", "Cancelled"),
-        Change::Redact => ("redact", "Redacted"),
-    };
+    let (verb, done) = change.verbs();
     if keys.is_empty() && conditions.is_empty() && !all && !matches!(change, Change::Retry) {
         let advice = "name keys, give a filter such as --status failed, or say --all";
         return Err(Mistake::new(format!("this would {verb} every item of `{machine}`; {advice}")).into());
     }
     let store = launch.existing_store().await?;
-    let mut filter = conditions.filter(&store, Some(machine.clone()), keys).await?;
-    match &change {
-        Change::Retry if filter.keys.is_empty() => filter.status = filter.status.or(Some(Status::Failed)),
-        Change::Reset(state) => store.ensure_known(&machine, Some(state)).await?,
-        _ => {}
+    let filter = change.narrowed(conditions.filter(&store, Some(machine.clone()), keys).await?);
+    if let Change::Reset(state) = &change {
+        store.ensure_known(&machine, Some(state)).await?;
     }
-    let skipped = skipped(&store, &machine, &filter, &change).await?;
+    let skipped = store.change_skips(&filter, &change).await?;
     let (count, shown) = match dry_run {
         true => store.change_preview(&filter, &change, KEYS_SHOWN).await?,
         false => (store.change(&filter, &change).await?, Vec::new()),
@@ -133,26 +124,6 @@ async fn apply(selection: Selection, change: Change, launch: &Launch) -> Result<
     }
     skipped.iter().filter(|_| !launch.wants_json()).for_each(|reason| tell(format!("error: {reason}")));
     Ok(if skipped.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
-}
-
-/// Why each item that was named will not change.
-async fn skipped(store: &Store, machine: &str, filter: &Filter, change: &Change) -> Result<Vec<String>> {
-    let mut reasons = Vec::new();
-    if filter.keys.is_empty() {
-        return Ok(reasons);
-    }
-    let changing: std::collections::HashSet<String> =
-        store.change_preview(filter, change, i64::MAX).await?.1.into_iter().collect();
-    for key in filter.keys.iter().filter(|key| !changing.contains(*key)) {
-        reasons.push(match store.item(machine, key).await? {
-            None => format!("{machine} has no item {key:?}"),
-            Some(item) if item.status == Status::Finished && matches!(change, Change::Retry) => {
-                format!("{key:?} is finished; to run it again, use: stepwell reset --to STATE")
-            }
-            Some(item) => format!("{key:?} was left alone: it is {} at {}", item.status, item.state),
-        });
-    }
-    Ok(reasons)
 }
 
 async fn advise(store: &Store, machine: &str, mut filter: Filter, change: &Change, count: u64) -> Result<()> {
@@ -179,7 +150,7 @@ pub(super) async fn decide(arguments: DecideArguments, launch: &Launch) -> Resul
     let DecideArguments { machine, key, outcome, dry_run } = arguments;
     let store = launch.existing_store().await?;
     store.ensure_known(&machine, None).await?;
-    store.decide(&machine, &key, &outcome, dry_run).await?;
+    store.decide_at(&machine, &key, None, &outcome, dry_run).await?;
     if launch.wants_json() {
         return say_json(&json!({ "machine": machine, "key": key, "outcome": outcome, "dry_run": dry_run }));
     }
@@ -200,16 +171,32 @@ impl Place {
     }
 }
 
-pub(super) async fn pause(PauseArguments { place, reason }: PauseArguments, launch: &Launch) -> Result<()> {
+pub(super) async fn pause(PauseArguments { place, reason, wait }: PauseArguments, launch: &Launch) -> Result<()> {
     let store = launch.existing_store().await?;
     let (machine, state) = place.checked(&store).await?;
     let is_new = !place.dry_run && store.pause(machine, state, reason.as_deref()).await?;
+    let running = Filter {
+        machine: machine.map(Into::into),
+        state: state.map(Into::into),
+        status: Some(Status::Running),
+        ..Filter::default()
+    };
+    // Twice in a row, since a claim that began before the pause may still commit.
+    let mut quiet_looks = 0;
+    while wait && quiet_looks < 2 {
+        tokio::time::sleep(LOOK_EVERY).await;
+        quiet_looks = if store.items(&running, i64::MIN, 1).await?.is_empty() { quiet_looks + 1 } else { 0 };
+        if store.workers().await?.is_empty() {
+            break;
+        }
+    }
     if launch.wants_json() {
         return say_json(&json!({ "dry_run": place.dry_run, "pauses": store.pauses().await? }));
     }
-    let described = place_described(machine, state);
+    let described = Pause::place_of(machine, state);
     say(match (place.dry_run, is_new) {
         (true, _) => format!("Would pause {described}."),
+        _ if wait => format!("Paused {described}. No step is running there."),
         (_, true) => format!("Paused {described}. Steps that are running will finish."),
         (_, false) => format!("Paused already: {described}."),
     })
@@ -235,7 +222,7 @@ pub(super) async fn resume(place: Place, launch: &Launch) -> Result<()> {
     }
     let verb = if place.dry_run { "Would resume" } else { "Resumed" };
     for pause in lifted {
-        say(format!("{verb} {}.", place_described(pause.machine.as_deref(), pause.state.as_deref())))?;
+        say(format!("{verb} {}.", pause.place()))?;
     }
-    left.iter().try_for_each(|pause| say(format!("Still paused: {}", pause_described(pause))))
+    left.iter().try_for_each(|pause| say(format!("Still paused: {pause}")))
 }

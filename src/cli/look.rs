@@ -45,7 +45,7 @@ impl Conditions {
             store.ensure_known(machine, self.state.as_deref()).await?;
         }
         let Self { state, status, batch, error } = self;
-        Ok(Filter { machine, keys, state, status, batch, error, parent_id: None })
+        Ok(Filter { machine, keys, state, status, batch, error, ..Filter::default() })
     }
 }
 

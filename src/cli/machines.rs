@@ -4,7 +4,7 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::{Launch, counted, print::table, say, say_json};
-use crate::{Mistake, machine::Machine, unattended::Channel};
+use crate::{Mistake, machine::Machine};
 
 #[derive(clap::Args)]
 pub(super) struct Arguments {
@@ -60,8 +60,7 @@ pub(super) fn run(arguments: Arguments, launch: &Launch) -> Result<()> {
 
 pub(super) async fn check(launch: &Launch) -> Result<()> {
     let site = launch.site()?;
-    let of_alerts = Channel::all(site.settings()).into_iter().filter_map(|channel| channel.mistake());
-    Mistake::all(site.machines().flat_map(|machine| site.missing_for(machine)).chain(of_alerts).collect())?;
+    Mistake::all(site.missing(|_| true))?;
     let store = site.database().connect_existing().await?;
     if let Some(store) = &store {
         site.check_against(store).await?;

@@ -9,11 +9,11 @@ mod logs;
 mod look;
 mod machines;
 mod print;
-mod rows;
 mod run;
 mod status;
 mod submit;
 mod unattended;
+mod users;
 mod work;
 
 use std::{io::ErrorKind, path::PathBuf, process::ExitCode};
@@ -51,6 +51,8 @@ enum Builtin {
     Submit(submit::Arguments),
     /// Work until stopped
     Worker(work::Arguments),
+    /// Work, and serve the console, the API and the metrics
+    Serve(work::ServeArguments),
     /// Count items by state, and group failures by cause
     Status(status::Arguments),
     /// List items
@@ -84,6 +86,9 @@ enum Builtin {
     Alerts(unattended::Alerts),
     /// List the machines, or show one
     Machines(machines::Arguments),
+    /// Manage who may use the console and the API
+    #[command(subcommand)]
+    Users(users::Subcommand),
     /// Set up, reach or stop the database
     #[command(subcommand)]
     Db(db::Subcommand),
@@ -135,6 +140,8 @@ async fn dispatch(command: Builtin, launch: &Launch, mut parser: clap::Command) 
         Builtin::Schedules => unattended::schedules(launch).await,
         Builtin::Init => init::run(launch),
         Builtin::Worker(arguments) => work::run(arguments, launch).await,
+        Builtin::Serve(arguments) => work::serve(arguments, launch).await,
+        Builtin::Users(subcommand) => users::run(subcommand, launch).await,
         Builtin::Status(arguments) => status::run(arguments, launch).await,
         Builtin::List(arguments) => look::list(arguments, launch).await,
         Builtin::Show(arguments) => look::show(arguments, launch).await,

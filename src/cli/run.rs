@@ -58,7 +58,8 @@ pub(super) async fn work_on(
         let concurrency = concurrency.unwrap_or(site.settings().worker.concurrency);
         let worker = Worker::new(site).machines([machine]).concurrency(concurrency).attended();
         let control = worker.control();
-        work::stop_on_signals(control.clone())?;
+        let stopper = control.clone();
+        work::on_signals(move || stopper.stop())?;
         let mut working = std::pin::pin!(worker.run());
         tokio::select! {
             stopped = &mut working => stopped?,

@@ -8,7 +8,7 @@ use super::{
     print::{indented, shortened, table, typed},
     say, say_json,
 };
-use crate::store::{Cause, Count, Pause, Status};
+use crate::store::{Cause, Count, Status};
 
 pub(super) const CAUSES_SHOWN: i64 = 10;
 
@@ -34,22 +34,9 @@ pub(super) async fn run(Arguments { machine }: Arguments, launch: &Launch) -> Re
     let names: Vec<&str> = workers.iter().map(|worker| worker.name.as_str()).collect();
     say(format!("Database: {database}"))?;
     say(format!("Workers:  {}", if names.is_empty() { "none".into() } else { names.join(", ") }))?;
-    pauses.iter().try_for_each(|pause| say(format!("Paused:   {}", pause_described(pause))))?;
+    pauses.iter().try_for_each(|pause| say(format!("Paused:   {pause}")))?;
     say(format!("\n{}", if counts.is_empty() { "There are no items.".into() } else { counts_table(&counts) }))?;
     print_causes(&causes, &counts)
-}
-
-pub(super) fn place_described(machine: Option<&str>, state: Option<&str>) -> String {
-    match (machine, state) {
-        (Some(machine), Some(state)) => format!("{machine} at {state}"),
-        (Some(machine), None) => machine.into(),
-        (None, _) => "everything".into(),
-    }
-}
-
-pub(super) fn pause_described(pause: &Pause) -> String {
-    let reason = pause.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
-    format!("{}, by {}{reason}", place_described(pause.machine.as_deref(), pause.state.as_deref()), pause.actor)
 }
 
 pub(super) fn counts_table(counts: &[Count]) -> String {

@@ -10,8 +10,11 @@ use anyhow::Result;
 use chrono::{DateTime, Utc};
 use serde_json::value::RawValue;
 
-use super::{Launch, counted, print::tell, rows::Rows, say, say_json};
-use crate::{Intake, Mistake, NewItem, Site, intake::Receipt};
+use super::{Launch, print::tell, say, say_json};
+use crate::{
+    Mistake, NewItem, Site,
+    intake::{File, Receipt, Submission, json_object, time},
+};
 
 const SHOWN_MAX: usize = 20;
 
@@ -45,58 +48,32 @@ pub(super) struct Arguments {
     at: Option<DateTime<Utc>>,
 }
 
-fn json_object(text: &str) -> Result<Box<RawValue>, String> {
-    let advice = r#"write a JSON object, such as '{"path": "/in/17"}'"#;
-    match serde_json::from_str::<Box<RawValue>>(text) {
-        Ok(object) if object.get().starts_with('{') => Ok(object),
-        Ok(_) => Err(advice.into()),
-        Err(error) => Err(format!("{error}; {advice}")),
-    }
-}
-
-pub(super) fn time(text: &str) -> Result<DateTime<Utc>, &'static str> {
-    text.parse()
-        .map_err(|_| "write a date, a time and a zone, such as 2027-01-31T22:00:00Z or 2027-01-31T23:00:00+01:00")
-}
-
 impl Arguments {
     pub fn has_input(&self) -> bool {
         !self.inputs.is_empty() || self.file.is_some()
     }
 
     pub async fn submit(self, site: &Site, keeps_ids: bool) -> Result<Receipt> {
-        let machine = &site.machine(&self.machine)?.name;
-        let reader = site.registry().readers.get(machine);
-        if reader.is_some() && (self.env.is_some() || self.file.is_some()) {
-            return Err(Mistake::new(format!(
-                "`{machine}` makes each item's env from its input; leave out --env and --file"
-            ))
-            .into());
-        }
-        let rows =
-            self.file.map(|path| Rows::open(&path, machine, &self.key_column, self.env.as_deref())).transpose()?;
-        let (env, priority, group_key, run_at, batch) = (self.env, self.priority, self.group, self.at, self.batch);
-        let defaults = NewItem { env, priority, group_key, run_at, batch, ..NewItem::new(machine, "") };
-        let intake = Intake::new(site.store().await?.clone(), defaults, keeps_ids);
-        match reader {
-            Some(read) => read(self.inputs, intake.clone()).await?,
-            None => {
-                for input in self.inputs {
-                    let path = Path::new(&input);
-                    if path.extension().is_some_and(|ending| ending == "csv" || ending == "jsonl") && path.is_file() {
-                        intake.note(format!("{input:?} is taken as one key; to submit its rows, put --file before it"));
-                    }
-                    match input.into_string() {
-                        Ok(key) => intake.add(NewItem::new(machine, key)).await?,
-                        Err(input) => intake.problem(format!("{input:?} cannot be a key: it is not UTF-8 text")),
-                    }
-                }
-            }
-        }
-        if let Some(rows) = rows {
-            rows.submit(&intake).await?;
-        }
-        intake.finish().await
+        let Self { machine, inputs, file, key_column, env, batch, priority, group, at } = self;
+        let open = |path: PathBuf| -> Result<File> {
+            Ok(match path.to_str() {
+                Some("-") => ("standard input".into(), Box::new(std::io::stdin())),
+                _ => (path.display().to_string(), Box::new(fs_err::File::open(path)?)),
+            })
+        };
+        let is_key = !site.registry().readers.contains_key(&site.machine(&machine)?.name);
+        let tables = inputs.iter().map(Path::new).filter(|path| {
+            is_key && path.extension().is_some_and(|ending| ending == "csv" || ending == "jsonl") && path.is_file()
+        });
+        let notes: Vec<String> = tables
+            .map(|path| format!("{path:?} is taken as one key; to submit its rows, put --file before it"))
+            .collect();
+        let defaults = NewItem { env, priority, group_key: group, run_at: at, batch, ..NewItem::new(machine, "") };
+        let submission =
+            Submission { defaults, inputs, items: Vec::new(), file: file.map(open).transpose()?, key_column };
+        let mut receipt = submission.submit(site, site.store(), keeps_ids).await?;
+        receipt.notes.extend(notes);
+        Ok(receipt)
     }
 }
 
@@ -125,16 +102,5 @@ pub(super) fn print(receipt: &Receipt) -> Result<()> {
             tell(format!("{kind}: and {} more, which --json lists", texts.len() - SHOWN_MAX));
         }
     }
-    let parts = [
-        (receipt.new, "new"),
-        (receipt.restarted, "restarted with changed input"),
-        (receipt.unchanged, "already known"),
-    ];
-    let total: u64 = parts.iter().map(|(count, _)| count).sum();
-    let parts: Vec<String> =
-        parts.iter().filter(|(count, _)| *count > 0).map(|(count, what)| format!("{count} {what}")).collect();
-    match total {
-        0 => say("Submitted nothing."),
-        _ => say(format!("Submitted {}: {}.", counted(total, "item"), parts.join(", "))),
-    }
+    say(receipt.summary())
 }

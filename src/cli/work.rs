@@ -1,53 +1,116 @@
-//! `stepwell worker`
+//! `stepwell worker` and `stepwell serve`
 
 use std::num::NonZeroU16;
 
 use anyhow::Result;
 use tokio::signal::unix::{SignalKind, signal};
 
-use super::{Launch, logs};
-use crate::{Control, Worker, unattended::Channel};
+use super::{Launch, logs, say};
+use crate::{
+    CancellationToken, Site, Worker,
+    settings::Address,
+    web::{self, Listener, accounts::users, axum::Router},
+};
+
+#[derive(clap::Args)]
+struct Share {
+    /// How many steps execute at once [default: 16]
+    #[arg(long, value_name = "N")]
+    concurrency: Option<NonZeroU16>,
+    /// Work only on this machine; may be given more than once
+    #[arg(long = "machine", value_name = "MACHINE")]
+    machines: Vec<String>,
+}
 
 #[derive(clap::Args)]
 pub(super) struct Arguments {
     /// Stop once nothing is running, ready, or due within a minute
     #[arg(long)]
     until_idle: bool,
-    /// How many steps execute at once [default: 16]
-    #[arg(long, value_name = "N")]
-    concurrency: Option<NonZeroU16>,
-    /// Serve only this machine; may be given more than once
-    #[arg(long = "machine", value_name = "MACHINE")]
-    machines: Vec<String>,
+    #[command(flatten)]
+    share: Share,
+    /// Answer /metrics, /healthz and /readyz at this port, or IP address and port
+    #[arg(long, alias = "listen", value_name = "ADDR")]
+    metrics: Option<Address>,
 }
 
-pub(super) async fn run(arguments: Arguments, launch: &Launch) -> Result<()> {
+#[derive(clap::Args)]
+pub(super) struct ServeArguments {
+    /// A port, or an IP address and a port [default: 127.0.0.1:8080]
+    #[arg(long, value_name = "ADDR")]
+    listen: Option<Address>,
+    #[command(flatten)]
+    share: Share,
+    /// Leave the work to other processes
+    #[arg(long, conflicts_with_all = ["concurrency", "machines"])]
+    no_worker: bool,
+}
+
+impl Share {
+    fn worker(&self, site: &Site) -> Worker {
+        let worker = Worker::new(site).concurrency(self.concurrency.unwrap_or(site.settings().worker.concurrency));
+        // Only a warning: what one machine lacks must not stop the others.
+        for mistake in site.missing(|machine| self.machines.is_empty() || self.machines.contains(&machine.name)) {
+            tracing::warn!("{mistake}");
+        }
+        if self.machines.is_empty() { worker } else { worker.machines(&self.machines) }
+    }
+}
+
+pub(super) async fn run(Arguments { until_idle, share, metrics }: Arguments, launch: &Launch) -> Result<()> {
     let site = launch.site_logging(logs::WORKER)?;
-    let mut worker =
-        Worker::new(&site).concurrency(arguments.concurrency.unwrap_or(site.settings().worker.concurrency));
-    if !arguments.machines.is_empty() {
-        worker = worker.machines(&arguments.machines);
-    }
-    if arguments.until_idle {
-        worker = worker.until_idle();
-    }
-    // Only a warning: what one machine lacks must not stop the others.
-    let served =
-        site.machines().filter(|machine| arguments.machines.is_empty() || arguments.machines.contains(&machine.name));
-    let of_alerts = Channel::all(site.settings()).into_iter().filter_map(|channel| channel.mistake());
-    for mistake in served.flat_map(|machine| site.missing_for(machine)).chain(of_alerts) {
-        tracing::warn!("{mistake}");
-    }
-    stop_on_signals(worker.control())?;
-    worker.run().await
+    let worker = if until_idle { share.worker(&site).until_idle() } else { share.worker(&site) };
+    let control = worker.control();
+    on_signals(move || control.stop())?;
+    let Some(Address(address)) = metrics.or(site.settings().worker.metrics) else { return worker.run().await };
+    let listener = Listener::bind(address).await?;
+    let routes = web::metrics_only(&site, worker.pulse()).await?;
+    beside(listener, routes, worker.run()).await
 }
 
-pub(super) fn stop_on_signals(control: Control) -> Result<()> {
+pub(super) async fn serve(ServeArguments { listen, share, no_worker }: ServeArguments, launch: &Launch) -> Result<()> {
+    let site = launch.site_logging(logs::WORKER)?;
+    let settings = &site.settings().web;
+    let listener = Listener::bind(listen.unwrap_or(settings.listen).0).await?;
+    let worker = (!no_worker).then(|| share.worker(&site));
+    let routes = web::everything(&site, worker.as_ref().map(Worker::pulse), listener.address).await?;
+
+    let (control, stop) = (worker.as_ref().map(Worker::control), CancellationToken::new());
+    let stopped = stop.clone().cancelled_owned();
+    on_signals(move || control.as_ref().map_or_else(|| stop.cancel(), |control| control.stop()))?;
+    let is_encrypted = settings.url.as_ref().is_some_and(|url| url.scheme() == "https");
+    if !listener.address.ip().is_loopback() && !is_encrypted {
+        tracing::warn!("passwords cross the network unencrypted; put an HTTPS proxy in front, and set [web] url");
+    }
+    let url = settings.url.as_ref().map_or_else(|| listener.local_url(), ToString::to_string);
+    let invitation = users::invite(site.store().await?).await?;
+    say(format!("The console is at {url}"))?;
+    if let Some(token) = invitation {
+        say(format!("Create the first admin with this link, which works once, for a day:\n{url}setup?token={token}"))?;
+    }
+    match worker {
+        Some(worker) => beside(listener, routes, worker.run()).await,
+        None => beside(listener, routes, futures_util::FutureExt::map(stopped, Ok)).await,
+    }
+}
+
+/// Answers requests for as long as `work` lasts.
+async fn beside(listener: Listener, routes: Router, work: impl Future<Output = Result<()>>) -> Result<()> {
+    tracing::info!("listening on {}", listener.address);
+    let over = CancellationToken::new();
+    let serving = tokio::spawn(listener.serve(routes, over.clone()));
+    let ended = work.await;
+    over.cancel();
+    serving.await?;
+    ended
+}
+
+pub(super) fn on_signals(stop: impl Fn() + Clone + Send + 'static) -> Result<()> {
     for kind in [SignalKind::terminate(), SignalKind::interrupt()] {
-        let (mut signals, control) = (signal(kind)?, control.clone());
+        let (mut signals, stop) = (signal(kind)?, stop.clone());
         tokio::spawn(async move {
             while signals.recv().await.is_some() {
-                control.stop();
+                stop();
             }
         });
     }

@@ -1,4 +1,4 @@
-//! What steps share: HTTP, child processes, the file cache, archives, digests and BagIt.
+//! What steps share: HTTP, child processes, the file cache, archives, digests, BagIt and CSV.
 
 pub mod archive;
 pub mod bagit;
@@ -6,6 +6,7 @@ mod cache;
 pub mod digest;
 pub mod http;
 pub mod process;
+pub mod sheet;
 
 pub use cache::{Cached, FileCache};
 

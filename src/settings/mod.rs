@@ -1,6 +1,7 @@
 //! `stepwell.toml`, and the environment variables that override it.
 
 mod layers;
+mod web;
 
 use std::{
     collections::BTreeMap,
@@ -17,9 +18,10 @@ use crate::{
     machine::{Period, Rate},
 };
 use layers::Layers;
+pub use web::{Address, WebSettings};
 
 const FILE_DEFAULT: &str = "stepwell.toml";
-const SECTIONS: [&str; 5] = ["database", "worker", "log", "permits", "alerts"];
+const SECTIONS: [&str; 6] = ["database", "worker", "log", "permits", "alerts", "web"];
 const TOP_KEYS: [&str; 2] = ["data_dir", "machines_dir"];
 
 /// The engine's settings. A pipeline's own section is read with [`Settings::section`].
@@ -41,6 +43,8 @@ pub struct Settings {
     pub permits: BTreeMap<String, Rate>,
     /// `[alerts]`
     pub alerts: AlertSettings,
+    /// `[web]`
+    pub web: WebSettings,
     layers: Layers,
 }
 
@@ -51,6 +55,8 @@ pub struct Settings {
 pub struct DatabaseSettings {
     /// Without one, Stepwell runs a private Postgres in `data_dir`.
     pub url: Option<SecretString>,
+    /// Refuses to run without `url`, as a service should.
+    pub require_url: bool,
 }
 
 /// How a worker runs.
@@ -65,6 +71,8 @@ pub struct WorkerSettings {
     pub grace: Duration,
     /// How many megabytes the file cache keeps beyond the files in use.
     pub cache_mb: u32,
+    /// Where `stepwell worker` answers `/metrics`, `/healthz` and `/readyz`.
+    pub metrics: Option<Address>,
 }
 
 impl Default for WorkerSettings {
@@ -74,6 +82,7 @@ impl Default for WorkerSettings {
             // Docker kills a container ten seconds after asking it to stop.
             grace: Duration::from_secs(8),
             cache_mb: 4096,
+            metrics: None,
         }
     }
 }
@@ -165,6 +174,7 @@ impl Settings {
             log: layers.section("log")?,
             permits: layers.section("permits")?,
             alerts: layers.section("alerts")?,
+            web: layers.section("web")?,
             base_dir,
             layers,
         })

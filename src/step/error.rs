@@ -61,6 +61,11 @@ impl StepError {
         self
     }
 
+    /// For the general steps, where a place in Stepwell's own source would tell the user nothing.
+    pub(crate) fn without_backtrace(self) -> Self {
+        Self { backtrace: None, ..self }
+    }
+
     /// Whether the item fails at once.
     pub fn is_permanent(&self) -> bool {
         self.severity == Severity::Permanent

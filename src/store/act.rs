@@ -1,9 +1,11 @@
 //! What an operator does. These are the statements of docs/sql.md; triggers give them their meaning.
 
+use std::{collections::HashSet, fmt};
+
 use serde::Serialize;
 use sqlx::QueryBuilder;
 
-use super::{Filter, Result, Store};
+use super::{Filter, Result, Status, Store, audit::record};
 
 /// A change to many items. Each leaves out the items that it makes no sense for.
 #[derive(Debug, Clone)]
@@ -19,6 +21,24 @@ pub enum Change {
 }
 
 impl Change {
+    /// As a person would order it, and as it is reported.
+    pub(crate) fn verbs(&self) -> (&'static str, &'static str) {
+        match self {
+            Self::Retry => ("retry", "Retried"),
+            Self::Reset(_) => ("reset", "Reset"),
+            Self::Cancel => ("cancel", "Cancelled"),
+            Self::Redact => ("redact", "Redacted"),
+        }
+    }
+
+    /// `filter` as a person means it: a retry that names neither items nor a status is for the failed ones.
+    pub(crate) fn narrowed(&self, mut filter: Filter) -> Filter {
+        if matches!(self, Self::Retry) && filter.keys.is_empty() && filter.ids.is_empty() {
+            filter.status = filter.status.or(Some(Status::Failed));
+        }
+        filter
+    }
+
     fn condition(&self) -> &'static str {
         match self {
             Self::Retry => " AND (status IN ('failed', 'cancelled') OR (status = 'waiting' AND waits_for = 'time'))",
@@ -29,7 +49,7 @@ impl Change {
 }
 
 /// A pause of everything, of one machine or of one step.
-#[derive(Debug, Clone, Serialize, sqlx::FromRow)]
+#[derive(Debug, Clone, Serialize, sqlx::FromRow, utoipa::ToSchema)]
 #[non_exhaustive]
 pub struct Pause {
     /// `None` is every machine.
@@ -43,10 +63,30 @@ pub struct Pause {
 }
 
 impl Pause {
+    /// What is paused: everything, a machine, or "MACHINE at STEP".
+    pub fn place(&self) -> String {
+        Self::place_of(self.machine.as_deref(), self.state.as_deref())
+    }
+
+    pub(crate) fn place_of(machine: Option<&str>, state: Option<&str>) -> String {
+        match (machine, state) {
+            (Some(machine), Some(state)) => format!("{machine} at {state}"),
+            (Some(machine), None) => machine.into(),
+            (None, _) => "everything".into(),
+        }
+    }
+
     /// Whether it holds up this step.
     pub fn covers(&self, machine: &str, state: &str) -> bool {
         self.machine.as_deref().is_none_or(|name| name == machine)
             && self.state.as_deref().is_none_or(|name| name == state)
+    }
+}
+
+impl fmt::Display for Pause {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}, by {}", self.place(), self.actor)?;
+        self.reason.as_ref().map_or(Ok(()), |reason| write!(f, ": {reason}"))
     }
 }
 
@@ -69,8 +109,44 @@ impl Store {
             }
             _ => query.build().persistent(false).execute(&mut *transaction).await?.rows_affected(),
         };
+        if changed > 1 {
+            let to = if let Change::Reset(state) = change { format!(" to {state}") } else { String::new() };
+            let of = filter.machine.as_ref().map(|machine| format!(" of {machine}")).unwrap_or_default();
+            record(&mut transaction, &format!("{} {changed} items{of}{to}", change.verbs().1.to_lowercase())).await?;
+        }
         transaction.commit().await?;
         Ok(changed)
+    }
+
+    /// How many items `change` would change.
+    pub async fn change_count(&self, filter: &Filter, change: &Change) -> Result<u64> {
+        match (change, filter.status) {
+            _ if !filter.is_tallied() => {}
+            (Change::Retry, Some(Status::Failed | Status::Cancelled)) => return self.tallied(filter, "").await,
+            (Change::Retry, _) => {}
+            _ => return self.tallied(filter, change.condition()).await,
+        }
+        let mut query = QueryBuilder::new("SELECT count(*) FROM stepwell.items i");
+        filter.push_where(&mut query);
+        let count: i64 = query.push(change.condition()).build_query_scalar().persistent(false).fetch_one(self).await?;
+        Ok(count.unsigned_abs())
+    }
+
+    /// Why `change` would leave each item alone that `filter` names by its key.
+    pub(crate) async fn change_skips(&self, filter: &Filter, change: &Change) -> Result<Vec<String>> {
+        let mut reasons = Vec::new();
+        let Some(machine) = filter.machine.as_ref().filter(|_| !filter.keys.is_empty()) else { return Ok(reasons) };
+        let changing: HashSet<String> = self.change_preview(filter, change, i64::MAX).await?.1.into_iter().collect();
+        for key in filter.keys.iter().filter(|key| !changing.contains(*key)) {
+            reasons.push(match self.item(machine, key).await? {
+                None => format!("{machine} has no item {key:?}"),
+                Some(item) if item.status == Status::Finished && matches!(change, Change::Retry) => {
+                    format!("{key:?} is finished; to run it again, use: stepwell reset --to STATE")
+                }
+                Some(item) => format!("{key:?} was left alone: it is {} at {}", item.status, item.state),
+            });
+        }
+        Ok(reasons)
     }
 
     /// How many items `change` would change, and the keys of the first `limit`.
@@ -91,11 +167,23 @@ impl Store {
         Ok(transaction.commit().await?)
     }
 
-    /// Answers an item that waits for a decision. With `dry_run` it only checks that it could.
-    pub async fn decide(&self, machine: &str, key: &str, outcome: &str, dry_run: bool) -> Result<()> {
+    /// Answers an item that waits for a decision.
+    pub async fn decide(&self, machine: &str, key: &str, outcome: &str) -> Result<()> {
+        self.decide_at(machine, key, None, outcome, false).await
+    }
+
+    /// Refused if the item is no longer at `state`. With `dry_run` it only checks that it could.
+    pub(crate) async fn decide_at(
+        &self,
+        machine: &str,
+        key: &str,
+        state: Option<&str>,
+        outcome: &str,
+        dry_run: bool,
+    ) -> Result<()> {
         let mut transaction = self.begin().await?;
-        let query = sqlx::query("SELECT stepwell.decide($1, $2, $3)");
-        query.bind(machine).bind(key).bind(outcome).execute(&mut *transaction).await?;
+        let query = sqlx::query("SELECT stepwell.decide($1, $2, $3, $4)");
+        query.bind(machine).bind(key).bind(outcome).bind(state).execute(&mut *transaction).await?;
         Ok(if dry_run { transaction.rollback().await } else { transaction.commit().await }?)
     }
 
@@ -115,7 +203,10 @@ impl Store {
         let query = sqlx::query_as(
             "DELETE FROM stepwell.pauses WHERE (machine = $1 OR $1 IS NULL) AND (state = $2 OR $2 IS NULL) RETURNING *",
         );
-        Ok(query.bind(machine).bind(state).fetch_all(self).await?)
+        let mut transaction = self.begin().await?;
+        let lifted = query.bind(machine).bind(state).fetch_all(&mut *transaction).await?;
+        transaction.commit().await?;
+        Ok(lifted)
     }
 
     /// Everything that is paused.

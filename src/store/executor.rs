@@ -17,6 +17,13 @@ impl Store {
         let pool = self.pool.clone();
         tokio::spawn(async move { pool.begin().await }).await.map_err(|_| Error::WorkerCrashed)?
     }
+
+    /// For a statement over `counts()`. The planner takes that for 1,000 rows, and would compile it.
+    pub(super) async fn begin_without_jit(&self) -> Result<PgTransaction<'static>, Error> {
+        let mut transaction = self.begin_plain().await?;
+        sqlx::raw_sql("SET LOCAL jit = off").execute(&mut *transaction).await?;
+        Ok(transaction)
+    }
 }
 
 impl<'c> Executor<'c> for &'c Store {

@@ -1,10 +1,24 @@
 use std::fmt;
 
+use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use sqlx::{Postgres, QueryBuilder};
 
 /// The `status` column.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, sqlx::Type, clap::ValueEnum)]
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    sqlx::Type,
+    clap::ValueEnum,
+    utoipa::ToSchema,
+)]
 #[serde(rename_all = "lowercase")]
 #[sqlx(type_name = "text", rename_all = "lowercase")]
 pub enum Status {
@@ -51,6 +65,8 @@ impl fmt::Display for Status {
 pub struct Filter {
     /// In this machine.
     pub machine: Option<String>,
+    /// With one of these ids.
+    pub ids: Vec<i64>,
     /// With one of these keys.
     pub keys: Vec<String>,
     /// At this state.
@@ -61,8 +77,16 @@ pub struct Filter {
     pub batch: Option<String>,
     /// With this text in `status_message`, in any letter case.
     pub error: Option<String>,
+    /// With this text in the key or in `status_message`, in any letter case.
+    pub search: Option<String>,
+    /// With a message like the others of this [`Cause`](super::Cause).
+    pub cause: Option<String>,
     /// Children of this item.
     pub parent_id: Option<i64>,
+    /// Submitted no later than this.
+    pub created_by: Option<DateTime<Utc>>,
+    /// Not changed since this.
+    pub unchanged_since: Option<DateTime<Utc>>,
 }
 
 impl Filter {
@@ -76,25 +100,67 @@ impl Filter {
         Self { keys: vec![key.into()], ..Self::machine(machine) }
     }
 
+    /// Whether an index on something other than the items' place finds them.
+    pub(super) fn is_pointed(&self) -> bool {
+        !self.ids.is_empty() || !self.keys.is_empty() || self.batch.is_some() || self.parent_id.is_some()
+    }
+
+    /// Whether each item must be read to tell if it matches.
+    pub(super) fn reads_text(&self) -> bool {
+        self.error.is_some() || self.search.is_some() || self.cause.is_some()
+    }
+
+    /// Whether it names no more than a machine, a state and a status, so that the tallies count it.
+    pub(super) fn is_tallied(&self) -> bool {
+        !self.is_pointed() && !self.reads_text() && self.created_by.is_none() && self.unchanged_since.is_none()
+    }
+
     pub(super) fn push_where(&self, query: &mut QueryBuilder<Postgres>) {
+        self.push_place(query);
+        self.push_rest(query);
+    }
+
+    /// The conditions that hold for tallies as for items.
+    pub(super) fn push_place(&self, query: &mut QueryBuilder<Postgres>) {
         query.push(" WHERE true");
-        for (column, value) in [("machine", &self.machine), ("state", &self.state), ("batch", &self.batch)] {
+        for (column, value) in [("machine", &self.machine), ("state", &self.state)] {
             if let Some(value) = value {
                 query.push(format_args!(" AND i.{column} = ")).push_bind(value);
             }
-        }
-        if !self.keys.is_empty() {
-            query.push(" AND i.key = ANY (").push_bind(&self.keys).push(")");
         }
         if let Some(status) = self.status {
             // A literal, so that the partial indexes apply.
             query.push(format_args!(" AND i.status = '{status}'"));
         }
-        if let Some(text) = &self.error {
-            query.push(" AND strpos(lower(i.status_message), lower(").push_bind(text).push(")) > 0");
+    }
+
+    pub(super) fn push_rest(&self, query: &mut QueryBuilder<Postgres>) {
+        if !self.ids.is_empty() {
+            query.push(" AND i.id = ANY (").push_bind(&self.ids).push(")");
+        }
+        if !self.keys.is_empty() {
+            query.push(" AND i.key = ANY (").push_bind(&self.keys).push(")");
+        }
+        if let Some(batch) = &self.batch {
+            query.push(" AND i.batch = ").push_bind(batch);
         }
         if let Some(parent) = self.parent_id {
             query.push(" AND i.parent_id = ").push_bind(parent);
+        }
+        for (column, time) in [("created_at", self.created_by), ("updated_at", self.unchanged_since)] {
+            if let Some(time) = time {
+                query.push(format_args!(" AND i.{column} <= ")).push_bind(time);
+            }
+        }
+        if let Some(text) = &self.error {
+            query.push(" AND strpos(lower(i.status_message), lower(").push_bind(text).push(")) > 0");
+        }
+        if let Some(text) = &self.search {
+            query.push(" AND strpos(lower(concat(i.key COLLATE \"default\", E'\\n', i.status_message)), lower(");
+            query.push_bind(text).push(")) > 0");
+        }
+        if let Some(cause) = &self.cause {
+            query.push(" AND stepwell.cause_id(i.key, i.status_message) = ").push_bind(cause);
         }
     }
 }

@@ -24,8 +24,8 @@ pub(crate) async fn workers_dead(store: &Store) -> Result<Vec<(String, bool)>> {
 pub(crate) async fn items_unserved(store: &Store) -> Result<Vec<(String, String, i64)>> {
     let query = sqlx::query_as(
         "SELECT * FROM (
-             SELECT machine, state, count(*) FROM stepwell.items
-             WHERE status = 'ready' OR status = 'running' OR status = 'waiting' GROUP BY 1, 2) open
+             SELECT machine, state, sum(count)::bigint FROM stepwell.tallies
+             WHERE status IN ('ready', 'waiting') GROUP BY 1, 2 HAVING sum(count) > 0) open
          WHERE NOT EXISTS (SELECT FROM stepwell.live_workers w WHERE w.machines -> machine -> 'steps' ? state)
          ORDER BY 1, 2",
     );

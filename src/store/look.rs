@@ -3,12 +3,13 @@
 
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
-use sqlx::{QueryBuilder, types::Json};
+use sqlx::types::Json;
+use utoipa::ToSchema;
 
 use super::{Filter, Result, Status, Store};
 
 /// A row of `stepwell.items`. Times are ISO 8601 text.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
 #[non_exhaustive]
 pub struct ItemRow {
     /// The row's id.
@@ -23,7 +24,10 @@ pub struct ItemRow {
     pub status: Status,
     /// The last error, or what it waits for.
     pub status_message: Option<String>,
+    /// While it waits: `time`, `decision`, `children`, `items` or `group`.
+    pub waits_for: Option<String>,
     /// A JSON object.
+    #[schema(value_type = Object)]
     pub env: Box<RawValue>,
     /// Attempts at this step so far.
     pub attempt: i32,
@@ -44,7 +48,7 @@ pub struct ItemRow {
 }
 
 /// A row of `stepwell.history`: one attempt at a step, or one act of a person.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
 #[non_exhaustive]
 pub struct HistoryRow {
     /// When it was recorded.
@@ -74,44 +78,14 @@ pub struct HistoryRow {
 }
 
 impl Store {
-    /// Up to `limit` items with an id above `after`, oldest first.
-    pub async fn items(&self, filter: &Filter, after: i64, limit: i64) -> Result<Vec<ItemRow>> {
-        let mut query =
-            QueryBuilder::new("SELECT to_jsonb(i) FROM stepwell.items i WHERE id = ANY (ARRAY(SELECT id FROM (");
-        // Walking the ids in order would pass every finished item, so a few open ones are sorted instead.
-        let is_sparse = self.is_sparse(filter).await?;
-        query.push("SELECT id FROM stepwell.items i");
-        filter.push_where(&mut query);
-        if is_sparse {
-            query.push(" AND (status = 'ready' OR status = 'running' OR status IN ('waiting', 'failed', 'cancelled')) OFFSET 0");
-        }
-        query
-            .push(") matching WHERE id > ")
-            .push_bind(after)
-            .push(" ORDER BY id LIMIT ")
-            .push_bind(limit)
-            .push(")) ORDER BY id");
-        let rows: Vec<Json<ItemRow>> = query.build_query_scalar().persistent(false).fetch_all(self).await?;
-        Ok(rows.into_iter().map(|row| row.0).collect())
-    }
-
-    /// Whether `filter` can match only items that are not finished, and those are few.
-    async fn is_sparse(&self, filter: &Filter) -> Result<bool> {
-        if !filter.keys.is_empty() {
-            return Ok(false);
-        }
-        let query = sqlx::query_scalar(
-            "SELECT coalesce(sum(count) FILTER (WHERE NOT is_finished), 0) <= 100000 AND ($3 OR coalesce(sum(count) FILTER (
-                 WHERE is_finished AND coalesce(state = $2, true)), 0) = 0)
-             FROM stepwell.tallies WHERE coalesce(machine = $1, true)",
-        );
-        let is_open = filter.status.is_some_and(|status| status != Status::Finished);
-        Ok(query.bind(&filter.machine).bind(&filter.state).bind(is_open).fetch_one(self).await?)
-    }
-
     /// One item, if it exists.
     pub async fn item(&self, machine: &str, key: &str) -> Result<Option<ItemRow>> {
         Ok(self.items(&Filter::item(machine, key), i64::MIN, 1).await?.pop())
+    }
+
+    /// The item with this id, if it exists.
+    pub async fn item_by_id(&self, id: i64) -> Result<Option<ItemRow>> {
+        Ok(self.items(&Filter { ids: vec![id], ..Filter::default() }, i64::MIN, 1).await?.pop())
     }
 
     /// The last `limit` rows of an item's history, oldest first.
@@ -128,6 +102,21 @@ impl Store {
     pub async fn why(&self, item: i64) -> Result<Option<String>> {
         let query = sqlx::query_scalar("SELECT why FROM stepwell.why WHERE id = $1");
         Ok(query.bind(item).fetch_optional(self).await?)
+    }
+
+    /// The outcomes that an item waits for a person to pick from. Empty if it does not.
+    pub async fn choices(&self, item: i64) -> Result<Vec<String>> {
+        let query = sqlx::query_scalar(
+            "SELECT jsonb_object_keys(stepwell.choices(i)) FROM stepwell.items i
+             WHERE id = $1 AND waits_for = 'decision' ORDER BY 1",
+        );
+        Ok(query.bind(item).fetch_all(self).await?)
+    }
+
+    /// The ids of up to `limit` items above `after` that wait for a decision, oldest first.
+    pub async fn undecided(&self, after: i64, limit: i64) -> Result<Vec<i64>> {
+        let query = "SELECT id FROM stepwell.items WHERE waits_for = 'decision' AND id > $1 ORDER BY id LIMIT $2";
+        Ok(sqlx::query_scalar(query).persistent(false).bind(after).bind(limit).fetch_all(self).await?)
     }
 
     /// The ids of a machine's items that are neither finished nor cancelled.

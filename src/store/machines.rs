@@ -151,10 +151,10 @@ pub(crate) async fn states_rename(executor: impl PgExecutor<'_>, machine: &Machi
 /// Each machine outside `known` that has open items and no live worker, with their count.
 pub(crate) async fn machines_abandoned(store: &Store, known: &[&str]) -> Result<Vec<(String, i64)>> {
     let query = sqlx::query_as(
-        "SELECT name, count(*) FROM stepwell.machines m JOIN stepwell.items i ON i.machine = m.name
-         WHERE name <> ALL ($1) AND (status = 'ready' OR status = 'running' OR status IN ('waiting', 'failed'))
+        "SELECT name, sum(count)::bigint FROM stepwell.machines m JOIN stepwell.tallies t ON t.machine = m.name
+         WHERE name <> ALL ($1) AND status IN ('ready', 'waiting', 'failed')
              AND NOT EXISTS (SELECT FROM stepwell.live_workers w WHERE w.machines ? m.name)
-         GROUP BY name ORDER BY name",
+         GROUP BY name HAVING sum(count) > 0 ORDER BY name",
     );
     Ok(query.bind(known).fetch_all(store).await?)
 }

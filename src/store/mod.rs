@@ -1,13 +1,16 @@
 //! All of the engine's SQL, and the private Postgres.
 
 mod act;
+mod activity;
 mod alerts;
+pub(crate) mod audit;
 mod claim;
 mod error;
 mod executor;
 mod filter;
 mod health;
 mod held;
+mod listing;
 mod liveness;
 mod look;
 mod machines;
@@ -27,12 +30,14 @@ use sqlx::{
 };
 
 pub use act::{Change, Pause};
+pub(crate) use activity::*;
 pub(crate) use alerts::*;
 pub(crate) use claim::*;
 pub use error::Error;
 pub use filter::{Filter, Status};
 pub(crate) use health::*;
 pub(crate) use held::*;
+pub use listing::ItemPage;
 pub(crate) use liveness::*;
 pub use look::{HistoryRow, ItemRow};
 pub(crate) use machines::*;
@@ -82,6 +87,17 @@ impl Store {
         Self { pool: pool.connect_lazy_with(options.disable_statement_logging()), is_pooled, actor: String::new() }
     }
 
+    /// The same database through a pool of its own, so that neither can starve the other.
+    pub(crate) fn apart(&self, connections: u32) -> Self {
+        let pool = PgPoolOptions::new().max_connections(connections).acquire_timeout(CONNECT_PATIENCE);
+        Self::lazy(PgConnectOptions::clone(&self.pool.connect_options()), self.is_pooled, pool)
+    }
+
+    /// The database's clock.
+    pub async fn now(&self) -> Result<chrono::DateTime<chrono::Utc>> {
+        Ok(sqlx::query_scalar("SELECT now()").fetch_one(self).await?)
+    }
+
     pub(crate) fn is_pooled(&self) -> bool {
         self.is_pooled
     }
@@ -98,7 +114,7 @@ impl Store {
         &self.pool
     }
 
-    async fn begin(&self) -> Result<sqlx::PgTransaction<'static>> {
+    pub(crate) async fn begin(&self) -> Result<sqlx::PgTransaction<'static>> {
         let mut transaction = self.begin_plain().await?;
         sqlx::query("SELECT set_config('stepwell.actor', $1, true)")
             .bind(&self.actor)

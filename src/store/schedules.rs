@@ -29,6 +29,8 @@ pub(crate) struct Cursor {
     /// A run that has not started is in line already.
     pub has_backlog: bool,
     pub last_tick: Option<DateTime<Utc>>,
+    pub succeeded_at: Option<DateTime<Utc>>,
+    pub last_id: Option<i64>,
     pub last_key: Option<String>,
     pub last_state: Option<String>,
     pub last_status: Option<Status>,
@@ -56,7 +58,8 @@ pub(crate) async fn schedule_add(executor: impl PgExecutor<'_>, machine: &str, s
 
 pub(crate) async fn schedule_cursor(store: &Store, machine: &str, schedule: &Schedule) -> Result<Option<Cursor>> {
     let query = sqlx::query_as(
-        "SELECT stepwell.schedule_clock() AS now, fired_until::text AS stored, last_tick, last_key, i.state AS last_state, i.status AS last_status,
+        "SELECT stepwell.schedule_clock() AS now, fired_until::text AS stored, last_tick, succeeded_at,
+             i.id AS last_id, last_key, i.state AS last_state, i.status AS last_status,
              least(greatest(fired_until, stepwell.schedule_clock() - interval '5 years'), now() + interval '50 years')
                  AS fired_until,
              coalesce(i.waits_for = 'group' AND i.visit = 0, false) AS has_backlog
@@ -98,14 +101,21 @@ pub(crate) async fn schedule_fire(
         return Ok(false);
     }
     let submitted = super::submit(&mut *transaction, &items).await?;
+    let runs: Vec<i64> = submitted.iter().filter(|run| run.effect != Effect::Unchanged).map(|run| run.id).collect();
+    let query = sqlx::query("INSERT INTO stepwell.runs SELECT unnest($1::bigint[]), $2, $3 ON CONFLICT DO NOTHING");
+    query.bind(&runs).bind(machine).bind(&schedule.name).execute(&mut *transaction).await?;
     if let Some(url) = &schedule.ping {
-        let runs: Vec<i64> = submitted.iter().filter(|run| run.effect != Effect::Unchanged).map(|run| run.id).collect();
         let query =
             sqlx::query("INSERT INTO stepwell.pings SELECT unnest($1::bigint[]), $2, $3 ON CONFLICT DO NOTHING");
         query.bind(runs).bind(machine).bind(monitor_id(url)).execute(&mut *transaction).await?;
     }
     transaction.commit().await?;
     Ok(true)
+}
+
+pub(crate) async fn runs_note(store: &Store, machine: &str) -> Result<()> {
+    sqlx::query("SELECT stepwell.runs_note($1)").bind(machine).execute(store).await?;
+    Ok(())
 }
 
 fn monitor_id(url: &str) -> String {

@@ -43,22 +43,16 @@ pub(crate) async fn settle(
         batch.iter().map(field).collect()
     }
     let interval = |time: Duration| PgInterval { months: 0, days: 0, microseconds: time.as_micros() as i64 };
-    let is_plain = batch.iter().all(|one| one.event == Some("succeeded") && one.extra.is_none());
-    let query = sqlx::query_as(match is_plain {
-        true => "SELECT * FROM stepwell.settle_plain($1, $2, $3, $4, $5, $6, $7)",
-        false => "SELECT * FROM stepwell.settle($1, $2, $3, $8, $4, $5, $6, $7, $9)",
-    });
-    let mut query = query
+    let query = sqlx::query_as("SELECT * FROM stepwell.settle($1, $2, $3, $4, $5, $6, $7, $8, $9)")
         .bind(actor)
         .bind(column(batch, |one| one.row.id))
         .bind(column(batch, |one| one.row.fence))
+        .bind(column(batch, |one| one.event))
         .bind(column(batch, |one| one.state.as_deref()))
         .bind(column(batch, |one| one.status.as_str()))
         .bind(column(batch, |one| one.duration.map(interval)))
-        .bind(column(batch, |one| one.env.as_deref()));
-    if !is_plain {
-        query = query.bind(column(batch, |one| one.event)).bind(column(batch, |one| one.extra.as_deref()));
-    }
+        .bind(column(batch, |one| one.env.as_deref()))
+        .bind(column(batch, |one| one.extra.as_deref()));
     Ok(query.fetch_all(executor).await?)
 }
 

@@ -6,7 +6,7 @@ use serde::Serialize;
 use super::{Result, Status, Store};
 
 /// How many items stand at one state with one status.
-#[derive(Debug, Clone, Serialize, sqlx::FromRow)]
+#[derive(Debug, Clone, Serialize, sqlx::FromRow, utoipa::ToSchema)]
 #[non_exhaustive]
 pub struct Count {
     /// The machine's name.
@@ -17,13 +17,17 @@ pub struct Count {
     pub status: Status,
     /// How many.
     pub count: i64,
-    /// How many of them are running, ready and not paused, or due within a minute.
+    /// Seconds since the one that has stood here longest last moved. Null for finished and cancelled items.
+    #[sqlx(default)]
+    pub oldest_seconds: Option<f64>,
+    /// Of a family: how many are running, ready and not paused, or due within a minute.
     #[serde(skip)]
-    pub active: i64,
+    #[sqlx(default)]
+    pub(crate) active: i64,
 }
 
 /// Items with like messages: failed ones, say, whose errors differ only in keys and long numbers.
-#[derive(Debug, Clone, Serialize, sqlx::FromRow)]
+#[derive(Debug, Clone, Serialize, sqlx::FromRow, utoipa::ToSchema)]
 #[non_exhaustive]
 pub struct Cause {
     /// The machine's name.
@@ -32,6 +36,9 @@ pub struct Cause {
     pub state: String,
     /// How many items.
     pub count: i64,
+    /// Picks these items as a filter's `cause`, together with the machine, the state and their status.
+    #[sqlx(default)]
+    pub cause: String,
     /// One of them.
     pub example_key: String,
     /// Its error.
@@ -39,13 +46,15 @@ pub struct Cause {
 }
 
 /// A live worker.
-#[derive(Debug, Clone, Serialize, sqlx::FromRow)]
+#[derive(Debug, Clone, Serialize, sqlx::FromRow, utoipa::ToSchema)]
 #[non_exhaustive]
 pub struct WorkerRow {
     /// Its host and process id.
     pub name: String,
     /// When it joined.
     pub started_at: DateTime<Utc>,
+    /// How many items it holds.
+    pub running: i64,
     /// The machines that it serves.
     pub machines: Vec<String>,
 }
@@ -65,10 +74,7 @@ macro_rules! with_family {
 macro_rules! counts {
     ($items:literal) => {
         concat!(
-            "SELECT c.machine, state, status, count,
-                 CASE WHEN status = 'running' OR (status = 'ready' AND NOT stepwell.is_paused(c.machine, state))
-                      THEN count ELSE due END AS active
-             FROM (",
+            "SELECT c.* FROM (",
             $items,
             ") c
              LEFT JOIN stepwell.machines m ON m.name = c.machine
@@ -80,12 +86,12 @@ macro_rules! counts {
 macro_rules! causes {
     ($items:literal) => {
         concat!(
-            "SELECT machine, state, count(*), min(key) AS example_key,
+            "SELECT machine, state, count(*), stepwell.cause_id(key, status_message) AS cause, min(key) AS example_key,
                  (min(ARRAY[key, coalesce(status_message, '')]))[2] AS example_error
              FROM ",
             $items,
             " AND status = 'failed'
-             GROUP BY machine, state, stepwell.cause(key, status_message) ORDER BY 3 DESC, 1, 2, 4 LIMIT $2"
+             GROUP BY 1, 2, 4 ORDER BY 3 DESC, 1, 2, 5 LIMIT $2"
         )
     };
 }
@@ -93,7 +99,11 @@ macro_rules! causes {
 impl Store {
     /// Counts of all items, or of one machine's, with states in the machine's order.
     pub async fn counts(&self, machine: Option<&str>) -> Result<Vec<Count>> {
-        let query = sqlx::query_as(counts!("SELECT * FROM stepwell.counts() WHERE machine = $1 OR $1 IS NULL"));
+        let query = sqlx::query_as(counts!(
+            "SELECT *, CASE WHEN status NOT IN ('finished', 'cancelled') THEN
+                 date_part('epoch', clock_timestamp() - stepwell.oldest(machine, state, status)) END AS oldest_seconds
+             FROM stepwell.counts() WHERE machine = $1 OR $1 IS NULL"
+        ));
         Ok(query.persistent(false).bind(machine).fetch_all(self).await?)
     }
 
@@ -101,16 +111,38 @@ impl Store {
     pub async fn family_counts(&self, items: &[i64]) -> Result<Vec<Count>> {
         let query = sqlx::query_as(with_family!(counts!(
             "SELECT machine, state, status, count(*),
-                 count(*) FILTER (WHERE waits_for <> 'group' AND run_at < now() + interval '1 minute') AS due
+                 CASE WHEN status = 'running' OR (status = 'ready' AND NOT stepwell.is_paused(machine, state)) THEN count(*)
+                     ELSE count(*) FILTER (WHERE waits_for <> 'group' AND run_at < now() + interval '1 minute') END AS active
              FROM stepwell.items JOIN family USING (id) GROUP BY 1, 2, 3"
         )));
         Ok(query.persistent(false).bind(items).fetch_all(self).await?)
     }
 
-    /// The `limit` commonest causes of failure.
+    /// The `limit` commonest causes of failure. It reads every failed item.
     pub async fn causes(&self, machine: Option<&str>, limit: i64) -> Result<Vec<Cause>> {
-        let query = sqlx::query_as(causes!("stepwell.items WHERE (machine = $1 OR $1 IS NULL)"));
-        Ok(query.persistent(false).bind(machine).bind(limit).fetch_all(self).await?)
+        self.causes_among(machine, limit, i64::MAX).await
+    }
+
+    /// The same, for a page that must be quick. Of more than 10,000 failed items, it takes each
+    /// step's share of that number from its newest, and at least 200.
+    pub(crate) async fn recent_causes(&self, machine: Option<&str>, limit: i64) -> Result<Vec<Cause>> {
+        self.causes_among(machine, limit, 10_000).await
+    }
+
+    async fn causes_among(&self, machine: Option<&str>, limit: i64, most: i64) -> Result<Vec<Cause>> {
+        let query = sqlx::query_as(causes!(
+            "(SELECT *, greatest(ceil(count::numeric * $3 / sum(count) OVER ()), 200) AS share FROM stepwell.counts()
+              WHERE status = 'failed' AND (machine = $1 OR $1 IS NULL)) p,
+             unnest(ARRAY[p.state, stepwell.queue_of(p.state, 2)]) q, LATERAL (
+                 SELECT key, status_message FROM stepwell.items
+                 WHERE status = 'failed' AND machine = p.machine AND queue BETWEEN q AND q
+                 ORDER BY queue DESC, id DESC LIMIT p.share) i
+             WHERE true"
+        ));
+        let mut transaction = self.begin_without_jit().await?;
+        let causes = query.persistent(false).bind(machine).bind(limit).bind(most).fetch_all(&mut *transaction).await?;
+        transaction.commit().await?;
+        Ok(causes)
     }
 
     /// The `limit` commonest causes of failure among these items and their descendants.
@@ -143,10 +175,11 @@ impl Store {
     /// The workers that are alive.
     pub async fn workers(&self) -> Result<Vec<WorkerRow>> {
         let query = sqlx::query_as(
-            "SELECT name, started_at, ARRAY(SELECT jsonb_object_keys(machines) ORDER BY 1) AS machines
-             FROM stepwell.live_workers ORDER BY id",
+            "SELECT name, started_at, ARRAY(SELECT jsonb_object_keys(machines) ORDER BY 1) AS machines,
+                 (SELECT count(*) FROM stepwell.items WHERE status = 'running' AND worker_id = w.id) AS running
+             FROM stepwell.live_workers w ORDER BY id",
         );
-        Ok(query.fetch_all(self).await?)
+        Ok(query.persistent(false).fetch_all(self).await?)
     }
 }
 

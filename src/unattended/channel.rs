@@ -9,7 +9,10 @@ use super::Message;
 use crate::{
     Mistake, Settings,
     kit::{http, process},
-    step::general::{Template, located, program_missing},
+    step::{
+        causes,
+        general::{Template, located, program_missing},
+    },
 };
 
 pub(super) const PATIENCE: Duration = Duration::from_secs(20);
@@ -27,6 +30,20 @@ impl Channel {
             base_dir: settings.base_dir.clone(),
         });
         settings.alerts.webhook.clone().map(Self::Webhook).into_iter().chain(command).collect()
+    }
+
+    /// Sends a test message by each. Returns their names, with the error of each that failed.
+    pub async fn try_all(settings: &Settings, database: &str) -> Result<Vec<(&'static str, Option<String>)>, Mistake> {
+        let (message, mut results) = (Message::trial(database), Vec::new());
+        for channel in Self::all(settings) {
+            results.push((channel.name(), channel.send(&message).await.err().map(|error| causes(&error))));
+        }
+        if results.is_empty() {
+            return Err(Mistake::new(
+                "there is nothing to try; set `webhook` or `command` under [alerts] in stepwell.toml",
+            ));
+        }
+        Ok(results)
     }
 
     pub fn name(&self) -> &'static str {

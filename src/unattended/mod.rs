@@ -6,6 +6,7 @@ mod channel;
 mod message;
 mod prune;
 mod schedules;
+mod standing;
 
 use std::{sync::Arc, time::Duration};
 
@@ -17,12 +18,15 @@ use crate::{
     Site, Store,
     machine::{Machine, Schedule},
     step::causes,
+    store,
 };
 pub(crate) use channel::Channel;
-pub(crate) use message::Message;
+use message::Message;
+pub(crate) use standing::Standing;
 
 const PATIENCE: Duration = Duration::from_secs(40);
 const LAST_PATIENCE: Duration = Duration::from_secs(5);
+const NOTE_EVERY: Duration = Duration::from_secs(2);
 const PAUSE_AFTER_ERROR: Duration = Duration::from_secs(2);
 
 pub(crate) struct Duties {
@@ -33,6 +37,7 @@ pub(crate) struct Duties {
 
 enum Duty {
     Fire(Arc<Machine>, Arc<Schedule>),
+    Note(Arc<Machine>),
     Ping(Arc<Machine>, String),
     Prune(Arc<Machine>, Duration),
     Alert(Channel),
@@ -46,6 +51,7 @@ impl Duties {
                 all.push(Duty::Fire(machine.clone(), schedule.clone()));
                 all.extend(schedule.ping.clone().map(|url| Duty::Ping(machine.clone(), url)));
             }
+            all.extend((!machine.schedules.is_empty()).then(|| Duty::Note(machine.clone())));
             all.extend(machine.keep.map(|keep| Duty::Prune(machine.clone(), keep)));
         }
         all.extend(Channel::all(site.settings()).into_iter().map(Duty::Alert));
@@ -96,6 +102,7 @@ impl Duties {
     async fn once(&self, duty: &Duty, is_last: bool) -> Result<Duration> {
         match duty {
             Duty::Fire(machine, schedule) => answered(schedules::fire(&self.store, &machine.name, schedule)).await,
+            Duty::Note(machine) => answered(store::runs_note(&self.store, &machine.name)).await.map(|()| NOTE_EVERY),
             Duty::Ping(machine, url) => answered(schedules::ping(&self.store, machine, url)).await,
             Duty::Prune(machine, keep) => prune::pass(&self.store, &machine.name, *keep).await,
             Duty::Alert(channel) => answered(alerts::look(&self.site, &self.store, channel, is_last)).await,
@@ -112,6 +119,7 @@ impl Duty {
     fn described(&self) -> String {
         match self {
             Self::Fire(machine, _) => format!("fire a schedule of {}", machine.name),
+            Self::Note(machine) => format!("note the runs of {}", machine.name),
             Self::Ping(machine, _) => format!("ping the monitor of {}", machine.name),
             Self::Prune(machine, _) => format!("prune {}", machine.name),
             Self::Alert(channel) => format!("alert the {}", channel.name()),

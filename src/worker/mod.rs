@@ -6,19 +6,29 @@ mod duty;
 mod heartbeat;
 mod holding;
 mod lanes;
+mod meter;
 pub(crate) mod panics;
 mod run;
 mod session;
 mod settle;
 mod verdict;
 
-use std::{collections::BTreeSet, num::NonZeroU16, sync::Arc, time::Duration};
+use std::{
+    collections::BTreeSet,
+    num::NonZeroU16,
+    sync::{
+        Arc, OnceLock,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
+};
 
 use anyhow::Result;
 use tokio::{sync::watch, task::JoinSet};
 
 use crate::{Site, kit::FileCache, unattended::Duties};
 use heartbeat::Heartbeat;
+use meter::Meter;
 use session::{End, Session};
 
 const REJOIN_DELAY_MAX: Duration = Duration::from_secs(2);
@@ -37,6 +47,14 @@ pub struct Worker {
     until_idle: bool,
     attended: bool,
     control: Control,
+    pulse: Arc<Pulse>,
+}
+
+/// What a worker shows to `/metrics` and `/readyz`.
+#[derive(Default)]
+pub(crate) struct Pulse {
+    pub metrics: OnceLock<prometheus::Registry>,
+    pub is_working: AtomicBool,
 }
 
 /// Steers a running [`Worker`].
@@ -79,6 +97,7 @@ impl Worker {
             until_idle: false,
             attended: false,
             control: Control(watch::Sender::new(Orders { machines, stop: None })),
+            pulse: Arc::default(),
         }
     }
 
@@ -115,13 +134,20 @@ impl Worker {
         self.control.clone()
     }
 
+    pub(crate) fn pulse(&self) -> Arc<Pulse> {
+        self.pulse.clone()
+    }
+
     /// Migrates the database if need be, and works. After that it outlasts any loss of the database.
     pub async fn run(self) -> Result<()> {
         for machine in &self.control.0.borrow().machines {
             self.site.machine(machine)?;
         }
         let served: Vec<String> = self.control.0.borrow().machines.iter().cloned().collect();
-        let duties = Duties::new(&self.site, self.site.store().await?, &served);
+        let store = self.site.store().await?.clone();
+        let duties = Duties::new(&self.site, &store, &served);
+        let meter = Arc::new(Meter::new(&self.site)?);
+        self.pulse.metrics.get_or_init(|| meter.registry.clone());
         panics::hook_install();
         let settings = self.site.settings();
         let cache = FileCache::open(&settings.data_dir, u64::from(settings.worker.cache_mb) << 20);
@@ -129,7 +155,8 @@ impl Worker {
         let mut tasks = JoinSet::new();
         let work = async {
             // On the runtime's own threads, where passing work to a step's task wakes no other thread.
-            tasks.spawn(Arc::new(self).sessions(cache.clone()));
+            tasks.spawn(Arc::new(self).sessions(cache.clone(), meter.clone()));
+            tasks.spawn(meter.clone().keep_reporting(store.clone()));
             tasks.spawn(cache.clone().expire());
             tasks.join_next().await.unwrap_or(Ok(Ok(())))?
         };
@@ -138,11 +165,12 @@ impl Worker {
         if !attended && ended.is_ok() && control.0.borrow().stop.is_none() {
             duties.conclude().await;
         }
+        meter.report(&store).await;
         cache.close().await;
         ended
     }
 
-    async fn sessions(self: Arc<Self>, cache: FileCache) -> Result<()> {
+    async fn sessions(self: Arc<Self>, cache: FileCache, meter: Arc<Meter>) -> Result<()> {
         let mut orders = self.control.0.subscribe();
         let mut earlier_life = None;
         let mut failures = 0u32;
@@ -156,7 +184,10 @@ impl Worker {
                     failures = 0;
                     earlier_life = Some(heartbeat.worker);
                     tracing::info!(worker = self.name, concurrency = self.concurrency.get(), "working");
-                    match Session::run(&self, heartbeat, cache.clone()).await {
+                    self.pulse.is_working.store(true, Ordering::Relaxed);
+                    let end = Session::run(&self, heartbeat, cache.clone(), meter.clone()).await;
+                    self.pulse.is_working.store(false, Ordering::Relaxed);
+                    match end {
                         End::Stopped => break,
                         End::Lost(cause) => tracing::warn!("{cause}; running steps are halted, and will run again"),
                     }

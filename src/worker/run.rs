@@ -82,7 +82,9 @@ impl Session {
         self.finished_at = self.now;
         self.lanes.measure(lane, took, verdicts.len());
         let keeps = !committed && self.halt_at.is_none() && matches!(self.claiming.mode, Mode::Normal(_));
+        let each = took / verdicts.len().max(1) as u32;
         for mut verdict in verdicts {
+            self.meter.count(lane, verdict.settlement.event, each);
             let id = verdict.settlement.row.id;
             let Some(claim) = self.claims.get_mut(&id) else { continue };
             if let Some(next) = verdict.next_lane.filter(|_| keeps && !claim.life.is_abandoned()) {

@@ -18,6 +18,7 @@ use super::{
     heartbeat::Heartbeat,
     holding::Claim,
     lanes::Lanes,
+    meter::Meter,
     run::Finished,
     settle::{Fate, Settling},
 };
@@ -67,6 +68,7 @@ pub(super) struct Session {
     pub shared: Arc<Shared>,
     pub now: Instant,
     pub lanes: Lanes,
+    pub meter: Arc<Meter>,
     pub claims: HashMap<i64, Claim>,
     /// Claims in the order that they start. An entry whose claim has moved on is skipped.
     pub queue: VecDeque<i64>,
@@ -86,8 +88,8 @@ pub(super) struct Session {
 }
 
 impl Session {
-    pub async fn run(worker: &Worker, mut heartbeat: Heartbeat, cache: FileCache) -> End {
-        let mut session = Self::new(worker, &heartbeat, cache);
+    pub async fn run(worker: &Worker, mut heartbeat: Heartbeat, cache: FileCache, meter: Arc<Meter>) -> End {
+        let mut session = Self::new(worker, &heartbeat, cache, meter);
         let _over = session.shared.over.clone().drop_guard();
         let mut orders = worker.control.0.subscribe();
         session.obey(&orders.borrow_and_update());
@@ -115,7 +117,7 @@ impl Session {
         }
     }
 
-    fn new(worker: &Worker, heartbeat: &Heartbeat, cache: FileCache) -> Self {
+    fn new(worker: &Worker, heartbeat: &Heartbeat, cache: FileCache, meter: Arc<Meter>) -> Self {
         let settings = worker.site.settings();
         let concurrency = worker.concurrency.get();
         let options = heartbeat.options.clone().application_name(&store::application_name(heartbeat.worker));
@@ -149,6 +151,7 @@ impl Session {
             shared: Arc::new(shared),
             now,
             lanes: Lanes::new(&worker.site, concurrency.into()),
+            meter,
             claims: HashMap::new(),
             queue: VecDeque::new(),
             concurrency: concurrency.into(),

@@ -1,8 +1,10 @@
 //! Tests of the real binary and library, each on a Postgres of its own.
 
 mod engine;
+mod ops;
 mod storm;
 mod support;
+mod web;
 #[cfg(feature = "work")]
 mod work;
 #[cfg(feature = "zenodo")]

@@ -17,11 +17,10 @@ mod triples;
 use std::{path::PathBuf, sync::Arc};
 
 use serde::Deserialize;
-use stepwell::{Context, Item, Mistake, Pipeline, Registry, StepResult, cli::Command};
+use stepwell::{Mistake, Pipeline, Registry, StepResult, cli::Command};
 
 pub use access::{Embargo, Visibility};
 use rules::RulesFolder;
-use source::Env;
 pub use target::{Deposit, FolderRepository, Record, StoredFile, Target};
 
 const MACHINE: &str = "work";
@@ -73,16 +72,16 @@ impl Pipeline for Work {
         let migration = Arc::new(Migration { settings, rules, target });
 
         registry.machine(include_str!("../../../state_machines/work.toml"));
-        migration.add(registry, "work.validate", steps::validate);
-        migration.add(registry, "work.screen", publish::screen);
-        migration.add(registry, "work.model", steps::model);
-        migration.add(registry, "work.crosswalk", steps::crosswalk);
-        migration.add(registry, "work.required", steps::required);
-        migration.add(registry, "work.membership", steps::membership);
-        migration.add(registry, "work.visibility", steps::visibility);
-        migration.add(registry, "work.upload", publish::upload);
-        migration.add(registry, "work.persist", publish::persist);
-        migration.add(registry, "work.verify", publish::verify);
+        registry.step_sharing(&migration, "work.validate", steps::validate);
+        registry.step_sharing(&migration, "work.screen", publish::screen);
+        registry.step_sharing(&migration, "work.model", steps::model);
+        registry.step_sharing(&migration, "work.crosswalk", steps::crosswalk);
+        registry.step_sharing(&migration, "work.required", steps::required);
+        registry.step_sharing(&migration, "work.membership", steps::membership);
+        registry.step_sharing(&migration, "work.visibility", steps::visibility);
+        registry.step_sharing(&migration, "work.upload", publish::upload);
+        registry.step_sharing(&migration, "work.persist", publish::persist);
+        registry.step_sharing(&migration, "work.verify", publish::verify);
         let except = repository.clone();
         registry.inputs(MACHINE, move |paths, intake| inputs::read(paths, except.clone(), intake));
         registry.check(MACHINE, move || {
@@ -98,16 +97,6 @@ impl Pipeline for Work {
 
     fn commands(&self) -> Vec<Command> {
         vec![Command::new(command::run)]
-    }
-}
-
-impl Migration {
-    fn add<Step>(self: &Arc<Self>, registry: &mut Registry, name: &str, step: fn(Arc<Self>, Context, Item<Env>) -> Step)
-    where
-        Step: Future<Output = StepResult> + Send + 'static,
-    {
-        let migration = self.clone();
-        registry.step(name, move |context, item| step(migration.clone(), context, item));
     }
 }
 

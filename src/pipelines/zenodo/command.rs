@@ -44,11 +44,14 @@ pub(super) async fn run(arguments: Arguments, launch: Launch) -> Result<ExitCode
                 .into());
             }
             launch.existing_store().await?;
-            let env =
-                json!({ "rebuild": rebuild, "asked_at": Utc::now().to_rfc3339_opts(SecondsFormat::Micros, true) });
-            launch.run(NewItem::new(GRAPH_MACHINE, "graph").with_env(&env)?).await
+            launch.run(load_item(rebuild)?).await
         }
     }
+}
+
+pub(super) fn load_item(rebuild: bool) -> Result<NewItem> {
+    let env = json!({ "rebuild": rebuild, "asked_at": Utc::now().to_rfc3339_opts(SecondsFormat::Micros, true) });
+    Ok(NewItem::new(GRAPH_MACHINE, "graph").with_env(&env)?)
 }
 
 async fn records(day: Option<NaiveDate>, all: bool, launch: &Launch) -> Result<()> {

@@ -7,7 +7,7 @@ use chrono::{Datelike, NaiveDate, TimeDelta};
 use serde_json::json;
 use stepwell::Intake;
 
-use super::{DAY_MACHINE, day::item_for, table};
+use super::{DAY_MACHINE, day::item_for};
 
 /// Zenodo opened in 2013.
 const YEAR_FIRST: i32 = 2013;
@@ -36,7 +36,7 @@ fn range(text: &str, today: NaiveDate) -> Result<(NaiveDate, NaiveDate), String>
 }
 
 pub(super) async fn read(inputs: Vec<OsString>, intake: Intake) -> Result<()> {
-    let today = table::now(intake.store()).await?.date_naive();
+    let today = intake.store().now().await?.date_naive();
     for input in inputs {
         let Ok((first, last)) = range(&input.to_string_lossy(), today).map_err(|problem| intake.problem(problem))
         else {

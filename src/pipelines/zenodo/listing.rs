@@ -73,7 +73,7 @@ struct Lister<'a> {
 
 pub(super) async fn list(harvest: Arc<Harvest>, context: Context, item: Item<Env>) -> StepResult {
     let (day, store) = (Day::of(&item)?, context.store());
-    let now = table::now(store).await?;
+    let now = store.now().await?;
     if now < day.start {
         return Ok(Next::sleep_until(day.end));
     }

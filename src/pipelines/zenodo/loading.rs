@@ -56,7 +56,7 @@ pub(super) async fn load_all(harvest: Arc<Harvest>, context: Context, item: Item
     context.lock(GRAPH_LOCK).await?;
     graph.ensure_schema().await?;
     let store = context.store();
-    let (began_at, mut loaded, mut after) = (table::now(store).await?, Loaded::default(), String::new());
+    let (began_at, mut loaded, mut after) = (store.now().await?, Loaded::default(), String::new());
     while let standings @ [.., (last, ..)] = &table::standings_after(store, &after, COMPARED_AT_ONCE).await?[..] {
         loaded.align(graph, &context, standings, item.env.rebuild).await?;
         context.report_progress(format!("{} written, up to concept {last}", loaded.written)).await?;

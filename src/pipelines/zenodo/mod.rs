@@ -9,6 +9,7 @@ mod inputs;
 mod listing;
 mod loading;
 mod node;
+mod page;
 mod query;
 mod record;
 mod records;
@@ -18,8 +19,7 @@ mod validation;
 
 use std::sync::Arc;
 
-use serde::de::DeserializeOwned;
-use stepwell::{Action, Context, Item, Mistake, Pipeline, Registry, StepResult, cli::Command};
+use stepwell::{Action, Mistake, Pipeline, Registry, cli::Command};
 
 use client::Client;
 use graph::Graph;
@@ -55,12 +55,12 @@ impl Pipeline for Zenodo {
             .machine(include_str!("../../../state_machines/zenodo_graph.toml"))
             .migrations("zenodo", sqlx::migrate!("migrations/zenodo"))
             .inputs(DAY_MACHINE, inputs::read);
-        harvest.add(registry, "zenodo.catch_up", day::catch_up);
-        harvest.add(registry, "zenodo.list", listing::list);
-        harvest.add(registry, "zenodo.recheck", records::recheck);
-        harvest.add(registry, "zenodo.load_all", loading::load_all);
-        harvest.add(registry, "zenodo.validate", validation::validate);
-        harvest.add(registry, "zenodo.fetch", records::fetch);
+        registry.step_sharing(&harvest, "zenodo.catch_up", day::catch_up);
+        registry.step_sharing(&harvest, "zenodo.list", listing::list);
+        registry.step_sharing(&harvest, "zenodo.recheck", records::recheck);
+        registry.step_sharing(&harvest, "zenodo.load_all", loading::load_all);
+        registry.step_sharing(&harvest, "zenodo.validate", validation::validate);
+        registry.step_sharing(&harvest, "zenodo.fetch", records::fetch);
         let shared = harvest.clone();
         registry.action(
             "zenodo.load",
@@ -68,6 +68,7 @@ impl Pipeline for Zenodo {
         );
 
         if is_wanted {
+            registry.pages("Zenodo", page::PATH, page::routes(harvest.graph.is_some()));
             let harvest = harvest.clone();
             registry.service("Zenodo", move || Client::probe(harvest.clone()));
         }
@@ -79,20 +80,5 @@ impl Pipeline for Zenodo {
 
     fn commands(&self) -> Vec<Command> {
         vec![Command::new(command::run)]
-    }
-}
-
-impl Harvest {
-    fn add<Env, Step>(
-        self: &Arc<Self>,
-        registry: &mut Registry,
-        name: &str,
-        step: fn(Arc<Self>, Context, Item<Env>) -> Step,
-    ) where
-        Env: DeserializeOwned + 'static,
-        Step: Future<Output = StepResult> + Send + 'static,
-    {
-        let harvest = self.clone();
-        registry.step(name, move |context, item| step(harvest.clone(), context, item));
     }
 }

@@ -11,10 +11,6 @@ use super::{DAY_MACHINE, RECORD_MACHINE, record::Record};
 pub(super) const NOT_FOUND: &str = "not found";
 pub(super) const NOT_PUBLIC: &str = "no longer public";
 
-pub(super) async fn now(store: &Store) -> Result<DateTime<Utc>> {
-    sqlx::query_scalar("SELECT now()").fetch_one(store).await
-}
-
 /// Keeps whichever is newer of what is stored and what is given. A withdrawn record comes back
 /// by being listed, but one with a tombstone only if it was saved again: the search lags behind a deletion.
 pub(super) async fn put(store: &Store, day: NaiveDate, records: &[Record]) -> Result<()> {

@@ -72,7 +72,7 @@ fn url_check(url: &Template) -> Result<(), Defect> {
 async fn run(call: Arc<Call>, context: Context, item: PlainItem) -> StepResult {
     let client = CLIENT.get_or_try_init(|| context.blocking(|_| Ok(http::client().build()?))).await?;
     // A URL may hold a secret, so errors leave it out.
-    let failed = |error: reqwest::Error| StepError { backtrace: None, ..error.without_url().into() };
+    let failed = |error: reqwest::Error| StepError::from(error.without_url()).without_backtrace();
     let mut response = request(&call, client, &item)?.send().await.map_err(failed)?;
     let verdict = http::judge(&response);
     let limit = if verdict.is_ok() { reply::BYTES_MAX } else { 2 * BODY_KEPT_BYTES };
@@ -88,7 +88,7 @@ async fn run(call: Arc<Call>, context: Context, item: PlainItem) -> StepResult {
             let kept = storable(body.trim(), BODY_KEPT_BYTES);
             match answer {
                 Ok(next) => Ok(next.with_output(kept)),
-                Err(error) => Err(StepError { backtrace: None, ..error.with_output(kept) }),
+                Err(error) => Err(error.with_output(kept).without_backtrace()),
             }
         })
         .await

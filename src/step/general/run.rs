@@ -177,7 +177,7 @@ fn answer(program: &str, exit: &Exit) -> StepResult {
             if code == Some(EXIT_PERMANENT) { StepError::permanent(cause) } else { StepError::temporary(cause) }
         }
     };
-    Err(StepError { backtrace: None, ..error.with_output(output(&stdout)) })
+    Err(error.with_output(output(&stdout)).without_backtrace())
 }
 
 #[cfg(test)]

@@ -55,7 +55,7 @@ fn sorted(error: sqlx::Error) -> StepError {
     let is_permanent = matches!(error, store::Error::Refused(_))
         || error.code().is_some_and(|code| ["42", "21", "0A", "3F", "25"].iter().any(|class| code.starts_with(class)));
     let error = if is_permanent { StepError::permanent(error) } else { StepError::temporary(error) };
-    StepError { backtrace: None, ..error }
+    error.without_backtrace()
 }
 
 /// Postgres knows how to write any of its types as JSON, so the values go back to it once.

@@ -137,3 +137,20 @@ fn claims_behind_a_step_that_turns_out_slow_are_handed_back() {
     assert_eq!(desk.sql("SELECT max(attempt) FROM stepwell.items WHERE status = 'ready'"), "0");
     worker.abort();
 }
+
+#[tokio::test]
+async fn a_test_site_skips_ahead_over_a_sleep() {
+    async fn nap(_: Context, item: Item) -> StepResult {
+        Ok(if item.env["slept"] == true {
+            Next::go()
+        } else {
+            Next::sleep(std::time::Duration::from_secs(86_400)).set("slept", true)
+        })
+    }
+    let app = App::new()
+        .register(|registry| registry.machine("name = 'm'\nstep = [{ name = 'a', action = 'nap' }]").step("nap", nap));
+    let site = stepwell::testing::TestSite::start(&app).await.unwrap();
+    let asleep = site.run(NewItem::new("m", "k")).await.unwrap();
+    assert_eq!(asleep.waits_for.as_deref(), Some("time"));
+    assert_eq!(site.skip_ahead(&asleep).await.unwrap().state, "done");
+}

@@ -1,6 +1,6 @@
 //! Follows docs/tutorial.md as a reader would.
 
-use std::{path::Path, process::Command};
+use std::path::Path;
 
 use crate::support::{Desk, Running};
 
@@ -15,8 +15,6 @@ fn matches(line: &str, pattern: &str) -> bool {
 #[test]
 fn the_tutorial_does_what_it_says() {
     let (desk, root) = (Desk::new(), Path::new(env!("CARGO_MANIFEST_DIR")));
-    let bin = Path::new(env!("CARGO_BIN_EXE_stepwell")).parent().unwrap();
-    let path = format!("{}:{}", bin.display(), std::env::var("PATH").unwrap());
     let tutorial = std::fs::read_to_string(root.join("docs/tutorial.md")).unwrap();
     let (mut printed, mut checked) = (String::new(), 0);
     for (info, body) in tutorial.split("```").skip(1).step_by(2).map(|block| block.split_once('\n').unwrap()) {
@@ -27,10 +25,7 @@ fn the_tutorial_does_what_it_says() {
         }
         for line in body.lines() {
             if let Some(typed) = line.strip_prefix("$ ") {
-                let mut shell = Command::new("sh");
-                let output =
-                    Running::start(shell.args(["-c", typed]).current_dir(desk.path("")).env_clear().env("PATH", &path))
-                        .finish();
+                let output = Running::start(&mut desk.shell(typed)).finish();
                 let may_fail = typed.starts_with("stepwell run intake") || typed == "stepwell doctor";
                 printed = format!("$ {typed}\n{}{}", output.stdout, output.stderr);
                 assert!(output.code == Some(0) || may_fail, "{printed}");

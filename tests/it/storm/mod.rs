@@ -97,8 +97,9 @@ impl Storm {
             self.replace_exited();
             let resting = self.insist(
                 "SELECT fired_until = date_trunc('minute', stepwell.schedule_clock()) AND NOT EXISTS (TABLE stepwell.nudges)
-                     AND NOT EXISTS (SELECT FROM stepwell.counts() WHERE status IN ('ready', 'running') OR due > 0)
+                     AND NOT EXISTS (SELECT FROM stepwell.counts() WHERE status IN ('ready', 'running'))
                      AND NOT EXISTS (SELECT FROM stepwell.items WHERE waits_for = 'group')
+                     AND NOT EXISTS (SELECT FROM stepwell.items WHERE waits_for <> 'group' AND run_at < now() + interval '1 minute')
                  FROM stepwell.schedules",
             );
             resting == "t"
@@ -142,7 +143,7 @@ fn no_guarantee_breaks_in_a_storm() {
 #[test]
 fn the_checker_fails_when_fencing_is_taken_out() {
     let mut storm = Storm::new(
-        "DO $$ DECLARE name regproc; BEGIN FOREACH name IN ARRAY '{stepwell.settle, stepwell.settle_plain, stepwell.held}'::regproc[] LOOP
+        "DO $$ DECLARE name regproc; BEGIN FOREACH name IN ARRAY '{stepwell.settle, stepwell.held}'::regproc[] LOOP
              EXECUTE replace(pg_get_functiondef(name), 'i.fence = o.fence', 'true');
          END LOOP; END $$",
     );

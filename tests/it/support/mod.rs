@@ -1,5 +1,6 @@
 //! A scratch folder in which a test acts as a user would.
 
+pub mod console;
 mod pooler;
 mod process;
 pub mod server;
@@ -61,6 +62,17 @@ pub fn test_data(folder: &str) -> Option<PathBuf> {
     Some(Path::new(&needed("STEPWELL_TEST_DATA")?).join(folder))
 }
 
+/// A file of this repository.
+pub fn own_file(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
+}
+
+/// What a program prints, which must succeed.
+#[track_caller]
+pub fn output_of(command: &mut Command) -> String {
+    Running::start(command).finish().exits(0)
+}
+
 #[track_caller]
 pub fn assert_has(text: &str, part: &str) {
     assert!(text.contains(part), "no {part:?} in:\n{text}");
@@ -116,6 +128,15 @@ impl Desk {
         command.envs(["PATH", "HOME"].into_iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
         command.envs(self.pooled_url());
         command
+    }
+
+    /// A shell in the folder, with the binary on its path.
+    pub fn shell(&self, script: &str) -> Command {
+        let bin = Path::new(env!("CARGO_BIN_EXE_stepwell")).parent().unwrap();
+        let path = format!("{}:{}", bin.display(), std::env::var("PATH").unwrap());
+        let mut shell = Command::new("sh");
+        shell.args(["-ec", script]).current_dir(self.folder.path()).env_clear().env("PATH", path);
+        shell
     }
 
     /// From now on, commands reach the database through PgBouncer. The test's own SQL does not.

@@ -41,6 +41,10 @@ impl Running {
         std::fs::read_to_string(&self.stderr).unwrap()
     }
 
+    pub fn printed(&self) -> String {
+        std::fs::read_to_string(&self.stdout).unwrap()
+    }
+
     pub fn has_exited(&mut self) -> bool {
         self.child.try_wait().unwrap().is_some()
     }
@@ -49,7 +53,7 @@ impl Running {
     pub fn finish(mut self) -> Output {
         wait_until("the command has exited", || self.has_exited());
         let code = self.child.wait().unwrap().code();
-        Output { code, stdout: std::fs::read_to_string(&self.stdout).unwrap(), stderr: self.log() }
+        Output { code, stdout: self.printed(), stderr: self.log() }
     }
 }
 

@@ -1,4 +1,4 @@
-//! `--file`: items from CSV or JSON Lines, read as a stream.
+//! Items from CSV or JSON Lines, read as a stream.
 
 mod csv;
 mod json_lines;
@@ -7,13 +7,13 @@ use std::{
     collections::{BTreeMap, HashMap},
     hash::{DefaultHasher, Hash, Hasher},
     io::{self, BufRead, BufReader, Read},
-    path::Path,
 };
 
 use anyhow::{Context, Result};
 use serde_json::value::{RawValue, to_raw_value};
 use tokio::sync::mpsc;
 
+use super::File;
 use crate::{Intake, Mistake, NewItem, store::SeenKeys};
 
 const HEAD_BYTES: u64 = 256 << 10;
@@ -42,11 +42,7 @@ struct Maker {
 
 impl Rows {
     /// Reads as far as the header, so that a file of the wrong kind is refused before anything is submitted.
-    pub fn open(path: &Path, machine: &str, key_column: &str, shared_env: Option<&RawValue>) -> Result<Self> {
-        let (name, bytes): (String, Box<dyn Read + Send>) = match path.to_str() {
-            Some("-") => ("standard input".into(), Box::new(io::stdin())),
-            _ => (path.display().to_string(), Box::new(fs_err::File::open(path)?)),
-        };
+    pub fn open((name, bytes): File, machine: &str, key_column: &str, shared_env: Option<&RawValue>) -> Result<Self> {
         let mut text = encoding_rs_io::DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes);
         let mut head = Vec::new();
         text.by_ref().take(HEAD_BYTES).read_to_end(&mut head)?;
@@ -152,7 +148,7 @@ impl Maker {
         let priority =
             |text: String| text.trim().parse().map_err(|_| format!("the priority {text:.40?} is not a whole number"));
         let run_at =
-            |text: String| super::submit::time(&text).map_err(|advice| format!("run_at is {text:.40?}; {advice}"));
+            |text: String| super::submission::time(&text).map_err(|advice| format!("run_at is {text:.40?}; {advice}"));
         item.priority = take("priority").map(priority).transpose()?;
         item.run_at = take("run_at").map(run_at).transpose()?;
         (item.group_key, item.batch) = (take("group_key"), take("batch"));

@@ -1,5 +1,8 @@
 //! Where an input reader puts the items that it finds, and what it cannot make sense of.
 
+mod rows;
+mod submission;
+
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use anyhow::Result;
@@ -7,8 +10,10 @@ use serde::Serialize;
 
 use crate::{
     NewItem, Store,
+    cli::counted,
     store::{self, Effect},
 };
+pub(crate) use submission::{File, Submission, json_object, time};
 
 const CHUNK_ITEMS: usize = 2000;
 const CHUNK_BYTES: usize = 4 << 20;
@@ -29,7 +34,8 @@ struct State {
     receipt: Receipt,
 }
 
-#[derive(Default, Serialize)]
+/// What became of a submission. `problems` names each input that was not taken.
+#[derive(Default, Serialize, utoipa::ToSchema)]
 pub(crate) struct Receipt {
     pub new: u64,
     pub restarted: u64,
@@ -38,6 +44,20 @@ pub(crate) struct Receipt {
     pub notes: Vec<String>,
     #[serde(skip)]
     pub ids: Vec<i64>,
+}
+
+impl Receipt {
+    pub fn summary(&self) -> String {
+        let parts =
+            [(self.new, "new"), (self.restarted, "restarted with changed input"), (self.unchanged, "already known")];
+        let total: u64 = parts.iter().map(|(count, _)| count).sum();
+        let parts: Vec<String> =
+            parts.iter().filter(|(count, _)| *count > 0).map(|(count, what)| format!("{count} {what}")).collect();
+        match total {
+            0 => "Submitted nothing.".into(),
+            _ => format!("Submitted {}: {}.", counted(total, "item"), parts.join(", ")),
+        }
+    }
 }
 
 impl Intake {

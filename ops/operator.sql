@@ -1,0 +1,26 @@
+-- A role that may look and repair, and no more. Run this as the owner of the schema, with the right
+-- to create roles, and again after each upgrade. Then give each person a login, so that the history names them:
+--   CREATE ROLE their_name LOGIN IN ROLE stepwell_operator;
+BEGIN;
+
+DO $$ BEGIN
+    IF to_regrole('stepwell_operator') IS NULL THEN
+        CREATE ROLE stepwell_operator NOLOGIN;
+    END IF;
+END $$;
+
+GRANT USAGE ON SCHEMA stepwell TO stepwell_operator;
+GRANT SELECT ON ALL TABLES IN SCHEMA stepwell TO stepwell_operator;
+REVOKE ALL ON stepwell.users, stepwell.user_keys, stepwell.user_sessions, stepwell.user_tries, stepwell.user_invitations
+    FROM stepwell_operator;
+
+-- Not `fence`, by which an edit could pass the triggers unrecorded. And no DELETE, which erases history.
+GRANT INSERT (machine, key, state, env, priority, run_at, group_key, batch, parent_id),
+    UPDATE (state, status, status_message, env, input_hash, priority, run_at, group_key, batch)
+    ON stepwell.items TO stepwell_operator;
+GRANT INSERT (machine, state, reason), DELETE ON stepwell.pauses TO stepwell_operator;
+GRANT UPDATE (fired_until) ON stepwell.schedules TO stepwell_operator;
+GRANT INSERT (actor, action) ON stepwell.audit TO stepwell_operator;
+GRANT EXECUTE ON FUNCTION stepwell.decide TO stepwell_operator;
+
+COMMIT;

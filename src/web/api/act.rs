@@ -1,0 +1,212 @@
+//! The routes that change something. An unknown field is refused: a mistyped condition would widen a change.
+
+use axum::Json;
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+use utoipa::ToSchema;
+
+use super::Call;
+use crate::{
+    NewItem,
+    intake::{Receipt, Submission},
+    store::{Change, Filter, Pause, Status},
+    web::{Problem, Result, Role, visit::require},
+};
+
+const KEYS_MAX: usize = 1000;
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Submit {
+    machine: String,
+    /// Keys, or what the machine's pipeline takes, such as paths on the server.
+    #[serde(default)]
+    inputs: Vec<String>,
+    /// Items that each have an env of their own.
+    #[serde(default)]
+    items: Vec<Keyed>,
+    /// For those that have none.
+    #[schema(value_type = Option<Object>)]
+    env: Option<Box<RawValue>>,
+    batch: Option<String>,
+    priority: Option<i32>,
+    group_key: Option<String>,
+    run_at: Option<DateTime<Utc>>,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct Keyed {
+    key: String,
+    #[schema(value_type = Option<Object>)]
+    env: Option<Box<RawValue>>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub(super) struct Submitted {
+    #[serde(flatten)]
+    receipt: Receipt,
+    /// Of the items that were taken, in order.
+    ids: Vec<i64>,
+}
+
+/// Submit items
+///
+/// A known key with the same input changes nothing, so a request can be sent again. An input that
+/// cannot be taken is named in `problems` and the others go in; if none does, the answer is 400.
+#[utoipa::path(post, path = "/api/v1/items", responses((status = 200, description = "What became of them", body = Submitted)))]
+pub(super) async fn submit(call: Call, Json(request): Json<Submit>) -> Result<Json<Submitted>> {
+    let Submit { machine, inputs, items, env, batch, priority, group_key, run_at } = request;
+    if inputs.is_empty() && items.is_empty() {
+        return Err(Problem::bad("there is nothing to submit; give `inputs` or `items`"));
+    }
+    let submission = Submission {
+        items: items.into_iter().map(|Keyed { key, env }| NewItem { env, ..NewItem::new(&machine, key) }).collect(),
+        defaults: NewItem { env, batch, priority, group_key, run_at, ..NewItem::new(machine, "") },
+        inputs: inputs.into_iter().map(Into::into).collect(),
+        file: None,
+        key_column: String::new(),
+    };
+    let mut receipt = submission.submit(&call.site, async { Ok(&call.store) }, true).await?;
+    if let Some(problem) = receipt.problems.first().filter(|_| receipt.ids.is_empty()) {
+        return Err(Problem::bad(problem));
+    }
+    Ok(Json(Submitted { ids: std::mem::take(&mut receipt.ids), receipt }))
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+enum Verb {
+    Retry,
+    Reset,
+    Cancel,
+    Redact,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Order {
+    action: Verb,
+    /// For a reset: the state to go on from.
+    to: Option<String>,
+    machine: String,
+    /// From 1 to 1,000 keys. Or leave it out and give a condition.
+    keys: Option<Vec<String>>,
+    state: Option<String>,
+    status: Option<Status>,
+    batch: Option<String>,
+    /// Text in the message, in any letter case.
+    error: Option<String>,
+    /// A failure's `cause`, from the status.
+    cause: Option<String>,
+    /// Every item of the machine.
+    #[serde(default)]
+    all: bool,
+    /// Only count them.
+    #[serde(default)]
+    dry_run: bool,
+}
+
+#[derive(Serialize, ToSchema)]
+pub(super) struct Changed {
+    changed: u64,
+    dry_run: bool,
+    /// Why each of the `keys` that did not change was left alone.
+    skipped: Vec<String>,
+}
+
+/// Retry, reset, cancel or redact items
+///
+/// A retry with no `keys` or `status` is for the failed items. Redacting takes an admin.
+#[utoipa::path(post, path = "/api/v1/changes", responses((status = 200, description = "How many changed", body = Changed)))]
+pub(super) async fn change(call: Call, Json(order): Json<Order>) -> Result<Json<Changed>> {
+    let Order { action, to, machine, keys, state, status, batch, error, cause, all, dry_run } = order;
+    let store = &call.store;
+    store.ensure_known(&machine, state.as_deref()).await?;
+    let change = match (action, to) {
+        (Verb::Reset, Some(to)) => store.ensure_known(&machine, Some(&to)).await.map(|()| Change::Reset(to))?,
+        (Verb::Reset, None) | (_, Some(_)) => {
+            return Err(Problem::bad("a reset needs `to`, and no other action takes it"));
+        }
+        (Verb::Retry, None) => Change::Retry,
+        (Verb::Cancel, None) => Change::Cancel,
+        (Verb::Redact, None) => require(&call.user, Role::Admin).map(|()| Change::Redact)?,
+    };
+    if keys.as_ref().is_some_and(|keys| !(1..=KEYS_MAX).contains(&keys.len())) {
+        return Err(Problem::bad(format!("`keys` holds from 1 to {KEYS_MAX} keys; for more, give a condition")));
+    }
+    let is_narrowed = keys.is_some()
+        || status.is_some()
+        || [&state, &batch, &error, &cause].into_iter().flatten().any(|text| !text.is_empty());
+    if !is_narrowed && !all && !matches!(change, Change::Retry) {
+        let verb = change.verbs().0;
+        return Err(Problem::bad(format!(
+            "this would {verb} every item of `{machine}`; give `keys` or a condition, or set `all`"
+        )));
+    }
+    let keys = keys.unwrap_or_default();
+    let filter = change.narrowed(Filter { keys, state, status, batch, error, cause, ..Filter::machine(machine) });
+    let skipped = store.change_skips(&filter, &change).await?;
+    let changed =
+        if dry_run { store.change_count(&filter, &change).await? } else { store.change(&filter, &change).await? };
+    Ok(Json(Changed { changed, dry_run, skipped }))
+}
+
+#[derive(Deserialize, Serialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Decision {
+    machine: String,
+    key: String,
+    /// One of the item's `choices`.
+    outcome: String,
+    /// Refuse if the item is no longer at this state.
+    state: Option<String>,
+}
+
+/// Answer an item that waits for a decision
+#[utoipa::path(post, path = "/api/v1/decisions", responses((status = 200, description = "It is recorded", body = Decision)))]
+pub(super) async fn decide(call: Call, Json(decision): Json<Decision>) -> Result<Json<Decision>> {
+    let Decision { machine, key, outcome, state } = &decision;
+    call.store.decide_at(machine, key, state.as_deref(), outcome, false).await?;
+    Ok(Json(decision))
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Place {
+    /// Without it, everything.
+    machine: Option<String>,
+    /// Without it, the whole machine.
+    state: Option<String>,
+    /// For a pause: why.
+    reason: Option<String>,
+}
+
+impl Place {
+    async fn checked(&self, call: &Call) -> Result<(Option<&str>, Option<&str>)> {
+        match (self.machine.as_deref(), self.state.as_deref()) {
+            (None, Some(_)) => Err(Problem::bad("`state` needs a `machine`")),
+            (Some(machine), state) => {
+                Ok(call.store.ensure_known(machine, state).await.map(|()| (Some(machine), state))?)
+            }
+            everything => Ok(everything),
+        }
+    }
+}
+
+/// Let no new step start
+#[utoipa::path(post, path = "/api/v1/pause", responses((status = 200, description = "All that is paused now", body = [Pause])))]
+pub(super) async fn pause(call: Call, Json(place): Json<Place>) -> Result<Json<Vec<Pause>>> {
+    let (machine, state) = place.checked(&call).await?;
+    call.store.pause(machine, state, place.reason.as_deref()).await?;
+    Ok(Json(call.store.pauses().await?))
+}
+
+/// Lift the pauses there and within
+#[utoipa::path(post, path = "/api/v1/resume", responses((status = 200, description = "All that is still paused", body = [Pause])))]
+pub(super) async fn resume(call: Call, Json(place): Json<Place>) -> Result<Json<Vec<Pause>>> {
+    let (machine, state) = place.checked(&call).await?;
+    call.store.resume(machine, state).await?;
+    Ok(Json(call.store.pauses().await?))
+}

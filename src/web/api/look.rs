@@ -1,0 +1,126 @@
+//! The routes that only read.
+
+use axum::{Json, extract::Path};
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+
+use super::Call;
+use crate::{
+    store::{Cause, Count, Filter, HistoryRow, ItemPage, ItemRow, Pause, Status, WorkerRow},
+    unattended::Standing,
+    web::{Params, Problem, Result},
+};
+
+const LIMIT_MAX: u16 = 200;
+const HISTORY_MAX: i64 = 1000;
+
+#[derive(Serialize, ToSchema)]
+pub(super) struct Summary {
+    workers: Vec<WorkerRow>,
+    pauses: Vec<Pause>,
+    counts: Vec<Count>,
+    /// The 50 commonest causes, among about 10,000 of the newest failed items.
+    failures: Vec<Cause>,
+}
+
+/// Count items by state, and group failures by cause
+#[utoipa::path(get, path = "/api/v1/status", responses((status = 200, description = "The summary", body = Summary)))]
+pub(super) async fn status(call: Call) -> Result<Json<Summary>> {
+    let store = &call.store;
+    let (counts, failures) = (store.counts(None).await?, store.recent_causes(None, 50).await?);
+    Ok(Json(Summary { workers: store.workers().await?, pauses: store.pauses().await?, counts, failures }))
+}
+
+#[derive(Serialize, ToSchema)]
+pub(super) struct Outline {
+    name: String,
+    description: Option<String>,
+    steps: Vec<String>,
+    finals: Vec<String>,
+}
+
+/// List the machines
+#[utoipa::path(get, path = "/api/v1/machines", responses((status = 200, description = "By name", body = [Outline])))]
+pub(super) async fn machines(call: Call) -> Json<Vec<Outline>> {
+    let outlines = call.site.machines().map(|machine| Outline {
+        name: machine.name.clone(),
+        description: machine.description.clone(),
+        steps: machine.step_names().map(Into::into).collect(),
+        finals: machine.finals.clone(),
+    });
+    Json(outlines.collect())
+}
+
+/// Show each schedule's last run and its next
+#[utoipa::path(get, path = "/api/v1/schedules", responses((status = 200, description = "By machine", body = [Standing])))]
+pub(super) async fn schedules(call: Call) -> Result<Json<Vec<Standing>>> {
+    Ok(Json(Standing::all(&call.site, &call.store).await?))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub(super) struct Listing {
+    machine: Option<String>,
+    /// The whole key. May be given more than once.
+    #[serde(default)]
+    key: Vec<String>,
+    state: Option<String>,
+    #[param(inline)]
+    status: Option<Status>,
+    batch: Option<String>,
+    /// Text in the message, in any letter case.
+    error: Option<String>,
+    /// Text in the key or the message, in any letter case.
+    search: Option<String>,
+    /// A failure's `cause`, from the status.
+    cause: Option<String>,
+    parent_id: Option<i64>,
+    /// The `next` of the page before.
+    before: Option<i64>,
+    #[param(minimum = 1, maximum = 200, default = 50)]
+    limit: Option<u16>,
+}
+
+/// List items, newest first
+#[utoipa::path(get, path = "/api/v1/items", params(Listing), responses((status = 200, description = "One page", body = ItemPage)))]
+pub(super) async fn items(call: Call, Params(listing): Params<Listing>) -> Result<Json<ItemPage>> {
+    let Listing { machine, key: keys, state, status, batch, error, search, cause, parent_id, before, limit } = listing;
+    let limit = limit.unwrap_or(50);
+    if !(1..=LIMIT_MAX).contains(&limit) {
+        return Err(Problem::bad(format!("`limit` is from 1 to {LIMIT_MAX}; follow `next` for more")));
+    }
+    match &machine {
+        Some(machine) => call.store.ensure_known(machine, state.as_deref()).await?,
+        None if !keys.is_empty() => return Err(Problem::bad("`key` needs a `machine`")),
+        None => {}
+    }
+    let filter = Filter { machine, keys, state, status, batch, error, search, cause, parent_id, ..Filter::default() };
+    Ok(Json(call.store.page(&filter, before.unwrap_or(i64::MAX), limit, true).await?))
+}
+
+#[derive(Serialize, ToSchema)]
+pub(super) struct Shown {
+    #[serde(flatten)]
+    item: ItemRow,
+    /// What it waits for, and what to do.
+    why: String,
+    /// The outcomes to decide between. Empty unless it waits for a decision.
+    choices: Vec<String>,
+    /// Its last 1,000 rows, oldest first.
+    history: Vec<HistoryRow>,
+}
+
+/// Show an item, why it stands where it does, and its history
+#[utoipa::path(
+    get,
+    path = "/api/v1/items/{id}",
+    params(("id" = i64, Path)),
+    responses((status = 200, description = "The item", body = Shown))
+)]
+pub(super) async fn item(call: Call, Path(id): Path<i64>) -> Result<Json<Shown>> {
+    let store = &call.store;
+    let item = store.item_by_id(id).await?.ok_or_else(|| Problem::not_found(format!("there is no item {id}")))?;
+    let (why, choices) = (store.why(id).await?.unwrap_or_default(), store.choices(id).await?);
+    Ok(Json(Shown { item, why, choices, history: store.history(id, HISTORY_MAX).await? }))
+}

@@ -1,0 +1,77 @@
+//! The console, the JSON API and the metrics, and what a pipeline needs to add pages of its own.
+//!
+//! ```
+//! use stepwell::web::{Page, Result, Visit, axum::{Router, routing::get}, maud::{self, html}};
+//!
+//! async fn shelves(visit: Visit) -> Result<Page> {
+//!     let rows: Vec<String> = stepwell::sqlx::query_scalar("SELECT name FROM shelves").fetch_all(visit.store()).await?;
+//!     Ok(visit.page("Shelves", html! { ul { @for name in &rows { li { (name) } } } }))
+//! }
+//!
+//! stepwell::App::new().register(|registry| {
+//!     registry.pages("Shelves", "/shelves", Router::new().route("/shelves", get(shelves)))
+//! });
+//! ```
+//!
+//! Such a route is reached only by a signed-in user. Any method but GET and HEAD also needs an
+//! operator, and the token that [`Visit::form`] adds.
+
+pub(crate) mod accounts;
+mod api;
+mod frame;
+mod gate;
+mod monitor;
+mod narrowing;
+mod pages;
+pub mod parts;
+mod problem;
+mod server;
+mod visit;
+
+use std::{net::SocketAddr, sync::Arc};
+
+pub use accounts::Role;
+pub use axum;
+use axum::{Router, middleware};
+pub use frame::Page;
+pub use maud;
+pub use narrowing::Params;
+pub use problem::{Problem, Result};
+pub(crate) use server::Listener;
+pub use visit::Visit;
+
+use crate::{Site, Store, worker::Pulse};
+use accounts::secrets::Vault;
+
+const CONNECTIONS: u32 = 6;
+
+/// What all requests share.
+struct Console {
+    site: Site,
+    store: Store,
+    vault: Vault,
+    requires_2fa: bool,
+}
+
+/// Everything that `serve` answers at `address`.
+pub(crate) async fn everything(site: &Site, pulse: Option<Arc<Pulse>>, address: SocketAddr) -> anyhow::Result<Router> {
+    let (store, settings) = (site.store().await?.apart(CONNECTIONS), &site.settings().web);
+    let for_vault = site.clone();
+    let vault = tokio::task::spawn_blocking(move || Vault::open(for_vault.settings())).await??;
+    let requires_2fa = settings.require_2fa.unwrap_or(settings.url.is_some() || !address.ip().is_loopback());
+    let console = Arc::new(Console { site: site.clone(), store, vault, requires_2fa });
+
+    let added = site.registry().pages.iter().map(|pages| pages.routes.clone());
+    let pages = (added.fold(pages::of_work(), Router::merge).route_layer(middleware::from_fn(gate::by_role)))
+        .merge(pages::of_account())
+        .route_layer(middleware::from_fn(gate::signed_in))
+        .merge(pages::of_signing_in())
+        .fallback(async || Problem::not_found("there is no such page"))
+        .layer(middleware::from_fn_with_state(console.clone(), gate::recognise));
+    Ok(pages.merge(frame::assets()).merge(api::routes(console)).merge(monitor::routes(site, pulse).await?))
+}
+
+/// What `worker --metrics` answers.
+pub(crate) async fn metrics_only(site: &Site, pulse: Arc<Pulse>) -> anyhow::Result<Router> {
+    monitor::routes(site, Some(pulse)).await
+}

@@ -1,0 +1,113 @@
+//! `/metrics`, `/healthz` and `/readyz`. They need no key, and show only names and numbers.
+
+use std::{
+    sync::{Arc, atomic::Ordering},
+    time::Duration,
+};
+
+use axum::{
+    Router,
+    extract::State,
+    http::{StatusCode, header},
+    response::IntoResponse,
+    routing::get,
+};
+use prometheus::{GaugeVec, Opts, Registry, TextEncoder};
+
+use super::{Problem, Result};
+use crate::{Site, Store, store::Status, unattended::Standing, worker::Pulse};
+
+const READY_PATIENCE: Duration = Duration::from_secs(3);
+const SCRAPE_PATIENCE: Duration = Duration::from_secs(8);
+
+#[derive(Clone)]
+struct Monitor {
+    site: Site,
+    store: Store,
+    pulse: Option<Arc<Pulse>>,
+}
+
+pub(super) async fn routes(site: &Site, pulse: Option<Arc<Pulse>>) -> anyhow::Result<Router> {
+    let monitor = Monitor { site: site.clone(), store: site.store().await?.apart(2), pulse };
+    let router = Router::new()
+        .route("/metrics", get(metrics))
+        .route("/prometheus", get(metrics))
+        .route("/healthz", get(async || "ok\n"))
+        .route("/readyz", get(ready));
+    Ok(router.with_state(monitor))
+}
+
+async fn ready(State(Monitor { store, pulse, .. }): State<Monitor>) -> Result<&'static str> {
+    let unready = |cause| Err(Problem::new(StatusCode::SERVICE_UNAVAILABLE, cause));
+    if !tokio::time::timeout(READY_PATIENCE, store.now()).await.is_ok_and(|answer| answer.is_ok()) {
+        return unready("the database does not answer\n");
+    }
+    if pulse.is_some_and(|pulse| !pulse.is_working.load(Ordering::Relaxed)) {
+        return unready("the worker has not joined\n");
+    }
+    Ok("ready\n")
+}
+
+/// While the database is away, it still reports that, and this process's own counts.
+async fn metrics(State(Monitor { site, store, pulse }): State<Monitor>) -> Result<impl IntoResponse> {
+    let read = tokio::time::timeout(SCRAPE_PATIENCE, gauges(&site, &store)).await.ok().and_then(anyhow::Result::ok);
+    let (is_up, registry) = (read.is_some(), read.unwrap_or_default());
+    gauge(&registry, "database_up", "Whether the database answered this scrape.", &[])?
+        .with_label_values::<&str>(&[])
+        .set(is_up.into());
+    let of_worker = pulse.as_ref().and_then(|pulse| pulse.metrics.get()).map(Registry::gather).unwrap_or_default();
+    let text = TextEncoder::new().encode_to_string(&[registry.gather(), of_worker].concat())?;
+    Ok(([(header::CONTENT_TYPE, prometheus::TEXT_FORMAT)], text))
+}
+
+fn gauge(registry: &Registry, name: &str, help: &str, labels: &[&str]) -> prometheus::Result<GaugeVec> {
+    let gauge = GaugeVec::new(Opts::new(name, help).namespace("stepwell"), labels)?;
+    registry.register(Box::new(gauge.clone()))?;
+    Ok(gauge)
+}
+
+async fn gauges(site: &Site, store: &Store) -> anyhow::Result<Registry> {
+    let registry = Registry::new();
+    let gauge = |name, help, labels: &[&str]| gauge(&registry, name, help, labels);
+    let items = gauge("items", "Items by where they stand.", &["machine", "state", "status"])?;
+    let help = "How long the oldest ready item has stood at its step.";
+    let oldest = gauge("oldest_ready_seconds", help, &["machine", "state"])?;
+    let paused = gauge("paused", "Whether a pause holds up the step.", &["machine", "state"])?;
+    let workers = gauge("workers", "Live workers that serve the machine.", &["machine"])?;
+    let (pauses, live) = (store.pauses().await?, store.workers().await?);
+    for machine in site.machines() {
+        let name = machine.name.as_str();
+        workers
+            .with_label_values(&[name])
+            .set(live.iter().filter(|worker| worker.machines.contains(&machine.name)).count() as f64);
+        // A series that starts at 0 lets a rule see its first rise.
+        for step in machine.step_names() {
+            for status in [Status::Ready, Status::Running, Status::Waiting, Status::Failed] {
+                items.with_label_values(&[name, step, status.as_str()]).set(0.0);
+            }
+            oldest.with_label_values(&[name, step]).set(0.0);
+            paused.with_label_values(&[name, step]).set(pauses.iter().any(|pause| pause.covers(name, step)).into());
+        }
+        machine.finals.iter().for_each(|state| items.with_label_values(&[name, state, "finished"]).set(0.0));
+    }
+    for row in store.counts(None).await? {
+        items.with_label_values(&[&row.machine, &row.state, row.status.as_str()]).set(row.count as f64);
+        if let Some(seconds) = row.oldest_seconds.filter(|_| row.status == Status::Ready) {
+            oldest.with_label_values(&[&row.machine, &row.state]).set(seconds);
+        }
+    }
+
+    let labels = ["machine", "schedule", "cron"];
+    let help = "When a run last reached the machine's first final state; 0 if none has.";
+    let success = gauge("schedule_last_success_timestamp_seconds", help, &labels)?;
+    let fired = gauge("schedule_last_run_timestamp_seconds", "The last tick that was run; 0 if none was.", &labels)?;
+    let overdue = gauge("schedule_overdue", "Whether a tick is over a minute late.", &labels)?;
+    for standing in Standing::all(site, store).await? {
+        let labels = [&standing.machine, &standing.name, &standing.cron];
+        for (gauge, time) in [(&success, standing.last_success), (&fired, standing.last_run)] {
+            gauge.with_label_values(&labels).set(time.map_or(0, |time| time.timestamp()) as f64);
+        }
+        overdue.with_label_values(&labels).set(standing.overdue.into());
+    }
+    Ok(registry)
+}

@@ -1,0 +1,141 @@
+//! Retrying, resetting, cancelling and redacting, confirmed with the count.
+
+use axum::{Form, response::Redirect};
+use chrono::{DateTime, SecondsFormat, Utc};
+use maud::html;
+use serde::Deserialize;
+
+use crate::{
+    store::{Change, Filter},
+    web::{
+        Page, Params, Problem, Result, Role, Visit,
+        narrowing::Narrowing,
+        parts::{counted, nothing, number},
+        visit::local,
+    },
+};
+
+#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Verb {
+    Retry,
+    Reset,
+    Cancel,
+    Redact,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Order {
+    action: Option<Verb>,
+    /// In place of `action`, from the list's tick boxes, where none ticked must not mean all.
+    picked: Option<Verb>,
+    #[serde(default)]
+    next: String,
+}
+
+/// What the user saw when they agreed.
+#[derive(Deserialize)]
+pub(super) struct Consent {
+    count: u64,
+    as_of: DateTime<Utc>,
+    #[serde(default)]
+    to: String,
+}
+
+async fn understood(visit: &Visit, asked: &Narrowing, order: &Order, to: String) -> Result<(Change, Filter)> {
+    let verb = order.action.or(order.picked).ok_or_else(|| Problem::bad("the address names no action"))?;
+    visit.require(if verb == Verb::Redact { Role::Admin } else { Role::Operator })?;
+    if order.picked.is_some() && asked.id.is_empty() {
+        return Err(Problem::bad("no item was ticked; go back and tick some"));
+    }
+    let change = match verb {
+        Verb::Retry => Change::Retry,
+        Verb::Reset => Change::Reset(to),
+        Verb::Cancel => Change::Cancel,
+        Verb::Redact => Change::Redact,
+    };
+    let filter = change.narrowed(asked.filter(visit.store()).await?);
+    Ok((change, filter))
+}
+
+pub(super) fn consent(count: u64, as_of: DateTime<Utc>) -> maud::Markup {
+    html! {
+        input type="hidden" name="count" value=(count);
+        input type="hidden" name="as_of" value=(as_of.to_rfc3339_opts(SecondsFormat::Micros, true));
+    }
+}
+
+pub(super) async fn confirm(
+    visit: Visit,
+    Params(asked): Params<Narrowing>,
+    Params(order): Params<Order>,
+) -> Result<Page> {
+    let (change, filter) = understood(&visit, &asked, &order, String::new()).await?;
+    let store = visit.store();
+    let (as_of, count) = (store.now().await?, store.change_count(&filter, &change).await?);
+    let picked = if asked.id.is_empty() { Vec::new() } else { store.page(&filter, i64::MAX, 50, false).await?.items };
+    let of_picked =
+        picked.first().map(|item| &item.machine).filter(|machine| picked.iter().all(|item| item.machine == **machine));
+    let machine = filter.machine.as_ref().or(of_picked).and_then(|name| visit.site().machine(name).ok());
+    let (title, effect) = match change {
+        Change::Retry => ("Retry", "Each runs its step again, with fresh retries."),
+        Change::Reset(_) => (
+            "Reset",
+            "Each starts again from the state that you choose, finished ones too. A cancelled item stays cancelled.",
+        ),
+        Change::Cancel => ("Cancel", "Each stops, and so do its children. A retry takes that back."),
+        Change::Redact => (
+            "Redact",
+            "This erases the env, errors and output of each, and of all its descendants. It cannot be undone.",
+        ),
+    };
+    let is_reset = matches!(change, Change::Reset(_));
+    if is_reset && machine.is_none() {
+        return Err(Problem::bad(
+            "a reset is for the items of one machine, whose file this server has; go back and choose it",
+        ));
+    }
+    let scope = Narrowing { status: filter.status.map(|status| status.to_string()).unwrap_or_default(), ..asked };
+    let items = counted(count, "item");
+    let fields = html! {
+        (consent(count, as_of))
+        @if picked.is_empty() { p { "That is " a href=(scope.link("/items")) { "every item" (scope.described()) } " that it applies to." } }
+        p { (effect) }
+        @if let Some(machine) = machine.filter(|_| is_reset) {
+            label { "Go on from" select name="to" required { option value="" { "choose a state" } @for state in machine.states() { option { (state) } } } }
+        }
+        .row {
+            button.primary.danger[matches!(change, Change::Cancel | Change::Redact)] { (title) " " (items) }
+            a.button href=(local(&order.next)) { "Go back" }
+        }
+    };
+    let content = html! {
+        .card.narrow.stack {
+            @if count > 0 { (visit.form(&visit.here, fields)) } @else {
+                (nothing("It applies to none of these items. A retry is for failed, cancelled and sleeping items, and a cancel for unfinished ones."))
+                a.button href=(local(&order.next)) { "Go back" }
+            }
+        }
+        @if !picked.is_empty() { .card { (super::items::rows(&picked, false)) } }
+    };
+    Ok(visit.page(format!("{title} {items}?"), content))
+}
+
+pub(super) async fn apply(
+    visit: Visit,
+    Params(asked): Params<Narrowing>,
+    Params(order): Params<Order>,
+    Form(Consent { count, as_of, to }): Form<Consent>,
+) -> Result<Redirect> {
+    let (change, mut filter) = understood(&visit, &asked, &order, to).await?;
+    // It reaches nothing that has come to match since the count was shown.
+    let can_come_to_match =
+        filter.state.is_some() || filter.status.is_some() || filter.search.is_some() || filter.cause.is_some();
+    *if can_come_to_match { &mut filter.unchanged_since } else { &mut filter.created_by } = Some(as_of);
+    let changed = visit.store().change(&filter, &change).await?;
+    let mut notice = format!("{} {}.", change.verbs().1, counted(changed, "item"));
+    if changed < count {
+        notice += &format!(" {} had moved on in the meantime.", number(count - changed));
+    }
+    visit.done(&notice, &order.next).await
+}

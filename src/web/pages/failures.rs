@@ -1,0 +1,60 @@
+//! Failed items, grouped by cause.
+
+use maud::html;
+
+use super::machine::machine_link;
+use crate::{
+    cli::shortened,
+    store::Status,
+    web::{
+        Page, Params, Result, Role, Visit,
+        narrowing::Narrowing,
+        parts::{counted, link, nothing, number},
+    },
+};
+
+const CAUSES: i64 = 50;
+
+pub(super) async fn page(visit: Visit, Params(asked): Params<Narrowing>) -> Result<Page> {
+    let all = Narrowing::at(&asked.machine, "", Some(Status::Failed));
+    let (store, filter) = (visit.store(), all.filter(visit.store()).await?);
+    let causes = store.recent_causes(filter.machine.as_deref(), CAUSES).await?;
+    let total = store.count_if_tallied(&filter).await?.unwrap_or(0);
+    let grouped = causes.iter().map(|cause| cause.count.unsigned_abs()).sum::<u64>();
+    let content = html! {
+        @if causes.is_empty() { .card { (nothing("Nothing has failed.")) } }
+        @if grouped < total {
+            p.alert.waiting { "These groups hold " (number(grouped)) " of " (number(total)) " failed items, taken from the newest at each step. Their buttons reach every item with that cause." }
+        }
+        @for cause in &causes {
+            @let group = Narrowing { cause: cause.cause.clone(), ..Narrowing::at(&cause.machine, &cause.state, Some(Status::Failed)) };
+            section.card {
+                .spread {
+                    h2 { a.ink.failed href=(group.link("/items")) { (counted(cause.count, "item")) } " of " (machine_link(&cause.machine)) " at " (cause.state) }
+                    .tools {
+                        a.button.small href=(group.link("/items")) { "List" }
+                        @if visit.is(Role::Operator) {
+                            @for (action, title) in [("retry", "Retry"), ("reset", "Reset"), ("cancel", "Cancel")] {
+                                a.button.small href=(link(&group.link("/act"), [("action", action), ("next", &visit.here)])) { (title) "…" }
+                            }
+                        }
+                    }
+                }
+                pre.error { (shortened(&cause.example_error, 1200)) }
+                p.hint {
+                    "That is the error of " a.key href=(Narrowing { search: cause.example_key.clone(), ..group }.link("/items")) { (shortened(&cause.example_key, 120)) } "."
+                    @if cause.count > 1 { " The others differ only in names and numbers." }
+                }
+            }
+        }
+    };
+    let tools = html! {
+        @if total > 0 && visit.is(Role::Operator) {
+            a.button href=(link(&all.link("/act"), [("action", "retry"), ("next", &visit.here)])) { "Retry all " (number(total)) "…" }
+        }
+    };
+    Ok(visit
+        .page("Failures", content)
+        .under(html! { (counted(total, "item")) (Narrowing::at(&asked.machine, "", None).described()) ", by cause" })
+        .with_tools(tools))
+}

@@ -1,0 +1,153 @@
+//! One item: why it stands where it does, its history, its env and its family.
+
+use axum::extract::Path;
+use maud::{Markup, html};
+use serde::Deserialize;
+
+use super::{act, approvals, items, json, machine::machine_link};
+use crate::{
+    store::{Filter, HistoryRow, ItemRow, Status},
+    web::{
+        Page, Params, Problem, Result, Role, Visit,
+        narrowing::Narrowing,
+        parts::{badge, card, item_link, link, moment_of, nothing, span},
+    },
+};
+
+const HISTORY: i64 = 100;
+const HISTORY_MAX: i64 = 2000;
+const CHILDREN: u16 = 10;
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct Depth {
+    full: bool,
+}
+
+pub(super) async fn found(visit: &Visit, id: i64) -> Result<ItemRow> {
+    let unknown = || Problem::not_found(format!("there is no item {id}; it may have been pruned or deleted"));
+    visit.store().item_by_id(id).await?.ok_or_else(unknown)
+}
+
+pub(super) async fn page(visit: Visit, Path(id): Path<i64>, Params(Depth { full }): Params<Depth>) -> Result<Page> {
+    let (store, item) = (visit.store(), found(&visit, id).await?);
+    let (why, choices) = (store.why(id).await?.unwrap_or_default(), store.choices(id).await?);
+    let limit = if full { HISTORY_MAX } else { HISTORY };
+    let history = store.history(id, limit).await?;
+    let parent = match item.parent_id {
+        Some(parent) => store.item_by_id(parent).await?,
+        None => None,
+    };
+    let children = store.page(&Filter { parent_id: Some(id), ..Filter::default() }, i64::MAX, CHILDREN, false).await?;
+    let family =
+        |status: Option<Status>| Narrowing { parent: Some(id), ..Narrowing::at("", "", status) }.link("/items");
+    let content = html! {
+        div class={ "alert why " (item.status) } role="status" { (explained(&why)) (approvals::buttons(&visit, &item, &choices)) }
+        .beside.reversed {
+            div {
+                (card("History", html! {
+                    @if history.len() as i64 == limit { p.hint { "These are its last " (limit) " events. " @if !full { a href="?full=true" { "Show more" } } } }
+                    (timeline(&history))
+                }))
+            }
+            div {
+                (card("Facts", facts(&item, parent.as_ref())))
+                (card("Env", if item.env.get() == "{}" { nothing("It is empty.") } else { json::laid_out(&item.env) }))
+            }
+        }
+        @if !children.items.is_empty() {
+            (card("Children", html! {
+                (items::rows(&children.items, false))
+                .row.below { a href=(family(None)) { "All children" } @for status in [Status::Failed, Status::Waiting] { a href=(family(Some(status))) { "The " (status) " ones" } } }
+            }))
+        }
+    };
+    let above = html! { (machine_link(&item.machine)) " · " (item.state) " " (badge(item.status)) };
+    let page = visit.page(&item.key, content).under(above).with_tools(tools(&visit, &item, store.now().await?));
+    Ok(if item.status == Status::Finished { page } else { page.live() })
+}
+
+/// The sentence, with the command that it ends in set apart.
+fn explained(why: &str) -> Markup {
+    let (words, command) = why.rfind(": stepwell ").map_or((why, ""), |at| why.split_at(at + 2));
+    html! { p #why { span.text { (words) } @if !command.is_empty() { code { (command) } } } }
+}
+
+fn tools(visit: &Visit, item: &ItemRow, now: chrono::DateTime<chrono::Utc>) -> Markup {
+    let (id, here) = (item.id.to_string(), format!("/items/{}", item.id));
+    let address = |action| link("/act", [("id", id.as_str()), ("action", action), ("next", &here)]);
+    let has_stopped = matches!(item.status, Status::Failed | Status::Cancelled);
+    html! {
+        @if visit.is(Role::Operator) {
+            span { @if has_stopped || item.waits_for.as_deref() == Some("time") {
+                (visit.form(&address("retry"), html! { (act::consent(1, now)) button.primary { @if has_stopped { "Retry" } @else { "Run it now" } } }))
+            } }
+            a.button href=(address("reset")) { "Reset…" }
+            span { @if !matches!(item.status, Status::Finished | Status::Cancelled) { a.button href=(address("cancel")) { "Cancel…" } } }
+        }
+        @if visit.is(Role::Admin) { a.button href=(address("redact")) { "Redact…" } }
+    }
+}
+
+fn facts(item: &ItemRow, parent: Option<&ItemRow>) -> Markup {
+    html! {
+        dl.facts {
+            dt { "Id" } dd { (item.id) }
+            dt { "Submitted" } dd { (moment_of(&item.created_at)) }
+            dt { "Changed" } dd { (moment_of(&item.updated_at)) }
+            @if let Some(parent) = parent { dt { "Parent" } dd { (parent.machine) " " (item_link(parent.id, &parent.key)) " " (badge(parent.status)) } }
+            @if let Some(batch) = &item.batch { dt { "Batch" } dd { a href=(link("/items", [("batch", batch.as_str())])) { (batch) } } }
+            @if let Some(group) = &item.group_key { dt { "Group" } dd { (group) } }
+            @if item.priority != 0 { dt { "Priority" } dd { (item.priority) } }
+        }
+    }
+}
+
+fn timeline(history: &[HistoryRow]) -> Markup {
+    let longest = history.iter().filter_map(|row| row.seconds).fold(0.001, f64::max);
+    html! {
+        ol.timeline {
+            @for row in history {
+                @let (mood, words) = told(row);
+                li class=(mood) {
+                    .spread {
+                        span { (words) }
+                        @if let Some(seconds) = row.seconds { span.took { (span(seconds)) meter value=(format!("{:.3}", seconds / longest)) aria-hidden="true" {} } }
+                    }
+                    small {
+                        (moment_of(&row.at)) @if mood != "running" { " · " (row.actor) }
+                        @if let Some(attempt) = row.attempt.filter(|attempt| *attempt > 1 || row.error.is_some()) { " · attempt " (attempt) }
+                    }
+                    @if let Some(error) = &row.error { pre.error { (error) } }
+                    @for (title, text) in [("Output", &row.output), ("Where it arose", &row.backtrace)] {
+                        @if let Some(text) = text { details { summary { (title) } pre { (text) } } }
+                    }
+                }
+            }
+        }
+    }
+}
+
+/// An event's colour, and the event in words.
+fn told(row: &HistoryRow) -> (&'static str, Markup) {
+    let (from, to) = (row.from_state.as_deref().unwrap_or(&row.to_state), &row.to_state);
+    let outcome = html! { @if let Some(outcome) = &row.outcome { " “" (outcome) "”" } };
+    let by_step = |mood, what: &str| {
+        (mood, html! { strong { (from) } " " (what) (outcome) @if from != to { span.hint { " → " (to) } } })
+    };
+    match row.event.as_str() {
+        "succeeded" => by_step("finished", "succeeded"),
+        "resumed" => by_step("finished", "ended its wait"),
+        "errored" if row.status == "waiting" => by_step("waiting", "failed, to be tried again"),
+        "errored" => by_step("failed", "failed"),
+        "crashed" => by_step("failed", "lost its worker"),
+        "expired" => by_step("failed", "passed its deadline"),
+        "interrupted" => by_step("cancelled", "was interrupted"),
+        "waited" => by_step("waiting", "began to wait"),
+        "paused" => by_step("waiting", "paused itself for every item"),
+        event => (
+            "running",
+            html! { strong { (row.actor) } " " (event) @if row.outcome.is_none() { " it" } (outcome) " at " (from) @if from != to { span.hint { " → " (to) } } },
+        ),
+    }
+}

@@ -1,0 +1,82 @@
+//! Pausing and resuming.
+
+use axum::{Form, response::Redirect};
+use maud::{Markup, html};
+use serde::Deserialize;
+
+use crate::{
+    store::Pause,
+    web::{Page, Params, Result, Role, Visit, parts::link, visit::local},
+};
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct Place {
+    machine: Option<String>,
+    state: Option<String>,
+    next: String,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Reason {
+    reason: String,
+}
+
+fn address(visit: &Visit, path: &str, machine: Option<&str>, state: Option<&str>) -> String {
+    link(path, [("machine", machine.unwrap_or_default()), ("state", state.unwrap_or_default()), ("next", &visit.here)])
+}
+
+/// Unless that place is paused already, or the user may not.
+pub(super) fn button(visit: &Visit, pauses: &[Pause], machine: Option<&str>, state: Option<&str>) -> Markup {
+    let is_paused = pauses.iter().any(|pause| pause.covers(machine.unwrap_or_default(), state.unwrap_or_default()));
+    html! {
+        @if visit.is(Role::Operator) && !is_paused {
+            a.button.small[state.is_some()] href=(address(visit, "/pause", machine, state)) { @if machine.is_some() { "Pause" } @else { "Pause everything" } }
+        }
+    }
+}
+
+pub(super) fn banners<'a>(visit: &Visit, pauses: impl IntoIterator<Item = &'a Pause>) -> Markup {
+    html! {
+        @for pause in pauses {
+            .alert.waiting.spread {
+                span { strong { "Paused: " } (pause) }
+                @if visit.is(Role::Operator) {
+                    (visit.form(&address(visit, "/resume", pause.machine.as_deref(), pause.state.as_deref()), html! { button.small { "Resume" } }))
+                }
+            }
+        }
+    }
+}
+
+pub(super) async fn ask(visit: Visit, Params(place): Params<Place>) -> Result<Page> {
+    visit.require(Role::Operator)?;
+    let fields = html! {
+        p { "Steps that are running will finish, and no new one starts until someone resumes it." }
+        label { "Reason " small { "for your colleagues" } input name="reason" maxlength="500" autofocus; }
+        .row { button.primary { "Pause" } a.button href=(local(&place.next)) { "Go back" } }
+    };
+    let title = format!("Pause {}?", Pause::place_of(place.machine.as_deref(), place.state.as_deref()));
+    Ok(visit.page(title, html! { .card.narrow.stack { (visit.form(&visit.here, fields)) } }))
+}
+
+pub(super) async fn pause(
+    visit: Visit,
+    Params(place): Params<Place>,
+    Form(Reason { reason }): Form<Reason>,
+) -> Result<Redirect> {
+    let (machine, state) = (place.machine.as_deref(), place.state.as_deref());
+    visit.store().pause(machine, state, Some(reason.trim()).filter(|reason| !reason.is_empty())).await?;
+    visit.done(&format!("Paused {}.", Pause::place_of(machine, state)), &place.next).await
+}
+
+pub(super) async fn resume(visit: Visit, Params(place): Params<Place>) -> Result<Redirect> {
+    let lifted = visit.store().resume(place.machine.as_deref(), place.state.as_deref()).await?;
+    let places: Vec<String> = lifted.iter().map(Pause::place).collect();
+    let notice = if places.is_empty() {
+        "It was not paused any more.".into()
+    } else {
+        format!("Resumed {}.", places.join(", and "))
+    };
+    visit.done(&notice, &place.next).await
+}

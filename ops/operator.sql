@@ -9,6 +9,9 @@ DO $$ BEGIN
     END IF;
 END $$;
 
+-- These act with their owner's rights, and a restore without privileges opens them to every role.
+REVOKE ALL ON FUNCTION stepwell.decide, stepwell.redact FROM PUBLIC;
+
 GRANT USAGE ON SCHEMA stepwell TO stepwell_operator;
 GRANT SELECT ON ALL TABLES IN SCHEMA stepwell TO stepwell_operator;
 REVOKE ALL ON stepwell.users, stepwell.user_keys, stepwell.user_sessions, stepwell.user_tries, stepwell.user_invitations

@@ -24,9 +24,9 @@ BEGIN
     ELSE
         kind := stepwell.state_kind_checked(NEW.machine, NEW.state);
     END IF;
-    IF coalesce(octet_length(NEW.key), 0) NOT BETWEEN 1 AND 1000 OR octet_length(NEW.group_key) > 1000 THEN
+    IF coalesce(octet_length(NEW.key), 0) NOT BETWEEN 1 AND 1000 OR greatest(octet_length(NEW.group_key), octet_length(NEW.batch)) > 1000 THEN
         RAISE check_violation USING MESSAGE = format(
-            'a key has 1 to 1000 bytes and a group key at most 1000; see the item %L', left(NEW.key, 60));
+            'a key has 1 to 1000 bytes and a group key or batch at most 1000; see the item %L', left(NEW.key, 60));
     END IF;
     IF NEW.status IS NULL OR NEW.status NOT IN ('ready', 'cancelled') THEN
         RAISE check_violation USING
@@ -278,7 +278,9 @@ BEGIN
     IF TG_OP = 'DELETE' THEN
         RETURN OLD;
     ELSIF NEW.state IS NOT NULL THEN
-        PERFORM stepwell.state_kind_checked(NEW.machine, NEW.state);
+        IF stepwell.state_kind_checked(NEW.machine, NEW.state) = 'final' THEN
+            RAISE check_violation USING MESSAGE = format('%L is a final state, where no step runs', NEW.state);
+        END IF;
     ELSIF NEW.machine IS NOT NULL THEN
         PERFORM stepwell.machine_named(NEW.machine);
     END IF;

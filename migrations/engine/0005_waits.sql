@@ -221,8 +221,8 @@ END $$;
 CREATE FUNCTION stepwell.choices(item stepwell.items) RETURNS jsonb LANGUAGE sql STABLE
 RETURN coalesce(stepwell.step_details(item.machine, item.state) -> 'choices', item.wait -> 'choices');
 
--- With `at_state`, an answer to one question cannot land on a later one.
-CREATE FUNCTION stepwell.decide(machine text, key text, outcome text, at_state text DEFAULT NULL) RETURNS void
+-- With `seen`, the item's `updated_at` when it was read, an answer cannot land on a later question.
+CREATE FUNCTION stepwell.decide(machine text, key text, outcome text, seen timestamptz DEFAULT NULL) RETURNS void
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     item stepwell.items;
@@ -235,9 +235,9 @@ BEGIN
     ELSIF item.waits_for IS DISTINCT FROM 'decision' THEN
         RAISE check_violation USING MESSAGE = format(
             '%s %L does not wait for a decision: it is %s at %s', machine, key, item.status, item.state);
-    ELSIF item.state <> at_state THEN
+    ELSIF item.updated_at <> seen THEN
         RAISE check_violation USING MESSAGE = format(
-            '%s %L is no longer at %s: it now waits for a decision at %s', machine, key, at_state, item.state);
+            '%s %L has changed since you saw it; look at it again before you decide', machine, key);
     END IF;
     choices := stepwell.choices(item);
     IF NOT coalesce(choices ? outcome, false) THEN

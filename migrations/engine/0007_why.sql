@@ -91,6 +91,9 @@ DECLARE
     cause text := rtrim(item.status_message, '.');
     deadline text := coalesce(' The deadline is ' || stepwell.moment(item.run_at) || '.', '');
 BEGIN
+    IF item.status = 'cancelled' AND cause = 'redacted' THEN
+        RETURN format('It was redacted at %s, and has no env to go on with.', item.state);
+    END IF;
     RETURN CASE coalesce(item.waits_for, item.status)
         WHEN 'finished' THEN format('It finished as %s%s.', item.state, ': ' || cause)
         WHEN 'failed' THEN format('It failed at %s: %s. Mend the cause, then: stepwell retry %s', item.state, cause, typed)

@@ -22,13 +22,27 @@ pub struct WebSettings {
     /// Whether every user must have a second factor. By default they must if other hosts can reach it.
     pub require_2fa: Option<bool>,
     /// Encrypts the second factors. Without it, a file in `data_dir` does.
+    #[serde(deserialize_with = "long_key")]
     pub secret_key: Option<SecretString>,
+}
+
+impl WebSettings {
+    pub(crate) const KEY_CHARS_MIN: usize = 32;
 }
 
 impl Default for WebSettings {
     fn default() -> Self {
         Self { listen: Address((Ipv4Addr::LOCALHOST, 8080).into()), url: None, require_2fa: None, secret_key: None }
     }
+}
+
+fn long_key<'de, D: Deserializer<'de>>(text: D) -> Result<Option<SecretString>, D::Error> {
+    let key = Some(String::deserialize(text)?).filter(|key| key.trim().len() >= WebSettings::KEY_CHARS_MIN);
+    let advice = format!(
+        "the key needs at least {} random characters; make one with: openssl rand -hex 32",
+        WebSettings::KEY_CHARS_MIN
+    );
+    key.map(|key| Some(key.into())).ok_or_else(|| D::Error::custom(advice))
 }
 
 fn origin<'de, D: Deserializer<'de>>(text: D) -> Result<Option<Url>, D::Error> {

@@ -41,7 +41,10 @@ impl Change {
 
     fn condition(&self) -> &'static str {
         match self {
-            Self::Retry => " AND (status IN ('failed', 'cancelled') OR (status = 'waiting' AND waits_for = 'time'))",
+            Self::Retry => {
+                " AND (status = 'failed' OR (status = 'cancelled' AND status_message IS DISTINCT FROM 'redacted')
+                     OR (status = 'waiting' AND waits_for = 'time'))"
+            }
             Self::Reset(_) | Self::Redact => "",
             Self::Cancel => " AND status NOT IN ('finished', 'cancelled')",
         }
@@ -122,13 +125,38 @@ impl Store {
     pub async fn change_count(&self, filter: &Filter, change: &Change) -> Result<u64> {
         match (change, filter.status) {
             _ if !filter.is_tallied() => {}
-            (Change::Retry, Some(Status::Failed | Status::Cancelled)) => return self.tallied(filter, "").await,
+            (Change::Retry, Some(Status::Failed)) => return self.tallied(filter, "").await,
             (Change::Retry, _) => {}
             _ => return self.tallied(filter, change.condition()).await,
         }
         let mut query = QueryBuilder::new("SELECT count(*) FROM stepwell.items i");
         filter.push_where(&mut query);
         let count: i64 = query.push(change.condition()).build_query_scalar().persistent(false).fetch_one(self).await?;
+        Ok(count.unsigned_abs())
+    }
+
+    /// How many further items a cancel or a redaction would reach as descendants, counting up to `limit`.
+    pub(crate) async fn change_reach(&self, filter: &Filter, change: &Change, limit: i64) -> Result<u64> {
+        if !matches!(change, Change::Cancel | Change::Redact) {
+            return Ok(0);
+        }
+        let mut query = QueryBuilder::new(
+            "WITH RECURSIVE below (id, status) AS (
+                 SELECT id, status FROM stepwell.items WHERE parent_id IS NOT NULL AND parent_id IN (SELECT id FROM stepwell.items i",
+        );
+        filter.push_where(&mut query);
+        query.push(change.condition()).push(
+            ") UNION SELECT c.id, c.status FROM below b, LATERAL (SELECT id, status FROM stepwell.items WHERE parent_id = b.id OFFSET 0) c)
+             SELECT count(*) FROM (SELECT FROM below b WHERE NOT EXISTS (SELECT FROM stepwell.items i",
+        );
+        filter.push_where(&mut query);
+        query
+            .push(" AND i.id = b.id OFFSET 0)")
+            .push(change.condition())
+            .push(" LIMIT ")
+            .push_bind(limit)
+            .push(") reached");
+        let count: i64 = query.build_query_scalar().persistent(false).fetch_one(self).await?;
         Ok(count.unsigned_abs())
     }
 
@@ -172,18 +200,18 @@ impl Store {
         self.decide_at(machine, key, None, outcome, false).await
     }
 
-    /// Refused if the item is no longer at `state`. With `dry_run` it only checks that it could.
+    /// Refused if the item's `updated_at` is no longer `seen`. With `dry_run` it only checks that it could.
     pub(crate) async fn decide_at(
         &self,
         machine: &str,
         key: &str,
-        state: Option<&str>,
+        seen: Option<&str>,
         outcome: &str,
         dry_run: bool,
     ) -> Result<()> {
         let mut transaction = self.begin().await?;
-        let query = sqlx::query("SELECT stepwell.decide($1, $2, $3, $4)");
-        query.bind(machine).bind(key).bind(outcome).bind(state).execute(&mut *transaction).await?;
+        let query = sqlx::query("SELECT stepwell.decide($1, $2, $3, $4::timestamptz)");
+        query.bind(machine).bind(key).bind(outcome).bind(seen).execute(&mut *transaction).await?;
         Ok(if dry_run { transaction.rollback().await } else { transaction.commit().await }?)
     }
 
@@ -200,11 +228,21 @@ impl Store {
 
     /// Lifts the pauses there and within, and returns them.
     pub async fn resume(&self, machine: Option<&str>, state: Option<&str>) -> Result<Vec<Pause>> {
+        self.lift(machine, state, true).await
+    }
+
+    pub(crate) async fn lift(
+        &self,
+        machine: Option<&str>,
+        state: Option<&str>,
+        also_within: bool,
+    ) -> Result<Vec<Pause>> {
         let query = sqlx::query_as(
-            "DELETE FROM stepwell.pauses WHERE (machine = $1 OR $1 IS NULL) AND (state = $2 OR $2 IS NULL) RETURNING *",
+            "DELETE FROM stepwell.pauses WHERE (machine IS NOT DISTINCT FROM $1 OR ($3 AND $1 IS NULL))
+                 AND (state IS NOT DISTINCT FROM $2 OR ($3 AND $2 IS NULL)) RETURNING *",
         );
         let mut transaction = self.begin().await?;
-        let lifted = query.bind(machine).bind(state).fetch_all(&mut *transaction).await?;
+        let lifted = query.bind(machine).bind(state).bind(also_within).fetch_all(&mut *transaction).await?;
         transaction.commit().await?;
         Ok(lifted)
     }

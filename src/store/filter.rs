@@ -83,8 +83,8 @@ pub struct Filter {
     pub cause: Option<String>,
     /// Children of this item.
     pub parent_id: Option<i64>,
-    /// Submitted no later than this.
-    pub created_by: Option<DateTime<Utc>>,
+    /// Not submitted, reset, retried or edited since this. They may have moved on by themselves.
+    pub untouched_since: Option<DateTime<Utc>>,
     /// Not changed since this.
     pub unchanged_since: Option<DateTime<Utc>>,
 }
@@ -112,7 +112,7 @@ impl Filter {
 
     /// Whether it names no more than a machine, a state and a status, so that the tallies count it.
     pub(super) fn is_tallied(&self) -> bool {
-        !self.is_pointed() && !self.reads_text() && self.created_by.is_none() && self.unchanged_since.is_none()
+        !self.is_pointed() && !self.reads_text() && self.untouched_since.is_none() && self.unchanged_since.is_none()
     }
 
     pub(super) fn push_where(&self, query: &mut QueryBuilder<Postgres>) {
@@ -147,10 +147,15 @@ impl Filter {
         if let Some(parent) = self.parent_id {
             query.push(" AND i.parent_id = ").push_bind(parent);
         }
-        for (column, time) in [("created_at", self.created_by), ("updated_at", self.unchanged_since)] {
-            if let Some(time) = time {
-                query.push(format_args!(" AND i.{column} <= ")).push_bind(time);
-            }
+        if let Some(time) = self.unchanged_since {
+            query.push(" AND i.updated_at <= ").push_bind(time);
+        }
+        if let Some(time) = self.untouched_since {
+            query.push(" AND (i.updated_at <= ").push_bind(time);
+            query
+                .push(" OR NOT EXISTS (SELECT FROM stepwell.history h WHERE h.item_id = i.id AND h.at > ")
+                .push_bind(time);
+            query.push(" AND h.event IN ('submitted', 'resubmitted', 'reset', 'retried', 'edited') OFFSET 0))");
         }
         if let Some(text) = &self.error {
             query.push(" AND strpos(lower(i.status_message), lower(").push_bind(text).push(")) > 0");

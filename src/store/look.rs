@@ -113,10 +113,16 @@ impl Store {
         Ok(query.bind(item).fetch_all(self).await?)
     }
 
-    /// The ids of up to `limit` items above `after` that wait for a decision, oldest first.
-    pub async fn undecided(&self, after: i64, limit: i64) -> Result<Vec<i64>> {
-        let query = "SELECT id FROM stepwell.items WHERE waits_for = 'decision' AND id > $1 ORDER BY id LIMIT $2";
-        Ok(sqlx::query_scalar(query).persistent(false).bind(after).bind(limit).fetch_all(self).await?)
+    /// The ids of up to `limit` of the filter's items above `after` that wait for a decision, oldest first.
+    pub async fn undecided(&self, filter: &Filter, after: i64, limit: i64) -> Result<Vec<i64>> {
+        let mut query = sqlx::QueryBuilder::new("SELECT id FROM stepwell.items i");
+        filter.push_where(&mut query);
+        query
+            .push(" AND waits_for = 'decision' AND id > ")
+            .push_bind(after)
+            .push(" ORDER BY id LIMIT ")
+            .push_bind(limit);
+        Ok(query.build_query_scalar().persistent(false).fetch_all(self).await?)
     }
 
     /// The ids of a machine's items that are neither finished nor cancelled.

@@ -47,8 +47,8 @@ pub(crate) use schedules::*;
 pub(crate) use settle::*;
 pub(crate) use submit::SeenKeys;
 pub use submit::{Effect, Submitted, submit};
-pub(crate) use tally::tallies_fold;
 pub use tally::{Cause, Count, WorkerRow};
+pub(crate) use tally::{RECENT_FAILURES, tallies_fold};
 
 /// What the store's methods return.
 pub type Result<T> = std::result::Result<T, Error>;

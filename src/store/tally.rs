@@ -5,6 +5,8 @@ use serde::Serialize;
 
 use super::{Result, Status, Store};
 
+pub(crate) const RECENT_FAILURES: i64 = 10_000;
+
 /// How many items stand at one state with one status.
 #[derive(Debug, Clone, Serialize, sqlx::FromRow, utoipa::ToSchema)]
 #[non_exhaustive]
@@ -126,7 +128,7 @@ impl Store {
     /// The same, for a page that must be quick. Of more than 10,000 failed items, it takes each
     /// step's share of that number from its newest, and at least 200.
     pub(crate) async fn recent_causes(&self, machine: Option<&str>, limit: i64) -> Result<Vec<Cause>> {
-        self.causes_among(machine, limit, 10_000).await
+        self.causes_among(machine, limit, RECENT_FAILURES).await
     }
 
     async fn causes_among(&self, machine: Option<&str>, limit: i64, most: i64) -> Result<Vec<Cause>> {

@@ -117,6 +117,7 @@ fn menu(visit: &Visit) -> Markup {
                 }
             }
             .who {
+                small #zone {}
                 a href="/account" aria-current=[is_current("/account").then_some("page")] { (visit.user_name()) " " small { (visit.session.user.role) } }
                 (visit.form("/sign-out", html! { button.quiet { "Sign out" } }))
             }

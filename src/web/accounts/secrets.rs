@@ -16,11 +16,10 @@ use sha2::{Digest, Sha256};
 use tokio::sync::Semaphore;
 use unicode_normalization::UnicodeNormalization;
 
-use crate::{Mistake, Settings};
+use crate::{Mistake, Settings, settings::WebSettings};
 
 pub(crate) const PASSWORD_CHARS_MIN: usize = 12;
 const PASSWORD_CHARS_MAX: usize = 256;
-const KEY_CHARS_MIN: usize = 32;
 /// No `l`, `o`, `0` or `1`, which are misread on paper.
 const ALPHABET: &[u8; 32] = b"abcdefghijkmnpqrstuvwxyz23456789";
 
@@ -94,8 +93,8 @@ impl Vault {
     /// Takes `[web] secret_key`, or else a file in `data_dir`, which it makes the first time. Blocks.
     pub fn open(settings: &Settings) -> Result<Self> {
         let path = settings.data_dir.join("secret.key");
-        let (key, source) = match &settings.web.secret_key {
-            Some(key) => (key.expose_secret().to_owned(), "[web] secret_key".into()),
+        let key = match &settings.web.secret_key {
+            Some(key) => key.expose_secret().to_owned(),
             None => {
                 if !path.exists() {
                     fs_err::create_dir_all(&settings.data_dir)?;
@@ -105,14 +104,15 @@ impl Vault {
                     // Another server may have been first, and then its key counts.
                     let _ = file.persist_noclobber(&path);
                 }
-                (fs_err::read_to_string(&path)?, path.display().to_string())
+                fs_err::read_to_string(&path)?
             }
         };
-        if key.trim().len() < KEY_CHARS_MIN {
-            let advice = "make one with: openssl rand -hex 32";
-            return Err(
-                Mistake::new(format!("{source} needs at least {KEY_CHARS_MIN} random characters; {advice}")).into()
-            );
+        if key.trim().len() < WebSettings::KEY_CHARS_MIN {
+            return Err(Mistake::new(format!(
+                "{} is too short to be the secret key; put back its backup",
+                path.display()
+            ))
+            .into());
         }
         Ok(Self(XChaCha20Poly1305::new_from_slice(&digest(key.trim()))?))
     }

@@ -148,6 +148,11 @@ pub(crate) async fn edit(store: &Store, name: &str, edit: Edit) -> Result<(Strin
             (update, "removed the second factor of".into(), None)
         }
         Edit::AddApiKey => {
+            if all(store).await?.iter().any(|user| user.name == name && user.is_disabled) {
+                return Err(
+                    Mistake::new(format!("{name} is disabled, so a key would not work; enable them first")).into()
+                );
+            }
             let key = format!("sw_{}", secrets::token()?);
             let insert = query("INSERT INTO stepwell.user_keys (name, hash) VALUES ($1, $2)");
             (insert.bind(secrets::digest(&key)), "made an API key for".into(), Some(key))

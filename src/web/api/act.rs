@@ -61,6 +61,14 @@ pub(super) async fn submit(call: Call, Json(request): Json<Submit>) -> Result<Js
     if inputs.is_empty() && items.is_empty() {
         return Err(Problem::bad("there is nothing to submit; give `inputs` or `items`"));
     }
+    let mut envs = std::collections::HashMap::new();
+    let mut given = inputs
+        .iter()
+        .map(|key| (key, None))
+        .chain(items.iter().map(|item| (&item.key, item.env.as_deref().map(RawValue::get))));
+    if let Some((key, _)) = given.find(|(key, env)| envs.entry(*key).or_insert(*env) != env) {
+        return Err(Problem::bad(format!("the key {key:.100?} is given twice, with different envs")));
+    }
     let submission = Submission {
         items: items.into_iter().map(|Keyed { key, env }| NewItem { env, ..NewItem::new(&machine, key) }).collect(),
         defaults: NewItem { env, batch, priority, group_key, run_at, ..NewItem::new(machine, "") },
@@ -160,15 +168,15 @@ pub(super) struct Decision {
     key: String,
     /// One of the item's `choices`.
     outcome: String,
-    /// Refuse if the item is no longer at this state.
-    state: Option<String>,
+    /// The item's, as you read it. If the item has changed since, the decision is refused.
+    updated_at: Option<String>,
 }
 
 /// Answer an item that waits for a decision
 #[utoipa::path(post, path = "/api/v1/decisions", responses((status = 200, description = "It is recorded", body = Decision)))]
 pub(super) async fn decide(call: Call, Json(decision): Json<Decision>) -> Result<Json<Decision>> {
-    let Decision { machine, key, outcome, state } = &decision;
-    call.store.decide_at(machine, key, state.as_deref(), outcome, false).await?;
+    let Decision { machine, key, outcome, updated_at } = &decision;
+    call.store.decide_at(machine, key, updated_at.as_deref(), outcome, false).await?;
     Ok(Json(decision))
 }
 

@@ -22,7 +22,13 @@ function localise(root) {
  */
 function patch(shown, fresh) {
   if (shown.isEqualNode(fresh)) return;
-  if (!(shown instanceof Element && fresh instanceof Element) || shown.nodeName !== fresh.nodeName) {
+  // A button or link that now does something else must not keep the focus.
+  if (
+    !(shown instanceof Element && fresh instanceof Element) ||
+    shown.nodeName !== fresh.nodeName ||
+    shown.nodeName === "FORM" ||
+    shown.getAttribute("href") !== fresh.getAttribute("href")
+  ) {
     shown.replaceWith(fresh);
     return;
   }
@@ -70,4 +76,5 @@ document.addEventListener("keydown", (event) => {
 });
 
 localise(document);
+document.getElementById("zone")?.append(`Times in ${Intl.DateTimeFormat().resolvedOptions().timeZone}`);
 void keepFresh();

@@ -2,6 +2,7 @@
 
 use axum::{Form, response::Redirect};
 use chrono::{DateTime, SecondsFormat, Utc};
+
 use maud::html;
 use serde::Deserialize;
 
@@ -31,7 +32,12 @@ pub(super) struct Order {
     picked: Option<Verb>,
     #[serde(default)]
     next: String,
+    /// For a reset: the state that is chosen at first.
+    #[serde(default)]
+    to: String,
 }
+
+const DESCENDANTS_MAX: u64 = 100_000;
 
 /// What the user saw when they agreed.
 #[derive(Deserialize)]
@@ -83,7 +89,7 @@ pub(super) async fn confirm(
             "Reset",
             "Each starts again from the state that you choose, finished ones too. A cancelled item stays cancelled.",
         ),
-        Change::Cancel => ("Cancel", "Each stops, and so do its children. A retry takes that back."),
+        Change::Cancel => ("Cancel", "Each stops, and so do its unfinished descendants. A retry takes that back."),
         Change::Redact => (
             "Redact",
             "This erases the env, errors and output of each, and of all its descendants. It cannot be undone.",
@@ -95,14 +101,21 @@ pub(super) async fn confirm(
             "a reset is for the items of one machine, whose file this server has; go back and choose it",
         ));
     }
+    let is_narrowed = asked.status.is_empty() && filter.status.is_some();
     let scope = Narrowing { status: filter.status.map(|status| status.to_string()).unwrap_or_default(), ..asked };
-    let items = counted(count, "item");
+    let items = match store.change_reach(&filter, &change, DESCENDANTS_MAX as i64).await? {
+        0 => counted(count, "item"),
+        DESCENDANTS_MAX => {
+            format!("{} and at least {}", counted(count, "item"), counted(DESCENDANTS_MAX, "descendant"))
+        }
+        more => format!("{} and {}", counted(count, "item"), counted(more, "descendant")),
+    };
     let fields = html! {
         (consent(count, as_of))
         @if picked.is_empty() { p { "That is " a href=(scope.link("/items")) { "every item" (scope.described()) } " that it applies to." } }
         p { (effect) }
         @if let Some(machine) = machine.filter(|_| is_reset) {
-            label { "Go on from" select name="to" required { option value="" { "choose a state" } @for state in machine.states() { option { (state) } } } }
+            label { "Go on from" select name="to" required { option value="" { "choose a state" } @for state in machine.states() { option selected[state == order.to] { (state) } } } }
         }
         .row {
             button.primary.danger[matches!(change, Change::Cancel | Change::Redact)] { (title) " " (items) }
@@ -112,7 +125,11 @@ pub(super) async fn confirm(
     let content = html! {
         .card.narrow.stack {
             @if count > 0 { (visit.form(&visit.here, fields)) } @else {
-                (nothing("It applies to none of these items. A retry is for failed, cancelled and sleeping items, and a cancel for unfinished ones."))
+                (nothing(match change {
+                    Change::Retry if is_narrowed => "None of these items has failed. To retry cancelled or sleeping ones, filter by their status first.",
+                    Change::Retry => "A retry is for items that failed, were cancelled or sleep, and none of these does.",
+                    _ => "It applies to none of these items.",
+                }))
                 a.button href=(local(&order.next)) { "Go back" }
             }
         }
@@ -131,7 +148,7 @@ pub(super) async fn apply(
     // It reaches nothing that has come to match since the count was shown.
     let can_come_to_match =
         filter.state.is_some() || filter.status.is_some() || filter.search.is_some() || filter.cause.is_some();
-    *if can_come_to_match { &mut filter.unchanged_since } else { &mut filter.created_by } = Some(as_of);
+    *if can_come_to_match { &mut filter.unchanged_since } else { &mut filter.untouched_since } = Some(as_of);
     let changed = visit.store().change(&filter, &change).await?;
     let mut notice = format!("{} {}.", change.verbs().1, counted(changed, "item"));
     if changed < count {

@@ -4,17 +4,19 @@ use axum::{Form, extract::Path, response::Redirect};
 use maud::{Markup, html};
 use serde::Deserialize;
 
-use super::{item, json, machine::machine_link};
+use super::{item, items, json, machine::machine_link};
 use crate::{
     cli::shortened,
     store::{Filter, ItemRow},
     web::{
         Page, Params, Result, Role, Visit,
-        parts::{item_link, moment_of, nothing},
+        narrowing::Narrowing,
+        parts::{counted, item_link, link, moment_of, nothing},
     },
 };
 
 const ROWS: usize = 25;
+const COUNTED_MAX: usize = 10_000;
 
 #[derive(Deserialize)]
 pub(super) struct Cursor {
@@ -24,13 +26,22 @@ pub(super) struct Cursor {
 #[derive(Deserialize)]
 pub(super) struct Answer {
     outcome: String,
-    state: String,
+    seen: String,
     next: String,
 }
 
-pub(super) async fn page(visit: Visit, Params(Cursor { after }): Params<Cursor>) -> Result<Page> {
-    let store = visit.store();
-    let mut ids = store.undecided(after.unwrap_or(i64::MIN), ROWS as i64 + 1).await?;
+pub(super) async fn page(
+    visit: Visit,
+    Params(asked): Params<Narrowing>,
+    Params(Cursor { after }): Params<Cursor>,
+) -> Result<Page> {
+    let (store, filter) = (visit.store(), asked.filter(visit.store()).await?);
+    let mut ids = store.undecided(&filter, after.unwrap_or(i64::MIN), COUNTED_MAX as i64 + 1).await?;
+    let total = if ids.len() > COUNTED_MAX {
+        format!("Over {}", counted(COUNTED_MAX as u64, "item"))
+    } else {
+        counted(ids.len() as u64, "item")
+    };
     let has_more = ids.len() > ROWS;
     ids.truncate(ROWS);
     let items = if ids.is_empty() {
@@ -39,6 +50,7 @@ pub(super) async fn page(visit: Visit, Params(Cursor { after }): Params<Cursor>)
         store.items(&Filter { ids, ..Filter::default() }, i64::MIN, ROWS as i64).await?
     };
     let content = html! {
+        (items::filter_form(&visit, &asked, "/approvals"))
         @if items.is_empty() { .card { (nothing("Nothing waits for a decision.")) } }
         @for item in &items {
             section.card {
@@ -56,14 +68,16 @@ pub(super) async fn page(visit: Visit, Params(Cursor { after }): Params<Cursor>)
                 (json::glimpse(&item.env))
             }
         }
-        @if let Some(last) = items.last().filter(|_| has_more) { a.button href={ "/approvals?after=" (last.id) } rel="next" { "More" } }
+        @if let Some(last) = items.last().filter(|_| has_more) { a.button href=(link(&asked.link("/approvals"), [("after", last.id.to_string().as_str())])) rel="next" { "More" } }
     };
-    Ok(visit.page("Approvals", content).under(html! { "Items that wait for a person, oldest first" }))
+    Ok(visit
+        .page("Approvals", content)
+        .under(html! { (total) @if after.is_some() { " more" } (asked.described()) " to decide on, oldest first" }))
 }
 
 pub(super) fn buttons(visit: &Visit, item: &ItemRow, choices: &[String]) -> Markup {
     let fields = html! {
-        input type="hidden" name="state" value=(item.state);
+        input type="hidden" name="seen" value=(item.updated_at);
         input type="hidden" name="next" value=(visit.here);
         .tools role="group" aria-label={ "Decide on " (shortened(&item.key, 120)) } { @for choice in choices { button name="outcome" value=(choice) { (choice) } } }
     };
@@ -73,9 +87,9 @@ pub(super) fn buttons(visit: &Visit, item: &ItemRow, choices: &[String]) -> Mark
 pub(super) async fn decide(
     visit: Visit,
     Path(id): Path<i64>,
-    Form(Answer { outcome, state, next }): Form<Answer>,
+    Form(Answer { outcome, seen, next }): Form<Answer>,
 ) -> Result<Redirect> {
     let item = item::found(&visit, id).await?;
-    visit.store().decide_at(&item.machine, &item.key, Some(&state), &outcome, false).await?;
+    visit.store().decide_at(&item.machine, &item.key, Some(&seen), &outcome, false).await?;
     visit.done(&format!("Decided {outcome} for {}.", item.key), &next).await
 }

@@ -5,7 +5,7 @@ use maud::html;
 use super::machine::machine_link;
 use crate::{
     cli::shortened,
-    store::Status,
+    store::{RECENT_FAILURES, Status},
     web::{
         Page, Params, Result, Role, Visit,
         narrowing::Narrowing,
@@ -23,7 +23,7 @@ pub(super) async fn page(visit: Visit, Params(asked): Params<Narrowing>) -> Resu
     let grouped = causes.iter().map(|cause| cause.count.unsigned_abs()).sum::<u64>();
     let content = html! {
         @if causes.is_empty() { .card { (nothing("Nothing has failed.")) } }
-        @if grouped < total {
+        @if grouped < total && (total > RECENT_FAILURES.unsigned_abs() || causes.len() == CAUSES as usize) {
             p.alert.waiting { "These groups hold " (number(grouped)) " of " (number(total)) " failed items, taken from the newest at each step. Their buttons reach every item with that cause." }
         }
         @for cause in &causes {

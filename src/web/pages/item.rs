@@ -52,7 +52,7 @@ pub(super) async fn page(visit: Visit, Path(id): Path<i64>, Params(Depth { full 
             }
             div {
                 (card("Facts", facts(&item, parent.as_ref())))
-                (card("Env", if item.env.get() == "{}" { nothing("It is empty.") } else { json::laid_out(&item.env) }))
+                (card("Env", if item.env.get() == "{}" { nothing("It is empty.") } else { html! { (json::laid_out(&item.env)) p.hint.below { a href={ "/items/" (id) "/env.json" } { "As JSON" } } } }))
             }
         }
         @if !children.items.is_empty() {
@@ -63,8 +63,12 @@ pub(super) async fn page(visit: Visit, Path(id): Path<i64>, Params(Depth { full 
         }
     };
     let above = html! { (machine_link(&item.machine)) " · " (item.state) " " (badge(item.status)) };
-    let page = visit.page(&item.key, content).under(above).with_tools(tools(&visit, &item, store.now().await?));
+    let page = visit.page(&item.key, content).under(above).with_tools(tools(&visit, &item));
     Ok(if item.status == Status::Finished { page } else { page.live() })
+}
+
+pub(super) async fn env(visit: Visit, Path(id): Path<i64>) -> Result<axum::Json<Box<serde_json::value::RawValue>>> {
+    Ok(axum::Json(found(&visit, id).await?.env))
 }
 
 /// The sentence, with the command that it ends in set apart.
@@ -73,14 +77,16 @@ fn explained(why: &str) -> Markup {
     html! { p #why { span.text { (words) } @if !command.is_empty() { code { (command) } } } }
 }
 
-fn tools(visit: &Visit, item: &ItemRow, now: chrono::DateTime<chrono::Utc>) -> Markup {
+fn tools(visit: &Visit, item: &ItemRow) -> Markup {
     let (id, here) = (item.id.to_string(), format!("/items/{}", item.id));
     let address = |action| link("/act", [("id", id.as_str()), ("action", action), ("next", &here)]);
-    let has_stopped = matches!(item.status, Status::Failed | Status::Cancelled);
+    let has_stopped =
+        matches!(item.status, Status::Failed | Status::Cancelled) && item.status_message.as_deref() != Some("redacted");
+    let seen = item.updated_at.parse().unwrap_or(chrono::DateTime::UNIX_EPOCH);
     html! {
         @if visit.is(Role::Operator) {
             span { @if has_stopped || item.waits_for.as_deref() == Some("time") {
-                (visit.form(&address("retry"), html! { (act::consent(1, now)) button.primary { @if has_stopped { "Retry" } @else { "Run it now" } } }))
+                (visit.form(&address("retry"), html! { (act::consent(1, seen)) button.primary { @if has_stopped { "Retry" } @else { "Run it now" } } }))
             } }
             a.button href=(address("reset")) { "Reset…" }
             span { @if !matches!(item.status, Status::Finished | Status::Cancelled) { a.button href=(address("cancel")) { "Cancel…" } } }

@@ -38,7 +38,7 @@ pub(super) async fn page(
     };
     let may_act = visit.is(Role::Operator);
     let content = html! {
-        (filter_form(&visit, &asked))
+        (filter_form(&visit, &asked, "/items"))
         @if !by_key.is_empty() { (card("Keys that start with it", rows(&by_key, false))) }
         form.card action="/act" {
             input type="hidden" name="next" value=(visit.here);
@@ -79,17 +79,17 @@ fn choice<'a>(title: &str, name: &str, chosen: &'a str, known: impl IntoIterator
     html! { label { (title) select name=(name) { option value="" { "any" } @for option in options { option selected[option == chosen] { (option) } } } } }
 }
 
-fn filter_form(visit: &Visit, asked: &Narrowing) -> Markup {
+pub(super) fn filter_form(visit: &Visit, asked: &Narrowing, path: &str) -> Markup {
     let machines = || visit.site().machines();
     let states = machines()
         .filter(|machine| asked.machine.is_empty() || machine.name == asked.machine)
         .flat_map(|machine| machine.states());
     html! {
-        form.row.filter action="/items" role="search" {
+        form.row.filter action=(path) role="search" {
             label.grow { "Search " small { "keys and messages" } input #search type="search" name="search" value=(asked.search) aria-keyshortcuts="/"; }
             (choice("Machine", "machine", &asked.machine, machines().map(|machine| machine.name.as_str())))
             (choice("State", "state", &asked.state, states))
-            (choice("Status", "status", &asked.status, Status::ALL.map(Status::as_str)))
+            @if path == "/items" { (choice("Status", "status", &asked.status, Status::ALL.map(Status::as_str))) }
             label { "Batch" input name="batch" value=(asked.batch) size="10"; }
             @if !asked.cause.is_empty() { label.tick { input type="checkbox" name="cause" value=(asked.cause) checked; "one cause" } }
             @if let Some(parent) = asked.parent { label.tick { input type="checkbox" name="parent" value=(parent) checked; "children of item " (parent) } }

@@ -10,9 +10,12 @@ use crate::cli::shortened;
 /// Past these it is shown as JSON.
 const DEPTH_MAX: u8 = 3;
 const ENTRIES_MAX: usize = 200;
+const CHARS_MAX: usize = 1000;
+/// Of a longer env, only the top level is laid out.
+const BYTES_MAX: usize = 20_000;
 
 pub(super) fn laid_out(value: &RawValue) -> Markup {
-    nested(value.get(), 0)
+    nested(value.get(), if value.get().len() > BYTES_MAX { DEPTH_MAX - 1 } else { 0 })
 }
 
 fn nested(text: &str, depth: u8) -> Markup {
@@ -24,9 +27,9 @@ fn nested(text: &str, depth: u8) -> Markup {
     } else if let Some(list) = serde_json::from_str::<Vec<&RawValue>>(text).ok().filter(|list| fits(list.len())) {
         html! { ul.values { @for value in list { li { (nested(value.get(), depth + 1)) } } } }
     } else if let Ok(text) = serde_json::from_str::<String>(text) {
-        html! { span.text { (text) } }
+        html! { span.text { (shortened(&text, CHARS_MAX)) } }
     } else {
-        html! { code { (text) } }
+        html! { code { (shortened(text, CHARS_MAX)) } }
     }
 }
 

@@ -33,6 +33,7 @@ pub(super) fn of_work() -> Router {
         .route("/items", get(items::page))
         .route("/items.csv", get(items::csv))
         .route("/items/{id}", get(item::page))
+        .route("/items/{id}/env.json", get(item::env))
         .route("/items/{id}/decide", post(approvals::decide))
         .route("/act", get(act::confirm).post(act::apply))
         .route("/failures", get(failures::page))

@@ -71,7 +71,7 @@ pub(super) async fn pause(
 }
 
 pub(super) async fn resume(visit: Visit, Params(place): Params<Place>) -> Result<Redirect> {
-    let lifted = visit.store().resume(place.machine.as_deref(), place.state.as_deref()).await?;
+    let lifted = visit.store().lift(place.machine.as_deref(), place.state.as_deref(), false).await?;
     let places: Vec<String> = lifted.iter().map(Pause::place).collect();
     let notice = if places.is_empty() {
         "It was not paused any more.".into()

@@ -28,7 +28,7 @@ pub(super) fn list(standings: &[Standing]) -> Markup {
                     @if let Ok(cron) = standing.cron.parse::<croner::Cron>() { (cron.describe().trim_end_matches('.')) br; }
                     small { code { (standing.cron) } " " (standing.timezone) }
                 }
-                td {
+                td.name {
                     @match (standing.last_id, &standing.last_key) {
                         (Some(id), Some(key)) => (item_link(id, key)),
                         (None, Some(key)) => (key),

@@ -35,6 +35,7 @@ fn the_operator_role_can_run_the_runbooks_sql_and_do_no_harm() {
     worker.signal(SIGKILL);
     desk.sql("UPDATE stepwell.items SET fence = fence + 1, updated_at = now() - interval '7 hours' WHERE key = 'hung'");
 
+    desk.sql("GRANT EXECUTE ON FUNCTION stepwell.redact TO PUBLIC");
     desk.sql(&own_text("ops/operator.sql").repeat(2));
     desk.sql("CREATE ROLE clerk LOGIN IN ROLE stepwell_operator");
     let mut clerk = desk.session();

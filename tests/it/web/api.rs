@@ -98,6 +98,13 @@ fn a_mistake_is_named_and_never_widens_a_change() {
             400,
             "the limit is 1 MB",
         ),
+        (
+            "/items",
+            json!({ "machine": "m", "inputs": ["x"], "items": [{ "key": "x", "env": {} }] }),
+            400,
+            "given twice",
+        ),
+        ("/pause", json!({ "machine": "m", "state": "done" }), 400, "final state"),
         ("/items?stats=failed", Value::Null, 400, "unknown field `stats`"),
         ("/items?limit=201", Value::Null, 400, "from 1 to 200"),
         ("/items/77", Value::Null, 404, "no item 77"),

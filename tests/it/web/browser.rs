@@ -156,6 +156,13 @@ fn an_admin_signs_in_with_a_second_factor_and_retries_a_failed_item_and_a_viewer
     assert_has(&browser.sees("It finished as done"), "keeper retried it at a");
     assert_eq!(browser.evaluate("window.isSamePage"), true);
 
+    desk.ok("pause m");
+    browser.open("/");
+    browser.evaluate("document.querySelector('.alert button').focus()");
+    desk.ok("pause");
+    browser.sees("Paused: everything");
+    assert_eq!(browser.evaluate("document.activeElement.nodeName"), "BODY");
+
     browser.does(browser.client.set_window_size(375, 800));
     let of_hostile = format!("/items/{}", desk.sql("SELECT max(id) FROM stepwell.items"));
     for path in

@@ -6,7 +6,7 @@ use std::{
 use super::FLAWED;
 use crate::support::{
     Desk, assert_has,
-    console::{Console, between},
+    console::{Console, Reply, between},
 };
 
 #[test]
@@ -45,8 +45,9 @@ fn a_cause_is_retried_by_its_count_and_reaches_nothing_that_failed_later() {
     operator.confirm(&ticked, &[("to", "rejected")]).says(200, "Reset 2 items.");
     let all = operator.get("/act?action=cancel&machine=m");
     desk.ok("submit m later");
+    desk.ok("reset m box-1004 --to a");
     operator.confirm(all.says(200, "Cancel 1 item?"), &[]).says(200, "Cancelled 1 item.");
-    assert_eq!(desk.at("later"), "a|ready");
+    assert_eq!([desk.at("later"), desk.at("box-1004")], ["a|ready"; 2]);
     operator.get("/log").says(200, "reset 2 items to rejected");
 }
 
@@ -73,21 +74,32 @@ fn items_are_submitted_paused_and_approved_under_the_users_name() {
         .get("/items/1")
         .says(200, "operator paused that step (new disk)")
         .says(200, "<strong>operator</strong> submitted");
+    desk.ok("pause");
+    operator.post("/resume", &[]).says(200, "Resumed everything.").says(200, "new disk");
     operator.post("/resume?machine=m&state=a", &[]).says(200, "Resumed m at a.");
     desk.until("SELECT count(*) FROM stepwell.items WHERE waits_for = 'decision'", "3");
 
     operator.get("/approvals").says(200, ">three<").says(200, "<dt>shelf</dt><dd>7</dd>").says(200, "value=\"reject\"");
-    let mut decide = |outcome, state| {
-        operator.post("/items/1/decide", &[("outcome", outcome), ("state", state), ("next", "/approvals")])
+    let seen = |page: Reply| between(&page.body, "name=\"seen\" value=\"", "\"").to_owned();
+    let stale = seen(operator.get("/items/1"));
+    desk.ok("submit m one --env {\"sealed\":true}");
+    desk.until_at("one", "review|waiting");
+    let fresh = seen(operator.get("/approvals?search=ONE"));
+    let mut decide = |outcome, seen| {
+        operator.post("/items/1/decide", &[("outcome", outcome), ("seen", seen), ("next", "/approvals")])
     };
-    decide("publish", "earlier").says(400, "is no longer at earlier");
-    assert!(!decide("reject", "review").says(200, "Decided reject for one.").body.contains(">one<"));
-    decide("publish", "review").says(400, "does not wait for a decision");
+    decide("publish", &stale).says(400, "has changed since you saw it");
+    assert!(!decide("reject", &fresh).says(200, "Decided reject for one.").body.contains(">one<"));
+    decide("publish", &fresh).says(400, "does not wait for a decision");
     assert_eq!(desk.sql("SELECT to_state, actor FROM stepwell.history WHERE event = 'decided'"), "rejected|operator");
 
     desk.sql("UPDATE stepwell.items SET parent_id = 1 WHERE id = 2");
     operator.get("/items/1").says(200, "href=\"/items/2\">two");
     operator.get("/items/2").says(200, "href=\"/items/1\">one");
+    operator.get("/act?action=cancel&id=2").says(200, "Cancel 1 item?");
+    desk.sql("UPDATE stepwell.items SET parent_id = 2 WHERE id = 3");
+    operator.get("/act?action=cancel&id=2").says(200, "Cancel 1 item and 1 descendant?");
+    operator.get("/act?action=cancel&machine=m").says(200, "Cancel 2 items?");
     operator.get("/items/99").says(404, "There is no item 99");
     operator.get("/health").says(200, "running: ");
 }

@@ -129,7 +129,7 @@ impl Registry {
     }
 
     /// Says how `run` and `submit` turn their arguments into items of `machine`. Without this,
-    /// each argument is a key.
+    /// each argument is a key. A `run` with no arguments calls it with none, before it takes the open items.
     pub fn inputs<Reading>(
         &mut self,
         machine: &str,

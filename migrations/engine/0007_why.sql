@@ -105,7 +105,7 @@ BEGIN
         WHEN 'decision' THEN format('It is %s.%s Answer with: stepwell decide %s OUTCOME', cause, deadline, typed)
         WHEN 'time' THEN CASE WHEN item.attempt > 0
                 THEN format('Attempt %s at %s ended with: %s. The next', item.attempt, item.state, cause)
-                ELSE format('It sleeps, and %s', item.state) END
+                ELSE format('It sleeps%s, and %s', ' (' || substring(cause FROM '^sleeping: (.*)') || ')', item.state) END
             || format(' is due at %s. ', stepwell.moment(item.run_at))
             || CASE WHEN EXISTS (SELECT FROM stepwell.live_workers w WHERE w.machines ? item.machine)
                 THEN 'To run it now: stepwell retry ' || typed

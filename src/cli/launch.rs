@@ -8,6 +8,7 @@ use std::{
 use anyhow::Result;
 use clap::ArgMatches;
 use futures_util::future::LocalBoxFuture;
+use serde_json::{Value, json};
 
 use super::logs;
 use crate::{App, NewItem, Settings, Site, Store, database::Database, intake::Receipt};
@@ -72,7 +73,19 @@ impl Launch {
     pub async fn run(&self, item: NewItem) -> Result<ExitCode> {
         let (site, machine) = (self.site()?, item.machine.clone());
         let ids = site.store().await?.submit(&[item]).await?.iter().map(|submitted| submitted.id).collect();
-        super::run::work_on(&site, &machine, &Receipt { ids, ..Receipt::default() }, None, self).await
+        super::run::work_on(&site, &machine, &Receipt { ids, ..Receipt::default() }, None, json!({}), self).await
+    }
+
+    /// Says `news`, and then works on these items as `stepwell run` does. With `--json`, the summary
+    /// has the fields of `facts` instead.
+    pub async fn work_on(&self, machine: &str, news: &str, facts: Value, ids: Vec<i64>) -> Result<ExitCode> {
+        if !self.json {
+            super::say(news)?;
+            if ids.is_empty() {
+                return Ok(ExitCode::SUCCESS);
+            }
+        }
+        super::run::work_on(&self.site()?, machine, &Receipt { ids, ..Receipt::default() }, None, facts, self).await
     }
 
     pub(super) fn config(&self) -> Option<&Path> {

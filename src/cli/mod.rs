@@ -23,7 +23,7 @@ use clap::{Args, FromArgMatches, Subcommand};
 
 use crate::{App, Mistake, step::causes};
 pub use launch::{Command, Launch};
-pub use print::{JsonList, counted, plain, say, say_json, shortened, table};
+pub use print::{JsonList, counted, plain, say, say_csv, say_json, shortened, table};
 
 const EXIT_MISTAKE: u8 = 2;
 

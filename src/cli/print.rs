@@ -17,6 +17,11 @@ pub fn say_json(value: &impl Serialize) -> Result<()> {
     Ok(writeln!(std::io::stdout().lock(), "{}", serde_json::to_string_pretty(value)?)?)
 }
 
+/// Prints rows as CSV that is safe to open in a spreadsheet.
+pub fn say_csv<Row: IntoIterator<Item: AsRef<str>>>(rows: impl IntoIterator<Item = Row>) -> Result<()> {
+    Ok(write!(std::io::stdout().lock(), "{}", harmless(&String::from_utf8(crate::kit::sheet::lines(rows)?)?))?)
+}
+
 /// Prints a JSON array one element at a time, so that it need not fit in memory.
 #[derive(Default)]
 pub struct JsonList {

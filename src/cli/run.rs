@@ -4,10 +4,14 @@ use std::{num::NonZeroU16, process::ExitCode, time::Duration};
 
 use anyhow::Result;
 use indicatif::{ProgressBar, ProgressStyle};
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::time::Instant;
 
-use super::{Launch, counted, logs, print::typed, say, say_json, status, submit, work};
+use super::{
+    Launch, counted, logs,
+    print::{tell, typed},
+    say, say_json, status, submit, work,
+};
 use crate::{
     Control, Mistake, Site, Store, Worker,
     intake::Receipt,
@@ -40,10 +44,12 @@ pub(super) async fn run(Arguments { submission, concurrency }: Arguments, launch
         }
         receipt
     } else {
-        Receipt { ids: store.open_ids(&machine.name).await?, ..Receipt::default() }
+        let Receipt { notes, .. } = submission.submit(&site, false).await?;
+        notes.iter().filter(|_| !launch.wants_json()).for_each(|note| tell(format!("note: {note}")));
+        Receipt { ids: store.open_ids(&machine.name).await?, notes, ..Receipt::default() }
     };
 
-    work_on(&site, &machine.name, &receipt, concurrency, launch).await
+    work_on(&site, &machine.name, &receipt, concurrency, json!({}), launch).await
 }
 
 pub(super) async fn work_on(
@@ -51,6 +57,7 @@ pub(super) async fn work_on(
     machine: &str,
     receipt: &Receipt,
     concurrency: Option<NonZeroU16>,
+    facts: Value,
     launch: &Launch,
 ) -> Result<ExitCode> {
     let store = site.store().await?;
@@ -69,7 +76,7 @@ pub(super) async fn work_on(
             }
         }
     }
-    summarise(store, machine, receipt, launch).await
+    summarise(store, machine, receipt, facts, launch).await
 }
 
 fn total(counts: &[Count], statuses: &[Status]) -> u64 {
@@ -112,7 +119,13 @@ async fn watch(site: &Site, store: &Store, ids: &[i64], control: &Control) {
     }
 }
 
-async fn summarise(store: &Store, machine: &str, receipt: &Receipt, launch: &Launch) -> Result<ExitCode> {
+async fn summarise(
+    store: &Store,
+    machine: &str,
+    receipt: &Receipt,
+    mut facts: Value,
+    launch: &Launch,
+) -> Result<ExitCode> {
     let counts = store.family_counts(&receipt.ids).await?;
     let causes = store.family_causes(&receipt.ids, status::CAUSES_SHOWN).await?;
     let waits = store.family_waits(&receipt.ids, 5).await?;
@@ -123,9 +136,15 @@ async fn summarise(store: &Store, machine: &str, receipt: &Receipt, launch: &Lau
     if launch.wants_json() {
         let waits: Vec<_> =
             waits.iter().map(|(machine, key, why)| json!({ "machine": machine, "key": key, "why": why })).collect();
-        say_json(
-            &json!({ "submitted": receipt, "counts": counts, "failures": causes, "remarks": remarks, "waiting": waits }),
-        )?;
+        let summary = [
+            ("submitted", json!(receipt)),
+            ("counts", json!(counts)),
+            ("failures", json!(causes)),
+            ("remarks", json!(remarks)),
+            ("waiting", json!(waits)),
+        ];
+        summary.into_iter().for_each(|(name, value)| facts[name] = value);
+        say_json(&facts)?;
     } else if counts.is_empty() && receipt.problems.is_empty() {
         say(format!("`{machine}` has nothing left to do. To give it more: stepwell run {machine} INPUT"))?;
     } else if !counts.is_empty() {

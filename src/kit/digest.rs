@@ -6,8 +6,11 @@ use std::{
     io::{self, Read, Write},
 };
 
+use bytes::Bytes;
 use digest::DynDigest;
+use futures_util::Stream;
 use serde::{Deserialize, Serialize};
+use tokio_util::io::{StreamReader, SyncIoBridge};
 
 use super::Cancelled;
 use crate::CancellationToken;
@@ -99,6 +102,21 @@ pub fn copy(
         buffer.clear();
     }
     Ok(hashers.into_iter().map(|(algorithm, hasher)| (algorithm, hasher.hex())).collect())
+}
+
+/// The same for bytes that arrive over the network. Dropping the future stops the copy.
+pub async fn copy_stream(
+    from: impl Stream<Item = io::Result<Bytes>>,
+    mut to: impl Write + Send + 'static,
+    algorithms: Vec<Algorithm>,
+) -> io::Result<Checksums> {
+    let (mut near, far) = tokio::io::duplex(4 * BUFFER_BYTES);
+    let mut far = SyncIoBridge::new(far);
+    let copying = tokio::task::spawn_blocking(move || copy(&mut far, &mut to, algorithms, &CancellationToken::new()));
+    let fed = tokio::io::copy_buf(&mut std::pin::pin!(StreamReader::new(from)), &mut near).await;
+    drop(near);
+    let sums = copying.await??;
+    fed.map(|_| sums)
 }
 
 #[cfg(test)]

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use chrono::{DateTime, Utc};
+use futures_util::{Stream, TryStreamExt};
 use reqwest::{ClientBuilder, Response, StatusCode, header};
 
 use crate::{StepError, StepResult};
@@ -35,6 +36,11 @@ pub async fn body_up_to(response: &mut Response, limit: usize) -> reqwest::Resul
         }
     }
     Ok((body, true))
+}
+
+/// The body as it arrives. No error quotes the URL.
+pub fn bytes(response: Response) -> impl Stream<Item = std::io::Result<bytes::Bytes>> + Send + use<> {
+    response.bytes_stream().map_err(|error| std::io::Error::other(error.without_url()))
 }
 
 /// Nothing for a 2xx reply. A temporary error, honouring `Retry-After`, where a later try may

@@ -1,4 +1,4 @@
-//! What steps share: HTTP, child processes, the file cache, archives, digests, BagIt and CSV.
+//! What steps share: HTTP, child processes, storage, the file cache, archives, digests, BagIt and CSV.
 
 pub mod archive;
 pub mod bagit;
@@ -7,6 +7,7 @@ pub mod digest;
 pub mod http;
 pub mod process;
 pub mod sheet;
+pub mod storage;
 
 pub use cache::{Cached, FileCache};
 

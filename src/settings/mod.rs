@@ -15,13 +15,14 @@ use serde::{Deserialize, de::DeserializeOwned};
 
 use crate::{
     Mistake,
+    kit::storage::S3Settings,
     machine::{Period, Rate},
 };
 use layers::Layers;
 pub use web::{Address, WebSettings};
 
 const FILE_DEFAULT: &str = "stepwell.toml";
-const SECTIONS: [&str; 6] = ["database", "worker", "log", "permits", "alerts", "web"];
+const SECTIONS: [&str; 7] = ["database", "worker", "log", "permits", "alerts", "web", "s3"];
 const TOP_KEYS: [&str; 2] = ["data_dir", "machines_dir"];
 
 /// The engine's settings. A pipeline's own section is read with [`Settings::section`].
@@ -45,6 +46,8 @@ pub struct Settings {
     pub alerts: AlertSettings,
     /// `[web]`
     pub web: WebSettings,
+    /// `[s3]`
+    pub s3: S3Settings,
     layers: Layers,
 }
 
@@ -175,6 +178,7 @@ impl Settings {
             permits: layers.section("permits")?,
             alerts: layers.section("alerts")?,
             web: layers.section("web")?,
+            s3: layers.section("s3")?,
             base_dir,
             layers,
         })

@@ -61,6 +61,13 @@ impl StepError {
         self
     }
 
+    /// Puts what it concerns, such as a file, before the message.
+    #[must_use]
+    pub fn about(mut self, subject: impl fmt::Display) -> Self {
+        self.message = format!("{subject}: {}", self.message);
+        self
+    }
+
     /// For the general steps, where a place in Stepwell's own source would tell the user nothing.
     pub(crate) fn without_backtrace(self) -> Self {
         Self { backtrace: None, ..self }

@@ -5,6 +5,7 @@
 
 mod find;
 mod manifest;
+mod remote;
 mod structure;
 mod tags;
 mod tree;
@@ -22,6 +23,7 @@ use serde::Serialize;
 use super::digest::{self, Checksums};
 use crate::{CancellationToken, StepError};
 pub use find::{Found, find};
+pub use remote::{Parcel, RemoteBag};
 pub use tree::Tree;
 
 const FINDINGS_SHOWN: usize = 10;

@@ -9,16 +9,12 @@ use stepwell::StepResult;
 
 use super::{
     export::{Export, RIGHTS, WORKFLOW},
-    rules::Rules,
+    migration::Ruling,
+    settings::Policy,
 };
 
-const RESTRICTIONS: &str = "http://data.archiveshub.ac.uk/def/accessRestrictions";
-const OPEN: &str = "open";
+pub(super) const OPEN: &str = "open";
 pub(super) const RESTRICTED: &str = "restricted";
-
-/// The first of these groups with read access decides.
-const VISIBILITY_BY_GROUP: [(&str, &str); 3] =
-    [("public", OPEN), ("University-of-Oregon", "uo"), ("Oregon-State", "osu")];
 
 /// Who may see a work, in Hyrax's terms.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -44,6 +40,15 @@ pub struct Embargo {
 impl Visibility {
     pub(super) fn plain(visibility: &str) -> Self {
         Self { visibility: visibility.into(), embargo: None }
+    }
+
+    pub(super) fn embargo(until: NaiveDate, then: &str) -> Self {
+        let embargo = Embargo {
+            embargo_release_date: until,
+            visibility_during_embargo: RESTRICTED.into(),
+            visibility_after_embargo: then.into(),
+        };
+        Self { visibility: "embargo".into(), embargo: Some(embargo) }
     }
 
     /// Whether anyone may see it now.
@@ -83,9 +88,10 @@ pub(super) fn is_destroyed(export: &Export) -> StepResult<bool> {
 }
 
 /// The visibility, and the reason for it.
-pub(super) fn visibility(export: &Export) -> StepResult<(Visibility, String)> {
+pub(super) fn visibility(export: &Export, policy: &Policy) -> StepResult<(Visibility, String)> {
     let (groups, release) = export.xml(RIGHTS, |rights| Ok((read_groups(rights)?, embargo_date(rights)?)))?;
-    let by_group = VISIBILITY_BY_GROUP.into_iter().find(|(group, _)| groups.iter().any(|name| name == group));
+    let by_group =
+        policy.groups.iter().find(|group| groups.contains(&group.name)).map(|group| (&group.name, &group.visibility));
     // An embargo lasts until its date has come everywhere on earth.
     let today = (Utc::now() - TimeDelta::hours(12)).date_naive();
     Ok(match (by_group, release.filter(|date| *date > today)) {
@@ -95,26 +101,20 @@ pub(super) fn visibility(export: &Export) -> StepResult<(Visibility, String)> {
         (None, _) => (Visibility::plain(RESTRICTED), format!("read access is only for: [{}]", groups.join(", "))),
         (Some((group, visibility)), None) => (Visibility::plain(visibility), format!("the group {group} may read it")),
         (Some((_, visibility)), Some(date)) => {
-            let embargo = Embargo {
-                embargo_release_date: date,
-                visibility_during_embargo: RESTRICTED.into(),
-                visibility_after_embargo: visibility.into(),
-            };
-            (
-                Visibility { visibility: "embargo".into(), embargo: Some(embargo) },
-                format!("it is embargoed until {date}"),
-            )
+            (Visibility::embargo(date, visibility), format!("it is embargoed until {date}"))
         }
     })
 }
 
 /// Whether the description restricts access. It is asked, not the attributes, from which a value
 /// that did not fit may have been dropped.
-pub(super) fn has_restrictions(export: &Export, model: &str, rules: &Rules) -> StepResult<bool> {
-    Ok(export.description()?.statements.iter().any(|statement| match rules.mapping(model, &statement.predicate) {
-        Some(mapping) => mapping.is_for("access_restrictions_attributes"),
-        None => statement.predicate == RESTRICTIONS,
-    }))
+pub(super) fn has_restrictions(export: &Export, Ruling { rules, policy, model, .. }: &Ruling) -> StepResult<bool> {
+    let restricts = |predicate: &String| {
+        let mapping = rules.mapping(model, predicate);
+        mapping.is_some_and(|mapping| mapping.is_for("access_restrictions_attributes"))
+            || (policy.restriction_predicates.contains(predicate) && !mapping.is_some_and(|mapping| mapping.ignore))
+    };
+    Ok(export.description()?.statements.iter().any(|statement| restricts(&statement.predicate)))
 }
 
 fn named<'a, 'input>(node: Node<'a, 'input>, name: &'static str) -> impl Iterator<Item = Node<'a, 'input>> {

@@ -2,10 +2,13 @@
 
 use chrono::NaiveDate;
 use serde_json::{Map, Value, json};
+use stepwell::StepResult;
 
 use super::{
-    membership,
-    rules::{Function, Mapping, Rules},
+    Argument, Defect,
+    export::Export,
+    migration::Ruling,
+    rules::{Function, Mapping},
     triples::{Description, Kind, Statement, short_id},
 };
 
@@ -16,23 +19,24 @@ pub(super) struct Crosswalked {
     pub attributes: Map<String, Value>,
     /// Values that were noted and not mapped.
     pub info: Vec<Value>,
-    /// Values that the rules have no place for, each with the cause.
-    pub misfits: Vec<(Statement, String)>,
+    /// Values that the rules have no place for.
+    pub misfits: Vec<(Statement, Defect)>,
     /// Properties that lack a value only because of a misfit.
-    pub spoiled: Vec<String>,
+    spoiled: Vec<String>,
 }
 
-pub(super) fn apply(description: &Description, model: &str, rules: &Rules) -> Crosswalked {
+pub(super) fn apply(export: &Export, description: &Description, ruling: &Ruling) -> StepResult<Crosswalked> {
     let mut result = Crosswalked::default();
     let mut full_size: Option<bool> = None;
     for statement in &description.statements {
         let (predicate, text) = (&statement.predicate, &statement.text);
-        let decides_membership = membership::PREDICATES.contains(&predicate.as_str());
-        let Some(mapping) = rules.mapping(model, predicate) else {
+        let decides_membership = ruling.policy.decides_membership(predicate);
+        let Some(mapping) = ruling.rules.mapping(ruling.model, predicate) else {
             if !decides_membership {
-                result
-                    .misfits
-                    .push((statement.clone(), format!("the predicate <{predicate}> is not in the crosswalk")));
+                result.misfits.push((
+                    statement.clone(),
+                    Defect::new(format!("the predicate <{predicate}> is not in the crosswalk"), ""),
+                ));
             }
             continue;
         };
@@ -42,31 +46,75 @@ pub(super) fn apply(description: &Description, model: &str, rules: &Rules) -> Cr
             Some(Function::LogInfo) => result.info.push(json!({ "predicate": predicate, "value": text })),
             // One set that forbids it outweighs any that allow it.
             Some(Function::FullSizeHack) => {
-                full_size = full_size.into_iter().chain(rules.full_size_download(short_id(text))).min();
+                full_size = full_size.into_iter().chain(ruling.rules.full_size_download(short_id(text))).min();
             }
             _ if decides_membership => {}
-            _ => result.map(statement, mapping),
+            _ => result.map(&export.pid, statement, mapping, ruling)?,
         }
     }
     if let Some(allowed) = full_size.filter(|allowed| !allowed || !result.attributes.contains_key(FULL_SIZE)) {
         result.attributes.insert(FULL_SIZE.into(), u8::from(allowed).into());
     }
-    result
+    if let Some(date) = export.date_uploaded()? {
+        result.attributes.insert("date_uploaded".into(), date.into());
+    }
+    Ok(result)
 }
 
 impl Crosswalked {
-    fn map(&mut self, statement: &Statement, mapping: &Mapping) {
-        let Some(property) = mapping.attribute() else { return };
-        let value = match value_of(statement, mapping.function) {
-            Ok(value) => value,
-            Err(fault) => {
-                self.spoiled.push(property.into());
-                return self
-                    .misfits
-                    .push((statement.clone(), format!("<{}> ({property}) {fault}", statement.predicate)));
+    /// The misfits, unless they may be skipped.
+    pub fn defects(&self, ruling: &Ruling) -> Vec<Defect> {
+        self.misfits
+            .iter()
+            .filter(|_| !ruling.migration.settings.skip_unmapped)
+            .map(|(_, defect)| defect.clone())
+            .collect()
+    }
+
+    /// What [`unfit`] finds, less what the misfits explain.
+    pub fn further_defects(&self, ruling: &Ruling) -> Vec<Defect> {
+        let is_explained = |defect: &Defect| self.spoiled.iter().any(|property| *defect == Defect::missing(property));
+        let defects = unfit(&self.attributes, ruling).into_iter();
+        defects.filter(|defect| ruling.migration.settings.skip_unmapped || !is_explained(defect)).collect()
+    }
+
+    fn map(&mut self, pid: &str, statement: &Statement, mapping: &Mapping, ruling: &Ruling) -> StepResult<()> {
+        let Some(property) = mapping.attribute() else { return Ok(()) };
+        let (predicate, value) = (statement.predicate.as_str(), statement.text.as_str());
+        let mapped = match (statement.kind, &mapping.function) {
+            (Kind::Blank, _) => Err("has a blank node, which has no value to map".into()),
+            (Kind::Foreign, _) => Err("is said of another subject than this work".into()),
+            (kind, Some(Function::Own(name))) => {
+                let argument =
+                    Argument { pid, model: ruling.model, predicate, property, value, is_uri: kind == Kind::Uri };
+                ruling
+                    .migration
+                    .functions
+                    .call(name, &argument)?
+                    .map_err(|cause| format!("was refused by `{name}` ({cause:.200})"))
             }
+            (kind, Some(Function::AttributesData)) => uri(value.trim(), kind),
+            (_, Some(Function::DatetimeData)) => date(value.trim()),
+            _ => Ok(value.into()),
         };
-        match (self.attributes.get_mut(property), mapping.multiple == Some(true)) {
+        match mapped {
+            Ok(Value::Null) => {}
+            Ok(Value::Array(values)) => values.into_iter().for_each(|value| self.add(property, value, true)),
+            Ok(value) => self.add(property, value, mapping.multiple == Some(true)),
+            Err(fault) => {
+                let cause = format!("<{predicate}> ({property}) {fault}");
+                self.spoiled.push(property.into());
+                self.misfits.push((
+                    statement.clone(),
+                    if value.is_empty() { Defect::new(cause, "") } else { Defect::quoting(cause, value.trim()) },
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    fn add(&mut self, property: &str, value: Value, is_multiple: bool) {
+        match (self.attributes.get_mut(property), is_multiple) {
             (None, true) => drop(self.attributes.insert(property.into(), json!([value]))),
             (None, false) => drop(self.attributes.insert(property.into(), value)),
             (Some(Value::Array(values)), _) => values.push(value),
@@ -78,43 +126,45 @@ impl Crosswalked {
     }
 }
 
-fn value_of(statement: &Statement, function: Option<Function>) -> Result<Value, String> {
-    let text = statement.text.trim();
-    match (statement.kind, function) {
-        (Kind::Blank, _) => Err("has a blank node, which has no value to map".into()),
-        (Kind::Foreign, _) => Err("is said of another subject than this work".into()),
-        (kind, Some(Function::AttributesData)) => {
-            let is_http = url::Url::parse(text).is_ok_and(|url| ["http", "https"].contains(&url.scheme()));
-            if is_http && text.contains("://") && (kind == Kind::Uri || !text.contains(char::is_whitespace)) {
-                Ok(json!({ "id": text, "_destroy": 0 }))
-            } else {
-                Err(format!("has text where a URI belongs: \"{text:.200}\""))
-            }
-        }
-        (_, Some(Function::DatetimeData)) => {
-            let day = text.split(['T', ' ']).next().unwrap_or(text);
-            let mut dates = ["%Y-%m-%d", "%m/%d/%Y", "%Y/%m/%d"]
-                .into_iter()
-                .flat_map(|format| NaiveDate::parse_from_str(day, format));
-            // A year of two digits would be taken for the first century.
-            let date = dates.find(|date| chrono::Datelike::year(date) >= 100);
-            let date =
-                date.ok_or_else(|| format!("has \"{text:.200}\", which is not a date as YYYY-MM-DD or MM/DD/YYYY"))?;
-            Ok(format!("{date}T00:00:00+00:00").into())
-        }
-        _ => Ok(statement.text.as_str().into()),
+fn uri(text: &str, kind: Kind) -> Result<Value, String> {
+    let is_http = url::Url::parse(text).is_ok_and(|url| ["http", "https"].contains(&url.scheme()));
+    if is_http && text.contains("://") && (kind == Kind::Uri || !text.contains(char::is_whitespace)) {
+        Ok(json!({ "id": text, "_destroy": 0 }))
+    } else {
+        Err("has text where a URI belongs".into())
     }
 }
 
-/// The required properties that have no value.
-pub(super) fn missing<'a>(attributes: &'a Map<String, Value>, rules: &'a Rules) -> impl Iterator<Item = &'a String> {
-    fn is_blank(value: &Value) -> bool {
-        match value {
-            Value::Null => true,
-            Value::String(text) => text.trim().is_empty(),
-            Value::Array(values) => values.iter().all(is_blank),
-            _ => false,
-        }
+fn date(text: &str) -> Result<Value, String> {
+    let day = text.split(['T', ' ']).next().unwrap_or(text);
+    let mut dates =
+        ["%Y-%m-%d", "%m/%d/%Y", "%Y/%m/%d"].into_iter().flat_map(|format| NaiveDate::parse_from_str(day, format));
+    // A year of two digits would be taken for the first century.
+    let date = dates.find(|date| chrono::Datelike::year(date) >= 100);
+    Ok(format!("{}T00:00:00+00:00", date.ok_or("has a value that is not a date as YYYY-MM-DD or MM/DD/YYYY")?).into())
+}
+
+/// An attribute's values as plain text, without the blank ones. A `{"id": URI}` gives its URI.
+pub(super) fn texts(value: &Value) -> Vec<String> {
+    match value {
+        Value::Null => Vec::new(),
+        Value::String(text) => Some(text.trim()).filter(|text| !text.is_empty()).map(Into::into).into_iter().collect(),
+        Value::Array(values) => values.iter().flat_map(texts).collect(),
+        Value::Object(fields) if fields.contains_key("id") => texts(&fields["id"]),
+        other => vec![other.to_string()],
     }
-    rules.required.iter().filter(|property| attributes.get(*property).is_none_or(is_blank))
+}
+
+/// Required properties with no value, and values that are not on their property's list.
+pub(super) fn unfit(attributes: &Map<String, Value>, Ruling { rules, policy, .. }: &Ruling) -> Vec<Defect> {
+    let values = |property: &String| attributes.get(property).map(texts).unwrap_or_default();
+    let missing =
+        policy.required.as_ref().unwrap_or(&rules.required).iter().filter(|property| values(property).is_empty());
+    let unlisted = policy.allowed.iter().flat_map(|(property, allowed)| {
+        let strangers = values(property).into_iter().filter(|value| !allowed.contains(value));
+        strangers.map(move |value| {
+            Defect::new(format!("`{property}` has \"{value:.200}\", which is not among its allowed values"), "")
+        })
+    });
+    missing.map(|property| Defect::missing(property)).chain(unlisted).collect()
 }

@@ -4,8 +4,8 @@ use chrono::{DateTime, NaiveDateTime, SecondsFormat, Utc};
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 use stepwell::{
-    StepError, StepResult,
-    kit::bagit::{Bag, Error, Tree},
+    CancellationToken, StepError, StepResult,
+    kit::bagit::{Bag, Error},
 };
 
 use super::{target::StoredFile, triples::Description};
@@ -27,8 +27,8 @@ pub(super) struct Export {
 }
 
 /// The pid that the files carry, which outlives a bag's being renamed to "x (1).zip".
-pub(super) fn pid_of(tree: &Tree, bag_name: &str) -> Option<String> {
-    let pids = tree.files().filter_map(|(name, _)| {
+pub(super) fn pid_of<'a>(files: impl Iterator<Item = &'a str>, bag_name: &str) -> Option<String> {
+    let pids = files.filter_map(|name| {
         let (pid, stream) = name.strip_prefix("data/")?.rsplit_once('_')?;
         (stream.eq_ignore_ascii_case(DESCRIPTION) && !pid.contains('/') && !pid.starts_with('.')).then_some(pid)
     });
@@ -140,6 +140,16 @@ impl Export {
             })
         };
         originals.filter_map(stored).collect()
+    }
+
+    /// Copies an original, and fails at its end unless it matched the manifests.
+    pub fn copy(
+        &self,
+        file: &StoredFile,
+        to: &mut dyn std::io::Write,
+        cancel: &CancellationToken,
+    ) -> Result<(), Error> {
+        self.bag.copy(&format!("data/{}", file.name), to, cancel)
     }
 
     /// Payload that is neither an original nor a known datastream.

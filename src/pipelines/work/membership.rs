@@ -3,54 +3,61 @@
 use std::collections::HashSet;
 
 use serde::Serialize;
-use stepwell::{StepError, StepResult};
 
 use super::{
-    rules::Rules,
+    Defect,
+    migration::Ruling,
     triples::{Description, short_id},
 };
 
-const SET: &str = "http://opaquenamespace.org/ns/set";
-const PRIMARY_SET: &str = "http://opaquenamespace.org/ns/primarySet";
-const CONTENTS: &str = "http://opaquenamespace.org/ns/contents";
-const INSTITUTION: &str = "http://opaquenamespace.org/ns/contributingInstitution";
-
-/// These never reach the attributes.
-pub(super) const PREDICATES: [&str; 3] = [SET, PRIMARY_SET, CONTENTS];
-
 #[derive(Serialize)]
 pub(super) struct Membership {
-    admin_set_id: String,
-    collection_ids: Vec<String>,
-    members: Vec<String>,
+    pub admin_set_id: String,
+    pub collection_ids: Vec<String>,
+    pub members: Vec<String>,
 }
 
-fn ids<'a>(uris: impl Iterator<Item = &'a str>) -> Vec<String> {
+fn distinct<'a>(ids: impl Iterator<Item = &'a str>) -> Vec<String> {
     let mut seen = HashSet::new();
-    uris.map(short_id).filter(|id| seen.insert(*id)).map(Into::into).collect()
+    ids.filter(|id| seen.insert(*id)).map(Into::into).collect()
 }
 
-pub(super) fn of(description: &Description, model: &str, rules: &Rules) -> StepResult<Membership> {
+pub(super) fn of(description: &Description, Ruling { rules, policy, model, .. }: &Ruling) -> (Membership, Vec<Defect>) {
     // A crosswalk may name other predicates for the two sets.
-    let sets = |predicate: &str, property: &str| {
-        let is_mapped = |other: &str| rules.mapping(model, other).is_some_and(|mapping| mapping.is_for(property));
-        let statements =
-            description.statements.iter().filter(|one| one.predicate == predicate || is_mapped(&one.predicate));
-        ids(statements.filter_map(|one| one.own_text()))
+    let values = |predicates: &[String], property: Option<&str>| -> Vec<&str> {
+        let is_mapped = |other: &str| {
+            rules.mapping(model, other).zip(property).is_some_and(|(mapping, property)| mapping.is_for(property))
+        };
+        let statements = description
+            .statements
+            .iter()
+            .filter(|one| predicates.contains(&one.predicate) || is_mapped(&one.predicate));
+        statements.filter_map(|one| one.own_text()).collect()
     };
-    let institutions: Vec<&str> = description.values(INSTITUTION).collect();
-    let admin_set_id = match sets(PRIMARY_SET, "primary_set").first() {
-        Some(set) => rules.admin_set_of_set(set).ok_or_else(|| {
+    let institutions = values(&policy.institution_predicates, None);
+    let admin_set_id = match (
+        &policy.admin_set,
+        values(&policy.primary_set_predicates, Some("primary_set")).into_iter().map(short_id).next(),
+    ) {
+        (Some(fixed), _) => Ok(fixed.as_str()),
+        (None, Some(set)) => rules.admin_set_of_set(set).ok_or_else(|| {
             format!("the primary set `{set}` is not in primary_set_crosswalk of crosswalk_admin_sets.yml")
         }),
-        None => rules.admin_set_of_institutions(&institutions).ok_or_else(|| match institutions.first() {
+        (None, None) => rules.admin_set_of_institutions(&institutions).ok_or_else(|| match institutions.first() {
             Some(uri) => format!("the institution <{uri}> is not in institution_crosswalk of crosswalk_admin_sets.yml"),
             None => "it has neither a primary set nor a contributing institution to choose an admin set by".into(),
         }),
     };
-    Ok(Membership {
-        admin_set_id: admin_set_id.map_err(StepError::permanent)?.into(),
-        collection_ids: sets(SET, "set"),
-        members: ids(description.values(CONTENTS)),
-    })
+    let mut causes: Vec<String> = admin_set_id.clone().err().into_iter().collect();
+    let collections = values(&policy.collection_predicates, Some("set")).into_iter().map(short_id).filter_map(|set| {
+        let id = policy.collection_ids.as_ref().map_or(Some(set), |ids| ids.get(set).map(String::as_str));
+        causes.extend(id.is_none().then(|| format!("the set `{set}` is not in the settings' collection_ids")));
+        id.filter(|id| !id.is_empty())
+    });
+    let membership = Membership {
+        admin_set_id: admin_set_id.unwrap_or_default().into(),
+        collection_ids: distinct(collections),
+        members: distinct(values(&policy.member_predicates, None).into_iter().map(short_id)),
+    };
+    (membership, causes.into_iter().map(|cause| Defect::new(cause, "")).collect())
 }

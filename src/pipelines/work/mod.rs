@@ -1,114 +1,116 @@
 //! The `work` machine: migrates BagIt bags, as exported from Fedora 3, into a repository.
 
 mod access;
-mod command;
+mod assess;
+mod bags;
+mod commands;
+mod compound;
 mod crosswalk;
+mod defect;
 mod export;
 mod exposure;
+mod functions;
 mod inputs;
+mod ledger;
 mod membership;
+mod migration;
+mod page;
 mod publish;
+mod report;
 mod rules;
+mod settings;
 mod source;
+mod staging;
 mod steps;
 mod target;
 mod triples;
+mod verify;
 
-use std::{path::PathBuf, sync::Arc};
+use std::{collections::BTreeMap, sync::Arc};
 
-use serde::Deserialize;
-use stepwell::{Mistake, Pipeline, Registry, StepResult, cli::Command};
+use serde_json::Value;
+use stepwell::{Mistake, Pipeline, Registry, cli::Command};
 
 pub use access::{Embargo, Visibility};
-use rules::RulesFolder;
-pub use target::{Deposit, FolderRepository, Record, StoredFile, Target};
+pub use async_trait::async_trait;
+pub use defect::Defect;
+pub use functions::Argument;
+pub use ledger::Entry;
+use migration::Migration;
+pub use target::{Deposit, FolderRepository, Persisted, Record, StoredFile, Target};
 
 const MACHINE: &str = "work";
 
-/// The pipeline. By default its target is the folder that `[work] repository` names.
-#[derive(Default)]
+/// The pipeline. Its target is Hyrax if there is a `[hyrax]`, or else the folder `[work] repository`.
+#[derive(Clone, Default)]
 pub struct Work {
     target: Option<Arc<dyn Target>>,
+    functions: BTreeMap<String, functions::InRust>,
 }
 
 impl Work {
     /// The pipeline with a target of your own.
     pub fn with_target(target: impl Target) -> Self {
-        Self { target: Some(Arc::new(target)) }
+        Self { target: Some(Arc::new(target)), ..Self::default() }
     }
-}
 
-/// `[work]`
-#[derive(Deserialize)]
-#[serde(default, deny_unknown_fields)]
-struct Settings {
-    rules: Option<PathBuf>,
-    repository: PathBuf,
-    skip_unmapped: bool,
-    content_file_can_be_nil: bool,
-}
-
-impl Default for Settings {
-    fn default() -> Self {
-        Self { rules: None, repository: "repository".into(), skip_unmapped: false, content_file_can_be_nil: false }
+    /// Adds a crosswalk function. It gives a value, a list of them, null for none, or why the value is unfit.
+    #[must_use]
+    pub fn function(
+        mut self,
+        name: &str,
+        function: impl Fn(&Argument) -> Result<Value, String> + Send + Sync + 'static,
+    ) -> Self {
+        self.functions.insert(name.into(), Arc::new(function));
+        self
     }
-}
-
-/// What the steps share.
-struct Migration {
-    settings: Settings,
-    rules: RulesFolder,
-    target: Arc<dyn Target>,
 }
 
 impl Pipeline for Work {
-    const SECTIONS: &'static [&'static str] = &[MACHINE];
+    const SECTIONS: &'static [&'static str] = &[MACHINE, "hyrax"];
 
     fn register(&self, settings: &stepwell::Settings, registry: &mut Registry) -> Result<(), Mistake> {
-        let settings: Settings = settings.section(MACHINE)?;
-        let repository = registry.base_dir().join(&settings.repository);
-        let rules = RulesFolder::new(settings.rules.as_ref().map(|folder| registry.base_dir().join(folder)));
-        let target = self.target.clone().unwrap_or_else(|| Arc::new(FolderRepository::new(&repository)));
-        let migration = Arc::new(Migration { settings, rules, target });
-
-        registry.machine(include_str!("../../../state_machines/work.toml"));
-        registry.step_sharing(&migration, "work.validate", steps::validate);
-        registry.step_sharing(&migration, "work.screen", publish::screen);
-        registry.step_sharing(&migration, "work.model", steps::model);
-        registry.step_sharing(&migration, "work.crosswalk", steps::crosswalk);
-        registry.step_sharing(&migration, "work.required", steps::required);
-        registry.step_sharing(&migration, "work.membership", steps::membership);
-        registry.step_sharing(&migration, "work.visibility", steps::visibility);
-        registry.step_sharing(&migration, "work.upload", publish::upload);
-        registry.step_sharing(&migration, "work.persist", publish::persist);
-        registry.step_sharing(&migration, "work.verify", publish::verify);
-        let except = repository.clone();
-        registry.inputs(MACHINE, move |paths, intake| inputs::read(paths, except.clone(), intake));
-        registry.check(MACHINE, move || {
-            anyhow::ensure!(
-                !repository.is_file(),
-                "[work] repository: {} is a file, not a folder",
-                repository.display()
-            );
-            migration.rules.current().map(drop)
-        });
+        let migration = Migration::new(self, settings)?;
+        let (reader, checker) = (migration.clone(), migration.clone());
+        registry
+            .machine(include_str!("../../../state_machines/work.toml"))
+            .migrations(MACHINE, sqlx::migrate!("migrations/work"))
+            .step_sharing(&migration, "work.validate", steps::validate)
+            .step_sharing(&migration, "work.screen", publish::screen)
+            .step_sharing(&migration, "work.model", steps::model)
+            .step_sharing(&migration, "work.crosswalk", steps::crosswalk)
+            .step_sharing(&migration, "work.required", steps::required)
+            .step_sharing(&migration, "work.membership", steps::membership)
+            .step_sharing(&migration, "work.visibility", steps::visibility)
+            .step_sharing(&migration, "work.upload", publish::upload)
+            .step_sharing(&migration, "work.persist", publish::persist)
+            .step_sharing(&migration, "work.recreate", publish::recreate)
+            .step_sharing(&migration, "work.children", compound::children)
+            .step_sharing(&migration, "work.link", compound::link)
+            .step_sharing(&migration, "work.verify", verify::verify)
+            .step("work.wake_unvalidated", verify::wake_unvalidated)
+            .inputs(MACHINE, move |paths, intake| inputs::read(reader.clone(), paths, intake))
+            .check(MACHINE, move || checker.check())
+            .pages("Works", page::PATH, page::routes(migration.target.name()));
+        if migration.target.is_slow() {
+            let [cron, zone] = [&migration.settings.validation_cron, &migration.settings.validation_timezone]
+                .map(|text| toml::Value::from(&**text));
+            registry.machine(format!(
+                "{}\n[[schedule]]\ncron = {cron}\ntimezone = {zone}\n",
+                include_str!("../../../state_machines/work_validation.toml")
+            ));
+        }
+        if let Some(hyrax) = migration.hyrax.clone() {
+            registry.service("Hyrax", move || hyrax.clone().probe());
+        }
         Ok(())
     }
 
     fn commands(&self) -> Vec<Command> {
-        vec![Command::new(command::run)]
-    }
-}
-
-/// One permanent error that lists every defect, so that a single round of fixes is enough.
-#[track_caller]
-fn refuse(defects: &[String]) -> StepResult<()> {
-    const SHOWN_MAX: usize = 50;
-    let mut shown: Vec<&str> = defects.iter().take(SHOWN_MAX).map(String::as_str).collect();
-    shown.extend((defects.len() > SHOWN_MAX).then_some("…"));
-    match defects {
-        [] => Ok(()),
-        [only] => Err(stepwell::StepError::permanent(only)),
-        _ => Err(stepwell::StepError::permanent(format!("{} defects:\n- {}", defects.len(), shown.join("\n- ")))),
+        let work = self.clone();
+        vec![
+            Command::new(commands::bag::run),
+            Command::new(move |arguments, launch| commands::run(work.clone(), arguments, launch)),
+        ]
     }
 }

@@ -1,24 +1,31 @@
-//! The steps that touch the repository. Each asks the bag itself whether the work is deleted and
-//! who may see it, since a reset may have skipped the steps that asked before.
+//! The steps that put a work into the repository. Each asks the bag itself whether the work is
+//! deleted and who may see it, since a reset may have skipped the steps that asked before.
 
 use std::sync::Arc;
 
-use stepwell::{Context, Item, Next, StepResult, cli::counted};
+use stepwell::{Context, Item, Next, StepResult};
 
 use super::{
-    Deposit, Migration, Record, Visibility,
+    Deposit, Entry, Migration, Persisted, Record, Visibility,
     access::{self, RESTRICTED},
-    exposure, refuse,
+    defect::refusal,
+    export::Export,
+    exposure,
     source::{Env, Source, needed},
+    staging,
 };
 
-fn rejection() -> StepResult {
+pub(super) fn rejection() -> StepResult {
     Ok(Next::outcome("destroyed").with_message("it was deleted at the source"))
 }
 
 /// The opened bag, or `None` for a work that was deleted at the source.
-async fn living(migration: &Arc<Migration>, context: &Context, item: &Item<Env>) -> StepResult<Option<Source>> {
-    let opened = Source::open(context, item).await;
+pub(super) async fn living(
+    migration: &Arc<Migration>,
+    context: &Context,
+    item: &Item<Env>,
+) -> StepResult<Option<Source>> {
+    let opened = Source::open(migration, context, item).await;
     if opened.is_err() {
         exposure::withdraw_if_closed(migration, context, item).await?;
     }
@@ -26,19 +33,22 @@ async fn living(migration: &Arc<Migration>, context: &Context, item: &Item<Env>)
     if !source.read(context, access::is_destroyed).await? {
         return Ok(Some(source));
     }
-    migration.target.withdraw(context, &item.key).await?;
+    exposure::withdraw(migration, context, &mut Entry::load(context.store(), &*migration.target, &item.key).await?)
+        .await?;
     source.discard(context).await;
     Ok(None)
 }
 
 pub(super) async fn screen(migration: Arc<Migration>, context: Context, item: Item<Env>) -> StepResult {
     let Some(source) = living(&migration, &context, &item).await? else { return rejection() };
+    let mut entry = Entry::load(context.store(), &*migration.target, &item.key).await?;
     // The bag is valid by now, so rights that are unclear are reason enough to take a work down.
-    if migration.target.is_public(&context, &item.key).await? {
-        match exposure::visibility(&migration, &context, &item.env, &source).await {
+    if migration.target.is_public(&context, &entry).await? {
+        let shared = migration.clone();
+        match source.read(&context, move |export| exposure::visibility(&shared, &item.env, export)).await {
             Ok((now, _)) if now.is_public() => {}
             Err(error) if !error.is_permanent() => return Err(error),
-            _ => migration.target.withdraw(&context, &item.key).await?,
+            _ => exposure::withdraw(&migration, &context, &mut entry).await?,
         }
     }
     Ok(Next::go())
@@ -47,29 +57,69 @@ pub(super) async fn screen(migration: Arc<Migration>, context: Context, item: It
 pub(super) async fn upload(migration: Arc<Migration>, context: Context, item: Item<Env>) -> StepResult {
     let Some(source) = living(&migration, &context, &item).await? else { return rejection() };
     let (deposit, next) = deposit(&migration, &context, &item, &source).await?;
-    migration.target.upload(&context, &deposit).await?;
-    Ok(next.set("files", deposit.record.files.iter().map(|file| &file.name).collect::<Vec<_>>()))
+    let staged = staging::stage(&migration, &deposit).await?;
+    migration
+        .target
+        .upload(&context, &deposit, &mut Entry::load(context.store(), &*migration.target, &item.key).await?)
+        .await?;
+    Ok(next.set("files", deposit.record.files.iter().map(|file| &file.name).collect::<Vec<_>>()).set("staged", staged))
 }
 
 pub(super) async fn persist(migration: Arc<Migration>, context: Context, item: Item<Env>) -> StepResult {
     let Some(source) = living(&migration, &context, &item).await? else { return rejection() };
     let (deposit, next) = deposit(&migration, &context, &item, &source).await?;
-    migration.target.persist(&context, &deposit).await?;
-    Ok(next)
+    let mut entry = Entry::load(context.store(), &*migration.target, &item.key).await?;
+    match migration.target.persist(&context, &deposit, &mut entry).await? {
+        Persisted::Done => {}
+        Persisted::Later(delay, why) => return Ok(Next::sleep(delay).with_message(why)),
+        Persisted::Unknown(why) => return Ok(Next::ask(["look_again", "create"]).with_message(why)),
+    }
+    let (shared, rules) = (migration.clone(), item.env.rules.clone());
+    entry.rules = Some(context.blocking(move |_| Ok(shared.rules_after(rules.as_deref())?)).await?);
+    entry.record = Some(deposit.record.clone());
+    entry.touch();
+    entry.save(context.store()).await?;
+    source.discard(&context).await;
+    let is_single = deposit.record.members.is_empty() && entry.linked.as_ref().is_none_or(Vec::is_empty);
+    let next = next.set("repository_id", &entry.repository_id);
+    Ok(if is_single { next.with_outcome("single") } else { next })
 }
 
-pub(super) async fn verify(migration: Arc<Migration>, context: Context, item: Item<Env>) -> StepResult {
-    let Some(source) = living(&migration, &context, &item).await? else { return rejection() };
-    let (deposit, mut next) = deposit(&migration, &context, &item, &source).await?;
-    let differences = migration.target.differences(&context, &deposit).await?;
-    let advised = |difference| format!("{difference}; to publish it again, reset the work to `upload`");
-    refuse(&differences.into_iter().map(advised).collect::<Vec<_>>())?;
-    if let Some(first) = source.export.strangers().next() {
-        let files = counted(source.export.strangers().count(), "file");
-        next = next.with_message(format!("keep its bag: {files} of no known kind stayed behind, such as {first}"));
+/// A person has said that the work is not there.
+pub(super) async fn recreate(migration: Arc<Migration>, context: Context, item: Item<Env>) -> StepResult {
+    migration
+        .target
+        .allow_anew(&context, &mut Entry::load(context.store(), &*migration.target, &item.key).await?)
+        .await?;
+    Ok(Next::go())
+}
+
+/// The work as the steps have made it, with the visibility that its bag gives now. Also whether an
+/// operator has closed it through `env.visibility`. Blocks.
+pub(super) fn record(migration: &Migration, env: &Env, export: &Export) -> StepResult<(Record, bool)> {
+    let (visibility, _) = exposure::visibility(migration, env, export)?;
+    // Only an operator can have made env stricter than the bag.
+    let is_closed =
+        env.visibility.as_deref() == Some(RESTRICTED) && visibility.visibility != RESTRICTED && env.closed.is_none();
+    let record = Record {
+        pid: export.pid.clone(),
+        model: needed(&env.model, "model", "model")?,
+        attributes: needed(&env.attributes, "attributes", "crosswalk")?,
+        admin_set_id: needed(&env.admin_set_id, "admin_set_id", "membership")?,
+        collection_ids: needed(&env.collection_ids, "collection_ids", "membership")?,
+        members: needed(&env.members, "members", "membership")?,
+        visibility: if is_closed { Visibility::plain(RESTRICTED) } else { visibility },
+        files: export.content(),
+    };
+    refuse_hollow(migration, export, &record.members).map(|()| (record, is_closed))
+}
+
+pub(super) fn refuse_hollow(migration: &Migration, export: &Export, members: &[String]) -> StepResult<()> {
+    if export.content().is_empty() && members.is_empty() && !migration.settings.content_file_can_be_nil {
+        let advice = "the bag has no such file and the work no members; to allow that, set [work] content_file_can_be_nil = true";
+        return Err(export.fault("content.*", advice));
     }
-    source.discard(&context).await;
-    Ok(next)
+    Ok(())
 }
 
 /// What to publish, and the patch that keeps env true to it.
@@ -79,31 +129,18 @@ async fn deposit(
     item: &Item<Env>,
     source: &Source,
 ) -> StepResult<(Arc<Deposit>, Next)> {
-    let env = &item.env;
-    let mut next = Next::go();
-    let (mut visibility, _) = exposure::visibility(migration, context, env, source).await?;
-    // Only an operator can have made env stricter than the bag, and that must outlast a later reset.
-    if env.visibility.as_deref() == Some(RESTRICTED) && visibility.visibility != RESTRICTED && env.closed.is_none() {
-        (visibility, next) = (Visibility::plain(RESTRICTED), next.set("closed", true));
+    let (shared, env) = (migration.clone(), item.env.clone());
+    let (record, is_closed) = source.read(context, move |export| record(&shared, &env, export)).await?;
+    let mut next =
+        Next::go().set("visibility", &record.visibility.visibility).set("embargo", &record.visibility.embargo);
+    if is_closed {
+        // So that it outlasts a later reset.
+        next = next.set("closed", true);
     }
-    next = next.set("visibility", &visibility.visibility).set("embargo", &visibility.embargo);
-    let record = Record {
-        pid: item.key.clone(),
-        model: needed(&env.model, "model", "model")?,
-        attributes: needed(&env.attributes, "attributes", "crosswalk")?,
-        admin_set_id: needed(&env.admin_set_id, "admin_set_id", "membership")?,
-        collection_ids: needed(&env.collection_ids, "collection_ids", "membership")?,
-        members: needed(&env.members, "members", "membership")?,
-        visibility,
-        files: source.export.content(),
-    };
-    if record.files.is_empty() && record.members.is_empty() && !migration.settings.content_file_can_be_nil {
-        let advice = "the bag has no such file and the work no members; to allow that, set [work] content_file_can_be_nil = true";
-        return Err(source.export.fault("content.*", advice));
-    }
-    if env.validated.is_none() {
+    if item.env.validated.is_none() {
         source.verify(context).await?;
         next = next.set("validated", &source.export.fingerprint);
     }
-    Ok((Arc::new(Deposit::new(record, source.export.clone())), next))
+    let record = migration.target.adapt(record).map_err(refusal)?;
+    Ok((Arc::new(Deposit::new(record, source.export.clone())), next.set("target", migration.target.name())))
 }

@@ -1,6 +1,9 @@
 //! From an item to its bag. Every step starts here, so any of them can be a worker's first.
 
-use std::{os::unix::fs::MetadataExt, path::PathBuf, sync::Arc};
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use serde::Deserialize;
 use serde_json::{Map, Value};
@@ -9,20 +12,29 @@ use stepwell::{
     kit::{
         Cached,
         archive::Archive,
-        bagit::{Bag, Error, Tree},
+        bagit::{Bag, Error, Parcel, Tree},
+        storage::Place,
     },
 };
+use tempfile::TempDir;
+use tokio::task::spawn_blocking;
 
-use super::export::Export;
+use super::{Migration, export::Export};
 
-/// The bag's path, and what the steps have added so far.
-#[derive(Deserialize)]
+/// Where the bag is, and what the steps have added so far.
+#[derive(Clone, Default, Deserialize)]
 pub(super) struct Env {
-    pub path: PathBuf,
+    pub path: String,
+    /// The repository that it is meant for.
+    pub target: Option<String>,
     /// Set by an operator, and cleared by no step: the work stays restricted whatever its bag says.
     pub closed: Option<bool>,
+    /// Likewise: members that it is not to wait for.
+    pub left_out: Option<Vec<String>>,
     /// The bag's fingerprint when it was validated.
     pub validated: Option<String>,
+    pub not_migrated: Option<Vec<String>>,
+    pub rules: Option<String>,
     pub model: Option<String>,
     pub attributes: Option<Map<String, Value>>,
     pub admin_set_id: Option<String>,
@@ -42,43 +54,80 @@ pub(super) fn needed<T: Clone>(value: &Option<T>, name: &str, step: &str) -> Ste
     }
 }
 
+fn place_of(migration: &Migration, path: &str) -> StepResult<Place> {
+    Place::parse(path, &migration.base_dir).map_err(StepError::permanent)
+}
+
+async fn parcel_at(migration: &Migration, place: &Place) -> StepResult<Parcel> {
+    let gone = || {
+        StepError::temporary(format!(
+            "cannot read the bag {place}: it is not there; if it has moved, submit it from its new place"
+        ))
+    };
+    Parcel::at(&migration.storage, place).await?.ok_or_else(gone)
+}
+
+/// A bag as a folder on this host: its own, or one in the worker's cache.
+pub(super) struct Local {
+    pub path: PathBuf,
+    cached: Option<(String, Cached)>,
+}
+
+impl Local {
+    pub async fn of(migration: &Migration, context: &Context, item: &Item<Env>) -> StepResult<Self> {
+        let place = place_of(migration, &item.env.path)?;
+        if let Place::Local(path) = &place
+            && tokio::fs::metadata(path).await.is_ok_and(|found| found.is_dir())
+        {
+            return Ok(Self { path: path.clone(), cached: None });
+        }
+        let parcel = parcel_at(migration, &place).await?;
+        // Where the server gives no version, each validation fetches it anew.
+        let version = parcel.version().or(item.env.validated.clone().filter(|_| item.state != "validate"));
+        let key = format!("bag {place} {}", version.as_ref().unwrap_or(&item.idempotency_key));
+        let fill = async |folder: PathBuf| {
+            let found = match &place {
+                Place::Local(zip) => zip.clone(),
+                _ => parcel.fetch(&migration.storage, &folder).await?,
+            };
+            context.blocking(move |cancel| unpack(&found, &folder, cancel)).await
+        };
+        let cached = context.cache().get(&key, fill).await?;
+        Ok(Self { path: cached.path().join("bag"), cached: Some((key, cached)) })
+    }
+}
+
+/// Leaves the bag at `folder/bag`, whatever a zip wrapped it in.
+fn unpack(found: &Path, folder: &Path, cancel: &stepwell::CancellationToken) -> StepResult<()> {
+    if found.is_dir() {
+        return Ok(fs_err::rename(found, folder.join("bag"))?);
+    }
+    let sorted = |error| Error::reading("", error).for_step();
+    let (archive, all) = (Archive::open(found).map_err(sorted)?, folder.join("all"));
+    fs_err::create_dir(&all)?;
+    archive.unpack(&all, cancel).map_err(sorted)?;
+    if found.starts_with(folder) {
+        fs_err::remove_file(found)?;
+    }
+    Ok(fs_err::rename(all.join(Tree::wrapper_of(&archive)), folder.join("bag"))?)
+}
+
 pub(super) struct Source {
     pub export: Arc<Export>,
-    unpacked: Option<(String, Cached)>,
+    local: Local,
 }
 
 impl Source {
-    /// Refuses a bag that has changed since it was validated: the work would mix two versions.
-    pub async fn open(context: &Context, item: &Item<Env>) -> StepResult<Self> {
-        let source = Self::open_as_it_is(context, item).await?;
-        if item.env.validated.as_ref().is_some_and(|validated| *validated != source.export.fingerprint) {
-            return Err(StepError::permanent(
-                "the bag has changed since it was validated; reset the work to `validate`",
-            ));
-        }
-        Ok(source)
+    pub async fn open(migration: &Migration, context: &Context, item: &Item<Env>) -> StepResult<Self> {
+        let source = Self::open_as_it_is(migration, context, item).await?;
+        refuse_changed(&item.env, &source.export).map(|()| source)
     }
 
-    pub async fn open_as_it_is(context: &Context, item: &Item<Env>) -> StepResult<Self> {
-        let mut path = context.base_dir().join(&item.env.path);
-        let found = tokio::fs::metadata(&path).await;
-        let file = found.map_err(|error| {
-            StepError::temporary(format!(
-                "cannot read the bag {}: {error}; if it has moved, submit it from its new place",
-                path.display()
-            ))
-        })?;
-        let mut unpacked = None;
-        if file.is_file() {
-            let key =
-                format!("bag {} {} {} {}.{}", path.display(), file.ino(), file.len(), file.ctime(), file.ctime_nsec());
-            let cached = context.cache().get(&key, |folder| unpack(context, path, folder)).await?;
-            path = cached.path().join("bag");
-            unpacked = Some((key, cached));
-        }
-        let pid = item.key.clone();
+    pub async fn open_as_it_is(migration: &Migration, context: &Context, item: &Item<Env>) -> StepResult<Self> {
+        let local = Local::of(migration, context, item).await?;
+        let (path, pid) = (local.path.clone(), item.key.clone());
         let export = context.blocking(move |_| Export::new(Bag::open(&path).map_err(Error::for_step)?, pid)).await?;
-        Ok(Self { export: Arc::new(export), unpacked })
+        Ok(Self { export: Arc::new(export), local })
     }
 
     pub async fn verify(&self, context: &Context) -> StepResult<()> {
@@ -96,23 +145,41 @@ impl Source {
         context.blocking(move |_| read(&export)).await
     }
 
-    /// Frees the unpacked copy, when the work has no more steps to go.
+    /// Frees the cached copy, when no later step reads the bag.
     pub async fn discard(self, context: &Context) {
-        if let Some((key, cached)) = self.unpacked {
+        if let Some((key, cached)) = self.local.cached {
             drop(cached);
             context.cache().forget(&key).await;
         }
     }
 }
 
-/// Leaves the bag at `folder/bag`, whatever the zip wrapped it in.
-async fn unpack(context: &Context, zip: PathBuf, folder: PathBuf) -> StepResult<()> {
-    let unpack = move |cancel: &_| {
-        let sorted = |error| Error::reading("", error).for_step();
-        let (archive, all) = (Archive::open(&zip).map_err(sorted)?, folder.join("all"));
-        fs_err::create_dir(&all)?;
-        archive.unpack(&all, cancel).map_err(sorted)?;
-        Ok(fs_err::rename(all.join(Tree::wrapper_of(&archive)), folder.join("bag"))?)
+/// The work would mix two versions.
+pub(super) fn refuse_changed(env: &Env, export: &Export) -> StepResult<()> {
+    if env.validated.as_ref().is_some_and(|validated| *validated != export.fingerprint) {
+        return Err(StepError::permanent("the bag has changed since it was validated; reset the work to `validate`"));
+    }
+    Ok(())
+}
+
+/// For a command, which has no cache: lends the bag at `path` to `read`, off the async threads.
+pub(super) async fn visit<T: Send + 'static>(
+    migration: &Migration,
+    path: &str,
+    pid: &str,
+    read: impl FnOnce(&Export) -> StepResult<T> + Send + 'static,
+) -> StepResult<T> {
+    let (path, copy) = match place_of(migration, path)? {
+        Place::Local(path) => (path, None),
+        place => {
+            let (parcel, folder) = (parcel_at(migration, &place).await?, spawn_blocking(TempDir::new).await??);
+            (parcel.fetch(&migration.storage, folder.path()).await?, Some(folder))
+        }
     };
-    context.blocking(unpack).await
+    let pid = pid.to_owned();
+    let work = move || {
+        let _copy = copy;
+        read(&Export::new(Bag::open(&path).map_err(Error::for_step)?, pid)?)
+    };
+    spawn_blocking(work).await?
 }

@@ -4,25 +4,25 @@
 use std::sync::Arc;
 
 use serde_json::json;
-use stepwell::{Context, Item, Next, StepError, StepResult};
+use stepwell::{Context, Item, Next, StepResult};
 
 use super::{
-    Migration, crosswalk, exposure, membership, refuse,
+    Migration, crosswalk,
+    defect::refuse,
+    exposure, membership,
     source::{Env, Source, needed},
 };
 
-const LISTED_MAX: usize = 100;
+pub(super) const LISTED_MAX: usize = 100;
 
 pub(super) async fn validate(migration: Arc<Migration>, context: Context, item: Item<Env>) -> StepResult {
     exposure::withdraw_if_closed(&migration, &context, &item).await?;
     let checked = async {
-        let source = Source::open_as_it_is(&context, &item).await?;
+        let source = Source::open_as_it_is(&migration, &context, &item).await?;
         source.verify(&context).await.map(|()| source)
     };
-    let source = checked.await.map_err(|error| match error.is_permanent() {
-        true => StepError::permanent(format!("{}: {error}", item.env.path.display())),
-        false => error,
-    })?;
+    let source =
+        checked.await.map_err(|error| if error.is_permanent() { error.about(&item.env.path) } else { error })?;
     let export = &source.export;
     let oddities = export.bag.warnings().iter().map(ToString::to_string);
     let next = Next::go()
@@ -36,79 +36,68 @@ pub(super) async fn validate(migration: Arc<Migration>, context: Context, item: 
 }
 
 pub(super) async fn model(migration: Arc<Migration>, context: Context, item: Item<Env>) -> StepResult {
-    let source = Source::open(&context, &item).await?;
+    let source = Source::open(&migration, &context, &item).await?;
     source
         .read(&context, move |export| {
-            let uri = export.model_uri()?;
-            let unknown =
-                || format!("its model {uri} is not in model_crosswalk.yml; add a line such as '{uri}': Generic");
-            let rules = migration.rules.current()?;
-            Ok(Next::go().set("model", rules.models.get(&uri).ok_or_else(|| StepError::permanent(unknown()))?))
+            Ok(Next::go().set("rules", migration.rules_version()?).set("model", migration.model_of(export)?))
         })
         .await
 }
 
 pub(super) async fn crosswalk(migration: Arc<Migration>, context: Context, item: Item<Env>) -> StepResult {
     let model = needed(&item.env.model, "model", "model")?;
-    let source = Source::open(&context, &item).await?;
+    let source = Source::open(&migration, &context, &item).await?;
     source
         .read(&context, move |export| {
-            let (description, rules) = (export.description()?, migration.rules.current()?);
-            let mut result = crosswalk::apply(&description, &model, &rules);
-            let mut defects = description.bad_lines;
-            if !migration.settings.skip_unmapped {
-                let mut seen = std::collections::HashSet::new();
-                defects
-                    .extend(result.misfits.iter().map(|(_, cause)| cause).filter(|cause| seen.insert(*cause)).cloned());
-            }
+            let (description, ruling) = (export.description()?, migration.ruling(&model)?);
+            let result = crosswalk::apply(export, &description, &ruling)?;
+            let mut defects = [description.bad_lines, result.defects(&ruling)].concat();
             // The next step would find these, but only after another round of fixes.
             if !defects.is_empty() {
-                let missing = crosswalk::missing(&result.attributes, &rules);
-                defects.extend(missing.filter(|property| !result.spoiled.contains(property)).map(is_required));
+                defects.extend(result.further_defects(&ruling));
             }
-            refuse(&defects)?;
-            if let Some(date) = export.date_uploaded()? {
-                result.attributes.insert("date_uploaded".into(), date.into());
-            }
+            refuse(defects)?;
             let skipped = result
                 .misfits
                 .iter()
-                .map(|(one, cause)| json!({ "predicate": one.predicate, "value": one.text, "cause": cause }));
+                .map(|(one, defect)| json!({ "predicate": one.predicate, "value": one.text, "cause": defect.cause }));
             Ok(Next::go()
-                .set("attributes", result.attributes)
-                .set("info", result.info)
+                .set("rules", migration.rules_after(item.env.rules.as_deref())?)
+                .set("attributes", &result.attributes)
+                .set("info", &result.info)
                 .set("skipped", skipped.collect::<Vec<_>>()))
         })
         .await
 }
 
-fn is_required(property: &String) -> String {
-    format!("the required field `{property}` has no value")
-}
-
 pub(super) async fn required(migration: Arc<Migration>, context: Context, item: Item<Env>) -> StepResult {
-    let attributes = needed(&item.env.attributes, "attributes", "crosswalk")?;
-    let rules = context.blocking(move |_| Ok(migration.rules.current()?)).await?;
-    let advice = |defect| format!("{defect}; after a change to the crosswalk, reset the work to `crosswalk`");
-    refuse(&crosswalk::missing(&attributes, &rules).map(is_required).map(advice).collect::<Vec<_>>())?;
-    Ok(Next::go())
+    let (attributes, model) =
+        (needed(&item.env.attributes, "attributes", "crosswalk")?, item.env.model.unwrap_or_default());
+    let mut defects = context.blocking(move |_| Ok(crosswalk::unfit(&attributes, &migration.ruling(&model)?))).await?;
+    if let Some(last) = defects.last_mut() {
+        last.cause += "; after a change to the crosswalk, reset the work to `crosswalk`";
+    }
+    refuse(defects).map(|()| Next::go())
 }
 
 pub(super) async fn membership(migration: Arc<Migration>, context: Context, item: Item<Env>) -> StepResult {
     let model = needed(&item.env.model, "model", "model")?;
-    let source = Source::open(&context, &item).await?;
+    let source = Source::open(&migration, &context, &item).await?;
     source
         .read(&context, move |export| {
             let description = export.description()?;
-            refuse(&description.bad_lines)?;
-            Ok(Next::go().merge(&membership::of(&description, &model, &*migration.rules.current()?)?))
+            let (membership, defects) = membership::of(&description, &migration.ruling(&model)?);
+            refuse(description.bad_lines)?;
+            refuse(defects)?;
+            Ok(Next::go().merge(&membership).set("rules", migration.rules_after(item.env.rules.as_deref())?))
         })
         .await
 }
 
 pub(super) async fn visibility(migration: Arc<Migration>, context: Context, item: Item<Env>) -> StepResult {
-    let source = Source::open(&context, &item).await?;
-    let (visibility, reason) = exposure::visibility(&migration, &context, &item.env, &source).await?;
+    let source = Source::open(&migration, &context, &item).await?;
+    let (visibility, reason) =
+        source.read(&context, move |export| exposure::visibility(&migration, &item.env, export)).await?;
     let next = Next::go().set("visibility", visibility.visibility).set("embargo", visibility.embargo);
     Ok(next.set("visibility_reason", reason))
 }

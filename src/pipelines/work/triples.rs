@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use oxrdf::{NamedOrBlankNode, Term, Triple, vocab::rdf};
 use oxttl::NTriplesParser;
 
-use super::export::DESCRIPTION;
+use super::{Defect, export::DESCRIPTION};
 
 #[derive(Debug, Clone)]
 pub(super) struct Statement {
@@ -35,7 +35,7 @@ impl Statement {
 #[derive(Default)]
 pub(super) struct Description {
     pub statements: Vec<Statement>,
-    pub bad_lines: Vec<String>,
+    pub bad_lines: Vec<Defect>,
 }
 
 /// The last part of a URI, without a Fedora namespace such as `oregondigital:`. A name stays whole.
@@ -58,16 +58,12 @@ impl Description {
                         .iter()
                         .any(|one| matches!(&one.object, Term::Literal(text) if text.value().contains('\0'))) =>
                 {
-                    let cause = format!(
-                        "data/{pid}_{DESCRIPTION}, line {number}: it holds a NUL character, which cannot be stored"
-                    );
-                    description.bad_lines.push(cause);
+                    description.bad_lines.push(bad_line(number, "it holds a NUL character, which cannot be stored"));
                 }
                 Ok(parsed) => triples.extend(parsed),
                 Err(error) => {
                     let advice = if line.contains('\\') { "; a backslash in text is written twice" } else { "" };
-                    let cause = format!("data/{pid}_{DESCRIPTION}, line {number}: {:.200}{advice}", error.message());
-                    description.bad_lines.push(cause);
+                    description.bad_lines.push(bad_line(number, &format!("{:.200}{advice}", error.message())));
                 }
             }
         }
@@ -93,11 +89,10 @@ impl Description {
         }
         description
     }
+}
 
-    /// What the work itself has for `predicate`.
-    pub fn values<'a>(&'a self, predicate: &'a str) -> impl Iterator<Item = &'a str> {
-        self.statements.iter().filter(move |one| one.predicate == predicate).filter_map(Statement::own_text)
-    }
+fn bad_line(number: usize, fault: &str) -> Defect {
+    Defect::new(format!("{DESCRIPTION} has a line that cannot be read"), format!("line {number}: {fault}"))
 }
 
 /// The subject that ends in the pid, or else the first.
@@ -155,26 +150,32 @@ mod tests {
         Description::parse(&text.replace("rdf:", "http://www.w3.org/1999/02/22-rdf-syntax-ns#"), "w")
     }
 
+    fn values<'a>(description: &'a Description, predicate: &str) -> Vec<&'a str> {
+        description.statements.iter().filter(|one| one.predicate == predicate).filter_map(Statement::own_text).collect()
+    }
+
     #[test]
     fn lists_give_their_members_in_order_and_an_empty_one_gives_none() {
         let description = parse(
             "<x:/w> <x:in> _:a .\n_:b <rdf:first> <x:2> .\n_:a <rdf:first> <x:1> .\n_:a <rdf:rest> _:b .\n\
              _:b <rdf:rest> <rdf:nil> .\n<x:/w> <x:in> _:empty .\n_:empty <rdf:type> <rdf:List> .",
         );
-        assert_eq!(description.values("x:in").collect::<Vec<_>>(), ["x:1", "x:2"]);
+        assert_eq!(values(&description, "x:in"), ["x:1", "x:2"]);
         assert_eq!(description.statements.len(), 2);
     }
 
     #[test]
     fn another_subjects_values_are_not_the_works() {
         let description = parse("<x:/other> <x:title> \"No\" .\r\n<x:/ns:w> <x:title> \"Café\"@fr .");
-        assert_eq!(description.values("x:title").collect::<Vec<_>>(), ["Café"]);
+        assert_eq!(values(&description, "x:title"), ["Café"]);
     }
 
     #[test]
     fn a_bad_line_is_named_by_its_number() {
         let description = parse("<x:/w> <x:a> \"ok\" .\n\n<x:/w> <x:b> \"DCIM\\102GOPRO\" .\n<x:/w> <x:c> \"ok\" .");
         assert_eq!(description.statements.len(), 2);
-        assert!(matches!(&description.bad_lines[..], [only] if only.contains("line 3") && only.contains("backslash")));
+        assert!(
+            matches!(&description.bad_lines[..], [only] if only.detail.contains("line 3") && only.detail.contains("backslash"))
+        );
     }
 }

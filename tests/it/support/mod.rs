@@ -3,6 +3,7 @@
 pub mod console;
 mod pooler;
 mod process;
+pub mod s3;
 pub mod server;
 
 use std::{

@@ -43,7 +43,7 @@ pub fn zipped(prefix: &str, files: &Files) -> Vec<u8> {
 
 /// An exported work. It starts out as a reviewed, public image with a title.
 pub struct Export {
-    pid: String,
+    pub pid: String,
     streams: BTreeMap<String, String>,
 }
 
@@ -53,6 +53,15 @@ impl Export {
         let export =
             export.with("content.txt", &format!("the scan of {pid}")).with("workflowMetadata.yml", "reviewed: true");
         export.model("Image").read_by("public", "").says("<dc:title> \"A title\"")
+    }
+
+    /// With its pid for a title.
+    pub fn titled(pid: &str) -> Self {
+        Self::new(pid).without("descMetadata.nt").says(&format!("<dc:title> \"{pid}\""))
+    }
+
+    pub fn has(self, children: &[impl AsRef<str>]) -> Self {
+        children.iter().fold(self, |export, child| export.says(&format!("<ons:contents> \"{}\"", child.as_ref())))
     }
 
     pub fn with(mut self, stream: &str, text: &str) -> Self {
@@ -85,7 +94,7 @@ impl Export {
         let rest =
             rest.replace("<dc:", "<http://purl.org/dc/terms/").replace("<ons:", "<http://opaquenamespace.org/ns/");
         *self.streams.entry("descMetadata.nt".into()).or_default() +=
-            &format!("<http://example.org/ns:{}> {rest} .\n", self.pid);
+            &format!("<http://example.org/ns:{}> {rest} .\n", self.pid.replace(' ', "%20"));
         self
     }
 
@@ -114,4 +123,8 @@ pub fn names_in(desk: &Desk, folder: &str) -> Vec<String> {
     let mut names: Vec<String> = entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
     names.sort();
     names
+}
+
+pub fn embargo(date: &str) -> String {
+    format!("<embargo><human/><machine><date>{date}</date></machine></embargo>")
 }

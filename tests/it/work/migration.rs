@@ -17,6 +17,7 @@ fn a_bag_becomes_a_work_by_the_shipped_rules() {
             "--- !ruby/hash:Hash\n:size: 3\ndsCreateDate: 2014-11-04 15:29:57.988000000 Z\n",
         )
         .zip(&desk);
+    ["page1", "page2"].iter().for_each(|pid| Export::new(pid).write(&desk));
     desk.ok("run work bags");
     let expected = json!({
         "pid": "w", "model": "Image", "admin_set_id": "admin_set/default", "collection_ids": ["maps"],
@@ -78,6 +79,7 @@ fn a_damaged_file_is_never_published_even_when_validation_is_skipped() {
 fn a_work_needs_content_unless_it_has_members() {
     let desk = Desk::new();
     Export::new("parent").without("content.txt").says("<ons:contents> <http://example.org/ns:child>").write(&desk);
+    Export::new("child").write(&desk);
     Export::new("hollow").without("content.txt").write(&desk);
     assert_has(&desk.run("run work bags").exits(1), "content_file_can_be_nil");
     assert_eq!([desk.at("parent"), desk.at("hollow")], ["done|finished", "upload|failed"]);

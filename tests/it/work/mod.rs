@@ -1,7 +1,17 @@
 mod bags;
+mod bulkrax;
+mod collection;
+mod compounds;
+mod hyrax;
 mod inputs;
 mod migration;
+mod preflight;
 mod privacy;
+mod proof;
 mod real_data;
+mod remote;
 mod rules;
+mod sites;
+mod stand_in;
+mod updates;
 mod validation;

@@ -5,10 +5,6 @@ use std::os::unix::fs::PermissionsExt;
 use super::bags::*;
 use crate::support::{Desk, assert_has};
 
-fn embargo(date: &str) -> String {
-    format!("<embargo><human/><machine><date>{date}</date></machine></embargo>")
-}
-
 fn is_readable_by_others(desk: &Desk, pid: &str) -> [bool; 3] {
     let is_open = |name: &str| {
         desk.path(format!("repository/{pid}/{name}")).metadata().unwrap().permissions().mode() & 0o077 != 0

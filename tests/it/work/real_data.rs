@@ -40,6 +40,9 @@ fn oregons_bags_migrate_by_oregons_rules() {
     let parent = Export::new("df72jn67c").with("descMetadata.nt", &read("df72jn67c/data/df72jn67c_descMetadata.nt"));
     parent.with("workflowMetadata_profile.yml", &profile).write(&desk);
 
+    let preflight = Running::start(desk.command("works preflight").arg(oregon.join("3t945r08v"))).finish().exits(1);
+    assert_eq!(preflight.matches("defect in 1 work").count(), 3, "{preflight}");
+
     let bags = [oregon.join("batch1"), oregon.join("3t945r08v")];
     let printed = Running::start(desk.command("run work bags").args(bags)).finish().exits(1);
     for defect in ["3 defects", "elements/1.1/source> is not in the crosswalk", "relators/own>", "`identifier`"] {
@@ -58,7 +61,7 @@ fn oregons_bags_migrate_by_oregons_rules() {
   - { predicate: 'http://id.loc.gov/vocabulary/relators/own', ignore: true }";
     edit("rules/crosswalk_overrides.yml", "overrides:", fix);
     desk.sql("UPDATE stepwell.items SET status = 'ready' WHERE status = 'failed'");
-    desk.ok("run work");
+    assert_has(&desk.run("run work").exits(3), "work df72jn000 has not been submitted yet");
     assert_eq!(
         filed("3t945r08v"),
         json!(["Image", "osu-scarc-admin", ["osu-baseball", "osu-scarc", "osu-athletics"], "open", []])

@@ -2,9 +2,11 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, bail};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
+use sha2::{Digest, Sha256};
+use stepwell::suggestion;
 
 use super::{super::export::yaml, Crosswalk, Rules, Table};
 
@@ -27,7 +29,7 @@ pub(crate) struct Mapping {
     pub ignore: bool,
 }
 
-#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[derive(Clone, PartialEq, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Function {
     AttributesData,
@@ -35,7 +37,11 @@ pub(crate) enum Function {
     ReturnNil,
     LogInfo,
     FullSizeHack,
+    #[serde(untagged)]
+    Own(String),
 }
+
+const FUNCTIONS: [&str; 5] = ["attributes_data", "datetime_data", "return_nil", "log_info", "full_size_hack"];
 
 impl Mapping {
     /// The attribute that it fills. The two sets decide membership instead.
@@ -113,7 +119,7 @@ fn or_default<'de, D: serde::Deserializer<'de>, T: Deserialize<'de> + Default>(v
 }
 
 /// `GenericWork` has its crosswalk in `crosswalk_generic_work.yml` or `crosswalk_genericwork.yml`.
-pub(super) fn model_key(name: &str) -> String {
+pub(crate) fn model_key(name: &str) -> String {
     name.to_lowercase().replace(['_', '-'], "")
 }
 
@@ -130,13 +136,25 @@ fn parsed<T: DeserializeOwned>((path, text): (String, String)) -> Result<T> {
 
 impl Crosswalk {
     /// Where a predicate is listed twice, the first stays.
-    fn add(&mut self, file: (String, String)) -> Result<()> {
+    fn add(&mut self, (path, text): (String, String), functions: &[String]) -> Result<()> {
         let add = |table: &mut Table, mappings: Option<Vec<Mapping>>| {
             for mapping in mappings.into_iter().flatten() {
                 table.entry(mapping.predicate.trim_matches([' ', '<', '>']).into()).or_insert(mapping);
             }
         };
-        if let Some(file) = parsed::<Option<CrosswalkFile>>(file)? {
+        if let Some(file) = parsed::<Option<CrosswalkFile>>((path.clone(), text.clone()))? {
+            for mapping in file.overrides.iter().chain(&file.crosswalk).flatten() {
+                if let Some(Function::Own(name)) = &mapping.function
+                    && !functions.contains(name)
+                {
+                    let line =
+                        1 + text.lines().position(|line| line.contains("function") && line.contains(name)).unwrap_or(0);
+                    let help = suggestion(name, FUNCTIONS.into_iter().chain(functions.iter().map(String::as_str)));
+                    bail!(
+                        "{path}: line {line}: there is no function `{name}`, built in or under [work.functions]; {help}"
+                    );
+                }
+            }
             add(&mut self.overrides, file.overrides);
             add(&mut self.mappings, file.crosswalk);
         }
@@ -145,24 +163,29 @@ impl Crosswalk {
 }
 
 impl Rules {
-    pub(super) fn parse(mut texts: Texts) -> Result<Self> {
+    pub(super) fn parse(mut texts: Texts, functions: &[String], own_models: &[String]) -> Result<Self> {
+        let all = SHIPPED
+            .iter()
+            .map(|(name, text)| (*name, *text))
+            .chain(texts.iter().map(|(name, (_, text))| (&**name, &**text)));
+        let digest = Sha256::digest(serde_json::to_vec(&all.collect::<BTreeMap<_, _>>())?).into();
         let [crosswalk, overrides, admin_sets, models, required] = SHIPPED
             .map(|(name, text)| texts.remove(name).unwrap_or_else(|| (format!("the shipped {name}.yml"), text.into())));
         let mut general = Crosswalk::default();
-        general.add(overrides)?;
-        general.add(crosswalk)?;
+        general.add(overrides, functions)?;
+        general.add(crosswalk, functions)?;
         let models: BTreeMap<String, String> = parsed(models)?;
         let mut by_model: HashMap<String, Crosswalk> = HashMap::new();
         for (name, file) in texts {
             let key = model_key(name.trim_start_matches("crosswalk_"));
-            if models.values().any(|model| model_key(model) == key) {
-                by_model.entry(key).or_default().add(file)?;
+            if models.values().chain(own_models).any(|model| model_key(model) == key) {
+                by_model.entry(key).or_default().add(file, functions)?;
             } else {
                 tracing::warn!("{} is not used: it is named after no work type in model_crosswalk.yml", file.0);
             }
         }
         let required =
             parsed::<RequiredFile>(required)?.required.into_iter().flatten().map(|entry| entry.property).collect();
-        Ok(Self { general, by_model, admin_sets: parsed(admin_sets)?, models, required })
+        Ok(Self { general, by_model, admin_sets: parsed(admin_sets)?, models, required, digest })
     }
 }

@@ -5,7 +5,7 @@ mod folder;
 
 use std::collections::{BTreeMap, HashMap};
 
-pub(super) use files::{Function, Mapping};
+pub(super) use files::{Function, Mapping, model_key};
 pub(super) use folder::RulesFolder;
 
 use files::AdminSets;
@@ -26,12 +26,14 @@ pub(super) struct Rules {
     admin_sets: AdminSets,
     pub models: BTreeMap<String, String>,
     pub required: Vec<String>,
+    /// Of the files' text.
+    pub digest: [u8; 32],
 }
 
 impl Rules {
     /// Overrides win. Among equals, the work type's own file wins.
     pub fn mapping(&self, model: &str, predicate: &str) -> Option<&Mapping> {
-        let layers = || self.by_model.get(&files::model_key(model)).into_iter().chain([&self.general]);
+        let layers = || self.by_model.get(&model_key(model)).into_iter().chain([&self.general]);
         let mut tables = layers().map(|layer| &layer.overrides).chain(layers().map(|layer| &layer.mappings));
         tables.find_map(|table| table.get(predicate))
     }

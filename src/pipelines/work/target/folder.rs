@@ -11,7 +11,7 @@ use std::{
     sync::Arc,
 };
 
-use futures_util::future::BoxFuture;
+use async_trait::async_trait;
 use rustix::{
     fs::{CWD, RenameFlags, renameat_with},
     io::Errno,
@@ -22,7 +22,7 @@ use stepwell::{
     kit::{Cancelled, digest},
 };
 
-use super::{Deposit, Record, Target};
+use super::{Deposit, Entry, Persisted, Record, Target};
 
 const RECORD: &str = "work.json";
 
@@ -30,12 +30,20 @@ const RECORD: &str = "work.json";
 #[derive(Clone)]
 pub struct FolderRepository {
     root: Arc<Path>,
+    /// As the settings give it, so that moving the whole site changes nothing.
+    name: Arc<str>,
 }
 
 impl FolderRepository {
     /// The folder is created when the first work arrives.
-    pub fn new(root: &Path) -> Self {
-        Self { root: root.into() }
+    pub fn new(base_dir: &Path, folder: &Path) -> Self {
+        let shown: PathBuf = folder
+            .strip_prefix(base_dir)
+            .unwrap_or(folder)
+            .components()
+            .filter(|part| *part != std::path::Component::CurDir)
+            .collect();
+        Self { root: base_dir.join(folder).into(), name: format!("the folder {}", shown.display()).into() }
     }
 
     fn staging(&self, pid: &str) -> PathBuf {
@@ -71,14 +79,22 @@ impl FolderRepository {
         }
         let work = staged.with_extension(format!("{:x}", fastrand::u64(..)));
         fs_err::rename(&staged, &work)?;
-        let mut json = fs_err::File::create(work.join(RECORD))?;
-        json.write_all((serde_json::to_string_pretty(record)? + "\n").as_bytes())?;
+        write_record(&mut fs_err::File::create(work.join(RECORD))?.into_parts().0, record)?;
         for (path, mode) in modes(&work, record) {
             fs_err::set_permissions(path, Permissions::from_mode(mode))?;
         }
-        json.sync_all()?;
         sync(&work)?;
         Ok(work)
+    }
+
+    /// The draft is in the work's own folder, so a later version of the work leaves it nothing to replace.
+    fn rewrite(&self, record: &Record) -> StepResult<()> {
+        let place = self.root.join(&record.pid);
+        let mut draft = tempfile::NamedTempFile::new_in(&place)?;
+        draft.as_file().set_permissions(fs_err::metadata(place.join(RECORD))?.permissions())?;
+        write_record(draft.as_file_mut(), record)?;
+        draft.persist(place.join(RECORD))?;
+        Ok(sync(&place)?)
     }
 
     fn publish(&self, work: &Path, pid: &str) -> io::Result<()> {
@@ -162,51 +178,68 @@ impl FolderRepository {
     }
 }
 
+#[async_trait]
 impl Target for FolderRepository {
-    fn upload<'a>(&'a self, context: &'a Context, deposit: &'a Arc<Deposit>) -> BoxFuture<'a, StepResult<()>> {
+    fn name(&self) -> String {
+        self.name.to_string()
+    }
+
+    async fn upload(&self, context: &Context, deposit: &Arc<Deposit>, _: &mut Entry) -> StepResult<()> {
         let (repository, deposit) = (self.clone(), deposit.clone());
-        Box::pin(async move {
-            context.ensure_held().await?;
-            context.blocking(move |cancel| repository.stage(&deposit, cancel).map(drop)).await
-        })
+        context.ensure_held().await?;
+        context.blocking(move |cancel| repository.stage(&deposit, cancel).map(drop)).await
     }
 
-    fn persist<'a>(&'a self, context: &'a Context, deposit: &'a Arc<Deposit>) -> BoxFuture<'a, StepResult<()>> {
-        Box::pin(async move {
-            let (repository, parts) = (self.clone(), deposit.clone());
-            let work = context.blocking(move |cancel| repository.assemble(&parts, cancel)).await?;
-            context.ensure_held().await?;
-            let (repository, pid) = (self.clone(), deposit.record.pid.clone());
-            context
-                .blocking(move |cancel| Ok(Cancelled::check(cancel).and_then(|()| repository.publish(&work, &pid))?))
-                .await
-        })
+    async fn persist(&self, context: &Context, deposit: &Arc<Deposit>, entry: &mut Entry) -> StepResult<Persisted> {
+        let (repository, parts) = (self.clone(), deposit.clone());
+        let work = context.blocking(move |cancel| repository.assemble(&parts, cancel)).await?;
+        context.ensure_held().await?;
+        let (repository, pid) = (self.clone(), entry.pid.clone());
+        context
+            .blocking(move |cancel| Ok(Cancelled::check(cancel).and_then(|()| repository.publish(&work, &pid))?))
+            .await?;
+        entry.repository_id = Some(entry.pid.clone());
+        Ok(Persisted::Done)
     }
 
-    fn differences<'a>(
-        &'a self,
-        context: &'a Context,
-        deposit: &'a Arc<Deposit>,
-    ) -> BoxFuture<'a, StepResult<Vec<String>>> {
-        let (repository, deposit) = (self.clone(), deposit.clone());
-        Box::pin(context.blocking(move |cancel| repository.compare(&deposit.record, cancel)))
+    async fn link(&self, context: &Context, entry: &mut Entry, members: &[(String, String)]) -> StepResult<()> {
+        let (repository, record) = (self.clone(), entry.record.as_ref().map(|record| linked(record, members)));
+        context.ensure_held().await?;
+        context.blocking(move |_| record.map_or(Ok(()), |record| repository.rewrite(&record))).await
     }
 
-    fn is_public<'a>(&'a self, context: &'a Context, pid: &'a str) -> BoxFuture<'a, StepResult<bool>> {
-        let (repository, pid) = (self.clone(), pid.to_owned());
-        Box::pin(
-            context
-                .blocking(move |_| Ok(repository.read_record(&pid)?.is_some_and(|work| work["visibility"] == "open"))),
-        )
+    async fn differences(
+        &self,
+        context: &Context,
+        record: &Record,
+        _: &mut Entry,
+        members: &[(String, String)],
+    ) -> StepResult<Vec<String>> {
+        let (repository, record) = (self.clone(), linked(record, members));
+        context.blocking(move |cancel| repository.compare(&record, cancel)).await
     }
 
-    fn withdraw<'a>(&'a self, context: &'a Context, pid: &'a str) -> BoxFuture<'a, StepResult<()>> {
-        let (repository, pid) = (self.clone(), pid.to_owned());
-        Box::pin(async move {
-            context.ensure_held().await?;
-            context.blocking(move |_| repository.hide(&pid)).await
-        })
+    async fn is_public(&self, context: &Context, entry: &Entry) -> StepResult<bool> {
+        let (repository, pid) = (self.clone(), entry.pid.clone());
+        context
+            .blocking(move |_| Ok(repository.read_record(&pid)?.is_some_and(|work| work["visibility"] == "open")))
+            .await
     }
+
+    async fn withdraw(&self, context: &Context, entry: &mut Entry) -> StepResult<()> {
+        let (repository, pid) = (self.clone(), entry.pid.clone());
+        context.ensure_held().await?;
+        context.blocking(move |_| repository.hide(&pid)).await
+    }
+}
+
+fn linked(record: &Record, members: &[(String, String)]) -> Record {
+    Record { members: members.iter().map(|(pid, _)| pid.clone()).collect(), ..record.clone() }
+}
+
+fn write_record(file: &mut std::fs::File, record: &Record) -> StepResult<()> {
+    file.write_all((serde_json::to_string_pretty(record)? + "\n").as_bytes())?;
+    Ok(file.sync_all()?)
 }
 
 /// Every path of a work, with the permissions that it should have.

@@ -21,7 +21,7 @@ const BAGS_AT_ONCE: usize = 32;
 /// Work with BagIt bags
 #[derive(clap::Parser)]
 #[command(name = "bag")]
-pub(super) enum Arguments {
+pub(crate) enum Arguments {
     /// Check bags completely. Exits 0 if all are valid, and 1 if not
     Validate {
         /// Bag folders, zipped bags, or folders of them
@@ -69,7 +69,7 @@ impl Report {
     }
 }
 
-pub(super) async fn run(Arguments::Validate { paths }: Arguments, launch: Launch) -> Result<ExitCode> {
+pub(crate) async fn run(Arguments::Validate { paths }: Arguments, launch: Launch) -> Result<ExitCode> {
     let json = launch.wants_json();
     let all_valid = tokio::task::spawn_blocking(move || validate(&paths, json)).await??;
     Ok(if all_valid { ExitCode::SUCCESS } else { ExitCode::FAILURE })

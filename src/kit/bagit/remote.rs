@@ -1,0 +1,134 @@
+//! Bags in S3 or on the web: finding them without downloading any, and fetching one.
+
+use std::{
+    collections::{BTreeMap, HashSet},
+    path::Path,
+};
+
+use futures_util::{StreamExt, TryStreamExt, future::ready};
+use sha2::{Digest, Sha256};
+
+use crate::{
+    StepError, StepResult,
+    kit::storage::{Object, Place, Storage},
+};
+
+const DOWNLOADS_AT_ONCE: usize = 4;
+
+/// A bag that has not been downloaded.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct RemoteBag {
+    /// The zip file, or the prefix of the bag's files.
+    pub place: Place,
+    /// Changes when the zip file or a manifest does. `None` where the server gives no way to tell.
+    pub version: Option<String>,
+    /// For a prefix: those of its files that the search was asked to keep.
+    pub files: Vec<Object>,
+}
+
+fn is_manifest(name: &str) -> bool {
+    name.starts_with("manifest-") && name.ends_with(".txt") && !name.contains('/')
+}
+
+fn hashed<'a>(files: impl IntoIterator<Item = &'a Object>) -> Option<String> {
+    let mut hasher = Sha256::new();
+    for file in files {
+        hasher.update(format!("{}\0{}\0", file.name, file.version.as_ref()?));
+    }
+    Some(hex::encode(&hasher.finalize()[..16]))
+}
+
+impl RemoteBag {
+    /// `place` itself if it is a file or a bag, or else the zip files and bags at any depth below it.
+    pub async fn find(storage: &Storage, place: &Place, keeps: impl Fn(&str) -> bool) -> StepResult<Vec<Self>> {
+        if let Some(zip) = storage.find(place).await? {
+            return Ok(vec![Self { place: place.clone(), version: hashed([&zip]), files: Vec::new() }]);
+        }
+        let is_zip = |name: &str| name.to_lowercase().ends_with(".zip");
+        let root_of = |name: &str| {
+            let (root, last) = name.split_at(name.rfind('/').map_or(0, |slash| slash + 1));
+            (last == "bagit.txt" || is_manifest(last)).then(|| root.to_owned())
+        };
+        let is_hidden = |name: &str| name.split('/').any(|part| part.starts_with('.') || part == "__MACOSX");
+        let matters = |file: &Object| {
+            !is_hidden(&file.name) && (is_zip(&file.name) || root_of(&file.name).is_some() || keeps(&file.name))
+        };
+        let listed: Vec<Object> =
+            storage.list(place).await?.try_filter(|file| ready(matters(file))).try_collect().await?;
+
+        let roots: HashSet<String> = listed.iter().filter_map(|file| root_of(&file.name)).collect();
+        let (mut bags, mut folders) = (Vec::new(), BTreeMap::<String, Vec<Object>>::new());
+        for mut file in listed {
+            // The outermost, since a bag's payload may hold bags and zip files.
+            let mut ends = std::iter::once(0).chain(file.name.match_indices('/').map(|(slash, _)| slash + 1));
+            match ends.find(|end| roots.contains(&file.name[..*end])) {
+                Some(end) => folders.entry(file.name.drain(..end).collect()).or_default().push(file),
+                None if is_zip(&file.name) => {
+                    let place = place.join(&std::mem::take(&mut file.name))?;
+                    bags.push(Self { place, version: hashed([&file]), files: Vec::new() });
+                }
+                None => {}
+            }
+        }
+        for (root, files) in folders {
+            bags.push(Self {
+                place: place.join(&root)?,
+                version: hashed(files.iter().filter(|file| is_manifest(&file.name))),
+                files,
+            });
+        }
+        Ok(bags)
+    }
+}
+
+/// What a zip file or a remote bag consists of now.
+pub struct Parcel {
+    place: Place,
+    /// One with no name is a zip file.
+    files: Vec<Object>,
+}
+
+impl Parcel {
+    /// `None` if nothing is there.
+    pub async fn at(storage: &Storage, place: &Place) -> StepResult<Option<Self>> {
+        let mut files: Vec<Object> = match storage.find(place).await? {
+            Some(zip) => vec![zip],
+            None => storage.list(place).await?.try_filter(|file| ready(!file.name.is_empty())).try_collect().await?,
+        };
+        // Some tools mark each folder with an empty object.
+        let folders =
+            files.iter().flat_map(|file| file.name.match_indices('/').map(|(slash, _)| file.name[..slash].to_owned()));
+        let folders: HashSet<String> = folders.collect();
+        files.retain(|file| !folders.contains(&file.name));
+        Ok((!files.is_empty()).then(|| Self { place: place.clone(), files }))
+    }
+
+    /// Changes when any of its files does, where the server tells that.
+    pub fn version(&self) -> Option<String> {
+        hashed(&self.files)
+    }
+
+    /// Brings it into the empty `folder`, and returns the path of the zip file or the bag there.
+    pub async fn fetch(&self, storage: &Storage, folder: &Path) -> StepResult<std::path::PathBuf> {
+        let (needed, inside) =
+            (self.files.iter().filter_map(|file| file.size).fold(0, u64::saturating_add), folder.to_owned());
+        let disk = tokio::task::spawn_blocking(move || rustix::fs::statvfs(&inside)).await??;
+        let free = disk.f_bavail.saturating_mul(disk.f_frsize);
+        if needed > free {
+            return Err(StepError::temporary(format!(
+                "{} has {needed} bytes, and {} has {free} free",
+                self.place,
+                folder.display()
+            )));
+        }
+        let copy = folder.join("fetched");
+        let download = async |name: String| {
+            let from = self.place.join(&name).map_err(StepError::permanent)?;
+            storage.download(&from, &if name.is_empty() { copy.clone() } else { copy.join(name) }).await
+        };
+        let downloads: Vec<_> = self.files.iter().map(|file| download(file.name.clone())).collect();
+        futures_util::stream::iter(downloads).buffer_unordered(DOWNLOADS_AT_ONCE).try_collect::<()>().await?;
+        Ok(copy)
+    }
+}

@@ -1,0 +1,147 @@
+//! Finds the bags that a person names, and their pids, without reading more than it must.
+
+use std::{
+    collections::BTreeMap,
+    ffi::OsString,
+    path::{Path, PathBuf},
+};
+
+use anyhow::Result;
+use rayon::prelude::*;
+use stepwell::{
+    StepResult,
+    cli::counted,
+    kit::{
+        bagit::{self, RemoteBag, Tree},
+        storage::Place,
+    },
+};
+use tokio::task::spawn_blocking;
+
+use super::{Migration, export};
+
+#[derive(Clone)]
+pub(super) struct Sighting {
+    pub pid: String,
+    pub path: String,
+    /// `None` for a bag too broken to have one. It is taken all the same, and fails in plain sight.
+    pub fingerprint: Option<String>,
+}
+
+#[derive(Default)]
+pub(super) struct Batch {
+    /// One for each pid, in order of pid.
+    pub bags: Vec<Sighting>,
+    pub problems: Vec<String>,
+    pub notes: Vec<String>,
+}
+
+impl Batch {
+    pub async fn of(migration: &Migration, inputs: Vec<OsString>) -> Result<Self> {
+        let mut batch = Self::default();
+        for input in inputs {
+            match Place::parse(&input, Path::new("")) {
+                Err(mistake) => batch.problems.push(mistake.to_string()),
+                Ok(Place::Local(path)) => {
+                    let repository = migration.base_dir.join(&migration.settings.repository);
+                    batch = spawn_blocking(move || batch.with_local(&path, &repository)).await?;
+                }
+                Ok(place) => match remote(migration, &place).await {
+                    Ok(bags) if bags.is_empty() => batch.problems.push(match place {
+                        Place::Web(_) => format!("there is nothing at {place}; give the URL of a zipped bag"),
+                        _ => holds_none(&place),
+                    }),
+                    Ok(bags) => batch.bags.extend(bags),
+                    Err(error) => batch.problems.push(error.to_string()),
+                },
+            }
+        }
+        Ok(batch.by_pid())
+    }
+
+    fn with_local(mut self, path: &Path, repository: &Path) -> Self {
+        let found = bagit::find(path, Some(repository));
+        if found.bags.is_empty() && found.errors.is_empty() {
+            self.problems.push(holds_none(&path.display()));
+        } else if let Some(first) = found.others.first() {
+            self.notes.push(format!(
+                "skipped {} that no bag holds, such as {}",
+                counted(found.others.len(), "file"),
+                first.display()
+            ));
+        }
+        self.problems.extend(found.errors);
+        let mut paths = Vec::new();
+        for bag in found.bags {
+            let is_named_zip = bag.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("zip"));
+            match fs_err::canonicalize(&bag) {
+                Ok(path) if path.is_file() && !is_named_zip && Tree::open(&path).is_err() => {
+                    self.problems
+                        .push(format!("{} is neither a folder nor a zip file; unpack it first", bag.display()));
+                }
+                Ok(path) if path.to_str().is_some() => paths.push(path),
+                Ok(_) => self.problems.push(format!("{}: its path is not UTF-8; rename it", bag.display())),
+                Err(error) => self.problems.push(error.to_string()),
+            }
+        }
+        self.bags.par_extend(paths.into_par_iter().map(local));
+        self
+    }
+
+    /// Copies of one bag count once. Of two different bags with one pid, neither is taken.
+    fn by_pid(mut self) -> Self {
+        let mut grouped: BTreeMap<String, Vec<Sighting>> = BTreeMap::new();
+        for bag in std::mem::take(&mut self.bags) {
+            grouped.entry(bag.pid.clone()).or_default().push(bag);
+        }
+        for (pid, copies) in grouped {
+            let Some(first) = copies.first() else { continue };
+            match copies.iter().find(|copy| copy.fingerprint != first.fingerprint && copy.path != first.path) {
+                None => self.bags.push(first.clone()),
+                Some(other) => self.problems.push(format!(
+                    "two different bags have the pid {pid}: {} and {}. Neither was taken; remove one",
+                    first.path, other.path
+                )),
+            }
+        }
+        self
+    }
+}
+
+fn holds_none(place: &dyn std::fmt::Display) -> String {
+    format!("{place} holds no bag: no folder with a bagit.txt, and no zip file")
+}
+
+fn local(path: PathBuf) -> Sighting {
+    let name = if path.is_dir() { path.file_name() } else { path.file_stem() };
+    let name = name.unwrap_or_default().to_string_lossy();
+    let tree = Tree::open(&path).ok();
+    let pid =
+        tree.as_ref().and_then(|tree| export::pid_of(tree.files().map(|(name, _)| name), &name)).unwrap_or(name.into());
+    Sighting { pid, fingerprint: tree.and_then(|tree| tree.fingerprint().ok()), path: path.display().to_string() }
+}
+
+/// A zip file is not opened, so its name is its pid.
+async fn remote(migration: &Migration, place: &Place) -> StepResult<Vec<Sighting>> {
+    let keeps = |name: &str| name.to_lowercase().ends_with(&export::DESCRIPTION.to_lowercase());
+    let sighting = |bag: RemoteBag| {
+        let name = bag.place.name();
+        let stem = name
+            .rsplit_once('.')
+            .filter(|(_, ending)| ending.eq_ignore_ascii_case("zip"))
+            .map_or(&*name, |(stem, _)| stem);
+        let pid = export::pid_of(bag.files.iter().map(|file| file.name.as_str()), stem).unwrap_or(stem.into());
+        // A bag that may have changed must be taken for changed.
+        let version = bag.version.unwrap_or_else(|| format!("seen at {}", chrono::Utc::now()));
+        Sighting { pid, path: bag.place.to_string(), fingerprint: Some(version) }
+    };
+    Ok(RemoteBag::find(&migration.storage, place, keeps).await?.into_iter().map(sighting).collect())
+}
+
+/// The fingerprint of the bag at `path` now, if a sound one is there.
+pub(super) async fn fingerprint_at(migration: &Migration, path: &str) -> Result<Option<String>> {
+    Ok(match Place::parse(path, &migration.base_dir)? {
+        Place::Local(path) => spawn_blocking(|| local(path)).await?.fingerprint,
+        place => remote(migration, &place).await.ok().and_then(|mut bags| bags.pop()?.fingerprint),
+    })
+}

@@ -1,0 +1,226 @@
+//! `stepwell works export --bulkrax`: one CSV beside a folder `files/`, in a zip.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fs::File,
+    io::{BufReader, BufWriter, Seek, Write},
+    path::Path,
+    process::ExitCode,
+    sync::{Arc, Mutex, PoisonError},
+};
+
+use anyhow::{Context, Result, ensure};
+use futures_util::TryStreamExt;
+use serde_json::json;
+use stepwell::{
+    CancellationToken, StepError, StepResult, Store,
+    cli::{Launch, counted, plain, say, say_json},
+    kit::bagit::Error,
+    store::{ItemRow, Status},
+};
+use tokio::task::spawn_blocking;
+use zip::{CompressionMethod, ZipWriter, write::SimpleFileOptions};
+
+use super::{
+    super::{
+        Defect, access,
+        compound::Child,
+        crosswalk::{self, texts},
+        defect::refuse,
+        export::Export,
+        publish,
+        source::{self, Env},
+    },
+    Migration, Selection,
+};
+
+const FIRST_COLUMNS: [&str; 3] = ["source_identifier", "model", "visibility"];
+
+type Row = BTreeMap<String, Vec<String>>;
+
+struct Package {
+    zip: ZipWriter<BufWriter<File>>,
+    /// The header needs every column, so the rows wait here as JSON.
+    rows: BufWriter<File>,
+    widths: BTreeMap<String, usize>,
+    /// For each cause, how many works have it, and the first.
+    warnings: BTreeMap<String, (u64, String)>,
+    works: u64,
+}
+
+pub(super) async fn run(
+    migration: &Arc<Migration>,
+    path: &Path,
+    selection: Selection,
+    launch: &Launch,
+) -> Result<ExitCode> {
+    let store = launch.existing_store().await?;
+    let filter = selection.filter(&store).await?;
+    ensure!(!path.exists(), "{} exists already; remove it, or name another file", path.display());
+    let folder = std::path::absolute(path)?.parent().map(Path::to_owned).unwrap_or_default();
+    // Only its owner can read it, since it may hold restricted works.
+    let draft =
+        tempfile::NamedTempFile::new_in(&folder).with_context(|| format!("cannot write in {}", folder.display()))?;
+    let (zip, rows) =
+        (ZipWriter::new(BufWriter::new(draft.reopen()?)), BufWriter::new(tempfile::tempfile_in(&folder)?));
+    let package =
+        Arc::new(Mutex::new(Package { zip, rows, widths: BTreeMap::new(), warnings: BTreeMap::new(), works: 0 }));
+
+    let (mut items, mut left_out) = (std::pin::pin!(super::items(&store, &filter)), Vec::new());
+    while let Some(item) = items.try_next().await? {
+        if item.state != "rejected" && item.status != Status::Cancelled {
+            left_out.extend(
+                add(migration, &store, &item, &package).await.err().map(|error| format!("{}: {error}", item.key)),
+            );
+        }
+    }
+    let package = Arc::into_inner(package)
+        .context("the export is still being written")?
+        .into_inner()
+        .unwrap_or_else(PoisonError::into_inner);
+    let (works, warnings) = (package.works, package.warnings.clone());
+    let first = left_out.first().map(|cause| format!(", such as {cause}")).unwrap_or_default();
+    ensure!(
+        works > 0,
+        "there is no work to export{first}\nWorks are exported once `stepwell run work PATH…` has mapped them."
+    );
+    let path = path.to_owned();
+    let shown = path.display().to_string();
+    spawn_blocking(move || package.finish().and_then(|()| Ok(draft.persist_noclobber(path)?))).await??;
+
+    let warnings: Vec<String> = warnings
+        .iter()
+        .map(|(cause, (count, pid))| format!("{cause} ({}, such as {pid})", counted(count, "work")))
+        .collect();
+    if launch.wants_json() {
+        say_json(&json!({ "file": shown, "works": works, "warnings": warnings, "left_out": left_out }))?;
+    } else {
+        warnings.iter().try_for_each(|warning| say(format!("warning: {}", plain(warning))))?;
+        left_out.iter().try_for_each(|cause| say(format!("left out: {}", plain(cause))))?;
+        say(format!("Wrote {} to {shown}.", counted(works, "work")))?;
+    }
+    Ok(if left_out.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+async fn add(
+    migration: &Arc<Migration>,
+    store: &Store,
+    item: &ItemRow,
+    package: &Arc<Mutex<Package>>,
+) -> StepResult<()> {
+    let env: Env = serde_json::from_str(item.env.get())?;
+    if env.attributes.is_none() || env.members.is_none() || env.validated.is_none() {
+        return Err(StepError::permanent(format!("it is {} at {}, and has not been mapped", item.status, item.state)));
+    }
+    let children: Vec<String> =
+        Child::wanted(migration, store, &env).await?.into_iter().map(|child| child.pid).collect();
+    let (shared, path, package) = (migration.clone(), env.path.clone(), package.clone());
+    let write = move |export: &Export| {
+        source::refuse_changed(&env, export)?;
+        if access::is_destroyed(export)? {
+            return Err(StepError::permanent("it was deleted at the source"));
+        }
+        let (record, _) = publish::record(&shared, &env, export)?;
+        refuse(crosswalk::unfit(&record.attributes, &shared.ruling(&record.model)?))?;
+        let (record, defects, missing) = shared.hyrax_mapping.apply(record);
+        refuse(defects)?;
+        package.lock().unwrap_or_else(PoisonError::into_inner).add(export, &record, children, missing)
+    };
+    source::visit(migration, &path, &item.key, write).await
+}
+
+impl Package {
+    fn add(
+        &mut self,
+        export: &Export,
+        record: &super::super::Record,
+        children: Vec<String>,
+        missing: Vec<Defect>,
+    ) -> StepResult<()> {
+        let mut row: Row = record.attributes.iter().map(|(field, value)| (field.clone(), texts(value))).collect();
+        let mut warnings: BTreeSet<String> = missing.into_iter().map(|defect| defect.cause).collect();
+        for (field, value) in row.iter().flat_map(|(field, values)| values.iter().map(move |value| (field, value))) {
+            let hazards = [
+                (
+                    value.contains([':', ';', '|']),
+                    "has a value with : ; or |, which is cut apart if the site's Bulkrax mapping splits that field",
+                ),
+                (value.contains('\n'), "has a line break, which Bulkrax turns into a space"),
+                (
+                    value.starts_with(['=', '+', '-', '@']),
+                    "has a value that a spreadsheet would run as a formula, so do not open the CSV in one",
+                ),
+            ];
+            warnings.extend(
+                hazards.iter().filter(|(applies, _)| *applies).map(|(_, hazard)| format!("`{field}` {hazard}")),
+            );
+        }
+        let mut names = Vec::new();
+        for file in &record.files {
+            // Bulkrax looks for a name with its spaces replaced, and splits the column.
+            let name = file.name.replace(|c: char| c.is_whitespace() || ":;|".contains(c), "_");
+            let options = SimpleFileOptions::default()
+                .compression_method(CompressionMethod::Stored)
+                .large_file(file.size >= u32::MAX.into());
+            self.zip.start_file(format!("files/{name}"), options)?;
+            if let Err(error) = export.copy(file, &mut self.zip, &CancellationToken::new()) {
+                return self.zip.abort_file().map_err(Into::into).and(Err(Error::for_step(error)));
+            }
+            names.push(name);
+        }
+        // Bulkrax takes a work with no visibility for public.
+        row.extend(
+            json!(record.visibility)
+                .as_object()
+                .into_iter()
+                .flatten()
+                .map(|(field, value)| (field.clone(), texts(value))),
+        );
+        let own = [
+            ("source_identifier", vec![record.pid.clone()]),
+            ("model", vec![record.model.clone()]),
+            ("parents", record.collection_ids.clone()),
+            ("children", children),
+            ("file", names),
+        ];
+        row.extend(own.map(|(column, values)| (column.into(), values)));
+        for (column, values) in &row {
+            let width = self.widths.entry(column.clone()).or_default();
+            *width = values.len().max(*width);
+        }
+        for cause in warnings {
+            self.warnings.entry(cause).or_insert((0, record.pid.clone())).0 += 1;
+        }
+        self.works += 1;
+        Ok(serde_json::to_writer(&mut self.rows, &row)?)
+    }
+
+    /// The values are written as they are: a mark against formulas would end up in the repository.
+    fn finish(mut self) -> Result<()> {
+        let mut columns: Vec<(&String, &usize)> = self.widths.iter().collect();
+        columns.sort_by_key(|(column, _)| {
+            FIRST_COLUMNS.iter().position(|first| first == column).unwrap_or(FIRST_COLUMNS.len())
+        });
+        let cells =
+            || columns.iter().flat_map(|(column, width)| (0..**width).map(move |place| (*column, place, **width)));
+        let mut rows = self.rows.into_inner()?;
+        rows.rewind()?;
+        self.zip
+            .start_file("metadata.csv", SimpleFileOptions::default().large_file(rows.metadata()?.len() > 1 << 30))?;
+        let mut csv = csv::Writer::from_writer(&mut self.zip);
+        csv.write_record(cells().map(
+            |(column, place, width)| if width == 1 { column.clone() } else { format!("{column}_{}", place + 1) },
+        ))?;
+        for row in serde_json::Deserializer::from_reader(BufReader::new(rows)).into_iter::<Row>() {
+            let row = row?;
+            csv.write_record(cells().map(|(column, place, _)| {
+                row.get(column).and_then(|values| values.get(place)).map_or("", String::as_str)
+            }))?;
+        }
+        csv.flush()?;
+        drop(csv);
+        let mut file = self.zip.finish()?;
+        file.flush()?;
+        Ok(file.get_ref().sync_all()?)
+    }
+}

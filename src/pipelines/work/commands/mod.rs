@@ -1,0 +1,148 @@
+//! `stepwell works` and `stepwell bag`
+
+pub(super) mod bag;
+mod bulkrax;
+mod mend;
+mod preflight;
+mod remap;
+mod report;
+
+use std::{ffi::OsString, path::PathBuf, process::ExitCode};
+
+use anyhow::{Result, ensure};
+use futures_util::{Stream, TryStreamExt};
+use stepwell::{
+    Mistake, Store,
+    cli::Launch,
+    store::{Filter, ItemRow},
+};
+
+use super::{MACHINE, Migration, Work};
+
+/// How many bags a command reads at a time.
+const BAGS_AT_ONCE: usize = 8;
+
+/// Check, report on, update and export migrated works
+#[derive(clap::Parser)]
+#[command(name = "works")]
+pub(super) enum Arguments {
+    /// List every defect of a batch by cause, and change nothing. Exits 1 if there is any
+    Preflight {
+        /// Bags or folders of them, S3 prefixes, or URLs
+        #[arg(required = true, value_name = "PATH")]
+        paths: Vec<OsString>,
+        /// Print CSV, with a row for each finding in each work
+        #[arg(long)]
+        csv: bool,
+        /// Do not hash the originals
+        #[arg(long)]
+        quick: bool,
+    },
+    /// Show how each work stands, with its id in the repository
+    Report {
+        /// Only works submitted under this label
+        #[arg(long, value_name = "LABEL")]
+        batch: Option<String>,
+        /// Print CSV
+        #[arg(long)]
+        csv: bool,
+    },
+    /// Show what the present rules would change, and update only those works
+    Remap {
+        #[command(flatten)]
+        selection: Selection,
+        /// Show the differences, and change nothing
+        #[arg(long)]
+        dry_run: bool,
+    },
+    /// Compare deposited works with the repository again, validated ones too
+    Recheck(Selection),
+    /// Write the works, with their files, as a zip that Bulkrax imports
+    Export {
+        /// The format, which is the only one so far
+        #[arg(long, required = true)]
+        bulkrax: bool,
+        /// The zip to write
+        #[arg(default_value = "bulkrax.zip")]
+        file: PathBuf,
+        /// Only works submitted under this label
+        #[arg(long, value_name = "LABEL")]
+        batch: Option<String>,
+    },
+    /// Say which work in the repository a pid is, so that it is updated and not created
+    Adopt {
+        /// The work's pid
+        pid: String,
+        /// Its id in the repository
+        id: String,
+    },
+    /// Let a parent go on without these members
+    LeaveOut {
+        /// The parent's pid
+        parent: String,
+        /// The members' pids. With none, it waits for all of them again
+        #[arg(value_name = "CHILD")]
+        children: Vec<String>,
+    },
+}
+
+#[derive(clap::Args)]
+pub(super) struct Selection {
+    /// Only these works
+    #[arg(value_name = "PID")]
+    pids: Vec<String>,
+    /// Only works submitted under this label
+    #[arg(long, value_name = "LABEL")]
+    batch: Option<String>,
+}
+
+impl Selection {
+    /// A mistyped pid or label is an error, not an empty result.
+    async fn filter(self, store: &Store) -> Result<Filter> {
+        for pid in &self.pids {
+            ensure!(store.item(MACHINE, pid).await?.is_some(), "there is no work {pid:?}; see: stepwell works report");
+        }
+        let filter = Filter { keys: self.pids, batch: self.batch, ..Filter::machine(MACHINE) };
+        if let Some(batch) = &filter.batch {
+            ensure!(
+                !store.items(&filter, i64::MIN, 1).await?.is_empty(),
+                "no work was submitted with --batch {batch:?}"
+            );
+        }
+        Ok(filter)
+    }
+}
+
+/// In the order of their submission.
+fn items<'a>(store: &'a Store, filter: &'a Filter) -> impl Stream<Item = Result<ItemRow>> + 'a {
+    let pages = futures_util::stream::try_unfold(i64::MIN, async |after| {
+        let page = store.items(filter, after, 200).await?;
+        anyhow::Ok(
+            page.last().map(|last| last.id).map(|last| (futures_util::stream::iter(page.into_iter().map(Ok)), last)),
+        )
+    });
+    pages.try_flatten()
+}
+
+pub(super) async fn run(work: Work, arguments: Arguments, launch: Launch) -> Result<ExitCode> {
+    let migration = Migration::new(&work, &launch.settings()?)?;
+    if matches!(arguments, Arguments::Preflight { .. } | Arguments::Remap { .. } | Arguments::Export { .. }) {
+        let checked = migration.clone();
+        tokio::task::spawn_blocking(move || checked.check())
+            .await?
+            .map_err(|error| Mistake::new(format!("{error:#}")))?;
+    }
+    match arguments {
+        Arguments::Preflight { paths, csv, quick } => preflight::run(&migration, paths, csv, quick, &launch).await,
+        Arguments::Report { batch, csv } => {
+            report::run(&migration, batch, csv, &launch).await.map(|()| ExitCode::SUCCESS)
+        }
+        Arguments::Remap { selection, dry_run } => remap::run(&migration, selection, dry_run, &launch).await,
+        Arguments::Recheck(selection) => mend::recheck(selection, &launch).await,
+        Arguments::Export { file, batch, .. } => {
+            bulkrax::run(&migration, &file, Selection { pids: Vec::new(), batch }, &launch).await
+        }
+        Arguments::Adopt { pid, id } => mend::adopt(&migration, &pid, &id, &launch).await,
+        Arguments::LeaveOut { parent, children } => mend::leave_out(&parent, children, &launch).await,
+    }
+}

@@ -1,0 +1,199 @@
+//! `stepwell works preflight`
+
+use std::{
+    collections::{BTreeMap, HashMap, HashSet},
+    ffi::OsString,
+    process::ExitCode,
+    sync::Arc,
+};
+
+use anyhow::Result;
+use futures_util::StreamExt;
+use serde::Serialize;
+use serde_json::json;
+use stepwell::{
+    CancellationToken,
+    cli::{Launch, counted, plain, say, say_csv, say_json},
+    kit::bagit::Error,
+};
+
+use super::{
+    super::{
+        Defect,
+        assess::Assessment,
+        bags::{Batch, Sighting},
+        compound,
+        source::{self, Env},
+    },
+    BAGS_AT_ONCE, Migration,
+};
+
+const EXAMPLES: usize = 3;
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+enum Gravity {
+    Defect,
+    Warning,
+}
+
+#[derive(Serialize)]
+struct Group {
+    kind: Gravity,
+    cause: String,
+    works: usize,
+    findings: Vec<Finding>,
+}
+
+#[derive(Serialize)]
+struct Finding {
+    pid: String,
+    detail: String,
+}
+
+#[derive(Default)]
+struct Findings(BTreeMap<(Gravity, String), Vec<Finding>>);
+
+impl Findings {
+    fn add(&mut self, kind: Gravity, pid: &str, defects: impl IntoIterator<Item = Defect>) {
+        let mut seen = HashSet::new();
+        for Defect { cause, detail } in defects.into_iter().filter(|defect| seen.insert(defect.clone())) {
+            self.0.entry((kind, cause)).or_default().push(Finding { pid: pid.into(), detail });
+        }
+    }
+
+    /// The gravest and commonest first.
+    fn grouped(self) -> Vec<Group> {
+        let group = |((kind, cause), findings): ((Gravity, String), Vec<Finding>)| Group {
+            kind,
+            cause,
+            works: findings.chunk_by(|a, b| a.pid == b.pid).count(),
+            findings,
+        };
+        let mut groups: Vec<Group> = self.0.into_iter().map(group).collect();
+        groups.sort_by_key(|group| (group.kind, std::cmp::Reverse(group.works)));
+        groups
+    }
+}
+
+fn unsound(error: impl ToString) -> Defect {
+    let text = error.to_string();
+    match text.strip_prefix("the bag is invalid: ") {
+        Some(detail) => Defect::new("the bag is invalid", detail),
+        None => Defect::new("the bag cannot be read", text),
+    }
+}
+
+async fn assess(migration: &Arc<Migration>, bag: &Sighting, is_quick: bool) -> Assessment {
+    let shared = migration.clone();
+    let read = move |export: &_| {
+        let mut found = Assessment::of(&shared, &Env::default(), export);
+        if !is_quick {
+            found
+                .defects
+                .extend(export.bag.verify(&CancellationToken::new()).map_err(Error::for_step).err().map(unsound));
+        }
+        Ok(Assessment { record: None, ..found })
+    };
+    let assessed = source::visit(migration, &bag.path, &bag.pid, read).await;
+    assessed.unwrap_or_else(|error| Assessment { defects: vec![unsound(error)], ..Assessment::default() })
+}
+
+pub(super) async fn run(
+    migration: &Arc<Migration>,
+    paths: Vec<OsString>,
+    csv: bool,
+    is_quick: bool,
+    launch: &Launch,
+) -> Result<ExitCode> {
+    let batch = Batch::of(migration, paths).await?;
+    let (mut findings, mut members, mut deleted) = (Findings::default(), HashMap::new(), HashSet::new());
+    let mut assessed = futures_util::stream::iter(&batch.bags)
+        .map(async |bag| (&bag.pid, assess(migration, bag, is_quick).await))
+        .buffered(BAGS_AT_ONCE);
+    while let Some((pid, found)) = assessed.next().await {
+        findings.add(Gravity::Defect, pid, found.defects);
+        findings.add(Gravity::Warning, pid, found.warnings);
+        if found.is_destroyed {
+            findings.add(
+                Gravity::Warning,
+                pid,
+                [Defect::new("it was deleted at the source, and would be rejected", "")],
+            );
+            deleted.insert(pid);
+        }
+        members.insert(pid.clone(), found.members);
+    }
+    for Sighting { pid, .. } in &batch.bags {
+        let children = || members[pid].iter();
+        let outside = children().filter(|child| !members.contains_key(*child));
+        findings.add(
+            Gravity::Warning,
+            pid,
+            outside.map(|child| Defect::new("a member is not in this batch, and the work would wait for it", child)),
+        );
+        let gone = children().filter(|child| deleted.contains(child));
+        findings.add(
+            Gravity::Warning,
+            pid,
+            gone.map(|child| Defect::new("a member was deleted at the source, and would be left out", child)),
+        );
+        findings.add(
+            Gravity::Defect,
+            pid,
+            compound::cycle(pid, &members).map(|way| Defect::new("it is its own member", format!("{way:.1000}"))),
+        );
+    }
+    findings.add(
+        Gravity::Defect,
+        "",
+        batch.problems.iter().map(|problem| Defect::new("an input cannot be taken", problem)),
+    );
+    findings.add(Gravity::Warning, "", batch.notes.iter().map(|note| Defect::new("an input holds other files", note)));
+
+    let groups = findings.grouped();
+    let defects = || groups.iter().filter(|group| group.kind == Gravity::Defect).flat_map(|group| &group.findings);
+    let defective = defects().map(|finding| &finding.pid).filter(|pid| !pid.is_empty()).collect::<HashSet<_>>().len();
+    if csv {
+        print_csv(&groups)?;
+    } else if launch.wants_json() {
+        say_json(&json!({ "bags": batch.bags.len(), "with_defects": defective, "causes": groups }))?;
+    } else {
+        groups.iter().try_for_each(print_group)?;
+        let more = if groups.is_empty() { "" } else { " For every finding, add --csv." };
+        say(format!(
+            "{}: {} without defects, {defective} with.{more}",
+            counted(batch.bags.len(), "bag"),
+            batch.bags.len() - defective
+        ))?;
+    }
+    Ok(if defects().next().is_none() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+fn word(kind: Gravity) -> &'static str {
+    if kind == Gravity::Defect { "defect" } else { "warning" }
+}
+
+fn print_csv(groups: &[Group]) -> Result<()> {
+    say_csv([["kind", "cause", "works", "pid", "detail"]])?;
+    groups.iter().try_for_each(|group| {
+        let works = group.works.to_string();
+        say_csv(
+            group
+                .findings
+                .iter()
+                .map(|finding| [word(group.kind), &group.cause, &works, &finding.pid, &finding.detail]),
+        )
+    })
+}
+
+fn print_group(group: &Group) -> Result<()> {
+    let is_of_works = group.findings.iter().any(|finding| !finding.pid.is_empty());
+    let count = if is_of_works { format!(" in {}", counted(group.works, "work")) } else { String::new() };
+    say(format!("{}{count}: {}", word(group.kind), plain(&group.cause)))?;
+    let shown = if is_of_works { EXAMPLES } else { usize::MAX };
+    for Finding { pid, detail } in group.findings.iter().take(shown) {
+        say(format!("    {}", plain([pid.as_str(), detail].join("  ").trim())))?;
+    }
+    say(if group.findings.len() > shown { "    …\n" } else { "" })
+}

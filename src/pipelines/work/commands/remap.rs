@@ -1,0 +1,174 @@
+//! `stepwell works remap`
+
+use std::{collections::BTreeSet, process::ExitCode, sync::Arc};
+
+use anyhow::{Result, anyhow};
+use futures_util::TryStreamExt;
+use serde::Serialize;
+use serde_json::{Map, Value, json};
+use stepwell::{
+    StepResult, Store,
+    cli::{Launch, counted, plain, say, say_json, shortened},
+    store::{ItemRow, Status},
+};
+
+use super::{
+    super::{
+        Entry, Record,
+        assess::Assessment,
+        defect::refuse,
+        source::{self, Env},
+    },
+    BAGS_AT_ONCE, MACHINE, Migration, Selection, mend,
+};
+
+const SHOWN_MAX: usize = 50;
+
+#[derive(Serialize)]
+struct Difference {
+    field: String,
+    was: Value,
+    now: Value,
+}
+
+enum Verdict {
+    /// The rules have not touched it yet, or it is not to be migrated.
+    Untouched,
+    Same,
+    Changed(Vec<Difference>),
+    /// It was mapped by other rules, and is still on its way.
+    UnderWay,
+    Elsewhere,
+}
+
+fn fields(record: &Record) -> Map<String, Value> {
+    let mut fields = json!(record).as_object().cloned().unwrap_or_default();
+    fields.remove("attributes");
+    record.attributes.clone().into_iter().chain(fields).collect()
+}
+
+fn differences(was: &Record, now: &Record) -> Vec<Difference> {
+    let (was, now) = (fields(was), fields(now));
+    let changed = was
+        .keys()
+        .chain(now.keys())
+        .collect::<BTreeSet<_>>()
+        .into_iter()
+        .filter(|field| was.get(*field) != now.get(*field));
+    changed
+        .map(|field| Difference { field: field.clone(), was: json!(was.get(field)), now: json!(now.get(field)) })
+        .collect()
+}
+
+async fn judge(
+    migration: &Arc<Migration>,
+    store: &Store,
+    item: &ItemRow,
+    rules: &str,
+    dry_run: bool,
+) -> StepResult<Verdict> {
+    let env: Option<Env> = serde_json::from_str(item.env.get()).ok();
+    let is_meant = item.status != Status::Cancelled && item.state != "rejected";
+    let Some(env) = env.filter(|env| is_meant && (env.rules.is_some() || env.attributes.is_some())) else {
+        return Ok(Verdict::Untouched);
+    };
+    let mut entry = Entry::load(store, &*migration.target, &item.key).await?;
+    let has_arrived = item.status == Status::Finished || ["children", "link", "verify"].contains(&item.state.as_str());
+    let Some(was) = entry.record.clone().filter(|_| has_arrived) else {
+        return Ok(match item.status {
+            Status::Finished if env.target.is_some_and(|target| target != migration.target.name()) => {
+                Verdict::Elsewhere
+            }
+            Status::Finished => Verdict::Untouched,
+            _ if env.rules.as_deref() == Some(rules) => Verdict::Untouched,
+            _ => Verdict::UnderWay,
+        });
+    };
+    if entry.rules.as_deref() == Some(rules) {
+        return Ok(Verdict::Same);
+    }
+    let (shared, path) = (migration.clone(), env.path.clone());
+    let read = move |export: &_| source::refuse_changed(&env, export).map(|()| Assessment::of(&shared, &env, export));
+    let found = source::visit(migration, &path, &item.key, read).await?;
+    refuse(found.defects)?;
+    let changes = found.record.map(|now| differences(&was, &now)).unwrap_or_default();
+    if changes.is_empty() && !dry_run {
+        entry.rules = Some(rules.into());
+        entry.save(store).await?;
+    }
+    Ok(if changes.is_empty() { Verdict::Same } else { Verdict::Changed(changes) })
+}
+
+pub(super) async fn run(
+    migration: &Arc<Migration>,
+    selection: Selection,
+    dry_run: bool,
+    launch: &Launch,
+) -> Result<ExitCode> {
+    let (store, shared) = (launch.existing_store().await?, migration.clone());
+    let (filter, rules) =
+        (selection.filter(&store).await?, tokio::task::spawn_blocking(move || shared.rules_version()).await??);
+    let judged = super::items(&store, &filter).map_ok(async |item| {
+        let verdict = judge(migration, &store, &item, &rules, dry_run).await;
+        anyhow::Ok((item, verdict))
+    });
+    let mut judged = std::pin::pin!(judged.try_buffered(BAGS_AT_ONCE));
+    let (mut ids, mut changes, mut problems) = (Vec::new(), Vec::new(), Vec::new());
+    let (mut changed, mut same, mut under_way, mut elsewhere) = (0, 0, 0, 0);
+    let shown_max = if dry_run { usize::MAX } else { SHOWN_MAX };
+    while let Some((item, verdict)) = judged.try_next().await? {
+        ids.extend(matches!(verdict, Ok(Verdict::Changed(_) | Verdict::UnderWay)).then_some(item.id));
+        match verdict {
+            Ok(Verdict::Untouched) => {}
+            Ok(Verdict::Same) => same += 1,
+            Ok(Verdict::UnderWay) => under_way += 1,
+            Ok(Verdict::Elsewhere) => elsewhere += 1,
+            Ok(Verdict::Changed(differences)) => {
+                changed += 1;
+                if launch.wants_json() {
+                    changes.push(json!({ "pid": item.key, "differences": differences }));
+                } else if changed <= shown_max {
+                    print(&item.key, &differences)?;
+                }
+            }
+            Err(error) => problems.push(format!("{} is left as it is: {error}", item.key)),
+        }
+    }
+    let mut summary = format!(
+        "{} {}, and {same} stay the same.",
+        counted(changed, "work"),
+        if dry_run { "would change" } else { "to update" }
+    );
+    if under_way > 0 {
+        summary += &format!("\nNot deposited yet, and to be mapped again: {under_way}.");
+    }
+    if elsewhere > 0 {
+        summary += &format!(
+            "\nFinished for another repository: {elsewhere}. To deposit them in {}: stepwell run work",
+            migration.target.name()
+        );
+    }
+    let facts = json!({ "dry_run": dry_run, "changed": changes, "same": same, "under_way": under_way, "elsewhere": elsewhere, "problems": problems });
+    let code = if dry_run {
+        if launch.wants_json() { say_json(&facts) } else { say(summary) }.map(|()| ExitCode::SUCCESS)?
+    } else {
+        mend::reset(&store, &ids, "model").await?;
+        launch.work_on(MACHINE, &summary, facts, ids).await?
+    };
+    match problems.len() {
+        0 => Ok(code),
+        count => Err(anyhow!(
+            "{} cannot be mapped by the present rules:\n{}",
+            counted(count, "work"),
+            problems[..count.min(SHOWN_MAX)].join("\n")
+        )),
+    }
+}
+
+fn print(pid: &str, differences: &[Difference]) -> Result<()> {
+    let shown = |value: &Value| if value.is_null() { "nothing".into() } else { shortened(&value.to_string(), 300) };
+    say(plain(pid))?;
+    differences
+        .iter()
+        .try_for_each(|one| say(format!("    {}: {} → {}", plain(&one.field), shown(&one.was), shown(&one.now))))
+}

@@ -1,0 +1,41 @@
+//! `stepwell works report`
+
+use anyhow::Result;
+use futures_util::TryStreamExt;
+use stepwell::cli::{JsonList, Launch, say, say_csv, shortened, table};
+
+use super::{
+    super::report::{self, HEADINGS, Line},
+    Migration, Selection,
+};
+
+pub(super) async fn run(migration: &Migration, batch: Option<String>, csv: bool, launch: &Launch) -> Result<()> {
+    let store = launch.existing_store().await?;
+    let batch = Selection { pids: Vec::new(), batch }.filter(&store).await?.batch;
+    let mut pages = std::pin::pin!(report::pages(store, migration.target.name(), batch));
+    let (mut array, mut rows) = (JsonList::default(), Vec::new());
+    if csv {
+        say_csv([HEADINGS])?;
+    }
+    while let Some(lines) = pages.try_next().await? {
+        match (csv, launch.wants_json()) {
+            (true, _) => say_csv(lines.into_iter().map(Line::cells))?,
+            (_, true) => lines.iter().try_for_each(|line| array.push(line))?,
+            _ => rows.extend(lines.into_iter().map(|line| {
+                [
+                    line.pid,
+                    line.state,
+                    line.status,
+                    line.repository_id.unwrap_or_default(),
+                    shortened(&line.message.unwrap_or_default(), 120),
+                ]
+            })),
+        }
+    }
+    match (csv, launch.wants_json()) {
+        (true, _) => Ok(()),
+        (_, true) => array.end(),
+        _ if rows.is_empty() => say("No work has been submitted."),
+        _ => say(table(&["PID", "STATE", "STATUS", "REPOSITORY ID", "MESSAGE"], rows)),
+    }
+}

@@ -1,0 +1,69 @@
+//! How each work stands, for the command and the console.
+
+use chrono::{DateTime, Utc};
+use futures_util::Stream;
+use serde::Serialize;
+use stepwell::Store;
+
+use super::MACHINE;
+
+pub(super) const HEADINGS: [&str; 8] =
+    ["pid", "state", "status", "message", "repository_id", "validated_at", "rules", "batch"];
+const PAGE: i64 = 1000;
+
+#[derive(Serialize, sqlx::FromRow)]
+pub(super) struct Line {
+    pub id: i64,
+    pub pid: String,
+    pub state: String,
+    /// The item's, or `elsewhere` for one that was finished for another repository.
+    pub status: String,
+    pub message: Option<String>,
+    pub repository_id: Option<String>,
+    pub validated_at: Option<DateTime<Utc>>,
+    pub rules: Option<String>,
+    pub batch: Option<String>,
+}
+
+impl Line {
+    /// In the order of [`HEADINGS`].
+    pub fn cells(self) -> Vec<String> {
+        let validated_at = self.validated_at.map(|time| time.to_rfc3339_opts(chrono::SecondsFormat::Secs, true));
+        let optional = [self.message, self.repository_id, validated_at, self.rules, self.batch];
+        [self.pid, self.state, self.status].into_iter().chain(optional.map(Option::unwrap_or_default)).collect()
+    }
+}
+
+/// Up to `limit` works after the pid `after`, in order of pid.
+pub(super) async fn page(
+    store: &Store,
+    target: &str,
+    batch: Option<&str>,
+    after: &str,
+    limit: i64,
+) -> anyhow::Result<Vec<Line>> {
+    let query = sqlx::query_as(
+        "SELECT i.id, key AS pid, state, CASE WHEN is_elsewhere THEN 'elsewhere' ELSE status END AS status,
+             CASE WHEN is_elsewhere THEN format('it went to %s, and is not yet in %s', env ->> 'target', $2) ELSE status_message END AS message,
+             w.repository_id, w.validated_at, coalesce(w.rules, env ->> 'rules') AS rules, batch
+         FROM (SELECT * FROM stepwell.items WHERE machine = $1 AND key > $4 AND ($3::text IS NULL OR batch = $3) ORDER BY key LIMIT $5) i
+         LEFT JOIN LATERAL (SELECT * FROM stepwell.works WHERE target = $2 AND pid = i.key OFFSET 0) w ON true,
+             LATERAL (SELECT status = 'finished' AND state <> 'rejected' AND env ->> 'target' <> $2 AS is_elsewhere) standing
+         ORDER BY key",
+    );
+    Ok(query.persistent(false).bind(MACHINE).bind(target).bind(batch).bind(after).bind(limit).fetch_all(store).await?)
+}
+
+pub(super) fn pages(
+    store: Store,
+    target: String,
+    batch: Option<String>,
+) -> impl Stream<Item = anyhow::Result<Vec<Line>>> + Send {
+    futures_util::stream::try_unfold(String::new(), move |after| {
+        let (store, target, batch) = (store.clone(), target.clone(), batch.clone());
+        async move {
+            let lines = page(&store, &target, batch.as_deref(), &after, PAGE).await?;
+            Ok(lines.last().map(|last| last.pid.clone()).map(|last| (lines, last)))
+        }
+    })
+}

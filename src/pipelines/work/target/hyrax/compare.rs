@@ -1,0 +1,182 @@
+//! Every way in which a work in Hyrax is not what was sent.
+
+use std::collections::BTreeSet;
+
+use chrono::TimeDelta;
+use serde_json::Value;
+use stepwell::StepResult;
+
+use super::{
+    Hyrax, Record, Visibility,
+    files::Content,
+    mapping::NESTED,
+    notes::Notes,
+    read::{Work, unreadable},
+    texts,
+};
+
+/// Hyrax keeps no order among a field's values, and may change their line ends.
+fn as_set(value: &Value) -> BTreeSet<String> {
+    texts(value).into_iter().map(|text| text.replace("\r\n", "\n")).collect()
+}
+
+fn quoted<'a>(values: impl Iterator<Item = &'a String>) -> Option<String> {
+    values.map(|value| format!("\"{value:.80}\"")).take(5).reduce(|all, one| format!("{all}, {one}"))
+}
+
+fn set_differences(what: &str, sent: &BTreeSet<String>, found: &BTreeSet<String>) -> impl Iterator<Item = String> {
+    let lacking = quoted(sent.difference(found)).map(|values| format!("{what} lacks {values}"));
+    lacking.into_iter().chain(quoted(found.difference(sent)).map(|values| format!("{what} also has {values}")))
+}
+
+impl Hyrax {
+    pub(super) async fn compare(
+        &self,
+        record: &Record,
+        notes: &mut Notes<'_>,
+        children: &[(String, String)],
+    ) -> StepResult<Vec<String>> {
+        let Some(work) = self.known(notes).await? else {
+            return Ok(vec![format!(
+                "Hyrax does not show its work {}",
+                notes.entry.repository_id.as_deref().unwrap_or_default()
+            )]);
+        };
+        let mut differences = self.of_fields(record, notes, &work);
+        match self.collections(&work).await? {
+            // Staff may have added it to others.
+            Some(found) => {
+                let found = found.into_iter().filter(|id| notes.collections.contains(id)).collect();
+                differences.extend(set_differences(
+                    "its list of collections",
+                    &record.collection_ids.iter().cloned().collect(),
+                    &found,
+                ));
+            }
+            None if notes.collections.is_empty() => {}
+            None => differences.push(unreadable("collections")),
+        }
+        let (of_members, file_sets) = self.of_members(record, notes, &work, children).await?;
+        let of_visibility = self.of_visibility(&record.visibility, notes, &work, &file_sets).await?;
+        if !of_visibility.is_empty() {
+            (notes.visibility, notes.may_be_public) = (None, true);
+        }
+        Ok([of_visibility, differences, of_members].concat())
+    }
+
+    fn of_fields(&self, record: &Record, notes: &Notes<'_>, work: &Work) -> Vec<String> {
+        let mut differences = Vec::new();
+        for field in notes.fields.iter().filter(|field| !self.mapping.unchecked.contains(field)) {
+            let (name, sent) = (
+                field.strip_suffix(NESTED).unwrap_or(field),
+                record.attributes.get(field).map(as_set).unwrap_or_default(),
+            );
+            match work.json.get(name) {
+                None if !sent.is_empty() => differences
+                    .push(format!("Hyrax dropped `{field}`, which it has no field for; map it under [hyrax.fields]")),
+                None => {}
+                Some(found) => differences.extend(set_differences(&format!("`{name}`"), &sent, &as_set(found))),
+            }
+        }
+        if let Some(found) = work.json.get("admin_set_id").and_then(|id| texts(id).pop()).filter(|id| *id != record.admin_set_id)
+            // That name stands for whichever admin set is the site's default.
+            && record.admin_set_id != "admin_set/default"
+        {
+            differences.push(format!("it is in the admin set {found}, not {}", record.admin_set_id));
+        }
+        differences
+    }
+
+    /// Also returns the file sets that hold its files.
+    async fn of_members(
+        &self,
+        record: &Record,
+        notes: &mut Notes<'_>,
+        work: &Work,
+        children: &[(String, String)],
+    ) -> StepResult<(Vec<String>, Vec<String>)> {
+        let Some(members) = self.members(work).await? else {
+            let has_none = notes.files.is_empty() && notes.children.is_empty();
+            return Ok((if has_none { Vec::new() } else { vec![unreadable("files and members")] }, Vec::new()));
+        };
+        let mut differences = Vec::new();
+        let linked: Vec<&String> = members.iter().filter(|id| notes.children.binary_search(id).is_ok()).collect();
+        let present: BTreeSet<&String> = linked.iter().copied().collect();
+        differences.extend(
+            quoted(children.iter().filter(|(_, id)| !present.contains(id)).map(|(pid, _)| pid))
+                .map(|pids| format!("its members lack {pids}")),
+        );
+        if differences.is_empty() && !linked.iter().copied().eq(children.iter().map(|(_, id)| id)) {
+            differences.push("its members are in another order, or one is there that should not be".into());
+        }
+
+        let mut file_sets = self.file_sets(&members, notes, &[]).await?;
+        let all = file_sets.iter().map(|set| set.id.clone()).collect();
+        for file in &record.files {
+            let (name, sent) = (&file.name, notes.sent(file).clone());
+            let right = file_sets.iter().position(|set| matches!(&set.content, Content::Of(found) if sent.is(found)));
+            let named =
+                right.or(file_sets.iter().position(|set| set.name == *name)).map(|place| file_sets.remove(place));
+            differences.extend(match named.map(|set| set.content) {
+                _ if right.is_some() => None,
+                None => Some(format!("{name} is not attached")),
+                Some(Content::None) => Some(format!("{name} is attached, but cannot be downloaded")),
+                Some(_) => Some(format!("{name} has another checksum in Hyrax than in the bag")),
+            });
+        }
+        differences.extend(
+            file_sets.iter().map(|set| format!("its file set {} is a second or earlier copy of {}", set.id, set.name)),
+        );
+        Ok((differences, all))
+    }
+
+    async fn of_visibility(
+        &self,
+        wanted: &Visibility,
+        notes: &Notes<'_>,
+        work: &Work,
+        file_sets: &[String],
+    ) -> StepResult<Vec<String>> {
+        // Once its date has come anywhere, the site may or may not have lifted an embargo.
+        let today = (notes.entry.now + TimeDelta::hours(14)).date_naive();
+        let lifted = wanted
+            .embargo
+            .as_ref()
+            .filter(|embargo| embargo.embargo_release_date <= today)
+            .map(|embargo| Visibility::plain(&embargo.visibility_after_embargo));
+        let may_be_public = wanted.is_public() || lifted.as_ref().is_some_and(Visibility::is_public);
+
+        let mut differences = Vec::new();
+        let seen = self.site.get_as_stranger(&self.json_url(work)).await?;
+        let is_public = if seen.status.is_server_error() || seen.status == 429 {
+            seen.success("answer a visitor").map(|_| false)?
+        } else {
+            seen.status.is_success()
+        };
+        if is_public && !may_be_public {
+            differences.push("the public can see it, and should not".into());
+        } else if !is_public && wanted.is_public() {
+            differences.push("the public cannot see it; it may await review in Hyrax".into());
+        }
+        for id in file_sets.iter().filter(|_| !may_be_public) {
+            if self.site.stream(&self.site.at(&["downloads", id]), false, async |_| Ok(())).await?.is_some() {
+                differences.push(format!("the public can download its file set {id}, and should not"));
+            }
+        }
+        let Some(found) = self.access(work).await? else { return Ok(differences) };
+        if found.visibility != wanted.visibility && lifted.is_none_or(|lifted| lifted.visibility != found.visibility) {
+            differences.push(format!("its visibility is {}, not {}", found.visibility, wanted.visibility));
+        }
+        if let Some((sent, (date, after))) = wanted.embargo.as_ref().zip(found.embargo)
+            && (date != sent.embargo_release_date
+                || after.as_ref().is_some_and(|after| *after != sent.visibility_after_embargo))
+        {
+            let after = after.unwrap_or(sent.visibility_after_embargo.clone());
+            differences.push(format!(
+                "its embargo makes it {after} on {date}, not {} on {}",
+                sent.visibility_after_embargo, sent.embargo_release_date
+            ));
+        }
+        Ok(differences)
+    }
+}

@@ -1,0 +1,116 @@
+//! Proves that a work arrived: at once, then ever less often for an hour, then daily until its deadline.
+
+use std::{collections::HashSet, sync::Arc, time::Duration};
+
+use stepwell::{
+    Context, Item, Next, StepError, StepResult,
+    cli::counted,
+    store::{Change, Filter, Status},
+};
+
+use super::{
+    Entry, MACHINE, Migration,
+    compound::{Child, named},
+    defect::listed,
+    publish,
+    source::Env,
+    steps::LISTED_MAX,
+};
+
+pub(super) const STATE: &str = "verify";
+const SOON: Duration = Duration::from_secs(3600);
+const PAUSE_MIN: Duration = Duration::from_secs(2);
+
+pub(super) async fn verify(migration: Arc<Migration>, context: Context, item: Item<Env>) -> StepResult {
+    let (store, target) = (context.store(), &*migration.target);
+    let mut entry = Entry::load(store, target, &item.key).await?;
+    let Some(record) = entry.record.clone() else { return not_deposited(&migration, &context, &item).await };
+    if entry.linked.is_none() && !record.members.is_empty() {
+        return Err(StepError::permanent("its members have not been linked; reset the work to `children`"));
+    }
+    let children = Child::all(&migration, store, entry.linked.as_deref().unwrap_or_default()).await?;
+    let is_open = |child: &&Child| matches!(child.status, Some(Status::Ready | Status::Running | Status::Waiting));
+    if children.iter().any(|child| is_open(&child)) {
+        return Ok(Next::wait_for(children.iter().filter(is_open).map(|child| (MACHINE, &child.pid)))
+            .despite_failures()
+            .with_outcome("again"));
+    }
+    if entry.validated_at.is_some() {
+        entry.touch();
+        entry.save(store).await?;
+    }
+
+    let members: Vec<_> =
+        children.iter().filter_map(|child| Some((child.pid.clone(), child.repository_id.clone()?))).collect();
+    let mut differences = target.differences(&context, &record, &mut entry, &members).await?;
+    differences.extend(
+        children
+            .iter()
+            .filter(|child| !child.is_validated)
+            .map(|child| format!("its member {} is not validated", child.pid)),
+    );
+    entry.validated_at = differences.is_empty().then_some(entry.now);
+    entry.differences = differences.iter().map(|text| text.replace('\0', "")).collect();
+    entry.save(store).await?;
+    if differences.is_empty() {
+        return Ok(remarks(&item.env, &record.members, &children)
+            .map_or(Next::go(), |remarks| Next::go().with_message(remarks)));
+    }
+
+    let (found, deadline) = (listed(&differences, "difference"), migration.settings.validation_deadline);
+    let waited = (entry.now - entry.unvalidated_since.unwrap_or(entry.now)).to_std().unwrap_or_default();
+    let Some(left) = deadline.checked_sub(waited).filter(|_| target.is_slow()) else {
+        return Err(StepError::permanent(format!("{found}\nTo deposit it again, reset the work to `upload`")));
+    };
+    // After the first hour, the daily schedule wakes it.
+    let pause = if waited < SOON { waited.max(PAUSE_MIN).min(left) } else { left };
+    Ok(Next::sleep(pause).with_message(format!("not validated yet: {found}")).with_output(differences.join("\n")))
+}
+
+/// What a person should know about a work that is finished all the same.
+fn remarks(env: &Env, members: &[String], linked: &[Child]) -> Option<String> {
+    let linked: HashSet<&String> = linked.iter().map(|child| &child.pid).collect();
+    let (left_out, deleted): (Vec<&String>, Vec<_>) = members
+        .iter()
+        .filter(|pid| !linked.contains(pid))
+        .partition(|pid| env.left_out.iter().flatten().any(|one| one == *pid));
+    let strangers = env.not_migrated.as_deref().unwrap_or_default();
+    let at_least = if strangers.len() == LISTED_MAX { "at least " } else { "" };
+    let remarks = [
+        (!deleted.is_empty()).then(|| format!("it lacks members that were rejected: {}", named(deleted))),
+        (!left_out.is_empty()).then(|| format!("it lacks members that were left out: {}", named(left_out))),
+        strangers.first().map(|first| {
+            format!(
+                "keep its bag: {at_least}{} of no known kind stayed behind, such as {first}",
+                counted(strangers.len(), "file")
+            )
+        }),
+    ];
+    remarks.into_iter().flatten().reduce(|all, one| format!("{all}; {one}"))
+}
+
+/// For a step that finds nothing in the ledger: the target was changed, or a reset skipped ahead.
+pub(super) async fn not_deposited(migration: &Arc<Migration>, context: &Context, item: &Item<Env>) -> StepResult {
+    if publish::living(migration, context, item).await?.is_none() {
+        return publish::rejection();
+    }
+    let target = migration.target.name();
+    if item.env.target.as_ref().is_some_and(|meant| *meant != target) {
+        return Ok(Next::outcome("elsewhere").set("target", target));
+    }
+    Err(StepError::permanent(format!("it has not been deposited in {target}; reset the work to `upload`")))
+}
+
+/// Those that have failed are checked too: someone may have mended them in the repository.
+pub(super) async fn wake_unvalidated(context: Context, _: Item) -> StepResult {
+    let (store, mut woken) = (context.store().clone().acting_as("schedule"), 0);
+    for status in [Status::Waiting, Status::Failed] {
+        woken += store
+            .change(
+                &Filter { state: Some(STATE.into()), status: Some(status), ..Filter::machine(MACHINE) },
+                &Change::Retry,
+            )
+            .await?;
+    }
+    Ok(Next::go().set("woken", woken).with_message(format!("{} to check again", counted(woken, "work"))))
+}

@@ -17,5 +17,8 @@ CREATE TABLE stepwell.works (
     notes jsonb NOT NULL DEFAULT '{}',
     -- A write counts only with the value that was read, so a worker that froze cannot undo a later one's.
     revision bigint NOT NULL DEFAULT 1,
+    -- The visibility that its bag gave when it was last sent, before the target renamed it.
+    access jsonb,
     PRIMARY KEY (target, pid)
 ) WITH (fillfactor = 70);
+CREATE INDEX works_by_pid ON stepwell.works (pid);

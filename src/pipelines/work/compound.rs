@@ -16,7 +16,7 @@ const NAMED_MAX: usize = 10;
 pub(super) struct Child {
     pub pid: String,
     pub status: Option<Status>,
-    is_rejected: bool,
+    pub is_rejected: bool,
     is_elsewhere: bool,
     pub repository_id: Option<String>,
     pub is_validated: bool,

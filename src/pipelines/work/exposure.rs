@@ -1,15 +1,16 @@
 //! How public a work may be, by its bag, its description and the operator together.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use stepwell::{
-    Context, Item, StepError, StepResult,
+    Context, Item, Next, StepError, StepResult,
     kit::bagit::{Bag, Tree},
 };
 
 use super::{
     Entry, Migration, Visibility,
     access::{self, RESTRICTED},
+    defect::listed,
     export::Export,
     source::{Env, Local},
     staging,
@@ -37,6 +38,26 @@ pub(super) fn visibility(migration: &Migration, env: &Env, export: &Export) -> S
     Ok((visibility, reason))
 }
 
+/// What the repository shows of a work, now or after an embargo, to more than its managers.
+pub(super) enum Shown {
+    ToAll,
+    ToSome(Visibility),
+}
+
+impl Shown {
+    pub async fn of(migration: &Migration, context: &Context, entry: &Entry) -> StepResult<Option<Self>> {
+        if migration.target.is_public(context, entry).await? {
+            return Ok(Some(Self::ToAll));
+        }
+        Ok(entry.access.clone().filter(|access| access.visibility != RESTRICTED).map(Self::ToSome))
+    }
+
+    /// A site's groups have no order, so any change but to `open` may be a narrowing.
+    pub fn exceeds(&self, now: &Visibility) -> bool {
+        !now.is_public() && !matches!(self, Self::ToSome(was) if was == now)
+    }
+}
+
 /// Takes a work out of sight, and out of staging.
 pub(super) async fn withdraw(migration: &Migration, context: &Context, entry: &mut Entry) -> StepResult<()> {
     migration.target.withdraw(context, entry).await?;
@@ -44,7 +65,7 @@ pub(super) async fn withdraw(migration: &Migration, context: &Context, entry: &m
     staging::clear(migration, &entry.pid, &[]).await
 }
 
-/// Takes a public work down if its bag, as it is now, says that it should not be public. The bag
+/// Takes a work down if its bag, as it is now, says that fewer should see it. The bag
 /// need not be valid for that: an earlier version must not stay up while this one fails.
 pub(super) async fn withdraw_if_closed(
     migration: &Arc<Migration>,
@@ -52,9 +73,7 @@ pub(super) async fn withdraw_if_closed(
     item: &Item<Env>,
 ) -> StepResult<()> {
     let mut entry = Entry::load(context.store(), &*migration.target, &item.key).await?;
-    if !migration.target.is_public(context, &entry).await? {
-        return Ok(());
-    }
+    let Some(shown) = Shown::of(migration, context, &entry).await? else { return Ok(()) };
     // The step reports a bag that cannot be had.
     let local = Local::of(migration, context, item).await.ok();
     let (shared, env, pid) = (migration.clone(), item.env.clone(), item.key.clone());
@@ -62,7 +81,7 @@ pub(super) async fn withdraw_if_closed(
         let export = Export::new(Bag::unchecked(Tree::open(&local.as_ref()?.path).ok()?), pid).ok()?;
         let model = model(&shared, &env, &export);
         let is_closed_by = |ruling: super::migration::Ruling| {
-            access::visibility(&export, ruling.policy).is_ok_and(|(now, _)| !now.is_public())
+            access::visibility(&export, ruling.policy).is_ok_and(|(now, _)| shown.exceeds(&now))
                 || access::has_restrictions(&export, &ruling).unwrap_or(false)
         };
         Some(access::is_destroyed(&export).unwrap_or(false) || shared.ruling(&model).is_ok_and(is_closed_by))
@@ -71,4 +90,20 @@ pub(super) async fn withdraw_if_closed(
         withdraw(migration, context, &mut entry).await?;
     }
     Ok(())
+}
+
+/// Stays with a deleted work until nothing of it can be seen: a file may be attached after it was closed.
+pub(super) async fn prove_closed(migration: Arc<Migration>, context: Context, item: Item) -> StepResult {
+    let mut entry = Entry::load(context.store(), &*migration.target, &item.key).await?;
+    if entry.record.is_some() {
+        return Ok(Next::outcome("living"));
+    }
+    let remains = migration.target.remains(&mut entry).await?;
+    if remains.is_empty() {
+        return Ok(Next::go().set("looks", ()).with_message("it was deleted at the source"));
+    }
+    withdraw(&migration, &context, &mut entry).await?;
+    let looks = item.env["looks"].as_u64().unwrap_or(0).min(9);
+    let message = format!("it was deleted at the source, and is not closed yet: {}", listed(&remains, "difference"));
+    Ok(Next::sleep(Duration::from_secs(1 << looks)).set("looks", looks + 1).with_message(message))
 }

@@ -96,7 +96,10 @@ impl Migration {
         for name in self.settings.types.keys().chain(self.hyrax_mapping.type_names()) {
             if !models().any(|model| model_key(model) == model_key(name)) {
                 let known: std::collections::BTreeSet<&str> = models().map(String::as_str).collect();
-                return Err(Mistake::unknown("work type", name, known).into());
+                let unknown = Mistake::unknown("work type", name, known);
+                return Err(
+                    Mistake::new(format!("{unknown}\nTo add a type, give it a model under [work.models]")).into()
+                );
             }
         }
         Ok(())

@@ -88,6 +88,7 @@ impl Pipeline for Work {
             .step_sharing(&migration, "work.children", compound::children)
             .step_sharing(&migration, "work.link", compound::link)
             .step_sharing(&migration, "work.verify", verify::verify)
+            .step_sharing(&migration, "work.close", exposure::prove_closed)
             .step("work.wake_unvalidated", verify::wake_unvalidated)
             .inputs(MACHINE, move |paths, intake| inputs::read(reader.clone(), paths, intake))
             .check(MACHINE, move || checker.check())

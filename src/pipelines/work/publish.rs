@@ -43,10 +43,10 @@ pub(super) async fn screen(migration: Arc<Migration>, context: Context, item: It
     let Some(source) = living(&migration, &context, &item).await? else { return rejection() };
     let mut entry = Entry::load(context.store(), &*migration.target, &item.key).await?;
     // The bag is valid by now, so rights that are unclear are reason enough to take a work down.
-    if migration.target.is_public(&context, &entry).await? {
+    if let Some(shown) = exposure::Shown::of(&migration, &context, &entry).await? {
         let shared = migration.clone();
         match source.read(&context, move |export| exposure::visibility(&shared, &item.env, export)).await {
-            Ok((now, _)) if now.is_public() => {}
+            Ok((now, _)) if !shown.exceeds(&now) => {}
             Err(error) if !error.is_permanent() => return Err(error),
             _ => exposure::withdraw(&migration, &context, &mut entry).await?,
         }
@@ -56,7 +56,7 @@ pub(super) async fn screen(migration: Arc<Migration>, context: Context, item: It
 
 pub(super) async fn upload(migration: Arc<Migration>, context: Context, item: Item<Env>) -> StepResult {
     let Some(source) = living(&migration, &context, &item).await? else { return rejection() };
-    let (deposit, next) = deposit(&migration, &context, &item, &source).await?;
+    let (deposit, _, next) = deposit(&migration, &context, &item, &source).await?;
     let staged = staging::stage(&migration, &deposit).await?;
     migration
         .target
@@ -67,8 +67,9 @@ pub(super) async fn upload(migration: Arc<Migration>, context: Context, item: It
 
 pub(super) async fn persist(migration: Arc<Migration>, context: Context, item: Item<Env>) -> StepResult {
     let Some(source) = living(&migration, &context, &item).await? else { return rejection() };
-    let (deposit, next) = deposit(&migration, &context, &item, &source).await?;
+    let (deposit, access, next) = deposit(&migration, &context, &item, &source).await?;
     let mut entry = Entry::load(context.store(), &*migration.target, &item.key).await?;
+    entry.access = Some(access);
     match migration.target.persist(&context, &deposit, &mut entry).await? {
         Persisted::Done => {}
         Persisted::Later(delay, why) => return Ok(Next::sleep(delay).with_message(why)),
@@ -122,13 +123,13 @@ pub(super) fn refuse_hollow(migration: &Migration, export: &Export, members: &[S
     Ok(())
 }
 
-/// What to publish, and the patch that keeps env true to it.
+/// What to publish, its visibility in the bag's terms, and the patch that keeps env true to it.
 async fn deposit(
     migration: &Arc<Migration>,
     context: &Context,
     item: &Item<Env>,
     source: &Source,
-) -> StepResult<(Arc<Deposit>, Next)> {
+) -> StepResult<(Arc<Deposit>, Visibility, Next)> {
     let (shared, env) = (migration.clone(), item.env.clone());
     let (record, is_closed) = source.read(context, move |export| record(&shared, &env, export)).await?;
     let mut next =
@@ -141,6 +142,7 @@ async fn deposit(
         source.verify(context).await?;
         next = next.set("validated", &source.export.fingerprint);
     }
+    let access = record.visibility.clone();
     let record = migration.target.adapt(record).map_err(refusal)?;
-    Ok((Arc::new(Deposit::new(record, source.export.clone())), next.set("target", migration.target.name())))
+    Ok((Arc::new(Deposit::new(record, source.export.clone())), access, next.set("target", migration.target.name())))
 }

@@ -29,6 +29,9 @@ pub(super) async fn verify(migration: Arc<Migration>, context: Context, item: It
         return Err(StepError::permanent("its members have not been linked; reset the work to `children`"));
     }
     let children = Child::all(&migration, store, entry.linked.as_deref().unwrap_or_default()).await?;
+    if children.iter().any(|child| child.is_rejected) {
+        return Ok(Next::outcome("relink"));
+    }
     let is_open = |child: &&Child| matches!(child.status, Some(Status::Ready | Status::Running | Status::Waiting));
     if children.iter().any(|child| is_open(&child)) {
         return Ok(Next::wait_for(children.iter().filter(is_open).map(|child| (MACHINE, &child.pid)))

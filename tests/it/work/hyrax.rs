@@ -102,6 +102,8 @@ fn where_it_cannot_be_known_whether_a_work_was_made_a_person_is_asked() {
     assert_eq!(hyrax.count(CREATE), 2);
 
     let hidden = hyrax.work("hidden").id;
+    assert_has(&desk.run(&format!("works adopt absent {hidden}")).exits(1), "lacks this pid's marker");
+    assert_has(&desk.run("works adopt hidden nonesuch").exits(1), "Hyrax shows no GenericWork");
     desk.ok(&format!("works adopt hidden {hidden}"));
     assert_has(&desk.run(&format!("works adopt absent {hidden}")).exits(1), "is the work hidden already");
     desk.ok("decide work absent create");

@@ -148,3 +148,69 @@ fn after_a_trial_into_the_folder_a_run_into_hyrax_deposits_them_all() {
     viewer.get("/works.csv?batch=trial").says(200, &row);
     assert_eq!(console.get("/works.csv").status, 303);
 }
+
+#[test]
+fn an_embargo_does_not_outlast_a_bag_that_ends_it_and_fails() {
+    let (desk, hyrax) = depositing("");
+    Export::titled("w").read_by("public", &embargo("2099-01-01")).write(&desk);
+    desk.ok("run work bags");
+    Export::titled("w").read_by("staff", "").write(&desk);
+    desk.write("bags/w/data/stray", "");
+    desk.run("run work bags").exits(1);
+    assert_eq!((hyrax.work("w").visibility.as_str(), hyrax.work("w").embargo), ("restricted", None));
+}
+
+#[test]
+fn a_deleted_work_is_not_finished_while_a_file_is_public_even_under_another_address() {
+    let (desk, hyrax) = depositing("");
+    ["w", "moved"].iter().for_each(|pid| Export::titled(pid).write(&desk));
+    desk.ok("run work bags");
+    let delete = |pid| Export::titled(pid).with("workflowMetadata.yml", "destroyed: true").write(&desk);
+    delete("w");
+    desk.ok("pause work close");
+    desk.run("run work bags").exits(3);
+    // As when it is attached after the work was closed.
+    let file_set = hyrax.work("w").members[0].clone();
+    hyrax.site().file_sets.get_mut(&file_set).unwrap().visibility = "open".into();
+    desk.ok("resume");
+    desk.ok("run work");
+    assert_eq!(
+        (desk.at("w").as_str(), hyrax.site().file_sets[&file_set].visibility.as_str()),
+        ("rejected|finished", "restricted")
+    );
+
+    desk.write("stepwell.toml", hyrax.settings().replace("127.0.0.1", "localhost"));
+    delete("moved");
+    desk.ok("run work bags/moved");
+    assert_eq!(hyrax.work("moved").visibility, "restricted");
+}
+
+#[test]
+fn a_file_outlasts_a_lost_successor_and_a_work_that_staff_closed_stays_closed() {
+    let (desk, hyrax) = depositing("[work]\nvalidation_deadline = '3s'");
+    Export::titled("w").write(&desk);
+    desk.ok("run work bags");
+    hyrax.site().works.values_mut().for_each(|work| work.visibility = "restricted".into());
+    assert_has(&desk.run("works recheck").exits(1), "set env.closed to true");
+    hyrax.site().loses_files = true;
+    Export::titled("w").with("content.txt", "a better scan").write(&desk);
+    desk.run("run work bags").exits(1);
+    assert_eq!(hyrax.work("w").visibility, "restricted");
+    assert_eq!(hyrax.members("w"), ["the scan of w", "nothing"]);
+}
+
+#[test]
+fn remap_closes_a_work_that_it_cannot_update_and_a_parent_drops_a_deleted_child() {
+    let (desk, hyrax) = depositing("");
+    Export::titled("parent").has(&["child"]).write(&desk);
+    Export::titled("child").write(&desk);
+    desk.ok("run work bags");
+    Export::titled("child").with("workflowMetadata.yml", "destroyed: true").write(&desk);
+    desk.ok("run work bags");
+    assert_has(&desk.ok("works recheck parent"), "it lacks members that were rejected: child");
+
+    let rules = "[work.site]\ngroups = [{ name = 'public', visibility = 'authenticated' }]\nrequired = ['description']";
+    desk.write("stepwell.toml", hyrax.settings() + rules);
+    desk.run("works remap").exits(1);
+    assert_eq!(hyrax.work("parent").visibility, "restricted");
+}

@@ -51,7 +51,7 @@ pub(super) async fn adopt(migration: &Migration, pid: &str, id: &str, launch: &L
         !id.is_empty() && !id.contains(['/', '?']),
         "give the work's id alone, which is the last part of its address"
     );
-    let (item, _) = item(&store, pid).await?;
+    let (item, env) = item(&store, pid).await?;
     let query =
         sqlx::query_scalar("SELECT pid FROM stepwell.works WHERE target = $1 AND repository_id = $2 AND pid <> $3");
     if let Some(other) = query.bind(&target).bind(id).bind(pid).fetch_optional(&store).await? {
@@ -60,7 +60,7 @@ pub(super) async fn adopt(migration: &Migration, pid: &str, id: &str, launch: &L
     }
     let adopted = async {
         let mut entry = Entry::load(&store, &*migration.target, pid).await?;
-        entry.repository_id = Some(id.into());
+        migration.target.adopt(&mut entry, env.model.as_deref().unwrap_or_default(), id).await?;
         entry.save(&store).await
     };
     adopted.await.map_err(|error| anyhow!("{error}"))?;

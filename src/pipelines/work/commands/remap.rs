@@ -15,8 +15,10 @@ use stepwell::{
 use super::{
     super::{
         Entry, Record,
+        access::RESTRICTED,
         assess::Assessment,
         defect::refuse,
+        exposure::{self, Shown},
         source::{self, Env},
     },
     BAGS_AT_ONCE, MACHINE, Migration, Selection, mend,
@@ -88,8 +90,18 @@ async fn judge(
         return Ok(Verdict::Same);
     }
     let (shared, path) = (migration.clone(), env.path.clone());
-    let read = move |export: &_| source::refuse_changed(&env, export).map(|()| Assessment::of(&shared, &env, export));
-    let found = source::visit(migration, &path, &item.key, read).await?;
+    let read = move |export: &_| {
+        source::refuse_changed(&env, export)?;
+        Ok((Assessment::of(&shared, &env, export), exposure::visibility(&shared, &env, export).ok()))
+    };
+    let (found, access) = source::visit(migration, &path, &item.key, read).await?;
+    // It cannot be updated, but it must not stay more open than the rules now allow.
+    if let Some((was, (now, _))) = entry.access.clone().zip(access).filter(|_| !found.defects.is_empty())
+        && was.visibility != RESTRICTED
+        && Shown::ToSome(was.clone()).exceeds(&now)
+    {
+        return Ok(Verdict::Changed(vec![Difference { field: "visibility".into(), was: json!(was), now: json!(now) }]));
+    }
     refuse(found.defects)?;
     let changes = found.record.map(|now| differences(&was, &now)).unwrap_or_default();
     if changes.is_empty() && !dry_run {
@@ -152,7 +164,7 @@ pub(super) async fn run(
     let code = if dry_run {
         if launch.wants_json() { say_json(&facts) } else { say(summary) }.map(|()| ExitCode::SUCCESS)?
     } else {
-        mend::reset(&store, &ids, "model").await?;
+        mend::reset(&store, &ids, "screen").await?;
         launch.work_on(MACHINE, &summary, facts, ids).await?
     };
     match problems.len() {

@@ -64,6 +64,17 @@ pub trait Target: Send + Sync + 'static {
 
     /// Takes the work out of sight, if it is there.
     async fn withdraw(&self, context: &Context, entry: &mut Entry) -> StepResult<()>;
+
+    /// What the public can still reach of a withdrawn work, or may yet.
+    async fn remains(&self, _entry: &mut Entry) -> StepResult<Vec<String>> {
+        Ok(Vec::new())
+    }
+
+    /// Takes a person's word that `id` is this work, of the type `model`, unless it can tell otherwise.
+    async fn adopt(&self, entry: &mut Entry, _model: &str, id: &str) -> StepResult<()> {
+        entry.repository_id = Some(id.into());
+        Ok(())
+    }
 }
 
 /// How far [`Target::persist`] came.

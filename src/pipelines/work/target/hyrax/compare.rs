@@ -7,7 +7,7 @@ use serde_json::Value;
 use stepwell::StepResult;
 
 use super::{
-    Hyrax, Record, Visibility,
+    Hyrax, RESTRICTED, Record, Visibility,
     files::Content,
     mapping::NESTED,
     notes::Notes,
@@ -58,9 +58,6 @@ impl Hyrax {
         }
         let (of_members, file_sets) = self.of_members(record, notes, &work, children).await?;
         let of_visibility = self.of_visibility(&record.visibility, notes, &work, &file_sets).await?;
-        if !of_visibility.is_empty() {
-            (notes.visibility, notes.may_be_public) = (None, true);
-        }
         Ok([of_visibility, differences, of_members].concat())
     }
 
@@ -112,9 +109,11 @@ impl Hyrax {
 
         let mut file_sets = self.file_sets(&members, notes, &[]).await?;
         let all = file_sets.iter().map(|set| set.id.clone()).collect();
+        let mut arrived = Vec::new();
         for file in &record.files {
             let (name, sent) = (&file.name, notes.sent(file).clone());
             let right = file_sets.iter().position(|set| matches!(&set.content, Content::Of(found) if sent.is(found)));
+            arrived.extend(right.map(|_| name));
             let named =
                 right.or(file_sets.iter().position(|set| set.name == *name)).map(|place| file_sets.remove(place));
             differences.extend(match named.map(|set| set.content) {
@@ -124,16 +123,40 @@ impl Hyrax {
                 Some(_) => Some(format!("{name} has another checksum in Hyrax than in the bag")),
             });
         }
-        differences.extend(
-            file_sets.iter().map(|set| format!("its file set {} is a second or earlier copy of {}", set.id, set.name)),
-        );
+        for set in file_sets {
+            if matches!(set.content, Content::Of(_)) && arrived.contains(&&set.name) {
+                self.delete_file_set(&set.id).await?;
+                notes.files.iter_mut().for_each(|sent| drop(sent.file_set.take_if(|id| *id == set.id)));
+            } else {
+                differences.push(format!("its file set {} is a second or earlier copy of {}", set.id, set.name));
+            }
+        }
         Ok((differences, all))
     }
 
+    pub(super) async fn is_open(&self, work: &Work) -> StepResult<bool> {
+        let seen = self.site.get_as_stranger(&self.json_url(work)).await?;
+        if seen.status.is_server_error() || seen.status == 429 {
+            return Ok(seen.success("answer a visitor").map(|_| false)?);
+        }
+        Ok(seen.status.is_success())
+    }
+
+    pub(super) async fn open_downloads(&self, file_sets: &[String]) -> StepResult<Vec<String>> {
+        let mut open = Vec::new();
+        for id in file_sets {
+            if self.site.stream(&self.site.at(&["downloads", id]), false, async |_| Ok(())).await?.is_some() {
+                open.push(format!("the public can download its file set {id}, and should not"));
+            }
+        }
+        Ok(open)
+    }
+
+    /// Only a work that is too open gets its visibility again. One that is too closed may be so on purpose.
     async fn of_visibility(
         &self,
         wanted: &Visibility,
-        notes: &Notes<'_>,
+        notes: &mut Notes<'_>,
         work: &Work,
         file_sets: &[String],
     ) -> StepResult<Vec<String>> {
@@ -144,39 +167,40 @@ impl Hyrax {
             .as_ref()
             .filter(|embargo| embargo.embargo_release_date <= today)
             .map(|embargo| Visibility::plain(&embargo.visibility_after_embargo));
-        let may_be_public = wanted.is_public() || lifted.as_ref().is_some_and(Visibility::is_public);
-
-        let mut differences = Vec::new();
-        let seen = self.site.get_as_stranger(&self.json_url(work)).await?;
-        let is_public = if seen.status.is_server_error() || seen.status == 429 {
-            seen.success("answer a visitor").map(|_| false)?
-        } else {
-            seen.status.is_success()
-        };
-        if is_public && !may_be_public {
-            differences.push("the public can see it, and should not".into());
+        let (mut too_open, mut others, is_public) = (Vec::new(), Vec::new(), self.is_open(work).await?);
+        if !wanted.is_public() && !lifted.as_ref().is_some_and(Visibility::is_public) {
+            too_open.extend(is_public.then(|| "the public can see it, and should not".into()));
+            too_open.extend(self.open_downloads(file_sets).await?);
         } else if !is_public && wanted.is_public() {
-            differences.push("the public cannot see it; it may await review in Hyrax".into());
+            others.push("the public cannot see it; it may await review in Hyrax".into());
         }
-        for id in file_sets.iter().filter(|_| !may_be_public) {
-            if self.site.stream(&self.site.at(&["downloads", id]), false, async |_| Ok(())).await?.is_some() {
-                differences.push(format!("the public can download its file set {id}, and should not"));
+        let found = self.access(work).await?;
+        if found.is_none() && !wanted.is_public() {
+            others.push(unreadable("visibility"));
+        }
+        if let Some(found) = found {
+            if found.visibility != wanted.visibility
+                && lifted.is_none_or(|lifted| lifted.visibility != found.visibility)
+            {
+                let difference = format!("its visibility is {}, not {}", found.visibility, wanted.visibility);
+                match wanted.is_public() || found.visibility == RESTRICTED {
+                    true => others.push(difference + "; open it in Hyrax, or set env.closed to true"),
+                    false => too_open.push(difference),
+                }
+            }
+            if let Some((sent, (date, after))) = wanted.embargo.as_ref().zip(found.embargo) {
+                let (until, then) = (sent.embargo_release_date, &sent.visibility_after_embargo);
+                let after = after.unwrap_or(then.clone());
+                let is_stricter = date >= until && (after == *then || after == RESTRICTED);
+                if date != until || after != *then {
+                    let list = if is_stricter { &mut others } else { &mut too_open };
+                    list.push(format!("its embargo makes it {after} on {date}, not {then} on {until}"));
+                }
             }
         }
-        let Some(found) = self.access(work).await? else { return Ok(differences) };
-        if found.visibility != wanted.visibility && lifted.is_none_or(|lifted| lifted.visibility != found.visibility) {
-            differences.push(format!("its visibility is {}, not {}", found.visibility, wanted.visibility));
+        if !too_open.is_empty() {
+            (notes.visibility, notes.may_be_public) = (None, true);
         }
-        if let Some((sent, (date, after))) = wanted.embargo.as_ref().zip(found.embargo)
-            && (date != sent.embargo_release_date
-                || after.as_ref().is_some_and(|after| *after != sent.visibility_after_embargo))
-        {
-            let after = after.unwrap_or(sent.visibility_after_embargo.clone());
-            differences.push(format!(
-                "its embargo makes it {after} on {date}, not {} on {}",
-                sent.visibility_after_embargo, sent.embargo_release_date
-            ));
-        }
-        Ok(differences)
+        Ok([too_open, others].concat())
     }
 }

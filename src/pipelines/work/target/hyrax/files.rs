@@ -198,6 +198,15 @@ impl Hyrax {
         Ok(ours)
     }
 
+    pub(super) async fn delete_file_set(&self, id: &str) -> StepResult<()> {
+        let reply =
+            self.site.send(Method::DELETE, &self.site.at(&["concern", "file_sets", id]), |request| request).await?;
+        if !reply.leads_to("/concern/") && reply.status != 404 {
+            reply.success("delete a file that was replaced")?;
+        }
+        Ok(())
+    }
+
     async fn content(&self, file_set: &str, versions: &[StoredFile]) -> StepResult<Content> {
         let algorithms: BTreeSet<_> =
             versions.iter().filter_map(|file| file.checksums.keys().next_back().copied()).collect();

@@ -109,6 +109,15 @@ impl Mapping {
         })
     }
 
+    fn kind(&self, model: &str) -> &Kind {
+        let own = self.by_model.iter().find(|(name, _)| model_key(name) == model_key(model));
+        own.map_or(&self.general, |(_, kind)| kind)
+    }
+
+    pub(super) fn work_type(&self, model: &str) -> &str {
+        &self.kind(model).work_type
+    }
+
     pub fn type_names(&self) -> impl Iterator<Item = &String> {
         self.by_model.keys()
     }
@@ -127,8 +136,7 @@ impl Mapping {
 
     /// The record in the site's terms, its defects, and the required fields that it lacks.
     pub fn apply(&self, mut record: Record) -> (Record, Vec<Defect>, Vec<Defect>) {
-        let own = self.by_model.iter().find(|(model, _)| model_key(model) == model_key(&record.model));
-        let (kind, mut defects) = (own.map_or(&self.general, |(_, kind)| kind), Vec::new());
+        let (kind, mut defects) = (self.kind(&record.model), Vec::new());
         let mut fields = BTreeMap::<&str, Vec<String>>::new();
         for (property, value) in &record.attributes {
             let field =

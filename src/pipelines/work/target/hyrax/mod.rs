@@ -3,6 +3,7 @@
 //! They take no id of ours and never deduplicate, so each request that makes something is noted
 //! before it is sent, and whatever is in doubt is looked for before it is sent again.
 
+mod close;
 mod compare;
 mod files;
 mod mapping;
@@ -118,5 +119,13 @@ impl Target for Hyrax {
 
     async fn withdraw(&self, context: &Context, entry: &mut Entry) -> StepResult<()> {
         self.close(context, &mut Notes::of(entry)?).await
+    }
+
+    async fn remains(&self, entry: &mut Entry) -> StepResult<Vec<String>> {
+        self.still_open(&mut Notes::of(entry)?).await
+    }
+
+    async fn adopt(&self, entry: &mut Entry, model: &str, id: &str) -> StepResult<()> {
+        self.take_over(&mut Notes::of(entry)?, model, id).await
     }
 }

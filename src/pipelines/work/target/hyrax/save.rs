@@ -1,4 +1,4 @@
-//! Creating, updating, linking and closing a work. Each first looks at what is there.
+//! Creating, updating and linking a work. Each first looks at what is there.
 
 use std::time::Duration;
 
@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 use stepwell::{Context, StepError, StepResult};
 
 use super::{
-    Deposit, Hyrax, Persisted, RESTRICTED, Record, StoredFile, Visibility,
+    Deposit, Hyrax, Persisted, Record, StoredFile, Visibility,
     files::Content,
     mapping::{NESTED, parameter_key},
     notes::{Notes, remember},
@@ -37,6 +37,8 @@ fn later(waited: Duration, why: &str) -> Persisted {
 struct Plan<'a> {
     attach: Vec<&'a StoredFile>,
     delete: Vec<String>,
+    /// Earlier versions of files that have yet to arrive.
+    superseded: Vec<String>,
     /// How long ago a file was sent that may or may not be on its way.
     in_doubt: Option<Duration>,
 }
@@ -76,7 +78,7 @@ impl Hyrax {
     }
 
     /// It searches even for a work that was never sent, which a restored backup may have forgotten.
-    async fn locate(
+    pub(super) async fn locate(
         &self,
         notes: &mut Notes<'_>,
         work_type: &str,
@@ -189,6 +191,7 @@ impl Hyrax {
         work: &Work,
     ) -> StepResult<Persisted> {
         let record = &deposit.record;
+        let was = notes.visibility.clone();
         // First, so that a new file or description never shows under an older, wider visibility.
         if !record.visibility.is_public() {
             self.set_visibility(context, notes, work, &record.visibility).await?;
@@ -210,12 +213,10 @@ impl Hyrax {
         }
         plan.attach.iter().for_each(|file| notes.sent(file).is_confirmed = true);
         notes.save(context).await?;
-        for id in &plan.delete {
-            let reply =
-                self.site.send(Method::DELETE, &self.site.at(&["concern", "file_sets", id]), |request| request).await?;
-            if !reply.leads_to("/concern/") && reply.status != 404 {
-                reply.success("delete a file that was replaced")?;
-            }
+        // An earlier version stays until validation has seen its successor, unless more could see it then.
+        let is_as_open = was.as_ref() == Some(&record.visibility);
+        for id in plan.delete.iter().chain(plan.superseded.iter().filter(|_| !is_as_open)) {
+            self.delete_file_set(id).await?;
         }
         // Last, so that the public never sees what the new version has dropped.
         self.set_visibility(context, notes, work, &record.visibility).await?;
@@ -230,6 +231,7 @@ impl Hyrax {
         }
         let members = self.members(work).await?.ok_or_else(|| StepError::permanent(unreadable("files")))?;
         let mut file_sets = self.file_sets(&members, notes, &record.files).await?;
+        let mut awaited = Vec::new();
         for file in &record.files {
             let sent = notes.sent(file).clone();
             let waited =
@@ -247,6 +249,7 @@ impl Hyrax {
                     set.id, file.name
                 )));
             }
+            awaited.push(&file.name);
             match waited {
                 // An empty file set is one that is being filled.
                 Some(_) if take(&|content| matches!(content, Content::None)).is_some() => {}
@@ -256,8 +259,13 @@ impl Hyrax {
             }
         }
         // What is left of ours is an earlier version, a second copy, or stayed empty.
-        plan.delete =
-            file_sets.into_iter().filter(|set| !matches!(set.content, Content::Other)).map(|set| set.id).collect();
+        for set in file_sets {
+            match set.content {
+                Content::Other => {}
+                Content::Of(_) if awaited.contains(&&set.name) => plan.superseded.push(set.id),
+                _ => plan.delete.push(set.id),
+            }
+        }
         Ok(plan)
     }
 
@@ -269,7 +277,7 @@ impl Hyrax {
     }
 
     /// It is not sent again while it stands, which would undo what staff have closed by hand.
-    async fn set_visibility(
+    pub(super) async fn set_visibility(
         &self,
         context: &Context,
         notes: &mut Notes<'_>,
@@ -301,22 +309,6 @@ impl Hyrax {
         (notes.visibility, notes.may_be_public, notes.may_have_embargo) =
             (Some(wanted.clone()), wanted.is_public(), wanted.embargo.is_some());
         notes.save(context).await
-    }
-
-    pub(super) async fn close(&self, context: &Context, notes: &mut Notes<'_>) -> StepResult<()> {
-        let Some(work_type) = notes.work_type.clone() else { return Ok(()) };
-        match self.locate(notes, &work_type, None).await? {
-            Some(work) => {
-                notes.visibility = None;
-                self.set_visibility(context, notes, &work, &Visibility::plain(RESTRICTED)).await
-            }
-            None if notes.create_sent_at.is_none() => Ok(()),
-            None => Err(StepError::temporary(format!(
-                "it must be closed, and may be in Hyrax, but no search finds its identifier {}. If it is there, run \
-                 `stepwell works adopt PID ID`; if not, reset it to `recreate`",
-                self.mapping.marker(&notes.entry.pid)
-            ))),
-        }
     }
 
     /// Hyrax only appends, so the children from the first that is out of place are taken off and added again.

@@ -7,7 +7,7 @@ use serde_json::Value;
 use stepwell::{StepError, StepResult};
 use url::Url;
 
-use super::{Hyrax, mapping::MARKER_FIELD, read::Work, texts};
+use super::{Hyrax, mapping::MARKER_FIELD, notes::Notes, read::Work, texts};
 
 const PAGES_MAX: u64 = 10;
 
@@ -27,6 +27,25 @@ impl Hyrax {
                 first.id, second.id
             ))),
             _ => Ok(found.pop()),
+        }
+    }
+
+    /// An update would overwrite the work and may open it, so a mistyped id must not pass.
+    pub(super) async fn take_over(&self, notes: &mut Notes<'_>, model: &str, id: &str) -> StepResult<()> {
+        let work_type = notes.work_type.clone().unwrap_or_else(|| self.mapping.work_type(model).into());
+        if let Some(known) = self.known(notes).await?.filter(|known| known.id != id) {
+            return Err(StepError::permanent(format!("it is {} already; delete that in Hyrax first", known.id)));
+        }
+        let marker = self.mapping.marker(&notes.entry.pid);
+        match self.work(&work_type, id).await? {
+            None => Err(StepError::permanent(format!("Hyrax shows no {work_type} with the id {id}"))),
+            Some(work) if !texts(&work.json[MARKER_FIELD]).contains(&marker) => Err(StepError::permanent(format!(
+                "{id} lacks this pid's marker; if it is the right work, give it the {MARKER_FIELD} {marker} in Hyrax"
+            ))),
+            Some(work) => {
+                (notes.entry.repository_id, notes.work_type) = (Some(work.id), Some(work_type));
+                notes.keep()
+            }
         }
     }
 

@@ -1,0 +1,48 @@
+//! Takes a work out of sight, and looks whether it is.
+
+use stepwell::{Context, StepError, StepResult};
+
+use super::{Hyrax, RESTRICTED, Visibility, notes::Notes};
+
+impl Hyrax {
+    pub(super) async fn close(&self, context: &Context, notes: &mut Notes<'_>) -> StepResult<()> {
+        // This site may have had it under another address.
+        let elsewhere = sqlx::query_scalar(
+            "SELECT max(notes ->> 'work_type') FROM stepwell.works WHERE pid = $1 AND target LIKE 'Hyrax at %'",
+        );
+        let work_type = match notes.work_type.clone() {
+            None => elsewhere.bind(&notes.entry.pid).fetch_one(context.store()).await?,
+            known => known,
+        };
+        let Some(work_type) = work_type else { return Ok(()) };
+        match self.locate(notes, &work_type, None).await? {
+            Some(work) => {
+                notes.visibility = None;
+                self.set_visibility(context, notes, &work, &Visibility::plain(RESTRICTED)).await
+            }
+            None if notes.create_sent_at.is_none() => Ok(()),
+            None => Err(StepError::temporary(format!(
+                "it must be closed, and may be in Hyrax, but no search finds its identifier {}. If it is there, run \
+                 `stepwell works adopt PID ID`; if not, reset it to `recreate`",
+                self.mapping.marker(&notes.entry.pid)
+            ))),
+        }
+    }
+
+    pub(super) async fn still_open(&self, notes: &mut Notes<'_>) -> StepResult<Vec<String>> {
+        let Some(work) = self.known(notes).await? else { return Ok(Vec::new()) };
+        let mut members = self.members(&work).await?.unwrap_or_default();
+        members.retain(|id| notes.children.binary_search(id).is_err());
+        let mut remains = self.open_downloads(&members).await?;
+        remains.extend(self.is_open(&work).await?.then(|| "the public can see it".into()));
+
+        let files: Vec<_> = notes.files.iter().map(|sent| sent.file.clone()).collect();
+        self.file_sets(&members, notes, &files).await?;
+        let last_sent = notes.files.iter().filter_map(|sent| sent.attached_at).max();
+        if last_sent.is_some_and(|time| notes.since(time) < self.site.settings.lag) {
+            let due = notes.files.iter().filter(|sent| sent.attached_at == last_sent && sent.file_set.is_none());
+            remains.extend(due.map(|sent| format!("{} may yet be attached", sent.file.name)));
+        }
+        Ok(remains)
+    }
+}

@@ -9,15 +9,8 @@ free_port() {
 
 bolt_server_start() {
     local home port
-    home=${XDG_CACHE_HOME:-$HOME/.cache}/stepwell/arcadedb-$ARCADEDB_VERSION
-    if [ ! -d "$home" ]; then
-        python3 -m pip --version > /dev/null || install pip python3-pip python3-pip python
-        agree "ArcadeDB, a Bolt server for the tests" "pip install arcadedb-embedded==$ARCADEDB_VERSION (into $home)"
-        rm -rf "$home.new"
-        python3 -m pip install --quiet --no-deps --target "$home.new" "arcadedb-embedded==$ARCADEDB_VERSION"
-        mv "$home.new" "$home"
-    fi
-    home=$home/arcadedb_embedded
+    pip_install "ArcadeDB, a Bolt server for the tests" "arcadedb-$ARCADEDB_VERSION" --no-deps "arcadedb-embedded==$ARCADEDB_VERSION"
+    home=${pip_home:?}/arcadedb_embedded
     port=$(free_port)
     bolt_folder=$(mktemp -d)
     mkdir "$bolt_folder/config"

@@ -66,3 +66,14 @@ need_postgres() {
     done
     install "PostgreSQL 14 or later" postgresql postgresql-server postgresql@17
 }
+
+# pip_install WHAT FOLDER PIP_ARGUMENT…: installs into a folder of the cache, and sets pip_home to that.
+pip_install() {
+    pip_home=${XDG_CACHE_HOME:-$HOME/.cache}/stepwell/$2
+    [ ! -d "$pip_home" ] || return 0
+    python3 -m pip --version > /dev/null || install pip python3-pip python3-pip python
+    agree "$1" "pip install ${*:3} (into $pip_home)"
+    rm -rf "$pip_home.new"
+    python3 -m pip install --quiet --target "$pip_home.new" "${@:3}"
+    mv "$pip_home.new" "$pip_home"
+}

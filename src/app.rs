@@ -17,6 +17,22 @@ pub trait Pipeline: Send + Sync + 'static {
     fn commands(&self) -> Vec<Command> {
         Vec::new()
     }
+
+    /// What `run` and `submit` take for its machines, which their readers get from [`Intake::option`](crate::Intake::option).
+    fn options(&self) -> Vec<InputOption> {
+        Vec::new()
+    }
+}
+
+/// An option of `run` and `submit` for one machine, which takes a value.
+#[derive(Debug, Clone, Copy)]
+pub struct InputOption {
+    /// The machine.
+    pub machine: &'static str,
+    /// Without its dashes.
+    pub name: &'static str,
+    /// For `--help`.
+    pub help: &'static str,
 }
 
 type Registration = Box<dyn Fn(&Settings, &mut Registry) -> Result<(), Mistake> + Send + Sync>;
@@ -39,6 +55,7 @@ pub struct App {
     registrations: Vec<Registration>,
     sections: Vec<&'static str>,
     pub(crate) commands: Vec<Command>,
+    pub(crate) options: Vec<InputOption>,
 }
 
 impl App {
@@ -52,6 +69,7 @@ impl App {
     pub fn install<P: Pipeline>(mut self, pipeline: P) -> Self {
         self.sections.extend(P::SECTIONS);
         self.commands.extend(pipeline.commands());
+        self.options.extend(pipeline.options());
         self.registrations.push(Box::new(move |settings, registry| pipeline.register(settings, registry)));
         self
     }

@@ -33,7 +33,7 @@ mod unattended;
 pub mod web;
 mod worker;
 
-pub use app::{App, Pipeline};
+pub use app::{App, InputOption, Pipeline};
 pub use intake::Intake;
 pub use mistake::{Mistake, suggestion};
 pub use registry::Registry;

@@ -6,5 +6,7 @@ fn main() -> std::process::ExitCode {
     let app = app.install(stepwell::pipelines::work::Work::default());
     #[cfg(feature = "zenodo")]
     let app = app.install(stepwell::pipelines::zenodo::Zenodo);
+    #[cfg(feature = "transfer")]
+    let app = app.install(stepwell::pipelines::transfer::Transfer);
     app.main()
 }

@@ -12,7 +12,7 @@ use serde::de::DeserializeOwned;
 use sqlx::migrate::Migrator;
 
 use crate::{
-    Action, Context, Intake, Item, StepResult,
+    Action, Context, Intake, Item, StepResult, Store,
     mistake::{cause_and_help, suggestion},
     step::general::{self, Defect},
     store::Ledger,
@@ -21,6 +21,7 @@ use crate::{
 type Factory = Box<dyn Fn(&toml::Table) -> Result<Action, Defect> + Send + Sync>;
 type InputReader = Box<dyn Fn(Vec<OsString>, Intake) -> BoxFuture<'static, anyhow::Result<()>> + Send + Sync>;
 type Probe = Box<dyn Fn() -> BoxFuture<'static, anyhow::Result<()>> + Send + Sync>;
+pub(crate) type Feed = Arc<dyn Fn(Store) -> BoxFuture<'static, anyhow::Result<()>> + Send + Sync>;
 pub(crate) type Check = Arc<dyn Fn() -> anyhow::Result<()> + Send + Sync>;
 
 /// Collects actions, machines, migrations, input readers, checks and pages. Where two have one name,
@@ -34,6 +35,8 @@ pub struct Registry {
     pub(crate) checks: BTreeMap<String, Check>,
     pub(crate) services: BTreeMap<String, Probe>,
     pub(crate) pages: Vec<Pages>,
+    pub(crate) routes: Vec<axum::Router>,
+    pub(crate) feeds: BTreeMap<String, Feed>,
 }
 
 /// An entry in the console's menu, and the routes behind it.
@@ -54,6 +57,8 @@ impl Registry {
             checks: BTreeMap::new(),
             services: BTreeMap::new(),
             pages: Vec::new(),
+            routes: Vec::new(),
+            feeds: BTreeMap::new(),
         };
         registry.action("noop", general::noop());
         registry
@@ -165,6 +170,23 @@ impl Registry {
     pub fn pages(&mut self, title: &str, path: &str, routes: axum::Router) -> &mut Self {
         self.pages.retain(|pages| pages.path != path);
         self.pages.push(Pages { title: title.into(), path: path.into(), routes });
+        self
+    }
+
+    /// Adds `routes` to `serve` with no sign-in before them, for an API. Their handlers take a
+    /// [`Host`](crate::web::Host), and must check the caller's key themselves.
+    pub fn routes(&mut self, routes: axum::Router) -> &mut Self {
+        self.routes.push(routes);
+        self
+    }
+
+    /// Adds something that submits items of `machine`, such as the watcher of a folder. Each `worker`
+    /// and `serve` with that machine runs it, again a second after it ends, and drops it at shutdown.
+    pub fn feed<Feeding>(&mut self, machine: &str, feed: impl Fn(Store) -> Feeding + Send + Sync + 'static) -> &mut Self
+    where
+        Feeding: Future<Output = anyhow::Result<()>> + Send + 'static,
+    {
+        self.feeds.insert(machine.into(), Arc::new(move |store| Box::pin(feed(store))));
         self
     }
 

@@ -11,7 +11,7 @@ use futures_util::future::LocalBoxFuture;
 use serde_json::{Value, json};
 
 use super::logs;
-use crate::{App, NewItem, Settings, Site, Store, database::Database, intake::Receipt};
+use crate::{App, InputOption, NewItem, Settings, Site, Store, database::Database, intake::Receipt};
 
 type Runner = dyn Fn(&ArgMatches, Launch) -> Result<LocalBoxFuture<'static, Result<ExitCode>>> + Send + Sync;
 
@@ -41,11 +41,15 @@ pub struct Launch {
     app: App,
     config: Option<PathBuf>,
     json: bool,
+    /// The pipelines' options that were given.
+    pub(super) options: Vec<(InputOption, String)>,
 }
 
 impl Launch {
-    pub(super) fn new(app: App, config: Option<PathBuf>, json: bool) -> Self {
-        Self { app, config, json }
+    pub(super) fn new(app: App, config: Option<PathBuf>, json: bool, matches: &ArgMatches) -> Self {
+        let value = |name| matches.subcommand()?.1.try_get_one::<String>(name).ok()?.cloned();
+        let options = app.options.iter().filter_map(|option| Some((*option, value(option.name)?))).collect();
+        Self { app, config, json, options }
     }
 
     /// Whether `--json` was given.

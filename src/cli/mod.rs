@@ -106,11 +106,12 @@ pub(crate) fn main(mut app: App) -> ExitCode {
         .about("Durable state machines on Postgres")
         .version(env!("CARGO_PKG_VERSION"))
         .subcommand_required(true)
-        .arg_required_else_help(true);
+        .arg_required_else_help(true)
+        .mut_subcommands(|command| submit::with_options(command, &app.options));
     let matches = parser.clone().get_matches();
     let work = async {
         let Globals { config, json } = Globals::from_arg_matches(&matches)?;
-        let launch = Launch::new(app, config, json);
+        let launch = Launch::new(app, config, json, &matches);
         let chosen =
             added.iter().find_map(|command| Some((command, matches.subcommand_matches(command.parser.get_name())?)));
         match chosen {

@@ -38,13 +38,13 @@ pub(super) async fn run(Arguments { submission, concurrency }: Arguments, launch
     Mistake::all(site.missing_for(machine))?;
     let store = site.store().await?;
     let receipt = if submission.has_input() {
-        let receipt = submission.submit(&site, true).await?;
+        let receipt = submission.submit(&site, launch, true).await?;
         if !launch.wants_json() {
             submit::print(&receipt)?;
         }
         receipt
     } else {
-        let Receipt { notes, .. } = submission.submit(&site, false).await?;
+        let Receipt { notes, .. } = submission.submit(&site, launch, false).await?;
         notes.iter().filter(|_| !launch.wants_json()).for_each(|note| tell(format!("note: {note}")));
         Receipt { ids: store.open_ids(&machine.name).await?, notes, ..Receipt::default() }
     };

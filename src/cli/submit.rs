@@ -1,6 +1,7 @@
 //! `stepwell submit`, which is also the first half of `stepwell run`.
 
 use std::{
+    collections::BTreeMap,
     ffi::OsString,
     path::{Path, PathBuf},
     process::ExitCode,
@@ -12,7 +13,7 @@ use serde_json::value::RawValue;
 
 use super::{Launch, print::tell, say, say_json};
 use crate::{
-    Mistake, NewItem, Site,
+    InputOption, Mistake, NewItem, Site,
     intake::{File, Receipt, Submission, json_object, time},
 };
 
@@ -48,13 +49,30 @@ pub(super) struct Arguments {
     at: Option<DateTime<Utc>>,
 }
 
+pub(super) fn with_options(command: clap::Command, options: &[InputOption]) -> clap::Command {
+    let takes_them = ["run", "submit"].contains(&command.get_name());
+    options.iter().filter(|_| takes_them).fold(command, |command, option| {
+        let is_shared = command.get_arguments().any(|known| known.get_id() == option.name);
+        let argument =
+            clap::Arg::new(option.name).long(option.name).value_name("VALUE").help_heading("For one machine");
+        command.args((!is_shared).then(|| argument.help(format!("{}: {}", option.machine, option.help))))
+    })
+}
+
 impl Arguments {
     pub fn has_input(&self) -> bool {
         !self.inputs.is_empty() || self.file.is_some()
     }
 
-    pub async fn submit(self, site: &Site, keeps_ids: bool) -> Result<Receipt> {
+    pub async fn submit(self, site: &Site, launch: &Launch, keeps_ids: bool) -> Result<Receipt> {
         let Self { machine, inputs, file, key_column, env, batch, priority, group, at } = self;
+        let own = launch.options.iter().filter(|(option, _)| option.machine == machine);
+        let options: BTreeMap<_, _> = own.map(|(option, value)| (option.name, value.clone())).collect();
+        if let Some((other, _)) = launch.options.iter().find(|(option, _)| !options.contains_key(option.name)) {
+            return Err(
+                Mistake::new(format!("--{} is for `{}`, not for `{machine}`", other.name, other.machine)).into()
+            );
+        }
         let open = |path: PathBuf| -> Result<File> {
             Ok(match path.to_str() {
                 Some("-") => ("standard input".into(), Box::new(std::io::stdin())),
@@ -69,8 +87,14 @@ impl Arguments {
             .map(|path| format!("{path:?} is taken as one key; to submit its rows, put --file before it"))
             .collect();
         let defaults = NewItem { env, priority, group_key: group, run_at: at, batch, ..NewItem::new(machine, "") };
-        let submission =
-            Submission { defaults, inputs, items: Vec::new(), file: file.map(open).transpose()?, key_column };
+        let submission = Submission {
+            defaults,
+            inputs,
+            items: Vec::new(),
+            file: file.map(open).transpose()?,
+            key_column,
+            typed: Some(options),
+        };
         let mut receipt = submission.submit(site, site.store(), keeps_ids).await?;
         receipt.notes.extend(notes);
         Ok(receipt)
@@ -86,7 +110,7 @@ pub(super) async fn run(arguments: Arguments, launch: &Launch) -> Result<ExitCod
         ))
         .into());
     }
-    let receipt = arguments.submit(&site, false).await?;
+    let receipt = arguments.submit(&site, launch, false).await?;
     if launch.wants_json() {
         say_json(&receipt)?;
     } else {

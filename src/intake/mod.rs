@@ -18,11 +18,15 @@ pub(crate) use submission::{File, Submission, json_object, time};
 const CHUNK_ITEMS: usize = 2000;
 const CHUNK_BYTES: usize = 4 << 20;
 
+/// The pipelines' options, if the request came from the command line.
+type Typed = Option<std::collections::BTreeMap<&'static str, String>>;
+
 /// Takes the items of one `run` or `submit`, and submits them in chunks.
 #[derive(Clone)]
 pub struct Intake {
     store: Store,
     defaults: Arc<NewItem>,
+    typed: Typed,
     keeps_ids: bool,
     state: Arc<Mutex<State>>,
 }
@@ -62,13 +66,23 @@ impl Receipt {
 
 impl Intake {
     /// What an item leaves open is taken from `defaults`.
-    pub(crate) fn new(store: Store, defaults: NewItem, keeps_ids: bool) -> Self {
-        Self { store, defaults: Arc::new(defaults), keeps_ids, state: Arc::default() }
+    pub(crate) fn new(store: Store, defaults: NewItem, typed: Typed, keeps_ids: bool) -> Self {
+        Self { store, defaults: Arc::new(defaults), typed, keeps_ids, state: Arc::default() }
     }
 
     /// The database, to look up what was submitted before.
     pub fn store(&self) -> &Store {
         &self.store
+    }
+
+    /// The value that was given for one of the pipeline's [options](crate::Pipeline::options).
+    pub fn option(&self, name: &str) -> Option<&str> {
+        self.typed.as_ref()?.get(name).map(String::as_str)
+    }
+
+    /// False for the console and the API, whose users have no claim on this host's files.
+    pub fn is_from_command_line(&self) -> bool {
+        self.typed.is_some()
     }
 
     /// Adds an item. One that the database refuses becomes a problem, and the others go on.

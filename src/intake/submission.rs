@@ -6,7 +6,7 @@ use anyhow::Result;
 use chrono::{DateTime, Utc};
 use serde_json::value::RawValue;
 
-use super::{Intake, Receipt, rows::Rows};
+use super::{Intake, Receipt, Typed, rows::Rows};
 use crate::{Mistake, NewItem, Site, Store};
 
 /// A name for messages, and the bytes of CSV or JSON Lines.
@@ -20,6 +20,7 @@ pub(crate) struct Submission {
     pub items: Vec<NewItem>,
     pub file: Option<File>,
     pub key_column: String,
+    pub typed: Typed,
 }
 
 impl Submission {
@@ -30,7 +31,7 @@ impl Submission {
         store: impl Future<Output = Result<&Store>>,
         keeps_ids: bool,
     ) -> Result<Receipt> {
-        let Self { defaults, inputs, items, file, key_column } = self;
+        let Self { defaults, inputs, items, file, key_column, typed } = self;
         let machine = site.machine(&defaults.machine)?.name.clone();
         let reader = site.registry().readers.get(&machine);
         if reader.is_some() && (defaults.env.is_some() || file.is_some() || !items.is_empty()) {
@@ -40,7 +41,7 @@ impl Submission {
         let (named, env) = (machine.clone(), defaults.env.clone());
         let open = move || file.map(|file| Rows::open(file, &named, &key_column, env.as_deref())).transpose();
         let rows = tokio::task::spawn_blocking(open).await??;
-        let intake = Intake::new(store.await?.clone(), defaults, keeps_ids);
+        let intake = Intake::new(store.await?.clone(), defaults, typed, keeps_ids);
         match reader {
             Some(read) => read(inputs, intake.clone()).await?,
             None => {

@@ -3,6 +3,8 @@
 use std::{
     ffi::OsStr,
     io,
+    os::unix::fs::MetadataExt,
+    path::{Path, PathBuf},
     pin::pin,
     process::{ExitStatus, Stdio},
     sync::{Mutex, MutexGuard, PoisonError},
@@ -58,6 +60,17 @@ pub fn command(program: impl AsRef<OsStr>) -> Command {
         }
     }
     command
+}
+
+/// Where `program` is: on the `PATH`, or from `base_dir` if its name has a slash. Blocks.
+pub fn find(program: &str, base_dir: &Path) -> Option<PathBuf> {
+    let is_executable = |path: &PathBuf| path.metadata().is_ok_and(|file| file.is_file() && file.mode() & 0o111 != 0);
+    match program.contains('/') {
+        true => Some(base_dir.join(program)).filter(is_executable),
+        false => {
+            std::env::split_paths(&std::env::var_os("PATH")?).map(|folder| folder.join(program)).find(is_executable)
+        }
+    }
 }
 
 /// Runs `command` with `input` on its standard input. Dropping the future kills its whole

@@ -104,6 +104,15 @@ impl Store {
         Ok(query.bind(item).fetch_optional(self).await?)
     }
 
+    /// What the step that an item is at has last reported of its progress.
+    pub async fn progress(&self, item: i64) -> Result<Option<String>> {
+        let query = sqlx::query_scalar(
+            "SELECT progress FROM stepwell.items i JOIN stepwell.checkpoints c ON (c.item_id, c.visit) = (i.id, i.visit)
+             WHERE i.id = $1 AND progress IS NOT NULL",
+        );
+        Ok(query.bind(item).fetch_optional(self).await?)
+    }
+
     /// The outcomes that an item waits for a person to pick from. Empty if it does not.
     pub async fn choices(&self, item: i64) -> Result<Vec<String>> {
         let query = sqlx::query_scalar(

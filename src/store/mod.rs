@@ -114,7 +114,13 @@ impl Store {
         &self.pool
     }
 
-    pub(crate) async fn begin(&self) -> Result<sqlx::PgTransaction<'static>> {
+    /// Whom its edits are recorded under.
+    pub fn actor(&self) -> &str {
+        &self.actor
+    }
+
+    /// A transaction whose edits are recorded under this store's actor.
+    pub async fn begin(&self) -> Result<sqlx::PgTransaction<'static>> {
         let mut transaction = self.begin_plain().await?;
         sqlx::query("SELECT set_config('stepwell.actor', $1, true)")
             .bind(&self.actor)

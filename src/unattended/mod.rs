@@ -17,6 +17,7 @@ use tokio_util::sync::CancellationToken;
 use crate::{
     Site, Store,
     machine::{Machine, Schedule},
+    registry::Feed,
     step::causes,
     store,
 };
@@ -27,6 +28,7 @@ pub(crate) use standing::Standing;
 const PATIENCE: Duration = Duration::from_secs(40);
 const LAST_PATIENCE: Duration = Duration::from_secs(5);
 const NOTE_EVERY: Duration = Duration::from_secs(2);
+const FEED_PAUSE: Duration = Duration::from_secs(1);
 const PAUSE_AFTER_ERROR: Duration = Duration::from_secs(2);
 
 pub(crate) struct Duties {
@@ -41,6 +43,7 @@ enum Duty {
     Ping(Arc<Machine>, String),
     Prune(Arc<Machine>, Duration),
     Alert(Channel),
+    Feed(String, Feed),
 }
 
 impl Duties {
@@ -56,6 +59,12 @@ impl Duties {
         }
         all.extend(Channel::all(site.settings()).into_iter().map(Duty::Alert));
         Self { site: site.clone(), store: store.clone(), all }
+    }
+
+    /// Not for a `run`, which is to end.
+    pub fn add_feeds(&mut self, served: &[String]) {
+        let feeds = self.site.registry().feeds.iter().filter(|(machine, _)| served.contains(machine));
+        self.all.extend(feeds.map(|(machine, feed)| Duty::Feed(machine.clone(), feed.clone())));
     }
 
     /// Does the duties for as long as `work` lasts. What is due is fired first, for a worker that runs until idle.
@@ -74,7 +83,7 @@ impl Duties {
 
     /// Pings, alerts and prunes once more, without waiting for their time.
     pub async fn conclude(&self) {
-        for duty in self.all.iter().filter(|duty| !matches!(duty, Duty::Fire(..))) {
+        for duty in self.all.iter().filter(|duty| !matches!(duty, Duty::Fire(..) | Duty::Feed(..))) {
             if let Err(error) = self.once(duty, true).await {
                 tracing::warn!("could not {}: {}", duty.described(), causes(&error));
             }
@@ -105,6 +114,7 @@ impl Duties {
             Duty::Note(machine) => answered(store::runs_note(&self.store, &machine.name)).await.map(|()| NOTE_EVERY),
             Duty::Ping(machine, url) => answered(schedules::ping(&self.store, machine, url)).await,
             Duty::Prune(machine, keep) => prune::pass(&self.store, &machine.name, *keep).await,
+            Duty::Feed(_, feed) => feed(self.store.clone().acting_as("stepwell")).await.map(|()| FEED_PAUSE),
             Duty::Alert(channel) => answered(alerts::look(&self.site, &self.store, channel, is_last)).await,
         }
     }
@@ -122,6 +132,7 @@ impl Duty {
             Self::Note(machine) => format!("note the runs of {}", machine.name),
             Self::Ping(machine, _) => format!("ping the monitor of {}", machine.name),
             Self::Prune(machine, _) => format!("prune {}", machine.name),
+            Self::Feed(machine, _) => format!("take in new items of {machine}"),
             Self::Alert(channel) => format!("alert the {}", channel.name()),
         }
     }

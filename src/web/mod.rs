@@ -20,6 +20,7 @@ pub(crate) mod accounts;
 mod api;
 mod frame;
 mod gate;
+mod host;
 mod monitor;
 mod narrowing;
 mod pages;
@@ -34,6 +35,7 @@ pub use accounts::Role;
 pub use axum;
 use axum::{Router, middleware};
 pub use frame::Page;
+pub use host::{Host, KeyHolder};
 pub use maud;
 pub use narrowing::Params;
 pub use problem::{Problem, Result};
@@ -68,7 +70,13 @@ pub(crate) async fn everything(site: &Site, pulse: Option<Arc<Pulse>>, address: 
         .merge(pages::of_signing_in())
         .fallback(async || Problem::not_found("there is no such page"))
         .layer(middleware::from_fn_with_state(console.clone(), gate::recognise));
-    Ok(pages.merge(frame::assets()).merge(api::routes(console)).merge(monitor::routes(site, pulse).await?))
+    let added =
+        site.registry().routes.iter().map(|routes| routes.clone().layer(axum::Extension(Host(console.clone()))));
+    Ok(added
+        .fold(pages, Router::merge)
+        .merge(frame::assets())
+        .merge(api::routes(console))
+        .merge(monitor::routes(site, pulse).await?))
 }
 
 /// What `worker --metrics` answers.

@@ -30,6 +30,16 @@ impl Problem {
         Self { status, message: message.into() }
     }
 
+    /// Its status code.
+    pub fn status(&self) -> StatusCode {
+        self.status
+    }
+
+    /// What the user is told.
+    pub fn message(&self) -> &str {
+        &self.message
+    }
+
     /// A 404.
     pub fn not_found(message: impl Into<String>) -> Self {
         Self::new(StatusCode::NOT_FOUND, message)

@@ -145,7 +145,10 @@ impl Worker {
         }
         let served: Vec<String> = self.control.0.borrow().machines.iter().cloned().collect();
         let store = self.site.store().await?.clone();
-        let duties = Duties::new(&self.site, &store, &served);
+        let mut duties = Duties::new(&self.site, &store, &served);
+        if !self.attended {
+            duties.add_feeds(&served);
+        }
         let meter = Arc::new(Meter::new(&self.site)?);
         self.pulse.metrics.get_or_init(|| meter.registry.clone());
         panics::hook_install();

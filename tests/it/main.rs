@@ -4,6 +4,8 @@ mod engine;
 mod ops;
 mod storm;
 mod support;
+#[cfg(feature = "transfer")]
+mod transfer;
 mod web;
 #[cfg(feature = "work")]
 mod work;

@@ -12,9 +12,13 @@ use std::{
 
 use bytes::Bytes;
 use futures_util::{Stream, StreamExt, TryStreamExt, stream::BoxStream};
-use object_store::{ObjectStoreExt, buffered::BufWriter};
+use object_store::{GetOptions, GetRange, ObjectStoreExt, buffered::BufWriter};
 use reqwest::{Response, header};
-use tokio::{io::AsyncWriteExt, sync::OnceCell, task::spawn_blocking};
+use tokio::{
+    io::{AsyncSeekExt, AsyncWriteExt},
+    sync::OnceCell,
+    task::spawn_blocking,
+};
 
 use super::{digest, http};
 use crate::{Settings, StepError, StepResult};
@@ -93,17 +97,46 @@ impl Storage {
         })
     }
 
-    /// Copies a file to a new one on this host, and makes its folder.
-    pub async fn download(&self, place: &Place, to: &Path) -> StepResult<()> {
+    /// The folders, and the files, directly inside an S3 prefix.
+    pub async fn browse(&self, place: &Place) -> StepResult<(Vec<String>, Vec<Object>)> {
+        let Place::S3 { bucket, key } = place else {
+            return Err(StepError::permanent(format!("{place} is not in S3")));
+        };
+        let found = self.buckets.get(bucket).await?.list_with_delimiter(Some(key)).await;
+        let found = found.map_err(|error| s3::failed(place, error))?;
+        let name = |key: &object_store::path::Path| key.filename().unwrap_or_default().to_owned();
+        let files = found.objects.into_iter().filter(|file| file.location != *key);
+        Ok((
+            found.common_prefixes.iter().map(name).collect(),
+            files.map(|file| s3::object(name(&file.location), file)).collect(),
+        ))
+    }
+
+    /// A file's bytes from `offset` on, which must be 0 or lie inside it. The web is read only from 0.
+    pub async fn read(&self, place: &Place, offset: u64) -> StepResult<BoxStream<'static, io::Result<Bytes>>> {
         let gone = || StepError::temporary(format!("there is no file at {place}"));
-        let bytes: BoxStream<'static, io::Result<Bytes>> = match place {
-            Place::Local(path) => tokio_util::io::ReaderStream::new(tokio::fs::File::open(path).await?).boxed(),
+        Ok(match place {
+            Place::Local(path) => {
+                let mut file = tokio::fs::File::open(path).await?;
+                file.seek(io::SeekFrom::Start(offset)).await?;
+                tokio_util::io::ReaderStream::with_capacity(file, 256 << 10).boxed()
+            }
+            Place::Web(_) if offset > 0 => {
+                return Err(StepError::permanent(format!("{place} is read only as a whole")));
+            }
             Place::Web(_) => http::bytes(self.request(place).await?.ok_or_else(gone)?).boxed(),
             Place::S3 { bucket, key } => {
-                let found = self.buckets.get(bucket).await?.get(key).await.map_err(|error| s3::failed(place, error))?;
-                found.into_stream().map_err(io::Error::other).boxed()
+                let options =
+                    GetOptions { range: (offset > 0).then_some(GetRange::Offset(offset)), ..GetOptions::default() };
+                let found = self.buckets.get(bucket).await?.get_opts(key, options).await;
+                found.map_err(|error| s3::failed(place, error))?.into_stream().map_err(io::Error::other).boxed()
             }
-        };
+        })
+    }
+
+    /// Copies a file to a new one on this host, and makes its folder.
+    pub async fn download(&self, place: &Place, to: &Path) -> StepResult<()> {
+        let bytes = self.read(place, 0).await?;
         let to = to.to_owned();
         let create =
             move || to.parent().map(fs_err::create_dir_all).transpose().and_then(|_| fs_err::File::create_new(&to));

@@ -2,7 +2,7 @@
 
 use std::{
     io::ErrorKind,
-    os::unix::{fs::PermissionsExt, process::ExitStatusExt},
+    os::unix::process::ExitStatusExt,
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -88,13 +88,8 @@ pub(crate) fn located(program: &str, base_dir: &Path) -> PathBuf {
 }
 
 pub(crate) fn missing(program: &str, base_dir: &Path) -> Option<Defect> {
-    let is_executable =
-        |path: &Path| path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0);
-    let local = base_dir.join(program);
-    let search = std::env::var_os("PATH").unwrap_or_default();
-    let help = match (program.contains('/'), local.is_file()) {
-        (true, _) if is_executable(&local) => return None,
-        (false, _) if std::env::split_paths(&search).any(|folder| is_executable(&folder.join(program))) => return None,
+    let help = match (program.contains('/'), base_dir.join(program).is_file()) {
+        _ if process::find(program, base_dir).is_some() => return None,
         (true, true) => format!("make it executable: chmod +x {program}"),
         (false, true) => format!("for the file beside the settings, write \"./{program}\""),
         (_, false) if program.contains(' ') => "give the program and each argument as separate strings".into(),

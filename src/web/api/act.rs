@@ -75,6 +75,7 @@ pub(super) async fn submit(call: Call, Json(request): Json<Submit>) -> Result<Js
         inputs: inputs.into_iter().map(Into::into).collect(),
         file: None,
         key_column: String::new(),
+        typed: None,
     };
     let mut receipt = submission.submit(&call.site, async { Ok(&call.store) }, true).await?;
     if let Some(problem) = receipt.problems.first().filter(|_| receipt.ids.is_empty()) {

@@ -109,8 +109,14 @@ async fn submitted(visit: &Visit, fields: &Fields, file: Option<File>) -> Result
         batch: text("batch")?,
         ..NewItem::new(fields.text("machine"), "")
     };
-    let submission =
-        Submission { defaults, inputs, items: Vec::new(), file, key_column: text("column")?.unwrap_or("key".into()) };
+    let submission = Submission {
+        defaults,
+        inputs,
+        items: Vec::new(),
+        file,
+        key_column: text("column")?.unwrap_or("key".into()),
+        typed: None,
+    };
     Ok(submission.submit(visit.site(), async { Ok(visit.store()) }, false).await?)
 }
 

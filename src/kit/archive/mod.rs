@@ -1,5 +1,7 @@
-//! Zip files from outside. Everything is checked against the archive's index before a byte is
-//! unpacked, and no file may then yield more than the index declared.
+//! Archives from outside. A zip file is checked against its index before a byte is unpacked, and no
+//! file may then yield more than the index declared. A tarball meets the same limits as it is unpacked.
+
+mod tarball;
 
 use std::{
     collections::BTreeMap,
@@ -14,6 +16,7 @@ use zip::{ZipArchive, result::ZipError};
 
 use super::digest;
 use crate::CancellationToken;
+pub use tarball::unpack_tarball;
 
 const ENTRIES_MAX: usize = 1_000_000;
 const NAME_BYTES_MAX: usize = 2000;
@@ -43,6 +46,16 @@ fn damaged(error: impl Into<ZipError>) -> io::Error {
         ZipError::Io(error) => refused(format!("the zip file is damaged: {error}")),
         error => refused(format!("it cannot be read as a zip file: {error}")),
     }
+}
+
+fn refuse_bomb(length: u64, bytes: u128) -> io::Result<()> {
+    if bytes > HARMLESS_BYTES && bytes > RATIO_MAX * u128::from(length) {
+        return Err(refused(format!(
+            "it would unpack from {length} to {bytes} bytes, more than {RATIO_MAX} times its size, like an \
+             archive bomb; if you trust it, unpack it yourself and give the folder"
+        )));
+    }
+    Ok(())
 }
 
 /// Why `path` could reach outside its folder, on this system or on Windows.
@@ -92,24 +105,13 @@ impl Archive {
             }
         }
         let archive = Self { zip, files, folders };
-        archive.refuse_bomb(length)?;
+        refuse_bomb(length, archive.unpacked_bytes())?;
         archive.refuse_file_as_folder()?;
         Ok(archive)
     }
 
     fn unpacked_bytes(&self) -> u128 {
         self.files().map(|(_, size)| u128::from(size)).sum()
-    }
-
-    fn refuse_bomb(&self, length: u64) -> io::Result<()> {
-        let bytes = self.unpacked_bytes();
-        if bytes > HARMLESS_BYTES && bytes > RATIO_MAX * u128::from(length) {
-            return Err(refused(format!(
-                "it would unpack from {length} to {bytes} bytes, more than {RATIO_MAX} times its size, like an \
-                 archive bomb; if you trust it, unpack it yourself and give the folder"
-            )));
-        }
-        Ok(())
     }
 
     fn refuse_file_as_folder(&self) -> io::Result<()> {

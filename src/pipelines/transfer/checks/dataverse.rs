@@ -1,0 +1,105 @@
+//! A Dataverse dataset: its files, and `metadata/dataset.json`.
+
+use std::path::Path;
+
+use serde_json::Value;
+use stepwell::{StepError, StepResult, kit::digest::Algorithm};
+
+use super::{Claim, Findings, Listing, by_name, names, tree};
+
+const DATASET: &str = "metadata/dataset.json";
+/// What Dataverse adds to a table, after its stem.
+const COMPANIONS: [(&str, &str); 6] = [
+    (".tab", "derivative"),
+    (".RData", "derivative"),
+    ("-ddi.xml", "metadata"),
+    ("citation-endnote.xml", "metadata"),
+    ("citation-ris.ris", "metadata"),
+    ("citation-bib.bib", "metadata"),
+];
+
+/// The ending of the upload that a table was made from.
+fn original_ending(format: &str) -> &'static str {
+    let endings = [
+        ("csv", ".csv"),
+        ("comma", ".csv"),
+        ("tab-sep", ".tsv"),
+        ("tsv", ".tsv"),
+        ("stata", ".dta"),
+        ("spss-sav", ".sav"),
+        ("spss-por", ".por"),
+        ("spreadsheetml", ".xlsx"),
+        ("rlang", ".RData"),
+    ];
+    endings.into_iter().find(|(part, _)| format.contains(part)).map_or(".tab", |(_, ending)| ending)
+}
+
+fn list(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+pub(super) fn check(root: &Path, listing: &Listing) -> StepResult<Findings> {
+    let faulty = |cause: &dyn std::fmt::Display| StepError::permanent(format!("{DATASET} {cause}"));
+    if !root.join(DATASET).is_file() {
+        return Err(faulty(&"is missing; a Dataverse transfer needs the dataset's JSON export there"));
+    }
+    let dataset: Value = serde_json::from_str(&tree::text(&root.join(DATASET))?)
+        .map_err(|error| faulty(&format!("is not JSON: {error}")))?;
+    let version = dataset.get("datasetVersion").unwrap_or(&dataset["latestVersion"]);
+    let cited = |name: &str| {
+        list(&version["metadataBlocks"]["citation"]["fields"])
+            .iter()
+            .find(|field| field["typeName"] == name)
+            .map_or(&Value::Null, |field| &field["value"])
+    };
+    let authors = list(cited("author")).iter().map(|author| ("creator", &author["authorName"]["value"]));
+    let description = [("title", cited("title")), ("identifier", &dataset["persistentUrl"])].into_iter().chain(authors);
+    let description = description.filter_map(|(element, value)| Some((element.into(), value.as_str()?.trim().into())));
+    let mut findings = Findings { description: description.collect(), ..Findings::default() };
+    let lacks = |element: &str| !findings.description.iter().any(|(given, text)| given == element && !text.is_empty());
+    if lacks("title") || lacks("creator") || list(&version["files"]).is_empty() {
+        return Err(faulty(&"needs a title, an author and files, under datasetVersion or latestVersion"));
+    }
+
+    let (files, mut faults) = (by_name(listing, str::to_owned), Vec::new());
+    for entry in list(&version["files"]) {
+        let (file, folder) = (&entry["dataFile"], Path::new(entry["directoryLabel"].as_str().unwrap_or_default()));
+        let find = |name: &str| {
+            let places = [
+                folder.join(name),
+                name.into(),
+                Path::new("objects").join(folder).join(name),
+                Path::new("objects").join(name),
+            ];
+            places.iter().find_map(|place| files.get(&names::comparable(place)).copied())
+        };
+        let stated =
+            file["checksum"]["type"].as_str().and_then(Algorithm::named).zip(file["checksum"]["value"].as_str());
+        let Some((name, (algorithm, checksum))) =
+            file["filename"].as_str().zip(file["md5"].as_str().map(|sum| (Algorithm::Md5, sum)).or(stated))
+        else {
+            return Err(faulty(&"has a file without a dataFile.filename or md5"));
+        };
+        let table = name.strip_suffix(".tab").zip(file["originalFileFormat"].as_str());
+        let uploaded = table.map(|(stem, format)| {
+            file["originalFileName"].as_str().map_or(format!("{stem}{}", original_ending(format)), Into::into)
+        });
+        let uploaded = uploaded.unwrap_or(name.into());
+        let missing: std::collections::BTreeSet<_> =
+            [name, &uploaded].into_iter().filter(|name| find(name).is_none()).collect();
+        faults.extend(missing.into_iter().map(|name| format!("{name:.200} is missing")));
+        findings.claims.extend(
+            find(&uploaded).map(|path| Claim { is_binding: false, ..Claim::new(path, algorithm, checksum, DATASET) }),
+        );
+        for (ending, purpose) in COMPANIONS {
+            let companion = table
+                .map(|(stem, _)| format!("{stem}{ending}"))
+                .filter(|name| *name != uploaded)
+                .and_then(|name| find(&name));
+            findings.uses.extend(
+                companion.map(|path| (names::comparable(path.strip_prefix("objects").unwrap_or(path)), purpose.into())),
+            );
+        }
+    }
+    tree::refuse(&format!("the files do not match {DATASET}"), &faults).map(|()| findings)
+}

@@ -1,0 +1,246 @@
+//! Writes the transfer's METS and its logs, from the records of the steps before.
+
+mod premis;
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    ffi::OsStr,
+    io::{self, Write},
+    path::Path,
+    sync::Arc,
+};
+
+use chrono::{DateTime, SecondsFormat, Utc};
+use stepwell::{Context, Item, Next, StepResult};
+
+use super::{
+    Env, Shared, Workspace,
+    checks::{self, Findings, elements, xml},
+    fixity::{self, Verdict},
+    identify::{self, Format},
+    inventory::{self, Learnt, Object, Sum},
+    names::{self, readable},
+    rename::Renames,
+    request::Config,
+    structure::CONFIG,
+    tree,
+};
+
+pub(super) const NAMESPACE: &str = "http://www.loc.gov/METS/";
+pub(super) const ATTACHMENTS_LOG: &str = "logs/attachmentExtraction.xml";
+const DOCUMENT: &str = "metadata/submissionDocumentation/METS.xml";
+const REMOVED_LOG: &str = "logs/removedFiles.log";
+const RENAMED_LOG: &str = "logs/filenameChanges.log";
+/// The files that Stepwell adds to a transfer.
+pub(super) const WRITTEN: [&str; 4] = [DOCUMENT, REMOVED_LOG, RENAMED_LOG, ATTACHMENTS_LOG];
+
+/// Archivematica's question "Create SIP(s)", and its two answers.
+pub(super) const CREATE_SIP: &str = "bb194013-597c-4e4a-8493-b36d190f8717";
+pub(super) const TO_SIP: &str = "61cfa825-120e-4b17-83e6-51a42b67d969";
+pub(super) const TO_BACKLOG: &str = "7065d256-2f47-4b7d-baec-2c4699626121";
+
+/// Any name or text as XML.
+pub(super) fn escaped(text: impl AsRef<OsStr>) -> String {
+    quick_xml::escape::escape(readable(text)).into_owned()
+}
+
+fn stamp(time: DateTime<Utc>) -> String {
+    time.to_rfc3339_opts(SecondsFormat::Secs, true)
+}
+
+struct Document<'a> {
+    work: &'a Workspace,
+    /// Whoever started or approved it.
+    users: Vec<String>,
+    is_for_backlog: bool,
+    now: DateTime<Utc>,
+    findings: Findings,
+    objects: Learnt<Object>,
+    sums: Learnt<Sum>,
+    verdicts: Option<Learnt<Vec<Verdict>>>,
+    formats: Option<Learnt<Format>>,
+    renames: Renames,
+}
+
+impl Shared {
+    pub fn sends_to_backlog(&self, config: Config) -> bool {
+        self.settings.backlog && config == Config::Default
+    }
+}
+
+/// The transfer's own `processingMCP.xml` has the last word.
+fn is_for_backlog(work: &Workspace, content: &Path) -> StepResult<bool> {
+    let by_settings = work.shared.sends_to_backlog(work.env.processing_config);
+    if !content.join(CONFIG).metadata().is_ok_and(|file| file.len() > 0) {
+        return Ok(by_settings);
+    }
+    xml(content, CONFIG.as_ref(), |config| {
+        let says =
+            |choice, name, uuid: &str| elements(choice, name).any(|found| found.text().map(str::trim) == Some(uuid));
+        let choice = elements(config, "preconfiguredChoice").find(|choice| says(*choice, "appliesTo", CREATE_SIP));
+        Ok(choice.map_or(by_settings, |choice| says(choice, "goToChain", TO_BACKLOG)))
+    })
+}
+
+pub(super) async fn write(shared: Arc<Shared>, context: Context, item: Item<Env>) -> StepResult {
+    let approvers = context
+        .store()
+        .history(item.id, 1000)
+        .await?
+        .into_iter()
+        .filter(|row| row.event == "decided")
+        .map(|row| row.actor);
+    let mut users: Vec<String> =
+        [item.env.user.clone()].into_iter().chain(approvers).filter(|name| !name.is_empty()).collect();
+    users.sort();
+    users.dedup();
+    let write = move |work: &Workspace| {
+        let content = work.structured()?;
+        let document = Document {
+            work,
+            users,
+            is_for_backlog: is_for_backlog(work, &content)?,
+            now: Utc::now(),
+            findings: work.load(checks::RECORD)?.unwrap_or_default(),
+            objects: work.objects()?,
+            sums: work.learnt(inventory::CHECKSUMS, "checksums")?,
+            verdicts: work.load(fixity::RECORD)?,
+            formats: work.load(identify::RECORD)?,
+            renames: Renames::finished(work)?,
+        };
+        let removed = work.removals()?.into_iter().map(|(path, reason)| format!("{path}\t{reason}\n"));
+        write_log(&content.join(REMOVED_LOG), removed.collect())?;
+        let renamed = document.renames.changed().map(|(from, to)| format!("{}\t{}\n", readable(from), readable(to)));
+        write_log(&content.join(RENAMED_LOG), renamed.collect())?;
+        tree::write(&content.join(DOCUMENT), |file| document.write(file))?;
+        Ok(if document.is_for_backlog { Next::outcome("backlog") } else { Next::go() })
+    };
+    Workspace::of(&shared, &context, &item)?.blocking(write).await
+}
+
+fn write_log(path: &Path, mut lines: Vec<String>) -> io::Result<()> {
+    lines.sort_unstable();
+    if lines.is_empty() {
+        Ok(())
+    } else {
+        tree::write(path, |file| lines.iter().try_for_each(|line| file.write_all(line.as_bytes())))
+    }
+}
+
+impl Document<'_> {
+    fn write(&self, out: &mut impl Write) -> io::Result<()> {
+        writeln!(out, "<?xml version=\"1.0\" encoding=\"UTF-8\"?>")?;
+        writeln!(
+            out,
+            "<mets:mets xmlns:mets=\"{NAMESPACE}\" xmlns:premis=\"http://www.loc.gov/premis/v3\" xmlns:xlink=\"http://www.w3.org/1999/xlink\" \
+             xmlns:xsi=\"http://www.w3.org/2001/XMLSchema-instance\" xsi:schemaLocation=\"{NAMESPACE} http://www.loc.gov/standards/mets/version1121/mets.xsd \
+             http://www.loc.gov/premis/v3 http://www.loc.gov/standards/premis/v3/premis.xsd\" OBJID=\"{}\" LABEL=\"{}\">",
+            self.work.uuid,
+            escaped(&self.work.env.name)
+        )?;
+        self.header(out)?;
+        self.description(out)?;
+        let sections = premis::Sections::new(self);
+        for place in 0..self.objects.values.len() {
+            stepwell::kit::Cancelled::check(self.work.cancel())?;
+            sections.write(out, place)?;
+        }
+        self.files(out)?;
+        self.structure(out)?;
+        writeln!(out, "</mets:mets>")
+    }
+
+    fn header(&self, out: &mut impl Write) -> io::Result<()> {
+        let env = &self.work.env;
+        writeln!(out, "<mets:metsHdr CREATEDATE=\"{}\">", self.now.format("%FT%T"))?;
+        let software = format!(
+            "<mets:name>{}</mets:name><mets:note>Stepwell pipeline UUID</mets:note>",
+            self.work.shared.pipeline
+        );
+        writeln!(out, "<mets:agent ROLE=\"CREATOR\" TYPE=\"OTHER\" OTHERTYPE=\"SOFTWARE\">{software}</mets:agent>")?;
+        for user in &self.users {
+            writeln!(
+                out,
+                "<mets:agent ROLE=\"ARCHIVIST\" TYPE=\"INDIVIDUAL\"><mets:name>{}</mets:name></mets:agent>",
+                escaped(user)
+            )?;
+        }
+        let identifiers = [
+            ("Accession ID", &*env.accession),
+            ("Access system ID", &env.access_system_id),
+            ("Metadata set ID", &env.metadata_set_id),
+            ("Processing configuration", env.processing_config.name()),
+            ("Transfer type", env.kind.name()),
+            ("Reingest of", &env.reingest_of),
+        ];
+        for (kind, value) in identifiers.into_iter().filter(|(_, value)| !value.is_empty()) {
+            writeln!(out, "<mets:altRecordID TYPE=\"{kind}\">{}</mets:altRecordID>", escaped(value))?;
+        }
+        writeln!(out, "</mets:metsHdr>")
+    }
+
+    fn description(&self, out: &mut impl Write) -> io::Result<()> {
+        if self.findings.description.is_empty() {
+            return Ok(());
+        }
+        write!(out, "<mets:dmdSec ID=\"dmdSec_1\"><mets:mdWrap MDTYPE=\"DC\"><mets:xmlData>")?;
+        write!(
+            out,
+            "<dcterms:dublincore xmlns:dcterms=\"http://purl.org/dc/terms/\" xmlns:dc=\"http://purl.org/dc/elements/1.1/\">"
+        )?;
+        self.findings
+            .description
+            .iter()
+            .try_for_each(|(element, text)| write!(out, "<dc:{element}>{}</dc:{element}>", escaped(text)))?;
+        writeln!(out, "</dcterms:dublincore></mets:xmlData></mets:mdWrap></mets:dmdSec>")
+    }
+
+    fn files(&self, out: &mut impl Write) -> io::Result<()> {
+        let uses: HashMap<&String, &str> =
+            self.findings.uses.iter().map(|(path, purpose)| (path, purpose.as_str())).collect();
+        let mut groups = BTreeMap::<_, Vec<_>>::new();
+        for (place, (object, sum)) in self.objects.values.iter().zip(&self.sums.values).enumerate() {
+            let purpose =
+                (!uses.is_empty()).then(|| uses.get(&names::comparable(&*object.original)).copied()).flatten();
+            groups.entry(purpose).or_default().push((place + 1, object, sum));
+        }
+        writeln!(out, "<mets:fileSec>")?;
+        for (purpose, files) in groups {
+            writeln!(out, "<mets:fileGrp USE=\"{}\">", purpose.unwrap_or("original"))?;
+            for (number, Object { uuid, path, .. }, Sum { size, sha256 }) in files {
+                writeln!(
+                    out,
+                    "<mets:file ID=\"file-{uuid}\" GROUPID=\"Group-{uuid}\" ADMID=\"amdSec_{number}\" SIZE=\"{size}\" CHECKSUM=\"{sha256}\" \
+                     CHECKSUMTYPE=\"SHA-256\"><mets:FLocat xlink:href=\"{}\" LOCTYPE=\"OTHER\" OTHERLOCTYPE=\"SYSTEM\"/></mets:file>",
+                    escaped(path)
+                )?;
+            }
+            writeln!(out, "</mets:fileGrp>")?;
+        }
+        writeln!(out, "</mets:fileSec>")
+    }
+
+    /// The inventory lists each folder's files together.
+    fn structure(&self, out: &mut impl Write) -> io::Result<()> {
+        let described = if self.findings.description.is_empty() { "" } else { " DMDID=\"dmdSec_1\"" };
+        writeln!(out, "<mets:structMap ID=\"structMap_1\" TYPE=\"physical\" LABEL=\"Archivematica default\">")?;
+        writeln!(
+            out,
+            "<mets:div TYPE=\"Directory\" LABEL=\"{}\"{described}>",
+            escaped(self.work.content().file_name().unwrap_or_default())
+        )?;
+        let mut open: Vec<&OsStr> = Vec::new();
+        for Object { uuid, path, .. } in &self.objects.values {
+            let mut folders: Vec<&OsStr> = path.iter().collect();
+            let name = escaped(folders.pop().unwrap_or_default());
+            let kept = open.iter().zip(&folders).take_while(|(open, folder)| open == folder).count();
+            open[kept..].iter().try_for_each(|_| writeln!(out, "</mets:div>"))?;
+            folders[kept..]
+                .iter()
+                .try_for_each(|folder| writeln!(out, "<mets:div TYPE=\"Directory\" LABEL=\"{}\">", escaped(folder)))?;
+            writeln!(out, "<mets:div TYPE=\"Item\" LABEL=\"{name}\"><mets:fptr FILEID=\"file-{uuid}\"/></mets:div>")?;
+            open = folders;
+        }
+        writeln!(out, "{}</mets:structMap>", "</mets:div>".repeat(open.len() + 1))
+    }
+}

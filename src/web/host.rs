@@ -1,0 +1,43 @@
+//! What a pipeline's own API has of the server.
+
+use std::sync::Arc;
+
+use axum::{extract::FromRequestParts, http::request::Parts};
+
+use super::{Console, Problem, Result, Role, accounts::users};
+use crate::Store;
+
+/// Take it as an argument of a handler that was added with [`Registry::routes`](crate::Registry::routes).
+#[derive(Clone)]
+pub struct Host(pub(super) Arc<Console>);
+
+/// The user whom an API key belongs to.
+#[non_exhaustive]
+pub struct KeyHolder {
+    /// Their name.
+    pub name: String,
+    /// What they may do.
+    pub role: Role,
+    /// The database. What is done through it is recorded under their name.
+    pub store: Store,
+}
+
+impl<S: Sync> FromRequestParts<S> for Host {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self> {
+        Ok(parts.extensions.get().cloned().ok_or_else(|| anyhow::anyhow!("a page asked for a Host, not a Visit"))?)
+    }
+}
+
+impl Host {
+    /// `None` for a key that is wrong, or a disabled user's.
+    pub async fn holder_of(&self, key: &str) -> Result<Option<KeyHolder>> {
+        let user = users::by_api_key(&self.0.store, key).await?;
+        Ok(user.map(|user| KeyHolder {
+            store: self.0.store.clone().acting_as(&user.name),
+            name: user.name,
+            role: user.role,
+        }))
+    }
+}

@@ -2,6 +2,7 @@
 FROM rust:1.95-bookworm AS build
 WORKDIR /source
 COPY Cargo.toml Cargo.lock build.rs ./
+COPY benches benches
 COPY examples examples
 COPY migrations migrations
 COPY state_machines state_machines

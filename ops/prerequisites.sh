@@ -77,3 +77,26 @@ pip_install() {
     python3 -m pip install --quiet --target "$pip_home.new" "${@:3}"
     mv "$pip_home.new" "$pip_home"
 }
+
+# conda_install WHAT FOLDER PACKAGE: installs from conda-forge into a folder of the cache, and sets
+# conda_home to that. It fails where there is no conda.
+conda_install() {
+    local conda
+    conda_home=${XDG_CACHE_HOME:-$HOME/.cache}/stepwell/$2
+    [ ! -e "$conda_home/installed" ] || return 0
+    conda=$(command -v micromamba || command -v mamba || command -v conda) || return 1
+    agree "$1" "$conda create -p $conda_home -c conda-forge $3"
+    rm -rf "$conda_home"
+    "$conda" create -qy -p "$conda_home" -c conda-forge "$3" || exit
+    touch "$conda_home/installed"
+}
+
+# The tests start brokers of their own, from the programs under this prefix.
+need_rabbitmq() {
+    if conda_install "RabbitMQ, for the specimen events" rabbitmq rabbitmq-server; then
+        export STEPWELL_TEST_RABBITMQ=$conda_home
+    else
+        [ -d /usr/lib/rabbitmq ] || install RabbitMQ rabbitmq-server rabbitmq-server rabbitmq
+        export STEPWELL_TEST_RABBITMQ=/usr
+    fi
+}

@@ -8,5 +8,7 @@ fn main() -> std::process::ExitCode {
     let app = app.install(stepwell::pipelines::zenodo::Zenodo);
     #[cfg(feature = "transfer")]
     let app = app.install(stepwell::pipelines::transfer::Transfer);
+    #[cfg(feature = "specimen")]
+    let app = app.install(stepwell::pipelines::specimen::Specimen);
     app.main()
 }

@@ -37,6 +37,13 @@ pub struct Registry {
     pub(crate) pages: Vec<Pages>,
     pub(crate) routes: Vec<axum::Router>,
     pub(crate) feeds: BTreeMap<String, Feed>,
+    pub(crate) metrics: BTreeMap<&'static str, Metric>,
+}
+
+pub(crate) struct Metric {
+    pub help: &'static str,
+    pub query: &'static str,
+    pub is_counter: bool,
 }
 
 /// An entry in the console's menu, and the routes behind it.
@@ -59,6 +66,7 @@ impl Registry {
             pages: Vec::new(),
             routes: Vec::new(),
             feeds: BTreeMap::new(),
+            metrics: BTreeMap::new(),
         };
         registry.action("noop", general::noop());
         registry
@@ -187,6 +195,19 @@ impl Registry {
         Feeding: Future<Output = anyhow::Result<()>> + Send + 'static,
     {
         self.feeds.insert(machine.into(), Arc::new(move |store| Box::pin(feed(store))));
+        self
+    }
+
+    /// Adds `stepwell_NAME` to `/metrics`. Each row of `query` is a series: text columns that are its labels,
+    /// and last its value, a `float8`. It runs at every scrape, so it must not read a large table.
+    pub fn gauge(&mut self, name: &'static str, help: &'static str, query: &'static str) -> &mut Self {
+        self.metrics.insert(name, Metric { help, query, is_counter: false });
+        self
+    }
+
+    /// Like [`Self::gauge`], for values that only rise.
+    pub fn counter(&mut self, name: &'static str, help: &'static str, query: &'static str) -> &mut Self {
+        self.metrics.insert(name, Metric { help, query, is_counter: true });
         self
     }
 

@@ -158,6 +158,11 @@ CREATE TABLE stepwell.checkpoints (
     progress text
 );
 
+-- Bytes that came with an item, and go with it. Apart from `env`, so that no transition copies them.
+CREATE TABLE stepwell.attachments (item_id bigint PRIMARY KEY, bytes bytea NOT NULL)
+WITH (toast_tuple_target = 8160, autovacuum_vacuum_scale_factor = 0.05, autovacuum_vacuum_cost_delay = 0);
+ALTER TABLE stepwell.attachments ALTER bytes SET STORAGE EXTERNAL;
+
 -- A null machine or state means all of them.
 CREATE TABLE stepwell.pauses (
     machine text COLLATE "C",

@@ -235,6 +235,7 @@ BEGIN
     INSERT INTO stepwell.tallies SELECT machine, state, replace(status, 'running', 'ready'), -count(*) FROM deleted GROUP BY 1, 2, 3;
     DELETE FROM stepwell.history WHERE item_id = ANY (ids);
     DELETE FROM stepwell.checkpoints WHERE item_id = ANY (ids);
+    DELETE FROM stepwell.attachments WHERE item_id = ANY (ids);
     DELETE FROM stepwell.awaited WHERE item_id = ANY (ids);
     -- An item that ended and was deleted before its nudge was read still counts as ended.
     WITH met AS (
@@ -263,6 +264,7 @@ BEGIN
     DELETE FROM stepwell.tallies;
     DELETE FROM stepwell.history;
     DELETE FROM stepwell.checkpoints;
+    DELETE FROM stepwell.attachments;
     DELETE FROM stepwell.awaited;
     PERFORM stepwell.alert_workers();
     RETURN NULL;

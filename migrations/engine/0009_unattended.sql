@@ -132,6 +132,7 @@ BEGIN
     UPDATE stepwell.history SET error = NULL, backtrace = NULL, output = NULL
     WHERE item_id = ANY (family) AND coalesce(error, backtrace, output) IS NOT NULL;
     DELETE FROM stepwell.checkpoints WHERE item_id = ANY (family);
+    DELETE FROM stepwell.attachments WHERE item_id = ANY (family);
     WITH erased AS (
         UPDATE stepwell.items SET fence = fence + 1, env = '{}', env_size = 2, status_message = 'redacted'
         WHERE id = ANY (family) RETURNING id, state, status)

@@ -96,6 +96,7 @@ impl Intake {
         let is_full = {
             let mut state = self.state();
             state.chunk_bytes += item.env.as_ref().map_or(0, |env| env.get().len());
+            state.chunk_bytes += item.attachment.as_ref().map_or(0, |bytes| bytes.len());
             state.chunk.push(item);
             state.chunk.len() >= CHUNK_ITEMS || state.chunk_bytes >= CHUNK_BYTES
         };

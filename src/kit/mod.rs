@@ -8,6 +8,7 @@ pub mod http;
 pub mod process;
 pub mod sheet;
 pub mod storage;
+pub mod text;
 
 pub use cache::{Cached, FileCache};
 

@@ -80,13 +80,17 @@ pub struct NewItem {
     /// A label to filter by. A child takes its parent's.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub batch: Option<String>,
+    /// Bytes that stay until the item is deleted or redacted, for [`Store::attachments`](crate::Store::attachments).
+    /// They play no part in whether a known key restarts. A child cannot have any.
+    #[serde(skip)]
+    pub attachment: Option<bytes::Bytes>,
 }
 
 impl NewItem {
     /// An item with no env.
     pub fn new(machine: impl Into<String>, key: impl Into<String>) -> Self {
         let (machine, key) = (machine.into(), key.into());
-        Self { machine, key, env: None, priority: None, group_key: None, run_at: None, batch: None }
+        Self { machine, key, env: None, priority: None, group_key: None, run_at: None, batch: None, attachment: None }
     }
 
     /// Sets the env, which must serialize to a JSON object.

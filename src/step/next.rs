@@ -114,7 +114,11 @@ impl Next {
 
     /// Creates children. One that exists already is found, not made twice.
     pub fn with_children(mut self, children: impl IntoIterator<Item = NewItem>) -> Self {
+        let known = self.children.len();
         self.children.extend(children);
+        if self.children[known..].iter().any(|child| child.attachment.is_some()) {
+            self.defect = Some("a child cannot have an attachment".into());
+        }
         self
     }
 

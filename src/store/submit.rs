@@ -1,5 +1,7 @@
+use std::collections::HashSet;
+
 use serde::Serialize;
-use sqlx::PgExecutor;
+use sqlx::{PgExecutor, types::Json};
 
 use super::{Result, Store};
 use crate::NewItem;
@@ -30,11 +32,34 @@ pub struct Submitted {
 /// Submits `items` through any connection or pool. Pass your own transaction, and they are
 /// submitted only if it commits. A key that is given twice counts once, with its last input.
 pub async fn submit(executor: impl PgExecutor<'_>, items: &[NewItem]) -> Result<Vec<Submitted>> {
-    let query = sqlx::query_as("SELECT id, effect FROM stepwell.submit_many($1)");
-    Ok(query.bind(sqlx::types::Json(items)).fetch_all(executor).await?)
+    if items.iter().all(|item| item.attachment.is_none()) {
+        let query = sqlx::query_as("SELECT id, effect FROM stepwell.submit_many($1)");
+        return Ok(query.bind(Json(items)).fetch_all(executor).await?);
+    }
+    // `submit_many` answers once for each key, in the order of its last mention.
+    let mut keys = HashSet::new();
+    let last_mentions = items.iter().rev().filter(|item| keys.insert((&item.machine, &item.key)));
+    let mut attachments: Vec<Option<&[u8]>> = last_mentions.map(|item| item.attachment.as_deref()).collect();
+    attachments.reverse();
+    let query = sqlx::query_as(
+        "WITH submitted AS MATERIALIZED (SELECT * FROM ROWS FROM (stepwell.submit_many($1), unnest($2)) s (id, effect, bytes)),
+         attached AS (
+             INSERT INTO stepwell.attachments SELECT id, bytes FROM submitted WHERE bytes IS NOT NULL AND effect <> 'unchanged'
+             ON CONFLICT (item_id) DO UPDATE SET bytes = excluded.bytes)
+         SELECT id, effect FROM submitted",
+    );
+    Ok(query.bind(Json(items)).bind(attachments).fetch_all(executor).await?)
 }
 
 impl Store {
+    /// The [attachment](NewItem::attachment) of each of these items, in order.
+    pub async fn attachments(&self, items: &[i64]) -> Result<Vec<Option<Vec<u8>>>> {
+        // Planned each time: a plan made while the table was empty would scan it once it is full.
+        let query =
+            sqlx::query_scalar("SELECT (SELECT bytes FROM stepwell.attachments WHERE item_id = id) FROM unnest($1) id");
+        Ok(query.persistent(false).bind(items).fetch_all(self).await?)
+    }
+
     /// Submits `items` in one transaction. See [`submit`].
     pub async fn submit(&self, items: &[NewItem]) -> Result<Vec<Submitted>> {
         let mut transaction = self.begin().await?;

@@ -12,10 +12,11 @@ use axum::{
     response::IntoResponse,
     routing::get,
 };
-use prometheus::{GaugeVec, Opts, Registry, TextEncoder};
+use prometheus::{CounterVec, GaugeVec, Opts, Registry, TextEncoder};
+use sqlx::{Column, Row};
 
 use super::{Problem, Result};
-use crate::{Site, Store, store::Status, unattended::Standing, worker::Pulse};
+use crate::{Site, Store, registry::Metric, store::Status, unattended::Standing, worker::Pulse};
 
 const READY_PATIENCE: Duration = Duration::from_secs(3);
 const SCRAPE_PATIENCE: Duration = Duration::from_secs(8);
@@ -109,5 +110,28 @@ async fn gauges(site: &Site, store: &Store) -> anyhow::Result<Registry> {
         }
         overdue.with_label_values(&labels).set(standing.overdue.into());
     }
+    for (name, metric) in &site.registry().metrics {
+        if let Err(error) = add_queried(&registry, name, metric, store).await {
+            tracing::warn!("could not read the metric {name}: {error}");
+        }
+    }
     Ok(registry)
+}
+
+async fn add_queried(registry: &Registry, name: &str, metric: &Metric, store: &Store) -> anyhow::Result<()> {
+    let rows = sqlx::query(metric.query).fetch_all(store).await?;
+    let Some((value, labels)) = rows.first().and_then(|row| row.columns().split_last()) else { return Ok(()) };
+    let (options, names): (_, Vec<&str>) =
+        (Opts::new(name, metric.help).namespace("stepwell"), labels.iter().map(Column::name).collect());
+    let (counter, gauge) = (CounterVec::new(options.clone(), &names)?, GaugeVec::new(options, &names)?);
+    for row in &rows {
+        let labels: Vec<&str> = labels.iter().map(|label| row.try_get(label.ordinal())).collect::<sqlx::Result<_>>()?;
+        let value: f64 = row.try_get(value.ordinal())?;
+        if metric.is_counter {
+            counter.with_label_values(&labels).inc_by(value.max(0.0))
+        } else {
+            gauge.with_label_values(&labels).set(value)
+        }
+    }
+    Ok(registry.register(if metric.is_counter { Box::new(counter) } else { Box::new(gauge) })?)
 }

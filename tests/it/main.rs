@@ -2,6 +2,8 @@
 
 mod engine;
 mod ops;
+#[cfg(feature = "specimen")]
+mod specimen;
 mod storm;
 mod support;
 #[cfg(feature = "transfer")]

@@ -43,7 +43,7 @@ struct Maker {
 impl Rows {
     /// Reads as far as the header, so that a file of the wrong kind is refused before anything is submitted.
     pub fn open((name, bytes): File, machine: &str, key_column: &str, shared_env: Option<&RawValue>) -> Result<Self> {
-        let mut text = encoding_rs_io::DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes);
+        let mut text = crate::kit::text::decoded(bytes);
         let mut head = Vec::new();
         text.by_ref().take(HEAD_BYTES).read_to_end(&mut head)?;
         let start = String::from_utf8_lossy(&head).into_owned();

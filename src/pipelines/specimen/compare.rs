@@ -1,0 +1,83 @@
+//! The `compare` step: a verdict for each event of a batch.
+
+use std::sync::Arc;
+
+use serde::de::IgnoredAny;
+use stepwell::{Context, Item, Next, StepError, StepResult};
+
+use super::{
+    Checker, counts, dissco,
+    event::{self, Event},
+    sent,
+    verdict::{Baseline, Verdict, judge},
+};
+
+/// The events of these items, in order, each with what `keep` takes from its bytes and its text.
+pub(super) async fn events<Kept: Send + 'static>(
+    context: &Context,
+    ids: Vec<i64>,
+    keep: impl Fn(usize, &Event, &[u8], &str) -> anyhow::Result<Kept> + Send + 'static,
+) -> StepResult<Vec<StepResult<(Event, Kept)>>> {
+    let bodies = context.store().attachments(&ids).await?;
+    let read = move |(place, body): (usize, Option<Vec<u8>>)| {
+        let body =
+            body.ok_or_else(|| StepError::permanent("it has no event; submit a file of them, or use the queue"))?;
+        let parse = || {
+            let text = event::text(&body)?;
+            let event = Event::parse(&text)?;
+            keep(place, &event, &body, &text).map(|kept| (event, kept))
+        };
+        parse().map_err(|error| StepError::permanent(format!("the event is malformed: {error:#}")))
+    };
+    context.blocking(move |_| Ok(bodies.into_iter().enumerate().map(read).collect())).await
+}
+
+pub(super) fn superseded() -> Next {
+    Next::outcome("superseded").with_message("a later event of this specimen has gone on")
+}
+
+pub(super) async fn compare(
+    checker: Arc<Checker>,
+    context: Context,
+    items: Vec<Item<IgnoredAny>>,
+) -> StepResult<Vec<StepResult>> {
+    let store = context.store();
+    let events = events(&context, items.iter().map(|item| item.id).collect(), |_, _, _, _| Ok(())).await?;
+    let sound: Vec<&Event> = events.iter().flatten().map(|(event, ())| event).collect();
+    let sent = sent::find(store, sound.iter().map(|event| event.subject()).collect()).await?;
+    let (resends, tables) = (sent::resends(store).await?, checker.dissco.tables(store).await?);
+    let (count, found) =
+        (sound.len(), if let Some(pool) = &tables { dissco::find(pool, &sound).await? } else { Vec::new() });
+    let mut stored = context.blocking(move |_| Ok(dissco::gather(count, found))).await?.into_iter();
+
+    let (mut specimens, mut media, mut snapshots, mut tally) =
+        (Vec::new(), Vec::new(), Vec::new(), counts::Tally::default());
+    let answer = |(item, event): (&Item<_>, StepResult<(Event, ())>)| {
+        let (event, ()) = event?;
+        let (stored, subject, source) = (stored.next().transpose()?.flatten(), event.subject(), event.source_name());
+        let sent = sent.get(&subject);
+        if sent.is_some_and(|sent| sent.item_id > item.id) {
+            return Ok(superseded());
+        }
+        let baseline = if tables.is_some() { Baseline::Dissco(stored.as_ref()) } else { Baseline::Own };
+        let judged = judge(item.id, &event, baseline, sent, resends.get("").max(resends.get(&source)).copied());
+        specimens.extend(judged.touched_specimen);
+        media.extend(judged.touched_media);
+        snapshots.extend(judged.snapshot.map(|snapshot| (subject, item.id, snapshot)));
+        let plan = judged.plan;
+        tally.add(source, plan.verdict);
+        Ok(match plan.verdict == Verdict::Unchanged && plan.annotate.is_empty() {
+            true => Next::outcome("unchanged"),
+            false => Next::go().merge(&plan),
+        })
+    };
+    let answers = items.iter().zip(events).map(answer).collect();
+
+    if let Some(pool) = &tables {
+        dissco::touch(pool, specimens, media).await?;
+    }
+    let mut transaction = context.transaction().await?;
+    sent::note(&mut transaction, snapshots).await?;
+    tally.save(&mut transaction).await?;
+    Ok(answers)
+}

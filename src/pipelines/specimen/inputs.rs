@@ -1,0 +1,68 @@
+//! The files given to `run specimen` or `submit specimen`: one event on each line.
+
+use std::{
+    ffi::OsString,
+    io::{BufRead, BufReader, Read},
+    path::Path,
+};
+
+use anyhow::{Result, ensure};
+use stepwell::{Intake, NewItem, kit::text};
+use tokio::sync::mpsc;
+
+use super::event::{self, BYTES_MAX};
+
+pub(super) async fn read(inputs: Vec<OsString>, intake: Intake) -> Result<()> {
+    for input in inputs {
+        let name = input.to_string_lossy().into_owned();
+        if !intake.is_from_command_line() {
+            intake.problem(format!("{name}: files of events are taken only on the command line"));
+            continue;
+        }
+        let (sender, mut items) = mpsc::channel(64);
+        let reading = tokio::task::spawn_blocking(move || read_lines(input.as_ref(), &sender));
+        while let Some(item) = items.recv().await {
+            intake.add(item).await?;
+        }
+        if let Err(error) = reading.await? {
+            intake.problem(format!("{name}: {error:#}"));
+        }
+    }
+    Ok(())
+}
+
+fn read_lines(path: &Path, items: &mpsc::Sender<NewItem>) -> Result<()> {
+    let file: Box<dyn Read> = match path.extension() {
+        _ if path == Path::new("-") => Box::new(std::io::stdin()),
+        Some(ending) if ending.eq_ignore_ascii_case("gz") => {
+            Box::new(flate2::read::MultiGzDecoder::new(fs_err::File::open(path)?))
+        }
+        _ => Box::new(fs_err::File::open(path)?),
+    };
+    let (mut lines, mut is_first) = (BufReader::new(text::decoded(file)), true);
+    for number in 1u64.. {
+        let mut line = Vec::new();
+        if lines.by_ref().take(BYTES_MAX + 1).read_until(b'\n', &mut line)? == 0 {
+            break;
+        }
+        ensure!(
+            line.len() as u64 <= BYTES_MAX,
+            "line {number} has more than {} MB; nothing from there on was read",
+            BYTES_MAX >> 20
+        );
+        let line = line.trim_ascii();
+        if line.is_empty() {
+            continue;
+        }
+        if std::mem::take(&mut is_first) {
+            ensure!(
+                !line.starts_with(b"["),
+                "it is one JSON array; give one event on each line, as `jq -c '.[]'` does"
+            );
+            ensure!(line != b"{", "its events span several lines; give one on each, as `jq -c .` does");
+        }
+        let place = format!("{}:{number}", path.file_name().unwrap_or_default().display());
+        items.blocking_send(event::item(line.into(), Some(&place)))?;
+    }
+    Ok(())
+}

@@ -1,0 +1,77 @@
+//! The `specimen` machine: passes on only the events that changed, in place of DiSSCo's data checker.
+
+mod broker;
+mod command;
+mod compare;
+mod consume;
+mod counts;
+mod digest;
+mod dissco;
+mod event;
+mod files;
+mod inputs;
+mod publish;
+mod sent;
+mod settings;
+mod topology;
+mod verdict;
+
+use std::{path::PathBuf, sync::Arc};
+
+use stepwell::{Action, Mistake, Pipeline, Registry, cli::Command};
+
+use broker::Broker;
+use dissco::Dissco;
+use settings::Settings;
+
+const MACHINE: &str = "specimen";
+const BATCH: usize = 500;
+
+/// The pipeline. Without `[specimen] amqp_url` it reads and writes files, and calls nobody.
+pub struct Specimen;
+
+/// What the steps and the consumer share.
+struct Checker {
+    settings: Settings,
+    output: PathBuf,
+    broker: Option<Broker>,
+    dissco: Dissco,
+}
+
+impl Pipeline for Specimen {
+    const SECTIONS: &'static [&'static str] = &[MACHINE];
+
+    fn register(&self, all: &stepwell::Settings, registry: &mut Registry) -> Result<(), Mistake> {
+        let given: Option<Settings> = all.section_if_given(MACHINE)?;
+        let (is_wanted, settings) = (given.is_some(), given.unwrap_or_default());
+        let (broker, dissco) = (Broker::new(&settings)?, Dissco::new(&settings)?);
+        let checker = Arc::new(Checker { output: all.base_dir.join(&settings.output), broker, dissco, settings });
+        let (comparer, publisher) = (checker.clone(), checker.clone());
+        registry
+            .machine(include_str!("../../../state_machines/specimen.toml"))
+            .migrations(MACHINE, sqlx::migrate!("migrations/specimen"))
+            .inputs(MACHINE, inputs::read)
+            .counter("specimen_events_total", "Specimen events by verdict.", counts::TOTALS);
+        let compare = Action::batch(BATCH, move |context, items| compare::compare(comparer.clone(), context, items));
+        let publish = Action::batch(BATCH, move |context, items| publish::publish(publisher.clone(), context, items));
+        registry.action("specimen.compare", compare).action("specimen.publish", publish);
+
+        if is_wanted {
+            registry.pages("Specimens", counts::PATH, counts::routes());
+        }
+        if checker.settings.database_url.is_some() {
+            let checker = checker.clone();
+            registry.service("DiSSCo's database", move || dissco::probe(checker.clone()));
+        }
+        if checker.broker.is_some() {
+            let prober = checker.clone();
+            registry.service("RabbitMQ", move || topology::probe(prober.clone()));
+            registry.feed(MACHINE, move |store| consume::feed(checker.clone(), store));
+        }
+        Ok(())
+    }
+
+    fn commands(&self) -> Vec<Command> {
+        vec![Command::new(command::run)]
+    }
+}

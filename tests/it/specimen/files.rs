@@ -1,0 +1,87 @@
+//! With no broker and no DiSSCo.
+
+use super::*;
+use crate::support::{console::Console, own_file};
+
+#[test]
+fn the_examples_second_harvest_forwards_only_what_changed() {
+    let desk = Desk::new();
+    let counts = |name| {
+        desk.ok(&format!("run specimen {}", own_file(&format!("examples/specimens/{name}.jsonl")).display()));
+        let Forwarded { specimens, media, mas } = forwarded(&desk);
+        [specimens.len(), media.len(), mas.len()]
+    };
+    assert_eq!(["monday", "monday", "tuesday"].map(counts), [[4, 0, 0], [0, 0, 0], [1, 1, 1]]);
+
+    desk.write("stepwell.toml", "[specimen]");
+    let console = Console::start(&desk, "");
+    let series = r#"stepwell_specimen_events_total{source="https://hdl.handle.net/TEST/herbarium",verdict="new"} 4"#;
+    console.get("/metrics").says(200, series);
+    console.user("viewer").get("/specimens").says(200, "TEST/herbarium");
+
+    // The baseline outlasts the items.
+    desk.sql("UPDATE stepwell.items SET fence = fence + 1, updated_at = now() - interval '11 minutes'");
+    drop(console);
+    let _worker = desk.start("worker");
+    desk.until("SELECT (SELECT count(*) FROM stepwell.items) + (SELECT count(*) FROM stepwell.attachments)", "0");
+    assert_eq!(counts("tuesday"), [0, 0, 1]);
+}
+
+#[test]
+fn everything_is_forwarded_once_on_request() {
+    let (desk, event) = (Desk::new(), versioned("A", 0, &["m1"]));
+    check(&desk, &[&event]);
+    assert_has(&desk.ok("specimens forward-all --source another"), "No event has come from it");
+    assert_eq!(check(&desk, &[&event]), whole(&[]));
+    desk.ok("specimens forward-all");
+    assert_eq!([(); 2].map(|()| check(&desk, &[&event])), [whole(&[&event]), whole(&[])]);
+}
+
+#[test]
+fn text_that_postgres_refuses_goes_through_unchanged() {
+    let event = |id: &str, text| {
+        specimen("ID", json!({"r": "TEXT"}), []).to_string().replace("\"ID\"", id).replace("TEXT", text) + "\n"
+    };
+    let events = [("\"A\"", r"x\u0000y"), ("\"B\"", r"\ud800"), (r#""C\u0000""#, ""), ("\"D\"", r"x\\u0000y")];
+    let events = events.map(|(id, text)| event(id, text));
+    for desk in [Desk::new(), dissco_desk()] {
+        desk.write("events.jsonl", events.concat());
+        desk.ok("run specimen events.jsonl");
+        let written = desk.read("forwarded/specimens.jsonl");
+        assert!(written.lines().count() == 4 && events.iter().all(|event| written.contains(event)), "{written}");
+    }
+}
+
+#[test]
+fn a_malformed_event_fails_alone_and_keeps_its_bytes() {
+    let (desk, event) = (Desk::new(), versioned("A", 0, &[]));
+    let mut no_uri = versioned("A", 1, &["m1"]);
+    no_uri["digitalMediaEvents"][0]["digitalMedia"]["ods:attributes"] = json!({});
+    let deep = specimen("B", (0..40).fold(json!(0), |inner, _| json!([inner])), []);
+    desk.write("events.jsonl", format!("{no_uri}\n{{\"cut\nnull\n{{}}\n{deep}\n{event}\n"));
+    desk.run("run specimen events.jsonl").exits(1);
+    assert_eq!(forwarded(&desk), whole(&[&event]));
+    let failed = desk.sql("SELECT status_message FROM stepwell.items WHERE status = 'failed' ORDER BY id");
+    let causes = ["media event 1: missing field `ac:accessURI`", "EOF", "null", "digitalSpecimenWrapper", "32 deep"];
+    assert_eq!(failed.lines().count(), causes.len(), "{failed}");
+    failed.lines().zip(causes).for_each(|(message, cause)| assert_has(message, cause));
+    let key = desk.sql("SELECT key FROM stepwell.items WHERE key LIKE '%events.jsonl:2'");
+    assert_eq!(desk.ok(&format!("specimens event {key}")), "{\"cut");
+    desk.ok(&format!("redact specimen {key}"));
+    assert_has(&desk.run(&format!("specimens event {key}")).exits(1), "erased");
+}
+
+#[test]
+fn a_file_is_read_however_it_was_saved_and_half_a_line_of_output_is_mended() {
+    let (desk, event) = (Desk::new(), versioned("Å", 0, &[]));
+    desk.write("forwarded/specimens.jsonl", "{\"half");
+    assert_eq!(check(&desk, &[&event]), whole(&[&event]));
+    let saved = format!("\u{FEFF}\r\n{event}\r\n\r\n");
+    desk.write("a.jsonl", &saved);
+    desk.write("b.jsonl", saved.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>());
+    desk.write("c.jsonl.gz", rabbit::zipped(&event));
+    desk.ok("run specimen a.jsonl b.jsonl c.jsonl.gz");
+    assert_eq!((forwarded(&desk), &desk.json("specimens counts")[0]["unchanged"]), (whole(&[]), &json!(3)));
+    desk.write("array.json", json!([event]).to_string());
+    assert_has(&desk.run("run specimen array.json").exits(1), "jq -c");
+}

@@ -1,0 +1,139 @@
+//! Verdicts against DiSSCo's tables.
+
+use super::*;
+
+const NOTHING: Forwarded = Forwarded { specimens: Vec::new(), media: Vec::new(), mas: Vec::new() };
+
+#[test]
+fn each_event_gets_the_same_verdict_alone_and_beside_the_others() {
+    let newer = |uri| medium(uri, json!({"format": "image/png"}));
+    let mut foreign = versioned("I", 0, &[]);
+    foreign["digitalSpecimenWrapper"]["ods:attributes"]["ods:sourceSystemID"] = "another".into();
+    let mut stamped = versioned("J", 0, &[]);
+    stamped["digitalSpecimenWrapper"]["ods:attributes"]["dcterms:modified"] = "now".into();
+    stamped.as_object_mut().unwrap().retain(|name, _| name == "digitalSpecimenWrapper");
+    let v0 = json!({"v": 0});
+    // What is stored, what comes in, whether that goes on whole, and what is touched.
+    let cases = [
+        (versioned("other", 0, &[]), versioned("A", 0, &["a"]), true, ""),
+        (versioned("B", 0, &["b"]), versioned("B", 1, &["b"]), true, ""),
+        (versioned("C", 0, &["c"]), versioned("C", 0, &["c", "c2"]), true, ""),
+        (versioned("D", 0, &["d", "m1"]), versioned("D", 0, &["d"]), true, ""),
+        (versioned("E", 0, &["e", "m1"]), versioned("E", 0, &[]), true, ""),
+        (versioned("F", 0, &["f", "m1"]), versioned("F", 0, &["m1", "f"]), false, "F f m1"),
+        (versioned("G", 0, &[]), versioned("G", 0, &[]), false, "G"),
+        (versioned("H", 0, &["h", "h2"]), specimen("H", v0, [image("h"), newer("h2")]), false, "H h"),
+        (versioned("I", 0, &[]), foreign, true, ""),
+        (versioned("J", 0, &[]), stamped, false, "J"),
+        (versioned("K", 0, &[]), forced(versioned("K", 1, &[]), &["ocr"]), true, ""),
+        (versioned("L&#38;M", 0, &[]), versioned("L&M", 0, &[]), true, ""),
+        (versioned("N", 0, &["http://example.org/1"]), versioned("N", 0, &["https://example.org/1"]), true, ""),
+    ];
+    let [alone, together] = [(); 2].map(|()| dissco_desk());
+    for desk in [&alone, &together] {
+        process(desk, &cases.each_ref().map(|case| &case.0));
+        desk.sql("UPDATE digital_specimen SET deleted = now() WHERE id = 'TEST/G'");
+        desk.sql("UPDATE digital_media_object SET source_system_id = NULL WHERE id = 'TEST/f'");
+    }
+    let rest = "SELECT md5(string_agg((to_jsonb(s) - 'last_checked')::text, '' ORDER BY id)) FROM digital_specimen s";
+    let (before, mut all) = (together.sql(rest), NOTHING);
+    for (_, event, is_whole, rows) in &cases {
+        let mut found = check(&alone, &[event]);
+        assert_eq!((found.specimens.first(), &*touched(&alone)), (is_whole.then_some(event), *rows), "{event}");
+        all.specimens.append(&mut found.specimens);
+        all.media.append(&mut found.media);
+        assert_eq!(found, NOTHING);
+    }
+    assert_eq!(all.media, [newer("h2")]);
+    let mut found = check(&together, &cases.each_ref().map(|case| &case.1));
+    found
+        .specimens
+        .sort_by_key(|event| event["digitalSpecimenWrapper"]["ods:normalisedPhysicalSpecimenID"].to_string());
+    assert_eq!((found, &*touched(&together), together.sql(rest)), (all, "F G H J f h m1", before));
+    let counts = json!({"source": SOURCE, "new": 2, "changed": 6, "media_only": 1, "unchanged": 3});
+    assert_eq!(together.json("specimens counts")[1], counts);
+}
+
+#[test]
+fn a_forced_object_gets_one_request_for_each_service_though_two_specimens_share_it() {
+    let desk = dissco_desk();
+    let shared = |id| specimen(id, json!({"v": 0}), [forced(image("m1"), &["crop"])]);
+    process(&desk, &[&shared("A"), &shared("B")]);
+    let found = check(&desk, &[&shared("A"), &shared("B")]);
+    assert_eq!(found, Forwarded { mas: vec![request("crop", "m1", "MEDIA_OBJECT")], ..NOTHING });
+    assert_eq!(touched(&desk), "A B m1");
+
+    let found = check(&desk, &[&forced(versioned("A", 0, &["m1"]), &["geo", "taxa", "geo"])]);
+    assert_eq!(found.mas, ["geo", "taxa"].map(|service| request(service, "A", "DIGITAL_SPECIMEN")));
+
+    let changed = |id| specimen(id, json!({"v": 0}), [forced(medium("m1", json!({})), &["crop"])]);
+    let found = check(&desk, &[&changed("A"), &changed("B")]);
+    assert_eq!(found, Forwarded { media: vec![changed("A")["digitalMediaEvents"][0].clone()], ..NOTHING });
+}
+
+#[test]
+fn the_order_of_keys_and_the_spelling_of_numbers_are_no_change() {
+    let desk = dissco_desk();
+    let event = specimen("A", "ORIGINAL".into(), []).to_string();
+    let with = |original| event.replace("\"ORIGINAL\"", original);
+    desk.sql(&format!("SELECT process('{}')", with(r#"{"a":1,"bb":2,"n":1.0E7}"#)));
+    desk.write("events.jsonl", with(r#"{"n":1.0E7,"bb":2,"a":1}"#));
+    desk.ok("run specimen events.jsonl");
+    assert_eq!((forwarded(&desk), &*touched(&desk)), (NOTHING, "A"));
+}
+
+#[test]
+fn one_specimens_events_keep_their_order_and_a_revert_is_not_dropped() {
+    let desk = dissco_desk();
+    let [old, new, newest] = [0, 1, 2].map(|version| versioned("A", version, &[]));
+    process(&desk, &[&old]);
+    assert_eq!(check(&desk, &[&new, &new, &newest, &old]), whole(&[&new, &newest, &old]));
+    assert_eq!(check(&desk, &[&old]), NOTHING);
+    // The processor may have failed, so what it lacks is sent again.
+    assert_eq!([(); 2].map(|()| check(&desk, &[&new])), [whole(&[&new]), whole(&[&new])]);
+}
+
+#[test]
+fn a_media_original_that_the_processor_found_equal_is_not_sent_for_ever() {
+    let desk = dissco_desk();
+    process(&desk, &[&versioned("A", 0, &["m1"])]);
+    let event = specimen("A", json!({"v": 0}), [medium("m1", json!({"unmapped": 1}))]);
+    assert_eq!([(); 2].map(|()| check(&desk, &[&event]).media.len()), [1, 1]);
+    desk.sql("UPDATE digital_media_object SET last_checked = now()");
+    assert_eq!([(); 2].map(|()| check(&desk, &[&event])), [NOTHING, NOTHING]);
+}
+
+#[test]
+fn odd_rows_fail_only_their_own_event_and_a_late_retry_undoes_nothing() {
+    let desk = dissco_desk();
+    let [a, b, newer] = [versioned("A", 1, &[]), versioned("B", 0, &[]), versioned("A", 2, &[])];
+    process(&desk, &[&versioned("A", 0, &[]), &b]);
+    desk.sql(&format!("INSERT INTO digital_specimen VALUES ('twin', 'A', '{SOURCE}')"));
+    desk.sql("UPDATE digital_specimen SET data = NULL, original_data = NULL WHERE id = 'TEST/B'");
+    desk.write("events.jsonl", lines(&[&a, &b]));
+    assert_has(&desk.run("run specimen events.jsonl").exits(1), "more than one row");
+    assert_eq!(forwarded(&desk), whole(&[&b]));
+
+    desk.sql("DELETE FROM digital_specimen WHERE id = 'twin'");
+    assert_eq!(check(&desk, &[&newer]), whole(&[&newer]));
+    desk.ok("retry specimen");
+    assert_has(&desk.ok("run specimen"), "superseded");
+    assert_eq!(forwarded(&desk), NOTHING);
+}
+
+#[test]
+fn another_database_needs_few_rights_and_doctor_names_what_it_lacks() {
+    let (desk, other) = (Desk::new(), dissco_desk());
+    let event = versioned("A", 0, &["m1"]);
+    process(&other, &[&event]);
+    other.sql("DROP INDEX by_key; CREATE ROLE checker; GRANT SELECT ON ALL TABLES IN SCHEMA public TO checker");
+    desk.write("stepwell.toml", format!("[specimen]\ndatabase_url = '{}&options=-c%20role%3Dchecker'", other.url()));
+    desk.ok("db migrate");
+    let advice = |table| format!("GRANT SELECT, UPDATE (last_checked) ON {table} TO checker");
+    for table in ["digital_specimen", "digital_media_object"] {
+        assert_has(&desk.run("doctor").exits(1), &advice(table));
+        other.sql(&advice(table));
+    }
+    assert_has(&desk.run("doctor").exits(1), "CREATE INDEX CONCURRENTLY ON digital_specimen (physical_specimen_id)");
+    assert_eq!((check(&desk, &[&event]), &*touched(&other)), (NOTHING, "A m1"));
+}

@@ -1,7 +1,7 @@
 //! Events per second through the `specimen` machine, beside a bare consume-and-acknowledge loop.
 //! `ops/bench/specimens` runs it.
 
-#![expect(dead_code, unused_imports, reason = "it borrows a part of the tests' helpers")]
+#![expect(dead_code, reason = "it borrows a part of the tests' helpers")]
 
 #[path = "../tests/it/specimen/events.rs"]
 mod events;
@@ -19,14 +19,14 @@ use serde_json::Value;
 use rabbit::{INPUT_QUEUE, Rabbit};
 use support::Desk;
 
-/// With the pipeline's own prefetch, and like it one acknowledgement for all that have arrived.
-fn bare_loop(desk: &Desk, rabbit: &Rabbit, count: usize) {
+/// With the pipeline's own prefetch. One acknowledgement covers up to `at_once` messages that have arrived.
+fn bare_loop(desk: &Desk, rabbit: &Rabbit, count: usize, at_once: usize) {
     desk.runtime.block_on(async {
         let connection = lapin::Connection::connect(&rabbit.url(), Default::default()).await.unwrap();
         let channel = connection.create_channel().await.unwrap();
         channel.basic_qos(1000, Default::default()).await.unwrap();
         let consumer = channel.basic_consume(INPUT_QUEUE.into(), "".into(), Default::default(), Default::default());
-        let (mut chunks, mut left) = (consumer.await.unwrap().ready_chunks(500), count);
+        let (mut chunks, mut left) = (consumer.await.unwrap().ready_chunks(at_once), count);
         while left > 0 {
             let mut chunk = chunks.next().await.unwrap();
             left -= chunk.len();
@@ -59,7 +59,8 @@ fn main() {
         desk.write("stepwell.toml", format!("[specimen]\namqp_url = '{}'", rabbit.url()));
         desk.ok("specimens create-topology");
         events::store_numbered(&desk, &record, count);
-        ["VACUUM ANALYZE digital_specimen, digital_media_object", "CHECKPOINT"].map(|sql| desk.sql(sql));
+        desk.sql("VACUUM ANALYZE digital_specimen, digital_media_object");
+        desk.sql("CHECKPOINT");
         let body = |number: usize| rabbit::zipped(events::numbered(&record, number, number.is_multiple_of(20).into()));
         let rate = |work: &mut dyn FnMut()| {
             rabbit.send((1..=count).map(body));
@@ -68,9 +69,11 @@ fn main() {
             count as f64 / start.elapsed().as_secs_f64()
         };
         let mut memory = String::new();
-        let bare = rate(&mut || bare_loop(&desk, &rabbit, count));
+        let [each, bulk] = [1, 500].map(|at_once| rate(&mut || bare_loop(&desk, &rabbit, count, at_once)));
         let ours = rate(&mut || memory = pipeline(&desk, count));
         assert_eq!(rabbit.counts("nu-search-queue").0 as usize, count / 20);
-        println!("{count} events: Stepwell {ours:.0}/s in {memory}, bare loop {bare:.0}/s, ratio {:.2}", ours / bare);
+        println!(
+            "{count} events: Stepwell {ours:.0}/s in {memory}; acknowledging each {each:.0}/s, and in bulk {bulk:.0}/s"
+        );
     }
 }

@@ -3,10 +3,6 @@
 
 ARCADEDB_VERSION=26.10.2.post1
 
-free_port() {
-    python3 -c 'import socket; s = socket.create_server(("127.0.0.1", 0)); print(s.getsockname()[1])'
-}
-
 bolt_server_start() {
     local home port
     pip_install "ArcadeDB, a Bolt server for the tests" "arcadedb-$ARCADEDB_VERSION" --no-deps "arcadedb-embedded==$ARCADEDB_VERSION"

@@ -5,6 +5,10 @@ export PATH="$PATH:${CARGO_HOME:-$HOME/.cargo}/bin"
 
 has() { command -v "$1" > /dev/null; }
 
+free_port() {
+    python3 -c 'import socket; s = socket.create_server(("127.0.0.1", 0)); print(s.getsockname()[1])'
+}
+
 # Says what is about to be installed, and on a terminal asks first.
 agree() {
     local answer

@@ -10,5 +10,7 @@ fn main() -> std::process::ExitCode {
     let app = app.install(stepwell::pipelines::transfer::Transfer);
     #[cfg(feature = "specimen")]
     let app = app.install(stepwell::pipelines::specimen::Specimen);
+    #[cfg(feature = "dossier")]
+    let app = app.install(stepwell::pipelines::dossier::Dossier);
     app.main()
 }

@@ -81,7 +81,7 @@ DECLARE
 BEGIN
     free := ARRAY(
         SELECT i.id FROM stepwell.items i
-        WHERE i.id = ANY (candidates) AND i.waits_for IN ('children', 'items')
+        WHERE i.id = ANY (candidates) AND (i.waits_for IN ('children', 'items')) IS TRUE
             AND NOT EXISTS (SELECT FROM stepwell.awaited a WHERE a.item_id = i.id)
             AND (i.waits_for = 'items' OR NOT EXISTS (
                 SELECT FROM unnest('{ready,running,waiting,failed}'::text[]) open (status), LATERAL (
@@ -93,7 +93,7 @@ BEGIN
     SELECT array_agg(id), array_agg(next) INTO ids, states FROM (
         SELECT id, coalesce(stepwell.route(machine, state, wait ->> 'outcome'), wait ->> 'then') AS next
         FROM stepwell.items
-        WHERE id = ANY (free) AND waits_for IN ('children', 'items') FOR NO KEY UPDATE SKIP LOCKED) locked;
+        WHERE id = ANY (free) AND (waits_for IN ('children', 'items')) IS TRUE FOR NO KEY UPDATE SKIP LOCKED) locked;
     PERFORM stepwell.waits_end(ids, states, 'resumed', 'stepwell', NULL);
     -- Someone has the others locked, so they are looked at again.
     IF cardinality(ids) IS DISTINCT FROM cardinality(free) THEN
@@ -124,8 +124,9 @@ BEGIN
                 AND (NOT stepwell.is_schedule_group(g.group_key) OR stepwell.is_under_way(h.id)))
     ), locked AS MATERIALIZED (
         SELECT i.id FROM firsts f, LATERAL (
+            -- In this form no index on the waits fits. Planned while one was empty, it would be read whole for each row.
             SELECT id FROM stepwell.items
-            WHERE id = f.id AND waits_for = 'group' AND group_key = f.group_key FOR NO KEY UPDATE SKIP LOCKED) i
+            WHERE id = f.id AND (waits_for = 'group' AND group_key = f.group_key) IS TRUE FOR NO KEY UPDATE SKIP LOCKED) i
     ), changed AS (
         UPDATE stepwell.items i
         SET fence = fence + 1, updated_at = now(), (status, status_message, waits_for, run_at) = (

@@ -19,6 +19,17 @@ pub fn client() -> ClientBuilder {
         .redirect(reqwest::redirect::Policy::none())
 }
 
+/// A [`client`] that is built at its first use and off the async threads, since that reads the certificates.
+#[derive(Default)]
+pub struct Client(tokio::sync::OnceCell<reqwest::Client>);
+
+impl Client {
+    /// The client.
+    pub async fn get(&self) -> anyhow::Result<&reqwest::Client> {
+        self.0.get_or_try_init(|| async { Ok(tokio::task::spawn_blocking(|| client().build()).await??) }).await
+    }
+}
+
 /// rustls panics on its first connection unless one provider has been chosen.
 #[expect(deprecated, reason = "the database drivers bring ring, and two providers cannot be mixed")]
 pub(crate) fn tls_install() {

@@ -1,4 +1,4 @@
-//! What steps share: HTTP, child processes, storage, the file cache, archives, digests, BagIt and CSV.
+//! What steps share: HTTP, child processes, storage, the file cache, archives, digests, BagIt and spreadsheets.
 
 pub mod archive;
 pub mod bagit;

@@ -62,6 +62,14 @@ pub fn command(program: impl AsRef<OsStr>) -> Command {
     command
 }
 
+/// Like [`command`], for heavy work on files from outside: it gets at most `memory_mb`, and yields the CPU to others.
+pub fn confined(program: impl AsRef<OsStr>, memory_mb: u32) -> Command {
+    let mut command = command("/bin/sh");
+    let kilobytes = (u64::from(memory_mb) << 10).to_string();
+    command.args(["-c", r#"ulimit -c 0; ulimit -v "$0"; exec nice "$@""#, &kilobytes]).arg(program);
+    command
+}
+
 /// Where `program` is: on the `PATH`, or from `base_dir` if its name has a slash. Blocks.
 pub fn find(program: &str, base_dir: &Path) -> Option<PathBuf> {
     let is_executable = |path: &PathBuf| path.metadata().is_ok_and(|file| file.is_file() && file.mode() & 0o111 != 0);

@@ -1,5 +1,7 @@
 //! The pipelines that ship with Stepwell, each behind a cargo feature of its name.
 
+#[cfg(feature = "dossier")]
+pub mod dossier;
 #[cfg(feature = "specimen")]
 pub mod specimen;
 #[cfg(feature = "transfer")]

@@ -66,6 +66,21 @@ impl Action {
         Self { call: Arc::new(call), batch_size: size.max(1) }
     }
 
+    /// Like [`Self::batch`], for a function that first takes what a pipeline's steps share.
+    pub fn batch_sharing<Shared, Env, Fut>(
+        shared: &Arc<Shared>,
+        size: usize,
+        step: fn(Arc<Shared>, Context, Vec<Item<Env>>) -> Fut,
+    ) -> Self
+    where
+        Shared: Send + Sync + 'static,
+        Env: DeserializeOwned + 'static,
+        Fut: Future<Output = StepResult<Vec<StepResult>>> + Send + 'static,
+    {
+        let shared = shared.clone();
+        Self::batch(size, move |context, items| step(shared.clone(), context, items))
+    }
+
     pub(crate) fn call(&self, context: Context, items: Vec<RawItem>) -> Answers {
         (self.call)(context, items)
     }

@@ -1,5 +1,7 @@
 //! Tests of the real binary and library, each on a Postgres of its own.
 
+#[cfg(feature = "dossier")]
+mod dossier;
 mod engine;
 mod ops;
 #[cfg(feature = "specimen")]

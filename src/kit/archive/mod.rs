@@ -1,6 +1,7 @@
 //! Archives from outside. A zip file is checked against its index before a byte is unpacked, and no
 //! file may then yield more than the index declared. A tarball meets the same limits as it is unpacked.
 
+mod seven_zip;
 mod tarball;
 
 use std::{
@@ -16,6 +17,7 @@ use zip::{ZipArchive, result::ZipError};
 
 use super::digest;
 use crate::CancellationToken;
+pub use seven_zip::read_7z;
 pub use tarball::unpack_tarball;
 
 const ENTRIES_MAX: usize = 1_000_000;
@@ -72,7 +74,11 @@ pub fn escape_of(path: &str) -> Option<&'static str> {
 impl Archive {
     /// Reads the index, and refuses links, paths that leave the archive, and archive bombs.
     pub fn open(path: &Path) -> io::Result<Self> {
-        let file = fs_err::File::open(path)?.into_parts().0;
+        Self::of(fs_err::File::open(path)?.into_parts().0)
+    }
+
+    /// The same for a file that is open already.
+    pub fn of(file: File) -> io::Result<Self> {
         let length = file.metadata()?.len();
         let mut zip = ZipArchive::new(SharedFile::new(Arc::new(file), length)).map_err(damaged)?;
         if zip.len() > ENTRIES_MAX {

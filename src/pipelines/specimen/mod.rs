@@ -46,15 +46,13 @@ impl Pipeline for Specimen {
         let (is_wanted, settings) = (given.is_some(), given.unwrap_or_default());
         let (broker, dissco) = (Broker::new(&settings)?, Dissco::new(&settings)?);
         let checker = Arc::new(Checker { output: all.base_dir.join(&settings.output), broker, dissco, settings });
-        let (comparer, publisher) = (checker.clone(), checker.clone());
         registry
             .machine(include_str!("../../../state_machines/specimen.toml"))
             .migrations(MACHINE, sqlx::migrate!("migrations/specimen"))
             .inputs(MACHINE, inputs::read)
+            .action("specimen.compare", Action::batch_sharing(&checker, BATCH, compare::compare))
+            .action("specimen.publish", Action::batch_sharing(&checker, BATCH, publish::publish))
             .counter("specimen_events_total", "Specimen events by verdict.", counts::TOTALS);
-        let compare = Action::batch(BATCH, move |context, items| compare::compare(comparer.clone(), context, items));
-        let publish = Action::batch(BATCH, move |context, items| publish::publish(publisher.clone(), context, items));
-        registry.action("specimen.compare", compare).action("specimen.publish", publish);
 
         if is_wanted {
             registry.pages("Specimens", counts::PATH, counts::routes());

@@ -199,3 +199,21 @@ fn looking_does_not_read_the_finished_or_the_ready_items() {
     let read = rows_read(&desk) - before;
     assert!(read < 5000, "{read} rows were read");
 }
+
+#[test]
+fn giving_many_groups_their_turn_does_not_read_the_line_once_for_each() {
+    let desk = Desk::with(NOOPS);
+    let mut session = desk.session();
+    // The plan is made for one item, and then meets 5,000.
+    for range in ["0, 0", "1, 5000"] {
+        session.sql(&format!(
+            "INSERT INTO stepwell.items (machine, key, group_key) SELECT 'm', n, n FROM generate_series({range}) n"
+        ));
+        session.sql("SELECT stepwell.wake()");
+    }
+    let blocks = "SELECT idx_blks_hit FROM pg_statio_user_indexes WHERE indexrelname = 'items_in_line'";
+    drop(session);
+    desk.until("SELECT n_tup_upd FROM pg_stat_user_tables WHERE relname = 'items'", "5001");
+    let blocks: u64 = desk.sql(blocks).parse().unwrap();
+    assert!(blocks < 40_000, "{blocks} blocks were read");
+}

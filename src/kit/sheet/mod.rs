@@ -1,4 +1,8 @@
-//! CSV that is safe to open in a spreadsheet.
+//! Reading spreadsheets, and writing CSV that is safe to open in one.
+
+mod read;
+
+pub use read::{Row, Sheet, is_named_as_one};
 
 /// Rows as lines of CSV. A cell that a spreadsheet would run as a formula gets a `'` before it.
 pub fn lines<Row>(rows: impl IntoIterator<Item = Row>) -> anyhow::Result<Vec<u8>>

@@ -1,0 +1,129 @@
+//! The commands that change a dossier. Each then works until its change has taken effect.
+
+use std::{path::PathBuf, process::ExitCode, sync::Arc};
+
+use anyhow::{Result, bail};
+use serde_json::json;
+use stepwell::{CancellationToken, Mistake, Store, cli::Launch};
+use tokio::task::spawn_blocking;
+
+use super::{
+    super::{
+        DOCUMENT, MACHINE, SYNC, Shared,
+        acts::{self, Reason},
+        delivery::Delivery,
+        inputs::{self, Checked},
+        report::{Document, Dossier, Outcome, Totals},
+        sources,
+    },
+    look,
+};
+
+#[derive(clap::Args)]
+pub struct Documents {
+    /// The dossier's key. Before whole document numbers it may be left out
+    dossier: String,
+    /// Document numbers or IDs
+    documents: Vec<String>,
+    /// Every document of the dossier
+    #[arg(long, conflicts_with = "documents")]
+    all: bool,
+}
+
+impl Documents {
+    /// The dossier's key, and the documents' numbers.
+    async fn resolve(mut self, store: &Store) -> Result<(String, Vec<String>)> {
+        if !self.all
+            && Dossier::find(store, &self.dossier).await?.is_none()
+            && let Some(document) = Document::find(store, &self.dossier).await?
+        {
+            self.documents.insert(0, std::mem::replace(&mut self.dossier, document.dossier));
+        }
+        let key = Dossier::named(store, &self.dossier).await?.key;
+        if self.documents.is_empty() && !self.all {
+            return Err(Mistake::new(format!("name the documents of {key}, or give --all")).into());
+        }
+        let numbers = acts::resolve(store, &key, &self.documents).await?;
+        Ok((key, numbers))
+    }
+}
+
+pub(super) async fn add_files(
+    shared: Arc<Shared>,
+    store: &Store,
+    launch: &Launch,
+    key: &str,
+    paths: Vec<PathBuf>,
+    republishes: bool,
+) -> Result<ExitCode> {
+    let (key, store) = (Dossier::named(store, key).await?.key, store.clone());
+    let take = move || {
+        let found = paths.iter().map(|path| sources::below(&shared, path)).collect::<Result<Vec<_>, _>>()?;
+        let delivery =
+            Delivery { shared: &shared, store: &store, dossier: &key, republishes, cancel: &CancellationToken::new() };
+        delivery.take_alone(&Vec::from_iter(found.into_iter().flatten()))
+    };
+    let (files, items) = spawn_blocking(take).await??;
+    let code = launch.work_on(DOCUMENT, &look::files_table(&files), json!({ "files": files }), items).await?;
+    let is_passed_over = files.iter().any(|file| matches!(file.outcome, Outcome::Unmatched | Outcome::Unreadable));
+    Ok(if is_passed_over || files.iter().all(|file| file.outcome != Outcome::Stored) {
+        ExitCode::FAILURE
+    } else {
+        code
+    })
+}
+
+pub(super) async fn edit(
+    store: &Store,
+    launch: &Launch,
+    key: &str,
+    title: Option<String>,
+    summary: Option<String>,
+    inventory: Option<PathBuf>,
+) -> Result<ExitCode> {
+    let (key, mut items, mut news) = (Dossier::named(store, key).await?.key, Vec::new(), Vec::new());
+    if let Some(path) = inventory {
+        let (name, file) = (path.display().to_string(), spawn_blocking(|| fs_err::File::open(path)).await??);
+        match inputs::check(store, &key, None, file.into_parts().0).await? {
+            Checked::Refused(errors) => bail!("{name} is refused, and nothing was changed:\n{}", errors.join("\n")),
+            Checked::Sound { comparison, notes } => {
+                news = notes;
+                news.push(format!("{name} has {}.", comparison.counts()));
+                items.push(inputs::submit_alone(store, &key, comparison).await?);
+            }
+        }
+    }
+    if title.is_some() || summary.is_some() {
+        acts::edit(store, &key, title.as_deref(), summary.as_deref()).await?;
+        news.push(format!("Edited {key}."));
+    }
+    launch.work_on(MACHINE, &news.join("\n"), json!({ "dossier": key }), items).await
+}
+
+pub(super) async fn publish(store: &Store, launch: &Launch, key: &str) -> Result<ExitCode> {
+    let key = Dossier::named(store, key).await?.key;
+    let (items, totals) = (acts::publish(store, &key).await?, Totals::of(store, &key).await?);
+    launch.work_on(SYNC, &format!("Published {key}: {totals}."), json!({ "published": key }), items).await
+}
+
+pub(super) async fn withdraw(
+    store: &Store,
+    launch: &Launch,
+    documents: Documents,
+    reason: Reason,
+    explanation: &str,
+) -> Result<ExitCode> {
+    let (_, numbers) = documents.resolve(store).await?;
+    let items = acts::withdraw(store, &numbers, reason, explanation).await?;
+    launch.work_on(SYNC, &format!("Withdrew {}.", acts::named(&numbers)), json!({ "withdrawn": numbers }), items).await
+}
+
+pub(super) async fn remove(store: &Store, launch: &Launch, documents: Documents) -> Result<ExitCode> {
+    let is_whole = documents.all;
+    let (key, numbers) = documents.resolve(store).await?;
+    let (items, what) = match is_whole {
+        true => (acts::remove_dossier(store, &key).await?, format!("the dossier {key}")),
+        false => (acts::remove(store, &numbers).await?, acts::named(&numbers)),
+    };
+    launch.work_on(SYNC, &format!("Removed {what}."), json!({ "removed": numbers }), items).await
+}

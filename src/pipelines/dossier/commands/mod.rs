@@ -1,0 +1,111 @@
+//! `stepwell dossiers`
+
+mod change;
+mod index;
+mod look;
+
+use std::{path::PathBuf, process::ExitCode, sync::Arc};
+
+use anyhow::Result;
+use stepwell::cli::Launch;
+
+use super::{Shared, acts::Reason};
+
+/// Work with Woo dossiers, and search them
+#[derive(clap::Parser)]
+#[command(name = "dossiers")]
+pub(super) enum Arguments {
+    /// List the dossiers
+    List,
+    /// List a dossier's documents, and how each stands
+    Show { dossier: String },
+    /// Report what became of each file that was handed in
+    Files { dossier: String },
+    /// List what the inventory that waits for approval would change
+    Differences { dossier: String },
+    /// Write a document's stored file to standard output
+    Fetch { number: String },
+    /// Find pages. Put a phrase in quotes, `or` between alternatives, and `-` before a word to leave out
+    Search {
+        #[arg(required = true)]
+        words: Vec<String>,
+        /// Also in dossiers that are not published
+        #[arg(long)]
+        all: bool,
+        /// Only in this dossier
+        #[arg(long, value_name = "KEY")]
+        dossier: Option<String>,
+        /// At most this many hits
+        #[arg(long, value_name = "N", default_value_t = 50, value_parser = clap::value_parser!(u16).range(1..=9999))]
+        limit: u16,
+    },
+    /// Hand in files, folders, or ZIP and 7z archives. A changed file replaces the stored one
+    AddFile {
+        dossier: String,
+        #[arg(required = true)]
+        paths: Vec<PathBuf>,
+        /// Also take the file of a withdrawn document, or one that was replaced
+        #[arg(long)]
+        republish: bool,
+    },
+    /// Change a dossier's title or summary, or hand in a new inventory
+    #[command(group(clap::ArgGroup::new("change").required(true).multiple(true)))]
+    Edit {
+        dossier: String,
+        /// The dossier's title
+        #[arg(long, group = "change")]
+        title: Option<String>,
+        /// A few lines about it
+        #[arg(long, group = "change")]
+        summary: Option<String>,
+        /// An inventory, which then waits for approval
+        #[arg(long, group = "change", value_name = "FILE")]
+        inventory: Option<PathBuf>,
+    },
+    /// Let everyone's searches find a dossier
+    Publish { dossier: String },
+    /// Purge documents' files, thumbnails and text, and keep their rows
+    Withdraw {
+        #[command(flatten)]
+        documents: change::Documents,
+        /// Why, as one of the fixed reasons
+        #[arg(long)]
+        reason: Reason,
+        /// Why, in your own words
+        #[arg(long, value_name = "TEXT", default_value = "")]
+        explanation: String,
+    },
+    /// Purge documents and delete their rows; with --all, the whole dossier
+    Remove(change::Documents),
+    /// Manage the indexes on the search server
+    #[command(subcommand)]
+    Index(index::Arguments),
+}
+
+pub(super) async fn run(arguments: Arguments, launch: Launch) -> Result<ExitCode> {
+    let shared = Arc::new(Shared::new(&launch.settings()?)?);
+    let (store, launch) = (&launch.existing_store().await?, &launch);
+    match arguments {
+        Arguments::List => look::list(store, launch).await?,
+        Arguments::Show { dossier } => look::show(store, launch, &dossier).await?,
+        Arguments::Files { dossier } => look::files(store, launch, &dossier).await?,
+        Arguments::Differences { dossier } => look::differences(store, launch, &dossier).await?,
+        Arguments::Fetch { number } => look::fetch(&shared, store, &number).await?,
+        Arguments::Search { words, all, dossier, limit } => {
+            look::search(&shared, store, launch, &words.join(" "), all, dossier, limit).await?;
+        }
+        Arguments::AddFile { dossier, paths, republish } => {
+            return change::add_files(shared, store, launch, &dossier, paths, republish).await;
+        }
+        Arguments::Edit { dossier, title, summary, inventory } => {
+            return change::edit(store, launch, &dossier, title, summary, inventory).await;
+        }
+        Arguments::Publish { dossier } => return change::publish(store, launch, &dossier).await,
+        Arguments::Withdraw { documents, reason, explanation } => {
+            return change::withdraw(store, launch, documents, reason, &explanation).await;
+        }
+        Arguments::Remove(documents) => return change::remove(store, launch, documents).await,
+        Arguments::Index(arguments) => return index::run(&shared, store, launch, arguments).await,
+    }
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,226 @@
+//! Takes in files. It first reads them all, to decide about each, and then stores those that may be.
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    io::{self, Read},
+};
+
+use anyhow::anyhow;
+use sqlx::types::Json;
+use stepwell::{
+    CancellationToken, Mistake, StepResult, Store,
+    cli::shortened,
+    kit::{
+        Cancelled,
+        digest::{self, Algorithm},
+    },
+};
+use tokio::runtime::Handle;
+
+use super::{
+    Shared, contents, handlers,
+    inventory::Facts,
+    matching::{Match, Names},
+    proposal,
+    report::{FileRow, Outcome},
+    sources::Source,
+};
+
+const FILE_BYTES_MAX: u64 = 1 << 30;
+const HEAD_BYTES: u64 = 8192;
+
+pub(super) struct Delivery<'a> {
+    pub shared: &'a Shared,
+    pub store: &'a Store,
+    pub dossier: &'a str,
+    /// Takes a withdrawn document's file, and one that was replaced before.
+    pub republishes: bool,
+    pub cancel: &'a CancellationToken,
+}
+
+#[derive(sqlx::FromRow)]
+struct Document {
+    number: String,
+    facts: Json<Facts>,
+    is_withdrawn: bool,
+    former_files: Vec<String>,
+    sha256: Option<String>,
+    file_name: Option<String>,
+}
+
+/// A file that fits a publishable row.
+pub(super) struct Candidate {
+    pub name: String,
+    pub document: String,
+    pub sha256: String,
+    pub bytes: u64,
+    pub media_type: &'static str,
+    source: usize,
+    is_exact: bool,
+}
+
+fn row(name: &str, outcome: Outcome, reason: impl Into<String>, document: Option<&str>) -> FileRow {
+    FileRow {
+        name: shortened(name, 500),
+        outcome,
+        reason: reason.into(),
+        document: document.map(Into::into),
+        sha256: None,
+    }
+}
+
+impl Delivery<'_> {
+    /// Returns what became of each file, and the items of the documents to read. It blocks.
+    pub fn take(&self, sources: &[Source]) -> StepResult<(Vec<FileRow>, Vec<i64>)> {
+        let runtime = Handle::current();
+        let (documents, names) = runtime.block_on(self.documents())?;
+        let (mut report, mut candidates) = (Vec::new(), BTreeMap::<String, Vec<Candidate>>::new());
+        for (place, source) in sources.iter().enumerate() {
+            match self.survey(place, source, &documents, &names) {
+                Ok((rows, found)) => {
+                    report.extend(rows);
+                    found.into_iter().for_each(|one| candidates.entry(one.document.clone()).or_default().push(one));
+                }
+                Err(_) if source.is_link() => {
+                    report.push(row(&source.name, Outcome::Unmatched, "it is a link or a device", None))
+                }
+                Err(error) => report.push(row(&source.name, Outcome::Unreadable, error.to_string(), None)),
+            }
+            Cancelled::check(self.cancel)?;
+        }
+
+        let mut chosen = BTreeMap::<usize, HashMap<String, Candidate>>::new();
+        for (number, rivals) in candidates {
+            if let Some(one) = self.choose(&documents[&number], rivals, &mut report) {
+                chosen.entry(one.source).or_default().insert(one.name.clone(), one);
+            }
+        }
+        let mut items = Vec::new();
+        for (place, mut wanted) in chosen {
+            let mut failure = None;
+            let walked = sources[place].each_file(|name, _, bytes| {
+                let Some(file) = wanted.remove(&name) else { return Ok(()) };
+                let stored = runtime.block_on(contents::store(self, &file, bytes));
+                stored
+                    .map(|item| items.extend(item))
+                    .map_err(|error| io::Error::other(failure.insert(error).to_string()))
+            });
+            failure.map_or(Ok(()), Err)?;
+            walked?;
+        }
+        report.sort_by(|one, other| one.name.cmp(&other.name));
+        runtime.block_on(FileRow::save(self.store, self.dossier, sources, &report))?;
+        Ok((report, items))
+    }
+
+    /// The same for files that come without an inventory, from a command or the console.
+    pub fn take_alone(&self, sources: &[Source]) -> anyhow::Result<(Vec<FileRow>, Vec<i64>)> {
+        if Handle::current().block_on(proposal::pending(self.store, self.dossier))?.is_some() {
+            let cause = "has a new inventory, which may close some rows; approve or reject it before you add files";
+            return Err(Mistake::new(format!("{} {cause}", self.dossier)).into());
+        }
+        self.take(sources).map_err(|error| anyhow!("{error}"))
+    }
+
+    async fn documents(&self) -> sqlx::Result<(HashMap<String, Document>, Names)> {
+        let query = sqlx::query_as(
+            "SELECT number, facts, withdrawal IS NOT NULL AS is_withdrawn, former_files, sha256, c.name AS file_name
+             FROM stepwell.dossier_documents LEFT JOIN stepwell.dossier_contents c ON document = number AND is_stored
+             WHERE dossier = $1",
+        );
+        let documents: Vec<Document> = query.persistent(false).bind(self.dossier).fetch_all(self.store).await?;
+        let removed = sqlx::query_scalar("SELECT id FROM stepwell.dossier_removed WHERE dossier = $1");
+        let removed: Vec<String> = removed.bind(self.dossier).fetch_all(self.store).await?;
+        let mut names = Names::default();
+        documents.iter().for_each(|one| names.add(&one.number, &one.facts.matter, &one.facts.id));
+        removed.iter().for_each(|id| names.add_removed(id));
+        Ok((documents.into_iter().map(|one| (one.number.clone(), one)).collect(), names))
+    }
+
+    fn survey(
+        &self,
+        place: usize,
+        source: &Source,
+        documents: &HashMap<String, Document>,
+        names: &Names,
+    ) -> io::Result<(Vec<FileRow>, Vec<Candidate>)> {
+        let (mut rows, mut candidates) = (Vec::new(), Vec::new());
+        source.each_file(|name, size, bytes| {
+            let (number, is_exact) = match names.of_file(&name) {
+                Match::Exact(number) => (number, true),
+                Match::Described(number) => (number, false),
+                Match::None(reason) => {
+                    rows.push(row(&name, Outcome::Unmatched, reason, None));
+                    return Ok(());
+                }
+            };
+            let Document { facts, is_withdrawn, .. } = &documents[number];
+            let withdrawn = (*is_withdrawn && !self.republishes)
+                .then_some("withdrawn; to bring it back, add its file with --republish");
+            if let Some(reason) = facts.why_closed().or(withdrawn) {
+                rows.push(row(&name, Outcome::NotPublishable, reason, Some(number)));
+            } else if size > FILE_BYTES_MAX {
+                rows.push(row(&name, Outcome::Unreadable, "it has more than 1 GiB, which is the limit", Some(number)));
+            } else {
+                let mut head = Vec::new();
+                bytes.take(HEAD_BYTES).read_to_end(&mut head)?;
+                let sums = digest::copy(&mut head.chain(bytes), &mut io::sink(), [Algorithm::Sha256], self.cancel)?;
+                let (sha256, media_type) = (sums.into_values().collect(), handlers::media_type(&name, &head));
+                candidates.push(Candidate {
+                    name,
+                    document: number.into(),
+                    sha256,
+                    bytes: size,
+                    media_type,
+                    source: place,
+                    is_exact,
+                });
+            }
+            Ok(())
+        })?;
+        Ok((rows, candidates))
+    }
+
+    /// Reports on all the files for one row, and returns the one to store, if it is not stored yet.
+    fn choose(&self, document: &Document, mut rivals: Vec<Candidate>, report: &mut Vec<FileRow>) -> Option<Candidate> {
+        let base = |name: &str| name.rsplit('/').next().map(str::to_lowercase);
+        let is_stored = |file: &Candidate| document.sha256.as_ref() == Some(&file.sha256);
+        let mut refuse = |file: &Candidate, outcome, reason: String| {
+            report.push(row(&file.name, outcome, reason, Some(&file.document)))
+        };
+        let is_former = |file: &mut Candidate| {
+            !self.republishes && !is_stored(file) && document.former_files.contains(&file.sha256)
+        };
+        for file in rivals.extract_if(.., is_former) {
+            refuse(
+                &file,
+                Outcome::NotPublishable,
+                "this file was replaced or withdrawn; to bring it back, add it with --republish".into(),
+            );
+        }
+        let exact = rivals.iter().find(|file| file.is_exact).map(|file| file.name.clone());
+        let holder = |file: &Candidate| {
+            exact
+                .clone()
+                .or(document.file_name.clone().filter(|name| base(name) != base(&file.name) && !is_stored(file)))
+        };
+        for file in rivals.extract_if(.., |file| !file.is_exact && holder(file).is_some()) {
+            let reason = format!(
+                "its row has {}; to replace that, name this file after the ID alone",
+                holder(&file).unwrap_or_default()
+            );
+            refuse(&file, Outcome::Unmatched, reason);
+        }
+        if rivals.iter().any(|file| file.sha256 != rivals[0].sha256) {
+            let reason = format!("it is ambiguous: {} different files fit its row; hand in one", rivals.len());
+            rivals.iter().for_each(|file| refuse(file, Outcome::Unmatched, reason.clone()));
+            return None;
+        }
+        let stored = |file: &Candidate| FileRow {
+            sha256: Some(file.sha256.clone()),
+            ..row(&file.name, Outcome::Stored, "", Some(&file.document))
+        };
+        report.extend(rivals.iter().map(stored));
+        rivals.into_iter().next().filter(|file| !is_stored(file))
+    }
+}

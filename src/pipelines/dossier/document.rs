@@ -1,0 +1,65 @@
+//! The steps of the `dossier_document` machine.
+
+use std::sync::Arc;
+
+use serde::Deserialize;
+use stepwell::{Context, Item, Next, StepError, StepResult, cli::counted};
+
+use super::{Shared, contents::Content, handlers, pages, sync};
+
+#[derive(Deserialize)]
+pub(super) struct Env {
+    /// From a step of the user's own.
+    text: Option<String>,
+}
+
+pub(super) async fn read(shared: Arc<Shared>, context: Context, item: Item<Env>) -> StepResult {
+    let Some(content) = Content::of(context.store(), &item.key).await? else { return Ok(Next::outcome("metadata")) };
+    Ok(handlers::read(&shared, &context, &item.key, &content).await?.set("media_type", &content.media_type))
+}
+
+pub(super) async fn convert(shared: Arc<Shared>, context: Context, item: Item<Env>) -> StepResult {
+    let Some(content) = Content::of(context.store(), &item.key).await? else { return Ok(Next::outcome("metadata")) };
+    let text = match (item.env.text, &shared.tika) {
+        (None, Some(tika)) => tika.text(&shared, &content).await?,
+        (text, _) => text,
+    };
+    let Some(text) = text else { return handlers::metadata_only(&context, &content.id).await };
+    pages::save_whole(&context, &content.id, text).await?;
+    Ok(Next::go().set("text", ()))
+}
+
+pub(super) async fn index(shared: Arc<Shared>, context: Context, items: Vec<Item<Env>>) -> StepResult<Vec<StepResult>> {
+    let numbers: Vec<&str> = items.iter().map(|item| &*item.key).collect();
+    let query = sqlx::query("INSERT INTO stepwell.dossier_changes (document) SELECT unnest($1)");
+    query.bind(&numbers).execute(context.store()).await?;
+    sync::catch_up(&shared, &context, Some(&numbers)).await?;
+    Ok(items.iter().map(|_| Ok(Next::go())).collect())
+}
+
+/// The sound pages are indexed by now. If others have failed, it waits until they are retried.
+pub(super) async fn complete(context: Context, item: Item<Env>) -> StepResult {
+    let query = sqlx::query_as(
+        "SELECT c.id, count(i.id) FILTER (WHERE status NOT IN ('finished', 'cancelled')), count(i.id) FILTER (WHERE status = 'cancelled'),
+             (SELECT count(*) FROM stepwell.dossier_pages WHERE content = c.id) = c.pages
+         FROM stepwell.dossier_contents c LEFT JOIN stepwell.items i ON i.parent_id = $2
+         WHERE document = $1 AND is_stored GROUP BY c.id",
+    );
+    let found: Option<(String, i64, i64, bool)> =
+        query.persistent(false).bind(&item.key).bind(item.id).fetch_optional(context.store()).await?;
+    match found {
+        None => Ok(Next::outcome("metadata")),
+        Some((_, 1.., ..)) => Ok(Next::wait_for_children().with_outcome("again")),
+        Some((_, _, cancelled @ 1.., _)) => Err(StepError::permanent(format!(
+            "it lacks {}; retry those, and then this",
+            counted(cancelled, "cancelled page")
+        ))),
+        Some((.., false)) => Err(StepError::permanent("it lacks some of its pages; reset it to read")),
+        Some((content, ..)) => {
+            context.cache().forget(&content).await;
+            let query = sqlx::query("UPDATE stepwell.dossier_contents SET is_complete = true WHERE id = $1");
+            query.persistent(false).bind(content).execute(&mut *context.transaction().await?).await?;
+            Ok(Next::go())
+        }
+    }
+}

@@ -1,0 +1,55 @@
+//! The inventory's columns, and the ways that people head them.
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Column {
+    Id,
+    Name,
+    Judgement,
+    Grounds,
+    Matter,
+    Context,
+    Date,
+    Family,
+    Thread,
+    SourceType,
+    Cases,
+    Suspended,
+    Links,
+    Remark,
+    RefersTo,
+}
+
+impl Column {
+    pub const REQUIRED: [(Self, &str); 4] = [
+        (Self::Id, "ID"),
+        (Self::Name, "Document"),
+        (Self::Judgement, "Beoordeling"),
+        (Self::Grounds, "Beoordelingsgrond"),
+    ];
+
+    /// Only its letters and digits count, less any number in front.
+    pub fn headed(heading: &str) -> Option<Self> {
+        let letters: String = heading.to_lowercase().chars().filter(|c| c.is_alphanumeric()).collect();
+        Some(match letters.trim_start_matches(|c: char| c.is_ascii_digit()) {
+            "id" => Self::Id,
+            "document" | "documentid" | "documentnr" | "omschrijving" | "name" => Self::Name,
+            "nr" if heading.ends_with('.') => Self::Name,
+            "beoordeling" | "openbaarmaking" => Self::Judgement,
+            "beoordelingsgrond" | "grond" | "tagmulti006" | "beoordelingsgrondgescheiden" | "codeentries" => {
+                Self::Grounds
+            }
+            "matter" | "mattermarjoleinnummer" => Self::Matter,
+            "publicatiecontext" | "publicationcontext" => Self::Context,
+            "date" | "datum" | "datumutc" => Self::Date,
+            "family" | "familie" | "familyid" => Self::Family,
+            "threadid" | "emailthreadid" | "emailthread" => Self::Thread,
+            "filetype" => Self::SourceType,
+            "zaaknr" | "casenr" | "zaak" | "case" | "zaaknummer" => Self::Cases,
+            "opgeschort" | "suspended" | "tag015" => Self::Suspended,
+            "publiekelinktag" | "publiekelink" | "publicatielink" | "publiekelinkgescheiden" => Self::Links,
+            "toelichting" | "opmerking" => Self::Remark,
+            "gerelateerdid" => Self::RefersTo,
+            _ => return None,
+        })
+    }
+}

@@ -1,0 +1,129 @@
+//! The `dossier` machine: from a Woo disclosure dossier to searchable pages.
+
+mod acts;
+mod commands;
+mod console;
+mod contents;
+mod delivery;
+mod document;
+mod handlers;
+mod index;
+mod inputs;
+mod inventory;
+mod layer;
+mod matching;
+mod page;
+mod pages;
+mod proposal;
+mod report;
+mod search;
+mod settings;
+mod sources;
+mod steps;
+mod sync;
+mod tika;
+mod tools;
+
+use std::sync::Arc;
+
+use stepwell::{
+    Action, InputOption, Mistake, Pipeline, Registry,
+    cli::Command,
+    kit::storage::{Place, Storage},
+};
+
+use settings::Settings;
+
+const MACHINE: &str = "dossier";
+const DOCUMENT: &str = "dossier_document";
+const PAGE: &str = "dossier_page";
+const SYNC: &str = "dossier_sync";
+const PAGES_IN_BATCH: usize = 32;
+const DOCUMENTS_IN_BATCH: usize = 200;
+
+/// The pipeline. With no settings it keeps files in a folder, and searches in Postgres.
+pub struct Dossier;
+
+/// What the steps, the commands and the console share.
+struct Shared {
+    settings: Settings,
+    store: Place,
+    storage: Storage,
+    tools: tools::Tools,
+    tika: Option<tika::Tika>,
+    search: Option<index::Server>,
+}
+
+impl Shared {
+    fn new(all: &stepwell::Settings) -> Result<Self, Mistake> {
+        let settings: Settings = all.section(MACHINE)?;
+        let store = Place::parse(&settings.store, &all.base_dir)?;
+        if matches!(store, Place::Web(_)) {
+            return Err(Mistake::new("[dossier] store must be a folder or s3://BUCKET/PREFIX"));
+        }
+        let tika = settings.tika_url.clone().map(|url| tika::Tika { url, client: Default::default() });
+        let (tools, search) = (tools::Tools::new(&settings), index::Server::new(all.section("search")?)?);
+        Ok(Self { settings, store, storage: Storage::new(all), tools, tika, search })
+    }
+}
+
+impl Pipeline for Dossier {
+    const SECTIONS: &'static [&'static str] = &[MACHINE, "search"];
+
+    fn register(&self, settings: &stepwell::Settings, registry: &mut Registry) -> Result<(), Mistake> {
+        let shared = Arc::new(Shared::new(settings)?);
+        let (reader, checker) = (shared.clone(), shared.clone());
+        registry
+            .machine(include_str!("../../../state_machines/dossier.toml"))
+            .machine(include_str!("../../../state_machines/dossier_document.toml"))
+            .machine(include_str!("../../../state_machines/dossier_page.toml"))
+            .machine(include_str!("../../../state_machines/dossier_sync.toml"))
+            .migrations(MACHINE, sqlx::migrate!("migrations/dossier"))
+            .inputs(MACHINE, move |folders, intake| inputs::read(reader.clone(), folders, intake))
+            .check(MACHINE, move || checker.tools.check())
+            .step("dossier.compare", steps::compare)
+            .step("dossier.review", steps::review)
+            .step("dossier.apply", steps::apply)
+            .step_sharing(&shared, "dossier.sync", sync::sync)
+            .step_sharing(&shared, "dossier.files", steps::files)
+            .step("dossier.documents", steps::documents)
+            .step("dossier.summarise", steps::summarise)
+            .step_sharing(&shared, "dossier.read", document::read)
+            .step_sharing(&shared, "dossier.convert", document::convert)
+            .action("dossier.index", Action::batch_sharing(&shared, DOCUMENTS_IN_BATCH, document::index))
+            .step("dossier.complete", document::complete)
+            .action("dossier.text", Action::batch_sharing(&shared, PAGES_IN_BATCH, page::text))
+            .step_sharing(&shared, "dossier.ocr", page::ocr)
+            .action("dossier.thumbnail", Action::batch_sharing(&shared, PAGES_IN_BATCH, page::thumbnail))
+            .feed(SYNC, sync::watch)
+            .pages("Dossiers", console::PATH, console::routes(shared.clone()))
+            .gauge("dossiers", "Dossiers.", "SELECT count(*)::float8 FROM stepwell.dossiers")
+            .gauge(
+                "dossier_documents",
+                "Their documents.",
+                "SELECT coalesce(sum(documents), 0)::float8 FROM stepwell.dossier_tallies",
+            )
+            .gauge(
+                "dossier_pages",
+                "The pages of the complete ones.",
+                "SELECT coalesce(sum(pages), 0)::float8 FROM stepwell.dossier_tallies",
+            );
+
+        let (searcher, converter) = (shared.clone(), shared.clone());
+        if shared.search.is_some() {
+            registry.service("the search server", move || index::probe(searcher.clone()));
+        }
+        if shared.tika.is_some() {
+            registry.service("Tika", move || tika::probe(converter.clone()));
+        }
+        Ok(())
+    }
+
+    fn commands(&self) -> Vec<Command> {
+        vec![Command::new(commands::run)]
+    }
+
+    fn options(&self) -> Vec<InputOption> {
+        vec![inputs::PREFIX]
+    }
+}

@@ -1,0 +1,201 @@
+//! What the commands and the console tell of dossiers, their documents and their files.
+
+use std::fmt;
+
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+use sqlx::types::Json;
+use stepwell::{Mistake, Store, cli::counted};
+
+use super::{inventory::Facts, sources::Source};
+
+#[derive(Serialize, sqlx::FromRow)]
+pub(super) struct Dossier {
+    pub key: String,
+    pub prefix: String,
+    pub title: String,
+    pub summary: String,
+    pub published_at: Option<DateTime<Utc>>,
+}
+
+impl Dossier {
+    pub async fn all(store: &Store) -> sqlx::Result<Vec<Self>> {
+        sqlx::query_as("SELECT * FROM stepwell.dossiers ORDER BY key").fetch_all(store).await
+    }
+
+    pub async fn find(store: &Store, key: &str) -> sqlx::Result<Option<Self>> {
+        sqlx::query_as("SELECT * FROM stepwell.dossiers WHERE key = $1").bind(key).fetch_optional(store).await
+    }
+
+    /// A shell's completion may have put a slash after it.
+    pub async fn named(store: &Store, key: &str) -> anyhow::Result<Self> {
+        match Self::find(store, key.trim_end_matches('/')).await? {
+            Some(dossier) => Ok(dossier),
+            None => Err(Mistake::unknown("dossier", key, Self::all(store).await?.iter().map(|one| &*one.key)).into()),
+        }
+    }
+
+    pub fn status(&self) -> &'static str {
+        if self.published_at.is_some() { "published" } else { "concept" }
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Withdrawal {
+    pub reason: String,
+    pub explanation: String,
+    pub by: String,
+    pub at: DateTime<Utc>,
+}
+
+#[derive(Serialize, sqlx::FromRow)]
+pub(super) struct Document {
+    pub number: String,
+    pub dossier: String,
+    pub status: String,
+    #[sqlx(json)]
+    #[serde(flatten)]
+    pub facts: Facts,
+    pub withdrawal: Option<Json<Withdrawal>>,
+    pub file: Option<String>,
+    pub media_type: Option<String>,
+    pub pages: i32,
+    pub ocr_pages: i64,
+    pub cut_pages: i64,
+    pub item_id: Option<i64>,
+    pub message: Option<String>,
+}
+
+impl Document {
+    /// What a person should know besides its status.
+    pub fn note(&self) -> String {
+        match (&self.withdrawal, &self.message) {
+            (Some(Json(Withdrawal { reason, explanation, by, .. })), _) => {
+                format!("{reason}, by {by}. {explanation}").trim().into()
+            }
+            (None, Some(message)) if self.status != "complete" => message.clone(),
+            _ if self.cut_pages > 0 => format!("the text of {} was cut", counted(self.cut_pages, "page")),
+            _ if self.status == "complete" && self.pages == 0 => "no text was read from it".into(),
+            _ => String::new(),
+        }
+    }
+
+    /// Those of a dossier after the number `after`.
+    pub async fn list(store: &Store, dossier: &str, after: &str, limit: i64) -> sqlx::Result<Vec<Self>> {
+        let query = sqlx::query_as(
+            "SELECT * FROM stepwell.dossier_report WHERE dossier = $1 AND number > $2 ORDER BY number LIMIT $3",
+        );
+        query.persistent(false).bind(dossier).bind(after).bind(limit).fetch_all(store).await
+    }
+
+    pub async fn find(store: &Store, number: &str) -> sqlx::Result<Option<Self>> {
+        let query =
+            sqlx::query_as(r#"SELECT * FROM stepwell.dossier_report WHERE lower(number) = lower($1 COLLATE "C")"#);
+        query.persistent(false).bind(number).fetch_optional(store).await
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, sqlx::Type)]
+#[serde(rename_all = "snake_case")]
+#[sqlx(type_name = "text", rename_all = "snake_case")]
+pub(super) enum Outcome {
+    Stored,
+    NotPublishable,
+    Unmatched,
+    Unreadable,
+}
+
+impl Outcome {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Stored => "stored",
+            Self::NotPublishable => "not publishable",
+            Self::Unmatched => "unmatched",
+            Self::Unreadable => "unreadable",
+        }
+    }
+}
+
+#[derive(Serialize, sqlx::FromRow)]
+pub(super) struct FileRow {
+    pub name: String,
+    pub outcome: Outcome,
+    pub reason: String,
+    pub document: Option<String>,
+    pub sha256: Option<String>,
+}
+
+impl FileRow {
+    /// In place of what was said before of these files and archives.
+    pub async fn save(store: &Store, dossier: &str, sources: &[Source], rows: &[Self]) -> anyhow::Result<()> {
+        let mut transaction = store.begin().await?;
+        let forget = sqlx::query(
+            "DELETE FROM stepwell.dossier_files WHERE dossier = $1 AND outcome = 'unreadable' AND name = ANY ($2)",
+        );
+        let names: Vec<&str> = sources.iter().map(|source| &*source.name).collect();
+        forget.persistent(false).bind(dossier).bind(names).execute(&mut *transaction).await?;
+        let add = sqlx::query(
+            "INSERT INTO stepwell.dossier_files SELECT DISTINCT ON (name) $1, name, outcome, reason, d.number, sha256
+             FROM jsonb_populate_recordset(NULL::stepwell.dossier_files, $2) LEFT JOIN stepwell.dossier_documents d ON d.number = document
+             ON CONFLICT (dossier, name) DO UPDATE SET (outcome, reason, document, sha256)
+                 = (excluded.outcome, excluded.reason, excluded.document, excluded.sha256)",
+        );
+        add.persistent(false).bind(dossier).bind(Json(rows)).execute(&mut *transaction).await?;
+        Ok(transaction.commit().await?)
+    }
+
+    pub async fn list(store: &Store, dossier: &str, after: &str, limit: i64) -> sqlx::Result<Vec<Self>> {
+        let query = sqlx::query_as(
+            "SELECT * FROM stepwell.dossier_file_report WHERE dossier = $1 AND name > $2 ORDER BY name LIMIT $3",
+        );
+        query.persistent(false).bind(dossier).bind(after).bind(limit).fetch_all(store).await
+    }
+
+    pub fn summary(rows: &[Self]) -> String {
+        let count = |outcome| rows.iter().filter(|row| row.outcome == outcome).count() as i64;
+        files_summary([Outcome::Stored, Outcome::NotPublishable, Outcome::Unmatched, Outcome::Unreadable].map(count))
+    }
+}
+
+fn files_summary([stored, closed, unmatched, unreadable]: [i64; 4]) -> String {
+    let rest = if unreadable > 0 { format!(", {unreadable} unreadable") } else { String::new() };
+    format!("{} stored, {closed} not publishable, {unmatched} unmatched{rest}", counted(stored, "file"))
+}
+
+#[derive(Serialize, sqlx::FromRow)]
+pub(super) struct Totals {
+    pub documents: i64,
+    pub awaiting_file: i64,
+    pub pages: i64,
+    stored: i64,
+    not_publishable: i64,
+    unmatched: i64,
+    unreadable: i64,
+}
+
+impl Totals {
+    pub async fn of(store: &Store, dossier: &str) -> sqlx::Result<Self> {
+        let query = sqlx::query_as(
+            "SELECT * FROM (
+                 SELECT count(*) AS documents, count(*) FILTER (WHERE is_publishable AND c.id IS NULL) AS awaiting_file,
+                     coalesce(sum(pages) FILTER (WHERE is_complete), 0) AS pages
+                 FROM stepwell.dossier_documents LEFT JOIN stepwell.dossier_contents c ON document = number AND is_stored
+                 WHERE dossier = $1) documents, (
+                 SELECT count(*) FILTER (WHERE outcome = 'stored') AS stored, count(*) FILTER (WHERE outcome = 'unmatched') AS unmatched,
+                     count(*) FILTER (WHERE outcome = 'not_publishable') AS not_publishable, count(*) FILTER (WHERE outcome = 'unreadable') AS unreadable
+                 FROM stepwell.dossier_file_report WHERE dossier = $1) files",
+        );
+        query.persistent(false).bind(dossier).fetch_one(store).await
+    }
+}
+
+impl fmt::Display for Totals {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let files = files_summary([self.stored, self.not_publishable, self.unmatched, self.unreadable]);
+        write!(f, "{} and {}; {files}", counted(self.documents, "document"), counted(self.pages, "page"))?;
+        if self.awaiting_file > 0 {
+            write!(f, "; no file yet for {}", counted(self.awaiting_file, "publishable document"))?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,47 @@
+//! `[dossier]` and `[search]`
+
+use std::{
+    num::{NonZeroU16, NonZeroU32},
+    time::Duration,
+};
+
+use secrecy::SecretString;
+use serde::Deserialize;
+use url::Url;
+
+#[derive(Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct Settings {
+    pub store: String,
+    pub languages: Vec<String>,
+    #[serde(with = "humantime_serde")]
+    pub page_timeout: Duration,
+    pub memory_mb: NonZeroU32,
+    pub ocr_pixels: NonZeroU16,
+    pub thumbnails: bool,
+    pub tika_url: Option<Url>,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            store: "dossier-files".into(),
+            languages: vec!["nld".into(), "eng".into()],
+            page_timeout: Duration::from_secs(120),
+            memory_mb: const { NonZeroU32::new(2048).unwrap() },
+            // A4 at 300 dpi.
+            ocr_pixels: const { NonZeroU16::new(3508).unwrap() },
+            thumbnails: true,
+            tika_url: None,
+        }
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct SearchSettings {
+    pub url: Option<SecretString>,
+    pub user: Option<String>,
+    pub password: Option<SecretString>,
+    pub prefix: Option<String>,
+}

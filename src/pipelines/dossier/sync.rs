@@ -1,0 +1,205 @@
+//! Brings what is outside the database in line with it: erases purged files, and keeps every index current.
+//!
+//! Any number of steps may do this at once. Each takes a version, and only then reads what it will write.
+//! So one that read a page before its purge has a lower version than the one that deletes it, and loses.
+
+use std::{sync::Arc, time::Duration};
+
+use reqwest::Method;
+use serde::de::IgnoredAny;
+use serde_json::Value;
+use sqlx::PgConnection;
+use stepwell::{Context, Item, NewItem, Next, StepError, StepResult, Store};
+
+use super::{
+    SYNC, Shared, contents,
+    index::{Entry, Index, Server},
+};
+
+const DOCUMENTS_AT_ONCE: i64 = 500;
+const PAGES_AT_ONCE: i64 = 500;
+const WATCH_PAUSE: Duration = Duration::from_secs(5);
+
+/// One pass over a part of the lists.
+struct Pass<'a> {
+    context: &'a Context,
+    server: &'a Server,
+    indexes: Vec<Index>,
+    version: i64,
+}
+
+pub(super) async fn sync(shared: Arc<Shared>, context: Context, _: Item<IgnoredAny>) -> StepResult {
+    catch_up(&shared, &context, None).await.map(|()| Next::go())
+}
+
+/// For a change that no step follows up. It is nobody's child, so that no cancel reaches a purge.
+pub(super) async fn submit(connection: &mut PgConnection, why: &str) -> anyhow::Result<Vec<i64>> {
+    let key = format!("{why}-{}-{:04x}", chrono::Utc::now().format("%Y%m%d-%H%M%S"), fastrand::u16(..));
+    Ok(stepwell::submit(connection, &[NewItem::new(SYNC, key)]).await?.iter().map(|item| item.id).collect())
+}
+
+/// Finds what was changed in SQL, or left by an item that was cancelled.
+pub(super) async fn watch(store: Store) -> anyhow::Result<()> {
+    let is_due = sqlx::query_scalar(
+        "SELECT CASE WHEN EXISTS (SELECT FROM stepwell.dossier_trash WHERE due < now() - interval '2 s')
+                 OR (SELECT at < now() - interval '1 minute' FROM stepwell.dossier_changes ORDER BY id LIMIT 1)
+             THEN NOT EXISTS (
+                 SELECT FROM stepwell.items WHERE machine = $1
+                     AND (status IN ('ready', 'running', 'waiting') OR status <> 'finished' AND updated_at > now() - interval '1 hour'))
+             ELSE false END",
+    );
+    if is_due.bind(SYNC).fetch_one(&store).await? {
+        submit(&mut *store.pool().acquire().await?, "catch-up").await?;
+    }
+    tokio::time::sleep(WATCH_PAUSE).await;
+    Ok(())
+}
+
+/// Does all purges, and the changes to these documents or to all.
+pub(super) async fn catch_up(shared: &Shared, context: &Context, documents: Option<&[&str]>) -> StepResult<()> {
+    let store = context.store();
+    let newest: Option<i64> =
+        sqlx::query_scalar("SELECT max(id) FROM stepwell.dossier_changes").fetch_one(store).await?;
+    let mut newest = newest.unwrap_or(0);
+    if documents.is_none()
+        && let Some(server) = &shared.search
+        && ensure_index(server, context).await?
+    {
+        newest = i64::MAX;
+    }
+    loop {
+        let trash = sqlx::query_as(
+            "SELECT id, content, pages FROM stepwell.dossier_trash WHERE due <= now() ORDER BY id LIMIT $1",
+        );
+        let trash: Vec<(i64, String, i32)> = trash.persistent(false).bind(DOCUMENTS_AT_ONCE).fetch_all(store).await?;
+        // The newest first, so that a withdrawal does not wait for a rollover.
+        let changes = sqlx::query_as(
+            "SELECT id, document FROM stepwell.dossier_changes WHERE id <= $1 AND ($2::text[] IS NULL OR document = ANY ($2))
+             ORDER BY id DESC LIMIT $3",
+        );
+        let changes: Vec<(i64, String)> =
+            changes.persistent(false).bind(newest).bind(documents).bind(DOCUMENTS_AT_ONCE).fetch_all(store).await?;
+        if trash.is_empty() && changes.is_empty() {
+            return fold_tallies(store).await;
+        }
+        for (_, content, _) in &trash {
+            context.cache().forget(content).await;
+            contents::erase(shared, content).await?;
+        }
+        let (change_ids, numbers): (Vec<i64>, Vec<String>) = changes.into_iter().unzip();
+        if let Some(pass) = Pass::begin(shared, context).await? {
+            pass.delete_pages(&trash).await?;
+            pass.write_documents(&numbers).await?;
+            pass.write_pages(&numbers).await?;
+            for index in &pass.indexes {
+                pass.server.call(Method::POST, &format!("{}/_refresh", index.write_alias), Value::Null).await?;
+            }
+        }
+        let done = sqlx::query(
+            "WITH erased AS (DELETE FROM stepwell.dossier_trash WHERE id IN (SELECT id FROM stepwell.dossier_trash WHERE id = ANY ($1) ORDER BY id FOR UPDATE))
+             DELETE FROM stepwell.dossier_changes WHERE id IN (SELECT id FROM stepwell.dossier_changes WHERE id = ANY ($2) ORDER BY id FOR UPDATE)",
+        );
+        done.persistent(false)
+            .bind(Vec::from_iter(trash.iter().map(|row| row.0)))
+            .bind(change_ids)
+            .execute(store)
+            .await?;
+    }
+}
+
+/// Whether it had to make the first one.
+async fn ensure_index(server: &Server, context: &Context) -> StepResult<bool> {
+    let store = context.store();
+    if server.indexes(store).await?.iter().any(|index| index.is_read) {
+        return Ok(false);
+    }
+    context.lock("dossier.index").await?;
+    let name = match server.indexes(store).await?.pop() {
+        Some(index) => index.name,
+        None => server.create(store, None).await?,
+    };
+    server.read_from(store, &name).await.map(|()| true)
+}
+
+async fn fold_tallies(store: &Store) -> StepResult<()> {
+    let query = sqlx::query(
+        "WITH folded AS (
+             DELETE FROM stepwell.dossier_tallies WHERE ctid = ANY (ARRAY(SELECT ctid FROM stepwell.dossier_tallies FOR UPDATE SKIP LOCKED)) RETURNING *)
+         INSERT INTO stepwell.dossier_tallies SELECT sum(documents), sum(pages) FROM folded HAVING count(*) > 0",
+    );
+    Ok(query.execute(store).await.map(drop)?)
+}
+
+impl<'a> Pass<'a> {
+    async fn begin(shared: &'a Shared, context: &'a Context) -> StepResult<Option<Self>> {
+        let Some(server) = &shared.search else {
+            let has_index =
+                sqlx::query_scalar("SELECT has_index FROM stepwell.dossier_search").fetch_one(context.store());
+            let advice = "this database has a search index, which would keep what is purged; set [search] url here too";
+            return if has_index.await? { Err(StepError::temporary(advice)) } else { Ok(None) };
+        };
+        // From the clock, so that it also rises across a restore.
+        let version = sqlx::query_scalar(
+            "UPDATE stepwell.dossier_search SET version = greatest(version + 1, extract(epoch FROM clock_timestamp()) * 1000000) RETURNING version",
+        );
+        let version = version.fetch_one(context.store()).await?;
+        Ok(Some(Self { context, server, indexes: server.indexes(context.store()).await?, version }))
+    }
+
+    async fn write(&self, entries: &mut [Entry]) -> StepResult<()> {
+        for index in &self.indexes {
+            self.server.write(self.context, index, self.version, entries).await?;
+        }
+        Ok(())
+    }
+
+    async fn delete_pages(&self, trash: &[(i64, String, i32)]) -> StepResult<()> {
+        let mut entries = Vec::new();
+        for (place, (_, content, pages)) in trash.iter().enumerate() {
+            entries.extend((1..=*pages).map(|page| Entry { id: format!("{content}/{page}"), source: None }));
+            if place + 1 == trash.len() || entries.len() as i64 >= PAGES_AT_ONCE {
+                self.write(&mut std::mem::take(&mut entries)).await?;
+            }
+        }
+        Ok(())
+    }
+
+    async fn write_documents(&self, numbers: &[String]) -> StepResult<()> {
+        let query = sqlx::query_as(
+            "SELECT DISTINCT wanted, (SELECT entry || jsonb_build_object('text', description) FROM stepwell.dossier_entries WHERE number = wanted)
+             FROM unnest($1) wanted",
+        );
+        let rows: Vec<(String, Option<Value>)> =
+            query.persistent(false).bind(numbers).fetch_all(self.context.store()).await?;
+        self.write(&mut Vec::from_iter(rows.into_iter().map(|(id, source)| Entry { id, source }))).await
+    }
+
+    async fn write_pages(&self, numbers: &[String]) -> StepResult<()> {
+        let (store, mut after) = (self.context.store(), (String::new(), 0));
+        loop {
+            let query = sqlx::query_as(
+                "SELECT c.id, p.number, entry || jsonb_build_object('content', c.id, 'page', p.number, 'text', p.text, 'is_cut', p.is_cut)
+                 FROM (SELECT id, document FROM stepwell.dossier_contents WHERE document = ANY ($1) AND id >= $2 ORDER BY id OFFSET 0) c,
+                     LATERAL (SELECT entry FROM stepwell.dossier_entries WHERE number = c.document OFFSET 0) e,
+                     LATERAL (
+                         SELECT * FROM stepwell.dossier_pages WHERE content = c.id AND number > CASE WHEN c.id = $2 THEN $3 ELSE 0 END
+                         ORDER BY number LIMIT $4) p
+                 ORDER BY c.id, p.number LIMIT $4",
+            );
+            let query = query.persistent(false).bind(numbers).bind(&after.0).bind(after.1).bind(PAGES_AT_ONCE);
+            let rows: Vec<(String, i32, Value)> = query.fetch_all(store).await?;
+            let Some((content, page, _)) = rows.last() else { return Ok(()) };
+            after = (content.clone(), *page);
+            let entry = |(content, page, source)| Entry { id: format!("{content}/{page}"), source: Some(source) };
+            let mut entries: Vec<Entry> = rows.into_iter().map(entry).collect();
+            self.write(&mut entries).await?;
+            for cut in
+                entries.iter().filter_map(|entry| entry.source.as_ref()).filter(|source| source["is_cut"] == true)
+            {
+                let flag =
+                    sqlx::query("UPDATE stepwell.dossier_pages SET is_cut = true WHERE content = $1 AND number = $2");
+                flag.bind(cut["content"].as_str()).bind(cut["page"].as_i64()).execute(store).await?;
+            }
+        }
+    }
+}

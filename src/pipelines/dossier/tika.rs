@@ -1,0 +1,65 @@
+//! A Tika server, for the formats that have no handler here.
+
+use std::time::Duration;
+
+use reqwest::{Body, StatusCode, header};
+use serde::Deserialize;
+use stepwell::{StepError, StepResult, kit::http};
+use url::Url;
+
+use super::{
+    Shared,
+    contents::{self, Content},
+    handlers::TEXT_BYTES_MAX,
+};
+
+const TIMEOUT: Duration = Duration::from_secs(600);
+
+pub(super) struct Tika {
+    pub url: Url,
+    pub client: http::Client,
+}
+
+#[derive(Deserialize)]
+struct Reply {
+    #[serde(rename = "X-TIKA:content")]
+    content: Option<String>,
+}
+
+impl Tika {
+    /// `None` if it does not know the format, or finds no text.
+    pub async fn text(&self, shared: &Shared, content: &Content) -> StepResult<Option<String>> {
+        let bytes = shared.storage.read(&contents::place(shared, &content.id)?, 0).await?;
+        let request = self.client.get().await?.put(format!("{}/tika/text", self.url.as_str().trim_end_matches('/')));
+        let request = request.header(header::ACCEPT, "application/json").header("X-Tika-OCRmaxFileSizeToOcr", "0");
+        let request =
+            request.header(header::CONTENT_LENGTH, content.bytes).body(Body::wrap_stream(bytes)).timeout(TIMEOUT);
+        let mut reply = request.send().await.map_err(|error| StepError::from(error.without_url()).about("Tika"))?;
+        match reply.status() {
+            StatusCode::NO_CONTENT | StatusCode::UNSUPPORTED_MEDIA_TYPE => return Ok(None),
+            StatusCode::UNPROCESSABLE_ENTITY => {
+                return Err(StepError::permanent("Tika cannot read it; it may be damaged, or have a password"));
+            }
+            _ => http::judge(&reply).map_err(|error| error.about("Tika"))?,
+        }
+        let (body, true) = http::body_up_to(&mut reply, TEXT_BYTES_MAX).await? else {
+            return Err(StepError::permanent(format!(
+                "it has more than {} MB of text, which is the limit",
+                TEXT_BYTES_MAX >> 20
+            )));
+        };
+        let reply: Reply = tokio::task::spawn_blocking(move || serde_json::from_slice(&body)).await??;
+        Ok(reply.content.filter(|text| !text.trim().is_empty()))
+    }
+}
+
+pub(super) async fn probe(shared: std::sync::Arc<Shared>) -> anyhow::Result<()> {
+    let Some(tika) = &shared.tika else { return Ok(()) };
+    let request = tika.client.get().await?.get(format!("{}/tika", tika.url.as_str().trim_end_matches('/')));
+    Ok(request
+        .send()
+        .await
+        .and_then(|reply| reply.error_for_status())
+        .map(drop)
+        .map_err(reqwest::Error::without_url)?)
+}

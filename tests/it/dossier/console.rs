@@ -1,0 +1,58 @@
+//! The console's pages, and the metrics.
+
+use super::*;
+use crate::support::console::Console;
+
+#[test]
+fn an_operator_uploads_publishes_and_withdraws_and_a_viewer_sees_no_concept() {
+    let desk = Desk::new();
+    let console = Console::start(&desk, "");
+    let (mut operator, mut viewer) = (console.user("operator"), console.user("viewer"));
+    let (rows, file) =
+        (inventory(&["1,openbaar", "2,niet openbaar"]), pdf(&[Page::Text("Over <script> vergaderingen")]));
+    let upload = [
+        ("key", &b"d"[..]),
+        ("inventory/lijst.csv", rows.as_bytes()),
+        ("files/1.pdf", &file),
+        ("files/2.txt", b"geheim"),
+    ];
+    assert_eq!(viewer.upload("/dossiers/upload", &upload).status, 403);
+    let bad = inventory(&["a/b,openbaar", ",openbaar"]);
+    operator
+        .upload("/dossiers/upload", &[upload[0], ("inventory/lijst.csv", bad.as_bytes())])
+        .says(400, "Row 2")
+        .says(400, "Row 3");
+    operator.upload("/dossiers/upload", &upload).says(200, "1 file stored, 1 not publishable");
+    desk.until("SELECT bool_and(status = 'finished') FROM stepwell.items", "t");
+    assert_eq!((stored_files(&desk).len(), tables_with(&desk, "geheim")), (1, Vec::new()));
+    let metrics = console.get("/metrics");
+    for gauge in ["dossiers 1", "dossier_documents 2", "dossier_pages 1"] {
+        assert_has(&metrics.body.replace("{}", ""), &format!("stepwell_{gauge}"));
+    }
+
+    let [search, page] = ["/dossiers/search?words=vergadering", "/dossiers/document?number=d-m-1"];
+    let [thumbnail, download] = ["/dossiers/thumbnail?number=d-m-1&page=1", "/dossiers/download?number=d-m-1"];
+    let sees = |client: &mut crate::support::console::Client| {
+        let [found, read] = [search, page].map(|path| client.get(path).body.contains("&lt;script&gt;"));
+        [found, read, client.get(thumbnail).status == 200, client.get(download).status == 200]
+    };
+    assert_eq!([sees(&mut viewer), sees(&mut operator)], [[false; 4], [false, true, true, true]]);
+    assert_eq!(viewer.get(&format!("{search}&all=true")).status, 403);
+    operator
+        .get(&format!("{search}&all=true"))
+        .says(200, "<mark>vergaderingen</mark>")
+        .says(200, "/dossiers/thumbnail");
+    operator.post("/dossiers/edit", &[("key", "d"), ("title", "<i>")]).says(200, "&lt;i&gt;");
+    operator.post("/dossiers/publish", &[("key", "d")]).says(200, "Published d");
+    assert_eq!(sees(&mut viewer), [true; 4]);
+
+    let rows = inventory(&["1,openbaar", "2,openbaar"]);
+    let asked = operator.upload("/dossiers/upload", &[upload[0], ("inventory/lijst.csv", rows.as_bytes()), upload[3]]);
+    asked.says(200, "upload the files again").says(200, "its file may now be published");
+    operator
+        .post("/dossiers/withdraw", &[("number", "d-m-1"), ("reason", "data_in_file"), ("explanation", "naam")])
+        .says(200, "by operator");
+    assert_eq!(sees(&mut operator), [false; 4]);
+    desk.until("SELECT count(*) FROM stepwell.dossier_trash", "0");
+    assert_eq!(stored_files(&desk), [""; 0]);
+}

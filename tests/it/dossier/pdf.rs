@@ -1,0 +1,97 @@
+//! PDFs of the tests' own making.
+
+use std::process::Command;
+
+use crate::support::{Desk, output_of};
+
+pub enum Page<'a> {
+    Text(&'a str),
+    /// A picture of the first text, with the second stamped on it.
+    Scan(&'a str, &'a str),
+    /// Its font maps `f` to a private character.
+    Broken(&'a str),
+    /// 200 inches square, and empty.
+    Huge,
+}
+
+const SCAN_SIZE: [usize; 2] = [1000, 1400];
+const UNICODE_MAP: &str = "/CIDInit /ProcSet findresource begin 12 dict begin begincmap 1 begincodespacerange <00> <FF> \
+                           endcodespacerange 1 beginbfchar <66> <E01E> endbfchar endcmap end end";
+
+fn stream(dictionary: &str, bytes: &[u8]) -> Vec<u8> {
+    [format!("<< {dictionary} /Length {} >>\nstream\n", bytes.len()).as_bytes(), bytes, b"\nendstream"].concat()
+}
+
+fn lines(font: &str, text: &str) -> String {
+    format!(
+        "BT /{font} 16 Tf 22 TL 40 780 Td {} ET",
+        text.lines().map(|line| format!("({line}) ' ")).collect::<String>()
+    )
+}
+
+fn picture(text: &str) -> Vec<u8> {
+    let (desk, [width, height]) = (Desk::new(), SCAN_SIZE);
+    desk.write("in.pdf", pdf(&[Page::Text(text)]));
+    let options = format!("-gray -singlefile -scale-to-x {width} -scale-to-y {height} in.pdf out");
+    output_of(Command::new("pdftoppm").args(options.split(' ')).current_dir(desk.path("")));
+    let file = std::fs::read(desk.path("out.pgm")).unwrap();
+    let kind = format!("/Subtype /Image /Width {width} /Height {height} /ColorSpace /DeviceGray /BitsPerComponent 8");
+    stream(&kind, &file[file.len() - width * height..])
+}
+
+fn assemble(pages: &[Page], trailer: &str) -> Vec<u8> {
+    let font = |more| format!("<< /Type /Font /Subtype /Type1 /BaseFont /Helvetica {more} >>").into_bytes();
+    let mut objects = vec![b"<< /Type /Catalog /Pages 2 0 R >>".into(), Vec::new(), font(""), font("/ToUnicode 5 0 R")];
+    objects.push(stream("", UNICODE_MAP.as_bytes()));
+    let mut kids = String::new();
+    for page in pages {
+        let (mut size, mut pictures) = ("595 842", String::new());
+        let drawing = match page {
+            Page::Text(text) => lines("Sound", text),
+            Page::Broken(text) => lines("Broken", text),
+            Page::Scan(text, stamp) => {
+                objects.push(picture(text));
+                pictures = format!("/XObject << /Scan {} 0 R >>", objects.len());
+                format!("q 595 0 0 842 0 0 cm /Scan Do Q 1 0 0 1 0 -700 cm {}", lines("Sound", stamp))
+            }
+            Page::Huge => {
+                size = "14400 14400";
+                String::new()
+            }
+        };
+        objects.push(stream("", drawing.as_bytes()));
+        let resources = format!("<< /Font << /Sound 3 0 R /Broken 4 0 R >> {pictures} >>");
+        objects.push(
+            format!(
+                "<< /Type /Page /Parent 2 0 R /MediaBox [0 0 {size}] /Resources {resources} /Contents {} 0 R >>",
+                objects.len()
+            )
+            .into(),
+        );
+        kids += &format!("{} 0 R ", objects.len());
+    }
+    objects[1] = format!("<< /Type /Pages /Count {} /Kids [{kids}] >>", pages.len()).into();
+    let (mut file, size) = (b"%PDF-1.4\n".to_vec(), objects.len() + 1);
+    let mut table = format!("xref\n0 {size}\n0000000000 65535 f \n");
+    for (object, number) in objects.iter().zip(1..) {
+        table += &format!("{:010} 00000 n \n", file.len());
+        file.extend([format!("{number} 0 obj\n").as_bytes(), object, b"\nendobj\n"].concat());
+    }
+    file.extend(
+        format!("{table}trailer\n<< /Size {size} /Root 1 0 R {trailer} >>\nstartxref\n{}\n%%EOF\n", file.len()).bytes(),
+    );
+    file
+}
+
+pub fn pdf(pages: &[Page]) -> Vec<u8> {
+    assemble(pages, "")
+}
+
+/// No password opens it.
+pub fn locked() -> Vec<u8> {
+    let key = "ab".repeat(32);
+    assemble(
+        &[Page::Text("x")],
+        &format!("/ID [<01> <01>] /Encrypt << /Filter /Standard /V 1 /R 2 /P -4 /O <{key}> /U <{key}> >>"),
+    )
+}

@@ -1,0 +1,63 @@
+//! The two back ends, and the indexes.
+
+use super::*;
+
+#[test]
+fn both_back_ends_read_a_search_alike() {
+    let desk = desk_with(&[
+        ("1.txt", "De vergaderingen over <b>covid</b>/griep in het café.\u{C}Rode wijn, zie 5.1.2e".as_bytes()),
+        ("2.txt", b"Wijn is rode drank. Zie verslag.docx"),
+    ]);
+    desk.ok("run dossier d");
+    in_both_back_ends(&desk, || {
+        let cases = [
+            ("Vergadering", "d-m-1:1"),
+            ("griep cafe", "d-m-1:1"),
+            ("wijn", "d-m-1:2 d-m-2:1"),
+            ("\"rode wijn\"", "d-m-1:2"),
+            ("wijn -drank", "d-m-1:2"),
+            ("covid OR drank", "d-m-1:1 d-m-2:1"),
+            ("5.1.2e", "d-m-1:2"),
+            ("verslag", "d-m-2:1"),
+            ("griep wijn", ""),
+            ("*:* '); {\"\\", ""),
+        ];
+        cases.iter().for_each(|(words, places)| assert_eq!(found(&desk, words), *places, "{words}"));
+        assert_has(
+            desk.json("dossiers search vergadering --all")[0]["passage"].as_str().unwrap(),
+            "**vergaderingen** over <b>covid</b>/griep",
+        );
+        assert_eq!(desk.json("dossiers search wijn"), json!([]));
+    });
+    desk.ok("dossiers publish d");
+    assert_eq!(desk.json("dossiers search wijn").as_array().unwrap().len(), 2);
+}
+
+#[test]
+fn twenty_thousand_pages_are_written_in_bulk_within_the_servers_limit_and_rolled_over() {
+    let long: String = (1..=20_000).map(|page| format!("bladzijde nummer{page}\u{C}")).collect();
+    let dense = (0..14_000).map(|word| format!("woord{word} ")).collect::<String>();
+    let desk = desk_with(&[("1.txt", long.as_bytes()), ("2.txt", b"kort")]);
+    let Some(search) = Search::connect(&desk) else { return };
+    desk.ok("run dossier d");
+    assert_eq!((search.count("bladzijde"), &*found(&desk, "nummer20000")), (20_000, "d-m-1:20000"));
+
+    desk.ok("dossiers remove d 1");
+    desk.sql(&format!("UPDATE stepwell.dossier_pages SET text = '{dense}'"));
+    desk.ok("dossiers index rollover");
+    assert_eq!(found(&desk, "woord7"), "d-m-2:1");
+    assert_has(&desk.ok("dossiers show d"), "the text of 1 page was cut");
+    let indexes = desk.json("dossiers index list");
+    assert_eq!(columns(&indexes, &["entries", "is_read"]), ["2 false", "2 true"]);
+    let names = columns(&indexes, &["name"]);
+    assert_has(&desk.run(&format!("dossiers index delete {}", names[1])).exits(1), "--force");
+    desk.ok(&format!("dossiers index alias {}", names[0]));
+    desk.ok(&format!("dossiers index delete {}", names[1]));
+    assert_eq!(columns(&desk.json("dossiers index list"), &["name", "is_read"]), [format!("{} true", names[0])]);
+
+    // Another database with the same prefix takes nothing over.
+    let other = desk_with(&[("1.txt", b"ander")]);
+    other.write("stepwell.toml", desk.read("stepwell.toml"));
+    assert_has(&other.run("run dossier d").exits(1), "an index of another database");
+    assert_eq!(found(&desk, "woord7"), "d-m-2:1");
+}

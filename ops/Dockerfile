@@ -14,6 +14,7 @@ FROM debian:bookworm-slim
 # hadolint ignore=DL3008
 RUN apt-get update \
     && apt-get install -y --no-install-recommends ca-certificates curl tini \
+        poppler-utils tesseract-ocr tesseract-ocr-nld \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --uid 10001 --create-home --home-dir /var/lib/stepwell stepwell
 COPY --from=build /source/target/release/stepwell /usr/local/bin/stepwell

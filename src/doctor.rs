@@ -100,14 +100,17 @@ async fn workers(site: &Site, store: &Store) -> Result<Check> {
     let live = store.workers().await?;
     let idle = site.machines().filter(|machine| !live.iter().any(|worker| worker.machines.contains(&machine.name)));
     let idle: Vec<&str> = idle.map(|machine| machine.name.as_str()).collect();
-    Ok(Check::new("workers", dead.chain(unserved))
+    let (stopped, paused): (Vec<_>, Vec<_>) = store.pauses().await?.into_iter().partition(|pause| pause.by_step);
+    let stopped =
+        stopped.iter().map(|pause| format!("a step paused itself: {pause}; mend that, then: stepwell resume"));
+    Ok(Check::new("workers", dead.chain(unserved).chain(stopped))
         .noting(live.iter().map(|worker| format!("running: {}", worker.name)))
         .noting((!idle.is_empty()).then(|| format!("no worker serves: {}", idle.join(", "))))
         .noting(
             (!replaced.is_empty())
                 .then(|| format!("died in the last day, and replaced: {}", counted(replaced.len(), "worker"))),
         )
-        .noting(store.pauses().await?.iter().map(|pause| format!("paused: {pause}"))))
+        .noting(paused.iter().map(|pause| format!("paused: {pause}"))))
 }
 
 async fn schedules(site: &Site, store: &Store) -> Result<Check> {

@@ -17,7 +17,7 @@ CREATE TABLE stepwell.dossier_documents (
     -- Its row of the inventory.
     facts jsonb NOT NULL,
     withdrawal jsonb,
-    -- Digests of the files that were replaced or withdrawn, so that an old folder cannot bring them back.
+    -- Digests of the files that were replaced or purged, so that an old folder cannot bring them back.
     former_files text[] NOT NULL DEFAULT '{}',
     is_listed boolean NOT NULL GENERATED ALWAYS AS (withdrawal IS NULL AND facts -> 'suspended' = 'false') STORED,
     is_publishable boolean NOT NULL GENERATED ALWAYS AS (
@@ -33,10 +33,10 @@ USING gin (to_tsvector('dutch', stepwell.dossier_words(description)));
 CREATE TABLE stepwell.dossier_removed (
     dossier text COLLATE "C" REFERENCES stepwell.dossiers ON DELETE CASCADE,
     id text,
+    matter text,
     withdrawal jsonb,
     former_files text[] NOT NULL,
-    number text,
-    PRIMARY KEY (dossier, id, number)
+    PRIMARY KEY (dossier, id, matter)
 );
 
 -- A document's file. All that is made from it hangs on this row, so deleting the row purges it, and
@@ -155,9 +155,6 @@ BEGIN
         INSERT INTO stepwell.dossier_tallies SELECT count(*), 0 FROM changed;
     ELSE
         INSERT INTO stepwell.dossier_tallies SELECT -count(*), 0 FROM changed;
-        INSERT INTO stepwell.dossier_removed
-        SELECT dossier, facts ->> 'id', withdrawal, former_files, number FROM changed JOIN stepwell.dossiers ON key = dossier
-        ON CONFLICT (dossier, id, number) DO UPDATE SET withdrawal = excluded.withdrawal, former_files = excluded.former_files;
         PERFORM stepwell.dossier_items_delete(ARRAY(SELECT number FROM changed));
     END IF;
     RETURN NULL;
@@ -169,6 +166,28 @@ CREATE TRIGGER updated AFTER UPDATE ON stepwell.dossier_documents REFERENCING NE
 FOR EACH STATEMENT EXECUTE FUNCTION stepwell.dossier_documents_changed();
 CREATE TRIGGER deleted AFTER DELETE ON stepwell.dossier_documents REFERENCING OLD TABLE AS changed
 FOR EACH STATEMENT EXECUTE FUNCTION stepwell.dossier_documents_changed();
+
+-- Only a suspension lets the same file return by itself.
+CREATE FUNCTION stepwell.dossier_document_closing() RETURNS trigger LANGUAGE plpgsql AS $$
+DECLARE
+    files text[] := ARRAY(SELECT sha256 FROM stepwell.dossier_contents WHERE document = OLD.number);
+BEGIN
+    IF TG_OP = 'UPDATE' THEN
+        NEW.former_files := NEW.former_files || files;
+        RETURN NEW;
+    END IF;
+    INSERT INTO stepwell.dossier_removed
+    SELECT key, OLD.facts ->> 'id', OLD.facts ->> 'matter', OLD.withdrawal, OLD.former_files || files
+    FROM stepwell.dossiers WHERE key = OLD.dossier
+    ON CONFLICT (dossier, id, matter) DO UPDATE SET withdrawal = excluded.withdrawal, former_files = excluded.former_files;
+    RETURN OLD;
+END $$;
+
+CREATE TRIGGER closing BEFORE UPDATE ON stepwell.dossier_documents
+FOR EACH ROW WHEN (NEW.withdrawal IS NOT NULL OR NEW.facts ->> 'judgement' NOT IN ('public', 'partial_public'))
+EXECUTE FUNCTION stepwell.dossier_document_closing();
+CREATE TRIGGER deleting BEFORE DELETE ON stepwell.dossier_documents
+FOR EACH ROW EXECUTE FUNCTION stepwell.dossier_document_closing();
 
 CREATE FUNCTION stepwell.dossier_published() RETURNS trigger LANGUAGE plpgsql AS $$
 BEGIN

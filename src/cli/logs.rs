@@ -40,8 +40,9 @@ pub(super) fn start(settings: &LogSettings, default_level: &str) -> Result<(), M
         return Err(Mistake::unknown("log level", &level, levels));
     }
     // The libraries' own lines could quote a URL or a statement, so they are off unless named.
-    let filter = EnvFilter::try_new(format!("sqlx=off,hyper=off,hyper_util=off,reqwest=off,rustls=off,{level}"))
-        .map_err(|error| Mistake::new(format!("[log] level: {error}")))?;
+    let filter =
+        EnvFilter::try_new(format!("sqlx=off,lapin=off,hyper=off,hyper_util=off,reqwest=off,rustls=off,{level}"))
+            .map_err(|error| Mistake::new(format!("[log] level: {error}")))?;
     let logs = tracing_subscriber::fmt().with_env_filter(filter).with_writer(|| AboveBars).with_target(false);
     // A program that has set up its own logging keeps it.
     let _ = match settings.format {

@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use chrono::{DateTime, Utc};
 use futures_util::{Stream, TryStreamExt};
-use reqwest::{ClientBuilder, Response, StatusCode, header};
+use reqwest::{ClientBuilder, Response, StatusCode, Url, header};
 
-use crate::{StepError, StepResult};
+use crate::{Mistake, StepError, StepResult};
 
 const RETRY_AFTER_MAX: Duration = Duration::from_secs(7 * 86_400);
 
@@ -19,15 +19,36 @@ pub fn client() -> ClientBuilder {
         .redirect(reqwest::redirect::Policy::none())
 }
 
-/// A [`client`] that is built at its first use and off the async threads, since that reads the certificates.
+/// A client that is built at its first use and off the async threads, since that reads the certificates.
 #[derive(Default)]
 pub struct Client(tokio::sync::OnceCell<reqwest::Client>);
 
 impl Client {
-    /// The client.
+    /// The client, as [`client`] sets it up.
     pub async fn get(&self) -> anyhow::Result<&reqwest::Client> {
-        self.0.get_or_try_init(|| async { Ok(tokio::task::spawn_blocking(|| client().build()).await??) }).await
+        self.get_with(|builder| builder).await
     }
+
+    /// The same with further settings, which count only at the first use.
+    pub async fn get_with(&self, set: impl FnOnce(ClientBuilder) -> ClientBuilder) -> anyhow::Result<&reqwest::Client> {
+        let build = async || {
+            let builder = set(client());
+            Ok(tokio::task::spawn_blocking(|| builder.build()).await??)
+        };
+        self.0.get_or_try_init(build).await
+    }
+}
+
+/// A server's address from the setting `name`. It may hold no password, which would show in messages.
+pub fn server_url(name: &str, text: &str) -> Result<Url, Mistake> {
+    let is_plain = |url: &Url| {
+        ["http", "https"].contains(&url.scheme())
+            && url.username().is_empty()
+            && url.password().is_none()
+            && url.query().is_none()
+    };
+    let advice = || Mistake::new(format!("{name} must be the server's address alone, as in \"https://example.org\""));
+    Url::parse(text.trim()).ok().filter(is_plain).ok_or_else(advice)
 }
 
 /// rustls panics on its first connection unless one provider has been chosen.
@@ -37,7 +58,7 @@ pub(crate) fn tls_install() {
 }
 
 /// The body up to `limit` bytes, and whether that was all of it.
-pub async fn body_up_to(response: &mut Response, limit: usize) -> reqwest::Result<(Vec<u8>, bool)> {
+pub(crate) async fn body_up_to(response: &mut Response, limit: usize) -> reqwest::Result<(Vec<u8>, bool)> {
     let mut body = Vec::new();
     while let Some(chunk) = response.chunk().await? {
         body.extend_from_slice(&chunk);
@@ -47,6 +68,16 @@ pub async fn body_up_to(response: &mut Response, limit: usize) -> reqwest::Resul
         }
     }
     Ok((body, true))
+}
+
+/// The whole body. One of more than `limit` bytes is an error. No error quotes the URL.
+pub async fn body(response: &mut Response, limit: usize) -> StepResult<Vec<u8>> {
+    match body_up_to(response, limit).await.map_err(reqwest::Error::without_url)? {
+        (body, true) => Ok(body),
+        (_, false) => {
+            Err(StepError::permanent(format!("the reply has more than {} MB, which is the limit", limit >> 20)))
+        }
+    }
 }
 
 /// The body as it arrives. No error quotes the URL.

@@ -121,6 +121,19 @@ pub async fn run(mut command: Command, input: &[u8], stdout_max: usize, tail: &T
     Ok(Exit { status, stdout: output, stderr_tail: tail.text() })
 }
 
+/// Like [`run`]. Taking longer than `limit` is an error of the kind `TimedOut`.
+pub async fn run_within(
+    limit: Duration,
+    command: Command,
+    input: &[u8],
+    stdout_max: usize,
+    tail: &Tail,
+) -> io::Result<Exit> {
+    let late =
+        |_| io::Error::new(io::ErrorKind::TimedOut, format!("it took more than {}", humantime::format_duration(limit)));
+    tokio::time::timeout(limit, run(command, input, stdout_max, tail)).await.map_err(late)?
+}
+
 fn spawn(mut command: Command) -> io::Result<(Child, Child)> {
     let watchdog = Command::new("/bin/sh")
         .args(["-c", WATCHDOG])

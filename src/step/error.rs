@@ -73,6 +73,11 @@ impl StepError {
         Self { backtrace: None, ..self }
     }
 
+    /// Its message as an ordinary error, for a command or a page that shares code with a step.
+    pub fn into_error(self) -> anyhow::Error {
+        anyhow::Error::msg(self.message)
+    }
+
     /// Whether the item fails at once.
     pub fn is_permanent(&self) -> bool {
         self.severity == Severity::Permanent

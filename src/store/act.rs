@@ -63,6 +63,8 @@ pub struct Pause {
     pub reason: Option<String>,
     /// Who paused it.
     pub actor: String,
+    /// Whether the step paused itself, as after a wrong password.
+    pub by_step: bool,
 }
 
 impl Pause {

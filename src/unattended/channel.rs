@@ -2,12 +2,12 @@
 
 use std::{path::PathBuf, time::Duration};
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, ensure};
 use secrecy::{ExposeSecret, SecretString};
 
 use super::Message;
 use crate::{
-    Mistake, Settings,
+    Mistake, Settings, StepError,
     kit::{http, process},
     step::{
         causes,
@@ -72,9 +72,8 @@ impl Channel {
         let mut command = process::command(located(program, base_dir));
         command.args(arguments).current_dir(base_dir).env("STEPWELL_ALERT_SUBJECT", &message.subject);
         let tail = process::Tail::default();
-        let exit = tokio::time::timeout(PATIENCE, process::run(command, message.text.as_bytes(), 1 << 20, &tail)).await;
-        let exit =
-            exit.with_context(|| format!("{program} timed out"))?.with_context(|| format!("cannot run {program}"))?;
+        let exit = process::run_within(PATIENCE, command, message.text.as_bytes(), 1 << 20, &tail).await;
+        let exit = exit.with_context(|| format!("cannot run {program}"))?;
         ensure!(exit.status.success(), "{program} ended with {}: {}", exit.status, exit.stderr_tail);
         Ok(())
     }
@@ -89,5 +88,5 @@ pub(super) async fn request(url: &str, json: Option<String>) -> Result<()> {
         }
         None => client.get(Template::url(url)?),
     };
-    http::judge(&request.send().await.map_err(reqwest::Error::without_url)?).map_err(|error| anyhow!("{error}"))
+    http::judge(&request.send().await.map_err(reqwest::Error::without_url)?).map_err(StepError::into_error)
 }

@@ -3,7 +3,10 @@
 #[cfg(feature = "dossier")]
 mod dossier;
 mod engine;
+mod fuzz;
 mod ops;
+#[cfg(all(feature = "dossier", feature = "specimen", feature = "transfer", feature = "work", feature = "zenodo"))]
+mod product;
 #[cfg(feature = "specimen")]
 mod specimen;
 mod storm;

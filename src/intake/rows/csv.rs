@@ -7,11 +7,7 @@ use csv::{ByteRecord, Reader, ReaderBuilder, Terminator};
 use serde_json::value::to_raw_value;
 
 use super::{Fields, Input, Parser, ROW_BYTES_MAX, Row};
-
-const SEPARATORS: [u8; 4] = [b',', b';', b'\t', b'|'];
-const HEADER_WITHIN_ROWS: usize = 50;
-/// Added after the last line. If it does not come back as a row, a quote was left open.
-const END: &str = "\u{3}";
+use crate::kit::sheet::{END, HEADER_WITHIN_ROWS, SEPARATORS};
 
 /// With one terminator, a record's end tells its line. The CR of a CRLF is trimmed with the last cell.
 fn reader<R: Read>(input: R, separator: u8, line_end: u8) -> Reader<R> {

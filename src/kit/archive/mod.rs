@@ -34,6 +34,7 @@ pub struct Archive {
     /// Index and size, by name.
     files: BTreeMap<String, (usize, u64)>,
     folders: Vec<String>,
+    forks: Vec<String>,
 }
 
 fn refused(cause: impl Into<String>) -> io::Error {
@@ -61,7 +62,7 @@ fn refuse_bomb(length: u64, bytes: u128) -> io::Result<()> {
 }
 
 /// Why `path` could reach outside its folder, on this system or on Windows.
-pub fn escape_of(path: &str) -> Option<&'static str> {
+pub(crate) fn escape_of(path: &str) -> Option<&'static str> {
     match path.as_bytes() {
         [b'/' | b'\\', ..] => Some("it is an absolute path"),
         [letter, b':', ..] if letter.is_ascii_alphabetic() => Some("it starts with a drive letter"),
@@ -87,7 +88,7 @@ impl Archive {
         if zip.has_duplicate_names() || zip.has_overlapping_files().map_err(damaged)? {
             return Err(refused("two of its entries have the same name or share their data"));
         }
-        let (mut files, mut folders) = (BTreeMap::new(), Vec::new());
+        let (mut files, mut folders, mut forks) = (BTreeMap::new(), Vec::new(), Vec::new());
         for index in 0..zip.len() {
             let entry = zip.by_index_raw(index).map_err(damaged)?;
             // macOS writes UTF-8 names without marking them so.
@@ -103,14 +104,16 @@ impl Archive {
             // Windows PowerShell separates folders with backslashes.
             let separator = if name.contains('/') { '/' } else { '\\' };
             let parts: Vec<&str> = name.split(separator).filter(|part| !["", "."].contains(part)).collect();
-            match parts.first() {
-                None | Some(&"__MACOSX") => {}
+            match parts[..] {
+                [] => {}
+                ["__MACOSX", ..] if name.ends_with(separator) => {}
+                ["__MACOSX", .., last] if last.starts_with("._") => forks.push(parts.join("/")),
                 _ if name.ends_with(separator) => folders.push(parts.join("/")),
                 _ if files.insert(parts.join("/"), (index, entry.size())).is_none() => {}
                 _ => return Err(refused(format!("it holds {name} twice"))),
             }
         }
-        let archive = Self { zip, files, folders };
+        let archive = Self { zip, files, folders, forks };
         refuse_bomb(length, archive.unpacked_bytes())?;
         archive.refuse_file_as_folder()?;
         Ok(archive)
@@ -137,6 +140,11 @@ impl Archive {
     /// The folders that have an entry of their own.
     pub fn folders(&self) -> impl Iterator<Item = &str> {
         self.folders.iter().map(String::as_str)
+    }
+
+    /// What macOS adds about each file, under `__MACOSX`. These are not among the files.
+    pub fn resource_forks(&self) -> impl Iterator<Item = &str> {
+        self.forks.iter().map(String::as_str)
     }
 
     /// Lends a reader of one file. Several threads can do so at once.

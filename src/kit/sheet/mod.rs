@@ -2,6 +2,7 @@
 
 mod read;
 
+pub(crate) use read::{END, HEADER_WITHIN_ROWS, SEPARATORS};
 pub use read::{Row, Sheet, is_named_as_one};
 
 /// Rows as lines of CSV. A cell that a spreadsheet would run as a formula gets a `'` before it.

@@ -13,10 +13,10 @@ use calamine::{Data, Reader, Sheets};
 use crate::kit::{archive::Archive, text};
 
 const BYTES_MAX: u64 = 64 << 20;
-const HEADER_WITHIN_ROWS: usize = 50;
-const SEPARATORS: [u8; 4] = [b',', b';', b'\t', b'|'];
+pub(crate) const HEADER_WITHIN_ROWS: usize = 50;
+pub(crate) const SEPARATORS: [u8; 4] = [b',', b';', b'\t', b'|'];
 /// Added after the last line. If it does not come back as a row, a quote was left open.
-const END: &str = "\u{3}";
+pub(crate) const END: &str = "\u{3}";
 
 /// A row that is not blank.
 #[derive(Debug, Default)]

@@ -16,7 +16,6 @@ use object_store::{GetOptions, GetRange, ObjectStoreExt, buffered::BufWriter};
 use reqwest::{Response, header};
 use tokio::{
     io::{AsyncSeekExt, AsyncWriteExt},
-    sync::OnceCell,
     task::spawn_blocking,
 };
 
@@ -48,13 +47,13 @@ pub struct Object {
 /// The way to every [`Place`]. It connects only when it is first used.
 pub struct Storage {
     buckets: Buckets,
-    web: OnceCell<reqwest::Client>,
+    web: http::Client,
 }
 
 impl Storage {
     /// With the `[s3]` of these settings.
     pub fn new(settings: &Settings) -> Self {
-        Self { buckets: Buckets::new(settings.s3.clone()), web: OnceCell::new() }
+        Self { buckets: Buckets::new(settings.s3.clone()), web: http::Client::default() }
     }
 
     /// The file at `place`, or `None` if there is none.
@@ -205,14 +204,9 @@ impl Storage {
 
     async fn request(&self, place: &Place) -> StepResult<Option<Response>> {
         // These requests carry no secret header, so a redirect is harmless.
-        let build = || {
-            http::client()
-                .redirect(reqwest::redirect::Policy::limited(5))
-                .referer(false)
-                .read_timeout(SILENCE_MAX)
-                .build()
-        };
-        let client = self.web.get_or_try_init(|| async { anyhow::Ok(spawn_blocking(build).await??) }).await?;
+        let policy = reqwest::redirect::Policy::limited(5);
+        let client =
+            self.web.get_with(|builder| builder.redirect(policy).referer(false).read_timeout(SILENCE_MAX)).await?;
         let unanswered = |error: reqwest::Error| {
             StepError::retry_after(RETRY_AFTER, format!("{place}: {}", StepError::from(error.without_url())))
         };

@@ -90,8 +90,7 @@ pub(super) async fn withdraw(store: &Store, numbers: &[String], reason: Reason, 
     let mut transaction = store.begin().await?;
     let query = sqlx::query(
         "UPDATE stepwell.dossier_documents
-         SET withdrawal = jsonb_build_object('reason', $2, 'explanation', $3, 'by', stepwell.actor(), 'at', now()),
-             former_files = former_files || ARRAY(SELECT sha256 FROM stepwell.dossier_contents WHERE document = number)
+         SET withdrawal = jsonb_build_object('reason', $2, 'explanation', $3, 'by', stepwell.actor(), 'at', now())
          WHERE number = ANY ($1)",
     );
     query

@@ -5,10 +5,9 @@ use std::{
     io::{self, Read},
 };
 
-use anyhow::anyhow;
 use sqlx::types::Json;
 use stepwell::{
-    CancellationToken, Mistake, StepResult, Store,
+    CancellationToken, Mistake, StepError, StepResult, Store,
     cli::shortened,
     kit::{
         Cancelled,
@@ -33,7 +32,7 @@ pub(super) struct Delivery<'a> {
     pub shared: &'a Shared,
     pub store: &'a Store,
     pub dossier: &'a str,
-    /// Takes a withdrawn document's file, and one that was replaced before.
+    /// Takes a withdrawn document's file, and one that was purged before.
     pub republishes: bool,
     pub cancel: &'a CancellationToken,
 }
@@ -119,7 +118,7 @@ impl Delivery<'_> {
             let cause = "has a new inventory, which may close some rows; approve or reject it before you add files";
             return Err(Mistake::new(format!("{} {cause}", self.dossier)).into());
         }
-        self.take(sources).map_err(|error| anyhow!("{error}"))
+        self.take(sources).map_err(StepError::into_error)
     }
 
     async fn documents(&self) -> sqlx::Result<(HashMap<String, Document>, Names)> {
@@ -129,11 +128,18 @@ impl Delivery<'_> {
              WHERE dossier = $1",
         );
         let documents: Vec<Document> = query.persistent(false).bind(self.dossier).fetch_all(self.store).await?;
-        let removed = sqlx::query_scalar("SELECT id FROM stepwell.dossier_removed WHERE dossier = $1");
-        let removed: Vec<String> = removed.bind(self.dossier).fetch_all(self.store).await?;
+        let removed = sqlx::query_as("SELECT matter, id FROM stepwell.dossier_removed WHERE dossier = $1");
+        let removed: Vec<(String, String)> = removed.bind(self.dossier).fetch_all(self.store).await?;
         let mut names = Names::default();
-        documents.iter().for_each(|one| names.add(&one.number, &one.facts.matter, &one.facts.id));
-        removed.iter().for_each(|id| names.add_removed(id));
+        documents.iter().for_each(|one| {
+            names.add(
+                &one.number,
+                &one.facts.matter,
+                &one.facts.id,
+                one.is_withdrawn || one.facts.why_closed().is_some(),
+            )
+        });
+        removed.iter().for_each(|(matter, id)| names.add_removed(matter, id));
         Ok((documents.into_iter().map(|one| (one.number.clone(), one)).collect(), names))
     }
 
@@ -188,15 +194,18 @@ impl Delivery<'_> {
         let mut refuse = |file: &Candidate, outcome, reason: String| {
             report.push(row(&file.name, outcome, reason, Some(&file.document)))
         };
-        let is_former = |file: &mut Candidate| {
-            !self.republishes && !is_stored(file) && document.former_files.contains(&file.sha256)
-        };
+        // Never over a file that is there, which may be its redacted form.
+        let may_return = self.republishes && document.sha256.is_none();
+        let is_former =
+            |file: &mut Candidate| !may_return && !is_stored(file) && document.former_files.contains(&file.sha256);
         for file in rivals.extract_if(.., is_former) {
-            refuse(
-                &file,
-                Outcome::NotPublishable,
-                "this file was replaced or withdrawn; to bring it back, add it with --republish".into(),
-            );
+            let reason = match document.sha256 {
+                Some(_) => {
+                    "this file was replaced; to bring it back, withdraw the document and add it with --republish"
+                }
+                None => "this file was purged; to bring it back, add it with --republish",
+            };
+            refuse(&file, Outcome::NotPublishable, reason.into());
         }
         let exact = rivals.iter().find(|file| file.is_exact).map(|file| file.name.clone());
         let holder = |file: &Candidate| {
@@ -216,9 +225,12 @@ impl Delivery<'_> {
             rivals.iter().for_each(|file| refuse(file, Outcome::Unmatched, reason.clone()));
             return None;
         }
+        let replaced = |file: &Candidate| {
+            document.file_name.as_ref().filter(|_| !is_stored(file)).map(|name| format!("in place of {name}"))
+        };
         let stored = |file: &Candidate| FileRow {
             sha256: Some(file.sha256.clone()),
-            ..row(&file.name, Outcome::Stored, "", Some(&file.document))
+            ..row(&file.name, Outcome::Stored, replaced(file).unwrap_or_default(), Some(&file.document))
         };
         report.extend(rivals.iter().map(stored));
         rivals.into_iter().next().filter(|file| !is_stored(file))

@@ -61,7 +61,9 @@ async fn plain_text(shared: &Shared, context: &Context, content: &Content) -> St
     let read = move |_: &_| {
         let mut bytes = Vec::new();
         text::decoded(fs_err::File::open(&file.path)?).read_to_end(&mut bytes)?;
-        Ok(String::from_utf8_lossy(&bytes).into_owned())
+        String::from_utf8(bytes).map_err(|_| {
+            StepError::permanent("its text is not UTF-8; save it so, and hand it in with `stepwell dossiers add-file`")
+        })
     };
     pages::save_whole(context, &content.id, context.blocking(read).await?).await?;
     Ok(Next::go())

@@ -125,6 +125,9 @@ pub(super) async fn read(shared: Arc<Shared>, folders: Vec<OsString>, intake: In
             Checked::Sound { comparison, notes } => {
                 notes.iter().for_each(|note| intake.note(format!("{name}: {note}")));
                 intake.note(format!("what becomes of each file is in: stepwell dossiers files {key:?}"));
+                if intake.store().item(MACHINE, &key).await?.is_some_and(|known| known.state == "rejected") {
+                    intake.note(format!("the last inventory was rejected, so the one before it stands; to be asked about it again: stepwell reset dossier {key:?} --to compare"));
+                }
                 env.stamp += &comparison.inventory.prefix;
                 intake.add(item(&key, env, comparison.inventory).await?).await?;
             }

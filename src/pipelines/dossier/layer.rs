@@ -6,6 +6,8 @@ use unicode_normalization::UnicodeNormalization;
 
 /// A scan often has a stamp or some grounds for redaction as real text.
 const SPARSE_WORDS: usize = 16;
+/// Around each hit in a passage. Unicode keeps them for such use; a search server would trim control characters.
+pub(super) const MARKS: [char; 2] = ['\u{FDD0}', '\u{FDD1}'];
 
 #[derive(Debug, PartialEq)]
 pub(super) enum Layer {
@@ -38,9 +40,9 @@ pub(super) fn judge(text: &str) -> Layer {
     }
 }
 
-/// With ligatures spelled out, and no control characters: Postgres refuses NUL, and others mark hits.
+/// With ligatures spelled out, and no control characters: Postgres refuses NUL, and search uses others.
 pub(super) fn clean(text: &str) -> String {
-    let kept = text.nfkc().filter(|c| !"\0\r\u{AD}\u{FEFF}".contains(*c));
+    let kept = text.nfkc().filter(|c| !"\0\r\u{AD}\u{FEFF}".contains(*c) && !MARKS.contains(c));
     kept.map(|c| if c.is_control() && c != '\n' { ' ' } else { c }).collect::<String>().trim().into()
 }
 

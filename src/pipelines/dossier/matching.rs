@@ -1,6 +1,6 @@
 //! Which row a file belongs to. In doubt it is none, since the wrong row may be a public one.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 #[derive(Debug, PartialEq)]
 pub(super) enum Match<'a> {
@@ -11,51 +11,92 @@ pub(super) enum Match<'a> {
     None(String),
 }
 
-/// By each name that a row goes by, in lower case: its document number, or `None` if it was removed.
+/// A document number, or `None` for a row that was removed.
+type Rows = BTreeSet<Option<String>>;
+
 #[derive(Default)]
-pub(super) struct Names(HashMap<String, BTreeSet<Option<String>>>);
+pub(super) struct Names {
+    /// By each name that a row goes by, in lower case.
+    exact: HashMap<String, Rows>,
+    /// The same with every separator made a `-`, to tell a near miss.
+    loose: HashMap<String, Rows>,
+    closed: HashSet<String>,
+}
+
+fn loosened(name: &str) -> String {
+    Vec::from_iter(name.split(|c: char| !c.is_alphanumeric()).filter(|part| !part.is_empty())).join("-")
+}
 
 impl Names {
-    pub fn add(&mut self, number: &str, matter: &str, id: &str) {
-        for name in [id.into(), format!("{matter}-{id}"), number.into()] {
-            self.0.entry(name.to_lowercase()).or_default().insert(Some(number.into()));
+    fn insert(&mut self, name: &str, row: Option<&str>) {
+        let name = name.to_lowercase();
+        self.loose.entry(loosened(&name)).or_default().insert(row.map(Into::into));
+        self.exact.entry(name).or_default().insert(row.map(Into::into));
+    }
+
+    pub fn add(&mut self, number: &str, matter: &str, id: &str, is_closed: bool) {
+        [id, &format!("{matter}-{id}"), number].into_iter().for_each(|name| self.insert(name, Some(number)));
+        self.closed.extend(is_closed.then(|| number.into()));
+    }
+
+    /// After the rows that exist, since it may have come back.
+    pub fn add_removed(&mut self, matter: &str, id: &str) {
+        if !self.exact.contains_key(&format!("{matter}-{id}").to_lowercase()) {
+            self.insert(id, None);
         }
     }
 
-    /// After the rows that exist.
-    pub fn add_removed(&mut self, id: &str) {
-        self.0.entry(id.into()).or_insert_with(|| [None].into());
-    }
-
-    pub fn of_file(&self, path: &str) -> Match<'_> {
-        let name = path.rsplit('/').next().unwrap_or_default().trim().to_lowercase();
+    /// The rows that one part of a path fits, and whether it is their whole name.
+    fn fitting(&self, name: &str) -> (BTreeSet<Option<&str>>, bool) {
+        let name = name.trim().to_lowercase();
         let stem = name
             .rsplit_once('.')
             .filter(|(_, ending)| ending.contains(char::is_alphabetic))
             .map_or(&*name, |(stem, _)| stem);
-        let rows = |names: &mut dyn Iterator<Item = &str>| -> BTreeSet<_> {
-            names.filter_map(|name| self.0.get(name)).flatten().collect()
-        };
+        let rows = |name: &str| self.exact.get(name).into_iter().flatten().map(Option::as_deref);
+        let exact: BTreeSet<_> = rows(&name).chain(rows(stem)).collect();
+        if !exact.is_empty() {
+            return (exact, true);
+        }
         // `-` and `.` occur in IDs, so with a digit next this may be another ID, which has no row.
         let ends_an_id = |(at, mark): &(usize, &str)| {
             !["-", "."].contains(mark) || !stem[at + 1..].starts_with(|c: char| c.is_ascii_digit())
         };
-        let exact = rows(&mut [&*name, stem].into_iter());
-        let is_exact = !exact.is_empty();
-        let found = if is_exact {
-            exact
-        } else {
-            rows(&mut stem.match_indices(['-', '.', '_', ' ']).filter(ends_an_id).map(|(at, _)| &stem[..at]))
-        };
-        match Vec::from_iter(found)[..] {
-            [] => Match::None("no row has that ID".into()),
-            [None] => Match::None("its row was removed".into()),
-            [Some(number)] if is_exact => Match::Exact(number),
-            [Some(number)] => Match::Described(number),
+        let mut found: BTreeSet<_> =
+            stem.match_indices(['-', '.', '_', ' ']).filter(ends_an_id).flat_map(|(at, _)| rows(&stem[..at])).collect();
+        let loose = loosened(stem) + "-";
+        let longest = loose.rmatch_indices('-').find_map(|(at, _)| self.loose.get(&loose[..at]));
+        if !found.is_empty() {
+            found.extend(longest.into_iter().flatten().map(Option::as_deref));
+        }
+        (found, false)
+    }
+
+    pub fn of_file(&self, path: &str) -> Match<'_> {
+        let (above, name) = path.rsplit_once('/').unwrap_or(("", path));
+        let (found, is_exact) = self.fitting(name);
+        let shown = |row: Option<&str>| row.unwrap_or("a removed row").to_owned();
+        let number = match Vec::from_iter(found)[..] {
+            [] => return Match::None("no row has that ID".into()),
+            [None] => return Match::None("its row was removed".into()),
+            [Some(number)] => number,
             [one, other, ..] => {
-                let [one, other] = [one, other].map(|row| row.as_deref().unwrap_or("a removed row"));
-                Match::None(format!("it is ambiguous: it fits {one} and {other}; name it after its document number"))
+                return Match::None(format!(
+                    "it is ambiguous: it fits {} and {}; name it after its document number",
+                    shown(one),
+                    shown(other)
+                ));
             }
+        };
+        // It may be an attachment of that document, with a name that happens to be an ID.
+        let is_closed = |row: &Option<&str>| row.is_none_or(|row| row != number && self.closed.contains(row));
+        match above.split('/').flat_map(|part| self.fitting(part).0).find(is_closed) {
+            Some(row) => Match::None(format!(
+                "its folder or archive is named after {}, which is not public; rename that",
+                shown(row)
+            )),
+            None if is_exact => Match::Exact(number),
+            None => Match::Described(number),
         }
     }
 }
@@ -67,14 +108,21 @@ mod tests {
     #[test]
     fn a_file_matches_its_own_row_or_none() {
         let mut names = Names::default();
-        for (matter, id) in
-            [("a", "12"), ("a", "12-3"), ("a", "12-b"), ("a", "5.1"), ("a", "x.pdf"), ("a", "7"), ("b", "7")]
-        {
-            names.add(&format!("P-{matter}-{id}"), matter, id);
+        for (matter, id) in [
+            ("a", "12"),
+            ("a", "12-3"),
+            ("a", "12-b"),
+            ("a", "5.1"),
+            ("a", "x.pdf"),
+            ("a", "7"),
+            ("b", "7"),
+            ("a", "8"),
+        ] {
+            names.add(&format!("P-{matter}-{id}"), matter, id, id == "12-3");
         }
-        names.add_removed("12-c");
+        [("a", "12-c"), ("b", "8"), ("a", "12")].into_iter().for_each(|(matter, id)| names.add_removed(matter, id));
         let exact = [
-            ("in/12.PDF", "P-a-12"),
+            ("7/12.PDF", "P-a-12"),
             ("12-3.pdf", "P-a-12-3"),
             ("5.1", "P-a-5.1"),
             ("X.pdf", "P-a-x.pdf"),
@@ -83,19 +131,8 @@ mod tests {
         exact.into_iter().for_each(|(file, row)| assert_eq!(names.of_file(file), Match::Exact(row)));
         let described = [("12-brief.pdf", "P-a-12"), ("12 2021 nota.pdf", "P-a-12"), ("12-3-brief.pdf", "P-a-12-3")];
         described.into_iter().for_each(|(file, row)| assert_eq!(names.of_file(file), Match::Described(row)));
-        for file in [
-            "12-4.pdf",
-            "123.pdf",
-            "12a.pdf",
-            "7.pdf",
-            "12-b-brief.pdf",
-            "12-c.pdf",
-            "12-c-brief.pdf",
-            "12/x",
-            "12.5",
-            "",
-        ] {
-            assert!(matches!(names.of_file(file), Match::None(_)), "{file}");
-        }
+        let none = "12-4.pdf|123.pdf|12a.pdf|7.pdf|8.pdf|12-b-brief.pdf|12-c.pdf|12-c-brief.pdf|12/x|12.5||12_3.pdf|12 - 3 nota.pdf|\
+                    12-3.zip/12.pdf|12-3 bijlagen/in/12.pdf";
+        none.split('|').for_each(|file| assert!(matches!(names.of_file(file), Match::None(_)), "{file}"));
     }
 }

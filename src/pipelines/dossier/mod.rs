@@ -61,7 +61,7 @@ impl Shared {
         if matches!(store, Place::Web(_)) {
             return Err(Mistake::new("[dossier] store must be a folder or s3://BUCKET/PREFIX"));
         }
-        let tika = settings.tika_url.clone().map(|url| tika::Tika { url, client: Default::default() });
+        let tika = settings.tika_url.as_deref().map(tika::Tika::new).transpose()?;
         let (tools, search) = (tools::Tools::new(&settings), index::Server::new(all.section("search")?)?);
         Ok(Self { settings, store, storage: Storage::new(all), tools, tika, search })
     }

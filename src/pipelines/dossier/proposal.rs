@@ -56,7 +56,12 @@ pub(super) async fn pending_differences(store: &Store, key: &str) -> Result<Opti
 }
 
 fn details(old: &Facts, new: &Facts) -> Vec<String> {
-    let [Value::Object(before), Value::Object(after)] = [json!(old), json!(new)] else { return Vec::new() };
+    let shown = |facts: &Facts| {
+        let mut fields = json!(facts);
+        fields["judgement"] = facts.judgement.name().into();
+        fields
+    };
+    let [Value::Object(before), Value::Object(after)] = [old, new].map(shown) else { return Vec::new() };
     let changed = after.iter().filter(|(field, value)| before[*field] != **value);
     let mut details: Vec<String> =
         changed.map(|(field, value)| format!("{field}: {} → {value}", before[field])).collect();

@@ -166,6 +166,7 @@ fn files_summary([stored, closed, unmatched, unreadable]: [i64; 4]) -> String {
 pub(super) struct Totals {
     pub documents: i64,
     pub awaiting_file: i64,
+    incomplete: i64,
     pub pages: i64,
     stored: i64,
     not_publishable: i64,
@@ -178,6 +179,7 @@ impl Totals {
         let query = sqlx::query_as(
             "SELECT * FROM (
                  SELECT count(*) AS documents, count(*) FILTER (WHERE is_publishable AND c.id IS NULL) AS awaiting_file,
+                     count(*) FILTER (WHERE NOT is_complete) AS incomplete,
                      coalesce(sum(pages) FILTER (WHERE is_complete), 0) AS pages
                  FROM stepwell.dossier_documents LEFT JOIN stepwell.dossier_contents c ON document = number AND is_stored
                  WHERE dossier = $1) documents, (
@@ -193,6 +195,9 @@ impl fmt::Display for Totals {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let files = files_summary([self.stored, self.not_publishable, self.unmatched, self.unreadable]);
         write!(f, "{} and {}; {files}", counted(self.documents, "document"), counted(self.pages, "page"))?;
+        if self.incomplete > 0 {
+            write!(f, "; {} failed or still being read", counted(self.incomplete, "document"))?;
+        }
         if self.awaiting_file > 0 {
             write!(f, "; no file yet for {}", counted(self.awaiting_file, "publishable document"))?;
         }

@@ -1,16 +1,18 @@
 //! Search, in Postgres or on the search server. Either way, the tables have the last word on what is shown.
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 use reqwest::Method;
 use serde::{Serialize, Serializer};
 use serde_json::json;
-use stepwell::{Mistake, Store};
+use stepwell::{Mistake, StepError, Store};
 
-use super::{Shared, index::Server, layer};
+use super::{
+    Shared,
+    index::Server,
+    layer::{self, MARKS},
+};
 
 const WORDS_BYTES_MAX: usize = 500;
-/// Around each hit. No stored text has them.
-const MARKS: [char; 2] = ['\u{2}', '\u{3}'];
 
 pub(super) struct Query<'a> {
     pub words: &'a str,
@@ -100,7 +102,7 @@ async fn in_postgres(store: &Store, query: &Query<'_>) -> sqlx::Result<Vec<Found
                WHERE to_tsvector('dutch', stepwell.dossier_words(description)) @@ websearch_to_tsquery('dutch', stepwell.dossier_words($1)) LIMIT 10000)
               ORDER BY rank DESC, document, page OFFSET $4 LIMIT $5)
           SELECT document, content, page, translate(
-              ts_headline('dutch', stepwell.dossier_words(text), (TABLE asked), E'StartSel=\x02, StopSel=\x03, MaxFragments=1, MaxWords=25, MinWords=10'),
+              ts_headline('dutch', stepwell.dossier_words(text), (TABLE asked), U&'StartSel=\FDD0, StopSel=\FDD1, MaxFragments=1, MaxWords=25, MinWords=10'),
               E'\x04\x05\x06\x07', '/.<>')
           FROM best ORDER BY rank DESC, document, page",
     );
@@ -109,7 +111,7 @@ async fn in_postgres(store: &Store, query: &Query<'_>) -> sqlx::Result<Vec<Found
 }
 
 async fn on_server(server: &Server, store: &Store, query: &Query<'_>) -> Result<Vec<Found>> {
-    let indexes = server.indexes(store).await.map_err(|error| anyhow!("{error}"))?;
+    let indexes = server.indexes(store).await.map_err(StepError::into_error)?;
     let index = indexes.iter().find(|index| index.is_read);
     let index = index
         .ok_or_else(|| Mistake::new("there is no search index yet; to make one: stepwell dossiers index rollover"))?;
@@ -128,10 +130,8 @@ async fn on_server(server: &Server, store: &Store, query: &Query<'_>) -> Result<
         "_source": ["document", "content", "page"],
         "highlight": {"fields": {"text": passage}},
     });
-    let reply = server
-        .call(Method::POST, &format!("{}/_search", index.name), request)
-        .await
-        .map_err(|error| anyhow!("{error}"))?;
+    let reply =
+        server.call(Method::POST, &format!("{}/_search", index.name), request).await.map_err(StepError::into_error)?;
     let found = |hit: &serde_json::Value| {
         let (source, passage) = (&hit["_source"], hit["highlight"]["text"][0].as_str().unwrap_or_default());
         let page = source["page"].as_i64().map(|page| page as i32);

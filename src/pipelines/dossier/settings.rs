@@ -7,7 +7,6 @@ use std::{
 
 use secrecy::SecretString;
 use serde::Deserialize;
-use url::Url;
 
 #[derive(Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -19,7 +18,7 @@ pub(super) struct Settings {
     pub memory_mb: NonZeroU32,
     pub ocr_pixels: NonZeroU16,
     pub thumbnails: bool,
-    pub tika_url: Option<Url>,
+    pub tika_url: Option<String>,
 }
 
 impl Default for Settings {
@@ -40,7 +39,7 @@ impl Default for Settings {
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct SearchSettings {
-    pub url: Option<SecretString>,
+    pub url: Option<String>,
     pub user: Option<String>,
     pub password: Option<SecretString>,
     pub prefix: Option<String>,

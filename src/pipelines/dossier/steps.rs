@@ -37,8 +37,9 @@ pub(super) async fn compare(context: Context, item: Item<Env>) -> StepResult {
 pub(super) async fn review(context: Context, item: Item<Env>) -> StepResult {
     let Some(comparison) = comparison(&context, &item).await? else { return Ok(Next::go()) };
     let message = format!(
-        "waiting for a decision (approve, reject) on a new inventory; `stepwell dossiers differences` lists its {}",
-        comparison.summary()
+        "a new inventory has {}. For all of them: stepwell dossiers differences {:?}",
+        comparison.summary(),
+        item.key
     );
     Ok(Next::ask(["approve", "reject"]).with_message(message))
 }

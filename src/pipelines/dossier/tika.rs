@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use reqwest::{Body, StatusCode, header};
 use serde::Deserialize;
-use stepwell::{StepError, StepResult, kit::http};
+use stepwell::{Mistake, StepError, StepResult, kit::http};
 use url::Url;
 
 use super::{
@@ -16,8 +16,8 @@ use super::{
 const TIMEOUT: Duration = Duration::from_secs(600);
 
 pub(super) struct Tika {
-    pub url: Url,
-    pub client: http::Client,
+    url: Url,
+    client: http::Client,
 }
 
 #[derive(Deserialize)]
@@ -27,6 +27,10 @@ struct Reply {
 }
 
 impl Tika {
+    pub fn new(url: &str) -> Result<Self, Mistake> {
+        Ok(Self { url: http::server_url("[dossier] tika_url", url)?, client: http::Client::default() })
+    }
+
     /// `None` if it does not know the format, or finds no text.
     pub async fn text(&self, shared: &Shared, content: &Content) -> StepResult<Option<String>> {
         let bytes = shared.storage.read(&contents::place(shared, &content.id)?, 0).await?;
@@ -42,12 +46,7 @@ impl Tika {
             }
             _ => http::judge(&reply).map_err(|error| error.about("Tika"))?,
         }
-        let (body, true) = http::body_up_to(&mut reply, TEXT_BYTES_MAX).await? else {
-            return Err(StepError::permanent(format!(
-                "it has more than {} MB of text, which is the limit",
-                TEXT_BYTES_MAX >> 20
-            )));
-        };
+        let body = http::body(&mut reply, TEXT_BYTES_MAX).await.map_err(|error| error.about("Tika"))?;
         let reply: Reply = tokio::task::spawn_blocking(move || serde_json::from_slice(&body)).await??;
         Ok(reply.content.filter(|text| !text.trim().is_empty()))
     }

@@ -49,7 +49,7 @@ impl Tools {
     /// A dossier of text files needs neither program, so only one that is there is checked.
     pub fn check(&self) -> anyhow::Result<()> {
         let Some(tesseract) = process::find("tesseract", Path::new("")) else { return Ok(()) };
-        let listed = std::process::Command::new(tesseract).arg("--list-langs").output().context("tesseract")?.stdout;
+        let listed = process::command(tesseract).into_std().arg("--list-langs").output().context("tesseract")?.stdout;
         for language in self.languages.split('+') {
             ensure!(
                 String::from_utf8_lossy(&listed).lines().any(|line| line == language),
@@ -62,19 +62,12 @@ impl Tools {
     async fn run(&self, program: &str, arguments: &[&std::ffi::OsStr], input: &[u8]) -> StepResult<Vec<u8>> {
         let (mut command, tail) = (process::confined(program, self.memory_mb), Tail::default());
         command.args(arguments).env("OMP_THREAD_LIMIT", "1");
-        let late = |_| {
-            let limit = humantime::format_duration(self.timeout);
-            StepError::temporary(format!("{program} took more than {limit}; see [dossier] page_timeout"))
-        };
-        let exit = match tokio::time::timeout(self.timeout, process::run(command, input, OUTPUT_BYTES_MAX, &tail))
-            .await
-            .map_err(late)?
-        {
-            Err(error) if error.kind() == ErrorKind::FileTooLarge => {
-                return Err(StepError::permanent(format!("{program}: {error}")));
-            }
-            exit => exit?,
-        };
+        let exit = process::run_within(self.timeout, command, input, OUTPUT_BYTES_MAX, &tail).await;
+        let exit = exit.map_err(|error| match error.kind() {
+            ErrorKind::TimedOut => StepError::temporary(format!("{error}; see [dossier] page_timeout")).about(program),
+            ErrorKind::FileTooLarge => StepError::permanent(error).about(program),
+            _ => StepError::from(error).about(program),
+        })?;
         let said = exit.stderr_tail.lines().next_back().unwrap_or_default();
         let lacks_memory = ["out of memory", "alloc"].iter().any(|sign| exit.stderr_tail.to_lowercase().contains(sign));
         match (exit.status.code(), exit.status.signal()) {
@@ -89,9 +82,9 @@ impl Tools {
             (Some(0), _) => Ok(exit.stdout),
             (_, Some(_)) if lacks_memory => Err(self.starved(program)),
             (_, Some(signal)) => Err(StepError::temporary(format!("{program} was killed by signal {signal}"))),
-            _ if said.contains("Incorrect password") => {
-                Err(StepError::permanent("the PDF is locked with a password; hand in a copy that has none"))
-            }
+            _ if said.contains("Incorrect password") => Err(StepError::permanent(
+                "the PDF is locked with a password; hand in an open copy with `stepwell dossiers add-file`, or withdraw it",
+            )),
             _ => Err(StepError::permanent(format!("{program} cannot read it: {said:.300}"))),
         }
     }

@@ -54,7 +54,7 @@ impl Link {
         };
         let opened = timeout(CONNECT_PATIENCE, open).await.context("it does not answer").flatten();
         opened.with_context(|| {
-            format!("cannot reach RabbitMQ at {}:{}", self.uri.authority.host, self.uri.authority.port)
+            format!("cannot connect to RabbitMQ at {}:{}", self.uri.authority.host, self.uri.authority.port)
         })
     }
 }

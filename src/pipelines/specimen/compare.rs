@@ -1,6 +1,6 @@
 //! The `compare` step: a verdict for each event of a batch.
 
-use std::sync::Arc;
+use std::sync::{Arc, Once};
 
 use serde::de::IgnoredAny;
 use stepwell::{Context, Item, Next, StepError, StepResult};
@@ -27,13 +27,15 @@ pub(super) async fn events<Kept: Send + 'static>(
             let event = Event::parse(&text)?;
             keep(place, &event, &body, &text).map(|kept| (event, kept))
         };
-        parse().map_err(|error| StepError::permanent(format!("the event is malformed: {error:#}")))
+        parse().map_err(|error| {
+            StepError::permanent(format!("the event is malformed: {error:#}; send a corrected one, and cancel this"))
+        })
     };
     context.blocking(move |_| Ok(bodies.into_iter().enumerate().map(read).collect())).await
 }
 
 pub(super) fn superseded() -> Next {
-    Next::outcome("superseded").with_message("a later event of this specimen has gone on")
+    Next::outcome("superseded").with_message("a later event of this specimen has been checked")
 }
 
 pub(super) async fn compare(
@@ -46,6 +48,12 @@ pub(super) async fn compare(
     let sound: Vec<&Event> = events.iter().flatten().map(|(event, ())| event).collect();
     let sent = sent::find(store, sound.iter().map(|event| event.subject()).collect()).await?;
     let (resends, tables) = (sent::resends(store).await?, checker.dissco.tables(store).await?);
+    if tables.is_none() && checker.broker.is_some() {
+        static SAID: Once = Once::new();
+        SAID.call_once(|| tracing::warn!("there are no tables of DiSSCo's, so events are compared with what was passed on; see [specimen] database_url"));
+    }
+    let stragglers =
+        sent::with_stragglers(store, items.iter().filter_map(|item| item.group_key.as_deref()).collect()).await?;
     let (count, found) =
         (sound.len(), if let Some(pool) = &tables { dissco::find(pool, &sound).await? } else { Vec::new() });
     let mut stored = context.blocking(move |_| Ok(dissco::gather(count, found))).await?.into_iter();
@@ -63,12 +71,15 @@ pub(super) async fn compare(
         let judged = judge(item.id, &event, baseline, sent, resends.get("").max(resends.get(&source)).copied());
         specimens.extend(judged.touched_specimen);
         media.extend(judged.touched_media);
-        snapshots.extend(judged.snapshot.map(|snapshot| (subject, item.id, snapshot)));
-        let plan = judged.plan;
+        let (plan, is_unchanged) = (&judged.plan, judged.plan.verdict == Verdict::Unchanged);
+        // An unchanged event leaves a trace only where an older one could be retried over it.
+        if !is_unchanged || item.group_key.as_ref().is_some_and(|group| stragglers.contains(group)) {
+            snapshots.push((subject, item.id, is_unchanged, judged.snapshot));
+        }
         tally.add(source, plan.verdict);
-        Ok(match plan.verdict == Verdict::Unchanged && plan.annotate.is_empty() {
+        Ok(match is_unchanged && plan.annotate.is_empty() {
             true => Next::outcome("unchanged"),
-            false => Next::go().merge(&plan),
+            false => Next::go().merge(plan),
         })
     };
     let answers = items.iter().zip(events).map(answer).collect();

@@ -35,7 +35,7 @@ const FIND: &str = r#"
 /// In one order, since batches that share an image would otherwise deadlock.
 const TOUCH: [&str; 2] = [
     "UPDATE digital_specimen SET last_checked = now() WHERE id = ANY ($1)",
-    "UPDATE digital_media_object SET last_checked = now() WHERE id = ANY (ARRAY(
+    "UPDATE digital_media_object SET last_checked = date_trunc('milliseconds', now()) + interval '7 microseconds' WHERE id = ANY (ARRAY(
          SELECT id FROM digital_media_object WHERE id = ANY ($1) ORDER BY id FOR NO KEY UPDATE))",
 ];
 
@@ -51,6 +51,11 @@ pub(super) struct Row {
 }
 
 impl Row {
+    /// [`TOUCH`] marks its times by their microseconds. One of the processor's that ends so costs one more resend.
+    pub fn is_checked_by_us(&self) -> bool {
+        self.last_checked.timestamp_subsec_micros() % 1000 == 7
+    }
+
     pub fn doi(&self) -> String {
         format!("https://doi.org/{}", self.id)
     }
@@ -58,9 +63,11 @@ impl Row {
 
 pub(super) struct Stored {
     pub specimen: Row,
-    /// By URL.
-    pub media: BTreeMap<String, Vec<Row>>,
+    pub media: Media,
 }
+
+/// By URL.
+type Media = BTreeMap<String, Vec<Row>>;
 
 /// One place in the batch, an id, a media object's URL, the original, and `last_checked`.
 pub(super) type Found = (i64, String, Option<String>, Option<String>, DateTime<Utc>);
@@ -102,7 +109,11 @@ impl Dissco {
 fn failed(error: sqlx::Error) -> StepError {
     let code = error.as_database_error().and_then(|error| error.code()).unwrap_or_default();
     let is_for_a_person = ["28", "3D", "42"].iter().any(|class| code.starts_with(class));
-    let cause = format!("DiSSCo's database: {error}");
+    let cause = match &error {
+        sqlx::Error::PoolTimedOut => "DiSSCo's database cannot be reached, or has no connection free".into(),
+        sqlx::Error::Database(said) => format!("DiSSCo's database: {}", said.message()),
+        other => format!("DiSSCo's database: {other}"),
+    };
     if is_for_a_person {
         StepError::pause(cause + "; see [specimen] database_url")
     } else {
@@ -130,7 +141,7 @@ pub(super) async fn find(pool: &PgPool, events: &[&Event]) -> StepResult<Vec<Fou
 
 /// What is stored for each of `count` events. It hashes, and so blocks.
 pub(super) fn gather(count: usize, found: Vec<Found>) -> Vec<StepResult<Option<Stored>>> {
-    let mut places: Vec<(Vec<Row>, BTreeMap<String, Vec<Row>>)> = (0..count).map(|_| Default::default()).collect();
+    let mut places: Vec<(Vec<Row>, Media)> = (0..count).map(|_| Default::default()).collect();
     for (place, id, url, original, last_checked) in found {
         let Some((specimens, media)) = places.get_mut(place as usize - 1) else { continue };
         let row = Row { id, original: original.and_then(|json| Digest::of_json(&json).ok()), last_checked };

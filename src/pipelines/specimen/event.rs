@@ -150,7 +150,7 @@ pub(super) fn media_texts(json: &str) -> Result<Vec<&RawValue>> {
     Ok(serde_json::from_str::<Envelope>(json)?.digital_media_events.unwrap_or_default())
 }
 
-fn is_gzip(body: &[u8]) -> bool {
+pub(super) fn is_gzip(body: &[u8]) -> bool {
     body.starts_with(&[0x1F, 0x8B])
 }
 

@@ -20,7 +20,8 @@ pub(super) async fn read(inputs: Vec<OsString>, intake: Intake) -> Result<()> {
             continue;
         }
         let (sender, mut items) = mpsc::channel(64);
-        let reading = tokio::task::spawn_blocking(move || read_lines(input.as_ref(), &sender));
+        let problems = intake.clone();
+        let reading = tokio::task::spawn_blocking(move || read_lines(input.as_ref(), &sender, &problems));
         while let Some(item) = items.recv().await {
             intake.add(item).await?;
         }
@@ -31,13 +32,13 @@ pub(super) async fn read(inputs: Vec<OsString>, intake: Intake) -> Result<()> {
     Ok(())
 }
 
-fn read_lines(path: &Path, items: &mpsc::Sender<NewItem>) -> Result<()> {
-    let file: Box<dyn Read> = match path.extension() {
-        _ if path == Path::new("-") => Box::new(std::io::stdin()),
-        Some(ending) if ending.eq_ignore_ascii_case("gz") => {
-            Box::new(flate2::read::MultiGzDecoder::new(fs_err::File::open(path)?))
-        }
-        _ => Box::new(fs_err::File::open(path)?),
+fn read_lines(path: &Path, items: &mpsc::Sender<NewItem>, intake: &Intake) -> Result<()> {
+    let file: Box<dyn Read> =
+        if path == Path::new("-") { Box::new(std::io::stdin()) } else { Box::new(fs_err::File::open(path)?) };
+    let mut file = BufReader::new(file);
+    let file: Box<dyn Read> = match event::is_gzip(file.fill_buf()?) {
+        true => Box::new(flate2::bufread::MultiGzDecoder::new(file)),
+        false => Box::new(file),
     };
     let (mut lines, mut is_first) = (BufReader::new(text::decoded(file)), true);
     for number in 1u64.. {
@@ -45,11 +46,17 @@ fn read_lines(path: &Path, items: &mpsc::Sender<NewItem>) -> Result<()> {
         if lines.by_ref().take(BYTES_MAX + 1).read_until(b'\n', &mut line)? == 0 {
             break;
         }
-        ensure!(
-            line.len() as u64 <= BYTES_MAX,
-            "line {number} has more than {} MB; nothing from there on was read",
-            BYTES_MAX >> 20
-        );
+        if line.len() as u64 > BYTES_MAX {
+            intake.problem(format!(
+                "{}: line {number} has more than {} MB, and was passed over",
+                path.display(),
+                BYTES_MAX >> 20
+            ));
+            if !line.ends_with(b"\n") {
+                lines.skip_until(b'\n')?;
+            }
+            continue;
+        }
         let line = line.trim_ascii();
         if line.is_empty() {
             continue;

@@ -26,8 +26,16 @@ pub(super) struct Snapshot {
     pub media: BTreeSet<Digest>,
     /// The last event that went on whole.
     pub whole_item_id: i64,
-    /// For each media original that differed from the stored one: that row's `last_checked` at the time.
-    pub offered: BTreeMap<Digest, DateTime<Utc>>,
+    /// For each media original that differed from the stored one.
+    pub offered: BTreeMap<Digest, Offer>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Offer {
+    /// The row's, when it was last sent.
+    pub last_checked: DateTime<Utc>,
+    /// How often the processor has since checked the row and left its original.
+    pub answers: u8,
 }
 
 pub(super) async fn find(store: &Store, subjects: Vec<Digest>) -> Result<HashMap<Digest, Sent>> {
@@ -37,17 +45,27 @@ pub(super) async fn find(store: &Store, subjects: Vec<Digest>) -> Result<HashMap
     Ok(rows.into_iter().map(|sent| (sent.subject, sent)).collect())
 }
 
-pub(super) async fn note(connection: &mut PgConnection, rows: Vec<(Digest, i64, Snapshot)>) -> Result<()> {
-    let (subjects, ids, snapshots): (Vec<_>, Vec<_>, Vec<_>) =
-        rows.into_iter().map(|(subject, id, snapshot)| (subject, id, Json(snapshot))).collect();
+/// The groups in which an event may yet be retried.
+pub(super) async fn with_stragglers(store: &Store, groups: Vec<&str>) -> Result<Vec<String>> {
+    let query = sqlx::query_scalar(
+        "SELECT DISTINCT group_key::text FROM stepwell.items WHERE machine = $1 AND status IN ('failed', 'cancelled') AND group_key = ANY ($2)",
+    );
+    query.persistent(false).bind(super::MACHINE).bind(groups).fetch_all(store).await
+}
+
+/// Each row has a subject, an item, whether nothing is left to send, and the snapshot.
+pub(super) async fn note(connection: &mut PgConnection, rows: Vec<(Digest, i64, bool, Snapshot)>) -> Result<()> {
+    let (subjects, ids, confirms, snapshots): (Vec<_>, Vec<_>, Vec<_>, Vec<_>) = rows
+        .into_iter()
+        .map(|(subject, id, is_confirmed, snapshot)| (subject, id, is_confirmed, Json(snapshot)))
+        .collect();
     let query = sqlx::query(
         "INSERT INTO stepwell.specimen_sent AS sent
-         SELECT DISTINCT ON (subject) subject, item_id, false, snapshot FROM unnest($1, $2, $3) n (subject, item_id, snapshot)
-         ORDER BY subject, item_id DESC
-         ON CONFLICT (subject) DO UPDATE SET item_id = excluded.item_id, is_confirmed = false, snapshot = excluded.snapshot
+         SELECT DISTINCT ON (subject) * FROM unnest($1, $2, $3, $4) given (subject, item_id) ORDER BY subject, item_id DESC
+         ON CONFLICT (subject) DO UPDATE SET (item_id, is_confirmed, snapshot) = (excluded.item_id, excluded.is_confirmed, excluded.snapshot)
          WHERE sent.item_id <= excluded.item_id",
     );
-    query.bind(subjects).bind(ids).bind(snapshots).execute(connection).await.map(drop)
+    query.bind(subjects).bind(ids).bind(confirms).bind(snapshots).execute(connection).await.map(drop)
 }
 
 pub(super) async fn confirm(store: &Store, subjects: Vec<Digest>, item_ids: Vec<i64>) -> Result<()> {

@@ -58,8 +58,10 @@ pub(super) async fn create(link: &Link, Route { exchange, routing_key, queue: na
 pub(super) async fn probe(checker: Arc<Checker>) -> Result<()> {
     let Some(link) = checker.broker.as_ref().map(|broker| &broker.consuming) else { return Ok(()) };
     let (input, mut missing) = (checker.settings.input(), Vec::new());
-    if queue(&link.channel().await?, &input.queue).await?.is_none() {
-        missing.push(input.queue.clone());
+    for Route { queue: name, .. } in checker.settings.routes() {
+        if queue(&link.channel().await?, &name).await?.is_none() {
+            missing.push(name);
+        }
     }
     for Route { exchange, .. } in checker.settings.routes().skip(1) {
         if !declare_exchange(link, &exchange, true).await? {

@@ -2,14 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
 use super::{
     digest::Digest,
     dissco::{Row, Stored},
     event::{Event, Object},
-    sent::{Sent, Snapshot},
+    sent::{Offer, Sent, Snapshot},
 };
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -61,8 +60,7 @@ pub(super) enum Baseline<'a> {
 
 pub(super) struct Judgement {
     pub plan: Plan,
-    /// To remember, if any of the event goes on.
-    pub snapshot: Option<Snapshot>,
+    pub snapshot: Snapshot,
     pub touched_specimen: Option<String>,
     pub touched_media: Vec<String>,
 }
@@ -98,7 +96,7 @@ pub(super) fn judge(
         plan.verdict = Verdict::Changed;
     }
     if plan.verdict.is_whole() {
-        return Judgement { plan, snapshot: Some(snapshot), touched_specimen: None, touched_media: Vec::new() };
+        return Judgement { plan, snapshot, touched_specimen: None, touched_media: Vec::new() };
     }
 
     let mut annotate = |object: &Object, row: Option<&Row>, medium| {
@@ -125,22 +123,19 @@ pub(super) fn judge(
         plan.verdict = Verdict::MediaOnly;
     }
     snapshot.whole_item_id = last.map_or(0, |last| last.whole_item_id);
-    let snapshot = (!plan.media.is_empty()).then_some(snapshot);
     Judgement { plan, snapshot, touched_specimen: stored.map(|stored| stored.specimen.id.clone()), touched_media }
 }
 
 /// Where a new original translates to the same media object, DiSSCo's processor keeps the old one
 /// and only sets `last_checked`. Unless that counts as its answer, the event is sent for ever.
-fn was_found_equal(
-    medium: &Object,
-    row: &Row,
-    last: Option<&Snapshot>,
-    offered: &mut BTreeMap<Digest, DateTime<Utc>>,
-) -> bool {
-    let offer = Digest::of([medium.version()].into_iter().chain(row.original));
-    let checked_then = last.and_then(|last| last.offered.get(&offer)).copied().unwrap_or(row.last_checked);
-    offered.insert(offer, checked_then);
-    checked_then != row.last_checked
+/// It takes two answers, since the first may be to an earlier event.
+fn was_found_equal(medium: &Object, row: &Row, last: Option<&Snapshot>, offered: &mut BTreeMap<Digest, Offer>) -> bool {
+    let pair = Digest::of([medium.version()].into_iter().chain(row.original));
+    let before = last.and_then(|last| last.offered.get(&pair));
+    let is_answered = |offer: &Offer| offer.last_checked != row.last_checked && !row.is_checked_by_us();
+    let answers = before.map_or(0, |offer| (offer.answers + u8::from(is_answered(offer))).min(2));
+    offered.insert(pair, Offer { last_checked: row.last_checked, answers });
+    before.is_some_and(|offer| offer.answers == 2)
 }
 
 impl Snapshot {

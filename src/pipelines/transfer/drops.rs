@@ -30,6 +30,11 @@ fn is_unmoved(work: &Workspace) -> bool {
 }
 
 pub(super) fn settle(work: &Workspace) -> StepResult {
+    if work.env.sip_uuid.is_some() && is_unmoved(work) {
+        return Err(StepError::permanent(
+            "this drop has been stored, and is gone; reset it to `done`, and reingest its package",
+        ));
+    }
     let Some(path) = dropped(work)? else {
         return Ok(if is_unmoved(work) {
             Next::outcome("gone").with_message("it was taken out of the watched directory")
@@ -84,6 +89,10 @@ pub(super) fn reject(work: &Workspace) -> StepResult {
         fs_err::rename(from, &to)?;
     }
     if !work.is_past_checks() {
+        tree::remove(&work.folder)?;
+    } else if work.content().exists() && !to.exists() {
+        fs_err::create_dir_all(&rejected)?;
+        fs_err::rename(work.content(), &to)?;
         tree::remove(&work.folder)?;
     }
     Ok(Workspace::at(&to))

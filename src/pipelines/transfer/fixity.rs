@@ -1,7 +1,7 @@
 //! Checks the objects against the checksums that came with them.
 
 use std::{
-    collections::{BTreeSet, HashMap, HashSet},
+    collections::{BTreeMap, BTreeSet, HashMap, HashSet},
     ffi::OsStr,
     os::unix::ffi::OsStrExt,
     path::Path,
@@ -77,8 +77,8 @@ fn of_checksum_files(
                 ));
                 continue;
             };
-            let name = names::comparable(OsStr::from_bytes(&name));
-            let spellings = [name.clone(), name.replace('\\', "/")];
+            let (exact, name) = (readable(OsStr::from_bytes(&name)), names::comparable(OsStr::from_bytes(&name)));
+            let spellings = [exact, name.clone(), name.replace('\\', "/")];
             let spellings = || {
                 spellings
                     .iter()
@@ -89,7 +89,7 @@ fn of_checksum_files(
             };
             match spellings().find(|name| known.contains_key(*name)) {
                 Some(name) => {
-                    covered.insert(name.to_owned());
+                    covered.insert(known[name]);
                     claims.push(Claim { path: name.into(), ..Claim::new(Path::new(""), algorithm, checksum, &by) });
                 }
                 None if spellings()
@@ -98,8 +98,12 @@ fn of_checksum_files(
             }
         }
         let is_ours = |name: &str| work.env.kind == super::kind::Kind::Maildir && name.starts_with("attachments/");
-        let unlisted: BTreeSet<_> = known.keys().filter(|name| !covered.contains(*name) && !is_ours(name)).collect();
-        faults.extend(unlisted.into_iter().map(|name| format!("{by} has no line for {name}")));
+        let unlisted: BTreeMap<_, _> = known
+            .iter()
+            .filter(|(name, place)| !covered.contains(*place) && !is_ours(name))
+            .map(|(name, place)| (place, name))
+            .collect();
+        faults.extend(unlisted.into_values().map(|name| format!("{by} has no line for {name}")));
     }
     Ok(claims)
 }
@@ -115,33 +119,40 @@ pub(super) fn verify(work: &Workspace) -> StepResult {
         return super::skipped();
     }
     work.report("reading the objects")?;
-    let (objects, sums) = (work.objects()?.values, work.learnt::<Sum>(inventory::CHECKSUMS, "checksums")?.values);
-    let known =
-        objects.iter().enumerate().map(|(place, object)| (names::comparable(&*object.original), place)).collect();
+    let (objects, mut sums) = (work.objects()?.values, work.learnt::<Sum>(inventory::CHECKSUMS, "checksums")?.values);
+    // The exact spelling comes last and wins, since two files may differ only in how an accent is written.
+    let spelled = |spell: fn(&Path) -> String| {
+        objects.iter().zip(0..).map(move |(object, place)| (spell(&object.original), place))
+    };
+    let known = spelled(|name| names::comparable(name)).chain(spelled(|name| readable(name))).collect();
     let mut faults = Vec::new();
     if has_files {
         claims.extend(of_checksum_files(work, &known, &mut faults)?);
     }
-    let mut claimed: Vec<_> = objects.iter().zip(&sums).map(|(object, sum)| (object, sum, Vec::new())).collect();
+    let mut claimed: Vec<_> = objects.iter().map(|object| (object, Vec::new())).collect();
     for claim in &claims {
-        known.get(&claim.path).into_iter().for_each(|place: &usize| claimed[*place].2.push(claim));
+        known.get(&claim.path).into_iter().for_each(|place: &usize| claimed[*place].1.push(claim));
     }
-    let verdicts = tree::each(&claimed, |(object, sum, claims)| {
-        let unknown: BTreeSet<_> =
-            claims.iter().map(|claim| claim.algorithm).filter(|algorithm| *algorithm != Algorithm::Sha256).collect();
-        let found = if unknown.is_empty() {
-            Default::default()
-        } else {
-            tree::checksums(&content.join(&object.path), unknown, work.cancel())?
-        };
+    let read = tree::each(&claimed, |(object, claims)| {
+        if claims.is_empty() {
+            return Ok((None, Vec::new()));
+        }
+        let path = content.join(&object.path);
+        let algorithms: BTreeSet<_> = claims.iter().map(|claim| claim.algorithm).chain([Algorithm::Sha256]).collect();
+        let found = tree::checksums(&path, algorithms, work.cancel())?;
         let verdict = |Claim { path, algorithm, checksum, by, .. }: &&Claim| {
-            let found = found.get(algorithm).unwrap_or(&sum.sha256);
+            let found = &found[algorithm];
             let fault = (found != checksum)
                 .then(|| format!("the {algorithm} of {path} is {found}, but {by} says {checksum:.128}"));
             Verdict { detail: format!("{algorithm}, against {by}"), fault }
         };
-        Ok(claims.iter().map(verdict).collect::<Vec<_>>())
+        let sum = Sum { size: fs_err::metadata(&path)?.len(), sha256: found[&Algorithm::Sha256].clone() };
+        Ok((Some(sum), claims.iter().map(verdict).collect::<Vec<_>>()))
     })?;
+    // A file may have been mended since its checksum was taken, and the METS must describe what was verified.
+    let (fresh, verdicts): (Vec<_>, Vec<_>) = read.into_iter().unzip();
+    sums.iter_mut().zip(fresh).filter_map(|(sum, fresh)| Some((sum, fresh?))).for_each(|(sum, fresh)| *sum = fresh);
+    let bytes: u64 = sums.iter().map(|sum| sum.size).sum();
     let judged = claimed.iter().flat_map(|(.., claims)| claims).zip(verdicts.iter().flatten());
     let (binding, noted): (Vec<_>, Vec<_>) = judged
         .filter_map(|(claim, verdict)| Some((claim.is_binding, verdict.fault.clone()?)))
@@ -149,6 +160,8 @@ pub(super) fn verify(work: &Workspace) -> StepResult {
     faults.extend(binding.into_iter().map(|(_, fault)| fault));
     tree::refuse("checksums do not match", &faults)?;
     let noted: String = noted.iter().map(|(_, fault)| format!("\n{fault}")).collect();
-    work.learn(RECORD, verdicts)
-        .map(|()| Next::go().with_output(format!("Compared {}.{noted}", counted(claims.len(), "checksum"))))
+    work.learn(inventory::CHECKSUMS, sums)?;
+    work.learn(RECORD, verdicts).map(|()| {
+        Next::go().set("bytes", bytes).with_output(format!("Compared {}.{noted}", counted(claims.len(), "checksum")))
+    })
 }

@@ -59,8 +59,7 @@ impl Tool {
         let options: &[&str] =
             if self.is_fido { &["-q", "-nomatchprintf", "", "-matchprintf", FIDO_LINE] } else { &["-json"] };
         command.args(options).args(paths).current_dir(work.content());
-        let exit = tokio::time::timeout(PATIENCE, process::run(command, &[], OUTPUT_BYTES_MAX, work.context.output()))
-            .await??;
+        let exit = process::run_within(PATIENCE, command, &[], OUTPUT_BYTES_MAX, work.context.output()).await?;
         anyhow::ensure!(exit.status.success() || !exit.stdout.is_empty(), "{}: {:.300}", exit.status, exit.stderr_tail);
         let format = |[path, puid, name, version, note]: [&str; 5]| {
             let (puid, version) =

@@ -74,6 +74,7 @@ async fn item(shared: &Arc<Shared>, intake: &Intake, input: &Path, env: Env) -> 
     let own_name = if spot.path.as_os_str().is_empty() { Path::new(&spot.location.path) } else { &spot.path };
     let mut env =
         env.with_source(&source, intake.option("name").unwrap_or(&readable(own_name.file_name().unwrap_or_default())));
+    let can_see_changes = matches!(spot.location.way, Way::Own(_));
     let listing = match spot.location.way.clone() {
         Way::Own(Place::Local(root)) => {
             spawn_blocking(move || {
@@ -92,7 +93,12 @@ async fn item(shared: &Arc<Shared>, intake: &Intake, input: &Path, env: Env) -> 
     }
     let uuid = names::uuid_of(serde_json::to_string(&env)? + &listing.fingerprint());
     // With no env, a known item is not started over.
-    if intake.store().item(MACHINE, &uuid.to_string()).await?.is_some() {
+    if let Some(known) = intake.store().item(MACHINE, &uuid.to_string()).await? {
+        if !can_see_changes && known.status == stepwell::store::Status::Finished {
+            let advice =
+                "the Storage Service does not tell whether it has changed, so give another --name to take it again";
+            return Err(StepError::permanent(format!("it was taken in already, as {uuid}; {advice}")));
+        }
         return Ok(NewItem::new(MACHINE, uuid));
     }
     if is_outside {

@@ -92,12 +92,15 @@ async fn row(visit: &Visit, transfer: &Unit) -> Result<Markup> {
     };
     Ok(html! {
         tr {
-            td.name { (item_link(unit.row.id, if transfer.env.name.is_empty() { &transfer.row.key } else { &transfer.env.name })) }
+            td.name {
+                (item_link(unit.row.id, if transfer.env.name.is_empty() { &transfer.row.key } else { &transfer.env.name }))
+                @if !choices.is_empty() { (visit.form(DECIDE, buttons)) }
+            }
             td { (transfer.env.kind.name()) }
             td { span class={ "badge " (look) } { (word) } }
             td { @if unit.row.status != Status::Finished { (unit.row.state) } }
             td { (moment_of(&transfer.row.created_at)) }
-            td.wide { @if choices.is_empty() { span.hint { (shortened(&detail.unwrap_or_default(), 300)) } } @else { (visit.form(DECIDE, buttons)) } }
+            td.wide { @if choices.is_empty() { span.hint { (shortened(&detail.unwrap_or_default(), 300)) } } }
         }
     })
 }
@@ -145,7 +148,7 @@ fn start_form(visit: &Visit, spot: &Spot, likely: Kind) -> Markup {
         input type="hidden" name="source" value=(String::from(Raw(spot.source())));
         input type="hidden" name="uuid" value=(Uuid::new_v4());
         label { "Name" input name="name" value=(name) required readonly[names::archive_stem(&name).is_some()]; }
-        label { "Type" select name="kind" { @for kind in Kind::ALL { option selected[kind == likely] { (kind.name()) } } } }
+        label { "Type " small { "only the two bag types check a bag" } select name="kind" { @for kind in Kind::ALL { option selected[kind == likely] { (kind.name()) } } } }
         label { "Accession number" input name="accession"; }
         label { "Access system id" input name="access_system_id"; }
         label { "Configuration" select name="processing_config" { @for name in Config::NAMES.iter().rev() { option { (name) } } } }
@@ -188,9 +191,9 @@ async fn browse(State(shared): State<Arc<Shared>>, visit: Visit, Params(asked): 
     } } };
     let more = asked.from.saturating_add(ENTRIES);
     let content = html! {
+        @if visit.is(Role::Operator) && spot.path.file_name().is_some() { (start_form(&visit, &spot, likely)) }
         @if !is_archive(&spot.path) { .card { @if entries.is_empty() { (nothing("It is empty.")) } @else { (table(&["Name", ">Bytes"], rows)) } } }
         @if more < entries.len() { p { a.button href=(address(&spot, &spot.path, more)) rel="next" { "More" } } }
-        @if visit.is(Role::Operator) && spot.path.file_name().is_some() { (start_form(&visit, &spot, likely)) }
     };
     let above: Vec<&Path> = spot.path.ancestors().skip(1).collect();
     let name = |path: &Path| path.file_name().map_or(spot.location.description.clone(), readable);

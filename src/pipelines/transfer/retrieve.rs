@@ -104,7 +104,7 @@ pub(super) async fn retrieve(shared: Arc<Shared>, context: Context, item: Item<E
         };
         let meter = Arc::new(Meter::default());
         let (arrived, links) = match spot.location.way.clone() {
-            Way::Service(origin) => (from_service(&work, &spot, &origin).await?, Vec::new()),
+            Way::Service(origin) => (from_service(&work, &spot, &origin, pass.clone()).await?, Vec::new()),
             Way::Own(root) => tokio::select! {
                 links = from_own(&work, spot, root, &meter) => (work.folder.join("arriving"), links?),
                 stall = meter.watch(&work) => return Err(stall),
@@ -139,12 +139,20 @@ fn refuse_other_shape(env: &Env, name: &Path, is_folder: bool) -> StepResult<()>
     Err(StepError::permanent(format!("{} {cause}", readable(name))))
 }
 
-async fn from_service(work: &Workspace, spot: &Spot, origin: &str) -> StepResult<PathBuf> {
+async fn from_service(work: &Workspace, spot: &Spot, origin: &str, pass: String) -> StepResult<PathBuf> {
     let (is_archive, path) = (work.env.is_archive(), spot.path.clone());
     let destination = format!("tmp/{}/{}", work.uuid, work.env.short_name(false));
     let arrived = work.shared.processing.join(&destination);
-    work.blocking(|work| Ok(fs_err::create_dir_all(work.shared.processing.join(format!("tmp/{}", work.uuid)))?))
-        .await?;
+    let make_room = move |work: &Workspace| {
+        let folder = work.shared.processing.join(format!("tmp/{}", work.uuid));
+        // Its copy only adds, so after a reset the folder could keep a file that the source has lost.
+        if work.load("copying")?.as_ref() != Some(&pass) {
+            tree::remove(&folder)?;
+            work.save("copying", &pass)?;
+        }
+        Ok(fs_err::create_dir_all(folder)?)
+    };
+    work.blocking(make_room).await?;
     work.context.report_progress("the Storage Service is copying").await?;
     work.shared.sources.service()?.copy(spot, origin, &destination, is_archive).await?;
     work.blocking(move |work| {

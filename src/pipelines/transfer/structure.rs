@@ -72,13 +72,18 @@ pub(super) fn structure(work: &Workspace) -> StepResult {
 
 fn remove_litter(work: &Workspace, root: &Path) -> StepResult<()> {
     let mut litter: Vec<PathBuf> = Vec::new();
+    // What the transfer's own description lists is an object, whatever its name.
+    let claims = work.load::<checks::Findings>(checks::RECORD)?.unwrap_or_default().claims;
+    let listed: HashSet<&Path> = claims.iter().flat_map(|claim| Path::new(&claim.path).ancestors()).collect();
     let mut walk = walkdir::WalkDir::new(root).min_depth(1).into_iter();
     while let Some(entry) = walk.next().transpose()? {
         // A folder named Icon is no icon, and mail servers begin each folder's name with a dot.
         let is_wanted = entry.file_type().is_dir()
             && (!entry.file_name().as_bytes().starts_with(b".")
                 || (work.env.kind == Kind::Maildir && checks::is_mail_folder(entry.path())));
-        if is_litter(entry.file_name()) && !is_wanted {
+        let path = entry.path().strip_prefix(root)?;
+        let is_listed = || listed.contains(Path::new(&names::comparable(path.strip_prefix("objects").unwrap_or(path))));
+        if is_litter(entry.file_name()) && !is_wanted && !is_listed() {
             if entry.file_type().is_dir() {
                 walk.skip_current_dir();
             }
@@ -98,7 +103,10 @@ fn remove_litter(work: &Workspace, root: &Path) -> StepResult<()> {
 
 fn arrange(kind: Kind, from: &Path, to: &Path) -> StepResult<()> {
     let payload = if kind.is_bag() { from.join("data") } else { from.into() };
-    for own in ["objects", "metadata", "logs"].into_iter().filter(|own| payload.join(own).is_dir()) {
+    let is_own = |name: &&str| {
+        payload.join(name).is_dir() && !(kind == Kind::Maildir && checks::is_mail_folder(&payload.join(name)))
+    };
+    for own in ["objects", "metadata", "logs"].into_iter().filter(is_own) {
         merge(&payload.join(own), &to.join(own))?;
     }
     if payload.join(CONFIG).is_file() {

@@ -31,7 +31,7 @@ impl Unit {
         Ok(store.item(machine, &uuid.to_string()).await?.map(Self::of))
     }
 
-    /// What `pick` makes of each with this status that is not hidden, oldest first.
+    /// What `pick` makes of each with this status that is not hidden, oldest first. One that was reset and waits is shown again.
     pub async fn all<T>(
         store: &Store,
         machine: &str,
@@ -44,7 +44,12 @@ impl Unit {
             let rows = store.items(&filter, after, PAGE).await?;
             let Some(last) = rows.last() else { return Ok(picked) };
             after = last.id;
-            picked.extend(rows.into_iter().map(Self::of).filter(|unit| !unit.env.hidden).filter_map(&pick));
+            picked.extend(
+                rows.into_iter()
+                    .map(Self::of)
+                    .filter(|unit| !unit.env.hidden || status == Status::Waiting)
+                    .filter_map(&pick),
+            );
         }
     }
 

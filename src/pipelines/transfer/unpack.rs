@@ -53,7 +53,10 @@ pub(super) fn unpack(work: &Workspace) -> StepResult {
 fn one(work: &Workspace, archive: &Path, name: &str, to: &Path) -> StepResult<()> {
     fs_err::create_dir_all(to)?;
     let unpacked = match name.to_lowercase().ends_with(".zip") {
-        true => Archive::open(archive).and_then(|zip| zip.unpack(to, work.cancel())),
+        true => Archive::open(archive).and_then(|zip| {
+            work.note_removals(zip.resource_forks().map(|fork| (readable(fork), "a resource fork of macOS".into())))?;
+            zip.unpack(to, work.cancel())
+        }),
         false => unpack_tarball(archive, to, work.cancel()),
     };
     unpacked.map_err(|error| match error.kind() {
@@ -75,7 +78,10 @@ fn unwrapped(work: &Workspace, root: &Path) -> io::Result<PathBuf> {
     let is_named_alike = names::archive_stem(&work.env.name) == Some(&readable(only.file_name().unwrap_or_default()));
     let is_own_folder = ["objects", "metadata", "logs"].iter().any(|name| only.ends_with(name));
     let is_typed = !matches!(work.env.kind, Kind::Standard | Kind::Zipfile);
-    if !only.is_dir() || is_own_folder || !(is_named_alike || is_typed || only.join("objects").is_dir()) {
+    if !only.is_dir()
+        || is_own_folder
+        || !(is_named_alike || is_typed || ["objects", "metadata"].iter().any(|own| only.join(own).is_dir()))
+    {
         return Ok(root.into());
     }
     work.note_removals(

@@ -3,10 +3,7 @@
 use std::{collections::HashSet, os::unix::fs::MetadataExt, path::Path, sync::Arc};
 
 use anyhow::Result;
-use stepwell::{
-    Store,
-    store::{Change, Filter, Status},
-};
+use stepwell::Store;
 use tokio::task::spawn_blocking;
 use uuid::Uuid;
 
@@ -33,8 +30,7 @@ fn scan(processing: &Path) -> Result<Vec<Found>> {
         let folder = processing.join(WATCHED).join(kind.watched_directory());
         fs_err::create_dir_all(&folder)?;
         for path in tree::entries(&folder)? {
-            let is_hidden =
-                path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b".") || name == "Thumbs.db");
+            let is_hidden = path.file_name().is_some_and(super::structure::is_litter);
             if let Some(entry) = path.symlink_metadata().ok().filter(|_| !is_hidden) {
                 found.push(Found { kind, path: Raw(path.strip_prefix(processing)?.into()), inode: entry.ino() as i64 });
             }
@@ -57,9 +53,11 @@ pub(super) async fn look(shared: Arc<Shared>, store: Store) -> Result<()> {
     let found = spawn_blocking(move || scan(&shared.processing)).await??;
     let present: HashSet<(String, i64)> = found.iter().map(|drop| (drop.path.clone().into(), drop.inode)).collect();
     for (path, inode, transfer) in noted.iter().filter(|(path, inode, _)| !present.contains(&(path.clone(), *inode))) {
-        let unapproved =
-            Filter { state: Some("approve".into()), status: Some(Status::Waiting), ..Filter::item(MACHINE, transfer) };
-        store.change(&unapproved, &Change::Cancel).await?;
+        let cancel = sqlx::query(
+            "UPDATE stepwell.items SET status = 'cancelled', status_message = 'it was taken out of the watched directory'
+             WHERE (machine, key, state, status) = ($1, $2, 'approve', 'waiting')",
+        );
+        cancel.bind(MACHINE).bind(transfer).execute(&store).await?;
         let forget = sqlx::query("DELETE FROM stepwell.transfer_drops WHERE (path, inode, transfer) = ($1, $2, $3)");
         forget.bind(path).bind(inode).bind(transfer).execute(&store).await?;
     }

@@ -91,8 +91,8 @@ impl Functions {
         let (mut command, input, tail) =
             (process::command(program), serde_json::to_vec(argument)?, process::Tail::default());
         command.args(arguments).current_dir(&self.base_dir);
-        let run = async { tokio::time::timeout(PATIENCE, process::run(command, &input, 1 << 20, &tail)).await };
-        let exit = tokio::runtime::Handle::current().block_on(run).map_err(|_| failed("took over a minute".into()))?;
+        let exit =
+            tokio::runtime::Handle::current().block_on(process::run_within(PATIENCE, command, &input, 1 << 20, &tail));
         let exit = exit.map_err(|error| failed(format!("cannot run {}: {error}", program.display())))?;
         let last_words = exit.stderr_tail.lines().next_back().unwrap_or_default().trim();
         match exit.status.code() {

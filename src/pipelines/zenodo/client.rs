@@ -8,14 +8,12 @@ use std::{
     time::Duration,
 };
 
-use anyhow::anyhow;
 use chrono::DateTime;
 use percent_encoding::{CONTROLS, utf8_percent_encode};
 use reqwest::{Response, StatusCode, header};
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::Value;
 use stepwell::{Context, StepError, StepResult, cli::shortened, kit::http};
-use tokio::sync::OnceCell;
 use url::Url;
 
 use super::{Harvest, settings::Settings};
@@ -36,7 +34,7 @@ pub(super) struct Client {
     token: Option<SecretString>,
     agent: String,
     timeout: Duration,
-    http: OnceCell<reqwest::Client>,
+    http: http::Client,
     /// Block pages in a row. After a few, records are left alone until a search gets through.
     blocks: AtomicU32,
 }
@@ -59,7 +57,7 @@ impl Client {
             token: settings.token.clone().filter(|token| !token.expose_secret().trim().is_empty()),
             agent: format!("stepwell/{} (nightly metadata harvester{contact})", env!("CARGO_PKG_VERSION")),
             timeout: settings.timeout,
-            http: OnceCell::new(),
+            http: http::Client::default(),
             blocks: AtomicU32::new(0),
         }
     }
@@ -85,7 +83,7 @@ impl Client {
     pub async fn probe(harvest: Arc<Harvest>) -> anyhow::Result<()> {
         let url = format!("{}/api/records?size=1", harvest.client.base_url).parse()?;
         let probing = async { Reply::read(harvest.client.send(url).await?).await?.ok() };
-        probing.await.map(drop).map_err(|error| anyhow!("{error}"))
+        probing.await.map(drop).map_err(StepError::into_error)
     }
 
     async fn get(&self, context: &Context, (permit, rate): (&str, &str), url: Url) -> StepResult<Reply> {
@@ -122,10 +120,7 @@ impl Client {
     }
 
     async fn send(&self, url: Url) -> StepResult<Response> {
-        let builder = http::client().user_agent(&self.agent).timeout(self.timeout);
-        let http = self
-            .http
-            .get_or_try_init(|| async { StepResult::Ok(tokio::task::spawn_blocking(|| builder.build()).await??) });
+        let http = self.http.get_with(|builder| builder.user_agent(&self.agent).timeout(self.timeout));
         let is_api = url.path().contains("/api/");
         let mut request = http.await?.get(url).header(header::ACCEPT, if is_api { "application/json" } else { "*/*" });
         if let Some(token) = self.token.as_ref().filter(|_| is_api) {
@@ -150,10 +145,9 @@ fn quota_reset(response: &Response) -> Option<Duration> {
 
 impl Reply {
     async fn read(mut response: Response) -> StepResult<Self> {
-        match http::body_up_to(&mut response, BODY_BYTES_MAX).await.map_err(unanswered)? {
-            (body, true) => Ok(Self { status: response.status(), body }),
-            (_, false) => Err(StepError::temporary(format!("Zenodo's reply is longer than {BODY_BYTES_MAX} bytes"))),
-        }
+        let body =
+            http::body(&mut response, BODY_BYTES_MAX).await.map_err(|error| error.about("Zenodo did not answer"))?;
+        Ok(Self { status: response.status(), body })
     }
 
     /// What Zenodo itself says of an error. A block page or a proxy's is HTML, and gives `Null`.

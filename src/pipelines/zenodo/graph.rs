@@ -3,7 +3,6 @@
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
-use anyhow::anyhow;
 use chrono::{DateTime, Utc};
 use neo4rs::{
     BoltType, ConfigBuilder, Neo4jClientErrorKind, Neo4jErrorKind, Neo4jSecurityErrorKind, Query, Row, Txn, query,
@@ -57,7 +56,7 @@ impl Graph {
 
     pub async fn probe(harvest: Arc<Harvest>) -> anyhow::Result<()> {
         let Some(graph) = &harvest.graph else { return Ok(()) };
-        graph.rows(query("RETURN 1")).await.map(drop).map_err(|error| anyhow!("{error}"))
+        graph.rows(query("RETURN 1")).await.map(drop).map_err(StepError::into_error)
     }
 
     /// Cheap where they exist, and needed again if someone has replaced the database.
@@ -147,7 +146,8 @@ impl Graph {
             let mut config = ConfigBuilder::new().uri(uri).user(user.as_deref().unwrap_or("neo4j")).fetch_size(5000);
             config = config.password(password.as_ref().map_or("", ExposeSecret::expose_secret)).max_connections(4);
             config = database.iter().fold(config, |config, database| config.db(database.as_str()));
-            let config = config.connection_timeout(Duration::from_secs(15)).build()?;
+            // The driver also waits this long for each reply.
+            let config = config.connection_timeout(PATIENCE).build()?;
             // It may read the system's certificates.
             StepResult::Ok(tokio::task::spawn_blocking(|| neo4rs::Graph::connect(config)).await??)
         };

@@ -7,7 +7,6 @@ use reqwest::{
     Client, Method, RequestBuilder,
     header::{CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue},
 };
-use tokio::sync::OnceCell;
 
 use super::{
     Defect, reply,
@@ -21,7 +20,7 @@ const BODY_KEPT_BYTES: usize = 4 << 10;
 const SECRET_BYTES_MIN: usize = 6;
 
 /// Built on first use, since it reads the system's certificates.
-static CLIENT: OnceCell<Client> = OnceCell::const_new();
+static CLIENT: std::sync::LazyLock<http::Client> = std::sync::LazyLock::new(Default::default);
 
 struct Call {
     method: Method,
@@ -70,7 +69,7 @@ fn url_check(url: &Template) -> Result<(), Defect> {
 }
 
 async fn run(call: Arc<Call>, context: Context, item: PlainItem) -> StepResult {
-    let client = CLIENT.get_or_try_init(|| context.blocking(|_| Ok(http::client().build()?))).await?;
+    let client = CLIENT.get().await?;
     // A URL may hold a secret, so errors leave it out.
     let failed = |error: reqwest::Error| StepError::from(error.without_url()).without_backtrace();
     let mut response = request(&call, client, &item)?.send().await.map_err(failed)?;

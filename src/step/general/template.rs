@@ -78,7 +78,7 @@ impl Template {
     /// A URL that belongs to no item, with its variables filled in. No error quotes it.
     pub fn url(text: &str) -> anyhow::Result<url::Url> {
         let no_field = |name: &str| Err(StepError::permanent(format!("{{{name}}} cannot be used in this URL")));
-        let text = Self::with_variables(text).fill(no_field).map_err(|error| anyhow::anyhow!("{error}"))?;
+        let text = Self::with_variables(text).fill(no_field).map_err(StepError::into_error)?;
         let url = url::Url::parse(&text).ok().filter(|url| ["http", "https"].contains(&url.scheme()));
         url.ok_or_else(|| {
             anyhow::anyhow!("this is not an http or https URL; write it in full, as in https://example.org/hook")

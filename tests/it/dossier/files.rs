@@ -81,6 +81,7 @@ fn a_corrected_file_replaces_the_old_one_and_the_old_folder_cannot_bring_that_ba
     desk.ok("dossiers add-file d 1.txt");
     desk.write("d/unrelated.txt", "");
     desk.ok("run dossier d");
+    assert_has(&desk.run("dossiers add-file d d/1.txt --republish").exits(1), "this file was replaced");
     assert_eq!((stored_files(&desk), tables_with(&desk, "jansen")), (vec!["[5.1.2e] belde".into()], Vec::new()));
     assert_eq!(found(&desk, "belde"), "d-m-1:1");
 }
@@ -90,7 +91,7 @@ fn text_is_decoded_and_other_formats_go_to_tika_or_stay_metadata() {
     let long = "woord ".repeat(9000) + "slotzin";
     let files: [(&str, &[u8]); 6] = [
         ("1.txt", b"\xFF\xFEh\0i\0"),
-        ("2.txt", b"nul\0 \xFF"),
+        ("2.txt", b"nul\0"),
         ("3.txt", long.as_bytes()),
         ("4.rtf", b"{\\rtf1 known}"),
         ("5.bin", b"odd"),

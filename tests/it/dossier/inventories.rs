@@ -75,7 +75,11 @@ fn all_errors_are_reported_at_once_by_sheet_row_and_nothing_changes() {
         "row 10: it has more cells",
     ];
     let many = inventory(&["1,openbaar"; 50_001]);
-    let cases: [(&[u8], &[&str]); 7] = [
+    let cases: [(&[u8], &[&str]); 8] = [
+        (
+            b"id,name,grond,beoordeling,matter,tag015,Opgeschort (ja/nee)\n1,,,openbaar,m,,ja",
+            &["row 2: one column makes it public"],
+        ),
         (rows.as_bytes(), &causes),
         (&rows.replace('\n', "\r\n").into_bytes(), &causes),
         (b"id,name,grond,beoordeling\n1,\"open,,\n2,,,\n", &["row 2: a quote"]),

@@ -4,7 +4,7 @@ mod console;
 mod files;
 mod inventories;
 mod pages;
-mod pdf;
+pub mod pdf;
 mod purges;
 mod real_data;
 mod search;

@@ -63,8 +63,11 @@ fn a_page_whose_ocr_is_killed_or_too_slow_is_the_only_one_done_again() {
     let script = "[ $1 != stdin ] || { ! mkdir killed || kill -9 $$; ! mkdir slow || sleep 1000; }";
     wrap(&desk, "tesseract", script);
     with_tools(&desk, "run dossier d").finish().exits(0);
-    let errors = desk.sql("SELECT error FROM stepwell.history WHERE error IS NOT NULL ORDER BY error DESC");
-    assert_eq!(errors, "tesseract was killed by signal 9\ntesseract took more than 15s; see [dossier] page_timeout");
+    let errors = desk.sql("SELECT error FROM stepwell.history WHERE error IS NOT NULL ORDER BY error LIKE '%took%'");
+    assert_eq!(
+        errors,
+        "tesseract was killed by signal 9\ntesseract: it took more than 15s; see [dossier] page_timeout"
+    );
     assert_eq!(desk.sql("SELECT count(*) FROM stepwell.history WHERE from_state = 'ocr'"), "6");
 }
 

@@ -105,3 +105,18 @@ fn a_late_write_cannot_undo_a_purge_and_a_purge_waits_for_its_server() {
         format!("{}read/_doc/{id}?refresh&version_type=external_gte&version={}", search.prefix, entry["_version"]);
     assert_eq!((&search.post(&path, entry["_source"].clone())["status"], search.count("*")), (&json!(409), 0));
 }
+
+#[test]
+fn only_a_lifted_suspension_lets_the_same_file_return() {
+    let desk = desk_with(&[("1.txt", b"closed"), ("2.txt", b"removed"), ("3.txt", b"suspended")]);
+    desk.ok("run dossier d");
+    for rows in [&["1,niet openbaar", "3,openbaar,ja"][..], &["1,deels openbaar", "2,openbaar", "3,openbaar"]] {
+        desk.write("d/lijst.csv", inventory(rows));
+        desk.run("run dossier d").exits(3);
+        desk.ok("decide dossier d approve");
+        desk.ok("run dossier d");
+    }
+    assert_eq!(stored_files(&desk), ["suspended"]);
+    desk.ok("dossiers add-file d d/1.txt --republish");
+    assert_eq!(stored_files(&desk), ["closed", "suspended"]);
+}

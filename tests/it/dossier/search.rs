@@ -27,6 +27,10 @@ fn both_back_ends_read_a_search_alike() {
             desk.json("dossiers search vergadering --all")[0]["passage"].as_str().unwrap(),
             "**vergaderingen** over <b>covid</b>/griep",
         );
+        assert_has(
+            desk.json("dossiers search wijn drank docx --all")[0]["passage"].as_str().unwrap(),
+            "**Wijn** is rode **drank**. Zie verslag.**docx**",
+        );
         assert_eq!(desk.json("dossiers search wijn"), json!([]));
     });
     desk.ok("dossiers publish d");

@@ -82,6 +82,9 @@ fn a_file_is_read_however_it_was_saved_and_half_a_line_of_output_is_mended() {
     desk.write("c.jsonl.gz", rabbit::zipped(&event));
     desk.ok("run specimen a.jsonl b.jsonl c.jsonl.gz");
     assert_eq!((forwarded(&desk), &desk.json("specimens counts")[0]["unchanged"]), (whole(&[]), &json!(3)));
+    desk.write("long.jsonl", format!("{}\n{}", "x".repeat(17 << 20), versioned("B", 0, &[])));
+    assert_has(&desk.run("run specimen long.jsonl").exits(1), "line 1 has more than 16 MB");
+    assert_eq!(forwarded(&desk).specimens.len(), 1);
     desk.write("array.json", json!([event]).to_string());
     assert_has(&desk.run("run specimen array.json").exits(1), "jq -c");
 }

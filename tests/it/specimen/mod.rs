@@ -1,6 +1,6 @@
 //! The `specimen` pipeline, on files and on a real RabbitMQ.
 
-mod events;
+pub mod events;
 mod files;
 mod queues;
 mod rabbit;

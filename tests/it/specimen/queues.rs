@@ -18,7 +18,11 @@ fn events_go_out_as_they_came_in_and_bad_messages_are_set_aside() {
     let desk = dissco_desk();
     let Some(rabbit) = Rabbit::start(&desk) else { return };
     connect(&desk, &rabbit, "media_queue = 'pictures'");
-    assert_has(&desk.run("doctor").exits(1), "stepwell specimens create-topology");
+    let said = desk.run("doctor").exits(1);
+    assert!(
+        said.contains("pictures") && said.contains("stepwell specimens create-topology") && !said.contains("ERROR"),
+        "{said}"
+    );
     // A queue that exists keeps its own type.
     let durable = lapin::options::QueueDeclareOptions { durable: true, ..Default::default() };
     desk.runtime.block_on(rabbit.channel().queue_declare("pictures".into(), durable, Default::default())).unwrap();

@@ -98,15 +98,22 @@ fn a_media_original_that_the_processor_found_equal_is_not_sent_for_ever() {
     let desk = dissco_desk();
     process(&desk, &[&versioned("A", 0, &["m1"])]);
     let event = specimen("A", json!({"v": 0}), [medium("m1", json!({"unmapped": 1}))]);
-    assert_eq!([(); 2].map(|()| check(&desk, &[&event]).media.len()), [1, 1]);
-    desk.sql("UPDATE digital_media_object SET last_checked = now()");
-    assert_eq!([(); 2].map(|()| check(&desk, &[&event])), [NOTHING, NOTHING]);
+    // Stepwell's own touches, for another specimen with this image, are no answer.
+    let other = versioned("B", 0, &["m1"]);
+    process(&desk, &[&other]);
+    assert_eq!([(); 4].map(|()| check(&desk, &[&event, &other]).media.len()), [1; 4]);
+    let after_an_answer = |()| {
+        desk.sql("UPDATE digital_media_object SET last_checked = date_trunc('milliseconds', now())");
+        check(&desk, &[&event]).media.len()
+    };
+    assert_eq!([(); 3].map(after_an_answer), [1, 1, 0]);
+    assert_eq!(check(&desk, &[&event]), NOTHING);
 }
 
 #[test]
 fn odd_rows_fail_only_their_own_event_and_a_late_retry_undoes_nothing() {
     let desk = dissco_desk();
-    let [a, b, newer] = [versioned("A", 1, &[]), versioned("B", 0, &[]), versioned("A", 2, &[])];
+    let [a, b, newer] = [versioned("A", 1, &[]), versioned("B", 0, &[]), versioned("A", 0, &[])];
     process(&desk, &[&versioned("A", 0, &[]), &b]);
     desk.sql(&format!("INSERT INTO digital_specimen VALUES ('twin', 'A', '{SOURCE}')"));
     desk.sql("UPDATE digital_specimen SET data = NULL, original_data = NULL WHERE id = 'TEST/B'");
@@ -115,7 +122,7 @@ fn odd_rows_fail_only_their_own_event_and_a_late_retry_undoes_nothing() {
     assert_eq!(forwarded(&desk), whole(&[&b]));
 
     desk.sql("DELETE FROM digital_specimen WHERE id = 'twin'");
-    assert_eq!(check(&desk, &[&newer]), whole(&[&newer]));
+    assert_eq!(check(&desk, &[&newer]), NOTHING);
     desk.ok("retry specimen");
     assert_has(&desk.ok("run specimen"), "superseded");
     assert_eq!(forwarded(&desk), NOTHING);
@@ -136,4 +143,8 @@ fn another_database_needs_few_rights_and_doctor_names_what_it_lacks() {
     }
     assert_has(&desk.run("doctor").exits(1), "CREATE INDEX CONCURRENTLY ON digital_specimen (physical_specimen_id)");
     assert_eq!((check(&desk, &[&event]), &*touched(&other)), (NOTHING, "A m1"));
+
+    other.sql("REVOKE ALL ON digital_specimen FROM checker");
+    desk.run("run specimen events.jsonl").exits(3);
+    assert_has(&desk.run("doctor").exits(1), "a step paused itself");
 }

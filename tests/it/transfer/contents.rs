@@ -200,3 +200,47 @@ fn the_manuals_own_step_sees_the_objects_and_is_a_job() {
     server.failed(&sick);
     assert_eq!([&server.jobs(&clean)[3], &server.jobs(&sick)[3]], ["virus_scan: COMPLETE", "virus_scan: FAILED"]);
 }
+
+#[test]
+fn an_object_that_is_mended_in_place_is_stored_with_its_new_checksum() {
+    for algorithm in ["md5", "sha256"] {
+        let desk = desk("");
+        // The two accented names differ only in their Unicode form.
+        desk.write("in/x/objects/caf\u{E9}", "one");
+        desk.write("in/x/objects/cafe\u{301}", "other");
+        sh(
+            &desk,
+            &format!(
+                "cd in/x/objects; mkdir ../metadata; echo good > a; {algorithm}sum * > ../metadata/checksum.{algorithm}; echo bad > a"
+            ),
+        );
+        assert_has(&desk.run("run transfer in/x").exits(1), "of a is");
+        sh(&desk, "cd processing/currentlyProcessing/*/x-*; echo good > objects/a");
+        desk.ok("retry transfer");
+        desk.ok("run transfer in/x");
+        assert!(read(&package(&desk, "x"), METS).contains(&sh(&desk, "echo good | sha256sum")[..64]));
+    }
+}
+
+#[test]
+fn a_zip_loses_only_its_resource_forks_and_a_wrapping_folder_hides_no_checksums() {
+    let desk = desk("");
+    ["a.txt", "__MACOSX/._a.txt", "__MACOSX/thesis.doc"]
+        .iter()
+        .for_each(|name| desk.write(&format!("mac/{name}"), "x"));
+    desk.write("box/a.txt", "rotten");
+    desk.write("box/metadata/checksum.md5", format!("{}  a.txt\n", "0".repeat(32)));
+    sh(&desk, "python3 -m zipfile -c in/renamed.zip box; cd mac; python3 -m zipfile -c ../in/mac.zip *");
+    assert_has(&desk.run("run transfer in/mac.zip in/renamed.zip --type zipfile").exits(1), "checksums do not match");
+    let stored = package(&desk, "mac");
+    assert_eq!(files(&stored, "objects"), ["__MACOSX/thesis.doc", "a.txt"]);
+    assert_has(&read(&stored, "data/logs/removedFiles.log"), "__MACOSX/._a.txt");
+}
+
+#[test]
+fn a_mail_folder_named_logs_is_mail() {
+    let desk = desk("");
+    ["INBOX", "logs"].iter().for_each(|name| desk.write(&format!("in/m/{name}/cur/1"), "Subject: x\n\nx"));
+    desk.ok("run transfer in/m --type maildir");
+    assert_eq!(files(&package(&desk, "m"), "objects/Maildir"), ["INBOX/cur/1", "logs/cur/1"]);
+}

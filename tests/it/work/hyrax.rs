@@ -76,6 +76,18 @@ fn a_lost_reply_makes_no_second_work_or_file_even_for_a_work_that_awaits_review(
 }
 
 #[test]
+fn a_422_that_follows_the_save_makes_no_second_work_though_the_search_misses_it() {
+    let (desk, hyrax) = depositing("lag = '1s'");
+    hyrax.site().search_is_blind = true;
+    hyrax.once(CREATE, Fate::RefusedAfterSaving);
+    Export::titled("w").write(&desk);
+    desk.run("run work bags").exits(1);
+    desk.ok("retry work");
+    desk.run("run work bags").exits(3);
+    assert_eq!(hyrax.count(CREATE), 1);
+}
+
+#[test]
 fn after_a_500_the_work_is_found_again_and_its_missing_file_is_attached() {
     let (desk, hyrax) = depositing("lag = '4s'");
     hyrax.once(CREATE, Fate::FailsAfterSaving);

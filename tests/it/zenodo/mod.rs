@@ -2,7 +2,7 @@ mod bolt;
 mod graph;
 mod harvest;
 mod nights;
-mod stand_in;
+pub mod stand_in;
 
 use stand_in::Zenodo;
 

@@ -40,12 +40,8 @@ pub enum Arguments {
     },
 }
 
-fn failed(error: StepError) -> anyhow::Error {
-    anyhow!("{error}")
-}
-
 async fn named(server: &Server, store: &Store, name: &str) -> Result<Index> {
-    let mut indexes = server.indexes(store).await.map_err(failed)?;
+    let mut indexes = server.indexes(store).await.map_err(StepError::into_error)?;
     match indexes.iter().position(|index| index.name == name) {
         Some(place) => Ok(indexes.swap_remove(place)),
         None => Err(Mistake::unknown("index", name, indexes.iter().map(|index| &*index.name)).into()),
@@ -64,7 +60,7 @@ pub(super) async fn run(shared: &Shared, store: &Store, launch: &Launch, argumen
         }
         Arguments::Rollover => match create(server, store, launch, None).await? {
             (name, ExitCode::SUCCESS) => {
-                server.read_from(store, &name).await.map_err(failed)?;
+                server.read_from(store, &name).await.map_err(StepError::into_error)?;
                 let news =
                     format!("\nSearches go to {name} now. Older indexes are kept current until you delete them.");
                 return if launch.wants_json() { Ok(()) } else { say(news) }.map(|()| ExitCode::SUCCESS);
@@ -76,7 +72,7 @@ pub(super) async fn run(shared: &Shared, store: &Store, launch: &Launch, argumen
             }
         },
         Arguments::Alias { name, force } => {
-            let found = server.count(&named(server, store, &name).await?).await.map_err(failed)?;
+            let found = server.count(&named(server, store, &name).await?).await.map_err(StepError::into_error)?;
             let expected = sqlx::query_scalar(
                 "SELECT (SELECT count(*) FROM stepwell.dossier_entries) + (SELECT coalesce(sum(pages), 0) FROM stepwell.dossier_tallies)::bigint",
             );
@@ -85,7 +81,7 @@ pub(super) async fn run(shared: &Shared, store: &Store, launch: &Launch, argumen
                 force || found >= expected,
                 "{name} has {found} of {expected} entries; let a worker fill it, or give --force"
             );
-            server.read_from(store, &name).await.map_err(failed)?;
+            server.read_from(store, &name).await.map_err(StepError::into_error)?;
             (format!("Searches go to {name} now."), name)
         }
         Arguments::Delete { name, force } => {
@@ -93,8 +89,11 @@ pub(super) async fn run(shared: &Shared, store: &Store, launch: &Launch, argumen
                 force || !named(server, store, &name).await?.is_read,
                 "searches go to {name}; alias another first, or give --force"
             );
-            server.call(Method::DELETE, &named(server, store, &name).await?.name, Value::Null).await.map_err(failed)?;
-            if server.indexes(store).await.map_err(failed)?.is_empty() {
+            server
+                .call(Method::DELETE, &named(server, store, &name).await?.name, Value::Null)
+                .await
+                .map_err(StepError::into_error)?;
+            if server.indexes(store).await.map_err(StepError::into_error)?.is_empty() {
                 sqlx::query("UPDATE stepwell.dossier_search SET has_index = false").execute(store).await?;
             }
             (format!("Deleted {name}."), name)
@@ -104,7 +103,7 @@ pub(super) async fn run(shared: &Shared, store: &Store, launch: &Launch, argumen
 }
 
 async fn create(server: &Server, store: &Store, launch: &Launch, name: Option<&str>) -> Result<(String, ExitCode)> {
-    let name = server.create(store, name).await.map_err(failed)?;
+    let name = server.create(store, name).await.map_err(StepError::into_error)?;
     let items = sync::submit(&mut *store.pool().acquire().await?, "fill").await?;
     let code =
         launch.work_on(SYNC, &format!("Created {name}, and filling it."), json!({ "index": name }), items).await?;
@@ -113,8 +112,8 @@ async fn create(server: &Server, store: &Store, launch: &Launch, name: Option<&s
 
 async fn list(server: &Server, store: &Store, launch: &Launch) -> Result<()> {
     let mut rows = Vec::new();
-    for index in server.indexes(store).await.map_err(failed)? {
-        rows.push((server.count(&index).await.map_err(failed)?, index));
+    for index in server.indexes(store).await.map_err(StepError::into_error)? {
+        rows.push((server.count(&index).await.map_err(StepError::into_error)?, index));
     }
     if launch.wants_json() {
         return say_json(&Vec::from_iter(

@@ -2,11 +2,11 @@
 
 use std::io::Write;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result};
 use futures_util::TryStreamExt;
 use serde_json::json;
 use stepwell::{
-    Store,
+    StepError, Store,
     cli::{Launch, plain, say, say_json, shortened, table},
 };
 
@@ -77,7 +77,7 @@ pub(super) async fn fetch(shared: &Shared, store: &Store, number: &str) -> Resul
     let content =
         Content::of(store, &document.number).await?.with_context(|| format!("it has no file: {}", document.status))?;
     let mut chunks =
-        shared.storage.read(&contents::place(shared, &content.id)?, 0).await.map_err(|error| anyhow!("{error}"))?;
+        shared.storage.read(&contents::place(shared, &content.id)?, 0).await.map_err(StepError::into_error)?;
     while let Some(chunk) = chunks.try_next().await? {
         std::io::stdout().write_all(&chunk)?;
     }

@@ -44,7 +44,7 @@ pub(super) enum Arguments {
         dossier: String,
         #[arg(required = true)]
         paths: Vec<PathBuf>,
-        /// Also take the file of a withdrawn document, or one that was replaced
+        /// Also take the file of a withdrawn document, or one that was purged
         #[arg(long)]
         republish: bool,
     },

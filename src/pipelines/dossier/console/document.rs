@@ -96,11 +96,11 @@ pub(super) async fn page(visit: Visit, Params(asked): Params<Fields>) -> Result<
     let reasons = Reason::value_variants().iter().filter_map(Reason::to_possible_value);
     let withdraw = html! {
         input type="hidden" name="number" value=(document.number);
-        p.hint { "This erases its file, thumbnails and text for good." }
         label { "Reason" select name="reason" { @for reason in reasons {
             option value=(reason.get_name()) { (sentence(&reason.get_name().replace('_', " ")).trim_end_matches('.')) }
         } } }
         label { "Explanation" input name="explanation" required; }
+        label { span { input type="checkbox" required; " Erase its file, thumbnails and text for good" } }
         button.danger { "Withdraw" }
     };
     let body = html! { .beside {
@@ -140,7 +140,7 @@ pub(super) async fn download(
         .storage
         .read(&contents::place(&shared, &content.id)?, 0)
         .await
-        .map_err(|error| anyhow::anyhow!("{error}"))?;
+        .map_err(stepwell::StepError::into_error)?;
     let name = utf8_percent_encode(content.name.rsplit('/').next().unwrap_or_default(), NON_ALPHANUMERIC);
     let headers = [
         (header::CONTENT_TYPE, "application/octet-stream".into()),

@@ -64,12 +64,11 @@ pub(super) async fn page(visit: Visit, Params(asked): Params<Fields>) -> Result<
         (Document::list(store, key, &asked.after, ROWS as i64).await?, Totals::of(store, key).await?);
     let (item, differences) = (store.item(MACHINE, key).await?, proposal::pending_differences(store, key).await?);
     let rows = html! { @for one in &documents { tr {
-        td.name { a.key href=(document_link(DOCUMENT, &one.number, None)) { (one.number) } }
-        td { @if let Some(date) = one.facts.date { time { (date) } } }
+        td.name { a.key href=(document_link(DOCUMENT, &one.number, None)) { (one.number) } br; span.text { (shortened(&one.facts.name, 120)) } }
+        td { (badge(&one.status)) br; span.hint { (shortened(&one.note(), 200)) } }
         td { (one.facts.judgement.name()) }
-        td { (badge(&one.status)) }
+        td { @if let Some(date) = one.facts.date { time { (date) } } }
         td.number { @if one.pages > 0 { (number(one.pages)) } }
-        td.wide { (shortened(&one.facts.name, 120)) " " span.hint { (shortened(&one.note(), 200)) } }
     } } };
     let key_field = html! { input type="hidden" name="key" value=(key); };
     let edit = html! {
@@ -87,7 +86,7 @@ pub(super) async fn page(visit: Visit, Params(asked): Params<Fields>) -> Result<
         @if let (Some(item), Some(differences)) = (&item, &differences) { (pending(item.id, differences)) }
         (search::form(&visit, &Fields { key: key.into(), all: true, ..Fields::default() }))
         (card("Documents", html! {
-            (table(&["Number", "Date", "Judgement", "Status", ">Pages", "Name"], rows))
+            (table(&["Document", "Status", "Judgement", "Date", ">Pages"], rows))
             (more(DOSSIER, key, documents.get(ROWS - 1).map(|last| &last.number)))
         }))
         @if is_operator { .grid { (upload::form(&visit, Some(key))) section.card.stack { h2 { "Edit" } (visit.form(EDIT, edit)) } } }
@@ -105,12 +104,11 @@ pub(super) async fn files(visit: Visit, Params(asked): Params<Fields>) -> Result
     let files = FileRow::list(visit.store(), &key, &asked.after, 5 * ROWS as i64).await?;
     let rows = html! { @for file in &files { tr {
         td.name.key { (file.name) }
-        td { (badge(file.outcome.name())) }
+        td { (badge(file.outcome.name())) br; span.hint { (file.reason) } }
         td { @if let Some(number) = &file.document { a.key href=(document_link(DOCUMENT, number, None)) { (number) } } }
-        td.wide { (file.reason) }
     } } };
     let content = html! { .card {
-        @if files.is_empty() { (nothing("No file has been handed in.")) } @else { (table(&["File", "Outcome", "Document", "Reason"], rows)) }
+        @if files.is_empty() { (nothing("No file has been handed in.")) } @else { (table(&["File", "Outcome", "Document"], rows)) }
         (more(FILES, &key, files.get(5 * ROWS - 1).map(|last| &last.name)))
     } };
     Ok(visit.page("Files", content).under(trail(Some(&key))))

@@ -22,14 +22,14 @@ const HITS: u16 = 20;
 const FROM_MAX: u16 = 9900;
 
 pub(super) fn form(visit: &Visit, asked: &Fields) -> Markup {
-    html! { form.card.row action=(SEARCH) role="search" {
+    html! { .card { form.row action=(SEARCH) role="search" {
         @if !asked.key.is_empty() { input type="hidden" name="key" value=(asked.key); }
-        label { @if asked.key.is_empty() { "Words" } @else { "Words in this dossier" } input type="search" name="words" value=(asked.words) size="40" required; }
+        label { @if asked.key.is_empty() { "Words" } @else { "Words in this dossier" } input type="search" name="words" value=(asked.words) size="28" required; }
         @if visit.is(Role::Operator) {
             label { "In" select name="all" { option value="false" { "What is published" } option value="true" selected[asked.all] { "Concepts too" } } }
         }
         button.primary { "Search" }
-    } }
+    } } }
 }
 
 pub(super) async fn page(

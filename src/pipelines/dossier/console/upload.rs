@@ -52,7 +52,7 @@ pub(super) fn form(visit: &Visit, key: Option<&str>) -> Markup {
         label { "Inventory " small { "xlsx, xls, ods or CSV" } input type="file" name="inventory" required[key.is_none()]; }
         label { "Files " small { "also in ZIP or 7z; up to 64 MB at a time" } input type="file" name="files" multiple; }
         @if key.is_some() {
-            label { "Withdrawn documents" select name="republish" { option value="false" { "Stay withdrawn" } option value="true" { "Are published again" } } }
+            label { "Withdrawn documents and purged files" select name="republish" { option value="false" { "Stay withdrawn" } option value="true" { "Are published again" } } }
         }
         button.primary { "Upload" }
     };

@@ -65,10 +65,7 @@ fn definition(write_alias: &str) -> Value {
 impl Server {
     pub fn new(SearchSettings { url, user, password, prefix }: SearchSettings) -> Result<Option<Self>, Mistake> {
         let Some(url) = url else { return Ok(None) };
-        let url = Url::parse(url.expose_secret().trim())
-            .ok()
-            .filter(|url| url.scheme().starts_with("http") && url.has_host());
-        let url = url.ok_or_else(|| Mistake::new("[search] url cannot be read; write it as https://HOST:PORT"))?;
+        let url = http::server_url("[search] url", &url)?;
         let prefix = Some(prefix.unwrap_or("stepwell-".into())).filter(|prefix| is_name(prefix));
         let prefix =
             prefix.ok_or_else(|| Mistake::new("[search] prefix may have only lower-case letters, digits and `-_.`"))?;
@@ -88,7 +85,7 @@ impl Server {
     }
 
     async fn answer(mut reply: Response) -> StepResult<Value> {
-        let (body, _) = http::body_up_to(&mut reply, REPLY_BYTES_MAX).await.map_err(reqwest::Error::without_url)?;
+        let body = http::body(&mut reply, REPLY_BYTES_MAX).await.map_err(|error| error.about("the search server"))?;
         let body = serde_json::from_slice::<Value>(&body);
         if [StatusCode::UNAUTHORIZED, StatusCode::FORBIDDEN].contains(&reply.status()) {
             return Err(StepError::pause(format!(
@@ -164,8 +161,7 @@ impl Server {
 
 pub(super) async fn probe(shared: std::sync::Arc<super::Shared>) -> anyhow::Result<()> {
     let Some(server) = &shared.search else { return Ok(()) };
-    let health =
-        server.call(Method::GET, "_cluster/health", Value::Null).await.map_err(|error| anyhow::anyhow!("{error}"))?;
+    let health = server.call(Method::GET, "_cluster/health", Value::Null).await.map_err(StepError::into_error)?;
     anyhow::ensure!(health["status"] != "red", "its cluster's health is red");
     Ok(())
 }

@@ -45,10 +45,13 @@ impl Column {
             "threadid" | "emailthreadid" | "emailthread" => Self::Thread,
             "filetype" => Self::SourceType,
             "zaaknr" | "casenr" | "zaak" | "case" | "zaaknummer" => Self::Cases,
-            "opgeschort" | "suspended" | "tag015" => Self::Suspended,
             "publiekelinktag" | "publiekelink" | "publicatielink" | "publiekelinkgescheiden" => Self::Links,
             "toelichting" | "opmerking" => Self::Remark,
             "gerelateerdid" => Self::RefersTo,
+            // Passed over as unknown, `Opgeschort (ja/nee)` would publish its documents.
+            other if other == "tag015" || other.starts_with("opgeschort") || other.starts_with("suspended") => {
+                Self::Suspended
+            }
             _ => return None,
         })
     }

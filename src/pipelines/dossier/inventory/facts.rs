@@ -11,6 +11,7 @@ use super::{columns::Column, dates::Dates};
 
 const SOURCE_TYPES: &str =
     "pdf doc image presentation spreadsheet email html note database xml video vcard chat audio multiple";
+const YES: [&str; 7] = ["true", "ja", "yes", "1", "y", "j", "waar"];
 const LETTERED_GROUNDS: [(&str, &str); 4] =
     [("5.1.1", "abcde"), ("5.1.2", "abcdefghi"), ("10.1", "abcd"), ("10.2", "abcdeg")];
 
@@ -127,10 +128,24 @@ impl<'a> Reading<'a> {
     /// A word that is not known is refused: taken as "no", it would publish the document.
     fn suspended(&mut self) -> bool {
         let text = self.text(Column::Suspended).to_lowercase();
-        let is_yes = ["true", "ja", "yes", "1", "y", "j", "waar"].contains(&&*text);
+        let is_yes = YES.contains(&&*text);
         let is_no = ["", "false", "nee", "no", "0", "n", "onwaar", "-"].contains(&&*text);
         self.require(is_yes || is_no, || format!("Opgeschort is {text:.40?}; write ja or nee"));
         is_yes
+    }
+
+    /// Of two columns for one thing the leftmost counts, but it may not open what the other closes.
+    pub fn refuse_dissent(&mut self, facts: &Facts, column: Column, text: &str) {
+        let closes = match column {
+            Column::Suspended => YES.contains(&&*text.to_lowercase()),
+            Column::Judgement => {
+                matches!(Judgement::named(text), Some(Judgement::NotPublic | Judgement::AlreadyPublic))
+            }
+            _ => false,
+        };
+        self.require(!closes || facts.why_closed().is_some(), || {
+            format!("one column makes it public, and a second says {text:.40?}")
+        });
     }
 
     fn links_and_remark(&mut self) -> (Vec<String>, String) {

@@ -65,6 +65,8 @@ impl Inventory {
         ensure!(!sheet.rows.is_empty(), "it has no rows below its header");
         let dates =
             Dates::of_column(sheet.rows.iter().filter_map(|row| Some(&**row.cells.get(places.get(&Column::Date)?)?)));
+        let headed =
+            Vec::from_iter(sheet.header.cells.iter().filter_map(|(place, text)| Some((*place, Column::headed(text)?))));
 
         let (mut rows, mut findings, mut seen, mut unjudged) =
             (Vec::new(), Findings::default(), HashMap::new(), Vec::new());
@@ -72,6 +74,9 @@ impl Inventory {
             let cells = places.iter().filter_map(|(column, place)| Some((*column, &**row.cells.get(place)?))).collect();
             let mut reading = Reading { cells, errors: Vec::new() };
             let (number, facts) = reading.facts(&prefix, &dates);
+            for (place, column) in &headed {
+                row.cells.get(place).into_iter().for_each(|text| reading.refuse_dissent(&facts, *column, text));
+            }
             if row.is_shifted {
                 reading.errors = vec![
                     "it has more cells than the header; put quotes around a value that holds the separator".into(),
@@ -105,5 +110,30 @@ fn resolve_references(rows: &mut [Row]) {
         let target =
             |name: &String| numbers.get(&short(&facts.matter, name)).or(numbers.get(&name.to_lowercase())).cloned();
         facts.refers_to = facts.refers_to.iter().filter_map(target).collect();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::{prelude::*, test_runner::RngSeed};
+
+    use super::*;
+
+    const HEADER: &str = "id,beoordeling,opgeschort,matter,document,grond,datum,familie,zaak,opmerking,gerelateerd id";
+    const CELL: &str = "|openbaar|ja|[0-9a.-]{1,4}|[0-9]{1,4}[-/T. ][0-9a-zé]{1,4}[-/ ][0-9]{1,5}( 1:00 PM)?|5.1.2.?.|http.{0,9}|.{0,6}";
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+        #[test]
+        fn fuzz_inventories(rows in prop::collection::vec(prop::collection::vec(CELL, 11), 1..4)) {
+            let mut writer = csv::Writer::from_writer(tempfile::tempfile().unwrap());
+            writer.write_record(HEADER.split(',')).unwrap();
+            rows.iter().for_each(|row| writer.write_record(row).unwrap());
+            let Ok((inventory, _)) = Inventory::read(writer.into_inner().unwrap(), "p".into()) else { return Ok(()) };
+            for row in inventory.rows.iter().filter(|row| row.facts.why_closed().is_none()) {
+                let cells = &rows[row.sheet_row as usize - 2];
+                prop_assert!(cells[1] == "openbaar" && cells[2] != "ja");
+            }
+        }
     }
 }

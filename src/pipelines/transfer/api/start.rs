@@ -138,12 +138,21 @@ pub(super) async fn start(call: &Call) -> Result<Response> {
     if transfers.len() > PATHS_MAX {
         return Err(Problem::bad(format!("One request has at most {PATHS_MAX} paths.")));
     }
-    let mut last = None;
-    for uuid in submit(call, &transfers).await? {
-        last = Some(retrieved(call, &uuid).await?);
+    let (uuids, mut last) = (submit(call, &transfers).await?, None);
+    for uuid in &uuids {
+        let others = |problem: Problem| match uuids.len() {
+            1 => problem,
+            _ => Problem::new(
+                problem.status(),
+                format!("{} (the request's other paths are still taken in)", problem.message()),
+            ),
+        };
+        last = Some(retrieved(call, uuid).await.map_err(others)?);
     }
     let last = last.ok_or_else(|| refusal("No path provided."))?;
-    let path = last.path(&call.shared) + if last.env.is_archive() { "" } else { "/" };
+    // Where it arrived, so that a replay gets the same answer after it has moved on.
+    let arrived = call.shared.received(last.row.key.parse()?, &last.env);
+    let path = super::super::names::readable(arrived) + if last.env.is_archive() { "" } else { "/" };
     ok(json!({ "message": "Copy successful.", "path": path }))
 }
 

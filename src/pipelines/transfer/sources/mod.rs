@@ -58,7 +58,7 @@ pub(super) struct Entry {
 }
 
 pub(super) async fn probe(shared: Arc<Shared>) -> anyhow::Result<()> {
-    shared.sources.all().await.map(drop).map_err(|error| anyhow::anyhow!("{error}"))
+    shared.sources.all().await.map(drop).map_err(StepError::into_error)
 }
 
 impl Location {

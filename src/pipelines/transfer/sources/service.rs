@@ -8,7 +8,6 @@ use secrecy::ExposeSecret;
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 use stepwell::{Mistake, StepError, StepResult, kit::http};
-use tokio::sync::OnceCell;
 use url::Url;
 use uuid::Uuid;
 
@@ -21,7 +20,7 @@ pub(crate) struct Service {
     settings: ServiceSettings,
     base: Url,
     pipeline: Uuid,
-    client: OnceCell<reqwest::Client>,
+    client: http::Client,
 }
 
 #[derive(Deserialize)]
@@ -47,7 +46,7 @@ struct Browsed {
 }
 
 async fn read<T: DeserializeOwned>(mut reply: Response) -> StepResult<T> {
-    let (body, _) = http::body_up_to(&mut reply, REPLY_BYTES_MAX).await?;
+    let body = http::body(&mut reply, REPLY_BYTES_MAX).await.map_err(|error| error.about("the Storage Service"))?;
     let refusal = |error: StepError| {
         error.about(format!("the Storage Service said \"{:.300}\"", String::from_utf8_lossy(&body).trim()))
     };
@@ -63,18 +62,16 @@ async fn read<T: DeserializeOwned>(mut reply: Response) -> StepResult<T> {
 impl Service {
     pub fn new(settings: ServiceSettings, pipeline: Option<Uuid>) -> Result<Self, Mistake> {
         let base = format!("{}/api/v2/", settings.url.trim().trim_end_matches('/').trim_end_matches("/api/v2"));
-        let base =
-            Url::parse(&base).map_err(|error| Mistake::new(format!("[transfer.storage_service] url: {error}")))?;
+        let base = http::server_url("[transfer.storage_service] url", &base)?;
         let unnamed =
             || Mistake::new("[transfer] pipeline is missing; give the UUID that the Storage Service knows it by");
-        Ok(Self { settings, base, pipeline: pipeline.ok_or_else(unnamed)?, client: OnceCell::new() })
+        Ok(Self { settings, base, pipeline: pipeline.ok_or_else(unnamed)?, client: http::Client::default() })
     }
 
     async fn send(&self, route: &str, body: Option<Value>, timeout: Duration) -> StepResult<Response> {
-        let build = async || anyhow::Ok(tokio::task::spawn_blocking(|| http::client().build()).await??);
         let method = if body.is_some() { Method::POST } else { Method::GET };
         let key = format!("ApiKey {}:{}", self.settings.user, self.settings.api_key.expose_secret());
-        let request = self.client.get_or_try_init(build).await?.request(method, self.base.join(route)?);
+        let request = self.client.get().await?.request(method, self.base.join(route)?);
         let request = request.header(header::AUTHORIZATION, key).timeout(timeout);
         let sent = body.iter().fold(request, |request, body| request.json(body)).send().await;
         sent.map_err(|error| match error.is_timeout() && !error.is_connect() && body.is_some() {

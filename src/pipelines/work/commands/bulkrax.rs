@@ -139,6 +139,7 @@ impl Package {
     ) -> StepResult<()> {
         let mut row: Row = record.attributes.iter().map(|(field, value)| (field.clone(), texts(value))).collect();
         let mut warnings: BTreeSet<String> = missing.into_iter().map(|defect| defect.cause).collect();
+        row.extend([("parents".into(), record.collection_ids.clone()), ("children".into(), children)]);
         for (field, value) in row.iter().flat_map(|(field, values)| values.iter().map(move |value| (field, value))) {
             let hazards = [
                 (
@@ -179,8 +180,7 @@ impl Package {
         let own = [
             ("source_identifier", vec![record.pid.clone()]),
             ("model", vec![record.model.clone()]),
-            ("parents", record.collection_ids.clone()),
-            ("children", children),
+            ("admin_set_id", Vec::from_iter(Some(record.admin_set_id.clone()).filter(|id| id != "admin_set/default"))),
             ("file", names),
         ];
         row.extend(own.map(|(column, values)| (column.into(), values)));

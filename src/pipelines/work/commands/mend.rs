@@ -6,7 +6,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use futures_util::TryStreamExt;
 use serde_json::json;
 use stepwell::{
-    Store,
+    StepError, Store,
     cli::{Launch, counted},
     store::{Change, Filter, ItemRow, Status},
 };
@@ -63,7 +63,7 @@ pub(super) async fn adopt(migration: &Migration, pid: &str, id: &str, launch: &L
         migration.target.adopt(&mut entry, env.model.as_deref().unwrap_or_default(), id).await?;
         entry.save(&store).await
     };
-    adopted.await.map_err(|error| anyhow!("{error}"))?;
+    adopted.await.map_err(StepError::into_error)?;
     reset(&store, &[item.id], "validate").await?;
     launch.work_on(MACHINE, &format!("{pid} is now {id} in {target}."), json!({}), vec![item.id]).await
 }

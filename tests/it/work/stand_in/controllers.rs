@@ -43,7 +43,7 @@ fn nested(list: &Value) -> Vec<(String, bool)> {
     let mut entries: Vec<(usize, &Value)> =
         list.as_object().into_iter().flatten().map(|(key, entry)| (key.parse().unwrap(), entry)).collect();
     entries.sort_by_key(|(place, _)| *place);
-    entries.into_iter().map(|(_, entry)| (entry["id"].as_str().unwrap().into(), entry["_destroy"] == "1")).collect()
+    entries.into_iter().map(|(_, entry)| (entry["id"].as_str().unwrap().into(), entry["_destroy"] == "true")).collect()
 }
 
 fn apply(list: &mut Vec<String>, changes: Vec<(String, bool)>) {

@@ -44,6 +44,8 @@ pub enum Fate {
     ReplyLost,
     /// It is carried out, without its files, and answered with a 500.
     FailsAfterSaving,
+    /// It is carried out, and answered as Valkyrie does when a later step of the save fails.
+    RefusedAfterSaving,
 }
 
 #[derive(Clone, Default)]
@@ -231,6 +233,9 @@ async fn answer(State(hyrax): State<Hyrax>, request: Request) -> Response {
     match (fate, (fate != Fate::NeverArrives).then(|| site.route(&call))) {
         (Fate::Answered, Some(response)) => response,
         (Fate::FailsAfterSaving, _) => (StatusCode::INTERNAL_SERVER_ERROR, "<h1>We're sorry</h1>").into_response(),
+        (Fate::RefusedAfterSaving, _) => {
+            (StatusCode::UNPROCESSABLE_ENTITY, r#"{"code": 422, "errors": "save_acl failed"}"#).into_response()
+        }
         // A body that fails makes the server drop the connection.
         _ => Body::from_stream(futures_util::stream::iter([Err::<Bytes, _>(std::io::Error::other("lost"))]))
             .into_response(),

@@ -145,8 +145,12 @@ impl Hyrax {
     pub(super) async fn open_downloads(&self, file_sets: &[String]) -> StepResult<Vec<String>> {
         let mut open = Vec::new();
         for id in file_sets {
-            if self.site.stream(&self.site.at(&["downloads", id]), false, async |_| Ok(())).await?.is_some() {
-                open.push(format!("the public can download its file set {id}, and should not"));
+            let url = self.site.at(&["downloads", id]);
+            match self.site.stream(&url, false, async |_| Ok(())).await {
+                Ok(None) => {}
+                Ok(Some(())) => open.push(format!("the public can download its file set {id}, and should not")),
+                // An error is no refusal, unless there is no file for anyone.
+                Err(error) => self.site.stream(&url, true, async |_| Ok(())).await?.map_or(Ok(()), |()| Err(error))?,
             }
         }
         Ok(open)

@@ -17,7 +17,7 @@ mod settings;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use stepwell::{Context, Mistake, StepResult};
+use stepwell::{Context, Mistake, StepError, StepResult};
 use tokio::sync::Semaphore;
 
 use super::{
@@ -53,7 +53,7 @@ pub(crate) fn of(all: &stepwell::Settings) -> Result<(Option<Hyrax>, Arc<Mapping
 
 impl Hyrax {
     pub async fn probe(self: Arc<Self>) -> anyhow::Result<()> {
-        self.site.ensure_signed_in().await.map_err(|error| anyhow::anyhow!("{error}"))
+        self.site.ensure_signed_in().await.map_err(StepError::into_error)
     }
 }
 

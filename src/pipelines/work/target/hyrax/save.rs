@@ -19,11 +19,12 @@ use super::{
 const LINKS_AT_ONCE: usize = 200;
 
 /// Rails' form for a list of records, with those to take away after those to add.
+/// Under Valkyrie, any `_destroy` but "true" adds the record.
 fn nested<'a>(added: impl IntoIterator<Item = &'a String>, removed: impl IntoIterator<Item = &'a String>) -> Value {
     let entries = added
         .into_iter()
         .map(|id| json!({ "id": id }))
-        .chain(removed.into_iter().map(|id| json!({ "id": id, "_destroy": "1" })));
+        .chain(removed.into_iter().map(|id| json!({ "id": id, "_destroy": "true" })));
     entries.enumerate().map(|(place, entry)| (place.to_string(), entry)).collect::<Map<_, _>>().into()
 }
 

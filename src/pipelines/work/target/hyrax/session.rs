@@ -15,7 +15,7 @@ use secrecy::ExposeSecret;
 use serde_json::Value;
 use stepwell::{Mistake, StepError, StepResult, kit::http};
 use tokio::{
-    sync::{Mutex, OnceCell, Semaphore},
+    sync::{Mutex, Semaphore},
     task::spawn_blocking,
 };
 use url::Url;
@@ -31,7 +31,7 @@ const READ_TRIES: u32 = 4;
 pub(super) struct Site {
     pub url: Url,
     pub settings: Settings,
-    client: OnceCell<reqwest::Client>,
+    client: http::Client,
     standing: Mutex<Standing>,
     turns: Semaphore,
 }
@@ -84,7 +84,9 @@ impl Reply {
     async fn of(mut response: Response) -> Result<Self, Failure> {
         let location =
             response.headers().get(header::LOCATION).and_then(|to| response.url().join(to.to_str().ok()?).ok());
-        let (body, _) = http::body_up_to(&mut response, BODY_BYTES_MAX).await.map_err(unanswered)?;
+        let body = http::body(&mut response, BODY_BYTES_MAX).await;
+        let body =
+            body.map_err(|error| Failure { error: error.about("Hyrax did not answer"), may_have_happened: true })?;
         Ok(Self { status: response.status(), location, body, judged: http::judge(&response) })
     }
 
@@ -122,9 +124,11 @@ impl Reply {
             (400..500, Some(said)) if error.is_permanent() => StepError::permanent(format!("{error}: {said:.1000}")),
             _ => error,
         };
+        // Valkyrie's `errors` is a string, also where a step after the save has failed.
+        let may_be_saved = self.json().is_ok_and(|body| body["errors"].is_string());
         Err(Failure {
             error: error.about(format!("Hyrax did not {doing}")).with_output(self.text()),
-            may_have_happened: self.status.is_server_error(),
+            may_have_happened: self.status.is_server_error() || may_be_saved,
         })
     }
 
@@ -148,18 +152,9 @@ impl Reply {
 
 impl Site {
     pub fn new(settings: Settings) -> Result<Self, Mistake> {
-        let is_plain = |url: &Url| {
-            url.scheme().starts_with("http")
-                && url.username().is_empty()
-                && url.password().is_none()
-                && url.query().is_none()
-        };
-        let url = settings.url.as_ref().and_then(|text| Url::parse(text.trim()).ok()).filter(is_plain);
-        let url = url.ok_or_else(|| {
-            Mistake::new("[hyrax] needs a `url`: the site's address alone, as in \"https://repository.example.org\"")
-        })?;
+        let url = http::server_url("[hyrax] url", settings.url.as_deref().unwrap_or_default())?;
         let turns = Semaphore::new(settings.connections.get().into());
-        Ok(Self { url, settings, client: OnceCell::new(), standing: Mutex::default(), turns })
+        Ok(Self { url, settings, client: http::Client::default(), standing: Mutex::default(), turns })
     }
 
     /// Each of `parts` is escaped.
@@ -173,8 +168,8 @@ impl Site {
 
     async fn client(&self) -> StepResult<&reqwest::Client> {
         // A write on a connection that the server is just closing would be left in doubt.
-        let builder = http::client().read_timeout(self.settings.timeout).pool_idle_timeout(Duration::from_secs(2));
-        Ok(self.client.get_or_try_init(|| async { anyhow::Ok(spawn_blocking(|| builder.build()).await??) }).await?)
+        let idle = Duration::from_secs(2);
+        Ok(self.client.get_with(|builder| builder.read_timeout(self.settings.timeout).pool_idle_timeout(idle)).await?)
     }
 
     async fn open(
@@ -364,7 +359,8 @@ impl Site {
                     url = to
                 }
                 // Hyrax answers 500 for a file set whose file never arrived.
-                reply if reply.status.as_u16() <= 500 && reply.status != StatusCode::TOO_MANY_REQUESTS => {
+                reply if reply.status == 500 && is_signed_in => return Ok(None),
+                reply if reply.status.as_u16() < 500 && reply.status != StatusCode::TOO_MANY_REQUESTS => {
                     return Ok(None);
                 }
                 reply => return Ok(reply.success("serve a file").map(|_| None)?),

@@ -19,6 +19,8 @@ CREATE TABLE stepwell.dossier_documents (
     withdrawal jsonb,
     -- Digests of the files that were replaced or purged, so that an old folder cannot bring them back.
     former_files text[] NOT NULL DEFAULT '{}',
+    -- The one of those that may return by itself: after a suspension, or under a corrected number.
+    returning_file text,
     is_listed boolean NOT NULL GENERATED ALWAYS AS (withdrawal IS NULL AND facts -> 'suspended' = 'false') STORED,
     is_publishable boolean NOT NULL GENERATED ALWAYS AS (
         withdrawal IS NULL AND facts -> 'suspended' = 'false' AND facts ->> 'judgement' IN ('public', 'partial_public')) STORED,
@@ -36,6 +38,9 @@ CREATE TABLE stepwell.dossier_removed (
     matter text,
     withdrawal jsonb,
     former_files text[] NOT NULL,
+    judgement text NOT NULL,
+    last_file text,
+    at timestamptz NOT NULL DEFAULT now(),
     PRIMARY KEY (dossier, id, matter)
 );
 
@@ -150,7 +155,9 @@ BEGIN
     IF NOT FOUND THEN
         RETURN NULL;
     ELSIF TG_OP = 'UPDATE' THEN
-        DELETE FROM stepwell.dossier_contents WHERE document = ANY (ARRAY(SELECT number FROM changed WHERE NOT is_publishable));
+        DELETE FROM stepwell.dossier_contents WHERE id = ANY (ARRAY(
+            SELECT c.id FROM changed, LATERAL (SELECT * FROM stepwell.dossier_contents WHERE document = number OFFSET 0) c
+            WHERE NOT is_publishable OR c.sha256 = ANY (former_files)));
     ELSIF TG_OP = 'INSERT' THEN
         INSERT INTO stepwell.dossier_tallies SELECT count(*), 0 FROM changed;
     ELSE
@@ -167,24 +174,28 @@ FOR EACH STATEMENT EXECUTE FUNCTION stepwell.dossier_documents_changed();
 CREATE TRIGGER deleted AFTER DELETE ON stepwell.dossier_documents REFERENCING OLD TABLE AS changed
 FOR EACH STATEMENT EXECUTE FUNCTION stepwell.dossier_documents_changed();
 
--- Only a suspension lets the same file return by itself.
 CREATE FUNCTION stepwell.dossier_document_closing() RETURNS trigger LANGUAGE plpgsql AS $$
 DECLARE
+    file text := (SELECT max(sha256) FROM stepwell.dossier_contents WHERE document = OLD.number AND is_stored);
     files text[] := ARRAY(SELECT sha256 FROM stepwell.dossier_contents WHERE document = OLD.number);
 BEGIN
     IF TG_OP = 'UPDATE' THEN
         NEW.former_files := NEW.former_files || files;
+        NEW.returning_file := CASE WHEN NEW.withdrawal IS NULL AND NEW.facts -> 'judgement' = OLD.facts -> 'judgement'
+                                   THEN coalesce(file, OLD.returning_file) END;
         RETURN NEW;
     END IF;
+    DELETE FROM stepwell.dossier_removed WHERE (dossier, id, matter) = (OLD.dossier, OLD.facts ->> 'id', OLD.facts ->> 'matter');
     INSERT INTO stepwell.dossier_removed
-    SELECT key, OLD.facts ->> 'id', OLD.facts ->> 'matter', OLD.withdrawal, OLD.former_files || files
-    FROM stepwell.dossiers WHERE key = OLD.dossier
-    ON CONFLICT (dossier, id, matter) DO UPDATE SET withdrawal = excluded.withdrawal, former_files = excluded.former_files;
+    SELECT key, OLD.facts ->> 'id', OLD.facts ->> 'matter', OLD.withdrawal, OLD.former_files || files, OLD.facts ->> 'judgement', file
+    FROM stepwell.dossiers WHERE key = OLD.dossier;
     RETURN OLD;
 END $$;
 
+-- A file that was wholly public is not fit for a row that is only partly so.
 CREATE TRIGGER closing BEFORE UPDATE ON stepwell.dossier_documents
-FOR EACH ROW WHEN (NEW.withdrawal IS NOT NULL OR NEW.facts ->> 'judgement' NOT IN ('public', 'partial_public'))
+FOR EACH ROW WHEN (NEW.withdrawal IS NOT NULL OR NEW.facts -> 'suspended' <> 'false'
+    OR (NEW.facts ->> 'judgement' <> 'public' AND NEW.facts -> 'judgement' <> OLD.facts -> 'judgement'))
 EXECUTE FUNCTION stepwell.dossier_document_closing();
 CREATE TRIGGER deleting BEFORE DELETE ON stepwell.dossier_documents
 FOR EACH ROW EXECUTE FUNCTION stepwell.dossier_document_closing();

@@ -31,6 +31,7 @@ use heartbeat::Heartbeat;
 use meter::Meter;
 use session::{End, Session};
 
+const LATE_JOIN_PATIENCE: Duration = Duration::from_secs(2);
 const REJOIN_DELAY_MAX: Duration = Duration::from_secs(2);
 
 /// Works on the items of a site's machines until it is told to stop.
@@ -178,9 +179,17 @@ impl Worker {
         let mut earlier_life = None;
         let mut failures = 0u32;
         while orders.borrow().stop.is_none() {
+            let mut joining = std::pin::pin!(Heartbeat::start(&self, earlier_life));
+            let stop = async { drop(orders.wait_for(|orders| orders.stop.is_some()).await) };
             let joined = tokio::select! {
-                joined = Heartbeat::start(&self, earlier_life) => joined,
-                _ = orders.wait_for(|orders| orders.stop.is_some()) => break,
+                joined = &mut joining => joined,
+                () = stop => {
+                    // One that joins and never signs off would count as dead.
+                    if let Ok(Ok(heartbeat)) = tokio::time::timeout(LATE_JOIN_PATIENCE, joining).await {
+                        heartbeat.leave().await;
+                    }
+                    break;
+                }
             };
             match joined {
                 Ok(heartbeat) => {

@@ -105,7 +105,7 @@ pub(super) async fn store(delivery: &Delivery<'_>, file: &Candidate, bytes: &mut
 
     let mut transaction = store.begin().await?;
     let note_former = sqlx::query(
-        "UPDATE stepwell.dossier_documents SET withdrawal = CASE WHEN NOT $3 THEN withdrawal END,
+        "UPDATE stepwell.dossier_documents SET withdrawal = CASE WHEN NOT $3 THEN withdrawal END, returning_file = NULL,
              former_files = array_remove(former_files || ARRAY(
                  SELECT sha256 FROM stepwell.dossier_contents WHERE document = number AND is_stored), $2)
          WHERE number = $1",

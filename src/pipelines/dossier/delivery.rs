@@ -18,7 +18,7 @@ use tokio::runtime::Handle;
 
 use super::{
     Shared, contents, handlers,
-    inventory::Facts,
+    inventory::{Facts, Judgement},
     matching::{Match, Names},
     proposal,
     report::{FileRow, Outcome},
@@ -65,6 +65,7 @@ fn row(name: &str, outcome: Outcome, reason: impl Into<String>, document: Option
         reason: reason.into(),
         document: document.map(Into::into),
         sha256: None,
+        may_be_redaction: false,
     }
 }
 
@@ -123,7 +124,8 @@ impl Delivery<'_> {
 
     async fn documents(&self) -> sqlx::Result<(HashMap<String, Document>, Names)> {
         let query = sqlx::query_as(
-            "SELECT number, facts, withdrawal IS NOT NULL AS is_withdrawn, former_files, sha256, c.name AS file_name
+            "SELECT number, facts, withdrawal IS NOT NULL AS is_withdrawn, array_remove(former_files, returning_file) AS former_files,
+                 sha256, c.name AS file_name
              FROM stepwell.dossier_documents LEFT JOIN stepwell.dossier_contents c ON document = number AND is_stored
              WHERE dossier = $1",
         );
@@ -131,14 +133,12 @@ impl Delivery<'_> {
         let removed = sqlx::query_as("SELECT matter, id FROM stepwell.dossier_removed WHERE dossier = $1");
         let removed: Vec<(String, String)> = removed.bind(self.dossier).fetch_all(self.store).await?;
         let mut names = Names::default();
-        documents.iter().for_each(|one| {
-            names.add(
-                &one.number,
-                &one.facts.matter,
-                &one.facts.id,
-                one.is_withdrawn || one.facts.why_closed().is_some(),
-            )
-        });
+        for Document { number, facts, is_withdrawn, .. } in &documents {
+            names.add(number, &facts.matter, &facts.id);
+            if *is_withdrawn || facts.why_closed().is_some() {
+                names.close(number, &facts.name);
+            }
+        }
         removed.iter().for_each(|(matter, id)| names.add_removed(matter, id));
         Ok((documents.into_iter().map(|one| (one.number.clone(), one)).collect(), names))
     }
@@ -191,8 +191,12 @@ impl Delivery<'_> {
     fn choose(&self, document: &Document, mut rivals: Vec<Candidate>, report: &mut Vec<FileRow>) -> Option<Candidate> {
         let base = |name: &str| name.rsplit('/').next().map(str::to_lowercase);
         let is_stored = |file: &Candidate| document.sha256.as_ref() == Some(&file.sha256);
+        // Of two files for a partly public row, either may be the redacted one.
+        let is_partial = document.facts.judgement == Judgement::PartialPublic;
         let mut refuse = |file: &Candidate, outcome, reason: String| {
-            report.push(row(&file.name, outcome, reason, Some(&file.document)))
+            let may_be_redaction =
+                outcome == Outcome::Unmatched && is_partial && document.sha256.is_some() && !is_stored(file);
+            report.push(FileRow { may_be_redaction, ..row(&file.name, outcome, reason, Some(&file.document)) })
         };
         // Never over a file that is there, which may be its redacted form.
         let may_return = self.republishes && document.sha256.is_none();
@@ -207,7 +211,7 @@ impl Delivery<'_> {
             };
             refuse(&file, Outcome::NotPublishable, reason.into());
         }
-        let exact = rivals.iter().find(|file| file.is_exact).map(|file| file.name.clone());
+        let exact = rivals.iter().find(|file| file.is_exact && !is_partial).map(|file| file.name.clone());
         let holder = |file: &Candidate| {
             exact
                 .clone()

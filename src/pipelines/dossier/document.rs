@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use chrono::{DateTime, Utc};
 use serde::Deserialize;
 use stepwell::{Context, Item, Next, StepError, StepResult, cli::counted};
 
@@ -11,6 +12,7 @@ use super::{Shared, contents::Content, handlers, pages, sync};
 pub(super) struct Env {
     /// From a step of the user's own.
     text: Option<String>,
+    indexed_at: Option<DateTime<Utc>>,
 }
 
 pub(super) async fn read(shared: Arc<Shared>, context: Context, item: Item<Env>) -> StepResult {
@@ -33,20 +35,27 @@ pub(super) async fn index(shared: Arc<Shared>, context: Context, items: Vec<Item
     let numbers: Vec<&str> = items.iter().map(|item| &*item.key).collect();
     let query = sqlx::query("INSERT INTO stepwell.dossier_changes (document) SELECT unnest($1)");
     query.bind(&numbers).execute(context.store()).await?;
+    let now = context.store().now().await?;
     sync::catch_up(&shared, &context, Some(&numbers)).await?;
-    Ok(items.iter().map(|_| Ok(Next::go())).collect())
+    Ok(items.iter().map(|_| Ok(Next::go().set("indexed_at", now))).collect())
 }
 
-/// The sound pages are indexed by now. If others have failed, it waits until they are retried.
+/// The sound pages are indexed by now. If others have failed, it waits until they are retried, and indexes again.
 pub(super) async fn complete(context: Context, item: Item<Env>) -> StepResult {
     let query = sqlx::query_as(
-        "SELECT c.id, count(i.id) FILTER (WHERE status NOT IN ('finished', 'cancelled')), count(i.id) FILTER (WHERE status = 'cancelled'),
+        "SELECT c.id, count(i.id) FILTER (WHERE status NOT IN ('finished', 'cancelled') OR updated_at > $3),
+             count(i.id) FILTER (WHERE status = 'cancelled'),
              (SELECT count(*) FROM stepwell.dossier_pages WHERE content = c.id) = c.pages
          FROM stepwell.dossier_contents c LEFT JOIN stepwell.items i ON i.parent_id = $2
          WHERE document = $1 AND is_stored GROUP BY c.id",
     );
-    let found: Option<(String, i64, i64, bool)> =
-        query.persistent(false).bind(&item.key).bind(item.id).fetch_optional(context.store()).await?;
+    let found: Option<(String, i64, i64, bool)> = query
+        .persistent(false)
+        .bind(&item.key)
+        .bind(item.id)
+        .bind(item.env.indexed_at)
+        .fetch_optional(context.store())
+        .await?;
     match found {
         None => Ok(Next::outcome("metadata")),
         Some((_, 1.., ..)) => Ok(Next::wait_for_children().with_outcome("again")),

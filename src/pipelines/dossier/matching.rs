@@ -21,6 +21,12 @@ pub(super) struct Names {
     /// The same with every separator made a `-`, to tell a near miss.
     loose: HashMap<String, Rows>,
     closed: HashSet<String>,
+    /// The closed rows by the name in their Document cell, loosened.
+    closed_titles: HashMap<String, String>,
+}
+
+fn stem(name: &str) -> &str {
+    name.rsplit_once('.').filter(|(_, ending)| ending.contains(char::is_alphabetic)).map_or(name, |(stem, _)| stem)
 }
 
 fn loosened(name: &str) -> String {
@@ -34,9 +40,13 @@ impl Names {
         self.exact.entry(name).or_default().insert(row.map(Into::into));
     }
 
-    pub fn add(&mut self, number: &str, matter: &str, id: &str, is_closed: bool) {
+    pub fn add(&mut self, number: &str, matter: &str, id: &str) {
         [id, &format!("{matter}-{id}"), number].into_iter().for_each(|name| self.insert(name, Some(number)));
-        self.closed.extend(is_closed.then(|| number.into()));
+    }
+
+    pub fn close(&mut self, number: &str, title: &str) {
+        self.closed.insert(number.into());
+        self.closed_titles.insert(loosened(stem(&title.to_lowercase())), number.into());
     }
 
     /// After the rows that exist, since it may have come back.
@@ -49,10 +59,7 @@ impl Names {
     /// The rows that one part of a path fits, and whether it is their whole name.
     fn fitting(&self, name: &str) -> (BTreeSet<Option<&str>>, bool) {
         let name = name.trim().to_lowercase();
-        let stem = name
-            .rsplit_once('.')
-            .filter(|(_, ending)| ending.contains(char::is_alphabetic))
-            .map_or(&*name, |(stem, _)| stem);
+        let stem = stem(&name);
         let rows = |name: &str| self.exact.get(name).into_iter().flatten().map(Option::as_deref);
         let exact: BTreeSet<_> = rows(&name).chain(rows(stem)).collect();
         if !exact.is_empty() {
@@ -77,7 +84,9 @@ impl Names {
         let (found, is_exact) = self.fitting(name);
         let shown = |row: Option<&str>| row.unwrap_or("a removed row").to_owned();
         let number = match Vec::from_iter(found)[..] {
-            [] => return Match::None("no row has that ID".into()),
+            [] => {
+                return Match::None("it fits no row; name it ID.pdf, or put a space between the ID and the rest".into());
+            }
             [None] => return Match::None("its row was removed".into()),
             [Some(number)] => number,
             [one, other, ..] => {
@@ -90,6 +99,14 @@ impl Names {
         };
         // It may be an attachment of that document, with a name that happens to be an ID.
         let is_closed = |row: &Option<&str>| row.is_none_or(|row| row != number && self.closed.contains(row));
+        let words = loosened(stem(&name.to_lowercase()));
+        let mentioned =
+            words.split('-').filter(|_| !is_exact).flat_map(|word| self.exact.get(word)).flatten().flatten();
+        if let Some(row) = mentioned.chain(self.closed_titles.get(&words)).find(|row| is_closed(&Some(row))) {
+            return Match::None(format!(
+                "it is ambiguous: it also names {row}, which is not public; name it after its document number"
+            ));
+        }
         match above.split('/').flat_map(|part| self.fitting(part).0).find(is_closed) {
             Some(row) => Match::None(format!(
                 "its folder or archive is named after {}, which is not public; rename that",
@@ -118,8 +135,10 @@ mod tests {
             ("b", "7"),
             ("a", "8"),
         ] {
-            names.add(&format!("P-{matter}-{id}"), matter, id, id == "12-3");
+            names.add(&format!("P-{matter}-{id}"), matter, id);
         }
+        names.close("P-a-12-3", "12. Offerte.docx");
+        names.close("P-a-8", "Stuk");
         [("a", "12-c"), ("b", "8"), ("a", "12")].into_iter().for_each(|(matter, id)| names.add_removed(matter, id));
         let exact = [
             ("7/12.PDF", "P-a-12"),
@@ -132,7 +151,7 @@ mod tests {
         let described = [("12-brief.pdf", "P-a-12"), ("12 2021 nota.pdf", "P-a-12"), ("12-3-brief.pdf", "P-a-12-3")];
         described.into_iter().for_each(|(file, row)| assert_eq!(names.of_file(file), Match::Described(row)));
         let none = "12-4.pdf|123.pdf|12a.pdf|7.pdf|8.pdf|12-b-brief.pdf|12-c.pdf|12-c-brief.pdf|12/x|12.5||12_3.pdf|12 - 3 nota.pdf|\
-                    12-3.zip/12.pdf|12-3 bijlagen/in/12.pdf";
+                    12. offerte.pdf|12 en 8.pdf|12-3.zip/12.pdf|12-3 bijlagen/in/12.pdf";
         none.split('|').for_each(|file| assert!(matches!(names.of_file(file), Match::None(_)), "{file}"));
     }
 }

@@ -69,7 +69,7 @@ fn details(old: &Facts, new: &Facts) -> Vec<String> {
         (true, false) => details.push("its file is purged".into()),
         (false, true) => details.push("its file may now be published".into()),
         (true, true) if (old.judgement, new.judgement) == (Judgement::Public, Judgement::PartialPublic) => {
-            details.push("its file stays until you hand in a redacted one".into());
+            details.push("its file is purged, since it needs redacting".into());
         }
         _ => {}
     }
@@ -149,7 +149,7 @@ impl Comparison {
     pub fn summary(&self) -> String {
         let example = |one: &Difference| match &one.details[..] {
             [] => format!("{} {}", one.number, one.change),
-            details => format!("{} {} ({:.100})", one.number, one.change, details.join("; ")),
+            details => format!("{} {} ({:.150})", one.number, one.change, details.join("; ")),
         };
         let examples: Vec<String> = self.differences.iter().take(EXAMPLES).map(example).collect();
         let more = if self.differences.len() > EXAMPLES { ", …" } else { "" };
@@ -177,11 +177,12 @@ impl Comparison {
         let rows: Vec<_> = self.inventory.rows.iter().filter(|row| changes.contains_key(&*row.number)).collect();
         for rows in rows.chunks(1000) {
             let write = sqlx::query(
-                "INSERT INTO stepwell.dossier_documents AS known (number, dossier, facts, withdrawal, former_files)
-                 SELECT given.number, $1, facts, withdrawal, coalesce(former_files, '{}')
+                "INSERT INTO stepwell.dossier_documents AS known (number, dossier, facts, withdrawal, former_files, returning_file)
+                 SELECT given.number, $1, facts, CASE WHEN is_renumbered OR matter = facts ->> 'matter' THEN withdrawal END,
+                     coalesce(former_files, '{}'), CASE WHEN is_renumbered AND judgement = facts ->> 'judgement' THEN last_file END
                  FROM jsonb_to_recordset($2) given (number text, facts jsonb) LEFT JOIN LATERAL (
-                     SELECT * FROM stepwell.dossier_removed WHERE dossier = $1 AND id = facts ->> 'id'
-                     ORDER BY withdrawal IS NULL LIMIT 1) earlier ON true
+                     SELECT *, at = now() AS is_renumbered FROM stepwell.dossier_removed WHERE dossier = $1 AND id = facts ->> 'id'
+                     ORDER BY matter <> facts ->> 'matter', withdrawal IS NULL, at DESC LIMIT 1) earlier ON true
                  ON CONFLICT (number) DO UPDATE SET facts = excluded.facts WHERE known.dossier = $1",
             );
             let written = write.persistent(false).bind(key).bind(Json(rows)).execute(&mut *transaction).await?;
@@ -190,6 +191,11 @@ impl Comparison {
                 "another dossier has just taken one of its document numbers"
             );
         }
+        let forget_renumbered = sqlx::query(
+            "DELETE FROM stepwell.dossier_removed r USING stepwell.dossier_documents d
+             WHERE r.dossier = $1 AND d.dossier = $1 AND r.at = now() AND (d.facts ->> 'id', d.returning_file) = (r.id, r.last_file)",
+        );
+        forget_renumbered.persistent(false).bind(key).execute(transaction).await?;
         Ok(())
     }
 }

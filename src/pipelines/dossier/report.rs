@@ -123,6 +123,10 @@ pub(super) struct FileRow {
     pub reason: String,
     pub document: Option<String>,
     pub sha256: Option<String>,
+    /// It was refused, and the file that stays public may be its unredacted form.
+    #[serde(skip)]
+    #[sqlx(skip)]
+    pub may_be_redaction: bool,
 }
 
 impl FileRow {

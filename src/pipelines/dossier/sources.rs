@@ -58,6 +58,17 @@ pub(super) fn below(shared: &Shared, path: &Path) -> io::Result<Vec<Source>> {
     Ok(sources)
 }
 
+/// The same, with a folder's own name before each: it may be that of a row.
+pub(super) fn at(shared: &Shared, path: &Path) -> io::Result<Vec<Source>> {
+    let (mut sources, whole) = (below(shared, path)?, fs_err::canonicalize(path)?);
+    if let Some(folder) = whole.file_name().filter(|_| whole.is_dir()) {
+        sources
+            .iter_mut()
+            .for_each(|source| source.name = format!("{}/{}", plain(&folder.to_string_lossy()), source.name));
+    }
+    Ok(sources)
+}
+
 impl Source {
     pub fn uploaded(name: &str, file: File) -> Self {
         Self { name: plain(name.rsplit(['/', '\\']).next().unwrap_or_default()), body: Body::Open(file) }

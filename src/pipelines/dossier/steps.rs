@@ -73,7 +73,7 @@ pub(super) async fn files(shared: Arc<Shared>, context: Context, item: Item<Env>
     let (files, _) = context.blocking(take).await?;
     let unread: Vec<_> = files
         .iter()
-        .filter(|file| file.outcome == Outcome::Unreadable)
+        .filter(|file| file.outcome == Outcome::Unreadable || file.may_be_redaction)
         .map(|file| format!("{}: {}", file.name, file.reason))
         .collect();
     if !unread.is_empty() {

@@ -13,7 +13,7 @@ use stepwell::{Context, Item, NewItem, Next, StepError, StepResult, Store};
 
 use super::{
     SYNC, Shared, contents,
-    index::{Entry, Index, Server},
+    index::{self, Entry, Index, Server},
 };
 
 const DOCUMENTS_AT_ONCE: i64 = 500;
@@ -115,7 +115,8 @@ async fn ensure_index(server: &Server, context: &Context) -> StepResult<bool> {
     }
     context.lock("dossier.index").await?;
     let name = match server.indexes(store).await?.pop() {
-        Some(index) => index.name,
+        // A crash may have come between making it and filling it.
+        Some(index) => index::rewrite_all(store).await.map(|()| index.name)?,
         None => server.create(store, None).await?,
     };
     server.read_from(store, &name).await.map(|()| true)

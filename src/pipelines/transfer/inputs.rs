@@ -58,6 +58,13 @@ async fn find(shared: &Shared, intake: &Intake, input: &Path) -> StepResult<(Spo
         (None, Some(folder)) => {
             Ok((Location::own(Place::Local(folder.into())).spot(given.strip_prefix(folder)?)?, true))
         }
+        (None, None)
+            if !intake.is_from_command_line() && shared.sources.own.is_empty() && shared.sources.service.is_none() =>
+        {
+            Err(StepError::permanent(
+                "outside the command line, a path must lie in one of [transfer] sources, and there are none",
+            ))
+        }
         (None, None) if shared.sources.own.is_empty() && shared.sources.service.is_none() => {
             Err(StepError::permanent("there is no such folder or archive, and no [transfer] sources to look in"))
         }

@@ -58,7 +58,9 @@ pub(super) fn structure(work: &Workspace) -> StepResult {
     tree::remove(&work.received())?;
 
     if !walkdir::WalkDir::new(content.join("objects")).into_iter().flatten().any(|entry| entry.file_type().is_file()) {
-        return Err(StepError::permanent("the transfer is empty: it has no file but metadata, logs and hidden ones"));
+        return Err(StepError::permanent(
+            "the transfer is empty: it has no file but metadata, logs and hidden ones; after mending its source, reset it to `retrieve`",
+        ));
     }
     if content.join(STRUCTMAP).is_file() && !work.record(super::rename::RECORD).exists() {
         check_structmap(&content)?;

@@ -106,17 +106,39 @@ fn a_late_write_cannot_undo_a_purge_and_a_purge_waits_for_its_server() {
     assert_eq!((&search.post(&path, entry["_source"].clone())["status"], search.count("*")), (&json!(409), 0));
 }
 
-#[test]
-fn only_a_lifted_suspension_lets_the_same_file_return() {
-    let desk = desk_with(&[("1.txt", b"closed"), ("2.txt", b"removed"), ("3.txt", b"suspended")]);
+#[track_caller]
+fn approve(desk: &Desk, inventory: String) {
+    desk.write("d/lijst.csv", inventory);
+    desk.run("run dossier d").exits(3);
+    desk.ok("decide dossier d approve");
     desk.ok("run dossier d");
-    for rows in [&["1,niet openbaar", "3,openbaar,ja"][..], &["1,deels openbaar", "2,openbaar", "3,openbaar"]] {
-        desk.write("d/lijst.csv", inventory(rows));
-        desk.run("run dossier d").exits(3);
-        desk.ok("decide dossier d approve");
-        desk.ok("run dossier d");
-    }
+}
+
+#[test]
+fn only_a_lifted_suspension_or_a_corrected_number_lets_the_same_file_return() {
+    let texts = ["closed", "removed", "suspended", "suspended, then closed", "narrowed"];
+    let names = [1, 2, 3, 4, 5].map(|id| format!("{id}.txt"));
+    let desk = desk_with(&Vec::from_iter(names.iter().map(String::as_str).zip(texts.map(str::as_bytes))));
+    desk.ok("run dossier d");
+    approve(&desk, inventory(&["1,niet openbaar", "3,openbaar,ja", "4,openbaar,ja", "5,deels openbaar"]));
+    approve(&desk, inventory(&["1,niet openbaar", "3,openbaar,ja", "4,niet openbaar", "5,deels openbaar"]));
+    let open = inventory(&["1,deels openbaar", "2,openbaar", "3,openbaar", "4,openbaar", "5,deels openbaar"]);
+    approve(&desk, open.clone());
     assert_eq!(stored_files(&desk), ["suspended"]);
     desk.ok("dossiers add-file d d/1.txt --republish");
+    approve(&desk, open.replace(",m\n", ",corrected\n"));
     assert_eq!(stored_files(&desk), ["closed", "suspended"]);
+
+    desk.write("d/1-gelakt.txt", "redacted");
+    assert_has(&desk.run("run dossier d").exits(1), "1-gelakt.txt");
+}
+
+#[test]
+fn a_closed_rows_folder_gives_no_other_row_a_file() {
+    let desk = Desk::new();
+    desk.write("d/lijst.csv", inventory(&["1,openbaar", "2,niet openbaar"]));
+    desk.write("d/2/1.txt", "geheim");
+    desk.ok("run dossier d");
+    desk.run("dossiers add-file d d/2").exits(1);
+    assert_eq!(stored_files(&desk), [""; 0]);
 }

@@ -217,3 +217,10 @@ fn giving_many_groups_their_turn_does_not_read_the_line_once_for_each() {
     let blocks: u64 = desk.sql(blocks).parse().unwrap();
     assert!(blocks < 40_000, "{blocks} blocks were read");
 }
+
+#[test]
+fn a_run_with_nothing_left_to_do_is_no_dead_worker() {
+    let desk = Desk::with(NOOPS);
+    (0..10).for_each(|_| drop(desk.ok("run m x")));
+    assert_eq!(desk.sql("SELECT count(*) FROM stepwell.workers WHERE ended_at IS NULL OR fate = 'died'"), "0");
+}

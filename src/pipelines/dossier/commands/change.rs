@@ -58,7 +58,7 @@ pub(super) async fn add_files(
 ) -> Result<ExitCode> {
     let (key, store) = (Dossier::named(store, key).await?.key, store.clone());
     let take = move || {
-        let found = paths.iter().map(|path| sources::below(&shared, path)).collect::<Result<Vec<_>, _>>()?;
+        let found = paths.iter().map(|path| sources::at(&shared, path)).collect::<Result<Vec<_>, _>>()?;
         let delivery =
             Delivery { shared: &shared, store: &store, dossier: &key, republishes, cancel: &CancellationToken::new() };
         delivery.take_alone(&Vec::from_iter(found.into_iter().flatten()))

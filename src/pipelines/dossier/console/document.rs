@@ -103,13 +103,12 @@ pub(super) async fn page(visit: Visit, Params(asked): Params<Fields>) -> Result<
         label { span { input type="checkbox" required; " Erase its file, thumbnails and text for good" } }
         button.danger { "Withdraw" }
     };
-    let body = html! { .beside {
-        div {
-            .card { (row(&document)) }
-            @if visit.is(Role::Operator) && document.withdrawal.is_none() { section.card.stack { h2 { "Withdraw" } (visit.form(WITHDRAW, withdraw)) } }
+    let body = html! {
+        .beside { .card { (row(&document)) } (pages) }
+        @if visit.is(Role::Operator) && document.withdrawal.is_none() {
+            section.card.narrow.stack { h2 { "Withdraw" } (visit.form(WITHDRAW, withdraw)) }
         }
-        (pages)
-    } };
+    };
     let tools = html! {
         @if content.is_some() { a.button href=(document_link(DOWNLOAD, &document.number, None)) { "Download" } }
         @if let Some(item) = document.item_id { a.button href={ "/items/" (item) } { "History" } }

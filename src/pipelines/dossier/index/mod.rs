@@ -45,6 +45,12 @@ async fn mark(store: &Store) -> sqlx::Result<String> {
     sqlx::query_scalar("SELECT mark FROM stepwell.dossier_search").fetch_one(store).await
 }
 
+pub(super) async fn rewrite_all(store: &Store) -> sqlx::Result<()> {
+    let query =
+        sqlx::query("INSERT INTO stepwell.dossier_changes (document) SELECT number FROM stepwell.dossier_documents");
+    query.execute(store).await.map(drop)
+}
+
 /// One entry for each page, so that a document of any length is written in parts and a hit names its page.
 fn definition(write_alias: &str) -> Value {
     let dutch = json!({"char_filter": ["dots"], "tokenizer": "standard", "filter": ["lowercase", "stop_words", "stems", "asciifolding"]});
@@ -128,9 +134,7 @@ impl Server {
         }
         sqlx::query("UPDATE stepwell.dossier_search SET has_index = true").execute(store).await?;
         self.call(Method::PUT, &name, definition(&format!("{name}-{}", mark(store).await?))).await?;
-        sqlx::query("INSERT INTO stepwell.dossier_changes (document) SELECT number FROM stepwell.dossier_documents")
-            .execute(store)
-            .await?;
+        rewrite_all(store).await?;
         Ok(name)
     }
 

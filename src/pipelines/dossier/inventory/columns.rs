@@ -49,7 +49,10 @@ impl Column {
             "toelichting" | "opmerking" => Self::Remark,
             "gerelateerdid" => Self::RefersTo,
             // Passed over as unknown, `Opgeschort (ja/nee)` would publish its documents.
-            other if other == "tag015" || other.starts_with("opgeschort") || other.starts_with("suspended") => {
+            other
+                if other == "tag015"
+                    || ["opgeschort", "opschort", "suspen"].iter().any(|start| other.starts_with(start)) =>
+            {
                 Self::Suspended
             }
             _ => return None,

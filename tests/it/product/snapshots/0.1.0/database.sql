@@ -277,16 +277,19 @@ CREATE FUNCTION stepwell.dossier_document_closing() RETURNS trigger
     LANGUAGE plpgsql
     AS $$
 DECLARE
+    file text := (SELECT max(sha256) FROM stepwell.dossier_contents WHERE document = OLD.number AND is_stored);
     files text[] := ARRAY(SELECT sha256 FROM stepwell.dossier_contents WHERE document = OLD.number);
 BEGIN
     IF TG_OP = 'UPDATE' THEN
         NEW.former_files := NEW.former_files || files;
+        NEW.returning_file := CASE WHEN NEW.withdrawal IS NULL AND NEW.facts -> 'judgement' = OLD.facts -> 'judgement'
+                                   THEN coalesce(file, OLD.returning_file) END;
         RETURN NEW;
     END IF;
+    DELETE FROM stepwell.dossier_removed WHERE (dossier, id, matter) = (OLD.dossier, OLD.facts ->> 'id', OLD.facts ->> 'matter');
     INSERT INTO stepwell.dossier_removed
-    SELECT key, OLD.facts ->> 'id', OLD.facts ->> 'matter', OLD.withdrawal, OLD.former_files || files
-    FROM stepwell.dossiers WHERE key = OLD.dossier
-    ON CONFLICT (dossier, id, matter) DO UPDATE SET withdrawal = excluded.withdrawal, former_files = excluded.former_files;
+    SELECT key, OLD.facts ->> 'id', OLD.facts ->> 'matter', OLD.withdrawal, OLD.former_files || files, OLD.facts ->> 'judgement', file
+    FROM stepwell.dossiers WHERE key = OLD.dossier;
     RETURN OLD;
 END $$;
 
@@ -300,7 +303,9 @@ BEGIN
     IF NOT FOUND THEN
         RETURN NULL;
     ELSIF TG_OP = 'UPDATE' THEN
-        DELETE FROM stepwell.dossier_contents WHERE document = ANY (ARRAY(SELECT number FROM changed WHERE NOT is_publishable));
+        DELETE FROM stepwell.dossier_contents WHERE id = ANY (ARRAY(
+            SELECT c.id FROM changed, LATERAL (SELECT * FROM stepwell.dossier_contents WHERE document = number OFFSET 0) c
+            WHERE NOT is_publishable OR c.sha256 = ANY (former_files)));
     ELSIF TG_OP = 'INSERT' THEN
         INSERT INTO stepwell.dossier_tallies SELECT count(*), 0 FROM changed;
     ELSE
@@ -1878,6 +1883,7 @@ CREATE TABLE stepwell.dossier_documents (
     facts jsonb NOT NULL,
     withdrawal jsonb,
     former_files text[] DEFAULT '{}'::text[] NOT NULL,
+    returning_file text,
     is_listed boolean GENERATED ALWAYS AS (((withdrawal IS NULL) AND ((facts -> 'suspended'::text) = 'false'::jsonb))) STORED NOT NULL,
     is_publishable boolean GENERATED ALWAYS AS (((withdrawal IS NULL) AND ((facts -> 'suspended'::text) = 'false'::jsonb) AND ((facts ->> 'judgement'::text) = ANY (ARRAY['public'::text, 'partial_public'::text])))) STORED NOT NULL,
     description text GENERATED ALWAYS AS (((((number || ' '::text) || (facts ->> 'name'::text)) || ' '::text) || (facts ->> 'remark'::text))) STORED
@@ -1958,7 +1964,10 @@ CREATE TABLE stepwell.dossier_removed (
     id text NOT NULL,
     matter text NOT NULL,
     withdrawal jsonb,
-    former_files text[] NOT NULL
+    former_files text[] NOT NULL,
+    judgement text NOT NULL,
+    last_file text,
+    at timestamp with time zone DEFAULT now() NOT NULL
 );
 
 -- Name: dossier_report; Type: VIEW; Schema: stepwell; Owner: -
@@ -2489,8 +2498,8 @@ ALTER TABLE stepwell.zenodo_validations ALTER COLUMN id ADD GENERATED ALWAYS AS 
 -- Data for Name: activity; Type: TABLE DATA; Schema: stepwell; Owner: -
 
 INSERT INTO stepwell.activity VALUES
-	('2027-01-01 05:42:00+00', 'specimen', 'compare', 4, 0, 0.034874352),
-	('2027-01-01 05:42:00+00', 'specimen', 'publish', 4, 0, 0.020754552);
+	('2027-01-01 06:26:00+00', 'specimen', 'compare', 4, 0, 0.02941764),
+	('2027-01-01 06:26:00+00', 'specimen', 'publish', 4, 0, 0.017446808);
 
 -- Data for Name: alerts; Type: TABLE DATA; Schema: stepwell; Owner: -
 
@@ -2509,12 +2518,12 @@ INSERT INTO stepwell.attachments VALUES
 -- Data for Name: audit; Type: TABLE DATA; Schema: stepwell; Owner: -
 
 INSERT INTO stepwell.audit OVERRIDING SYSTEM VALUE VALUES
-	(1, '2027-01-01 05:42:11.80244+00', 'operator@host', 'added the admin keeper'),
-	(2, '2027-01-01 05:42:11.838077+00', 'operator@host', 'made an API key for keeper'),
-	(3, '2027-01-01 05:42:12.154147+00', 'operator@host', 'paused work at persist'),
-	(4, '2027-01-01 05:42:12.20653+00', 'operator@host', 'paused transfer at rename'),
-	(5, '2027-01-01 05:42:12.258118+00', 'operator@host', 'paused specimen at publish'),
-	(6, '2027-01-01 05:42:12.31272+00', 'operator@host', 'paused dossier_page at thumbnail');
+	(1, '2027-01-01 06:26:23.196195+00', 'operator@host', 'added the admin keeper'),
+	(2, '2027-01-01 06:26:23.229032+00', 'operator@host', 'made an API key for keeper'),
+	(3, '2027-01-01 06:26:23.458605+00', 'operator@host', 'paused work at persist'),
+	(4, '2027-01-01 06:26:23.488088+00', 'operator@host', 'paused transfer at rename'),
+	(5, '2027-01-01 06:26:23.517754+00', 'operator@host', 'paused specimen at publish'),
+	(6, '2027-01-01 06:26:23.547383+00', 'operator@host', 'paused dossier_page at thumbnail');
 
 -- Data for Name: awaited; Type: TABLE DATA; Schema: stepwell; Owner: -
 
@@ -2526,22 +2535,22 @@ INSERT INTO stepwell.checkpoints VALUES
 -- Data for Name: dossier_changes; Type: TABLE DATA; Schema: stepwell; Owner: -
 
 INSERT INTO stepwell.dossier_changes OVERRIDING SYSTEM VALUE VALUES
-	(6, 'harbour-haven-1001', '2027-01-01 05:42:12.944264+00');
+	(6, 'harbour-haven-1001', '2027-01-01 06:26:24.053629+00');
 
 -- Data for Name: dossier_contents; Type: TABLE DATA; Schema: stepwell; Owner: -
 
 INSERT INTO stepwell.dossier_contents VALUES
-	('6c7bcef5-5ff4-4771-b9bf-1da7c0991168', 'harbour-haven-1001', '1001.pdf', '9b690ea3c1dc4ba9c1cb85213bd57915508c01a48a1df62eaea1dcc02c316aa5', 1107, 'application/pdf', true, 2, false),
-	('d5a86680-3864-42fd-b694-84f54308f284', 'harbour-haven-1002', '1002-mail.txt', '7d5d7b7efa069b3c2b56ebbdc0ef35308c5a835aea4ebd6bedcb883442a64044', 55, 'text/plain', true, 1, true);
+	('7b62bc38-4874-4792-bd58-cc98ac4b2ded', 'harbour-haven-1001', '1001.pdf', '9b690ea3c1dc4ba9c1cb85213bd57915508c01a48a1df62eaea1dcc02c316aa5', 1107, 'application/pdf', true, 2, false),
+	('9460c345-1fa5-4ecc-87bc-dc8f54348461', 'harbour-haven-1002', '1002-mail.txt', '7d5d7b7efa069b3c2b56ebbdc0ef35308c5a835aea4ebd6bedcb883442a64044', 55, 'text/plain', true, 1, true);
 
 -- Data for Name: dossier_documents; Type: TABLE DATA; Schema: stepwell; Owner: -
 
 INSERT INTO stepwell.dossier_documents VALUES
-	('harbour-haven-1003', 'harbour', '{"id": "1003", "date": "2024-11-20", "name": "Offerte", "cases": [], "links": [], "family": null, "matter": "haven", "remark": "", "thread": null, "grounds": ["5.1.1c"], "judgement": "not_public", "refers_to": [], "suspended": false, "source_type": "unknown"}', NULL, '{}', DEFAULT, DEFAULT, DEFAULT),
-	('harbour-haven-1004', 'harbour', '{"id": "1004", "date": "2024-12-02", "name": "Verslag van het overleg", "cases": [], "links": [], "family": null, "matter": "haven", "remark": "", "thread": null, "grounds": [], "judgement": "public", "refers_to": [], "suspended": true, "source_type": "unknown"}', NULL, '{}', DEFAULT, DEFAULT, DEFAULT),
-	('harbour-haven-1005', 'harbour', '{"id": "1005", "date": "2024-12-09", "name": "Persbericht", "cases": [], "links": [], "family": null, "matter": "haven", "remark": "", "thread": null, "grounds": [], "judgement": "already_public", "refers_to": [], "suspended": false, "source_type": "unknown"}', NULL, '{}', DEFAULT, DEFAULT, DEFAULT),
-	('harbour-haven-1001', 'harbour', '{"id": "1001", "date": "2024-11-04", "name": "Nota over het baggeren van de haven", "cases": [], "links": [], "family": null, "matter": "haven", "remark": "", "thread": null, "grounds": ["5.1.2e"], "judgement": "partial_public", "refers_to": [], "suspended": false, "source_type": "unknown"}', NULL, '{}', DEFAULT, DEFAULT, DEFAULT),
-	('harbour-haven-1002', 'harbour', '{"id": "1002", "date": "2024-11-12", "name": "Mail over de planning", "cases": [], "links": [], "family": null, "matter": "haven", "remark": "", "thread": null, "grounds": [], "judgement": "public", "refers_to": [], "suspended": false, "source_type": "unknown"}', NULL, '{}', DEFAULT, DEFAULT, DEFAULT);
+	('harbour-haven-1003', 'harbour', '{"id": "1003", "date": "2024-11-20", "name": "Offerte", "cases": [], "links": [], "family": null, "matter": "haven", "remark": "", "thread": null, "grounds": ["5.1.1c"], "judgement": "not_public", "refers_to": [], "suspended": false, "source_type": "unknown"}', NULL, '{}', NULL, DEFAULT, DEFAULT, DEFAULT),
+	('harbour-haven-1004', 'harbour', '{"id": "1004", "date": "2024-12-02", "name": "Verslag van het overleg", "cases": [], "links": [], "family": null, "matter": "haven", "remark": "", "thread": null, "grounds": [], "judgement": "public", "refers_to": [], "suspended": true, "source_type": "unknown"}', NULL, '{}', NULL, DEFAULT, DEFAULT, DEFAULT),
+	('harbour-haven-1005', 'harbour', '{"id": "1005", "date": "2024-12-09", "name": "Persbericht", "cases": [], "links": [], "family": null, "matter": "haven", "remark": "", "thread": null, "grounds": [], "judgement": "already_public", "refers_to": [], "suspended": false, "source_type": "unknown"}', NULL, '{}', NULL, DEFAULT, DEFAULT, DEFAULT),
+	('harbour-haven-1001', 'harbour', '{"id": "1001", "date": "2024-11-04", "name": "Nota over het baggeren van de haven", "cases": [], "links": [], "family": null, "matter": "haven", "remark": "", "thread": null, "grounds": ["5.1.2e"], "judgement": "partial_public", "refers_to": [], "suspended": false, "source_type": "unknown"}', NULL, '{}', NULL, DEFAULT, DEFAULT, DEFAULT),
+	('harbour-haven-1002', 'harbour', '{"id": "1002", "date": "2024-11-12", "name": "Mail over de planning", "cases": [], "links": [], "family": null, "matter": "haven", "remark": "", "thread": null, "grounds": [], "judgement": "public", "refers_to": [], "suspended": false, "source_type": "unknown"}', NULL, '{}', NULL, DEFAULT, DEFAULT, DEFAULT);
 
 -- Data for Name: dossier_files; Type: TABLE DATA; Schema: stepwell; Owner: -
 
@@ -2550,16 +2559,16 @@ INSERT INTO stepwell.dossier_files VALUES
 	('harbour', '1002-mail.txt', 'stored', '', 'harbour-haven-1002', '7d5d7b7efa069b3c2b56ebbdc0ef35308c5a835aea4ebd6bedcb883442a64044'),
 	('harbour', '1003.txt', 'not_publishable', 'niet openbaar', 'harbour-haven-1003', NULL),
 	('harbour', '1004.txt', 'not_publishable', 'suspended', 'harbour-haven-1004', NULL),
-	('harbour', '1006.txt', 'unmatched', 'no row has that ID', NULL, NULL);
+	('harbour', '1006.txt', 'unmatched', 'it fits no row; name it ID.pdf, or put a space between the ID and the rest', NULL, NULL);
 
 -- Data for Name: dossier_pages; Type: TABLE DATA; Schema: stepwell; Owner: -
 
 INSERT INTO stepwell.dossier_pages VALUES
-	('d5a86680-3864-42fd-b694-84f54308f284', 1, 'Het baggeren begint in maart, als de vergunning er is.', false, false, DEFAULT),
-	('6c7bcef5-5ff4-4771-b9bf-1da7c0991168', 1, 'Nota over het baggeren van de haven
+	('9460c345-1fa5-4ecc-87bc-dc8f54348461', 1, 'Het baggeren begint in maart, als de vergunning er is.', false, false, DEFAULT),
+	('7b62bc38-4874-4792-bd58-cc98ac4b2ded', 1, 'Nota over het baggeren van de haven
 De vaargeul slibt dicht. Grote schepen kunnen alleen bij vloed
 naar binnen, en dat kost de haven elk jaar meer.', false, false, DEFAULT),
-	('6c7bcef5-5ff4-4771-b9bf-1da7c0991168', 2, 'Advies
+	('7b62bc38-4874-4792-bd58-cc98ac4b2ded', 2, 'Advies
 In twee vergaderingen is besloten om de geul te verdiepen.
 De opdracht gaat naar [5.1.2e].', false, false, DEFAULT);
 
@@ -2568,7 +2577,7 @@ De opdracht gaat naar [5.1.2e].', false, false, DEFAULT);
 -- Data for Name: dossier_search; Type: TABLE DATA; Schema: stepwell; Owner: -
 
 INSERT INTO stepwell.dossier_search VALUES
-	('9dc40f1c9d9c', false, 0);
+	('a85e61256526', false, 0);
 
 -- Data for Name: dossier_tallies; Type: TABLE DATA; Schema: stepwell; Owner: -
 
@@ -2588,131 +2597,131 @@ INSERT INTO stepwell.dossiers VALUES
 -- Data for Name: history; Type: TABLE DATA; Schema: stepwell; Owner: -
 
 INSERT INTO stepwell.history OVERRIDING SYSTEM VALUE VALUES
-	(1, 1, '2027-01-01 05:42:11.918603+00', NULL, NULL, 'submitted', NULL, 'compare', 'waiting', 'operator@host', NULL, NULL, NULL, NULL),
-	(2, 2, '2027-01-01 05:42:11.918795+00', NULL, NULL, 'submitted', NULL, 'compare', 'waiting', 'operator@host', NULL, NULL, NULL, NULL),
-	(3, 3, '2027-01-01 05:42:11.9188+00', NULL, NULL, 'submitted', NULL, 'compare', 'waiting', 'operator@host', NULL, NULL, NULL, NULL),
-	(4, 4, '2027-01-01 05:42:11.918803+00', NULL, NULL, 'submitted', NULL, 'compare', 'waiting', 'operator@host', NULL, NULL, NULL, NULL),
-	(1, 5, '2027-01-01 05:42:12.011491+00', '00:00:00.034874', 1, 'succeeded', 'compare', 'publish', 'ready', 'host:20722', NULL, NULL, NULL, NULL),
-	(2, 6, '2027-01-01 05:42:12.011491+00', '00:00:00.034874', 1, 'succeeded', 'compare', 'publish', 'ready', 'host:20722', NULL, NULL, NULL, NULL),
-	(3, 7, '2027-01-01 05:42:12.011491+00', '00:00:00.034874', 1, 'succeeded', 'compare', 'publish', 'ready', 'host:20722', NULL, NULL, NULL, NULL),
-	(4, 8, '2027-01-01 05:42:12.011491+00', '00:00:00.034874', 1, 'succeeded', 'compare', 'publish', 'ready', 'host:20722', NULL, NULL, NULL, NULL),
-	(1, 9, '2027-01-01 05:42:12.045844+00', '00:00:00.020754', 1, 'succeeded', 'publish', 'forwarded', 'finished', 'host:20722', NULL, NULL, NULL, NULL),
-	(2, 10, '2027-01-01 05:42:12.045844+00', '00:00:00.020754', 1, 'succeeded', 'publish', 'forwarded', 'finished', 'host:20722', NULL, NULL, NULL, NULL),
-	(3, 11, '2027-01-01 05:42:12.045844+00', '00:00:00.020754', 1, 'succeeded', 'publish', 'forwarded', 'finished', 'host:20722', NULL, NULL, NULL, NULL),
-	(4, 12, '2027-01-01 05:42:12.045844+00', '00:00:00.020754', 1, 'succeeded', 'publish', 'forwarded', 'finished', 'host:20722', NULL, NULL, NULL, NULL),
-	(5, 13, '2027-01-01 05:42:12.392843+00', NULL, NULL, 'submitted', NULL, 'split', 'ready', 'operator@host', NULL, NULL, NULL, NULL),
-	(6, 14, '2027-01-01 05:42:12.465767+00', NULL, NULL, 'submitted', NULL, 'validate', 'ready', 'operator@host', NULL, NULL, NULL, NULL),
-	(7, 15, '2027-01-01 05:42:12.465866+00', NULL, NULL, 'submitted', NULL, 'validate', 'ready', 'operator@host', NULL, NULL, NULL, NULL),
-	(8, 16, '2027-01-01 05:42:12.465869+00', NULL, NULL, 'submitted', NULL, 'validate', 'ready', 'operator@host', NULL, NULL, NULL, NULL),
-	(9, 17, '2027-01-01 05:42:12.465872+00', NULL, NULL, 'submitted', NULL, 'validate', 'ready', 'operator@host', NULL, NULL, NULL, NULL),
-	(10, 18, '2027-01-01 05:42:12.533051+00', NULL, NULL, 'submitted', NULL, 'retrieve', 'ready', 'operator@host', NULL, NULL, NULL, NULL),
-	(11, 19, '2027-01-01 05:42:12.597715+00', NULL, NULL, 'submitted', NULL, 'compare', 'waiting', 'operator@host', NULL, NULL, NULL, NULL),
-	(12, 20, '2027-01-01 05:42:12.597797+00', NULL, NULL, 'submitted', NULL, 'compare', 'waiting', 'operator@host', NULL, NULL, NULL, NULL),
-	(13, 21, '2027-01-01 05:42:12.597801+00', NULL, NULL, 'submitted', NULL, 'compare', 'waiting', 'operator@host', NULL, NULL, NULL, NULL),
-	(14, 22, '2027-01-01 05:42:12.597804+00', NULL, NULL, 'submitted', NULL, 'compare', 'waiting', 'operator@host', NULL, NULL, NULL, NULL),
-	(15, 23, '2027-01-01 05:42:12.666089+00', NULL, NULL, 'submitted', NULL, 'compare', 'ready', 'operator@host', NULL, NULL, NULL, NULL),
-	(15, 24, '2027-01-01 05:42:12.836565+00', '00:00:00.02132', 1, 'succeeded', 'compare', 'apply', 'running', 'host:20819', 'first', NULL, NULL, NULL),
-	(5, 25, '2027-01-01 05:42:12.836696+00', '00:00:00.015031', 1, 'waited', 'split', 'split', 'waiting', 'host:20819', NULL, NULL, NULL, NULL),
-	(6, 26, '2027-01-01 05:42:12.840592+00', '00:00:00.021235', 1, 'succeeded', 'validate', 'screen', 'running', 'host:20819', NULL, NULL, NULL, NULL),
-	(8, 27, '2027-01-01 05:42:12.840592+00', '00:00:00.022568', 1, 'succeeded', 'validate', 'screen', 'running', 'host:20819', NULL, NULL, NULL, NULL),
-	(7, 28, '2027-01-01 05:42:12.840592+00', '00:00:00.022984', 1, 'succeeded', 'validate', 'screen', 'running', 'host:20819', NULL, NULL, NULL, NULL),
-	(16, 29, '2027-01-01 05:42:12.847206+00', NULL, NULL, 'submitted', NULL, 'scan', 'ready', 'host:20819', NULL, NULL, NULL, NULL),
-	(17, 30, '2027-01-01 05:42:12.847221+00', NULL, NULL, 'submitted', NULL, 'scan', 'ready', 'host:20819', NULL, NULL, NULL, NULL),
-	(18, 31, '2027-01-01 05:42:12.847223+00', NULL, NULL, 'submitted', NULL, 'scan', 'ready', 'host:20819', NULL, NULL, NULL, NULL),
-	(10, 32, '2027-01-01 05:42:12.855854+00', '00:00:00.04289', 1, 'succeeded', 'retrieve', 'admit', 'ready', 'host:20819', NULL, NULL, NULL, 'Copied 3 of 3 files, 0 of 0 MB; 0 bytes were there from an earlier attempt.'),
-	(9, 33, '2027-01-01 05:42:12.863072+00', '00:00:00.043444', 1, 'succeeded', 'validate', 'screen', 'ready', 'host:20819', NULL, NULL, NULL, NULL),
-	(8, 34, '2027-01-01 05:42:12.869935+00', '00:00:00.019919', 1, 'succeeded', 'screen', 'model', 'running', 'host:20819', NULL, NULL, NULL, NULL),
-	(7, 35, '2027-01-01 05:42:12.871519+00', '00:00:00.021676', 1, 'succeeded', 'screen', 'model', 'running', 'host:20819', NULL, NULL, NULL, NULL),
-	(11, 36, '2027-01-01 05:42:12.878605+00', '00:00:00.048395', 1, 'succeeded', 'compare', 'unchanged', 'finished', 'host:20819', 'unchanged', NULL, NULL, NULL),
-	(12, 37, '2027-01-01 05:42:12.878605+00', '00:00:00.048395', 1, 'succeeded', 'compare', 'publish', 'ready', 'host:20819', NULL, NULL, NULL, NULL),
-	(13, 38, '2027-01-01 05:42:12.878605+00', '00:00:00.048395', 1, 'succeeded', 'compare', 'publish', 'ready', 'host:20819', NULL, NULL, NULL, NULL),
-	(14, 39, '2027-01-01 05:42:12.878605+00', '00:00:00.048395', 1, 'succeeded', 'compare', 'publish', 'ready', 'host:20819', NULL, NULL, NULL, NULL),
-	(17, 40, '2027-01-01 05:42:12.88108+00', '00:00:00.012649', 1, 'succeeded', 'scan', 'review', 'running', 'host:20819', NULL, NULL, NULL, NULL),
-	(16, 41, '2027-01-01 05:42:12.88108+00', '00:00:00.015798', 1, 'errored', 'scan', 'scan', 'failed', 'host:20819', NULL, 'sh exited with 65', NULL, NULL),
-	(8, 42, '2027-01-01 05:42:12.88108+00', '00:00:00.00491', 1, 'succeeded', 'model', 'crosswalk', 'running', 'host:20819', NULL, NULL, NULL, NULL),
-	(6, 43, '2027-01-01 05:42:12.888206+00', '00:00:00.0302', 1, 'succeeded', 'screen', 'close', 'running', 'host:20819', 'destroyed', NULL, NULL, NULL),
-	(7, 44, '2027-01-01 05:42:12.891555+00', '00:00:00.009034', 1, 'succeeded', 'model', 'crosswalk', 'running', 'host:20819', NULL, NULL, NULL, NULL),
-	(17, 45, '2027-01-01 05:42:12.891555+00', '00:00:00.000027', 1, 'waited', 'review', 'review', 'waiting', 'host:20819', NULL, NULL, NULL, NULL),
-	(10, 46, '2027-01-01 05:42:12.891555+00', '00:00:00.002537', 1, 'succeeded', 'admit', 'unpack', 'running', 'host:20819', NULL, NULL, NULL, NULL),
-	(8, 47, '2027-01-01 05:42:12.891555+00', '00:00:00.001447', 1, 'succeeded', 'crosswalk', 'required', 'running', 'host:20819', NULL, NULL, NULL, NULL),
-	(15, 48, '2027-01-01 05:42:12.892968+00', '00:00:00.050005', 1, 'succeeded', 'apply', 'sync', 'ready', 'host:20819', NULL, NULL, NULL, '5 new, 0 changed and 0 removed documents'),
-	(9, 49, '2027-01-01 05:42:12.90039+00', '00:00:00.00588', 1, 'succeeded', 'screen', 'model', 'running', 'host:20819', NULL, NULL, NULL, NULL),
-	(6, 50, '2027-01-01 05:42:12.90039+00', '00:00:00.002698', 1, 'succeeded', 'close', 'rejected', 'finished', 'host:20819', NULL, NULL, NULL, NULL),
-	(8, 51, '2027-01-01 05:42:12.901894+00', '00:00:00.000883', 1, 'succeeded', 'required', 'membership', 'ready', 'host:20819', NULL, NULL, NULL, NULL),
-	(7, 52, '2027-01-01 05:42:12.901894+00', '00:00:00.002261', 1, 'succeeded', 'crosswalk', 'required', 'ready', 'host:20819', NULL, NULL, NULL, NULL),
-	(10, 53, '2027-01-01 05:42:12.906499+00', '00:00:00.002674', 1, 'succeeded', 'unpack', 'check', 'running', 'host:20819', 'skipped', NULL, NULL, NULL),
-	(9, 54, '2027-01-01 05:42:12.906499+00', '00:00:00.002333', 1, 'succeeded', 'model', 'crosswalk', 'running', 'host:20819', NULL, NULL, NULL, NULL),
-	(10, 55, '2027-01-01 05:42:12.910412+00', '00:00:00.000398', 1, 'succeeded', 'check', 'structure', 'running', 'host:20819', 'skipped', NULL, NULL, NULL),
-	(9, 56, '2027-01-01 05:42:12.912231+00', '00:00:00.002096', 1, 'succeeded', 'crosswalk', 'required', 'running', 'host:20819', NULL, NULL, NULL, NULL),
-	(8, 57, '2027-01-01 05:42:12.912231+00', '00:00:00.001916', 1, 'succeeded', 'membership', 'visibility', 'running', 'host:20819', NULL, NULL, NULL, NULL),
-	(7, 58, '2027-01-01 05:42:12.912231+00', '00:00:00.000255', 1, 'succeeded', 'required', 'membership', 'running', 'host:20819', NULL, NULL, NULL, NULL),
-	(10, 59, '2027-01-01 05:42:12.913406+00', '00:00:00.000958', 1, 'succeeded', 'structure', 'attachments', 'running', 'host:20819', NULL, NULL, NULL, '0 files removed.'),
-	(9, 60, '2027-01-01 05:42:12.91478+00', '00:00:00.000381', 1, 'succeeded', 'required', 'membership', 'running', 'host:20819', NULL, NULL, NULL, NULL),
-	(10, 61, '2027-01-01 05:42:12.916292+00', '00:00:00.000496', 1, 'succeeded', 'attachments', 'uuids', 'running', 'host:20819', 'skipped', NULL, NULL, NULL),
-	(7, 62, '2027-01-01 05:42:12.918546+00', '00:00:00.002981', 1, 'succeeded', 'membership', 'visibility', 'running', 'host:20819', NULL, NULL, NULL, NULL),
-	(10, 63, '2027-01-01 05:42:12.920702+00', '00:00:00.00273', 1, 'succeeded', 'uuids', 'checksums', 'running', 'host:20819', NULL, NULL, NULL, NULL),
-	(9, 64, '2027-01-01 05:42:12.922789+00', '00:00:00.003345', 1, 'succeeded', 'membership', 'visibility', 'running', 'host:20819', NULL, NULL, NULL, NULL),
-	(8, 65, '2027-01-01 05:42:12.922789+00', '00:00:00.006416', 1, 'succeeded', 'visibility', 'upload', 'running', 'host:20819', NULL, NULL, NULL, NULL),
-	(7, 66, '2027-01-01 05:42:12.925963+00', '00:00:00.001247', 1, 'succeeded', 'visibility', 'upload', 'running', 'host:20819', NULL, NULL, NULL, NULL),
-	(15, 67, '2027-01-01 05:42:12.925963+00', '00:00:00.020574', 1, 'succeeded', 'sync', 'files', 'running', 'host:20819', NULL, NULL, NULL, NULL),
-	(10, 68, '2027-01-01 05:42:12.92972+00', '00:00:00.002168', 1, 'succeeded', 'checksums', 'verify', 'running', 'host:20819', NULL, NULL, NULL, NULL),
-	(9, 69, '2027-01-01 05:42:12.92972+00', '00:00:00.001732', 1, 'succeeded', 'visibility', 'upload', 'running', 'host:20819', NULL, NULL, NULL, NULL),
-	(9, 71, '2027-01-01 05:42:12.939933+00', '00:00:00.008157', 1, 'succeeded', 'upload', 'persist', 'ready', 'host:20819', NULL, NULL, NULL, NULL),
-	(22, 82, '2027-01-01 05:42:12.981362+00', '00:00:00.000293', 1, 'succeeded', 'read', 'metadata_only', 'finished', 'host:20819', 'metadata', NULL, NULL, NULL),
-	(20, 86, '2027-01-01 05:42:12.991463+00', '00:00:00.010783', 1, 'succeeded', 'index', 'complete', 'running', 'host:20819', NULL, NULL, NULL, NULL),
-	(8, 70, '2027-01-01 05:42:12.93408+00', '00:00:00.008833', 1, 'succeeded', 'upload', 'persist', 'ready', 'host:20819', NULL, NULL, NULL, NULL),
-	(10, 72, '2027-01-01 05:42:12.942671+00', '00:00:00.010928', 1, 'succeeded', 'verify', 'rename', 'ready', 'host:20819', NULL, NULL, NULL, 'Compared 2 checksums.'),
-	(7, 73, '2027-01-01 05:42:12.946178+00', '00:00:00.016137', 1, 'succeeded', 'upload', 'persist', 'ready', 'host:20819', NULL, NULL, NULL, NULL),
-	(19, 74, '2027-01-01 05:42:12.949527+00', NULL, NULL, 'submitted', NULL, 'read', 'ready', 'host:20819', NULL, NULL, NULL, NULL),
-	(20, 75, '2027-01-01 05:42:12.959584+00', NULL, NULL, 'submitted', NULL, 'read', 'ready', 'host:20819', NULL, NULL, NULL, NULL),
-	(15, 77, '2027-01-01 05:42:12.969582+00', '00:00:00.001224', 1, 'waited', 'documents', 'documents', 'waiting', 'host:20819', NULL, NULL, NULL, NULL),
-	(21, 78, '2027-01-01 05:42:12.972721+00', NULL, NULL, 'submitted', NULL, 'read', 'ready', 'host:20819', NULL, NULL, NULL, NULL),
-	(22, 79, '2027-01-01 05:42:12.972733+00', NULL, NULL, 'submitted', NULL, 'read', 'ready', 'host:20819', NULL, NULL, NULL, NULL),
-	(23, 80, '2027-01-01 05:42:12.972735+00', NULL, NULL, 'submitted', NULL, 'read', 'ready', 'host:20819', NULL, NULL, NULL, NULL),
-	(15, 76, '2027-01-01 05:42:12.967017+00', '00:00:00.036497', 1, 'succeeded', 'files', 'documents', 'running', 'host:20819', NULL, NULL, NULL, NULL),
-	(21, 83, '2027-01-01 05:42:12.985158+00', '00:00:00.001067', 1, 'succeeded', 'read', 'metadata_only', 'finished', 'host:20819', 'metadata', NULL, NULL, NULL),
-	(23, 84, '2027-01-01 05:42:12.985158+00', '00:00:00.000528', 1, 'succeeded', 'read', 'metadata_only', 'finished', 'host:20819', 'metadata', NULL, NULL, NULL),
-	(20, 81, '2027-01-01 05:42:12.972315+00', '00:00:00.006866', 1, 'succeeded', 'read', 'index', 'ready', 'host:20819', NULL, NULL, NULL, NULL),
-	(24, 90, '2027-01-01 05:42:13.013933+00', '00:00:00.016142', 1, 'succeeded', 'text', 'thumbnail', 'ready', 'host:20819', 'sound', NULL, NULL, NULL),
-	(25, 91, '2027-01-01 05:42:13.013933+00', '00:00:00.016142', 1, 'succeeded', 'text', 'thumbnail', 'ready', 'host:20819', 'sound', NULL, NULL, NULL),
-	(19, 85, '2027-01-01 05:42:12.988842+00', '00:00:00.027222', 1, 'waited', 'read', 'read', 'waiting', 'host:20819', NULL, NULL, NULL, NULL),
-	(24, 87, '2027-01-01 05:42:12.992898+00', NULL, NULL, 'submitted', NULL, 'text', 'ready', 'host:20819', NULL, NULL, NULL, NULL),
-	(25, 88, '2027-01-01 05:42:12.992909+00', NULL, NULL, 'submitted', NULL, 'text', 'ready', 'host:20819', NULL, NULL, NULL, NULL),
-	(20, 89, '2027-01-01 05:42:12.99604+00', '00:00:00.003227', 1, 'succeeded', 'complete', 'done', 'finished', 'host:20819', NULL, NULL, NULL, NULL);
+	(1, 1, '2027-01-01 06:26:23.276962+00', NULL, NULL, 'submitted', NULL, 'compare', 'waiting', 'operator@host', NULL, NULL, NULL, NULL),
+	(2, 2, '2027-01-01 06:26:23.277146+00', NULL, NULL, 'submitted', NULL, 'compare', 'waiting', 'operator@host', NULL, NULL, NULL, NULL),
+	(3, 3, '2027-01-01 06:26:23.27715+00', NULL, NULL, 'submitted', NULL, 'compare', 'waiting', 'operator@host', NULL, NULL, NULL, NULL),
+	(4, 4, '2027-01-01 06:26:23.277152+00', NULL, NULL, 'submitted', NULL, 'compare', 'waiting', 'operator@host', NULL, NULL, NULL, NULL),
+	(1, 5, '2027-01-01 06:26:23.355393+00', '00:00:00.029417', 1, 'succeeded', 'compare', 'publish', 'ready', 'host:31782', NULL, NULL, NULL, NULL),
+	(2, 6, '2027-01-01 06:26:23.355393+00', '00:00:00.029417', 1, 'succeeded', 'compare', 'publish', 'ready', 'host:31782', NULL, NULL, NULL, NULL),
+	(3, 7, '2027-01-01 06:26:23.355393+00', '00:00:00.029417', 1, 'succeeded', 'compare', 'publish', 'ready', 'host:31782', NULL, NULL, NULL, NULL),
+	(4, 8, '2027-01-01 06:26:23.355393+00', '00:00:00.029417', 1, 'succeeded', 'compare', 'publish', 'ready', 'host:31782', NULL, NULL, NULL, NULL),
+	(1, 9, '2027-01-01 06:26:23.387441+00', '00:00:00.017446', 1, 'succeeded', 'publish', 'forwarded', 'finished', 'host:31782', NULL, NULL, NULL, NULL),
+	(2, 10, '2027-01-01 06:26:23.387441+00', '00:00:00.017446', 1, 'succeeded', 'publish', 'forwarded', 'finished', 'host:31782', NULL, NULL, NULL, NULL),
+	(3, 11, '2027-01-01 06:26:23.387441+00', '00:00:00.017446', 1, 'succeeded', 'publish', 'forwarded', 'finished', 'host:31782', NULL, NULL, NULL, NULL),
+	(4, 12, '2027-01-01 06:26:23.387441+00', '00:00:00.017446', 1, 'succeeded', 'publish', 'forwarded', 'finished', 'host:31782', NULL, NULL, NULL, NULL),
+	(5, 13, '2027-01-01 06:26:23.60088+00', NULL, NULL, 'submitted', NULL, 'split', 'ready', 'operator@host', NULL, NULL, NULL, NULL),
+	(6, 14, '2027-01-01 06:26:23.659763+00', NULL, NULL, 'submitted', NULL, 'validate', 'ready', 'operator@host', NULL, NULL, NULL, NULL),
+	(7, 15, '2027-01-01 06:26:23.659813+00', NULL, NULL, 'submitted', NULL, 'validate', 'ready', 'operator@host', NULL, NULL, NULL, NULL),
+	(8, 16, '2027-01-01 06:26:23.659816+00', NULL, NULL, 'submitted', NULL, 'validate', 'ready', 'operator@host', NULL, NULL, NULL, NULL),
+	(9, 17, '2027-01-01 06:26:23.659817+00', NULL, NULL, 'submitted', NULL, 'validate', 'ready', 'operator@host', NULL, NULL, NULL, NULL),
+	(10, 18, '2027-01-01 06:26:23.709552+00', NULL, NULL, 'submitted', NULL, 'retrieve', 'ready', 'operator@host', NULL, NULL, NULL, NULL),
+	(11, 19, '2027-01-01 06:26:23.754759+00', NULL, NULL, 'submitted', NULL, 'compare', 'waiting', 'operator@host', NULL, NULL, NULL, NULL),
+	(12, 20, '2027-01-01 06:26:23.754802+00', NULL, NULL, 'submitted', NULL, 'compare', 'waiting', 'operator@host', NULL, NULL, NULL, NULL),
+	(13, 21, '2027-01-01 06:26:23.754805+00', NULL, NULL, 'submitted', NULL, 'compare', 'waiting', 'operator@host', NULL, NULL, NULL, NULL),
+	(14, 22, '2027-01-01 06:26:23.754807+00', NULL, NULL, 'submitted', NULL, 'compare', 'waiting', 'operator@host', NULL, NULL, NULL, NULL),
+	(15, 23, '2027-01-01 06:26:23.804908+00', NULL, NULL, 'submitted', NULL, 'compare', 'ready', 'operator@host', NULL, NULL, NULL, NULL),
+	(6, 24, '2027-01-01 06:26:23.926621+00', '00:00:00.01241', 1, 'succeeded', 'validate', 'screen', 'running', 'host:31879', NULL, NULL, NULL, NULL),
+	(8, 25, '2027-01-01 06:26:23.938594+00', '00:00:00.025411', 1, 'succeeded', 'validate', 'screen', 'running', 'host:31879', NULL, NULL, NULL, NULL),
+	(5, 26, '2027-01-01 06:26:23.939721+00', '00:00:00.022169', 1, 'waited', 'split', 'split', 'waiting', 'host:31879', NULL, NULL, NULL, NULL),
+	(16, 27, '2027-01-01 06:26:23.951511+00', NULL, NULL, 'submitted', NULL, 'scan', 'ready', 'host:31879', NULL, NULL, NULL, NULL),
+	(17, 28, '2027-01-01 06:26:23.951524+00', NULL, NULL, 'submitted', NULL, 'scan', 'ready', 'host:31879', NULL, NULL, NULL, NULL),
+	(18, 29, '2027-01-01 06:26:23.951526+00', NULL, NULL, 'submitted', NULL, 'scan', 'ready', 'host:31879', NULL, NULL, NULL, NULL),
+	(7, 30, '2027-01-01 06:26:23.952549+00', '00:00:00.026366', 1, 'succeeded', 'validate', 'screen', 'running', 'host:31879', NULL, NULL, NULL, NULL),
+	(9, 31, '2027-01-01 06:26:23.952549+00', '00:00:00.027782', 1, 'succeeded', 'validate', 'screen', 'running', 'host:31879', NULL, NULL, NULL, NULL),
+	(6, 32, '2027-01-01 06:26:23.952549+00', '00:00:00.010014', 1, 'succeeded', 'screen', 'close', 'running', 'host:31879', 'destroyed', NULL, NULL, NULL),
+	(15, 33, '2027-01-01 06:26:23.952549+00', '00:00:00.031115', 1, 'succeeded', 'compare', 'apply', 'running', 'host:31879', 'first', NULL, NULL, NULL),
+	(11, 34, '2027-01-01 06:26:23.954163+00', '00:00:00.034704', 1, 'succeeded', 'compare', 'unchanged', 'finished', 'host:31879', 'unchanged', NULL, NULL, NULL),
+	(12, 35, '2027-01-01 06:26:23.954163+00', '00:00:00.034704', 1, 'succeeded', 'compare', 'publish', 'ready', 'host:31879', NULL, NULL, NULL, NULL),
+	(13, 36, '2027-01-01 06:26:23.954163+00', '00:00:00.034704', 1, 'succeeded', 'compare', 'publish', 'ready', 'host:31879', NULL, NULL, NULL, NULL),
+	(14, 37, '2027-01-01 06:26:23.954163+00', '00:00:00.034704', 1, 'succeeded', 'compare', 'publish', 'ready', 'host:31879', NULL, NULL, NULL, NULL),
+	(10, 38, '2027-01-01 06:26:23.956071+00', '00:00:00.041871', 1, 'succeeded', 'retrieve', 'admit', 'ready', 'host:31879', NULL, NULL, NULL, 'Copied 3 of 3 files, 0 of 0 MB; 0 bytes were there from an earlier attempt.'),
+	(6, 39, '2027-01-01 06:26:23.974516+00', '00:00:00.003582', 1, 'succeeded', 'close', 'rejected', 'finished', 'host:31879', NULL, NULL, NULL, NULL),
+	(7, 40, '2027-01-01 06:26:23.974516+00', '00:00:00.005498', 1, 'succeeded', 'screen', 'model', 'ready', 'host:31879', NULL, NULL, NULL, NULL),
+	(9, 41, '2027-01-01 06:26:23.974516+00', '00:00:00.008376', 1, 'succeeded', 'screen', 'model', 'ready', 'host:31879', NULL, NULL, NULL, NULL),
+	(8, 42, '2027-01-01 06:26:23.990945+00', '00:00:00.01666', 1, 'succeeded', 'screen', 'model', 'ready', 'host:31879', NULL, NULL, NULL, NULL),
+	(15, 43, '2027-01-01 06:26:23.98817+00', '00:00:00.026109', 1, 'succeeded', 'apply', 'sync', 'ready', 'host:31879', NULL, NULL, NULL, '5 new, 0 changed and 0 removed documents'),
+	(10, 44, '2027-01-01 06:26:24.000405+00', '00:00:00.000982', 1, 'succeeded', 'admit', 'unpack', 'running', 'host:31879', NULL, NULL, NULL, NULL),
+	(7, 45, '2027-01-01 06:26:24.000405+00', '00:00:00.001302', 1, 'succeeded', 'model', 'crosswalk', 'running', 'host:31879', NULL, NULL, NULL, NULL),
+	(16, 46, '2027-01-01 06:26:24.000405+00', '00:00:00.011101', 1, 'errored', 'scan', 'scan', 'failed', 'host:31879', NULL, 'sh exited with 65', NULL, NULL),
+	(9, 47, '2027-01-01 06:26:24.00342+00', '00:00:00.002462', 1, 'succeeded', 'model', 'crosswalk', 'running', 'host:31879', NULL, NULL, NULL, NULL),
+	(17, 48, '2027-01-01 06:26:24.00342+00', '00:00:00.012255', 1, 'succeeded', 'scan', 'review', 'running', 'host:31879', NULL, NULL, NULL, NULL),
+	(7, 49, '2027-01-01 06:26:24.005408+00', '00:00:00.001197', 1, 'succeeded', 'crosswalk', 'required', 'running', 'host:31879', NULL, NULL, NULL, NULL),
+	(10, 50, '2027-01-01 06:26:24.005408+00', '00:00:00.001335', 1, 'succeeded', 'unpack', 'check', 'running', 'host:31879', 'skipped', NULL, NULL, NULL),
+	(17, 51, '2027-01-01 06:26:24.007022+00', '00:00:00.00003', 1, 'waited', 'review', 'review', 'waiting', 'host:31879', NULL, NULL, NULL, NULL),
+	(8, 52, '2027-01-01 06:26:24.007022+00', '00:00:00.001639', 1, 'succeeded', 'model', 'crosswalk', 'running', 'host:31879', NULL, NULL, NULL, NULL),
+	(9, 53, '2027-01-01 06:26:24.009454+00', '00:00:00.002372', 1, 'succeeded', 'crosswalk', 'required', 'running', 'host:31879', NULL, NULL, NULL, NULL),
+	(7, 54, '2027-01-01 06:26:24.009454+00', '00:00:00.000139', 1, 'succeeded', 'required', 'membership', 'running', 'host:31879', NULL, NULL, NULL, NULL),
+	(10, 55, '2027-01-01 06:26:24.009454+00', '00:00:00.000197', 1, 'succeeded', 'check', 'structure', 'running', 'host:31879', 'skipped', NULL, NULL, NULL),
+	(8, 56, '2027-01-01 06:26:24.010962+00', '00:00:00.000975', 1, 'succeeded', 'crosswalk', 'required', 'ready', 'host:31879', NULL, NULL, NULL, NULL),
+	(9, 57, '2027-01-01 06:26:24.015564+00', '00:00:00.000214', 1, 'succeeded', 'required', 'membership', 'ready', 'host:31879', NULL, NULL, NULL, NULL),
+	(10, 58, '2027-01-01 06:26:24.015564+00', '00:00:00.001496', 1, 'succeeded', 'structure', 'attachments', 'running', 'host:31879', NULL, NULL, NULL, '0 files removed.'),
+	(7, 59, '2027-01-01 06:26:24.015564+00', '00:00:00.0031', 1, 'succeeded', 'membership', 'visibility', 'running', 'host:31879', NULL, NULL, NULL, NULL),
+	(8, 60, '2027-01-01 06:26:24.019223+00', '00:00:00.000296', 1, 'succeeded', 'required', 'membership', 'running', 'host:31879', NULL, NULL, NULL, NULL),
+	(10, 61, '2027-01-01 06:26:24.021907+00', '00:00:00.000412', 1, 'succeeded', 'attachments', 'uuids', 'running', 'host:31879', 'skipped', NULL, NULL, NULL),
+	(7, 62, '2027-01-01 06:26:24.021907+00', '00:00:00.003586', 1, 'succeeded', 'visibility', 'upload', 'running', 'host:31879', NULL, NULL, NULL, NULL),
+	(9, 63, '2027-01-01 06:26:24.023952+00', '00:00:00.002037', 1, 'succeeded', 'membership', 'visibility', 'running', 'host:31879', NULL, NULL, NULL, NULL),
+	(8, 64, '2027-01-01 06:26:24.032678+00', '00:00:00.002062', 1, 'succeeded', 'membership', 'visibility', 'running', 'host:31879', NULL, NULL, NULL, NULL),
+	(15, 65, '2027-01-01 06:26:24.032678+00', '00:00:00.012793', 1, 'succeeded', 'sync', 'files', 'running', 'host:31879', NULL, NULL, NULL, NULL),
+	(10, 66, '2027-01-01 06:26:24.032678+00', '00:00:00.002592', 1, 'succeeded', 'uuids', 'checksums', 'running', 'host:31879', NULL, NULL, NULL, NULL),
+	(7, 67, '2027-01-01 06:26:24.034887+00', '00:00:00.009342', 1, 'succeeded', 'upload', 'persist', 'ready', 'host:31879', NULL, NULL, NULL, NULL),
+	(9, 68, '2027-01-01 06:26:24.03784+00', '00:00:00.005119', 1, 'succeeded', 'visibility', 'upload', 'running', 'host:31879', NULL, NULL, NULL, NULL),
+	(8, 69, '2027-01-01 06:26:24.042635+00', '00:00:00.006169', 1, 'succeeded', 'visibility', 'upload', 'running', 'host:31879', NULL, NULL, NULL, NULL),
+	(22, 85, '2027-01-01 06:26:24.111034+00', '00:00:00.000698', 1, 'succeeded', 'read', 'metadata_only', 'finished', 'host:31879', 'metadata', NULL, NULL, NULL),
+	(10, 70, '2027-01-01 06:26:24.044127+00', '00:00:00.006818', 1, 'succeeded', 'checksums', 'verify', 'running', 'host:31879', NULL, NULL, NULL, NULL),
+	(10, 73, '2027-01-01 06:26:24.056114+00', '00:00:00.007615', 1, 'succeeded', 'verify', 'rename', 'ready', 'host:31879', NULL, NULL, NULL, 'Compared 2 checksums.'),
+	(8, 71, '2027-01-01 06:26:24.053071+00', '00:00:00.008467', 1, 'succeeded', 'upload', 'persist', 'ready', 'host:31879', NULL, NULL, NULL, NULL),
+	(9, 72, '2027-01-01 06:26:24.053071+00', '00:00:00.012076', 1, 'succeeded', 'upload', 'persist', 'ready', 'host:31879', NULL, NULL, NULL, NULL),
+	(19, 74, '2027-01-01 06:26:24.063618+00', NULL, NULL, 'submitted', NULL, 'read', 'ready', 'host:31879', NULL, NULL, NULL, NULL),
+	(20, 75, '2027-01-01 06:26:24.077893+00', NULL, NULL, 'submitted', NULL, 'read', 'ready', 'host:31879', NULL, NULL, NULL, NULL),
+	(15, 76, '2027-01-01 06:26:24.090182+00', '00:00:00.054263', 1, 'succeeded', 'files', 'documents', 'running', 'host:31879', NULL, NULL, NULL, NULL),
+	(25, 86, '2027-01-01 06:26:24.113707+00', '00:00:00.000567', 1, 'succeeded', 'read', 'metadata_only', 'finished', 'host:31879', 'metadata', NULL, NULL, NULL),
+	(24, 87, '2027-01-01 06:26:24.113707+00', '00:00:00.002693', 1, 'succeeded', 'read', 'metadata_only', 'finished', 'host:31879', 'metadata', NULL, NULL, NULL),
+	(19, 77, '2027-01-01 06:26:24.090991+00', '00:00:00.021997', 1, 'waited', 'read', 'read', 'waiting', 'host:31879', NULL, NULL, NULL, NULL),
+	(21, 80, '2027-01-01 06:26:24.096746+00', NULL, NULL, 'submitted', NULL, 'text', 'ready', 'host:31879', NULL, NULL, NULL, NULL),
+	(23, 81, '2027-01-01 06:26:24.096755+00', NULL, NULL, 'submitted', NULL, 'text', 'ready', 'host:31879', NULL, NULL, NULL, NULL),
+	(15, 78, '2027-01-01 06:26:24.094006+00', '00:00:00.000424', 1, 'waited', 'documents', 'documents', 'waiting', 'host:31879', NULL, NULL, NULL, NULL),
+	(22, 82, '2027-01-01 06:26:24.099598+00', NULL, NULL, 'submitted', NULL, 'read', 'ready', 'host:31879', NULL, NULL, NULL, NULL),
+	(24, 83, '2027-01-01 06:26:24.099612+00', NULL, NULL, 'submitted', NULL, 'read', 'ready', 'host:31879', NULL, NULL, NULL, NULL),
+	(25, 84, '2027-01-01 06:26:24.099615+00', NULL, NULL, 'submitted', NULL, 'read', 'ready', 'host:31879', NULL, NULL, NULL, NULL),
+	(20, 88, '2027-01-01 06:26:24.114899+00', '00:00:00.01419', 1, 'succeeded', 'index', 'complete', 'running', 'host:31879', NULL, NULL, NULL, NULL),
+	(20, 79, '2027-01-01 06:26:24.094431+00', '00:00:00.007762', 1, 'succeeded', 'read', 'index', 'ready', 'host:31879', NULL, NULL, NULL, NULL),
+	(21, 90, '2027-01-01 06:26:24.128576+00', '00:00:00.022874', 1, 'succeeded', 'text', 'thumbnail', 'ready', 'host:31879', 'sound', NULL, NULL, NULL),
+	(23, 91, '2027-01-01 06:26:24.128576+00', '00:00:00.022874', 1, 'succeeded', 'text', 'thumbnail', 'ready', 'host:31879', 'sound', NULL, NULL, NULL),
+	(20, 89, '2027-01-01 06:26:24.119127+00', '00:00:00.002456', 1, 'succeeded', 'complete', 'done', 'finished', 'host:31879', NULL, NULL, NULL, NULL);
 
 -- Data for Name: installation; Type: TABLE DATA; Schema: stepwell; Owner: -
 
 INSERT INTO stepwell.installation VALUES
-	('fb3fa63e3cc4');
+	('af4be02e19bf');
 
 -- Data for Name: items; Type: TABLE DATA; Schema: stepwell; Owner: -
 
 INSERT INTO stepwell.items OVERRIDING SYSTEM VALUE VALUES
-	(1, 'specimen', '663fb9a002c7a-2991c71f/H.1:herbarium', 'forwarded', 'finished', NULL, '{"media": [], "verdict": "new", "annotate": []}', 1, 0, '2027-01-01 05:42:11.90839+00', NULL, 'id:H.1:herbarium', NULL, '2027-01-01 05:42:11.90839+00', '2027-01-01 05:42:12.045769+00', NULL, NULL, NULL, 'forwarded', 5, NULL, 0, 2, 47, NULL),
-	(2, 'specimen', '663fb9a002d08-dd08ec2c/H.2:herbarium', 'forwarded', 'finished', NULL, '{"media": [], "verdict": "new", "annotate": []}', 1, 0, '2027-01-01 05:42:11.90839+00', NULL, 'id:H.2:herbarium', NULL, '2027-01-01 05:42:11.90839+00', '2027-01-01 05:42:12.045769+00', NULL, NULL, NULL, 'forwarded', 5, NULL, 0, 2, 47, NULL),
-	(3, 'specimen', '663fb9a002d31-438e7e3b/H.3:herbarium', 'forwarded', 'finished', NULL, '{"media": [], "verdict": "new", "annotate": []}', 1, 0, '2027-01-01 05:42:11.90839+00', NULL, 'id:H.3:herbarium', NULL, '2027-01-01 05:42:11.90839+00', '2027-01-01 05:42:12.045769+00', NULL, NULL, NULL, 'forwarded', 5, NULL, 0, 2, 47, NULL),
-	(4, 'specimen', '663fb9a002d52-14367cc8/H.4:herbarium', 'forwarded', 'finished', NULL, '{"media": [], "verdict": "new", "annotate": []}', 1, 0, '2027-01-01 05:42:11.90839+00', NULL, 'id:H.4:herbarium', NULL, '2027-01-01 05:42:11.90839+00', '2027-01-01 05:42:12.045769+00', NULL, NULL, NULL, 'forwarded', 5, NULL, 0, 2, 47, NULL),
-	(5, 'box', '17', 'split', 'waiting', 'waiting for its children', '{}', 0, 0, NULL, NULL, NULL, NULL, '2027-01-01 05:42:12.384277+00', '2027-01-01 05:42:12.821799+00', 'children', '2027-01-01 05:42:12.821799+00', '{"late": null, "then": "done", "deadline": null}', 'split', 2, NULL, 0, 0, 2, NULL),
-	(10, 'transfer', '5215d00b-4c49-5da2-bbdf-49b06afc6d1a', 'rename', 'ready', NULL, '{"name": "letters", "path": "/DESK/processing/currentlyProcessing/5215d00b-4c49-5da2-bbdf-49b06afc6d1a/letters-5215d00b-4c49-5da2-bbdf-49b06afc6d1a", "type": "standard", "user": "operator@host", "bytes": 93, "source": "f555dd41-d36d-5628-a14c-bbd2fb8a7506:letters", "objects": 2, "removed": 0, "needs_approval": false, "processing_config": "default"}', 0, 0, '2027-01-01 05:42:12.527733+00', NULL, NULL, NULL, '2027-01-01 05:42:12.527733+00', '2027-01-01 05:42:12.942616+00', NULL, NULL, NULL, 'rename', 11, NULL, 0, 9, 358, '\xa0bbdcdefd9a76fa7177e1365f68402e'),
-	(11, 'specimen', '663fb9a0a8ebc-86dfbcd7/H.1:herbarium', 'unchanged', 'finished', NULL, '{}', 1, 0, '2027-01-01 05:42:12.588805+00', NULL, 'id:H.1:herbarium', NULL, '2027-01-01 05:42:12.588805+00', '2027-01-01 05:42:12.85791+00', NULL, NULL, NULL, 'unchanged', 3, NULL, 0, 1, 2, NULL),
-	(12, 'specimen', '663fb9a0a8f35-f7ee6a74/H.2:herbarium', 'publish', 'ready', NULL, '{"media": [], "verdict": "changed", "annotate": []}', 0, 0, '2027-01-01 05:42:12.588805+00', NULL, 'id:H.2:herbarium', NULL, '2027-01-01 05:42:12.588805+00', '2027-01-01 05:42:12.85791+00', NULL, NULL, NULL, 'publish', 3, NULL, 0, 1, 51, NULL),
-	(13, 'specimen', '663fb9a0a8f4a-145a4d7a/H.3:herbarium', 'publish', 'ready', NULL, '{"media": [0], "verdict": "media_only", "annotate": []}', 0, 0, '2027-01-01 05:42:12.588805+00', NULL, 'id:H.3:herbarium', NULL, '2027-01-01 05:42:12.588805+00', '2027-01-01 05:42:12.85791+00', NULL, NULL, NULL, 'publish', 3, NULL, 0, 1, 55, NULL),
-	(14, 'specimen', '663fb9a0a8f6a-24e2ca40/H.4:herbarium', 'publish', 'ready', NULL, '{"media": [], "verdict": "unchanged", "annotate": [{"id": "H.4:herbarium", "medium": null}]}', 0, 0, '2027-01-01 05:42:12.588805+00', NULL, 'id:H.4:herbarium', NULL, '2027-01-01 05:42:12.588805+00', '2027-01-01 05:42:12.85791+00', NULL, NULL, NULL, 'publish', 3, NULL, 0, 1, 92, NULL),
-	(18, 'sheet', 'running', 'scan', 'running', NULL, '{}', 1, 0, '2027-01-01 05:42:12.821799+00', 5, NULL, NULL, '2027-01-01 05:42:12.821799+00', '2027-01-01 05:42:12.853355+00', NULL, NULL, NULL, 'scan', 1, 2, 0, 0, 2, NULL),
-	(16, 'sheet', 'failed', 'scan', 'failed', 'sh exited with 65', '{}', 1, 0, '2027-01-01 05:42:12.821799+00', 5, NULL, NULL, '2027-01-01 05:42:12.821799+00', '2027-01-01 05:42:12.881035+00', NULL, NULL, NULL, 'scan', 2, NULL, 0, 0, 2, NULL),
-	(17, 'sheet', 'asking', 'review', 'waiting', 'waiting for a decision (keep)', '{}', 0, 0, NULL, 5, NULL, NULL, '2027-01-01 05:42:12.821799+00', '2027-01-01 05:42:12.89151+00', 'decision', '2027-01-01 05:42:12.89151+00', '{"late": null, "choices": {"keep": "done"}, "deadline": null}', 'review', 3, NULL, 0, 1, 2, NULL),
-	(6, 'work', 'deleted-draft', 'rejected', 'finished', 'it was deleted at the source', '{"path": "/DESK/bags/deleted-draft", "looks": null, "target": "the folder repository", "warnings": [], "validated": "66259b43a7cdb2f53bde3eaa05a625d1", "fingerprint": "66259b43a7cdb2f53bde3eaa05a625d1", "not_migrated": []}', 1, 0, '2027-01-01 05:42:12.459282+00', NULL, NULL, NULL, '2027-01-01 05:42:12.459282+00', '2027-01-01 05:42:12.900334+00', NULL, NULL, NULL, 'rejected', 4, NULL, 0, 3, 236, '\x8cc9a81d156e2f5c5959aadabbc3ec3a'),
-	(8, 'work', 'sealed-letter', 'persist', 'ready', NULL, '{"info": [], "path": "/DESK/bags/sealed-letter", "files": ["sealed-letter_content.txt"], "model": "Document", "rules": "bcd72d7ea802", "staged": [], "target": "the folder repository", "embargo": {"embargo_release_date": "2099-01-01", "visibility_after_embargo": "open", "visibility_during_embargo": "restricted"}, "members": [], "skipped": [], "warnings": [], "validated": "987148ba0dc31ff5ea4de2e1898cc690", "attributes": {"title": ["An example letter, under embargo"]}, "visibility": "embargo", "fingerprint": "987148ba0dc31ff5ea4de2e1898cc690", "admin_set_id": "admin_set/default", "not_migrated": [], "collection_ids": ["letters"], "visibility_reason": "it is embargoed until 2099-01-01"}', 0, 0, '2027-01-01 05:42:12.459282+00', NULL, NULL, NULL, '2027-01-01 05:42:12.459282+00', '2027-01-01 05:42:12.933986+00', NULL, NULL, NULL, 'persist', 10, NULL, 0, 8, 706, '\x7e43ee08dee960b1a334b411eb309db4'),
-	(9, 'work', 'tide-table', 'persist', 'ready', NULL, '{"info": [], "path": "/DESK/bags/tide-table.zip", "files": ["tide-table_content.csv"], "model": "Document", "rules": "bcd72d7ea802", "staged": [], "target": "the folder repository", "embargo": null, "members": [], "skipped": [], "warnings": [], "validated": "d6270494d6b90792b7af7caaa038f23a", "attributes": {"title": ["An example tide table"]}, "visibility": "open", "fingerprint": "d6270494d6b90792b7af7caaa038f23a", "admin_set_id": "admin_set/default", "not_migrated": [], "collection_ids": ["maps"], "visibility_reason": "the group public may read it"}', 0, 0, '2027-01-01 05:42:12.459282+00', NULL, NULL, NULL, '2027-01-01 05:42:12.459282+00', '2027-01-01 05:42:12.93987+00', NULL, NULL, NULL, 'persist', 10, NULL, 0, 8, 570, '\x99061a5ec35497e13023e9e97327032c'),
-	(15, 'dossier', 'harbour', 'documents', 'waiting', 'waiting for its children', '{"stamp": "6600b29ec27831a8harbour", "folder": "/DESK/dossiers/harbour", "inventory": "productierapport.csv"}', 0, 0, NULL, NULL, NULL, NULL, '2027-01-01 05:42:12.661041+00', '2027-01-01 05:42:12.969524+00', 'children', '2027-01-01 05:42:12.969524+00', '{"late": null, "then": "summarise", "deadline": null}', 'documents', 7, NULL, 0, 4, 123, '\xe534cba0bd42559151568eea5acae9d7'),
-	(7, 'work', 'harbour-map', 'persist', 'ready', NULL, '{"info": [], "path": "/DESK/bags/harbour-map", "files": ["harbour-map_content.svg"], "model": "Image", "rules": "bcd72d7ea802", "staged": [], "target": "the folder repository", "embargo": null, "members": [], "skipped": [], "warnings": [], "validated": "385353b35262c4cda8167594d82301f2", "attributes": {"title": ["Map of an example harbour"], "subject": ["Harbours"], "date_created": ["1911"]}, "visibility": "open", "fingerprint": "385353b35262c4cda8167594d82301f2", "admin_set_id": "admin_set/default", "not_migrated": [], "collection_ids": ["maps"], "visibility_reason": "the group public may read it"}', 0, 0, '2027-01-01 05:42:12.459282+00', NULL, NULL, NULL, '2027-01-01 05:42:12.459282+00', '2027-01-01 05:42:12.946127+00', NULL, NULL, NULL, 'persist', 10, NULL, 0, 8, 620, '\x06580645697b9216cabecaa34a455ffc'),
-	(19, 'dossier_document', 'harbour-haven-1001', 'read', 'waiting', 'waiting for its children', '{"media_type": "application/pdf"}', 0, 0, NULL, 15, NULL, NULL, '2027-01-01 05:42:12.944264+00', '2027-01-01 05:42:12.987537+00', 'children', '2027-01-01 05:42:12.987537+00', '{"late": null, "then": "index", "deadline": null, "despite_failures": true}', 'read', 2, NULL, 0, 0, 33, NULL),
-	(20, 'dossier_document', 'harbour-haven-1002', 'done', 'finished', NULL, '{"media_type": "text/plain"}', 1, 0, '2027-01-01 05:42:12.952903+00', 15, NULL, NULL, '2027-01-01 05:42:12.952903+00', '2027-01-01 05:42:12.993694+00', NULL, NULL, NULL, 'done', 5, NULL, 0, 3, 28, NULL),
-	(22, 'dossier_document', 'harbour-haven-1004', 'metadata_only', 'finished', NULL, '{}', 1, 0, '2027-01-01 05:42:12.969524+00', 15, NULL, NULL, '2027-01-01 05:42:12.969524+00', '2027-01-01 05:42:12.981317+00', NULL, NULL, NULL, 'metadata_only', 2, NULL, 0, 1, 2, NULL),
-	(21, 'dossier_document', 'harbour-haven-1003', 'metadata_only', 'finished', NULL, '{}', 1, 0, '2027-01-01 05:42:12.969524+00', 15, NULL, NULL, '2027-01-01 05:42:12.969524+00', '2027-01-01 05:42:12.985112+00', NULL, NULL, NULL, 'metadata_only', 2, NULL, 0, 1, 2, NULL),
-	(23, 'dossier_document', 'harbour-haven-1005', 'metadata_only', 'finished', NULL, '{}', 1, 0, '2027-01-01 05:42:12.969524+00', 15, NULL, NULL, '2027-01-01 05:42:12.969524+00', '2027-01-01 05:42:12.985112+00', NULL, NULL, NULL, 'metadata_only', 2, NULL, 0, 1, 2, NULL),
-	(24, 'dossier_page', 'harbour-haven-1001/1', 'thumbnail', 'ready', NULL, '{"page": 1, "content": "6c7bcef5-5ff4-4771-b9bf-1da7c0991168"}', 0, 0, '2027-01-01 05:42:12.987537+00', 19, NULL, NULL, '2027-01-01 05:42:12.987537+00', '2027-01-01 05:42:13.011671+00', NULL, NULL, NULL, 'thumbnail', 2, NULL, 0, 1, 62, '\xdd3f1960169635cbfa408e6b821e29a5'),
-	(25, 'dossier_page', 'harbour-haven-1001/2', 'thumbnail', 'ready', NULL, '{"page": 2, "content": "6c7bcef5-5ff4-4771-b9bf-1da7c0991168"}', 0, 0, '2027-01-01 05:42:12.987537+00', 19, NULL, NULL, '2027-01-01 05:42:12.987537+00', '2027-01-01 05:42:13.011671+00', NULL, NULL, NULL, 'thumbnail', 2, NULL, 0, 1, 62, '\xe75cc150a1fb87edd5546a53eeac3614');
+	(1, 'specimen', '663fc3808c4e4-433f7b9e/H.1:herbarium', 'forwarded', 'finished', NULL, '{"media": [], "verdict": "new", "annotate": []}', 1, 0, '2027-01-01 06:26:23.271527+00', NULL, 'id:H.1:herbarium', NULL, '2027-01-01 06:26:23.271527+00', '2027-01-01 06:26:23.387407+00', NULL, NULL, NULL, 'forwarded', 5, NULL, 0, 2, 47, NULL),
+	(2, 'specimen', '663fc3808c52f-8dea9846/H.2:herbarium', 'forwarded', 'finished', NULL, '{"media": [], "verdict": "new", "annotate": []}', 1, 0, '2027-01-01 06:26:23.271527+00', NULL, 'id:H.2:herbarium', NULL, '2027-01-01 06:26:23.271527+00', '2027-01-01 06:26:23.387407+00', NULL, NULL, NULL, 'forwarded', 5, NULL, 0, 2, 47, NULL),
+	(3, 'specimen', '663fc3808c53c-c2d9cafb/H.3:herbarium', 'forwarded', 'finished', NULL, '{"media": [], "verdict": "new", "annotate": []}', 1, 0, '2027-01-01 06:26:23.271527+00', NULL, 'id:H.3:herbarium', NULL, '2027-01-01 06:26:23.271527+00', '2027-01-01 06:26:23.387407+00', NULL, NULL, NULL, 'forwarded', 5, NULL, 0, 2, 47, NULL),
+	(4, 'specimen', '663fc3808c547-0afb9b00/H.4:herbarium', 'forwarded', 'finished', NULL, '{"media": [], "verdict": "new", "annotate": []}', 1, 0, '2027-01-01 06:26:23.271527+00', NULL, 'id:H.4:herbarium', NULL, '2027-01-01 06:26:23.271527+00', '2027-01-01 06:26:23.387407+00', NULL, NULL, NULL, 'forwarded', 5, NULL, 0, 2, 47, NULL),
+	(5, 'box', '17', 'split', 'waiting', 'waiting for its children', '{}', 0, 0, NULL, NULL, NULL, NULL, '2027-01-01 06:26:23.595395+00', '2027-01-01 06:26:23.923211+00', 'children', '2027-01-01 06:26:23.923211+00', '{"late": null, "then": "done", "deadline": null}', 'split', 2, NULL, 0, 0, 2, NULL),
+	(6, 'work', 'deleted-draft', 'rejected', 'finished', 'it was deleted at the source', '{"path": "/DESK/bags/deleted-draft", "looks": null, "target": "the folder repository", "warnings": [], "validated": "66259b43a7cdb2f53bde3eaa05a625d1", "fingerprint": "66259b43a7cdb2f53bde3eaa05a625d1", "not_migrated": []}', 1, 0, '2027-01-01 06:26:23.653495+00', NULL, NULL, NULL, '2027-01-01 06:26:23.653495+00', '2027-01-01 06:26:23.974465+00', NULL, NULL, NULL, 'rejected', 4, NULL, 0, 3, 236, '\x4d9f1812704db3c84a52258be03c304e'),
+	(11, 'specimen', '663fc381010a0-567e9a2f/H.1:herbarium', 'unchanged', 'finished', NULL, '{}', 1, 0, '2027-01-01 06:26:23.749613+00', NULL, 'id:H.1:herbarium', NULL, '2027-01-01 06:26:23.749613+00', '2027-01-01 06:26:23.945843+00', NULL, NULL, NULL, 'unchanged', 3, NULL, 0, 1, 2, NULL),
+	(12, 'specimen', '663fc381010eb-a960b5f8/H.2:herbarium', 'publish', 'ready', NULL, '{"media": [], "verdict": "changed", "annotate": []}', 0, 0, '2027-01-01 06:26:23.749613+00', NULL, 'id:H.2:herbarium', NULL, '2027-01-01 06:26:23.749613+00', '2027-01-01 06:26:23.945843+00', NULL, NULL, NULL, 'publish', 3, NULL, 0, 1, 51, NULL),
+	(13, 'specimen', '663fc381010f8-ba51d0c3/H.3:herbarium', 'publish', 'ready', NULL, '{"media": [0], "verdict": "media_only", "annotate": []}', 0, 0, '2027-01-01 06:26:23.749613+00', NULL, 'id:H.3:herbarium', NULL, '2027-01-01 06:26:23.749613+00', '2027-01-01 06:26:23.945843+00', NULL, NULL, NULL, 'publish', 3, NULL, 0, 1, 55, NULL),
+	(14, 'specimen', '663fc3810110b-4a8578b5/H.4:herbarium', 'publish', 'ready', NULL, '{"media": [], "verdict": "unchanged", "annotate": [{"id": "H.4:herbarium", "medium": null}]}', 0, 0, '2027-01-01 06:26:23.749613+00', NULL, 'id:H.4:herbarium', NULL, '2027-01-01 06:26:23.749613+00', '2027-01-01 06:26:23.945843+00', NULL, NULL, NULL, 'publish', 3, NULL, 0, 1, 92, NULL),
+	(7, 'work', 'harbour-map', 'persist', 'ready', NULL, '{"info": [], "path": "/DESK/bags/harbour-map", "files": ["harbour-map_content.svg"], "model": "Image", "rules": "bcd72d7ea802", "staged": [], "target": "the folder repository", "embargo": null, "members": [], "skipped": [], "warnings": [], "validated": "385353b35262c4cda8167594d82301f2", "attributes": {"title": ["Map of an example harbour"], "subject": ["Harbours"], "date_created": ["1911"]}, "visibility": "open", "fingerprint": "385353b35262c4cda8167594d82301f2", "admin_set_id": "admin_set/default", "not_migrated": [], "collection_ids": ["maps"], "visibility_reason": "the group public may read it"}', 0, 0, '2027-01-01 06:26:23.653495+00', NULL, NULL, NULL, '2027-01-01 06:26:23.653495+00', '2027-01-01 06:26:24.034835+00', NULL, NULL, NULL, 'persist', 10, NULL, 0, 8, 620, '\xf5d68ed36070be61b2f05392286806cd'),
+	(15, 'dossier', 'harbour', 'documents', 'waiting', 'waiting for its children', '{"stamp": "62451b2a1ced91fbharbour", "folder": "/DESK/dossiers/harbour", "inventory": "productierapport.csv"}', 0, 0, NULL, NULL, NULL, NULL, '2027-01-01 06:26:23.801577+00', '2027-01-01 06:26:24.093973+00', 'children', '2027-01-01 06:26:24.093973+00', '{"late": null, "then": "summarise", "deadline": null}', 'documents', 7, NULL, 0, 4, 123, '\x4bf833eaed41fee31d2073cf4570c1de'),
+	(8, 'work', 'sealed-letter', 'persist', 'ready', NULL, '{"info": [], "path": "/DESK/bags/sealed-letter", "files": ["sealed-letter_content.txt"], "model": "Document", "rules": "bcd72d7ea802", "staged": [], "target": "the folder repository", "embargo": {"embargo_release_date": "2099-01-01", "visibility_after_embargo": "open", "visibility_during_embargo": "restricted"}, "members": [], "skipped": [], "warnings": [], "validated": "987148ba0dc31ff5ea4de2e1898cc690", "attributes": {"title": ["An example letter, under embargo"]}, "visibility": "embargo", "fingerprint": "987148ba0dc31ff5ea4de2e1898cc690", "admin_set_id": "admin_set/default", "not_migrated": [], "collection_ids": ["letters"], "visibility_reason": "it is embargoed until 2099-01-01"}', 0, 0, '2027-01-01 06:26:23.653495+00', NULL, NULL, NULL, '2027-01-01 06:26:23.653495+00', '2027-01-01 06:26:24.052988+00', NULL, NULL, NULL, 'persist', 11, NULL, 0, 8, 706, '\x92dd74c1845f99eab5dfc67bffac0338'),
+	(9, 'work', 'tide-table', 'persist', 'ready', NULL, '{"info": [], "path": "/DESK/bags/tide-table.zip", "files": ["tide-table_content.csv"], "model": "Document", "rules": "bcd72d7ea802", "staged": [], "target": "the folder repository", "embargo": null, "members": [], "skipped": [], "warnings": [], "validated": "d6270494d6b90792b7af7caaa038f23a", "attributes": {"title": ["An example tide table"]}, "visibility": "open", "fingerprint": "d6270494d6b90792b7af7caaa038f23a", "admin_set_id": "admin_set/default", "not_migrated": [], "collection_ids": ["maps"], "visibility_reason": "the group public may read it"}', 0, 0, '2027-01-01 06:26:23.653495+00', NULL, NULL, NULL, '2027-01-01 06:26:23.653495+00', '2027-01-01 06:26:24.052988+00', NULL, NULL, NULL, 'persist', 11, NULL, 0, 8, 570, '\x4090b1c8f9b99acd002fa88d6b783749'),
+	(10, 'transfer', '5d31e8b2-b7f7-5615-80cd-4aabf2730a33', 'rename', 'ready', NULL, '{"name": "letters", "path": "/DESK/processing/currentlyProcessing/5d31e8b2-b7f7-5615-80cd-4aabf2730a33/letters-5d31e8b2-b7f7-5615-80cd-4aabf2730a33", "type": "standard", "user": "operator@host", "bytes": 93, "source": "122b380f-35a0-5c89-a003-a106fa93fe71:letters", "objects": 2, "removed": 0, "needs_approval": false, "processing_config": "default"}', 0, 0, '2027-01-01 06:26:23.706438+00', NULL, NULL, NULL, '2027-01-01 06:26:23.706438+00', '2027-01-01 06:26:24.056035+00', NULL, NULL, NULL, 'rename', 11, NULL, 0, 9, 358, '\x92708f6c1bdf9a4805aa8c13775b85e5'),
+	(18, 'sheet', 'running', 'scan', 'running', NULL, '{}', 1, 0, '2027-01-01 06:26:23.923211+00', 5, NULL, NULL, '2027-01-01 06:26:23.923211+00', '2027-01-01 06:26:23.963876+00', NULL, NULL, NULL, 'scan', 1, 2, 0, 0, 2, NULL),
+	(16, 'sheet', 'failed', 'scan', 'failed', 'sh exited with 65', '{}', 1, 0, '2027-01-01 06:26:23.923211+00', 5, NULL, NULL, '2027-01-01 06:26:23.923211+00', '2027-01-01 06:26:24.000337+00', NULL, NULL, NULL, 'scan', 2, NULL, 0, 0, 2, NULL),
+	(17, 'sheet', 'asking', 'review', 'waiting', 'waiting for a decision (keep)', '{}', 0, 0, NULL, 5, NULL, NULL, '2027-01-01 06:26:23.923211+00', '2027-01-01 06:26:24.006988+00', 'decision', '2027-01-01 06:26:24.006988+00', '{"late": null, "choices": {"keep": "done"}, "deadline": null}', 'review', 3, NULL, 0, 1, 2, NULL),
+	(19, 'dossier_document', 'harbour-haven-1001', 'read', 'waiting', 'waiting for its children', '{"media_type": "application/pdf"}', 0, 0, NULL, 15, NULL, NULL, '2027-01-01 06:26:24.053629+00', '2027-01-01 06:26:24.088433+00', 'children', '2027-01-01 06:26:24.088433+00', '{"late": null, "then": "index", "deadline": null, "despite_failures": true}', 'read', 2, NULL, 0, 0, 33, NULL),
+	(22, 'dossier_document', 'harbour-haven-1003', 'metadata_only', 'finished', NULL, '{}', 1, 0, '2027-01-01 06:26:24.093973+00', 15, NULL, NULL, '2027-01-01 06:26:24.093973+00', '2027-01-01 06:26:24.111016+00', NULL, NULL, NULL, 'metadata_only', 2, NULL, 0, 1, 2, NULL),
+	(20, 'dossier_document', 'harbour-haven-1002', 'done', 'finished', NULL, '{"indexed_at": "2027-01-01T06:26:24.102229Z", "media_type": "text/plain"}', 1, 0, '2027-01-01 06:26:24.069419+00', 15, NULL, NULL, '2027-01-01 06:26:24.069419+00', '2027-01-01 06:26:24.117955+00', NULL, NULL, NULL, 'done', 5, NULL, 0, 3, 73, NULL),
+	(21, 'dossier_page', 'harbour-haven-1001/1', 'thumbnail', 'ready', NULL, '{"page": 1, "content": "7b62bc38-4874-4792-bd58-cc98ac4b2ded"}', 0, 0, '2027-01-01 06:26:24.088433+00', 19, NULL, NULL, '2027-01-01 06:26:24.088433+00', '2027-01-01 06:26:24.127242+00', NULL, NULL, NULL, 'thumbnail', 2, NULL, 0, 1, 62, '\x49c21d2742cea7025faa1bfe83741897'),
+	(23, 'dossier_page', 'harbour-haven-1001/2', 'thumbnail', 'ready', NULL, '{"page": 2, "content": "7b62bc38-4874-4792-bd58-cc98ac4b2ded"}', 0, 0, '2027-01-01 06:26:24.088433+00', 19, NULL, NULL, '2027-01-01 06:26:24.088433+00', '2027-01-01 06:26:24.127242+00', NULL, NULL, NULL, 'thumbnail', 2, NULL, 0, 1, 62, '\x5a4e954b1c46cbc6972f4922d4cf130c'),
+	(25, 'dossier_document', 'harbour-haven-1005', 'metadata_only', 'finished', NULL, '{}', 1, 0, '2027-01-01 06:26:24.093973+00', 15, NULL, NULL, '2027-01-01 06:26:24.093973+00', '2027-01-01 06:26:24.11367+00', NULL, NULL, NULL, 'metadata_only', 2, NULL, 0, 1, 2, NULL),
+	(24, 'dossier_document', 'harbour-haven-1004', 'metadata_only', 'finished', NULL, '{}', 1, 0, '2027-01-01 06:26:24.093973+00', 15, NULL, NULL, '2027-01-01 06:26:24.093973+00', '2027-01-01 06:26:24.11367+00', NULL, NULL, NULL, 'metadata_only', 2, NULL, 0, 1, 2, NULL);
 
 -- Data for Name: locks; Type: TABLE DATA; Schema: stepwell; Owner: -
 
@@ -2739,52 +2748,52 @@ INSERT INTO stepwell.machines VALUES
 -- Data for Name: migrations_dossier; Type: TABLE DATA; Schema: stepwell; Owner: -
 
 INSERT INTO stepwell.migrations_dossier VALUES
-	(1, 'dossiers', '2027-01-01 05:42:11.696845+00', true, '\xa0c25447b32d053fd7faed44fad9c38a49d6b7f31b2e1c99334fdd41d84644ffc56f4e7f019ef3fa64697c009c4e22bb', 33650209);
+	(1, 'dossiers', '2027-01-01 06:26:23.066928+00', true, '\x422dcecf9744f40be327ba61553fed6795c3e0063a206d5e18bf84f5e0676106aa7e883f21aedacfe29db15363a4ccc5', 33840563);
 
 -- Data for Name: migrations_engine; Type: TABLE DATA; Schema: stepwell; Owner: -
 
 INSERT INTO stepwell.migrations_engine VALUES
-	(1, 'tables', '2027-01-01 05:42:11.550334+00', true, '\xe6d4f0c1f9656004057e233bed6ab161247beef7c45c99cce1214fd6ae2779a843b1699422e0e40023506cc3582c3852', 38163860),
-	(2, 'terms', '2027-01-01 05:42:11.550334+00', true, '\x96360d8e474e7362992a169b87f7e56495d1e4283778b0ac130fc4ec27dabe47cd2d804dfc95ce8d87e7d9a6ecfa4dd6', 3908740),
-	(3, 'rules', '2027-01-01 05:42:11.550334+00', true, '\xd9b105eb191edc7e8b21e3b73f2404033714a1a4cee01386629f685c569746219d4e6ada5227c84fde28bbec9fdc05d0', 3757084),
-	(4, 'claim settle', '2027-01-01 05:42:11.550334+00', true, '\x09820a5c9f5003717cff483b92a0c9b44f70127189f3868d7e6349088073561878993cff3320129b911d7efb2f977b84', 2462994),
-	(5, 'waits', '2027-01-01 05:42:11.550334+00', true, '\xbb4d20e2769009bd1ee62ab323deb908ed8f2b39359bc5c3ed81a891ea3c370beb9ecf3d065a95cf76a0040349f261e8', 1774277),
-	(6, 'liveness', '2027-01-01 05:42:11.550334+00', true, '\x4ba17772d273f0436e41606ab6f3b14e62ad2d4c5358087362db812008132cd1fd6bdbe872242378832d6f469219740e', 983707),
-	(7, 'why', '2027-01-01 05:42:11.550334+00', true, '\xdee4ed052711752ab308a204f56d27b9bb0d590a109e1734270e7c8c23a2ff262f6b61e1f0f71df7227ca5bbe9b27bbe', 3150559),
-	(8, 'renames', '2027-01-01 05:42:11.550334+00', true, '\x25dbbd43e78a3068338b0e2240a1a9ec9a34c1c5ba3cb577346d362beb1afde851e212a010bb62aceef2059b3d95b9a0', 914674),
-	(9, 'unattended', '2027-01-01 05:42:11.550334+00', true, '\xb7ca1077765f68719b2225cda196cd6205d1b87893b6371d41ae9c8731bef562fe614e3edeb5ec9918a26f248cb091a6', 9663373),
-	(10, 'counts', '2027-01-01 05:42:11.550334+00', true, '\x10de0c561d58c1ac2359deed8bd620e4eb054d034256589b2e270e32d1d9b862c4f468a239b97e622ceda37581a3e8a8', 1219349),
-	(11, 'accounts', '2027-01-01 05:42:11.550334+00', true, '\x04c640eb83ebbdc49ff7c1514db97e8df5819fccdbe0948959660be4b4bbf588008662a6866d3f79969b9ca838ad9dad', 10893437);
+	(1, 'tables', '2027-01-01 06:26:22.882078+00', true, '\xe6d4f0c1f9656004057e233bed6ab161247beef7c45c99cce1214fd6ae2779a843b1699422e0e40023506cc3582c3852', 43778485),
+	(2, 'terms', '2027-01-01 06:26:22.882078+00', true, '\x96360d8e474e7362992a169b87f7e56495d1e4283778b0ac130fc4ec27dabe47cd2d804dfc95ce8d87e7d9a6ecfa4dd6', 4136189),
+	(3, 'rules', '2027-01-01 06:26:22.882078+00', true, '\xd9b105eb191edc7e8b21e3b73f2404033714a1a4cee01386629f685c569746219d4e6ada5227c84fde28bbec9fdc05d0', 4034847),
+	(4, 'claim settle', '2027-01-01 06:26:22.882078+00', true, '\x09820a5c9f5003717cff483b92a0c9b44f70127189f3868d7e6349088073561878993cff3320129b911d7efb2f977b84', 3293703),
+	(5, 'waits', '2027-01-01 06:26:22.882078+00', true, '\xbb4d20e2769009bd1ee62ab323deb908ed8f2b39359bc5c3ed81a891ea3c370beb9ecf3d065a95cf76a0040349f261e8', 3423396),
+	(6, 'liveness', '2027-01-01 06:26:22.882078+00', true, '\x4ba17772d273f0436e41606ab6f3b14e62ad2d4c5358087362db812008132cd1fd6bdbe872242378832d6f469219740e', 1804411),
+	(7, 'why', '2027-01-01 06:26:22.882078+00', true, '\xdee4ed052711752ab308a204f56d27b9bb0d590a109e1734270e7c8c23a2ff262f6b61e1f0f71df7227ca5bbe9b27bbe', 4927389),
+	(8, 'renames', '2027-01-01 06:26:22.882078+00', true, '\x25dbbd43e78a3068338b0e2240a1a9ec9a34c1c5ba3cb577346d362beb1afde851e212a010bb62aceef2059b3d95b9a0', 1208933),
+	(9, 'unattended', '2027-01-01 06:26:22.882078+00', true, '\xb7ca1077765f68719b2225cda196cd6205d1b87893b6371d41ae9c8731bef562fe614e3edeb5ec9918a26f248cb091a6', 12234828),
+	(10, 'counts', '2027-01-01 06:26:22.882078+00', true, '\x10de0c561d58c1ac2359deed8bd620e4eb054d034256589b2e270e32d1d9b862c4f468a239b97e622ceda37581a3e8a8', 1233710),
+	(11, 'accounts', '2027-01-01 06:26:22.882078+00', true, '\x04c640eb83ebbdc49ff7c1514db97e8df5819fccdbe0948959660be4b4bbf588008662a6866d3f79969b9ca838ad9dad', 14164305);
 
 -- Data for Name: migrations_specimen; Type: TABLE DATA; Schema: stepwell; Owner: -
 
 INSERT INTO stepwell.migrations_specimen VALUES
-	(1, 'sent', '2027-01-01 05:42:11.679943+00', true, '\xd3d9224ab11b0ec142a4c21511b6d29c69e74315df50176d951065ddb054901d31b91b66c6abcb4e15b128030cd64858', 10400502);
+	(1, 'sent', '2027-01-01 06:26:23.047921+00', true, '\xd3d9224ab11b0ec142a4c21511b6d29c69e74315df50176d951065ddb054901d31b91b66c6abcb4e15b128030cd64858', 11938596);
 
 -- Data for Name: migrations_transfer; Type: TABLE DATA; Schema: stepwell; Owner: -
 
 INSERT INTO stepwell.migrations_transfer VALUES
-	(1, 'requests', '2027-01-01 05:42:11.666531+00', true, '\x6b05470b7e4e14d77b135d4c4fde4798f98654e5a6e36d5a261a40f41266da48cfb5f2c183f70e8040a9aa9ccc8ef8fd', 6423330);
+	(1, 'requests', '2027-01-01 06:26:23.030316+00', true, '\x6b05470b7e4e14d77b135d4c4fde4798f98654e5a6e36d5a261a40f41266da48cfb5f2c183f70e8040a9aa9ccc8ef8fd', 8716421);
 
 -- Data for Name: migrations_work; Type: TABLE DATA; Schema: stepwell; Owner: -
 
 INSERT INTO stepwell.migrations_work VALUES
-	(1, 'works', '2027-01-01 05:42:11.640229+00', true, '\x5c5cf34bbbf4c6b35f8f9b5cd7a69b7cfb6e5f45cbe75b49c19dd78b1d5172496d4111cfb238de0a920e5e0e4dd3b4ef', 4502054);
+	(1, 'works', '2027-01-01 06:26:22.989758+00', true, '\x5c5cf34bbbf4c6b35f8f9b5cd7a69b7cfb6e5f45cbe75b49c19dd78b1d5172496d4111cfb238de0a920e5e0e4dd3b4ef', 5207857);
 
 -- Data for Name: migrations_zenodo; Type: TABLE DATA; Schema: stepwell; Owner: -
 
 INSERT INTO stepwell.migrations_zenodo VALUES
-	(1, 'records', '2027-01-01 05:42:11.651602+00', true, '\xc085179460b105052baca148b2a872eee63cd922225f561e152291e8d36983f9eee4d791931ec10bf0c9882e437ce5bd', 9580710);
+	(1, 'records', '2027-01-01 06:26:23.009262+00', true, '\xc085179460b105052baca148b2a872eee63cd922225f561e152291e8d36983f9eee4d791931ec10bf0c9882e437ce5bd', 12908222);
 
 -- Data for Name: nudges; Type: TABLE DATA; Schema: stepwell; Owner: -
 
 -- Data for Name: pauses; Type: TABLE DATA; Schema: stepwell; Owner: -
 
 INSERT INTO stepwell.pauses VALUES
-	('work', 'persist', NULL, 'operator@host', '2027-01-01 05:42:12.154147+00', false),
-	('transfer', 'rename', NULL, 'operator@host', '2027-01-01 05:42:12.20653+00', false),
-	('specimen', 'publish', NULL, 'operator@host', '2027-01-01 05:42:12.258118+00', false),
-	('dossier_page', 'thumbnail', NULL, 'operator@host', '2027-01-01 05:42:12.31272+00', false);
+	('work', 'persist', NULL, 'operator@host', '2027-01-01 06:26:23.458605+00', false),
+	('transfer', 'rename', NULL, 'operator@host', '2027-01-01 06:26:23.488088+00', false),
+	('specimen', 'publish', NULL, 'operator@host', '2027-01-01 06:26:23.517754+00', false),
+	('dossier_page', 'thumbnail', NULL, 'operator@host', '2027-01-01 06:26:23.547383+00', false);
 
 -- Data for Name: pings; Type: TABLE DATA; Schema: stepwell; Owner: -
 
@@ -2810,10 +2819,10 @@ INSERT INTO stepwell.specimen_counts VALUES
 -- Data for Name: specimen_messages; Type: TABLE DATA; Schema: stepwell; Owner: -
 
 INSERT INTO stepwell.specimen_messages VALUES
-	('\xa0469bc36bded206692268c0036b8c46', '\x7e101bfa56bf4076091fa0d680e32d70', 1, 'fb3fa63e3cc4-1-1', 4, '2027-01-01 05:42:12.041644+00'),
-	('\xcb608af7aad26a5d538645f187370bc8', '\xd84a1f0c4cd772d48b6c1c0c45293afd', 2, 'fb3fa63e3cc4-2-1', 4, '2027-01-01 05:42:12.041644+00'),
-	('\x6e6c577ade11d588d07dd5426bea00c6', '\x6ec46526fa386140117f7fb44a515a93', 3, 'fb3fa63e3cc4-3-1', 4, '2027-01-01 05:42:12.041644+00'),
-	('\xbe77f3412d261209e45f332f520c1aca', '\x512472c03b05314f77b3cdeb2a265af8', 4, 'fb3fa63e3cc4-4-1', 4, '2027-01-01 05:42:12.041644+00');
+	('\xa0469bc36bded206692268c0036b8c46', '\x7e101bfa56bf4076091fa0d680e32d70', 1, 'af4be02e19bf-1-1', 4, '2027-01-01 06:26:23.384182+00'),
+	('\xcb608af7aad26a5d538645f187370bc8', '\xd84a1f0c4cd772d48b6c1c0c45293afd', 2, 'af4be02e19bf-2-1', 4, '2027-01-01 06:26:23.384182+00'),
+	('\x6e6c577ade11d588d07dd5426bea00c6', '\x6ec46526fa386140117f7fb44a515a93', 3, 'af4be02e19bf-3-1', 4, '2027-01-01 06:26:23.384182+00'),
+	('\xbe77f3412d261209e45f332f520c1aca', '\x512472c03b05314f77b3cdeb2a265af8', 4, 'af4be02e19bf-4-1', 4, '2027-01-01 06:26:23.384182+00');
 
 -- Data for Name: specimen_resends; Type: TABLE DATA; Schema: stepwell; Owner: -
 
@@ -2842,112 +2851,110 @@ INSERT INTO stepwell.tallies VALUES
 	('dossier', 'compare', 'ready', 1),
 	('specimen', 'compare', 'waiting', -4),
 	('specimen', 'compare', 'ready', 4),
-	('dossier', 'compare', 'ready', -1),
-	('dossier', 'apply', 'ready', 1),
-	('box', 'split', 'ready', -1),
-	('box', 'split', 'waiting', 1),
-	('work', 'validate', 'ready', -3),
-	('work', 'screen', 'ready', 3),
-	('sheet', 'scan', 'ready', 3),
-	('transfer', 'retrieve', 'ready', -1),
-	('transfer', 'admit', 'ready', 1),
 	('work', 'validate', 'ready', -1),
 	('work', 'screen', 'ready', 1),
+	('work', 'validate', 'ready', -1),
+	('work', 'screen', 'ready', 1),
+	('box', 'split', 'ready', -1),
+	('box', 'split', 'waiting', 1),
+	('sheet', 'scan', 'ready', 3),
 	('work', 'screen', 'ready', -1),
-	('work', 'model', 'ready', 1),
-	('work', 'screen', 'ready', -1),
-	('work', 'model', 'ready', 1),
+	('work', 'close', 'ready', 1),
+	('dossier', 'compare', 'ready', -1),
+	('dossier', 'apply', 'ready', 1),
+	('work', 'validate', 'ready', -2),
+	('work', 'screen', 'ready', 2),
 	('specimen', 'compare', 'ready', -1),
 	('specimen', 'unchanged', 'finished', 1),
 	('specimen', 'compare', 'ready', -3),
 	('specimen', 'publish', 'ready', 3),
-	('sheet', 'scan', 'ready', -1),
-	('sheet', 'review', 'ready', 1),
-	('work', 'model', 'ready', -1),
-	('work', 'crosswalk', 'ready', 1),
-	('sheet', 'scan', 'ready', -1),
-	('sheet', 'scan', 'failed', 1),
-	('work', 'screen', 'ready', -1),
-	('work', 'close', 'ready', 1),
-	('work', 'crosswalk', 'ready', -1),
-	('work', 'required', 'ready', 1),
-	('work', 'model', 'ready', -1),
-	('work', 'crosswalk', 'ready', 1),
-	('sheet', 'review', 'ready', -1),
-	('sheet', 'review', 'waiting', 1),
-	('transfer', 'admit', 'ready', -1),
-	('transfer', 'unpack', 'ready', 1),
-	('dossier', 'apply', 'ready', -1),
-	('dossier', 'sync', 'ready', 1),
+	('transfer', 'retrieve', 'ready', -1),
+	('transfer', 'admit', 'ready', 1),
+	('work', 'screen', 'ready', -2),
+	('work', 'model', 'ready', 2),
 	('work', 'close', 'ready', -1),
 	('work', 'rejected', 'finished', 1),
 	('work', 'screen', 'ready', -1),
 	('work', 'model', 'ready', 1),
-	('work', 'required', 'ready', -1),
-	('work', 'membership', 'ready', 1),
+	('dossier', 'apply', 'ready', -1),
+	('dossier', 'sync', 'ready', 1),
+	('sheet', 'scan', 'ready', -1),
+	('sheet', 'scan', 'failed', 1),
+	('work', 'model', 'ready', -1),
+	('work', 'crosswalk', 'ready', 1),
+	('transfer', 'admit', 'ready', -1),
+	('transfer', 'unpack', 'ready', 1),
+	('sheet', 'scan', 'ready', -1),
+	('sheet', 'review', 'ready', 1),
+	('work', 'model', 'ready', -1),
+	('work', 'crosswalk', 'ready', 1),
 	('work', 'crosswalk', 'ready', -1),
 	('work', 'required', 'ready', 1),
 	('transfer', 'unpack', 'ready', -1),
 	('transfer', 'check', 'ready', 1),
 	('work', 'model', 'ready', -1),
 	('work', 'crosswalk', 'ready', 1),
+	('sheet', 'review', 'ready', -1),
+	('sheet', 'review', 'waiting', 1),
 	('transfer', 'check', 'ready', -1),
 	('transfer', 'structure', 'ready', 1),
 	('work', 'required', 'ready', -1),
 	('work', 'membership', 'ready', 1),
-	('work', 'membership', 'ready', -1),
-	('work', 'visibility', 'ready', 1),
 	('work', 'crosswalk', 'ready', -1),
 	('work', 'required', 'ready', 1),
+	('work', 'crosswalk', 'ready', -1),
+	('work', 'required', 'ready', 1),
+	('work', 'membership', 'ready', -1),
+	('work', 'visibility', 'ready', 1),
 	('transfer', 'structure', 'ready', -1),
 	('transfer', 'attachments', 'ready', 1),
 	('work', 'required', 'ready', -1),
 	('work', 'membership', 'ready', 1),
+	('work', 'required', 'ready', -1),
+	('work', 'membership', 'ready', 1),
 	('transfer', 'attachments', 'ready', -1),
 	('transfer', 'uuids', 'ready', 1),
+	('work', 'visibility', 'ready', -1),
+	('work', 'upload', 'ready', 1),
 	('work', 'membership', 'ready', -1),
 	('work', 'visibility', 'ready', 1),
 	('transfer', 'uuids', 'ready', -1),
 	('transfer', 'checksums', 'ready', 1),
 	('work', 'membership', 'ready', -1),
 	('work', 'visibility', 'ready', 1),
-	('work', 'visibility', 'ready', -1),
-	('work', 'upload', 'ready', 1),
 	('dossier', 'sync', 'ready', -1),
 	('dossier', 'files', 'ready', 1),
+	('work', 'upload', 'ready', -1),
+	('work', 'persist', 'ready', 1),
+	('work', 'visibility', 'ready', -1),
+	('work', 'upload', 'ready', 1),
 	('work', 'visibility', 'ready', -1),
 	('work', 'upload', 'ready', 1),
 	('transfer', 'checksums', 'ready', -1),
 	('transfer', 'verify', 'ready', 1),
-	('work', 'visibility', 'ready', -1),
-	('work', 'upload', 'ready', 1),
-	('work', 'upload', 'ready', -1),
-	('work', 'persist', 'ready', 1),
-	('work', 'upload', 'ready', -1),
-	('work', 'persist', 'ready', 1),
+	('work', 'upload', 'ready', -2),
+	('work', 'persist', 'ready', 2),
 	('transfer', 'verify', 'ready', -1),
 	('transfer', 'rename', 'ready', 1),
-	('work', 'upload', 'ready', -1);
+	('dossier_document', 'read', 'ready', 1);
 INSERT INTO stepwell.tallies VALUES
-	('work', 'persist', 'ready', 1),
-	('dossier_document', 'read', 'ready', 1),
 	('dossier_document', 'read', 'ready', 1),
 	('dossier', 'files', 'ready', -1),
 	('dossier', 'documents', 'ready', 1),
+	('dossier_document', 'read', 'ready', -1),
+	('dossier_document', 'read', 'waiting', 1),
 	('dossier', 'documents', 'ready', -1),
 	('dossier', 'documents', 'waiting', 1),
 	('dossier_document', 'read', 'ready', -1),
 	('dossier_document', 'index', 'ready', 1),
+	('dossier_page', 'text', 'ready', 2),
 	('dossier_document', 'read', 'ready', 3),
 	('dossier_document', 'read', 'ready', -1),
 	('dossier_document', 'metadata_only', 'finished', 1),
 	('dossier_document', 'read', 'ready', -2),
 	('dossier_document', 'metadata_only', 'finished', 2),
-	('dossier_document', 'read', 'ready', -1),
-	('dossier_document', 'read', 'waiting', 1),
 	('dossier_document', 'index', 'ready', -1),
 	('dossier_document', 'complete', 'ready', 1),
-	('dossier_page', 'text', 'ready', 2),
 	('dossier_document', 'complete', 'ready', -1),
 	('dossier_document', 'done', 'finished', 1),
 	('dossier_page', 'text', 'ready', -2),
@@ -2962,7 +2969,7 @@ INSERT INTO stepwell.tallies VALUES
 -- Data for Name: user_keys; Type: TABLE DATA; Schema: stepwell; Owner: -
 
 INSERT INTO stepwell.user_keys VALUES
-	('\x5bff3b3f3f0500d6eacab30b63f0e1a84655f96a76881e7385203f536704b552', 'keeper', '2027-01-01 05:42:11.838077+00');
+	('\x936463223f942a5f7fb4c0be8ad37a3d58f756f326a5950b87ba4c51da344417', 'keeper', '2027-01-01 06:26:23.229032+00');
 
 -- Data for Name: user_sessions; Type: TABLE DATA; Schema: stepwell; Owner: -
 
@@ -2971,7 +2978,7 @@ INSERT INTO stepwell.user_keys VALUES
 -- Data for Name: users; Type: TABLE DATA; Schema: stepwell; Owner: -
 
 INSERT INTO stepwell.users VALUES
-	('keeper', 'admin', false, '$argon2id$v=19$m=19456,t=2,p=1$NCj0PxBnlCoZPz09KbACXA$d4vLaxGfyhDDsVY6ZFyHqo+WbgT/s/XUggHmL7zot94', '2027-01-08 05:42:11.80244+00', NULL, 0, '{}', '2027-01-01 05:42:11.80244+00', NULL);
+	('keeper', 'admin', false, '$argon2id$v=19$m=19456,t=2,p=1$nYya4QioTWSGbOu0ZcrggA$TAioOtw3PHeVIET1TWvrIviQvxACpivKWPwyBuvZdgg', '2027-01-08 06:26:23.196195+00', NULL, 0, '{}', '2027-01-01 06:26:23.196195+00', NULL);
 
 -- Data for Name: worker_sentinels; Type: TABLE DATA; Schema: stepwell; Owner: -
 
@@ -2981,8 +2988,8 @@ INSERT INTO stepwell.worker_sentinels VALUES
 -- Data for Name: workers; Type: TABLE DATA; Schema: stepwell; Owner: -
 
 INSERT INTO stepwell.workers OVERRIDING SYSTEM VALUE VALUES
-	(1, 'host:20722', '{"specimen": {"steps": ["compare", "publish"], "finals": ["forwarded", "unchanged", "superseded"], "version": "ee360d4b1cae801d"}}', '2027-01-01 05:42:11.9363+00', '2027-01-01 05:42:26.938595+00', true, '2027-01-01 05:42:11.516904+00', '2027-01-01 05:42:12.075974+00', 'stopped', true),
-	(2, 'host:20819', '{"box": {"steps": ["split"], "finals": ["done"], "version": "11f2a633a06fbf2f"}, "work": {"steps": ["validate", "screen", "model", "crosswalk", "required", "membership", "visibility", "upload", "persist", "recreate", "children", "link", "verify", "close"], "finals": ["done", "rejected"], "version": "06caa64799ae71a8"}, "sheet": {"steps": ["scan", "review"], "finals": ["done"], "version": "9db81aaab48a4128"}, "zenodo": {"steps": ["catch_up", "list", "recheck", "load", "validate"], "finals": ["done"], "version": "282ff4119708b347"}, "dossier": {"steps": ["compare", "review", "apply", "sync", "files", "documents", "summarise"], "finals": ["done", "rejected"], "version": "1409bac4d7148370"}, "specimen": {"steps": ["compare", "publish"], "finals": ["forwarded", "unchanged", "superseded"], "version": "ee360d4b1cae801d"}, "transfer": {"steps": ["retrieve", "settle", "approve", "admit", "unpack", "check", "structure", "attachments", "uuids", "checksums", "verify", "rename", "identify", "mets", "create_sip", "backlog", "clean", "reject"], "finals": ["done", "backlogged", "rejected"], "version": "e243d04a09c9c3fa"}, "dossier_page": {"steps": ["text", "ocr", "thumbnail"], "finals": ["done"], "version": "eeda954254073021"}, "dossier_sync": {"steps": ["sync"], "finals": ["done"], "version": "aaeba77e33b5e681"}, "zenodo_graph": {"steps": ["load"], "finals": ["done"], "version": "719ad893fe1469b6"}, "zenodo_record": {"steps": ["fetch", "load"], "finals": ["done"], "version": "34ad062a0087311d"}, "transfer_ingest": {"steps": ["store", "clean"], "finals": ["done"], "version": "bfa79d01923eb005"}, "dossier_document": {"steps": ["read", "convert", "index", "complete"], "finals": ["done", "metadata_only"], "version": "6097c5680dbb6b29"}}', '2027-01-01 05:42:12.771518+00', '2027-01-01 05:42:27.773032+00', true, '2027-01-01 05:42:11.516904+00', NULL, NULL, false);
+	(1, 'host:31782', '{"specimen": {"steps": ["compare", "publish"], "finals": ["forwarded", "unchanged", "superseded"], "version": "ee360d4b1cae801d"}}', '2027-01-01 06:26:23.286385+00', '2027-01-01 06:26:38.287584+00', true, '2027-01-01 06:26:22.854068+00', '2027-01-01 06:26:23.413534+00', 'stopped', true),
+	(2, 'host:31879', '{"box": {"steps": ["split"], "finals": ["done"], "version": "11f2a633a06fbf2f"}, "work": {"steps": ["validate", "screen", "model", "crosswalk", "required", "membership", "visibility", "upload", "persist", "recreate", "children", "link", "verify", "close"], "finals": ["done", "rejected"], "version": "06caa64799ae71a8"}, "sheet": {"steps": ["scan", "review"], "finals": ["done"], "version": "9db81aaab48a4128"}, "zenodo": {"steps": ["catch_up", "list", "recheck", "load", "validate"], "finals": ["done"], "version": "282ff4119708b347"}, "dossier": {"steps": ["compare", "review", "apply", "sync", "files", "documents", "summarise"], "finals": ["done", "rejected"], "version": "1409bac4d7148370"}, "specimen": {"steps": ["compare", "publish"], "finals": ["forwarded", "unchanged", "superseded"], "version": "ee360d4b1cae801d"}, "transfer": {"steps": ["retrieve", "settle", "approve", "admit", "unpack", "check", "structure", "attachments", "uuids", "checksums", "verify", "rename", "identify", "mets", "create_sip", "backlog", "clean", "reject"], "finals": ["done", "backlogged", "rejected"], "version": "e243d04a09c9c3fa"}, "dossier_page": {"steps": ["text", "ocr", "thumbnail"], "finals": ["done"], "version": "eeda954254073021"}, "dossier_sync": {"steps": ["sync"], "finals": ["done"], "version": "aaeba77e33b5e681"}, "zenodo_graph": {"steps": ["load"], "finals": ["done"], "version": "719ad893fe1469b6"}, "zenodo_record": {"steps": ["fetch", "load"], "finals": ["done"], "version": "34ad062a0087311d"}, "transfer_ingest": {"steps": ["store", "clean"], "finals": ["done"], "version": "bfa79d01923eb005"}, "dossier_document": {"steps": ["read", "convert", "index", "complete"], "finals": ["done", "metadata_only"], "version": "6097c5680dbb6b29"}}', '2027-01-01 06:26:23.88251+00', '2027-01-01 06:26:38.884268+00', true, '2027-01-01 06:26:22.854068+00', NULL, NULL, false);
 
 -- Data for Name: works; Type: TABLE DATA; Schema: stepwell; Owner: -
 
@@ -3014,7 +3021,7 @@ SELECT pg_catalog.setval('stepwell.items_id_seq', 25, true);
 
 -- Name: last_wake_up; Type: SEQUENCE SET; Schema: stepwell; Owner: -
 
-SELECT pg_catalog.setval('stepwell.last_wake_up', 1798782133015, true);
+SELECT pg_catalog.setval('stepwell.last_wake_up', 1798784784129, true);
 
 -- Name: nudges_id_seq; Type: SEQUENCE SET; Schema: stepwell; Owner: -
 
@@ -3390,7 +3397,7 @@ CREATE TRIGGER changing BEFORE INSERT OR DELETE OR UPDATE ON stepwell.pauses FOR
 
 -- Name: dossier_documents closing; Type: TRIGGER; Schema: stepwell; Owner: -
 
-CREATE TRIGGER closing BEFORE UPDATE ON stepwell.dossier_documents FOR EACH ROW WHEN (((new.withdrawal IS NOT NULL) OR ((new.facts ->> 'judgement'::text) <> ALL (ARRAY['public'::text, 'partial_public'::text])))) EXECUTE FUNCTION stepwell.dossier_document_closing();
+CREATE TRIGGER closing BEFORE UPDATE ON stepwell.dossier_documents FOR EACH ROW WHEN (((new.withdrawal IS NOT NULL) OR ((new.facts -> 'suspended'::text) <> 'false'::jsonb) OR (((new.facts ->> 'judgement'::text) <> 'public'::text) AND ((new.facts -> 'judgement'::text) <> (old.facts -> 'judgement'::text))))) EXECUTE FUNCTION stepwell.dossier_document_closing();
 
 -- Name: dossier_contents deleted; Type: TRIGGER; Schema: stepwell; Owner: -
 

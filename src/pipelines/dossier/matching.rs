@@ -85,7 +85,9 @@ impl Names {
         let shown = |row: Option<&str>| row.unwrap_or("a removed row").to_owned();
         let number = match Vec::from_iter(found)[..] {
             [] => {
-                return Match::None("it fits no row; name it ID.pdf, or put a space between the ID and the rest".into());
+                return Match::None(
+                    "it fits no row; name it ID.pdf, or put a space between the ID and the rest".into(),
+                );
             }
             [None] => return Match::None("its row was removed".into()),
             [Some(number)] => number,

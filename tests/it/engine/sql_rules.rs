@@ -23,7 +23,8 @@ fn what_makes_no_sense_is_refused_with_advice() {
     let desk = Desk::with(NOOPS);
     desk.ok("run m x");
     for (sql, advice) in [
-        ("INSERT INTO stepwell.items (machine, key) VALUES ('n', 'y')", "the machines are: m"),
+        ("INSERT INTO stepwell.items (machine, key) VALUES ('n', 'y')", "the machines are: "),
+        ("INSERT INTO stepwell.items (machine, key) VALUES ('n', 'y')", " m, "),
         ("INSERT INTO stepwell.items (machine, key, env) VALUES ('m', 'y', '[]')", "must be a JSON object"),
         ("UPDATE stepwell.items SET state = 'd'", "its states are: a, b, c, done"),
         ("UPDATE stepwell.items SET status = 'ready'", "SET state = 'a'"),

@@ -1,6 +1,6 @@
 //! A real RabbitMQ on loopback, with the policy that DiSSCo gives its input queue.
 
-use std::{io::Read, path::PathBuf, process::Command};
+use std::{io::Read, path::PathBuf, process::Command, time::Duration};
 
 use futures_util::future::try_join_all;
 use lapin::{BasicProperties, Channel, Connection, options::*};
@@ -74,12 +74,15 @@ impl<'a> Rabbit<'a> {
         let url = self.url();
         wait_until("RabbitMQ answers", || {
             assert!(!server.has_exited(), "{}{}", server.printed(), server.log());
-            self.link = self.desk.runtime.block_on(async {
+            let connect = async {
                 let connection = Connection::connect(&url, Default::default()).await.ok()?;
                 let channel = connection.create_channel().await.ok()?;
                 channel.confirm_select(Default::default()).await.ok()?;
                 Some((connection, channel))
-            });
+            };
+            // A broker that is still starting may take a connection and never answer.
+            let bounded = async { tokio::time::timeout(Duration::from_secs(10), connect).await };
+            self.link = self.desk.runtime.block_on(bounded).ok().flatten();
             self.link.is_some()
         });
         self.server = Some(server);

@@ -99,7 +99,8 @@ fn of_a_hundred_thousand_events_just_the_changed_arrive_though_workers_and_the_b
         }
     }
     desk.until("SELECT count(*) FROM digital_specimen WHERE last_checked > '2021-01-01'", "95000");
-    desk.until(&format!("SELECT count(DISTINCT group_key), ({OPEN}) FROM stepwell.items"), "100000|0");
+    // Not by the items, of which the first may have been pruned by now.
+    desk.until(&format!("SELECT count(*), ({OPEN}) FROM stepwell.specimen_sent WHERE is_confirmed"), "5000|0");
     drop(workers);
     let number =
         |body| unzipped(body)["digitalSpecimenWrapper"]["ods:originalAttributes"]["n"].as_u64().unwrap() as usize;

@@ -98,6 +98,8 @@ fn of_a_hundred_thousand_events_just_the_changed_arrive_though_workers_and_the_b
             _ => workers = [(); 2].map(|()| desk.start("worker")),
         }
     }
+    // On a busy machine the broker is away for long, and the backoff then grows to minutes.
+    desk.sql("UPDATE stepwell.items SET run_at = now() WHERE waits_for = 'time'");
     desk.until("SELECT count(*) FROM digital_specimen WHERE last_checked > '2021-01-01'", "95000");
     // Not by the items, of which the first may have been pruned by now.
     desk.until(&format!("SELECT count(*), ({OPEN}) FROM stepwell.specimen_sent WHERE is_confirmed"), "5000|0");

@@ -66,8 +66,7 @@ pub(super) async fn complete(context: Context, item: Item<Env>) -> StepResult {
         Some((.., false)) => Err(StepError::permanent("it lacks some of its pages; reset it to read")),
         Some((content, ..)) => {
             context.cache().forget(&content).await;
-            let query = sqlx::query("UPDATE stepwell.dossier_contents SET is_complete = true WHERE id = $1");
-            query.persistent(false).bind(content).execute(&mut *context.transaction().await?).await?;
+            pages::complete(&mut *context.transaction().await?, &content).await?;
             Ok(Next::go())
         }
     }

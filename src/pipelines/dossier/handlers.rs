@@ -70,7 +70,6 @@ async fn plain_text(shared: &Shared, context: &Context, content: &Content) -> St
 }
 
 pub(super) async fn metadata_only(context: &Context, content: &str) -> StepResult {
-    let query = sqlx::query("UPDATE stepwell.dossier_contents SET is_complete = true WHERE id = $1").persistent(false);
-    query.bind(content).execute(&mut *context.transaction().await?).await?;
+    pages::complete(&mut *context.transaction().await?, content).await?;
     Ok(Next::outcome("metadata"))
 }

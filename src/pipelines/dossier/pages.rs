@@ -33,6 +33,11 @@ pub(super) async fn expect(connection: &mut PgConnection, content: &str, count: 
     query.persistent(false).bind(content).bind(count).execute(connection).await.map(drop)
 }
 
+pub(super) async fn complete(connection: &mut PgConnection, content: &str) -> sqlx::Result<()> {
+    let query = sqlx::query("UPDATE stepwell.dossier_contents SET is_complete = true WHERE id = $1");
+    query.persistent(false).bind(content).execute(connection).await.map(drop)
+}
+
 pub(super) async fn save(connection: &mut PgConnection, rows: Vec<(String, i32, Text)>) -> sqlx::Result<()> {
     let (contents, numbers, texts, ocrs, cuts): (Vec<_>, Vec<_>, Vec<_>, Vec<_>, Vec<_>) = rows
         .into_iter()

@@ -22,9 +22,10 @@ fn an_inserted_row_is_worked_and_setting_its_state_starts_it_again() {
 fn what_makes_no_sense_is_refused_with_advice() {
     let desk = Desk::with(NOOPS);
     desk.ok("run m x");
+    let machines =
+        desk.sql("SELECT 'the machines are: ' || string_agg(name, ', ' ORDER BY name) FROM stepwell.machines");
     for (sql, advice) in [
-        ("INSERT INTO stepwell.items (machine, key) VALUES ('n', 'y')", "the machines are: "),
-        ("INSERT INTO stepwell.items (machine, key) VALUES ('n', 'y')", " m, "),
+        ("INSERT INTO stepwell.items (machine, key) VALUES ('n', 'y')", machines.as_str()),
         ("INSERT INTO stepwell.items (machine, key, env) VALUES ('m', 'y', '[]')", "must be a JSON object"),
         ("UPDATE stepwell.items SET state = 'd'", "its states are: a, b, c, done"),
         ("UPDATE stepwell.items SET status = 'ready'", "SET state = 'a'"),

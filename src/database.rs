@@ -6,10 +6,8 @@ use sqlx::postgres::PgConnectOptions;
 
 use crate::{
     Mistake, Settings, Store,
-    store::{self, Ledger, private::PrivatePostgres},
+    store::{Fit, Schema, Server, private::PrivatePostgres},
 };
-
-const SERVER_VERSION_LEAST: i32 = 140_000;
 
 #[derive(Clone)]
 pub(crate) enum Database {
@@ -65,27 +63,56 @@ impl Database {
         let store = Store::connect(self.reach().await?, matches!(self, Self::Given(..)))
             .await
             .with_context(|| format!("cannot connect to {}", self.label()))?;
-        let version = store::server_version(&store).await?;
-        if version < SERVER_VERSION_LEAST {
-            bail!("{} runs PostgreSQL {}; Stepwell needs 14 or later", self.label(), version / 10_000);
+        if let Some(cause) = Server::of(&store).await?.unfit() {
+            bail!("{} {cause}", self.label());
         }
         Ok(store.acting_as(operator()))
     }
 
     /// `None` if Stepwell has not been set up there. It creates and migrates nothing.
-    pub async fn connect_existing(&self) -> Result<Option<Store>> {
+    pub async fn inspect(&self, schema: &Schema) -> Result<Option<(Store, Fit)>> {
         if matches!(self, Self::Private(server) if server.version()?.is_none()) {
             return Ok(None);
         }
         let store = self.connect().await?;
-        let ledger = Ledger::engine();
-        if !ledger.exists(&store).await? {
-            return Ok(None);
+        let fit = schema.fit(&store).await?;
+        Ok((fit != Fit::Absent).then_some((store, fit)))
+    }
+
+    /// Like [`Self::inspect`], and refuses one that needs migrating.
+    pub async fn connect_existing(&self) -> Result<Option<Store>> {
+        match self.inspect(&Schema::engine()).await? {
+            Some((_, Fit::Behind)) => {
+                bail!("{} is from an earlier release; bring it up to date with: stepwell db migrate", self.label())
+            }
+            found => Ok(found.map(|(store, _)| store)),
         }
-        if !ledger.is_applied(&store).await? {
-            bail!("{} is from an earlier release; bring it up to date with: stepwell db migrate", self.label());
+    }
+
+    /// For `worker` and `submit`, which cron may start without its URL or in the wrong folder:
+    /// an empty private database would make that look healthy.
+    pub async fn refuse_to_create(&self) -> Result<()> {
+        if matches!(self, Self::Private(_)) && self.inspect(&Schema::engine()).await?.is_none() {
+            return Err(self.not_set_up());
         }
-        Ok(Some(store))
+        Ok(())
+    }
+
+    /// Creates or updates the tables. Returns the names of the workers that it has stopped.
+    pub async fn migrate(&self, store: &Store, schema: &Schema, may_stop_workers: bool) -> Result<Vec<String>> {
+        let server = Server::of(store).await?;
+        if server.is_read_only {
+            bail!("{} is read-only: it is a standby, or has default_transaction_read_only on", self.label());
+        }
+        if !server.is_utf8() && schema.fit(store).await? == Fit::Absent {
+            bail!(
+                "{} has the encoding {}, and Stepwell needs UTF8; make one with: \
+                 CREATE DATABASE name ENCODING 'UTF8' TEMPLATE template0",
+                self.label(),
+                server.encoding
+            );
+        }
+        schema.apply(store, may_stop_workers).await.with_context(|| format!("cannot migrate {}", self.label()))
     }
 
     pub fn not_set_up(&self) -> anyhow::Error {

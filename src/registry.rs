@@ -15,7 +15,7 @@ use crate::{
     Action, Context, Intake, Item, StepResult, Store,
     mistake::{cause_and_help, suggestion},
     step::general::{self, Defect},
-    store::Ledger,
+    store::{Functions, Schema},
 };
 
 type Factory = Box<dyn Fn(&toml::Table) -> Result<Action, Defect> + Send + Sync>;
@@ -30,7 +30,7 @@ pub struct Registry {
     base_dir: PathBuf,
     actions: BTreeMap<String, Factory>,
     pub(crate) machines: Vec<String>,
-    pub(crate) ledgers: Vec<Ledger>,
+    pub(crate) schema: Schema,
     pub(crate) readers: BTreeMap<String, InputReader>,
     pub(crate) checks: BTreeMap<String, Check>,
     pub(crate) services: BTreeMap<String, Probe>,
@@ -59,7 +59,7 @@ impl Registry {
             base_dir: base_dir.into(),
             actions: BTreeMap::new(),
             machines: Vec::new(),
-            ledgers: vec![Ledger::engine()],
+            schema: Schema::engine(),
             readers: BTreeMap::new(),
             checks: BTreeMap::new(),
             services: BTreeMap::new(),
@@ -137,7 +137,13 @@ impl Registry {
 
     /// Adds migrations with a ledger of their own. They run after the engine's.
     pub fn migrations(&mut self, name: &str, migrator: Migrator) -> &mut Self {
-        self.ledgers.push(Ledger::new(name, migrator));
+        self.schema.add_migrations(name, migrator);
+        self
+    }
+
+    /// Adds functions, triggers and views. Unlike migrations, they are edited in place.
+    pub fn functions(&mut self, name: &str, functions: Functions) -> &mut Self {
+        self.schema.add_functions(name, functions);
         self
     }
 

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, io::ErrorKind, path::Path, sync::Arc};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use secrecy::ExposeSecret;
 use tokio::sync::OnceCell;
 
@@ -15,7 +15,7 @@ use crate::{
         causes,
         general::{self, Template},
     },
-    store::{self, Stranded},
+    store::{self, Registrar, Stranded},
     unattended::Channel,
 };
 
@@ -29,6 +29,14 @@ struct Parts {
     machines: BTreeMap<String, (Arc<Machine>, Vec<Action>)>,
     database: Database,
     store: OnceCell<Store>,
+}
+
+/// What came of opening the database.
+pub(crate) struct Opened {
+    /// They were too old for the migrated schema.
+    pub stopped_workers: Vec<String>,
+    /// Machines that live workers serve by another file than this site's.
+    pub passed_over: Vec<String>,
 }
 
 impl Site {
@@ -74,17 +82,37 @@ impl Site {
         found.ok_or_else(|| Mistake::unknown("machine", name, self.0.machines.keys().map(String::as_str)))
     }
 
-    /// The database. The first call creates or migrates it as needed, and registers the machines.
+    /// The database. The first call creates or migrates it as needed, and registers those machines
+    /// that no live worker serves.
     pub async fn store(&self) -> Result<&Store> {
-        let open = || async {
-            let store = self.0.database.connect().await?;
-            for ledger in &self.0.registry.ledgers {
-                ledger.apply(&store).await.with_context(|| format!("cannot migrate {}", self.0.database.label()))?;
-            }
-            self.refuse_stranded(store::machines_register(&store, &self.definitions()).await?)?;
-            Ok(store)
+        self.0.store.get_or_try_init(async || Ok(self.set_up(Registrar::Command).await?.0)).await
+    }
+
+    /// Migrates and registers with the rights of `registrar`, whether or not the database is open already.
+    pub(crate) async fn open_as(&self, registrar: Registrar) -> Result<Opened> {
+        let (store, opened) = self.set_up(registrar).await?;
+        // Where there is one already, it stays.
+        let _ = self.0.store.set(store);
+        Ok(opened)
+    }
+
+    async fn set_up(&self, registrar: Registrar) -> Result<(Store, Opened)> {
+        let store = match self.0.store.get() {
+            Some(store) => store.clone(),
+            None => self.0.database.connect().await?,
         };
-        self.0.store.get_or_try_init(open).await
+        let may_stop_workers = registrar != Registrar::Command;
+        let stopped_workers = self.0.database.migrate(&store, &self.0.registry.schema, may_stop_workers).await?;
+        let passed_over = self.register(&store, &self.definitions(), registrar).await?;
+        Ok((store, Opened { stopped_workers, passed_over }))
+    }
+
+    /// Returns the names of the machines that it passed over.
+    pub(crate) async fn register(&self, store: &Store, machines: &[&Machine], by: Registrar) -> Result<Vec<String>> {
+        let revisions = self.0.registry.schema.revisions();
+        let registration = store::machines_register(store, &revisions, machines, by).await?;
+        self.refuse_stranded(registration.stranded)?;
+        Ok(registration.passed_over)
     }
 
     /// Fails if these machines would strand items in `store`. Changes nothing.

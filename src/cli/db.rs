@@ -9,13 +9,15 @@ use serde_json::json;
 use super::{Launch, counted, say, say_json};
 use crate::{
     database::{Database, operator},
-    store::private::Programs,
+    store::{Registrar, private::Programs},
 };
 
 #[derive(clap::Subcommand)]
 pub(super) enum Subcommand {
     /// Create or update the tables, and register the machines
     Migrate,
+    /// Create the private Postgres with no tables in it, to restore a dump into
+    Create,
     /// Print the database's URL, for other programs
     Url,
     /// Open psql on the database
@@ -32,6 +34,7 @@ pub(super) enum Subcommand {
 pub(super) async fn run(subcommand: Subcommand, launch: &Launch) -> Result<()> {
     match subcommand {
         Subcommand::Migrate => migrate(launch).await,
+        Subcommand::Create => create(launch).await,
         Subcommand::Url if launch.wants_json() => say_json(&json!({ "url": url(launch).await? })),
         Subcommand::Url => say(url(launch).await?),
         Subcommand::Psql { arguments } => {
@@ -43,13 +46,29 @@ pub(super) async fn run(subcommand: Subcommand, launch: &Launch) -> Result<()> {
 
 async fn migrate(launch: &Launch) -> Result<()> {
     let site = launch.site()?;
-    site.store().await?;
+    let stopped = site.open_as(Registrar::Migration).await?.stopped_workers;
     let names: Vec<&str> = site.machines().map(|machine| machine.name.as_str()).collect();
     let database = site.database().label();
     if launch.wants_json() {
-        return say_json(&json!({ "database": database, "machines": names }));
+        return say_json(&json!({ "database": database, "machines": names, "stopped_workers": stopped }));
     }
-    say(format!("Up to date: {database}\nMachines: {}", names.join(", ")))
+    say(format!("Up to date: {database}\nMachines: {}", names.join(", ")))?;
+    if !stopped.is_empty() {
+        say(format!("These workers are too old for it, and take no more work. Restart them: {}", stopped.join(", ")))?;
+    }
+    Ok(())
+}
+
+async fn create(launch: &Launch) -> Result<()> {
+    let database = launch.database()?;
+    if !matches!(database, Database::Private(_)) {
+        bail!("{} is not Stepwell's private Postgres; make a database there with createdb", database.label());
+    }
+    database.reach().await?;
+    if launch.wants_json() {
+        return say_json(&json!({ "database": database.label() }));
+    }
+    say(format!("Running: {}", database.label()))
 }
 
 async fn url(launch: &Launch) -> Result<String> {

@@ -4,7 +4,7 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::{Launch, counted, print::table, say, say_json};
-use crate::{Mistake, machine::Machine};
+use crate::{Mistake, machine::Machine, store::Fit};
 
 #[derive(clap::Args)]
 pub(super) struct Arguments {
@@ -61,15 +61,20 @@ pub(super) fn run(arguments: Arguments, launch: &Launch) -> Result<()> {
 pub(super) async fn check(launch: &Launch) -> Result<()> {
     let site = launch.site()?;
     Mistake::all(site.missing(|_| true))?;
-    let store = site.database().connect_existing().await?;
-    if let Some(store) = &store {
+    let found = site.database().inspect(&site.registry().schema).await?;
+    if let Some((store, _)) = &found {
         site.check_against(store).await?;
     }
-    let database = store.map(|_| site.database().label());
+    let is_behind = matches!(found, Some((_, Fit::Behind)));
+    let database = found.map(|_| site.database().label());
     let names: Vec<&str> = site.machines().map(|machine| machine.name.as_str()).collect();
     if launch.wants_json() {
-        return say_json(&json!({ "machines": names, "database": database }));
+        return say_json(&json!({ "machines": names, "database": database, "needs_migration": is_behind }));
     }
     say(format!("No mistakes in the settings or in {}: {}", counted(names.len(), "machine"), names.join(", ")))?;
-    say(database.map_or("There is no database yet.".into(), |label| format!("No item would be stranded in: {label}")))
+    say(database.map_or("There is no database yet.".into(), |label| format!("No item would be stranded in: {label}")))?;
+    if is_behind {
+        say("It is from an earlier release. Bring it up to date with: stepwell db migrate")?;
+    }
+    Ok(())
 }

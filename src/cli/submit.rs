@@ -110,6 +110,8 @@ pub(super) async fn run(arguments: Arguments, launch: &Launch) -> Result<ExitCod
         ))
         .into());
     }
+    site.machine(&arguments.machine)?;
+    site.database().refuse_to_create().await?;
     let receipt = arguments.submit(&site, launch, false).await?;
     if launch.wants_json() {
         say_json(&receipt)?;

@@ -9,6 +9,7 @@ use super::{Launch, logs, say};
 use crate::{
     CancellationToken, Site, Worker,
     settings::Address,
+    store::Registrar,
     web::{self, Listener, accounts::users, axum::Router},
 };
 
@@ -59,11 +60,13 @@ impl Share {
 
 pub(super) async fn run(Arguments { until_idle, share, metrics }: Arguments, launch: &Launch) -> Result<()> {
     let site = launch.site_logging(logs::WORKER)?;
+    site.database().refuse_to_create().await?;
     let worker = if until_idle { share.worker(&site).until_idle() } else { share.worker(&site) };
     let control = worker.control();
     on_signals(move || control.stop())?;
     let Some(Address(address)) = metrics.or(site.settings().worker.metrics) else { return worker.run().await };
     let listener = Listener::bind(address).await?;
+    site.open_as(Registrar::Worker).await?;
     let routes = web::metrics_only(&site, worker.pulse()).await?;
     beside(listener, routes, worker.run()).await
 }
@@ -73,6 +76,9 @@ pub(super) async fn serve(ServeArguments { listen, share, no_worker }: ServeArgu
     let settings = &site.settings().web;
     let listener = Listener::bind(listen.unwrap_or(settings.listen).0).await?;
     let worker = (!no_worker).then(|| share.worker(&site));
+    if worker.is_some() {
+        site.open_as(Registrar::Worker).await?;
+    }
     let routes = web::everything(&site, worker.as_ref().map(Worker::pulse), listener.address).await?;
 
     let (control, stop) = (worker.as_ref().map(Worker::control), CancellationToken::new());

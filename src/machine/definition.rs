@@ -1,7 +1,6 @@
 use std::{collections::BTreeMap, ops::Range, sync::Arc, time::Duration};
 
 use serde::Deserialize;
-use sha2::{Digest, Sha256};
 
 use super::{Rate, Schedule};
 use crate::mistake::{Mistake, Source};
@@ -133,18 +132,17 @@ impl Machine {
     pub fn is_final(&self, state: &str) -> bool {
         self.finals.iter().any(|name| name == state)
     }
-
-    /// The same for two files exactly when they have the same states.
-    pub(crate) fn version(&self) -> String {
-        let states = format!("{:?}{:?}", self.step_names().collect::<Vec<_>>(), self.finals);
-        hex::encode(&Sha256::digest(states)[..8])
-    }
 }
 
 impl Step {
     /// The state that follows `outcome`.
     pub fn state_after(&self, outcome: Option<&str>) -> &str {
         outcome.and_then(|outcome| self.on.get(outcome)).unwrap_or(&self.next)
+    }
+
+    /// Each of `choices` with the state that it leads to.
+    pub(crate) fn choices(&self, choices: &[String]) -> serde_json::Value {
+        choices.iter().map(|choice| (choice, self.state_after(Some(choice)))).collect()
     }
 
     /// Every way out, as a label and the state that it leads to.

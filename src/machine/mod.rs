@@ -3,6 +3,7 @@
 mod check;
 mod crontab;
 mod definition;
+mod details;
 mod diagram;
 mod file;
 pub(crate) mod life;

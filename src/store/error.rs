@@ -1,4 +1,4 @@
-use sqlx::postgres::PgDatabaseError;
+use sqlx::{migrate::MigrateError, postgres::PgDatabaseError};
 
 /// Why the database did not do what was asked.
 #[derive(Debug, thiserror::Error)]
@@ -14,11 +14,52 @@ pub enum Error {
 
 impl From<sqlx::Error> for Error {
     fn from(error: sqlx::Error) -> Self {
-        // The classes for bad data, a broken constraint, a passed limit and a trigger's RAISE.
-        let is_refusal = |code: &str| ["22", "23", "54", "P0"].iter().any(|class| code.starts_with(class));
-        match postgres_error(&error) {
-            Some(refusal) if is_refusal(refusal.code()) => Self::Refused(described(&error)),
+        match ErrorKind::of(&error) {
+            ErrorKind::Refusal => Self::Refused(described(&error)),
             _ => Self::Database(error),
+        }
+    }
+}
+
+impl From<MigrateError> for Error {
+    fn from(error: MigrateError) -> Self {
+        match error {
+            MigrateError::Execute(error) | MigrateError::ExecuteMigration(error, _) => error.into(),
+            other => Self::Database(other.into()),
+        }
+    }
+}
+
+/// What an error says about trying again.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum ErrorKind {
+    /// Bad data, a broken constraint, a passed limit or a trigger's RAISE.
+    Refusal,
+    /// A statement that can never work, such as one with a syntax error.
+    Mistake,
+    /// A deadlock, or a lock that did not come in time.
+    Conflict,
+    /// The server is read-only, full, out of connections or gone.
+    Server,
+    Other,
+}
+
+impl ErrorKind {
+    pub fn of(error: &sqlx::Error) -> Self {
+        let Some(code) = postgres_error(error).map(PgDatabaseError::code) else {
+            let is_unreachable = matches!(error, sqlx::Error::Io(_) | sqlx::Error::PoolTimedOut);
+            return if is_unreachable { Self::Server } else { Self::Other };
+        };
+        // By the SQLSTATE, or else by its class.
+        match (code, code.get(..2).unwrap_or_default()) {
+            ("25006" | "25P03", _) => Self::Server,
+            ("55P03", _) | (_, "40") => Self::Conflict,
+            // A limit that was set for each statement, and a malformed request.
+            ("53400" | "57014" | "08P01", _) => Self::Other,
+            (_, "08" | "53" | "57" | "58") => Self::Server,
+            (_, "22" | "23" | "54" | "P0") => Self::Refusal,
+            (_, "0A" | "21" | "25" | "3F" | "42") => Self::Mistake,
+            _ => Self::Other,
         }
     }
 }
@@ -30,6 +71,17 @@ impl Error {
             Self::Database(error) => postgres_error(error).map(PgDatabaseError::code),
             Self::Refused(_) => None,
         }
+    }
+
+    pub(crate) fn kind(&self) -> ErrorKind {
+        match self {
+            Self::Database(error) => ErrorKind::of(error),
+            Self::Refused(_) => ErrorKind::Refusal,
+        }
+    }
+
+    pub(crate) fn is_conflict(&self) -> bool {
+        self.kind() == ErrorKind::Conflict
     }
 }
 

@@ -5,19 +5,13 @@
 
 use futures_util::{FutureExt, StreamExt, TryFutureExt, TryStreamExt, future::BoxFuture, stream::BoxStream};
 use sqlx::{
-    Describe, Either, Error, Execute, Executor, PgConnection, PgTransaction, Postgres, Row, SqlStr,
+    Describe, Either, Error, Execute, Executor, PgConnection, PgPool, PgTransaction, Postgres, Row, SqlStr,
     postgres::{PgQueryResult, PgRow, PgStatement, PgTypeInfo},
 };
 
-use super::Store;
+use super::{Store, acquire};
 
 impl Store {
-    pub(super) async fn begin_plain(&self) -> Result<PgTransaction<'static>, Error> {
-        // A task of its own, because a `begin` dropped halfway leaves its connection in a transaction.
-        let pool = self.pool.clone();
-        tokio::spawn(async move { pool.begin().await }).await.map_err(|_| Error::WorkerCrashed)?
-    }
-
     /// For a statement over `counts()`. The planner takes that for 1,000 rows, and would compile it.
     pub(super) async fn begin_without_jit(&self) -> Result<PgTransaction<'static>, Error> {
         let mut transaction = self.begin_plain().await?;
@@ -35,7 +29,7 @@ impl<'c> Executor<'c> for &'c Store {
         E: 'q + Execute<'q, Postgres>,
     {
         if !self.is_pooled {
-            return self.pool.fetch_many(query);
+            return fetch_many_direct(&self.pool, query);
         }
         let pinned = async move {
             let mut transaction = self.begin_plain().await?;
@@ -54,7 +48,7 @@ impl<'c> Executor<'c> for &'c Store {
         if self.is_pooled {
             self.fetch_all(query).map_ok(|rows| rows.into_iter().next()).boxed()
         } else {
-            self.pool.fetch_optional(query)
+            async move { acquire(&self.pool).await?.fetch_optional(query).await }.boxed()
         }
     }
 
@@ -71,6 +65,21 @@ impl<'c> Executor<'c> for &'c Store {
     {
         self.pool.describe(sql)
     }
+}
+
+fn fetch_many_direct<'e, 'q: 'e>(
+    pool: &'e PgPool,
+    query: impl 'q + Execute<'q, Postgres>,
+) -> BoxStream<'e, Result<Either<PgQueryResult, PgRow>, Error>> {
+    // The macro that sqlx's own pool streams rows with.
+    Box::pin(sqlx_core::try_stream! {
+        let mut connection = acquire(pool).await?;
+        let mut results = connection.fetch_many(query);
+        while let Some(result) = results.try_next().await? {
+            r#yield!(result);
+        }
+        Ok(())
+    })
 }
 
 /// Whether the connections share or change their server processes. The order of asking finds a

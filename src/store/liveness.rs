@@ -9,7 +9,7 @@ use sqlx::{
     query::Query,
 };
 
-use super::{Result, Store};
+use super::{Result, Store, connection::explained};
 
 /// The rescuer finds a worker's backends by this name.
 pub(crate) fn application_name(worker: i64) -> String {
@@ -46,6 +46,7 @@ impl Lifeline {
         is_pooled: bool,
         name: &str,
         machines: &Value,
+        revisions: &Value,
         lease: Duration,
     ) -> Result<Self> {
         let pool = PgPoolOptions::new().max_connections(1).acquire_timeout(Duration::from_secs(if is_pooled {
@@ -56,15 +57,20 @@ impl Lifeline {
         let store = Store::lazy(options, is_pooled, pool);
         let mut lifeline = Self { listener: None, store, worker: 0, installation: String::new() };
         if !is_pooled {
-            let listener = lifeline.listener.insert(PgListener::connect_with(&lifeline.store.pool).await?);
+            let pool = &lifeline.store.pool;
+            let listener = match PgListener::connect_with(pool).await {
+                Ok(listener) => lifeline.listener.insert(listener),
+                Err(error) => return Err(explained(pool, error).await.into()),
+            };
             // A new connection would not hold the lock.
             listener.eager_reconnect(false);
             listener.listen("stepwell").await?;
         }
         let join = sqlx::query(
-            "SELECT stepwell.worker_join($1, $2, make_interval(secs => $3), $4), id FROM stepwell.installation",
+            "SELECT stepwell.worker_join($1, $2, make_interval(secs => $3), $4, $5), id FROM stepwell.installation",
         );
-        let joined = lifeline.fetch(join.bind(name).bind(machines).bind(lease.as_secs_f64()).bind(!is_pooled)).await?;
+        let join = join.bind(name).bind(machines).bind(lease.as_secs_f64()).bind(!is_pooled).bind(revisions);
+        let joined = lifeline.fetch(join).await?;
         let joined = joined.first().ok_or(sqlx::Error::RowNotFound)?;
         (lifeline.worker, lifeline.installation) = FromRow::from_row(joined)?;
         Ok(lifeline)

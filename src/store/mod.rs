@@ -5,6 +5,7 @@ mod activity;
 mod alerts;
 pub(crate) mod audit;
 mod claim;
+mod connection;
 mod error;
 mod executor;
 mod filter;
@@ -22,17 +23,13 @@ mod settle;
 mod submit;
 mod tally;
 
-use std::time::Duration;
-
-use sqlx::{
-    ConnectOptions, Connection, PgPool,
-    postgres::{PgConnectOptions, PgPoolOptions},
-};
+use sqlx::PgPool;
 
 pub use act::{Change, Pause};
 pub(crate) use activity::*;
 pub(crate) use alerts::*;
 pub(crate) use claim::*;
+pub(crate) use connection::{Server, acquire};
 pub use error::Error;
 pub use filter::{Filter, Status};
 pub(crate) use health::*;
@@ -41,7 +38,8 @@ pub use listing::ItemPage;
 pub(crate) use liveness::*;
 pub use look::{HistoryRow, ItemRow};
 pub(crate) use machines::*;
-pub(crate) use migrate::*;
+pub use migrate::Functions;
+pub(crate) use migrate::{Fit, Schema};
 pub(crate) use prune::*;
 pub(crate) use schedules::*;
 pub(crate) use settle::*;
@@ -52,8 +50,6 @@ pub(crate) use tally::{RECENT_FAILURES, tallies_fold};
 
 /// What the store's methods return.
 pub type Result<T> = std::result::Result<T, Error>;
-
-const CONNECT_PATIENCE: Duration = Duration::from_secs(10);
 
 /// A database that holds Stepwell's schema. Clones share one pool. `&Store` is an sqlx executor,
 /// for queries of your own.
@@ -66,33 +62,6 @@ pub struct Store {
 }
 
 impl Store {
-    pub(crate) async fn connect(options: PgConnectOptions, may_be_pooled: bool) -> Result<Self> {
-        // A pool would keep trying, and then report only that it timed out.
-        let probe = async {
-            if !may_be_pooled {
-                return options.connect().await?.close().await.map(|()| false);
-            }
-            let mut connections = tokio::try_join!(options.connect(), options.connect())?.into();
-            let is_pooled = executor::are_pooled(&mut connections).await?;
-            futures_util::future::try_join_all(connections.map(Connection::close)).await.map(|_| is_pooled)
-        };
-        let timed_out = |_| sqlx::Error::Io(std::io::ErrorKind::TimedOut.into());
-        let is_pooled = tokio::time::timeout(CONNECT_PATIENCE, probe).await.map_err(timed_out)??;
-        Ok(Self::lazy(options, is_pooled, PgPoolOptions::new().max_connections(4)))
-    }
-
-    pub(crate) fn lazy(options: PgConnectOptions, is_pooled: bool, pool: PgPoolOptions) -> Self {
-        // A named statement would stay behind on a server connection that others get next.
-        let options = if is_pooled { options.statement_cache_capacity(0) } else { options };
-        Self { pool: pool.connect_lazy_with(options.disable_statement_logging()), is_pooled, actor: String::new() }
-    }
-
-    /// The same database through a pool of its own, so that neither can starve the other.
-    pub(crate) fn apart(&self, connections: u32) -> Self {
-        let pool = PgPoolOptions::new().max_connections(connections).acquire_timeout(CONNECT_PATIENCE);
-        Self::lazy(PgConnectOptions::clone(&self.pool.connect_options()), self.is_pooled, pool)
-    }
-
     /// The database's clock.
     pub async fn now(&self) -> Result<chrono::DateTime<chrono::Utc>> {
         Ok(sqlx::query_scalar("SELECT now()").fetch_one(self).await?)

@@ -3,6 +3,7 @@
 
 mod alerts;
 mod channel;
+mod definitions;
 mod message;
 mod prune;
 mod schedules;
@@ -22,6 +23,7 @@ use crate::{
     store,
 };
 pub(crate) use channel::Channel;
+use definitions::Definitions;
 use message::Message;
 pub(crate) use standing::Standing;
 
@@ -44,10 +46,11 @@ enum Duty {
     Prune(Arc<Machine>, Duration),
     Alert(Channel),
     Feed(String, Feed),
+    Register(Definitions),
 }
 
 impl Duties {
-    pub fn new(site: &Site, store: &Store, served: &[String]) -> Self {
+    pub fn new(site: &Site, store: &Store, served: &[String], passed_over: Vec<String>) -> Self {
         let mut all = Vec::new();
         for machine in site.machines().filter(|machine| served.contains(&machine.name)) {
             for schedule in &machine.schedules {
@@ -58,13 +61,10 @@ impl Duties {
             all.extend(machine.keep.map(|keep| Duty::Prune(machine.clone(), keep)));
         }
         all.extend(Channel::all(site.settings()).into_iter().map(Duty::Alert));
+        let feeds = site.registry().feeds.iter().filter(|(machine, _)| served.contains(machine));
+        all.extend(feeds.map(|(machine, feed)| Duty::Feed(machine.clone(), feed.clone())));
+        all.push(Duty::Register(Definitions::new(served, passed_over)));
         Self { site: site.clone(), store: store.clone(), all }
-    }
-
-    /// Not for a `run`, which is to end.
-    pub fn add_feeds(&mut self, served: &[String]) {
-        let feeds = self.site.registry().feeds.iter().filter(|(machine, _)| served.contains(machine));
-        self.all.extend(feeds.map(|(machine, feed)| Duty::Feed(machine.clone(), feed.clone())));
     }
 
     /// Does the duties for as long as `work` lasts. What is due is fired first, for a worker that runs until idle.
@@ -115,6 +115,7 @@ impl Duties {
             Duty::Ping(machine, url) => answered(schedules::ping(&self.store, machine, url)).await,
             Duty::Prune(machine, keep) => prune::pass(&self.store, &machine.name, *keep).await,
             Duty::Feed(_, feed) => feed(self.store.clone().acting_as("stepwell")).await.map(|()| FEED_PAUSE),
+            Duty::Register(definitions) => answered(definitions.restore(&self.site, &self.store)).await,
             Duty::Alert(channel) => answered(alerts::look(&self.site, &self.store, channel, is_last)).await,
         }
     }
@@ -133,6 +134,7 @@ impl Duty {
             Self::Ping(machine, _) => format!("ping the monitor of {}", machine.name),
             Self::Prune(machine, _) => format!("prune {}", machine.name),
             Self::Feed(machine, _) => format!("take in new items of {machine}"),
+            Self::Register(_) => "register its machines".into(),
             Self::Alert(channel) => format!("alert the {}", channel.name()),
         }
     }

@@ -166,7 +166,7 @@ impl Session {
 /// Old workers go on putting items into a renamed state until the deploy is over.
 async fn tidy(store: &store::Store, machines: Vec<Arc<Machine>>) -> store::Result<()> {
     for machine in machines {
-        store::states_rename(store, &machine).await?;
+        while store::states_rename(store, &machine).await? > 0 {}
     }
     store::tallies_fold(store).await
 }

@@ -43,8 +43,10 @@ impl Heartbeat {
             let machines = orders.borrow().machines.clone();
             let safe_until = Instant::now() + LEASE - LEASE_MARGIN;
             let joining = async {
+                let served = described(&site, &machines);
+                let revisions = site.registry().schema.revisions();
                 let mut lifeline =
-                    Lifeline::join(options.clone(), is_pooled, &name, &described(&site, &machines), LEASE).await?;
+                    Lifeline::join(options.clone(), is_pooled, &name, &served, &revisions, LEASE).await?;
                 if let Some(earlier) = earlier_life {
                     lifeline.leave(earlier).await?;
                 }

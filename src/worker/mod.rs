@@ -26,7 +26,12 @@ use std::{
 use anyhow::Result;
 use tokio::{sync::watch, task::JoinSet};
 
-use crate::{Site, kit::FileCache, unattended::Duties};
+use crate::{
+    Site,
+    kit::FileCache,
+    store::{Error, Registrar},
+    unattended::Duties,
+};
 use heartbeat::Heartbeat;
 use meter::Meter;
 use session::{End, Session};
@@ -145,11 +150,12 @@ impl Worker {
             self.site.machine(machine)?;
         }
         let served: Vec<String> = self.control.0.borrow().machines.iter().cloned().collect();
+        let passed_over = match self.attended {
+            true => Vec::new(),
+            false => self.site.open_as(Registrar::Worker).await?.passed_over,
+        };
         let store = self.site.store().await?.clone();
-        let mut duties = Duties::new(&self.site, &store, &served);
-        if !self.attended {
-            duties.add_feeds(&served);
-        }
+        let duties = Duties::new(&self.site, &store, &served, passed_over);
         let meter = Arc::new(Meter::new(&self.site)?);
         self.pulse.metrics.get_or_init(|| meter.registry.clone());
         panics::hook_install();
@@ -204,7 +210,10 @@ impl Worker {
                         End::Lost(cause) => tracing::warn!("{cause}; running steps are halted, and will run again"),
                     }
                 }
-                Err(error) if earlier_life.is_none() => return Err(error),
+                // A refusal, as of a binary that is too old by now, would only be repeated.
+                Err(error) if earlier_life.is_none() || matches!(error.downcast_ref(), Some(Error::Refused(_))) => {
+                    return Err(error);
+                }
                 Err(error) => {
                     failures = failures.saturating_add(1);
                     if failures.is_power_of_two() {

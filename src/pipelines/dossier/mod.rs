@@ -30,10 +30,20 @@ use stepwell::{
     Action, InputOption, Mistake, Pipeline, Registry,
     cli::Command,
     kit::storage::{Place, Storage},
+    store::Functions,
 };
 
 use settings::Settings;
 
+const FUNCTIONS: Functions = Functions {
+    revision: 1,
+    oldest: 1,
+    files: &[
+        include_str!("../../../migrations/dossier/functions/search.sql"),
+        include_str!("../../../migrations/dossier/functions/purges.sql"),
+        include_str!("../../../migrations/dossier/functions/reports.sql"),
+    ],
+};
 const MACHINE: &str = "dossier";
 const DOCUMENT: &str = "dossier_document";
 const PAGE: &str = "dossier_page";
@@ -79,6 +89,7 @@ impl Pipeline for Dossier {
             .machine(include_str!("../../../state_machines/dossier_page.toml"))
             .machine(include_str!("../../../state_machines/dossier_sync.toml"))
             .migrations(MACHINE, sqlx::migrate!("migrations/dossier"))
+            .functions(MACHINE, FUNCTIONS)
             .inputs(MACHINE, move |folders, intake| inputs::read(reader.clone(), folders, intake))
             .check(MACHINE, move || checker.tools.check())
             .step("dossier.compare", steps::compare)

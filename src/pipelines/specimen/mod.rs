@@ -18,7 +18,7 @@ mod verdict;
 
 use std::{path::PathBuf, sync::Arc};
 
-use stepwell::{Action, Mistake, Pipeline, Registry, cli::Command};
+use stepwell::{Action, Mistake, Pipeline, Registry, cli::Command, store::Functions};
 
 use broker::Broker;
 use dissco::Dissco;
@@ -26,6 +26,8 @@ use settings::Settings;
 
 const MACHINE: &str = "specimen";
 const BATCH: usize = 500;
+const FUNCTIONS: Functions =
+    Functions { revision: 1, oldest: 1, files: &[include_str!("../../../migrations/specimen/functions/horizon.sql")] };
 
 /// The pipeline. Without `[specimen] amqp_url` it reads and writes files, and calls nobody.
 pub struct Specimen;
@@ -49,6 +51,7 @@ impl Pipeline for Specimen {
         registry
             .machine(include_str!("../../../state_machines/specimen.toml"))
             .migrations(MACHINE, sqlx::migrate!("migrations/specimen"))
+            .functions(MACHINE, FUNCTIONS)
             .inputs(MACHINE, inputs::read)
             .action("specimen.compare", Action::batch_sharing(&checker, BATCH, compare::compare))
             .action("specimen.publish", Action::batch_sharing(&checker, BATCH, publish::publish))

@@ -19,12 +19,14 @@ mod validation;
 
 use std::sync::Arc;
 
-use stepwell::{Action, Mistake, Pipeline, Registry, cli::Command};
+use stepwell::{Action, Mistake, Pipeline, Registry, cli::Command, store::Functions};
 
 use client::Client;
 use graph::Graph;
 use settings::Settings;
 
+const FUNCTIONS: Functions =
+    Functions { revision: 1, oldest: 1, files: &[include_str!("../../../migrations/zenodo/functions/current.sql")] };
 const DAY_MACHINE: &str = "zenodo";
 const RECORD_MACHINE: &str = "zenodo_record";
 const GRAPH_MACHINE: &str = "zenodo_graph";
@@ -54,6 +56,7 @@ impl Pipeline for Zenodo {
             .machine(include_str!("../../../state_machines/zenodo_record.toml"))
             .machine(include_str!("../../../state_machines/zenodo_graph.toml"))
             .migrations("zenodo", sqlx::migrate!("migrations/zenodo"))
+            .functions("zenodo", FUNCTIONS)
             .inputs(DAY_MACHINE, inputs::read);
         registry.step_sharing(&harvest, "zenodo.catch_up", day::catch_up);
         registry.step_sharing(&harvest, "zenodo.list", listing::list);

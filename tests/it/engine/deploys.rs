@@ -71,3 +71,46 @@ fn a_cap_counts_what_runs_under_the_steps_old_name() {
     desk.write("open", "");
     desk.until(FINISHED, "2");
 }
+
+fn reviewing(routes: &str) -> String {
+    format!(
+        "finals = ['published', 'rejected']
+         step = [{{ name = 'review', approval = ['publish', 'embargo', 'reject'], on = {{ reject = 'rejected', {routes} }} }}]"
+    )
+}
+
+const EMBARGO_ROUTE: &str = "SELECT details #>> '{review,on,embargo}' FROM stepwell.machines WHERE name = 'm'";
+
+#[test]
+fn a_command_from_another_checkout_leaves_the_routes_of_live_workers_alone() {
+    let desk = Desk::with(&reviewing("embargo = 'rejected'"));
+    let _worker = desk.start("worker");
+    desk.ok("submit m x");
+    desk.until_at("x", "review|waiting");
+
+    desk.machine("m", &reviewing("embargo = 'published'"));
+    desk.ok("submit m other");
+    desk.ok("users add keeper --role admin");
+    desk.ok("decide m x embargo");
+    assert_eq!(desk.at("x"), "rejected|finished");
+    desk.ok("db migrate");
+    assert_eq!(desk.sql(EMBARGO_ROUTE), "published");
+}
+
+#[test]
+fn a_worker_puts_its_routes_back_after_a_command_or_a_later_worker_has_gone() {
+    let desk = Desk::with(&reviewing("embargo = 'rejected'"));
+    desk.machine("m", &reviewing("embargo = 'published'"));
+    let later = desk.start("worker");
+    desk.until("SELECT count(*) FROM stepwell.live_workers", "1");
+    desk.machine("m", &reviewing("embargo = 'rejected'"));
+    let _rolled_back = desk.start("worker");
+    desk.until("SELECT count(*) FROM stepwell.live_workers", "2");
+    assert_eq!(desk.sql(EMBARGO_ROUTE), "published");
+    drop(later);
+    desk.until(EMBARGO_ROUTE, "rejected");
+
+    // What a `submit` leaves behind that ran while the worker was out of touch.
+    desk.sql("UPDATE stepwell.machines SET details = '{}', versions = '{other}', is_provisional = true");
+    desk.until(EMBARGO_ROUTE, "rejected");
+}

@@ -7,6 +7,7 @@ mod files;
 mod hazards;
 mod library;
 mod limits;
+mod migrations;
 mod pooled;
 mod private_postgres;
 mod retention;

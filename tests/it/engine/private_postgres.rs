@@ -73,9 +73,10 @@ fn it_works_for_an_ordinary_user() {
 }
 
 #[test]
-fn commands_that_only_look_create_nothing() {
+fn commands_that_only_look_or_that_cron_runs_create_nothing() {
     let desk = Desk::new();
-    for words in ["status", "list", "show m x", "why m x", "retry m", "db url"] {
+    desk.machine("m", NOOPS);
+    for words in ["status", "list", "show m x", "why m x", "retry m", "db url", "submit m x", "worker --until-idle"] {
         assert_has(&desk.run(words).exits(1), "there is no Stepwell database");
     }
     desk.ok("check");

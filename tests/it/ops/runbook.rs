@@ -22,6 +22,7 @@ fn the_operator_role_can_run_the_runbooks_sql_and_do_no_harm() {
         "ingest",
         "step = [{ name = 'a', run = ['./gate'] }, { name = 'b', approval = ['yes'] }]\n[[schedule]]\ncron = '@yearly'",
     );
+    desk.ok("db migrate");
     desk.ok("submit ingest full other hung");
     desk.ok("users add keeper --role admin");
     desk.sql(

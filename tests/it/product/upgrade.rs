@@ -19,6 +19,7 @@ fn each_releases_items_in_flight_are_finished() {
         ));
         assert_eq!(desk.sql("SELECT count(DISTINCT status) FROM stepwell.items"), "5");
 
+        assert_has(&desk.ok("check"), "from an earlier release");
         let console = Console::start(&desk, "");
         desk.ok("resume");
         desk.ok("retry sheet");

@@ -44,10 +44,14 @@ pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
     }
 }
 
-/// The variable's value, or else a note that the test is skipped.
+/// The variable's value, or else a note that the test is skipped. Where all are required, that fails it.
 pub fn needed(variable: &str) -> Option<String> {
     let value = std::env::var(variable).ok();
     if value.is_none() {
+        assert!(
+            std::env::var_os("STEPWELL_TEST_REQUIRE_ALL").is_none(),
+            "this test needs {variable}, which is not set"
+        );
         // Past the test harness, which would hide it.
         let test = std::thread::current().name().unwrap_or_default().to_owned();
         let _ = std::io::Write::write_all(

@@ -1,0 +1,240 @@
+-- What plain INSERT, UPDATE and DELETE on stepwell.items mean. The CLI goes through these too.
+-- They run as their owner, so an operator needs rights on stepwell.items alone.
+
+-- The item as it is when its step may run: in line for its group, waiting for its time, or ready.
+CREATE OR REPLACE FUNCTION stepwell.lined_up(item stepwell.items, has_turn boolean) RETURNS stepwell.items
+LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    item.run_at := coalesce(item.run_at, now());
+    item.waits_for := CASE WHEN item.group_key IS NOT NULL AND NOT has_turn THEN 'group'
+                           WHEN item.run_at > clock_timestamp() THEN 'time' END;
+    item.status := CASE WHEN item.waits_for IS NULL THEN 'ready' ELSE 'waiting' END;
+    item.status_message := CASE item.waits_for WHEN 'group' THEN 'waiting for its turn in its group'
+                                               WHEN 'time' THEN 'waiting for its run_at time' END;
+    RETURN item;
+END $$;
+
+CREATE OR REPLACE FUNCTION stepwell.item_adding() RETURNS trigger
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    kind text := 'step';
+BEGIN
+    IF NEW.state IS NULL THEN
+        NEW.state := (stepwell.machine_named(NEW.machine)).steps[1];
+    ELSE
+        kind := stepwell.state_kind_checked(NEW.machine, NEW.state);
+    END IF;
+    IF coalesce(octet_length(NEW.key), 0) NOT BETWEEN 1 AND 1000 OR greatest(octet_length(NEW.group_key), octet_length(NEW.batch)) > 1000 THEN
+        RAISE check_violation USING MESSAGE = format(
+            'a key has 1 to 1000 bytes and a group key or batch at most 1000; see the item %L', left(NEW.key, 60));
+    END IF;
+    IF NEW.status IS NULL OR NEW.status NOT IN ('ready', 'cancelled') THEN
+        RAISE check_violation USING
+            MESSAGE = format('a new item cannot have the status %L', NEW.status),
+            HINT = 'Leave status out. To start later set run_at, and to start further on set state.';
+    END IF;
+    IF NEW.env IS DISTINCT FROM '{}' THEN
+        NEW.env_size := stepwell.env_size(NEW.env);
+    END IF;
+    NEW.input_hash := stepwell.input_hash(NEW.env);
+    NEW.queue := NEW.state;
+    NEW.worker_id := NULL;
+    NEW.waits_for := NULL;
+
+    IF kind = 'final' THEN
+        NEW.status := 'finished';
+    ELSIF NEW.status = 'ready' THEN
+        NEW := stepwell.lined_up(NEW, false);
+    END IF;
+    RETURN NEW;
+END $$;
+
+CREATE OR REPLACE TRIGGER adding BEFORE INSERT ON stepwell.items
+FOR EACH ROW EXECUTE FUNCTION stepwell.item_adding();
+
+CREATE OR REPLACE FUNCTION stepwell.items_added() RETURNS trigger
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    INSERT INTO stepwell.history (item_id, event, to_state, status, actor)
+    SELECT id, 'submitted', state, status, (SELECT stepwell.actor()) FROM added;
+    IF FOUND THEN
+        INSERT INTO stepwell.tallies SELECT machine, state, status, count(*) FROM added GROUP BY 1, 2, 3;
+        INSERT INTO stepwell.nudges (machine, ended_ids, group_keys)
+        SELECT machine, array_agg(id) FILTER (WHERE waits_for IS NULL),
+               array_agg(DISTINCT group_key) FILTER (WHERE waits_for = 'group')
+        FROM added WHERE waits_for = 'group' OR status IN ('finished', 'cancelled')
+        GROUP BY machine, id / 1000;
+        PERFORM stepwell.wake_workers();
+    END IF;
+    RETURN NULL;
+END $$;
+
+CREATE OR REPLACE TRIGGER added AFTER INSERT ON stepwell.items REFERENCING NEW TABLE AS added
+FOR EACH STATEMENT EXECUTE FUNCTION stepwell.items_added();
+
+CREATE OR REPLACE FUNCTION stepwell.edit_check(was stepwell.items, item stepwell.items, sets_state boolean)
+RETURNS void LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    IF (item.id, item.machine, item.key) IS DISTINCT FROM (was.id, was.machine, was.key) THEN
+        RAISE check_violation USING
+            MESSAGE = 'an item''s id, machine and key cannot change',
+            HINT = 'Insert a new item, and cancel or delete this one.';
+    ELSIF item.status IS NOT DISTINCT FROM was.status THEN
+        RETURN;
+    ELSIF item.status IS NULL OR item.status NOT IN ('ready', 'cancelled', 'failed') THEN
+        RAISE check_violation USING
+            MESSAGE = format('status can be set to ready, cancelled or failed, not to %L', item.status),
+            HINT = 'To finish an item, set its state to a final one. To delay it, set run_at.';
+    ELSIF was.status = 'finished' AND NOT sets_state THEN
+        RAISE check_violation USING
+            MESSAGE = format('%s %L is finished, so it cannot become %s', was.machine, was.key, item.status),
+            HINT = format('To run it again: SET state = %L. To leave finished items out: AND status <> ''finished''.',
+                (stepwell.machine_named(was.machine)).steps[1]);
+    END IF;
+END $$;
+
+CREATE OR REPLACE FUNCTION stepwell.item_editing() RETURNS trigger
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    sets_state boolean := TG_NARGS > 0;
+    sets_status boolean := NEW.status IS DISTINCT FROM OLD.status;
+    sets_env boolean := NEW.env IS DISTINCT FROM OLD.env;
+    sets_time boolean := NEW.run_at IS DISTINCT FROM OLD.run_at;
+    sets_group boolean := NEW.group_key IS DISTINCT FROM OLD.group_key;
+    active boolean := OLD.status IN ('ready', 'running', 'waiting');
+    event text := 'edited';
+BEGIN
+    PERFORM stepwell.edit_check(OLD, NEW, sets_state);
+    NEW.queue := OLD.queue;
+    NEW.worker_id := OLD.worker_id;
+    NEW.visit := OLD.visit;
+    NEW.crashes := OLD.crashes;
+    NEW.waits_for := OLD.waits_for;
+    NEW.wait := OLD.wait;
+    NEW.env_size := CASE WHEN sets_env THEN stepwell.env_size(NEW.env) ELSE OLD.env_size END;
+    IF NOT sets_state AND NEW IS NOT DISTINCT FROM OLD THEN
+        RETURN NEW;
+    END IF;
+
+    IF sets_state THEN
+        PERFORM stepwell.state_kind_checked(NEW.machine, NEW.state);
+        event := CASE WHEN NEW.input_hash IS DISTINCT FROM OLD.input_hash THEN 'resubmitted' ELSE 'reset' END;
+        NEW.visit := OLD.visit + 1;
+    ELSIF sets_status THEN
+        event := CASE NEW.status WHEN 'ready' THEN 'retried' ELSE NEW.status END;
+    END IF;
+
+    -- These edits start the step afresh. Any other, such as a new priority, leaves it be.
+    IF event <> 'edited'
+        OR (active AND sets_group)
+        OR (OLD.status = 'running' AND sets_env)
+        OR (active AND sets_time AND coalesce(OLD.waits_for, 'time') = 'time')
+    THEN
+        NEW.fence := OLD.fence + 1;
+        NEW.worker_id := NULL;
+        NEW.waits_for := NULL;
+        NEW.wait := NULL;
+        NEW.waiting_since := NULL;
+        IF event IN ('reset', 'resubmitted', 'retried') THEN
+            NEW.attempt := 0;
+            NEW.crashes := 0;
+        ELSIF OLD.status = 'running' THEN
+            NEW.attempt := greatest(OLD.attempt, 1) - 1;
+        END IF;
+        NEW.queue := stepwell.queue_of(NEW.state, NEW.crashes);
+        IF NOT sets_time THEN
+            NEW.run_at := CASE WHEN event = 'edited' AND OLD.waits_for IN ('time', 'group')
+                               THEN OLD.run_at ELSE now() END;
+        END IF;
+
+        IF NEW.status = 'cancelled'
+            OR (NEW.status = 'failed' AND sets_status AND stepwell.state_kind(NEW.machine, NEW.state) IS DISTINCT FROM 'final')
+        THEN
+            IF sets_status AND NEW.status_message IS NOT DISTINCT FROM OLD.status_message THEN
+                NEW.status_message := format('%s by %s', NEW.status, stepwell.actor());
+            END IF;
+        ELSIF stepwell.state_kind(NEW.machine, NEW.state) = 'final' THEN
+            NEW.status := 'finished';
+            NEW.status_message := NULL;
+        ELSE
+            NEW := stepwell.lined_up(
+                NEW, active AND NOT sets_group AND OLD.waits_for IS DISTINCT FROM 'group'
+                    AND NOT (stepwell.is_schedule_group(OLD.group_key) AND coalesce(OLD.waits_for, 'time') <> 'time'));
+        END IF;
+
+        IF OLD.status = 'running' THEN
+            PERFORM stepwell.alert_workers();
+        ELSIF OLD.waits_for IN ('children', 'items') THEN
+            DELETE FROM stepwell.awaited WHERE item_id = OLD.id;
+        END IF;
+    END IF;
+
+    NEW.updated_at := now();
+    INSERT INTO stepwell.history (item_id, event, from_state, to_state, status, actor)
+    VALUES (OLD.id, event, OLD.state, NEW.state, NEW.status, stepwell.actor());
+    INSERT INTO stepwell.tallies SELECT * FROM stepwell.moved(OLD.machine, OLD.state, OLD.status, NEW.state, NEW.status, 1);
+    IF NEW.status IN ('finished', 'cancelled', 'failed')
+        OR coalesce(OLD.group_key, NEW.group_key) IS NOT NULL
+        OR NEW.parent_id IS DISTINCT FROM OLD.parent_id
+    THEN
+        INSERT INTO stepwell.nudges (machine, ended_ids, group_keys, parent_ids)
+        VALUES (OLD.machine, ARRAY[OLD.id], ARRAY[OLD.group_key, NEW.group_key], ARRAY[OLD.parent_id]);
+    END IF;
+    PERFORM stepwell.wake_workers();
+    RETURN NEW;
+END $$;
+
+-- The engine's own writes raise the fence, so they skip both. The first sees `state` being set even
+-- to its present value; it raises the fence too, so the second then stays out.
+CREATE OR REPLACE TRIGGER editing_1_state BEFORE UPDATE OF state ON stepwell.items
+FOR EACH ROW WHEN (NEW.fence = OLD.fence) EXECUTE FUNCTION stepwell.item_editing('state');
+
+CREATE OR REPLACE TRIGGER editing_2_rest BEFORE UPDATE ON stepwell.items
+FOR EACH ROW WHEN (NEW.fence = OLD.fence) EXECUTE FUNCTION stepwell.item_editing();
+
+CREATE OR REPLACE FUNCTION stepwell.items_deleted() RETURNS trigger
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET enable_seqscan = off
+SET jit = off AS $$
+DECLARE
+    ids bigint[] := ARRAY(SELECT id FROM deleted);
+BEGIN
+    INSERT INTO stepwell.tallies SELECT machine, state, replace(status, 'running', 'ready'), -count(*) FROM deleted GROUP BY 1, 2, 3;
+    DELETE FROM stepwell.history WHERE item_id = ANY (ids);
+    DELETE FROM stepwell.checkpoints WHERE item_id = ANY (ids);
+    DELETE FROM stepwell.attachments WHERE item_id = ANY (ids);
+    DELETE FROM stepwell.awaited WHERE item_id = ANY (ids);
+    -- An item that ended and was deleted before its nudge was read still counts as ended.
+    WITH met AS (
+        DELETE FROM stepwell.awaited a USING deleted d
+        WHERE (a.machine, a.key) = (d.machine, d.key) AND d.status IN ('finished', 'cancelled')
+        RETURNING a.item_id)
+    INSERT INTO stepwell.nudges (parent_ids) SELECT array_agg(item_id) FROM met HAVING count(*) > 0;
+
+    INSERT INTO stepwell.nudges (machine, group_keys, parent_ids)
+    SELECT machine, array_agg(DISTINCT group_key), array_agg(DISTINCT parent_id) FROM deleted
+    WHERE status NOT IN ('finished', 'cancelled') AND (group_key IS NOT NULL OR parent_id IS NOT NULL)
+    GROUP BY machine, id / 1000;
+    IF FOUND THEN
+        PERFORM stepwell.wake_workers();
+    END IF;
+    PERFORM stepwell.alert_workers() FROM deleted WHERE status = 'running' LIMIT 1;
+    RETURN NULL;
+END $$;
+
+CREATE OR REPLACE TRIGGER deleted AFTER DELETE ON stepwell.items REFERENCING OLD TABLE AS deleted
+FOR EACH STATEMENT EXECUTE FUNCTION stepwell.items_deleted();
+
+CREATE OR REPLACE FUNCTION stepwell.items_truncated() RETURNS trigger
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    DELETE FROM stepwell.tallies;
+    DELETE FROM stepwell.history;
+    DELETE FROM stepwell.checkpoints;
+    DELETE FROM stepwell.attachments;
+    DELETE FROM stepwell.awaited;
+    PERFORM stepwell.alert_workers();
+    RETURN NULL;
+END $$;
+
+CREATE OR REPLACE TRIGGER truncated AFTER TRUNCATE ON stepwell.items
+FOR EACH STATEMENT EXECUTE FUNCTION stepwell.items_truncated();

@@ -1,0 +1,129 @@
+-- Recording how steps ended.
+
+-- What few steps ask for beside the transition: children, items to wait for, a pause.
+CREATE OR REPLACE FUNCTION stepwell.settle_attachments(item bigint, extra jsonb, actor text) RETURNS void
+LANGUAGE plpgsql AS $$
+DECLARE
+    children bigint[];
+    despite boolean := coalesce((extra #> '{wait,despite_failures}')::boolean, false);
+BEGIN
+    PERFORM set_config('stepwell.actor', actor, true);
+    IF extra ? 'children' THEN
+        children := ARRAY(SELECT id FROM stepwell.submit_many(extra -> 'children', item));
+        -- A child that was there before, under another parent or none, is waited for by its key.
+        INSERT INTO stepwell.awaited
+        SELECT item, c.machine, c.key, despite FROM stepwell.items c
+        WHERE c.id = ANY (children) AND c.parent_id IS DISTINCT FROM item AND extra ->> 'waits_for' = 'children'
+        ON CONFLICT DO NOTHING;
+    END IF;
+    IF extra ? 'awaited' THEN
+        PERFORM stepwell.machine_named(machine) FROM (
+            SELECT DISTINCT machine FROM jsonb_to_recordset(extra -> 'awaited') AS a (machine text)) named;
+        INSERT INTO stepwell.awaited
+        SELECT item, a.machine, a.key, despite FROM jsonb_to_recordset(extra -> 'awaited') AS a (machine text, key text)
+        ON CONFLICT DO NOTHING;
+    END IF;
+    IF extra ? 'pause' THEN
+        INSERT INTO stepwell.pauses (machine, state, reason, by_step)
+        SELECT machine, state, extra ->> 'message', true FROM stepwell.items WHERE id = item
+        ON CONFLICT DO NOTHING;
+    END IF;
+END $$;
+
+-- Records how steps ended, and returns only the items that it could not change. It waits for none
+-- of them: `busy` ones are locked and can be tried again, the others have been taken away.
+-- A null state stays at the step. A null event hands back a step that never started.
+CREATE OR REPLACE FUNCTION stepwell.settle(
+    by_actor text, ids bigint[], fences bigint[], events text[], states text[], statuses text[],
+    durations interval[], envs text[], extras text[]
+) RETURNS TABLE (missed_id bigint, busy boolean)
+LANGUAGE plpgsql SET enable_seqscan = off SET enable_bitmapscan = off SET enable_hashjoin = off
+SET enable_mergejoin = off SET jit = off SET plan_cache_mode = force_generic_plan
+SET lock_timeout = '1s' AS $$
+DECLARE
+    settled bigint[];
+    attaching bigint[];
+    frees_work boolean;
+BEGIN
+    WITH locked AS MATERIALIZED (
+        SELECT o.event, o.state, o.status, o.duration, o.env::jsonb AS env, o.extra::jsonb AS extra, o.n, was.*
+        FROM unnest(ids, fences, events, states, statuses, durations, envs, extras)
+                WITH ORDINALITY o (id, fence, event, state, status, duration, env, extra, n),
+            LATERAL (
+                SELECT i.ctid AS place, i.state AS from_state, i.attempt AS tried FROM stepwell.items i
+                WHERE i.id = o.id AND i.fence = o.fence FOR NO KEY UPDATE SKIP LOCKED) was
+    ), changed AS (
+        UPDATE stepwell.items i SET
+            fence = i.fence + 1,
+            updated_at = now(),
+            state = coalesce(o.state, i.state),
+            visit = i.visit + (o.state IS NOT NULL)::integer,
+            status = o.status,
+            status_message = CASE WHEN o.event IS NULL THEN i.status_message ELSE o.extra ->> 'message' END,
+            worker_id = CASE WHEN o.status = 'running' THEN i.worker_id END,
+            queue = CASE WHEN o.status = 'running' THEN i.queue
+                         WHEN o.state IS NOT NULL OR o.event = 'waited' THEN coalesce(o.state, i.state)
+                         ELSE stepwell.queue_of(i.state, i.crashes) END,
+            attempt = CASE WHEN o.status = 'running' THEN 1
+                           WHEN o.status IN ('finished', 'failed') THEN i.attempt
+                           WHEN o.state IS NOT NULL OR o.event = 'waited' THEN 0
+                           WHEN o.event = 'errored' THEN i.attempt
+                           ELSE greatest(i.attempt, 1) - 1 END,
+            crashes = CASE WHEN o.state IS NOT NULL OR o.event = 'waited' THEN 0 ELSE i.crashes END,
+            env = coalesce(o.env, i.env),
+            env_size = CASE WHEN o.env IS NULL THEN i.env_size ELSE stepwell.env_size(o.env) END,
+            waits_for = o.extra ->> 'waits_for',
+            wait = o.extra -> 'wait',
+            waiting_since = CASE WHEN o.state IS NOT NULL THEN NULL
+                                 WHEN o.event = 'waited' THEN coalesce(i.waiting_since, now())
+                                 ELSE i.waiting_since END,
+            run_at = CASE WHEN o.status <> 'waiting' THEN i.run_at ELSE least(
+                now() + make_interval(secs => (o.extra ->> 'delay')::float8),
+                (o.extra ->> 'until')::timestamptz,
+                coalesce(i.waiting_since, now()) + make_interval(secs => (o.extra #>> '{wait,deadline}')::float8)) END
+        FROM locked o WHERE i.ctid = o.place
+        RETURNING i.id, i.machine, i.state, i.status, i.waits_for, i.parent_id, i.group_key,
+            o.event, o.from_state, o.tried, o.duration, o.extra, o.n
+    ), recorded AS (
+        INSERT INTO stepwell.history (
+            item_id, at, event, from_state, to_state, status, actor, attempt, duration,
+            outcome, error, backtrace, output)
+        SELECT id, statement_timestamp(), event, from_state, state, status, by_actor, tried, duration,
+            extra ->> 'outcome', extra ->> 'error', extra ->> 'backtrace', extra ->> 'output'
+        FROM changed WHERE event IS NOT NULL
+    ), tallied AS (
+        INSERT INTO stepwell.tallies
+        SELECT (stepwell.moved(machine, from_state, 'running', state, status, count(*))).*
+        FROM changed GROUP BY machine, from_state, state, status
+    ), nudged AS (
+        INSERT INTO stepwell.nudges (machine, ended_ids, group_keys, parent_ids, waiter_ids)
+        SELECT machine,
+            array_agg(id) FILTER (WHERE status <> 'waiting'),
+            array_agg(group_key) FILTER (WHERE group_key IS NOT NULL),
+            array_agg(parent_id) FILTER (WHERE parent_id IS NOT NULL),
+            array_agg(id) FILTER (WHERE status = 'waiting')
+        FROM changed
+        WHERE status = 'finished' OR waits_for IN ('children', 'items')
+            OR status = 'failed'
+        GROUP BY machine
+    )
+    SELECT array_agg(id), array_agg(n) FILTER (WHERE extra ?| '{children,awaited,pause}'), bool_or(status = 'ready')
+    INTO settled, attaching, frees_work FROM changed;
+
+    IF attaching IS NOT NULL THEN
+        PERFORM stepwell.settle_attachments(o.id, o.extra::jsonb, by_actor)
+        FROM unnest(ids, extras) WITH ORDINALITY o (id, extra, n) WHERE o.n = ANY (attaching);
+    END IF;
+    IF frees_work THEN
+        PERFORM stepwell.wake_workers();
+    END IF;
+    IF cardinality(settled) IS DISTINCT FROM cardinality(ids) THEN
+        RETURN QUERY SELECT * FROM stepwell.missed(ids, fences, settled);
+    END IF;
+END $$;
+
+CREATE OR REPLACE FUNCTION stepwell.missed(ids bigint[], fences bigint[], settled bigint[]) RETURNS TABLE (id bigint, busy boolean)
+LANGUAGE sql AS $$
+    SELECT o.id, EXISTS (SELECT FROM stepwell.items i WHERE i.id = o.id AND i.fence = o.fence OFFSET 0)
+    FROM unnest(ids, fences) o (id, fence) WHERE o.id NOT IN (SELECT unnest(settled))
+$$;

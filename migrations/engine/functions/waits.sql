@@ -1,0 +1,251 @@
+-- How waits end: by time, by other items, by a turn in a group, or by a person's decision.
+
+-- Ends the waits of locked items: each goes to its state, or fails where that is null.
+CREATE OR REPLACE FUNCTION stepwell.waits_end(ids bigint[], states text[], as_event text, by_actor text, as_outcome text)
+RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    IF coalesce(cardinality(ids), 0) = 0 THEN
+        RETURN;
+    END IF;
+    DELETE FROM stepwell.awaited WHERE item_id = ANY (ids);
+    WITH targets AS MATERIALIZED (
+        SELECT i.id, i.state AS from_state, t.state,
+            CASE WHEN t.state IS NULL THEN 'failed'
+                 WHEN stepwell.state_kind(i.machine, t.state) = 'final' THEN 'finished'
+                 -- A run that was held gave up its turn, so it lines up again.
+                 WHEN stepwell.is_schedule_group(i.group_key) AND (as_event <> 'resumed' OR i.waits_for = 'items' OR EXISTS (
+                     SELECT FROM stepwell.items h
+                     WHERE h.machine = i.machine AND h.group_key = i.group_key AND h.id <> i.id
+                         AND h.status IN ('ready', 'running', 'waiting') AND h.waits_for IS DISTINCT FROM 'group'
+                 )) THEN 'waiting'
+                 ELSE 'ready' END AS status,
+            CASE WHEN t.state IS NULL THEN format('the deadline passed while %s', i.status_message) END AS error
+        FROM unnest(ids, states) t (id, state) JOIN stepwell.items i ON i.id = t.id
+    ), changed AS (
+        UPDATE stepwell.items i SET
+            fence = i.fence + 1, updated_at = now(), run_at = now(), visit = i.visit + (t.state IS NOT NULL)::integer,
+            state = coalesce(t.state, i.state), queue = coalesce(t.state, i.state),
+            status = t.status, status_message = t.error, wait = NULL, waiting_since = NULL,
+            waits_for = CASE WHEN t.status = 'waiting' THEN 'group' END
+        FROM targets t WHERE i.id = t.id
+        RETURNING i.id, i.machine, i.state, i.status, i.parent_id, i.group_key, t.from_state, t.error
+    ), recorded AS (
+        INSERT INTO stepwell.history (item_id, event, from_state, to_state, status, actor, outcome, error)
+        SELECT id, as_event, from_state, state, status, by_actor, as_outcome, error FROM changed
+    ), tallied AS (
+        INSERT INTO stepwell.tallies
+        SELECT (stepwell.moved(machine, from_state, 'waiting', state, status, count(*))).*
+        FROM changed GROUP BY machine, from_state, state, status
+    )
+    INSERT INTO stepwell.nudges (machine, ended_ids, group_keys, parent_ids)
+    SELECT machine, array_agg(id), array_agg(group_key), array_agg(parent_id)
+    FROM changed WHERE status <> 'ready' GROUP BY machine;
+    PERFORM stepwell.wake_workers();
+END $$;
+
+CREATE OR REPLACE FUNCTION stepwell.timers_fire() RETURNS integer LANGUAGE plpgsql AS $$
+DECLARE
+    due bigint[];
+    late bigint[];
+    late_states text[];
+BEGIN
+    SELECT array_agg(id) FILTER (WHERE NOT is_late),
+           array_agg(id) FILTER (WHERE is_late), array_agg(late_state) FILTER (WHERE is_late)
+    INTO due, late, late_states
+    FROM (
+        SELECT id, coalesce(stepwell.step_details(machine, state), wait) ->> 'late' AS late_state,
+            waits_for <> 'time' OR coalesce(
+            waiting_since + make_interval(secs => (wait ->> 'deadline')::float8) <= now(), false) AS is_late
+        FROM stepwell.items WHERE waits_for <> 'group' AND run_at <= now()
+        ORDER BY run_at LIMIT 5000 FOR NO KEY UPDATE SKIP LOCKED) fired;
+
+    IF due IS NOT NULL THEN
+        WITH changed AS (
+            UPDATE stepwell.items
+            SET fence = fence + 1, updated_at = now(), status = 'ready', waits_for = NULL, wait = NULL,
+                status_message = CASE WHEN attempt > 0 THEN status_message END
+            WHERE id = ANY (due) RETURNING machine, state)
+        INSERT INTO stepwell.tallies
+        SELECT (stepwell.moved(machine, state, 'waiting', state, 'ready', count(*))).* FROM changed GROUP BY machine, state;
+    END IF;
+    PERFORM stepwell.waits_end(late, late_states, 'expired', 'stepwell', NULL);
+    RETURN coalesce(cardinality(due), 0) + coalesce(cardinality(late), 0);
+END $$;
+
+-- Lets those of `candidates` go on that have nothing left to wait for.
+CREATE OR REPLACE FUNCTION stepwell.waiters_release(candidates bigint[]) RETURNS integer LANGUAGE plpgsql AS $$
+DECLARE
+    free bigint[];
+    ids bigint[];
+    states text[];
+BEGIN
+    free := ARRAY(
+        SELECT i.id FROM stepwell.items i
+        WHERE i.id = ANY (candidates) AND (i.waits_for IN ('children', 'items')) IS TRUE
+            AND NOT EXISTS (SELECT FROM stepwell.awaited a WHERE a.item_id = i.id)
+            AND (i.waits_for = 'items' OR NOT EXISTS (
+                SELECT FROM unnest('{ready,running,waiting,failed}'::text[]) open (status), LATERAL (
+                    SELECT FROM stepwell.items c WHERE c.parent_id = i.id AND c.status = open.status LIMIT 1) one
+                WHERE open.status <> 'failed' OR NOT i.wait ? 'despite_failures')));
+    IF cardinality(free) = 0 THEN
+        RETURN 0;
+    END IF;
+    SELECT array_agg(id), array_agg(next) INTO ids, states FROM (
+        SELECT id, coalesce(stepwell.route(machine, state, wait ->> 'outcome'), wait ->> 'then') AS next
+        FROM stepwell.items
+        WHERE id = ANY (free) AND (waits_for IN ('children', 'items')) IS TRUE FOR NO KEY UPDATE SKIP LOCKED) locked;
+    PERFORM stepwell.waits_end(ids, states, 'resumed', 'stepwell', NULL);
+    -- Someone has the others locked, so they are looked at again.
+    IF cardinality(ids) IS DISTINCT FROM cardinality(free) THEN
+        INSERT INTO stepwell.nudges (parent_ids) VALUES (ARRAY(SELECT unnest(free) EXCEPT SELECT unnest(ids)));
+    END IF;
+    RETURN coalesce(cardinality(ids), 0);
+END $$;
+
+-- Gives the first in line its turn, in each of these groups where nobody has it.
+CREATE OR REPLACE FUNCTION stepwell.groups_release(machines text[], group_keys text[]) RETURNS integer
+LANGUAGE plpgsql AS $$
+DECLARE
+    released integer;
+BEGIN
+    WITH firsts AS MATERIALIZED (
+        SELECT g.machine, g.group_key, first.id
+        FROM unnest(machines, group_keys) g (machine, group_key)
+            JOIN stepwell.machines m ON m.name = g.machine,
+            LATERAL (
+                SELECT i.id FROM stepwell.items i
+                WHERE i.waits_for = 'group' AND i.machine = g.machine AND i.group_key = g.group_key
+                ORDER BY i.id LIMIT 1) first
+        WHERE NOT EXISTS (
+            SELECT FROM stepwell.items h
+            WHERE h.machine = g.machine AND h.group_key = g.group_key
+                AND h.status NOT IN ('finished', 'cancelled') AND h.waits_for IS DISTINCT FROM 'group'
+                AND h.status > CASE WHEN m.failed_holds_group THEN '' ELSE 'failed' END
+                AND (NOT stepwell.is_schedule_group(g.group_key) OR stepwell.is_under_way(h.id)))
+    ), locked AS MATERIALIZED (
+        SELECT i.id FROM firsts f, LATERAL (
+            -- In this form no index on the waits fits. Planned while one was empty, it would be read whole for each row.
+            SELECT id FROM stepwell.items
+            WHERE id = f.id AND (waits_for = 'group' AND group_key = f.group_key) IS TRUE FOR NO KEY UPDATE SKIP LOCKED) i
+    ), changed AS (
+        UPDATE stepwell.items i
+        SET fence = fence + 1, updated_at = now(), (status, status_message, waits_for, run_at) = (
+            SELECT l.status, l.status_message, l.waits_for, l.run_at FROM stepwell.lined_up(i, true) l)
+        FROM locked WHERE i.id = locked.id
+        RETURNING i.machine, i.state, i.status
+    ), tallied AS (
+        INSERT INTO stepwell.tallies
+        SELECT (stepwell.moved(machine, state, 'waiting', state, status, count(*))).* FROM changed GROUP BY machine, state, status
+    ), again AS (
+        INSERT INTO stepwell.nudges (machine, group_keys)
+        SELECT machine, array_agg(group_key) FROM firsts WHERE id NOT IN (SELECT id FROM locked) GROUP BY machine
+    )
+    SELECT count(*) INTO released FROM locked;
+    RETURN released;
+END $$;
+
+CREATE OR REPLACE FUNCTION stepwell.nudges_drain() RETURNS integer LANGUAGE plpgsql AS $$
+DECLARE
+    taken bigint[] := ARRAY(SELECT id FROM stepwell.nudges ORDER BY id LIMIT 1000);
+    candidates bigint[];
+    machines text[];
+    group_keys text[];
+BEGIN
+    IF cardinality(taken) = 0 THEN
+        RETURN 0;
+    END IF;
+    candidates := ARRAY(
+        SELECT DISTINCT unnest(parent_ids || waiter_ids) FROM stepwell.nudges WHERE id = ANY (taken));
+    SELECT array_agg(machine), array_agg(group_key) INTO machines, group_keys FROM (
+        SELECT DISTINCT machine, unnest(n.group_keys) AS group_key FROM stepwell.nudges n WHERE id = ANY (taken)) g
+    WHERE group_key IS NOT NULL;
+
+    IF EXISTS (SELECT FROM stepwell.awaited) THEN
+        -- A new waiter is checked against all that it names; after that, only against what ends.
+        WITH met AS MATERIALIZED (
+            SELECT a.ctid AS place FROM stepwell.nudges n, unnest(n.waiter_ids) w (id), stepwell.awaited a
+            WHERE n.id = ANY (taken) AND a.item_id = w.id AND (
+                SELECT i.status FROM stepwell.items i WHERE (i.machine, i.key) = (a.machine, a.key)
+            ) IN ('finished', 'cancelled', CASE WHEN a.despite_failure THEN 'failed' END)
+            UNION
+            SELECT a.place FROM stepwell.nudges n, unnest(n.ended_ids) e (id),
+                LATERAL (SELECT machine, key, status FROM stepwell.items WHERE id = e.id OFFSET 0) i,
+                LATERAL (
+                    SELECT ctid AS place, despite_failure FROM stepwell.awaited
+                    WHERE (machine, key) = (i.machine, i.key) OFFSET 0) a
+            WHERE n.id = ANY (taken) AND i.status IN ('finished', 'cancelled', CASE WHEN a.despite_failure THEN 'failed' END)
+        ), removed AS (
+            DELETE FROM stepwell.awaited WHERE ctid = ANY (ARRAY(SELECT place FROM met)) RETURNING item_id
+        )
+        SELECT candidates || array_agg(DISTINCT item_id) INTO candidates FROM removed;
+    END IF;
+
+    DELETE FROM stepwell.nudges WHERE id = ANY (taken);
+    RETURN stepwell.waiters_release(candidates)
+        + CASE WHEN machines IS NULL THEN 0 ELSE stepwell.groups_release(machines, group_keys) END;
+END $$;
+
+-- Ends the waits that are over. Returns how many, and in how many seconds there is more to do.
+CREATE OR REPLACE FUNCTION stepwell.wake(OUT woken integer, OUT again_in float8)
+LANGUAGE plpgsql SET enable_seqscan = off SET enable_bitmapscan = off SET enable_hashjoin = off
+SET enable_mergejoin = off SET jit = off SET plan_cache_mode = force_generic_plan
+SET lock_timeout = '1s' AS $$
+BEGIN
+    -- One at a time, or two could each give a group's turn away.
+    IF NOT pg_try_advisory_xact_lock(stepwell.lock_key('wake')) THEN
+        SELECT 0, 0.02 INTO woken, again_in;
+        RETURN;
+    END IF;
+    -- If a crash undoes this, it undoes all of it, and it is simply done again.
+    SET LOCAL synchronous_commit = off;
+    -- Nudges first: what was done before its deadline is not late because no worker ran.
+    woken := stepwell.nudges_drain();
+    woken := woken + stepwell.timers_fire();
+    -- No nudge says that a run has come to need a person, so schedules' groups are always looked at.
+    SELECT woken + CASE WHEN count(*) = 0 THEN 0 ELSE stepwell.groups_release(array_agg(machine), array_agg(group_key)) END
+    INTO woken FROM (
+        SELECT DISTINCT s.machine, 'schedule:' || s.name AS group_key FROM stepwell.schedules s
+        WHERE EXISTS (
+            SELECT FROM stepwell.items i
+            WHERE i.waits_for = 'group' AND i.machine = s.machine AND i.group_key = 'schedule:' || s.name)) lined;
+    IF woken > 0 THEN
+        PERFORM stepwell.wake_workers();
+    END IF;
+    again_in := CASE WHEN EXISTS (SELECT FROM stepwell.nudges) THEN 0 ELSE (
+        SELECT date_part('epoch', greatest(run_at, now()) - now()) FROM stepwell.items
+        WHERE waits_for <> 'group' AND run_at < now() + interval '1 minute' ORDER BY run_at LIMIT 1) END;
+    IF again_in = 0 AND woken = 0 THEN
+        again_in := 0.05;
+    END IF;
+END $$;
+
+CREATE OR REPLACE FUNCTION stepwell.choices(item stepwell.items) RETURNS jsonb LANGUAGE sql STABLE
+RETURN coalesce(stepwell.step_details(item.machine, item.state) -> 'choices', item.wait -> 'choices');
+
+-- With `seen`, the item's `updated_at` when it was read, an answer cannot land on a later question.
+CREATE OR REPLACE FUNCTION stepwell.decide(machine text, key text, outcome text, seen timestamptz DEFAULT NULL) RETURNS void
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    item stepwell.items;
+    choices jsonb;
+BEGIN
+    SELECT * INTO item FROM stepwell.items i
+    WHERE i.machine = decide.machine AND i.key = decide.key FOR NO KEY UPDATE;
+    IF NOT FOUND THEN
+        RAISE check_violation USING MESSAGE = format('%s has no item %L', machine, key);
+    ELSIF item.waits_for IS DISTINCT FROM 'decision' THEN
+        RAISE check_violation USING MESSAGE = format(
+            '%s %L does not wait for a decision: it is %s at %s', machine, key, item.status, item.state);
+    ELSIF item.updated_at <> seen THEN
+        RAISE check_violation USING MESSAGE = format(
+            '%s %L has changed since you saw it; look at it again before you decide', machine, key);
+    END IF;
+    choices := stepwell.choices(item);
+    IF NOT coalesce(choices ? outcome, false) THEN
+        RAISE check_violation USING MESSAGE = format('%L is not a choice at %s; the choices are: %s',
+            outcome, item.state, (SELECT string_agg(c, ', ') FROM jsonb_object_keys(choices) c));
+    END IF;
+    PERFORM stepwell.waits_end(
+        ARRAY[item.id], ARRAY[coalesce(stepwell.route(item.machine, item.state, outcome), choices ->> outcome)],
+        'decided', stepwell.actor(), outcome);
+END $$;

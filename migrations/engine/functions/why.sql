@@ -1,0 +1,117 @@
+-- For any item, a sentence on what it waits for and what to do about it.
+
+CREATE OR REPLACE FUNCTION stepwell.moment(at timestamptz) RETURNS text LANGUAGE sql STABLE
+RETURN coalesce(to_char(at AT TIME ZONE 'UTC', 'YYYY-MM-DD HH24:MI:SS "UTC"'), at::text);
+
+-- The machine and key as they are typed after a command, safe to paste into a shell.
+CREATE OR REPLACE FUNCTION stepwell.typed(machine text, key text) RETURNS text LANGUAGE sql IMMUTABLE
+RETURN machine || ' ' || CASE
+    WHEN key ~ '^[A-Za-z0-9_][A-Za-z0-9_.:/@+=-]*$' THEN key
+    ELSE CASE WHEN key LIKE '-%' THEN '-- ' ELSE '' END || '''' || replace(key, '''', E'''\\''''') || '''' END;
+
+CREATE OR REPLACE FUNCTION stepwell.why_ready(item stepwell.items) RETURNS text LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    pause stepwell.pauses;
+    limits jsonb := (SELECT m.details -> item.state FROM stepwell.machines m WHERE m.name = item.machine);
+BEGIN
+    SELECT * INTO pause FROM stepwell.pauses p
+    WHERE coalesce(p.machine = item.machine, true) AND coalesce(p.state = item.state, true)
+    ORDER BY p.machine NULLS FIRST, p.state NULLS FIRST LIMIT 1;
+    RETURN format('It is ready for %s', item.state) || CASE
+        WHEN FOUND THEN format(', but %s paused %s%s. Go on with: %s',
+            pause.actor,
+            CASE WHEN pause.machine IS NULL THEN 'everything' WHEN pause.state IS NULL THEN 'the machine' ELSE 'that step' END,
+            ' (' || pause.reason || ')', concat_ws(' ', 'stepwell resume', pause.machine, pause.state))
+        WHEN stepwell.state_kind(item.machine, item.state) IS DISTINCT FROM 'step' THEN format(
+            ', but the machine no longer has that step. Move it with: stepwell reset --to STATE %s',
+            stepwell.typed(item.machine, item.key))
+        WHEN NOT EXISTS (SELECT FROM stepwell.live_workers w WHERE w.machines -> item.machine -> 'steps' ? item.state)
+            THEN ', but no worker that knows this step is running. Start one with: stepwell worker'
+        WHEN item.crashes >= 2 THEN format(
+            '. Its worker crashed %s times, so it runs once a worker is free to run it alone.', item.crashes)
+        WHEN stepwell.running_at(item.machine, item.state) >= (limits ->> 'concurrency')::integer THEN format(
+            ', which takes %s at a time and is full. It runs when a place comes free.', limits ->> 'concurrency')
+        WHEN limits ? 'rate' THEN format(', which is limited to %s. It runs when its turn comes.', limits ->> 'rate')
+        ELSE ', and runs when a worker has room.' END;
+END $$;
+
+CREATE OR REPLACE FUNCTION stepwell.why_held(item stepwell.items) RETURNS text LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    holder record;
+BEGIN
+    SELECT *, count(*) OVER () AS total, count(*) FILTER (WHERE status = 'failed') OVER () AS failed INTO holder
+    FROM (
+        SELECT c.machine, c.key, c.state, c.status FROM stepwell.items c
+        WHERE item.waits_for = 'children' AND c.parent_id = item.id
+            AND c.status IN ('ready', 'running', 'waiting', 'failed')
+        UNION ALL
+        SELECT a.machine, a.key, t.state, t.status FROM stepwell.awaited a
+        LEFT JOIN stepwell.items t ON (t.machine, t.key) = (a.machine, a.key)
+        WHERE a.item_id = item.id AND coalesce(t.status, '') NOT IN ('finished', 'cancelled')) open
+    WHERE status IS DISTINCT FROM 'failed' OR NOT item.wait ? 'despite_failures'
+    ORDER BY status = 'failed' DESC NULLS LAST, status NULLS FIRST, key LIMIT 1;
+    IF NOT FOUND THEN
+        RETURN format('What it waited for at %s is done, and a running worker moves it on.', item.state);
+    END IF;
+    RETURN format('It waits at %s for %s %s. ', item.state, holder.total, CASE
+        WHEN item.waits_for = 'children' THEN CASE holder.total WHEN 1 THEN 'child' ELSE 'children' END
+        ELSE CASE holder.total WHEN 1 THEN 'item' ELSE 'items' END END)
+    || CASE
+        WHEN holder.status = 'failed' THEN format('%s failed at %s%s. It goes on after: stepwell retry %s',
+            stepwell.typed(holder.machine, holder.key), holder.state,
+            CASE WHEN holder.failed > 1 THEN format(', and %s more failed', holder.failed - 1) END,
+            CASE WHEN holder.failed > 1 THEN holder.machine ELSE stepwell.typed(holder.machine, holder.key) END)
+        WHEN holder.status IS NULL THEN format('%s has not been submitted yet.', stepwell.typed(holder.machine, holder.key))
+        ELSE format('%s is %s at %s. See: stepwell why %1$s',
+            stepwell.typed(holder.machine, holder.key), holder.status, holder.state) END;
+END $$;
+
+CREATE OR REPLACE FUNCTION stepwell.why_in_line(item stepwell.items) RETURNS text LANGUAGE sql STABLE
+RETURN format('It waits for its turn in the group %L. ', item.group_key) || coalesce((
+    SELECT format('%s is ahead of it, %s at %s. ', h.key, h.status, h.state)
+        || CASE h.status WHEN 'failed' THEN 'Retry or cancel that one: stepwell retry ' ELSE 'See: stepwell why ' END
+        || stepwell.typed(h.machine, h.key)
+    FROM stepwell.items h JOIN stepwell.machines m ON m.name = h.machine
+    WHERE h.machine = item.machine AND h.group_key = item.group_key AND h.status NOT IN ('finished', 'cancelled')
+        AND h.waits_for IS DISTINCT FROM 'group' AND (h.status <> 'failed' OR m.failed_holds_group)
+        AND NOT (stepwell.is_schedule_group(h.group_key) AND (h.status = 'failed' OR coalesce(h.waits_for, '') IN ('decision', 'items')))
+    ORDER BY h.updated_at DESC LIMIT 1), 'Nothing holds the group, so a running worker starts the first in line.');
+
+CREATE OR REPLACE FUNCTION stepwell.why_running(item stepwell.items) RETURNS text LANGUAGE sql STABLE
+RETURN coalesce((
+    SELECT format('It has been running %s on worker %s since %s (attempt %s)%s.',
+        item.state, w.name, stepwell.moment(item.updated_at), item.attempt,
+        (SELECT ': ' || c.progress FROM stepwell.checkpoints c WHERE (c.item_id, c.visit) = (item.id, item.visit)))
+    FROM stepwell.live_workers w WHERE w.id = item.worker_id),
+    format('The worker that ran %s is gone. Any other takes over; start one with: stepwell worker', item.state));
+
+CREATE OR REPLACE FUNCTION stepwell.why(item stepwell.items) RETURNS text LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    typed text := stepwell.typed(item.machine, item.key);
+    cause text := rtrim(item.status_message, '.');
+    deadline text := coalesce(' The deadline is ' || stepwell.moment(item.run_at) || '.', '');
+BEGIN
+    IF item.status = 'cancelled' AND cause = 'redacted' THEN
+        RETURN format('It was redacted at %s, and has no env to go on with.', item.state);
+    END IF;
+    RETURN CASE coalesce(item.waits_for, item.status)
+        WHEN 'finished' THEN format('It finished as %s%s.', item.state, ': ' || cause)
+        WHEN 'failed' THEN format('It failed at %s: %s. Mend the cause, then: stepwell retry %s', item.state, cause, typed)
+        WHEN 'cancelled' THEN format('It stopped at %s: %s. To go on from there: stepwell retry %s',
+            item.state, coalesce(cause, 'cancelled'), typed)
+        WHEN 'running' THEN stepwell.why_running(item)
+        WHEN 'ready' THEN stepwell.why_ready(item)
+        WHEN 'group' THEN stepwell.why_in_line(item)
+        WHEN 'decision' THEN format('It is %s.%s Answer with: stepwell decide %s OUTCOME', cause, deadline, typed)
+        WHEN 'time' THEN CASE WHEN item.attempt > 0
+                THEN format('Attempt %s at %s ended with: %s. The next', item.attempt, item.state, cause)
+                ELSE format('It sleeps%s, and %s', ' (' || substring(cause FROM '^sleeping: (.*)') || ')', item.state) END
+            || format(' is due at %s. ', stepwell.moment(item.run_at))
+            || CASE WHEN EXISTS (SELECT FROM stepwell.live_workers w WHERE w.machines ? item.machine)
+                THEN 'To run it now: stepwell retry ' || typed
+                ELSE 'No worker is running; start one with: stepwell worker' END
+        ELSE ltrim(deadline || ' ') || stepwell.why_held(item) END;
+END $$;
+
+CREATE OR REPLACE VIEW stepwell.why AS
+SELECT id, machine, key, state, status, stepwell.why(i) AS why FROM stepwell.items i;

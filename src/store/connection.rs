@@ -1,0 +1,156 @@
+//! Connections that behave the same on any server, whatever its defaults and limits.
+
+use std::time::Duration;
+
+use sqlx::{
+    ConnectOptions, Connection, PgPool, PgTransaction, Postgres,
+    pool::PoolConnection,
+    postgres::{PgConnectOptions, PgPoolOptions},
+};
+
+use super::{Result, Store, executor};
+
+const CONNECT_PATIENCE: Duration = Duration::from_secs(10);
+const IDLE_LOOK_EVERY: Duration = Duration::from_millis(25);
+const SERVER_VERSION_LEAST: i32 = 140_000;
+
+/// A statement that sets what the engine's SQL relies on, for the transaction (`"true"`) or the session.
+macro_rules! engine_settings {
+    ($is_local:literal) => {
+        concat!(
+            "SELECT count(set_config(name, value, ",
+            $is_local,
+            ")) FROM (VALUES
+                 ('default_transaction_isolation', 'read committed'),
+                 ('statement_timeout', '0'),
+                 ('lock_timeout', '0'),
+                 ('transaction_timeout', '0'),
+                 ('idle_in_transaction_session_timeout', '0'),
+                 ('idle_session_timeout', '0'),
+                 ('standard_conforming_strings', 'on'),
+                 ('array_nulls', 'on'),
+                 ('transform_null_equals', 'off'),
+                 ('synchronous_commit', CASE WHEN current_setting('synchronous_commit') LIKE 'off' THEN 'on' END)
+             ) wanted (name, value) WHERE current_setting(name, true) <> value"
+        )
+    };
+}
+
+const SETTINGS_FOR_SESSION: &str = engine_settings!("false");
+/// Behind a pooler a session's settings would stay with a server connection that others get next.
+pub(super) const BEGIN_POOLED: &str = concat!("BEGIN ISOLATION LEVEL READ COMMITTED; ", engine_settings!("true"));
+
+/// What decides whether Stepwell can work on a server.
+#[derive(sqlx::FromRow)]
+pub(crate) struct Server {
+    version: i32,
+    pub encoding: String,
+    fires_triggers: bool,
+    pub is_read_only: bool,
+}
+
+impl Server {
+    pub async fn of(store: &Store) -> Result<Self> {
+        let query = sqlx::query_as(
+            "SELECT current_setting('server_version_num')::integer AS version,
+                 current_setting('server_encoding') AS encoding,
+                 current_setting('session_replication_role') <> 'replica' AS fires_triggers,
+                 current_setting('transaction_read_only')::boolean AS is_read_only",
+        );
+        Ok(query.fetch_one(store).await?)
+    }
+
+    /// Why nothing at all can be done there.
+    pub fn unfit(&self) -> Option<String> {
+        if self.version < SERVER_VERSION_LEAST {
+            return Some(format!("runs PostgreSQL {}; Stepwell needs 14 or later", self.version / 10_000));
+        }
+        let advice =
+            "has session_replication_role = replica, which turns off the triggers that Stepwell needs; reset it";
+        (!self.fires_triggers).then(|| advice.into())
+    }
+
+    pub fn is_utf8(&self) -> bool {
+        self.encoding == "UTF8"
+    }
+}
+
+impl Store {
+    pub(crate) async fn connect(options: PgConnectOptions, may_be_pooled: bool) -> Result<Self> {
+        // A pool would keep trying, and then report only that it timed out.
+        let probe = async {
+            if !may_be_pooled {
+                return options.connect().await?.close().await.map(|()| false);
+            }
+            let mut connections = tokio::try_join!(options.connect(), options.connect())?.into();
+            let is_pooled = executor::are_pooled(&mut connections).await?;
+            futures_util::future::try_join_all(connections.map(Connection::close)).await.map(|_| is_pooled)
+        };
+        let timed_out = |_| sqlx::Error::Io(std::io::ErrorKind::TimedOut.into());
+        let is_pooled = tokio::time::timeout(CONNECT_PATIENCE, probe).await.map_err(timed_out)??;
+        Ok(Self::lazy(options, is_pooled, PgPoolOptions::new().max_connections(4)))
+    }
+
+    pub(crate) fn lazy(options: PgConnectOptions, is_pooled: bool, pool: PgPoolOptions) -> Self {
+        let pool = match is_pooled {
+            true => pool,
+            false => pool.after_connect(|connection, _| {
+                Box::pin(async move { sqlx::raw_sql(SETTINGS_FOR_SESSION).execute(connection).await.map(drop) })
+            }),
+        };
+        Self { pool: pool_lazy(options, is_pooled, pool), is_pooled, actor: String::new() }
+    }
+
+    /// The same database through a pool of its own, so that neither can starve the other.
+    pub(crate) fn apart(&self, connections: u32) -> Self {
+        let pool = PgPoolOptions::new().max_connections(connections).acquire_timeout(CONNECT_PATIENCE);
+        Self::lazy(PgConnectOptions::clone(&self.pool.connect_options()), self.is_pooled, pool)
+    }
+
+    pub(super) async fn begin_plain(&self) -> sqlx::Result<PgTransaction<'static>> {
+        let connection = acquire(&self.pool).await?;
+        let statement = self.is_pooled.then(|| sqlx::SqlSafeStr::into_sql_str(BEGIN_POOLED));
+        // A task of its own, because a `begin` dropped halfway leaves its connection in a transaction.
+        tokio::spawn(PgTransaction::begin(connection, statement)).await.map_err(|_| sqlx::Error::WorkerCrashed)?
+    }
+}
+
+/// A pool whose sessions keep the server's own settings.
+pub(crate) fn pool_lazy(options: PgConnectOptions, is_pooled: bool, pool: PgPoolOptions) -> PgPool {
+    // A named statement would stay behind on a server connection that others get next.
+    let options = if is_pooled { options.statement_cache_capacity(0) } else { options };
+    pool.connect_lazy_with(options.disable_statement_logging())
+}
+
+/// A connection of the pool. While the server has none to spare, sqlx keeps asking it for a new one
+/// and overlooks those that come back, so this looks for them.
+pub(crate) async fn acquire(pool: &PgPool) -> sqlx::Result<PoolConnection<Postgres>> {
+    let returned = async {
+        loop {
+            tokio::time::sleep(IDLE_LOOK_EVERY).await;
+            if let Some(connection) = pool.try_acquire() {
+                return connection;
+            }
+        }
+    };
+    let acquired = tokio::select! {
+        biased;
+        acquired = pool.acquire() => acquired,
+        connection = returned => Ok(connection),
+    };
+    match acquired {
+        Err(error) => Err(Box::pin(explained(pool, error)).await),
+        connection => connection,
+    }
+}
+
+/// A pool that times out does not say what the server answered, so this asks once more.
+pub(super) async fn explained(pool: &PgPool, error: sqlx::Error) -> sqlx::Error {
+    if !matches!(error, sqlx::Error::PoolTimedOut) {
+        return error;
+    }
+    match tokio::time::timeout(CONNECT_PATIENCE / 10, pool.connect_options().connect()).await {
+        Ok(Err(cause)) => cause,
+        _ => sqlx::Error::Io(std::io::Error::new(std::io::ErrorKind::TimedOut, "no connection came free in time")),
+    }
+}

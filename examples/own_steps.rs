@@ -19,7 +19,7 @@ name = "book"
 name = "measure"
 action = "measure"
 with = { oversize_from = 1000 }
-on = { fits = "shelve" }
+on = { fits = "shelve", oversize = "find_room" }
 
 [[step]]
 name = "find_room"

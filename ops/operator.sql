@@ -18,8 +18,8 @@ REVOKE ALL ON stepwell.users, stepwell.user_keys, stepwell.user_sessions, stepwe
     FROM stepwell_operator;
 
 -- Not `fence`, by which an edit could pass the triggers unrecorded. And no DELETE, which erases history.
-GRANT INSERT (machine, key, state, env, priority, run_at, group_key, batch, parent_id),
-    UPDATE (state, status, status_message, env, input_hash, priority, run_at, group_key, batch)
+GRANT INSERT (id, machine, key, state, env, priority, run_at, group_key, batch, parent_id),
+    UPDATE (state, status, status_message, env, input_hash, priority, run_at, group_key, batch, ticket)
     ON stepwell.items TO stepwell_operator;
 GRANT INSERT (machine, state, reason), DELETE ON stepwell.pauses TO stepwell_operator;
 GRANT UPDATE (fired_until) ON stepwell.schedules TO stepwell_operator;

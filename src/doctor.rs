@@ -10,10 +10,11 @@ use serde::Serialize;
 use crate::{
     Site, Store,
     cli::counted,
+    kit::disk,
     machine::StepKind,
     step::{causes, general::Template},
-    store,
-    unattended::{Channel, Standing},
+    store::{self, Server},
+    unattended::{Channel, Standing, paragraphs},
 };
 
 const CONNECT_PATIENCE: Duration = Duration::from_secs(5);
@@ -40,19 +41,57 @@ impl Check {
 pub(crate) async fn checks(site: &Site, store: Result<Store>, long_transaction: Duration) -> Result<Vec<Check>> {
     let host = site.clone();
     let missing = tokio::task::spawn_blocking(move || host.missing(|_| true)).await?;
-    let mut checks = vec![Check::new("tools", missing.iter().map(ToString::to_string)), services(site).await];
+    let mut checks =
+        vec![Check::new("tools", missing.iter().map(ToString::to_string)), services(site).await, disks(site).await?];
     match store {
         Err(error) => checks.push(Check::new("database", [causes(&error)])),
         Ok(store) => {
-            let stranded = site.check_against(&store).await.err().map(|error| causes(&error));
-            checks.push(Check::new("database", stranded).noting([site.database().label()]));
-            checks.extend([workers(site, &store).await?, schedules(site, &store).await?, alerts(site, &store).await?]);
+            checks.extend([database(site, &store).await?, workers(site, &store).await?, items(&store).await?]);
+            checks.extend([schedules(site, &store).await?, alerts(site, &store).await?]);
             let blockers = store::vacuum_blockers(&store, long_transaction).await?;
             let described = |(what, advice)| format!("{what}; it blocks vacuum, which slows every claim\n{advice}");
             checks.push(Check::new("vacuum", blockers.into_iter().map(described)));
         }
     }
     Ok(checks)
+}
+
+async fn disks(site: &Site) -> Result<Check> {
+    let mut folders = site.registry().folders.clone();
+    folders.push(site.settings().data_dir.clone());
+    let troubles = move || folders.iter().filter_map(|folder| disk::trouble(folder)).collect::<BTreeSet<_>>();
+    Ok(Check::new("disks", tokio::task::spawn_blocking(troubles).await?))
+}
+
+async fn database(site: &Site, store: &Store) -> Result<Check> {
+    let server = Server::of(store).await?;
+    let connections = store::connections(store).await?;
+    let mut problems = Vec::from_iter(site.check_against(store).await.err().map(|error| causes(&error)));
+    let mut notes = vec![site.database().label()];
+    if server.is_read_only {
+        problems.push("it is read-only: a standby, or with default_transaction_read_only on".into());
+    }
+    if !server.is_utf8() {
+        notes.push(format!(
+            "its encoding is {}, so an item with other characters is refused; move it to UTF8",
+            server.encoding
+        ));
+    }
+    let in_use = format!("{} of its {} connections are in use", connections.used, connections.most);
+    if connections.used >= connections.most {
+        problems.push(format!("{in_use}; raise the limit, or run fewer workers"));
+    } else if connections.spare() <= 0 {
+        notes.push(format!("{in_use}, so steps take turns for their transactions"));
+    }
+    Ok(Check::new("database", problems).noting(notes))
+}
+
+/// Items that will not end by themselves, and whose status does not show it.
+async fn items(store: &Store) -> Result<Check> {
+    let (diverted, held): (Vec<_>, Vec<_>) =
+        store::incidents(store).await?.into_iter().partition(|incident| incident.kind == "diverted");
+    let cycle = store::wait_cycle(store).await?;
+    Ok(Check::new("items", paragraphs(&held).into_iter().chain(cycle)).noting(paragraphs(&diverted)))
 }
 
 /// It only connects. A request could set something off, or tell a monitor that all is well.
@@ -101,9 +140,11 @@ async fn workers(site: &Site, store: &Store) -> Result<Check> {
     let idle = site.machines().filter(|machine| !live.iter().any(|worker| worker.machines.contains(&machine.name)));
     let idle: Vec<&str> = idle.map(|machine| machine.name.as_str()).collect();
     let (stopped, paused): (Vec<_>, Vec<_>) = store.pauses().await?.into_iter().partition(|pause| pause.by_step);
-    let stopped =
-        stopped.iter().map(|pause| format!("a step paused itself: {pause}; mend that, then: stepwell resume"));
-    Ok(Check::new("workers", dead.chain(unserved).chain(stopped))
+    let stopped = stopped
+        .iter()
+        .map(|pause| format!("a step paused itself: {pause}; mend that, then: {}", pause.resume_command()));
+    let stalled = live.iter().filter_map(|worker| Some(format!("worker {} {}", worker.name, worker.trouble.as_ref()?)));
+    Ok(Check::new("workers", dead.chain(stalled).chain(unserved).chain(stopped))
         .noting(live.iter().map(|worker| format!("running: {}", worker.name)))
         .noting((!idle.is_empty()).then(|| format!("no worker serves: {}", idle.join(", "))))
         .noting(

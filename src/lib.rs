@@ -24,6 +24,7 @@ pub mod machine;
 mod mistake;
 pub mod pipelines;
 mod registry;
+mod secrets;
 pub mod settings;
 mod site;
 mod step;

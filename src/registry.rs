@@ -34,6 +34,7 @@ pub struct Registry {
     pub(crate) readers: BTreeMap<String, InputReader>,
     pub(crate) checks: BTreeMap<String, Check>,
     pub(crate) services: BTreeMap<String, Probe>,
+    pub(crate) folders: Vec<PathBuf>,
     pub(crate) pages: Vec<Pages>,
     pub(crate) routes: Vec<axum::Router>,
     pub(crate) feeds: BTreeMap<String, Feed>,
@@ -63,6 +64,7 @@ impl Registry {
             readers: BTreeMap::new(),
             checks: BTreeMap::new(),
             services: BTreeMap::new(),
+            folders: Vec::new(),
             pages: Vec::new(),
             routes: Vec::new(),
             feeds: BTreeMap::new(),
@@ -177,6 +179,12 @@ impl Registry {
         Probing: Future<Output = anyhow::Result<()>> + Send + 'static,
     {
         self.services.insert(name.into(), Box::new(move || Box::pin(probe())));
+        self
+    }
+
+    /// Names a folder that steps write to, so that `doctor` notices when its disk is full or read-only.
+    pub fn folder(&mut self, path: impl AsRef<Path>) -> &mut Self {
+        self.folders.push(self.base_dir.join(path));
         self
     }
 

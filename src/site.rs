@@ -11,6 +11,7 @@ use crate::{
     database::Database,
     machine::{Machine, Step},
     mistake::suggestion,
+    secrets,
     step::{
         causes,
         general::{self, Template},
@@ -52,12 +53,12 @@ impl Site {
         let steps = definitions.values().flat_map(|machine| &machine.steps);
         let pings = definitions.values().flat_map(|machine| &machine.schedules).filter_map(|one| one.ping.as_deref());
         let texts = pings.chain(settings.alerts.webhook.as_ref().map(ExposeSecret::expose_secret));
-        let secrets: Vec<String> = (steps.flat_map(|step| general::secret_variables(&step.kind)))
-            .chain(texts.flat_map(|text| Template::with_variables(text).variables()))
-            .collect();
+        secrets::add(steps.flat_map(|step| general::secret_variables(&step.kind)));
+        secrets::add(texts.flat_map(|text| Template::with_variables(text).variables()));
+        secrets::add(settings.alerts.pass_env.iter().cloned());
         let mut machines = BTreeMap::new();
         for (name, machine) in definitions {
-            let bound = machine.steps.iter().map(|step| bind(&machine, step, &registry, &settings, &secrets));
+            let bound = machine.steps.iter().map(|step| bind(&machine, step, &registry, &settings));
             let actions = bound.filter_map(|action| action.map_err(|mistake| mistakes.push(mistake)).ok()).collect();
             machines.insert(name, (Arc::new(machine), actions));
         }
@@ -178,13 +179,7 @@ impl Site {
     }
 }
 
-fn bind(
-    machine: &Machine,
-    step: &Step,
-    registry: &Registry,
-    settings: &Settings,
-    secrets: &[String],
-) -> Result<Action, Mistake> {
+fn bind(machine: &Machine, step: &Step, registry: &Registry, settings: &Settings) -> Result<Action, Mistake> {
     if let Some(permit) = step.permit.as_ref().filter(|permit| !settings.permits.contains_key(*permit)) {
         let known = suggestion(permit, settings.permits.keys().map(String::as_str));
         let help = format!("permits are set in stepwell.toml, as in [permits] {permit} = \"30/min\"; {known}");
@@ -194,7 +189,7 @@ fn bind(
             Some(&help),
         ));
     }
-    let action = general::action(&step.kind, secrets, |name, with| registry.build(name, with));
+    let action = general::action(step, |name, with| registry.build(name, with));
     action.map_err(|(cause, help)| machine.source.mistake(step.kind_span.clone(), &cause, Some(&help)))
 }
 

@@ -10,7 +10,7 @@
 //! const MACHINE: &str = r#"
 //!     name = "parcel"
 //!     step = [
-//!         { name = "weigh", action = "weigh", on = { light = "done" } },
+//!         { name = "weigh", action = "weigh", on = { light = "done", heavy = "approve" } },
 //!         { name = "approve", approval = ["send"] },
 //!     ]"#;
 //!
@@ -30,7 +30,7 @@ use tempfile::TempDir;
 
 use crate::{
     App, NewItem, Settings, Site, Store, Worker,
-    store::{self, Change, Filter, ItemRow, private::PrivatePostgres},
+    store::{self, Change, Filter, ItemRow, StepList, private::PrivatePostgres},
 };
 
 /// A site with an empty database of its own. It never uses a configured one, fires no
@@ -111,13 +111,16 @@ impl TestSite {
                 tokio::time::sleep(Duration::from_millis(10)).await;
             }
         };
+        let mut steps = StepList::default();
+        for machine in self.site.machines() {
+            machine.steps.iter().for_each(|step| steps.push(&machine.name, step));
+        }
         let working = async {
             // A retry far in the future lets the worker stop before its delay is skipped.
             loop {
                 Worker::new(&self.site).attended().until_idle().run().await?;
                 store::timers_skip(&self.store, None).await?;
-                let counts = self.store.counts(None).await?;
-                if counts.iter().all(|count| count.active == 0) {
+                if store::is_idle(&self.store, &steps).await? {
                     return anyhow::Ok(());
                 }
             }

@@ -1,6 +1,6 @@
-//! `stepwell retry`, `reset`, `cancel`, `redact`, `decide`, `pause` and `resume`
+//! `stepwell retry`, `reset`, `cancel`, `redact` and `decide`
 
-use std::{process::ExitCode, time::Duration};
+use std::process::ExitCode;
 
 use anyhow::Result;
 use serde_json::json;
@@ -8,11 +8,10 @@ use serde_json::json;
 use super::{Launch, counted, look::Conditions, print::tell, say, say_json};
 use crate::{
     Mistake, Store,
-    store::{Change, Filter, Pause, Status},
+    store::{Change, Filter, Status},
 };
 
 const KEYS_SHOWN: i64 = 20;
-const LOOK_EVERY: Duration = Duration::from_millis(250);
 
 #[derive(clap::Args)]
 pub(super) struct Selection {
@@ -38,6 +37,9 @@ pub(super) struct ResetArguments {
     /// The state to go on from
     #[arg(long, value_name = "STATE")]
     to: String,
+    /// Do not run the items' children again
+    #[arg(long)]
+    keep_children: bool,
 }
 
 #[derive(clap::Args)]
@@ -53,38 +55,12 @@ pub(super) struct DecideArguments {
     dry_run: bool,
 }
 
-#[derive(clap::Args)]
-pub(super) struct Place {
-    /// Only this machine
-    machine: Option<String>,
-    /// Only this step of it
-    step: Option<String>,
-    /// The same as giving STEP
-    #[arg(long, conflicts_with = "step", requires = "machine")]
-    state: Option<String>,
-    /// Say what would change, and change nothing
-    #[arg(long)]
-    dry_run: bool,
-}
-
-#[derive(clap::Args)]
-pub(super) struct PauseArguments {
-    #[command(flatten)]
-    place: Place,
-    /// Shown by `status` and `why`
-    #[arg(long, value_name = "TEXT")]
-    reason: Option<String>,
-    /// Return only when no step is running there any more
-    #[arg(long, conflicts_with = "dry_run")]
-    wait: bool,
-}
-
 pub(super) async fn retry(selection: Selection, launch: &Launch) -> Result<ExitCode> {
     apply(selection, Change::Retry, launch).await
 }
 
-pub(super) async fn reset(ResetArguments { selection, to }: ResetArguments, launch: &Launch) -> Result<ExitCode> {
-    apply(selection, Change::Reset(to), launch).await
+pub(super) async fn reset(arguments: ResetArguments, launch: &Launch) -> Result<ExitCode> {
+    apply(arguments.selection, Change::reset(arguments.to, arguments.keep_children), launch).await
 }
 
 pub(super) async fn cancel(selection: Selection, launch: &Launch) -> Result<ExitCode> {
@@ -104,7 +80,7 @@ async fn apply(selection: Selection, change: Change, launch: &Launch) -> Result<
     }
     let store = launch.existing_store().await?;
     let filter = change.narrowed(conditions.filter(&store, Some(machine.clone()), keys).await?);
-    if let Change::Reset(state) = &change {
+    if let Some(state) = change.target() {
         store.ensure_known(&machine, Some(state)).await?;
     }
     let skipped = store.change_skips(&filter, &change).await?;
@@ -130,10 +106,10 @@ async fn advise(store: &Store, machine: &str, mut filter: Filter, change: &Chang
     if count == 0 || matches!(change, Change::Cancel | Change::Redact) {
         return Ok(());
     }
-    if let Change::Reset(state) = change
+    if let Some(state) = change.target()
         && filter.status.is_none_or(|status| status == Status::Cancelled)
     {
-        (filter.state, filter.status) = (Some(state.clone()), Some(Status::Cancelled));
+        (filter.state, filter.status) = (Some(state.into()), Some(Status::Cancelled));
         if !store.items(&filter, i64::MIN, 1).await?.is_empty() {
             say(format!(
                 "Cancelled items stay cancelled. To let them go on: stepwell retry {machine} --status cancelled"
@@ -159,70 +135,4 @@ pub(super) async fn decide(arguments: DecideArguments, launch: &Launch) -> Resul
         Some(_) => advise(&store, &machine, Filter::default(), &Change::Retry, 1).await,
         None => Ok(()),
     }
-}
-
-impl Place {
-    async fn checked(&self, store: &Store) -> Result<(Option<&str>, Option<&str>)> {
-        let (machine, state) = (self.machine.as_deref(), self.step.as_deref().or(self.state.as_deref()));
-        if let Some(machine) = machine {
-            store.ensure_known(machine, state).await?;
-        }
-        Ok((machine, state))
-    }
-}
-
-pub(super) async fn pause(PauseArguments { place, reason, wait }: PauseArguments, launch: &Launch) -> Result<()> {
-    let store = launch.existing_store().await?;
-    let (machine, state) = place.checked(&store).await?;
-    let is_new = !place.dry_run && store.pause(machine, state, reason.as_deref()).await?;
-    let running = Filter {
-        machine: machine.map(Into::into),
-        state: state.map(Into::into),
-        status: Some(Status::Running),
-        ..Filter::default()
-    };
-    // Twice in a row, since a claim that began before the pause may still commit.
-    let mut quiet_looks = 0;
-    while wait && quiet_looks < 2 {
-        tokio::time::sleep(LOOK_EVERY).await;
-        quiet_looks = if store.items(&running, i64::MIN, 1).await?.is_empty() { quiet_looks + 1 } else { 0 };
-        if store.workers().await?.is_empty() {
-            break;
-        }
-    }
-    if launch.wants_json() {
-        return say_json(&json!({ "dry_run": place.dry_run, "pauses": store.pauses().await? }));
-    }
-    let described = Pause::place_of(machine, state);
-    say(match (place.dry_run, is_new) {
-        (true, _) => format!("Would pause {described}."),
-        _ if wait => format!("Paused {described}. No step is running there."),
-        (_, true) => format!("Paused {described}. Steps that are running will finish."),
-        (_, false) => format!("Paused already: {described}."),
-    })
-}
-
-pub(super) async fn resume(place: Place, launch: &Launch) -> Result<()> {
-    let store = launch.existing_store().await?;
-    let (machine, state) = place.checked(&store).await?;
-    let is_within = |name: Option<&str>, paused: &Option<String>| name.is_none() || name == paused.as_deref();
-    let (lifted, left): (Vec<_>, Vec<_>) = store
-        .pauses()
-        .await?
-        .into_iter()
-        .partition(|pause| is_within(machine, &pause.machine) && is_within(state, &pause.state));
-    if !place.dry_run {
-        store.resume(machine, state).await?;
-    }
-    if launch.wants_json() {
-        return say_json(&json!({ "dry_run": place.dry_run, "lifted": lifted, "pauses": left }));
-    }
-    if lifted.is_empty() {
-        say("There was no such pause.")?;
-    }
-    let verb = if place.dry_run { "Would resume" } else { "Resumed" };
-    for pause in lifted {
-        say(format!("{verb} {}.", pause.place()))?;
-    }
-    left.iter().try_for_each(|pause| say(format!("Still paused: {pause}")))
 }

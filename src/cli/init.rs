@@ -27,6 +27,7 @@ fn write_new(path: &Path, text: &str) -> Result<(&'static str, String)> {
         return Ok(("kept", path.display().to_string()));
     }
     path.parent().map(fs_err::create_dir_all).transpose()?;
-    fs_err::File::create_new(path)?.write_all(text.as_bytes())?;
+    // Half a file would be kept the next time.
+    fs_err::File::create_new(path)?.write_all(text.as_bytes()).inspect_err(|_| drop(fs_err::remove_file(path)))?;
     Ok(("wrote", path.display().to_string()))
 }

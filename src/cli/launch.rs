@@ -11,7 +11,7 @@ use futures_util::future::LocalBoxFuture;
 use serde_json::{Value, json};
 
 use super::logs;
-use crate::{App, InputOption, NewItem, Settings, Site, Store, database::Database, intake::Receipt};
+use crate::{App, InputOption, NewItem, Settings, Site, Store, database::Database};
 
 type Runner = dyn Fn(&ArgMatches, Launch) -> Result<LocalBoxFuture<'static, Result<ExitCode>>> + Send + Sync;
 
@@ -77,7 +77,7 @@ impl Launch {
     pub async fn run(&self, item: NewItem) -> Result<ExitCode> {
         let (site, machine) = (self.site()?, item.machine.clone());
         let ids = site.store().await?.submit(&[item]).await?.iter().map(|submitted| submitted.id).collect();
-        super::run::work_on(&site, &machine, &Receipt { ids, ..Receipt::default() }, None, json!({}), self).await
+        super::run::work_on(&site, &machine, ids, json!({}), self).await
     }
 
     /// Says `news`, and then works on these items as `stepwell run` does. With `--json`, the summary
@@ -89,7 +89,7 @@ impl Launch {
                 return Ok(ExitCode::SUCCESS);
             }
         }
-        super::run::work_on(&self.site()?, machine, &Receipt { ids, ..Receipt::default() }, None, facts, self).await
+        super::run::work_on(&self.site()?, machine, ids, facts, self).await
     }
 
     pub(super) fn config(&self) -> Option<&Path> {

@@ -90,7 +90,10 @@ pub(super) async fn list(arguments: ListArguments, launch: &Launch) -> Result<()
     let mut rows = Vec::new();
     let mut array = JsonList::default();
     while !is_cut {
-        let page = store.items(&filter, after, PAGE).await?;
+        let mut page = store.items_without_env(&filter, after, PAGE).await?;
+        if json && !page.is_empty() {
+            page = store.with_envs(&page).await?;
+        }
         let Some(last) = page.last() else { break };
         (after, is_cut) = (last.id, page.len() > limit - listed);
         for item in page.into_iter().take(limit - listed) {

@@ -8,12 +8,14 @@ mod launch;
 mod logs;
 mod look;
 mod machines;
+mod pauses;
 mod print;
 mod run;
 mod status;
 mod submit;
 mod unattended;
 mod users;
+mod watch;
 mod work;
 
 use std::{io::ErrorKind, path::PathBuf, process::ExitCode};
@@ -72,9 +74,9 @@ enum Builtin {
     /// Answer an item that waits for a decision
     Decide(act::DecideArguments),
     /// Let no new step start: anywhere, in a machine, or at a step
-    Pause(act::PauseArguments),
+    Pause(pauses::PauseArguments),
     /// Lift a pause
-    Resume(act::Place),
+    Resume(pauses::ResumeArguments),
     /// Check the settings and the machine files
     Check,
     /// Look for what would spoil an unattended night; exits 1 if it finds any
@@ -125,6 +127,7 @@ pub(crate) fn main(mut app: App) -> ExitCode {
         runtime.shutdown_background();
         result
     });
+    logs::flush();
     result.unwrap_or_else(|error| report(&error))
 }
 
@@ -148,8 +151,8 @@ async fn dispatch(command: Builtin, launch: &Launch, mut parser: clap::Command) 
         Builtin::Show(arguments) => look::show(arguments, launch).await,
         Builtin::Why(named) => look::why(named, launch).await,
         Builtin::Decide(arguments) => act::decide(arguments, launch).await,
-        Builtin::Pause(arguments) => act::pause(arguments, launch).await,
-        Builtin::Resume(place) => act::resume(place, launch).await,
+        Builtin::Pause(arguments) => pauses::pause(arguments, launch).await,
+        Builtin::Resume(arguments) => pauses::resume(arguments, launch).await,
         Builtin::Check => machines::check(launch).await,
         Builtin::Machines(arguments) => machines::run(arguments, launch),
         Builtin::Db(subcommand) => db::run(subcommand, launch).await,

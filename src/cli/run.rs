@@ -1,26 +1,23 @@
 //! `stepwell run`
 
-use std::{num::NonZeroU16, process::ExitCode, time::Duration};
+use std::{num::NonZeroU16, process::ExitCode};
 
 use anyhow::Result;
-use indicatif::{ProgressBar, ProgressStyle};
 use serde_json::{Value, json};
-use tokio::time::Instant;
 
 use super::{
-    Launch, counted, logs,
+    Launch, counted,
     print::{tell, typed},
-    say, say_json, status, submit, work,
+    say, say_json, status, submit,
+    watch::Watch,
 };
 use crate::{
-    Control, Mistake, Site, Store, Worker,
+    Mistake, Site, Store, Worker,
     intake::Receipt,
-    store::{self, Count, Status, StepList},
+    store::{Count, Registrar, Status},
 };
 
 const EXIT_WAITING: u8 = 3;
-const POLL_MIN: Duration = Duration::from_millis(20);
-const POLL_MAX: Duration = Duration::from_millis(250);
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -36,7 +33,9 @@ pub(super) async fn run(Arguments { submission, concurrency }: Arguments, launch
     let site = launch.site()?;
     let machine = site.machine(&submission.machine)?;
     Mistake::all(site.missing_for(machine))?;
+    let passed_over = open(&site, &machine.name).await?;
     let store = site.store().await?;
+    let whole_machine = (!submission.has_input()).then(|| machine.name.clone());
     let receipt = if submission.has_input() {
         let receipt = submission.submit(&site, launch, true).await?;
         if !launch.wants_json() {
@@ -48,75 +47,43 @@ pub(super) async fn run(Arguments { submission, concurrency }: Arguments, launch
         notes.iter().filter(|_| !launch.wants_json()).for_each(|note| tell(format!("note: {note}")));
         Receipt { ids: store.open_ids(&machine.name).await?, notes, ..Receipt::default() }
     };
-
-    work_on(&site, &machine.name, &receipt, concurrency, json!({}), launch).await
+    let concurrency = concurrency.unwrap_or(site.settings().worker.concurrency);
+    let worker = Worker::new(&site).machines([&machine.name]).concurrency(concurrency);
+    let watch = Watch { site: &site, store, ids: &receipt.ids, whole_machine, passed_over, control: worker.control() };
+    watch.work(worker).await?;
+    summarise(store, &machine.name, &receipt, json!({}), launch).await
 }
 
+/// For a command that has picked its items itself.
 pub(super) async fn work_on(
     site: &Site,
     machine: &str,
-    receipt: &Receipt,
-    concurrency: Option<NonZeroU16>,
+    ids: Vec<i64>,
     facts: Value,
     launch: &Launch,
 ) -> Result<ExitCode> {
+    let passed_over = open(site, machine).await?;
     let store = site.store().await?;
-    if !receipt.ids.is_empty() {
-        let concurrency = concurrency.unwrap_or(site.settings().worker.concurrency);
-        let worker = Worker::new(site).machines([machine]).concurrency(concurrency).attended();
-        let control = worker.control();
-        let stopper = control.clone();
-        work::on_signals(move || stopper.stop())?;
-        let mut working = std::pin::pin!(worker.run());
-        tokio::select! {
-            stopped = &mut working => stopped?,
-            () = watch(site, store, &receipt.ids, &control) => {
-                control.stop();
-                working.await?;
-            }
-        }
+    let worker = Worker::new(site).machines([machine]);
+    Watch { site, store, ids: &ids, whole_machine: None, passed_over, control: worker.control() }.work(worker).await?;
+    summarise(store, machine, &Receipt { ids, ..Receipt::default() }, facts, launch).await
+}
+
+/// Returns the machines that live workers serve by another file, and refuses if `machine` is one.
+async fn open(site: &Site, machine: &str) -> Result<Vec<String>> {
+    let passed_over = site.open_as(Registrar::Command).await?.passed_over;
+    if passed_over.iter().any(|name| name == machine) {
+        return Err(Mistake::new(format!(
+            "live workers serve `{machine}` by another file than this one\n\
+             Leave the items to them with `stepwell submit`, or restart them with this file."
+        ))
+        .into());
     }
-    summarise(store, machine, receipt, facts, launch).await
+    Ok(passed_over)
 }
 
 fn total(counts: &[Count], statuses: &[Status]) -> u64 {
     counts.iter().filter(|row| statuses.contains(&row.status)).map(|row| row.count.unsigned_abs()).sum()
-}
-
-/// Returns when the items and their descendants rest.
-async fn watch(site: &Site, store: &Store, ids: &[i64], control: &Control) {
-    let style = ProgressStyle::with_template("{wide_bar} {pos}/{len} {msg} {elapsed}");
-    let bar = ProgressBar::new(ids.len() as u64).with_style(style.unwrap_or(ProgressStyle::default_bar()));
-    let bar = logs::BARS.add(bar.with_finish(indicatif::ProgressFinish::AndClear));
-    let mut pause = POLL_MIN;
-    let mut was_idle = false;
-    loop {
-        let asked_at = Instant::now();
-        // While the database is away, the worker reports that and waits for it.
-        if let Ok(counts) = store.family_counts(ids).await {
-            bar.set_length(total(&counts, &Status::ALL));
-            bar.set_position(total(&counts, &[Status::Finished, Status::Failed, Status::Cancelled]));
-            bar.set_message(format!("({} failed)", total(&counts, &[Status::Failed])));
-
-            let mut steps = StepList::default();
-            let mut is_active = false;
-            for machine in site.machines().filter(|machine| counts.iter().any(|row| row.machine == machine.name)) {
-                control.serve(&machine.name);
-                machine.steps.iter().for_each(|step| steps.push(&machine.name, step));
-                let is_known =
-                    |row: &&Count| row.machine == machine.name && machine.states().any(|state| state == row.state);
-                is_active |= counts.iter().filter(is_known).any(|row| row.active > 0);
-            }
-            // One that waits may yet be woken, by its last child or by an item ahead of it in its group.
-            if !is_active && (was_idle || total(&counts, &[Status::Waiting]) == 0) {
-                return;
-            }
-            was_idle = !is_active && store::is_idle(store, &steps).await.unwrap_or(false);
-        }
-        // Counting a great many items must not take the database from the work itself.
-        tokio::time::sleep(pause.max(asked_at.elapsed() * 5)).await;
-        pause = (pause + POLL_MIN).min(POLL_MAX);
-    }
 }
 
 async fn summarise(
@@ -128,6 +95,7 @@ async fn summarise(
 ) -> Result<ExitCode> {
     let counts = store.family_counts(&receipt.ids).await?;
     let causes = store.family_causes(&receipt.ids, status::CAUSES_SHOWN).await?;
+    let diversions = store.family_diversions(&receipt.ids, status::CAUSES_SHOWN).await?;
     let waits = store.family_waits(&receipt.ids, 5).await?;
     let remarks = store.family_remarks(&receipt.ids).await?;
     let failed = total(&counts, &[Status::Failed, Status::Cancelled]);
@@ -140,6 +108,7 @@ async fn summarise(
             ("submitted", json!(receipt)),
             ("counts", json!(counts)),
             ("failures", json!(causes)),
+            ("diverted", json!(diversions)),
             ("remarks", json!(remarks)),
             ("waiting", json!(waits)),
         ];
@@ -151,6 +120,9 @@ async fn summarise(
         say(format!("\n{}", status::counts_table(&counts)))?;
         for remark in &remarks {
             status::print_group(remark, "finished with a message as")?;
+        }
+        for diversion in &diversions {
+            status::print_group(diversion, "went on by on_failure after failing at")?;
         }
         status::print_causes(&causes, &counts)?;
         if open > 0 {
@@ -164,7 +136,7 @@ async fn summarise(
             say(format!("\nNot submitted: {}; see the errors above.", counted(receipt.problems.len(), "input")))?;
         }
     }
-    Ok(match (failed > 0 || !receipt.problems.is_empty(), open > 0) {
+    Ok(match (failed > 0 || !diversions.is_empty() || !receipt.problems.is_empty(), open > 0) {
         (true, _) => ExitCode::FAILURE,
         (false, true) => ExitCode::from(EXIT_WAITING),
         (false, false) => ExitCode::SUCCESS,

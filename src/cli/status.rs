@@ -8,7 +8,10 @@ use super::{
     print::{indented, shortened, table, typed},
     say, say_json,
 };
-use crate::store::{Cause, Count, Status};
+use crate::{
+    store::{self, Cause, Count, Status},
+    unattended::paragraphs,
+};
 
 pub(super) const CAUSES_SHOWN: i64 = 10;
 
@@ -26,16 +29,22 @@ pub(super) async fn run(Arguments { machine }: Arguments, launch: &Launch) -> Re
     }
     let (counts, causes) = (store.counts(machine).await?, store.causes(machine, CAUSES_SHOWN).await?);
     let (workers, pauses) = (store.workers().await?, store.pauses().await?);
+    let mut incidents = store::incidents(&store).await?;
+    incidents.retain(|incident| machine.is_none_or(|machine| incident.machine == machine));
     if launch.wants_json() {
         return say_json(
-            &json!({ "database": database, "workers": workers, "pauses": pauses, "counts": counts, "failures": causes }),
+            &json!({ "database": database, "workers": workers, "pauses": pauses, "counts": counts, "failures": causes, "incidents": incidents }),
         );
     }
     let names: Vec<&str> = workers.iter().map(|worker| worker.name.as_str()).collect();
     say(format!("Database: {database}"))?;
     say(format!("Workers:  {}", if names.is_empty() { "none".into() } else { names.join(", ") }))?;
+    for worker in &workers {
+        worker.trouble.iter().try_for_each(|trouble| say(format!("Stalled:  {} {trouble}", worker.name)))?;
+    }
     pauses.iter().try_for_each(|pause| say(format!("Paused:   {pause}")))?;
     say(format!("\n{}", if counts.is_empty() { "There are no items.".into() } else { counts_table(&counts) }))?;
+    paragraphs(&incidents).iter().try_for_each(|paragraph| say(format!("\n{paragraph}")))?;
     print_causes(&causes, &counts)
 }
 

@@ -149,6 +149,11 @@ impl Intake {
                     let (left, right) = part.split_at(part.len() / 2);
                     parts.extend([right, left]);
                 }
+                (Err(error), _) if error.is_conflict() => {
+                    let advice =
+                        "someone's open transaction holds one of these keys; once it has ended, submit them all again";
+                    return Err(anyhow::Error::new(error).context(advice));
+                }
                 (Err(error), _) => return Err(error.into()),
             }
         }

@@ -4,9 +4,13 @@ use std::time::Duration;
 
 use chrono::{DateTime, Utc};
 use futures_util::{Stream, TryStreamExt};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC};
 use reqwest::{ClientBuilder, Response, StatusCode, Url, header};
 
 use crate::{Mistake, StepError, StepResult};
+
+/// All but the characters that mean nothing in a URL.
+pub(crate) const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 
 const RETRY_AFTER_MAX: Duration = Duration::from_secs(7 * 86_400);
 

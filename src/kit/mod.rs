@@ -4,6 +4,7 @@ pub mod archive;
 pub mod bagit;
 mod cache;
 pub mod digest;
+pub(crate) mod disk;
 pub mod http;
 pub mod process;
 pub mod sheet;

@@ -14,8 +14,10 @@ use std::{
 use futures_util::future::try_join;
 use tokio::{
     io::{AsyncRead, AsyncReadExt, AsyncWriteExt},
-    process::{Child, Command},
+    process::{Child, ChildStdout, Command},
 };
+
+use crate::secrets;
 
 /// Leads the process group, and kills it once its input closes. That happens when the step
 /// ends, and also when the worker is killed and can do nothing itself.
@@ -30,12 +32,19 @@ pub struct Tail(Mutex<Vec<u8>>);
 impl Tail {
     /// What there is so far.
     pub fn text(&self) -> String {
-        String::from_utf8_lossy(&self.bytes()).trim_end().to_owned()
+        end_of(&String::from_utf8_lossy(&self.bytes()), STDERR_TAIL_BYTES)
     }
 
     fn bytes(&self) -> MutexGuard<'_, Vec<u8>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
+}
+
+/// The last `limit` bytes of `text`. Secrets are blanked out first, since half of one would not be known.
+pub(crate) fn end_of(text: &str, limit: usize) -> String {
+    let last = |text: &str, bytes: usize| text.ceil_char_boundary(text.len().saturating_sub(bytes));
+    let text = secrets::scrubbed(&text[last(text, 2 * limit)..]);
+    text[last(&text, limit)..].trim_end().to_owned()
 }
 
 /// How a program ended.
@@ -50,12 +59,16 @@ pub struct Exit {
     pub stderr_tail: String,
 }
 
-/// A command whose environment lacks Stepwell's settings and the ways to its database.
+/// A command whose environment lacks Stepwell's settings and secrets.
 pub fn command(program: impl AsRef<OsStr>) -> Command {
+    command_passing(program, &[])
+}
+
+/// Like [`command`], but it does get the variables in `passed`.
+pub(crate) fn command_passing(program: impl AsRef<OsStr>, passed: &[String]) -> Command {
     let mut command = Command::new(program);
     for (name, _) in std::env::vars_os() {
-        let bytes = name.as_encoded_bytes();
-        if bytes == b"DATABASE_URL" || bytes.starts_with(b"STEPWELL_") || bytes.starts_with(b"PG") {
+        if secrets::is_withheld(&name) && !passed.iter().any(|passed| name == passed.as_str()) {
             command.env_remove(name);
         }
     }
@@ -84,7 +97,19 @@ pub fn find(program: &str, base_dir: &Path) -> Option<PathBuf> {
 /// Runs `command` with `input` on its standard input. Dropping the future kills its whole
 /// process group, and so does its own exit. More than `stdout_max` bytes of output are an error
 /// of the kind `FileTooLarge`.
-pub async fn run(mut command: Command, input: &[u8], stdout_max: usize, tail: &Tail) -> io::Result<Exit> {
+pub async fn run(command: Command, input: &[u8], stdout_max: usize, tail: &Tail) -> io::Result<Exit> {
+    let mut stdout = Vec::new();
+    let status = run_reading(command, input, |pipe| read_up_to(pipe, &mut stdout, stdout_max), tail).await?;
+    Ok(Exit { status, stdout, stderr_tail: tail.text() })
+}
+
+/// Like [`run`], with `read_stdout` to take the standard output as it comes.
+pub(crate) async fn run_reading<Reading: Future<Output = io::Result<()>>>(
+    mut command: Command,
+    input: &[u8],
+    read_stdout: impl FnOnce(ChildStdout) -> Reading,
+    tail: &Tail,
+) -> io::Result<ExitStatus> {
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
     let (mut watchdog, mut child) = tokio::task::spawn_blocking(move || spawn(command)).await??;
     let (stdin, stdout, stderr) = (child.stdin.take(), child.stdout.take(), child.stderr.take());
@@ -104,21 +129,17 @@ pub async fn run(mut command: Command, input: &[u8], stdout_max: usize, tail: &T
         watchdog.wait().await?;
         status
     };
-    let mut output = Vec::new();
     tail.bytes().clear();
-    let status = {
-        let mut wait = pin!(wait);
-        let mut read = pin!(try_join(read_up_to(stdout, &mut output, stdout_max), read_tail(stderr, tail)));
-        tokio::select! {
-            status = &mut wait => {
-                // A daemon that left the group may keep the pipes for ever.
-                tokio::time::timeout(PIPE_PATIENCE, read).await.ok().transpose()?;
-                status?
-            }
-            read = &mut read => read.map(|_| wait)?.await?,
+    let mut wait = pin!(wait);
+    let mut read = pin!(try_join(read_stdout(stdout), read_tail(stderr, tail)));
+    tokio::select! {
+        status = &mut wait => {
+            // A daemon that left the group may keep the pipes for ever.
+            tokio::time::timeout(PIPE_PATIENCE, read).await.ok().transpose()?;
+            status
         }
-    };
-    Ok(Exit { status, stdout: output, stderr_tail: tail.text() })
+        read = &mut read => read.map(|_| wait)?.await,
+    }
 }
 
 /// Like [`run`]. Taking longer than `limit` is an error of the kind `TimedOut`.
@@ -161,7 +182,7 @@ async fn read_tail(mut pipe: impl AsyncRead + Unpin, tail: &Tail) -> io::Result<
     while pipe.read_buf(&mut chunk).await? > 0 {
         let mut bytes = tail.bytes();
         bytes.append(&mut chunk);
-        let excess = bytes.len().saturating_sub(STDERR_TAIL_BYTES);
+        let excess = bytes.len().saturating_sub(2 * STDERR_TAIL_BYTES);
         bytes.drain(..excess);
     }
     Ok(())

@@ -4,6 +4,7 @@ use std::{collections::HashSet, ops::Range, sync::Arc, time::Duration};
 
 use super::{
     Machine, Step, StepKind,
+    definition::ANY_OUTCOME,
     file::{MachineFile, Name, StepFile},
 };
 use crate::mistake::{Mistake, Source, cause_and_help, suggestion};
@@ -112,13 +113,7 @@ impl Check<'_> {
         if let (Some(late), None) = (&file.on_deadline, file.deadline) {
             self.report(late.span(), "this step has no deadline", "add one, such as deadline = \"7d\"");
         }
-        if let StepKind::Approval(choices) = &kind {
-            for outcome in file.on.keys().filter(|outcome| !choices.contains(outcome.get_ref())) {
-                let help = suggestion(outcome.get_ref(), choices.iter().map(String::as_str));
-                self.report(outcome.span(), &format!("`{outcome}` is not a choice of this approval"), &help);
-            }
-        }
-        Some(Step {
+        let step = Step {
             name: file.name.get_ref().clone(),
             kind,
             kind_span,
@@ -135,7 +130,31 @@ impl Check<'_> {
             deadline: file.deadline.map(|period| period.0),
             on_deadline: file.on_deadline.as_ref().map(|to| self.target(to)),
             renamed_from: file.renamed_from.iter().flat_map(|old| old.get_ref().names()).cloned().collect(),
-        })
+        };
+        self.routes(file, &step);
+        Some(step)
+    }
+
+    fn routes(&mut self, file: &StepFile, step: &Step) {
+        match &step.kind {
+            StepKind::Approval(choices) => {
+                let is_known = |outcome: &String| outcome == ANY_OUTCOME || choices.contains(outcome);
+                for outcome in file.on.keys().filter(|outcome| !is_known(outcome.get_ref())) {
+                    let help = suggestion(outcome.get_ref(), choices.iter().map(String::as_str));
+                    self.report(outcome.span(), &format!("`{outcome}` is not a choice of this approval"), &help);
+                }
+                if let Some((cause, help)) = step.choices_defect(choices) {
+                    self.report(step.kind_span.clone(), &cause, &help);
+                }
+            }
+            StepKind::Http(call) if !call.answer => {
+                if let Some(outcome) = file.on.keys().next() {
+                    let help = "add answer = true to the step, if that server may route the item and give orders";
+                    self.report(outcome.span(), "the reply to an `http` step gives no outcome", help);
+                }
+            }
+            _ => {}
+        }
     }
 
     fn kind(&mut self, file: &StepFile) -> Option<(Range<usize>, StepKind)> {
@@ -159,7 +178,13 @@ impl Check<'_> {
             kinds.push((choices.span(), StepKind::Approval(choices.get_ref().clone())));
         }
         kinds.extend(file.sql.iter().map(|sql| (sql.span(), StepKind::Sql(sql.get_ref().clone()))));
-        kinds.extend(file.http.iter().map(|call| (call.span(), StepKind::Http(call.get_ref().clone()))));
+        if let Some(http) = &file.http {
+            let mut call = http.get_ref().clone();
+            call.answer |= file.answer.as_ref().is_some_and(|answer| *answer.get_ref());
+            kinds.push((http.span(), StepKind::Http(call)));
+        } else if let Some(answer) = &file.answer {
+            self.report(answer.span(), "`answer` belongs to an `http` step", "remove it");
+        }
         match (&file.action, &file.with) {
             (Some(name), with) => {
                 let with = with.as_ref().map(|with| with.get_ref().clone()).unwrap_or_default();
@@ -226,9 +251,10 @@ mod tests {
     fn steps_lead_to_the_next_in_the_file_and_then_to_the_first_final() {
         let text = format!("{HEAD}action = 'noop'\non = {{ skip = 'done' }}\n[[step]]\nname = 'b'\nrun = ['x']");
         let machine = Machine::parse("m.toml", &text).unwrap();
-        assert_eq!(machine.steps[0].state_after(None), "b");
-        assert_eq!(machine.steps[0].state_after(Some("skip")), "done");
-        assert_eq!(machine.steps[1].state_after(Some("skip")), "done");
+        assert_eq!(machine.steps[0].state_after(None), Some("b"));
+        assert_eq!(machine.steps[0].state_after(Some("skip")), Some("done"));
+        assert_eq!(machine.steps[0].state_after(Some("Skip")), None);
+        assert_eq!(machine.steps[1].state_after(None), Some("done"));
     }
 
     #[test]
@@ -239,6 +265,8 @@ mod tests {
         refuses("run = ['x']\ntimeout = 30", &["m.toml:5", "such as \"30s\""]);
         refuses("run = ['x']\nsql = 'x'", &["more than one thing"]);
         refuses("approval = ['reject']\non = { rejet = 'done' }", &["did you mean `reject`?"]);
+        refuses("approval = ['yes', 'no']", &["m.toml:4", "yes, no would all lead to `done`"]);
+        refuses("http.url = 'http://h/'\non = { gone = 'done' }", &["m.toml:5", "answer = true"]);
         refuses("run = ['x']\nnext = 'done'\n[[step]]\nname = 'b'\nrun = ['x']", &["m.toml:7", "`b` is unreachable"]);
         refuses("run = ['x']\n[[step]]\nname = 'done'\nrun = ['x']", &["already a state `done`"]);
     }

@@ -3,7 +3,10 @@ use std::{collections::BTreeMap, ops::Range, sync::Arc, time::Duration};
 use serde::Deserialize;
 
 use super::{Rate, Schedule};
-use crate::mistake::{Mistake, Source};
+use crate::mistake::{Mistake, Source, suggestion};
+
+/// In `on`, the route of every outcome that has none of its own.
+pub(super) const ANY_OUTCOME: &str = "*";
 
 /// A checked machine: every state that it names exists and can be reached.
 #[derive(Debug)]
@@ -46,9 +49,9 @@ pub struct Step {
     pub rate: Option<Rate>,
     /// The named permit that each attempt takes first.
     pub permit: Option<String>,
-    /// The state that each outcome leads to.
+    /// The state that each outcome leads to. `*` stands for all others.
     pub on: BTreeMap<String, String>,
-    /// The state that any other outcome leads to.
+    /// The state that follows when there is no outcome.
     pub next: String,
     /// Where an item goes when it would otherwise fail.
     pub on_failure: Option<String>,
@@ -100,6 +103,9 @@ pub struct HttpCall {
     /// Headers to add.
     #[serde(default)]
     pub headers: BTreeMap<String, String>,
+    /// Whether the reply is the step's answer, which can set any key, route and give orders.
+    #[serde(default)]
+    pub answer: bool,
 }
 
 impl Machine {
@@ -135,21 +141,50 @@ impl Machine {
 }
 
 impl Step {
-    /// The state that follows `outcome`.
-    pub fn state_after(&self, outcome: Option<&str>) -> &str {
-        outcome.and_then(|outcome| self.on.get(outcome)).unwrap_or(&self.next)
+    /// The state that follows `outcome`. `None` if `on` does not name it.
+    pub fn state_after(&self, outcome: Option<&str>) -> Option<&str> {
+        let Some(outcome) = outcome else { return Some(&self.next) };
+        self.on.get(outcome).or(self.on.get(ANY_OUTCOME)).map(String::as_str)
+    }
+
+    /// Why an item with this outcome cannot go on, and what to write.
+    pub(crate) fn unrouted(&self, outcome: &str) -> String {
+        let named = match self.on.is_empty() {
+            true => "it has no `on`".into(),
+            false => suggestion(outcome, self.on.keys().map(String::as_str)),
+        };
+        format!(
+            "the step has no route for the outcome {outcome:.100?}: {named}\n\
+             Add it to the step's `on`, or send all other outcomes on with \"*\" = \"{}\"",
+            self.next
+        )
+    }
+
+    fn state_after_choice(&self, choice: &str) -> &str {
+        self.state_after(Some(choice)).unwrap_or(&self.next)
     }
 
     /// Each of `choices` with the state that it leads to.
     pub(crate) fn choices(&self, choices: &[String]) -> serde_json::Value {
-        choices.iter().map(|choice| (choice, self.state_after(Some(choice)))).collect()
+        choices.iter().map(|choice| (choice, self.state_after_choice(choice))).collect()
+    }
+
+    /// A cause and advice, if several of `choices` have no route: a "no" would go the way of the "yes".
+    pub(crate) fn choices_defect(&self, choices: &[String]) -> Option<(String, String)> {
+        let is_unrouted = |choice: &&String| self.state_after(Some(choice)).is_none();
+        let unrouted: Vec<&str> = choices.iter().filter(is_unrouted).map(String::as_str).collect();
+        let [_, second, ..] = unrouted[..] else { return None };
+        Some((
+            format!("the choices {} would all lead to `{}`", unrouted.join(", "), self.next),
+            format!("only one may go without a route; name the others, as in on = {{ {second:?} = \"STATE\" }}"),
+        ))
     }
 
     /// Every way out, as a label and the state that it leads to.
     pub fn exits(&self) -> Vec<(Option<&str>, &str)> {
         let mut exits: Vec<(Option<&str>, &str)> = match &self.kind {
             StepKind::Approval(choices) => {
-                choices.iter().map(|choice| (Some(choice.as_str()), self.state_after(Some(choice)))).collect()
+                choices.iter().map(|choice| (Some(choice.as_str()), self.state_after_choice(choice))).collect()
             }
             _ => std::iter::once((None, self.next.as_str()))
                 .chain(self.on.iter().map(|(outcome, to)| (Some(outcome.as_str()), to.as_str())))

@@ -47,6 +47,7 @@ pub(super) struct StepFile {
     pub pass_env: Option<Spanned<Vec<String>>>,
     pub sql: Option<Spanned<String>>,
     pub http: Option<Spanned<HttpCall>>,
+    pub answer: Option<Spanned<bool>>,
     pub approval: Option<Spanned<Vec<String>>>,
     pub action: Option<Name>,
     pub with: Option<Spanned<toml::Table>>,

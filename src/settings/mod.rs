@@ -72,6 +72,11 @@ pub struct WorkerSettings {
     /// How long running steps get to finish at shutdown.
     #[serde(with = "humantime_serde")]
     pub grace: Duration,
+    /// How many steps may hold a transaction at once. The default is 16, or 4 behind a pooler.
+    pub transactions: Option<NonZeroU16>,
+    /// How long the worker's loop may stand still before it gives up its items.
+    #[serde(deserialize_with = "period")]
+    pub stuck_after: Duration,
     /// How many megabytes the file cache keeps beyond the files in use.
     pub cache_mb: u32,
     /// Where `stepwell worker` answers `/metrics`, `/healthz` and `/readyz`.
@@ -84,6 +89,8 @@ impl Default for WorkerSettings {
             concurrency: const { NonZeroU16::new(16).unwrap() },
             // Docker kills a container ten seconds after asking it to stop.
             grace: Duration::from_secs(8),
+            transactions: None,
+            stuck_after: Duration::from_secs(60),
             cache_mb: 4096,
             metrics: None,
         }
@@ -99,6 +106,8 @@ pub struct AlertSettings {
     pub webhook: Option<SecretString>,
     /// A program and its arguments. It gets each message as text on its standard input.
     pub command: Vec<String>,
+    /// Environment variables that `command` gets although they would be withheld as secrets.
+    pub pass_env: Vec<String>,
     /// How long new trouble is left to gather into one message.
     #[serde(deserialize_with = "period")]
     pub gather: Duration,
@@ -113,7 +122,14 @@ pub struct AlertSettings {
 impl Default for AlertSettings {
     fn default() -> Self {
         let day = Duration::from_secs(86_400);
-        Self { webhook: None, command: Vec::new(), gather: Duration::from_secs(60), remind: day, long_wait: day }
+        Self {
+            webhook: None,
+            command: Vec::new(),
+            pass_env: Vec::new(),
+            gather: Duration::from_secs(60),
+            remind: day,
+            long_wait: day,
+        }
     }
 }
 

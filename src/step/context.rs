@@ -1,33 +1,33 @@
 use std::{
-    collections::BTreeMap,
     path::{Path, PathBuf},
+    pin::pin,
     sync::Arc,
     time::Duration,
 };
 
 use serde::{Serialize, de::DeserializeOwned};
-use sqlx::PgPool;
 use tokio::sync::{Mutex, RwLock};
 use tokio_util::sync::CancellationToken;
 
-use super::{OpenTransaction, Severity, StepError, StepResult, Transaction};
+use super::{OpenTransaction, Parking, Permits, Severity, StepError, StepResult, Transaction, Transactions};
 use crate::{
-    Mistake, Store,
+    Store,
     kit::{FileCache, process::Tail},
     machine::Rate,
     store::{self, Fenced},
 };
 
 const LOCK_POLL: Duration = Duration::from_millis(100);
+const PARK_AFTER: Duration = Duration::from_millis(50);
 
 /// What a worker lends to all of its steps.
 pub(crate) struct Services {
     /// For short statements.
     pub store: Store,
     /// Apart, so that steps which hold a transaction cannot starve the short statements.
-    pub transactions: PgPool,
+    pub transactions: Transactions,
     pub cache: FileCache,
-    pub permits: BTreeMap<String, Rate>,
+    pub permits: Permits,
     pub base_dir: PathBuf,
 }
 
@@ -45,6 +45,9 @@ pub struct Context(Arc<Attempt>);
 struct Attempt {
     services: Arc<Services>,
     holds: Vec<Hold>,
+    /// The whole batch, of which `holds` may be a part that runs again. A lock lasts for all its parts.
+    batch: Arc<[Fenced]>,
+    parking: Parking,
     halt: CancellationToken,
     output: Tail,
     transaction: Mutex<Option<OpenTransaction>>,
@@ -53,10 +56,18 @@ struct Attempt {
 }
 
 impl Context {
-    pub(crate) fn new(services: Arc<Services>, holds: Vec<Hold>, halt: CancellationToken) -> Self {
+    pub(crate) fn new(
+        services: Arc<Services>,
+        holds: Vec<Hold>,
+        batch: Arc<[Fenced]>,
+        parking: Parking,
+        halt: CancellationToken,
+    ) -> Self {
         Self(Arc::new(Attempt {
             services,
             holds,
+            batch,
+            parking,
             halt,
             output: Tail::default(),
             transaction: Mutex::default(),
@@ -108,36 +119,42 @@ impl Context {
 
     /// The transaction that the transition will commit in. Its writes happen exactly once: they
     /// are undone if the step fails or the item is taken away. Ask for it after all outside I/O.
+    /// If some items of a batch fail, it is undone, and the step runs again with the others.
     pub async fn transaction(&self) -> StepResult<Transaction<'_>> {
+        self.transaction_with(None).await
+    }
+
+    /// With the database's own date style, time zone and timeouts in place of the engine's.
+    pub(crate) async fn transaction_as_in_psql(&self) -> StepResult<Transaction<'_>> {
+        self.transaction_with(Some(self.0.services.transactions.locale().await?)).await
+    }
+
+    async fn transaction_with(&self, settings: Option<&str>) -> StepResult<Transaction<'_>> {
         let Ok(mut slot) = self.0.transaction.try_lock() else {
             return Err(StepError::permanent("the step asked for its transaction while still holding it"));
         };
         let open = match slot.take() {
             Some(open) => open,
-            None => OpenTransaction::begin(&self.0.services).await?,
+            None => self.0.services.transactions.begin(settings).await?,
         };
         Ok(Transaction::new(slot, open))
     }
 
-    /// Waits for a turn under the rate that `[permits]` gives `name`, shared by all workers.
+    /// Waits for a turn under the rate that `[permits]` gives `name`, shared by all workers. The wait
+    /// holds no slot of the worker and does not count towards the timeout, unless a transaction is open.
     pub async fn permit(&self, name: &str) -> StepResult<()> {
-        let permits = &self.0.services.permits;
-        let rate = permits.get(name).ok_or_else(|| {
-            StepError::permanent(Mistake::unknown("permit", name, permits.keys().map(String::as_str)))
-        })?;
-        self.permit_at(name, rate).await
+        self.permit_at(name, self.0.services.permits.rate(name).map_err(StepError::permanent)?).await
     }
 
     /// Like [`Self::permit`], for a step that knows the rate itself. `[permits]` can override it.
     pub async fn permit_at(&self, name: &str, rate: &Rate) -> StepResult<()> {
-        let rate = self.0.services.permits.get(name).unwrap_or(rate);
-        loop {
-            let wait = store::permit_reserve(self.store(), name, rate.spacing()).await?;
-            tokio::time::sleep(wait).await;
-            if wait.is_zero() || !store::permit_is_closed(self.store(), name).await? {
-                return Ok(());
-            }
+        let mut turn = pin!(self.0.services.permits.take(self.store(), name, rate));
+        if let Ok(taken) = tokio::time::timeout(PARK_AFTER, &mut turn).await {
+            return Ok(taken?);
         }
+        let has_no_transaction = self.0.transaction.try_lock().is_ok_and(|open| open.is_none());
+        let _parked = has_no_transaction.then(|| self.0.parking.park());
+        Ok(turn.await?)
     }
 
     /// Gives no worker that permit for `time`, as when a server answers 429.
@@ -148,8 +165,7 @@ impl Context {
     /// Waits until no other step, on any worker, holds the lock `name`, and holds it for the rest
     /// of this attempt. No transaction stays open for it.
     pub async fn lock(&self, name: &str) -> StepResult<()> {
-        let holder = self.0.holds.first().ok_or_else(taken_away)?.row;
-        while !store::lock_take(self.store(), name, holder).await? {
+        while !store::lock_take(self.store(), name, &self.0.batch).await? {
             tokio::time::sleep(LOCK_POLL).await;
         }
         Ok(())
@@ -188,6 +204,10 @@ impl Context {
             [hold] => Ok(hold),
             _ => Err(StepError::permanent("a batch step has no checkpoint or progress")),
         }
+    }
+
+    pub(crate) fn parked_time(&self) -> Duration {
+        self.0.parking.time()
     }
 
     pub(crate) async fn take_transaction(&self) -> Option<OpenTransaction> {

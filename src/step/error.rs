@@ -1,6 +1,11 @@
 use std::{backtrace::BacktraceStatus, fmt, panic::Location, time::Duration};
 
 use super::Next;
+use crate::store::{self, ErrorKind};
+
+/// What the system calls the host's own troubles. A program or a library passes on little else of them.
+const HOST_TROUBLES: [&str; 4] =
+    ["No space left on device", "Disk quota exceeded", "Read-only file system", "Too many open files"];
 
 /// What a step returns.
 pub type StepResult<T = Next> = Result<T, StepError>;
@@ -12,6 +17,8 @@ pub struct StepError {
     pub(crate) message: String,
     pub(crate) backtrace: Option<String>,
     pub(crate) output: Option<String>,
+    /// A refusal or a panic, which one item of a batch may have brought on all.
+    pub(crate) may_be_one_items: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -19,6 +26,8 @@ pub(crate) enum Severity {
     Temporary(Option<Duration>),
     Permanent,
     Pause,
+    /// The server's or the host's trouble. The step is tried again, at no cost to its retries.
+    Postponed,
     /// The worker halted the step, which costs the item nothing.
     Interrupted,
 }
@@ -27,13 +36,18 @@ impl StepError {
     #[track_caller]
     pub(crate) fn new(severity: Severity, cause: impl fmt::Display) -> Self {
         let backtrace = Some(format!("at {}", Location::caller()));
-        Self { severity, message: format!("{cause:#}"), backtrace, output: None }
+        Self { severity, message: format!("{cause:#}"), backtrace, output: None, may_be_one_items: false }
     }
 
-    /// The step is tried again, while it has retries left.
+    /// The step is tried again, while it has retries left. A full or read-only disk, or a lack of
+    /// file handles, spends none.
     #[track_caller]
     pub fn temporary(cause: impl fmt::Display) -> Self {
-        Self::new(Severity::Temporary(None), cause)
+        let mut error = Self::new(Severity::Temporary(None), cause);
+        if HOST_TROUBLES.iter().any(|trouble| error.message.contains(trouble)) {
+            error.severity = Severity::Postponed;
+        }
+        error
     }
 
     /// Like [`Self::temporary`], with `delay` in place of the backoff.
@@ -95,11 +109,20 @@ impl<E: Into<anyhow::Error>> From<E> for StepError {
     fn from(error: E) -> Self {
         let error = error.into();
         let mut step_error = Self::temporary(causes(&error));
+        match error.chain().find_map(database_error_kind) {
+            Some(ErrorKind::Server) => step_error.severity = Severity::Postponed,
+            Some(ErrorKind::Refusal) => step_error.may_be_one_items = true,
+            _ => {}
+        }
         if error.backtrace().status() == BacktraceStatus::Captured {
             step_error.backtrace = Some(format!("at {}\n{}", Location::caller(), error.backtrace()));
         }
         step_error
     }
+}
+
+fn database_error_kind(error: &(dyn std::error::Error + 'static)) -> Option<ErrorKind> {
+    error.downcast_ref().map(store::Error::kind).or(error.downcast_ref().map(ErrorKind::of))
 }
 
 /// An error and its causes on one line, without those that an outer one already quotes.

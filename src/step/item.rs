@@ -30,7 +30,7 @@ pub struct Item<Env = Value> {
     pub group_key: Option<String>,
     /// The label that it was submitted under.
     pub batch: Option<String>,
-    /// The same across retries and crashes; new after a reset or a loop.
+    /// The same across retries and crashes; new after a reset, a loop or an edit of the env.
     pub idempotency_key: String,
 }
 
@@ -68,7 +68,7 @@ pub struct NewItem {
     /// A known key restarts if this differs from what it was submitted with. `None` never restarts it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub env: Option<Box<RawValue>>,
-    /// Higher goes first. The default is 0.
+    /// Higher goes first. The default is 0, or what a known key had.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub priority: Option<i32>,
     /// Items that share one go through the machine one at a time, in order.

@@ -6,6 +6,8 @@ mod error;
 pub(crate) mod general;
 mod item;
 mod next;
+mod parking;
+mod permits;
 mod transaction;
 
 pub use action::Action;
@@ -17,5 +19,7 @@ pub(crate) use item::RawItem;
 pub use item::{Item, NewItem};
 pub use next::Next;
 pub(crate) use next::Way;
-pub(crate) use transaction::OpenTransaction;
+pub(crate) use parking::Parking;
+pub(crate) use permits::Permits;
 pub use transaction::Transaction;
+pub(crate) use transaction::{OpenTransaction, Transactions};

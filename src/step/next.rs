@@ -19,11 +19,13 @@ use super::NewItem;
 pub struct Next {
     pub(crate) way: Way,
     pub(crate) outcome: Option<String>,
+    pub(crate) is_outcome_optional: bool,
     pub(crate) patch: BTreeMap<String, Box<RawValue>>,
     pub(crate) children: Vec<NewItem>,
     pub(crate) message: Option<String>,
     pub(crate) output: Option<String>,
     pub(crate) despite_failures: bool,
+    pub(crate) keeps_children: bool,
     pub(crate) defect: Option<String>,
 }
 
@@ -50,9 +52,15 @@ impl Next {
         Self::default()
     }
 
-    /// Go on to the state that the machine's `on` gives for `outcome`.
+    /// Go on to the state that the machine's `on` gives for `outcome`. If it gives none, the item fails.
     pub fn outcome(outcome: impl Into<String>) -> Self {
         Self::go().with_outcome(outcome)
+    }
+
+    /// Like [`Self::outcome`], for one that a machine need not act on, such as "skipped".
+    /// Where `on` does not name it, the item goes on to the next state.
+    pub fn optional_outcome(outcome: impl Into<String>) -> Self {
+        Self { is_outcome_optional: true, ..Self::outcome(outcome) }
     }
 
     /// Run this step again after `delay`. It costs no retry.
@@ -112,13 +120,20 @@ impl Next {
         self
     }
 
-    /// Creates children. One that exists already is found, not made twice.
+    /// Creates children. One that exists already is found, not made twice. It runs again if it
+    /// has new input, or if this item has been reset or given new input since the child started.
     pub fn with_children(mut self, children: impl IntoIterator<Item = NewItem>) -> Self {
         let known = self.children.len();
         self.children.extend(children);
         if self.children[known..].iter().any(|child| child.attachment.is_some()) {
             self.defect = Some("a child cannot have an attachment".into());
         }
+        self
+    }
+
+    /// The children that it names run again only on new input of their own, even after a reset.
+    pub fn keep_children(mut self) -> Self {
+        self.keeps_children = true;
         self
     }
 

@@ -1,12 +1,68 @@
 //! The transaction that a step writes in, and that its transition commits.
 
-use std::ops::{Deref, DerefMut};
+use std::{
+    ops::{Deref, DerefMut},
+    time::Duration,
+};
 
-use sqlx::{PgConnection, Postgres, pool::PoolConnection};
-use tokio::sync::{MappedMutexGuard, MutexGuard};
+use futures_util::FutureExt;
+use sqlx::{PgConnection, PgPool, Postgres, pool::PoolConnection};
+use tokio::{
+    sync::{MappedMutexGuard, Mutex, MutexGuard, OnceCell},
+    time::Instant,
+};
 
-use super::Services;
 use crate::{Store, store};
+
+const RETURN_POLL: Duration = Duration::from_millis(2);
+const ROLLBACK_PATIENCE: Duration = Duration::from_millis(250);
+const SPARE_LOOK_EVERY: Duration = Duration::from_secs(1);
+
+/// The connections that steps hold their transactions on.
+pub(crate) struct Transactions {
+    pool: PgPool,
+    store: Store,
+    /// The time before which the pool does not grow. Whoever holds this is first in line for a connection.
+    growth: Mutex<Instant>,
+    locale: OnceCell<String>,
+}
+
+impl Transactions {
+    pub fn new(pool: PgPool, store: Store) -> Self {
+        Self { pool, store, growth: Mutex::new(Instant::now()), locale: OnceCell::new() }
+    }
+
+    pub(super) async fn locale(&self) -> store::Result<&str> {
+        let options = self.pool.connect_options();
+        Ok(self.locale.get_or_try_init(|| store::locale_statement(&options).boxed()).await?)
+    }
+
+    pub(super) async fn begin(&self, settings: Option<&str>) -> store::Result<OpenTransaction> {
+        let connection = self.acquire().await?;
+        let mut open = OpenTransaction { transaction: Some(connection), backend: None, store: self.store.clone() };
+        open.backend = Some(store::transaction_begin(open.connection(), settings).await?);
+        Ok(open)
+    }
+
+    /// Past its first connection, the pool grows only while the server has some to spare.
+    async fn acquire(&self) -> store::Result<PoolConnection<Postgres>> {
+        if self.pool.size() >= self.pool.options().get_max_connections() {
+            return Ok(store::acquire(&self.pool).await?);
+        }
+        let mut not_before = self.growth.lock().await;
+        while self.pool.size() > 0 && self.pool.num_idle() == 0 {
+            if Instant::now() >= *not_before {
+                // Behind a pooler, that sees to the server's limit.
+                if self.store.is_pooled() || store::connections(&self.store).await?.spare() > 0 {
+                    break;
+                }
+                *not_before = Instant::now() + SPARE_LOOK_EVERY;
+            }
+            tokio::time::sleep(RETURN_POLL).await;
+        }
+        Ok(store::acquire(&self.pool).await?)
+    }
+}
 
 /// A connection inside the transition's transaction. Pass `&mut *transaction` to sqlx.
 pub struct Transaction<'a>(MappedMutexGuard<'a, PgConnection>);
@@ -40,13 +96,6 @@ pub(crate) struct OpenTransaction {
 }
 
 impl OpenTransaction {
-    pub(super) async fn begin(services: &Services) -> Result<Self, store::Error> {
-        let connection = services.transactions.acquire().await?;
-        let mut open = Self { transaction: Some(connection), backend: None, store: services.store.clone() };
-        open.backend = Some(store::transaction_begin(open.connection()).await?);
-        Ok(open)
-    }
-
     pub fn connection(&mut self) -> &mut PgConnection {
         self.transaction.as_mut().expect("it is only taken when `self` is consumed")
     }
@@ -55,6 +104,11 @@ impl OpenTransaction {
         store::transaction_end(self.connection(), commit, worker).await?;
         self.transaction = None;
         Ok(())
+    }
+
+    /// Keeps the connection if it answers at once: a new one costs far more than a step.
+    pub async fn roll_back(self, worker: i64) {
+        let _ = tokio::time::timeout(ROLLBACK_PATIENCE, self.end(false, worker)).await;
     }
 }
 

@@ -1,8 +1,7 @@
 //! What an operator does. These are the statements of docs/sql.md; triggers give them their meaning.
 
-use std::{collections::HashSet, fmt};
+use std::collections::HashSet;
 
-use serde::Serialize;
 use sqlx::QueryBuilder;
 
 use super::{Filter, Result, Status, Store, audit::record};
@@ -12,8 +11,11 @@ use super::{Filter, Result, Status, Store, audit::record};
 pub enum Change {
     /// Runs the step again, for items that failed, were cancelled, or wait for a time.
     Retry,
-    /// Starts again from this state. Cancelled items stay cancelled.
+    /// Starts again from this state, and runs the children of the steps from there on again.
+    /// Cancelled items stay cancelled.
     Reset(String),
+    /// Like [`Self::Reset`], but children that have ended stay as they are.
+    ResetKeepingChildren(String),
     /// Stops items that are not finished, and their children.
     Cancel,
     /// Erases the env and error text of items and their descendants, and cancels those not finished.
@@ -21,11 +23,23 @@ pub enum Change {
 }
 
 impl Change {
+    pub(crate) fn reset(state: String, keeps_children: bool) -> Self {
+        if keeps_children { Self::ResetKeepingChildren(state) } else { Self::Reset(state) }
+    }
+
+    /// The state that a reset goes to.
+    pub(crate) fn target(&self) -> Option<&str> {
+        match self {
+            Self::Reset(state) | Self::ResetKeepingChildren(state) => Some(state),
+            Self::Retry | Self::Cancel | Self::Redact => None,
+        }
+    }
+
     /// As a person would order it, and as it is reported.
     pub(crate) fn verbs(&self) -> (&'static str, &'static str) {
         match self {
             Self::Retry => ("retry", "Retried"),
-            Self::Reset(_) => ("reset", "Reset"),
+            Self::Reset(_) | Self::ResetKeepingChildren(_) => ("reset", "Reset"),
             Self::Cancel => ("cancel", "Cancelled"),
             Self::Redact => ("redact", "Redacted"),
         }
@@ -42,56 +56,13 @@ impl Change {
     fn condition(&self) -> &'static str {
         match self {
             Self::Retry => {
-                " AND (status = 'failed' OR (status = 'cancelled' AND status_message IS DISTINCT FROM 'redacted')
+                " AND (status = 'failed' OR (status = 'cancelled' AND redacted_at IS NULL)
                      OR (status = 'waiting' AND waits_for = 'time'))"
             }
-            Self::Reset(_) | Self::Redact => "",
+            Self::Reset(_) | Self::ResetKeepingChildren(_) => " AND redacted_at IS NULL",
+            Self::Redact => "",
             Self::Cancel => " AND status NOT IN ('finished', 'cancelled')",
         }
-    }
-}
-
-/// A pause of everything, of one machine or of one step.
-#[derive(Debug, Clone, Serialize, sqlx::FromRow, utoipa::ToSchema)]
-#[non_exhaustive]
-pub struct Pause {
-    /// `None` is every machine.
-    pub machine: Option<String>,
-    /// `None` is every step.
-    pub state: Option<String>,
-    /// Why.
-    pub reason: Option<String>,
-    /// Who paused it.
-    pub actor: String,
-    /// Whether the step paused itself, as after a wrong password.
-    pub by_step: bool,
-}
-
-impl Pause {
-    /// What is paused: everything, a machine, or "MACHINE at STEP".
-    pub fn place(&self) -> String {
-        Self::place_of(self.machine.as_deref(), self.state.as_deref())
-    }
-
-    pub(crate) fn place_of(machine: Option<&str>, state: Option<&str>) -> String {
-        match (machine, state) {
-            (Some(machine), Some(state)) => format!("{machine} at {state}"),
-            (Some(machine), None) => machine.into(),
-            (None, _) => "everything".into(),
-        }
-    }
-
-    /// Whether it holds up this step.
-    pub fn covers(&self, machine: &str, state: &str) -> bool {
-        self.machine.as_deref().is_none_or(|name| name == machine)
-            && self.state.as_deref().is_none_or(|name| name == state)
-    }
-}
-
-impl fmt::Display for Pause {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}, by {}", self.place(), self.actor)?;
-        self.reason.as_ref().map_or(Ok(()), |reason| write!(f, ": {reason}"))
     }
 }
 
@@ -101,13 +72,29 @@ impl Store {
         let mut query = QueryBuilder::new("");
         match change {
             Change::Retry => query.push("UPDATE stepwell.items i SET status = 'ready'"),
-            Change::Reset(state) => query.push("UPDATE stepwell.items i SET state = ").push_bind(state),
+            Change::Reset(state) | Change::ResetKeepingChildren(state) => {
+                query.push("UPDATE stepwell.items i SET state = ").push_bind(state)
+            }
             Change::Cancel => query.push("UPDATE stepwell.items i SET status = 'cancelled'"),
             Change::Redact => query.push("SELECT stepwell.redact(VARIADIC array_agg(id)) FROM stepwell.items i"),
         };
         filter.push_where(&mut query);
         query.push(change.condition());
         let mut transaction = self.begin().await?;
+        match change {
+            // Locking is quick and changing is not, so workers would otherwise stay ahead of it.
+            Change::Cancel => {
+                let mut lock = QueryBuilder::new(
+                    "SELECT cardinality(stepwell.family_lock(array_agg(id), false)) FROM stepwell.items i",
+                );
+                filter.push_where(&mut lock);
+                lock.push(change.condition()).build().persistent(false).execute(&mut *transaction).await?;
+            }
+            Change::ResetKeepingChildren(_) => {
+                sqlx::raw_sql("SET LOCAL stepwell.keep_children = on").execute(&mut *transaction).await?;
+            }
+            _ => {}
+        }
         let changed = match change {
             Change::Redact => {
                 query.build_query_scalar::<i64>().persistent(false).fetch_one(&mut *transaction).await?.unsigned_abs()
@@ -115,7 +102,7 @@ impl Store {
             _ => query.build().persistent(false).execute(&mut *transaction).await?.rows_affected(),
         };
         if changed > 1 {
-            let to = if let Change::Reset(state) = change { format!(" to {state}") } else { String::new() };
+            let to = change.target().map(|state| format!(" to {state}")).unwrap_or_default();
             let of = filter.machine.as_ref().map(|machine| format!(" of {machine}")).unwrap_or_default();
             record(&mut transaction, &format!("{} {changed} items{of}{to}", change.verbs().1.to_lowercase())).await?;
         }
@@ -128,13 +115,23 @@ impl Store {
         match (change, filter.status) {
             _ if !filter.is_tallied() => {}
             (Change::Retry, Some(Status::Failed)) => return self.tallied(filter, "").await,
+            (Change::Cancel | Change::Redact, _) => return self.tallied(filter, change.condition()).await,
             (Change::Retry, _) => {}
-            _ => return self.tallied(filter, change.condition()).await,
+            _ => return self.reset_count(filter).await,
         }
         let mut query = QueryBuilder::new("SELECT count(*) FROM stepwell.items i");
         filter.push_where(&mut query);
         let count: i64 = query.push(change.condition()).build_query_scalar().persistent(false).fetch_one(self).await?;
         Ok(count.unsigned_abs())
+    }
+
+    /// The tallies, less the few that are redacted.
+    async fn reset_count(&self, filter: &Filter) -> Result<u64> {
+        let mut query = QueryBuilder::new("SELECT count(*) FROM stepwell.items i");
+        filter.push_where(&mut query);
+        let query = query.push(" AND redacted_at IS NOT NULL").build_query_scalar().persistent(false);
+        let redacted: i64 = query.fetch_one(self).await?;
+        Ok(self.tallied(filter, "").await?.saturating_sub(redacted.unsigned_abs()))
     }
 
     /// How many further items a cancel or a redaction would reach as descendants, counting up to `limit`.
@@ -170,6 +167,9 @@ impl Store {
         for key in filter.keys.iter().filter(|key| !changing.contains(*key)) {
             reasons.push(match self.item(machine, key).await? {
                 None => format!("{machine} has no item {key:?}"),
+                Some(item) if item.redacted_at.is_some() => {
+                    format!("{key:?} was redacted; it runs again only if it is submitted with new input")
+                }
                 Some(item) if item.status == Status::Finished && matches!(change, Change::Retry) => {
                     format!("{key:?} is finished; to run it again, use: stepwell reset --to STATE")
                 }
@@ -215,43 +215,5 @@ impl Store {
         let query = sqlx::query("SELECT stepwell.decide($1, $2, $3, $4::timestamptz)");
         query.bind(machine).bind(key).bind(outcome).bind(seen).execute(&mut *transaction).await?;
         Ok(if dry_run { transaction.rollback().await } else { transaction.commit().await }?)
-    }
-
-    /// Lets no new step start there. Running ones finish. False if it was paused already.
-    pub async fn pause(&self, machine: Option<&str>, state: Option<&str>, reason: Option<&str>) -> Result<bool> {
-        let mut transaction = self.begin().await?;
-        let query = sqlx::query(
-            "INSERT INTO stepwell.pauses (machine, state, reason) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING",
-        );
-        let added = query.bind(machine).bind(state).bind(reason).execute(&mut *transaction).await?;
-        transaction.commit().await?;
-        Ok(added.rows_affected() > 0)
-    }
-
-    /// Lifts the pauses there and within, and returns them.
-    pub async fn resume(&self, machine: Option<&str>, state: Option<&str>) -> Result<Vec<Pause>> {
-        self.lift(machine, state, true).await
-    }
-
-    pub(crate) async fn lift(
-        &self,
-        machine: Option<&str>,
-        state: Option<&str>,
-        also_within: bool,
-    ) -> Result<Vec<Pause>> {
-        let query = sqlx::query_as(
-            "DELETE FROM stepwell.pauses WHERE (machine IS NOT DISTINCT FROM $1 OR ($3 AND $1 IS NULL))
-                 AND (state IS NOT DISTINCT FROM $2 OR ($3 AND $2 IS NULL)) RETURNING *",
-        );
-        let mut transaction = self.begin().await?;
-        let lifted = query.bind(machine).bind(state).bind(also_within).fetch_all(&mut *transaction).await?;
-        transaction.commit().await?;
-        Ok(lifted)
-    }
-
-    /// Everything that is paused.
-    pub async fn pauses(&self) -> Result<Vec<Pause>> {
-        let query = sqlx::query_as("SELECT * FROM stepwell.pauses ORDER BY machine NULLS FIRST, state NULLS FIRST");
-        Ok(query.fetch_all(self).await?)
     }
 }

@@ -1,9 +1,24 @@
 //! Finding and taking work.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
-use super::{Result, Store};
-use crate::machine::Step;
+use super::{Result, Store, held::permit_rate_name};
+use crate::machine::{Rate, Step};
+
+/// The only items that a worker takes.
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) struct Scope {
+    /// An `int8multirange` of their ids. Their children count too.
+    pub ids: Arc<str>,
+    /// A machine of which it takes every item.
+    pub whole_machine: Option<String>,
+}
+
+impl Scope {
+    fn ids_for(&self, machine: &str) -> Option<&str> {
+        (self.whole_machine.as_deref() != Some(machine)).then_some(&self.ids)
+    }
+}
 
 /// Steps to look at, as the parallel arrays that the SQL takes.
 #[derive(Default)]
@@ -12,6 +27,7 @@ pub(crate) struct StepList {
     states: Vec<String>,
     caps: Vec<Option<i32>>,
     rates: Vec<Option<String>>,
+    permits: Vec<Option<String>>,
 }
 
 impl StepList {
@@ -20,6 +36,7 @@ impl StepList {
         self.states.push(step.name.clone());
         self.caps.push(step.concurrency);
         self.rates.push(rate_name(machine, step));
+        self.permits.push(step.permit.as_deref().map(permit_rate_name));
     }
 }
 
@@ -38,8 +55,15 @@ pub(crate) struct Head {
     pub opens_in: Option<f64>,
 }
 
-pub(crate) async fn peek(store: &Store, worker: i64, is_empty: bool, steps: &StepList) -> Result<Vec<Head>> {
-    let query = sqlx::query_as("SELECT * FROM stepwell.peek($1, $2, $3, $4, $5, $6)");
+pub(crate) async fn peek(
+    store: &Store,
+    worker: i64,
+    is_empty: bool,
+    steps: &StepList,
+    scope: Option<&Scope>,
+) -> Result<Vec<Head>> {
+    let is_scoped = |machine: &String| scope.is_some_and(|scope| scope.ids_for(machine).is_some());
+    let query = sqlx::query_as("SELECT * FROM stepwell.peek($1, $2, $3, $4, $5, $6, $7, $8::text::int8multirange, $9)");
     Ok(query
         .bind(worker)
         .bind(is_empty)
@@ -47,6 +71,9 @@ pub(crate) async fn peek(store: &Store, worker: i64, is_empty: bool, steps: &Ste
         .bind(&steps.states)
         .bind(&steps.caps)
         .bind(&steps.rates)
+        .bind(&steps.permits)
+        .bind(scope.map(|scope| &*scope.ids))
+        .bind(steps.machines.iter().map(is_scoped).collect::<Vec<_>>())
         .fetch_all(store)
         .await?)
 }
@@ -71,10 +98,33 @@ pub(crate) struct Claimed {
     pub parent_id: Option<i64>,
     pub group_key: Option<String>,
     pub batch: Option<String>,
+    /// For the idempotency key: ids and visits alone come round again after a restore.
+    pub salt: Option<i64>,
+    pub setbacks: i16,
+    /// The seconds by which its laps are ahead of their pace.
+    pub lap_debt: Option<f64>,
 }
 
-pub(crate) async fn claim(store: &Store, worker: i64, machine: &str, step: &Step, want: Want) -> Result<Vec<Claimed>> {
-    let query = sqlx::query_as("SELECT * FROM stepwell.claim($1, $2, $3, $4, $5, $6, $7, $8, $9)");
+/// A step to claim for.
+pub(crate) struct Source<'a> {
+    pub machine: &'a str,
+    pub step: &'a Step,
+    pub permit_rate: Option<&'a Rate>,
+    pub batch_size: usize,
+}
+
+pub(crate) async fn claim(
+    store: &Store,
+    worker: i64,
+    source: Source<'_>,
+    want: Want,
+    scope: Option<&Scope>,
+) -> Result<Vec<Claimed>> {
+    let Source { machine, step, permit_rate, batch_size } = source;
+    let seconds = |rate: &Rate| rate.spacing().as_secs_f64();
+    let query = sqlx::query_as(
+        "SELECT * FROM stepwell.claim($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13::text::int8multirange)",
+    );
     Ok(query
         .bind(worker)
         .bind(machine)
@@ -84,7 +134,11 @@ pub(crate) async fn claim(store: &Store, worker: i64, machine: &str, step: &Step
         .bind(want.least_priority)
         .bind(step.concurrency)
         .bind(rate_name(machine, step))
-        .bind(step.rate.as_ref().map(|rate| rate.spacing().as_secs_f64()))
+        .bind(step.rate.as_ref().map(seconds))
+        .bind(step.permit.as_deref().map(permit_rate_name))
+        .bind(permit_rate.map(seconds))
+        .bind(i32::try_from(batch_size).unwrap_or(i32::MAX))
+        .bind(scope.and_then(|scope| scope.ids_for(machine)))
         .fetch_all(store)
         .await?)
 }
@@ -104,7 +158,7 @@ pub(crate) async fn is_idle(store: &Store, steps: &StepList) -> Result<bool> {
              AND NOT EXISTS (
                  SELECT FROM stepwell.items
                  WHERE waits_for <> 'group' AND run_at < now() + interval '1 minute' AND machine = ANY ($1))
-             AND NOT EXISTS (SELECT FROM stepwell.peek(0, true, $1, $2, NULL, NULL))",
+             AND NOT EXISTS (SELECT FROM stepwell.peek(0, true, $1, $2, NULL, NULL, NULL, NULL, NULL))",
     );
     Ok(query.bind(&steps.machines).bind(&steps.states).fetch_one(store).await?)
 }

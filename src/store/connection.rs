@@ -11,6 +11,8 @@ use sqlx::{
 use super::{Result, Store, executor};
 
 const CONNECT_PATIENCE: Duration = Duration::from_secs(10);
+/// A session keeps the settings that it began with, read-only among them, so none is kept for long.
+const LIFETIME: Duration = Duration::from_secs(120);
 const IDLE_LOOK_EVERY: Duration = Duration::from_millis(25);
 const SERVER_VERSION_LEAST: i32 = 140_000;
 
@@ -37,6 +39,7 @@ macro_rules! engine_settings {
 }
 
 const SETTINGS_FOR_SESSION: &str = engine_settings!("false");
+pub(super) const SETTINGS_FOR_TRANSACTION: &str = engine_settings!("true");
 /// Behind a pooler a session's settings would stay with a server connection that others get next.
 pub(super) const BEGIN_POOLED: &str = concat!("BEGIN ISOLATION LEVEL READ COMMITTED; ", engine_settings!("true"));
 
@@ -73,6 +76,37 @@ impl Server {
     pub fn is_utf8(&self) -> bool {
         self.encoding == "UTF8"
     }
+}
+
+/// By the tightest of the server's, the database's and the role's limits.
+#[derive(Clone, Copy, sqlx::FromRow)]
+pub(crate) struct Connections {
+    pub most: i64,
+    pub used: i64,
+}
+
+impl Connections {
+    /// How many may be opened while some stay free for people and for other workers' own needs.
+    pub fn spare(self) -> i64 {
+        self.most - self.used - (self.most / 10).max(3)
+    }
+}
+
+pub(crate) async fn connections(store: &Store) -> Result<Connections> {
+    let query = sqlx::query_as(
+        "SELECT most::bigint, used FROM (
+             SELECT count(*) AS of_server, count(*) FILTER (WHERE datname = current_database()) AS of_database,
+                 count(*) FILTER (WHERE usename = session_user) AS of_role
+             FROM pg_stat_activity WHERE datname IS NOT NULL AND usename IS NOT NULL) open,
+             pg_database d, pg_roles r, LATERAL (VALUES
+                 (current_setting('max_connections')::integer
+                     - current_setting('superuser_reserved_connections')::integer, of_server),
+                 (d.datconnlimit, of_database),
+                 (r.rolconnlimit, of_role)) limits (most, used)
+         WHERE d.datname = current_database() AND r.rolname = session_user AND most >= 0
+         ORDER BY most - used LIMIT 1",
+    );
+    Ok(query.fetch_one(store).await?)
 }
 
 impl Store {
@@ -119,7 +153,7 @@ impl Store {
 pub(crate) fn pool_lazy(options: PgConnectOptions, is_pooled: bool, pool: PgPoolOptions) -> PgPool {
     // A named statement would stay behind on a server connection that others get next.
     let options = if is_pooled { options.statement_cache_capacity(0) } else { options };
-    pool.connect_lazy_with(options.disable_statement_logging())
+    pool.max_lifetime(LIFETIME).connect_lazy_with(options.disable_statement_logging())
 }
 
 /// A connection of the pool. While the server has none to spare, sqlx keeps asking it for a new one

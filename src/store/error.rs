@@ -54,8 +54,8 @@ impl ErrorKind {
         match (code, code.get(..2).unwrap_or_default()) {
             ("25006" | "25P03", _) => Self::Server,
             ("55P03", _) | (_, "40") => Self::Conflict,
-            // A limit that was set for each statement, and a malformed request.
-            ("53400" | "57014" | "08P01", _) => Self::Other,
+            // A limit that was set for each statement, a malformed request, and a file that a statement names.
+            ("53400" | "57014" | "08P01" | "58P01" | "58P02", _) => Self::Other,
             (_, "08" | "53" | "57" | "58") => Self::Server,
             (_, "22" | "23" | "54" | "P0") => Self::Refusal,
             (_, "0A" | "21" | "25" | "3F" | "42") => Self::Mistake,

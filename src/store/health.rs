@@ -57,3 +57,18 @@ pub(crate) async fn vacuum_blockers(store: &Store, limit: Duration) -> Result<Ve
 pub(crate) async fn alerts_failing(store: &Store) -> Result<Vec<(String, String)>> {
     Ok(sqlx::query_as("SELECT channel, error FROM stepwell.alerts WHERE error IS NOT NULL").fetch_all(store).await?)
 }
+
+/// Names one cycle of waits, if there is any among a thousand waiting items.
+pub(crate) async fn wait_cycle(store: &Store) -> Result<Option<String>> {
+    // A cycle passes through an item that names another, or through one that has its group's turn.
+    let query = sqlx::query_scalar(
+        "SELECT format('%s: %s', stepwell.typed(machine, key), why) FROM stepwell.items i, stepwell.why_cycle(i) why
+         WHERE why IS NOT NULL AND id = ANY (ARRAY(
+             (SELECT DISTINCT item_id FROM stepwell.awaited ORDER BY 1 LIMIT 500)
+             UNION
+             (SELECT id FROM stepwell.items
+              WHERE group_key IS NOT NULL AND status = 'waiting' AND waits_for = 'children' LIMIT 500)))
+         LIMIT 1",
+    );
+    Ok(query.persistent(false).fetch_optional(store).await?)
+}

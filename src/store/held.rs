@@ -5,7 +5,7 @@ use std::{collections::HashSet, time::Duration};
 use chrono::{DateTime, Utc};
 use sqlx::PgConnection;
 
-use super::{Result, Store};
+use super::{Result, Store, connection::SETTINGS_FOR_TRANSACTION};
 
 /// A row, and the token that proves that it is still ours.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -56,37 +56,30 @@ pub(crate) async fn checkpoint_save(
     Ok(saved.execute(store).await?.rows_affected() == 1)
 }
 
-/// Books the next free turn of a permit, and returns how long it is until then.
-pub(crate) async fn permit_reserve(store: &Store, name: &str, spacing: Duration) -> Result<Duration> {
-    let query = sqlx::query_scalar(
-        "INSERT INTO stepwell.rates AS r VALUES ('permit ' || $1, clock_timestamp() + make_interval(secs => $2))
-         ON CONFLICT (name) DO UPDATE SET opens_at = greatest(r.opens_at, clock_timestamp()) + make_interval(secs => $2)
-         RETURNING date_part('epoch', opens_at - clock_timestamp()) - $2",
-    );
-    let seconds: f64 = query.bind(name).bind(spacing.as_secs_f64()).fetch_one(store).await?;
-    Ok(Duration::try_from_secs_f64(seconds).unwrap_or_default())
+pub(super) fn permit_rate_name(permit: &str) -> String {
+    format!("permit {permit}")
+}
+
+/// Takes a turn of a permit, or else returns how long it is until there is one.
+pub(crate) async fn permit_try(store: &Store, name: &str, spacing: Duration) -> Result<Option<Duration>> {
+    let query = sqlx::query_scalar("SELECT stepwell.turn_try($1, $2)");
+    let seconds: Option<f64> = query.bind(permit_rate_name(name)).bind(spacing.as_secs_f64()).fetch_one(store).await?;
+    Ok(seconds.map(|seconds| Duration::try_from_secs_f64(seconds).unwrap_or_default()))
 }
 
 pub(crate) async fn permit_close(store: &Store, name: &str, time: Duration) -> Result<()> {
     let query = sqlx::query(
-        "INSERT INTO stepwell.rates AS r SELECT 'permit ' || $1, until, until FROM (SELECT now() + make_interval(secs => $2)) t (until)
-         ON CONFLICT (name) DO UPDATE
-         SET opens_at = greatest(r.opens_at, excluded.opens_at), closed_until = greatest(r.closed_until, excluded.closed_until)",
+        "INSERT INTO stepwell.rates AS r VALUES ($1, now() + make_interval(secs => $2))
+         ON CONFLICT (name) DO UPDATE SET opens_at = greatest(r.opens_at, excluded.opens_at)",
     );
-    query.bind(name).bind(time.as_secs_f64()).execute(store).await?;
+    query.bind(permit_rate_name(name)).bind(time.as_secs_f64()).execute(store).await?;
     Ok(())
 }
 
-pub(crate) async fn permit_is_closed(store: &Store, name: &str) -> Result<bool> {
-    let query = sqlx::query_scalar(
-        "SELECT EXISTS (SELECT FROM stepwell.rates WHERE name = 'permit ' || $1 AND closed_until > now())",
-    );
-    Ok(query.bind(name).fetch_one(store).await?)
-}
-
-pub(crate) async fn lock_take(store: &Store, name: &str, holder: Fenced) -> Result<bool> {
+pub(crate) async fn lock_take(store: &Store, name: &str, holders: &[Fenced]) -> Result<bool> {
+    let (ids, fences) = Fenced::columns(holders);
     let query = sqlx::query_scalar("SELECT stepwell.lock_take($1, $2, $3)");
-    Ok(query.bind(name).bind(holder.id).bind(holder.fence).fetch_one(store).await?)
+    Ok(query.bind(name).bind(ids).bind(fences).fetch_one(store).await?)
 }
 
 /// A server process in one particular transaction.
@@ -96,8 +89,11 @@ pub(crate) struct Backend {
     began_at: DateTime<Utc>,
 }
 
-pub(crate) async fn transaction_begin(connection: &mut PgConnection) -> Result<Backend> {
-    sqlx::raw_sql("BEGIN").execute(&mut *connection).await?;
+/// `settings` is a statement that takes the place of the engine's own.
+pub(crate) async fn transaction_begin(connection: &mut PgConnection, settings: Option<&str>) -> Result<Backend> {
+    // At a stricter level, the transition would not see that its item has been taken away.
+    let begin = format!("BEGIN ISOLATION LEVEL READ COMMITTED; {}", settings.unwrap_or(SETTINGS_FOR_TRANSACTION));
+    sqlx::raw_sql(sqlx::AssertSqlSafe(begin)).execute(&mut *connection).await?;
     Ok(sqlx::query_as("SELECT pg_backend_pid() AS pid, now() AS began_at").fetch_one(connection).await?)
 }
 

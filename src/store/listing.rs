@@ -39,6 +39,23 @@ impl Store {
         self.fetch(filter, &span, !filter.is_pointed(), "to_jsonb(i)").await
     }
 
+    /// The same, each with an empty env.
+    pub(crate) async fn items_without_env(&self, filter: &Filter, after: i64, limit: i64) -> Result<Vec<ItemRow>> {
+        let span = Span { above: after, below: i64::MAX, order: "ASC", limit };
+        self.fetch(filter, &span, !filter.is_pointed(), WITHOUT_ENV).await
+    }
+
+    /// The first of `items` whose envs come to about 8 MB, whole.
+    pub(crate) async fn with_envs(&self, items: &[ItemRow]) -> Result<Vec<ItemRow>> {
+        let mut query = QueryBuilder::new(
+            "SELECT to_jsonb(i) FROM stepwell.items i WHERE id = ANY (ARRAY(SELECT id FROM (
+                 SELECT id, sum(env_size) OVER (ORDER BY id) AS bytes FROM stepwell.items WHERE id = ANY (",
+        );
+        query.push_bind(items.iter().map(|item| item.id).collect::<Vec<_>>());
+        query.push(")) sized WHERE bytes <= 8388608)) ORDER BY id");
+        self.rows(query).await
+    }
+
     /// Up to `limit` items with an id below `before`. Each has an empty env unless `with_env`.
     pub async fn page(&self, filter: &Filter, before: i64, limit: u16, with_env: bool) -> Result<ItemPage> {
         let row = if with_env { "to_jsonb(i)" } else { WITHOUT_ENV };
@@ -114,7 +131,8 @@ impl Store {
 
 const WITHOUT_ENV: &str = "(SELECT to_jsonb(brief) FROM (
     SELECT i.id, i.machine, i.key, i.state, i.status, i.status_message, i.waits_for, '{}'::jsonb AS env,
-        i.attempt, i.priority, i.run_at, i.parent_id, i.group_key, i.batch, i.created_at, i.updated_at) brief)";
+        i.attempt, i.priority, i.run_at, i.parent_id, i.group_key, i.batch, i.created_at, i.updated_at,
+        i.redacted_at) brief)";
 
 impl Span {
     fn push_bounds(&self, query: &mut QueryBuilder<Postgres>) {

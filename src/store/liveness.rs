@@ -93,13 +93,14 @@ impl Lifeline {
     }
 
     /// False if another worker has already declared this one gone.
-    pub async fn renew(&mut self, lease: Duration, machines: Option<&Value>) -> Result<bool> {
+    pub async fn renew(&mut self, lease: Duration, machines: Option<&Value>, trouble: Option<&str>) -> Result<bool> {
         let query = sqlx::query(
             "UPDATE stepwell.workers
-             SET lease_until = clock_timestamp() + make_interval(secs => $2), machines = coalesce($3, machines)
+             SET lease_until = clock_timestamp() + make_interval(secs => $2), machines = coalesce($3, machines), trouble = $4
              WHERE id = $1 AND ended_at IS NULL RETURNING id",
         );
-        Ok(!self.fetch(query.bind(self.worker).bind(lease.as_secs_f64()).bind(machines)).await?.is_empty())
+        let query = query.bind(self.worker).bind(lease.as_secs_f64()).bind(machines).bind(trouble);
+        Ok(!self.fetch(query).await?.is_empty())
     }
 
     pub async fn rescue(&mut self) -> Result<Vec<Rescued>> {

@@ -45,6 +45,8 @@ pub struct ItemRow {
     pub created_at: String,
     /// When it last changed.
     pub updated_at: String,
+    /// When its env was erased, unless it has had new input since.
+    pub redacted_at: Option<String>,
 }
 
 /// A row of `stepwell.history`: one attempt at a step, or one act of a person.

@@ -13,33 +13,42 @@ mod health;
 mod held;
 mod listing;
 mod liveness;
+mod locale;
 mod look;
 mod machines;
 mod migrate;
+mod outlook;
+mod pauses;
 pub(crate) mod private;
 mod prune;
 mod schedules;
 mod settle;
 mod submit;
 mod tally;
+mod troubles;
 
 use sqlx::PgPool;
 
-pub use act::{Change, Pause};
+pub use act::Change;
 pub(crate) use activity::*;
 pub(crate) use alerts::*;
 pub(crate) use claim::*;
-pub(crate) use connection::{Server, acquire};
+pub(crate) use connection::{Server, acquire, connections, pool_lazy};
 pub use error::Error;
+pub(crate) use error::ErrorKind;
 pub use filter::{Filter, Status};
 pub(crate) use health::*;
 pub(crate) use held::*;
 pub use listing::ItemPage;
 pub(crate) use liveness::*;
+pub(crate) use locale::locale_statement;
 pub use look::{HistoryRow, ItemRow};
 pub(crate) use machines::*;
 pub use migrate::Functions;
 pub(crate) use migrate::{Fit, Schema};
+pub(crate) use outlook::*;
+pub use pauses::Pause;
+pub(crate) use pauses::Resume;
 pub(crate) use prune::*;
 pub(crate) use schedules::*;
 pub(crate) use settle::*;
@@ -47,6 +56,7 @@ pub(crate) use submit::SeenKeys;
 pub use submit::{Effect, Submitted, submit};
 pub use tally::{Cause, Count, WorkerRow};
 pub(crate) use tally::{RECENT_FAILURES, tallies_fold};
+pub(crate) use troubles::*;
 
 /// What the store's methods return.
 pub type Result<T> = std::result::Result<T, Error>;
@@ -99,8 +109,9 @@ impl Store {
     }
 }
 
-/// `text` as Postgres can store it, cut to about `limit` bytes.
+/// `text` as it may be stored: without secrets or NULs, and cut to about `limit` bytes.
 pub(crate) fn storable(text: &str, limit: usize) -> String {
+    let text = crate::secrets::scrubbed(text);
     let kept = &text[..text.floor_char_boundary(limit)];
     kept.replace('\0', "\u{FFFD}") + if kept.len() < text.len() { " […]" } else { "" }
 }

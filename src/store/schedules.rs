@@ -134,6 +134,7 @@ pub(crate) async fn pings_take(store: &Store, machine: &str, url: &str, success:
              FOR UPDATE OF p SKIP LOCKED
          ), owed AS (
              SELECT item_id FROM runs WHERE status = 'finished' AND state = $3 AND attempts < $4
+                 AND NOT stepwell.is_diverted(item_id)
          ), dropped AS (
              DELETE FROM stepwell.pings WHERE item_id IN (SELECT item_id FROM runs EXCEPT TABLE owed))
          UPDATE stepwell.pings SET attempts = attempts + 1, due_at = now() + interval '30 s' * (attempts + 1)

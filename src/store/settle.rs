@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use sqlx::{PgConnection, PgExecutor, postgres::types::PgInterval};
 
-use super::{Fenced, Result, Status, Store};
+use super::{Fenced, Result, Status, Store, connection::SETTINGS_FOR_TRANSACTION};
 
 /// One item's part of a settle.
 #[derive(Debug, Clone)]
@@ -72,7 +72,8 @@ pub(crate) async fn strays_hand_back(store: &Store, worker: i64, held: &[i64]) -
 
 /// Locks `rows` in a step's own transaction. False if one of them is no longer ours.
 pub(crate) async fn rows_lock(connection: &mut PgConnection, rows: &[Fenced]) -> Result<bool> {
-    sqlx::raw_sql("SET LOCAL ROLE NONE; SET LOCAL lock_timeout = '5s'").execute(&mut *connection).await?;
+    let settings = format!("SET LOCAL ROLE NONE; {SETTINGS_FOR_TRANSACTION}; SET LOCAL lock_timeout = '5s'");
+    sqlx::raw_sql(sqlx::AssertSqlSafe(settings)).execute(&mut *connection).await?;
     let (ids, fences) = Fenced::columns(rows);
     let query = sqlx::query_scalar("SELECT stepwell.held($1, $2, true)");
     let held: Vec<i64> = query.bind(ids).bind(fences).fetch_all(connection).await?;

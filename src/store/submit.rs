@@ -63,8 +63,8 @@ impl Store {
     /// Submits `items` in one transaction. See [`submit`].
     pub async fn submit(&self, items: &[NewItem]) -> Result<Vec<Submitted>> {
         let mut transaction = self.begin().await?;
-        // In turns: two submitters with the same keys in another order would deadlock.
-        sqlx::query("SELECT pg_advisory_xact_lock(stepwell.lock_key('submit'))").execute(&mut *transaction).await?;
+        // Someone's open transaction may hold one of the keys all night.
+        sqlx::raw_sql("SET LOCAL lock_timeout = '30s'").execute(&mut *transaction).await?;
         let submitted = submit(&mut *transaction, items).await?;
         transaction.commit().await?;
         Ok(submitted)
@@ -77,10 +77,10 @@ pub(crate) struct SeenKeys(sqlx::PgConnection);
 
 impl SeenKeys {
     pub async fn new(store: &Store) -> Result<Self> {
-        let mut connection = store.pool.acquire().await?.detach();
+        let mut connection = super::acquire(&store.pool).await?.detach();
         if store.is_pooled {
             // Only a transaction keeps it on one server connection. It ends with the connection.
-            sqlx::raw_sql("BEGIN").execute(&mut connection).await?;
+            sqlx::raw_sql(super::connection::BEGIN_POOLED).execute(&mut connection).await?;
         }
         sqlx::raw_sql(r#"CREATE TEMPORARY TABLE seen (key text COLLATE "C" PRIMARY KEY, content bigint, line bigint)"#)
             .execute(&mut connection)

@@ -22,10 +22,6 @@ pub struct Count {
     /// Seconds since the one that has stood here longest last moved. Null for finished and cancelled items.
     #[sqlx(default)]
     pub oldest_seconds: Option<f64>,
-    /// Of a family: how many are running, ready and not paused, or due within a minute.
-    #[serde(skip)]
-    #[sqlx(default)]
-    pub(crate) active: i64,
 }
 
 /// Items with like messages: failed ones, say, whose errors differ only in keys and long numbers.
@@ -59,6 +55,8 @@ pub struct WorkerRow {
     pub running: i64,
     /// The machines that it serves.
     pub machines: Vec<String>,
+    /// What it has been unable to do for some seconds, such as to record its steps.
+    pub trouble: Option<String>,
 }
 
 macro_rules! with_family {
@@ -112,10 +110,7 @@ impl Store {
     /// Counts of these items and all their descendants.
     pub async fn family_counts(&self, items: &[i64]) -> Result<Vec<Count>> {
         let query = sqlx::query_as(with_family!(counts!(
-            "SELECT machine, state, status, count(*),
-                 CASE WHEN status = 'running' OR (status = 'ready' AND NOT stepwell.is_paused(machine, state)) THEN count(*)
-                     ELSE count(*) FILTER (WHERE waits_for <> 'group' AND run_at < now() + interval '1 minute') END AS active
-             FROM stepwell.items JOIN family USING (id) GROUP BY 1, 2, 3"
+            "SELECT machine, state, status, count(*) FROM stepwell.items JOIN family USING (id) GROUP BY 1, 2, 3"
         )));
         Ok(query.persistent(false).bind(items).fetch_all(self).await?)
     }
@@ -153,6 +148,16 @@ impl Store {
         Ok(query.persistent(false).bind(items).bind(limit).fetch_all(self).await?)
     }
 
+    /// The `limit` commonest causes for which these items and their descendants went on by `on_failure`.
+    pub(crate) async fn family_diversions(&self, items: &[i64], limit: i64) -> Result<Vec<Cause>> {
+        let query = sqlx::query_as(with_family!(causes!(
+            "(SELECT machine, n.state, key, error AS status_message, 'failed' AS status
+              FROM stepwell.incidents n JOIN family f ON f.id = item_id JOIN stepwell.items i ON i.id = item_id
+              WHERE kind = 'diverted') diverted WHERE true"
+        )));
+        Ok(query.persistent(false).bind(items).bind(limit).fetch_all(self).await?)
+    }
+
     /// Machine, key and explanation of up to `limit` waiting or ready items among these and their descendants.
     pub async fn family_waits(&self, items: &[i64], limit: i64) -> Result<Vec<(String, String, String)>> {
         let query = sqlx::query_as(with_family!(
@@ -177,7 +182,7 @@ impl Store {
     /// The workers that are alive.
     pub async fn workers(&self) -> Result<Vec<WorkerRow>> {
         let query = sqlx::query_as(
-            "SELECT name, started_at, ARRAY(SELECT jsonb_object_keys(machines) ORDER BY 1) AS machines,
+            "SELECT name, started_at, trouble, ARRAY(SELECT jsonb_object_keys(machines) ORDER BY 1) AS machines,
                  (SELECT count(*) FROM stepwell.items WHERE status = 'running' AND worker_id = w.id) AS running
              FROM stepwell.live_workers w ORDER BY id",
         );

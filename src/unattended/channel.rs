@@ -19,7 +19,7 @@ pub(super) const PATIENCE: Duration = Duration::from_secs(20);
 
 pub(crate) enum Channel {
     Webhook(SecretString),
-    Command { program: String, arguments: Vec<String>, base_dir: PathBuf },
+    Command { program: String, arguments: Vec<String>, pass_env: Vec<String>, base_dir: PathBuf },
 }
 
 impl Channel {
@@ -27,6 +27,7 @@ impl Channel {
         let command = settings.alerts.command.split_first().map(|(program, arguments)| Self::Command {
             program: program.clone(),
             arguments: arguments.to_vec(),
+            pass_env: settings.alerts.pass_env.clone(),
             base_dir: settings.base_dir.clone(),
         });
         settings.alerts.webhook.clone().map(Self::Webhook).into_iter().chain(command).collect()
@@ -65,11 +66,11 @@ impl Channel {
     }
 
     pub async fn send(&self, message: &Message) -> Result<()> {
-        let (program, arguments, base_dir) = match self {
+        let (program, arguments, pass_env, base_dir) = match self {
             Self::Webhook(url) => return request(url.expose_secret(), Some(message.json())).await,
-            Self::Command { program, arguments, base_dir } => (program, arguments, base_dir),
+            Self::Command { program, arguments, pass_env, base_dir } => (program, arguments, pass_env, base_dir),
         };
-        let mut command = process::command(located(program, base_dir));
+        let mut command = process::command_passing(located(program, base_dir), pass_env);
         command.args(arguments).current_dir(base_dir).env("STEPWELL_ALERT_SUBJECT", &message.subject);
         let tail = process::Tail::default();
         let exit = process::run_within(PATIENCE, command, message.text.as_bytes(), 1 << 20, &tail).await;

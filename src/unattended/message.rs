@@ -4,10 +4,20 @@ use serde_json::{Value, json};
 
 use crate::{
     cli::{counted, plain},
-    store::{Cause, Trouble, storable},
+    store::{Trouble, storable},
 };
 
-const LINES_MAX: usize = 20;
+const PLACES_MAX: usize = 20;
+const CAUSES_MAX: usize = 10;
+const KINDS: [(&str, &str); 7] = [
+    ("failed", "failed item"),
+    ("diverted", "diverted item"),
+    ("postponed", "postponed item"),
+    ("looping", "looping item"),
+    ("paused", "paused step"),
+    ("missed", "missed tick"),
+    ("waiting", "long wait"),
+];
 
 pub(crate) struct Message {
     pub subject: String,
@@ -22,18 +32,34 @@ impl Message {
         Self { subject, text, fields: json!({ "database": database, "test": true, "troubles": [] }) }
     }
 
-    pub(super) fn of(database: &str, troubles: &[Trouble], causes: &[Cause], is_reminder: bool) -> Self {
-        let kinds =
-            [("failed", "failed item"), ("paused", "paused step"), ("missed", "missed tick"), ("waiting", "long wait")];
-        let total = |kind: &str| troubles.iter().filter(|one| one.kind == kind).map(|one| one.count).sum::<i64>();
+    /// What is not among `told` comes first.
+    pub(super) fn of(database: &str, troubles: &[Trouble], told: &[String]) -> Self {
+        let is_told = |trouble: &Trouble| told.contains(&trouble.identity());
+        let is_reminder = troubles.iter().all(is_told);
+        let mut places: Vec<Vec<&Trouble>> = (troubles.chunk_by(|a, b| a.place_identity() == b.place_identity()))
+            .map(|causes| causes.iter().collect())
+            .collect();
+        places.iter_mut().for_each(|causes| causes.sort_by_key(|cause| is_told(cause)));
+        places.sort_by_key(|causes| is_told(causes[0]));
+
+        let total = |kind: &str| places.iter().filter(|one| one[0].kind == kind).map(|one| one[0].count).sum::<i64>();
         let totals: Vec<String> =
-            kinds.iter().filter(|(kind, _)| total(kind) > 0).map(|(kind, noun)| counted(total(kind), noun)).collect();
+            KINDS.iter().filter(|(kind, _)| total(kind) > 0).map(|(kind, noun)| counted(total(kind), noun)).collect();
         let subject = format!("Stepwell{}: {}", if is_reminder { " reminder" } else { "" }, totals.join(", "));
-        let shown = &troubles[..troubles.len().min(LINES_MAX)];
-        let mut lines: Vec<String> = shown.iter().map(|trouble| paragraph(trouble, causes)).collect();
-        lines.extend((troubles.len() > LINES_MAX).then(|| format!("And {} more.", troubles.len() - LINES_MAX)));
+        let shown = &places[..places.len().min(PLACES_MAX)];
+        let mut lines: Vec<String> = shown.iter().map(|causes| paragraph(causes)).collect();
+        lines.extend((places.len() > PLACES_MAX).then(|| format!("And {} more.", places.len() - PLACES_MAX)));
         let text = format!("{subject}\n\n{}\n\nSee: stepwell status\nDatabase: {database}\n", lines.join("\n"));
-        Self { subject, text, fields: json!({ "database": database, "reminder": is_reminder, "troubles": shown }) }
+        let troubles: Vec<&Trouble> = shown.iter().map(|causes| causes[0]).collect();
+        Self { subject, text, fields: json!({ "database": database, "reminder": is_reminder, "troubles": troubles }) }
+    }
+
+    pub(super) fn of_worker(database: &str, worker: &str, trouble: &str) -> Self {
+        let subject = "Stepwell: a worker is stalled".to_owned();
+        let detail = plain(&storable(trouble, 500));
+        let text = format!("{subject}\n\n{worker} {detail}\n\nSee: stepwell doctor\nDatabase: {database}\n");
+        let trouble = json!({ "kind": "worker", "machine": "", "place": worker, "count": 1, "example_key": null, "detail": detail });
+        Self { subject, text, fields: json!({ "database": database, "reminder": false, "troubles": [trouble] }) }
     }
 
     /// Chat services show `text`. An item's key or error must not mention everyone there.
@@ -49,30 +75,42 @@ impl Message {
     }
 }
 
-fn paragraph(trouble: &Trouble, causes: &[Cause]) -> String {
-    let Trouble { machine, place, count, .. } = trouble;
-    let example =
-        |key: &str, detail: &str| format!("{}: {}", plain(&storable(key, 100)), plain(&storable(detail, 500)));
-    let (key, detail) =
-        (trouble.example_key.as_deref().unwrap_or_default(), trouble.detail.as_deref().unwrap_or_default());
-    match trouble.kind.as_str() {
-        "failed" => {
-            let own = causes.iter().filter(|cause| cause.machine == *machine && cause.state == *place).take(3);
-            let mut lines: Vec<_> = own
-                .map(|one| format!("{} like {}", one.count.min(*count), example(&one.example_key, &one.example_error)))
-                .collect();
-            if lines.is_empty() {
-                lines.push(example(key, detail));
-            }
-            format!("{machine}: {} failed at {place}.\n  {}", counted(count, "item"), lines.join("\n  "))
+/// The troubles of one kind at one place, in words.
+fn paragraph(causes: &[&Trouble]) -> String {
+    let Some(first @ Trouble { machine, place, count, .. }) = causes.first() else { return String::new() };
+    let detail = |trouble: &Trouble| plain(&storable(trouble.detail.as_deref().unwrap_or_default(), 500)).to_string();
+    let key = |trouble: &Trouble| plain(&storable(trouble.example_key.as_deref().unwrap_or_default(), 100)).to_string();
+    let line = |trouble: &&Trouble| {
+        // Only the newest were read, so where all of those are alike, all are taken to be.
+        let like = if causes.len() == 1 { *count } else { trouble.like };
+        format!("\n  {like} like {}: {}", key(trouble), detail(trouble))
+    };
+    let examples: String = causes.iter().take(CAUSES_MAX).map(line).collect();
+    let items = counted(count, "item");
+    match first.kind.as_str() {
+        "failed" => format!("{machine}: {items} failed at {place}.{examples}"),
+        "diverted" => format!("{machine}: {items} failed at {place} and went on by on_failure.{examples}"),
+        "postponed" => {
+            format!("{machine}: {items} put off at {place}, by trouble of the host or the database.{examples}")
         }
-        "paused" => format!(
-            "{machine}: {place} paused itself: {}\n  Go on with: stepwell resume {machine} {place}",
-            plain(detail)
-        ),
+        "looping" => {
+            format!("{machine}: {items} slowed at {place}, in a loop that may never end, such as {}", key(first))
+        }
+        "paused" => {
+            format!(
+                "{machine}: {place} paused itself: {}\n  Go on with: stepwell resume {machine} {place}",
+                detail(first)
+            )
+        }
         "missed" => {
             format!("{machine}: {} of \"{place}\" did not run on time. See: stepwell schedules", counted(count, "tick"))
         }
-        _ => format!("{machine}: a long wait at {place} for {}.\n  {}", counted(count, "item"), example(key, detail)),
+        _ => format!("{machine}: a long wait at {place} for {items}.\n  {}: {}", key(first), detail(first)),
     }
+}
+
+/// A paragraph for each place.
+pub(crate) fn paragraphs(troubles: &[Trouble]) -> Vec<String> {
+    let places = troubles.chunk_by(|a, b| a.place_identity() == b.place_identity());
+    places.map(|causes| paragraph(&causes.iter().collect::<Vec<_>>())).collect()
 }

@@ -7,6 +7,7 @@ mod definitions;
 mod message;
 mod prune;
 mod schedules;
+mod stall;
 mod standing;
 
 use std::{sync::Arc, time::Duration};
@@ -21,10 +22,13 @@ use crate::{
     registry::Feed,
     step::causes,
     store,
+    worker::Pulse,
 };
 pub(crate) use channel::Channel;
 use definitions::Definitions;
 use message::Message;
+pub(crate) use message::paragraphs;
+use stall::StallAlarm;
 pub(crate) use standing::Standing;
 
 const PATIENCE: Duration = Duration::from_secs(40);
@@ -45,12 +49,13 @@ enum Duty {
     Ping(Arc<Machine>, String),
     Prune(Arc<Machine>, Duration),
     Alert(Channel),
+    Stall(StallAlarm),
     Feed(String, Feed),
     Register(Definitions),
 }
 
 impl Duties {
-    pub fn new(site: &Site, store: &Store, served: &[String], passed_over: Vec<String>) -> Self {
+    pub fn new(site: &Site, store: &Store, served: &[String], passed_over: Vec<String>, pulse: &Arc<Pulse>) -> Self {
         let mut all = Vec::new();
         for machine in site.machines().filter(|machine| served.contains(&machine.name)) {
             for schedule in &machine.schedules {
@@ -61,6 +66,8 @@ impl Duties {
             all.extend(machine.keep.map(|keep| Duty::Prune(machine.clone(), keep)));
         }
         all.extend(Channel::all(site.settings()).into_iter().map(Duty::Alert));
+        let alarms = Channel::all(site.settings()).into_iter().map(|channel| StallAlarm::new(channel, pulse.clone()));
+        all.extend(alarms.map(Duty::Stall));
         let feeds = site.registry().feeds.iter().filter(|(machine, _)| served.contains(machine));
         all.extend(feeds.map(|(machine, feed)| Duty::Feed(machine.clone(), feed.clone())));
         all.push(Duty::Register(Definitions::new(served, passed_over)));
@@ -116,6 +123,7 @@ impl Duties {
             Duty::Prune(machine, keep) => prune::pass(&self.store, &machine.name, *keep).await,
             Duty::Feed(_, feed) => feed(self.store.clone().acting_as("stepwell")).await.map(|()| FEED_PAUSE),
             Duty::Register(definitions) => answered(definitions.restore(&self.site, &self.store)).await,
+            Duty::Stall(alarm) => alarm.look(&self.site).await,
             Duty::Alert(channel) => answered(alerts::look(&self.site, &self.store, channel, is_last)).await,
         }
     }
@@ -135,7 +143,7 @@ impl Duty {
             Self::Prune(machine, _) => format!("prune {}", machine.name),
             Self::Feed(machine, _) => format!("take in new items of {machine}"),
             Self::Register(_) => "register its machines".into(),
-            Self::Alert(channel) => format!("alert the {}", channel.name()),
+            Self::Alert(channel) | Self::Stall(StallAlarm { channel, .. }) => format!("alert the {}", channel.name()),
         }
     }
 }

@@ -39,9 +39,12 @@ pub(super) async fn routes(site: &Site, pulse: Option<Arc<Pulse>>) -> anyhow::Re
 }
 
 async fn ready(State(Monitor { store, pulse, .. }): State<Monitor>) -> Result<&'static str> {
-    let unready = |cause| Err(Problem::new(StatusCode::SERVICE_UNAVAILABLE, cause));
+    let unready = |cause: &str| Err(Problem::new(StatusCode::SERVICE_UNAVAILABLE, cause));
     if !tokio::time::timeout(READY_PATIENCE, store.now()).await.is_ok_and(|answer| answer.is_ok()) {
         return unready("the database does not answer\n");
+    }
+    if let Some(stall) = pulse.as_ref().and_then(|pulse| pulse.stall()) {
+        return unready(&format!("the worker cannot {}\n", stall.doing));
     }
     if pulse.is_some_and(|pulse| !pulse.is_working.load(Ordering::Relaxed)) {
         return unready("the worker has not joined\n");

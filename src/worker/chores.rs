@@ -168,5 +168,6 @@ async fn tidy(store: &store::Store, machines: Vec<Arc<Machine>>) -> store::Resul
     for machine in machines {
         while store::states_rename(store, &machine).await? > 0 {}
     }
-    store::tallies_fold(store).await
+    store::tallies_fold(store).await?;
+    store::leftovers_delete(store).await
 }

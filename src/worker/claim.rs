@@ -77,13 +77,19 @@ impl Session {
         }
     }
 
+    pub fn on_parked(&mut self, lane: usize, is_parked: bool) {
+        self.lanes.park(lane, is_parked);
+        self.claiming.heads.clear();
+        self.claiming.duty.ask(self.now);
+    }
+
     fn free_slots(&self) -> usize {
-        self.concurrency.saturating_sub(self.executing + self.queue.len())
+        self.concurrency.saturating_sub(self.slots_taken() + self.queue.len())
     }
 
     /// No room is offered while every slot is stuck on a step that was expected to be light.
     fn room(&self) -> u64 {
-        let is_moving = self.executing < self.concurrency || self.now - self.finished_at < AHEAD;
+        let is_moving = self.slots_taken() < self.concurrency || self.now - self.finished_at < AHEAD;
         let is_open = matches!(self.claiming.mode, Mode::Normal(_)) || self.claims.is_empty();
         if is_moving && is_open { self.lanes.room() } else { 0 }
     }
@@ -112,12 +118,13 @@ impl Session {
         });
         let (lanes, steps) = self.lanes.served();
         let is_empty = self.claims.is_empty();
+        let scope = self.scope.clone();
         self.spawn(|shared| async move {
             let look = async {
                 if let Some(held) = held {
                     store::strays_hand_back(&shared.store, shared.worker, &held).await?;
                 }
-                let heads = store::peek(&shared.store, shared.worker, is_empty, &steps).await?;
+                let heads = store::peek(&shared.store, shared.worker, is_empty, &steps, scope.as_ref()).await?;
                 let lane_of = |head: &Head| lanes.get(usize::try_from(head.place - 1).ok()?).copied();
                 Ok(heads.into_iter().filter_map(|head| Some((lane_of(&head)?, head))).collect())
             };
@@ -135,6 +142,7 @@ impl Session {
         if heads.is_empty() && self.claims.is_empty() {
             self.chores.idle.ask(self.now);
         }
+        heads.retain(|(lane, _)| !self.lanes.is_crowded(*lane));
         heads.retain(|(lane, head)| {
             let opens_in = head.opens_in.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
             let opens_at = opens_in.map(|wait| self.now + wait.min(POLL_MAX)).max(self.lanes.all[*lane].skip_until);
@@ -211,10 +219,11 @@ impl Session {
         self.claiming.duty.busy = true;
         let plan: Vec<_> =
             plan.into_iter().map(|(lane, want)| (lane, want, self.lanes.all[lane].route.clone())).collect();
+        let scope = self.scope.clone();
         self.spawn(|shared| async move {
             let mut batches = Vec::new();
             for (lane, want, route) in plan {
-                let rows = store::claim(&shared.store, shared.worker, &route.machine.name, &route.step, want).await;
+                let rows = store::claim(&shared.store, shared.worker, route.source(), want, scope.as_ref()).await;
                 batches.push((lane, want, rows));
             }
             Event::Claimed(batches)

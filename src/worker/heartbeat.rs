@@ -1,7 +1,7 @@
 //! Keeps the worker alive in the database's eyes, and rescues the items of those that are not.
 //! It has a thread of its own, so that steps which hog the runtime cannot cost the lease.
 
-use std::{collections::BTreeSet, time::Duration};
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
@@ -11,14 +11,19 @@ use tokio::{
     time::{Instant, MissedTickBehavior, timeout, timeout_at},
 };
 
-use super::{Orders, Worker, session::Event};
-use crate::{Site, store::Lifeline};
+use super::{Orders, Pulse, Worker, session::Event};
+use crate::{
+    Site,
+    store::{self, Lifeline, Server},
+};
 
 const LEASE: Duration = Duration::from_secs(15);
 /// The worker gives up this long before anyone may take over.
 const LEASE_MARGIN: Duration = Duration::from_secs(1);
 const RENEW_EVERY: Duration = Duration::from_secs(2);
 const RESCUE_EVERY: Duration = Duration::from_millis(500);
+/// The loop of a worker with nothing to do turns once a second.
+const STUCK_AFTER_MIN: Duration = Duration::from_secs(3);
 const PATIENCE: Duration = Duration::from_secs(5);
 
 /// One life of a worker. Dropping it closes the connection, and with that ends the life.
@@ -27,6 +32,9 @@ pub(super) struct Heartbeat {
     pub installation: String,
     pub options: PgConnectOptions,
     pub is_pooled: bool,
+    pub is_utf8: bool,
+    /// How many connections the server allows this role.
+    pub connections_max: i64,
     pub safe_until: Instant,
     pub sender: mpsc::UnboundedSender<Event>,
     pub events: mpsc::UnboundedReceiver<Event>,
@@ -36,8 +44,13 @@ pub(super) struct Heartbeat {
 impl Heartbeat {
     pub async fn start(worker: &Worker, earlier_life: Option<i64>) -> Result<Self> {
         let options = worker.site.database().reach().await?;
-        let is_pooled = worker.site.store().await?.is_pooled();
-        let (site, name, orders) = (worker.site.clone(), worker.name.clone(), worker.control.0.subscribe());
+        let store = worker.site.store().await?;
+        let is_pooled = store.is_pooled();
+        let facts = async { anyhow::Ok((Server::of(store).await?.is_utf8(), store::connections(store).await?.most)) };
+        let (is_utf8, connections_max) = timeout(PATIENCE, facts).await.context("the database does not answer")??;
+        let site = worker.site.clone();
+        let pulse = worker.pulse();
+        let orders = worker.control.0.subscribe();
         let (report, reported) = oneshot::channel();
         let life = async move {
             let machines = orders.borrow().machines.clone();
@@ -46,7 +59,7 @@ impl Heartbeat {
                 let served = described(&site, &machines);
                 let revisions = site.registry().schema.revisions();
                 let mut lifeline =
-                    Lifeline::join(options.clone(), is_pooled, &name, &served, &revisions, LEASE).await?;
+                    Lifeline::join(options.clone(), is_pooled, &pulse.name, &served, &revisions, LEASE).await?;
                 if let Some(earlier) = earlier_life {
                     lifeline.leave(earlier).await?;
                 }
@@ -59,9 +72,21 @@ impl Heartbeat {
             let (sender, events) = mpsc::unbounded_channel();
             let (leave, leaving) = oneshot::channel();
             let (worker, installation) = (lifeline.worker, lifeline.installation.clone());
-            let beat = Beat { lifeline, site, orders, machines, safe_until, events: sender.clone() };
-            let _ =
-                report.send(Ok(Self { worker, installation, options, is_pooled, safe_until, sender, events, leave }));
+            pulse.turned(Instant::now());
+            let beat = Beat { lifeline, site, pulse, orders, machines, safe_until, events: sender.clone() };
+            let heartbeat = Self {
+                worker,
+                installation,
+                options,
+                is_pooled,
+                is_utf8,
+                connections_max,
+                safe_until,
+                sender,
+                events,
+                leave,
+            };
+            let _ = report.send(Ok(heartbeat));
             beat.run(leaving).await;
         };
         std::thread::Builder::new().name("heartbeat".into()).spawn(move || {
@@ -82,6 +107,7 @@ impl Heartbeat {
 struct Beat {
     lifeline: Lifeline,
     site: Site,
+    pulse: Arc<Pulse>,
     orders: watch::Receiver<Orders>,
     machines: BTreeSet<String>,
     safe_until: Instant,
@@ -117,11 +143,20 @@ impl Beat {
     }
 
     async fn beat(&mut self) -> Result<()> {
+        let stuck_after = self.site.settings().worker.stuck_after.max(STUCK_AFTER_MIN);
+        if self.pulse.since_turn() > stuck_after {
+            tracing::error!(
+                "the worker is stuck, and gives up its items; a step may be blocking outside `context.blocking`"
+            );
+            anyhow::bail!("the worker was stuck for more than {}", humantime::format_duration(stuck_after));
+        }
         let safe_until = Instant::now() + LEASE - LEASE_MARGIN;
         let machines = self.orders.borrow().machines.clone();
         let changed = (machines != self.machines).then(|| described(&self.site, &machines));
         if changed.is_some() || safe_until - self.safe_until >= RENEW_EVERY {
-            ensure!(self.lifeline.renew(LEASE, changed.as_ref()).await?, "another worker took this one for dead");
+            let trouble = self.pulse.stall().map(|stall| store::storable(&stall.to_string(), 1000));
+            let is_alive = self.lifeline.renew(LEASE, changed.as_ref(), trouble.as_deref()).await?;
+            ensure!(is_alive, "another worker took this one for dead");
             (self.machines, self.safe_until) = (machines, safe_until);
             let _ = self.events.send(Event::Renewed(safe_until));
         }

@@ -18,6 +18,7 @@ pub(super) struct Identity {
     pub parent_id: Option<i64>,
     pub group_key: Option<String>,
     pub batch: Option<String>,
+    pub salt: Option<i64>,
 }
 
 /// An item at one step.
@@ -28,6 +29,7 @@ pub(super) struct Subject {
     pub env: Arc<str>,
     pub attempt: i32,
     pub crashes: i32,
+    pub setbacks: i16,
     pub visit: i64,
 }
 
@@ -52,10 +54,30 @@ impl Session {
             earlier.successor = Some(Box::new((lane, row)));
             return self.tell(id, Event::Fenced);
         }
-        let Claimed { key, priority, parent_id, group_key, batch, attempt, crashes, visit, .. } = row;
-        let identity = Arc::new(Identity { key, priority, parent_id, group_key, batch });
-        let subject =
-            Subject { row: Fenced { id, fence: row.fence }, identity, env: row.env.into(), attempt, crashes, visit };
+        let Claimed {
+            key,
+            priority,
+            parent_id,
+            group_key,
+            batch,
+            salt,
+            attempt,
+            crashes,
+            setbacks,
+            visit,
+            lap_debt,
+            ..
+        } = row;
+        let identity = Arc::new(Identity { key, priority, parent_id, group_key, batch, salt });
+        let subject = Subject {
+            row: Fenced { id, fence: row.fence },
+            identity,
+            env: row.env.into(),
+            attempt,
+            crashes,
+            setbacks,
+            visit,
+        };
         let mut weight = 0;
         self.lanes.reweigh(lane, &mut weight, self.lanes.weight(lane, subject.env.len()));
         let (life, queued_at) = (Life::new(), self.now);
@@ -63,6 +85,9 @@ impl Session {
             Claim { subject, lane, life, weight, queued_at, halt: None, verdict: None, refusals: 0, successor: None };
         self.claims.insert(id, claim);
         self.queue.push_back(id);
+        if let Some(debt) = lap_debt {
+            self.slow_if_looping(id, debt);
+        }
     }
 
     pub fn tell_all(&mut self, event: Event) {
@@ -110,6 +135,7 @@ impl Claim {
         subject.visit += 1;
         subject.attempt = 1;
         subject.crashes = 0;
+        subject.setbacks = 0;
         if let Some(env) = verdict.settlement.env {
             subject.env = env;
         }

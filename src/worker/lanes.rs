@@ -9,8 +9,8 @@ use tokio::time::Instant;
 
 use crate::{
     Action, Site,
-    machine::{Machine, Step},
-    store::StepList,
+    machine::{Machine, Rate, Step},
+    store::{Source, StepList},
 };
 
 pub(super) const AHEAD: Duration = Duration::from_millis(50);
@@ -23,6 +23,11 @@ pub(super) struct Route {
     pub machine: Arc<Machine>,
     pub step: Arc<Step>,
     pub action: Action,
+    permit_rate: Option<Rate>,
+    /// Its exits that lead back, to itself or an earlier step. Taking one is a lap of a loop.
+    pub earlier_states: Vec<String>,
+    /// Whether the database can store any text.
+    pub is_utf8: bool,
     /// The lane of the machine's first step. The others follow in order.
     first_lane: usize,
 }
@@ -34,7 +39,16 @@ impl Route {
 
     /// Whether workers must agree before it starts, so that it cannot be claimed ahead.
     pub fn is_limited(&self) -> bool {
-        self.step.concurrency.is_some() || self.step.rate.is_some()
+        self.step.concurrency.is_some() || self.step.rate.is_some() || self.step.permit.is_some()
+    }
+
+    pub fn source(&self) -> Source<'_> {
+        Source {
+            machine: &self.machine.name,
+            step: &self.step,
+            permit_rate: self.permit_rate.as_ref(),
+            batch_size: self.action.batch_size,
+        }
     }
 }
 
@@ -45,6 +59,8 @@ pub(super) struct Lane {
     pub paused: bool,
     /// After an empty claim: someone has its ready rows locked.
     pub skip_until: Option<Instant>,
+    /// Its attempts that wait for a permit.
+    parked: usize,
     mean: Option<u64>,
 }
 
@@ -60,23 +76,36 @@ pub(super) struct Share {
 pub(super) struct Lanes {
     pub all: Vec<Lane>,
     pub shares: Vec<Share>,
+    concurrency: usize,
     capacity: u64,
     load: u64,
+    /// In all lanes.
+    pub parked: usize,
 }
 
 impl Lanes {
-    pub fn new(site: &Site, concurrency: usize) -> Self {
+    pub fn new(site: &Site, concurrency: usize, is_utf8: bool) -> Self {
         let mut all = Vec::new();
         for (share, (machine, actions)) in site.bound().enumerate() {
             let first_lane = all.len();
+            let ranks = machine.ranks();
             for (step, action) in machine.steps.iter().zip(actions) {
-                let route = Route { machine: machine.clone(), step: step.clone(), action: action.clone(), first_lane };
-                let route = Arc::new(route);
-                all.push(Lane { route, share, served: false, paused: false, skip_until: None, mean: None });
+                let is_earlier = |state: &&str| ranks.get(state) <= ranks.get(step.name.as_str());
+                let exits = step.exits().into_iter().map(|(_, to)| to);
+                let route = Arc::new(Route {
+                    machine: machine.clone(),
+                    step: step.clone(),
+                    action: action.clone(),
+                    permit_rate: step.permit.as_ref().and_then(|name| site.settings().permits.get(name)).cloned(),
+                    earlier_states: exits.filter(is_earlier).map(Into::into).collect(),
+                    is_utf8,
+                    first_lane,
+                });
+                all.push(Lane { route, share, served: false, paused: false, skip_until: None, parked: 0, mean: None });
             }
         }
         let shares = vec![Share::default(); site.machines().count()];
-        Self { all, shares, capacity: concurrency as u64 * SLOT, load: 0 }
+        Self { all, shares, concurrency, capacity: concurrency as u64 * SLOT, load: 0, parked: 0 }
     }
 
     /// The served lanes, and the same as the store takes them.
@@ -106,7 +135,18 @@ impl Lanes {
     }
 
     pub fn room(&self) -> u64 {
-        self.capacity.saturating_sub(self.load)
+        (self.capacity + self.parked as u64 * SLOT).saturating_sub(self.load)
+    }
+
+    pub fn park(&mut self, lane: usize, is_parked: bool) {
+        for count in [&mut self.parked, &mut self.all[lane].parked] {
+            *count = if is_parked { *count + 1 } else { count.saturating_sub(1) };
+        }
+    }
+
+    /// More of its items would only wait for the same permit.
+    pub fn is_crowded(&self, lane: usize) -> bool {
+        self.all[lane].parked >= self.concurrency
     }
 
     /// Replaces a claim's `weight` with `new`.
@@ -119,6 +159,9 @@ impl Lanes {
 
     /// Whether an item may go from one lane to the next without being released.
     pub fn may_keep(&self, from: usize, to: usize, priority: i32, added_weight: u64) -> bool {
+        if self.is_crowded(to) {
+            return false;
+        }
         let (from, to) = (&self.all[from], &self.all[to]);
         let own = &self.shares[to.share];
         let starves = |other: &Share| other.waiting_priority.is_some() && other.load * 2 < own.load;

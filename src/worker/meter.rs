@@ -15,7 +15,7 @@ use crate::{
 const REPORT_EVERY: Duration = Duration::from_secs(5);
 const REPORT_PATIENCE: Duration = Duration::from_secs(2);
 const BUCKETS: [f64; 13] = [0.001, 0.005, 0.025, 0.1, 0.5, 1.0, 5.0, 15.0, 60.0, 300.0, 1800.0, 7200.0, 43_200.0];
-const EVENTS: [&str; 5] = ["succeeded", "errored", "waited", "paused", "interrupted"];
+const EVENTS: [&str; 6] = ["succeeded", "errored", "waited", "paused", "interrupted", "postponed"];
 
 pub(super) struct Meter {
     pub registry: prometheus::Registry,

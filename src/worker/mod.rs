@@ -1,5 +1,6 @@
 //! The worker: it claims items, runs their steps and settles the results, all in batches.
 
+mod attempt;
 mod chores;
 mod claim;
 mod duty;
@@ -7,7 +8,10 @@ mod heartbeat;
 mod holding;
 mod lanes;
 mod meter;
+mod open_files;
+mod pace;
 pub(crate) mod panics;
+mod pulse;
 mod run;
 mod session;
 mod settle;
@@ -16,10 +20,7 @@ mod verdict;
 use std::{
     collections::BTreeSet,
     num::NonZeroU16,
-    sync::{
-        Arc, OnceLock,
-        atomic::{AtomicBool, Ordering},
-    },
+    sync::{Arc, atomic::Ordering},
     time::Duration,
 };
 
@@ -29,15 +30,17 @@ use tokio::{sync::watch, task::JoinSet};
 use crate::{
     Site,
     kit::FileCache,
-    store::{Error, Registrar},
+    store::{Error, Registrar, Scope},
     unattended::Duties,
 };
 use heartbeat::Heartbeat;
 use meter::Meter;
+pub(crate) use pulse::Pulse;
 use session::{End, Session};
 
 const LATE_JOIN_PATIENCE: Duration = Duration::from_secs(2);
 const REJOIN_DELAY_MAX: Duration = Duration::from_secs(2);
+const JOINING: &str = "reach the database";
 
 /// Works on the items of a site's machines until it is told to stop.
 ///
@@ -48,19 +51,11 @@ const REJOIN_DELAY_MAX: Duration = Duration::from_secs(2);
 /// ```
 pub struct Worker {
     site: Site,
-    name: String,
     concurrency: NonZeroU16,
     until_idle: bool,
     attended: bool,
     control: Control,
     pulse: Arc<Pulse>,
-}
-
-/// What a worker shows to `/metrics` and `/readyz`.
-#[derive(Default)]
-pub(crate) struct Pulse {
-    pub metrics: OnceLock<prometheus::Registry>,
-    pub is_working: AtomicBool,
 }
 
 /// Steers a running [`Worker`].
@@ -70,6 +65,7 @@ pub struct Control(watch::Sender<Orders>);
 #[derive(Clone, Default)]
 struct Orders {
     machines: BTreeSet<String>,
+    scope: Option<Scope>,
     stop: Option<Stop>,
 }
 
@@ -89,6 +85,11 @@ impl Control {
     pub fn serve(&self, machine: &str) {
         self.0.send_if_modified(|orders| orders.machines.insert(machine.into()));
     }
+
+    /// From now on it takes no other items.
+    pub(crate) fn limit_to(&self, scope: Scope) {
+        self.0.send_if_modified(|orders| orders.scope.replace(scope) != orders.scope);
+    }
 }
 
 impl Worker {
@@ -98,12 +99,11 @@ impl Worker {
         let machines = site.machines().map(|machine| machine.name.clone()).collect();
         Self {
             site: site.clone(),
-            name: format!("{}:{}", host.to_string_lossy(), std::process::id()),
             concurrency: site.settings().worker.concurrency,
             until_idle: false,
             attended: false,
-            control: Control(watch::Sender::new(Orders { machines, stop: None })),
-            pulse: Arc::default(),
+            control: Control(watch::Sender::new(Orders { machines, ..Orders::default() })),
+            pulse: Arc::new(Pulse::new(format!("{}:{}", host.to_string_lossy(), std::process::id()))),
         }
     }
 
@@ -145,7 +145,8 @@ impl Worker {
     }
 
     /// Migrates the database if need be, and works. After that it outlasts any loss of the database.
-    pub async fn run(self) -> Result<()> {
+    pub async fn run(mut self) -> Result<()> {
+        self.concurrency = open_files::concurrency_within_limit(self.concurrency);
         for machine in &self.control.0.borrow().machines {
             self.site.machine(machine)?;
         }
@@ -155,7 +156,7 @@ impl Worker {
             false => self.site.open_as(Registrar::Worker).await?.passed_over,
         };
         let store = self.site.store().await?.clone();
-        let duties = Duties::new(&self.site, &store, &served, passed_over);
+        let duties = Duties::new(&self.site, &store, &served, passed_over, &self.pulse);
         let meter = Arc::new(Meter::new(&self.site)?);
         self.pulse.metrics.get_or_init(|| meter.registry.clone());
         panics::hook_install();
@@ -200,14 +201,18 @@ impl Worker {
             match joined {
                 Ok(heartbeat) => {
                     failures = 0;
+                    self.pulse.recovered(JOINING);
                     earlier_life = Some(heartbeat.worker);
-                    tracing::info!(worker = self.name, concurrency = self.concurrency.get(), "working");
+                    tracing::info!(worker = self.pulse.name, concurrency = self.concurrency.get(), "working");
                     self.pulse.is_working.store(true, Ordering::Relaxed);
                     let end = Session::run(&self, heartbeat, cache.clone(), meter.clone()).await;
                     self.pulse.is_working.store(false, Ordering::Relaxed);
                     match end {
                         End::Stopped => break,
-                        End::Lost(cause) => tracing::warn!("{cause}; running steps are halted, and will run again"),
+                        End::Lost(cause) => {
+                            tracing::warn!("{cause}; running steps are halted, and will run again");
+                            self.pulse.failed("keep its lease", cause);
+                        }
                     }
                 }
                 // A refusal, as of a binary that is too old by now, would only be repeated.
@@ -216,6 +221,7 @@ impl Worker {
                 }
                 Err(error) => {
                     failures = failures.saturating_add(1);
+                    self.pulse.failed(JOINING, format!("{error:#}"));
                     if failures.is_power_of_two() {
                         tracing::warn!(attempts = failures, "cannot reach the database, still trying: {error:#}");
                     }
@@ -224,7 +230,7 @@ impl Worker {
                 }
             }
         }
-        tracing::info!(worker = self.name, "stopped");
+        tracing::info!(worker = self.pulse.name, "stopped");
         Ok(())
     }
 }

@@ -35,6 +35,7 @@ pub(crate) fn caught<T>(work: impl FnOnce() -> T) -> StepResult<T> {
         let text = payload.downcast_ref::<String>().map(String::as_str).or(payload.downcast_ref::<&str>().copied());
         let mut error = StepError::temporary(format!("the step panicked: {}", text.unwrap_or("no message")));
         error.backtrace = TRACE.take();
+        error.may_be_one_items = true;
         error
     })
 }

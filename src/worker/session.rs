@@ -3,6 +3,7 @@
 
 use std::{
     collections::{HashMap, VecDeque},
+    num::NonZeroU16,
     sync::Arc,
     time::Duration,
 };
@@ -12,28 +13,32 @@ use tokio::{sync::mpsc, time::Instant};
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    Orders, Stop, Worker,
+    Orders, Pulse, Stop, Worker,
+    attempt::Finished,
     chores::{Chores, Report},
     claim::Claiming,
     heartbeat::Heartbeat,
     holding::Claim,
     lanes::Lanes,
     meter::Meter,
-    run::Finished,
     settle::{Fate, Settling},
 };
 use crate::{
     Store,
     kit::FileCache,
     machine::life,
-    step::Services,
-    store::{self, Claimed, Head, Notice, Want},
+    step::{Permits, Services, Transactions},
+    store::{self, Claimed, Head, Notice, Scope, Want},
 };
 
 /// How long halted steps and their last settle get, before the worker leaves without them.
 const WIND_DOWN: Duration = Duration::from_secs(6);
 /// For a connection that has gone silent while the heartbeat's has not.
 const QUERY_PATIENCE: Duration = Duration::from_secs(600);
+/// A query that takes longer counts as a stall until it is answered.
+const QUERY_SLOW: Duration = Duration::from_secs(30);
+/// Under this limit on connections, the worker makes do with fewer.
+const CONNECTIONS_AMPLE: i64 = 50;
 const TROUBLE_LOG_GAP: Duration = Duration::from_secs(10);
 
 pub(super) enum Event {
@@ -43,6 +48,8 @@ pub(super) enum Event {
     Peeked(store::Result<Vec<(usize, Head)>>),
     Claimed(Vec<(usize, Want, store::Result<Vec<Claimed>>)>),
     Finished(Finished),
+    /// A step of this lane is parked, or no longer is.
+    Parked(usize, bool),
     Settled(Vec<(i64, Fate)>, Option<store::Error>),
     Chore(store::Result<Report>, super::chores::Chore),
 }
@@ -55,7 +62,7 @@ pub(super) enum End {
 /// What a session's tasks share.
 pub(super) struct Shared {
     pub worker: i64,
-    pub name: String,
+    pub pulse: Arc<Pulse>,
     pub installation: String,
     pub store: Store,
     pub services: Arc<Services>,
@@ -73,7 +80,9 @@ pub(super) struct Session {
     /// Claims in the order that they start. An entry whose claim has moved on is skipped.
     pub queue: VecDeque<i64>,
     pub concurrency: usize,
+    /// Attempts under way, parked ones included.
     pub executing: usize,
+    pub scope: Option<Scope>,
     pub finished_at: Instant,
     pub claiming: Claiming,
     pub settling: Settling,
@@ -85,6 +94,7 @@ pub(super) struct Session {
     safe_until: Instant,
     lost: Option<String>,
     trouble_logged_at: Option<Instant>,
+    pub loop_logged_at: Option<Instant>,
 }
 
 impl Session {
@@ -122,26 +132,29 @@ impl Session {
         let concurrency = worker.concurrency.get();
         let options = heartbeat.options.clone().application_name(&store::application_name(heartbeat.worker));
         let store =
-            |pool: PgPoolOptions| Store::lazy(options.clone(), heartbeat.is_pooled, pool).acting_as(&worker.name);
+            |pool: PgPoolOptions| Store::lazy(options.clone(), heartbeat.is_pooled, pool).acting_as(&worker.pulse.name);
         let pool = |size: u16| PgPoolOptions::new().max_connections(size.into()).idle_timeout(Duration::from_secs(60));
         // Behind a pooler, the heartbeat must find a server connection that no step is sitting on.
         let transactions_max = if heartbeat.is_pooled { 4 } else { 16 };
+        let transactions_max = settings.worker.transactions.map_or(transactions_max, NonZeroU16::get);
+        // A step waits its turn for one of these, up to its own timeout.
+        let transactions = pool(concurrency.min(transactions_max)).acquire_timeout(Duration::from_secs(86_400));
+        let transactions = store::pool_lazy(options.clone(), heartbeat.is_pooled, transactions);
+        let is_ample = heartbeat.connections_max >= CONNECTIONS_AMPLE;
+        let steps_store = store(pool(if is_ample { 4 } else { 2 }));
         let services = Services {
-            store: store(pool(4)),
-            // A step waits its turn for one of these, up to its own timeout.
-            transactions: store(pool(concurrency.min(transactions_max)).acquire_timeout(Duration::from_secs(86_400)))
-                .pool()
-                .clone(),
+            transactions: Transactions::new(transactions, steps_store.clone()),
+            store: steps_store,
             cache,
-            permits: settings.permits.clone(),
+            permits: Permits::new(settings.permits.clone()),
             base_dir: settings.base_dir.clone(),
         };
         let shared = Shared {
             worker: heartbeat.worker,
-            name: worker.name.clone(),
+            pulse: worker.pulse(),
             installation: heartbeat.installation.clone(),
             // Each of its queries is tried again anyway, so a test before it would only cost a round trip.
-            store: store(pool(5).test_before_acquire(false)),
+            store: store(pool(if is_ample { 5 } else { 2 }).test_before_acquire(false)),
             services: Arc::new(services),
             events: heartbeat.sender.clone(),
             over: CancellationToken::new(),
@@ -150,12 +163,13 @@ impl Session {
         Self {
             shared: Arc::new(shared),
             now,
-            lanes: Lanes::new(&worker.site, concurrency.into()),
+            lanes: Lanes::new(&worker.site, concurrency.into(), heartbeat.is_utf8),
             meter,
             claims: HashMap::new(),
             queue: VecDeque::new(),
             concurrency: concurrency.into(),
             executing: 0,
+            scope: None,
             finished_at: now,
             claiming: Claiming::new(now),
             settling: Settling::default(),
@@ -166,6 +180,7 @@ impl Session {
             safe_until: heartbeat.safe_until,
             lost: None,
             trouble_logged_at: None,
+            loop_logged_at: None,
         }
     }
 
@@ -173,6 +188,7 @@ impl Session {
         for lane in &mut self.lanes.all {
             lane.served = orders.machines.contains(&lane.route.machine.name);
         }
+        self.scope = orders.scope.clone();
         self.claim_soon();
         match orders.stop {
             Some(Stop::Gently) => self.stop_in(self.grace),
@@ -201,6 +217,7 @@ impl Session {
             Event::Peeked(heads) => self.on_peeked(heads),
             Event::Claimed(batches) => self.on_claimed(batches),
             Event::Finished(finished) => self.on_finished(finished),
+            Event::Parked(lane, is_parked) => self.on_parked(lane, is_parked),
             Event::Settled(fates, trouble) => self.on_settled(fates, trouble),
             Event::Chore(report, chore) => self.on_chore(chore, report),
         }
@@ -217,6 +234,7 @@ impl Session {
     /// Does all that is due. False once the session is over.
     fn advance(&mut self) -> bool {
         self.now = Instant::now();
+        self.shared.pulse.turned(self.now);
         if self.now >= self.safe_until {
             self.lose("the lease ran out".into());
         }
@@ -251,17 +269,32 @@ impl Session {
         let shared = self.shared.clone();
         let work = work(shared.clone());
         tokio::spawn(async move {
-            if let Some(event) = shared.over.run_until_cancelled(tokio::time::timeout(QUERY_PATIENCE, work)).await {
-                let _ = shared.events.send(event.unwrap_or_else(|_| Event::Lost("a query was never answered".into())));
+            let answered = async {
+                tokio::select! { biased; event = work => event, event = unanswered(&shared.pulse) => event }
+            };
+            if let Some(event) = shared.over.run_until_cancelled(answered).await {
+                let _ = shared.events.send(event);
             }
         });
     }
 
     /// Logs a failed query, but not each of a flood of them.
-    pub fn trouble(&mut self, doing: &str, error: &store::Error) {
+    pub fn trouble(&mut self, doing: &'static str, error: &store::Error) {
+        self.shared.pulse.failed(doing, error.to_string());
         if self.trouble_logged_at.is_none_or(|time| self.now - time >= TROUBLE_LOG_GAP) {
             self.trouble_logged_at = Some(self.now);
             tracing::warn!("could not {doing}, and will try again: {error}");
         }
     }
+}
+
+/// Reports a slow query as a stall, and in the end gives up on it.
+async fn unanswered(pulse: &Pulse) -> Event {
+    let began = Instant::now();
+    tokio::time::sleep(QUERY_SLOW).await;
+    while began.elapsed() < QUERY_PATIENCE {
+        pulse.failed("get an answer from the database", "a query waits, perhaps for someone's lock".into());
+        tokio::time::sleep(Duration::from_secs(1)).await;
+    }
+    Event::Lost("a query was never answered".into())
 }

@@ -113,7 +113,7 @@ async fn send(shared: &Shared, batch: &[Settlement]) -> Event {
     let mut parts = vec![batch];
     while let Some(part) = parts.pop() {
         let ids = part.iter().map(|settlement| settlement.row.id);
-        match store::settle(&shared.store, &shared.name, part).await {
+        match store::settle(&shared.store, &shared.pulse.name, part).await {
             Ok(missed) => {
                 let missed: HashMap<i64, bool> = missed.into_iter().collect();
                 fates.extend(ids.map(|id| match missed.get(&id) {

@@ -10,7 +10,7 @@ use chrono::{DateTime, Utc};
 use serde::Serialize;
 use serde_json::{Value, json, value::RawValue};
 
-use super::{holding::Subject, lanes::Route};
+use super::{holding::Subject, lanes::Route, pace};
 use crate::{
     NewItem, Next, StepError, StepResult,
     step::{Severity, Way},
@@ -20,12 +20,18 @@ use crate::{
 const ENV_BYTES_MAX: usize = 1 << 20;
 const TEXT_BYTES_MAX: usize = 16 << 10;
 const BACKOFF_MAX: Duration = Duration::from_secs(3600);
+const SETBACK_DELAY: Duration = Duration::from_millis(250);
+const SETBACK_DELAY_MAX: Duration = Duration::from_secs(300);
+/// From the sixth in a row, after about eight seconds, people are told.
+const SETBACKS_UNTOLD: u32 = 5;
 const DELAY_MAX: Duration = Duration::from_secs(100 * 366 * 86_400);
 
 pub(super) struct Verdict {
     pub settlement: Settlement,
     /// Where the claim could be kept for.
     pub next_lane: Option<usize>,
+    /// It was settled in the step's own transaction.
+    pub is_committed: bool,
     error: Option<String>,
 }
 
@@ -42,9 +48,9 @@ impl Extra {
         self.rest.insert(key.into(), value.into());
     }
 
-    fn text(&mut self, key: &str, text: Option<&str>) {
+    fn text(&mut self, route: &Route, key: &str, text: Option<&str>) {
         if let Some(text) = text {
-            self.set(key, storable(text, TEXT_BYTES_MAX));
+            self.set(key, storable_text(route, text));
         }
     }
 
@@ -58,6 +64,12 @@ impl Extra {
     }
 }
 
+/// No item may fail over a character in its log.
+fn storable_text(route: &Route, text: &str) -> String {
+    let text = storable(text, TEXT_BYTES_MAX);
+    if route.is_utf8 { text } else { text.replace(|c: char| !c.is_ascii(), "?") }
+}
+
 /// The error for a result that Postgres will not store.
 pub(super) fn refusal(cause: &str) -> StepError {
     StepError::permanent(format!("the database refused the step's result: {cause}"))
@@ -65,7 +77,17 @@ pub(super) fn refusal(cause: &str) -> StepError {
 
 impl Verdict {
     pub fn hand_back(row: Fenced) -> Self {
-        Self { settlement: Settlement::hand_back(row), next_lane: None, error: None }
+        Self { settlement: Settlement::hand_back(row), next_lane: None, is_committed: false, error: None }
+    }
+
+    pub fn slowed(row: Fenced, delay: Duration) -> Self {
+        let mut extra = Extra::default();
+        extra.delay(delay);
+        extra.set("incident", "looping");
+        let mut verdict = Self::hand_back(row);
+        verdict.settlement.status = Status::Waiting;
+        verdict.settlement.extra = extra.json();
+        verdict
     }
 
     pub fn of(route: &Route, subject: &Subject, answer: StepResult, took: Duration) -> Self {
@@ -77,6 +99,20 @@ impl Verdict {
 
     pub fn went_well(&self) -> bool {
         self.error.is_none()
+    }
+
+    /// Whether it failed with no attempt left.
+    pub fn is_fatal(&self) -> bool {
+        self.settlement.event == Some("errored") && self.settlement.status != Status::Waiting
+    }
+
+    /// After a lap the claim is not kept, so that the item lines up behind the others.
+    fn lap(&mut self, route: &Route, subject: &Subject, extra: &mut Extra) {
+        // The stored text is spaced otherwise than ours.
+        let value = |env: &str| serde_json::from_str::<Value>(env).ok();
+        let changes_env = self.settlement.env.as_deref().is_some_and(|env| value(env) != value(&subject.env));
+        extra.set("lap", pace::lap_cost(route, changes_env));
+        self.next_lane = None;
     }
 
     fn go_to(&mut self, route: &Route, state: &str) {
@@ -92,11 +128,24 @@ impl Verdict {
         let step = &route.step;
         let mut verdict = Self::hand_back(subject.row);
         let mut extra = Extra { children: children(route, subject, next.children)?, ..Extra::default() };
-        extra.text("outcome", next.outcome.as_deref());
-        extra.text("output", next.output.as_deref());
+        if next.keeps_children {
+            extra.set("keeps_children", true);
+        }
+        extra.text(route, "outcome", next.outcome.as_deref());
+        extra.text(route, "output", next.output.as_deref());
         verdict.settlement.env = patched(&subject.env, next.patch)?;
-        let then = step.state_after(next.outcome.as_deref());
+        let is_ignored = |outcome: &String| next.is_outcome_optional && !step.on.contains_key(outcome);
+        let outcome = next.outcome.filter(|outcome| !is_ignored(outcome));
+        let Some(then) = step.state_after(outcome.as_deref()) else {
+            let error = StepError::permanent(step.unrouted(&outcome.unwrap_or_default()));
+            return Err(error.with_output(next.output.unwrap_or_default()).without_backtrace());
+        };
         let mut message = next.message;
+        let is_lap = match next.way {
+            Way::Sleep(_) | Way::SleepUntil(_) => true,
+            Way::Ask(_) => false,
+            Way::On | Way::Wait { .. } => route.earlier_states.iter().any(|state| state == then),
+        };
 
         if let Way::On = next.way {
             verdict.settlement.event = Some("succeeded");
@@ -104,13 +153,16 @@ impl Verdict {
         } else {
             let waiting = wait(route, subject, next.way, then, &mut extra)?;
             if let Some(Value::Object(wait)) = extra.rest.get_mut("wait") {
-                wait.extend(next.outcome.map(|outcome| ("outcome".into(), outcome.into())));
+                wait.extend(outcome.map(|outcome| ("outcome".into(), outcome.into())));
                 wait.extend(next.despite_failures.then(|| ("despite_failures".into(), true.into())));
             }
             message = Some(message.map_or(waiting.clone(), |detail| format!("{waiting}: {detail}")));
             (verdict.settlement.event, verdict.settlement.status) = (Some("waited"), Status::Waiting);
         }
-        extra.text("message", message.as_deref());
+        if is_lap {
+            verdict.lap(route, subject, &mut extra);
+        }
+        extra.text(route, "message", message.as_deref());
         verdict.settlement.extra = extra.json();
         Ok(verdict)
     }
@@ -118,13 +170,13 @@ impl Verdict {
     /// With `may_divert` false, an item fails even where its step has an `on_failure` state.
     pub fn failure(route: &Route, subject: &Subject, error: StepError, may_divert: bool) -> Self {
         let step = &route.step;
-        let message = storable(&error.message, TEXT_BYTES_MAX);
+        let message = storable_text(route, &error.message);
         let mut verdict = Self::hand_back(subject.row);
         let mut extra = Extra::default();
         extra.set("message", message.as_str());
         extra.set("error", message.as_str());
-        extra.text("output", error.output.as_deref());
-        extra.text("backtrace", error.backtrace.as_deref().filter(|_| error.severity != Severity::Interrupted));
+        extra.text(route, "output", error.output.as_deref());
+        extra.text(route, "backtrace", error.backtrace.as_deref().filter(|_| error.severity != Severity::Interrupted));
         let failures = u32::try_from(subject.attempt.saturating_sub(subject.crashes)).unwrap_or(0).max(1);
 
         let event = match error.severity {
@@ -132,6 +184,15 @@ impl Verdict {
             Severity::Pause => {
                 extra.set("pause", true);
                 "paused"
+            }
+            Severity::Postponed => {
+                let earlier = u32::try_from(subject.setbacks).unwrap_or(0);
+                extra.delay(backoff(SETBACK_DELAY, earlier + 1).min(SETBACK_DELAY_MAX));
+                if earlier >= SETBACKS_UNTOLD {
+                    extra.set("incident", "postponed");
+                }
+                verdict.settlement.status = Status::Waiting;
+                "postponed"
             }
             Severity::Temporary(delay) if failures <= step.retries => {
                 extra.delay(delay.unwrap_or_else(|| backoff(step.backoff, failures)));
@@ -146,6 +207,10 @@ impl Verdict {
                 {
                     verdict.settlement.env = env;
                     verdict.go_to(route, state);
+                    extra.set("incident", "diverted");
+                    if route.earlier_states.contains(state) {
+                        verdict.lap(route, subject, &mut extra);
+                    }
                 }
                 "errored"
             }
@@ -162,6 +227,7 @@ impl Verdict {
         match (self.settlement.event, self.settlement.status) {
             (Some("errored"), Status::Waiting) => tracing::warn!(machine, key, state, attempt, error, "will retry"),
             (Some("errored"), _) => tracing::error!(target: "stepwell::failed", machine, key, state, error, "failed"),
+            (Some("postponed"), _) => tracing::warn!(machine, key, state, error, "put off, at no cost to its retries"),
             (Some("paused"), _) => tracing::error!(machine, key, state, error, "the step is paused for all items"),
             (event, _) => tracing::debug!(machine, key, state, attempt, "{}", event.unwrap_or_default()),
         }
@@ -185,8 +251,11 @@ fn wait(route: &Route, subject: &Subject, way: Way, then: &str, extra: &mut Extr
         }
         Way::Ask(choices) if choices.is_empty() => return Err(StepError::permanent("the step asked with no choices")),
         Way::Ask(choices) => {
+            if let Some((cause, help)) = step.choices_defect(&choices) {
+                return Err(StepError::permanent(format!("{cause}; {help}")).without_backtrace());
+            }
             extra.set("waits_for", "decision");
-            wait["choices"] = choices.iter().map(|choice| (choice.clone(), step.state_after(Some(choice)))).collect();
+            wait["choices"] = step.choices(&choices);
             format!("waiting for a decision ({})", choices.join(", "))
         }
         Way::Wait { children, items } => {

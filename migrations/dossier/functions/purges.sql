@@ -4,15 +4,11 @@
 CREATE OR REPLACE FUNCTION stepwell.dossier_items_delete(numbers text[]) RETURNS void
 LANGUAGE plpgsql SET enable_seqscan = off SET jit = off AS $$
 DECLARE
-    -- Once locked, they can make no more children.
-    ids bigint[] := ARRAY(
-        SELECT id FROM stepwell.items WHERE machine = 'dossier_document' AND key = ANY (numbers) ORDER BY id FOR UPDATE);
+    ids bigint[] := ARRAY(SELECT id FROM stepwell.items WHERE machine = 'dossier_document' AND key = ANY (numbers));
 BEGIN
     IF cardinality(ids) > 0 THEN
-        DELETE FROM stepwell.items WHERE id = ANY (ARRAY(
-            WITH RECURSIVE below (id) AS (
-                SELECT unnest(ids) UNION SELECT child.id FROM below JOIN stepwell.items child ON child.parent_id = below.id)
-            TABLE below));
+        ids := stepwell.family_lock(ids, true);
+        DELETE FROM stepwell.items WHERE id = ANY (ids);
     END IF;
 END $$;
 

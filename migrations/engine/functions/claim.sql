@@ -13,10 +13,15 @@ RETURN (
             WHERE i.status = 'running' AND i.machine = running_at.machine AND i.state = name
                 AND hashtext(i.queue) IN (hashtext(name), hashtext(stepwell.queue_of(name, 2))) OFFSET 0) running);
 
+-- Whether a worker may take this item. With no scope, it takes any.
+CREATE OR REPLACE FUNCTION stepwell.is_in_scope(id bigint, parent_id bigint, scope int8multirange) RETURNS boolean
+LANGUAGE sql IMMUTABLE RETURN scope IS NULL OR id <@ scope OR parent_id <@ scope;
+
 -- The steps that have an item to claim, most urgent first. Paused and full ones cost one probe,
 -- however many items stand behind them.
 CREATE OR REPLACE FUNCTION stepwell.peek(
-    worker bigint, idle boolean, machines text[], states text[], caps integer[], rates text[]
+    worker bigint, idle boolean, machines text[], states text[], caps integer[], rates text[], permits text[],
+    scope int8multirange, are_scoped boolean[]
 ) RETURNS TABLE (place bigint, alone boolean, priority integer, opens_in float8)
 LANGUAGE plpgsql STABLE SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off
 SET plan_cache_mode = force_generic_plan AS $$
@@ -24,15 +29,18 @@ BEGIN
     RETURN QUERY
     WITH heads AS MATERIALIZED (
         SELECT lane.*, kind.crashes > 0 AS suspect, head.priority, head.run_at
-        FROM unnest(machines, states, caps, rates) WITH ORDINALITY lane (machine, state, cap, rate, n),
+        FROM unnest(machines, states, caps, rates, permits, are_scoped)
+                WITH ORDINALITY lane (machine, state, cap, rate, permit, is_scoped, n),
             (VALUES (0), (2)) kind (crashes),
             LATERAL (
                 SELECT i.priority, i.run_at FROM stepwell.items i
                 WHERE i.status = 'ready' AND i.machine = lane.machine
                     AND i.queue = stepwell.queue_of(lane.state, kind.crashes)
+                    AND (NOT lane.is_scoped OR stepwell.is_in_scope(i.id, i.parent_id, scope))
                 ORDER BY i.priority DESC, i.run_at, i.id LIMIT 1) head)
     SELECT h.n, h.suspect, h.priority,
-           (SELECT date_part('epoch', r.opens_at - clock_timestamp()) FROM stepwell.rates r WHERE r.name = h.rate)
+           (SELECT date_part('epoch', max(r.opens_at) - clock_timestamp()) FROM stepwell.rates r
+            WHERE r.name IN (h.rate, h.permit))
     FROM heads h
     WHERE NOT stepwell.is_paused(h.machine, h.state)
         AND (h.cap IS NULL OR stepwell.running_at(h.machine, h.state) < h.cap)
@@ -42,17 +50,18 @@ BEGIN
     ORDER BY h.priority DESC, h.run_at, h.n DESC;
 END $$;
 
+-- A rate has a turn for each item, and a permit one for each attempt, which takes `batch_size` items.
 CREATE OR REPLACE FUNCTION stepwell.claim(
     worker bigint, of_machine text, at_state text, alone boolean, wanted integer,
-    least_priority integer, cap integer, rate text, spacing float8
+    least_priority integer, cap integer, rate text, rate_spacing float8, permit text, permit_spacing float8,
+    batch_size integer, scope int8multirange
 ) RETURNS TABLE (
     id bigint, fence bigint, key text, env text, attempt integer, crashes integer, visit bigint,
-    priority integer, parent_id bigint, group_key text, batch text)
+    priority integer, parent_id bigint, group_key text, batch text, salt bigint, setbacks smallint, lap_debt float8)
 LANGUAGE plpgsql SET enable_seqscan = off SET enable_bitmapscan = off SET enable_hashjoin = off
 SET enable_mergejoin = off SET jit = off SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
     from_queue text := stepwell.queue_of(at_state, CASE WHEN alone THEN 2 ELSE 0 END);
-    opened_at timestamptz;
     claimed integer;
 BEGIN
     -- A rescuer needs this row, so it cannot clear a worker whose claim is about to commit.
@@ -65,11 +74,10 @@ BEGIN
         wanted := least(wanted, cap - stepwell.running_at(of_machine, at_state));
     END IF;
     IF rate IS NOT NULL THEN
-        -- Up to 20 ms of unused time carry over, or a round trip's delay would lower a high rate.
-        INSERT INTO stepwell.rates AS r VALUES (rate, clock_timestamp())
-        ON CONFLICT (name) DO UPDATE SET opens_at = greatest(r.opens_at, excluded.opens_at - interval '20 ms')
-        RETURNING r.opens_at INTO opened_at;
-        wanted := least(wanted, floor(date_part('epoch', clock_timestamp() - opened_at) / spacing) + 1);
+        wanted := least(wanted, stepwell.turns_free(rate, rate_spacing));
+    END IF;
+    IF permit IS NOT NULL THEN
+        wanted := least(wanted, stepwell.turns_free(permit, permit_spacing) * batch_size);
     END IF;
     IF wanted <= 0 THEN
         RETURN;
@@ -80,7 +88,7 @@ BEGIN
         SELECT place, sum(env_size) OVER (ROWS UNBOUNDED PRECEDING) AS bytes FROM (
             SELECT i.ctid AS place, i.env_size FROM stepwell.items i
             WHERE i.status = 'ready' AND i.machine = of_machine AND i.queue = from_queue
-                AND i.priority >= least_priority
+                AND i.priority >= least_priority AND stepwell.is_in_scope(i.id, i.parent_id, scope)
             ORDER BY i.priority DESC, i.run_at, i.id LIMIT wanted
             FOR UPDATE SKIP LOCKED) locked
     )
@@ -91,10 +99,15 @@ BEGIN
         fence = CASE WHEN i.fence < 9000000000000000000 THEN i.fence + 1 ELSE 0 END
     WHERE i.ctid = ANY (ARRAY(SELECT place FROM sized WHERE bytes <= 8388608))
     RETURNING i.id, i.fence, i.key::text, i.env::text, i.attempt, i.crashes, i.visit, i.priority,
-        i.parent_id, i.group_key::text, i.batch;
+        i.parent_id, i.group_key::text, i.batch,
+        CASE WHEN isfinite(i.started_at) THEN date_part('epoch', i.started_at) * 1000 END::bigint,
+        i.setbacks, CASE WHEN isfinite(i.paced_until) THEN date_part('epoch', i.paced_until - now()) END;
 
+    GET DIAGNOSTICS claimed = ROW_COUNT;
     IF rate IS NOT NULL THEN
-        GET DIAGNOSTICS claimed = ROW_COUNT;
-        UPDATE stepwell.rates SET opens_at = opened_at + make_interval(secs => claimed * spacing) WHERE name = rate;
+        PERFORM stepwell.turns_take(rate, rate_spacing, claimed);
+    END IF;
+    IF permit IS NOT NULL THEN
+        PERFORM stepwell.turns_take(permit, permit_spacing, ceil(claimed::float8 / batch_size)::integer);
     END IF;
 END $$;

@@ -5,7 +5,9 @@ BEGIN
     IF (SELECT count(*) FROM (SELECT FROM stepwell.tallies LIMIT 500) some_rows) = 500
         AND pg_try_advisory_xact_lock(stepwell.lock_key('tallies'))
     THEN
-        WITH taken AS (DELETE FROM stepwell.tallies RETURNING *)
+        WITH taken AS (
+            DELETE FROM stepwell.tallies WHERE ctid = ANY (ARRAY(SELECT ctid FROM stepwell.tallies LIMIT 200000))
+            RETURNING *)
         INSERT INTO stepwell.tallies
         SELECT machine, state, status, sum(count) FROM taken GROUP BY 1, 2, 3 HAVING sum(count) <> 0;
     END IF;

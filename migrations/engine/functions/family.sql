@@ -1,36 +1,173 @@
 -- Parents and their children.
 
--- Cancelling reaches the children, and taking it back revives those that it reached.
+-- These items and their descendants, with the children that they have let go of. Unless it goes
+-- `past_cancelled`, it leaves out a cancelled descendant and all below that.
+CREATE OR REPLACE FUNCTION stepwell.family(ids bigint[], past_cancelled boolean) RETURNS bigint[]
+LANGUAGE plpgsql STABLE SET enable_seqscan = off SET jit = off SET plan_cache_mode = force_generic_plan AS $$
+BEGIN
+    RETURN ARRAY(
+        WITH RECURSIVE below (id) AS (
+            SELECT unnest(ids)
+            UNION
+            SELECT child.id FROM below, LATERAL (
+                SELECT id, status FROM stepwell.items WHERE parent_id = below.id OR former_parent_id = below.id OFFSET 0
+            ) child WHERE past_cancelled OR child.status <> 'cancelled')
+        SELECT id FROM below ORDER BY id);
+END $$;
+
+-- The same, locked. None of them can start a step or make another child until the transaction ends.
+CREATE OR REPLACE FUNCTION stepwell.family_lock(ids bigint[], past_cancelled boolean) RETURNS bigint[]
+LANGUAGE plpgsql AS $$
+DECLARE
+    locked bigint[];
+    members bigint[] := ids;
+BEGIN
+    WHILE members IS DISTINCT FROM locked LOOP
+        locked := members;
+        PERFORM FROM stepwell.items WHERE id = ANY (locked) ORDER BY id FOR NO KEY UPDATE;
+        members := stepwell.family(ids, past_cancelled);
+    END LOOP;
+    RETURN coalesce(members, '{}');
+END $$;
+
+-- Cancels the descendants of `root`. One that another item waits for is that one's work too, and is spared.
+CREATE OR REPLACE FUNCTION stepwell.descendants_cancel(root bigint) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    doomed bigint[] := stepwell.family_lock(ARRAY[root], false);
+    spared bigint[];
+BEGIN
+    LOOP
+        spared := ARRAY(
+            SELECT i.id FROM stepwell.items i, LATERAL (
+                SELECT item_id FROM stepwell.awaited WHERE (machine, key) = (i.machine, i.key) OFFSET 0) waiter
+            WHERE i.id = ANY (doomed) AND i.status NOT IN ('finished', 'cancelled')
+                AND waiter.item_id NOT IN (SELECT unnest(doomed)));
+        EXIT WHEN cardinality(spared) = 0;
+        doomed := ARRAY(SELECT unnest(doomed) EXCEPT SELECT unnest(stepwell.family(spared, false)));
+    END LOOP;
+    UPDATE stepwell.items
+    SET status = 'cancelled', status_message = 'cancelled with its parent', cancelled_with_parent = true
+    WHERE id = ANY (doomed) AND status NOT IN ('finished', 'cancelled');
+END $$;
+
+CREATE OR REPLACE FUNCTION stepwell.descendants_revive(root bigint) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    UPDATE stepwell.items SET status = 'ready' WHERE cancelled_with_parent AND redacted_at IS NULL AND id = ANY (ARRAY(
+        WITH RECURSIVE below (id) AS (
+            VALUES (root)
+            UNION
+            SELECT child.id FROM below, LATERAL (
+                SELECT id FROM stepwell.items
+                WHERE parent_id = below.id AND (cancelled_with_parent OR status = 'finished') OFFSET 0) child)
+        TABLE below));
+END $$;
+
+-- Each does the whole family in one statement, so the triggers nest no deeper however deep that is.
 CREATE OR REPLACE FUNCTION stepwell.cancel_passing_on() RETURNS trigger
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET enable_seqscan = off
 SET jit = off AS $$
-DECLARE
-    reason constant text := 'cancelled with its parent';
-    family bigint[];
 BEGIN
-    -- A finished child fires no trigger of its own, so look through it.
-    WITH RECURSIVE below (id, passes) AS (
-        VALUES (NEW.id, true)
-        UNION
-        SELECT child.id, child.status = 'finished'
-        FROM below JOIN stepwell.items child ON child.parent_id = below.id WHERE below.passes)
-    SELECT array_agg(id) INTO family FROM below WHERE NOT passes;
-
-    IF family IS NULL THEN
+    IF NOT EXISTS (SELECT FROM stepwell.items WHERE parent_id = NEW.id OR former_parent_id = NEW.id) THEN
         RETURN NULL;
     ELSIF NEW.status = 'cancelled' THEN
-        -- A child that some other item waits for is that one's work too, and is spared.
-        UPDATE stepwell.items i SET status = 'cancelled', status_message = reason
-        WHERE id = ANY (family) AND status NOT IN ('finished', 'cancelled') AND NOT EXISTS (
-            SELECT FROM stepwell.awaited a
-            WHERE (a.machine, a.key) = (i.machine, i.key) AND a.item_id NOT IN (SELECT unnest(family)));
+        PERFORM stepwell.descendants_cancel(NEW.id);
     ELSIF NEW.status IN ('ready', 'waiting') THEN
-        UPDATE stepwell.items SET status = 'ready'
-        WHERE id = ANY (family) AND status = 'cancelled' AND status_message = reason;
+        PERFORM stepwell.descendants_revive(NEW.id);
     END IF;
     RETURN NULL;
 END $$;
 
 CREATE OR REPLACE TRIGGER cancelling AFTER UPDATE OF status ON stepwell.items
-FOR EACH ROW WHEN ((NEW.status = 'cancelled') <> (OLD.status = 'cancelled'))
+FOR EACH ROW WHEN ((NEW.status = 'cancelled') <> (OLD.status = 'cancelled') AND NOT NEW.cancelled_with_parent)
 EXECUTE FUNCTION stepwell.cancel_passing_on();
+
+-- An item that starts over lets go of the children of the steps that it will run again. It takes
+-- back those that it names again.
+CREATE OR REPLACE FUNCTION stepwell.children_letting_go() RETURNS trigger
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET enable_seqscan = off
+SET jit = off AS $$
+DECLARE
+    details jsonb;
+    rank integer;
+BEGIN
+    IF NOT EXISTS (SELECT FROM stepwell.items WHERE parent_id = NEW.id) THEN
+        RETURN NULL;
+    END IF;
+    details := (stepwell.machine_named(NEW.machine)).details;
+    rank := details -> NEW.state ->> 'rank';
+    UPDATE stepwell.items child SET parent_id = NULL, former_parent_id = NEW.id
+    WHERE parent_id = NEW.id AND (rank = 0 OR rank <= (details -> coalesce(parent_step, (
+        -- The step that made it is the first that ended after that.
+        SELECT from_state FROM stepwell.history
+        WHERE item_id = NEW.id AND at >= child.created_at ORDER BY id LIMIT 1)) ->> 'rank')::integer);
+    RETURN NULL;
+END $$;
+
+-- By its name it comes before `cancelling`, which then revives none of them.
+CREATE OR REPLACE TRIGGER beginning_again AFTER UPDATE OF state ON stepwell.items
+FOR EACH ROW WHEN (NEW.restarted_at <> coalesce(OLD.restarted_at, '-infinity'))
+EXECUTE FUNCTION stepwell.children_letting_go();
+
+-- Whether a child that `parent` names with no new input runs again all the same.
+CREATE OR REPLACE FUNCTION stepwell.is_stale(child stepwell.items, parent stepwell.items) RETURNS boolean
+LANGUAGE sql IMMUTABLE
+RETURN coalesce(child.former_parent_id = parent.id OR coalesce(child.started_at, child.created_at) < parent.restarted_at, false);
+
+-- Creates, restarts or finds the children that `parent` names at `step`. With `keeps`, its starting
+-- over is no reason to run them again. Returns those that were there before.
+CREATE OR REPLACE FUNCTION stepwell.children_name(parent stepwell.items, step text, wanted jsonb, keeps boolean)
+RETURNS bigint[] LANGUAGE plpgsql AS $$
+DECLARE
+    restarted bigint[];
+    found_ids bigint[];
+    again bigint[];
+    again_as stepwell.submission[];
+    -- Then it runs on new input, and so may the children that were redacted with it.
+    was_redacted boolean;
+BEGIN
+    SELECT array_agg(id) FILTER (WHERE effect = 'restarted'), array_agg(id) FILTER (WHERE effect = 'unchanged')
+    INTO restarted, found_ids FROM stepwell.submit_many(wanted, parent.id);
+    IF restarted IS NULL AND found_ids IS NULL THEN
+        RETURN NULL;
+    END IF;
+
+    was_redacted := EXISTS (SELECT FROM stepwell.history WHERE item_id = parent.id AND event = 'redacted');
+    SELECT array_agg(c.id), array_agg(g) INTO again, again_as
+    FROM jsonb_populate_recordset(NULL::stepwell.submission, wanted) g, LATERAL (
+        SELECT id FROM stepwell.items c
+        WHERE (c.machine, c.key) = (g.machine, g.key)
+            AND (c.redacted_at IS NULL OR (was_redacted AND (g.env IS NOT NULL OR c.input_hash IS NULL)))
+            AND ((NOT keeps AND stepwell.is_stale(c, parent))
+                -- A person cancels a child to have its parent go on without it. Another parent needs it.
+                OR (c.status = 'cancelled' AND c.parent_id IS DISTINCT FROM parent.id
+                    AND (c.cancelled_with_parent OR c.former_parent_id IS DISTINCT FROM parent.id)))
+        FOR NO KEY UPDATE) c
+    WHERE c.id NOT IN (SELECT unnest(restarted));
+
+    -- A parent that loses a child to this one still waits for it.
+    INSERT INTO stepwell.awaited
+    SELECT old.id, c.machine, c.key, old.wait ? 'despite_failures', true
+    FROM stepwell.items c, LATERAL (SELECT * FROM stepwell.items WHERE id = c.parent_id OFFSET 0) old
+    WHERE c.id = ANY (restarted || again) AND old.id <> parent.id AND old.waits_for = 'children'
+    ON CONFLICT DO NOTHING;
+
+    UPDATE stepwell.items SET fence = fence + 1, redacted_at = NULL WHERE id = ANY (again) AND redacted_at IS NOT NULL;
+    UPDATE stepwell.items c SET
+        state = (stepwell.machine_named(c.machine)).steps[1],
+        status = replace(c.status, 'cancelled', 'ready'),
+        env = coalesce(g.env, CASE WHEN c.input_hash IS NULL THEN '{}' ELSE c.env END),
+        priority = coalesce(g.priority, c.priority),
+        group_key = coalesce(g.group_key, c.group_key),
+        batch = coalesce(g.batch, c.batch),
+        run_at = g.run_at,
+        ticket = CASE WHEN c.status IN ('finished', 'cancelled') THEN stepwell.ticket_take() ELSE c.ticket END,
+        -- The whole family starts over as of one moment, so one that is named twice runs once.
+        restarted_at = coalesce(parent.restarted_at, c.restarted_at),
+        parent_id = parent.id, former_parent_id = NULL, parent_step = step
+    FROM unnest(again_as) g WHERE (c.machine, c.key) = (g.machine, g.key);
+
+    UPDATE stepwell.items SET parent_id = parent.id, former_parent_id = NULL, parent_step = step
+    WHERE id = ANY (restarted || found_ids) AND parent_id IS DISTINCT FROM parent.id
+        AND (former_parent_id = parent.id OR id IN (SELECT unnest(restarted)));
+    RETURN restarted || found_ids;
+END $$;

@@ -13,15 +13,18 @@ BEGIN
         LATERAL (SELECT FROM stepwell.items i WHERE i.id = o.id AND i.fence = o.fence OFFSET 0) still;
 END $$;
 
-CREATE OR REPLACE FUNCTION stepwell.lock_take(wanted text, item bigint, at_fence bigint) RETURNS boolean LANGUAGE plpgsql AS $$
+-- The lock is held for as long as the fence of any of these items stands, so it ends with the
+-- attempt, however that ends.
+CREATE OR REPLACE FUNCTION stepwell.lock_take(wanted text, ids bigint[], at_fences bigint[]) RETURNS boolean
+LANGUAGE plpgsql AS $$
 DECLARE
     holder stepwell.locks;
 BEGIN
-    INSERT INTO stepwell.locks (name) VALUES (wanted) ON CONFLICT DO NOTHING;
-    SELECT * INTO holder FROM stepwell.locks WHERE name = wanted FOR UPDATE;
-    IF EXISTS (SELECT FROM stepwell.held(ARRAY[holder.item_id], ARRAY[holder.fence], false)) THEN
-        RETURN holder.item_id = item AND holder.fence = at_fence;
+    INSERT INTO stepwell.locks (name) VALUES (wanted)
+    ON CONFLICT (name) DO UPDATE SET name = excluded.name RETURNING * INTO holder;
+    IF EXISTS (SELECT FROM stepwell.held(holder.item_ids, holder.fences, false)) THEN
+        RETURN holder.item_ids = ids AND holder.fences = at_fences;
     END IF;
-    UPDATE stepwell.locks SET item_id = item, fence = at_fence WHERE name = wanted;
+    UPDATE stepwell.locks SET item_ids = ids, fences = at_fences WHERE name = wanted;
     RETURN true;
 END $$;

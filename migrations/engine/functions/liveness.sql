@@ -36,6 +36,7 @@ BEGIN
         -- Two crashes make a suspect, and three more while it runs alone fail it.
         UPDATE stepwell.items i SET
             fence = i.fence + 1, updated_at = now(), worker_id = NULL, crashes = l.crashes,
+            run_at = CASE WHEN l.crashes >= 5 THEN now() ELSE i.run_at END,
             queue = stepwell.queue_of(i.state, l.crashes),
             attempt = greatest(i.attempt, 1) - (NOT crashed)::integer,
             status = CASE WHEN l.crashes >= 5 THEN 'failed' ELSE 'ready' END,

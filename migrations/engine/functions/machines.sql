@@ -41,10 +41,9 @@ END $$;
 CREATE OR REPLACE FUNCTION stepwell.step_details(machine text, state text) RETURNS jsonb LANGUAGE sql STABLE
 RETURN (SELECT m.details -> state FROM stepwell.machines m WHERE m.name = machine AND state = ANY (m.steps));
 
--- Where an outcome leads by the present machine file, since a wait may outlast many. Null for a
--- step that only an old worker knows.
-CREATE OR REPLACE FUNCTION stepwell.route(machine text, state text, outcome text) RETURNS text LANGUAGE sql STABLE
-RETURN (SELECT coalesce(step -> 'on' ->> outcome, step ->> 'next') FROM stepwell.step_details(machine, state) step);
+-- Where an outcome leads from a step with these details. Null if it has no route.
+CREATE OR REPLACE FUNCTION stepwell.route(step jsonb, outcome text) RETURNS text LANGUAGE sql IMMUTABLE
+RETURN CASE WHEN outcome IS NULL THEN step ->> 'next' ELSE coalesce(step -> 'on' ->> outcome, step -> 'on' ->> '*') END;
 
 -- Applies {old: new} to up to 5,000 items that are not finished. Running and locked ones are left
 -- for the next call.

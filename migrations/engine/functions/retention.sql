@@ -30,30 +30,40 @@ BEGIN
     GET DIAGNOSTICS deleted = ROW_COUNT;
 END $$;
 
+-- Deletes some of the rows that steps have left behind and that count for nothing any more.
+CREATE OR REPLACE FUNCTION stepwell.leftovers_delete() RETURNS void LANGUAGE plpgsql SET jit = off AS $$
+BEGIN
+    DELETE FROM stepwell.locks WHERE name = ANY (ARRAY(
+        SELECT name FROM stepwell.locks WHERE NOT EXISTS (SELECT FROM stepwell.held(item_ids, fences, false))
+        LIMIT 20000 FOR UPDATE SKIP LOCKED));
+    DELETE FROM stepwell.rates WHERE name = ANY (ARRAY(
+        SELECT name FROM stepwell.rates WHERE opens_at < now() - interval '1 minute'
+        LIMIT 20000 FOR UPDATE SKIP LOCKED));
+    DELETE FROM stepwell.checkpoints WHERE item_id = ANY (ARRAY(
+        SELECT item_id FROM stepwell.checkpoints c WHERE visit < (SELECT visit FROM stepwell.items WHERE id = c.item_id)
+        LIMIT 20000 FOR UPDATE SKIP LOCKED));
+    DELETE FROM stepwell.incidents WHERE ctid = ANY (ARRAY(
+        SELECT ctid FROM stepwell.incidents WHERE kind IN ('postponed', 'looping') AND at < now() - interval '1 day'
+        LIMIT 20000 FOR UPDATE SKIP LOCKED));
+END $$;
+
 -- Erases the content of these items and their descendants, and returns how many there were.
 CREATE OR REPLACE FUNCTION stepwell.redact(VARIADIC ids bigint[]) RETURNS bigint
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    family bigint[];
+    family bigint[] := stepwell.family_lock(ARRAY(SELECT id FROM stepwell.items WHERE id = ANY (ids)), true);
 BEGIN
-    -- None may go on without its env. And once all are locked, none can make another child.
-    LOOP
-        WITH RECURSIVE below (id) AS (
-            SELECT id FROM stepwell.items WHERE id = ANY (ids)
-            UNION SELECT child.id FROM below JOIN stepwell.items child ON child.parent_id = below.id)
-        SELECT coalesce(array_agg(id ORDER BY id), '{}') INTO ids FROM below;
-        EXIT WHEN ids = family;
-        family := ids;
-        PERFORM FROM stepwell.items WHERE id = ANY (family) FOR NO KEY UPDATE;
-    END LOOP;
+    -- None may go on without its env.
     UPDATE stepwell.items SET status = 'cancelled' WHERE id = ANY (family) AND status NOT IN ('finished', 'cancelled');
 
     UPDATE stepwell.history SET error = NULL, backtrace = NULL, output = NULL
     WHERE item_id = ANY (family) AND coalesce(error, backtrace, output) IS NOT NULL;
     DELETE FROM stepwell.checkpoints WHERE item_id = ANY (family);
     DELETE FROM stepwell.attachments WHERE item_id = ANY (family);
+    UPDATE stepwell.incidents SET error = NULL WHERE item_id = ANY (family);
     WITH erased AS (
-        UPDATE stepwell.items SET fence = fence + 1, env = '{}', env_size = 2, status_message = 'redacted'
+        UPDATE stepwell.items
+        SET fence = fence + 1, env = '{}', env_size = 2, status_message = 'redacted', redacted_at = now()
         WHERE id = ANY (family) RETURNING id, state, status)
     INSERT INTO stepwell.history (item_id, event, from_state, to_state, status, actor)
     SELECT id, 'redacted', state, state, status, stepwell.actor() FROM erased;

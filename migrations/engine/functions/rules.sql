@@ -94,7 +94,8 @@ BEGIN
 END $$;
 
 CREATE OR REPLACE FUNCTION stepwell.item_editing() RETURNS trigger
-LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET enable_seqscan = off
+SET jit = off AS $$
 DECLARE
     sets_state boolean := TG_NARGS > 0;
     sets_status boolean := NEW.status IS DISTINCT FROM OLD.status;
@@ -103,6 +104,7 @@ DECLARE
     sets_group boolean := NEW.group_key IS DISTINCT FROM OLD.group_key;
     active boolean := OLD.status IN ('ready', 'running', 'waiting');
     event text := 'edited';
+    kind text;
 BEGIN
     PERFORM stepwell.edit_check(OLD, NEW, sets_state);
     NEW.queue := OLD.queue;
@@ -111,21 +113,36 @@ BEGIN
     NEW.crashes := OLD.crashes;
     NEW.waits_for := OLD.waits_for;
     NEW.wait := OLD.wait;
+    NEW.redacted_at := CASE WHEN NEW.env = '{}' THEN OLD.redacted_at END;
     NEW.env_size := CASE WHEN sets_env THEN stepwell.env_size(NEW.env) ELSE OLD.env_size END;
     IF NOT sets_state AND NEW IS NOT DISTINCT FROM OLD THEN
         RETURN NEW;
     END IF;
 
     IF sets_state THEN
-        PERFORM stepwell.state_kind_checked(NEW.machine, NEW.state);
+        kind := stepwell.state_kind_checked(NEW.machine, NEW.state);
         event := CASE WHEN NEW.input_hash IS DISTINCT FROM OLD.input_hash THEN 'resubmitted' ELSE 'reset' END;
         NEW.visit := OLD.visit + 1;
+        NEW.started_at := clock_timestamp();
+        DELETE FROM stepwell.incidents WHERE item_id = OLD.id;
+        IF event = 'reset' AND nullif(current_setting('stepwell.keep_children', true), '')::boolean THEN
+            NEW.restarted_at := NULL;
+        ELSIF kind = 'step' AND NEW.restarted_at IS NOT DISTINCT FROM OLD.restarted_at THEN
+            NEW.restarted_at := NEW.started_at;
+        END IF;
     ELSIF sets_status THEN
         event := CASE NEW.status WHEN 'ready' THEN 'retried' ELSE NEW.status END;
+    ELSIF NEW.former_parent_id IS DISTINCT FROM OLD.former_parent_id OR NEW.parent_step IS DISTINCT FROM OLD.parent_step THEN
+        event := CASE WHEN NEW.parent_id IS NULL THEN 'detached' ELSE 'adopted' END;
+    END IF;
+    -- Another env makes another request, so it needs a new idempotency key. The checkpoint stays.
+    IF sets_env AND NOT sets_state THEN
+        NEW.visit := OLD.visit + 1;
+        UPDATE stepwell.checkpoints SET visit = NEW.visit WHERE (item_id, visit) = (OLD.id, OLD.visit);
     END IF;
 
     -- These edits start the step afresh. Any other, such as a new priority, leaves it be.
-    IF event <> 'edited'
+    IF sets_state OR sets_status
         OR (active AND sets_group)
         OR (OLD.status = 'running' AND sets_env)
         OR (active AND sets_time AND coalesce(OLD.waits_for, 'time') = 'time')
@@ -138,6 +155,8 @@ BEGIN
         IF event IN ('reset', 'resubmitted', 'retried') THEN
             NEW.attempt := 0;
             NEW.crashes := 0;
+            NEW.setbacks := 0;
+            NEW.paced_until := NULL;
         ELSIF OLD.status = 'running' THEN
             NEW.attempt := greatest(OLD.attempt, 1) - 1;
         END IF;
@@ -169,13 +188,23 @@ BEGIN
         END IF;
     END IF;
 
-    NEW.updated_at := now();
+    IF NEW.redacted_at IS NOT NULL AND NEW.status NOT IN ('finished', 'cancelled') THEN
+        RAISE check_violation USING
+            MESSAGE = format('%s %L was redacted, so it has no env to run with', OLD.machine, OLD.key),
+            HINT = 'Submit it with new input. To leave redacted items out: AND redacted_at IS NULL.';
+    END IF;
+    NEW.cancelled_with_parent := NEW.cancelled_with_parent AND NEW.status = 'cancelled';
+    -- For a running item, it says since when.
+    IF NEW.status <> 'running' AND event NOT IN ('detached', 'adopted') THEN
+        NEW.updated_at := now();
+    END IF;
     INSERT INTO stepwell.history (item_id, event, from_state, to_state, status, actor)
     VALUES (OLD.id, event, OLD.state, NEW.state, NEW.status, stepwell.actor());
     INSERT INTO stepwell.tallies SELECT * FROM stepwell.moved(OLD.machine, OLD.state, OLD.status, NEW.state, NEW.status, 1);
-    IF NEW.status IN ('finished', 'cancelled', 'failed')
+    IF event <> 'detached' AND (
+        NEW.status IN ('finished', 'cancelled', 'failed')
         OR coalesce(OLD.group_key, NEW.group_key) IS NOT NULL
-        OR NEW.parent_id IS DISTINCT FROM OLD.parent_id
+        OR OLD.parent_id <> coalesce(NEW.parent_id, 0))
     THEN
         INSERT INTO stepwell.nudges (machine, ended_ids, group_keys, parent_ids)
         VALUES (OLD.machine, ARRAY[OLD.id], ARRAY[OLD.group_key, NEW.group_key], ARRAY[OLD.parent_id]);
@@ -203,12 +232,13 @@ BEGIN
     DELETE FROM stepwell.checkpoints WHERE item_id = ANY (ids);
     DELETE FROM stepwell.attachments WHERE item_id = ANY (ids);
     DELETE FROM stepwell.awaited WHERE item_id = ANY (ids);
+    DELETE FROM stepwell.incidents WHERE item_id = ANY (ids);
     -- An item that ended and was deleted before its nudge was read still counts as ended.
     WITH met AS (
         DELETE FROM stepwell.awaited a USING deleted d
-        WHERE (a.machine, a.key) = (d.machine, d.key) AND d.status IN ('finished', 'cancelled')
+        WHERE (a.machine, a.key) = (d.machine, d.key) AND (a.is_child OR d.status IN ('finished', 'cancelled'))
         RETURNING a.item_id)
-    INSERT INTO stepwell.nudges (parent_ids) SELECT array_agg(item_id) FROM met HAVING count(*) > 0;
+    INSERT INTO stepwell.nudges (parent_ids) SELECT array_agg(DISTINCT item_id) FROM met GROUP BY item_id / 1000;
 
     INSERT INTO stepwell.nudges (machine, group_keys, parent_ids)
     SELECT machine, array_agg(DISTINCT group_key), array_agg(DISTINCT parent_id) FROM deleted
@@ -232,6 +262,7 @@ BEGIN
     DELETE FROM stepwell.checkpoints;
     DELETE FROM stepwell.attachments;
     DELETE FROM stepwell.awaited;
+    DELETE FROM stepwell.incidents;
     PERFORM stepwell.alert_workers();
     RETURN NULL;
 END $$;

@@ -1,9 +1,15 @@
 -- The runs of schedules.
 
+-- Whether a step failed for good and the item went on by `on_failure`, since it last started over.
+CREATE OR REPLACE FUNCTION stepwell.is_diverted(item bigint) RETURNS boolean LANGUAGE sql STABLE
+RETURN EXISTS (SELECT FROM stepwell.incidents WHERE item_id = item AND kind = 'diverted');
+
 -- Notes the success of a machine's runs beside their schedule, where it outlasts the items.
 CREATE OR REPLACE FUNCTION stepwell.runs_note(of_machine text) RETURNS void LANGUAGE sql AS $$
     WITH ended AS MATERIALIZED (
-        SELECT r.item_id, r.name, CASE WHEN i.status = 'finished' AND i.state = m.finals[1] THEN i.updated_at END AS at
+        SELECT r.item_id, r.name,
+            CASE WHEN i.status = 'finished' AND i.state = m.finals[1] AND NOT stepwell.is_diverted(r.item_id)
+                THEN i.updated_at END AS at
         FROM stepwell.runs r JOIN stepwell.machines m ON m.name = r.machine
             LEFT JOIN LATERAL (SELECT state, status, updated_at FROM stepwell.items WHERE id = r.item_id OFFSET 0) i ON true
         WHERE r.machine = of_machine AND coalesce(i.status, 'finished') = 'finished'

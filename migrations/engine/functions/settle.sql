@@ -1,19 +1,20 @@
 -- Recording how steps ended.
 
--- What few steps ask for beside the transition: children, items to wait for, a pause.
-CREATE OR REPLACE FUNCTION stepwell.settle_attachments(item bigint, extra jsonb, actor text) RETURNS void
+-- What few steps ask for beside the transition: children, items to wait for, a pause, an incident.
+CREATE OR REPLACE FUNCTION stepwell.settle_attachments(item bigint, step text, extra jsonb, actor text) RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
-    children bigint[];
+    known bigint[];
     despite boolean := coalesce((extra #> '{wait,despite_failures}')::boolean, false);
 BEGIN
     PERFORM set_config('stepwell.actor', actor, true);
     IF extra ? 'children' THEN
-        children := ARRAY(SELECT id FROM stepwell.submit_many(extra -> 'children', item));
-        -- A child that was there before, under another parent or none, is waited for by its key.
+        known := stepwell.children_name(
+            (SELECT i FROM stepwell.items i WHERE id = item), step, extra -> 'children', extra ? 'keeps_children');
+        -- A child that was there before may be another parent's, or become so. It is waited for by its key.
         INSERT INTO stepwell.awaited
-        SELECT item, c.machine, c.key, despite FROM stepwell.items c
-        WHERE c.id = ANY (children) AND c.parent_id IS DISTINCT FROM item AND extra ->> 'waits_for' = 'children'
+        SELECT item, c.machine, c.key, despite, true FROM stepwell.items c
+        WHERE c.id = ANY (known) AND extra ->> 'waits_for' = 'children'
         ON CONFLICT DO NOTHING;
     END IF;
     IF extra ? 'awaited' THEN
@@ -22,6 +23,10 @@ BEGIN
         INSERT INTO stepwell.awaited
         SELECT item, a.machine, a.key, despite FROM jsonb_to_recordset(extra -> 'awaited') AS a (machine text, key text)
         ON CONFLICT DO NOTHING;
+    END IF;
+    IF extra ? 'incident' THEN
+        INSERT INTO stepwell.incidents VALUES (item, extra ->> 'incident', step, extra ->> 'error')
+        ON CONFLICT (item_id, kind, state) DO UPDATE SET error = excluded.error, at = excluded.at;
     END IF;
     IF extra ? 'pause' THEN
         INSERT INTO stepwell.pauses (machine, state, reason, by_step)
@@ -43,6 +48,7 @@ SET lock_timeout = '1s' AS $$
 DECLARE
     settled bigint[];
     attaching bigint[];
+    attaching_steps text[];
     frees_work boolean;
 BEGIN
     WITH locked AS MATERIALIZED (
@@ -70,6 +76,10 @@ BEGIN
                            WHEN o.event = 'errored' THEN i.attempt
                            ELSE greatest(i.attempt, 1) - 1 END,
             crashes = CASE WHEN o.state IS NOT NULL OR o.event = 'waited' THEN 0 ELSE i.crashes END,
+            setbacks = CASE WHEN o.event = 'postponed' THEN least(i.setbacks, 99) + 1
+                            WHEN o.event IS NULL THEN i.setbacks ELSE 0 END,
+            paced_until = coalesce(
+                greatest(i.paced_until, now()) + make_interval(secs => (o.extra ->> 'lap')::float8), i.paced_until),
             env = coalesce(o.env, i.env),
             env_size = CASE WHEN o.env IS NULL THEN i.env_size ELSE stepwell.env_size(o.env) END,
             waits_for = o.extra ->> 'waits_for',
@@ -77,13 +87,16 @@ BEGIN
             waiting_since = CASE WHEN o.state IS NOT NULL THEN NULL
                                  WHEN o.event = 'waited' THEN coalesce(i.waiting_since, now())
                                  ELSE i.waiting_since END,
-            run_at = CASE WHEN o.status <> 'waiting' THEN i.run_at ELSE least(
+            -- After a lap it lines up behind the others.
+            run_at = CASE WHEN o.status = 'failed' OR (o.status = 'ready' AND o.extra ? 'lap') THEN now()
+                          WHEN o.status <> 'waiting' THEN i.run_at ELSE least(
                 now() + make_interval(secs => (o.extra ->> 'delay')::float8),
                 (o.extra ->> 'until')::timestamptz,
                 coalesce(i.waiting_since, now()) + make_interval(secs => (o.extra #>> '{wait,deadline}')::float8)) END
         FROM locked o WHERE i.ctid = o.place
         RETURNING i.id, i.machine, i.state, i.status, i.waits_for, i.parent_id, i.group_key,
-            o.event, o.from_state, o.tried, o.duration, o.extra, o.n
+            o.event, o.from_state, o.tried, o.duration, o.extra, o.n,
+            o.extra ?| '{children,awaited,incident,pause}' AS attaches
     ), recorded AS (
         INSERT INTO stepwell.history (
             item_id, at, event, from_state, to_state, status, actor, attempt, duration,
@@ -107,12 +120,13 @@ BEGIN
             OR status = 'failed'
         GROUP BY machine
     )
-    SELECT array_agg(id), array_agg(n) FILTER (WHERE extra ?| '{children,awaited,pause}'), bool_or(status = 'ready')
-    INTO settled, attaching, frees_work FROM changed;
+    SELECT array_agg(id), array_agg(n) FILTER (WHERE attaches), array_agg(from_state) FILTER (WHERE attaches),
+        bool_or(status = 'ready')
+    INTO settled, attaching, attaching_steps, frees_work FROM changed;
 
     IF attaching IS NOT NULL THEN
-        PERFORM stepwell.settle_attachments(o.id, o.extra::jsonb, by_actor)
-        FROM unnest(ids, extras) WITH ORDINALITY o (id, extra, n) WHERE o.n = ANY (attaching);
+        PERFORM stepwell.settle_attachments(ids[n], step, extras[n]::jsonb, by_actor)
+        FROM unnest(attaching, attaching_steps) o (n, step);
     END IF;
     IF frees_work THEN
         PERFORM stepwell.wake_workers();

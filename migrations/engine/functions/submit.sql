@@ -1,44 +1,94 @@
 -- Submitting a key that may be known already.
 
--- Submits [{machine, key, env, priority, group_key, run_at, batch}, …]. A known key is left alone,
+-- A number from the ids' sequence, so that it is in order with every other submission.
+CREATE OR REPLACE FUNCTION stepwell.ticket_take() RETURNS bigint LANGUAGE sql SECURITY DEFINER
+RETURN nextval('stepwell.items_id_seq');
+
+-- Whether `env` starts a known item over. An empty one cannot bring back a redacted item.
+CREATE OR REPLACE FUNCTION stepwell.is_new_input(env jsonb, known_hash bytea, redacted_at timestamptz)
+RETURNS boolean LANGUAGE sql STABLE
+RETURN env IS NOT NULL AND stepwell.input_hash(env) IS DISTINCT FROM known_hash
+    AND (redacted_at IS NULL OR env <> '{}');
+
+-- Submits [{machine, key, env, priority, group_key, run_at, batch}, ...]. A known key is left alone,
 -- unless an env is given that differs from the one it was submitted with: then it starts over.
+--
+-- Rows are written in the order of their keys, so that two callers cannot deadlock. Their tickets,
+-- taken before that, keep the order in which they were given.
 CREATE OR REPLACE FUNCTION stepwell.submit_many(wanted jsonb, parent bigint DEFAULT NULL)
 RETURNS TABLE (id bigint, effect text)
-LANGUAGE sql SET enable_seqscan = off SET enable_hashjoin = off SET enable_mergejoin = off SET jit = off
-AS $$
-    WITH given AS MATERIALIZED (
-        SELECT DISTINCT ON (machine, key) *
+LANGUAGE plpgsql SET enable_seqscan = off SET jit = off
+SET plan_cache_mode = force_generic_plan AS $$
+#variable_conflict use_column
+DECLARE
+    ids bigint[];
+    effects text[];
+    unwritten stepwell.submission[];
+    one stepwell.submission;
+    done record;
+BEGIN
+    WITH given AS (
+        SELECT DISTINCT ON (machine COLLATE "C", key COLLATE "C") *
         FROM ROWS FROM (jsonb_to_recordset(wanted) AS (
             machine text, key text, env jsonb, priority integer, group_key text, run_at timestamptz, batch text
-        )) WITH ORDINALITY AS g (machine, key, env, priority, group_key, run_at, batch, place)
-        ORDER BY machine, key, place DESC
-    ), written AS (
-        INSERT INTO stepwell.items AS item (machine, key, env, priority, group_key, run_at, batch, parent_id)
-        SELECT g.machine, g.key, coalesce(g.env, '{}'), coalesce(g.priority, 0), g.group_key, g.run_at,
-               g.batch, parent
-        FROM given g
-        WHERE NOT EXISTS (
-            SELECT FROM stepwell.items known
-            WHERE (known.machine, known.key) = (g.machine, g.key)
-                AND (g.env IS NULL OR known.input_hash IS NOT DISTINCT FROM stepwell.input_hash(g.env)))
-        ORDER BY g.place
-        ON CONFLICT (machine, key) DO UPDATE
-        SET state = excluded.state, env = excluded.env, input_hash = excluded.input_hash,
-            priority = excluded.priority, group_key = excluded.group_key, run_at = excluded.run_at,
-            batch = coalesce(excluded.batch, item.batch)
-        WHERE item.input_hash IS DISTINCT FROM excluded.input_hash
-        RETURNING item.id, item.machine, item.key, item.visit
+        )) WITH ORDINALITY AS g (machine, key, env, priority, group_key, run_at, batch, mention)
+        ORDER BY machine COLLATE "C", key COLLATE "C", mention DESC
+    ), looked_up AS MATERIALIZED (
+        SELECT g.*, known.id AS known_id, (row_number() OVER ())::integer AS place,
+            CASE WHEN known.id IS NULL OR stepwell.is_new_input(g.env, known.input_hash, known.redacted_at)
+                THEN stepwell.ticket_take() END AS ticket
+        FROM (SELECT * FROM given ORDER BY mention OFFSET 0) g LEFT JOIN LATERAL (
+            SELECT id, input_hash, redacted_at FROM stepwell.items
+            WHERE (machine, key) = (g.machine, g.key) OFFSET 0) known ON true
+    ), inserted AS (
+        INSERT INTO stepwell.items (id, machine, key, env, priority, group_key, run_at, batch, parent_id)
+        OVERRIDING SYSTEM VALUE
+        SELECT ticket, machine, key, coalesce(env, '{}'), coalesce(priority, 0), group_key, run_at, batch, parent
+        FROM looked_up WHERE known_id IS NULL ORDER BY machine COLLATE "C", key COLLATE "C"
+        ON CONFLICT (machine, key) DO NOTHING
+        RETURNING id
     )
-    SELECT max(id), CASE WHEN max(visit) = 0 THEN 'new' WHEN max(visit) > 0 THEN 'restarted' ELSE 'unchanged' END
-    FROM (
-        SELECT id, machine, key, visit, NULL::bigint AS place FROM written
-        UNION ALL
-        SELECT (SELECT known.id FROM stepwell.items known WHERE (known.machine, known.key) = (g.machine, g.key)),
-               g.machine, g.key, NULL, g.place
-        FROM given g
-    ) both_sides
-    GROUP BY machine, key ORDER BY max(place)
-$$;
+    SELECT array_agg(coalesce(known_id, ticket) ORDER BY place),
+        array_agg(CASE WHEN ticket IS NULL THEN 'unchanged' ELSE 'new' END ORDER BY place),
+        array_agg(ROW(place, ticket, machine, key, env, priority, group_key, run_at, batch)::stepwell.submission
+            ORDER BY machine COLLATE "C", key COLLATE "C"
+        ) FILTER (WHERE ticket IS NOT NULL AND ticket NOT IN (TABLE inserted))
+    INTO ids, effects, unwritten FROM looked_up;
+
+    FOREACH one IN ARRAY coalesce(unwritten, '{}') LOOP
+        done := stepwell.submit_again(one, parent);
+        ids[one.place] := done.item;
+        effects[one.place] := done.effect;
+    END LOOP;
+    RETURN QUERY SELECT * FROM unnest(ids, effects);
+END $$;
+
+-- For a key that has new input, or that someone else has just inserted. Only a new statement sees that row.
+CREATE OR REPLACE FUNCTION stepwell.submit_again(one stepwell.submission, parent bigint, OUT item bigint, OUT effect text)
+LANGUAGE plpgsql AS $$
+BEGIN
+    SELECT id, CASE WHEN stepwell.is_new_input(one.env, input_hash, redacted_at) THEN 'restarted' ELSE 'unchanged' END
+    INTO item, effect FROM stepwell.items WHERE (machine, key) = (one.machine, one.key);
+    IF effect = 'restarted' THEN
+        UPDATE stepwell.items SET
+            state = (stepwell.machine_named(one.machine)).steps[1],
+            status = replace(status, 'cancelled', 'ready'),
+            env = one.env,
+            input_hash = stepwell.input_hash(one.env),
+            priority = coalesce(one.priority, priority),
+            group_key = coalesce(one.group_key, group_key),
+            batch = coalesce(one.batch, batch),
+            run_at = one.run_at,
+            -- It keeps the place that it has in its line. Without one, it goes to the back.
+            ticket = CASE WHEN status IN ('finished', 'cancelled') OR group_key IS DISTINCT FROM coalesce(one.group_key, group_key)
+                THEN one.ticket ELSE ticket END
+        WHERE id = item AND stepwell.is_new_input(one.env, input_hash, redacted_at);
+    END IF;
+    -- Someone has deleted or changed it in the meantime.
+    IF NOT FOUND THEN
+        SELECT * INTO item, effect FROM stepwell.submit_many(jsonb_build_array(one), parent);
+    END IF;
+END $$;
 
 CREATE OR REPLACE FUNCTION stepwell.submit(machine text, key text, env jsonb DEFAULT NULL) RETURNS bigint
 LANGUAGE sql AS $$

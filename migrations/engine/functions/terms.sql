@@ -1,4 +1,7 @@
 -- Small definitions that the rules and the workers share.
+--
+-- Throughout these files, a subquery ends in `OFFSET 0` to keep the planner from merging it into
+-- the outer query. It then stays one index lookup for each row, whatever the statistics say.
 
 CREATE OR REPLACE FUNCTION stepwell.actor() RETURNS text LANGUAGE sql STABLE
 RETURN coalesce(nullif(current_setting('stepwell.actor', true), ''), session_user::text);
@@ -39,7 +42,7 @@ BEGIN
 END $$;
 
 CREATE OR REPLACE VIEW stepwell.live_workers AS
-SELECT id, name, machines, started_at FROM stepwell.workers
+SELECT id, name, machines, started_at, trouble FROM stepwell.workers
 WHERE NOT cleared AND ended_at IS NULL AND lease_until > now() AND (NOT has_lock OR stepwell.worker_is_connected(id));
 
 CREATE OR REPLACE FUNCTION stepwell.env_size(env jsonb) RETURNS integer LANGUAGE plpgsql IMMUTABLE AS $$

@@ -1,7 +1,7 @@
 -- How waits end: by time, by other items, by a turn in a group, or by a person's decision.
 
 -- Ends the waits of locked items: each goes to its state, or fails where that is null.
-CREATE OR REPLACE FUNCTION stepwell.waits_end(ids bigint[], states text[], as_event text, by_actor text, as_outcome text)
+CREATE OR REPLACE FUNCTION stepwell.waits_end(ids bigint[], states text[], as_event text, as_outcome text DEFAULT NULL)
 RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
     IF coalesce(cardinality(ids), 0) = 0 THEN
@@ -19,7 +19,10 @@ BEGIN
                          AND h.status IN ('ready', 'running', 'waiting') AND h.waits_for IS DISTINCT FROM 'group'
                  )) THEN 'waiting'
                  ELSE 'ready' END AS status,
-            CASE WHEN t.state IS NULL THEN format('the deadline passed while %s', i.status_message) END AS error
+            CASE WHEN t.state IS NOT NULL THEN NULL
+                 WHEN as_event = 'expired' THEN format('the deadline passed while %s', i.status_message)
+                 ELSE format('the step has no route for the outcome %L; add it to the step''s `on`', i.wait ->> 'outcome')
+            END AS error
         FROM unnest(ids, states) t (id, state) JOIN stepwell.items i ON i.id = t.id
     ), changed AS (
         UPDATE stepwell.items i SET
@@ -31,7 +34,9 @@ BEGIN
         RETURNING i.id, i.machine, i.state, i.status, i.parent_id, i.group_key, t.from_state, t.error
     ), recorded AS (
         INSERT INTO stepwell.history (item_id, event, from_state, to_state, status, actor, outcome, error)
-        SELECT id, as_event, from_state, state, status, by_actor, as_outcome, error FROM changed
+        SELECT id, as_event, from_state, state, status,
+            CASE as_event WHEN 'decided' THEN stepwell.actor() ELSE 'stepwell' END, as_outcome, error
+        FROM changed
     ), tallied AS (
         INSERT INTO stepwell.tallies
         SELECT (stepwell.moved(machine, from_state, 'waiting', state, status, count(*))).*
@@ -46,15 +51,13 @@ END $$;
 CREATE OR REPLACE FUNCTION stepwell.timers_fire() RETURNS integer LANGUAGE plpgsql AS $$
 DECLARE
     due bigint[];
+    overdue bigint[];
     late bigint[];
     late_states text[];
 BEGIN
-    SELECT array_agg(id) FILTER (WHERE NOT is_late),
-           array_agg(id) FILTER (WHERE is_late), array_agg(late_state) FILTER (WHERE is_late)
-    INTO due, late, late_states
+    SELECT array_agg(id) FILTER (WHERE NOT is_late), array_agg(id) FILTER (WHERE is_late) INTO due, overdue
     FROM (
-        SELECT id, coalesce(stepwell.step_details(machine, state), wait) ->> 'late' AS late_state,
-            waits_for <> 'time' OR coalesce(
+        SELECT id, waits_for <> 'time' OR coalesce(
             waiting_since + make_interval(secs => (wait ->> 'deadline')::float8) <= now(), false) AS is_late
         FROM stepwell.items WHERE waits_for <> 'group' AND run_at <= now()
         ORDER BY run_at LIMIT 5000 FOR NO KEY UPDATE SKIP LOCKED) fired;
@@ -63,13 +66,20 @@ BEGIN
         WITH changed AS (
             UPDATE stepwell.items
             SET fence = fence + 1, updated_at = now(), status = 'ready', waits_for = NULL, wait = NULL,
-                status_message = CASE WHEN attempt > 0 THEN status_message END
+                status_message = CASE WHEN attempt > 0 OR setbacks > 0 THEN status_message END
             WHERE id = ANY (due) RETURNING machine, state)
         INSERT INTO stepwell.tallies
         SELECT (stepwell.moved(machine, state, 'waiting', state, 'ready', count(*))).* FROM changed GROUP BY machine, state;
     END IF;
-    PERFORM stepwell.waits_end(late, late_states, 'expired', 'stepwell', NULL);
-    RETURN coalesce(cardinality(due), 0) + coalesce(cardinality(late), 0);
+    IF overdue IS NOT NULL THEN
+        -- What it waited for may have ended, with the nudge that says so still unread.
+        PERFORM stepwell.awaited_drop(overdue, NULL);
+        PERFORM stepwell.waiters_release(overdue);
+        SELECT array_agg(id), array_agg(coalesce(stepwell.step_details(machine, state), wait) ->> 'late')
+        INTO late, late_states FROM stepwell.items WHERE id = ANY (overdue) AND (waits_for <> 'group') IS TRUE;
+        PERFORM stepwell.waits_end(late, late_states, 'expired');
+    END IF;
+    RETURN coalesce(cardinality(due), 0) + coalesce(cardinality(overdue), 0);
 END $$;
 
 -- Lets those of `candidates` go on that have nothing left to wait for.
@@ -91,10 +101,12 @@ BEGIN
         RETURN 0;
     END IF;
     SELECT array_agg(id), array_agg(next) INTO ids, states FROM (
-        SELECT id, coalesce(stepwell.route(machine, state, wait ->> 'outcome'), wait ->> 'then') AS next
-        FROM stepwell.items
-        WHERE id = ANY (free) AND (waits_for IN ('children', 'items')) IS TRUE FOR NO KEY UPDATE SKIP LOCKED) locked;
-    PERFORM stepwell.waits_end(ids, states, 'resumed', 'stepwell', NULL);
+        -- By the present machine file, since a wait may outlast many, unless only an old worker knows the step.
+        SELECT id, CASE WHEN step IS NULL THEN wait ->> 'then' ELSE stepwell.route(step, wait ->> 'outcome') END AS next
+        FROM stepwell.items i, stepwell.step_details(machine, state) step
+        WHERE id = ANY (free) AND (waits_for IN ('children', 'items')) IS TRUE
+        FOR NO KEY UPDATE OF i SKIP LOCKED) locked;
+    PERFORM stepwell.waits_end(ids, states, 'resumed');
     -- Someone has the others locked, so they are looked at again.
     IF cardinality(ids) IS DISTINCT FROM cardinality(free) THEN
         INSERT INTO stepwell.nudges (parent_ids) VALUES (ARRAY(SELECT unnest(free) EXCEPT SELECT unnest(ids)));
@@ -115,7 +127,7 @@ BEGIN
             LATERAL (
                 SELECT i.id FROM stepwell.items i
                 WHERE i.waits_for = 'group' AND i.machine = g.machine AND i.group_key = g.group_key
-                ORDER BY i.id LIMIT 1) first
+                ORDER BY coalesce(i.ticket, i.id) LIMIT 1) first
         WHERE NOT EXISTS (
             SELECT FROM stepwell.items h
             WHERE h.machine = g.machine AND h.group_key = g.group_key
@@ -144,9 +156,41 @@ BEGIN
     RETURN released;
 END $$;
 
+-- Strikes off what has ended: all that `waiters` name, and `ended` wherever they are named.
+-- Returns the items that wait for less now.
+CREATE OR REPLACE FUNCTION stepwell.awaited_drop(waiters bigint[], ended bigint[]) RETURNS bigint[]
+LANGUAGE plpgsql AS $$
+DECLARE
+    relieved bigint[];
+BEGIN
+    WITH met AS MATERIALIZED (
+        SELECT a.ctid AS place FROM stepwell.awaited a
+        WHERE a.item_id = ANY (waiters) AND (
+            SELECT i.status FROM stepwell.items i WHERE (i.machine, i.key) = (a.machine, a.key)
+        ) IN ('finished', 'cancelled', CASE WHEN a.despite_failure THEN 'failed' END)
+        UNION
+        SELECT a.place FROM unnest(ended) e (id),
+            LATERAL (SELECT machine, key, status FROM stepwell.items WHERE id = e.id OFFSET 0) i,
+            LATERAL (
+                SELECT ctid AS place, despite_failure FROM stepwell.awaited
+                WHERE (machine, key) = (i.machine, i.key) OFFSET 0) a
+        WHERE i.status IN ('finished', 'cancelled', CASE WHEN a.despite_failure THEN 'failed' END)
+    ), removed AS (
+        DELETE FROM stepwell.awaited WHERE ctid = ANY (ARRAY(SELECT place FROM met)) RETURNING item_id
+    )
+    SELECT array_agg(DISTINCT item_id) INTO relieved FROM removed;
+    RETURN relieved;
+END $$;
+
 CREATE OR REPLACE FUNCTION stepwell.nudges_drain() RETURNS integer LANGUAGE plpgsql AS $$
 DECLARE
-    taken bigint[] := ARRAY(SELECT id FROM stepwell.nudges ORDER BY id LIMIT 1000);
+    -- A nudge names up to a few thousand items. These name about 5,000 together.
+    taken bigint[] := ARRAY(
+        SELECT id FROM (
+            SELECT id, sum(greatest(cardinality(ended_ids), cardinality(group_keys), cardinality(parent_ids),
+                cardinality(waiter_ids))) OVER (ORDER BY id ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS before
+            FROM stepwell.nudges ORDER BY id LIMIT 2000) sized
+        WHERE coalesce(before, 0) < 5000);
     candidates bigint[];
     machines text[];
     group_keys text[];
@@ -162,22 +206,9 @@ BEGIN
 
     IF EXISTS (SELECT FROM stepwell.awaited) THEN
         -- A new waiter is checked against all that it names; after that, only against what ends.
-        WITH met AS MATERIALIZED (
-            SELECT a.ctid AS place FROM stepwell.nudges n, unnest(n.waiter_ids) w (id), stepwell.awaited a
-            WHERE n.id = ANY (taken) AND a.item_id = w.id AND (
-                SELECT i.status FROM stepwell.items i WHERE (i.machine, i.key) = (a.machine, a.key)
-            ) IN ('finished', 'cancelled', CASE WHEN a.despite_failure THEN 'failed' END)
-            UNION
-            SELECT a.place FROM stepwell.nudges n, unnest(n.ended_ids) e (id),
-                LATERAL (SELECT machine, key, status FROM stepwell.items WHERE id = e.id OFFSET 0) i,
-                LATERAL (
-                    SELECT ctid AS place, despite_failure FROM stepwell.awaited
-                    WHERE (machine, key) = (i.machine, i.key) OFFSET 0) a
-            WHERE n.id = ANY (taken) AND i.status IN ('finished', 'cancelled', CASE WHEN a.despite_failure THEN 'failed' END)
-        ), removed AS (
-            DELETE FROM stepwell.awaited WHERE ctid = ANY (ARRAY(SELECT place FROM met)) RETURNING item_id
-        )
-        SELECT candidates || array_agg(DISTINCT item_id) INTO candidates FROM removed;
+        candidates := candidates || stepwell.awaited_drop(
+            ARRAY(SELECT unnest(waiter_ids) FROM stepwell.nudges WHERE id = ANY (taken)),
+            ARRAY(SELECT unnest(ended_ids) FROM stepwell.nudges WHERE id = ANY (taken)));
     END IF;
 
     DELETE FROM stepwell.nudges WHERE id = ANY (taken);
@@ -198,23 +229,23 @@ BEGIN
     END IF;
     -- If a crash undoes this, it undoes all of it, and it is simply done again.
     SET LOCAL synchronous_commit = off;
-    -- Nudges first: what was done before its deadline is not late because no worker ran.
     woken := stepwell.nudges_drain();
     woken := woken + stepwell.timers_fire();
     -- No nudge says that a run has come to need a person, so schedules' groups are always looked at.
     SELECT woken + CASE WHEN count(*) = 0 THEN 0 ELSE stepwell.groups_release(array_agg(machine), array_agg(group_key)) END
     INTO woken FROM (
-        SELECT DISTINCT s.machine, 'schedule:' || s.name AS group_key FROM stepwell.schedules s
-        WHERE EXISTS (
+        SELECT DISTINCT s.machine, 'schedule:' || s.name AS group_key FROM stepwell.schedules s, LATERAL (
             SELECT FROM stepwell.items i
-            WHERE i.waits_for = 'group' AND i.machine = s.machine AND i.group_key = 'schedule:' || s.name)) lined;
+            WHERE i.waits_for = 'group' AND i.machine = s.machine AND i.group_key = 'schedule:' || s.name
+            ORDER BY coalesce(i.ticket, i.id) LIMIT 1) first) lined;
     IF woken > 0 THEN
         PERFORM stepwell.wake_workers();
     END IF;
     again_in := CASE WHEN EXISTS (SELECT FROM stepwell.nudges) THEN 0 ELSE (
         SELECT date_part('epoch', greatest(run_at, now()) - now()) FROM stepwell.items
         WHERE waits_for <> 'group' AND run_at < now() + interval '1 minute' ORDER BY run_at LIMIT 1) END;
-    IF again_in = 0 AND woken = 0 THEN
+    -- Rows that someone has locked are not worth a busy loop. A backlog is.
+    IF again_in = 0 AND woken = 0 AND NOT EXISTS (SELECT FROM stepwell.nudges OFFSET 100) THEN
         again_in := 0.05;
     END IF;
 END $$;
@@ -228,6 +259,8 @@ LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     item stepwell.items;
     choices jsonb;
+    step jsonb;
+    target text;
 BEGIN
     SELECT * INTO item FROM stepwell.items i
     WHERE i.machine = decide.machine AND i.key = decide.key FOR NO KEY UPDATE;
@@ -245,7 +278,13 @@ BEGIN
         RAISE check_violation USING MESSAGE = format('%L is not a choice at %s; the choices are: %s',
             outcome, item.state, (SELECT string_agg(c, ', ') FROM jsonb_object_keys(choices) c));
     END IF;
-    PERFORM stepwell.waits_end(
-        ARRAY[item.id], ARRAY[coalesce(stepwell.route(item.machine, item.state, outcome), choices ->> outcome)],
-        'decided', stepwell.actor(), outcome);
+    step := stepwell.step_details(item.machine, item.state);
+    target := CASE WHEN step IS NULL THEN choices ->> outcome ELSE stepwell.route(step, outcome) END;
+    -- One choice may go without a route. With more, a "no" would go the way of the "yes".
+    IF target IS NULL AND (SELECT count(*) FROM jsonb_object_keys(choices) c WHERE stepwell.route(step, c) IS NULL) > 1 THEN
+        RAISE check_violation USING
+            MESSAGE = format('%s has no route for %L, and neither has it for another choice', item.state, outcome),
+            HINT = 'Add them to the step''s `on`, and restart the workers.';
+    END IF;
+    PERFORM stepwell.waits_end(ARRAY[item.id], ARRAY[coalesce(target, step ->> 'next')], 'decided', outcome);
 END $$;

@@ -32,6 +32,7 @@ BEGIN
         WHEN stepwell.running_at(item.machine, item.state) >= (limits ->> 'concurrency')::integer THEN format(
             ', which takes %s at a time and is full. It runs when a place comes free.', limits ->> 'concurrency')
         WHEN limits ? 'rate' THEN format(', which is limited to %s. It runs when its turn comes.', limits ->> 'rate')
+        WHEN limits ? 'permit' THEN format(', which needs the permit %s. It runs when its turn comes.', limits ->> 'permit')
         ELSE ', and runs when a worker has room.' END;
 END $$;
 
@@ -44,7 +45,7 @@ BEGIN
         SELECT c.machine, c.key, c.state, c.status FROM stepwell.items c
         WHERE item.waits_for = 'children' AND c.parent_id = item.id
             AND c.status IN ('ready', 'running', 'waiting', 'failed')
-        UNION ALL
+        UNION
         SELECT a.machine, a.key, t.state, t.status FROM stepwell.awaited a
         LEFT JOIN stepwell.items t ON (t.machine, t.key) = (a.machine, a.key)
         WHERE a.item_id = item.id AND coalesce(t.status, '') NOT IN ('finished', 'cancelled')) open
@@ -77,6 +78,43 @@ RETURN format('It waits for its turn in the group %L. ', item.group_key) || coal
         AND NOT (stepwell.is_schedule_group(h.group_key) AND (h.status = 'failed' OR coalesce(h.waits_for, '') IN ('decision', 'items')))
     ORDER BY h.updated_at DESC LIMIT 1), 'Nothing holds the group, so a running worker starts the first in line.');
 
+-- Null unless it is in or behind a cycle.
+CREATE OR REPLACE FUNCTION stepwell.why_cycle(item stepwell.items) RETURNS text LANGUAGE sql STABLE
+RETURN (
+    SELECT format('It is held by a cycle of waits, which only a person or a deadline can end: %s waits for %s%s. '
+            'Break it with: stepwell cancel %1$s',
+        names[1], array_to_string(names[2:10], ', which waits for '),
+        CASE WHEN cardinality(names) > 10 THEN ', and so on' END)
+    FROM (
+        SELECT array_agg((SELECT stepwell.typed(machine, key) FROM stepwell.items WHERE id = member) ORDER BY n) AS names
+        FROM unnest(stepwell.cycle_from(item)) WITH ORDINALITY c (member, n)) cycle
+    WHERE names IS NOT NULL);
+
+CREATE OR REPLACE FUNCTION stepwell.why_delayed(item stepwell.items) RETURNS text LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    cause text := rtrim(item.status_message, '.');
+BEGIN
+    RETURN CASE
+        WHEN item.setbacks > 0 THEN format(
+            'It is put off at %s, at no cost to its retries, by trouble that is not its own: %s. The next attempt',
+            item.state, cause)
+        WHEN item.attempt > 0 THEN format('Attempt %s at %s ended with: %s. The next', item.attempt, item.state, cause)
+        ELSE format('It sleeps%s, and %s', ' (' || substring(cause FROM '^sleeping: (.*)') || ')', item.state) END
+    || format(' is due at %s. ', stepwell.moment(item.run_at))
+    || CASE WHEN EXISTS (SELECT FROM stepwell.live_workers w WHERE w.machines ? item.machine)
+        THEN 'To run it now: stepwell retry ' || stepwell.typed(item.machine, item.key)
+        ELSE 'No worker is running; start one with: stepwell worker' END;
+END $$;
+
+-- What its status does not show, as sentences to put first.
+CREATE OR REPLACE FUNCTION stepwell.why_incidents(item stepwell.items) RETURNS text LANGUAGE sql STABLE
+RETURN (
+    SELECT coalesce(string_agg(DISTINCT CASE kind
+        WHEN 'diverted' THEN format('It failed at %s and went on by on_failure%s. ', state, ': ' || rtrim(error, '.'))
+        ELSE 'It loops very quickly, and is slowed. If it should end, look at its routes. ' END, ''), '')
+    FROM stepwell.incidents WHERE item_id = item.id AND (kind = 'diverted'
+        OR (kind = 'looping' AND at > now() - interval '1 minute' AND item.status IN ('ready', 'running', 'waiting'))));
+
 CREATE OR REPLACE FUNCTION stepwell.why_running(item stepwell.items) RETURNS text LANGUAGE sql STABLE
 RETURN coalesce((
     SELECT format('It has been running %s on worker %s since %s (attempt %s)%s.',
@@ -91,26 +129,20 @@ DECLARE
     cause text := rtrim(item.status_message, '.');
     deadline text := coalesce(' The deadline is ' || stepwell.moment(item.run_at) || '.', '');
 BEGIN
-    IF item.status = 'cancelled' AND cause = 'redacted' THEN
-        RETURN format('It was redacted at %s, and has no env to go on with.', item.state);
+    IF item.status = 'cancelled' AND item.redacted_at IS NOT NULL THEN
+        RETURN format('It was redacted at %s, and has no env to go on with. New input starts it over.', item.state);
     END IF;
-    RETURN CASE coalesce(item.waits_for, item.status)
+    RETURN stepwell.why_incidents(item) || CASE coalesce(item.waits_for, item.status)
         WHEN 'finished' THEN format('It finished as %s%s.', item.state, ': ' || cause)
         WHEN 'failed' THEN format('It failed at %s: %s. Mend the cause, then: stepwell retry %s', item.state, cause, typed)
         WHEN 'cancelled' THEN format('It stopped at %s: %s. To go on from there: stepwell retry %s',
             item.state, coalesce(cause, 'cancelled'), typed)
         WHEN 'running' THEN stepwell.why_running(item)
         WHEN 'ready' THEN stepwell.why_ready(item)
-        WHEN 'group' THEN stepwell.why_in_line(item)
+        WHEN 'group' THEN coalesce(stepwell.why_cycle(item), stepwell.why_in_line(item))
         WHEN 'decision' THEN format('It is %s.%s Answer with: stepwell decide %s OUTCOME', cause, deadline, typed)
-        WHEN 'time' THEN CASE WHEN item.attempt > 0
-                THEN format('Attempt %s at %s ended with: %s. The next', item.attempt, item.state, cause)
-                ELSE format('It sleeps%s, and %s', ' (' || substring(cause FROM '^sleeping: (.*)') || ')', item.state) END
-            || format(' is due at %s. ', stepwell.moment(item.run_at))
-            || CASE WHEN EXISTS (SELECT FROM stepwell.live_workers w WHERE w.machines ? item.machine)
-                THEN 'To run it now: stepwell retry ' || typed
-                ELSE 'No worker is running; start one with: stepwell worker' END
-        ELSE ltrim(deadline || ' ') || stepwell.why_held(item) END;
+        WHEN 'time' THEN stepwell.why_delayed(item)
+        ELSE ltrim(deadline || ' ') || coalesce(stepwell.why_cycle(item), stepwell.why_held(item)) END;
 END $$;
 
 CREATE OR REPLACE VIEW stepwell.why AS

@@ -135,7 +135,10 @@ impl Maker {
 
     fn item(&self, mut fields: Fields) -> Result<NewItem, String> {
         let mut take = |column: &str| {
-            let name = fields.keys().find(|name| name.to_lowercase() == column.to_lowercase())?.clone();
+            // "Run At" and "run-at" are `run_at`.
+            let folded = |name: &str| name.to_lowercase().replace([' ', '-', '_'], "");
+            let alike = fields.keys().filter(|name| folded(name) == folded(column));
+            let name = alike.min_by_key(|name| name.to_lowercase() != column.to_lowercase())?.clone();
             let value = fields.remove(&name)?;
             let text = serde_json::from_str(value.get()).unwrap_or_else(|_| Some(value.get().to_owned()));
             text.filter(|text: &String| !text.trim().is_empty())

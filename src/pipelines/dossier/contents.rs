@@ -127,9 +127,10 @@ pub(super) async fn store(delivery: &Delivery<'_>, file: &Candidate, bytes: &mut
         sqlx::query("DELETE FROM stepwell.dossier_contents WHERE document = $1 AND id <> $2").persistent(false);
     replace.bind(&file.document).bind(&content).execute(&mut *transaction).await?;
     let submit = sqlx::query_scalar(
-        "INSERT INTO stepwell.items (machine, key, parent_id, priority, batch)
-         SELECT $1, $2, id, coalesce(priority, 0), batch FROM (SELECT) one LEFT JOIN stepwell.items ON (machine, key) = ($3, $4)
-         ON CONFLICT (machine, key) DO UPDATE SET state = excluded.state, env = '{}', status = 'ready' RETURNING id",
+        "INSERT INTO stepwell.items (machine, key, env, parent_id, priority, batch)
+         SELECT $1, $2, jsonb_build_object('content', $5::text), id, coalesce(priority, 0), batch
+         FROM (SELECT) one LEFT JOIN stepwell.items ON (machine, key) = ($3, $4)
+         ON CONFLICT (machine, key) DO UPDATE SET state = excluded.state, env = excluded.env, status = 'ready' RETURNING id",
     );
     let item = submit
         .persistent(false)
@@ -137,6 +138,7 @@ pub(super) async fn store(delivery: &Delivery<'_>, file: &Candidate, bytes: &mut
         .bind(&file.document)
         .bind(MACHINE)
         .bind(dossier)
+        .bind(&content)
         .fetch_one(&mut *transaction)
         .await?;
     transaction.commit().await?;

@@ -83,6 +83,9 @@ impl Pipeline for Dossier {
     fn register(&self, settings: &stepwell::Settings, registry: &mut Registry) -> Result<(), Mistake> {
         let shared = Arc::new(Shared::new(settings)?);
         let (reader, checker) = (shared.clone(), shared.clone());
+        if let Place::Local(folder) = &shared.store {
+            registry.folder(folder);
+        }
         registry
             .machine(include_str!("../../../state_machines/dossier.toml"))
             .machine(include_str!("../../../state_machines/dossier_document.toml"))

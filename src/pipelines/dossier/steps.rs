@@ -86,7 +86,9 @@ pub(super) async fn files(shared: Arc<Shared>, context: Context, item: Item<Env>
 pub(super) async fn documents(context: Context, item: Item<Env>) -> StepResult {
     let query = sqlx::query_scalar("SELECT number FROM stepwell.dossier_documents WHERE dossier = $1");
     let numbers: Vec<String> = query.persistent(false).bind(&item.key).fetch_all(context.store()).await?;
-    Ok(Next::wait_for_children().with_children(numbers.into_iter().map(|number| NewItem::new(DOCUMENT, number))))
+    let documents = numbers.into_iter().map(|number| NewItem::new(DOCUMENT, number));
+    // A new file has restarted its own document, and the others have not changed.
+    Ok(Next::wait_for_children().with_children(documents).keep_children())
 }
 
 pub(super) async fn summarise(context: Context, item: Item<Env>) -> StepResult {

@@ -52,6 +52,7 @@ impl Pipeline for Specimen {
             .machine(include_str!("../../../state_machines/specimen.toml"))
             .migrations(MACHINE, sqlx::migrate!("migrations/specimen"))
             .functions(MACHINE, FUNCTIONS)
+            .folder(&checker.output)
             .inputs(MACHINE, inputs::read)
             .action("specimen.compare", Action::batch_sharing(&checker, BATCH, compare::compare))
             .action("specimen.publish", Action::batch_sharing(&checker, BATCH, publish::publish))

@@ -85,7 +85,7 @@ fn on_files(registry: &mut Registry, shared: &Arc<Shared>, name: &str, step: fn(
 }
 
 fn skipped() -> StepResult {
-    Ok(Next::outcome(SKIPPED))
+    Ok(Next::optional_outcome(SKIPPED))
 }
 
 impl Pipeline for Transfer {
@@ -107,7 +107,11 @@ impl Pipeline for Transfer {
             .step_sharing(&shared, "transfer.store", store::store)
             .inputs(MACHINE, move |paths, intake| inputs::read(reader.clone(), paths, intake))
             .check(MACHINE, move || identify::Tool::find(&checker).map(drop))
+            .folder(&shared.processing)
             .routes(api::routes(shared.clone()));
+        if let Place::Local(folder) = &shared.store {
+            registry.folder(folder);
+        }
         on_files(registry, &shared, "transfer.settle", drops::settle);
         on_files(registry, &shared, "transfer.admit", drops::admit);
         on_files(registry, &shared, "transfer.reject", drops::reject);

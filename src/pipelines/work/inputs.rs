@@ -73,11 +73,7 @@ async fn decide(migration: &Migration, store: &Store, bag: &Sighting, known: Opt
     let Some(known) = known else { return submission(migration, bag, None) };
     let (env, unchanged) = (env_of(&known), NewItem::new(MACHINE, &bag.pid));
     let Some(earlier) = sighted(&known, &env) else {
-        return if known.status_message.as_deref() == Some("redacted") {
-            Ok(unchanged)
-        } else {
-            submission(migration, bag, Some(&known))
-        };
+        return if known.redacted_at.is_some() { Ok(unchanged) } else { submission(migration, bag, Some(&known)) };
     };
     let is_same = earlier.fingerprint == bag.fingerprint
         && env["target"].as_str().is_none_or(|target| target == migration.target.name());

@@ -91,6 +91,7 @@ impl Pipeline for Work {
             .step_sharing(&migration, "work.close", exposure::prove_closed)
             .step("work.wake_unvalidated", verify::wake_unvalidated)
             .inputs(MACHINE, move |paths, intake| inputs::read(reader.clone(), paths, intake))
+            .folder(&migration.settings.repository)
             .check(MACHINE, move || checker.check())
             .pages("Works", page::PATH, page::routes(migration.target.name()));
         if migration.target.is_slow() {

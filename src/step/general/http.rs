@@ -1,23 +1,30 @@
-//! The `http` step: sends the item to a URL, and takes a JSON object in the reply as its answer.
+//! The `http` step: sends the item to a URL, and keeps the reply under the step's name.
 
 use std::sync::Arc;
 
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use percent_encoding::utf8_percent_encode;
 use reqwest::{
     Client, Method, RequestBuilder,
     header::{CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue},
 };
+use serde_json::{Value, value::RawValue};
 
 use super::{
     Defect, reply,
     template::{self, Piece, PlainItem, Template},
+    transcript::{ANSWER_BYTES_MAX, Transcript},
 };
-use crate::{Action, Context, Next, StepError, StepResult, kit::http, machine::HttpCall, store::storable};
+use crate::{
+    Action, Context, Next, StepError, StepResult,
+    kit::http::{self, ESCAPED},
+    machine::HttpCall,
+    secrets,
+    store::storable,
+};
 
-const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 const BODY_KEPT_BYTES: usize = 4 << 10;
-/// Replacing a shorter value, such as a port, would garble replies and protect nothing.
-const SECRET_BYTES_MIN: usize = 6;
+/// It leaves half of the env's limit for the rest.
+const REPLY_BYTES_MAX: usize = 512 << 10;
 
 /// Built on first use, since it reads the system's certificates.
 static CLIENT: std::sync::LazyLock<http::Client> = std::sync::LazyLock::new(Default::default);
@@ -26,9 +33,11 @@ struct Call {
     method: Method,
     url: Template,
     headers: Vec<(HeaderName, Template)>,
+    /// The outcomes that the step routes by, if the reply is its answer.
+    outcomes: Option<Vec<String>>,
 }
 
-pub(super) fn action(call: &HttpCall) -> Result<Action, Defect> {
+pub(super) fn action(call: &HttpCall, outcomes: Vec<String>) -> Result<Action, Defect> {
     let method = call.method.as_deref().unwrap_or("POST").to_uppercase();
     let methods = ["POST", "PUT", "PATCH", "GET", "DELETE", "HEAD"];
     let known = method.parse().ok().filter(|_| methods.contains(&method.as_str()));
@@ -42,7 +51,7 @@ pub(super) fn action(call: &HttpCall) -> Result<Action, Defect> {
     let url = Template::with_variables(&call.url);
     url_check(&url)?;
     template::refuse_typo(&call.url)?;
-    let call = Arc::new(Call { method, url, headers });
+    let call = Arc::new(Call { method, url, headers, outcomes: call.answer.then_some(outcomes) });
     Ok(Action::new(move |context, item| run(call.clone(), context, item)))
 }
 
@@ -74,23 +83,37 @@ async fn run(call: Arc<Call>, context: Context, item: PlainItem) -> StepResult {
     let failed = |error: reqwest::Error| StepError::from(error.without_url()).without_backtrace();
     let mut response = request(&call, client, &item)?.send().await.map_err(failed)?;
     let verdict = http::judge(&response);
-    let limit = if verdict.is_ok() { reply::BYTES_MAX } else { 2 * BODY_KEPT_BYTES };
+    let is_answer = verdict.is_ok() && call.outcomes.is_some();
+    let limit = if is_answer { ANSWER_BYTES_MAX } else { REPLY_BYTES_MAX };
     let (body, is_whole) = http::body_up_to(&mut response, limit).await.map_err(failed)?;
-    context
-        .blocking(move |_| {
-            let body = call.scrubbed(&String::from_utf8_lossy(&body));
-            let answer = verdict.and_then(|()| match body.trim_start_matches('\u{FEFF}').trim_start() {
-                _ if !is_whole => Err(StepError::permanent(format!("the reply is longer than {limit} bytes"))),
-                json if json.starts_with('{') => reply::split(json)?.0.map_or(Ok(Next::go()), reply::next),
-                _ => Ok(Next::go()),
-            });
-            let kept = storable(body.trim(), BODY_KEPT_BYTES);
-            match answer {
-                Ok(next) => Ok(next.with_output(kept)),
-                Err(error) => Err(error.with_output(kept).without_backtrace()),
+    let judge = move |_: &_| {
+        let body = String::from_utf8_lossy(&body);
+        // A server may echo what it was sent.
+        let body = secrets::scrubbed(body.trim_start_matches('\u{FEFF}').trim());
+        let start = storable(&body, BODY_KEPT_BYTES);
+        let next = verdict.and_then(|()| match &call.outcomes {
+            Some(_) if !is_whole => Err(StepError::permanent(format!("the reply is longer than {limit} bytes"))),
+            Some(outcomes) => {
+                let (fields, _) = Transcript::default().split(&body, outcomes)?;
+                reply::next(fields.unwrap_or_default(), outcomes)
             }
-        })
-        .await
+            None => Ok(match json_of(&body).filter(|_| is_whole) {
+                Some(json) => Next::go().set(&item.state, json),
+                None => Next::go().set(&item.state, Some(&start).filter(|text| !text.is_empty())),
+            }),
+        });
+        match next {
+            Ok(next) => Ok(next.with_output(start)),
+            Err(error) => Err(error.with_output(start).without_backtrace()),
+        }
+    };
+    context.blocking(judge).await
+}
+
+/// `None` unless it is JSON that Postgres can store. It stays text, so that no number is rounded.
+fn json_of(body: &str) -> Option<&RawValue> {
+    let is_storable = !body.contains("\\u0000") && serde_json::from_str::<Value>(body).is_ok();
+    serde_json::from_str(body).ok().filter(|_| is_storable)
 }
 
 fn request(call: &Call, client: &Client, item: &PlainItem) -> StepResult<RequestBuilder> {
@@ -117,16 +140,4 @@ fn request(call: &Call, client: &Client, item: &PlainItem) -> StepResult<Request
     }
     let request = client.request(call.method.clone(), url).headers(headers);
     Ok(if has_body { request.body(json) } else { request })
-}
-
-impl Call {
-    /// A server may echo what it was sent, and its reply goes into the history and env.
-    fn scrubbed(&self, body: &str) -> String {
-        let templates = self.headers.iter().map(|(_, value)| value).chain([&self.url]);
-        let secrets = templates.flat_map(Template::variables).flat_map(|name| template::variable(&name));
-        secrets.filter(|secret| secret.len() >= SECRET_BYTES_MIN).fold(body.to_owned(), |body, secret| {
-            let spellings = [secret.replace('/', "\\/"), utf8_percent_encode(&secret, ESCAPED).to_string(), secret];
-            spellings.iter().fold(body, |body, spelling| body.replace(spelling, "[secret]"))
-        })
-    }
 }

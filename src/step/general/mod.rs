@@ -6,28 +6,32 @@ mod run;
 mod sql;
 mod statements;
 mod template;
+mod transcript;
 
 use std::path::Path;
 
 use serde::de::IgnoredAny;
 
-use crate::{Action, Item, Next, machine::StepKind};
+use crate::{
+    Action, Item, Next,
+    machine::{Step, StepKind},
+};
 pub(crate) use run::{located, missing as program_missing};
 pub(crate) use template::Template;
 
 /// What is wrong with a step, and what to do about it.
 pub(crate) type Defect = (String, String);
 
-/// `registered` finds the code of an `action`. No program gets the variables named in `secrets`.
+/// `registered` finds the code of an `action`.
 pub(crate) fn action(
-    kind: &StepKind,
-    secrets: &[String],
+    step: &Step,
     registered: impl FnOnce(&str, &toml::Table) -> Result<Action, Defect>,
 ) -> Result<Action, Defect> {
-    match kind {
-        StepKind::Run { words, pass_env } => run::action(words, pass_env, secrets),
-        StepKind::Sql(statement) => sql::action(statement),
-        StepKind::Http(call) => http::action(call),
+    let outcomes = step.on.keys().cloned().collect();
+    match &step.kind {
+        StepKind::Run { words, pass_env } => run::action(words, pass_env, outcomes),
+        StepKind::Sql(statement) => sql::action(statement, outcomes),
+        StepKind::Http(call) => http::action(call, outcomes),
         StepKind::Approval(choices) => {
             let choices = choices.clone();
             Ok(Action::new(move |_, _: Item<IgnoredAny>| std::future::ready(Ok(Next::ask(choices.clone())))))
@@ -38,9 +42,14 @@ pub(crate) fn action(
 
 /// The environment variables that a step takes its secrets from.
 pub(crate) fn secret_variables(kind: &StepKind) -> Vec<String> {
-    let StepKind::Http(call) = kind else { return Vec::new() };
-    let texts = call.headers.values().chain([&call.url]);
-    texts.flat_map(|text| Template::with_variables(text).variables()).collect()
+    match kind {
+        StepKind::Http(call) => {
+            let texts = call.headers.values().chain([&call.url]);
+            texts.flat_map(|text| Template::with_variables(text).variables()).collect()
+        }
+        StepKind::Run { pass_env, .. } => pass_env.clone(),
+        _ => Vec::new(),
+    }
 }
 
 /// What a step needs and this host lacks.

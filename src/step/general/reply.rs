@@ -8,8 +8,6 @@ use serde_json::{Value, value::RawValue};
 
 use crate::{NewItem, Next, StepError, StepResult, mistake::cause_and_help, step::Way};
 
-pub(super) const BYTES_MAX: usize = 64 << 20;
-
 pub(super) type Fields = BTreeMap<String, Box<RawValue>>;
 
 #[derive(Default, Deserialize)]
@@ -27,6 +25,8 @@ struct Orders {
     wait_for: Option<Vec<Named>>,
     #[serde(default)]
     despite_failures: bool,
+    #[serde(default)]
+    keep_children: bool,
     fail: Option<String>,
     retry: Option<String>,
     retry_after: Option<Value>,
@@ -71,47 +71,19 @@ impl From<Key> for String {
     }
 }
 
-fn malformed(cause: impl std::fmt::Display) -> StepError {
+pub(super) fn malformed(cause: impl std::fmt::Display) -> StepError {
     StepError::permanent(format!("the step's answer is wrong: {cause}"))
 }
 
-/// Where the braces that end `text` open.
-fn last_object_start(text: &str) -> Option<usize> {
-    let (bytes, mut depth, mut is_in_string) = (text.as_bytes(), 0usize, false);
-    text.strip_suffix('}')?;
-    (0..bytes.len()).rev().find(|&at| {
-        match bytes[at] {
-            b'"' => is_in_string ^= bytes[..at].iter().rev().take_while(|byte| **byte == b'\\').count() % 2 == 0,
-            b'}' if !is_in_string => depth += 1,
-            b'{' if !is_in_string => depth -= 1,
-            _ => {}
+/// `outcomes` are those that the step routes by.
+pub(super) fn next(mut fields: Fields, outcomes: &[String]) -> StepResult {
+    let routes_by_none = !outcomes.is_empty() && !fields.contains_key("outcome");
+    for key in fields.keys() {
+        let meant = key.trim().to_lowercase();
+        if *key != meant && (meant == "stepwell" || (meant == "outcome" && routes_by_none)) {
+            return Err(malformed(format!("it has the key {key:?}; write {meant:?}")));
         }
-        depth == 0
-    })
-}
-
-/// The object that ends `text`, and the log before it. What looks like an answer and cannot be
-/// read as one is an error: going on without it could publish what it rejected.
-pub(super) fn split(text: &str) -> StepResult<(Option<Fields>, &str)> {
-    let text = text.trim_start_matches('\u{FEFF}').trim();
-    let found =
-        last_object_start(text).and_then(|start| Some((serde_json::from_str(&text[start..]).ok()?, &text[..start])));
-    let (fields, log) = found.map_or((None, text), |(fields, log)| (Some(fields), log.trim_end()));
-    let is_key = |word: &str| {
-        let mut afters = log.match_indices(word).map(|(at, _)| log[at + word.len()..].trim_start_matches('\\'));
-        afters.any(|after| after.strip_prefix(['"', '\'']).is_some_and(|rest| rest.trim_start().starts_with(':')))
-    };
-    let opens_object = |line: &str| line == "{" || line.starts_with("{\"") || line.starts_with("{'");
-    let is_cut = if fields.is_some() { log.ends_with("\":") } else { log.lines().any(opens_object) };
-    if is_cut || is_key("outcome") || is_key("stepwell") {
-        let cause = serde_json::from_str::<Fields>(&text[text.find('{').unwrap_or(0)..]).err();
-        let cause = cause.map(|error| format!(" ({error})")).unwrap_or_default();
-        return Err(malformed(format!("it must be one JSON object, at the end of the output{cause}")));
     }
-    Ok((fields, log))
-}
-
-pub(super) fn next(mut fields: Fields) -> StepResult {
     let orders: Option<Orders> = match fields.remove("stepwell") {
         None => None,
         Some(orders) => {
@@ -133,7 +105,11 @@ pub(super) fn next(mut fields: Fields) -> StepResult {
         ..NewItem::new(child.machine, child.key)
     });
     let next = Next { way, outcome: orders.outcome.or(outcome), message: orders.message, patch: fields, ..Next::go() };
-    Ok(Next { despite_failures: orders.despite_failures, ..next.with_children(children) })
+    Ok(Next {
+        despite_failures: orders.despite_failures,
+        keeps_children: orders.keep_children,
+        ..next.with_children(children)
+    })
 }
 
 impl Orders {
@@ -179,32 +155,12 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_answer_is_the_object_that_ends_the_output() {
-        for text in ["{\"a\": 1}", "copying\n{\n  \"a\": 1\n}\n", "\u{FEFF}{\"a\": 1}\r\n", "{\"log\": 0}\n {\"a\": 1}"]
-        {
-            assert_eq!(split(text).unwrap().0.unwrap()["a"].get(), "1", "{text}");
-        }
-        for text in
-            ["Checking... {\"a\": 1}", "9%\r{\"b\": \"}\\\"{\\\\\", \"a\": 1}", "{3F25} stepwell\n  {\n  \"a\": 1\n  }"]
-        {
-            assert_eq!(split(text).unwrap().0.unwrap()["a"].get(), "1", "{text}");
-        }
-        assert!(matches!(split("copied 3 files\n"), Ok((None, "copied 3 files"))));
-    }
-
-    #[test]
-    fn an_answer_that_cannot_be_read_is_never_skipped() {
-        for text in
-            ["{'outcome': 'reject'}", "{\"outcome\": \"reject\"}\ndone", "{\"outcome\": \"reject\"}\n{\"a\": 1}"]
-        {
-            assert!(split(text).unwrap_err().is_permanent(), "{text}");
-        }
-        for text in
-            [r#"[{"outcome": "no"}]"#, r#""{\"outcome\": \"no\"}""#, r#"{"a": {"b": 1}"#, " x {\"stepwell\": {}}\ndone"]
-        {
-            assert!(split(text).is_err(), "{text}");
-        }
-        let error = next(split(r#"{"stepwell": {"slep": 3}}"#).unwrap().0.unwrap()).unwrap_err();
+    fn a_misspelt_order_or_outcome_is_an_error() {
+        let answer = |json: &str, outcomes: &[String]| next(serde_json::from_str(json).unwrap(), outcomes);
+        let error = answer(r#"{"stepwell": {"slep": 3}}"#, &[]).unwrap_err();
         assert!(error.to_string().ends_with("did you mean `sleep`?"), "{error}");
+        assert!(answer(r#"{"Stepwell": {"fail": "torn"}}"#, &[]).is_err());
+        assert!(answer(r#"{"Outcome": "reject"}"#, &["reject".into()]).is_err());
+        assert!(answer(r#"{"Outcome": "recovered"}"#, &[]).is_ok());
     }
 }

@@ -4,17 +4,16 @@ use std::{
     io::ErrorKind,
     os::unix::process::ExitStatusExt,
     path::{Path, PathBuf},
+    process::ExitStatus,
     sync::Arc,
 };
 
 use super::{
     Defect, reply,
     template::{self, Piece, PlainItem, Template},
+    transcript::Transcript,
 };
-use crate::{
-    Action, Context, Next, StepError, StepResult,
-    kit::process::{self, Exit},
-};
+use crate::{Action, Context, StepError, StepResult, kit::process};
 
 /// `EX_DATAERR` of sysexits(3): the input is at fault, so a retry cannot help.
 const EXIT_PERMANENT: i32 = 65;
@@ -33,11 +32,11 @@ const FILTERS: [&str; 5] = ["awk", "gawk", "sed", "jq", "yq"];
 struct Program {
     path: String,
     arguments: Vec<Template>,
-    withheld: Vec<String>,
     passed: Vec<String>,
+    outcomes: Vec<String>,
 }
 
-pub(super) fn action(words: &[String], pass_env: &[String], secrets: &[String]) -> Result<Action, Defect> {
+pub(super) fn action(words: &[String], pass_env: &[String], outcomes: Vec<String>) -> Result<Action, Defect> {
     let templates: Vec<Template> = words.iter().map(|word| Template::plain(word)).collect();
     if let Some(place) = (0..words.len()).find(|place| templates[*place].has_fields() && is_code(&words[..=*place])) {
         return Err((
@@ -51,8 +50,8 @@ pub(super) fn action(words: &[String], pass_env: &[String], secrets: &[String]) 
     let program = Arc::new(Program {
         path: words.first().cloned().unwrap_or_default(),
         arguments: templates.into_iter().skip(1).collect(),
-        withheld: secrets.to_vec(),
         passed: pass_env.to_vec(),
+        outcomes,
     });
     Ok(Action::new(move |context, item| run(program.clone(), context, item)))
 }
@@ -101,28 +100,26 @@ pub(crate) fn missing(program: &str, base_dir: &Path) -> Option<Defect> {
 
 async fn run(program: Arc<Program>, context: Context, item: PlainItem) -> StepResult {
     let input = serde_json::to_string(&item)? + "\n";
-    let mut command = process::command(located(&program.path, context.base_dir()));
-    for name in &program.withheld {
-        command.env_remove(name);
-    }
+    let mut command = process::command_passing(located(&program.path, context.base_dir()), &program.passed);
     command
-        .envs(program.passed.iter().filter_map(|name| Some((name, std::env::var_os(name)?))))
         .args(arguments(&program, &input)?)
         .current_dir(context.base_dir())
         .env("STEPWELL_KEY", &item.key)
         .env("STEPWELL_ATTEMPT", item.attempt.to_string())
         .env("STEPWELL_IDEMPOTENCY_KEY", &item.idempotency_key);
-    let exit = process::run(command, input.as_bytes(), reply::BYTES_MAX, context.output()).await.map_err(|error| {
+    let mut transcript = Transcript::default();
+    let status = process::run_reading(command, input.as_bytes(), |pipe| transcript.read(pipe), context.output()).await;
+    let status = status.map_err(|error| {
         let path = &program.path;
         match error.kind() {
-            ErrorKind::FileTooLarge => StepError::permanent(format!("{path}: {error}")),
             ErrorKind::NotFound => StepError::temporary(format!(
                 "cannot start {path}: it is missing, or so is the interpreter on its #! line (a Windows line ending hides it)"
             )),
             _ => StepError::temporary(format!("cannot start {path}: {error}")),
         }
     })?;
-    context.blocking(move |_| answer(&program.path, &exit)).await
+    let stderr = context.output().text();
+    context.blocking(move |_| answer(&program, status, &transcript, &stderr)).await
 }
 
 fn arguments(program: &Program, item: &str) -> StepResult<Vec<String>> {
@@ -144,35 +141,34 @@ fn arguments(program: &Program, item: &str) -> StepResult<Vec<String>> {
     Ok(filled)
 }
 
-fn answer(program: &str, exit: &Exit) -> StepResult {
-    let stdout = String::from_utf8_lossy(&exit.stdout);
-    let output = |log: &str| {
-        let tail = &log[log.ceil_char_boundary(log.len().saturating_sub(OUTPUT_TAIL_BYTES))..];
-        format!("{}\n{}", tail.trim_end(), exit.stderr_tail).trim().to_owned()
-    };
-    let is_utf8 = str::from_utf8(&exit.stdout).is_ok();
-    let reply = reply::split(&stdout).and_then(|(fields, log)| match fields {
-        Some(fields) if !is_utf8 && fields.values().any(|value| value.get().contains('\u{FFFD}')) => {
-            Err(StepError::permanent("the step's answer is not UTF-8"))
-        }
-        fields => Ok((fields.map_or(Ok(Next::go()), reply::next)?, log)),
+fn answer(program: &Program, status: ExitStatus, transcript: &Transcript, stderr: &str) -> StepResult {
+    let stdout = transcript.text();
+    let output = |log: &str| format!("{}\n{stderr}", process::end_of(log, OUTPUT_TAIL_BYTES)).trim().to_owned();
+    let split = transcript.split(&stdout, &program.outcomes);
+    let has_orders = matches!(&split, Ok((Some(fields), _)) if fields.contains_key("stepwell"));
+    let reply = split.and_then(|(fields, log)| {
+        let next = reply::next(fields.unwrap_or_default(), &program.outcomes)?;
+        Ok(next.with_output(output(log)))
     });
-    let has_orders = || matches!(reply::split(&stdout), Ok((Some(fields), _)) if fields.contains_key("stepwell"));
-    let error = match (exit.status.code(), reply) {
-        (Some(0), Ok((next, log))) => return Ok(next.with_output(output(log))),
-        (Some(0), Err(error)) => error,
-        (Some(_), Err(error)) if has_orders() => error,
-        (code, _) => {
-            let ending = match code {
-                Some(code) => format!("exited with {code}"),
-                None => format!("was killed by signal {}", exit.status.signal().unwrap_or_default()),
-            };
-            let last_words = exit.stderr_tail.lines().next_back().map(|line| format!(": {}", line.trim()));
-            let cause = format!("{program} {ending}{}", last_words.unwrap_or_default());
-            if code == Some(EXIT_PERMANENT) { StepError::permanent(cause) } else { StepError::temporary(cause) }
-        }
+    let error = match (status.code(), reply) {
+        (Some(0), Ok(next)) => return Ok(next),
+        (Some(code), Err(error)) if code == 0 || has_orders => error,
+        _ => failure(&program.path, status, stderr),
     };
     Err(error.with_output(output(&stdout)).without_backtrace())
+}
+
+fn failure(program: &str, status: ExitStatus, stderr: &str) -> StepError {
+    let ending = match status.code() {
+        Some(code) => format!("exited with {code}"),
+        None => format!("was killed by signal {}", status.signal().unwrap_or_default()),
+    };
+    let last_words = stderr.lines().next_back().map(|line| format!(": {}", line.trim()));
+    let cause = format!("{program} {ending}{}", last_words.unwrap_or_default());
+    match status.code() {
+        Some(EXIT_PERMANENT) => StepError::permanent(cause),
+        _ => StepError::temporary(cause),
+    }
 }
 
 #[cfg(test)]
@@ -180,7 +176,7 @@ mod tests {
     use super::*;
 
     fn is_accepted(words: &[&str]) -> bool {
-        action(&words.iter().map(ToString::to_string).collect::<Vec<_>>(), &[], &[]).is_ok()
+        action(&words.iter().map(ToString::to_string).collect::<Vec<_>>(), &[], Vec::new()).is_ok()
     }
 
     #[test]

@@ -14,23 +14,32 @@ use super::{
     Defect, reply,
     statements::{self, Statement},
     template::{self, PlainItem},
+    transcript::ANSWER_BYTES_MAX,
 };
-use crate::{Action, Context, Next, StepError, StepResult, store};
+use crate::{
+    Action, Context, Next, StepError, StepResult,
+    store::{self, ErrorKind},
+};
 
-pub(super) fn action(text: &str) -> Result<Action, Defect> {
-    let statements: Arc<[Statement]> = statements::parse(text)?.into();
-    Ok(Action::new(move |context, item| run(statements.clone(), context, item)))
+struct Script {
+    statements: Vec<Statement>,
+    outcomes: Vec<String>,
 }
 
-async fn run(statements: Arc<[Statement]>, context: Context, item: PlainItem) -> StepResult {
+pub(super) fn action(text: &str, outcomes: Vec<String>) -> Result<Action, Defect> {
+    let script = Arc::new(Script { statements: statements::parse(text)?, outcomes });
+    Ok(Action::new(move |context, item| run(script.clone(), context, item)))
+}
+
+async fn run(script: Arc<Script>, context: Context, item: PlainItem) -> StepResult {
     let item = serde_json::to_string(&item)?;
-    let mut transaction = context.transaction().await?;
+    let mut transaction = context.transaction_as_in_psql().await?;
     let (mut first, mut has_more) = (None, false);
-    for statement in statements.iter() {
+    for statement in &script.statements {
         // Not kept prepared: its tables may change while the worker runs.
         let mut query = sqlx::query(AssertSqlSafe(statement.sql.as_str())).persistent(false);
         for field in &statement.fields {
-            query = query.bind(template::lookup(&item, field));
+            query = query.bind(parameter(&item, field)?);
         }
         let mut rows = query.fetch(&mut *transaction);
         (first, has_more) = (rows.try_next().await.map_err(sorted)?, false);
@@ -46,15 +55,27 @@ async fn run(statements: Arc<[Statement]>, context: Context, item: PlainItem) ->
              aggregate them (jsonb_agg, count), or end the step with a statement that returns none",
         ));
     }
-    reply::next(fields)
+    reply::next(fields, &script.outcomes)
 }
 
-/// A mistake in the statement or its data is permanent. A lock, a deadlock or a lost connection passes.
+fn parameter(item: &str, field: &str) -> StepResult<Option<String>> {
+    let path = field.trim_end_matches('?');
+    match template::lookup(item, path) {
+        None if path == field => {
+            let cause = format!("the item has no {path}, which this step needs; for NULL in its place, write :{path}?");
+            Err(StepError::permanent(cause).without_backtrace())
+        }
+        found => Ok(found.and_then(template::text_of)),
+    }
+}
+
+/// A mistake in the statement or its data is permanent. A lock, a deadlock or the server's trouble passes.
 fn sorted(error: sqlx::Error) -> StepError {
     let error = store::Error::from(error);
-    let is_permanent = matches!(error, store::Error::Refused(_))
-        || error.code().is_some_and(|code| ["42", "21", "0A", "3F", "25"].iter().any(|class| code.starts_with(class)));
-    let error = if is_permanent { StepError::permanent(error) } else { StepError::temporary(error) };
+    let error = match error.kind() {
+        ErrorKind::Refusal | ErrorKind::Mistake => StepError::permanent(error),
+        _ => error.into(),
+    };
     error.without_backtrace()
 }
 
@@ -62,11 +83,16 @@ fn sorted(error: sqlx::Error) -> StepError {
 async fn fields_of(connection: &mut PgConnection, row: &PgRow) -> StepResult<reply::Fields> {
     let mut query = QueryBuilder::new("SELECT ('{}'::jsonb");
     let mut is_empty = true;
+    let mut size = 0;
     for column in
         row.columns().iter().filter(|column| column.type_info().name() != "VOID" && column.name() != "?column?")
     {
         let value = row.try_get_raw(column.ordinal())?;
         let bytes = (!value.is_null()).then(|| value.as_bytes()).transpose().map_err(StepError::permanent)?;
+        size += bytes.map_or(0, <[u8]>::len);
+        if size > ANSWER_BYTES_MAX {
+            return Err(reply::malformed("its row has more than 64 MB; keep bulk in a table, and answer with its id"));
+        }
         query.push(" || jsonb_build_object(").push_bind(column.name()).push(", ");
         query.push_bind(AsReceived(column.type_info().clone(), bytes)).push(")");
         is_empty = false;

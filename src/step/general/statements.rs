@@ -7,6 +7,7 @@ use crate::mistake::suggestion;
 pub(super) struct Statement {
     pub sql: String,
     /// The item's fields that `$1`, `$2`, … stand for. All are bound as text.
+    /// One that ends in `?` may be missing.
     pub fields: Vec<String>,
 }
 
@@ -26,8 +27,9 @@ pub(super) fn parse(text: &str) -> Result<Vec<Statement>, Defect> {
         } else if first == ':' && !follows_value && rest[1..].starts_with(char::is_alphabetic) {
             let dots = rest.starts_with(":env.");
             let name = rest[1..].split(|c| !(is_word(c) || (dots && c == '.'))).next().unwrap_or_default();
-            length = 1 + name.len();
-            statement.bind(name)?;
+            let is_optional = dots && rest[1 + name.len()..].starts_with('?');
+            length = 1 + name.len() + usize::from(is_optional);
+            statement.bind(&rest[1..length])?;
         } else {
             let token = &rest[..length];
             let ends_transaction = ["begin", "start", "commit", "end", "rollback", "abort"];

@@ -128,23 +128,23 @@ pub(super) fn refuse_typo(text: &str) -> Result<(), Defect> {
     Ok(())
 }
 
-/// The text at a dotted `path` in JSON: a string as it is, and anything else as JSON.
-pub(super) fn lookup(json: &str, path: &str) -> Option<String> {
+/// The JSON at a dotted `path` in `json`.
+pub(super) fn lookup<'a>(json: &'a str, path: &str) -> Option<&'a str> {
     let fields: BTreeMap<String, &RawValue> = serde_json::from_str(json).ok()?;
     // A CSV file's column names arrive in lower case, and may hold dots themselves.
     let field = |name: &str| Some(fields.get(name).or_else(|| fields.get(&name.to_lowercase()))?.get());
-    match field(path) {
-        Some(found) => text_of(found),
-        None => path.match_indices('.').find_map(|(dot, _)| lookup(field(&path[..dot])?, &path[dot + 1..])),
-    }
+    field(path).or_else(|| path.match_indices('.').find_map(|(dot, _)| lookup(field(&path[..dot])?, &path[dot + 1..])))
 }
 
+/// A string as it is, `null` as none, and anything else as JSON.
 pub(super) fn text_of(json: &str) -> Option<String> {
     serde_json::from_str(json).unwrap_or_else(|_| Some(json.into()))
 }
 
 pub(super) fn required(json: &str, path: &str) -> StepResult<String> {
-    lookup(json, path).ok_or_else(|| StepError::permanent(format!("the item has no {path}, which this step needs")))
+    lookup(json, path)
+        .and_then(text_of)
+        .ok_or_else(|| StepError::permanent(format!("the item has no {path}, which this step needs")))
 }
 
 #[cfg(test)]

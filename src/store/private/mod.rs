@@ -8,9 +8,12 @@ mod programs;
 mod socket;
 
 use std::{
-    fs::{DirBuilder, File, TryLockError},
+    fs::{DirBuilder, File, Permissions, TryLockError},
     io::Write,
-    os::unix::{fs::DirBuilderExt, net::UnixStream},
+    os::unix::{
+        fs::{DirBuilderExt, PermissionsExt},
+        net::UnixStream,
+    },
     path::{Path, PathBuf},
     process::Child,
     time::{Duration, Instant},
@@ -174,6 +177,8 @@ impl PrivatePostgres {
         let account = Account::for_folder(&self.cluster)?;
         let programs = Programs::find_or_fetch(self.version()?, &account)?;
         account.take_over(&self.cluster)?;
+        // A copy may have lost its modes, and Postgres refuses a folder that others can read.
+        fs_err::set_permissions(&self.cluster, Permissions::from_mode(0o700))?;
         // After a restart of the host, the pid in these may belong to any process.
         for stale in ["postmaster.pid", ".s.PGSQL.5432.lock"].map(|name| self.cluster.join(name)) {
             if stale.exists() {
@@ -196,7 +201,9 @@ impl PrivatePostgres {
 
     fn log_tail(&self) -> String {
         let log = fs_err::read_to_string(self.data_dir.join("postgres.log")).unwrap_or_else(|error| error.to_string());
-        let lines: Vec<&str> = log.lines().collect();
+        // On a full disk, Postgres cannot even say so.
+        let disk_trouble = crate::kit::disk::trouble(&self.cluster);
+        let lines: Vec<&str> = log.lines().chain(disk_trouble.as_deref()).collect();
         lines[lines.len().saturating_sub(10)..].join("\n")
     }
 

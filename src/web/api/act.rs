@@ -10,7 +10,7 @@ use super::Call;
 use crate::{
     NewItem,
     intake::{Receipt, Submission},
-    store::{Change, Filter, Pause, Status},
+    store::{Change, Filter, Pause, Resume, Status},
     web::{Problem, Result, Role, visit::require},
 };
 
@@ -99,6 +99,9 @@ pub(super) struct Order {
     action: Verb,
     /// For a reset: the state to go on from.
     to: Option<String>,
+    /// For a reset: do not run the items' children again.
+    #[serde(default)]
+    keep_children: bool,
     machine: String,
     /// From 1 to 1,000 keys. Or leave it out and give a condition.
     keys: Option<Vec<String>>,
@@ -130,11 +133,13 @@ pub(super) struct Changed {
 /// A retry with no `keys` or `status` is for the failed items. Redacting takes an admin.
 #[utoipa::path(post, path = "/api/v1/changes", responses((status = 200, description = "How many changed", body = Changed)))]
 pub(super) async fn change(call: Call, Json(order): Json<Order>) -> Result<Json<Changed>> {
-    let Order { action, to, machine, keys, state, status, batch, error, cause, all, dry_run } = order;
+    let Order { action, to, keep_children, machine, keys, state, status, batch, error, cause, all, dry_run } = order;
     let store = &call.store;
     store.ensure_known(&machine, state.as_deref()).await?;
     let change = match (action, to) {
-        (Verb::Reset, Some(to)) => store.ensure_known(&machine, Some(&to)).await.map(|()| Change::Reset(to))?,
+        (Verb::Reset, Some(to)) => {
+            store.ensure_known(&machine, Some(&to)).await.map(|()| Change::reset(to, keep_children))?
+        }
         (Verb::Reset, None) | (_, Some(_)) => {
             return Err(Problem::bad("a reset needs `to`, and no other action takes it"));
         }
@@ -188,8 +193,11 @@ pub(super) struct Place {
     machine: Option<String>,
     /// Without it, the whole machine.
     state: Option<String>,
-    /// For a pause: why.
+    /// For a pause: why. For a resume: only the pause with this reason.
     reason: Option<String>,
+    /// For a resume: everyone's pauses, there and within.
+    #[serde(default)]
+    all: bool,
 }
 
 impl Place {
@@ -212,10 +220,12 @@ pub(super) async fn pause(call: Call, Json(place): Json<Place>) -> Result<Json<V
     Ok(Json(call.store.pauses().await?))
 }
 
-/// Lift the pauses there and within
+/// Lift the pause of that place
+///
+/// Of several there, it lifts only your own latest, unless you give its `reason` or set `all`.
 #[utoipa::path(post, path = "/api/v1/resume", responses((status = 200, description = "All that is still paused", body = [Pause])))]
 pub(super) async fn resume(call: Call, Json(place): Json<Place>) -> Result<Json<Vec<Pause>>> {
     let (machine, state) = place.checked(&call).await?;
-    call.store.resume(machine, state).await?;
+    call.store.resume_as(&Resume { machine, state, reason: place.reason.as_deref(), all: place.all }).await?;
     Ok(Json(call.store.pauses().await?))
 }

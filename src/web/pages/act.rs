@@ -46,9 +46,11 @@ pub(super) struct Consent {
     as_of: DateTime<Utc>,
     #[serde(default)]
     to: String,
+    #[serde(default)]
+    keep_children: bool,
 }
 
-async fn understood(visit: &Visit, asked: &Narrowing, order: &Order, to: String) -> Result<(Change, Filter)> {
+async fn understood(visit: &Visit, asked: &Narrowing, order: &Order, reset: Change) -> Result<(Change, Filter)> {
     let verb = order.action.or(order.picked).ok_or_else(|| Problem::bad("the address names no action"))?;
     visit.require(if verb == Verb::Redact { Role::Admin } else { Role::Operator })?;
     if order.picked.is_some() && asked.id.is_empty() {
@@ -56,7 +58,7 @@ async fn understood(visit: &Visit, asked: &Narrowing, order: &Order, to: String)
     }
     let change = match verb {
         Verb::Retry => Change::Retry,
-        Verb::Reset => Change::Reset(to),
+        Verb::Reset => reset,
         Verb::Cancel => Change::Cancel,
         Verb::Redact => Change::Redact,
     };
@@ -76,7 +78,7 @@ pub(super) async fn confirm(
     Params(asked): Params<Narrowing>,
     Params(order): Params<Order>,
 ) -> Result<Page> {
-    let (change, filter) = understood(&visit, &asked, &order, String::new()).await?;
+    let (change, filter) = understood(&visit, &asked, &order, Change::Reset(String::new())).await?;
     let store = visit.store();
     let (as_of, count) = (store.now().await?, store.change_count(&filter, &change).await?);
     let picked = if asked.id.is_empty() { Vec::new() } else { store.page(&filter, i64::MAX, 50, false).await?.items };
@@ -85,9 +87,9 @@ pub(super) async fn confirm(
     let machine = filter.machine.as_ref().or(of_picked).and_then(|name| visit.site().machine(name).ok());
     let (title, effect) = match change {
         Change::Retry => ("Retry", "Each runs its step again, with fresh retries."),
-        Change::Reset(_) => (
+        Change::Reset(_) | Change::ResetKeepingChildren(_) => (
             "Reset",
-            "Each starts again from the state that you choose, finished ones too. A cancelled item stays cancelled.",
+            "Each starts again from the state that you choose, finished ones too, and so do the children that it names from there on. A cancelled item stays cancelled.",
         ),
         Change::Cancel => ("Cancel", "Each stops, and so do its unfinished descendants. A retry takes that back."),
         Change::Redact => (
@@ -95,7 +97,7 @@ pub(super) async fn confirm(
             "This erases the env, errors and output of each, and of all its descendants. It cannot be undone.",
         ),
     };
-    let is_reset = matches!(change, Change::Reset(_));
+    let is_reset = change.target().is_some();
     if is_reset && machine.is_none() {
         return Err(Problem::bad(
             "a reset is for the items of one machine, whose file this server has; go back and choose it",
@@ -116,6 +118,7 @@ pub(super) async fn confirm(
         p { (effect) }
         @if let Some(machine) = machine.filter(|_| is_reset) {
             label { "Go on from" select name="to" required { option value="" { "choose a state" } @for state in machine.states() { option selected[state == order.to] { (state) } } } }
+            label.row { input type="checkbox" name="keep_children" value="true"; "Keep the results of its children" }
         }
         .row {
             button.primary.danger[matches!(change, Change::Cancel | Change::Redact)] { (title) " " (items) }
@@ -142,9 +145,9 @@ pub(super) async fn apply(
     visit: Visit,
     Params(asked): Params<Narrowing>,
     Params(order): Params<Order>,
-    Form(Consent { count, as_of, to }): Form<Consent>,
+    Form(Consent { count, as_of, to, keep_children }): Form<Consent>,
 ) -> Result<Redirect> {
-    let (change, mut filter) = understood(&visit, &asked, &order, to).await?;
+    let (change, mut filter) = understood(&visit, &asked, &order, Change::reset(to, keep_children)).await?;
     // It reaches nothing that has come to match since the count was shown.
     let can_come_to_match =
         filter.state.is_some() || filter.status.is_some() || filter.search.is_some() || filter.cause.is_some();

@@ -80,8 +80,7 @@ fn explained(why: &str) -> Markup {
 fn tools(visit: &Visit, item: &ItemRow) -> Markup {
     let (id, here) = (item.id.to_string(), format!("/items/{}", item.id));
     let address = |action| link("/act", [("id", id.as_str()), ("action", action), ("next", &here)]);
-    let has_stopped =
-        matches!(item.status, Status::Failed | Status::Cancelled) && item.status_message.as_deref() != Some("redacted");
+    let has_stopped = matches!(item.status, Status::Failed | Status::Cancelled) && item.redacted_at.is_none();
     let seen = item.updated_at.parse().unwrap_or(chrono::DateTime::UNIX_EPOCH);
     html! {
         @if visit.is(Role::Operator) {
@@ -149,6 +148,7 @@ fn told(row: &HistoryRow) -> (&'static str, Markup) {
         "crashed" => by_step("failed", "lost its worker"),
         "expired" => by_step("failed", "passed its deadline"),
         "interrupted" => by_step("cancelled", "was interrupted"),
+        "postponed" => by_step("waiting", "was put off, at no cost to its retries"),
         "waited" => by_step("waiting", "began to wait"),
         "paused" => by_step("waiting", "paused itself for every item"),
         event => (

@@ -14,6 +14,8 @@ use crate::{
 pub(super) struct Place {
     machine: Option<String>,
     state: Option<String>,
+    /// For a resume: the pause that was shown.
+    id: Option<i64>,
     next: String,
 }
 
@@ -22,8 +24,11 @@ pub(super) struct Reason {
     reason: String,
 }
 
-fn address(visit: &Visit, path: &str, machine: Option<&str>, state: Option<&str>) -> String {
-    link(path, [("machine", machine.unwrap_or_default()), ("state", state.unwrap_or_default()), ("next", &visit.here)])
+fn address(visit: &Visit, machine: Option<&str>, state: Option<&str>) -> String {
+    link(
+        "/pause",
+        [("machine", machine.unwrap_or_default()), ("state", state.unwrap_or_default()), ("next", &visit.here)],
+    )
 }
 
 /// Unless that place is paused already, or the user may not.
@@ -31,7 +36,7 @@ pub(super) fn button(visit: &Visit, pauses: &[Pause], machine: Option<&str>, sta
     let is_paused = pauses.iter().any(|pause| pause.covers(machine.unwrap_or_default(), state.unwrap_or_default()));
     html! {
         @if visit.is(Role::Operator) && !is_paused {
-            a.button.small[state.is_some()] href=(address(visit, "/pause", machine, state)) { @if machine.is_some() { "Pause" } @else { "Pause everything" } }
+            a.button.small[state.is_some()] href=(address(visit, machine, state)) { @if machine.is_some() { "Pause" } @else { "Pause everything" } }
         }
     }
 }
@@ -42,7 +47,7 @@ pub(super) fn banners<'a>(visit: &Visit, pauses: impl IntoIterator<Item = &'a Pa
             .alert.waiting.spread {
                 span { strong { "Paused: " } (pause) }
                 @if visit.is(Role::Operator) {
-                    (visit.form(&address(visit, "/resume", pause.machine.as_deref(), pause.state.as_deref()), html! { button.small { "Resume" } }))
+                    (visit.form(&link("/resume", [("id", pause.id.to_string().as_str()), ("next", &visit.here)]), html! { button.small { "Resume" } }))
                 }
             }
         }
@@ -71,7 +76,7 @@ pub(super) async fn pause(
 }
 
 pub(super) async fn resume(visit: Visit, Params(place): Params<Place>) -> Result<Redirect> {
-    let lifted = visit.store().lift(place.machine.as_deref(), place.state.as_deref(), false).await?;
+    let lifted = visit.store().lift(place.id.as_slice()).await?;
     let places: Vec<String> = lifted.iter().map(Pause::place).collect();
     let notice = if places.is_empty() {
         "It was not paused any more.".into()

@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::*;
 use crate::support::{Desk, assert_has, server::Server, wait_until};
 
-fn alerting(settings: &str, machine: &str) -> (Desk, Server) {
+pub fn alerting(settings: &str, machine: &str) -> (Desk, Server) {
     let (desk, server) = (Desk::new(), Server::start(|_, _| ("200 OK", String::new())));
     desk.write("stepwell.toml", format!("[alerts]\nwebhook = '{}/hook'\n{settings}", server.url));
     desk.machine("m", machine);
@@ -13,7 +13,7 @@ fn alerting(settings: &str, machine: &str) -> (Desk, Server) {
     (desk, server)
 }
 
-fn texts(server: &Server) -> Vec<String> {
+pub fn texts(server: &Server) -> Vec<String> {
     let text = |body: &str| serde_json::from_str::<Value>(body).unwrap()["text"].as_str().unwrap().to_owned();
     server.requests().iter().map(|request| text(&request.body)).collect()
 }
@@ -107,4 +107,47 @@ fn the_doctor_names_each_problem_and_is_content_once_they_are_mended() {
     desk.until("SELECT count(*) FROM stepwell.live_workers", "1");
     desk.ok("doctor");
     assert!(server.requests().is_empty());
+}
+
+#[test]
+fn a_new_cause_is_told_while_an_old_one_lasts() {
+    let (desk, server) = alerting("", "step = [{ name = 'a', run = ['cat', '{env.path}'], retries = 0 }]");
+    desk.ok(r#"submit m late --env {"path":"nowhere"} --at 2040-01-01T00:00:00Z"#);
+    desk.sql(&insert(300));
+    desk.ok("worker --until-idle");
+    desk.ok("submit m alike");
+    desk.ok("worker --until-idle");
+    assert_eq!(texts(&server).len(), 1);
+    desk.ok("retry m late");
+    desk.ok("worker --until-idle");
+    assert_has(&texts(&server)[1], "302 items failed at a.\n  1 like late: cat exited with 1");
+}
+
+#[test]
+fn a_route_by_on_failure_is_a_failure_to_people() {
+    let step = "step = [{ name = 'a', run = ['test', '-e', 'mended'], retries = 0, on_failure = 'done' }]";
+    let (desk, server) = alerting("", step);
+    assert_has(&desk.run("run m x").exits(1), "1 item went on by on_failure after failing at a: m x");
+    assert_eq!(desk.at("x"), "done|finished");
+    desk.ok("worker --until-idle");
+    for text in [texts(&server).concat(), desk.ok("status"), desk.ok("why m x")] {
+        assert_has(&text, "failed at a and went on by on_failure");
+    }
+    desk.write("mended", "");
+    desk.ok("reset m x --to a");
+    desk.ok("run m x");
+}
+
+#[test]
+fn a_run_that_went_on_by_on_failure_is_no_success_to_its_monitor() {
+    let monitor = Server::start(|_, _| ("200 OK", String::new()));
+    let desk = Desk::with(&format!(
+        "step = [{{ name = 'a', run = ['false'], retries = 0, on_failure = 'done' }}]
+         schedule = [{{ cron = '@yearly', ping = '{}' }}]",
+        monitor.url
+    ));
+    desk.sql("UPDATE stepwell.schedules SET fired_until = now() - interval '2 years'");
+    desk.ok("worker --until-idle");
+    assert_eq!(desk.sql(&format!("{FINISHED}; SELECT count(succeeded_at) FROM stepwell.schedules")), "1\n0");
+    assert!(monitor.requests().is_empty());
 }

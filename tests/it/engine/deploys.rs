@@ -42,7 +42,7 @@ fn old_and_new_workers_run_side_by_side() {
 
 #[test]
 fn a_wait_ends_by_the_routes_of_the_present_file() {
-    let desk = Desk::with("step = [{ name = 'ask', approval = ['ok', 'no'] }]");
+    let desk = Desk::with("step = [{ name = 'ask', approval = ['ok', 'no'], on = { no = 'ask' } }]");
     desk.run("run m x y").exits(3);
     desk.machine(
         "m",

@@ -63,3 +63,11 @@ fn bad_rows_are_named_by_line_and_the_others_go_in() {
         .iter()
         .for_each(|part| assert_has(&printed, part));
 }
+
+#[test]
+fn headings_with_spaces_name_their_columns() {
+    let desk = Desk::with(NOOPS);
+    desk.write("boxes.csv", "Key,Run At,Group-Key,Shelf Mark\nbox,2040-01-31T22:00:00Z,shelf,A1\n");
+    desk.ok("submit m --file boxes.csv");
+    assert_eq!(desk.column("run_at::date, group_key, env", "box"), r#"2040-01-31|shelf|{"shelf mark": "A1"}"#);
+}

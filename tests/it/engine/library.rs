@@ -11,12 +11,12 @@ use stepwell::{Action, App, Context, Item, NewItem, Next, StepError, StepResult,
 use super::*;
 use crate::support::{Desk, assert_has};
 
-fn work_off(desk: &Desk, action: Action) {
+pub fn work_off(desk: &Desk, action: Action) {
     let site = desk.site(&App::new().register(move |registry| registry.action("noop", action.clone())));
     desk.runtime.block_on(Worker::new(&site).until_idle().run()).unwrap();
 }
 
-const ONE: &str = "step = [{ name = 'a', action = 'noop', retries = 1, backoff = '1ms' }]";
+pub const ONE: &str = "step = [{ name = 'a', action = 'noop', retries = 1, backoff = '1ms' }]";
 
 #[test]
 fn a_panic_is_one_items_error_with_its_place() {

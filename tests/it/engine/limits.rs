@@ -97,3 +97,30 @@ fn a_flood_in_one_machine_does_not_starve_another() {
     desk.ok("submit other x");
     desk.until_at("x", "done|finished");
 }
+
+#[test]
+fn items_that_wait_for_a_permit_hold_no_slot_and_book_no_turn() {
+    let desk = Desk::new();
+    desk.write("stepwell.toml", "[permits]\napi = '1/h'");
+    desk.machine("m", "step = [{ name = 'a', action = 'noop', permit = 'api' }]");
+    desk.machine("other", NOOPS);
+    desk.ok("db migrate");
+    desk.sql(&insert(40));
+    let _worker = desk.start("worker");
+    desk.until(FINISHED, "1");
+    desk.ok("submit other x");
+    desk.until_at("x", "done|finished");
+    assert_eq!(desk.sql("SELECT count(*) FROM stepwell.items WHERE status = 'ready'"), "39");
+    assert_eq!(desk.sql("SELECT opens_at < now() + interval '1 hour' FROM stepwell.rates"), "t");
+    assert_has(&desk.ok("why m k40"), "needs the permit api");
+}
+
+#[test]
+fn a_looping_item_lets_others_through_a_cap() {
+    let desk = Desk::with("step = [{ name = 'a', action = 'noop', next = 'a', concurrency = 1 }]");
+    desk.sql(&insert(3));
+    let _worker = desk.start("worker");
+    desk.until("SELECT count(*) > 30 FROM stepwell.history", "t");
+    let first = "SELECT item_id FROM stepwell.history WHERE event = 'succeeded' ORDER BY id LIMIT 6";
+    assert_eq!(desk.sql(first), "1\n2\n3\n1\n2\n3");
+}

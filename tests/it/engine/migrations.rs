@@ -10,8 +10,8 @@ use crate::support::{Desk, assert_has, own_file};
 
 /// Each folder's revision, and the digest of its files at that revision.
 const REVISIONS: [(&str, i32, &str); 4] = [
-    ("dossier", 1, "fa37e13a61ac0a3a"),
-    ("engine", 1, "47120c1e915d282c"),
+    ("dossier", 1, "9f0c359b26a64048"),
+    ("engine", 1, "40b9a5cc1fb35859"),
     ("specimen", 1, "8919f25d821b0d57"),
     ("zenodo", 1, "a01aed3505d04674"),
 ];

@@ -107,3 +107,11 @@ fn the_server_is_not_stopped_under_a_worker() {
     desk.until("SELECT count(*) FROM stepwell.live_workers", "1");
     assert_has(&desk.run("db stop").exits(1), "1 worker would start it again");
 }
+
+#[test]
+fn a_copy_that_has_lost_its_modes_starts() {
+    let desk = Desk::with(super::NOOPS);
+    desk.ok("db stop");
+    crate::support::output_of(&mut desk.shell("chmod 755 .stepwell/postgres"));
+    desk.ok("status");
+}

@@ -162,3 +162,32 @@ fn a_final_state_finishes_an_item_even_if_it_is_marked_failed() {
     desk.sql(&format!("{}; UPDATE stepwell.items SET state = 'done', status = 'failed'", insert(1)));
     assert_eq!(desk.at("k1"), "done|finished");
 }
+
+#[test]
+fn a_running_item_keeps_the_time_at_which_it_started_through_an_edit() {
+    let desk = Desk::with(GATED);
+    let _worker = desk.start("worker");
+    desk.ok("submit m x");
+    desk.until_started(1);
+    let since = desk.column("updated_at", "x");
+    desk.sql("UPDATE stepwell.items SET priority = 3");
+    assert_eq!(desk.column("updated_at", "x"), since);
+}
+
+#[test]
+fn the_cancel_command_stops_new_starts_before_it_has_reached_each_row() {
+    let desk = Desk::with(NOOPS);
+    desk.sql(&format!(
+        "{}; CREATE FUNCTION hold() RETURNS trigger LANGUAGE plpgsql
+             AS 'BEGIN PERFORM pg_advisory_xact_lock(1); RETURN NEW; END';
+         CREATE TRIGGER hold BEFORE UPDATE ON stepwell.items FOR EACH ROW WHEN (NEW.status = 'cancelled') EXECUTE FUNCTION hold()",
+        insert(100)
+    ));
+    let mut holder = desk.session();
+    holder.sql("SELECT pg_advisory_lock(1)");
+    let cancel = desk.start("cancel m --all");
+    desk.until("SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'advisory'", "1");
+    assert_eq!(desk.sql("SELECT count(*) FROM (SELECT FROM stepwell.items FOR UPDATE SKIP LOCKED) free"), "0");
+    drop(holder);
+    cancel.finish().exits(0);
+}

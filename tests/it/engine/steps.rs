@@ -65,14 +65,13 @@ fn output_that_postgres_refuses_fails_its_own_item_and_no_other() {
            k2) printf 'a\000b\377' >&2; head -c 3000000 /dev/zero | tr '\0' x >&2; printf '\000\377' >&2; exit 1;;
            k3) printf '{"big": "'; head -c 2000000 /dev/zero | tr '\0' x; printf '"}';;
            k4) echo '{"stepwell": {"children": [{"machine": "nowhere", "key": "c"}]}}';;
-           k5) yes;;
+           k5) printf '{"big": "'; head -c 80000000 /dev/zero | tr '\0' x; printf '"}';;
            esac"#,
     );
     desk.sql(&insert(40));
     desk.ok("worker --until-idle");
     assert_eq!(desk.sql(FINISHED), "35");
-    let causes =
-        ["database refused", "exited with 1", "limit is 1 MB", "no machine 'nowhere'", "more than 67108864 bytes"];
+    let causes = ["database refused", "exited with 1", "limit is 1 MB", "no machine 'nowhere'", "up to 64 MB"];
     for (n, cause) in (1..).zip(causes) {
         assert_has(&desk.column("status_message", &format!("k{n}")), cause);
     }
@@ -89,7 +88,7 @@ fn a_program_can_loop_sleep_and_fail_into_another_state() {
            4) echo '{"stepwell": {"fail": "torn page"}}';;
            esac"#,
     );
-    desk.ok("run m x");
+    desk.run("run m x").exits(1);
     assert_eq!(desk.events("x"), "submitted succeeded waited errored errored succeeded");
     assert_eq!(desk.json("show m x")["env"], json!({ "n": 1, "failure": { "state": "a", "error": "torn page" } }));
 }
@@ -214,4 +213,11 @@ fn a_sql_step_leaves_nothing_in_its_session_and_cannot_edit_its_own_item() {
     desk.sql("CREATE TABLE t (n int)");
     assert_has(&desk.run("run m a b own c d e f g --concurrency 1").exits(1), "edited or deleted its own item");
     assert_eq!(desk.sql(FINISHED), "7");
+}
+
+#[test]
+fn sql_steps_that_fail_keep_their_connection() {
+    let desk = Desk::with("step = [{ name = 'a', sql = \"SELECT ('pid ' || pg_backend_pid())::int\" }]");
+    desk.run("run m a b c d e f --concurrency 1").exits(1);
+    assert_eq!(desk.sql("SELECT count(DISTINCT status_message) < 6 FROM stepwell.items"), "t");
 }

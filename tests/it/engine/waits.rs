@@ -4,7 +4,7 @@ use super::*;
 use crate::support::{Desk, assert_has};
 
 /// The machine `m` fans out into `env.n` items of `child`.
-fn fanning_out(child: &str) -> Desk {
+pub fn fanning_out(child: &str) -> Desk {
     let desk = Desk::new();
     desk.machine("child", child);
     desk.machine(
@@ -23,12 +23,12 @@ fn fanning_out(child: &str) -> Desk {
 }
 
 #[test]
-fn a_parent_goes_on_after_all_its_children_and_finds_them_when_it_runs_again() {
+fn a_parent_goes_on_after_all_its_children_and_can_keep_them_when_it_runs_again() {
     let desk = fanning_out(NOOPS);
     desk.ok(r#"run m none --env {"n":0}"#);
     desk.ok(r#"run m big --env {"n":5000}"#);
     assert_eq!(desk.column("env ->> 'finished'", "big"), "5000");
-    desk.ok("reset m big --to split");
+    desk.ok("reset m big --to split --keep-children");
     desk.ok("run m");
     assert_eq!(desk.sql(FINISHED), "5002");
     assert_eq!(desk.events("big-1"), "submitted succeeded succeeded succeeded");
@@ -112,4 +112,30 @@ fn a_child_that_two_parents_share_outlives_one_of_them() {
     desk.run("run m second").exits(3);
     desk.ok("decide child c ok");
     desk.ok("run m second");
+}
+
+#[test]
+fn a_parent_goes_on_when_a_child_that_it_found_is_deleted() {
+    let desk = fanning_out("step = [{ name = 'a', approval = ['ok'] }]");
+    desk.ok("submit child p-1");
+    desk.run(r#"run m p --env {"n":1}"#).exits(3);
+    desk.sql("DELETE FROM stepwell.items WHERE key = 'p-1'");
+    desk.ok("run m");
+}
+
+#[test]
+fn a_deadline_does_not_beat_children_that_have_ended() {
+    let desk = fanning_out("step = [{ name = 'a', approval = ['ok'] }]");
+    desk.run(r#"run m p --env {"n":1}"#).exits(3);
+    desk.sql("INSERT INTO stepwell.nudges (machine) SELECT 'm' FROM generate_series(1, 5000)");
+    desk.ok("decide child p-1 ok");
+    desk.sql("UPDATE stepwell.items SET run_at = now() WHERE key = 'p'");
+    desk.ok("run m");
+}
+
+#[test]
+fn one_wake_does_a_bounded_part_of_a_great_backlog() {
+    let desk = Desk::with(NOOPS);
+    desk.sql("INSERT INTO stepwell.items (machine, key, group_key) SELECT 'm', n, n FROM generate_series(1, 20000) n");
+    assert_eq!(desk.sql("SELECT woken BETWEEN 1 AND 6000, again_in FROM stepwell.wake()"), "t|0");
 }

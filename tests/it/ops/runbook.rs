@@ -59,6 +59,8 @@ fn the_operator_role_can_run_the_runbooks_sql_and_do_no_harm() {
         ),
         "clerk"
     );
+    clerk.sql(r#"SELECT stepwell.submit('ingest', 'new'), stepwell.submit('ingest', 'new', '{"v": 2}')"#);
+    assert_eq!(desk.events("new"), "submitted resubmitted");
     for forbidden in [
         "DELETE FROM stepwell.items",
         "TRUNCATE stepwell.items",
@@ -80,7 +82,8 @@ fn the_operator_role_can_run_the_runbooks_sql_and_do_no_harm() {
         "list",
         "show ingest full",
         "pause ingest",
-        "resume",
+        "resume ingest",
+        "why ingest full",
         "cancel ingest --all",
         "retry ingest --status cancelled",
     ] {
@@ -114,12 +117,12 @@ fn a_paused_backup_in_mid_run_restores_with_nothing_deposited_twice() {
     worker.signal(SIGKILL);
     assert!((16..200).contains(&desk.read("deposits").lines().count()));
 
-    let restored = Desk::with("step = [{ name = 'a', action = 'noop' }]");
-    restored.sql("DROP SCHEMA stepwell CASCADE");
+    let restored = Desk::new();
+    restored.ok("db create");
     let there = |script: &str| desk.shell(script).env("DATABASE_URL", restored.url()).output().unwrap();
     for script in [
         restore,
-        "stepwell resume",
+        "stepwell resume --reason backup",
         "stepwell submit m 201",
         "stepwell worker --until-idle",
         "stepwell users api-key keeper",
@@ -131,8 +134,5 @@ fn a_paused_backup_in_mid_run_restores_with_nothing_deposited_twice() {
     deposits.sort_unstable();
     assert_eq!(deposits, (1..=201).collect::<Vec<_>>());
     assert_eq!(restored.sql("SELECT state, status, count FROM stepwell.counts()"), "done|finished|201");
-    assert_eq!(
-        restored.sql("SELECT count(*), max(item_id) > 1000000000 FROM stepwell.history WHERE event = 'succeeded'"),
-        "603|t"
-    );
+    assert_eq!(restored.sql("SELECT count(*) FROM stepwell.history WHERE event = 'succeeded'"), "603");
 }

@@ -21,7 +21,7 @@ fn each_releases_items_in_flight_are_finished() {
 
         assert_has(&desk.ok("check"), "from an earlier release");
         let console = Console::start(&desk, "");
-        desk.ok("resume");
+        desk.ok("resume --all");
         desk.ok("retry sheet");
         for key in ["failed", "asking", "running"] {
             desk.until_at(key, "review|waiting");

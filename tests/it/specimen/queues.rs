@@ -73,7 +73,7 @@ fn an_event_outlasts_an_unbound_queue_and_a_killed_worker_and_the_backlog_is_bou
     assert!(stored() <= 60);
     drop(worker);
     let _workers = [(); 2].map(|()| desk.start("worker"));
-    desk.ok("resume");
+    desk.ok("resume --all");
     desk.until("SELECT count(*) FROM stepwell.items WHERE state = 'forwarded'", "201");
     assert_eq!((rabbit.take("nu-search-queue").len(), rabbit.counts(DEAD_LETTERS).0), (200, 0));
 }

@@ -6,12 +6,26 @@ WITH edges (machine, from_state, to_state) AS (VALUES
     ('flaky', 'a', 'write'), ('flaky', 'write', 'done'),
     ('capped', 'a', 'narrow'), ('capped', 'narrow', 'z'), ('capped', 'z', 'done'),
     ('parent', 'a', 'write'), ('parent', 'write', 'done'),
+    ('asking', 'write', 'done'),
+    ('lined', 'a', 'write'), ('lined', 'write', 'done'),
+    ('batched', 'a', 'write'), ('batched', 'write', 'done'),
     ('tick', 'write', 'done')
 ), steps AS (
-    SELECT i.machine, h.*, lag(h.to_state) OVER path AS state_before, lag(h.status) OVER path AS status_before,
+    SELECT i.machine, i.key, h.*, lag(h.to_state) OVER path AS state_before, lag(h.status) OVER path AS status_before,
         lead(h.id) OVER path IS NULL AS is_last, i.state AS state_now, i.status AS status_now
     FROM stepwell.history h JOIN stepwell.items i ON i.id = h.item_id
     WINDOW path AS (PARTITION BY h.item_id ORDER BY h.id)
+), joins AS (
+    -- Each child of each wait that has ended, and the last time before then that the child ended.
+    SELECT s.item_id, s.id, n.key, (
+            SELECT max(h.id) FROM stepwell.items c JOIN stepwell.history h ON h.item_id = c.id
+            WHERE (c.machine, c.key) = (n.machine, n.key) AND h.id < s.id AND h.status IN ('finished', 'cancelled')
+                AND h.event NOT IN ('detached', 'adopted')) AS ended, (
+            SELECT max(id) FROM stepwell.history
+            WHERE item_id = s.item_id AND id < s.id AND event IN ('reset', 'resubmitted')) AS restarted
+    FROM steps s JOIN named n ON n.item_id = s.item_id
+        AND n.after_history = (SELECT max(after_history) FROM named WHERE item_id = s.item_id AND after_history < s.id)
+    WHERE s.event = 'resumed'
 ), broken AS (
     SELECT what FROM violations
     UNION ALL
@@ -22,8 +36,24 @@ WITH edges (machine, from_state, to_state) AS (VALUES
         OR (is_last AND to_state <> state_now)
         OR (is_last AND status <> status_now AND ARRAY[status, status_now] && '{finished,failed,cancelled}')
         OR (event IN ('succeeded', 'resumed') AND (machine, from_state, to_state) NOT IN (TABLE edges))
-        OR (event NOT IN ('succeeded', 'resumed', 'reset', 'submitted') AND to_state <> from_state)
-        OR (status_before IN ('finished', 'cancelled', 'failed') AND event NOT IN ('reset', 'retried', 'cancelled', 'edited'))
+        OR (event = 'decided' AND (outcome, to_state) NOT IN (('yes', 'write'), ('no', 'refused')))
+        OR (event NOT IN ('succeeded', 'resumed', 'decided', 'reset', 'submitted', 'resubmitted') AND to_state <> from_state)
+        OR (status_before IN ('finished', 'cancelled', 'failed')
+            AND event NOT IN ('reset', 'resubmitted', 'retried', 'cancelled', 'edited', 'detached', 'adopted'))
+    UNION ALL
+    SELECT format('early parent: item %s went on before %s had ended', item_id, key) FROM joins WHERE ended IS NULL
+    UNION ALL
+    SELECT format('stale child: item %s went on with what %s did before it started over', item_id, key)
+    FROM joins WHERE ended < restarted
+    UNION ALL
+    SELECT format('stale child: item %s still has %s, which it no longer names', p.id, c.key)
+    FROM stepwell.items p JOIN stepwell.items c ON c.parent_id = p.id
+    WHERE p.state <> 'a' AND c.key NOT IN (
+        SELECT key FROM named
+        WHERE item_id = p.id AND after_history = (SELECT max(after_history) FROM named WHERE item_id = p.id))
+    UNION ALL
+    SELECT format('innocent failure: item %s: %s', item_id, error) FROM steps
+    WHERE status = 'failed' AND event = 'errored' AND key NOT LIKE 'batched-%-13'
     UNION ALL
     SELECT format('no history: item %s', id) FROM stepwell.items i
     WHERE NOT EXISTS (SELECT FROM stepwell.history WHERE item_id = i.id)

@@ -13,29 +13,37 @@ impl Storm {
         // Recent items, among them some that are running now.
         let some = format!("id > (SELECT max(id) - 400 FROM stepwell.items) AND id % 7 = {lot}");
         match self.random.u32(..100) {
-            0..22 => {
-                self.workers[victim] = self.desk.start("worker");
+            0..20 => {
+                self.workers[victim] = self.start_worker(victim);
                 "SIGKILL"
             }
-            22..36 => {
+            20..32 => {
                 self.freeze(victim);
                 "SIGSTOP"
             }
-            36..44 => {
+            32..40 => {
                 self.crash_postgres();
                 "immediate restart"
             }
-            44..60 => {
+            40..54 => {
                 self.insist(&format!(
                     "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE application_name LIKE 'stepwell%' AND pid % 7 <= {lot}"
                 ));
                 "cut connections"
             }
-            60..75 => {
+            54..66 => {
                 self.insist(&format!("UPDATE stepwell.items SET state = 'a' WHERE machine <> 'tick' AND {some}"));
                 "reset"
             }
-            75..90 => {
+            66..78 => {
+                let env = format!("jsonb_build_object('n', {}, 'round', {})", 3 + lot % 3, self.batches);
+                self.insist(&format!(
+                    "SELECT stepwell.submit(machine, key, {env}) FROM stepwell.items
+                     WHERE machine IN ('parent', 'lined') AND id > (SELECT max(id) - 2000 FROM stepwell.items) AND id % 7 = {lot}"
+                ));
+                "resubmit"
+            }
+            78..90 => {
                 self.insist(&format!(
                     "UPDATE stepwell.items SET status = 'ready' WHERE status = 'cancelled' AND id % 2 = {lot} % 2"
                 ));
@@ -73,7 +81,7 @@ impl Storm {
 
     /// Keeps edited rows locked until other items have moved on past them.
     fn hold_open(&self, some: &str, commits: bool) {
-        let Ok(mut operator) = self.desk.try_session() else { return };
+        let Ok(mut operator) = self.session() else { return };
         let edit = format!(
             "BEGIN; UPDATE stepwell.items SET state = state WHERE status <> 'finished' AND machine <> 'tick' AND {some}"
         );

@@ -2,21 +2,27 @@
 //! The seed fixes which faults come in which order, though not the instant at which each lands.
 
 mod faults;
+mod machines;
+
+use std::process::Command;
 
 use fastrand::Rng;
 
-use crate::support::{Desk, Running, assert_has, wait_until};
+use crate::support::{Desk, HOSTILE_DEFAULTS, Running, Session, assert_has, wait_until};
 
 const WORKERS: usize = 3;
-const WRITE: &str = "INSERT INTO effects VALUES (:id, :state, :idempotency_key)";
-const TRANSITIONS: &str = "SELECT count(*) FROM stepwell.history WHERE event IN ('succeeded', 'resumed')";
-/// For each batch: how many items of each machine. A parent has five children.
-const BATCH: [(&str, usize); 4] = [("chain", 150), ("flaky", 10), ("capped", 5), ("parent", 5)];
+const TRANSITIONS: &str = "SELECT count(*) FROM stepwell.history WHERE event IN ('succeeded', 'resumed', 'decided')";
+/// For each round: how many items of each machine, children apart.
+const BATCH: [(&str, usize); 6] =
+    [("chain", 150), ("flaky", 10), ("capped", 5), ("parent", 6), ("lined", 6), ("batched", 20)];
+const DECIDE: &str = "SELECT stepwell.decide(machine, key, CASE id % 2 WHEN 0 THEN 'yes' ELSE 'no' END)
+    FROM stepwell.items WHERE waits_for = 'decision'";
 
 struct Storm {
     desk: Desk,
     random: Rng,
     workers: Vec<Running>,
+    variables: &'static [(&'static str, &'static str)],
     batches: usize,
 }
 
@@ -25,38 +31,45 @@ fn setting(name: &str, default: u64) -> u64 {
 }
 
 impl Storm {
-    fn new(sabotage: &str) -> Self {
+    /// `sql` is run before the workers start, and `variables` are theirs.
+    fn new(sql: &str, variables: &'static [(&str, &str)]) -> Self {
         let desk = Desk::new();
-        let noop = |name: &str| format!("[[step]]\nname = '{name}'\naction = 'noop'\n");
-        let sql = |name: &str, sql: &str| {
-            format!("[[step]]\nname = '{name}'\nsql = \"{sql}\"\nretries = 1000\nbackoff = '5ms'\n")
-        };
-        let fails_first = "SELECT CASE WHEN :attempt = 1 THEN jsonb_build_object('retry', 'flaky') END AS stepwell";
-        let fan_out = "SELECT jsonb_build_object('children', jsonb_agg(jsonb_build_object('machine', 'flaky', 'key', :key || '/' || n))) \
-                       AS stepwell FROM generate_series(1, 5) n";
-        desk.machine("chain", &["a", "b", "c", "d", "e"].map(noop).concat());
-        desk.machine("flaky", &(noop("a") + &sql("write", &format!("{WRITE}; {fails_first}"))));
-        desk.machine(
-            "capped",
-            &(noop("a")
-                + &sql("narrow", &format!("{WRITE}; SELECT pg_sleep(0.01)"))
-                + "concurrency = 3\n"
-                + &noop("z")),
-        );
-        desk.machine("parent", &(sql("a", fan_out) + &sql("write", WRITE)));
-        desk.machine("tick", &(sql("write", WRITE) + "[[schedule]]\ncron = '* * * * *'\nmissed = 'all'"));
+        machines::write_files(&desk);
         desk.write("stepwell.toml", "[log]\nlevel = 'info,stepwell::worker::verdict=off'");
         desk.ok("db migrate");
-        desk.sql(&format!("{}{sabotage}", include_str!("observers.sql")));
-        let workers = (0..WORKERS).map(|_| desk.start("worker")).collect();
-        Self { desk, random: Rng::with_seed(setting("SEED", 1)), workers, batches: 0 }
+        desk.sql(&format!("{}{sql}", include_str!("observers.sql")));
+        let random = Rng::with_seed(setting("SEED", 1));
+        let mut storm = Self { desk, random, workers: Vec::new(), variables, batches: 0 };
+        storm.workers = (0..WORKERS).map(|place| storm.start_worker(place)).collect();
+        storm
+    }
+
+    /// The first is the shipped binary. The others are this one, which also has a batch step.
+    fn start_worker(&self, place: usize) -> Running {
+        if place == 0 {
+            return self.desk.start("worker");
+        }
+        let mut worker = Command::new(std::env::current_exe().unwrap());
+        worker.args(["--exact", "storm::machines::worker", "--ignored"]).current_dir(self.desk.path(""));
+        worker.env_clear().env("PATH", std::env::var_os("PATH").unwrap()).envs(self.variables.iter().copied());
+        Running::start(&mut worker)
+    }
+
+    /// A person's, who has set right what would stop their own statements.
+    fn session(&self) -> sqlx::Result<Session<'_>> {
+        let mut session = self.desk.try_session()?;
+        session.try_sql(
+            "SET default_transaction_isolation = 'read committed'; SET lock_timeout = 0; SET statement_timeout = 0;
+             SET idle_in_transaction_session_timeout = 0; SET synchronous_commit = on",
+        )?;
+        Ok(session)
     }
 
     /// Tries until it has gone through, since the database may be down or pick it as a deadlock's victim.
     fn insist(&self, sql: &str) -> String {
         let mut result = None;
         wait_until(sql, || {
-            result = self.desk.try_session().and_then(|mut session| session.try_sql(sql)).ok();
+            result = self.session().and_then(|mut session| session.try_sql(sql)).ok();
             result.is_some()
         });
         result.unwrap()
@@ -72,10 +85,14 @@ impl Storm {
         self.batches += 1;
         let batch = BATCH.map(|(machine, count)| format!("('{machine}', {count})")).join(", ");
         self.insist(&format!(
-            "INSERT INTO stepwell.items (machine, key) SELECT machine, concat_ws('-', machine, {}, generate_series(1, count))
-             FROM (VALUES {batch}) batch (machine, count) ON CONFLICT DO NOTHING",
+            "INSERT INTO stepwell.items (machine, key, group_key)
+             SELECT machine, concat_ws('-', machine, {}, n), CASE machine WHEN 'lined' THEN n % 3 END
+             FROM (VALUES {batch}) batch (machine, count), generate_series(1, count) n
+             ORDER BY machine, n ON CONFLICT DO NOTHING",
             self.batches
         ));
+        // Each waits some rounds for its answer.
+        self.insist(&format!("{DECIDE} AND (id + {}) % 5 = 0", self.batches));
         let moved =
             format!("SELECT coalesce(sum(count), 0) > {before} FROM stepwell.counts() WHERE status = 'finished'");
         wait_until("an item has finished", || self.insist(&moved) == "t");
@@ -84,9 +101,9 @@ impl Storm {
 
     /// One that starts while the database is down gives up, as it should.
     fn replace_exited(&mut self) {
-        for worker in &mut self.workers {
-            if worker.has_exited() {
-                *worker = self.desk.start("worker");
+        for place in 0..WORKERS {
+            if self.workers[place].has_exited() {
+                self.workers[place] = self.start_worker(place);
             }
         }
     }
@@ -95,10 +112,14 @@ impl Storm {
     fn rest(&mut self) {
         wait_until("all work is done", || {
             self.replace_exited();
+            self.insist(DECIDE);
             let resting = self.insist(
                 "SELECT fired_until = date_trunc('minute', stepwell.schedule_clock()) AND NOT EXISTS (TABLE stepwell.nudges)
                      AND NOT EXISTS (SELECT FROM stepwell.counts() WHERE status IN ('ready', 'running'))
-                     AND NOT EXISTS (SELECT FROM stepwell.items WHERE waits_for = 'group')
+                     AND NOT EXISTS (SELECT FROM stepwell.items WHERE waits_for = 'decision')
+                     -- A failed item holds its group.
+                     AND NOT EXISTS (SELECT FROM stepwell.items i WHERE waits_for = 'group' AND NOT EXISTS (
+                         SELECT FROM stepwell.items WHERE group_key = i.group_key AND status = 'failed' AND machine = 'lined'))
                      AND NOT EXISTS (SELECT FROM stepwell.items WHERE waits_for <> 'group' AND run_at < now() + interval '1 minute')
                  FROM stepwell.schedules",
             );
@@ -109,44 +130,82 @@ impl Storm {
     fn broken(&self) -> String {
         self.insist(include_str!("checker.sql"))
     }
+
+    fn weather(mut self) {
+        let mut faults = std::collections::BTreeMap::<&str, u64>::new();
+        while faults.values().sum::<u64>() < setting("FAULTS", 40)
+            || self.insist(TRANSITIONS).parse::<u64>().unwrap() < setting("TRANSITIONS", 0)
+        {
+            *faults.entry(self.round()).or_default() += 1;
+        }
+        self.insist(
+            "CREATE TABLE calm AS SELECT stepwell.schedule_clock() + interval '5 minutes' AS at;
+             CREATE OR REPLACE FUNCTION stepwell.schedule_clock() RETURNS timestamptz RETURN (TABLE calm)",
+        );
+        // The workers that lived through it must finish the work. Fresh ones would rescue what they had dropped.
+        self.rest();
+        self.insist("UPDATE stepwell.items SET status = 'ready' WHERE status IN ('failed', 'cancelled')");
+        self.rest();
+
+        assert_eq!(self.broken(), "");
+        let submitted = self.batches * BATCH.iter().map(|(_, count)| count).sum::<usize>();
+        let ended = "SELECT count(*) FILTER (WHERE machine <> 'tick' AND key NOT LIKE '%/%'),
+                bool_and(status = CASE WHEN key LIKE 'batched-%-13' THEN 'failed' ELSE 'finished' END), bool_or(machine = 'tick')
+            FROM stepwell.items";
+        assert_eq!(self.insist(ended), format!("{submitted}|t|t"));
+        let events = self.insist(
+            "SELECT string_agg(count || ' ' || event, ', ')
+             FROM (SELECT event, count(*) FROM stepwell.history GROUP BY 1 ORDER BY 2 DESC) e",
+        );
+        let totals = self.insist(
+            "SELECT format('%s items, %s effects, %s ticks', count(*), (SELECT count(*) FROM effects),
+                 count(*) FILTER (WHERE machine = 'tick')) FROM stepwell.items",
+        );
+        println!("faults: {faults:?}\n{} transitions, {totals}\nhistory: {events}", self.insist(TRANSITIONS));
+    }
+
+    /// Goes on until the checker reports a broken rule of this name.
+    fn until_caught(mut self, rule: &str) {
+        let mut reports = (0..200).map(|_| (self.round(), self.broken()).1);
+        assert_has(&reports.find(|broken| broken.contains(rule)).unwrap_or_default(), rule);
+    }
 }
 
 #[test]
 fn no_guarantee_breaks_in_a_storm() {
-    let mut storm = Storm::new("");
-    let mut faults = std::collections::BTreeMap::<&str, u64>::new();
-    while faults.values().sum::<u64>() < setting("FAULTS", 40)
-        || storm.insist(TRANSITIONS).parse::<u64>().unwrap() < setting("TRANSITIONS", 0)
-    {
-        *faults.entry(storm.round()).or_default() += 1;
-    }
-    storm.insist(
-        "CREATE TABLE calm AS SELECT stepwell.schedule_clock() + interval '5 minutes' AS at;
-         CREATE OR REPLACE FUNCTION stepwell.schedule_clock() RETURNS timestamptz RETURN (TABLE calm)",
-    );
-    // The workers that lived through it must finish the work. Fresh ones would rescue what they had dropped.
-    storm.rest();
-    let failures = storm.insist("SELECT DISTINCT left(status_message, 30) FROM stepwell.items WHERE status = 'failed'");
-    assert!(["", "its worker crashed three times"].contains(&failures.as_str()), "{failures}");
-    storm.insist("UPDATE stepwell.items SET status = 'ready' WHERE status IN ('failed', 'cancelled')");
-    storm.rest();
+    Storm::new("", &[]).weather();
+}
 
-    assert_eq!(storm.broken(), "");
-    let each = BATCH.iter().map(|(machine, count)| count * if *machine == "parent" { 6 } else { 1 }).sum::<usize>();
-    let ended = "SELECT count(*) FILTER (WHERE machine <> 'tick'), bool_and(status = 'finished'), bool_or(machine = 'tick') FROM stepwell.items";
-    assert_eq!(storm.insist(ended), format!("{}|t|t", storm.batches * each));
-    let events = storm.insist("SELECT string_agg(count || ' ' || event, ', ') FROM (SELECT event, count(*) FROM stepwell.history GROUP BY 1 ORDER BY 2 DESC) e");
-    let totals = storm.insist("SELECT (SELECT count(*) FROM effects) || ' effects, ' || count(*) || ' ticks' FROM stepwell.items WHERE machine = 'tick'");
-    println!("faults: {faults:?}\n{} transitions, {totals}\nhistory: {events}", storm.insist(TRANSITIONS));
+#[test]
+fn no_guarantee_breaks_on_a_server_with_hostile_defaults() {
+    Storm::new(HOSTILE_DEFAULTS, &[]).weather();
 }
 
 #[test]
 fn the_checker_fails_when_fencing_is_taken_out() {
-    let mut storm = Storm::new(
+    let sabotage =
         "DO $$ DECLARE name regproc; BEGIN FOREACH name IN ARRAY '{stepwell.settle, stepwell.held}'::regproc[] LOOP
-             EXECUTE replace(pg_get_functiondef(name), 'i.fence = o.fence', 'true');
-         END LOOP; END $$",
-    );
-    let caught = (0..200).map(|_| (storm.round(), storm.broken()).1).find(|broken| !broken.is_empty());
-    assert_has(&caught.expect("200 faults went unnoticed"), "fenced write");
+        EXECUTE replace(pg_get_functiondef(name), 'i.fence = o.fence', 'true');
+    END LOOP; END $$";
+    Storm::new(sabotage, &[]).until_caught("fenced write");
+}
+
+#[test]
+fn the_checker_fails_when_a_parent_misses_a_child_that_another_has_just_made() {
+    let sabotage = "DO $$ BEGIN
+        EXECUTE replace(pg_get_functiondef('stepwell.submit_many'::regproc), 'ids[one.place] := done.item', 'ids[one.place] := NULL');
+    END $$";
+    Storm::new(sabotage, &[]).until_caught("early parent");
+}
+
+#[test]
+fn the_checker_fails_when_a_parent_that_starts_over_keeps_its_old_children() {
+    let sabotage = "DROP TRIGGER beginning_again ON stepwell.items;
+        CREATE OR REPLACE FUNCTION stepwell.is_stale(child stepwell.items, parent stepwell.items) RETURNS boolean RETURN false";
+    Storm::new(sabotage, &[]).until_caught("stale child");
+}
+
+#[test]
+fn the_checker_fails_when_one_item_fails_its_batch() {
+    Storm::new("", &[(machines::SPOILS_BATCHES, "1")]).until_caught("innocent failure");
 }

@@ -1,6 +1,9 @@
 -- What the storm records, independently of the fence that it puts to the test.
 
 CREATE TABLE effects (item_id bigint, state text, idempotency_key text);
+-- The children that a parent named, in the attempt that followed this row of its history.
+CREATE TABLE named (item_id bigint, after_history bigint, machine text COLLATE "C", key text COLLATE "C");
+CREATE INDEX ON named (item_id, after_history);
 CREATE TABLE violations (what text);
 CREATE TABLE start AS SELECT date_trunc('minute', now()) AS tick, now() AS at;
 
@@ -39,3 +42,17 @@ BEGIN
 END $$;
 CREATE TRIGGER over_cap AFTER UPDATE ON stepwell.items FOR EACH ROW
 WHEN (NEW.state = 'narrow' AND NEW.status = 'running') EXECUTE FUNCTION over_cap();
+
+CREATE FUNCTION shared_turn() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    INSERT INTO public.violations SELECT format('shared turn: items %s of one group', array_agg(id)) FROM stepwell.items
+    WHERE machine = NEW.machine AND group_key = NEW.group_key AND status IN ('ready', 'running') HAVING count(*) > 1;
+    RETURN NULL;
+END $$;
+CREATE TRIGGER shared_turn AFTER UPDATE ON stepwell.items FOR EACH ROW
+WHEN (NEW.machine = 'lined' AND NEW.status = 'running') EXECUTE FUNCTION shared_turn();
+
+-- It makes two parents that name one new child meet in the act.
+CREATE FUNCTION linger() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM pg_sleep(0.1); RETURN NULL; END';
+CREATE TRIGGER linger AFTER INSERT ON stepwell.items FOR EACH ROW
+WHEN (NEW.machine = 'asking') EXECUTE FUNCTION linger();

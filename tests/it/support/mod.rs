@@ -28,6 +28,22 @@ until [ -e open ] || [ -e "open-$STEPWELL_KEY" ]; do sleep 0.02; done
 echo "{\"passed\": $$}"
 "#;
 
+/// What other people's servers are set to, as far as it bears on Stepwell.
+pub const HOSTILE_DEFAULTS: &str = "
+    CREATE PUBLICATION everything FOR ALL TABLES;
+    ALTER ROLE stepwell SET default_transaction_isolation = serializable;
+    ALTER ROLE stepwell SET lock_timeout = '1ms';
+    ALTER ROLE stepwell SET statement_timeout = '10s';
+    ALTER ROLE stepwell SET idle_in_transaction_session_timeout = '10s';
+    ALTER ROLE stepwell SET datestyle = 'German, DMY';
+    ALTER ROLE stepwell SET intervalstyle = sql_standard;
+    ALTER ROLE stepwell SET timezone = 'Pacific/Chatham';
+    ALTER ROLE stepwell SET standard_conforming_strings = off;
+    ALTER ROLE stepwell SET array_nulls = off;
+    ALTER ROLE stepwell SET transform_null_equals = on;
+    ALTER ROLE stepwell SET bytea_output = escape;
+    ALTER ROLE stepwell SET synchronous_commit = off";
+
 pub struct Desk {
     folder: TempDir,
     pub runtime: Runtime,

@@ -133,7 +133,7 @@ fn every_step_can_run_twice_and_an_object_that_changes_is_not_stored() {
         desk.run("run transfer").exits(3);
     }
     sh(&desk, "printf b | tee processing/currentlyProcessing/*/box-*/objects/d_e/a_b.txt");
-    desk.ok("resume");
+    desk.ok("resume --all");
     assert_has(&desk.run("run transfer").exits(1), "read back from the store");
     assert_eq!(
         sh(&desk, "ls -A packages; printf a | tee processing/currentlyProcessing/*/box-*/objects/d_e/a_b.txt"),

@@ -91,7 +91,7 @@ fn three_hundred_transfers_of_one_name_all_finish_although_the_server_is_killed_
     let mut uuids = submit(&server, 0);
     desk.ok("pause transfer retrieve");
     uuids.extend(submit(&server, 100));
-    desk.ok("resume");
+    desk.ok("resume --all");
     let partial = desk.path(format!("processing/currentlyProcessing/{}/arriving/large", uuids[150]));
     wait_until("the large copy is under way", || partial.metadata().is_ok_and(|file| file.len() > 0));
     let server = server.kill_and_restart("");

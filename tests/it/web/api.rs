@@ -45,7 +45,8 @@ fn a_program_submits_looks_acts_and_decides() {
     );
     let changed = ok("/changes", json!({ "action": "retry", "machine": "m", "keys": ["two", "none"] }));
     assert_eq!((&changed["changed"], &changed["skipped"]), (&json!(1), &json!(["m has no item \"none\""])));
-    assert_eq!(ok("/resume", json!({})), json!([]));
+    assert_eq!(ok("/resume", json!({}))[0]["machine"], "m");
+    assert_eq!(ok("/resume", json!({ "machine": "m" })), json!([]));
     desk.until_at("two", "review|waiting");
     let two = format!("/items/{}", receipt["ids"][1]);
     assert_eq!(ok(&two, Value::Null)["choices"], json!(["publish", "reject"]));

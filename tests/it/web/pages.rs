@@ -75,8 +75,8 @@ fn items_are_submitted_paused_and_approved_under_the_users_name() {
         .says(200, "operator paused that step (new disk)")
         .says(200, "<strong>operator</strong> submitted");
     desk.ok("pause");
-    operator.post("/resume", &[]).says(200, "Resumed everything.").says(200, "new disk");
-    operator.post("/resume?machine=m&state=a", &[]).says(200, "Resumed m at a.");
+    operator.post("/resume?id=2", &[]).says(200, "Resumed everything.").says(200, "new disk");
+    operator.post("/resume?id=1", &[]).says(200, "Resumed m at a.");
     desk.until("SELECT count(*) FROM stepwell.items WHERE waits_for = 'decision'", "3");
 
     operator.get("/approvals").says(200, ">three<").says(200, "<dt>shelf</dt><dd>7</dd>").says(200, "value=\"reject\"");

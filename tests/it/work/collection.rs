@@ -40,6 +40,7 @@ fn two_thousand_bags_arrive_once_each_and_validated() {
         "state_machines/work.toml",
         desk.ok("machines show work").replace("retries = 14", "retries = 14\nbackoff = '50ms'"),
     );
+    desk.ok("db migrate");
     desk.ok("submit work s3://archive/in");
 
     let mut workers = [desk.start("worker"), desk.start("worker")];

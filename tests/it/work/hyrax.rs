@@ -175,7 +175,7 @@ fn a_wrong_password_stops_the_step_once_with_advice() {
 
     let by_cookie = format!("{}cookie = '{}'", hyrax.settings().replace(PASSWORD, ""), hyrax.cookie());
     desk.write("stepwell.toml", by_cookie);
-    desk.ok("resume work");
+    desk.ok("resume work --all");
     desk.ok("run work");
 }
 

@@ -111,6 +111,7 @@ fn the_daily_schedule_checks_what_is_not_validated_and_the_deadline_fails_it() {
     let (desk, hyrax) = depositing("");
     hyrax.site().reviews_deposits = true;
     ["approved", "forgotten"].iter().for_each(|pid| Export::titled(pid).write(&desk));
+    desk.ok("db migrate");
     desk.ok("submit work bags");
     let _worker = desk.start("worker");
     desk.until("SELECT count(*) FROM stepwell.works WHERE differences = '{\"the public cannot see it; it may await review in Hyrax\"}'", "2");

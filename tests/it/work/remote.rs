@@ -118,6 +118,7 @@ fn an_original_larger_than_the_memory_allowed_passes_from_s3_through_staging_int
         writer.shutdown().await.unwrap();
     });
 
+    desk.ok("db migrate");
     desk.ok("submit work s3://archive/in");
     let worker = desk.start("worker");
     for state in ["upload", "verify", "done"] {

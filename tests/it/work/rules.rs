@@ -76,6 +76,7 @@ fn all_defects_are_listed_and_a_running_worker_picks_up_the_fix() {
     let desk = with_rules("");
     desk.write("rules/required_fields.yml", "required:\n  - property: identifier");
     defective().write(&desk);
+    desk.ok("db migrate");
     let _worker = desk.start("worker");
     desk.ok("submit work bags");
     desk.until_at("w", "crosswalk|failed");

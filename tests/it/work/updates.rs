@@ -103,7 +103,7 @@ fn remap_shows_the_differences_and_updates_only_the_works_that_change() {
     );
     assert_eq!((rules(), hyrax.count(""), desk.at("changes").as_str()), (before.clone(), requests, "done|finished"));
 
-    desk.ok("resume");
+    desk.ok("resume --all");
     assert_eq!(desk.json("works remap")["under_way"], 1);
     for work in [hyrax.work("changes"), hyrax.work("halfway")] {
         assert_eq!((&work.fields["keyword"], &work.fields["subject"]), (&json!(["maps"]), &json!([])));
@@ -172,7 +172,7 @@ fn a_deleted_work_is_not_finished_while_a_file_is_public_even_under_another_addr
     // As when it is attached after the work was closed.
     let file_set = hyrax.work("w").members[0].clone();
     hyrax.site().file_sets.get_mut(&file_set).unwrap().visibility = "open".into();
-    desk.ok("resume");
+    desk.ok("resume --all");
     desk.ok("run work");
     assert_eq!(
         (desk.at("w").as_str(), hyrax.site().file_sets[&file_set].visibility.as_str()),

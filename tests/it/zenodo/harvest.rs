@@ -260,7 +260,7 @@ fn a_wrong_site_withdraws_nothing_and_a_record_that_is_listed_again_comes_back()
     desk.ok(RUN);
     let settings = desk.read("stepwell.toml");
     desk.write("stepwell.toml", settings.replace(zenodo.url(), elsewhere.url()));
-    assert_has(&desk.ok("run zenodo 2026-03-03"), "no other stored record answers either");
+    assert_has(&desk.run("run zenodo 2026-03-03").exits(1), "no other stored record answers either");
     assert_eq!(stored(&desk, ""), [1, 2, 3]);
 
     desk.write("stepwell.toml", settings);

@@ -1,0 +1,123 @@
+//! `stepwell pause` and `resume`
+
+use std::time::Duration;
+
+use anyhow::Result;
+use serde_json::json;
+
+use super::{Launch, say, say_json};
+use crate::{
+    Store,
+    store::{Filter, Pause, Resume, Status},
+};
+
+const LOOK_EVERY: Duration = Duration::from_millis(250);
+
+#[derive(clap::Args)]
+struct Place {
+    /// Only this machine
+    machine: Option<String>,
+    /// Only this step of it
+    step: Option<String>,
+    /// The same as giving STEP
+    #[arg(long, conflicts_with = "step", requires = "machine")]
+    state: Option<String>,
+    /// Say what would change, and change nothing
+    #[arg(long)]
+    dry_run: bool,
+}
+
+#[derive(clap::Args)]
+pub(super) struct PauseArguments {
+    #[command(flatten)]
+    place: Place,
+    /// Shown by `status` and `why`
+    #[arg(long, value_name = "TEXT")]
+    reason: Option<String>,
+    /// Return only when no step is running there any more
+    #[arg(long, conflicts_with = "dry_run")]
+    wait: bool,
+}
+
+#[derive(clap::Args)]
+pub(super) struct ResumeArguments {
+    #[command(flatten)]
+    place: Place,
+    /// Only a pause that was given this reason
+    #[arg(long, value_name = "TEXT")]
+    reason: Option<String>,
+    /// Everyone's pauses, there and within
+    #[arg(long)]
+    all: bool,
+}
+
+impl Place {
+    async fn checked(&self, store: &Store) -> Result<(Option<&str>, Option<&str>)> {
+        let (machine, state) = (self.machine.as_deref(), self.step.as_deref().or(self.state.as_deref()));
+        if let Some(machine) = machine {
+            store.ensure_known(machine, state).await?;
+        }
+        Ok((machine, state))
+    }
+}
+
+pub(super) async fn pause(PauseArguments { place, reason, wait }: PauseArguments, launch: &Launch) -> Result<()> {
+    let store = launch.existing_store().await?;
+    let (machine, state) = place.checked(&store).await?;
+    let is_new = !place.dry_run && store.pause(machine, state, reason.as_deref()).await?;
+    let running = Filter {
+        machine: machine.map(Into::into),
+        state: state.map(Into::into),
+        status: Some(Status::Running),
+        ..Filter::default()
+    };
+    // Twice in a row, since a claim that began before the pause may still commit.
+    let mut quiet_looks = 0;
+    while wait && quiet_looks < 2 {
+        tokio::time::sleep(LOOK_EVERY).await;
+        quiet_looks = if store.items(&running, i64::MIN, 1).await?.is_empty() { quiet_looks + 1 } else { 0 };
+        if store.workers().await?.is_empty() {
+            break;
+        }
+    }
+    if launch.wants_json() {
+        return say_json(&json!({ "dry_run": place.dry_run, "pauses": store.pauses().await? }));
+    }
+    let described = Pause::place_of(machine, state);
+    say(match (place.dry_run, is_new) {
+        (true, _) => format!("Would pause {described}."),
+        _ if wait => format!("Paused {described}. No step is running there."),
+        (_, true) => format!("Paused {described}. Steps that are running will finish."),
+        (_, false) => format!("Paused already: {described}."),
+    })
+}
+
+pub(super) async fn resume(ResumeArguments { place, reason, all }: ResumeArguments, launch: &Launch) -> Result<()> {
+    let store = launch.existing_store().await?;
+    let (machine, state) = place.checked(&store).await?;
+    let resume = Resume { machine, state, reason: reason.as_deref(), all };
+    let pauses = store.pauses().await?;
+    let ids: Vec<i64> = resume.picks(&pauses, store.actor()).iter().map(|pause| pause.id).collect();
+    if !place.dry_run {
+        store.lift(&ids).await?;
+    }
+    let (lifted, left): (Vec<_>, Vec<_>) = pauses.into_iter().partition(|pause| ids.contains(&pause.id));
+    if launch.wants_json() {
+        return say_json(&json!({ "dry_run": place.dry_run, "lifted": lifted, "pauses": left }));
+    }
+    let verb = if place.dry_run { "Would resume" } else { "Resumed" };
+    for pause in &lifted {
+        let is_still_paused = left.iter().any(|other| other.place() == pause.place());
+        say(format!("{verb} {}{}.", pause.place(), if is_still_paused { ", as far as that pause goes" } else { "" }))?;
+    }
+    left.iter().try_for_each(|pause| say(format!("Still paused: {pause}")))?;
+    match left.first() {
+        _ if !lifted.is_empty() => Ok(()),
+        None => say("There was no such pause."),
+        Some(pause) => say(format!(
+            "Nothing was resumed. Name the place, as in `{}`, and of several pauses there one's --reason. \
+             To lift them all: stepwell resume --all",
+            pause.resume_command()
+        )),
+    }
+}

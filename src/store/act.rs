@@ -84,9 +84,7 @@ impl Store {
         match change {
             // Locking is quick and changing is not, so workers would otherwise stay ahead of it.
             Change::Cancel => {
-                let mut lock = QueryBuilder::new(
-                    "SELECT cardinality(stepwell.family_lock(array_agg(id), false)) FROM stepwell.items i",
-                );
+                let mut lock = QueryBuilder::new("SELECT stepwell.cancel_prepare(array_agg(id)) FROM stepwell.items i");
                 filter.push_where(&mut lock);
                 lock.push(change.condition()).build().persistent(false).execute(&mut *transaction).await?;
             }
@@ -155,8 +153,8 @@ impl Store {
             .push(" LIMIT ")
             .push_bind(limit)
             .push(") reached");
-        let count: i64 = query.build_query_scalar().persistent(false).fetch_one(self).await?;
-        Ok(count.unsigned_abs())
+        let counts: Vec<(i64,)> = self.fetch_by_index(query.build_query_as()).await?;
+        Ok(counts.first().map_or(0, |(count,)| count.unsigned_abs()))
     }
 
     /// Why `change` would leave each item alone that `filter` names by its key.

@@ -10,6 +10,7 @@ use sqlx::{
 
 use super::{Result, Store, executor};
 
+const CONNECTIONS_AMPLE: i64 = 50;
 const CONNECT_PATIENCE: Duration = Duration::from_secs(10);
 /// A session keeps the settings that it began with, read-only among them, so none is kept for long.
 const LIFETIME: Duration = Duration::from_secs(120);
@@ -90,9 +91,14 @@ impl Connections {
     pub fn spare(self) -> i64 {
         self.most - self.used - (self.most / 10).max(3)
     }
+
+    /// Under a low limit every pool is smaller, so that some connections are left for the steps.
+    pub fn are_ample(self) -> bool {
+        self.most >= CONNECTIONS_AMPLE
+    }
 }
 
-pub(crate) async fn connections(store: &Store) -> Result<Connections> {
+pub(crate) async fn connections(database: impl sqlx::PgExecutor<'_>) -> Result<Connections> {
     let query = sqlx::query_as(
         "SELECT most::bigint, used FROM (
              SELECT count(*) AS of_server, count(*) FILTER (WHERE datname = current_database()) AS of_database,
@@ -106,23 +112,30 @@ pub(crate) async fn connections(store: &Store) -> Result<Connections> {
          WHERE d.datname = current_database() AND r.rolname = session_user AND most >= 0
          ORDER BY most - used LIMIT 1",
     );
-    Ok(query.fetch_one(store).await?)
+    Ok(query.persistent(false).fetch_one(database).await?)
 }
 
 impl Store {
     pub(crate) async fn connect(options: PgConnectOptions, may_be_pooled: bool) -> Result<Self> {
         // A pool would keep trying, and then report only that it timed out.
         let probe = async {
+            let mut first = options.connect().await?;
+            // In a transaction, since it may be a pooler that answers.
+            let mut transaction = first.begin().await?;
+            let are_ample = connections(&mut *transaction).await?.are_ample();
+            transaction.rollback().await?;
             if !may_be_pooled {
-                return options.connect().await?.close().await.map(|()| false);
+                first.close().await?;
+                return Ok((false, are_ample));
             }
-            let mut connections = tokio::try_join!(options.connect(), options.connect())?.into();
-            let is_pooled = executor::are_pooled(&mut connections).await?;
-            futures_util::future::try_join_all(connections.map(Connection::close)).await.map(|_| is_pooled)
+            let mut both = [first, options.connect().await?];
+            let is_pooled = executor::are_pooled(&mut both).await?;
+            futures_util::future::try_join_all(both.map(Connection::close)).await?;
+            Result::Ok((is_pooled, are_ample))
         };
         let timed_out = |_| sqlx::Error::Io(std::io::ErrorKind::TimedOut.into());
-        let is_pooled = tokio::time::timeout(CONNECT_PATIENCE, probe).await.map_err(timed_out)??;
-        Ok(Self::lazy(options, is_pooled, PgPoolOptions::new().max_connections(4)))
+        let (is_pooled, are_ample) = tokio::time::timeout(CONNECT_PATIENCE, probe).await.map_err(timed_out)??;
+        Ok(Self::lazy(options, is_pooled, PgPoolOptions::new().max_connections(if are_ample { 4 } else { 2 })))
     }
 
     pub(crate) fn lazy(options: PgConnectOptions, is_pooled: bool, pool: PgPoolOptions) -> Self {

@@ -5,8 +5,9 @@
 
 use futures_util::{FutureExt, StreamExt, TryFutureExt, TryStreamExt, future::BoxFuture, stream::BoxStream};
 use sqlx::{
-    Describe, Either, Error, Execute, Executor, PgConnection, PgPool, PgTransaction, Postgres, Row, SqlStr,
-    postgres::{PgQueryResult, PgRow, PgStatement, PgTypeInfo},
+    Describe, Either, Error, Execute, Executor, FromRow, PgConnection, PgPool, PgTransaction, Postgres, Row, SqlStr,
+    postgres::{PgArguments, PgQueryResult, PgRow, PgStatement, PgTypeInfo},
+    query::QueryAs,
 };
 
 use super::{Store, acquire};
@@ -17,6 +18,19 @@ impl Store {
         let mut transaction = self.begin_plain().await?;
         sqlx::raw_sql("SET LOCAL jit = off").execute(&mut *transaction).await?;
         Ok(transaction)
+    }
+
+    /// For a statement that walks a family. If one parent had all the children when the table was
+    /// last analysed, the planner would read the whole table for each member.
+    pub(super) async fn fetch_by_index<T>(&self, query: QueryAs<'_, Postgres, T, PgArguments>) -> super::Result<Vec<T>>
+    where
+        T: for<'row> FromRow<'row, PgRow> + Send + Unpin,
+    {
+        let mut transaction = self.begin_plain().await?;
+        sqlx::raw_sql("SET LOCAL jit = off; SET LOCAL enable_seqscan = off").execute(&mut *transaction).await?;
+        let rows = query.persistent(false).fetch_all(&mut *transaction).await?;
+        transaction.commit().await?;
+        Ok(rows)
     }
 }
 

@@ -59,13 +59,18 @@ pub struct WorkerRow {
     pub trouble: Option<String>,
 }
 
+/// The children are looked up for each member. As a join that is planned while no item had a parent,
+/// it would compare each child with each other.
 macro_rules! with_family {
     ($query:expr) => {
         concat!(
-            "WITH RECURSIVE family (id) AS (
-                 SELECT unnest($1::bigint[])
-                 UNION SELECT child.id FROM family JOIN stepwell.items child ON child.parent_id = family.id
-                 WHERE child.parent_id IS NOT NULL) ",
+            "WITH RECURSIVE family AS (
+                 SELECT id, machine, key, state, status, status_message, waits_for
+                 FROM stepwell.items WHERE id = ANY ($1)
+                 UNION
+                 SELECT child.* FROM family, LATERAL (
+                     SELECT id, machine, key, state, status, status_message, waits_for
+                     FROM stepwell.items WHERE parent_id = family.id OFFSET 0) child) ",
             $query
         )
     };
@@ -110,9 +115,9 @@ impl Store {
     /// Counts of these items and all their descendants.
     pub async fn family_counts(&self, items: &[i64]) -> Result<Vec<Count>> {
         let query = sqlx::query_as(with_family!(counts!(
-            "SELECT machine, state, status, count(*) FROM stepwell.items JOIN family USING (id) GROUP BY 1, 2, 3"
+            "SELECT machine, state, status, count(*) FROM family GROUP BY 1, 2, 3"
         )));
-        Ok(query.persistent(false).bind(items).fetch_all(self).await?)
+        self.fetch_by_index(query.bind(items)).await
     }
 
     /// The `limit` commonest causes of failure. It reads every failed item.
@@ -144,39 +149,39 @@ impl Store {
 
     /// The `limit` commonest causes of failure among these items and their descendants.
     pub async fn family_causes(&self, items: &[i64], limit: i64) -> Result<Vec<Cause>> {
-        let query = sqlx::query_as(with_family!(causes!("stepwell.items JOIN family USING (id) WHERE true")));
-        Ok(query.persistent(false).bind(items).bind(limit).fetch_all(self).await?)
+        let query = sqlx::query_as(with_family!(causes!("family WHERE true")));
+        self.fetch_by_index(query.bind(items).bind(limit)).await
     }
 
     /// The `limit` commonest causes for which these items and their descendants went on by `on_failure`.
     pub(crate) async fn family_diversions(&self, items: &[i64], limit: i64) -> Result<Vec<Cause>> {
         let query = sqlx::query_as(with_family!(causes!(
             "(SELECT machine, n.state, key, error AS status_message, 'failed' AS status
-              FROM stepwell.incidents n JOIN family f ON f.id = item_id JOIN stepwell.items i ON i.id = item_id
+              FROM family, LATERAL (SELECT * FROM stepwell.incidents WHERE item_id = family.id OFFSET 0) n
               WHERE kind = 'diverted') diverted WHERE true"
         )));
-        Ok(query.persistent(false).bind(items).bind(limit).fetch_all(self).await?)
+        self.fetch_by_index(query.bind(items).bind(limit)).await
     }
 
     /// Machine, key and explanation of up to `limit` waiting or ready items among these and their descendants.
     pub async fn family_waits(&self, items: &[i64], limit: i64) -> Result<Vec<(String, String, String)>> {
         let query = sqlx::query_as(with_family!(
-            "SELECT machine, key, why FROM stepwell.why WHERE id IN (
-                 SELECT id FROM stepwell.items JOIN family USING (id) WHERE status IN ('ready', 'waiting')
-                 ORDER BY waits_for IN ('children', 'group') NULLS FIRST, id LIMIT $2)
+            "SELECT machine, key, why FROM stepwell.why WHERE id = ANY (ARRAY(
+                 SELECT id FROM family WHERE status IN ('ready', 'waiting')
+                 ORDER BY waits_for IN ('children', 'group') NULLS FIRST, id LIMIT $2))
              ORDER BY id"
         ));
-        Ok(query.persistent(false).bind(items).bind(limit).fetch_all(self).await?)
+        self.fetch_by_index(query.bind(items).bind(limit)).await
     }
 
     /// For each final state, how many of these items and their descendants finished with a message, and one of them.
     pub async fn family_remarks(&self, items: &[i64]) -> Result<Vec<Cause>> {
         let query = sqlx::query_as(with_family!(
             "SELECT machine, state, count(*), min(key) AS example_key, (min(ARRAY[key, status_message]))[2] AS example_error
-             FROM stepwell.items JOIN family USING (id) WHERE status = 'finished' AND status_message IS NOT NULL
+             FROM family WHERE status = 'finished' AND status_message IS NOT NULL
              GROUP BY 1, 2 ORDER BY 1, 2"
         ));
-        Ok(query.persistent(false).bind(items).fetch_all(self).await?)
+        self.fetch_by_index(query.bind(items)).await
     }
 
     /// The workers that are alive.

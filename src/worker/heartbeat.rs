@@ -33,8 +33,7 @@ pub(super) struct Heartbeat {
     pub options: PgConnectOptions,
     pub is_pooled: bool,
     pub is_utf8: bool,
-    /// How many connections the server allows this role.
-    pub connections_max: i64,
+    pub are_connections_ample: bool,
     pub safe_until: Instant,
     pub sender: mpsc::UnboundedSender<Event>,
     pub events: mpsc::UnboundedReceiver<Event>,
@@ -46,8 +45,8 @@ impl Heartbeat {
         let options = worker.site.database().reach().await?;
         let store = worker.site.store().await?;
         let is_pooled = store.is_pooled();
-        let facts = async { anyhow::Ok((Server::of(store).await?.is_utf8(), store::connections(store).await?.most)) };
-        let (is_utf8, connections_max) = timeout(PATIENCE, facts).await.context("the database does not answer")??;
+        let facts = async { anyhow::Ok((Server::of(store).await?.is_utf8(), store::connections(store).await?)) };
+        let (is_utf8, connections) = timeout(PATIENCE, facts).await.context("the database does not answer")??;
         let site = worker.site.clone();
         let pulse = worker.pulse();
         let orders = worker.control.0.subscribe();
@@ -80,7 +79,7 @@ impl Heartbeat {
                 options,
                 is_pooled,
                 is_utf8,
-                connections_max,
+                are_connections_ample: connections.are_ample(),
                 safe_until,
                 sender,
                 events,

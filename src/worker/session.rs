@@ -37,8 +37,6 @@ const WIND_DOWN: Duration = Duration::from_secs(6);
 const QUERY_PATIENCE: Duration = Duration::from_secs(600);
 /// A query that takes longer counts as a stall until it is answered.
 const QUERY_SLOW: Duration = Duration::from_secs(30);
-/// Under this limit on connections, the worker makes do with fewer.
-const CONNECTIONS_AMPLE: i64 = 50;
 const TROUBLE_LOG_GAP: Duration = Duration::from_secs(10);
 
 pub(super) enum Event {
@@ -140,7 +138,7 @@ impl Session {
         // A step waits its turn for one of these, up to its own timeout.
         let transactions = pool(concurrency.min(transactions_max)).acquire_timeout(Duration::from_secs(86_400));
         let transactions = store::pool_lazy(options.clone(), heartbeat.is_pooled, transactions);
-        let is_ample = heartbeat.connections_max >= CONNECTIONS_AMPLE;
+        let is_ample = heartbeat.are_connections_ample;
         let steps_store = store(pool(if is_ample { 4 } else { 2 }));
         let services = Services {
             transactions: Transactions::new(transactions, steps_store.clone()),

@@ -66,7 +66,9 @@ DECLARE
 BEGIN
     -- A rescuer needs this row, so it cannot clear a worker whose claim is about to commit.
     PERFORM FROM stepwell.workers w WHERE w.id = worker AND w.ended_at IS NULL FOR KEY SHARE;
-    IF NOT FOUND OR stepwell.is_paused(of_machine, at_state) THEN
+    IF NOT FOUND OR stepwell.is_paused(of_machine, at_state)
+        OR NOT pg_try_advisory_xact_lock_shared(stepwell.lock_key('starts ' || of_machine))
+    THEN
         RETURN;
     END IF;
     IF cap IS NOT NULL THEN

@@ -30,6 +30,22 @@ BEGIN
     RETURN coalesce(members, '{}');
 END $$;
 
+-- For a cancel of these items. Workers can take a great many faster than they are locked, so a machine
+-- with that many among them starts nothing until the transaction ends.
+CREATE OR REPLACE FUNCTION stepwell.starts_stop(ids bigint[]) RETURNS void
+LANGUAGE sql SET enable_seqscan = off SET jit = off AS $$
+    SELECT pg_advisory_xact_lock(stepwell.lock_key('starts ' || machine)) FROM (
+        SELECT machine FROM stepwell.items WHERE id = ANY (ids) AND status NOT IN ('finished', 'cancelled')
+        GROUP BY machine HAVING count(*) >= 2000 ORDER BY machine) crowded
+$$;
+
+CREATE OR REPLACE FUNCTION stepwell.cancel_prepare(ids bigint[]) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM stepwell.starts_stop(ids);
+    PERFORM stepwell.starts_stop(stepwell.family(ids, false));
+    PERFORM stepwell.family_lock(ids, false);
+END $$;
+
 -- Cancels the descendants of `root`. One that another item waits for is that one's work too, and is spared.
 CREATE OR REPLACE FUNCTION stepwell.descendants_cancel(root bigint) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE

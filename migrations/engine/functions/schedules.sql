@@ -28,8 +28,9 @@ CREATE OR REPLACE FUNCTION stepwell.is_under_way(item bigint) RETURNS boolean LA
         SELECT id, machine, status, waits_for, group_key FROM stepwell.items WHERE id = item
         UNION
         SELECT c.id, c.machine, c.status, c.waits_for, c.group_key
-        FROM family f, unnest('{running,ready,waiting}'::text[]) open (status), stepwell.items c
-        WHERE f.waits_for = 'children' AND c.parent_id = f.id AND c.status = open.status)
+        FROM family f, unnest('{running,ready,waiting}'::text[]) open (status), LATERAL (
+            SELECT * FROM stepwell.items WHERE parent_id = f.id AND status = open.status OFFSET 0) c
+        WHERE f.waits_for = 'children')
     SELECT EXISTS (
         SELECT FROM family f WHERE CASE coalesce(f.waits_for, f.status)
             WHEN 'ready' THEN true WHEN 'running' THEN true WHEN 'time' THEN true

@@ -201,6 +201,26 @@ fn looking_does_not_read_the_finished_or_the_ready_items() {
 }
 
 #[test]
+fn no_statement_of_a_run_compares_each_child_with_each_other() {
+    let desk = super::waits::fanning_out(NOOPS);
+    // The statistics now say that no item has a parent.
+    desk.sql(
+        "ALTER TABLE stepwell.items SET (autovacuum_enabled = false);
+         INSERT INTO stepwell.items (machine, key, state) SELECT 'child', n, 'done' FROM generate_series(1, 20000) n;
+         ANALYZE;
+         ALTER ROLE CURRENT_USER SET session_preload_libraries = auto_explain;
+         ALTER ROLE CURRENT_USER SET auto_explain.log_min_duration = 0;
+         ALTER ROLE CURRENT_USER SET auto_explain.log_analyze = on",
+    );
+    desk.ok(r#"run m p --env {"n":1000}"#);
+    let log = desk.read(".stepwell/postgres.log");
+    assert_has(&log, "Recursive Union");
+    let discarded = |line: &str| line.split_once("Rows Removed by Join Filter: ")?.1.parse::<u64>().ok();
+    let most = log.lines().filter_map(discarded).max();
+    assert!(most < Some(10_000), "a join discarded {most:?} rows");
+}
+
+#[test]
 fn giving_many_groups_their_turn_does_not_read_the_line_once_for_each() {
     let desk = Desk::with(NOOPS);
     let mut session = desk.session();

@@ -188,6 +188,15 @@ fn under_a_low_limit_on_connections_steps_take_turns_and_people_get_in() {
 }
 
 #[test]
+fn under_a_low_limit_on_connections_a_worker_leaves_some_to_its_steps() {
+    let desk = with_app("step = [{ name = 'a', sql = 'SELECT pg_sleep(600)' }]", "CONNECTION LIMIT 12", "");
+    output_of(&mut as_app(&desk, "db migrate"));
+    output_of(&mut as_app(&desk, "submit m 1 2 3 4"));
+    let _worker = Running::start(&mut as_app(&desk, "worker"));
+    desk.until("SELECT count(*) >= 3 FROM pg_stat_activity WHERE wait_event = 'PgSleep'", "t");
+}
+
+#[test]
 fn a_low_limit_on_open_files_is_raised_or_else_lowers_the_concurrency() {
     let server = Server::start(|_, _| {
         std::thread::sleep(std::time::Duration::from_millis(300));

@@ -191,3 +191,21 @@ fn the_cancel_command_stops_new_starts_before_it_has_reached_each_row() {
     drop(holder);
     cancel.finish().exits(0);
 }
+
+#[test]
+fn a_cancel_of_a_great_many_stops_new_starts_before_it_has_locked_them() {
+    let desk = Desk::with(NOOPS);
+    desk.machine("other", NOOPS);
+    desk.ok("db migrate");
+    desk.sql(&insert(3000));
+    let mut holder = desk.session();
+    holder.sql("BEGIN; SELECT FROM stepwell.items WHERE key = 'k1' FOR UPDATE");
+    let cancel = desk.start("cancel m --all");
+    desk.until("SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'transactionid'", "1");
+    let _worker = desk.start("worker");
+    desk.ok("submit other x");
+    desk.until_at("x", "done|finished");
+    drop(holder);
+    cancel.finish().exits(0);
+    assert_eq!(desk.sql("SELECT count(*) FROM stepwell.history WHERE event = 'succeeded' AND item_id <= 3000"), "0");
+}

@@ -76,7 +76,11 @@ impl Database {
         }
         let store = self.connect().await?;
         let fit = schema.fit(&store).await?;
-        Ok((fit != Fit::Absent).then_some((store, fit)))
+        if fit != Fit::Absent {
+            return Ok(Some((store, fit)));
+        }
+        let server = Server::of(&store).await?;
+        if server.is_utf8() { Ok(None) } else { Err(self.not_utf8(&server)) }
     }
 
     /// Like [`Self::inspect`], and refuses one that needs migrating.
@@ -105,14 +109,18 @@ impl Database {
             bail!("{} is read-only: it is a standby, or has default_transaction_read_only on", self.label());
         }
         if !server.is_utf8() && schema.fit(store).await? == Fit::Absent {
-            bail!(
-                "{} has the encoding {}, and Stepwell needs UTF8; make one with: \
-                 CREATE DATABASE name ENCODING 'UTF8' TEMPLATE template0",
-                self.label(),
-                server.encoding
-            );
+            return Err(self.not_utf8(&server));
         }
         schema.apply(store, may_stop_workers).await.with_context(|| format!("cannot migrate {}", self.label()))
+    }
+
+    fn not_utf8(&self, server: &Server) -> anyhow::Error {
+        anyhow::anyhow!(
+            "{} has the encoding {}, and Stepwell needs UTF8; make one with: \
+             CREATE DATABASE name ENCODING 'UTF8' TEMPLATE template0",
+            self.label(),
+            server.encoding
+        )
     }
 
     pub fn not_set_up(&self) -> anyhow::Error {

@@ -90,14 +90,14 @@ impl Site {
     }
 
     /// Migrates and registers with the rights of `registrar`, whether or not the database is open already.
-    pub(crate) async fn open_as(&self, registrar: Registrar) -> Result<Opened> {
+    pub(crate) async fn open_as(&self, registrar: Registrar<'_>) -> Result<Opened> {
         let (store, opened) = self.set_up(registrar).await?;
         // Where there is one already, it stays.
         let _ = self.0.store.set(store);
         Ok(opened)
     }
 
-    async fn set_up(&self, registrar: Registrar) -> Result<(Store, Opened)> {
+    async fn set_up(&self, registrar: Registrar<'_>) -> Result<(Store, Opened)> {
         let store = match self.0.store.get() {
             Some(store) => store.clone(),
             None => self.0.database.connect().await?,
@@ -109,7 +109,12 @@ impl Site {
     }
 
     /// Returns the names of the machines that it passed over.
-    pub(crate) async fn register(&self, store: &Store, machines: &[&Machine], by: Registrar) -> Result<Vec<String>> {
+    pub(crate) async fn register(
+        &self,
+        store: &Store,
+        machines: &[&Machine],
+        by: Registrar<'_>,
+    ) -> Result<Vec<String>> {
         let revisions = self.0.registry.schema.revisions();
         let registration = store::machines_register(store, &revisions, machines, by).await?;
         self.refuse_stranded(registration.stranded)?;

@@ -59,3 +59,11 @@ BEGIN
         EXECUTE format('GRANT INSERT (id), UPDATE (ticket) ON stepwell.items TO %s', role);
     END LOOP;
 END $$;
+
+-- Parents that were deleted before their children. One that comes back under its key takes them over.
+CREATE TABLE stepwell.departed (
+    id bigint PRIMARY KEY,
+    machine text COLLATE "C" NOT NULL,
+    key text COLLATE "C" NOT NULL
+);
+CREATE INDEX departed_by_key ON stepwell.departed (machine, key);

@@ -55,3 +55,5 @@ ALTER TABLE stepwell.locks DROP item_id, DROP fence, ADD item_ids bigint[], ADD 
 -- Turns are no longer booked ahead, so those that were are free.
 UPDATE stepwell.rates SET opens_at = greatest(now(), closed_until) WHERE name LIKE 'permit %' AND opens_at > now();
 ALTER TABLE stepwell.rates DROP closed_until;
+-- The seconds between turns that `opens_at` was set by. Null if a server asked for that wait.
+ALTER TABLE stepwell.rates ADD spacing float8;

@@ -107,13 +107,16 @@ pub(super) async fn resume(ResumeArguments { place, reason, all }: ResumeArgumen
     }
     let verb = if place.dry_run { "Would resume" } else { "Resumed" };
     for pause in &lifted {
+        let reason = pause.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
         let is_still_paused = left.iter().any(|other| other.place() == pause.place());
-        say(format!("{verb} {}{}.", pause.place(), if is_still_paused { ", as far as that pause goes" } else { "" }))?;
+        let extent = if is_still_paused { ", as far as that pause goes" } else { "" };
+        say(format!("{verb} {}{extent}. It was paused by {}{reason}", pause.place(), pause.actor))?;
     }
     left.iter().try_for_each(|pause| say(format!("Still paused: {pause}")))?;
     match left.first() {
         _ if !lifted.is_empty() => Ok(()),
         None => say("There was no such pause."),
+        Some(_) if reason.is_some() => say("Nothing was resumed: no pause there has that reason."),
         Some(pause) => say(format!(
             "Nothing was resumed. Name the place, as in `{}`, and of several pauses there one's --reason. \
              To lift them all: stepwell resume --all",

@@ -66,7 +66,7 @@ pub(super) async fn run(Arguments { until_idle, share, metrics }: Arguments, lau
     on_signals(move || control.stop())?;
     let Some(Address(address)) = metrics.or(site.settings().worker.metrics) else { return worker.run().await };
     let listener = Listener::bind(address).await?;
-    site.open_as(Registrar::Worker).await?;
+    site.open_as(Registrar::Worker(&worker.served())).await?;
     let routes = web::metrics_only(&site, worker.pulse()).await?;
     beside(listener, routes, worker.run()).await
 }
@@ -76,8 +76,8 @@ pub(super) async fn serve(ServeArguments { listen, share, no_worker }: ServeArgu
     let settings = &site.settings().web;
     let listener = Listener::bind(listen.unwrap_or(settings.listen).0).await?;
     let worker = (!no_worker).then(|| share.worker(&site));
-    if worker.is_some() {
-        site.open_as(Registrar::Worker).await?;
+    if let Some(worker) = &worker {
+        site.open_as(Registrar::Worker(&worker.served())).await?;
     }
     let routes = web::everything(&site, worker.as_ref().map(Worker::pulse), listener.address).await?;
 

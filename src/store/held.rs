@@ -70,7 +70,7 @@ pub(crate) async fn permit_try(store: &Store, name: &str, spacing: Duration) -> 
 pub(crate) async fn permit_close(store: &Store, name: &str, time: Duration) -> Result<()> {
     let query = sqlx::query(
         "INSERT INTO stepwell.rates AS r VALUES ($1, now() + make_interval(secs => $2))
-         ON CONFLICT (name) DO UPDATE SET opens_at = greatest(r.opens_at, excluded.opens_at)",
+         ON CONFLICT (name) DO UPDATE SET opens_at = excluded.opens_at, spacing = NULL WHERE excluded.opens_at > r.opens_at",
     );
     query.bind(permit_rate_name(name)).bind(time.as_secs_f64()).execute(store).await?;
     Ok(())

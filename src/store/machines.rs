@@ -8,13 +8,23 @@ use crate::machine::Machine;
 
 /// Who registers, which decides what they may replace.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Registrar {
+pub(crate) enum Registrar<'a> {
     /// A command such as `submit`. It leaves alone what live workers serve.
     Command,
-    /// It gives way only to live workers that have a later file.
-    Worker,
+    /// With the machines that it serves. There it gives way only to live workers that have a later file.
+    Worker(&'a [String]),
     /// `db migrate`, which replaces anything.
     Migration,
+}
+
+impl Registrar<'_> {
+    /// For a machine that it does not serve, a worker counts as a command.
+    fn of(self, machine: &Machine) -> Self {
+        match self {
+            Self::Worker(served) if !served.contains(&machine.name) => Self::Command,
+            other => other,
+        }
+    }
 }
 
 /// Items that need a state which their machine no longer has.
@@ -47,7 +57,7 @@ impl Registered {
         match registrar {
             Registrar::Command => differs && self.is_served,
             // An old worker that restarts during a deploy must not undo the new definition.
-            Registrar::Worker => differs && self.present_is_live && self.versions.contains(version),
+            Registrar::Worker(_) => differs && self.present_is_live && self.versions.contains(version),
             Registrar::Migration => false,
         }
     }
@@ -58,7 +68,7 @@ pub(crate) async fn machines_register(
     store: &Store,
     revisions: &Value,
     machines: &[&Machine],
-    registrar: Registrar,
+    registrar: Registrar<'_>,
 ) -> Result<Registration> {
     let mut transaction = store.begin().await?;
     let begin = sqlx::query(
@@ -69,6 +79,7 @@ pub(crate) async fn machines_register(
     let all_known = registered(&mut transaction).await?;
     let mut registration = Registration::default();
     for machine in machines {
+        let registrar = registrar.of(machine);
         let known = all_known.iter().find(|known| known.name == machine.name);
         let is_held = known.is_some_and(|known| known.holds_against(registrar, &machine.version()));
         if is_held {

@@ -33,7 +33,7 @@ impl Definitions {
         let mut passed_over = self.passed_over.lock().await;
         let due = store::machines_to_replace(store, &named(&self.served), &passed_over).await?;
         if !due.is_empty() {
-            let still_held = site.register(store, &named(&due), Registrar::Worker).await?;
+            let still_held = site.register(store, &named(&due), Registrar::Worker(&due)).await?;
             passed_over.retain(|name| !due.contains(name) || still_held.contains(name));
         }
         Ok(LOOK_EVERY)

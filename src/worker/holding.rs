@@ -43,6 +43,8 @@ pub(super) struct Claim {
     pub halt: Option<Arc<CancellationToken>>,
     pub verdict: Option<Verdict>,
     pub refusals: u8,
+    /// Since when its verdict has met a locked row.
+    pub locked_since: Option<Instant>,
     /// The same item, claimed again after an operator's edit. It starts once this has wound down.
     successor: Option<Box<(usize, Claimed)>>,
 }
@@ -81,8 +83,18 @@ impl Session {
         let mut weight = 0;
         self.lanes.reweigh(lane, &mut weight, self.lanes.weight(lane, subject.env.len()));
         let (life, queued_at) = (Life::new(), self.now);
-        let claim =
-            Claim { subject, lane, life, weight, queued_at, halt: None, verdict: None, refusals: 0, successor: None };
+        let claim = Claim {
+            subject,
+            lane,
+            life,
+            weight,
+            queued_at,
+            halt: None,
+            verdict: None,
+            refusals: 0,
+            locked_since: None,
+            successor: None,
+        };
         self.claims.insert(id, claim);
         self.queue.push_back(id);
         if let Some(debt) = lap_debt {

@@ -59,6 +59,7 @@ pub(super) struct Lane {
     pub paused: bool,
     /// After an empty claim: someone has its ready rows locked.
     pub skip_until: Option<Instant>,
+    pub has_claimed: bool,
     /// Its attempts that wait for a permit.
     parked: usize,
     mean: Option<u64>,
@@ -101,7 +102,16 @@ impl Lanes {
                     is_utf8,
                     first_lane,
                 });
-                all.push(Lane { route, share, served: false, paused: false, skip_until: None, parked: 0, mean: None });
+                all.push(Lane {
+                    route,
+                    share,
+                    served: false,
+                    paused: false,
+                    skip_until: None,
+                    has_claimed: false,
+                    parked: 0,
+                    mean: None,
+                });
             }
         }
         let shares = vec![Share::default(); site.machines().count()];

@@ -140,6 +140,10 @@ impl Worker {
         self.control.clone()
     }
 
+    pub(crate) fn served(&self) -> Vec<String> {
+        self.control.0.borrow().machines.iter().cloned().collect()
+    }
+
     pub(crate) fn pulse(&self) -> Arc<Pulse> {
         self.pulse.clone()
     }
@@ -150,10 +154,10 @@ impl Worker {
         for machine in &self.control.0.borrow().machines {
             self.site.machine(machine)?;
         }
-        let served: Vec<String> = self.control.0.borrow().machines.iter().cloned().collect();
+        let served = self.served();
         let passed_over = match self.attended {
             true => Vec::new(),
-            false => self.site.open_as(Registrar::Worker).await?.passed_over,
+            false => self.site.open_as(Registrar::Worker(&served)).await?.passed_over,
         };
         let store = self.site.store().await?.clone();
         let duties = Duties::new(&self.site, &store, &served, passed_over, &self.pulse);

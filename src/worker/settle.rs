@@ -21,6 +21,9 @@ const BATCH_BYTES_MAX: usize = 16 << 20;
 /// A second batch goes out beside the first only if it is worth a commit of its own.
 const SECOND_BATCH_ROWS_MIN: usize = 100;
 const RETRY_AFTER: Duration = Duration::from_millis(100);
+/// An edit of many items locks them for some seconds, and that is no stall.
+const LOCK_PATIENCE: Duration = Duration::from_secs(15);
+const RECORDING: &str = "record a step";
 
 #[derive(Default)]
 pub(super) struct Settling {
@@ -34,7 +37,9 @@ pub(super) enum Fate {
     Settled,
     /// The fence had moved.
     Taken,
-    /// The row was locked, or the database out of reach.
+    /// Someone else's transaction has the row.
+    Locked,
+    /// The database was out of reach.
     Busy,
     Refused(String),
 }
@@ -69,11 +74,13 @@ impl Session {
     pub fn on_settled(&mut self, fates: Vec<(i64, Fate)>, trouble: Option<store::Error>) {
         self.settling.in_flight -= 1;
         if let Some(error) = trouble {
-            self.trouble("record a step", &error);
+            self.trouble(RECORDING, &error);
         }
         for (id, fate) in fates {
             let Some(claim) = self.claims.get_mut(&id) else { continue };
             let Some(verdict) = &mut claim.verdict else { continue };
+            let locked_since = claim.locked_since.take().unwrap_or(self.now);
+            claim.locked_since = matches!(fate, Fate::Locked).then_some(locked_since);
             match fate {
                 Fate::Settled if verdict.settlement.status == Status::Running => self.tell(id, life::Event::Kept),
                 Fate::Settled | Fate::Taken => {
@@ -89,7 +96,7 @@ impl Session {
                     claim.refusals += 1;
                     self.tell(id, life::Event::Busy);
                 }
-                Fate::Busy | Fate::Refused(_) => {
+                Fate::Locked | Fate::Busy | Fate::Refused(_) => {
                     // It gives up its place, so that a locked row holds up no other.
                     if verdict.settlement.status == Status::Running {
                         verdict.settlement.status = Status::Ready;
@@ -98,8 +105,13 @@ impl Session {
                     self.claiming.duty.ask(self.now);
                     self.settling.busy.push(id);
                     self.settling.retry_at.get_or_insert(self.now + RETRY_AFTER);
-                    if let Fate::Refused(cause) = fate {
-                        self.trouble("record a failure", &store::Error::Refused(cause));
+                    match fate {
+                        Fate::Refused(cause) => self.trouble("record a failure", &store::Error::Refused(cause)),
+                        Fate::Locked if self.now - locked_since >= LOCK_PATIENCE => {
+                            let cause = format!("an open transaction has locked the item {id}; commit or end that");
+                            self.trouble(RECORDING, &store::Error::Refused(cause));
+                        }
+                        _ => {}
                     }
                 }
             }
@@ -118,17 +130,22 @@ async fn send(shared: &Shared, batch: &[Settlement]) -> Event {
                 let missed: HashMap<i64, bool> = missed.into_iter().collect();
                 fates.extend(ids.map(|id| match missed.get(&id) {
                     None => (id, Fate::Settled),
-                    Some(true) => (id, Fate::Busy),
+                    Some(true) => (id, Fate::Locked),
                     Some(false) => (id, Fate::Taken),
                 }));
             }
             Err(error) if part.len() > 1 && may_be_one_rows_fault(&error) => {
+                // Where a lock holds up every row, the halving takes a while.
+                if !matches!(error, store::Error::Refused(_)) {
+                    shared.pulse.failed(RECORDING, error.to_string());
+                }
                 let (left, right) = part.split_at(part.len() / 2);
                 parts.extend([right, left]);
             }
             Err(store::Error::Refused(cause)) => fates.extend(ids.map(|id| (id, Fate::Refused(cause.clone())))),
             Err(error) => {
                 fates.extend(ids.map(|id| (id, Fate::Busy)));
+                shared.pulse.failed(RECORDING, error.to_string());
                 trouble = Some(error);
             }
         }

@@ -1,7 +1,8 @@
 -- Parents and their children.
 
 -- These items and their descendants, with the children that they have let go of. Unless it goes
--- `past_cancelled`, it leaves out a cancelled descendant and all below that.
+-- `past_cancelled`, it leaves out a cancelled descendant and all below that, and a child that has
+-- taken its input along to another parent.
 CREATE OR REPLACE FUNCTION stepwell.family(ids bigint[], past_cancelled boolean) RETURNS bigint[]
 LANGUAGE plpgsql STABLE SET enable_seqscan = off SET jit = off SET plan_cache_mode = force_generic_plan AS $$
 BEGIN
@@ -10,8 +11,9 @@ BEGIN
             SELECT unnest(ids)
             UNION
             SELECT child.id FROM below, LATERAL (
-                SELECT id, status FROM stepwell.items WHERE parent_id = below.id OR former_parent_id = below.id OFFSET 0
-            ) child WHERE past_cancelled OR child.status <> 'cancelled')
+                SELECT id, status, parent_id FROM stepwell.items
+                WHERE parent_id = below.id OR former_parent_id = below.id OFFSET 0
+            ) child WHERE past_cancelled OR (child.status <> 'cancelled' AND coalesce(child.parent_id, below.id) = below.id))
         SELECT id FROM below ORDER BY id);
 END $$;
 
@@ -97,6 +99,26 @@ CREATE OR REPLACE TRIGGER cancelling AFTER UPDATE OF status ON stepwell.items
 FOR EACH ROW WHEN ((NEW.status = 'cancelled') <> (OLD.status = 'cancelled') AND NOT NEW.cancelled_with_parent)
 EXECUTE FUNCTION stepwell.cancel_passing_on();
 
+-- A child that was spared for this item's sake goes the way of its own parent, once nobody else waits for it.
+CREATE OR REPLACE FUNCTION stepwell.awaited_abandoning() RETURNS trigger
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET enable_seqscan = off
+SET jit = off AS $$
+DECLARE
+    roots bigint[];
+BEGIN
+    WITH dropped AS (DELETE FROM stepwell.awaited WHERE item_id = NEW.id RETURNING machine, key)
+    SELECT array_agg(DISTINCT parent.id) INTO roots FROM dropped d,
+        LATERAL (SELECT * FROM stepwell.items WHERE (machine, key) = (d.machine, d.key) OFFSET 0) child,
+        LATERAL (SELECT * FROM stepwell.items WHERE id = coalesce(child.parent_id, child.former_parent_id) OFFSET 0) parent
+    WHERE child.status NOT IN ('finished', 'cancelled') AND parent.status = 'cancelled';
+    PERFORM stepwell.descendants_cancel(root) FROM unnest(roots) root;
+    RETURN NULL;
+END $$;
+
+CREATE OR REPLACE TRIGGER abandoning AFTER UPDATE OF status ON stepwell.items
+FOR EACH ROW WHEN (NEW.status = 'cancelled' AND OLD.waits_for IN ('children', 'items'))
+EXECUTE FUNCTION stepwell.awaited_abandoning();
+
 -- An item that starts over lets go of the children of the steps that it will run again. It takes
 -- back those that it names again.
 CREATE OR REPLACE FUNCTION stepwell.children_letting_go() RETURNS trigger
@@ -124,10 +146,25 @@ CREATE OR REPLACE TRIGGER beginning_again AFTER UPDATE OF state ON stepwell.item
 FOR EACH ROW WHEN (NEW.restarted_at <> coalesce(OLD.restarted_at, '-infinity'))
 EXECUTE FUNCTION stepwell.children_letting_go();
 
+CREATE OR REPLACE FUNCTION stepwell.is_let_go(child stepwell.items, parent bigint) RETURNS boolean
+LANGUAGE sql IMMUTABLE RETURN child.parent_id IS NULL AND child.former_parent_id IS NOT DISTINCT FROM parent;
+
+-- The children that an earlier item with this key left behind count as let go by this one.
+CREATE OR REPLACE FUNCTION stepwell.children_inherit(parent stepwell.items) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    earlier bigint;
+BEGIN
+    FOR earlier IN DELETE FROM stepwell.departed d WHERE (d.machine, d.key) = (parent.machine, parent.key) RETURNING d.id LOOP
+        UPDATE stepwell.items SET parent_id = NULL, former_parent_id = parent.id WHERE parent_id = earlier;
+        UPDATE stepwell.items SET former_parent_id = parent.id WHERE former_parent_id = earlier;
+    END LOOP;
+END $$;
+
 -- Whether a child that `parent` names with no new input runs again all the same.
 CREATE OR REPLACE FUNCTION stepwell.is_stale(child stepwell.items, parent stepwell.items) RETURNS boolean
 LANGUAGE sql IMMUTABLE
-RETURN coalesce(child.former_parent_id = parent.id OR coalesce(child.started_at, child.created_at) < parent.restarted_at, false);
+RETURN stepwell.is_let_go(child, parent.id)
+    OR coalesce(coalesce(child.started_at, child.created_at) < parent.restarted_at, false);
 
 -- Creates, restarts or finds the children that `parent` names at `step`. With `keeps`, its starting
 -- over is no reason to run them again. Returns those that were there before.
@@ -140,7 +177,9 @@ DECLARE
     again_as stepwell.submission[];
     -- Then it runs on new input, and so may the children that were redacted with it.
     was_redacted boolean;
+    erased stepwell.items;
 BEGIN
+    PERFORM stepwell.children_inherit(parent);
     SELECT array_agg(id) FILTER (WHERE effect = 'restarted'), array_agg(id) FILTER (WHERE effect = 'unchanged')
     INTO restarted, found_ids FROM stepwell.submit_many(wanted, parent.id);
     IF restarted IS NULL AND found_ids IS NULL THEN
@@ -156,9 +195,18 @@ BEGIN
             AND ((NOT keeps AND stepwell.is_stale(c, parent))
                 -- A person cancels a child to have its parent go on without it. Another parent needs it.
                 OR (c.status = 'cancelled' AND c.parent_id IS DISTINCT FROM parent.id
-                    AND (c.cancelled_with_parent OR c.former_parent_id IS DISTINCT FROM parent.id)))
+                    AND (c.cancelled_with_parent OR NOT stepwell.is_let_go(c, parent.id))))
         FOR NO KEY UPDATE) c
     WHERE c.id NOT IN (SELECT unnest(restarted));
+
+    SELECT * INTO erased FROM stepwell.items c
+    WHERE id = ANY (found_ids) AND status = 'cancelled' AND redacted_at IS NOT NULL AND id NOT IN (SELECT unnest(again))
+        AND parent_id IS DISTINCT FROM parent.id AND NOT stepwell.is_let_go(c, parent.id)
+    LIMIT 1;
+    IF FOUND THEN
+        RAISE check_violation USING MESSAGE = format(
+            'its child %s %L was redacted before it finished, and runs again only with new input', erased.machine, erased.key);
+    END IF;
 
     -- A parent that loses a child to this one still waits for it.
     INSERT INTO stepwell.awaited
@@ -179,11 +227,14 @@ BEGIN
         ticket = CASE WHEN c.status IN ('finished', 'cancelled') THEN stepwell.ticket_take() ELSE c.ticket END,
         -- The whole family starts over as of one moment, so one that is named twice runs once.
         restarted_at = coalesce(parent.restarted_at, c.restarted_at),
-        parent_id = parent.id, former_parent_id = NULL, parent_step = step
+        parent_id = parent.id, parent_step = step,
+        -- It keeps its input, so a redaction of the parent that gave that must still reach it.
+        former_parent_id = CASE WHEN c.input_hash IS NOT NULL
+            THEN coalesce(nullif(c.former_parent_id, parent.id), nullif(c.parent_id, parent.id)) END
     FROM unnest(again_as) g WHERE (c.machine, c.key) = (g.machine, g.key);
 
-    UPDATE stepwell.items SET parent_id = parent.id, former_parent_id = NULL, parent_step = step
+    UPDATE stepwell.items c SET parent_id = parent.id, former_parent_id = NULL, parent_step = step
     WHERE id = ANY (restarted || found_ids) AND parent_id IS DISTINCT FROM parent.id
-        AND (former_parent_id = parent.id OR id IN (SELECT unnest(restarted)));
+        AND (stepwell.is_let_go(c, parent.id) OR id IN (SELECT unnest(restarted)));
     RETURN restarted || found_ids;
 END $$;

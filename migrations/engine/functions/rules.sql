@@ -183,7 +183,8 @@ BEGIN
 
         IF OLD.status = 'running' THEN
             PERFORM stepwell.alert_workers();
-        ELSIF OLD.waits_for IN ('children', 'items') THEN
+        -- After a cancel, the trigger `abandoning` does that.
+        ELSIF OLD.waits_for IN ('children', 'items') AND NEW.status <> 'cancelled' THEN
             DELETE FROM stepwell.awaited WHERE item_id = OLD.id;
         END IF;
     END IF;
@@ -233,6 +234,11 @@ BEGIN
     DELETE FROM stepwell.attachments WHERE item_id = ANY (ids);
     DELETE FROM stepwell.awaited WHERE item_id = ANY (ids);
     DELETE FROM stepwell.incidents WHERE item_id = ANY (ids);
+    INSERT INTO stepwell.departed SELECT id, machine, key FROM deleted d
+    WHERE EXISTS (SELECT FROM stepwell.items WHERE parent_id = d.id OR former_parent_id = d.id OFFSET 0);
+    DELETE FROM stepwell.departed d
+    WHERE id = ANY (ARRAY(SELECT DISTINCT unnest(ARRAY[parent_id, former_parent_id]) FROM deleted))
+        AND NOT EXISTS (SELECT FROM stepwell.items WHERE parent_id = d.id OR former_parent_id = d.id OFFSET 0);
     -- An item that ended and was deleted before its nudge was read still counts as ended.
     WITH met AS (
         DELETE FROM stepwell.awaited a USING deleted d
@@ -263,6 +269,7 @@ BEGIN
     DELETE FROM stepwell.attachments;
     DELETE FROM stepwell.awaited;
     DELETE FROM stepwell.incidents;
+    DELETE FROM stepwell.departed;
     PERFORM stepwell.alert_workers();
     RETURN NULL;
 END $$;

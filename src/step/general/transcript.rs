@@ -27,6 +27,7 @@ static LOOSE_ORDER: LazyLock<Regex> = LazyLock::new(|| {
     pattern(&[
         r#"[{,;]\s*[:"'\\]*(outcome|stepwell)["'\\]*\s*[:=]"#,
         r#"["'\[](outcome|stepwell)["'\]]\s*(:|=>)"#,
+        r#"\(["']?(outcome|stepwell)(["']\s*,|=)"#,
         r"^[ \t]*outcome[ \t]*[:=][ \t]*\S+[ \t]*$",
         r"^stepwell:[ \t]*$",
     ])
@@ -34,7 +35,7 @@ static LOOSE_ORDER: LazyLock<Regex> = LazyLock::new(|| {
 /// An object that starts a line, or ends one.
 static OBJECT: LazyLock<Regex> = LazyLock::new(|| {
     pattern(&[
-        r#"^[ \t\u{FEFF}\u{FFFD}]*\{[ \t]*($|["'\u{201C}]|:?[a-z_]+[ \t]*(:|=>))"#,
+        r#"^[ \t\u{FEFF}\u{FFFD}]*(\[\s*)?\{[ \t]*($|["'\u{201C}]|:?[a-z_]+[ \t]*(:|=>))"#,
         r#"\{\s*["'][^"'\r\n]*["']\s*(:|=>).*\}[ \t]*$"#,
     ])
 });
@@ -108,8 +109,8 @@ impl Transcript {
         found.search(log);
         let has_outcome = fields.as_ref().is_some_and(|fields| fields.contains_key("outcome"));
         let bare_outcome = || {
-            let word = log.lines().next_back()?.trim().trim_matches(['"', '\'']);
-            outcomes.iter().any(|outcome| outcome.eq_ignore_ascii_case(word)).then(|| quote(word))
+            let mut lines = log.lines().map(|line| line.trim().trim_matches(['"', '\'']));
+            lines.find(|line| outcomes.iter().any(|outcome| resembles(line, outcome))).map(quote)
         };
         let lookalike = match &fields {
             // It is only the last value of an object that was cut short.
@@ -122,6 +123,13 @@ impl Transcript {
             None => Ok((fields, log)),
         }
     }
+}
+
+/// Whether a line of the log is this outcome, perhaps misspelt or in another tense.
+fn resembles(line: &str, outcome: &str) -> bool {
+    let slips = outcome.len().saturating_sub(3).min(2);
+    line.len().abs_diff(outcome.len()) <= slips
+        && strsim::damerau_levenshtein(&line.to_lowercase(), &outcome.to_lowercase()) <= slips
 }
 
 fn quote(text: &str) -> String {
@@ -233,6 +241,12 @@ mod tests {
             "{ \"pages\": 3, \"mean\": }",
             "\x1b[1m{\x1b[0m\n  \x1b[34m\"pages\"\x1b[0m: 3\n\x1b[1m}\x1b[0m",
             "checked\nReject\n",
+            "reject\nbye",
+            "rejected",
+            "rejct",
+            "OrderedDict([('outcome', 'no')])",
+            "Answer(outcome='no')",
+            r#"[{"pages": 2}]"#,
         ] {
             assert!(answer(output).is_err_and(|error| error.is_permanent()), "{output}");
         }

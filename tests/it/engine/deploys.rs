@@ -91,6 +91,8 @@ fn a_command_from_another_checkout_leaves_the_routes_of_live_workers_alone() {
     desk.machine("m", &reviewing("embargo = 'published'"));
     desk.ok("submit m other");
     desk.ok("users add keeper --role admin");
+    desk.machine("another", NOOPS);
+    desk.ok("worker --until-idle --machine another");
     desk.ok("decide m x embargo");
     assert_eq!(desk.at("x"), "rejected|finished");
     desk.ok("db migrate");

@@ -164,3 +164,56 @@ fn a_redacted_item_runs_again_only_with_new_input() {
     assert_eq!(desk.sql(RUNS), "p-1 3, p-2 1");
     assert_eq!(desk.column("redacted_at", "p"), "");
 }
+
+#[test]
+fn a_parent_that_was_deleted_and_comes_back_runs_its_children_again() {
+    let desk = noting(fanning_out(NOTING));
+    desk.ok(r#"run m doc --env {"n":3}"#);
+    desk.sql("DELETE FROM stepwell.items WHERE key = 'doc'");
+    desk.ok(r#"run m doc --env {"n":2}"#);
+    assert_eq!(desk.sql(RUNS), "doc-1 2, doc-2 2, doc-3 1");
+    assert_eq!(desk.column("env ->> 'finished'", "doc"), "2");
+    desk.sql("DELETE FROM stepwell.items WHERE key = 'doc'; DELETE FROM stepwell.items");
+    assert_eq!(desk.sql("SELECT count(*) FROM stepwell.departed"), "0");
+}
+
+const WITH_INPUT: &str = r#"{"machine": "child", "key": "c", "env": {"name": "Vos"}}"#;
+
+#[test]
+fn no_parent_finishes_on_a_child_that_was_redacted_before_it_ran() {
+    let desk = obeying(ASK);
+    submit_parent(&desk, "first", WITH_INPUT);
+    desk.run("run m").exits(3);
+    desk.ok("redact m first");
+    submit_parent(&desk, "second", WITH_INPUT);
+    assert_has(&desk.run("run m").exits(1), "was redacted before it finished");
+}
+
+#[test]
+fn a_redaction_reaches_input_that_a_child_took_along_to_another_parent() {
+    let desk = obeying(NOOPS);
+    submit_parent(&desk, "giver", WITH_INPUT);
+    desk.ok("run m");
+    submit_parent(&desk, "taker", r#"{"machine": "child", "key": "c"}"#);
+    desk.ok("reset m taker --to obey");
+    desk.ok("run m");
+    assert_eq!(desk.column("parent_id", "c"), desk.column("id", "taker"));
+    desk.ok("redact m giver");
+    assert_eq!(desk.column("env", "c"), "{}");
+}
+
+#[test]
+fn a_shared_child_is_cancelled_with_the_last_of_its_parents() {
+    for order in [["owner", "other"], ["other", "owner"]] {
+        let desk = obeying(ASK);
+        for parent in ["owner", "other"] {
+            submit_parent(&desk, parent, WITH_INPUT);
+            desk.run("run m").exits(3);
+        }
+        let cancel = |parent| {
+            desk.ok(&format!("cancel m {parent}"));
+            desk.column("status", "c")
+        };
+        assert_eq!(order.map(cancel), ["waiting", "cancelled"]);
+    }
+}

@@ -113,6 +113,10 @@ fn items_that_wait_for_a_permit_hold_no_slot_and_book_no_turn() {
     assert_eq!(desk.sql("SELECT count(*) FROM stepwell.items WHERE status = 'ready'"), "39");
     assert_eq!(desk.sql("SELECT opens_at < now() + interval '1 hour' FROM stepwell.rates"), "t");
     assert_has(&desk.ok("why m k40"), "needs the permit api");
+
+    desk.write("stepwell.toml", "[permits]\napi = '100/s'");
+    let _quicker = desk.start("worker");
+    desk.until(FINISHED, "41");
 }
 
 #[test]

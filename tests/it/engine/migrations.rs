@@ -11,7 +11,7 @@ use crate::support::{Desk, assert_has, own_file};
 /// Each folder's revision, and the digest of its files at that revision.
 const REVISIONS: [(&str, i32, &str); 4] = [
     ("dossier", 1, "9f0c359b26a64048"),
-    ("engine", 1, "07569e42899ee3e6"),
+    ("engine", 1, "8596ad6141a042ab"),
     ("specimen", 1, "8919f25d821b0d57"),
     ("zenodo", 1, "a01aed3505d04674"),
 ];

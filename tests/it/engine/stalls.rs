@@ -37,6 +37,21 @@ fn a_worker_that_cannot_record_tells_the_doctor_readyz_and_the_alerts() {
 }
 
 #[test]
+fn a_worker_that_an_open_transaction_holds_up_says_so() {
+    let desk = Desk::with(GATED);
+    desk.ok("submit m x");
+    let _worker = desk.start("worker");
+    desk.until_started(1);
+    let mut holder = desk.session();
+    holder.sql("BEGIN; UPDATE stepwell.items SET priority = 1");
+    desk.write("open", "");
+    desk.until("SELECT count(trouble) FROM stepwell.live_workers", "1");
+    assert_has(&desk.run("doctor").exits(1), "an open transaction has locked the item 1");
+    holder.sql("COMMIT");
+    desk.until("SELECT count(trouble) FROM stepwell.live_workers", "0");
+}
+
+#[test]
 fn a_worker_whose_loop_is_stuck_gives_up_its_items() {
     let desk = Desk::with("step = [{ name = 'a', action = 'noop' }]");
     desk.write("stepwell.toml", "[worker]\nstuck_after = '3s'");

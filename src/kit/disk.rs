@@ -1,11 +1,23 @@
 //! Whether a folder can take more.
 
-use std::path::Path;
+use std::{io, path::Path};
 
 use rustix::fs::{StatVfsMountFlags, statvfs};
 
 /// Postgres writes its log in pieces of 16 MB, and stops when it cannot make the next.
 const FREE_BYTES_MIN: u64 = 64 << 20;
+
+/// Fails as a full disk does, in the system's own words, unless `folder` can take `bytes` more. Blocks.
+pub(crate) fn require_room(folder: &Path, bytes: u128) -> io::Result<()> {
+    let disk = statvfs(folder)?;
+    let free = u128::from(disk.f_bavail) * u128::from(disk.f_frsize);
+    // Some network filesystems report no size at all.
+    if disk.f_blocks == 0 || bytes <= free {
+        return Ok(());
+    }
+    let cause = format!("No space left on device: {bytes} bytes are needed, and {} has {free} free", folder.display());
+    Err(io::Error::new(io::ErrorKind::StorageFull, cause))
+}
 
 /// Why nothing can be written to `folder`, which need not exist yet. Blocks.
 pub(crate) fn trouble(folder: &Path) -> Option<String> {

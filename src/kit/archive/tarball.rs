@@ -1,68 +1,143 @@
 use std::{
-    fs::FileTimes,
-    io::{self, BufReader, ErrorKind, Read},
-    path::{Component, Path},
-    time::{Duration, UNIX_EPOCH},
+    io::{self, BufRead, BufReader, ErrorKind, Read},
+    path::Path,
+    time::{Duration, SystemTime, UNIX_EPOCH},
 };
 
 use flate2::bufread::MultiGzDecoder;
+use tar::{Entry, EntryType};
 
-use super::{ENTRIES_MAX, HARMLESS_BYTES, NAME_BYTES_MAX, RATIO_MAX, digest, refuse_bomb, refused};
+use super::{
+    CodePage, ENTRIES_MAX, HARMLESS_BYTES, RATIO_MAX, Spellings, fitted, names::Names, refuse_bomb, refused,
+    refused_entry, write_file,
+};
 use crate::CancellationToken;
 
-/// Unpacks a gzipped tar file into an empty folder. It may hold only plain files and folders.
+const BLOCK_BYTES: u64 = 512;
+/// GNU tar's entry for a folder in a backup.
+const LISTED_FOLDER: u8 = b'D';
+
+/// Unpacks a tar file, gzipped or not, into an empty folder. It may hold only plain files and folders.
+/// Names that are not UTF-8 are read in `code_page`, or else stay as their bytes.
 /// Errors of the kind `InvalidData` mean that the archive itself is at fault.
-pub fn unpack_tarball(path: &Path, folder: &Path, cancel: &CancellationToken) -> io::Result<()> {
+pub fn unpack_tarball(
+    path: &Path,
+    folder: &Path,
+    code_page: Option<CodePage>,
+    cancel: &CancellationToken,
+) -> io::Result<Spellings> {
     let file = fs_err::File::open(path)?;
     let length = file.metadata()?.len();
-    // Headers count too, since one of them can be as long as any file.
-    let most = (RATIO_MAX * u128::from(length)).max(HARMLESS_BYTES) as u64 + (1 << 20);
-    let mut archive = tar::Archive::new(MultiGzDecoder::new(BufReader::new(file)).take(most));
-    let unpacked = unpack_entries(&mut archive, length, folder, cancel);
-    // The checksum of the whole comes last.
-    let ended = unpacked.and_then(|()| io::copy(&mut archive.into_inner(), &mut io::sink()));
-    ended.map(drop).map_err(|error| match error.kind() {
+    let mut file = BufReader::new(file);
+    // Safari unzips what it downloads, so the name does not tell.
+    let is_gzipped = infer::archive::is_gz(file.fill_buf()?);
+    let plain: Box<dyn Read> = if is_gzipped { Box::new(MultiGzDecoder::new(file)) } else { Box::new(file) };
+    let mut unpacking = Unpacking { folder, cancel, names: Names::new(code_page), length, bytes: 0 };
+    unpacking.all(plain).map_err(|error| match error.kind() {
         ErrorKind::AlreadyExists | ErrorKind::NotADirectory => refused(format!("it holds one name twice: {error}")),
         ErrorKind::Other | ErrorKind::InvalidInput | ErrorKind::UnexpectedEof if !cancel.is_cancelled() => {
-            refused(format!("it is damaged, or no gzipped tar file: {error}"))
+            refused(format!("it is damaged, or no tar file: {error}"))
         }
         _ => error,
-    })
+    })?;
+    Ok(unpacking.names.spellings)
 }
 
-fn unpack_entries(
-    archive: &mut tar::Archive<impl Read>,
+struct Unpacking<'a> {
+    folder: &'a Path,
+    cancel: &'a CancellationToken,
+    names: Names,
+    /// Of the archive.
     length: u64,
-    folder: &Path,
-    cancel: &CancellationToken,
-) -> io::Result<()> {
-    let mut bytes = 0;
-    for (count, entry) in archive.entries()?.enumerate() {
-        let mut entry = entry?;
-        let (name, kind) = (entry.path()?.into_owned(), entry.header().entry_type());
-        let refuse = |cause| Err(refused(format!("the entry {:.200} is refused: {cause}", name.to_string_lossy())));
-        bytes += u128::from(entry.size());
-        refuse_bomb(length, bytes)?;
-        if count == ENTRIES_MAX {
-            return Err(refused(format!("it has more than {ENTRIES_MAX} entries, which is the limit")));
-        } else if kind.is_pax_global_extensions() {
-            continue;
-        } else if name.as_os_str().len() > NAME_BYTES_MAX {
-            return refuse("it is too long");
-        } else if !name.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir)) {
-            return refuse("it leads outside the archive");
-        } else if kind.is_dir() {
-            fs_err::create_dir_all(folder.join(&name))?;
-            continue;
-        } else if !kind.is_file() && !kind.is_gnu_sparse() {
-            return refuse("it is a link or a device");
+    /// Unpacked so far.
+    bytes: u128,
+}
+
+impl Unpacking<'_> {
+    fn all(&mut self, plain: impl Read) -> io::Result<()> {
+        // Headers count too, since one of them can be as long as any file.
+        let most = (RATIO_MAX * u128::from(self.length)).max(HARMLESS_BYTES) as u64 + (1 << 20);
+        let mut archive = tar::Archive::new(plain.take(most));
+        // Archives that were joined with `cat` have an end mark in the middle.
+        archive.set_ignore_zeros(true);
+        let mut end = 0;
+        for (count, entry) in archive.entries()?.enumerate() {
+            if count == ENTRIES_MAX {
+                return Err(refused(format!("it has more than {ENTRIES_MAX} entries, which is the limit")));
+            }
+            let mut entry = entry?;
+            self.one(&mut entry)?;
+            let stored =
+                if entry.header().entry_type().is_gnu_sparse() { entry.header().entry_size()? } else { entry.size() };
+            end = entry.raw_file_position() + stored.next_multiple_of(BLOCK_BYTES);
         }
-        let path = folder.join(&name);
-        path.parent().map(fs_err::create_dir_all).transpose()?;
-        let mut file = fs_err::File::create_new(path)?;
-        digest::copy(&mut entry, &mut file, [], cancel)?;
-        let time = entry.header().mtime().ok().and_then(|seconds| UNIX_EPOCH.checked_add(Duration::from_secs(seconds)));
-        time.map(|time| file.file().set_times(FileTimes::new().set_modified(time))).transpose()?;
+        match archive.into_inner().limit() {
+            0 => Err(refused(format!("it unpacks to more than {RATIO_MAX} times its size, like an archive bomb"))),
+            left if most - left < end + BLOCK_BYTES => Err(refused("it is damaged: it has been cut short")),
+            _ => Ok(()),
+        }
     }
-    Ok(())
+
+    fn one(&mut self, entry: &mut Entry<impl Read>) -> io::Result<()> {
+        let kind = entry.header().entry_type();
+        self.count(entry.size())?;
+        if kind.is_pax_global_extensions() {
+            return Ok(());
+        }
+        let written = entry.path_bytes().into_owned();
+        let refuse = |cause| Err(refused_entry(&written, cause));
+        let name = self.names.read(&written, false)?;
+        let is_unnamed = name.path.as_os_str().is_empty();
+        // Old archives mark a folder only by its last slash.
+        let is_bare_folder = kind.is_file() && entry.size() == 0 && (name.ends_as_folder || is_unnamed);
+        if kind.is_dir() || kind.as_byte() == LISTED_FOLDER || is_bare_folder {
+            return fs_err::create_dir_all(self.folder.join(fitted(&name.path)));
+        }
+        let modified = modified(entry)?;
+        match kind {
+            _ if is_unnamed => refuse("it has content, but no name"),
+            // The tar crate would give its map of holes as its content.
+            _ if extension(entry, |key| key.starts_with(b"GNU.sparse."))?.is_some() => {
+                refuse("it is stored as a sparse file; unpack the archive yourself and give the folder")
+            }
+            EntryType::Regular | EntryType::Continuous | EntryType::GNUSparse => {
+                write_file(self.folder, &name.path, entry, modified, self.cancel)
+            }
+            // A second name for an earlier file.
+            EntryType::Link => {
+                let first = self.names.read(&entry.link_name_bytes().unwrap_or_default(), false)?;
+                let first = self.folder.join(fitted(&first.path));
+                if !first.is_file() {
+                    return refuse("it is a link to a file that is not in the archive");
+                }
+                let mut file = fs_err::File::open(first)?;
+                self.count(file.metadata()?.len())?;
+                write_file(self.folder, &name.path, &mut file, modified, self.cancel)
+            }
+            _ => refuse("it is a link or a device"),
+        }
+    }
+
+    fn count(&mut self, bytes: u64) -> io::Result<()> {
+        self.bytes += u128::from(bytes);
+        refuse_bomb(self.length, self.bytes)
+    }
+}
+
+/// The value of the entry's first extended field that is wanted. macOS puts any bytes in some, which the tar crate
+/// cannot read, so those are passed over.
+fn extension(entry: &mut Entry<impl Read>, is_wanted: fn(&[u8]) -> bool) -> io::Result<Option<String>> {
+    let mut fields = entry.pax_extensions()?.into_iter().flatten().flatten();
+    let found = fields.find(|field| is_wanted(field.key_bytes()));
+    Ok(found.map(|field| String::from_utf8_lossy(field.value_bytes()).into()))
+}
+
+/// A time before 1970 is negative, in either place.
+fn modified(entry: &mut Entry<impl Read>) -> io::Result<Option<SystemTime>> {
+    let extended = extension(entry, |key| key == b"mtime")?.and_then(|text| text.parse().ok());
+    let in_header = entry.header().mtime().ok().map(|seconds| seconds.cast_signed() as f64);
+    Ok(extended.or(in_header).and_then(|seconds: f64| {
+        let span = Duration::try_from_secs_f64(seconds.abs()).ok()?;
+        if seconds < 0.0 { UNIX_EPOCH.checked_sub(span) } else { UNIX_EPOCH.checked_add(span) }
+    }))
 }

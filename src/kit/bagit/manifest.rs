@@ -5,7 +5,10 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use unicode_normalization::UnicodeNormalization;
 
 use super::{Finding, Tree, tags::numbered_lines};
-use crate::kit::{archive::escape_of, digest::Algorithm};
+use crate::kit::{
+    archive::{escape_of, fitted},
+    digest::Algorithm,
+};
 
 pub(super) struct Reader<'a> {
     tree: &'a Tree,
@@ -105,7 +108,11 @@ impl<'a> Reader<'a> {
         // 1.0 escapes `%` and line breaks, and many writers forget. Some drafts' writers do it early.
         let spellings = if self.is_final { [unescaped(path), path.into()] } else { [path.into(), unescaped(path)] };
         for (choice, spelling) in spellings.iter().enumerate() {
-            let exact = self.tree.size(spelling).map(|_| spelling.as_str());
+            // Unpacking cuts short a name that is too long for the disk.
+            let short = fitted(spelling.as_ref());
+            let exact = [spelling.as_str(), short.to_str().unwrap_or_default()]
+                .into_iter()
+                .find(|name| self.tree.size(name).is_some());
             let Some(file) = exact.or_else(|| self.by_normal_form.get(&spelling.nfc().collect::<String>()).copied())
             else {
                 continue;

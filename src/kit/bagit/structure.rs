@@ -9,16 +9,14 @@ use super::{
 };
 use crate::kit::digest::{Algorithm, Checksums};
 
-pub(super) fn check(tree: Tree) -> Result<Bag, Error> {
+pub(super) fn check(mut tree: Tree) -> Result<Bag, Error> {
     let declaration = Declaration::read(&tree)?;
-    let text = |name| tree.size(name).map(|_| declaration.text(&tree, name)).transpose();
     let mut reader = Reader::new(&tree, declaration.is_final);
     if !tree.has_payload_folder {
         reader.error("data", "the payload folder is missing");
     }
-    reader.fetch_list(&text("fetch.txt")?.unwrap_or_default());
+    reader.fetch_list(&text(&tree, &declaration, "fetch.txt")?);
 
-    let payload = || tree.files().filter(|(name, _)| name.starts_with("data/"));
     let mut expected: BTreeMap<String, Checksums> = BTreeMap::new();
     let mut payload_manifests = Vec::new();
     for (name, algorithm) in tree.files().filter_map(|(name, _)| Some((name, manifest_algorithm(name)?))) {
@@ -39,12 +37,19 @@ pub(super) fn check(tree: Tree) -> Result<Bag, Error> {
         payload_manifests.extend(name.starts_with("manifest-").then_some((name, algorithm)));
     }
 
+    let mut forks = Vec::new();
     if payload_manifests.is_empty() {
         reader.error("manifest-*.txt", "there is no payload manifest of md5, sha1, sha224, sha256, sha384 or sha512");
     } else {
-        for (file, _) in payload() {
+        for (file, _) in payload(&tree) {
             let Some(checksums) = expected.get(file) else {
-                reader.error(file, "it is in no manifest; remove it, or make the bag again");
+                // The bag was whole on the Mac: its archiver made this file.
+                if tree.is_resource_fork(file) {
+                    reader.warnings.push(Finding::new(file, "it is a resource fork of macOS, and no part of the bag"));
+                    forks.push(file.to_owned());
+                } else {
+                    reader.error(file, "it is in no manifest; remove it, or make the bag again");
+                }
                 continue;
             };
             let lacking = payload_manifests.iter().find(|(_, algorithm)| !checksums.contains_key(algorithm));
@@ -54,14 +59,31 @@ pub(super) fn check(tree: Tree) -> Result<Bag, Error> {
         }
     }
 
-    let Reader { errors, warnings, .. } = reader;
+    let Reader { mut errors, warnings, .. } = reader;
     if !errors.is_empty() {
+        let advice = "the zip file does not say how its names are encoded; zip it again with names in UTF-8";
+        errors.extend(tree.has_names_in_a_code_page().then(|| Finding::new("", advice)));
         return Err(Error::Invalid(errors));
     }
-    let actual = (payload().map(|(_, size)| u128::from(size)).sum::<u128>(), payload().count());
+    forks.iter().for_each(|fork| tree.forget(fork));
+    let oxum_fault = oxum_fault(&tree, &declaration)?;
+    Ok(Bag { tree, expected, warnings, oxum_fault })
+}
+
+fn payload(tree: &Tree) -> impl Iterator<Item = (&str, u64)> {
+    tree.files().filter(|(name, _)| name.starts_with("data/"))
+}
+
+/// Empty for a tag file that is not there.
+fn text(tree: &Tree, declaration: &Declaration, name: &str) -> Result<String, Error> {
+    tree.size(name).map_or(Ok(String::new()), |_| declaration.text(tree, name))
+}
+
+fn oxum_fault(tree: &Tree, declaration: &Declaration) -> Result<Option<Finding>, Error> {
+    let actual = (payload(tree).map(|(_, size)| u128::from(size)).sum::<u128>(), payload(tree).count());
     let mut oxum_fault = None;
     for name in ["bag-info.txt", "package-info.txt"] {
-        for oxum in info_values(&text(name)?.unwrap_or_default(), "Payload-Oxum") {
+        for oxum in info_values(&text(tree, declaration, name)?, "Payload-Oxum") {
             if oxum.split_once('.').and_then(|(bytes, files)| bytes.parse().ok().zip(files.parse().ok()))
                 != Some(actual)
             {
@@ -73,7 +95,7 @@ pub(super) fn check(tree: Tree) -> Result<Bag, Error> {
             }
         }
     }
-    Ok(Bag { tree, expected, warnings, oxum_fault })
+    Ok(oxum_fault)
 }
 
 fn manifest_algorithm(name: &str) -> Option<&str> {

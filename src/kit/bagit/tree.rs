@@ -9,7 +9,7 @@ use rustix::fs::OFlags;
 use sha2::{Digest, Sha256};
 
 use super::{Error, Finding};
-use crate::kit::archive::Archive;
+use crate::kit::archive::{Archive, is_resource_fork};
 
 /// The files of a folder or zip that should be a bag. It holds plain files only.
 pub struct Tree {
@@ -111,9 +111,28 @@ impl Tree {
         }
     }
 
-    /// A tag file may have 1 MB, and 1 KB more for each file of the bag.
+    pub(super) fn is_resource_fork(&self, name: &str) -> bool {
+        let start = || {
+            let mut start = [0; 4];
+            self.read(name, |file| file.read_exact(&mut start)).ok().map(|()| io::Cursor::new(start))
+        };
+        is_resource_fork(name.as_ref(), start)
+    }
+
+    pub(super) fn forget(&mut self, name: &str) {
+        self.sizes.remove(name);
+    }
+
+    /// Whether it is a zip file with a name that is not UTF-8.
+    pub(super) fn has_names_in_a_code_page(&self) -> bool {
+        let Source::Zip(archive, _) = &self.source else { return false };
+        archive.spellings().values().any(|spelling| spelling.reading.is_some())
+    }
+
+    /// A tag file may have 1 MB, and for each file of the bag 1 KB more and room for its path, escaped.
     pub(super) fn tag_bytes(&self, name: &str) -> Result<Vec<u8>, Error> {
-        self.refuse_longer(name, (1 << 20) + 1024 * self.sizes.len() as u64)?;
+        let for_files: usize = self.sizes.keys().map(|path| 1024 + 3 * path.len()).sum();
+        self.refuse_longer(name, (1 << 20) + for_files as u64)?;
         let mut bytes = Vec::new();
         self.read(name, |file| file.read_to_end(&mut bytes))?;
         Ok(bytes)

@@ -7,7 +7,7 @@ use std::{
     io::{self, ErrorKind, Write},
     os::unix::fs::DirBuilderExt,
     path::Path,
-    time::Duration,
+    time::{Duration, SystemTime},
 };
 
 use bytes::Bytes;
@@ -42,6 +42,8 @@ pub struct Object {
     pub size: Option<u64>,
     /// Changes when the file does. `None` where the server gives no way to tell.
     pub version: Option<String>,
+    /// When it was last written, in a folder or in S3.
+    pub modified: Option<SystemTime>,
 }
 
 /// The way to every [`Place`]. It connects only when it is first used.
@@ -74,7 +76,7 @@ impl Storage {
                 let stamp = text(header::ETAG).or(text(header::LAST_MODIFIED));
                 let version =
                     stamp.map(|stamp| format!("{stamp} {}", text(header::CONTENT_LENGTH).unwrap_or_default()));
-                Object { name: String::new(), size: reply.content_length(), version }
+                Object { name: String::new(), size: reply.content_length(), version, modified: None }
             })),
         }
     }
@@ -222,7 +224,7 @@ impl Storage {
 fn local_object(name: String, file: &std::fs::Metadata) -> Object {
     use std::os::unix::fs::MetadataExt;
     let version = format!("{} {} {}.{}", file.ino(), file.len(), file.ctime(), file.ctime_nsec());
-    Object { name, size: Some(file.len()), version: Some(version) }
+    Object { name, size: Some(file.len()), version: Some(version), modified: file.modified().ok() }
 }
 
 fn local_files(folder: &Path) -> Vec<StepResult<Object>> {

@@ -85,7 +85,8 @@ fn connect(settings: S3Settings, bucket: &str) -> StepResult<Arc<dyn ObjectStore
 
 pub(super) fn object(name: String, found: ObjectMeta) -> Object {
     let version = found.e_tag.unwrap_or_else(|| found.last_modified.to_rfc3339());
-    Object { name, size: Some(found.size), version: Some(format!("{} {}", version.trim_matches('"'), found.size)) }
+    let version = format!("{} {}", version.trim_matches('"'), found.size);
+    Object { name, size: Some(found.size), version: Some(version), modified: Some(found.last_modified.into()) }
 }
 
 pub(super) fn failed(place: &Place, error: Error) -> StepError {

@@ -21,8 +21,10 @@ pub(super) fn extract(work: &Workspace) -> StepResult {
     }
     let (objects, mut log) = (work.structured()?.join("objects"), String::new());
     let (mut saved, mut faults) = (0, Vec::new());
-    let is_message =
-        |path: &Path| path.parent().is_some_and(|folder| folder.ends_with("cur") || folder.ends_with("new"));
+    let is_message = |path: &Path| {
+        let is_in_mail_folder = path.parent().is_some_and(|folder| folder.ends_with("cur") || folder.ends_with("new"));
+        is_in_mail_folder && !path.file_name().is_some_and(super::litter::is_hidden)
+    };
     for file in Listing::of(&objects)?
         .files
         .iter()

@@ -68,11 +68,11 @@ pub(super) fn admit(work: &Workspace) -> StepResult {
     }
     let received = present(work.received())?;
     let others = Listing::of(&received)?.others;
-    if others.iter().any(|path| path.as_os_str().is_empty()) {
+    if others.iter().any(|(path, _)| path.as_os_str().is_empty()) {
         return Err(StepError::permanent("it is a link or a device; a transfer is a folder or an archive"));
     }
-    work.note_removals(others.iter().map(|path| (readable(path), "a link or device".into())))?;
-    others.iter().try_for_each(|path| fs_err::remove_file(received.join(path)))?;
+    work.note_removals(others.iter().map(|(path, kind)| (readable(path), kind.clone())))?;
+    others.iter().try_for_each(|(path, _)| fs_err::remove_file(received.join(path)))?;
     Ok(Workspace::at(&received))
 }
 

@@ -92,12 +92,6 @@ async fn item(shared: &Arc<Shared>, intake: &Intake, input: &Path, env: Env) -> 
         Way::Own(root) => spot.list_s3(shared, &spot.in_s3(&root)?, env.is_archive()).await?,
         Way::Service(_) => Listing::default(),
     };
-    if intake.option("type").is_none() && listing.files.iter().any(|file| file.path == Path::new("bagit.txt")) {
-        intake.note(format!(
-            "{} holds a bagit.txt; to have it checked as a bag, add --type unzipped-bag",
-            readable(input)
-        ));
-    }
     let uuid = names::uuid_of(serde_json::to_string(&env)? + &listing.fingerprint());
     // With no env, a known item is not started over.
     if let Some(known) = intake.store().item(MACHINE, &uuid.to_string()).await? {

@@ -2,7 +2,10 @@
 //!
 //! Each step keeps a record of its own, with one value for each object in the inventory's order.
 
-use std::{collections::HashMap, path::PathBuf};
+use std::{
+    path::{Path, PathBuf},
+    time::{SystemTime, UNIX_EPOCH},
+};
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
@@ -11,7 +14,7 @@ use uuid::Uuid;
 
 use super::{
     Workspace, fixity, identify,
-    names::Raw,
+    names::{Raw, readable},
     rename::Renames,
     tree::{self, Listing},
 };
@@ -24,6 +27,8 @@ pub(super) struct Object {
     pub uuid: Uuid,
     /// Below `objects/`, before any name was changed.
     pub original: Raw,
+    /// When it was last changed, before it came.
+    pub modified: Option<DateTime<Utc>>,
     /// Where it is now.
     #[serde(skip)]
     pub path: PathBuf,
@@ -63,19 +68,28 @@ impl Workspace {
     }
 }
 
+/// `None` for a time that no calendar has, which an archive can give a file.
+pub(super) fn date(time: SystemTime) -> Option<DateTime<Utc>> {
+    let seconds = match time.duration_since(UNIX_EPOCH) {
+        Ok(after) => i64::try_from(after.as_secs()).ok()?,
+        Err(before) => -i64::try_from(before.duration().as_secs()).ok()?,
+    };
+    DateTime::from_timestamp(seconds, 0)
+}
+
 pub(super) fn uuids(work: &Workspace) -> StepResult {
-    let (content, renames) = (work.structured()?, Renames::finished(work)?);
+    let listing = Listing::of(&work.structured()?.join("objects"))?;
+    let links: Vec<_> = listing.others.iter().map(|(path, kind)| format!("{} is {kind}", readable(path))).collect();
+    tree::refuse("a package holds only plain files; replace these in objects/, and retry", &links)?;
     // After a reset, files keep the names that they came with.
-    let originals: HashMap<PathBuf, PathBuf> = renames.changed().map(|(from, to)| (to, from.into())).collect();
+    let original_of = Renames::finished(work)?.reversed();
     let mut objects = Vec::new();
-    for file in Listing::of(&content.join("objects"))?.files {
-        let path = PathBuf::from("objects").join(file.path);
-        let known =
-            path.ancestors().find_map(|above| Some(tree::below(originals.get(above)?, path.strip_prefix(above).ok()?)));
-        let original = Raw(known.unwrap_or(path).strip_prefix("objects")?.into());
+    for file in listing.files {
+        let original = Raw(original_of(&Path::new("objects").join(file.path)).strip_prefix("objects")?.into());
         objects.push(Object {
             uuid: Uuid::new_v5(&work.uuid, original.as_os_str().as_encoded_bytes()),
             original,
+            modified: file.modified.and_then(date),
             path: PathBuf::new(),
         });
     }

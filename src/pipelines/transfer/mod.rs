@@ -10,15 +10,18 @@ mod inputs;
 mod inventory;
 mod jobs;
 mod kind;
+mod litter;
 mod mets;
 mod names;
 mod package;
 mod page;
+mod remarks;
 mod rename;
 mod request;
 mod retrieve;
 mod settings;
 mod sources;
+mod spellings;
 mod store;
 mod structure;
 mod tree;
@@ -26,6 +29,7 @@ mod unit;
 mod unpack;
 mod watch;
 mod workspace;
+mod xml;
 
 use std::{path::PathBuf, sync::Arc};
 

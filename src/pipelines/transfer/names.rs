@@ -10,11 +10,12 @@ use std::{
 
 use percent_encoding::{CONTROLS, percent_decode_str, percent_encode};
 use serde::{Deserialize, Serialize};
+use stepwell::kit::archive::fitted;
 use unicode_normalization::UnicodeNormalization;
 use uuid::Uuid;
 
 const NAME_BYTES_MAX: usize = 240;
-const ARCHIVE_ENDINGS: [&str; 3] = [".zip", ".tgz", ".tar.gz"];
+const ARCHIVE_ENDINGS: [&str; 4] = [".zip", ".tar", ".tgz", ".tar.gz"];
 
 /// A path that survives JSON, although it need not be UTF-8.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
@@ -62,9 +63,10 @@ pub(super) fn readable(name: impl AsRef<OsStr>) -> String {
     text
 }
 
-/// The same for two spellings of one accented name, as macOS and Linux write them.
+/// The same for two spellings of one accented name, as macOS and Linux write them, and for a long name
+/// and the short form that it has on the disk.
 pub(super) fn comparable(name: impl AsRef<OsStr>) -> String {
-    readable(name).nfc().collect()
+    readable(&*fitted(Path::new(&name))).nfc().collect()
 }
 
 fn is_allowed(letter: char) -> bool {
@@ -85,8 +87,14 @@ pub(super) fn clean(name: impl AsRef<OsStr>) -> String {
         ascii.insert(0, '_');
     }
     // One character can become a whole word.
-    if ascii.len() > NAME_BYTES_MAX {
-        ascii.replace_range(NAME_BYTES_MAX - 20..ascii.len() - 20, "");
+    cut(ascii, NAME_BYTES_MAX)
+}
+
+/// Takes the middle out of a clean name that is longer than `most`.
+pub(super) fn cut(mut ascii: String, most: usize) -> String {
+    let ending = (most / 2).min(20);
+    if ascii.len() > most {
+        ascii.replace_range(most - ending..ascii.len() - ending, "");
     }
     ascii
 }
@@ -98,11 +106,12 @@ pub(super) fn numbered(name: &str, number: usize) -> String {
 }
 
 /// `folder/name`, or the first numbered form of it that does not exist.
-pub(super) fn free(folder: &Path, name: &str) -> PathBuf {
-    let (mut path, mut number) = (folder.join(name), 0);
+pub(super) fn free(folder: &Path, name: &OsStr) -> PathBuf {
+    let mut path = folder.join(name);
+    let mut number = 0;
     while path.symlink_metadata().is_ok() {
         number += 1;
-        path = folder.join(numbered(name, number));
+        path = folder.join(numbered(&clean(name), number));
     }
     path
 }

@@ -14,6 +14,8 @@ use super::{
 };
 
 const RECORD: &str = "package";
+/// How its `bag-info.txt` starts.
+pub(super) const AGENT: &str = "Bag-Software-Agent: Stepwell";
 pub(super) const MANIFEST: &str = "manifest-sha256.txt";
 
 #[derive(Serialize, Deserialize)]
@@ -32,11 +34,11 @@ impl Package {
         {
             return Ok(moved);
         }
-        let listing = Listing::of(&work.structured()?)?;
+        let listing = Listing::whole(&work.structured()?)?;
         let (objects, sums) = (work.objects()?.values, work.learnt::<Sum>(inventory::CHECKSUMS, "checksums")?.values);
         let mut known: HashMap<&Path, Sum> = objects.iter().map(|object| &*object.path).zip(sums).collect();
         let (mut files, mut faults) = (Vec::new(), Vec::new());
-        faults.extend(listing.others.iter().map(|path| format!("{} is a link", readable(path))));
+        faults.extend(listing.others.iter().map(|(path, kind)| format!("{} is {kind}", readable(path))));
         for file in &listing.files {
             let path = readable(&file.path);
             if path.contains(['%', '\\']) || path.ends_with(' ') {
@@ -58,7 +60,7 @@ impl Package {
 
         let (bytes, today): (u64, _) = (files.iter().map(|(_, sum)| sum.size).sum(), chrono::Utc::now().date_naive());
         let info = format!(
-            "Bag-Software-Agent: Stepwell {}\nBagging-Date: {today}\nExternal-Identifier: {identifier}\nInternal-Sender-Identifier: {}\nPayload-Oxum: {bytes}.{}\n",
+            "{AGENT} {}\nBagging-Date: {today}\nExternal-Identifier: {identifier}\nInternal-Sender-Identifier: {}\nPayload-Oxum: {bytes}.{}\n",
             env!("CARGO_PKG_VERSION"),
             work.uuid,
             files.len()

@@ -78,7 +78,9 @@ async fn row(visit: &Visit, transfer: &Unit) -> Result<Markup> {
     };
     let detail = match unit.row.status {
         Status::Running => visit.store().progress(unit.row.id).await?,
-        Status::Finished => unit.env.path.clone(),
+        Status::Finished => {
+            Some(unit.env.path.iter().chain(&transfer.env.remarks).cloned().collect::<Vec<_>>().join("; "))
+        }
         _ => unit.row.status_message.clone(),
     };
     let choices = if look == Status::Waiting && unit.row.machine == MACHINE && visit.is(Role::Operator) {
@@ -148,7 +150,7 @@ fn start_form(visit: &Visit, spot: &Spot, likely: Kind) -> Markup {
         input type="hidden" name="source" value=(String::from(Raw(spot.source())));
         input type="hidden" name="uuid" value=(Uuid::new_v4());
         label { "Name" input name="name" value=(name) required readonly[names::archive_stem(&name).is_some()]; }
-        label { "Type " small { "only the two bag types check a bag" } select name="kind" { @for kind in Kind::ALL { option selected[kind == likely] { (kind.name()) } } } }
+        label { "Type " small { "a bag is checked under any type" } select name="kind" { @for kind in Kind::ALL { option selected[kind == likely] { (kind.name()) } } } }
         label { "Accession number" input name="accession"; }
         label { "Access system id" input name="access_system_id"; }
         label { "Configuration" select name="processing_config" { @for name in Config::NAMES.iter().rev() { option { (name) } } } }

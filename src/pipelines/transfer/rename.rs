@@ -11,13 +11,16 @@ use serde::{Deserialize, Serialize};
 use stepwell::{Next, StepResult, cli::counted};
 
 use super::{
-    Workspace,
-    names::{self, Raw},
-    tree,
+    Workspace, mets,
+    names::{self, Raw, readable},
+    store, tree,
 };
 
 pub(super) const RECORD: &str = "renames";
 const DONE: &str = "renamed";
+/// What a name in a path that is too long keeps at least, and what it leaves for its slash and a number.
+const CUT_BYTES_MIN: usize = 4;
+const SPARE_BYTES: usize = 5;
 
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Renames {
@@ -51,6 +54,15 @@ impl Renames {
         self.names.keys().map(|path| (&**path, self.apply(path)))
     }
 
+    /// Gives the path that a file came with, for the one that it has now.
+    pub fn reversed(&self) -> impl Fn(&Path) -> PathBuf + use<> {
+        let originals: HashMap<PathBuf, PathBuf> = self.changed().map(|(from, to)| (to, from.into())).collect();
+        move |path| {
+            let original = |above| Some(tree::below(originals.get(above)?, path.strip_prefix(above).ok()?));
+            path.ancestors().find_map(original).unwrap_or_else(|| path.into())
+        }
+    }
+
     /// Deepest first, so that the folders above still have their old names.
     fn carry_out(&self, root: &Path) -> StepResult<()> {
         let mut levels = BTreeMap::<_, Vec<_>>::new();
@@ -67,35 +79,70 @@ impl Renames {
         Ok(())
     }
 
-    fn plan(root: &Path) -> StepResult<Self> {
-        let (mut names, mut folders) = (HashMap::new(), vec![PathBuf::new()]);
-        while let Some(folder) = folders.pop() {
+    /// No path gets more than `path_bytes_max`. The names in one that would are cut to equal shares of that.
+    fn plan(root: &Path, path_bytes_max: usize) -> StepResult<Self> {
+        let (renames, too_long) = Self::draft(root, path_bytes_max, &HashMap::new())?;
+        if too_long.is_empty() {
+            return Ok(renames);
+        }
+        let mut shares: HashMap<&Path, usize> = HashMap::new();
+        for path in &too_long {
+            let share = (path_bytes_max / path.iter().count()).saturating_sub(SPARE_BYTES).max(CUT_BYTES_MIN);
+            // The folders at the top are Stepwell's.
+            for above in path.ancestors().filter(|above| above.iter().nth(1).is_some()) {
+                shares.entry(above).and_modify(|least| *least = share.min(*least)).or_insert(share);
+            }
+        }
+        let (renames, too_long) = Self::draft(root, path_bytes_max, &shares)?;
+        let what = format!("the store takes paths of {path_bytes_max} bytes, and these lie too deep to be cut to that");
+        tree::refuse(&what, &too_long.iter().map(readable).collect::<Vec<_>>())?;
+        Ok(renames)
+    }
+
+    /// Also returns the paths that it leaves too long.
+    fn draft(root: &Path, path_bytes_max: usize, shares: &HashMap<&Path, usize>) -> StepResult<(Self, Vec<PathBuf>)> {
+        let mut names = HashMap::new();
+        let mut too_long = Vec::new();
+        // Each with the length of its new path.
+        let mut folders = vec![(PathBuf::new(), 0)];
+        while let Some((folder, length)) = folders.pop() {
             let mut entries = Vec::new();
             for entry in fs_err::read_dir(root.join(&folder))? {
                 let entry = entry?;
-                folders.extend(entry.file_type()?.is_dir().then(|| folder.join(entry.file_name())));
-                entries.push(entry.file_name());
+                entries.push((entry.file_name(), entry.file_type()?.is_dir()));
             }
             entries.sort_unstable();
-            let (mut taken, mut numbers): (HashSet<_>, HashMap<String, usize>) =
-                (entries.iter().cloned().collect(), HashMap::new());
-            for old in entries.iter().filter(|name| !names::is_clean(name)) {
-                let plain = names::clean(old);
-                let (mut name, number) = (plain.clone(), numbers.entry(plain.clone()).or_default());
-                while !taken.insert(name.clone().into()) {
-                    *number += 1;
-                    name = names::numbered(&plain, *number);
+            // No file may get the name of one that is yet to be written.
+            let reserved = mets::WRITTEN.iter().filter_map(|path| Path::new(path).strip_prefix(&folder).ok());
+            let present = entries.iter().map(|(name, _)| name.clone());
+            let mut taken: HashSet<_> = present.chain(reserved.map(Into::into)).collect();
+            let mut numbers: HashMap<String, usize> = HashMap::new();
+            for (old, is_folder) in entries {
+                let path = folder.join(&old);
+                let share = shares.get(&*path).copied().unwrap_or(usize::MAX);
+                let mut length = length + old.len();
+                if !names::is_clean(&old) || old.len() > share {
+                    let plain = names::cut(names::clean(&old), share);
+                    let mut name = plain.clone();
+                    let number = numbers.entry(plain.clone()).or_default();
+                    while !taken.insert(name.clone().into()) {
+                        *number += 1;
+                        name = names::numbered(&plain, *number);
+                    }
+                    length = length - old.len() + name.len();
+                    names.insert(Raw(path.clone()), name);
                 }
-                names.insert(Raw(folder.join(old)), name);
+                too_long.extend((length > path_bytes_max).then(|| path.clone()));
+                folders.extend(is_folder.then_some((path, length + 1)));
             }
         }
-        Ok(Self { at: Utc::now(), names })
+        Ok((Self { at: Utc::now(), names }, too_long))
     }
 }
 
 pub(super) fn rename(work: &Workspace) -> StepResult {
     if !work.record(RECORD).exists() {
-        work.save(RECORD, &Renames::plan(&work.structured()?)?)?;
+        work.save(RECORD, &Renames::plan(&work.structured()?, store::path_bytes_max(work))?)?;
     }
     let count = Renames::finished(work)?.names.len();
     Ok(Next::go().set("renamed", count).with_output(format!("Changed {}.", counted(count, "name"))))
@@ -116,7 +163,7 @@ mod tests {
                 fs_err::create_dir_all(root.path().join(path).parent().unwrap()).unwrap();
                 fs_err::write(root.path().join(path), path).unwrap();
             }
-            let renames = Renames::plan(root.path()).unwrap();
+            let renames = Renames::plan(root.path(), 1000).unwrap();
             // Twice, as after a crash.
             (0..2).for_each(|_| renames.carry_out(root.path()).unwrap());
             for path in &paths {

@@ -51,6 +51,9 @@ pub(super) struct Env {
     /// How a drop looked when it was last seen.
     #[serde(skip_serializing)]
     pub seen: Option<String>,
+    /// What its last message says.
+    #[serde(skip_serializing)]
+    pub remarks: Vec<String>,
     #[serde(skip_serializing)]
     pub hidden: bool,
 }

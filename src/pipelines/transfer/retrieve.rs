@@ -17,7 +17,7 @@ use rustix::fs::OFlags;
 use stepwell::{
     Context, Item, Next, StepError, StepResult,
     cli::counted,
-    kit::{Cancelled, storage::Place},
+    kit::{Cancelled, archive::fitted, storage::Place},
 };
 use tokio::io::AsyncWriteExt;
 
@@ -25,6 +25,7 @@ use super::{
     Env, Shared, Workspace,
     names::readable,
     sources::{Location, Spot, Way},
+    spellings::Spellings,
     tree::{self, Listed, Listing, below},
 };
 
@@ -103,10 +104,10 @@ pub(super) async fn retrieve(shared: Arc<Shared>, context: Context, item: Item<E
             None => shared.sources.spot(&source).await?,
         };
         let meter = Arc::new(Meter::default());
-        let (arrived, links) = match spot.location.way.clone() {
-            Way::Service(origin) => (from_service(&work, &spot, &origin, pass.clone()).await?, Vec::new()),
+        let (arrived, listing) = match spot.location.way.clone() {
+            Way::Service(origin) => (from_service(&work, &spot, &origin, pass.clone()).await?, Listing::default()),
             Way::Own(root) => tokio::select! {
-                links = from_own(&work, spot, root, &meter) => (work.folder.join("arriving"), links?),
+                listing = from_own(&work, spot, root, &meter) => (work.folder.join("arriving"), listing?),
                 stall = meter.watch(&work) => return Err(stall),
             },
         };
@@ -120,7 +121,10 @@ pub(super) async fn retrieve(shared: Arc<Shared>, context: Context, item: Item<E
         context.ensure_held().await?;
         work.blocking(move |work| {
             work.accept(&arrived)?;
-            work.note_removals(links.iter().map(|path| (readable(path), "not copied: a link or device".into())))?;
+            work.note_removals(
+                listing.others.iter().map(|(path, kind)| (readable(path), format!("not copied: {kind}"))),
+            )?;
+            Spellings::note_fitted(work, listing.files.iter().map(|file| &*file.path))?;
             tree::flush(&work.folder)?;
             Ok(work.save("retrieved", &pass)?)
         })
@@ -133,7 +137,7 @@ pub(super) async fn retrieve(shared: Arc<Shared>, context: Context, item: Item<E
 fn refuse_other_shape(env: &Env, name: &Path, is_folder: bool) -> StepResult<()> {
     let cause = match (env.is_archive(), is_folder) {
         (true, true) => "is a folder, although it is named like an archive",
-        (false, false) => "is a single file; a transfer is a folder, or a .zip, .tgz or .tar.gz",
+        (false, false) => "is a single file; a transfer is a folder, or a .zip, .tar, .tgz or .tar.gz",
         _ => return Ok(()),
     };
     Err(StepError::permanent(format!("{} {cause}", readable(name))))
@@ -178,8 +182,8 @@ async fn from_service(work: &Workspace, spot: &Spot, origin: &str, pass: String)
     .await
 }
 
-/// Returns the links that it passed over.
-async fn from_own(work: &Workspace, spot: Spot, root: Place, meter: &Arc<Meter>) -> StepResult<Vec<PathBuf>> {
+/// Returns what the source holds.
+async fn from_own(work: &Workspace, spot: Spot, root: Place, meter: &Arc<Meter>) -> StepResult<Listing> {
     let own_meter = meter.clone();
     let (before, after) = match root {
         Place::Local(root) => work.blocking(move |work| from_folder(work, &spot, &root, &own_meter)).await?,
@@ -192,8 +196,8 @@ async fn from_own(work: &Workspace, spot: Spot, root: Place, meter: &Arc<Meter>)
             (listing, spot.list_s3(&work.shared, &place, is_archive).await?)
         }
     };
-    match work.blocking(move |_| Ok((before.fingerprint() == after.fingerprint()).then_some(before.others))).await? {
-        Some(links) => Ok(links),
+    match work.blocking(move |_| Ok((before.fingerprint() == after.fingerprint()).then_some(before))).await? {
+        Some(listing) => Ok(listing),
         None => Err(StepError::temporary("the source changed while it was copied; retry once it is complete")),
     }
 }
@@ -206,7 +210,7 @@ fn prepare(work: &Workspace, listing: &Listing, meter: &Meter) -> StepResult<()>
     }
     meter.files_in_all.store(listing.files.len() as u64, Relaxed);
     meter.bytes_in_all.store(listing.bytes(), Relaxed);
-    Ok(listing.folders.iter().try_for_each(|folder| fs_err::create_dir_all(arriving.join(folder)))?)
+    Ok(listing.folders.iter().try_for_each(|folder| fs_err::create_dir_all(arriving.join(fitted(folder))))?)
 }
 
 /// The copy so far, open at its end, and its length.
@@ -215,7 +219,7 @@ fn resumed(work: &Workspace, file: &Listed, meter: &Meter) -> io::Result<(File, 
         .write(true)
         .create(true)
         .truncate(false)
-        .open(below(&work.folder.join("arriving"), &file.path))?;
+        .open(below(&work.folder.join("arriving"), &fitted(&file.path)))?;
     let length = copy.seek(SeekFrom::End(0))?;
     meter.kept.fetch_add(length, Relaxed);
     meter.add(0, length);
@@ -291,8 +295,11 @@ async fn download(work: &Workspace, root: &Place, file: &Listed, meter: &Arc<Met
             }
         }
         to.flush().await?;
+        refuse_other_length(file, length)?;
         meter.add(1, 0);
-        StepResult::Ok(refuse_other_length(file, length)?)
+        let to = to.into_std().await;
+        let modified = file.modified;
+        work.blocking(move |_| Ok(modified.map_or(Ok(()), |time| to.set_modified(time))?)).await
     };
     copied.await.map_err(|error| failed(file, error))
 }

@@ -4,6 +4,7 @@ use std::{path::PathBuf, time::Duration};
 
 use secrecy::SecretString;
 use serde::Deserialize;
+use stepwell::kit::archive::CodePage;
 use uuid::Uuid;
 
 #[derive(Deserialize)]
@@ -14,6 +15,7 @@ pub(super) struct Settings {
     pub store: String,
     pub backlog: bool,
     pub identifier: Option<String>,
+    pub archive_encoding: Option<CodePage>,
     pub pipeline: Option<Uuid>,
     #[serde(with = "humantime_serde")]
     pub stall: Duration,
@@ -30,6 +32,7 @@ impl Default for Settings {
             store: "packages".into(),
             backlog: false,
             identifier: None,
+            archive_encoding: None,
             pipeline: None,
             stall: Duration::from_secs(600),
             settle: Duration::from_secs(10),

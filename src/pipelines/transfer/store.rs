@@ -21,18 +21,30 @@ use uuid::Uuid;
 use super::{
     Env, INGEST, Shared, Workspace,
     package::{MANIFEST, Package},
+    remarks,
     tree::{self, Listing},
 };
 
 const FILES_AT_ONCE: usize = 8;
 pub(super) const BACKLOG: &str = "BACKLOG";
+const BACKLOG_FOLDER: &str = "originals/";
+const PATH_BYTES_MAX: usize = 4095;
+const KEY_BYTES_MAX: usize = 1024;
+
+/// How long a path in the transfer may be, to fit both the working folder and the store.
+pub(super) fn path_bytes_max(work: &Workspace) -> usize {
+    let store = &work.shared.store;
+    let in_store = format!("{store}/{BACKLOG_FOLDER}.incoming-{}-{}/data/", work.env.short_name(true), work.uuid);
+    let limit = if matches!(store, Place::Local(_)) { PATH_BYTES_MAX } else { KEY_BYTES_MAX };
+    limit.saturating_sub(in_store.len()).min(PATH_BYTES_MAX.saturating_sub(work.content().as_os_str().len() + 1))
+}
 
 /// The ingest is made by the same commit that completes the transfer, so no poll falls between the two.
 pub(super) fn create_sip(work: &Workspace) -> StepResult {
     let (sip, content) = (Uuid::new_v4(), work.structured()?);
     let mut env = serde_json::to_value(Env { transfer: Some(work.uuid), ..work.env.clone() })?;
     env["path"] = super::names::readable(content).into();
-    Ok(Next::go().set("sip_uuid", sip).with_children([NewItem::new(INGEST, sip).with_env(&env)?]))
+    Ok(remarks::closing(work).set("sip_uuid", sip).with_children([NewItem::new(INGEST, sip).with_env(&env)?]))
 }
 
 pub(super) async fn store(shared: Arc<Shared>, context: Context, item: Item<Env>) -> StepResult {
@@ -43,7 +55,7 @@ pub(super) async fn store(shared: Arc<Shared>, context: Context, item: Item<Env>
 pub(super) async fn backlog(shared: Arc<Shared>, context: Context, item: Item<Env>) -> StepResult {
     let work = Workspace::of(&shared, &context, &item)?;
     let uuid = work.uuid;
-    Ok(keep(work, "originals/", uuid).await?.set("sip_uuid", BACKLOG))
+    Ok(keep(work, BACKLOG_FOLDER, uuid).await?.set("sip_uuid", BACKLOG))
 }
 
 /// It may hold the only copy, so it goes only after a store that was read back.
@@ -53,7 +65,7 @@ pub(super) fn clean(work: &Workspace) -> StepResult {
     }
     tree::remove(&work.content())?;
     tree::remove(&work.folder)?;
-    Ok(Next::go())
+    Ok(remarks::closing(work))
 }
 
 async fn keep(work: Workspace, folder: &str, uuid: Uuid) -> StepResult {
@@ -91,7 +103,9 @@ fn in_folder(work: &Workspace, package: &Package, path: &Path) -> StepResult<()>
         tree::remove(&draft)?;
         fs_err::create_dir_all(&draft)?;
         match fs_err::rename(&content, draft.join("data")) {
-            Err(error) if error.kind() == ErrorKind::CrossesDevices => copy(work, &content, &draft.join("data"))?,
+            Err(error) if error.kind() == ErrorKind::CrossesDevices => {
+                work.tidied(&draft, copy(work, &content, &draft.join("data")))?;
+            }
             moved => moved?,
         }
     }
@@ -115,13 +129,9 @@ fn in_folder(work: &Workspace, package: &Package, path: &Path) -> StepResult<()>
 }
 
 fn copy(work: &Workspace, from: &Path, to: &Path) -> StepResult<()> {
-    let listing = Listing::of(from)?;
+    let listing = Listing::whole(from)?;
     listing.folders.iter().try_for_each(|folder| fs_err::create_dir_all(to.join(folder)))?;
-    let copy = |file: &tree::Listed| {
-        let mut copy = fs_err::File::create(to.join(&file.path))?;
-        digest::copy(&mut fs_err::File::open(from.join(&file.path))?, &mut copy, [], work.cancel())?;
-        Ok(file.modified.map_or(Ok(()), |time| copy.file().set_modified(time))?)
-    };
+    let copy = |file: &tree::Listed| Ok(tree::copy(&from.join(&file.path), &to.join(&file.path), work.cancel())?);
     tree::each(&listing.files, copy).map(drop)
 }
 

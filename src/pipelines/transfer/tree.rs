@@ -18,18 +18,20 @@ use stepwell::{
 use super::names::readable;
 
 /// XML parsers refuse a METS that nests much deeper.
-const DEPTH_MAX: usize = 100;
+pub(super) const DEPTH_MAX: usize = 100;
 const FILES_MAX: usize = 2_000_000;
 const DOCUMENT_BYTES_MAX: u64 = 64 << 20;
 const NAMED_MAX: usize = 10;
+/// Why an entry that has no content is left out.
+pub(super) const LINK: &str = "a link or device";
 
 #[derive(Default)]
 pub(super) struct Listing {
     /// Each folder comes before what it holds.
     pub folders: BTreeSet<PathBuf>,
     pub files: Vec<Listed>,
-    /// Links, pipes and devices.
-    pub others: Vec<PathBuf>,
+    /// Links, pipes and devices, each with what there is to say of it.
+    pub others: Vec<(PathBuf, String)>,
 }
 
 #[derive(Clone)]
@@ -44,12 +46,23 @@ pub(super) struct Listed {
 impl Listing {
     /// It follows no link. `on_entry` lets a caller see that it moves.
     pub fn watching(root: &Path, mut on_entry: impl FnMut()) -> StepResult<Self> {
+        Self::walk(root, |depth, files| {
+            on_entry();
+            refuse_excess(depth, files)
+        })
+    }
+
+    /// With no limits, for what has met them already and has since got Stepwell's own folders and files.
+    pub fn whole(root: &Path) -> StepResult<Self> {
+        Self::walk(root, |_, _| Ok(()))
+    }
+
+    fn walk(root: &Path, mut on_entry: impl FnMut(usize, usize) -> StepResult<()>) -> StepResult<Self> {
         let mut listing = Self::default();
         for entry in walkdir::WalkDir::new(root).follow_root_links(false).sort_by_file_name() {
             let entry = entry?;
             let path = entry.path().strip_prefix(root)?.to_owned();
-            on_entry();
-            refuse_excess(entry.depth(), listing.files.len())?;
+            on_entry(entry.depth(), listing.files.len())?;
             match entry.file_type() {
                 kind if kind.is_dir() => drop(listing.folders.insert(path)),
                 kind if kind.is_file() => {
@@ -61,7 +74,10 @@ impl Listing {
                         version: None,
                     });
                 }
-                _ => listing.others.push(path),
+                _ => {
+                    let target = entry.path().read_link().map(|target| format!(", to {}", readable(target)));
+                    listing.others.push((path, format!("{LINK}{}", target.unwrap_or_default())));
+                }
             }
         }
         Ok(listing)
@@ -80,6 +96,8 @@ impl Listing {
         let mut hasher = Sha256::new();
         self.folders.iter().for_each(|path| hasher.update(format!("{path:?}")));
         for Listed { path, size, modified, version } in &self.files {
+            // A version says all that a time can.
+            let modified = modified.filter(|_| version.is_none());
             hasher.update(format!("{path:?} {size} {modified:?} {version:?}"));
         }
         hex::encode(hasher.finalize())
@@ -136,6 +154,14 @@ pub(super) fn sha256(path: &Path, cancel: &CancellationToken) -> io::Result<Stri
     Ok(checksums(path, [Algorithm::Sha256], cancel)?.into_values().collect())
 }
 
+/// With its date.
+pub(super) fn copy(from: &Path, to: &Path, cancel: &CancellationToken) -> io::Result<()> {
+    let mut original = fs_err::File::open(from)?;
+    let mut copy = fs_err::File::create(to)?;
+    digest::copy(&mut original, &mut copy, [], cancel)?;
+    copy.file().set_modified(original.metadata()?.modified()?)
+}
+
 /// A file that is parsed as a whole.
 pub(super) fn document(path: &Path) -> StepResult<Vec<u8>> {
     let mut bytes = Vec::new();
@@ -152,7 +178,10 @@ pub(super) fn document(path: &Path) -> StepResult<Vec<u8>> {
 
 /// The same as text: UTF-8, unless a byte-order mark says otherwise.
 pub(super) fn text(path: &Path) -> StepResult<String> {
-    Ok(encoding_rs::UTF_8.decode(&document(path)?).0.into_owned())
+    match encoding_rs::UTF_8.decode(&document(path)?) {
+        (text, _, false) => Ok(text.into_owned()),
+        _ => Err(StepError::permanent(format!("{} is not UTF-8 text; save it as that", readable(path)))),
+    }
 }
 
 pub(super) fn remove(path: &Path) -> io::Result<()> {
@@ -167,10 +196,17 @@ pub(super) fn remove(path: &Path) -> io::Result<()> {
 pub(super) fn write(path: &Path, fill: impl FnOnce(&mut BufWriter<fs_err::File>) -> io::Result<()>) -> io::Result<()> {
     let draft = path.with_added_extension("stepwell-draft");
     path.parent().map(fs_err::create_dir_all).transpose()?;
-    let mut file = BufWriter::with_capacity(256 << 10, fs_err::File::create(&draft)?);
-    fill(&mut file)?;
-    file.into_inner().map_err(io::IntoInnerError::into_error)?.sync_all()?;
-    fs_err::rename(draft, path)
+    let write = || {
+        let mut file = BufWriter::with_capacity(256 << 10, fs_err::File::create(&draft)?);
+        fill(&mut file)?;
+        file.into_inner().map_err(io::IntoInnerError::into_error)?.sync_all()?;
+        fs_err::rename(&draft, path)
+    };
+    write().inspect_err(|error| {
+        if error.kind() == ErrorKind::StorageFull {
+            _ = remove(&draft);
+        }
+    })
 }
 
 /// Brings all that was written on this path's filesystem to the disk: far cheaper than file by file.

@@ -7,13 +7,17 @@ use std::{
 
 use stepwell::{
     StepError, StepResult,
-    kit::archive::{Archive, unpack_tarball},
+    kit::archive::{self, Archive, FORKS_FOLDER, unpack_tarball},
 };
 
 use super::{
     Workspace,
+    checks::is_bag,
     kind::Kind,
+    litter,
     names::{self, readable},
+    spellings::Spellings,
+    structure::{OWN_FOLDERS, merge},
     tree::{self, Listing},
     workspace::present,
 };
@@ -25,13 +29,17 @@ pub(super) fn unpack(work: &Workspace) -> StepResult {
     }
     let received = present(work.received())?;
     match (env.is_archive(), received.is_dir(), env.kind) {
+        (false, true, kind) if kind != Kind::Dspace && is_bag(&received) => return super::skipped(),
         (false, true, Kind::Zipfile | Kind::ZippedBag) | (true, true, _) => {
             let cause =
                 format!("{} is a folder, and its type or name says an archive; start it as another type", env.name);
             return Err(StepError::permanent(cause));
         }
         (false, false, _) => {
-            return Err(StepError::permanent(format!("{} is neither a folder nor a .zip, .tgz or .tar.gz", env.name)));
+            return Err(StepError::permanent(format!(
+                "{} is neither a folder nor a .zip, .tar, .tgz or .tar.gz",
+                env.name
+            )));
         }
         (false, true, kind) if kind != Kind::Dspace => return super::skipped(),
         _ => {}
@@ -40,9 +48,10 @@ pub(super) fn unpack(work: &Workspace) -> StepResult {
     tree::remove(&work.unpacked())?;
     tree::remove(&draft)?;
     let root = match env.kind {
-        Kind::Dspace => exports(work, &received, &draft).map(|()| draft.clone())?,
-        _ => one(work, &received, &env.name, &draft).and_then(|()| Ok(unwrapped(work, &draft)?))?,
+        Kind::Dspace => exports(work, &received, &draft),
+        _ => one(work, &received, &env.name, &draft).and_then(|()| unwrapped(work, &draft)),
     };
+    let root = work.tidied(&draft, root)?;
     tree::flush(&root)?;
     work.unpacked().parent().map(fs_err::create_dir_all).transpose()?;
     fs_err::rename(root, work.unpacked())?;
@@ -52,59 +61,75 @@ pub(super) fn unpack(work: &Workspace) -> StepResult {
 
 fn one(work: &Workspace, archive: &Path, name: &str, to: &Path) -> StepResult<()> {
     fs_err::create_dir_all(to)?;
-    let unpacked = match name.to_lowercase().ends_with(".zip") {
-        true => Archive::open(archive).and_then(|zip| {
-            work.note_removals(zip.resource_forks().map(|fork| (readable(fork), "a resource fork of macOS".into())))?;
-            zip.unpack(to, work.cancel())
-        }),
-        false => unpack_tarball(archive, to, work.cancel()),
-    };
-    unpacked.map_err(|error| match error.kind() {
+    let spellings = unpack_by_ending(work, archive, name, to).map_err(|error| match error.kind() {
         ErrorKind::InvalidData | ErrorKind::InvalidFilename => StepError::permanent(format!("{name}: {error}")),
         _ => StepError::from(error).about(name),
     })?;
+    Spellings::note_unpacked(work, spellings)?;
     let reason = format!("an archive that was unpacked, with the SHA-256 {}", tree::sha256(archive, work.cancel())?);
     Ok(work.note_removals([(name.into(), reason)])?)
 }
 
-/// A lone folder that only wraps the transfer is not part of it.
-fn unwrapped(work: &Workspace, root: &Path) -> io::Result<PathBuf> {
-    let mut entries = tree::entries(root)?;
-    // What macOS adds beside the folder is removed anyway.
-    let beside: Vec<_> = entries
-        .extract_if(.., |path| path.is_file() && path.file_name().is_some_and(super::structure::is_litter))
-        .collect();
-    let [only] = &entries[..] else { return Ok(root.into()) };
-    let is_named_alike = names::archive_stem(&work.env.name) == Some(&readable(only.file_name().unwrap_or_default()));
-    let is_own_folder = ["objects", "metadata", "logs"].iter().any(|name| only.ends_with(name));
-    let is_typed = !matches!(work.env.kind, Kind::Standard | Kind::Zipfile);
-    if !only.is_dir()
-        || is_own_folder
-        || !(is_named_alike || is_typed || ["objects", "metadata"].iter().any(|own| only.join(own).is_dir()))
-    {
-        return Ok(root.into());
+fn unpack_by_ending(work: &Workspace, archive: &Path, name: &str, to: &Path) -> io::Result<archive::Spellings> {
+    let code_page = work.shared.settings.archive_encoding;
+    if !name.to_lowercase().ends_with(".zip") {
+        return unpack_tarball(archive, to, code_page, work.cancel());
     }
-    work.note_removals(
-        beside.iter().map(|path| (readable(path.file_name().unwrap_or_default()), "a hidden or system file".into())),
-    )?;
-    Ok(only.clone())
+    let zip = Archive::in_code_page(fs_err::File::open(archive)?.into_parts().0, code_page)?;
+    zip.unpack(to, work.cancel())?;
+    Ok(zip.spellings().clone())
 }
 
-/// Each zip file becomes a folder of its name.
-fn exports(work: &Workspace, received: &Path, to: &Path) -> StepResult<()> {
-    if !received.is_dir() {
-        return one(work, received, &work.env.name, &to.join(work.env.short_name(true)));
+/// The one folder in `root`, if there is only litter beside it, and that litter.
+fn lone_folder(root: &Path) -> io::Result<Option<(PathBuf, Vec<PathBuf>)>> {
+    let (beside, others): (Vec<_>, Vec<_>) =
+        tree::entries(root)?.into_iter().partition(|path| litter::is_all_litter(root, path));
+    let only = <[PathBuf; 1]>::try_from(others).ok().filter(|[only]| only.is_dir());
+    Ok(only.map(|[only]| (only, beside)))
+}
+
+/// A lone folder that only wraps the transfer is not part of it.
+fn unwrapped(work: &Workspace, root: &Path) -> StepResult<PathBuf> {
+    let Some((only, mut beside)) = lone_folder(root)? else { return Ok(root.into()) };
+    let name = Spellings::load(work)?.original(only.strip_prefix(root)?);
+    let is_named_alike = names::archive_stem(&work.env.name).map(names::comparable) == Some(names::comparable(name));
+    let is_typed = !matches!(work.env.kind, Kind::Standard | Kind::Zipfile);
+    let is_laid_out = ["objects", "metadata"].iter().any(|own| only.join(own).is_dir());
+    let is_own_folder = OWN_FOLDERS.iter().any(|own| only.ends_with(own));
+    if !is_bag(&only) && (is_own_folder || !(is_named_alike || is_typed || is_laid_out)) {
+        return Ok(root.into());
     }
+    // The litter goes along, to be set aside with the rest. Its folders go first, since files may be put in one.
+    beside.sort_by_key(|path| path.is_file());
+    for path in beside {
+        let name = path.strip_prefix(root)?;
+        let is_fork = name.as_os_str().as_encoded_bytes().starts_with(b"._");
+        let is_taken = name != Path::new(FORKS_FOLDER) && only.join(name).exists();
+        merge(&path, &if is_fork || is_taken { only.join(FORKS_FOLDER).join(name) } else { only.join(name) })?;
+    }
+    Ok(only)
+}
+
+/// Each zip file becomes a folder of its name. Returns the transfer's root.
+fn exports(work: &Workspace, received: &Path, to: &Path) -> StepResult<PathBuf> {
+    if !received.is_dir() {
+        let export = to.join(work.env.short_name(true));
+        one(work, received, &work.env.name, &export)?;
+        let holds_bag = is_bag(&export) || lone_folder(&export)?.is_some_and(|(only, _)| is_bag(&only));
+        return if holds_bag { unwrapped(work, &export) } else { Ok(to.into()) };
+    }
+    let is_bag = is_bag(received);
     let listing = Listing::of(received)?;
     listing.folders.iter().try_for_each(|folder| fs_err::create_dir_all(to.join(folder)))?;
     for file in &listing.files {
         let (from, name) = (received.join(&file.path), readable(&file.path));
         let is_export = file.path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("zip"));
         if !is_export
+            || is_bag
             || file.path.starts_with("metadata")
-            || file.path.file_name().is_some_and(super::structure::is_litter)
+            || file.path.file_name().is_some_and(litter::is_hidden)
         {
-            fs_err::copy(from, to.join(&file.path))?;
+            tree::copy(&from, &to.join(&file.path), work.cancel())?;
         } else if received.join(file.path.with_extension("")).exists() {
             return Err(StepError::permanent(format!(
                 "{name} lies beside a folder or file of its name; remove one of the two"
@@ -113,5 +138,5 @@ fn exports(work: &Workspace, received: &Path, to: &Path) -> StepResult<()> {
             one(work, &from, &name, &to.join(file.path.with_extension("")))?;
         }
     }
-    Ok(())
+    Ok(to.into())
 }

@@ -30,7 +30,7 @@ fn scan(processing: &Path) -> Result<Vec<Found>> {
         let folder = processing.join(WATCHED).join(kind.watched_directory());
         fs_err::create_dir_all(&folder)?;
         for path in tree::entries(&folder)? {
-            let is_hidden = path.file_name().is_some_and(super::structure::is_litter);
+            let is_hidden = path.file_name().is_some_and(super::litter::is_hidden);
             if let Some(entry) = path.symlink_metadata().ok().filter(|_| !is_hidden) {
                 found.push(Found { kind, path: Raw(path.strip_prefix(processing)?.into()), inode: entry.ino() as i64 });
             }

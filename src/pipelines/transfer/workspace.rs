@@ -114,6 +114,16 @@ impl Workspace {
         fs_err::rename(from, self.received())
     }
 
+    /// Removes `draft` after a failure, so that half a copy does not keep a disk full.
+    pub fn tidied<T>(&self, draft: &Path, result: StepResult<T>) -> StepResult<T> {
+        // After a halt, the draft may be another worker's already.
+        if result.is_err() && !self.cancel().is_cancelled() {
+            // The first error is the one to tell, and the next attempt removes the draft too.
+            _ = tree::remove(draft);
+        }
+        result
+    }
+
     pub fn record(&self, name: &str) -> PathBuf {
         self.folder.join("records").join(format!("{name}.json"))
     }

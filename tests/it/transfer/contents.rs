@@ -19,7 +19,7 @@ fn the_example_needs_no_settings_and_is_taken_in_once() {
 }
 
 #[test]
-fn any_name_goes_through_with_its_original_recorded_and_so_is_whatever_is_removed() {
+fn any_name_goes_through_with_its_original_recorded() {
     let desk = desk("");
     let names: [&[u8]; 9] = [
         b"caf\xE9/na\xEFve.txt",
@@ -44,11 +44,12 @@ fn any_name_goes_through_with_its_original_recorded_and_so_is_whatever_is_remove
     let stored = package(&desk, "box");
     let objects =
         ["100_.txt", "Ri_Ben_Yu_/a.txt", "a_b.txt", "a_b_1.txt", "a_b_2.txt", "caf_/na_ve.txt", "line_break__q_.txt"];
-    assert_eq!(files(&stored, "objects"), objects);
+    assert_eq!(files(&stored, "objects")[1..], objects);
     assert_eq!(objects.map(|name| read(&stored, &format!("data/objects/{name}"))).concat(), "6253401");
+    assert_eq!(read(&stored, "data/objects/.git/config"), "7");
     assert_eq!(
         read(&stored, "data/logs/removedFiles.log"),
-        ".git/config\ta hidden or system file of 1 byte\nIcon/Thumbs.db\ta hidden or system file of 1 byte\n"
+        "Icon/Thumbs.db\tset aside as logs/setAside/Icon/Thumbs.db\n"
     );
     assert_eq!(read(&stored, &METS.replace(".xml", "_1.xml")), "theirs");
     let Some(found) = inspected(&stored) else { return };
@@ -223,7 +224,7 @@ fn an_object_that_is_mended_in_place_is_stored_with_its_new_checksum() {
 }
 
 #[test]
-fn a_zip_loses_only_its_resource_forks_and_a_wrapping_folder_hides_no_checksums() {
+fn a_zips_resource_forks_are_set_aside_and_a_wrapping_folder_hides_no_checksums() {
     let desk = desk("");
     ["a.txt", "__MACOSX/._a.txt", "__MACOSX/thesis.doc"]
         .iter()
@@ -234,7 +235,7 @@ fn a_zip_loses_only_its_resource_forks_and_a_wrapping_folder_hides_no_checksums(
     assert_has(&desk.run("run transfer in/mac.zip in/renamed.zip --type zipfile").exits(1), "checksums do not match");
     let stored = package(&desk, "mac");
     assert_eq!(files(&stored, "objects"), ["__MACOSX/thesis.doc", "a.txt"]);
-    assert_has(&read(&stored, "data/logs/removedFiles.log"), "__MACOSX/._a.txt");
+    assert_eq!(files(&stored, "logs/setAside"), ["__MACOSX/._a.txt"]);
 }
 
 #[test]

@@ -1,8 +1,11 @@
 //! The `transfer` pipeline, through Archivematica's API and the command line.
 
 mod api;
+mod archives;
+mod checksums;
 mod console;
 mod contents;
+mod keeping;
 mod retrieval;
 mod samples;
 mod service;
@@ -18,7 +21,7 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use reqwest::{Method, RequestBuilder};
 use serde_json::{Value, json};
 
-use crate::support::{Desk, console::Console, needed, output_of, own_file, wait_until};
+use crate::support::{Desk, Output, console::Console, needed, output_of, own_file, wait_until};
 
 const METS: &str = "data/metadata/submissionDocumentation/METS.xml";
 
@@ -36,6 +39,17 @@ fn desk(more: &str) -> Desk {
 
 fn sh(desk: &Desk, script: &str) -> String {
     output_of(&mut desk.shell(script))
+}
+
+/// Takes in each entry of the source, in one run.
+fn run_all(desk: &Desk) -> Output {
+    desk.run(&format!("run transfer {}", sh(desk, "ls in").replace('\n', " ").trim()))
+}
+
+/// The status of the transfer of this name, and its message if it has one.
+fn ending(desk: &Desk, name: &str) -> String {
+    let columns = "concat_ws(': ', status, status_message)";
+    desk.sql(&format!("SELECT {columns} FROM stepwell.items WHERE machine = 'transfer' AND env->>'name' = '{name}'"))
 }
 
 /// The one stored package whose name starts so.

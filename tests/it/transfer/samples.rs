@@ -35,7 +35,7 @@ fn amclient_drives_each_sample_to_its_result() {
         &stored("standard", "standard/UnicodeEncodedExample", 13)["objects/Pagina_01.jpg"].to_string(),
         "Página_01.jpg",
     );
-    let awkward = sh(&desk, "find in/badNames/objects -type f ! -name .period.txt | wc -l").trim().parse().unwrap();
+    let awkward = sh(&desk, "find in/badNames/objects -type f | wc -l").trim().parse().unwrap();
     assert_eq!(stored("standard", "badNames", awkward)["objects/__1/_at.txt"]["use"], "original");
     stored("zipfile", "zipfile/ZippedDirectoryTransferWithProcessing.zip", 3);
     stored("unzipped bag", "unzipped-bag/UnzippedBag", 2);
@@ -45,7 +45,7 @@ fn amclient_drives_each_sample_to_its_result() {
         stored("dspace", "dspace/DSpaceExport", 5)["objects/ITEM_2429-2701/bitstream_39530.txt"]["use"],
         "text/ocr"
     );
-    let mail = stored("maildir", "Maildir", 9).to_string();
+    let mail = stored("maildir", "Maildir", 14).to_string();
     ["_chemistry_review.wpd", "_cat.jpg", "_dcbgcn_logo.gif"].iter().for_each(|name| assert_has(&mail, name));
     assert_eq!(
         stored("dataverse", "dataverse/AStudyOfMyAfternoonDrinks", 7)["objects/Drinks.csv"]["events"][2],

@@ -40,7 +40,7 @@ fn bags_are_validated_and_laid_out() {
             (&["m".into(), "manifest-md5.txt".into()][..], vec!["bagit.txt".into()])
         );
     }
-    fails(&desk, "bag --type zipped-bag", "is a folder");
+    fails(&desk, "bag/data --type zipped-bag", "is a folder");
     write(&desk, "bag", &[("data/.a", "bb")]);
     fails(&desk, "bag --type unzipped-bag", "data/.a: its md5 is");
 }
@@ -82,9 +82,9 @@ fn a_maildir_keeps_its_dotted_folders_and_yields_its_attachments() {
     write(&desk, "mail", &[(".Sent/cur/1:2,S", message), ("Inbox/new/2", ""), ("Inbox/tmp/.keep", "")]);
     desk.ok("run transfer mail --type maildir");
     let (stored, objects) = (package(&desk, "mail"), files(&package(&desk, "mail"), "objects"));
-    assert_eq!(objects[..2], ["Maildir/.Sent/cur/1_2_S", "Maildir/Inbox/new/2"]);
-    assert!(objects[2].starts_with("attachments/.Sent/cur/") && objects[2].ends_with("_.._carte.png"), "{objects:?}");
-    assert_eq!(read(&stored, &format!("data/objects/{}", objects[2])), "the map");
+    assert_eq!(objects[..3], ["Maildir/.Sent/cur/1_2_S", "Maildir/Inbox/new/2", "Maildir/Inbox/tmp/.keep"]);
+    assert!(objects[3].starts_with("attachments/.Sent/cur/") && objects[3].ends_with("_.._carte.png"), "{objects:?}");
+    assert_eq!(read(&stored, &format!("data/objects/{}", objects[3])), "the map");
     assert_has(&read(&stored, "data/logs/attachmentExtraction.xml"), "<error message=\"Maildir/Inbox/new/2\">");
     fails(&desk, "mail/Inbox/new --type maildir", "it is no maildir");
 }
@@ -126,7 +126,7 @@ fn a_trim_export_is_checked_against_its_listing_and_metadata() {
 }
 
 #[test]
-fn a_dataverse_mismatch_is_recorded_and_a_missing_file_fails() {
+fn a_dataverse_export_with_a_missing_or_damaged_file_fails_under_any_type() {
     let desk = desk("");
     let fields = json!([{ "typeName": "title", "value": "Tides" }, { "typeName": "author", "value": [{ "authorName": { "value": "Harbour office" } }] }]);
     let listed = json!([{ "dataFile": { "filename": "t.tab", "md5": MD5_OF_A, "originalFileFormat": "text/csv" } }, { "dataFile": { "filename": "n.txt", "md5": MD5_OF_A } }]);
@@ -136,11 +136,14 @@ fn a_dataverse_mismatch_is_recorded_and_a_missing_file_fails() {
     write(&desk, "set", &[("metadata/dataset.json", &dataset), ("t.tab", "made"), ("n.txt", "other")]);
     fails(&desk, "set --type dataverse", "t.csv is missing");
     write(&desk, "set", &[("t.csv", "a")]);
+    fails(&desk, "set --type dataverse", "the md5 of n.txt is");
+    fails(&desk, "set --type standard", "the md5 of n.txt is");
+    write(&desk, "set", &[("n.txt", "a")]);
     desk.ok("run transfer set --type dataverse");
     let mets = read(&package(&desk, "set"), METS);
     assert_eq!(
         [">pass<", ">fail<", "<dc:title>Tides<", "USE=\"derivative\""].map(|part| mets.matches(part).count()),
-        [1; 4]
+        [2, 0, 1, 1]
     );
     write(&desk, "set", &[("metadata/dataset.json", "{}")]);
     fails(&desk, "set --type dataverse", "needs a title");

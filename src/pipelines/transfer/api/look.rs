@@ -49,9 +49,18 @@ pub(super) async fn status(call: &Call, machine: &str, uuid: &str) -> Result<Res
         "message": format!("Fetched status for {uuid} successfully."),
     });
     match unit.status() {
-        "COMPLETE" if machine == MACHINE => body["sip_uuid"] = json!(unit.env.sip_uuid),
+        "COMPLETE" if machine == MACHINE => {
+            body["sip_uuid"] = json!(unit.env.sip_uuid);
+            if !unit.env.remarks.is_empty() {
+                body["remarks"] = json!(unit.env.remarks);
+            }
+        }
         "FAILED" => {
             body["reason"] = json!(unit.row.status_message.unwrap_or(format!("a person made it {}", unit.row.status)))
+        }
+        // It is put off, as on a full disk, and will go on by itself.
+        "PROCESSING" if unit.row.status != Status::Running && unit.row.status_message.is_some() => {
+            body["reason"] = json!(unit.row.status_message);
         }
         "PROCESSING" if progress.is_some() => body["progress"] = json!(progress),
         _ => {}

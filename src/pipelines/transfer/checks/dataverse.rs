@@ -7,7 +7,7 @@ use stepwell::{StepError, StepResult, kit::digest::Algorithm};
 
 use super::{Claim, Findings, Listing, by_name, names, tree};
 
-const DATASET: &str = "metadata/dataset.json";
+pub(in super::super) const DATASET: &str = "metadata/dataset.json";
 /// What Dataverse adds to a table, after its stem.
 const COMPANIONS: [(&str, &str); 6] = [
     (".tab", "derivative"),
@@ -38,14 +38,37 @@ fn list(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }
 
+fn faulty(cause: &dyn std::fmt::Display) -> StepError {
+    StepError::permanent(format!("{DATASET} {cause}"))
+}
+
+/// An export has its files in one of its versions, and the API's answer has that in `data`.
+fn version(dataset: &Value) -> &Value {
+    let dataset = dataset.get("data").unwrap_or(dataset);
+    dataset.get("datasetVersion").or(dataset.get("latestVersion")).unwrap_or(dataset)
+}
+
+/// For a transfer of another type. If it has a Dataverse export's list of files, those must match it.
+pub(super) fn checksums_alone(root: &Path) -> StepResult<Findings> {
+    if !root.join(DATASET).is_file() {
+        return Ok(Findings::default());
+    }
+    let text = encoding_rs::UTF_8.decode(&tree::document(&root.join(DATASET))?).0.into_owned();
+    let dataset: Value = serde_json::from_str(&text).unwrap_or_default();
+    let entries = list(&version(&dataset)["files"]);
+    if !entries.iter().any(|entry| entry["dataFile"].is_object()) {
+        return Ok(Findings::default());
+    }
+    with_files(Findings::default(), entries, &Listing::of(root)?)
+}
+
 pub(super) fn check(root: &Path, listing: &Listing) -> StepResult<Findings> {
-    let faulty = |cause: &dyn std::fmt::Display| StepError::permanent(format!("{DATASET} {cause}"));
     if !root.join(DATASET).is_file() {
         return Err(faulty(&"is missing; a Dataverse transfer needs the dataset's JSON export there"));
     }
     let dataset: Value = serde_json::from_str(&tree::text(&root.join(DATASET))?)
         .map_err(|error| faulty(&format!("is not JSON: {error}")))?;
-    let version = dataset.get("datasetVersion").unwrap_or(&dataset["latestVersion"]);
+    let version = version(&dataset);
     let cited = |name: &str| {
         list(&version["metadataBlocks"]["citation"]["fields"])
             .iter()
@@ -55,14 +78,18 @@ pub(super) fn check(root: &Path, listing: &Listing) -> StepResult<Findings> {
     let authors = list(cited("author")).iter().map(|author| ("creator", &author["authorName"]["value"]));
     let description = [("title", cited("title")), ("identifier", &dataset["persistentUrl"])].into_iter().chain(authors);
     let description = description.filter_map(|(element, value)| Some((element.into(), value.as_str()?.trim().into())));
-    let mut findings = Findings { description: description.collect(), ..Findings::default() };
+    let findings = Findings { description: description.collect(), ..Findings::default() };
     let lacks = |element: &str| !findings.description.iter().any(|(given, text)| given == element && !text.is_empty());
     if lacks("title") || lacks("creator") || list(&version["files"]).is_empty() {
         return Err(faulty(&"needs a title, an author and files, under datasetVersion or latestVersion"));
     }
+    with_files(findings, list(&version["files"]), listing)
+}
 
-    let (files, mut faults) = (by_name(listing, str::to_owned), Vec::new());
-    for entry in list(&version["files"]) {
+fn with_files(mut findings: Findings, entries: &[Value], listing: &Listing) -> StepResult<Findings> {
+    let files = by_name(listing, str::to_owned);
+    let mut faults = Vec::new();
+    for entry in entries {
         let (file, folder) = (&entry["dataFile"], Path::new(entry["directoryLabel"].as_str().unwrap_or_default()));
         let find = |name: &str| {
             let places = [
@@ -75,9 +102,9 @@ pub(super) fn check(root: &Path, listing: &Listing) -> StepResult<Findings> {
         };
         let stated =
             file["checksum"]["type"].as_str().and_then(Algorithm::named).zip(file["checksum"]["value"].as_str());
-        let Some((name, (algorithm, checksum))) =
-            file["filename"].as_str().zip(file["md5"].as_str().map(|sum| (Algorithm::Md5, sum)).or(stated))
-        else {
+        let checksums: Vec<_> =
+            file["md5"].as_str().map(|sum| (Algorithm::Md5, sum)).into_iter().chain(stated).collect();
+        let Some(name) = file["filename"].as_str().filter(|_| !checksums.is_empty()) else {
             return Err(faulty(&"has a file without a dataFile.filename or md5"));
         };
         let table = name.strip_suffix(".tab").zip(file["originalFileFormat"].as_str());
@@ -88,9 +115,13 @@ pub(super) fn check(root: &Path, listing: &Listing) -> StepResult<Findings> {
         let missing: std::collections::BTreeSet<_> =
             [name, &uploaded].into_iter().filter(|name| find(name).is_none()).collect();
         faults.extend(missing.into_iter().map(|name| format!("{name:.200} is missing")));
-        findings.claims.extend(
-            find(&uploaded).map(|path| Claim { is_binding: false, ..Claim::new(path, algorithm, checksum, DATASET) }),
-        );
+        if let Some(path) = find(&uploaded) {
+            // The two fields mostly say the same.
+            let distinct: std::collections::BTreeSet<_> = checksums.into_iter().collect();
+            findings
+                .claims
+                .extend(distinct.into_iter().map(|(algorithm, sum)| Claim::new(path, algorithm, sum, DATASET)));
+        }
         for (ending, purpose) in COMPANIONS {
             let companion = table
                 .map(|(stem, _)| format!("{stem}{ending}"))

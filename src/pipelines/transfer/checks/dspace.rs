@@ -4,7 +4,13 @@ use std::path::Path;
 
 use stepwell::{StepError, StepResult, kit::digest::Algorithm};
 
-use super::{Claim, Findings, Listing, by_name, elements, names, readable, tree, xml};
+use super::{
+    super::{
+        litter,
+        xml::{self, elements},
+    },
+    Claim, Findings, Listing, by_name, names, readable, tree,
+};
 
 const XLINK: &str = "http://www.w3.org/1999/xlink";
 
@@ -19,7 +25,7 @@ pub(super) fn check(root: &Path, listing: &Listing) -> StepResult<Findings> {
     let is_export = |folder: &&std::path::PathBuf| {
         folder.components().count() == 1
             && !["metadata", "logs"].iter().any(|own| folder.ends_with(own))
-            && !readable(folder).starts_with('.')
+            && !litter::is_hidden(folder.as_os_str())
     };
     faults.extend(
         listing
@@ -31,7 +37,7 @@ pub(super) fn check(root: &Path, listing: &Listing) -> StepResult<Findings> {
     );
     for manifest in manifests {
         let by = readable(manifest);
-        xml(root, manifest, |mets| {
+        xml::read(root, manifest, |mets| {
             for file in elements(mets, "fileSec").flat_map(|section| elements(section, "file")) {
                 let name =
                     elements(file, "FLocat").find_map(|place| place.attribute((XLINK, "href"))).unwrap_or_default();

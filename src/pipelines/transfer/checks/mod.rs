@@ -1,5 +1,6 @@
 //! What each type of transfer must hold, checked before anything is moved or removed.
 
+mod bag;
 mod dataverse;
 mod dspace;
 mod trim;
@@ -7,13 +8,7 @@ mod trim;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
-use stepwell::{
-    Next, StepError, StepResult,
-    kit::{
-        bagit::{self, Bag},
-        digest::Algorithm,
-    },
-};
+use stepwell::{Next, StepError, StepResult, kit::digest::Algorithm};
 
 use super::{
     Workspace,
@@ -22,12 +17,21 @@ use super::{
     tree::{self, Listing},
     workspace::present,
 };
+pub(super) use bag::is_bag;
+pub(super) use dataverse::DATASET;
 
-pub(super) const RECORD: &str = "findings";
+const RECORD: &str = "findings";
 
 /// What a type's own files say. Paths are below `objects/`, as [`names::comparable`] writes them.
 #[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
 pub(super) struct Findings {
+    pub is_bag: bool,
+    /// A bag that Stepwell has stored. Any list inside it has the names that its files had before.
+    pub is_own_package: bool,
+    /// What would be litter, if the bag's manifests did not list it.
+    pub listed_litter: Vec<String>,
+    pub remarks: Vec<String>,
     pub claims: Vec<Claim>,
     /// A path, and its use where that is not `original`.
     pub uses: Vec<(String, String)>,
@@ -43,14 +47,19 @@ pub(super) struct Claim {
     pub checksum: String,
     /// The file that says so.
     pub by: String,
-    /// Otherwise a mismatch is only recorded.
-    pub is_binding: bool,
 }
 
 impl Claim {
     pub fn new(path: &Path, algorithm: Algorithm, checksum: &str, by: impl Into<String>) -> Self {
         let path = names::comparable(path.strip_prefix("objects").unwrap_or(path));
-        Self { path, algorithm, checksum: checksum.trim().to_lowercase(), by: by.into(), is_binding: true }
+        Self { path, algorithm, checksum: checksum.trim().to_lowercase(), by: by.into() }
+    }
+}
+
+impl Workspace {
+    pub fn findings(&self) -> std::io::Result<Findings> {
+        let findings: Findings = self.load(RECORD)?.unwrap_or_default();
+        Ok(Findings { is_bag: findings.is_bag || self.env.kind.is_bag(), ..findings })
     }
 }
 
@@ -58,25 +67,29 @@ pub(super) fn check(work: &Workspace) -> StepResult {
     if work.is_past_checks() {
         return super::skipped();
     }
-    let (root, mut next) = (present(work.loose())?, Next::go());
-    if !matches!(work.env.kind, Kind::Standard | Kind::Zipfile) {
-        work.report("checking")?;
+    let root = present(work.loose())?;
+    let kind = work.env.kind;
+    let is_bag = kind.is_bag() || is_bag(&root);
+    let payload = if is_bag { root.join("data") } else { root.clone() };
+    if !is_bag && matches!(kind, Kind::Standard | Kind::Zipfile) && !payload.join(DATASET).is_file() {
+        tree::remove(&work.record(RECORD))?;
+        return super::skipped();
     }
-    let findings = match work.env.kind {
-        Kind::Standard | Kind::Zipfile => return super::skipped(),
-        Kind::UnzippedBag | Kind::ZippedBag => {
-            let bag = Bag::open(&root).map_err(bagit::Error::for_step)?;
-            tree::apart(|| bag.verify(work.cancel()))?.map_err(bagit::Error::for_step)?;
-            next = next.with_output(bag.warnings().iter().map(ToString::to_string).collect::<Vec<_>>().join("\n"));
-            Findings::default()
-        }
-        Kind::Maildir => maildir(&root).map(|()| Findings::default())?,
-        Kind::Dspace => dspace::check(&root, &Listing::of(&root)?)?,
-        Kind::Trim => trim::check(&root, &Listing::of(&root)?)?,
-        Kind::Dataverse => dataverse::check(&root, &Listing::of(&root)?)?,
+    work.report("checking")?;
+    let (of_bag, warnings) = if is_bag { bag::check(work, &root)? } else { Default::default() };
+    let of_type = match kind {
+        Kind::Maildir => maildir(&payload).map(|()| Findings::default())?,
+        // The exports in a bag stay zipped, as its manifests list them.
+        Kind::Dspace if is_bag => Findings::default(),
+        Kind::Dspace => dspace::check(&payload, &Listing::of(&payload)?)?,
+        Kind::Trim => trim::check(&payload, &Listing::of(&payload)?)?,
+        Kind::Dataverse => dataverse::check(&payload, &Listing::of(&payload)?)?,
+        _ if of_bag.is_own_package => Findings::default(),
+        _ => dataverse::checksums_alone(&payload)?,
     };
-    work.save(RECORD, &findings)?;
-    Ok(next)
+    let Findings { claims, uses, description, .. } = of_type;
+    work.save(RECORD, &Findings { claims, uses, description, ..of_bag })?;
+    Ok(Next::go().with_output(warnings.join("\n")))
 }
 
 /// S3 and some archives keep no empty folder, so one of the two that hold mail is enough.
@@ -89,20 +102,6 @@ fn maildir(root: &Path) -> StepResult<()> {
         return Ok(());
     }
     Err(StepError::permanent("it is no maildir: none of its folders holds cur/, new/ and tmp/"))
-}
-
-/// Parses the XML file at `path` below `root`.
-pub(super) fn xml<T>(root: &Path, path: &Path, read: impl FnOnce(roxmltree::Node) -> StepResult<T>) -> StepResult<T> {
-    let text = tree::text(&root.join(path))?;
-    let faulty = |error| StepError::permanent(format!("{} is not well-formed XML: {error}", readable(path)));
-    read(roxmltree::Document::parse(text.trim_start()).map_err(faulty)?.root_element())
-}
-
-pub(super) fn elements<'a, 'x>(
-    node: roxmltree::Node<'a, 'x>,
-    name: &'a str,
-) -> impl Iterator<Item = roxmltree::Node<'a, 'x>> {
-    node.descendants().filter(move |found| found.tag_name().name() == name)
 }
 
 /// A transfer's files by a name that a manifest gives, so that no such name is ever opened itself.

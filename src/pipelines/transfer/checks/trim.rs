@@ -4,7 +4,13 @@ use std::{collections::HashSet, path::Path};
 
 use stepwell::{StepError, StepResult, kit::digest::Algorithm};
 
-use super::{super::structure::is_litter, Claim, Findings, Listing, by_name, elements, names, readable, tree, xml};
+use super::{
+    super::{
+        litter::is_hidden,
+        xml::{self, elements},
+    },
+    Claim, Findings, Listing, by_name, names, readable, tree,
+};
 
 const MANIFEST: &str = "manifest.txt";
 const CONTAINER: &str = "containermetadata.xml";
@@ -44,7 +50,8 @@ pub(super) fn check(root: &Path, listing: &Listing) -> StepResult<Findings> {
     let folders: HashSet<String> = listing.folders.iter().map(|path| folded(path)).collect();
     let manifest =
         files.get(MANIFEST).ok_or_else(|| StepError::permanent(format!("a TRIM transfer needs a {MANIFEST}")))?;
-    let entries = listed(&tree::text(&root.join(manifest))?);
+    // Its names are only looked for, so one that is misread is reported as missing.
+    let entries = listed(&encoding_rs::UTF_8.decode(&tree::document(&root.join(manifest))?).0);
     if entries.iter().all(|(path, is_folder)| *is_folder || path.eq_ignore_ascii_case(MANIFEST)) {
         return Err(StepError::permanent(format!(
             "{MANIFEST} lists no file; it should be the output of `dir /s`, in English"
@@ -59,13 +66,15 @@ pub(super) fn check(root: &Path, listing: &Listing) -> StepResult<Findings> {
 
     let mut findings = Findings::default();
     let value = |path: &Path, name| {
-        xml(root, path, |top| Ok(elements(top, name).find_map(|found| found.text()).map(|text| text.trim().to_owned())))
+        xml::read(root, path, |top| {
+            Ok(elements(top, name).find_map(|found| found.text()).map(|text| text.trim().to_owned()))
+        })
     };
     let is_contained = |path: &&Path| {
         path.components().count() > 1
             && !path.starts_with("metadata")
             && !path.starts_with("logs")
-            && !path.iter().any(is_litter)
+            && !path.iter().any(is_hidden)
     };
     let mut containers = std::collections::BTreeSet::new();
     for path in listing.files.iter().map(|file| &*file.path).filter(is_contained) {

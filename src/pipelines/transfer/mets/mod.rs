@@ -12,18 +12,23 @@ use std::{
 
 use chrono::{DateTime, SecondsFormat, Utc};
 use stepwell::{Context, Item, Next, StepResult};
+use uuid::Uuid;
 
 use super::{
     Env, Shared, Workspace,
-    checks::{self, Findings, elements, xml},
+    checks::Findings,
     fixity::{self, Verdict},
     identify::{self, Format},
     inventory::{self, Learnt, Object, Sum},
+    litter::{self, Litter},
     names::{self, readable},
+    remarks,
     rename::Renames,
     request::Config,
+    spellings::Spellings,
     structure::CONFIG,
     tree,
+    xml::{self, elements},
 };
 
 pub(super) const NAMESPACE: &str = "http://www.loc.gov/METS/";
@@ -32,7 +37,7 @@ const DOCUMENT: &str = "metadata/submissionDocumentation/METS.xml";
 const REMOVED_LOG: &str = "logs/removedFiles.log";
 const RENAMED_LOG: &str = "logs/filenameChanges.log";
 /// The files that Stepwell adds to a transfer.
-pub(super) const WRITTEN: [&str; 4] = [DOCUMENT, REMOVED_LOG, RENAMED_LOG, ATTACHMENTS_LOG];
+pub(super) const WRITTEN: [&str; 5] = [DOCUMENT, REMOVED_LOG, RENAMED_LOG, ATTACHMENTS_LOG, remarks::LOG];
 
 /// Archivematica's question "Create SIP(s)", and its two answers.
 pub(super) const CREATE_SIP: &str = "bb194013-597c-4e4a-8493-b36d190f8717";
@@ -60,6 +65,29 @@ struct Document<'a> {
     verdicts: Option<Learnt<Vec<Verdict>>>,
     formats: Option<Learnt<Format>>,
     renames: Renames,
+    spellings: Spellings,
+    /// Each `original` is from the transfer's top.
+    litter: Learnt<(Object, Sum)>,
+}
+
+fn described_litter(work: &Workspace, renames: &Renames) -> StepResult<Learnt<(Object, Sum)>> {
+    let Litter { at, paths } = Litter::load(work)?;
+    let aside =
+        paths.into_iter().map(|original| (renames.apply(&Path::new(litter::FOLDER).join(&*original)), original));
+    // A person, or a step of theirs, may have taken it out since.
+    let content = work.content();
+    let aside: Vec<_> = aside.filter(|(path, _)| content.join(path).is_file()).collect();
+    let values = tree::each(&aside, |(path, original)| {
+        let file = fs_err::metadata(content.join(path))?;
+        let object = Object {
+            uuid: Uuid::new_v5(&work.uuid, Path::new("/").join(path).as_os_str().as_encoded_bytes()),
+            original: original.clone(),
+            modified: file.modified().ok().and_then(inventory::date),
+            path: path.clone(),
+        };
+        Ok((object, Sum { size: file.len(), sha256: tree::sha256(&content.join(path), work.cancel())? }))
+    })?;
+    Ok(Learnt { at, values })
 }
 
 impl Shared {
@@ -74,7 +102,7 @@ fn is_for_backlog(work: &Workspace, content: &Path) -> StepResult<bool> {
     if !content.join(CONFIG).metadata().is_ok_and(|file| file.len() > 0) {
         return Ok(by_settings);
     }
-    xml(content, CONFIG.as_ref(), |config| {
+    xml::read(content, CONFIG.as_ref(), |config| {
         let says =
             |choice, name, uuid: &str| elements(choice, name).any(|found| found.text().map(str::trim) == Some(uuid));
         let choice = elements(config, "preconfiguredChoice").find(|choice| says(*choice, "appliesTo", CREATE_SIP));
@@ -96,24 +124,28 @@ pub(super) async fn write(shared: Arc<Shared>, context: Context, item: Item<Env>
     users.dedup();
     let write = move |work: &Workspace| {
         let content = work.structured()?;
+        let renames = Renames::finished(work)?;
         let document = Document {
             work,
             users,
             is_for_backlog: is_for_backlog(work, &content)?,
             now: Utc::now(),
-            findings: work.load(checks::RECORD)?.unwrap_or_default(),
+            findings: work.findings()?,
             objects: work.objects()?,
             sums: work.learnt(inventory::CHECKSUMS, "checksums")?,
             verdicts: work.load(fixity::RECORD)?,
             formats: work.load(identify::RECORD)?,
-            renames: Renames::finished(work)?,
+            spellings: Spellings::load(work)?,
+            litter: described_litter(work, &renames)?,
+            renames,
         };
-        let removed = work.removals()?.into_iter().map(|(path, reason)| format!("{path}\t{reason}\n"));
-        write_log(&content.join(REMOVED_LOG), removed.collect())?;
-        let renamed = document.renames.changed().map(|(from, to)| format!("{}\t{}\n", readable(from), readable(to)));
-        write_log(&content.join(RENAMED_LOG), renamed.collect())?;
+        let remarks = remarks::gather(work)?;
+        write_log(&content.join(remarks::LOG), remarks.iter().map(|remark| format!("{remark}\n")).collect())?;
+        write_log(&content.join(REMOVED_LOG), document.removal_lines()?)?;
+        write_log(&content.join(RENAMED_LOG), document.rename_lines())?;
         tree::write(&content.join(DOCUMENT), |file| document.write(file))?;
-        Ok(if document.is_for_backlog { Next::outcome("backlog") } else { Next::go() })
+        let next = if document.is_for_backlog { Next::outcome("backlog") } else { Next::go() };
+        Ok(next.set("remarks", remarks::abridged(remarks)))
     };
     Workspace::of(&shared, &context, &item)?.blocking(write).await
 }
@@ -121,13 +153,34 @@ pub(super) async fn write(shared: Arc<Shared>, context: Context, item: Item<Env>
 fn write_log(path: &Path, mut lines: Vec<String>) -> io::Result<()> {
     lines.sort_unstable();
     if lines.is_empty() {
-        Ok(())
+        tree::remove(path)
     } else {
         tree::write(path, |file| lines.iter().try_for_each(|line| file.write_all(line.as_bytes())))
     }
 }
 
 impl Document<'_> {
+    fn removal_lines(&self) -> io::Result<Vec<String>> {
+        let removed = self.work.removals()?.into_iter().map(|(path, reason)| format!("{path}\t{reason}\n"));
+        let aside = self.litter.values.iter().map(|(Object { original, path, .. }, _)| {
+            format!("{}\tset aside as {}\n", readable(self.spellings.original(original)), readable(path))
+        });
+        Ok(removed.chain(aside).collect())
+    }
+
+    fn rename_lines(&self) -> Vec<String> {
+        let line = |from: &Path, to: &Path| format!("{}\t{}\n", readable(self.spellings.original(from)), readable(to));
+        let mut lines: Vec<_> = self.renames.changed().map(|(from, to)| line(from, &to)).collect();
+        // A name that was only too long has been changed by unpacking alone.
+        let is_cut = |object: &&Object| {
+            let name = Path::new(object.path.file_name().unwrap_or_default());
+            self.spellings.original(name) != name
+        };
+        let cut = self.objects.values.iter().filter(is_cut);
+        lines.extend(cut.map(|object| line(&Path::new("objects").join(&*object.original), &object.path)));
+        lines
+    }
+
     fn write(&self, out: &mut impl Write) -> io::Result<()> {
         writeln!(out, "<?xml version=\"1.0\" encoding=\"UTF-8\"?>")?;
         writeln!(
@@ -145,6 +198,7 @@ impl Document<'_> {
             stepwell::kit::Cancelled::check(self.work.cancel())?;
             sections.write(out, place)?;
         }
+        sections.write_litter(out)?;
         self.files(out)?;
         self.structure(out)?;
         writeln!(out, "</mets:mets>")
@@ -203,6 +257,9 @@ impl Document<'_> {
             let purpose =
                 (!uses.is_empty()).then(|| uses.get(&names::comparable(&*object.original)).copied()).flatten();
             groups.entry(purpose).or_default().push((place + 1, object, sum));
+        }
+        for ((object, sum), number) in self.litter.values.iter().zip(self.objects.values.len() + 1..) {
+            groups.entry(Some("setAside")).or_default().push((number, object, sum));
         }
         writeln!(out, "<mets:fileSec>")?;
         for (purpose, files) in groups {

@@ -8,7 +8,7 @@ use std::{
 use chrono::{DateTime, Utc};
 use uuid::Uuid;
 
-use super::{Document, Format, escaped, readable, stamp};
+use super::{Document, Format, Object, Sum, escaped, readable, stamp};
 
 pub(super) struct Sections<'a> {
     document: &'a Document<'a>,
@@ -17,12 +17,28 @@ pub(super) struct Sections<'a> {
     links: String,
 }
 
+struct Described<'a> {
+    object: &'a Object,
+    sum: &'a Sum,
+    /// The path that it came with.
+    name: &'a Path,
+    format: String,
+}
+
 struct Event {
     kind: &'static str,
     at: DateTime<Utc>,
     detail: String,
     outcome: &'static str,
     note: String,
+}
+
+fn event(kind: &'static str, at: DateTime<Utc>, detail: &str, outcome: &'static str, note: &str) -> Event {
+    Event { kind, at, detail: escaped(detail), outcome, note: escaped(note) }
+}
+
+fn moved(from: &Path, to: &Path) -> String {
+    format!("Original name=\"%transferDirectory%{}\"; new name=\"%transferDirectory%{}\"", readable(from), readable(to))
 }
 
 fn element(name: &str, content: impl std::fmt::Display) -> String {
@@ -74,14 +90,7 @@ impl<'a> Sections<'a> {
     }
 
     fn events(&self, place: usize) -> Vec<Event> {
-        let Document { work, objects, sums, verdicts, formats, renames, .. } = self.document;
-        let event = |kind, at, detail: &str, outcome, note: &str| Event {
-            kind,
-            at,
-            detail: escaped(detail),
-            outcome,
-            note: escaped(note),
-        };
+        let Document { work, objects, sums, verdicts, formats, renames, spellings, findings, .. } = self.document;
         let (object, accession) = (&objects.values[place], &work.env.accession);
         let mut events = vec![event("ingestion", objects.at, "", "success", "")];
         events.extend(
@@ -94,10 +103,7 @@ impl<'a> Sections<'a> {
                 .map(|sum| event("message digest calculation", sums.at, "SHA-256", "success", &sum.sha256)),
         );
         events.extend(
-            work.env
-                .kind
-                .is_bag()
-                .then(|| event("fixity check", objects.at, "against the bag's manifests", "pass", "")),
+            findings.is_bag.then(|| event("fixity check", objects.at, "against the bag's manifests", "pass", "")),
         );
         for (at, verdict) in
             verdicts.iter().flat_map(|all| all.values.get(place).into_iter().flatten().map(|verdict| (all.at, verdict)))
@@ -105,14 +111,10 @@ impl<'a> Sections<'a> {
             let (outcome, note) = verdict.fault.as_ref().map_or(("pass", ""), |fault| ("fail", fault));
             events.push(event("fixity check", at, &verdict.detail, outcome, note));
         }
-        let original = Path::new("objects").join(&*object.original);
+        let original = Path::new("objects").join(spellings.original(&object.original));
         if original != object.path {
-            let note = format!(
-                "Original name=\"%transferDirectory%{}\"; new name=\"%transferDirectory%{}\"",
-                readable(original),
-                readable(&object.path)
-            );
-            events.push(event("filename change", renames.at, "", "success", &note));
+            let detail = spellings.explanation(&object.original);
+            events.push(event("filename change", renames.at, &detail, "success", &moved(&original, &object.path)));
         }
         if let Some((at, found)) = formats.as_ref().and_then(|all| Some((all.at, all.values.get(place)?))) {
             let (outcome, note) =
@@ -138,19 +140,46 @@ impl<'a> Sections<'a> {
             .get(place)
             .zip(sums.values.get(place))
             .ok_or(io::Error::other("an object has no checksum"))?;
-        let (number, id) = (place + 1, identifier("object", "UUID", object.uuid));
-        let (format, name) =
-            (format(formats.as_ref().and_then(|all| all.values.get(place))), escaped(&*object.original));
+        let format = format(formats.as_ref().and_then(|all| all.values.get(place)));
+        let name = Path::new("objects").join(self.document.spellings.original(&object.original));
+        self.write_section(out, place + 1, Described { object, sum, name: &name, format }, self.events(place))
+    }
+
+    /// Their numbers follow those of the objects.
+    pub fn write_litter(&self, out: &mut impl Write) -> io::Result<()> {
+        let Document { objects, litter, spellings, .. } = self.document;
+        for ((object, sum), number) in litter.values.iter().zip(objects.values.len() + 1..) {
+            let name = spellings.original(&object.original);
+            let detail = "an operating system left it, so it is kept apart from the objects";
+            let events = vec![event("set aside", litter.at, detail, "success", &moved(&name, &object.path))];
+            self.write_section(out, number, Described { object, sum, name: &name, format: format(None) }, events)?;
+        }
+        Ok(())
+    }
+
+    fn write_section(
+        &self,
+        out: &mut impl Write,
+        number: usize,
+        file: Described,
+        events: Vec<Event>,
+    ) -> io::Result<()> {
+        let Described { object, sum, name, format } = file;
+        let id = identifier("object", "UUID", object.uuid);
+        let name = escaped(name);
+        // Where Archivematica puts a file's date.
+        let dated = |time| element("creatingApplication", element("dateCreatedByApplication", stamp(time)));
+        let date = object.modified.map(dated).unwrap_or_default();
         writeln!(out, "<mets:amdSec ID=\"amdSec_{number}\">")?;
         let described = format_args!(
             "<premis:object xsi:type=\"premis:file\" version=\"3.0\">{id}<premis:objectCharacteristics><premis:compositionLevel>0</premis:compositionLevel>\
              <premis:fixity><premis:messageDigestAlgorithm>SHA-256</premis:messageDigestAlgorithm><premis:messageDigest>{}</premis:messageDigest></premis:fixity>\
-             <premis:size>{}</premis:size><premis:format>{format}</premis:format></premis:objectCharacteristics>\
-             <premis:originalName>%transferDirectory%objects/{name}</premis:originalName></premis:object>",
+             <premis:size>{}</premis:size><premis:format>{format}</premis:format>{date}</premis:objectCharacteristics>\
+             <premis:originalName>%transferDirectory%{name}</premis:originalName></premis:object>",
             sum.sha256, sum.size
         );
         wrap(out, "techMD", format_args!("{number}"), "OBJECT", described)?;
-        for (count, Event { kind, at, detail, outcome, note }) in self.events(place).into_iter().enumerate() {
+        for (count, Event { kind, at, detail, outcome, note }) in events.into_iter().enumerate() {
             let (id, at, links) =
                 (identifier("event", "UUID", Uuid::new_v5(&object.uuid, &count.to_be_bytes())), stamp(at), &self.links);
             let detail = if detail.is_empty() {

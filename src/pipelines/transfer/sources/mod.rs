@@ -193,7 +193,7 @@ impl Spot {
             listing.files.push(Listed {
                 path,
                 size: object.size.unwrap_or(0),
-                modified: None,
+                modified: object.modified,
                 version: object.version,
             });
         }

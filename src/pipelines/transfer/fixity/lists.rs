@@ -1,0 +1,281 @@
+//! Finds every list of checksums in a transfer. Each is then used, refused, or named as not used.
+
+use std::{
+    collections::HashSet,
+    ffi::OsStr,
+    io::Read,
+    os::unix::ffi::OsStrExt,
+    path::{Path, PathBuf},
+    sync::LazyLock,
+};
+
+use regex::bytes::Regex;
+use stepwell::{StepResult, kit::text};
+
+use super::{
+    super::{
+        Workspace,
+        checks::{DATASET, Findings},
+        kind::Kind,
+        litter,
+        names::{comparable, readable},
+        tree,
+    },
+    Demands, Expectation, documents,
+    files::{File, Files, Found},
+    lines,
+    naming::{self, Naming},
+    parsed::{Label, Parsed, has_checksum, pattern},
+    tables,
+};
+
+/// Names the lists, or whole folders, that a person has found not to be about this transfer.
+const UNVERIFIED: &str = "metadata/unverified.txt";
+const OTHER_ALGORITHM: &str = "its algorithm is none of MD5, SHA-1 and SHA-2";
+const HEAD_BYTES: u64 = 4096;
+/// Enough for the most files that a transfer can have.
+const LIST_BYTES_MAX: u64 = 512 << 20;
+
+/// The XML of MHL and FCIV is nothing but a list.
+static XML_LIST: LazyLock<Regex> = LazyLock::new(|| pattern(r"<(hashlist|FCIV)\b"));
+static DFXML: LazyLock<Regex> = LazyLock::new(|| pattern(r"<dfxml\b"));
+/// A METS quotes what tools once said of other files.
+static METS: LazyLock<Regex> = LazyLock::new(|| pattern(r"<(\w+:)?mets\b"));
+
+#[derive(Clone, Copy, PartialEq)]
+enum Standing {
+    /// By its name or its kind.
+    Meant,
+    /// By its content alone. It may be about other files, or be no list at all.
+    Apparent,
+    /// By its name alone: it starts with no checksum.
+    Named,
+}
+
+/// The first bytes of a file, as UTF-8 if it says how it is encoded. Other names stay bytes.
+fn start_of(file: &File, bytes_max: u64) -> StepResult<Vec<u8>> {
+    let mut bytes = Vec::with_capacity(HEAD_BYTES as usize);
+    fs_err::File::open(&file.path)?.take(bytes_max).read_to_end(&mut bytes)?;
+    if encoding_rs::Encoding::for_bom(&bytes).is_none() {
+        return Ok(bytes);
+    }
+    let mut decoded = Vec::new();
+    text::decoded(&bytes[..]).read_to_end(&mut decoded)?;
+    Ok(decoded)
+}
+
+fn parse(text: &[u8]) -> Parsed {
+    if documents::is_document(text)
+        && let Some(parsed) = documents::parse(text)
+    {
+        return parsed;
+    }
+    if let Some(parsed) = tables::parse_columns(text).or_else(|| tables::parse_blocks(text)) {
+        return parsed;
+    }
+    let mut parsed = lines::parse(text);
+    if let Some(labels) = tables::heading(text) {
+        parsed.is_unlabelled = !labels.contains(&Label::Checksum);
+        parsed.unread = parsed.unread.into_iter().skip(1).collect();
+    }
+    parsed
+}
+
+fn standing_of(file: &File) -> StepResult<Option<Standing>> {
+    let path = &file.arrived;
+    let naming = Naming::of(path);
+    // Git and its like list names with digests that are not of those files.
+    let is_in_hidden_folder = path.parent().is_some_and(|folder| folder.iter().any(litter::is_hidden));
+    let is_fork = path.file_name().is_some_and(|name| name.as_bytes().starts_with(b"._"));
+    if file.is_litter || is_fork || (naming == Naming::Plain && is_in_hidden_folder) {
+        return Ok(None);
+    } else if naming == Naming::Outright {
+        return Ok(Some(Standing::Meant));
+    }
+    let head = start_of(file, HEAD_BYTES)?;
+    let is_document = documents::is_document(&head);
+    let starts_with_checksums = !head.contains(&0) && has_checksum(&head);
+    if (is_document && XML_LIST.is_match(&head)) || (naming == Naming::Suggestive && starts_with_checksums) {
+        return Ok(Some(Standing::Meant));
+    } else if naming == Naming::Suggestive {
+        return Ok(Some(Standing::Named));
+    }
+    let is_apparent = if is_document {
+        let is_prominent = ["metadata", "objects"].iter().any(|folder| naming::is_directly_in(path, folder));
+        DFXML.is_match(&head) || (is_prominent && starts_with_checksums && !METS.is_match(&head))
+    } else {
+        starts_with_checksums && parse(&head).looks_like_a_list()
+    };
+    Ok(is_apparent.then_some(Standing::Apparent))
+}
+
+/// The paths in [`UNVERIFIED`], with or without `objects/`.
+fn waived(work: &Workspace) -> StepResult<HashSet<PathBuf>> {
+    let path = work.content().join(UNVERIFIED);
+    let text = if path.is_file() { tree::text(&path)? } else { String::new() };
+    let paths = text.lines().map(str::trim).filter(|line| !line.is_empty()).map(comparable);
+    Ok(paths.flat_map(|path| [Path::new("objects").join(&path), path.into()]).collect())
+}
+
+pub(super) fn add_all(work: &Workspace, findings: &Findings, files: &Files, demands: &mut Demands) -> StepResult<()> {
+    let standings = tree::each(&files.all, |file| {
+        stepwell::kit::Cancelled::check(work.cancel())?;
+        standing_of(file)
+    })?;
+    let waived = waived(work)?;
+    for (place, standing) in standings.into_iter().enumerate().filter_map(|(place, found)| Some((place, found?))) {
+        stepwell::kit::Cancelled::check(work.cancel())?;
+        let path = &files.all[place].arrived;
+        let list = List { work, findings, files, place, standing, by: readable(path) };
+        let is_tag_file = ["metadata", "logs/BagIt"].iter().any(|folder| naming::is_directly_in(path, folder));
+        let is_dataset = path == Path::new(DATASET) && findings.claims.iter().any(|claim| claim.by == DATASET);
+        if is_dataset || (findings.is_bag && is_tag_file && naming::is_manifest(path)) {
+            // `check` has used it.
+        } else if findings.is_own_package {
+            list.pass_over(demands, "it is older than the package that it is in");
+        } else if Path::new(&comparable(path)).ancestors().any(|above| waived.contains(above)) {
+            list.pass_over(demands, &format!("{UNVERIFIED} names it"));
+        } else if naming::is_backup(path) {
+            list.pass_over(demands, "it is a backup");
+        } else {
+            list.add_to(demands)?;
+        }
+    }
+    Ok(())
+}
+
+struct List<'a> {
+    work: &'a Workspace,
+    findings: &'a Findings,
+    files: &'a Files,
+    place: usize,
+    standing: Standing,
+    /// Its path, for messages.
+    by: String,
+}
+
+impl List<'_> {
+    fn file(&self) -> &File {
+        &self.files.all[self.place]
+    }
+
+    fn pass_over(&self, demands: &mut Demands, reason: &str) {
+        demands.remarks.push(format!("{} was not used as a list of checksums: {reason}", self.by));
+    }
+
+    fn refuse(&self, demands: &mut Demands, reason: &str) {
+        let advice = format!("replace it with the output of sha256sum, or name it in {UNVERIFIED}");
+        demands.faults.push(format!("{} cannot be used as a list of checksums: {reason}; {advice}", self.by));
+    }
+
+    /// Refuses what is meant as a list, and only names anything else.
+    fn give_up(&self, demands: &mut Demands, reason: &str) {
+        if self.standing == Standing::Meant { self.refuse(demands, reason) } else { self.pass_over(demands, reason) }
+    }
+
+    fn add_to(&self, demands: &mut Demands) -> StepResult<()> {
+        let file = self.file();
+        if naming::names_other_algorithm(&file.arrived) {
+            self.give_up(demands, OTHER_ALGORITHM);
+        } else if fs_err::metadata(&file.path)?.len() > LIST_BYTES_MAX {
+            self.give_up(demands, &format!("it is over the limit of {} MB", LIST_BYTES_MAX >> 20));
+        } else {
+            let text = start_of(file, LIST_BYTES_MAX)?;
+            self.add_parsed(demands, if text.contains(&0) { Parsed::default() } else { parse(&text) });
+        }
+        Ok(())
+    }
+
+    fn add_parsed(&self, demands: &mut Demands, parsed: Parsed) {
+        let is_meant = self.standing == Standing::Meant;
+        let must_cover = self.folder_to_cover();
+        let found = self.files_of(&parsed);
+        let names_no_file = found.iter().all(Option::is_none);
+        if parsed.has_other_algorithm {
+            return self.refuse(demands, OTHER_ALGORITHM);
+        } else if self.standing == Standing::Apparent && (found.is_empty() || (parsed.is_unlabelled && names_no_file)) {
+            // It is a document or a table like any other.
+            return;
+        } else if found.is_empty() && must_cover.is_none() {
+            return self.give_up(demands, "it has no MD5, SHA-1 or SHA-2 in a form that is known");
+        } else if !is_meant && names_no_file {
+            return self.pass_over(demands, "it names no file of this transfer");
+        } else if !is_meant && parsed.is_unlabelled {
+            return self.pass_over(demands, "no heading says that its hex digits are any");
+        }
+        let earlier_faults = demands.faults.len();
+        self.add_entries(demands, parsed, &found);
+        if let Some(folder) = must_cover {
+            demands.faults.extend(self.unlisted(&folder, &found));
+        } else if let Some(first) = demands.faults.get_mut(earlier_faults) {
+            *first += &format!(" (if it is about other files, name it in {UNVERIFIED})");
+        }
+    }
+
+    fn files_of(&self, parsed: &Parsed) -> Vec<Option<Found>> {
+        let path = &self.file().arrived;
+        let names: Vec<&[u8]> = parsed.entries.iter().map(|entry| &entry.name[..]).collect();
+        let is_about_one_file = self.standing == Standing::Meant && names.iter().all(|name| *name == names[0]);
+        let otherwise = |name: &[u8]| {
+            let is_sidecar = |path: &Path| Naming::of(path) == Naming::Outright;
+            let subject = is_about_one_file.then(|| self.files.subject_of(path, is_sidecar)).flatten();
+            subject.or_else(|| self.files.only_one_called(name))
+        };
+        let found = self.files.named(path, &names);
+        found.into_iter().zip(&names).map(|(found, name)| found.or_else(|| otherwise(name))).collect()
+    }
+
+    fn add_entries(&self, demands: &mut Demands, parsed: Parsed, found: &[Option<Found>]) {
+        let by = &self.by;
+        for unread in parsed.unread.iter().filter(|unread| self.standing == Standing::Meant || unread.has_checksum) {
+            let line = if unread.number > 0 { format!(", line {}", unread.number) } else { String::new() };
+            demands.faults.push(format!("{by}{line}: it should have a path, and its MD5, SHA-1 or SHA-2 in hex"));
+        }
+        for (entry, found) in parsed.entries.into_iter().zip(found) {
+            let name = || readable(OsStr::from_bytes(&entry.name));
+            match *found {
+                // `md5sum * > list` lists the list, as it was while half written.
+                Some(Found::File(place)) if place == self.place => {}
+                Some(Found::File(place)) => {
+                    let algorithm = entry.algorithm;
+                    demands.expectations.push(Expectation {
+                        place,
+                        algorithm,
+                        checksum: entry.checksum,
+                        by: by.clone(),
+                    });
+                }
+                Some(Found::LeftOut) => {
+                    demands.remarks.push(format!("{by} lists {:.300}, which is not kept as a file", name()))
+                }
+                None if entry.name.is_empty() => {
+                    demands.faults.push(format!("{by} has a checksum for no file that is there"))
+                }
+                None => demands.faults.push(format!("{by} lists {:.300}, which is not in objects/", name())),
+            }
+        }
+    }
+
+    /// The folder whose every file it must list, if there is one. A bag's own manifests have covered all.
+    fn folder_to_cover(&self) -> Option<PathBuf> {
+        let path = &self.file().arrived;
+        if naming::is_archivematicas(path) && !self.findings.is_bag {
+            return Some("objects".into());
+        }
+        let is_of_a_bag =
+            naming::is_payload_manifest(path) && self.files.at(&path.with_file_name("bagit.txt")).is_some();
+        is_of_a_bag.then(|| path.with_file_name("data"))
+    }
+
+    fn unlisted(&self, folder: &Path, found: &[Option<Found>]) -> Vec<String> {
+        let listed: HashSet<_> = found.iter().flatten().collect();
+        // `md5sum *` passes over hidden files.
+        let is_excused = |file: &File| {
+            let is_attachment = self.work.env.kind == Kind::Maildir && file.arrived.starts_with("objects/attachments");
+            file.is_litter || is_attachment || file.arrived.iter().any(litter::is_hidden)
+        };
+        let inside = self.files.inside(folder);
+        let unlisted = inside.filter(|(place, file)| !listed.contains(&Found::File(*place)) && !is_excused(file));
+        unlisted.map(|(_, file)| format!("{} has no line for {}", self.by, file.name())).collect()
+    }
+}

@@ -1,0 +1,117 @@
+//! Checks the files against the checksums that came with them.
+
+mod documents;
+mod files;
+mod lines;
+mod lists;
+mod naming;
+mod parsed;
+mod tables;
+
+use std::{collections::BTreeSet, path::Path};
+
+use serde::{Deserialize, Serialize};
+use stepwell::{Next, StepResult, cli::counted, kit::digest::Algorithm};
+
+use super::{
+    Workspace,
+    checks::Findings,
+    inventory::{self, Sum},
+    tree,
+};
+use files::{File, Files, Found};
+
+pub(super) const RECORD: &str = "fixity";
+/// The lists that were not used, each in a sentence.
+pub(super) const REMARKS: &str = "unused-lists";
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Verdict {
+    pub detail: String,
+    pub fault: Option<String>,
+}
+
+/// A checksum that one of the [`Files`] must have.
+struct Expectation {
+    place: usize,
+    algorithm: Algorithm,
+    checksum: String,
+    /// The file that says so.
+    by: String,
+}
+
+/// What all the lists and descriptions come to.
+#[derive(Default)]
+struct Demands {
+    expectations: Vec<Expectation>,
+    faults: Vec<String>,
+    remarks: Vec<String>,
+}
+
+impl Demands {
+    fn add_claims(&mut self, findings: &Findings, files: &Files) {
+        for claim in &findings.claims {
+            let found = ["objects", ""].iter().find_map(|folder| files.at(&Path::new(folder).join(&claim.path)));
+            match found {
+                Some(Found::File(place)) => self.expectations.push(Expectation {
+                    place,
+                    algorithm: claim.algorithm,
+                    checksum: claim.checksum.clone(),
+                    by: claim.by.clone(),
+                }),
+                _ => self.faults.push(format!("{} lists {:.300}, which has gone", claim.by, claim.path)),
+            }
+        }
+    }
+}
+
+pub(super) fn verify(work: &Workspace) -> StepResult {
+    let findings = work.findings()?;
+    let files = Files::of(work)?;
+    let mut demands = Demands::default();
+    demands.add_claims(&findings, &files);
+    lists::add_all(work, &findings, &files, &mut demands)?;
+    let Demands { expectations, mut faults, remarks } = demands;
+    work.save(REMARKS, &remarks)?;
+    if expectations.is_empty() && faults.is_empty() {
+        tree::remove(&work.record(RECORD))?;
+        return super::skipped();
+    }
+
+    work.report("reading the objects")?;
+    let mut expected: Vec<_> = files.all.iter().map(|file| (file, Vec::new())).collect();
+    expectations.iter().for_each(|expectation| expected[expectation.place].1.push(expectation));
+    let mut judged = tree::each(&expected, |(file, expectations)| judge(work, file, expectations))?;
+    faults.extend(judged.iter().flat_map(|(_, verdicts)| verdicts).filter_map(|verdict| verdict.fault.clone()));
+    tree::refuse("checksums do not match", &faults)?;
+
+    // A file may have been mended since its checksum was taken, and the METS must describe what was verified.
+    let earlier = work.learnt::<Sum>(inventory::CHECKSUMS, "checksums")?.values;
+    judged.truncate(files.object_count);
+    let (sums, verdicts): (Vec<_>, Vec<_>) = judged
+        .into_iter()
+        .zip(earlier)
+        .map(|((fresh, verdicts), earlier)| (fresh.unwrap_or(earlier), verdicts))
+        .unzip();
+    let bytes: u64 = sums.iter().map(|sum| sum.size).sum();
+    work.learn(inventory::CHECKSUMS, sums)?;
+    work.learn(RECORD, verdicts)?;
+    let output = format!("Compared {}.\n{}", counted(expectations.len(), "checksum"), remarks.join("\n"));
+    Ok(Next::go().set("bytes", bytes).with_output(output.trim_end()))
+}
+
+/// Reads the file once, if anything is expected of it.
+fn judge(work: &Workspace, file: &File, expectations: &[&Expectation]) -> StepResult<(Option<Sum>, Vec<Verdict>)> {
+    if expectations.is_empty() {
+        return Ok((None, Vec::new()));
+    }
+    let algorithms: BTreeSet<_> = expectations.iter().map(|one| one.algorithm).chain([Algorithm::Sha256]).collect();
+    let found = tree::checksums(&file.path, algorithms, work.cancel())?;
+    let verdict = |Expectation { algorithm, checksum, by, .. }: &&Expectation| {
+        let found = &found[algorithm];
+        let fault = || format!("the {algorithm} of {} is {found}, but {by} says {checksum:.128}", file.name());
+        Verdict { detail: format!("{algorithm}, against {by}"), fault: (found != checksum).then(fault) }
+    };
+    let sum = Sum { size: fs_err::metadata(&file.path)?.len(), sha256: found[&Algorithm::Sha256].clone() };
+    Ok((Some(sum), expectations.iter().map(verdict).collect()))
+}

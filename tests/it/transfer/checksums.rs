@@ -1,0 +1,196 @@
+//! Lists of checksums, under any name and in any dialect.
+
+use super::*;
+use crate::support::assert_has;
+
+/// Of the content `a`.
+const MD5: &str = "0cc175b9c0f1b6a831c399e269772661";
+const SHA1: &str = "86f7e437faa5a7fce15d1ddcb9eaeaea377667b8";
+const SHA256: &str = "ca978112ca1bbdcafac231b39a23dc4da786eff8147c4e72b9807785afee48bb";
+const DECLARATION: &str = "BagIt-Version: 1.0\nTag-File-Character-Encoding: UTF-8\n";
+
+/// Each list comes once with `scans/p 1.tif` whole, and once with it damaged.
+#[track_caller]
+fn each_is_used(lists: &[(&str, String)]) {
+    let desk = desk("");
+    for (number, (name, text)) in lists.iter().enumerate() {
+        for (state, content) in [("whole", "a"), ("damaged", "b")] {
+            desk.write(&format!("in/{state}{number}/scans/p 1.tif"), content);
+            desk.write(&format!("in/{state}{number}/{name}"), text);
+        }
+    }
+    run_all(&desk).exits(1);
+    for (number, (name, text)) in lists.iter().enumerate() {
+        assert_eq!(ending(&desk, &format!("whole{number}")), "finished", "{name}: {text}");
+        let damaged = ending(&desk, &format!("damaged{number}"));
+        assert!(damaged.contains("of scans/p 1.tif is") && damaged.contains(name), "{name}: {text}: {damaged}");
+    }
+}
+
+#[test]
+fn a_list_is_found_under_any_name() {
+    let names = [
+        "metadata/checksum.md5.txt",
+        "metadata/checksums.md5",
+        "metadata/checksum.txt",
+        "metadata/checksum.sha256",
+        "metadata/submissionDocumentation/MD5SUMS",
+        "metadata/controle",
+        "Metadata/checksum.md5",
+        "logs/delivery.log",
+        "checksum.md5",
+        "manifest-md5.txt",
+        ".inhoud",
+    ];
+    let mut lists: Vec<_> = names.into_iter().map(|name| (name, format!("{MD5}  scans/p 1.tif\n"))).collect();
+    lists.extend([
+        ("scans/contents.txt", format!("{MD5} *p 1.tif\r\n")),
+        ("scans/p 1.tif.md5", MD5.into()),
+        ("scans/p 1.sha1", format!("{SHA1}  -\n")),
+        ("scans/p 1.tif.hash", SHA256.into()),
+        ("all.md5", format!("{MD5}  ./scans/p 1.tif\nd41d8cd98f00b204e9800998ecf8427e  ./all.md5\n")),
+    ]);
+    each_is_used(&lists);
+}
+
+#[test]
+fn a_list_is_read_in_any_dialect() {
+    let upper = SHA256.to_uppercase();
+    let windows = r"D:\To archive\scans\p 1.tif";
+    let spaced: Vec<_> = MD5.as_bytes().chunks(2).map(String::from_utf8_lossy).collect();
+    let texts = [
+        format!("SHA256 (scans/p 1.tif) = {SHA256}\n"),
+        format!("SHA2-256(./scans/p 1.tif)= {SHA256}\n"),
+        format!("{MD5} /Volumes/Stick/box/scans/p 1.tif\r"),
+        format!("         1  {MD5}  /home/me/scans/p 1.tif\n"),
+        format!("; made by a copier\r\n\r\n{MD5} ?MD5*scans\\P 1.TIF\r\n"),
+        format!("//\n// a verifier\n//\n{MD5} {SHA1} c:\\box\\scans\\p 1.tif\n"),
+        format!(
+            "%%%% HASHDEEP-1.0\n%%%% size,md5,sha256,filename\n## $ hashdeep -r .\n##\n1,{MD5},{SHA256},/a, b/scans/p 1.tif\n"
+        ),
+        format!("SHA256 hash of {windows}:\r\n{SHA256}\r\nCertUtil: -hashfile command completed successfully.\r\n"),
+        format!("MD5 hash of file p 1.tif:\r\n{}\r\n", spaced.join(" ")),
+        format!(
+            "\r\nAlgorithm       Hash            Path\r\n---------       ----            ----\r\nSHA256          {upper}       {windows}   \r\n"
+        ),
+        format!("\r\nAlgorithm : SHA256\r\nHash      : {upper}\r\nPath      : {windows}\r\n\r\n"),
+        format!("#TYPE FileHash\r\n\"Algorithm\",\"Hash\",\"Path\"\r\n\"SHA256\",\"{upper}\",\"{windows}\"\r\n"),
+        format!("ID,FILE_PATH,NAME,TYPE,MD5_HASH\n1,/x/scans,scans,Folder,\n2,/x/scans/p 1.tif,p 1.tif,File,{MD5}\n"),
+        format!("---\nfilename : 'scans/p 1.tif'\nfilesize : 1\nmd5      : {MD5}\n"),
+        format!("scans/p 1.tif\t1\t{SHA1}\n"),
+        format!("scans/p 1.tif: {MD5}\n"),
+        format!("# md5, filename\n{MD5}  scans/p 1.tif\n"),
+        format!("Bestand;MD5\nscans/p 1.tif;{MD5}\n"),
+        format!(
+            "-----BEGIN PGP SIGNED MESSAGE-----\nHash: SHA256\n\n{SHA256}  scans/p 1.tif\n-----BEGIN PGP SIGNATURE-----\n\nAAAA\n"
+        ),
+        format!("<hashlist><hash><file>scans/p 1.tif</file><md5>{MD5}</md5></hash></hashlist>"),
+        format!(
+            "<dfxml><fileobject><filename>scans/p 1.tif</filename><hashdigest type='sha1'>{SHA1}</hashdigest></fileobject></dfxml>"
+        ),
+        json!([{ "Path": "scans/p 1.tif", "Name": "p 1.tif", "Hashes": { "md5": MD5, "crc32": "e8b7be43" } }])
+            .to_string(),
+        json!({ "scans/p 1.tif": SHA256 }).to_string(),
+    ];
+    let mut lists: Vec<_> = texts.into_iter().map(|text| ("metadata/delivered", text)).collect();
+    lists.push(("checksums.csv", format!("Bestand;Controlegetal\nscans\\p 1.tif;{MD5}\n")));
+    each_is_used(&lists);
+}
+
+#[test]
+fn a_list_that_cannot_be_used_is_refused_by_name_until_a_person_waives_it() {
+    let desk = desk("");
+    let lists = [
+        ("metadata/checksums.xlsx", "PK\u{3}\u{4}\0".into(), "metadata/checksums.xlsx cannot be used"),
+        ("metadata/checksum.txt", String::new(), "metadata/checksum.txt cannot be used"),
+        ("disc.sfv", "a E8B7BE43\n".into(), "disc.sfv cannot be used as a list of checksums: its algorithm"),
+        ("B2SUMS", format!("{SHA256}{SHA256}  a\n"), "B2SUMS cannot be used"),
+        ("delivery.txt", format!("SHA3-256 (a) = {SHA256}\n"), "objects/delivery.txt cannot be used"),
+        (
+            "metadata/db.xml",
+            "<FCIV><FILE_ENTRY><name>a</name><MD5>DMF1ucDxtqgxw5niaXcmYQ==</MD5></FILE_ENTRY></FCIV>".into(),
+            "db.xml cannot",
+        ),
+        ("list.txt", format!("{MD5}  a\n{}  b\n", &MD5[1..]), "objects/list.txt, line 2"),
+        ("list.csv", format!("md5,file\n{MD5},a\n{MD5}\n"), "objects/list.csv, line 3"),
+        ("list.txt", format!("{MD5}  a\n{MD5}  lost\n"), "lists lost, which is not in objects/"),
+        ("lost.tif.md5", MD5.into(), "lost.tif.md5 has a checksum for no file"),
+    ];
+    for (number, (name, text, _)) in lists.iter().enumerate() {
+        desk.write(&format!("in/{number}/a"), "a");
+        desk.write(&format!("in/{number}/{name}"), text);
+    }
+    run_all(&desk).exits(1);
+    lists.iter().zip(0..).for_each(|((.., cause), number)| assert_has(&ending(&desk, &number.to_string()), cause));
+
+    sh(&desk, "cd processing/currentlyProcessing/*/2-*; echo disc.sfv > metadata/unverified.txt");
+    desk.ok("retry transfer");
+    desk.run("run transfer").exits(1);
+    let waived = "objects/disc.sfv was not used as a list of checksums: metadata/unverified.txt names it";
+    assert_has(&ending(&desk, "2"), waived);
+    assert_has(&read(&package(&desk, "2"), "data/logs/remarks.log"), waived);
+}
+
+#[test]
+fn what_only_resembles_a_list_fails_nothing() {
+    let desk = desk("");
+    let other = MD5.replace('0', "1");
+    let written = [
+        ("a", "a".into()),
+        ("md5.c", format!("/* {other} */")),
+        (".git/packed-refs", format!("{SHA1} refs/heads/main\n")),
+        (".git/refs/heads/main", SHA1.into()),
+        ("metadata/items.csv", format!("filename,identifier\na,{other}\n")),
+        ("items.tsv", format!("id\tfile\n{other}\ta\n")),
+        ("metadata/deep.xml", format!("<!-- {other} -->{}", "<a>".repeat(200_000))),
+        ("metadata/checksum.md5~", format!("{other}  a\n")),
+        ("notes/last year.txt", format!("{other}  elsewhere.tif\n")),
+    ];
+    written.iter().for_each(|(name, text)| desk.write(&format!("in/box/{name}"), text));
+    let printed = desk.ok("run transfer box");
+    assert_has(&printed, "last year.txt was not used as a list of checksums: it names no file of this transfer");
+    assert_eq!(read(&package(&desk, "box"), "data/logs/remarks.log").lines().count(), 4);
+}
+
+fn write_bag(desk: &Desk, folder: &str, content: &str) {
+    desk.write(&format!("{folder}/bagit.txt"), DECLARATION);
+    desk.write(&format!("{folder}/manifest-md5.txt"), format!("{MD5}  data/cur/100%25\n"));
+    desk.write(&format!("{folder}/data/cur/100%"), content);
+}
+
+#[test]
+fn a_bag_is_checked_whatever_its_type_and_wherever_it_lies() {
+    let desk = desk("");
+    for (state, content) in [("whole", "a"), ("damaged", "b")] {
+        write_bag(&desk, &format!("in/{state}"), content);
+        write_bag(&desk, &format!("in/{state}_inside/box/bag"), content);
+        sh(&desk, &format!("cd in; python3 -m zipfile -c {state}_zip.zip {state}"));
+    }
+    for kind in ["standard", "zipfile", "zipped-bag", "maildir", "dspace"] {
+        desk.ok(&format!("run transfer whole whole_zip.zip --type {kind} --name {kind}"));
+        assert_has(&read(&package(&desk, kind), METS), "against the bag");
+        for name in ["damaged", "damaged_zip.zip"] {
+            assert_has(&desk.run(&format!("run transfer {name} --type {kind}")).exits(1), "data/cur/100%: its md5 is");
+        }
+    }
+    assert_eq!(files(&package(&desk, "standard"), "objects"), ["cur/100_"]);
+    desk.ok("run transfer whole_inside");
+    assert_has(&desk.run("run transfer damaged_inside").exits(1), "the md5 of box/bag/data/cur/100% is");
+    desk.write("in/whole_inside/box/bag/data/more", "a");
+    assert_has(&desk.run("run transfer whole_inside").exits(1), "has no line for box/bag/data/more");
+}
+
+#[test]
+fn a_list_inside_a_valid_bag_is_used_but_not_again_in_a_stored_package() {
+    let desk = desk("");
+    for (state, content) in [("whole", "a"), ("damaged", "b")] {
+        desk.write(&format!("in/{state}/bagit.txt"), DECLARATION);
+        desk.write(&format!("in/{state}/data/objects/p 1.tif"), content);
+        desk.write(&format!("in/{state}/data/metadata/checksum.md5"), format!("{MD5}  p 1.tif\n"));
+        sh(&desk, &format!("cd in/{state}; sha256sum data/*/* > manifest-sha256.txt"));
+    }
+    desk.run("run transfer whole damaged --type unzipped-bag").exits(1);
+    assert_has(&ending(&desk, "damaged"), "but metadata/checksum.md5 says");
+    desk.ok(&format!("run transfer {} --name again", package(&desk, "whole").display()));
+    assert_eq!(files(&package(&desk, "again"), "objects"), ["p_1.tif"]);
+}

@@ -128,11 +128,17 @@ mod tests {
 
     use super::*;
 
+    const PIECES: [&[u8]; 8] = [b"/", b"\\", b".", b"..", b"a", b"\x95", b"C:", &[0xE9; 130]];
+
+    fn seeded() -> ProptestConfig {
+        ProptestConfig { rng_seed: RngSeed::Fixed(3), failure_persistence: None, ..Default::default() }
+    }
+
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(3), failure_persistence: None, ..Default::default() })]
+        #![proptest_config(seeded())]
         #[test]
         fn fuzz_a_name_that_is_taken_stays_inside_and_fits(
-            pieces in prop::collection::vec(prop::sample::select(vec![&b"/"[..], b"\\", b".", b"..", b"a", b"\x95", b"C:", &[0xE9; 130]]), 0..7),
+            pieces in prop::collection::vec(prop::sample::select(PIECES.to_vec()), 0..7),
             label in prop::option::of(prop::sample::select(vec!["cp437", "cp932"])),
             has_windows_separators: bool,
         ) {

@@ -20,7 +20,7 @@ use super::names::readable;
 /// XML parsers refuse a METS that nests much deeper.
 pub(super) const DEPTH_MAX: usize = 100;
 const FILES_MAX: usize = 2_000_000;
-const DOCUMENT_BYTES_MAX: u64 = 64 << 20;
+pub(super) const DOCUMENT_BYTES_MAX: u64 = 64 << 20;
 const NAMED_MAX: usize = 10;
 /// Why an entry that has no content is left out.
 pub(super) const LINK: &str = "a link or device";

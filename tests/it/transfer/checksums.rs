@@ -90,6 +90,7 @@ fn a_list_is_read_in_any_dialect() {
         ),
         json!([{ "Path": "scans/p 1.tif", "Name": "p 1.tif", "Hashes": { "md5": MD5, "crc32": "e8b7be43" } }])
             .to_string(),
+        format!("<mets><file CHECKSUM='{MD5}'><FLocat href='file://./scans/p%201.tif'/></file></mets>"),
         json!({ "scans/p 1.tif": SHA256 }).to_string(),
     ];
     let mut lists: Vec<_> = texts.into_iter().map(|text| ("metadata/delivered", text)).collect();
@@ -137,6 +138,8 @@ fn what_only_resembles_a_list_fails_nothing() {
     let other = MD5.replace('0', "1");
     let written = [
         ("a", "a".into()),
+        ("origins.md", format!("# Origins\n\n| a | a project | {SHA1} | MIT |\n")),
+        ("mail/cur/1,FMD5=0:2,S", "Subject: x".into()),
         ("md5.c", format!("/* {other} */")),
         (".git/packed-refs", format!("{SHA1} refs/heads/main\n")),
         (".git/refs/heads/main", SHA1.into()),

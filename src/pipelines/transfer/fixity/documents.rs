@@ -1,6 +1,7 @@
-//! Lists in XML or JSON, such as DFXML, MHL and rclone's: whatever has a name and a checksum side by side.
+//! Lists in XML or JSON, such as METS, DFXML, MHL and rclone's: whatever has a name and a checksum side by side.
 
 use serde_json::Value;
+use stepwell::kit::digest::Algorithm;
 
 use super::{
     super::xml,
@@ -16,7 +17,12 @@ pub(super) fn is_document(text: &[u8]) -> bool {
 pub(super) fn parse(bytes: &[u8]) -> Option<Parsed> {
     let mut parsed = Parsed::default();
     if bytes.trim_ascii_start().starts_with(b"<") {
-        xml::parse(bytes, |root| root.descendants().for_each(|element| add_element(&mut parsed, element))).ok()?;
+        let add_all = |root: roxmltree::Node| match root.tag_name().name() {
+            // The rest of a METS quotes what tools once said of other files.
+            "mets" => xml::elements(root, "file").for_each(|file| add_mets_file(&mut parsed, file)),
+            _ => root.descendants().for_each(|element| add_element(&mut parsed, element)),
+        };
+        xml::parse(bytes, add_all).ok()?;
     } else {
         add_value(&mut parsed, &serde_json::from_slice(bytes).ok()?);
     }
@@ -27,6 +33,16 @@ pub(super) fn parse(bytes: &[u8]) -> Option<Parsed> {
 
 fn labelled<'a>(label: &str, value: &'a str) -> (Label, &'a [u8]) {
     (Label::of(label.as_bytes()), value.trim().as_bytes())
+}
+
+fn add_mets_file(parsed: &mut Parsed, file: roxmltree::Node) {
+    let mut attributes = xml::elements(file, "FLocat").flat_map(|location| location.attributes());
+    let address = attributes.find(|attribute| attribute.name() == "href").map(|attribute| attribute.value());
+    let path = address.map(|address| address.trim_start_matches("file://")).filter(|path| !path.contains("://"));
+    let Some((checksum, path)) = file.attribute("CHECKSUM").zip(path) else { return };
+    let is_known = file.attribute("CHECKSUMTYPE").is_none_or(|name| Algorithm::named(name).is_some());
+    parsed.has_other_algorithm |= !is_known;
+    parsed.add_record(0, &[(Label::Checksum, checksum.as_bytes()), (Label::Name(0), path.as_bytes())]);
 }
 
 fn add_element(parsed: &mut Parsed, element: roxmltree::Node) {

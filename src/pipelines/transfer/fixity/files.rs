@@ -125,10 +125,11 @@ impl Files {
     /// whole paths. But it was made in one way, so the reading under which most of its files are there is taken.
     pub fn named(&self, list: &Path, names: &[&[u8]]) -> Vec<Option<Found>> {
         let folder = list.parent().unwrap_or(list);
-        let objects = Path::new("objects");
-        let nearest =
-            if list.starts_with(objects) { [folder, folder.parent().unwrap_or(folder)] } else { [objects, folder] };
-        let bases = [nearest[0], nearest[1], objects, "".as_ref(), "objects/Maildir".as_ref()];
+        let above = folder.parent().unwrap_or(folder);
+        // It may lie in the `metadata/` of a transfer or a bag that is itself among the objects.
+        let near = [folder.into(), above.into(), above.join("objects"), above.join("data")];
+        let anywhere = ["objects", "", "objects/Maildir"].map(PathBuf::from);
+        let bases = if list.starts_with("objects") { [&near[..], &anywhere] } else { [&anywhere[..], &near] }.concat();
         let count = |found: &[Option<Found>]| found.iter().flatten().count();
         let mut best = vec![None; names.len()];
         for is_from_windows in [false, true] {

@@ -15,7 +15,7 @@ use stepwell::{StepResult, kit::text};
 use super::{
     super::{
         Workspace,
-        checks::{DATASET, Findings},
+        checks::Findings,
         kind::Kind,
         litter,
         names::{comparable, readable},
@@ -38,9 +38,8 @@ const LIST_BYTES_MAX: u64 = 512 << 20;
 
 /// The XML of MHL and FCIV is nothing but a list.
 static XML_LIST: LazyLock<Regex> = LazyLock::new(|| pattern(r"<(hashlist|FCIV)\b"));
-static DFXML: LazyLock<Regex> = LazyLock::new(|| pattern(r"<dfxml\b"));
-/// A METS quotes what tools once said of other files.
-static METS: LazyLock<Regex> = LazyLock::new(|| pattern(r"<(\w+:)?mets\b"));
+/// These may have their first checksum anywhere.
+static XML_DESCRIPTION: LazyLock<Regex> = LazyLock::new(|| pattern(r"<(\w+:)?(dfxml|mets)\b"));
 
 #[derive(Clone, Copy, PartialEq)]
 enum Standing {
@@ -102,7 +101,7 @@ fn standing_of(file: &File) -> StepResult<Option<Standing>> {
     }
     let is_apparent = if is_document {
         let is_prominent = ["metadata", "objects"].iter().any(|folder| naming::is_directly_in(path, folder));
-        DFXML.is_match(&head) || (is_prominent && starts_with_checksums && !METS.is_match(&head))
+        XML_DESCRIPTION.is_match(&head) || (is_prominent && starts_with_checksums)
     } else {
         starts_with_checksums && parse(&head).looks_like_a_list()
     };
@@ -123,13 +122,14 @@ pub(super) fn add_all(work: &Workspace, findings: &Findings, files: &Files, dema
         standing_of(file)
     })?;
     let waived = waived(work)?;
+    let claimants: HashSet<&str> = findings.claims.iter().map(|claim| claim.by.as_str()).collect();
     for (place, standing) in standings.into_iter().enumerate().filter_map(|(place, found)| Some((place, found?))) {
         stepwell::kit::Cancelled::check(work.cancel())?;
         let path = &files.all[place].arrived;
         let list = List { work, findings, files, place, standing, by: readable(path) };
         let is_tag_file = ["metadata", "logs/BagIt"].iter().any(|folder| naming::is_directly_in(path, folder));
-        let is_dataset = path == Path::new(DATASET) && findings.claims.iter().any(|claim| claim.by == DATASET);
-        if is_dataset || (findings.is_bag && is_tag_file && naming::is_manifest(path)) {
+        let has_claims = claimants.contains(files.all[place].name().as_str());
+        if has_claims || (findings.is_bag && is_tag_file && naming::is_manifest(path)) {
             // `check` has used it.
         } else if findings.is_own_package {
             list.pass_over(demands, "it is older than the package that it is in");
@@ -175,12 +175,14 @@ impl List<'_> {
 
     fn add_to(&self, demands: &mut Demands) -> StepResult<()> {
         let file = self.file();
+        let is_document = documents::is_document(&start_of(file, HEAD_BYTES)?);
+        let bytes_max = if is_document { tree::DOCUMENT_BYTES_MAX } else { LIST_BYTES_MAX };
         if naming::names_other_algorithm(&file.arrived) {
             self.give_up(demands, OTHER_ALGORITHM);
-        } else if fs_err::metadata(&file.path)?.len() > LIST_BYTES_MAX {
-            self.give_up(demands, &format!("it is over the limit of {} MB", LIST_BYTES_MAX >> 20));
+        } else if fs_err::metadata(&file.path)?.len() > bytes_max {
+            self.give_up(demands, &format!("it is over the limit of {} MB", bytes_max >> 20));
         } else {
-            let text = start_of(file, LIST_BYTES_MAX)?;
+            let text = start_of(file, bytes_max)?;
             self.add_parsed(demands, if text.contains(&0) { Parsed::default() } else { parse(&text) });
         }
         Ok(())

@@ -14,8 +14,8 @@ static OUTRIGHT: LazyLock<Regex> = LazyLock::new(|| {
     pattern(&format!(r"(?i){ending}|^{algorithm}sums(\.txt)?$|^(tag)?manifest-{algorithm}\.txt$"))
 });
 static SUGGESTIVE: LazyLock<Regex> = LazyLock::new(|| {
-    let words = r"sha(-?\d+)?(sums?)?|hash(es|list|deep|sums?)?|digests?|fixity";
-    pattern(&format!(r"(?i)check[ _-]?sum|md5|(^|[^a-z])({words})($|[^a-z0-9])"))
+    let words = r"md5(sums?|deep|s)?|sha(-?\d+)?(sums?)?|hash(es|list|deep|sums?)?|digests?|fixity";
+    pattern(&format!(r"(?i)check[ _-]?sum|(^|[^a-z])({words})($|[^a-z0-9])"))
 });
 static OTHER_ALGORITHM: LazyLock<Regex> = LazyLock::new(|| {
     pattern(

@@ -113,6 +113,10 @@ pub(super) fn add_unlabelled(parsed: &mut Parsed, line: &[u8]) -> bool {
             (has_ending, cell.iter().any(u8::is_ascii_alphabetic), cell.len())
         };
         let Some(name) = others.iter().max_by_key(likeness) else { return false };
-        !checksums.is_empty() && checksums.iter().all(|checksum| parsed.add(checksum, name))
+        let is_entry = !checksums.is_empty() && checksums.iter().all(|checksum| parsed.add(checksum, name));
+        // A list has little to say beside a name. In a wider table, the digits may be a commit or a key.
+        let words = others.iter().filter(|cell| cell.iter().any(u8::is_ascii_alphabetic)).count();
+        parsed.is_unlabelled |= is_entry && words > 2;
+        is_entry
     })
 }

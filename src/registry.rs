@@ -15,7 +15,7 @@ use crate::{
     Action, Context, Intake, Item, StepResult, Store,
     mistake::{cause_and_help, suggestion},
     step::general::{self, Defect},
-    store::{Functions, Schema},
+    store::{Change, Functions, Schema},
 };
 
 type Factory = Box<dyn Fn(&toml::Table) -> Result<Action, Defect> + Send + Sync>;
@@ -32,6 +32,7 @@ pub struct Registry {
     pub(crate) machines: Vec<String>,
     pub(crate) schema: Schema,
     pub(crate) readers: BTreeMap<String, InputReader>,
+    cancel_notes: BTreeMap<String, String>,
     pub(crate) checks: BTreeMap<String, Check>,
     pub(crate) services: BTreeMap<String, Probe>,
     pub(crate) folders: Vec<PathBuf>,
@@ -62,6 +63,7 @@ impl Registry {
             machines: Vec::new(),
             schema: Schema::engine(),
             readers: BTreeMap::new(),
+            cancel_notes: BTreeMap::new(),
             checks: BTreeMap::new(),
             services: BTreeMap::new(),
             folders: Vec::new(),
@@ -163,6 +165,12 @@ impl Registry {
         self
     }
 
+    /// Says what a cancel of `machine`'s items does not undo. The command, the console and the API show it.
+    pub fn cancel_note(&mut self, machine: &str, note: &str) -> &mut Self {
+        self.cancel_notes.insert(machine.into(), note.into());
+        self
+    }
+
     /// Adds a test of what `machine` needs on this host, for `check`, `doctor` and `run`. It may block.
     pub fn check(
         &mut self,
@@ -223,6 +231,11 @@ impl Registry {
     pub fn counter(&mut self, name: &'static str, help: &'static str, query: &'static str) -> &mut Self {
         self.metrics.insert(name, Metric { help, query, is_counter: true });
         self
+    }
+
+    /// What a person should know who makes `change` to items of `machine`. A redaction cancels too.
+    pub(crate) fn note_on(&self, machine: &str, change: &Change) -> Option<String> {
+        self.cancel_notes.get(machine).filter(|_| matches!(change, Change::Cancel | Change::Redact)).cloned()
     }
 
     pub(crate) fn build(&self, name: &str, with: &toml::Table) -> Result<Action, Defect> {

@@ -88,8 +88,14 @@ async fn apply(selection: Selection, change: Change, launch: &Launch) -> Result<
         true => store.change_preview(&filter, &change, KEYS_SHOWN).await?,
         false => (store.change(&filter, &change).await?, Vec::new()),
     };
+    // A broken machine file must not keep anyone from cancelling.
+    let note = launch.site().ok().and_then(|site| site.registry().note_on(&machine, &change));
     if launch.wants_json() {
-        say_json(&json!({ "changed": count, "dry_run": dry_run, "first_keys": shown, "skipped": skipped }))?;
+        let mut facts = json!({ "changed": count, "dry_run": dry_run, "first_keys": shown, "skipped": skipped });
+        if let Some(note) = &note {
+            facts["note"] = note.as_str().into();
+        }
+        say_json(&facts)?;
     } else if dry_run {
         let more = if count > shown.len() as u64 { ", …" } else { "" };
         let keys = if shown.is_empty() { ".".into() } else { format!(": {}{more}", shown.join(", ")) };
@@ -98,6 +104,7 @@ async fn apply(selection: Selection, change: Change, launch: &Launch) -> Result<
         say(format!("{done} {}.", counted(count, "item")))?;
         advise(&store, &machine, filter, &change, count).await?;
     }
+    note.filter(|_| !launch.wants_json()).map(say).transpose()?;
     skipped.iter().filter(|_| !launch.wants_json()).for_each(|reason| tell(format!("error: {reason}")));
     Ok(if skipped.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

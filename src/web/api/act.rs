@@ -126,6 +126,9 @@ pub(super) struct Changed {
     dry_run: bool,
     /// Why each of the `keys` that did not change was left alone.
     skipped: Vec<String>,
+    /// What a cancel of this machine's items does not undo.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    note: Option<String>,
 }
 
 /// Retry, reset, cancel or redact items
@@ -159,12 +162,13 @@ pub(super) async fn change(call: Call, Json(order): Json<Order>) -> Result<Json<
             "this would {verb} every item of `{machine}`; give `keys` or a condition, or set `all`"
         )));
     }
+    let note = call.site.registry().note_on(&machine, &change);
     let keys = keys.unwrap_or_default();
     let filter = change.narrowed(Filter { keys, state, status, batch, error, cause, ..Filter::machine(machine) });
     let skipped = store.change_skips(&filter, &change).await?;
     let changed =
         if dry_run { store.change_count(&filter, &change).await? } else { store.change(&filter, &change).await? };
-    Ok(Json(Changed { changed, dry_run, skipped }))
+    Ok(Json(Changed { changed, dry_run, skipped, note }))
 }
 
 #[derive(Deserialize, Serialize, ToSchema)]

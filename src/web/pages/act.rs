@@ -66,6 +66,21 @@ async fn understood(visit: &Visit, asked: &Narrowing, order: &Order, reset: Chan
     Ok((change, filter))
 }
 
+/// What the pipelines say of this change, for each machine that it may reach.
+async fn notes(visit: &Visit, filter: &Filter, change: &Change) -> Result<Vec<String>> {
+    let mut notes = Vec::new();
+    for machine in visit.site().machines() {
+        let is_meant = filter.machine.as_ref().is_none_or(|meant| *meant == machine.name);
+        let of_machine = Filter { machine: Some(machine.name.clone()), ..filter.clone() };
+        if let Some(note) = visit.site().registry().note_on(&machine.name, change).filter(|_| is_meant)
+            && !visit.store().items(&of_machine, i64::MIN, 1).await?.is_empty()
+        {
+            notes.push(note);
+        }
+    }
+    Ok(notes)
+}
+
 pub(super) fn consent(count: u64, as_of: DateTime<Utc>) -> maud::Markup {
     html! {
         input type="hidden" name="count" value=(count);
@@ -103,6 +118,7 @@ pub(super) async fn confirm(
             "a reset is for the items of one machine, whose file this server has; go back and choose it",
         ));
     }
+    let notes = notes(&visit, &filter, &change).await?;
     let is_narrowed = asked.status.is_empty() && filter.status.is_some();
     let scope = Narrowing { status: filter.status.map(|status| status.to_string()).unwrap_or_default(), ..asked };
     let items = match store.change_reach(&filter, &change, DESCENDANTS_MAX as i64).await? {
@@ -116,6 +132,7 @@ pub(super) async fn confirm(
         (consent(count, as_of))
         @if picked.is_empty() { p { "That is " a href=(scope.link("/items")) { "every item" (scope.described()) } " that it applies to." } }
         p { (effect) }
+        @for note in &notes { p { (note) } }
         @if let Some(machine) = machine.filter(|_| is_reset) {
             label { "Go on from" select name="to" required { option value="" { "choose a state" } @for state in machine.states() { option selected[state == order.to] { (state) } } } }
             label.row { input type="checkbox" name="keep_children" value="true"; "Keep the results of its children" }
@@ -152,10 +169,11 @@ pub(super) async fn apply(
     let can_come_to_match =
         filter.state.is_some() || filter.status.is_some() || filter.search.is_some() || filter.cause.is_some();
     *if can_come_to_match { &mut filter.unchanged_since } else { &mut filter.untouched_since } = Some(as_of);
+    let notes = notes(&visit, &filter, &change).await?;
     let changed = visit.store().change(&filter, &change).await?;
     let mut notice = format!("{} {}.", change.verbs().1, counted(changed, "item"));
     if changed < count {
         notice += &format!(" {} had moved on in the meantime.", number(count - changed));
     }
-    visit.done(&notice, &order.next).await
+    visit.done(&[notice].into_iter().chain(notes).collect::<Vec<_>>().join(" "), &order.next).await
 }

@@ -1,8 +1,9 @@
 //! Bags in S3 or on the web: finding them without downloading any, and fetching one.
+//! No error quotes more of a URL than [`RemoteBag::shown`] does.
 
 use std::{
     collections::{BTreeMap, HashSet},
-    path::Path,
+    path::{Path, PathBuf},
 };
 
 use futures_util::{StreamExt, TryStreamExt, future::ready};
@@ -27,6 +28,17 @@ pub struct RemoteBag {
     pub files: Vec<Object>,
 }
 
+fn without_secret(place: &Place, mut error: StepError) -> StepError {
+    if let Place::Web(url) = place {
+        error.message = error.message.replace(url.as_str(), &RemoteBag::shown(place));
+    }
+    error
+}
+
+fn is_zip(name: &str) -> bool {
+    name.to_lowercase().ends_with(".zip")
+}
+
 fn is_manifest(name: &str) -> bool {
     name.starts_with("manifest-") && name.ends_with(".txt") && !name.contains('/')
 }
@@ -40,12 +52,25 @@ fn hashed<'a>(files: impl IntoIterator<Item = &'a Object>) -> Option<String> {
 }
 
 impl RemoteBag {
+    /// A bag's place as people may see it. In a URL, any part but the host and the zip file's name may grant access.
+    pub fn shown(place: &Place) -> String {
+        let Place::Web(url) = place else { return place.to_string() };
+        let (folders, last) = url.path().rsplit_once('/').unwrap_or_default();
+        let name = last.split(';').next().unwrap_or_default();
+        let path = match (is_zip(name), folders.is_empty()) {
+            (true, true) => name.to_owned(),
+            (true, false) => format!("[secret]/{name}"),
+            (false, _) => "[secret]".into(),
+        };
+        let has_more = url.query().is_some() || url.fragment().is_some() || url.path().contains(';');
+        format!("{}/{path}{}", url.origin().ascii_serialization(), if has_more { "?[secret]" } else { "" })
+    }
+
     /// `place` itself if it is a file or a bag, or else the zip files and bags at any depth below it.
     pub async fn find(storage: &Storage, place: &Place, keeps: impl Fn(&str) -> bool) -> StepResult<Vec<Self>> {
-        if let Some(zip) = storage.find(place).await? {
+        if let Some(zip) = storage.find(place).await.map_err(|error| without_secret(place, error))? {
             return Ok(vec![Self { place: place.clone(), version: hashed([&zip]), files: Vec::new() }]);
         }
-        let is_zip = |name: &str| name.to_lowercase().ends_with(".zip");
         let root_of = |name: &str| {
             let (root, last) = name.split_at(name.rfind('/').map_or(0, |slash| slash + 1));
             (last == "bagit.txt" || is_manifest(last)).then(|| root.to_owned())
@@ -92,7 +117,7 @@ pub struct Parcel {
 impl Parcel {
     /// `None` if nothing is there.
     pub async fn at(storage: &Storage, place: &Place) -> StepResult<Option<Self>> {
-        let mut files: Vec<Object> = match storage.find(place).await? {
+        let mut files: Vec<Object> = match storage.find(place).await.map_err(|error| without_secret(place, error))? {
             Some(zip) => vec![zip],
             None => storage.list(place).await?.try_filter(|file| ready(!file.name.is_empty())).try_collect().await?,
         };
@@ -110,14 +135,19 @@ impl Parcel {
     }
 
     /// Brings it into the empty `folder`, and returns the path of the zip file or the bag there.
-    pub async fn fetch(&self, storage: &Storage, folder: &Path) -> StepResult<std::path::PathBuf> {
-        let (needed, inside) =
-            (self.files.iter().filter_map(|file| file.size).fold(0, u64::saturating_add), folder.to_owned());
+    pub async fn fetch(&self, storage: &Storage, folder: &Path) -> StepResult<PathBuf> {
+        self.download(storage, folder).await.map_err(|error| without_secret(&self.place, error))
+    }
+
+    async fn download(&self, storage: &Storage, folder: &Path) -> StepResult<PathBuf> {
+        let needed = self.files.iter().filter_map(|file| file.size).fold(0, u64::saturating_add);
+        let inside = folder.to_owned();
         let disk = tokio::task::spawn_blocking(move || rustix::fs::statvfs(&inside)).await??;
         let free = disk.f_bavail.saturating_mul(disk.f_frsize);
         if needed > free {
+            // In the system's words, by which a full disk is known and spends no retry.
             return Err(StepError::temporary(format!(
-                "{} has {needed} bytes, and {} has {free} free",
+                "No space left on device: {} has {needed} bytes, and {} has {free} free",
                 self.place,
                 folder.display()
             )));

@@ -16,6 +16,12 @@ GRANT USAGE ON SCHEMA stepwell TO stepwell_operator;
 GRANT SELECT ON ALL TABLES IN SCHEMA stepwell TO stepwell_operator;
 REVOKE ALL ON stepwell.users, stepwell.user_keys, stepwell.user_sessions, stepwell.user_tries, stepwell.user_invitations
     FROM stepwell_operator;
+-- The whole URLs of the `work` pipeline's bags, which may grant access to them.
+DO $$ BEGIN
+    IF to_regclass('stepwell.work_urls') IS NOT NULL THEN
+        REVOKE ALL ON stepwell.work_urls FROM stepwell_operator;
+    END IF;
+END $$;
 
 -- Not `fence`, by which an edit could pass the triggers unrecorded. And no DELETE, which erases history.
 GRANT INSERT (id, machine, key, state, env, priority, run_at, group_key, batch, parent_id),

@@ -87,13 +87,17 @@ pub(super) fn is_destroyed(export: &Export) -> StepResult<bool> {
     Ok(flag(export, "destroyed")? == Some(true))
 }
 
+/// The latest date that has come everywhere on earth. An embargo lasts until its own has.
+pub(super) fn today_everywhere() -> NaiveDate {
+    (Utc::now() - TimeDelta::hours(12)).date_naive()
+}
+
 /// The visibility, and the reason for it.
 pub(super) fn visibility(export: &Export, policy: &Policy) -> StepResult<(Visibility, String)> {
     let (groups, release) = export.xml(RIGHTS, |rights| Ok((read_groups(rights)?, embargo_date(rights)?)))?;
     let by_group =
         policy.groups.iter().find(|group| groups.contains(&group.name)).map(|group| (&group.name, &group.visibility));
-    // An embargo lasts until its date has come everywhere on earth.
-    let today = (Utc::now() - TimeDelta::hours(12)).date_naive();
+    let today = today_everywhere();
     Ok(match (by_group, release.filter(|date| *date > today)) {
         _ if flag(export, "reviewed")? == Some(false) => {
             (Visibility::plain(RESTRICTED), "it has not been reviewed".into())

@@ -1,10 +1,11 @@
 //! What the steps would make of a bag, and everything that would stop them, without changing anything.
 
+use serde_json::json;
 use stepwell::StepResult;
 
 use super::{
-    Defect, Migration, Record, access, crosswalk, export::Export, exposure, membership, publish, source::Env,
-    triples::Kind,
+    Defect, Migration, Record, access, bulk, crosswalk, export::Export, exposure, membership, publish, remarks,
+    source::Env, staging, triples::Kind,
 };
 
 #[derive(Default)]
@@ -46,8 +47,9 @@ impl Assessment {
             .iter()
             .map(|finding| Defect::new(format!("the bag is odd: {}", finding.cause), &finding.file));
         self.warnings.extend(oddities);
-        self.warnings
-            .extend(export.strangers().map(|path| Defect::new("a file of no known kind would stay behind", path)));
+        self.warnings.extend(
+            export.left_behind().into_iter().map(|path| Defect::new("a file of no known kind would stay behind", path)),
+        );
         // With an unknown model, the general rules still find the other defects.
         let model = self.take(export, migration.model_of(export)).unwrap_or_default();
         let env = Env { model: Some(model.clone()), closed: env.closed, ..Env::default() };
@@ -66,10 +68,18 @@ impl Assessment {
         self.take(export, publish::refuse_hollow(migration, export, &membership.members));
         let mapped = self.take(export, crosswalk::apply(export, &description, &ruling))?;
         self.defects.extend(mapped.defects(&ruling).into_iter().chain(mapped.further_defects(&ruling)));
-        let skipped = mapped.misfits.iter().filter(|_| migration.settings.skip_unmapped);
-        self.warnings.extend(
-            skipped.map(|(_, misfit)| Defect::new(format!("{}, and would be skipped", misfit.cause), &misfit.detail)),
-        );
+        self.defects.extend(bulk::defect(migration, export, &mapped, &membership));
+        self.take(export, staging::places(migration, &export.pid, &export.content()));
+        let mapped_env = Env {
+            attributes: Some(mapped.attributes.clone()),
+            info: json!(mapped.info),
+            skipped: if migration.settings.skip_unmapped { json!(mapped.skipped) } else { json!([]) },
+            ignored: json!(mapped.ignored),
+            ..env
+        };
+        let dropped = remarks::dropped(migration, &mapped_env).into_iter();
+        self.warnings
+            .extend(dropped.map(|one| Defect::new(format!("{}, and would be skipped", one.cause), one.detail)));
 
         let record = Record {
             pid: export.pid.clone(),

@@ -2,7 +2,6 @@
 
 use std::{
     collections::BTreeMap,
-    ffi::OsString,
     path::{Path, PathBuf},
 };
 
@@ -23,7 +22,8 @@ use super::{Migration, export};
 #[derive(Clone)]
 pub(super) struct Sighting {
     pub pid: String,
-    pub path: String,
+    /// A URL is whole, so it is for no message.
+    pub place: Place,
     /// `None` for a bag too broken to have one. It is taken all the same, and fails in plain sight.
     pub fingerprint: Option<String>,
 }
@@ -37,18 +37,25 @@ pub(super) struct Batch {
 }
 
 impl Batch {
-    pub async fn of(migration: &Migration, inputs: Vec<OsString>) -> Result<Self> {
+    pub async fn of(migration: &Migration, inputs: Vec<Result<Place, String>>) -> Result<Self> {
         let mut batch = Self::default();
         for input in inputs {
-            match Place::parse(&input, Path::new("")) {
-                Err(mistake) => batch.problems.push(mistake.to_string()),
+            match input {
+                Err(problem) => batch.problems.push(problem),
+                // The name becomes the key, which everyone sees, and any other may be a secret.
+                Ok(Place::Web(url)) if zip_stem(&Place::Web(url.clone())).is_none() => {
+                    let host = url.host_str().unwrap_or_default();
+                    batch.problems.push(format!("a URL at {host} names no zip file; its path must end in PID.zip"));
+                }
                 Ok(Place::Local(path)) => {
                     let repository = migration.base_dir.join(&migration.settings.repository);
                     batch = spawn_blocking(move || batch.with_local(&path, &repository)).await?;
                 }
                 Ok(place) => match remote(migration, &place).await {
                     Ok(bags) if bags.is_empty() => batch.problems.push(match place {
-                        Place::Web(_) => format!("there is nothing at {place}; give the URL of a zipped bag"),
+                        Place::Web(_) => {
+                            format!("there is nothing at {}; give the URL of a zipped bag", RemoteBag::shown(&place))
+                        }
                         _ => holds_none(&place),
                     }),
                     Ok(bags) => batch.bags.extend(bags),
@@ -96,11 +103,12 @@ impl Batch {
         }
         for (pid, copies) in grouped {
             let Some(first) = copies.first() else { continue };
-            match copies.iter().find(|copy| copy.fingerprint != first.fingerprint && copy.path != first.path) {
+            match copies.iter().find(|copy| copy.fingerprint != first.fingerprint && copy.place != first.place) {
                 None => self.bags.push(first.clone()),
                 Some(other) => self.problems.push(format!(
                     "two different bags have the pid {pid}: {} and {}. Neither was taken; remove one",
-                    first.path, other.path
+                    RemoteBag::shown(&first.place),
+                    RemoteBag::shown(&other.place)
                 )),
             }
         }
@@ -118,29 +126,38 @@ fn local(path: PathBuf) -> Sighting {
     let tree = Tree::open(&path).ok();
     let pid =
         tree.as_ref().and_then(|tree| export::pid_of(tree.files().map(|(name, _)| name), &name)).unwrap_or(name.into());
-    Sighting { pid, fingerprint: tree.and_then(|tree| tree.fingerprint().ok()), path: path.display().to_string() }
+    Sighting { pid, fingerprint: tree.and_then(|tree| tree.fingerprint().ok()), place: Place::Local(path) }
+}
+
+/// A place as it is typed on the command line.
+pub(super) fn typed(input: impl AsRef<Path>) -> Result<Place, String> {
+    Place::parse(input, Path::new("")).map_err(|mistake| mistake.to_string())
+}
+
+/// A zip file's name without its ending. In a URL, a session's id may follow that after a `;`.
+fn zip_stem(place: &Place) -> Option<String> {
+    let name = place.name();
+    let name = if let Place::Web(_) = place { name.split([';', '?']).next()? } else { &name };
+    let (stem, ending) = name.rsplit_once('.')?;
+    ending.eq_ignore_ascii_case("zip").then(|| stem.into())
 }
 
 /// A zip file is not opened, so its name is its pid.
 async fn remote(migration: &Migration, place: &Place) -> StepResult<Vec<Sighting>> {
     let keeps = |name: &str| name.to_lowercase().ends_with(&export::DESCRIPTION.to_lowercase());
     let sighting = |bag: RemoteBag| {
-        let name = bag.place.name();
-        let stem = name
-            .rsplit_once('.')
-            .filter(|(_, ending)| ending.eq_ignore_ascii_case("zip"))
-            .map_or(&*name, |(stem, _)| stem);
-        let pid = export::pid_of(bag.files.iter().map(|file| file.name.as_str()), stem).unwrap_or(stem.into());
+        let stem = zip_stem(&bag.place).unwrap_or_else(|| bag.place.name());
+        let pid = export::pid_of(bag.files.iter().map(|file| file.name.as_str()), &stem).unwrap_or(stem);
         // A bag that may have changed must be taken for changed.
         let version = bag.version.unwrap_or_else(|| format!("seen at {}", chrono::Utc::now()));
-        Sighting { pid, path: bag.place.to_string(), fingerprint: Some(version) }
+        Sighting { pid, place: bag.place, fingerprint: Some(version) }
     };
     Ok(RemoteBag::find(&migration.storage, place, keeps).await?.into_iter().map(sighting).collect())
 }
 
-/// The fingerprint of the bag at `path` now, if a sound one is there.
-pub(super) async fn fingerprint_at(migration: &Migration, path: &str) -> Result<Option<String>> {
-    Ok(match Place::parse(path, &migration.base_dir)? {
+/// The fingerprint of the bag at `place` now, if a sound one is there.
+pub(super) async fn fingerprint_at(migration: &Migration, place: &Place) -> Result<Option<String>> {
+    Ok(match place.clone() {
         Place::Local(path) => spawn_blocking(|| local(path)).await?.fingerprint,
         place => remote(migration, &place).await.ok().and_then(|mut bags| bags.pop()?.fingerprint),
     })

@@ -7,7 +7,7 @@ use std::{
 
 use stepwell::{Context, Item, Next, StepError, StepResult, Store, store::Status};
 
-use super::{Entry, MACHINE, Migration, inputs, source::Env};
+use super::{Entry, MACHINE, Migration, embargo, inputs, source::Env};
 
 const NAMED_MAX: usize = 10;
 
@@ -123,8 +123,12 @@ pub(super) async fn children(migration: Arc<Migration>, context: Context, item: 
     let elsewhere: Vec<String> =
         pending.iter().filter(|child| child.is_elsewhere).map(|child| child.pid.clone()).collect();
     inputs::restart(&migration, store, elsewhere).await?;
+    let mut entry = Entry::load(store, &*migration.target, pid).await?;
+    // Until it is linked, the repository lists them all, and has no ids for them.
+    let unlinked: Vec<_> = item.env.members.iter().flatten().map(|pid| (pid.clone(), String::new())).collect();
+    let lifted = embargo::lift_if_ended(&migration, &context, &item.env, &mut entry, &unlinked).await?;
     let waiting = Next::wait_for(pending.iter().map(|child| (MACHINE, &child.pid))).with_outcome("again");
-    let waiting = waiting.with_message(named(pending.iter().map(|child| &child.pid)));
+    let waiting = waiting.merge(&lifted).with_message(named(pending.iter().map(|child| &child.pid)));
     // It looks again when a member fails, which may be over a cycle that this work is part of.
     Ok(if with(Status::Failed).next().is_none() { waiting.despite_failures() } else { waiting })
 }

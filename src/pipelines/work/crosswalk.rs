@@ -1,12 +1,17 @@
 //! Turns a description into attributes, by the crosswalk rules.
 
+use std::collections::BTreeMap;
+
 use chrono::NaiveDate;
+use serde::Serialize;
 use serde_json::{Map, Value, json};
 use stepwell::StepResult;
 
 use super::{
     Argument, Defect,
+    defect::refuse,
     export::Export,
+    membership,
     migration::Ruling,
     rules::{Function, Mapping},
     triples::{Description, Kind, Statement, short_id},
@@ -14,14 +19,21 @@ use super::{
 
 const FULL_SIZE: &str = "full_size_download_allowed";
 
-#[derive(Default)]
+/// It serializes to the keys that it sets in env.
+#[derive(Default, Serialize)]
 pub(super) struct Crosswalked {
     pub attributes: Map<String, Value>,
-    /// Values that were noted and not mapped.
+    /// Values that were noted and not mapped, or that lost their place to another.
     pub info: Vec<Value>,
     /// Values that the rules have no place for.
-    pub misfits: Vec<(Statement, Defect)>,
+    pub skipped: Vec<Value>,
+    /// How many values of each predicate the rules ignore.
+    pub ignored: BTreeMap<String, usize>,
+    /// What is wrong with those that were skipped.
+    #[serde(skip)]
+    misfits: Vec<Defect>,
     /// Properties that lack a value only because of a misfit.
+    #[serde(skip)]
     spoiled: Vec<String>,
 }
 
@@ -29,34 +41,41 @@ pub(super) fn apply(export: &Export, description: &Description, ruling: &Ruling)
     let mut result = Crosswalked::default();
     let mut full_size: Option<bool> = None;
     for statement in &description.statements {
-        let (predicate, text) = (&statement.predicate, &statement.text);
-        let decides_membership = ruling.policy.decides_membership(predicate);
-        let Some(mapping) = ruling.rules.mapping(ruling.model, predicate) else {
-            if !decides_membership {
-                result.misfits.push((
-                    statement.clone(),
-                    Defect::new(format!("the predicate <{predicate}> is not in the crosswalk"), ""),
-                ));
+        let predicate = &statement.predicate;
+        let mapping = ruling.rules.mapping(ruling.model, predicate);
+        let is_for_a_set = mapping.is_some_and(|mapping| mapping.is_for("set") || mapping.is_for("primary_set"));
+        let function = mapping.filter(|mapping| !mapping.ignore).map(|mapping| &mapping.function);
+        let sets_full_size = function == Some(&Some(Function::FullSizeHack));
+        if sets_full_size {
+            // One set that forbids it outweighs any that allow it.
+            full_size = full_size.into_iter().chain(ruling.rules.full_size_download(short_id(&statement.text))).min();
+        }
+        if is_for_a_set || ruling.policy.decides_membership(predicate) {
+            if matches!(statement.kind, Kind::Blank | Kind::Foreign) {
+                result.note(statement);
             }
             continue;
+        }
+        let Some(mapping) = mapping else {
+            result.skip(statement, Defect::new(format!("the predicate <{predicate}> is not in the crosswalk"), ""));
+            continue;
         };
-        match mapping.function {
-            _ if mapping.ignore => {}
-            Some(Function::ReturnNil) => {}
-            Some(Function::LogInfo) => result.info.push(json!({ "predicate": predicate, "value": text })),
-            // One set that forbids it outweighs any that allow it.
-            Some(Function::FullSizeHack) => {
-                full_size = full_size.into_iter().chain(ruling.rules.full_size_download(short_id(text))).min();
+        match (function, mapping.attribute()) {
+            (Some(Some(Function::LogInfo | Function::FullSizeHack)), _) => result.note(statement),
+            (None | Some(Some(Function::ReturnNil)), _) | (_, None) => {
+                *result.ignored.entry(predicate.clone()).or_default() += 1;
             }
-            _ if decides_membership => {}
-            _ => result.map(&export.pid, statement, mapping, ruling)?,
+            (_, Some(property)) => result.map(&export.pid, statement, property, mapping, ruling)?,
         }
     }
+    for set in membership::primary_sets(description, ruling).into_iter().skip(1) {
+        result.info.push(json!({ "property": "primary_set", "replaced": set }));
+    }
     if let Some(allowed) = full_size.filter(|allowed| !allowed || !result.attributes.contains_key(FULL_SIZE)) {
-        result.attributes.insert(FULL_SIZE.into(), u8::from(allowed).into());
+        result.replace(FULL_SIZE, u8::from(allowed).into());
     }
     if let Some(date) = export.date_uploaded()? {
-        result.attributes.insert("date_uploaded".into(), date.into());
+        result.replace("date_uploaded", date.into());
     }
     Ok(result)
 }
@@ -64,11 +83,7 @@ pub(super) fn apply(export: &Export, description: &Description, ruling: &Ruling)
 impl Crosswalked {
     /// The misfits, unless they may be skipped.
     pub fn defects(&self, ruling: &Ruling) -> Vec<Defect> {
-        self.misfits
-            .iter()
-            .filter(|_| !ruling.migration.settings.skip_unmapped)
-            .map(|(_, defect)| defect.clone())
-            .collect()
+        if ruling.migration.settings.skip_unmapped { Vec::new() } else { self.misfits.clone() }
     }
 
     /// What [`unfit`] finds, less what the misfits explain.
@@ -78,8 +93,14 @@ impl Crosswalked {
         defects.filter(|defect| ruling.migration.settings.skip_unmapped || !is_explained(defect)).collect()
     }
 
-    fn map(&mut self, pid: &str, statement: &Statement, mapping: &Mapping, ruling: &Ruling) -> StepResult<()> {
-        let Some(property) = mapping.attribute() else { return Ok(()) };
+    fn map(
+        &mut self,
+        pid: &str,
+        statement: &Statement,
+        property: &str,
+        mapping: &Mapping,
+        ruling: &Ruling,
+    ) -> StepResult<()> {
         let (predicate, value) = (statement.predicate.as_str(), statement.text.as_str());
         let mapped = match (statement.kind, &mapping.function) {
             (Kind::Blank, _) => Err("has a blank node, which has no value to map".into()),
@@ -97,32 +118,58 @@ impl Crosswalked {
             (_, Some(Function::DatetimeData)) => date(value.trim()),
             _ => Ok(value.into()),
         };
+        let mapped = mapped.and_then(|value| match holds_nul(&value) {
+            true => Err("was mapped to a NUL character, which cannot be stored".into()),
+            false => Ok(value),
+        });
         match mapped {
-            Ok(Value::Null) => {}
+            Ok(Value::Null) => self.note(statement),
+            Ok(Value::Array(values)) if values.is_empty() => self.note(statement),
             Ok(Value::Array(values)) => values.into_iter().for_each(|value| self.add(property, value, true)),
             Ok(value) => self.add(property, value, mapping.multiple == Some(true)),
             Err(fault) => {
                 let cause = format!("<{predicate}> ({property}) {fault}");
                 self.spoiled.push(property.into());
-                self.misfits.push((
-                    statement.clone(),
-                    if value.is_empty() { Defect::new(cause, "") } else { Defect::quoting(cause, value.trim()) },
-                ));
+                let misfit =
+                    if value.is_empty() { Defect::new(cause, "") } else { Defect::quoting(cause, value.trim()) };
+                self.skip(statement, misfit);
             }
         }
         Ok(())
     }
 
+    fn note(&mut self, statement: &Statement) {
+        self.info.push(json!({ "predicate": statement.predicate, "value": statement.text }));
+    }
+
+    fn skip(&mut self, statement: &Statement, misfit: Defect) {
+        self.skipped.push(json!({ "predicate": statement.predicate, "value": statement.text, "cause": misfit.cause }));
+        self.misfits.push(misfit);
+    }
+
     fn add(&mut self, property: &str, value: Value, is_multiple: bool) {
         match (self.attributes.get_mut(property), is_multiple) {
-            (None, true) => drop(self.attributes.insert(property.into(), json!([value]))),
-            (None, false) => drop(self.attributes.insert(property.into(), value)),
             (Some(Value::Array(values)), _) => values.push(value),
             (Some(earlier), true) => *earlier = json!([earlier.take(), value]),
-            (Some(earlier), false) => {
-                self.info.push(json!({ "property": property, "replaced": std::mem::replace(earlier, value) }));
-            }
+            (None, true) => self.replace(property, json!([value])),
+            (_, false) => self.replace(property, value),
         }
+    }
+
+    fn replace(&mut self, property: &str, value: Value) {
+        let earlier = self.attributes.insert(property.into(), value.clone());
+        if let Some(earlier) = earlier.filter(|earlier| *earlier != value) {
+            self.info.push(json!({ "property": property, "replaced": earlier }));
+        }
+    }
+}
+
+fn holds_nul(value: &Value) -> bool {
+    match value {
+        Value::String(text) => text.contains('\0'),
+        Value::Array(values) => values.iter().any(holds_nul),
+        Value::Object(fields) => fields.iter().any(|(name, value)| name.contains('\0') || holds_nul(value)),
+        _ => false,
     }
 }
 
@@ -155,8 +202,16 @@ pub(super) fn texts(value: &Value) -> Vec<String> {
     }
 }
 
+pub(super) fn refuse_unfit(attributes: &Map<String, Value>, ruling: &Ruling) -> StepResult<()> {
+    let mut defects = unfit(attributes, ruling);
+    if let Some(last) = defects.last_mut() {
+        last.cause += "; after a change to the crosswalk, reset the work to `crosswalk`";
+    }
+    refuse(defects)
+}
+
 /// Required properties with no value, and values that are not on their property's list.
-pub(super) fn unfit(attributes: &Map<String, Value>, Ruling { rules, policy, .. }: &Ruling) -> Vec<Defect> {
+fn unfit(attributes: &Map<String, Value>, Ruling { rules, policy, .. }: &Ruling) -> Vec<Defect> {
     let values = |property: &String| attributes.get(property).map(texts).unwrap_or_default();
     let missing =
         policy.required.as_ref().unwrap_or(&rules.required).iter().filter(|property| values(property).is_empty());

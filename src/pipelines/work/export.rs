@@ -15,7 +15,11 @@ pub(super) const RIGHTS: &str = "rightsMetadata.xml";
 pub(super) const WORKFLOW: &str = "workflowMetadata.yml";
 const RELATIONS: &str = "RELS-EXT.xml";
 const WORKFLOW_PROFILE: &str = "workflowMetadata_profile.yml";
-const UNUSED: [&str; 4] = ["DC.xml", "leafMetadata.yml", "profile.yml", "checksums.yml"];
+/// Fedora makes one for every object, from its pid and its label.
+const DUBLIN_CORE: &str = "DC.xml";
+/// What the old system noted for its own use.
+const BOOKKEEPING: [&str; 3] = ["leafMetadata.yml", "profile.yml", "checksums.yml"];
+pub(super) const PID_BYTES_MAX: usize = 200;
 const DESCRIPTION_BYTES_MAX: u64 = 16 << 20;
 const METADATA_BYTES_MAX: u64 = 1 << 20;
 const XML_DEPTH_MAX: usize = 200;
@@ -40,9 +44,10 @@ pub(super) fn pid_of<'a>(files: impl Iterator<Item = &'a str>, bag_name: &str) -
 
 impl Export {
     pub fn new(bag: Bag, pid: String) -> StepResult<Self> {
-        if pid.starts_with('.') || pid.len() > 200 || pid.contains(|c: char| c.is_control() || c == '/' || c == '\\') {
+        let is_odd = |c: char| c.is_control() || c == '/' || c == '\\';
+        if pid.is_empty() || pid.starts_with('.') || pid.len() > PID_BYTES_MAX || pid.contains(is_odd) {
             return Err(StepError::permanent(
-                "a pid names a folder, so it has at most 200 bytes, no slash and no leading dot",
+                "a pid names a folder, so it has 1 to 200 bytes, no slash and no leading dot",
             ));
         }
         Ok(Self { fingerprint: bag.tree().fingerprint().map_err(Error::for_step)?, bag, pid })
@@ -62,8 +67,12 @@ impl Export {
     }
 
     fn text(&self, stream: &str) -> StepResult<Option<String>> {
-        let found = self.payload().find(|(_, _, name)| name.is_some_and(|name| name.eq_ignore_ascii_case(stream)));
-        let Some((path, ..)) = found else { return Ok(None) };
+        let mut found =
+            self.payload().filter(|(_, _, name)| name.is_some_and(|name| name.eq_ignore_ascii_case(stream)));
+        let Some((path, ..)) = found.next() else { return Ok(None) };
+        if let Some((other, ..)) = found.next() {
+            return Err(self.fault(stream, format!("the bag has both {path} and {other}; remove one")));
+        }
         let limit = if stream == DESCRIPTION { DESCRIPTION_BYTES_MAX } else { METADATA_BYTES_MAX };
         match encoding_rs::UTF_8.decode(&self.bag.read(path, limit).map_err(Error::for_step)?) {
             (text, _, false) => Ok(Some(text.into_owned())),
@@ -152,9 +161,22 @@ impl Export {
         self.bag.copy(&format!("data/{}", file.name), to, cancel)
     }
 
+    /// The payload that says or holds something, and does not reach the repository. Blocks.
+    pub fn left_behind(&self) -> Vec<&str> {
+        let is_as_fedora_made_it = |record: &roxmltree::Document<'_>| {
+            let mut fields = record.root_element().children().filter(roxmltree::Node::is_element);
+            Ok(fields.all(|field| ["identifier", "title"].contains(&field.tag_name().name())))
+        };
+        let records =
+            self.payload().filter(|(_, _, name)| name.is_some_and(|name| name.eq_ignore_ascii_case(DUBLIN_CORE)));
+        let telling = records.filter(|_| !self.xml(DUBLIN_CORE, is_as_fedora_made_it).unwrap_or(false));
+        self.strangers().chain(telling.map(|(path, ..)| path)).collect()
+    }
+
     /// Payload that is neither an original nor a known datastream.
     pub fn strangers(&self) -> impl Iterator<Item = &str> {
-        let known = || [DESCRIPTION, RIGHTS, WORKFLOW, RELATIONS, WORKFLOW_PROFILE].into_iter().chain(UNUSED);
+        let known =
+            || [DESCRIPTION, RIGHTS, WORKFLOW, RELATIONS, WORKFLOW_PROFILE, DUBLIN_CORE].into_iter().chain(BOOKKEEPING);
         let is_known = move |stream: &str| is_content(stream) || known().any(|name| name.eq_ignore_ascii_case(stream));
         let is_litter =
             |path: &str| path.contains("/._") || path.ends_with("/.DS_Store") || path.ends_with("/Thumbs.db");

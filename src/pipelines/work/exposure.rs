@@ -1,16 +1,15 @@
 //! How public a work may be, by its bag, its description and the operator together.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use stepwell::{
-    Context, Item, Next, StepError, StepResult,
+    Context, Item, StepError, StepResult,
     kit::bagit::{Bag, Tree},
 };
 
 use super::{
     Entry, Migration, Visibility,
     access::{self, RESTRICTED},
-    defect::listed,
     export::Export,
     source::{Env, Local},
     staging,
@@ -74,6 +73,9 @@ pub(super) async fn withdraw_if_closed(
 ) -> StepResult<()> {
     let mut entry = Entry::load(context.store(), &*migration.target, &item.key).await?;
     let Some(shown) = Shown::of(migration, context, &entry).await? else { return Ok(()) };
+    if item.env.is_closed() || item.env.rejected_by.is_some() {
+        return withdraw(migration, context, &mut entry).await;
+    }
     // The step reports a bag that cannot be had.
     let local = Local::of(migration, context, item).await.ok();
     let (shared, env, pid) = (migration.clone(), item.env.clone(), item.key.clone());
@@ -86,24 +88,8 @@ pub(super) async fn withdraw_if_closed(
         };
         Some(access::is_destroyed(&export).unwrap_or(false) || shared.ruling(&model).is_ok_and(is_closed_by))
     };
-    if item.env.closed == Some(true) || context.blocking(|_| Ok(says_closed() == Some(true))).await? {
+    if context.blocking(|_| Ok(says_closed() == Some(true))).await? {
         withdraw(migration, context, &mut entry).await?;
     }
     Ok(())
-}
-
-/// Stays with a deleted work until nothing of it can be seen: a file may be attached after it was closed.
-pub(super) async fn prove_closed(migration: Arc<Migration>, context: Context, item: Item) -> StepResult {
-    let mut entry = Entry::load(context.store(), &*migration.target, &item.key).await?;
-    if entry.record.is_some() {
-        return Ok(Next::outcome("living"));
-    }
-    let remains = migration.target.remains(&mut entry).await?;
-    if remains.is_empty() {
-        return Ok(Next::go().set("looks", ()).with_message("it was deleted at the source"));
-    }
-    withdraw(&migration, &context, &mut entry).await?;
-    let looks = item.env["looks"].as_u64().unwrap_or(0).min(9);
-    let message = format!("it was deleted at the source, and is not closed yet: {}", listed(&remains, "difference"));
-    Ok(Next::sleep(Duration::from_secs(1 << looks)).set("looks", looks + 1).with_message(message))
 }

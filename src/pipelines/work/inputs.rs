@@ -7,26 +7,43 @@ use serde_json::{Value, json};
 use stepwell::{
     Intake, NewItem, Store,
     cli::counted,
-    kit::storage::Place,
+    kit::{bagit::RemoteBag, storage::Place},
     store::{Filter, ItemRow, Status},
 };
+use tokio::task::spawn_blocking;
 
 use super::{
     MACHINE, Migration,
     bags::{self, Batch, Sighting},
+    embargo,
+    secret_url::is_same_file,
+    source,
 };
 
 const LOOKUP_KEYS: usize = 200;
+/// What people have said of a work, which outlasts a new version of its bag.
+const KEPT: [&str; 3] = ["closed", "left_out", "rejected_by"];
 
 pub(super) async fn read(migration: Arc<Migration>, paths: Vec<OsString>, intake: Intake) -> Result<()> {
     if paths.is_empty() {
+        embargo::wake(&migration, intake.store(), None).await?;
         return restart_all_elsewhere(&migration, &intake).await;
     }
-    let Batch { bags, problems, notes } = Batch::of(&migration, paths).await?;
+    let places = if intake.is_from_command_line() {
+        paths.iter().map(bags::typed).collect()
+    } else {
+        let shared = migration.clone();
+        spawn_blocking(move || paths.iter().map(|path| shared.reach.place_of(path.as_ref())).collect()).await?
+    };
+    let Batch { bags, problems, notes } = Batch::of(&migration, places).await?;
     problems.into_iter().for_each(|problem| intake.problem(problem));
     notes.into_iter().for_each(|note| intake.note(note));
     for some in bags.chunks(LOOKUP_KEYS) {
-        let mut known = items(intake.store(), some.iter().map(|bag| bag.pid.clone()).collect()).await?;
+        let pids: Vec<String> = some.iter().map(|bag| bag.pid.clone()).collect();
+        let mut known = items(intake.store(), pids.clone()).await?;
+        if !known.is_empty() {
+            embargo::wake(&migration, intake.store(), Some(&pids)).await?;
+        }
         for bag in some {
             match decide(&migration, intake.store(), bag, known.remove(&bag.pid)).await {
                 Ok(item) => intake.add(item).await?,
@@ -42,61 +59,58 @@ async fn items(store: &Store, keys: Vec<String>) -> Result<HashMap<String, ItemR
     Ok(known.into_iter().map(|item| (item.key.clone(), item)).collect())
 }
 
-/// When any part of its env changes, the work starts over.
-fn submission(migration: &Migration, bag: &Sighting, known: Option<&ItemRow>) -> Result<NewItem> {
-    let mut env = json!({ "path": bag.path, "fingerprint": bag.fingerprint, "target": migration.target.name() });
+/// When any part of its env changes, the work starts over. A trigger takes the secrets out of `path`.
+fn submission(migration: &Migration, pid: &str, bag: Value, known: Option<&ItemRow>) -> Result<NewItem> {
+    let mut env = json!({ "path": bag["path"], "fingerprint": bag["fingerprint"], "target": migration.target.name() });
     if let Some(known) = known {
         // The time makes it a new input even where the bag is as it first was, as after env was wiped.
         env["replaces"] = known.updated_at.as_str().into();
         let earlier = env_of(known);
-        for kept in ["closed", "left_out"].into_iter().filter(|name| earlier[name] == true || earlier[name].is_array())
-        {
+        for kept in KEPT.into_iter().filter(|name| !matches!(earlier[name], Value::Null | Value::Bool(false))) {
             env[kept] = earlier[kept].clone();
         }
     }
-    Ok(NewItem::new(MACHINE, &bag.pid).with_env(&env)?)
+    Ok(NewItem::new(MACHINE, pid).with_env(&env)?)
 }
 
 fn env_of(item: &ItemRow) -> Value {
     serde_json::from_str(item.env.get()).unwrap_or_default()
 }
 
-fn sighted(item: &ItemRow, env: &Value) -> Option<Sighting> {
-    Some(Sighting {
-        pid: item.key.clone(),
-        path: env["path"].as_str()?.into(),
-        fingerprint: env["fingerprint"].as_str().map(Into::into),
-    })
-}
-
 async fn decide(migration: &Migration, store: &Store, bag: &Sighting, known: Option<ItemRow>) -> Result<NewItem> {
-    let Some(known) = known else { return submission(migration, bag, None) };
-    let (env, unchanged) = (env_of(&known), NewItem::new(MACHINE, &bag.pid));
-    let Some(earlier) = sighted(&known, &env) else {
-        return if known.redacted_at.is_some() { Ok(unchanged) } else { submission(migration, bag, Some(&known)) };
+    let path = bag.place.to_string();
+    let anew = |known| submission(migration, &bag.pid, json!({ "path": path, "fingerprint": bag.fingerprint }), known);
+    let Some(known) = &known else { return anew(None) };
+    let env = env_of(known);
+    let unchanged = NewItem::new(MACHINE, &bag.pid);
+    let earlier = match source::place_of(migration, store, &bag.pid, env["path"].as_str().unwrap_or_default()).await {
+        Ok(earlier) => earlier,
+        Err(error) if !error.is_permanent() => return Err(error.into_error()),
+        Err(_) if known.redacted_at.is_some() => return Ok(unchanged),
+        Err(_) => return anew(Some(known)),
     };
-    let is_same = earlier.fingerprint == bag.fingerprint
+    let is_same = env["fingerprint"].as_str() == bag.fingerprint.as_deref()
         && env["target"].as_str().is_none_or(|target| target == migration.target.name());
     // A remote bag's fingerprint is its server's, which says nothing about a copy on this host.
-    let is_local = |path: &str| matches!(Place::parse(path, &migration.base_dir), Ok(Place::Local(_)));
-    let can_compare = earlier.path != bag.path && is_local(&earlier.path) == is_local(&bag.path);
-    let still_there = if can_compare { bags::fingerprint_at(migration, &earlier.path).await? } else { None };
+    let is_local = |place: &Place| matches!(place, Place::Local(_));
+    let can_compare = !is_same_file(&earlier, &bag.place) && is_local(&earlier) == is_local(&bag.place);
+    let still_there = if can_compare { bags::fingerprint_at(migration, &earlier).await? } else { None };
     match still_there {
         Some(fingerprint) if Some(&fingerprint) != bag.fingerprint.as_ref() => bail!(
             "two different bags have the pid {}: {}, submitted earlier, and {}, which was not submitted. \
              To replace the first, move it away or overwrite it",
             bag.pid,
-            earlier.path,
-            bag.path
+            RemoteBag::shown(&earlier),
+            RemoteBag::shown(&bag.place)
         ),
-        None if is_same && earlier.path == bag.path => Ok(unchanged),
-        // That a finished work's bag has moved is no reason to migrate it again.
+        None if is_same && earlier == bag.place => Ok(unchanged),
+        // That a finished work's bag has moved, or its link was renewed, is no reason to migrate it again.
         None if is_same && known.status == Status::Finished => {
-            Ok(store.merge_env(known.id, &json!({ "path": bag.path })).await.map(|()| unchanged)?)
+            Ok(store.merge_env(known.id, &json!({ "path": path })).await.map(|()| unchanged)?)
         }
         // Another copy is worth a try only where the first has failed: it may be the undamaged one.
         Some(_) if is_same && known.status != Status::Failed => Ok(unchanged),
-        _ => submission(migration, bag, Some(&known)),
+        _ => anew(Some(known)),
     }
 }
 
@@ -105,7 +119,8 @@ pub(super) async fn restart(migration: &Migration, store: &Store, pids: Vec<Stri
     for some in pids.chunks(LOOKUP_KEYS) {
         let known = items(store, some.into()).await?;
         let again = |item: &ItemRow| {
-            let fresh = submission(migration, &sighted(item, &env_of(item))?, Some(item));
+            let env = Some(env_of(item)).filter(|env| env["path"].is_string())?;
+            let fresh = submission(migration, &item.key, env, Some(item));
             Some(fresh.map(|mut fresh| {
                 (fresh.priority, fresh.group_key) = (Some(item.priority), item.group_key.clone());
                 fresh

@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use super::{
     Defect,
+    export::PID_BYTES_MAX,
     migration::Ruling,
     triples::{Description, short_id},
 };
@@ -22,23 +23,33 @@ fn distinct<'a>(ids: impl Iterator<Item = &'a str>) -> Vec<String> {
     ids.filter(|id| seen.insert(*id)).map(Into::into).collect()
 }
 
-pub(super) fn of(description: &Description, Ruling { rules, policy, model, .. }: &Ruling) -> (Membership, Vec<Defect>) {
-    // A crosswalk may name other predicates for the two sets.
-    let values = |predicates: &[String], property: Option<&str>| -> Vec<&str> {
-        let is_mapped = |other: &str| {
-            rules.mapping(model, other).zip(property).is_some_and(|(mapping, property)| mapping.is_for(property))
-        };
-        let statements = description
-            .statements
-            .iter()
-            .filter(|one| predicates.contains(&one.predicate) || is_mapped(&one.predicate));
-        statements.filter_map(|one| one.own_text()).collect()
+/// A crosswalk may name other predicates for the two sets, by mapping them to `property`.
+fn values<'a>(
+    description: &'a Description,
+    ruling: &Ruling,
+    predicates: &[String],
+    property: Option<&str>,
+) -> Vec<&'a str> {
+    let is_mapped = |other: &str| {
+        let mapping = ruling.rules.mapping(ruling.model, other);
+        mapping.zip(property).is_some_and(|(mapping, property)| mapping.is_for(property))
     };
+    let statements = description.statements.iter();
+    let statements = statements.filter(|one| predicates.contains(&one.predicate) || is_mapped(&one.predicate));
+    statements.filter_map(|one| one.own_text()).collect()
+}
+
+/// Only the first counts.
+pub(super) fn primary_sets(description: &Description, ruling: &Ruling) -> Vec<String> {
+    let uris = values(description, ruling, &ruling.policy.primary_set_predicates, Some("primary_set"));
+    distinct(uris.into_iter().map(short_id))
+}
+
+pub(super) fn of(description: &Description, ruling: &Ruling) -> (Membership, Vec<Defect>) {
+    let Ruling { rules, policy, .. } = ruling;
+    let values = |predicates, property| values(description, ruling, predicates, property);
     let institutions = values(&policy.institution_predicates, None);
-    let admin_set_id = match (
-        &policy.admin_set,
-        values(&policy.primary_set_predicates, Some("primary_set")).into_iter().map(short_id).next(),
-    ) {
+    let admin_set_id = match (&policy.admin_set, primary_sets(description, ruling).first()) {
         (Some(fixed), _) => Ok(fixed.as_str()),
         (None, Some(set)) => rules.admin_set_of_set(set).ok_or_else(|| {
             format!("the primary set `{set}` is not in primary_set_crosswalk of crosswalk_admin_sets.yml")
@@ -59,5 +70,8 @@ pub(super) fn of(description: &Description, Ruling { rules, policy, model, .. }:
         collection_ids: distinct(collections),
         members: distinct(values(&policy.member_predicates, None).into_iter().map(short_id)),
     };
+    if membership.members.iter().any(|pid| pid.is_empty() || pid.len() > PID_BYTES_MAX) {
+        causes.push(format!("one of its members cannot be a work, since a pid has 1 to {PID_BYTES_MAX} bytes"));
+    }
     (membership, causes.into_iter().map(|cause| Defect::new(cause, "")).collect())
 }

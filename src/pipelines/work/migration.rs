@@ -13,6 +13,7 @@ use super::{
     FolderRepository, MACHINE, Target, Work,
     export::Export,
     functions::Functions,
+    reach::Reach,
     rules::{Rules, RulesFolder, model_key},
     settings::{Policies, Policy, Settings},
     target::hyrax::{self, Hyrax},
@@ -24,7 +25,10 @@ pub(super) struct Migration {
     pub functions: Functions,
     pub storage: Storage,
     pub staging: Option<Place>,
+    pub reach: Reach,
     pub target: Arc<dyn Target>,
+    /// It may hold a trial's works, also where it is not the target.
+    pub folder: Arc<FolderRepository>,
     /// The target, if that is Hyrax.
     pub hyrax: Option<Arc<Hyrax>>,
     /// It serves an export too.
@@ -49,7 +53,9 @@ impl Migration {
         let (hyrax, hyrax_mapping) = hyrax::of(all)?;
         let hyrax = hyrax.filter(|_| work.target.is_none()).map(Arc::new);
         let target = work.target.clone().or(hyrax.clone().map(|hyrax| hyrax as _));
-        let target = target.unwrap_or_else(|| Arc::new(FolderRepository::new(&base_dir, &settings.repository)));
+        let folder = Arc::new(FolderRepository::new(&base_dir, &settings.repository));
+        let target = target.unwrap_or_else(|| folder.clone());
+        let reach = Reach::new(&settings.sources, &base_dir)?;
         let staging = settings.staging.as_ref().map(|text| Place::parse(text, &base_dir)).transpose()?;
         if matches!(staging, Some(Place::Web(_))) {
             return Err(Mistake::new("[work] staging is a folder or s3://BUCKET/PREFIX, not a URL"));
@@ -77,7 +83,9 @@ impl Migration {
             functions,
             storage,
             staging,
+            reach,
             target,
+            folder,
             hyrax,
             hyrax_mapping,
             rules,

@@ -3,10 +3,12 @@
 mod access;
 mod assess;
 mod bags;
+mod bulk;
 mod commands;
 mod compound;
 mod crosswalk;
 mod defect;
+mod embargo;
 mod export;
 mod exposure;
 mod functions;
@@ -16,8 +18,12 @@ mod membership;
 mod migration;
 mod page;
 mod publish;
+mod reach;
+mod rejection;
+mod remarks;
 mod report;
 mod rules;
+mod secret_url;
 mod settings;
 mod source;
 mod staging;
@@ -29,7 +35,7 @@ mod verify;
 use std::{collections::BTreeMap, sync::Arc};
 
 use serde_json::Value;
-use stepwell::{Mistake, Pipeline, Registry, cli::Command};
+use stepwell::{Mistake, Pipeline, Registry, cli::Command, kit::storage::Place, store::Functions};
 
 pub use access::{Embargo, Visibility};
 pub use async_trait::async_trait;
@@ -40,6 +46,15 @@ use migration::Migration;
 pub use target::{Deposit, FolderRepository, Persisted, Record, StoredFile, Target};
 
 const MACHINE: &str = "work";
+const FUNCTIONS: Functions = Functions {
+    revision: 1,
+    oldest: 1,
+    files: &[
+        include_str!("../../../migrations/work/functions/endings.sql"),
+        include_str!("../../../migrations/work/functions/urls.sql"),
+    ],
+};
+const CANCEL_NOTE: &str = "A cancel takes nothing down: a work that is deposited stays in its repository. To close one, reset it to `rejected`.";
 
 /// The pipeline. Its target is Hyrax if there is a `[hyrax]`, or else the folder `[work] repository`.
 #[derive(Clone, Default)]
@@ -71,10 +86,12 @@ impl Pipeline for Work {
 
     fn register(&self, settings: &stepwell::Settings, registry: &mut Registry) -> Result<(), Mistake> {
         let migration = Migration::new(self, settings)?;
-        let (reader, checker) = (migration.clone(), migration.clone());
+        let reader = migration.clone();
+        let checker = migration.clone();
         registry
             .machine(include_str!("../../../state_machines/work.toml"))
             .migrations(MACHINE, sqlx::migrate!("migrations/work"))
+            .functions(MACHINE, FUNCTIONS)
             .step_sharing(&migration, "work.validate", steps::validate)
             .step_sharing(&migration, "work.screen", publish::screen)
             .step_sharing(&migration, "work.model", steps::model)
@@ -88,12 +105,20 @@ impl Pipeline for Work {
             .step_sharing(&migration, "work.children", compound::children)
             .step_sharing(&migration, "work.link", compound::link)
             .step_sharing(&migration, "work.verify", verify::verify)
-            .step_sharing(&migration, "work.close", exposure::prove_closed)
+            .step_sharing(&migration, "work.close", rejection::close)
             .step("work.wake_unvalidated", verify::wake_unvalidated)
             .inputs(MACHINE, move |paths, intake| inputs::read(reader.clone(), paths, intake))
+            .cancel_note(MACHINE, CANCEL_NOTE)
             .folder(&migration.settings.repository)
             .check(MACHINE, move || checker.check())
-            .pages("Works", page::PATH, page::routes(migration.target.name()));
+            .pages("Works", page::PATH, page::routes(migration.target.clone()));
+        if let Some(Place::Local(folder)) = &migration.staging {
+            registry.folder(folder);
+        }
+        if !migration.target.lifts_embargoes() {
+            let watcher = migration.clone();
+            registry.feed(MACHINE, move |store| embargo::watch(watcher.clone(), store));
+        }
         if migration.target.is_slow() {
             let [cron, zone] = [&migration.settings.validation_cron, &migration.settings.validation_timezone]
                 .map(|text| toml::Value::from(&**text));

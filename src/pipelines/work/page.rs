@@ -1,5 +1,7 @@
 //! The console's report of works.
 
+use std::sync::Arc;
+
 use futures_util::TryStreamExt;
 use serde::Deserialize;
 use stepwell::{
@@ -12,7 +14,7 @@ use stepwell::{
     },
 };
 
-use super::{MACHINE, report, verify};
+use super::{MACHINE, Target, report, verify};
 
 pub(super) const PATH: &str = "/works";
 const ROWS: usize = 100;
@@ -30,15 +32,15 @@ impl Asked {
     }
 }
 
-pub(super) fn routes(target: String) -> Router {
+pub(super) fn routes(target: Arc<dyn Target>) -> Router {
     let for_csv = target.clone();
     Router::new()
         .route(PATH, get(move |visit, asked| page(visit, asked, target.clone())))
         .route("/works.csv", get(async move |visit, asked| csv(&visit, asked, for_csv)))
 }
 
-async fn page(visit: Visit, Params(asked): Params<Asked>, target: String) -> Result<Page> {
-    let lines = report::page(visit.store(), &target, asked.batch(), &asked.after, ROWS as i64).await?;
+async fn page(visit: Visit, Params(asked): Params<Asked>, target: Arc<dyn Target>) -> Result<Page> {
+    let lines = report::page(visit.store(), &*target, asked.batch(), &asked.after, ROWS as i64).await?;
     let batch = ("batch", asked.batch.as_str());
     let rows = html! {
         @for line in &lines {
@@ -71,10 +73,10 @@ async fn page(visit: Visit, Params(asked): Params<Asked>, target: String) -> Res
         @if visit.is(Role::Operator) && !lines.is_empty() { a.button href=(link("/act", recheck)) { "Check the validated ones again…" } }
         a.button href=(link("/works.csv", [batch])) download { "CSV" }
     };
-    Ok(visit.page("Works", content).under(html! { "In " (target) }).with_tools(tools))
+    Ok(visit.page("Works", content).under(html! { "In " (target.name()) }).with_tools(tools))
 }
 
-fn csv(visit: &Visit, Params(asked): Params<Asked>, target: String) -> Response {
+fn csv(visit: &Visit, Params(asked): Params<Asked>, target: Arc<dyn Target>) -> Response {
     let pages = report::pages(visit.store().clone(), target, asked.batch().map(Into::into));
     parts::csv("works", &report::HEADINGS, pages.map_ok(|lines| lines.into_iter().map(report::Line::cells).collect()))
 }

@@ -1,46 +1,59 @@
-//! The steps that put a work into the repository. Each asks the bag itself whether the work is
-//! deleted and who may see it, since a reset may have skipped the steps that asked before.
+//! The steps that put a work into the repository. Each asks again whether the work is deleted, who
+//! may see it and whether it has its required fields, since a reset may have skipped the steps that asked before.
 
 use std::sync::Arc;
 
-use stepwell::{Context, Item, Next, StepResult};
+use stepwell::{Context, Item, Next, StepError, StepResult};
 
 use super::{
     Deposit, Entry, Migration, Persisted, Record, Visibility,
     access::{self, RESTRICTED},
+    crosswalk,
     defect::refusal,
     export::Export,
     exposure,
     source::{Env, Source, needed},
-    staging,
+    staging, steps,
 };
 
-pub(super) fn rejection() -> StepResult {
-    Ok(Next::outcome("destroyed").with_message("it was deleted at the source"))
+pub(super) fn rejection(env: &Env) -> StepResult {
+    Ok(Next::outcome("destroyed").with_message(super::rejection::reason(env.rejected_by.as_deref())))
 }
 
-/// The opened bag, or `None` for a work that was deleted at the source.
+/// The opened bag, or `None` for a work that was deleted at the source or that a person has rejected.
 pub(super) async fn living(
     migration: &Arc<Migration>,
     context: &Context,
     item: &Item<Env>,
 ) -> StepResult<Option<Source>> {
-    let opened = Source::open(migration, context, item).await;
-    if opened.is_err() {
-        exposure::withdraw_if_closed(migration, context, item).await?;
+    if item.env.rejected_by.is_none() {
+        let opened = Source::open(migration, context, item).await;
+        let source = closing_on_error(migration, context, item, opened).await?;
+        if !source.read(context, access::is_destroyed).await? {
+            return Ok(Some(source));
+        }
+        source.discard(context).await;
     }
-    let source = opened?;
-    if !source.read(context, access::is_destroyed).await? {
-        return Ok(Some(source));
-    }
-    exposure::withdraw(migration, context, &mut Entry::load(context.store(), &*migration.target, &item.key).await?)
-        .await?;
-    source.discard(context).await;
+    let mut entry = Entry::load(context.store(), &*migration.target, &item.key).await?;
+    exposure::withdraw(migration, context, &mut entry).await?;
     Ok(None)
 }
 
+/// An earlier version must not stay up because the step that would have closed it fails.
+async fn closing_on_error<T>(
+    migration: &Arc<Migration>,
+    context: &Context,
+    item: &Item<Env>,
+    result: StepResult<T>,
+) -> StepResult<T> {
+    if result.is_err() {
+        exposure::withdraw_if_closed(migration, context, item).await?;
+    }
+    result
+}
+
 pub(super) async fn screen(migration: Arc<Migration>, context: Context, item: Item<Env>) -> StepResult {
-    let Some(source) = living(&migration, &context, &item).await? else { return rejection() };
+    let Some(source) = living(&migration, &context, &item).await? else { return rejection(&item.env) };
     let mut entry = Entry::load(context.store(), &*migration.target, &item.key).await?;
     // The bag is valid by now, so rights that are unclear are reason enough to take a work down.
     if let Some(shown) = exposure::Shown::of(&migration, &context, &entry).await? {
@@ -55,20 +68,20 @@ pub(super) async fn screen(migration: Arc<Migration>, context: Context, item: It
 }
 
 pub(super) async fn upload(migration: Arc<Migration>, context: Context, item: Item<Env>) -> StepResult {
-    let Some(source) = living(&migration, &context, &item).await? else { return rejection() };
-    let (deposit, _, next) = deposit(&migration, &context, &item, &source).await?;
+    let Some(source) = living(&migration, &context, &item).await? else { return rejection(&item.env) };
+    let mut entry = Entry::load(context.store(), &*migration.target, &item.key).await?;
+    let prepared = prepare(&migration, &context, &item, &source, &entry).await;
+    let Prepared { deposit, next, .. } = closing_on_error(&migration, &context, &item, prepared).await?;
     let staged = staging::stage(&migration, &deposit).await?;
-    migration
-        .target
-        .upload(&context, &deposit, &mut Entry::load(context.store(), &*migration.target, &item.key).await?)
-        .await?;
+    migration.target.upload(&context, &deposit, &mut entry).await?;
     Ok(next.set("files", deposit.record.files.iter().map(|file| &file.name).collect::<Vec<_>>()).set("staged", staged))
 }
 
 pub(super) async fn persist(migration: Arc<Migration>, context: Context, item: Item<Env>) -> StepResult {
-    let Some(source) = living(&migration, &context, &item).await? else { return rejection() };
-    let (deposit, access, next) = deposit(&migration, &context, &item, &source).await?;
+    let Some(source) = living(&migration, &context, &item).await? else { return rejection(&item.env) };
     let mut entry = Entry::load(context.store(), &*migration.target, &item.key).await?;
+    let prepared = prepare(&migration, &context, &item, &source, &entry).await;
+    let Prepared { deposit, access, origin, next } = closing_on_error(&migration, &context, &item, prepared).await?;
     entry.access = Some(access);
     match migration.target.persist(&context, &deposit, &mut entry).await? {
         Persisted::Done => {}
@@ -78,6 +91,7 @@ pub(super) async fn persist(migration: Arc<Migration>, context: Context, item: I
     let (shared, rules) = (migration.clone(), item.env.rules.clone());
     entry.rules = Some(context.blocking(move |_| Ok(shared.rules_after(rules.as_deref())?)).await?);
     entry.record = Some(deposit.record.clone());
+    entry.origin = origin.or(entry.origin);
     entry.touch();
     entry.save(context.store()).await?;
     source.discard(&context).await;
@@ -100,8 +114,7 @@ pub(super) async fn recreate(migration: Arc<Migration>, context: Context, item: 
 pub(super) fn record(migration: &Migration, env: &Env, export: &Export) -> StepResult<(Record, bool)> {
     let (visibility, _) = exposure::visibility(migration, env, export)?;
     // Only an operator can have made env stricter than the bag.
-    let is_closed =
-        env.visibility.as_deref() == Some(RESTRICTED) && visibility.visibility != RESTRICTED && env.closed.is_none();
+    let is_closed = env.is_closed() && visibility.visibility != RESTRICTED;
     let record = Record {
         pid: export.pid.clone(),
         model: needed(&env.model, "model", "model")?,
@@ -112,6 +125,7 @@ pub(super) fn record(migration: &Migration, env: &Env, export: &Export) -> StepR
         visibility: if is_closed { Visibility::plain(RESTRICTED) } else { visibility },
         files: export.content(),
     };
+    crosswalk::refuse_unfit(&record.attributes, &migration.ruling(&record.model)?)?;
     refuse_hollow(migration, export, &record.members).map(|()| (record, is_closed))
 }
 
@@ -123,26 +137,52 @@ pub(super) fn refuse_hollow(migration: &Migration, export: &Export, members: &[S
     Ok(())
 }
 
-/// What to publish, its visibility in the bag's terms, and the patch that keeps env true to it.
-async fn deposit(
+/// Two sources may use one pid, and the one's work must not be replaced by the other's.
+fn refuse_other_origin(entry: &Entry, origin: Option<&String>) -> StepResult<()> {
+    match entry.origin.as_ref().zip(origin).filter(|(earlier, now)| earlier != now) {
+        Some((earlier, now)) => Err(StepError::permanent(format!(
+            "its bag describes {now:.300}, and the work with this pid came from {earlier:.300}. One database holds one work \
+             for each pid, so give each source its own. If they are one work, set its origin to NULL in stepwell.works"
+        ))),
+        None => Ok(()),
+    }
+}
+
+struct Prepared {
+    deposit: Arc<Deposit>,
+    /// Its visibility in the bag's terms.
+    access: Visibility,
+    origin: Option<String>,
+    /// The patch that keeps env true to it.
+    next: Next,
+}
+
+async fn prepare(
     migration: &Arc<Migration>,
     context: &Context,
     item: &Item<Env>,
     source: &Source,
-) -> StepResult<(Arc<Deposit>, Visibility, Next)> {
-    let (shared, env) = (migration.clone(), item.env.clone());
+    entry: &Entry,
+) -> StepResult<Prepared> {
+    let shared = migration.clone();
+    let env = item.env.clone();
     let (record, is_closed) = source.read(context, move |export| record(&shared, &env, export)).await?;
-    let mut next =
-        Next::go().set("visibility", &record.visibility.visibility).set("embargo", &record.visibility.embargo);
+    let origin = source.read(context, |export| Ok(export.description()?.origin)).await?;
+    refuse_other_origin(entry, origin.as_ref())?;
+    let mut next = Next::go()
+        .set("target", migration.target.name())
+        .set("visibility", &record.visibility.visibility)
+        .set("embargo", &record.visibility.embargo);
     if is_closed {
         // So that it outlasts a later reset.
         next = next.set("closed", true);
     }
     if item.env.validated.is_none() {
         source.verify(context).await?;
-        next = next.set("validated", &source.export.fingerprint);
+        let not_migrated = source.read(context, |export| Ok(steps::not_migrated(export))).await?;
+        next = next.set("validated", &source.export.fingerprint).set("not_migrated", not_migrated);
     }
     let access = record.visibility.clone();
     let record = migration.target.adapt(record).map_err(refusal)?;
-    Ok((Arc::new(Deposit::new(record, source.export.clone())), access, next.set("target", migration.target.name())))
+    Ok(Prepared { deposit: Arc::new(Deposit::new(record, source.export.clone())), access, origin, next })
 }

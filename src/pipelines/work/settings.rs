@@ -15,6 +15,8 @@ pub(super) struct Settings {
     pub rules: Option<PathBuf>,
     pub repository: PathBuf,
     pub staging: Option<String>,
+    /// All that the console and the API may submit.
+    pub sources: Vec<String>,
     pub skip_unmapped: bool,
     pub content_file_can_be_nil: bool,
     #[serde(with = "humantime_serde")]
@@ -36,6 +38,7 @@ impl Default for Settings {
             rules: None,
             repository: "repository".into(),
             staging: None,
+            sources: Vec::new(),
             skip_unmapped: false,
             content_file_can_be_nil: false,
             validation_deadline: Duration::from_secs(7 * 86_400),

@@ -1,29 +1,27 @@
 //! From an item to its bag. Every step starts here, so any of them can be a worker's first.
 
-use std::{
-    path::{Path, PathBuf},
-    sync::Arc,
-};
+use std::{path::PathBuf, sync::Arc};
 
 use serde::Deserialize;
 use serde_json::{Map, Value};
 use stepwell::{
-    Context, Item, StepError, StepResult,
+    Context, Item, StepError, StepResult, Store,
     kit::{
         Cached,
-        archive::Archive,
-        bagit::{Bag, Error, Parcel, Tree},
+        bagit::{Bag, Error, Parcel, RemoteBag},
         storage::Place,
     },
 };
 use tempfile::TempDir;
 use tokio::task::spawn_blocking;
 
-use super::{Migration, export::Export};
+use super::{Migration, access::RESTRICTED, export::Export, secret_url};
 
 /// Where the bag is, and what the steps have added so far.
 #[derive(Clone, Default, Deserialize)]
+#[serde(default)]
 pub(super) struct Env {
+    /// Without the secrets of a URL. Empty for an item that was made only to lift an embargo.
     pub path: String,
     /// The repository that it is meant for.
     pub target: Option<String>,
@@ -31,16 +29,29 @@ pub(super) struct Env {
     pub closed: Option<bool>,
     /// Likewise: members that it is not to wait for.
     pub left_out: Option<Vec<String>>,
+    /// Likewise: who has set it to `rejected`.
+    pub rejected_by: Option<String>,
     /// The bag's fingerprint when it was validated.
     pub validated: Option<String>,
     pub not_migrated: Option<Vec<String>>,
     pub rules: Option<String>,
     pub model: Option<String>,
     pub attributes: Option<Map<String, Value>>,
+    /// What the crosswalk did not map. A script in its place may leave anything here.
+    pub info: Value,
+    pub skipped: Value,
+    pub ignored: Value,
     pub admin_set_id: Option<String>,
     pub collection_ids: Option<Vec<String>>,
     pub members: Option<Vec<String>>,
     pub visibility: Option<String>,
+}
+
+impl Env {
+    /// Whether the work is to be restricted, whatever its bag says now. An operator may also say so in `visibility`.
+    pub fn is_closed(&self) -> bool {
+        self.closed.unwrap_or(self.visibility.as_deref() == Some(RESTRICTED))
+    }
 }
 
 /// What an earlier step should have left in env.
@@ -54,20 +65,27 @@ pub(super) fn needed<T: Clone>(value: &Option<T>, name: &str, step: &str) -> Ste
     }
 }
 
-fn place_of(migration: &Migration, path: &str) -> StepResult<Place> {
+/// Where the bag of the work `pid` is, by its `env.path`.
+pub(super) async fn place_of(migration: &Migration, store: &Store, pid: &str, path: &str) -> StepResult<Place> {
+    if path.is_empty() {
+        return Err(StepError::permanent("its env names no bag; submit the bag again"));
+    }
+    let path = secret_url::whole_path(store, pid, path).await?;
     Place::parse(path, &migration.base_dir).map_err(StepError::permanent)
 }
 
-async fn parcel_at(migration: &Migration, place: &Place) -> StepResult<Parcel> {
-    let gone = || {
-        StepError::temporary(format!(
-            "cannot read the bag {place}: it is not there; if it has moved, submit it from its new place"
-        ))
-    };
-    Parcel::at(&migration.storage, place).await?.ok_or_else(gone)
+fn gone(place: &Place) -> StepError {
+    StepError::temporary(format!(
+        "cannot read the bag {}: it is not there; if it has moved, submit it from its new place",
+        RemoteBag::shown(place)
+    ))
 }
 
-/// A bag as a folder on this host: its own, or one in the worker's cache.
+async fn parcel_at(migration: &Migration, place: &Place) -> StepResult<Parcel> {
+    Parcel::at(&migration.storage, place).await?.ok_or_else(|| gone(place))
+}
+
+/// A bag on this host: where it lies, or in the worker's cache. A zip file is read in place, as `preflight` reads it.
 pub(super) struct Local {
     pub path: PathBuf,
     cached: Option<(String, Cached)>,
@@ -75,41 +93,22 @@ pub(super) struct Local {
 
 impl Local {
     pub async fn of(migration: &Migration, context: &Context, item: &Item<Env>) -> StepResult<Self> {
-        let place = place_of(migration, &item.env.path)?;
-        if let Place::Local(path) = &place
-            && tokio::fs::metadata(path).await.is_ok_and(|found| found.is_dir())
-        {
-            return Ok(Self { path: path.clone(), cached: None });
+        let place = place_of(migration, context.store(), &item.key, &item.env.path).await?;
+        if let Place::Local(path) = &place {
+            let is_there = tokio::fs::try_exists(path).await?;
+            return if is_there { Ok(Self { path: path.clone(), cached: None }) } else { Err(gone(&place)) };
         }
         let parcel = parcel_at(migration, &place).await?;
         // Where the server gives no version, each validation fetches it anew.
         let version = parcel.version().or(item.env.validated.clone().filter(|_| item.state != "validate"));
         let key = format!("bag {place} {}", version.as_ref().unwrap_or(&item.idempotency_key));
         let fill = async |folder: PathBuf| {
-            let found = match &place {
-                Place::Local(zip) => zip.clone(),
-                _ => parcel.fetch(&migration.storage, &folder).await?,
-            };
-            context.blocking(move |cancel| unpack(&found, &folder, cancel)).await
+            let fetched = parcel.fetch(&migration.storage, &folder).await?;
+            Ok(tokio::fs::rename(fetched, folder.join("bag")).await?)
         };
         let cached = context.cache().get(&key, fill).await?;
         Ok(Self { path: cached.path().join("bag"), cached: Some((key, cached)) })
     }
-}
-
-/// Leaves the bag at `folder/bag`, whatever a zip wrapped it in.
-fn unpack(found: &Path, folder: &Path, cancel: &stepwell::CancellationToken) -> StepResult<()> {
-    if found.is_dir() {
-        return Ok(fs_err::rename(found, folder.join("bag"))?);
-    }
-    let sorted = |error| Error::reading("", error).for_step();
-    let (archive, all) = (Archive::open(found).map_err(sorted)?, folder.join("all"));
-    fs_err::create_dir(&all)?;
-    archive.unpack(&all, cancel).map_err(sorted)?;
-    if found.starts_with(folder) {
-        fs_err::remove_file(found)?;
-    }
-    Ok(fs_err::rename(all.join(Tree::wrapper_of(&archive)), folder.join("bag"))?)
 }
 
 pub(super) struct Source {
@@ -162,14 +161,14 @@ pub(super) fn refuse_changed(env: &Env, export: &Export) -> StepResult<()> {
     Ok(())
 }
 
-/// For a command, which has no cache: lends the bag at `path` to `read`, off the async threads.
+/// For a command, which has no cache: lends the bag at `place` to `read`, off the async threads.
 pub(super) async fn visit<T: Send + 'static>(
     migration: &Migration,
-    path: &str,
+    place: Place,
     pid: &str,
     read: impl FnOnce(&Export) -> StepResult<T> + Send + 'static,
 ) -> StepResult<T> {
-    let (path, copy) = match place_of(migration, path)? {
+    let (path, copy) = match place {
         Place::Local(path) => (path, None),
         place => {
             let (parcel, folder) = (parcel_at(migration, &place).await?, spawn_blocking(TempDir::new).await??);

@@ -3,23 +3,34 @@
 use futures_util::TryStreamExt;
 use stepwell::{StepError, StepResult, kit::storage::Place};
 
-use super::{Deposit, Migration};
+use super::{Deposit, Migration, StoredFile, target::NAME_BYTES_MAX};
 
 const CHUNK_BYTES: usize = 1 << 20;
 
-/// Returns where each of the work's files is. The checksum in its name shows a copy to be current.
-pub(super) async fn stage(migration: &Migration, deposit: &Deposit) -> StepResult<Vec<String>> {
+/// Where each of these files is staged, if any is. The checksum in its name shows a copy to be current.
+pub(super) fn places(migration: &Migration, pid: &str, files: &[StoredFile]) -> StepResult<Vec<Place>> {
     let Some(staging) = &migration.staging else { return Ok(Vec::new()) };
-    let (pid, mut places) = (&deposit.record.pid, Vec::new());
-    for file in &deposit.record.files {
-        let place =
-            staging.join(&format!("{pid}/{:.16}-{}", file.checksum(), file.name)).map_err(StepError::permanent)?;
-        if migration.storage.find(&place).await?.is_none_or(|found| found.size != Some(file.size)) {
-            migration.storage.put(&place, file.size, deposit.chunks(file, CHUNK_BYTES)).await?;
+    let folder = staging.join(pid).map_err(StepError::permanent)?;
+    let place = |file: &StoredFile| {
+        let name = format!("{:.16}-{}", file.checksum(), file.name);
+        if name.len() > NAME_BYTES_MAX && matches!(folder, Place::Local(_)) {
+            return Err(StepError::permanent(format!("the name {} is too long for [work] staging", file.name)));
         }
-        places.push(place);
+        folder.join(&name).map_err(StepError::permanent)
+    };
+    files.iter().map(place).collect()
+}
+
+/// Returns where each of the work's files is.
+pub(super) async fn stage(migration: &Migration, deposit: &Deposit) -> StepResult<Vec<String>> {
+    let record = &deposit.record;
+    let places = places(migration, &record.pid, &record.files)?;
+    for (file, place) in record.files.iter().zip(&places) {
+        if migration.storage.find(place).await?.is_none_or(|found| found.size != Some(file.size)) {
+            migration.storage.put(place, file.size, deposit.chunks(file, CHUNK_BYTES)).await?;
+        }
     }
-    clear(migration, pid, &places).await?;
+    clear(migration, &record.pid, &places).await?;
     Ok(places.iter().map(ToString::to_string).collect())
 }
 

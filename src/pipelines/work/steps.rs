@@ -3,17 +3,26 @@
 
 use std::sync::Arc;
 
-use serde_json::json;
 use stepwell::{Context, Item, Next, StepResult};
 
 use super::{
-    Migration, crosswalk,
+    Migration, bulk, crosswalk,
     defect::refuse,
+    export::Export,
     exposure, membership,
     source::{Env, Source, needed},
 };
 
 pub(super) const LISTED_MAX: usize = 100;
+
+pub(super) fn oddities(export: &Export) -> Vec<String> {
+    export.bag.warnings().iter().take(LISTED_MAX).map(ToString::to_string).collect()
+}
+
+/// Blocks.
+pub(super) fn not_migrated(export: &Export) -> Vec<String> {
+    export.left_behind().into_iter().take(LISTED_MAX).map(Into::into).collect()
+}
 
 pub(super) async fn validate(migration: Arc<Migration>, context: Context, item: Item<Env>) -> StepResult {
     exposure::withdraw_if_closed(&migration, &context, &item).await?;
@@ -24,11 +33,10 @@ pub(super) async fn validate(migration: Arc<Migration>, context: Context, item: 
     let source =
         checked.await.map_err(|error| if error.is_permanent() { error.about(&item.env.path) } else { error })?;
     let export = &source.export;
-    let oddities = export.bag.warnings().iter().map(ToString::to_string);
     let next = Next::go()
         .set("validated", &export.fingerprint)
-        .set("warnings", oddities.take(LISTED_MAX).collect::<Vec<_>>())
-        .set("not_migrated", export.strangers().take(LISTED_MAX).collect::<Vec<_>>());
+        .set("warnings", oddities(export))
+        .set("not_migrated", source.read(&context, |export| Ok(not_migrated(export))).await?);
     // What was read from another version of the bag must not reach the repository.
     let is_stale = item.env.validated.is_some_and(|earlier| earlier != export.fingerprint);
     let stale = ["model", "attributes", "admin_set_id", "visibility"].into_iter().filter(|_| is_stale);
@@ -51,33 +59,24 @@ pub(super) async fn crosswalk(migration: Arc<Migration>, context: Context, item:
         .read(&context, move |export| {
             let (description, ruling) = (export.description()?, migration.ruling(&model)?);
             let result = crosswalk::apply(export, &description, &ruling)?;
+            let (membership, _) = membership::of(&description, &ruling);
             let mut defects = [description.bad_lines, result.defects(&ruling)].concat();
+            defects.extend(bulk::defect(&migration, export, &result, &membership));
             // The next step would find these, but only after another round of fixes.
             if !defects.is_empty() {
                 defects.extend(result.further_defects(&ruling));
             }
             refuse(defects)?;
-            let skipped = result
-                .misfits
-                .iter()
-                .map(|(one, defect)| json!({ "predicate": one.predicate, "value": one.text, "cause": defect.cause }));
-            Ok(Next::go()
-                .set("rules", migration.rules_after(item.env.rules.as_deref())?)
-                .set("attributes", &result.attributes)
-                .set("info", &result.info)
-                .set("skipped", skipped.collect::<Vec<_>>()))
+            Ok(Next::go().merge(&result).set("rules", migration.rules_after(item.env.rules.as_deref())?))
         })
         .await
 }
 
 pub(super) async fn required(migration: Arc<Migration>, context: Context, item: Item<Env>) -> StepResult {
-    let (attributes, model) =
-        (needed(&item.env.attributes, "attributes", "crosswalk")?, item.env.model.unwrap_or_default());
-    let mut defects = context.blocking(move |_| Ok(crosswalk::unfit(&attributes, &migration.ruling(&model)?))).await?;
-    if let Some(last) = defects.last_mut() {
-        last.cause += "; after a change to the crosswalk, reset the work to `crosswalk`";
-    }
-    refuse(defects).map(|()| Next::go())
+    let attributes = needed(&item.env.attributes, "attributes", "crosswalk")?;
+    let model = item.env.model.unwrap_or_default();
+    context.blocking(move |_| crosswalk::refuse_unfit(&attributes, &migration.ruling(&model)?)).await?;
+    Ok(Next::go())
 }
 
 pub(super) async fn membership(migration: Arc<Migration>, context: Context, item: Item<Env>) -> StepResult {

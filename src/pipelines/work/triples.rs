@@ -36,6 +36,8 @@ impl Statement {
 pub(super) struct Description {
     pub statements: Vec<Statement>,
     pub bad_lines: Vec<Defect>,
+    /// The URI by which its source knows the work, without the scheme.
+    pub origin: Option<String>,
 }
 
 /// The last part of a URI, without a Fedora namespace such as `oregondigital:`. A name stays whole.
@@ -53,11 +55,7 @@ impl Description {
         let mut triples = Vec::new();
         for (number, line) in (1..).zip(text.lines().flat_map(|line| line.split('\r'))) {
             match NTriplesParser::new().lenient().for_slice(line).collect::<Result<Vec<_>, _>>() {
-                Ok(parsed)
-                    if parsed
-                        .iter()
-                        .any(|one| matches!(&one.object, Term::Literal(text) if text.value().contains('\0'))) =>
-                {
+                Ok(parsed) if parsed.iter().any(holds_nul) => {
                     description.bad_lines.push(bad_line(number, "it holds a NUL character, which cannot be stored"));
                 }
                 Ok(parsed) => triples.extend(parsed),
@@ -68,15 +66,16 @@ impl Description {
             }
         }
         let subject = subject_of(&triples, pid);
+        if let Some(NamedOrBlankNode::NamedNode(uri)) = subject
+            && short_id(uri.as_str()) == pid
+        {
+            description.origin = uri.as_str().split_once(':').map(|(_, rest)| rest.trim_matches('/').into());
+        }
         let mut lists = Lists::of(&triples);
         let mut seen = HashSet::new();
         for triple in triples.iter().filter(|triple| !Lists::is_part(triple)) {
             for object in lists.expand(&triple.object) {
-                let (text, kind) = match object {
-                    Term::NamedNode(uri) => (uri.as_str(), Kind::Uri),
-                    Term::Literal(literal) => (literal.value(), Kind::Literal),
-                    Term::BlankNode(_) => ("", Kind::Blank),
-                };
+                let (text, kind) = read(object);
                 let kind = if Some(&triple.subject) == subject { kind } else { Kind::Foreign };
                 if seen.insert((&triple.predicate, text, kind == Kind::Foreign)) {
                     description.statements.push(Statement {
@@ -88,6 +87,19 @@ impl Description {
             }
         }
         description
+    }
+}
+
+fn holds_nul(triple: &Triple) -> bool {
+    let subject = if let NamedOrBlankNode::NamedNode(uri) = &triple.subject { uri.as_str() } else { "" };
+    [subject, triple.predicate.as_str(), read(&triple.object).0].iter().any(|text| text.contains('\0'))
+}
+
+fn read(object: &Term) -> (&str, Kind) {
+    match object {
+        Term::NamedNode(uri) => (uri.as_str(), Kind::Uri),
+        Term::Literal(literal) => (literal.value(), Kind::Literal),
+        Term::BlankNode(_) => ("", Kind::Blank),
     }
 }
 

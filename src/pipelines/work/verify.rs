@@ -1,6 +1,6 @@
 //! Proves that a work arrived: at once, then ever less often for an hour, then daily until its deadline.
 
-use std::{collections::HashSet, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use stepwell::{
     Context, Item, Next, StepError, StepResult,
@@ -8,14 +8,7 @@ use stepwell::{
     store::{Change, Filter, Status},
 };
 
-use super::{
-    Entry, MACHINE, Migration,
-    compound::{Child, named},
-    defect::listed,
-    publish,
-    source::Env,
-    steps::LISTED_MAX,
-};
+use super::{Entry, MACHINE, Migration, compound::Child, defect::listed, embargo, publish, remarks, source::Env};
 
 pub(super) const STATE: &str = "verify";
 const SOON: Duration = Duration::from_secs(3600);
@@ -24,7 +17,9 @@ const PAUSE_MIN: Duration = Duration::from_secs(2);
 pub(super) async fn verify(migration: Arc<Migration>, context: Context, item: Item<Env>) -> StepResult {
     let (store, target) = (context.store(), &*migration.target);
     let mut entry = Entry::load(store, target, &item.key).await?;
-    let Some(record) = entry.record.clone() else { return not_deposited(&migration, &context, &item).await };
+    let Some(record) = entry.record.clone().filter(|_| item.env.rejected_by.is_none()) else {
+        return not_deposited(&migration, &context, &item).await;
+    };
     if entry.linked.is_none() && !record.members.is_empty() {
         return Err(StepError::permanent("its members have not been linked; reset the work to `children`"));
     }
@@ -45,6 +40,8 @@ pub(super) async fn verify(migration: Arc<Migration>, context: Context, item: It
 
     let members: Vec<_> =
         children.iter().filter_map(|child| Some((child.pid.clone(), child.repository_id.clone()?))).collect();
+    let lifted = embargo::lift_if_ended(&migration, &context, &item.env, &mut entry, &members).await?;
+    let record = entry.record.clone().unwrap_or(record);
     let mut differences = target.differences(&context, &record, &mut entry, &members).await?;
     differences.extend(
         children
@@ -56,8 +53,11 @@ pub(super) async fn verify(migration: Arc<Migration>, context: Context, item: It
     entry.differences = differences.iter().map(|text| text.replace('\0', "")).collect();
     entry.save(store).await?;
     if differences.is_empty() {
-        return Ok(remarks(&item.env, &record.members, &children)
-            .map_or(Next::go(), |remarks| Next::go().with_message(remarks)));
+        let next = Next::go().merge(&lifted);
+        return Ok(match remarks::of(&migration, &item.env, &entry, &children) {
+            Some(remarks) => next.with_message(remarks),
+            None => next,
+        });
     }
 
     let (found, deadline) = (listed(&differences, "difference"), migration.settings.validation_deadline);
@@ -70,32 +70,10 @@ pub(super) async fn verify(migration: Arc<Migration>, context: Context, item: It
     Ok(Next::sleep(pause).with_message(format!("not validated yet: {found}")).with_output(differences.join("\n")))
 }
 
-/// What a person should know about a work that is finished all the same.
-fn remarks(env: &Env, members: &[String], linked: &[Child]) -> Option<String> {
-    let linked: HashSet<&String> = linked.iter().map(|child| &child.pid).collect();
-    let (left_out, deleted): (Vec<&String>, Vec<_>) = members
-        .iter()
-        .filter(|pid| !linked.contains(pid))
-        .partition(|pid| env.left_out.iter().flatten().any(|one| one == *pid));
-    let strangers = env.not_migrated.as_deref().unwrap_or_default();
-    let at_least = if strangers.len() == LISTED_MAX { "at least " } else { "" };
-    let remarks = [
-        (!deleted.is_empty()).then(|| format!("it lacks members that were rejected: {}", named(deleted))),
-        (!left_out.is_empty()).then(|| format!("it lacks members that were left out: {}", named(left_out))),
-        strangers.first().map(|first| {
-            format!(
-                "keep its bag: {at_least}{} of no known kind stayed behind, such as {first}",
-                counted(strangers.len(), "file")
-            )
-        }),
-    ];
-    remarks.into_iter().flatten().reduce(|all, one| format!("{all}; {one}"))
-}
-
 /// For a step that finds nothing in the ledger: the target was changed, or a reset skipped ahead.
 pub(super) async fn not_deposited(migration: &Arc<Migration>, context: &Context, item: &Item<Env>) -> StepResult {
     if publish::living(migration, context, item).await?.is_none() {
-        return publish::rejection();
+        return publish::rejection(&item.env);
     }
     let target = migration.target.name();
     if item.env.target.as_ref().is_some_and(|meant| *meant != target) {

@@ -66,3 +66,32 @@ fn it_knows_what_the_hyrax_settings_would_refuse_without_calling_hyrax() {
         .for_each(|part| assert_has(&printed, part));
     assert_eq!(hyrax.count(""), 0);
 }
+
+#[test]
+fn what_preflight_passes_run_takes_and_what_run_refuses_preflight_names() {
+    let desk = Desk::new();
+    desk.write("stepwell.toml", "[work]\nstaging = 'staged'\nskip_unmapped = true");
+    desk.write("repository/taken/notes.txt", "someone else's");
+    let text = |predicate: &str, bytes: usize| format!("<{predicate}> \"{}\"", "x".repeat(bytes));
+    let subjects = (0..75_000).map(|n| format!("<x:/ns:many> <http://purl.org/dc/terms/subject> \"{n:011}\" .\n"));
+    let many = subjects.collect::<String>() + "<x:/ns:many> <http://purl.org/dc/terms/title> \"A title\" .";
+    let cases = [
+        (Export::new("fits").says(&text("dc:description", 1_030_000)), None),
+        (Export::new("named").with(&"x".repeat(300), "it stays behind"), None),
+        (Export::new("large").says(&text("dc:description", 1_200_000)), Some("too large for an item's 1 MB")),
+        (Export::new("skips").says(&text("x:unmapped", 1_200_000)), Some("too large for an item's 1 MB")),
+        (Export::new("many").with("descMetadata.nt", &many), Some("too large for an item's 1 MB")),
+        (Export::new("nul").says("<dc:subject> <x:a\\u0000b>"), Some("a line that cannot be read")),
+        (Export::new("parent").has(&["x".repeat(3000)]), Some("one of its members cannot be a work")),
+        (Export::new("long").with(&format!("content.{}", "x".repeat(230)), ""), Some("too long for [work] staging")),
+        (Export::new("twice").with("rightsmetadata.xml", "<rights/>"), Some("the bag has both")),
+        (Export::new("taken"), Some("was not put there by Stepwell")),
+    ];
+    for (export, defect) in cases {
+        export.zip(&desk);
+        for command in ["works preflight", "run work"] {
+            let printed = desk.run(&format!("{command} bags/{}.zip", export.pid)).exits(defect.is_some().into());
+            assert_has(&printed, defect.unwrap_or_default());
+        }
+    }
+}

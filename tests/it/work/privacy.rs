@@ -142,3 +142,22 @@ fn neither_a_skipped_restriction_nor_a_misnamed_workflow_file_lets_a_work_out() 
     ["has access restrictions", "correct that name"].iter().for_each(|part| assert_has(&printed, part));
     assert!(!desk.path("repository").exists());
 }
+
+#[test]
+fn no_reset_skips_the_required_fields_and_a_work_that_lacks_one_can_still_be_closed() {
+    let desk = Desk::new();
+    Export::new("public").write(&desk);
+    desk.ok("run work bags");
+    desk.write("stepwell.toml", "[work.site]\nrequired = ['creator']\nallowed.subject = ['maps']");
+    Export::new("w").says("<dc:subject> \"tides\"").write(&desk);
+    desk.run("run work bags/w").exits(1);
+    for state in ["membership", "upload", "persist", "recreate"] {
+        desk.ok(&format!("reset work w --to {state}"));
+        let printed = desk.run("run work").exits(1);
+        assert_has(&printed, "the required field `creator` has no value");
+        assert_has(&desk.column("status_message", "w"), "not among its allowed values");
+    }
+    desk.sql(r#"UPDATE stepwell.items SET env = env || '{"closed": true}', state = 'persist' WHERE key = 'public'"#);
+    desk.run("run work").exits(1);
+    assert_eq!(names_in(&desk, "repository"), [".staging", ".withdrawn"]);
+}

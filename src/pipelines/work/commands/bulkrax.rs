@@ -19,16 +19,16 @@ use stepwell::{
     store::{ItemRow, Status},
 };
 use tokio::task::spawn_blocking;
-use zip::{CompressionMethod, ZipWriter, write::SimpleFileOptions};
+use zip::{CompressionMethod, ZipWriter, result::ZipError, write::SimpleFileOptions};
 
 use super::{
     super::{
-        Defect, access,
+        Defect, Record, access,
         compound::Child,
-        crosswalk::{self, texts},
+        crosswalk::texts,
         defect::refuse,
         export::Export,
-        publish,
+        publish, remarks,
         source::{self, Env},
     },
     Migration, Selection,
@@ -46,6 +46,8 @@ struct Package {
     /// For each cause, how many works have it, and the first.
     warnings: BTreeMap<String, (u64, String)>,
     works: u64,
+    /// After a failed write, as on a full disk, nothing in the zip can be trusted.
+    trouble: Option<StepError>,
 }
 
 pub(super) async fn run(
@@ -63,8 +65,14 @@ pub(super) async fn run(
         tempfile::NamedTempFile::new_in(&folder).with_context(|| format!("cannot write in {}", folder.display()))?;
     let (zip, rows) =
         (ZipWriter::new(BufWriter::new(draft.reopen()?)), BufWriter::new(tempfile::tempfile_in(&folder)?));
-    let package =
-        Arc::new(Mutex::new(Package { zip, rows, widths: BTreeMap::new(), warnings: BTreeMap::new(), works: 0 }));
+    let package = Arc::new(Mutex::new(Package {
+        zip,
+        rows,
+        widths: BTreeMap::new(),
+        warnings: BTreeMap::new(),
+        works: 0,
+        trouble: None,
+    }));
 
     let (mut items, mut left_out) = (std::pin::pin!(super::items(&store, &filter)), Vec::new());
     while let Some(item) = items.try_next().await? {
@@ -72,6 +80,9 @@ pub(super) async fn run(
             left_out.extend(
                 add(migration, &store, &item, &package).await.err().map(|error| format!("{}: {error}", item.key)),
             );
+        }
+        if let Some(trouble) = package.lock().unwrap_or_else(PoisonError::into_inner).trouble.take() {
+            return Err(trouble.about(format!("{} was not written", path.display())).into_error());
         }
     }
     let package = Arc::into_inner(package)
@@ -109,36 +120,49 @@ async fn add(
     package: &Arc<Mutex<Package>>,
 ) -> StepResult<()> {
     let env: Env = serde_json::from_str(item.env.get())?;
+    if env.rejected_by.is_some() {
+        return Ok(());
+    }
     if env.attributes.is_none() || env.members.is_none() || env.validated.is_none() {
         return Err(StepError::permanent(format!("it is {} at {}, and has not been mapped", item.status, item.state)));
     }
     let children: Vec<String> =
         Child::wanted(migration, store, &env).await?.into_iter().map(|child| child.pid).collect();
-    let (shared, path, package) = (migration.clone(), env.path.clone(), package.clone());
+    let place = source::place_of(migration, store, &item.key, &env.path).await?;
+    let marker = migration.hyrax_mapping.marker(store, &item.key, env.validated.as_deref().unwrap_or_default()).await?;
+    let shared = migration.clone();
+    let package = package.clone();
     let write = move |export: &Export| {
         source::refuse_changed(&env, export)?;
         if access::is_destroyed(export)? {
             return Err(StepError::permanent("it was deleted at the source"));
         }
         let (record, _) = publish::record(&shared, &env, export)?;
-        refuse(crosswalk::unfit(&record.attributes, &shared.ruling(&record.model)?))?;
+        let mut omissions = remarks::dropped(&shared, &env);
+        omissions.extend(shared.hyrax_mapping.dropped(&record.model, &record.attributes));
+        omissions
+            .extend(export.left_behind().iter().map(|path| Defect::new("a file of no known kind stays behind", path)));
         let (record, defects, missing) = shared.hyrax_mapping.apply(record);
         refuse(defects)?;
-        package.lock().unwrap_or_else(PoisonError::into_inner).add(export, &record, children, missing)
+        let mut package = package.lock().unwrap_or_else(PoisonError::into_inner);
+        let added = package.add(export, &marker.stamp(record), children, [missing, omissions].concat());
+        package.trouble = added.clone().err().filter(|error| !error.is_permanent());
+        added
     };
-    source::visit(migration, &path, &item.key, write).await
+    source::visit(migration, place, &item.key, write).await
 }
 
 impl Package {
+    /// A permanent error is this work's fault alone.
     fn add(
         &mut self,
         export: &Export,
-        record: &super::super::Record,
+        record: &Record,
         children: Vec<String>,
-        missing: Vec<Defect>,
+        warnings: Vec<Defect>,
     ) -> StepResult<()> {
         let mut row: Row = record.attributes.iter().map(|(field, value)| (field.clone(), texts(value))).collect();
-        let mut warnings: BTreeSet<String> = missing.into_iter().map(|defect| defect.cause).collect();
+        let mut warnings: BTreeSet<String> = warnings.into_iter().map(|defect| defect.cause).collect();
         row.extend([("parents".into(), record.collection_ids.clone()), ("children".into(), children)]);
         for (field, value) in row.iter().flat_map(|(field, values)| values.iter().map(move |value| (field, value))) {
             let hazards = [
@@ -163,9 +187,15 @@ impl Package {
             let options = SimpleFileOptions::default()
                 .compression_method(CompressionMethod::Stored)
                 .large_file(file.size >= u32::MAX.into());
-            self.zip.start_file(format!("files/{name}"), options)?;
-            if let Err(error) = export.copy(file, &mut self.zip, &CancellationToken::new()) {
-                return self.zip.abort_file().map_err(Into::into).and(Err(Error::for_step(error)));
+            match self.zip.start_file(format!("files/{name}"), options) {
+                Err(ZipError::Io(error)) => return Err(error.into()),
+                started => started.map_err(StepError::permanent)?,
+            }
+            if let Err(error) = export.copy(file, &mut self.zip, &CancellationToken::new()).map_err(Error::for_step) {
+                if error.is_permanent() {
+                    self.zip.abort_file()?;
+                }
+                return Err(error);
             }
             names.push(name);
         }

@@ -1,4 +1,4 @@
-//! `stepwell works recheck`, `adopt` and `leave-out`. Each changes items, and then works on them.
+//! `stepwell works recheck`, `adopt`, `readmit` and `leave-out`. Each changes items, and then works on them.
 
 use std::process::ExitCode;
 
@@ -40,7 +40,7 @@ async fn item(store: &Store, pid: &str) -> Result<(ItemRow, Env)> {
     let item =
         store.item(MACHINE, pid).await?.with_context(|| format!("there is no work {pid:?}; submit its bag first"))?;
     let env = serde_json::from_str(item.env.get())
-        .with_context(|| format!("the env of {pid} names no bag; submit it again"))?;
+        .with_context(|| format!("the env of {pid} cannot be read; submit its bag again"))?;
     Ok((item, env))
 }
 
@@ -66,6 +66,24 @@ pub(super) async fn adopt(migration: &Migration, pid: &str, id: &str, launch: &L
     adopted.await.map_err(StepError::into_error)?;
     reset(&store, &[item.id], "validate").await?;
     launch.work_on(MACHINE, &format!("{pid} is now {id} in {target}."), json!({}), vec![item.id]).await
+}
+
+pub(super) async fn readmit(pids: &[String], launch: &Launch) -> Result<ExitCode> {
+    let store = launch.existing_store().await?;
+    let mut ids = Vec::new();
+    for pid in pids {
+        let (item, env) = item(&store, pid).await?;
+        ensure!(env.rejected_by.is_some(), "nobody has set {pid} to rejected; see: stepwell why work {pid}");
+        ids.push(item.id);
+    }
+    let query = sqlx::query(
+        "UPDATE stepwell.items SET state = 'validate', status = 'ready', env = env - 'rejected_by' - 'closing'
+         WHERE id = ANY ($1)",
+    );
+    let mut transaction = store.begin().await?;
+    query.bind(&ids).execute(&mut *transaction).await?;
+    transaction.commit().await?;
+    launch.work_on(MACHINE, &format!("Readmitted {}.", counted(ids.len(), "work")), json!({}), ids).await
 }
 
 pub(super) async fn leave_out(parent: &str, mut children: Vec<String>, launch: &Launch) -> Result<ExitCode> {

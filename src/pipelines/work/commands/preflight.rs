@@ -21,7 +21,7 @@ use super::{
     super::{
         Defect,
         assess::Assessment,
-        bags::{Batch, Sighting},
+        bags::{self, Batch, Sighting},
         compound,
         source::{self, Env},
     },
@@ -88,6 +88,7 @@ async fn assess(migration: &Arc<Migration>, bag: &Sighting, is_quick: bool) -> A
     let shared = migration.clone();
     let read = move |export: &_| {
         let mut found = Assessment::of(&shared, &Env::default(), export);
+        found.defects.extend(found.record.iter().flat_map(|record| shared.target.obstacles(record)));
         if !is_quick {
             found
                 .defects
@@ -95,7 +96,7 @@ async fn assess(migration: &Arc<Migration>, bag: &Sighting, is_quick: bool) -> A
         }
         Ok(Assessment { record: None, ..found })
     };
-    let assessed = source::visit(migration, &bag.path, &bag.pid, read).await;
+    let assessed = source::visit(migration, bag.place.clone(), &bag.pid, read).await;
     assessed.unwrap_or_else(|error| Assessment { defects: vec![unsound(error)], ..Assessment::default() })
 }
 
@@ -106,7 +107,7 @@ pub(super) async fn run(
     is_quick: bool,
     launch: &Launch,
 ) -> Result<ExitCode> {
-    let batch = Batch::of(migration, paths).await?;
+    let batch = Batch::of(migration, paths.iter().map(bags::typed).collect()).await?;
     let (mut findings, mut members, mut deleted) = (Findings::default(), HashMap::new(), HashSet::new());
     let mut assessed = futures_util::stream::iter(&batch.bags)
         .map(async |bag| (&bag.pid, assess(migration, bag, is_quick).await))

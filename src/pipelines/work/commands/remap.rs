@@ -71,7 +71,9 @@ async fn judge(
 ) -> StepResult<Verdict> {
     let env: Option<Env> = serde_json::from_str(item.env.get()).ok();
     let is_meant = item.status != Status::Cancelled && item.state != "rejected";
-    let Some(env) = env.filter(|env| is_meant && (env.rules.is_some() || env.attributes.is_some())) else {
+    let Some(env) =
+        env.filter(|env| is_meant && env.rejected_by.is_none() && (env.rules.is_some() || env.attributes.is_some()))
+    else {
         return Ok(Verdict::Untouched);
     };
     let mut entry = Entry::load(store, &*migration.target, &item.key).await?;
@@ -89,12 +91,13 @@ async fn judge(
     if entry.rules.as_deref() == Some(rules) {
         return Ok(Verdict::Same);
     }
-    let (shared, path) = (migration.clone(), env.path.clone());
+    let place = source::place_of(migration, store, &item.key, &env.path).await?;
+    let shared = migration.clone();
     let read = move |export: &_| {
         source::refuse_changed(&env, export)?;
         Ok((Assessment::of(&shared, &env, export), exposure::visibility(&shared, &env, export).ok()))
     };
-    let (found, access) = source::visit(migration, &path, &item.key, read).await?;
+    let (found, access) = source::visit(migration, place, &item.key, read).await?;
     // It cannot be updated, but it must not stay more open than the rules now allow.
     if let Some((was, (now, _))) = entry.access.clone().zip(access).filter(|_| !found.defects.is_empty())
         && was.visibility != RESTRICTED

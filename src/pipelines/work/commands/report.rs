@@ -12,7 +12,7 @@ use super::{
 pub(super) async fn run(migration: &Migration, batch: Option<String>, csv: bool, launch: &Launch) -> Result<()> {
     let store = launch.existing_store().await?;
     let batch = Selection { pids: Vec::new(), batch }.filter(&store).await?.batch;
-    let mut pages = std::pin::pin!(report::pages(store, migration.target.name(), batch));
+    let mut pages = std::pin::pin!(report::pages(store, migration.target.clone(), batch));
     let (mut array, mut rows) = (JsonList::default(), Vec::new());
     if csv {
         say_csv([HEADINGS])?;

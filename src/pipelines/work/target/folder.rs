@@ -22,9 +22,10 @@ use stepwell::{
     kit::{Cancelled, digest},
 };
 
-use super::{Deposit, Entry, Persisted, Record, Target};
+use super::{Defect, Deposit, Entry, Persisted, Record, Target};
 
 const RECORD: &str = "work.json";
+pub(crate) const NAME_BYTES_MAX: usize = 255;
 
 /// The default [`Target`].
 #[derive(Clone)]
@@ -80,9 +81,7 @@ impl FolderRepository {
         let work = staged.with_extension(format!("{:x}", fastrand::u64(..)));
         fs_err::rename(&staged, &work)?;
         write_record(&mut fs_err::File::create(work.join(RECORD))?.into_parts().0, record)?;
-        for (path, mode) in modes(&work, record) {
-            fs_err::set_permissions(path, Permissions::from_mode(mode))?;
-        }
+        set_modes(&work, record)?;
         sync(&work)?;
         Ok(work)
     }
@@ -168,6 +167,8 @@ impl FolderRepository {
     fn hide(&self, pid: &str) -> StepResult<()> {
         remove_if_there(&self.staging(pid))?;
         if self.read_record(pid)?.is_some() {
+            // First, since it takes no space: a full disk must not keep a work public.
+            fs_err::set_permissions(self.root.join(pid), Permissions::from_mode(0o700))?;
             let hidden = self.root.join(".withdrawn");
             create_private(&hidden)?;
             remove_if_there(&hidden.join(pid))?;
@@ -182,6 +183,18 @@ impl FolderRepository {
 impl Target for FolderRepository {
     fn name(&self) -> String {
         self.name.to_string()
+    }
+
+    fn adapt(&self, record: Record) -> Result<Record, Vec<Defect>> {
+        let too_long = record.files.iter().filter(|file| file.name.len() > NAME_BYTES_MAX);
+        let defects: Vec<Defect> =
+            too_long.map(|file| Defect::quoting("a file's name is too long for a folder", &file.name)).collect();
+        if defects.is_empty() { Ok(record) } else { Err(defects) }
+    }
+
+    fn obstacles(&self, record: &Record) -> Vec<Defect> {
+        let taken = self.refuse_foreign(&record.pid).err();
+        Vec::from_iter(taken.map(|error| Defect::new("its place in the repository is taken", error)))
     }
 
     async fn upload(&self, context: &Context, deposit: &Arc<Deposit>, _: &mut Entry) -> StepResult<()> {
@@ -219,6 +232,22 @@ impl Target for FolderRepository {
         context.blocking(move |cancel| repository.compare(&record, cancel)).await
     }
 
+    fn lifts_embargoes(&self) -> bool {
+        false
+    }
+
+    async fn lift_embargo(&self, context: &Context, record: &Record, members: &[(String, String)]) -> StepResult<()> {
+        let repository = self.clone();
+        let record = linked(record, members);
+        context.ensure_held().await?;
+        context
+            .blocking(move |_| {
+                repository.rewrite(&record)?;
+                Ok(set_modes(&repository.root.join(&record.pid), &record)?)
+            })
+            .await
+    }
+
     async fn is_public(&self, context: &Context, entry: &Entry) -> StepResult<bool> {
         let (repository, pid) = (self.clone(), entry.pid.clone());
         context
@@ -247,6 +276,10 @@ fn modes(work: &Path, record: &Record) -> impl Iterator<Item = (PathBuf, u32)> {
     let (file_mode, folder_mode) = if record.visibility.is_public() { (0o644, 0o755) } else { (0o600, 0o700) };
     let names = record.files.iter().map(|file| file.name.as_str()).chain([RECORD]);
     names.map(move |name| (work.join(name), file_mode)).chain([(work.to_owned(), folder_mode)])
+}
+
+fn set_modes(work: &Path, record: &Record) -> io::Result<()> {
+    modes(work, record).try_for_each(|(path, mode)| fs_err::set_permissions(path, Permissions::from_mode(mode)))
 }
 
 fn create_private(folder: &Path) -> StepResult<()> {

@@ -18,6 +18,7 @@ use tokio::io::AsyncReadExt;
 
 use super::{Defect, Entry, Visibility, export::Export};
 pub use folder::FolderRepository;
+pub(super) use folder::NAME_BYTES_MAX;
 
 /// A repository. Any method may be called again after a crash, and by another worker. What it must
 /// remember for that goes in the [`Entry`].
@@ -34,6 +35,11 @@ pub trait Target: Send + Sync + 'static {
     /// The record in the repository's own terms, or why it cannot take it. The other methods get the result.
     fn adapt(&self, record: Record) -> Result<Record, Vec<Defect>> {
         Ok(record)
+    }
+
+    /// What would stop this record's deposit and can be seen without a call to any server, for `preflight`. Blocks.
+    fn obstacles(&self, _record: &Record) -> Vec<Defect> {
+        Vec::new()
     }
 
     /// Brings the files over, where nobody can see them yet.
@@ -58,6 +64,21 @@ pub trait Target: Send + Sync + 'static {
         entry: &mut Entry,
         members: &[(String, String)],
     ) -> StepResult<Vec<String>>;
+
+    /// Whether the repository ends an embargo by itself. If not, [`Self::lift_embargo`] is called on its date.
+    fn lifts_embargoes(&self) -> bool {
+        true
+    }
+
+    /// Gives the work the visibility of `record`, which differs in nothing else from what was deposited.
+    async fn lift_embargo(
+        &self,
+        _context: &Context,
+        _record: &Record,
+        _members: &[(String, String)],
+    ) -> StepResult<()> {
+        Ok(())
+    }
 
     /// Whether a version of the work may be there for anyone to see.
     async fn is_public(&self, context: &Context, entry: &Entry) -> StepResult<bool>;

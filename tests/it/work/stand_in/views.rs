@@ -97,7 +97,9 @@ impl Site {
         let is_hit = |work: &&Work| match query.split_once(':').unwrap() {
             ("id", id) => id.trim_matches('"') == work.id,
             (field, word) => {
-                field == "identifier_tesim" && work.fields["identifier"].as_array().unwrap().contains(&word.into())
+                let mut values = work.fields["identifier"].as_array().unwrap().iter();
+                field == "identifier_tesim"
+                    && values.any(|value| value.as_str().unwrap().split(' ').any(|one| one == word))
             }
         };
         let document = |work: &Work| {

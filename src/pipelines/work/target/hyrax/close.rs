@@ -15,7 +15,7 @@ impl Hyrax {
             known => known,
         };
         let Some(work_type) = work_type else { return Ok(()) };
-        match self.locate(notes, &work_type, None).await? {
+        match self.locate(context, notes, &work_type, None).await? {
             Some(work) => {
                 notes.visibility = None;
                 self.set_visibility(context, notes, &work, &Visibility::plain(RESTRICTED)).await
@@ -24,7 +24,7 @@ impl Hyrax {
             None => Err(StepError::temporary(format!(
                 "it must be closed, and may be in Hyrax, but no search finds its identifier {}. If it is there, run \
                  `stepwell works adopt PID ID`; if not, reset it to `recreate`",
-                self.mapping.marker(&notes.entry.pid)
+                self.mapping.marker_word(&notes.entry.pid)
             ))),
         }
     }

@@ -10,13 +10,14 @@ use super::{
     Hyrax, RESTRICTED, Record, Visibility,
     files::Content,
     mapping::NESTED,
+    marker::Marker,
     notes::Notes,
     read::{Work, unreadable},
     texts,
 };
 
 /// Hyrax keeps no order among a field's values, and may change their line ends.
-fn as_set(value: &Value) -> BTreeSet<String> {
+pub(super) fn as_set(value: &Value) -> BTreeSet<String> {
     texts(value).into_iter().map(|text| text.replace("\r\n", "\n")).collect()
 }
 
@@ -62,6 +63,10 @@ impl Hyrax {
     }
 
     fn of_fields(&self, record: &Record, notes: &Notes<'_>, work: &Work) -> Vec<String> {
+        let record = match notes.marker.as_deref().and_then(Marker::parse) {
+            Some(marker) => marker.stamp(record.clone()),
+            None => record.clone(),
+        };
         let mut differences = Vec::new();
         for field in notes.fields.iter().filter(|field| !self.mapping.unchecked.contains(field)) {
             let (name, sent) = (

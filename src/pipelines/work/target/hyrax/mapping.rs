@@ -3,17 +3,17 @@
 use std::collections::{BTreeMap, HashSet};
 
 use serde::Serialize;
-use serde_json::{Value, json};
-use sha2::{Digest, Sha256};
-use stepwell::Mistake;
+use serde_json::{Map, Value, json};
+use stepwell::{Mistake, StepResult, Store};
 
 use super::{
-    Defect, OPEN, RESTRICTED, Record, model_key,
+    Defect, OPEN, RESTRICTED, Record,
+    marker::{self, Marker},
+    model_key,
     settings::{Settings, TypeSettings},
     texts,
 };
 
-pub(super) const MARKER_FIELD: &str = "identifier";
 /// A field of this ending takes `{"id": URI}` entries.
 pub(super) const NESTED: &str = "_attributes";
 const STOCK_VISIBILITIES: [&str; 4] = [OPEN, "authenticated", RESTRICTED, "embargo"];
@@ -128,10 +128,24 @@ impl Mapping {
         kind.map_or_else(|| plural(work_type), |kind| kind.path.clone())
     }
 
-    /// Finds the work again. It is all letters, so that a search takes it for one rare word.
-    pub(super) fn marker(&self, pid: &str) -> String {
-        let digest = Sha256::digest(format!("{}\0{pid}", self.source_name));
-        "stepwell".chars().chain(digest[..20].iter().map(|byte| char::from(b'a' + byte % 26))).collect()
+    pub(super) fn marker_word(&self, pid: &str) -> String {
+        marker::word(&self.source_name, pid)
+    }
+
+    /// The whole marker, for the bag with this fingerprint.
+    pub async fn marker(&self, store: &Store, pid: &str, fingerprint: &str) -> StepResult<Marker> {
+        Marker::new(store, &self.source_name, pid, fingerprint).await
+    }
+
+    /// The values of the properties that the settings give no field.
+    pub fn dropped(&self, model: &str, attributes: &Map<String, Value>) -> Vec<Defect> {
+        let unplaced = self.kind(model).fields.iter().filter(|(_, field)| field.is_empty());
+        let of_one = |(property, _): (&String, _)| {
+            let cause = format!("[hyrax] fields drops `{property}`");
+            let values = attributes.get(property).map(texts).unwrap_or_default();
+            values.into_iter().map(move |value| Defect::quoting(&cause, &value))
+        };
+        unplaced.flat_map(of_one).collect()
     }
 
     /// The record in the site's terms, its defects, and the required fields that it lacks.
@@ -159,9 +173,9 @@ impl Mapping {
             )
         });
         let missing = missing.collect();
-        fields.entry(MARKER_FIELD).or_default().push(self.marker(&record.pid));
+        fields.entry(marker::FIELD).or_default().push(self.marker_word(&record.pid));
 
-        let mut attributes = serde_json::Map::new();
+        let mut attributes = Map::new();
         for (field, mut values) in fields {
             let mut seen = HashSet::new();
             values.retain(|value| seen.insert(value.clone()));

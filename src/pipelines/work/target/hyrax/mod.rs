@@ -6,7 +6,9 @@
 mod close;
 mod compare;
 mod files;
+mod identity;
 mod mapping;
+mod marker;
 mod notes;
 mod read;
 mod save;

@@ -18,6 +18,13 @@ pub(super) struct Facts {
     pub work_type: Option<String>,
     /// When a request to create it was sent, until its id is known.
     pub create_sent_at: Option<DateTime<Utc>>,
+    /// The marker that was last sent. Early deposits sent its first word alone, and did not note it.
+    pub marker: Option<String>,
+    /// Works with its pid that came from other sources.
+    pub namesakes: Vec<String>,
+    /// Works with its pid that may be this one, and those of them that a person has said are not.
+    pub doubted: Vec<String>,
+    pub dismissed: Vec<String>,
     pub may_be_public: bool,
     pub may_have_embargo: bool,
     /// What Hyrax has confirmed, for the work and its files, and no check has found otherwise.
@@ -99,7 +106,8 @@ impl<'a> Notes<'a> {
     }
 
     pub fn forget_work(&mut self) {
-        self.facts = Facts::default();
+        let dismissed = [&self.dismissed[..], &self.doubted].concat();
+        self.facts = Facts { dismissed, ..Facts::default() };
         (self.entry.repository_id, self.entry.record) = (None, None);
     }
 }

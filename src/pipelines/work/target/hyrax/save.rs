@@ -10,6 +10,7 @@ use super::{
     Deposit, Hyrax, Persisted, Record, StoredFile, Visibility,
     files::Content,
     mapping::{NESTED, parameter_key},
+    marker::Marker,
     notes::{Notes, remember},
     read::{Work, unreadable},
     session::Failure,
@@ -53,7 +54,7 @@ impl Hyrax {
     ) -> StepResult<Persisted> {
         let record = &deposit.record;
         let work_type = notes.work_type.clone().unwrap_or(record.model.clone());
-        if let Some(work) = self.locate(notes, &work_type, Some(record)).await? {
+        if let Some(work) = self.locate(context, notes, &work_type, Some(deposit)).await? {
             if work_type != record.model {
                 return Err(StepError::permanent(format!(
                     "it is a {work_type} in Hyrax, which cannot make it a {}; delete {} there, and retry",
@@ -62,7 +63,7 @@ impl Hyrax {
             }
             return self.update(context, deposit, notes, &work).await;
         }
-        let marker = self.mapping.marker(&record.pid);
+        let marker = self.mapping.marker_word(&record.pid);
         let advice = "If it is there, run `stepwell works adopt PID ID`; if it is not, answer create";
         Ok(match (&notes.entry.repository_id, notes.create_sent_at.map(|time| notes.since(time))) {
             (Some(id), _) => {
@@ -74,44 +75,24 @@ impl Hyrax {
             (None, Some(_)) => Persisted::Unknown(format!(
                 "Hyrax may have created it, but no search finds its identifier {marker}. {advice}"
             )),
+            (None, None) if !notes.doubted.is_empty() => {
+                notes.save(context).await?;
+                Persisted::Unknown(format!(
+                    "Hyrax has a work {} with its pid and title but other content, and no mark of its source. \
+                     If that is this work, run `stepwell works adopt PID ID`; if it is another source's, answer create",
+                    notes.doubted.join(" and ")
+                ))
+            }
             (None, None) => self.create(context, deposit, notes).await?,
         })
-    }
-
-    /// It searches even for a work that was never sent, which a restored backup may have forgotten.
-    pub(super) async fn locate(
-        &self,
-        notes: &mut Notes<'_>,
-        work_type: &str,
-        record: Option<&Record>,
-    ) -> StepResult<Option<Work>> {
-        let found = match &notes.entry.repository_id {
-            Some(id) => self.work(work_type, id).await?,
-            None => self.find(work_type, &notes.entry.pid).await?,
-        };
-        let Some(work) = found else { return Ok(None) };
-        let is_unknown = notes.entry.repository_id.is_none() && notes.create_sent_at.is_none();
-        let titles = |title: Option<&Value>| title.map(texts).unwrap_or_default();
-        let is_alike = |record: &Record| {
-            titles(record.attributes.get("title")).iter().any(|title| titles(work.json.get("title")).contains(title))
-        };
-        if is_unknown && !record.is_none_or(is_alike) {
-            return Err(StepError::permanent(format!(
-                "Hyrax has a work {} with this pid's marker and another title. If it is this work, run `stepwell works adopt PID ID`; \
-                 if it came from another source, give this one a [hyrax] source_name",
-                work.id
-            )));
-        }
-        (notes.entry.repository_id, notes.create_sent_at, notes.work_type) =
-            (Some(work.id.clone()), None, Some(work_type.into()));
-        Ok(Some(work))
     }
 
     async fn create(&self, context: &Context, deposit: &Deposit, notes: &mut Notes<'_>) -> StepResult<Persisted> {
         let record = &deposit.record;
         let files: Vec<&StoredFile> = record.files.iter().collect();
         let uploads = self.uploads_of(context, deposit, &files, notes).await?;
-        let mut fields = self.fields(record, notes, &Value::Null);
+        let marker = self.mapping.marker(context.store(), &record.pid, deposit.fingerprint()).await?;
+        let mut fields = self.fields(&marker.stamp(record.clone()), notes, &Value::Null);
         fields.extend(as_fields(&record.visibility));
         let (url, body) = (
             self.site.at(&["concern", &format!("{}.json", self.mapping.path_of(&record.model))]),
@@ -120,7 +101,7 @@ impl Hyrax {
 
         let before = notes.clone();
         (notes.create_sent_at, notes.work_type) = (Some(context.store().now().await?), Some(record.model.clone()));
-        self.announce(context, notes, record, &files).await?;
+        self.announce(context, notes, record, &marker, &files).await?;
         let sent = self.site.send(Method::POST, &url, |request| request.json(&body)).await;
         let reply = match sent.and_then(|reply| reply.success(&format!("create a {}", record.model))) {
             Ok(reply) => reply,
@@ -145,6 +126,7 @@ impl Hyrax {
         context: &Context,
         notes: &mut Notes<'_>,
         record: &Record,
+        marker: &Marker,
         files: &[&StoredFile],
     ) -> StepResult<()> {
         let now = context.store().now().await?;
@@ -152,6 +134,7 @@ impl Hyrax {
             let sent = notes.sent(file);
             (sent.upload, sent.attached_at, sent.is_confirmed, sent.file_set) = (None, Some(now), false, None);
         }
+        notes.marker = Some(marker.to_string());
         remember(&mut notes.fields, record.attributes.keys());
         remember(&mut notes.collections, &record.collection_ids);
         notes.may_be_public |= record.visibility.is_public();
@@ -192,6 +175,7 @@ impl Hyrax {
         work: &Work,
     ) -> StepResult<Persisted> {
         let record = &deposit.record;
+        let marker = self.marker_for(context, deposit, notes, work).await?;
         let was = notes.visibility.clone();
         // First, so that a new file or description never shows under an older, wider visibility.
         if !record.visibility.is_public() {
@@ -203,8 +187,9 @@ impl Hyrax {
             return Ok(later(waited, "Hyrax may be attaching its file; waiting to see whether it arrives"));
         }
         let uploads = self.uploads_of(context, deposit, &plan.attach, notes).await?;
-        let (before, fields) = (notes.clone(), self.fields(record, notes, &work.json));
-        self.announce(context, notes, record, &plan.attach).await?;
+        let before = notes.clone();
+        let fields = self.fields(&marker.stamp(record.clone()), notes, &work.json);
+        self.announce(context, notes, record, &marker, &plan.attach).await?;
         if let Err(Failure { error, may_have_happened }) = self.patch(work, fields, uploads).await {
             if !may_have_happened {
                 **notes = before;

@@ -7,46 +7,27 @@ use serde_json::Value;
 use stepwell::{StepError, StepResult};
 use url::Url;
 
-use super::{Hyrax, mapping::MARKER_FIELD, notes::Notes, read::Work, texts};
+use super::{
+    Hyrax,
+    marker::{FIELD, Marker},
+    read::Work,
+    texts,
+};
 
 const PAGES_MAX: u64 = 10;
 
 impl Hyrax {
-    /// The search matches words and may lag, so each hit is read to confirm it.
-    pub(super) async fn find(&self, work_type: &str, pid: &str) -> StepResult<Option<Work>> {
-        let marker = self.mapping.marker(pid);
+    /// The works that have this pid's word, from whichever source, each with its marker. The search
+    /// matches words and may lag, so each hit is read to confirm it.
+    pub(super) async fn find(&self, work_type: &str, pid: &str) -> StepResult<Vec<(Work, Marker)>> {
+        let word = self.mapping.marker_word(pid);
         let mut found = Vec::new();
-        for id in self.hits(&marker).await? {
-            found.extend(
-                self.work(work_type, &id).await?.filter(|work| texts(&work.json[MARKER_FIELD]).contains(&marker)),
-            );
+        for id in self.hits(&word).await? {
+            let Some(work) = self.work(work_type, &id).await? else { continue };
+            let marker = Marker::all_in(&work.json).into_iter().find(|marker| marker.word == word);
+            found.extend(marker.map(|marker| (work, marker)));
         }
-        match &found[..] {
-            [first, second, ..] => Err(StepError::permanent(format!(
-                "Hyrax has two works with its marker {marker}: {} and {}; delete one there, and retry",
-                first.id, second.id
-            ))),
-            _ => Ok(found.pop()),
-        }
-    }
-
-    /// An update would overwrite the work and may open it, so a mistyped id must not pass.
-    pub(super) async fn take_over(&self, notes: &mut Notes<'_>, model: &str, id: &str) -> StepResult<()> {
-        let work_type = notes.work_type.clone().unwrap_or_else(|| self.mapping.work_type(model).into());
-        if let Some(known) = self.known(notes).await?.filter(|known| known.id != id) {
-            return Err(StepError::permanent(format!("it is {} already; delete that in Hyrax first", known.id)));
-        }
-        let marker = self.mapping.marker(&notes.entry.pid);
-        match self.work(&work_type, id).await? {
-            None => Err(StepError::permanent(format!("Hyrax shows no {work_type} with the id {id}"))),
-            Some(work) if !texts(&work.json[MARKER_FIELD]).contains(&marker) => Err(StepError::permanent(format!(
-                "{id} lacks this pid's marker; if it is the right work, give it the {MARKER_FIELD} {marker} in Hyrax"
-            ))),
-            Some(work) => {
-                (notes.entry.repository_id, notes.work_type) = (Some(work.id), Some(work_type));
-                notes.keep()
-            }
-        }
+        Ok(found)
     }
 
     async fn hits(&self, marker: &str) -> StepResult<BTreeSet<String>> {
@@ -56,7 +37,7 @@ impl Hyrax {
             url
         };
         let mut ids = BTreeSet::new();
-        if let Some(documents) = self.solr(&format!("{MARKER_FIELD}_tesim:{marker}")).await? {
+        if let Some(documents) = self.solr(&format!("{FIELD}_tesim:{marker}")).await? {
             ids.extend(documents.iter().flat_map(|document| texts(&document["id"])));
         }
         for page in 1..=PAGES_MAX {

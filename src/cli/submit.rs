@@ -18,6 +18,8 @@ use crate::{
 };
 
 const SHOWN_MAX: usize = 20;
+/// The option is for `--file`, and for each pipeline that has one of this name.
+const ENCODING: &str = "encoding";
 
 #[derive(clap::Args)]
 pub(super) struct Arguments {
@@ -32,6 +34,9 @@ pub(super) struct Arguments {
     /// The file's column that holds the keys
     #[arg(long, value_name = "NAME", default_value = "key", requires = "file")]
     key_column: String,
+    /// The encoding of the files that are read, such as windows-1252 [default: utf-8]
+    #[arg(long, value_name = "LABEL")]
+    encoding: Option<String>,
     /// The items' env, as a JSON object
     #[arg(long, value_name = "JSON", value_parser = json_object)]
     env: Option<Box<RawValue>>,
@@ -65,18 +70,23 @@ impl Arguments {
     }
 
     pub async fn submit(self, site: &Site, launch: &Launch, keeps_ids: bool) -> Result<Receipt> {
-        let Self { machine, inputs, file, key_column, env, batch, priority, group, at } = self;
+        let Self { machine, inputs, file, key_column, encoding, env, batch, priority, group, at } = self;
         let own = launch.options.iter().filter(|(option, _)| option.machine == machine);
         let options: BTreeMap<_, _> = own.map(|(option, value)| (option.name, value.clone())).collect();
-        if let Some((other, _)) = launch.options.iter().find(|(option, _)| !options.contains_key(option.name)) {
+        if encoding.is_some() && file.is_none() && !options.contains_key(ENCODING) {
+            return Err(Mistake::new(format!("--encoding is for a file to read, and `{machine}` is given none")).into());
+        }
+        let is_foreign = |option: &InputOption| option.name != ENCODING && !options.contains_key(option.name);
+        if let Some((other, _)) = launch.options.iter().find(|(option, _)| is_foreign(option)) {
             return Err(
                 Mistake::new(format!("--{} is for `{}`, not for `{machine}`", other.name, other.machine)).into()
             );
         }
         let open = |path: PathBuf| -> Result<File> {
+            let encoding = encoding.as_deref().map(str::parse).transpose()?.unwrap_or_default();
             Ok(match path.to_str() {
-                Some("-") => ("standard input".into(), Box::new(std::io::stdin())),
-                _ => (path.display().to_string(), Box::new(fs_err::File::open(path)?)),
+                Some("-") => File { name: "standard input".into(), bytes: Box::new(std::io::stdin()), encoding },
+                _ => File { name: path.display().to_string(), bytes: Box::new(fs_err::File::open(path)?), encoding },
             })
         };
         let is_key = !site.registry().readers.contains_key(&site.machine(&machine)?.name);

@@ -7,10 +7,15 @@ use chrono::{DateTime, Utc};
 use serde_json::value::RawValue;
 
 use super::{Intake, Receipt, Typed, rows::Rows};
-use crate::{Mistake, NewItem, Site, Store};
+use crate::{Mistake, NewItem, Site, Store, kit::text::Encoding};
 
-/// A name for messages, and the bytes of CSV or JSON Lines.
-pub(crate) type File = (String, Box<dyn Read + Send>);
+/// CSV or JSON Lines.
+pub(crate) struct File {
+    /// For messages.
+    pub name: String,
+    pub bytes: Box<dyn Read + Send>,
+    pub encoding: Encoding,
+}
 
 pub(crate) struct Submission {
     /// The machine, and what each item gets unless it says otherwise.

@@ -139,8 +139,8 @@ proptest! {
     fn fuzz_sheets(bytes in damaged(example("dossiers/harbour/productierapport.csv"))) {
         let mut file = tempfile::tempfile().unwrap();
         std::io::Write::write_all(&mut file, &bytes).unwrap();
-        if let Ok(sheet) = Sheet::read(file, 100, |heading| heading == "ID") {
-            prop_assert!([&sheet.header].into_iter().chain(&sheet.rows).is_sorted_by(|one, next| one.number < next.number));
+        for sheet in Sheet::read_all(file, Default::default(), 100, |heading| heading == "ID").unwrap_or_default() {
+            prop_assert!(sheet.rows.is_sorted_by(|one, next| one.number < next.number));
         }
     }
 

@@ -7,7 +7,10 @@ use csv::{ByteRecord, Reader, ReaderBuilder, Terminator};
 use serde_json::value::to_raw_value;
 
 use super::{Fields, Input, Parser, ROW_BYTES_MAX, Row};
-use crate::kit::sheet::{END, HEADER_WITHIN_ROWS, SEPARATORS};
+use crate::kit::{
+    sheet::{END, HEADER_WITHIN_ROWS, SEPARATORS, names_totals, swallows_rows},
+    text::{Encoding, NotText},
+};
 
 /// With one terminator, a record's end tells its line. The CR of a CRLF is trimmed with the last cell.
 fn reader<R: Read>(input: R, separator: u8, line_end: u8) -> Reader<R> {
@@ -24,7 +27,7 @@ fn names_in(record: &ByteRecord) -> Vec<String> {
     record.iter().map(|cell| String::from_utf8_lossy(cell).trim().to_lowercase()).collect()
 }
 
-pub(super) fn parser(input: Input, start: &str, key_column: &str) -> Result<Parser, String> {
+pub(super) fn parser(input: Input, start: &str, key_column: &str, encoding: Encoding) -> Result<Parser, String> {
     let key_column = key_column.trim().to_lowercase();
     let line_end = if start.contains('\r') && !start.trim_end().contains('\n') { '\r' } else { '\n' };
     let rows_by = |separator| {
@@ -43,12 +46,15 @@ pub(super) fn parser(input: Input, start: &str, key_column: &str) -> Result<Pars
             .flat_map(|separator| rows_by(separator).take(5))
             .min_by_key(|row| std::cmp::Reverse(row.len()));
         let found = widest.map(|row| names_in(&row).join(", ")).unwrap_or_default();
+        if found.contains('\u{FFFD}') {
+            return Err(format!("it {}", NotText::Malformed(encoding)));
+        }
         return Err(format!(
             "no column is named `{key_column}` (found: {found:.300}); add a header, or give --key-column NAME"
         ));
     };
     if names.iter().any(|name| name.contains('\u{FFFD}')) {
-        return Err("its header is not UTF-8; save it as CSV in UTF-8".into());
+        return Err(format!("its header {}", NotText::Malformed(encoding)));
     }
     let mut known = std::collections::HashSet::new();
     if let Some(name) = names.iter().find(|name| !name.is_empty() && !known.insert(*name)) {
@@ -58,17 +64,30 @@ pub(super) fn parser(input: Input, start: &str, key_column: &str) -> Result<Pars
     let separator = if names.len() == 1 { 0x1F } else { separator };
     let input: Box<dyn Read + Send> = Box::new(input.chain(io::Cursor::new(format!("{line_end}{END}{line_end}"))));
     let mut table =
-        Table { reader: reader(input.take(0), separator, line_end as u8), names, separator, is_over: false };
+        Table { reader: reader(input.take(0), separator, line_end as u8), names, separator, encoding, is_over: false };
     for _ in 0..=place {
         table.record().map_err(|error| error.to_string())?;
     }
-    Ok(Box::new(std::iter::from_fn(move || table.row().transpose())))
+    let mut rows = std::iter::from_fn(move || table.row().transpose()).peekable();
+    Ok(Box::new(std::iter::from_fn(move || match rows.next()? {
+        Ok((line, Ok(fields))) if is_totals(&fields, &key_column) && rows.peek().is_none() => {
+            Some(Ok((line, Err("it looks like a row of totals; delete it, or if it is an item, move it up".into()))))
+        }
+        row => Some(row),
+    })))
+}
+
+fn is_totals(fields: &Fields, key_column: &str) -> bool {
+    let is_number = |text: &str| text.contains(|c: char| c.is_ascii_digit()) && !text.contains(char::is_alphabetic);
+    fields.get(key_column).is_some_and(|key| names_totals(key.get().trim_matches('"')))
+        && fields.values().any(|value| is_number(value.get()))
 }
 
 struct Table {
     reader: Reader<io::Take<Box<dyn Read + Send>>>,
     names: Vec<String>,
     separator: u8,
+    encoding: Encoding,
     is_over: bool,
 }
 
@@ -118,14 +137,8 @@ impl Table {
         }
         let mut fields = Fields::new();
         for (column, cell) in record.iter().enumerate() {
-            let text = str::from_utf8(cell).map_err(|_| "it is not UTF-8; save the file as CSV in UTF-8")?;
-            // What is left where a stray quote ran on to the next row that has quotes of its own.
-            let has_rows = || {
-                text.lines()
-                    .skip(1)
-                    .any(|line| line.bytes().filter(|byte| *byte == self.separator).count() + 1 >= named)
-            };
-            if text.matches('"').count() % 2 == 1 && has_rows() {
+            let text = self.encoding.checked(cell).map_err(|fault| format!("it {fault}"))?;
+            if swallows_rows(text, self.separator, named) {
                 return Err(format!(
                     "a quote is not closed, so it swallows the next {} lines",
                     text.lines().count() - 1

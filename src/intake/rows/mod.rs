@@ -14,9 +14,15 @@ use serde_json::value::{RawValue, to_raw_value};
 use tokio::sync::mpsc;
 
 use super::File;
-use crate::{Intake, Mistake, NewItem, store::SeenKeys};
+use crate::{
+    Intake, Mistake, NewItem,
+    kit::text::{self, NotText},
+    store::SeenKeys,
+};
 
 const HEAD_BYTES: u64 = 256 << 10;
+/// UTF-16 with no byte-order mark, and a workbook, have a zero byte among so many.
+const FIRST_CHARS: usize = 16;
 const ROW_BYTES_MAX: u64 = 2 << 20;
 const CHUNK_ROWS: usize = 2000;
 const CHUNK_BYTES: usize = 4 << 20;
@@ -42,25 +48,28 @@ struct Maker {
 
 impl Rows {
     /// Reads as far as the header, so that a file of the wrong kind is refused before anything is submitted.
-    pub fn open((name, bytes): File, machine: &str, key_column: &str, shared_env: Option<&RawValue>) -> Result<Self> {
-        let mut text = crate::kit::text::decoded(bytes);
+    pub fn open(file: File, machine: &str, key_column: &str, shared_env: Option<&RawValue>) -> Result<Self> {
+        let File { name, bytes, encoding } = file;
+        let mut text = text::decoded(bytes, encoding);
         let mut head = Vec::new();
         text.by_ref().take(HEAD_BYTES).read_to_end(&mut head)?;
+        let encoding = text.encoding();
         let start = String::from_utf8_lossy(&head).into_owned();
         let input: Input = Box::new(BufReader::new(io::Cursor::new(head).chain(text)));
         let parser = match start.trim_start() {
             "" => Ok(Box::new(std::iter::empty()) as Parser),
+            text if text.chars().take(FIRST_CHARS).any(|c| c == '\0') => Err(format!("it {}", NotText::ZeroBytes)),
             text if text.starts_with('{')
                 || text.lines().nth(1).is_some_and(|line| line.starts_with("{\""))
                     && text.starts_with(['#', '/', '`']) =>
             {
-                Ok(json_lines::parser(input))
+                Ok(json_lines::parser(input, encoding))
             }
             text if text.strip_prefix('[').is_some_and(|rest| rest.trim_start().starts_with(['{', ']'])) => {
                 Err("it is one JSON array; give one object on each line, as `jq -c '.[]'` does".into())
             }
-            text if text.contains('\0') => Err("it is not text; save it as CSV in UTF-8".into()),
-            _ => csv::parser(input, &start, key_column),
+            text if text.contains('\0') => Err(format!("it {}", NotText::ZeroBytes)),
+            _ => csv::parser(input, &start, key_column, encoding),
         };
         let parser = parser.map_err(|cause| Mistake::new(format!("{name}: {cause}")))?;
         let shared_env = shared_env.map(|env| serde_json::from_str(env.get())).transpose()?.unwrap_or_default();

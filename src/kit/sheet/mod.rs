@@ -1,9 +1,18 @@
 //! Reading spreadsheets, and writing CSV that is safe to open in one.
 
+mod delimited;
+mod grid;
+mod header;
+mod ods;
 mod read;
+mod xls;
+mod xlsx;
+mod xml;
 
-pub(crate) use read::{END, HEADER_WITHIN_ROWS, SEPARATORS};
-pub use read::{Row, Sheet, is_named_as_one};
+pub(crate) use delimited::{END, SEPARATORS, swallows_rows};
+pub use grid::{Doubt, Row, column_name};
+pub(crate) use header::HEADER_WITHIN_ROWS;
+pub use read::{Heading, Sheet, is_named_as_one, names_totals};
 
 /// Rows as lines of CSV. A cell that a spreadsheet would run as a formula gets a `'` before it.
 pub fn lines<Row>(rows: impl IntoIterator<Item = Row>) -> anyhow::Result<Vec<u8>>

@@ -58,9 +58,10 @@ async fn plain_text(shared: &Shared, context: &Context, content: &Content) -> St
         )));
     }
     let file = contents::fetch(shared, context, &content.id).await?;
+    let encoding = shared.settings.encoding;
     let read = move |_: &_| {
         let mut bytes = Vec::new();
-        text::decoded(fs_err::File::open(&file.path)?).read_to_end(&mut bytes)?;
+        text::decoded(fs_err::File::open(&file.path)?, encoding).read_to_end(&mut bytes)?;
         String::from_utf8(bytes).map_err(|_| {
             StepError::permanent("its text is not UTF-8; save it so, and hand it in with `stepwell dossiers add-file`")
         })

@@ -11,7 +11,12 @@ use std::{
 use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
-use stepwell::{InputOption, Intake, Mistake, NewItem, Store, cli::plain, kit::sheet, store::Status};
+use stepwell::{
+    InputOption, Intake, Mistake, NewItem, Store,
+    cli::plain,
+    kit::{sheet, text::Encoding},
+    store::Status,
+};
 use tokio::task::spawn_blocking;
 
 use super::{
@@ -26,6 +31,8 @@ pub(super) const PREFIX: InputOption = InputOption {
     name: "prefix",
     help: "What the document numbers start with [default: the folder's name]",
 };
+pub(super) const ENCODING: InputOption =
+    InputOption { machine: MACHINE, name: "encoding", help: "That of a CSV inventory [default: [dossier] encoding]" };
 const NAMES: [&str; 3] = ["productierapport", "inventaris", "inventory"];
 
 #[derive(Default, Serialize, Deserialize)]
@@ -50,12 +57,18 @@ pub(super) fn key(text: &str) -> Result<&str, Mistake> {
     is_fit.then(|| text.trim()).ok_or_else(|| Mistake::new("a dossier's key has 1 to 200 bytes, on one line"))
 }
 
-pub(super) async fn check(store: &Store, key: &str, prefix: Option<&str>, file: File) -> Result<Checked> {
+pub(super) async fn check(
+    store: &Store,
+    key: &str,
+    prefix: Option<&str>,
+    file: File,
+    encoding: Encoding,
+) -> Result<Checked> {
     let known = sqlx::query_scalar("SELECT prefix FROM stepwell.dossiers WHERE key = $1").bind(key);
     let known: Option<String> = known.fetch_optional(store).await?;
     let prefix = prefix.map(str::trim).filter(|prefix| !prefix.is_empty()).or(known.as_deref()).unwrap_or(key);
     let prefix = prefix.replace(|c: char| !c.is_ascii_alphanumeric() && !"-._~".contains(c), "-");
-    let (inventory, mut findings) = match spawn_blocking(move || Inventory::read(file, prefix)).await {
+    let (inventory, mut findings) = match spawn_blocking(move || Inventory::read(file, encoding, prefix)).await {
         Ok(Ok(read)) => read,
         Ok(Err(error)) => return Ok(Checked::Refused(vec![format!("{error:#}")])),
         Err(_) => return Ok(Checked::Refused(vec!["it is damaged; open it and save it again".into()])),
@@ -101,6 +114,7 @@ pub(super) async fn submit_alone(store: &Store, key: &str, comparison: Compariso
 }
 
 pub(super) async fn read(shared: Arc<Shared>, folders: Vec<OsString>, intake: Intake) -> Result<()> {
+    let encoding = intake.option(ENCODING.name).map_or(Ok(shared.settings.encoding), str::parse)?;
     let mut keys = std::collections::HashSet::new();
     for folder in folders {
         let (shown, shared) = (folder.display().to_string(), shared.clone());
@@ -108,7 +122,7 @@ pub(super) async fn read(shared: Arc<Shared>, folders: Vec<OsString>, intake: In
             intake.problem(format!("{shown}: a folder is taken only on the command line; upload on the Dossiers page"));
             continue;
         }
-        let (key, mut env, file) = match spawn_blocking(move || survey(&shared, folder.as_ref())).await? {
+        let (key, mut env, file) = match spawn_blocking(move || survey(&shared, folder.as_ref(), encoding)).await? {
             Ok((key, ..)) if !keys.insert(key.clone()) => {
                 intake.problem(format!("{shown}: another of these folders is named {key} too"));
                 continue;
@@ -120,7 +134,7 @@ pub(super) async fn read(shared: Arc<Shared>, folders: Vec<OsString>, intake: In
             }
         };
         let name = Path::new(&shown).join(env.inventory.as_deref().unwrap_or_default()).display().to_string();
-        match check(intake.store(), &key, intake.option(PREFIX.name), file).await? {
+        match check(intake.store(), &key, intake.option(PREFIX.name), file, encoding).await? {
             Checked::Refused(errors) => errors.iter().for_each(|error| intake.problem(format!("{name}: {error}"))),
             Checked::Sound { comparison, notes } => {
                 notes.iter().for_each(|note| intake.note(format!("{name}: {note}")));
@@ -129,6 +143,8 @@ pub(super) async fn read(shared: Arc<Shared>, folders: Vec<OsString>, intake: In
                     intake.note(format!("the last inventory was rejected, so the one before it stands; to be asked about it again: stepwell reset dossier {key:?} --to compare"));
                 }
                 env.stamp += &comparison.inventory.prefix;
+                // In another encoding, the same bytes are another inventory.
+                env.stamp.extend((encoding != Encoding::default()).then(|| format!(" {encoding}")));
                 intake.add(item(&key, env, comparison.inventory).await?).await?;
             }
         }
@@ -136,7 +152,7 @@ pub(super) async fn read(shared: Arc<Shared>, folders: Vec<OsString>, intake: In
     Ok(())
 }
 
-fn survey(shared: &Shared, given: &Path) -> Result<(String, Env, File)> {
+fn survey(shared: &Shared, given: &Path, encoding: Encoding) -> Result<(String, Env, File)> {
     let folder = fs_err::canonicalize(given)?;
     ensure!(folder.is_dir(), "it is no folder; give the one that holds the inventory and the files");
     let name = given.file_name().or(folder.file_name()).filter(|_| folder.to_str().is_some());
@@ -149,8 +165,8 @@ fn survey(shared: &Shared, given: &Path) -> Result<(String, Env, File)> {
     }
     // If there is one spreadsheet alone, reading it tells best what is wrong with it.
     let sheets: Vec<&Source> = files.iter().filter(|file| is_sheet(file)).collect();
-    let inventory = if let [only] = sheets[..] { Some(only) } else { choose_inventory(&files)? };
-    let inventory = inventory.context("it holds no inventory: an xlsx, xls, ods or CSV file in UTF-8 with the columns ID, Document, Beoordeling and Beoordelingsgrond")?;
+    let inventory = if let [only] = sheets[..] { Some(only) } else { choose_inventory(&files, encoding)? };
+    let inventory = inventory.context("it holds no inventory: an xlsx, xls, ods or CSV file with the columns ID, Document, Beoordeling and Beoordelingsgrond; for CSV that is not UTF-8, give --encoding")?;
     let env = Env {
         folder: Some(folder),
         inventory: Some(inventory.name.clone()),
@@ -164,12 +180,15 @@ fn is_sheet(file: &Source) -> bool {
 }
 
 /// Documents may be spreadsheets too. So it goes by the name, and failing that by the header.
-fn choose_inventory(files: &[Source]) -> Result<Option<&Source>> {
+fn choose_inventory(files: &[Source], encoding: Encoding) -> Result<Option<&Source>> {
     let sheets = files.iter().filter(|file| is_sheet(file));
     let is_named = |file: &&Source| NAMES.iter().any(|name| file.name.to_lowercase().contains(name));
     let mut found: Vec<&Source> = sheets.clone().filter(is_named).collect();
     if found.len() != 1 {
-        let by_header: Vec<_> = sheets.filter(|file| file.open().is_ok_and(inventory::is_one)).collect();
+        // One that is named so and cannot be read may be the newer, so it is not passed over.
+        let is_one =
+            |file: &&Source| file.open().is_ok_and(|open| inventory::is_one(open, encoding).unwrap_or(is_named(file)));
+        let by_header: Vec<_> = sheets.filter(is_one).collect();
         found = if by_header.is_empty() { found } else { by_header };
     }
     match found[..] {

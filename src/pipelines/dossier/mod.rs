@@ -138,6 +138,6 @@ impl Pipeline for Dossier {
     }
 
     fn options(&self) -> Vec<InputOption> {
-        vec![inputs::PREFIX]
+        vec![inputs::PREFIX, inputs::ENCODING]
     }
 }

@@ -7,11 +7,13 @@ use std::{
 
 use secrecy::SecretString;
 use serde::Deserialize;
+use stepwell::kit::text::Encoding;
 
 #[derive(Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct Settings {
     pub store: String,
+    pub encoding: Encoding,
     pub languages: Vec<String>,
     #[serde(with = "humantime_serde")]
     pub page_timeout: Duration,
@@ -25,6 +27,7 @@ impl Default for Settings {
     fn default() -> Self {
         Self {
             store: "dossier-files".into(),
+            encoding: Encoding::default(),
             languages: vec!["nld".into(), "eng".into()],
             page_timeout: Duration::from_secs(120),
             memory_mb: const { NonZeroU32::new(2048).unwrap() },

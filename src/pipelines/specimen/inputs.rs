@@ -6,13 +6,23 @@ use std::{
     path::Path,
 };
 
-use anyhow::{Result, ensure};
-use stepwell::{Intake, NewItem, kit::text};
+use anyhow::{Result, bail, ensure};
+use stepwell::{
+    InputOption, Intake, NewItem,
+    kit::text::{self, Encoding, NotText},
+};
 use tokio::sync::mpsc;
 
-use super::event::{self, BYTES_MAX};
+use super::{
+    MACHINE,
+    event::{self, BYTES_MAX},
+};
+
+pub(super) const ENCODING: InputOption =
+    InputOption { machine: MACHINE, name: "encoding", help: "That of the files of events [default: utf-8]" };
 
 pub(super) async fn read(inputs: Vec<OsString>, intake: Intake) -> Result<()> {
+    let encoding: Encoding = intake.option(ENCODING.name).map(str::parse).transpose()?.unwrap_or_default();
     for input in inputs {
         let name = input.to_string_lossy().into_owned();
         if !intake.is_from_command_line() {
@@ -21,7 +31,7 @@ pub(super) async fn read(inputs: Vec<OsString>, intake: Intake) -> Result<()> {
         }
         let (sender, mut items) = mpsc::channel(64);
         let problems = intake.clone();
-        let reading = tokio::task::spawn_blocking(move || read_lines(input.as_ref(), &sender, &problems));
+        let reading = tokio::task::spawn_blocking(move || read_lines(input.as_ref(), encoding, &sender, &problems));
         while let Some(item) = items.recv().await {
             intake.add(item).await?;
         }
@@ -32,7 +42,7 @@ pub(super) async fn read(inputs: Vec<OsString>, intake: Intake) -> Result<()> {
     Ok(())
 }
 
-fn read_lines(path: &Path, items: &mpsc::Sender<NewItem>, intake: &Intake) -> Result<()> {
+fn read_lines(path: &Path, encoding: Encoding, items: &mpsc::Sender<NewItem>, intake: &Intake) -> Result<()> {
     let file: Box<dyn Read> =
         if path == Path::new("-") { Box::new(std::io::stdin()) } else { Box::new(fs_err::File::open(path)?) };
     let mut file = BufReader::new(file);
@@ -40,7 +50,8 @@ fn read_lines(path: &Path, items: &mpsc::Sender<NewItem>, intake: &Intake) -> Re
         true => Box::new(flate2::bufread::MultiGzDecoder::new(file)),
         false => Box::new(file),
     };
-    let (mut lines, mut is_first) = (BufReader::new(text::decoded(file)), true);
+    let mut lines = BufReader::new(text::decoded(file, encoding));
+    let mut is_first = true;
     for number in 1u64.. {
         let mut line = Vec::new();
         if lines.by_ref().take(BYTES_MAX + 1).read_until(b'\n', &mut line)? == 0 {
@@ -60,6 +71,14 @@ fn read_lines(path: &Path, items: &mpsc::Sender<NewItem>, intake: &Intake) -> Re
         let line = line.trim_ascii();
         if line.is_empty() {
             continue;
+        }
+        match lines.get_ref().encoding().checked(line) {
+            Ok(_) => {}
+            Err(fault @ NotText::ZeroBytes) if is_first => bail!("it {fault}"),
+            Err(fault) => {
+                intake.problem(format!("{}: line {number} {fault}", path.display()));
+                continue;
+            }
         }
         if std::mem::take(&mut is_first) {
             ensure!(

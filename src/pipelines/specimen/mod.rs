@@ -18,7 +18,7 @@ mod verdict;
 
 use std::{path::PathBuf, sync::Arc};
 
-use stepwell::{Action, Mistake, Pipeline, Registry, cli::Command, store::Functions};
+use stepwell::{Action, InputOption, Mistake, Pipeline, Registry, cli::Command, store::Functions};
 
 use broker::Broker;
 use dissco::Dissco;
@@ -71,6 +71,10 @@ impl Pipeline for Specimen {
             registry.feed(MACHINE, move |store| consume::feed(checker.clone(), store));
         }
         Ok(())
+    }
+
+    fn options(&self) -> Vec<InputOption> {
+        vec![inputs::ENCODING]
     }
 
     fn commands(&self) -> Vec<Command> {

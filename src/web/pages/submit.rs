@@ -51,13 +51,14 @@ fn form(visit: &Visit, fields: &Fields, above: Markup) -> Page {
         label { "Inputs " small { "one on each line: keys, or what the pipeline takes, such as paths on the server" } textarea name="inputs" rows="5" { (fields.text("inputs")) } }
         label { "Or a file " small { "CSV or JSON Lines with a key in each row, up to " (UPLOAD_BYTES_MAX >> 20) " MB" } input type="file" name="file"; }
         (input("Batch", "a label to find them by", "batch"))
-        details open[["env", "priority", "group", "start", "column"].iter().any(|name| !fields.text(name).is_empty())] {
+        details open[["env", "priority", "group", "start", "column", "encoding"].iter().any(|name| !fields.text(name).is_empty())] {
             summary { "More" }
             label { "Env " small { "a JSON object that each item gets" } textarea name="env" rows="3" { (fields.text("env")) } }
             (input("Priority", "higher goes first", "priority"))
             (input("Group", "its items go one at a time, in order", "group"))
             (input("Start", "no earlier than this, as in 2027-01-31T22:00:00Z", "start"))
             (input("Column", "of the file's keys, if it is not “key”", "column"))
+            (input("Encoding", "of the file, if it is not UTF-8, such as windows-1252", "encoding"))
         }
         button.primary { "Submit" }
     };
@@ -75,7 +76,7 @@ pub(super) async fn submit(visit: Visit, mut parts: Multipart) -> Result<Respons
     while let Some(part) = parts.next_field().await.map_err(unreadable)? {
         match part.file_name().map(String::from) {
             Some(name) if name.is_empty() => {}
-            Some(name) => file = Some((name, Box::new(Cursor::new(part.bytes().await.map_err(unreadable)?)) as _)),
+            Some(name) => file = Some((name, part.bytes().await.map_err(unreadable)?)),
             None => {
                 drop(fields.0.insert(part.name().unwrap_or_default().into(), part.text().await.map_err(unreadable)?))
             }
@@ -94,7 +95,7 @@ pub(super) async fn submit(visit: Visit, mut parts: Multipart) -> Result<Respons
     })
 }
 
-async fn submitted(visit: &Visit, fields: &Fields, file: Option<File>) -> Result<Receipt> {
+async fn submitted(visit: &Visit, fields: &Fields, file: Option<(String, bytes::Bytes)>) -> Result<Receipt> {
     let inputs: Vec<_> =
         fields.text("inputs").lines().map(str::trim).filter(|line| !line.is_empty()).map(Into::into).collect();
     if inputs.is_empty() && file.is_none() {
@@ -109,11 +110,12 @@ async fn submitted(visit: &Visit, fields: &Fields, file: Option<File>) -> Result
         batch: text("batch")?,
         ..NewItem::new(fields.text("machine"), "")
     };
+    let encoding = fields.parsed("encoding", str::parse)?.unwrap_or_default();
     let submission = Submission {
         defaults,
         inputs,
         items: Vec::new(),
-        file,
+        file: file.map(|(name, bytes)| File { name, bytes: Box::new(Cursor::new(bytes)), encoding }),
         key_column: text("column")?.unwrap_or("key".into()),
         typed: None,
     };

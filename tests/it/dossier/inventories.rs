@@ -1,7 +1,6 @@
 //! Reading an inventory, and changing it.
 
 use super::*;
-use crate::support::own_file;
 
 const FULL: &str = "\
 06 Datum,ID,Omschrijving,Beoordeling,Beoordelingsgrond,Matter,Family,File Type,zaakNr,Opmerking,Gerelateerd ID,Opgeschort
@@ -45,12 +44,7 @@ fn every_format_and_way_of_saving_gives_the_same_rows() {
             .collect::<Vec<_>>(),
     );
     let mut endings = vec!["csv", "tsv"];
-    if let Some(tools) = needed("STEPWELL_TEST_SHEET_TOOLS") {
-        desk.write("titled.csv", format!("Besluit van mei\n,\n{FULL}"));
-        output_of(
-            desk.shell(&format!("python3 {} titled.csv as", own_file("tests/it/dossier/save_as.py").display()))
-                .env("PYTHONPATH", tools),
-        );
+    if workbooks::save_as(&desk, json!({ "as.*": [{ "csv": format!("Besluit van mei\n,\n{FULL}") }] })) {
         endings.extend(["xlsx", "xls", "ods"]);
     }
     for ending in endings {
@@ -78,7 +72,7 @@ fn all_errors_are_reported_at_once_by_sheet_row_and_nothing_changes() {
     let cases: [(&[u8], &[&str]); 8] = [
         (
             b"id,name,grond,beoordeling,matter,tag015,Opgeschort (ja/nee)\n1,,,openbaar,m,,ja",
-            &["row 2: one column makes it public"],
+            &["row 2: cell D2 makes it public, but cell G2 says"],
         ),
         (rows.as_bytes(), &causes),
         (&rows.replace('\n', "\r\n").into_bytes(), &causes),
@@ -126,4 +120,23 @@ fn a_second_inventory_shows_its_differences_and_waits() {
     desk.ok("dossiers publish d");
     desk.write("d/lijst.csv", inventory(&["1,openbaar", "2,niet openbaar"]));
     assert_has(&desk.run("run dossier d").exits(1), "it lacks d-m-4, and the dossier is published");
+}
+
+#[test]
+fn an_encoding_is_named_by_the_option_or_the_setting_and_never_guessed() {
+    let desk = Desk::new();
+    desk.write("d/inventaris.csv", [HEADER.as_bytes(), b"\n1,openbaar,,Caf\xE9 \x80,,m\n"].concat());
+    desk.write("d/inventaris-oud.csv", inventory(&["1,openbaar"]));
+    assert_has(&desk.run("run dossier d").exits(1), "both look like an inventory");
+    std::fs::remove_file(desk.path("d/inventaris-oud.csv")).unwrap();
+    let said = desk.run("run dossier d").exits(1);
+    assert_has(&said, "line 2 is not UTF-8; save the file as UTF-8, or name its encoding, as in --encoding");
+    assert_has(&desk.run("run dossier d --encoding dutch").exits(2), "there is no encoding \"dutch\"");
+    desk.ok("run dossier d --encoding windows-1252");
+    assert_eq!(documents(&desk, &["name"]), ["Café €"]);
+
+    let edit = "dossiers edit d --inventory d/inventaris.csv";
+    assert_has(&desk.ok(&format!("{edit} --encoding latin1")), "0 changed");
+    desk.write("stepwell.toml", "[dossier]\nencoding = 'cp1252'");
+    assert_has(&desk.ok(edit), "0 changed");
 }

@@ -8,6 +8,7 @@ pub mod pdf;
 mod purges;
 mod real_data;
 mod search;
+mod workbooks;
 
 use serde_json::{Value, json};
 

@@ -1,46 +1,175 @@
-"""Saves a CSV file as xlsx, xls and ods, with cells that are numbers and dates, as a spreadsheet program would."""
+"""Saves workbooks as xlsx, xls and ods, with cells that are numbers and dates, as a spreadsheet program would.
+
+It takes a JSON file: for each path, with `*` for the ending, a list of sheets. A sheet has `csv`, and may have `name`,
+`hidden`, `hidden_rows` and `hidden_columns`, counted from 0. In the CSV, `^` is merged with the cell above and `<` with
+the one to its left, `~` before a text strikes it through, `#N/A` is an error, and `=` starts a formula with no value.
+"""
 
 import csv
 import datetime
 import importlib
+import io
+import json
+import pathlib
 import re
 import sys
-from typing import Union
+from dataclasses import dataclass, field
+from typing import Any, Iterator, Union
 
-Cell = Union[str, int, datetime.date]
-openpyxl, xlwt, opendocument, table, text = map(
-    importlib.import_module, ["openpyxl", "xlwt", "odf.opendocument", "odf.table", "odf.text"]
+Value = Union[str, int, datetime.date]
+openpyxl, xlwt, opendocument, style, table, text = map(
+    importlib.import_module, ["openpyxl", "xlwt", "odf.opendocument", "odf.style", "odf.table", "odf.text"]
 )
 
 
-def typed(cell: str) -> Cell:
-    if re.fullmatch(r"\d{4}-\d\d-\d\d", cell):
-        return datetime.date.fromisoformat(cell)
-    return int(cell) if cell.isdigit() else cell
+@dataclass
+class Cell:
+    row: int
+    column: int
+    written: str
+    height: int
+    width: int
+
+    @property
+    def is_struck(self) -> bool:
+        return self.written.startswith("~")
+
+    @property
+    def is_covered(self) -> bool:
+        return self.written in ("^", "<")
+
+    @property
+    def value(self) -> Value:
+        plain = self.written.lstrip("~")
+        if re.fullmatch(r"\d{4}-\d\d-\d\d", plain):
+            return datetime.date.fromisoformat(plain)
+        return int(plain) if plain.isdigit() else plain
 
 
-def main(source: str, stem: str) -> None:
-    new, old, ods = openpyxl.Workbook(), xlwt.Workbook(), opendocument.OpenDocumentSpreadsheet()
-    old_sheet, ods_sheet = old.add_sheet("Blad1"), table.Table(name="Blad1")
-    with open(source, encoding="utf-8") as file:
-        for row, cells in enumerate(csv.reader(file)):
-            ods_row = table.TableRow()
-            for column, value in enumerate(map(typed, cells)):
-                is_date = isinstance(value, datetime.date)
-                # Both of these are the built-in format 14, which shows the month first.
-                new.active.cell(row + 1, column + 1, value).number_format = "mm-dd-yy" if is_date else "General"
-                old_sheet.write(row, column, value, xlwt.easyxf(num_format_str="M/D/YY" if is_date else "General"))
-                cell = table.TableCell(valuetype="string")
-                if is_date:
-                    cell = table.TableCell(valuetype="date", datevalue=str(value))
-                elif isinstance(value, int):
-                    cell = table.TableCell(valuetype="float", value=value)
-                cell.addElement(text.P(text=str(value)))
-                ods_row.addElement(cell)
-            ods_sheet.addElement(ods_row)
-    ods.spreadsheet.addElement(ods_sheet)
-    for book, ending in [(new, "xlsx"), (old, "xls"), (ods, "ods")]:
-        book.save(f"{stem}.{ending}")
+@dataclass
+class Sheet:
+    csv: str
+    name: str = "Blad1"
+    hidden: bool = False
+    hidden_rows: list[int] = field(default_factory=list)
+    hidden_columns: list[int] = field(default_factory=list)
+
+    def rows(self) -> Iterator[list[Cell]]:
+        lines = list(csv.reader(io.StringIO(self.csv)))
+
+        def span(row: int, column: int, down: int, right: int, mark: str) -> int:
+            has_more = row + down < len(lines) and lines[row + down][column + right :][:1] == [mark]
+            return 1 + span(row + down, column + right, down, right, mark) if has_more else 1
+
+        for row, line in enumerate(lines):
+            yield [
+                Cell(row, column, written, span(row, column, 1, 0, "^"), span(row, column, 0, 1, "<"))
+                for column, written in enumerate(line)
+            ]
+
+    def cells(self) -> list[Cell]:
+        return [cell for row in self.rows() for cell in row if not cell.is_covered]
+
+
+def as_xlsx(sheets: list[Sheet]) -> Any:
+    book = openpyxl.Workbook()
+    book.remove(book.active)
+    for sheet in sheets:
+        page = book.create_sheet(sheet.name)
+        page.sheet_state = "hidden" if sheet.hidden else "visible"
+        for cell in sheet.cells():
+            row, column = cell.row + 1, cell.column + 1
+            made = page.cell(row, column, cell.value)
+            # The built-in format 14, which shows the month first.
+            made.number_format = "mm-dd-yy" if isinstance(cell.value, datetime.date) else "General"
+            made.font = openpyxl.styles.Font(strike=cell.is_struck)
+            if cell.height * cell.width > 1:
+                page.merge_cells(None, row, column, row + cell.height - 1, column + cell.width - 1)
+        for row in sheet.hidden_rows:
+            page.row_dimensions[row + 1].hidden = True
+        for column in sheet.hidden_columns:
+            page.column_dimensions[openpyxl.utils.get_column_letter(column + 1)].hidden = True
+    return book
+
+
+def as_xls(sheets: list[Sheet]) -> Any:
+    book = xlwt.Workbook(style_compression=2)
+    for sheet in sheets:
+        page = book.add_sheet(sheet.name)
+        page.visibility = int(sheet.hidden)
+        for cell in sheet.cells():
+            number_format = "M/D/YY" if isinstance(cell.value, datetime.date) else "General"
+            look = xlwt.easyxf("font: struck_out on" if cell.is_struck else "", number_format)
+            value = xlwt.Formula(cell.written[1:]) if cell.written.startswith("=") else cell.value
+            if value == "#N/A":
+                page.row(cell.row).set_cell_error(cell.column, 0x2A)
+            elif cell.height * cell.width > 1:
+                page.write_merge(cell.row, cell.row + cell.height - 1, cell.column, cell.column + cell.width - 1, value, look)
+            else:
+                page.write(cell.row, cell.column, value, look)
+        for row in sheet.hidden_rows:
+            page.row(row).hidden = True
+        for column in sheet.hidden_columns:
+            page.col(column).hidden = True
+    return book
+
+
+def ods_cell(cell: Cell) -> Any:
+    if cell.is_covered:
+        return table.CoveredTableCell()
+    made = table.TableCell(numberrowsspanned=cell.height, numbercolumnsspanned=cell.width)
+    if cell.written.startswith("="):
+        made.setAttribute("formula", f"of:{cell.written}")
+        return made
+    if cell.is_struck:
+        made.setAttribute("stylename", "struck")
+    if isinstance(cell.value, datetime.date):
+        made.setAttribute("valuetype", "date")
+        made.setAttribute("datevalue", str(cell.value))
+    elif isinstance(cell.value, int):
+        made.setAttribute("valuetype", "float")
+        made.setAttribute("value", cell.value)
+    elif cell.value == "#N/A":
+        made.attributes[(table.TABLENS.replace("table", "office"), "value-type")] = "error"
+    # Scripts often leave out the type of a text, which shows all the same.
+    elif cell.value != "ja":
+        made.setAttribute("valuetype", "string")
+    made.addElement(text.P(text=str(cell.value)))
+    return made
+
+
+def as_ods(sheets: list[Sheet]) -> Any:
+    book = opendocument.OpenDocumentSpreadsheet()
+    for name, family, properties in [
+        ("unseen", "table", style.TableProperties(display="false")),
+        ("struck", "table-cell", style.TextProperties(textlinethroughstyle="solid")),
+    ]:
+        look = style.Style(name=name, family=family)
+        look.addElement(properties)
+        book.automaticstyles.addElement(look)
+    for sheet in sheets:
+        page = table.Table(name=sheet.name, **({"stylename": "unseen"} if sheet.hidden else {}))
+        for column in range(20):
+            page.addElement(table.TableColumn(visibility="collapse" if column in sheet.hidden_columns else "visible"))
+        for number, cells in enumerate(sheet.rows()):
+            row = table.TableRow(visibility="filter" if number in sheet.hidden_rows else "visible")
+            for cell in cells:
+                row.addElement(ods_cell(cell))
+            row.addElement(table.TableCell(numbercolumnsrepeated=16000))
+            page.addElement(row)
+        rest = table.TableRow(numberrowsrepeated=1_000_000)
+        rest.addElement(table.TableCell(numbercolumnsrepeated=16384))
+        page.addElement(rest)
+        book.spreadsheet.addElement(page)
+    return book
+
+
+def main(orders: str) -> None:
+    for pattern, given in json.loads(pathlib.Path(orders).read_text(encoding="utf-8")).items():
+        for ending, make in [("xlsx", as_xlsx), ("xls", as_xls), ("ods", as_ods)]:
+            path = pathlib.Path(pattern.replace("*", ending))
+            path.parent.mkdir(exist_ok=True)
+            make([Sheet(**sheet) for sheet in given]).save(str(path))
 
 
 main(*sys.argv[1:])

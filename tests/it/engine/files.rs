@@ -71,3 +71,46 @@ fn headings_with_spaces_name_their_columns() {
     desk.ok("submit m --file boxes.csv");
     assert_eq!(desk.column("run_at::date, group_key, env", "box"), r#"2040-01-31|shelf|{"shelf mark": "A1"}"#);
 }
+
+#[test]
+fn an_encoding_is_given_and_never_guessed_and_no_letter_is_replaced() {
+    let desk = Desk::with(NOOPS);
+    let refusal = |bytes: &[u8], code| {
+        desk.write("rows", bytes);
+        desk.run("submit m --file rows").exits(code)
+    };
+    let utf16 = |text: &str| text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>();
+    let advice = "is not UTF-8; save the file as UTF-8, or name its encoding, as in --encoding windows-1252";
+    let western: [&[u8]; 2] = [b"key\ncaf\xE9\n", b"\n{\"key\": \"caf\xE9\"}\n"];
+    for bytes in western {
+        assert_has(&refusal(bytes, 1), &format!("rows:2: it {advice}"));
+        desk.ok("submit m --file rows --encoding windows-1252");
+    }
+    for text in ["key\ncafé\n", "{\"key\": \"café\"}\n"] {
+        assert_has(&refusal(&utf16(text), 2), "--encoding utf-16le");
+        desk.ok("run m --file rows --encoding utf-16le");
+    }
+    let half_a_letter = [utf16("\u{FEFF}key\ncaf"), vec![0x00, 0xD8], utf16("\n")].concat();
+    assert_has(&refusal(&half_a_letter, 1), "rows:2: it is not UTF-16LE");
+    assert_eq!(desk.sql("SELECT key FROM stepwell.items"), "café");
+    assert_has(&desk.run("submit m --file rows --encoding ansi").exits(2), "there is no encoding \"ansi\"");
+    assert_has(&desk.run("submit m a --encoding utf-8").exits(2), "is given none");
+}
+
+#[test]
+fn a_stray_quote_does_not_give_one_row_the_values_of_the_next() {
+    let desk = Desk::with(NOOPS);
+    desk.write("rows.csv", "key,a,title,b,c\nk1,,\"Open,1,1\nk2,,\"two\",2,2\n");
+    assert_has(&desk.run("submit m --file rows.csv").exits(1), ":2: a quote is not closed");
+    desk.write("rows.csv", "title,key,b\n\"Open,k1,1\n\"two\",k2,2\n");
+    assert_has(&desk.run("submit m --file rows.csv").exits(1), ":2: a quote is not closed");
+    assert_eq!(desk.sql("SELECT count(*) FROM stepwell.items"), "0");
+}
+
+#[test]
+fn a_last_row_of_totals_is_no_item() {
+    let desk = Desk::with(NOOPS);
+    desk.write("rows.csv", "key,size\ntotal,1\nb,2\nTotal,3\n\n");
+    assert_has(&desk.run("submit m --file rows.csv").exits(1), ":4: it looks like a row of totals");
+    assert_eq!(desk.sql("SELECT key FROM stepwell.items ORDER BY id"), "total\nb");
+}

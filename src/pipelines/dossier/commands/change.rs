@@ -4,7 +4,7 @@ use std::{path::PathBuf, process::ExitCode, sync::Arc};
 
 use anyhow::{Result, bail};
 use serde_json::json;
-use stepwell::{CancellationToken, Mistake, Store, cli::Launch};
+use stepwell::{CancellationToken, Mistake, Store, cli::Launch, kit::text::Encoding};
 use tokio::task::spawn_blocking;
 
 use super::{
@@ -80,11 +80,12 @@ pub(super) async fn edit(
     title: Option<String>,
     summary: Option<String>,
     inventory: Option<PathBuf>,
+    encoding: Encoding,
 ) -> Result<ExitCode> {
     let (key, mut items, mut news) = (Dossier::named(store, key).await?.key, Vec::new(), Vec::new());
     if let Some(path) = inventory {
         let (name, file) = (path.display().to_string(), spawn_blocking(|| fs_err::File::open(path)).await??);
-        match inputs::check(store, &key, None, file.into_parts().0).await? {
+        match inputs::check(store, &key, None, file.into_parts().0, encoding).await? {
             Checked::Refused(errors) => bail!("{name} is refused, and nothing was changed:\n{}", errors.join("\n")),
             Checked::Sound { comparison, notes } => {
                 news = notes;

@@ -7,7 +7,7 @@ mod look;
 use std::{path::PathBuf, process::ExitCode, sync::Arc};
 
 use anyhow::Result;
-use stepwell::cli::Launch;
+use stepwell::{cli::Launch, kit::text::Encoding};
 
 use super::{Shared, acts::Reason};
 
@@ -61,6 +61,9 @@ pub(super) enum Arguments {
         /// An inventory, which then waits for approval
         #[arg(long, group = "change", value_name = "FILE")]
         inventory: Option<PathBuf>,
+        /// That of a CSV inventory, such as windows-1252, in place of the setting
+        #[arg(long, requires = "inventory", value_name = "LABEL")]
+        encoding: Option<Encoding>,
     },
     /// Let everyone's searches find a dossier
     Publish { dossier: String },
@@ -97,8 +100,9 @@ pub(super) async fn run(arguments: Arguments, launch: Launch) -> Result<ExitCode
         Arguments::AddFile { dossier, paths, republish } => {
             return change::add_files(shared, store, launch, &dossier, paths, republish).await;
         }
-        Arguments::Edit { dossier, title, summary, inventory } => {
-            return change::edit(store, launch, &dossier, title, summary, inventory).await;
+        Arguments::Edit { dossier, title, summary, inventory, encoding } => {
+            let encoding = encoding.unwrap_or(shared.settings.encoding);
+            return change::edit(store, launch, &dossier, title, summary, inventory, encoding).await;
         }
         Arguments::Publish { dossier } => return change::publish(store, launch, &dossier).await,
         Arguments::Withdraw { documents, reason, explanation } => {

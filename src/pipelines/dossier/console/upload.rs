@@ -90,20 +90,21 @@ pub(super) async fn receive(State(shared): State<Arc<Shared>>, visit: Visit, par
     let Upload { key, prefix, republishes, inventory, files } = read(parts).await?;
     let (key, store, mut news) = (inputs::key(&key)?.to_owned(), visit.store().clone(), Vec::new());
     if let Some(inventory) = inventory {
-        let (comparison, notes) = match inputs::check(&store, &key, Some(&prefix), inventory.open()?).await? {
-            Checked::Sound { comparison, notes } => (comparison, notes),
-            Checked::Refused(errors) => {
-                let content = html! { .alert.failed role="alert" {
-                    p { strong { "Nothing was changed." } " Mend " (inventory.name) " and upload it again." }
-                    ul { @for error in &errors { li.text { (sentence(error)) } } }
-                } };
-                return Ok((
-                    StatusCode::BAD_REQUEST,
-                    visit.page("The inventory is refused", content).under(trail(None)),
-                )
-                    .into_response());
-            }
-        };
+        let (comparison, notes) =
+            match inputs::check(&store, &key, Some(&prefix), inventory.open()?, shared.settings.encoding).await? {
+                Checked::Sound { comparison, notes } => (comparison, notes),
+                Checked::Refused(errors) => {
+                    let content = html! { .alert.failed role="alert" {
+                        p { strong { "Nothing was changed." } " Mend " (inventory.name) " and upload it again." }
+                        ul { @for error in &errors { li.text { (sentence(error)) } } }
+                    } };
+                    return Ok((
+                        StatusCode::BAD_REQUEST,
+                        visit.page("The inventory is refused", content).under(trail(None)),
+                    )
+                        .into_response());
+                }
+            };
         let (needs_approval, is_same) = (!comparison.is_first, comparison.differences.is_empty());
         news.push(format!("The inventory has {}.", comparison.counts()));
         news.extend(notes.iter().map(|note| sentence(note)));

@@ -1,5 +1,7 @@
 //! The inventory's columns, and the ways that people head them.
 
+use unicode_normalization::UnicodeNormalization;
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Column {
     Id,
@@ -19,6 +21,16 @@ pub(super) enum Column {
     RefersTo,
 }
 
+/// What counts of a heading: its letters and digits, less any number in front.
+pub(super) fn letters(heading: &str) -> String {
+    heading
+        .nfkc()
+        .flat_map(char::to_lowercase)
+        .filter(|c| c.is_alphanumeric())
+        .skip_while(char::is_ascii_digit)
+        .collect()
+}
+
 impl Column {
     pub const REQUIRED: [(Self, &str); 4] = [
         (Self::Id, "ID"),
@@ -27,10 +39,13 @@ impl Column {
         (Self::Grounds, "Beoordelingsgrond"),
     ];
 
-    /// Only its letters and digits count, less any number in front.
+    /// Whether it says if a document is public.
+    pub fn decides(self) -> bool {
+        matches!(self, Self::Judgement | Self::Suspended)
+    }
+
     pub fn headed(heading: &str) -> Option<Self> {
-        let letters: String = heading.to_lowercase().chars().filter(|c| c.is_alphanumeric()).collect();
-        Some(match letters.trim_start_matches(|c: char| c.is_ascii_digit()) {
+        Some(match &*letters(heading) {
             "id" => Self::Id,
             "document" | "documentid" | "documentnr" | "omschrijving" | "name" => Self::Name,
             "nr" if heading.ends_with('.') => Self::Name,

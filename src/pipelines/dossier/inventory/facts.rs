@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use chrono::NaiveDate;
 use serde::{Deserialize, Serialize};
 use stepwell::cli::plain;
+use unicode_normalization::UnicodeNormalization;
 use url::Url;
 
 use super::{columns::Column, dates::Dates};
@@ -12,6 +13,7 @@ use super::{columns::Column, dates::Dates};
 const SOURCE_TYPES: &str =
     "pdf doc image presentation spreadsheet email html note database xml video vcard chat audio multiple";
 const YES: [&str; 7] = ["true", "ja", "yes", "1", "y", "j", "waar"];
+const NO: [&str; 8] = ["", "false", "nee", "no", "0", "n", "onwaar", "-"];
 const LETTERED_GROUNDS: [(&str, &str); 4] =
     [("5.1.1", "abcde"), ("5.1.2", "abcdefghi"), ("10.1", "abcd"), ("10.2", "abcdeg")];
 
@@ -26,7 +28,8 @@ pub enum Judgement {
 
 impl Judgement {
     pub(super) fn named(text: &str) -> Option<Self> {
-        let words = text.to_lowercase().split_whitespace().collect::<Vec<_>>().join(" ");
+        let text = text.nfkc().collect::<String>().to_lowercase();
+        let words = text.trim_end_matches('.').split_whitespace().collect::<Vec<_>>().join(" ");
         [Self::Public, Self::PartialPublic, Self::AlreadyPublic, Self::NotPublic]
             .into_iter()
             .find(|one| one.name() == words)
@@ -78,6 +81,14 @@ pub(super) struct Reading<'a> {
     pub errors: Vec<String>,
 }
 
+pub(super) fn is_yes(text: &str) -> bool {
+    YES.iter().any(|word| word.eq_ignore_ascii_case(text))
+}
+
+pub(super) fn is_no(text: &str) -> bool {
+    NO.iter().any(|word| word.eq_ignore_ascii_case(text))
+}
+
 fn is_made_of(text: &str, most: usize, marks: &str) -> bool {
     (1..=most).contains(&text.len()) && text.chars().all(|c| c.is_ascii_alphanumeric() || marks.contains(c))
 }
@@ -127,25 +138,9 @@ impl<'a> Reading<'a> {
 
     /// A word that is not known is refused: taken as "no", it would publish the document.
     fn suspended(&mut self) -> bool {
-        let text = self.text(Column::Suspended).to_lowercase();
-        let is_yes = YES.contains(&&*text);
-        let is_no = ["", "false", "nee", "no", "0", "n", "onwaar", "-"].contains(&&*text);
-        self.require(is_yes || is_no, || format!("Opgeschort is {text:.40?}; write ja or nee"));
-        is_yes
-    }
-
-    /// Of two columns for one thing the leftmost counts, but it may not open what the other closes.
-    pub fn refuse_dissent(&mut self, facts: &Facts, column: Column, text: &str) {
-        let closes = match column {
-            Column::Suspended => YES.contains(&&*text.to_lowercase()),
-            Column::Judgement => {
-                matches!(Judgement::named(text), Some(Judgement::NotPublic | Judgement::AlreadyPublic))
-            }
-            _ => false,
-        };
-        self.require(!closes || facts.why_closed().is_some(), || {
-            format!("one column makes it public, and a second says {text:.40?}")
-        });
+        let text = self.text(Column::Suspended);
+        self.require(is_yes(text) || is_no(text), || format!("Opgeschort is {text:.40?}; write ja or nee"));
+        is_yes(text)
     }
 
     fn links_and_remark(&mut self) -> (Vec<String>, String) {

@@ -2,23 +2,25 @@
 
 mod columns;
 mod dates;
+mod doubts;
 mod facts;
+mod lookalikes;
+mod table;
 
-use std::{
-    collections::{BTreeMap, HashMap},
-    fs::File,
-};
+use std::{collections::HashMap, fs::File};
 
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
-use stepwell::{cli::counted, kit::sheet::Sheet};
+use stepwell::{
+    cli::counted,
+    kit::{sheet::names_totals, text::Encoding},
+};
 
 use columns::Column;
 use dates::Dates;
 use facts::Reading;
 pub(super) use facts::{Facts, Judgement};
-
-const DOCUMENTS_MAX: usize = 50_000;
+use table::Table;
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Inventory {
@@ -40,63 +42,56 @@ pub(super) struct Findings {
     pub notes: Vec<String>,
 }
 
-fn sheet(file: File) -> Result<(Sheet, BTreeMap<Column, u32>)> {
-    let sheet = Sheet::read(file, DOCUMENTS_MAX, |heading| Column::headed(heading).is_some())?;
-    // From the right, so that the leftmost wins.
-    let columns =
-        sheet.header.cells.iter().rev().filter_map(|(place, heading)| Some((Column::headed(heading)?, *place)));
-    let mut places = BTreeMap::new();
-    places.extend(columns);
-    Ok((sheet, places))
+/// Whether a spreadsheet is an inventory, and not one of the documents.
+pub(super) fn is_one(file: File, encoding: Encoding) -> Result<bool> {
+    Ok(Table::all(file, encoding)?.iter().any(|table| table.missing().len() < 2))
 }
 
-/// Whether a spreadsheet is an inventory, and not one of the documents.
-pub(super) fn is_one(file: File) -> bool {
-    sheet(file)
-        .is_ok_and(|(_, places)| Column::REQUIRED.iter().filter(|(column, _)| places.contains_key(column)).count() > 2)
+/// One note for all the rows of a kind, with the first as an example.
+fn note(rows: &[String], what: &str) -> Option<String> {
+    rows.first().map(|first| format!("{} {what}, such as {first}", counted(rows.len(), "row")))
 }
 
 impl Inventory {
-    pub fn read(file: File, prefix: String) -> Result<(Self, Findings)> {
-        let (sheet, places) = sheet(file)?;
-        let missing: Vec<&str> =
-            Column::REQUIRED.iter().filter(|(column, _)| !places.contains_key(column)).map(|(_, name)| *name).collect();
-        ensure!(missing.is_empty(), "its first sheet has no column headed {}", missing.join(", and none headed "));
-        ensure!(!sheet.rows.is_empty(), "it has no rows below its header");
+    pub fn read(file: File, encoding: Encoding, prefix: String) -> Result<(Self, Findings)> {
+        let mut findings = Findings::default();
+        let table = Table::choose(Table::all(file, encoding)?, &mut findings)?;
+        table.account_for_columns(&mut findings);
+        let Table { sheet, places, .. } = &table;
         let dates =
             Dates::of_column(sheet.rows.iter().filter_map(|row| Some(&**row.cells.get(places.get(&Column::Date)?)?)));
-        let headed =
-            Vec::from_iter(sheet.header.cells.iter().filter_map(|(place, text)| Some((*place, Column::headed(text)?))));
 
-        let (mut rows, mut findings, mut seen, mut unjudged) =
-            (Vec::new(), Findings::default(), HashMap::new(), Vec::new());
-        for row in &sheet.rows {
+        let mut rows = Vec::new();
+        let mut seen = HashMap::new();
+        let mut unjudged = Vec::new();
+        let mut hidden = Vec::new();
+        for row in sheet.rows.iter().filter(|row| !table.is_blank(row)) {
             let cells = places.iter().filter_map(|(column, place)| Some((*column, &**row.cells.get(place)?))).collect();
             let mut reading = Reading { cells, errors: Vec::new() };
-            let (number, facts) = reading.facts(&prefix, &dates);
-            for (place, column) in &headed {
-                row.cells.get(place).into_iter().for_each(|text| reading.refuse_dissent(&facts, *column, text));
+            let judgement = reading.text(Column::Judgement);
+            if judgement.is_empty() && names_totals(reading.text(Column::Id)) {
+                findings.notes.push(format!("row {} is passed over as a row of totals", row.number));
+                continue;
             }
-            if row.is_shifted {
-                reading.errors = vec![
-                    "it has more cells than the header; put quotes around a value that holds the separator".into(),
-                ];
+            let (number, facts) = reading.facts(&prefix, &dates);
+            if reading.errors.is_empty() && facts.why_closed().is_none() {
+                reading.errors.extend(table.doubt_about_public(row, &facts));
+            }
+            if let Some(unknown) = table.unknown_value(row) {
+                reading.errors = vec![unknown];
             } else if let Some(first) = seen.insert(number.to_lowercase(), row.number).filter(|_| !facts.id.is_empty())
             {
                 reading.errors.push(format!("row {first} has the document number {number:.80} too"));
             }
-            if Judgement::named(reading.text(Column::Judgement)).is_none() {
-                unjudged.push((row.number, reading.text(Column::Judgement)));
-            }
+            unjudged
+                .extend(Judgement::named(judgement).is_none().then(|| format!("row {}: {judgement:.40?}", row.number)));
+            hidden.extend(row.is_hidden.then(|| format!("row {}", row.number)));
             findings.errors.extend(reading.errors.into_iter().map(|error| (row.number, error)));
             rows.push(Row { sheet_row: row.number, number, facts });
         }
-        findings.notes.extend(unjudged.first().map(|(row, text)| {
-            format!(
-                "{} with no known judgement will not be public, such as row {row}: {text:.40?}",
-                counted(unjudged.len(), "row")
-            )
-        }));
+        ensure!(!rows.is_empty(), "it has no rows below its header");
+        findings.notes.extend(note(&unjudged, "with no known judgement will not be public"));
+        findings.notes.extend(note(&hidden, "that the sheet hides will be listed, with no file"));
         resolve_references(&mut rows);
         Ok((Self { prefix, rows }, findings))
     }
@@ -129,7 +124,7 @@ mod tests {
             let mut writer = csv::Writer::from_writer(tempfile::tempfile().unwrap());
             writer.write_record(HEADER.split(',')).unwrap();
             rows.iter().for_each(|row| writer.write_record(row).unwrap());
-            let Ok((inventory, _)) = Inventory::read(writer.into_inner().unwrap(), "p".into()) else { return Ok(()) };
+            let Ok((inventory, _)) = Inventory::read(writer.into_inner().unwrap(), Encoding::default(), "p".into()) else { return Ok(()) };
             for row in inventory.rows.iter().filter(|row| row.facts.why_closed().is_none()) {
                 let cells = &rows[row.sheet_row as usize - 2];
                 prop_assert!(cells[1] == "openbaar" && cells[2] != "ja");

@@ -59,7 +59,7 @@ fn start_of(file: &File, bytes_max: u64) -> StepResult<Vec<u8>> {
         return Ok(bytes);
     }
     let mut decoded = Vec::new();
-    text::decoded(&bytes[..]).read_to_end(&mut decoded)?;
+    text::decoded(&bytes[..], text::Encoding::default()).read_to_end(&mut decoded)?;
     Ok(decoded)
 }
 

@@ -1,0 +1,216 @@
+//! Cells where a spreadsheet program shows them, whatever the format, and what is not as it seems about them.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt,
+    ops::RangeInclusive,
+};
+
+use calamine::Data;
+
+const SHEETS_MAX: usize = 200;
+/// A few bytes of a file can repeat or merge a long text over millions of cells.
+const MEMORY_BYTES_MAX: usize = 512 << 20;
+const CELL_BYTES: usize = 64;
+
+/// Row and column, from 0.
+pub(super) type Place = (u32, u32);
+
+/// Why a cell's text may not be what its author meant. Its message follows the cell's name.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub enum Doubt {
+    /// A formula whose result is not in the file.
+    NoValue,
+    /// It shows an error, such as `#N/A`.
+    Error,
+    /// A merged cell covers a value of its own, which is this.
+    Covers(String),
+    /// Its text is that of a merged cell which starts in this other column.
+    MergedWith(u32),
+    /// A stray quote in a CSV file has taken in the rows after it.
+    SwallowsRows,
+}
+
+impl fmt::Display for Doubt {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::NoValue => f.write_str(
+                "has a formula with no stored value; type the value, or recalculate the file and save it as xlsx",
+            ),
+            Self::Error => f.write_str("shows an error; mend its formula, or type the value"),
+            Self::Covers(text) => write!(f, "holds {text:.40?} under a merged cell that says otherwise; unmerge it"),
+            Self::MergedWith(column) => write!(f, "is merged with column {}; unmerge it", column_name(*column)),
+            Self::SwallowsRows => {
+                f.write_str("starts with a quote that takes in the next row; close or remove the quote")
+            }
+        }
+    }
+}
+
+/// A row that is not blank.
+#[derive(Debug, Default)]
+#[non_exhaustive]
+pub struct Row {
+    /// As a spreadsheet program numbers it.
+    pub number: u32,
+    /// Those that are not blank, trimmed, by column from 0. A date cell is written as ISO 8601.
+    /// A merged cell's text is in every cell that it covers.
+    pub cells: BTreeMap<u32, String>,
+    /// By column.
+    pub doubts: BTreeMap<u32, Doubt>,
+    /// The columns whose text is struck through.
+    pub struck: BTreeSet<u32>,
+    /// By hand, by a filter or in a collapsed group.
+    pub is_hidden: bool,
+    /// A CSV row with more cells than the header, so that its values may stand in the wrong columns.
+    pub is_shifted: bool,
+    /// The columns in which a merged cell reaches down into this row.
+    pub(super) continued: BTreeSet<u32>,
+    /// Of a CSV row, blank cells included.
+    pub(super) width: usize,
+}
+
+impl Row {
+    /// Such as `F3`.
+    pub fn cell_name(&self, column: u32) -> String {
+        format!("{}{}", column_name(column), self.number)
+    }
+}
+
+/// `A` for 0, and `AA` for 26.
+pub fn column_name(column: u32) -> String {
+    let before = if column < 26 { String::new() } else { column_name(column / 26 - 1) };
+    format!("{before}{}", char::from(b'A' + (column % 26) as u8))
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("it has more cells or sheets than can be read; copy the table into a new file")]
+pub(super) struct TooLarge;
+
+/// The sheets of one file, within limits that they share.
+pub(super) struct Book {
+    pub grids: Vec<Grid>,
+    rows_max: usize,
+    bytes_left: usize,
+}
+
+#[derive(Default)]
+pub(super) struct Grid {
+    pub name: String,
+    pub is_hidden: bool,
+    pub rows: BTreeMap<u32, Row>,
+    pub layout: Layout,
+    rows_max: usize,
+    bytes_left: usize,
+}
+
+#[derive(Default)]
+pub(super) struct Layout {
+    /// The first and the last cell of each.
+    pub merges: Vec<(Place, Place)>,
+    pub hidden_rows: Vec<RangeInclusive<u32>>,
+    pub hidden_columns: Vec<RangeInclusive<u32>>,
+}
+
+#[derive(Default, Clone)]
+pub(super) struct Cell {
+    pub text: String,
+    pub doubt: Option<Doubt>,
+}
+
+impl Cell {
+    pub const NO_VALUE: Self = Self { text: String::new(), doubt: Some(Doubt::NoValue) };
+
+    pub fn of(value: &Data) -> Self {
+        let text = match value {
+            Data::DateTime(time) => time.as_datetime().map_or_else(|| time.to_string(), |time| time.to_string()),
+            other => other.to_string().trim().into(),
+        };
+        Self { text, doubt: matches!(value, Data::Error(_)).then_some(Doubt::Error) }
+    }
+
+    pub fn is_blank(&self) -> bool {
+        self.text.is_empty() && self.doubt.is_none()
+    }
+}
+
+impl Book {
+    pub fn new(rows_max: usize) -> Self {
+        Self { grids: Vec::new(), rows_max, bytes_left: MEMORY_BYTES_MAX }
+    }
+
+    /// The next sheet, to be filled and then given to [`Self::add`].
+    pub fn blank(&self, name: &str, is_hidden: bool) -> Grid {
+        Grid { name: name.into(), is_hidden, rows_max: self.rows_max, bytes_left: self.bytes_left, ..Grid::default() }
+    }
+
+    pub fn add(&mut self, mut grid: Grid) -> Result<(), TooLarge> {
+        for (first, last) in std::mem::take(&mut grid.layout.merges) {
+            grid.merge(first, last)?;
+        }
+        for rows in std::mem::take(&mut grid.layout.hidden_rows).into_iter().filter(|rows| !rows.is_empty()) {
+            for (_, row) in grid.rows.range_mut(rows) {
+                spend(&mut grid.bytes_left, "")?;
+                row.is_hidden = true;
+            }
+        }
+        self.bytes_left = grid.bytes_left;
+        self.grids.push(grid);
+        if self.grids.len() > SHEETS_MAX { Err(TooLarge) } else { Ok(()) }
+    }
+}
+
+fn spend(bytes_left: &mut usize, text: &str) -> Result<(), TooLarge> {
+    *bytes_left = bytes_left.checked_sub(CELL_BYTES + text.len()).ok_or(TooLarge)?;
+    Ok(())
+}
+
+impl Grid {
+    /// It has more rows than are wanted, so the rest need not be read.
+    pub fn is_full(&self) -> bool {
+        self.rows.len() > self.rows_max
+    }
+
+    pub fn put(&mut self, (row, column): Place, cell: Cell) -> Result<(), TooLarge> {
+        if cell.is_blank() || self.is_full() {
+            return Ok(());
+        }
+        spend(&mut self.bytes_left, &cell.text)?;
+        let row = self.rows.entry(row).or_insert_with(|| Row { number: row.saturating_add(1), ..Row::default() });
+        row.doubts.extend(cell.doubt.map(|doubt| (column, doubt)));
+        if !cell.text.is_empty() {
+            row.cells.insert(column, cell.text);
+        }
+        Ok(())
+    }
+
+    /// After the cell has been put.
+    pub fn strike(&mut self, (row, column): Place) {
+        if let Some(row) = self.rows.get_mut(&row).filter(|row| row.cells.contains_key(&column)) {
+            row.struck.insert(column);
+        }
+    }
+
+    /// A row with nothing of its own stays blank: it only makes the one above it taller.
+    fn merge(&mut self, (top, left): Place, (bottom, right): Place) -> Result<(), TooLarge> {
+        let first = self.rows.get(&top);
+        let text = first.and_then(|row| row.cells.get(&left)).cloned().unwrap_or_default();
+        let doubt = first.and_then(|row| row.doubts.get(&left)).cloned();
+        let is_struck = first.is_some_and(|row| row.struck.contains(&left));
+        for (index, row) in self.rows.range_mut(top..=bottom.max(top)) {
+            for column in left..=right.max(left) {
+                spend(&mut self.bytes_left, &text)?;
+                let covered = row.cells.remove(&column).filter(|own| *own != text);
+                let is_beside = column > left && !text.is_empty();
+                let doubt =
+                    covered.map(Doubt::Covers).or(doubt.clone()).or(is_beside.then_some(Doubt::MergedWith(left)));
+                row.doubts.extend(doubt.map(|doubt| (column, doubt)));
+                row.cells.extend((!text.is_empty()).then(|| (column, text.clone())));
+                row.struck.extend(is_struck.then_some(column));
+                row.continued.extend((*index > top).then_some(column));
+            }
+        }
+        Ok(())
+    }
+}

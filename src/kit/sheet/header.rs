@@ -1,0 +1,116 @@
+//! Finds a sheet's header, which may have several rows, and the table below it.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{Doubt, Heading, Row, Sheet, grid::Grid};
+
+pub(crate) const HEADER_WITHIN_ROWS: usize = 50;
+/// On either side of its main row.
+const FURTHER_ROWS_MAX: usize = 2;
+
+type IsHeading<'a> = &'a dyn Fn(&str) -> bool;
+
+/// A merged cell counts once.
+fn texts(row: &Row) -> BTreeSet<&str> {
+    row.cells.values().map(String::as_str).collect()
+}
+
+fn known(row: &Row, is_heading: IsHeading) -> usize {
+    texts(row).into_iter().filter(|text| is_heading(text)).count()
+}
+
+/// How many known headings the first of the best rows has, and its place.
+pub(super) fn best(rows: &[Row], is_heading: IsHeading) -> Option<(usize, usize)> {
+    let scores = rows.iter().take(HEADER_WITHIN_ROWS).enumerate().map(|(place, row)| (known(row, is_heading), place));
+    scores.rev().max_by_key(|(score, _)| *score).filter(|(score, _)| *score > 0)
+}
+
+/// Above the header, as against a title or a line such as `Date: 4 May`.
+fn names_groups(row: &Row, main: &Row) -> bool {
+    let is_title = texts(row).len() == 1 && row.cells.keys().next() <= main.cells.keys().next();
+    let is_label = row.cells.values().next().is_some_and(|text| text.ends_with(':'));
+    !is_title && !is_label
+}
+
+/// Below the header, as against the first row of values.
+fn continues(row: &Row, main: &Row, is_heading: IsHeading) -> bool {
+    let is_heading_from_above =
+        |column| row.cells.get(column).is_some_and(|text| main.cells.get(column) == Some(text) && is_heading(text));
+    row.continued.iter().any(is_heading_from_above) || known(row, is_heading) * 2 > texts(row).len()
+}
+
+/// The places of the header's first and last rows.
+fn extent(rows: &[Row], main: usize, is_heading: IsHeading) -> (usize, usize) {
+    let is_next_to_main =
+        |place: &usize| rows[*place].number.abs_diff(rows[main].number) as usize == place.abs_diff(main);
+    let above = (0..main).rev().take(FURTHER_ROWS_MAX).take_while(is_next_to_main);
+    let below = (main + 1..rows.len()).take(FURTHER_ROWS_MAX).take_while(is_next_to_main);
+    let first = above.take_while(|place| names_groups(&rows[*place], &rows[main])).last();
+    let last = below.take_while(|place| continues(&rows[*place], &rows[main], is_heading)).last();
+    (first.unwrap_or(main), last.unwrap_or(main))
+}
+
+fn is_same(one: &Row, other: &Row) -> bool {
+    one.cells.keys().eq(other.cells.keys())
+        && one.cells.values().zip(other.cells.values()).all(|(one, other)| one.eq_ignore_ascii_case(other))
+}
+
+/// Whether it has most of the main row's headings. With very few, values could.
+fn is_another_header(row: &Row, score: usize, is_heading: IsHeading) -> bool {
+    let needed = (score * 2).div_ceil(3).max(4);
+    row.cells.len() >= needed && known(row, is_heading) >= needed
+}
+
+/// A separator that ends every row shifts nothing.
+fn mark_shifted(rows: &mut [Row], width: usize) {
+    let usual = rows.iter().map(|row| row.width).min().unwrap_or(0).max(width);
+    for row in rows.iter_mut().filter(|row| row.width > width) {
+        row.is_shifted = row.width > usual || row.cells.keys().any(|column| *column as usize >= width);
+    }
+}
+
+fn headings(header: &[Row], rows: &[Row]) -> BTreeMap<u32, Heading> {
+    let mut headings: BTreeMap<u32, Heading> = BTreeMap::new();
+    for (column, text) in header.iter().flat_map(|row| &row.cells) {
+        let parts = &mut headings.entry(*column).or_default().parts;
+        parts.push(text.clone());
+        parts.dedup();
+    }
+    for row in rows.iter().filter(|row| !row.is_shifted) {
+        for column in row.cells.keys().chain(row.doubts.keys()) {
+            headings.entry(*column).or_default();
+        }
+    }
+    headings
+}
+
+fn unreadable_headings(row: &Row) -> impl Iterator<Item = String> {
+    let doubts = row.doubts.iter().filter(|(_, doubt)| !matches!(doubt, Doubt::MergedWith(_)));
+    doubts.map(|(column, doubt)| format!("in the header, cell {} {doubt}", row.cell_name(*column)))
+}
+
+pub(super) fn table(grid: Grid, rows_max: usize, is_heading: IsHeading) -> Sheet {
+    let is_cut_short = grid.is_full();
+    let mut rows: Vec<Row> = grid.rows.into_values().collect();
+    let mut sheet = Sheet { name: grid.name, is_hidden: grid.is_hidden, ..Sheet::default() };
+    let Some((score, main)) = best(&rows, is_heading) else { return Sheet { rows, ..sheet } };
+    let (first, last) = extent(&rows, main, is_heading);
+    let width = rows[first..=last].iter().map(|row| row.width).max().unwrap_or(0);
+    sheet.rows = rows.split_off(last + 1);
+    let (above, header) = rows.split_at(first);
+    // A long list may repeat its header on each printed page.
+    sheet.rows.retain(|row| !header.iter().any(|line| is_same(row, line)));
+    if is_cut_short || sheet.rows.len() > rows_max {
+        sheet.faults.push(format!("it has more than {rows_max} rows, which is the limit"));
+    } else if let Some(other) = above.iter().chain(&sheet.rows).find(|row| is_another_header(row, score, is_heading)) {
+        let numbers = [other.number.min(rows[main].number), other.number.max(rows[main].number)];
+        sheet.faults.push(format!("rows {} and {} are different headers; make it one table", numbers[0], numbers[1]));
+    }
+    sheet.faults.extend(header.iter().flat_map(unreadable_headings));
+    mark_shifted(&mut sheet.rows, width);
+    sheet.headings = headings(header, &sheet.rows);
+    for (column, heading) in &mut sheet.headings {
+        heading.is_hidden = grid.layout.hidden_columns.iter().any(|columns| columns.contains(column));
+    }
+    sheet
+}

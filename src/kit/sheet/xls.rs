@@ -1,0 +1,108 @@
+//! Excel's binary workbooks. calamine gives the values, but not what is hidden, so that is read from the records.
+
+use std::io::{Cursor, Read};
+
+use anyhow::{Context, Result};
+use calamine::{Data, Reader, SheetType, SheetVisible, Xls};
+
+use super::grid::{Book, Cell, Grid};
+
+const FORMULA: u16 = 0x0006;
+const END: u16 = 0x000A;
+const FONT: u16 = 0x0031;
+const COLUMNS: u16 = 0x007D;
+const SHEET: u16 = 0x0085;
+const FORMAT: u16 = 0x00E0;
+const ROW: u16 = 0x0208;
+const BEGIN: u16 = 0x0809;
+/// The records of one value, which start with its row, column and format.
+const VALUES: [u16; 7] = [FORMULA, 0x00D6, 0x00FD, 0x0203, 0x0204, 0x0205, 0x027E];
+
+const FONT_IS_STRUCK: u32 = 0x08;
+const COLUMNS_ARE_HIDDEN: u32 = 0x01;
+const ROW_IS_HIDDEN: u32 = 0x20;
+
+struct Record<'a> {
+    kind: u16,
+    data: &'a [u8],
+}
+
+impl Record<'_> {
+    /// The 16 bits at this offset.
+    fn at(&self, offset: usize) -> u32 {
+        let bytes = self.data.get(offset..).and_then(<[u8]>::first_chunk);
+        bytes.map_or(0, |bytes| u16::from_le_bytes(*bytes).into())
+    }
+}
+
+/// Those of the part that begins `stream`, without the charts inside it.
+fn records(mut stream: &[u8]) -> impl Iterator<Item = Record<'_>> {
+    let mut depth = 0;
+    let next = move || {
+        let (&[kind_low, kind_high, size_low, size_high], rest) = stream.split_first_chunk()?;
+        let (data, rest) = rest.split_at_checked(u16::from_le_bytes([size_low, size_high]).into())?;
+        stream = rest;
+        let kind = u16::from_le_bytes([kind_low, kind_high]);
+        depth += i64::from(kind == BEGIN) - i64::from(kind == END);
+        (depth > 0).then_some((depth, Record { kind, data }))
+    };
+    std::iter::from_fn(next).filter(|(depth, _)| *depth == 1).map(|(_, record)| record)
+}
+
+/// For each cell format, whether it strikes text through.
+fn struck_formats(stream: &[u8]) -> Vec<bool> {
+    let of_kind = |kind| records(stream).filter(move |record| record.kind == kind);
+    let fonts: Vec<bool> = of_kind(FONT).map(|font| font.at(2) & FONT_IS_STRUCK != 0).collect();
+    // No font has the number 4.
+    let font = |number: u32| fonts.get((number - u32::from(number > 4)) as usize) == Some(&true);
+    of_kind(FORMAT).map(|format| font(format.at(0))).collect()
+}
+
+pub(super) fn read(bytes: &[u8], book: &mut Book) -> Result<()> {
+    let mut values = Xls::new(Cursor::new(bytes))?;
+    let mut container = cfb::CompoundFile::open(Cursor::new(bytes))?;
+    let mut stream = Vec::new();
+    container.open_stream("Workbook").or_else(|_| container.open_stream("Book"))?.read_to_end(&mut stream)?;
+    let struck = struck_formats(&stream);
+    let starts = records(&stream).filter(|record| record.kind == SHEET).map(|sheet| sheet.at(0) | (sheet.at(2) << 16));
+    let sheets = values.sheets_metadata().to_vec();
+    for (sheet, start) in sheets.iter().zip(starts).filter(|(sheet, _)| sheet.typ == SheetType::WorkSheet) {
+        let part = stream.get(start as usize..).context("a sheet is missing")?;
+        let mut grid = book.blank(&sheet.name, sheet.visible != SheetVisible::Visible);
+        fill(&mut grid, &values.worksheet_range(&sheet.name)?, part)?;
+        lay_out(&mut grid, part, &struck);
+        let merges = values.merge_cells_by_sheet_name(&sheet.name)?;
+        grid.layout.merges = merges.into_iter().map(|merge| (merge.start, merge.end)).collect();
+        book.add(grid)?;
+    }
+    Ok(())
+}
+
+fn fill(grid: &mut Grid, range: &calamine::Range<Data>, part: &[u8]) -> Result<()> {
+    let (top, left) = range.start().unwrap_or_default();
+    for (row, column, value) in range.used_cells() {
+        grid.put((top + row as u32, left + column as u32), Cell::of(value))?;
+    }
+    // The format has no way to leave a result out. So libraries that do not calculate store an empty text or a zero.
+    for place in records(part).filter(|record| record.kind == FORMULA).map(|formula| (formula.at(0), formula.at(2))) {
+        if range.get_value(place).is_none_or(|value| ["", "0"].contains(&&*value.to_string())) {
+            grid.put(place, Cell::NO_VALUE)?;
+        }
+    }
+    Ok(())
+}
+
+fn lay_out(grid: &mut Grid, part: &[u8], struck: &[bool]) {
+    for record in records(part) {
+        match record.kind {
+            ROW if record.at(12) & ROW_IS_HIDDEN != 0 => grid.layout.hidden_rows.push(record.at(0)..=record.at(0)),
+            COLUMNS if record.at(8) & COLUMNS_ARE_HIDDEN != 0 || record.at(4) == 0 => {
+                grid.layout.hidden_columns.push(record.at(0)..=record.at(2));
+            }
+            kind if VALUES.contains(&kind) && struck.get(record.at(4) as usize) == Some(&true) => {
+                grid.strike((record.at(0), record.at(2)));
+            }
+            _ => {}
+        }
+    }
+}

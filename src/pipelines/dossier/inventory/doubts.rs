@@ -1,0 +1,64 @@
+//! What keeps a row from being taken at its word.
+
+use stepwell::kit::sheet::{Doubt, Row};
+
+use super::{
+    columns::Column,
+    facts::{Facts, Judgement, is_no, is_yes},
+    lookalikes,
+    table::Table,
+};
+
+impl Table {
+    /// The first cell that counts, and whose value is not known.
+    pub fn unknown_value(&self, row: &Row) -> Option<String> {
+        if row.is_shifted {
+            return Some(
+                "it has more cells than the header; put quotes around a value that holds the separator".into(),
+            );
+        }
+        let counts = |(place, doubt): &(&u32, &Doubt)| match (self.known.get(place), doubt) {
+            (_, Doubt::SwallowsRows) => true,
+            (None, _) => false,
+            // Its heading is merged in the same way.
+            (Some(column), Doubt::MergedWith(first)) if self.known.get(first) == Some(column) => false,
+            (Some(column), _) => column.decides() || self.places.get(column) == Some(place),
+        };
+        row.doubts.iter().find(counts).map(|(place, doubt)| format!("cell {} {doubt}", row.cell_name(*place)))
+    }
+
+    /// Formulas are often filled down beyond the last document.
+    pub fn is_blank(&self, row: &Row) -> bool {
+        let is_id = |place| self.known.get(place) == Some(&Column::Id);
+        !row.doubts.keys().any(is_id) && row.cells.keys().all(|place| row.doubts.get(place) == Some(&Doubt::NoValue))
+    }
+
+    /// Why a person might not take a row for public, though its `facts` say that it is.
+    pub fn doubt_about_public(&self, row: &Row, facts: &Facts) -> Option<String> {
+        let judgement = *self.places.get(&Column::Judgement)?;
+        let makes_public = format!("cell {} makes it public", row.cell_name(judgement));
+        if row.is_hidden {
+            return Some(format!(
+                "{makes_public}, but the row is hidden; show it, as by clearing the filter, or delete it"
+            ));
+        }
+        if self.sheet.headings.get(&judgement).is_some_and(|heading| heading.is_hidden) {
+            return Some(format!("{makes_public}, but its column is hidden; show it"));
+        }
+        let is_essential = |column: &Column| column.decides() || [Column::Id, Column::Name].contains(column);
+        if let Some(place) = row.struck.iter().find(|place| self.known.get(place).is_some_and(is_essential)) {
+            return Some(format!(
+                "cell {} is struck through; write what is meant in plain text",
+                row.cell_name(*place)
+            ));
+        }
+        let dissents = |(place, text): &(&u32, &String)| match self.known.get(place) {
+            Some(Column::Suspended) => !is_no(text),
+            Some(Column::Judgement) => Judgement::named(text) != Some(facts.judgement) && !is_yes(text),
+            Some(Column::Remark | Column::Grounds) => lookalikes::closes(text),
+            _ => false,
+        };
+        let (place, text) = row.cells.iter().find(dissents)?;
+        Some(format!("{makes_public}, but cell {} says {text:.40?}; make them agree", row.cell_name(*place)))
+    }
+}

@@ -15,6 +15,8 @@ use tokio::{sync::Mutex, time::timeout};
 
 use super::settings::{Route, Settings};
 
+pub(super) const UNREACHABLE: &str = "cannot connect to RabbitMQ";
+pub(super) const UNBOUND: &str = "no queue is bound";
 const CONNECT_PATIENCE: Duration = Duration::from_secs(15);
 /// A frozen worker keeps the queue for about twice this long.
 const HEARTBEAT_SECONDS: u16 = 15;
@@ -53,9 +55,7 @@ impl Link {
             anyhow::Ok(channel)
         };
         let opened = timeout(CONNECT_PATIENCE, open).await.context("it does not answer").flatten();
-        opened.with_context(|| {
-            format!("cannot connect to RabbitMQ at {}:{}", self.uri.authority.host, self.uri.authority.port)
-        })
+        opened.with_context(|| format!("{UNREACHABLE} at {}:{}", self.uri.authority.host, self.uri.authority.port))
     }
 }
 
@@ -76,6 +76,10 @@ impl Broker {
         }
         let link = || Link { uri: uri.clone(), connection: Mutex::default() };
         Ok(Some(Self { consuming: link(), publishing: link() }))
+    }
+
+    pub async fn answers(&self) -> bool {
+        self.publishing.channel().await.is_ok()
     }
 
     /// Returns once a queue has every one of these gzipped bodies.
@@ -114,7 +118,7 @@ impl Broker {
             ensure!(confirmation.is_ack(), "the queue behind {exchange} refused the message; it may be full");
             ensure!(
                 confirmation == Confirmation::Ack(None),
-                "no queue is bound to {exchange} with the key {routing_key}; bind one, or run: stepwell specimens create-topology"
+                "{UNBOUND} to {exchange} with the key {routing_key}; bind one, or run: stepwell specimens create-topology"
             );
         }
         Ok(())

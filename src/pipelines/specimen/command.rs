@@ -9,7 +9,13 @@ use stepwell::{
     cli::{Launch, say, say_json, table},
 };
 
-use super::{MACHINE, broker::Broker, counts, sent, settings::Settings, topology};
+use super::{
+    MACHINE,
+    broker::{self, Broker},
+    counts, outage, sent,
+    settings::Settings,
+    topology,
+};
 
 /// Work with the filter of specimen events
 #[derive(clap::Parser)]
@@ -89,6 +95,10 @@ async fn create_topology(launch: &Launch) -> Result<()> {
     let mut created = Vec::new();
     for route in settings.routes().flat_map(|route| [route.dead_letters(), route]) {
         created.extend(topology::create(&broker.consuming, &route).await?);
+    }
+    // There may be no database yet, and then no event waits.
+    if let Ok(store) = launch.existing_store().await {
+        outage::resume(&store, "publish", broker::UNBOUND).await?;
     }
     if launch.wants_json() {
         return say_json(&json!({ "created": created }));

@@ -8,6 +8,7 @@ use stepwell::{Context, Item, Next, StepError, StepResult};
 use super::{
     Checker, counts, dissco,
     event::{self, Event},
+    media::{self, Passed},
     sent,
     verdict::{Baseline, Verdict, judge},
 };
@@ -58,8 +59,16 @@ pub(super) async fn compare(
         (sound.len(), if let Some(pool) = &tables { dissco::find(pool, &sound).await? } else { Vec::new() });
     let mut stored = context.blocking(move |_| Ok(dissco::gather(count, found))).await?.into_iter();
 
-    let (mut specimens, mut media, mut snapshots, mut tally) =
-        (Vec::new(), Vec::new(), Vec::new(), counts::Tally::default());
+    let mentions = items.iter().zip(&events).flat_map(|(item, event)| {
+        event.iter().flat_map(|(event, ())| event.mentions()).map(|mention| (item.id, mention))
+    });
+    let mut passed = media::note_seen(store, mentions.collect()).await?;
+
+    let mut newly_passed = Passed::new();
+    let mut specimens = Vec::new();
+    let mut media = Vec::new();
+    let mut snapshots = Vec::new();
+    let mut tally = counts::Tally::default();
     let answer = |(item, event): (&Item<_>, StepResult<(Event, ())>)| {
         let (event, ()) = event?;
         let (stored, subject, source) = (stored.next().transpose()?.flatten(), event.subject(), event.source_name());
@@ -68,11 +77,16 @@ pub(super) async fn compare(
             return Ok(superseded());
         }
         let baseline = if tables.is_some() { Baseline::Dissco(stored.as_ref()) } else { Baseline::Own };
-        let judged = judge(item.id, &event, baseline, sent, resends.get("").max(resends.get(&source)).copied());
+        let judged =
+            judge(item.id, &event, baseline, sent, &passed, resends.get("").max(resends.get(&source)).copied());
         specimens.extend(judged.touched_specimen);
         media.extend(judged.touched_media);
         let (plan, is_unchanged) = (&judged.plan, judged.plan.verdict == Verdict::Unchanged);
-        // An unchanged event leaves a trace only where an older one could be retried over it.
+        for (_, mention) in event.mentions().enumerate().filter(|(place, _)| plan.passes_on(*place)) {
+            passed.insert(mention.subject, mention.version);
+            newly_passed.insert(mention.subject, mention.version);
+        }
+        // An unchanged specimen leaves a trace only where an older one could be retried over it.
         if !is_unchanged || item.group_key.as_ref().is_some_and(|group| stragglers.contains(group)) {
             snapshots.push((subject, item.id, is_unchanged, judged.snapshot));
         }
@@ -89,6 +103,7 @@ pub(super) async fn compare(
     }
     let mut transaction = context.transaction().await?;
     sent::note(&mut transaction, snapshots).await?;
+    media::note_passed(&mut transaction, newly_passed).await?;
     tally.save(&mut transaction).await?;
     Ok(answers)
 }

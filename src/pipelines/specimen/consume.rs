@@ -14,7 +14,7 @@ use lapin::{Channel, message::Delivery, options::BasicAckOptions, types::FieldTa
 use stepwell::{NewItem, Store, store::Status};
 use tokio::{task::spawn_blocking, time::sleep};
 
-use super::{BATCH, Checker, MACHINE, event, topology};
+use super::{BATCH, Checker, MACHINE, event, outage, topology};
 
 const BACKLOG_POLL: Duration = Duration::from_millis(50);
 const BACKLOG_POLL_MAX: Duration = Duration::from_millis(500);
@@ -22,16 +22,20 @@ const STORE_PAUSE: Duration = Duration::from_secs(1);
 const CHUNK_BYTES: usize = 32 << 20;
 
 pub(super) async fn feed(checker: Arc<Checker>, store: Store) -> Result<()> {
+    outage::watch_during(&checker, &store, take_turns(&checker, &store)).await
+}
+
+async fn take_turns(checker: &Checker, store: &Store) -> Result<()> {
     let Some(broker) = &checker.broker else { return Ok(()) };
     let (queue, limit) = (checker.settings.input().queue, i64::from(checker.settings.backlog.get()));
     loop {
         let mut pause = BACKLOG_POLL;
-        while backlog(&store).await? > limit / 2 {
+        while backlog(store).await? > limit / 2 {
             sleep(pause).await;
             pause = (pause * 2).min(BACKLOG_POLL_MAX);
         }
         let channel = broker.consuming.channel().await?;
-        if !has_turn(&store).await? {
+        if !has_turn(store).await? {
             return Ok(());
         }
         let missing = || format!("there is no queue {queue}; to create it: stepwell specimens create-topology");
@@ -40,7 +44,7 @@ pub(super) async fn feed(checker: Arc<Checker>, store: Store) -> Result<()> {
             SAID.call_once(|| tracing::info!(queue, "it has a consumer already, so this worker stands by"));
             return Ok(());
         }
-        consume(&channel, &queue, &store, limit).await?;
+        consume(&channel, &queue, store, limit).await?;
     }
 }
 

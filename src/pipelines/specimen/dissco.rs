@@ -17,6 +17,8 @@ use stepwell::{Mistake, StepError, StepResult, Store};
 
 use super::{Checker, digest::Digest, event::Event, settings::Settings};
 
+pub(super) const UNREACHABLE: &str = "DiSSCo's database cannot be reached";
+
 /// Media are found through the specimen's links, so a removed one shows, and `media_url` needs no index.
 const FIND: &str = r#"
     SELECT wanted.place, found.* FROM unnest($1::text[], $2::text[]) WITH ORDINALITY wanted (key, source, place),
@@ -94,6 +96,13 @@ impl Dissco {
         Some(self.pool.get_or_init(|| pool.connect_lazy_with(options.clone())))
     }
 
+    pub async fn answers(&self) -> bool {
+        match self.given() {
+            Some(pool) => pool.acquire().await.is_ok(),
+            None => true,
+        }
+    }
+
     /// The database that has the tables: the given one, or else Stepwell's own, or none.
     pub async fn tables(&self, store: &Store) -> StepResult<Option<PgPool>> {
         if let Some(pool) = self.given() {
@@ -110,7 +119,8 @@ fn failed(error: sqlx::Error) -> StepError {
     let code = error.as_database_error().and_then(|error| error.code()).unwrap_or_default();
     let is_for_a_person = ["28", "3D", "42"].iter().any(|class| code.starts_with(class));
     let cause = match &error {
-        sqlx::Error::PoolTimedOut => "DiSSCo's database cannot be reached, or has no connection free".into(),
+        sqlx::Error::PoolTimedOut => format!("{UNREACHABLE}, or has no connection free"),
+        sqlx::Error::Io(cause) => format!("{UNREACHABLE}: {cause}"),
         sqlx::Error::Database(said) => format!("DiSSCo's database: {}", said.message()),
         other => format!("DiSSCo's database: {other}"),
     };

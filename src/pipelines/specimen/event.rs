@@ -15,7 +15,7 @@ use stepwell::{
     cli::{plain, shortened},
 };
 
-use super::{MACHINE, digest::Digest};
+use super::{MACHINE, digest::Digest, media::Mention};
 
 pub(super) const BYTES_MAX: u64 = 16 << 20;
 
@@ -103,7 +103,11 @@ impl Object {
     }
 
     pub fn version(&self) -> Digest {
-        Digest::of([self.key.as_bytes(), self.original.as_ref().map_or(&[], Digest::as_ref)])
+        self.version_with(self.original)
+    }
+
+    pub fn version_with(&self, original: Option<Digest>) -> Digest {
+        Digest::of([self.key.as_bytes(), original.as_ref().map_or(&[], Digest::as_ref)])
     }
 
     /// Its version, with what it asks of the annotation services.
@@ -133,6 +137,14 @@ impl Event {
 
     pub fn subject(&self) -> Digest {
         Digest::of([&self.source, &self.specimen.key])
+    }
+
+    pub fn mention(&self, medium: &Object) -> Mention {
+        Mention { subject: Digest::of(["media", &self.source, &medium.key]), version: medium.version() }
+    }
+
+    pub fn mentions(&self) -> impl Iterator<Item = Mention> {
+        self.media.iter().map(|medium| self.mention(medium))
     }
 
     pub fn uris(&self) -> BTreeSet<&str> {

@@ -10,6 +10,9 @@ mod dissco;
 mod event;
 mod files;
 mod inputs;
+mod media;
+mod messages;
+mod outage;
 mod publish;
 mod sent;
 mod settings;
@@ -68,6 +71,10 @@ impl Pipeline for Specimen {
         if checker.broker.is_some() {
             let prober = checker.clone();
             registry.service("RabbitMQ", move || topology::probe(prober.clone()));
+            let checker = checker.clone();
+            registry.service("Annotation requests", move || std::future::ready(checker.settings.require_agent()));
+        }
+        if checker.broker.is_some() || checker.settings.database_url.is_some() {
             registry.feed(MACHINE, move |store| consume::feed(checker.clone(), store));
         }
         Ok(())

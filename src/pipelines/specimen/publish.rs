@@ -2,26 +2,27 @@
 
 use std::{collections::HashMap, sync::Arc};
 
-use anyhow::Context as _;
-use serde_json::json;
-use stepwell::{Context, Item, Next, StepResult, Store};
+use sqlx::PgConnection;
+use stepwell::{Context, Item, Next, StepError, StepResult, Store};
 
 use super::{
     Checker, compare,
     digest::Digest,
-    event::{self, Event, Object},
-    files, sent,
+    event::Event,
+    files::{self, Append},
+    media::{self, Mention},
+    messages::{self, Message},
+    sent,
     settings::Output,
     verdict::{Plan, Verdict},
 };
 
-struct Message {
-    output: Output,
-    subject: Digest,
-    content: Digest,
-    /// The media that travel inside it. An earlier message about them is no longer the last word.
-    inside: Vec<Digest>,
-    body: Vec<u8>,
+/// A message that is due, and its item.
+struct Due<'a> {
+    item: &'a Item<Plan>,
+    message: &'a mut Message,
+    /// With no original, two events that differ have the same digest.
+    is_comparable: bool,
 }
 
 /// The last message about a subject.
@@ -36,52 +37,13 @@ struct Published {
 
 impl Published {
     /// The same message went out after the item had come in. An item that was reset is meant to be sent again.
-    fn covers(&self, item: &Item<Plan>, message: &Message) -> bool {
-        let is_reset = self.item_id == item.id && self.idempotency_key != item.idempotency_key;
-        self.content == message.content && item.id <= self.horizon && !is_reset && item.env.verdict != Verdict::Resent
+    fn covers(&self, Due { item, message, is_comparable }: &Due) -> bool {
+        self.content == message.content
+            && match self.item_id == item.id {
+                true => self.idempotency_key == item.idempotency_key,
+                false => *is_comparable && item.id <= self.horizon && item.env.verdict != Verdict::Resent,
+            }
     }
-}
-
-fn messages(checker: &Checker, plan: &Plan, event: &Event, body: &[u8], text: &str) -> anyhow::Result<Vec<Message>> {
-    let encoded =
-        |text: &str| if checker.broker.is_some() { event::gzipped(text.as_bytes()) } else { Ok(files::line(text)) };
-    let subject = |medium: &Object| Digest::of(["media", &event.source, &medium.key]);
-    if plan.verdict.is_whole() {
-        return Ok(vec![Message {
-            output: Output::Specimens,
-            subject: event.subject(),
-            content: Digest::of([&event.specimen].into_iter().chain(&event.media).map(Object::content)),
-            inside: event.media.iter().map(subject).collect(),
-            body: if checker.broker.is_some() { event::gzipped(body)? } else { files::line(text) },
-        }]);
-    }
-    let (texts, mut messages) = (event::media_texts(text)?, Vec::new());
-    let medium =
-        |place: usize| event.media.get(place).zip(texts.get(place)).context("env names a media event that it lacks");
-    for place in &plan.media {
-        let (medium, text) = medium(*place)?;
-        let (subject, content, body) = (subject(medium), medium.content(), encoded(text.get())?);
-        messages.push(Message { output: Output::Media, subject, content, inside: Vec::new(), body });
-    }
-    for target in &plan.annotate {
-        let (object, kind) = match target.medium {
-            Some(place) => (medium(place)?.0, &*checker.settings.media_target_type),
-            None => (&event.specimen, "DIGITAL_SPECIMEN"),
-        };
-        for service in &object.services {
-            let agent = &checker.settings.agent_id;
-            let text = json!({ "masId": service, "targetId": target.id, "batching": false, "agentId": agent, "targetType": kind }).to_string();
-            let subject = Digest::of([&text]);
-            messages.push(Message {
-                output: Output::Mas,
-                subject,
-                content: subject,
-                inside: Vec::new(),
-                body: encoded(&text)?,
-            });
-        }
-    }
-    Ok(messages)
 }
 
 pub(super) async fn publish(
@@ -89,10 +51,12 @@ pub(super) async fn publish(
     context: Context,
     items: Vec<Item<Plan>>,
 ) -> StepResult<Vec<StepResult>> {
-    let (store, items) = (context.store(), Arc::new(items));
-    let (shared, planned) = (checker.clone(), items.clone());
+    let store = context.store();
+    let items = Arc::new(items);
+    let shared = checker.clone();
+    let planned = items.clone();
     let build = move |place: usize, event: &Event, body: &[u8], text: &str| {
-        messages(&shared, &planned[place].env, event, body, text)
+        messages::of(&shared, &planned[place].env, event, body, text)
     };
     let mut events = compare::events(&context, items.iter().map(|item| item.id).collect(), build).await?;
 
@@ -102,49 +66,19 @@ pub(super) async fn publish(
     let is_superseded = |item: &Item<Plan>, event: &Event| {
         item.env.verdict != Verdict::Unchanged && sent.get(&event.subject()).is_some_and(|sent| sent.item_id > item.id)
     };
-    let subjects = events.iter().flatten().flat_map(|(_, messages)| messages).map(|message| message.subject);
-    let (mut last, horizon) = last_published(store, subjects.collect()).await?;
-    let mut failures = Vec::new();
-    for output in Output::ALL {
-        let (mut bodies, mut subjects, mut outdated) = (Vec::new(), Vec::new(), Vec::new());
-        for (item, (event, messages)) in
-            items.iter().zip(&mut events).filter_map(|(item, event)| Some((item, event.as_mut().ok()?)))
-        {
-            for message in messages.iter_mut().filter(|message| message.output == output && !is_superseded(item, event))
-            {
-                let Message { subject, content, .. } = *message;
-                // With no original, two events that differ have the same digest.
-                let is_comparable = event.media.iter().chain([&event.specimen]).all(|object| object.original.is_some());
-                if is_comparable && last.get(&subject).is_some_and(|last| last.covers(item, message)) {
-                    continue;
-                }
-                last.insert(
-                    subject,
-                    Published {
-                        subject,
-                        content,
-                        item_id: item.id,
-                        idempotency_key: item.idempotency_key.clone(),
-                        horizon,
-                    },
-                );
-                message.inside.iter().for_each(|subject| drop(last.remove(subject)));
-                outdated.append(&mut message.inside);
-                bodies.push(std::mem::take(&mut message.body));
-                subjects.push(subject);
-            }
-        }
-        if !bodies.is_empty() {
-            match send(&checker, &context, output, bodies).await {
-                Ok(()) => {
-                    note_published(store, subjects.iter().filter_map(|subject| last.remove(subject)), outdated).await?
-                }
-                Err(error) => failures.push((output, error)),
-            }
+    let mut due = Vec::new();
+    for (item, event) in items.iter().zip(&mut events) {
+        if let Some((event, messages)) = event.as_mut().ok().filter(|(event, _)| !is_superseded(item, event)) {
+            let is_comparable = event.media.iter().chain([&event.specimen]).all(|object| object.original.is_some());
+            due.extend(messages.iter_mut().map(|message| Due { item, message, is_comparable }));
         }
     }
+    due.sort_by_key(|due| (due.message.output, due.item.id));
+    drop_overtaken(store, &mut due).await?;
+    let failures = send_all(&checker, &context, due).await?;
 
-    let (mut subjects, mut ids) = (Vec::new(), Vec::new());
+    let mut subjects = Vec::new();
+    let mut ids = Vec::new();
     let answer = |(item, event): (&Item<Plan>, StepResult<(Event, Vec<Message>)>)| {
         let (event, messages) = event?;
         if is_superseded(item, &event) {
@@ -164,15 +98,84 @@ pub(super) async fn publish(
     Ok(answers)
 }
 
-async fn send(checker: &Checker, context: &Context, output: Output, bodies: Vec<Vec<u8>>) -> StepResult<()> {
-    context.ensure_held().await?;
-    match &checker.broker {
-        Some(broker) => broker.publish(&checker.settings.route(output), bodies).await,
-        None => {
-            let folder = checker.output.clone();
-            context.blocking(move |_| Ok(files::append(&folder, output, &bodies)?)).await
+/// Drops each media event that would undo a later event of another specimen, unless that one follows it here.
+async fn drop_overtaken(store: &Store, due: &mut Vec<Due<'_>>) -> StepResult<()> {
+    let senders = due.iter().flat_map(|due| due.message.media.iter().map(|mention| (mention.subject, due.item.id)));
+    let last_sender: HashMap<Digest, i64> = senders.collect();
+    let latest = media::latest(store, last_sender.keys().copied().collect()).await?;
+    let mut overtaken = Vec::new();
+    due.retain(|Due { item, message, .. }| {
+        let is_overtaken = |mention: &&Mention| {
+            latest.get(&mention.subject).is_some_and(|latest| {
+                let follows = last_sender.get(&mention.subject) == Some(&latest.item_id);
+                latest.item_id > item.id && latest.version != mention.version && !follows
+            })
+        };
+        let before = overtaken.len();
+        overtaken.extend(message.media.iter().filter(is_overtaken).map(|mention| mention.subject));
+        // A whole event goes on as it came, whatever is inside it.
+        message.output != Output::Media || overtaken.len() == before
+    });
+    media::unsettle(store, overtaken).await
+}
+
+/// `due` is in the order of the outputs. Returns those that failed.
+async fn send_all(checker: &Checker, context: &Context, mut due: Vec<Due<'_>>) -> StepResult<Vec<(Output, StepError)>> {
+    let store = context.store();
+    let (mut last, horizon) = last_published(store, due.iter().map(|due| due.message.subject).collect()).await?;
+    let mut failures = Vec::new();
+    for output in Output::ALL {
+        let mut bodies = Vec::new();
+        let mut subjects = Vec::new();
+        let mut outdated = Vec::new();
+        for due in due.iter_mut().filter(|due| due.message.output == output) {
+            let Message { subject, content, .. } = *due.message;
+            if last.get(&subject).is_some_and(|last| last.covers(due)) {
+                continue;
+            }
+            // An earlier message about the media inside it is no longer the last word.
+            for mention in &due.message.media {
+                last.remove(&mention.subject);
+                outdated.push(mention.subject);
+            }
+            let idempotency_key = due.item.idempotency_key.clone();
+            last.insert(subject, Published { subject, content, item_id: due.item.id, idempotency_key, horizon });
+            bodies.push(std::mem::take(&mut due.message.body));
+            subjects.push(subject);
+        }
+        if bodies.is_empty() {
+            continue;
+        }
+        match send(checker, context, output, bodies).await {
+            Ok(append) => {
+                let rows = subjects.iter().filter_map(|subject| last.remove(subject)).collect();
+                let mut transaction = store.begin().await?;
+                note_published(&mut transaction, rows, outdated).await?;
+                if let Some(append) = append {
+                    append.keep(&mut transaction).await?;
+                }
+                transaction.commit().await?;
+            }
+            Err(error) => failures.push((output, error)),
         }
     }
+    Ok(failures)
+}
+
+async fn send(
+    checker: &Checker,
+    context: &Context,
+    output: Output,
+    bodies: Vec<Vec<u8>>,
+) -> StepResult<Option<Append>> {
+    context.ensure_held().await?;
+    let Some(broker) = &checker.broker else {
+        return files::append(context, &checker.output, output, bodies).await.map(Some);
+    };
+    if output == Output::Mas {
+        checker.settings.require_agent().map_err(StepError::permanent)?;
+    }
+    broker.publish(&checker.settings.route(output), bodies).await.map(|()| None)
 }
 
 async fn last_published(store: &Store, subjects: Vec<Digest>) -> sqlx::Result<(HashMap<Digest, Published>, i64)> {
@@ -183,12 +186,12 @@ async fn last_published(store: &Store, subjects: Vec<Digest>) -> sqlx::Result<(H
 }
 
 async fn note_published(
-    store: &Store,
-    rows: impl Iterator<Item = Published>,
+    connection: &mut PgConnection,
+    rows: Vec<Published>,
     outdated: Vec<Digest>,
 ) -> sqlx::Result<()> {
     let (subjects, contents, ids, keys, horizons): (Vec<_>, Vec<_>, Vec<_>, Vec<_>, Vec<_>) =
-        rows.map(|row| (row.subject, row.content, row.item_id, row.idempotency_key, row.horizon)).collect();
+        rows.into_iter().map(|row| (row.subject, row.content, row.item_id, row.idempotency_key, row.horizon)).collect();
     let query = sqlx::query(
         "WITH forgotten AS (
              DELETE FROM stepwell.specimen_messages WHERE subject <> ALL ($1) AND subject = ANY ($6 || ARRAY(
@@ -205,7 +208,7 @@ async fn note_published(
         .bind(keys)
         .bind(horizons)
         .bind(outdated)
-        .execute(store)
+        .execute(connection)
         .await
         .map(drop)
 }

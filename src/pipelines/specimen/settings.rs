@@ -5,6 +5,9 @@ use std::{num::NonZeroU32, path::PathBuf};
 use secrecy::SecretString;
 use serde::Deserialize;
 
+/// DiSSCo's own checker has this default. It is good enough for files.
+const NO_AGENT: &str = "https://doi.org/10.5281/to-do";
+
 #[derive(Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct Settings {
@@ -35,7 +38,7 @@ impl Default for Settings {
             database_url: None,
             output: "forwarded".into(),
             backlog: const { NonZeroU32::new(10_000).unwrap() },
-            agent_id: "https://doi.org/10.5281/to-do".into(),
+            agent_id: NO_AGENT.into(),
             media_target_type: "MEDIA_OBJECT".into(),
             input_exchange: None,
             input_routing_key: None,
@@ -53,7 +56,7 @@ impl Default for Settings {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Output {
     Specimens,
     Media,
@@ -84,6 +87,16 @@ impl Route {
 }
 
 impl Settings {
+    /// DiSSCo records the agent with every annotation, for good.
+    pub fn require_agent(&self) -> anyhow::Result<()> {
+        anyhow::ensure!(
+            !["", NO_AGENT].contains(&self.agent_id.trim()),
+            "an annotation request needs an agent; set [specimen] agent_id to this checker's identifier, \
+             and retry the events that failed for lack of it"
+        );
+        Ok(())
+    }
+
     pub fn input(&self) -> Route {
         Route::new("source-system-data-checker", [&self.input_exchange, &self.input_routing_key, &self.input_queue])
     }

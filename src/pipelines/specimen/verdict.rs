@@ -1,4 +1,4 @@
-//! Whether an event changed anything. It looks at one specimen alone, and does no I/O.
+//! Whether an event changed anything. It does no I/O.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -8,6 +8,7 @@ use super::{
     digest::Digest,
     dissco::{Row, Stored},
     event::{Event, Object},
+    media::Passed,
     sent::{Offer, Sent, Snapshot},
 };
 
@@ -46,6 +47,13 @@ pub(super) struct Plan {
     pub annotate: Vec<Target>,
 }
 
+impl Plan {
+    /// Whether the media object at this place goes on, by itself or inside its event.
+    pub fn passes_on(&self, place: usize) -> bool {
+        self.verdict.is_whole() || self.media.binary_search(&place).is_ok()
+    }
+}
+
 #[derive(Serialize, Deserialize)]
 pub(super) struct Target {
     pub id: String,
@@ -71,6 +79,7 @@ pub(super) fn judge(
     event: &Event,
     baseline: Baseline,
     sent: Option<&Sent>,
+    passed: &Passed,
     resend_after: Option<i64>,
 ) -> Judgement {
     let mut snapshot = Snapshot::of(event, item_id);
@@ -109,10 +118,20 @@ pub(super) fn judge(
     for (place, medium) in event.media.iter().enumerate() {
         let rows = stored.and_then(|stored| stored.media.get(&medium.key)).map_or(&[][..], Vec::as_slice);
         let row = rows.iter().find(|row| row.original == medium.original).or(rows.first());
+        let mention = event.mention(medium);
+        let passed = passed.get(&mention.subject);
+        // After another specimen's version, the processor's answer is to that one.
+        let offers = last.filter(|_| passed.is_none_or(|version| *version == mention.version));
         let is_stored = row.is_none_or(|row| {
-            row.original == medium.original || was_found_equal(medium, row, last, &mut snapshot.offered)
+            row.original == medium.original || was_found_equal(medium, row, offers, &mut snapshot.offered)
         });
-        if medium.original.is_some() && is_stored && last.is_none_or(|last| last.media.contains(&medium.version())) {
+        // Another specimen may have passed on a version that is still on its way.
+        let is_harmless = |version: &Digest| {
+            *version == mention.version || row.is_some_and(|row| *version == medium.version_with(row.original))
+        };
+        let is_as_sent =
+            last.is_none_or(|last| last.media.contains(&mention.version)) && passed.is_none_or(is_harmless);
+        if medium.original.is_some() && is_stored && is_as_sent {
             annotate(medium, row, Some(place));
             touched_media.extend(row.map(|row| row.id.clone()));
         } else {

@@ -1,7 +1,7 @@
 //! With no broker and no DiSSCo.
 
 use super::*;
-use crate::support::{console::Console, own_file};
+use crate::support::{Running, console::Console, own_file};
 
 #[test]
 fn the_examples_second_harvest_forwards_only_what_changed() {
@@ -87,4 +87,50 @@ fn a_file_is_read_however_it_was_saved_and_half_a_line_of_output_is_mended() {
     assert_eq!(forwarded(&desk).specimens.len(), 1);
     desk.write("array.json", json!([event]).to_string());
     assert_has(&desk.run("run specimen array.json").exits(1), "jq -c");
+}
+
+#[test]
+fn a_file_in_another_encoding_is_read_once_that_is_named() {
+    let desk = Desk::new();
+    let event = versioned("Å", 0, &[]);
+    desk.write("events.jsonl", event.to_string().chars().map(|c| c as u8).collect::<Vec<_>>());
+    assert_has(&desk.run("run specimen events.jsonl").exits(1), "line 1 is not UTF-8; save the file as UTF-8, or name");
+    desk.ok("run specimen events.jsonl --encoding windows-1252");
+    assert_eq!(forwarded(&desk), whole(&[&event]));
+}
+
+#[test]
+fn a_write_that_finds_no_room_leaves_no_line_to_be_doubled() {
+    let desk = Desk::new();
+    desk.ok("db migrate");
+    let machine = desk.ok("machines show specimen");
+    desk.write("state_machines/specimen.toml", machine.replace("retries = 30", "retries = 0"));
+    let events: Vec<Value> = (0..100).map(|number| versioned(&format!("S{number}"), 0, &[])).collect();
+    desk.write("events.jsonl", lines(&Vec::from_iter(&events)));
+    // A limit on the size of files cuts a write short just as a full disk does.
+    let mut limited = desk.shell("trap '' XFSZ; ulimit -f 20; stepwell run specimen events.jsonl");
+    assert_has(&Running::start(&mut limited).finish().exits(1), "specimens.jsonl`: File too large");
+    desk.ok("retry specimen");
+    desk.ok("run specimen");
+    assert_eq!(forwarded(&desk).specimens.len(), 100);
+}
+
+#[test]
+fn lines_that_a_full_database_could_not_record_are_not_doubled() {
+    let desk = Desk::new();
+    let [a, b, c] = ["A", "B", "C"].map(|id| versioned(id, 0, &[]));
+    desk.write("events.jsonl", lines(&[&a]));
+    desk.ok("run specimen events.jsonl");
+    desk.sql(
+        "CREATE SEQUENCE tries;
+         CREATE FUNCTION fill() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+             IF nextval('tries') <= 2 THEN RAISE disk_full USING MESSAGE = 'No space left on device'; END IF;
+             RETURN NULL;
+         END $$;
+         CREATE TRIGGER fill BEFORE INSERT ON stepwell.specimen_messages EXECUTE FUNCTION fill()",
+    );
+    let mut written = check(&desk, &[&b, &c]).specimens;
+    written.sort_by_key(Value::to_string);
+    assert_eq!(written, [a, b, c]);
+    assert_eq!(desk.sql("SELECT bool_or(error LIKE '%No space left%') FROM stepwell.history"), "t");
 }

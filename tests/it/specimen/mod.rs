@@ -71,7 +71,9 @@ fn forced(mut event: Value, services: &[&str]) -> Value {
     event
 }
 
+const AGENT: &str = "https://doi.org/TEST/checker";
+
 fn request(service: &str, id: &str, kind: &str) -> Value {
-    let (target, agent) = (format!("https://doi.org/TEST/{id}"), "https://doi.org/10.5281/to-do");
-    json!({"masId": service, "targetId": target, "batching": false, "agentId": agent, "targetType": kind})
+    let target = format!("https://doi.org/TEST/{id}");
+    json!({"masId": service, "targetId": target, "batching": false, "agentId": AGENT, "targetType": kind})
 }

@@ -17,7 +17,7 @@ fn connect(desk: &Desk, rabbit: &Rabbit, more: &str) {
 fn events_go_out_as_they_came_in_and_bad_messages_are_set_aside() {
     let desk = dissco_desk();
     let Some(rabbit) = Rabbit::start(&desk) else { return };
-    connect(&desk, &rabbit, "media_queue = 'pictures'");
+    connect(&desk, &rabbit, &format!("media_queue = 'pictures'\nagent_id = '{AGENT}'"));
     let said = desk.run("doctor").exits(1);
     assert!(
         said.contains("pictures") && said.contains("stepwell specimens create-topology") && !said.contains("ERROR"),
@@ -79,6 +79,40 @@ fn an_event_outlasts_an_unbound_queue_and_a_killed_worker_and_the_backlog_is_bou
 }
 
 #[test]
+fn events_go_on_once_the_broker_is_back_and_no_request_goes_without_an_agent() {
+    let desk = Desk::new();
+    let Some(mut rabbit) = Rabbit::start(&desk) else { return };
+    connect(&desk, &rabbit, "backlog = 1");
+    desk.ok("db migrate");
+    desk.ok("specimens create-topology");
+    rabbit.stop();
+    let [a, b] = ["A", "B"].map(|id| versioned(id, 0, &[]));
+    desk.write("events.jsonl", lines(&[&a, &b, &forced(a.clone(), &["geo"])]));
+    desk.ok("submit specimen events.jsonl");
+    let worker = desk.start("worker");
+    // As late in a long outage: one has an hour to wait, and the other has spent its retries.
+    let put_off = "UPDATE stepwell.items SET run_at = now() + '1h' WHERE waits_for = 'time' RETURNING id";
+    desk.until(&format!("WITH waiting AS ({put_off}) SELECT count(*) FROM waiting"), "2");
+    desk.sql(
+        "UPDATE stepwell.items SET status = 'failed', status_message = status_message || '.' WHERE key LIKE '%/B'",
+    );
+    rabbit.restart();
+    desk.until("SELECT count(*) FROM stepwell.items WHERE state = 'forwarded'", "2");
+    assert_eq!(rabbit.take("nu-search-queue").len(), 2);
+
+    desk.until("SELECT count(*) FROM stepwell.items WHERE status = 'failed' AND status_message LIKE '%agent_id%'", "1");
+    assert_eq!(rabbit.counts("mas-scheduler-queue").0, 0);
+    assert_has(&desk.run("doctor").exits(1), "set [specimen] agent_id");
+    drop(worker);
+    connect(&desk, &rabbit, &format!("agent_id = '{AGENT}'"));
+    desk.ok("retry specimen");
+    desk.ok("run specimen");
+    let agents: Vec<Value> =
+        rabbit.take("mas-scheduler-queue").iter().map(|body| unzipped(body)["agentId"].take()).collect();
+    assert_eq!(agents, [AGENT]);
+}
+
+#[test]
 fn of_a_hundred_thousand_events_just_the_changed_arrive_though_workers_and_the_broker_are_killed() {
     const COUNT: usize = 100_000;
     let desk = dissco_desk();
@@ -98,8 +132,6 @@ fn of_a_hundred_thousand_events_just_the_changed_arrive_though_workers_and_the_b
             _ => workers = [(); 2].map(|()| desk.start("worker")),
         }
     }
-    // On a busy machine the broker is away for long, and the backoff then grows to minutes.
-    desk.sql("UPDATE stepwell.items SET run_at = now() WHERE waits_for = 'time'");
     desk.until("SELECT count(*) FROM digital_specimen WHERE last_checked > '2021-01-01'", "95000");
     // Not by the items, of which the first may have been pruned by now.
     desk.until(&format!("SELECT count(*), ({OPEN}) FROM stepwell.specimen_sent WHERE is_confirmed"), "5000|0");

@@ -52,8 +52,12 @@ impl<'a> Rabbit<'a> {
     }
 
     /// With SIGKILL, if it is running.
-    pub fn restart(&mut self) {
+    pub fn stop(&mut self) {
         self.server = None;
+    }
+
+    pub fn restart(&mut self) {
+        self.stop();
         let (home, prefix) = (self.desk.path(".rabbit"), self.prefix.display());
         let mut command = Command::new("rabbitmq-server");
         let path = format!("{prefix}/lib/rabbitmq/sbin:{prefix}/lib/rabbitmq/bin:{prefix}/bin:/usr/bin:/bin");

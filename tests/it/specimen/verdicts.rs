@@ -57,6 +57,7 @@ fn each_event_gets_the_same_verdict_alone_and_beside_the_others() {
 #[test]
 fn a_forced_object_gets_one_request_for_each_service_though_two_specimens_share_it() {
     let desk = dissco_desk();
+    desk.write("stepwell.toml", format!("[specimen]\nagent_id = '{AGENT}'"));
     let shared = |id| specimen(id, json!({"v": 0}), [forced(image("m1"), &["crop"])]);
     process(&desk, &[&shared("A"), &shared("B")]);
     let found = check(&desk, &[&shared("A"), &shared("B")]);
@@ -98,10 +99,20 @@ fn a_media_original_that_the_processor_found_equal_is_not_sent_for_ever() {
     let desk = dissco_desk();
     process(&desk, &[&versioned("A", 0, &["m1"])]);
     let event = specimen("A", json!({"v": 0}), [medium("m1", json!({"unmapped": 1}))]);
-    // Stepwell's own touches, for another specimen with this image, are no answer.
+    // Neither the answer to another specimen with this image counts, nor Stepwell's own touch for it.
     let other = versioned("B", 0, &["m1"]);
     process(&desk, &[&other]);
-    assert_eq!([(); 4].map(|()| check(&desk, &[&event, &other]).media.len()), [1; 4]);
+    let beside_the_other = |()| {
+        let sent = check(&desk, &[&event, &other]).media.len();
+        desk.sql("UPDATE digital_media_object SET last_checked = date_trunc('milliseconds', now())");
+        sent
+    };
+    assert_eq!([(); 4].map(beside_the_other), [2; 4]);
+    let after_a_touch = |()| {
+        desk.sql("UPDATE digital_media_object SET last_checked = date_trunc('milliseconds', now()) + '7 us'");
+        check(&desk, &[&event]).media.len()
+    };
+    assert_eq!([(); 4].map(after_a_touch), [1; 4]);
     let after_an_answer = |()| {
         desk.sql("UPDATE digital_media_object SET last_checked = date_trunc('milliseconds', now())");
         check(&desk, &[&event]).media.len()
@@ -147,4 +158,47 @@ fn another_database_needs_few_rights_and_doctor_names_what_it_lacks() {
     other.sql("REVOKE ALL ON digital_specimen FROM checker");
     desk.run("run specimen events.jsonl").exits(3);
     assert_has(&desk.run("doctor").exits(1), "a step paused itself");
+}
+
+/// A specimen with this version of the image `m1`.
+fn sharing(id: &str, version: u8) -> Value {
+    specimen(id, json!({"v": 0}), [medium("m1", json!({"v": version}))])
+}
+
+fn image_versions(found: Forwarded) -> Vec<u64> {
+    found.media.iter().map(|event| event["digitalMedia"]["ods:originalAttributes"]["v"].as_u64().unwrap()).collect()
+}
+
+/// With each baseline, and the specimens A and B known with version 0 of their image.
+fn desks_with_a_shared_image() -> [Desk; 2] {
+    let known = [&sharing("A", 0), &sharing("B", 0)];
+    let own = Desk::new();
+    check(&own, &known);
+    let dissco = dissco_desk();
+    process(&dissco, &known);
+    [own, dissco]
+}
+
+#[test]
+fn a_change_to_a_shared_image_is_undone_by_the_other_specimen() {
+    for desk in desks_with_a_shared_image() {
+        let sent = |events: &[&Value]| image_versions(check(&desk, events));
+        assert_eq!(sent(&[&sharing("A", 1)]), [1]);
+        assert_eq!([(); 2].map(|()| sent(&[&sharing("B", 0)])), [vec![0], vec![]]);
+        assert_eq!(sent(&[&sharing("A", 2), &sharing("B", 0)]), [2, 0]);
+
+        let whole_change = specimen("A", json!({"v": 1}), [medium("m1", json!({"v": 3}))]);
+        assert_eq!(check(&desk, &[&whole_change]), whole(&[&whole_change]));
+        assert_eq!(sent(&[&sharing("B", 0)]), [0]);
+    }
+}
+
+#[test]
+fn a_change_to_a_shared_image_that_was_overtaken_does_not_have_the_last_word() {
+    for desk in desks_with_a_shared_image() {
+        // The change waits for its specimen's first event, so B's is judged before it.
+        let found = check(&desk, &[&sharing("A", 0), &sharing("A", 1), &sharing("B", 0)]);
+        assert_ne!(image_versions(found).last(), Some(&1));
+        assert_eq!(image_versions(check(&desk, &[&sharing("A", 1)])), [1]);
+    }
 }

@@ -41,6 +41,7 @@ pub(super) struct Client {
 
 pub(super) struct Reply {
     pub status: StatusCode,
+    pub location: Option<String>,
     pub body: Vec<u8>,
 }
 
@@ -147,7 +148,8 @@ impl Reply {
     async fn read(mut response: Response) -> StepResult<Self> {
         let body =
             http::body(&mut response, BODY_BYTES_MAX).await.map_err(|error| error.about("Zenodo did not answer"))?;
-        Ok(Self { status: response.status(), body })
+        let location = response.headers().get(header::LOCATION).and_then(|value| value.to_str().ok()).map(Into::into);
+        Ok(Self { status: response.status(), location, body })
     }
 
     /// What Zenodo itself says of an error. A block page or a proxy's is HTML, and gives `Null`.

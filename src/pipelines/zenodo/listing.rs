@@ -13,9 +13,10 @@ use stepwell::{Context, Item, NewItem, Next, StepError, StepResult};
 
 use super::{
     DAY_MACHINE, Harvest, RECORD_MACHINE,
+    client::Reply,
     day::{Day, Env},
     record::Hit,
-    table,
+    site, table,
 };
 
 /// Zenodo serves no hit beyond this one.
@@ -42,14 +43,22 @@ struct Progress {
 }
 
 #[derive(Deserialize)]
-struct Page {
+pub(super) struct Page {
     hits: Hits,
 }
 
 #[derive(Deserialize)]
-struct Hits {
-    hits: Vec<Hit>,
-    total: usize,
+pub(super) struct Hits {
+    pub hits: Vec<Hit>,
+    pub total: usize,
+}
+
+impl Page {
+    pub async fn hits(context: &Context, reply: Reply) -> StepResult<Hits> {
+        let body = reply.ok()?;
+        let unreadable = |error| StepError::temporary(format!("Zenodo's answer is not a list of records: {error}"));
+        Ok(context.blocking(move |_| serde_json::from_slice::<Self>(&body).map_err(unreadable)).await?.hits)
+    }
 }
 
 enum Pass {
@@ -77,6 +86,7 @@ pub(super) async fn list(harvest: Arc<Harvest>, context: Context, item: Item<Env
     if now < day.start {
         return Ok(Next::sleep_until(day.end));
     }
+    site::ensure_same(&harvest, &context).await?;
     let progress = match context.checkpoint().await? {
         Some(progress) => progress,
         None => {
@@ -188,12 +198,7 @@ impl Lister<'_> {
             self.progress.page_size = [25, 10, 5].into_iter().find(|smaller| *smaller < size).unwrap_or(1);
             return Ok(None);
         }
-        let body = reply.ok()?;
-        let parse = move |_: &_| {
-            let unreadable = |error| StepError::temporary(format!("Zenodo's answer is not a list of records: {error}"));
-            serde_json::from_slice::<Page>(&body).map_err(unreadable)
-        };
-        Ok(Some(self.context.blocking(parse).await?.hits))
+        Page::hits(self.context, reply).await.map(Some)
     }
 
     async fn keep(&mut self, hits: &[Hit], is_own_day: bool) -> StepResult<()> {
@@ -207,6 +212,6 @@ impl Lister<'_> {
                 None => {}
             }
         }
-        Ok(table::put(self.context.store(), self.day.date, &records).await?)
+        Ok(table::put(self.context.store(), self.day.date, self.harvest.settings.query.text(), &records).await?)
     }
 }

@@ -8,12 +8,14 @@ mod graph;
 mod inputs;
 mod listing;
 mod loading;
+mod matching;
 mod node;
 mod page;
 mod query;
 mod record;
 mod records;
 mod settings;
+mod site;
 mod table;
 mod validation;
 

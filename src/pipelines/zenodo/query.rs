@@ -15,6 +15,14 @@ impl Default for Query {
 }
 
 impl Query {
+    pub fn everything() -> Self {
+        Self("*".into())
+    }
+
+    pub fn text(&self) -> &str {
+        &self.0
+    }
+
     /// The default operator is OR, and `modified` is indexed only as `updated`.
     pub fn within(&self, from: DateTime<Utc>, to: DateTime<Utc>) -> String {
         let [from, to] = [from, to].map(|time| time.to_rfc3339_opts(SecondsFormat::AutoSi, true));

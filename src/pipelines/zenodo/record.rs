@@ -26,6 +26,14 @@ pub(super) struct Record {
     pub locations: Vec<Location>,
 }
 
+impl Record {
+    /// Two sites count alike, so the id and the concept alone may agree by chance.
+    pub fn is_same_as(&self, other: &Self) -> bool {
+        let has_same_doi = self.doi.is_some() && self.doi == other.doi;
+        self.id == other.id && self.concept == other.concept && (has_same_doi || self.created == other.created)
+    }
+}
+
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(super) struct Creator {
     pub name: String,

@@ -9,7 +9,7 @@ use super::{
     Harvest,
     client::Reply,
     day::{self, Day},
-    table,
+    matching, site, table,
 };
 
 const OAI_DC: &str = "http://www.openarchives.org/OAI/2.0/oai_dc/";
@@ -50,6 +50,7 @@ async fn why_gone(harvest: &Harvest, context: &Context, id: i64, reply: &Reply) 
 pub(super) async fn fetch(harvest: Arc<Harvest>, context: Context, item: Item<Env>) -> StepResult {
     let (id, store) = (item.env.id, context.store());
     let Some(modified) = table::lacks_dublin_core(store, id).await? else { return Ok(Next::go()) };
+    site::ensure_same(&harvest, &context).await?;
     let reply = harvest.client.dublin_core(&context, id).await?;
     if [403, 404, 410].contains(&reply.status.as_u16())
         && let Some(why) = why_gone(&harvest, &context, id, &harvest.client.record(&context, id).await?).await?
@@ -76,6 +77,7 @@ pub(super) struct Tally {
 
 pub(super) async fn recheck(harvest: Arc<Harvest>, context: Context, item: Item<day::Env>) -> StepResult {
     let (day, store) = (Day::of(&item)?, context.store());
+    site::ensure_same(&harvest, &context).await?;
     let mut tally: Tally = context.checkpoint().await?.unwrap_or_default();
     let limit = if item.env.backfill { 0 } else { harvest.settings.recheck_per_night.saturating_sub(tally.rechecked) };
     let mut ids = table::to_recheck(store, day.date, limit).await?;
@@ -93,6 +95,10 @@ pub(super) async fn recheck(harvest: Arc<Harvest>, context: Context, item: Item<
         if let Some(why) = why? {
             // The version before it takes its place, unless the whole concept was deleted.
             ids.extend(table::withdraw(store, id, &why).await?);
+            tally.withdrawn += 1;
+        } else if let Ok(reply) = &reply
+            && matching::withdraw_if_lapsed(&harvest, &context, reply).await?
+        {
             tally.withdrawn += 1;
         } else if let Err(error) = reply.and_then(Reply::ok) {
             errors_in_a_row = earlier_errors + 1;

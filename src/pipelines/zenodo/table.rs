@@ -10,10 +10,11 @@ use super::{DAY_MACHINE, RECORD_MACHINE, record::Record};
 /// The reasons for a withdrawal that are less sure than a tombstone.
 pub(super) const NOT_FOUND: &str = "not found";
 pub(super) const NOT_PUBLIC: &str = "no longer public";
+pub(super) const NO_MATCH: &str = "no longer matches the query";
 
 /// Keeps whichever is newer of what is stored and what is given. A withdrawn record comes back
 /// by being listed, but one with a tombstone only if it was saved again: the search lags behind a deletion.
-pub(super) async fn put(store: &Store, day: NaiveDate, records: &[Record]) -> Result<()> {
+pub(super) async fn put(store: &Store, day: NaiveDate, matched: &str, records: &[Record]) -> Result<()> {
     let query = sqlx::query(
         "WITH given AS (
              SELECT DISTINCT ON (id) * FROM jsonb_populate_recordset(NULL::stepwell.zenodo_records, $2) ORDER BY id, modified DESC
@@ -22,19 +23,27 @@ pub(super) async fn put(store: &Store, day: NaiveDate, records: &[Record]) -> Re
              WHERE (modified AT TIME ZONE 'UTC')::date = $1 ON CONFLICT DO NOTHING)
          INSERT INTO stepwell.zenodo_records AS r
          SELECT id, concept, is_last, created, modified, doi, doi_url, title, publication_date, description, access_right,
-             creators, keywords, language, license, resource_type, locations, NULL, NULL, NULL, $1, clock_timestamp()
+             creators, keywords, language, license, resource_type, locations, NULL, NULL, NULL, $1, clock_timestamp(), $4
          FROM given
          ON CONFLICT (id) DO UPDATE SET (
              concept, is_last, created, modified, doi, doi_url, title, publication_date, description, access_right, creators,
-             keywords, language, license, resource_type, locations, dublin_core, withdrawn_at, withdrawn_why, seen_on, changed_at
+             keywords, language, license, resource_type, locations, dublin_core, withdrawn_at, withdrawn_why, seen_on, changed_at,
+             query
          ) = (
              SELECT concept, is_last, created, modified, doi, doi_url, title, publication_date, description, access_right,
                  creators, keywords, language, license, resource_type, locations, dublin_core, withdrawn_at, withdrawn_why,
-                 seen_on, changed_at
+                 seen_on, changed_at, query
              FROM (SELECT excluded.*) newer)
          WHERE excluded.modified > r.modified OR (excluded.modified = r.modified AND r.withdrawn_why = ANY ($3))",
     );
-    query.bind(day).bind(Json(records)).bind([NOT_FOUND, NOT_PUBLIC]).execute(store).await.map(drop)
+    query
+        .bind(day)
+        .bind(Json(records))
+        .bind([NOT_FOUND, NOT_PUBLIC, NO_MATCH])
+        .bind(matched)
+        .execute(store)
+        .await
+        .map(drop)
 }
 
 /// The item key and env of each record from this span that lacks its Dublin Core, and that no item is fetching.
@@ -77,6 +86,26 @@ pub(super) async fn withdraw(store: &Store, id: i64, why: &str) -> Result<Option
     query.bind(id).bind(why).execute(store).await?;
     let query = "SELECT c.id FROM stepwell.zenodo_current c JOIN stepwell.zenodo_records gone USING (concept) WHERE gone.id = $1";
     sqlx::query_scalar(query).bind(id).fetch_optional(store).await
+}
+
+/// Every version, or an earlier one would take the latest's place.
+pub(super) async fn withdraw_concept(store: &Store, concept: &str, why: &str) -> Result<()> {
+    let query = sqlx::query(
+        "UPDATE stepwell.zenodo_records SET withdrawn_at = now(), withdrawn_why = $2, changed_at = clock_timestamp()
+         WHERE concept = $1 AND withdrawn_at IS NULL",
+    );
+    query.bind(concept).bind(why).execute(store).await.map(drop)
+}
+
+/// The record's `modified`, and the query that it was last known to match.
+pub(super) async fn last_match(store: &Store, id: i64) -> Result<Option<(DateTime<Utc>, Option<String>)>> {
+    let query = sqlx::query_as("SELECT modified, query FROM stepwell.zenodo_records WHERE id = $1");
+    query.bind(id).fetch_optional(store).await
+}
+
+pub(super) async fn note_match(store: &Store, id: i64, matched: &str) -> Result<()> {
+    let query = sqlx::query("UPDATE stepwell.zenodo_records SET query = $2 WHERE id = $1");
+    query.bind(id).bind(matched).execute(store).await.map(drop)
 }
 
 /// The records most worth asking after. Young ones are deleted far more often, so they come round sooner.
@@ -143,7 +172,7 @@ pub(super) async fn records(store: &Store, ids: &[i64]) -> Result<Vec<Record>> {
 /// Rows for `zenodo records`, after the one with the id `after`.
 pub(super) async fn page(store: &Store, day: Option<NaiveDate>, all: bool, after: i64) -> Result<Vec<(i64, Value)>> {
     let query = sqlx::query_as(
-        "SELECT id, to_jsonb(r) - '{seen_on,changed_at}'::text[] || jsonb_build_object('current', is_current)
+        "SELECT id, to_jsonb(r) - '{seen_on,changed_at,query}'::text[] || jsonb_build_object('current', is_current)
          FROM stepwell.zenodo_records r,
              LATERAL (SELECT EXISTS (SELECT FROM stepwell.zenodo_current c WHERE c.id = r.id OFFSET 0) AS is_current) standing
          WHERE id > $3 AND ($2 OR is_current) AND ($1 IS NULL OR (

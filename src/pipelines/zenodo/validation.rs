@@ -71,7 +71,7 @@ pub(super) async fn validate(harvest: Arc<Harvest>, context: Context, item: Item
         );
     }
     if let Some(cause) = item.env.failure.as_ref().and_then(|failure| failure["error"].as_str()) {
-        message += &format!("; the search for deleted records was cut short: {cause}");
+        message += &format!("; the search for records to withdraw was cut short: {cause}");
     }
     Ok(Next::go().set("figures", figures).with_message(message))
 }

@@ -253,17 +253,16 @@ fn validation_stores_its_figures_and_fails_when_records_have_gone_missing() {
 }
 
 #[test]
-fn a_wrong_site_withdraws_nothing_and_a_record_that_is_listed_again_comes_back() {
-    let (zenodo, elsewhere) = (Zenodo::start(), Zenodo::start());
+fn a_site_that_knows_no_record_withdraws_nothing_and_a_record_that_is_listed_again_comes_back() {
+    let zenodo = Zenodo::start();
     fill(&zenodo, 3);
     let desk = harvesting(&zenodo, "");
     desk.ok(RUN);
-    let settings = desk.read("stepwell.toml");
-    desk.write("stepwell.toml", settings.replace(zenodo.url(), elsewhere.url()));
+    let records = std::mem::take(&mut zenodo.state().records);
     assert_has(&desk.run("run zenodo 2026-03-03").exits(1), "no other stored record answers either");
-    assert_eq!(stored(&desk, ""), [1, 2, 3]);
+    assert_eq!((desk.at("2026-03-03"), stored(&desk, "")), ("done|finished".into(), vec![1, 2, 3]));
 
-    desk.write("stepwell.toml", settings);
+    zenodo.state().records = records;
     let hidden = zenodo.state().records.remove(&2).unwrap();
     desk.ok("run zenodo 2026-03-05");
     assert_eq!(stored(&desk, ""), [1, 3]);

@@ -1,6 +1,7 @@
 mod bolt;
 mod graph;
 mod harvest;
+mod membership;
 mod nights;
 pub mod stand_in;
 

@@ -165,8 +165,11 @@ impl State {
             (Some(_), _) if header("accept") != Some("application/json") => complaint(406, "Not acceptable"),
             (Some(""), _) => self.search(parameters, header("authorization").is_some()),
             (Some(_), Some(record)) => answer(200, record),
-            (_, None) if self.latest().any(|record| record["conceptrecid"].as_str() == Some(&id.to_string())) => {
-                answer(302, "")
+            (_, None)
+                if let Some(latest) =
+                    self.latest().find(|record| record["conceptrecid"] == id.to_string().as_str()) =>
+            {
+                (format!("302 Found\r\nLocation: /api/records/{}", latest["id"]), String::new())
             }
             (Some(_), None) if self.deleted.contains(&id) => answer(
                 410,

@@ -89,13 +89,15 @@ fn events_go_on_once_the_broker_is_back_and_no_request_goes_without_an_agent() {
     let [a, b] = ["A", "B"].map(|id| versioned(id, 0, &[]));
     desk.write("events.jsonl", lines(&[&a, &b, &forced(a.clone(), &["geo"])]));
     desk.ok("submit specimen events.jsonl");
-    let worker = desk.start("worker");
     // As late in a long outage: one has an hour to wait, and the other has spent its retries.
-    let put_off = "UPDATE stepwell.items SET run_at = now() + '1h' WHERE waits_for = 'time' RETURNING id";
-    desk.until(&format!("WITH waiting AS ({put_off}) SELECT count(*) FROM waiting"), "2");
+    let machine = desk.ok("machines show specimen");
+    desk.write("state_machines/specimen.toml", machine.replace("retries = 30", "retries = 30\nbackoff = '1h'"));
+    assert_has(&desk.run("run specimen").exits(3), "cannot connect to RabbitMQ");
+    desk.write("state_machines/specimen.toml", machine);
     desk.sql(
         "UPDATE stepwell.items SET status = 'failed', status_message = status_message || '.' WHERE key LIKE '%/B'",
     );
+    let worker = desk.start("worker");
     rabbit.restart();
     desk.until("SELECT count(*) FROM stepwell.items WHERE state = 'forwarded'", "2");
     assert_eq!(rabbit.take("nu-search-queue").len(), 2);

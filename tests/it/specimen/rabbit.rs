@@ -51,13 +51,16 @@ impl<'a> Rabbit<'a> {
         Some(rabbit)
     }
 
-    /// With SIGKILL, if it is running.
+    /// In good order: a queue that was made just before a kill may never work again.
     pub fn stop(&mut self) {
-        self.server = None;
+        let mut server = self.server.take().unwrap();
+        server.signal(nix::sys::signal::Signal::SIGTERM);
+        wait_until("RabbitMQ has stopped", || server.has_exited());
     }
 
+    /// With SIGKILL, if it is running.
     pub fn restart(&mut self) {
-        self.stop();
+        self.server = None;
         let (home, prefix) = (self.desk.path(".rabbit"), self.prefix.display());
         let mut command = Command::new("rabbitmq-server");
         let path = format!("{prefix}/lib/rabbitmq/sbin:{prefix}/lib/rabbitmq/bin:{prefix}/bin:/usr/bin:/bin");

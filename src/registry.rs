@@ -30,6 +30,7 @@ pub struct Registry {
     base_dir: PathBuf,
     actions: BTreeMap<String, Factory>,
     pub(crate) machines: Vec<String>,
+    pub(crate) restricted: Vec<String>,
     pub(crate) schema: Schema,
     pub(crate) readers: BTreeMap<String, InputReader>,
     cancel_notes: BTreeMap<String, String>,
@@ -61,6 +62,7 @@ impl Registry {
             base_dir: base_dir.into(),
             actions: BTreeMap::new(),
             machines: Vec::new(),
+            restricted: Vec::new(),
             schema: Schema::engine(),
             readers: BTreeMap::new(),
             cancel_notes: BTreeMap::new(),
@@ -136,6 +138,13 @@ impl Registry {
     /// Adds a machine, as the text of its TOML file. A user's file with its name replaces it.
     pub fn machine(&mut self, text: impl Into<String>) -> &mut Self {
         self.machines.push(text.into());
+        self
+    }
+
+    /// Keeps the items of `machine` from everyone below operator, in the console and the API. So it does with
+    /// the rows of `stepwell.audit` that have its name. It also holds for a user's file that replaces the machine.
+    pub fn restrict(&mut self, machine: &str) -> &mut Self {
+        self.restricted.push(machine.into());
         self
     }
 

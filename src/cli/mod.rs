@@ -102,6 +102,9 @@ enum Builtin {
 }
 
 pub(crate) fn main(mut app: App) -> ExitCode {
+    if let Ok(path) = std::env::current_exe() {
+        crate::kit::process::OWN_PATH.get_or_init(|| path);
+    }
     let added = std::mem::take(&mut app.commands);
     let parser = Builtin::augment_subcommands(Globals::augment_args(clap::Command::new("stepwell")))
         .subcommands(added.iter().map(|command| command.parser.clone()))

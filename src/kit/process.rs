@@ -7,7 +7,7 @@ use std::{
     path::{Path, PathBuf},
     pin::pin,
     process::{ExitStatus, Stdio},
-    sync::{Mutex, MutexGuard, PoisonError},
+    sync::{Mutex, MutexGuard, OnceLock, PoisonError},
     time::Duration,
 };
 
@@ -24,6 +24,9 @@ use crate::secrets;
 const WATCHDOG: &str = "trap '' HUP INT TERM QUIT; read -r _; kill -s KILL 0";
 const PIPE_PATIENCE: Duration = Duration::from_secs(2);
 const STDERR_TAIL_BYTES: usize = 8 << 10;
+
+/// Set once this program has turned out to have Stepwell's command line.
+pub(crate) static OWN_PATH: OnceLock<PathBuf> = OnceLock::new();
 
 /// The end of what a program has written to its standard error. It outlives a run that is cut short.
 #[derive(Default)]
@@ -81,6 +84,12 @@ pub fn confined(program: impl AsRef<OsStr>, memory_mb: u32) -> Command {
     let kilobytes = (u64::from(memory_mb) << 10).to_string();
     command.args(["-c", r#"ulimit -c 0; ulimit -v "$0"; exec nice "$@""#, &kilobytes]).arg(program);
     command
+}
+
+/// The program to call for a pipeline's own command, such as to do risky work in a process of its own.
+/// That is this one if it runs [`App::main`](crate::App::main), and else `stepwell` from the `PATH`.
+pub fn stepwell() -> &'static Path {
+    OWN_PATH.get().map_or(Path::new("stepwell"), PathBuf::as_path)
 }
 
 /// Where `program` is: on the `PATH`, or from `base_dir` if its name has a slash. Blocks.

@@ -22,6 +22,9 @@ pub(crate) async fn record(transaction: &mut PgConnection, action: &str) -> Resu
 
 /// Newest first.
 pub(crate) async fn rows(store: &Store, before: i64, limit: i64) -> Result<Vec<AuditRow>> {
-    let query = sqlx::query_as("SELECT * FROM stepwell.audit WHERE id < $1 ORDER BY id DESC LIMIT $2");
-    Ok(query.bind(before).bind(limit).fetch_all(store).await?)
+    let query = sqlx::query_as(
+        "SELECT id, at, actor, action FROM stepwell.audit
+         WHERE id < $1 AND (machine = ANY ($3)) IS NOT TRUE ORDER BY id DESC LIMIT $2",
+    );
+    Ok(query.bind(before).bind(limit).bind(&store.unseen).fetch_all(store).await?)
 }

@@ -145,7 +145,7 @@ impl Store {
                 Box::pin(async move { sqlx::raw_sql(SETTINGS_FOR_SESSION).execute(connection).await.map(drop) })
             }),
         };
-        Self { pool: pool_lazy(options, is_pooled, pool), is_pooled, actor: String::new() }
+        Self { pool: pool_lazy(options, is_pooled, pool), is_pooled, actor: String::new(), unseen: Vec::new() }
     }
 
     /// The same database through a pool of its own, so that neither can starve the other.

@@ -90,6 +90,7 @@ impl Store {
         query.push_bind(prefix).push(" AND ").push_bind(format!("{prefix}{}", char::MAX));
         query.push(" ORDER BY key LIMIT 1000) i");
         filter.push_where(&mut query);
+        self.push_seen(&mut query);
         query.push(" ORDER BY i.key LIMIT ").push_bind(limit);
         self.rows(query).await
     }
@@ -103,6 +104,7 @@ impl Store {
     pub(super) async fn tallied(&self, filter: &Filter, condition: &str) -> Result<u64> {
         let mut query = QueryBuilder::new("SELECT coalesce(sum(count), 0)::bigint FROM stepwell.counts() i");
         filter.push_place(&mut query);
+        self.push_seen(&mut query);
         let count: i64 = query.push(condition).build_query_scalar().persistent(false).fetch_one(self).await?;
         Ok(count.unsigned_abs())
     }
@@ -110,10 +112,11 @@ impl Store {
     async fn fetch(&self, filter: &Filter, span: &Span, by_place: bool, row: &str) -> Result<Vec<ItemRow>> {
         let mut query = QueryBuilder::new(format!("SELECT {row} FROM stepwell.items i WHERE id = ANY (ARRAY("));
         if by_place {
-            push_by_place(&mut query, filter, span);
+            push_by_place(self, &mut query, filter, span);
         } else {
             query.push("SELECT id FROM stepwell.items i");
             filter.push_where(&mut query);
+            self.push_seen(&mut query);
             span.push_bounds(&mut query);
         }
         query.push(format_args!(" ORDER BY id {0} LIMIT {1})) ORDER BY id {0}", span.order, span.limit));
@@ -142,7 +145,7 @@ impl Span {
 
 /// Takes the first ids of each machine, state and status that has any. Left to itself, the planner
 /// walks all ids in order, past millions of other items. `BETWEEN` keeps it from that.
-fn push_by_place(query: &mut QueryBuilder<Postgres>, filter: &Filter, span: &Span) {
+fn push_by_place(store: &Store, query: &mut QueryBuilder<Postgres>, filter: &Filter, span: &Span) {
     let Span { order, limit, .. } = span;
     let of_queue = "i.queue BETWEEN q AND q";
     let by_index = format!("ORDER BY i.queue {order}, i.id {order} LIMIT {limit}");
@@ -165,6 +168,7 @@ fn push_by_place(query: &mut QueryBuilder<Postgres>, filter: &Filter, span: &Spa
     ];
     query.push("SELECT id FROM (SELECT * FROM stepwell.counts() i");
     filter.push_place(query);
+    store.push_seen(query);
     query.push(") p, unnest(ARRAY[p.state, stepwell.queue_of(p.state, 2)]) q, LATERAL (");
     for (number, (condition, ending)) in ways.iter().enumerate() {
         query.push(if number == 0 { "(" } else { " UNION ALL (" });

@@ -128,6 +128,7 @@ impl Store {
     pub async fn undecided(&self, filter: &Filter, after: i64, limit: i64) -> Result<Vec<i64>> {
         let mut query = sqlx::QueryBuilder::new("SELECT id FROM stepwell.items i");
         filter.push_where(&mut query);
+        self.push_seen(&mut query);
         query
             .push(" AND waits_for = 'decision' AND id > ")
             .push_bind(after)

@@ -69,6 +69,8 @@ pub struct Store {
     /// Behind a pooler in transaction mode, where nothing outlasts a transaction.
     is_pooled: bool,
     actor: String,
+    /// The machines whose items it does not list or count.
+    unseen: Vec<String>,
 }
 
 impl Store {
@@ -86,6 +88,18 @@ impl Store {
     pub fn acting_as(mut self, actor: impl Into<String>) -> Self {
         self.actor = actor.into();
         self
+    }
+
+    pub(crate) fn blind_to(mut self, machines: &[String]) -> Self {
+        self.unseen = machines.into();
+        self
+    }
+
+    /// Adds a condition on the rows `i`, which leaves out the machines that this store does not see.
+    fn push_seen(&self, query: &mut sqlx::QueryBuilder<sqlx::Postgres>) {
+        if !self.unseen.is_empty() {
+            query.push(" AND i.machine <> ALL (").push_bind(&self.unseen).push(")");
+        }
     }
 
     /// The pool, to begin transactions of your own.

@@ -107,9 +107,9 @@ impl Store {
         let query = sqlx::query_as(counts!(
             "SELECT *, CASE WHEN status NOT IN ('finished', 'cancelled') THEN
                  date_part('epoch', clock_timestamp() - stepwell.oldest(machine, state, status)) END AS oldest_seconds
-             FROM stepwell.counts() WHERE machine = $1 OR $1 IS NULL"
+             FROM stepwell.counts() WHERE (machine = $1 OR $1 IS NULL) AND machine <> ALL ($2)"
         ));
-        Ok(query.persistent(false).bind(machine).fetch_all(self).await?)
+        Ok(query.persistent(false).bind(machine).bind(&self.unseen).fetch_all(self).await?)
     }
 
     /// Counts of these items and all their descendants.
@@ -134,7 +134,7 @@ impl Store {
     async fn causes_among(&self, machine: Option<&str>, limit: i64, most: i64) -> Result<Vec<Cause>> {
         let query = sqlx::query_as(causes!(
             "(SELECT *, greatest(ceil(count::numeric * $3 / sum(count) OVER ()), 200) AS share FROM stepwell.counts()
-              WHERE status = 'failed' AND (machine = $1 OR $1 IS NULL)) p,
+              WHERE status = 'failed' AND (machine = $1 OR $1 IS NULL) AND machine <> ALL ($4)) p,
              unnest(ARRAY[p.state, stepwell.queue_of(p.state, 2)]) q, LATERAL (
                  SELECT key, status_message FROM stepwell.items
                  WHERE status = 'failed' AND machine = p.machine AND queue BETWEEN q AND q
@@ -142,7 +142,8 @@ impl Store {
              WHERE true"
         ));
         let mut transaction = self.begin_without_jit().await?;
-        let causes = query.persistent(false).bind(machine).bind(limit).bind(most).fetch_all(&mut *transaction).await?;
+        let query = query.persistent(false).bind(machine).bind(limit).bind(most).bind(&self.unseen);
+        let causes = query.fetch_all(&mut *transaction).await?;
         transaction.commit().await?;
         Ok(causes)
     }

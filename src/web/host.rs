@@ -34,10 +34,6 @@ impl Host {
     /// `None` for a key that is wrong, or a disabled user's.
     pub async fn holder_of(&self, key: &str) -> Result<Option<KeyHolder>> {
         let user = users::by_api_key(&self.0.store, key).await?;
-        Ok(user.map(|user| KeyHolder {
-            store: self.0.store.clone().acting_as(&user.name),
-            name: user.name,
-            role: user.role,
-        }))
+        Ok(user.map(|user| KeyHolder { store: self.0.store_for(&user), name: user.name, role: user.role }))
     }
 }

@@ -55,6 +55,14 @@ struct Console {
     requires_2fa: bool,
 }
 
+impl Console {
+    /// It records what is done under the user's name, and shows only the items that their role may see.
+    fn store_for(&self, user: &accounts::User) -> Store {
+        let unseen = if user.role >= Role::Operator { &[][..] } else { &self.site.registry().restricted };
+        self.store.clone().acting_as(&user.name).blind_to(unseen)
+    }
+}
+
 /// Everything that `serve` answers at `address`.
 pub(crate) async fn everything(site: &Site, pulse: Option<Arc<Pulse>>, address: SocketAddr) -> anyhow::Result<Router> {
     let (store, settings) = (site.store().await?.apart(CONNECTIONS), &site.settings().web);

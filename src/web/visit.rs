@@ -37,7 +37,7 @@ impl<S: Sync> FromRequestParts<S> for Visit {
 
 impl Visit {
     pub(super) fn new(visitor: Visitor, session: Session, here: String, is_admitted: bool) -> Self {
-        let store = visitor.console.store.clone().acting_as(&session.user.name);
+        let store = visitor.console.store_for(&session.user);
         Self { visitor, session, store, here, is_admitted }
     }
 

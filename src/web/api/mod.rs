@@ -91,7 +91,7 @@ async fn admit(State(console): State<Arc<Console>>, mut request: Request, next: 
     if !request.method().is_safe() {
         require(&user, Role::Operator)?;
     }
-    let store = console.store.clone().acting_as(&user.name);
+    let store = console.store_for(&user);
     request.extensions_mut().insert(Caller { user, site: console.site.clone(), store });
     Ok(next.run(request).await)
 }

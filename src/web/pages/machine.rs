@@ -31,6 +31,9 @@ pub(super) async fn page(visit: Visit, Path(name): Path<String>, Params(period):
     let Ok(machine) = visit.site().machine(&name) else {
         return Ok(Redirect::to(&Narrowing::at(&name, "", None).link("/items")).into_response());
     };
+    if visit.site().registry().restricted.contains(&name) {
+        visit.require(Role::Operator)?;
+    }
     let (counts, pauses) = (store.counts(Some(&name)).await?, store.pauses().await?);
     let activity = store::activity_by_step(store, &name).await?;
     let mut standings = Standing::all(visit.site(), store).await?;

@@ -87,12 +87,14 @@ async fn run(call: Arc<Call>, context: Context, item: PlainItem) -> StepResult {
     let limit = if is_answer { ANSWER_BYTES_MAX } else { REPLY_BYTES_MAX };
     let (body, is_whole) = http::body_up_to(&mut response, limit).await.map_err(failed)?;
     let judge = move |_: &_| {
+        let is_garbled = is_whole && str::from_utf8(&body).is_err();
         let body = String::from_utf8_lossy(&body);
         // A server may echo what it was sent.
         let body = secrets::scrubbed(body.trim_start_matches('\u{FEFF}').trim());
         let start = storable(&body, BODY_KEPT_BYTES);
         let next = verdict.and_then(|()| match &call.outcomes {
             Some(_) if !is_whole => Err(StepError::permanent(format!("the reply is longer than {limit} bytes"))),
+            _ if is_garbled && json_of(&body).is_some() => Err(StepError::permanent("the reply's JSON is not UTF-8")),
             Some(outcomes) => {
                 let (fields, _) = Transcript::default().split(&body, outcomes)?;
                 reply::next(fields.unwrap_or_default(), outcomes)

@@ -121,3 +121,17 @@ fn a_sql_step_fails_on_a_missing_key_unless_it_asks_for_null() {
     desk.ok(r#"run m x --env {"title":null}"#);
     assert_eq!(desk.json("show m x")["env"], json!({ "title": null, "t": null, "n": null, "b": null }));
 }
+
+#[test]
+fn a_json_reply_that_is_not_utf8_fails_its_item() {
+    use std::io::{BufRead, BufReader, Write};
+
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let desk =
+        Desk::with(&format!("step = [{{ name = 'a', http.url = 'http://{}/' }}]", listener.local_addr().unwrap()));
+    let run = desk.start("run m x");
+    let (mut stream, _) = listener.accept().unwrap();
+    BufReader::new(&stream).lines().find(|line| line.as_ref().unwrap().is_empty());
+    stream.write_all(b"HTTP/1.1 200 OK\r\nContent-Length: 8\r\n\r\n[\"caf\xE9\"]").unwrap();
+    assert_has(&run.finish().exits(1), "not UTF-8");
+}

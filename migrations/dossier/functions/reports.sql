@@ -8,10 +8,15 @@ SELECT d.number, d.dossier, d.facts, d.withdrawal, c.name AS file, c.media_type,
          WHEN NOT d.is_publishable THEN 'not publishable'
          WHEN c.id IS NULL THEN 'no file yet'
          WHEN i.status IN ('failed', 'cancelled') OR bad.status_message IS NOT NULL THEN 'failed'
-         WHEN c.is_complete THEN 'complete'
-         ELSE 'processing' END AS status
+         WHEN h.kinds <> '{}' THEN 'held'
+         WHEN NOT c.is_complete OR c.findings IS NULL THEN 'processing'
+         WHEN c.unread IS NULL THEN 'complete'
+         WHEN c.pages = 0 THEN 'unread'
+         ELSE 'partly read' END AS status,
+    c.unread, coalesce(h.kinds, '{}') AS held_for, coalesce(h.is_open, false) AS is_open
 FROM stepwell.dossier_documents d
     LEFT JOIN stepwell.dossier_contents c ON c.document = d.number AND c.is_stored
+    LEFT JOIN LATERAL (SELECT * FROM stepwell.dossier_holds WHERE content = c.id OFFSET 0) h ON true
     LEFT JOIN LATERAL (
         SELECT id, status, status_message FROM stepwell.items WHERE (machine, key) = ('dossier_document', d.number) OFFSET 0) i ON true
     LEFT JOIN LATERAL (

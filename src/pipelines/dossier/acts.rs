@@ -10,7 +10,7 @@ use stepwell::{
     cli::{counted, plain},
 };
 
-use super::{MACHINE, sync};
+use super::{MACHINE, events, inspection::Kind, sync};
 
 #[derive(Clone, Copy, Serialize, Deserialize, ValueEnum)]
 #[serde(rename_all = "snake_case")]
@@ -23,16 +23,30 @@ pub(super) enum Reason {
     IncorrectAttachment,
 }
 
-async fn record(transaction: &mut PgTransaction<'_>, action: &str) -> sqlx::Result<()> {
-    let query = sqlx::query("INSERT INTO stepwell.audit (actor, action) VALUES (stepwell.actor(), $1)");
-    query.bind(action).execute(&mut **transaction).await.map(drop)
+/// What an act leaves to do and to tell.
+pub(super) struct Done {
+    pub items: Vec<i64>,
+    /// A sentence for each purged file that another document has too.
+    pub twins: Vec<String>,
 }
 
-async fn finish(mut transaction: PgTransaction<'_>, verb: &str, action: String) -> Result<Vec<i64>> {
+impl Done {
+    pub fn news(&self, sentence: String) -> String {
+        Vec::from_iter([sentence].into_iter().chain(self.twins.iter().cloned())).join("\n")
+    }
+}
+
+async fn record(transaction: &mut PgTransaction<'_>, action: &str) -> sqlx::Result<()> {
+    let query = sqlx::query("INSERT INTO stepwell.audit (actor, action, machine) VALUES (stepwell.actor(), $1, $2)");
+    query.bind(action).bind(MACHINE).execute(&mut **transaction).await.map(drop)
+}
+
+async fn finish(mut transaction: PgTransaction<'_>, verb: &str, action: String) -> Result<Done> {
     record(&mut transaction, &action).await?;
     let items = sync::submit(&mut transaction, verb).await?;
+    let twins = events::twins(&mut transaction).await?;
     transaction.commit().await?;
-    Ok(items)
+    Ok(Done { items, twins })
 }
 
 pub(super) fn named(numbers: &[String]) -> String {
@@ -73,7 +87,7 @@ pub(super) async fn edit(store: &Store, key: &str, title: Option<&str>, summary:
     Ok(transaction.commit().await?)
 }
 
-pub(super) async fn publish(store: &Store, key: &str) -> Result<Vec<i64>> {
+pub(super) async fn publish(store: &Store, key: &str) -> Result<Done> {
     if super::proposal::pending(store, key).await?.is_some() {
         return Err(Mistake::new(format!(
             "{key} has a new inventory, which may close some rows; approve or reject it first"
@@ -86,7 +100,7 @@ pub(super) async fn publish(store: &Store, key: &str) -> Result<Vec<i64>> {
     finish(transaction, "publish", format!("published the dossier {key}")).await
 }
 
-pub(super) async fn withdraw(store: &Store, numbers: &[String], reason: Reason, explanation: &str) -> Result<Vec<i64>> {
+pub(super) async fn withdraw(store: &Store, numbers: &[String], reason: Reason, explanation: &str) -> Result<Done> {
     let mut transaction = store.begin().await?;
     let query = sqlx::query(
         "UPDATE stepwell.dossier_documents
@@ -103,14 +117,50 @@ pub(super) async fn withdraw(store: &Store, numbers: &[String], reason: Reason, 
     finish(transaction, "withdraw", format!("withdrew {}", named(numbers))).await
 }
 
-pub(super) async fn remove(store: &Store, numbers: &[String]) -> Result<Vec<i64>> {
+/// Lets these documents' files through in spite of the findings of these kinds, or with none, of all that hold
+/// them. With `content`, it is only for that file. Returns the documents that it was held for.
+pub(super) async fn release(
+    store: &Store,
+    numbers: &[String],
+    kinds: &[Kind],
+    content: Option<&str>,
+    explanation: &str,
+) -> Result<(Vec<String>, Done)> {
+    let kinds: Vec<String> = kinds.iter().map(|kind| kind.name()).collect();
+    let mut transaction = store.begin().await?;
+    let explain = sqlx::query("SELECT set_config('stepwell.explanation', $1, true)");
+    explain.bind(plain(explanation)).execute(&mut *transaction).await?;
+    let query = sqlx::query_scalar(
+        "UPDATE stepwell.dossier_contents c
+         SET released = released || ARRAY(SELECT kind FROM unnest(h.kinds) kind WHERE kind = ANY ($2) OR $2 = '{}')
+         FROM stepwell.dossier_holds h
+         WHERE h.content = c.id AND c.document = ANY ($1) AND (c.id = $3 OR $3 IS NULL)
+             AND (h.kinds && $2 OR ($2 = '{}' AND h.kinds <> '{}'))
+         RETURNING c.document",
+    );
+    let query = query.persistent(false).bind(numbers).bind(&kinds).bind(content);
+    let mut released: Vec<String> = query.fetch_all(&mut *transaction).await?;
+    released.sort();
+    if released.is_empty() {
+        return Err(Mistake::new(match content {
+            Some(_) => "its file has been replaced or released since you saw it; look at it again",
+            None => "none of these documents is held for that; nothing was changed",
+        })
+        .into());
+    }
+    let which = if kinds.is_empty() { "all findings".into() } else { kinds.join(", ") };
+    let done = finish(transaction, "release", format!("released {} from {which}", named(&released))).await?;
+    Ok((released, done))
+}
+
+pub(super) async fn remove(store: &Store, numbers: &[String]) -> Result<Done> {
     let mut transaction = store.begin().await?;
     let query = sqlx::query("DELETE FROM stepwell.dossier_documents WHERE number = ANY ($1)");
     query.persistent(false).bind(numbers).execute(&mut *transaction).await?;
     finish(transaction, "remove", format!("removed {}", named(numbers))).await
 }
 
-pub(super) async fn remove_dossier(store: &Store, key: &str) -> Result<Vec<i64>> {
+pub(super) async fn remove_dossier(store: &Store, key: &str) -> Result<Done> {
     let mut transaction = store.begin().await?;
     sqlx::query("DELETE FROM stepwell.dossiers WHERE key = $1").bind(key).execute(&mut *transaction).await?;
     sqlx::query("DELETE FROM stepwell.items WHERE (machine, key) = ($1, $2)")

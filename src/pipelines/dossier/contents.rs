@@ -6,7 +6,7 @@ use futures_util::TryStreamExt;
 use sha2::{Digest, Sha256};
 use stepwell::{
     Context, Mistake, StepError, StepResult, Store,
-    kit::{Cached, Cancelled, storage::Place},
+    kit::{Cancelled, storage::Place},
 };
 
 use super::{
@@ -27,12 +27,23 @@ pub(super) struct Content {
 /// A stored file on this host, for as long as this lives.
 pub(super) struct Local {
     pub path: PathBuf,
-    _cached: Option<Cached>,
+    /// What keeps a download in place.
+    _keeper: Box<dyn Send + Sync>,
 }
 
 impl Content {
     pub async fn of(store: &Store, document: &str) -> sqlx::Result<Option<Self>> {
         let query = sqlx::query_as("SELECT * FROM stepwell.dossier_contents WHERE document = $1 AND is_stored");
+        query.persistent(false).bind(document).fetch_optional(store).await
+    }
+
+    /// Only if it is not held, and named after its document: the name that it came with may say more.
+    pub async fn for_public(store: &Store, document: &str) -> sqlx::Result<Option<Self>> {
+        let query = sqlx::query_as(
+            r"SELECT id, c.document || coalesce(substring(name FROM '\.[[:alnum:]]{1,5}$'), '') AS name, bytes, media_type
+              FROM stepwell.dossier_contents c JOIN stepwell.dossier_holds ON content = id
+              WHERE c.document = $1 AND is_open",
+        );
         query.persistent(false).bind(document).fetch_optional(store).await
     }
 }
@@ -55,13 +66,25 @@ pub(super) async fn fetch(shared: &Shared, context: &Context, content: &str) -> 
             .find(&place)
             .await?
             .ok_or_else(|| StepError::temporary(format!("there is no file at {place}; see [dossier] store")))?;
-        return Ok(Local { path: std::path::absolute(path)?, _cached: None });
+        return Ok(Local { path: std::path::absolute(path)?, _keeper: Box::new(()) });
     }
     let cached = context
         .cache()
         .get(content, async |folder| shared.storage.download(&place, &folder.join("file")).await)
         .await?;
-    Ok(Local { path: std::path::absolute(cached.path().join("file"))?, _cached: Some(cached) })
+    Ok(Local { path: std::path::absolute(cached.path().join("file"))?, _keeper: Box::new(cached) })
+}
+
+/// The same outside a step, where there is no cache.
+pub(super) async fn copy(shared: &Shared, content: &str) -> StepResult<Local> {
+    let place = place(shared, content)?;
+    if let Place::Local(path) = &place {
+        return Ok(Local { path: std::path::absolute(path)?, _keeper: Box::new(()) });
+    }
+    let folder = tokio::task::spawn_blocking(tempfile::tempdir).await??;
+    let path = folder.path().join("file");
+    shared.storage.download(&place, &path).await?;
+    Ok(Local { path, _keeper: Box::new(folder) })
 }
 
 pub(super) async fn erase(shared: &Shared, content: &str) -> StepResult<()> {

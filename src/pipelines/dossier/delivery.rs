@@ -26,7 +26,6 @@ use super::{
 };
 
 const FILE_BYTES_MAX: u64 = 1 << 30;
-const HEAD_BYTES: u64 = 8192;
 
 pub(super) struct Delivery<'a> {
     pub shared: &'a Shared,
@@ -66,6 +65,7 @@ fn row(name: &str, outcome: Outcome, reason: impl Into<String>, document: Option
         document: document.map(Into::into),
         sha256: None,
         may_be_redaction: false,
+        is_former: false,
     }
 }
 
@@ -169,7 +169,7 @@ impl Delivery<'_> {
                 rows.push(row(&name, Outcome::Unreadable, "it has more than 1 GiB, which is the limit", Some(number)));
             } else {
                 let mut head = Vec::new();
-                bytes.take(HEAD_BYTES).read_to_end(&mut head)?;
+                bytes.take(handlers::HEAD_BYTES).read_to_end(&mut head)?;
                 let sums = digest::copy(&mut head.chain(bytes), &mut io::sink(), [Algorithm::Sha256], self.cancel)?;
                 let (sha256, media_type) = (sums.into_values().collect(), handlers::media_type(&name, &head));
                 candidates.push(Candidate {
@@ -196,7 +196,12 @@ impl Delivery<'_> {
         let mut refuse = |file: &Candidate, outcome, reason: String| {
             let may_be_redaction =
                 outcome == Outcome::Unmatched && is_partial && document.sha256.is_some() && !is_stored(file);
-            report.push(FileRow { may_be_redaction, ..row(&file.name, outcome, reason, Some(&file.document)) })
+            let is_former = outcome == Outcome::NotPublishable;
+            report.push(FileRow {
+                may_be_redaction,
+                is_former,
+                ..row(&file.name, outcome, reason, Some(&file.document))
+            })
         };
         // Never over a file that is there, which may be its redacted form.
         let may_return = self.republishes && document.sha256.is_none();

@@ -6,7 +6,7 @@ use chrono::{DateTime, Utc};
 use serde::Deserialize;
 use stepwell::{Context, Item, Next, StepError, StepResult, cli::counted};
 
-use super::{Shared, contents::Content, handlers, pages, sync};
+use super::{Shared, contents::Content, handlers, holds, pages, sync};
 
 #[derive(Deserialize)]
 pub(super) struct Env {
@@ -26,7 +26,13 @@ pub(super) async fn convert(shared: Arc<Shared>, context: Context, item: Item<En
         (None, Some(tika)) => tika.text(&shared, &content).await?,
         (text, _) => text,
     };
-    let Some(text) = text else { return handlers::metadata_only(&context, &content.id).await };
+    let Some(text) = text else {
+        let cause = match shared.tika {
+            Some(_) => "Tika found no text in it",
+            None => "its format needs Tika; see [dossier] tika_url",
+        };
+        return handlers::unread(&context, &content.id, cause).await;
+    };
     pages::save_whole(&context, &content.id, text).await?;
     Ok(Next::go().set("text", ()))
 }
@@ -66,8 +72,12 @@ pub(super) async fn complete(context: Context, item: Item<Env>) -> StepResult {
         Some((.., false)) => Err(StepError::permanent("it lacks some of its pages; reset it to read")),
         Some((content, ..)) => {
             context.cache().forget(&content).await;
+            let held_for = holds::kinds(context.store(), &content).await?.join(", ");
             pages::complete(&mut *context.transaction().await?, &content).await?;
-            Ok(Next::go())
+            Ok(match held_for.is_empty() {
+                true => Next::go(),
+                false => Next::go().with_message(format!("its inspection held it, for {held_for}")),
+            })
         }
     }
 }

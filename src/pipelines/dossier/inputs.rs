@@ -43,6 +43,9 @@ pub(super) struct Env {
     pub inventory: Option<String>,
     /// Changes with the input, so that the item starts again.
     stamp: String,
+    /// Of the files that the inventory has purged, those that other documents have too.
+    #[serde(skip_serializing)]
+    pub twins: String,
 }
 
 /// An inventory that was read and checked.
@@ -171,6 +174,7 @@ fn survey(shared: &Shared, given: &Path, encoding: Encoding) -> Result<(String, 
         folder: Some(folder),
         inventory: Some(inventory.name.clone()),
         stamp: hex::encode(&stamp.finalize()[..8]),
+        twins: String::new(),
     };
     Ok((key, env, inventory.open()?))
 }

@@ -6,9 +6,12 @@ mod console;
 mod contents;
 mod delivery;
 mod document;
+mod events;
 mod handlers;
+mod holds;
 mod index;
 mod inputs;
+mod inspection;
 mod inventory;
 mod layer;
 mod matching;
@@ -41,6 +44,8 @@ const FUNCTIONS: Functions = Functions {
     files: &[
         include_str!("../../../migrations/dossier/functions/search.sql"),
         include_str!("../../../migrations/dossier/functions/purges.sql"),
+        include_str!("../../../migrations/dossier/functions/events.sql"),
+        include_str!("../../../migrations/dossier/functions/holds.sql"),
         include_str!("../../../migrations/dossier/functions/reports.sql"),
     ],
 };
@@ -86,6 +91,11 @@ impl Pipeline for Dossier {
         if let Place::Local(folder) = &shared.store {
             registry.folder(folder);
         }
+        // Their keys, envs and errors tell of concepts and of what is withheld.
+        for machine in [MACHINE, DOCUMENT, PAGE, SYNC] {
+            registry.restrict(machine);
+        }
+        let watcher = shared.clone();
         registry
             .machine(include_str!("../../../state_machines/dossier.toml"))
             .machine(include_str!("../../../state_machines/dossier_document.toml"))
@@ -109,7 +119,7 @@ impl Pipeline for Dossier {
             .action("dossier.text", Action::batch_sharing(&shared, PAGES_IN_BATCH, page::text))
             .step_sharing(&shared, "dossier.ocr", page::ocr)
             .action("dossier.thumbnail", Action::batch_sharing(&shared, PAGES_IN_BATCH, page::thumbnail))
-            .feed(SYNC, sync::watch)
+            .feed(SYNC, move |store| sync::watch(watcher.clone(), store))
             .pages("Dossiers", console::PATH, console::routes(shared.clone()))
             .gauge("dossiers", "Dossiers.", "SELECT count(*)::float8 FROM stepwell.dossiers")
             .gauge(

@@ -6,8 +6,7 @@ use serde::Deserialize;
 use stepwell::{Context, Item, Next, StepError, StepResult};
 
 use super::{
-    Shared, contents,
-    layer::{self, Layer},
+    Shared, contents, layer,
     pages::{self, Text},
     tools::Pages,
 };
@@ -16,6 +15,9 @@ use super::{
 pub(super) struct Env {
     content: String,
     page: i32,
+    /// A picture or outlines on it may hold more than its typed text.
+    #[serde(default)]
+    is_pictured: bool,
 }
 
 /// An answer for each item. Where a run of pages fails, each is tried by itself, so that a bad one fails alone.
@@ -60,22 +62,14 @@ pub(super) async fn text(shared: Arc<Shared>, context: Context, items: Vec<Item<
     let (tools, attempt) = (&shared.tools, &context);
     let read = |file: Arc<Path>, pages: Pages| async move {
         let texts = tools.texts(&file, &pages).await?;
-        let judge = |text: &String| (layer::judge(text), Text::new(&layer::clean(text), false));
-        let judged: Vec<(Layer, Text)> = attempt.blocking(move |_| Ok(texts.iter().map(judge).collect())).await?;
-        let is_any_sparse = judged.iter().any(|(layer, _)| *layer == Layer::Sparse);
-        let pictured = if is_any_sparse { tools.with_pictures(&file, &pages).await? } else { Vec::new() };
-        let is_sound = |layer, page| layer == Layer::Sound || (layer == Layer::Sparse && !pictured.contains(&page));
-        Ok(judged
-            .into_iter()
-            .zip(*pages.start()..)
-            .map(|((layer, text), page)| (is_sound(layer, page), text))
-            .collect())
+        let judge = |text: &String| (layer::is_sound(text), Text::new(&layer::clean(text), false));
+        attempt.blocking(move |_| Ok(texts.iter().map(judge).collect())).await
     };
     let (results, mut rows) = (in_runs(&shared, &context, &items, read).await, Vec::new());
     let answer = |(item, result): (_, StepResult<(bool, Text)>)| {
         let (Item::<Env> { env, .. }, (is_sound, text)) = (item, result?);
         rows.push((env.content, env.page, text));
-        Ok(if is_sound { Next::outcome("sound") } else { Next::go() })
+        Ok(if is_sound && !env.is_pictured { Next::outcome("sound") } else { Next::go() })
     };
     let answers = items.into_iter().zip(results).map(answer).collect();
     pages::save(&mut *context.transaction().await?, rows).await?;
@@ -83,7 +77,7 @@ pub(super) async fn text(shared: Arc<Shared>, context: Context, items: Vec<Item<
 }
 
 pub(super) async fn ocr(shared: Arc<Shared>, context: Context, item: Item<Env>) -> StepResult {
-    let Env { content, page } = item.env;
+    let Env { content, page, .. } = item.env;
     let file = contents::fetch(&shared, &context, &content).await?;
     let recognised = shared.tools.recognise(&file.path, page).await?;
     let layer = shared.tools.texts(&file.path, &(page..=page)).await?.concat();

@@ -26,11 +26,17 @@ impl Text {
     }
 }
 
-pub(super) async fn expect(connection: &mut PgConnection, content: &str, count: i32) -> sqlx::Result<()> {
+/// `unread` says what of the file will not be in those pages.
+pub(super) async fn expect(
+    connection: &mut PgConnection,
+    content: &str,
+    count: i32,
+    unread: Option<&str>,
+) -> sqlx::Result<()> {
     let query = sqlx::query(
-        "UPDATE stepwell.dossier_contents SET pages = greatest(pages, $2), is_complete = false WHERE id = $1",
+        "UPDATE stepwell.dossier_contents SET pages = greatest(pages, $2), is_complete = false, unread = $3 WHERE id = $1",
     );
-    query.persistent(false).bind(content).bind(count).execute(connection).await.map(drop)
+    query.persistent(false).bind(content).bind(count).bind(unread).execute(connection).await.map(drop)
 }
 
 pub(super) async fn complete(connection: &mut PgConnection, content: &str) -> sqlx::Result<()> {
@@ -38,6 +44,7 @@ pub(super) async fn complete(connection: &mut PgConnection, content: &str) -> sq
     query.persistent(false).bind(content).execute(connection).await.map(drop)
 }
 
+/// A page that is read again keeps what OCR found on it until there is more of that.
 pub(super) async fn save(connection: &mut PgConnection, rows: Vec<(String, i32, Text)>) -> sqlx::Result<()> {
     let (contents, numbers, texts, ocrs, cuts): (Vec<_>, Vec<_>, Vec<_>, Vec<_>, Vec<_>) = rows
         .into_iter()
@@ -46,7 +53,8 @@ pub(super) async fn save(connection: &mut PgConnection, rows: Vec<(String, i32, 
     let query = sqlx::query(
         "INSERT INTO stepwell.dossier_pages SELECT * FROM unnest($1, $2, $3, $4, $5) given (content)
          WHERE content IN (SELECT id FROM stepwell.dossier_contents WHERE id = ANY ($1) FOR KEY SHARE)
-         ON CONFLICT (content, number) DO UPDATE SET (text, is_ocr, is_cut) = (excluded.text, excluded.is_ocr, excluded.is_cut)",
+         ON CONFLICT (content, number) DO UPDATE SET (text, is_ocr, is_cut) = (excluded.text, excluded.is_ocr, excluded.is_cut)
+         WHERE excluded.is_ocr OR NOT dossier_pages.is_ocr",
     );
     query
         .persistent(false)
@@ -93,7 +101,7 @@ fn parts(text: &str) -> Vec<Text> {
 pub(super) async fn save_whole(context: &Context, content: &str, text: String) -> StepResult<()> {
     let parts = context.blocking(move |_| Ok(parts(&text))).await?;
     let mut transaction = context.transaction().await?;
-    expect(&mut transaction, content, parts.len() as i32).await?;
+    expect(&mut transaction, content, parts.len() as i32, None).await?;
     // An earlier reading may have had more parts.
     let blank = sqlx::query("UPDATE stepwell.dossier_pages SET text = '' WHERE content = $1 AND number > $2");
     blank.persistent(false).bind(content).bind(parts.len() as i32).execute(&mut *transaction).await?;

@@ -18,6 +18,8 @@ use super::{
 };
 
 const EXAMPLES: usize = 5;
+const PURGED: &str = "its file is purged";
+const OPENED: &str = "its file may now be published";
 
 #[derive(Serialize)]
 pub(super) struct Difference {
@@ -66,10 +68,10 @@ fn details(old: &Facts, new: &Facts) -> Vec<String> {
     let mut details: Vec<String> =
         changed.map(|(field, value)| format!("{field}: {} → {value}", before[field])).collect();
     match (old.why_closed().is_none(), new.why_closed().is_none()) {
-        (true, false) => details.push("its file is purged".into()),
-        (false, true) => details.push("its file may now be published".into()),
+        (true, false) => details.push(PURGED.into()),
+        (false, true) => details.push(OPENED.into()),
         (true, true) if (old.judgement, new.judgement) == (Judgement::Public, Judgement::PartialPublic) => {
-            details.push("its file is purged, since it needs redacting".into());
+            details.push(format!("{PURGED}, since it needs redacting"));
         }
         _ => {}
     }
@@ -145,7 +147,7 @@ impl Comparison {
         format!("{new} new, {changed} changed and {removed} removed documents")
     }
 
-    /// The counts, and the first few.
+    /// The counts, what it opens and purges, and the first few differences.
     pub fn summary(&self) -> String {
         let example = |one: &Difference| match &one.details[..] {
             [] => format!("{} {}", one.number, one.change),
@@ -153,7 +155,13 @@ impl Comparison {
         };
         let examples: Vec<String> = self.differences.iter().take(EXAMPLES).map(example).collect();
         let more = if self.differences.len() > EXAMPLES { ", …" } else { "" };
-        format!("{}: {}{more}", self.counts(), examples.join(", "))
+        let effect = |verb: &str, start: &str| {
+            let has_it = |one: &&Difference| one.details.iter().any(|detail| detail.starts_with(start));
+            let numbers: Vec<String> = self.differences.iter().filter(has_it).map(|one| one.number.clone()).collect();
+            if numbers.is_empty() { String::new() } else { format!(", and {verb} {}", super::acts::named(&numbers)) }
+        };
+        let effects = effect("makes public", OPENED) + &effect("purges the files of", PURGED);
+        format!("{}{effects}: {}{more}", self.counts(), examples.join(", "))
     }
 
     pub fn refuse_errors(&self) -> Result<()> {

@@ -7,7 +7,10 @@ use serde::{Deserialize, Serialize};
 use sqlx::types::Json;
 use stepwell::{Mistake, Store, cli::counted};
 
-use super::{inventory::Facts, sources::Source};
+use super::{
+    inventory::{Facts, Judgement},
+    sources::Source,
+};
 
 #[derive(Serialize, sqlx::FromRow)]
 pub(super) struct Dossier {
@@ -64,19 +67,61 @@ pub(super) struct Document {
     pub cut_pages: i64,
     pub item_id: Option<i64>,
     pub message: Option<String>,
+    pub unread: Option<String>,
+    /// The kinds of finding that keep its file from the public.
+    pub held_for: Vec<String>,
+    /// Whether it has a file that may be shown once its dossier is published.
+    pub is_open: bool,
 }
 
 impl Document {
     /// What a person should know besides its status.
     pub fn note(&self) -> String {
         match (&self.withdrawal, &self.message) {
+            (Some(Json(Withdrawal { reason, by, .. })), _) if by.is_empty() => reason.clone(),
             (Some(Json(Withdrawal { reason, explanation, by, .. })), _) => {
                 format!("{reason}, by {by}. {explanation}").trim().into()
             }
-            (None, Some(message)) if self.status != "complete" => message.clone(),
+            (None, Some(message)) if self.status == "failed" => message.clone(),
+            _ if !self.held_for.is_empty() => format!("for {}", self.held_for.join(", ")),
+            _ if self.unread.is_some() => self.unread.clone().unwrap_or_default(),
+            (None, Some(message)) if self.status == "processing" => message.clone(),
             _ if self.cut_pages > 0 => format!("the text of {} was cut", counted(self.cut_pages, "page")),
-            _ if self.status == "complete" && self.pages == 0 => "no text was read from it".into(),
+            _ if self.status == "complete" && self.pages == 0 => "it has no text".into(),
             _ => String::new(),
+        }
+    }
+
+    /// With only what the public inventory shows, and of one that is withheld not even its name.
+    pub fn for_public(self) -> Self {
+        let is_withheld =
+            self.withdrawal.is_some() || self.facts.suspended || self.facts.judgement == Judgement::NotPublic;
+        let facts = match is_withheld {
+            false => self.facts,
+            true => Facts {
+                name: String::new(),
+                remark: String::new(),
+                cases: Default::default(),
+                links: Vec::new(),
+                refers_to: Vec::new(),
+                ..self.facts
+            },
+        };
+        let bare =
+            |Json(all): Json<Withdrawal>| Json(Withdrawal { explanation: String::new(), by: String::new(), ..all });
+        let is_kept_back = self.file.is_some() && !self.is_open;
+        Self {
+            facts,
+            withdrawal: self.withdrawal.map(bare),
+            // Whether it is held, and why, would point at where to look in a copy.
+            status: if is_kept_back { "no file yet".into() } else { self.status },
+            pages: if is_kept_back { 0 } else { self.pages },
+            unread: None,
+            file: None,
+            item_id: None,
+            message: None,
+            held_for: Vec::new(),
+            ..self
         }
     }
 
@@ -127,6 +172,10 @@ pub(super) struct FileRow {
     #[serde(skip)]
     #[sqlx(skip)]
     pub may_be_redaction: bool,
+    /// It was refused as a file that its document had before.
+    #[serde(skip)]
+    #[sqlx(skip)]
+    pub is_former: bool,
 }
 
 impl FileRow {
@@ -139,10 +188,15 @@ impl FileRow {
         let names: Vec<&str> = sources.iter().map(|source| &*source.name).collect();
         forget.persistent(false).bind(dossier).bind(names).execute(&mut *transaction).await?;
         let add = sqlx::query(
-            "INSERT INTO stepwell.dossier_files SELECT DISTINCT ON (name) $1, name, outcome, reason, d.number, sha256
+            "INSERT INTO stepwell.dossier_files AS known SELECT DISTINCT ON (name) $1, name, outcome, reason, d.number, sha256
              FROM jsonb_populate_recordset(NULL::stepwell.dossier_files, $2) LEFT JOIN stepwell.dossier_documents d ON d.number = document
              ON CONFLICT (dossier, name) DO UPDATE SET (outcome, reason, document, sha256)
-                 = (excluded.outcome, excluded.reason, excluded.document, excluded.sha256)",
+                 = (SELECT * FROM (
+                     -- The file of this name that is stored stays so when a later one is refused.
+                     SELECT 'stored', 'a later file of this name was refused: ' || excluded.reason, c.document, c.sha256
+                     FROM stepwell.dossier_contents c
+                     WHERE (c.document, c.sha256) = (known.document, known.sha256) AND c.is_stored AND excluded.outcome <> 'stored'
+                     UNION ALL SELECT excluded.outcome, excluded.reason, excluded.document, excluded.sha256) either LIMIT 1)",
         );
         add.persistent(false).bind(dossier).bind(Json(rows)).execute(&mut *transaction).await?;
         Ok(transaction.commit().await?)
@@ -153,6 +207,13 @@ impl FileRow {
             "SELECT * FROM stepwell.dossier_file_report WHERE dossier = $1 AND name > $2 ORDER BY name LIMIT $3",
         );
         query.persistent(false).bind(dossier).bind(after).bind(limit).fetch_all(store).await
+    }
+
+    /// Whether whoever handed these in by themselves has not got what they came for.
+    pub fn fall_short(rows: &[Self]) -> bool {
+        let is_passed_over =
+            |row: &Self| row.is_former || matches!(row.outcome, Outcome::Unmatched | Outcome::Unreadable);
+        rows.iter().any(is_passed_over) || rows.iter().all(|row| row.outcome != Outcome::Stored)
     }
 
     pub fn summary(rows: &[Self]) -> String {
@@ -171,6 +232,8 @@ pub(super) struct Totals {
     pub documents: i64,
     pub awaiting_file: i64,
     incomplete: i64,
+    pub held: i64,
+    unread: i64,
     pub pages: i64,
     stored: i64,
     not_publishable: i64,
@@ -184,8 +247,10 @@ impl Totals {
             "SELECT * FROM (
                  SELECT count(*) AS documents, count(*) FILTER (WHERE is_publishable AND c.id IS NULL) AS awaiting_file,
                      count(*) FILTER (WHERE NOT is_complete) AS incomplete,
+                     count(*) FILTER (WHERE h.kinds <> '{}') AS held, count(unread) FILTER (WHERE is_complete) AS unread,
                      coalesce(sum(pages) FILTER (WHERE is_complete), 0) AS pages
                  FROM stepwell.dossier_documents LEFT JOIN stepwell.dossier_contents c ON document = number AND is_stored
+                     LEFT JOIN stepwell.dossier_holds h ON h.content = c.id
                  WHERE dossier = $1) documents, (
                  SELECT count(*) FILTER (WHERE outcome = 'stored') AS stored, count(*) FILTER (WHERE outcome = 'unmatched') AS unmatched,
                      count(*) FILTER (WHERE outcome = 'not_publishable') AS not_publishable, count(*) FILTER (WHERE outcome = 'unreadable') AS unreadable
@@ -201,6 +266,12 @@ impl fmt::Display for Totals {
         write!(f, "{} and {}; {files}", counted(self.documents, "document"), counted(self.pages, "page"))?;
         if self.incomplete > 0 {
             write!(f, "; {} failed or still being read", counted(self.incomplete, "document"))?;
+        }
+        if self.held > 0 {
+            write!(f, "; {} held, for which see `stepwell dossiers findings`", counted(self.held, "document"))?;
+        }
+        if self.unread > 0 {
+            write!(f, "; {} not read, or only in part", counted(self.unread, "document"))?;
         }
         if self.awaiting_file > 0 {
             write!(f, "; no file yet for {}", counted(self.awaiting_file, "publishable document"))?;

@@ -17,6 +17,7 @@ const WORDS_BYTES_MAX: usize = 500;
 pub(super) struct Query<'a> {
     pub words: &'a str,
     pub dossier: Option<&'a str>,
+    /// And with the pages of documents that are held.
     pub with_concepts: bool,
     pub offset: u16,
     pub limit: u16,
@@ -73,7 +74,8 @@ pub(super) async fn search(shared: &Shared, store: &Store, query: Query<'_>) -> 
               EXISTS (SELECT FROM stepwell.dossier_thumbnails t WHERE (t.content, t.number) = (found.content, page)) AS has_thumbnail
           FROM unnest($1, $2, $3, $4) WITH ORDINALITY found (document, content, page, passage, place)
               JOIN stepwell.dossier_entries ON number = document
-          WHERE (is_published OR $5) AND (content IS NULL OR EXISTS (SELECT FROM stepwell.dossier_contents WHERE id = content))
+          WHERE (is_published OR $5) AND (content IS NULL OR EXISTS (
+              SELECT FROM stepwell.dossier_holds h WHERE h.content = found.content AND (is_open OR $5)))
           ORDER BY place",
     );
     Ok(confirm
@@ -95,8 +97,8 @@ async fn in_postgres(store: &Store, query: &Query<'_>) -> sqlx::Result<Vec<Found
           asked AS NOT MATERIALIZED (SELECT websearch_to_tsquery('dutch', stepwell.dossier_words($1)) AS words),
           best AS (
               (SELECT c.document, p.content, p.number AS page, p.text, ts_rank(p.words, (TABLE asked), 1) AS rank
-               FROM stepwell.dossier_pages p JOIN stepwell.dossier_contents c ON c.id = p.content JOIN shown ON shown.number = c.document
-               WHERE p.words @@ websearch_to_tsquery('dutch', stepwell.dossier_words($1)) LIMIT 10000)
+               FROM stepwell.dossier_pages p JOIN stepwell.dossier_holds c USING (content) JOIN shown ON shown.number = c.document
+               WHERE (c.is_open OR $2) AND p.words @@ websearch_to_tsquery('dutch', stepwell.dossier_words($1)) LIMIT 10000)
               UNION ALL
               (SELECT number, NULL, NULL, description, 0 FROM shown
                WHERE to_tsvector('dutch', stepwell.dossier_words(description)) @@ websearch_to_tsquery('dutch', stepwell.dossier_words($1)) LIMIT 10000)

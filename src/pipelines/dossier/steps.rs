@@ -8,6 +8,7 @@ use stepwell::{Context, Item, NewItem, Next, StepError, StepResult};
 use super::{
     DOCUMENT, Shared,
     delivery::Delivery,
+    events,
     inputs::Env,
     inventory::Inventory,
     proposal::{self, Comparison},
@@ -59,7 +60,8 @@ pub(super) async fn apply(context: Context, item: Item<Env>) -> StepResult {
     let summary = comparison.counts();
     comparison.apply(&mut transaction, &item.key).await?;
     sqlx::query("DELETE FROM stepwell.attachments WHERE item_id = $1").bind(item.id).execute(&mut *transaction).await?;
-    Ok(Next::go().with_output(summary))
+    let twins = events::twins(&mut transaction).await?.join(" ");
+    Ok(Next::go().with_output(summary).set("twins", twins))
 }
 
 pub(super) async fn files(shared: Arc<Shared>, context: Context, item: Item<Env>) -> StepResult {
@@ -93,5 +95,6 @@ pub(super) async fn documents(context: Context, item: Item<Env>) -> StepResult {
 
 pub(super) async fn summarise(context: Context, item: Item<Env>) -> StepResult {
     let totals = report::Totals::of(context.store(), &item.key).await?;
-    Ok(Next::go().with_message(totals.to_string()))
+    let twins = if item.env.twins.is_empty() { String::new() } else { format!(". {}", item.env.twins) };
+    Ok(Next::go().with_message(format!("{totals}{twins}")))
 }

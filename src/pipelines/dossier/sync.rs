@@ -39,7 +39,7 @@ pub(super) async fn submit(connection: &mut PgConnection, why: &str) -> anyhow::
 }
 
 /// Finds what was changed in SQL, or left by an item that was cancelled.
-pub(super) async fn watch(store: Store) -> anyhow::Result<()> {
+pub(super) async fn watch(shared: Arc<Shared>, store: Store) -> anyhow::Result<()> {
     let is_due = sqlx::query_scalar(
         "SELECT CASE WHEN EXISTS (SELECT FROM stepwell.dossier_trash WHERE due < now() - interval '2 s')
                  OR (SELECT at < now() - interval '1 minute' FROM stepwell.dossier_changes ORDER BY id LIMIT 1)
@@ -51,13 +51,36 @@ pub(super) async fn watch(store: Store) -> anyhow::Result<()> {
     if is_due.bind(SYNC).fetch_one(&store).await? {
         submit(&mut *store.pool().acquire().await?, "catch-up").await?;
     }
+    // A step may be waiting for the search server, and no file waits with it.
+    let erased = erase_files(&shared, &store).await;
     tokio::time::sleep(WATCH_PAUSE).await;
-    Ok(())
+    erased.map_err(StepError::into_error)
+}
+
+async fn erase_files(shared: &Shared, store: &Store) -> StepResult<()> {
+    loop {
+        let due = sqlx::query_as(
+            "SELECT id, content FROM stepwell.dossier_trash WHERE due <= now() AND NOT is_erased ORDER BY id LIMIT $1",
+        );
+        let due: Vec<(i64, String)> = due.persistent(false).bind(DOCUMENTS_AT_ONCE).fetch_all(store).await?;
+        if due.is_empty() {
+            return Ok(());
+        }
+        for (_, content) in &due {
+            contents::erase(shared, content).await?;
+        }
+        let note = sqlx::query(
+            "UPDATE stepwell.dossier_trash SET is_erased = true
+             WHERE id IN (SELECT id FROM stepwell.dossier_trash WHERE id = ANY ($1) ORDER BY id FOR UPDATE)",
+        );
+        note.persistent(false).bind(Vec::from_iter(due.iter().map(|(id, _)| *id))).execute(store).await?;
+    }
 }
 
 /// Does all purges, and the changes to these documents or to all.
 pub(super) async fn catch_up(shared: &Shared, context: &Context, documents: Option<&[&str]>) -> StepResult<()> {
     let store = context.store();
+    erase_files(shared, store).await?;
     let newest: Option<i64> =
         sqlx::query_scalar("SELECT max(id) FROM stepwell.dossier_changes").fetch_one(store).await?;
     let mut newest = newest.unwrap_or(0);
@@ -69,7 +92,7 @@ pub(super) async fn catch_up(shared: &Shared, context: &Context, documents: Opti
     }
     loop {
         let trash = sqlx::query_as(
-            "SELECT id, content, pages FROM stepwell.dossier_trash WHERE due <= now() ORDER BY id LIMIT $1",
+            "SELECT id, content, pages FROM stepwell.dossier_trash WHERE is_erased ORDER BY id LIMIT $1",
         );
         let trash: Vec<(i64, String, i32)> = trash.persistent(false).bind(DOCUMENTS_AT_ONCE).fetch_all(store).await?;
         // The newest first, so that a withdrawal does not wait for a rollover.
@@ -84,7 +107,6 @@ pub(super) async fn catch_up(shared: &Shared, context: &Context, documents: Opti
         }
         for (_, content, _) in &trash {
             context.cache().forget(content).await;
-            contents::erase(shared, content).await?;
         }
         let (change_ids, numbers): (Vec<i64>, Vec<String>) = changes.into_iter().unzip();
         if let Some(pass) = Pass::begin(shared, context).await? {
@@ -110,7 +132,10 @@ pub(super) async fn catch_up(shared: &Shared, context: &Context, documents: Opti
 /// Whether it had to make the first one.
 async fn ensure_index(server: &Server, context: &Context) -> StepResult<bool> {
     let store = context.store();
-    if server.indexes(store).await?.iter().any(|index| index.is_read) {
+    if let Some(index) = server.indexes(store).await?.iter().find(|index| index.is_read) {
+        if !index.is_filtered {
+            server.read_from(store, &index.name).await?;
+        }
         return Ok(false);
     }
     context.lock("dossier.index").await?;
@@ -180,7 +205,9 @@ impl<'a> Pass<'a> {
         loop {
             let query = sqlx::query_as(
                 "SELECT c.id, p.number, entry || jsonb_build_object('content', c.id, 'page', p.number, 'text', p.text, 'is_cut', p.is_cut)
-                 FROM (SELECT id, document FROM stepwell.dossier_contents WHERE document = ANY ($1) AND id >= $2 ORDER BY id OFFSET 0) c,
+                     || CASE WHEN is_open THEN '{}' ELSE jsonb_build_object('status', 'held') END
+                 FROM (SELECT content AS id, document, is_open FROM stepwell.dossier_holds
+                       WHERE document = ANY ($1) AND content >= $2 ORDER BY content OFFSET 0) c,
                      LATERAL (SELECT entry FROM stepwell.dossier_entries WHERE number = c.document OFFSET 0) e,
                      LATERAL (
                          SELECT * FROM stepwell.dossier_pages WHERE content = c.id AND number > CASE WHEN c.id = $2 THEN $3 ELSE 0 END

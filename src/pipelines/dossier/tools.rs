@@ -1,9 +1,6 @@
 //! poppler and Tesseract, as child processes under limits of time, memory and pixels.
 
-use std::{
-    collections::BTreeMap, io::ErrorKind, ops::RangeInclusive, os::unix::process::ExitStatusExt, path::Path,
-    time::Duration,
-};
+use std::{io::ErrorKind, ops::RangeInclusive, os::unix::process::ExitStatusExt, path::Path, time::Duration};
 
 use anyhow::{Context, ensure};
 use stepwell::{
@@ -12,12 +9,13 @@ use stepwell::{
 };
 use tokio::sync::Semaphore;
 
-use super::settings::Settings;
+use super::{
+    inspection::{self, Report},
+    settings::Settings,
+};
 
 const OUTPUT_BYTES_MAX: usize = 128 << 20;
 const NOT_INSTALLED: i32 = 127;
-/// Less is a logo.
-const PICTURE_PIXELS: u64 = 200_000;
 /// Where one JPEG ends and the next begins.
 const JPEG_SEAM: &[u8] = b"\xFF\xD9\xFF\xD8\xFF\xE0";
 
@@ -28,9 +26,11 @@ pub(super) struct Tools {
     memory_mb: u32,
     pixels: String,
     languages: String,
-    /// One for each core, so that the time limit is not spent waiting for one. OCR has its own, or it would hold up the rest.
+    /// One for each core, so that the time limit is not spent waiting for one.
+    /// OCR and inspections have their own, or they would hold up the rest.
     quick: Semaphore,
     slow: Semaphore,
+    inspecting: Semaphore,
 }
 
 impl Tools {
@@ -43,6 +43,7 @@ impl Tools {
             languages: settings.languages.join("+"),
             quick: Semaphore::new(cores),
             slow: Semaphore::new(cores),
+            inspecting: Semaphore::new(cores),
         }
     }
 
@@ -120,15 +121,14 @@ impl Tools {
         })
     }
 
-    pub async fn with_pictures(&self, file: &Path, pages: &Pages) -> StepResult<Vec<i32>> {
-        let mut pixels = BTreeMap::<i32, u64>::new();
-        for line in String::from_utf8_lossy(&self.poppler("pdfimages", "-list", pages, file).await?).lines() {
-            let numbers: Vec<u32> = line.split_whitespace().take(5).filter_map(|field| field.parse().ok()).collect();
-            if let [page, _, width, height] = numbers[..] {
-                *pixels.entry(page as i32).or_default() += (u64::from(width) * u64::from(height)).min(PICTURE_PIXELS);
-            }
-        }
-        Ok(pixels.into_iter().filter(|(_, pixels)| *pixels >= PICTURE_PIXELS).map(|(page, _)| page).collect())
+    pub async fn inspect(&self, settings: &Settings, file: &Path, media_type: &str) -> StepResult<Report> {
+        let _turn = self.inspecting.acquire().await?;
+        inspection::child::inspect(settings, file, media_type).await
+    }
+
+    /// As a JPEG that is large enough to read.
+    pub async fn picture(&self, file: &Path, page: i32) -> StepResult<Vec<u8>> {
+        self.poppler("pdftoppm", "-jpeg -cropbox -scale-to 1400", &(page..=page), file).await
     }
 
     pub async fn thumbnails(&self, file: &Path, pages: &Pages) -> StepResult<Vec<Vec<u8>>> {

@@ -99,7 +99,8 @@ fn text_is_decoded_and_other_formats_go_to_tika_or_stay_metadata() {
     ];
     let desk = desk_with(&files);
     desk.ok("run dossier d");
-    assert_eq!(documents(&desk, &["status", "pages"]), [1, 1, 3, 0, 0, 0].map(|pages| format!("complete {pages}")));
+    let read = documents(&desk, &["status", "pages"]);
+    assert_eq!(read, ["complete 1", "complete 1", "complete 3", "unread 0", "unread 0", "unread 0"]);
     assert_eq!(found(&desk, "hi or nul or slotzin"), "d-m-1:1 d-m-2:1 d-m-3:3");
 
     let tika = Server::start(|number, request| {

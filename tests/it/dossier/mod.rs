@@ -2,12 +2,15 @@
 
 mod console;
 mod files;
+mod holds;
+mod inspect;
 mod inventories;
 mod pages;
 pub mod pdf;
 mod purges;
 mod real_data;
 mod search;
+mod viewers;
 mod workbooks;
 
 use serde_json::{Value, json};

@@ -10,21 +10,21 @@ fn ocr_is_decided_for_each_page_and_no_passage_is_stored_twice() {
     let pages = [
         Page::Text(PROSE),
         Page::Scan("Het recept voor linzensoep staat in de bijlage", ""),
-        Page::Broken("Uit de steekproef bleek niets"),
-        Page::Scan("Gestempelde brief aan de burgemeester", "Doc. 40417"),
-        Page::Scan(PROSE, PROSE),
-        Page::Text("Titelblad"),
+        Page::Broken("Uit de steekproef bleek zelf niets"),
+        Page::Scan("Gestempelde brief aan de burgemeester", &format!("Doc. 40417\n{PROSE}")),
+        Page::Scan(PROSE, ""),
+        Page::Broken("Titelblad met een proef"),
         Page::Huge,
     ];
     let desk = desk_with(&[("1.pdf", &pdf(&pages))]);
     desk.ok("run dossier d");
     assert_eq!(
         desk.sql("SELECT array_agg(number ORDER BY number) FROM stepwell.dossier_pages WHERE is_ocr"),
-        "{2,3,4,7}"
+        "{2,3,4,5,7}"
     );
     assert_eq!(
         desk.sql("SELECT text FROM stepwell.dossier_pages WHERE number IN (3, 5) ORDER BY number"),
-        format!("Uit de steekproef bleek niets\n{PROSE}")
+        format!("Uit de steekproef bleek zelf niets\n{PROSE}")
     );
     let jpegs = r"SELECT count(*) FROM stepwell.dossier_thumbnails WHERE encode(jpeg, 'hex') LIKE 'ffd8%ffd9'";
     assert_eq!(desk.sql(jpegs), "7");
@@ -32,6 +32,25 @@ fn ocr_is_decided_for_each_page_and_no_passage_is_stored_twice() {
         let words = ["linzensoep", "steekproef", "burgemeester 40417", "titelblad"];
         assert_eq!(words.map(|words| found(&desk, words)), [2, 3, 4, 6].map(|page| format!("d-m-1:{page}")));
     });
+}
+
+#[test]
+fn a_document_whose_content_was_not_read_is_not_complete_and_holds_up_nothing() {
+    let form = pdf::Drawing {
+        content: pdf::SENTENCE,
+        catalogue_entries: "/NeedsRendering true /AcroForm << /XFA [] >>",
+        ..pdf::Drawing::default()
+    };
+    let desk = desk_with(&[("1.pdf", &form.pdf()), ("2.txt", b"caf\xE9"), ("3.bin", b"\0"), ("4.txt", b"goed")]);
+    assert_has(&desk.ok("run dossier d"), "3 documents not read");
+    assert_eq!(documents(&desk, &["status"]), ["partly read", "unread", "unread", "complete"]);
+    let shown = desk.ok("dossiers show d");
+    ["XFA form", "not UTF-8", "tika_url"].iter().for_each(|cause| assert_has(&shown, cause));
+
+    desk.write("stepwell.toml", "[dossier]\nencoding = 'windows-1252'");
+    desk.ok("reset dossier_document --state metadata_only --to read");
+    desk.ok("run dossier_document");
+    assert_eq!(found(&desk, "café"), "d-m-2:1");
 }
 
 #[test]

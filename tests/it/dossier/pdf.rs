@@ -18,7 +18,7 @@ const SCAN_SIZE: [usize; 2] = [1000, 1400];
 const UNICODE_MAP: &str = "/CIDInit /ProcSet findresource begin 12 dict begin begincmap 1 begincodespacerange <00> <FF> \
                            endcodespacerange 1 beginbfchar <66> <E01E> endbfchar endcmap end end";
 
-fn stream(dictionary: &str, bytes: &[u8]) -> Vec<u8> {
+pub fn stream(dictionary: &str, bytes: &[u8]) -> Vec<u8> {
     [format!("<< {dictionary} /Length {} >>\nstream\n", bytes.len()).as_bytes(), bytes, b"\nendstream"].concat()
 }
 
@@ -29,9 +29,10 @@ fn lines(font: &str, text: &str) -> String {
     )
 }
 
-fn picture(text: &str) -> Vec<u8> {
+/// The first page of `file`, as a scanner would see it.
+pub fn picture(file: &[u8]) -> Vec<u8> {
     let (desk, [width, height]) = (Desk::new(), SCAN_SIZE);
-    desk.write("in.pdf", pdf(&[Page::Text(text)]));
+    desk.write("in.pdf", file);
     let options = format!("-gray -singlefile -scale-to-x {width} -scale-to-y {height} in.pdf out");
     output_of(Command::new("pdftoppm").args(options.split(' ')).current_dir(desk.path("")));
     let file = std::fs::read(desk.path("out.pgm")).unwrap();
@@ -50,7 +51,7 @@ fn assemble(pages: &[Page], trailer: &str) -> Vec<u8> {
             Page::Text(text) => lines("Sound", text),
             Page::Broken(text) => lines("Broken", text),
             Page::Scan(text, stamp) => {
-                objects.push(picture(text));
+                objects.push(picture(&pdf(&[Page::Text(text)])));
                 pictures = format!("/XObject << /Scan {} 0 R >>", objects.len());
                 format!("q 595 0 0 842 0 0 cm /Scan Do Q 1 0 0 1 0 -700 cm {}", lines("Sound", stamp))
             }
@@ -71,6 +72,11 @@ fn assemble(pages: &[Page], trailer: &str) -> Vec<u8> {
         kids += &format!("{} 0 R ", objects.len());
     }
     objects[1] = format!("<< /Type /Pages /Count {} /Kids [{kids}] >>", pages.len()).into();
+    joined(&objects, trailer)
+}
+
+/// The objects are numbered from 1, and the first is the catalogue.
+pub fn joined(objects: &[Vec<u8>], trailer: &str) -> Vec<u8> {
     let (mut file, size) = (b"%PDF-1.4\n".to_vec(), objects.len() + 1);
     let mut table = format!("xref\n0 {size}\n0000000000 65535 f \n");
     for (object, number) in objects.iter().zip(1..) {
@@ -94,4 +100,51 @@ pub fn locked() -> Vec<u8> {
         &[Page::Text("x")],
         &format!("/ID [<01> <01>] /Encrypt << /Filter /Standard /V 1 /R 2 /P -4 /O <{key}> /U <{key}> >>"),
     )
+}
+
+/// One page, drawn by hand in the font `F`.
+#[derive(Default)]
+pub struct Drawing<'a> {
+    pub content: &'a str,
+    pub page_entries: &'a str,
+    pub catalogue_entries: &'a str,
+    /// Object 6. The page may draw it as `Extra`, or name it as the layer `Layer`.
+    pub extra: &'a [u8],
+    pub trailer: &'a str,
+}
+
+impl Drawing<'_> {
+    pub fn pdf(&self) -> Vec<u8> {
+        let listed = if self.content.contains("/Extra") { "/XObject << /Extra 6 0 R >>" } else { "" };
+        let layers = if self.content.contains("/Layer") { "/Properties << /Layer 6 0 R >>" } else { "" };
+        let resources = format!("/Font << /F 4 0 R >> /ExtGState << /Marker << /ca 0.4 >> >> {listed} {layers}");
+        let page = format!("/Parent 2 0 R /MediaBox [0 0 595 842] /Resources << {resources} >> /Contents 5 0 R");
+        let objects = [
+            format!("<< /Type /Catalog /Pages 2 0 R {} >>", self.catalogue_entries).into(),
+            b"<< /Type /Pages /Count 1 /Kids [3 0 R] >>".into(),
+            format!("<< /Type /Page {page} {} >>", self.page_entries).into(),
+            b"<< /Type /Font /Subtype /Type1 /BaseFont /Helvetica >>".into(),
+            stream("", self.content.as_bytes()),
+            if self.extra.is_empty() { b"null".into() } else { self.extra.into() },
+        ];
+        joined(&objects, self.trailer)
+    }
+}
+
+pub const SENTENCE: &str = "BT /F 11 Tf 60 700 Td (De melder heet Vosgeheim en woont aan de kade.) Tj ET ";
+pub const OVER_NAME: &str = "137 697 58 13 re ";
+
+pub fn drawn(content: &str) -> Vec<u8> {
+    Drawing { content, ..Drawing::default() }.pdf()
+}
+
+/// With a black box over the name.
+pub fn badly_redacted() -> Vec<u8> {
+    drawn(&format!("{SENTENCE}{OVER_NAME}f"))
+}
+
+/// With the name in its properties alone.
+pub fn with_author() -> Vec<u8> {
+    let content = "BT /F 11 Tf 60 700 Td (De steiger is klaar.) Tj ET";
+    Drawing { content, extra: b"<< /Author (Auteurgeheim) >>", trailer: "/Info 6 0 R", ..Drawing::default() }.pdf()
 }

@@ -87,8 +87,8 @@ fn a_late_write_cannot_undo_a_purge_and_a_purge_waits_for_its_server() {
     let desk = desk_with(&[("1.txt", b"geheim")]);
     let Some(search) = Search::connect(&desk) else { return };
     desk.ok("run dossier d");
-    let entry = search
-        .post(&format!("{}read/_search", search.prefix), json!({"version": true, "query": {"term": {"page": 1}}}));
+    let entry =
+        search.post(&format!("{}2*/_search", search.prefix), json!({"version": true, "query": {"term": {"page": 1}}}));
     let entry = &entry["hits"]["hits"][0];
 
     let settings = desk.read("stepwell.toml");

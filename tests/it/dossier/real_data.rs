@@ -116,7 +116,7 @@ fn words_in_text_scans_and_a_broken_layer_are_found_on_their_pages() {
     let read = documents(&desk, &["id", "status", "pages", "ocr_pages"]);
     assert_eq!(
         read[1..].join("|"),
-        "empty complete 1 1|layered complete 1 0|locked failed 0 0|mixed complete 2 1|report complete 1 1|turned complete 1 1|unmapped complete 1 1"
+        "empty complete 1 1|layered complete 1 1|locked failed 0 0|mixed complete 2 1|report complete 1 1|turned complete 1 1|unmapped complete 1 1"
     );
     assert_has(&read[0], "book complete 117");
     in_both_back_ends(&desk, || {
@@ -127,4 +127,15 @@ fn words_in_text_scans_and_a_broken_layer_are_found_on_their_pages() {
         );
         assert_has(&found(&desk, "Stichwortverzeichnis"), "d-m-book:117");
     });
+}
+
+#[test]
+fn no_real_pdf_is_taken_to_hide_text_or_a_picture() {
+    let Some(data) = test_data("woo") else { return };
+    let desk = Desk::new();
+    let script = "stepwell dossiers inspect --json $D/pdf/*.pdf $D/dossier/*.pdf || true";
+    let reports: Value = output_of(desk.shell(script).env("D", data)).parse().unwrap();
+    let kinds = reports.as_array().unwrap().iter().flat_map(|report| columns(&report["findings"], &["kind"]));
+    let kinds: Vec<String> = kinds.filter(|kind| kind != "metadata").collect();
+    assert_eq!((reports.as_array().unwrap().len(), kinds), (13, vec!["not_inspected".to_owned()]));
 }

@@ -33,8 +33,8 @@ fn floods_of_ocr_and_specimens_hold_up_neither_the_harvest_nor_the_heartbeat_nor
     };
     desk.sql(&format!("{}; UPDATE stepwell.schedules SET fired_until = stepwell.schedule_clock()", clock(1)));
 
-    // Far more of each than this test lasts: OCR for an hour, and events that come back when they are done.
-    let text = "Uit de steekproef van het ministerie bleek niets\n".repeat(30);
+    // Far more of each than this test lasts: OCR for half an hour, and events that come back when they are done.
+    let text = "Uit de steekproef van het ministerie bleek niets\n".repeat(2);
     desk.write("flood/1.pdf", pdf(&Vec::from_iter((0..2000).map(|_| Page::Broken(&text)))));
     desk.write("flood/inventory.csv", "id,document,beoordeling,grond,matter\n1,,openbaar,,m");
     desk.write(

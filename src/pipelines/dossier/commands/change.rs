@@ -13,7 +13,8 @@ use super::{
         acts::{self, Reason},
         delivery::Delivery,
         inputs::{self, Checked},
-        report::{Document, Dossier, Outcome, Totals},
+        inspection::Kind,
+        report::{Document, Dossier, FileRow, Totals},
         sources,
     },
     look,
@@ -65,12 +66,7 @@ pub(super) async fn add_files(
     };
     let (files, items) = spawn_blocking(take).await??;
     let code = launch.work_on(DOCUMENT, &look::files_table(&files), json!({ "files": files }), items).await?;
-    let is_passed_over = files.iter().any(|file| matches!(file.outcome, Outcome::Unmatched | Outcome::Unreadable));
-    Ok(if is_passed_over || files.iter().all(|file| file.outcome != Outcome::Stored) {
-        ExitCode::FAILURE
-    } else {
-        code
-    })
+    Ok(if FileRow::fall_short(&files) { ExitCode::FAILURE } else { code })
 }
 
 pub(super) async fn edit(
@@ -103,7 +99,8 @@ pub(super) async fn edit(
 
 pub(super) async fn publish(store: &Store, launch: &Launch, key: &str) -> Result<ExitCode> {
     let key = Dossier::named(store, key).await?.key;
-    let (items, totals) = (acts::publish(store, &key).await?, Totals::of(store, &key).await?);
+    let items = acts::publish(store, &key).await?.items;
+    let totals = Totals::of(store, &key).await?;
     launch.work_on(SYNC, &format!("Published {key}: {totals}."), json!({ "published": key }), items).await
 }
 
@@ -115,16 +112,37 @@ pub(super) async fn withdraw(
     explanation: &str,
 ) -> Result<ExitCode> {
     let (_, numbers) = documents.resolve(store).await?;
-    let items = acts::withdraw(store, &numbers, reason, explanation).await?;
-    launch.work_on(SYNC, &format!("Withdrew {}.", acts::named(&numbers)), json!({ "withdrawn": numbers }), items).await
+    let done = acts::withdraw(store, &numbers, reason, explanation).await?;
+    let news = done.news(format!("Withdrew {}.", acts::named(&numbers)));
+    launch.work_on(SYNC, &news, json!({ "withdrawn": numbers, "twins": done.twins }), done.items).await
+}
+
+pub(super) async fn release(
+    store: &Store,
+    launch: &Launch,
+    mut documents: Documents,
+    kinds: &[Kind],
+    explanation: &str,
+) -> Result<ExitCode> {
+    let names_dossier = documents.documents.is_empty() && Dossier::find(store, &documents.dossier).await?.is_some();
+    documents.all |= names_dossier && !kinds.is_empty();
+    if documents.all && kinds.is_empty() {
+        return Err(Mistake::new("documents are released singly or by kind; name them, or give --kind").into());
+    }
+    let (key, numbers) = documents.resolve(store).await?;
+    let (released, done) = acts::release(store, &numbers, kinds, None, explanation).await?;
+    let held = Totals::of(store, &key).await?.held;
+    let news = format!("Released {}. Still held in {key}: {held}.", acts::named(&released));
+    launch.work_on(SYNC, &news, json!({ "released": released, "held": held }), done.items).await
 }
 
 pub(super) async fn remove(store: &Store, launch: &Launch, documents: Documents) -> Result<ExitCode> {
     let is_whole = documents.all;
     let (key, numbers) = documents.resolve(store).await?;
-    let (items, what) = match is_whole {
+    let (done, what) = match is_whole {
         true => (acts::remove_dossier(store, &key).await?, format!("the dossier {key}")),
         false => (acts::remove(store, &numbers).await?, acts::named(&numbers)),
     };
-    launch.work_on(SYNC, &format!("Removed {what}."), json!({ "removed": numbers }), items).await
+    let news = done.news(format!("Removed {what}."));
+    launch.work_on(SYNC, &news, json!({ "removed": numbers, "twins": done.twins }), done.items).await
 }

@@ -13,7 +13,7 @@ use stepwell::{
 use super::super::{
     Shared,
     contents::{self, Content},
-    proposal,
+    events, proposal,
     report::{Document, Dossier, FileRow, Totals},
     search::{self, Query},
 };
@@ -69,6 +69,23 @@ pub(super) async fn differences(store: &Store, launch: &Launch, key: &str) -> Re
             &["DOCUMENT", "CHANGE", "DETAILS"],
             found.into_iter().map(|one| [one.number, one.change.into(), one.details.join("; ")]),
         )),
+    }
+}
+
+/// It also takes the key of a dossier that has been removed.
+pub(super) async fn log(store: &Store, launch: &Launch, key: &str) -> Result<()> {
+    let events = events::list(store, key.trim_end_matches('/'), None).await?;
+    if events.is_empty() {
+        Dossier::named(store, key).await?;
+    }
+    let row = |one: &events::Event| {
+        let at = one.at.format("%Y-%m-%d %H:%M:%S UTC").to_string();
+        [at, one.actor.clone(), one.document.clone(), one.event.clone(), one.detail.clone()]
+    };
+    match (launch.wants_json(), events.is_empty()) {
+        (true, _) => say_json(&events),
+        (false, true) => say("Nothing has been withdrawn, republished or released."),
+        (false, false) => say(table(&["WHEN", "WHO", "DOCUMENT", "EVENT", "DETAIL"], events.iter().map(row))),
     }
 }
 

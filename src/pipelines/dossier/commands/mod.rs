@@ -2,6 +2,7 @@
 
 mod change;
 mod index;
+mod inspect;
 mod look;
 
 use std::{path::PathBuf, process::ExitCode, sync::Arc};
@@ -9,7 +10,11 @@ use std::{path::PathBuf, process::ExitCode, sync::Arc};
 use anyhow::Result;
 use stepwell::{cli::Launch, kit::text::Encoding};
 
-use super::{Shared, acts::Reason};
+use super::{
+    Shared,
+    acts::Reason,
+    inspection::{Kind, child},
+};
 
 /// Work with Woo dossiers, and search them
 #[derive(clap::Parser)]
@@ -23,13 +28,24 @@ pub(super) enum Arguments {
     Files { dossier: String },
     /// List what the inventory that waits for approval would change
     Differences { dossier: String },
+    /// Look for failed redactions in files. It needs no database, and exits 1 on a finding
+    Inspect {
+        #[arg(required = true, value_name = "FILE")]
+        files: Vec<PathBuf>,
+    },
+    #[command(hide = true)]
+    InspectHere(child::Arguments),
+    /// List what was found in a dossier's files, and which of that holds them
+    Findings { dossier: String },
+    /// List a dossier's withdrawals, republications and releases
+    Log { dossier: String },
     /// Write a document's stored file to standard output
     Fetch { number: String },
     /// Find pages. Put a phrase in quotes, `or` between alternatives, and `-` before a word to leave out
     Search {
         #[arg(required = true)]
         words: Vec<String>,
-        /// Also in dossiers that are not published
+        /// Also in dossiers that are not published, and in documents that are held
         #[arg(long)]
         all: bool,
         /// Only in this dossier
@@ -67,6 +83,17 @@ pub(super) enum Arguments {
     },
     /// Let everyone's searches find a dossier
     Publish { dossier: String },
+    /// Let held documents through, in spite of what was found in them
+    Release {
+        #[command(flatten)]
+        documents: change::Documents,
+        /// Only from findings of this kind. With no documents, it is for all of the dossier's
+        #[arg(long)]
+        kind: Vec<Kind>,
+        /// Why, in your own words
+        #[arg(long, value_name = "TEXT", default_value = "")]
+        explanation: String,
+    },
     /// Purge documents' files, thumbnails and text, and keep their rows
     Withdraw {
         #[command(flatten)]
@@ -86,13 +113,22 @@ pub(super) enum Arguments {
 }
 
 pub(super) async fn run(arguments: Arguments, launch: Launch) -> Result<ExitCode> {
+    if let Arguments::InspectHere(arguments) = arguments {
+        return child::main(arguments).await.map(|()| ExitCode::SUCCESS);
+    }
     let shared = Arc::new(Shared::new(&launch.settings()?)?);
+    if let Arguments::Inspect { files } = arguments {
+        return inspect::files(shared, &launch, files).await;
+    }
     let (store, launch) = (&launch.existing_store().await?, &launch);
     match arguments {
         Arguments::List => look::list(store, launch).await?,
         Arguments::Show { dossier } => look::show(store, launch, &dossier).await?,
         Arguments::Files { dossier } => look::files(store, launch, &dossier).await?,
         Arguments::Differences { dossier } => look::differences(store, launch, &dossier).await?,
+        Arguments::Inspect { .. } | Arguments::InspectHere(_) => {}
+        Arguments::Findings { dossier } => inspect::findings(store, launch, &dossier).await?,
+        Arguments::Log { dossier } => look::log(store, launch, &dossier).await?,
         Arguments::Fetch { number } => look::fetch(&shared, store, &number).await?,
         Arguments::Search { words, all, dossier, limit } => {
             look::search(&shared, store, launch, &words.join(" "), all, dossier, limit).await?;
@@ -105,6 +141,9 @@ pub(super) async fn run(arguments: Arguments, launch: Launch) -> Result<ExitCode
             return change::edit(store, launch, &dossier, title, summary, inventory, encoding).await;
         }
         Arguments::Publish { dossier } => return change::publish(store, launch, &dossier).await,
+        Arguments::Release { documents, kind, explanation } => {
+            return change::release(store, launch, documents, &kind, &explanation).await;
+        }
         Arguments::Withdraw { documents, reason, explanation } => {
             return change::withdraw(store, launch, documents, reason, &explanation).await;
         }

@@ -14,7 +14,7 @@ use stepwell::web::{
         response::{IntoResponse, Redirect},
     },
     maud::{Markup, html},
-    parts::{card, nothing, sentence},
+    parts::{card, moment, nothing, sentence, table},
 };
 
 use super::{
@@ -22,22 +22,34 @@ use super::{
         Shared,
         acts::{self, Reason},
         contents::{self, Content},
+        events::{self, Event},
+        holds::Inspected,
         report::{Document, Dossier},
     },
-    DOCUMENT, DOWNLOAD, Fields, THUMBNAIL, WITHDRAW, badge, document_link, trail,
+    DOCUMENT, DOWNLOAD, Fields, THUMBNAIL, WITHDRAW, badge, document_link, findings, trail,
 };
 
 const NEIGHBOURS: i32 = 3;
 
-/// With its content, if this user may see that.
+/// As this user may see it, and with its content if they may see that.
 async fn named(visit: &Visit, number: &str) -> Result<(Document, Option<Content>)> {
     let store = visit.store();
-    let document =
-        Document::find(store, number).await?.ok_or_else(|| Problem::not_found("there is no such document"))?;
-    let is_published =
-        Dossier::find(store, &document.dossier).await?.is_some_and(|dossier| dossier.published_at.is_some());
-    let content = Content::of(store, &document.number).await?.filter(|_| is_published || visit.is(Role::Operator));
-    Ok((document, content))
+    let unknown = || Problem::not_found("there is no such document");
+    let document = Document::find(store, number).await?.ok_or_else(unknown)?;
+    if visit.is(Role::Operator) {
+        let content = Content::of(store, &document.number).await?;
+        return Ok((document, content));
+    }
+    Dossier::find(store, &document.dossier).await?.and_then(|dossier| dossier.published_at).ok_or_else(unknown)?;
+    let content = Content::for_public(store, &document.number).await?;
+    Ok((document.for_public(), content))
+}
+
+fn record(events: &[Event]) -> Markup {
+    let rows = html! { @for one in events { tr {
+        td { (moment(one.at)) } td { (one.actor) } td { (one.event) } td.wide.text { (one.detail) }
+    } } };
+    html! { @if !events.is_empty() { (card("Record", table(&["When", "Who", "Event", "Detail"], rows))) } }
 }
 
 fn row(document: &Document) -> Markup {
@@ -60,7 +72,7 @@ fn row(document: &Document) -> Markup {
     } }
 }
 
-async fn pages(visit: &Visit, document: &Document, content: &str, page: i32) -> Result<Markup> {
+async fn pages(visit: &Visit, document: &Document, content: &str, page: i32, marked: Markup) -> Result<Markup> {
     let query = sqlx::query_as(
         "SELECT number, text, is_ocr, jpeg IS NOT NULL FROM stepwell.dossier_pages LEFT JOIN stepwell.dossier_thumbnails USING (content, number)
          WHERE content = $1 AND number BETWEEN $2 - $3 AND $2 + $3 ORDER BY number",
@@ -74,6 +86,7 @@ async fn pages(visit: &Visit, document: &Document, content: &str, page: i32) -> 
                 "Page " (number)
             }
         } }
+        (marked)
         @match near.iter().find(|row| row.0 == page) {
             Some((_, text, is_ocr, _)) => { @if *is_ocr { p.hint { "Read by OCR" } } p.text { (text) } },
             None => (nothing("This page has not been read.")),
@@ -84,12 +97,18 @@ async fn pages(visit: &Visit, document: &Document, content: &str, page: i32) -> 
 
 pub(super) async fn page(visit: Visit, Params(asked): Params<Fields>) -> Result<Page> {
     let (document, content) = named(&visit, &asked.number).await?;
+    let mut inspected = None;
+    let mut events = Vec::new();
+    if visit.is(Role::Operator) {
+        inspected = Inspected::list(visit.store(), &document.dossier, Some(&document.number)).await?.pop();
+        events = events::list(visit.store(), &document.dossier, Some(&document.number)).await?;
+    }
     let pages = match &content {
         Some(content) if document.pages > 0 => {
-            pages(&visit, &document, &content.id, asked.page.unwrap_or(1).clamp(1, document.pages)).await?
-        }
-        None if document.file.is_some() => {
-            html! { .card { (nothing("Until the dossier is published, only operators see its pages.")) } }
+            let first_found = inspected.iter().flat_map(|one| one.findings.iter()).find_map(|finding| finding.page);
+            let page = asked.page.or(first_found.map(u32::cast_signed)).unwrap_or(1).clamp(1, document.pages);
+            let marked = inspected.as_ref().map(|one| findings::marked_page(one, page)).unwrap_or_default();
+            pages(&visit, &document, &content.id, page, marked).await?
         }
         _ => html! { .card { (nothing("It has no pages.")) } },
     };
@@ -104,7 +123,9 @@ pub(super) async fn page(visit: Visit, Params(asked): Params<Fields>) -> Result<
         button.danger { "Withdraw" }
     };
     let body = html! {
+        @if let (Some(inspected), Some(content)) = (&inspected, &content) { (findings::list(&visit, inspected, content)) }
         .beside { .card { (row(&document)) } (pages) }
+        (record(&events))
         @if visit.is(Role::Operator) && document.withdrawal.is_none() {
             section.card.narrow.stack { h2 { "Withdraw" } (visit.form(WITHDRAW, withdraw)) }
         }
@@ -118,9 +139,9 @@ pub(super) async fn page(visit: Visit, Params(asked): Params<Fields>) -> Result<
 
 pub(super) async fn thumbnail(visit: Visit, Params(asked): Params<Fields>) -> Result<impl IntoResponse> {
     let query = sqlx::query_scalar(
-        "SELECT jpeg FROM stepwell.dossier_thumbnails t JOIN stepwell.dossier_contents c ON c.id = content
+        "SELECT jpeg FROM stepwell.dossier_thumbnails t JOIN stepwell.dossier_holds USING (content)
              JOIN stepwell.dossier_entries e ON e.number = document
-         WHERE document = $1 AND t.number = $2 AND (is_published OR $3)",
+         WHERE document = $1 AND t.number = $2 AND (is_published AND is_open OR $3)",
     );
     let jpeg: Option<Vec<u8>> =
         query.bind(asked.number).bind(asked.page).bind(visit.is(Role::Operator)).fetch_optional(visit.store()).await?;
@@ -151,6 +172,6 @@ pub(super) async fn download(
 pub(super) async fn withdraw(visit: Visit, Form(fields): Form<Fields>) -> Result<Redirect> {
     let number = named(&visit, &fields.number).await?.0.number;
     let reason = fields.reason.ok_or_else(|| Problem::bad("choose a reason"))?;
-    acts::withdraw(visit.store(), std::slice::from_ref(&number), reason, &fields.explanation).await?;
-    visit.done(&format!("Withdrew {number}."), &document_link(DOCUMENT, &number, None)).await
+    let done = acts::withdraw(visit.store(), std::slice::from_ref(&number), reason, &fields.explanation).await?;
+    visit.done(&done.news(format!("Withdrew {number}.")), &document_link(DOCUMENT, &number, None)).await
 }

@@ -2,6 +2,7 @@
 
 use stepwell::{
     cli::shortened,
+    store::ItemRow,
     web::{
         Page, Params, Problem, Result, Role, Visit,
         axum::{Form, response::Redirect},
@@ -16,13 +17,19 @@ use super::{
         proposal::{self, Difference},
         report::{Document, Dossier, FileRow, Totals},
     },
-    DOCUMENT, DOSSIER, EDIT, FILES, Fields, PUBLISH, badge, document_link, dossier_link, search, trail, upload,
+    DOCUMENT, DOSSIER, EDIT, FILES, Fields, PUBLISH, badge, document_link, dossier_link, findings, search, trail,
+    upload,
 };
 
 const ROWS: usize = 100;
 
+fn is_seen(visit: &Visit, dossier: &Dossier) -> bool {
+    dossier.published_at.is_some() || visit.is(Role::Operator)
+}
+
 async fn named(visit: &Visit, key: &str) -> Result<Dossier> {
-    Dossier::find(visit.store(), key).await?.ok_or_else(|| Problem::not_found("there is no such dossier"))
+    let dossier = Dossier::find(visit.store(), key).await?.filter(|dossier| is_seen(visit, dossier));
+    dossier.ok_or_else(|| Problem::not_found("there is no such dossier"))
 }
 
 fn more(path: &str, key: &str, last: Option<&String>) -> Markup {
@@ -30,7 +37,8 @@ fn more(path: &str, key: &str, last: Option<&String>) -> Markup {
 }
 
 pub(super) async fn list(visit: Visit) -> Result<Page> {
-    let dossiers = Dossier::all(visit.store()).await?;
+    let mut dossiers = Dossier::all(visit.store()).await?;
+    dossiers.retain(|dossier| is_seen(&visit, dossier));
     let rows = html! { @for one in &dossiers { tr {
         td.name { a.key href=(dossier_link(&one.key)) { (one.key) } }
         td { (badge(one.status())) }
@@ -45,24 +53,47 @@ pub(super) async fn list(visit: Visit) -> Result<Page> {
     Ok(visit.page("Dossiers", content))
 }
 
-fn pending(item: i64, differences: &[Difference]) -> Markup {
+fn pending(visit: &Visit, item: &ItemRow, differences: &[Difference]) -> Markup {
     let rows = html! { @for one in differences.iter().take(10 * ROWS) { tr {
         td.name { (one.number) } td { (one.change) } td.wide.text { (one.details.join("\n")) }
     } } };
+    // With the time of the item as it was read, the answer cannot land on a later inventory.
+    let answer = html! {
+        input type="hidden" name="seen" value=(item.updated_at);
+        input type="hidden" name="next" value=(dossier_link(&item.key));
+        .row.below { button.primary name="outcome" value="approve" { "Approve" } button name="outcome" value="reject" { "Reject" } }
+    };
     let content = html! {
         (table(&["Document", "Change", "Details"], rows))
         @if differences.len() > 10 * ROWS { p.hint { "There are " (number(differences.len() as u64)) " in all. " code { "stepwell dossiers differences" } " lists them." } }
-        p.below { a.button.primary href={ "/items/" (item) } { "Approve or reject it" } }
+        @if item.waits_for.as_deref() == Some("decision") { (visit.form(&format!("/items/{}/decide", item.id), answer)) }
     };
     card("A new inventory would change these", content)
+}
+
+/// What only operators see: the totals, what is held, and the inventory that waits.
+async fn standing(visit: &Visit, key: &str, item: Option<&ItemRow>) -> Result<Markup> {
+    let totals = Totals::of(visit.store(), key).await?;
+    let differences = proposal::pending_differences(visit.store(), key).await?;
+    Ok(html! {
+        .card { p { (sentence(&totals.to_string())) } }
+        (findings::by_kind(visit, key).await?)
+        @if let (Some(item), Some(differences)) = (item, &differences) { (pending(visit, item, differences)) }
+    })
 }
 
 pub(super) async fn page(visit: Visit, Params(asked): Params<Fields>) -> Result<Page> {
     let (store, dossier) = (visit.store(), named(&visit, &asked.key).await?);
     let (key, is_operator) = (&*dossier.key, visit.is(Role::Operator));
-    let (documents, totals) =
-        (Document::list(store, key, &asked.after, ROWS as i64).await?, Totals::of(store, key).await?);
-    let (item, differences) = (store.item(MACHINE, key).await?, proposal::pending_differences(store, key).await?);
+    let mut documents = Document::list(store, key, &asked.after, ROWS as i64).await?;
+    let item = store.item(MACHINE, key).await?;
+    let standing = match is_operator {
+        true => standing(&visit, key, item.as_ref()).await?,
+        false => {
+            documents = documents.into_iter().map(Document::for_public).collect();
+            html! {}
+        }
+    };
     let rows = html! { @for one in &documents { tr {
         td.name { a.key href=(document_link(DOCUMENT, &one.number, None)) { (one.number) } br; span.text { (shortened(&one.facts.name, 120)) } }
         td { (badge(&one.status)) br; span.hint { (shortened(&one.note(), 200)) } }
@@ -81,9 +112,8 @@ pub(super) async fn page(visit: Visit, Params(asked): Params<Fields>) -> Result<
         .card {
             p { (badge(dossier.status())) " " strong.text { (dossier.title) } }
             @if !dossier.summary.is_empty() { p.text { (dossier.summary) } }
-            p { (sentence(&totals.to_string())) }
         }
-        @if let (Some(item), Some(differences)) = (&item, &differences) { (pending(item.id, differences)) }
+        (standing)
         (search::form(&visit, &Fields { key: key.into(), all: true, ..Fields::default() }))
         (card("Documents", html! {
             (table(&["Document", "Status", "Judgement", "Date", ">Pages"], rows))
@@ -92,23 +122,28 @@ pub(super) async fn page(visit: Visit, Params(asked): Params<Fields>) -> Result<
         @if is_operator { .grid { (upload::form(&visit, Some(key))) section.card.stack { h2 { "Edit" } (visit.form(EDIT, edit)) } } }
     };
     let tools = html! {
-        a.button href=(link(FILES, [("key", key)])) { "Files" }
+        @if is_operator { a.button href=(link(FILES, [("key", key)])) { "Files" } }
         @if let Some(item) = &item { a.button href={ "/items/" (item.id) } { "History" } }
         @if is_operator && dossier.published_at.is_none() { (visit.form(PUBLISH, html! { (key_field) button.primary { "Publish" } })) }
     };
     Ok(visit.page(key, content).under(trail(None)).with_tools(tools))
 }
 
-pub(super) async fn files(visit: Visit, Params(asked): Params<Fields>) -> Result<Page> {
-    let key = named(&visit, &asked.key).await?.key;
-    let files = FileRow::list(visit.store(), &key, &asked.after, 5 * ROWS as i64).await?;
-    let rows = html! { @for file in &files { tr {
+pub(super) fn files_table(files: &[FileRow]) -> Markup {
+    let rows = html! { @for file in files { tr {
         td.name.key { (file.name) }
         td { (badge(file.outcome.name())) br; span.hint { (file.reason) } }
         td { @if let Some(number) = &file.document { a.key href=(document_link(DOCUMENT, number, None)) { (number) } } }
     } } };
+    table(&["File", "Outcome", "Document"], rows)
+}
+
+pub(super) async fn files(visit: Visit, Params(asked): Params<Fields>) -> Result<Page> {
+    visit.require(Role::Operator)?;
+    let key = named(&visit, &asked.key).await?.key;
+    let files = FileRow::list(visit.store(), &key, &asked.after, 5 * ROWS as i64).await?;
     let content = html! { .card {
-        @if files.is_empty() { (nothing("No file has been handed in.")) } @else { (table(&["File", "Outcome", "Document"], rows)) }
+        @if files.is_empty() { (nothing("No file has been handed in.")) } @else { (files_table(&files)) }
         (more(FILES, &key, files.get(5 * ROWS - 1).map(|last| &last.name)))
     } };
     Ok(visit.page("Files", content).under(trail(Some(&key))))

@@ -1,7 +1,8 @@
-//! The console's pages for dossiers. The text and files of a concept are for operators alone.
+//! The console's pages for dossiers. A viewer gets what the public would: see `Document::for_public`.
 
 mod document;
 mod dossier;
+mod findings;
 mod search;
 mod upload;
 
@@ -20,7 +21,7 @@ use stepwell::{
     },
 };
 
-use super::{Shared, acts::Reason};
+use super::{Shared, acts::Reason, inspection::Kind};
 
 pub(super) const PATH: &str = "/dossiers";
 const SEARCH: &str = "/dossiers/search";
@@ -33,6 +34,8 @@ const DOCUMENT: &str = "/dossiers/document";
 const THUMBNAIL: &str = "/dossiers/thumbnail";
 const DOWNLOAD: &str = "/dossiers/download";
 const WITHDRAW: &str = "/dossiers/withdraw";
+const PICTURE: &str = "/dossiers/picture";
+const RELEASE: &str = "/dossiers/release";
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -48,6 +51,9 @@ struct Fields {
     summary: String,
     reason: Option<Reason>,
     explanation: String,
+    kind: Option<Kind>,
+    /// The file that was shown.
+    content: Option<String>,
 }
 
 pub(super) fn routes(shared: Arc<Shared>) -> Router {
@@ -63,6 +69,8 @@ pub(super) fn routes(shared: Arc<Shared>) -> Router {
         .route(THUMBNAIL, get(document::thumbnail))
         .route(DOWNLOAD, get(document::download))
         .route(WITHDRAW, post(document::withdraw))
+        .route(PICTURE, get(findings::picture))
+        .route(RELEASE, post(findings::release))
         .with_state(shared)
 }
 
@@ -83,8 +91,8 @@ fn badge(word: &str) -> Markup {
     let look = match word {
         "published" | "complete" | "stored" => Status::Finished,
         "processing" => Status::Running,
-        "concept" | "no file yet" | "unmatched" => Status::Waiting,
-        "failed" | "unreadable" => Status::Failed,
+        "concept" | "no file yet" | "unmatched" | "unread" | "partly read" | "noted" => Status::Waiting,
+        "failed" | "unreadable" | "held" | "holds" => Status::Failed,
         _ => Status::Cancelled,
     };
     html! { span class={ "badge " (look) } { (word) } }

@@ -26,7 +26,7 @@ pub(super) fn form(visit: &Visit, asked: &Fields) -> Markup {
         @if !asked.key.is_empty() { input type="hidden" name="key" value=(asked.key); }
         label { @if asked.key.is_empty() { "Words" } @else { "Words in this dossier" } input type="search" name="words" value=(asked.words) size="28" required; }
         @if visit.is(Role::Operator) {
-            label { "In" select name="all" { option value="false" { "What is published" } option value="true" selected[asked.all] { "Concepts too" } } }
+            label { "In" select name="all" { option value="false" { "What is published" } option value="true" selected[asked.all] { "Concepts and held documents too" } } }
         }
         button.primary { "Search" }
     } } }

@@ -25,7 +25,7 @@ use super::{
         report::{Dossier, FileRow},
         sources::Source,
     },
-    FILES, UPLOAD, dossier_link, trail,
+    FILES, UPLOAD, dossier, dossier_link, trail,
 };
 
 const FILES_MAX: usize = 500;
@@ -128,11 +128,24 @@ pub(super) async fn receive(State(shared): State<Arc<Shared>>, visit: Visit, par
     let mut then = dossier_link(&Dossier::named(&store, &key).await?.key);
     if !files.is_empty() {
         then = link(FILES, [("key", &*key)]);
+        let trail_key = key.clone();
         let take = move || {
             Delivery { shared: &shared, store: &store, dossier: &key, republishes, cancel: &CancellationToken::new() }
                 .take_alone(&files)
         };
-        news.push(sentence(&FileRow::summary(&spawn_blocking(take).await??.0)));
+        let (files, _) = spawn_blocking(take).await??;
+        news.push(sentence(&FileRow::summary(&files)));
+        if FileRow::fall_short(&files) {
+            let content = html! {
+                p.alert.failed role="alert" {
+                    strong { "Not every file was taken." } " " (news.join(" "))
+                    " A document keeps the file that it had, and that stays public if it was."
+                }
+                .card { (dossier::files_table(&files)) }
+            };
+            let page = visit.page("Some files are refused", content).under(trail(Some(&trail_key)));
+            return Ok((StatusCode::UNPROCESSABLE_ENTITY, page).into_response());
+        }
     }
     Ok(visit.done(&news.join(" "), &then).await?.into_response())
 }

@@ -33,6 +33,8 @@ pub(super) struct Index {
     pub name: String,
     /// Whether searches go to it.
     pub is_read: bool,
+    /// Whether the alias for that shows only what is published.
+    pub is_filtered: bool,
     pub write_alias: String,
 }
 
@@ -120,7 +122,9 @@ impl Server {
         let found = self.call(Method::GET, &format!("*-{mark}/_alias"), Value::Null).await?;
         let index = |(name, about): (&String, &Value)| {
             let (has, write_alias) = (|alias: &str| about["aliases"].get(alias).is_some(), format!("{name}-{mark}"));
-            has(&write_alias).then(|| Index { name: name.clone(), is_read: has(&self.read_alias()), write_alias })
+            let is_read = has(&self.read_alias());
+            let is_filtered = about["aliases"][self.read_alias()].get("filter").is_some();
+            has(&write_alias).then(|| Index { name: name.clone(), is_read, is_filtered, write_alias })
         };
         Ok(found.as_object().into_iter().flatten().filter_map(index).collect())
     }
@@ -138,7 +142,7 @@ impl Server {
         Ok(name)
     }
 
-    /// Sends searches to this index alone.
+    /// Sends searches to this index alone. Whoever reads through the alias sees only what is published.
     pub async fn read_from(&self, store: &Store, name: &str) -> StepResult<()> {
         let (alias, own) = (self.read_alias(), self.indexes(store).await?);
         let holders = self.call(Method::GET, &format!("{alias}/_alias?ignore_unavailable=true"), Value::Null).await?;
@@ -150,9 +154,9 @@ impl Server {
                     "{alias} names {holder}, an index of another database; set [search] prefix, or delete that index"
                 )));
             }
-            actions.push(json!({"remove": {"index": holder, "alias": alias}}));
+            actions.extend((holder != name).then(|| json!({"remove": {"index": holder, "alias": alias}})));
         }
-        actions.push(json!({"add": {"index": name, "alias": alias}}));
+        actions.push(json!({"add": {"index": name, "alias": alias, "filter": {"term": {"status": "published"}}}}));
         self.call(Method::POST, "_aliases", json!({ "actions": actions })).await.map(drop)
     }
 

@@ -1,0 +1,313 @@
+//! What is drawn on a page, where, and in which order. Nothing is rendered for it.
+
+use std::{collections::HashMap, rc::Rc};
+
+use hayro::{
+    hayro_interpret::{
+        BlendMode, CacheKey, ClipPath, Context, Device, DrawMode, DrawProps, Image, ImageDrawProps, Paint, SoftMask,
+        font::{Glyph, GlyphRun, PositionedGlyph},
+        hayro_cmap::BfString,
+        interpret_page,
+        pattern::Pattern,
+    },
+    hayro_syntax::object::{self, Dict},
+    kurbo::{Affine, BezPath, ParamCurveExtrema, PathEl, Rect, Shape},
+};
+use rstar::{
+    AABB, RTree,
+    primitives::{GeomWithData, Rectangle},
+};
+
+use super::{super::colour::Colour, Sheet, objects};
+
+/// The size of a letter in its own coordinates.
+pub const EM: f64 = 1000.0;
+const EVERYWHERE: Rect = Rect::new(-1e7, -1e7, 1e7, 1e7);
+
+pub struct Letter {
+    pub text: Rc<str>,
+    /// Empty where it is not known what the letter should look like.
+    pub outline: Rc<BezPath>,
+    pub transform: Affine,
+    pub advance: f64,
+    /// Around its ink.
+    pub bounds: Rect,
+    pub is_painted: bool,
+    /// `None` unless it is opaque, of one colour, and not clipped.
+    pub colour: Option<Colour>,
+    pub order: usize,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Stuff {
+    /// With its colour if it is plain, and the number of its lines and curves.
+    Fill {
+        colour: Option<Colour>,
+        segments: usize,
+    },
+    /// A fill with tiles, such as hatching.
+    Tiles,
+    Stroke,
+    /// Its place in [`Survey::pictures`].
+    Picture(usize),
+}
+
+/// One closed figure, line or picture.
+pub struct Patch {
+    pub stuff: Stuff,
+    pub bounds: Rect,
+    pub order: usize,
+}
+
+pub struct Picture {
+    pub key: u128,
+    pub pixels: u64,
+    pub whole: Rect,
+    /// What is left of it within the page and its frame.
+    pub shown: Rect,
+    pub order: usize,
+}
+
+#[derive(Clone, Copy)]
+pub enum Thing<'a> {
+    Letter(&'a Letter),
+    Patch(&'a Patch),
+}
+
+/// The index holds the letters' numbers, and after those the patches'.
+type Entry = GeomWithData<Rectangle<[f64; 2]>, usize>;
+
+#[derive(Default)]
+pub struct Survey {
+    pub letters: Vec<Letter>,
+    pub patches: Vec<Patch>,
+    pub pictures: Vec<Picture>,
+    /// What is given to copy and search in place of what is drawn.
+    pub stand_in_texts: Vec<String>,
+    index: RTree<Entry>,
+}
+
+/// The outlines that have been read, with their bounds.
+pub type Shapes = HashMap<u128, (Rc<BezPath>, Rect)>;
+
+/// Has `device` draw the page, with all its layers.
+pub fn draw<'a>(sheet: &Sheet<'a, '_>, device: &mut impl Device<'a>) {
+    let source = sheet.source;
+    let xref = if source.has_layers { source.unlayered.xref() } else { sheet.page.xref() };
+    let mut context =
+        Context::new(sheet.transform, sheet.bounds, &source.interpreter_cache, xref, source.settings.clone());
+    interpret_page(sheet.page, &mut context, device);
+}
+
+impl Survey {
+    pub fn of(sheet: &Sheet, shapes: &mut Shapes) -> Self {
+        let mut surveyor = Surveyor::new(sheet.bounds, shapes);
+        draw(sheet, &mut surveyor);
+        let mut survey = surveyor.survey;
+        let all = survey.letters.iter().map(|letter| letter.bounds).chain(survey.patches.iter().map(|one| one.bounds));
+        let entry = |(number, area): (usize, Rect)| {
+            Entry::new(Rectangle::from_corners([area.x0, area.y0], [area.x1, area.y1]), number)
+        };
+        survey.index = RTree::bulk_load(all.enumerate().map(entry).collect());
+        survey
+    }
+
+    pub fn at(&self, area: Rect) -> impl Iterator<Item = Thing<'_>> {
+        let envelope = AABB::from_corners([area.x0, area.y0], [area.x1, area.y1]);
+        self.index.locate_in_envelope_intersecting(envelope).map(|entry| match self.letters.get(entry.data) {
+            Some(letter) => Thing::Letter(letter),
+            None => Thing::Patch(&self.patches[entry.data - self.letters.len()]),
+        })
+    }
+
+    pub fn letters_at(&self, area: Rect) -> impl Iterator<Item = &Letter> {
+        self.at(area).filter_map(|thing| if let Thing::Letter(letter) = thing { Some(letter) } else { None })
+    }
+}
+
+impl Letter {
+    pub fn size(&self) -> f64 {
+        match self.outline.is_empty() && self.is_painted {
+            true => self.bounds.size().max_side() * 1.5,
+            false => self.transform.determinant().abs().sqrt() * EM,
+        }
+    }
+
+    /// The width that it takes in its line, between two heights in its own coordinates.
+    pub fn band(&self, bottom: f64, top: f64) -> Rect {
+        self.transform.transform_rect_bbox(Rect::new(0.0, bottom, self.advance, top))
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Clip {
+    bounds: Rect,
+    is_rectangle: bool,
+}
+
+struct Surveyor<'s> {
+    survey: Survey,
+    shapes: &'s mut Shapes,
+    page: Rect,
+    clips: Vec<Clip>,
+    /// For each group that is open, whether what is drawn in it keeps its colour.
+    groups: Vec<bool>,
+    order: usize,
+}
+
+impl<'s> Surveyor<'s> {
+    fn new(page: Rect, shapes: &'s mut Shapes) -> Self {
+        Self { survey: Survey::default(), shapes, page, clips: Vec::new(), groups: Vec::new(), order: 0 }
+    }
+
+    fn clip(&self) -> Clip {
+        self.clips.last().copied().unwrap_or(Clip { bounds: self.page, is_rectangle: true })
+    }
+
+    fn plain_colour(&self, props: &DrawProps) -> Option<Colour> {
+        let Paint::Color(colour) = &props.paint else { return None };
+        let [red, green, blue, opacity] = colour.to_rgba().to_rgba8();
+        let is_plain = opacity == u8::MAX && props.soft_mask.is_none() && props.blend_mode == BlendMode::Normal;
+        (is_plain && self.groups.last() != Some(&false)).then_some([red, green, blue])
+    }
+
+    fn add_patch(&mut self, stuff: Stuff, bounds: Rect) {
+        let bounds = bounds.intersect(self.clip().bounds);
+        if bounds.area() > 0.0 {
+            self.survey.patches.push(Patch { stuff, bounds, order: self.order });
+        }
+    }
+
+    /// Its outline and advance, and the bounds of its ink on the page if it has any.
+    fn measure<'a>(
+        &mut self,
+        glyph: &PositionedGlyph<'a>,
+        props: &DrawProps<'a>,
+    ) -> (Rc<BezPath>, Option<f32>, Option<Rect>) {
+        match &**glyph {
+            Glyph::Outline(known) => {
+                let (outline, bounds) = self.shapes.entry(known.identifier().cache_key()).or_insert_with(|| {
+                    let outline = known.outline();
+                    let bounds = outline.bounding_box();
+                    (Rc::new(outline), bounds)
+                });
+                let ink =
+                    (bounds.area() > 0.0).then(|| (props.transform * glyph.transform()).transform_rect_bbox(*bounds));
+                (outline.clone(), known.advance_width(), ink)
+            }
+            Glyph::Type3(drawn) => {
+                let mut inner = Surveyor::new(EVERYWHERE, self.shapes);
+                drawn.interpret(&mut inner, props.transform, glyph.transform(), &props.paint);
+                let ink = inner.survey.patches.iter().map(|patch| patch.bounds).reduce(|all, one| all.union(one));
+                (Rc::default(), drawn.advance_width(), ink)
+            }
+        }
+    }
+}
+
+fn text_of(glyph: &Glyph) -> Rc<str> {
+    match glyph.as_unicode() {
+        Some(BfString::Char(letter)) => (&*letter.encode_utf8(&mut [0; 4])).into(),
+        Some(BfString::String(letters)) => letters.into(),
+        None => "\u{FFFD}".into(),
+    }
+}
+
+impl<'a> Device<'a> for Surveyor<'_> {
+    fn draw_path(&mut self, path: &BezPath, props: DrawProps<'a>, mode: &DrawMode) {
+        self.order += 1;
+        let path = props.transform * path;
+        if let DrawMode::Fill(_) | DrawMode::FillAndStroke(..) = mode {
+            let is_tiled = matches!(&props.paint, Paint::Pattern(pattern) if matches!(**pattern, Pattern::Tiling(_)));
+            let colour = self.plain_colour(&props);
+            for figure in path.elements().chunk_by(|_, next| !matches!(next, PathEl::MoveTo(_))) {
+                let stuff = if is_tiled { Stuff::Tiles } else { Stuff::Fill { colour, segments: figure.len() - 1 } };
+                self.add_patch(stuff, figure.bounding_box());
+            }
+        }
+        if let DrawMode::Stroke(pen) | DrawMode::FillAndStroke(_, pen) = mode {
+            let width = f64::from(pen.line_width) * props.transform.determinant().abs().sqrt();
+            let reach = width.max(0.2) / 2.0;
+            for segment in path.segments() {
+                self.add_patch(Stuff::Stroke, ParamCurveExtrema::bounding_box(&segment).inflate(reach, reach));
+            }
+        }
+    }
+
+    fn draw_glyph_run(&mut self, run: &GlyphRun<'_, 'a>, props: DrawProps<'a>, mode: &DrawMode) {
+        self.order += 1;
+        let clip = self.clip();
+        let is_clear = matches!(&props.paint, Paint::Color(colour) if colour.to_rgba().to_rgba8()[3] == 0);
+        let is_painted = !matches!(mode, DrawMode::Invisible) && !is_clear;
+        let colour = self.plain_colour(&props).filter(|_| is_painted && clip.is_rectangle);
+        for glyph in run.glyphs() {
+            let (outline, advance, ink) = self.measure(glyph, &props);
+            let text = text_of(glyph);
+            let transform = props.transform * glyph.transform();
+            let advance = advance.map(f64::from).filter(|advance| *advance > 0.0).unwrap_or(EM / 2.0);
+            let body = transform.transform_rect_bbox(Rect::new(0.0, 0.0, advance, 0.6 * EM));
+            let bounds = ink.filter(|_| is_painted).unwrap_or(body);
+            let is_space = text.trim().is_empty() || (is_painted && ink.is_none() && &*text == "\u{FFFD}");
+            if is_space || !bounds.is_finite() || !transform.is_finite() {
+                continue;
+            }
+            self.survey.letters.push(Letter {
+                text,
+                outline: if matches!(mode, DrawMode::Fill(_)) { outline } else { Rc::default() },
+                transform,
+                advance,
+                bounds,
+                is_painted,
+                colour: colour.filter(|_| clip.bounds.inflate(1.0, 1.0).contains_rect(bounds)),
+                order: self.order,
+            });
+        }
+    }
+
+    fn draw_image(&mut self, image: Image<'a, '_>, props: ImageDrawProps<'a>) {
+        self.order += 1;
+        let whole =
+            props.transform.transform_rect_bbox(Rect::new(0.0, 0.0, image.width().into(), image.height().into()));
+        self.add_patch(Stuff::Picture(self.survey.pictures.len()), whole);
+        self.survey.pictures.push(Picture {
+            key: image.cache_key(),
+            pixels: u64::from(image.width()) * u64::from(image.height()),
+            whole,
+            shown: whole.intersect(self.clip().bounds),
+            order: self.order,
+        });
+    }
+
+    fn push_clip_path(&mut self, clip: &ClipPath) {
+        let outer = self.clip();
+        let bounds = clip.path.bounding_box();
+        let is_rectangle = clip.path.elements().len() <= 6 && clip.path.area().abs() >= 0.99 * bounds.area();
+        self.clips
+            .push(Clip { bounds: bounds.intersect(outer.bounds), is_rectangle: is_rectangle && outer.is_rectangle });
+    }
+
+    fn pop_clip(&mut self) {
+        self.clips.pop();
+    }
+
+    fn push_transparency_group(
+        &mut self,
+        opacity: f32,
+        mask: Option<SoftMask<'a>>,
+        blend: BlendMode,
+        _: bool,
+        _: bool,
+    ) {
+        let is_plain = opacity >= 1.0 && mask.is_none() && blend == BlendMode::Normal;
+        self.groups.push(is_plain && self.groups.last() != Some(&false));
+    }
+
+    fn pop_transparency_group(&mut self) {
+        self.groups.pop();
+    }
+
+    fn begin_marked_content(&mut self, _: &[u8], properties: Option<&Dict<'_>>) {
+        let text = properties.and_then(|properties| properties.get::<object::String>(b"ActualText"));
+        self.survey.stand_in_texts.extend(text.as_ref().map(objects::decoded));
+    }
+}

@@ -1,0 +1,263 @@
+//! Text that is in a page, and that its reader does not see.
+
+use std::ops::Range;
+
+use hayro::kurbo::Point;
+
+use super::{
+    super::{
+        Finding, Kind,
+        colour::{self, WHITE},
+        words::{self, Asides},
+    },
+    Sheet,
+    annotations::Mark,
+    raster::evenness,
+    survey::{EM, Letter, Stuff, Survey, Thing},
+};
+
+const POINTS_MIN: f64 = 1.05;
+/// A watermark may be much fainter than running text.
+const LARGE_POINTS: f64 = 30.0;
+const LARGE_DISTANCE_MIN: f64 = 5.0;
+/// Colours that are this far apart need no rendering to tell.
+const PLAIN_DISTANCE: u8 = 96;
+/// An underline or a table's rule takes less of a letter.
+const CROWDED: f64 = 0.2;
+const WORD_GAP: f64 = 0.15;
+const HATCH_LINES_MIN: usize = 2;
+/// A picture that takes this much of the page is a scan. Some programs put its text behind it.
+const SCAN_PART_MIN: f64 = 0.6;
+
+#[derive(Clone, Copy, PartialEq)]
+enum How {
+    OffPage,
+    Marked(&'static str),
+    Tiny,
+    Covered,
+    /// Its ink reaches the page, amid too much else.
+    Cluttered,
+    Faint,
+    Unpainted,
+    BlackedOut,
+    WhitedOut,
+}
+
+impl How {
+    fn detail(self) -> &'static str {
+        match self {
+            Self::OffPage => "off the page",
+            Self::Marked(detail) => detail,
+            Self::Tiny => "too small to see",
+            Self::Covered => "under a box",
+            Self::Cluttered => "under hatching or other text",
+            Self::Faint => "in the colour of its ground, cut off, or in a hidden layer",
+            Self::Unpainted => "typed with no ink",
+            Self::BlackedOut => "in the text layer, where the scan is blacked out",
+            Self::WhitedOut => "in the text layer, where the scan is blank",
+        }
+    }
+
+    fn letters_min(self) -> usize {
+        match self {
+            // A text layer lies only roughly where its words are, so a few of its letters may miss them.
+            Self::WhitedOut => 4,
+            // The lines of a figure may run through a short label.
+            Self::Cluttered => 3,
+            _ => 2,
+        }
+    }
+}
+
+/// What else is drawn where a letter is.
+#[derive(Default)]
+struct Company {
+    /// The part of it that other things lie on or run through. They may overlap each other.
+    crowding: f64,
+    lines: usize,
+    has_doubtful_ground: bool,
+    is_behind_scan: bool,
+    /// A picture or outlines, which may show the same word.
+    has_likeness: bool,
+}
+
+impl Company {
+    fn of(letter: &Letter, sheet: &Sheet, survey: &Survey) -> Self {
+        let is_plain_on = |ground| letter.colour.is_some_and(|ink| colour::distance(ink, ground) >= PLAIN_DISTANCE);
+        let mut company = Self { has_doubtful_ground: !is_plain_on(WHITE), ..Self::default() };
+        let area = letter.bounds.area();
+        for thing in survey.at(letter.bounds) {
+            match thing {
+                Thing::Letter(other) => {
+                    let part = other.bounds.intersect(letter.bounds).area() / area;
+                    // Neighbours touch, and a shadow is the same letter.
+                    if other.is_painted && other.text != letter.text && part > 0.3 {
+                        company.crowding += part;
+                        // A row of crosses that is typed over a name is hatching too.
+                        if other.order > letter.order && ["X", "x", "#"].contains(&&*other.text) {
+                            company.lines += HATCH_LINES_MIN;
+                        }
+                    }
+                }
+                Thing::Patch(patch) => {
+                    let part = patch.bounds.intersect(letter.bounds).area() / area;
+                    let is_later = patch.order > letter.order;
+                    match patch.stuff {
+                        Stuff::Stroke => company.lines += 1,
+                        Stuff::Tiles => company.lines += HATCH_LINES_MIN,
+                        Stuff::Fill { segments, .. } => company.has_likeness |= segments > 5,
+                        Stuff::Picture(_) => {
+                            company.has_likeness = true;
+                            company.is_behind_scan |=
+                                is_later && patch.bounds.area() > SCAN_PART_MIN * sheet.bounds.area();
+                        }
+                    }
+                    match patch.stuff {
+                        _ if is_later => company.crowding += part,
+                        Stuff::Stroke | Stuff::Tiles => company.crowding += part,
+                        Stuff::Fill { colour: Some(ground), .. } if is_plain_on(ground) => {}
+                        _ => company.has_doubtful_ground = true,
+                    }
+                }
+            }
+        }
+        company
+    }
+}
+
+fn how_hidden(letter: &Letter, sheet: &Sheet, survey: &Survey, marks: &[Mark]) -> Option<How> {
+    let middle = letter.bounds.center();
+    if !sheet.bounds.contains(middle) {
+        return Some(How::OffPage);
+    }
+    if let Some(mark) = marks.iter().find(|mark| mark.area.contains(middle)) {
+        return Some(How::Marked(mark.detail));
+    }
+    let company = Company::of(letter, sheet, survey);
+    if !letter.is_painted && !company.has_likeness {
+        return Some(How::Unpainted);
+    }
+    if !letter.is_painted || company.is_behind_scan {
+        return how_blank(letter, sheet);
+    }
+    if letter.size() < POINTS_MIN {
+        return Some(How::Tiny);
+    }
+    let is_crowded = company.crowding > CROWDED;
+    if !is_crowded && !company.has_doubtful_ground && !sheet.source.has_layers {
+        return None;
+    }
+    how_lost(letter, sheet, is_crowded.then_some(company.lines))
+}
+
+/// `None` if the rendered page has the letter's shape. `lines` is given if other things are in its way.
+fn how_lost(letter: &Letter, sheet: &Sheet, lines: Option<usize>) -> Option<How> {
+    let raster = sheet.raster();
+    let around = letter.bounds.inflate(0.5, 0.5);
+    let gone = if lines.is_some() { How::Covered } else { How::Faint };
+    if letter.outline.is_empty() {
+        let colours = raster.colours(around);
+        return colours.iter().all(|colour| !colour::is_legible(*colour, colours[0])).then_some(gone);
+    }
+    let (fit, ground) = raster.fit(&letter.outline, letter.transform, around.union(letter.band(0.0, 0.7 * EM)));
+    if letter.size() >= LARGE_POINTS {
+        return (fit.slope < LARGE_DISTANCE_MIN).then_some(gone);
+    }
+    if fit.slope < colour::legible_distance(ground).into() {
+        return Some(gone);
+    }
+    let correlation_min = if lines? < HATCH_LINES_MIN { 0.6 } else { 0.8 };
+    (fit.correlation < correlation_min).then_some(How::Cluttered)
+}
+
+/// For a letter that stands for one in a picture: whether the page has no writing there.
+fn how_blank(letter: &Letter, sheet: &Sheet) -> Option<How> {
+    let look = |bottom: f64, top: f64| {
+        let colours = sheet.raster().colours(letter.band(bottom * EM, top * EM));
+        evenness(&Vec::from_iter(colours.into_iter().map(colour::lightness)), 32.0)
+    };
+    // A black box may be no higher than the small letters, and a pen leaves specks.
+    let (lightness, even_part) = look(0.1, 0.45);
+    if lightness < 90.0 && even_part >= 0.9 {
+        return Some(How::BlackedOut);
+    }
+    (look(0.0, 0.6).1 >= 0.99).then_some(How::WhitedOut)
+}
+
+/// How far `next` is from where it would stand in the same word as `letter`, in sizes of a letter.
+fn gap(letter: &Letter, next: &Letter) -> f64 {
+    let end = letter.transform * Point::new(letter.advance, 0.0);
+    end.distance(next.transform * Point::ZERO) / letter.size()
+}
+
+pub fn spelled<'a>(letters: impl IntoIterator<Item = &'a Letter>) -> String {
+    let mut text = String::new();
+    let mut last: Option<&Letter> = None;
+    for letter in letters {
+        // An accent that is typed by itself stands over its letter, so it starts no word and ends none.
+        let is_accent = "`¨´¸ˆˇ˜".contains(&*letter.text);
+        if !is_accent && last.replace(letter).is_some_and(|last| gap(last, letter) > WORD_GAP) {
+            text.push(' ');
+        }
+        text.push_str(&letter.text);
+    }
+    text
+}
+
+/// These letters, with the rest of the words that they are in.
+fn whole_words(letters: &[Letter], Range { start, end }: Range<usize>) -> String {
+    let is_joined = |pair: &&[Letter]| gap(&pair[0], &pair[1]) <= WORD_GAP;
+    let before = letters[..=start].windows(2).rev().take(30).take_while(is_joined).count();
+    let after = letters[end - 1..].windows(2).take(30).take_while(is_joined).count();
+    spelled(&letters[start - before..end + after])
+}
+
+/// Also tells `asides` what the page does show.
+pub fn hidden(sheet: &Sheet, survey: &Survey, marks: &[Mark], asides: &mut Asides) -> Vec<Finding> {
+    let judged: Vec<(&Letter, Option<How>)> =
+        survey.letters.iter().map(|letter| (letter, how_hidden(letter, sheet, survey, marks))).collect();
+    asides.show(&spelled(judged.iter().filter(|(_, how)| how.is_none()).map(|(letter, _)| *letter)));
+    for text in survey.stand_in_texts.iter().filter(|text| text.chars().count() > 3) {
+        let finding = Finding::new(Kind::Metadata, "the text that is copied in place of what is drawn", text);
+        asides.keep_as(Finding { page: Some(sheet.number), ..finding }, text);
+    }
+
+    let is_shown = |letter: &Letter| survey.letters.element_offset(letter).is_some_and(|at| judged[at].1.is_none());
+    // A shadow, a bold face that is printed twice, or a text layer on a page that had text already.
+    let has_twin = |letter: &Letter| {
+        let reach = letter.bounds.inflate(letter.size().min(12.0) / 2.0, 0.0);
+        survey.letters_at(reach).any(|other| other.text == letter.text && is_shown(other))
+    };
+    let mut findings = Vec::new();
+    for range in runs(&judged) {
+        let run = &judged[range.clone()];
+        let letters = || run.iter().map(|(letter, _)| *letter);
+        let Some(how) = run.iter().filter_map(|(_, how)| *how).min_by_key(|how| how.letters_min()) else { continue };
+        let text = spelled(letters());
+        if words::is_telling(&text, how.letters_min())
+            && letters().filter(|one| has_twin(one)).count() * 4 < run.len() * 3
+        {
+            let area = letters().map(|letter| letter.bounds).reduce(|all, one| all.union(one)).unwrap_or_default();
+            findings.push(sheet.finding(Kind::HiddenText, area, how.detail(), &whole_words(&survey.letters, range)));
+        }
+    }
+    findings
+}
+
+/// Hidden letters that follow each other on a line. Punctuation is too small to judge, and parts none.
+fn runs(judged: &[(&Letter, Option<How>)]) -> Vec<Range<usize>> {
+    let mut runs = Vec::new();
+    let mut open: Option<(usize, usize)> = None;
+    for (at, (letter, how)) in judged.iter().enumerate() {
+        if !letter.text.chars().any(words::is_letter) {
+            continue;
+        }
+        let ends = |(_, last): &mut (usize, usize)| how.is_none() || gap(judged[*last].0, letter) > 3.0;
+        runs.extend(open.take_if(ends).map(|(first, last)| first..last + 1));
+        if how.is_some() {
+            open = Some((open.map_or(at, |(first, _)| first), at));
+        }
+    }
+    runs.extend(open.map(|(first, last)| first..last + 1));
+    runs
+}

@@ -144,9 +144,9 @@ impl Session {
         }
         heads.retain(|(lane, _)| !self.lanes.is_crowded(*lane));
         heads.retain(|(lane, head)| {
-            // A first claim is made all the same, since it tells the database of a rate that was raised.
-            let opens_in = head.opens_in.filter(|_| self.lanes.all[*lane].has_claimed);
-            let opens_in = opens_in.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+            let opens_in = head.opens_in.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+            // A longer wait may be from before the rate was raised, and a claim tells the database of that.
+            let opens_in = opens_in.filter(|wait| Some(*wait) <= self.lanes.all[*lane].route.longest_turn());
             let opens_at = opens_in.map(|wait| self.now + wait.min(POLL_MAX)).max(self.lanes.all[*lane].skip_until);
             opens_at.filter(|time| *time > self.now).map(|time| self.claiming.duty.ask(time)).is_none()
         });
@@ -247,7 +247,6 @@ impl Session {
                 share.waiting_priority = None;
                 self.claiming.heads.clear();
             }
-            self.lanes.all[lane].has_claimed = true;
             // Another worker may just have been quicker, so the first miss costs only a moment.
             let skip_until = &mut self.lanes.all[lane].skip_until;
             let skip = if skip_until.is_some() { SKIP_LOCKED_LANE } else { POLL_MIN / 2 };

@@ -42,6 +42,10 @@ impl Route {
         self.step.concurrency.is_some() || self.step.rate.is_some() || self.step.permit.is_some()
     }
 
+    pub fn longest_turn(&self) -> Option<Duration> {
+        self.step.rate.iter().chain(&self.permit_rate).map(Rate::spacing).max()
+    }
+
     pub fn source(&self) -> Source<'_> {
         Source {
             machine: &self.machine.name,
@@ -59,7 +63,6 @@ pub(super) struct Lane {
     pub paused: bool,
     /// After an empty claim: someone has its ready rows locked.
     pub skip_until: Option<Instant>,
-    pub has_claimed: bool,
     /// Its attempts that wait for a permit.
     parked: usize,
     mean: Option<u64>,
@@ -102,16 +105,7 @@ impl Lanes {
                     is_utf8,
                     first_lane,
                 });
-                all.push(Lane {
-                    route,
-                    share,
-                    served: false,
-                    paused: false,
-                    skip_until: None,
-                    has_claimed: false,
-                    parked: 0,
-                    mean: None,
-                });
+                all.push(Lane { route, share, served: false, paused: false, skip_until: None, parked: 0, mean: None });
             }
         }
         let shares = vec![Share::default(); site.machines().count()];

@@ -44,6 +44,8 @@ struct Document {
     former_files: Vec<String>,
     sha256: Option<String>,
     file_name: Option<String>,
+    /// The other documents that have the same file.
+    twins: Option<String>,
 }
 
 /// A file that fits a publishable row.
@@ -125,7 +127,7 @@ impl Delivery<'_> {
     async fn documents(&self) -> sqlx::Result<(HashMap<String, Document>, Names)> {
         let query = sqlx::query_as(
             "SELECT number, facts, withdrawal IS NOT NULL AS is_withdrawn, array_remove(former_files, returning_file) AS former_files,
-                 sha256, c.name AS file_name
+                 sha256, c.name AS file_name, stepwell.dossier_twins(number, sha256) AS twins
              FROM stepwell.dossier_documents LEFT JOIN stepwell.dossier_contents c ON document = number AND is_stored
              WHERE dossier = $1",
         );
@@ -234,8 +236,10 @@ impl Delivery<'_> {
             rivals.iter().for_each(|file| refuse(file, Outcome::Unmatched, reason.clone()));
             return None;
         }
+        let twins =
+            document.twins.as_ref().map(|twins| format!(", which is still stored as {twins}")).unwrap_or_default();
         let replaced = |file: &Candidate| {
-            document.file_name.as_ref().filter(|_| !is_stored(file)).map(|name| format!("in place of {name}"))
+            document.file_name.as_ref().filter(|_| !is_stored(file)).map(|name| format!("in place of {name}{twins}"))
         };
         let stored = |file: &Candidate| FileRow {
             sha256: Some(file.sha256.clone()),

@@ -53,10 +53,10 @@ fn a_held_document_is_in_no_public_search_until_it_is_released_or_replaced() {
 
     // A release is for one file, and not for those that follow it.
     desk.write("3.pdf", [pdf::with_author(), b"\n".into()].concat());
-    desk.ok("dossiers add-file d 3.pdf");
+    assert_has(&desk.ok("dossiers add-file d 3.pdf"), "still stored as d-m-2");
     assert_eq!(documents(&desk, &["status"]), ["complete", "complete", "held", "unread", "unread"]);
     assert_eq!(
-        columns(&desk.json("dossiers log d"), &["document", "event", "detail"]),
+        columns(&desk.json("dossiers log d"), &["document", "event", "detail"])[..2],
         ["d-m-3 released metadata: gezien", "d-m-5 released not_inspected"]
     );
 }

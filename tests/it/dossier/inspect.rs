@@ -120,6 +120,23 @@ fn a_scan_is_judged_by_its_pixels() {
     ]);
 }
 
+#[test]
+fn outlined_letters_under_a_box_are_found() {
+    // Figures with 7 to 12 corners each, along one line.
+    let figure = |place: u32| {
+        let left = 140 + 9 * place;
+        let teeth = (0..5 + place)
+            .map(|tooth| format!("{} {} l ", f64::from(left) + f64::from(tooth) * 0.7, 704 + 3 * (tooth % 2)));
+        format!("{left} 700 m {} {} 700 l h f ", String::from_iter(teeth), left + 7)
+    };
+    let word = String::from_iter((0..6).map(figure));
+    check(&[
+        ("bare.pdf", drawn(&word), ""),
+        ("on-a-bar.pdf", drawn(&format!("{OVER_NAME} f 1 g {word}")), ""),
+        ("boxed.pdf", drawn(&format!("{word} {OVER_NAME} f")), "covered_image"),
+    ]);
+}
+
 /// Saved over, with new content for its page.
 fn saved_over(mut file: Vec<u8>, content: &str) -> Vec<u8> {
     let text = String::from_utf8(file.clone()).unwrap();

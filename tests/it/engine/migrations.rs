@@ -10,7 +10,7 @@ use crate::support::{Desk, assert_has, own_file};
 
 /// Each folder's revision, and the digest of its files at that revision.
 const REVISIONS: [(&str, i32, &str); 5] = [
-    ("dossier", 1, "eb9c5d490add2e62"),
+    ("dossier", 1, "cc9e57001738bee9"),
     ("engine", 1, "8596ad6141a042ab"),
     ("specimen", 1, "8919f25d821b0d57"),
     ("work", 1, "73ff1ae27500e804"),

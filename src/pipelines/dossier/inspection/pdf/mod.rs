@@ -3,6 +3,7 @@
 mod annotations;
 mod objects;
 mod ocr_need;
+mod outlines;
 mod pictures;
 mod raster;
 mod survey;
@@ -111,6 +112,7 @@ pub(super) fn inspect(bytes: Vec<u8>, on_page: &dyn Fn()) -> Result<Report> {
         let marks = annotations::marks(&sheet);
         report.findings.extend(text::hidden(&sheet, &survey, &marks, &mut asides));
         report.findings.extend(pictures::covered(&sheet, &survey, &marks));
+        report.findings.extend(outlines::covered(&sheet, &survey, &marks));
         report.findings.extend(annotations::remarks(&sheet, &survey, &mut asides));
         report.pictured_pages.get_or_insert_default().extend(ocr_need.has(&sheet, &survey).then_some(number));
         if trouble.take() {

@@ -7,7 +7,7 @@ use std::{
 
 use super::{
     Sheet,
-    survey::{Patch, Stuff, Survey},
+    survey::{LETTER_KINDS_MIN, Patch, Stuff, Survey},
 };
 
 /// What one short word takes.
@@ -15,8 +15,6 @@ const PICTURE_POINTS_MIN: f64 = 400.0;
 const PICTURE_PIXELS_MIN: u64 = 1000;
 const LOGO_PART_MAX: f64 = 0.05;
 const LOGO_FIGURES_MAX: usize = 100;
-/// Dots, ticks and arrowheads are all alike. Letters are not.
-const LETTER_KINDS_MIN: usize = 4;
 
 /// It remembers the small things that it has seen, so that a logo is read once and not on each page.
 #[derive(Default)]
@@ -47,13 +45,7 @@ impl OcrNeed {
     }
 
     fn has_outlines(&mut self, survey: &Survey) -> bool {
-        let as_letter = |patch: &Patch| match patch.stuff {
-            Stuff::Fill { segments: segments @ 7.., .. } if (2.0..150.0).contains(&patch.bounds.size().max_side()) => {
-                Some(segments)
-            }
-            _ => None,
-        };
-        let figures: Vec<usize> = survey.patches.iter().filter_map(as_letter).collect();
+        let figures: Vec<usize> = survey.patches.iter().filter_map(Patch::letter_kind).collect();
         let is_new = figures.len() > LOGO_FIGURES_MAX || self.logos.insert(self.hasher.hash_one(&figures).into());
         is_new && BTreeSet::from_iter(figures).len() >= LETTER_KINDS_MIN
     }

@@ -22,6 +22,8 @@ use super::{super::colour::Colour, Sheet, objects};
 
 /// The size of a letter in its own coordinates.
 pub const EM: f64 = 1000.0;
+/// Dots, ticks and arrowheads are all alike. Letters are not.
+pub const LETTER_KINDS_MIN: usize = 4;
 const EVERYWHERE: Rect = Rect::new(-1e7, -1e7, 1e7, 1e7);
 
 pub struct Letter {
@@ -122,6 +124,14 @@ impl Survey {
 
     pub fn letters_at(&self, area: Rect) -> impl Iterator<Item = &Letter> {
         self.at(area).filter_map(|thing| if let Thing::Letter(letter) = thing { Some(letter) } else { None })
+    }
+}
+
+impl Patch {
+    /// The number of its lines and curves, if it is the size of a letter and no plain figure.
+    pub fn letter_kind(&self) -> Option<usize> {
+        let Stuff::Fill { segments: segments @ 7.., .. } = self.stuff else { return None };
+        (2.0..150.0).contains(&self.bounds.size().max_side()).then_some(segments)
     }
 }
 

@@ -79,8 +79,14 @@ pub(super) async fn withdraw_if_closed(
     // The step reports a bag that cannot be had.
     let local = Local::of(migration, context, item).await.ok();
     let (shared, env, pid) = (migration.clone(), item.env.clone(), item.key.clone());
+    let earlier = entry.origin.clone();
     let says_closed = move || {
         let export = Export::new(Bag::unchecked(Tree::open(&local.as_ref()?.path).ok()?), pid).ok()?;
+        let origin = export.description().ok().and_then(|description| description.origin);
+        if earlier.zip(origin).is_some_and(|(earlier, now)| earlier != now) {
+            // Another source's bag has no say over this work.
+            return None;
+        }
         let model = model(&shared, &env, &export);
         let is_closed_by = |ruling: super::migration::Ruling| {
             access::visibility(&export, ruling.policy).is_ok_and(|(now, _)| shown.exceeds(&now))

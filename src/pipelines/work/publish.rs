@@ -29,6 +29,7 @@ pub(super) async fn living(
     if item.env.rejected_by.is_none() {
         let opened = Source::open(migration, context, item).await;
         let source = closing_on_error(migration, context, item, opened).await?;
+        refuse_other_origin(migration, context, item, &source).await?;
         if !source.read(context, access::is_destroyed).await? {
             return Ok(Some(source));
         }
@@ -70,7 +71,7 @@ pub(super) async fn screen(migration: Arc<Migration>, context: Context, item: It
 pub(super) async fn upload(migration: Arc<Migration>, context: Context, item: Item<Env>) -> StepResult {
     let Some(source) = living(&migration, &context, &item).await? else { return rejection(&item.env) };
     let mut entry = Entry::load(context.store(), &*migration.target, &item.key).await?;
-    let prepared = prepare(&migration, &context, &item, &source, &entry).await;
+    let prepared = prepare(&migration, &context, &item, &source).await;
     let Prepared { deposit, next, .. } = closing_on_error(&migration, &context, &item, prepared).await?;
     let staged = staging::stage(&migration, &deposit).await?;
     migration.target.upload(&context, &deposit, &mut entry).await?;
@@ -80,7 +81,7 @@ pub(super) async fn upload(migration: Arc<Migration>, context: Context, item: It
 pub(super) async fn persist(migration: Arc<Migration>, context: Context, item: Item<Env>) -> StepResult {
     let Some(source) = living(&migration, &context, &item).await? else { return rejection(&item.env) };
     let mut entry = Entry::load(context.store(), &*migration.target, &item.key).await?;
-    let prepared = prepare(&migration, &context, &item, &source, &entry).await;
+    let prepared = prepare(&migration, &context, &item, &source).await;
     let Prepared { deposit, access, origin, next } = closing_on_error(&migration, &context, &item, prepared).await?;
     entry.access = Some(access);
     match migration.target.persist(&context, &deposit, &mut entry).await? {
@@ -137,10 +138,20 @@ pub(super) fn refuse_hollow(migration: &Migration, export: &Export, members: &[S
     Ok(())
 }
 
-/// Two sources may use one pid, and the one's work must not be replaced by the other's.
-fn refuse_other_origin(entry: &Entry, origin: Option<&String>) -> StepResult<()> {
-    match entry.origin.as_ref().zip(origin).filter(|(earlier, now)| earlier != now) {
-        Some((earlier, now)) => Err(StepError::permanent(format!(
+/// Two sources may use one pid, and the one's work must be neither replaced nor closed by the other's bag.
+async fn refuse_other_origin(
+    migration: &Migration,
+    context: &Context,
+    item: &Item<Env>,
+    source: &Source,
+) -> StepResult<()> {
+    let Some(earlier) = Entry::load(context.store(), &*migration.target, &item.key).await?.origin else {
+        return Ok(());
+    };
+    // A description that cannot be read is a later step's to report.
+    let origin = source.read(context, |export| Ok(export.description().ok().and_then(|found| found.origin))).await?;
+    match origin.filter(|now| *now != earlier) {
+        Some(now) => Err(StepError::permanent(format!(
             "its bag describes {now:.300}, and the work with this pid came from {earlier:.300}. One database holds one work \
              for each pid, so give each source its own. If they are one work, set its origin to NULL in stepwell.works"
         ))),
@@ -162,13 +173,11 @@ async fn prepare(
     context: &Context,
     item: &Item<Env>,
     source: &Source,
-    entry: &Entry,
 ) -> StepResult<Prepared> {
     let shared = migration.clone();
     let env = item.env.clone();
     let (record, is_closed) = source.read(context, move |export| record(&shared, &env, export)).await?;
     let origin = source.read(context, |export| Ok(export.description()?.origin)).await?;
-    refuse_other_origin(entry, origin.as_ref())?;
     let mut next = Next::go()
         .set("target", migration.target.name())
         .set("visibility", &record.visibility.visibility)

@@ -88,8 +88,9 @@ fn in_one_database_a_second_source_does_not_replace_the_firsts_work() {
     ["named", "described"].iter().for_each(|pid| Export::titled(pid).write(&desk));
     desk.ok("run work bags");
     let description = "<http://other.example.org/ns:described> <http://purl.org/dc/terms/title> \"Another\" .";
-    Export::new("described").with("descMetadata.nt", description).write(&desk);
+    Export::new("described").with("descMetadata.nt", description).read_by("staff", "").write(&desk);
     assert_has(&desk.run("run work bags").exits(1), "the work with this pid came from example.org/ns:described");
+    assert_eq!(hyrax.work("described").visibility, "open");
 
     desk.write("stepwell.toml", hyrax.settings() + "source_name = 'letters'");
     Export::titled("named").with("content.txt", "another scan").write(&desk);

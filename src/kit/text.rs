@@ -23,6 +23,19 @@ impl Default for Encoding {
     }
 }
 
+/// The label that the web has for one that Windows and Python use.
+pub(super) fn web_label(label: &str) -> &str {
+    match &*label.to_lowercase() {
+        "cp874" => "windows-874",
+        "cp932" => "shift_jis",
+        "cp936" => "gbk",
+        "cp949" => "euc-kr",
+        "cp950" => "big5",
+        "latin-1" => "latin1",
+        _ => label,
+    }
+}
+
 impl FromStr for Encoding {
     type Err = crate::Mistake;
 
@@ -30,7 +43,7 @@ impl FromStr for Encoding {
         let examples = "utf-8, utf-16le, windows-1252, iso-8859-2, macintosh or shift_jis";
         let unknown =
             || crate::Mistake::new(format!("there is no encoding {label:.40?}; write one such as {examples}"));
-        encoding_rs::Encoding::for_label_no_replacement(label.as_bytes()).map(Self).ok_or_else(unknown)
+        encoding_rs::Encoding::for_label_no_replacement(web_label(label).as_bytes()).map(Self).ok_or_else(unknown)
     }
 }
 
@@ -147,6 +160,7 @@ mod tests {
     fn a_byte_order_mark_counts_before_the_label() {
         assert_eq!(read(b"caf\xE9 \x80", " Windows-1252"), "café €");
         assert_eq!(read("\u{FEFF}café".as_bytes(), "windows-1252"), "café");
+        assert_eq!([read(b"\x95\x5C", "CP932"), read(b"\xE9", "latin-1")], ["表", "é"]);
         assert_eq!(read(b"\xFE\xFF\0\xE9", "utf-8"), "é");
         let long = "aé€𝄞\u{FFFD}".repeat(9000);
         assert_eq!(read(long.as_bytes(), "utf-8"), long);

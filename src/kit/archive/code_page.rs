@@ -41,15 +41,10 @@ impl CodePage {
     /// Takes `cp` and the number that Windows' `chcp` prints, or a label of the Encoding Standard.
     pub fn named(label: &str) -> Result<Self, Mistake> {
         let number = label.to_lowercase().strip_prefix("cp").and_then(|number| number.parse().ok());
-        let standard_label = match number {
-            Some(number) if dos_page(number).is_some() => return Ok(Self(Page::Dos(number))),
-            Some(874) => "windows-874",
-            Some(932) => "shift_jis",
-            Some(936) => "gbk",
-            Some(949) => "euc-kr",
-            Some(950) => "big5",
-            _ => label,
-        };
+        if let Some(number) = number.filter(|number| dos_page(*number).is_some()) {
+            return Ok(Self(Page::Dos(number)));
+        }
+        let standard_label = crate::kit::text::web_label(label);
         // In the others, the byte of `/` can be part of a letter.
         let encoding = Encoding::for_label(standard_label.as_bytes()).filter(|found| found.is_ascii_compatible());
         encoding.map(|encoding| Self(Page::Web(encoding))).ok_or_else(|| {

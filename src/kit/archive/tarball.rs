@@ -14,6 +14,8 @@ use super::{
 use crate::CancellationToken;
 
 const BLOCK_BYTES: u64 = 512;
+/// Most programs pad an archive to a whole number of these.
+const RECORD_BYTES: u64 = 20 * BLOCK_BYTES;
 /// GNU tar's entry for a folder in a backup.
 const LISTED_FOLDER: u8 = b'D';
 
@@ -32,7 +34,7 @@ pub fn unpack_tarball(
     // Safari unzips what it downloads, so the name does not tell.
     let is_gzipped = infer::archive::is_gz(file.fill_buf()?);
     let plain: Box<dyn Read> = if is_gzipped { Box::new(MultiGzDecoder::new(file)) } else { Box::new(file) };
-    let mut unpacking = Unpacking { folder, cancel, names: Names::new(code_page), length, bytes: 0 };
+    let mut unpacking = Unpacking { folder, cancel, names: Names::new(code_page), length, bytes: 0, entries: 0 };
     unpacking.all(plain).map_err(|error| match error.kind() {
         ErrorKind::AlreadyExists | ErrorKind::NotADirectory => refused(format!("it holds one name twice: {error}")),
         ErrorKind::Other | ErrorKind::InvalidInput | ErrorKind::UnexpectedEof if !cancel.is_cancelled() => {
@@ -51,31 +53,53 @@ struct Unpacking<'a> {
     length: u64,
     /// Unpacked so far.
     bytes: u128,
+    entries: usize,
 }
 
 impl Unpacking<'_> {
     fn all(&mut self, plain: impl Read) -> io::Result<()> {
         // Headers count too, since one of them can be as long as any file.
         let most = (RATIO_MAX * u128::from(self.length)).max(HARMLESS_BYTES) as u64 + (1 << 20);
-        let mut archive = tar::Archive::new(plain.take(most));
-        // Archives that were joined with `cat` have an end mark in the middle.
-        archive.set_ignore_zeros(true);
+        let mut plain = BufReader::new(plain).take(most);
+        // Archives that were joined with `cat` follow each other's end marks.
+        loop {
+            let start = most - plain.limit();
+            let end = start + self.up_to_end_mark(&mut plain)?;
+            let has_more = skip_zeros(&mut plain)?;
+            let place = most - plain.limit();
+            if plain.limit() == 0 {
+                return Err(refused(format!(
+                    "it unpacks to more than {RATIO_MAX} times its size, like an archive bomb"
+                )));
+            } else if place < end + BLOCK_BYTES {
+                return Err(refused("it is damaged: it has been cut short"));
+            } else if !has_more {
+                return Ok(());
+            }
+            let mark_end = end + 2 * BLOCK_BYTES;
+            if place != mark_end && place != start + (mark_end - start).next_multiple_of(RECORD_BYTES) {
+                return Err(refused(format!(
+                    "it is damaged: from byte {end} to {place} it has zeros in place of an entry"
+                )));
+            }
+        }
+    }
+
+    /// Returns where the last entry ends.
+    fn up_to_end_mark(&mut self, plain: impl Read) -> io::Result<u64> {
         let mut end = 0;
-        for (count, entry) in archive.entries()?.enumerate() {
-            if count == ENTRIES_MAX {
+        for entry in tar::Archive::new(plain).entries()? {
+            if self.entries == ENTRIES_MAX {
                 return Err(refused(format!("it has more than {ENTRIES_MAX} entries, which is the limit")));
             }
+            self.entries += 1;
             let mut entry = entry?;
             self.one(&mut entry)?;
             let stored =
                 if entry.header().entry_type().is_gnu_sparse() { entry.header().entry_size()? } else { entry.size() };
             end = entry.raw_file_position() + stored.next_multiple_of(BLOCK_BYTES);
         }
-        match archive.into_inner().limit() {
-            0 => Err(refused(format!("it unpacks to more than {RATIO_MAX} times its size, like an archive bomb"))),
-            left if most - left < end + BLOCK_BYTES => Err(refused("it is damaged: it has been cut short")),
-            _ => Ok(()),
-        }
+        Ok(end)
     }
 
     fn one(&mut self, entry: &mut Entry<impl Read>) -> io::Result<()> {
@@ -124,6 +148,18 @@ impl Unpacking<'_> {
     }
 }
 
+/// Whether anything follows them.
+fn skip_zeros(plain: &mut impl BufRead) -> io::Result<bool> {
+    loop {
+        let bytes = plain.fill_buf()?;
+        let zeros = bytes.iter().take_while(|byte| **byte == 0).count();
+        if zeros == 0 {
+            return Ok(!bytes.is_empty());
+        }
+        plain.consume(zeros);
+    }
+}
+
 /// The value of the entry's first extended field that is wanted. macOS puts any bytes in some, which the tar crate
 /// cannot read, so those are passed over.
 fn extension(entry: &mut Entry<impl Read>, is_wanted: fn(&[u8]) -> bool) -> io::Result<Option<String>> {
@@ -140,4 +176,26 @@ fn modified(entry: &mut Entry<impl Read>) -> io::Result<Option<SystemTime>> {
         let span = Duration::try_from_secs_f64(seconds.abs()).ok()?;
         if seconds < 0.0 { UNIX_EPOCH.checked_sub(span) } else { UNIX_EPOCH.checked_add(span) }
     }))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn zeros_in_place_of_an_entry_are_no_end_mark() {
+        let mut builder = tar::Builder::new(Vec::new());
+        for name in ["a", "b", "c"] {
+            let mut header = tar::Header::new_gnu();
+            header.set_size(3584);
+            builder.append_data(&mut header, name, &[1; 3584][..]).unwrap();
+        }
+        let mut bytes = builder.into_inner().unwrap();
+        bytes[4096..8192].fill(0);
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("hole.tar");
+        std::fs::write(&path, bytes).unwrap();
+        let error = unpack_tarball(&path, folder.path(), None, &CancellationToken::new()).err().unwrap();
+        assert!(error.to_string().contains("from byte 4096 to 8192"), "{error}");
+    }
 }

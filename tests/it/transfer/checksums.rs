@@ -197,3 +197,23 @@ fn a_list_inside_a_valid_bag_is_used_but_not_again_in_a_stored_package() {
     desk.ok(&format!("run transfer {} --name again", package(&desk, "whole").display()));
     assert_eq!(files(&package(&desk, "again"), "objects"), ["p_1.tif"]);
 }
+
+#[test]
+fn a_list_in_a_form_that_is_not_known_is_refused_by_its_name() {
+    let desk = desk("");
+    let forms = [
+        format!("{{\"path\":\"NAME\",\"md5\":\"{MD5}\"}}\n"),
+        format!("NAME  {MD5}  {SHA1}\n"),
+        format!("./NAME type=file sha256digest={SHA256}\n"),
+        format!("{MD5}  NAME\0"),
+    ];
+    for (number, form) in forms.iter().enumerate() {
+        let names = ["one.tif", "two.tif"];
+        names.iter().for_each(|name| desk.write(&format!("in/t{number}/{name}"), "damaged"));
+        desk.write(&format!("in/t{number}/delivery.txt"), names.map(|name| form.replace("NAME", name)).concat());
+    }
+    run_all(&desk).exits(1);
+    for number in 0..forms.len() {
+        assert_has(&ending(&desk, &format!("t{number}")), "delivery.txt cannot be used");
+    }
+}

@@ -80,7 +80,16 @@ fn parse(text: &[u8]) -> Parsed {
     parsed
 }
 
-fn standing_of(file: &File) -> StepResult<Option<Standing>> {
+/// Whether several lines each have a checksum and the name of a file here, in whatever form.
+fn pairs_files_with_checksums(head: &[u8], files: &Files) -> bool {
+    let names_a_file = |line: &&[u8]| {
+        let mut words = line.split(|byte| b" \t\r\"',;=|()/\\".contains(byte));
+        words.any(|word| word.contains(&b'.') && files.only_one_called(word).is_some())
+    };
+    head.split(|byte| b"\n\0".contains(byte)).filter(|line| has_checksum(line)).filter(names_a_file).nth(1).is_some()
+}
+
+fn standing_of(file: &File, files: &Files) -> StepResult<Option<Standing>> {
     let path = &file.arrived;
     let naming = Naming::of(path);
     // Git and its like list names with digests that are not of those files.
@@ -105,7 +114,7 @@ fn standing_of(file: &File) -> StepResult<Option<Standing>> {
     } else {
         starts_with_checksums && parse(&head).looks_like_a_list()
     };
-    Ok(is_apparent.then_some(Standing::Apparent))
+    Ok((is_apparent || pairs_files_with_checksums(&head, files)).then_some(Standing::Apparent))
 }
 
 /// The paths in [`UNVERIFIED`], with or without `objects/`.
@@ -119,7 +128,7 @@ fn waived(work: &Workspace) -> StepResult<HashSet<PathBuf>> {
 pub(super) fn add_all(work: &Workspace, findings: &Findings, files: &Files, demands: &mut Demands) -> StepResult<()> {
     let standings = tree::each(&files.all, |file| {
         stepwell::kit::Cancelled::check(work.cancel())?;
-        standing_of(file)
+        standing_of(file, files)
     })?;
     let waived = waived(work)?;
     let claimants: HashSet<&str> = findings.claims.iter().map(|claim| claim.by.as_str()).collect();
@@ -183,15 +192,21 @@ impl List<'_> {
             self.give_up(demands, &format!("it is over the limit of {} MB", bytes_max >> 20));
         } else {
             let text = start_of(file, bytes_max)?;
-            self.add_parsed(demands, if text.contains(&0) { Parsed::default() } else { parse(&text) });
+            let parsed = if text.contains(&0) { Parsed::default() } else { parse(&text) };
+            let found = self.files_of(&parsed);
+            let head = &text[..text.len().min(HEAD_BYTES as usize)];
+            if found.iter().all(Option::is_none) && pairs_files_with_checksums(head, self.files) {
+                self.refuse(demands, "it has checksums beside the names of files here, in a form that is not known");
+            } else {
+                self.add_parsed(demands, parsed, found);
+            }
         }
         Ok(())
     }
 
-    fn add_parsed(&self, demands: &mut Demands, parsed: Parsed) {
+    fn add_parsed(&self, demands: &mut Demands, parsed: Parsed, found: Vec<Option<Found>>) {
         let is_meant = self.standing == Standing::Meant;
         let must_cover = self.folder_to_cover();
-        let found = self.files_of(&parsed);
         let names_no_file = found.iter().all(Option::is_none);
         if parsed.has_other_algorithm {
             return self.refuse(demands, OTHER_ALGORITHM);

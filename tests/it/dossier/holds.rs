@@ -43,7 +43,7 @@ fn a_held_document_is_in_no_public_search_until_it_is_released_or_replaced() {
     assert_has(&desk.ok("dossiers findings d"), "Auteurgeheim");
 
     desk.run("dossiers release d --all").exits(2);
-    assert_has(&desk.ok("dossiers release d --kind metadata --explanation gezien"), "Released d-m-3.");
+    assert_has(&desk.ok("dossiers release d --kind metadata --explanation gezien"), "Released d-m-3 from metadata");
     assert_eq!([public(&desk, "vosgeheim"), public(&desk, "steiger")], [vec![], vec!["d-m-2", "d-m-3"]]);
     assert!(through_alias("steiger").is_none_or(|count| count == 2));
     desk.ok("dossiers release d 5");

@@ -63,6 +63,7 @@ fn text_that_a_reader_does_not_see_is_found() {
         ("crossed.pdf", drawn(&(alone("") + " BT /F 11 Tf 60 100 Td (XXXXXXXX) Tj ET")), name),
         ("turned.pdf", drawn(&format!("0.8 0.6 -0.6 0.8 250 -50 cm {} 58 97 60 13 re f", alone(""))), name),
         ("pale.pdf", drawn(&alone("0.97 g")), name),
+        ("stand-in.pdf", drawn("/Span << /ActualText (Vosgeheim) >> BDC 0 0 50 9 re f EMC"), name),
         ("inkless.pdf", drawn(&alone("3 Tr")), name),
         ("clipped.pdf", drawn(&alone("0 0 9 9 re W n")), name),
         ("layer.pdf", layered.pdf(), name),
@@ -106,6 +107,8 @@ fn a_scan_is_judged_by_its_pixels() {
     let scan = |extra: &[u8], before: &str, after: &str| {
         Drawing { content: &format!("{before}{SCAN}{after}"), extra, ..Drawing::default() }.pdf()
     };
+    let filled = picture(&drawn(&format!("{SENTENCE}{OVER_NAME} f 1 g BT /F 8 Tf 139 700 Td (art. 5.1 lid 2e) Tj ET")));
+    let inverted = picture(&drawn(&format!("50 690 400 25 re f 1 g {SENTENCE}")));
     let layer = format!("3 Tr {SENTENCE}");
     let black_box = format!("{OVER_NAME} f");
     check(&[
@@ -113,6 +116,8 @@ fn a_scan_is_judged_by_its_pixels() {
         ("behind.pdf", scan(&whole, SENTENCE, ""), ""),
         ("burnt.pdf", scan(&burnt, "", "135 695 62 17 re f"), ""),
         ("old-layer.pdf", scan(&burnt, "", &layer), "hidden_text Vosgeheim"),
+        ("filled-box.pdf", scan(&filled, "", &layer), "hidden_text Vosgeheim"),
+        ("heading.pdf", scan(&inverted, "", &layer), ""),
         ("old-behind.pdf", scan(&burnt, SENTENCE, ""), "hidden_text Vosgeheim"),
         ("boxed.pdf", scan(&whole, "", &black_box), "covered_image"),
         ("hatched.pdf", scan(&whole, "", &hatching()), "covered_image"),
@@ -153,6 +158,7 @@ fn what_a_pdf_keeps_beside_its_pages_is_found() {
     let with =
         |catalogue_entries, extra| Drawing { content: SENTENCE, catalogue_entries, extra, ..Drawing::default() }.pdf();
     let attached = "/Names << /EmbeddedFiles << /Names [(a) << /F (los.txt) /EF << /F 6 0 R >> >>] >> >>";
+    let thumbnailed = Drawing { page_entries: "/Thumb 6 0 R", extra: &stream("/Width 800", b""), ..Drawing::default() };
     let old_page = stream("", b"BT (Oudgeheim) Tj ET");
     check(&[
         ("author.pdf", pdf::with_author(), "metadata Auteurgeheim"),
@@ -175,6 +181,7 @@ fn what_a_pdf_keeps_beside_its_pages_is_found() {
             Drawing { content: "% /Extra Do", extra: &old_page, ..Drawing::default() }.pdf(),
             "earlier_version",
         ),
+        ("thumbnail.pdf", thumbnailed.pdf(), "earlier_version"),
         ("locked.pdf", pdf::locked(), "not_inspected"),
         ("damaged.pdf", b"not one".into(), "not_inspected"),
         ("picture.png", b"\x89PNG\r\n\x1a\n".into(), "not_inspected"),

@@ -36,8 +36,11 @@ pub fn is_letter(c: char) -> bool {
 /// In lower case and without accents, which some programs type as signs of their own.
 fn words(text: &str) -> Vec<String> {
     let is_accent = |c: char| is_combining_mark(c) || "`¨´¸ˆˇ˜".contains(c);
-    let bare = text.chars().filter(|c| !is_accent(*c)).nfkd().filter(|c| !is_accent(*c));
-    let bare: String = bare.flat_map(char::to_lowercase).collect();
+    let bare = match text.is_ascii() {
+        true => text.replace('`', ""),
+        false => text.chars().filter(|c| !is_accent(*c)).nfkd().filter(|c| !is_accent(*c)).collect(),
+    };
+    let bare = bare.to_lowercase();
     let all = bare.split(|c: char| !c.is_alphabetic());
     all.filter(|word| word.chars().count() >= WORD_LETTERS_MIN).map(Into::into).collect()
 }

@@ -1,7 +1,7 @@
 //! What is laid on a page: marks for redaction, comments and links.
 
 use hayro::{
-    hayro_syntax::object::{Array, Dict, Name},
+    hayro_syntax::object::{Array, Dict, Name, Stream},
     kurbo::{Point, Rect},
 };
 
@@ -14,6 +14,8 @@ use super::{
     objects::text_at,
     survey::Survey,
 };
+
+const THUMBNAIL_PIXELS_MAX: u32 = 300;
 
 /// A place that a viewer blacks out, or that a person meant to, although the rendered page does not.
 pub struct Mark {
@@ -80,6 +82,11 @@ pub fn marks(sheet: &Sheet) -> Vec<Mark> {
 
 pub fn remarks(sheet: &Sheet, survey: &Survey, asides: &mut Asides) -> Vec<Finding> {
     let mut findings = Vec::new();
+    let thumbnail = sheet.page.raw().get::<Stream>(b"Thumb");
+    if thumbnail.and_then(|picture| picture.dict().get::<u32>(b"Width")) > Some(THUMBNAIL_PIXELS_MAX) {
+        let detail = "a thumbnail that is large enough to read, and may be of the page as it was";
+        findings.push(Finding { page: Some(sheet.number), ..Finding::new(Kind::EarlierVersion, detail, "") });
+    }
     for (annotation, subtype) in all(sheet) {
         let area = around(sheet, &numbers(&annotation, "Rect")).unwrap_or_default();
         let text = |key| text_at(&annotation, key).unwrap_or_default();

@@ -1,6 +1,10 @@
 //! What is drawn on a page, where, and in which order. Nothing is rendered for it.
 
-use std::{collections::HashMap, rc::Rc};
+use std::{
+    cell::OnceCell,
+    collections::{BTreeMap, HashMap},
+    rc::Rc,
+};
 
 use hayro::{
     hayro_interpret::{
@@ -38,6 +42,8 @@ pub struct Letter {
     /// `None` unless it is opaque, of one colour, and not clipped.
     pub colour: Option<Colour>,
     pub order: usize,
+    /// Nothing else touches the string that it was typed in.
+    pub is_alone: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -86,7 +92,8 @@ pub struct Survey {
     pub pictures: Vec<Picture>,
     /// What is given to copy and search in place of what is drawn.
     pub stand_in_texts: Vec<String>,
-    index: RTree<Entry>,
+    /// Most pages never need it.
+    index: OnceCell<RTree<Entry>>,
 }
 
 /// The outlines that have been read, with their bounds.
@@ -101,22 +108,39 @@ pub fn draw<'a>(sheet: &Sheet<'a, '_>, device: &mut impl Device<'a>) {
     interpret_page(sheet.page, &mut context, device);
 }
 
+fn envelope(area: Rect) -> AABB<[f64; 2]> {
+    AABB::from_corners([area.x0, area.y0], [area.x1, area.y1])
+}
+
+fn indexed(areas: impl Iterator<Item = Rect>) -> RTree<Entry> {
+    RTree::bulk_load(areas.enumerate().map(|(number, area)| Entry::new(envelope(area).into(), number)).collect())
+}
+
 impl Survey {
     pub fn of(sheet: &Sheet, shapes: &mut Shapes) -> Self {
         let mut surveyor = Surveyor::new(sheet.bounds, shapes);
         draw(sheet, &mut surveyor);
         let mut survey = surveyor.survey;
-        let all = survey.letters.iter().map(|letter| letter.bounds).chain(survey.patches.iter().map(|one| one.bounds));
-        let entry = |(number, area): (usize, Rect)| {
-            Entry::new(Rectangle::from_corners([area.x0, area.y0], [area.x1, area.y1]), number)
-        };
-        survey.index = RTree::bulk_load(all.enumerate().map(entry).collect());
+        survey.note_who_is_alone();
         survey
     }
 
+    fn note_who_is_alone(&mut self) {
+        let is_one_string = |letter: &Letter, next: &Letter| letter.order == next.order;
+        let around = |string: &[Letter]| string.iter().fold(string[0].bounds, |all, letter| all.union(letter.bounds));
+        let strings: Vec<Rect> = self.letters.chunk_by(is_one_string).map(around).collect();
+        let index = indexed(strings.iter().copied().chain(self.patches.iter().map(|patch| patch.bounds)));
+        for (string, area) in self.letters.chunk_by_mut(is_one_string).zip(strings) {
+            let is_alone = index.locate_in_envelope_intersecting(envelope(area)).nth(1).is_none();
+            string.iter_mut().for_each(|letter| letter.is_alone = is_alone);
+        }
+    }
+
     pub fn at(&self, area: Rect) -> impl Iterator<Item = Thing<'_>> {
-        let envelope = AABB::from_corners([area.x0, area.y0], [area.x1, area.y1]);
-        self.index.locate_in_envelope_intersecting(envelope).map(|entry| match self.letters.get(entry.data) {
+        let index = self.index.get_or_init(|| {
+            indexed(self.letters.iter().map(|letter| letter.bounds).chain(self.patches.iter().map(|one| one.bounds)))
+        });
+        index.locate_in_envelope_intersecting(envelope(area)).map(|entry| match self.letters.get(entry.data) {
             Some(letter) => Thing::Letter(letter),
             None => Thing::Patch(&self.patches[entry.data - self.letters.len()]),
         })
@@ -147,6 +171,16 @@ impl Letter {
     pub fn band(&self, bottom: f64, top: f64) -> Rect {
         self.transform.transform_rect_bbox(Rect::new(0.0, bottom, self.advance, top))
     }
+}
+
+/// What a font says of one of its letters.
+#[derive(Clone)]
+struct Face {
+    text: Rc<str>,
+    outline: Rc<BezPath>,
+    /// Around the outline.
+    bounds: Rect,
+    advance: f64,
 }
 
 #[derive(Clone, Copy)]
@@ -188,30 +222,31 @@ impl<'s> Surveyor<'s> {
         }
     }
 
-    /// Its outline and advance, and the bounds of its ink on the page if it has any.
-    fn measure<'a>(
-        &mut self,
-        glyph: &PositionedGlyph<'a>,
-        props: &DrawProps<'a>,
-    ) -> (Rc<BezPath>, Option<f32>, Option<Rect>) {
-        match &**glyph {
+    fn face(&mut self, glyph: &Glyph) -> Face {
+        let ((outline, bounds), advance) = match glyph {
             Glyph::Outline(known) => {
-                let (outline, bounds) = self.shapes.entry(known.identifier().cache_key()).or_insert_with(|| {
+                let shape = self.shapes.entry(known.identifier().cache_key()).or_insert_with(|| {
                     let outline = known.outline();
                     let bounds = outline.bounding_box();
                     (Rc::new(outline), bounds)
                 });
-                let ink =
-                    (bounds.area() > 0.0).then(|| (props.transform * glyph.transform()).transform_rect_bbox(*bounds));
-                (outline.clone(), known.advance_width(), ink)
+                (shape.clone(), known.advance_width())
             }
-            Glyph::Type3(drawn) => {
-                let mut inner = Surveyor::new(EVERYWHERE, self.shapes);
-                drawn.interpret(&mut inner, props.transform, glyph.transform(), &props.paint);
-                let ink = inner.survey.patches.iter().map(|patch| patch.bounds).reduce(|all, one| all.union(one));
-                (Rc::default(), drawn.advance_width(), ink)
-            }
-        }
+            Glyph::Type3(drawn) => (Default::default(), drawn.advance_width()),
+        };
+        let advance = advance.map(f64::from).filter(|advance| *advance > 0.0).unwrap_or(EM / 2.0);
+        Face { text: text_of(glyph), outline, bounds, advance }
+    }
+
+    /// The bounds of its ink on the page, if it has any.
+    fn ink<'a>(&mut self, glyph: &PositionedGlyph<'a>, face: &Face, props: &DrawProps<'a>) -> Option<Rect> {
+        let Glyph::Type3(drawn) = &**glyph else {
+            let transform = props.transform * glyph.transform();
+            return (face.bounds.area() > 0.0).then(|| transform.transform_rect_bbox(face.bounds));
+        };
+        let mut inner = Surveyor::new(EVERYWHERE, self.shapes);
+        drawn.interpret(&mut inner, props.transform, glyph.transform(), &props.paint);
+        inner.survey.patches.iter().map(|patch| patch.bounds).reduce(|all, one| all.union(one))
     }
 }
 
@@ -250,13 +285,15 @@ impl<'a> Device<'a> for Surveyor<'_> {
         let is_clear = matches!(&props.paint, Paint::Color(colour) if colour.to_rgba().to_rgba8()[3] == 0);
         let is_painted = !matches!(mode, DrawMode::Invisible) && !is_clear;
         let colour = self.plain_colour(&props).filter(|_| is_painted && clip.is_rectangle);
+        // A run has one font, and asking that is slow.
+        let mut faces = BTreeMap::new();
         for glyph in run.glyphs() {
-            let (outline, advance, ink) = self.measure(glyph, &props);
-            let text = text_of(glyph);
+            let face = faces.entry(glyph.char_code()).or_insert_with(|| self.face(glyph)).clone();
+            let ink = self.ink(glyph, &face, &props);
+            let Face { text, outline, advance, .. } = face;
             let transform = props.transform * glyph.transform();
-            let advance = advance.map(f64::from).filter(|advance| *advance > 0.0).unwrap_or(EM / 2.0);
-            let body = transform.transform_rect_bbox(Rect::new(0.0, 0.0, advance, 0.6 * EM));
-            let bounds = ink.filter(|_| is_painted).unwrap_or(body);
+            let body = || transform.transform_rect_bbox(Rect::new(0.0, 0.0, advance, 0.6 * EM));
+            let bounds = ink.filter(|_| is_painted).unwrap_or_else(body);
             let is_space = text.trim().is_empty() || (is_painted && ink.is_none() && &*text == "\u{FFFD}");
             if is_space || !bounds.is_finite() || !transform.is_finite() {
                 continue;
@@ -270,6 +307,7 @@ impl<'a> Device<'a> for Surveyor<'_> {
                 is_painted,
                 colour: colour.filter(|_| clip.bounds.inflate(1.0, 1.0).contains_rect(bounds)),
                 order: self.order,
+                is_alone: false,
             });
         }
     }

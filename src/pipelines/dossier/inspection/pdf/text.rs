@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use hayro::kurbo::Point;
+use hayro::kurbo::{Point, Rect};
+use unicode_normalization::UnicodeNormalization;
 
 use super::{
     super::{
@@ -40,6 +41,8 @@ enum How {
     Faint,
     Unpainted,
     BlackedOut,
+    /// The scan is dark there, with something written on it. That is a box if the rest of the line is on paper.
+    OnDark,
     WhitedOut,
 }
 
@@ -53,7 +56,7 @@ impl How {
             Self::Cluttered => "under hatching or other text",
             Self::Faint => "in the colour of its ground, cut off, or in a hidden layer",
             Self::Unpainted => "typed with no ink",
-            Self::BlackedOut => "in the text layer, where the scan is blacked out",
+            Self::BlackedOut | Self::OnDark => "in the text layer, where the scan is blacked out",
             Self::WhitedOut => "in the text layer, where the scan is blank",
         }
     }
@@ -61,7 +64,7 @@ impl How {
     fn letters_min(self) -> usize {
         match self {
             // A text layer lies only roughly where its words are, so a few of its letters may miss them.
-            Self::WhitedOut => 4,
+            Self::WhitedOut | Self::OnDark => 4,
             // The lines of a figure may run through a short label.
             Self::Cluttered => 3,
             _ => 2,
@@ -85,6 +88,9 @@ impl Company {
     fn of(letter: &Letter, sheet: &Sheet, survey: &Survey) -> Self {
         let is_plain_on = |ground| letter.colour.is_some_and(|ink| colour::distance(ink, ground) >= PLAIN_DISTANCE);
         let mut company = Self { has_doubtful_ground: !is_plain_on(WHITE), ..Self::default() };
+        if letter.is_alone {
+            return company;
+        }
         let area = letter.bounds.area();
         for thing in survey.at(letter.bounds) {
             match thing {
@@ -105,7 +111,8 @@ impl Company {
                     match patch.stuff {
                         Stuff::Stroke => company.lines += 1,
                         Stuff::Tiles => company.lines += HATCH_LINES_MIN,
-                        Stuff::Fill { segments, .. } => company.has_likeness |= segments > 5,
+                        // A gradient may be poured into the shape of the text.
+                        Stuff::Fill { segments, colour } => company.has_likeness |= segments > 5 || colour.is_none(),
                         Stuff::Picture(_) => {
                             company.has_likeness = true;
                             company.is_behind_scan |=
@@ -181,7 +188,11 @@ fn how_blank(letter: &Letter, sheet: &Sheet) -> Option<How> {
     if lightness < 90.0 && even_part >= 0.9 {
         return Some(How::BlackedOut);
     }
-    (look(0.0, 0.6).1 >= 0.99).then_some(How::WhitedOut)
+    if look(0.0, 0.6).1 >= 0.99 {
+        return Some(How::WhitedOut);
+    }
+    let (lightness, even_part) = look(-0.15, 0.75);
+    (lightness < 90.0 && even_part >= 0.55).then_some(How::OnDark)
 }
 
 /// How far `next` is from where it would stand in the same word as `letter`, in sizes of a letter.
@@ -212,15 +223,34 @@ fn whole_words(letters: &[Letter], Range { start, end }: Range<usize>) -> String
     spelled(&letters[start - before..end + after])
 }
 
+/// The texts that search gets in place of what is drawn, where the page shows no such words.
+fn stand_ins(sheet: &Sheet, survey: &Survey, shown: &str, asides: &mut Asides) -> Vec<Finding> {
+    if survey.stand_in_texts.is_empty() {
+        return Vec::new();
+    }
+    let letters = |text: &str| String::from_iter(text.nfkc().filter(|c| c.is_alphanumeric())).to_lowercase();
+    // They may be there to say what a picture or an unnamed letter shows.
+    let is_all_known = survey.pictures.is_empty() && !shown.contains(char::REPLACEMENT_CHARACTER);
+    let shown = letters(shown);
+    let mut findings = Vec::new();
+    for text in
+        survey.stand_in_texts.iter().filter(|text| words::is_telling(text, 4) && !shown.contains(&letters(text)))
+    {
+        let kind = if is_all_known { Kind::HiddenText } else { Kind::Metadata };
+        let finding = Finding::new(kind, "copied and searched in place of what is drawn", text);
+        let finding = Finding { page: Some(sheet.number), ..finding };
+        if is_all_known { findings.push(finding) } else { asides.keep_as(finding, text) }
+    }
+    findings
+}
+
 /// Also tells `asides` what the page does show.
 pub fn hidden(sheet: &Sheet, survey: &Survey, marks: &[Mark], asides: &mut Asides) -> Vec<Finding> {
     let judged: Vec<(&Letter, Option<How>)> =
         survey.letters.iter().map(|letter| (letter, how_hidden(letter, sheet, survey, marks))).collect();
-    asides.show(&spelled(judged.iter().filter(|(_, how)| how.is_none()).map(|(letter, _)| *letter)));
-    for text in survey.stand_in_texts.iter().filter(|text| text.chars().count() > 3) {
-        let finding = Finding::new(Kind::Metadata, "the text that is copied in place of what is drawn", text);
-        asides.keep_as(Finding { page: Some(sheet.number), ..finding }, text);
-    }
+    let shown = spelled(judged.iter().filter(|(_, how)| how.is_none()).map(|(letter, _)| *letter));
+    asides.show(&shown);
+    let mut findings = stand_ins(sheet, survey, &shown, asides);
 
     let is_shown = |letter: &Letter| survey.letters.element_offset(letter).is_some_and(|at| judged[at].1.is_none());
     // A shadow, a bold face that is printed twice, or a text layer on a page that had text already.
@@ -228,16 +258,23 @@ pub fn hidden(sheet: &Sheet, survey: &Survey, marks: &[Mark], asides: &mut Aside
         let reach = letter.bounds.inflate(letter.size().min(12.0) / 2.0, 0.0);
         survey.letters_at(reach).any(|other| other.text == letter.text && is_shown(other))
     };
-    let mut findings = Vec::new();
     for range in runs(&judged) {
         let run = &judged[range.clone()];
         let letters = || run.iter().map(|(letter, _)| *letter);
         let Some(how) = run.iter().filter_map(|(_, how)| *how).min_by_key(|how| how.letters_min()) else { continue };
         let text = spelled(letters());
+        let area = letters().map(|letter| letter.bounds).reduce(|all, one| all.union(one)).unwrap_or_default();
+        // A heading in white on a bar has the line to itself.
+        let line = Rect { x0: 0.0, x1: sheet.bounds.x1, ..area };
+        if run.iter().all(|(_, how)| *how != Some(How::BlackedOut))
+            && run.iter().any(|(_, how)| *how == Some(How::OnDark))
+            && survey.letters_at(line).filter(|letter| is_shown(letter)).count() < run.len() / 2 + 4
+        {
+            continue;
+        }
         if words::is_telling(&text, how.letters_min())
             && letters().filter(|one| has_twin(one)).count() * 4 < run.len() * 3
         {
-            let area = letters().map(|letter| letter.bounds).reduce(|all, one| all.union(one)).unwrap_or_default();
             findings.push(sheet.finding(Kind::HiddenText, area, how.detail(), &whole_words(&survey.letters, range)));
         }
     }

@@ -46,7 +46,11 @@ impl Grid {
         let upright: Vec<bool> = (0..self.columns).map(|first| has_strokes(&column(first))).collect();
         let lines_min = ((LETTER_POINTS_MIN / self.cell_points).ceil() as usize).max(2);
         let has_band = |lines: &[bool]| lines.windows(lines_min).any(|band| !band.contains(&false));
-        paper_part >= 0.35 && (has_band(&across) || has_band(&upright))
+        // Ink is darker than its paper or lighter, where the grain of a photograph is both.
+        let darker = self.cells.iter().filter(|cell| **cell < paper - INK_DISTANCE).count();
+        let lighter = self.cells.iter().filter(|cell| **cell > paper + INK_DISTANCE).count();
+        let is_one_sided = darker.min(lighter) * 6 <= darker.max(lighter);
+        paper_part >= 0.35 && is_one_sided && (has_band(&across) || has_band(&upright))
     }
 
     /// It has many shades. A box that was burnt into a scan has two, with a blur between.

@@ -145,7 +145,7 @@ fn an_encoding_is_named_by_the_option_or_the_setting_and_never_guessed() {
 fn a_suspension_that_stands_only_in_a_name_is_refused() {
     let desk = desk_with(&[("1.txt", b"geheim")]);
     desk.write("d/lijst.csv", format!("{HEADER}\n1,openbaar,,Brief (OPGESCHORT),,m\n"));
-    assert_has(&desk.run("run dossier d").exits(1), "write ja or nee");
+    assert_has(&desk.run("run dossier d").exits(1), "but cell D2 says");
     desk.write("d/lijst.csv", format!("{HEADER}\n1,openbaar,nee,Brief (OPGESCHORT),,m\n"));
     desk.ok("run dossier d");
 }

@@ -52,7 +52,10 @@ impl Table {
                 row.cell_name(*place)
             ));
         }
+        let has_answer = row.cells.keys().any(|place| self.known.get(place) == Some(&Column::Suspended));
+        let says_suspended = |text: &str| !has_answer && text.to_lowercase().contains("opgeschort");
         let dissents = |(place, text): &(&u32, &String)| match self.known.get(place) {
+            Some(Column::Name | Column::Remark) if says_suspended(text) => true,
             Some(Column::Suspended) => !is_no(text),
             Some(Column::Judgement) => Judgement::named(text) != Some(facts.judgement) && !is_yes(text),
             Some(Column::Remark | Column::Grounds) => lookalikes::closes(text),

@@ -210,11 +210,6 @@ impl<'a> Reading<'a> {
             links,
             remark,
         };
-        let says_suspended = [&facts.name, &facts.remark].iter().any(|text| text.to_lowercase().contains("opgeschort"));
-        let is_in_doubt = says_suspended && facts.why_closed().is_none() && self.text(Column::Suspended).is_empty();
-        self.require(!is_in_doubt, || {
-            "its name or remark says \"opgeschort\"; write ja or nee for it in a column Opgeschort".into()
-        });
         (number, facts)
     }
 }

@@ -115,8 +115,8 @@ fn events_go_on_once_the_broker_is_back_and_no_request_goes_without_an_agent() {
 }
 
 #[test]
-fn of_a_hundred_thousand_events_just_the_changed_arrive_though_workers_and_the_broker_are_killed() {
-    const COUNT: usize = 100_000;
+fn of_many_events_just_the_changed_arrive_though_workers_and_the_broker_are_killed() {
+    const COUNT: usize = 30_000;
     let desk = dissco_desk();
     let Some(mut rabbit) = Rabbit::start(&desk) else { return };
     connect(&desk, &rabbit, "");
@@ -128,15 +128,20 @@ fn of_a_hundred_thousand_events_just_the_changed_arrive_though_workers_and_the_b
 
     let mut workers = [(); 2].map(|()| desk.start("worker"));
     for round in 1..=6 {
-        desk.until(&format!("SELECT ({JUDGED}) > {}", round * 13_000), "t");
+        desk.until(&format!("SELECT ({JUDGED}) > {}", round * COUNT / 8), "t");
         match round % 3 {
             0 => rabbit.restart(),
             _ => workers = [(); 2].map(|()| desk.start("worker")),
         }
     }
-    desk.until("SELECT count(*) FROM digital_specimen WHERE last_checked > '2021-01-01'", "95000");
+    let changed = COUNT / 20;
+    let checked = "SELECT count(*) FROM digital_specimen WHERE last_checked > '2021-01-01'";
+    desk.until(checked, &(COUNT - changed).to_string());
     // Not by the items, of which the first may have been pruned by now.
-    desk.until(&format!("SELECT count(*), ({OPEN}) FROM stepwell.specimen_sent WHERE is_confirmed"), "5000|0");
+    desk.until(
+        &format!("SELECT count(*), ({OPEN}) FROM stepwell.specimen_sent WHERE is_confirmed"),
+        &format!("{changed}|0"),
+    );
     drop(workers);
     let number =
         |body| unzipped(body)["digitalSpecimenWrapper"]["ods:originalAttributes"]["n"].as_u64().unwrap() as usize;

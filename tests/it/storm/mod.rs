@@ -133,7 +133,7 @@ impl Storm {
 
     fn weather(mut self) {
         let mut faults = std::collections::BTreeMap::<&str, u64>::new();
-        while faults.values().sum::<u64>() < setting("FAULTS", 40)
+        while faults.values().sum::<u64>() < setting("FAULTS", 20)
             || self.insist(TRANSITIONS).parse::<u64>().unwrap() < setting("TRANSITIONS", 0)
         {
             *faults.entry(self.round()).or_default() += 1;

@@ -66,11 +66,15 @@ impl Archive {
             return Err(refused("two of its entries have the same name or share their data"));
         }
         let mut names = Names::new(Some(code_page.unwrap_or(CodePage::IBM_PC)));
+        let count = zip.len();
+        let raw_name = |index| zip.by_index_raw(index).map(|entry| entry.name_raw().to_vec()).map_err(damaged);
+        let raw_names: Vec<Vec<u8>> = (0..count).map(raw_name).collect::<Result<_, _>>()?;
+        let is_all_windows = have_backslash_folders(&raw_names);
         let mut files = BTreeMap::new();
         let mut folders = Vec::new();
         for index in 0..zip.len() {
             let entry = zip.by_index_raw(index).map_err(damaged)?;
-            let name = names.read(entry.name_raw(), has_windows_separators(&entry))?;
+            let name = names.read(entry.name_raw(), is_all_windows || has_windows_separators(&entry))?;
             if entry.is_symlink() {
                 return Err(refused_entry(entry.name_raw(), "it is a link"));
             }
@@ -156,4 +160,11 @@ impl<R: Read> Read for Declared<R> {
             left.ok_or_else(|| refused("an entry is longer than the zip file declares, like an archive bomb"))?;
         Ok(count)
     }
+}
+
+/// Some programs write the folders of Windows and say that they ran on Unix. Then no name has a slash, and two share a folder.
+fn have_backslash_folders(names: &[Vec<u8>]) -> bool {
+    let mut folders = std::collections::HashSet::new();
+    let mut tops = names.iter().filter_map(|name| Some(str::from_utf8(name).ok()?.split_once('\\')?.0));
+    names.iter().all(|name| !name.contains(&b'/')) && tops.any(|top| !folders.insert(top))
 }

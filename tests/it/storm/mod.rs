@@ -192,9 +192,14 @@ fn the_checker_fails_when_fencing_is_taken_out() {
 
 #[test]
 fn the_checker_fails_when_a_parent_misses_a_child_that_another_has_just_made() {
+    // It misses each such child, and not only one that is made in the same instant, which a storm may never bring about.
     let sabotage = "DO $$ BEGIN
-        EXECUTE replace(pg_get_functiondef('stepwell.submit_many'::regproc), 'ids[one.place] := done.item', 'ids[one.place] := NULL');
-    END $$";
+        EXECUTE replace(pg_get_functiondef('stepwell.submit_many'::regproc),
+            'coalesce(known_id, ticket)', 'CASE WHEN parent IS NULL THEN coalesce(known_id, ticket) ELSE ticket END');
+    END $$;
+    -- No shared child gets its answer, so none can end before its parents by chance.
+    CREATE OR REPLACE FUNCTION stepwell.decide(machine text, key text, outcome text, seen timestamptz DEFAULT NULL)
+    RETURNS void LANGUAGE sql AS ''";
     Storm::new(sabotage, &[]).until_caught("early parent");
 }
 

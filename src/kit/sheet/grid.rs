@@ -12,6 +12,10 @@ const SHEETS_MAX: usize = 200;
 /// A few bytes of a file can repeat or merge a long text over millions of cells.
 const MEMORY_BYTES_MAX: usize = 512 << 20;
 const CELL_BYTES: usize = 64;
+/// A row that is lower, or a column that is narrower, shows nothing that can be read.
+pub(super) const LEGIBLE_POINTS_MIN: f64 = 3.0;
+/// Excel gives a column's width in digits.
+pub(super) const DIGIT_POINTS: f64 = 5.25;
 
 /// Row and column, from 0.
 pub(super) type Place = (u32, u32);
@@ -78,6 +82,18 @@ impl Row {
     }
 }
 
+/// Text that a person sees beside the values.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Note {
+    /// For a message, such as `the comment on cell F3`.
+    pub name: String,
+    /// The row's number and the column from 0, if it is a comment on a cell.
+    pub comments_on: Option<(u32, u32)>,
+    /// All of it, which may start with its author's name.
+    pub text: String,
+}
+
 /// `A` for 0, and `AA` for 26.
 pub fn column_name(column: u32) -> String {
     let before = if column < 26 { String::new() } else { column_name(column / 26 - 1) };
@@ -100,6 +116,7 @@ pub(super) struct Grid {
     pub name: String,
     pub is_hidden: bool,
     pub rows: BTreeMap<u32, Row>,
+    pub notes: Vec<Note>,
     pub layout: Layout,
     rows_max: usize,
     bytes_left: usize,
@@ -182,6 +199,18 @@ impl Grid {
         if !cell.text.is_empty() {
             row.cells.insert(column, cell.text);
         }
+        Ok(())
+    }
+
+    /// A comment on the cell at `place`, or a text box if there is none.
+    pub fn note(&mut self, place: Option<Place>, text: String) -> Result<(), TooLarge> {
+        spend(&mut self.bytes_left, &text)?;
+        let comments_on = place.map(|(row, column)| (row.saturating_add(1), column));
+        let name = match comments_on {
+            Some((number, column)) => format!("the comment on cell {}{number}", column_name(column)),
+            None => "a text box".into(),
+        };
+        self.notes.push(Note { name, comments_on, text });
         Ok(())
     }
 

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Doubt, Heading, Row, Sheet, grid::Grid};
+use super::{Doubt, Heading, Note, Row, Sheet, grid::Grid};
 
 pub(crate) const HEADER_WITHIN_ROWS: usize = 50;
 /// On either side of its main row.
@@ -89,15 +89,25 @@ fn unreadable_headings(row: &Row) -> impl Iterator<Item = String> {
     doubts.map(|(column, doubt)| format!("in the header, cell {} {doubt}", row.cell_name(*column)))
 }
 
+/// A row above the header, read as one line.
+fn title(row: &Row) -> Note {
+    let mut texts: Vec<&str> = row.cells.values().map(String::as_str).collect();
+    texts.dedup();
+    let first_column = row.cells.keys().next().copied().unwrap_or(0);
+    let name = format!("the title in cell {}", row.cell_name(first_column));
+    Note { name, comments_on: None, text: texts.join(" ") }
+}
+
 pub(super) fn table(grid: Grid, rows_max: usize, is_heading: IsHeading) -> Sheet {
     let is_cut_short = grid.is_full();
     let mut rows: Vec<Row> = grid.rows.into_values().collect();
-    let mut sheet = Sheet { name: grid.name, is_hidden: grid.is_hidden, ..Sheet::default() };
+    let mut sheet = Sheet { name: grid.name, is_hidden: grid.is_hidden, notes: grid.notes, ..Sheet::default() };
     let Some((score, main)) = best(&rows, is_heading) else { return Sheet { rows, ..sheet } };
     let (first, last) = extent(&rows, main, is_heading);
     let width = rows[first..=last].iter().map(|row| row.width).max().unwrap_or(0);
     sheet.rows = rows.split_off(last + 1);
     let (above, header) = rows.split_at(first);
+    sheet.notes.extend(above.iter().map(title));
     // A long list may repeat its header on each printed page.
     sheet.rows.retain(|row| !header.iter().any(|line| is_same(row, line)));
     if is_cut_short || sheet.rows.len() > rows_max {

@@ -10,7 +10,7 @@ mod xlsx;
 mod xml;
 
 pub(crate) use delimited::{END, SEPARATORS, swallows_rows};
-pub use grid::{Doubt, Row, column_name};
+pub use grid::{Doubt, Note, Row, column_name};
 pub(crate) use header::HEADER_WITHIN_ROWS;
 pub use read::{Heading, Sheet, is_named_as_one, names_totals};
 

@@ -6,14 +6,16 @@ use anyhow::Result;
 
 use super::{
     Doubt,
-    grid::{Book, Cell, Grid},
+    grid::{Book, Cell, Grid, LEGIBLE_POINTS_MIN},
     xml::{Attributes, Package, Piece},
 };
 
 pub(super) const CONTENT: &str = "content.xml";
 const SPACES_MAX: u32 = 100;
+const UNIT_POINTS: [(&str, f64); 6] =
+    [("cm", 28.35), ("mm", 2.835), ("in", 72.0), ("pt", 1.0), ("pc", 12.0), ("px", 0.75)];
 
-/// The names of those that hide a sheet, and of those that strike text through.
+/// The names of those that hide a sheet, a row or a column, and of those that strike text through.
 #[derive(Default)]
 struct Styles {
     open: String,
@@ -31,6 +33,8 @@ struct Table {
     next_row: u32,
     next_column: u32,
     cell: Option<OpenCell>,
+    /// The text so far of the comment or drawing that is being read.
+    note: String,
 }
 
 struct OpenCell {
@@ -53,7 +57,7 @@ pub(super) fn read(package: &mut Package, book: &mut Book) -> Result<()> {
     package.walk(CONTENT, |piece| {
         match (&mut open, piece) {
             (None, Piece::Open("table", attributes)) => {
-                let is_hidden = attributes.text("style-name").is_some_and(|name| styles.hiding.contains(&*name));
+                let is_hidden = styles.hides(attributes);
                 open = Some(Table::new(book.blank(&attributes.text("name").unwrap_or_default(), is_hidden)));
             }
             (None, Piece::Open(name, attributes)) => styles.take(name, attributes),
@@ -74,11 +78,23 @@ impl Styles {
             "table-properties" if attributes.parsed("display") == Some(false) => {
                 self.hiding.insert(self.open.clone());
             }
+            "table-row-properties" if is_tiny(attributes, "row-height") => {
+                self.hiding.insert(self.open.clone());
+            }
+            "table-column-properties" if is_tiny(attributes, "column-width") => {
+                self.hiding.insert(self.open.clone());
+            }
             "text-properties" if attributes.text("text-line-through-style").is_some_and(|line| line != "none") => {
                 self.striking.insert(self.open.clone());
             }
             _ => {}
         }
+    }
+
+    /// Whether a sheet, a row or a column is hidden, by its own word or by its style.
+    fn hides(&self, attributes: Attributes) -> bool {
+        attributes.text("visibility").is_some_and(|visibility| visibility != "visible")
+            || attributes.text("style-name").is_some_and(|name| self.hiding.contains(&*name))
     }
 
     /// `None` if the element names no style.
@@ -98,8 +114,11 @@ fn advance(next: &mut u32, count: u32) -> RangeInclusive<u32> {
     first..=*next - 1
 }
 
-fn is_hidden(attributes: Attributes) -> bool {
-    attributes.text("visibility").is_some_and(|visibility| visibility != "visible")
+/// Whether a length such as `0.1cm` is too small to show anything.
+fn is_tiny(attributes: Attributes, name: &str) -> bool {
+    let length = attributes.text(name).unwrap_or_default();
+    let in_points = |(unit, points): (&str, f64)| Some(length.strip_suffix(unit)?.parse::<f64>().ok()? * points);
+    UNIT_POINTS.into_iter().find_map(in_points).is_some_and(|points| points < LEGIBLE_POINTS_MIN)
 }
 
 impl Table {
@@ -112,10 +131,14 @@ impl Table {
             next_row: 0,
             next_column: 0,
             cell: None,
+            note: String::new(),
         }
     }
 
     fn take(&mut self, piece: Piece, styles: &Styles) -> Result<()> {
+        if !self.cell.as_ref().is_some_and(|cell| cell.is_in_paragraph) {
+            self.take_note(&piece)?;
+        }
         match (&mut self.cell, piece) {
             (Some(OpenCell { depth: 0, .. }), Piece::Close(_)) => self.close_cell()?,
             (Some(cell), piece) => cell.take(piece, styles),
@@ -123,15 +146,33 @@ impl Table {
                 let columns = advance(&mut self.declared_columns, count(attributes, "number-columns-repeated"));
                 let is_struck = styles.strikes(attributes, "default-cell-style-name") == Some(true);
                 self.struck_columns.extend(is_struck.then(|| columns.clone()));
-                self.grid.layout.hidden_columns.extend(is_hidden(attributes).then_some(columns));
+                self.grid.layout.hidden_columns.extend(styles.hides(attributes).then_some(columns));
             }
             (None, Piece::Open("table-row", attributes)) => {
                 self.rows = advance(&mut self.next_row, count(attributes, "number-rows-repeated"));
                 self.next_column = 0;
-                self.grid.layout.hidden_rows.extend(is_hidden(attributes).then(|| self.rows.clone()));
+                self.grid.layout.hidden_rows.extend(styles.hides(attributes).then(|| self.rows.clone()));
             }
             (None, Piece::Open("table-cell" | "covered-table-cell", attributes)) => self.open_cell(attributes, styles),
             (None, _) => {}
+        }
+        Ok(())
+    }
+
+    /// Any text that is no cell's own belongs to a comment or a drawing.
+    fn take_note(&mut self, piece: &Piece) -> Result<()> {
+        match piece {
+            Piece::Text(text) => self.note.push_str(text),
+            Piece::Close("p" | "s" | "tab" | "line-break" | "creator" | "date") => self.note.push(' '),
+            Piece::Close(name @ ("annotation" | "shapes" | "table-cell" | "covered-table-cell")) => {
+                let text = std::mem::take(&mut self.note);
+                let commented = self.cell.as_ref().filter(|_| *name == "annotation");
+                let place = commented.map(|cell| (*self.rows.start(), *cell.columns.start()));
+                if !text.trim().is_empty() {
+                    self.grid.note(place, text)?;
+                }
+            }
+            _ => {}
         }
         Ok(())
     }

@@ -10,7 +10,7 @@ use std::{
 use anyhow::{Result, ensure};
 
 use super::{
-    HEADER_WITHIN_ROWS, Row, delimited,
+    HEADER_WITHIN_ROWS, Note, Row, delimited,
     grid::{Book, TooLarge},
     header, ods, xls, xlsx, xml,
 };
@@ -43,6 +43,8 @@ pub struct Sheet {
     pub headings: BTreeMap<u32, Heading>,
     /// In order. If no row has a known heading, these are all of them.
     pub rows: Vec<Row>,
+    /// What is written around the table: titles, comments and text boxes.
+    pub notes: Vec<Note>,
     /// Why it cannot be taken as one whole table: it has too many rows, say, or a second header.
     pub faults: Vec<String>,
 }

@@ -1,18 +1,25 @@
 //! Excel's binary workbooks. calamine gives the values, but not what is hidden, so that is read from the records.
 
-use std::io::{Cursor, Read};
+use std::{
+    collections::HashMap,
+    io::{Cursor, Read},
+};
 
 use anyhow::{Context, Result};
 use calamine::{Data, Reader, SheetType, SheetVisible, Xls};
 
-use super::grid::{Book, Cell, Grid};
+use super::grid::{Book, Cell, DIGIT_POINTS, Grid, LEGIBLE_POINTS_MIN};
 
 const FORMULA: u16 = 0x0006;
 const END: u16 = 0x000A;
+const COMMENT: u16 = 0x001C;
 const FONT: u16 = 0x0031;
+const MORE: u16 = 0x003C;
+const OBJECT: u16 = 0x005D;
 const COLUMNS: u16 = 0x007D;
 const SHEET: u16 = 0x0085;
 const FORMAT: u16 = 0x00E0;
+const OBJECT_TEXT: u16 = 0x01B6;
 const ROW: u16 = 0x0208;
 const BEGIN: u16 = 0x0809;
 /// The records of one value, which start with its row, column and format.
@@ -21,6 +28,8 @@ const VALUES: [u16; 7] = [FORMULA, 0x00D6, 0x00FD, 0x0203, 0x0204, 0x0205, 0x027
 const FONT_IS_STRUCK: u32 = 0x08;
 const COLUMNS_ARE_HIDDEN: u32 = 0x01;
 const ROW_IS_HIDDEN: u32 = 0x20;
+const ROW_TWIPS: u32 = 0x7FFF;
+const TEXT_IS_WIDE: u8 = 0x01;
 
 struct Record<'a> {
     kind: u16,
@@ -32,6 +41,29 @@ impl Record<'_> {
     fn at(&self, offset: usize) -> u32 {
         let bytes = self.data.get(offset..).and_then(<[u8]>::first_chunk);
         bytes.map_or(0, |bytes| u16::from_le_bytes(*bytes).into())
+    }
+
+    /// Of a [`ROW`], whose height is in twentieths of a point.
+    fn hides_row(&self) -> bool {
+        let points = f64::from(self.at(6) & ROW_TWIPS) / 20.0;
+        self.at(12) & ROW_IS_HIDDEN != 0 || points < LEGIBLE_POINTS_MIN
+    }
+
+    /// Of [`COLUMNS`], whose width is in 256ths of a digit.
+    fn hides_columns(&self) -> bool {
+        let points = f64::from(self.at(4)) / 256.0 * DIGIT_POINTS;
+        self.at(8) & COLUMNS_ARE_HIDDEN != 0 || points < LEGIBLE_POINTS_MIN
+    }
+
+    /// Of [`MORE`] that holds text: its UTF-16 units, which are stored as single bytes where they all fit one.
+    fn text_units(&self) -> Vec<u16> {
+        match self.data.split_first() {
+            Some((flags, bytes)) if flags & TEXT_IS_WIDE != 0 => {
+                bytes.as_chunks().0.iter().copied().map(u16::from_le_bytes).collect()
+            }
+            Some((_, bytes)) => bytes.iter().copied().map(u16::from).collect(),
+            None => Vec::new(),
+        }
     }
 }
 
@@ -71,6 +103,7 @@ pub(super) fn read(bytes: &[u8], book: &mut Book) -> Result<()> {
         let mut grid = book.blank(&sheet.name, sheet.visible != SheetVisible::Visible);
         fill(&mut grid, &values.worksheet_range(&sheet.name)?, part)?;
         lay_out(&mut grid, part, &struck);
+        annotate(&mut grid, part)?;
         let merges = values.merge_cells_by_sheet_name(&sheet.name)?;
         grid.layout.merges = merges.into_iter().map(|merge| (merge.start, merge.end)).collect();
         book.add(grid)?;
@@ -95,8 +128,8 @@ fn fill(grid: &mut Grid, range: &calamine::Range<Data>, part: &[u8]) -> Result<(
 fn lay_out(grid: &mut Grid, part: &[u8], struck: &[bool]) {
     for record in records(part) {
         match record.kind {
-            ROW if record.at(12) & ROW_IS_HIDDEN != 0 => grid.layout.hidden_rows.push(record.at(0)..=record.at(0)),
-            COLUMNS if record.at(8) & COLUMNS_ARE_HIDDEN != 0 || record.at(4) == 0 => {
+            ROW if record.hides_row() => grid.layout.hidden_rows.push(record.at(0)..=record.at(0)),
+            COLUMNS if record.hides_columns() => {
                 grid.layout.hidden_columns.push(record.at(0)..=record.at(2));
             }
             kind if VALUES.contains(&kind) && struck.get(record.at(4) as usize) == Some(&true) => {
@@ -105,4 +138,26 @@ fn lay_out(grid: &mut Grid, part: &[u8], struck: &[bool]) {
             _ => {}
         }
     }
+}
+
+/// Comments and text boxes are both objects with a text. A comment also has a record that names its cell.
+fn annotate(grid: &mut Grid, part: &[u8]) -> Result<()> {
+    let comments = records(part).filter(|record| record.kind == COMMENT);
+    let cells: HashMap<_, _> = comments.map(|comment| (comment.at(6), (comment.at(0), comment.at(2)))).collect();
+    let mut object_id = 0;
+    let mut rest = records(part).peekable();
+    while let Some(record) = rest.next() {
+        if record.kind == OBJECT {
+            object_id = record.at(6);
+        } else if record.kind == OBJECT_TEXT {
+            let mut units = Vec::new();
+            while units.len() < record.at(10) as usize
+                && let Some(more) = rest.next_if(|next| next.kind == MORE)
+            {
+                units.extend(more.text_units());
+            }
+            grid.note(cells.get(&object_id).copied(), String::from_utf16_lossy(&units))?;
+        }
+    }
+    Ok(())
 }

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use calamine::{Data, Reader, SheetType, SheetVisible, Xlsx};
 
 use super::{
-    grid::{Book, Cell, Grid, Layout, Place},
+    grid::{Book, Cell, DIGIT_POINTS, Grid, LEGIBLE_POINTS_MIN, Layout, Place},
     xml::{Attributes, Package, Piece},
 };
 
@@ -28,7 +28,9 @@ pub(super) fn read(bytes: &[u8], package: &mut Package, book: &mut Book) -> Resu
         fill(&mut grid, &mut values, workbook.is_uncalculated)?;
         if !grid.is_full() {
             strike(&mut grid, &mut values)?;
-            grid.layout = layout(package, workbook.parts.get(&sheet.name).context("a sheet has no part")?)?;
+            let part = workbook.parts.get(&sheet.name).context("a sheet has no part")?;
+            grid.layout = layout(package, part)?;
+            annotate(&mut grid, package, part)?;
         }
         book.add(grid)?;
     }
@@ -66,15 +68,58 @@ fn strike(grid: &mut Grid, values: &mut Values) -> Result<()> {
 fn relationships(package: &mut Package, part: &str) -> Result<Vec<[String; 3]>> {
     let (folder, name) = part.split_at(part.rfind('/').map_or(0, |slash| slash + 1));
     let mut found = Vec::new();
-    package.walk(&format!("{folder}_rels/{name}.rels"), |piece| {
+    let list = format!("{folder}_rels/{name}.rels");
+    if !package.has(&list) {
+        return Ok(found);
+    }
+    package.walk(&list, |piece| {
         if let Piece::Open("Relationship", attributes) = piece {
             let [id, kind, target] = ["Id", "Type", "Target"].map(|name| attributes.text(name).unwrap_or_default());
-            let part = target.strip_prefix('/').map_or_else(|| format!("{folder}{target}"), Into::into);
-            found.push([id.into(), kind.into(), part]);
+            found.push([id.into(), kind.into(), resolved(folder, &target)]);
         }
         Ok(())
     })?;
     Ok(found)
+}
+
+/// The part that `target` names, as seen from `folder`.
+fn resolved(folder: &str, target: &str) -> String {
+    let start = if target.starts_with('/') { "" } else { folder };
+    let mut names = Vec::new();
+    for name in start.split('/').chain(target.split('/')) {
+        match name {
+            "" | "." => {}
+            ".." => drop(names.pop()),
+            _ => names.push(name),
+        }
+    }
+    names.join("/")
+}
+
+/// Adds the comments and text boxes of the sheet in `part`.
+fn annotate(grid: &mut Grid, package: &mut Package, part: &str) -> Result<()> {
+    for [_, kind, part] in relationships(package, part)? {
+        if !["/comments", "/threadedComment", "/drawing"].iter().any(|ending| kind.ends_with(ending)) {
+            continue;
+        }
+        let mut open: Option<(Option<Place>, String)> = None;
+        package.walk(&part, |piece| {
+            match (piece, &mut open) {
+                (Piece::Open("comment" | "threadedComment" | "txBody", attributes), _) => {
+                    open = Some((attributes.text("ref").and_then(|name| place(&name)), String::new()));
+                }
+                (Piece::Text(more), Some((_, text))) => text.push_str(more),
+                (Piece::Close("p" | "br"), Some((_, text))) => text.push('\n'),
+                (Piece::Close("comment" | "threadedComment" | "txBody"), Some((place, text))) => {
+                    grid.note(*place, std::mem::take(text))?;
+                    open = None;
+                }
+                _ => {}
+            }
+            Ok(())
+        })?;
+    }
+    Ok(())
 }
 
 fn workbook(package: &mut Package) -> Result<Workbook> {
@@ -98,7 +143,10 @@ fn workbook(package: &mut Package) -> Result<Workbook> {
 }
 
 fn layout(package: &mut Package, part: &str) -> Result<Layout> {
-    let is_hidden = |attributes: Attributes, size| attributes.is_true("hidden") || attributes.parsed(size) == Some(0.0);
+    let is_hidden = |attributes: Attributes, size, unit_points: f64| {
+        let is_tiny = |size: f64| size * unit_points < LEGIBLE_POINTS_MIN;
+        attributes.is_true("hidden") || attributes.parsed(size).is_some_and(is_tiny)
+    };
     let index = |attributes: Attributes, name| attributes.parsed::<u32>(name)?.checked_sub(1);
     let mut layout = Layout::default();
     let mut next_row = 0;
@@ -107,9 +155,9 @@ fn layout(package: &mut Package, part: &str) -> Result<Layout> {
             Piece::Open("row", attributes) => {
                 let row = index(attributes, "r").unwrap_or(next_row);
                 next_row = row.saturating_add(1);
-                layout.hidden_rows.extend(is_hidden(attributes, "ht").then_some(row..=row));
+                layout.hidden_rows.extend(is_hidden(attributes, "ht", 1.0).then_some(row..=row));
             }
-            Piece::Open("col", attributes) if is_hidden(attributes, "width") => {
+            Piece::Open("col", attributes) if is_hidden(attributes, "width", DIGIT_POINTS) => {
                 let ends = index(attributes, "min").zip(index(attributes, "max"));
                 layout.hidden_columns.extend(ends.map(|(first, last)| first..=last));
             }

@@ -78,6 +78,12 @@ fn a_workbook_is_read_as_it_shows() {
         ),
         (vec![sheet("Opgeschort\n1,m,a,openbaar,,\n,,,,,=1+1")], ("1 a", "")),
         (
+            vec![sheet(
+                "Opgeschort@@ja als het is opgeschort\n1,m,a,openbaar,,ja@@opgeschort tot 2 mei\n2,m,b,openbaar@@gezien,,",
+            )],
+            ("-, 2 b", ""),
+        ),
+        (
             vec![sheet("Zaak\n1,7,a,Openbaar.,,\n2,7,b,ｏｐｅｎｂａａｒ,,\nTotaal,14,,,,")],
             ("1 a, 2 b", "row 4 is passed over"),
         ),
@@ -115,6 +121,16 @@ fn a_workbook_that_leaves_doubt_is_refused_by_its_cell() {
         (
             vec![other("Gesorteerd", &format!("1,m,a,openbaar,\n{HEAD}\nx,m,b,openbaar,"))],
             "a document above its header",
+        ),
+        (vec![with(public.clone(), "flat_rows", json!([1]))], "cell D2 makes it public, but the row is hidden"),
+        (vec![sheet("Zaak\n1,m,a,openbaar@@Let op: nog niet publiceren,,")], "the comment on cell D2 says"),
+        (vec![sheet("Zaak\n1,m,a,openbaar,,@@is aangehouden")], "the comment on cell F2 says"),
+        (vec![sheet("Opgeschort@@17 is opgeschort\n17,m,a,openbaar,,")], "the comment on cell F1 says"),
+        (vec![other("Titel", &format!("Alles is opgeschort\n{HEAD}\n1,m,a,openbaar,"))], "the title in cell A1 says"),
+        (vec![public.clone(), other("Voorblad", "Stuk 1 is uitgesteld.")], "on the sheet \"Voorblad\", row 1 says"),
+        (
+            vec![with(sheet("Opmerking\n1,m,a,openbaar,,is nu opgeschort"), "hidden_columns", json!([5]))],
+            "but cell F2 says",
         ),
         (vec![public, other("Opgeschort", "1")], "\"Opgeschort\" both"),
     ];
@@ -166,11 +182,35 @@ fn a_stored_result_counts_and_a_placeholder_or_a_covered_value_does_not() {
 }
 
 #[test]
+fn a_text_box_that_suspends_is_refused() {
+    let desk = Desk::new();
+    if !save_as(&desk, json!({ "noted.*": [sheet("Zaak\n1,m,a,openbaar,,@@gezien")] })) {
+        return;
+    }
+    let drawn = "<wsDr><txBody><p><r><t>Alles is op</t></r><r><t>geschort</t></r></p></txBody>";
+    let as_drawing = [
+        ("relationships/comments", "relationships/drawing"),
+        ("/xl/comments/comment1.xml\" Id", "../comments/comment1.xml\" Id"),
+        ("<commentList>", &format!("{drawn}</wsDr><commentList>")),
+    ];
+    rewrite(&desk, "noted.xlsx", "x/lijst.xlsx", &as_drawing);
+    let shapes = "<table:shapes><draw:frame><text:p>Alles is opgeschort</text:p></draw:frame></table:shapes>";
+    rewrite(&desk, "noted.ods", "o/lijst.ods", &[("</table:table>", &format!("{shapes}</table:table>"))]);
+    for folder in ["x", "o"] {
+        assert_has(&desk.run(&format!("run dossier {folder}")).exits(1), "a text box says \"Alles is opgeschort\"");
+    }
+}
+
+#[test]
 fn nothing_that_may_close_a_document_is_ignored() {
     let cases = [
         ("Definitieve beoordeling\n1,m,a,openbaar,,niet openbaar", "column F (\"Definitieve beoordeling\") looks like"),
         ("Uitgestelde verstrekking\n1,m,a,openbaar,,ja", "it has a value in cell F2"),
         ("Status\n1,m,a,openbaar,,Opgeschort tot mei", "cell F2 says \"Opgeschort tot mei\""),
+        ("Status\n1,m,a,openbaar,,aangehouden", "cell F2 says \"aangehouden\""),
+        ("Besluit\n1,m,a,openbaar,,Weigeren", "cell F2 says \"Weigeren\""),
+        ("Notitie\n1,m,a,openbaar,,Let op: dit stuk is voorlopig opgeschort", "but cell F2 says"),
+        ("Toelichting\n1,m,a,openbaar,,De verstrekking is uitgesteld", "but cell F2 says"),
         ("Advies\n1,m,a,openbaar,,Deels openbaar", "column F (\"Advies\") looks like"),
         ("\n1,m,a,openbaar,,x", "column F (no heading) looks like"),
         ("Openbaarmaking\n1,m,a,openbaar,,deels openbaar", "but cell F2 says \"deels openbaar\""),

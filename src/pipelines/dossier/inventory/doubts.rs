@@ -53,9 +53,9 @@ impl Table {
             ));
         }
         let has_answer = row.cells.keys().any(|place| self.known.get(place) == Some(&Column::Suspended));
-        let says_suspended = |text: &str| !has_answer && text.to_lowercase().contains("opgeschort");
         let dissents = |(place, text): &(&u32, &String)| match self.known.get(place) {
-            Some(Column::Name | Column::Remark) if says_suspended(text) => true,
+            Some(Column::Remark | Column::Grounds) if !has_answer && lookalikes::mentions_suspension(text) => true,
+            Some(Column::Name) | None => !has_answer && lookalikes::says_suspended(text),
             Some(Column::Suspended) => !is_no(text),
             Some(Column::Judgement) => Judgement::named(text) != Some(facts.judgement) && !is_yes(text),
             Some(Column::Remark | Column::Grounds) => lookalikes::closes(text),

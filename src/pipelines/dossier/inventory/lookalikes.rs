@@ -46,8 +46,24 @@ const JUDGING: [&str; 7] = ["oordeel", "beoordeling", "weiger", "judgement", "ju
 const ABOUT: [&str; 8] = ["grond", "deelddoor", "datum", "toelichting", "motiv", "reden", "ground", "reason"];
 const WHOLE_HEADINGS: [&str; 3] = ["public", "publiek", "publicatie"];
 /// A cell that starts with one of these words suspends.
-const SUSPENDING_WORDS: [&str; 7] =
-    ["opgeschort", "opschorten", "uitgesteld", "geschorst", "ingetrokken", "embargo", "suspended"];
+const SUSPENDING_WORDS: &str = "opgeschort opschorten opschorting uitgesteld uitstellen geschorst ingetrokken \
+    aangehouden aanhouden embargo suspended postponed withdrawn";
+/// These suspend wherever they stand in a text.
+const SUSPENDING_PHRASES: [&str; 9] = [
+    "niet publiceren",
+    "niet verstrekken",
+    "niet vrijgeven",
+    "nog niet openbaar",
+    "uitgestelde verstrekking",
+    "uitgestelde openbaarmaking",
+    "voorlopige voorziening",
+    "not publish",
+    "on hold",
+];
+/// A cell that has only this refuses. In a sentence it may be said of a passage.
+const REFUSALS: &str = "nietopenbaar nietopenbaarmaken notpublic weigeren weigering geweigerd geheelweigeren \
+    geheelgeweigerd integraalweigeren integraalgeweigerd volledigweigeren volledigeweigering \
+    vollediggeweigerd geheim vertrouwelijk withhold withheld refuse refused confidential";
 
 fn has_any(letters: &str, stems: &[&str]) -> bool {
     stems.iter().any(|stem| letters.contains(stem))
@@ -70,12 +86,39 @@ pub(super) fn names_judgement(heading: &str) -> bool {
         || is_misspelt(&letters, "beoordeling")
 }
 
+fn words(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|c: char| !c.is_alphabetic()).filter(|word| !word.is_empty())
+}
+
+fn is_among(word: &str, list: &str) -> bool {
+    list.split(' ').any(|listed| listed.eq_ignore_ascii_case(word))
+}
+
+fn has_phrase(text: &str, phrases: &[&str]) -> bool {
+    let spaced = format!(" {} ", Vec::from_iter(words(text)).join(" ").to_lowercase());
+    phrases.iter().any(|phrase| spaced.contains(&format!(" {phrase} ")))
+}
+
 /// Whether a cell's text says, by itself, that a document may not be shown.
 pub(super) fn closes(text: &str) -> bool {
     let first_word = text.split(|c: char| !c.is_alphabetic()).next().unwrap_or_default();
-    SUSPENDING_WORDS.iter().any(|word| word.eq_ignore_ascii_case(first_word))
-        || (text.len() < 30
-            && ["nietopenbaar", "nietpubliceren", "nietverstrekken", "notpublic"].contains(&&*letters(text)))
+    is_among(first_word, SUSPENDING_WORDS)
+        || (text.len() < 30 && (is_among(&letters(text), REFUSALS) || has_phrase(text, &SUSPENDING_PHRASES)))
+}
+
+/// For text that may be about anything, such as a subject line. Only the law's own word counts there.
+pub(super) fn says_suspended(text: &str) -> bool {
+    text.to_lowercase().contains("opgeschort")
+}
+
+/// For text that a person wrote about the documents, such as a remark.
+pub(super) fn mentions_suspension(text: &str) -> bool {
+    words(text).any(|word| is_among(word, SUSPENDING_WORDS)) || has_phrase(text, &SUSPENDING_PHRASES)
+}
+
+/// For a comment or a title, which may speak of a whole document.
+pub(super) fn mentions_closing(text: &str) -> bool {
+    mentions_suspension(text) || has_phrase(text, &["niet openbaar", "not public"]) || text.lines().any(closes)
 }
 
 /// Whether a cell's text is a judgement or a suspension.

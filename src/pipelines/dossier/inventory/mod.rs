@@ -5,6 +5,7 @@ mod dates;
 mod doubts;
 mod facts;
 mod lookalikes;
+mod notes;
 mod table;
 
 use std::{collections::HashMap, fs::File};
@@ -90,6 +91,7 @@ impl Inventory {
             rows.push(Row { sheet_row: row.number, number, facts });
         }
         ensure!(!rows.is_empty(), "it has no rows below its header");
+        table.account_for_notes(&rows, &mut findings);
         findings.notes.extend(note(&unjudged, "with no known judgement will not be public"));
         findings.notes.extend(note(&hidden, "that the sheet hides will be listed, with no file"));
         resolve_references(&mut rows);

@@ -24,6 +24,8 @@ pub(super) struct Table {
     pub known: BTreeMap<u32, Column>,
     /// The place that is read for each.
     pub places: BTreeMap<Column, u32>,
+    /// Those that show beside it.
+    pub other_sheets: Vec<Sheet>,
 }
 
 /// What the headings in several rows mean together, and whether it takes that from a heading over a group.
@@ -79,7 +81,7 @@ impl Table {
         for (.., place, column) in ranked {
             places.entry(column).or_insert(place);
         }
-        Self { sheet, known, places }
+        Self { sheet, known, places, other_sheets: Vec::new() }
     }
 
     pub fn missing(&self) -> Vec<&'static str> {
@@ -125,7 +127,7 @@ impl Table {
         let name =
             |other: &Self| format!("{:.60?}{}", other.sheet.name, if other.sheet.is_hidden { " (hidden)" } else { "" });
         findings.notes.extend(listed("these sheets are ignored", unread.map(name).collect()));
-        Ok(chosen)
+        Ok(Self { other_sheets: shown.into_iter().map(|other| other.sheet).collect(), ..chosen })
     }
 
     /// Why a column that is not read seems to decide what is public.

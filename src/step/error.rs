@@ -96,6 +96,11 @@ impl StepError {
     pub fn is_permanent(&self) -> bool {
         self.severity == Severity::Permanent
     }
+
+    /// Whether the step is paused for all.
+    pub fn is_pause(&self) -> bool {
+        self.severity == Severity::Pause
+    }
 }
 
 impl fmt::Display for StepError {

@@ -139,6 +139,14 @@ impl Tools {
         Ok(bounds.windows(2).map(|pair| bytes[pair[0]..pair[1]].to_vec()).collect())
     }
 
+    /// Tesseract's table of the words in an upright picture, with their places.
+    pub async fn locate_words(&self, picture: &[u8], is_one_column: bool) -> StepResult<String> {
+        let layout = if is_one_column { "6" } else { "3" };
+        let arguments = ["stdin", "stdout", "--psm", layout, "--dpi", "216", "-l", &self.languages, "tsv"];
+        let table = self.run("tesseract", &arguments.map(AsRef::as_ref), picture).await?;
+        Ok(String::from_utf8_lossy(&table).into())
+    }
+
     /// No picture of the page touches the disk.
     pub async fn recognise(&self, file: &Path, page: i32) -> StepResult<String> {
         let _turn = self.slow.acquire().await?;

@@ -126,6 +126,63 @@ fn a_scan_is_judged_by_its_pixels() {
 }
 
 #[test]
+fn an_old_layer_is_found_where_the_scan_was_pixelated_or_written_over() {
+    let shade =
+        |place: u32| format!("0.{} g {} {} 5 5 re f ", 5 + place * 7 % 4, 137 + place / 2 * 5, 698 + place % 2 * 5);
+    let pixelated = String::from_iter((0..24).map(shade));
+    let written =
+        |ground: &str, text: &str| format!("{ground} g {OVER_NAME} f 0 g BT /F 11 Tf 138 700 Td ({text}) Tj ET");
+    let scan = |turn: &str, over: &str| {
+        let extra = picture(&drawn(&format!("{turn}{SENTENCE}{over}")));
+        Drawing { content: &format!("{SCAN}{turn}3 Tr {SENTENCE}"), extra: &extra, ..Drawing::default() }.pdf()
+    };
+    let sideways = "0 1 -1 0 900 100 cm ";
+    let name = "hidden_text Vosgeheim";
+    check(&[
+        ("pixelated.pdf", scan("", &format!("1 g {OVER_NAME} f {pixelated}")), name),
+        ("white.pdf", scan("", &written("1", "art. 5.1.2e")), name),
+        ("grey.pdf", scan("", &written("0.7", "particulier")), name),
+        ("sideways.pdf", scan(sideways, &written("1", "particulier")), name),
+        ("sideways-whole.pdf", scan(sideways, ""), ""),
+        ("highlighted.pdf", scan("", &format!("/Marker gs {OVER_NAME} f")), ""),
+    ]);
+}
+
+#[test]
+fn a_scan_with_a_layer_is_not_passed_without_tesseract() {
+    let desk = Desk::new();
+    let extra = picture(&drawn(SENTENCE));
+    desk.write(
+        "scan.pdf",
+        Drawing { content: &format!("{SCAN}3 Tr {SENTENCE}"), extra: &extra, ..Drawing::default() }.pdf(),
+    );
+    let script = "mkdir few; ln -s $(command -v nice) $(command -v stepwell) few
+        PATH=$PWD/few stepwell dossiers inspect scan.pdf || true";
+    let said = output_of(&mut desk.shell(script));
+    assert_has(&said, "not_inspected");
+    assert_has(&said, "tesseract is not installed");
+}
+
+#[test]
+fn a_signature_under_a_box_is_found() {
+    let loops = (0..8).map(|turn| format!("{} 130 {} 90 {} 110 c ", 125 + turn * 9, 95 + turn * 9, 109 + turn * 9));
+    let signature = format!("100 110 m {}", String::from_iter(loops));
+    let over = "90 88 110 45 re f ";
+    let graph =
+        format!("0 110 m {} S", String::from_iter((1..90).map(|x| format!("{} {} l ", x * 6, 105 + x % 2 * 9))));
+    check(&[
+        ("bare.pdf", drawn(&format!("{signature} S")), ""),
+        ("boxed.pdf", drawn(&format!("{signature} S {over}")), "covered_image"),
+        (
+            "with-ground.pdf",
+            drawn(&format!("{signature} S 1 g {over} 0 g BT /F 11 Tf 99 105 Td (5.1.2e) Tj ET")),
+            "covered_image",
+        ),
+        ("label-on-a-graph.pdf", drawn(&format!("{graph} 1 g {over}")), ""),
+    ]);
+}
+
+#[test]
 fn outlined_letters_under_a_box_are_found() {
     // Figures with 7 to 12 corners each, along one line.
     let figure = |place: u32| {

@@ -11,7 +11,7 @@ use anyhow::Result;
 use futures_util::{StreamExt, TryStreamExt};
 use serde::Serialize;
 use stepwell::{
-    StepError, Store,
+    Store,
     cli::{Launch, counted, plain, say, say_json, table},
 };
 use tokio::task::spawn_blocking;
@@ -52,7 +52,8 @@ async fn file(shared: Arc<Shared>, path: PathBuf) -> Result<FileReport> {
     let (glanced, shared, path) = spawn_blocking(move || (glance(&shared, &path), shared, path)).await?;
     let report = match glanced {
         Ok(Ok(media_type)) => {
-            shared.tools.inspect(&shared.settings, &path, media_type).await.map_err(StepError::into_error)?
+            let report = shared.tools.inspect(&shared.settings, &path, media_type).await;
+            report.unwrap_or_else(|error| Report::not_inspected(error.to_string()))
         }
         Ok(Err(report)) => report,
         Err(error) => Report::not_inspected(error.to_string()),

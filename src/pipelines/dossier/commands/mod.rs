@@ -114,7 +114,7 @@ pub(super) enum Arguments {
 
 pub(super) async fn run(arguments: Arguments, launch: Launch) -> Result<ExitCode> {
     if let Arguments::InspectHere(arguments) = arguments {
-        return child::main(arguments).await.map(|()| ExitCode::SUCCESS);
+        return child::main(arguments).await;
     }
     let shared = Arc::new(Shared::new(&launch.settings()?)?);
     if let Arguments::Inspect { files } = arguments {

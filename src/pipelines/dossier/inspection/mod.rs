@@ -13,13 +13,23 @@ mod words;
 use std::path::Path;
 
 use anyhow::{Result, bail};
+use stepwell::StepResult;
 
 pub(super) use report::{Finding, Kind, Report};
 
-/// It blocks, and calls `on_page` each time that it has got further.
-fn inspect(path: &Path, media_type: &str, on_page: &dyn Fn()) -> Result<Report> {
+/// What an inspection needs of the process that it runs in.
+trait Host {
+    /// Takes a page's findings, which then stand whatever comes of the other pages.
+    fn end_page(&self, findings: Vec<Finding>);
+
+    /// Tesseract's table of the words in a picture. It blocks.
+    fn recognise(&self, picture: &[u8], is_one_column: bool) -> StepResult<String>;
+}
+
+/// It blocks.
+fn inspect(path: &Path, media_type: &str, host: &dyn Host) -> Result<Report> {
     match media_type {
-        "application/pdf" => pdf::inspect(fs_err::read(path)?, on_page),
+        "application/pdf" => pdf::inspect(fs_err::read(path)?, host),
         "message/rfc822" => mail::inspect(&fs_err::read(path)?),
         _ if office::is_one(media_type) => office::inspect(fs_err::File::open(path)?),
         _ => bail!("Stepwell cannot look inside {media_type}"),

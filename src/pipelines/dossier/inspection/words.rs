@@ -8,6 +8,8 @@ use unicode_normalization::{UnicodeNormalization, char::is_combining_mark};
 use super::{Finding, Kind};
 
 const WORD_LETTERS_MIN: usize = 3;
+/// Some programs type an accent as a sign of its own.
+pub const LOOSE_ACCENTS: &str = "`¨´¸ˆˇ˜";
 
 /// What programs fill in where a person has filled in nothing.
 const FILLERS: &str = "admin administrator anonymous blad default dia doc document docx excel gebruiker generated \
@@ -28,14 +30,18 @@ pub fn is_telling(text: &str, letters_min: usize) -> bool {
     letters.len() >= letters_min && !letters.iter().all(|c| c.eq_ignore_ascii_case(&'x'))
 }
 
+pub fn has_ground(text: &str) -> bool {
+    GROUNDS.is_match(text)
+}
+
 /// A sign that its font does not name may well be one.
 pub fn is_letter(c: char) -> bool {
     c.is_alphanumeric() || c == char::REPLACEMENT_CHARACTER
 }
 
-/// In lower case and without accents, which some programs type as signs of their own.
+/// In lower case and without accents.
 fn words(text: &str) -> Vec<String> {
-    let is_accent = |c: char| is_combining_mark(c) || "`¨´¸ˆˇ˜".contains(c);
+    let is_accent = |c: char| is_combining_mark(c) || LOOSE_ACCENTS.contains(c);
     let bare = match text.is_ascii() {
         true => text.replace('`', ""),
         false => text.chars().filter(|c| !is_accent(*c)).nfkd().filter(|c| !is_accent(*c)).collect(),

@@ -3,9 +3,11 @@
 mod annotations;
 mod objects;
 mod ocr_need;
+mod old_layer;
 mod outlines;
 mod pictures;
 mod raster;
+mod strips;
 mod survey;
 mod text;
 mod texture;
@@ -21,11 +23,12 @@ use hayro::{
     kurbo::{Affine, Rect},
 };
 
-use super::{super::handlers::PAGES_MAX, Finding, Kind, Report, words::Asides};
+use super::{super::handlers::PAGES_MAX, Finding, Host, Kind, Report, words::Asides};
 use raster::Raster;
 
 /// A smaller page is enlarged to this, so that sizes in points mean the same on it as on A4.
 const LONG_SIDE_MIN: f64 = 792.0;
+const PIXELS_PER_POINT: f64 = 2.0;
 /// A file with no layers. Under its rules, all the layers of another are drawn.
 const UNLAYERED: &[u8] = b"%PDF-1.4
 1 0 obj <</Type/Catalog/Pages 2 0 R>> endobj
@@ -69,7 +72,11 @@ impl<'a, 's> Sheet<'a, 's> {
     }
 
     fn raster(&self) -> &Raster {
-        self.raster.get_or_init(|| Raster::of(self))
+        self.raster.get_or_init(|| Raster::of(self, PIXELS_PER_POINT))
+    }
+
+    fn not_inspected(&self, cause: &str) -> Finding {
+        Finding { page: Some(self.number), ..Finding::new(Kind::NotInspected, cause, "") }
     }
 
     fn finding(&self, kind: Kind, area: Rect, detail: &str, text: &str) -> Finding {
@@ -88,7 +95,7 @@ fn open(bytes: Arc<impl AsRef<[u8]> + Send + Sync + 'static>) -> Result<Pdf> {
     })
 }
 
-pub(super) fn inspect(bytes: Vec<u8>, on_page: &dyn Fn()) -> Result<Report> {
+pub(super) fn inspect(bytes: Vec<u8>, host: &dyn Host) -> Result<Report> {
     let bytes = Arc::new(bytes);
     let pdf = open(bytes.clone())?;
     ensure!(!pdf.pages().is_empty(), "it has no pages");
@@ -110,16 +117,20 @@ pub(super) fn inspect(bytes: Vec<u8>, on_page: &dyn Fn()) -> Result<Report> {
         let sheet = Sheet::new(&source, page, number);
         let survey = survey::Survey::of(&sheet, &mut shapes);
         let marks = annotations::marks(&sheet);
-        report.findings.extend(text::hidden(&sheet, &survey, &marks, &mut asides));
-        report.findings.extend(pictures::covered(&sheet, &survey, &marks));
-        report.findings.extend(outlines::covered(&sheet, &survey, &marks));
-        report.findings.extend(annotations::remarks(&sheet, &survey, &mut asides));
-        report.pictured_pages.get_or_insert_default().extend(ocr_need.has(&sheet, &survey).then_some(number));
-        if trouble.take() {
-            let detail = "a font or a picture on it cannot be read";
-            report.findings.push(Finding { page: Some(number), ..Finding::new(Kind::NotInspected, detail, "") });
+        let text = text::judge(&sheet, &survey, &marks, &mut asides);
+        let mut findings = text.findings;
+        findings.extend(pictures::covered(&sheet, &survey, &marks));
+        findings.extend(outlines::covered(&sheet, &survey, &marks));
+        findings.extend(annotations::remarks(&sheet, &survey, &mut asides));
+        match old_layer::lost_words(&sheet, &text.layer, host) {
+            Ok(lost) => findings.extend(lost),
+            Err(error) => findings.push(sheet.not_inspected(&error.to_string())),
         }
-        on_page();
+        if trouble.take() {
+            findings.push(sheet.not_inspected("a font or a picture on it cannot be read"));
+        }
+        report.pictured_pages.get_or_insert_default().extend(ocr_need.has(&sheet, &survey).then_some(number));
+        host.end_page(findings);
     }
     let in_use = objects::inspect(&pdf, &mut report, &mut asides);
     versions::inspect(&pdf, &bytes, &in_use, &mut report, &mut asides);

@@ -35,7 +35,8 @@ enum Cover {
 /// Whatever may hide a part of a picture that was drawn before it, with its area and its order.
 fn covers(survey: &Survey, marks: &[Mark]) -> Vec<(Cover, Rect, usize)> {
     let mut covers = Vec::from_iter(marks.iter().map(|mark| (Cover::Marked(mark.detail), mark.area, usize::MAX)));
-    let is_line = |patch: &survey::Patch| patch.stuff == Stuff::Stroke || patch.bounds.size().min_side() < 2.0;
+    let is_line =
+        |patch: &survey::Patch| matches!(patch.stuff, Stuff::Stroke { .. }) || patch.bounds.size().min_side() < 2.0;
     let goes_on = |one: &survey::Patch, next: &survey::Patch| {
         is_line(one) && is_line(next) && one.bounds.inflate(4.0, 4.0).overlaps(next.bounds)
     };

@@ -18,7 +18,6 @@ use super::{
     Sheet,
 };
 
-const PIXELS_PER_POINT: f64 = 2.0;
 const SIDE_PIXELS_MAX: f64 = 4800.0;
 
 /// Notes when something on a page could not be drawn, since then it cannot be judged.
@@ -77,12 +76,13 @@ pub fn evenness(lightnesses: &[f64], reach: f64) -> (f64, f64) {
 
 pub struct Raster {
     pixmap: Pixmap,
-    scale: f64,
+    /// Pixels for each point.
+    pub scale: f64,
 }
 
 impl Raster {
-    pub fn of(sheet: &Sheet) -> Self {
-        let scale = PIXELS_PER_POINT.min(SIDE_PIXELS_MAX / sheet.bounds.size().max_side());
+    pub fn of(sheet: &Sheet, pixels_per_point: f64) -> Self {
+        let scale = pixels_per_point.min(SIDE_PIXELS_MAX / sheet.bounds.size().max_side());
         let zoom = (scale * sheet.transform.determinant().abs().sqrt()) as f32;
         // Hinting and the cache would move letters off the outlines that they are compared with.
         let exact = RenderSettings { hinting: false, glyph_caching: false, ..RenderSettings::default() };

@@ -15,7 +15,7 @@ use hayro::{
         pattern::Pattern,
     },
     hayro_syntax::object::{self, Dict},
-    kurbo::{Affine, BezPath, ParamCurveExtrema, PathEl, Rect, Shape},
+    kurbo::{self, Affine, BezPath, ParamCurveArea, ParamCurveExtrema, PathEl, Rect, Shape},
 };
 use rstar::{
     AABB, RTree,
@@ -49,13 +49,12 @@ pub struct Letter {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Stuff {
     /// With its colour if it is plain, and the number of its lines and curves.
-    Fill {
-        colour: Option<Colour>,
-        segments: usize,
-    },
+    /// A box takes nearly all of its bounds.
+    Fill { colour: Option<Colour>, segments: usize, is_box: bool },
     /// A fill with tiles, such as hatching.
     Tiles,
-    Stroke,
+    /// One line or curve of it. A rule is straight, and level or upright.
+    Stroke { is_rule: bool },
     /// Its place in [`Survey::pictures`].
     Picture(usize),
 }
@@ -144,6 +143,16 @@ impl Survey {
             Some(letter) => Thing::Letter(letter),
             None => Thing::Patch(&self.patches[entry.data - self.letters.len()]),
         })
+    }
+
+    pub fn patches_at(&self, area: Rect) -> impl Iterator<Item = &Patch> {
+        self.at(area).filter_map(|thing| if let Thing::Patch(patch) = thing { Some(patch) } else { None })
+    }
+
+    /// The patches that were drawn in one go.
+    pub fn path(&self, order: usize) -> &[Patch] {
+        let rest = &self.patches[self.patches.partition_point(|patch| patch.order < order)..];
+        &rest[..rest.partition_point(|patch| patch.order == order)]
     }
 
     pub fn letters_at(&self, area: Rect) -> impl Iterator<Item = &Letter> {
@@ -250,6 +259,12 @@ impl<'s> Surveyor<'s> {
     }
 }
 
+/// A fill closes a figure that was left open.
+fn closed_area(figure: &[PathEl]) -> f64 {
+    let closed = kurbo::segments(figure.iter().copied().chain([PathEl::ClosePath]));
+    closed.map(|segment| segment.signed_area()).sum::<f64>().abs()
+}
+
 fn text_of(glyph: &Glyph) -> Rc<str> {
     match glyph.as_unicode() {
         Some(BfString::Char(letter)) => (&*letter.encode_utf8(&mut [0; 4])).into(),
@@ -265,16 +280,22 @@ impl<'a> Device<'a> for Surveyor<'_> {
         if let DrawMode::Fill(_) | DrawMode::FillAndStroke(..) = mode {
             let is_tiled = matches!(&props.paint, Paint::Pattern(pattern) if matches!(**pattern, Pattern::Tiling(_)));
             let colour = self.plain_colour(&props);
+            // A gradient is drawn as a rectangle, through a frame of the shape that it fills.
+            let may_be_box = self.clip().is_rectangle && matches!(props.paint, Paint::Color(_));
             for figure in path.elements().chunk_by(|_, next| !matches!(next, PathEl::MoveTo(_))) {
-                let stuff = if is_tiled { Stuff::Tiles } else { Stuff::Fill { colour, segments: figure.len() - 1 } };
-                self.add_patch(stuff, figure.bounding_box());
+                let bounds = figure.bounding_box();
+                let is_box = may_be_box && closed_area(figure) >= 0.9 * bounds.area();
+                let fill = Stuff::Fill { colour, segments: figure.len() - 1, is_box };
+                self.add_patch(if is_tiled { Stuff::Tiles } else { fill }, bounds);
             }
         }
         if let DrawMode::Stroke(pen) | DrawMode::FillAndStroke(_, pen) = mode {
             let width = f64::from(pen.line_width) * props.transform.determinant().abs().sqrt();
             let reach = width.max(0.2) / 2.0;
             for segment in path.segments() {
-                self.add_patch(Stuff::Stroke, ParamCurveExtrema::bounding_box(&segment).inflate(reach, reach));
+                let bounds = ParamCurveExtrema::bounding_box(&segment);
+                let is_rule = bounds.size().min_side() < 0.01;
+                self.add_patch(Stuff::Stroke { is_rule }, bounds.inflate(reach, reach));
             }
         }
     }

@@ -85,6 +85,11 @@ struct Company {
 }
 
 impl Company {
+    /// Whether the letter is only there to stand for one in a picture.
+    fn makes_layer_of(&self, letter: &Letter) -> bool {
+        self.is_behind_scan || (!letter.is_painted && self.has_likeness)
+    }
+
     fn of(letter: &Letter, sheet: &Sheet, survey: &Survey) -> Self {
         let is_plain_on = |ground| letter.colour.is_some_and(|ink| colour::distance(ink, ground) >= PLAIN_DISTANCE);
         let mut company = Self { has_doubtful_ground: !is_plain_on(WHITE), ..Self::default() };
@@ -109,10 +114,12 @@ impl Company {
                     let part = patch.bounds.intersect(letter.bounds).area() / area;
                     let is_later = patch.order > letter.order;
                     match patch.stuff {
-                        Stuff::Stroke => company.lines += 1,
+                        Stuff::Stroke { .. } => company.lines += 1,
                         Stuff::Tiles => company.lines += HATCH_LINES_MIN,
                         // A gradient may be poured into the shape of the text.
-                        Stuff::Fill { segments, colour } => company.has_likeness |= segments > 5 || colour.is_none(),
+                        Stuff::Fill { segments, colour, .. } => {
+                            company.has_likeness |= segments > 5 || colour.is_none()
+                        }
                         Stuff::Picture(_) => {
                             company.has_likeness = true;
                             company.is_behind_scan |=
@@ -121,7 +128,7 @@ impl Company {
                     }
                     match patch.stuff {
                         _ if is_later => company.crowding += part,
-                        Stuff::Stroke | Stuff::Tiles => company.crowding += part,
+                        Stuff::Stroke { .. } | Stuff::Tiles => company.crowding += part,
                         Stuff::Fill { colour: Some(ground), .. } if is_plain_on(ground) => {}
                         _ => company.has_doubtful_ground = true,
                     }
@@ -132,7 +139,7 @@ impl Company {
     }
 }
 
-fn how_hidden(letter: &Letter, sheet: &Sheet, survey: &Survey, marks: &[Mark]) -> Option<How> {
+fn how_hidden(letter: &Letter, company: &Company, sheet: &Sheet, marks: &[Mark]) -> Option<How> {
     let middle = letter.bounds.center();
     if !sheet.bounds.contains(middle) {
         return Some(How::OffPage);
@@ -140,12 +147,11 @@ fn how_hidden(letter: &Letter, sheet: &Sheet, survey: &Survey, marks: &[Mark]) -
     if let Some(mark) = marks.iter().find(|mark| mark.area.contains(middle)) {
         return Some(How::Marked(mark.detail));
     }
-    let company = Company::of(letter, sheet, survey);
-    if !letter.is_painted && !company.has_likeness {
-        return Some(How::Unpainted);
-    }
-    if !letter.is_painted || company.is_behind_scan {
+    if company.makes_layer_of(letter) {
         return how_blank(letter, sheet);
+    }
+    if !letter.is_painted {
+        return Some(How::Unpainted);
     }
     if letter.size() < POINTS_MIN {
         return Some(How::Tiny);
@@ -201,13 +207,17 @@ fn gap(letter: &Letter, next: &Letter) -> f64 {
     end.distance(next.transform * Point::ZERO) / letter.size()
 }
 
+pub fn is_in_one_word(letter: &Letter, next: &Letter) -> bool {
+    gap(letter, next) <= WORD_GAP
+}
+
 pub fn spelled<'a>(letters: impl IntoIterator<Item = &'a Letter>) -> String {
     let mut text = String::new();
     let mut last: Option<&Letter> = None;
     for letter in letters {
         // An accent that is typed by itself stands over its letter, so it starts no word and ends none.
-        let is_accent = "`¨´¸ˆˇ˜".contains(&*letter.text);
-        if !is_accent && last.replace(letter).is_some_and(|last| gap(last, letter) > WORD_GAP) {
+        let is_accent = words::LOOSE_ACCENTS.contains(&*letter.text);
+        if !is_accent && last.replace(letter).is_some_and(|last| !is_in_one_word(last, letter)) {
             text.push(' ');
         }
         text.push_str(&letter.text);
@@ -216,11 +226,11 @@ pub fn spelled<'a>(letters: impl IntoIterator<Item = &'a Letter>) -> String {
 }
 
 /// These letters, with the rest of the words that they are in.
-fn whole_words(letters: &[Letter], Range { start, end }: Range<usize>) -> String {
-    let is_joined = |pair: &&[Letter]| gap(&pair[0], &pair[1]) <= WORD_GAP;
+fn whole_words(letters: &[Letter], Range { start, end }: Range<usize>) -> Range<usize> {
+    let is_joined = |pair: &&[Letter]| is_in_one_word(&pair[0], &pair[1]);
     let before = letters[..=start].windows(2).rev().take(30).take_while(is_joined).count();
     let after = letters[end - 1..].windows(2).take(30).take_while(is_joined).count();
-    spelled(&letters[start - before..end + after])
+    start - before..end + after
 }
 
 /// The texts that search gets in place of what is drawn, where the page shows no such words.
@@ -244,10 +254,21 @@ fn stand_ins(sheet: &Sheet, survey: &Survey, shown: &str, asides: &mut Asides) -
     findings
 }
 
+pub struct Judged<'a> {
+    pub findings: Vec<Finding>,
+    /// The letters that stand for those in a picture, and are in no finding.
+    pub layer: Vec<&'a Letter>,
+}
+
 /// Also tells `asides` what the page does show.
-pub fn hidden(sheet: &Sheet, survey: &Survey, marks: &[Mark], asides: &mut Asides) -> Vec<Finding> {
-    let judged: Vec<(&Letter, Option<How>)> =
-        survey.letters.iter().map(|letter| (letter, how_hidden(letter, sheet, survey, marks))).collect();
+pub fn judge<'a>(sheet: &Sheet, survey: &'a Survey, marks: &[Mark], asides: &mut Asides) -> Judged<'a> {
+    let mut judged: Vec<(&Letter, Option<How>)> = Vec::new();
+    let mut layer: Vec<Option<&Letter>> = Vec::new();
+    for letter in &survey.letters {
+        let company = Company::of(letter, sheet, survey);
+        judged.push((letter, how_hidden(letter, &company, sheet, marks)));
+        layer.push(company.makes_layer_of(letter).then_some(letter));
+    }
     let shown = spelled(judged.iter().filter(|(_, how)| how.is_none()).map(|(letter, _)| *letter));
     asides.show(&shown);
     let mut findings = stand_ins(sheet, survey, &shown, asides);
@@ -275,10 +296,17 @@ pub fn hidden(sheet: &Sheet, survey: &Survey, marks: &[Mark], asides: &mut Aside
         if words::is_telling(&text, how.letters_min())
             && letters().filter(|one| has_twin(one)).count() * 4 < run.len() * 3
         {
-            findings.push(sheet.finding(Kind::HiddenText, area, how.detail(), &whole_words(&survey.letters, range)));
+            let words = whole_words(&survey.letters, range);
+            findings.push(sheet.finding(
+                Kind::HiddenText,
+                area,
+                how.detail(),
+                &spelled(&survey.letters[words.clone()]),
+            ));
+            layer[words].fill(None);
         }
     }
-    findings
+    Judged { findings, layer: layer.into_iter().flatten().collect() }
 }
 
 /// Hidden letters that follow each other on a line. Punctuation is too small to judge, and parts none.

@@ -17,7 +17,7 @@ use crate::{
     unattended::{Channel, Standing, paragraphs},
 };
 
-const CONNECT_PATIENCE: Duration = Duration::from_secs(5);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 pub(crate) const LONG_TRANSACTION: Duration = Duration::from_secs(600);
 
 #[derive(Serialize)]
@@ -108,7 +108,7 @@ async fn services(site: &Site) -> Check {
     };
     let addresses: BTreeSet<String> = urls.filter_map(address).collect();
     let tries = addresses.iter().map(|address| async move {
-        let connected = tokio::time::timeout(CONNECT_PATIENCE, tokio::net::TcpStream::connect(address)).await;
+        let connected = tokio::time::timeout(CONNECT_TIMEOUT, tokio::net::TcpStream::connect(address)).await;
         let error = connected.unwrap_or_else(|_| Err(std::io::ErrorKind::TimedOut.into())).err()?;
         Some(format!("{address} cannot be reached directly: {error}"))
     });
@@ -118,7 +118,7 @@ async fn services(site: &Site) -> Check {
     let (problems, notes): (Vec<_>, Vec<_>) =
         unreachable.partition(|text| !has_proxy || text.starts_with("127.") || text.starts_with("localhost:"));
     let probes = site.registry().services.iter().map(|(name, probe)| async move {
-        let probed = tokio::time::timeout(6 * CONNECT_PATIENCE, probe()).await;
+        let probed = tokio::time::timeout(6 * CONNECT_TIMEOUT, probe()).await;
         let error = probed.unwrap_or_else(|_| Err(anyhow::anyhow!("it does not answer"))).err()?;
         Some(format!("{name}: {}", causes(&error)))
     });

@@ -67,7 +67,7 @@ pub(super) async fn run(Arguments { until_idle, share, metrics }: Arguments, lau
     let Some(Address(address)) = metrics.or(site.settings().worker.metrics) else { return worker.run().await };
     let listener = Listener::bind(address).await?;
     site.open_as(Registrar::Worker(&worker.served())).await?;
-    let routes = web::metrics_only(&site, worker.pulse()).await?;
+    let routes = web::metrics_only(&site, worker.health()).await?;
     beside(listener, routes, worker.run()).await
 }
 
@@ -79,7 +79,7 @@ pub(super) async fn serve(ServeArguments { listen, share, no_worker }: ServeArgu
     if let Some(worker) = &worker {
         site.open_as(Registrar::Worker(&worker.served())).await?;
     }
-    let routes = web::everything(&site, worker.as_ref().map(Worker::pulse), listener.address).await?;
+    let routes = web::everything(&site, worker.as_ref().map(Worker::health), listener.address).await?;
 
     let (control, stop) = (worker.as_ref().map(Worker::control), CancellationToken::new());
     let stopped = stop.clone().cancelled_owned();

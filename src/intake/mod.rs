@@ -128,10 +128,10 @@ impl Intake {
             state.chunk_bytes = 0;
             std::mem::take(&mut state.chunk)
         };
-        let mut parts = vec![&chunk[..]];
-        while let Some(part) = parts.pop().filter(|part| !part.is_empty()) {
-            match (self.store.submit(part).await, part) {
-                (Ok(submitted), _) => {
+        let mut parts = crate::Parts::of(&chunk);
+        while let Some(part) = parts.next() {
+            match self.store.submit(part).await {
+                Ok(submitted) => {
                     let receipt = &mut self.state().receipt;
                     for one in submitted {
                         receipt.ids.extend(self.keeps_ids.then_some(one.id));
@@ -142,19 +142,17 @@ impl Intake {
                         } += 1;
                     }
                 }
-                (Err(store::Error::Refused(cause)), [item]) => {
-                    self.problem(format!("{:?} was refused: {cause}", store::storable(&item.key, 80)));
+                Err(store::Error::Refused(cause)) => {
+                    if !parts.halve(part) {
+                        self.problem(format!("{:?} was refused: {cause}", store::storable(&part[0].key, 80)));
+                    }
                 }
-                (Err(store::Error::Refused(_)), _) => {
-                    let (left, right) = part.split_at(part.len() / 2);
-                    parts.extend([right, left]);
-                }
-                (Err(error), _) if error.is_conflict() => {
+                Err(error) if error.is_conflict() => {
                     let advice =
                         "someone's open transaction holds one of these keys; once it has ended, submit them all again";
                     return Err(anyhow::Error::new(error).context(advice));
                 }
-                (Err(error), _) => return Err(error.into()),
+                Err(error) => return Err(error.into()),
             }
         }
         Ok(())

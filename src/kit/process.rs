@@ -22,7 +22,7 @@ use crate::secrets;
 /// Leads the process group, and kills it once its input closes. That happens when the step
 /// ends, and also when the worker is killed and can do nothing itself.
 const WATCHDOG: &str = "trap '' HUP INT TERM QUIT; read -r _; kill -s KILL 0";
-const PIPE_PATIENCE: Duration = Duration::from_secs(2);
+const PIPE_TIMEOUT: Duration = Duration::from_secs(2);
 const STDERR_TAIL_BYTES: usize = 8 << 10;
 
 /// Set once this program has turned out to have Stepwell's command line.
@@ -144,7 +144,7 @@ pub(crate) async fn run_reading<Reading: Future<Output = io::Result<()>>>(
     tokio::select! {
         status = &mut wait => {
             // A daemon that left the group may keep the pipes for ever.
-            tokio::time::timeout(PIPE_PATIENCE, read).await.ok().transpose()?;
+            tokio::time::timeout(PIPE_TIMEOUT, read).await.ok().transpose()?;
             status
         }
         read = &mut read => read.map(|_| wait)?.await,

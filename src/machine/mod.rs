@@ -6,7 +6,6 @@ mod definition;
 mod details;
 mod diagram;
 mod file;
-pub(crate) mod life;
 mod rate;
 mod schedule;
 

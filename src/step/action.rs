@@ -14,6 +14,8 @@ type Answers = BoxFuture<'static, StepResult<Vec<StepResult>>>;
 pub struct Action {
     call: Arc<dyn Fn(Context, Vec<RawItem>) -> Answers + Send + Sync>,
     pub(crate) batch_size: usize,
+    /// False saves a step that is known to log nothing the cost of a span.
+    pub(crate) may_log: bool,
 }
 
 impl Action {
@@ -33,7 +35,7 @@ impl Action {
                 }
             })
         };
-        Self { call: Arc::new(call), batch_size: 1 }
+        Self { call: Arc::new(call), batch_size: 1, may_log: true }
     }
 
     /// A step that takes up to `size` items and answers for each, in order. An outer error
@@ -63,7 +65,7 @@ impl Action {
                 Ok(places.into_iter().filter_map(|place| place.err().map(Err).or_else(|| answers.next())).collect())
             })
         };
-        Self { call: Arc::new(call), batch_size: size.max(1) }
+        Self { call: Arc::new(call), batch_size: size.max(1), may_log: true }
     }
 
     /// Like [`Self::batch`], for a function that first takes what a pipeline's steps share.

@@ -107,12 +107,14 @@ impl Context {
         work: impl FnOnce(&CancellationToken) -> StepResult<T> + Send + 'static,
     ) -> StepResult<T> {
         let attempt = self.0.clone();
+        let span = tracing::Span::current();
         let task = tokio::task::spawn_blocking(move || {
+            let _in_step = span.enter();
             let _busy = attempt.blocking.blocking_read();
             if attempt.halt.is_cancelled() {
                 return Err(taken_away());
             }
-            crate::worker::panics::caught(|| work(&attempt.halt))?
+            super::panics::caught(|| work(&attempt.halt))?
         });
         task.await?
     }

@@ -6,6 +6,7 @@ mod error;
 pub(crate) mod general;
 mod item;
 mod next;
+pub(crate) mod panics;
 mod parking;
 mod permits;
 mod transaction;

@@ -15,7 +15,7 @@ use tokio::{
 use crate::{Store, store};
 
 const RETURN_POLL: Duration = Duration::from_millis(2);
-const ROLLBACK_PATIENCE: Duration = Duration::from_millis(250);
+const ROLLBACK_TIMEOUT: Duration = Duration::from_millis(250);
 const SPARE_LOOK_EVERY: Duration = Duration::from_secs(1);
 
 /// The connections that steps hold their transactions on.
@@ -108,7 +108,7 @@ impl OpenTransaction {
 
     /// Keeps the connection if it answers at once: a new one costs far more than a step.
     pub async fn roll_back(self, worker: i64) {
-        let _ = tokio::time::timeout(ROLLBACK_PATIENCE, self.end(false, worker)).await;
+        let _ = tokio::time::timeout(ROLLBACK_TIMEOUT, self.end(false, worker)).await;
     }
 }
 

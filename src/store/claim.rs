@@ -48,7 +48,8 @@ fn rate_name(machine: &str, step: &Step) -> Option<String> {
 #[derive(Debug, Clone, Copy, sqlx::FromRow)]
 pub(crate) struct Head {
     /// In the [`StepList`], from 1.
-    pub place: i64,
+    #[sqlx(rename = "place")]
+    pub ordinal: i64,
     pub alone: bool,
     pub priority: i32,
     /// Seconds until the step's rate limit lets one through.

@@ -11,7 +11,7 @@ use sqlx::{
 use super::{Result, Store, executor};
 
 const CONNECTIONS_AMPLE: i64 = 50;
-const CONNECT_PATIENCE: Duration = Duration::from_secs(10);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// A session keeps the settings that it began with, read-only among them, so none is kept for long.
 const LIFETIME: Duration = Duration::from_secs(120);
 const IDLE_LOOK_EVERY: Duration = Duration::from_millis(25);
@@ -134,7 +134,7 @@ impl Store {
             Result::Ok((is_pooled, are_ample))
         };
         let timed_out = |_| sqlx::Error::Io(std::io::ErrorKind::TimedOut.into());
-        let (is_pooled, are_ample) = tokio::time::timeout(CONNECT_PATIENCE, probe).await.map_err(timed_out)??;
+        let (is_pooled, are_ample) = tokio::time::timeout(CONNECT_TIMEOUT, probe).await.map_err(timed_out)??;
         Ok(Self::lazy(options, is_pooled, PgPoolOptions::new().max_connections(if are_ample { 4 } else { 2 })))
     }
 
@@ -150,7 +150,7 @@ impl Store {
 
     /// The same database through a pool of its own, so that neither can starve the other.
     pub(crate) fn apart(&self, connections: u32) -> Self {
-        let pool = PgPoolOptions::new().max_connections(connections).acquire_timeout(CONNECT_PATIENCE);
+        let pool = PgPoolOptions::new().max_connections(connections).acquire_timeout(CONNECT_TIMEOUT);
         Self::lazy(PgConnectOptions::clone(&self.pool.connect_options()), self.is_pooled, pool)
     }
 
@@ -196,7 +196,7 @@ pub(super) async fn explained(pool: &PgPool, error: sqlx::Error) -> sqlx::Error 
     if !matches!(error, sqlx::Error::PoolTimedOut) {
         return error;
     }
-    match tokio::time::timeout(CONNECT_PATIENCE / 10, pool.connect_options().connect()).await {
+    match tokio::time::timeout(CONNECT_TIMEOUT / 10, pool.connect_options().connect()).await {
         Ok(Err(cause)) => cause,
         _ => sqlx::Error::Io(std::io::Error::new(std::io::ErrorKind::TimedOut, "no connection came free in time")),
     }

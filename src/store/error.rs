@@ -80,6 +80,11 @@ impl Error {
         }
     }
 
+    /// Whether the server answered, and did not say that it is ending the session.
+    pub(crate) fn leaves_connection_open(&self) -> bool {
+        self.code().is_some_and(|code| !code.starts_with("57P"))
+    }
+
     pub(crate) fn is_conflict(&self) -> bool {
         self.kind() == ErrorKind::Conflict
     }

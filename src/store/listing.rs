@@ -12,7 +12,7 @@ use super::{Filter, ItemRow, Result, Store};
 const READ_MAX: i64 = 50_000;
 /// Ready items are not indexed by id. Up to this many are sorted; more lie dense enough to be walked.
 const SORTED_MAX: i64 = 300_000;
-const SEARCH_PATIENCE: Duration = Duration::from_millis(250);
+const SEARCH_TIMEOUT: Duration = Duration::from_millis(250);
 
 /// Some items, newest first.
 #[derive(Debug, Serialize, utoipa::ToSchema)]
@@ -75,7 +75,7 @@ impl Store {
                 return Ok(ItemPage { next: items.last().map(|item| item.id), items });
             }
             span.below = span.above.saturating_add(1);
-            if span.above == i64::MIN || began.elapsed() > SEARCH_PATIENCE {
+            if span.above == i64::MIN || began.elapsed() > SEARCH_TIMEOUT {
                 return Ok(ItemPage { items, next: (span.above != i64::MIN).then_some(span.below) });
             }
         }

@@ -2,16 +2,93 @@
 
 use std::{sync::Arc, time::Duration};
 
+use serde::Serialize;
+use serde_json::Value;
 use sqlx::{PgConnection, PgExecutor, postgres::types::PgInterval};
 
 use super::{Fenced, Result, Status, Store, connection::SETTINGS_FOR_TRANSACTION};
+use crate::NewItem;
+
+/// How an attempt ended, as the history has it.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum Ending {
+    Succeeded,
+    Errored,
+    Waited,
+    Paused,
+    Interrupted,
+    Postponed,
+}
+
+impl Ending {
+    /// In the order of their declaration.
+    pub const ALL: [Self; 6] =
+        [Self::Succeeded, Self::Errored, Self::Waited, Self::Paused, Self::Interrupted, Self::Postponed];
+
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Succeeded => "succeeded",
+            Self::Errored => "errored",
+            Self::Waited => "waited",
+            Self::Paused => "paused",
+            Self::Interrupted => "interrupted",
+            Self::Postponed => "postponed",
+        }
+    }
+}
+
+/// What most steps do not need. `stepwell.settle` goes by which keys there are, so empty ones are left out.
+#[derive(Default, Serialize)]
+pub(crate) struct Extra {
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub children: Vec<NewItem>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub keeps_children: bool,
+    /// The `machine` and `key` of each item that it waits for.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub awaited: Vec<Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub outcome: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub output: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub message: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub backtrace: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub waits_for: Option<&'static str>,
+    /// For the column `wait`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub wait: Option<Value>,
+    /// In seconds.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub delay: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub until: Option<String>,
+    /// The seconds that a lap of a loop adds to its debt.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub lap: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub incident: Option<&'static str>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub pause: bool,
+}
+
+impl Extra {
+    /// `None` if there is nothing in it.
+    pub fn json(&self) -> Option<String> {
+        serde_json::to_string(self).ok().filter(|json| json != "{}")
+    }
+}
 
 /// One item's part of a settle.
 #[derive(Debug, Clone)]
 pub(crate) struct Settlement {
     pub row: Fenced,
     /// `None` hands back a step that never started.
-    pub event: Option<&'static str>,
+    pub ending: Option<Ending>,
     /// `None` stays at the step.
     pub state: Option<String>,
     /// `Running` keeps the claim.
@@ -19,13 +96,13 @@ pub(crate) struct Settlement {
     pub duration: Option<Duration>,
     /// The whole new env, if it changed.
     pub env: Option<Arc<str>>,
-    /// A JSON object of everything that most steps do not need.
+    /// An [`Extra`] as JSON.
     pub extra: Option<String>,
 }
 
 impl Settlement {
     pub fn hand_back(row: Fenced) -> Self {
-        Self { row, event: None, state: None, status: Status::Ready, duration: None, env: None, extra: None }
+        Self { row, ending: None, state: None, status: Status::Ready, duration: None, env: None, extra: None }
     }
 
     pub fn size(&self) -> usize {
@@ -47,7 +124,7 @@ pub(crate) async fn settle(
         .bind(actor)
         .bind(column(batch, |one| one.row.id))
         .bind(column(batch, |one| one.row.fence))
-        .bind(column(batch, |one| one.event))
+        .bind(column(batch, |one| one.ending.map(Ending::as_str)))
         .bind(column(batch, |one| one.state.as_deref()))
         .bind(column(batch, |one| one.status.as_str()))
         .bind(column(batch, |one| one.duration.map(interval)))

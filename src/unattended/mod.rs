@@ -22,7 +22,7 @@ use crate::{
     registry::Feed,
     step::causes,
     store,
-    worker::Pulse,
+    worker::WorkerHealth,
 };
 pub(crate) use channel::Channel;
 use definitions::Definitions;
@@ -32,7 +32,7 @@ use stall::StallAlarm;
 pub(crate) use standing::Standing;
 
 const PATIENCE: Duration = Duration::from_secs(40);
-const LAST_PATIENCE: Duration = Duration::from_secs(5);
+const LAST_TIMEOUT: Duration = Duration::from_secs(5);
 const NOTE_EVERY: Duration = Duration::from_secs(2);
 const FEED_PAUSE: Duration = Duration::from_secs(1);
 const PAUSE_AFTER_ERROR: Duration = Duration::from_secs(2);
@@ -55,7 +55,13 @@ enum Duty {
 }
 
 impl Duties {
-    pub fn new(site: &Site, store: &Store, served: &[String], passed_over: Vec<String>, pulse: &Arc<Pulse>) -> Self {
+    pub fn new(
+        site: &Site,
+        store: &Store,
+        served: &[String],
+        passed_over: Vec<String>,
+        health: &Arc<WorkerHealth>,
+    ) -> Self {
         let mut all = Vec::new();
         for machine in site.machines().filter(|machine| served.contains(&machine.name)) {
             for schedule in &machine.schedules {
@@ -66,7 +72,7 @@ impl Duties {
             all.extend(machine.keep.map(|keep| Duty::Prune(machine.clone(), keep)));
         }
         all.extend(Channel::all(site.settings()).into_iter().map(Duty::Alert));
-        let alarms = Channel::all(site.settings()).into_iter().map(|channel| StallAlarm::new(channel, pulse.clone()));
+        let alarms = Channel::all(site.settings()).into_iter().map(|channel| StallAlarm::new(channel, health.clone()));
         all.extend(alarms.map(Duty::Stall));
         let feeds = site.registry().feeds.iter().filter(|(machine, _)| served.contains(machine));
         all.extend(feeds.map(|(machine, feed)| Duty::Feed(machine.clone(), feed.clone())));
@@ -99,7 +105,7 @@ impl Duties {
 
     async fn until(&self, duty: &Duty, over: &CancellationToken) {
         // A message that is on its way gets a moment to arrive, or it would be sent twice.
-        let patience = if matches!(duty, Duty::Ping(..) | Duty::Alert(_)) { LAST_PATIENCE } else { Duration::ZERO };
+        let patience = if matches!(duty, Duty::Ping(..) | Duty::Alert(_)) { LAST_TIMEOUT } else { Duration::ZERO };
         let mut failures = 0u32;
         while !over.is_cancelled() {
             let result = tokio::select! {

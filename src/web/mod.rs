@@ -42,7 +42,7 @@ pub use problem::{Problem, Result};
 pub(crate) use server::Listener;
 pub use visit::Visit;
 
-use crate::{Site, Store, worker::Pulse};
+use crate::{Site, Store, worker::WorkerHealth};
 use accounts::secrets::Vault;
 
 const CONNECTIONS: u32 = 6;
@@ -64,7 +64,11 @@ impl Console {
 }
 
 /// Everything that `serve` answers at `address`.
-pub(crate) async fn everything(site: &Site, pulse: Option<Arc<Pulse>>, address: SocketAddr) -> anyhow::Result<Router> {
+pub(crate) async fn everything(
+    site: &Site,
+    health: Option<Arc<WorkerHealth>>,
+    address: SocketAddr,
+) -> anyhow::Result<Router> {
     let (store, settings) = (site.store().await?.apart(CONNECTIONS), &site.settings().web);
     let for_vault = site.clone();
     let vault = tokio::task::spawn_blocking(move || Vault::open(for_vault.settings())).await??;
@@ -84,10 +88,10 @@ pub(crate) async fn everything(site: &Site, pulse: Option<Arc<Pulse>>, address: 
         .fold(pages, Router::merge)
         .merge(frame::assets())
         .merge(api::routes(console))
-        .merge(monitor::routes(site, pulse).await?))
+        .merge(monitor::routes(site, health).await?))
 }
 
 /// What `worker --metrics` answers.
-pub(crate) async fn metrics_only(site: &Site, pulse: Arc<Pulse>) -> anyhow::Result<Router> {
-    monitor::routes(site, Some(pulse)).await
+pub(crate) async fn metrics_only(site: &Site, health: Arc<WorkerHealth>) -> anyhow::Result<Router> {
+    monitor::routes(site, Some(health)).await
 }

@@ -16,20 +16,20 @@ use prometheus::{CounterVec, GaugeVec, Opts, Registry, TextEncoder};
 use sqlx::{Column, Row};
 
 use super::{Problem, Result};
-use crate::{Site, Store, registry::Metric, store::Status, unattended::Standing, worker::Pulse};
+use crate::{Site, Store, registry::Metric, store::Status, unattended::Standing, worker::WorkerHealth};
 
-const READY_PATIENCE: Duration = Duration::from_secs(3);
-const SCRAPE_PATIENCE: Duration = Duration::from_secs(8);
+const READY_TIMEOUT: Duration = Duration::from_secs(3);
+const SCRAPE_TIMEOUT: Duration = Duration::from_secs(8);
 
 #[derive(Clone)]
 struct Monitor {
     site: Site,
     store: Store,
-    pulse: Option<Arc<Pulse>>,
+    health: Option<Arc<WorkerHealth>>,
 }
 
-pub(super) async fn routes(site: &Site, pulse: Option<Arc<Pulse>>) -> anyhow::Result<Router> {
-    let monitor = Monitor { site: site.clone(), store: site.store().await?.apart(2), pulse };
+pub(super) async fn routes(site: &Site, health: Option<Arc<WorkerHealth>>) -> anyhow::Result<Router> {
+    let monitor = Monitor { site: site.clone(), store: site.store().await?.apart(2), health };
     let router = Router::new()
         .route("/metrics", get(metrics))
         .route("/prometheus", get(metrics))
@@ -38,28 +38,28 @@ pub(super) async fn routes(site: &Site, pulse: Option<Arc<Pulse>>) -> anyhow::Re
     Ok(router.with_state(monitor))
 }
 
-async fn ready(State(Monitor { store, pulse, .. }): State<Monitor>) -> Result<&'static str> {
+async fn ready(State(Monitor { store, health, .. }): State<Monitor>) -> Result<&'static str> {
     let unready = |cause: &str| Err(Problem::new(StatusCode::SERVICE_UNAVAILABLE, cause));
-    if !tokio::time::timeout(READY_PATIENCE, store.now()).await.is_ok_and(|answer| answer.is_ok()) {
+    if !tokio::time::timeout(READY_TIMEOUT, store.now()).await.is_ok_and(|answer| answer.is_ok()) {
         return unready("the database does not answer\n");
     }
-    if let Some(stall) = pulse.as_ref().and_then(|pulse| pulse.stall()) {
+    if let Some(stall) = health.as_ref().and_then(|health| health.stall()) {
         return unready(&format!("the worker cannot {}\n", stall.doing));
     }
-    if pulse.is_some_and(|pulse| !pulse.is_working.load(Ordering::Relaxed)) {
+    if health.is_some_and(|health| !health.is_working.load(Ordering::Relaxed)) {
         return unready("the worker has not joined\n");
     }
     Ok("ready\n")
 }
 
 /// While the database is away, it still reports that, and this process's own counts.
-async fn metrics(State(Monitor { site, store, pulse }): State<Monitor>) -> Result<impl IntoResponse> {
-    let read = tokio::time::timeout(SCRAPE_PATIENCE, gauges(&site, &store)).await.ok().and_then(anyhow::Result::ok);
+async fn metrics(State(Monitor { site, store, health }): State<Monitor>) -> Result<impl IntoResponse> {
+    let read = tokio::time::timeout(SCRAPE_TIMEOUT, gauges(&site, &store)).await.ok().and_then(anyhow::Result::ok);
     let (is_up, registry) = (read.is_some(), read.unwrap_or_default());
     gauge(&registry, "database_up", "Whether the database answered this scrape.", &[])?
         .with_label_values::<&str>(&[])
         .set(is_up.into());
-    let of_worker = pulse.as_ref().and_then(|pulse| pulse.metrics.get()).map(Registry::gather).unwrap_or_default();
+    let of_worker = health.as_ref().and_then(|health| health.metrics.get()).map(Registry::gather).unwrap_or_default();
     let text = TextEncoder::new().encode_to_string(&[registry.gather(), of_worker].concat())?;
     Ok(([(header::CONTENT_TYPE, prometheus::TEXT_FORMAT)], text))
 }

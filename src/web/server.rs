@@ -29,7 +29,7 @@ const ADDRESS_BYTES_MAX: usize = 8 << 10;
 /// Well under the usual 1,024 open files, which the worker needs too.
 const CONNECTIONS_MAX: usize = 400;
 const SILENCE_MAX: Duration = Duration::from_secs(20);
-const CLOSING_PATIENCE: Duration = Duration::from_secs(5);
+const CLOSING_TIMEOUT: Duration = Duration::from_secs(5);
 
 const HEADERS: [(HeaderName, &str); 4] = [
     (
@@ -85,7 +85,7 @@ impl Listener {
             tokio::spawn(async move { (connection.await, place) });
         }
         drop(self.socket);
-        let _ = tokio::time::timeout(CLOSING_PATIENCE, closing.shutdown()).await;
+        let _ = tokio::time::timeout(CLOSING_TIMEOUT, closing.shutdown()).await;
     }
 }
 

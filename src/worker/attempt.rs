@@ -4,21 +4,21 @@ use std::{pin::pin, sync::Arc, time::Duration};
 
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
+use tracing::{Instrument, Span};
 
 use super::{
-    holding::Subject,
+    item::ClaimedItem,
     lanes::Route,
-    panics,
-    session::{Event, Shared},
+    tasks::{Event, Tasks},
     verdict::{Verdict, refusal},
 };
 use crate::{
-    Context, StepError, StepResult,
-    step::{Hold, OpenTransaction, Parking, RawItem, Severity},
+    Context, Parts, StepError, StepResult,
+    step::{Hold, OpenTransaction, Parking, RawItem, Severity, panics},
     store::{self, ErrorKind, Fenced},
 };
 
-const BLOCKING_PATIENCE: Duration = Duration::from_secs(5);
+const BLOCKING_TIMEOUT: Duration = Duration::from_secs(5);
 /// A parked step's timeout moves on with the clock, so it is looked at no more often than this.
 const TIMEOUT_LOOK_GAP: Duration = Duration::from_millis(20);
 
@@ -29,108 +29,136 @@ pub(super) struct Finished {
 }
 
 struct Attempt<'a> {
-    shared: &'a Shared,
+    tasks: &'a Tasks,
     lane: usize,
     route: &'a Route,
     batch: Arc<[Fenced]>,
     halt: CancellationToken,
-    /// The parts of the batch that are still to run. No item pays for another's fault: where one
-    /// may have spoilt a part, the rest of it comes back here.
-    parts: Vec<Vec<Subject>>,
     took: Duration,
     verdicts: Vec<Verdict>,
 }
 
+/// No item pays for another's fault: where one may have spoilt the batch, the rest run again without it.
 pub(super) async fn run(
-    shared: &Shared,
+    tasks: &Tasks,
     lane: usize,
     route: &Route,
-    subjects: Vec<Subject>,
+    mut items: Vec<ClaimedItem>,
     halt: CancellationToken,
 ) -> Finished {
-    let batch = subjects.iter().map(|subject| subject.row).collect();
-    let mut attempt =
-        Attempt { shared, lane, route, batch, halt, parts: Vec::new(), took: Duration::ZERO, verdicts: Vec::new() };
-    attempt.run_part(subjects).await;
-    while let Some(part) = attempt.parts.pop() {
-        Box::pin(attempt.run_part(part)).await;
+    let batch = items.iter().map(|item| item.row).collect();
+    let mut attempt = Attempt { tasks, lane, route, batch, halt, took: Duration::ZERO, verdicts: Vec::new() };
+    while !items.is_empty() {
+        items = attempt.run_in_parts(&items).await;
     }
     Finished { lane, took: attempt.took, verdicts: attempt.verdicts }
 }
 
+/// How one call of the step went.
+enum Call {
+    Answered(Vec<Verdict>),
+    /// Some items failed, so the writes for all of them were rolled back.
+    Undone(Vec<Verdict>),
+    Failed(StepError, Duration),
+}
+
 impl Attempt<'_> {
-    async fn run_part(&mut self, part: Vec<Subject>) {
+    /// Returns the items that went well in a transaction that was undone.
+    async fn run_in_parts(&mut self, items: &[ClaimedItem]) -> Vec<ClaimedItem> {
+        let mut again = Vec::new();
+        let mut parts = Parts::of(items);
+        while let Some(part) = parts.next() {
+            let call = self.run_part(part).await;
+            let is_undone = matches!(call, Call::Undone(_));
+            let verdicts = match call {
+                Call::Answered(verdicts) | Call::Undone(verdicts) => verdicts,
+                Call::Failed(error, took) => {
+                    let judge = |item| Verdict::of(self.route, item, Err(error.clone()), took);
+                    let verdicts: Vec<Verdict> = part.iter().map(judge).collect();
+                    // An error of the whole part fails no item that has not met it alone.
+                    let is_grave = error.may_be_one_items || verdicts.iter().any(Verdict::is_fatal);
+                    if is_grave && parts.halve(part) {
+                        continue;
+                    }
+                    verdicts
+                }
+            };
+            for (item, verdict) in part.iter().zip(verdicts) {
+                if is_undone && verdict.went_well() {
+                    again.push(item.clone());
+                } else {
+                    self.conclude(item, verdict);
+                }
+            }
+        }
+        again
+    }
+
+    async fn run_part(&mut self, part: &[ClaimedItem]) -> Call {
         let halt = self.halt.child_token();
-        let context = self.context(&part, halt.clone());
-        let items = part.iter().map(|subject| item(self.shared, self.route, subject)).collect();
+        let context = self.context(part, halt.clone());
+        let items = part.iter().map(|item| raw_item(self.tasks, self.route, item)).collect();
         let began = Instant::now();
         let is_first = part.len() == self.batch.len();
-        let answers = match halt.run_until_cancelled(call(self.route, &context, items, is_first)).await {
+        let step = call(self.route, &context, items, is_first).instrument(span(self.route, part));
+        let answers = match halt.run_until_cancelled(step).await {
             Some(answers) if answers.is_ok() || !halt.is_cancelled() => answers,
             _ => Err(StepError::new(Severity::Interrupted, "the worker stopped")),
         };
         let took = began.elapsed();
         self.took += took;
         halt.cancel();
-        context.wind_down(BLOCKING_PATIENCE).await;
+        context.wind_down(BLOCKING_TIMEOUT).await;
 
-        let judge = |(subject, answer)| Verdict::of(self.route, subject, answer, took);
-        let mut verdicts: StepResult<Vec<Verdict>> =
-            answers.map(|answers| part.iter().zip(answers).map(judge).collect());
-        let mut is_undone = false;
-        // Boxed, or every step's task would carry these large futures.
-        match (context.take_transaction().await, &mut verdicts) {
-            (Some(transaction), Ok(all)) if all.iter().all(Verdict::went_well) => {
-                match Box::pin(commit(self.shared, transaction, all)).await {
-                    Ok(()) => all.iter_mut().for_each(|verdict| verdict.is_committed = true),
-                    Err(error) => verdicts = Err(error),
-                }
-            }
-            // It may hold writes for the items that failed.
-            (Some(transaction), _) => {
-                Box::pin(transaction.roll_back(self.shared.worker)).await;
-                is_undone = true;
-            }
-            (None, _) => {}
-        }
-        let verdicts = match verdicts {
-            Ok(verdicts) => verdicts,
-            Err(error) => return self.fail(part, &error, took),
+        let judge = |(item, answer)| Verdict::of(self.route, item, answer, took);
+        let verdicts = answers.map(|answers| part.iter().zip(answers).map(judge).collect());
+        let call = match context.take_transaction().await {
+            // Boxed, or every step's task would carry this large future.
+            Some(transaction) => Box::pin(self.end(transaction, verdicts)).await,
+            None => verdicts.map(Call::Answered),
         };
-        let mut again = Vec::new();
-        for (subject, verdict) in part.into_iter().zip(verdicts) {
-            if is_undone && verdict.went_well() {
-                again.push(subject);
-            } else {
-                self.conclude(&subject, verdict);
+        call.unwrap_or_else(|error| Call::Failed(error, took))
+    }
+
+    /// Commits only if every item went well, since it may hold writes for those that failed.
+    async fn end(&self, transaction: OpenTransaction, verdicts: StepResult<Vec<Verdict>>) -> StepResult<Call> {
+        match verdicts {
+            Ok(mut verdicts) if verdicts.iter().all(Verdict::went_well) => {
+                commit(self.tasks, transaction, &verdicts).await?;
+                for verdict in &mut verdicts {
+                    verdict.is_committed = true;
+                }
+                Ok(Call::Answered(verdicts))
+            }
+            _ => {
+                transaction.roll_back(self.tasks.worker).await;
+                verdicts.map(Call::Undone)
             }
         }
-        self.parts.extend((!again.is_empty()).then_some(again));
     }
 
-    /// An error of the whole part fails no item that has not met it alone.
-    fn fail(&mut self, mut part: Vec<Subject>, error: &StepError, took: Duration) {
-        let judge = |subject| Verdict::of(self.route, subject, Err(error.clone()), took);
-        let verdicts: Vec<Verdict> = part.iter().map(judge).collect();
-        if part.len() > 1 && (error.may_be_one_items || verdicts.iter().any(Verdict::is_fatal)) {
-            let second_half = part.split_off(part.len() / 2);
-            return self.parts.extend([second_half, part]);
-        }
-        part.iter().zip(verdicts).for_each(|(subject, verdict)| self.conclude(subject, verdict));
-    }
-
-    fn conclude(&mut self, subject: &Subject, verdict: Verdict) {
-        verdict.log(self.route, subject);
+    fn conclude(&mut self, item: &ClaimedItem, verdict: Verdict) {
+        verdict.log(self.route, item);
         self.verdicts.push(verdict);
     }
 
-    fn context(&self, part: &[Subject], halt: CancellationToken) -> Context {
-        let holds = part.iter().map(|subject| Hold { row: subject.row, visit: subject.visit }).collect();
-        let events = self.shared.events.clone();
+    fn context(&self, part: &[ClaimedItem], halt: CancellationToken) -> Context {
+        let holds = part.iter().map(|item| Hold { row: item.row, visit: item.visit }).collect();
+        let events = self.tasks.events.clone();
         let lane = self.lane;
         let parking = Parking::new(move |is_parked| drop(events.send(Event::Parked(lane, is_parked))));
-        Context::new(self.shared.services.clone(), holds, self.batch.clone(), parking, halt)
+        Context::new(self.tasks.services.clone(), holds, self.batch.clone(), parking, halt)
     }
+}
+
+/// Puts the item on each line that the step logs, at any level. A batch is named by its first key.
+fn span(route: &Route, part: &[ClaimedItem]) -> Span {
+    if !route.action.may_log {
+        return Span::none();
+    }
+    let key = part.first().map(|item| item.identity.key.as_str());
+    let items = Some(part.len()).filter(|count| *count > 1);
+    tracing::error_span!("step", machine = route.machine.name, key, state = route.step.name, items)
 }
 
 /// The claim has taken the step's permit for the first part.
@@ -153,20 +181,20 @@ async fn call(route: &Route, context: &Context, items: Vec<RawItem>, is_first: b
     Err(error.with_output(context.output().text()))
 }
 
-async fn commit(shared: &Shared, mut transaction: OpenTransaction, verdicts: &[Verdict]) -> StepResult<()> {
+async fn commit(tasks: &Tasks, mut transaction: OpenTransaction, verdicts: &[Verdict]) -> StepResult<()> {
     let settlements: Vec<_> = verdicts.iter().map(|verdict| verdict.settlement.clone()).collect();
     let rows: Vec<_> = settlements.iter().map(|settlement| settlement.row).collect();
     let committing = async {
         let is_ours = store::rows_lock(transaction.connection(), &rows).await?;
         if is_ours {
-            store::settle(transaction.connection(), &shared.pulse.name, &settlements).await?;
+            store::settle(transaction.connection(), &tasks.health.name, &settlements).await?;
         }
-        transaction.end(is_ours, shared.worker).await.map(|()| is_ours)
+        transaction.end(is_ours, tasks.worker).await.map(|()| is_ours)
     };
     match committing.await {
         Ok(true) => Ok(()),
         // The rollback gave the rows back, so it was the step itself that took them.
-        Ok(false) if store::claims_lost(&shared.store, &rows).await.is_ok_and(|lost| lost.is_empty()) => {
+        Ok(false) if store::claims_lost(&tasks.store, &rows).await.is_ok_and(|lost| lost.is_empty()) => {
             Err(StepError::permanent(
                 "the step edited or deleted its own item, which would restart it for ever; answer with the values instead",
             ))
@@ -181,20 +209,20 @@ async fn commit(shared: &Shared, mut transaction: OpenTransaction, verdicts: &[V
     }
 }
 
-fn item(shared: &Shared, route: &Route, subject: &Subject) -> RawItem {
-    let identity = &subject.identity;
+fn raw_item(tasks: &Tasks, route: &Route, item: &ClaimedItem) -> RawItem {
+    let identity = &item.identity;
     let salt = identity.salt.map(|salt| format!("-{salt:x}")).unwrap_or_default();
     RawItem {
-        id: subject.row.id,
+        id: item.row.id,
         machine: route.machine.name.clone(),
         key: identity.key.clone(),
         state: route.step.name.clone(),
-        env: subject.env.clone(),
-        attempt: subject.attempt,
+        env: item.env.clone(),
+        attempt: item.attempt,
         priority: identity.priority,
         parent_id: identity.parent_id,
         group_key: identity.group_key.clone(),
         batch: identity.batch.clone(),
-        idempotency_key: format!("{}-{}-{}{salt}", shared.installation, subject.row.id, subject.visit),
+        idempotency_key: format!("{}-{}-{}{salt}", tasks.installation, item.row.id, item.visit),
     }
 }

@@ -5,11 +5,12 @@ use std::{sync::Arc, time::Duration};
 use tokio::time::Instant;
 
 use super::{
-    duty::Duty,
-    session::{Event, Session},
+    claims::Claims,
+    tasks::{Event, Tasks},
+    timer::Timer,
 };
 use crate::{
-    machine::{Machine, life},
+    machine::Machine,
     store::{self, Fenced, Notice, Pause},
 };
 
@@ -38,66 +39,79 @@ pub(super) enum Report {
 }
 
 pub(super) struct Chores {
-    audit: Duty,
-    pub wake: Duty,
-    tidy: Duty,
-    pub idle: Duty,
-    /// Nothing is claimed before: a claim could be kept into a paused step.
-    pub knows_pauses: bool,
+    tasks: Arc<Tasks>,
+    audit: Timer,
+    wake: Timer,
+    tidy: Timer,
+    idle: Timer,
     audits_all: bool,
     until_idle: bool,
 }
 
 impl Chores {
-    pub fn new(now: Instant, until_idle: bool) -> Self {
+    pub fn new(tasks: Arc<Tasks>, until_idle: bool, now: Instant) -> Self {
         Self {
-            audit: Duty::due_at(now),
-            wake: Duty::due_at(now),
-            tidy: Duty::due_at(now + TIDY_EVERY),
-            idle: Duty::due_at(now + NEVER),
-            knows_pauses: false,
+            tasks,
+            audit: Timer::due_at(now),
+            wake: Timer::due_at(now),
+            tidy: Timer::due_at(now + TIDY_EVERY),
+            idle: Timer::due_at(now + NEVER),
             audits_all: false,
             until_idle,
         }
     }
 
-    pub fn next(&self) -> Option<Instant> {
-        let idle = self.idle.next().filter(|_| self.until_idle);
-        [self.audit.next(), self.wake.next(), self.tidy.next(), idle].into_iter().flatten().min()
+    pub fn next_time(&self) -> Option<Instant> {
+        let timers = [&self.audit, &self.wake, &self.tidy, &self.idle];
+        timers.into_iter().filter_map(Timer::next).min()
     }
-}
 
-impl Session {
-    pub fn chores_on_notice(&mut self, notice: Notice) {
+    pub fn wake_at(&mut self, time: Instant) {
+        self.wake.ask(time);
+    }
+
+    /// The worker is empty, and has found nothing to claim.
+    pub fn suspect_idleness(&mut self, now: Instant) {
+        if self.until_idle {
+            self.idle.ask(now);
+        }
+    }
+
+    pub fn on_notice(&mut self, notice: Notice, now: Instant) {
         // The claim goes first.
-        self.chores.wake.ask(self.now + GAP / 5);
+        self.wake.ask(now + GAP / 5);
         if notice == Notice::Audit {
-            self.chores.audits_all = true;
-            self.chores.audit.ask(self.now);
+            self.audits_all = true;
+            self.audit.ask(now);
         }
     }
 
-    pub fn begin_chores(&mut self) {
-        if self.chores.audit.begin(self.now, AUDIT_EVERY) {
-            let age_min = if std::mem::take(&mut self.chores.audits_all) { Duration::ZERO } else { AUDIT_AGE_MIN };
-            let audited = self.claims.values().filter(|claim| self.now - claim.queued_at >= age_min);
-            let rows: Vec<Fenced> = audited.map(|claim| claim.subject.row).collect();
-            self.chore(Chore::Audit, |store| async move {
-                Ok(Report::Audited { lost: store::claims_lost(&store, &rows).await?, pauses: store.pauses().await? })
+    pub fn begin(&mut self, claims: &Claims, now: Instant) {
+        if self.audit.begin(now, AUDIT_EVERY) {
+            let age_min = if std::mem::take(&mut self.audits_all) { Duration::ZERO } else { AUDIT_AGE_MIN };
+            let rows = claims.rows_of_age(age_min, now);
+            self.spawn(Chore::Audit, |store| async move {
+                let lost = store::claims_lost(&store, &rows).await?;
+                Ok(Report::Audited { lost, pauses: store.pauses().await? })
             });
         }
-        if self.chores.wake.begin(self.now, WAKE_EVERY) {
-            self.chore(Chore::Wake, |store| async move {
-                store::wake(&store).await.map(|(woken, again_in)| Report::Woke { woken, again_in })
+        if self.wake.begin(now, WAKE_EVERY) {
+            self.spawn(Chore::Wake, |store| async move {
+                let (woken, again_in) = store::wake(&store).await?;
+                Ok(Report::Woke { woken, again_in })
             });
         }
-        if self.chores.tidy.begin(self.now, TIDY_EVERY) {
-            let machines = self.renaming_machines();
-            self.chore(Chore::Tidy, |store| async move { tidy(&store, machines).await.map(|()| Report::Tidied) });
+        if self.tidy.begin(now, TIDY_EVERY) {
+            let machines = claims.lanes.renaming_machines();
+            self.spawn(Chore::Tidy, |store| async move {
+                tidy(&store, machines).await?;
+                Ok(Report::Tidied)
+            });
         }
-        if self.chores.until_idle && self.chores.idle.begin(self.now, NEVER) {
-            let (machines, (_, steps)) = (self.renaming_machines(), self.lanes.served());
-            self.chore(Chore::Idle, |store| async move {
+        if self.until_idle && self.idle.begin(now, NEVER) {
+            let machines = claims.lanes.renaming_machines();
+            let (_, steps) = claims.lanes.served();
+            self.spawn(Chore::Idle, |store| async move {
                 tidy(&store, machines).await?;
                 let (_, again_in) = store::wake(&store).await?;
                 let is_awake = again_in.is_none_or(|wait| wait > GAP_AFTER_ERROR);
@@ -106,60 +120,33 @@ impl Session {
         }
     }
 
-    fn chore<Work>(&self, chore: Chore, work: impl FnOnce(store::Store) -> Work)
+    fn spawn<Work>(&self, chore: Chore, work: impl FnOnce(store::Store) -> Work)
     where
         Work: Future<Output = store::Result<Report>> + Send + 'static,
     {
-        let work = work(self.shared.store.clone());
-        self.spawn(|_| async move { Event::Chore(work.await, chore) });
+        let work = work(self.tasks.store.clone());
+        self.tasks.spawn(|_| async move { Event::Chore(chore, work.await) });
     }
 
-    fn renaming_machines(&self) -> Vec<Arc<Machine>> {
-        let lanes = self.lanes.all.iter().filter(|lane| lane.served && !lane.route.step.renamed_from.is_empty());
-        let mut machines: Vec<_> = lanes.map(|lane| lane.route.machine.clone()).collect();
-        machines.dedup_by(|a, b| Arc::ptr_eq(a, b));
-        machines
-    }
-
-    pub fn on_chore(&mut self, chore: Chore, report: store::Result<Report>) {
-        let (duty, doing) = match chore {
-            Chore::Audit => (&mut self.chores.audit, "check its claims"),
-            Chore::Wake => (&mut self.chores.wake, "wake waiting items"),
-            Chore::Tidy => (&mut self.chores.tidy, "tidy up"),
-            Chore::Idle => (&mut self.chores.idle, "see whether work is left"),
+    /// Sets when the chore is next done. Returns its report, unless it failed.
+    pub fn end(&mut self, chore: Chore, report: store::Result<Report>, now: Instant) -> Option<Report> {
+        let (timer, doing) = match chore {
+            Chore::Audit => (&mut self.audit, "check its claims"),
+            Chore::Wake => (&mut self.wake, "wake waiting items"),
+            Chore::Tidy => (&mut self.tidy, "tidy up"),
+            Chore::Idle => (&mut self.idle, "see whether work is left"),
         };
-        duty.busy = false;
-        duty.hold_until(self.now + if report.is_ok() { GAP } else { GAP_AFTER_ERROR });
-        match report {
+        timer.is_busy = false;
+        timer.hold_until(now + if report.is_ok() { GAP } else { GAP_AFTER_ERROR });
+        match &report {
             Err(error) => {
-                duty.ask(self.now);
-                self.trouble(doing, &error);
+                timer.ask(now);
+                self.tasks.trouble(doing, error);
             }
-            Ok(Report::Audited { lost, pauses }) => self.on_audited(&lost, &pauses),
-            Ok(Report::Woke { woken, again_in }) => {
-                if let Some(wait) = again_in {
-                    duty.ask(self.now + wait.min(WAKE_EVERY));
-                }
-                if woken > 0 {
-                    self.claim_soon();
-                }
-            }
-            Ok(Report::Idle(true)) if self.claims.is_empty() => self.stop_in(Duration::ZERO),
-            Ok(Report::Idle(_) | Report::Tidied) => {}
+            Ok(Report::Woke { again_in: Some(wait), .. }) => timer.ask(now + WAKE_EVERY.min(*wait)),
+            Ok(_) => {}
         }
-    }
-
-    fn on_audited(&mut self, lost: &[Fenced], pauses: &[Pause]) {
-        self.chores.knows_pauses = true;
-        for lane in &mut self.lanes.all {
-            lane.paused = pauses.iter().any(|pause| pause.covers(&lane.route.machine.name, &lane.route.step.name));
-        }
-        for row in lost {
-            // Another fence by now means that this worker's own settle moved it.
-            if self.claims.get(&row.id).is_some_and(|claim| claim.subject.row == *row) {
-                self.tell(row.id, life::Event::Fenced);
-            }
-        }
+        report.ok()
     }
 }
 

@@ -11,7 +11,7 @@ use tokio::{
     time::{Instant, MissedTickBehavior, timeout, timeout_at},
 };
 
-use super::{Orders, Pulse, Worker, session::Event};
+use super::{Orders, Worker, WorkerHealth, tasks::Event};
 use crate::{
     Site,
     store::{self, Lifeline, Server},
@@ -48,7 +48,7 @@ impl Heartbeat {
         let facts = async { anyhow::Ok((Server::of(store).await?.is_utf8(), store::connections(store).await?)) };
         let (is_utf8, connections) = timeout(PATIENCE, facts).await.context("the database does not answer")??;
         let site = worker.site.clone();
-        let pulse = worker.pulse();
+        let health = worker.health();
         let orders = worker.control.0.subscribe();
         let (report, reported) = oneshot::channel();
         let life = async move {
@@ -58,7 +58,7 @@ impl Heartbeat {
                 let served = described(&site, &machines);
                 let revisions = site.registry().schema.revisions();
                 let mut lifeline =
-                    Lifeline::join(options.clone(), is_pooled, &pulse.name, &served, &revisions, LEASE).await?;
+                    Lifeline::join(options.clone(), is_pooled, &health.name, &served, &revisions, LEASE).await?;
                 if let Some(earlier) = earlier_life {
                     lifeline.leave(earlier).await?;
                 }
@@ -71,8 +71,8 @@ impl Heartbeat {
             let (sender, events) = mpsc::unbounded_channel();
             let (leave, leaving) = oneshot::channel();
             let (worker, installation) = (lifeline.worker, lifeline.installation.clone());
-            pulse.turned(Instant::now());
-            let beat = Beat { lifeline, site, pulse, orders, machines, safe_until, events: sender.clone() };
+            health.turned(Instant::now());
+            let beat = Beat { lifeline, site, health, orders, machines, safe_until, events: sender.clone() };
             let heartbeat = Self {
                 worker,
                 installation,
@@ -106,7 +106,7 @@ impl Heartbeat {
 struct Beat {
     lifeline: Lifeline,
     site: Site,
-    pulse: Arc<Pulse>,
+    health: Arc<WorkerHealth>,
     orders: watch::Receiver<Orders>,
     machines: BTreeSet<String>,
     safe_until: Instant,
@@ -143,7 +143,7 @@ impl Beat {
 
     async fn beat(&mut self) -> Result<()> {
         let stuck_after = self.site.settings().worker.stuck_after.max(STUCK_AFTER_MIN);
-        if self.pulse.since_turn() > stuck_after {
+        if self.health.since_turn() > stuck_after {
             tracing::error!(
                 "the worker is stuck, and gives up its items; a step may be blocking outside `context.blocking`"
             );
@@ -153,7 +153,7 @@ impl Beat {
         let machines = self.orders.borrow().machines.clone();
         let changed = (machines != self.machines).then(|| described(&self.site, &machines));
         if changed.is_some() || safe_until - self.safe_until >= RENEW_EVERY {
-            let trouble = self.pulse.stall().map(|stall| store::storable(&stall.to_string(), 1000));
+            let trouble = self.health.stall().map(|stall| store::storable(&stall.to_string(), 1000));
             let is_alive = self.lifeline.renew(LEASE, changed.as_ref(), trouble.as_deref()).await?;
             ensure!(is_alive, "another worker took this one for dead");
             (self.machines, self.safe_until) = (machines, safe_until);
@@ -164,7 +164,7 @@ impl Beat {
                 tracing::info!(worker = gone.worker_name, fate = gone.worker_fate, items = gone.freed, "rescued");
             }),
             // The server answered, so this worker is still alive; it may have met a deadlock.
-            Err(error) if error.code().is_some_and(|code| !code.starts_with("57P")) => {
+            Err(error) if error.leaves_connection_open() => {
                 tracing::debug!("rescue: {error}")
             }
             Err(error) => return Err(error.into()),

@@ -10,7 +10,7 @@ use tokio::time::Instant;
 use crate::{
     Action, Site,
     machine::{Machine, Rate, Step},
-    store::{Source, StepList},
+    store::{Head, Pause, Source, StepList},
 };
 
 pub(super) const AHEAD: Duration = Duration::from_millis(50);
@@ -123,6 +123,34 @@ impl Lanes {
         (lanes, steps)
     }
 
+    pub fn share_of(&mut self, lane: usize) -> &mut Share {
+        &mut self.shares[self.all[lane].share]
+    }
+
+    /// `heads` has the lanes that have work, the most urgent first.
+    pub fn note_waiting(&mut self, heads: &[(usize, Head)]) {
+        for share in &mut self.shares {
+            share.waiting_priority = None;
+        }
+        for (lane, head) in heads {
+            self.share_of(*lane).waiting_priority.get_or_insert(head.priority);
+        }
+    }
+
+    pub fn heed(&mut self, pauses: &[Pause]) {
+        for lane in &mut self.all {
+            lane.paused = pauses.iter().any(|pause| pause.covers(&lane.route.machine.name, &lane.route.step.name));
+        }
+    }
+
+    /// The served machines that have renamed a step.
+    pub fn renaming_machines(&self) -> Vec<Arc<Machine>> {
+        let lanes = self.all.iter().filter(|lane| lane.served && !lane.route.step.renamed_from.is_empty());
+        let mut machines: Vec<_> = lanes.map(|lane| lane.route.machine.clone()).collect();
+        machines.dedup_by(|one, other| Arc::ptr_eq(one, other));
+        machines
+    }
+
     pub fn measure(&mut self, lane: usize, took: Duration, items: usize) {
         let each = (took.as_micros() / items.max(1) as u128).min(u128::from(4 * SLOT)) as u64;
         let mean = &mut self.all[lane].mean;
@@ -155,7 +183,7 @@ impl Lanes {
 
     /// Replaces a claim's `weight` with `new`.
     pub fn reweigh(&mut self, lane: usize, weight: &mut u64, new: u64) {
-        let share = &mut self.shares[self.all[lane].share];
+        let share = self.share_of(lane);
         share.load = share.load - *weight + new;
         self.load = self.load - *weight + new;
         *weight = new;

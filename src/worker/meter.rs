@@ -9,13 +9,12 @@ use prometheus::{Histogram, HistogramOpts, HistogramVec, IntCounter, IntCounterV
 
 use crate::{
     Site, Store,
-    store::{self, Activity},
+    store::{self, Activity, Ending},
 };
 
 const REPORT_EVERY: Duration = Duration::from_secs(5);
-const REPORT_PATIENCE: Duration = Duration::from_secs(2);
+const REPORT_TIMEOUT: Duration = Duration::from_secs(2);
 const BUCKETS: [f64; 13] = [0.001, 0.005, 0.025, 0.1, 0.5, 1.0, 5.0, 15.0, 60.0, 300.0, 1800.0, 7200.0, 43_200.0];
-const EVENTS: [&str; 6] = ["succeeded", "errored", "waited", "paused", "interrupted", "postponed"];
 
 pub(super) struct Meter {
     pub registry: prometheus::Registry,
@@ -24,7 +23,7 @@ pub(super) struct Meter {
 }
 
 struct StepMeter {
-    events: [IntCounter; EVENTS.len()],
+    endings: [IntCounter; Ending::ALL.len()],
     duration: Histogram,
     /// The totals that the database has been told.
     reported: Mutex<Activity>,
@@ -38,7 +37,7 @@ impl Meter {
         let options = HistogramOpts::new("stepwell_step_duration_seconds", help).buckets(BUCKETS.into());
         let durations = HistogramVec::new(options, &["machine", "step"])?;
         let of_step = |machine: &str, step: &str| StepMeter {
-            events: EVENTS.map(|event| attempts.with_label_values(&[machine, step, event])),
+            endings: Ending::ALL.map(|ending| attempts.with_label_values(&[machine, step, ending.as_str()])),
             duration: durations.with_label_values(&[machine, step]),
             reported: Mutex::new(Activity { machine: machine.into(), state: step.into(), ..Activity::default() }),
         };
@@ -50,9 +49,9 @@ impl Meter {
         Ok(Self { registry, steps })
     }
 
-    pub fn count(&self, lane: usize, event: Option<&str>, took: Duration) {
-        if let Some(place) = EVENTS.iter().position(|known| Some(*known) == event) {
-            self.steps[lane].events[place].inc();
+    pub fn count(&self, lane: usize, ending: Option<Ending>, took: Duration) {
+        if let Some(ending) = ending {
+            self.steps[lane].endings[ending as usize].inc();
             self.steps[lane].duration.observe(took.as_secs_f64());
         }
     }
@@ -68,7 +67,7 @@ impl Meter {
     pub async fn report(&self, store: &Store) {
         let news: Vec<Activity> = self.steps.iter().map(StepMeter::news).filter(|news| news.attempts > 0).collect();
         if !news.is_empty() {
-            let _ = tokio::time::timeout(REPORT_PATIENCE, store::activity_add(store, &news)).await;
+            let _ = tokio::time::timeout(REPORT_TIMEOUT, store::activity_add(store, &news)).await;
         }
     }
 }
@@ -76,7 +75,7 @@ impl Meter {
 impl StepMeter {
     fn news(&self) -> Activity {
         let mut reported = self.reported.lock().unwrap_or_else(PoisonError::into_inner);
-        let [_, errored, ..] = &self.events;
+        let errored = &self.endings[Ending::Errored as usize];
         let news = Activity {
             attempts: self.duration.get_sample_count() as i64 - reported.attempts,
             errors: errored.get() as i64 - reported.errors,

@@ -2,19 +2,23 @@
 
 mod attempt;
 mod chores;
-mod claim;
-mod duty;
+mod claimer;
+mod claims;
+mod health;
 mod heartbeat;
-mod holding;
+mod item;
 mod lanes;
+mod life;
 mod meter;
 mod open_files;
 mod pace;
-pub(crate) mod panics;
-mod pulse;
-mod run;
+mod plan;
+mod runner;
 mod session;
-mod settle;
+mod settler;
+mod suspects;
+mod tasks;
+mod timer;
 mod verdict;
 
 use std::{
@@ -30,15 +34,16 @@ use tokio::{sync::watch, task::JoinSet};
 use crate::{
     Site,
     kit::FileCache,
+    step::panics,
     store::{Error, Registrar, Scope},
     unattended::Duties,
 };
+pub(crate) use health::WorkerHealth;
 use heartbeat::Heartbeat;
 use meter::Meter;
-pub(crate) use pulse::Pulse;
 use session::{End, Session};
 
-const LATE_JOIN_PATIENCE: Duration = Duration::from_secs(2);
+const LATE_JOIN_TIMEOUT: Duration = Duration::from_secs(2);
 const REJOIN_DELAY_MAX: Duration = Duration::from_secs(2);
 const JOINING: &str = "reach the database";
 
@@ -55,7 +60,7 @@ pub struct Worker {
     until_idle: bool,
     attended: bool,
     control: Control,
-    pulse: Arc<Pulse>,
+    health: Arc<WorkerHealth>,
 }
 
 /// Steers a running [`Worker`].
@@ -103,7 +108,7 @@ impl Worker {
             until_idle: false,
             attended: false,
             control: Control(watch::Sender::new(Orders { machines, ..Orders::default() })),
-            pulse: Arc::new(Pulse::new(format!("{}:{}", host.to_string_lossy(), std::process::id()))),
+            health: Arc::new(WorkerHealth::new(format!("{}:{}", host.to_string_lossy(), std::process::id()))),
         }
     }
 
@@ -144,8 +149,8 @@ impl Worker {
         self.control.0.borrow().machines.iter().cloned().collect()
     }
 
-    pub(crate) fn pulse(&self) -> Arc<Pulse> {
-        self.pulse.clone()
+    pub(crate) fn health(&self) -> Arc<WorkerHealth> {
+        self.health.clone()
     }
 
     /// Migrates the database if need be, and works. After that it outlasts any loss of the database.
@@ -160,13 +165,14 @@ impl Worker {
             false => self.site.open_as(Registrar::Worker(&served)).await?.passed_over,
         };
         let store = self.site.store().await?.clone();
-        let duties = Duties::new(&self.site, &store, &served, passed_over, &self.pulse);
+        let duties = Duties::new(&self.site, &store, &served, passed_over, &self.health);
         let meter = Arc::new(Meter::new(&self.site)?);
-        self.pulse.metrics.get_or_init(|| meter.registry.clone());
+        self.health.metrics.get_or_init(|| meter.registry.clone());
         panics::hook_install();
         let settings = self.site.settings();
         let cache = FileCache::open(&settings.data_dir, u64::from(settings.worker.cache_mb) << 20);
-        let (attended, control) = (self.attended, self.control());
+        let attended = self.attended;
+        let control = self.control();
         let mut tasks = JoinSet::new();
         let work = async {
             // On the runtime's own threads, where passing work to a step's task wakes no other thread.
@@ -196,7 +202,7 @@ impl Worker {
                 joined = &mut joining => joined,
                 () = stop => {
                     // One that joins and never signs off would count as dead.
-                    if let Ok(Ok(heartbeat)) = tokio::time::timeout(LATE_JOIN_PATIENCE, joining).await {
+                    if let Ok(Ok(heartbeat)) = tokio::time::timeout(LATE_JOIN_TIMEOUT, joining).await {
                         heartbeat.leave().await;
                     }
                     break;
@@ -205,17 +211,17 @@ impl Worker {
             match joined {
                 Ok(heartbeat) => {
                     failures = 0;
-                    self.pulse.recovered(JOINING);
+                    self.health.recovered(JOINING);
                     earlier_life = Some(heartbeat.worker);
-                    tracing::info!(worker = self.pulse.name, concurrency = self.concurrency.get(), "working");
-                    self.pulse.is_working.store(true, Ordering::Relaxed);
+                    tracing::info!(worker = self.health.name, concurrency = self.concurrency.get(), "working");
+                    self.health.is_working.store(true, Ordering::Relaxed);
                     let end = Session::run(&self, heartbeat, cache.clone(), meter.clone()).await;
-                    self.pulse.is_working.store(false, Ordering::Relaxed);
+                    self.health.is_working.store(false, Ordering::Relaxed);
                     match end {
                         End::Stopped => break,
                         End::Lost(cause) => {
                             tracing::warn!("{cause}; running steps are halted, and will run again");
-                            self.pulse.failed("keep its lease", cause);
+                            self.health.failed("keep its lease", cause);
                         }
                     }
                 }
@@ -225,7 +231,7 @@ impl Worker {
                 }
                 Err(error) => {
                     failures = failures.saturating_add(1);
-                    self.pulse.failed(JOINING, format!("{error:#}"));
+                    self.health.failed(JOINING, format!("{error:#}"));
                     if failures.is_power_of_two() {
                         tracing::warn!(attempts = failures, "cannot reach the database, still trying: {error:#}");
                     }
@@ -234,7 +240,7 @@ impl Worker {
                 }
             }
         }
-        tracing::info!(worker = self.pulse.name, "stopped");
+        tracing::info!(worker = self.health.name, "stopped");
         Ok(())
     }
 }

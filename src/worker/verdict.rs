@@ -7,14 +7,13 @@ use std::{
 };
 
 use chrono::{DateTime, Utc};
-use serde::Serialize;
 use serde_json::{Value, json, value::RawValue};
 
-use super::{holding::Subject, lanes::Route, pace};
+use super::{item::ClaimedItem, lanes::Route, pace};
 use crate::{
     NewItem, Next, StepError, StepResult,
     step::{Severity, Way},
-    store::{Fenced, Settlement, Status, storable},
+    store::{Ending, Extra, Fenced, Settlement, Status, storable},
 };
 
 const ENV_BYTES_MAX: usize = 1 << 20;
@@ -35,33 +34,9 @@ pub(super) struct Verdict {
     error: Option<String>,
 }
 
-#[derive(Default, Serialize)]
-struct Extra {
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    children: Vec<NewItem>,
-    #[serde(flatten)]
-    rest: serde_json::Map<String, Value>,
-}
-
-impl Extra {
-    fn set(&mut self, key: &str, value: impl Into<Value>) {
-        self.rest.insert(key.into(), value.into());
-    }
-
-    fn text(&mut self, route: &Route, key: &str, text: Option<&str>) {
-        if let Some(text) = text {
-            self.set(key, storable_text(route, text));
-        }
-    }
-
-    fn delay(&mut self, delay: Duration) {
-        self.set("waits_for", "time");
-        self.set("delay", delay.min(DELAY_MAX).as_secs_f64());
-    }
-
-    fn json(&self) -> Option<String> {
-        (!self.children.is_empty() || !self.rest.is_empty()).then(|| serde_json::to_string(self).ok()).flatten()
-    }
+fn delay_by(extra: &mut Extra, delay: Duration) {
+    extra.waits_for = Some("time");
+    extra.delay = Some(delay.min(DELAY_MAX).as_secs_f64());
 }
 
 /// No item may fail over a character in its log.
@@ -82,17 +57,17 @@ impl Verdict {
 
     pub fn slowed(row: Fenced, delay: Duration) -> Self {
         let mut extra = Extra::default();
-        extra.delay(delay);
-        extra.set("incident", "looping");
+        delay_by(&mut extra, delay);
+        extra.incident = Some("looping");
         let mut verdict = Self::hand_back(row);
         verdict.settlement.status = Status::Waiting;
         verdict.settlement.extra = extra.json();
         verdict
     }
 
-    pub fn of(route: &Route, subject: &Subject, answer: StepResult, took: Duration) -> Self {
-        let success = answer.and_then(|next| Self::success(route, subject, next));
-        let mut verdict = success.unwrap_or_else(|error| Self::failure(route, subject, error, true));
+    pub fn of(route: &Route, item: &ClaimedItem, answer: StepResult, took: Duration) -> Self {
+        let success = answer.and_then(|next| Self::success(route, item, next));
+        let mut verdict = success.unwrap_or_else(|error| Self::failure(route, item, error, true));
         verdict.settlement.duration = Some(took);
         verdict
     }
@@ -103,15 +78,15 @@ impl Verdict {
 
     /// Whether it failed with no attempt left.
     pub fn is_fatal(&self) -> bool {
-        self.settlement.event == Some("errored") && self.settlement.status != Status::Waiting
+        self.settlement.ending == Some(Ending::Errored) && self.settlement.status != Status::Waiting
     }
 
     /// After a lap the claim is not kept, so that the item lines up behind the others.
-    fn lap(&mut self, route: &Route, subject: &Subject, extra: &mut Extra) {
+    fn lap(&mut self, route: &Route, item: &ClaimedItem, extra: &mut Extra) {
         // The stored text is spaced otherwise than ours.
         let value = |env: &str| serde_json::from_str::<Value>(env).ok();
-        let changes_env = self.settlement.env.as_deref().is_some_and(|env| value(env) != value(&subject.env));
-        extra.set("lap", pace::lap_cost(route, changes_env));
+        let changes_env = self.settlement.env.as_deref().is_some_and(|env| value(env) != value(&item.env));
+        extra.lap = Some(pace::lap_cost(route, changes_env));
         self.next_lane = None;
     }
 
@@ -121,19 +96,17 @@ impl Verdict {
         self.settlement.status = if self.next_lane.is_some() { Status::Ready } else { Status::Finished };
     }
 
-    fn success(route: &Route, subject: &Subject, next: Next) -> StepResult<Self> {
+    fn success(route: &Route, item: &ClaimedItem, next: Next) -> StepResult<Self> {
         if let Some(defect) = next.defect {
             return Err(StepError::permanent(defect));
         }
         let step = &route.step;
-        let mut verdict = Self::hand_back(subject.row);
-        let mut extra = Extra { children: children(route, subject, next.children)?, ..Extra::default() };
-        if next.keeps_children {
-            extra.set("keeps_children", true);
-        }
-        extra.text(route, "outcome", next.outcome.as_deref());
-        extra.text(route, "output", next.output.as_deref());
-        verdict.settlement.env = patched(&subject.env, next.patch)?;
+        let mut verdict = Self::hand_back(item.row);
+        let mut extra = Extra { children: children(route, item, next.children)?, ..Extra::default() };
+        extra.keeps_children = next.keeps_children;
+        extra.outcome = next.outcome.as_deref().map(|text| storable_text(route, text));
+        extra.output = next.output.as_deref().map(|text| storable_text(route, text));
+        verdict.settlement.env = patched(&item.env, next.patch)?;
         let is_ignored = |outcome: &String| next.is_outcome_optional && !step.on.contains_key(outcome);
         let outcome = next.outcome.filter(|outcome| !is_ignored(outcome));
         let Some(then) = step.state_after(outcome.as_deref()) else {
@@ -148,105 +121,118 @@ impl Verdict {
         };
 
         if let Way::On = next.way {
-            verdict.settlement.event = Some("succeeded");
+            verdict.settlement.ending = Some(Ending::Succeeded);
             verdict.go_to(route, then);
         } else {
-            let waiting = wait(route, subject, next.way, then, &mut extra)?;
-            if let Some(Value::Object(wait)) = extra.rest.get_mut("wait") {
+            let waiting = wait(route, item, next.way, then, &mut extra)?;
+            if let Some(Value::Object(wait)) = &mut extra.wait {
                 wait.extend(outcome.map(|outcome| ("outcome".into(), outcome.into())));
                 wait.extend(next.despite_failures.then(|| ("despite_failures".into(), true.into())));
             }
             message = Some(message.map_or(waiting.clone(), |detail| format!("{waiting}: {detail}")));
-            (verdict.settlement.event, verdict.settlement.status) = (Some("waited"), Status::Waiting);
+            verdict.settlement.ending = Some(Ending::Waited);
+            verdict.settlement.status = Status::Waiting;
         }
         if is_lap {
-            verdict.lap(route, subject, &mut extra);
+            verdict.lap(route, item, &mut extra);
         }
-        extra.text(route, "message", message.as_deref());
+        extra.message = message.as_deref().map(|text| storable_text(route, text));
         verdict.settlement.extra = extra.json();
         Ok(verdict)
     }
 
     /// With `may_divert` false, an item fails even where its step has an `on_failure` state.
-    pub fn failure(route: &Route, subject: &Subject, error: StepError, may_divert: bool) -> Self {
+    pub fn failure(route: &Route, item: &ClaimedItem, error: StepError, may_divert: bool) -> Self {
         let step = &route.step;
         let message = storable_text(route, &error.message);
-        let mut verdict = Self::hand_back(subject.row);
+        let mut verdict = Self::hand_back(item.row);
         let mut extra = Extra::default();
-        extra.set("message", message.as_str());
-        extra.set("error", message.as_str());
-        extra.text(route, "output", error.output.as_deref());
-        extra.text(route, "backtrace", error.backtrace.as_deref().filter(|_| error.severity != Severity::Interrupted));
-        let failures = u32::try_from(subject.attempt.saturating_sub(subject.crashes)).unwrap_or(0).max(1);
+        extra.message = Some(message.clone());
+        extra.error = Some(message.clone());
+        extra.output = error.output.as_deref().map(|text| storable_text(route, text));
+        extra.backtrace = error
+            .backtrace
+            .as_deref()
+            .filter(|_| error.severity != Severity::Interrupted)
+            .map(|text| storable_text(route, text));
+        let failures = u32::try_from(item.attempt.saturating_sub(item.crashes)).unwrap_or(0).max(1);
 
-        let event = match error.severity {
-            Severity::Interrupted => "interrupted",
+        let ending = match error.severity {
+            Severity::Interrupted => Ending::Interrupted,
             Severity::Pause => {
-                extra.set("pause", true);
-                "paused"
+                extra.pause = true;
+                Ending::Paused
             }
             Severity::Postponed => {
-                let earlier = u32::try_from(subject.setbacks).unwrap_or(0);
-                extra.delay(backoff(SETBACK_DELAY, earlier + 1).min(SETBACK_DELAY_MAX));
+                let earlier = u32::try_from(item.setbacks).unwrap_or(0);
+                delay_by(&mut extra, backoff(SETBACK_DELAY, earlier + 1).min(SETBACK_DELAY_MAX));
                 if earlier >= SETBACKS_UNTOLD {
-                    extra.set("incident", "postponed");
+                    extra.incident = Some("postponed");
                 }
                 verdict.settlement.status = Status::Waiting;
-                "postponed"
+                Ending::Postponed
             }
             Severity::Temporary(delay) if failures <= step.retries => {
-                extra.delay(delay.unwrap_or_else(|| backoff(step.backoff, failures)));
+                delay_by(&mut extra, delay.unwrap_or_else(|| backoff(step.backoff, failures)));
                 verdict.settlement.status = Status::Waiting;
-                "errored"
+                Ending::Errored
             }
             Severity::Temporary(_) | Severity::Permanent => {
                 verdict.settlement.status = Status::Failed;
                 let patch = Next::go().set("failure", json!({ "state": step.name, "error": message })).patch;
                 if let Some(state) = step.on_failure.as_ref().filter(|_| may_divert)
-                    && let Ok(env) = patched(&subject.env, patch)
+                    && let Ok(env) = patched(&item.env, patch)
                 {
                     verdict.settlement.env = env;
                     verdict.go_to(route, state);
-                    extra.set("incident", "diverted");
+                    extra.incident = Some("diverted");
                     if route.earlier_states.contains(state) {
-                        verdict.lap(route, subject, &mut extra);
+                        verdict.lap(route, item, &mut extra);
                     }
                 }
-                "errored"
+                Ending::Errored
             }
         };
-        verdict.settlement.event = Some(event);
+        verdict.settlement.ending = Some(ending);
         verdict.settlement.extra = extra.json();
         verdict.error = Some(message);
         verdict
     }
 
-    pub fn log(&self, route: &Route, subject: &Subject) {
-        let (machine, key, state) = (&route.machine.name, &subject.identity.key, &route.step.name);
-        let (attempt, error) = (subject.attempt, self.error.as_deref());
-        match (self.settlement.event, self.settlement.status) {
-            (Some("errored"), Status::Waiting) => tracing::warn!(machine, key, state, attempt, error, "will retry"),
-            (Some("errored"), _) => tracing::error!(target: "stepwell::failed", machine, key, state, error, "failed"),
-            (Some("postponed"), _) => tracing::warn!(machine, key, state, error, "put off, at no cost to its retries"),
-            (Some("paused"), _) => tracing::error!(machine, key, state, error, "the step is paused for all items"),
-            (event, _) => tracing::debug!(machine, key, state, attempt, "{}", event.unwrap_or_default()),
+    pub fn log(&self, route: &Route, item: &ClaimedItem) {
+        let (machine, key, state) = (&route.machine.name, &item.identity.key, &route.step.name);
+        let (attempt, error) = (item.attempt, self.error.as_deref());
+        match (self.settlement.ending, self.settlement.status) {
+            (Some(Ending::Errored), Status::Waiting) => {
+                tracing::warn!(machine, key, state, attempt, error, "will retry")
+            }
+            (Some(Ending::Errored), _) => {
+                tracing::error!(target: "stepwell::failed", machine, key, state, error, "failed")
+            }
+            (Some(Ending::Postponed), _) => {
+                tracing::warn!(machine, key, state, error, "put off, at no cost to its retries")
+            }
+            (Some(Ending::Paused), _) => {
+                tracing::error!(machine, key, state, error, "the step is paused for all items")
+            }
+            (ending, _) => tracing::debug!(machine, key, state, attempt, "{}", ending.map_or("", Ending::as_str)),
         }
     }
 }
 
 /// Fills in the wait, and says what it is for.
-fn wait(route: &Route, subject: &Subject, way: Way, then: &str, extra: &mut Extra) -> StepResult<String> {
+fn wait(route: &Route, item: &ClaimedItem, way: Way, then: &str, extra: &mut Extra) -> StepResult<String> {
     let step = &route.step;
     let mut wait = json!({ "deadline": step.deadline.map(|time| time.as_secs_f64()), "late": step.on_deadline });
     let waiting = match way {
         Way::On => String::new(),
         Way::Sleep(delay) => {
-            extra.delay(delay);
+            delay_by(extra, delay);
             "sleeping".into()
         }
         Way::SleepUntil(time) => {
-            extra.set("waits_for", "time");
-            extra.set("until", time.max(DateTime::<Utc>::UNIX_EPOCH).to_rfc3339());
+            extra.waits_for = Some("time");
+            extra.until = Some(time.max(DateTime::<Utc>::UNIX_EPOCH).to_rfc3339());
             "sleeping".into()
         }
         Way::Ask(choices) if choices.is_empty() => return Err(StepError::permanent("the step asked with no choices")),
@@ -254,33 +240,33 @@ fn wait(route: &Route, subject: &Subject, way: Way, then: &str, extra: &mut Extr
             if let Some((cause, help)) = step.choices_defect(&choices) {
                 return Err(StepError::permanent(format!("{cause}; {help}")).without_backtrace());
             }
-            extra.set("waits_for", "decision");
+            extra.waits_for = Some("decision");
             wait["choices"] = step.choices(&choices);
             format!("waiting for a decision ({})", choices.join(", "))
         }
         Way::Wait { children, items } => {
-            if items.iter().any(|(machine, key)| is_itself(route, subject, machine, key)) {
+            if items.iter().any(|(machine, key)| is_itself(route, item, machine, key)) {
                 return Err(StepError::permanent("an item cannot wait for itself"));
             }
             if !items.is_empty() {
                 let named = items.into_iter().map(|(machine, key)| json!({ "machine": machine, "key": key }));
-                extra.set("awaited", named.collect::<Value>());
+                extra.awaited = named.collect();
             }
-            extra.set("waits_for", if children { "children" } else { "items" });
+            extra.waits_for = Some(if children { "children" } else { "items" });
             wait["then"] = then.into();
             if children { "waiting for its children" } else { "waiting for other items" }.into()
         }
     };
-    extra.set("wait", wait);
+    extra.wait = Some(wait);
     Ok(waiting)
 }
 
-fn is_itself(route: &Route, subject: &Subject, machine: &str, key: &str) -> bool {
-    machine == route.machine.name && key == subject.identity.key
+fn is_itself(route: &Route, item: &ClaimedItem, machine: &str, key: &str) -> bool {
+    machine == route.machine.name && key == item.identity.key
 }
 
-fn children(route: &Route, subject: &Subject, mut children: Vec<NewItem>) -> StepResult<Vec<NewItem>> {
-    let parent = &subject.identity;
+fn children(route: &Route, item: &ClaimedItem, mut children: Vec<NewItem>) -> StepResult<Vec<NewItem>> {
+    let parent = &item.identity;
     let mut envs = HashMap::new();
     for child in &children {
         let env = child.env.as_deref().map(RawValue::get);
@@ -292,7 +278,7 @@ fn children(route: &Route, subject: &Subject, mut children: Vec<NewItem>) -> Ste
         }
     }
     for child in &mut children {
-        if is_itself(route, subject, &child.machine, &child.key) {
+        if is_itself(route, item, &child.machine, &child.key) {
             return Err(StepError::permanent("a child needs a key or machine other than its parent's"));
         }
         if child.machine == route.machine.name && child.group_key.is_some() && child.group_key == parent.group_key {

@@ -17,7 +17,7 @@ use super::settings::{Route, Settings};
 
 pub(super) const UNREACHABLE: &str = "cannot connect to RabbitMQ";
 pub(super) const UNBOUND: &str = "no queue is bound";
-const CONNECT_PATIENCE: Duration = Duration::from_secs(15);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 /// A frozen worker keeps the queue for about twice this long.
 const HEARTBEAT_SECONDS: u16 = 15;
 const PERSISTENT: u8 = 2;
@@ -54,7 +54,7 @@ impl Link {
             *slot = Some(connection);
             anyhow::Ok(channel)
         };
-        let opened = timeout(CONNECT_PATIENCE, open).await.context("it does not answer").flatten();
+        let opened = timeout(CONNECT_TIMEOUT, open).await.context("it does not answer").flatten();
         opened.with_context(|| format!("{UNREACHABLE} at {}:{}", self.uri.authority.host, self.uri.authority.port))
     }
 }

@@ -12,7 +12,7 @@ use tokio::time::{sleep, timeout};
 use super::{Checker, MACHINE, broker, dissco};
 
 const POLL: Duration = Duration::from_secs(1);
-const PROBE_PATIENCE: Duration = Duration::from_secs(5);
+const PROBE_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// Runs `work`, and looks for the end of an outage before it and all the while.
 pub(super) async fn watch_during(
@@ -56,7 +56,7 @@ async fn resume_if(store: &Store, step: &str, cause: &str, answers: impl Future<
              WHERE machine = $1 AND status IN ('waiting', 'failed') AND state = $2 AND strpos(status_message, $3) > 0)",
     );
     let is_held_up: bool = query.persistent(false).bind(MACHINE).bind(step).bind(cause).fetch_one(store).await?;
-    if is_held_up && timeout(PROBE_PATIENCE, answers).await.unwrap_or(false) {
+    if is_held_up && timeout(PROBE_TIMEOUT, answers).await.unwrap_or(false) {
         resume(store, step, cause).await?;
     }
     Ok(())

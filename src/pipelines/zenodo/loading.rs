@@ -84,24 +84,35 @@ impl Loaded {
             present.get(concept) != wanted.as_ref() || (rewrites_all && wanted.is_some())
         };
         let stale: Vec<&Standing> = standings.iter().filter(differs).collect();
-        let mut parts: Vec<&[&Standing]> = stale.chunks(BATCH).collect();
-        while let Some(part) = parts.pop() {
+        for batch in stale.chunks(BATCH) {
+            self.write(graph, context, batch).await?;
+        }
+        Ok(())
+    }
+
+    async fn write(&mut self, graph: &Graph, context: &Context, batch: &[&Standing]) -> StepResult<()> {
+        let mut parts = stepwell::Parts::of(batch);
+        while let Some(part) = parts.next() {
             let ids: Vec<i64> = part.iter().filter_map(|(_, id, _)| *id).collect();
             let gone: Vec<&str> =
                 part.iter().filter(|(_, id, _)| id.is_none()).map(|(concept, ..)| concept.as_str()).collect();
             let records = table::records(context.store(), &ids).await?;
             let rows = context.blocking(move |_| Ok(records.iter().map(node::row).collect())).await?;
             let Err(error) = graph.write(context, rows, gone).await else {
-                (self.written, self.removed) = (self.written + ids.len(), self.removed + part.len() - ids.len());
+                self.written += ids.len();
+                self.removed += part.len() - ids.len();
                 continue;
             };
             // If the graph takes an empty batch, a record is at fault, and must not hold up the rest.
             graph.write(context, Vec::new(), Vec::new()).await?;
-            match part {
-                [(concept, ..)] if self.refused.len() < BATCH => drop(self.refused.insert(concept.clone(), error)),
-                [_] => return Err(error),
-                _ => parts.extend(<[_; 2]>::from(part.split_at(part.len() / 2))),
+            if parts.halve(part) {
+                continue;
             }
+            if self.refused.len() >= BATCH {
+                return Err(error);
+            }
+            let (concept, ..) = part[0];
+            self.refused.insert(concept.clone(), error);
         }
         Ok(())
     }

@@ -62,5 +62,7 @@ pub(crate) fn missing(kind: &StepKind, base_dir: &Path) -> Option<Defect> {
 }
 
 pub(crate) fn noop() -> Action {
-    Action::new(|_, _: Item<IgnoredAny>| async { Ok(Next::go()) })
+    let mut action = Action::new(|_, _: Item<IgnoredAny>| async { Ok(Next::go()) });
+    action.may_log = false;
+    action
 }

@@ -17,7 +17,7 @@ const STALL_AFTER: Duration = Duration::from_secs(3);
 /// Whatever fails is tried again sooner, so after this long it has worked.
 const OVER_AFTER: Duration = Duration::from_secs(10);
 
-pub(crate) struct Pulse {
+pub(crate) struct WorkerHealth {
     /// The worker's host and process id.
     pub name: String,
     pub metrics: OnceLock<prometheus::Registry>,
@@ -49,7 +49,7 @@ impl fmt::Display for Stall {
     }
 }
 
-impl Pulse {
+impl WorkerHealth {
     pub fn new(name: String) -> Self {
         Self {
             name,

@@ -31,7 +31,7 @@ pub enum Event {
 
 /// What the worker must do about an event.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Effect {
+pub enum Reaction {
     Run,
     Halt,
     Settle,
@@ -42,36 +42,36 @@ pub enum Effect {
 #[derive(Default)]
 struct Rules;
 
-fn go(context: &mut Option<Effect>, effect: Effect, to: State) -> Outcome<State> {
-    *context = Some(effect);
+fn go(context: &mut Option<Reaction>, reaction: Reaction, to: State) -> Outcome<State> {
+    *context = Some(reaction);
     Transition(to)
 }
 
 #[state_machine(initial = "State::queued()", state(derive(Debug, PartialEq)))]
 impl Rules {
     #[state]
-    fn queued(context: &mut Option<Effect>, event: &Event) -> Outcome<State> {
+    fn queued(context: &mut Option<Reaction>, event: &Event) -> Outcome<State> {
         match event {
-            Event::Start => go(context, Effect::Run, State::running()),
-            Event::HandBack | Event::Stop => go(context, Effect::Settle, State::settling()),
-            Event::Fenced => go(context, Effect::Release, State::released()),
+            Event::Start => go(context, Reaction::Run, State::running()),
+            Event::HandBack | Event::Stop => go(context, Reaction::Settle, State::settling()),
+            Event::Fenced => go(context, Reaction::Release, State::released()),
             _ => Handled,
         }
     }
 
     #[superstate]
-    fn executing(context: &mut Option<Effect>, event: &Event) -> Outcome<State> {
+    fn executing(context: &mut Option<Reaction>, event: &Event) -> Outcome<State> {
         match event {
-            Event::Finish => go(context, Effect::Settle, State::settling()),
-            Event::Fenced => go(context, Effect::Halt, State::abandoned()),
+            Event::Finish => go(context, Reaction::Settle, State::settling()),
+            Event::Fenced => go(context, Reaction::Halt, State::abandoned()),
             _ => Handled,
         }
     }
 
     #[state(superstate = "executing")]
-    fn running(context: &mut Option<Effect>, event: &Event) -> Outcome<State> {
+    fn running(context: &mut Option<Reaction>, event: &Event) -> Outcome<State> {
         match event {
-            Event::Stop => go(context, Effect::Halt, State::stopping()),
+            Event::Stop => go(context, Reaction::Halt, State::stopping()),
             _ => Super,
         }
     }
@@ -82,9 +82,9 @@ impl Rules {
     }
 
     #[state(superstate = "executing")]
-    fn abandoned(context: &mut Option<Effect>, event: &Event) -> Outcome<State> {
+    fn abandoned(context: &mut Option<Reaction>, event: &Event) -> Outcome<State> {
         match event {
-            Event::Finish => go(context, Effect::Release, State::released()),
+            Event::Finish => go(context, Reaction::Release, State::released()),
             Event::Fenced => Handled,
             _ => Super,
         }
@@ -92,11 +92,11 @@ impl Rules {
 
     // Our own settle raises the fence, so only its reply can tell whether the row was taken.
     #[state]
-    fn settling(context: &mut Option<Effect>, event: &Event) -> Outcome<State> {
+    fn settling(context: &mut Option<Reaction>, event: &Event) -> Outcome<State> {
         match event {
-            Event::Busy => go(context, Effect::Settle, State::settling()),
-            Event::Kept => go(context, Effect::Queue, State::queued()),
-            Event::Settled => go(context, Effect::Release, State::released()),
+            Event::Busy => go(context, Reaction::Settle, State::settling()),
+            Event::Kept => go(context, Reaction::Queue, State::queued()),
+            Event::Settled => go(context, Reaction::Release, State::released()),
             _ => Handled,
         }
     }
@@ -115,10 +115,10 @@ impl Life {
         Self(Rules.state_machine())
     }
 
-    pub fn on(&mut self, event: Event) -> Option<Effect> {
-        let mut effect = None;
-        self.0.handle_with_context(&event, &mut effect);
-        effect
+    pub fn on(&mut self, event: Event) -> Option<Reaction> {
+        let mut reaction = None;
+        self.0.handle_with_context(&event, &mut reaction);
+        reaction
     }
 
     pub fn is_queued(&self) -> bool {
@@ -134,7 +134,7 @@ impl Life {
 mod tests {
     use proptest::{prelude::*, sample::select, test_runner::RngSeed};
 
-    use super::{Effect::*, Event::*, *};
+    use super::{Event::*, Reaction::*, *};
 
     fn events() -> impl Strategy<Value = Vec<Event>> {
         prop::collection::vec(select(vec![Start, HandBack, Finish, Stop, Fenced, Busy, Kept, Settled]), 0..40)
@@ -152,9 +152,9 @@ mod tests {
             for event in events {
                 fenced |= event == Fenced && (executing || may_run);
                 executing &= event != Finish;
-                let Some(effect) = life.on(event) else { continue };
-                prop_assert!(!released, "{effect:?} after the release");
-                match effect {
+                let Some(reaction) = life.on(event) else { continue };
+                prop_assert!(!released, "{reaction:?} after the release");
+                match reaction {
                     Run => {
                         prop_assert!(may_run && !fenced);
                         (executing, may_run) = (true, false);

@@ -16,7 +16,7 @@ thread_local! {
     static TRACE: Cell<Option<String>> = const { Cell::new(None) };
 }
 
-pub(super) fn hook_install() {
+pub(crate) fn hook_install() {
     static ONCE: Once = Once::new();
     ONCE.call_once(|| {
         let earlier = panic::take_hook();
@@ -40,7 +40,7 @@ pub(crate) fn caught<T>(work: impl FnOnce() -> T) -> StepResult<T> {
     })
 }
 
-pub(super) async fn guarded<T>(work: impl Future<Output = StepResult<T>>) -> StepResult<T> {
+pub(crate) async fn guarded<T>(work: impl Future<Output = StepResult<T>>) -> StepResult<T> {
     let mut work = pin!(work);
     std::future::poll_fn(|waker| caught(|| work.as_mut().poll(waker)).unwrap_or_else(|error| Poll::Ready(Err(error))))
         .await

@@ -6,7 +6,7 @@ use sqlx::postgres::PgConnectOptions;
 
 use crate::{
     Mistake, Settings, Store,
-    store::{Fit, Schema, Server, private::PrivatePostgres},
+    store::{Applied, Fit, Schema, Server, private::PrivatePostgres},
 };
 
 #[derive(Clone)]
@@ -102,8 +102,8 @@ impl Database {
         Ok(())
     }
 
-    /// Creates or updates the tables. Returns the names of the workers that it has stopped.
-    pub async fn migrate(&self, store: &Store, schema: &Schema, may_stop_workers: bool) -> Result<Vec<String>> {
+    /// Creates or updates the tables.
+    pub async fn migrate(&self, store: &Store, schema: &Schema, may_stop_workers: bool) -> Result<Applied> {
         let server = Server::of(store).await?;
         if server.is_read_only {
             bail!("{} is read-only: it is a standby, or has default_transaction_read_only on", self.label());

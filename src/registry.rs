@@ -22,6 +22,7 @@ type Factory = Box<dyn Fn(&toml::Table) -> Result<Action, Defect> + Send + Sync>
 type InputReader = Box<dyn Fn(Vec<OsString>, Intake) -> BoxFuture<'static, anyhow::Result<()>> + Send + Sync>;
 type Probe = Box<dyn Fn() -> BoxFuture<'static, anyhow::Result<()>> + Send + Sync>;
 pub(crate) type Feed = Arc<dyn Fn(Store) -> BoxFuture<'static, anyhow::Result<()>> + Send + Sync>;
+type Sequel = Box<dyn Fn(Store) -> BoxFuture<'static, anyhow::Result<()>> + Send + Sync>;
 pub(crate) type Check = Arc<dyn Fn() -> anyhow::Result<()> + Send + Sync>;
 
 /// Collects actions, machines, migrations, input readers, checks and pages. Where two have one name,
@@ -32,6 +33,7 @@ pub struct Registry {
     pub(crate) machines: Vec<String>,
     pub(crate) restricted: Vec<String>,
     pub(crate) schema: Schema,
+    pub(crate) after_migration: BTreeMap<String, Sequel>,
     pub(crate) readers: BTreeMap<String, InputReader>,
     cancel_notes: BTreeMap<String, String>,
     pub(crate) checks: BTreeMap<String, Check>,
@@ -64,6 +66,7 @@ impl Registry {
             machines: Vec::new(),
             restricted: Vec::new(),
             schema: Schema::engine(),
+            after_migration: BTreeMap::new(),
             readers: BTreeMap::new(),
             cancel_notes: BTreeMap::new(),
             checks: BTreeMap::new(),
@@ -141,8 +144,9 @@ impl Registry {
         self
     }
 
-    /// Keeps the items of `machine` from everyone below operator, in the console and the API. So it does with
-    /// the rows of `stepwell.audit` that have its name. It also holds for a user's file that replaces the machine.
+    /// Keeps the items of `machine` from everyone below operator, in the console and the API. So it does with its
+    /// pauses, the rows of `stepwell.audit` that have its name, and the metrics that have it as their label `machine`.
+    /// It also holds for a user's file that replaces the machine.
     pub fn restrict(&mut self, machine: &str) -> &mut Self {
         self.restricted.push(machine.into());
         self
@@ -157,6 +161,21 @@ impl Registry {
     /// Adds functions, triggers and views. Unlike migrations, they are edited in place.
     pub fn functions(&mut self, name: &str, functions: Functions) -> &mut Self {
         self.schema.add_functions(name, functions);
+        self
+    }
+
+    /// Adds the part of an upgrade that lies outside the database, and cannot wait for a worker. It runs at every
+    /// `db migrate`, which fails with its error, so it must be safe to repeat. Any other command runs it only
+    /// if that command has migrated, and warns of its error. The migrations are committed by then.
+    pub fn after_migration<Finishing>(
+        &mut self,
+        name: &str,
+        finish: impl Fn(Store) -> Finishing + Send + Sync + 'static,
+    ) -> &mut Self
+    where
+        Finishing: Future<Output = anyhow::Result<()>> + Send + 'static,
+    {
+        self.after_migration.insert(name.into(), Box::new(move |store| Box::pin(finish(store))));
         self
     }
 

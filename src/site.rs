@@ -38,6 +38,8 @@ pub(crate) struct Opened {
     pub stopped_workers: Vec<String>,
     /// Machines that live workers serve by another file than this site's.
     pub passed_over: Vec<String>,
+    /// Why each pipeline that could not finish its upgrade could not.
+    pub unfinished: Vec<String>,
 }
 
 impl Site {
@@ -103,9 +105,32 @@ impl Site {
             None => self.0.database.connect().await?,
         };
         let may_stop_workers = registrar != Registrar::Command;
-        let stopped_workers = self.0.database.migrate(&store, &self.0.registry.schema, may_stop_workers).await?;
+        let applied = self.0.database.migrate(&store, &self.0.registry.schema, may_stop_workers).await?;
+        let mut unfinished = Vec::new();
+        if registrar == Registrar::Migration {
+            unfinished = self.finish_upgrade(&store).await;
+        } else if applied.has_migrated {
+            for cause in self.finish_upgrade(&store).await {
+                tracing::warn!("{cause}");
+            }
+        }
         let passed_over = self.register(&store, &self.definitions(), registrar).await?;
-        Ok((store, Opened { stopped_workers, passed_over }))
+        Ok((store, Opened { stopped_workers: applied.stopped_workers, passed_over, unfinished }))
+    }
+
+    /// Returns what went wrong. One pipeline's trouble does not hold up another's upgrade.
+    async fn finish_upgrade(&self, store: &Store) -> Vec<String> {
+        let mut unfinished = Vec::new();
+        for (name, finish) in &self.0.registry.after_migration {
+            if let Err(error) = finish(store.clone()).await {
+                unfinished.push(format!(
+                    "the tables are up to date, but the upgrade of {name} is not finished: {}\n\
+                     Put that right, and then run: stepwell db migrate",
+                    causes(&error)
+                ));
+            }
+        }
+        unfinished
     }
 
     /// Returns the names of the machines that it passed over.

@@ -9,6 +9,7 @@ use serde_json::json;
 use super::{Launch, counted, say, say_json};
 use crate::{
     database::{Database, operator},
+    site::Opened,
     store::{Registrar, private::Programs},
 };
 
@@ -46,17 +47,19 @@ pub(super) async fn run(subcommand: Subcommand, launch: &Launch) -> Result<()> {
 
 async fn migrate(launch: &Launch) -> Result<()> {
     let site = launch.site()?;
-    let stopped = site.open_as(Registrar::Migration).await?.stopped_workers;
+    let Opened { stopped_workers: stopped, unfinished, .. } = site.open_as(Registrar::Migration).await?;
+    if !stopped.is_empty() && !launch.wants_json() {
+        say(format!("These workers are too old, and take no more work. Restart them: {}", stopped.join(", ")))?;
+    }
+    if !unfinished.is_empty() {
+        bail!("{}", unfinished.join("\n"));
+    }
     let names: Vec<&str> = site.machines().map(|machine| machine.name.as_str()).collect();
     let database = site.database().label();
     if launch.wants_json() {
         return say_json(&json!({ "database": database, "machines": names, "stopped_workers": stopped }));
     }
-    say(format!("Up to date: {database}\nMachines: {}", names.join(", ")))?;
-    if !stopped.is_empty() {
-        say(format!("These workers are too old for it, and take no more work. Restart them: {}", stopped.join(", ")))?;
-    }
-    Ok(())
+    say(format!("Up to date: {database}\nMachines: {}", names.join(", ")))
 }
 
 async fn create(launch: &Launch) -> Result<()> {

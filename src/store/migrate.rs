@@ -71,6 +71,14 @@ pub(crate) enum Fit {
     Current,
 }
 
+/// What came of applying a [`Schema`].
+#[derive(Default)]
+pub(crate) struct Applied {
+    pub has_migrated: bool,
+    /// The names of the live workers that were too old for the result.
+    pub stopped_workers: Vec<String>,
+}
+
 impl Schema {
     pub fn engine() -> Self {
         let mut schema = Self { ledgers: Vec::new(), functions: BTreeMap::new() };
@@ -121,12 +129,11 @@ impl Schema {
         Ok(if self.functions_due(connection).await?.is_empty() { Fit::Current } else { Fit::Behind })
     }
 
-    /// Returns the names of the live workers that are too old for the result, which it has stopped.
-    /// Unless it `may_stop_workers`, it refuses where there are any.
-    pub async fn apply(&self, store: &Store, may_stop_workers: bool) -> Result<Vec<String>> {
+    /// Unless it `may_stop_workers`, it refuses where live workers are too old for the result.
+    pub async fn apply(&self, store: &Store, may_stop_workers: bool) -> Result<Applied> {
         // Asking first means that a role without the right to create anything can still work.
         if self.fit(store).await? == Fit::Current {
-            return Ok(Vec::new());
+            return Ok(Applied::default());
         }
         for _ in 1..TRIES {
             match self.apply_once(store, may_stop_workers).await {
@@ -137,7 +144,7 @@ impl Schema {
         self.apply_once(store, may_stop_workers).await
     }
 
-    async fn apply_once(&self, store: &Store, may_stop_workers: bool) -> Result<Vec<String>> {
+    async fn apply_once(&self, store: &Store, may_stop_workers: bool) -> Result<Applied> {
         let mut transaction = store.begin().await?;
         sqlx::raw_sql(
             "SELECT pg_advisory_xact_lock(hashtextextended('stepwell migrate', 0));
@@ -150,7 +157,7 @@ impl Schema {
         .await?;
         // Another process may have been first, and with a newer binary.
         if self.fit_in(&mut transaction).await? == Fit::Current {
-            return Ok(Vec::new());
+            return Ok(Applied::default());
         }
         for (index, ledger) in self.ledgers.iter().enumerate() {
             ledger.migrator.run_direct(None, &mut *transaction, false).await?;
@@ -171,7 +178,7 @@ impl Schema {
             )));
         }
         transaction.commit().await?;
-        Ok(stopped)
+        Ok(Applied { has_migrated: true, stopped_workers: stopped })
     }
 
     async fn functions_due(&self, connection: &mut PgConnection) -> Result<Vec<(&String, &Functions)>> {

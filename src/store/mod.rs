@@ -45,7 +45,7 @@ pub(crate) use locale::locale_statement;
 pub use look::{HistoryRow, ItemRow};
 pub(crate) use machines::*;
 pub use migrate::Functions;
-pub(crate) use migrate::{Fit, Schema};
+pub(crate) use migrate::{Applied, Fit, Schema};
 pub(crate) use outlook::*;
 pub use pauses::Pause;
 pub(crate) use pauses::Resume;

@@ -96,6 +96,7 @@ impl Pipeline for Dossier {
             registry.restrict(machine);
         }
         let watcher = shared.clone();
+        let closer = shared.clone();
         registry
             .machine(include_str!("../../../state_machines/dossier.toml"))
             .machine(include_str!("../../../state_machines/dossier_document.toml"))
@@ -103,6 +104,7 @@ impl Pipeline for Dossier {
             .machine(include_str!("../../../state_machines/dossier_sync.toml"))
             .migrations(MACHINE, sqlx::migrate!("migrations/dossier"))
             .functions(MACHINE, FUNCTIONS)
+            .after_migration(MACHINE, move |store| sync::after_migration(closer.clone(), store))
             .inputs(MACHINE, move |folders, intake| inputs::read(reader.clone(), folders, intake))
             .check(MACHINE, move || checker.tools.check())
             .step("dossier.compare", steps::compare)

@@ -22,7 +22,9 @@ const WATCH_PAUSE: Duration = Duration::from_secs(5);
 
 /// One pass over a part of the lists.
 struct Pass<'a> {
-    context: &'a Context,
+    store: &'a Store,
+    /// Of the step that makes it, if one does.
+    context: Option<&'a Context>,
     server: &'a Server,
     indexes: Vec<Index>,
     version: i64,
@@ -109,13 +111,11 @@ pub(super) async fn catch_up(shared: &Shared, context: &Context, documents: Opti
             context.cache().forget(content).await;
         }
         let (change_ids, numbers): (Vec<i64>, Vec<String>) = changes.into_iter().unzip();
-        if let Some(pass) = Pass::begin(shared, context).await? {
+        if let Some(pass) = Pass::begin(shared, store, Some(context)).await? {
             pass.delete_pages(&trash).await?;
             pass.write_documents(&numbers).await?;
             pass.write_pages(&numbers).await?;
-            for index in &pass.indexes {
-                pass.server.call(Method::POST, &format!("{}/_refresh", index.write_alias), Value::Null).await?;
-            }
+            pass.refresh().await?;
         }
         let done = sqlx::query(
             "WITH erased AS (DELETE FROM stepwell.dossier_trash WHERE id IN (SELECT id FROM stepwell.dossier_trash WHERE id = ANY ($1) ORDER BY id FOR UPDATE))
@@ -129,13 +129,45 @@ pub(super) async fn catch_up(shared: &Shared, context: &Context, documents: Opti
     }
 }
 
+pub(super) async fn after_migration(shared: Arc<Shared>, store: Store) -> anyhow::Result<()> {
+    let danger =
+        "the search server's read alias may still show concepts, and documents that are closed or not inspected";
+    close_pending(&shared, &store).await.map_err(|error| error.into_error().context(danger))
+}
+
+/// Does the part of the pending work that takes something out of the public's sight. An upgrade leaves such work,
+/// and it must not wait for a worker. The lists stay as they are, for the step that does all of it.
+async fn close_pending(shared: &Shared, store: &Store) -> StepResult<()> {
+    let is_behind = sqlx::query_scalar(
+        "SELECT EXISTS (SELECT FROM stepwell.dossier_changes) OR EXISTS (SELECT FROM stepwell.dossier_trash WHERE pages > 0)",
+    );
+    let is_behind: bool = is_behind.fetch_one(store).await?;
+    if !is_behind || !index::exists(store).await? {
+        return Ok(());
+    }
+    let Some(pass) = Pass::begin(shared, store, None).await? else { return Ok(()) };
+    let trash = sqlx::query_as("SELECT id, content, pages FROM stepwell.dossier_trash").fetch_all(store).await?;
+    pass.delete_pages(&trash).await?;
+    pass.refresh().await?;
+
+    let closed = sqlx::query_scalar(
+        "SELECT document FROM stepwell.dossier_changes EXCEPT SELECT document FROM stepwell.dossier_holds WHERE is_open",
+    );
+    let closed: Vec<String> = closed.fetch_all(store).await?;
+    for numbers in closed.chunks(DOCUMENTS_AT_ONCE as usize) {
+        // A new version each time, since the server remembers a deletion only for so long.
+        let Some(pass) = Pass::begin(shared, store, None).await? else { break };
+        pass.write_documents(numbers).await?;
+        pass.write_pages(numbers).await?;
+        pass.refresh().await?;
+    }
+    Ok(())
+}
+
 /// Whether it had to make the first one.
 async fn ensure_index(server: &Server, context: &Context) -> StepResult<bool> {
     let store = context.store();
-    if let Some(index) = server.indexes(store).await?.iter().find(|index| index.is_read) {
-        if !index.is_filtered {
-            server.read_from(store, &index.name).await?;
-        }
+    if server.indexes(store).await?.iter().any(|index| index.is_read) {
         return Ok(false);
     }
     context.lock("dossier.index").await?;
@@ -157,19 +189,29 @@ async fn fold_tallies(store: &Store) -> StepResult<()> {
 }
 
 impl<'a> Pass<'a> {
-    async fn begin(shared: &'a Shared, context: &'a Context) -> StepResult<Option<Self>> {
+    async fn begin(shared: &'a Shared, store: &'a Store, context: Option<&'a Context>) -> StepResult<Option<Self>> {
         let Some(server) = &shared.search else {
-            let has_index =
-                sqlx::query_scalar("SELECT has_index FROM stepwell.dossier_search").fetch_one(context.store());
             let advice = "this database has a search index, which would keep what is purged; set [search] url here too";
-            return if has_index.await? { Err(StepError::temporary(advice)) } else { Ok(None) };
+            return if index::exists(store).await? { Err(StepError::temporary(advice)) } else { Ok(None) };
         };
         // From the clock, so that it also rises across a restore.
         let version = sqlx::query_scalar(
             "UPDATE stepwell.dossier_search SET version = greatest(version + 1, extract(epoch FROM clock_timestamp()) * 1000000) RETURNING version",
         );
-        let version = version.fetch_one(context.store()).await?;
-        Ok(Some(Self { context, server, indexes: server.indexes(context.store()).await?, version }))
+        let version = version.fetch_one(store).await?;
+        let indexes = server.indexes(store).await?;
+        // An earlier release made the alias with no filter.
+        if let Some(index) = indexes.iter().find(|index| index.is_read && !index.is_filtered) {
+            server.read_from(store, &index.name).await?;
+        }
+        Ok(Some(Self { store, context, server, indexes, version }))
+    }
+
+    async fn refresh(&self) -> StepResult<()> {
+        for index in &self.indexes {
+            self.server.call(Method::POST, &format!("{}/_refresh", index.write_alias), Value::Null).await?;
+        }
+        Ok(())
     }
 
     async fn write(&self, entries: &mut [Entry]) -> StepResult<()> {
@@ -195,13 +237,13 @@ impl<'a> Pass<'a> {
             "SELECT DISTINCT wanted, (SELECT entry || jsonb_build_object('text', description) FROM stepwell.dossier_entries WHERE number = wanted)
              FROM unnest($1) wanted",
         );
-        let rows: Vec<(String, Option<Value>)> =
-            query.persistent(false).bind(numbers).fetch_all(self.context.store()).await?;
+        let rows: Vec<(String, Option<Value>)> = query.persistent(false).bind(numbers).fetch_all(self.store).await?;
         self.write(&mut Vec::from_iter(rows.into_iter().map(|(id, source)| Entry { id, source }))).await
     }
 
     async fn write_pages(&self, numbers: &[String]) -> StepResult<()> {
-        let (store, mut after) = (self.context.store(), (String::new(), 0));
+        let store = self.store;
+        let mut after = (String::new(), 0);
         loop {
             let query = sqlx::query_as(
                 "SELECT c.id, p.number, entry || jsonb_build_object('content', c.id, 'page', p.number, 'text', p.text, 'is_cut', p.is_cut)

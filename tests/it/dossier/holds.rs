@@ -4,13 +4,13 @@ use super::*;
 use crate::support::{console::Console, server::Server};
 
 /// The documents that a search of what is published finds.
-fn public(desk: &Desk, words: &str) -> Vec<String> {
+pub(super) fn public(desk: &Desk, words: &str) -> Vec<String> {
     let mut hits = columns(&desk.json(&format!("dossiers search {words}")), &["document"]);
     hits.sort();
     hits
 }
 
-fn desk_with_leaks() -> Desk {
+pub(super) fn desk_with_leaks() -> Desk {
     let desk = desk_with(&[
         ("1.pdf", &pdf::badly_redacted()),
         ("2.pdf", &pdf::with_author()),
@@ -120,31 +120,4 @@ fn a_purge_erases_the_file_while_the_search_server_is_away() {
     desk.sql("DELETE FROM stepwell.dossier_documents");
     desk.until("SELECT count(*), bool_and(is_erased) FROM stepwell.dossier_trash", "2|t");
     assert_eq!(stored_files(&desk), [""; 0]);
-}
-
-#[test]
-fn documents_that_an_earlier_release_stored_are_inspected_by_the_upgrade() {
-    let desk = desk_with_leaks();
-    let search = Search::connect(&desk);
-    desk.ok("run dossier d");
-    desk.ok("dossiers publish d");
-    if let Some(search) = &search {
-        let unfiltered =
-            json!({"add": {"index": format!("{}2*", search.prefix), "alias": format!("{}read", search.prefix)}});
-        search.post("_aliases", json!({ "actions": [unfiltered] }));
-    }
-    desk.sql(
-        "DROP VIEW stepwell.dossier_holds CASCADE; DROP TABLE stepwell.dossier_events;
-         DROP INDEX stepwell.dossier_contents_by_digest; ALTER TABLE stepwell.dossier_trash DROP is_erased;
-         ALTER TABLE stepwell.dossier_contents DROP findings CASCADE, DROP kinds, DROP released, DROP unread, DROP was_shown;
-         DELETE FROM stepwell.migrations_dossier WHERE version = 3; DELETE FROM stepwell.revisions WHERE name = 'dossier'",
-    );
-    desk.ok("db migrate");
-    assert_eq!(public(&desk, "steiger"), ["d-m-2"]);
-    desk.ok("worker --until-idle");
-    assert_eq!(documents(&desk, &["status"]), ["held", "complete", "held", "unread", "held"]);
-    assert_eq!(desk.sql("SELECT count(*) FROM stepwell.history WHERE from_state = 'text'"), "3");
-    assert_eq!(public(&desk, "vosgeheim"), [""; 0]);
-    let query = json!({"query": {"match": {"text": "vosgeheim"}}});
-    assert!(search.is_none_or(|search| search.post(&format!("{}read/_count", search.prefix), query)["count"] == 0));
 }

@@ -39,7 +39,7 @@ impl Server {
     /// A write never undoes one with a higher `version`. An entry that is too large by itself is cut and marked `is_cut`.
     pub async fn write(
         &self,
-        context: &Context,
+        context: Option<&Context>,
         index: &Index,
         version: i64,
         mut entries: &mut [Entry],
@@ -54,7 +54,9 @@ impl Server {
                 body += &lines;
                 count += 1;
             }
-            context.ensure_held().await?;
+            if let Some(context) = context {
+                context.ensure_held().await?;
+            }
             let (bytes, reply) = (body.len(), self.send(Method::POST, &path, body.into()).await?);
             if reply.status() == StatusCode::PAYLOAD_TOO_LARGE && (count > 1 || entries[0].cut()) {
                 self.bulk_bytes.fetch_min(bytes / 2, Relaxed);

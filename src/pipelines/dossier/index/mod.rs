@@ -47,6 +47,11 @@ async fn mark(store: &Store) -> sqlx::Result<String> {
     sqlx::query_scalar("SELECT mark FROM stepwell.dossier_search").fetch_one(store).await
 }
 
+/// Whether this database has made an index, on whichever server.
+pub(super) async fn exists(store: &Store) -> sqlx::Result<bool> {
+    sqlx::query_scalar("SELECT has_index FROM stepwell.dossier_search").fetch_one(store).await
+}
+
 pub(super) async fn rewrite_all(store: &Store) -> sqlx::Result<()> {
     let query =
         sqlx::query("INSERT INTO stepwell.dossier_changes (document) SELECT number FROM stepwell.dossier_documents");

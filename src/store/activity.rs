@@ -42,10 +42,10 @@ pub(crate) async fn activity_over_time(
              LATERAL (SELECT date_bin(period, now(), '2000-01-01Z') - period * back AS start) begins,
              LATERAL (
                  SELECT coalesce(sum(attempts), 0)::bigint, coalesce(sum(errors), 0)::bigint FROM stepwell.activity
-                 WHERE minute >= start AND minute < start + period AND coalesce(machine = $1, true)) sums
+                 WHERE minute >= start AND minute < start + period AND coalesce(machine = $1, true) AND machine <> ALL ($4)) sums
          ORDER BY start",
     );
-    Ok(query.persistent(false).bind(machine).bind(minutes).bind(count).fetch_all(store).await?)
+    Ok(query.persistent(false).bind(machine).bind(minutes).bind(count).bind(&store.unseen).fetch_all(store).await?)
 }
 
 /// The last day's sums for each step of a machine.

@@ -116,7 +116,10 @@ impl Store {
 
     /// Everything that is paused.
     pub async fn pauses(&self) -> Result<Vec<Pause>> {
-        let query = sqlx::query_as("SELECT * FROM stepwell.pauses ORDER BY machine NULLS FIRST, state NULLS FIRST, id");
-        Ok(query.fetch_all(self).await?)
+        let query = sqlx::query_as(
+            "SELECT * FROM stepwell.pauses WHERE machine IS NULL OR machine <> ALL ($1)
+             ORDER BY machine NULLS FIRST, state NULLS FIRST, id",
+        );
+        Ok(query.bind(&self.unseen).fetch_all(self).await?)
     }
 }

@@ -189,10 +189,10 @@ impl Store {
     pub async fn workers(&self) -> Result<Vec<WorkerRow>> {
         let query = sqlx::query_as(
             "SELECT name, started_at, trouble, ARRAY(SELECT jsonb_object_keys(machines) ORDER BY 1) AS machines,
-                 (SELECT count(*) FROM stepwell.items WHERE status = 'running' AND worker_id = w.id) AS running
+                 (SELECT count(*) FROM stepwell.items WHERE status = 'running' AND worker_id = w.id AND machine <> ALL ($1)) AS running
              FROM stepwell.live_workers w ORDER BY id",
         );
-        Ok(query.persistent(false).fetch_all(self).await?)
+        Ok(query.persistent(false).bind(&self.unseen).fetch_all(self).await?)
     }
 }
 

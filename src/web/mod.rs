@@ -58,9 +58,13 @@ struct Console {
 impl Console {
     /// It records what is done under the user's name, and shows only the items that their role may see.
     fn store_for(&self, user: &accounts::User) -> Store {
-        let unseen = if user.role >= Role::Operator { &[][..] } else { &self.site.registry().restricted };
-        self.store.clone().acting_as(&user.name).blind_to(unseen)
+        self.store.clone().acting_as(&user.name).blind_to(unseen_by(user.role, &self.site))
     }
+}
+
+/// The machines that are kept from this role.
+fn unseen_by(role: Role, site: &Site) -> &[String] {
+    if role >= Role::Operator { &[] } else { &site.registry().restricted }
 }
 
 /// Everything that `serve` answers at `address`.

@@ -1,4 +1,5 @@
 //! `/metrics`, `/healthz` and `/readyz`. They need no key, and show only names and numbers.
+//! The metrics of a restricted machine take an operator's key.
 
 use std::{
     sync::{Arc, atomic::Ordering},
@@ -8,14 +9,15 @@ use std::{
 use axum::{
     Router,
     extract::State,
-    http::{StatusCode, header},
-    response::IntoResponse,
+    http::{HeaderMap, StatusCode, header},
+    response::{IntoResponse, Response},
     routing::get,
 };
-use prometheus::{CounterVec, GaugeVec, Opts, Registry, TextEncoder};
+use prometheus::{CounterVec, GaugeVec, Opts, Registry, TextEncoder, proto::MetricFamily};
 use sqlx::{Column, Row};
+use tokio::time::{Instant, timeout_at};
 
-use super::{Problem, Result};
+use super::{Problem, Result, Role, accounts::users, api, unseen_by};
 use crate::{Site, Store, registry::Metric, store::Status, unattended::Standing, worker::Pulse};
 
 const READY_PATIENCE: Duration = Duration::from_secs(3);
@@ -53,15 +55,38 @@ async fn ready(State(Monitor { store, pulse, .. }): State<Monitor>) -> Result<&'
 }
 
 /// While the database is away, it still reports that, and this process's own counts.
-async fn metrics(State(Monitor { site, store, pulse }): State<Monitor>) -> Result<impl IntoResponse> {
-    let read = tokio::time::timeout(SCRAPE_PATIENCE, gauges(&site, &store)).await.ok().and_then(anyhow::Result::ok);
-    let (is_up, registry) = (read.is_some(), read.unwrap_or_default());
+async fn metrics(State(Monitor { site, store, pulse }): State<Monitor>, headers: HeaderMap) -> Result<Response> {
+    let deadline = Instant::now() + SCRAPE_PATIENCE;
+    let mut role = Role::Viewer;
+    // A key that cannot be checked counts as none.
+    if let Some(key) = api::key_in(&headers)
+        && let Ok(Ok(holder)) = timeout_at(deadline, users::by_api_key(&store, key)).await
+    {
+        let Some(user) = holder else { return Ok(api::key_refusal()) };
+        role = user.role;
+    }
+    let read = timeout_at(deadline, gauges(&site, &store)).await.ok().and_then(anyhow::Result::ok);
+    let is_up = read.is_some();
+    let registry = read.unwrap_or_default();
     gauge(&registry, "database_up", "Whether the database answered this scrape.", &[])?
         .with_label_values::<&str>(&[])
         .set(is_up.into());
     let of_worker = pulse.as_ref().and_then(|pulse| pulse.metrics.get()).map(Registry::gather).unwrap_or_default();
-    let text = TextEncoder::new().encode_to_string(&[registry.gather(), of_worker].concat())?;
-    Ok(([(header::CONTENT_TYPE, prometheus::TEXT_FORMAT)], text))
+    let mut families = [registry.gather(), of_worker].concat();
+    leave_out(unseen_by(role, &site), &mut families);
+    let text = TextEncoder::new().encode_to_string(&families)?;
+    Ok(([(header::CONTENT_TYPE, prometheus::TEXT_FORMAT)], text).into_response())
+}
+
+fn leave_out(machines: &[String], families: &mut Vec<MetricFamily>) {
+    for family in families.iter_mut() {
+        family.mut_metric().retain(|series| {
+            let machine = series.get_label().iter().find(|label| label.name() == "machine");
+            machine.is_none_or(|label| machines.iter().all(|name| name != label.value()))
+        });
+    }
+    // The encoder refuses an empty one.
+    families.retain(|family| !family.get_metric().is_empty());
 }
 
 fn gauge(registry: &Registry, name: &str, help: &str, labels: &[&str]) -> prometheus::Result<GaugeVec> {

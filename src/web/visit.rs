@@ -61,6 +61,11 @@ impl Visit {
         self.session.user.role >= role
     }
 
+    /// Whether the user may know anything of this machine's items.
+    pub(super) fn sees(&self, machine: &str) -> bool {
+        !super::unseen_by(self.session.user.role, self.site()).iter().any(|unseen| unseen == machine)
+    }
+
     /// Refuses a user with a lower role.
     pub fn require(&self, role: Role) -> Result<()> {
         require(&self.session.user, role)

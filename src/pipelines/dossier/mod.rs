@@ -56,6 +56,18 @@ const SYNC: &str = "dossier_sync";
 const PAGES_IN_BATCH: usize = 32;
 const DOCUMENTS_IN_BATCH: usize = 200;
 
+// Anyone may read the metrics. The tallies count concepts too, and those are the few, so they are taken off.
+const PUBLISHED_DOSSIERS: &str = "SELECT count(published_at)::float8 FROM stepwell.dossiers";
+const PUBLISHED_DOCUMENTS: &str = "
+    SELECT ((SELECT coalesce(sum(documents), 0) FROM stepwell.dossier_tallies) - count(*))::float8
+    FROM stepwell.dossiers, LATERAL (SELECT FROM stepwell.dossier_documents WHERE dossier = key OFFSET 0) d
+    WHERE published_at IS NULL";
+const PUBLISHED_PAGES: &str = "
+    SELECT ((SELECT coalesce(sum(pages), 0) FROM stepwell.dossier_tallies) - coalesce(sum(c.pages), 0))::float8
+    FROM stepwell.dossiers, LATERAL (SELECT number FROM stepwell.dossier_documents WHERE dossier = key OFFSET 0) d
+        JOIN stepwell.dossier_contents c ON c.document = d.number
+    WHERE published_at IS NULL AND c.is_complete";
+
 /// The pipeline. With no settings it keeps files in a folder, and searches in Postgres.
 pub struct Dossier;
 
@@ -123,17 +135,9 @@ impl Pipeline for Dossier {
             .action("dossier.thumbnail", Action::batch_sharing(&shared, PAGES_IN_BATCH, page::thumbnail))
             .feed(SYNC, move |store| sync::watch(watcher.clone(), store))
             .pages("Dossiers", console::PATH, console::routes(shared.clone()))
-            .gauge("dossiers", "Dossiers.", "SELECT count(*)::float8 FROM stepwell.dossiers")
-            .gauge(
-                "dossier_documents",
-                "Their documents.",
-                "SELECT coalesce(sum(documents), 0)::float8 FROM stepwell.dossier_tallies",
-            )
-            .gauge(
-                "dossier_pages",
-                "The pages of the complete ones.",
-                "SELECT coalesce(sum(pages), 0)::float8 FROM stepwell.dossier_tallies",
-            );
+            .gauge("dossiers", "Published dossiers.", PUBLISHED_DOSSIERS)
+            .gauge("dossier_documents", "Their documents.", PUBLISHED_DOCUMENTS)
+            .gauge("dossier_pages", "The pages of the complete ones.", PUBLISHED_PAGES);
 
         let (searcher, converter) = (shared.clone(), shared.clone());
         if shared.search.is_some() {

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use axum::{
     Extension, Json, Router,
     extract::{Request, State},
-    http::{StatusCode, header},
+    http::{HeaderMap, StatusCode, header},
     middleware::{self, Next},
     response::{IntoResponse, Response},
     routing::{any, get},
@@ -79,15 +79,19 @@ pub(super) fn routes(console: Arc<Console>) -> Router {
         .route("/api/v1/{*rest}", any(async || Problem::not_found("there is no such route; see /api/v1/openapi.json")))
 }
 
+pub(super) fn key_in(headers: &HeaderMap) -> Option<&str> {
+    let (scheme, key) = headers.get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
+    scheme.eq_ignore_ascii_case("bearer").then(|| key.trim())
+}
+
+pub(super) fn key_refusal() -> Response {
+    let message = "send a key as `Authorization: Bearer KEY`; make one with: stepwell users api-key NAME";
+    ([(header::WWW_AUTHENTICATE, "Bearer")], Problem::new(StatusCode::UNAUTHORIZED, message)).into_response()
+}
+
 async fn admit(State(console): State<Arc<Console>>, mut request: Request, next: Next) -> Result<Response> {
-    let given = request.headers().get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
-    let key = given.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map_or("", |(_, key)| key.trim());
-    let Some(user) = users::by_api_key(&console.store, key).await? else {
-        let message = "send a key as `Authorization: Bearer KEY`; make one with: stepwell users api-key NAME";
-        return Ok(
-            ([(header::WWW_AUTHENTICATE, "Bearer")], Problem::new(StatusCode::UNAUTHORIZED, message)).into_response()
-        );
-    };
+    let key = key_in(request.headers()).unwrap_or_default();
+    let Some(user) = users::by_api_key(&console.store, key).await? else { return Ok(key_refusal()) };
     if !request.method().is_safe() {
         require(&user, Role::Operator)?;
     }

@@ -31,7 +31,7 @@ pub(super) async fn page(visit: Visit, Path(name): Path<String>, Params(period):
     let Ok(machine) = visit.site().machine(&name) else {
         return Ok(Redirect::to(&Narrowing::at(&name, "", None).link("/items")).into_response());
     };
-    if visit.site().registry().restricted.contains(&name) {
+    if !visit.sees(&name) {
         visit.require(Role::Operator)?;
     }
     let (counts, pauses) = (store.counts(Some(&name)).await?, store.pauses().await?);

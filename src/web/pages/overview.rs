@@ -14,7 +14,7 @@ use crate::{
     store::{Count, Status, WorkerRow},
     unattended::Standing,
     web::{
-        Page, Params, Result, Role, Visit,
+        Page, Params, Result, Visit,
         narrowing::Narrowing,
         parts::{card, moment, nothing, number, table},
     },
@@ -25,8 +25,7 @@ pub(super) async fn page(visit: Visit, Params(period): Params<Period>) -> Result
     let (counts, pauses, workers) = (store.counts(None).await?, store.pauses().await?, store.workers().await?);
     let standings = Standing::all(site, store).await?;
     let used: BTreeSet<&str> = counts.iter().map(|row| row.machine.as_str()).collect();
-    let is_seen = |name: &&str| visit.is(Role::Operator) || !site.registry().restricted.iter().any(|one| one == name);
-    let names = site.machines().map(|machine| machine.name.as_str()).filter(is_seen);
+    let names = site.machines().map(|machine| machine.name.as_str()).filter(|name| visit.sees(name));
     let unused: Vec<&str> = names.filter(|name| !used.contains(name)).collect();
     let drawn = |name: &str| {
         let machine = site.machine(name).ok().map(AsRef::as_ref);

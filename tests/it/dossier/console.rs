@@ -1,4 +1,4 @@
-//! The console's pages, and the metrics.
+//! The console's pages.
 
 use super::*;
 use crate::support::console::Console;
@@ -25,10 +25,6 @@ fn an_operator_uploads_publishes_and_withdraws_and_a_viewer_sees_no_concept() {
     operator.upload("/dossiers/upload", &upload).says(200, "1 file stored, 1 not publishable");
     desk.until("SELECT bool_and(status = 'finished') FROM stepwell.items", "t");
     assert_eq!((stored_files(&desk).len(), tables_with(&desk, "geheim")), (1, Vec::new()));
-    let metrics = console.get("/metrics");
-    for gauge in ["dossiers 1", "dossier_documents 2", "dossier_pages 1"] {
-        assert_has(&metrics.body.replace("{}", ""), &format!("stepwell_{gauge}"));
-    }
 
     let [search, page] = ["/dossiers/search?words=vergadering", "/dossiers/document?number=d-m-1"];
     let [thumbnail, download] = ["/dossiers/thumbnail?number=d-m-1&page=1", "/dossiers/download?number=d-m-1"];

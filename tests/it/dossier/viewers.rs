@@ -95,3 +95,39 @@ fn an_approval_is_for_the_inventory_that_was_shown_and_a_refused_file_is_no_succ
     let decide = format!("/items/{}/decide", desk.column("id", "d"));
     operator.post(&decide, &[("seen", seen), ("outcome", "approve"), ("next", "/")]).says(400, "has changed since");
 }
+
+#[test]
+fn no_figure_below_operator_counts_a_concept() {
+    let desk = desk_with(&[("1.txt", b"een\x0Ctwee")]);
+    desk.write("c/lijst.csv", inventory(&["1,openbaar", "2,niet openbaar"]));
+    desk.write("c/1.txt", "drie");
+    desk.ok("run dossier d c");
+    desk.ok("dossiers publish d");
+    let console = Console::start(&desk, "");
+    let mut viewer = console.user("viewer");
+    let mut operator = console.user("operator");
+    let scrape = |key: &str| console.send(console.request(reqwest::Method::GET, "/metrics").bearer_auth(key));
+    let scrape_as = |role: &str| scrape(desk.run(&format!("users api-key {role}")).stdout.trim()).body;
+
+    for metrics in [console.get("/metrics").body, console.get("/prometheus").body, scrape_as("viewer")] {
+        for gauge in ["dossiers 1", "dossier_documents 1", "dossier_pages 2"] {
+            assert_has(&metrics, &format!("\nstepwell_{gauge}\n"));
+        }
+        assert_eq!(metrics.lines().find(|line| line.contains("machine=\"dossier")), None);
+        assert_has(&metrics, "machine=\"work\"");
+    }
+    assert_has(&scrape_as("operator"), r#"stepwell_items{machine="dossier",state="done",status="finished"} 2"#);
+    scrape("dummy-key").says(401, "stepwell users api-key");
+
+    desk.sql("INSERT INTO stepwell.activity VALUES (now() - interval '5 minutes', 'dossier_page', 'text', 777, 0, 1)");
+    operator.get("/").says(200, "777 steps");
+    viewer.get("/").says(200, "0 steps and 0 errors");
+
+    desk.ok("pause dossier --reason redengeheim");
+    operator.get("/").says(200, "redengeheim");
+    assert!(!viewer.get("/").body.contains("redengeheim"));
+
+    desk.ok("resume --all");
+    desk.ok("dossiers publish c");
+    console.get("/metrics").says(200, "\nstepwell_dossier_documents 3\n").says(200, "\nstepwell_dossier_pages 3\n");
+}

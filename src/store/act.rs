@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use sqlx::QueryBuilder;
+use sqlx::{Postgres, QueryBuilder};
 
 use super::{Filter, Result, Status, Store, audit::record};
 
@@ -12,7 +12,7 @@ pub enum Change {
     /// Runs the step again, for items that failed, were cancelled, or wait for a time.
     Retry,
     /// Starts again from this state, and runs the children of the steps from there on again.
-    /// Cancelled items stay cancelled.
+    /// Cancelled items stay cancelled, and redacted ones go only to a final state.
     Reset(String),
     /// Like [`Self::Reset`], but children that have ended stay as they are.
     ResetKeepingChildren(String),
@@ -53,17 +53,32 @@ impl Change {
         filter
     }
 
+    /// Narrows the rows `i` to those that it makes sense for.
+    fn push_condition(&self, query: &mut QueryBuilder<Postgres>) {
+        query.push(self.condition());
+        if let Some(state) = self.target() {
+            query.push(" AND NOT ");
+            push_cannot_run(query, state);
+        }
+    }
+
+    /// The part of that which the tallies can answer.
     fn condition(&self) -> &'static str {
         match self {
             Self::Retry => {
                 " AND (status = 'failed' OR (status = 'cancelled' AND redacted_at IS NULL)
                      OR (status = 'waiting' AND waits_for = 'time'))"
             }
-            Self::Reset(_) | Self::ResetKeepingChildren(_) => " AND redacted_at IS NULL",
-            Self::Redact => "",
+            Self::Reset(_) | Self::ResetKeepingChildren(_) | Self::Redact => "",
             Self::Cancel => " AND status NOT IN ('finished', 'cancelled')",
         }
     }
+}
+
+/// A redacted item has no env to run a step with. A final state needs none.
+fn push_cannot_run(query: &mut QueryBuilder<Postgres>, state: &str) {
+    query.push("(redacted_at IS NOT NULL AND stepwell.state_kind(i.machine, ").push_bind(state);
+    query.push(") IS NOT DISTINCT FROM 'step')");
 }
 
 impl Store {
@@ -79,7 +94,7 @@ impl Store {
             Change::Redact => query.push("SELECT stepwell.redact(VARIADIC array_agg(id)) FROM stepwell.items i"),
         };
         filter.push_where(&mut query);
-        query.push(change.condition());
+        change.push_condition(&mut query);
         let mut transaction = self.begin().await?;
         match change {
             // Locking is quick and changing is not, so workers would otherwise stay ahead of it.
@@ -115,20 +130,23 @@ impl Store {
             (Change::Retry, Some(Status::Failed)) => return self.tallied(filter, "").await,
             (Change::Cancel | Change::Redact, _) => return self.tallied(filter, change.condition()).await,
             (Change::Retry, _) => {}
-            _ => return self.reset_count(filter).await,
+            (Change::Reset(state) | Change::ResetKeepingChildren(state), _) => {
+                return self.reset_count(filter, state).await;
+            }
         }
         let mut query = QueryBuilder::new("SELECT count(*) FROM stepwell.items i");
         filter.push_where(&mut query);
-        let count: i64 = query.push(change.condition()).build_query_scalar().persistent(false).fetch_one(self).await?;
+        change.push_condition(&mut query);
+        let count: i64 = query.build_query_scalar().persistent(false).fetch_one(self).await?;
         Ok(count.unsigned_abs())
     }
 
-    /// The tallies, less the few that are redacted.
-    async fn reset_count(&self, filter: &Filter) -> Result<u64> {
+    /// The tallies, less the few that are redacted and cannot go to `state`.
+    async fn reset_count(&self, filter: &Filter, state: &str) -> Result<u64> {
         let mut query = QueryBuilder::new("SELECT count(*) FROM stepwell.items i");
         filter.push_where(&mut query);
-        let query = query.push(" AND redacted_at IS NOT NULL").build_query_scalar().persistent(false);
-        let redacted: i64 = query.fetch_one(self).await?;
+        push_cannot_run(query.push(" AND "), state);
+        let redacted: i64 = query.build_query_scalar().persistent(false).fetch_one(self).await?;
         Ok(self.tallied(filter, "").await?.saturating_sub(redacted.unsigned_abs()))
     }
 
@@ -181,7 +199,8 @@ impl Store {
     pub async fn change_preview(&self, filter: &Filter, change: &Change, limit: i64) -> Result<(u64, Vec<String>)> {
         let mut query = QueryBuilder::new("SELECT count(*) OVER (), key FROM stepwell.items i");
         filter.push_where(&mut query);
-        query.push(change.condition()).push(" ORDER BY id LIMIT ").push_bind(limit);
+        change.push_condition(&mut query);
+        query.push(" ORDER BY id LIMIT ").push_bind(limit);
         let rows: Vec<(i64, String)> = query.build_query_as().persistent(false).fetch_all(self).await?;
         let count = rows.first().map_or(0, |(count, _)| count.unsigned_abs());
         Ok((count, rows.into_iter().map(|(_, key)| key).collect()))

@@ -20,7 +20,7 @@ BEGIN
     IF turn = 'closed' THEN
         RETURN NULL;
     ELSIF NOT (NEW.env ? 'files' OR EXISTS (SELECT FROM stepwell.works WHERE pid = NEW.key)) THEN
-        UPDATE stepwell.items SET env = env || word WHERE id = NEW.id AND word <> '{}' AND redacted_at IS NULL;
+        UPDATE stepwell.items SET env = env || word WHERE id = NEW.id AND word <> '{}';
     ELSIF EXISTS (SELECT FROM stepwell.machines WHERE name = NEW.machine AND 'close' = ANY (steps)) THEN
         UPDATE stepwell.items SET state = 'close', status = 'ready', env = env || word || '{"closing": true}'
         WHERE id = NEW.id;
@@ -34,6 +34,35 @@ END $$;
 
 CREATE OR REPLACE TRIGGER work_rejecting AFTER INSERT OR UPDATE OF state ON stepwell.items
 FOR EACH ROW WHEN (NEW.machine = 'work' AND NEW.state = 'rejected') EXECUTE FUNCTION stepwell.work_rejecting();
+
+-- A work on its way to `rejected` is sent back to `close` by whatever would stop it short. It could otherwise
+-- be pruned while the public can still see it.
+CREATE OR REPLACE FUNCTION stepwell.work_closing_resumed() RETURNS trigger
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET enable_seqscan = off
+SET jit = off AS $$
+BEGIN
+    IF NOT EXISTS (SELECT FROM stepwell.machines WHERE name = OLD.machine AND 'close' = ANY (steps)) THEN
+        RETURN NULL;
+    ELSIF TG_OP = 'DELETE' THEN
+        INSERT INTO stepwell.items (machine, key, state, env) VALUES (OLD.machine, OLD.key, 'close', '{"closing": true}');
+    ELSE
+        UPDATE stepwell.items
+        SET state = 'close', status = 'ready', env = CASE WHEN redacted_at IS NULL THEN env ELSE '{"closing": true}' END
+        WHERE id = NEW.id;
+    END IF;
+    RETURN NULL;
+END $$;
+
+CREATE OR REPLACE TRIGGER work_closing_stopped AFTER UPDATE OF state, status, redacted_at ON stepwell.items
+FOR EACH ROW WHEN (NEW.machine = 'work' AND (
+    (NEW.state = 'close' AND (NEW.status = 'cancelled' OR NEW.redacted_at IS NOT NULL))
+    OR ((NEW.status = 'cancelled' OR NEW.state = 'done') AND NEW.env ->> 'rejected_by' IS NOT NULL)))
+EXECUTE FUNCTION stepwell.work_closing_resumed();
+
+CREATE OR REPLACE TRIGGER work_closing_deleted AFTER DELETE ON stepwell.items
+FOR EACH ROW WHEN (OLD.machine = 'work' AND OLD.state <> 'rejected'
+    AND (OLD.state = 'close' OR OLD.env ->> 'rejected_by' IS NOT NULL))
+EXECUTE FUNCTION stepwell.work_closing_resumed();
 
 CREATE OR REPLACE FUNCTION stepwell.work_cancelling() RETURNS trigger
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET enable_seqscan = off

@@ -29,7 +29,8 @@ impl Child {
             return Ok(Vec::new());
         }
         let query = sqlx::query_as(
-            r#"SELECT asked.pid, i.status, coalesce(i.status = 'finished' AND i.state = 'rejected', false) AS is_rejected,
+            r#"SELECT asked.pid, i.status,
+                   coalesce(i.status = 'finished' AND i.state = 'rejected', o.orders ? 'rejected_by', false) AS is_rejected,
                    coalesce(i.status = 'finished' AND i.target <> $2, false) AS is_elsewhere,
                    w.repository_id, w.validated_at IS NOT NULL AS is_validated
                FROM unnest($3::text[]) WITH ORDINALITY asked (pid, place)
@@ -38,6 +39,7 @@ impl Child {
                    WHERE machine = $1 AND key = asked.pid COLLATE "C" OFFSET 0) i ON true
                LEFT JOIN LATERAL (
                    SELECT * FROM stepwell.works WHERE target = $2 AND pid = asked.pid COLLATE "C" AND record IS NOT NULL OFFSET 0) w ON true
+               LEFT JOIN LATERAL (SELECT orders FROM stepwell.work_orders WHERE pid = asked.pid COLLATE "C" OFFSET 0) o ON true
                ORDER BY place"#,
         );
         Ok(query.persistent(false).bind(MACHINE).bind(migration.target.name()).bind(pids).fetch_all(store).await?)

@@ -21,8 +21,6 @@ use super::{
 };
 
 const LOOKUP_KEYS: usize = 200;
-/// What people have said of a work, which outlasts a new version of its bag.
-const KEPT: [&str; 3] = ["closed", "left_out", "rejected_by"];
 
 pub(super) async fn read(migration: Arc<Migration>, paths: Vec<OsString>, intake: Intake) -> Result<()> {
     if paths.is_empty() {
@@ -59,16 +57,13 @@ async fn items(store: &Store, keys: Vec<String>) -> Result<HashMap<String, ItemR
     Ok(known.into_iter().map(|item| (item.key.clone(), item)).collect())
 }
 
-/// When any part of its env changes, the work starts over. A trigger takes the secrets out of `path`.
+/// When any part of its env changes, the work starts over. Triggers take the secrets out of `path`,
+/// and put back what people have said of the work.
 fn submission(migration: &Migration, pid: &str, bag: Value, known: Option<&ItemRow>) -> Result<NewItem> {
     let mut env = json!({ "path": bag["path"], "fingerprint": bag["fingerprint"], "target": migration.target.name() });
     if let Some(known) = known {
         // The time makes it a new input even where the bag is as it first was, as after env was wiped.
         env["replaces"] = known.updated_at.as_str().into();
-        let earlier = env_of(known);
-        for kept in KEPT.into_iter().filter(|name| !matches!(earlier[name], Value::Null | Value::Bool(false))) {
-            env[kept] = earlier[kept].clone();
-        }
     }
     Ok(NewItem::new(MACHINE, pid).with_env(&env)?)
 }
@@ -86,7 +81,10 @@ async fn decide(migration: &Migration, store: &Store, bag: &Sighting, known: Opt
     let earlier = match source::place_of(migration, store, &bag.pid, env["path"].as_str().unwrap_or_default()).await {
         Ok(earlier) => earlier,
         Err(error) if !error.is_permanent() => return Err(error.into_error()),
-        Err(_) if known.redacted_at.is_some() => return Ok(unchanged),
+        // The same bag brings back nothing that was redacted. A changed one may close the work.
+        Err(_) if known.redacted_at.is_some() => {
+            return if differs_from_deposit(store, bag).await? { anew(None) } else { Ok(unchanged) };
+        }
         Err(_) => return anew(Some(known)),
     };
     let is_same = env["fingerprint"].as_str() == bag.fingerprint.as_deref()
@@ -112,6 +110,15 @@ async fn decide(migration: &Migration, store: &Store, bag: &Sighting, known: Opt
         Some(_) if is_same && known.status != Status::Failed => Ok(unchanged),
         _ => anew(Some(known)),
     }
+}
+
+/// Where the ledger does not know which bag it was, it may be another. The engine still knows the same input.
+async fn differs_from_deposit(store: &Store, bag: &Sighting) -> Result<bool> {
+    let query = sqlx::query_scalar(
+        "SELECT EXISTS (
+             SELECT FROM stepwell.works WHERE pid = $1 AND record IS NOT NULL AND fingerprint IS DISTINCT FROM $2)",
+    );
+    Ok(query.persistent(false).bind(&bag.pid).bind(&bag.fingerprint).fetch_one(store).await?)
 }
 
 /// Starts these works over, for the present target.

@@ -47,14 +47,16 @@ pub use target::{Deposit, FolderRepository, Persisted, Record, StoredFile, Targe
 
 const MACHINE: &str = "work";
 const FUNCTIONS: Functions = Functions {
-    revision: 1,
+    revision: 2,
     oldest: 1,
     files: &[
         include_str!("../../../migrations/work/functions/endings.sql"),
+        include_str!("../../../migrations/work/functions/orders.sql"),
         include_str!("../../../migrations/work/functions/urls.sql"),
     ],
 };
-const CANCEL_NOTE: &str = "A cancel takes nothing down: a work that is deposited stays in its repository. To close one, reset it to `rejected`.";
+const CANCEL_NOTE: &str = "A cancel takes nothing down: a work that is deposited stays in its repository. \
+    To close one, reset it to `rejected`. A rejected work is still closed, and then ends.";
 
 /// The pipeline. Its target is Hyrax if there is a `[hyrax]`, or else the folder `[work] repository`.
 #[derive(Clone, Default)]

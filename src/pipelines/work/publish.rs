@@ -93,6 +93,7 @@ pub(super) async fn persist(migration: Arc<Migration>, context: Context, item: I
     entry.rules = Some(context.blocking(move |_| Ok(shared.rules_after(rules.as_deref())?)).await?);
     entry.record = Some(deposit.record.clone());
     entry.origin = origin.or(entry.origin);
+    entry.fingerprint = item.env.fingerprint.clone();
     entry.touch();
     entry.save(context.store()).await?;
     source.discard(&context).await;

@@ -68,7 +68,12 @@ async fn close_elsewhere(
             unreached.push(target);
         }
     }
-    match unreached.iter().find(|target| env["target"] == **target) {
+    let is_home = |target: &&String| match env["target"].as_str() {
+        Some(meant) => meant == *target,
+        // Its item was redacted or pruned. A repository that never had the work cannot be its home.
+        None => entry.is_new(),
+    };
+    match unreached.iter().find(is_home) {
         Some(home) => Err(StepError::permanent(format!(
             "it is still in {home}, which these settings do not reach; retry it with the settings that deposited it. \
              If that repository is gone, delete its rows from stepwell.works"

@@ -23,6 +23,8 @@ use super::{Migration, access::RESTRICTED, export::Export, secret_url};
 pub(super) struct Env {
     /// Without the secrets of a URL. Empty for an item that was made only to lift an embargo.
     pub path: String,
+    /// The bag's when it was submitted.
+    pub fingerprint: Option<String>,
     /// The repository that it is meant for.
     pub target: Option<String>,
     /// Set by an operator, and cleared by no step: the work stays restricted whatever its bag says.

@@ -104,7 +104,7 @@ pub(super) async fn confirm(
         Change::Retry => ("Retry", "Each runs its step again, with fresh retries."),
         Change::Reset(_) | Change::ResetKeepingChildren(_) => (
             "Reset",
-            "Each starts again from the state that you choose, finished ones too, and so do the children that it names from there on. A cancelled item stays cancelled.",
+            "Each starts again from the state that you choose, finished ones too, and so do the children that it names from there on. A cancelled item stays cancelled, and a redacted one goes only to a final state.",
         ),
         Change::Cancel => ("Cancel", "Each stops, and so do its unfinished descendants. A retry takes that back."),
         Change::Redact => (
@@ -173,7 +173,8 @@ pub(super) async fn apply(
     let changed = visit.store().change(&filter, &change).await?;
     let mut notice = format!("{} {}.", change.verbs().1, counted(changed, "item"));
     if changed < count {
-        notice += &format!(" {} had moved on in the meantime.", number(count - changed));
+        let or_else = if change.target().is_some() { ", or had been redacted" } else { "" };
+        notice += &format!(" {} had moved on in the meantime{or_else}.", number(count - changed));
     }
     visit.done(&[notice].into_iter().chain(notes).collect::<Vec<_>>().join(" "), &order.next).await
 }

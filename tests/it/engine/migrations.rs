@@ -13,7 +13,7 @@ const REVISIONS: [(&str, i32, &str); 5] = [
     ("dossier", 1, "cc9e57001738bee9"),
     ("engine", 1, "8596ad6141a042ab"),
     ("specimen", 1, "8919f25d821b0d57"),
-    ("work", 1, "73ff1ae27500e804"),
+    ("work", 2, "7d8f00dadd33a9ae"),
     ("zenodo", 1, "a01aed3505d04674"),
 ];
 

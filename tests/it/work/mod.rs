@@ -15,6 +15,7 @@ mod proof;
 mod real_data;
 mod rejection;
 mod remote;
+mod retention;
 mod rules;
 mod secrets;
 mod sites;

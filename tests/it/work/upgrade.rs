@@ -44,4 +44,8 @@ fn stored_urls_lose_their_secrets_and_rejected_works_are_closed() {
     assert_has(&desk.ok("run work"), "rejected");
     assert_eq!(names_in(&desk, "repository"), [".staging", ".withdrawn", "sealed-letter", "tide-table", "w"]);
     assert_has(&desk.column("status_message", "harbour-map"), "it was rejected by");
+
+    desk.sql("DELETE FROM stepwell.items WHERE key = 'harbour-map'");
+    desk.sql("SELECT stepwell.submit('work', 'harbour-map')");
+    assert_eq!(desk.column("env ->> 'rejected_by' IS NOT NULL", "harbour-map"), "t");
 }

@@ -1,8 +1,8 @@
-//! `stepwell works recheck`, `adopt`, `readmit` and `leave-out`. Each changes items, and then works on them.
+//! `stepwell works recheck`, `adopt`, `reject`, `readmit` and `leave-out`. Each changes items, and then works on them.
 
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use futures_util::TryStreamExt;
 use serde_json::json;
 use stepwell::{
@@ -68,17 +68,44 @@ pub(super) async fn adopt(migration: &Migration, pid: &str, id: &str, launch: &L
     launch.work_on(MACHINE, &format!("{pid} is now {id} in {target}."), json!({}), vec![item.id]).await
 }
 
+/// Unlike a reset, it also reaches a work whose item was pruned.
+pub(super) async fn reject(pids: &[String], launch: &Launch) -> Result<ExitCode> {
+    let store = launch.existing_store().await?;
+    let unknown = sqlx::query_scalar(
+        r#"SELECT asked FROM unnest($2::text[]) asked
+           WHERE NOT EXISTS (SELECT FROM stepwell.items WHERE machine = $1 AND key = asked COLLATE "C")
+               AND NOT EXISTS (SELECT FROM stepwell.works WHERE pid = asked COLLATE "C")"#,
+    );
+    let unknown: Option<String> = unknown.bind(MACHINE).bind(pids).fetch_optional(&store).await?;
+    if let Some(pid) = unknown {
+        bail!("there is no work {pid:?}, and nothing was changed; see: stepwell works report");
+    }
+    let query = sqlx::query_scalar(
+        "INSERT INTO stepwell.items (machine, key, state) SELECT DISTINCT $1, unnest($2::text[]), 'rejected'
+         ON CONFLICT (machine, key) DO UPDATE SET state = excluded.state RETURNING id",
+    );
+    let mut transaction = store.begin().await?;
+    let ids: Vec<i64> = query.bind(MACHINE).bind(pids).fetch_all(&mut *transaction).await?;
+    transaction.commit().await?;
+    launch.work_on(MACHINE, &format!("Rejecting {}.", counted(ids.len(), "work")), json!({}), ids).await
+}
+
 pub(super) async fn readmit(pids: &[String], launch: &Launch) -> Result<ExitCode> {
     let store = launch.existing_store().await?;
     let mut ids = Vec::new();
     for pid in pids {
-        let (item, env) = item(&store, pid).await?;
-        ensure!(env.rejected_by.is_some(), "nobody has set {pid} to rejected; see: stepwell why work {pid}");
+        let (item, _) = item(&store, pid).await?;
+        // Its env may have been redacted.
+        let is_rejected = sqlx::query_scalar(
+            "SELECT EXISTS (SELECT FROM stepwell.work_orders WHERE pid = $1 AND orders ? 'rejected_by')",
+        );
+        let is_rejected: bool = is_rejected.bind(pid).fetch_one(&store).await?;
+        ensure!(is_rejected, "nobody has set {pid} to rejected; see: stepwell why work {pid}");
         ids.push(item.id);
     }
     let query = sqlx::query(
-        "UPDATE stepwell.items SET state = 'validate', status = 'ready', env = env - 'rejected_by' - 'closing'
-         WHERE id = ANY ($1)",
+        r#"UPDATE stepwell.items SET state = 'validate', status = 'ready', env = env - 'closing' || '{"rejected_by": null}'
+           WHERE id = ANY ($1)"#,
     );
     let mut transaction = store.begin().await?;
     query.bind(&ids).execute(&mut *transaction).await?;

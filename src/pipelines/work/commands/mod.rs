@@ -76,6 +76,12 @@ pub(super) enum Arguments {
         /// Its id in the repository
         id: String,
     },
+    /// Take works down and keep them down, also those whose items were pruned
+    Reject {
+        /// The works' pids
+        #[arg(required = true, value_name = "PID")]
+        pids: Vec<String>,
+    },
     /// Take back the rejection of works, and deposit them again
     Readmit {
         /// The works' pids
@@ -149,6 +155,7 @@ pub(super) async fn run(work: Work, arguments: Arguments, launch: Launch) -> Res
             bulkrax::run(&migration, &file, Selection { pids: Vec::new(), batch }, &launch).await
         }
         Arguments::Adopt { pid, id } => mend::adopt(&migration, &pid, &id, &launch).await,
+        Arguments::Reject { pids } => mend::reject(&pids, &launch).await,
         Arguments::Readmit { pids } => mend::readmit(&pids, &launch).await,
         Arguments::LeaveOut { parent, children } => mend::leave_out(&parent, children, &launch).await,
     }

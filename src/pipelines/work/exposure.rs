@@ -57,6 +57,20 @@ impl Shown {
     }
 }
 
+/// Two sources may use one pid, and the one's work must be neither replaced nor closed by the other's bag. Blocks.
+pub(super) fn refuse_other_origin(earlier: Option<&str>, export: &Export) -> StepResult<()> {
+    let Some(earlier) = earlier else { return Ok(()) };
+    // A description that cannot be read is a later step's to report.
+    let Ok(description) = export.description() else { return Ok(()) };
+    match description.origin {
+        Some(now) if now != earlier => Err(StepError::permanent(format!(
+            "its bag describes {now:.300}, and the work with this pid came from {earlier:.300}. One database holds one work \
+             for each pid, so give each source its own. If they are one work, set its origin to NULL in stepwell.works"
+        ))),
+        _ => Ok(()),
+    }
+}
+
 /// Takes a work out of sight, and out of staging.
 pub(super) async fn withdraw(migration: &Migration, context: &Context, entry: &mut Entry) -> StepResult<()> {
     migration.target.withdraw(context, entry).await?;
@@ -82,8 +96,7 @@ pub(super) async fn withdraw_if_closed(
     let earlier = entry.origin.clone();
     let says_closed = move || {
         let export = Export::new(Bag::unchecked(Tree::open(&local.as_ref()?.path).ok()?), pid).ok()?;
-        let origin = export.description().ok().and_then(|description| description.origin);
-        if earlier.zip(origin).is_some_and(|(earlier, now)| earlier != now) {
+        if refuse_other_origin(earlier.as_deref(), &export).is_err() {
             // Another source's bag has no say over this work.
             return None;
         }

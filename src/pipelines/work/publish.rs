@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use stepwell::{Context, Item, Next, StepError, StepResult};
+use stepwell::{Context, Item, Next, StepResult};
 
 use super::{
     Deposit, Entry, Migration, Persisted, Record, Visibility,
@@ -20,18 +20,20 @@ pub(super) fn rejection(env: &Env) -> StepResult {
     Ok(Next::outcome("destroyed").with_message(super::rejection::reason(env.rejected_by.as_deref())))
 }
 
-/// The opened bag, or `None` for a work that was deleted at the source or that a person has rejected.
+/// The opened bag and the work's entry, or `None` for a work that was deleted at the source or that a person has rejected.
 pub(super) async fn living(
     migration: &Arc<Migration>,
     context: &Context,
     item: &Item<Env>,
-) -> StepResult<Option<Source>> {
+) -> StepResult<Option<(Source, Entry)>> {
     if item.env.rejected_by.is_none() {
         let opened = Source::open(migration, context, item).await;
         let source = closing_on_error(migration, context, item, opened).await?;
-        refuse_other_origin(migration, context, item, &source).await?;
+        let entry = Entry::load(context.store(), &*migration.target, &item.key).await?;
+        let earlier = entry.origin.clone();
+        source.read(context, move |export| exposure::refuse_other_origin(earlier.as_deref(), export)).await?;
         if !source.read(context, access::is_destroyed).await? {
-            return Ok(Some(source));
+            return Ok(Some((source, entry)));
         }
         source.discard(context).await;
     }
@@ -54,8 +56,7 @@ async fn closing_on_error<T>(
 }
 
 pub(super) async fn screen(migration: Arc<Migration>, context: Context, item: Item<Env>) -> StepResult {
-    let Some(source) = living(&migration, &context, &item).await? else { return rejection(&item.env) };
-    let mut entry = Entry::load(context.store(), &*migration.target, &item.key).await?;
+    let Some((source, mut entry)) = living(&migration, &context, &item).await? else { return rejection(&item.env) };
     // The bag is valid by now, so rights that are unclear are reason enough to take a work down.
     if let Some(shown) = exposure::Shown::of(&migration, &context, &entry).await? {
         let shared = migration.clone();
@@ -69,8 +70,7 @@ pub(super) async fn screen(migration: Arc<Migration>, context: Context, item: It
 }
 
 pub(super) async fn upload(migration: Arc<Migration>, context: Context, item: Item<Env>) -> StepResult {
-    let Some(source) = living(&migration, &context, &item).await? else { return rejection(&item.env) };
-    let mut entry = Entry::load(context.store(), &*migration.target, &item.key).await?;
+    let Some((source, mut entry)) = living(&migration, &context, &item).await? else { return rejection(&item.env) };
     let prepared = prepare(&migration, &context, &item, &source).await;
     let Prepared { deposit, next, .. } = closing_on_error(&migration, &context, &item, prepared).await?;
     let staged = staging::stage(&migration, &deposit).await?;
@@ -79,8 +79,7 @@ pub(super) async fn upload(migration: Arc<Migration>, context: Context, item: It
 }
 
 pub(super) async fn persist(migration: Arc<Migration>, context: Context, item: Item<Env>) -> StepResult {
-    let Some(source) = living(&migration, &context, &item).await? else { return rejection(&item.env) };
-    let mut entry = Entry::load(context.store(), &*migration.target, &item.key).await?;
+    let Some((source, mut entry)) = living(&migration, &context, &item).await? else { return rejection(&item.env) };
     let prepared = prepare(&migration, &context, &item, &source).await;
     let Prepared { deposit, access, origin, next } = closing_on_error(&migration, &context, &item, prepared).await?;
     entry.access = Some(access);
@@ -137,27 +136,6 @@ pub(super) fn refuse_hollow(migration: &Migration, export: &Export, members: &[S
         return Err(export.fault("content.*", advice));
     }
     Ok(())
-}
-
-/// Two sources may use one pid, and the one's work must be neither replaced nor closed by the other's bag.
-async fn refuse_other_origin(
-    migration: &Migration,
-    context: &Context,
-    item: &Item<Env>,
-    source: &Source,
-) -> StepResult<()> {
-    let Some(earlier) = Entry::load(context.store(), &*migration.target, &item.key).await?.origin else {
-        return Ok(());
-    };
-    // A description that cannot be read is a later step's to report.
-    let origin = source.read(context, |export| Ok(export.description().ok().and_then(|found| found.origin))).await?;
-    match origin.filter(|now| *now != earlier) {
-        Some(now) => Err(StepError::permanent(format!(
-            "its bag describes {now:.300}, and the work with this pid came from {earlier:.300}. One database holds one work \
-             for each pid, so give each source its own. If they are one work, set its origin to NULL in stepwell.works"
-        ))),
-        None => Ok(()),
-    }
 }
 
 struct Prepared {

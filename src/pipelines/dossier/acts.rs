@@ -53,6 +53,14 @@ pub(super) fn named(numbers: &[String]) -> String {
     if numbers.len() <= 10 { numbers.join(", ") } else { counted(numbers.len(), "document") }
 }
 
+pub(super) fn kinds_named(kinds: &[Kind]) -> String {
+    if kinds.is_empty() {
+        "all findings".into()
+    } else {
+        Vec::from_iter(kinds.iter().map(|kind| kind.name())).join(", ")
+    }
+}
+
 /// The numbers of the documents that these numbers or IDs name, or with none, of all.
 pub(super) async fn resolve(store: &Store, dossier: &str, names: &[String]) -> Result<Vec<String>> {
     let query = sqlx::query_as(
@@ -126,6 +134,7 @@ pub(super) async fn release(
     content: Option<&str>,
     explanation: &str,
 ) -> Result<(Vec<String>, Done)> {
+    let which = kinds_named(kinds);
     let kinds: Vec<String> = kinds.iter().map(|kind| kind.name()).collect();
     let mut transaction = store.begin().await?;
     let explain = sqlx::query("SELECT set_config('stepwell.explanation', $1, true)");
@@ -148,7 +157,6 @@ pub(super) async fn release(
         })
         .into());
     }
-    let which = if kinds.is_empty() { "all findings".into() } else { kinds.join(", ") };
     let done = finish(transaction, "release", format!("released {} from {which}", named(&released))).await?;
     Ok((released, done))
 }

@@ -132,7 +132,7 @@ pub(super) async fn release(
     let (key, numbers) = documents.resolve(store).await?;
     let (released, done) = acts::release(store, &numbers, kinds, None, explanation).await?;
     let held = Totals::of(store, &key).await?.held;
-    let from = Vec::from_iter(kinds.iter().map(|kind| kind.name())).join(", ");
+    let from = acts::kinds_named(kinds);
     let from = if kinds.is_empty() { String::new() } else { format!(" from {from}; any other finding still holds") };
     let news = format!("Released {}{from}. Still held in {key}: {held}.", acts::named(&released));
     launch.work_on(SYNC, &news, json!({ "released": released, "held": held }), done.items).await

@@ -1,31 +1,56 @@
 //! Bytes as text. An encoding is never guessed: it is the one that a byte-order mark or a person names, or else UTF-8.
 
 use std::{
+    borrow::Cow,
     fmt,
     io::{self, BufRead, BufReader, Cursor, Read},
     str::FromStr,
 };
 
-use encoding_rs::{Decoder, DecoderResult};
+use encoding_rs::{Decoder, DecoderResult, X_USER_DEFINED};
+use yore::code_pages as dos;
 
 const CHUNK_BYTES: usize = 16 << 10;
 /// No UTF-8 has this byte, whereas U+FFFD would pass for text.
 const UNDECODABLE: u8 = 0xFF;
+const ESCAPE: u8 = 0x1B;
 
-/// An encoding, parsed from a label such as `windows-1252`. The default is UTF-8.
+/// An encoding, parsed from a label such as `windows-1252` or `cp850`. The default is UTF-8.
 #[derive(Debug, Clone, Copy, PartialEq, serde::Deserialize)]
 #[serde(try_from = "String")]
-pub struct Encoding(&'static encoding_rs::Encoding);
+pub struct Encoding {
+    web: &'static encoding_rs::Encoding,
+    /// The web has no code pages of DOS. For those, `web` is `x-user-defined`, which hands each byte on.
+    dos: Option<u16>,
+}
 
 impl Default for Encoding {
     fn default() -> Self {
-        Self(encoding_rs::UTF_8)
+        Self { web: encoding_rs::UTF_8, dos: None }
     }
 }
 
+fn dos_page(number: u16) -> Option<&'static dyn yore::CodePage> {
+    Some(match number {
+        437 => &dos::CP437,
+        737 => &dos::CP737,
+        850 => &dos::CP850,
+        852 => &dos::CP852,
+        855 => &dos::CP855,
+        857 => &dos::CP857,
+        860 => &dos::CP860,
+        861 => &dos::CP861,
+        862 => &dos::CP862,
+        863 => &dos::CP863,
+        865 => &dos::CP865,
+        869 => &dos::CP869,
+        _ => return None,
+    })
+}
+
 /// The label that the web has for one that Windows and Python use.
-pub(super) fn web_label(label: &str) -> &str {
-    match &*label.to_lowercase() {
+fn web_label(label: &str) -> &str {
+    match label {
         "cp874" => "windows-874",
         "cp932" => "shift_jis",
         "cp936" => "gbk",
@@ -40,10 +65,20 @@ impl FromStr for Encoding {
     type Err = crate::Mistake;
 
     fn from_str(label: &str) -> Result<Self, Self::Err> {
-        let examples = "utf-8, utf-16le, windows-1252, iso-8859-2, macintosh or shift_jis";
-        let unknown =
-            || crate::Mistake::new(format!("there is no encoding {label:.40?}; write one such as {examples}"));
-        encoding_rs::Encoding::for_label_no_replacement(web_label(label).as_bytes()).map(Self).ok_or_else(unknown)
+        let plain = label.trim().to_lowercase();
+        if let Some(digits) = plain.strip_prefix("cp").or(plain.strip_prefix("ibm"))
+            && let Ok(number) = digits.parse()
+            && dos_page(number).is_some()
+        {
+            return Ok(Self { web: X_USER_DEFINED, dos: Some(number) });
+        }
+        let Some(web) = encoding_rs::Encoding::for_label_no_replacement(web_label(&plain).as_bytes()) else {
+            let examples = "utf-8, utf-16le, windows-1252, cp850, iso-8859-2, macintosh or shift_jis";
+            return Err(crate::Mistake::new(format!(
+                "there is no encoding {label:.40?}; write one such as {examples}"
+            )));
+        };
+        Ok(Self { web, dos: None })
     }
 }
 
@@ -57,7 +92,10 @@ impl TryFrom<String> for Encoding {
 
 impl fmt::Display for Encoding {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.0.name())
+        match self.dos {
+            Some(number) => write!(f, "cp{number}"),
+            None => f.write_str(self.web.name()),
+        }
     }
 }
 
@@ -72,15 +110,36 @@ pub enum NotText {
         "has zero bytes, so it is not text, or it is UTF-16 with no byte-order mark; for that, give --encoding utf-16le"
     )]
     ZeroBytes,
+    /// They are all ASCII, but stand for other letters.
+    #[error("has the escapes of ISO 2022; save the file as UTF-8, or name its encoding, as in --encoding iso-2022-jp")]
+    Escapes,
 }
 
 impl Encoding {
+    pub(super) const IBM_PC: Self = Self { web: X_USER_DEFINED, dos: Some(437) };
+
+    pub(super) fn is_ascii_compatible(self) -> bool {
+        self.web.is_ascii_compatible()
+    }
+
+    /// For a name, which has no byte-order mark.
+    pub(super) fn decode_name(self, bytes: &[u8]) -> Option<Cow<'_, str>> {
+        match self.dos.and_then(dos_page) {
+            Some(page) => page.decode(bytes).ok(),
+            None => self.web.decode_without_bom_handling_and_without_replacement(bytes),
+        }
+    }
+
     /// A piece of what [`decoded`] gave in this encoding, as text.
     pub fn checked(self, piece: &[u8]) -> Result<&str, NotText> {
         if piece.contains(&0) {
             return Err(NotText::ZeroBytes);
         }
-        str::from_utf8(piece).map_err(|_| NotText::Malformed(self))
+        match str::from_utf8(piece) {
+            Ok(text) => Ok(text),
+            Err(error) if piece[..error.valid_up_to()].ends_with(&[ESCAPE]) => Err(NotText::Escapes),
+            Err(_) => Err(NotText::Malformed(self)),
+        }
     }
 }
 
@@ -88,6 +147,8 @@ impl Encoding {
 pub struct Decoded<R> {
     source: BufReader<R>,
     decoder: Decoder,
+    dos: Option<u16>,
+    follows_escape: bool,
     is_over: bool,
     chunk: Cursor<Vec<u8>>,
 }
@@ -97,7 +158,9 @@ pub struct Decoded<R> {
 pub fn decoded<R: Read>(bytes: R, encoding: Encoding) -> Decoded<R> {
     Decoded {
         source: BufReader::new(bytes),
-        decoder: encoding.0.new_decoder(),
+        decoder: encoding.web.new_decoder(),
+        dos: encoding.dos,
+        follows_escape: false,
         is_over: false,
         chunk: Cursor::default(),
     }
@@ -118,25 +181,56 @@ pub fn whole(bytes: &[u8], encoding: Encoding) -> anyhow::Result<String> {
 impl<R: Read> Decoded<R> {
     /// The one in use, once something has been read.
     pub fn encoding(&self) -> Encoding {
-        Encoding(self.decoder.encoding())
+        let web = self.decoder.encoding();
+        Encoding { web, dos: self.dos.filter(|_| web == X_USER_DEFINED) }
     }
 
     fn refill(&mut self) -> io::Result<()> {
         let input = self.source.fill_buf()?;
         let is_last = input.is_empty();
-        self.chunk.set_position(0);
-        let chunk = self.chunk.get_mut();
+        let mut chunk = std::mem::take(self.chunk.get_mut());
         chunk.resize(CHUNK_BYTES, 0);
-        let (result, taken, written) = self.decoder.decode_to_utf8_without_replacement(input, chunk, is_last);
+        let (result, taken, written) = self.decoder.decode_to_utf8_without_replacement(input, &mut chunk, is_last);
         chunk.truncate(written);
         self.source.consume(taken);
+        if let Some(page) = self.encoding().dos.and_then(dos_page) {
+            chunk = in_dos_page(page, &chunk);
+        }
+        self.spoil_escapes(&mut chunk);
         match result {
             DecoderResult::Malformed(..) => chunk.push(UNDECODABLE),
             DecoderResult::InputEmpty => self.is_over = is_last,
             DecoderResult::OutputFull => {}
         }
+        self.chunk = Cursor::new(chunk);
         Ok(())
     }
+
+    /// ISO-2022-JP and its kin are valid in nearly every encoding. `ESC $` starts their letters of two bytes, and
+    /// only their own decoder takes it out. The colour codes of a terminal never have it.
+    fn spoil_escapes(&mut self, chunk: &mut [u8]) {
+        if !self.follows_escape && !chunk.contains(&ESCAPE) {
+            return;
+        }
+        for byte in chunk {
+            if self.follows_escape && *byte == b'$' {
+                *byte = UNDECODABLE;
+            }
+            self.follows_escape = *byte == ESCAPE;
+        }
+    }
+}
+
+/// Each letter that `x-user-defined` gives ends in the byte that it came from.
+fn in_dos_page(page: &dyn yore::CodePage, handed_on: &[u8]) -> Vec<u8> {
+    let mut text = Vec::with_capacity(handed_on.len());
+    for letter in String::from_utf8_lossy(handed_on).chars() {
+        match page.decode(&[letter as u8]) {
+            Ok(letter) => text.extend(letter.bytes()),
+            Err(_) => text.push(UNDECODABLE),
+        }
+    }
+    text
 }
 
 impl<R: Read> Read for Decoded<R> {
@@ -164,6 +258,24 @@ mod tests {
         assert_eq!(read(b"\xFE\xFF\0\xE9", "utf-8"), "é");
         let long = "aé€𝄞\u{FFFD}".repeat(9000);
         assert_eq!(read(long.as_bytes(), "utf-8"), long);
+    }
+
+    #[test]
+    fn the_code_pages_of_dos_have_labels() {
+        assert_eq!([read(b"S\xC6o Tom\x82", "cp850"), read(b"\x9B", "IBM437")], ["São Tomé", "¢"]);
+        assert_eq!(read("\u{FEFF}café".as_bytes(), "cp850"), "café");
+        assert_eq!(read(&[0x82; 3 * CHUNK_BYTES], "cp850"), "é".repeat(3 * CHUNK_BYTES));
+        assert!(read(b"\xD5", "cp857").starts_with("line 1 is not cp857"));
+    }
+
+    #[test]
+    fn iso_2022_jp_passes_for_no_other_encoding() {
+        let japan = b"\x1B$BF|K\\\x1B(B";
+        assert_eq!(read(japan, "iso-2022-jp"), "日本");
+        assert!(read(japan, "windows-1252").contains("--encoding iso-2022-jp"));
+        let mut in_two_reads = decoded(japan[..1].chain(&japan[1..]), Encoding::default());
+        assert!(in_two_reads.read_to_string(&mut String::new()).is_err());
+        assert_eq!(read(b"\x1B[1m$\x1B(B", "utf-8"), "\x1B[1m$\x1B(B");
     }
 
     #[test]

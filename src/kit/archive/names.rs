@@ -31,15 +31,31 @@ pub struct Spelling {
 /// By the name on the disk, with no folders, for each name that differs there.
 pub type Spellings = BTreeMap<OsString, Spelling>;
 
+/// Where the unpacked files differ from what the archive says.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct Oddities {
+    /// The names that are written otherwise on the disk.
+    pub spellings: Spellings,
+    /// All else, each as words that follow the archive's name.
+    pub remarks: Vec<String>,
+}
+
 /// Why `path` could reach outside its folder, on this system or on Windows.
 pub(crate) fn escape_of(path: &str) -> Option<&'static str> {
     match path.as_bytes() {
         [b'/' | b'\\', ..] => Some("it is an absolute path"),
         [letter, b':', b'/' | b'\\', ..] if letter.is_ascii_alphabetic() => Some("it starts with a drive letter"),
-        _ if path.split(['/', '\\']).any(|part| part == "..") => Some("it holds `..`, which leads outside"),
-        _ if path.contains('\0') => Some("it holds a NUL character"),
-        _ => None,
+        _ => escape_of_parts(path),
     }
+}
+
+/// The same for a path whose parts are put below the folder one by one.
+fn escape_of_parts(path: &str) -> Option<&'static str> {
+    if path.split(['/', '\\']).any(|part| part == "..") {
+        return Some("it holds `..`, which leads outside");
+    }
+    path.contains('\0').then_some("it holds a NUL character")
 }
 
 /// `path`, with each name that is too long for the disk cut short. A name always gets the same short
@@ -74,52 +90,66 @@ pub(super) struct Name {
 
 /// Reads the names of one archive.
 pub(super) struct Names {
-    /// With none, a name that is not UTF-8 stays as its bytes.
+    /// The one that a person has named.
     code_page: Option<CodePage>,
-    pub spellings: Spellings,
+    /// What the format prescribes otherwise. With neither, a name that is not UTF-8 stays as its bytes.
+    prescribed: Option<CodePage>,
+    has_whole_paths: bool,
+    pub oddities: Oddities,
 }
 
 impl Names {
-    pub fn new(code_page: Option<CodePage>) -> Self {
-        Self { code_page, spellings: Spellings::new() }
+    pub fn new(code_page: Option<CodePage>, prescribed: Option<CodePage>) -> Self {
+        Self { code_page, prescribed, has_whole_paths: false, oddities: Oddities::default() }
     }
 
     pub fn read(&mut self, bytes: &[u8], has_windows_separators: bool) -> io::Result<Name> {
         if bytes.len() > NAME_BYTES_MAX {
             return Err(refused_entry(bytes, "it is too long"));
         }
+        if let Some(cause) = escape_of_parts(&String::from_utf8_lossy(bytes)) {
+            return Err(refused_entry(bytes, cause));
+        }
         // macOS writes UTF-8 without marking it so.
         let is_utf8 = str::from_utf8(bytes).is_ok();
-        let separated = if has_windows_separators { with_slashes(bytes, is_utf8) } else { bytes.into() };
+        let separated = if has_windows_separators { self.with_slashes(bytes, is_utf8) } else { bytes.into() };
         let mut path = PathBuf::new();
         for part in separated.split(|byte| *byte == b'/').filter(|part| !matches!(part, [] | [b'.'])) {
             let decode = |code_page: CodePage| {
                 let cause = || refused_entry(bytes, &format!("its name is not written in {code_page}"));
                 code_page.decode(part).ok_or_else(cause)
             };
-            let reading = self.code_page.filter(|_| !is_utf8).map(decode).transpose()?;
+            let reading = self.code_page.or(self.prescribed).filter(|_| !is_utf8).map(decode).transpose()?;
             let written = OsStr::from_bytes(part);
             let name = reading.as_ref().map_or(written, OsStr::new);
             path.push(name);
             let on_disk = shortened(name);
             if on_disk != written {
-                self.spellings.insert(on_disk, Spelling { bytes: written.into(), reading });
+                self.oddities.spellings.insert(on_disk, Spelling { bytes: written.into(), reading });
             }
         }
         // Dropbox writes an entry for the root, and calls it `/`.
         let is_root = path.as_os_str().is_empty();
-        match escape_of(&String::from_utf8_lossy(bytes)).filter(|_| !is_root) {
-            Some(cause) => Err(refused_entry(bytes, cause)),
-            None => Ok(Name { path, ends_as_folder: separated.ends_with(b"/") }),
+        if separated.starts_with(b"/") && !is_root && !self.has_whole_paths {
+            self.has_whole_paths = true;
+            self.oddities.remarks.push(format!(
+                "has paths that start at the root, such as {:.200}; they are taken without that first slash",
+                String::from_utf8_lossy(bytes)
+            ));
         }
+        Ok(Name { path, ends_as_folder: separated.ends_with(b"/") })
     }
-}
 
-/// In the code pages of East Asia, the byte of a backslash can be the second half of a letter.
-fn with_slashes(bytes: &[u8], is_utf8: bool) -> Vec<u8> {
-    let before = [0].iter().chain(bytes);
-    let is_separator = |before: &u8, byte: &u8| *byte == b'\\' && (is_utf8 || before.is_ascii());
-    before.zip(bytes).map(|(before, byte)| if is_separator(before, byte) { b'/' } else { *byte }).collect()
+    /// In the code pages of East Asia, the byte of a backslash can be the second half of a letter.
+    fn with_slashes(&self, bytes: &[u8], is_utf8: bool) -> Vec<u8> {
+        let ends_in_whole_letter = |start: &[u8]| match self.code_page {
+            _ if is_utf8 => true,
+            Some(code_page) => code_page.decode(start).is_some(),
+            None => start.last().is_none_or(u8::is_ascii),
+        };
+        let is_separator = |at: usize| bytes[at] == b'\\' && ends_in_whole_letter(&bytes[..at]);
+        (0..bytes.len()).map(|at| if is_separator(at) { b'/' } else { bytes[at] }).collect()
+    }
 }
 
 #[cfg(test)]
@@ -142,7 +172,7 @@ mod tests {
             label in prop::option::of(prop::sample::select(vec!["cp437", "cp932"])),
             has_windows_separators: bool,
         ) {
-            let mut names = Names::new(label.map(|label| CodePage::named(label).unwrap()));
+            let mut names = Names::new(label.map(|label| label.parse().unwrap()), None);
             if let Ok(name) = names.read(&pieces.concat(), has_windows_separators) {
                 let fits = |part| matches!(part, std::path::Component::Normal(name) if name.len() <= PART_BYTES_MAX);
                 prop_assert!(fitted(&name.path).components().all(fits));

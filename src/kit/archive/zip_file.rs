@@ -1,16 +1,16 @@
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, HashSet},
     fs::File,
     io::{self, ErrorKind, Read},
     path::Path,
     sync::Arc,
 };
 
-use zip::{System, ZipArchive, read::ZipFile, result::ZipError};
+use zip::{System, ZipArchive, result::ZipError};
 
 use super::{
-    CodePage, ENTRIES_MAX, FORKS_FOLDER, Spellings, fitted, forks::is_in_forks_folder, names::Names, refuse_bomb,
-    refused, refused_entry, shared_file::SharedFile, write_file, zip_dates,
+    CodePage, ENTRIES_MAX, FORKS_FOLDER, Oddities, Spellings, fitted, forks::is_in_forks_folder, names::Names,
+    refuse_bomb, refused, refused_entry, shared_file::SharedFile, write_file, zip_dates,
 };
 use crate::CancellationToken;
 
@@ -25,7 +25,8 @@ pub struct Archive {
     /// Index and size, by name.
     files: BTreeMap<String, (usize, u64)>,
     folders: Vec<String>,
-    spellings: Spellings,
+    oddities: Oddities,
+    is_code_page_named: bool,
 }
 
 fn damaged(error: impl Into<ZipError>) -> io::Error {
@@ -38,9 +39,24 @@ fn damaged(error: impl Into<ZipError>) -> io::Error {
     }
 }
 
-/// Windows PowerShell separates folders with backslashes. Where `/` does so, a backslash is part of a name.
-fn has_windows_separators(entry: &ZipFile<SharedFile>) -> bool {
-    entry.system() != System::Unix && !entry.name_raw().contains(&b'/')
+/// Windows PowerShell separates folders with backslashes. So do some programs that say they ran on Unix, where a
+/// backslash can be part of a name: those are known by having no slash anywhere, and two names in one such folder.
+fn has_backslash_folders(zip: &mut ZipArchive<SharedFile>) -> io::Result<bool> {
+    let mut folders = HashSet::new();
+    let mut shares_a_folder = false;
+    let mut has_slash = false;
+    for index in 0..zip.len() {
+        let entry = zip.by_index_raw(index).map_err(damaged)?;
+        let name = entry.name_raw();
+        if name.contains(&b'/') {
+            has_slash = true;
+        } else if name.contains(&b'\\') && entry.system() != System::Unix {
+            return Ok(true);
+        } else if let Some((folder, _)) = str::from_utf8(name).unwrap_or_default().split_once('\\') {
+            shares_a_folder |= !folders.insert(folder.to_owned());
+        }
+    }
+    Ok(shares_a_folder && !has_slash)
 }
 
 impl Archive {
@@ -65,16 +81,13 @@ impl Archive {
         if zip.has_duplicate_names() || zip.has_overlapping_files().map_err(damaged)? {
             return Err(refused("two of its entries have the same name or share their data"));
         }
-        let mut names = Names::new(Some(code_page.unwrap_or(CodePage::IBM_PC)));
-        let count = zip.len();
-        let raw_name = |index| zip.by_index_raw(index).map(|entry| entry.name_raw().to_vec()).map_err(damaged);
-        let raw_names: Vec<Vec<u8>> = (0..count).map(raw_name).collect::<Result<_, _>>()?;
-        let is_all_windows = have_backslash_folders(&raw_names);
+        let mut names = Names::new(code_page, Some(CodePage::IBM_PC));
+        let has_backslash_folders = has_backslash_folders(&mut zip)?;
         let mut files = BTreeMap::new();
         let mut folders = Vec::new();
         for index in 0..zip.len() {
             let entry = zip.by_index_raw(index).map_err(damaged)?;
-            let name = names.read(entry.name_raw(), is_all_windows || has_windows_separators(&entry))?;
+            let name = names.read(entry.name_raw(), has_backslash_folders && !entry.name_raw().contains(&b'/'))?;
             if entry.is_symlink() {
                 return Err(refused_entry(entry.name_raw(), "it is a link"));
             }
@@ -90,7 +103,7 @@ impl Archive {
             }
         }
         folders.retain(|folder| !Path::new(folder).starts_with(FORKS_FOLDER));
-        let archive = Self { zip, files, folders, spellings: names.spellings };
+        let archive = Self { zip, files, folders, oddities: names.oddities, is_code_page_named: code_page.is_some() };
         refuse_bomb(length, archive.unpacked_bytes())?;
         archive.refuse_file_as_folder()?;
         Ok(archive)
@@ -122,7 +135,22 @@ impl Archive {
 
     /// The names that [`Self::unpack`] writes otherwise than the archive does.
     pub fn spellings(&self) -> &Spellings {
-        &self.spellings
+        &self.oddities.spellings
+    }
+
+    /// Those, and all else that it changes.
+    pub fn oddities(&self) -> &Oddities {
+        &self.oddities
+    }
+
+    /// The path of one of its files, with U+FFFD for the bytes whose code page nobody has named. That is for
+    /// whoever draws conclusions from a name, since 437 is seldom the right one.
+    pub fn unguessed(&self, path: &str) -> String {
+        let unguessed = |name: &str| match self.spellings().get(fitted(name.as_ref()).as_os_str()) {
+            Some(spelling) if !self.is_code_page_named => spelling.bytes.to_string_lossy().into_owned(),
+            _ => name.to_owned(),
+        };
+        path.split('/').map(unguessed).collect::<Vec<_>>().join("/")
     }
 
     /// Lends a reader of one file. Several threads can do so at once.
@@ -160,11 +188,4 @@ impl<R: Read> Read for Declared<R> {
             left.ok_or_else(|| refused("an entry is longer than the zip file declares, like an archive bomb"))?;
         Ok(count)
     }
-}
-
-/// Some programs write the folders of Windows and say that they ran on Unix. Then no name has a slash, and two share a folder.
-fn have_backslash_folders(names: &[Vec<u8>]) -> bool {
-    let mut folders = std::collections::HashSet::new();
-    let mut tops = names.iter().filter_map(|name| Some(str::from_utf8(name).ok()?.split_once('\\')?.0));
-    names.iter().all(|name| !name.contains(&b'/')) && tops.any(|top| !folders.insert(top))
 }

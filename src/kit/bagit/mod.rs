@@ -20,7 +20,10 @@ use std::{
 use rayon::prelude::*;
 use serde::Serialize;
 
-use super::digest::{self, Checksums};
+use super::{
+    archive::CodePage,
+    digest::{self, Checksums},
+};
 use crate::{CancellationToken, StepError};
 pub use find::{Found, find};
 pub use remote::{Parcel, RemoteBag};
@@ -100,7 +103,12 @@ pub struct Bag {
 impl Bag {
     /// Opens a bag folder or a zipped bag.
     pub fn open(path: &Path) -> Result<Self, Error> {
-        structure::check(Tree::open(path)?)
+        Self::in_code_page(path, None)
+    }
+
+    /// The same, with the code page of a zip file's names that are not UTF-8.
+    pub fn in_code_page(path: &Path, code_page: Option<CodePage>) -> Result<Self, Error> {
+        structure::check(Tree::in_code_page(path, code_page)?)
     }
 
     /// Takes the files as they are, to look into a bag that may be invalid. Nothing read is checked.

@@ -61,7 +61,8 @@ pub(super) fn check(mut tree: Tree) -> Result<Bag, Error> {
 
     let Reader { mut errors, warnings, .. } = reader;
     if !errors.is_empty() {
-        let advice = "the zip file does not say how its names are encoded; zip it again with names in UTF-8";
+        let advice = "the zip file does not say how its names are encoded; name their code page, such as cp850, \
+                      in [work] archive_encoding, or to `bag validate` in --encoding";
         errors.extend(tree.has_names_in_a_code_page().then(|| Finding::new("", advice)));
         return Err(Error::Invalid(errors));
     }

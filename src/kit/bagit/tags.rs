@@ -1,8 +1,7 @@
 //! `bagit.txt`, and the text of the other tag files.
 
-use encoding_rs::Encoding;
-
 use super::{Error, Tree};
+use crate::kit::text::{self, Encoding};
 
 const DECLARATION: &str = "bagit.txt";
 const VERSIONS: [&str; 6] = ["0.93", "0.94", "0.95", "0.96", "0.97", "1.0"];
@@ -10,7 +9,7 @@ const VERSIONS: [&str; 6] = ["0.93", "0.94", "0.95", "0.96", "0.97", "1.0"];
 pub(super) struct Declaration {
     /// Version 1.0 is stricter than its drafts.
     pub is_final: bool,
-    encoding: &'static Encoding,
+    encoding: Encoding,
 }
 
 /// Lines end in LF, CR or CRLF. Blank ones are left out, but counted.
@@ -50,18 +49,13 @@ impl Declaration {
         }
         // Without a byte-order mark, UTF-16 is big-endian.
         let label = if encoding.eq_ignore_ascii_case("utf-16") { "utf-16be" } else { encoding };
-        let known = Encoding::for_label_no_replacement(label.as_bytes());
-        Ok(Self {
-            is_final,
-            encoding: known.ok_or_else(|| invalid(&format!("the encoding `{encoding:.40}` is not known")))?,
-        })
+        let encoding = label.parse().map_err(|_| invalid(&format!("the encoding `{encoding:.40}` is not known")))?;
+        Ok(Self { is_final, encoding })
     }
 
     pub fn text(&self, tree: &Tree, name: &str) -> Result<String, Error> {
-        match self.encoding.decode(&tree.tag_bytes(name)?) {
-            (text, _, false) => Ok(text.into_owned()),
-            _ => Err(Error::invalid(name, format!("it is not {} text, as bagit.txt declares", self.encoding.name()))),
-        }
+        let not_text = |_| Error::invalid(name, format!("it is not {} text, as bagit.txt declares", self.encoding));
+        text::whole(&tree.tag_bytes(name)?, self.encoding).map_err(not_text)
     }
 }
 

@@ -9,7 +9,7 @@ use rustix::fs::OFlags;
 use sha2::{Digest, Sha256};
 
 use super::{Error, Finding};
-use crate::kit::archive::{Archive, is_resource_fork};
+use crate::kit::archive::{Archive, CodePage, is_resource_fork};
 
 /// The files of a folder or zip that should be a bag. It holds plain files only.
 pub struct Tree {
@@ -27,10 +27,17 @@ enum Source {
 impl Tree {
     /// Lists the files without opening any, and refuses links and devices.
     pub fn open(path: &Path) -> Result<Self, Error> {
+        Self::in_code_page(path, None)
+    }
+
+    pub(super) fn in_code_page(path: &Path, code_page: Option<CodePage>) -> Result<Self, Error> {
         let found = fs_err::metadata(path).map_err(Error::Unreadable)?;
         match found.file_type() {
             kind if kind.is_dir() => Self::of_folder(path),
-            kind if kind.is_file() => Archive::open(path).map(Self::of_zip).map_err(|error| Error::reading("", error)),
+            kind if kind.is_file() => {
+                let file = fs_err::File::open(path).map_err(Error::Unreadable)?.into_parts().0;
+                Archive::in_code_page(file, code_page).map(Self::of_zip).map_err(|error| Error::reading("", error))
+            }
             _ => Err(Error::invalid("", "it is neither a folder nor a zip file")),
         }
     }

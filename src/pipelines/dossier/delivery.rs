@@ -100,7 +100,7 @@ impl Delivery<'_> {
         let mut items = Vec::new();
         for (place, mut wanted) in chosen {
             let mut failure = None;
-            let walked = sources[place].each_file(|name, _, bytes| {
+            let walked = sources[place].each_file(self.shared.settings.archive_encoding, |name, _, bytes| {
                 let Some(file) = wanted.remove(&name) else { return Ok(()) };
                 let stored = runtime.block_on(contents::store(self, &file, bytes));
                 stored
@@ -153,7 +153,7 @@ impl Delivery<'_> {
         names: &Names,
     ) -> io::Result<(Vec<FileRow>, Vec<Candidate>)> {
         let (mut rows, mut candidates) = (Vec::new(), Vec::new());
-        source.each_file(|name, size, bytes| {
+        source.each_file(self.shared.settings.archive_encoding, |name, size, bytes| {
             let (number, is_exact) = match names.of_file(&name) {
                 Match::Exact(number) => (number, true),
                 Match::Described(number) => (number, false),

@@ -99,6 +99,14 @@ impl Names {
                 ));
             }
         };
+        // Letters that could not be read may be those of a closed row.
+        if path.contains('\u{FFFD}') && self.closed_titles.keys().chain(&self.closed).any(|name| !name.is_ascii()) {
+            return Match::None(
+                "its name is not UTF-8, and may be that of a row that is not public; rename it, or for a zip file \
+                 name the code page in [dossier] archive_encoding"
+                    .into(),
+            );
+        }
         // It may be an attachment of that document, with a name that happens to be an ID.
         let is_closed = |row: &Option<&str>| row.is_none_or(|row| row != number && self.closed.contains(row));
         let words = loosened(stem(&name.to_lowercase()));

@@ -7,13 +7,14 @@ use std::{
 
 use secrecy::SecretString;
 use serde::Deserialize;
-use stepwell::kit::text::Encoding;
+use stepwell::kit::{archive::CodePage, text::Encoding};
 
 #[derive(Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct Settings {
     pub store: String,
     pub encoding: Encoding,
+    pub archive_encoding: Option<CodePage>,
     pub languages: Vec<String>,
     #[serde(with = "humantime_serde")]
     pub page_timeout: Duration,
@@ -28,6 +29,7 @@ impl Default for Settings {
         Self {
             store: "dossier-files".into(),
             encoding: Encoding::default(),
+            archive_encoding: None,
             languages: vec!["nld".into(), "eng".into()],
             page_timeout: Duration::from_secs(120),
             memory_mb: const { NonZeroU32::new(2048).unwrap() },

@@ -9,7 +9,7 @@ use std::{
 use stepwell::{
     cli::plain,
     kit::{
-        archive::{Archive, read_7z},
+        archive::{Archive, CodePage, read_7z},
         storage::Place,
     },
 };
@@ -87,7 +87,11 @@ impl Source {
     }
 
     /// Lends the name, size and bytes of the file or, if it is an archive, of each file in it.
-    pub fn each_file(&self, mut each: impl FnMut(String, u64, &mut dyn Read) -> io::Result<()>) -> io::Result<()> {
+    pub fn each_file(
+        &self,
+        code_page: Option<CodePage>,
+        mut each: impl FnMut(String, u64, &mut dyn Read) -> io::Result<()>,
+    ) -> io::Result<()> {
         let mut file = self.open()?;
         let ending = self.name.rsplit_once('.').map(|(_, ending)| ending.to_lowercase());
         let mut entry = |name: &str, size, bytes: &mut dyn Read| match is_litter(name) {
@@ -97,8 +101,11 @@ impl Source {
         match ending.as_deref() {
             Some("7z") => read_7z(file, entry),
             Some("zip") => {
-                let archive = Archive::of(file)?;
-                archive.files().try_for_each(|(name, size)| archive.read(name, |bytes| entry(name, size, bytes)))
+                let archive = Archive::in_code_page(file, code_page)?;
+                for (name, size) in archive.files() {
+                    archive.read(name, |bytes| entry(&archive.unguessed(name), size, bytes))?;
+                }
+                Ok(())
             }
             _ => each(self.name.clone(), file.metadata()?.len(), &mut file),
         }

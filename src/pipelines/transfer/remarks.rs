@@ -8,6 +8,7 @@ use super::{
     names::readable,
     spellings::Spellings,
     tree::{self, LINK},
+    unpack,
 };
 
 pub(super) const LOG: &str = "logs/remarks.log";
@@ -45,6 +46,7 @@ pub(super) fn gather(work: &Workspace) -> StepResult<Vec<String>> {
     }
     remarks.extend(work.findings()?.remarks);
     remarks.extend(work.load::<Vec<String>>(fixity::REMARKS)?.unwrap_or_default());
+    remarks.extend(work.load::<Vec<String>>(unpack::REMARKS)?.unwrap_or_default());
     let litter = Litter::load(work)?.paths.len();
     if litter > 0 {
         remarks.push(format!("{} set aside in {}/", counted(litter, "system file"), litter::FOLDER));

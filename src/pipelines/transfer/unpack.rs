@@ -22,6 +22,9 @@ use super::{
     workspace::present,
 };
 
+/// What was odd about the archives, each in a sentence.
+pub(super) const REMARKS: &str = "odd-entries";
+
 pub(super) fn unpack(work: &Workspace) -> StepResult {
     let (env, draft) = (&work.env, work.folder.join("unpacking"));
     if work.is_past_checks() {
@@ -46,6 +49,7 @@ pub(super) fn unpack(work: &Workspace) -> StepResult {
     }
     work.report("unpacking")?;
     tree::remove(&work.unpacked())?;
+    tree::remove(&work.record(REMARKS))?;
     tree::remove(&draft)?;
     let root = match env.kind {
         Kind::Dspace => exports(work, &received, &draft),
@@ -61,23 +65,28 @@ pub(super) fn unpack(work: &Workspace) -> StepResult {
 
 fn one(work: &Workspace, archive: &Path, name: &str, to: &Path) -> StepResult<()> {
     fs_err::create_dir_all(to)?;
-    let spellings = unpack_by_ending(work, archive, name, to).map_err(|error| match error.kind() {
+    let oddities = unpack_by_ending(work, archive, name, to).map_err(|error| match error.kind() {
         ErrorKind::InvalidData | ErrorKind::InvalidFilename => StepError::permanent(format!("{name}: {error}")),
         _ => StepError::from(error).about(name),
     })?;
-    Spellings::note_unpacked(work, spellings)?;
+    Spellings::note_unpacked(work, oddities.spellings)?;
+    let mut remarks: Vec<String> = work.load(REMARKS)?.unwrap_or_default();
+    if !oddities.remarks.is_empty() {
+        remarks.extend(oddities.remarks.iter().map(|remark| readable(format!("{name} {remark}"))));
+        work.save(REMARKS, &remarks)?;
+    }
     let reason = format!("an archive that was unpacked, with the SHA-256 {}", tree::sha256(archive, work.cancel())?);
     Ok(work.note_removals([(name.into(), reason)])?)
 }
 
-fn unpack_by_ending(work: &Workspace, archive: &Path, name: &str, to: &Path) -> io::Result<archive::Spellings> {
+fn unpack_by_ending(work: &Workspace, archive: &Path, name: &str, to: &Path) -> io::Result<archive::Oddities> {
     let code_page = work.shared.settings.archive_encoding;
     if !name.to_lowercase().ends_with(".zip") {
         return unpack_tarball(archive, to, code_page, work.cancel());
     }
     let zip = Archive::in_code_page(fs_err::File::open(archive)?.into_parts().0, code_page)?;
     zip.unpack(to, work.cancel())?;
-    Ok(zip.spellings().clone())
+    Ok(zip.oddities().clone())
 }
 
 /// The one folder in `root`, if there is only litter beside it, and that litter.

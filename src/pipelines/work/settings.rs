@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, path::PathBuf, time::Duration};
 
 use serde::{Deserialize, Serialize};
-use stepwell::Mistake;
+use stepwell::{Mistake, kit::archive::CodePage};
 
 use super::{access::OPEN, rules::model_key};
 
@@ -17,6 +17,7 @@ pub(super) struct Settings {
     pub staging: Option<String>,
     /// All that the console and the API may submit.
     pub sources: Vec<String>,
+    pub archive_encoding: Option<CodePage>,
     pub skip_unmapped: bool,
     pub content_file_can_be_nil: bool,
     #[serde(with = "humantime_serde")]
@@ -39,6 +40,7 @@ impl Default for Settings {
             repository: "repository".into(),
             staging: None,
             sources: Vec::new(),
+            archive_encoding: None,
             skip_unmapped: false,
             content_file_can_be_nil: false,
             validation_deadline: Duration::from_secs(7 * 86_400),

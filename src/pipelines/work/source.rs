@@ -125,7 +125,9 @@ impl Source {
     pub async fn open_as_it_is(migration: &Migration, context: &Context, item: &Item<Env>) -> StepResult<Self> {
         let local = Local::of(migration, context, item).await?;
         let (path, pid) = (local.path.clone(), item.key.clone());
-        let export = context.blocking(move |_| Export::new(Bag::open(&path).map_err(Error::for_step)?, pid)).await?;
+        let code_page = migration.settings.archive_encoding;
+        let open = move || Bag::in_code_page(&path, code_page).map_err(Error::for_step);
+        let export = context.blocking(move |_| Export::new(open()?, pid)).await?;
         Ok(Self { export: Arc::new(export), local })
     }
 
@@ -176,9 +178,10 @@ pub(super) async fn visit<T: Send + 'static>(
         }
     };
     let pid = pid.to_owned();
+    let code_page = migration.settings.archive_encoding;
     let work = move || {
         let _copy = copy;
-        read(&Export::new(Bag::open(&path).map_err(Error::for_step)?, pid)?)
+        read(&Export::new(Bag::in_code_page(&path, code_page).map_err(Error::for_step)?, pid)?)
     };
     spawn_blocking(work).await?
 }

@@ -153,3 +153,22 @@ fn a_file_in_s3_is_fetched_once_for_all_its_pages_and_purged_there() {
     desk.ok("dossiers withdraw d 1 --reason data_in_file");
     assert_eq!(s3.keys("woo"), [""; 0]);
 }
+
+#[test]
+fn a_name_in_an_unknown_code_page_does_not_slip_past_a_closed_row() {
+    let desk = Desk::new();
+    let rows = "1,Openbaar,,Brief,,m\n2,Niet openbaar,,1 São Tomé.txt,5.1.2e,m\n3,Openbaar,,Nota,,m\n";
+    desk.write("d/inventaris.csv", format!("{HEADER}\n{rows}"));
+    desk.write("z/1 S_o Tom_.txt", "closed");
+    desk.write("z/3.txt", "open");
+    let pack =
+        r"cd z; python3 -m zipfile -c ../a.zip *; LC_ALL=C sed 's/S_o Tom_/S\xC6o Tom\x82/g' ../a.zip > ../d/a.zip";
+    output_of(&mut desk.shell(pack));
+    desk.ok("run dossier d");
+    assert_eq!(stored_files(&desk), ["open"]);
+    assert_has(&desk.ok("dossiers files d"), "[dossier] archive_encoding");
+
+    desk.write("stepwell.toml", "[dossier]\narchive_encoding = 'cp850'");
+    assert_has(&desk.run("dossiers add-file d d/a.zip").exits(1), "1 São Tomé.txt");
+    assert_eq!(stored_files(&desk), ["open"]);
+}

@@ -157,7 +157,7 @@ fn a_tar_file_yields_every_entry_or_is_refused() {
         "echo a > a; ln a b; echo c > c; truncate -s 1M holes; echo end >> holes
          tar cf in/linked.tar a b; tar cf c.tar c; cat in/linked.tar c.tar | gzip > in/joined.tgz
          head -c 1024 c.tar > in/cut.tar; cp c.tar in/unzipped.tar.gz
-         tar cSf in/gnu.tar --format=gnu holes; tar cSf in/pax.tar --format=pax holes",
+         tar cSf in/gnu.tar --format=gnu holes",
     );
     run_all(&desk).exits(1);
     assert_eq!(read(&package(&desk, "linked"), "data/objects/b"), "a\n");
@@ -165,7 +165,72 @@ fn a_tar_file_yields_every_entry_or_is_refused() {
     assert_eq!(files(&package(&desk, "unzipped"), "objects"), ["c"]);
     assert_eq!(read(&package(&desk, "gnu"), "data/objects/holes"), desk.read("holes"));
     assert_has(&ending(&desk, "cut.tar"), "it has been cut short");
-    assert_has(&ending(&desk, "pax.tar"), "holes is refused: it is stored as a sparse file");
+}
+
+#[test]
+fn a_sparse_file_gets_its_holes_back_in_each_pax_form() {
+    let desk = desk("");
+    sh(
+        &desk,
+        "echo start > holes; truncate -s 1M holes; echo middle >> holes; truncate -s 2M holes; echo c > c
+         for form in 0.0 0.1 1.0; do tar cSf in/$form.tar --format=pax --sparse-version=$form holes c; done
+         sed 's/^1048576$/0000001/' in/1.0.tar > in/overlapping.tar
+         truncate -s 1T vast; tar cSf in/vast.tar --format=pax vast; rm vast",
+    );
+    run_all(&desk).exits(1);
+    for stored in ["0.0", "0.1", "1.0"].map(|name| package(&desk, name)) {
+        assert_eq!(files(&stored, "objects"), ["c", "holes"]);
+        assert!(read(&stored, "data/objects/holes") == desk.read("holes"));
+    }
+    assert_has(&ending(&desk, "overlapping.tar"), "its map of holes is damaged");
+    assert_has(&ending(&desk, "vast.tar"), "archive bomb");
+}
+
+#[test]
+fn a_volume_label_is_recorded_and_an_appended_file_replaces_none() {
+    let desk = desk("");
+    sh(
+        &desk,
+        "echo first > a; tar cf in/appended.tar a; tar czf in/gnu.tgz -V 'Tape 7' a
+         tar cf in/pax.tar --format=pax -V 'Tape 7' a; gunzip < in/gnu.tgz | cat - in/pax.tar > in/joined.tar
+         for word in second third; do echo $word > a; tar rf in/appended.tar a; done",
+    );
+    run_all(&desk).exits(0);
+    for name in ["gnu.tgz", "pax.tar", "joined.tar"] {
+        assert_has(&ending(&desk, name), "has the volume label \"Tape 7\"");
+    }
+    assert_eq!(files(&package(&desk, "gnu"), "objects"), ["a"]);
+    let stored = package(&desk, "appended");
+    let contents = ["a", "a._1_", "a._2_"].map(|name| read(&stored, &format!("data/objects/{name}")));
+    assert_eq!(contents, ["third\n", "first\n", "second\n"]);
+    assert_has(&ending(&desk, "appended.tar"), "holds a again; the earlier one is kept as a.~1~");
+}
+
+#[test]
+fn a_whole_path_is_unpacked_inside_the_transfer() {
+    let desk = desk("");
+    let outside = desk.path("outside.txt").display().to_string();
+    let names = write_both(&desk, "whole", &[(b"/a.txt", b"1"), (b"C:/b.txt", b"2"), (outside.as_bytes(), b"3")]);
+    write_both(&desk, "climbing", &[(b"/../a.txt", b"1")]);
+    run_all(&desk).exits(1);
+    for stored in names.map(|name| package(&desk, &name)) {
+        assert_eq!(originals(&stored), ["C:/b.txt", "a.txt", &outside[1..]]);
+        assert_has(&read(&stored, "data/logs/remarks.log"), "has paths that start at the root, such as /a.txt");
+    }
+    assert!(!desk.path("outside.txt").exists());
+    for name in ["climbing_zip.zip", "climbing_tar.tar"] {
+        assert_has(&ending(&desk, name), "leads outside");
+    }
+}
+
+#[test]
+fn backslashes_separate_folders_after_an_accent_and_whatever_system_is_named() {
+    let desk = desk("archive_encoding = 'cp850'");
+    desk.write("in/accent.zip", zip(DOS, &[(b"Jos\x82\\a.txt", b"1")]));
+    desk.write("in/unix.zip", zip(UNIX, &[(b"box\\a", b"1"), (b"box\\b", b"2"), (b"lid\\c", b"3")]));
+    run_all(&desk).exits(0);
+    assert_eq!(originals(&package(&desk, "accent")), ["José/a.txt"]);
+    assert_eq!(originals(&package(&desk, "unix")), ["box/a", "box/b", "lid/c"]);
 }
 
 #[test]

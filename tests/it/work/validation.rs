@@ -96,3 +96,18 @@ fn links_escapes_and_bombs_are_refused_before_anything_is_written() {
     }
     assert!(!desk.path("escaped").exists() && !desk.path("repository").exists());
 }
+
+#[test]
+fn a_label_names_the_code_page_of_a_zipped_bag() {
+    let desk = Desk::new();
+    let mut files = Export::new("tome").with("S_o.txt", "a").files();
+    files.retain(|name, _| !name.starts_with("tagmanifest-"));
+    let manifest = String::from_utf8(files[MANIFEST].clone()).unwrap().replace("S_o", "São");
+    files.insert(MANIFEST.into(), manifest.into());
+    let name = regex::bytes::Regex::new(r"S_o\.txt").unwrap();
+    desk.write("tome.zip", name.replace_all(&zipped("", &files), b"S\xC6o.txt"));
+    assert_has(&desk.run("bag validate tome.zip").exits(1), "does not say how its names are encoded");
+    desk.ok("bag validate tome.zip --encoding cp850");
+    desk.write("stepwell.toml", "[work]\narchive_encoding = 'cp850'");
+    desk.ok("run work tome.zip");
+}

@@ -11,7 +11,10 @@ use serde::Serialize;
 use stepwell::{
     CancellationToken,
     cli::{Launch, counted, plain, say, say_json},
-    kit::bagit::{self, Bag, Error, Finding},
+    kit::{
+        archive::CodePage,
+        bagit::{self, Bag, Error, Finding},
+    },
 };
 
 const FINDINGS_SHOWN: usize = 50;
@@ -27,6 +30,9 @@ pub(crate) enum Arguments {
         /// Bag folders, zipped bags, or folders of them
         #[arg(required = true, value_name = "PATH")]
         paths: Vec<PathBuf>,
+        /// The code page of the names in a zip file that are not UTF-8, such as cp850
+        #[arg(long, value_name = "LABEL")]
+        encoding: Option<CodePage>,
     },
 }
 
@@ -48,8 +54,8 @@ impl Report {
         Self { path: path.display().to_string(), valid: errors.is_empty(), errors, warnings }
     }
 
-    fn of(path: &Path) -> Self {
-        match Bag::open(path) {
+    fn of(path: &Path, code_page: Option<CodePage>) -> Self {
+        match Bag::in_code_page(path, code_page) {
             Ok(bag) => Self::new(path, bag.verify(&CancellationToken::new()), bag.warnings().to_vec()),
             Err(error) => Self::new(path, Err(error), Vec::new()),
         }
@@ -69,13 +75,13 @@ impl Report {
     }
 }
 
-pub(crate) async fn run(Arguments::Validate { paths }: Arguments, launch: Launch) -> Result<ExitCode> {
+pub(crate) async fn run(Arguments::Validate { paths, encoding }: Arguments, launch: Launch) -> Result<ExitCode> {
     let json = launch.wants_json();
-    let all_valid = tokio::task::spawn_blocking(move || validate(&paths, json)).await??;
+    let all_valid = tokio::task::spawn_blocking(move || validate(&paths, encoding, json)).await??;
     Ok(if all_valid { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
-fn validate(paths: &[PathBuf], json: bool) -> Result<bool> {
+fn validate(paths: &[PathBuf], code_page: Option<CodePage>, json: bool) -> Result<bool> {
     let (mut bags, mut reports) = (Vec::new(), Vec::new());
     for path in paths {
         let found = bagit::find(path, None);
@@ -90,7 +96,7 @@ fn validate(paths: &[PathBuf], json: bool) -> Result<bool> {
     }
     let mut printed = 0;
     for some in bags.chunks(BAGS_AT_ONCE) {
-        reports.par_extend(some.par_iter().map(|path| Report::of(path)));
+        reports.par_extend(some.par_iter().map(|path| Report::of(path, code_page)));
         reports[printed..].iter().filter(|_| !json).try_for_each(Report::print)?;
         printed = reports.len();
     }

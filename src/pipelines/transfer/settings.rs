@@ -16,6 +16,7 @@ pub(super) struct Settings {
     pub backlog: bool,
     pub identifier: Option<String>,
     pub archive_encoding: Option<CodePage>,
+    pub list_encoding: Option<CodePage>,
     pub pipeline: Option<Uuid>,
     #[serde(with = "humantime_serde")]
     pub stall: Duration,
@@ -33,6 +34,7 @@ impl Default for Settings {
             backlog: false,
             identifier: None,
             archive_encoding: None,
+            list_encoding: None,
             pipeline: None,
             stall: Duration::from_secs(600),
             settle: Duration::from_secs(10),

@@ -147,6 +147,10 @@ fn what_only_resembles_a_list_fails_nothing() {
         ("items.tsv", format!("id\tfile\n{other}\ta\n")),
         ("metadata/deep.xml", format!("<!-- {other} -->{}", "<a>".repeat(200_000))),
         ("metadata/checksum.md5~", format!("{other}  a\n")),
+        ("scan.tif", "a".into()),
+        ("sizes.txt", "scan.tif 20240131\n12345678 scan.tif\n 3 10 scan.tif\n".into()),
+        ("page.html", format!("<img src='/{other}/scan.tif'>\n").repeat(2)),
+        ("story.txt", format!("We made scan.tif with commit {SHA1} of the scanner.\n")),
         ("notes/last year.txt", format!("{other}  elsewhere.tif\n")),
     ];
     written.iter().for_each(|(name, text)| desk.write(&format!("in/box/{name}"), text));
@@ -216,4 +220,91 @@ fn a_list_in_a_form_that_is_not_known_is_refused_by_its_name() {
     for number in 0..forms.len() {
         assert_has(&ending(&desk, &format!("t{number}")), "delivery.txt cannot be used");
     }
+}
+
+/// Runs each script in a transfer of its own, `t0` and so on, and then damages `scans/p 1.tif` there.
+fn listed_and_damaged(desk: &Desk, scripts: &[&str]) {
+    for (number, script) in scripts.iter().enumerate() {
+        desk.write(&format!("in/t{number}/scans/p 1.tif"), "a");
+        desk.write(&format!("in/t{number}/scans/p 2.tif"), "c");
+        sh(desk, &format!("cd in/t{number}; {script}; printf b > 'scans/p 1.tif'"));
+    }
+    run_all(desk).exits(1);
+}
+
+#[test]
+fn a_list_is_used_when_gzipped_or_after_prose_or_under_a_heading_in_any_language() {
+    let desk = desk("");
+    let scripts = [
+        "md5sum scans/* | gzip > md5sum.txt.gz",
+        "md5sum scans/* | gzip > delivery.gz",
+        "(yes 'Some words.' | head -9000; md5sum scans/*1.tif) > readme.txt",
+        "(yes 'Some words.' | head -9000; sha256sum --tag scans/*) > readme.txt",
+        "(echo 'Controlegetal;Bestand'; md5sum scans/* | sed 's/  /;/') > levering.csv",
+        "mkdir .delivery; md5sum scans/* > .delivery/files.txt",
+    ];
+    listed_and_damaged(&desk, &scripts);
+    for (number, script) in scripts.iter().enumerate() {
+        let ending = ending(&desk, &format!("t{number}"));
+        assert!(ending.contains("of scans/p 1.tif is"), "{script}: {ending}");
+    }
+}
+
+#[test]
+fn a_list_that_another_tool_wrote_is_refused_by_name() {
+    let desk = desk("");
+    let workbook = crate::support::own_file("tests/it/transfer/delivery.xlsx");
+    let copy_workbook = format!("cp '{}' .", workbook.display());
+    // The first four are the forms of gpg, and the next two those of `cksum --base64`.
+    let scripts = [
+        "echo 'scans/p 1.tif: 0C C1 75 B9 C0 F1 B6 A8  31 C3 99 E2 69 77 26 61' > delivery.txt",
+        "printf 'scans/p 1.tif: CA978112 CA1BBDCA FAC231B3 9A23DC4D A786EFF8 147C4E72 B9807785\n               AFEE48BB\n' > delivery.txt",
+        "printf 'scans/p 1.tif: \n  SHA1 = 86F7 E437 FAA5 A7FC E15D  1DDC B9EA EAEA 3776 67B8\n' > delivery.txt",
+        "echo 'scans/p 1.tif:1:0CC175B9C0F1B6A831C399E269772661:' > delivery.txt",
+        "echo 'MD5 (scans/p 1.tif) = DMF1ucDxtqgxw5niaXcmYQ==' > delivery.txt",
+        "echo 'ypeBEsobvcr6wjGzmiPcTaeG7/gUfE5yuYB3ha/uSLs=  scans/p 1.tif' > delivery.txt",
+        "echo 'scans/p 1.tif,hvfkN/qlp/zhXR3cuerq6jd2Z7g=' > delivery.csv",
+        "echo 'scans/p 1.tif E8B7BE43' > delivery.txt",
+        "cksum scans/* > delivery.txt",
+        "md5sum scans/* | iconv -t utf-16le > delivery.txt",
+        "md5sum scans/* | gzip | head -c -4 > delivery.gz",
+        "b2sum scans/* > delivery.txt",
+        "md5sum scans/* | xz > delivery-md5.txt.xz",
+        &copy_workbook,
+    ];
+    listed_and_damaged(&desk, &scripts);
+    for (number, script) in scripts.iter().enumerate() {
+        let ending = ending(&desk, &format!("t{number}"));
+        assert!(ending.contains("objects/delivery") && ending.contains("cannot be used"), "{script}: {ending}");
+    }
+}
+
+#[test]
+fn a_line_in_another_form_is_not_passed_over_in_a_list_that_is_used() {
+    let desk = desk("");
+    listed_and_damaged(&desk, &["(md5sum scans/*2.tif; cksum scans/*1.tif) > delivery.txt"]);
+    assert_has(&ending(&desk, "t0"), "delivery.txt, line 2");
+}
+
+#[test]
+fn a_list_in_a_code_page_is_refused_until_a_setting_names_it() {
+    let desk = desk("");
+    for (name, content) in [("unnamed", "a"), ("whole", "a"), ("damaged", "b")] {
+        desk.write(&format!("in/{name}/café.tif"), content);
+        desk.write(&format!("in/{name}/delivery.txt"), [MD5.as_bytes(), b"  caf\xE9.tif\r\n"].concat());
+    }
+    let printed = desk.run("run transfer unnamed").exits(1);
+    assert_has(&printed, r"caf\xE9.tif, which is not UTF-8; name its encoding in [transfer] list_encoding");
+    desk.write("stepwell.toml", desk.read("stepwell.toml") + "list_encoding = 'windows-1252'");
+    desk.run("run transfer whole damaged").exits(1);
+    assert_eq!(ending(&desk, "whole"), "finished");
+    assert_has(&ending(&desk, "damaged"), "the md5 of café.tif is");
+}
+
+#[test]
+fn a_dataverse_description_that_is_cut_short_is_refused_under_any_type() {
+    let desk = desk("");
+    desk.write("in/set/a", "damaged");
+    desk.write("in/set/metadata/dataset.json", r#"{"files": [{"dataFile": {"filename": "a", "#);
+    assert_has(&desk.run("run transfer set").exits(1), "metadata/dataset.json is not JSON");
 }

@@ -111,6 +111,13 @@ fn a_trim_export_is_checked_against_its_listing_and_metadata() {
     assert!(
         inspected(&stored).is_none_or(|files| files["objects/Box_1/A_memo.doc"]["events"][2] == "fixity check: pass")
     );
+    write(&desk, "dos", &export);
+    desk.write("in/dos/Box 1/é.doc", "a");
+    desk.write("in/dos/Box 1/é_Metadata.xml", &document);
+    desk.write("in/dos/manifest.txt", [listing.as_bytes(), b"31/01/2026  14:10    1 \x82.doc\r\n"].concat());
+    assert_has(&desk.run("run transfer dos --type trim").exits(1), "[transfer] list_encoding");
+    desk.write("stepwell.toml", desk.read("stepwell.toml") + "list_encoding = 'cp850'");
+    desk.ok("run transfer dos --type trim --name labelled");
     let causes = [
         "needs a manifest.txt",
         "lists Box 1/A memo.DOC",

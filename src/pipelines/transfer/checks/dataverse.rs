@@ -54,7 +54,14 @@ pub(super) fn checksums_alone(root: &Path) -> StepResult<Findings> {
         return Ok(Findings::default());
     }
     let text = encoding_rs::UTF_8.decode(&tree::document(&root.join(DATASET))?).0.into_owned();
-    let dataset: Value = serde_json::from_str(&text).unwrap_or_default();
+    let dataset: Value = match serde_json::from_str(&text) {
+        Ok(dataset) => dataset,
+        Err(error) if text.contains("\"dataFile\"") => {
+            let cause = format!("{DATASET} is not JSON, so its checksums cannot be used: {error}; export it again");
+            return Err(StepError::permanent(cause));
+        }
+        Err(_) => return Ok(Findings::default()),
+    };
     let entries = list(&version(&dataset)["files"]);
     if !entries.iter().any(|entry| entry["dataFile"].is_object()) {
         return Ok(Findings::default());

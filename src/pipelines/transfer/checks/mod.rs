@@ -82,7 +82,7 @@ pub(super) fn check(work: &Workspace) -> StepResult {
         // The exports in a bag stay zipped, as its manifests list them.
         Kind::Dspace if is_bag => Findings::default(),
         Kind::Dspace => dspace::check(&payload, &Listing::of(&payload)?)?,
-        Kind::Trim => trim::check(&payload, &Listing::of(&payload)?)?,
+        Kind::Trim => trim::check(&payload, &Listing::of(&payload)?, work.shared.settings.list_encoding)?,
         Kind::Dataverse => dataverse::check(&payload, &Listing::of(&payload)?)?,
         _ if of_bag.is_own_package => Findings::default(),
         _ => dataverse::checksums_alone(&payload)?,

@@ -2,7 +2,10 @@
 
 use std::{collections::HashSet, path::Path};
 
-use stepwell::{StepError, StepResult, kit::digest::Algorithm};
+use stepwell::{
+    StepError, StepResult,
+    kit::{archive::CodePage, digest::Algorithm},
+};
 
 use super::{
     super::{
@@ -44,14 +47,17 @@ fn listed(manifest: &str) -> Vec<(String, bool)> {
     entries
 }
 
-pub(super) fn check(root: &Path, listing: &Listing) -> StepResult<Findings> {
+pub(super) fn check(root: &Path, listing: &Listing, code_page: Option<CodePage>) -> StepResult<Findings> {
     // Windows ignores letter case.
     let (files, folded) = (by_name(listing, str::to_lowercase), |path: &Path| names::comparable(path).to_lowercase());
     let folders: HashSet<String> = listing.folders.iter().map(|path| folded(path)).collect();
     let manifest =
         files.get(MANIFEST).ok_or_else(|| StepError::permanent(format!("a TRIM transfer needs a {MANIFEST}")))?;
-    // Its names are only looked for, so one that is misread is reported as missing.
-    let entries = listed(&encoding_rs::UTF_8.decode(&tree::document(&root.join(manifest))?).0);
+    let bytes = tree::document(&root.join(manifest))?;
+    // Only a name that cannot be read matters, and that is reported as missing.
+    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
+    let in_code_page = code_page.filter(|_| is_malformed).and_then(|code_page| code_page.decode(&bytes));
+    let entries = listed(in_code_page.as_deref().unwrap_or(&text));
     if entries.iter().all(|(path, is_folder)| *is_folder || path.eq_ignore_ascii_case(MANIFEST)) {
         return Err(StepError::permanent(format!(
             "{MANIFEST} lists no file; it should be the output of `dir /s`, in English"
@@ -61,8 +67,14 @@ pub(super) fn check(root: &Path, listing: &Listing) -> StepResult<Findings> {
         if is_folder { folders.contains(&folded(path)) } else { files.contains_key(&folded(path)) }
     };
     let missing = entries.iter().filter(|(path, is_folder)| !is_there(path.as_ref(), *is_folder));
-    let mut faults: Vec<String> =
-        missing.map(|(path, _)| format!("{MANIFEST} lists {path:.300}, which is missing")).collect();
+    let fault = |path: &str| {
+        let cause = match path.contains('\u{FFFD}') {
+            true => "not UTF-8; name its encoding in [transfer] list_encoding, such as cp850",
+            false => "missing",
+        };
+        format!("{MANIFEST} lists {path:.300}, which is {cause}")
+    };
+    let mut faults: Vec<String> = missing.map(|(path, _)| fault(path)).collect();
 
     let mut findings = Findings::default();
     let value = |path: &Path, name| {

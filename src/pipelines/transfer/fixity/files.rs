@@ -180,9 +180,20 @@ impl Files {
 
     /// The one file of this name, in whatever folder. Some tools list no folders.
     pub fn only_one_called(&self, name: &[u8]) -> Option<Found> {
-        let groups = self.by_name.get_or_init(|| self.grouped(|path| path.file_name().unwrap_or_default().into()));
-        let [place] = groups.get(Path::new(OsStr::from_bytes(name)))?[..] else { return None };
-        Some(Found::File(place))
+        let [place] = self.called(name) else { return None };
+        Some(Found::File(*place))
+    }
+
+    pub fn has_one_called(&self, name: &[u8]) -> bool {
+        !self.called(name).is_empty()
+    }
+
+    fn called(&self, name: &[u8]) -> &[usize] {
+        fn folded(name: &OsStr) -> PathBuf {
+            comparable(name).to_lowercase().into()
+        }
+        let groups = self.by_name.get_or_init(|| self.grouped(|path| folded(path.file_name().unwrap_or_default())));
+        groups.get(&folded(OsStr::from_bytes(name))).map_or(&[], Vec::as_slice)
     }
 
     /// `a.tif`, for `a.tif.md5` or `a.md5` beside it or in `metadata/`.

@@ -3,14 +3,13 @@
 use std::{
     collections::HashSet,
     ffi::OsStr,
-    io::Read,
     os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
     sync::LazyLock,
 };
 
 use regex::bytes::Regex;
-use stepwell::{StepResult, kit::text};
+use stepwell::{StepResult, kit::digest::Algorithm};
 
 use super::{
     super::{
@@ -21,49 +20,29 @@ use super::{
         names::{comparable, readable},
         tree,
     },
-    Demands, Expectation, documents,
+    Demands, Expectation,
+    content::{self, Content},
+    documents,
     files::{File, Files, Found},
     lines,
     naming::{self, Naming},
-    parsed::{Label, Parsed, has_checksum, pattern},
+    parsed::{Entry, Label, Parsed, pattern},
+    resemblance,
+    standing::{Standing, standing_of},
     tables,
 };
 
 /// Names the lists, or whole folders, that a person has found not to be about this transfer.
-const UNVERIFIED: &str = "metadata/unverified.txt";
+pub(super) const UNVERIFIED: &str = "metadata/unverified.txt";
 const OTHER_ALGORITHM: &str = "its algorithm is none of MD5, SHA-1 and SHA-2";
-const HEAD_BYTES: u64 = 4096;
+/// How many files are read to tell whether a table's hex digits are their checksums.
+const TRIED_FILES_MAX: usize = 20;
 /// Enough for the most files that a transfer can have.
 const LIST_BYTES_MAX: u64 = 512 << 20;
 
-/// The XML of MHL and FCIV is nothing but a list.
-static XML_LIST: LazyLock<Regex> = LazyLock::new(|| pattern(r"<(hashlist|FCIV)\b"));
-/// These may have their first checksum anywhere.
-static XML_DESCRIPTION: LazyLock<Regex> = LazyLock::new(|| pattern(r"<(\w+:)?(dfxml|mets)\b"));
+static ALGORITHM_NAME: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)sha[ _-]?(2|384|512)"));
 
-#[derive(Clone, Copy, PartialEq)]
-enum Standing {
-    /// By its name or its kind.
-    Meant,
-    /// By its content alone. It may be about other files, or be no list at all.
-    Apparent,
-    /// By its name alone: it starts with no checksum.
-    Named,
-}
-
-/// The first bytes of a file, as UTF-8 if it says how it is encoded. Other names stay bytes.
-fn start_of(file: &File, bytes_max: u64) -> StepResult<Vec<u8>> {
-    let mut bytes = Vec::with_capacity(HEAD_BYTES as usize);
-    fs_err::File::open(&file.path)?.take(bytes_max).read_to_end(&mut bytes)?;
-    if encoding_rs::Encoding::for_bom(&bytes).is_none() {
-        return Ok(bytes);
-    }
-    let mut decoded = Vec::new();
-    text::decoded(&bytes[..], text::Encoding::default()).read_to_end(&mut decoded)?;
-    Ok(decoded)
-}
-
-fn parse(text: &[u8]) -> Parsed {
+pub(super) fn parse(text: &[u8]) -> Parsed {
     if documents::is_document(text)
         && let Some(parsed) = documents::parse(text)
     {
@@ -78,43 +57,6 @@ fn parse(text: &[u8]) -> Parsed {
         parsed.unread = parsed.unread.into_iter().skip(1).collect();
     }
     parsed
-}
-
-/// Whether several lines each have a checksum and the name of a file here, in whatever form.
-fn pairs_files_with_checksums(head: &[u8], files: &Files) -> bool {
-    let names_a_file = |line: &&[u8]| {
-        let mut words = line.split(|byte| b" \t\r\"',;=|()/\\".contains(byte));
-        words.any(|word| word.contains(&b'.') && files.only_one_called(word).is_some())
-    };
-    head.split(|byte| b"\n\0".contains(byte)).filter(|line| has_checksum(line)).filter(names_a_file).nth(1).is_some()
-}
-
-fn standing_of(file: &File, files: &Files) -> StepResult<Option<Standing>> {
-    let path = &file.arrived;
-    let naming = Naming::of(path);
-    // Git and its like list names with digests that are not of those files.
-    let is_in_hidden_folder = path.parent().is_some_and(|folder| folder.iter().any(litter::is_hidden));
-    let is_fork = path.file_name().is_some_and(|name| name.as_bytes().starts_with(b"._"));
-    if file.is_litter || is_fork || (naming == Naming::Plain && is_in_hidden_folder) {
-        return Ok(None);
-    } else if naming == Naming::Outright {
-        return Ok(Some(Standing::Meant));
-    }
-    let head = start_of(file, HEAD_BYTES)?;
-    let is_document = documents::is_document(&head);
-    let starts_with_checksums = !head.contains(&0) && has_checksum(&head);
-    if (is_document && XML_LIST.is_match(&head)) || (naming == Naming::Suggestive && starts_with_checksums) {
-        return Ok(Some(Standing::Meant));
-    } else if naming == Naming::Suggestive {
-        return Ok(Some(Standing::Named));
-    }
-    let is_apparent = if is_document {
-        let is_prominent = ["metadata", "objects"].iter().any(|folder| naming::is_directly_in(path, folder));
-        XML_DESCRIPTION.is_match(&head) || (is_prominent && starts_with_checksums)
-    } else {
-        starts_with_checksums && parse(&head).looks_like_a_list()
-    };
-    Ok((is_apparent || pairs_files_with_checksums(&head, files)).then_some(Standing::Apparent))
 }
 
 /// The paths in [`UNVERIFIED`], with or without `objects/`.
@@ -184,24 +126,74 @@ impl List<'_> {
 
     fn add_to(&self, demands: &mut Demands) -> StepResult<()> {
         let file = self.file();
-        let is_document = documents::is_document(&start_of(file, HEAD_BYTES)?);
+        let is_document = documents::is_document(&Content::of(&file.path, content::HEAD_BYTES)?.text);
         let bytes_max = if is_document { tree::DOCUMENT_BYTES_MAX } else { LIST_BYTES_MAX };
+        let Content { text, mut flaw } = Content::of(&file.path, bytes_max)?;
         if naming::names_other_algorithm(&file.arrived) {
-            self.give_up(demands, OTHER_ALGORITHM);
-        } else if fs_err::metadata(&file.path)?.len() > bytes_max {
-            self.give_up(demands, &format!("it is over the limit of {} MB", bytes_max >> 20));
-        } else {
-            let text = start_of(file, bytes_max)?;
-            let parsed = if text.contains(&0) { Parsed::default() } else { parse(&text) };
-            let found = self.files_of(&parsed);
-            let head = &text[..text.len().min(HEAD_BYTES as usize)];
-            if found.iter().all(Option::is_none) && pairs_files_with_checksums(head, self.files) {
-                self.refuse(demands, "it has checksums beside the names of files here, in a form that is not known");
-            } else {
-                self.add_parsed(demands, parsed, found);
+            flaw = Some(OTHER_ALGORITHM.into());
+        }
+        if let Some(flaw) = flaw {
+            match resemblance::has_entry(&text, self.files) || resemblance::has_pairs(&text, self.files, 1) {
+                true => self.refuse(demands, &flaw),
+                false => self.give_up(demands, &flaw),
             }
+            return Ok(());
+        }
+        let mut parsed = if text.contains(&0) { Parsed::default() } else { parse(&text) };
+        let found = self.files_of(&parsed);
+        let mut unfound = parsed.entries.iter().zip(&found).filter(|(_, found)| found.is_none());
+        if let Some((entry, _)) = unfound.find(|(entry, _)| self.name_as_text(entry).is_none()) {
+            demands.faults.push(self.encoding_fault(entry));
+        } else if found.iter().all(Option::is_none) && resemblance::lists_files(&text, self.files) {
+            let reason = "it has checksums beside the names of files here, in a form or an algorithm that is not known";
+            self.refuse(demands, reason);
+        } else {
+            self.mark_entries_in_other_forms(&mut parsed, &text);
+            parsed.is_unlabelled = parsed.is_unlabelled && !self.fits_a_file(&parsed, &found)?;
+            parsed.names_algorithm = ALGORITHM_NAME.is_match(self.by.as_bytes()) || ALGORITHM_NAME.is_match(&text);
+            self.add_parsed(demands, parsed, found);
         }
         Ok(())
+    }
+
+    fn name_as_text(&self, entry: &Entry) -> Option<String> {
+        match str::from_utf8(&entry.name) {
+            Ok(name) => Some(name.into()),
+            Err(_) => self.work.shared.settings.list_encoding?.decode(&entry.name),
+        }
+    }
+
+    fn encoding_fault(&self, entry: &Entry) -> String {
+        format!(
+            "{} cannot be used as a list of checksums: it lists {:.300}, which is not UTF-8; name its encoding in \
+             [transfer] list_encoding, such as windows-1252, or save it as UTF-8",
+            self.by,
+            readable(OsStr::from_bytes(&entry.name))
+        )
+    }
+
+    /// Such a line would otherwise be passed over as prose.
+    fn mark_entries_in_other_forms(&self, parsed: &mut Parsed, text: &[u8]) {
+        let mut lines = lines::numbered(text);
+        for unread in parsed.unread.iter_mut().filter(|unread| !unread.has_checksum) {
+            let line = lines.find(|(number, _)| *number == unread.number);
+            unread.has_checksum = line.is_some_and(|(_, line)| resemblance::has_entry(line, self.files));
+        }
+    }
+
+    /// One checksum that is right shows what a column holds, whatever its heading says.
+    fn fits_a_file(&self, parsed: &Parsed, found: &[Option<Found>]) -> StepResult<bool> {
+        let present = parsed.entries.iter().zip(found).filter_map(|(entry, found)| match found {
+            Some(Found::File(place)) => Some((entry, &self.files.all[*place])),
+            _ => None,
+        });
+        for (entry, file) in present.take(TRIED_FILES_MAX) {
+            let sums = tree::checksums(&file.path, [entry.algorithm], self.work.cancel())?;
+            if sums[&entry.algorithm] == entry.checksum {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     fn add_parsed(&self, demands: &mut Demands, parsed: Parsed, found: Vec<Option<Found>>) {
@@ -218,7 +210,7 @@ impl List<'_> {
         } else if !is_meant && names_no_file {
             return self.pass_over(demands, "it names no file of this transfer");
         } else if !is_meant && parsed.is_unlabelled {
-            return self.pass_over(demands, "no heading says that its hex digits are any");
+            return self.pass_over(demands, "no heading says that its hex digits are any, and they fit no file");
         }
         let earlier_faults = demands.faults.len();
         self.add_entries(demands, parsed, &found);
@@ -238,7 +230,14 @@ impl List<'_> {
             let subject = is_about_one_file.then(|| self.files.subject_of(path, is_sidecar)).flatten();
             subject.or_else(|| self.files.only_one_called(name))
         };
-        let found = self.files.named(path, &names);
+        let mut found = self.files.named(path, &names);
+        // The bytes come first, since the files may have their names in the same code page.
+        if names.iter().any(|name| str::from_utf8(name).is_err()) {
+            let texts: Vec<_> =
+                parsed.entries.iter().map(|entry| self.name_as_text(entry).unwrap_or_default()).collect();
+            let as_text = self.files.named(path, &texts.iter().map(String::as_bytes).collect::<Vec<_>>());
+            found = found.into_iter().zip(as_text).map(|(as_bytes, as_text)| as_bytes.or(as_text)).collect();
+        }
         found.into_iter().zip(&names).map(|(found, name)| found.or_else(|| otherwise(name))).collect()
     }
 
@@ -260,6 +259,7 @@ impl List<'_> {
                         algorithm,
                         checksum: entry.checksum,
                         by: by.clone(),
+                        is_presumed: !parsed.names_algorithm && !matches!(algorithm, Algorithm::Md5 | Algorithm::Sha1),
                     });
                 }
                 Some(Found::LeftOut) => {

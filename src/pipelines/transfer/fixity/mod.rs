@@ -1,14 +1,20 @@
 //! Checks the files against the checksums that came with them.
 
+mod content;
 mod documents;
 mod files;
 mod lines;
 mod lists;
 mod naming;
 mod parsed;
+mod resemblance;
+mod standing;
 mod tables;
 
-use std::{collections::BTreeSet, path::Path};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::Path,
+};
 
 use serde::{Deserialize, Serialize};
 use stepwell::{Next, StepResult, cli::counted, kit::digest::Algorithm};
@@ -38,6 +44,8 @@ struct Expectation {
     checksum: String,
     /// The file that says so.
     by: String,
+    /// Only its length speaks for the algorithm, and others have the same.
+    is_presumed: bool,
 }
 
 /// What all the lists and descriptions come to.
@@ -58,6 +66,7 @@ impl Demands {
                     algorithm: claim.algorithm,
                     checksum: claim.checksum.clone(),
                     by: claim.by.clone(),
+                    is_presumed: false,
                 }),
                 _ => self.faults.push(format!("{} lists {:.300}, which has gone", claim.by, claim.path)),
             }
@@ -82,7 +91,7 @@ pub(super) fn verify(work: &Workspace) -> StepResult {
     let mut expected: Vec<_> = files.all.iter().map(|file| (file, Vec::new())).collect();
     expectations.iter().for_each(|expectation| expected[expectation.place].1.push(expectation));
     let mut judged = tree::each(&expected, |(file, expectations)| judge(work, file, expectations))?;
-    faults.extend(judged.iter().flat_map(|(_, verdicts)| verdicts).filter_map(|verdict| verdict.fault.clone()));
+    faults.extend(mismatches(&expected, &judged));
     tree::refuse("checksums do not match", &faults)?;
 
     // A file may have been mended since its checksum was taken, and the METS must describe what was verified.
@@ -98,6 +107,33 @@ pub(super) fn verify(work: &Workspace) -> StepResult {
     work.learn(RECORD, verdicts)?;
     let output = format!("Compared {}.\n{}", counted(expectations.len(), "checksum"), remarks.join("\n"));
     Ok(Next::go().set("bytes", bytes).with_output(output.trim_end()))
+}
+
+/// What the verdicts hold against the files. A list that names no algorithm and fits no file is itself in doubt.
+fn mismatches(expected: &[(&File, Vec<&Expectation>)], judged: &[(Option<Sum>, Vec<Verdict>)]) -> Vec<String> {
+    let mut by_list = BTreeMap::<&str, Vec<_>>::new();
+    for ((file, expectations), (_, verdicts)) in expected.iter().zip(judged) {
+        for (expectation, verdict) in expectations.iter().zip(verdicts) {
+            by_list.entry(&expectation.by).or_default().push((file, expectation, verdict));
+        }
+    }
+    let mut faults = Vec::new();
+    for (list, all) in by_list {
+        if all.iter().all(|(_, expectation, verdict)| expectation.is_presumed && verdict.fault.is_some())
+            && let Some((file, ..)) = all.first()
+        {
+            faults.push(format!(
+                "{list} cannot be used as a list of checksums: it names no algorithm, and as SHA-2 it fits no file; \
+                 if it is of BLAKE2, BLAKE3 or SHA-3, replace it with the output of sha256sum, or name it in {}; \
+                 if not, the content of {} is damaged, as is all else that it lists",
+                lists::UNVERIFIED,
+                file.name()
+            ));
+        } else {
+            faults.extend(all.iter().filter_map(|(.., verdict)| verdict.fault.clone()));
+        }
+    }
+    faults
 }
 
 /// Reads the file once, if anything is expected of it.

@@ -28,7 +28,11 @@ static LIST_ENDING: LazyLock<Regex> = LazyLock::new(|| {
         r"(?i)^[^.]*$|\.(txt|[ct]sv|li?st|log|xml|json|ya?ml|sha|hash(es)?|digests?|b[23]|blake.*|sha3.*|xxh\d*|crc32|cksum)$",
     )
 });
-static SPREADSHEET: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)(checksum|md5|sha-?(1|256|512)).*\.(xlsx?|ods)$"));
+/// Named as a list, in a format that is not read as one: `checksums.xlsx`, `md5sum.txt.xz`, `SHA256SUMS.zip`
+static UNREADABLE: LazyLock<Regex> = LazyLock::new(|| {
+    let packed = r"([^.]*|.*\.(txt|[ct]sv))\.(xz|bz2|zst|zip|7z)";
+    pattern(&format!(r"(?i)(checksum|md5|sha-?(1|256|512))(.*\.(xlsx?|ods)|{packed})$"))
+});
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Naming {
@@ -49,10 +53,9 @@ pub(super) fn is_directly_in(path: &Path, folder: &str) -> bool {
 
 impl Naming {
     pub fn of(path: &Path) -> Self {
-        let name = name(path);
+        let name = name(path).strip_suffix(b".gz").unwrap_or(name(path));
         let is_suggestive = SUGGESTIVE.is_match(name) || OTHER_ALGORITHM.is_match(name);
-        if OUTRIGHT.is_match(name) || SPREADSHEET.is_match(name) || (is_suggestive && is_directly_in(path, "metadata"))
-        {
+        if OUTRIGHT.is_match(name) || UNREADABLE.is_match(name) || (is_suggestive && is_directly_in(path, "metadata")) {
             Self::Outright
         } else if is_suggestive && (LIST_ENDING.is_match(name) || path.starts_with("metadata")) {
             Self::Suggestive
@@ -64,6 +67,11 @@ impl Naming {
 
 pub(super) fn names_other_algorithm(path: &Path) -> bool {
     OTHER_ALGORITHM.is_match(name(path))
+}
+
+/// Git and its like list names with digests that are not of those files.
+pub(super) fn is_under_version_control(path: &Path) -> bool {
+    path.iter().any(|name| [".git", ".hg", ".svn", ".bzr", ".dvc"].iter().any(|folder| name == *folder))
 }
 
 /// Archivematica's `metadata/checksum.md5` and its kin.

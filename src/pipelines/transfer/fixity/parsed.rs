@@ -39,6 +39,8 @@ pub(super) struct Parsed {
     pub has_other_algorithm: bool,
     /// It is a table whose heading does not say that its hex digits are checksums.
     pub is_unlabelled: bool,
+    /// It says that its checksums are SHA-2, which their length alone does not.
+    pub names_algorithm: bool,
 }
 
 /// Whether it holds something like a checksum, if only a damaged one.

@@ -265,6 +265,7 @@ fn a_list_that_another_tool_wrote_is_refused_by_name() {
         "echo 'ypeBEsobvcr6wjGzmiPcTaeG7/gUfE5yuYB3ha/uSLs=  scans/p 1.tif' > delivery.txt",
         "echo 'scans/p 1.tif,hvfkN/qlp/zhXR3cuerq6jd2Z7g=' > delivery.csv",
         "echo 'scans/p 1.tif E8B7BE43' > delivery.txt",
+        "echo \"$(yes | head -c 64 | base64)  scans/p 1.tif\" > delivery.txt",
         "cksum scans/* > delivery.txt",
         "md5sum scans/* | iconv -t utf-16le > delivery.txt",
         "md5sum scans/* | gzip | head -c -4 > delivery.gz",

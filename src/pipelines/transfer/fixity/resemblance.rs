@@ -11,6 +11,8 @@ const HEX_OR_BASE64: &str = concat!(
     "[[:xdigit:]]{32,128}",
     "|[[:alnum:]+/]{22}==|[[:alnum:]+/]{27}=|[[:alnum:]+/]{38}==",
     "|[[:alnum:]+/]{43}=|[[:alnum:]+/]{64}|[[:alnum:]+/]{86}==",
+    // `base64` wraps the longest.
+    r"|[[:alnum:]+/]{76}\r?\n[[:alnum:]+/]{10}==",
 );
 const NAME: &str = r"([^\r\n\x00]+?)";
 /// So many lines with a checksum tell, and looking up the words of more would be slow.

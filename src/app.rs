@@ -1,8 +1,6 @@
 //! The seam between the engine and whatever is built on it.
 
-use std::process::ExitCode;
-
-use crate::{Mistake, Registry, Settings, Site, cli::Command};
+use crate::{Mistake, Registry, Settings, Site};
 
 /// Steps, machines and commands that belong together, with settings of their own.
 pub trait Pipeline: Send + Sync + 'static {
@@ -14,7 +12,8 @@ pub trait Pipeline: Send + Sync + 'static {
     fn register(&self, settings: &Settings, registry: &mut Registry) -> Result<(), Mistake>;
 
     /// Its own subcommands.
-    fn commands(&self) -> Vec<Command> {
+    #[cfg(feature = "cli")]
+    fn commands(&self) -> Vec<crate::cli::Command> {
         Vec::new()
     }
 
@@ -54,7 +53,8 @@ type Registration = Box<dyn Fn(&Settings, &mut Registry) -> Result<(), Mistake> 
 pub struct App {
     registrations: Vec<Registration>,
     sections: Vec<&'static str>,
-    pub(crate) commands: Vec<Command>,
+    #[cfg(feature = "cli")]
+    pub(crate) commands: Vec<crate::cli::Command>,
     pub(crate) options: Vec<InputOption>,
 }
 
@@ -68,6 +68,7 @@ impl App {
     #[must_use]
     pub fn install<P: Pipeline>(mut self, pipeline: P) -> Self {
         self.sections.extend(P::SECTIONS);
+        #[cfg(feature = "cli")]
         self.commands.extend(pipeline.commands());
         self.options.extend(pipeline.options());
         self.registrations.push(Box::new(move |settings, registry| pipeline.register(settings, registry)));
@@ -86,18 +87,25 @@ impl App {
 
     /// Reads and checks the machines, for use as a library. It touches no database.
     pub fn site(&self, settings: Settings) -> Result<Site, Mistake> {
-        self.refuse_unknown(&settings)?;
+        self.check_settings(&settings)?;
         let mut registry = Registry::new(&settings.base_dir);
         self.registrations.iter().try_for_each(|add| add(&settings, &mut registry))?;
         Site::load(settings, registry)
     }
 
     /// Runs the command line.
-    pub fn main(self) -> ExitCode {
+    #[cfg(feature = "cli")]
+    pub fn main(self) -> std::process::ExitCode {
         crate::cli::main(self)
     }
 
-    pub(crate) fn refuse_unknown(&self, settings: &Settings) -> Result<(), Mistake> {
-        settings.refuse_unknown(&self.sections)
+    pub(crate) fn check_settings(&self, settings: &Settings) -> Result<(), Mistake> {
+        // One file may serve programs that are built with different features.
+        settings.refuse_unknown(&[&self.sections[..], &["web", "s3"]].concat())?;
+        #[cfg(feature = "console")]
+        crate::web::WebSettings::of(settings)?;
+        #[cfg(feature = "storage")]
+        crate::kit::storage::Storage::new(settings)?;
+        Ok(())
     }
 }

@@ -15,35 +15,31 @@
 extern crate self as stepwell;
 
 mod app;
+#[cfg(feature = "cli")]
 pub mod cli;
-mod database;
-mod doctor;
-mod intake;
+// What only the command line or the console calls is unused without them.
+#[cfg_attr(not(feature = "console"), allow(dead_code, unused_imports))]
+mod engine;
 pub mod kit;
-pub mod machine;
-mod mistake;
-mod parts;
 pub mod pipelines;
-mod registry;
-mod secrets;
-pub mod settings;
-mod site;
-mod step;
-pub mod store;
 pub mod testing;
-mod unattended;
+#[cfg(feature = "console")]
 pub mod web;
-mod worker;
+
+pub use sqlx;
+pub use tokio_util::sync::CancellationToken;
 
 pub use app::{App, InputOption, Pipeline};
-pub use intake::Intake;
-pub use mistake::{Mistake, suggestion};
-pub use parts::Parts;
-pub use registry::Registry;
-pub use settings::Settings;
-pub use site::Site;
-pub use sqlx;
-pub use step::{Action, Context, Item, NewItem, Next, StepError, StepResult, Transaction};
-pub use store::{Store, submit};
-pub use tokio_util::sync::CancellationToken;
-pub use worker::{Control, Worker};
+pub use engine::{
+    intake::Intake,
+    machine,
+    mistake::{Mistake, suggestion},
+    parts::Parts,
+    registry::Registry,
+    settings::{self, Settings},
+    site::Site,
+    step::{Action, Context, Item, Next, StepError, StepResult, Transaction},
+    store::{self, NewItem, Store, submit},
+    text,
+    worker::{Control, Worker},
+};

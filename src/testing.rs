@@ -30,7 +30,7 @@ use tempfile::TempDir;
 
 use crate::{
     App, NewItem, Settings, Site, Store, Worker,
-    store::{self, Change, Filter, ItemRow, StepList, private::PrivatePostgres},
+    engine::store::{self, Change, Filter, ItemRow, StepList, private::PrivatePostgres},
 };
 
 /// A site with an empty database of its own. It never uses a configured one, fires no
@@ -118,7 +118,7 @@ impl TestSite {
         let working = async {
             // A retry far in the future lets the worker stop before its delay is skipped.
             loop {
-                Worker::new(&self.site).attended().until_idle().run().await?;
+                Worker::new(&self.site).items_only().until_idle().run().await?;
                 store::timers_skip(&self.store, None).await?;
                 if store::is_idle(&self.store, &steps).await? {
                     return anyhow::Ok(());

@@ -5,10 +5,13 @@ use std::process::ExitCode;
 use anyhow::Result;
 use serde_json::json;
 
-use super::{Launch, counted, look::Conditions, print::tell, say, say_json};
+use super::{CommandContext, look::Conditions, print::tell, say, say_json};
 use crate::{
     Mistake, Store,
-    store::{Change, Filter, Status},
+    engine::{
+        store::{Change, Filter, Status},
+        text::counted,
+    },
 };
 
 const KEYS_SHOWN: i64 = 20;
@@ -55,30 +58,30 @@ pub(super) struct DecideArguments {
     dry_run: bool,
 }
 
-pub(super) async fn retry(selection: Selection, launch: &Launch) -> Result<ExitCode> {
-    apply(selection, Change::Retry, launch).await
+pub(super) async fn retry(selection: Selection, context: &CommandContext) -> Result<ExitCode> {
+    apply(selection, Change::Retry, context).await
 }
 
-pub(super) async fn reset(arguments: ResetArguments, launch: &Launch) -> Result<ExitCode> {
-    apply(arguments.selection, Change::reset(arguments.to, arguments.keep_children), launch).await
+pub(super) async fn reset(arguments: ResetArguments, context: &CommandContext) -> Result<ExitCode> {
+    apply(arguments.selection, Change::reset(arguments.to, arguments.keep_children), context).await
 }
 
-pub(super) async fn cancel(selection: Selection, launch: &Launch) -> Result<ExitCode> {
-    apply(selection, Change::Cancel, launch).await
+pub(super) async fn cancel(selection: Selection, context: &CommandContext) -> Result<ExitCode> {
+    apply(selection, Change::Cancel, context).await
 }
 
-pub(super) async fn redact(selection: Selection, launch: &Launch) -> Result<ExitCode> {
-    apply(selection, Change::Redact, launch).await
+pub(super) async fn redact(selection: Selection, context: &CommandContext) -> Result<ExitCode> {
+    apply(selection, Change::Redact, context).await
 }
 
-async fn apply(selection: Selection, change: Change, launch: &Launch) -> Result<ExitCode> {
+async fn apply(selection: Selection, change: Change, context: &CommandContext) -> Result<ExitCode> {
     let Selection { machine, keys, conditions, all, dry_run } = selection;
     let (verb, done) = change.verbs();
     if keys.is_empty() && conditions.is_empty() && !all && !matches!(change, Change::Retry) {
         let advice = "name keys, give a filter such as --status failed, or say --all";
         return Err(Mistake::new(format!("this would {verb} every item of `{machine}`; {advice}")).into());
     }
-    let store = launch.existing_store().await?;
+    let store = context.existing_store().await?;
     let filter = change.narrowed(conditions.filter(&store, Some(machine.clone()), keys).await?);
     if let Some(state) = change.target() {
         store.ensure_known(&machine, Some(state)).await?;
@@ -89,8 +92,8 @@ async fn apply(selection: Selection, change: Change, launch: &Launch) -> Result<
         false => (store.change(&filter, &change).await?, Vec::new()),
     };
     // A broken machine file must not keep anyone from cancelling.
-    let note = launch.site().ok().and_then(|site| site.registry().note_on(&machine, &change));
-    if launch.wants_json() {
+    let note = context.site().ok().and_then(|site| site.registry().note_on(&machine, &change));
+    if context.wants_json() {
         let mut facts = json!({ "changed": count, "dry_run": dry_run, "first_keys": shown, "skipped": skipped });
         if let Some(note) = &note {
             facts["note"] = note.as_str().into();
@@ -104,8 +107,8 @@ async fn apply(selection: Selection, change: Change, launch: &Launch) -> Result<
         say(format!("{done} {}.", counted(count, "item")))?;
         advise(&store, &machine, filter, &change, count).await?;
     }
-    note.filter(|_| !launch.wants_json()).map(say).transpose()?;
-    skipped.iter().filter(|_| !launch.wants_json()).for_each(|reason| tell(format!("error: {reason}")));
+    note.filter(|_| !context.wants_json()).map(say).transpose()?;
+    skipped.iter().filter(|_| !context.wants_json()).for_each(|reason| tell(format!("error: {reason}")));
     Ok(if skipped.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
@@ -129,12 +132,12 @@ async fn advise(store: &Store, machine: &str, mut filter: Filter, change: &Chang
     Ok(())
 }
 
-pub(super) async fn decide(arguments: DecideArguments, launch: &Launch) -> Result<()> {
+pub(super) async fn decide(arguments: DecideArguments, context: &CommandContext) -> Result<()> {
     let DecideArguments { machine, key, outcome, dry_run } = arguments;
-    let store = launch.existing_store().await?;
+    let store = context.existing_store().await?;
     store.ensure_known(&machine, None).await?;
     store.decide_at(&machine, &key, None, &outcome, dry_run).await?;
-    if launch.wants_json() {
+    if context.wants_json() {
         return say_json(&json!({ "machine": machine, "key": key, "outcome": outcome, "dry_run": dry_run }));
     }
     say(format!("{} {outcome} for {machine} {key}.", if dry_run { "Would decide" } else { "Decided" }))?;

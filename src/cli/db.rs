@@ -6,11 +6,15 @@ use anyhow::{Context, Result, bail};
 use secrecy::ExposeSecret;
 use serde_json::json;
 
-use super::{Launch, counted, say, say_json};
-use crate::{
-    database::{Database, operator},
+use super::{CommandContext, say, say_json};
+use crate::engine::{
     site::Opened,
-    store::{Registrar, private::Programs},
+    store::{
+        Registrar,
+        database::{Database, operator},
+        private::Programs,
+    },
+    text::counted,
 };
 
 #[derive(clap::Subcommand)]
@@ -32,23 +36,23 @@ pub(super) enum Subcommand {
     Stop,
 }
 
-pub(super) async fn run(subcommand: Subcommand, launch: &Launch) -> Result<()> {
+pub(super) async fn run(subcommand: Subcommand, context: &CommandContext) -> Result<()> {
     match subcommand {
-        Subcommand::Migrate => migrate(launch).await,
-        Subcommand::Create => create(launch).await,
-        Subcommand::Url if launch.wants_json() => say_json(&json!({ "url": url(launch).await? })),
-        Subcommand::Url => say(url(launch).await?),
+        Subcommand::Migrate => migrate(context).await,
+        Subcommand::Create => create(context).await,
+        Subcommand::Url if context.wants_json() => say_json(&json!({ "url": url(context).await? })),
+        Subcommand::Url => say(url(context).await?),
         Subcommand::Psql { arguments } => {
-            psql(&url(launch).await?, matches!(launch.database()?, Database::Private(_)), arguments)
+            psql(&url(context).await?, matches!(context.database()?, Database::Private(_)), arguments)
         }
-        Subcommand::Stop => stop(launch).await,
+        Subcommand::Stop => stop(context).await,
     }
 }
 
-async fn migrate(launch: &Launch) -> Result<()> {
-    let site = launch.site()?;
+async fn migrate(context: &CommandContext) -> Result<()> {
+    let site = context.site()?;
     let Opened { stopped_workers: stopped, unfinished, .. } = site.open_as(Registrar::Migration).await?;
-    if !stopped.is_empty() && !launch.wants_json() {
+    if !stopped.is_empty() && !context.wants_json() {
         say(format!("These workers are too old, and take no more work. Restart them: {}", stopped.join(", ")))?;
     }
     if !unfinished.is_empty() {
@@ -56,26 +60,26 @@ async fn migrate(launch: &Launch) -> Result<()> {
     }
     let names: Vec<&str> = site.machines().map(|machine| machine.name.as_str()).collect();
     let database = site.database().label();
-    if launch.wants_json() {
+    if context.wants_json() {
         return say_json(&json!({ "database": database, "machines": names, "stopped_workers": stopped }));
     }
     say(format!("Up to date: {database}\nMachines: {}", names.join(", ")))
 }
 
-async fn create(launch: &Launch) -> Result<()> {
-    let database = launch.database()?;
+async fn create(context: &CommandContext) -> Result<()> {
+    let database = context.database()?;
     if !matches!(database, Database::Private(_)) {
         bail!("{} is not Stepwell's private Postgres; make a database there with createdb", database.label());
     }
     database.reach().await?;
-    if launch.wants_json() {
+    if context.wants_json() {
         return say_json(&json!({ "database": database.label() }));
     }
     say(format!("Running: {}", database.label()))
 }
 
-async fn url(launch: &Launch) -> Result<String> {
-    match launch.database()? {
+async fn url(context: &CommandContext) -> Result<String> {
+    match context.database()? {
         Database::Given(_, url) => Ok(url.expose_secret().into()),
         Database::Private(server) if server.version()?.is_none() => Err(Database::Private(server).not_set_up()),
         Database::Private(server) => {
@@ -109,8 +113,8 @@ fn psql(url: &str, is_private: bool, arguments: Vec<OsString>) -> Result<()> {
     Err(error).context("cannot start psql; install it (on Debian: apt install postgresql-client)")
 }
 
-async fn stop(launch: &Launch) -> Result<()> {
-    let database = launch.database()?;
+async fn stop(context: &CommandContext) -> Result<()> {
+    let database = context.database()?;
     let Database::Private(server) = &database else {
         bail!("{} is not Stepwell's private Postgres, so Stepwell does not stop it", database.label());
     };
@@ -121,7 +125,7 @@ async fn stop(launch: &Launch) -> Result<()> {
         bail!("{} would start it again at once; stop {} first", counted(workers.len(), "worker"), first.name);
     }
     let was_running = server.stop()?;
-    if launch.wants_json() {
+    if context.wants_json() {
         return say_json(&json!({ "was_running": was_running }));
     }
     say(if was_running { "Stopped." } else { "It was not running." })

@@ -4,8 +4,8 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 
-use super::{Launch, print::indented, say, say_json};
-use crate::doctor;
+use super::{CommandContext, print::indented, say, say_json};
+use crate::engine::doctor;
 
 #[derive(clap::Args)]
 pub(super) struct Arguments {
@@ -14,10 +14,10 @@ pub(super) struct Arguments {
     long_transaction: humantime::Duration,
 }
 
-pub(super) async fn run(arguments: Arguments, launch: &Launch) -> Result<ExitCode> {
-    let site = launch.site()?;
-    let checks = doctor::checks(&site, launch.existing_store().await, *arguments.long_transaction).await?;
-    if launch.wants_json() {
+pub(super) async fn run(arguments: Arguments, context: &CommandContext) -> Result<ExitCode> {
+    let site = context.site()?;
+    let checks = doctor::checks(&site, context.existing_store().await, *arguments.long_transaction).await?;
+    if context.wants_json() {
         say_json(&checks)?;
     } else {
         for check in &checks {

@@ -5,16 +5,16 @@ use std::{io::Write, path::Path};
 use anyhow::Result;
 use serde_json::json;
 
-use super::{Launch, say, say_json};
+use super::{CommandContext, say, say_json};
 
 const SETTINGS: &str = include_str!("init/stepwell.toml");
 const MACHINE: &str = include_str!("init/hello.toml");
 
-pub(super) fn run(launch: &Launch) -> Result<()> {
-    let settings = write_new(launch.config().unwrap_or(Path::new("stepwell.toml")), SETTINGS)?;
-    let machine = launch.settings()?.machines_dir.join("hello.toml");
+pub(super) fn run(context: &CommandContext) -> Result<()> {
+    let settings = write_new(context.config().unwrap_or(Path::new("stepwell.toml")), SETTINGS)?;
+    let machine = context.settings()?.machines_dir.join("hello.toml");
     let files = [settings, write_new(machine.strip_prefix(std::env::current_dir()?).unwrap_or(&machine), MACHINE)?];
-    if launch.wants_json() {
+    if context.wants_json() {
         return say_json(&files.map(|(done, path)| json!({ "path": path, "done": done })));
     }
     files.iter().try_for_each(|(done, path)| say(format!("{done:5}  {path}")))?;

@@ -11,7 +11,7 @@ use tracing_subscriber::EnvFilter;
 
 use crate::{
     Mistake,
-    settings::{LogFormat, LogSettings},
+    engine::settings::{LogFormat, LogSettings},
 };
 
 /// For commands that end with a summary, which names the failures.

@@ -3,17 +3,21 @@
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use serde::Serialize;
 use serde_json::json;
 
 use super::{
-    JsonList, Launch,
-    print::{indented, local_time, shortened, table, tell},
+    CommandContext, JsonList,
+    print::{indented, local_time, table, tell},
     say, say_json,
 };
 use crate::{
     Store,
-    store::{Filter, HistoryRow, ItemRow, Status},
+    engine::{
+        store::{Filter, HistoryRow, ItemRow, Status},
+        text::shortened,
+    },
 };
 
 const PAGE: i64 = 200;
@@ -24,7 +28,7 @@ pub(super) struct Conditions {
     #[arg(long)]
     state: Option<String>,
     /// Only items with this status
-    #[arg(long, ignore_case = true)]
+    #[arg(long, ignore_case = true, value_parser = statuses())]
     status: Option<Status>,
     /// Only items submitted under this label
     #[arg(long, value_name = "LABEL")]
@@ -77,10 +81,10 @@ pub(super) struct ShowArguments {
     full: bool,
 }
 
-pub(super) async fn list(arguments: ListArguments, launch: &Launch) -> Result<()> {
-    let store = launch.existing_store().await?;
+pub(super) async fn list(arguments: ListArguments, context: &CommandContext) -> Result<()> {
+    let store = context.existing_store().await?;
     let filter = arguments.conditions.filter(&store, arguments.machine, Vec::new()).await?;
-    let json = launch.wants_json();
+    let json = context.wants_json();
     let limit = arguments
         .limit
         .or((!json).then_some(100))
@@ -134,9 +138,9 @@ impl Named {
     }
 }
 
-pub(super) async fn why(named: Named, launch: &Launch) -> Result<()> {
-    let (item, why) = named.find(&launch.existing_store().await?).await?;
-    if !launch.wants_json() {
+pub(super) async fn why(named: Named, context: &CommandContext) -> Result<()> {
+    let (item, why) = named.find(&context.existing_store().await?).await?;
+    if !context.wants_json() {
         return say(why);
     }
     say_json(
@@ -144,7 +148,7 @@ pub(super) async fn why(named: Named, launch: &Launch) -> Result<()> {
     )
 }
 
-pub(super) async fn show(ShowArguments { item, full }: ShowArguments, launch: &Launch) -> Result<()> {
+pub(super) async fn show(ShowArguments { item, full }: ShowArguments, context: &CommandContext) -> Result<()> {
     #[derive(Serialize)]
     struct Shown {
         #[serde(flatten)]
@@ -152,11 +156,11 @@ pub(super) async fn show(ShowArguments { item, full }: ShowArguments, launch: &L
         why: String,
         history: Vec<HistoryRow>,
     }
-    let store = launch.existing_store().await?;
+    let store = context.existing_store().await?;
     let (item, why) = item.find(&store).await?;
-    let limit = if full || launch.wants_json() { i64::MAX } else { 50 };
+    let limit = if full || context.wants_json() { i64::MAX } else { 50 };
     let history = store.history(item.id, limit).await?;
-    if launch.wants_json() {
+    if context.wants_json() {
         return say_json(&Shown { item, why, history });
     }
     let facts = [
@@ -204,4 +208,9 @@ fn print_history(history: &[HistoryRow], full: bool) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// It lets `--help` and the completions list them.
+fn statuses() -> impl TypedValueParser<Value = Status> {
+    PossibleValuesParser::new(Status::ALL.map(Status::as_str)).try_map(|text| text.parse::<Status>())
 }

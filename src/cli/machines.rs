@@ -3,8 +3,11 @@
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::{Launch, counted, print::table, say, say_json};
-use crate::{Mistake, machine::Machine, store::Fit};
+use super::{CommandContext, print::table, say, say_json};
+use crate::{
+    Mistake,
+    engine::{machine::Machine, store::Fit, text::counted},
+};
 
 #[derive(clap::Args)]
 pub(super) struct Arguments {
@@ -34,10 +37,10 @@ fn described(machine: &Machine) -> Value {
     })
 }
 
-pub(super) fn run(arguments: Arguments, launch: &Launch) -> Result<()> {
-    let site = launch.site()?;
+pub(super) fn run(arguments: Arguments, context: &CommandContext) -> Result<()> {
+    let site = context.site()?;
     match arguments.show {
-        None if launch.wants_json() => say_json(&site.machines().map(|machine| described(machine)).collect::<Value>()),
+        None if context.wants_json() => say_json(&site.machines().map(|machine| described(machine)).collect::<Value>()),
         None => {
             let rows = site.machines().map(|machine| {
                 let description = machine.description.clone().unwrap_or_default();
@@ -47,7 +50,7 @@ pub(super) fn run(arguments: Arguments, launch: &Launch) -> Result<()> {
         }
         Some(Show::Show { name, mermaid }) => {
             let machine = site.machine(&name)?;
-            if launch.wants_json() {
+            if context.wants_json() {
                 let mut described = described(machine);
                 described["toml"] = machine.text().into();
                 described["mermaid"] = machine.mermaid().into();
@@ -58,8 +61,8 @@ pub(super) fn run(arguments: Arguments, launch: &Launch) -> Result<()> {
     }
 }
 
-pub(super) async fn check(launch: &Launch) -> Result<()> {
-    let site = launch.site()?;
+pub(super) async fn check(context: &CommandContext) -> Result<()> {
+    let site = context.site()?;
     Mistake::all(site.missing(|_| true))?;
     let found = site.database().inspect(&site.registry().schema).await?;
     if let Some((store, _)) = &found {
@@ -68,7 +71,7 @@ pub(super) async fn check(launch: &Launch) -> Result<()> {
     let is_behind = matches!(found, Some((_, Fit::Behind)));
     let database = found.map(|_| site.database().label());
     let names: Vec<&str> = site.machines().map(|machine| machine.name.as_str()).collect();
-    if launch.wants_json() {
+    if context.wants_json() {
         return say_json(&json!({ "machines": names, "database": database, "needs_migration": is_behind }));
     }
     say(format!("No mistakes in the settings or in {}: {}", counted(names.len(), "machine"), names.join(", ")))?;

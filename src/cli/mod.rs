@@ -1,19 +1,25 @@
 //! The command line. Each command parses, calls the library and prints.
 
 mod act;
+mod context;
 mod db;
 mod doctor;
 mod init;
-mod launch;
 mod logs;
 mod look;
 mod machines;
 mod pauses;
 mod print;
 mod run;
+#[cfg(feature = "console")]
+mod serve;
+#[cfg(not(feature = "console"))]
+#[path = "no_console.rs"]
+mod serve;
 mod status;
 mod submit;
 mod unattended;
+#[cfg(feature = "console")]
 mod users;
 mod watch;
 mod work;
@@ -23,9 +29,9 @@ use std::{io::ErrorKind, path::PathBuf, process::ExitCode};
 use anyhow::Result;
 use clap::{Args, FromArgMatches, Subcommand};
 
-use crate::{App, Mistake, step::causes};
-pub use launch::{Command, Launch};
-pub use print::{JsonList, counted, plain, say, say_csv, say_json, shortened, table};
+use crate::{App, Mistake, engine::step::causes};
+pub use context::{Command, CommandContext};
+pub use print::{JsonList, say, say_csv, say_json, table};
 
 const EXIT_MISTAKE: u8 = 2;
 
@@ -54,7 +60,8 @@ enum Builtin {
     /// Work until stopped
     Worker(work::Arguments),
     /// Work, and serve the console, the API and the metrics
-    Serve(work::ServeArguments),
+    #[cfg(feature = "console")]
+    Serve(serve::Arguments),
     /// Count items by state, and group failures by cause
     Status(status::Arguments),
     /// List items
@@ -90,6 +97,7 @@ enum Builtin {
     Machines(machines::Arguments),
     /// Manage who may use the console and the API
     #[command(subcommand)]
+    #[cfg(feature = "console")]
     Users(users::Subcommand),
     /// Set up, reach or stop the database
     #[command(subcommand)]
@@ -103,7 +111,7 @@ enum Builtin {
 
 pub(crate) fn main(mut app: App) -> ExitCode {
     if let Ok(path) = std::env::current_exe() {
-        crate::kit::process::OWN_PATH.get_or_init(|| path);
+        crate::engine::step::process::OWN_PATH.get_or_init(|| path);
     }
     let added = std::mem::take(&mut app.commands);
     let parser = Builtin::augment_subcommands(Globals::augment_args(clap::Command::new("stepwell")))
@@ -116,12 +124,12 @@ pub(crate) fn main(mut app: App) -> ExitCode {
     let matches = parser.clone().get_matches();
     let work = async {
         let Globals { config, json } = Globals::from_arg_matches(&matches)?;
-        let launch = Launch::new(app, config, json, &matches);
+        let context = CommandContext::new(app, config, json, &matches);
         let chosen =
             added.iter().find_map(|command| Some((command, matches.subcommand_matches(command.parser.get_name())?)));
         match chosen {
-            Some((command, arguments)) => (command.run)(arguments, launch)?.await,
-            None => dispatch(Builtin::from_arg_matches(&matches)?, &launch, parser).await,
+            Some((command, arguments)) => (command.run)(arguments, context)?.await,
+            None => dispatch(Builtin::from_arg_matches(&matches)?, &context, parser).await,
         }
     };
     let result = tokio::runtime::Runtime::new().map_err(Into::into).and_then(|runtime| {
@@ -134,31 +142,33 @@ pub(crate) fn main(mut app: App) -> ExitCode {
     result.unwrap_or_else(|error| report(&error))
 }
 
-async fn dispatch(command: Builtin, launch: &Launch, mut parser: clap::Command) -> Result<ExitCode> {
+async fn dispatch(command: Builtin, context: &CommandContext, mut parser: clap::Command) -> Result<ExitCode> {
     let done = match command {
-        Builtin::Run(arguments) => return run::run(arguments, launch).await,
-        Builtin::Submit(arguments) => return submit::run(arguments, launch).await,
-        Builtin::Retry(selection) => return act::retry(selection, launch).await,
-        Builtin::Reset(arguments) => return act::reset(arguments, launch).await,
-        Builtin::Cancel(selection) => return act::cancel(selection, launch).await,
-        Builtin::Redact(selection) => return act::redact(selection, launch).await,
-        Builtin::Doctor(arguments) => return doctor::run(arguments, launch).await,
-        Builtin::Alerts(unattended::Alerts::Test) => return unattended::alerts_test(launch).await,
-        Builtin::Schedules => unattended::schedules(launch).await,
-        Builtin::Init => init::run(launch),
-        Builtin::Worker(arguments) => work::run(arguments, launch).await,
-        Builtin::Serve(arguments) => work::serve(arguments, launch).await,
-        Builtin::Users(subcommand) => users::run(subcommand, launch).await,
-        Builtin::Status(arguments) => status::run(arguments, launch).await,
-        Builtin::List(arguments) => look::list(arguments, launch).await,
-        Builtin::Show(arguments) => look::show(arguments, launch).await,
-        Builtin::Why(named) => look::why(named, launch).await,
-        Builtin::Decide(arguments) => act::decide(arguments, launch).await,
-        Builtin::Pause(arguments) => pauses::pause(arguments, launch).await,
-        Builtin::Resume(arguments) => pauses::resume(arguments, launch).await,
-        Builtin::Check => machines::check(launch).await,
-        Builtin::Machines(arguments) => machines::run(arguments, launch),
-        Builtin::Db(subcommand) => db::run(subcommand, launch).await,
+        Builtin::Run(arguments) => return run::run(arguments, context).await,
+        Builtin::Submit(arguments) => return submit::run(arguments, context).await,
+        Builtin::Retry(selection) => return act::retry(selection, context).await,
+        Builtin::Reset(arguments) => return act::reset(arguments, context).await,
+        Builtin::Cancel(selection) => return act::cancel(selection, context).await,
+        Builtin::Redact(selection) => return act::redact(selection, context).await,
+        Builtin::Doctor(arguments) => return doctor::run(arguments, context).await,
+        Builtin::Alerts(unattended::Alerts::Test) => return unattended::alerts_test(context).await,
+        Builtin::Schedules => unattended::schedules(context).await,
+        Builtin::Init => init::run(context),
+        Builtin::Worker(arguments) => work::run(arguments, context).await,
+        #[cfg(feature = "console")]
+        Builtin::Serve(arguments) => serve::run(arguments, context).await,
+        #[cfg(feature = "console")]
+        Builtin::Users(subcommand) => users::run(subcommand, context).await,
+        Builtin::Status(arguments) => status::run(arguments, context).await,
+        Builtin::List(arguments) => look::list(arguments, context).await,
+        Builtin::Show(arguments) => look::show(arguments, context).await,
+        Builtin::Why(named) => look::why(named, context).await,
+        Builtin::Decide(arguments) => act::decide(arguments, context).await,
+        Builtin::Pause(arguments) => pauses::pause(arguments, context).await,
+        Builtin::Resume(arguments) => pauses::resume(arguments, context).await,
+        Builtin::Check => machines::check(context).await,
+        Builtin::Machines(arguments) => machines::run(arguments, context),
+        Builtin::Db(subcommand) => db::run(subcommand, context).await,
         Builtin::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut parser, "stepwell", &mut script);

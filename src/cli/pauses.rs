@@ -5,16 +5,16 @@ use std::time::Duration;
 use anyhow::Result;
 use serde_json::json;
 
-use super::{Launch, say, say_json};
+use super::{CommandContext, say, say_json};
 use crate::{
     Store,
-    store::{Filter, Pause, Resume, Status},
+    engine::store::{Filter, Pause, Resume, Status},
 };
 
 const LOOK_EVERY: Duration = Duration::from_millis(250);
 
 #[derive(clap::Args)]
-struct Place {
+struct PauseScope {
     /// Only this machine
     machine: Option<String>,
     /// Only this step of it
@@ -30,7 +30,7 @@ struct Place {
 #[derive(clap::Args)]
 pub(super) struct PauseArguments {
     #[command(flatten)]
-    place: Place,
+    scope: PauseScope,
     /// Shown by `status` and `why`
     #[arg(long, value_name = "TEXT")]
     reason: Option<String>,
@@ -42,7 +42,7 @@ pub(super) struct PauseArguments {
 #[derive(clap::Args)]
 pub(super) struct ResumeArguments {
     #[command(flatten)]
-    place: Place,
+    scope: PauseScope,
     /// Only a pause that was given this reason
     #[arg(long, value_name = "TEXT")]
     reason: Option<String>,
@@ -51,7 +51,7 @@ pub(super) struct ResumeArguments {
     all: bool,
 }
 
-impl Place {
+impl PauseScope {
     async fn checked(&self, store: &Store) -> Result<(Option<&str>, Option<&str>)> {
         let (machine, state) = (self.machine.as_deref(), self.step.as_deref().or(self.state.as_deref()));
         if let Some(machine) = machine {
@@ -61,10 +61,13 @@ impl Place {
     }
 }
 
-pub(super) async fn pause(PauseArguments { place, reason, wait }: PauseArguments, launch: &Launch) -> Result<()> {
-    let store = launch.existing_store().await?;
-    let (machine, state) = place.checked(&store).await?;
-    let is_new = !place.dry_run && store.pause(machine, state, reason.as_deref()).await?;
+pub(super) async fn pause(
+    PauseArguments { scope, reason, wait }: PauseArguments,
+    context: &CommandContext,
+) -> Result<()> {
+    let store = context.existing_store().await?;
+    let (machine, state) = scope.checked(&store).await?;
+    let is_new = !scope.dry_run && store.pause(machine, state, reason.as_deref()).await?;
     let running = Filter {
         machine: machine.map(Into::into),
         state: state.map(Into::into),
@@ -80,11 +83,11 @@ pub(super) async fn pause(PauseArguments { place, reason, wait }: PauseArguments
             break;
         }
     }
-    if launch.wants_json() {
-        return say_json(&json!({ "dry_run": place.dry_run, "pauses": store.pauses().await? }));
+    if context.wants_json() {
+        return say_json(&json!({ "dry_run": scope.dry_run, "pauses": store.pauses().await? }));
     }
     let described = Pause::place_of(machine, state);
-    say(match (place.dry_run, is_new) {
+    say(match (scope.dry_run, is_new) {
         (true, _) => format!("Would pause {described}."),
         _ if wait => format!("Paused {described}. No step is running there."),
         (_, true) => format!("Paused {described}. Steps that are running will finish."),
@@ -92,25 +95,28 @@ pub(super) async fn pause(PauseArguments { place, reason, wait }: PauseArguments
     })
 }
 
-pub(super) async fn resume(ResumeArguments { place, reason, all }: ResumeArguments, launch: &Launch) -> Result<()> {
-    let store = launch.existing_store().await?;
-    let (machine, state) = place.checked(&store).await?;
+pub(super) async fn resume(
+    ResumeArguments { scope, reason, all }: ResumeArguments,
+    context: &CommandContext,
+) -> Result<()> {
+    let store = context.existing_store().await?;
+    let (machine, state) = scope.checked(&store).await?;
     let resume = Resume { machine, state, reason: reason.as_deref(), all };
     let pauses = store.pauses().await?;
     let ids: Vec<i64> = resume.picks(&pauses, store.actor()).iter().map(|pause| pause.id).collect();
-    if !place.dry_run {
+    if !scope.dry_run {
         store.lift(&ids).await?;
     }
     let (lifted, left): (Vec<_>, Vec<_>) = pauses.into_iter().partition(|pause| ids.contains(&pause.id));
-    if launch.wants_json() {
-        return say_json(&json!({ "dry_run": place.dry_run, "lifted": lifted, "pauses": left }));
+    if context.wants_json() {
+        return say_json(&json!({ "dry_run": scope.dry_run, "lifted": lifted, "pauses": left }));
     }
-    let verb = if place.dry_run { "Would resume" } else { "Resumed" };
+    let verb = if scope.dry_run { "Would resume" } else { "Resumed" };
     for pause in &lifted {
         let reason = pause.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
-        let is_still_paused = left.iter().any(|other| other.place() == pause.place());
+        let is_still_paused = left.iter().any(|other| other.scope() == pause.scope());
         let extent = if is_still_paused { ", as far as that pause goes" } else { "" };
-        say(format!("{verb} {}{extent}. It was paused by {}{reason}", pause.place(), pause.actor))?;
+        say(format!("{verb} {}{extent}. It was paused by {}{reason}", pause.scope(), pause.actor))?;
     }
     left.iter().try_for_each(|pause| say(format!("Still paused: {pause}")))?;
     match left.first() {
@@ -118,7 +124,7 @@ pub(super) async fn resume(ResumeArguments { place, reason, all }: ResumeArgumen
         None => say("There was no such pause."),
         Some(_) if reason.is_some() => say("Nothing was resumed: no pause there has that reason."),
         Some(pause) => say(format!(
-            "Nothing was resumed. Name the place, as in `{}`, and of several pauses there one's --reason. \
+            "Nothing was resumed. Name the scope, as in `{}`, and of several pauses there one's --reason. \
              To lift them all: stepwell resume --all",
             pause.resume_command()
         )),

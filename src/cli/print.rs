@@ -7,6 +7,8 @@ use chrono::{DateTime, Local};
 use comfy_table::presets;
 use serde::Serialize;
 
+use crate::engine::text::{harmless, plain};
+
 /// Prints lines on standard output, with control characters made harmless.
 pub fn say(text: impl Display) -> Result<()> {
     Ok(writeln!(std::io::stdout().lock(), "{}", harmless(&text.to_string()))?)
@@ -19,7 +21,7 @@ pub fn say_json(value: &impl Serialize) -> Result<()> {
 
 /// Prints rows as CSV that is safe to open in a spreadsheet.
 pub fn say_csv<Row: IntoIterator<Item: AsRef<str>>>(rows: impl IntoIterator<Item = Row>) -> Result<()> {
-    Ok(write!(std::io::stdout().lock(), "{}", harmless(&String::from_utf8(crate::kit::sheet::lines(rows)?)?))?)
+    Ok(write!(std::io::stdout().lock(), "{}", harmless(&String::from_utf8(crate::engine::csv::lines(rows)?)?))?)
 }
 
 /// Prints a JSON array one element at a time, so that it need not fit in memory.
@@ -44,30 +46,6 @@ impl JsonList {
 /// Like [`say`], on standard error.
 pub(super) fn tell(text: impl Display) {
     let _ = writeln!(std::io::stderr().lock(), "{}", harmless(&text.to_string()));
-}
-
-fn harmless(text: &str) -> String {
-    let is_harmful = |c: char| c.is_control() && c != '\n' && c != '\t';
-    text.replace("\r\n", "\n").replace(is_harmful, "\u{FFFD}")
-}
-
-/// `text` on one line.
-pub fn plain(text: &str) -> String {
-    harmless(&text.replace(['\n', '\r', '\t'], " "))
-}
-
-/// "1 item", "2 items".
-pub fn counted(count: impl Display, noun: &str) -> String {
-    let count = count.to_string();
-    format!("{count} {noun}{}", if count == "1" { "" } else { "s" })
-}
-
-/// At most `width` characters of `text`.
-pub fn shortened(text: &str, width: usize) -> String {
-    match text.char_indices().nth(width) {
-        Some((end, _)) => format!("{}…", &text[..end]),
-        None => text.into(),
-    }
 }
 
 pub(super) fn indented(text: &str, by: usize) -> String {

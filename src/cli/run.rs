@@ -6,15 +6,18 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::{
-    Launch, counted,
+    CommandContext,
     print::{tell, typed},
     say, say_json, status, submit,
     watch::Watch,
 };
 use crate::{
     Mistake, Site, Store, Worker,
-    intake::Receipt,
-    store::{Count, Registrar, Status},
+    engine::{
+        intake::Receipt,
+        store::{Count, Registrar, Status},
+        text::counted,
+    },
 };
 
 const EXIT_WAITING: u8 = 3;
@@ -29,29 +32,32 @@ pub(super) struct Arguments {
     concurrency: Option<NonZeroU16>,
 }
 
-pub(super) async fn run(Arguments { submission, concurrency }: Arguments, launch: &Launch) -> Result<ExitCode> {
-    let site = launch.site()?;
+pub(super) async fn run(
+    Arguments { submission, concurrency }: Arguments,
+    context: &CommandContext,
+) -> Result<ExitCode> {
+    let site = context.site()?;
     let machine = site.machine(&submission.machine)?;
     Mistake::all(site.missing_for(machine))?;
     let passed_over = open(&site, &machine.name).await?;
     let store = site.store().await?;
     let whole_machine = (!submission.has_input()).then(|| machine.name.clone());
     let receipt = if submission.has_input() {
-        let receipt = submission.submit(&site, launch, true).await?;
-        if !launch.wants_json() {
+        let receipt = submission.submit(&site, context, true).await?;
+        if !context.wants_json() {
             submit::print(&receipt)?;
         }
         receipt
     } else {
-        let Receipt { notes, .. } = submission.submit(&site, launch, false).await?;
-        notes.iter().filter(|_| !launch.wants_json()).for_each(|note| tell(format!("note: {note}")));
+        let Receipt { notes, .. } = submission.submit(&site, context, false).await?;
+        notes.iter().filter(|_| !context.wants_json()).for_each(|note| tell(format!("note: {note}")));
         Receipt { ids: store.open_ids(&machine.name).await?, notes, ..Receipt::default() }
     };
     let concurrency = concurrency.unwrap_or(site.settings().worker.concurrency);
     let worker = Worker::new(&site).machines([&machine.name]).concurrency(concurrency);
     let watch = Watch { site: &site, store, ids: &receipt.ids, whole_machine, passed_over, control: worker.control() };
     watch.work(worker).await?;
-    summarise(store, &machine.name, &receipt, json!({}), launch).await
+    summarise(store, &machine.name, &receipt, json!({}), context).await
 }
 
 /// For a command that has picked its items itself.
@@ -60,13 +66,13 @@ pub(super) async fn work_on(
     machine: &str,
     ids: Vec<i64>,
     facts: Value,
-    launch: &Launch,
+    context: &CommandContext,
 ) -> Result<ExitCode> {
     let passed_over = open(site, machine).await?;
     let store = site.store().await?;
     let worker = Worker::new(site).machines([machine]);
     Watch { site, store, ids: &ids, whole_machine: None, passed_over, control: worker.control() }.work(worker).await?;
-    summarise(store, machine, &Receipt { ids, ..Receipt::default() }, facts, launch).await
+    summarise(store, machine, &Receipt { ids, ..Receipt::default() }, facts, context).await
 }
 
 /// Returns the machines that live workers serve by another file, and refuses if `machine` is one.
@@ -91,7 +97,7 @@ async fn summarise(
     machine: &str,
     receipt: &Receipt,
     mut facts: Value,
-    launch: &Launch,
+    context: &CommandContext,
 ) -> Result<ExitCode> {
     let counts = store.family_counts(&receipt.ids).await?;
     let causes = store.family_causes(&receipt.ids, status::CAUSES_SHOWN).await?;
@@ -101,7 +107,7 @@ async fn summarise(
     let failed = total(&counts, &[Status::Failed, Status::Cancelled]);
     let open = total(&counts, &[Status::Ready, Status::Running, Status::Waiting]);
 
-    if launch.wants_json() {
+    if context.wants_json() {
         let waits: Vec<_> =
             waits.iter().map(|(machine, key, why)| json!({ "machine": machine, "key": key, "why": why })).collect();
         let summary = [

@@ -4,12 +4,13 @@ use anyhow::Result;
 use serde_json::json;
 
 use super::{
-    Launch, counted,
-    print::{indented, shortened, table, typed},
+    CommandContext,
+    print::{indented, table, typed},
     say, say_json,
 };
-use crate::{
+use crate::engine::{
     store::{self, Cause, Count, Status},
+    text::{counted, shortened},
     unattended::paragraphs,
 };
 
@@ -21,8 +22,8 @@ pub(super) struct Arguments {
     machine: Option<String>,
 }
 
-pub(super) async fn run(Arguments { machine }: Arguments, launch: &Launch) -> Result<()> {
-    let (store, database) = (launch.existing_store().await?, launch.database()?.label());
+pub(super) async fn run(Arguments { machine }: Arguments, context: &CommandContext) -> Result<()> {
+    let (store, database) = (context.existing_store().await?, context.database()?.label());
     let machine = machine.as_deref();
     if let Some(machine) = machine {
         store.ensure_known(machine, None).await?;
@@ -31,7 +32,7 @@ pub(super) async fn run(Arguments { machine }: Arguments, launch: &Launch) -> Re
     let (workers, pauses) = (store.workers().await?, store.pauses().await?);
     let mut incidents = store::incidents(&store).await?;
     incidents.retain(|incident| machine.is_none_or(|machine| incident.machine == machine));
-    if launch.wants_json() {
+    if context.wants_json() {
         return say_json(
             &json!({ "database": database, "workers": workers, "pauses": pauses, "counts": counts, "failures": causes, "incidents": incidents }),
         );

@@ -11,10 +11,13 @@ use anyhow::Result;
 use chrono::{DateTime, Utc};
 use serde_json::value::RawValue;
 
-use super::{Launch, print::tell, say, say_json};
+use super::{CommandContext, print::tell, say, say_json};
 use crate::{
     InputOption, Mistake, NewItem, Site,
-    intake::{File, Receipt, Submission, json_object, time},
+    engine::{
+        intake::{File, Receipt, json_object, time},
+        submission::Submission,
+    },
 };
 
 const SHOWN_MAX: usize = 20;
@@ -69,15 +72,15 @@ impl Arguments {
         !self.inputs.is_empty() || self.file.is_some()
     }
 
-    pub async fn submit(self, site: &Site, launch: &Launch, keeps_ids: bool) -> Result<Receipt> {
+    pub async fn submit(self, site: &Site, context: &CommandContext, keeps_ids: bool) -> Result<Receipt> {
         let Self { machine, inputs, file, key_column, encoding, env, batch, priority, group, at } = self;
-        let own = launch.options.iter().filter(|(option, _)| option.machine == machine);
+        let own = context.options.iter().filter(|(option, _)| option.machine == machine);
         let options: BTreeMap<_, _> = own.map(|(option, value)| (option.name, value.clone())).collect();
         if encoding.is_some() && file.is_none() && !options.contains_key(ENCODING) {
             return Err(Mistake::new(format!("--encoding is for a file to read, and `{machine}` is given none")).into());
         }
         let is_foreign = |option: &InputOption| option.name != ENCODING && !options.contains_key(option.name);
-        if let Some((other, _)) = launch.options.iter().find(|(option, _)| is_foreign(option)) {
+        if let Some((other, _)) = context.options.iter().find(|(option, _)| is_foreign(option)) {
             return Err(
                 Mistake::new(format!("--{} is for `{}`, not for `{machine}`", other.name, other.machine)).into()
             );
@@ -111,8 +114,8 @@ impl Arguments {
     }
 }
 
-pub(super) async fn run(arguments: Arguments, launch: &Launch) -> Result<ExitCode> {
-    let site = launch.site()?;
+pub(super) async fn run(arguments: Arguments, context: &CommandContext) -> Result<ExitCode> {
+    let site = context.site()?;
     if !arguments.has_input() {
         let machine = &site.machine(&arguments.machine)?.name;
         return Err(Mistake::new(format!(
@@ -122,8 +125,8 @@ pub(super) async fn run(arguments: Arguments, launch: &Launch) -> Result<ExitCod
     }
     site.machine(&arguments.machine)?;
     site.database().refuse_to_create().await?;
-    let receipt = arguments.submit(&site, launch, false).await?;
-    if launch.wants_json() {
+    let receipt = arguments.submit(&site, context, false).await?;
+    if context.wants_json() {
         say_json(&receipt)?;
     } else {
         print(&receipt)?;

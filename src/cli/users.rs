@@ -4,7 +4,7 @@ use anyhow::Result;
 use serde_json::json;
 
 use super::{
-    Launch,
+    CommandContext,
     print::{local_time, table, tell},
     say, say_json,
 };
@@ -57,10 +57,10 @@ pub(super) struct Named {
     name: String,
 }
 
-pub(super) async fn run(subcommand: Subcommand, launch: &Launch) -> Result<()> {
+pub(super) async fn run(subcommand: Subcommand, context: &CommandContext) -> Result<()> {
     let (Named { name }, edit) = match subcommand {
-        Subcommand::Add { name, role } => return add(&name, role, launch).await,
-        Subcommand::List => return list(launch).await,
+        Subcommand::Add { name, role } => return add(&name, role, context).await,
+        Subcommand::List => return list(context).await,
         Subcommand::ApiKey(user) => (user, Edit::AddApiKey),
         Subcommand::RevokeKeys(user) => (user, Edit::RevokeApiKeys),
         Subcommand::Role { user, role } => (user, Edit::SetRole(role)),
@@ -69,34 +69,34 @@ pub(super) async fn run(subcommand: Subcommand, launch: &Launch) -> Result<()> {
         Subcommand::ResetPassword(user) => (user, Edit::ResetPassword),
         Subcommand::Reset2fa(user) => (user, Edit::Reset2fa),
     };
-    let (action, secret) = users::edit(&launch.existing_store().await?, &name, edit).await?;
+    let (action, secret) = users::edit(&context.existing_store().await?, &name, edit).await?;
     let name = users::spelled(&name);
     match (secret, edit) {
-        (None, _) if launch.wants_json() => say_json(&json!({ "name": name })),
+        (None, _) if context.wants_json() => say_json(&json!({ "name": name })),
         (None, _) => say(sentence(&action)),
-        (Some(key), Edit::AddApiKey) if launch.wants_json() => say_json(&json!({ "name": name, "api_key": key })),
+        (Some(key), Edit::AddApiKey) if context.wants_json() => say_json(&json!({ "name": name, "api_key": key })),
         (Some(key), Edit::AddApiKey) => say(key),
-        (Some(password), _) => hand_over(&action, &name, &password, launch),
+        (Some(password), _) => hand_over(&action, &name, &password, context),
     }
 }
 
-async fn add(name: &str, role: Role, launch: &Launch) -> Result<()> {
-    let (name, password) = users::add(launch.site()?.store().await?, name, role).await?;
-    hand_over(&format!("added the {role} {name}"), &name, &password, launch)
+async fn add(name: &str, role: Role, context: &CommandContext) -> Result<()> {
+    let (name, password) = users::add(context.site()?.store().await?, name, role).await?;
+    hand_over(&format!("added the {role} {name}"), &name, &password, context)
 }
 
 /// The password stands alone on standard output, for a script to take.
-fn hand_over(action: &str, name: &str, password: &str, launch: &Launch) -> Result<()> {
-    if launch.wants_json() {
+fn hand_over(action: &str, name: &str, password: &str, context: &CommandContext) -> Result<()> {
+    if context.wants_json() {
         return say_json(&json!({ "name": name, "password": password }));
     }
     tell(format!("{} {ONE_TIME}", sentence(action)));
     say(password)
 }
 
-async fn list(launch: &Launch) -> Result<()> {
-    let all = users::all(&launch.existing_store().await?).await?;
-    if launch.wants_json() {
+async fn list(context: &CommandContext) -> Result<()> {
+    let all = users::all(&context.existing_store().await?).await?;
+    if context.wants_json() {
         return say_json(&all);
     }
     if all.is_empty() {

@@ -9,7 +9,7 @@ use tokio::time::Instant;
 use super::{logs, work};
 use crate::{
     Control, Site, Store, Worker,
-    store::{self, Outlook, Scope},
+    engine::store::{self, Outlook, Scope},
 };
 
 const POLL_MIN: Duration = Duration::from_millis(20);
@@ -33,7 +33,7 @@ impl Watch<'_> {
         self.look().await?;
         let stopper = self.control.clone();
         work::on_signals(move || stopper.stop())?;
-        let mut working = std::pin::pin!(worker.attended().run());
+        let mut working = std::pin::pin!(worker.items_only().run());
         tokio::select! {
             stopped = &mut working => stopped,
             () = self.until_at_rest() => {

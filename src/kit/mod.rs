@@ -1,17 +1,24 @@
-//! What steps share: HTTP, child processes, storage, the file cache, archives, digests, BagIt and spreadsheets.
+//! What steps share: HTTP, child processes, the file cache and encodings. Storage, archives, digests,
+//! BagIt and spreadsheets each have a feature of their name.
 
+#[cfg(feature = "archive")]
 pub mod archive;
+#[cfg(feature = "bagit")]
 pub mod bagit;
-mod cache;
+#[cfg(feature = "digest")]
 pub mod digest;
-pub(crate) mod disk;
-pub mod http;
-pub mod process;
+#[cfg(feature = "sheet")]
 pub mod sheet;
+#[cfg(feature = "storage")]
 pub mod storage;
-pub mod text;
 
-pub use cache::{Cached, FileCache};
+pub use crate::engine::{
+    encoding,
+    step::{
+        cache::{Cached, FileCache},
+        http, process,
+    },
+};
 
 /// The work was stopped through its cancellation token.
 #[derive(Debug, thiserror::Error)]

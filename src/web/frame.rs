@@ -11,7 +11,7 @@ use axum::{
 use maud::{DOCTYPE, Markup, html};
 use sha2::{Digest, Sha256};
 
-use super::{Role, Visit};
+use super::{Role, Visit, additions::Additions};
 
 const ASSETS: [(&str, &str, &str); 3] = [
     ("/assets/console.css", "text/css; charset=utf-8", include_str!("assets/console.css")),
@@ -102,7 +102,7 @@ fn brand() -> Markup {
 fn menu(visit: &Visit) -> Markup {
     let path = visit.here.split('?').next().unwrap_or_default();
     let added =
-        visit.site().registry().pages.iter().map(|pages| (pages.title.as_str(), pages.path.as_str(), Role::Viewer));
+        Additions::of(visit.site()).pages.iter().map(|pages| (pages.title.as_str(), pages.path.as_str(), Role::Viewer));
     let is_current = |to: &str| path.strip_prefix(to).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'));
     html! {
         header.menu {

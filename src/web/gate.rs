@@ -28,7 +28,7 @@ use super::{
     parts::link,
     server::is_upload,
 };
-use crate::cli::counted;
+use crate::engine::text::counted;
 
 const COOKIE: &str = "stepwell";
 pub(super) const PASSWORD_PAGE: &str = "/account/password";
@@ -87,7 +87,7 @@ impl Visitor {
 }
 
 fn cookie(console: &Console, token: String) -> Result<HeaderValue> {
-    let is_https = console.site.settings().web.url.as_ref().is_some_and(|url| url.scheme() == "https");
+    let is_https = console.settings.url.as_ref().is_some_and(|url| url.scheme() == "https");
     let cookie = Cookie::build((COOKIE, token)).path("/").http_only(true).same_site(SameSite::Lax).secure(is_https);
     Ok(cookie.to_string().parse()?)
 }
@@ -112,8 +112,7 @@ pub(super) async fn recognise(
         request = unforged(request, &csrf).await?;
     }
     // With a public URL there is a proxy, and the last entry is the one that it added.
-    let forwarded =
-        texts(request.headers(), "x-forwarded-for").next_back().filter(|_| console.site.settings().web.url.is_some());
+    let forwarded = texts(request.headers(), "x-forwarded-for").next_back().filter(|_| console.settings.url.is_some());
     let address = forwarded.and_then(|list| list.rsplit(',').next()?.trim().parse().ok()).unwrap_or(peer.ip());
     let session = if given.is_some() { sessions::find(&console.store, &token).await? } else { None };
     request.extensions_mut().insert(Visitor { console: console.clone(), session, csrf, address });

@@ -17,33 +17,37 @@
 //! operator, and the token that [`Visit::form`] adds.
 
 pub(crate) mod accounts;
+mod additions;
 mod api;
+mod filter_params;
 mod frame;
 mod gate;
 mod host;
 mod monitor;
-mod narrowing;
 mod pages;
 pub mod parts;
 mod problem;
 mod server;
+mod settings;
 mod visit;
 
 use std::{net::SocketAddr, sync::Arc};
 
-pub use accounts::Role;
 pub use axum;
 use axum::{Router, middleware};
+pub use maud;
+
+use crate::{Site, Store, engine::worker_health::WorkerHealth};
+pub use accounts::Role;
+use accounts::secrets::Vault;
+use additions::Additions;
+pub use filter_params::Params;
 pub use frame::Page;
 pub use host::{Host, KeyHolder};
-pub use maud;
-pub use narrowing::Params;
 pub use problem::{Problem, Result};
 pub(crate) use server::Listener;
+pub(crate) use settings::WebSettings;
 pub use visit::Visit;
-
-use crate::{Site, Store, worker::WorkerHealth};
-use accounts::secrets::Vault;
 
 const CONNECTIONS: u32 = 6;
 
@@ -51,6 +55,7 @@ const CONNECTIONS: u32 = 6;
 struct Console {
     site: Site,
     store: Store,
+    settings: WebSettings,
     vault: Vault,
     requires_2fa: bool,
 }
@@ -73,13 +78,14 @@ pub(crate) async fn everything(
     health: Option<Arc<WorkerHealth>>,
     address: SocketAddr,
 ) -> anyhow::Result<Router> {
-    let (store, settings) = (site.store().await?.apart(CONNECTIONS), &site.settings().web);
+    let store = site.store().await?.apart(CONNECTIONS);
+    let settings = WebSettings::of(site.settings())?;
     let for_vault = site.clone();
     let vault = tokio::task::spawn_blocking(move || Vault::open(for_vault.settings())).await??;
     let requires_2fa = settings.require_2fa.unwrap_or(settings.url.is_some() || !address.ip().is_loopback());
-    let console = Arc::new(Console { site: site.clone(), store, vault, requires_2fa });
+    let console = Arc::new(Console { site: site.clone(), store, settings, vault, requires_2fa });
 
-    let added = site.registry().pages.iter().map(|pages| pages.routes.clone());
+    let added = Additions::of(site).pages.iter().map(|pages| pages.routes.clone());
     let pages = (added.fold(pages::of_work(), Router::merge).route_layer(middleware::from_fn(gate::by_role)))
         .merge(pages::of_account())
         .route_layer(middleware::from_fn(gate::signed_in))
@@ -87,7 +93,7 @@ pub(crate) async fn everything(
         .fallback(async || Problem::not_found("there is no such page"))
         .layer(middleware::from_fn_with_state(console.clone(), gate::recognise));
     let added =
-        site.registry().routes.iter().map(|routes| routes.clone().layer(axum::Extension(Host(console.clone()))));
+        Additions::of(site).routes.iter().map(|routes| routes.clone().layer(axum::Extension(Host(console.clone()))));
     Ok(added
         .fold(pages, Router::merge)
         .merge(frame::assets())

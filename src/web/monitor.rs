@@ -17,8 +17,16 @@ use prometheus::{CounterVec, GaugeVec, Opts, Registry, TextEncoder, proto::Metri
 use sqlx::{Column, Row};
 use tokio::time::{Instant, timeout_at};
 
-use super::{Problem, Result, Role, accounts::users, api, unseen_by};
-use crate::{Site, Store, registry::Metric, store::Status, unattended::Standing, worker::WorkerHealth};
+use super::{
+    Problem, Result, Role,
+    accounts::users,
+    additions::{Additions, Metric},
+    api, unseen_by,
+};
+use crate::{
+    Site, Store,
+    engine::{store::Status, unattended::ScheduleStatus, worker_health::WorkerHealth},
+};
 
 const READY_TIMEOUT: Duration = Duration::from_secs(3);
 const SCRAPE_TIMEOUT: Duration = Duration::from_secs(8);
@@ -131,14 +139,14 @@ async fn gauges(site: &Site, store: &Store) -> anyhow::Result<Registry> {
     let success = gauge("schedule_last_success_timestamp_seconds", help, &labels)?;
     let fired = gauge("schedule_last_run_timestamp_seconds", "The last tick that was run; 0 if none was.", &labels)?;
     let overdue = gauge("schedule_overdue", "Whether a tick is over a minute late.", &labels)?;
-    for standing in Standing::all(site, store).await? {
-        let labels = [&standing.machine, &standing.name, &standing.cron];
-        for (gauge, time) in [(&success, standing.last_success), (&fired, standing.last_run)] {
+    for schedule in ScheduleStatus::all(site, store).await? {
+        let labels = [&schedule.machine, &schedule.name, &schedule.cron];
+        for (gauge, time) in [(&success, schedule.last_success), (&fired, schedule.last_run)] {
             gauge.with_label_values(&labels).set(time.map_or(0, |time| time.timestamp()) as f64);
         }
-        overdue.with_label_values(&labels).set(standing.overdue.into());
+        overdue.with_label_values(&labels).set(schedule.overdue.into());
     }
-    for (name, metric) in &site.registry().metrics {
+    for (name, metric) in &Additions::of(site).metrics {
         if let Err(error) = add_queried(&registry, name, metric, store).await {
             tracing::warn!("could not read the metric {name}: {error}");
         }

@@ -9,7 +9,7 @@ use chrono::{DateTime, SecondsFormat, Utc};
 use futures_util::{Stream, StreamExt};
 use maud::{Markup, html};
 
-use crate::{kit::sheet, store::Status};
+use crate::engine::{csv::lines, store::Status};
 
 /// `path` with these query parameters, leaving out the empty ones.
 pub fn link<'a>(path: &str, parameters: impl IntoIterator<Item = (&'a str, &'a str)>) -> String {
@@ -21,7 +21,7 @@ pub fn link<'a>(path: &str, parameters: impl IntoIterator<Item = (&'a str, &'a s
 
 /// A link to an item's page.
 pub fn item_link(id: i64, key: &str) -> Markup {
-    html! { a.key href={ "/items/" (id) } { (crate::cli::shortened(key, 120)) } }
+    html! { a.key href={ "/items/" (id) } { (crate::engine::text::shortened(key, 120)) } }
 }
 
 /// A status in its colour.
@@ -58,7 +58,7 @@ pub fn number(count: impl Into<i128>) -> String {
 
 /// "1 item", "1,234 items".
 pub fn counted(count: impl Into<i128>, noun: &str) -> String {
-    crate::cli::counted(number(count), noun)
+    crate::engine::text::counted(number(count), noun)
 }
 
 /// A length of time in its largest fitting unit.
@@ -98,8 +98,8 @@ pub fn csv(
     rows: impl Stream<Item = anyhow::Result<Vec<Vec<String>>>> + Send + 'static,
 ) -> Response {
     // Without the mark, Excel takes the file for Latin-1.
-    let first = sheet::lines([headings]).map(|line| ["\u{FEFF}".as_bytes(), &line].concat());
-    let body = futures_util::stream::iter([first]).chain(rows.map(|rows| sheet::lines(rows?)));
+    let first = lines([headings]).map(|line| ["\u{FEFF}".as_bytes(), &line].concat());
+    let body = futures_util::stream::iter([first]).chain(rows.map(|rows| lines(rows?)));
     let headers = [
         (header::CONTENT_TYPE, "text/csv; charset=utf-8".into()),
         (header::CONTENT_DISPOSITION, format!("attachment; filename=\"{name}.csv\"")),

@@ -11,7 +11,10 @@ use maud::html;
 use serde_json::json;
 
 use super::{Page, Visit, parts::sentence};
-use crate::{Mistake, step::causes, store};
+use crate::{
+    Mistake,
+    engine::{step::causes, store},
+};
 
 /// What a handler returns.
 pub type Result<T> = std::result::Result<T, Problem>;

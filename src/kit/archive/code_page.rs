@@ -2,7 +2,7 @@ use std::{fmt, str::FromStr};
 
 use serde::Deserialize;
 
-use crate::{Mistake, kit::text::Encoding};
+use crate::{Mistake, engine::encoding::Encoding};
 
 /// The encoding of file names in an archive or a list that does not say, such as `cp850` or `shift_jis`.
 #[derive(Clone, Copy, Debug, Deserialize)]

@@ -1,7 +1,7 @@
 //! `bagit.txt`, and the text of the other tag files.
 
 use super::{Error, Tree};
-use crate::kit::text::{self, Encoding};
+use crate::engine::encoding::{self, Encoding};
 
 const DECLARATION: &str = "bagit.txt";
 const VERSIONS: [&str; 6] = ["0.93", "0.94", "0.95", "0.96", "0.97", "1.0"];
@@ -55,7 +55,7 @@ impl Declaration {
 
     pub fn text(&self, tree: &Tree, name: &str) -> Result<String, Error> {
         let not_text = |_| Error::invalid(name, format!("it is not {} text, as bagit.txt declares", self.encoding));
-        text::whole(&tree.tag_bytes(name)?, self.encoding).map_err(not_text)
+        encoding::whole(&tree.tag_bytes(name)?, self.encoding).map_err(not_text)
     }
 }
 

@@ -5,14 +5,11 @@ use std::io::Read;
 use anyhow::{Result, bail};
 
 use super::{
-    Doubt, HEADER_WITHIN_ROWS, Row,
+    Doubt, Row,
     grid::{Book, Cell},
     header,
 };
-
-pub(crate) const SEPARATORS: [u8; 4] = [b',', b';', b'\t', b'|'];
-/// Added after the last line. If it does not come back as a row, a quote was left open.
-pub(crate) const END: &str = "\u{3}";
+use crate::engine::csv::{END, HEADER_WITHIN_ROWS, SEPARATORS, separators_in, swallows_rows};
 
 pub(super) fn read(text: &str, book: &mut Book, is_heading: &dyn Fn(&str) -> bool) -> Result<()> {
     let score = |separator: &u8| {
@@ -38,15 +35,6 @@ pub(super) fn read(text: &str, book: &mut Book, is_heading: &dyn Fn(&str) -> boo
         grid.rows.entry(index).and_modify(|placed| placed.width = row.width);
     }
     Ok(book.add(grid)?)
-}
-
-fn separators_in(text: &str, separator: u8) -> usize {
-    text.bytes().filter(|byte| *byte == separator).count()
-}
-
-/// Whether a cell is what is left where a stray quote ran on to the next row that has quotes of its own.
-pub(crate) fn swallows_rows(cell: &str, separator: u8, width: usize) -> bool {
-    cell.contains(['\n', '\r']) && cell.matches('"').count() % 2 == 1 && separators_in(cell, separator) + 1 >= width
 }
 
 /// Two stray quotes in one column, such as ditto marks, make valid CSV. The first row then ends as the last one does.

@@ -18,7 +18,7 @@ pub(super) const LEGIBLE_POINTS_MIN: f64 = 3.0;
 pub(super) const DIGIT_POINTS: f64 = 5.25;
 
 /// Row and column, from 0.
-pub(super) type Place = (u32, u32);
+pub(super) type Position = (u32, u32);
 
 /// Why a cell's text may not be what its author meant. Its message follows the cell's name.
 #[derive(Debug, Clone, PartialEq)]
@@ -125,7 +125,7 @@ pub(super) struct Grid {
 #[derive(Default)]
 pub(super) struct Layout {
     /// The first and the last cell of each.
-    pub merges: Vec<(Place, Place)>,
+    pub merges: Vec<(Position, Position)>,
     pub hidden_rows: Vec<RangeInclusive<u32>>,
     pub hidden_columns: Vec<RangeInclusive<u32>>,
 }
@@ -189,7 +189,7 @@ impl Grid {
         self.rows.len() > self.rows_max
     }
 
-    pub fn put(&mut self, (row, column): Place, cell: Cell) -> Result<(), TooLarge> {
+    pub fn put(&mut self, (row, column): Position, cell: Cell) -> Result<(), TooLarge> {
         if cell.is_blank() || self.is_full() {
             return Ok(());
         }
@@ -202,10 +202,10 @@ impl Grid {
         Ok(())
     }
 
-    /// A comment on the cell at `place`, or a text box if there is none.
-    pub fn note(&mut self, place: Option<Place>, text: String) -> Result<(), TooLarge> {
+    /// A comment on the cell at `position`, or a text box if there is none.
+    pub fn note(&mut self, position: Option<Position>, text: String) -> Result<(), TooLarge> {
         spend(&mut self.bytes_left, &text)?;
-        let comments_on = place.map(|(row, column)| (row.saturating_add(1), column));
+        let comments_on = position.map(|(row, column)| (row.saturating_add(1), column));
         let name = match comments_on {
             Some((number, column)) => format!("the comment on cell {}{number}", column_name(column)),
             None => "a text box".into(),
@@ -215,14 +215,14 @@ impl Grid {
     }
 
     /// After the cell has been put.
-    pub fn strike(&mut self, (row, column): Place) {
+    pub fn strike(&mut self, (row, column): Position) {
         if let Some(row) = self.rows.get_mut(&row).filter(|row| row.cells.contains_key(&column)) {
             row.struck.insert(column);
         }
     }
 
     /// A row with nothing of its own stays blank: it only makes the one above it taller.
-    fn merge(&mut self, (top, left): Place, (bottom, right): Place) -> Result<(), TooLarge> {
+    fn merge(&mut self, (top, left): Position, (bottom, right): Position) -> Result<(), TooLarge> {
         let first = self.rows.get(&top);
         let text = first.and_then(|row| row.cells.get(&left)).cloned().unwrap_or_default();
         let doubt = first.and_then(|row| row.doubts.get(&left)).cloned();

@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Doubt, Heading, Note, Row, Sheet, grid::Grid};
+use crate::engine::csv::HEADER_WITHIN_ROWS;
 
-pub(crate) const HEADER_WITHIN_ROWS: usize = 50;
 /// On either side of its main row.
 const FURTHER_ROWS_MAX: usize = 2;
 
@@ -19,9 +19,10 @@ fn known(row: &Row, is_heading: IsHeading) -> usize {
     texts(row).into_iter().filter(|text| is_heading(text)).count()
 }
 
-/// How many known headings the first of the best rows has, and its place.
+/// How many known headings the first of the best rows has, and its position.
 pub(super) fn best(rows: &[Row], is_heading: IsHeading) -> Option<(usize, usize)> {
-    let scores = rows.iter().take(HEADER_WITHIN_ROWS).enumerate().map(|(place, row)| (known(row, is_heading), place));
+    let scores =
+        rows.iter().take(HEADER_WITHIN_ROWS).enumerate().map(|(position, row)| (known(row, is_heading), position));
     scores.rev().max_by_key(|(score, _)| *score).filter(|(score, _)| *score > 0)
 }
 
@@ -39,14 +40,14 @@ fn continues(row: &Row, main: &Row, is_heading: IsHeading) -> bool {
     row.continued.iter().any(is_heading_from_above) || known(row, is_heading) * 2 > texts(row).len()
 }
 
-/// The places of the header's first and last rows.
+/// The positions of the header's first and last rows.
 fn extent(rows: &[Row], main: usize, is_heading: IsHeading) -> (usize, usize) {
     let is_next_to_main =
-        |place: &usize| rows[*place].number.abs_diff(rows[main].number) as usize == place.abs_diff(main);
+        |position: &usize| rows[*position].number.abs_diff(rows[main].number) as usize == position.abs_diff(main);
     let above = (0..main).rev().take(FURTHER_ROWS_MAX).take_while(is_next_to_main);
     let below = (main + 1..rows.len()).take(FURTHER_ROWS_MAX).take_while(is_next_to_main);
-    let first = above.take_while(|place| names_groups(&rows[*place], &rows[main])).last();
-    let last = below.take_while(|place| continues(&rows[*place], &rows[main], is_heading)).last();
+    let first = above.take_while(|position| names_groups(&rows[*position], &rows[main])).last();
+    let last = below.take_while(|position| continues(&rows[*position], &rows[main], is_heading)).last();
     (first.unwrap_or(main), last.unwrap_or(main))
 }
 

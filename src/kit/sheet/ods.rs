@@ -107,7 +107,7 @@ fn count(attributes: Attributes, name: &str) -> u32 {
     attributes.parsed(name).unwrap_or(1).max(1)
 }
 
-/// The next `count` places, which `next` then passes.
+/// The next `count` positions, which `next` then passes.
 fn advance(next: &mut u32, count: u32) -> RangeInclusive<u32> {
     let first = *next;
     *next = first.saturating_add(count);
@@ -167,9 +167,9 @@ impl Table {
             Piece::Close(name @ ("annotation" | "shapes" | "table-cell" | "covered-table-cell")) => {
                 let text = std::mem::take(&mut self.note);
                 let commented = self.cell.as_ref().filter(|_| *name == "annotation");
-                let place = commented.map(|cell| (*self.rows.start(), *cell.columns.start()));
+                let position = commented.map(|cell| (*self.rows.start(), *cell.columns.start()));
                 if !text.trim().is_empty() {
-                    self.grid.note(place, text)?;
+                    self.grid.note(position, text)?;
                 }
             }
             _ => {}

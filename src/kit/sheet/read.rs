@@ -10,13 +10,16 @@ use std::{
 use anyhow::{Result, ensure};
 
 use super::{
-    HEADER_WITHIN_ROWS, Note, Row, delimited,
+    Note, Row, delimited,
     grid::{Book, TooLarge},
     header, ods, xls, xlsx, xml,
 };
-use crate::kit::{
-    archive::Archive,
-    text::{self, Encoding},
+use crate::{
+    engine::{
+        csv::HEADER_WITHIN_ROWS,
+        encoding::{self, Encoding},
+    },
+    kit::archive::Archive,
 };
 
 const BYTES_MAX: u64 = 64 << 20;
@@ -55,12 +58,6 @@ pub fn is_named_as_one(name: &Path) -> bool {
     name.extension().is_some_and(|ending| endings.iter().any(|known| ending.eq_ignore_ascii_case(known)))
 }
 
-/// Whether a cell's text is what people put before a row of sums.
-pub fn names_totals(text: &str) -> bool {
-    let words = ["total", "totals", "grand total", "subtotal", "totaal", "eindtotaal", "subtotaal"];
-    words.iter().any(|word| word.eq_ignore_ascii_case(text.trim_end_matches(':')))
-}
-
 impl Sheet {
     /// Every sheet of the file. A header is the one of the first 50 rows with the most cells that satisfy `is_heading`,
     /// with the rows next to it that belong to it. That also tells a CSV file's separator. It blocks.
@@ -81,7 +78,7 @@ impl Sheet {
         } else if bytes.starts_with(b"\xD0\xCF\x11\xE0") {
             xls::read(&bytes, &mut book).map_err(unreadable)?;
         } else {
-            delimited::read(&text::whole(&bytes, encoding)?, &mut book, &is_heading)?;
+            delimited::read(&encoding::whole(&bytes, encoding)?, &mut book, &is_heading)?;
         }
         Ok(book.grids.into_iter().map(|grid| header::table(grid, rows_max, &is_heading)).collect())
     }

@@ -117,9 +117,10 @@ fn fill(grid: &mut Grid, range: &calamine::Range<Data>, part: &[u8]) -> Result<(
         grid.put((top + row as u32, left + column as u32), Cell::of(value))?;
     }
     // The format has no way to leave a result out. So libraries that do not calculate store an empty text or a zero.
-    for place in records(part).filter(|record| record.kind == FORMULA).map(|formula| (formula.at(0), formula.at(2))) {
-        if range.get_value(place).is_none_or(|value| ["", "0"].contains(&&*value.to_string())) {
-            grid.put(place, Cell::NO_VALUE)?;
+    for position in records(part).filter(|record| record.kind == FORMULA).map(|formula| (formula.at(0), formula.at(2)))
+    {
+        if range.get_value(position).is_none_or(|value| ["", "0"].contains(&&*value.to_string())) {
+            grid.put(position, Cell::NO_VALUE)?;
         }
     }
     Ok(())

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use calamine::{Data, Reader, SheetType, SheetVisible, Xlsx};
 
 use super::{
-    grid::{Book, Cell, DIGIT_POINTS, Grid, LEGIBLE_POINTS_MIN, Layout, Place},
+    grid::{Book, Cell, DIGIT_POINTS, Grid, LEGIBLE_POINTS_MIN, Layout, Position},
     xml::{Attributes, Package, Piece},
 };
 
@@ -102,16 +102,16 @@ fn annotate(grid: &mut Grid, package: &mut Package, part: &str) -> Result<()> {
         if !["/comments", "/threadedComment", "/drawing"].iter().any(|ending| kind.ends_with(ending)) {
             continue;
         }
-        let mut open: Option<(Option<Place>, String)> = None;
+        let mut open: Option<(Option<Position>, String)> = None;
         package.walk(&part, |piece| {
             match (piece, &mut open) {
                 (Piece::Open("comment" | "threadedComment" | "txBody", attributes), _) => {
-                    open = Some((attributes.text("ref").and_then(|name| place(&name)), String::new()));
+                    open = Some((attributes.text("ref").and_then(|name| position(&name)), String::new()));
                 }
                 (Piece::Text(more), Some((_, text))) => text.push_str(more),
                 (Piece::Close("p" | "br"), Some((_, text))) => text.push('\n'),
-                (Piece::Close("comment" | "threadedComment" | "txBody"), Some((place, text))) => {
-                    grid.note(*place, std::mem::take(text))?;
+                (Piece::Close("comment" | "threadedComment" | "txBody"), Some((position, text))) => {
+                    grid.note(*position, std::mem::take(text))?;
                     open = None;
                 }
                 _ => {}
@@ -164,7 +164,7 @@ fn layout(package: &mut Package, part: &str) -> Result<Layout> {
             Piece::Open("mergeCell", attributes) => {
                 let range = attributes.text("ref").unwrap_or_default();
                 let (first, last) = range.split_once(':').unwrap_or((&range, &range));
-                layout.merges.push(place(first).zip(place(last)).context("a merged cell has no place")?);
+                layout.merges.push(position(first).zip(position(last)).context("a merged cell has no position")?);
             }
             _ => {}
         }
@@ -174,7 +174,7 @@ fn layout(package: &mut Package, part: &str) -> Result<Layout> {
 }
 
 /// Of a name such as `F3`.
-fn place(name: &str) -> Option<Place> {
+fn position(name: &str) -> Option<Position> {
     let name = name.replace('$', "").to_ascii_uppercase();
     let (letters, digits) = name.split_at(name.find(|c: char| !c.is_ascii_uppercase())?);
     let add = |column: u32, letter: u8| column.checked_mul(26)?.checked_add(u32::from(letter - b'A') + 1);

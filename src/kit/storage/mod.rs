@@ -19,8 +19,8 @@ use tokio::{
     task::spawn_blocking,
 };
 
-use super::{digest, http};
-use crate::{Settings, StepError, StepResult};
+use super::digest;
+use crate::{Mistake, Settings, StepError, StepResult, engine::step::http};
 pub use place::Place;
 use s3::Buckets;
 pub use s3::S3Settings;
@@ -54,8 +54,8 @@ pub struct Storage {
 
 impl Storage {
     /// With the `[s3]` of these settings.
-    pub fn new(settings: &Settings) -> Self {
-        Self { buckets: Buckets::new(settings.s3.clone()), web: http::Client::default() }
+    pub fn new(settings: &Settings) -> Result<Self, Mistake> {
+        Ok(Self { buckets: Buckets::new(settings.section("s3")?), web: http::Client::default() })
     }
 
     /// The file at `place`, or `None` if there is none.

@@ -54,7 +54,7 @@ impl Buckets {
 }
 
 fn connect(settings: S3Settings, bucket: &str) -> StepResult<Arc<dyn ObjectStore>> {
-    crate::kit::http::tls_install();
+    crate::engine::tls::install_provider();
     let given = [
         (AmazonS3ConfigKey::Endpoint, settings.endpoint),
         (AmazonS3ConfigKey::Region, settings.region),

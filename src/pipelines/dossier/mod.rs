@@ -1,42 +1,24 @@
 //! The `dossier` machine: from a Woo disclosure dossier to searchable pages.
 
-mod acts;
+mod clients;
 mod commands;
-mod console;
-mod contents;
-mod delivery;
-mod document;
-mod events;
-mod handlers;
-mod holds;
-mod index;
-mod inputs;
-mod inspection;
-mod inventory;
-mod layer;
-mod matching;
-mod page;
+mod formats;
+mod machines;
+mod operations;
 mod pages;
-mod proposal;
-mod report;
-mod search;
 mod settings;
-mod sources;
+mod shared;
 mod steps;
-mod sync;
-mod tika;
-mod tools;
+mod tables;
 
 use std::sync::Arc;
 
-use stepwell::{
-    Action, InputOption, Mistake, Pipeline, Registry,
-    cli::Command,
-    kit::storage::{Place, Storage},
-    store::Functions,
-};
+use stepwell::{Action, InputOption, Mistake, Pipeline, Registry, cli::Command, kit::storage::Place, store::Functions};
 
-use settings::Settings;
+use machines::{DOCUMENT, MACHINE, PAGE, SYNC};
+use shared::Shared;
+use steps::{document, dossier, inputs, page, sync};
+use tables::figures::{PUBLISHED_DOCUMENTS, PUBLISHED_DOSSIERS, PUBLISHED_PAGES};
 
 const FUNCTIONS: Functions = Functions {
     revision: 1,
@@ -49,50 +31,11 @@ const FUNCTIONS: Functions = Functions {
         include_str!("../../../migrations/dossier/functions/reports.sql"),
     ],
 };
-const MACHINE: &str = "dossier";
-const DOCUMENT: &str = "dossier_document";
-const PAGE: &str = "dossier_page";
-const SYNC: &str = "dossier_sync";
 const PAGES_IN_BATCH: usize = 32;
 const DOCUMENTS_IN_BATCH: usize = 200;
 
-// Anyone may read the metrics. The tallies count concepts too, and those are the few, so they are taken off.
-const PUBLISHED_DOSSIERS: &str = "SELECT count(published_at)::float8 FROM stepwell.dossiers";
-const PUBLISHED_DOCUMENTS: &str = "
-    SELECT ((SELECT coalesce(sum(documents), 0) FROM stepwell.dossier_tallies) - count(*))::float8
-    FROM stepwell.dossiers, LATERAL (SELECT FROM stepwell.dossier_documents WHERE dossier = key OFFSET 0) d
-    WHERE published_at IS NULL";
-const PUBLISHED_PAGES: &str = "
-    SELECT ((SELECT coalesce(sum(pages), 0) FROM stepwell.dossier_tallies) - coalesce(sum(c.pages), 0))::float8
-    FROM stepwell.dossiers, LATERAL (SELECT number FROM stepwell.dossier_documents WHERE dossier = key OFFSET 0) d
-        JOIN stepwell.dossier_contents c ON c.document = d.number
-    WHERE published_at IS NULL AND c.is_complete";
-
 /// The pipeline. With no settings it keeps files in a folder, and searches in Postgres.
 pub struct Dossier;
-
-/// What the steps, the commands and the console share.
-struct Shared {
-    settings: Settings,
-    store: Place,
-    storage: Storage,
-    tools: tools::Tools,
-    tika: Option<tika::Tika>,
-    search: Option<index::Server>,
-}
-
-impl Shared {
-    fn new(all: &stepwell::Settings) -> Result<Self, Mistake> {
-        let settings: Settings = all.section(MACHINE)?;
-        let store = Place::parse(&settings.store, &all.base_dir)?;
-        if matches!(store, Place::Web(_)) {
-            return Err(Mistake::new("[dossier] store must be a folder or s3://BUCKET/PREFIX"));
-        }
-        let tika = settings.tika_url.as_deref().map(tika::Tika::new).transpose()?;
-        let (tools, search) = (tools::Tools::new(&settings), index::Server::new(all.section("search")?)?);
-        Ok(Self { settings, store, storage: Storage::new(all), tools, tika, search })
-    }
-}
 
 impl Pipeline for Dossier {
     const SECTIONS: &'static [&'static str] = &[MACHINE, "search"];
@@ -119,13 +62,13 @@ impl Pipeline for Dossier {
             .after_migration(MACHINE, move |store| sync::after_migration(closer.clone(), store))
             .inputs(MACHINE, move |folders, intake| inputs::read(reader.clone(), folders, intake))
             .check(MACHINE, move || checker.tools.check())
-            .step("dossier.compare", steps::compare)
-            .step("dossier.review", steps::review)
-            .step("dossier.apply", steps::apply)
+            .step("dossier.compare", dossier::compare)
+            .step("dossier.review", dossier::review)
+            .step("dossier.apply", dossier::apply)
             .step_sharing(&shared, "dossier.sync", sync::sync)
-            .step_sharing(&shared, "dossier.files", steps::files)
-            .step("dossier.documents", steps::documents)
-            .step("dossier.summarise", steps::summarise)
+            .step_sharing(&shared, "dossier.files", dossier::files)
+            .step("dossier.documents", dossier::documents)
+            .step("dossier.summarise", dossier::summarise)
             .step_sharing(&shared, "dossier.read", document::read)
             .step_sharing(&shared, "dossier.convert", document::convert)
             .action("dossier.index", Action::batch_sharing(&shared, DOCUMENTS_IN_BATCH, document::index))
@@ -134,17 +77,17 @@ impl Pipeline for Dossier {
             .step_sharing(&shared, "dossier.ocr", page::ocr)
             .action("dossier.thumbnail", Action::batch_sharing(&shared, PAGES_IN_BATCH, page::thumbnail))
             .feed(SYNC, move |store| sync::watch(watcher.clone(), store))
-            .pages("Dossiers", console::PATH, console::routes(shared.clone()))
+            .pages("Dossiers", pages::PATH, pages::routes(shared.clone()))
             .gauge("dossiers", "Published dossiers.", PUBLISHED_DOSSIERS)
             .gauge("dossier_documents", "Their documents.", PUBLISHED_DOCUMENTS)
             .gauge("dossier_pages", "The pages of the complete ones.", PUBLISHED_PAGES);
 
         let (searcher, converter) = (shared.clone(), shared.clone());
         if shared.search.is_some() {
-            registry.service("the search server", move || index::probe(searcher.clone()));
+            registry.service("the search server", move || searcher.clone().probe_search());
         }
         if shared.tika.is_some() {
-            registry.service("Tika", move || tika::probe(converter.clone()));
+            registry.service("Tika", move || converter.clone().probe_tika());
         }
         Ok(())
     }

@@ -7,7 +7,7 @@ use std::{
 
 use secrecy::SecretString;
 use serde::Deserialize;
-use stepwell::kit::{archive::CodePage, text::Encoding};
+use stepwell::kit::{archive::CodePage, encoding::Encoding};
 
 #[derive(Deserialize)]
 #[serde(default, deny_unknown_fields)]

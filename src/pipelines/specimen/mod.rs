@@ -1,47 +1,32 @@
 //! The `specimen` machine: passes on only the events that changed, in place of DiSSCo's data checker.
 
-mod broker;
-mod command;
-mod compare;
-mod consume;
-mod counts;
-mod digest;
-mod dissco;
-mod event;
-mod files;
-mod inputs;
-mod media;
-mod messages;
-mod outage;
-mod publish;
-mod sent;
+mod clients;
+mod commands;
+mod formats;
+mod machines;
+mod operations;
+mod pages;
 mod settings;
-mod topology;
-mod verdict;
+mod shared;
+mod steps;
+mod tables;
 
-use std::{path::PathBuf, sync::Arc};
+use std::sync::Arc;
 
 use stepwell::{Action, InputOption, Mistake, Pipeline, Registry, cli::Command, store::Functions};
 
-use broker::Broker;
-use dissco::Dissco;
+use clients::{broker::Broker, dissco::Dissco};
+use machines::{BATCH, MACHINE};
+use operations::counts;
 use settings::Settings;
+use shared::Checker;
+use steps::{compare, consume, inputs, publish};
 
-const MACHINE: &str = "specimen";
-const BATCH: usize = 500;
 const FUNCTIONS: Functions =
     Functions { revision: 1, oldest: 1, files: &[include_str!("../../../migrations/specimen/functions/horizon.sql")] };
 
 /// The pipeline. Without `[specimen] amqp_url` it reads and writes files, and calls nobody.
 pub struct Specimen;
-
-/// What the steps and the consumer share.
-struct Checker {
-    settings: Settings,
-    output: PathBuf,
-    broker: Option<Broker>,
-    dissco: Dissco,
-}
 
 impl Pipeline for Specimen {
     const SECTIONS: &'static [&'static str] = &[MACHINE];
@@ -62,15 +47,15 @@ impl Pipeline for Specimen {
             .counter("specimen_events_total", "Specimen events by verdict.", counts::TOTALS);
 
         if is_wanted {
-            registry.pages("Specimens", counts::PATH, counts::routes());
+            registry.pages("Specimens", pages::PATH, pages::routes());
         }
         if checker.settings.database_url.is_some() {
             let checker = checker.clone();
-            registry.service("DiSSCo's database", move || dissco::probe(checker.clone()));
+            registry.service("DiSSCo's database", move || checker.clone().probe_dissco());
         }
         if checker.broker.is_some() {
             let prober = checker.clone();
-            registry.service("RabbitMQ", move || topology::probe(prober.clone()));
+            registry.service("RabbitMQ", move || prober.clone().probe_broker());
             let checker = checker.clone();
             registry.service("Annotation requests", move || std::future::ready(checker.settings.require_agent()));
         }
@@ -85,6 +70,6 @@ impl Pipeline for Specimen {
     }
 
     fn commands(&self) -> Vec<Command> {
-        vec![Command::new(command::run)]
+        vec![Command::new(commands::run)]
     }
 }

@@ -1,83 +1,30 @@
 //! The `transfer` machine: takes in archival transfers behind Archivematica's API, and stores them as bags.
 
 mod api;
-mod attachments;
-mod checks;
-mod drops;
-mod fixity;
-mod identify;
-mod inputs;
-mod inventory;
-mod jobs;
-mod kind;
-mod litter;
-mod mets;
-mod names;
-mod package;
-mod page;
-mod remarks;
-mod rename;
-mod request;
-mod retrieve;
+mod clients;
+mod formats;
+mod machines;
+mod operations;
+mod pages;
 mod settings;
-mod sources;
-mod spellings;
-mod store;
-mod structure;
-mod tree;
-mod unit;
-mod unpack;
-mod watch;
-mod workspace;
-mod xml;
+mod shared;
+mod steps;
 
-use std::{path::PathBuf, sync::Arc};
+use std::sync::Arc;
 
-use stepwell::{
-    Context, InputOption, Item, Mistake, Next, Pipeline, Registry, StepResult,
-    kit::storage::{Place, Storage},
-};
-use uuid::Uuid;
+use stepwell::{Context, InputOption, Item, Mistake, Pipeline, Registry, StepResult, kit::storage::Place};
 
-use request::Env;
+use formats::request::Env;
+use machines::MACHINE;
+use operations::workspace::Workspace;
 use settings::Settings;
-use sources::Sources;
-use workspace::Workspace;
-
-const MACHINE: &str = "transfer";
-const INGEST: &str = "transfer_ingest";
-/// The outcome of a step that had nothing to do, and so is no job.
-const SKIPPED: &str = "skipped";
+use shared::Shared;
+use steps::{
+    checks, drops, fixity, identify, inputs, mail, mets, objects, rename, retrieve, store, structure, unpack, watch,
+};
 
 /// The pipeline. A `[transfer]` section turns on its watched directories and its page in the console.
 pub struct Transfer;
-
-/// What the steps, the API and the pages share.
-struct Shared {
-    settings: Settings,
-    base_dir: PathBuf,
-    processing: PathBuf,
-    /// Stepwell's own data, which no transfer may take along.
-    data_dir: PathBuf,
-    store: Place,
-    storage: Storage,
-    sources: Sources,
-    pipeline: Uuid,
-}
-
-impl Shared {
-    fn new(all: &stepwell::Settings, settings: Settings) -> Result<Self, Mistake> {
-        let processing = all.base_dir.join(&settings.processing);
-        let store = Place::parse(&settings.store, &all.base_dir)?;
-        if matches!(store, Place::Web(_)) {
-            return Err(Mistake::new("[transfer] store must be a folder or s3://BUCKET/PREFIX"));
-        }
-        let pipeline = settings.pipeline.unwrap_or_else(|| names::uuid_of(processing.as_os_str().as_encoded_bytes()));
-        let (sources, storage) = (Sources::new(&settings, &all.base_dir)?, Storage::new(all));
-        let (base_dir, data_dir) = (all.base_dir.clone(), all.data_dir.clone());
-        Ok(Self { settings, base_dir, processing, data_dir, store, storage, sources, pipeline })
-    }
-}
 
 /// Adds a step that only works on the transfer's files, off the async threads.
 fn on_files(registry: &mut Registry, shared: &Arc<Shared>, name: &str, step: fn(&Workspace) -> StepResult) {
@@ -86,10 +33,6 @@ fn on_files(registry: &mut Registry, shared: &Arc<Shared>, name: &str, step: fn(
         let work = Workspace::of(&shared, &context, &item);
         async move { work?.blocking(step).await }
     });
-}
-
-fn skipped() -> StepResult {
-    Ok(Next::optional_outcome(SKIPPED))
 }
 
 impl Pipeline for Transfer {
@@ -122,19 +65,19 @@ impl Pipeline for Transfer {
         on_files(registry, &shared, "transfer.unpack", unpack::unpack);
         on_files(registry, &shared, "transfer.check", checks::check);
         on_files(registry, &shared, "transfer.structure", structure::structure);
-        on_files(registry, &shared, "transfer.attachments", attachments::extract);
-        on_files(registry, &shared, "transfer.uuids", inventory::uuids);
-        on_files(registry, &shared, "transfer.checksums", inventory::checksums);
+        on_files(registry, &shared, "transfer.attachments", mail::extract);
+        on_files(registry, &shared, "transfer.uuids", objects::uuids);
+        on_files(registry, &shared, "transfer.checksums", objects::checksums);
         on_files(registry, &shared, "transfer.verify", fixity::verify);
         on_files(registry, &shared, "transfer.rename", rename::rename);
         on_files(registry, &shared, "transfer.create_sip", store::create_sip);
         on_files(registry, &shared, "transfer.clean", store::clean);
         if shared.sources.service.is_some() {
             let shared = shared.clone();
-            registry.service("the Storage Service", move || sources::probe(shared.clone()));
+            registry.service("the Storage Service", move || shared.clone().probe_sources());
         }
         if is_wanted {
-            registry.pages("Transfers", page::PATH, page::routes(shared.clone()));
+            registry.pages("Transfers", pages::PATH, pages::routes(shared.clone()));
             registry.feed(MACHINE, move |store| watch::look(shared.clone(), store));
         }
         Ok(())

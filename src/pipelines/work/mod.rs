@@ -1,51 +1,35 @@
 //! The `work` machine: migrates BagIt bags, as exported from Fedora 3, into a repository.
 
-mod access;
-mod assess;
-mod bags;
-mod bulk;
+mod clients;
 mod commands;
-mod compound;
-mod crosswalk;
-mod defect;
-mod embargo;
-mod export;
-mod exposure;
-mod functions;
-mod inputs;
-mod ledger;
-mod membership;
-mod migration;
-mod page;
-mod publish;
-mod reach;
-mod rejection;
-mod remarks;
-mod report;
-mod rules;
-mod secret_url;
+mod formats;
+mod machines;
+mod operations;
+mod pages;
 mod settings;
-mod source;
-mod staging;
+mod shared;
 mod steps;
-mod target;
-mod triples;
-mod verify;
+mod tables;
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::sync::Arc;
 
+pub use async_trait::async_trait;
 use serde_json::Value;
 use stepwell::{Mistake, Pipeline, Registry, cli::Command, kit::storage::Place, store::Functions};
 
-pub use access::{Embargo, Visibility};
-pub use async_trait::async_trait;
-pub use defect::Defect;
-pub use functions::Argument;
-pub use ledger::Entry;
-use migration::Migration;
-pub use target::{Deposit, FolderRepository, Persisted, Record, StoredFile, Target};
+pub use clients::target::{Deposit, FolderRepository, Persisted, Target};
+pub use formats::{
+    defect::Defect,
+    functions::Argument,
+    record::{Record, StoredFile},
+    visibility::{Embargo, Visibility},
+};
+use machines::MACHINE;
+use operations::embargo;
+use shared::{Customs, Migration};
+use steps::{compound, describe, inputs, publish, rejection, verify};
+pub use tables::ledger::Entry;
 
-const MACHINE: &str = "work";
 const FUNCTIONS: Functions = Functions {
     revision: 2,
     oldest: 1,
@@ -60,15 +44,12 @@ const CANCEL_NOTE: &str = "A cancel takes nothing down: a work that is deposited
 
 /// The pipeline. Its target is Hyrax if there is a `[hyrax]`, or else the folder `[work] repository`.
 #[derive(Clone, Default)]
-pub struct Work {
-    target: Option<Arc<dyn Target>>,
-    functions: BTreeMap<String, functions::InRust>,
-}
+pub struct Work(Customs);
 
 impl Work {
     /// The pipeline with a target of your own.
     pub fn with_target(target: impl Target) -> Self {
-        Self { target: Some(Arc::new(target)), ..Self::default() }
+        Self(Customs { target: Some(Arc::new(target)), ..Customs::default() })
     }
 
     /// Adds a crosswalk function. It gives a value, a list of them, null for none, or why the value is unfit.
@@ -78,7 +59,7 @@ impl Work {
         name: &str,
         function: impl Fn(&Argument) -> Result<Value, String> + Send + Sync + 'static,
     ) -> Self {
-        self.functions.insert(name.into(), Arc::new(function));
+        self.0.functions.insert(name.into(), Arc::new(function));
         self
     }
 }
@@ -87,20 +68,20 @@ impl Pipeline for Work {
     const SECTIONS: &'static [&'static str] = &[MACHINE, "hyrax"];
 
     fn register(&self, settings: &stepwell::Settings, registry: &mut Registry) -> Result<(), Mistake> {
-        let migration = Migration::new(self, settings)?;
+        let migration = Migration::new(&self.0, settings)?;
         let reader = migration.clone();
         let checker = migration.clone();
         registry
             .machine(include_str!("../../../state_machines/work.toml"))
             .migrations(MACHINE, sqlx::migrate!("migrations/work"))
             .functions(MACHINE, FUNCTIONS)
-            .step_sharing(&migration, "work.validate", steps::validate)
+            .step_sharing(&migration, "work.validate", describe::validate)
             .step_sharing(&migration, "work.screen", publish::screen)
-            .step_sharing(&migration, "work.model", steps::model)
-            .step_sharing(&migration, "work.crosswalk", steps::crosswalk)
-            .step_sharing(&migration, "work.required", steps::required)
-            .step_sharing(&migration, "work.membership", steps::membership)
-            .step_sharing(&migration, "work.visibility", steps::visibility)
+            .step_sharing(&migration, "work.model", describe::model)
+            .step_sharing(&migration, "work.crosswalk", describe::crosswalk)
+            .step_sharing(&migration, "work.required", describe::required)
+            .step_sharing(&migration, "work.membership", describe::membership)
+            .step_sharing(&migration, "work.visibility", describe::visibility)
             .step_sharing(&migration, "work.upload", publish::upload)
             .step_sharing(&migration, "work.persist", publish::persist)
             .step_sharing(&migration, "work.recreate", publish::recreate)
@@ -113,7 +94,7 @@ impl Pipeline for Work {
             .cancel_note(MACHINE, CANCEL_NOTE)
             .folder(&migration.settings.repository)
             .check(MACHINE, move || checker.check())
-            .pages("Works", page::PATH, page::routes(migration.target.clone()));
+            .pages("Works", pages::PATH, pages::routes(migration.target.clone()));
         if let Some(Place::Local(folder)) = &migration.staging {
             registry.folder(folder);
         }
@@ -136,10 +117,10 @@ impl Pipeline for Work {
     }
 
     fn commands(&self) -> Vec<Command> {
-        let work = self.clone();
+        let own = self.0.clone();
         vec![
             Command::new(commands::bag::run),
-            Command::new(move |arguments, launch| commands::run(work.clone(), arguments, launch)),
+            Command::new(move |arguments, context| commands::run(own.clone(), arguments, context)),
         ]
     }
 }

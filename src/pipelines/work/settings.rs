@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, path::PathBuf, time::Duration};
 use serde::{Deserialize, Serialize};
 use stepwell::{Mistake, kit::archive::CodePage};
 
-use super::{access::OPEN, rules::model_key};
+use crate::pipelines::work::formats::{rules::model_key, visibility::OPEN};
 
 const OREGON: &str = "http://opaquenamespace.org/ns/";
 

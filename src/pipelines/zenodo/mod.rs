@@ -1,47 +1,32 @@
 //! The `zenodo` machine: harvests each day's new and changed records into Postgres, and from
 //! there into a Neo4j graph. Postgres is the source of truth, and the graph is made to match it.
 
-mod client;
-mod command;
-mod day;
-mod graph;
-mod inputs;
-mod listing;
-mod loading;
-mod matching;
-mod node;
-mod page;
-mod query;
-mod record;
-mod records;
+mod clients;
+mod commands;
+mod formats;
+mod machines;
+mod operations;
+mod pages;
 mod settings;
-mod site;
-mod table;
-mod validation;
+mod shared;
+mod steps;
+mod tables;
 
 use std::sync::Arc;
 
 use stepwell::{Action, Mistake, Pipeline, Registry, cli::Command, store::Functions};
 
-use client::Client;
-use graph::Graph;
+use clients::{graph::Graph, zenodo::Client};
+use machines::DAY_MACHINE;
 use settings::Settings;
+use shared::Harvest;
+use steps::{day, inputs, listing, loading, records, validation};
 
 const FUNCTIONS: Functions =
     Functions { revision: 1, oldest: 1, files: &[include_str!("../../../migrations/zenodo/functions/current.sql")] };
-const DAY_MACHINE: &str = "zenodo";
-const RECORD_MACHINE: &str = "zenodo_record";
-const GRAPH_MACHINE: &str = "zenodo_graph";
 
 /// The pipeline. Without a `[zenodo]` section it has no schedule, and calls nobody unasked.
 pub struct Zenodo;
-
-/// What the steps share.
-struct Harvest {
-    settings: Settings,
-    client: Client,
-    graph: Option<Graph>,
-}
 
 impl Pipeline for Zenodo {
     const SECTIONS: &'static [&'static str] = &["zenodo", "neo4j"];
@@ -73,17 +58,17 @@ impl Pipeline for Zenodo {
         );
 
         if is_wanted {
-            registry.pages("Zenodo", page::PATH, page::routes(harvest.graph.is_some()));
+            registry.pages("Zenodo", pages::PATH, pages::routes(harvest.graph.is_some()));
             let harvest = harvest.clone();
-            registry.service("Zenodo", move || Client::probe(harvest.clone()));
+            registry.service("Zenodo", move || harvest.clone().probe_zenodo());
         }
         if harvest.graph.is_some() {
-            registry.service("Neo4j", move || Graph::probe(harvest.clone()));
+            registry.service("Neo4j", move || harvest.clone().probe_graph());
         }
         Ok(())
     }
 
     fn commands(&self) -> Vec<Command> {
-        vec![Command::new(command::run)]
+        vec![Command::new(commands::run)]
     }
 }

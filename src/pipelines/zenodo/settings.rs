@@ -8,7 +8,7 @@ use secrecy::SecretString;
 use serde::{Deserialize, Deserializer, de::Error};
 use url::Url;
 
-use super::query::Query;
+use crate::pipelines::zenodo::formats::query::Query;
 
 #[derive(Deserialize)]
 #[serde(default, deny_unknown_fields)]

@@ -16,7 +16,7 @@ use sha2::{Digest, Sha256};
 use tokio::sync::Semaphore;
 use unicode_normalization::UnicodeNormalization;
 
-use crate::{Mistake, Settings, settings::WebSettings};
+use crate::{Mistake, Settings, web::WebSettings};
 
 pub(crate) const PASSWORD_CHARS_MIN: usize = 12;
 const PASSWORD_CHARS_MAX: usize = 256;
@@ -93,7 +93,7 @@ impl Vault {
     /// Takes `[web] secret_key`, or else a file in `data_dir`, which it makes the first time. Blocks.
     pub fn open(settings: &Settings) -> Result<Self> {
         let path = settings.data_dir.join("secret.key");
-        let key = match &settings.web.secret_key {
+        let key = match &WebSettings::of(settings)?.secret_key {
             Some(key) => key.expose_secret().to_owned(),
             None => {
                 if !path.exists() {

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::{User, secrets, select_user};
-use crate::{Store, store::storable};
+use crate::{Store, engine::store::storable};
 
 #[derive(Clone, sqlx::FromRow)]
 pub(crate) struct Session {

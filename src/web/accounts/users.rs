@@ -5,7 +5,7 @@ use sqlx::{PgConnection, Postgres, postgres::PgArguments, query::Query};
 use unicode_normalization::UnicodeNormalization;
 
 use super::{Role, User, secrets, select_user, throttle};
-use crate::{Mistake, Store, store::audit};
+use crate::{Mistake, Store, engine::store::audit};
 
 const NAME_CHARS_MAX: usize = 64;
 /// The history has these as actors already.

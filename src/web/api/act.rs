@@ -6,11 +6,14 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use utoipa::ToSchema;
 
-use super::Call;
+use super::{Call, schemas};
 use crate::{
     NewItem,
-    intake::{Receipt, Submission},
-    store::{Change, Filter, Pause, Resume, Status},
+    engine::{
+        intake::Receipt,
+        store::{Change, Filter, Pause, Resume, Status},
+        submission::Submission,
+    },
     web::{Problem, Result, Role, visit::require},
 };
 
@@ -46,6 +49,7 @@ struct Keyed {
 #[derive(Serialize, ToSchema)]
 pub(super) struct Submitted {
     #[serde(flatten)]
+    #[schema(value_type = schemas::Receipt)]
     receipt: Receipt,
     /// Of the items that were taken, in order.
     ids: Vec<i64>,
@@ -106,6 +110,7 @@ pub(super) struct Order {
     /// From 1 to 1,000 keys. Or leave it out and give a condition.
     keys: Option<Vec<String>>,
     state: Option<String>,
+    #[schema(value_type = Option<schemas::Status>)]
     status: Option<Status>,
     batch: Option<String>,
     /// Text in the message, in any letter case.
@@ -192,7 +197,8 @@ pub(super) async fn decide(call: Call, Json(decision): Json<Decision>) -> Result
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Place {
+#[schema(as = Place)]
+pub(super) struct PauseScope {
     /// Without it, everything.
     machine: Option<String>,
     /// Without it, the whole machine.
@@ -204,7 +210,7 @@ pub(super) struct Place {
     all: bool,
 }
 
-impl Place {
+impl PauseScope {
     async fn checked(&self, call: &Call) -> Result<(Option<&str>, Option<&str>)> {
         match (self.machine.as_deref(), self.state.as_deref()) {
             (None, Some(_)) => Err(Problem::bad("`state` needs a `machine`")),
@@ -217,19 +223,19 @@ impl Place {
 }
 
 /// Let no new step start
-#[utoipa::path(post, path = "/api/v1/pause", responses((status = 200, description = "All that is paused now", body = [Pause])))]
-pub(super) async fn pause(call: Call, Json(place): Json<Place>) -> Result<Json<Vec<Pause>>> {
-    let (machine, state) = place.checked(&call).await?;
-    call.store.pause(machine, state, place.reason.as_deref()).await?;
+#[utoipa::path(post, path = "/api/v1/pause", responses((status = 200, description = "All that is paused now", body = [schemas::Pause])))]
+pub(super) async fn pause(call: Call, Json(scope): Json<PauseScope>) -> Result<Json<Vec<Pause>>> {
+    let (machine, state) = scope.checked(&call).await?;
+    call.store.pause(machine, state, scope.reason.as_deref()).await?;
     Ok(Json(call.store.pauses().await?))
 }
 
-/// Lift the pause of that place
+/// Lift the pause of that scope
 ///
 /// Of several there, it lifts only your own latest, unless you give its `reason` or set `all`.
-#[utoipa::path(post, path = "/api/v1/resume", responses((status = 200, description = "All that is still paused", body = [Pause])))]
-pub(super) async fn resume(call: Call, Json(place): Json<Place>) -> Result<Json<Vec<Pause>>> {
-    let (machine, state) = place.checked(&call).await?;
-    call.store.resume_as(&Resume { machine, state, reason: place.reason.as_deref(), all: place.all }).await?;
+#[utoipa::path(post, path = "/api/v1/resume", responses((status = 200, description = "All that is still paused", body = [schemas::Pause])))]
+pub(super) async fn resume(call: Call, Json(scope): Json<PauseScope>) -> Result<Json<Vec<Pause>>> {
+    let (machine, state) = scope.checked(&call).await?;
+    call.store.resume_as(&Resume { machine, state, reason: scope.reason.as_deref(), all: scope.all }).await?;
     Ok(Json(call.store.pauses().await?))
 }

@@ -4,10 +4,12 @@ use axum::{Json, extract::Path};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
-use super::Call;
+use super::{Call, schemas};
 use crate::{
-    store::{Cause, Count, Filter, HistoryRow, ItemPage, ItemRow, Pause, Status, WorkerRow},
-    unattended::Standing,
+    engine::{
+        store::{Cause, Count, Filter, HistoryRow, ItemPage, ItemRow, Pause, Status, WorkerRow},
+        unattended::ScheduleStatus,
+    },
     web::{Params, Problem, Result},
 };
 
@@ -16,10 +18,14 @@ const HISTORY_MAX: i64 = 1000;
 
 #[derive(Serialize, ToSchema)]
 pub(super) struct Summary {
+    #[schema(value_type = Vec<schemas::WorkerRow>)]
     workers: Vec<WorkerRow>,
+    #[schema(value_type = Vec<schemas::Pause>)]
     pauses: Vec<Pause>,
+    #[schema(value_type = Vec<schemas::Count>)]
     counts: Vec<Count>,
     /// The 50 commonest causes, among about 10,000 of the newest failed items.
+    #[schema(value_type = Vec<schemas::Cause>)]
     failures: Vec<Cause>,
 }
 
@@ -52,9 +58,9 @@ pub(super) async fn machines(call: Call) -> Json<Vec<Outline>> {
 }
 
 /// Show each schedule's last run and its next
-#[utoipa::path(get, path = "/api/v1/schedules", responses((status = 200, description = "By machine", body = [Standing])))]
-pub(super) async fn schedules(call: Call) -> Result<Json<Vec<Standing>>> {
-    Ok(Json(Standing::all(&call.site, &call.store).await?))
+#[utoipa::path(get, path = "/api/v1/schedules", responses((status = 200, description = "By machine", body = [schemas::ScheduleStatus])))]
+pub(super) async fn schedules(call: Call) -> Result<Json<Vec<ScheduleStatus>>> {
+    Ok(Json(ScheduleStatus::all(&call.site, &call.store).await?))
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -66,7 +72,7 @@ pub(super) struct Listing {
     #[serde(default)]
     key: Vec<String>,
     state: Option<String>,
-    #[param(inline)]
+    #[param(inline, value_type = Option<schemas::Status>)]
     status: Option<Status>,
     batch: Option<String>,
     /// Text in the message, in any letter case.
@@ -83,7 +89,7 @@ pub(super) struct Listing {
 }
 
 /// List items, newest first
-#[utoipa::path(get, path = "/api/v1/items", params(Listing), responses((status = 200, description = "One page", body = ItemPage)))]
+#[utoipa::path(get, path = "/api/v1/items", params(Listing), responses((status = 200, description = "One page", body = schemas::ItemPage)))]
 pub(super) async fn items(call: Call, Params(listing): Params<Listing>) -> Result<Json<ItemPage>> {
     let Listing { machine, key: keys, state, status, batch, error, search, cause, parent_id, before, limit } = listing;
     let limit = limit.unwrap_or(50);
@@ -102,12 +108,14 @@ pub(super) async fn items(call: Call, Params(listing): Params<Listing>) -> Resul
 #[derive(Serialize, ToSchema)]
 pub(super) struct Shown {
     #[serde(flatten)]
+    #[schema(value_type = schemas::ItemRow)]
     item: ItemRow,
     /// What it waits for, and what to do.
     why: String,
     /// The outcomes to decide between. Empty unless it waits for a decision.
     choices: Vec<String>,
     /// Its last 1,000 rows, oldest first.
+    #[schema(value_type = Vec<schemas::HistoryRow>)]
     history: Vec<HistoryRow>,
 }
 

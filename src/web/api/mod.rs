@@ -2,6 +2,7 @@
 
 mod act;
 mod look;
+mod schemas;
 
 use std::sync::Arc;
 

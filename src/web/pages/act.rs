@@ -2,15 +2,14 @@
 
 use axum::{Form, response::Redirect};
 use chrono::{DateTime, SecondsFormat, Utc};
-
 use maud::html;
 use serde::Deserialize;
 
 use crate::{
-    store::{Change, Filter},
+    engine::store::{Change, Filter},
     web::{
         Page, Params, Problem, Result, Role, Visit,
-        narrowing::Narrowing,
+        filter_params::FilterParams,
         parts::{counted, nothing, number},
         visit::local,
     },
@@ -50,7 +49,7 @@ pub(super) struct Consent {
     keep_children: bool,
 }
 
-async fn understood(visit: &Visit, asked: &Narrowing, order: &Order, reset: Change) -> Result<(Change, Filter)> {
+async fn understood(visit: &Visit, asked: &FilterParams, order: &Order, reset: Change) -> Result<(Change, Filter)> {
     let verb = order.action.or(order.picked).ok_or_else(|| Problem::bad("the address names no action"))?;
     visit.require(if verb == Verb::Redact { Role::Admin } else { Role::Operator })?;
     if order.picked.is_some() && asked.id.is_empty() {
@@ -90,7 +89,7 @@ pub(super) fn consent(count: u64, as_of: DateTime<Utc>) -> maud::Markup {
 
 pub(super) async fn confirm(
     visit: Visit,
-    Params(asked): Params<Narrowing>,
+    Params(asked): Params<FilterParams>,
     Params(order): Params<Order>,
 ) -> Result<Page> {
     let (change, filter) = understood(&visit, &asked, &order, Change::Reset(String::new())).await?;
@@ -120,7 +119,7 @@ pub(super) async fn confirm(
     }
     let notes = notes(&visit, &filter, &change).await?;
     let is_narrowed = asked.status.is_empty() && filter.status.is_some();
-    let scope = Narrowing { status: filter.status.map(|status| status.to_string()).unwrap_or_default(), ..asked };
+    let scope = FilterParams { status: filter.status.map(|status| status.to_string()).unwrap_or_default(), ..asked };
     let items = match store.change_reach(&filter, &change, DESCENDANTS_MAX as i64).await? {
         0 => counted(count, "item"),
         DESCENDANTS_MAX => {
@@ -160,7 +159,7 @@ pub(super) async fn confirm(
 
 pub(super) async fn apply(
     visit: Visit,
-    Params(asked): Params<Narrowing>,
+    Params(asked): Params<FilterParams>,
     Params(order): Params<Order>,
     Form(Consent { count, as_of, to, keep_children }): Form<Consent>,
 ) -> Result<Redirect> {

@@ -6,11 +6,13 @@ use serde::Deserialize;
 
 use super::{item, items, json, machine::machine_link};
 use crate::{
-    cli::shortened,
-    store::{Filter, ItemRow},
+    engine::{
+        store::{Filter, ItemRow},
+        text::shortened,
+    },
     web::{
         Page, Params, Result, Role, Visit,
-        narrowing::Narrowing,
+        filter_params::FilterParams,
         parts::{counted, item_link, link, moment_of, nothing},
     },
 };
@@ -32,7 +34,7 @@ pub(super) struct Answer {
 
 pub(super) async fn page(
     visit: Visit,
-    Params(asked): Params<Narrowing>,
+    Params(asked): Params<FilterParams>,
     Params(Cursor { after }): Params<Cursor>,
 ) -> Result<Page> {
     let (store, filter) = (visit.store(), asked.filter(visit.store()).await?);

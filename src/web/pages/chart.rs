@@ -4,7 +4,7 @@ use maud::{Markup, html};
 use serde::Deserialize;
 
 use crate::{
-    store,
+    engine::store,
     web::{
         Result, Visit,
         parts::{counted, number},

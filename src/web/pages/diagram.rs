@@ -6,11 +6,13 @@ use std::collections::BTreeMap;
 use maud::{Markup, html};
 
 use crate::{
-    cli::shortened,
-    machine::Machine,
-    store::{Count, Pause, Status},
+    engine::{
+        machine::Machine,
+        store::{Count, Pause, Status},
+        text::shortened,
+    },
     web::{
-        narrowing::Narrowing,
+        filter_params::FilterParams,
         parts::{number, span},
     },
 };
@@ -140,7 +142,7 @@ impl Node<'_> {
         html! {
             g class={ "node " (mood.map_or("empty", Status::as_str)) @if is_paused { " paused" } } transform={ "translate(0 " (self.top) ")" } {
                 rect width=(NODE_WIDTH) height=(self.height) rx=(if self.is_final { 16 } else { 6 }) {}
-                a href=(Narrowing::at(machine, self.name, None).link("/items")) {
+                a href=(FilterParams::at(machine, self.name, None).link("/items")) {
                     text.name x="12" y="18" { title { (self.name) } (shortened(self.name, 30usize.saturating_sub(aside.len() * 3 / 4))) }
                 }
                 text.label x=(NODE_WIDTH - 12) y="18" text-anchor="end" { (aside) }
@@ -148,7 +150,7 @@ impl Node<'_> {
                 @for (place, line) in self.lines.iter().enumerate() {
                     text x="12" y=(35 + place * LINE_HEIGHT) {
                         @for (place, row) in line.iter().enumerate() {
-                            a href=(Narrowing::at(machine, self.name, Some(row.status)).link("/items")) {
+                            a href=(FilterParams::at(machine, self.name, Some(row.status)).link("/items")) {
                                 tspan class=(row.status) dx=(if place == 0 { 0 } else { 9 }) { (said(row)) }
                             }
                         }

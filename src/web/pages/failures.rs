@@ -4,19 +4,21 @@ use maud::html;
 
 use super::machine::machine_link;
 use crate::{
-    cli::shortened,
-    store::{RECENT_FAILURES, Status},
+    engine::{
+        store::{RECENT_FAILURES, Status},
+        text::shortened,
+    },
     web::{
         Page, Params, Result, Role, Visit,
-        narrowing::Narrowing,
+        filter_params::FilterParams,
         parts::{counted, link, nothing, number},
     },
 };
 
 const CAUSES: i64 = 50;
 
-pub(super) async fn page(visit: Visit, Params(asked): Params<Narrowing>) -> Result<Page> {
-    let all = Narrowing::at(&asked.machine, "", Some(Status::Failed));
+pub(super) async fn page(visit: Visit, Params(asked): Params<FilterParams>) -> Result<Page> {
+    let all = FilterParams::at(&asked.machine, "", Some(Status::Failed));
     let (store, filter) = (visit.store(), all.filter(visit.store()).await?);
     let causes = store.recent_causes(filter.machine.as_deref(), CAUSES).await?;
     let total = store.count_if_tallied(&filter).await?.unwrap_or(0);
@@ -27,7 +29,7 @@ pub(super) async fn page(visit: Visit, Params(asked): Params<Narrowing>) -> Resu
             p.alert.waiting { "These groups hold " (number(grouped)) " of " (number(total)) " failed items, taken from the newest at each step. Their buttons reach every item with that cause." }
         }
         @for cause in &causes {
-            @let group = Narrowing { cause: cause.cause.clone(), ..Narrowing::at(&cause.machine, &cause.state, Some(Status::Failed)) };
+            @let group = FilterParams { cause: cause.cause.clone(), ..FilterParams::at(&cause.machine, &cause.state, Some(Status::Failed)) };
             section.card {
                 .spread {
                     h2 { a.ink.failed href=(group.link("/items")) { (counted(cause.count, "item")) } " of " (machine_link(&cause.machine)) " at " (cause.state) }
@@ -42,7 +44,7 @@ pub(super) async fn page(visit: Visit, Params(asked): Params<Narrowing>) -> Resu
                 }
                 pre.error { (shortened(&cause.example_error, 1200)) }
                 p.hint {
-                    "That is the error of " a.key href=(Narrowing { search: cause.example_key.clone(), ..group }.link("/items")) { (shortened(&cause.example_key, 120)) } "."
+                    "That is the error of " a.key href=(FilterParams { search: cause.example_key.clone(), ..group }.link("/items")) { (shortened(&cause.example_key, 120)) } "."
                     @if cause.count > 1 { " The others differ only in names and numbers." }
                 }
             }
@@ -55,6 +57,6 @@ pub(super) async fn page(visit: Visit, Params(asked): Params<Narrowing>) -> Resu
     };
     Ok(visit
         .page("Failures", content)
-        .under(html! { (counted(total, "item")) (Narrowing::at(&asked.machine, "", None).described()) ", by cause" })
+        .under(html! { (counted(total, "item")) (FilterParams::at(&asked.machine, "", None).described()) ", by cause" })
         .with_tools(tools))
 }

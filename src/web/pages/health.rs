@@ -3,8 +3,7 @@
 use maud::html;
 
 use crate::{
-    doctor,
-    unattended::Channel,
+    engine::{doctor, unattended::Channel},
     web::{Page, Result, Role, Visit},
 };
 

@@ -6,10 +6,10 @@ use serde::Deserialize;
 
 use super::{act, approvals, items, json, machine::machine_link};
 use crate::{
-    store::{Filter, HistoryRow, ItemRow, Status},
+    engine::store::{Filter, HistoryRow, ItemRow, Status},
     web::{
         Page, Params, Problem, Result, Role, Visit,
-        narrowing::Narrowing,
+        filter_params::FilterParams,
         parts::{badge, card, item_link, link, moment_of, nothing, span},
     },
 };
@@ -40,7 +40,7 @@ pub(super) async fn page(visit: Visit, Path(id): Path<i64>, Params(Depth { full 
     };
     let children = store.page(&Filter { parent_id: Some(id), ..Filter::default() }, i64::MAX, CHILDREN, false).await?;
     let family =
-        |status: Option<Status>| Narrowing { parent: Some(id), ..Narrowing::at("", "", status) }.link("/items");
+        |status: Option<Status>| FilterParams { parent: Some(id), ..FilterParams::at("", "", status) }.link("/items");
     let content = html! {
         div class={ "alert why " (item.status) } role="status" { (explained(&why)) (approvals::buttons(&visit, &item, &choices)) }
         .beside.reversed {

@@ -5,11 +5,13 @@ use maud::{Markup, html};
 use serde::Deserialize;
 
 use crate::{
-    cli::shortened,
-    store::{ItemRow, Status},
+    engine::{
+        store::{ItemRow, Status},
+        text::shortened,
+    },
     web::{
         Page, Params, Result, Role, Visit,
-        narrowing::Narrowing,
+        filter_params::FilterParams,
         parts::{self, badge, card, counted, item_link, link, moment_of, nothing, number, table},
     },
 };
@@ -24,7 +26,7 @@ pub(super) struct Cursor {
 
 pub(super) async fn page(
     visit: Visit,
-    Params(asked): Params<Narrowing>,
+    Params(asked): Params<FilterParams>,
     Params(Cursor { before }): Params<Cursor>,
 ) -> Result<Page> {
     let (store, filter) = (visit.store(), asked.filter(visit.store()).await?);
@@ -79,7 +81,7 @@ fn choice<'a>(title: &str, name: &str, chosen: &'a str, known: impl IntoIterator
     html! { label { (title) select name=(name) { option value="" { "any" } @for option in options { option selected[option == chosen] { (option) } } } } }
 }
 
-pub(super) fn filter_form(visit: &Visit, asked: &Narrowing, path: &str) -> Markup {
+pub(super) fn filter_form(visit: &Visit, asked: &FilterParams, path: &str) -> Markup {
     let machines = || visit.site().machines();
     let states = machines()
         .filter(|machine| asked.machine.is_empty() || machine.name == asked.machine)
@@ -117,7 +119,7 @@ pub(super) fn rows(items: &[ItemRow], may_pick: bool) -> Markup {
     html! { .items { (table(&["Key", "Machine", "State", "Status", "Changed", "Message"], rows)) } }
 }
 
-pub(super) async fn csv(visit: Visit, Params(asked): Params<Narrowing>) -> Result<Response> {
+pub(super) async fn csv(visit: Visit, Params(asked): Params<FilterParams>) -> Result<Response> {
     let (store, filter) = (visit.store().clone(), asked.filter(visit.store()).await?);
     let cells = |item: ItemRow| {
         let (batch, message) = (item.batch.unwrap_or_default(), item.status_message.unwrap_or_default());

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use maud::{Markup, html};
 use serde_json::value::RawValue;
 
-use crate::cli::shortened;
+use crate::engine::text::shortened;
 
 /// Past these it is shown as JSON.
 const DEPTH_MAX: u8 = 3;

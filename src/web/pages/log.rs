@@ -4,7 +4,7 @@ use maud::html;
 
 use super::items::Cursor;
 use crate::{
-    store::audit,
+    engine::store::audit,
     web::{
         Page, Params, Result, Visit,
         parts::{moment, nothing, table},

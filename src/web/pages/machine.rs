@@ -11,12 +11,14 @@ use super::{
     diagram, overview, pauses, schedules,
 };
 use crate::{
-    machine::{Step, StepKind},
-    store::{self, Activity, Status},
-    unattended::Standing,
+    engine::{
+        machine::{Step, StepKind},
+        store::{self, Activity, Status},
+        unattended::ScheduleStatus,
+    },
     web::{
         Params, Result, Role, Visit,
-        narrowing::Narrowing,
+        filter_params::FilterParams,
         parts::{card, link, number, span, table},
     },
 };
@@ -29,15 +31,15 @@ pub(super) fn machine_link(name: &str) -> Markup {
 pub(super) async fn page(visit: Visit, Path(name): Path<String>, Params(period): Params<Period>) -> Result<Response> {
     let store = visit.store();
     let Ok(machine) = visit.site().machine(&name) else {
-        return Ok(Redirect::to(&Narrowing::at(&name, "", None).link("/items")).into_response());
+        return Ok(Redirect::to(&FilterParams::at(&name, "", None).link("/items")).into_response());
     };
     if !visit.sees(&name) {
         visit.require(Role::Operator)?;
     }
     let (counts, pauses) = (store.counts(Some(&name)).await?, store.pauses().await?);
     let activity = store::activity_by_step(store, &name).await?;
-    let mut standings = Standing::all(visit.site(), store).await?;
-    standings.retain(|standing| standing.machine == name);
+    let mut schedules = ScheduleStatus::all(visit.site(), store).await?;
+    schedules.retain(|schedule| schedule.machine == name);
     let steps = html! {
         @for step in &machine.steps {
             @let done = activity.iter().find(|done| done.state == step.name);
@@ -58,7 +60,7 @@ pub(super) async fn page(visit: Visit, Path(name): Path<String>, Params(period):
                 (card("Steps in the last day", table(&["Step", ">Attempts", ">Errors", ">Mean time", ""], steps)))
             }
         }
-        @if !standings.is_empty() { (card("Schedules", schedules::list(&standings))) }
+        @if !schedules.is_empty() { (card("Schedules", schedules::list(&schedules))) }
         // A file may hold a token, although it should not.
         @if visit.is(Role::Admin) { details { summary { "Its file: " (machine.path()) } pre { (machine.text()) } } }
     };

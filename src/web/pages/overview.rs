@@ -11,11 +11,13 @@ use super::{
     pauses, schedules,
 };
 use crate::{
-    store::{Count, Status, WorkerRow},
-    unattended::Standing,
+    engine::{
+        store::{Count, Status, WorkerRow},
+        unattended::ScheduleStatus,
+    },
     web::{
         Page, Params, Result, Visit,
-        narrowing::Narrowing,
+        filter_params::FilterParams,
         parts::{card, moment, nothing, number, table},
     },
 };
@@ -23,7 +25,7 @@ use crate::{
 pub(super) async fn page(visit: Visit, Params(period): Params<Period>) -> Result<Page> {
     let (site, store) = (visit.site(), visit.store());
     let (counts, pauses, workers) = (store.counts(None).await?, store.pauses().await?, store.workers().await?);
-    let standings = Standing::all(site, store).await?;
+    let schedules = ScheduleStatus::all(site, store).await?;
     let used: BTreeSet<&str> = counts.iter().map(|row| row.machine.as_str()).collect();
     let names = site.machines().map(|machine| machine.name.as_str()).filter(|name| visit.sees(name));
     let unused: Vec<&str> = names.filter(|name| !used.contains(name)).collect();
@@ -45,7 +47,7 @@ pub(super) async fn page(visit: Visit, Params(period): Params<Period>) -> Result
         (totals("", &counts))
         (chart::throughput(&visit, None, period).await?)
         .machines { @for name in &used { (drawn(name)) } }
-        div { @if !standings.is_empty() { (card("Schedules", schedules::list(&standings))) } }
+        div { @if !schedules.is_empty() { (card("Schedules", schedules::list(&schedules))) } }
         (card("Workers", html! { (workers_list(&workers)) p.hint.below { "Database: " (site.database().label()) } }))
         @if !unused.is_empty() {
             details open[used.is_empty()] {
@@ -62,7 +64,7 @@ pub(super) fn totals(machine: &str, counts: &[Count]) -> Markup {
         .totals {
             @for status in Status::ALL {
                 @let total: i64 = counts.iter().filter(|row| row.status == status).map(|row| row.count).sum();
-                a class={ "total " @if total > 0 { (status) } } href=(Narrowing::at(machine, "", Some(status)).link("/items")) {
+                a class={ "total " @if total > 0 { (status) } } href=(FilterParams::at(machine, "", Some(status)).link("/items")) {
                     strong { (number(total)) } " " span { (status) }
                 }
             }

@@ -5,13 +5,13 @@ use maud::{Markup, html};
 use serde::Deserialize;
 
 use crate::{
-    store::Pause,
+    engine::store::Pause,
     web::{Page, Params, Result, Role, Visit, parts::link, visit::local},
 };
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub(super) struct Place {
+pub(super) struct PauseScope {
     machine: Option<String>,
     state: Option<String>,
     /// For a resume: the pause that was shown.
@@ -31,7 +31,7 @@ fn address(visit: &Visit, machine: Option<&str>, state: Option<&str>) -> String 
     )
 }
 
-/// Unless that place is paused already, or the user may not.
+/// Unless that scope is paused already, or the user may not.
 pub(super) fn button(visit: &Visit, pauses: &[Pause], machine: Option<&str>, state: Option<&str>) -> Markup {
     let is_paused = pauses.iter().any(|pause| pause.covers(machine.unwrap_or_default(), state.unwrap_or_default()));
     html! {
@@ -54,34 +54,34 @@ pub(super) fn banners<'a>(visit: &Visit, pauses: impl IntoIterator<Item = &'a Pa
     }
 }
 
-pub(super) async fn ask(visit: Visit, Params(place): Params<Place>) -> Result<Page> {
+pub(super) async fn ask(visit: Visit, Params(scope): Params<PauseScope>) -> Result<Page> {
     visit.require(Role::Operator)?;
     let fields = html! {
         p { "Steps that are running will finish, and no new one starts until someone resumes it." }
         label { "Reason " small { "for your colleagues" } input name="reason" maxlength="500" autofocus; }
-        .row { button.primary { "Pause" } a.button href=(local(&place.next)) { "Go back" } }
+        .row { button.primary { "Pause" } a.button href=(local(&scope.next)) { "Go back" } }
     };
-    let title = format!("Pause {}?", Pause::place_of(place.machine.as_deref(), place.state.as_deref()));
+    let title = format!("Pause {}?", Pause::place_of(scope.machine.as_deref(), scope.state.as_deref()));
     Ok(visit.page(title, html! { .card.narrow.stack { (visit.form(&visit.here, fields)) } }))
 }
 
 pub(super) async fn pause(
     visit: Visit,
-    Params(place): Params<Place>,
+    Params(scope): Params<PauseScope>,
     Form(Reason { reason }): Form<Reason>,
 ) -> Result<Redirect> {
-    let (machine, state) = (place.machine.as_deref(), place.state.as_deref());
+    let (machine, state) = (scope.machine.as_deref(), scope.state.as_deref());
     visit.store().pause(machine, state, Some(reason.trim()).filter(|reason| !reason.is_empty())).await?;
-    visit.done(&format!("Paused {}.", Pause::place_of(machine, state)), &place.next).await
+    visit.done(&format!("Paused {}.", Pause::place_of(machine, state)), &scope.next).await
 }
 
-pub(super) async fn resume(visit: Visit, Params(place): Params<Place>) -> Result<Redirect> {
-    let lifted = visit.store().lift(place.id.as_slice()).await?;
-    let places: Vec<String> = lifted.iter().map(Pause::place).collect();
+pub(super) async fn resume(visit: Visit, Params(scope): Params<PauseScope>) -> Result<Redirect> {
+    let lifted = visit.store().lift(scope.id.as_slice()).await?;
+    let places: Vec<String> = lifted.iter().map(Pause::scope).collect();
     let notice = if places.is_empty() {
         "It was not paused any more.".into()
     } else {
         format!("Resumed {}.", places.join(", and "))
     };
-    visit.done(&notice, &place.next).await
+    visit.done(&notice, &scope.next).await
 }

@@ -4,7 +4,7 @@ use maud::{Markup, html};
 
 use super::machine::machine_link;
 use crate::{
-    unattended::Standing,
+    engine::unattended::ScheduleStatus,
     web::{
         Page, Result, Visit,
         parts::{item_link, moment, nothing, table},
@@ -12,36 +12,35 @@ use crate::{
 };
 
 pub(super) async fn page(visit: Visit) -> Result<Page> {
-    let standings = Standing::all(visit.site(), visit.store()).await?;
-    Ok(visit.page("Schedules", html! { .card { (list(&standings)) } }).live())
+    let schedules = ScheduleStatus::all(visit.site(), visit.store()).await?;
+    Ok(visit.page("Schedules", html! { .card { (list(&schedules)) } }).live())
 }
 
-pub(super) fn list(standings: &[Standing]) -> Markup {
-    if standings.is_empty() {
+pub(super) fn list(schedules: &[ScheduleStatus]) -> Markup {
+    if schedules.is_empty() {
         return nothing("No machine has a schedule.");
     }
     let rows = html! {
-        @for standing in standings {
+        @for schedule in schedules {
             tr {
-                td { (machine_link(&standing.machine)) " " (standing.name) }
+                td { (machine_link(&schedule.machine)) " " (schedule.name) }
                 td.wide {
-                    @if let Ok(cron) = standing.cron.parse::<croner::Cron>() { (cron.describe().trim_end_matches('.')) br; }
-                    small { code { (standing.cron) } " " (standing.timezone) }
+                    code { (schedule.cron) } " " small { (schedule.timezone) }
                 }
                 td.name {
-                    @match (standing.last_id, &standing.last_key) {
+                    @match (schedule.last_id, &schedule.last_key) {
                         (Some(id), Some(key)) => (item_link(id, key)),
                         (None, Some(key)) => (key),
                         _ => "never",
                     }
                     br;
-                    small class=[standing.last_status.map(|status| format!("ink {status}"))] { (standing.result()) }
+                    small class=[schedule.last_status.map(|status| format!("ink {status}"))] { (schedule.result()) }
                 }
-                td { @if let Some(time) = standing.last_success { (moment(time)) } @else { "never" } }
+                td { @if let Some(time) = schedule.last_success { (moment(time)) } @else { "never" } }
                 td {
-                    @if let Some(time) = standing.next_run { (moment(time)) } @else { "never" }
-                    @if standing.overdue { " " span.badge.failed { "overdue" } }
-                    @if !standing.served { " " span.badge.waiting { "no worker" } }
+                    @if let Some(time) = schedule.next_run { (moment(time)) } @else { "never" }
+                    @if schedule.overdue { " " span.badge.failed { "overdue" } }
+                    @if !schedule.served { " " span.badge.waiting { "no worker" } }
                 }
             }
         }

@@ -12,7 +12,10 @@ use maud::{Markup, html};
 use super::sign_in::refused;
 use crate::{
     NewItem,
-    intake::{self, File, Receipt, Submission},
+    engine::{
+        intake::{self, File, Receipt},
+        submission::Submission,
+    },
     web::{Page, Params, Problem, Result, Role, Visit, parts::link, server::UPLOAD_BYTES_MAX},
 };
 

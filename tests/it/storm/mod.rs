@@ -35,7 +35,7 @@ impl Storm {
     fn new(sql: &str, variables: &'static [(&str, &str)]) -> Self {
         let desk = Desk::new();
         machines::write_files(&desk);
-        desk.write("stepwell.toml", "[log]\nlevel = 'info,stepwell::worker::verdict=off'");
+        desk.write("stepwell.toml", "[log]\nlevel = 'info,stepwell::engine::worker::conclusion=off'");
         desk.ok("db migrate");
         desk.sql(&format!("{}{sql}", include_str!("observers.sql")));
         let random = Rng::with_seed(setting("SEED", 1));

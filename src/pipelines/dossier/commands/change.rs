@@ -4,20 +4,22 @@ use std::{path::PathBuf, process::ExitCode, sync::Arc};
 
 use anyhow::{Result, bail};
 use serde_json::json;
-use stepwell::{CancellationToken, Mistake, Store, cli::Launch, kit::text::Encoding};
+use stepwell::{CancellationToken, Mistake, Store, cli::CommandContext, kit::encoding::Encoding};
 use tokio::task::spawn_blocking;
 
-use super::{
-    super::{
-        DOCUMENT, MACHINE, SYNC, Shared,
+use super::look;
+use crate::pipelines::dossier::{
+    formats::inspection::Kind,
+    machines::{DOCUMENT, MACHINE, SYNC},
+    operations::{
         acts::{self, Reason},
         delivery::Delivery,
-        inputs::{self, Checked},
-        inspection::Kind,
         report::{Document, Dossier, FileRow, Totals},
         sources,
     },
-    look,
+    shared::Shared,
+    steps::inputs::{self, Checked},
+    tables::proposal,
 };
 
 #[derive(clap::Args)]
@@ -52,7 +54,7 @@ impl Documents {
 pub(super) async fn add_files(
     shared: Arc<Shared>,
     store: &Store,
-    launch: &Launch,
+    context: &CommandContext,
     key: &str,
     paths: Vec<PathBuf>,
     republishes: bool,
@@ -65,13 +67,13 @@ pub(super) async fn add_files(
         delivery.take_alone(&Vec::from_iter(found.into_iter().flatten()))
     };
     let (files, items) = spawn_blocking(take).await??;
-    let code = launch.work_on(DOCUMENT, &look::files_table(&files), json!({ "files": files }), items).await?;
+    let code = context.work_on(DOCUMENT, &look::files_table(&files), json!({ "files": files }), items).await?;
     Ok(if FileRow::fall_short(&files) { ExitCode::FAILURE } else { code })
 }
 
 pub(super) async fn edit(
     store: &Store,
-    launch: &Launch,
+    context: &CommandContext,
     key: &str,
     title: Option<String>,
     summary: Option<String>,
@@ -94,32 +96,32 @@ pub(super) async fn edit(
         acts::edit(store, &key, title.as_deref(), summary.as_deref()).await?;
         news.push(format!("Edited {key}."));
     }
-    launch.work_on(MACHINE, &news.join("\n"), json!({ "dossier": key }), items).await
+    context.work_on(MACHINE, &news.join("\n"), json!({ "dossier": key }), items).await
 }
 
-pub(super) async fn publish(store: &Store, launch: &Launch, key: &str) -> Result<ExitCode> {
+pub(super) async fn publish(store: &Store, context: &CommandContext, key: &str) -> Result<ExitCode> {
     let key = Dossier::named(store, key).await?.key;
     let items = acts::publish(store, &key).await?.items;
     let totals = Totals::of(store, &key).await?;
-    launch.work_on(SYNC, &format!("Published {key}: {totals}."), json!({ "published": key }), items).await
+    context.work_on(SYNC, &format!("Published {key}: {totals}."), json!({ "published": key }), items).await
 }
 
 pub(super) async fn withdraw(
     store: &Store,
-    launch: &Launch,
+    context: &CommandContext,
     documents: Documents,
     reason: Reason,
     explanation: &str,
 ) -> Result<ExitCode> {
     let (_, numbers) = documents.resolve(store).await?;
     let done = acts::withdraw(store, &numbers, reason, explanation).await?;
-    let news = done.news(format!("Withdrew {}.", acts::named(&numbers)));
-    launch.work_on(SYNC, &news, json!({ "withdrawn": numbers, "twins": done.twins }), done.items).await
+    let news = done.news(format!("Withdrew {}.", proposal::named(&numbers)));
+    context.work_on(SYNC, &news, json!({ "withdrawn": numbers, "twins": done.twins }), done.items).await
 }
 
 pub(super) async fn release(
     store: &Store,
-    launch: &Launch,
+    context: &CommandContext,
     mut documents: Documents,
     kinds: &[Kind],
     explanation: &str,
@@ -134,17 +136,17 @@ pub(super) async fn release(
     let held = Totals::of(store, &key).await?.held;
     let from = acts::kinds_named(kinds);
     let from = if kinds.is_empty() { String::new() } else { format!(" from {from}; any other finding still holds") };
-    let news = format!("Released {}{from}. Still held in {key}: {held}.", acts::named(&released));
-    launch.work_on(SYNC, &news, json!({ "released": released, "held": held }), done.items).await
+    let news = format!("Released {}{from}. Still held in {key}: {held}.", proposal::named(&released));
+    context.work_on(SYNC, &news, json!({ "released": released, "held": held }), done.items).await
 }
 
-pub(super) async fn remove(store: &Store, launch: &Launch, documents: Documents) -> Result<ExitCode> {
+pub(super) async fn remove(store: &Store, context: &CommandContext, documents: Documents) -> Result<ExitCode> {
     let is_whole = documents.all;
     let (key, numbers) = documents.resolve(store).await?;
     let (done, what) = match is_whole {
         true => (acts::remove_dossier(store, &key).await?, format!("the dossier {key}")),
-        false => (acts::remove(store, &numbers).await?, acts::named(&numbers)),
+        false => (acts::remove(store, &numbers).await?, proposal::named(&numbers)),
     };
     let news = done.news(format!("Removed {what}."));
-    launch.work_on(SYNC, &news, json!({ "removed": numbers, "twins": done.twins }), done.items).await
+    context.work_on(SYNC, &news, json!({ "removed": numbers, "twins": done.twins }), done.items).await
 }

@@ -7,13 +7,14 @@ use reqwest::Method;
 use serde_json::{Value, json};
 use stepwell::{
     Mistake, StepError, Store,
-    cli::{Launch, say, say_json, table},
+    cli::{CommandContext, say, say_json, table},
 };
 
-use super::super::{
-    SYNC, Shared,
-    index::{Index, Server},
-    sync,
+use crate::pipelines::dossier::{
+    clients::index::{Index, Server},
+    machines::SYNC,
+    operations::acts,
+    shared::Shared,
 };
 
 #[derive(clap::Subcommand)]
@@ -48,22 +49,27 @@ async fn named(server: &Server, store: &Store, name: &str) -> Result<Index> {
     }
 }
 
-pub(super) async fn run(shared: &Shared, store: &Store, launch: &Launch, arguments: Arguments) -> Result<ExitCode> {
+pub(super) async fn run(
+    shared: &Shared,
+    store: &Store,
+    context: &CommandContext,
+    arguments: Arguments,
+) -> Result<ExitCode> {
     let server = shared
         .search
         .as_ref()
         .ok_or_else(|| Mistake::new("there is no search server, so Postgres is the index; set [search] url"))?;
     let (news, name) = match arguments {
-        Arguments::List => return list(server, store, launch).await.map(|()| ExitCode::SUCCESS),
+        Arguments::List => return list(server, store, context).await.map(|()| ExitCode::SUCCESS),
         Arguments::Create { name } => {
-            return create(server, store, launch, name.as_deref()).await.map(|(_, code)| code);
+            return create(server, store, context, name.as_deref()).await.map(|(_, code)| code);
         }
-        Arguments::Rollover => match create(server, store, launch, None).await? {
+        Arguments::Rollover => match create(server, store, context, None).await? {
             (name, ExitCode::SUCCESS) => {
                 server.read_from(store, &name).await.map_err(StepError::into_error)?;
                 let news =
                     format!("\nSearches go to {name} now. Older indexes are kept current until you delete them.");
-                return if launch.wants_json() { Ok(()) } else { say(news) }.map(|()| ExitCode::SUCCESS);
+                return if context.wants_json() { Ok(()) } else { say(news) }.map(|()| ExitCode::SUCCESS);
             }
             (name, _) => {
                 return Err(anyhow!(
@@ -99,23 +105,28 @@ pub(super) async fn run(shared: &Shared, store: &Store, launch: &Launch, argumen
             (format!("Deleted {name}."), name)
         }
     };
-    if launch.wants_json() { say_json(&json!({ "index": name })) } else { say(news) }.map(|()| ExitCode::SUCCESS)
+    if context.wants_json() { say_json(&json!({ "index": name })) } else { say(news) }.map(|()| ExitCode::SUCCESS)
 }
 
-async fn create(server: &Server, store: &Store, launch: &Launch, name: Option<&str>) -> Result<(String, ExitCode)> {
+async fn create(
+    server: &Server,
+    store: &Store,
+    context: &CommandContext,
+    name: Option<&str>,
+) -> Result<(String, ExitCode)> {
     let name = server.create(store, name).await.map_err(StepError::into_error)?;
-    let items = sync::submit(&mut *store.pool().acquire().await?, "fill").await?;
+    let items = acts::submit_sync(&mut *store.pool().acquire().await?, "fill").await?;
     let code =
-        launch.work_on(SYNC, &format!("Created {name}, and filling it."), json!({ "index": name }), items).await?;
+        context.work_on(SYNC, &format!("Created {name}, and filling it."), json!({ "index": name }), items).await?;
     Ok((name, code))
 }
 
-async fn list(server: &Server, store: &Store, launch: &Launch) -> Result<()> {
+async fn list(server: &Server, store: &Store, context: &CommandContext) -> Result<()> {
     let mut rows = Vec::new();
     for index in server.indexes(store).await.map_err(StepError::into_error)? {
         rows.push((server.count(&index).await.map_err(StepError::into_error)?, index));
     }
-    if launch.wants_json() {
+    if context.wants_json() {
         return say_json(&Vec::from_iter(
             rows.iter()
                 .map(|(entries, index)| json!({ "name": index.name, "entries": entries, "is_read": index.is_read })),

@@ -12,15 +12,20 @@ use futures_util::{StreamExt, TryStreamExt};
 use serde::Serialize;
 use stepwell::{
     Store,
-    cli::{Launch, counted, plain, say, say_json, table},
+    cli::{CommandContext, say, say_json, table},
+    text::{counted, plain},
 };
 use tokio::task::spawn_blocking;
 
-use super::super::{
-    Shared, handlers,
-    holds::Inspected,
-    inspection::{Finding, Report},
-    report::Dossier,
+use crate::pipelines::dossier::{
+    clients::inspector,
+    formats::{
+        inspection::{Finding, Report},
+        media,
+    },
+    operations::report::Dossier,
+    shared::Shared,
+    tables::holds::Inspected,
 };
 
 const FILES_AT_ONCE: usize = 32;
@@ -39,10 +44,12 @@ fn cells(finding: &Finding) -> [String; 4] {
 /// Its media type, or the whole report where it takes no inspector to make that. It blocks.
 fn glance(shared: &Shared, path: &Path) -> std::io::Result<Result<&'static str, Report>> {
     let mut head = Vec::new();
-    fs_err::File::open(path)?.take(handlers::HEAD_BYTES).read_to_end(&mut head)?;
-    Ok(match handlers::media_type(&path.to_string_lossy(), &head) {
-        "text/plain" => Err(handlers::text_of(path, shared.settings.encoding)?
-            .map_or_else(Report::not_inspected, |_| Report::default())),
+    fs_err::File::open(path)?.take(media::HEAD_BYTES).read_to_end(&mut head)?;
+    Ok(match media::media_type(&path.to_string_lossy(), &head) {
+        "text/plain" => {
+            Err(media::text_of(path, shared.settings.encoding)?
+                .map_or_else(Report::not_inspected, |_| Report::default()))
+        }
         other => Ok(other),
     })
 }
@@ -52,7 +59,7 @@ async fn file(shared: Arc<Shared>, path: PathBuf) -> Result<FileReport> {
     let (glanced, shared, path) = spawn_blocking(move || (glance(&shared, &path), shared, path)).await?;
     let report = match glanced {
         Ok(Ok(media_type)) => {
-            let report = shared.tools.inspect(&shared.settings, &path, media_type).await;
+            let report = inspector::inspect(&shared.tools, &shared.settings, &path, media_type).await;
             report.unwrap_or_else(|error| Report::not_inspected(error.to_string()))
         }
         Ok(Err(report)) => report,
@@ -61,11 +68,11 @@ async fn file(shared: Arc<Shared>, path: PathBuf) -> Result<FileReport> {
     Ok(FileReport { file, findings: report.findings })
 }
 
-pub(super) async fn files(shared: Arc<Shared>, launch: &Launch, paths: Vec<PathBuf>) -> Result<ExitCode> {
+pub(super) async fn files(shared: Arc<Shared>, context: &CommandContext, paths: Vec<PathBuf>) -> Result<ExitCode> {
     let inspections = futures_util::stream::iter(paths).map(|path| file(shared.clone(), path));
     let reports: Vec<FileReport> = inspections.buffered(FILES_AT_ONCE).try_collect().await?;
     let with_findings = reports.iter().filter(|report| !report.findings.is_empty()).count();
-    if launch.wants_json() {
+    if context.wants_json() {
         say_json(&reports)?;
     } else if with_findings == 0 {
         say(format!("Nothing was found in {}.", counted(reports.len(), "file")))?;
@@ -81,10 +88,10 @@ pub(super) async fn files(shared: Arc<Shared>, launch: &Launch, paths: Vec<PathB
     Ok(if with_findings == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
-pub(super) async fn findings(store: &Store, launch: &Launch, key: &str) -> Result<()> {
+pub(super) async fn findings(store: &Store, context: &CommandContext, key: &str) -> Result<()> {
     let key = Dossier::named(store, key).await?.key;
     let files = Inspected::list(store, &key, None).await?;
-    if launch.wants_json() {
+    if context.wants_json() {
         return say_json(&files);
     }
     if files.is_empty() {

@@ -7,32 +7,35 @@ use futures_util::TryStreamExt;
 use serde_json::json;
 use stepwell::{
     StepError, Store,
-    cli::{Launch, plain, say, say_json, shortened, table},
+    cli::{CommandContext, say, say_json, table},
+    text::{plain, shortened},
 };
 
-use super::super::{
-    Shared,
-    contents::{self, Content},
-    events, proposal,
-    report::{Document, Dossier, FileRow, Totals},
-    search::{self, Query},
+use crate::pipelines::dossier::{
+    operations::{
+        contents::{self, Content},
+        report::{Document, Dossier, FileRow, Totals},
+        search::{self, Query},
+    },
+    shared::Shared,
+    tables::{events, proposal},
 };
 
-pub(super) async fn list(store: &Store, launch: &Launch) -> Result<()> {
+pub(super) async fn list(store: &Store, context: &CommandContext) -> Result<()> {
     let dossiers = Dossier::all(store).await?;
     let rows = dossiers.iter().map(|one| [one.key.clone(), one.status().into(), one.title.clone()]);
-    match (launch.wants_json(), dossiers.is_empty()) {
+    match (context.wants_json(), dossiers.is_empty()) {
         (true, _) => say_json(&dossiers),
         (false, true) => say("There are no dossiers. To take one in: stepwell run dossier FOLDER"),
         (false, false) => say(table(&["DOSSIER", "STATUS", "TITLE"], rows)),
     }
 }
 
-pub(super) async fn show(store: &Store, launch: &Launch, key: &str) -> Result<()> {
+pub(super) async fn show(store: &Store, context: &CommandContext, key: &str) -> Result<()> {
     let dossier = Dossier::named(store, key).await?;
     let (documents, totals) =
         (Document::list(store, &dossier.key, "", i64::MAX).await?, Totals::of(store, &dossier.key).await?);
-    if launch.wants_json() {
+    if context.wants_json() {
         return say_json(&json!({ "dossier": dossier, "totals": totals, "documents": documents }));
     }
     let rows = documents.iter().map(|one| {
@@ -55,15 +58,15 @@ pub(super) fn files_table(files: &[FileRow]) -> String {
     )
 }
 
-pub(super) async fn files(store: &Store, launch: &Launch, key: &str) -> Result<()> {
+pub(super) async fn files(store: &Store, context: &CommandContext, key: &str) -> Result<()> {
     let files = FileRow::list(store, &Dossier::named(store, key).await?.key, "", i64::MAX).await?;
-    if launch.wants_json() { say_json(&files) } else { say(files_table(&files)) }
+    if context.wants_json() { say_json(&files) } else { say(files_table(&files)) }
 }
 
-pub(super) async fn differences(store: &Store, launch: &Launch, key: &str) -> Result<()> {
+pub(super) async fn differences(store: &Store, context: &CommandContext, key: &str) -> Result<()> {
     let key = Dossier::named(store, key).await?.key;
     match proposal::pending_differences(store, &key).await? {
-        found if launch.wants_json() => say_json(&found.unwrap_or_default()),
+        found if context.wants_json() => say_json(&found.unwrap_or_default()),
         None => say(format!("No inventory of {key} waits for approval.")),
         Some(found) => say(table(
             &["DOCUMENT", "CHANGE", "DETAILS"],
@@ -73,7 +76,7 @@ pub(super) async fn differences(store: &Store, launch: &Launch, key: &str) -> Re
 }
 
 /// It also takes the key of a dossier that has been removed.
-pub(super) async fn log(store: &Store, launch: &Launch, key: &str) -> Result<()> {
+pub(super) async fn log(store: &Store, context: &CommandContext, key: &str) -> Result<()> {
     let events = events::list(store, key.trim_end_matches('/'), None).await?;
     if events.is_empty() {
         Dossier::named(store, key).await?;
@@ -82,7 +85,7 @@ pub(super) async fn log(store: &Store, launch: &Launch, key: &str) -> Result<()>
         let at = one.at.format("%Y-%m-%d %H:%M:%S UTC").to_string();
         [at, one.actor.clone(), one.document.clone(), one.event.clone(), one.detail.clone()]
     };
-    match (launch.wants_json(), events.is_empty()) {
+    match (context.wants_json(), events.is_empty()) {
         (true, _) => say_json(&events),
         (false, true) => say("Nothing has been withdrawn, republished or released."),
         (false, false) => say(table(&["WHEN", "WHO", "DOCUMENT", "EVENT", "DETAIL"], events.iter().map(row))),
@@ -104,7 +107,7 @@ pub(super) async fn fetch(shared: &Shared, store: &Store, number: &str) -> Resul
 pub(super) async fn search(
     shared: &Shared,
     store: &Store,
-    launch: &Launch,
+    context: &CommandContext,
     words: &str,
     with_concepts: bool,
     dossier: Option<String>,
@@ -118,7 +121,7 @@ pub(super) async fn search(
     let mut hits = search::search(shared, store, query).await?;
     let has_more = hits.len() > limit.into();
     hits.truncate(limit.into());
-    if launch.wants_json() {
+    if context.wants_json() {
         return say_json(&hits);
     }
     for hit in &hits {

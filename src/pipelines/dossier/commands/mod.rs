@@ -8,12 +8,10 @@ mod look;
 use std::{path::PathBuf, process::ExitCode, sync::Arc};
 
 use anyhow::Result;
-use stepwell::{cli::Launch, kit::text::Encoding};
+use stepwell::{cli::CommandContext, kit::encoding::Encoding};
 
-use super::{
-    Shared,
-    acts::Reason,
-    inspection::{Kind, child},
+use crate::pipelines::dossier::{
+    clients::inspector, formats::inspection::Kind, operations::acts::Reason, shared::Shared,
 };
 
 /// Work with Woo dossiers, and search them
@@ -34,7 +32,7 @@ pub(super) enum Arguments {
         files: Vec<PathBuf>,
     },
     #[command(hide = true)]
-    InspectHere(child::Arguments),
+    InspectHere(inspector::Arguments),
     /// List what was found in a dossier's files, and which of that holds them
     Findings { dossier: String },
     /// List a dossier's withdrawals, republications and releases
@@ -112,43 +110,43 @@ pub(super) enum Arguments {
     Index(index::Arguments),
 }
 
-pub(super) async fn run(arguments: Arguments, launch: Launch) -> Result<ExitCode> {
+pub(super) async fn run(arguments: Arguments, context: CommandContext) -> Result<ExitCode> {
     if let Arguments::InspectHere(arguments) = arguments {
-        return child::main(arguments).await;
+        return inspector::main(arguments).await;
     }
-    let shared = Arc::new(Shared::new(&launch.settings()?)?);
+    let shared = Arc::new(Shared::new(&context.settings()?)?);
     if let Arguments::Inspect { files } = arguments {
-        return inspect::files(shared, &launch, files).await;
+        return inspect::files(shared, &context, files).await;
     }
-    let (store, launch) = (&launch.existing_store().await?, &launch);
+    let (store, context) = (&context.existing_store().await?, &context);
     match arguments {
-        Arguments::List => look::list(store, launch).await?,
-        Arguments::Show { dossier } => look::show(store, launch, &dossier).await?,
-        Arguments::Files { dossier } => look::files(store, launch, &dossier).await?,
-        Arguments::Differences { dossier } => look::differences(store, launch, &dossier).await?,
+        Arguments::List => look::list(store, context).await?,
+        Arguments::Show { dossier } => look::show(store, context, &dossier).await?,
+        Arguments::Files { dossier } => look::files(store, context, &dossier).await?,
+        Arguments::Differences { dossier } => look::differences(store, context, &dossier).await?,
         Arguments::Inspect { .. } | Arguments::InspectHere(_) => {}
-        Arguments::Findings { dossier } => inspect::findings(store, launch, &dossier).await?,
-        Arguments::Log { dossier } => look::log(store, launch, &dossier).await?,
+        Arguments::Findings { dossier } => inspect::findings(store, context, &dossier).await?,
+        Arguments::Log { dossier } => look::log(store, context, &dossier).await?,
         Arguments::Fetch { number } => look::fetch(&shared, store, &number).await?,
         Arguments::Search { words, all, dossier, limit } => {
-            look::search(&shared, store, launch, &words.join(" "), all, dossier, limit).await?;
+            look::search(&shared, store, context, &words.join(" "), all, dossier, limit).await?;
         }
         Arguments::AddFile { dossier, paths, republish } => {
-            return change::add_files(shared, store, launch, &dossier, paths, republish).await;
+            return change::add_files(shared, store, context, &dossier, paths, republish).await;
         }
         Arguments::Edit { dossier, title, summary, inventory, encoding } => {
             let encoding = encoding.unwrap_or(shared.settings.encoding);
-            return change::edit(store, launch, &dossier, title, summary, inventory, encoding).await;
+            return change::edit(store, context, &dossier, title, summary, inventory, encoding).await;
         }
-        Arguments::Publish { dossier } => return change::publish(store, launch, &dossier).await,
+        Arguments::Publish { dossier } => return change::publish(store, context, &dossier).await,
         Arguments::Release { documents, kind, explanation } => {
-            return change::release(store, launch, documents, &kind, &explanation).await;
+            return change::release(store, context, documents, &kind, &explanation).await;
         }
         Arguments::Withdraw { documents, reason, explanation } => {
-            return change::withdraw(store, launch, documents, reason, &explanation).await;
+            return change::withdraw(store, context, documents, reason, &explanation).await;
         }
-        Arguments::Remove(documents) => return change::remove(store, launch, documents).await,
-        Arguments::Index(arguments) => return index::run(&shared, store, launch, arguments).await,
+        Arguments::Remove(documents) => return change::remove(store, context, documents).await,
+        Arguments::Index(arguments) => return index::run(&shared, store, context, arguments).await,
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -15,10 +15,8 @@ use stepwell::{
     },
 };
 
-use super::{
-    super::sources::{Entry, Location},
-    Call, ok, refusal,
-};
+use super::{Call, ok, refusal};
+use crate::pipelines::transfer::clients::sources::{Entry, Location};
 
 fn uri(location: &Location) -> String {
     format!("/api/v2/location/{}/", location.uuid)
@@ -85,7 +83,12 @@ pub(super) async fn browse(call: &Call, uuid: &str) -> Result<Response> {
     let problem = |error: StepError| {
         if error.is_permanent() { Problem::bad(error.to_string()) } else { refusal(error.to_string()) }
     };
-    let entries = location.spot(path).map_err(problem)?.browse(&call.shared).await.map_err(problem)?;
+    let entries = location
+        .spot(path)
+        .map_err(problem)?
+        .browse(&call.shared.sources, &call.shared.storage)
+        .await
+        .map_err(problem)?;
     let name = |entry: &Entry| BASE64_STANDARD.encode(entry.name.as_bytes());
     let properties: Map<_, _> =
         entries.iter().filter_map(|entry| Some((name(entry), json!({ "size": entry.size? })))).collect();

@@ -14,16 +14,14 @@ use stepwell::{
     },
 };
 
-use super::{
-    super::{
-        INGEST, MACHINE,
+use super::{Call, ok};
+use crate::pipelines::transfer::{
+    formats::{kind::Kind, request::Config},
+    machines::{CREATE_SIP, INGEST, MACHINE, TO_BACKLOG, TO_SIP},
+    operations::{
         jobs::{self, Job, Task},
-        kind::Kind,
-        mets::{CREATE_SIP, TO_BACKLOG, TO_SIP},
-        request::Config,
         unit::Unit,
     },
-    Call, ok,
 };
 
 async fn latest_job(call: &Call, unit: &Unit) -> Result<(String, Option<String>)> {

@@ -18,7 +18,10 @@ use stepwell::web::{
     },
 };
 
-use super::{INGEST, MACHINE, Shared};
+use crate::pipelines::transfer::{
+    machines::{INGEST, MACHINE},
+    shared::Shared,
+};
 
 /// The first release with `Idempotency-Key`, which clients send only from that one on.
 const VERSION: &str = "1.19.0";
@@ -148,7 +151,9 @@ async fn answer(
         Route::Completed(machine) => look::completed(&call, machine).await,
         Route::Hide(machine, uuid) => look::hide(&call, machine, uuid).await,
         Route::HideAll(machine) => look::hide_all(&call, machine).await,
-        Route::Configs => ok(json!({ "processing_configurations": super::request::Config::NAMES })),
+        Route::Configs => {
+            ok(json!({ "processing_configurations": crate::pipelines::transfer::formats::request::Config::NAMES }))
+        }
         Route::Config(name) => Ok(look::config(&call, name)),
         Route::Pipeline(uuid) => locations::pipeline(&call, uuid),
         Route::Locations => locations::all(&call),

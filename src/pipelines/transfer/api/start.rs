@@ -18,15 +18,15 @@ use stepwell::{
 };
 use uuid::Uuid;
 
-use super::{
-    super::{
-        Env, MACHINE,
+use super::{Call, ok, refusal};
+use crate::pipelines::transfer::{
+    formats::{
         kind::Kind,
         names::{self, Raw},
-        request::Config,
-        unit::Unit,
+        request::{Config, Env},
     },
-    Call, ok, refusal,
+    machines::MACHINE,
+    operations::unit::Unit,
 };
 
 const KEY_BYTES_MAX: usize = 255;
@@ -152,7 +152,8 @@ pub(super) async fn start(call: &Call) -> Result<Response> {
     let last = last.ok_or_else(|| refusal("No path provided."))?;
     // Where it arrived, so that a replay gets the same answer after it has moved on.
     let arrived = call.shared.received(last.row.key.parse()?, &last.env);
-    let path = super::super::names::readable(arrived) + if last.env.is_archive() { "" } else { "/" };
+    let path =
+        crate::pipelines::transfer::formats::names::readable(arrived) + if last.env.is_archive() { "" } else { "/" };
     ok(json!({ "message": "Copy successful.", "path": path }))
 }
 

@@ -10,11 +10,12 @@ use rayon::prelude::*;
 use serde::Serialize;
 use stepwell::{
     CancellationToken,
-    cli::{Launch, counted, plain, say, say_json},
+    cli::{CommandContext, say, say_json},
     kit::{
         archive::CodePage,
         bagit::{self, Bag, Error, Finding},
     },
+    text::{counted, plain},
 };
 
 const FINDINGS_SHOWN: usize = 50;
@@ -75,8 +76,11 @@ impl Report {
     }
 }
 
-pub(crate) async fn run(Arguments::Validate { paths, encoding }: Arguments, launch: Launch) -> Result<ExitCode> {
-    let json = launch.wants_json();
+pub(crate) async fn run(
+    Arguments::Validate { paths, encoding }: Arguments,
+    context: CommandContext,
+) -> Result<ExitCode> {
+    let json = context.wants_json();
     let all_valid = tokio::task::spawn_blocking(move || validate(&paths, encoding, json)).await??;
     Ok(if all_valid { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

@@ -14,24 +14,29 @@ use futures_util::TryStreamExt;
 use serde_json::json;
 use stepwell::{
     CancellationToken, StepError, StepResult, Store,
-    cli::{Launch, counted, plain, say, say_json},
+    cli::{CommandContext, say, say_json},
     kit::bagit::Error,
     store::{ItemRow, Status},
+    text::{counted, plain},
 };
 use tokio::task::spawn_blocking;
 use zip::{CompressionMethod, ZipWriter, result::ZipError, write::SimpleFileOptions};
 
-use super::{
-    super::{
-        Defect, Record, access,
-        compound::Child,
+use super::{Migration, Selection};
+use crate::pipelines::work::{
+    formats::{
+        access,
         crosswalk::texts,
-        defect::refuse,
+        defect::{Defect, refuse},
         export::Export,
-        publish, remarks,
+        record::Record,
+    },
+    operations::{
+        members::Child,
+        remarks,
         source::{self, Env},
     },
-    Migration, Selection,
+    steps::publish,
 };
 
 const FIRST_COLUMNS: [&str; 3] = ["source_identifier", "model", "visibility"];
@@ -54,9 +59,9 @@ pub(super) async fn run(
     migration: &Arc<Migration>,
     path: &Path,
     selection: Selection,
-    launch: &Launch,
+    context: &CommandContext,
 ) -> Result<ExitCode> {
-    let store = launch.existing_store().await?;
+    let store = context.existing_store().await?;
     let filter = selection.filter(&store).await?;
     ensure!(!path.exists(), "{} exists already; remove it, or name another file", path.display());
     let folder = std::path::absolute(path)?.parent().map(Path::to_owned).unwrap_or_default();
@@ -103,7 +108,7 @@ pub(super) async fn run(
         .iter()
         .map(|(cause, (count, pid))| format!("{cause} ({}, such as {pid})", counted(count, "work")))
         .collect();
-    if launch.wants_json() {
+    if context.wants_json() {
         say_json(&json!({ "file": shown, "works": works, "warnings": warnings, "left_out": left_out }))?;
     } else {
         warnings.iter().try_for_each(|warning| say(format!("warning: {}", plain(warning))))?;

@@ -7,14 +7,13 @@ use futures_util::TryStreamExt;
 use serde_json::json;
 use stepwell::{
     StepError, Store,
-    cli::{Launch, counted},
+    cli::CommandContext,
     store::{Change, Filter, ItemRow, Status},
+    text::counted,
 };
 
-use super::{
-    super::{Entry, source::Env, verify},
-    MACHINE, Migration, Selection,
-};
+use super::{MACHINE, Migration, Selection};
+use crate::pipelines::work::{machines, operations::source::Env, tables::ledger::Entry};
 
 pub(super) async fn reset(store: &Store, ids: &[i64], state: &str) -> Result<()> {
     for some in ids.chunks(10_000) {
@@ -23,17 +22,18 @@ pub(super) async fn reset(store: &Store, ids: &[i64], state: &str) -> Result<()>
     Ok(())
 }
 
-pub(super) async fn recheck(selection: Selection, launch: &Launch) -> Result<ExitCode> {
-    let store = launch.existing_store().await?;
+pub(super) async fn recheck(selection: Selection, context: &CommandContext) -> Result<ExitCode> {
+    let store = context.existing_store().await?;
     let filter = selection.filter(&store).await?;
-    let is_deposited =
-        |item: &ItemRow| item.state == verify::STATE || (item.status == Status::Finished && item.state != "rejected");
+    let is_deposited = |item: &ItemRow| {
+        item.state == machines::VERIFY_STATE || (item.status == Status::Finished && item.state != "rejected")
+    };
     let ids: Vec<i64> = super::items(&store, &filter)
         .try_filter_map(async |item| Ok(is_deposited(&item).then_some(item.id)))
         .try_collect()
         .await?;
-    reset(&store, &ids, verify::STATE).await?;
-    launch.work_on(MACHINE, &format!("Checking {} again.", counted(ids.len(), "work")), json!({}), ids).await
+    reset(&store, &ids, machines::VERIFY_STATE).await?;
+    context.work_on(MACHINE, &format!("Checking {} again.", counted(ids.len(), "work")), json!({}), ids).await
 }
 
 async fn item(store: &Store, pid: &str) -> Result<(ItemRow, Env)> {
@@ -44,8 +44,8 @@ async fn item(store: &Store, pid: &str) -> Result<(ItemRow, Env)> {
     Ok((item, env))
 }
 
-pub(super) async fn adopt(migration: &Migration, pid: &str, id: &str, launch: &Launch) -> Result<ExitCode> {
-    let (store, target) = (launch.existing_store().await?, migration.target.name());
+pub(super) async fn adopt(migration: &Migration, pid: &str, id: &str, context: &CommandContext) -> Result<ExitCode> {
+    let (store, target) = (context.existing_store().await?, migration.target.name());
     ensure!(migration.target.is_slow(), "{target} names each work by its pid, so there is nothing to adopt");
     ensure!(
         !id.is_empty() && !id.contains(['/', '?']),
@@ -59,18 +59,18 @@ pub(super) async fn adopt(migration: &Migration, pid: &str, id: &str, launch: &L
         return Err(anyhow!("{id} is the work {other} already"));
     }
     let adopted = async {
-        let mut entry = Entry::load(&store, &*migration.target, pid).await?;
+        let mut entry = Entry::load(&store, &migration.target.name(), pid).await?;
         migration.target.adopt(&mut entry, env.model.as_deref().unwrap_or_default(), id).await?;
         entry.save(&store).await
     };
     adopted.await.map_err(StepError::into_error)?;
     reset(&store, &[item.id], "validate").await?;
-    launch.work_on(MACHINE, &format!("{pid} is now {id} in {target}."), json!({}), vec![item.id]).await
+    context.work_on(MACHINE, &format!("{pid} is now {id} in {target}."), json!({}), vec![item.id]).await
 }
 
 /// Unlike a reset, it also reaches a work whose item was pruned.
-pub(super) async fn reject(pids: &[String], launch: &Launch) -> Result<ExitCode> {
-    let store = launch.existing_store().await?;
+pub(super) async fn reject(pids: &[String], context: &CommandContext) -> Result<ExitCode> {
+    let store = context.existing_store().await?;
     let unknown = sqlx::query_scalar(
         r#"SELECT asked FROM unnest($2::text[]) asked
            WHERE NOT EXISTS (SELECT FROM stepwell.items WHERE machine = $1 AND key = asked COLLATE "C")
@@ -87,11 +87,11 @@ pub(super) async fn reject(pids: &[String], launch: &Launch) -> Result<ExitCode>
     let mut transaction = store.begin().await?;
     let ids: Vec<i64> = query.bind(MACHINE).bind(pids).fetch_all(&mut *transaction).await?;
     transaction.commit().await?;
-    launch.work_on(MACHINE, &format!("Rejecting {}.", counted(ids.len(), "work")), json!({}), ids).await
+    context.work_on(MACHINE, &format!("Rejecting {}.", counted(ids.len(), "work")), json!({}), ids).await
 }
 
-pub(super) async fn readmit(pids: &[String], launch: &Launch) -> Result<ExitCode> {
-    let store = launch.existing_store().await?;
+pub(super) async fn readmit(pids: &[String], context: &CommandContext) -> Result<ExitCode> {
+    let store = context.existing_store().await?;
     let mut ids = Vec::new();
     for pid in pids {
         let (item, _) = item(&store, pid).await?;
@@ -110,11 +110,11 @@ pub(super) async fn readmit(pids: &[String], launch: &Launch) -> Result<ExitCode
     let mut transaction = store.begin().await?;
     query.bind(&ids).execute(&mut *transaction).await?;
     transaction.commit().await?;
-    launch.work_on(MACHINE, &format!("Readmitted {}.", counted(ids.len(), "work")), json!({}), ids).await
+    context.work_on(MACHINE, &format!("Readmitted {}.", counted(ids.len(), "work")), json!({}), ids).await
 }
 
-pub(super) async fn leave_out(parent: &str, mut children: Vec<String>, launch: &Launch) -> Result<ExitCode> {
-    let store = launch.existing_store().await?;
+pub(super) async fn leave_out(parent: &str, mut children: Vec<String>, context: &CommandContext) -> Result<ExitCode> {
+    let store = context.existing_store().await?;
     let (item, env) = item(&store, parent).await?;
     let members = env.members.unwrap_or_default();
     if let Some(stranger) = children.iter().find(|child| !members.contains(child)) {
@@ -129,10 +129,10 @@ pub(super) async fn leave_out(parent: &str, mut children: Vec<String>, launch: &
     children.sort();
     children.dedup();
     store.merge_env(item.id, &json!({ "left_out": children })).await?;
-    if ["children", "link", verify::STATE, "done"].contains(&item.state.as_str()) {
+    if ["children", "link", machines::VERIFY_STATE, "done"].contains(&item.state.as_str()) {
         reset(&store, &[item.id], "children").await?;
     }
-    launch
+    context
         .work_on(
             MACHINE,
             &format!("{parent} goes on without {}.", counted(children.len(), "member")),

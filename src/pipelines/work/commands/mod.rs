@@ -13,11 +13,14 @@ use anyhow::{Result, ensure};
 use futures_util::{Stream, TryStreamExt};
 use stepwell::{
     Mistake, Store,
-    cli::Launch,
+    cli::CommandContext,
     store::{Filter, ItemRow},
 };
 
-use super::{MACHINE, Migration, Work};
+use crate::pipelines::work::{
+    machines::MACHINE,
+    shared::{Customs, Migration},
+};
 
 /// How many bags a command reads at a time.
 const BAGS_AT_ONCE: usize = 8;
@@ -136,8 +139,8 @@ fn items<'a>(store: &'a Store, filter: &'a Filter) -> impl Stream<Item = Result<
     pages.try_flatten()
 }
 
-pub(super) async fn run(work: Work, arguments: Arguments, launch: Launch) -> Result<ExitCode> {
-    let migration = Migration::new(&work, &launch.settings()?)?;
+pub(super) async fn run(own: Customs, arguments: Arguments, context: CommandContext) -> Result<ExitCode> {
+    let migration = Migration::new(&own, &context.settings()?)?;
     if matches!(arguments, Arguments::Preflight { .. } | Arguments::Remap { .. } | Arguments::Export { .. }) {
         let checked = migration.clone();
         tokio::task::spawn_blocking(move || checked.check())
@@ -145,18 +148,18 @@ pub(super) async fn run(work: Work, arguments: Arguments, launch: Launch) -> Res
             .map_err(|error| Mistake::new(format!("{error:#}")))?;
     }
     match arguments {
-        Arguments::Preflight { paths, csv, quick } => preflight::run(&migration, paths, csv, quick, &launch).await,
+        Arguments::Preflight { paths, csv, quick } => preflight::run(&migration, paths, csv, quick, &context).await,
         Arguments::Report { batch, csv } => {
-            report::run(&migration, batch, csv, &launch).await.map(|()| ExitCode::SUCCESS)
+            report::run(&migration, batch, csv, &context).await.map(|()| ExitCode::SUCCESS)
         }
-        Arguments::Remap { selection, dry_run } => remap::run(&migration, selection, dry_run, &launch).await,
-        Arguments::Recheck(selection) => mend::recheck(selection, &launch).await,
+        Arguments::Remap { selection, dry_run } => remap::run(&migration, selection, dry_run, &context).await,
+        Arguments::Recheck(selection) => mend::recheck(selection, &context).await,
         Arguments::Export { file, batch, .. } => {
-            bulkrax::run(&migration, &file, Selection { pids: Vec::new(), batch }, &launch).await
+            bulkrax::run(&migration, &file, Selection { pids: Vec::new(), batch }, &context).await
         }
-        Arguments::Adopt { pid, id } => mend::adopt(&migration, &pid, &id, &launch).await,
-        Arguments::Reject { pids } => mend::reject(&pids, &launch).await,
-        Arguments::Readmit { pids } => mend::readmit(&pids, &launch).await,
-        Arguments::LeaveOut { parent, children } => mend::leave_out(&parent, children, &launch).await,
+        Arguments::Adopt { pid, id } => mend::adopt(&migration, &pid, &id, &context).await,
+        Arguments::Reject { pids } => mend::reject(&pids, &context).await,
+        Arguments::Readmit { pids } => mend::readmit(&pids, &context).await,
+        Arguments::LeaveOut { parent, children } => mend::leave_out(&parent, children, &context).await,
     }
 }

@@ -13,19 +13,19 @@ use serde::Serialize;
 use serde_json::json;
 use stepwell::{
     CancellationToken,
-    cli::{Launch, counted, plain, say, say_csv, say_json},
+    cli::{CommandContext, say, say_csv, say_json},
     kit::bagit::Error,
+    text::{counted, plain},
 };
 
-use super::{
-    super::{
-        Defect,
-        assess::Assessment,
+use super::{BAGS_AT_ONCE, Migration};
+use crate::pipelines::work::{
+    formats::defect::Defect,
+    operations::{
         bags::{self, Batch, Sighting},
-        compound,
         source::{self, Env},
     },
-    BAGS_AT_ONCE, Migration,
+    steps::{assess::Assessment, compound},
 };
 
 const EXAMPLES: usize = 3;
@@ -105,7 +105,7 @@ pub(super) async fn run(
     paths: Vec<OsString>,
     csv: bool,
     is_quick: bool,
-    launch: &Launch,
+    context: &CommandContext,
 ) -> Result<ExitCode> {
     let batch = Batch::of(migration, paths.iter().map(bags::typed).collect()).await?;
     let (mut findings, mut members, mut deleted) = (Findings::default(), HashMap::new(), HashSet::new());
@@ -157,7 +157,7 @@ pub(super) async fn run(
     let defective = defects().map(|finding| &finding.pid).filter(|pid| !pid.is_empty()).collect::<HashSet<_>>().len();
     if csv {
         print_csv(&groups)?;
-    } else if launch.wants_json() {
+    } else if context.wants_json() {
         say_json(&json!({ "bags": batch.bags.len(), "with_defects": defective, "causes": groups }))?;
     } else {
         groups.iter().try_for_each(print_group)?;

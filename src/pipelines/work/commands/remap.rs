@@ -8,20 +8,20 @@ use serde::Serialize;
 use serde_json::{Map, Value, json};
 use stepwell::{
     StepResult, Store,
-    cli::{Launch, counted, plain, say, say_json, shortened},
+    cli::{CommandContext, say, say_json},
     store::{ItemRow, Status},
+    text::{counted, plain, shortened},
 };
 
-use super::{
-    super::{
-        Entry, Record,
-        access::RESTRICTED,
-        assess::Assessment,
-        defect::refuse,
+use super::{BAGS_AT_ONCE, MACHINE, Migration, Selection, mend};
+use crate::pipelines::work::{
+    formats::{defect::refuse, record::Record, visibility::RESTRICTED},
+    operations::{
         exposure::{self, Shown},
         source::{self, Env},
     },
-    BAGS_AT_ONCE, MACHINE, Migration, Selection, mend,
+    steps::assess::Assessment,
+    tables::ledger::Entry,
 };
 
 const SHOWN_MAX: usize = 50;
@@ -33,7 +33,7 @@ struct Difference {
     now: Value,
 }
 
-enum Verdict {
+enum Remapping {
     /// The rules have not touched it yet, or it is not to be migrated.
     Untouched,
     Same,
@@ -68,28 +68,28 @@ async fn judge(
     item: &ItemRow,
     rules: &str,
     dry_run: bool,
-) -> StepResult<Verdict> {
+) -> StepResult<Remapping> {
     let env: Option<Env> = serde_json::from_str(item.env.get()).ok();
     let is_meant = item.status != Status::Cancelled && item.state != "rejected";
     let Some(env) =
         env.filter(|env| is_meant && env.rejected_by.is_none() && (env.rules.is_some() || env.attributes.is_some()))
     else {
-        return Ok(Verdict::Untouched);
+        return Ok(Remapping::Untouched);
     };
-    let mut entry = Entry::load(store, &*migration.target, &item.key).await?;
+    let mut entry = Entry::load(store, &migration.target.name(), &item.key).await?;
     let has_arrived = item.status == Status::Finished || ["children", "link", "verify"].contains(&item.state.as_str());
     let Some(was) = entry.record.clone().filter(|_| has_arrived) else {
         return Ok(match item.status {
             Status::Finished if env.target.is_some_and(|target| target != migration.target.name()) => {
-                Verdict::Elsewhere
+                Remapping::Elsewhere
             }
-            Status::Finished => Verdict::Untouched,
-            _ if env.rules.as_deref() == Some(rules) => Verdict::Untouched,
-            _ => Verdict::UnderWay,
+            Status::Finished => Remapping::Untouched,
+            _ if env.rules.as_deref() == Some(rules) => Remapping::Untouched,
+            _ => Remapping::UnderWay,
         });
     };
     if entry.rules.as_deref() == Some(rules) {
-        return Ok(Verdict::Same);
+        return Ok(Remapping::Same);
     }
     let place = source::place_of(migration, store, &item.key, &env.path).await?;
     let shared = migration.clone();
@@ -103,7 +103,11 @@ async fn judge(
         && was.visibility != RESTRICTED
         && Shown::ToSome(was.clone()).exceeds(&now)
     {
-        return Ok(Verdict::Changed(vec![Difference { field: "visibility".into(), was: json!(was), now: json!(now) }]));
+        return Ok(Remapping::Changed(vec![Difference {
+            field: "visibility".into(),
+            was: json!(was),
+            now: json!(now),
+        }]));
     }
     refuse(found.defects)?;
     let changes = found.record.map(|now| differences(&was, &now)).unwrap_or_default();
@@ -111,36 +115,36 @@ async fn judge(
         entry.rules = Some(rules.into());
         entry.save(store).await?;
     }
-    Ok(if changes.is_empty() { Verdict::Same } else { Verdict::Changed(changes) })
+    Ok(if changes.is_empty() { Remapping::Same } else { Remapping::Changed(changes) })
 }
 
 pub(super) async fn run(
     migration: &Arc<Migration>,
     selection: Selection,
     dry_run: bool,
-    launch: &Launch,
+    context: &CommandContext,
 ) -> Result<ExitCode> {
-    let (store, shared) = (launch.existing_store().await?, migration.clone());
+    let (store, shared) = (context.existing_store().await?, migration.clone());
     let (filter, rules) =
         (selection.filter(&store).await?, tokio::task::spawn_blocking(move || shared.rules_version()).await??);
     let judged = super::items(&store, &filter).map_ok(async |item| {
-        let verdict = judge(migration, &store, &item, &rules, dry_run).await;
-        anyhow::Ok((item, verdict))
+        let remapping = judge(migration, &store, &item, &rules, dry_run).await;
+        anyhow::Ok((item, remapping))
     });
     let mut judged = std::pin::pin!(judged.try_buffered(BAGS_AT_ONCE));
     let (mut ids, mut changes, mut problems) = (Vec::new(), Vec::new(), Vec::new());
     let (mut changed, mut same, mut under_way, mut elsewhere) = (0, 0, 0, 0);
     let shown_max = if dry_run { usize::MAX } else { SHOWN_MAX };
-    while let Some((item, verdict)) = judged.try_next().await? {
-        ids.extend(matches!(verdict, Ok(Verdict::Changed(_) | Verdict::UnderWay)).then_some(item.id));
-        match verdict {
-            Ok(Verdict::Untouched) => {}
-            Ok(Verdict::Same) => same += 1,
-            Ok(Verdict::UnderWay) => under_way += 1,
-            Ok(Verdict::Elsewhere) => elsewhere += 1,
-            Ok(Verdict::Changed(differences)) => {
+    while let Some((item, remapping)) = judged.try_next().await? {
+        ids.extend(matches!(remapping, Ok(Remapping::Changed(_) | Remapping::UnderWay)).then_some(item.id));
+        match remapping {
+            Ok(Remapping::Untouched) => {}
+            Ok(Remapping::Same) => same += 1,
+            Ok(Remapping::UnderWay) => under_way += 1,
+            Ok(Remapping::Elsewhere) => elsewhere += 1,
+            Ok(Remapping::Changed(differences)) => {
                 changed += 1;
-                if launch.wants_json() {
+                if context.wants_json() {
                     changes.push(json!({ "pid": item.key, "differences": differences }));
                 } else if changed <= shown_max {
                     print(&item.key, &differences)?;
@@ -165,10 +169,10 @@ pub(super) async fn run(
     }
     let facts = json!({ "dry_run": dry_run, "changed": changes, "same": same, "under_way": under_way, "elsewhere": elsewhere, "problems": problems });
     let code = if dry_run {
-        if launch.wants_json() { say_json(&facts) } else { say(summary) }.map(|()| ExitCode::SUCCESS)?
+        if context.wants_json() { say_json(&facts) } else { say(summary) }.map(|()| ExitCode::SUCCESS)?
     } else {
         mend::reset(&store, &ids, "screen").await?;
-        launch.work_on(MACHINE, &summary, facts, ids).await?
+        context.work_on(MACHINE, &summary, facts, ids).await?
     };
     match problems.len() {
         0 => Ok(code),

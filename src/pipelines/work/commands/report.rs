@@ -2,15 +2,21 @@
 
 use anyhow::Result;
 use futures_util::TryStreamExt;
-use stepwell::cli::{JsonList, Launch, say, say_csv, shortened, table};
-
-use super::{
-    super::report::{self, HEADINGS, Line},
-    Migration, Selection,
+use stepwell::{
+    cli::{CommandContext, JsonList, say, say_csv, table},
+    text::shortened,
 };
 
-pub(super) async fn run(migration: &Migration, batch: Option<String>, csv: bool, launch: &Launch) -> Result<()> {
-    let store = launch.existing_store().await?;
+use super::{Migration, Selection};
+use crate::pipelines::work::operations::report::{self, HEADINGS, Line};
+
+pub(super) async fn run(
+    migration: &Migration,
+    batch: Option<String>,
+    csv: bool,
+    context: &CommandContext,
+) -> Result<()> {
+    let store = context.existing_store().await?;
     let batch = Selection { pids: Vec::new(), batch }.filter(&store).await?.batch;
     let mut pages = std::pin::pin!(report::pages(store, migration.target.clone(), batch));
     let (mut array, mut rows) = (JsonList::default(), Vec::new());
@@ -18,7 +24,7 @@ pub(super) async fn run(migration: &Migration, batch: Option<String>, csv: bool,
         say_csv([HEADINGS])?;
     }
     while let Some(lines) = pages.try_next().await? {
-        match (csv, launch.wants_json()) {
+        match (csv, context.wants_json()) {
             (true, _) => say_csv(lines.into_iter().map(Line::cells))?,
             (_, true) => lines.iter().try_for_each(|line| array.push(line))?,
             _ => rows.extend(lines.into_iter().map(|line| {
@@ -32,7 +38,7 @@ pub(super) async fn run(migration: &Migration, batch: Option<String>, csv: bool,
             })),
         }
     }
-    match (csv, launch.wants_json()) {
+    match (csv, context.wants_json()) {
         (true, _) => Ok(()),
         (_, true) => array.end(),
         _ if rows.is_empty() => say("No work has been submitted."),

@@ -1,0 +1,113 @@
+//! What a command is started with, and how a pipeline adds one.
+
+use std::{
+    path::{Path, PathBuf},
+    process::ExitCode,
+};
+
+use anyhow::Result;
+use clap::ArgMatches;
+use futures_util::future::LocalBoxFuture;
+use serde_json::{Value, json};
+
+use super::logs;
+use crate::{App, InputOption, NewItem, Settings, Site, Store, engine::store::database::Database};
+
+type Runner = dyn Fn(&ArgMatches, CommandContext) -> Result<LocalBoxFuture<'static, Result<ExitCode>>> + Send + Sync;
+
+/// A subcommand that a pipeline adds.
+pub struct Command {
+    pub(super) parser: clap::Command,
+    pub(super) run: Box<Runner>,
+}
+
+impl Command {
+    /// Its name, help and arguments are those of `Arguments`.
+    pub fn new<Arguments, Work>(run: impl Fn(Arguments, CommandContext) -> Work + Send + Sync + 'static) -> Self
+    where
+        Arguments: clap::Parser,
+        Work: Future<Output = Result<ExitCode>> + 'static,
+    {
+        Self {
+            parser: Arguments::command(),
+            run: Box::new(move |matches, context| Ok(Box::pin(run(Arguments::from_arg_matches(matches)?, context)))),
+        }
+    }
+}
+
+/// The way from a command to the settings, the machines and the database. Each is read only
+/// when asked for, so that a broken machine file does not keep an operator from `cancel`.
+pub struct CommandContext {
+    app: App,
+    config: Option<PathBuf>,
+    json: bool,
+    /// The pipelines' options that were given.
+    pub(super) options: Vec<(InputOption, String)>,
+}
+
+impl CommandContext {
+    pub(super) fn new(app: App, config: Option<PathBuf>, json: bool, matches: &ArgMatches) -> Self {
+        let value = |name| matches.subcommand()?.1.try_get_one::<String>(name).ok()?.cloned();
+        let options = app.options.iter().filter_map(|option| Some((*option, value(option.name)?))).collect();
+        Self { app, config, json, options }
+    }
+
+    /// Whether `--json` was given.
+    pub fn wants_json(&self) -> bool {
+        self.json
+    }
+
+    /// Reads the settings, and starts the log.
+    pub fn settings(&self) -> Result<Settings> {
+        self.settings_logging(logs::QUIET)
+    }
+
+    /// Reads the settings and the machines.
+    pub fn site(&self) -> Result<Site> {
+        self.site_logging(logs::QUIET)
+    }
+
+    /// The database, for a command that only looks or edits: it creates and migrates nothing.
+    pub async fn existing_store(&self) -> Result<Store> {
+        let database = self.database()?;
+        database.connect_existing().await?.ok_or_else(|| database.not_set_up())
+    }
+
+    /// Does for one item what `stepwell run` does.
+    pub async fn run(&self, item: NewItem) -> Result<ExitCode> {
+        let (site, machine) = (self.site()?, item.machine.clone());
+        let ids = site.store().await?.submit(&[item]).await?.iter().map(|submitted| submitted.id).collect();
+        super::run::work_on(&site, &machine, ids, json!({}), self).await
+    }
+
+    /// Says `news`, and then works on these items as `stepwell run` does. With `--json`, the summary
+    /// has the fields of `facts` instead.
+    pub async fn work_on(&self, machine: &str, news: &str, facts: Value, ids: Vec<i64>) -> Result<ExitCode> {
+        if !self.json {
+            super::say(news)?;
+            if ids.is_empty() {
+                return Ok(ExitCode::SUCCESS);
+            }
+        }
+        super::run::work_on(&self.site()?, machine, ids, facts, self).await
+    }
+
+    pub(super) fn config(&self) -> Option<&Path> {
+        self.config.as_deref()
+    }
+
+    pub(super) fn database(&self) -> Result<Database> {
+        Ok(Database::of(&self.settings()?)?)
+    }
+
+    pub(super) fn site_logging(&self, level: &str) -> Result<Site> {
+        Ok(self.app.site(self.settings_logging(level)?)?)
+    }
+
+    fn settings_logging(&self, level: &str) -> Result<Settings> {
+        let settings = Settings::load(self.config())?;
+        self.app.check_settings(&settings)?;
+        logs::start(&settings.log, level)?;
+        Ok(settings)
+    }
+}

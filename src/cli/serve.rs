@@ -1,0 +1,75 @@
+//! `stepwell serve`, and a worker's `--metrics`
+
+use std::net::SocketAddr;
+
+use anyhow::Result;
+
+use super::{
+    CommandContext, logs, say,
+    work::{Share, on_signals},
+};
+use crate::{
+    CancellationToken, Site, Worker,
+    engine::{settings::Address, store::Registrar},
+    web::{self, Listener, WebSettings, accounts::users, axum::Router},
+};
+
+#[derive(clap::Args)]
+pub(super) struct Arguments {
+    /// A port, or an IP address and a port [default: 127.0.0.1:8080]
+    #[arg(long, value_name = "ADDR")]
+    listen: Option<Address>,
+    #[command(flatten)]
+    share: Share,
+    /// Leave the work to other processes
+    #[arg(long, conflicts_with_all = ["concurrency", "machines"])]
+    no_worker: bool,
+}
+
+pub(super) async fn run(Arguments { listen, share, no_worker }: Arguments, context: &CommandContext) -> Result<()> {
+    let site = context.site_logging(logs::WORKER)?;
+    let settings = WebSettings::of(site.settings())?;
+    let listener = Listener::bind(listen.unwrap_or(settings.listen).0).await?;
+    let worker = (!no_worker).then(|| share.worker(&site));
+    if let Some(worker) = &worker {
+        site.open_as(Registrar::Worker(&worker.served())).await?;
+    }
+    let routes = web::everything(&site, worker.as_ref().map(Worker::health), listener.address).await?;
+
+    let (control, stop) = (worker.as_ref().map(Worker::control), CancellationToken::new());
+    let stopped = stop.clone().cancelled_owned();
+    on_signals(move || control.as_ref().map_or_else(|| stop.cancel(), |control| control.stop()))?;
+    let is_encrypted = settings.url.as_ref().is_some_and(|url| url.scheme() == "https");
+    if !listener.address.ip().is_loopback() && !is_encrypted {
+        tracing::warn!("passwords cross the network unencrypted; put an HTTPS proxy in front, and set [web] url");
+    }
+    let url = settings.url.as_ref().map_or_else(|| listener.local_url(), ToString::to_string);
+    let invitation = users::invite(site.store().await?).await?;
+    say(format!("The console is at {url}"))?;
+    if let Some(token) = invitation {
+        say(format!("Create the first admin with this link, which works once, for a day:\n{url}setup?token={token}"))?;
+    }
+    match worker {
+        Some(worker) => beside(listener, routes, worker.run()).await,
+        None => beside(listener, routes, futures_util::FutureExt::map(stopped, Ok)).await,
+    }
+}
+
+/// Answers requests for as long as `work` lasts.
+async fn beside(listener: Listener, routes: Router, work: impl Future<Output = Result<()>>) -> Result<()> {
+    tracing::info!("listening on {}", listener.address);
+    let over = CancellationToken::new();
+    let serving = tokio::spawn(listener.serve(routes, over.clone()));
+    let ended = work.await;
+    over.cancel();
+    serving.await?;
+    ended
+}
+
+/// Runs `worker`, and answers for it at `address`.
+pub(super) async fn with_metrics(site: &Site, worker: Worker, address: SocketAddr) -> Result<()> {
+    let listener = Listener::bind(address).await?;
+    site.open_as(Registrar::Worker(&worker.served())).await?;
+    let routes = web::metrics_only(site, worker.health()).await?;
+    beside(listener, routes, worker.run()).await
+}

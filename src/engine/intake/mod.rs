@@ -1,0 +1,159 @@
+//! Where an input reader puts the items that it finds, and what it cannot make sense of.
+
+pub(crate) mod given;
+pub(crate) mod rows;
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use anyhow::Result;
+use serde::Serialize;
+
+use crate::engine::{
+    store::{self, Effect, NewItem, Store},
+    text::counted,
+};
+pub(crate) use given::{File, json_object, time};
+
+const CHUNK_ITEMS: usize = 2000;
+const CHUNK_BYTES: usize = 4 << 20;
+
+/// The pipelines' options, if the request came from the command line.
+pub(crate) type Typed = Option<std::collections::BTreeMap<&'static str, String>>;
+
+/// Takes the items of one `run` or `submit`, and submits them in chunks.
+#[derive(Clone)]
+pub struct Intake {
+    store: Store,
+    defaults: Arc<NewItem>,
+    typed: Typed,
+    keeps_ids: bool,
+    state: Arc<Mutex<State>>,
+}
+
+#[derive(Default)]
+struct State {
+    chunk: Vec<NewItem>,
+    chunk_bytes: usize,
+    receipt: Receipt,
+}
+
+/// What became of a submission. `problems` names each input that was not taken.
+#[derive(Default, Serialize)]
+pub(crate) struct Receipt {
+    pub new: u64,
+    pub restarted: u64,
+    pub unchanged: u64,
+    pub problems: Vec<String>,
+    pub notes: Vec<String>,
+    #[serde(skip)]
+    pub ids: Vec<i64>,
+}
+
+impl Receipt {
+    pub fn summary(&self) -> String {
+        let parts =
+            [(self.new, "new"), (self.restarted, "restarted with changed input"), (self.unchanged, "already known")];
+        let total: u64 = parts.iter().map(|(count, _)| count).sum();
+        let parts: Vec<String> =
+            parts.iter().filter(|(count, _)| *count > 0).map(|(count, what)| format!("{count} {what}")).collect();
+        match total {
+            0 => "Submitted nothing.".into(),
+            _ => format!("Submitted {}: {}.", counted(total, "item"), parts.join(", ")),
+        }
+    }
+}
+
+impl Intake {
+    /// What an item leaves open is taken from `defaults`.
+    pub(crate) fn new(store: Store, defaults: NewItem, typed: Typed, keeps_ids: bool) -> Self {
+        Self { store, defaults: Arc::new(defaults), typed, keeps_ids, state: Arc::default() }
+    }
+
+    /// The database, to look up what was submitted before.
+    pub fn store(&self) -> &Store {
+        &self.store
+    }
+
+    /// The value that was given for one of the pipeline's [options](crate::Pipeline::options).
+    pub fn option(&self, name: &str) -> Option<&str> {
+        self.typed.as_ref()?.get(name).map(String::as_str)
+    }
+
+    /// False for the console and the API, whose users have no claim on this host's files.
+    pub fn is_from_command_line(&self) -> bool {
+        self.typed.is_some()
+    }
+
+    /// Adds an item. One that the database refuses becomes a problem, and the others go on.
+    pub async fn add(&self, mut item: NewItem) -> Result<()> {
+        let defaults = &self.defaults;
+        item.env = item.env.or_else(|| defaults.env.clone());
+        item.priority = item.priority.or(defaults.priority);
+        item.run_at = item.run_at.or(defaults.run_at);
+        item.group_key = item.group_key.or_else(|| defaults.group_key.clone());
+        item.batch = item.batch.or_else(|| defaults.batch.clone());
+        let is_full = {
+            let mut state = self.state();
+            state.chunk_bytes += item.env.as_ref().map_or(0, |env| env.get().len());
+            state.chunk_bytes += item.attachment.as_ref().map_or(0, |bytes| bytes.len());
+            state.chunk.push(item);
+            state.chunk.len() >= CHUNK_ITEMS || state.chunk_bytes >= CHUNK_BYTES
+        };
+        if is_full { self.flush().await } else { Ok(()) }
+    }
+
+    /// Reports an input that was not submitted. The command goes on, and exits 1.
+    pub fn problem(&self, text: impl Into<String>) {
+        self.state().receipt.problems.push(text.into());
+    }
+
+    /// Tells the user something that is no fault, such as a file that was skipped.
+    pub fn note(&self, text: impl Into<String>) {
+        self.state().receipt.notes.push(text.into());
+    }
+
+    pub(crate) async fn finish(self) -> Result<Receipt> {
+        self.flush().await?;
+        Ok(std::mem::take(&mut self.state().receipt))
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    async fn flush(&self) -> Result<()> {
+        let chunk = {
+            let mut state = self.state();
+            state.chunk_bytes = 0;
+            std::mem::take(&mut state.chunk)
+        };
+        let mut parts = crate::engine::parts::Parts::of(&chunk);
+        while let Some(part) = parts.next() {
+            match self.store.submit(part).await {
+                Ok(submitted) => {
+                    let receipt = &mut self.state().receipt;
+                    for one in submitted {
+                        receipt.ids.extend(self.keeps_ids.then_some(one.id));
+                        *match one.effect {
+                            Effect::New => &mut receipt.new,
+                            Effect::Restarted => &mut receipt.restarted,
+                            Effect::Unchanged => &mut receipt.unchanged,
+                        } += 1;
+                    }
+                }
+                Err(store::Error::Refused(cause)) => {
+                    if !parts.halve(part) {
+                        self.problem(format!("{:?} was refused: {cause}", store::storable(&part[0].key, 80)));
+                    }
+                }
+                Err(error) if error.is_conflict() => {
+                    let advice =
+                        "someone's open transaction holds one of these keys; once it has ended, submit them all again";
+                    return Err(anyhow::Error::new(error).context(advice));
+                }
+                Err(error) => return Err(error.into()),
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,278 @@
+//! Turns a machine file into a [`Machine`], or into all of its mistakes at once.
+
+use std::{collections::HashSet, ops::Range, sync::Arc, time::Duration};
+
+use super::{
+    Machine, Step, StepKind,
+    definition::ANY_OUTCOME,
+    file::{MachineFile, Name, StepFile},
+};
+use crate::engine::mistake::{Mistake, Source, cause_and_help, suggestion};
+
+const RETRIES_DEFAULT: u32 = 3;
+const TIMEOUT_DEFAULT: Duration = Duration::from_secs(3600);
+const BACKOFF_DEFAULT: Duration = Duration::from_secs(2);
+const STATES_MAX: usize = 1000;
+
+pub(super) fn machine(source: Source) -> Result<Machine, Mistake> {
+    let file: MachineFile = toml::from_str(&source.text).map_err(|error| {
+        let (cause, mut help) = cause_and_help(error.message());
+        if ["keep", "finals", "description", "failed_holds_group"]
+            .iter()
+            .any(|key| cause == format!("unknown key `{key}`"))
+        {
+            help = Some("it belongs to the machine: move it above the first [[step]]".into());
+        }
+        source.mistake(error.span().unwrap_or_default(), &cause, help.as_deref())
+    })?;
+    let finals = match &file.finals {
+        Some(finals) => finals.get_ref().clone(),
+        None => vec![Name::new(0..0, "done".into())],
+    };
+    let states: Vec<&Name> = finals.iter().chain(file.step.iter().map(|step| &step.name)).collect();
+    if file.step.is_empty() || finals.is_empty() || states.len() > STATES_MAX {
+        return Err(source.mistake(
+            file.name.span(),
+            &format!("a machine has at least one step and one final state, and at most {STATES_MAX} states"),
+            Some("a step starts with a line that says [[step]]"),
+        ));
+    }
+
+    let mut check = Validator { source: &source, states, mistakes: Vec::new() };
+    check.names(&file.name);
+    let followers = file.step.iter().skip(1).map(|step| &step.name).chain(finals.first());
+    let steps: Vec<_> = (file.step.iter().zip(followers))
+        .filter_map(|(step, follower)| check.step(step, follower).map(Arc::new))
+        .collect();
+    check.renames(&file.step);
+    if check.mistakes.is_empty() {
+        check.reach(&steps);
+    }
+    let schedules = super::schedule::checked(&file.schedule, &source, &mut check.mistakes);
+    Mistake::all(check.mistakes)?;
+
+    Ok(Machine {
+        name: file.name.into_inner(),
+        description: file.description,
+        steps,
+        finals: finals.into_iter().map(Name::into_inner).collect(),
+        failed_holds_group: file.failed_holds_group.unwrap_or(true),
+        keep: file.keep.map(|period| period.0),
+        schedules,
+        source,
+    })
+}
+
+struct Validator<'a> {
+    source: &'a Source,
+    states: Vec<&'a Name>,
+    mistakes: Vec<Mistake>,
+}
+
+impl Validator<'_> {
+    fn report(&mut self, span: Range<usize>, cause: &str, help: &str) {
+        self.mistakes.push(self.source.mistake(span, cause, Some(help)));
+    }
+
+    fn is_state(&self, name: &str) -> bool {
+        self.states.iter().any(|state| state.get_ref() == name)
+    }
+
+    fn names(&mut self, machine: &Name) {
+        let states = self.states.clone();
+        for name in states.iter().copied().chain([machine]) {
+            let text = name.get_ref();
+            let is_plain = text.len() <= 63
+                && text.starts_with(|c: char| c.is_ascii_alphanumeric())
+                && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '-');
+            if !is_plain {
+                let help = "use up to 63 letters, digits, `_` and `-`, starting with a letter or digit";
+                self.report(name.span(), &format!("`{text}` cannot be a name"), help);
+            }
+        }
+        let mut seen = HashSet::new();
+        for name in states.into_iter().filter(|name| !seen.insert(name.get_ref())) {
+            let help = "each step and final state needs a name of its own; `done` is final by default";
+            self.report(name.span(), &format!("there is already a state `{name}`"), help);
+        }
+    }
+
+    fn target(&mut self, name: &Name) -> String {
+        if !self.is_state(name.get_ref()) {
+            let help = suggestion(name.get_ref(), self.states.iter().map(|state| state.get_ref().as_str()));
+            self.report(name.span(), &format!("there is no state `{name}`"), &help);
+        }
+        name.get_ref().clone()
+    }
+
+    fn step(&mut self, file: &StepFile, follower: &Name) -> Option<Step> {
+        let (kind_span, kind) = self.kind(file)?;
+        if let Some(cap) = file.concurrency.as_ref().filter(|cap| *cap.get_ref() < 1) {
+            self.report(cap.span(), "concurrency must be at least 1", "to stop a step, use `stepwell pause`");
+        }
+        if let (Some(late), None) = (&file.on_deadline, file.deadline) {
+            self.report(late.span(), "this step has no deadline", "add one, such as deadline = \"7d\"");
+        }
+        let step = Step {
+            name: file.name.get_ref().clone(),
+            kind,
+            kind_span,
+            retries: file.retries.unwrap_or(RETRIES_DEFAULT),
+            timeout: file.timeout.map_or(TIMEOUT_DEFAULT, |period| period.0),
+            backoff: file.backoff.map_or(BACKOFF_DEFAULT, |period| period.0),
+            concurrency: file.concurrency.as_ref().map(|cap| *cap.get_ref()),
+            rate: file.rate.clone(),
+            permit: file.permit.as_ref().map(|name| name.get_ref().clone()),
+            permit_span: file.permit.as_ref().map(Name::span).unwrap_or_default(),
+            on: file.on.iter().map(|(outcome, to)| (outcome.get_ref().clone(), self.target(to))).collect(),
+            next: self.target(file.next.as_ref().unwrap_or(follower)),
+            on_failure: file.on_failure.as_ref().map(|to| self.target(to)),
+            deadline: file.deadline.map(|period| period.0),
+            on_deadline: file.on_deadline.as_ref().map(|to| self.target(to)),
+            renamed_from: file.renamed_from.iter().flat_map(|old| old.get_ref().names()).cloned().collect(),
+        };
+        self.routes(file, &step);
+        Some(step)
+    }
+
+    fn routes(&mut self, file: &StepFile, step: &Step) {
+        match &step.kind {
+            StepKind::Approval(choices) => {
+                let is_known = |outcome: &String| outcome == ANY_OUTCOME || choices.contains(outcome);
+                for outcome in file.on.keys().filter(|outcome| !is_known(outcome.get_ref())) {
+                    let help = suggestion(outcome.get_ref(), choices.iter().map(String::as_str));
+                    self.report(outcome.span(), &format!("`{outcome}` is not a choice of this approval"), &help);
+                }
+                if let Some((cause, help)) = step.choices_defect(choices) {
+                    self.report(step.kind_span.clone(), &cause, &help);
+                }
+            }
+            StepKind::Http(call) if !call.answer => {
+                if let Some(outcome) = file.on.keys().next() {
+                    let help = "add answer = true to the step, if that server may route the item and give orders";
+                    self.report(outcome.span(), "the reply to an `http` step gives no outcome", help);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn kind(&mut self, file: &StepFile) -> Option<(Range<usize>, StepKind)> {
+        let mut kinds = Vec::new();
+        if let Some(run) = &file.run {
+            let words: Vec<String> = run.get_ref().clone().try_into().unwrap_or_default();
+            if words.first().is_none_or(String::is_empty) {
+                let help = r#"write run = ["./script.sh", "argument"], or for a shell run = ["sh", "-c", "…"]"#;
+                self.report(run.span(), "`run` is a list of strings: a program, then its arguments", help);
+            }
+            let pass_env = file.pass_env.as_ref().map(|names| names.get_ref().clone()).unwrap_or_default();
+            kinds.push((run.span(), StepKind::Run { words, pass_env }));
+        } else if let Some(names) = &file.pass_env {
+            self.report(names.span(), "`pass_env` belongs to a `run` step", "remove it");
+        }
+        if let Some(choices) = &file.approval {
+            if choices.get_ref().is_empty() {
+                let help = r#"write approval = ["publish", "reject"]"#;
+                self.report(choices.span(), "an approval needs at least one choice", help);
+            }
+            kinds.push((choices.span(), StepKind::Approval(choices.get_ref().clone())));
+        }
+        kinds.extend(file.sql.iter().map(|sql| (sql.span(), StepKind::Sql(sql.get_ref().clone()))));
+        if let Some(http) = &file.http {
+            let mut call = http.get_ref().clone();
+            call.answer |= file.answer.as_ref().is_some_and(|answer| *answer.get_ref());
+            kinds.push((http.span(), StepKind::Http(call)));
+        } else if let Some(answer) = &file.answer {
+            self.report(answer.span(), "`answer` belongs to an `http` step", "remove it");
+        }
+        match (&file.action, &file.with) {
+            (Some(name), with) => {
+                let with = with.as_ref().map(|with| with.get_ref().clone()).unwrap_or_default();
+                kinds.push((name.span(), StepKind::Action { name: name.get_ref().clone(), with }));
+            }
+            (None, Some(with)) => self.report(with.span(), "`with` belongs to an `action`", "remove it"),
+            (None, None) => {}
+        }
+        if kinds.len() != 1 {
+            let fault = if kinds.is_empty() { "does nothing" } else { "does more than one thing" };
+            let help = "give it exactly one of: run, sql, http, approval, action";
+            self.report(file.name.span(), &format!("step `{}` {fault}", file.name), help);
+        }
+        kinds.pop()
+    }
+
+    fn renames(&mut self, steps: &[StepFile]) {
+        let mut seen = HashSet::new();
+        for renamed in steps.iter().filter_map(|step| step.renamed_from.as_ref()) {
+            for old in renamed.get_ref().names() {
+                if self.is_state(old) || !seen.insert(old) {
+                    let help = "`renamed_from` names a state that is gone, and only one step takes its items";
+                    self.report(renamed.span(), &format!("the name `{old}` is still in use"), help);
+                }
+            }
+        }
+    }
+
+    fn reach(&mut self, steps: &[Arc<Step>]) {
+        let mut reached = HashSet::new();
+        let mut open: Vec<&str> = steps.iter().take(1).map(|step| step.name.as_str()).collect();
+        while let Some(state) = open.pop() {
+            if reached.insert(state)
+                && let Some(step) = steps.iter().find(|step| step.name == state)
+            {
+                open.extend(step.exits().into_iter().map(|(_, to)| to));
+            }
+        }
+        for state in self.states.clone() {
+            // The default final state is not in the file, and a machine may loop for ever.
+            if !reached.contains(state.get_ref().as_str()) && !state.span().is_empty() {
+                let help = "lead to it with `next`, `on`, `on_failure` or `on_deadline`, or remove it";
+                self.report(state.span(), &format!("state `{state}` is unreachable"), help);
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const HEAD: &str = "name = 'm'\n[[step]]\nname = 'first'\n";
+
+    #[track_caller]
+    fn refuses(rest: &str, expected: &[&str]) {
+        let message = Machine::parse("m.toml", &format!("{HEAD}{rest}")).unwrap_err().to_string();
+        for part in expected {
+            assert!(message.contains(part), "no {part:?} in:\n{message}");
+        }
+    }
+
+    #[test]
+    fn steps_lead_to_the_next_in_the_file_and_then_to_the_first_final() {
+        let text = format!("{HEAD}action = 'noop'\non = {{ skip = 'done' }}\n[[step]]\nname = 'b'\nrun = ['x']");
+        let machine = Machine::parse("m.toml", &text).unwrap();
+        assert_eq!(machine.steps[0].state_after(None), Some("b"));
+        assert_eq!(machine.steps[0].state_after(Some("skip")), Some("done"));
+        assert_eq!(machine.steps[0].state_after(Some("Skip")), None);
+        assert_eq!(machine.steps[1].state_after(None), Some("done"));
+    }
+
+    #[test]
+    fn mistakes_have_a_place_a_cause_and_a_suggestion() {
+        refuses("retrys = 3", &["m.toml:4", "unknown key `retrys`", "did you mean `retries`?"]);
+        refuses("action = 'noop'\nnext = 'dome'", &["m.toml:5", "did you mean `done`?"]);
+        refuses("run = './x.sh -v'", &["m.toml:4", "a list of strings"]);
+        refuses("run = ['x']\ntimeout = 30", &["m.toml:5", "such as \"30s\""]);
+        refuses("run = ['x']\nsql = 'x'", &["more than one thing"]);
+        refuses("approval = ['reject']\non = { rejet = 'done' }", &["did you mean `reject`?"]);
+        refuses("approval = ['yes', 'no']", &["m.toml:4", "yes, no would all lead to `done`"]);
+        refuses("http.url = 'http://h/'\non = { gone = 'done' }", &["m.toml:5", "answer = true"]);
+        refuses("run = ['x']\nnext = 'done'\n[[step]]\nname = 'b'\nrun = ['x']", &["m.toml:7", "`b` is unreachable"]);
+        refuses("run = ['x']\n[[step]]\nname = 'done'\nrun = ['x']", &["already a state `done`"]);
+    }
+
+    #[test]
+    fn all_mistakes_are_reported_together() {
+        refuses("run = ['x']\nconcurrency = 0\non_failure = 'nowhere'", &["at least 1", "`nowhere`"]);
+    }
+}

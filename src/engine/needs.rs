@@ -1,0 +1,35 @@
+//! What machines and alerts need of this host.
+
+use crate::engine::{
+    machine::Machine,
+    mistake::Mistake,
+    site::Site,
+    step::{
+        causes,
+        general::{self, Template},
+    },
+    unattended::Channel,
+};
+
+impl Site {
+    /// What the alerts and the `served` machines need and this host lacks. Blocks.
+    pub(crate) fn missing(&self, served: impl Fn(&Machine) -> bool) -> Vec<Mistake> {
+        let of_machines =
+            self.machines().filter(|machine| served(machine)).flat_map(|machine| self.missing_for(machine));
+        of_machines.chain(Channel::all(self.settings()).iter().filter_map(Channel::mistake)).collect()
+    }
+
+    /// What `machine` needs and this host lacks: a program, a variable, a pipeline's files. Blocks.
+    pub(crate) fn missing_for(&self, machine: &Machine) -> Vec<Mistake> {
+        let of_steps = machine.steps.iter().filter_map(|step| {
+            let (cause, help) = general::missing(&step.kind, &self.settings().base_dir)?;
+            Some(machine.source.mistake(step.kind_span.clone(), &cause, Some(&help)))
+        });
+        let of_pipeline = self.registry().checks.get(&machine.name).and_then(|check| check().err());
+        let of_pings = machine.schedules.iter().filter_map(|schedule| {
+            let cause = Template::url(schedule.ping.as_ref()?).err()?;
+            Some(machine.source.mistake(schedule.ping_span.clone(), &cause.to_string(), None))
+        });
+        of_steps.chain(of_pings).chain(of_pipeline.map(|error| Mistake::new(causes(&error)))).collect()
+    }
+}

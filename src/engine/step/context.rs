@@ -1,0 +1,230 @@
+use std::{
+    path::{Path, PathBuf},
+    pin::pin,
+    sync::Arc,
+    time::Duration,
+};
+
+use serde::{Serialize, de::DeserializeOwned};
+use tokio::sync::{Mutex, RwLock};
+use tokio_util::sync::CancellationToken;
+
+use super::{
+    OpenTransaction, Parking, Permits, Severity, StepError, StepResult, Transaction, Transactions, cache::FileCache,
+    process::Tail,
+};
+use crate::engine::{
+    machine::Rate,
+    store::{self, Fenced, Store},
+};
+
+const LOCK_POLL: Duration = Duration::from_millis(100);
+const PARK_AFTER: Duration = Duration::from_millis(50);
+
+/// What a worker lends to all of its steps.
+pub(crate) struct Services {
+    /// For short statements.
+    pub store: Store,
+    /// Apart, so that steps which hold a transaction cannot starve the short statements.
+    pub transactions: Transactions,
+    pub cache: FileCache,
+    pub permits: Permits,
+    pub base_dir: PathBuf,
+}
+
+/// A worker's hold on one item, for one step.
+#[derive(Clone, Copy)]
+pub(crate) struct Hold {
+    pub row: Fenced,
+    pub visit: i64,
+}
+
+/// What a running step can use. Clones share one attempt.
+#[derive(Clone)]
+pub struct Context(Arc<Attempt>);
+
+struct Attempt {
+    services: Arc<Services>,
+    holds: Vec<Hold>,
+    /// The whole batch, of which `holds` may be a part that runs again. A lock lasts for all its parts.
+    batch: Arc<[Fenced]>,
+    parking: Parking,
+    halt: CancellationToken,
+    output: Tail,
+    transaction: Mutex<Option<OpenTransaction>>,
+    /// Read-locked by each piece of blocking work, so that the worker can wait for them all.
+    blocking: RwLock<()>,
+}
+
+impl Context {
+    pub(crate) fn new(
+        services: Arc<Services>,
+        holds: Vec<Hold>,
+        batch: Arc<[Fenced]>,
+        parking: Parking,
+        halt: CancellationToken,
+    ) -> Self {
+        Self(Arc::new(Attempt {
+            services,
+            holds,
+            batch,
+            parking,
+            halt,
+            output: Tail::default(),
+            transaction: Mutex::default(),
+            blocking: RwLock::default(),
+        }))
+    }
+
+    /// The database, for reading and for writes that need not commit with the transition.
+    pub fn store(&self) -> &Store {
+        &self.0.services.store
+    }
+
+    /// The worker's file cache.
+    pub fn cache(&self) -> &FileCache {
+        &self.0.services.cache
+    }
+
+    /// The settings file's folder.
+    pub fn base_dir(&self) -> &Path {
+        &self.0.services.base_dir
+    }
+
+    /// Fires when the attempt is over: it timed out, the item was taken away, or the worker stops.
+    /// The step's future is dropped then; work outside of it should watch this.
+    pub fn cancellation(&self) -> &CancellationToken {
+        &self.0.halt
+    }
+
+    /// For [`process::run`](crate::engine::step::process::run). It goes into the history if the step times out.
+    pub fn output(&self) -> &Tail {
+        &self.0.output
+    }
+
+    /// Runs file or CPU work off the async threads. Long work should stop when its token fires.
+    pub async fn blocking<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&CancellationToken) -> StepResult<T> + Send + 'static,
+    ) -> StepResult<T> {
+        let attempt = self.0.clone();
+        let span = tracing::Span::current();
+        let task = tokio::task::spawn_blocking(move || {
+            let _in_step = span.enter();
+            let _busy = attempt.blocking.blocking_read();
+            if attempt.halt.is_cancelled() {
+                return Err(taken_away());
+            }
+            super::panics::caught(|| work(&attempt.halt))?
+        });
+        task.await?
+    }
+
+    /// The transaction that the transition will commit in. Its writes happen exactly once: they
+    /// are undone if the step fails or the item is taken away. Ask for it after all outside I/O.
+    /// If some items of a batch fail, it is undone, and the step runs again with the others.
+    pub async fn transaction(&self) -> StepResult<Transaction<'_>> {
+        self.transaction_with(None).await
+    }
+
+    /// With the database's own date style, time zone and timeouts in place of the engine's.
+    pub(crate) async fn transaction_as_in_psql(&self) -> StepResult<Transaction<'_>> {
+        self.transaction_with(Some(self.0.services.transactions.locale().await?)).await
+    }
+
+    async fn transaction_with(&self, settings: Option<&str>) -> StepResult<Transaction<'_>> {
+        let Ok(mut slot) = self.0.transaction.try_lock() else {
+            return Err(StepError::permanent("the step asked for its transaction while still holding it"));
+        };
+        let open = match slot.take() {
+            Some(open) => open,
+            None => self.0.services.transactions.begin(settings).await?,
+        };
+        Ok(Transaction::new(slot, open))
+    }
+
+    /// Waits for a turn under the rate that `[permits]` gives `name`, shared by all workers. The wait
+    /// holds no slot of the worker and does not count towards the timeout, unless a transaction is open.
+    pub async fn permit(&self, name: &str) -> StepResult<()> {
+        self.permit_at(name, self.0.services.permits.rate(name).map_err(StepError::permanent)?).await
+    }
+
+    /// Like [`Self::permit`], for a step that knows the rate itself. `[permits]` can override it.
+    pub async fn permit_at(&self, name: &str, rate: &Rate) -> StepResult<()> {
+        let mut turn = pin!(self.0.services.permits.take(self.store(), name, rate));
+        if let Ok(taken) = tokio::time::timeout(PARK_AFTER, &mut turn).await {
+            return Ok(taken?);
+        }
+        let has_no_transaction = self.0.transaction.try_lock().is_ok_and(|open| open.is_none());
+        let _parked = has_no_transaction.then(|| self.0.parking.park());
+        Ok(turn.await?)
+    }
+
+    /// Gives no worker that permit for `time`, as when a server answers 429.
+    pub async fn close_permit(&self, name: &str, time: Duration) -> StepResult<()> {
+        Ok(store::permit_close(self.store(), name, time).await?)
+    }
+
+    /// Waits until no other step, on any worker, holds the lock `name`, and holds it for the rest
+    /// of this attempt. No transaction stays open for it.
+    pub async fn lock(&self, name: &str) -> StepResult<()> {
+        while !store::lock_take(self.store(), name, &self.0.batch).await? {
+            tokio::time::sleep(LOCK_POLL).await;
+        }
+        Ok(())
+    }
+
+    /// Fails unless the item is still this worker's. Call it just before an effect that is hard to undo.
+    pub async fn ensure_held(&self) -> StepResult<()> {
+        let rows: Vec<Fenced> = self.0.holds.iter().map(|hold| hold.row).collect();
+        if store::claims_lost(self.store(), &rows).await?.is_empty() { Ok(()) } else { Err(taken_away()) }
+    }
+
+    /// What an earlier attempt at this step saved. A reset or a loop starts without it.
+    pub async fn checkpoint<T: DeserializeOwned>(&self) -> StepResult<Option<T>> {
+        let hold = self.only_hold()?;
+        let saved = store::checkpoint_load(self.store(), hold.row.id, hold.visit).await?;
+        Ok(saved.map(|text| serde_json::from_str(&text)).transpose()?)
+    }
+
+    /// Saves how far the step has come, at once and outside `env`.
+    pub async fn save_checkpoint(&self, value: &(impl Serialize + Sync)) -> StepResult<()> {
+        self.save(Some(serde_json::to_string(value)?), None).await
+    }
+
+    /// Tells `why` and `show` how far the step has come.
+    pub async fn report_progress(&self, progress: impl Into<String>) -> StepResult<()> {
+        self.save(None, Some(store::storable(&progress.into(), 1000))).await
+    }
+
+    async fn save(&self, value: Option<String>, progress: Option<String>) -> StepResult<()> {
+        let saved = store::checkpoint_save(self.store(), self.only_hold()?.row, value, progress).await?;
+        if saved { Ok(()) } else { Err(taken_away()) }
+    }
+
+    fn only_hold(&self) -> StepResult<Hold> {
+        match self.0.holds[..] {
+            [hold] => Ok(hold),
+            _ => Err(StepError::permanent("a batch step has no checkpoint or progress")),
+        }
+    }
+
+    pub(crate) fn parked_time(&self) -> Duration {
+        self.0.parking.time()
+    }
+
+    pub(crate) async fn take_transaction(&self) -> Option<OpenTransaction> {
+        self.0.transaction.lock().await.take()
+    }
+
+    /// Waits up to `patience` for blocking work that outlived the step's future.
+    pub(crate) async fn wind_down(&self, patience: Duration) {
+        if self.0.blocking.try_write().is_err() {
+            let _ = tokio::time::timeout(patience, self.0.blocking.write()).await;
+        }
+    }
+}
+
+fn taken_away() -> StepError {
+    StepError::new(Severity::Interrupted, "the item was taken from this worker")
+}

@@ -1,0 +1,146 @@
+//! The `http` step: sends the item to a URL, and keeps the reply under the step's name.
+
+use std::sync::Arc;
+
+use percent_encoding::utf8_percent_encode;
+use reqwest::{
+    Client, Method, RequestBuilder,
+    header::{CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue},
+};
+use serde_json::{Value, value::RawValue};
+
+use super::{
+    Defect, reply,
+    template::{self, Piece, PlainItem, Template},
+    transcript::{ANSWER_BYTES_MAX, Transcript},
+};
+use crate::engine::{
+    machine::HttpCall,
+    secrets,
+    step::{Action, Context, Next, StepError, StepResult, http},
+    store::storable,
+    text::ESCAPED,
+};
+
+const BODY_KEPT_BYTES: usize = 4 << 10;
+/// It leaves half of the env's limit for the rest.
+const REPLY_BYTES_MAX: usize = 512 << 10;
+
+/// Built on first use, since it reads the system's certificates.
+static CLIENT: std::sync::LazyLock<http::Client> = std::sync::LazyLock::new(Default::default);
+
+struct Call {
+    method: Method,
+    url: Template,
+    headers: Vec<(HeaderName, Template)>,
+    /// The outcomes that the step routes by, if the reply is its answer.
+    outcomes: Option<Vec<String>>,
+}
+
+pub(super) fn action(call: &HttpCall, outcomes: Vec<String>) -> Result<Action, Defect> {
+    let method = call.method.as_deref().unwrap_or("POST").to_uppercase();
+    let methods = ["POST", "PUT", "PATCH", "GET", "DELETE", "HEAD"];
+    let known = method.parse().ok().filter(|_| methods.contains(&method.as_str()));
+    let method = known.ok_or_else(|| {
+        (format!("there is no method {method}"), crate::engine::mistake::suggestion(&method, methods))
+    })?;
+    let header = |(name, value): (&String, &String)| match name.parse() {
+        Ok(name) => Ok((name, Template::with_variables(value))),
+        Err(_) => Err((format!("`{name}` cannot be a header's name"), "use letters, digits and `-`".into())),
+    };
+    let headers = call.headers.iter().map(header).collect::<Result<_, Defect>>()?;
+    let url = Template::with_variables(&call.url);
+    url_check(&url)?;
+    template::refuse_typo(&call.url)?;
+    let call = Arc::new(Call { method, url, headers, outcomes: call.answer.then_some(outcomes) });
+    Ok(Action::new(move |context, item| run(call.clone(), context, item)))
+}
+
+/// An item may choose a path or a query, but never the host.
+fn url_check(url: &Template) -> Result<(), Defect> {
+    let before_fields = url.0.iter().map_while(|piece| match piece {
+        Piece::Text(text) => Some(text.as_str()),
+        Piece::Variable(_) => Some("1"),
+        Piece::Field(_) => None,
+    });
+    let mut start: String = before_fields.collect();
+    if matches!(url.0.first(), Some(Piece::Variable(_))) {
+        start.insert_str(0, "https://");
+    }
+    let has_path = start.split_once("://").is_some_and(|(_, rest)| rest.contains(['/', '?']));
+    let is_http = url::Url::parse(&start).is_ok_and(|url| ["http", "https"].contains(&url.scheme()));
+    if url.has_fields() && !has_path {
+        Err(("an item's value cannot choose the host".into(), "put it in the path or query: https://host/{key}".into()))
+    } else if !is_http && url.variables().is_empty() {
+        Err(("this is not an http or https URL".into(), "write it in full: https://example.org/hook".into()))
+    } else {
+        Ok(())
+    }
+}
+
+async fn run(call: Arc<Call>, context: Context, item: PlainItem) -> StepResult {
+    let client = CLIENT.get().await?;
+    // A URL may hold a secret, so errors leave it out.
+    let failed = |error: reqwest::Error| StepError::from(error.without_url()).without_backtrace();
+    let mut response = request(&call, client, &item)?.send().await.map_err(failed)?;
+    let verdict = http::judge(&response);
+    let is_answer = verdict.is_ok() && call.outcomes.is_some();
+    let limit = if is_answer { ANSWER_BYTES_MAX } else { REPLY_BYTES_MAX };
+    let (body, is_whole) = http::body_up_to(&mut response, limit).await.map_err(failed)?;
+    let judge = move |_: &_| {
+        let is_garbled = is_whole && str::from_utf8(&body).is_err();
+        let body = String::from_utf8_lossy(&body);
+        // A server may echo what it was sent.
+        let body = secrets::scrubbed(body.trim_start_matches('\u{FEFF}').trim());
+        let start = storable(&body, BODY_KEPT_BYTES);
+        let next = verdict.and_then(|()| match &call.outcomes {
+            Some(_) if !is_whole => Err(StepError::permanent(format!("the reply is longer than {limit} bytes"))),
+            _ if is_garbled && json_of(&body).is_some() => Err(StepError::permanent("the reply's JSON is not UTF-8")),
+            Some(outcomes) => {
+                let (fields, _) = Transcript::default().split(&body, outcomes)?;
+                reply::next(fields.unwrap_or_default(), outcomes)
+            }
+            None => Ok(match json_of(&body).filter(|_| is_whole) {
+                Some(json) => Next::go().set(&item.state, json),
+                None => Next::go().set(&item.state, Some(&start).filter(|text| !text.is_empty())),
+            }),
+        });
+        match next {
+            Ok(next) => Ok(next.with_output(start)),
+            Err(error) => Err(error.with_output(start).without_backtrace()),
+        }
+    };
+    context.blocking(judge).await
+}
+
+/// `None` unless it is JSON that Postgres can store. It stays text, so that no number is rounded.
+fn json_of(body: &str) -> Option<&RawValue> {
+    let is_storable = !body.contains("\\u0000") && serde_json::from_str::<Value>(body).is_ok();
+    serde_json::from_str(body).ok().filter(|_| is_storable)
+}
+
+fn request(call: &Call, client: &Client, item: &PlainItem) -> StepResult<RequestBuilder> {
+    let json = serde_json::to_string(item)?;
+    let url = call.url.fill(|path| match template::required(&json, path)? {
+        // Escaped or not, these would climb the URL's path or vanish from it.
+        text if ["", ".", ".."].contains(&text.as_str()) => {
+            Err(StepError::permanent(format!("{path} is \"{text}\", which cannot be part of a URL")))
+        }
+        text => Ok(utf8_percent_encode(&text, ESCAPED).to_string()),
+    })?;
+    let has_body = [Method::POST, Method::PUT, Method::PATCH].contains(&call.method);
+    let mut headers = HeaderMap::new();
+    headers.insert("idempotency-key", item.idempotency_key.parse()?);
+    if has_body {
+        headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+    }
+    for (name, value) in &call.headers {
+        let value = HeaderValue::from_str(&value.fill(|path| template::required(&json, path))?);
+        let mut value =
+            value.map_err(|_| StepError::permanent(format!("the header {name} would hold a line break")))?;
+        value.set_sensitive(true);
+        headers.insert(name, value);
+    }
+    let request = client.request(call.method.clone(), url).headers(headers);
+    Ok(if has_body { request.body(json) } else { request })
+}

@@ -1,0 +1,66 @@
+//! The steps that a machine file can use without any Rust.
+
+mod http;
+mod reply;
+mod run;
+mod sql;
+mod statements;
+mod template;
+mod transcript;
+
+use std::path::Path;
+
+use serde::de::IgnoredAny;
+
+use super::{Action, Item, Next};
+use crate::engine::machine::{Step, StepKind};
+pub(crate) use run::{located, missing as program_missing};
+pub(crate) use template::Template;
+
+/// What is wrong with a step, and what to do about it.
+pub(crate) type Defect = (String, String);
+
+/// `registered` finds the code of an `action`.
+pub(crate) fn action(
+    step: &Step,
+    registered: impl FnOnce(&str, &toml::Table) -> Result<Action, Defect>,
+) -> Result<Action, Defect> {
+    let outcomes = step.on.keys().cloned().collect();
+    match &step.kind {
+        StepKind::Run { words, pass_env } => run::action(words, pass_env, outcomes),
+        StepKind::Sql(statement) => sql::action(statement, outcomes),
+        StepKind::Http(call) => http::action(call, outcomes),
+        StepKind::Approval(choices) => {
+            let choices = choices.clone();
+            Ok(Action::new(move |_, _: Item<IgnoredAny>| std::future::ready(Ok(Next::ask(choices.clone())))))
+        }
+        StepKind::Action { name, with } => registered(name, with),
+    }
+}
+
+/// The environment variables that a step takes its secrets from.
+pub(crate) fn secret_variables(kind: &StepKind) -> Vec<String> {
+    match kind {
+        StepKind::Http(call) => {
+            let texts = call.headers.values().chain([&call.url]);
+            texts.flat_map(|text| Template::with_variables(text).variables()).collect()
+        }
+        StepKind::Run { pass_env, .. } => pass_env.clone(),
+        _ => Vec::new(),
+    }
+}
+
+/// What a step needs and this host lacks.
+pub(crate) fn missing(kind: &StepKind, base_dir: &Path) -> Option<Defect> {
+    if let StepKind::Run { words, .. } = kind {
+        return program_missing(words.first()?, base_dir);
+    }
+    let unset = secret_variables(kind).into_iter().find(|name| template::variable(name).is_err())?;
+    Some((format!("the environment variable {unset} is not set"), "set it where the worker starts".into()))
+}
+
+pub(crate) fn noop() -> Action {
+    let mut action = Action::new(|_, _: Item<IgnoredAny>| async { Ok(Next::go()) });
+    action.may_log = false;
+    action
+}

@@ -1,0 +1,199 @@
+//! The `run` step: a program that gets the item on its standard input.
+
+use std::{
+    io::ErrorKind,
+    os::unix::process::ExitStatusExt,
+    path::{Path, PathBuf},
+    process::ExitStatus,
+    sync::Arc,
+};
+
+use super::{
+    Defect, reply,
+    template::{self, Piece, PlainItem, Template},
+    transcript::Transcript,
+};
+use crate::engine::step::{Action, Context, StepError, StepResult, process};
+
+/// `EX_DATAERR` of sysexits(3): the input is at fault, so a retry cannot help.
+const EXIT_PERMANENT: i32 = 65;
+const OUTPUT_TAIL_BYTES: usize = 4 << 10;
+
+const SHELLS: [&str; 7] = ["sh", "bash", "dash", "ash", "zsh", "ksh", "fish"];
+/// Programs that take code after a flag, until a script has been named.
+const INTERPRETERS: [&str; 6] = ["python", "perl", "ruby", "node", "php", "Rscript"];
+/// Programs that take code after a flag, wherever it stands.
+const CLIENTS: [&str; 7] = ["psql", "mysql", "mariadb", "su", "runuser", "flock", "script"];
+/// Programs that may take any argument for code.
+const EVALUATORS: [&str; 3] = ["ssh", "watch", "sqlite"];
+/// Programs whose first plain argument is code.
+const FILTERS: [&str; 5] = ["awk", "gawk", "sed", "jq", "yq"];
+
+struct Program {
+    path: String,
+    arguments: Vec<Template>,
+    passed: Vec<String>,
+    outcomes: Vec<String>,
+}
+
+pub(super) fn action(words: &[String], pass_env: &[String], outcomes: Vec<String>) -> Result<Action, Defect> {
+    let templates: Vec<Template> = words.iter().map(|word| Template::plain(word)).collect();
+    if let Some(place) = (0..words.len()).find(|place| templates[*place].has_fields() && is_code(&words[..=*place])) {
+        return Err((
+            format!("an item's value in `{}` would be run as code", words[place]),
+            r#"pass it as an argument of its own: ["sh", "-c", 'echo "$1"', "sh", "{key}"]"#.into(),
+        ));
+    }
+    (0..words.len())
+        .filter(|place| !is_code(&words[..=*place]))
+        .try_for_each(|place| template::refuse_typo(&words[place]))?;
+    let program = Arc::new(Program {
+        path: words.first().cloned().unwrap_or_default(),
+        arguments: templates.into_iter().skip(1).collect(),
+        passed: pass_env.to_vec(),
+        outcomes,
+    });
+    Ok(Action::new(move |context, item| run(program.clone(), context, item)))
+}
+
+/// Whether the last of these words would be taken for a program, by any program named before it.
+fn is_code(words: &[String]) -> bool {
+    let Some((word, before @ [_, ..])) = words.split_last() else { return true };
+    let has_flag = |word: &String, letters: &[char]| match word.strip_prefix("--") {
+        Some(long) => ["eval", "command", "execute"].contains(&long.split('=').next().unwrap_or(long)),
+        None => word.starts_with('-') && word.contains(letters),
+    };
+    let holds_flag = word.starts_with('-') && (has_flag(word, &[]) || word.starts_with("-c") || word.starts_with("-e"));
+    before.iter().enumerate().any(|(place, program)| {
+        let name =
+            program.rsplit('/').next().unwrap_or(program).trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
+        let between = &before[place + 1..];
+        let is_value_of_option = |n: usize| {
+            n > 0 && between[n - 1].starts_with(['-', '+']) && between[n - 1].ends_with(['o', 'O', 'W', 'X', 'F', 'v'])
+        };
+        let only_options = (0..between.len()).all(|n| between[n].starts_with(['-', '+']) || is_value_of_option(n));
+        let follows_flag = holds_flag || between.last().is_some_and(|last| has_flag(last, &['c', 'e', 'E', 'r', 'p']));
+        EVALUATORS.contains(&name)
+            || (SHELLS.contains(&name) && only_options && between.iter().any(|option| has_flag(option, &['c'])))
+            || (INTERPRETERS.contains(&name) && only_options && follows_flag)
+            || (CLIENTS.contains(&name)
+                && (holds_flag || between.last().is_some_and(|last| has_flag(last, &['c', 'e']))))
+            || (FILTERS.contains(&name) && only_options && !is_value_of_option(between.len()))
+    })
+}
+
+pub(crate) fn located(program: &str, base_dir: &Path) -> PathBuf {
+    if program.contains('/') { base_dir.join(program) } else { program.into() }
+}
+
+pub(crate) fn missing(program: &str, base_dir: &Path) -> Option<Defect> {
+    let help = match (program.contains('/'), base_dir.join(program).is_file()) {
+        _ if process::find(program, base_dir).is_some() => return None,
+        (true, true) => format!("make it executable: chmod +x {program}"),
+        (false, true) => format!("for the file beside the settings, write \"./{program}\""),
+        (_, false) if program.contains(' ') => "give the program and each argument as separate strings".into(),
+        (true, false) => format!("there is no such file in {}", base_dir.display()),
+        (false, false) => "install it, or add its folder to PATH".into(),
+    };
+    Some((format!("`{program}` cannot be run"), help))
+}
+
+async fn run(program: Arc<Program>, context: Context, item: PlainItem) -> StepResult {
+    let input = serde_json::to_string(&item)? + "\n";
+    let mut command = process::command_passing(located(&program.path, context.base_dir()), &program.passed);
+    command
+        .args(arguments(&program, &input)?)
+        .current_dir(context.base_dir())
+        .env("STEPWELL_KEY", &item.key)
+        .env("STEPWELL_ATTEMPT", item.attempt.to_string())
+        .env("STEPWELL_IDEMPOTENCY_KEY", &item.idempotency_key);
+    let mut transcript = Transcript::default();
+    let status = process::run_reading(command, input.as_bytes(), |pipe| transcript.read(pipe), context.output()).await;
+    let status = status.map_err(|error| {
+        let path = &program.path;
+        match error.kind() {
+            ErrorKind::NotFound => StepError::temporary(format!(
+                "cannot start {path}: it is missing, or so is the interpreter on its #! line (a Windows line ending hides it)"
+            )),
+            _ => StepError::temporary(format!("cannot start {path}: {error}")),
+        }
+    })?;
+    let stderr = context.output().text();
+    context.blocking(move |_| answer(&program, status, &transcript, &stderr)).await
+}
+
+fn arguments(program: &Program, item: &str) -> StepResult<Vec<String>> {
+    let mut filled: Vec<String> = Vec::new();
+    for argument in &program.arguments {
+        let text = argument.fill(|path| template::required(item, path))?;
+        let looks_like_option = text.len() > 1 && text.starts_with('-') && text.parse::<f64>().is_err();
+        if let Some(Piece::Field(name)) = argument.0.first()
+            && looks_like_option
+            && !filled.iter().any(|word| word == "--")
+        {
+            return Err(StepError::permanent(format!(
+                "{name} starts with `-`, so {} would take it for an option; put \"--\" before it in the step",
+                program.path
+            )));
+        }
+        filled.push(text);
+    }
+    Ok(filled)
+}
+
+fn answer(program: &Program, status: ExitStatus, transcript: &Transcript, stderr: &str) -> StepResult {
+    let stdout = transcript.text();
+    let output = |log: &str| format!("{}\n{stderr}", process::end_of(log, OUTPUT_TAIL_BYTES)).trim().to_owned();
+    let split = transcript.split(&stdout, &program.outcomes);
+    let has_orders = matches!(&split, Ok((Some(fields), _)) if fields.contains_key("stepwell"));
+    let reply = split.and_then(|(fields, log)| {
+        let next = reply::next(fields.unwrap_or_default(), &program.outcomes)?;
+        Ok(next.with_output(output(log)))
+    });
+    let error = match (status.code(), reply) {
+        (Some(0), Ok(next)) => return Ok(next),
+        (Some(code), Err(error)) if code == 0 || has_orders => error,
+        _ => failure(&program.path, status, stderr),
+    };
+    Err(error.with_output(output(&stdout)).without_backtrace())
+}
+
+fn failure(program: &str, status: ExitStatus, stderr: &str) -> StepError {
+    let ending = match status.code() {
+        Some(code) => format!("exited with {code}"),
+        None => format!("was killed by signal {}", status.signal().unwrap_or_default()),
+    };
+    let last_words = stderr.lines().next_back().map(|line| format!(": {}", line.trim()));
+    let cause = format!("{program} {ending}{}", last_words.unwrap_or_default());
+    match status.code() {
+        Some(EXIT_PERMANENT) => StepError::permanent(cause),
+        _ => StepError::temporary(cause),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn is_accepted(words: &[&str]) -> bool {
+        action(&words.iter().map(ToString::to_string).collect::<Vec<_>>(), &[], Vec::new()).is_ok()
+    }
+
+    #[test]
+    fn item_values_may_be_arguments_but_never_code() {
+        assert!(is_accepted(&["sh", "-c", "echo \"$1\" ${key}", "sh", "{key}"]));
+        assert!(is_accepted(&["python3", "tool.py", "-c", "{env.config}"]));
+        assert!(is_accepted(&["wc", "-c", "{env.dir}/list.txt"]));
+        assert!(!is_accepted(&["{env.program}"]));
+        assert!(!is_accepted(&["/bin/bash", "-ec", "echo {key}"]));
+        assert!(!is_accepted(&["bash", "-o", "pipefail", "-c", "echo {key}"]));
+        assert!(!is_accepted(&["env", "python3.12", "-c", "print('{key}')"]));
+        assert!(!is_accepted(&["bash", "-ceu", "echo {key}"]));
+        assert!(!is_accepted(&["bash", "-c", "--", "echo {key}"]));
+        assert!(!is_accepted(&["flock", "x.lock", "-c", "echo {key}"]));
+        assert!(!is_accepted(&["psql", "-h", "db.local", "--command=select '{key}'"]));
+        assert!(is_accepted(&["awk", "-v", "key={key}", "{print}", "{env.path}"]));
+        assert!(!is_accepted(&["cat", "{path}"]));
+        assert!(!is_accepted(&["ssh", "host", "ls", "{key}"]));
+    }
+}

@@ -1,0 +1,124 @@
+//! The `sql` step: statements that commit with the transition. The last one's row is its answer.
+
+use std::sync::Arc;
+
+use futures_util::TryStreamExt;
+use sqlx::{
+    AssertSqlSafe, Column, Encode, PgConnection, Postgres, QueryBuilder, Row, Type, TypeInfo, ValueRef,
+    encode::IsNull,
+    error::BoxDynError,
+    postgres::{PgArgumentBuffer, PgRow, PgTypeInfo},
+};
+
+use super::{
+    Defect, reply,
+    statements::{self, Statement},
+    template::{self, PlainItem},
+    transcript::ANSWER_BYTES_MAX,
+};
+use crate::engine::{
+    step::{Action, Context, Next, StepError, StepResult},
+    store::{self, ErrorKind},
+};
+
+struct Script {
+    statements: Vec<Statement>,
+    outcomes: Vec<String>,
+}
+
+pub(super) fn action(text: &str, outcomes: Vec<String>) -> Result<Action, Defect> {
+    let script = Arc::new(Script { statements: statements::parse(text)?, outcomes });
+    Ok(Action::new(move |context, item| run(script.clone(), context, item)))
+}
+
+async fn run(script: Arc<Script>, context: Context, item: PlainItem) -> StepResult {
+    let item = serde_json::to_string(&item)?;
+    let mut transaction = context.transaction_as_in_psql().await?;
+    let (mut first, mut has_more) = (None, false);
+    for statement in &script.statements {
+        // Not kept prepared: its tables may change while the worker runs.
+        let mut query = sqlx::query(AssertSqlSafe(statement.sql.as_str())).persistent(false);
+        for field in &statement.fields {
+            query = query.bind(parameter(&item, field)?);
+        }
+        let mut rows = query.fetch(&mut *transaction);
+        (first, has_more) = (rows.try_next().await.map_err(sorted)?, false);
+        while rows.try_next().await.map_err(sorted)?.is_some() {
+            has_more = true;
+        }
+    }
+    let Some(row) = first else { return Ok(Next::go()) };
+    let fields = fields_of(&mut transaction, &row).await?;
+    if has_more && !fields.is_empty() {
+        return Err(StepError::permanent(
+            "the last statement returned several rows, and only one can be its answer; \
+             aggregate them (jsonb_agg, count), or end the step with a statement that returns none",
+        ));
+    }
+    reply::next(fields, &script.outcomes)
+}
+
+fn parameter(item: &str, field: &str) -> StepResult<Option<String>> {
+    let path = field.trim_end_matches('?');
+    match template::lookup(item, path) {
+        None if path == field => {
+            let cause = format!("the item has no {path}, which this step needs; for NULL in its place, write :{path}?");
+            Err(StepError::permanent(cause).without_backtrace())
+        }
+        found => Ok(found.and_then(template::text_of)),
+    }
+}
+
+/// A mistake in the statement or its data is permanent. A lock, a deadlock or the server's trouble passes.
+fn sorted(error: sqlx::Error) -> StepError {
+    let error = store::Error::from(error);
+    let error = match error.kind() {
+        ErrorKind::Refusal | ErrorKind::Mistake => StepError::permanent(error),
+        _ => error.into(),
+    };
+    error.without_backtrace()
+}
+
+/// Postgres knows how to write any of its types as JSON, so the values go back to it once.
+async fn fields_of(connection: &mut PgConnection, row: &PgRow) -> StepResult<reply::Fields> {
+    let mut query = QueryBuilder::new("SELECT ('{}'::jsonb");
+    let mut is_empty = true;
+    let mut size = 0;
+    for column in
+        row.columns().iter().filter(|column| column.type_info().name() != "VOID" && column.name() != "?column?")
+    {
+        let value = row.try_get_raw(column.ordinal())?;
+        let bytes = (!value.is_null()).then(|| value.as_bytes()).transpose().map_err(StepError::permanent)?;
+        size += bytes.map_or(0, <[u8]>::len);
+        if size > ANSWER_BYTES_MAX {
+            return Err(reply::malformed("its row has more than 64 MB; keep bulk in a table, and answer with its id"));
+        }
+        query.push(" || jsonb_build_object(").push_bind(column.name()).push(", ");
+        query.push_bind(AsReceived(column.type_info().clone(), bytes)).push(")");
+        is_empty = false;
+    }
+    if is_empty {
+        return Ok(reply::Fields::new());
+    }
+    let json: String =
+        query.push(")::text").build_query_scalar().persistent(false).fetch_one(connection).await.map_err(sorted)?;
+    Ok(serde_json::from_str(&json)?)
+}
+
+struct AsReceived<'a>(PgTypeInfo, Option<&'a [u8]>);
+
+impl Type<Postgres> for AsReceived<'_> {
+    fn type_info() -> PgTypeInfo {
+        <&[u8] as Type<Postgres>>::type_info()
+    }
+}
+
+impl Encode<'_, Postgres> for AsReceived<'_> {
+    fn encode_by_ref(&self, buffer: &mut PgArgumentBuffer) -> Result<IsNull, BoxDynError> {
+        <Option<&[u8]> as Encode<Postgres>>::encode_by_ref(&self.1, buffer)
+    }
+
+    fn produces(&self) -> Option<PgTypeInfo> {
+        Some(self.0.clone())
+    }
+}

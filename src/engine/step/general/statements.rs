@@ -1,0 +1,119 @@
+//! Splits a `sql` step into statements, and turns `:key` and its like into bound parameters.
+
+use super::{Defect, template::FIELDS};
+use crate::engine::mistake::suggestion;
+
+#[derive(Debug, Default, PartialEq)]
+pub(super) struct Statement {
+    pub sql: String,
+    /// The item's fields that `$1`, `$2`, … stand for. All are bound as text.
+    /// One that ends in `?` may be missing.
+    pub fields: Vec<String>,
+}
+
+fn is_word(c: char) -> bool {
+    c.is_alphanumeric() || c == '_'
+}
+
+pub(super) fn parse(text: &str) -> Result<Vec<Statement>, Defect> {
+    let mut statements = Vec::new();
+    let (mut statement, mut has_code) = (Statement::default(), false);
+    let mut rest = text;
+    while let Some(first) = rest.chars().next() {
+        let follows_value = statement.sql.ends_with(|c| is_word(c) || "])".contains(c));
+        let mut length = token_length(rest, &statement.sql);
+        if first == ';' {
+            statements.extend(std::mem::take(&mut has_code).then(|| std::mem::take(&mut statement)));
+        } else if first == ':' && !follows_value && rest[1..].starts_with(char::is_alphabetic) {
+            let dots = rest.starts_with(":env.");
+            let name = rest[1..].split(|c| !(is_word(c) || (dots && c == '.'))).next().unwrap_or_default();
+            let is_optional = dots && rest[1 + name.len()..].starts_with('?');
+            length = 1 + name.len() + usize::from(is_optional);
+            statement.bind(&rest[1..length])?;
+        } else {
+            let token = &rest[..length];
+            let ends_transaction = ["begin", "start", "commit", "end", "rollback", "abort"];
+            if !has_code && ends_transaction.iter().any(|word| token.eq_ignore_ascii_case(word)) {
+                let help = "remove it: the step already runs in the transaction that commits its transition";
+                return Err((format!("a sql step cannot say {token}"), help.into()));
+            }
+            has_code |= !(first.is_whitespace() || token.starts_with("--") || token.starts_with("/*"));
+            statement.sql.push_str(token);
+        }
+        rest = &rest[length..];
+    }
+    statements.extend(has_code.then_some(statement));
+    if statements.is_empty() {
+        return Err(("this sql step has no statement".into(), "write one, such as SELECT 1".into()));
+    }
+    Ok(statements)
+}
+
+impl Statement {
+    fn bind(&mut self, name: &str) -> Result<(), Defect> {
+        if !FIELDS.contains(&name) && !name.starts_with("env.") {
+            let help = format!("a key of env is written :env.{name}; otherwise {}", suggestion(name, FIELDS));
+            return Err((format!("there is no parameter :{name}"), help));
+        }
+        let place = self.fields.iter().position(|field| field == name).unwrap_or_else(|| {
+            self.fields.push(name.into());
+            self.fields.len() - 1
+        });
+        let kind = match name {
+            "env" => "jsonb",
+            "id" | "parent_id" => "bigint",
+            "attempt" | "priority" => "integer",
+            _ => "text",
+        };
+        self.sql.push_str(&format!("(${}::{kind})", place + 1));
+        Ok(())
+    }
+}
+
+/// Of the word, quoted text, comment or single character that `text` starts with.
+fn token_length(text: &str, before: &str) -> usize {
+    let through = |from: usize, end: &str| text[from..].find(end).map_or(text.len(), |at| from + at + end.len());
+    let word_end = |from: usize| text[from..].find(|c| !is_word(c)).map_or(text.len(), |at| from + at);
+    let has_escapes = before.strip_suffix(['e', 'E']).is_some_and(|earlier| !earlier.ends_with(is_word));
+    match text.as_bytes() {
+        [b'-', b'-', ..] => through(2, "\n"),
+        [b'/', b'*', ..] => through(2, "*/"),
+        [b':', b':', ..] => 2,
+        [b'"', ..] => through(1, "\""),
+        [b'\'', ..] if has_escapes => {
+            let mut is_escaped = true;
+            let end = text.bytes().position(|byte| {
+                let ends = byte == b'\'' && !is_escaped;
+                is_escaped = byte == b'\\' && !is_escaped;
+                ends
+            });
+            end.map_or(text.len(), |at| at + 1)
+        }
+        [b'\'', ..] => through(1, "'"),
+        [b'$', ..] if text[word_end(1)..].starts_with('$') => through(word_end(1) + 1, &text[..=word_end(1)]),
+        _ => word_end(0).max(text.ceil_char_boundary(1)),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn parameters_are_found_only_in_code() {
+        let text = r#"SELECT :key, ':key;', E'\':id', $x$ :env; $x$, a[1:n], "é:id"::text, :env.a.b, :key -- :id;"#;
+        let [statement] = &parse(text).unwrap()[..] else { panic!("one statement") };
+        assert_eq!(statement.fields, ["key", "env.a.b"]);
+        assert_eq!(
+            statement.sql,
+            text.replace(":key,", "($1::text),").replace(":env.a.b, :key", "($2::text), ($1::text)")
+        );
+    }
+
+    #[test]
+    fn statements_are_split_and_may_not_end_the_transaction() {
+        assert_eq!(parse("DELETE FROM t;; SELECT CASE WHEN a THEN :id END; -- done").unwrap().len(), 2);
+        assert!(parse("SELECT 1; commit").is_err());
+        assert!(parse("SELECT :keys").unwrap_err().1.ends_with("did you mean `key`?"));
+    }
+}

@@ -1,0 +1,170 @@
+use std::{fmt, str::FromStr};
+
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+use sqlx::{Postgres, QueryBuilder};
+
+use crate::engine::mistake::Mistake;
+
+/// The `status` column.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, sqlx::Type, utoipa::ToSchema)]
+#[serde(rename_all = "lowercase")]
+#[sqlx(type_name = "text", rename_all = "lowercase")]
+pub enum Status {
+    /// A worker may claim it.
+    Ready,
+    /// A worker holds it.
+    Running,
+    /// It waits for a time, a person, other items or its turn.
+    Waiting,
+    /// It needs a person.
+    Failed,
+    /// It is in a final state.
+    Finished,
+    /// A person stopped it.
+    Cancelled,
+}
+
+impl Status {
+    /// Every status, in the order of an item's life.
+    pub const ALL: [Self; 6] =
+        [Self::Ready, Self::Running, Self::Waiting, Self::Failed, Self::Finished, Self::Cancelled];
+
+    /// As it is stored.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Ready => "ready",
+            Self::Running => "running",
+            Self::Waiting => "waiting",
+            Self::Failed => "failed",
+            Self::Finished => "finished",
+            Self::Cancelled => "cancelled",
+        }
+    }
+}
+
+impl FromStr for Status {
+    type Err = Mistake;
+
+    /// In any letter case.
+    fn from_str(text: &str) -> Result<Self, Mistake> {
+        let found = Self::ALL.into_iter().find(|status| status.as_str().eq_ignore_ascii_case(text));
+        found.ok_or_else(|| Mistake::unknown("status", text, Self::ALL.map(Self::as_str)))
+    }
+}
+
+impl fmt::Display for Status {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.as_str())
+    }
+}
+
+/// Picks the items that meet every condition given. The default picks all.
+#[derive(Debug, Clone, Default)]
+pub struct Filter {
+    /// In this machine.
+    pub machine: Option<String>,
+    /// With one of these ids.
+    pub ids: Vec<i64>,
+    /// With one of these keys.
+    pub keys: Vec<String>,
+    /// At this state.
+    pub state: Option<String>,
+    /// With this status.
+    pub status: Option<Status>,
+    /// Submitted under this label.
+    pub batch: Option<String>,
+    /// With this text in `status_message`, in any letter case.
+    pub error: Option<String>,
+    /// With this text in the key or in `status_message`, in any letter case.
+    pub search: Option<String>,
+    /// With a message like the others of this [`Cause`](crate::engine::store::Cause).
+    pub cause: Option<String>,
+    /// Children of this item.
+    pub parent_id: Option<i64>,
+    /// Not submitted, reset, retried or edited since this. They may have moved on by themselves.
+    pub untouched_since: Option<DateTime<Utc>>,
+    /// Not changed since this.
+    pub unchanged_since: Option<DateTime<Utc>>,
+}
+
+impl Filter {
+    /// Every item of one machine.
+    pub fn machine(name: impl Into<String>) -> Self {
+        Self { machine: Some(name.into()), ..Self::default() }
+    }
+
+    /// One item.
+    pub fn item(machine: impl Into<String>, key: impl Into<String>) -> Self {
+        Self { keys: vec![key.into()], ..Self::machine(machine) }
+    }
+
+    /// Whether an index on something other than the items' place finds them.
+    pub(super) fn is_pointed(&self) -> bool {
+        !self.ids.is_empty() || !self.keys.is_empty() || self.batch.is_some() || self.parent_id.is_some()
+    }
+
+    /// Whether each item must be read to tell if it matches.
+    pub(super) fn reads_text(&self) -> bool {
+        self.error.is_some() || self.search.is_some() || self.cause.is_some()
+    }
+
+    /// Whether it names no more than a machine, a state and a status, so that the tallies count it.
+    pub(super) fn is_tallied(&self) -> bool {
+        !self.is_pointed() && !self.reads_text() && self.untouched_since.is_none() && self.unchanged_since.is_none()
+    }
+
+    pub(super) fn push_where(&self, query: &mut QueryBuilder<Postgres>) {
+        self.push_tallied(query);
+        self.push_rest(query);
+    }
+
+    /// The conditions that hold for tallies as for items.
+    pub(super) fn push_tallied(&self, query: &mut QueryBuilder<Postgres>) {
+        query.push(" WHERE true");
+        for (column, value) in [("machine", &self.machine), ("state", &self.state)] {
+            if let Some(value) = value {
+                query.push(format_args!(" AND i.{column} = ")).push_bind(value);
+            }
+        }
+        if let Some(status) = self.status {
+            // A literal, so that the partial indexes apply.
+            query.push(format_args!(" AND i.status = '{status}'"));
+        }
+    }
+
+    pub(super) fn push_rest(&self, query: &mut QueryBuilder<Postgres>) {
+        if !self.ids.is_empty() {
+            query.push(" AND i.id = ANY (").push_bind(&self.ids).push(")");
+        }
+        if !self.keys.is_empty() {
+            query.push(" AND i.key = ANY (").push_bind(&self.keys).push(")");
+        }
+        if let Some(batch) = &self.batch {
+            query.push(" AND i.batch = ").push_bind(batch);
+        }
+        if let Some(parent) = self.parent_id {
+            query.push(" AND i.parent_id = ").push_bind(parent);
+        }
+        if let Some(time) = self.unchanged_since {
+            query.push(" AND i.updated_at <= ").push_bind(time);
+        }
+        if let Some(time) = self.untouched_since {
+            query.push(" AND (i.updated_at <= ").push_bind(time);
+            query
+                .push(" OR NOT EXISTS (SELECT FROM stepwell.history h WHERE h.item_id = i.id AND h.at > ")
+                .push_bind(time);
+            query.push(" AND h.event IN ('submitted', 'resubmitted', 'reset', 'retried', 'edited') OFFSET 0))");
+        }
+        if let Some(text) = &self.error {
+            query.push(" AND strpos(lower(i.status_message), lower(").push_bind(text).push(")) > 0");
+        }
+        if let Some(text) = &self.search {
+            query.push(" AND strpos(lower(concat(i.key COLLATE \"default\", E'\\n', i.status_message)), lower(");
+            query.push_bind(text).push(")) > 0");
+        }
+        if let Some(cause) = &self.cause {
+            query.push(" AND stepwell.cause_id(i.key, i.status_message) = ").push_bind(cause);
+        }
+    }
+}

@@ -1,0 +1,157 @@
+//! Reading items and their history. Rows come as JSON, so that no value typed into one, such as
+//! a time of 'infinity', can make it unreadable.
+
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+use sqlx::types::Json;
+
+use super::{Filter, Result, Status, Store};
+
+/// A row of `stepwell.items`. Times are ISO 8601 text.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ItemRow {
+    /// The row's id.
+    pub id: i64,
+    /// The machine's name.
+    pub machine: String,
+    /// The item's own name.
+    pub key: String,
+    /// The step it is at, or the final state it reached.
+    pub state: String,
+    /// How it stands at that state.
+    pub status: Status,
+    /// The last error, or what it waits for.
+    pub status_message: Option<String>,
+    /// While it waits: `time`, `decision`, `children`, `items` or `group`.
+    pub waits_for: Option<String>,
+    /// A JSON object.
+    pub env: Box<RawValue>,
+    /// Attempts at this step so far.
+    pub attempt: i32,
+    /// Higher goes first.
+    pub priority: i32,
+    /// When it became due, or will.
+    pub run_at: Option<String>,
+    /// The item that created it.
+    pub parent_id: Option<i64>,
+    /// Its group.
+    pub group_key: Option<String>,
+    /// The label that it was submitted under.
+    pub batch: Option<String>,
+    /// When it was first submitted.
+    pub created_at: String,
+    /// When it last changed.
+    pub updated_at: String,
+    /// When its env was erased, unless it has had new input since.
+    pub redacted_at: Option<String>,
+}
+
+/// A row of `stepwell.history`: one attempt at a step, or one act of a person.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct HistoryRow {
+    /// When it was recorded.
+    pub at: String,
+    /// `succeeded`, `errored`, `reset` and so on.
+    pub event: String,
+    /// The state before.
+    pub from_state: Option<String>,
+    /// The state after.
+    pub to_state: String,
+    /// The status after.
+    pub status: String,
+    /// The worker or person.
+    pub actor: String,
+    /// Which attempt at the step it was.
+    pub attempt: Option<i32>,
+    /// How long the step took.
+    pub seconds: Option<f64>,
+    /// The outcome that the step or a person chose.
+    pub outcome: Option<String>,
+    /// The error with its causes.
+    pub error: Option<String>,
+    /// Where the error arose.
+    pub backtrace: Option<String>,
+    /// The end of a program's standard error, or a reply's body.
+    pub output: Option<String>,
+}
+
+impl Store {
+    /// One item, if it exists.
+    pub async fn item(&self, machine: &str, key: &str) -> Result<Option<ItemRow>> {
+        Ok(self.items(&Filter::item(machine, key), i64::MIN, 1).await?.pop())
+    }
+
+    /// The item with this id, if it exists.
+    pub async fn item_by_id(&self, id: i64) -> Result<Option<ItemRow>> {
+        Ok(self.items(&Filter { ids: vec![id], ..Filter::default() }, i64::MIN, 1).await?.pop())
+    }
+
+    /// The last `limit` rows of an item's history, oldest first.
+    pub async fn history(&self, item: i64, limit: i64) -> Result<Vec<HistoryRow>> {
+        let query = sqlx::query_scalar(
+            "SELECT to_jsonb(h) || jsonb_build_object('seconds', date_part('epoch', duration))
+             FROM stepwell.history h WHERE item_id = $1 ORDER BY id DESC LIMIT $2",
+        );
+        let rows: Vec<Json<HistoryRow>> = query.bind(item).bind(limit).fetch_all(self).await?;
+        Ok(rows.into_iter().rev().map(|row| row.0).collect())
+    }
+
+    /// What an item waits for and what to do about it. `None` if there is no such item.
+    pub async fn why(&self, item: i64) -> Result<Option<String>> {
+        let query = sqlx::query_scalar("SELECT why FROM stepwell.why WHERE id = $1");
+        Ok(query.bind(item).fetch_optional(self).await?)
+    }
+
+    /// What the step that an item is at has last reported of its progress.
+    pub async fn progress(&self, item: i64) -> Result<Option<String>> {
+        let query = sqlx::query_scalar(
+            "SELECT progress FROM stepwell.items i JOIN stepwell.checkpoints c ON (c.item_id, c.visit) = (i.id, i.visit)
+             WHERE i.id = $1 AND progress IS NOT NULL",
+        );
+        Ok(query.bind(item).fetch_optional(self).await?)
+    }
+
+    /// The outcomes that an item waits for a person to pick from. Empty if it does not.
+    pub async fn choices(&self, item: i64) -> Result<Vec<String>> {
+        let query = sqlx::query_scalar(
+            "SELECT jsonb_object_keys(stepwell.choices(i)) FROM stepwell.items i
+             WHERE id = $1 AND waits_for = 'decision' ORDER BY 1",
+        );
+        Ok(query.bind(item).fetch_all(self).await?)
+    }
+
+    /// The ids of up to `limit` of the filter's items above `after` that wait for a decision, oldest first.
+    pub async fn undecided(&self, filter: &Filter, after: i64, limit: i64) -> Result<Vec<i64>> {
+        let mut query = sqlx::QueryBuilder::new("SELECT id FROM stepwell.items i");
+        filter.push_where(&mut query);
+        self.push_seen(&mut query);
+        query
+            .push(" AND waits_for = 'decision' AND id > ")
+            .push_bind(after)
+            .push(" ORDER BY id LIMIT ")
+            .push_bind(limit);
+        Ok(query.build_query_scalar().persistent(false).fetch_all(self).await?)
+    }
+
+    /// The ids of a machine's items that are neither finished nor cancelled.
+    pub async fn open_ids(&self, machine: &str) -> Result<Vec<i64>> {
+        let query = sqlx::query_scalar(
+            "SELECT id FROM stepwell.items
+             WHERE machine = $1 AND (status = 'ready' OR status = 'running' OR status IN ('waiting', 'failed'))",
+        );
+        Ok(query.bind(machine).fetch_all(self).await?)
+    }
+
+    /// Refuses a machine or state that is not known, naming those that are.
+    pub async fn ensure_known(&self, machine: &str, state: Option<&str>) -> Result<()> {
+        let query = sqlx::query(
+            "SELECT (stepwell.machine_named($1)).name, CASE WHEN $2::text IS NOT NULL
+                 AND NOT EXISTS (SELECT FROM stepwell.tallies WHERE machine = $1 AND state = $2 HAVING sum(count) > 0)
+                 THEN stepwell.state_kind_checked($1, $2) END",
+        );
+        query.persistent(false).bind(machine).bind(state).execute(self).await?;
+        Ok(())
+    }
+}

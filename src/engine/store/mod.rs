@@ -1,0 +1,134 @@
+//! All of the engine's SQL, and the private Postgres.
+
+mod act;
+mod activity;
+mod alerts;
+pub(crate) mod audit;
+mod claim;
+mod connection;
+mod counts;
+pub(crate) mod database;
+mod error;
+mod executor;
+mod filter;
+mod health;
+mod held;
+mod listing;
+mod liveness;
+mod locale;
+mod look;
+mod machines;
+mod migrate;
+mod new_item;
+mod outlook;
+mod pauses;
+pub(crate) mod private;
+mod prune;
+mod schedules;
+mod settle;
+mod submit;
+mod troubles;
+
+use sqlx::PgPool;
+
+pub use act::Change;
+pub(crate) use activity::*;
+pub(crate) use alerts::*;
+pub(crate) use claim::*;
+pub(crate) use connection::{Server, acquire, connections, pool_lazy};
+pub use counts::{Cause, Count, WorkerRow};
+pub(crate) use counts::{RECENT_FAILURES, tallies_fold};
+pub use error::Error;
+pub(crate) use error::ErrorKind;
+pub use filter::{Filter, Status};
+pub(crate) use health::*;
+pub(crate) use held::*;
+pub use listing::ItemPage;
+pub(crate) use liveness::*;
+pub(crate) use locale::locale_statement;
+pub use look::{HistoryRow, ItemRow};
+pub(crate) use machines::*;
+pub use migrate::Functions;
+pub(crate) use migrate::{Applied, Fit, Schema};
+pub use new_item::NewItem;
+pub(crate) use outlook::*;
+pub use pauses::Pause;
+pub(crate) use pauses::Resume;
+pub(crate) use prune::*;
+pub(crate) use schedules::*;
+pub(crate) use settle::*;
+pub(crate) use submit::SeenKeys;
+pub use submit::{Effect, Submitted, submit};
+pub(crate) use troubles::*;
+
+/// What the store's methods return.
+pub type Result<T> = std::result::Result<T, Error>;
+
+/// A database that holds Stepwell's schema. Clones share one pool. `&Store` is an sqlx executor,
+/// for queries of your own.
+#[derive(Debug, Clone)]
+pub struct Store {
+    pool: PgPool,
+    /// Behind a pooler in transaction mode, where nothing outlasts a transaction.
+    is_pooled: bool,
+    actor: String,
+    /// The machines whose items it does not list or count.
+    unseen: Vec<String>,
+}
+
+impl Store {
+    /// The database's clock.
+    pub async fn now(&self) -> Result<chrono::DateTime<chrono::Utc>> {
+        Ok(sqlx::query_scalar("SELECT now()").fetch_one(self).await?)
+    }
+
+    pub(crate) fn is_pooled(&self) -> bool {
+        self.is_pooled
+    }
+
+    /// The same store, with `actor` recorded in the history for what is done through it.
+    #[must_use]
+    pub fn acting_as(mut self, actor: impl Into<String>) -> Self {
+        self.actor = actor.into();
+        self
+    }
+
+    pub(crate) fn blind_to(mut self, machines: &[String]) -> Self {
+        self.unseen = machines.into();
+        self
+    }
+
+    /// Adds a condition on the rows `i`, which leaves out the machines that this store does not see.
+    fn push_seen(&self, query: &mut sqlx::QueryBuilder<sqlx::Postgres>) {
+        if !self.unseen.is_empty() {
+            query.push(" AND i.machine <> ALL (").push_bind(&self.unseen).push(")");
+        }
+    }
+
+    /// The pool, to begin transactions of your own.
+    pub fn pool(&self) -> &PgPool {
+        &self.pool
+    }
+
+    /// Whom its edits are recorded under.
+    pub fn actor(&self) -> &str {
+        &self.actor
+    }
+
+    /// A transaction whose edits are recorded under this store's actor.
+    pub async fn begin(&self) -> Result<sqlx::PgTransaction<'static>> {
+        let mut transaction = self.begin_plain().await?;
+        sqlx::query("SELECT set_config('stepwell.actor', $1, true)")
+            .bind(&self.actor)
+            .execute(&mut *transaction)
+            .await?;
+        Ok(transaction)
+    }
+}
+
+/// `text` as it may be stored: without secrets or NULs, and cut to about `limit` bytes.
+pub(crate) fn storable(text: &str, limit: usize) -> String {
+    let text = crate::engine::secrets::scrubbed(text);
+    let kept = &text[..text.floor_char_boundary(limit)];
+    kept.replace('\0', "\u{FFFD}") + if kept.len() < text.len() { " […]" } else { "" }
+}

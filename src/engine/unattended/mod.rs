@@ -1,0 +1,155 @@
+//! What a worker does by the clock: schedules, pings, alerts and pruning. Every worker does all
+//! of it, and the database sees to it that each thing happens once.
+
+mod alerts;
+mod channel;
+mod definitions;
+mod message;
+mod prune;
+mod schedule_status;
+mod schedules;
+mod stall;
+
+use std::{sync::Arc, time::Duration};
+
+use anyhow::{Context, Result};
+use futures_util::{FutureExt, future::join_all};
+use tokio_util::sync::CancellationToken;
+
+use crate::engine::{
+    machine::{Machine, Schedule},
+    registry::Feed,
+    site::Site,
+    step::causes,
+    store::{self, Store},
+    worker_health::WorkerHealth,
+};
+pub(crate) use channel::Channel;
+use definitions::Definitions;
+use message::Message;
+pub(crate) use message::paragraphs;
+pub(crate) use schedule_status::ScheduleStatus;
+use stall::StallAlarm;
+
+const PATIENCE: Duration = Duration::from_secs(40);
+const LAST_TIMEOUT: Duration = Duration::from_secs(5);
+const NOTE_EVERY: Duration = Duration::from_secs(2);
+const FEED_PAUSE: Duration = Duration::from_secs(1);
+const PAUSE_AFTER_ERROR: Duration = Duration::from_secs(2);
+
+pub(crate) struct Duties {
+    site: Site,
+    store: Store,
+    all: Vec<Duty>,
+}
+
+enum Duty {
+    Fire(Arc<Machine>, Arc<Schedule>),
+    Note(Arc<Machine>),
+    Ping(Arc<Machine>, String),
+    Prune(Arc<Machine>, Duration),
+    Alert(Channel),
+    Stall(StallAlarm),
+    Feed(String, Feed),
+    Register(Definitions),
+}
+
+impl Duties {
+    pub fn new(
+        site: &Site,
+        store: &Store,
+        served: &[String],
+        passed_over: Vec<String>,
+        health: &Arc<WorkerHealth>,
+    ) -> Self {
+        let mut all = Vec::new();
+        for machine in site.machines().filter(|machine| served.contains(&machine.name)) {
+            for schedule in &machine.schedules {
+                all.push(Duty::Fire(machine.clone(), schedule.clone()));
+                all.extend(schedule.ping.clone().map(|url| Duty::Ping(machine.clone(), url)));
+            }
+            all.extend((!machine.schedules.is_empty()).then(|| Duty::Note(machine.clone())));
+            all.extend(machine.keep.map(|keep| Duty::Prune(machine.clone(), keep)));
+        }
+        all.extend(Channel::all(site.settings()).into_iter().map(Duty::Alert));
+        let alarms = Channel::all(site.settings()).into_iter().map(|channel| StallAlarm::new(channel, health.clone()));
+        all.extend(alarms.map(Duty::Stall));
+        let feeds = site.registry().feeds.iter().filter(|(machine, _)| served.contains(machine));
+        all.extend(feeds.map(|(machine, feed)| Duty::Feed(machine.clone(), feed.clone())));
+        all.push(Duty::Register(Definitions::new(served, passed_over)));
+        Self { site: site.clone(), store: store.clone(), all }
+    }
+
+    /// Does the duties for as long as `work` lasts. What is due is fired first, for a worker that runs until idle.
+    pub async fn beside(&self, work: impl Future<Output = Result<()>>) -> Result<()> {
+        for duty in self.all.iter().filter(|duty| matches!(duty, Duty::Fire(..))) {
+            while self.once(duty, false).await.is_ok_and(|pause| pause.is_zero()) {}
+        }
+        let over = CancellationToken::new();
+        let duties = join_all(self.all.iter().map(|duty| self.until(duty, &over)));
+        let work = async {
+            let _over = over.drop_guard_ref();
+            work.await
+        };
+        tokio::join!(work, duties).0
+    }
+
+    /// Pings, alerts and prunes once more, without waiting for their time.
+    pub async fn conclude(&self) {
+        for duty in self.all.iter().filter(|duty| !matches!(duty, Duty::Fire(..) | Duty::Feed(..))) {
+            if let Err(error) = self.once(duty, true).await {
+                tracing::warn!("could not {}: {}", duty.described(), causes(&error));
+            }
+        }
+    }
+
+    async fn until(&self, duty: &Duty, over: &CancellationToken) {
+        // A message that is on its way gets a moment to arrive, or it would be sent twice.
+        let patience = if matches!(duty, Duty::Ping(..) | Duty::Alert(_)) { LAST_TIMEOUT } else { Duration::ZERO };
+        let mut failures = 0u32;
+        while !over.is_cancelled() {
+            let result = tokio::select! {
+                result = self.once(duty, false) => result,
+                () = over.cancelled().then(|()| tokio::time::sleep(patience)) => return,
+            };
+            failures = if result.is_ok() { 0 } else { failures.saturating_add(1) };
+            if let Some(error) = result.as_ref().err().filter(|_| failures.is_power_of_two()) {
+                tracing::warn!("could not {}, and will try again: {}", duty.described(), causes(error));
+            }
+            over.run_until_cancelled(tokio::time::sleep(result.unwrap_or(PAUSE_AFTER_ERROR))).await;
+        }
+    }
+
+    /// Returns how long until it is worth doing again.
+    async fn once(&self, duty: &Duty, is_last: bool) -> Result<Duration> {
+        match duty {
+            Duty::Fire(machine, schedule) => answered(schedules::fire(&self.store, &machine.name, schedule)).await,
+            Duty::Note(machine) => answered(store::runs_note(&self.store, &machine.name)).await.map(|()| NOTE_EVERY),
+            Duty::Ping(machine, url) => answered(schedules::ping(&self.store, machine, url)).await,
+            Duty::Prune(machine, keep) => prune::pass(&self.store, &machine.name, *keep).await,
+            Duty::Feed(_, feed) => feed(self.store.clone().acting_as("stepwell")).await.map(|()| FEED_PAUSE),
+            Duty::Register(definitions) => answered(definitions.restore(&self.site, &self.store)).await,
+            Duty::Stall(alarm) => alarm.look(&self.site).await,
+            Duty::Alert(channel) => answered(alerts::look(&self.site, &self.store, channel, is_last)).await,
+        }
+    }
+}
+
+/// A query that was sent just before the network went silent would wait for ever.
+async fn answered<T, E: Into<anyhow::Error>>(work: impl Future<Output = Result<T, E>>) -> Result<T> {
+    tokio::time::timeout(PATIENCE, work).await.context("the database does not answer")?.map_err(Into::into)
+}
+
+impl Duty {
+    fn described(&self) -> String {
+        match self {
+            Self::Fire(machine, _) => format!("fire a schedule of {}", machine.name),
+            Self::Note(machine) => format!("note the runs of {}", machine.name),
+            Self::Ping(machine, _) => format!("ping the monitor of {}", machine.name),
+            Self::Prune(machine, _) => format!("prune {}", machine.name),
+            Self::Feed(machine, _) => format!("take in new items of {machine}"),
+            Self::Register(_) => "register its machines".into(),
+            Self::Alert(channel) | Self::Stall(StallAlarm { channel, .. }) => format!("alert the {}", channel.name()),
+        }
+    }
+}

@@ -1,0 +1,25 @@
+//! Deletes the items of a machine with `keep`, a few at a time.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use tokio::time::Instant;
+
+use crate::engine::store::{self, Store};
+
+pub(super) async fn pass(store: &Store, machine: &str, keep: Duration) -> Result<Duration> {
+    let (mut after, mut pruned) = (Some(String::new()), 0);
+    while let Some(key) = after {
+        let began = Instant::now();
+        let (last, deleted) = super::answered(store::prune(store, machine, keep, &key)).await?;
+        (after, pruned) = (last, pruned + deleted);
+        // Merely looking takes half of one connection's time at most. Deleting must keep up with the workers.
+        if deleted == 0 {
+            tokio::time::sleep(began.elapsed()).await;
+        }
+    }
+    if pruned > 0 {
+        tracing::info!(machine, items = pruned, "pruned");
+    }
+    Ok((keep / 10).clamp(Duration::from_secs(1), Duration::from_secs(3600)))
+}

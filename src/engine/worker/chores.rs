@@ -1,0 +1,160 @@
+//! What a session does beside its steps: audit its claims, end waits, and notice that it is idle.
+
+use std::{sync::Arc, time::Duration};
+
+use tokio::time::Instant;
+
+use super::{
+    claims::Claims,
+    tasks::{Event, Tasks},
+    timer::Timer,
+};
+use crate::engine::{
+    machine::Machine,
+    store::{self, Fenced, Notice, Pause},
+};
+
+const AUDIT_EVERY: Duration = Duration::from_secs(1);
+/// A routine audit skips claims younger than this. Most are, and their settle is fenced anyway.
+const AUDIT_AGE_MIN: Duration = Duration::from_millis(250);
+const WAKE_EVERY: Duration = Duration::from_millis(500);
+const TIDY_EVERY: Duration = Duration::from_secs(5);
+const GAP: Duration = Duration::from_millis(10);
+const GAP_AFTER_ERROR: Duration = Duration::from_millis(250);
+const NEVER: Duration = Duration::from_secs(366 * 86_400);
+
+#[derive(Clone, Copy)]
+pub(super) enum Chore {
+    Audit,
+    Wake,
+    Tidy,
+    Idle,
+}
+
+pub(super) enum Report {
+    Audited { lost: Vec<Fenced>, pauses: Vec<Pause> },
+    Woke { woken: i32, again_in: Option<Duration> },
+    Tidied,
+    Idle(bool),
+}
+
+pub(super) struct Chores {
+    tasks: Arc<Tasks>,
+    audit: Timer,
+    wake: Timer,
+    tidy: Timer,
+    idle: Timer,
+    audits_all: bool,
+    until_idle: bool,
+}
+
+impl Chores {
+    pub fn new(tasks: Arc<Tasks>, until_idle: bool, now: Instant) -> Self {
+        Self {
+            tasks,
+            audit: Timer::due_at(now),
+            wake: Timer::due_at(now),
+            tidy: Timer::due_at(now + TIDY_EVERY),
+            idle: Timer::due_at(now + NEVER),
+            audits_all: false,
+            until_idle,
+        }
+    }
+
+    pub fn next_time(&self) -> Option<Instant> {
+        let timers = [&self.audit, &self.wake, &self.tidy, &self.idle];
+        timers.into_iter().filter_map(Timer::next).min()
+    }
+
+    pub fn wake_at(&mut self, time: Instant) {
+        self.wake.ask(time);
+    }
+
+    /// The worker is empty, and has found nothing to claim.
+    pub fn suspect_idleness(&mut self, now: Instant) {
+        if self.until_idle {
+            self.idle.ask(now);
+        }
+    }
+
+    pub fn on_notice(&mut self, notice: Notice, now: Instant) {
+        // The claim goes first.
+        self.wake.ask(now + GAP / 5);
+        if notice == Notice::Audit {
+            self.audits_all = true;
+            self.audit.ask(now);
+        }
+    }
+
+    pub fn begin(&mut self, claims: &Claims, now: Instant) {
+        if self.audit.begin(now, AUDIT_EVERY) {
+            let age_min = if std::mem::take(&mut self.audits_all) { Duration::ZERO } else { AUDIT_AGE_MIN };
+            let rows = claims.rows_of_age(age_min, now);
+            self.spawn(Chore::Audit, |store| async move {
+                let lost = store::claims_lost(&store, &rows).await?;
+                Ok(Report::Audited { lost, pauses: store.pauses().await? })
+            });
+        }
+        if self.wake.begin(now, WAKE_EVERY) {
+            self.spawn(Chore::Wake, |store| async move {
+                let (woken, again_in) = store::wake(&store).await?;
+                Ok(Report::Woke { woken, again_in })
+            });
+        }
+        if self.tidy.begin(now, TIDY_EVERY) {
+            let machines = claims.lanes.renaming_machines();
+            self.spawn(Chore::Tidy, |store| async move {
+                tidy(&store, machines).await?;
+                Ok(Report::Tidied)
+            });
+        }
+        if self.until_idle && self.idle.begin(now, NEVER) {
+            let machines = claims.lanes.renaming_machines();
+            let (_, steps) = claims.lanes.served();
+            self.spawn(Chore::Idle, |store| async move {
+                tidy(&store, machines).await?;
+                let (_, again_in) = store::wake(&store).await?;
+                let is_awake = again_in.is_none_or(|wait| wait > GAP_AFTER_ERROR);
+                Ok(Report::Idle(is_awake && store::is_idle(&store, &steps).await?))
+            });
+        }
+    }
+
+    fn spawn<Work>(&self, chore: Chore, work: impl FnOnce(store::Store) -> Work)
+    where
+        Work: Future<Output = store::Result<Report>> + Send + 'static,
+    {
+        let work = work(self.tasks.store.clone());
+        self.tasks.spawn(|_| async move { Event::Chore(chore, work.await) });
+    }
+
+    /// Sets when the chore is next done. Returns its report, unless it failed.
+    pub fn end(&mut self, chore: Chore, report: store::Result<Report>, now: Instant) -> Option<Report> {
+        let (timer, doing) = match chore {
+            Chore::Audit => (&mut self.audit, "check its claims"),
+            Chore::Wake => (&mut self.wake, "wake waiting items"),
+            Chore::Tidy => (&mut self.tidy, "tidy up"),
+            Chore::Idle => (&mut self.idle, "see whether work is left"),
+        };
+        timer.is_busy = false;
+        timer.hold_until(now + if report.is_ok() { GAP } else { GAP_AFTER_ERROR });
+        match &report {
+            Err(error) => {
+                timer.ask(now);
+                self.tasks.trouble(doing, error);
+            }
+            Ok(Report::Woke { again_in: Some(wait), .. }) => timer.ask(now + WAKE_EVERY.min(*wait)),
+            Ok(_) => {}
+        }
+        report.ok()
+    }
+}
+
+/// Old workers go on putting items into a renamed state until the deploy is over.
+async fn tidy(store: &store::Store, machines: Vec<Arc<Machine>>) -> store::Result<()> {
+    for machine in machines {
+        while store::states_rename(store, &machine).await? > 0 {}
+    }
+    store::tallies_fold(store).await?;
+    store::leftovers_delete(store).await
+}

@@ -1,0 +1,206 @@
+//! A lane is one step of one machine, with what this worker has learned about it.
+//!
+//! Load is counted in microseconds of expected work. A slot holds [`AHEAD`] of it: one slow
+//! step, or many light ones.
+
+use std::{sync::Arc, time::Duration};
+
+use tokio::time::Instant;
+
+use crate::engine::{
+    machine::{Machine, Rate, Step},
+    site::Site,
+    step::Action,
+    store::{Head, Pause, Source, StepList},
+};
+
+pub(super) const AHEAD: Duration = Duration::from_millis(50);
+const SLOT: u64 = AHEAD.as_micros() as u64;
+const ITEMS_HELD_MAX: u64 = 6000;
+const BYTES_HELD_MAX: u64 = 64 << 20;
+
+/// The part of a lane that a running step needs.
+pub(super) struct Route {
+    pub machine: Arc<Machine>,
+    pub step: Arc<Step>,
+    pub action: Action,
+    permit_rate: Option<Rate>,
+    /// Its exits that lead back, to itself or an earlier step. Taking one is a lap of a loop.
+    pub earlier_states: Vec<String>,
+    /// Whether the database can store any text.
+    pub is_utf8: bool,
+    /// The lane of the machine's first step. The others follow in order.
+    first_lane: usize,
+}
+
+impl Route {
+    pub fn lane_of(&self, state: &str) -> Option<usize> {
+        Some(self.first_lane + self.machine.step_names().position(|name| name == state)?)
+    }
+
+    /// Whether workers must agree before it starts, so that it cannot be claimed ahead.
+    pub fn is_limited(&self) -> bool {
+        self.step.concurrency.is_some() || self.step.rate.is_some() || self.step.permit.is_some()
+    }
+
+    pub fn longest_turn(&self) -> Option<Duration> {
+        self.step.rate.iter().chain(&self.permit_rate).map(Rate::spacing).max()
+    }
+
+    pub fn source(&self) -> Source<'_> {
+        Source {
+            machine: &self.machine.name,
+            step: &self.step,
+            permit_rate: self.permit_rate.as_ref(),
+            batch_size: self.action.batch_size,
+        }
+    }
+}
+
+pub(super) struct Lane {
+    pub route: Arc<Route>,
+    pub share: usize,
+    pub served: bool,
+    pub paused: bool,
+    /// After an empty claim: someone has its ready rows locked.
+    pub skip_until: Option<Instant>,
+    /// Its attempts that wait for a permit.
+    parked: usize,
+    mean: Option<u64>,
+}
+
+/// One machine's part of this worker.
+#[derive(Clone, Default)]
+pub(super) struct Share {
+    pub load: u64,
+    /// Of its most urgent item that could be claimed, at the last look.
+    pub waiting_priority: Option<i32>,
+    pub served_at: Option<Instant>,
+}
+
+pub(super) struct Lanes {
+    pub all: Vec<Lane>,
+    pub shares: Vec<Share>,
+    concurrency: usize,
+    capacity: u64,
+    load: u64,
+    /// In all lanes.
+    pub parked: usize,
+}
+
+impl Lanes {
+    pub fn new(site: &Site, concurrency: usize, is_utf8: bool) -> Self {
+        let mut all = Vec::new();
+        for (share, (machine, actions)) in site.bound().enumerate() {
+            let first_lane = all.len();
+            let ranks = machine.ranks();
+            for (step, action) in machine.steps.iter().zip(actions) {
+                let is_earlier = |state: &&str| ranks.get(state) <= ranks.get(step.name.as_str());
+                let exits = step.exits().into_iter().map(|(_, to)| to);
+                let route = Arc::new(Route {
+                    machine: machine.clone(),
+                    step: step.clone(),
+                    action: action.clone(),
+                    permit_rate: step.permit.as_ref().and_then(|name| site.settings().permits.get(name)).cloned(),
+                    earlier_states: exits.filter(is_earlier).map(Into::into).collect(),
+                    is_utf8,
+                    first_lane,
+                });
+                all.push(Lane { route, share, served: false, paused: false, skip_until: None, parked: 0, mean: None });
+            }
+        }
+        let shares = vec![Share::default(); site.machines().count()];
+        Self { all, shares, concurrency, capacity: concurrency as u64 * SLOT, load: 0, parked: 0 }
+    }
+
+    /// The served lanes, and the same as the store takes them.
+    pub fn served(&self) -> (Vec<usize>, StepList) {
+        let mut steps = StepList::default();
+        let mut lanes = Vec::new();
+        for (index, lane) in self.all.iter().enumerate().filter(|(_, lane)| lane.served) {
+            steps.push(&lane.route.machine.name, &lane.route.step);
+            lanes.push(index);
+        }
+        (lanes, steps)
+    }
+
+    pub fn share_of(&mut self, lane: usize) -> &mut Share {
+        &mut self.shares[self.all[lane].share]
+    }
+
+    /// `heads` has the lanes that have work, the most urgent first.
+    pub fn note_waiting(&mut self, heads: &[(usize, Head)]) {
+        for share in &mut self.shares {
+            share.waiting_priority = None;
+        }
+        for (lane, head) in heads {
+            self.share_of(*lane).waiting_priority.get_or_insert(head.priority);
+        }
+    }
+
+    pub fn heed(&mut self, pauses: &[Pause]) {
+        for lane in &mut self.all {
+            lane.paused = pauses.iter().any(|pause| pause.covers(&lane.route.machine.name, &lane.route.step.name));
+        }
+    }
+
+    /// The served machines that have renamed a step.
+    pub fn renaming_machines(&self) -> Vec<Arc<Machine>> {
+        let lanes = self.all.iter().filter(|lane| lane.served && !lane.route.step.renamed_from.is_empty());
+        let mut machines: Vec<_> = lanes.map(|lane| lane.route.machine.clone()).collect();
+        machines.dedup_by(|one, other| Arc::ptr_eq(one, other));
+        machines
+    }
+
+    pub fn measure(&mut self, lane: usize, took: Duration, items: usize) {
+        let each = (took.as_micros() / items.max(1) as u128).min(u128::from(4 * SLOT)) as u64;
+        let mean = &mut self.all[lane].mean;
+        *mean = Some(mean.map_or(each, |mean| (mean * 7 + each) / 8));
+    }
+
+    /// A step that has never run here counts as a slow one.
+    pub fn weight(&self, lane: usize, env_bytes: usize) -> u64 {
+        let lane = &self.all[lane];
+        let most = SLOT / lane.route.action.batch_size as u64;
+        let by_memory = self.capacity * env_bytes as u64 / BYTES_HELD_MAX;
+        let by_count = (self.capacity / ITEMS_HELD_MAX).min(SLOT);
+        lane.mean.unwrap_or(most).min(most).max(by_memory.min(SLOT)).max(by_count)
+    }
+
+    pub fn room(&self) -> u64 {
+        (self.capacity + self.parked as u64 * SLOT).saturating_sub(self.load)
+    }
+
+    pub fn park(&mut self, lane: usize, is_parked: bool) {
+        for count in [&mut self.parked, &mut self.all[lane].parked] {
+            *count = if is_parked { *count + 1 } else { count.saturating_sub(1) };
+        }
+    }
+
+    /// More of its items would only wait for the same permit.
+    pub fn is_crowded(&self, lane: usize) -> bool {
+        self.all[lane].parked >= self.concurrency
+    }
+
+    /// Replaces a claim's `weight` with `new`.
+    pub fn reweigh(&mut self, lane: usize, weight: &mut u64, new: u64) {
+        let share = self.share_of(lane);
+        share.load = share.load - *weight + new;
+        self.load = self.load - *weight + new;
+        *weight = new;
+    }
+
+    /// Whether an item may go from one lane to the next without being released.
+    pub fn may_keep(&self, from: usize, to: usize, priority: i32, added_weight: u64) -> bool {
+        if self.is_crowded(to) {
+            return false;
+        }
+        let (from, to) = (&self.all[from], &self.all[to]);
+        let own = &self.shares[to.share];
+        let starves = |other: &Share| other.waiting_priority.is_some() && other.load * 2 < own.load;
+        !(to.paused || to.route.is_limited() || from.route.is_limited())
+            && added_weight <= self.room()
+            && own.waiting_priority.is_none_or(|waiting| waiting <= priority)
+            && !self.shares.iter().any(starves)
+    }
+}

@@ -1,0 +1,244 @@
+//! The worker: it claims items, runs their steps and settles the results, all in batches.
+
+mod attempt;
+mod chores;
+mod claimer;
+mod claims;
+mod conclusion;
+mod heartbeat;
+mod item;
+mod lanes;
+mod life;
+mod meter;
+mod open_files;
+mod pace;
+mod plan;
+mod runner;
+mod session;
+mod settler;
+mod suspects;
+mod tasks;
+mod timer;
+
+use std::{
+    collections::BTreeSet,
+    num::NonZeroU16,
+    sync::{Arc, atomic::Ordering},
+    time::Duration,
+};
+
+use anyhow::Result;
+use tokio::{sync::watch, task::JoinSet};
+
+use crate::engine::{
+    site::Site,
+    step::{cache::FileCache, panics},
+    store::{Error, Registrar, Scope},
+    unattended::Duties,
+    worker_health::WorkerHealth,
+};
+use heartbeat::Heartbeat;
+use meter::Meter;
+use session::{End, Session};
+
+const LATE_JOIN_TIMEOUT: Duration = Duration::from_secs(2);
+const REJOIN_DELAY_MAX: Duration = Duration::from_secs(2);
+const JOINING: &str = "reach the database";
+
+/// Works on the items of a site's machines until it is told to stop.
+///
+/// ```no_run
+/// # async fn example(site: stepwell::Site) -> anyhow::Result<()> {
+/// stepwell::Worker::new(&site).until_idle().run().await
+/// # }
+/// ```
+pub struct Worker {
+    site: Site,
+    concurrency: NonZeroU16,
+    until_idle: bool,
+    items_only: bool,
+    control: Control,
+    health: Arc<WorkerHealth>,
+}
+
+/// Steers a running [`Worker`].
+#[derive(Clone)]
+pub struct Control(watch::Sender<Orders>);
+
+#[derive(Clone, Default)]
+struct Orders {
+    machines: BTreeSet<String>,
+    scope: Option<Scope>,
+    stop: Option<Stop>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Stop {
+    Gently,
+    Now,
+}
+
+impl Control {
+    /// Takes no more work, and gives running steps the grace period. A second call halts them at once.
+    pub fn stop(&self) {
+        self.0.send_modify(|orders| orders.stop = Some(orders.stop.map_or(Stop::Gently, |_| Stop::Now)));
+    }
+
+    /// Adds a machine to those that the worker serves.
+    pub fn serve(&self, machine: &str) {
+        self.0.send_if_modified(|orders| orders.machines.insert(machine.into()));
+    }
+
+    /// From now on it takes no other items.
+    pub(crate) fn limit_to(&self, scope: Scope) {
+        self.0.send_if_modified(|orders| orders.scope.replace(scope) != orders.scope);
+    }
+}
+
+impl Worker {
+    /// A worker for all of the site's machines.
+    pub fn new(site: &Site) -> Self {
+        let host = nix::unistd::gethostname().unwrap_or_default();
+        let machines = site.machines().map(|machine| machine.name.clone()).collect();
+        Self {
+            site: site.clone(),
+            concurrency: site.settings().worker.concurrency,
+            until_idle: false,
+            items_only: false,
+            control: Control(watch::Sender::new(Orders { machines, ..Orders::default() })),
+            health: Arc::new(WorkerHealth::new(format!("{}:{}", host.to_string_lossy(), std::process::id()))),
+        }
+    }
+
+    /// Serves only these machines.
+    #[must_use]
+    pub fn machines(self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.control.0.send_modify(|orders| orders.machines = names.into_iter().map(Into::into).collect());
+        self
+    }
+
+    /// How many steps execute at once.
+    #[must_use]
+    pub fn concurrency(mut self, concurrency: NonZeroU16) -> Self {
+        self.concurrency = concurrency;
+        self
+    }
+
+    /// Stops once nothing is running, ready, or due within a minute.
+    #[must_use]
+    pub fn until_idle(mut self) -> Self {
+        self.until_idle = true;
+        self
+    }
+
+    /// Only works on items: it fires no schedules, sends no alerts and prunes nothing.
+    #[must_use]
+    pub fn items_only(mut self) -> Self {
+        self.items_only = true;
+        self
+    }
+
+    /// A handle to stop it with.
+    pub fn control(&self) -> Control {
+        self.control.clone()
+    }
+
+    pub(crate) fn served(&self) -> Vec<String> {
+        self.control.0.borrow().machines.iter().cloned().collect()
+    }
+
+    pub(crate) fn health(&self) -> Arc<WorkerHealth> {
+        self.health.clone()
+    }
+
+    /// Migrates the database if need be, and works. After that it outlasts any loss of the database.
+    pub async fn run(mut self) -> Result<()> {
+        self.concurrency = open_files::concurrency_within_limit(self.concurrency);
+        for machine in &self.control.0.borrow().machines {
+            self.site.machine(machine)?;
+        }
+        let served = self.served();
+        let passed_over = match self.items_only {
+            true => Vec::new(),
+            false => self.site.open_as(Registrar::Worker(&served)).await?.passed_over,
+        };
+        let store = self.site.store().await?.clone();
+        let duties = Duties::new(&self.site, &store, &served, passed_over, &self.health);
+        let meter = Arc::new(Meter::new(&self.site)?);
+        self.health.metrics.get_or_init(|| meter.registry.clone());
+        panics::hook_install();
+        let settings = self.site.settings();
+        let cache = FileCache::open(&settings.data_dir, u64::from(settings.worker.cache_mb) << 20);
+        let items_only = self.items_only;
+        let control = self.control();
+        let mut tasks = JoinSet::new();
+        let work = async {
+            // On the runtime's own threads, where passing work to a step's task wakes no other thread.
+            tasks.spawn(Arc::new(self).sessions(cache.clone(), meter.clone()));
+            tasks.spawn(meter.clone().keep_reporting(store.clone()));
+            tasks.spawn(cache.clone().expire());
+            tasks.join_next().await.unwrap_or(Ok(Ok(())))?
+        };
+        let ended = if items_only { work.await } else { duties.beside(work).await };
+        // A worker that ran until idle may be the last for a long while.
+        if !items_only && ended.is_ok() && control.0.borrow().stop.is_none() {
+            duties.conclude().await;
+        }
+        meter.report(&store).await;
+        cache.close().await;
+        ended
+    }
+
+    async fn sessions(self: Arc<Self>, cache: FileCache, meter: Arc<Meter>) -> Result<()> {
+        let mut orders = self.control.0.subscribe();
+        let mut earlier_life = None;
+        let mut failures = 0u32;
+        while orders.borrow().stop.is_none() {
+            let mut joining = std::pin::pin!(Heartbeat::start(&self, earlier_life));
+            let stop = async { drop(orders.wait_for(|orders| orders.stop.is_some()).await) };
+            let joined = tokio::select! {
+                joined = &mut joining => joined,
+                () = stop => {
+                    // One that joins and never signs off would count as dead.
+                    if let Ok(Ok(heartbeat)) = tokio::time::timeout(LATE_JOIN_TIMEOUT, joining).await {
+                        heartbeat.leave().await;
+                    }
+                    break;
+                }
+            };
+            match joined {
+                Ok(heartbeat) => {
+                    failures = 0;
+                    self.health.recovered(JOINING);
+                    earlier_life = Some(heartbeat.worker);
+                    tracing::info!(worker = self.health.name, concurrency = self.concurrency.get(), "working");
+                    self.health.is_working.store(true, Ordering::Relaxed);
+                    let end = Session::run(&self, heartbeat, cache.clone(), meter.clone()).await;
+                    self.health.is_working.store(false, Ordering::Relaxed);
+                    match end {
+                        End::Stopped => break,
+                        End::Lost(cause) => {
+                            tracing::warn!("{cause}; running steps are halted, and will run again");
+                            self.health.failed("keep its lease", cause);
+                        }
+                    }
+                }
+                // A refusal, as of a binary that is too old by now, would only be repeated.
+                Err(error) if earlier_life.is_none() || matches!(error.downcast_ref(), Some(Error::Refused(_))) => {
+                    return Err(error);
+                }
+                Err(error) => {
+                    failures = failures.saturating_add(1);
+                    self.health.failed(JOINING, format!("{error:#}"));
+                    if failures.is_power_of_two() {
+                        tracing::warn!(attempts = failures, "cannot reach the database, still trying: {error:#}");
+                    }
+                    let delay = Duration::from_millis(100).saturating_mul(failures).min(REJOIN_DELAY_MAX);
+                    tokio::time::sleep(delay).await;
+                }
+            }
+        }
+        tracing::info!(worker = self.health.name, "stopped");
+        Ok(())
+    }
+}

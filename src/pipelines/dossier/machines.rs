@@ -1,0 +1,6 @@
+//! The names of its machines, and of the states and outcomes that its code relies on.
+
+pub(crate) const MACHINE: &str = "dossier";
+pub(crate) const DOCUMENT: &str = "dossier_document";
+pub(crate) const PAGE: &str = "dossier_page";
+pub(crate) const SYNC: &str = "dossier_sync";

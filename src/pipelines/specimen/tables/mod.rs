@@ -1,0 +1,4 @@
+//! Its own tables.
+
+pub mod media;
+pub mod sent;

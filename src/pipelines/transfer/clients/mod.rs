@@ -1,0 +1,3 @@
+//! The systems and programs that it calls.
+
+pub mod sources;

@@ -1,0 +1,234 @@
+//! The console's pages: the transfers with their approvals, and the sources to start one from.
+
+use std::{path::Path, sync::Arc};
+
+use serde::Deserialize;
+use stepwell::{
+    StepError,
+    store::{Filter, Status},
+    text::shortened,
+    web::{
+        Page, Params, Problem, Result, Role, Visit,
+        axum::{
+            Form, Router,
+            extract::State,
+            response::Redirect,
+            routing::{get, post},
+        },
+        maud::{Markup, html},
+        parts::{card, item_link, link, moment_of, nothing, number, table},
+    },
+};
+use uuid::Uuid;
+
+use crate::pipelines::transfer::{
+    clients::sources::Spot,
+    formats::{
+        kind::Kind,
+        names::{self, Raw, readable},
+        request::{Config, Env},
+    },
+    machines::{INGEST, MACHINE},
+    operations::unit::Unit,
+    shared::Shared,
+};
+
+pub(super) const PATH: &str = "/transfers";
+const NEW: &str = "/transfers/new";
+const DECIDE: &str = "/transfers/decide";
+const ROWS: u16 = 50;
+const ENTRIES: usize = 200;
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Fields {
+    before: Option<i64>,
+    from: usize,
+    source: Option<Raw>,
+    /// Made with the form, so that a form which is sent twice starts one transfer.
+    uuid: Uuid,
+    name: String,
+    kind: Kind,
+    accession: String,
+    access_system_id: String,
+    processing_config: Config,
+    needs_approval: bool,
+    outcome: String,
+}
+
+pub(super) fn routes(shared: Arc<Shared>) -> Router {
+    Router::new()
+        .route(PATH, get(list))
+        .route(NEW, get(browse).post(start))
+        .route(DECIDE, post(decide))
+        .with_state(shared)
+}
+
+fn problem(error: StepError) -> Problem {
+    Problem::bad(error.to_string())
+}
+
+async fn row(visit: &Visit, transfer: &Unit) -> Result<Markup> {
+    let ingest = Unit::find(visit.store(), INGEST, transfer.env.sip_uuid.as_deref().unwrap_or_default()).await?;
+    let unit = ingest.as_ref().filter(|_| transfer.status() == "COMPLETE").unwrap_or(transfer);
+    let (look, word) = match unit.status() {
+        "COMPLETE" if unit.row.machine == MACHINE => (Status::Finished, "in the backlog"),
+        "COMPLETE" => (Status::Finished, "stored"),
+        "FAILED" => (Status::Failed, "failed"),
+        "REJECTED" => (Status::Cancelled, "rejected"),
+        "USER_INPUT" => (Status::Waiting, "asks"),
+        _ => (Status::Running, "processing"),
+    };
+    let detail = match unit.row.status {
+        Status::Running => visit.store().progress(unit.row.id).await?,
+        Status::Finished => {
+            Some(unit.env.path.iter().chain(&transfer.env.remarks).cloned().collect::<Vec<_>>().join("; "))
+        }
+        _ => unit.row.status_message.clone(),
+    };
+    let choices = if look == Status::Waiting && unit.row.machine == MACHINE && visit.is(Role::Operator) {
+        visit.store().choices(unit.row.id).await?
+    } else {
+        Vec::new()
+    };
+    let buttons = html! {
+        input type="hidden" name="uuid" value=(unit.row.key);
+        @for choice in &choices { button.primary[choice == "approve"] name="outcome" value=(choice) { (choice) } " " }
+    };
+    Ok(html! {
+        tr {
+            td.name {
+                (item_link(unit.row.id, if transfer.env.name.is_empty() { &transfer.row.key } else { &transfer.env.name }))
+                @if !choices.is_empty() { (visit.form(DECIDE, buttons)) }
+            }
+            td { (transfer.env.kind.name()) }
+            td { span class={ "badge " (look) } { (word) } }
+            td { @if unit.row.status != Status::Finished { (unit.row.state) } }
+            td { (moment_of(&transfer.row.created_at)) }
+            td.wide { @if choices.is_empty() { span.hint { (shortened(&detail.unwrap_or_default(), 300)) } } }
+        }
+    })
+}
+
+async fn rows(visit: &Visit, units: impl IntoIterator<Item = Unit>) -> Result<Markup> {
+    let mut rows = Vec::new();
+    for unit in units {
+        rows.push(row(visit, &unit).await?);
+    }
+    Ok(table(&["Name", "Type", "Status", "Step", "Started", "Details"], html! { @for row in rows { (row) } }))
+}
+
+async fn list(visit: Visit, Params(asked): Params<Fields>) -> Result<Page> {
+    let mut unapproved = if asked.before.is_none() { Unit::unapproved(visit.store()).await? } else { Vec::new() };
+    unapproved.truncate(ROWS.into());
+    let page = visit.store().page(&Filter::machine(MACHINE), asked.before.unwrap_or(i64::MAX), ROWS, true).await?;
+    let others: Vec<Unit> = page
+        .items
+        .into_iter()
+        .filter(|row| !unapproved.iter().any(|unit| unit.row.id == row.id))
+        .map(Unit::of)
+        .collect();
+    let content = html! {
+        @if unapproved.is_empty() && others.is_empty() { .card { (nothing("There are no transfers yet.")) } }
+        @if !unapproved.is_empty() { (card("To approve", rows(&visit, unapproved).await?)) }
+        @if !others.is_empty() { (card("Newest first", rows(&visit, others).await?)) }
+        @if let Some(next) = page.next { a.button href=(link(PATH, [("before", &*next.to_string())])) rel="next" { "Older" } }
+    };
+    Ok(visit.page("Transfers", content).with_tools(html! { a.button.primary href=(NEW) { "Browse the sources" } }))
+}
+
+async fn decide(visit: Visit, Form(fields): Form<Fields>) -> Result<Redirect> {
+    visit.store().decide(MACHINE, &fields.uuid.to_string(), &fields.outcome).await?;
+    visit.done(&format!("Decided: {}.", fields.outcome), PATH).await
+}
+
+fn address(spot: &Spot, path: &Path, from: usize) -> String {
+    let source = String::from(Raw(Spot { location: spot.location.clone(), path: path.into() }.source()));
+    link(NEW, [("source", &*source), ("from", &*if from == 0 { String::new() } else { from.to_string() })])
+}
+
+fn start_form(visit: &Visit, spot: &Spot, likely: Kind) -> Markup {
+    let name = readable(spot.path.file_name().unwrap_or_default());
+    let fields = html! {
+        input type="hidden" name="source" value=(String::from(Raw(spot.source())));
+        input type="hidden" name="uuid" value=(Uuid::new_v4());
+        label { "Name" input name="name" value=(name) required readonly[names::archive_stem(&name).is_some()]; }
+        label { "Type " small { "a bag is checked under any type" } select name="kind" { @for kind in Kind::ALL { option selected[kind == likely] { (kind.name()) } } } }
+        label { "Accession number" input name="accession"; }
+        label { "Access system id" input name="access_system_id"; }
+        label { "Configuration" select name="processing_config" { @for name in Config::NAMES.iter().rev() { option { (name) } } } }
+        label { "Approval" select name="needs_approval" { option value="false" { "Not needed" } option value="true" { "Ask after copying" } } }
+        button.primary { "Start the transfer" }
+    };
+    html! { section.card.narrow.stack { h2 { "Transfer this" } (visit.form(NEW, fields)) } }
+}
+
+async fn browse(State(shared): State<Arc<Shared>>, visit: Visit, Params(asked): Params<Fields>) -> Result<Page> {
+    let Some(source) = asked.source else {
+        let sources = shared.sources.all().await.map_err(problem)?;
+        let rows = html! { @for source in &sources { tr {
+            td.name { a href=(link(NEW, [("source", &*format!("{}:", source.uuid))])) { (source.description) } }
+            td { code { (source.uuid) } }
+        } } };
+        let content = if sources.is_empty() {
+            nothing("There are none. Name them in [transfer] sources.")
+        } else {
+            table(&["Source", "Location UUID"], rows)
+        };
+        return Ok(visit.page("Sources", html! { .card { (content) } }));
+    };
+    let spot = shared.sources.spot(&source).await.map_err(problem)?;
+    let is_archive = |name: &Path| names::archive_stem(&readable(name)).is_some();
+    let entries = if is_archive(&spot.path) {
+        Vec::new()
+    } else {
+        spot.clone().browse(&shared.sources, &shared.storage).await.map_err(problem)?
+    };
+    let likely = match entries.iter().any(|entry| entry.name == "bagit.txt") {
+        true => Kind::UnzippedBag,
+        false if is_archive(&spot.path) => Kind::Zipfile,
+        false => Kind::Standard,
+    };
+    let rows = html! { @for entry in entries.iter().skip(asked.from).take(ENTRIES) { tr {
+        td.name.wide {
+            @if entry.is_folder || is_archive(entry.name.as_ref()) {
+                a href=(address(&spot, &spot.path.join(&entry.name), 0)) { (readable(&entry.name)) @if entry.is_folder { "/" } }
+            } @else { (readable(&entry.name)) }
+        }
+        td.number { @if let Some(size) = entry.size { (number(size)) } }
+    } } };
+    let more = asked.from.saturating_add(ENTRIES);
+    let content = html! {
+        @if visit.is(Role::Operator) && spot.path.file_name().is_some() { (start_form(&visit, &spot, likely)) }
+        @if !is_archive(&spot.path) { .card { @if entries.is_empty() { (nothing("It is empty.")) } @else { (table(&["Name", ">Bytes"], rows)) } } }
+        @if more < entries.len() { p { a.button href=(address(&spot, &spot.path, more)) rel="next" { "More" } } }
+    };
+    let above: Vec<&Path> = spot.path.ancestors().skip(1).collect();
+    let name = |path: &Path| path.file_name().map_or(spot.location.description.clone(), readable);
+    let trail = html! { a href=(NEW) { "Sources" } @for path in above.iter().rev() { " / " a href=(address(&spot, path, 0)) { (name(path)) } } };
+    Ok(visit.page(name(&spot.path), content).under(trail))
+}
+
+async fn start(State(shared): State<Arc<Shared>>, visit: Visit, Form(fields): Form<Fields>) -> Result<Redirect> {
+    let Fields { source, uuid, name, kind, accession, access_system_id, processing_config, needs_approval, .. } =
+        fields;
+    let source = shared
+        .sources
+        .spot(&source.ok_or_else(|| Problem::bad("choose a folder or an archive first"))?)
+        .await
+        .map_err(problem)?
+        .source();
+    let env = Env {
+        kind,
+        accession,
+        access_system_id,
+        processing_config,
+        needs_approval,
+        user: visit.user_name().into(),
+        ..Env::default()
+    };
+    let (env, mut transaction) = (env.with_source(&source, name.trim()), visit.store().begin().await?);
+    env.submit_at(&mut transaction, if uuid.is_nil() { Uuid::new_v4() } else { uuid }, "retrieve").await?;
+    transaction.commit().await?;
+    visit.done(&format!("Started {}.", env.name), PATH).await
+}

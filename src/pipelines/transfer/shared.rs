@@ -1,0 +1,42 @@
+//! What its steps, commands and pages share: the settings and the clients.
+
+use std::{path::PathBuf, sync::Arc};
+
+use stepwell::{
+    Mistake, StepError,
+    kit::storage::{Place, Storage},
+};
+use uuid::Uuid;
+
+use crate::pipelines::transfer::{clients::sources::Sources, formats::names, settings::Settings};
+
+/// What the steps, the API and the pages share.
+pub(crate) struct Shared {
+    pub settings: Settings,
+    pub base_dir: PathBuf,
+    pub processing: PathBuf,
+    /// Stepwell's own data, which no transfer may take along.
+    pub data_dir: PathBuf,
+    pub store: Place,
+    pub storage: Storage,
+    pub sources: Sources,
+    pub pipeline: Uuid,
+}
+
+impl Shared {
+    pub fn new(all: &stepwell::Settings, settings: Settings) -> Result<Self, Mistake> {
+        let processing = all.base_dir.join(&settings.processing);
+        let store = Place::parse(&settings.store, &all.base_dir)?;
+        if matches!(store, Place::Web(_)) {
+            return Err(Mistake::new("[transfer] store must be a folder or s3://BUCKET/PREFIX"));
+        }
+        let pipeline = settings.pipeline.unwrap_or_else(|| names::uuid_of(processing.as_os_str().as_encoded_bytes()));
+        let (sources, storage) = (Sources::new(&settings, &all.base_dir)?, Storage::new(all)?);
+        let (base_dir, data_dir) = (all.base_dir.clone(), all.data_dir.clone());
+        Ok(Self { settings, base_dir, processing, data_dir, store, storage, sources, pipeline })
+    }
+
+    pub async fn probe_sources(self: Arc<Self>) -> anyhow::Result<()> {
+        self.sources.all().await.map(drop).map_err(StepError::into_error)
+    }
+}

@@ -1,0 +1,4 @@
+//! The systems and programs that it calls.
+
+pub mod reach;
+pub mod target;

@@ -1,0 +1,14 @@
+//! The files and values that it reads and writes. Nothing here knows a server or the database.
+
+pub mod access;
+pub mod crosswalk;
+pub mod defect;
+pub mod export;
+pub mod functions;
+pub mod membership;
+pub mod omissions;
+pub mod record;
+pub mod rules;
+pub mod ruling;
+pub mod triples;
+pub mod visibility;

@@ -1,0 +1,4 @@
+//! Its own tables.
+
+pub mod ledger;
+pub mod secret_url;

@@ -1,0 +1,5 @@
+//! The files and values that it reads and writes. Nothing here knows a server or the database.
+
+pub mod node;
+pub mod query;
+pub mod record;

@@ -1,0 +1,5 @@
+//! The names of its machines, and of the states and outcomes that its code relies on.
+
+pub(crate) const DAY_MACHINE: &str = "zenodo";
+pub(crate) const RECORD_MACHINE: &str = "zenodo_record";
+pub(crate) const GRAPH_MACHINE: &str = "zenodo_graph";

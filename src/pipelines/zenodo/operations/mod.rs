@@ -1,0 +1,3 @@
+//! The work that its steps, commands and pages share.
+
+pub mod site;

@@ -1,0 +1,113 @@
+//! The console's page of harvested days and records.
+
+use chrono::{DateTime, NaiveDate, Utc};
+use serde::Deserialize;
+use sqlx::types::Json;
+use stepwell::{
+    text::shortened,
+    web::{
+        Page, Params, Result, Role, Visit,
+        axum::{
+            Form, Router,
+            response::Redirect,
+            routing::{get, post},
+        },
+        maud::html,
+        parts::{card, moment, nothing, number, table},
+    },
+};
+
+use crate::pipelines::zenodo::steps::loading::load_item;
+
+pub(super) const PATH: &str = "/zenodo";
+const RECORDS: usize = 50;
+
+pub(super) fn routes(has_graph: bool) -> Router {
+    let router = Router::new().route(PATH, get(move |visit, asked| page(visit, asked, has_graph)));
+    if has_graph { router.route("/zenodo/load", post(load)) } else { router }
+}
+
+#[derive(Deserialize)]
+struct Asked {
+    /// Records last modified on this UTC day or before it.
+    day: Option<NaiveDate>,
+    /// The last record of the page before.
+    after: Option<i64>,
+}
+
+#[derive(Deserialize)]
+struct Figures {
+    listed: i64,
+    stored: i64,
+}
+
+#[derive(sqlx::FromRow)]
+struct Row {
+    id: i64,
+    modified: DateTime<Utc>,
+    doi: Option<String>,
+    title: Option<String>,
+    withdrawn_why: Option<String>,
+}
+
+async fn page(visit: Visit, Params(Asked { day, after }): Params<Asked>, has_graph: bool) -> Result<Page> {
+    let query = "SELECT DISTINCT ON (day) day, figures, broken FROM stepwell.zenodo_validations ORDER BY day DESC, id DESC LIMIT 7";
+    let days: Vec<(NaiveDate, Json<Figures>, Vec<String>)> = sqlx::query_as(query).fetch_all(visit.store()).await?;
+    let query = sqlx::query_as(
+        "SELECT id, modified, doi, title, withdrawn_why FROM stepwell.zenodo_records
+         WHERE (modified, id) < (coalesce(
+             (SELECT modified FROM stepwell.zenodo_records WHERE id = $2), ($1 + 1)::timestamp AT TIME ZONE 'UTC', 'infinity'), coalesce($2, 0))
+         ORDER BY modified DESC, id DESC LIMIT $3",
+    );
+    let records: Vec<Row> =
+        query.persistent(false).bind(day).bind(after).bind(RECORDS as i64).fetch_all(visit.store()).await?;
+    let days_rows = html! {
+        @for (day, figures, broken) in &days {
+            tr {
+                td { a href={ (PATH) "?day=" (day) } { (day) } }
+                td.number { (number(figures.listed)) }
+                td.number { (number(figures.stored)) }
+                td.wide { @if broken.is_empty() { span.badge.finished { "passed" } } @else { span.ink.failed { (broken.join("; ")) } } }
+            }
+        }
+    };
+    let records_rows = html! {
+        @for record in &records {
+            tr {
+                td { (record.id) }
+                td { (moment(record.modified)) }
+                td { (record.doi.as_deref().unwrap_or_default()) }
+                td.wide {
+                    (shortened(record.title.as_deref().unwrap_or_default(), 200))
+                    @if let Some(why) = &record.withdrawn_why { " " span.ink.failed { "Withdrawn: " (why) } }
+                }
+            }
+        }
+    };
+    let content = html! {
+        (card("The last days", if days.is_empty() { nothing("No day has been harvested.") } else { table(&["Day", ">Listed", ">Stored", "Validation"], days_rows) }))
+        (card("Records, last modified first", html! {
+            form.row action=(PATH) { label { "Up to the UTC day" input type="date" name="day" value=[day] required; } button { "Show" } }
+            @if records.is_empty() { (nothing("There are none.")) } @else { (table(&["Id", "Modified", "DOI", "Title"], records_rows)) }
+        }))
+        @if let Some(last) = records.get(RECORDS - 1) { a.button href={ (PATH) "?after=" (last.id) } rel="next" { "Older" } }
+    };
+    let buttons = html! { .tools { button name="rebuild" value="false" { "Fill the graph" } button name="rebuild" value="true" { "Rebuild it" } } };
+    let tools = html! { @if has_graph && visit.is(Role::Operator) { (visit.form("/zenodo/load", buttons)) } };
+    Ok(visit.page("Zenodo", content).with_tools(tools))
+}
+
+#[derive(Deserialize)]
+struct Load {
+    rebuild: bool,
+}
+
+async fn load(visit: Visit, Form(Load { rebuild }): Form<Load>) -> Result<Redirect> {
+    let submitted = visit.store().submit(&[load_item(rebuild)?]).await?;
+    visit
+        .done(
+            "The graph is being loaded.",
+            &submitted.first().map_or(PATH.into(), |item| format!("/items/{}", item.id)),
+        )
+        .await
+}

@@ -1,0 +1,26 @@
+//! What its steps, commands and pages share: the settings and the clients.
+
+use std::sync::Arc;
+
+use crate::pipelines::zenodo::{
+    clients::{graph::Graph, zenodo::Client},
+    settings::Settings,
+};
+
+/// What the steps share.
+pub(crate) struct Harvest {
+    pub settings: Settings,
+    pub client: Client,
+    pub graph: Option<Graph>,
+}
+
+impl Harvest {
+    pub async fn probe_zenodo(self: Arc<Self>) -> anyhow::Result<()> {
+        self.client.probe().await
+    }
+
+    pub async fn probe_graph(self: Arc<Self>) -> anyhow::Result<()> {
+        let Some(graph) = &self.graph else { return Ok(()) };
+        graph.probe().await
+    }
+}

@@ -1,0 +1,66 @@
+//! What pipelines add to the console, the API and the metrics.
+
+use std::collections::BTreeMap;
+
+use crate::{Registry, Site};
+
+pub(super) struct Metric {
+    pub help: &'static str,
+    pub query: &'static str,
+    pub is_counter: bool,
+}
+
+/// An entry in the console's menu, and the routes behind it.
+pub(super) struct Pages {
+    pub title: String,
+    pub path: String,
+    pub routes: axum::Router,
+}
+
+#[derive(Default)]
+pub(super) struct Additions {
+    pub pages: Vec<Pages>,
+    pub routes: Vec<axum::Router>,
+    pub metrics: BTreeMap<&'static str, Metric>,
+}
+
+static NONE: Additions = Additions { pages: Vec::new(), routes: Vec::new(), metrics: BTreeMap::new() };
+
+impl Additions {
+    pub fn of(site: &Site) -> &Self {
+        site.registry().extension().unwrap_or(&NONE)
+    }
+}
+
+impl Registry {
+    /// Adds `routes` to the console, and a link to `path` to its menu. See [`web`](crate::web).
+    pub fn pages(&mut self, title: &str, path: &str, routes: axum::Router) -> &mut Self {
+        self.extend(|added: &mut Additions| {
+            added.pages.retain(|pages| pages.path != path);
+            added.pages.push(Pages { title: title.into(), path: path.into(), routes });
+        })
+    }
+
+    /// Adds `routes` to `serve` with no sign-in before them, for an API. Their handlers take a
+    /// [`Host`](crate::web::Host), and must check the caller's key themselves.
+    pub fn routes(&mut self, routes: axum::Router) -> &mut Self {
+        self.extend(|added: &mut Additions| {
+            added.routes.push(routes);
+        })
+    }
+
+    /// Adds `stepwell_NAME` to `/metrics`. Each row of `query` is a series: text columns that are its labels,
+    /// and last its value, a `float8`. It runs at every scrape, so it must not read a large table.
+    pub fn gauge(&mut self, name: &'static str, help: &'static str, query: &'static str) -> &mut Self {
+        self.extend(|added: &mut Additions| {
+            added.metrics.insert(name, Metric { help, query, is_counter: false });
+        })
+    }
+
+    /// Like [`Self::gauge`], for values that only rise.
+    pub fn counter(&mut self, name: &'static str, help: &'static str, query: &'static str) -> &mut Self {
+        self.extend(|added: &mut Additions| {
+            added.metrics.insert(name, Metric { help, query, is_counter: true });
+        })
+    }
+}

@@ -120,7 +120,7 @@ async fn advise(store: &Store, machine: &str, mut filter: Filter, change: &Chang
         && filter.status.is_none_or(|status| status == Status::Cancelled)
     {
         (filter.state, filter.status) = (Some(state.into()), Some(Status::Cancelled));
-        if !store.items(&filter, i64::MIN, 1).await?.is_empty() {
+        if store.has_items(&filter).await? {
             say(format!(
                 "Cancelled items stay cancelled. To let them go on: stepwell retry {machine} --status cancelled"
             ))?;
@@ -142,7 +142,7 @@ pub(super) async fn decide(arguments: DecideArguments, context: &CommandContext)
     }
     say(format!("{} {outcome} for {machine} {key}.", if dry_run { "Would decide" } else { "Decided" }))?;
     match store.item(&machine, &key).await?.filter(|item| item.status == Status::Ready) {
-        Some(_) => advise(&store, &machine, Filter::default(), &Change::Retry, 1).await,
+        Some(_) => advise(&store, &machine, Filter::all(), &Change::Retry, 1).await,
         None => Ok(()),
     }
 }

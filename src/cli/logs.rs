@@ -2,11 +2,15 @@
 
 use std::{
     io::{self, IsTerminal, Write},
-    sync::{LazyLock, Mutex, PoisonError},
+    sync::{
+        LazyLock,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+        mpsc::{self, SyncSender},
+    },
+    time::{Duration, Instant},
 };
 
 use indicatif::MultiProgress;
-use tracing_appender::non_blocking::{NonBlockingBuilder, WorkerGuard};
 use tracing_subscriber::EnvFilter;
 
 use crate::{
@@ -22,14 +26,33 @@ pub(super) static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::n
 
 /// Past this many unwritten lines, more are dropped: a log that nobody reads must not stop the work.
 const BACKLOG_LINES_MAX: usize = 10_000;
-static WRITER: Mutex<Option<WorkerGuard>> = Mutex::new(None);
+const FLUSH_TIMEOUT: Duration = Duration::from_secs(1);
+static UNWRITTEN: AtomicUsize = AtomicUsize::new(0);
 
-struct AboveBars;
+/// Hands lines to a thread that writes them.
+#[derive(Clone)]
+struct Backlog(SyncSender<Vec<u8>>);
 
-impl Write for AboveBars {
+impl Backlog {
+    fn start() -> Self {
+        let (sender, lines) = mpsc::sync_channel::<Vec<u8>>(BACKLOG_LINES_MAX);
+        std::thread::spawn(move || {
+            for line in lines {
+                // A closed or full log is no reason to stop working.
+                let _ = BARS.suspend(|| io::stderr().write_all(&line));
+                UNWRITTEN.fetch_sub(1, Relaxed);
+            }
+        });
+        Self(sender)
+    }
+}
+
+impl Write for Backlog {
     fn write(&mut self, line: &[u8]) -> io::Result<usize> {
-        // A closed or full log is no reason to stop working.
-        let _ = BARS.suspend(|| io::stderr().write_all(line));
+        UNWRITTEN.fetch_add(1, Relaxed);
+        if self.0.try_send(line.into()).is_err() {
+            UNWRITTEN.fetch_sub(1, Relaxed);
+        }
         Ok(line.len())
     }
 
@@ -52,9 +75,9 @@ pub(super) fn start(settings: &LogSettings, default_level: &str) -> Result<(), M
     if tracing::dispatcher::has_been_set() {
         return Ok(());
     }
-    let (writer, guard) = NonBlockingBuilder::default().buffered_lines_limit(BACKLOG_LINES_MAX).finish(AboveBars);
-    *WRITER.lock().unwrap_or_else(PoisonError::into_inner) = Some(guard);
-    let logs = tracing_subscriber::fmt().with_env_filter(filter).with_writer(writer).with_target(false);
+    let backlog = Backlog::start();
+    let logs =
+        tracing_subscriber::fmt().with_env_filter(filter).with_writer(move || backlog.clone()).with_target(false);
     let _ = match settings.format {
         LogFormat::Text => logs.with_ansi(io::stderr().is_terminal()).try_init(),
         LogFormat::Json => logs.json().flatten_event(true).try_init(),
@@ -64,5 +87,8 @@ pub(super) fn start(settings: &LogSettings, default_level: &str) -> Result<(), M
 
 /// Gives the last lines a moment to be written.
 pub(super) fn flush() {
-    WRITER.lock().unwrap_or_else(PoisonError::into_inner).take();
+    let began = Instant::now();
+    while UNWRITTEN.load(Relaxed) > 0 && began.elapsed() < FLUSH_TIMEOUT {
+        std::thread::sleep(Duration::from_millis(1));
+    }
 }

@@ -20,7 +20,7 @@ use crate::{
     },
 };
 
-const PAGE: i64 = 200;
+const PAGE: u32 = 200;
 
 #[derive(clap::Args)]
 pub(super) struct Conditions {
@@ -49,7 +49,7 @@ impl Conditions {
             store.ensure_known(machine, self.state.as_deref()).await?;
         }
         let Self { state, status, batch, error } = self;
-        Ok(Filter { machine, keys, state, status, batch, error, ..Filter::default() })
+        Ok(Filter { machine, state, status, batch, error, ..Filter::all() }.with_keys_if_any(keys))
     }
 }
 
@@ -90,7 +90,7 @@ pub(super) async fn list(arguments: ListArguments, context: &CommandContext) -> 
         .or((!json).then_some(100))
         .filter(|limit| *limit > 0)
         .map_or(usize::MAX, |limit| limit as usize);
-    let (mut after, mut listed, mut is_cut) = (i64::MIN, 0, false);
+    let (mut after, mut listed, mut is_cut) = (None, 0, false);
     let mut rows = Vec::new();
     let mut array = JsonList::default();
     while !is_cut {
@@ -99,7 +99,7 @@ pub(super) async fn list(arguments: ListArguments, context: &CommandContext) -> 
             page = store.with_envs(&page).await?;
         }
         let Some(last) = page.last() else { break };
-        (after, is_cut) = (last.id, page.len() > limit - listed);
+        (after, is_cut) = (Some(last.id), page.len() > limit - listed);
         for item in page.into_iter().take(limit - listed) {
             if json {
                 array.push(&item)?;
@@ -110,7 +110,7 @@ pub(super) async fn list(arguments: ListArguments, context: &CommandContext) -> 
                     item.key,
                     item.state,
                     item.status.to_string(),
-                    local_time(&item.updated_at),
+                    local_time(item.updated_at),
                     message,
                 ]);
             }
@@ -193,7 +193,7 @@ fn print_history(history: &[HistoryRow], full: bool) -> Result<()> {
         let outcome = row.outcome.as_ref().map(|outcome| format!(" ({outcome})")).unwrap_or_default();
         let took = row.seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
         let took = took.map(|took| format!("{took:.1?}")).unwrap_or_default();
-        [local_time(&row.at), row.event.clone(), change + &outcome, took, row.actor.clone()]
+        [local_time(row.at), row.event.clone(), change + &outcome, took, row.actor.clone()]
     });
     for (line, row) in table(&[], rows).lines().zip(history) {
         say(indented(line, 2))?;

@@ -72,13 +72,13 @@ pub(super) async fn pause(
         machine: machine.map(Into::into),
         state: state.map(Into::into),
         status: Some(Status::Running),
-        ..Filter::default()
+        ..Filter::all()
     };
     // Twice in a row, since a claim that began before the pause may still commit.
     let mut quiet_looks = 0;
     while wait && quiet_looks < 2 {
         tokio::time::sleep(LOOK_EVERY).await;
-        quiet_looks = if store.items(&running, i64::MIN, 1).await?.is_empty() { quiet_looks + 1 } else { 0 };
+        quiet_looks = if store.has_items(&running).await? { 0 } else { quiet_looks + 1 };
         if store.workers().await?.is_empty() {
             break;
         }
@@ -86,7 +86,7 @@ pub(super) async fn pause(
     if context.wants_json() {
         return say_json(&json!({ "dry_run": scope.dry_run, "pauses": store.pauses().await? }));
     }
-    let described = Pause::place_of(machine, state);
+    let described = Pause::scope_of(machine, state);
     say(match (scope.dry_run, is_new) {
         (true, _) => format!("Would pause {described}."),
         _ if wait => format!("Paused {described}. No step is running there."),

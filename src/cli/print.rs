@@ -3,11 +3,14 @@
 use std::{fmt::Display, io::Write};
 
 use anyhow::Result;
-use chrono::{DateTime, Local};
+use chrono::{DateTime, Local, Utc};
 use comfy_table::presets;
 use serde::Serialize;
 
-use crate::engine::text::{harmless, plain};
+use crate::engine::{
+    store::times,
+    text::{harmless, plain},
+};
 
 /// Prints lines on standard output, with control characters made harmless.
 pub fn say(text: impl Display) -> Result<()> {
@@ -52,19 +55,6 @@ pub(super) fn indented(text: &str, by: usize) -> String {
     text.lines().map(|line| format!("{:by$}{line}", "")).collect::<Vec<_>>().join("\n")
 }
 
-/// An ISO 8601 time in the local zone. Anything else stays as it is.
-pub(super) fn local_time(text: &str) -> String {
-    let local = |time: DateTime<_>| time.with_timezone(&Local).format("%Y-%m-%d %H:%M:%S").to_string();
-    DateTime::parse_from_rfc3339(text).map_or(text.into(), local)
-}
-
-/// A machine and key as they are typed after a command.
-pub(super) fn typed(machine: &str, key: &str) -> String {
-    let is_bare = !key.starts_with('-') && key.chars().all(|c| c.is_alphanumeric() || "_.:/@+=-".contains(c));
-    let dashes = if key.starts_with('-') { "-- " } else { "" };
-    if is_bare { format!("{machine} {key}") } else { format!("{machine} {dashes}'{}'", key.replace('\'', r"'\''")) }
-}
-
 /// Columns, lined up.
 pub fn table<Row: IntoIterator<Item = String>>(header: &[&str], rows: impl IntoIterator<Item = Row>) -> String {
     let mut table = comfy_table::Table::new();
@@ -79,4 +69,11 @@ pub fn table<Row: IntoIterator<Item = String>>(header: &[&str], rows: impl IntoI
         column.set_padding((0, 2));
     });
     table.trim_fmt()
+}
+
+pub(super) fn local_time(time: DateTime<Utc>) -> String {
+    if [DateTime::<Utc>::MIN_UTC, DateTime::<Utc>::MAX_UTC].contains(&time) {
+        return times::text(time);
+    }
+    time.with_timezone(&Local).format("%Y-%m-%d %H:%M:%S").to_string()
 }

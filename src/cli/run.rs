@@ -5,12 +5,7 @@ use std::{num::NonZeroU16, process::ExitCode};
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::{
-    CommandContext,
-    print::{tell, typed},
-    say, say_json, status, submit,
-    watch::Watch,
-};
+use super::{CommandContext, print::tell, say, say_json, status, submit, watch::Watch};
 use crate::{
     Mistake, Site, Store, Worker,
     engine::{
@@ -108,8 +103,6 @@ async fn summarise(
     let open = total(&counts, &[Status::Ready, Status::Running, Status::Waiting]);
 
     if context.wants_json() {
-        let waits: Vec<_> =
-            waits.iter().map(|(machine, key, why)| json!({ "machine": machine, "key": key, "why": why })).collect();
         let summary = [
             ("submitted", json!(receipt)),
             ("counts", json!(counts)),
@@ -136,7 +129,9 @@ async fn summarise(
                 "\nNot finished yet: {}. The same command, or a worker, goes on from here.",
                 counted(open, "item")
             ))?;
-            waits.iter().try_for_each(|(machine, key, why)| say(format!("  {}: {why}", typed(machine, key))))?;
+            for wait in &waits {
+                say(format!("  {}: {}", wait.typed, wait.why))?;
+            }
         }
         if !receipt.problems.is_empty() {
             say(format!("\nNot submitted: {}; see the errors above.", counted(receipt.problems.len(), "input")))?;

@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::{
     CommandContext,
-    print::{indented, table, typed},
+    print::{indented, table},
     say, say_json,
 };
 use crate::engine::{
@@ -58,7 +58,7 @@ pub(super) fn counts_table(counts: &[Count]) -> String {
 
 pub(super) fn print_group(group: &Cause, verb: &str) -> Result<()> {
     let which = if group.count == 1 { ":" } else { ", such as" };
-    let (items, example) = (counted(group.count, "item"), typed(&group.machine, &group.example_key));
+    let (items, example) = (counted(group.count, "item"), &group.example_typed);
     say(format!("\n{items} {verb} {}{which} {example}", group.state))?;
     say(indented(&shortened(&group.example_error, 1500), 2))
 }

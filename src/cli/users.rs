@@ -110,7 +110,7 @@ async fn list(context: &CommandContext) -> Result<()> {
         } else {
             ""
         };
-        let signed_in = user.signed_in_at.map_or("never".into(), |time| local_time(&time.to_rfc3339()));
+        let signed_in = user.signed_in_at.map_or("never".into(), local_time);
         let second_factor = if user.has_2fa { "on" } else { "off" };
         [user.name, user.role.to_string(), second_factor.into(), user.api_keys.to_string(), signed_in, note.into()]
     });

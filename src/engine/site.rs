@@ -19,7 +19,7 @@ use crate::engine::{
     store::{self, Registrar, Store, Stranded, database::Database},
 };
 
-/// Checked settings and machines, ready to work. [`App::site`](crate::App::site) makes one.
+/// Checked settings and machines, ready to work. `App::site` makes one.
 #[derive(Clone)]
 pub struct Site(Arc<Parts>);
 

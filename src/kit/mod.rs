@@ -7,6 +7,7 @@ pub mod archive;
 pub mod bagit;
 #[cfg(feature = "digest")]
 pub mod digest;
+pub mod litter;
 #[cfg(feature = "sheet")]
 pub mod sheet;
 #[cfg(feature = "storage")]

@@ -75,8 +75,8 @@ impl FilterParams {
             search: given(self.search.trim()),
             cause: given(&self.cause),
             parent_id: self.parent,
-            ids: self.id.clone(),
-            ..Filter::default()
+            ids: (!self.id.is_empty()).then(|| self.id.clone()),
+            ..Filter::all()
         })
     }
 

@@ -9,7 +9,10 @@ use chrono::{DateTime, SecondsFormat, Utc};
 use futures_util::{Stream, StreamExt};
 use maud::{Markup, html};
 
-use crate::engine::{csv::lines, store::Status};
+use crate::engine::{
+    csv::lines,
+    store::{Status, times},
+};
 
 /// `path` with these query parameters, leaving out the empty ones.
 pub fn link<'a>(path: &str, parameters: impl IntoIterator<Item = (&'a str, &'a str)>) -> String {
@@ -77,12 +80,10 @@ pub fn span(seconds: f64) -> String {
 /// A moment, which the browser shows in its own zone.
 pub fn moment(time: impl Into<DateTime<Utc>>) -> Markup {
     let time = time.into();
+    if [DateTime::<Utc>::MIN_UTC, DateTime::<Utc>::MAX_UTC].contains(&time) {
+        return html! { (times::text(time)) };
+    }
     html! { time datetime=(time.to_rfc3339_opts(SecondsFormat::Secs, true)) { (time.format("%F %T UTC")) } }
-}
-
-/// The same for ISO 8601 text. Anything else stays as it is.
-pub fn moment_of(text: &str) -> Markup {
-    DateTime::parse_from_rfc3339(text).map_or_else(|_| html! { (text) }, moment)
 }
 
 /// A message as a sentence, with a capital and a full stop.

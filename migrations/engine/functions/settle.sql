@@ -1,7 +1,7 @@
 -- Recording how steps ended.
 
 -- What few steps ask for beside the transition: children, items to wait for, a pause, an incident.
-CREATE OR REPLACE FUNCTION stepwell.settle_attachments(item bigint, step text, extra jsonb, actor text) RETURNS void
+CREATE OR REPLACE FUNCTION stepwell.settle_extras(item bigint, step text, extra jsonb, actor text) RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
     known bigint[];
@@ -47,8 +47,8 @@ SET enable_mergejoin = off SET jit = off SET plan_cache_mode = force_generic_pla
 SET lock_timeout = '1s' AS $$
 DECLARE
     settled bigint[];
-    attaching bigint[];
-    attaching_steps text[];
+    with_extras bigint[];
+    extra_steps text[];
     frees_work boolean;
 BEGIN
     WITH locked AS MATERIALIZED (
@@ -56,7 +56,7 @@ BEGIN
         FROM unnest(ids, fences, events, states, statuses, durations, envs, extras)
                 WITH ORDINALITY o (id, fence, event, state, status, duration, env, extra, n),
             LATERAL (
-                SELECT i.ctid AS place, i.state AS from_state, i.attempt AS tried FROM stepwell.items i
+                SELECT i.ctid AS tuple, i.state AS from_state, i.attempt AS tried FROM stepwell.items i
                 WHERE i.id = o.id AND i.fence = o.fence FOR NO KEY UPDATE SKIP LOCKED) was
     ), changed AS (
         UPDATE stepwell.items i SET
@@ -70,6 +70,8 @@ BEGIN
             queue = CASE WHEN o.status = 'running' THEN i.queue
                          WHEN o.state IS NOT NULL OR o.event = 'waited' THEN coalesce(o.state, i.state)
                          ELSE stepwell.queue_of(i.state, i.crashes) END,
+            -- A claim counts its attempt in advance. So a kept claim is at 1 of its next step, a new step
+            -- or a wait starts at 0, an error keeps the count, and what never really ran gives its 1 back.
             attempt = CASE WHEN o.status = 'running' THEN 1
                            WHEN o.status IN ('finished', 'failed') THEN i.attempt
                            WHEN o.state IS NOT NULL OR o.event = 'waited' THEN 0
@@ -93,10 +95,11 @@ BEGIN
                 now() + make_interval(secs => (o.extra ->> 'delay')::float8),
                 (o.extra ->> 'until')::timestamptz,
                 coalesce(i.waiting_since, now()) + make_interval(secs => (o.extra #>> '{wait,deadline}')::float8)) END
-        FROM locked o WHERE i.ctid = o.place
+        -- By its physical address, which the lock keeps still, and which saves a second index lookup.
+        FROM locked o WHERE i.ctid = o.tuple
         RETURNING i.id, i.machine, i.state, i.status, i.waits_for, i.parent_id, i.group_key,
             o.event, o.from_state, o.tried, o.duration, o.extra, o.n,
-            o.extra ?| '{children,awaited,incident,pause}' AS attaches
+            o.extra ?| '{children,awaited,incident,pause}' AS has_extras
     ), recorded AS (
         INSERT INTO stepwell.history (
             item_id, at, event, from_state, to_state, status, actor, attempt, duration,
@@ -120,13 +123,13 @@ BEGIN
             OR status = 'failed'
         GROUP BY machine
     )
-    SELECT array_agg(id), array_agg(n) FILTER (WHERE attaches), array_agg(from_state) FILTER (WHERE attaches),
+    SELECT array_agg(id), array_agg(n) FILTER (WHERE has_extras), array_agg(from_state) FILTER (WHERE has_extras),
         bool_or(status = 'ready')
-    INTO settled, attaching, attaching_steps, frees_work FROM changed;
+    INTO settled, with_extras, extra_steps, frees_work FROM changed;
 
-    IF attaching IS NOT NULL THEN
-        PERFORM stepwell.settle_attachments(ids[n], step, extras[n]::jsonb, by_actor)
-        FROM unnest(attaching, attaching_steps) o (n, step);
+    IF with_extras IS NOT NULL THEN
+        PERFORM stepwell.settle_extras(ids[n], step, extras[n]::jsonb, by_actor)
+        FROM unnest(with_extras, extra_steps) o (n, step);
     END IF;
     IF frees_work THEN
         PERFORM stepwell.wake_workers();

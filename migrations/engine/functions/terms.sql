@@ -28,10 +28,14 @@ RETURN coalesce(starts_with(group_key, 'schedule:'), false);
 CREATE OR REPLACE FUNCTION stepwell.input_hash(env jsonb) RETURNS bytea LANGUAGE sql STABLE
 RETURN CASE WHEN env <> '{}' THEN substr(sha256(convert_to(env::text, 'UTF8')), 1, 16) END;
 
+CREATE OR REPLACE FUNCTION stepwell.pause_covers(pause stepwell.pauses, machine text, state text)
+RETURNS boolean LANGUAGE sql IMMUTABLE
+RETURN coalesce((pause).machine = machine, true) AND coalesce((pause).state = state, true);
+
 CREATE OR REPLACE FUNCTION stepwell.is_paused(machine text, state text) RETURNS boolean LANGUAGE sql STABLE
 RETURN EXISTS (
     SELECT FROM stepwell.pauses p
-    WHERE coalesce(p.machine = is_paused.machine, true) AND coalesce(p.state = is_paused.state, true));
+    WHERE stepwell.pause_covers(p, is_paused.machine, is_paused.state));
 
 -- A worker holds an advisory lock for as long as it lives.
 CREATE OR REPLACE FUNCTION stepwell.worker_is_connected(worker bigint) RETURNS boolean LANGUAGE plpgsql AS $$

@@ -132,6 +132,8 @@ BEGIN
             SELECT FROM stepwell.items h
             WHERE h.machine = g.machine AND h.group_key = g.group_key
                 AND h.status NOT IN ('finished', 'cancelled') AND h.waits_for IS DISTINCT FROM 'group'
+                -- Of the statuses that are left, 'failed' is first in the alphabet. Unlike `<>`, a range
+                -- lets the index skip a group's failed items.
                 AND h.status > CASE WHEN m.failed_holds_group THEN '' ELSE 'failed' END
                 AND (NOT stepwell.is_schedule_group(g.group_key) OR stepwell.is_under_way(h.id)))
     ), locked AS MATERIALIZED (

@@ -15,7 +15,7 @@ DECLARE
     limits jsonb := (SELECT m.details -> item.state FROM stepwell.machines m WHERE m.name = item.machine);
 BEGIN
     SELECT * INTO pause FROM stepwell.pauses p
-    WHERE coalesce(p.machine = item.machine, true) AND coalesce(p.state = item.state, true)
+    WHERE stepwell.pause_covers(p, item.machine, item.state)
     ORDER BY p.machine NULLS FIRST, p.state NULLS FIRST LIMIT 1;
     RETURN format('It is ready for %s', item.state) || CASE
         WHEN FOUND THEN format(', but %s paused %s%s. Go on with: %s',

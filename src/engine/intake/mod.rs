@@ -74,7 +74,7 @@ impl Intake {
         &self.store
     }
 
-    /// The value that was given for one of the pipeline's [options](crate::Pipeline::options).
+    /// The value that was given for one of the pipeline's options.
     pub fn option(&self, name: &str) -> Option<&str> {
         self.typed.as_ref()?.get(name).map(String::as_str)
     }

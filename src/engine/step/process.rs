@@ -87,7 +87,7 @@ pub fn confined(program: impl AsRef<OsStr>, memory_mb: u32) -> Command {
 }
 
 /// The program to call for a pipeline's own command, such as to do risky work in a process of its own.
-/// That is this one if it runs [`App::main`](crate::App::main), and else `stepwell` from the `PATH`.
+/// That is this one if it runs `App::main`, and else `stepwell` from the `PATH`.
 pub fn stepwell() -> &'static Path {
     OWN_PATH.get().map_or(Path::new("stepwell"), PathBuf::as_path)
 }

@@ -47,7 +47,7 @@ impl Change {
 
     /// `filter` as a person means it: a retry that names neither items nor a status is for the failed ones.
     pub(crate) fn narrowed(&self, mut filter: Filter) -> Filter {
-        if matches!(self, Self::Retry) && filter.keys.is_empty() && filter.ids.is_empty() {
+        if matches!(self, Self::Retry) && filter.keys.is_none() && filter.ids.is_none() {
             filter.status = filter.status.or(Some(Status::Failed));
         }
         filter
@@ -124,7 +124,7 @@ impl Store {
     }
 
     /// How many items `change` would change.
-    pub async fn change_count(&self, filter: &Filter, change: &Change) -> Result<u64> {
+    pub(crate) async fn change_count(&self, filter: &Filter, change: &Change) -> Result<u64> {
         match (change, filter.status) {
             _ if !filter.is_tallied() => {}
             (Change::Retry, Some(Status::Failed)) => return self.tallied(filter, "").await,
@@ -178,9 +178,9 @@ impl Store {
     /// Why `change` would leave each item alone that `filter` names by its key.
     pub(crate) async fn change_skips(&self, filter: &Filter, change: &Change) -> Result<Vec<String>> {
         let mut reasons = Vec::new();
-        let Some(machine) = filter.machine.as_ref().filter(|_| !filter.keys.is_empty()) else { return Ok(reasons) };
+        let (Some(machine), Some(keys)) = (&filter.machine, &filter.keys) else { return Ok(reasons) };
         let changing: HashSet<String> = self.change_preview(filter, change, i64::MAX).await?.1.into_iter().collect();
-        for key in filter.keys.iter().filter(|key| !changing.contains(*key)) {
+        for key in keys.iter().filter(|key| !changing.contains(*key)) {
             reasons.push(match self.item(machine, key).await? {
                 None => format!("{machine} has no item {key:?}"),
                 Some(item) if item.redacted_at.is_some() => {
@@ -196,7 +196,12 @@ impl Store {
     }
 
     /// How many items `change` would change, and the keys of the first `limit`.
-    pub async fn change_preview(&self, filter: &Filter, change: &Change, limit: i64) -> Result<(u64, Vec<String>)> {
+    pub(crate) async fn change_preview(
+        &self,
+        filter: &Filter,
+        change: &Change,
+        limit: i64,
+    ) -> Result<(u64, Vec<String>)> {
         let mut query = QueryBuilder::new("SELECT count(*) OVER (), key FROM stepwell.items i");
         filter.push_where(&mut query);
         change.push_condition(&mut query);

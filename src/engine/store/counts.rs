@@ -41,6 +41,20 @@ pub struct Cause {
     pub example_key: String,
     /// Its error.
     pub example_error: String,
+    /// Its machine and key, as they are typed after a command.
+    #[serde(skip)]
+    pub(crate) example_typed: String,
+}
+
+/// An item that has not ended, and why.
+#[derive(Serialize, sqlx::FromRow)]
+pub(crate) struct Wait {
+    machine: String,
+    key: String,
+    pub why: String,
+    /// Its machine and key, as they are typed after a command.
+    #[serde(skip)]
+    pub typed: String,
 }
 
 /// A live worker.
@@ -92,7 +106,8 @@ macro_rules! causes {
     ($items:literal) => {
         concat!(
             "SELECT machine, state, count(*), stepwell.cause_id(key, status_message) AS cause, min(key) AS example_key,
-                 (min(ARRAY[key, coalesce(status_message, '')]))[2] AS example_error
+                 (min(ARRAY[key, coalesce(status_message, '')]))[2] AS example_error,
+                 stepwell.typed(machine, min(key)) AS example_typed
              FROM ",
             $items,
             " AND status = 'failed'
@@ -113,7 +128,7 @@ impl Store {
     }
 
     /// Counts of these items and all their descendants.
-    pub async fn family_counts(&self, items: &[i64]) -> Result<Vec<Count>> {
+    pub(crate) async fn family_counts(&self, items: &[i64]) -> Result<Vec<Count>> {
         let query = sqlx::query_as(with_family!(counts!(
             "SELECT machine, state, status, count(*) FROM family GROUP BY 1, 2, 3"
         )));
@@ -149,7 +164,7 @@ impl Store {
     }
 
     /// The `limit` commonest causes of failure among these items and their descendants.
-    pub async fn family_causes(&self, items: &[i64], limit: i64) -> Result<Vec<Cause>> {
+    pub(crate) async fn family_causes(&self, items: &[i64], limit: i64) -> Result<Vec<Cause>> {
         let query = sqlx::query_as(with_family!(causes!("family WHERE true")));
         self.fetch_by_index(query.bind(items).bind(limit)).await
     }
@@ -164,10 +179,10 @@ impl Store {
         self.fetch_by_index(query.bind(items).bind(limit)).await
     }
 
-    /// Machine, key and explanation of up to `limit` waiting or ready items among these and their descendants.
-    pub async fn family_waits(&self, items: &[i64], limit: i64) -> Result<Vec<(String, String, String)>> {
+    /// Up to `limit` waiting or ready items among these and their descendants.
+    pub(crate) async fn family_waits(&self, items: &[i64], limit: i64) -> Result<Vec<Wait>> {
         let query = sqlx::query_as(with_family!(
-            "SELECT machine, key, why FROM stepwell.why WHERE id = ANY (ARRAY(
+            "SELECT machine, key, why, stepwell.typed(machine, key) FROM stepwell.why WHERE id = ANY (ARRAY(
                  SELECT id FROM family WHERE status IN ('ready', 'waiting')
                  ORDER BY waits_for IN ('children', 'group') NULLS FIRST, id LIMIT $2))
              ORDER BY id"
@@ -176,9 +191,10 @@ impl Store {
     }
 
     /// For each final state, how many of these items and their descendants finished with a message, and one of them.
-    pub async fn family_remarks(&self, items: &[i64]) -> Result<Vec<Cause>> {
+    pub(crate) async fn family_remarks(&self, items: &[i64]) -> Result<Vec<Cause>> {
         let query = sqlx::query_as(with_family!(
-            "SELECT machine, state, count(*), min(key) AS example_key, (min(ARRAY[key, status_message]))[2] AS example_error
+            "SELECT machine, state, count(*), min(key) AS example_key, (min(ARRAY[key, status_message]))[2] AS example_error,
+                 stepwell.typed(machine, min(key)) AS example_typed
              FROM family WHERE status = 'finished' AND status_message IS NOT NULL
              GROUP BY 1, 2 ORDER BY 1, 2"
         ));

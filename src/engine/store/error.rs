@@ -80,6 +80,12 @@ impl Error {
         }
     }
 
+    /// Whether the role, its password or rights, the database or a table is wrong, as no retry can mend.
+    pub fn is_of_setup(error: &sqlx::Error) -> bool {
+        let class = postgres_error(error).and_then(|error| error.code().get(..2));
+        matches!(class, Some("28" | "3D" | "42"))
+    }
+
     /// Whether the server answered, and did not say that it is ending the session.
     pub(crate) fn leaves_connection_open(&self) -> bool {
         self.code().is_some_and(|code| !code.starts_with("57P"))

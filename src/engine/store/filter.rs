@@ -7,7 +7,7 @@ use sqlx::{Postgres, QueryBuilder};
 use crate::engine::mistake::Mistake;
 
 /// The `status` column.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, sqlx::Type, utoipa::ToSchema)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, sqlx::Type)]
 #[serde(rename_all = "lowercase")]
 #[sqlx(type_name = "text", rename_all = "lowercase")]
 pub enum Status {
@@ -59,15 +59,22 @@ impl fmt::Display for Status {
     }
 }
 
-/// Picks the items that meet every condition given. The default picks all.
-#[derive(Debug, Clone, Default)]
+/// Picks the items that meet every condition given.
+///
+/// ```
+/// use stepwell::store::{Filter, Status};
+///
+/// let failed_scans = Filter::machine("scan").at("ocr").with_status(Status::Failed);
+/// ```
+#[derive(Debug, Clone)]
+#[non_exhaustive]
 pub struct Filter {
     /// In this machine.
     pub machine: Option<String>,
-    /// With one of these ids.
-    pub ids: Vec<i64>,
-    /// With one of these keys.
-    pub keys: Vec<String>,
+    /// With one of these ids. An empty list picks nothing.
+    pub ids: Option<Vec<i64>>,
+    /// With one of these keys. An empty list picks nothing.
+    pub keys: Option<Vec<String>>,
     /// At this state.
     pub state: Option<String>,
     /// With this status.
@@ -89,19 +96,73 @@ pub struct Filter {
 }
 
 impl Filter {
+    /// Every item of every machine.
+    pub fn all() -> Self {
+        Self {
+            machine: None,
+            ids: None,
+            keys: None,
+            state: None,
+            status: None,
+            batch: None,
+            error: None,
+            search: None,
+            cause: None,
+            parent_id: None,
+            untouched_since: None,
+            unchanged_since: None,
+        }
+    }
+
     /// Every item of one machine.
     pub fn machine(name: impl Into<String>) -> Self {
-        Self { machine: Some(name.into()), ..Self::default() }
+        Self { machine: Some(name.into()), ..Self::all() }
     }
 
     /// One item.
     pub fn item(machine: impl Into<String>, key: impl Into<String>) -> Self {
-        Self { keys: vec![key.into()], ..Self::machine(machine) }
+        Self::machine(machine).with_keys([key.into()])
     }
 
-    /// Whether an index on something other than the items' place finds them.
+    /// Only those with these ids.
+    #[must_use]
+    pub fn with_ids(self, ids: impl IntoIterator<Item = i64>) -> Self {
+        Self { ids: Some(Vec::from_iter(ids)), ..self }
+    }
+
+    /// Only those with these keys.
+    #[must_use]
+    pub fn with_keys(self, keys: impl IntoIterator<Item = String>) -> Self {
+        Self { keys: Some(Vec::from_iter(keys)), ..self }
+    }
+
+    /// Only those at this state.
+    #[must_use]
+    pub fn at(self, state: impl Into<String>) -> Self {
+        Self { state: Some(state.into()), ..self }
+    }
+
+    /// Only those with this status.
+    #[must_use]
+    pub fn with_status(self, status: Status) -> Self {
+        Self { status: Some(status), ..self }
+    }
+
+    /// Only those with this text in their message, in any letter case.
+    #[must_use]
+    pub fn with_error(self, text: impl Into<String>) -> Self {
+        Self { error: Some(text.into()), ..self }
+    }
+
+    /// As a person asks: with no keys given, any key will do.
+    #[must_use]
+    pub fn with_keys_if_any(self, keys: Vec<String>) -> Self {
+        if keys.is_empty() { self } else { self.with_keys(keys) }
+    }
+
+    /// Whether an index on something other than machine, state and status finds them.
     pub(super) fn is_pointed(&self) -> bool {
-        !self.ids.is_empty() || !self.keys.is_empty() || self.batch.is_some() || self.parent_id.is_some()
+        self.ids.is_some() || self.keys.is_some() || self.batch.is_some() || self.parent_id.is_some()
     }
 
     /// Whether each item must be read to tell if it matches.
@@ -134,11 +195,11 @@ impl Filter {
     }
 
     pub(super) fn push_rest(&self, query: &mut QueryBuilder<Postgres>) {
-        if !self.ids.is_empty() {
-            query.push(" AND i.id = ANY (").push_bind(&self.ids).push(")");
+        if let Some(ids) = &self.ids {
+            query.push(" AND i.id = ANY (").push_bind(ids).push(")");
         }
-        if !self.keys.is_empty() {
-            query.push(" AND i.key = ANY (").push_bind(&self.keys).push(")");
+        if let Some(keys) = &self.keys {
+            query.push(" AND i.key = ANY (").push_bind(keys).push(")");
         }
         if let Some(batch) = &self.batch {
             query.push(" AND i.batch = ").push_bind(batch);

@@ -33,16 +33,29 @@ struct Span {
 }
 
 impl Store {
-    /// Up to `limit` items with an id above `after`, oldest first.
-    pub async fn items(&self, filter: &Filter, after: i64, limit: i64) -> Result<Vec<ItemRow>> {
-        let span = Span { above: after, below: i64::MAX, order: "ASC", limit };
-        self.fetch(filter, &span, !filter.is_pointed(), "to_jsonb(i)").await
+    /// All the items that `filter` picks, oldest first. For many, use [`Self::items_after`].
+    pub async fn items(&self, filter: &Filter) -> Result<Vec<ItemRow>> {
+        self.items_after(filter, None, u32::MAX).await
+    }
+
+    /// Whether `filter` picks any item.
+    pub async fn has_items(&self, filter: &Filter) -> Result<bool> {
+        Ok(!self.items_without_env(filter, None, 1).await?.is_empty())
+    }
+
+    /// Up to `limit` items, oldest first. To go on, give the id of the last as `after`.
+    pub async fn items_after(&self, filter: &Filter, after: Option<i64>, limit: u32) -> Result<Vec<ItemRow>> {
+        self.fetch(filter, &Span::after(after, limit), !filter.is_pointed(), "to_jsonb(i)").await
     }
 
     /// The same, each with an empty env.
-    pub(crate) async fn items_without_env(&self, filter: &Filter, after: i64, limit: i64) -> Result<Vec<ItemRow>> {
-        let span = Span { above: after, below: i64::MAX, order: "ASC", limit };
-        self.fetch(filter, &span, !filter.is_pointed(), WITHOUT_ENV).await
+    pub(crate) async fn items_without_env(
+        &self,
+        filter: &Filter,
+        after: Option<i64>,
+        limit: u32,
+    ) -> Result<Vec<ItemRow>> {
+        self.fetch(filter, &Span::after(after, limit), !filter.is_pointed(), WITHOUT_ENV).await
     }
 
     /// The first of `items` whose envs come to about 8 MB, whole.
@@ -56,11 +69,11 @@ impl Store {
         self.rows(query).await
     }
 
-    /// Up to `limit` items with an id below `before`. Each has an empty env unless `with_env`.
-    pub async fn page(&self, filter: &Filter, before: i64, limit: u16, with_env: bool) -> Result<ItemPage> {
+    /// Up to `limit` items, newest first. To go on, give the page's `next` as `before`. Each has an empty env unless `with_env`.
+    pub async fn page(&self, filter: &Filter, before: Option<i64>, limit: u16, with_env: bool) -> Result<ItemPage> {
         let row = if with_env { "to_jsonb(i)" } else { WITHOUT_ENV };
         let wanted = usize::from(limit) + 1;
-        let mut span = Span { above: i64::MIN, below: before, order: "DESC", limit: wanted as i64 };
+        let mut span = Span { above: i64::MIN, below: before.unwrap_or(i64::MAX), order: "DESC", limit: wanted as i64 };
         let is_search = filter.reads_text() && self.tallied(filter, "").await? > READ_MAX as u64;
         let (began, mut items) = (Instant::now(), Vec::new());
         loop {
@@ -96,7 +109,7 @@ impl Store {
     }
 
     /// How many items `filter` picks, where that is known without reading them.
-    pub async fn count_if_tallied(&self, filter: &Filter) -> Result<Option<u64>> {
+    pub(crate) async fn count_if_tallied(&self, filter: &Filter) -> Result<Option<u64>> {
         Ok(if filter.is_tallied() { Some(self.tallied(filter, "").await?) } else { None })
     }
 
@@ -138,6 +151,10 @@ const WITHOUT_ENV: &str = "(SELECT to_jsonb(brief) FROM (
         i.redacted_at) brief)";
 
 impl Span {
+    fn after(id: Option<i64>, limit: u32) -> Self {
+        Self { above: id.unwrap_or(i64::MIN), below: i64::MAX, order: "ASC", limit: limit.into() }
+    }
+
     fn push_bounds(&self, query: &mut QueryBuilder<Postgres>) {
         query.push(" AND i.id > ").push_bind(self.above).push(" AND i.id < ").push_bind(self.below);
     }

@@ -1,13 +1,14 @@
 //! Reading items and their history. Rows come as JSON, so that no value typed into one, such as
 //! a time of 'infinity', can make it unreadable.
 
+use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use sqlx::types::Json;
 
 use super::{Filter, Result, Status, Store};
 
-/// A row of `stepwell.items`. Times are ISO 8601 text.
+/// A row of `stepwell.items`. A time of `infinity` is the last that chrono has.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct ItemRow {
@@ -23,8 +24,8 @@ pub struct ItemRow {
     pub status: Status,
     /// The last error, or what it waits for.
     pub status_message: Option<String>,
-    /// While it waits: `time`, `decision`, `children`, `items` or `group`.
-    pub waits_for: Option<String>,
+    /// While it waits.
+    pub waits_for: Option<WaitsFor>,
     /// A JSON object.
     pub env: Box<RawValue>,
     /// Attempts at this step so far.
@@ -32,7 +33,8 @@ pub struct ItemRow {
     /// Higher goes first.
     pub priority: i32,
     /// When it became due, or will.
-    pub run_at: Option<String>,
+    #[serde(with = "super::times::optional", default)]
+    pub run_at: Option<DateTime<Utc>>,
     /// The item that created it.
     pub parent_id: Option<i64>,
     /// Its group.
@@ -40,11 +42,31 @@ pub struct ItemRow {
     /// The label that it was submitted under.
     pub batch: Option<String>,
     /// When it was first submitted.
-    pub created_at: String,
+    #[serde(with = "super::times")]
+    pub created_at: DateTime<Utc>,
     /// When it last changed.
-    pub updated_at: String,
+    #[serde(with = "super::times")]
+    pub updated_at: DateTime<Utc>,
     /// When its env was erased, unless it has had new input since.
-    pub redacted_at: Option<String>,
+    #[serde(with = "super::times::optional", default)]
+    pub redacted_at: Option<DateTime<Utc>>,
+}
+
+/// What a waiting item waits for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum WaitsFor {
+    /// Its `run_at`.
+    Time,
+    /// A person.
+    Decision,
+    /// The items that it created.
+    Children,
+    /// Items that it named.
+    Items,
+    /// Its turn in its group.
+    Group,
 }
 
 /// A row of `stepwell.history`: one attempt at a step, or one act of a person.
@@ -52,7 +74,8 @@ pub struct ItemRow {
 #[non_exhaustive]
 pub struct HistoryRow {
     /// When it was recorded.
-    pub at: String,
+    #[serde(with = "super::times")]
+    pub at: DateTime<Utc>,
     /// `succeeded`, `errored`, `reset` and so on.
     pub event: String,
     /// The state before.
@@ -60,7 +83,7 @@ pub struct HistoryRow {
     /// The state after.
     pub to_state: String,
     /// The status after.
-    pub status: String,
+    pub status: Status,
     /// The worker or person.
     pub actor: String,
     /// Which attempt at the step it was.
@@ -80,12 +103,12 @@ pub struct HistoryRow {
 impl Store {
     /// One item, if it exists.
     pub async fn item(&self, machine: &str, key: &str) -> Result<Option<ItemRow>> {
-        Ok(self.items(&Filter::item(machine, key), i64::MIN, 1).await?.pop())
+        Ok(self.items_after(&Filter::item(machine, key), None, 1).await?.pop())
     }
 
     /// The item with this id, if it exists.
     pub async fn item_by_id(&self, id: i64) -> Result<Option<ItemRow>> {
-        Ok(self.items(&Filter { ids: vec![id], ..Filter::default() }, i64::MIN, 1).await?.pop())
+        Ok(self.items_after(&Filter::all().with_ids([id]), None, 1).await?.pop())
     }
 
     /// The last `limit` rows of an item's history, oldest first.
@@ -123,20 +146,20 @@ impl Store {
     }
 
     /// The ids of up to `limit` of the filter's items above `after` that wait for a decision, oldest first.
-    pub async fn undecided(&self, filter: &Filter, after: i64, limit: i64) -> Result<Vec<i64>> {
+    pub(crate) async fn undecided(&self, filter: &Filter, after: Option<i64>, limit: i64) -> Result<Vec<i64>> {
         let mut query = sqlx::QueryBuilder::new("SELECT id FROM stepwell.items i");
         filter.push_where(&mut query);
         self.push_seen(&mut query);
         query
             .push(" AND waits_for = 'decision' AND id > ")
-            .push_bind(after)
+            .push_bind(after.unwrap_or(i64::MIN))
             .push(" ORDER BY id LIMIT ")
             .push_bind(limit);
         Ok(query.build_query_scalar().persistent(false).fetch_all(self).await?)
     }
 
     /// The ids of a machine's items that are neither finished nor cancelled.
-    pub async fn open_ids(&self, machine: &str) -> Result<Vec<i64>> {
+    pub(crate) async fn open_ids(&self, machine: &str) -> Result<Vec<i64>> {
         let query = sqlx::query_scalar(
             "SELECT id FROM stepwell.items
              WHERE machine = $1 AND (status = 'ready' OR status = 'running' OR status IN ('waiting', 'failed'))",
@@ -145,7 +168,7 @@ impl Store {
     }
 
     /// Refuses a machine or state that is not known, naming those that are.
-    pub async fn ensure_known(&self, machine: &str, state: Option<&str>) -> Result<()> {
+    pub(crate) async fn ensure_known(&self, machine: &str, state: Option<&str>) -> Result<()> {
         let query = sqlx::query(
             "SELECT (stepwell.machine_named($1)).name, CASE WHEN $2::text IS NOT NULL
                  AND NOT EXISTS (SELECT FROM stepwell.tallies WHERE machine = $1 AND state = $2 HAVING sum(count) > 0)

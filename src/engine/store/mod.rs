@@ -27,6 +27,7 @@ mod prune;
 mod schedules;
 mod settle;
 mod submit;
+pub(crate) mod times;
 mod troubles;
 
 use sqlx::PgPool;
@@ -46,7 +47,7 @@ pub(crate) use held::*;
 pub use listing::ItemPage;
 pub(crate) use liveness::*;
 pub(crate) use locale::locale_statement;
-pub use look::{HistoryRow, ItemRow};
+pub use look::{HistoryRow, ItemRow, WaitsFor};
 pub(crate) use machines::*;
 pub use migrate::Functions;
 pub(crate) use migrate::{Applied, Fit, Schema};

@@ -27,10 +27,10 @@ pub struct Pause {
 impl Pause {
     /// What is paused: everything, a machine, or "MACHINE at STEP".
     pub fn scope(&self) -> String {
-        Self::place_of(self.machine.as_deref(), self.state.as_deref())
+        Self::scope_of(self.machine.as_deref(), self.state.as_deref())
     }
 
-    pub(crate) fn place_of(machine: Option<&str>, state: Option<&str>) -> String {
+    pub(crate) fn scope_of(machine: Option<&str>, state: Option<&str>) -> String {
         match (machine, state) {
             (Some(machine), Some(state)) => format!("{machine} at {state}"),
             (Some(machine), None) => machine.into(),

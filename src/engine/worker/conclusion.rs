@@ -145,9 +145,7 @@ impl Conclusion {
         let step = &route.step;
         let message = storable_text(route, &error.message);
         let mut conclusion = Self::hand_back(item.row);
-        let mut extra = Extra::default();
-        extra.message = Some(message.clone());
-        extra.error = Some(message.clone());
+        let mut extra = Extra { message: Some(message.clone()), error: Some(message.clone()), ..Extra::default() };
         extra.output = error.output.as_deref().map(|text| storable_text(route, text));
         extra.backtrace = error
             .backtrace

@@ -3,8 +3,8 @@
 
 use std::{io::Read, path::Path};
 
-/// Where the Finder's zip files keep their resource forks.
-pub const FORKS_FOLDER: &str = "__MACOSX";
+use crate::kit::litter::FORKS_FOLDER;
+
 const APPLE_DOUBLE: [u8; 4] = [0x00, 0x05, 0x16, 0x07];
 
 fn is_named_like_fork(path: &Path) -> bool {

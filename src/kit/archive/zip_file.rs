@@ -9,10 +9,10 @@ use std::{
 use zip::{System, ZipArchive, result::ZipError};
 
 use super::{
-    CodePage, ENTRIES_MAX, FORKS_FOLDER, Oddities, Spellings, fitted, forks::is_in_forks_folder, names::Names,
-    refuse_bomb, refused, refused_entry, shared_file::SharedFile, write_file, zip_dates,
+    CodePage, ENTRIES_MAX, Oddities, Spellings, fitted, forks::is_in_forks_folder, names::Names, refuse_bomb, refused,
+    refused_entry, shared_file::SharedFile, write_file, zip_dates,
 };
-use crate::CancellationToken;
+use crate::{CancellationToken, kit::litter::FORKS_FOLDER};
 
 const FILE_TYPE: u32 = 0o170_000;
 const FOLDER: u32 = 0o040_000;

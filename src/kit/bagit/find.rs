@@ -1,5 +1,7 @@
 use std::path::{Path, PathBuf};
 
+use crate::kit::litter;
+
 /// What a search for bags came upon.
 #[derive(Debug, Default)]
 #[non_exhaustive]
@@ -28,8 +30,7 @@ pub fn find(path: &Path, except: Option<&Path>) -> Found {
             }
         };
         let (name, is_given) = (entry.file_name().to_string_lossy().to_lowercase(), entry.depth() == 0);
-        let is_hidden =
-            !is_given && (name.starts_with('.') || ["__macosx", "thumbs.db", "lost+found"].contains(&name.as_str()));
+        let is_hidden = !is_given && litter::is_unseen(entry.file_name());
         if !entry.file_type().is_dir() {
             let list = if is_given || name.ends_with(".zip") { &mut found.bags } else { &mut found.others };
             list.extend((!is_hidden).then(|| entry.into_path()));

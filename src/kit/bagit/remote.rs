@@ -11,7 +11,10 @@ use sha2::{Digest, Sha256};
 
 use crate::{
     StepError, StepResult,
-    kit::storage::{Object, Place, Storage},
+    kit::{
+        litter,
+        storage::{Object, Place, Storage},
+    },
 };
 
 const DOWNLOADS_AT_ONCE: usize = 4;
@@ -75,9 +78,9 @@ impl RemoteBag {
             let (root, last) = name.split_at(name.rfind('/').map_or(0, |slash| slash + 1));
             (last == "bagit.txt" || is_manifest(last)).then(|| root.to_owned())
         };
-        let is_hidden = |name: &str| name.split('/').any(|part| part.starts_with('.') || part == "__MACOSX");
         let matters = |file: &Object| {
-            !is_hidden(&file.name) && (is_zip(&file.name) || root_of(&file.name).is_some() || keeps(&file.name))
+            !litter::is_unseen_path(&file.name)
+                && (is_zip(&file.name) || root_of(&file.name).is_some() || keeps(&file.name))
         };
         let listed: Vec<Object> =
             storage.list(place).await?.try_filter(|file| ready(matters(file))).try_collect().await?;

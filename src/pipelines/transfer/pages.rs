@@ -16,7 +16,7 @@ use stepwell::{
             routing::{get, post},
         },
         maud::{Markup, html},
-        parts::{card, item_link, link, moment_of, nothing, number, table},
+        parts::{card, item_link, link, moment, nothing, number, table},
     },
 };
 use uuid::Uuid;
@@ -104,7 +104,7 @@ async fn row(visit: &Visit, transfer: &Unit) -> Result<Markup> {
             td { (transfer.env.kind.name()) }
             td { span class={ "badge " (look) } { (word) } }
             td { @if unit.row.status != Status::Finished { (unit.row.state) } }
-            td { (moment_of(&transfer.row.created_at)) }
+            td { (moment(transfer.row.created_at)) }
             td.wide { @if choices.is_empty() { span.hint { (shortened(&detail.unwrap_or_default(), 300)) } } }
         }
     })
@@ -121,7 +121,7 @@ async fn rows(visit: &Visit, units: impl IntoIterator<Item = Unit>) -> Result<Ma
 async fn list(visit: Visit, Params(asked): Params<Fields>) -> Result<Page> {
     let mut unapproved = if asked.before.is_none() { Unit::unapproved(visit.store()).await? } else { Vec::new() };
     unapproved.truncate(ROWS.into());
-    let page = visit.store().page(&Filter::machine(MACHINE), asked.before.unwrap_or(i64::MAX), ROWS, true).await?;
+    let page = visit.store().page(&Filter::machine(MACHINE), asked.before, ROWS, true).await?;
     let others: Vec<Unit> = page
         .items
         .into_iter()

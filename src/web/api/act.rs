@@ -169,7 +169,8 @@ pub(super) async fn change(call: Call, Json(order): Json<Order>) -> Result<Json<
     }
     let note = call.site.registry().note_on(&machine, &change);
     let keys = keys.unwrap_or_default();
-    let filter = change.narrowed(Filter { keys, state, status, batch, error, cause, ..Filter::machine(machine) });
+    let filter = change
+        .narrowed(Filter { state, status, batch, error, cause, ..Filter::machine(machine) }.with_keys_if_any(keys));
     let skipped = store.change_skips(&filter, &change).await?;
     let changed =
         if dry_run { store.change_count(&filter, &change).await? } else { store.change(&filter, &change).await? };

@@ -101,8 +101,9 @@ pub(super) async fn items(call: Call, Params(listing): Params<Listing>) -> Resul
         None if !keys.is_empty() => return Err(Problem::bad("`key` needs a `machine`")),
         None => {}
     }
-    let filter = Filter { machine, keys, state, status, batch, error, search, cause, parent_id, ..Filter::default() };
-    Ok(Json(call.store.page(&filter, before.unwrap_or(i64::MAX), limit, true).await?))
+    let filter = Filter { machine, state, status, batch, error, search, cause, parent_id, ..Filter::all() }
+        .with_keys_if_any(keys);
+    Ok(Json(call.store.page(&filter, before, limit, true).await?))
 }
 
 #[derive(Serialize, ToSchema)]

@@ -72,7 +72,7 @@ async fn notes(visit: &Visit, filter: &Filter, change: &Change) -> Result<Vec<St
         let is_meant = filter.machine.as_ref().is_none_or(|meant| *meant == machine.name);
         let of_machine = Filter { machine: Some(machine.name.clone()), ..filter.clone() };
         if let Some(note) = visit.site().registry().note_on(&machine.name, change).filter(|_| is_meant)
-            && !visit.store().items(&of_machine, i64::MIN, 1).await?.is_empty()
+            && visit.store().has_items(&of_machine).await?
         {
             notes.push(note);
         }
@@ -95,7 +95,7 @@ pub(super) async fn confirm(
     let (change, filter) = understood(&visit, &asked, &order, Change::Reset(String::new())).await?;
     let store = visit.store();
     let (as_of, count) = (store.now().await?, store.change_count(&filter, &change).await?);
-    let picked = if asked.id.is_empty() { Vec::new() } else { store.page(&filter, i64::MAX, 50, false).await?.items };
+    let picked = if asked.id.is_empty() { Vec::new() } else { store.page(&filter, None, 50, false).await?.items };
     let of_picked =
         picked.first().map(|item| &item.machine).filter(|machine| picked.iter().all(|item| item.machine == **machine));
     let machine = filter.machine.as_ref().or(of_picked).and_then(|name| visit.site().machine(name).ok());

@@ -13,7 +13,7 @@ use crate::{
     web::{
         Page, Params, Result, Role, Visit,
         filter_params::FilterParams,
-        parts::{counted, item_link, link, moment_of, nothing},
+        parts::{counted, item_link, link, moment, nothing},
     },
 };
 
@@ -38,7 +38,7 @@ pub(super) async fn page(
     Params(Cursor { after }): Params<Cursor>,
 ) -> Result<Page> {
     let (store, filter) = (visit.store(), asked.filter(visit.store()).await?);
-    let mut ids = store.undecided(&filter, after.unwrap_or(i64::MIN), COUNTED_MAX as i64 + 1).await?;
+    let mut ids = store.undecided(&filter, after, COUNTED_MAX as i64 + 1).await?;
     let total = if ids.len() > COUNTED_MAX {
         format!("Over {}", counted(COUNTED_MAX as u64, "item"))
     } else {
@@ -46,11 +46,7 @@ pub(super) async fn page(
     };
     let has_more = ids.len() > ROWS;
     ids.truncate(ROWS);
-    let items = if ids.is_empty() {
-        Vec::new()
-    } else {
-        store.items(&Filter { ids, ..Filter::default() }, i64::MIN, ROWS as i64).await?
-    };
+    let items = store.items(&Filter::all().with_ids(ids)).await?;
     let content = html! {
         (items::filter_form(&visit, &asked, "/approvals"))
         @if items.is_empty() { .card { (nothing("Nothing waits for a decision.")) } }
@@ -60,8 +56,8 @@ pub(super) async fn page(
                     div {
                         h2 { (item_link(item.id, &item.key)) }
                         p.hint {
-                            (machine_link(&item.machine)) " at " (item.state) ", since " (moment_of(&item.updated_at))
-                            @if let Some(deadline) = &item.run_at { ". " span.ink.waiting { "The deadline is " (moment_of(deadline)) "." } }
+                            (machine_link(&item.machine)) " at " (item.state) ", since " (moment(item.updated_at))
+                            @if let Some(deadline) = &item.run_at { ". " span.ink.waiting { "The deadline is " (moment(*deadline)) "." } }
                         }
                     }
                     (buttons(&visit, item, &store.choices(item.id).await?))
@@ -79,7 +75,7 @@ pub(super) async fn page(
 
 pub(super) fn buttons(visit: &Visit, item: &ItemRow, choices: &[String]) -> Markup {
     let fields = html! {
-        input type="hidden" name="seen" value=(item.updated_at);
+        input type="hidden" name="seen" value=(item.updated_at.to_rfc3339());
         input type="hidden" name="next" value=(visit.here);
         .tools role="group" aria-label={ "Decide on " (shortened(&item.key, 120)) } { @for choice in choices { button name="outcome" value=(choice) { (choice) } } }
     };

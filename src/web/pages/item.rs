@@ -6,11 +6,11 @@ use serde::Deserialize;
 
 use super::{act, approvals, items, json, machine::machine_link};
 use crate::{
-    engine::store::{Filter, HistoryRow, ItemRow, Status},
+    engine::store::{Filter, HistoryRow, ItemRow, Status, WaitsFor},
     web::{
         Page, Params, Problem, Result, Role, Visit,
         filter_params::FilterParams,
-        parts::{badge, card, item_link, link, moment_of, nothing, span},
+        parts::{badge, card, item_link, link, moment, nothing, span},
     },
 };
 
@@ -38,7 +38,7 @@ pub(super) async fn page(visit: Visit, Path(id): Path<i64>, Params(Depth { full 
         Some(parent) => store.item_by_id(parent).await?,
         None => None,
     };
-    let children = store.page(&Filter { parent_id: Some(id), ..Filter::default() }, i64::MAX, CHILDREN, false).await?;
+    let children = store.page(&Filter { parent_id: Some(id), ..Filter::all() }, None, CHILDREN, false).await?;
     let family =
         |status: Option<Status>| FilterParams { parent: Some(id), ..FilterParams::at("", "", status) }.link("/items");
     let content = html! {
@@ -81,10 +81,10 @@ fn tools(visit: &Visit, item: &ItemRow) -> Markup {
     let (id, here) = (item.id.to_string(), format!("/items/{}", item.id));
     let address = |action| link("/act", [("id", id.as_str()), ("action", action), ("next", &here)]);
     let has_stopped = matches!(item.status, Status::Failed | Status::Cancelled) && item.redacted_at.is_none();
-    let seen = item.updated_at.parse().unwrap_or(chrono::DateTime::UNIX_EPOCH);
+    let seen = item.updated_at;
     html! {
         @if visit.is(Role::Operator) {
-            span { @if has_stopped || item.waits_for.as_deref() == Some("time") {
+            span { @if has_stopped || item.waits_for == Some(WaitsFor::Time) {
                 (visit.form(&address("retry"), html! { (act::consent(1, seen)) button.primary { @if has_stopped { "Retry" } @else { "Run it now" } } }))
             } }
             a.button href=(address("reset")) { "Reset…" }
@@ -98,8 +98,8 @@ fn facts(item: &ItemRow, parent: Option<&ItemRow>) -> Markup {
     html! {
         dl.facts {
             dt { "Id" } dd { (item.id) }
-            dt { "Submitted" } dd { (moment_of(&item.created_at)) }
-            dt { "Changed" } dd { (moment_of(&item.updated_at)) }
+            dt { "Submitted" } dd { (moment(item.created_at)) }
+            dt { "Changed" } dd { (moment(item.updated_at)) }
             @if let Some(parent) = parent { dt { "Parent" } dd { (parent.machine) " " (item_link(parent.id, &parent.key)) " " (badge(parent.status)) } }
             @if let Some(batch) = &item.batch { dt { "Batch" } dd { a href=(link("/items", [("batch", batch.as_str())])) { (batch) } } }
             @if let Some(group) = &item.group_key { dt { "Group" } dd { (group) } }
@@ -120,7 +120,7 @@ fn timeline(history: &[HistoryRow]) -> Markup {
                         @if let Some(seconds) = row.seconds { span.took { (span(seconds)) meter value=(format!("{:.3}", seconds / longest)) aria-hidden="true" {} } }
                     }
                     small {
-                        (moment_of(&row.at)) @if mood != "running" { " · " (row.actor) }
+                        (moment(row.at)) @if mood != "running" { " · " (row.actor) }
                         @if let Some(attempt) = row.attempt.filter(|attempt| *attempt > 1 || row.error.is_some()) { " · attempt " (attempt) }
                     }
                     @if let Some(error) = &row.error { pre.error { (error) } }
@@ -143,7 +143,7 @@ fn told(row: &HistoryRow) -> (&'static str, Markup) {
     match row.event.as_str() {
         "succeeded" => by_step("finished", "succeeded"),
         "resumed" => by_step("finished", "ended its wait"),
-        "errored" if row.status == "waiting" => by_step("waiting", "failed, to be tried again"),
+        "errored" if row.status == Status::Waiting => by_step("waiting", "failed, to be tried again"),
         "errored" => by_step("failed", "failed"),
         "crashed" => by_step("failed", "lost its worker"),
         "expired" => by_step("failed", "passed its deadline"),

@@ -6,13 +6,13 @@ use serde::Deserialize;
 
 use crate::{
     engine::{
-        store::{ItemRow, Status},
+        store::{ItemRow, Status, times},
         text::shortened,
     },
     web::{
         Page, Params, Result, Role, Visit,
         filter_params::FilterParams,
-        parts::{self, badge, card, counted, item_link, link, moment_of, nothing, number, table},
+        parts::{self, badge, card, counted, item_link, link, moment, nothing, number, table},
     },
 };
 
@@ -30,7 +30,7 @@ pub(super) async fn page(
     Params(Cursor { before }): Params<Cursor>,
 ) -> Result<Page> {
     let (store, filter) = (visit.store(), asked.filter(visit.store()).await?);
-    let found = store.page(&filter, before.unwrap_or(i64::MAX), ROWS, false).await?;
+    let found = store.page(&filter, before, ROWS, false).await?;
     let total = store.count_if_tallied(&filter).await?;
     let is_cut_short = found.next.is_some() && found.items.len() < ROWS.into();
     // A key is what people most often look for, and its index reaches the oldest item at once.
@@ -111,7 +111,7 @@ pub(super) fn rows(items: &[ItemRow], may_pick: bool) -> Markup {
                 td { (item.machine) }
                 td { (item.state) }
                 td { (badge(item.status)) }
-                td { (moment_of(&item.updated_at)) }
+                td { (moment(item.updated_at)) }
                 td.wide.hint { (shortened(item.status_message.as_deref().unwrap_or_default(), 110)) }
             }
         }
@@ -130,16 +130,16 @@ pub(super) async fn csv(visit: Visit, Params(asked): Params<FilterParams>) -> Re
             item.state,
             item.status.to_string(),
             batch,
-            item.updated_at,
+            times::text(item.updated_at),
             message,
         ]
     };
-    let pages = futures_util::stream::try_unfold(Some(i64::MAX), move |before| {
+    let pages = futures_util::stream::try_unfold(Some(None), move |cursor| {
         let (store, filter) = (store.clone(), filter.clone());
         async move {
-            let Some(before) = before else { return Ok(None) };
+            let Some(before) = cursor else { return Ok(None) };
             let page = store.page(&filter, before, CSV_ROWS, false).await?;
-            Ok(Some((page.items.into_iter().map(cells).collect(), page.next)))
+            Ok(Some((page.items.into_iter().map(cells).collect(), page.next.map(Some))))
         }
     });
     Ok(parts::csv("items", &["id", "machine", "key", "state", "status", "batch", "updated_at", "message"], pages))

@@ -61,7 +61,7 @@ pub(super) async fn ask(visit: Visit, Params(scope): Params<PauseScope>) -> Resu
         label { "Reason " small { "for your colleagues" } input name="reason" maxlength="500" autofocus; }
         .row { button.primary { "Pause" } a.button href=(local(&scope.next)) { "Go back" } }
     };
-    let title = format!("Pause {}?", Pause::place_of(scope.machine.as_deref(), scope.state.as_deref()));
+    let title = format!("Pause {}?", Pause::scope_of(scope.machine.as_deref(), scope.state.as_deref()));
     Ok(visit.page(title, html! { .card.narrow.stack { (visit.form(&visit.here, fields)) } }))
 }
 
@@ -72,7 +72,7 @@ pub(super) async fn pause(
 ) -> Result<Redirect> {
     let (machine, state) = (scope.machine.as_deref(), scope.state.as_deref());
     visit.store().pause(machine, state, Some(reason.trim()).filter(|reason| !reason.is_empty())).await?;
-    visit.done(&format!("Paused {}.", Pause::place_of(machine, state)), &scope.next).await
+    visit.done(&format!("Paused {}.", Pause::scope_of(machine, state)), &scope.next).await
 }
 
 pub(super) async fn resume(visit: Visit, Params(scope): Params<PauseScope>) -> Result<Redirect> {

@@ -6,7 +6,10 @@ use std::sync::{
 };
 
 use serde::Deserialize;
-use stepwell::{Action, App, Context, Item, NewItem, Next, StepError, StepResult, Worker};
+use stepwell::{
+    Action, App, Context, Item, NewItem, Next, StepError, StepResult, Worker,
+    store::{Change, Filter},
+};
 
 use super::*;
 use crate::support::{Desk, assert_has};
@@ -153,4 +156,37 @@ async fn a_test_site_skips_ahead_over_a_sleep() {
     let asleep = site.run(NewItem::new("m", "k")).await.unwrap();
     assert_eq!(asleep.waits_for.as_deref(), Some("time"));
     assert_eq!(site.skip_ahead(&asleep).await.unwrap().state, "done");
+}
+
+#[test]
+fn what_a_step_logs_names_its_item() {
+    async fn step(_: Context, _: Item) -> StepResult {
+        tracing::warn!("the scanner is dusty");
+        Ok(Next::go())
+    }
+    let desk = Desk::with(ONE);
+    desk.sql(&insert(1));
+    let site = desk.site(&App::new().register(|registry| registry.step("noop", step)));
+    let file = std::fs::File::create(desk.path("log")).unwrap();
+    let log = tracing_subscriber::fmt().with_env_filter("warn").with_ansi(false).with_writer(file).finish();
+    // On one thread, so that this log is the step's and no other test's.
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+    tracing::subscriber::with_default(log, || runtime.block_on(Worker::new(&site).until_idle().run())).unwrap();
+    let log = desk.read("log");
+    let line = log.lines().find(|line| line.contains("dusty")).unwrap();
+    assert_has(line, r#"machine="m" key="k1" state="a""#);
+}
+
+#[test]
+fn an_empty_list_of_keys_or_ids_picks_no_item() {
+    let desk = Desk::with(ONE);
+    desk.sql(&insert(3));
+    let site = desk.site(&App::new());
+    let cancelled = |filter: Filter| {
+        desk.runtime.block_on(async { site.store().await.unwrap().change(&filter, &Change::Cancel).await.unwrap() })
+    };
+    assert_eq!(cancelled(Filter::machine("m").with_keys([])), 0);
+    assert_eq!(cancelled(Filter::all().with_ids([])), 0);
+    assert_eq!(cancelled(Filter::machine("m").with_keys(["k2".into()])), 1);
+    assert_eq!(cancelled(Filter::all()), 2);
 }

@@ -147,3 +147,37 @@ fn every_route_in_the_openapi_document_exists_and_wants_a_key() {
     }
     console.user("admin").get("/api/v1/status").says(401, "Bearer KEY");
 }
+
+#[test]
+fn the_openapi_document_has_the_fields_that_the_replies_have() {
+    let desk = Desk::with(&format!("{FLAWED}\n[[schedule]]\ncron = '0 0 29 2 *'"));
+    let console = Console::start(&desk, "");
+    let key = key_for(&desk, "operator");
+    let reply = |path: &str, body: Value| console.api(&key, path, body).1;
+    let mut receipt = reply("/items", json!({ "machine": "m", "inputs": ["k"] }));
+    desk.until("SELECT count(*) FROM stepwell.items WHERE status = 'failed'", "1");
+    let ids = receipt.as_object_mut().unwrap().remove("ids").unwrap();
+    desk.ok("pause m");
+    let summary = reply("/status", Value::Null);
+    let page = reply("/items", Value::Null);
+    let shown = reply(&format!("/items/{}", ids[0]), Value::Null);
+    let schedules = reply("/schedules", Value::Null);
+
+    let document: Value = console.get("/api/v1/openapi.json").body.parse().unwrap();
+    let schemas = &document["components"]["schemas"];
+    let names = |object: &Value| Vec::from_iter(object.as_object().unwrap().keys().cloned());
+    for (schema, example) in [
+        ("Receipt", &receipt),
+        ("WorkerRow", &summary["workers"][0]),
+        ("Pause", &summary["pauses"][0]),
+        ("Count", &summary["counts"][0]),
+        ("Cause", &summary["failures"][0]),
+        ("ItemPage", &page),
+        ("ItemRow", &page["items"][0]),
+        ("HistoryRow", &shown["history"][0]),
+        ("Standing", &schedules[0]),
+    ] {
+        assert_eq!(names(&schemas[schema]["properties"]), names(example), "{schema}");
+    }
+    assert_eq!(schemas["Status"]["enum"], json!(stepwell::store::Status::ALL));
+}

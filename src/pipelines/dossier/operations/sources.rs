@@ -9,6 +9,7 @@ use std::{
 use stepwell::{
     kit::{
         archive::{Archive, CodePage, read_7z},
+        litter::is_unseen_path,
         storage::Place,
     },
     text::plain,
@@ -29,20 +30,12 @@ enum Body {
     Link,
 }
 
-/// What operating systems and office programs leave lying around.
-fn is_litter(name: &str) -> bool {
-    let is_litter = |part: &str| {
-        part.starts_with('.') || part.starts_with("~$") || ["__MACOSX", "Thumbs.db", "desktop.ini"].contains(&part)
-    };
-    name.split('/').any(|part| part != "." && part != ".." && is_litter(part))
-}
-
 /// The files at any depth below a folder, or else that one file.
 pub(crate) fn below(shared: &Shared, path: &Path) -> io::Result<Vec<Source>> {
     let store = if let Place::Local(store) = &shared.store { store.canonicalize().ok() } else { None };
     let is_wanted = |entry: &walkdir::DirEntry| {
         entry.depth() == 0
-            || !(is_litter(&entry.file_name().to_string_lossy()) || Some(entry.path()) == store.as_deref())
+            || !(is_unseen_path(&entry.file_name().to_string_lossy()) || Some(entry.path()) == store.as_deref())
     };
     let (root, mut sources) = (fs_err::canonicalize(path)?, Vec::new());
     for entry in walkdir::WalkDir::new(&root).sort_by_file_name().into_iter().filter_entry(is_wanted) {
@@ -94,7 +87,7 @@ impl Source {
     ) -> io::Result<()> {
         let mut file = self.open()?;
         let ending = self.name.rsplit_once('.').map(|(_, ending)| ending.to_lowercase());
-        let mut entry = |name: &str, size, bytes: &mut dyn Read| match is_litter(name) {
+        let mut entry = |name: &str, size, bytes: &mut dyn Read| match is_unseen_path(name) {
             true => Ok(()),
             false => each(format!("{}/{}", self.name, plain(name)), size, bytes),
         };

@@ -1,7 +1,7 @@
 //! The list of dossiers, and one with its documents and its files.
 
 use stepwell::{
-    store::ItemRow,
+    store::{ItemRow, WaitsFor},
     text::shortened,
     web::{
         Page, Params, Problem, Result, Role, Visit,
@@ -13,7 +13,7 @@ use stepwell::{
 
 use super::{
     DOCUMENT, DOSSIER, EDIT, FILES, Fields, PUBLISH, badge, document_link, dossier_link, findings, search, trail,
-    upload,
+    upload::{self, files_table},
 };
 use crate::pipelines::dossier::{
     machines::MACHINE,
@@ -62,14 +62,14 @@ fn pending(visit: &Visit, item: &ItemRow, differences: &[Difference]) -> Markup 
     } } };
     // With the time of the item as it was read, the answer cannot land on a later inventory.
     let answer = html! {
-        input type="hidden" name="seen" value=(item.updated_at);
+        input type="hidden" name="seen" value=(item.updated_at.to_rfc3339());
         input type="hidden" name="next" value=(dossier_link(&item.key));
         .row.below { button.primary name="outcome" value="approve" { "Approve" } button name="outcome" value="reject" { "Reject" } }
     };
     let content = html! {
         (table(&["Document", "Change", "Details"], rows))
         @if differences.len() > 10 * ROWS { p.hint { "There are " (number(differences.len() as u64)) " in all. " code { "stepwell dossiers differences" } " lists them." } }
-        @if item.waits_for.as_deref() == Some("decision") { (visit.form(&format!("/items/{}/decide", item.id), answer)) }
+        @if item.waits_for == Some(WaitsFor::Decision) { (visit.form(&format!("/items/{}/decide", item.id), answer)) }
     };
     card("A new inventory would change these", content)
 }
@@ -130,15 +130,6 @@ pub(super) async fn page(visit: Visit, Params(asked): Params<Fields>) -> Result<
         @if is_operator && dossier.published_at.is_none() { (visit.form(PUBLISH, html! { (key_field) button.primary { "Publish" } })) }
     };
     Ok(visit.page(key, content).under(trail(None)).with_tools(tools))
-}
-
-pub(super) fn files_table(files: &[FileRow]) -> Markup {
-    let rows = html! { @for file in files { tr {
-        td.name.key { (file.name) }
-        td { (badge(file.outcome.name())) br; span.hint { (file.reason) } }
-        td { @if let Some(number) = &file.document { a.key href=(document_link(DOCUMENT, number, None)) { (number) } } }
-    } } };
-    table(&["File", "Outcome", "Document"], rows)
 }
 
 pub(super) async fn files(visit: Visit, Params(asked): Params<Fields>) -> Result<Page> {

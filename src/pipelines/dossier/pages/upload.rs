@@ -12,12 +12,12 @@ use stepwell::{
             response::{IntoResponse, Response},
         },
         maud::{Markup, html},
-        parts::{link, sentence},
+        parts::{link, sentence, table},
     },
 };
 use tokio::{io::AsyncWriteExt, task::spawn_blocking};
 
-use super::{FILES, UPLOAD, dossier, dossier_link, trail};
+use super::{DOCUMENT, FILES, UPLOAD, badge, document_link, dossier_link, trail};
 use crate::pipelines::dossier::{
     operations::{
         delivery::Delivery,
@@ -141,11 +141,20 @@ pub(super) async fn receive(State(shared): State<Arc<Shared>>, visit: Visit, par
                     strong { "Not every file was taken." } " " (news.join(" "))
                     " A document keeps the file that it had, and that stays public if it was."
                 }
-                .card { (dossier::files_table(&files)) }
+                .card { (files_table(&files)) }
             };
             let page = visit.page("Some files are refused", content).under(trail(Some(&trail_key)));
             return Ok((StatusCode::UNPROCESSABLE_ENTITY, page).into_response());
         }
     }
     Ok(visit.done(&news.join(" "), &then).await?.into_response())
+}
+
+pub(super) fn files_table(files: &[FileRow]) -> Markup {
+    let rows = html! { @for file in files { tr {
+        td.name.key { (file.name) }
+        td { (badge(file.outcome.name())) br; span.hint { (file.reason) } }
+        td { @if let Some(number) = &file.document { a.key href=(document_link(DOCUMENT, number, None)) { (number) } } }
+    } } };
+    table(&["File", "Outcome", "Document"], rows)
 }

@@ -115,15 +115,13 @@ impl Dissco {
 
 /// A wrong password, database, table or grant would fail every event alike.
 fn failed(error: sqlx::Error) -> StepError {
-    let code = error.as_database_error().and_then(|error| error.code()).unwrap_or_default();
-    let is_for_a_person = ["28", "3D", "42"].iter().any(|class| code.starts_with(class));
     let cause = match &error {
         sqlx::Error::PoolTimedOut => format!("{UNREACHABLE}, or has no connection free"),
         sqlx::Error::Io(cause) => format!("{UNREACHABLE}: {cause}"),
         sqlx::Error::Database(said) => format!("DiSSCo's database: {}", said.message()),
         other => format!("DiSSCo's database: {other}"),
     };
-    if is_for_a_person {
+    if stepwell::store::Error::is_of_setup(&error) {
         StepError::pause(cause + "; see [specimen] database_url")
     } else {
         StepError::temporary(cause)

@@ -68,8 +68,8 @@ async fn resume_if(store: &Store, step: &str, cause: &str, answers: impl Future<
 
 /// Retries the events that failed at `step` by this cause, and all that wait there: some timed out behind the others.
 pub(crate) async fn resume(store: &Store, step: &str, cause: &str) -> Result<()> {
-    let at_step = |status| Filter { state: Some(step.into()), status: Some(status), ..Filter::machine(MACHINE) };
-    let failed = Filter { error: Some(cause.into()), ..at_step(Status::Failed) };
+    let at_step = |status| Filter::machine(MACHINE).at(step).with_status(status);
+    let failed = at_step(Status::Failed).with_error(cause);
     store.change(&at_step(Status::Waiting), &Change::Retry).await?;
     store.change(&failed, &Change::Retry).await?;
     Ok(())

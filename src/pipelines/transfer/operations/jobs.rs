@@ -100,10 +100,6 @@ pub(crate) fn item_of(task: Uuid) -> i64 {
     (task.as_u64_pair().1 & (u64::MAX >> 2)) as i64
 }
 
-fn time(text: &str) -> Option<DateTime<Utc>> {
-    text.parse().ok()
-}
-
 #[derive(Default)]
 struct Jobs {
     all: Vec<Job>,
@@ -145,8 +141,10 @@ impl Jobs {
     }
 
     fn read(&mut self, unit: &Unit, row: &HistoryRow) {
-        let (Some(state), ended) = (&row.from_state, time(&row.at)) else { return };
-        let started = ended.map(|end| end - TimeDelta::milliseconds((row.seconds.unwrap_or(0.0) * 1000.0) as i64));
+        let Some(state) = &row.from_state else { return };
+        let took = TimeDelta::milliseconds((row.seconds.unwrap_or(0.0) * 1000.0) as i64);
+        let started = row.at.checked_sub_signed(took);
+        let ended = Some(row.at);
         match row.event.as_str() {
             "succeeded" if row.outcome.as_deref() == Some(SKIPPED) => {
                 self.all.pop_if(|job| self.is_open && job.state == *state);
@@ -172,7 +170,7 @@ impl Unit {
         history.iter().for_each(|entry| jobs.read(self, entry));
         // The history was read later than the item, and may be a step ahead of it.
         let state = history.last().map_or(&row.state, |last| &last.to_state);
-        if row.status == Status::Finished || history.last().is_some_and(|last| last.status == "finished") {
+        if row.status == Status::Finished || history.last().is_some_and(|last| last.status == Status::Finished) {
             return Ok(jobs.all);
         }
         let progress = store.progress(row.id).await?;
@@ -180,7 +178,7 @@ impl Unit {
             return Ok(jobs.all);
         }
         if row.status == Status::Running && *state == row.state {
-            jobs.attempt(self, state, None, time(&row.updated_at), None);
+            jobs.attempt(self, state, None, Some(row.updated_at), None);
         }
         let job = jobs.at(self, state);
         (job.status, job.progress) = (self.status(), progress);

@@ -12,7 +12,10 @@ use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use stepwell::{
     StepResult,
-    kit::archive::{FORKS_FOLDER, is_resource_fork},
+    kit::{
+        archive::is_resource_fork,
+        litter::{FORKS_FOLDER, is_system_file, is_system_folder},
+    },
 };
 
 use super::{findings::Findings, workspace::Workspace};
@@ -23,8 +26,6 @@ use crate::pipelines::transfer::formats::{
 
 pub(crate) const FOLDER: &str = "logs/setAside";
 const RECORD: &str = "litter";
-const FILES: [&str; 5] = [".DS_Store", "Thumbs.db", "ehthumbs.db", "desktop.ini", "Icon\r"];
-const FOLDERS: [&str; 3] = [".AppleDouble", ".fseventsd", ".Spotlight-V100"];
 
 /// A name that a file manager does not show, or a backup's. Such a file is an object, unless it is litter.
 pub(crate) fn is_hidden(name: &OsStr) -> bool {
@@ -32,15 +33,11 @@ pub(crate) fn is_hidden(name: &OsStr) -> bool {
         || name.as_bytes().ends_with(b"~")
         || name == "Icon"
         || name == FORKS_FOLDER
-        || has_litter_name(name)
-}
-
-fn has_litter_name(name: &OsStr) -> bool {
-    FILES.iter().any(|litter| name.eq_ignore_ascii_case(litter))
+        || is_system_file(name)
 }
 
 fn is_in_litter_folder(path: &Path) -> bool {
-    path.iter().any(|part| FOLDERS.iter().any(|folder| part == *folder))
+    path.iter().any(is_system_folder)
 }
 
 /// For the file at `path` below `root`.
@@ -48,7 +45,7 @@ pub(crate) fn is_litter(root: &Path, path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default();
     let subject = name.as_bytes().strip_prefix(b"._").filter(|subject| !subject.is_empty());
     let is_beside_its_file = |subject| root.join(path.with_file_name(OsStr::from_bytes(subject))).exists();
-    has_litter_name(name)
+    is_system_file(name)
         || path.parent().is_some_and(is_in_litter_folder)
         || subject.is_some_and(is_beside_its_file)
         || is_resource_fork(path, || fs_err::File::open(root.join(path)).ok())

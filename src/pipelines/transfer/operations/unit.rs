@@ -5,7 +5,7 @@ use std::path::Path;
 use serde::Deserialize;
 use stepwell::{
     Store,
-    store::{Filter, ItemRow, Status},
+    store::{Filter, ItemRow, Status, WaitsFor},
     web::Result,
 };
 use uuid::Uuid;
@@ -16,7 +16,7 @@ use crate::pipelines::transfer::{
     shared::Shared,
 };
 
-const PAGE: i64 = 1000;
+const PAGE: u32 = 1000;
 
 pub(crate) struct Unit {
     pub row: ItemRow,
@@ -42,12 +42,11 @@ impl Unit {
         status: Status,
         pick: impl Fn(Self) -> Option<T>,
     ) -> Result<Vec<T>> {
-        let (filter, mut after, mut picked) =
-            (Filter { status: Some(status), ..Filter::machine(machine) }, 0, Vec::new());
+        let (filter, mut after, mut picked) = (Filter::machine(machine).with_status(status), None, Vec::new());
         loop {
-            let rows = store.items(&filter, after, PAGE).await?;
+            let rows = store.items_after(&filter, after, PAGE).await?;
             let Some(last) = rows.last() else { return Ok(picked) };
-            after = last.id;
+            after = Some(last.id);
             picked.extend(
                 rows.into_iter()
                     .map(Self::of)
@@ -71,7 +70,7 @@ impl Unit {
             // One that a person has put in a final state has no package to show for it.
             Status::Finished if self.row.machine == MACHINE && self.env.sip_uuid.is_none() => "FAILED",
             Status::Finished => "COMPLETE",
-            Status::Waiting if self.row.waits_for.as_deref() == Some("decision") => "USER_INPUT",
+            Status::Waiting if self.row.waits_for == Some(WaitsFor::Decision) => "USER_INPUT",
             _ => "PROCESSING",
         }
     }

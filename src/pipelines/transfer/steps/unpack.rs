@@ -7,7 +7,10 @@ use std::{
 
 use stepwell::{
     StepError, StepResult,
-    kit::archive::{self, Archive, FORKS_FOLDER, unpack_tarball},
+    kit::{
+        archive::{self, Archive, unpack_tarball},
+        litter::FORKS_FOLDER,
+    },
 };
 
 use super::{checks::is_bag, structure::merge};

@@ -17,7 +17,7 @@ use crate::pipelines::work::{machines, operations::source::Env, tables::ledger::
 
 pub(super) async fn reset(store: &Store, ids: &[i64], state: &str) -> Result<()> {
     for some in ids.chunks(10_000) {
-        store.change(&Filter { ids: some.into(), ..Filter::machine(MACHINE) }, &Change::Reset(state.into())).await?;
+        store.change(&Filter::machine(MACHINE).with_ids(some.to_vec()), &Change::Reset(state.into())).await?;
     }
     Ok(())
 }

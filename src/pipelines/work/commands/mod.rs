@@ -117,12 +117,10 @@ impl Selection {
         for pid in &self.pids {
             ensure!(store.item(MACHINE, pid).await?.is_some(), "there is no work {pid:?}; see: stepwell works report");
         }
-        let filter = Filter { keys: self.pids, batch: self.batch, ..Filter::machine(MACHINE) };
+        let mut filter = Filter::machine(MACHINE).with_keys_if_any(self.pids);
+        filter.batch = self.batch;
         if let Some(batch) = &filter.batch {
-            ensure!(
-                !store.items(&filter, i64::MIN, 1).await?.is_empty(),
-                "no work was submitted with --batch {batch:?}"
-            );
+            ensure!(store.has_items(&filter).await?, "no work was submitted with --batch {batch:?}");
         }
         Ok(filter)
     }
@@ -130,11 +128,10 @@ impl Selection {
 
 /// In the order of their submission.
 fn items<'a>(store: &'a Store, filter: &'a Filter) -> impl Stream<Item = Result<ItemRow>> + 'a {
-    let pages = futures_util::stream::try_unfold(i64::MIN, async |after| {
-        let page = store.items(filter, after, 200).await?;
-        anyhow::Ok(
-            page.last().map(|last| last.id).map(|last| (futures_util::stream::iter(page.into_iter().map(Ok)), last)),
-        )
+    let pages = futures_util::stream::try_unfold(None, async |after| {
+        let page = store.items_after(filter, after, 200).await?;
+        let Some(last) = page.last().map(|item| item.id) else { return anyhow::Ok(None) };
+        Ok(Some((futures_util::stream::iter(page.into_iter().map(Ok)), Some(last))))
     });
     pages.try_flatten()
 }

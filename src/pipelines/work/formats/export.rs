@@ -1,11 +1,16 @@
 //! A bag as one exported object: its datastreams are the files `data/<pid>_<name>`.
 
+use std::path::Path;
+
 use chrono::{DateTime, NaiveDateTime, SecondsFormat, Utc};
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 use stepwell::{
     CancellationToken, StepError, StepResult,
-    kit::bagit::{Bag, Error},
+    kit::{
+        bagit::{Bag, Error},
+        litter,
+    },
 };
 
 use super::{
@@ -181,7 +186,7 @@ impl Export {
             || [DESCRIPTION, RIGHTS, WORKFLOW, RELATIONS, WORKFLOW_PROFILE, DUBLIN_CORE].into_iter().chain(BOOKKEEPING);
         let is_known = move |stream: &str| is_content(stream) || known().any(|name| name.eq_ignore_ascii_case(stream));
         let is_litter =
-            |path: &str| path.contains("/._") || path.ends_with("/.DS_Store") || path.ends_with("/Thumbs.db");
+            |path: &str| path.contains("/._") || Path::new(path).file_name().is_some_and(litter::is_system_file);
         let unknown = self.payload().filter(move |(_, _, stream)| !stream.is_some_and(is_known));
         unknown.map(|(path, ..)| path).filter(move |path| !is_litter(path))
     }

@@ -55,7 +55,7 @@ pub(crate) async fn read(migration: Arc<Migration>, paths: Vec<OsString>, intake
 }
 
 async fn items(store: &Store, keys: Vec<String>) -> Result<HashMap<String, ItemRow>> {
-    let known = store.items(&Filter { keys, ..Filter::machine(MACHINE) }, i64::MIN, i64::MAX).await?;
+    let known = store.items(&Filter::machine(MACHINE).with_keys(keys)).await?;
     Ok(known.into_iter().map(|item| (item.key.clone(), item)).collect())
 }
 
@@ -65,7 +65,7 @@ fn submission(migration: &Migration, pid: &str, bag: Value, known: Option<&ItemR
     let mut env = json!({ "path": bag["path"], "fingerprint": bag["fingerprint"], "target": migration.target.name() });
     if let Some(known) = known {
         // The time makes it a new input even where the bag is as it first was, as after env was wiped.
-        env["replaces"] = known.updated_at.as_str().into();
+        env["replaces"] = known.updated_at.to_rfc3339().into();
     }
     Ok(NewItem::new(MACHINE, pid).with_env(&env)?)
 }

@@ -80,12 +80,7 @@ pub(crate) async fn verify(migration: Arc<Migration>, context: Context, item: It
 pub(crate) async fn wake_unvalidated(context: Context, _: Item) -> StepResult {
     let (store, mut woken) = (context.store().clone().acting_as("schedule"), 0);
     for status in [Status::Waiting, Status::Failed] {
-        woken += store
-            .change(
-                &Filter { state: Some(VERIFY_STATE.into()), status: Some(status), ..Filter::machine(MACHINE) },
-                &Change::Retry,
-            )
-            .await?;
+        woken += store.change(&Filter::machine(MACHINE).at(VERIFY_STATE).with_status(status), &Change::Retry).await?;
     }
     Ok(Next::go().set("woken", woken).with_message(format!("{} to check again", counted(woken, "work"))))
 }

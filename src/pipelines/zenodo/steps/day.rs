@@ -53,7 +53,7 @@ pub(crate) fn item_for(date: NaiveDate, known: Option<&ItemRow>, mut env: Value)
     let item = NewItem::new(DAY_MACHINE, date.to_string());
     let Some(known) = known else { return item.with_env(&env) };
     if serde_json::from_str::<Env>(known.env.get()).is_ok_and(|env| env.complete == Some(false)) {
-        env["replaces"] = known.updated_at.as_str().into();
+        env["replaces"] = known.updated_at.to_rfc3339().into();
         return item.with_env(&env);
     }
     Ok(item)
@@ -65,12 +65,10 @@ pub(crate) async fn catch_up(_: Arc<Harvest>, context: Context, item: Item<Env>)
         return Ok(Next::go());
     }
     // To validate again would find the same, so such a day starts over.
-    let invalid =
-        Filter { state: Some("validate".into()), status: Some(Status::Failed), ..Filter::machine(DAY_MACHINE) };
+    let invalid = Filter::machine(DAY_MACHINE).at("validate").with_status(Status::Failed);
     let mut retried = store.change(&invalid, &Change::Reset("list".into())).await?;
     for machine in [DAY_MACHINE, RECORD_MACHINE] {
-        retried +=
-            store.change(&Filter { status: Some(Status::Failed), ..Filter::machine(machine) }, &Change::Retry).await?;
+        retried += store.change(&Filter::machine(machine).with_status(Status::Failed), &Change::Retry).await?;
     }
     // The schedule's cursor knows nothing of nights from before its time or zone was changed.
     let last = tables::night_before(store, day.date).await?.and_then(|key| key.parse::<NaiveDate>().ok());

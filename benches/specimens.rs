@@ -26,7 +26,8 @@ fn bare_loop(desk: &Desk, rabbit: &Rabbit, count: usize, at_once: usize) {
         let channel = connection.create_channel().await.unwrap();
         channel.basic_qos(1000, Default::default()).await.unwrap();
         let consumer = channel.basic_consume(INPUT_QUEUE.into(), "".into(), Default::default(), Default::default());
-        let (mut chunks, mut left) = (consumer.await.unwrap().ready_chunks(at_once), count);
+        let mut chunks = consumer.await.unwrap().ready_chunks(at_once);
+        let mut left = count;
         while left > 0 {
             let mut chunk = chunks.next().await.unwrap();
             left -= chunk.len();
@@ -38,7 +39,8 @@ fn bare_loop(desk: &Desk, rabbit: &Rabbit, count: usize, at_once: usize) {
 
 /// Returns the worker's peak memory.
 fn pipeline(desk: &Desk, count: usize) -> String {
-    let (worker, mut session) = (desk.start("worker"), desk.session());
+    let worker = desk.start("worker");
+    let mut session = desk.session();
     let is_done = format!(
         "SELECT (SELECT sum(count) FROM stepwell.specimen_counts) >= {count}
              AND NOT EXISTS (SELECT FROM stepwell.counts() WHERE status <> 'finished' AND count > 0)"

@@ -89,7 +89,9 @@ impl App {
     pub fn site(&self, settings: Settings) -> Result<Site, Mistake> {
         self.check_settings(&settings)?;
         let mut registry = Registry::new(&settings.base_dir);
-        self.registrations.iter().try_for_each(|add| add(&settings, &mut registry))?;
+        for add in &self.registrations {
+            add(&settings, &mut registry)?;
+        }
         Site::load(settings, registry)
     }
 

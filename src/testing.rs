@@ -63,7 +63,8 @@ impl TestSite {
 
     async fn start_in(app: &App, mut settings: Settings, folder: TempDir) -> Result<Self> {
         let server = Server(folder);
-        (settings.database.url, settings.data_dir) = (None, server.0.path().into());
+        settings.database.url = None;
+        settings.data_dir = server.0.path().into();
         let site = app.site(settings)?;
         Ok(Self { store: site.store().await?.clone(), site, _server: server })
     }
@@ -113,7 +114,9 @@ impl TestSite {
         };
         let mut steps = StepList::default();
         for machine in self.site.machines() {
-            machine.steps.iter().for_each(|step| steps.push(&machine.name, step));
+            for step in &machine.steps {
+                steps.push(&machine.name, step);
+            }
         }
         let working = async {
             // A retry far in the future lets the worker stop before its delay is skipped.

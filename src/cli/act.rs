@@ -107,8 +107,14 @@ async fn apply(selection: Selection, change: Change, context: &CommandContext) -
         say(format!("{done} {}.", counted(count, "item")))?;
         advise(&store, &machine, filter, &change, count).await?;
     }
-    note.filter(|_| !context.wants_json()).map(say).transpose()?;
-    skipped.iter().filter(|_| !context.wants_json()).for_each(|reason| tell(format!("error: {reason}")));
+    if !context.wants_json() {
+        if let Some(note) = note {
+            say(note)?;
+        }
+        for reason in &skipped {
+            tell(format!("error: {reason}"));
+        }
+    }
     Ok(if skipped.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
@@ -119,7 +125,8 @@ async fn advise(store: &Store, machine: &str, mut filter: Filter, change: &Chang
     if let Some(state) = change.target()
         && filter.status.is_none_or(|status| status == Status::Cancelled)
     {
-        (filter.state, filter.status) = (Some(state.into()), Some(Status::Cancelled));
+        filter.state = Some(state.into());
+        filter.status = Some(Status::Cancelled);
         if store.has_items(&filter).await? {
             say(format!(
                 "Cancelled items stay cancelled. To let them go on: stepwell retry {machine} --status cancelled"

@@ -75,7 +75,8 @@ impl CommandContext {
 
     /// Does for one item what `stepwell run` does.
     pub async fn run(&self, item: NewItem) -> Result<ExitCode> {
-        let (site, machine) = (self.site()?, item.machine.clone());
+        let site = self.site()?;
+        let machine = item.machine.clone();
         let ids = site.store().await?.submit(&[item]).await?.iter().map(|submitted| submitted.id).collect();
         super::run::work_on(&site, &machine, ids, json!({}), self).await
     }

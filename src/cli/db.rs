@@ -94,7 +94,8 @@ fn psql(url: &str, is_private: bool, arguments: Vec<OsString>) -> Result<()> {
     let mut psql = std::process::Command::new(installed.unwrap_or("psql".into()));
     // There everyone has the same role, so the history needs another name.
     if is_private {
-        let (given, actor) = (std::env::var("PGOPTIONS").unwrap_or_default(), operator().replace([' ', '\\'], "_"));
+        let given = std::env::var("PGOPTIONS").unwrap_or_default();
+        let actor = operator().replace([' ', '\\'], "_");
         psql.env("PGOPTIONS", format!("-c stepwell.actor={actor} {given}"));
     }
     // Other users can read a command's arguments, but not its environment.

@@ -22,7 +22,9 @@ pub(super) async fn run(arguments: Arguments, context: &CommandContext) -> Resul
     } else {
         for check in &checks {
             say(format!("{:7}  {}", if check.problems.is_empty() { "ok" } else { "PROBLEM" }, check.name))?;
-            check.problems.iter().chain(&check.notes).try_for_each(|text| say(indented(text, 11)))?;
+            for text in check.problems.iter().chain(&check.notes) {
+                say(indented(text, 11))?;
+            }
         }
     }
     Ok(if checks.iter().all(|check| check.problems.is_empty()) { ExitCode::SUCCESS } else { ExitCode::FAILURE })

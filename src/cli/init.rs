@@ -17,7 +17,9 @@ pub(super) fn run(context: &CommandContext) -> Result<()> {
     if context.wants_json() {
         return say_json(&files.map(|(done, path)| json!({ "path": path, "done": done })));
     }
-    files.iter().try_for_each(|(done, path)| say(format!("{done:5}  {path}")))?;
+    for (done, path) in files.iter() {
+        say(format!("{done:5}  {path}"))?;
+    }
     say("\nTry it:\n  stepwell run hello world\n  stepwell show hello world")
 }
 
@@ -26,7 +28,9 @@ fn write_new(path: &Path, text: &str) -> Result<(&'static str, String)> {
     if path.exists() {
         return Ok(("kept", path.display().to_string()));
     }
-    path.parent().map(fs_err::create_dir_all).transpose()?;
+    if let Some(parent) = path.parent() {
+        fs_err::create_dir_all(parent)?;
+    }
     // Half a file would be kept the next time.
     fs_err::File::create_new(path)?.write_all(text.as_bytes()).inspect_err(|_| drop(fs_err::remove_file(path)))?;
     Ok(("wrote", path.display().to_string()))

@@ -90,7 +90,9 @@ pub(super) async fn list(arguments: ListArguments, context: &CommandContext) -> 
         .or((!json).then_some(100))
         .filter(|limit| *limit > 0)
         .map_or(usize::MAX, |limit| limit as usize);
-    let (mut after, mut listed, mut is_cut) = (None, 0, false);
+    let mut after = None;
+    let mut listed = 0;
+    let mut is_cut = false;
     let mut rows = Vec::new();
     let mut array = JsonList::default();
     while !is_cut {
@@ -99,7 +101,8 @@ pub(super) async fn list(arguments: ListArguments, context: &CommandContext) -> 
             page = store.with_envs(&page).await?;
         }
         let Some(last) = page.last() else { break };
-        (after, is_cut) = (Some(last.id), page.len() > limit - listed);
+        after = Some(last.id);
+        is_cut = page.len() > limit - listed;
         for item in page.into_iter().take(limit - listed) {
             if json {
                 array.push(&item)?;

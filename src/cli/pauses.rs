@@ -53,7 +53,8 @@ pub(super) struct ResumeArguments {
 
 impl PauseScope {
     async fn checked(&self, store: &Store) -> Result<(Option<&str>, Option<&str>)> {
-        let (machine, state) = (self.machine.as_deref(), self.step.as_deref().or(self.state.as_deref()));
+        let machine = self.machine.as_deref();
+        let state = self.step.as_deref().or(self.state.as_deref());
         if let Some(machine) = machine {
             store.ensure_known(machine, state).await?;
         }
@@ -118,7 +119,9 @@ pub(super) async fn resume(
         let extent = if is_still_paused { ", as far as that pause goes" } else { "" };
         say(format!("{verb} {}{extent}. It was paused by {}{reason}", pause.scope(), pause.actor))?;
     }
-    left.iter().try_for_each(|pause| say(format!("Still paused: {pause}")))?;
+    for pause in left.iter() {
+        say(format!("Still paused: {pause}"))?;
+    }
     match left.first() {
         _ if !lifted.is_empty() => Ok(()),
         None => say("There was no such pause."),

@@ -65,9 +65,9 @@ pub fn table<Row: IntoIterator<Item = String>>(header: &[&str], rows: impl IntoI
     for row in rows {
         table.add_row(row.into_iter().map(|cell| plain(&cell)));
     }
-    table.column_iter_mut().for_each(|column| {
+    for column in table.column_iter_mut() {
         column.set_padding((0, 2));
-    });
+    }
     table.trim_fmt()
 }
 

@@ -45,7 +45,9 @@ pub(super) async fn run(
         receipt
     } else {
         let Receipt { notes, .. } = submission.submit(&site, context, false).await?;
-        notes.iter().filter(|_| !context.wants_json()).for_each(|note| tell(format!("note: {note}")));
+        for note in notes.iter().filter(|_| !context.wants_json()) {
+            tell(format!("note: {note}"));
+        }
         Receipt { ids: store.open_ids(&machine.name).await?, notes, ..Receipt::default() }
     };
     let concurrency = concurrency.unwrap_or(site.settings().worker.concurrency);
@@ -111,7 +113,9 @@ async fn summarise(
             ("remarks", json!(remarks)),
             ("waiting", json!(waits)),
         ];
-        summary.into_iter().for_each(|(name, value)| facts[name] = value);
+        for (name, value) in summary {
+            facts[name] = value;
+        }
         say_json(&facts)?;
     } else if counts.is_empty() && receipt.problems.is_empty() {
         say(format!("`{machine}` has nothing left to do. To give it more: stepwell run {machine} INPUT"))?;

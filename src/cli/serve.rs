@@ -36,7 +36,8 @@ pub(super) async fn run(Arguments { listen, share, no_worker }: Arguments, conte
     }
     let routes = web::everything(&site, worker.as_ref().map(Worker::health), listener.address).await?;
 
-    let (control, stop) = (worker.as_ref().map(Worker::control), CancellationToken::new());
+    let control = worker.as_ref().map(Worker::control);
+    let stop = CancellationToken::new();
     let stopped = stop.clone().cancelled_owned();
     on_signals(move || control.as_ref().map_or_else(|| stop.cancel(), |control| control.stop()))?;
     let is_encrypted = settings.url.as_ref().is_some_and(|url| url.scheme() == "https");

@@ -23,13 +23,16 @@ pub(super) struct Arguments {
 }
 
 pub(super) async fn run(Arguments { machine }: Arguments, context: &CommandContext) -> Result<()> {
-    let (store, database) = (context.existing_store().await?, context.database()?.label());
+    let store = context.existing_store().await?;
+    let database = context.database()?.label();
     let machine = machine.as_deref();
     if let Some(machine) = machine {
         store.ensure_known(machine, None).await?;
     }
-    let (counts, causes) = (store.counts(machine).await?, store.causes(machine, CAUSES_SHOWN).await?);
-    let (workers, pauses) = (store.workers().await?, store.pauses().await?);
+    let counts = store.counts(machine).await?;
+    let causes = store.causes(machine, CAUSES_SHOWN).await?;
+    let workers = store.workers().await?;
+    let pauses = store.pauses().await?;
     let mut incidents = store::incidents(&store).await?;
     incidents.retain(|incident| machine.is_none_or(|machine| incident.machine == machine));
     if context.wants_json() {
@@ -41,11 +44,17 @@ pub(super) async fn run(Arguments { machine }: Arguments, context: &CommandConte
     say(format!("Database: {database}"))?;
     say(format!("Workers:  {}", if names.is_empty() { "none".into() } else { names.join(", ") }))?;
     for worker in &workers {
-        worker.trouble.iter().try_for_each(|trouble| say(format!("Stalled:  {} {trouble}", worker.name)))?;
+        for trouble in &worker.trouble {
+            say(format!("Stalled:  {} {trouble}", worker.name))?;
+        }
     }
-    pauses.iter().try_for_each(|pause| say(format!("Paused:   {pause}")))?;
+    for pause in pauses.iter() {
+        say(format!("Paused:   {pause}"))?;
+    }
     say(format!("\n{}", if counts.is_empty() { "There are no items.".into() } else { counts_table(&counts) }))?;
-    paragraphs(&incidents).iter().try_for_each(|paragraph| say(format!("\n{paragraph}")))?;
+    for paragraph in paragraphs(&incidents).iter() {
+        say(format!("\n{paragraph}"))?;
+    }
     print_causes(&causes, &counts)
 }
 
@@ -58,14 +67,17 @@ pub(super) fn counts_table(counts: &[Count]) -> String {
 
 pub(super) fn print_group(group: &Cause, verb: &str) -> Result<()> {
     let which = if group.count == 1 { ":" } else { ", such as" };
-    let (items, example) = (counted(group.count, "item"), &group.example_typed);
+    let items = counted(group.count, "item");
+    let example = &group.example_typed;
     say(format!("\n{items} {verb} {}{which} {example}", group.state))?;
     say(indented(&shortened(&group.example_error, 1500), 2))
 }
 
 pub(super) fn print_causes(causes: &[Cause], counts: &[Count]) -> Result<()> {
     let Some(first) = causes.first() else { return Ok(()) };
-    causes.iter().try_for_each(|cause| print_group(cause, "failed at"))?;
+    for cause in causes.iter() {
+        print_group(cause, "failed at")?;
+    }
     let failed: i64 = counts.iter().filter(|row| row.status == Status::Failed).map(|row| row.count).sum();
     let others = failed - causes.iter().map(|cause| cause.count).sum::<i64>();
     if others > 0 {

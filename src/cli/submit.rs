@@ -136,7 +136,9 @@ pub(super) async fn run(arguments: Arguments, context: &CommandContext) -> Resul
 
 pub(super) fn print(receipt: &Receipt) -> Result<()> {
     for (kind, texts) in [("note", &receipt.notes), ("error", &receipt.problems)] {
-        texts.iter().take(SHOWN_MAX).for_each(|text| tell(format!("{kind}: {text}")));
+        for text in texts.iter().take(SHOWN_MAX) {
+            tell(format!("{kind}: {text}"));
+        }
         if texts.len() > SHOWN_MAX {
             tell(format!("{kind}: and {} more, which --json lists", texts.len() - SHOWN_MAX));
         }

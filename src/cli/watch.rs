@@ -47,7 +47,9 @@ impl Watch<'_> {
         let outlook = store::outlook(self.store, self.ids).await?;
         self.control.limit_to(Scope { ids: outlook.ids.as_str().into(), whole_machine: self.whole_machine.clone() });
         let is_ours = |machine: &&String| self.site.machine(machine).is_ok() && !self.passed_over.contains(machine);
-        outlook.machines.iter().filter(is_ours).for_each(|machine| self.control.serve(machine));
+        for machine in outlook.machines.iter().filter(is_ours) {
+            self.control.serve(machine);
+        }
         Ok(outlook)
     }
 

@@ -53,7 +53,8 @@ pub(super) async fn run(Arguments { until_idle, share, metrics }: Arguments, con
 
 pub(super) fn on_signals(stop: impl Fn() + Clone + Send + 'static) -> Result<()> {
     for kind in [SignalKind::terminate(), SignalKind::interrupt()] {
-        let (mut signals, stop) = (signal(kind)?, stop.clone());
+        let mut signals = signal(kind)?;
+        let stop = stop.clone();
         tokio::spawn(async move {
             while signals.recv().await.is_some() {
                 stop();

@@ -223,7 +223,8 @@ fn read_folder(settings: &Settings, mistakes: &mut Vec<Mistake>) -> Result<BTree
             Err(mistake) => mistakes.push(mistake),
             Ok(machine) => {
                 if let Some(other) = machines.insert(machine.name.clone(), machine) {
-                    let (name, first) = (&other.name, other.path());
+                    let name = &other.name;
+                    let first = other.path();
                     mistakes.push(Mistake::new(format!(
                         "{first} and {shown} are both named `{name}`; rename or remove one"
                     )));

@@ -37,7 +37,8 @@ impl Submission {
             let advice = "give it inputs alone, with no env and no file of rows";
             return Err(Mistake::new(format!("`{machine}` makes each item's env from its input; {advice}")).into());
         }
-        let (named, env) = (machine.clone(), defaults.env.clone());
+        let named = machine.clone();
+        let env = defaults.env.clone();
         let open = move || file.map(|file| Rows::open(file, &named, &key_column, env.as_deref())).transpose();
         let rows = tokio::task::spawn_blocking(open).await??;
         let intake = Intake::new(store.await?.clone(), defaults, typed, keeps_ids);

@@ -97,7 +97,9 @@ pub fn copy(
     let mut buffer = Vec::with_capacity(BUFFER_BYTES);
     while from.take(BUFFER_BYTES as u64).read_to_end(&mut buffer)? > 0 {
         Cancelled::check(cancel)?;
-        hashers.iter_mut().for_each(|(_, hasher)| hasher.update(&buffer));
+        for (_, hasher) in hashers.iter_mut() {
+            hasher.update(&buffer);
+        }
         to.write_all(&buffer)?;
         buffer.clear();
     }
@@ -125,7 +127,8 @@ mod tests {
 
     #[test]
     fn a_million_letters_hash_to_their_published_sums() {
-        let (mut letters, algorithms) = (io::repeat(b'a').take(1_000_000), [Algorithm::Md5, Algorithm::Sha1]);
+        let mut letters = io::repeat(b'a').take(1_000_000);
+        let algorithms = [Algorithm::Md5, Algorithm::Sha1];
         let sums = copy(&mut letters, &mut io::sink(), algorithms, &CancellationToken::new()).unwrap();
         assert_eq!(sums[&Algorithm::Md5], "7707d6ae4e027c70eea2a935c2296f21");
         assert_eq!(sums[&Algorithm::Sha1], "34aa973cd4c4daa4f61eeb2bdbad27316534016f");

@@ -46,8 +46,8 @@ impl FilterParams {
     }
 
     pub fn link(&self, path: &str) -> String {
-        let (parent, ids) =
-            (self.parent.map(|id| id.to_string()), self.id.iter().map(i64::to_string).collect::<Vec<_>>());
+        let parent = self.parent.map(|id| id.to_string());
+        let ids = self.id.iter().map(i64::to_string).collect::<Vec<_>>();
         let texts = [
             ("machine", &self.machine),
             ("state", &self.state),

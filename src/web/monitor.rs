@@ -111,7 +111,8 @@ async fn gauges(site: &Site, store: &Store) -> anyhow::Result<Registry> {
     let oldest = gauge("oldest_ready_seconds", help, &["machine", "state"])?;
     let paused = gauge("paused", "Whether a pause holds up the step.", &["machine", "state"])?;
     let workers = gauge("workers", "Live workers that serve the machine.", &["machine"])?;
-    let (pauses, live) = (store.pauses().await?, store.workers().await?);
+    let pauses = store.pauses().await?;
+    let live = store.workers().await?;
     for machine in site.machines() {
         let name = machine.name.as_str();
         workers
@@ -125,7 +126,9 @@ async fn gauges(site: &Site, store: &Store) -> anyhow::Result<Registry> {
             oldest.with_label_values(&[name, step]).set(0.0);
             paused.with_label_values(&[name, step]).set(pauses.iter().any(|pause| pause.covers(name, step)).into());
         }
-        machine.finals.iter().for_each(|state| items.with_label_values(&[name, state, "finished"]).set(0.0));
+        for state in &machine.finals {
+            items.with_label_values(&[name, state, "finished"]).set(0.0);
+        }
     }
     for row in store.counts(None).await? {
         items.with_label_values(&[&row.machine, &row.state, row.status.as_str()]).set(row.count as f64);
@@ -159,7 +162,8 @@ async fn add_queried(registry: &Registry, name: &str, metric: &Metric, store: &S
     let Some((value, labels)) = rows.first().and_then(|row| row.columns().split_last()) else { return Ok(()) };
     let (options, names): (_, Vec<&str>) =
         (Opts::new(name, metric.help).namespace("stepwell"), labels.iter().map(Column::name).collect());
-    let (counter, gauge) = (CounterVec::new(options.clone(), &names)?, GaugeVec::new(options, &names)?);
+    let counter = CounterVec::new(options.clone(), &names)?;
+    let gauge = GaugeVec::new(options, &names)?;
     for row in &rows {
         let labels: Vec<&str> = labels.iter().map(|label| row.try_get(label.ordinal())).collect::<sqlx::Result<_>>()?;
         let value: f64 = row.try_get(value.ordinal())?;

@@ -71,7 +71,8 @@ impl Listener {
             .layer(middleware::map_response(harden));
         let mut http = hyper::server::conn::http1::Builder::new();
         http.timer(TokioTimer::new()).header_read_timeout(SILENCE_MAX).max_buf_size(2 * HEAD_BYTES_MAX);
-        let (places, closing) = (Arc::new(Semaphore::new(CONNECTIONS_MAX)), GracefulShutdown::new());
+        let places = Arc::new(Semaphore::new(CONNECTIONS_MAX));
+        let closing = GracefulShutdown::new();
         let accept = async || (places.clone().acquire_owned().await, self.socket.accept().await);
         while let Some((place, accepted)) = stop.run_until_cancelled(accept()).await {
             let Ok((stream, peer)) = accepted else {

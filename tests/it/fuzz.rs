@@ -124,7 +124,8 @@ proptest! {
 
     #[test]
     fn fuzz_tag_files((name, bytes) in tag_file()) {
-        let (bag, source) = (tempfile::tempdir().unwrap(), own_file("examples/bags/harbour-map"));
+        let bag = tempfile::tempdir().unwrap();
+        let source = own_file("examples/bags/harbour-map");
         for entry in walkdir::WalkDir::new(&source).min_depth(1).into_iter().flatten() {
             let copy = bag.path().join(entry.path().strip_prefix(&source).unwrap());
             if entry.file_type().is_dir() { std::fs::create_dir(copy) } else { std::fs::copy(entry.path(), copy).map(drop) }.unwrap();

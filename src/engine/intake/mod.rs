@@ -133,7 +133,9 @@ impl Intake {
                 Ok(submitted) => {
                     let receipt = &mut self.state().receipt;
                     for one in submitted {
-                        receipt.ids.extend(self.keeps_ids.then_some(one.id));
+                        if self.keeps_ids {
+                            receipt.ids.push(one.id);
+                        }
                         *match one.effect {
                             Effect::New => &mut receipt.new,
                             Effect::Restarted => &mut receipt.restarted,

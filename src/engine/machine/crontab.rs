@@ -116,7 +116,8 @@ impl Crontab {
         let margin =
             if offset(time - CHANGE_MAX) == offset(time + CHANGE_MAX) { TimeDelta::zero() } else { CHANGE_MAX };
         let local = time.with_timezone(&self.zone).naive_local();
-        let (mut nominal, mut best) = (local - margin, None::<Tick>);
+        let mut nominal = local - margin;
+        let mut best = None::<Tick>;
         while best.is_none() || nominal < local + margin {
             let Some(next) = self.nominal_after(nominal) else { break };
             nominal = next;
@@ -209,7 +210,8 @@ mod tests {
             start in 1_700_000_000i64..1_900_000_000,
         ) {
             let line = [minute, hour, day, month, weekday].join(" ");
-            let (ours, theirs) = (Crontab::parse(&line, Tz::UTC).unwrap(), line.parse::<croner::Cron>().unwrap());
+            let ours = Crontab::parse(&line, Tz::UTC).unwrap();
+            let theirs = line.parse::<croner::Cron>().unwrap();
             let mut time = DateTime::from_timestamp(start, 0).unwrap();
             for _ in 0..5 {
                 let expected = theirs.find_next_occurrence(&time, false).unwrap();

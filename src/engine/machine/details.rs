@@ -58,7 +58,9 @@ impl Machine {
             return;
         }
         if let Some(step) = self.steps.iter().find(|step| step.name == state) {
-            step.exits().into_iter().for_each(|(_, to)| self.walk(to, seen, left));
+            for (_, to) in step.exits() {
+                self.walk(to, seen, left);
+            }
         }
         left.push(state);
     }

@@ -216,7 +216,8 @@ mod tests {
 
     #[tokio::test]
     async fn a_key_is_fetched_once_and_evicted_only_when_unused() {
-        let (data, fills) = (tempfile::tempdir().unwrap(), AtomicUsize::new(0));
+        let data = tempfile::tempdir().unwrap();
+        let fills = AtomicUsize::new(0);
         let cache = FileCache::open(data.path(), 150_000);
         let (a, again) = tokio::join!(get(&cache, "a", &fills), get(&cache, "a", &fills));
         assert_eq!((a.path(), fills.load(SeqCst)), (again.path(), 1));
@@ -228,7 +229,8 @@ mod tests {
 
     #[tokio::test]
     async fn a_dead_workers_cache_is_swept_and_a_live_ones_is_not() {
-        let (data, fills) = (tempfile::tempdir().unwrap(), AtomicUsize::new(0));
+        let data = tempfile::tempdir().unwrap();
+        let fills = AtomicUsize::new(0);
         let [live, dead, next] = [(); 3].map(|()| FileCache::open(data.path(), 1 << 20));
         let kept = get(&live, "a", &fills).await;
         let left = get(&dead, "a", &fills).await.path().to_owned();

@@ -121,7 +121,9 @@ pub(crate) async fn run_reading<Reading: Future<Output = io::Result<()>>>(
 ) -> io::Result<ExitStatus> {
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
     let (mut watchdog, mut child) = tokio::task::spawn_blocking(move || spawn(command)).await??;
-    let (stdin, stdout, stderr) = (child.stdin.take(), child.stdout.take(), child.stderr.take());
+    let stdin = child.stdin.take();
+    let stdout = child.stdout.take();
+    let stderr = child.stderr.take();
     let (Some(mut stdin), Some(stdout), Some(stderr)) = (stdin, stdout, stderr) else {
         return Err(io::Error::other("the program's pipes are missing"));
     };

@@ -41,7 +41,8 @@ impl Database {
             Self::Private(server) => format!("private Postgres in {}", server.folder().display()),
             Self::Given(options, _) => {
                 let host = options.get_socket().map_or(options.get_host().into(), |path| path.to_string_lossy());
-                let (user, port) = (options.get_username(), options.get_port());
+                let user = options.get_username();
+                let port = options.get_port();
                 format!("postgres://{user}@{host}:{port}/{}", options.get_database().unwrap_or(user))
             }
         }

@@ -75,7 +75,8 @@ impl Store {
         let wanted = usize::from(limit) + 1;
         let mut span = Span { above: i64::MIN, below: before.unwrap_or(i64::MAX), order: "DESC", limit: wanted as i64 };
         let is_search = filter.reads_text() && self.tallied(filter, "").await? > READ_MAX as u64;
-        let (began, mut items) = (Instant::now(), Vec::new());
+        let began = Instant::now();
+        let mut items = Vec::new();
         loop {
             if is_search {
                 let floor = "SELECT id FROM stepwell.items WHERE id < $1 ORDER BY id DESC OFFSET $2 LIMIT 1";

@@ -36,7 +36,8 @@ pub struct NewItem {
 impl NewItem {
     /// An item with no env.
     pub fn new(machine: impl Into<String>, key: impl Into<String>) -> Self {
-        let (machine, key) = (machine.into(), key.into());
+        let machine = machine.into();
+        let key = key.into();
         Self { machine, key, env: None, priority: None, group_key: None, run_at: None, batch: None, attachment: None }
     }
 

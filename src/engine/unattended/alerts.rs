@@ -47,8 +47,8 @@ pub(super) async fn look(site: &Site, store: &Store, channel: &Channel, is_last:
         match channel.send(&message).await {
             Ok(()) => outcome = AlertOutcome { told: open, has_news: false, sent: Some(Ok(())), again_in: every },
             Err(error) => {
-                (outcome.sent, outcome.again_in) =
-                    (Some(Err(store::storable(&causes(&error), 1000))), RESEND_AFTER.min(settings.gather));
+                outcome.sent = Some(Err(store::storable(&causes(&error), 1000)));
+                outcome.again_in = RESEND_AFTER.min(settings.gather);
                 result = Err(error);
             }
         }

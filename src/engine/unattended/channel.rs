@@ -36,7 +36,8 @@ impl Channel {
 
     /// Sends a test message by each. Returns their names, with the error of each that failed.
     pub async fn try_all(settings: &Settings, database: &str) -> Result<Vec<(&'static str, Option<String>)>, Mistake> {
-        let (message, mut results) = (Message::trial(database), Vec::new());
+        let message = Message::trial(database);
+        let mut results = Vec::new();
         for channel in Self::all(settings) {
             results.push((channel.name(), channel.send(&message).await.err().map(|error| causes(&error))));
         }

@@ -39,7 +39,9 @@ impl Message {
         let mut places: Vec<Vec<&Trouble>> = (troubles.chunk_by(|a, b| a.place_identity() == b.place_identity()))
             .map(|causes| causes.iter().collect())
             .collect();
-        places.iter_mut().for_each(|causes| causes.sort_by_key(|cause| is_told(cause)));
+        for causes in places.iter_mut() {
+            causes.sort_by_key(|cause| is_told(cause));
+        }
         places.sort_by_key(|causes| is_told(causes[0]));
 
         let total = |kind: &str| places.iter().filter(|one| one[0].kind == kind).map(|one| one[0].count).sum::<i64>();
@@ -48,7 +50,9 @@ impl Message {
         let subject = format!("Stepwell{}: {}", if is_reminder { " reminder" } else { "" }, totals.join(", "));
         let shown = &places[..places.len().min(PLACES_MAX)];
         let mut lines: Vec<String> = shown.iter().map(|causes| paragraph(causes)).collect();
-        lines.extend((places.len() > PLACES_MAX).then(|| format!("And {} more.", places.len() - PLACES_MAX)));
+        if places.len() > PLACES_MAX {
+            lines.push(format!("And {} more.", places.len() - PLACES_MAX));
+        }
         let text = format!("{subject}\n\n{}\n\nSee: stepwell status\nDatabase: {database}\n", lines.join("\n"));
         let troubles: Vec<&Trouble> = shown.iter().map(|causes| causes[0]).collect();
         Self { subject, text, fields: json!({ "database": database, "reminder": is_reminder, "troubles": troubles }) }

@@ -68,7 +68,9 @@ impl Duties {
                 all.push(Duty::Fire(machine.clone(), schedule.clone()));
                 all.extend(schedule.ping.clone().map(|url| Duty::Ping(machine.clone(), url)));
             }
-            all.extend((!machine.schedules.is_empty()).then(|| Duty::Note(machine.clone())));
+            if !machine.schedules.is_empty() {
+                all.push(Duty::Note(machine.clone()));
+            }
             all.extend(machine.keep.map(|keep| Duty::Prune(machine.clone(), keep)));
         }
         all.extend(Channel::all(site.settings()).into_iter().map(Duty::Alert));

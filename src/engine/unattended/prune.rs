@@ -8,11 +8,13 @@ use tokio::time::Instant;
 use crate::engine::store::{self, Store};
 
 pub(super) async fn pass(store: &Store, machine: &str, keep: Duration) -> Result<Duration> {
-    let (mut after, mut pruned) = (Some(String::new()), 0);
+    let mut after = Some(String::new());
+    let mut pruned = 0;
     while let Some(key) = after {
         let began = Instant::now();
         let (last, deleted) = super::answered(store::prune(store, machine, keep, &key)).await?;
-        (after, pruned) = (last, pruned + deleted);
+        after = last;
+        pruned = pruned + deleted;
         // Merely looking takes half of one connection's time at most. Deleting must keep up with the workers.
         if deleted == 0 {
             tokio::time::sleep(began.elapsed()).await;

@@ -59,7 +59,8 @@ impl ScheduleStatus {
     }
 
     pub async fn all(site: &Site, store: &Store) -> Result<Vec<Self>> {
-        let (workers, mut all) = (store.workers().await?, Vec::new());
+        let workers = store.workers().await?;
+        let mut all = Vec::new();
         for machine in site.machines() {
             let served = workers.iter().any(|worker| worker.machines.contains(&machine.name));
             for schedule in &machine.schedules {

@@ -27,7 +27,9 @@ pub(super) async fn fire(store: &Store, machine: &str, schedule: &Arc<Schedule>)
     if cursor.has_backlog && schedule.missed != Missed::All {
         return Ok(LOOK_EVERY);
     }
-    let (counting, fired_until, now) = (schedule.clone(), cursor.fired_until, cursor.now);
+    let counting = schedule.clone();
+    let fired_until = cursor.fired_until;
+    let now = cursor.now;
     if let Some(due) = tokio::task::spawn_blocking(move || counting.due(fired_until, now)).await?
         && store::schedule_fire(store, machine, schedule, &cursor, &due).await?
     {

@@ -126,7 +126,9 @@ impl Conclusion {
             let waiting = wait(route, item, next.way, then, &mut extra)?;
             if let Some(Value::Object(wait)) = &mut extra.wait {
                 wait.extend(outcome.map(|outcome| ("outcome".into(), outcome.into())));
-                wait.extend(next.despite_failures.then(|| ("despite_failures".into(), true.into())));
+                if next.despite_failures {
+                    wait.insert("despite_failures".into(), true.into());
+                }
             }
             message = Some(message.map_or(waiting.clone(), |detail| format!("{waiting}: {detail}")));
             conclusion.settlement.ending = Some(Ending::Waited);
@@ -197,8 +199,11 @@ impl Conclusion {
     }
 
     pub fn log(&self, route: &Route, item: &ClaimedItem) {
-        let (machine, key, state) = (&route.machine.name, &item.identity.key, &route.step.name);
-        let (attempt, error) = (item.attempt, self.error.as_deref());
+        let machine = &route.machine.name;
+        let key = &item.identity.key;
+        let state = &route.step.name;
+        let attempt = item.attempt;
+        let error = self.error.as_deref();
         match (self.settlement.ending, self.settlement.status) {
             (Some(Ending::Errored), Status::Waiting) => {
                 tracing::warn!(machine, key, state, attempt, error, "will retry")

@@ -71,7 +71,8 @@ impl Heartbeat {
             };
             let (sender, events) = mpsc::unbounded_channel();
             let (leave, leaving) = oneshot::channel();
-            let (worker, installation) = (lifeline.worker, lifeline.installation.clone());
+            let worker = lifeline.worker;
+            let installation = lifeline.installation.clone();
             health.turned(Instant::now());
             let beat = Beat { lifeline, site, health, orders, machines, safe_until, events: sender.clone() };
             let heartbeat = Self {
@@ -157,7 +158,8 @@ impl Beat {
             let trouble = self.health.stall().map(|stall| store::storable(&stall.to_string(), 1000));
             let is_alive = self.lifeline.renew(LEASE, changed.as_ref(), trouble.as_deref()).await?;
             ensure!(is_alive, "another worker took this one for dead");
-            (self.machines, self.safe_until) = (machines, safe_until);
+            self.machines = machines;
+            self.safe_until = safe_until;
             let _ = self.events.send(Event::Renewed(safe_until));
         }
         match self.lifeline.rescue().await {

@@ -195,7 +195,8 @@ impl Lanes {
         if self.is_crowded(to) {
             return false;
         }
-        let (from, to) = (&self.all[from], &self.all[to]);
+        let from = &self.all[from];
+        let to = &self.all[to];
         let own = &self.shares[to.share];
         let starves = |other: &Share| other.waiting_priority.is_some() && other.load * 2 < own.load;
         !(to.paused || to.route.is_limited() || from.route.is_limited())

@@ -150,7 +150,10 @@ mod tests {
         #[test]
         fn a_step_runs_once_per_commit_and_never_settles_once_fenced(events in events()) {
             let mut life = Life::new();
-            let (mut executing, mut may_run, mut fenced, mut released) = (false, true, false, false);
+            let mut executing = false;
+            let mut may_run = true;
+            let mut fenced = false;
+            let mut released = false;
             for event in events {
                 fenced |= event == Fenced && (executing || may_run);
                 executing &= event != Finish;
@@ -159,7 +162,8 @@ mod tests {
                 match reaction {
                     Run => {
                         prop_assert!(may_run && !fenced);
-                        (executing, may_run) = (true, false);
+                        executing = true;
+                        may_run = false;
                     }
                     Halt => prop_assert!(executing),
                     Settle => {

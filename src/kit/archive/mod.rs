@@ -62,7 +62,9 @@ fn write_file(
     cancel: &CancellationToken,
 ) -> io::Result<()> {
     let path = folder.join(fitted(name));
-    path.parent().map(fs_err::create_dir_all).transpose()?;
+    if let Some(parent) = path.parent() {
+        fs_err::create_dir_all(parent)?;
+    }
     let mut file = fs_err::File::create_new(path)?;
     digest::copy(bytes, &mut file, [], cancel)?;
     modified.map_or(Ok(()), |time| file.file().set_modified(time))

@@ -163,7 +163,9 @@ impl Archive {
     /// Unpacks it into an empty folder, with each file's date, and with the resource forks.
     pub fn unpack(&self, folder: &Path, cancel: &CancellationToken) -> io::Result<()> {
         crate::engine::disk::require_room(folder, self.unpacked_bytes())?;
-        self.folders().try_for_each(|name| fs_err::create_dir_all(folder.join(fitted(name.as_ref()))))?;
+        for name in self.folders() {
+            fs_err::create_dir_all(folder.join(fitted(name.as_ref())))?;
+        }
         let mut zip = self.zip.clone();
         for (name, &(index, size)) in &self.files {
             let entry = zip.by_index(index).map_err(damaged)?;

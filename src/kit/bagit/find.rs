@@ -29,11 +29,14 @@ pub fn find(path: &Path, except: Option<&Path>) -> Found {
                 continue;
             }
         };
-        let (name, is_given) = (entry.file_name().to_string_lossy().to_lowercase(), entry.depth() == 0);
+        let name = entry.file_name().to_string_lossy().to_lowercase();
+        let is_given = entry.depth() == 0;
         let is_hidden = !is_given && litter::is_unseen(entry.file_name());
         if !entry.file_type().is_dir() {
             let list = if is_given || name.ends_with(".zip") { &mut found.bags } else { &mut found.others };
-            list.extend((!is_hidden).then(|| entry.into_path()));
+            if !is_hidden {
+                list.push(entry.into_path());
+            }
         } else if is_hidden || (except.is_some() && entry.path().canonicalize().ok() == except && !is_given) {
             walk.skip_current_dir();
         } else if is_meant_as_bag(entry.path()) {

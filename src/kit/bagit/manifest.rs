@@ -65,7 +65,8 @@ impl<'a> Reader<'a> {
     /// The checksum of each file that the manifest `name` lists and the bag holds.
     pub fn manifest(&mut self, name: &str, algorithm: Algorithm, text: &str) -> BTreeMap<String, String> {
         let mut listed = BTreeMap::new();
-        let (digits, mut spellings) = (algorithm.hex_length(), HashSet::new());
+        let digits = algorithm.hex_length();
+        let mut spellings = HashSet::new();
         for (number, line) in numbered_lines(text) {
             let is_checksum = |word: &str| word.len() == digits && word.bytes().all(|byte| byte.is_ascii_hexdigit());
             let Some((checksum, path)) = first_word(line).filter(|(word, _)| is_checksum(word)) else {

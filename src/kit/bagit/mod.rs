@@ -65,7 +65,9 @@ pub enum Error {
 
 fn listed(findings: &[Finding]) -> String {
     let mut shown: Vec<String> = findings.iter().take(FINDINGS_SHOWN).map(ToString::to_string).collect();
-    shown.extend((findings.len() > FINDINGS_SHOWN).then(|| format!("and {} more", findings.len() - FINDINGS_SHOWN)));
+    if findings.len() > FINDINGS_SHOWN {
+        shown.push(format!("and {} more", findings.len() - FINDINGS_SHOWN));
+    }
     shown.join("; ")
 }
 

@@ -86,7 +86,8 @@ impl RemoteBag {
             storage.list(place).await?.try_filter(|file| ready(matters(file))).try_collect().await?;
 
         let roots: HashSet<String> = listed.iter().filter_map(|file| root_of(&file.name)).collect();
-        let (mut bags, mut folders) = (Vec::new(), BTreeMap::<String, Vec<Object>>::new());
+        let mut bags = Vec::new();
+        let mut folders = BTreeMap::<String, Vec<Object>>::new();
         for mut file in listed {
             // The outermost, since a bag's payload may hold bags and zip files.
             let mut ends = std::iter::once(0).chain(file.name.match_indices('/').map(|(slash, _)| slash + 1));

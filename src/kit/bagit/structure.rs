@@ -34,7 +34,9 @@ pub(super) fn check(mut tree: Tree) -> Result<Bag, Error> {
                 reader.error(&file, format!("two {algorithm} manifests disagree about it"));
             }
         }
-        payload_manifests.extend(name.starts_with("manifest-").then_some((name, algorithm)));
+        if name.starts_with("manifest-") {
+            payload_manifests.push((name, algorithm));
+        }
     }
 
     let mut forks = Vec::new();
@@ -63,10 +65,14 @@ pub(super) fn check(mut tree: Tree) -> Result<Bag, Error> {
     if !errors.is_empty() {
         let advice = "the zip file does not say how its names are encoded; name their code page, such as cp850, \
                       in [work] archive_encoding, or to `bag validate` in --encoding";
-        errors.extend(tree.has_names_in_a_code_page().then(|| Finding::new("", advice)));
+        if tree.has_names_in_a_code_page() {
+            errors.push(Finding::new("", advice));
+        }
         return Err(Error::Invalid(errors));
     }
-    forks.iter().for_each(|fork| tree.forget(fork));
+    for fork in forks.iter() {
+        tree.forget(fork);
+    }
     let oxum_fault = oxum_fault(&tree, &declaration)?;
     Ok(Bag { tree, expected, warnings, oxum_fault })
 }

@@ -39,7 +39,8 @@ impl Declaration {
         let (&[(_, version), (_, encoding)], true) = (&fields[..], has_labels) else {
             return Err(invalid("it must have two lines, BagIt-Version and Tag-File-Character-Encoding"));
         };
-        let (version, encoding) = (version.trim(), encoding.trim());
+        let version = version.trim();
+        let encoding = encoding.trim();
         if !VERSIONS.contains(&version) {
             return Err(invalid(&format!("the version `{version:.20}` is none of {}", VERSIONS.join(", "))));
         }

@@ -43,10 +43,12 @@ impl Tree {
     }
 
     fn of_folder(root: &Path) -> Result<Self, Error> {
-        let (mut sizes, mut findings) = (BTreeMap::new(), Vec::new());
+        let mut sizes = BTreeMap::new();
+        let mut findings = Vec::new();
         for entry in walkdir::WalkDir::new(root).min_depth(1) {
             let entry = entry.map_err(|error| Error::Unreadable(error.into()))?;
-            let (path, kind) = (entry.path().strip_prefix(root).unwrap_or(entry.path()), entry.file_type());
+            let path = entry.path().strip_prefix(root).unwrap_or(entry.path());
+            let kind = entry.file_type();
             let fault = match path.to_str() {
                 _ if kind.is_dir() => continue,
                 Some(name) if kind.is_file() => {

@@ -235,9 +235,15 @@ impl Grid {
                 let doubt =
                     covered.map(Doubt::Covers).or(doubt.clone()).or(is_beside.then_some(Doubt::MergedWith(left)));
                 row.doubts.extend(doubt.map(|doubt| (column, doubt)));
-                row.cells.extend((!text.is_empty()).then(|| (column, text.clone())));
-                row.struck.extend(is_struck.then_some(column));
-                row.continued.extend((*index > top).then_some(column));
+                if !text.is_empty() {
+                    row.cells.insert(column, text.clone());
+                }
+                if is_struck {
+                    row.struck.insert(column);
+                }
+                if *index > top {
+                    row.continued.insert(column);
+                }
             }
         }
         Ok(())

@@ -145,13 +145,19 @@ impl Table {
             (None, Piece::Open("table-column", attributes)) => {
                 let columns = advance(&mut self.declared_columns, count(attributes, "number-columns-repeated"));
                 let is_struck = styles.strikes(attributes, "default-cell-style-name") == Some(true);
-                self.struck_columns.extend(is_struck.then(|| columns.clone()));
-                self.grid.layout.hidden_columns.extend(styles.hides(attributes).then_some(columns));
+                if is_struck {
+                    self.struck_columns.push(columns.clone());
+                }
+                if styles.hides(attributes) {
+                    self.grid.layout.hidden_columns.push(columns);
+                }
             }
             (None, Piece::Open("table-row", attributes)) => {
                 self.rows = advance(&mut self.next_row, count(attributes, "number-rows-repeated"));
                 self.next_column = 0;
-                self.grid.layout.hidden_rows.extend(styles.hides(attributes).then(|| self.rows.clone()));
+                if styles.hides(attributes) {
+                    self.grid.layout.hidden_rows.push(self.rows.clone());
+                }
             }
             (None, Piece::Open("table-cell" | "covered-table-cell", attributes)) => self.open_cell(attributes, styles),
             (None, _) => {}
@@ -182,7 +188,9 @@ impl Table {
         let beyond = |name| count(attributes, name) - 1;
         let last_row = first.0.saturating_add(beyond("number-rows-spanned"));
         let last = (last_row, first.1.saturating_add(beyond("number-columns-spanned")));
-        self.grid.layout.merges.extend((first != last).then_some((first, last)));
+        if first != last {
+            self.grid.layout.merges.push((first, last));
+        }
 
         let number = attributes.parsed::<f64>("value").map(|number| number.to_string());
         let others = ["date-value", "time-value", "boolean-value", "string-value"];

@@ -155,7 +155,9 @@ fn layout(package: &mut Package, part: &str) -> Result<Layout> {
             Piece::Open("row", attributes) => {
                 let row = index(attributes, "r").unwrap_or(next_row);
                 next_row = row.saturating_add(1);
-                layout.hidden_rows.extend(is_hidden(attributes, "ht", 1.0).then_some(row..=row));
+                if is_hidden(attributes, "ht", 1.0) {
+                    layout.hidden_rows.push(row..=row);
+                }
             }
             Piece::Open("col", attributes) if is_hidden(attributes, "width", DIGIT_POINTS) => {
                 let ends = index(attributes, "min").zip(index(attributes, "max"));

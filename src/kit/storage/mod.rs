@@ -89,7 +89,8 @@ impl Storage {
                 futures_util::stream::iter(spawn_blocking(move || local_files(&folder)).await?).boxed()
             }
             Place::S3 { bucket, key } => {
-                let (place, listing) = (place.clone(), self.buckets.get(&bucket).await?.list(Some(&key)));
+                let place = place.clone();
+                let listing = self.buckets.get(&bucket).await?.list(Some(&key));
                 let named = move |found: object_store::ObjectMeta| {
                     s3::object(found.location.as_ref()[key.as_ref().len()..].trim_start_matches('/').into(), found)
                 };
@@ -153,7 +154,8 @@ impl Storage {
                 Err(StepError::permanent(format!("{place} cannot be written to; give a folder or s3://BUCKET/PREFIX")))
             }
             Place::Local(path) => {
-                let (path, folder) = (path.clone(), path.parent().unwrap_or(path).to_owned());
+                let folder = path.parent().unwrap_or(path).to_owned();
+                let path = path.clone();
                 let mut draft = spawn_blocking(move || {
                     std::fs::DirBuilder::new().recursive(true).mode(0o700).create(&folder)?;
                     tempfile::NamedTempFile::new_in(&folder)

@@ -47,7 +47,8 @@ impl Buckets {
         if let Some(client) = clients.get(bucket) {
             return Ok(client.clone());
         }
-        let (settings, name) = (self.settings.clone(), bucket.to_owned());
+        let settings = self.settings.clone();
+        let name = bucket.to_owned();
         let client = tokio::task::spawn_blocking(move || connect(settings, &name)).await??;
         Ok(clients.entry(bucket.into()).or_insert(client).clone())
     }

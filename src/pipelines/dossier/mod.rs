@@ -42,7 +42,8 @@ impl Pipeline for Dossier {
 
     fn register(&self, settings: &stepwell::Settings, registry: &mut Registry) -> Result<(), Mistake> {
         let shared = Arc::new(Shared::new(settings)?);
-        let (reader, checker) = (shared.clone(), shared.clone());
+        let reader = shared.clone();
+        let checker = shared.clone();
         if let Place::Local(folder) = &shared.store {
             registry.folder(folder);
         }
@@ -82,7 +83,8 @@ impl Pipeline for Dossier {
             .gauge("dossier_documents", "Their documents.", PUBLISHED_DOCUMENTS)
             .gauge("dossier_pages", "The pages of the complete ones.", PUBLISHED_PAGES);
 
-        let (searcher, converter) = (shared.clone(), shared.clone());
+        let searcher = shared.clone();
+        let converter = shared.clone();
         if shared.search.is_some() {
             registry.service("the search server", move || searcher.clone().probe_search());
         }

@@ -31,7 +31,8 @@ impl Shared {
             return Err(Mistake::new("[dossier] store must be a folder or s3://BUCKET/PREFIX"));
         }
         let tika = settings.tika_url.as_deref().map(tika::Tika::new).transpose()?;
-        let (tools, search) = (tools::Tools::new(&settings), index::Server::new(all.section("search")?)?);
+        let tools = tools::Tools::new(&settings);
+        let search = index::Server::new(all.section("search")?)?;
         Ok(Self { settings, store, storage: Storage::new(all)?, tools, tika, search })
     }
 

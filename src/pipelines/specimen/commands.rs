@@ -106,6 +106,8 @@ async fn create_topology(context: &CommandContext) -> Result<()> {
     if context.wants_json() {
         return say_json(&json!({ "created": created }));
     }
-    created.iter().try_for_each(|name| say(format!("Created the {name}.")))?;
+    for name in created.iter() {
+        say(format!("Created the {name}."))?;
+    }
     say("Every exchange and queue is there and bound. Dead-lettering is up to the broker's policies.")
 }

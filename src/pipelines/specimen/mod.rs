@@ -33,8 +33,10 @@ impl Pipeline for Specimen {
 
     fn register(&self, all: &stepwell::Settings, registry: &mut Registry) -> Result<(), Mistake> {
         let given: Option<Settings> = all.section_if_given(MACHINE)?;
-        let (is_wanted, settings) = (given.is_some(), given.unwrap_or_default());
-        let (broker, dissco) = (Broker::new(&settings)?, Dissco::new(&settings)?);
+        let is_wanted = given.is_some();
+        let settings = given.unwrap_or_default();
+        let broker = Broker::new(&settings)?;
+        let dissco = Dissco::new(&settings)?;
         let checker = Arc::new(Checker { output: all.base_dir.join(&settings.output), broker, dissco, settings });
         registry
             .machine(include_str!("../../../state_machines/specimen.toml"))

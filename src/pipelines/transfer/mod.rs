@@ -42,7 +42,8 @@ impl Pipeline for Transfer {
         let given: Option<Settings> = settings.section_if_given(MACHINE)?;
         let is_wanted = given.is_some();
         let shared = Arc::new(Shared::new(settings, given.unwrap_or_default())?);
-        let (reader, checker) = (shared.clone(), shared.clone());
+        let reader = shared.clone();
+        let checker = shared.clone();
         registry
             .machine(include_str!("../../../state_machines/transfer.toml"))
             .machine(include_str!("../../../state_machines/transfer_ingest.toml"))

@@ -227,7 +227,8 @@ async fn start(State(shared): State<Arc<Shared>>, visit: Visit, Form(fields): Fo
         user: visit.user_name().into(),
         ..Env::default()
     };
-    let (env, mut transaction) = (env.with_source(&source, name.trim()), visit.store().begin().await?);
+    let env = env.with_source(&source, name.trim());
+    let mut transaction = visit.store().begin().await?;
     env.submit_at(&mut transaction, if uuid.is_nil() { Uuid::new_v4() } else { uuid }, "retrieve").await?;
     transaction.commit().await?;
     visit.done(&format!("Started {}.", env.name), PATH).await

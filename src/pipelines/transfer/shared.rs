@@ -31,8 +31,10 @@ impl Shared {
             return Err(Mistake::new("[transfer] store must be a folder or s3://BUCKET/PREFIX"));
         }
         let pipeline = settings.pipeline.unwrap_or_else(|| names::uuid_of(processing.as_os_str().as_encoded_bytes()));
-        let (sources, storage) = (Sources::new(&settings, &all.base_dir)?, Storage::new(all)?);
-        let (base_dir, data_dir) = (all.base_dir.clone(), all.data_dir.clone());
+        let sources = Sources::new(&settings, &all.base_dir)?;
+        let storage = Storage::new(all)?;
+        let base_dir = all.base_dir.clone();
+        let data_dir = all.data_dir.clone();
         Ok(Self { settings, base_dir, processing, data_dir, store, storage, sources, pipeline })
     }
 

@@ -56,7 +56,8 @@ pub(super) struct Migration {
 
 impl Migration {
     pub fn new(own: &Customs, all: &stepwell::Settings) -> Result<Arc<Self>, Mistake> {
-        let (settings, base_dir): (Settings, _) = (all.section(MACHINE)?, all.base_dir.clone());
+        let settings: Settings = all.section(MACHINE)?;
+        let base_dir = all.base_dir.clone();
         let (hyrax, hyrax_mapping) = hyrax::of(all)?;
         let hyrax = hyrax.filter(|_| own.target.is_none()).map(Arc::new);
         let target = own.target.clone().or(hyrax.clone().map(|hyrax| hyrax as _));
@@ -67,8 +68,8 @@ impl Migration {
         if matches!(staging, Some(Place::Web(_))) {
             return Err(Mistake::new("[work] staging is a folder or s3://BUCKET/PREFIX, not a URL"));
         }
-        let (functions, policies) =
-            (Functions::new(&own.functions, &settings.functions, &base_dir)?, Policies::new(&settings)?);
+        let functions = Functions::new(&own.functions, &settings.functions, &base_dir)?;
+        let policies = Policies::new(&settings)?;
         let own_models = settings.models.values().chain(&settings.default_model).cloned().collect();
         let rules = RulesFolder::new(
             settings.rules.as_ref().map(|folder| base_dir.join(folder)),
@@ -149,7 +150,8 @@ impl Migration {
 
     /// Blocks.
     pub fn model_of(&self, export: &Export) -> StepResult<String> {
-        let (uri, rules) = (export.model_uri()?, self.rules.current()?);
+        let uri = export.model_uri()?;
+        let rules = self.rules.current()?;
         let found = self.settings.models.get(&uri).or(rules.models.get(&uri)).or(self.settings.default_model.as_ref());
         let unknown = || format!("its model {uri} is not in model_crosswalk.yml; add a line such as '{uri}': Generic");
         found.cloned().ok_or_else(|| StepError::permanent(unknown()))

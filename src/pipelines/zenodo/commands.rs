@@ -55,7 +55,9 @@ pub(super) async fn run(arguments: Arguments, context: CommandContext) -> Result
 
 async fn records(day: Option<NaiveDate>, all: bool, context: &CommandContext) -> Result<()> {
     let store = context.existing_store().await?;
-    let (mut after, mut array, mut rows) = (i64::MIN, JsonList::default(), Vec::new());
+    let mut after = i64::MIN;
+    let mut array = JsonList::default();
+    let mut rows = Vec::new();
     while let page @ [.., (last, _)] = &crate::pipelines::zenodo::tables::page(&store, day, all, after).await?[..] {
         after = *last;
         for (_, record) in page {

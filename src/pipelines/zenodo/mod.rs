@@ -33,7 +33,8 @@ impl Pipeline for Zenodo {
 
     fn register(&self, settings: &stepwell::Settings, registry: &mut Registry) -> Result<(), Mistake> {
         let given: Option<Settings> = settings.section_if_given("zenodo")?;
-        let (is_wanted, schedule) = (given.is_some(), given.as_ref().map(Settings::schedule).unwrap_or_default());
+        let is_wanted = given.is_some();
+        let schedule = given.as_ref().map(Settings::schedule).unwrap_or_default();
         let graph = settings.section_if_given("neo4j")?.map(Graph::new);
         let settings = given.unwrap_or_default();
         let harvest = Arc::new(Harvest { client: Client::new(&settings), settings, graph });

@@ -56,7 +56,9 @@ impl Settings {
         if !self.schedule {
             return String::new();
         }
-        let (minute, hour, zone) = (self.time.minute(), self.time.hour(), self.timezone.name());
+        let minute = self.time.minute();
+        let hour = self.time.hour();
+        let zone = self.timezone.name();
         let ping = self.ping.as_deref().map(|url| format!("ping = {}\n", toml::Value::from(url))).unwrap_or_default();
         format!(
             "\n[[schedule]]\ncron = \"{minute} {hour} * * *\"\ntimezone = \"{zone}\"\nkey = \"{{utc_yesterday}}\"\n\

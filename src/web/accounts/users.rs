@@ -49,7 +49,8 @@ pub(crate) async fn password_is_right(store: &Store, name: &str, password: &str)
 
 /// Returns the name as it is stored, and a one-time password.
 pub(crate) async fn add(store: &Store, name: &str, role: Role) -> Result<(String, String)> {
-    let (name, password) = (checked(name)?, secrets::code()?);
+    let name = checked(name)?;
+    let password = secrets::code()?;
     let hash = secrets::password_hash(&password).await?;
     let mut transaction = store.begin().await?;
     insert(&mut transaction, &name, role, &hash, true).await?;

@@ -33,7 +33,8 @@ pub(super) struct Summary {
 #[utoipa::path(get, path = "/api/v1/status", responses((status = 200, description = "The summary", body = Summary)))]
 pub(super) async fn status(call: Call) -> Result<Json<Summary>> {
     let store = &call.store;
-    let (counts, failures) = (store.counts(None).await?, store.recent_causes(None, 50).await?);
+    let counts = store.counts(None).await?;
+    let failures = store.recent_causes(None, 50).await?;
     Ok(Json(Summary { workers: store.workers().await?, pauses: store.pauses().await?, counts, failures }))
 }
 
@@ -130,6 +131,7 @@ pub(super) struct Shown {
 pub(super) async fn item(call: Call, Path(id): Path<i64>) -> Result<Json<Shown>> {
     let store = &call.store;
     let item = store.item_by_id(id).await?.ok_or_else(|| Problem::not_found(format!("there is no item {id}")))?;
-    let (why, choices) = (store.why(id).await?.unwrap_or_default(), store.choices(id).await?);
+    let why = store.why(id).await?.unwrap_or_default();
+    let choices = store.choices(id).await?;
     Ok(Json(Shown { item, why, choices, history: store.history(id, HISTORY_MAX).await? }))
 }

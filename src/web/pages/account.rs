@@ -74,7 +74,8 @@ pub(super) async fn page(visit: Visit) -> Page {
 }
 
 pub(super) async fn edit(visit: Visit, Form(Request { wish, password }): Form<Request>) -> Response {
-    let (store, name) = (visit.store(), visit.user_name());
+    let store = visit.store();
+    let name = visit.user_name();
     let done = async {
         if !matches!(wish, Wish::RevokeKeys) {
             confirm(&visit, &password).await?;
@@ -146,7 +147,8 @@ pub(super) async fn password_page(visit: Visit, Params(next): Params<Next>) -> P
 }
 
 pub(super) async fn password(visit: Visit, Params(next): Params<Next>, Form(fields): Form<Fields>) -> Response {
-    let (store, name) = (visit.store(), visit.user_name());
+    let store = visit.store();
+    let name = visit.user_name();
     let done = async {
         let password = fields.new_password()?;
         if !visit.session.user.has_one_time_password {
@@ -194,10 +196,8 @@ pub(super) async fn totp(visit: Visit, Params(next): Params<Next>, Form(fields):
     let Some(codes) =
         totp::enrol(visit.store(), &visit.visitor.console.vault, visit.user_name(), offer, &fields.code).await?
     else {
-        let (problem, form) = (
-            Problem::bad("that code is wrong; check that your phone's clock is right"),
-            totp_fields(&visit, &next, offer)?,
-        );
+        let problem = Problem::bad("that code is wrong; check that your phone's clock is right");
+        let form = totp_fields(&visit, &next, offer)?;
         return Ok(refused(problem, |alert| chore(&visit, TOTP_TITLE, html! { (alert) (form) })));
     };
     let advice = "Each of these signs you in once without your phone. Keep them somewhere safe.";

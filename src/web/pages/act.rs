@@ -94,7 +94,8 @@ pub(super) async fn confirm(
 ) -> Result<Page> {
     let (change, filter) = understood(&visit, &asked, &order, Change::Reset(String::new())).await?;
     let store = visit.store();
-    let (as_of, count) = (store.now().await?, store.change_count(&filter, &change).await?);
+    let as_of = store.now().await?;
+    let count = store.change_count(&filter, &change).await?;
     let picked = if asked.id.is_empty() { Vec::new() } else { store.page(&filter, None, 50, false).await?.items };
     let of_picked =
         picked.first().map(|item| &item.machine).filter(|machine| picked.iter().all(|item| item.machine == **machine));

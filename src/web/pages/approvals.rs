@@ -37,7 +37,8 @@ pub(super) async fn page(
     Params(asked): Params<FilterParams>,
     Params(Cursor { after }): Params<Cursor>,
 ) -> Result<Page> {
-    let (store, filter) = (visit.store(), asked.filter(visit.store()).await?);
+    let store = visit.store();
+    let filter = asked.filter(visit.store()).await?;
     let mut ids = store.undecided(&filter, after, COUNTED_MAX as i64 + 1).await?;
     let total = if ids.len() > COUNTED_MAX {
         format!("Over {}", counted(COUNTED_MAX as u64, "item"))

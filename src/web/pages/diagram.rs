@@ -66,7 +66,9 @@ fn laid_out<'a>(name: &str, machine: Option<&'a Machine>, counts: &'a [Count]) -
     let counts = || counts.iter().filter(|row| row.machine == name);
     let mut states: Vec<&str> = machine.into_iter().flat_map(Machine::states).collect();
     for row in counts() {
-        states.extend((!states.contains(&row.state.as_str())).then_some(row.state.as_str()));
+        if !states.contains(&row.state.as_str()) {
+            states.push(row.state.as_str());
+        }
     }
     let mut nodes: Vec<Node> = Vec::new();
     for (place, state) in states.iter().enumerate() {
@@ -120,7 +122,9 @@ fn arrow_down(from: usize, label: &str) -> Markup {
 
 fn arrow_beside(from: usize, track: usize, to: usize, label: &str) -> Markup {
     let turn = if to > from { 5 } else { -5 };
-    let (corner, end, tip) = (track - 5, to as i64 - turn, NODE_WIDTH + 1);
+    let corner = track - 5;
+    let end = to as i64 - turn;
+    let tip = NODE_WIDTH + 1;
     let path = format!("M{NODE_WIDTH} {from}H{corner} q5 0 5 {turn} V{end} q0 {turn} -5 {turn} H{tip} m5 -4l-5 4l5 4");
     html! {
         path.edge d=(path) {}

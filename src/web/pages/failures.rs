@@ -19,7 +19,8 @@ const CAUSES: i64 = 50;
 
 pub(super) async fn page(visit: Visit, Params(asked): Params<FilterParams>) -> Result<Page> {
     let all = FilterParams::at(&asked.machine, "", Some(Status::Failed));
-    let (store, filter) = (visit.store(), all.filter(visit.store()).await?);
+    let store = visit.store();
+    let filter = all.filter(visit.store()).await?;
     let causes = store.recent_causes(filter.machine.as_deref(), CAUSES).await?;
     let total = store.count_if_tallied(&filter).await?.unwrap_or(0);
     let grouped = causes.iter().map(|cause| cause.count.unsigned_abs()).sum::<u64>();

@@ -30,8 +30,10 @@ pub(super) async fn found(visit: &Visit, id: i64) -> Result<ItemRow> {
 }
 
 pub(super) async fn page(visit: Visit, Path(id): Path<i64>, Params(Depth { full }): Params<Depth>) -> Result<Page> {
-    let (store, item) = (visit.store(), found(&visit, id).await?);
-    let (why, choices) = (store.why(id).await?.unwrap_or_default(), store.choices(id).await?);
+    let store = visit.store();
+    let item = found(&visit, id).await?;
+    let why = store.why(id).await?.unwrap_or_default();
+    let choices = store.choices(id).await?;
     let limit = if full { HISTORY_MAX } else { HISTORY };
     let history = store.history(id, limit).await?;
     let parent = match item.parent_id {
@@ -78,7 +80,8 @@ fn explained(why: &str) -> Markup {
 }
 
 fn tools(visit: &Visit, item: &ItemRow) -> Markup {
-    let (id, here) = (item.id.to_string(), format!("/items/{}", item.id));
+    let id = item.id.to_string();
+    let here = format!("/items/{}", item.id);
     let address = |action| link("/act", [("id", id.as_str()), ("action", action), ("next", &here)]);
     let has_stopped = matches!(item.status, Status::Failed | Status::Cancelled) && item.redacted_at.is_none();
     let seen = item.updated_at;
@@ -135,7 +138,8 @@ fn timeline(history: &[HistoryRow]) -> Markup {
 
 /// An event's colour, and the event in words.
 fn told(row: &HistoryRow) -> (&'static str, Markup) {
-    let (from, to) = (row.from_state.as_deref().unwrap_or(&row.to_state), &row.to_state);
+    let from = row.from_state.as_deref().unwrap_or(&row.to_state);
+    let to = &row.to_state;
     let outcome = html! { @if let Some(outcome) = &row.outcome { " “" (outcome) "”" } };
     let by_step = |mood, what: &str| {
         (mood, html! { strong { (from) } " " (what) (outcome) @if from != to { span.hint { " → " (to) } } })

@@ -29,7 +29,8 @@ pub(super) async fn page(
     Params(asked): Params<FilterParams>,
     Params(Cursor { before }): Params<Cursor>,
 ) -> Result<Page> {
-    let (store, filter) = (visit.store(), asked.filter(visit.store()).await?);
+    let store = visit.store();
+    let filter = asked.filter(visit.store()).await?;
     let found = store.page(&filter, before, ROWS, false).await?;
     let total = store.count_if_tallied(&filter).await?;
     let is_cut_short = found.next.is_some() && found.items.len() < ROWS.into();
@@ -76,7 +77,9 @@ fn action_buttons(button: impl Fn(&str, &str) -> Markup) -> Markup {
 fn choice<'a>(title: &str, name: &str, chosen: &'a str, known: impl IntoIterator<Item = &'a str>) -> Markup {
     let mut options: Vec<&str> = Vec::new();
     for option in known.into_iter().chain([chosen]).filter(|option| !option.is_empty()) {
-        options.extend((!options.contains(&option)).then_some(option));
+        if !options.contains(&option) {
+            options.push(option);
+        }
     }
     html! { label { (title) select name=(name) { option value="" { "any" } @for option in options { option selected[option == chosen] { (option) } } } } }
 }
@@ -120,9 +123,11 @@ pub(super) fn rows(items: &[ItemRow], may_pick: bool) -> Markup {
 }
 
 pub(super) async fn csv(visit: Visit, Params(asked): Params<FilterParams>) -> Result<Response> {
-    let (store, filter) = (visit.store().clone(), asked.filter(visit.store()).await?);
+    let store = visit.store().clone();
+    let filter = asked.filter(visit.store()).await?;
     let cells = |item: ItemRow| {
-        let (batch, message) = (item.batch.unwrap_or_default(), item.status_message.unwrap_or_default());
+        let batch = item.batch.unwrap_or_default();
+        let message = item.status_message.unwrap_or_default();
         vec![
             item.id.to_string(),
             item.machine,
@@ -135,7 +140,8 @@ pub(super) async fn csv(visit: Visit, Params(asked): Params<FilterParams>) -> Re
         ]
     };
     let pages = futures_util::stream::try_unfold(Some(None), move |cursor| {
-        let (store, filter) = (store.clone(), filter.clone());
+        let store = store.clone();
+        let filter = filter.clone();
         async move {
             let Some(before) = cursor else { return Ok(None) };
             let page = store.page(&filter, before, CSV_ROWS, false).await?;

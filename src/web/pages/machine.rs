@@ -36,7 +36,8 @@ pub(super) async fn page(visit: Visit, Path(name): Path<String>, Params(period):
     if !visit.sees(&name) {
         visit.require(Role::Operator)?;
     }
-    let (counts, pauses) = (store.counts(Some(&name)).await?, store.pauses().await?);
+    let counts = store.counts(Some(&name)).await?;
+    let pauses = store.pauses().await?;
     let activity = store::activity_by_step(store, &name).await?;
     let mut schedules = ScheduleStatus::all(visit.site(), store).await?;
     schedules.retain(|schedule| schedule.machine == name);

@@ -23,8 +23,11 @@ use crate::{
 };
 
 pub(super) async fn page(visit: Visit, Params(period): Params<Period>) -> Result<Page> {
-    let (site, store) = (visit.site(), visit.store());
-    let (counts, pauses, workers) = (store.counts(None).await?, store.pauses().await?, store.workers().await?);
+    let site = visit.site();
+    let store = visit.store();
+    let counts = store.counts(None).await?;
+    let pauses = store.pauses().await?;
+    let workers = store.workers().await?;
     let schedules = ScheduleStatus::all(site, store).await?;
     let used: BTreeSet<&str> = counts.iter().map(|row| row.machine.as_str()).collect();
     let names = site.machines().map(|machine| machine.name.as_str()).filter(|name| visit.sees(name));

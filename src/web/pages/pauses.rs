@@ -70,7 +70,8 @@ pub(super) async fn pause(
     Params(scope): Params<PauseScope>,
     Form(Reason { reason }): Form<Reason>,
 ) -> Result<Redirect> {
-    let (machine, state) = (scope.machine.as_deref(), scope.state.as_deref());
+    let machine = scope.machine.as_deref();
+    let state = scope.state.as_deref();
     visit.store().pause(machine, state, Some(reason.trim()).filter(|reason| !reason.is_empty())).await?;
     visit.done(&format!("Paused {}.", Pause::scope_of(machine, state)), &scope.next).await
 }

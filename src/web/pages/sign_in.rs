@@ -126,7 +126,8 @@ pub(super) async fn code(
     let Some(session) = visitor.session.as_ref().filter(|session| session.awaits_code) else {
         return Redirect::to(&next.via("/sign-in")).into_response();
     };
-    let (name, console) = (&session.user.name, &visitor.console);
+    let name = &session.user.name;
+    let console = &visitor.console;
     let signed_in = async {
         if !visitor
             .throttled(Try::code(name), name, totp::spend(&console.store, &console.vault, name, &fields.code))

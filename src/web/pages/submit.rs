@@ -75,7 +75,8 @@ pub(super) async fn page(visit: Visit, Params(fields): Params<Fields>) -> Result
 
 pub(super) async fn submit(visit: Visit, mut parts: Multipart) -> Result<Response> {
     let unreadable = |error: MultipartError| Problem::new(error.status(), error.body_text());
-    let (mut fields, mut file) = (Fields::default(), None);
+    let mut fields = Fields::default();
+    let mut file = None;
     while let Some(part) = parts.next_field().await.map_err(unreadable)? {
         match part.file_name().map(String::from) {
             Some(name) if name.is_empty() => {}

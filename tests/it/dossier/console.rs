@@ -7,9 +7,10 @@ use crate::support::console::Console;
 fn an_operator_uploads_publishes_and_withdraws_and_a_viewer_sees_no_concept() {
     let desk = Desk::new();
     let console = Console::start(&desk, "");
-    let (mut operator, mut viewer) = (console.user("operator"), console.user("viewer"));
-    let (rows, file) =
-        (inventory(&["1,openbaar", "2,niet openbaar"]), pdf(&[Page::Text("Over <script> vergaderingen")]));
+    let mut operator = console.user("operator");
+    let mut viewer = console.user("viewer");
+    let rows = inventory(&["1,openbaar", "2,niet openbaar"]);
+    let file = pdf(&[Page::Text("Over <script> vergaderingen")]);
     let upload = [
         ("key", &b"d"[..]),
         ("inventory/lijst.csv", rows.as_bytes()),

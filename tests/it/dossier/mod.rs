@@ -75,8 +75,8 @@ fn stored_files(desk: &Desk) -> Vec<String> {
 
 /// The tables that hold this word anywhere.
 fn tables_with(desk: &Desk, word: &str) -> Vec<String> {
-    let (tables, mut session) =
-        (desk.sql("SELECT tablename FROM pg_tables WHERE schemaname = 'stepwell'"), desk.session());
+    let tables = desk.sql("SELECT tablename FROM pg_tables WHERE schemaname = 'stepwell'");
+    let mut session = desk.session();
     let holds = |table: &&str| {
         session.sql(&format!("SELECT EXISTS (SELECT FROM stepwell.{table} t WHERE t::text ILIKE '%{word}%')")) == "t"
     };
@@ -92,7 +92,8 @@ struct Search<'a> {
 
 impl<'a> Search<'a> {
     fn connect(desk: &'a Desk) -> Option<Self> {
-        let (url, prefix) = (needed("STEPWELL_TEST_SEARCH_URL")?, format!("t{:x}-", fastrand::u64(..)));
+        let url = needed("STEPWELL_TEST_SEARCH_URL")?;
+        let prefix = format!("t{:x}-", fastrand::u64(..));
         desk.write(
             "stepwell.toml",
             format!("{}\n[search]\nurl = '{url}'\nprefix = '{prefix}'\n", desk.read("stepwell.toml")),

@@ -31,7 +31,8 @@ fn lines(font: &str, text: &str) -> String {
 
 /// The first page of `file`, as a scanner would see it.
 pub fn picture(file: &[u8]) -> Vec<u8> {
-    let (desk, [width, height]) = (Desk::new(), SCAN_SIZE);
+    let desk = Desk::new();
+    let [width, height] = SCAN_SIZE;
     desk.write("in.pdf", file);
     let options = format!("-gray -singlefile -scale-to-x {width} -scale-to-y {height} in.pdf out");
     output_of(Command::new("pdftoppm").args(options.split(' ')).current_dir(desk.path("")));
@@ -46,7 +47,8 @@ fn assemble(pages: &[Page], trailer: &str) -> Vec<u8> {
     objects.push(stream("", UNICODE_MAP.as_bytes()));
     let mut kids = String::new();
     for page in pages {
-        let (mut size, mut pictures) = ("595 842", String::new());
+        let mut size = "595 842";
+        let mut pictures = String::new();
         let drawing = match page {
             Page::Text(text) => lines("Sound", text),
             Page::Broken(text) => lines("Broken", text),
@@ -77,7 +79,8 @@ fn assemble(pages: &[Page], trailer: &str) -> Vec<u8> {
 
 /// The objects are numbered from 1, and the first is the catalogue.
 pub fn joined(objects: &[Vec<u8>], trailer: &str) -> Vec<u8> {
-    let (mut file, size) = (b"%PDF-1.4\n".to_vec(), objects.len() + 1);
+    let mut file = b"%PDF-1.4\n".to_vec();
+    let size = objects.len() + 1;
     let mut table = format!("xref\n0 {size}\n0000000000 65535 f \n");
     for (object, number) in objects.iter().zip(1..) {
         table += &format!("{:010} 00000 n \n", file.len());

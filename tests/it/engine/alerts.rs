@@ -6,7 +6,8 @@ use super::*;
 use crate::support::{Desk, assert_has, server::Server, wait_until};
 
 pub fn alerting(settings: &str, machine: &str) -> (Desk, Server) {
-    let (desk, server) = (Desk::new(), Server::start(|_, _| ("200 OK", String::new())));
+    let desk = Desk::new();
+    let server = Server::start(|_, _| ("200 OK", String::new()));
     desk.write("stepwell.toml", format!("[alerts]\nwebhook = '{}/hook'\n{settings}", server.url));
     desk.machine("m", machine);
     desk.ok("db migrate");

@@ -72,7 +72,8 @@ const RECORDING: &str = "step = [{ name = 'a', action = 'noop' }, { name = 'b', 
 
 #[test]
 fn workers_go_on_on_a_promoted_standby_and_nothing_is_lost_or_doubled() {
-    let (primary, standby) = (Desk::with(RECORDING), Desk::new());
+    let primary = Desk::with(RECORDING);
+    let standby = Desk::new();
     let postgres = std::fs::read_link(format!("/proc/{}/exe", primary.postmaster().unwrap())).unwrap();
     let mut backup = Command::new(postgres.with_file_name("pg_basebackup"));
     backup

@@ -82,7 +82,8 @@ fn a_call_that_is_dropped_at_any_await_leaves_no_transaction_open() {
     let mut dropped = 0;
     while desk.runtime.block_on(async {
         let items = [NewItem::new("m", dropped.to_string())];
-        let (mut call, mut polls) = (pin!(site.store().await.unwrap().submit(&items)), 0);
+        let mut call = pin!(site.store().await.unwrap().submit(&items));
+        let mut polls = 0;
         poll_fn(|waker| match call.as_mut().poll(waker) {
             Poll::Ready(result) => Poll::Ready(result.unwrap().is_empty()),
             Poll::Pending if polls == dropped => Poll::Ready(true),

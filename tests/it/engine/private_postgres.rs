@@ -26,7 +26,8 @@ fn commands_that_start_at_once_share_one_safe_server() {
 fn a_pid_file_left_by_a_power_cut_is_not_believed() {
     let desk = Desk::with(NOOPS);
     desk.ok("run m x");
-    let (pid_file, postmaster) = (".stepwell/postgres/postmaster.pid", desk.postmaster().unwrap());
+    let pid_file = ".stepwell/postgres/postmaster.pid";
+    let postmaster = desk.postmaster().unwrap();
     kill(Pid::from_raw(postmaster), SIGKILL).unwrap();
     wait_until("the server is gone", || !is_alive(postmaster));
     // After a restart, its pid belongs to some other process of the same user.
@@ -45,7 +46,8 @@ fn it_works_below_a_closed_folder_with_a_long_odd_path() {
     desk.machine("m", NOOPS);
     std::fs::set_permissions(desk.path(""), std::fs::Permissions::from_mode(0o700)).unwrap();
     desk.write("stepwell.toml", format!("data_dir = \"it's a {}/data\"", "long, long ".repeat(12)));
-    let (run, count) = (desk.run("run m x"), desk.command("db psql -Atc").arg(FINISHED).output());
+    let run = desk.run("run m x");
+    let count = desk.command("db psql -Atc").arg(FINISHED).output();
     desk.ok("db stop");
     run.exits(0);
     assert_eq!(count.unwrap().stdout, b"1\n");
@@ -85,7 +87,8 @@ fn commands_that_only_look_or_that_cron_runs_create_nothing() {
 
 #[test]
 fn a_given_server_needs_no_superuser_and_its_password_is_never_shown() {
-    let (server, desk) = (Desk::with(NOOPS), Desk::new());
+    let server = Desk::with(NOOPS);
+    let desk = Desk::new();
     server.sql("CREATE ROLE plain LOGIN");
     server.sql("CREATE DATABASE theirs OWNER plain");
     let url =

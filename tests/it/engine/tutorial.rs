@@ -14,9 +14,11 @@ fn matches(line: &str, pattern: &str) -> bool {
 
 #[test]
 fn the_tutorial_does_what_it_says() {
-    let (desk, root) = (Desk::new(), Path::new(env!("CARGO_MANIFEST_DIR")));
+    let desk = Desk::new();
+    let root = Path::new(env!("CARGO_MANIFEST_DIR"));
     let tutorial = std::fs::read_to_string(root.join("docs/tutorial.md")).unwrap();
-    let (mut printed, mut checked) = (String::new(), 0);
+    let mut printed = String::new();
+    let mut checked = 0;
     for (info, body) in tutorial.split("```").skip(1).step_by(2).map(|block| block.split_once('\n').unwrap()) {
         if let Some((_, name)) = info.split_once("file=") {
             assert_eq!(body, std::fs::read_to_string(root.join("examples/tutorial").join(name)).unwrap(), "{name}");

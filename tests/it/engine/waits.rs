@@ -49,7 +49,8 @@ fn a_person_can_end_the_last_child_in_any_way() {
     let desk = fanning_out("step = [{ name = 'a', approval = ['ok'] }]");
     desk.run(r#"run m p q r s --env {"n":2}"#).exits(3);
     let _worker = desk.start("worker");
-    let (mut first, mut second) = (desk.session(), desk.session());
+    let mut first = desk.session();
+    let mut second = desk.session();
     first.sql("BEGIN; UPDATE stepwell.items SET state = 'done' WHERE key = 'p-1'");
     second.sql("BEGIN; UPDATE stepwell.items SET state = 'done' WHERE key = 'p-2'; COMMIT");
     first.sql("COMMIT");

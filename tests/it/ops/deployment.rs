@@ -20,7 +20,8 @@ fn the_alert_rules_fire_when_they_should() {
 
 #[test]
 fn the_systemd_unit_is_valid_and_insists_on_a_url() {
-    let (desk, unit) = (Desk::new(), own_text("ops/stepwell.service"));
+    let desk = Desk::new();
+    let unit = own_text("ops/stepwell.service");
     desk.write("stepwell.service", unit.replace("/usr/local/bin/stepwell", env!("CARGO_BIN_EXE_stepwell")));
     let findings = output_of(Command::new("systemd-analyze").arg("verify").arg(desk.path("stepwell.service")));
     assert!(!findings.contains("stepwell.service"), "{findings}");

@@ -13,7 +13,8 @@ fn block(page: &str, language: &str) -> String {
 
 #[test]
 fn the_readmes_commands_work() {
-    let (desk, readme) = (checkout(), page("README.md"));
+    let desk = checkout();
+    let readme = page("README.md");
     let examples: Vec<&str> = readme.split('`').filter(|code| code.contains(" examples/")).collect();
     assert_eq!(examples.len(), 5);
     examples.iter().for_each(|command| assert_has(&output_of(&mut desk.shell(command)), "finished"));

@@ -18,7 +18,8 @@ fn backlog(machine: &str, state: &str) -> String {
 
 #[test]
 fn floods_of_ocr_and_specimens_hold_up_neither_the_harvest_nor_the_heartbeat_nor_the_api() {
-    let (desk, zenodo) = (checkout(), Zenodo::start());
+    let desk = checkout();
+    let zenodo = Zenodo::start();
     (1..=20).for_each(|id| zenodo.state().publish(record(id, 100 + id, "2026-03-01T12:00:00")));
     desk.write(
         "stepwell.toml",

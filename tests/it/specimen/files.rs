@@ -29,7 +29,8 @@ fn the_examples_second_harvest_forwards_only_what_changed() {
 
 #[test]
 fn everything_is_forwarded_once_on_request() {
-    let (desk, event) = (Desk::new(), versioned("A", 0, &["m1"]));
+    let desk = Desk::new();
+    let event = versioned("A", 0, &["m1"]);
     check(&desk, &[&event]);
     assert_has(&desk.ok("specimens forward-all --source another"), "No event has come from it");
     assert_eq!(check(&desk, &[&event]), whole(&[]));
@@ -54,7 +55,8 @@ fn text_that_postgres_refuses_goes_through_unchanged() {
 
 #[test]
 fn a_malformed_event_fails_alone_and_keeps_its_bytes() {
-    let (desk, event) = (Desk::new(), versioned("A", 0, &[]));
+    let desk = Desk::new();
+    let event = versioned("A", 0, &[]);
     let mut no_uri = versioned("A", 1, &["m1"]);
     no_uri["digitalMediaEvents"][0]["digitalMedia"]["ods:attributes"] = json!({});
     let deep = specimen("B", (0..40).fold(json!(0), |inner, _| json!([inner])), []);
@@ -73,7 +75,8 @@ fn a_malformed_event_fails_alone_and_keeps_its_bytes() {
 
 #[test]
 fn a_file_is_read_however_it_was_saved_and_half_a_line_of_output_is_mended() {
-    let (desk, event) = (Desk::new(), versioned("Å", 0, &[]));
+    let desk = Desk::new();
+    let event = versioned("Å", 0, &[]);
     desk.write("forwarded/specimens.jsonl", "{\"half");
     assert_eq!(check(&desk, &[&event]), whole(&[&event]));
     let saved = format!("\u{FEFF}\r\n{event}\r\n\r\n");

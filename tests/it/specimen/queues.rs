@@ -29,7 +29,9 @@ fn events_go_out_as_they_came_in_and_bad_messages_are_set_aside() {
     assert_eq!([(); 2].map(|()| desk.json("specimens create-topology")["created"].as_array().unwrap().len()), [15, 0]);
 
     process(&desk, &[&versioned("C", 0, &["m1"])]);
-    let (a, b, changed) = (zipped(versioned("A", 0, &[])), versioned("B", 0, &[]), medium("m1", json!({})));
+    let a = zipped(versioned("A", 0, &[]));
+    let b = versioned("B", 0, &[]);
+    let changed = medium("m1", json!({}));
     let c = forced(specimen("C", json!({"v": 0}), [changed.clone()]), &["geo"]);
     let bad = [Vec::new(), a[..a.len() / 2].into(), b"{".into(), zipped(" ".repeat(17 << 20))];
     rabbit.send([a.clone()].into_iter().chain(bad).chain([b.to_string().into(), zipped(c)]));

@@ -24,7 +24,8 @@ pub struct Rabbit<'a> {
 
 impl<'a> Rabbit<'a> {
     pub fn start(desk: &'a Desk) -> Option<Self> {
-        let (prefix, ports) = (PathBuf::from(needed("STEPWELL_TEST_RABBITMQ")?), [(); 3].map(|()| free_port()));
+        let prefix = PathBuf::from(needed("STEPWELL_TEST_RABBITMQ")?);
+        let ports = [(); 3].map(|()| free_port());
         let policy = json!({
             "delivery-limit": 1,
             "dead-letter-exchange": format!("{INPUT}-exchange-dlq"),
@@ -61,7 +62,8 @@ impl<'a> Rabbit<'a> {
     /// With SIGKILL, if it is running.
     pub fn restart(&mut self) {
         self.server = None;
-        let (home, prefix) = (self.desk.path(".rabbit"), self.prefix.display());
+        let home = self.desk.path(".rabbit");
+        let prefix = self.prefix.display();
         let mut command = Command::new("rabbitmq-server");
         let path = format!("{prefix}/lib/rabbitmq/sbin:{prefix}/lib/rabbitmq/bin:{prefix}/bin:/usr/bin:/bin");
         command.env_clear().current_dir(&home).env("PATH", path).env("HOME", &home).env("LANG", "C.UTF-8");
@@ -109,7 +111,8 @@ impl<'a> Rabbit<'a> {
             self.desk.runtime.block_on(async {
                 let mut confirms = Vec::new();
                 for body in bodies.by_ref().take(1000) {
-                    let (exchange, options) = (format!("{INPUT}-exchange").into(), BasicPublishOptions::default());
+                    let exchange = format!("{INPUT}-exchange").into();
+                    let options = BasicPublishOptions::default();
                     let properties = BasicProperties::default().with_delivery_mode(2);
                     let sent = self.channel().basic_publish(exchange, INPUT.into(), options, &body, properties);
                     confirms.push(sent.await.unwrap());
@@ -142,7 +145,8 @@ impl<'a> Rabbit<'a> {
 }
 
 pub fn zipped(text: impl ToString) -> Vec<u8> {
-    let (text, mut bytes) = (text.to_string(), Vec::new());
+    let text = text.to_string();
+    let mut bytes = Vec::new();
     flate2::read::GzEncoder::new(text.as_bytes(), flate2::Compression::fast()).read_to_end(&mut bytes).unwrap();
     bytes
 }

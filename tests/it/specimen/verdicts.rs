@@ -36,7 +36,8 @@ fn each_event_gets_the_same_verdict_alone_and_beside_the_others() {
         desk.sql("UPDATE digital_media_object SET source_system_id = NULL WHERE id = 'TEST/f'");
     }
     let rest = "SELECT md5(string_agg((to_jsonb(s) - 'last_checked')::text, '' ORDER BY id)) FROM digital_specimen s";
-    let (before, mut all) = (together.sql(rest), NOTHING);
+    let before = together.sql(rest);
+    let mut all = NOTHING;
     for (_, event, is_whole, rows) in &cases {
         let mut found = check(&alone, &[event]);
         assert_eq!((found.specimens.first(), &*touched(&alone)), (is_whole.then_some(event), *rows), "{event}");
@@ -141,7 +142,8 @@ fn odd_rows_fail_only_their_own_event_and_a_late_retry_undoes_nothing() {
 
 #[test]
 fn another_database_needs_few_rights_and_doctor_names_what_it_lacks() {
-    let (desk, other) = (Desk::new(), dissco_desk());
+    let desk = Desk::new();
+    let other = dissco_desk();
     let event = versioned("A", 0, &["m1"]);
     process(&other, &[&event]);
     other.sql("DROP INDEX by_key; CREATE ROLE checker; GRANT SELECT ON ALL TABLES IN SCHEMA public TO checker");

@@ -9,7 +9,8 @@ use crate::support::{is_alive, wait_until};
 impl Storm {
     /// Returns the kind of fault.
     pub(super) fn strike(&mut self) -> &'static str {
-        let (victim, lot) = (self.random.usize(..WORKERS), self.random.u32(..7));
+        let victim = self.random.usize(..WORKERS);
+        let lot = self.random.u32(..7);
         // Recent items, among them some that are running now.
         let some = format!("id > (SELECT max(id) - 400 FROM stepwell.items) AND id % 7 = {lot}");
         match self.random.u32(..100) {

@@ -67,7 +67,8 @@ impl<'a> Console<'a> {
     pub fn send(&self, request: RequestBuilder) -> Reply {
         self.desk.runtime.block_on(async {
             let response = request.send().await.unwrap();
-            let (status, headers) = (response.status().as_u16(), response.headers().clone());
+            let status = response.status().as_u16();
+            let headers = response.headers().clone();
             let path = response.url()[url::Position::BeforePath..].into();
             Reply { status, path, headers, body: response.text().await.unwrap() }
         })

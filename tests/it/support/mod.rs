@@ -224,7 +224,8 @@ impl Desk {
     /// Waits until the query gives `expected`.
     #[track_caller]
     pub fn until(&self, sql: &str, expected: &str) {
-        let (mut session, deadline) = (self.session(), Instant::now() + PATIENCE);
+        let mut session = self.session();
+        let deadline = Instant::now() + PATIENCE;
         wait_until(sql, || {
             let found = session.sql(sql);
             assert!(Instant::now() + Duration::from_secs(1) < deadline, "{sql}\ngave {found:?}, not {expected:?}");

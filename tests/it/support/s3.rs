@@ -19,8 +19,8 @@ pub struct S3<'a> {
 
 impl<'a> S3<'a> {
     pub fn start(desk: &'a Desk) -> Option<Self> {
-        let (mut command, address) =
-            (Command::new(needed("STEPWELL_TEST_MINIO")?), format!("127.0.0.1:{}", free_port()));
+        let mut command = Command::new(needed("STEPWELL_TEST_MINIO")?);
+        let address = format!("127.0.0.1:{}", free_port());
         std::fs::create_dir_all(desk.path(".minio/archive")).unwrap();
         command
             .args(["server", "--quiet", "--address", &address])

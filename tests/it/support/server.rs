@@ -26,10 +26,12 @@ impl Server {
     ) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let server = Self { url: format!("http://{}", listener.local_addr().unwrap()), requests: Arc::default() };
-        let (requests, answer) = (server.requests.clone(), Arc::new(answer));
+        let requests = server.requests.clone();
+        let answer = Arc::new(answer);
         std::thread::spawn(move || {
             for mut stream in listener.incoming().flatten() {
-                let (requests, answer) = (requests.clone(), answer.clone());
+                let requests = requests.clone();
+                let answer = answer.clone();
                 std::thread::spawn(move || {
                     let Some(request) = read(&stream) else { return };
                     let number = {
@@ -53,7 +55,8 @@ impl Server {
 }
 
 fn read(stream: &TcpStream) -> Option<Request> {
-    let (mut reader, mut head) = (BufReader::new(stream), String::new());
+    let mut reader = BufReader::new(stream);
+    let mut head = String::new();
     while !head.ends_with("\r\n\r\n") {
         reader.read_line(&mut head).ok().filter(|count| *count > 0)?;
     }

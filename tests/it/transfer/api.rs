@@ -20,7 +20,8 @@ fn a_transfer_is_visible_at_once_and_its_details_reach_the_mets() {
     assert_eq!(server.send(server.request(Method::DELETE, &format!("transfer/{uuid}/delete/"))).0, 409);
 
     desk.ok("resume --all");
-    let (stored, jobs) = (server.stored(&uuid), server.jobs(&uuid));
+    let stored = server.stored(&uuid);
+    let jobs = server.jobs(&uuid);
     for kept in [
         "LABEL=\"Montréal &lt;&amp;&gt;\"",
         "ID\">2026/&quot;1&quot;<",

@@ -8,7 +8,8 @@ fn an_operator_browses_starts_and_decides_and_a_viewer_only_looks() {
     let desk = desk("");
     sh(&desk, r#"mkdir "in/$(printf '<b>\351')"; cd in/*; echo a > a.txt"#);
     let console = Console::start(&desk, "");
-    let (mut operator, mut viewer) = (console.user("operator"), console.user("viewer"));
+    let mut operator = console.user("operator");
+    let mut viewer = console.user("viewer");
     let follow = |page: &str| {
         format!("/transfers/new?source={}", between(page.rsplit_once("<tbody>").unwrap().1, "?source=", "\""))
     };

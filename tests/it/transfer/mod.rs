@@ -103,7 +103,8 @@ impl<'a> Server<'a> {
 
     fn kill_and_restart(self, options: &str) -> Self {
         self.console.process.signal(nix::sys::signal::SIGKILL);
-        let (desk, key) = (self.console.desk, self.key.clone());
+        let desk = self.console.desk;
+        let key = self.key.clone();
         drop(self);
         Self { key, console: Console::start(desk, options) }
     }

@@ -15,7 +15,8 @@ fn nothing_outside_a_source_is_read() {
         &desk,
         "ln -s ../secret in/link; ln -s ../../secret in/box/folder; ln -s ../../secret/key.txt in/box/file; mkfifo in/box/pipe",
     );
-    let (server, secret) = (Server::start(&desk, ""), desk.path("secret").display().to_string());
+    let server = Server::start(&desk, "");
+    let secret = desk.path("secret").display().to_string();
     let paths = [
         ("../secret", "`..`"),
         ("link", "leads out of its source"),
@@ -64,7 +65,8 @@ fn a_full_disk_fails_the_copy_and_a_retry_goes_on_from_there() {
 
 #[test]
 fn a_source_that_stalls_fails_the_transfer() {
-    let (desk, silent) = (Desk::new(), std::net::TcpListener::bind("127.0.0.1:0").unwrap());
+    let desk = Desk::new();
+    let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     let s3 = format!(
         "[s3]\nendpoint = 'http://{}'\naccess_key_id = 'dummy'\nsecret_access_key = 'dummy'",
         silent.local_addr().unwrap()

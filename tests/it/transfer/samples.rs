@@ -6,7 +6,8 @@ use crate::support::{assert_has, test_data};
 #[test]
 fn amclient_drives_each_sample_to_its_result() {
     let Some((data, tools)) = test_data("archivematica").zip(needed("STEPWELL_TEST_PYTHON_TOOLS")) else { return };
-    let (desk, data) = (Desk::new(), data.display());
+    let desk = Desk::new();
+    let data = data.display();
     desk.write("stepwell.toml", format!("[transfer]\nsources = ['{data}', 'in']\nidentifier = './fido'"));
     desk.script("fido", &format!("#!/bin/sh\nPYTHONPATH={tools} exec python3 {tools}/bin/fido \"$@\""));
     sh(

@@ -44,7 +44,8 @@ fn copy(root: &Path, body: &Value) -> Response {
 
 /// Each copy waits for a permit.
 fn stand_in(desk: &Desk, settings: &str) -> Arc<Semaphore> {
-    let (gate, root) = (Arc::new(Semaphore::new(0)), desk.path(""));
+    let gate = Arc::new(Semaphore::new(0));
+    let root = desk.path("");
     let permits = gate.clone();
     let answer = async move |uri: Uri, headers: HeaderMap, body: String| {
         assert_eq!(headers["authorization"], "ApiKey dummy-user:dummy-key");

@@ -81,7 +81,8 @@ fn a_maildir_keeps_its_dotted_folders_and_yields_its_attachments() {
         Content-Disposition: attachment; filename=\"=?UTF-8?Q?../cart=C3=A9.png?=\"\nContent-Transfer-Encoding: base64\n\ndGhlIG1hcA==\n--b--\n";
     write(&desk, "mail", &[(".Sent/cur/1:2,S", message), ("Inbox/new/2", ""), ("Inbox/tmp/.keep", "")]);
     desk.ok("run transfer mail --type maildir");
-    let (stored, objects) = (package(&desk, "mail"), files(&package(&desk, "mail"), "objects"));
+    let stored = package(&desk, "mail");
+    let objects = files(&package(&desk, "mail"), "objects");
     assert_eq!(objects[..3], ["Maildir/.Sent/cur/1_2_S", "Maildir/Inbox/new/2", "Maildir/Inbox/tmp/.keep"]);
     assert!(objects[3].starts_with("attachments/.Sent/cur/") && objects[3].ends_with("_.._carte.png"), "{objects:?}");
     assert_eq!(read(&stored, &format!("data/objects/{}", objects[3])), "the map");

@@ -33,7 +33,8 @@ fn the_first_start_prints_a_link_that_works_once_and_there_is_no_other_way_in() 
     assert!(console.url.starts_with("http://127.0.0.1:"));
     wait_until("the link is printed", || console.process.printed().contains("token="));
     let token = between(&console.process.printed(), "token=", "\n").to_owned();
-    let (mut first, mut second) = (console.stranger(), console.stranger());
+    let mut first = console.stranger();
+    let mut second = console.stranger();
     first.sign_in("admin", "admin").says(401, "The name or the password is wrong");
     first.sign_in("admin", "").says(401, "wrong");
     first.get("/setup?token=guess").says(404, "users add");
@@ -61,7 +62,8 @@ fn a_one_time_password_serves_only_to_choose_another_and_runs_out() {
     let one_time = desk.json("users add clerk --role operator")["password"].as_str().unwrap().to_owned();
     assert_has(&desk.run("users add Clerk --role admin").exits(2), "already");
     assert_has(&desk.run("users disable clerc").exits(2), "did you mean `clerk`?");
-    let (mut clerk, mut other) = (console.stranger(), console.stranger());
+    let mut clerk = console.stranger();
+    let mut other = console.stranger();
     clerk.sign_in("clerk", &one_time);
     other.sign_in("clerk", &one_time);
     assert_eq!(clerk.get("/items?status=failed").path, "/account/password?next=%2Fitems%3Fstatus%3Dfailed");
@@ -103,7 +105,8 @@ fn each_code_works_once_and_the_database_holds_no_secret() {
     let dump = output_of(Command::new("pg_dump").arg(desk.url()));
     assert_has(&dump, "$argon2id$");
     let raw_key = totp_rs::Secret::try_from_base32(&key).unwrap().as_bytes().to_vec();
-    let (vault_key, bare_code) = (desk.read(".stepwell/secret.key"), recovery[1].replace('-', ""));
+    let vault_key = desk.read(".stepwell/secret.key");
+    let bare_code = recovery[1].replace('-', "");
     for secret in [
         PASSWORD,
         &key,
@@ -166,7 +169,8 @@ fn guessing_is_stopped_without_shutting_the_user_out_elsewhere() {
 fn a_forged_form_changes_nothing_and_no_redirect_leaves_the_site() {
     let desk = Desk::with(FLAWED);
     let console = Console::start(&desk, "--no-worker");
-    let (mut operator, mut stranger) = (console.user("operator"), console.stranger());
+    let mut operator = console.user("operator");
+    let mut stranger = console.stranger();
     stranger.get("/sign-in");
     let before_signing_in = stranger.cookie.clone();
     for token in [String::new(), stranger.csrf.clone()] {

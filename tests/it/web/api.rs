@@ -13,7 +13,8 @@ fn key_for(desk: &Desk, role: &str) -> String {
 #[test]
 fn a_program_submits_looks_acts_and_decides() {
     let desk = Desk::with(FLAWED);
-    let (console, key) = (Console::start(&desk, ""), key_for(&desk, "operator"));
+    let console = Console::start(&desk, "");
+    let key = key_for(&desk, "operator");
     let ok = |path: &str, body: Value| {
         let (status, answer) = console.api(&key, path, body);
         assert_eq!(status, 200, "{answer}");
@@ -65,7 +66,8 @@ fn a_program_submits_looks_acts_and_decides() {
 fn a_mistake_is_named_and_never_widens_a_change() {
     let desk = Desk::with(FLAWED);
     desk.ok("submit m k");
-    let (console, key) = (Console::start(&desk, "--no-worker"), key_for(&desk, "operator"));
+    let console = Console::start(&desk, "--no-worker");
+    let key = key_for(&desk, "operator");
     let deep: Value = (0..100).fold(json!(1), |inner, _| json!([inner]));
     for (path, body, status, cause) in [
         ("/changes", json!({ "action": "cancel", "machine": "m" }), 400, "every item"),
@@ -125,7 +127,8 @@ fn a_mistake_is_named_and_never_widens_a_change() {
 fn every_route_in_the_openapi_document_exists_and_wants_a_key() {
     let desk = Desk::with(FLAWED);
     desk.ok("submit m k");
-    let (console, key) = (Console::start(&desk, "--no-worker"), key_for(&desk, "viewer"));
+    let console = Console::start(&desk, "--no-worker");
+    let key = key_for(&desk, "viewer");
     let text = console.get("/api/v1/openapi.json").body;
     let document: Value = serde_json::from_str(&text).unwrap();
     let mut routes = 0;

@@ -21,7 +21,8 @@ struct Browser<'a> {
 
 impl<'a> Browser<'a> {
     fn start(console: &'a Console<'a>) -> Self {
-        let (desk, port) = (console.desk, free_port());
+        let desk = console.desk;
+        let port = free_port();
         let driver = Running::start(
             Command::new("chromedriver").arg(format!("--port={port}")).env("TMPDIR", desk.path("")).process_group(0),
         );

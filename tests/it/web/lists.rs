@@ -59,7 +59,8 @@ fn pages_of_a_large_table_are_complete_and_read_few_rows() {
         ("status=failed&error=NOTE+77", "status = 'failed' AND status_message = 'note 77'"),
         ("search=K77", "key LIKE 'k77%'"),
     ] {
-        let (mut ids, mut before) = (Vec::new(), Value::from(i64::MAX));
+        let mut ids = Vec::new();
+        let mut before = Value::from(i64::MAX);
         while !before.is_null() {
             let (_, page) = console.api(key.trim(), &format!("/items?{query}&limit=170&before={before}"), Value::Null);
             ids.extend(page["items"].as_array().unwrap().iter().map(|item| item["id"].to_string()));

@@ -57,7 +57,8 @@ fn without_its_database_it_lives_is_not_ready_and_recovers() {
     let console = Console::start(&desk, "");
     let mut viewer = console.user("viewer");
     wait_until("it is ready", || console.get("/readyz").status == 200);
-    let (name, other) = (desk.sql("SELECT current_database()"), desk.url().replacen("/postgres?", "/template1?", 1));
+    let name = desk.sql("SELECT current_database()");
+    let other = desk.url().replacen("/postgres?", "/template1?", 1);
     let as_admin = |sql: String| output_of(std::process::Command::new("psql").args(["-Xc", &sql, &other]));
     as_admin(format!("ALTER DATABASE {name} ALLOW_CONNECTIONS false"));
     as_admin(format!("SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = '{name}'"));

@@ -47,7 +47,8 @@ fn works_arrive_with_their_fields_embargo_collections_and_members_on_every_kind_
             (pages, vec!["maps".into()]),
             "{flavour:?}"
         );
-        let (film, long) = (hyrax.work("a film"), hyrax.work("long"));
+        let film = hyrax.work("a film");
+        let long = hyrax.work("long");
         assert_eq!(
             (&*film.path, &*film.visibility, film.embargo),
             ("images", "restricted", Some(("2099-01-31".into(), "authenticated".into())))
@@ -144,7 +145,8 @@ fn a_chunk_that_is_lost_either_way_never_leaves_a_damaged_file() {
     for (number, (lost, fate)) in
         [1, 2, 4].into_iter().flat_map(|lost| [(lost, Fate::ReplyLost), (lost, Fate::NeverArrives)]).enumerate()
     {
-        let (pid, mut chunks) = (format!("w{number}"), 0);
+        let pid = format!("w{number}");
+        let mut chunks = 0;
         hyrax.site().fates = Some(Box::new(move |line| {
             chunks += i32::from(line == "POST /uploads.json");
             if line == "POST /uploads.json" && chunks == lost { fate } else { Fate::Answered }

@@ -14,7 +14,8 @@ fn every_conformance_case_gets_its_verdict() {
     assert_eq!(reports.len(), 45);
     for report in reports {
         let mut path = report["path"].as_str().unwrap().rsplit('/');
-        let (case, verdict) = (path.next().unwrap(), path.next().unwrap());
+        let case = path.next().unwrap();
+        let verdict = path.next().unwrap();
         // These two list a file that the suite does not store.
         let is_incomplete = ["duplicate-file-with-different-case", "special-system-files"].contains(&case);
         let warns = verdict == "warning" && !is_incomplete;

@@ -89,7 +89,8 @@ fn remap_shows_the_differences_and_updates_only_the_works_that_change() {
     desk.ok("pause work persist");
     desk.run("run work bags/halfway").exits(3);
     let rules = || desk.sql("SELECT DISTINCT rules FROM stepwell.works WHERE record IS NOT NULL");
-    let (before, requests) = (rules(), hyrax.count(""));
+    let before = rules();
+    let requests = hyrax.count("");
     assert_has(&desk.ok("works remap --dry-run"), "0 works would change, and 2 stay the same");
 
     desk.write(

@@ -10,7 +10,8 @@ use crate::support::{Desk, assert_has};
 /// Checks a bag of `data/a`, with `changes` made to it, as a folder and as a zip.
 #[track_caller]
 fn check(changes: &[(&str, &[u8])], code: i32, expected: &str) {
-    let (desk, mut files) = (Desk::new(), bagged([("a", "a")]));
+    let desk = Desk::new();
+    let mut files = bagged([("a", "a")]);
     files.extend(changes.iter().map(|(name, bytes)| (name.to_string(), bytes.to_vec())));
     write_folder(&desk, "bag", &files);
     desk.write("bag.zip", zipped("wrapper/", &files));

@@ -32,12 +32,14 @@ impl Bolt {
         let graph =
             neo4rs::Graph::connect(ConfigBuilder::new().uri(&uri).user(&user).password(&password).build().unwrap())
                 .unwrap();
-        let (listener, open) = (TcpListener::bind("127.0.0.1:0").unwrap(), Arc::new(Mutex::new(Some(Vec::new()))));
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let open = Arc::new(Mutex::new(Some(Vec::new())));
         let settings = format!(
             "[neo4j]\nuri = 'bolt://{}'\nuser = '{user}'\npassword = '{password}'\n",
             listener.local_addr().unwrap()
         );
-        let (server, connections) = (uri.split_once("://").unwrap().1.to_owned(), open.clone());
+        let server = uri.split_once("://").unwrap().1.to_owned();
+        let connections = open.clone();
         std::thread::spawn(move || {
             for client in listener.incoming().flatten() {
                 if let Some(connections) = &mut *connections.lock().unwrap() {
@@ -68,7 +70,8 @@ impl Bolt {
 
     pub fn try_lines(&self, cypher: &str) -> neo4rs::Result<Vec<String>> {
         self.runtime.block_on(async {
-            let (mut rows, mut lines) = (self.graph.execute(query(cypher)).await?, Vec::new());
+            let mut rows = self.graph.execute(query(cypher)).await?;
+            let mut lines = Vec::new();
             while let Some(row) = rows.next().await? {
                 lines.push(row.get("line").unwrap_or_default());
             }
@@ -90,7 +93,8 @@ impl Bolt {
 }
 
 fn relay(from: &TcpStream, to: &TcpStream) {
-    let (mut from, mut to) = (from.try_clone().unwrap(), to.try_clone().unwrap());
+    let mut from = from.try_clone().unwrap();
+    let mut to = to.try_clone().unwrap();
     to.set_nodelay(true).unwrap();
     std::thread::spawn(move || {
         let _ = std::io::copy(&mut from, &mut to);
@@ -102,8 +106,9 @@ fn relay(from: &TcpStream, to: &TcpStream) {
 pub fn edges_of<'a>(records: impl IntoIterator<Item = &'a serde_json::Value>) -> Vec<String> {
     let mut lines = Vec::new();
     for record in records {
-        let (concept, id, title) =
-            (record["conceptrecid"].as_str().unwrap(), &record["id"], record["metadata"]["title"].as_str().unwrap());
+        let concept = record["conceptrecid"].as_str().unwrap();
+        let id = &record["id"];
+        let title = record["metadata"]["title"].as_str().unwrap();
         let words = title.split(' ').filter(|word| word.parse::<i64>().is_err());
         let fixed = ["PUBLISHED_ON 2026", "TYPE_OF_DATASOURCE dataset", "HAS_REPO_SOURCE Zenodo", "HAS_SUBJECT soil"]
             .map(String::from);

@@ -10,7 +10,8 @@ use crate::support::{assert_has, test_data};
 #[test]
 fn a_record_gets_its_twelve_fields_and_eight_kinds_of_neighbour() {
     let Some(bolt) = Bolt::take() else { return };
-    let (zenodo, mut rich) = (Zenodo::start(), record(1, 10, "2026-03-01T12:00:00.123456"));
+    let zenodo = Zenodo::start();
+    let mut rich = record(1, 10, "2026-03-01T12:00:00.123456");
     let metadata = &mut rich["metadata"];
     metadata["title"] = "The soil of a polder, 1990-2020: CO2 }) DETACH".into();
     metadata["creators"] = json!([{ "name": "Example, A.", "orcid": "0000" }, { "name": "Example Institute" }]);
@@ -52,7 +53,8 @@ fn a_record_gets_its_twelve_fields_and_eight_kinds_of_neighbour() {
 #[test]
 fn the_newest_version_wins_in_either_order_and_a_replay_changes_nothing() {
     let Some(bolt) = Bolt::take() else { return };
-    let (old, mut new) = (record(101, 100, "2026-03-01T12:00:00"), record(102, 100, "2026-03-05T12:00:00"));
+    let old = record(101, 100, "2026-03-01T12:00:00");
+    let mut new = record(102, 100, "2026-03-05T12:00:00");
     new["metadata"]["language"] = Value::Null;
     for order in [[&old, &new], [&new, &old]] {
         bolt.lines("MATCH (n) DETACH DELETE n");
@@ -81,7 +83,8 @@ fn a_graph_is_filled_and_rebuilt_from_postgres_alone_and_others_data_stays() {
     let desk = harvesting(&zenodo, "");
     desk.ok("run zenodo 2026-03-01");
     assert_has(&desk.run("zenodo load").exits(2), "add [neo4j]");
-    let (requests, expected) = (zenodo.requests("").len(), edges_of(zenodo.state().latest()));
+    let requests = zenodo.requests("").len();
+    let expected = edges_of(zenodo.state().latest());
     desk.write("stepwell.toml", desk.read("stepwell.toml") + "\n" + &bolt.settings);
     assert_has(&desk.ok("zenodo load"), "230 written");
     assert_eq!(bolt.edges(), expected);
@@ -127,7 +130,8 @@ fn real_records_load_whole() {
     let (Some(folder), Some(bolt)) = (test_data("zenodo"), Bolt::take()) else { return };
     let read = |path: &std::path::Path| std::fs::read_to_string(path).unwrap();
     let real_export = read(&folder.join("oai/list-records-short.xml"));
-    let (start, end) = (real_export.find("<oai_dc:dc").unwrap(), real_export.find("</oai_dc:dc>").unwrap() + 12);
+    let start = real_export.find("<oai_dc:dc").unwrap();
+    let end = real_export.find("</oai_dc:dc>").unwrap() + 12;
     let errors = [
         ("/api/records/3871094", 410, "410-retracted.json"),
         ("/api/records/4927605", 404, "404-pid.json"),
@@ -143,8 +147,8 @@ fn real_records_load_whole() {
     for file in ["records", "search"].iter().flat_map(|name| std::fs::read_dir(folder.join(name)).unwrap()) {
         let reply: Value = serde_json::from_str(&read(&file.unwrap().path())).unwrap();
         for mut record in reply["hits"]["hits"].as_array().cloned().unwrap_or(vec![reply]) {
-            (record["modified"], record["updated"]) =
-                ("2026-03-01T12:00:00+00:00".into(), "2026-03-01T12:00:00+00:00".into());
+            record["modified"] = "2026-03-01T12:00:00+00:00".into();
+            record["updated"] = "2026-03-01T12:00:00+00:00".into();
             zenodo.state().publish(record);
         }
     }

@@ -143,7 +143,8 @@ fn a_spent_quota_is_waited_out_by_all_workers_and_costs_no_record() {
 
 #[test]
 fn the_default_rates_space_requests_within_zenodos_limits() {
-    let (zenodo, desk) = (Zenodo::start(), Desk::new());
+    let zenodo = Zenodo::start();
+    let desk = Desk::new();
     fill(&zenodo, 3);
     zenodo.state().quota = Some(1);
     desk.write("stepwell.toml", format!("[zenodo]\nbase_url = '{}/api/'", zenodo.url()));
@@ -174,10 +175,8 @@ fn one_records_trouble_holds_up_no_other() {
     });
     fill(&zenodo, 5);
     let mut bare = record(4, 100_004, "2026-03-01T12:00:00");
-    (bare["doi"], bare["metadata"]) = (
-        json!(null),
-        json!({ "title": "Soil\0", "creators": null, "locations": [{ "lat": [1, 2] }], "relations": bare["metadata"]["relations"] }),
-    );
+    bare["doi"] = json!(null);
+    bare["metadata"] = json!({ "title": "Soil\0", "creators": null, "locations": [{ "lat": [1, 2] }], "relations": bare["metadata"]["relations"] });
     zenodo.state().publish(bare);
     let desk = harvesting(&zenodo, "");
     assert_has(&desk.run(RUN).exits(1), "failed at fetch: zenodo_record 2@2026-03-01T00:00:14");

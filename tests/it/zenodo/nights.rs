@@ -128,7 +128,8 @@ fn nights_that_the_cursor_lost_are_harvested_too() {
 
 #[test]
 fn a_day_with_an_unreadable_record_is_listed_again_the_next_night() {
-    let (zenodo, mut broken) = (Zenodo::start(), record(1, 11, "2026-03-01T12:00:00"));
+    let zenodo = Zenodo::start();
+    let mut broken = record(1, 11, "2026-03-01T12:00:00");
     broken["created"] = serde_json::Value::Null;
     zenodo.state().publish(broken);
     let desk = harvesting(&zenodo, "");

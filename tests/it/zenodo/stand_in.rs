@@ -73,7 +73,8 @@ impl Zenodo {
 
     /// `hook` sees each request's decoded path and query first, and may answer in Zenodo's place.
     pub fn with_hook(hook: impl FnMut(&mut State, &str) -> Option<Answer> + Send + 'static) -> Self {
-        let (state, hook) = (Arc::<Mutex<State>>::default(), Mutex::new(Box::new(hook) as Hook));
+        let state = Arc::<Mutex<State>>::default();
+        let hook = Mutex::new(Box::new(hook) as Hook);
         let shared = state.clone();
         let server = Server::start(move |_, request| {
             let url = url::Url::parse(&format!("http://zenodo{}", request.head.split(' ').nth(1).unwrap())).unwrap();
@@ -141,11 +142,13 @@ impl State {
         let is_search = path == "/api/records";
         let (since, spent) = self.spent.entry(is_search).or_insert((Instant::now(), 0));
         if since.elapsed() >= Duration::from_secs(1) {
-            (*since, *spent) = (Instant::now(), 0);
+            *since = Instant::now();
+            *spent = 0;
         }
         *spent += 1;
         let quota_headers = self.quota.filter(|_| self.announces_quota).map(|quota| {
-            let (now, left) = (Utc::now(), quota.saturating_sub(*spent));
+            let now = Utc::now();
+            let left = quota.saturating_sub(*spent);
             let reset = now.timestamp() + 1;
             format!("\r\nDate: {}\r\nX-RateLimit-Limit: {quota}\r\nX-RateLimit-Remaining: {left}\r\nX-RateLimit-Reset: {reset}", now.to_rfc2822())
         });
@@ -186,8 +189,9 @@ impl State {
 
     fn search(&self, parameters: &HashMap<String, String>, has_token: bool) -> Answer {
         let number = |name: &str, default| parameters.get(name).map_or(default, |text| text.parse().unwrap());
-        let (size, page, query) =
-            (number("size", 25usize), number("page", 1), parameters.get("q").map_or("", String::as_str));
+        let size = number("size", 25usize);
+        let page = number("page", 1);
+        let query = parameters.get("q").map_or("", String::as_str);
         let sort = parameters.get("sort").map_or("bestmatch", String::as_str);
         let bad_field = [
             ("size", size > self.size_cap.unwrap_or(if has_token { 100 } else { 25 })),

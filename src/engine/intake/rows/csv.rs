@@ -99,7 +99,8 @@ impl Table {
         if self.is_over || !self.reader.read_byte_record(&mut record)? {
             return Ok(None);
         }
-        let (end, text) = (self.reader.position(), record.as_slice());
+        let end = self.reader.position();
+        let text = record.as_slice();
         let breaks = text.iter().filter(|byte| **byte == b'\n').count() as u64;
         let is_unended = text.ends_with(&[END.as_bytes(), b"\n"].concat()) || self.reader.get_ref().limit() == 0;
         // A file with CR alone has no lines to count, only records.

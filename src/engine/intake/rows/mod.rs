@@ -85,7 +85,8 @@ impl Rows {
         let Self { name, parser, maker } = self;
         let (sender, mut chunks) = mpsc::channel(1);
         let reading = tokio::task::spawn_blocking(move || maker.read(parser, &sender));
-        let (mut seen, mut bad_rows) = (SeenKeys::new(intake.store()).await?, 0);
+        let mut seen = SeenKeys::new(intake.store()).await?;
+        let mut bad_rows = 0;
         while let Some(chunk) = chunks.recv().await {
             let good = || chunk.iter().filter_map(|(line, item)| Some((*line, item.as_ref().ok()?)));
             let keys: Vec<&str> = good().map(|(_, item)| item.key.as_str()).collect();
@@ -125,7 +126,8 @@ type Chunk = Vec<(i64, Result<NewItem, String>)>;
 
 impl Maker {
     fn read(&self, parser: Parser, sender: &mpsc::Sender<Chunk>) -> io::Result<()> {
-        let (mut chunk, mut bytes) = (Chunk::new(), 0);
+        let mut chunk = Chunk::new();
+        let mut bytes = 0;
         for row in parser {
             let (line, fields) = row?;
             let item = fields.and_then(|fields| self.item(fields));
@@ -163,7 +165,8 @@ impl Maker {
             |text: String| super::given::time(&text).map_err(|advice| format!("run_at is {text:.40?}; {advice}"));
         item.priority = take("priority").map(priority).transpose()?;
         item.run_at = take("run_at").map(run_at).transpose()?;
-        (item.group_key, item.batch) = (take("group_key"), take("batch"));
+        item.group_key = take("group_key");
+        item.batch = take("batch");
         let nested =
             take("env").map(|text| serde_json::from_str::<Fields>(&text).map_err(|_| "`env` is not a JSON object"));
         if nested.is_some() || !fields.is_empty() {

@@ -44,9 +44,9 @@ pub(super) fn action(words: &[String], pass_env: &[String], outcomes: Vec<String
             r#"pass it as an argument of its own: ["sh", "-c", 'echo "$1"', "sh", "{key}"]"#.into(),
         ));
     }
-    (0..words.len())
-        .filter(|place| !is_code(&words[..=*place]))
-        .try_for_each(|place| template::refuse_typo(&words[place]))?;
+    for place in (0..words.len()).filter(|place| !is_code(&words[..=*place])) {
+        template::refuse_typo(&words[place])?;
+    }
     let program = Arc::new(Program {
         path: words.first().cloned().unwrap_or_default(),
         arguments: templates.into_iter().skip(1).collect(),

@@ -34,7 +34,8 @@ pub(super) fn action(text: &str, outcomes: Vec<String>) -> Result<Action, Defect
 async fn run(script: Arc<Script>, context: Context, item: PlainItem) -> StepResult {
     let item = serde_json::to_string(&item)?;
     let mut transaction = context.transaction_as_in_psql().await?;
-    let (mut first, mut has_more) = (None, false);
+    let mut first = None;
+    let mut has_more = false;
     for statement in &script.statements {
         // Not kept prepared: its tables may change while the worker runs.
         let mut query = sqlx::query(AssertSqlSafe(statement.sql.as_str())).persistent(false);
@@ -42,7 +43,8 @@ async fn run(script: Arc<Script>, context: Context, item: PlainItem) -> StepResu
             query = query.bind(parameter(&item, field)?);
         }
         let mut rows = query.fetch(&mut *transaction);
-        (first, has_more) = (rows.try_next().await.map_err(sorted)?, false);
+        first = rows.try_next().await.map_err(sorted)?;
+        has_more = false;
         while rows.try_next().await.map_err(sorted)?.is_some() {
             has_more = true;
         }

@@ -17,13 +17,16 @@ fn is_word(c: char) -> bool {
 
 pub(super) fn parse(text: &str) -> Result<Vec<Statement>, Defect> {
     let mut statements = Vec::new();
-    let (mut statement, mut has_code) = (Statement::default(), false);
+    let mut statement = Statement::default();
+    let mut has_code = false;
     let mut rest = text;
     while let Some(first) = rest.chars().next() {
         let follows_value = statement.sql.ends_with(|c| is_word(c) || "])".contains(c));
         let mut length = token_length(rest, &statement.sql);
         if first == ';' {
-            statements.extend(std::mem::take(&mut has_code).then(|| std::mem::take(&mut statement)));
+            if std::mem::take(&mut has_code) {
+                statements.push(std::mem::take(&mut statement));
+            }
         } else if first == ':' && !follows_value && rest[1..].starts_with(char::is_alphabetic) {
             let dots = rest.starts_with(":env.");
             let name = rest[1..].split(|c| !(is_word(c) || (dots && c == '.'))).next().unwrap_or_default();
@@ -42,7 +45,9 @@ pub(super) fn parse(text: &str) -> Result<Vec<Statement>, Defect> {
         }
         rest = &rest[length..];
     }
-    statements.extend(has_code.then_some(statement));
+    if has_code {
+        statements.push(statement);
+    }
     if statements.is_empty() {
         return Err(("this sql step has no statement".into(), "write one, such as SELECT 1".into()));
     }

@@ -53,7 +53,8 @@ impl Template {
         while let Some((before, after)) = text.split_once('{') {
             literal.push_str(before);
             let end = after.find(|c: char| !(c.is_alphanumeric() || "_-. ".contains(c))).unwrap_or(after.len());
-            let (name, rest) = (&after[..end], after[end..].strip_prefix('}'));
+            let name = &after[..end];
+            let rest = after[end..].strip_prefix('}');
             let is_field = FIELDS.contains(&name) || name.starts_with("env.");
             let is_word = !name.is_empty() && name.chars().all(|c| c.is_ascii_alphabetic() || c == '_');
             let (piece, rest) = match (literal.chars().next_back(), rest) {

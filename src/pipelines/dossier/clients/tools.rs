@@ -58,7 +58,8 @@ impl Tools {
     }
 
     async fn run(&self, program: &str, arguments: &[&std::ffi::OsStr], input: &[u8]) -> StepResult<Vec<u8>> {
-        let (mut command, tail) = (process::confined(program, self.memory_mb), Tail::default());
+        let mut command = process::confined(program, self.memory_mb);
+        let tail = Tail::default();
         command.args(arguments).env("OMP_THREAD_LIMIT", "1");
         let exit = process::run_within(self.timeout, command, input, OUTPUT_BYTES_MAX, &tail).await;
         let exit = exit.map_err(|error| match error.kind() {
@@ -94,7 +95,9 @@ impl Tools {
     async fn poppler(&self, program: &str, options: &str, pages: &Pages, file: &Path) -> StepResult<Vec<u8>> {
         let options = format!("-f {} -l {} {options}", pages.start(), pages.end());
         let mut arguments: Vec<_> = options.split_whitespace().map(AsRef::as_ref).chain([file.as_os_str()]).collect();
-        arguments.extend((program == "pdftotext").then_some(std::ffi::OsStr::new("-")));
+        if program == "pdftotext" {
+            arguments.push(std::ffi::OsStr::new("-"));
+        }
         let _turn = self.quick.acquire().await?;
         self.run(program, &arguments, &[]).await
     }

@@ -59,7 +59,8 @@ pub(super) async fn add_files(
     paths: Vec<PathBuf>,
     republishes: bool,
 ) -> Result<ExitCode> {
-    let (key, store) = (Dossier::named(store, key).await?.key, store.clone());
+    let key = Dossier::named(store, key).await?.key;
+    let store = store.clone();
     let take = move || {
         let found = paths.iter().map(|path| sources::at(&shared, path)).collect::<Result<Vec<_>, _>>()?;
         let delivery =
@@ -80,9 +81,12 @@ pub(super) async fn edit(
     inventory: Option<PathBuf>,
     encoding: Encoding,
 ) -> Result<ExitCode> {
-    let (key, mut items, mut news) = (Dossier::named(store, key).await?.key, Vec::new(), Vec::new());
+    let key = Dossier::named(store, key).await?.key;
+    let mut items = Vec::new();
+    let mut news = Vec::new();
     if let Some(path) = inventory {
-        let (name, file) = (path.display().to_string(), spawn_blocking(|| fs_err::File::open(path)).await??);
+        let name = path.display().to_string();
+        let file = spawn_blocking(|| fs_err::File::open(path)).await??;
         match inputs::check(store, &key, None, file.into_parts().0, encoding).await? {
             Checked::Refused(errors) => bail!("{name} is refused, and nothing was changed:\n{}", errors.join("\n")),
             Checked::Sound { comparison, notes } => {

@@ -33,14 +33,15 @@ pub(super) async fn list(store: &Store, context: &CommandContext) -> Result<()> 
 
 pub(super) async fn show(store: &Store, context: &CommandContext, key: &str) -> Result<()> {
     let dossier = Dossier::named(store, key).await?;
-    let (documents, totals) =
-        (Document::list(store, &dossier.key, "", i64::MAX).await?, Totals::of(store, &dossier.key).await?);
+    let documents = Document::list(store, &dossier.key, "", i64::MAX).await?;
+    let totals = Totals::of(store, &dossier.key).await?;
     if context.wants_json() {
         return say_json(&json!({ "dossier": dossier, "totals": totals, "documents": documents }));
     }
     let rows = documents.iter().map(|one| {
         let date = one.facts.date.map(|date| date.to_string()).unwrap_or_default();
-        let (judgement, name) = (one.facts.judgement.name().into(), shortened(&one.facts.name, 40));
+        let judgement = one.facts.judgement.name().into();
+        let name = shortened(&one.facts.name, 40);
         [one.number.clone(), date, judgement, one.status.clone(), one.pages.to_string(), name, one.note()]
     });
     say(table(&["DOCUMENT", "DATE", "JUDGEMENT", "STATUS", "PAGES", "NAME", "NOTE"], rows))?;

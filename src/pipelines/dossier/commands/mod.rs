@@ -118,7 +118,8 @@ pub(super) async fn run(arguments: Arguments, context: CommandContext) -> Result
     if let Arguments::Inspect { files } = arguments {
         return inspect::files(shared, &context, files).await;
     }
-    let (store, context) = (&context.existing_store().await?, &context);
+    let store = &context.existing_store().await?;
+    let context = &context;
     match arguments {
         Arguments::List => look::list(store, context).await?,
         Arguments::Show { dossier } => look::show(store, context, &dossier).await?,

@@ -41,7 +41,9 @@ impl Names {
     }
 
     pub fn add(&mut self, number: &str, matter: &str, id: &str) {
-        [id, &format!("{matter}-{id}"), number].into_iter().for_each(|name| self.insert(name, Some(number)));
+        for name in [id, &format!("{matter}-{id}"), number] {
+            self.insert(name, Some(number));
+        }
     }
 
     pub fn close(&mut self, number: &str, title: &str) {
@@ -149,7 +151,9 @@ mod tests {
         }
         names.close("P-a-12-3", "12. Offerte.docx");
         names.close("P-a-8", "Stuk");
-        [("a", "12-c"), ("b", "8"), ("a", "12")].into_iter().for_each(|(matter, id)| names.add_removed(matter, id));
+        for (matter, id) in [("a", "12-c"), ("b", "8"), ("a", "12")] {
+            names.add_removed(matter, id);
+        }
         let exact = [
             ("7/12.PDF", "P-a-12"),
             ("12-3.pdf", "P-a-12-3"),
@@ -157,11 +161,17 @@ mod tests {
             ("X.pdf", "P-a-x.pdf"),
             ("p-b-7.pdf", "P-b-7"),
         ];
-        exact.into_iter().for_each(|(file, row)| assert_eq!(names.of_file(file), Match::Exact(row)));
+        for (file, row) in exact {
+            assert_eq!(names.of_file(file), Match::Exact(row));
+        }
         let described = [("12-brief.pdf", "P-a-12"), ("12 2021 nota.pdf", "P-a-12"), ("12-3-brief.pdf", "P-a-12-3")];
-        described.into_iter().for_each(|(file, row)| assert_eq!(names.of_file(file), Match::Described(row)));
+        for (file, row) in described {
+            assert_eq!(names.of_file(file), Match::Described(row));
+        }
         let none = "12-4.pdf|123.pdf|12a.pdf|7.pdf|8.pdf|12-b-brief.pdf|12-c.pdf|12-c-brief.pdf|12/x|12.5||12_3.pdf|12 - 3 nota.pdf|\
                     12. offerte.pdf|12 en 8.pdf|12-3.zip/12.pdf|12-3 bijlagen/in/12.pdf";
-        none.split('|').for_each(|file| assert!(matches!(names.of_file(file), Match::None(_)), "{file}"));
+        for file in none.split('|') {
+            assert!(matches!(names.of_file(file), Match::None(_)), "{file}");
+        }
     }
 }

@@ -84,12 +84,15 @@ impl Delivery<'_> {
     pub fn take(&self, sources: &[Source]) -> StepResult<(Vec<FileRow>, Vec<i64>)> {
         let runtime = Handle::current();
         let (documents, names) = runtime.block_on(self.documents())?;
-        let (mut report, mut candidates) = (Vec::new(), BTreeMap::<String, Vec<Candidate>>::new());
+        let mut report = Vec::new();
+        let mut candidates = BTreeMap::<String, Vec<Candidate>>::new();
         for (place, source) in sources.iter().enumerate() {
             match self.survey(place, source, &documents, &names) {
                 Ok((rows, found)) => {
                     report.extend(rows);
-                    found.into_iter().for_each(|one| candidates.entry(one.document.clone()).or_default().push(one));
+                    for one in found {
+                        candidates.entry(one.document.clone()).or_default().push(one);
+                    }
                 }
                 Err(_) if source.is_link() => {
                     report.push(row(&source.name, Outcome::Unmatched, "it is a link or a device", None))
@@ -149,7 +152,9 @@ impl Delivery<'_> {
                 names.close(number, &facts.name);
             }
         }
-        removed.iter().for_each(|(matter, id)| names.add_removed(matter, id));
+        for (matter, id) in removed.iter() {
+            names.add_removed(matter, id);
+        }
         Ok((documents.into_iter().map(|one| (one.number.clone(), one)).collect(), names))
     }
 
@@ -160,7 +165,8 @@ impl Delivery<'_> {
         documents: &HashMap<String, Document>,
         names: &Names,
     ) -> io::Result<(Vec<FileRow>, Vec<Candidate>)> {
-        let (mut rows, mut candidates) = (Vec::new(), Vec::new());
+        let mut rows = Vec::new();
+        let mut candidates = Vec::new();
         source.each_file(self.shared.settings.archive_encoding, |name, size, bytes| {
             let (number, is_exact) = match names.of_file(&name) {
                 Match::Exact(number) => (number, true),
@@ -181,7 +187,8 @@ impl Delivery<'_> {
                 let mut head = Vec::new();
                 bytes.take(media::HEAD_BYTES).read_to_end(&mut head)?;
                 let sums = digest::copy(&mut head.chain(bytes), &mut io::sink(), [Algorithm::Sha256], self.cancel)?;
-                let (sha256, media_type) = (sums.into_values().collect(), media::media_type(&name, &head));
+                let sha256 = sums.into_values().collect();
+                let media_type = media::media_type(&name, &head);
                 candidates.push(Candidate {
                     name,
                     document: number.into(),
@@ -241,7 +248,9 @@ impl Delivery<'_> {
         }
         if rivals.iter().any(|file| file.sha256 != rivals[0].sha256) {
             let reason = format!("it is ambiguous: {} different files fit its row; hand in one", rivals.len());
-            rivals.iter().for_each(|file| refuse(file, Outcome::Unmatched, reason.clone()));
+            for file in rivals.iter() {
+                refuse(file, Outcome::Unmatched, reason.clone());
+            }
             return None;
         }
         let twins =

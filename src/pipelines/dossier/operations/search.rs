@@ -135,7 +135,8 @@ async fn on_server(server: &Server, store: &Store, query: &Query<'_>) -> Result<
     let reply =
         server.call(Method::POST, &format!("{}/_search", index.name), request).await.map_err(StepError::into_error)?;
     let found = |hit: &serde_json::Value| {
-        let (source, passage) = (&hit["_source"], hit["highlight"]["text"][0].as_str().unwrap_or_default());
+        let source = &hit["_source"];
+        let passage = hit["highlight"]["text"][0].as_str().unwrap_or_default();
         let page = source["page"].as_i64().map(|page| page as i32);
         Some((source["document"].as_str()?.into(), source["content"].as_str().map(Into::into), page, passage.into()))
     };

@@ -37,7 +37,8 @@ pub(crate) fn below(shared: &Shared, path: &Path) -> io::Result<Vec<Source>> {
         entry.depth() == 0
             || !(is_unseen_path(&entry.file_name().to_string_lossy()) || Some(entry.path()) == store.as_deref())
     };
-    let (root, mut sources) = (fs_err::canonicalize(path)?, Vec::new());
+    let root = fs_err::canonicalize(path)?;
+    let mut sources = Vec::new();
     for entry in walkdir::WalkDir::new(&root).sort_by_file_name().into_iter().filter_entry(is_wanted) {
         let entry = entry?;
         let inside = entry.path().strip_prefix(&root).ok().filter(|_| entry.depth() > 0);
@@ -53,11 +54,12 @@ pub(crate) fn below(shared: &Shared, path: &Path) -> io::Result<Vec<Source>> {
 
 /// The same, with a folder's own name before each: it may be that of a row.
 pub(crate) fn at(shared: &Shared, path: &Path) -> io::Result<Vec<Source>> {
-    let (mut sources, whole) = (below(shared, path)?, fs_err::canonicalize(path)?);
+    let mut sources = below(shared, path)?;
+    let whole = fs_err::canonicalize(path)?;
     if let Some(folder) = whole.file_name().filter(|_| whole.is_dir()) {
-        sources
-            .iter_mut()
-            .for_each(|source| source.name = format!("{}/{}", plain(&folder.to_string_lossy()), source.name));
+        for source in sources.iter_mut() {
+            source.name = format!("{}/{}", plain(&folder.to_string_lossy()), source.name);
+        }
     }
     Ok(sources)
 }

@@ -86,8 +86,10 @@ async fn standing(visit: &Visit, key: &str, item: Option<&ItemRow>) -> Result<Ma
 }
 
 pub(super) async fn page(visit: Visit, Params(asked): Params<Fields>) -> Result<Page> {
-    let (store, dossier) = (visit.store(), named(&visit, &asked.key).await?);
-    let (key, is_operator) = (&*dossier.key, visit.is(Role::Operator));
+    let store = visit.store();
+    let dossier = named(&visit, &asked.key).await?;
+    let key = &*dossier.key;
+    let is_operator = visit.is(Role::Operator);
     let mut documents = Document::list(store, key, &asked.after, ROWS as i64).await?;
     let item = store.item(MACHINE, key).await?;
     let standing = match is_operator {

@@ -38,14 +38,16 @@ pub(super) async fn page(
     if asked.all {
         visit.require(Role::Operator)?;
     }
-    let (dossier, offset) = (Some(&*asked.key).filter(|key| !key.is_empty()), asked.from.min(FROM_MAX));
+    let dossier = Some(&*asked.key).filter(|key| !key.is_empty());
+    let offset = asked.from.min(FROM_MAX);
     let hits = search(
         &shared,
         visit.store(),
         Query { words: &asked.words, dossier, with_concepts: asked.all, offset, limit: HITS + 1 },
     )
     .await?;
-    let (all, next) = (asked.all.to_string(), (offset + HITS).to_string());
+    let all = asked.all.to_string();
+    let next = (offset + HITS).to_string();
     let content = html! {
         (form(&visit, &asked))
         @if hits.is_empty() { .card { (nothing("Nothing was found.")) } }

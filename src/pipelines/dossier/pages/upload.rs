@@ -88,7 +88,9 @@ async fn read(mut parts: Multipart) -> Result<Upload> {
 
 pub(super) async fn receive(State(shared): State<Arc<Shared>>, visit: Visit, parts: Multipart) -> Result<Response> {
     let Upload { key, prefix, republishes, inventory, files } = read(parts).await?;
-    let (key, store, mut news) = (inputs::key(&key)?.to_owned(), visit.store().clone(), Vec::new());
+    let key = inputs::key(&key)?.to_owned();
+    let store = visit.store().clone();
+    let mut news = Vec::new();
     if let Some(inventory) = inventory {
         let (comparison, notes) =
             match inputs::check(&store, &key, Some(&prefix), inventory.open()?, shared.settings.encoding).await? {
@@ -105,7 +107,8 @@ pub(super) async fn receive(State(shared): State<Arc<Shared>>, visit: Visit, par
                         .into_response());
                 }
             };
-        let (needs_approval, is_same) = (!comparison.is_first, comparison.differences.is_empty());
+        let needs_approval = !comparison.is_first;
+        let is_same = comparison.differences.is_empty();
         news.push(format!("The inventory has {}.", comparison.counts()));
         news.extend(notes.iter().map(|note| sentence(note)));
         if !is_same {

@@ -121,7 +121,8 @@ pub(crate) async fn read(shared: Arc<Shared>, folders: Vec<OsString>, intake: In
     let encoding = intake.option(ENCODING.name).map_or(Ok(shared.settings.encoding), str::parse)?;
     let mut keys = std::collections::HashSet::new();
     for folder in folders {
-        let (shown, shared) = (folder.display().to_string(), shared.clone());
+        let shown = folder.display().to_string();
+        let shared = shared.clone();
         if !intake.is_from_command_line() {
             intake.problem(format!("{shown}: a folder is taken only on the command line; upload on the Dossiers page"));
             continue;
@@ -141,14 +142,18 @@ pub(crate) async fn read(shared: Arc<Shared>, folders: Vec<OsString>, intake: In
         match check(intake.store(), &key, intake.option(PREFIX.name), file, encoding).await? {
             Checked::Refused(errors) => errors.iter().for_each(|error| intake.problem(format!("{name}: {error}"))),
             Checked::Sound { comparison, notes } => {
-                notes.iter().for_each(|note| intake.note(format!("{name}: {note}")));
+                for note in notes.iter() {
+                    intake.note(format!("{name}: {note}"));
+                }
                 intake.note(format!("what becomes of each file is in: stepwell dossiers files {key:?}"));
                 if intake.store().item(MACHINE, &key).await?.is_some_and(|known| known.state == "rejected") {
                     intake.note(format!("the last inventory was rejected, so the one before it stands; to be asked about it again: stepwell reset dossier {key:?} --to compare"));
                 }
                 env.stamp += &comparison.inventory.prefix;
                 // In another encoding, the same bytes are another inventory.
-                env.stamp.extend((encoding != Encoding::default()).then(|| format!(" {encoding}")));
+                if encoding != Encoding::default() {
+                    env.stamp.push_str(&format!(" {encoding}"));
+                }
                 intake.add(item(&key, env, comparison.inventory).await?).await?;
             }
         }

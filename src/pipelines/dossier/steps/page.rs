@@ -35,10 +35,11 @@ where
     let mut wanted: Vec<&Env> = items.iter().map(|item| &item.env).collect();
     wanted.sort();
     let follows = |one: &&Env, next: &&Env| one.content == next.content && one.page.checked_add(1) == Some(next.page);
-    let (mut runs, mut answers): (Vec<_>, HashMap<&Env, StepResult<T>>) =
-        (wanted.chunk_by(follows).collect(), HashMap::new());
+    let mut runs: Vec<_> = wanted.chunk_by(follows).collect();
+    let mut answers: HashMap<&Env, StepResult<T>> = HashMap::new();
     while let Some(run) = runs.pop() {
-        let (first, last) = (run[0], run[run.len() - 1]);
+        let first = run[0];
+        let last = run[run.len() - 1];
         let file = match contents::fetch(shared, context, &first.content).await {
             Ok(file) => file,
             Err(error) => {
@@ -61,15 +62,18 @@ where
 }
 
 pub(crate) async fn text(shared: Arc<Shared>, context: Context, items: Vec<Item<Env>>) -> StepResult<Vec<StepResult>> {
-    let (tools, attempt) = (&shared.tools, &context);
+    let tools = &shared.tools;
+    let attempt = &context;
     let read = |file: Arc<Path>, pages: Pages| async move {
         let texts = tools.texts(&file, &pages).await?;
         let judge = |text: &String| (layer::is_sound(text), Text::new(&layer::clean(text), false));
         attempt.blocking(move |_| Ok(texts.iter().map(judge).collect())).await
     };
-    let (results, mut rows) = (in_runs(&shared, &context, &items, read).await, Vec::new());
+    let results = in_runs(&shared, &context, &items, read).await;
+    let mut rows = Vec::new();
     let answer = |(item, result): (_, StepResult<(bool, Text)>)| {
-        let (Item::<Env> { env, .. }, (is_sound, text)) = (item, result?);
+        let Item::<Env> { env, .. } = item;
+        let (is_sound, text) = result?;
         rows.push((env.content, env.page, text));
         Ok(if is_sound && !env.is_pictured { Next::outcome("sound") } else { Next::go() })
     };
@@ -99,7 +103,8 @@ pub(crate) async fn thumbnail(
     }
     let tools = &shared.tools;
     let draw = |file: Arc<Path>, pages: Pages| async move { tools.thumbnails(&file, &pages).await };
-    let (results, mut rows) = (in_runs(&shared, &context, &items, draw).await, Vec::new());
+    let results = in_runs(&shared, &context, &items, draw).await;
+    let mut rows = Vec::new();
     let answer = |(item, jpeg): (Item<Env>, StepResult<Vec<u8>>)| {
         rows.push((item.env.content, item.env.page, jpeg?));
         Ok(Next::go())

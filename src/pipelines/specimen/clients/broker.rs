@@ -100,7 +100,8 @@ impl Broker {
             .with_content_type("application/json".into())
             .with_content_encoding("gzip".into())
             .with_delivery_mode(PERSISTENT);
-        let (options, mut confirms) = (BasicPublishOptions { mandatory: true, ..Default::default() }, Vec::new());
+        let options = BasicPublishOptions { mandatory: true, ..Default::default() };
+        let mut confirms = Vec::new();
         for body in &bodies {
             confirms.push(
                 channel

@@ -27,8 +27,8 @@ pub(crate) async fn queue(channel: &Channel, name: &str) -> Result<Option<Queue>
 }
 
 async fn declare_exchange(link: &Link, name: &str, passive: bool) -> Result<bool> {
-    let (channel, options) =
-        (link.channel().await?, ExchangeDeclareOptions { passive, durable: true, ..Default::default() });
+    let channel = link.channel().await?;
+    let options = ExchangeDeclareOptions { passive, durable: true, ..Default::default() };
     Ok(if_found(channel.exchange_declare(name.into(), ExchangeKind::Direct, options, FieldTable::default()).await)?
         .is_some())
 }
@@ -56,7 +56,8 @@ pub(crate) async fn create(link: &Link, Route { exchange, routing_key, queue: na
 
 pub(crate) async fn probe(broker: &Broker, settings: &Settings) -> Result<()> {
     let link = &broker.consuming;
-    let (input, mut missing) = (settings.input(), Vec::new());
+    let input = settings.input();
+    let mut missing = Vec::new();
     for Route { queue: name, .. } in settings.routes() {
         if queue(&link.channel().await?, &name).await?.is_none() {
             missing.push(name);

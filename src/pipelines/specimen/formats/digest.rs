@@ -25,7 +25,9 @@ impl AsRef<[u8]> for Digest {
 impl Digest {
     pub fn of(parts: impl IntoIterator<Item: AsRef<[u8]>>) -> Self {
         let mut hasher = Sha256::new();
-        parts.into_iter().for_each(|part| add(&mut hasher, b'p', part.as_ref()));
+        for part in parts {
+            add(&mut hasher, b'p', part.as_ref());
+        }
         Self::finish(hasher)
     }
 
@@ -63,7 +65,9 @@ fn add_value(hasher: &mut Sha256, text: &str, depth: usize) -> serde_json::Resul
         Some(b'[') => {
             let values: Vec<&RawValue> = serde_json::from_str(text)?;
             add(hasher, b'[', &(values.len() as u64).to_le_bytes());
-            values.iter().try_for_each(|value| add_value(hasher, value.get(), depth + 1))?;
+            for value in values.iter() {
+                add_value(hasher, value.get(), depth + 1)?;
+            }
         }
         Some(b'"') => add(hasher, b'"', &serde_json::from_str::<Bytes>(text)?.0),
         _ => add(hasher, b'0', number(text).as_bytes()),
@@ -99,7 +103,9 @@ mod tests {
             [r#""\u00e9\/""#, r#""é/""#],
             [r#"{"\ud800":"\ud800"}"#, r#"{"\uD800": "\uD800"}"#],
         ];
-        pairs.into_iter().for_each(|pair| assert!(are_equal(pair), "{pair:?}"));
+        for pair in pairs {
+            assert!(are_equal(pair), "{pair:?}");
+        }
     }
 
     #[test]
@@ -116,7 +122,9 @@ mod tests {
             [r#""x\u0000y""#, r#""x\\u0000y""#],
             [r#""\ud800""#, r#""\ud801""#],
         ];
-        pairs.into_iter().for_each(|pair| assert!(!are_equal(pair), "{pair:?}"));
+        for pair in pairs {
+            assert!(!are_equal(pair), "{pair:?}");
+        }
     }
 
     #[test]

@@ -113,7 +113,8 @@ impl Object {
 
     /// Its version, with what it asks of the annotation services.
     pub fn content(&self) -> Digest {
-        let (version, forced) = (self.version(), [u8::from(self.is_forced)]);
+        let version = self.version();
+        let forced = [u8::from(self.is_forced)];
         Digest::of([version.as_ref(), &forced].into_iter().chain(self.services.iter().map(String::as_bytes)))
     }
 }

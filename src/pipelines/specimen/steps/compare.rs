@@ -54,15 +54,16 @@ pub(crate) async fn compare(
     let events = events(&context, items.iter().map(|item| item.id).collect(), |_, _, _, _| Ok(())).await?;
     let sound: Vec<&Event> = events.iter().flatten().map(|(event, ())| event).collect();
     let sent = sent::find(store, sound.iter().map(|event| event.subject()).collect()).await?;
-    let (resends, tables) = (sent::resends(store).await?, checker.dissco.tables(store).await?);
+    let resends = sent::resends(store).await?;
+    let tables = checker.dissco.tables(store).await?;
     if tables.is_none() && checker.broker.is_some() {
         static SAID: Once = Once::new();
         SAID.call_once(|| tracing::warn!("there are no tables of DiSSCo's, so events are compared with what was passed on; see [specimen] database_url"));
     }
     let stragglers =
         sent::with_stragglers(store, items.iter().filter_map(|item| item.group_key.as_deref()).collect()).await?;
-    let (count, found) =
-        (sound.len(), if let Some(pool) = &tables { dissco::find(pool, &sound).await? } else { Vec::new() });
+    let count = sound.len();
+    let found = if let Some(pool) = &tables { dissco::find(pool, &sound).await? } else { Vec::new() };
     let mut stored = context.blocking(move |_| Ok(dissco::gather(count, found))).await?.into_iter();
 
     let mentions = items.iter().zip(&events).flat_map(|(item, event)| {
@@ -77,7 +78,9 @@ pub(crate) async fn compare(
     let mut tally = counts::Tally::default();
     let answer = |(item, event): (&Item<_>, StepResult<(Event, ())>)| {
         let (event, ()) = event?;
-        let (stored, subject, source) = (stored.next().transpose()?.flatten(), event.subject(), event.source_name());
+        let stored = stored.next().transpose()?.flatten();
+        let subject = event.subject();
+        let source = event.source_name();
         let sent = sent.get(&subject);
         if sent.is_some_and(|sent| sent.item_id > item.id) {
             return Ok(superseded());
@@ -87,7 +90,8 @@ pub(crate) async fn compare(
             judge(item.id, &event, baseline, sent, &passed, resends.get("").max(resends.get(&source)).copied());
         specimens.extend(judged.touched_specimen);
         media.extend(judged.touched_media);
-        let (plan, is_unchanged) = (&judged.plan, judged.plan.verdict == Verdict::Unchanged);
+        let plan = &judged.plan;
+        let is_unchanged = judged.plan.verdict == Verdict::Unchanged;
         for (_, mention) in event.mentions().enumerate().filter(|(place, _)| plan.passes_on(*place)) {
             passed.insert(mention.subject, mention.version);
             newly_passed.insert(mention.subject, mention.version);

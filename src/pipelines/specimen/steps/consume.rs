@@ -33,7 +33,8 @@ pub(crate) async fn feed(checker: Arc<Checker>, store: Store) -> Result<()> {
 
 async fn take_turns(checker: &Checker, store: &Store) -> Result<()> {
     let Some(broker) = &checker.broker else { return Ok(()) };
-    let (queue, limit) = (checker.settings.input().queue, i64::from(checker.settings.backlog.get()));
+    let queue = checker.settings.input().queue;
+    let limit = i64::from(checker.settings.backlog.get());
     loop {
         let mut pause = BACKLOG_POLL;
         while backlog(store).await? > limit / 2 {
@@ -73,8 +74,10 @@ async fn backlog(store: &Store) -> Result<i64> {
 async fn consume(channel: &Channel, queue: &str, store: &Store, limit: i64) -> Result<()> {
     channel.basic_qos(limit.min(2 * BATCH as i64) as u16, Default::default()).await?;
     let consumer = channel.basic_consume(queue.into(), "".into(), Default::default(), FieldTable::default()).await?;
-    let (tag, mut chunks) = (consumer.tag(), consumer.ready_chunks(BATCH));
-    let (mut room, mut is_cancelled) = (limit - backlog(store).await?, false);
+    let tag = consumer.tag();
+    let mut chunks = consumer.ready_chunks(BATCH);
+    let mut room = limit - backlog(store).await?;
+    let mut is_cancelled = false;
     while let Some(chunk) = chunks.next().await {
         let deliveries: Vec<Delivery> = chunk.into_iter().collect::<lapin::Result<_>>()?;
         let Some(last) = deliveries.last().map(|delivery| delivery.delivery_tag) else { continue };
@@ -85,8 +88,12 @@ async fn consume(channel: &Channel, queue: &str, store: &Store, limit: i64) -> R
         .await?;
         let mut bytes = 0;
         let is_full = |item: &NewItem| {
-            bytes = bytes % CHUNK_BYTES + item.attachment.as_ref().map_or(0, |body| body.len());
-            bytes >= CHUNK_BYTES
+            bytes += item.attachment.as_ref().map_or(0, |body| body.len());
+            let is_full = bytes >= CHUNK_BYTES;
+            if is_full {
+                bytes = 0;
+            }
+            is_full
         };
         for part in items.split_inclusive(is_full).collect::<Vec<_>>() {
             commit(store, part).await;

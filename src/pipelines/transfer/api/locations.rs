@@ -79,7 +79,8 @@ pub(super) async fn browse(call: &Call, uuid: &str) -> Result<Response> {
     let path = BASE64_STANDARD
         .decode(call.text("path").replace(' ', "+"))
         .map_err(|_| Problem::bad("Parameter \"path\" cannot be decoded."))?;
-    let (location, path) = (find(call, uuid)?, std::path::Path::new(OsStr::from_bytes(&path)));
+    let location = find(call, uuid)?;
+    let path = std::path::Path::new(OsStr::from_bytes(&path));
     let problem = |error: StepError| {
         if error.is_permanent() { Problem::bad(error.to_string()) } else { refusal(error.to_string()) }
     };

@@ -35,7 +35,8 @@ pub(super) async fn status(call: &Call, machine: &str, uuid: &str) -> Result<Res
         let body = json!({ "error": true, "message": format!("Cannot fetch {model} with UUID {uuid}"), "type": kind });
         return Ok((StatusCode::BAD_REQUEST, Json(body)).into_response());
     };
-    let ((directory, name), (job, progress)) = (unit.directory(&call.shared), latest_job(call, &unit).await?);
+    let (directory, name) = unit.directory(&call.shared);
+    let (job, progress) = latest_job(call, &unit).await?;
     let mut body = json!({
         "type": kind,
         "uuid": uuid,
@@ -142,7 +143,8 @@ pub(super) async fn waiting(call: &Call) -> Result<Response> {
             Unit::all(call.store(), machine, Status::Waiting, |unit| (unit.status() == "USER_INPUT").then_some(unit))
                 .await?
         {
-            let ((directory, name), (job, _)) = (unit.directory(&call.shared), latest_job(call, &unit).await?);
+            let (directory, name) = unit.directory(&call.shared);
+            let (job, _) = latest_job(call, &unit).await?;
             results.push(
                 json!({ "sip_directory": directory, "sip_uuid": unit.row.key, "sip_name": name, "microservice": job }),
             );

@@ -172,7 +172,8 @@ async fn form(headers: &HeaderMap, body: &Bytes) -> Result<Vec<(String, String)>
     let Ok(mut parts) = Multipart::from_request(request, &()).await else {
         return Ok(url::form_urlencoded::parse(body).into_owned().collect());
     };
-    let (mut fields, unreadable) = (Vec::new(), |_| Problem::bad("The form cannot be read."));
+    let mut fields = Vec::new();
+    let unreadable = |_| Problem::bad("The form cannot be read.");
     while let Some(part) = parts.next_field().await.map_err(unreadable)? {
         fields.push((part.name().unwrap_or_default().into(), part.text().await.map_err(unreadable)?));
     }

@@ -115,7 +115,8 @@ pub(super) async fn package(call: &Call) -> Result<Response> {
 /// It answers once the copies are whole. They go on if the client gives up.
 pub(super) async fn start(call: &Call) -> Result<Response> {
     let all = |name: &'static str| call.fields.iter().filter(move |(given, _)| given == name).map(|(_, value)| value);
-    let (name, mut sets) = (call.text("name"), all("row_ids[]"));
+    let name = call.text("name");
+    let mut sets = all("row_ids[]");
     if name.is_empty() {
         return Err(refusal("No transfer name provided."));
     }
@@ -138,7 +139,8 @@ pub(super) async fn start(call: &Call) -> Result<Response> {
     if transfers.len() > PATHS_MAX {
         return Err(Problem::bad(format!("One request has at most {PATHS_MAX} paths.")));
     }
-    let (uuids, mut last) = (submit(call, &transfers).await?, None);
+    let uuids = submit(call, &transfers).await?;
+    let mut last = None;
     for uuid in &uuids {
         let others = |problem: Problem| match uuids.len() {
             1 => problem,
@@ -178,15 +180,15 @@ async fn retrieved(call: &Call, uuid: &str) -> Result<Unit> {
 }
 
 pub(super) async fn approve(call: &Call) -> Result<Response> {
-    let (directory, kind) = (call.text("directory").trim_end_matches('/'), call.field("type").unwrap_or("standard"));
+    let directory = call.text("directory").trim_end_matches('/');
+    let kind = call.field("type").unwrap_or("standard");
     if directory.is_empty() {
         return Err(refusal("Please specify a transfer directory."));
     } else if kind.is_empty() {
         return Err(refusal("Please specify a transfer type."));
     }
-    let (kind, unable) = (Kind::named(kind).map_err(|_| refusal("Invalid transfer type."))?, || {
-        refusal("Unable to start the transfer.")
-    });
+    let kind = Kind::named(kind).map_err(|_| refusal("Invalid transfer type."))?;
+    let unable = || refusal("Unable to start the transfer.");
     let mut waiting = Unit::unapproved(call.store()).await?;
     waiting.retain(|unit| unit.env.kind == kind);
     let (exact, mut others): (Vec<_>, Vec<_>) =
@@ -201,11 +203,13 @@ pub(super) async fn approve(call: &Call) -> Result<Response> {
 }
 
 pub(super) async fn reingest(call: &Call) -> Result<Response> {
-    let (name, of) = (call.text("name").trim_end_matches('/'), call.text("uuid"));
+    let name = call.text("name").trim_end_matches('/');
+    let of = call.text("uuid");
     if name.is_empty() || of.is_empty() {
         return Err(Problem::bad("\"name\" and \"uuid\" are required."));
     }
-    let (drop, is_one_part) = (Path::new("tmp").join(name), Path::new(name).file_name() == Some(name.as_ref()));
+    let drop = Path::new("tmp").join(name);
+    let is_one_part = Path::new(name).file_name() == Some(name.as_ref());
     let path = call.shared.processing.join(&drop);
     // A bare UUID names a copy that is under way.
     if !is_one_part
@@ -224,7 +228,8 @@ pub(super) async fn reingest(call: &Call) -> Result<Response> {
         user: call.user.name.clone(),
         ..Env::default()
     };
-    let (uuid, mut transaction) = (Uuid::new_v4(), call.store().begin().await?);
+    let uuid = Uuid::new_v4();
+    let mut transaction = call.store().begin().await?;
     env.submit_at(&mut transaction, uuid, "admit").await?;
     transaction.commit().await?;
     ok(json!({ "message": APPROVED, "reingest_uuid": uuid }))

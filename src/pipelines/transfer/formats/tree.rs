@@ -94,7 +94,9 @@ impl Listing {
     /// Changes when a name, a size or a time does.
     pub fn fingerprint(&self) -> String {
         let mut hasher = Sha256::new();
-        self.folders.iter().for_each(|path| hasher.update(format!("{path:?}")));
+        for path in &self.folders {
+            hasher.update(format!("{path:?}"));
+        }
         for Listed { path, size, modified, version } in &self.files {
             // A version says all that a time can.
             let modified = modified.filter(|_| version.is_none());
@@ -195,7 +197,9 @@ pub(crate) fn remove(path: &Path) -> io::Result<()> {
 /// Replaces a file whole or not at all.
 pub(crate) fn write(path: &Path, fill: impl FnOnce(&mut BufWriter<fs_err::File>) -> io::Result<()>) -> io::Result<()> {
     let draft = path.with_added_extension("stepwell-draft");
-    path.parent().map(fs_err::create_dir_all).transpose()?;
+    if let Some(parent) = path.parent() {
+        fs_err::create_dir_all(parent)?;
+    }
     let write = || {
         let mut file = BufWriter::with_capacity(256 << 10, fs_err::File::create(&draft)?);
         fill(&mut file)?;

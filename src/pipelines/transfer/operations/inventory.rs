@@ -55,11 +55,11 @@ impl Workspace {
     }
 
     pub fn objects(&self) -> StepResult<Learnt<Object>> {
-        let (mut objects, renames): (Learnt<Object>, _) = (self.learnt(RECORD, "uuids")?, Renames::finished(self)?);
-        objects
-            .values
-            .iter_mut()
-            .for_each(|object| object.path = renames.apply(&PathBuf::from("objects").join(&*object.original)));
+        let mut objects: Learnt<Object> = self.learnt(RECORD, "uuids")?;
+        let renames = Renames::finished(self)?;
+        for object in objects.values.iter_mut() {
+            object.path = renames.apply(&PathBuf::from("objects").join(&*object.original));
+        }
         Ok(objects)
     }
 }

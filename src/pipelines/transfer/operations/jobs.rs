@@ -109,7 +109,8 @@ struct Jobs {
 impl Jobs {
     fn at(&mut self, unit: &Unit, state: &str) -> &mut Job {
         if !self.is_open || self.all.last().is_none_or(|job| job.state != state) {
-            let ((name, group, link), uuid) = (described(state, unit.env.kind), uuid(unit, self.all.len(), 0));
+            let (name, group, link) = described(state, unit.env.kind);
+            let uuid = uuid(unit, self.all.len(), 0);
             let link = link.and_then(|link| link.parse().ok()).unwrap_or_else(|| names::uuid_of(&name));
             self.all.push(Job {
                 uuid,
@@ -165,9 +166,12 @@ impl Jobs {
 impl Unit {
     /// Oldest first.
     pub async fn jobs(&self, store: &Store) -> Result<Vec<Job>> {
-        let (row, mut jobs) = (&self.row, Jobs::default());
+        let row = &self.row;
+        let mut jobs = Jobs::default();
         let history = store.history(row.id, HISTORY_MAX).await?;
-        history.iter().for_each(|entry| jobs.read(self, entry));
+        for entry in history.iter() {
+            jobs.read(self, entry);
+        }
         // The history was read later than the item, and may be a step ahead of it.
         let state = history.last().map_or(&row.state, |last| &last.to_state);
         if row.status == Status::Finished || history.last().is_some_and(|last| last.status == Status::Finished) {
@@ -181,7 +185,8 @@ impl Unit {
             jobs.attempt(self, state, None, Some(row.updated_at), None);
         }
         let job = jobs.at(self, state);
-        (job.status, job.progress) = (self.status(), progress);
+        job.status = self.status();
+        job.progress = progress;
         Ok(jobs.all)
     }
 }

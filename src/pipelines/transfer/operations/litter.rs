@@ -97,7 +97,9 @@ impl Litter {
             let entry = entry?;
             let path = entry.path().strip_prefix(loose)?;
             if entry.file_type().is_dir() {
-                emptied.extend(is_only_for_litter(path).then(|| entry.path().into()));
+                if is_only_for_litter(path) {
+                    emptied.push(entry.path().into());
+                }
             } else if is_litter(loose, path) && !is_listed(path) {
                 litter.paths.insert(Raw(path.into()));
             }
@@ -105,7 +107,9 @@ impl Litter {
         work.save(RECORD, &litter)?;
         for path in litter.paths.iter().filter(|path| loose.join(&path.0).exists()) {
             let aside = to.join(FOLDER).join(&path.0);
-            aside.parent().map(fs_err::create_dir_all).transpose()?;
+            if let Some(parent) = aside.parent() {
+                fs_err::create_dir_all(parent)?;
+            }
             fs_err::rename(loose.join(&path.0), aside)?;
         }
         for folder in emptied {

@@ -37,9 +37,11 @@ impl Package {
             return Ok(moved);
         }
         let listing = Listing::whole(&work.structured()?)?;
-        let (objects, sums) = (work.objects()?.values, work.learnt::<Sum>(inventory::CHECKSUMS, "checksums")?.values);
+        let objects = work.objects()?.values;
+        let sums = work.learnt::<Sum>(inventory::CHECKSUMS, "checksums")?.values;
         let mut known: HashMap<&Path, Sum> = objects.iter().map(|object| &*object.path).zip(sums).collect();
-        let (mut files, mut faults) = (Vec::new(), Vec::new());
+        let mut files = Vec::new();
+        let mut faults = Vec::new();
         faults.extend(listing.others.iter().map(|(path, kind)| format!("{} is {kind}", readable(path))));
         for file in &listing.files {
             let path = readable(&file.path);
@@ -60,7 +62,8 @@ impl Package {
         faults.extend(known.keys().map(|path| format!("{} has gone", readable(path))));
         tree::refuse("the objects are no longer those of the METS; reset the transfer to `uuids`", &faults)?;
 
-        let (bytes, today): (u64, _) = (files.iter().map(|(_, sum)| sum.size).sum(), chrono::Utc::now().date_naive());
+        let bytes: u64 = files.iter().map(|(_, sum)| sum.size).sum();
+        let today = chrono::Utc::now().date_naive();
         let info = format!(
             "{AGENT} {}\nBagging-Date: {today}\nExternal-Identifier: {identifier}\nInternal-Sender-Identifier: {}\nPayload-Oxum: {bytes}.{}\n",
             env!("CARGO_PKG_VERSION"),

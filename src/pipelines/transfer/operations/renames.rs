@@ -41,7 +41,8 @@ impl Renames {
     }
 
     pub fn apply(&self, original: &Path) -> PathBuf {
-        let (mut old, mut new) = (Raw::default(), PathBuf::new());
+        let mut old = Raw::default();
+        let mut new = PathBuf::new();
         for part in original {
             old.0.push(part);
             new.push(self.names.get(&old).map_or(part, |name| name.as_ref()));
@@ -66,7 +67,9 @@ impl Renames {
     /// Deepest first, so that the folders above still have their old names.
     pub fn carry_out(&self, root: &Path) -> StepResult<()> {
         let mut levels = BTreeMap::<_, Vec<_>>::new();
-        self.names.iter().for_each(|(path, name)| levels.entry(path.iter().count()).or_default().push((path, name)));
+        for (path, name) in &self.names {
+            levels.entry(path.iter().count()).or_default().push((path, name));
+        }
         for level in levels.values_mut().rev() {
             level.sort_unstable_by_key(|(path, _)| path.as_os_str());
             tree::each(level, |(path, name)| {
@@ -136,8 +139,12 @@ impl Renames {
                     length = length - old.len() + name.len();
                     names.insert(Raw(path.clone()), name);
                 }
-                too_long.extend((length > path_bytes_max).then(|| path.clone()));
-                folders.extend(is_folder.then_some((path, length + 1)));
+                if length > path_bytes_max {
+                    too_long.push(path.clone());
+                }
+                if is_folder {
+                    folders.push((path, length + 1));
+                }
             }
         }
         Ok((Self { at: Utc::now(), names }, too_long))
@@ -161,7 +168,7 @@ mod tests {
             }
             let renames = Renames::plan(root.path(), 1000).unwrap();
             // Twice, as after a crash.
-            (0..2).for_each(|_| renames.carry_out(root.path()).unwrap());
+            for _ in 0..2 { renames.carry_out(root.path()).unwrap(); }
             for path in &paths {
                 let new = renames.apply(path.as_ref());
                 prop_assert!(new.iter().all(names::is_clean));

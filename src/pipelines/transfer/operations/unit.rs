@@ -42,7 +42,9 @@ impl Unit {
         status: Status,
         pick: impl Fn(Self) -> Option<T>,
     ) -> Result<Vec<T>> {
-        let (filter, mut after, mut picked) = (Filter::machine(machine).with_status(status), None, Vec::new());
+        let filter = Filter::machine(machine).with_status(status);
+        let mut after = None;
+        let mut picked = Vec::new();
         loop {
             let rows = store.items_after(&filter, after, PAGE).await?;
             let Some(last) = rows.last() else { return Ok(picked) };

@@ -49,7 +49,8 @@ pub(crate) fn settle(work: &Workspace) -> StepResult {
 /// A pause, unless the drop is as it was before the last one.
 fn until_still(work: &Workspace, path: &Path) -> StepResult<Option<Next>> {
     let listing = Listing::of(path)?;
-    let (seen, files) = (listing.fingerprint(), counted(listing.files.len(), "file"));
+    let seen = listing.fingerprint();
+    let files = counted(listing.files.len(), "file");
     let pause = Next::sleep(work.shared.settings.settle)
         .with_message(format!("waiting for the drop to stop changing; it has {files}"));
     Ok((work.env.seen.as_ref() != Some(&seen)).then(|| pause.set("seen", seen)))
@@ -73,7 +74,9 @@ pub(crate) fn admit(work: &Workspace) -> StepResult {
         return Err(StepError::permanent("it is a link or a device; a transfer is a folder or an archive"));
     }
     work.note_removals(others.iter().map(|(path, kind)| (readable(path), kind.clone())))?;
-    others.iter().try_for_each(|(path, _)| fs_err::remove_file(received.join(path)))?;
+    for (path, _) in others.iter() {
+        fs_err::remove_file(received.join(path))?;
+    }
     Ok(Workspace::at(&received))
 }
 

@@ -65,8 +65,8 @@ impl Tool {
         let exit = process::run_within(PATIENCE, command, &[], OUTPUT_BYTES_MAX, work.context.output()).await?;
         anyhow::ensure!(exit.status.success() || !exit.stdout.is_empty(), "{}: {:.300}", exit.status, exit.stderr_tail);
         let format = |[path, puid, name, version, note]: [&str; 5]| {
-            let (puid, version) =
-                (if puid.contains("fmt/") { puid } else { "" }, if version == "None" { "" } else { version });
+            let puid = if puid.contains("fmt/") { puid } else { "" };
+            let version = if version == "None" { "" } else { version };
             (
                 path.into(),
                 Format {
@@ -107,10 +107,12 @@ pub(crate) async fn identify(shared: Arc<Shared>, context: Context, item: Item<E
     };
     let objects = work.blocking(|work| work.objects()).await?.values;
     let paths: Vec<String> = objects.iter().map(|object| object.path.to_string_lossy().into()).collect();
-    let (mut formats, mut faults) = (Vec::new(), String::new());
+    let mut formats = Vec::new();
+    let mut faults = String::new();
     while formats.len() < paths.len() {
         context.report_progress(format!("{} of {} files", formats.len(), paths.len())).await?;
-        let (rest, mut bytes) = (&paths[formats.len()..], 0);
+        let rest = &paths[formats.len()..];
+        let mut bytes = 0;
         let fits = |path: &&String| {
             bytes += path.len() + 9;
             bytes <= ARGUMENT_BYTES_MAX

@@ -24,8 +24,10 @@ pub(crate) fn extract(work: &Workspace) -> StepResult {
     {
         return crate::pipelines::transfer::machines::skipped();
     }
-    let (objects, mut log) = (work.structured()?.join("objects"), String::new());
-    let (mut saved, mut faults) = (0, Vec::new());
+    let objects = work.structured()?.join("objects");
+    let mut log = String::new();
+    let mut saved = 0;
+    let mut faults = Vec::new();
     let is_message = |path: &Path| {
         let is_in_mail_folder = path.parent().is_some_and(|folder| folder.ends_with("cur") || folder.ends_with("new"));
         is_in_mail_folder && !path.file_name().is_some_and(crate::pipelines::transfer::operations::litter::is_hidden)
@@ -36,7 +38,8 @@ pub(crate) fn extract(work: &Workspace) -> StepResult {
         .filter(|file| is_message(&file.path) && !file.path.starts_with("attachments"))
     {
         Cancelled::check(work.cancel())?;
-        let (name, inside) = (readable(&file.path), file.path.strip_prefix("Maildir").unwrap_or(&file.path));
+        let name = readable(&file.path);
+        let inside = file.path.strip_prefix("Maildir").unwrap_or(&file.path);
         let bytes = match tree::document(&objects.join(&file.path)) {
             Err(error) if !error.is_permanent() => return Err(error),
             bytes => bytes,
@@ -48,15 +51,15 @@ pub(crate) fn extract(work: &Workspace) -> StepResult {
             continue;
         };
         for (number, part) in message.attachments().enumerate() {
-            let (uuid, given) = (
-                Uuid::new_v5(&work.uuid, format!("{name} {number}").as_bytes()),
-                part.attachment_name().unwrap_or("unnamed"),
-            );
+            let uuid = Uuid::new_v5(&work.uuid, format!("{name} {number}").as_bytes());
+            let given = part.attachment_name().unwrap_or("unnamed");
             let short = names::clean(given);
             let path = Path::new("attachments")
                 .join(inside)
                 .with_file_name(format!("{uuid}_{}", &short[short.len().saturating_sub(200)..]));
-            objects.join(&path).parent().map(fs_err::create_dir_all).transpose()?;
+            if let Some(parent) = objects.join(&path).parent() {
+                fs_err::create_dir_all(parent)?;
+            }
             fs_err::write(objects.join(&path), part.contents())?;
             writeln!(
                 log,

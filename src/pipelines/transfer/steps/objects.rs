@@ -34,9 +34,9 @@ pub(crate) fn uuids(work: &Workspace) -> StepResult {
             path: PathBuf::new(),
         });
     }
-    [CHECKSUMS, layout::FIXITY_RECORD, layout::FORMATS_RECORD]
-        .iter()
-        .try_for_each(|stale| tree::remove(&work.record(stale)))?;
+    for stale in [CHECKSUMS, layout::FIXITY_RECORD, layout::FORMATS_RECORD].iter() {
+        tree::remove(&work.record(stale))?;
+    }
     let count = objects.len();
     work.learn(RECORD, objects).map(|()| Next::go().set("objects", count))
 }

@@ -69,16 +69,20 @@ impl Meter {
 
     /// Reports until nothing has moved for too long.
     async fn watch(&self, work: &Workspace) -> StepError {
-        let (limit, mut moves, mut since) = (work.shared.settings.stall, 0, Instant::now());
+        let limit = work.shared.settings.stall;
+        let mut moves = 0;
+        let mut since = Instant::now();
         loop {
             if let Err(error) = work.context.report_progress(self.text()).await {
                 return error;
             }
             tokio::time::sleep(REPORT_EVERY).await;
             if self.moves.load(Relaxed) != moves {
-                (moves, since) = (self.moves.load(Relaxed), Instant::now());
+                moves = self.moves.load(Relaxed);
+                since = Instant::now();
             } else if since.elapsed() >= limit {
-                let (time, at) = (humantime::format_duration(limit), self.text());
+                let time = humantime::format_duration(limit);
+                let at = self.text();
                 return StepError::permanent(format!(
                     "the copy stalled: nothing came for {time}, at {at}; a retry goes on from there"
                 ));
@@ -147,7 +151,8 @@ fn refuse_other_shape(env: &Env, name: &Path, is_folder: bool) -> StepResult<()>
 }
 
 async fn from_service(work: &Workspace, spot: &Spot, origin: &str, pass: String) -> StepResult<PathBuf> {
-    let (is_archive, path) = (work.env.is_archive(), spot.path.clone());
+    let is_archive = work.env.is_archive();
+    let path = spot.path.clone();
     let destination = format!("tmp/{}/{}", work.uuid, work.env.short_name(false));
     let arrived = work.shared.processing.join(&destination);
     let make_room = move |work: &Workspace| {
@@ -179,7 +184,9 @@ async fn from_service(work: &Workspace, spot: &Spot, origin: &str, pass: String)
         fs_err::create_dir_all(&work.folder)?;
         tree::remove(&moved)?;
         fs_err::rename(&arrived, &moved)?;
-        arrived.parent().map(tree::remove).transpose()?;
+        if let Some(parent) = arrived.parent() {
+            tree::remove(parent)?;
+        }
         Ok(moved)
     })
     .await
@@ -191,7 +198,8 @@ async fn from_own(work: &Workspace, spot: Spot, root: Place, meter: &Arc<Meter>)
     let (before, after) = match root {
         Place::Local(root) => work.blocking(move |work| from_folder(work, &spot, &root, &own_meter)).await?,
         root => {
-            let (place, is_archive) = (spot.in_s3(&root)?, work.env.is_archive());
+            let place = spot.in_s3(&root)?;
+            let is_archive = work.env.is_archive();
             let listing = spot.list_s3(&work.shared.storage, &place, is_archive).await?;
             let listing = work.blocking(move |work| prepare(work, &listing, &own_meter).map(|()| listing)).await?;
             let downloads: Vec<_> = listing.files.iter().map(|file| download(work, &place, file, meter)).collect();
@@ -206,7 +214,8 @@ async fn from_own(work: &Workspace, spot: Spot, root: Place, meter: &Arc<Meter>)
 }
 
 fn prepare(work: &Workspace, listing: &Listing, meter: &Meter) -> StepResult<()> {
-    let (arriving, fingerprint) = (work.folder.join("arriving"), listing.fingerprint());
+    let arriving = work.folder.join("arriving");
+    let fingerprint = listing.fingerprint();
     if work.load("source")?.as_ref() != Some(&fingerprint) {
         tree::remove(&arriving)?;
         work.save("source", &fingerprint)?;
@@ -285,7 +294,8 @@ fn from_folder(work: &Workspace, spot: &Spot, root: &Path, meter: &Meter) -> Ste
 
 async fn download(work: &Workspace, root: &Place, file: &Listed, meter: &Arc<Meter>) -> StepResult<()> {
     let copied = async {
-        let (listed, own_meter) = (file.clone(), meter.clone());
+        let listed = file.clone();
+        let own_meter = meter.clone();
         let (to, mut length) = work.blocking(move |work| Ok(resumed(work, &listed, &own_meter)?)).await?;
         let mut to = tokio::fs::File::from_std(to);
         if length < file.size {

@@ -48,7 +48,8 @@ pub(crate) fn path_bytes_max(work: &Workspace) -> usize {
 
 /// The ingest is made by the same commit that completes the transfer, so no poll falls between the two.
 pub(crate) fn create_sip(work: &Workspace) -> StepResult {
-    let (sip, content) = (Uuid::new_v4(), work.structured()?);
+    let sip = Uuid::new_v4();
+    let content = work.structured()?;
     let mut env = serde_json::to_value(Env { transfer: Some(work.uuid), ..work.env.clone() })?;
     env["path"] = crate::pipelines::transfer::formats::names::readable(content).into();
     Ok(remarks::closing(work).set("sip_uuid", sip).with_children([NewItem::new(INGEST, sip).with_env(&env)?]))
@@ -105,7 +106,8 @@ fn in_folder(work: &Workspace, package: &Package, path: &Path) -> StepResult<()>
         let is_ours = fs_err::read_to_string(path.join(MANIFEST)).is_ok_and(|manifest| manifest == package.manifest());
         return if is_ours { read_back(work, path) } else { Err(occupied(path.display())) };
     }
-    let (content, draft) = (work.content(), path.with_file_name(format!(".incoming-{}", work.uuid)));
+    let content = work.content();
+    let draft = path.with_file_name(format!(".incoming-{}", work.uuid));
     if content.exists() {
         tree::remove(&draft)?;
         fs_err::create_dir_all(&draft)?;
@@ -137,7 +139,9 @@ fn in_folder(work: &Workspace, package: &Package, path: &Path) -> StepResult<()>
 
 fn copy(work: &Workspace, from: &Path, to: &Path) -> StepResult<()> {
     let listing = Listing::whole(from)?;
-    listing.folders.iter().try_for_each(|folder| fs_err::create_dir_all(to.join(folder)))?;
+    for folder in &listing.folders {
+        fs_err::create_dir_all(to.join(folder))?;
+    }
     let copy = |file: &tree::Listed| Ok(tree::copy(&from.join(&file.path), &to.join(&file.path), work.cancel())?);
     tree::each(&listing.files, copy).map(drop)
 }
@@ -167,7 +171,8 @@ async fn upload(
     path: &str,
     sum: &crate::pipelines::transfer::operations::inventory::Sum,
 ) -> StepResult<()> {
-    let (storage, place) = (&work.shared.storage, bag.join(&format!("data/{path}")).map_err(StepError::permanent)?);
+    let storage = &work.shared.storage;
+    let place = bag.join(&format!("data/{path}")).map_err(StepError::permanent)?;
     if holds(storage, &place, &sum.sha256).await? {
         return Ok(());
     }
@@ -177,7 +182,8 @@ async fn upload(
 }
 
 async fn in_s3(work: &Workspace, package: Package, bag: &Place) -> StepResult<()> {
-    let (storage, at) = (&work.shared.storage, |name| bag.join(name).map_err(StepError::permanent));
+    let storage = &work.shared.storage;
+    let at = |name| bag.join(name).map_err(StepError::permanent);
     let summed = |(name, text): (&'static str, String)| (name, hex::encode(Sha256::digest(&text)), text);
     let (tags, package): (Vec<_>, _) =
         work.blocking(move |_| Ok((package.tags().into_iter().map(summed).collect(), package))).await?;

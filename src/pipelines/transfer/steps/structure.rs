@@ -29,7 +29,8 @@ const DOCUMENTATION: &str = "metadata/submissionDocumentation";
 const STRUCTMAP: &str = "metadata/mets_structmap.xml";
 
 pub(crate) fn structure(work: &Workspace) -> StepResult {
-    let (content, draft) = (work.content(), work.structuring());
+    let content = work.content();
+    let draft = work.structuring();
     if !content.exists() {
         let loose = if draft.exists() { work.loose() } else { present(work.loose())? };
         let findings = work.findings()?;
@@ -38,9 +39,9 @@ pub(crate) fn structure(work: &Workspace) -> StepResult {
             Litter::set_aside(work, &findings, &loose, &draft)?;
         }
         arrange(work.env.kind, findings.is_bag, &loose, &draft)?;
-        ["objects", "logs/fileMeta", DOCUMENTATION]
-            .iter()
-            .try_for_each(|folder| fs_err::create_dir_all(draft.join(folder)))?;
+        for folder in ["objects", "logs/fileMeta", DOCUMENTATION].iter() {
+            fs_err::create_dir_all(draft.join(folder))?;
+        }
         // An earlier ingest's, or the depositor's own, which must not be written over.
         for path in layout::WRITTEN.map(|path| draft.join(path)).iter().filter(|path| path.exists()) {
             move_into(path, path.parent().unwrap_or(path))?;
@@ -92,10 +93,9 @@ fn arrange(kind: Kind, is_bag: bool, from: &Path, to: &Path) -> StepResult<()> {
     if kind == Kind::Trim {
         let is_manifest =
             |path: &&PathBuf| path.file_name().is_some_and(|name| name.eq_ignore_ascii_case("manifest.txt"));
-        tree::entries(&payload)?
-            .iter()
-            .filter(is_manifest)
-            .try_for_each(|path| move_into(path, &to.join(DOCUMENTATION)))?;
+        for path in tree::entries(&payload)?.iter().filter(is_manifest) {
+            move_into(path, &to.join(DOCUMENTATION))?;
+        }
     }
     if payload.exists() {
         merge(&payload, &to.join(if kind == Kind::Maildir { "objects/Maildir" } else { "objects" }))?;
@@ -115,13 +115,18 @@ fn move_into(path: &Path, folder: &Path) -> StepResult<()> {
 /// One rename where `to` is free, and else entry by entry.
 pub(crate) fn merge(from: &Path, to: &Path) -> StepResult<()> {
     if to.symlink_metadata().is_err() {
-        to.parent().map(fs_err::create_dir_all).transpose()?;
+        if let Some(parent) = to.parent() {
+            fs_err::create_dir_all(parent)?;
+        }
         return Ok(fs_err::rename(from, to)?);
     } else if !from.is_dir() || !to.is_dir() {
-        let (from, to) = (readable(from), readable(to));
+        let from = readable(from);
+        let to = readable(to);
         return Err(StepError::permanent(format!("{from} would replace {to}; rename one of the two, and retry")));
     }
-    tree::entries(from)?.iter().try_for_each(|path| merge(path, &to.join(path.file_name().unwrap_or_default())))?;
+    for path in tree::entries(from)?.iter() {
+        merge(path, &to.join(path.file_name().unwrap_or_default()))?;
+    }
     Ok(fs_err::remove_dir(from)?)
 }
 

@@ -29,7 +29,8 @@ use crate::pipelines::transfer::{
 };
 
 pub(crate) fn unpack(work: &Workspace) -> StepResult {
-    let (env, draft) = (&work.env, work.folder.join("unpacking"));
+    let env = &work.env;
+    let draft = work.folder.join("unpacking");
     if work.is_past_checks() {
         return crate::pipelines::transfer::machines::skipped();
     }
@@ -62,7 +63,9 @@ pub(crate) fn unpack(work: &Workspace) -> StepResult {
     };
     let root = work.tidied(&draft, root)?;
     tree::flush(&root)?;
-    work.unpacked().parent().map(fs_err::create_dir_all).transpose()?;
+    if let Some(parent) = work.unpacked().parent() {
+        fs_err::create_dir_all(parent)?;
+    }
     fs_err::rename(root, work.unpacked())?;
     tree::remove(&draft)?;
     Ok(Workspace::at(&work.unpacked()))
@@ -134,9 +137,12 @@ fn exports(work: &Workspace, received: &Path, to: &Path) -> StepResult<PathBuf> 
     }
     let is_bag = is_bag(received);
     let listing = Listing::of(received)?;
-    listing.folders.iter().try_for_each(|folder| fs_err::create_dir_all(to.join(folder)))?;
+    for folder in &listing.folders {
+        fs_err::create_dir_all(to.join(folder))?;
+    }
     for file in &listing.files {
-        let (from, name) = (received.join(&file.path), readable(&file.path));
+        let from = received.join(&file.path);
+        let name = readable(&file.path);
         let is_export = file.path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("zip"));
         if !is_export
             || is_bag

@@ -86,7 +86,8 @@ pub(crate) async fn run(
 }
 
 fn validate(paths: &[PathBuf], code_page: Option<CodePage>, json: bool) -> Result<bool> {
-    let (mut bags, mut reports) = (Vec::new(), Vec::new());
+    let mut bags = Vec::new();
+    let mut reports = Vec::new();
     for path in paths {
         let found = bagit::find(path, None);
         if found.bags.is_empty() {

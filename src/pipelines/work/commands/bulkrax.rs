@@ -68,8 +68,8 @@ pub(super) async fn run(
     // Only its owner can read it, since it may hold restricted works.
     let draft =
         tempfile::NamedTempFile::new_in(&folder).with_context(|| format!("cannot write in {}", folder.display()))?;
-    let (zip, rows) =
-        (ZipWriter::new(BufWriter::new(draft.reopen()?)), BufWriter::new(tempfile::tempfile_in(&folder)?));
+    let zip = ZipWriter::new(BufWriter::new(draft.reopen()?));
+    let rows = BufWriter::new(tempfile::tempfile_in(&folder)?);
     let package = Arc::new(Mutex::new(Package {
         zip,
         rows,
@@ -79,7 +79,8 @@ pub(super) async fn run(
         trouble: None,
     }));
 
-    let (mut items, mut left_out) = (std::pin::pin!(super::items(&store, &filter)), Vec::new());
+    let mut items = std::pin::pin!(super::items(&store, &filter));
+    let mut left_out = Vec::new();
     while let Some(item) = items.try_next().await? {
         if item.state != "rejected" && item.status != Status::Cancelled {
             left_out.extend(
@@ -94,7 +95,8 @@ pub(super) async fn run(
         .context("the export is still being written")?
         .into_inner()
         .unwrap_or_else(PoisonError::into_inner);
-    let (works, warnings) = (package.works, package.warnings.clone());
+    let works = package.works;
+    let warnings = package.warnings.clone();
     let first = left_out.first().map(|cause| format!(", such as {cause}")).unwrap_or_default();
     ensure!(
         works > 0,
@@ -111,8 +113,12 @@ pub(super) async fn run(
     if context.wants_json() {
         say_json(&json!({ "file": shown, "works": works, "warnings": warnings, "left_out": left_out }))?;
     } else {
-        warnings.iter().try_for_each(|warning| say(format!("warning: {}", plain(warning))))?;
-        left_out.iter().try_for_each(|cause| say(format!("left out: {}", plain(cause))))?;
+        for warning in warnings.iter() {
+            say(format!("warning: {}", plain(warning)))?;
+        }
+        for cause in left_out.iter() {
+            say(format!("left out: {}", plain(cause)))?;
+        }
         say(format!("Wrote {} to {shown}.", counted(works, "work")))?;
     }
     Ok(if left_out.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })

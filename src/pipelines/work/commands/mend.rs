@@ -45,7 +45,8 @@ async fn item(store: &Store, pid: &str) -> Result<(ItemRow, Env)> {
 }
 
 pub(super) async fn adopt(migration: &Migration, pid: &str, id: &str, context: &CommandContext) -> Result<ExitCode> {
-    let (store, target) = (context.existing_store().await?, migration.target.name());
+    let store = context.existing_store().await?;
+    let target = migration.target.name();
     ensure!(migration.target.is_slow(), "{target} names each work by its pid, so there is nothing to adopt");
     ensure!(
         !id.is_empty() && !id.contains(['/', '?']),

@@ -108,7 +108,9 @@ pub(super) async fn run(
     context: &CommandContext,
 ) -> Result<ExitCode> {
     let batch = Batch::of(migration, paths.iter().map(bags::typed).collect()).await?;
-    let (mut findings, mut members, mut deleted) = (Findings::default(), HashMap::new(), HashSet::new());
+    let mut findings = Findings::default();
+    let mut members = HashMap::new();
+    let mut deleted = HashSet::new();
     let mut assessed = futures_util::stream::iter(&batch.bags)
         .map(async |bag| (&bag.pid, assess(migration, bag, is_quick).await))
         .buffered(BAGS_AT_ONCE);

@@ -50,7 +50,8 @@ fn fields(record: &Record) -> Map<String, Value> {
 }
 
 fn differences(was: &Record, now: &Record) -> Vec<Difference> {
-    let (was, now) = (fields(was), fields(now));
+    let was = fields(was);
+    let now = fields(now);
     let changed = was
         .keys()
         .chain(now.keys())
@@ -124,19 +125,27 @@ pub(super) async fn run(
     dry_run: bool,
     context: &CommandContext,
 ) -> Result<ExitCode> {
-    let (store, shared) = (context.existing_store().await?, migration.clone());
-    let (filter, rules) =
-        (selection.filter(&store).await?, tokio::task::spawn_blocking(move || shared.rules_version()).await??);
+    let store = context.existing_store().await?;
+    let shared = migration.clone();
+    let filter = selection.filter(&store).await?;
+    let rules = tokio::task::spawn_blocking(move || shared.rules_version()).await??;
     let judged = super::items(&store, &filter).map_ok(async |item| {
         let remapping = judge(migration, &store, &item, &rules, dry_run).await;
         anyhow::Ok((item, remapping))
     });
     let mut judged = std::pin::pin!(judged.try_buffered(BAGS_AT_ONCE));
-    let (mut ids, mut changes, mut problems) = (Vec::new(), Vec::new(), Vec::new());
-    let (mut changed, mut same, mut under_way, mut elsewhere) = (0, 0, 0, 0);
+    let mut ids = Vec::new();
+    let mut changes = Vec::new();
+    let mut problems = Vec::new();
+    let mut changed = 0;
+    let mut same = 0;
+    let mut under_way = 0;
+    let mut elsewhere = 0;
     let shown_max = if dry_run { usize::MAX } else { SHOWN_MAX };
     while let Some((item, remapping)) = judged.try_next().await? {
-        ids.extend(matches!(remapping, Ok(Remapping::Changed(_) | Remapping::UnderWay)).then_some(item.id));
+        if matches!(remapping, Ok(Remapping::Changed(_) | Remapping::UnderWay)) {
+            ids.push(item.id);
+        }
         match remapping {
             Ok(Remapping::Untouched) => {}
             Ok(Remapping::Same) => same += 1,

@@ -19,7 +19,8 @@ pub(super) async fn run(
     let store = context.existing_store().await?;
     let batch = Selection { pids: Vec::new(), batch }.filter(&store).await?.batch;
     let mut pages = std::pin::pin!(report::pages(store, migration.target.clone(), batch));
-    let (mut array, mut rows) = (JsonList::default(), Vec::new());
+    let mut array = JsonList::default();
+    let mut rows = Vec::new();
     if csv {
         say_csv([HEADINGS])?;
     }

@@ -101,7 +101,8 @@ impl Crosswalked {
         mapping: &Mapping,
         ruling: &Ruling,
     ) -> StepResult<()> {
-        let (predicate, value) = (statement.predicate.as_str(), statement.text.as_str());
+        let predicate = statement.predicate.as_str();
+        let value = statement.text.as_str();
         let mapped = match (statement.kind, &mapping.function) {
             (Kind::Blank, _) => Err("has a blank node, which has no value to map".into()),
             (Kind::Foreign, _) => Err("is said of another subject than this work".into()),

@@ -199,7 +199,9 @@ fn is_content(stream: &str) -> bool {
 /// The XML parser recurses, so depth is bounded before it starts. Where a tag is hard to tell,
 /// this counts too high, never too low.
 fn nesting_of(xml: &str) -> usize {
-    let (mut depth, mut deepest, mut rest) = (0usize, 0, xml);
+    let mut depth = 0usize;
+    let mut deepest = 0;
+    let mut rest = xml;
     while let Some((_, tag)) = rest.split_once('<') {
         let unparsed =
             [("!--", "-->"), ("![CDATA[", "]]>"), ("?", "?>")].into_iter().find(|(start, _)| tag.starts_with(start));

@@ -88,8 +88,9 @@ impl Functions {
             Function::Rust(function) => return Ok(function(argument)),
             Function::Program(program, arguments) => (program, arguments),
         };
-        let (mut command, input, tail) =
-            (process::command(program), serde_json::to_vec(argument)?, process::Tail::default());
+        let mut command = process::command(program);
+        let input = serde_json::to_vec(argument)?;
+        let tail = process::Tail::default();
         command.args(arguments).current_dir(&self.base_dir);
         let exit =
             tokio::runtime::Handle::current().block_on(process::run_within(PATIENCE, command, &input, 1 << 20, &tail));

@@ -62,7 +62,9 @@ pub(crate) fn of(description: &Description, ruling: &Ruling) -> (Membership, Vec
     let mut causes: Vec<String> = admin_set_id.clone().err().into_iter().collect();
     let collections = values(&policy.collection_predicates, Some("set")).into_iter().map(short_id).filter_map(|set| {
         let id = policy.collection_ids.as_ref().map_or(Some(set), |ids| ids.get(set).map(String::as_str));
-        causes.extend(id.is_none().then(|| format!("the set `{set}` is not in the settings' collection_ids")));
+        if id.is_none() {
+            causes.push(format!("the set `{set}` is not in the settings' collection_ids"));
+        }
         id.filter(|id| !id.is_empty())
     });
     let membership = Membership {

@@ -142,7 +142,8 @@ impl<'a> Lists<'a> {
 
     /// A list's members, or else the term itself. A cell is used once, so a cycle ends.
     fn expand(&mut self, term: &'a Term) -> Vec<&'a Term> {
-        let (mut members, mut next) = (Vec::new(), Some(term));
+        let mut members = Vec::new();
+        let mut next = Some(term);
         while let Some(Term::BlankNode(node)) = next
             && let Some((first, rest)) = self.0.remove(node.as_str())
         {

@@ -98,7 +98,9 @@ pub(crate) async fn withdraw_if_closed(
     }
     // The step reports a bag that cannot be had.
     let local = Local::of(migration, context, item).await.ok();
-    let (shared, env, pid) = (migration.clone(), item.env.clone(), item.key.clone());
+    let shared = migration.clone();
+    let env = item.env.clone();
+    let pid = item.key.clone();
     let earlier = entry.origin.clone();
     let says_closed = move || {
         let export = Export::new(Bag::unchecked(Tree::open(&local.as_ref()?.path).ok()?), pid).ok()?;

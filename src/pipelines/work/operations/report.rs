@@ -67,7 +67,9 @@ pub(crate) fn pages(
     batch: Option<String>,
 ) -> impl Stream<Item = anyhow::Result<Vec<Line>>> + Send {
     futures_util::stream::try_unfold(String::new(), move |after| {
-        let (store, target, batch) = (store.clone(), target.clone(), batch.clone());
+        let store = store.clone();
+        let target = target.clone();
+        let batch = batch.clone();
         async move {
             let lines = page(&store, &*target, batch.as_deref(), &after, PAGE).await?;
             Ok(lines.last().map(|last| last.pid.clone()).map(|last| (lines, last)))

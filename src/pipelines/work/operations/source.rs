@@ -130,7 +130,8 @@ impl Source {
 
     pub async fn open_as_it_is(migration: &Migration, context: &Context, item: &Item<Env>) -> StepResult<Self> {
         let local = Local::of(migration, context, item).await?;
-        let (path, pid) = (local.path.clone(), item.key.clone());
+        let path = local.path.clone();
+        let pid = item.key.clone();
         let code_page = migration.settings.archive_encoding;
         let open = move || Bag::in_code_page(&path, code_page).map_err(Error::for_step);
         let export = context.blocking(move |_| Export::new(open()?, pid)).await?;
@@ -179,7 +180,8 @@ pub(crate) async fn visit<T: Send + 'static>(
     let (path, copy) = match place {
         Place::Local(path) => (path, None),
         place => {
-            let (parcel, folder) = (parcel_at(migration, &place).await?, spawn_blocking(TempDir::new).await??);
+            let parcel = parcel_at(migration, &place).await?;
+            let folder = spawn_blocking(TempDir::new).await??;
             (parcel.fetch(&migration.storage, folder.path()).await?, Some(folder))
         }
     };

@@ -58,8 +58,8 @@ impl Assessment {
         let model = self.take(export, migration.model_of(export)).unwrap_or_default();
         let env = Env { model: Some(model.clone()), closed: env.closed, ..Env::default() };
         let visibility = self.take(export, exposure::visibility(migration, &env, export));
-        let (description, ruling) =
-            (self.take(export, export.description())?, self.take(export, migration.ruling(&model))?);
+        let description = self.take(export, export.description())?;
+        let ruling = self.take(export, migration.ruling(&model))?;
         self.defects.extend(description.bad_lines.clone());
         let accented = description.statements.iter().filter(|one| one.kind == Kind::Uri && !one.text.is_ascii());
         self.warnings.extend(

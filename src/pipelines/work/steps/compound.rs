@@ -21,7 +21,8 @@ use crate::pipelines::work::{
 
 /// The shortest way from `pid` through its members back to itself.
 pub(crate) fn cycle(pid: &str, members: &HashMap<String, Vec<String>>) -> Option<String> {
-    let (mut parents, mut queue) = (HashMap::<&str, &str>::new(), VecDeque::from([pid]));
+    let mut parents = HashMap::<&str, &str>::new();
+    let mut queue = VecDeque::from([pid]);
     while let Some(parent) = queue.pop_front().filter(|_| !parents.contains_key(pid)) {
         for child in members.get(parent).into_iter().flatten() {
             parents.entry(child).or_insert_with(|| {
@@ -55,7 +56,8 @@ async fn members_below(store: &Store, pid: &str) -> StepResult<HashMap<String, V
 }
 
 pub(crate) async fn children(migration: Arc<Migration>, context: Context, item: Item<Env>) -> StepResult {
-    let (store, pid) = (context.store(), &item.key);
+    let store = context.store();
+    let pid = &item.key;
     let way_out = "or go on without a member: stepwell works leave-out PARENT CHILD";
     let mut pending = Child::wanted(&migration, store, &item.env).await?;
     pending.retain(|child| !child.has_arrived() || child.pid == *pid);

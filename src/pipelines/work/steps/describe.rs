@@ -52,7 +52,8 @@ pub(crate) async fn crosswalk(migration: Arc<Migration>, context: Context, item:
     let source = Source::open(&migration, &context, &item).await?;
     source
         .read(&context, move |export| {
-            let (description, ruling) = (export.description()?, migration.ruling(&model)?);
+            let description = export.description()?;
+            let ruling = migration.ruling(&model)?;
             let result = crosswalk::apply(export, &description, &ruling)?;
             let (membership, _) = membership::of(&description, &ruling);
             let mut defects = [description.bad_lines, result.defects(&ruling)].concat();

@@ -36,8 +36,12 @@ pub(crate) async fn read(migration: Arc<Migration>, paths: Vec<OsString>, intake
         spawn_blocking(move || paths.iter().map(|path| shared.reach.place_of(path.as_ref())).collect()).await?
     };
     let Batch { bags, problems, notes } = Batch::of(&migration, places).await?;
-    problems.into_iter().for_each(|problem| intake.problem(problem));
-    notes.into_iter().for_each(|note| intake.note(note));
+    for problem in problems {
+        intake.problem(problem);
+    }
+    for note in notes {
+        intake.note(note);
+    }
     for some in bags.chunks(LOOKUP_KEYS) {
         let pids: Vec<String> = some.iter().map(|bag| bag.pid.clone()).collect();
         let mut known = items(intake.store(), pids.clone()).await?;
@@ -131,7 +135,8 @@ pub(crate) async fn restart(migration: &Migration, store: &Store, pids: Vec<Stri
             let env = Some(env_of(item)).filter(|env| env["path"].is_string())?;
             let fresh = submission(migration, &item.key, env, Some(item));
             Some(fresh.map(|mut fresh| {
-                (fresh.priority, fresh.group_key) = (Some(item.priority), item.group_key.clone());
+                fresh.priority = Some(item.priority);
+                fresh.group_key = item.group_key.clone();
                 fresh
             }))
         };

@@ -96,7 +96,8 @@ pub(crate) async fn persist(migration: Arc<Migration>, context: Context, item: I
         Persisted::Later(delay, why) => return Ok(Next::sleep(delay).with_message(why)),
         Persisted::Unknown(why) => return Ok(Next::ask(["look_again", "create"]).with_message(why)),
     }
-    let (shared, rules) = (migration.clone(), item.env.rules.clone());
+    let shared = migration.clone();
+    let rules = item.env.rules.clone();
     entry.rules = Some(context.blocking(move |_| Ok(shared.rules_after(rules.as_deref())?)).await?);
     entry.record = Some(deposit.record.clone());
     entry.origin = origin.or(entry.origin);

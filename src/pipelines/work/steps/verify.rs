@@ -21,7 +21,8 @@ const SOON: Duration = Duration::from_secs(3600);
 const PAUSE_MIN: Duration = Duration::from_secs(2);
 
 pub(crate) async fn verify(migration: Arc<Migration>, context: Context, item: Item<Env>) -> StepResult {
-    let (store, target) = (context.store(), &*migration.target);
+    let store = context.store();
+    let target = &*migration.target;
     let mut entry = Entry::load(store, &target.name(), &item.key).await?;
     let Some(record) = entry.record.clone().filter(|_| item.env.rejected_by.is_none()) else {
         return not_deposited(&migration, &context, &item).await;
@@ -66,7 +67,8 @@ pub(crate) async fn verify(migration: Arc<Migration>, context: Context, item: It
         });
     }
 
-    let (found, deadline) = (listed(&differences, "difference"), migration.settings.validation_deadline);
+    let found = listed(&differences, "difference");
+    let deadline = migration.settings.validation_deadline;
     let waited = (entry.now - entry.unvalidated_since.unwrap_or(entry.now)).to_std().unwrap_or_default();
     let Some(left) = deadline.checked_sub(waited).filter(|_| target.is_slow()) else {
         return Err(StepError::permanent(format!("{found}\nTo deposit it again, reset the work to `upload`")));
@@ -78,7 +80,8 @@ pub(crate) async fn verify(migration: Arc<Migration>, context: Context, item: It
 
 /// Those that have failed are checked too: someone may have mended them in the repository.
 pub(crate) async fn wake_unvalidated(context: Context, _: Item) -> StepResult {
-    let (store, mut woken) = (context.store().clone().acting_as("schedule"), 0);
+    let store = context.store().clone().acting_as("schedule");
+    let mut woken = 0;
     for status in [Status::Waiting, Status::Failed] {
         woken += store.change(&Filter::machine(MACHINE).at(VERIFY_STATE).with_status(status), &Change::Retry).await?;
     }

@@ -80,11 +80,15 @@ impl Entry {
 
     /// It has changed in the repository, so it must be validated anew.
     pub(crate) fn touch(&mut self) {
-        (self.unvalidated_since, self.validated_at) = (Some(self.now), None);
+        self.unvalidated_since = Some(self.now);
+        self.validated_at = None;
     }
 
     pub(crate) async fn withdrawn(&mut self, store: &Store) -> StepResult<()> {
-        (self.record, self.access, self.unvalidated_since, self.validated_at) = (None, None, None, None);
+        self.record = None;
+        self.access = None;
+        self.unvalidated_since = None;
+        self.validated_at = None;
         if self.is_new() { Ok(()) } else { self.save(store).await }
     }
 }

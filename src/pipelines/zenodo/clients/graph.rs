@@ -170,7 +170,8 @@ impl Graph {
 }
 
 async fn rows_in(transaction: &mut Txn, query: Query) -> neo4rs::Result<Vec<Row>> {
-    let (mut stream, mut rows) = (transaction.execute(query).await?, Vec::new());
+    let mut stream = transaction.execute(query).await?;
+    let mut rows = Vec::new();
     while let Some(row) = stream.next(transaction.handle()).await? {
         rows.push(row);
     }
@@ -191,7 +192,9 @@ async fn unlink(transaction: &mut Txn, concepts: BoltType) -> neo4rs::Result<Vec
         let sweep = format!(
             "UNWIND $names AS name MATCH (n:{label} {{{key}: name}}) WHERE NOT EXISTS {{ MATCH (n)--() }} DELETE n"
         );
-        sweeps.extend((!names.is_empty()).then(|| query(&sweep).param("names", names)));
+        if !names.is_empty() {
+            sweeps.push(query(&sweep).param("names", names));
+        }
     }
     Ok(sweeps)
 }

@@ -158,7 +158,8 @@ impl Reply {
         if self.status == StatusCode::OK {
             return Ok(self.body);
         }
-        let (status, complaint) = (self.status, self.complaint());
+        let status = self.status;
+        let complaint = self.complaint();
         let said = complaint["message"].as_str().map(|message| format!(": {message:.300}")).unwrap_or_default();
         let error = match status.as_u16() {
             // To keep knocking would only prolong a block, so it waits for the next night.

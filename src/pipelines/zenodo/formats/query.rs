@@ -44,7 +44,9 @@ impl TryFrom<String> for Query {
 }
 
 fn fault_in(text: &str) -> Option<&'static str> {
-    let (mut bare, mut is_quoted, mut characters) = (String::new(), false, text.chars());
+    let mut bare = String::new();
+    let mut is_quoted = false;
+    let mut characters = text.chars();
     while let Some(character) = characters.next() {
         match character {
             '\\' if characters.next().is_none() => return Some("it ends in a backslash"),

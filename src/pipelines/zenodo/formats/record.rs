@@ -87,7 +87,9 @@ impl Hit {
         let metadata = &self.metadata;
         let version = &metadata["relations"]["version"][0];
         let creator = |one: &Value| {
-            let (affiliation, orcid, gnd) = (text(&one["affiliation"]), text(&one["orcid"]), text(&one["gnd"]));
+            let affiliation = text(&one["affiliation"]);
+            let orcid = text(&one["orcid"]);
+            let gnd = text(&one["gnd"]);
             Some(Creator { name: text(&one["name"])?, affiliation, orcid, gnd })
         };
         // Where the geometry is not a point, the coordinates are not numbers.

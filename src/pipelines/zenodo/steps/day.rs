@@ -60,7 +60,8 @@ pub(crate) fn item_for(date: NaiveDate, known: Option<&ItemRow>, mut env: Value)
 }
 
 pub(crate) async fn catch_up(_: Arc<Harvest>, context: Context, item: Item<Env>) -> StepResult {
-    let (day, store) = (Day::of(&item)?, context.store());
+    let day = Day::of(&item)?;
+    let store = context.store();
     if item.env.scheduled_at.is_none() {
         return Ok(Next::go());
     }

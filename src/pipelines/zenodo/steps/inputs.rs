@@ -32,7 +32,8 @@ pub(crate) fn date(text: &str, today: NaiveDate) -> Result<NaiveDate, String> {
 
 fn range(text: &str, today: NaiveDate) -> Result<(NaiveDate, NaiveDate), String> {
     let (first, last) = text.split_once("..").unwrap_or((text, text));
-    let (first, last) = (date(first, today)?, date(last.trim_start_matches(['.', '=']), today)?);
+    let first = date(first, today)?;
+    let last = date(last.trim_start_matches(['.', '=']), today)?;
     if first > last { Err(format!("{first}..{last} ends before it begins")) } else { Ok((first, last)) }
 }
 

@@ -83,7 +83,8 @@ struct Lister<'a> {
 }
 
 pub(crate) async fn list(harvest: Arc<Harvest>, context: Context, item: Item<Env>) -> StepResult {
-    let (day, store) = (Day::of(&item)?, context.store());
+    let day = Day::of(&item)?;
+    let store = context.store();
     let now = store.now().await?;
     if now < day.start {
         return Ok(Next::sleep_until(day.end));
@@ -129,7 +130,8 @@ impl Lister<'_> {
     async fn window(&mut self, (from, to): Window) -> StepResult<Vec<Window>> {
         let middle = from + TimeDelta::milliseconds((to - from).num_milliseconds() / 2);
         let halves = (to - from > WINDOW_MIN).then(|| vec![(middle, to), (from, middle)]);
-        let (mut passes, mut confirmed) = (0, HashSet::new());
+        let mut passes = 0;
+        let mut confirmed = HashSet::new();
         loop {
             match self.pass((from, to)).await? {
                 Pass::Again => {}
@@ -163,8 +165,10 @@ impl Lister<'_> {
     }
 
     async fn pass(&mut self, window: Window) -> StepResult<Pass> {
-        let (query, size) = (self.harvest.settings.query.within(window.0, window.1), self.progress.page_size);
-        let (mut seen, mut first_total) = (HashSet::new(), None);
+        let query = self.harvest.settings.query.within(window.0, window.1);
+        let size = self.progress.page_size;
+        let mut seen = HashSet::new();
+        let mut first_total = None;
         for number in 1.. {
             let Some(Hits { hits, total }) = self.page(&query, number).await? else { return Ok(Pass::Again) };
             if let Some(stray) = hits.iter().filter_map(Hit::modified).find(|time| !(window.0..window.1).contains(time))
@@ -204,7 +208,8 @@ impl Lister<'_> {
     }
 
     async fn keep(&mut self, hits: &[Hit], is_own_day: bool) -> StepResult<()> {
-        let (mut records, unreadable) = (Vec::new(), &mut self.progress.unreadable);
+        let mut records = Vec::new();
+        let unreadable = &mut self.progress.unreadable;
         for hit in hits {
             match hit.record() {
                 Some(record) => records.push(record),

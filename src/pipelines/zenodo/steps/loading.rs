@@ -42,11 +42,13 @@ pub(crate) async fn load(
     context: Context,
     items: Vec<Item<records::Env>>,
 ) -> StepResult<Vec<StepResult>> {
-    let (mut loaded, mut concepts) = (Loaded::default(), HashMap::new());
+    let mut loaded = Loaded::default();
+    let mut concepts = HashMap::new();
     if let Some(graph) = &harvest.graph {
         context.lock(GRAPH_LOCK).await?;
         graph.ensure_schema().await?;
-        let (store, ids) = (context.store(), items.iter().map(|item| item.env.id).collect::<Vec<_>>());
+        let store = context.store();
+        let ids = items.iter().map(|item| item.env.id).collect::<Vec<_>>();
         loaded.align(graph, &context, &tables::standings_of(store, &ids).await?, false).await?;
         if !loaded.refused.is_empty() {
             concepts.extend(tables::records(store, &ids).await?.into_iter().map(|record| (record.id, record.concept)));
@@ -61,7 +63,9 @@ pub(crate) async fn load_all(harvest: Arc<Harvest>, context: Context, item: Item
     context.lock(GRAPH_LOCK).await?;
     graph.ensure_schema().await?;
     let store = context.store();
-    let (began_at, mut loaded, mut after) = (store.now().await?, Loaded::default(), String::new());
+    let began_at = store.now().await?;
+    let mut loaded = Loaded::default();
+    let mut after = String::new();
     while let latest @ [.., (last, ..)] = &tables::standings_after(store, &after, COMPARED_AT_ONCE).await?[..] {
         loaded.align(graph, &context, latest, item.env.rebuild).await?;
         context.report_progress(format!("{} written, up to concept {last}", loaded.written)).await?;

@@ -47,7 +47,8 @@ async fn why_gone(harvest: &Harvest, context: &Context, id: i64, reply: &Reply) 
 }
 
 pub(crate) async fn fetch(harvest: Arc<Harvest>, context: Context, item: Item<Env>) -> StepResult {
-    let (id, store) = (item.env.id, context.store());
+    let id = item.env.id;
+    let store = context.store();
     let Some(modified) = tables::lacks_dublin_core(store, id).await? else { return Ok(Next::go()) };
     site::ensure_same(&harvest, &context).await?;
     let reply = harvest.client.dublin_core(&context, id).await?;
@@ -67,7 +68,8 @@ pub(crate) async fn fetch(harvest: Arc<Harvest>, context: Context, item: Item<En
 }
 
 pub(crate) async fn recheck(harvest: Arc<Harvest>, context: Context, item: Item<day::Env>) -> StepResult {
-    let (day, store) = (Day::of(&item)?, context.store());
+    let day = Day::of(&item)?;
+    let store = context.store();
     site::ensure_same(&harvest, &context).await?;
     let mut tally: Tally = context.checkpoint().await?.unwrap_or_default();
     let limit = if item.env.backfill { 0 } else { harvest.settings.recheck_per_night.saturating_sub(tally.rechecked) };

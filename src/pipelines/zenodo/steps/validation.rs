@@ -41,7 +41,8 @@ struct GraphFigures {
 }
 
 pub(crate) async fn validate(harvest: Arc<Harvest>, context: Context, item: Item<Env>) -> StepResult {
-    let (day, store) = (Day::of(&item)?, context.store());
+    let day = Day::of(&item)?;
+    let store = context.store();
     let mut figures = figures(store, day).await?;
     if let Some(graph) = &harvest.graph {
         context.lock(GRAPH_LOCK).await?;
@@ -120,7 +121,8 @@ impl Figures {
     fn broken(&self, env: &Env) -> Vec<String> {
         let mut broken = Vec::new();
         let mut check = |is_broken: bool, cause: String| broken.extend(is_broken.then_some(cause));
-        let (edited, before) = (self.edited + self.edited_withdrawn, self.edited_before.unwrap_or(0));
+        let edited = self.edited + self.edited_withdrawn;
+        let before = self.edited_before.unwrap_or(0);
         check(env.complete.is_none(), "the day has not been listed; reset it to `list`".into());
         check(
             !env.unreadable.is_empty(),

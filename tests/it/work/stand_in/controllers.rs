@@ -115,7 +115,8 @@ impl Site {
     }
 
     fn begin(&mut self, is_signed_in: bool) -> (String, String) {
-        let (id, csrf) = (format!("{:x}", fastrand::u128(..)), token());
+        let id = format!("{:x}", fastrand::u128(..));
+        let csrf = token();
         self.sessions.insert(id.clone(), Session { csrf: csrf.clone(), is_signed_in });
         (format!("_hyrax_session={id}; path=/; HttpOnly"), csrf)
     }
@@ -214,7 +215,8 @@ impl Site {
             let (Some(work), Some((label, path))) = (self.works.get_mut(&work), self.uploads[upload].clone()) else {
                 continue;
             };
-            let (id, content) = (format!("f{:08x}", fastrand::u32(..)), (!self.loses_files).then_some(path));
+            let id = format!("f{:08x}", fastrand::u32(..));
+            let content = (!self.loses_files).then_some(path);
             self.file_sets.insert(
                 id.clone(),
                 FileSet { label, visibility: work.visibility.clone(), content, filled_from: due + self.lag },

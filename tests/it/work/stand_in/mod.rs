@@ -154,7 +154,8 @@ impl Hyrax {
 
     /// Its members in order: a child's title, or a file's content.
     pub fn members(&self, title: &str) -> Vec<String> {
-        let (work, site) = (self.work(title), self.site());
+        let work = self.work(title);
+        let site = self.site();
         let shown = |id: &String| match site.file_sets.get(id) {
             Some(set) => {
                 set.content.as_ref().map_or("nothing".into(), |path| std::fs::read_to_string(&**path).unwrap())
@@ -199,8 +200,11 @@ fn token() -> String {
 }
 
 async fn answer(State(hyrax): State<Hyrax>, request: Request) -> Response {
-    let (method, uri, headers) = (request.method().to_string(), request.uri().clone(), request.headers().clone());
-    let (mut body, mut parts) = (Bytes::new(), HashMap::new());
+    let method = request.method().to_string();
+    let uri = request.uri().clone();
+    let headers = request.headers().clone();
+    let mut body = Bytes::new();
+    let mut parts = HashMap::new();
     let read = async {
         if !headers.get("content-type").is_some_and(|kind| kind.as_bytes().starts_with(b"multipart/")) {
             return Bytes::from_request(request, &()).await.ok().map(|bytes| body = bytes);
@@ -218,7 +222,8 @@ async fn answer(State(hyrax): State<Hyrax>, request: Request) -> Response {
         return StatusCode::BAD_REQUEST.into_response();
     }
     let query = url::form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes()).into_owned().collect();
-    let (line, mut site) = (format!("{method} {}", uri.path()), hyrax.site());
+    let line = format!("{method} {}", uri.path());
+    let mut site = hyrax.site();
     let fate = site.fates.as_mut().map_or(Fate::Answered, |fates| fates(&line));
     site.requests.push(line);
     let call = Call {

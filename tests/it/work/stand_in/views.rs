@@ -65,11 +65,13 @@ impl Site {
 
     pub(super) fn json(&self, work: &Work) -> Value {
         let mut shown = Value::from(work.fields.clone());
-        (shown["id"], shown["version"], shown["date_uploaded"]) =
-            (json!(work.id), json!("W/1"), json!("2020-01-01T00:00:00Z"));
+        shown["id"] = json!(work.id);
+        shown["version"] = json!("W/1");
+        shown["date_uploaded"] = json!("2020-01-01T00:00:00Z");
         if self.flavour == Flavour::Valkyrie {
             let ids = |ids: &[String]| ids.iter().map(|id| json!({ "id": id })).collect::<Value>();
-            (shown["member_ids"], shown["member_of_collection_ids"]) = (ids(&work.members), ids(&work.collections));
+            shown["member_ids"] = ids(&work.members);
+            shown["member_of_collection_ids"] = ids(&work.collections);
         }
         shown
     }
@@ -107,8 +109,8 @@ impl Site {
                 "id": work.id, "visibility_ssi": work.visibility, "member_ids_ssim": work.members, "member_of_collection_ids_ssim": work.collections,
             });
             if let Some((date, after)) = &work.embargo {
-                (document["embargo_release_date_dtsi"], document["visibility_after_embargo_ssim"]) =
-                    (json!(format!("{date}T00:00:00Z")), json!([after]));
+                document["embargo_release_date_dtsi"] = json!(format!("{date}T00:00:00Z"));
+                document["visibility_after_embargo_ssim"] = json!([after]);
             }
             document
         };

@@ -46,7 +46,8 @@ impl Server {
     ) -> StepResult<()> {
         let path = format!("{}/_bulk?require_alias=true&filter_path=errors,items.*.error.type", index.write_alias);
         while !entries.is_empty() {
-            let (mut body, mut count) = (String::new(), 0);
+            let mut body = String::new();
+            let mut count = 0;
             for lines in entries.iter().map(|entry| entry.lines(version)) {
                 if count > 0 && body.len() + lines.len() > self.bulk_bytes.load(Relaxed) {
                     break;
@@ -57,7 +58,8 @@ impl Server {
             if let Some(context) = context {
                 context.ensure_held().await?;
             }
-            let (bytes, reply) = (body.len(), self.send(Method::POST, &path, body.into()).await?);
+            let bytes = body.len();
+            let reply = self.send(Method::POST, &path, body.into()).await?;
             if reply.status() == StatusCode::PAYLOAD_TOO_LARGE && (count > 1 || entries[0].cut()) {
                 self.bulk_bytes.fetch_min(bytes / 2, Relaxed);
                 continue;

@@ -126,7 +126,8 @@ impl Server {
         let mark = mark(store).await?;
         let found = self.call(Method::GET, &format!("*-{mark}/_alias"), Value::Null).await?;
         let index = |(name, about): (&String, &Value)| {
-            let (has, write_alias) = (|alias: &str| about["aliases"].get(alias).is_some(), format!("{name}-{mark}"));
+            let has = |alias: &str| about["aliases"].get(alias).is_some();
+            let write_alias = format!("{name}-{mark}");
             let is_read = has(&self.read_alias());
             let is_filtered = about["aliases"][self.read_alias()].get("filter").is_some();
             has(&write_alias).then(|| Index { name: name.clone(), is_read, is_filtered, write_alias })
@@ -149,7 +150,8 @@ impl Server {
 
     /// Sends searches to this index alone. Whoever reads through the alias sees only what is published.
     pub async fn read_from(&self, store: &Store, name: &str) -> StepResult<()> {
-        let (alias, own) = (self.read_alias(), self.indexes(store).await?);
+        let alias = self.read_alias();
+        let own = self.indexes(store).await?;
         let holders = self.call(Method::GET, &format!("{alias}/_alias?ignore_unavailable=true"), Value::Null).await?;
         let holders = holders.as_object().into_iter().flatten().map(|(holder, _)| holder);
         let mut actions = Vec::new();
@@ -159,7 +161,9 @@ impl Server {
                     "{alias} names {holder}, an index of another database; set [search] prefix, or delete that index"
                 )));
             }
-            actions.extend((holder != name).then(|| json!({"remove": {"index": holder, "alias": alias}})));
+            if holder != name {
+                actions.push(json!({"remove": {"index": holder, "alias": alias}}));
+            }
         }
         actions.push(json!({"add": {"index": name, "alias": alias, "filter": {"term": {"status": "published"}}}}));
         self.call(Method::POST, "_aliases", json!({ "actions": actions })).await.map(drop)

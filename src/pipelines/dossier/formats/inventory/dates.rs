@@ -81,15 +81,17 @@ mod tests {
     fn every_form_gives_the_same_day() {
         let forms = "2023-11-04|04-11-2023|2023/11/04|04/11/2023|04/11/2023 13:34|11/4/2023 1:34 PM UTC|4.11.2023|\
                      2023-11-04T23:00:00Z|4 november 2023|Nov 4, 2023|04-Nov-2023 1:34 pm|20231104";
-        forms.split('|').for_each(|form| assert_eq!(read(&[form]).as_deref(), Some("2023-11-04"), "{form}"));
+        for form in forms.split('|') {
+            assert_eq!(read(&[form]).as_deref(), Some("2023-11-04"), "{form}");
+        }
         assert_eq!(read(&["04/11/2023 12:00 AM UTC", "14/04/2025 12:00 AM UTC"]).as_deref(), Some("2023-11-04"));
     }
 
     #[test]
     fn no_day_is_guessed() {
-        ["31-02-2023", "05-06-19", "11/24/2023", "45234", "2023-11", "onbekend"]
-            .into_iter()
-            .for_each(|form| assert_eq!(read(&[form]), None, "{form}"));
+        for form in ["31-02-2023", "05-06-19", "11/24/2023", "45234", "2023-11", "onbekend"] {
+            assert_eq!(read(&[form]), None, "{form}");
+        }
         assert_eq!(read(&["14/04/2025 1:00 AM", "04/14/2025 1:00 AM"]), None);
     }
 }

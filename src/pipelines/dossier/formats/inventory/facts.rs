@@ -144,7 +144,8 @@ impl<'a> Reading<'a> {
     }
 
     fn links_and_remark(&mut self) -> (Vec<String>, String) {
-        let (mut links, mut remark) = (self.text(Column::Links), self.text(Column::Remark));
+        let mut links = self.text(Column::Links);
+        let mut remark = self.text(Column::Remark);
         if links.is_empty() && remark.starts_with("http") {
             std::mem::swap(&mut links, &mut remark);
         }
@@ -182,8 +183,9 @@ impl<'a> Reading<'a> {
     /// With its document number. They mean something only if no error was added.
     pub fn facts(&mut self, prefix: &str, dates: &Dates) -> (String, Facts) {
         let id = self.text(Column::Id).to_lowercase();
-        let ((number, matter), name, date) =
-            (self.number(prefix, &id), self.text(Column::Name), self.text(Column::Date));
+        let (number, matter) = self.number(prefix, &id);
+        let name = self.text(Column::Name);
+        let date = self.text(Column::Date);
         self.require(name.len() <= 500, || "the name has more than 500 bytes".into());
         let cases: BTreeSet<String> = split(self.text(Column::Cases), &[',', ';']).collect();
         for case in &cases {

@@ -137,7 +137,11 @@ mod tests {
                         Opgschort|Beoordleing|Reden opschorting|On hold|Embargo t/m|Public?|Judgement";
         let describing = "Onderwerp|Periode|Beoordelaar|Beoordeeld door|Datum beoordeling|Weigeringsgrond|Afzender|\
                           Status|Aantal pagina's|Besluitnummer";
-        deciding.split('|').for_each(|heading| assert!(is_like(heading), "{heading}"));
-        describing.split('|').for_each(|heading| assert!(!is_like(heading), "{heading}"));
+        for heading in deciding.split('|') {
+            assert!(is_like(heading), "{heading}");
+        }
+        for heading in describing.split('|') {
+            assert!(!is_like(heading), "{heading}");
+        }
     }
 }

@@ -88,9 +88,12 @@ impl Inventory {
             {
                 reading.errors.push(format!("row {first} has the document number {number:.80} too"));
             }
-            unjudged
-                .extend(Judgement::named(judgement).is_none().then(|| format!("row {}: {judgement:.40?}", row.number)));
-            hidden.extend(row.is_hidden.then(|| format!("row {}", row.number)));
+            if Judgement::named(judgement).is_none() {
+                unjudged.push(format!("row {}: {judgement:.40?}", row.number));
+            }
+            if row.is_hidden {
+                hidden.push(format!("row {}", row.number));
+            }
             findings.errors.extend(reading.errors.into_iter().map(|error| (row.number, error)));
             rows.push(Row { sheet_row: row.number, number, facts });
         }
@@ -129,7 +132,7 @@ mod tests {
         fn fuzz_inventories(rows in prop::collection::vec(prop::collection::vec(CELL, 11), 1..4)) {
             let mut writer = csv::Writer::from_writer(tempfile::tempfile().unwrap());
             writer.write_record(HEADER.split(',')).unwrap();
-            rows.iter().for_each(|row| writer.write_record(row).unwrap());
+            for row in rows.iter() { writer.write_record(row).unwrap(); }
             let Ok((inventory, _)) = Inventory::read(writer.into_inner().unwrap(), Encoding::default(), "p".into()) else { return Ok(()) };
             for row in inventory.rows.iter().filter(|row| row.facts.why_closed().is_none()) {
                 let cells = &rows[row.sheet_row as usize - 2];

@@ -164,7 +164,9 @@ impl Table {
             // A second judgement or suspension is compared with the first, row by row.
             let is_read = |column: &Column| column.decides() || self.positions.get(column) == Some(position);
             if self.known.get(position).is_some_and(is_read) {
-                hidden.extend(heading.is_hidden.then_some(label));
+                if heading.is_hidden {
+                    hidden.push(label);
+                }
             } else if let Some(sign) = self.lookalike(*position) {
                 let advice = "put what it says under Beoordeling or Opgeschort, and delete it";
                 let error = format!("column {label} looks like a judgement or a suspension, and {sign}; {advice}");

@@ -128,7 +128,8 @@ impl Service {
         let query = url::form_urlencoded::Serializer::new(String::new()).append_pair("path", &path).finish();
         let found: Browsed = self.get(&format!("location/{}/browse/?{query}", spot.location.uuid)).await?;
         let entry = |name: &String| {
-            let (is_folder, size) = (found.directories.contains(name), found.properties[name]["size"].as_u64());
+            let is_folder = found.directories.contains(name);
+            let size = found.properties[name]["size"].as_u64();
             Ok(Entry { name: OsString::from_vec(BASE64_STANDARD.decode(name)?), is_folder, size })
         };
         found.entries.iter().map(entry).collect()

@@ -98,7 +98,8 @@ fn with_files(mut findings: Findings, entries: &[Value], listing: &Listing) -> S
     let files = by_name(listing, str::to_owned);
     let mut faults = Vec::new();
     for entry in entries {
-        let (file, folder) = (&entry["dataFile"], Path::new(entry["directoryLabel"].as_str().unwrap_or_default()));
+        let file = &entry["dataFile"];
+        let folder = Path::new(entry["directoryLabel"].as_str().unwrap_or_default());
         let find = |name: &str| {
             let places = [
                 folder.join(name),

@@ -16,7 +16,9 @@ use crate::pipelines::transfer::{
 const XLINK: &str = "http://www.w3.org/1999/xlink";
 
 pub(super) fn check(root: &Path, listing: &Listing) -> StepResult<Findings> {
-    let (files, mut findings, mut faults) = (by_name(listing, str::to_owned), Findings::default(), Vec::new());
+    let files = by_name(listing, str::to_owned);
+    let mut findings = Findings::default();
+    let mut faults = Vec::new();
     let manifests: Vec<&Path> =
         listing.files.iter().map(|file| &*file.path).filter(|path| path.ends_with("mets.xml")).collect();
     if manifests.is_empty() {

@@ -36,7 +36,9 @@ fn entry(line: &str) -> Option<(&str, bool)> {
 
 /// Paths from the first folder that it lists.
 fn listed(manifest: &str) -> Vec<(String, bool)> {
-    let (mut top, mut folder, mut entries) = (None, String::new(), Vec::new());
+    let mut top = None;
+    let mut folder = String::new();
+    let mut entries = Vec::new();
     for line in manifest.lines() {
         if let Some(path) = line.trim().strip_prefix("Directory of ") {
             let inside = path.strip_prefix(*top.get_or_insert(path)).unwrap_or(path);
@@ -50,7 +52,8 @@ fn listed(manifest: &str) -> Vec<(String, bool)> {
 
 pub(super) fn check(root: &Path, listing: &Listing, code_page: Option<CodePage>) -> StepResult<Findings> {
     // Windows ignores letter case.
-    let (files, folded) = (by_name(listing, str::to_lowercase), |path: &Path| names::comparable(path).to_lowercase());
+    let files = by_name(listing, str::to_lowercase);
+    let folded = |path: &Path| names::comparable(path).to_lowercase();
     let folders: HashSet<String> = listing.folders.iter().map(|path| folded(path)).collect();
     let manifest =
         files.get(MANIFEST).ok_or_else(|| StepError::permanent(format!("a TRIM transfer needs a {MANIFEST}")))?;

@@ -177,7 +177,9 @@ impl Files {
 
     fn grouped(&self, key: fn(&Path) -> PathBuf) -> HashMap<PathBuf, Vec<usize>> {
         let mut groups = HashMap::<_, Vec<_>>::new();
-        self.all.iter().zip(0..).for_each(|(file, place)| groups.entry(key(&file.arrived)).or_default().push(place));
+        for (file, place) in self.all.iter().zip(0..) {
+            groups.entry(key(&file.arrived)).or_default().push(place);
+        }
         groups
     }
 

@@ -90,7 +90,9 @@ pub(crate) fn verify(work: &Workspace) -> StepResult {
 
     work.report("reading the objects")?;
     let mut expected: Vec<_> = files.all.iter().map(|file| (file, Vec::new())).collect();
-    expectations.iter().for_each(|expectation| expected[expectation.place].1.push(expectation));
+    for expectation in expectations.iter() {
+        expected[expectation.place].1.push(expectation);
+    }
     let mut judged = tree::each(&expected, |(file, expectations)| judge(work, file, expectations))?;
     faults.extend(mismatches(&expected, &judged));
     tree::refuse("checksums do not match", &faults)?;

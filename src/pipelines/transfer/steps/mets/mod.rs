@@ -236,10 +236,9 @@ impl Document<'_> {
             out,
             "<dcterms:dublincore xmlns:dcterms=\"http://purl.org/dc/terms/\" xmlns:dc=\"http://purl.org/dc/elements/1.1/\">"
         )?;
-        self.findings
-            .description
-            .iter()
-            .try_for_each(|(element, text)| write!(out, "<dc:{element}>{}</dc:{element}>", escaped(text)))?;
+        for (element, text) in self.findings.description.iter() {
+            write!(out, "<dc:{element}>{}</dc:{element}>", escaped(text))?;
+        }
         writeln!(out, "</dcterms:dublincore></mets:xmlData></mets:mdWrap></mets:dmdSec>")
     }
 
@@ -285,10 +284,12 @@ impl Document<'_> {
             let mut folders: Vec<&OsStr> = path.iter().collect();
             let name = escaped(folders.pop().unwrap_or_default());
             let kept = open.iter().zip(&folders).take_while(|(open, folder)| open == folder).count();
-            open[kept..].iter().try_for_each(|_| writeln!(out, "</mets:div>"))?;
-            folders[kept..]
-                .iter()
-                .try_for_each(|folder| writeln!(out, "<mets:div TYPE=\"Directory\" LABEL=\"{}\">", escaped(folder)))?;
+            for _ in open[kept..].iter() {
+                writeln!(out, "</mets:div>")?;
+            }
+            for folder in folders[kept..].iter() {
+                writeln!(out, "<mets:div TYPE=\"Directory\" LABEL=\"{}\">", escaped(folder))?;
+            }
             writeln!(out, "<mets:div TYPE=\"Item\" LABEL=\"{name}\"><mets:fptr FILEID=\"file-{uuid}\"/></mets:div>")?;
             open = folders;
         }

@@ -92,20 +92,20 @@ impl<'a> Sections<'a> {
     fn events(&self, place: usize) -> Vec<Event> {
         let Document { work, objects, sums, checksum_results, formats, renames, spellings, findings, .. } =
             self.document;
-        let (object, accession) = (&objects.values[place], &work.env.accession);
+        let object = &objects.values[place];
+        let accession = &work.env.accession;
         let mut events = vec![event("ingestion", objects.at, "", "success", "")];
-        events.extend(
-            (!accession.is_empty())
-                .then(|| event("registration", objects.at, "", "success", &format!("accession#{accession}"))),
-        );
+        if !accession.is_empty() {
+            events.push(event("registration", objects.at, "", "success", &format!("accession#{accession}")));
+        }
         events.extend(
             sums.values
                 .get(place)
                 .map(|sum| event("message digest calculation", sums.at, "SHA-256", "success", &sum.sha256)),
         );
-        events.extend(
-            findings.is_bag.then(|| event("fixity check", objects.at, "against the bag's manifests", "pass", "")),
-        );
+        if findings.is_bag {
+            events.push(event("fixity check", objects.at, "against the bag's manifests", "pass", ""));
+        }
         for (at, checksum_result) in checksum_results.iter().flat_map(|all| {
             all.values.get(place).into_iter().flatten().map(|checksum_result| (all.at, checksum_result))
         }) {
@@ -128,9 +128,9 @@ impl<'a> Sections<'a> {
                 note,
             ));
         }
-        events.extend(
-            self.document.is_for_backlog.then(|| event("placement in backlog", self.document.now, "", "success", "")),
-        );
+        if self.document.is_for_backlog {
+            events.push(event("placement in backlog", self.document.now, "", "success", ""));
+        }
         events
     }
 
@@ -181,8 +181,9 @@ impl<'a> Sections<'a> {
         );
         wrap(out, "techMD", format_args!("{number}"), "OBJECT", described)?;
         for (count, Event { kind, at, detail, outcome, note }) in events.into_iter().enumerate() {
-            let (id, at, links) =
-                (identifier("event", "UUID", Uuid::new_v5(&object.uuid, &count.to_be_bytes())), stamp(at), &self.links);
+            let id = identifier("event", "UUID", Uuid::new_v5(&object.uuid, &count.to_be_bytes()));
+            let at = stamp(at);
+            let links = &self.links;
             let detail = if detail.is_empty() {
                 detail
             } else {

@@ -200,16 +200,19 @@ impl Target for FolderRepository {
     }
 
     async fn upload(&self, context: &Context, deposit: &Arc<Deposit>, _: &mut Entry) -> StepResult<()> {
-        let (repository, deposit) = (self.clone(), deposit.clone());
+        let repository = self.clone();
+        let deposit = deposit.clone();
         context.ensure_held().await?;
         context.blocking(move |cancel| repository.stage(&deposit, cancel).map(drop)).await
     }
 
     async fn persist(&self, context: &Context, deposit: &Arc<Deposit>, entry: &mut Entry) -> StepResult<Persisted> {
-        let (repository, parts) = (self.clone(), deposit.clone());
+        let repository = self.clone();
+        let parts = deposit.clone();
         let work = context.blocking(move |cancel| repository.assemble(&parts, cancel)).await?;
         context.ensure_held().await?;
-        let (repository, pid) = (self.clone(), entry.pid.clone());
+        let repository = self.clone();
+        let pid = entry.pid.clone();
         context
             .blocking(move |cancel| Ok(Cancelled::check(cancel).and_then(|()| repository.publish(&work, &pid))?))
             .await?;
@@ -218,7 +221,8 @@ impl Target for FolderRepository {
     }
 
     async fn link(&self, context: &Context, entry: &mut Entry, members: &[(String, String)]) -> StepResult<()> {
-        let (repository, record) = (self.clone(), entry.record.as_ref().map(|record| linked(record, members)));
+        let repository = self.clone();
+        let record = entry.record.as_ref().map(|record| linked(record, members));
         context.ensure_held().await?;
         context.blocking(move |_| record.map_or(Ok(()), |record| repository.rewrite(&record))).await
     }
@@ -230,7 +234,8 @@ impl Target for FolderRepository {
         _: &mut Entry,
         members: &[(String, String)],
     ) -> StepResult<Vec<String>> {
-        let (repository, record) = (self.clone(), linked(record, members));
+        let repository = self.clone();
+        let record = linked(record, members);
         context.blocking(move |cancel| repository.compare(&record, cancel)).await
     }
 
@@ -251,14 +256,16 @@ impl Target for FolderRepository {
     }
 
     async fn is_public(&self, context: &Context, entry: &Entry) -> StepResult<bool> {
-        let (repository, pid) = (self.clone(), entry.pid.clone());
+        let repository = self.clone();
+        let pid = entry.pid.clone();
         context
             .blocking(move |_| Ok(repository.read_record(&pid)?.is_some_and(|work| work["visibility"] == "open")))
             .await
     }
 
     async fn withdraw(&self, context: &Context, entry: &mut Entry) -> StepResult<()> {
-        let (repository, pid) = (self.clone(), entry.pid.clone());
+        let repository = self.clone();
+        let pid = entry.pid.clone();
         context.ensure_held().await?;
         context.blocking(move |_| repository.hide(&pid)).await
     }

@@ -136,7 +136,9 @@ impl Deposit {
     /// A file in chunks of `bytes`, and at least one. The last comes only if all matched the manifests.
     pub fn chunks(&self, file: &StoredFile, bytes: usize) -> impl Stream<Item = StepResult<Bytes>> + Send + use<> {
         let (near, far) = tokio::io::duplex(256 << 10);
-        let (export, copied, mut far) = (self.export.clone(), file.clone(), tokio_util::io::SyncIoBridge::new(far));
+        let export = self.export.clone();
+        let copied = file.clone();
+        let mut far = tokio_util::io::SyncIoBridge::new(far);
         // It ends by itself when the stream is dropped, since its next write then fails.
         let copying = tokio::task::spawn_blocking(move || export.copy(&copied, &mut far, &CancellationToken::new()));
         futures_util::stream::try_unfold(Some((near, copying, file.size)), move |state| async move {

@@ -13,7 +13,7 @@ mod text;
 mod texture;
 mod versions;
 
-use std::{cell::OnceCell, sync::Arc};
+use std::{cell::OnceCell, collections::BTreeSet, sync::Arc};
 
 use anyhow::{Result, anyhow, ensure};
 use hayro::{
@@ -110,7 +110,7 @@ pub(super) fn inspect(bytes: Vec<u8>, host: &dyn Host) -> Result<Report> {
         interpreter_cache: InterpreterCache::new(),
         render_cache: RenderCache::new(),
     };
-    let mut report = Report::default();
+    let mut pictured_pages = BTreeSet::new();
     let mut asides = Asides::default();
     let mut shapes = survey::Shapes::default();
     let mut ocr_need = ocr_need::OcrNeed::default();
@@ -130,9 +130,12 @@ pub(super) fn inspect(bytes: Vec<u8>, host: &dyn Host) -> Result<Report> {
         if trouble.take() {
             findings.push(sheet.not_inspected("a font or a picture on it cannot be read"));
         }
-        report.pictured_pages.get_or_insert_default().extend(ocr_need.has(&sheet, &survey).then_some(number));
+        if ocr_need.has(&sheet, &survey) {
+            pictured_pages.insert(number);
+        }
         host.end_page(findings);
     }
+    let mut report = Report { pictured_pages: Some(pictured_pages), ..Report::default() };
     let in_use = objects::inspect(&pdf, &mut report, &mut asides);
     versions::inspect(&pdf, &bytes, &in_use, &mut report, &mut asides);
     report.findings.extend(asides.findings());

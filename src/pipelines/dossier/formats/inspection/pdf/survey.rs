@@ -132,7 +132,9 @@ impl Survey {
         let index = indexed(strings.iter().copied().chain(self.patches.iter().map(|patch| patch.bounds)));
         for (string, area) in self.letters.chunk_by_mut(is_one_string).zip(strings) {
             let is_alone = index.locate_in_envelope_intersecting(envelope(area)).nth(1).is_none();
-            string.iter_mut().for_each(|letter| letter.is_alone = is_alone);
+            for letter in string.iter_mut() {
+                letter.is_alone = is_alone;
+            }
         }
     }
 

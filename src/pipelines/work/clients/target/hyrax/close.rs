@@ -34,7 +34,9 @@ impl Hyrax {
         let mut members = self.members(&work).await?.unwrap_or_default();
         members.retain(|id| notes.children.binary_search(id).is_err());
         let mut remains = self.open_downloads(&members).await?;
-        remains.extend(self.is_open(&work).await?.then(|| "the public can see it".into()));
+        if self.is_open(&work).await? {
+            remains.push("the public can see it".into());
+        }
 
         let files: Vec<_> = notes.files.iter().map(|sent| sent.file.clone()).collect();
         self.file_sets(&members, notes, &files).await?;

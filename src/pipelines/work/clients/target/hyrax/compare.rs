@@ -69,10 +69,8 @@ impl Hyrax {
         };
         let mut differences = Vec::new();
         for field in notes.fields.iter().filter(|field| !self.mapping.unchecked.contains(field)) {
-            let (name, sent) = (
-                field.strip_suffix(NESTED).unwrap_or(field),
-                record.attributes.get(field).map(as_set).unwrap_or_default(),
-            );
+            let name = field.strip_suffix(NESTED).unwrap_or(field);
+            let sent = record.attributes.get(field).map(as_set).unwrap_or_default();
             match work.json.get(name) {
                 None if !sent.is_empty() => differences
                     .push(format!("Hyrax dropped `{field}`, which it has no field for; map it under [hyrax.fields]")),
@@ -116,7 +114,8 @@ impl Hyrax {
         let all = file_sets.iter().map(|set| set.id.clone()).collect();
         let mut arrived = Vec::new();
         for file in &record.files {
-            let (name, sent) = (&file.name, notes.sent(file).clone());
+            let name = &file.name;
+            let sent = notes.sent(file).clone();
             let right = file_sets.iter().position(|set| matches!(&set.content, Content::Of(found) if sent.is(found)));
             arrived.extend(right.map(|_| name));
             let named =
@@ -131,7 +130,9 @@ impl Hyrax {
         for set in file_sets {
             if matches!(set.content, Content::Of(_)) && arrived.contains(&&set.name) {
                 self.delete_file_set(&set.id).await?;
-                notes.files.iter_mut().for_each(|sent| drop(sent.file_set.take_if(|id| *id == set.id)));
+                for sent in &mut notes.files {
+                    drop(sent.file_set.take_if(|id| *id == set.id));
+                }
             } else {
                 differences.push(format!("its file set {} is a second or earlier copy of {}", set.id, set.name));
             }
@@ -176,9 +177,13 @@ impl Hyrax {
             .as_ref()
             .filter(|embargo| embargo.embargo_release_date <= today)
             .map(|embargo| Visibility::plain(&embargo.visibility_after_embargo));
-        let (mut too_open, mut others, is_public) = (Vec::new(), Vec::new(), self.is_open(work).await?);
+        let mut too_open = Vec::new();
+        let mut others = Vec::new();
+        let is_public = self.is_open(work).await?;
         if !wanted.is_public() && !lifted.as_ref().is_some_and(Visibility::is_public) {
-            too_open.extend(is_public.then(|| "the public can see it, and should not".into()));
+            if is_public {
+                too_open.push("the public can see it, and should not".into());
+            }
             too_open.extend(self.open_downloads(file_sets).await?);
         } else if !is_public && wanted.is_public() {
             others.push("the public cannot see it; it may await review in Hyrax".into());
@@ -198,7 +203,8 @@ impl Hyrax {
                 }
             }
             if let Some((sent, (date, after))) = wanted.embargo.as_ref().zip(found.embargo) {
-                let (until, then) = (sent.embargo_release_date, &sent.visibility_after_embargo);
+                let until = sent.embargo_release_date;
+                let then = &sent.visibility_after_embargo;
                 let after = after.unwrap_or(then.clone());
                 let is_stricter = date >= until && (after == *then || after == RESTRICTED);
                 if date != until || after != *then {
@@ -208,7 +214,8 @@ impl Hyrax {
             }
         }
         if !too_open.is_empty() {
-            (notes.visibility, notes.may_be_public) = (None, true);
+            notes.visibility = None;
+            notes.may_be_public = true;
         }
         Ok([too_open, others].concat())
     }

@@ -100,7 +100,8 @@ impl Hyrax {
     ) -> Result<(), Failure> {
         let local = |error| Failure { error, may_have_happened: false };
         let mut chunks = std::pin::pin!(deposit.chunks(file, usize::from(self.site.settings.chunk_kb.get()) << 10));
-        let (mut offset, mut is_in_doubt) = (0, false);
+        let mut offset = 0;
+        let mut is_in_doubt = false;
         while let Some(chunk) = chunks.try_next().await.map_err(local)? {
             let length = chunk.len() as u64;
             is_in_doubt = match self.upload_chunk(file, id, offset, chunk).await {
@@ -130,7 +131,8 @@ impl Hyrax {
         offset: u64,
         chunk: Bytes,
     ) -> Result<bool, Failure> {
-        let (length, end) = (chunk.len() as u64, offset + chunk.len() as u64);
+        let length = chunk.len() as u64;
+        let end = offset + chunk.len() as u64;
         let fill = |request: reqwest::RequestBuilder| {
             let part = Part::stream_with_length(chunk.clone(), length)
                 .file_name(file.name.replace(['"', '\\', '\r', '\n'], "_"));

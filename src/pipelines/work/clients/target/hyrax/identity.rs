@@ -127,7 +127,9 @@ impl Hyrax {
         let members = self.members(work).await?.unwrap_or_default();
         // Nothing is to be remembered of a work that may be another's.
         let before = notes.clone();
-        record.files.iter().for_each(|file| _ = notes.sent(file));
+        for file in &record.files {
+            _ = notes.sent(file);
+        }
         let file_sets = self.file_sets(&members, notes, &[]).await?;
         let has_all = record.files.iter().all(|file| {
             let sent = notes.sent(file);

@@ -150,7 +150,8 @@ impl Mapping {
 
     /// The record in the site's terms, its defects, and the required fields that it lacks.
     pub fn apply(&self, mut record: Record) -> (Record, Vec<Defect>, Vec<Defect>) {
-        let (kind, mut defects) = (self.kind(&record.model), Vec::new());
+        let kind = self.kind(&record.model);
+        let mut defects = Vec::new();
         let mut fields = BTreeMap::<&str, Vec<String>>::new();
         for (property, value) in &record.attributes {
             let field =

@@ -108,7 +108,8 @@ impl<'a> Notes<'a> {
     pub fn forget_work(&mut self) {
         let dismissed = [&self.dismissed[..], &self.doubted].concat();
         self.facts = Facts { dismissed, ..Facts::default() };
-        (self.entry.repository_id, self.entry.record) = (None, None);
+        self.entry.repository_id = None;
+        self.entry.record = None;
     }
 }
 

@@ -94,13 +94,12 @@ impl Hyrax {
         let marker = self.mapping.marker(context.store(), &record.pid, deposit.fingerprint()).await?;
         let mut fields = self.fields(&marker.stamp(record.clone()), notes, &Value::Null);
         fields.extend(as_fields(&record.visibility));
-        let (url, body) = (
-            self.site.at(&["concern", &format!("{}.json", self.mapping.path_of(&record.model))]),
-            body(&record.model, fields, uploads),
-        );
+        let url = self.site.at(&["concern", &format!("{}.json", self.mapping.path_of(&record.model))]);
+        let body = body(&record.model, fields, uploads);
 
         let before = notes.clone();
-        (notes.create_sent_at, notes.work_type) = (Some(context.store().now().await?), Some(record.model.clone()));
+        notes.create_sent_at = Some(context.store().now().await?);
+        notes.work_type = Some(record.model.clone());
         self.announce(context, notes, record, &marker, &files).await?;
         let sent = self.site.send(Method::POST, &url, |request| request.json(&body)).await;
         let reply = match sent.and_then(|reply| reply.success(&format!("create a {}", record.model))) {
@@ -114,9 +113,12 @@ impl Hyrax {
         let id = texts(&reply.json()?["id"])
             .pop()
             .ok_or_else(|| StepError::temporary("Hyrax created it, and gave no id"))?;
-        (notes.entry.repository_id, notes.create_sent_at, notes.visibility) =
-            (Some(id), None, Some(record.visibility.clone()));
-        files.iter().for_each(|file| notes.sent(file).is_confirmed = true);
+        notes.entry.repository_id = Some(id);
+        notes.create_sent_at = None;
+        notes.visibility = Some(record.visibility.clone());
+        for file in files.iter() {
+            notes.sent(file).is_confirmed = true;
+        }
         notes.save(context).await.map(|()| Persisted::Done)
     }
 
@@ -132,7 +134,10 @@ impl Hyrax {
         let now = context.store().now().await?;
         for file in files {
             let sent = notes.sent(file);
-            (sent.upload, sent.attached_at, sent.is_confirmed, sent.file_set) = (None, Some(now), false, None);
+            sent.upload = None;
+            sent.attached_at = Some(now);
+            sent.is_confirmed = false;
+            sent.file_set = None;
         }
         notes.marker = Some(marker.to_string());
         remember(&mut notes.fields, record.attributes.keys());
@@ -197,7 +202,9 @@ impl Hyrax {
             }
             return Err(error);
         }
-        plan.attach.iter().for_each(|file| notes.sent(file).is_confirmed = true);
+        for file in &plan.attach {
+            notes.sent(file).is_confirmed = true;
+        }
         notes.save(context).await?;
         // An earlier version stays until validation has seen its successor, unless more could see it then.
         let is_as_open = was.as_ref() == Some(&record.visibility);
@@ -211,7 +218,9 @@ impl Hyrax {
 
     async fn plan<'a>(&self, record: &'a Record, notes: &mut Notes<'_>, work: &Work) -> StepResult<Plan<'a>> {
         let mut plan = Plan::default();
-        record.files.iter().for_each(|file| _ = notes.sent(file));
+        for file in &record.files {
+            _ = notes.sent(file);
+        }
         if notes.files.is_empty() {
             return Ok(plan);
         }
@@ -292,8 +301,9 @@ impl Hyrax {
         if !reply.leads_to("/concern/") && reply.status != 404 {
             reply.success("pass the visibility on to its files")?;
         }
-        (notes.visibility, notes.may_be_public, notes.may_have_embargo) =
-            (Some(wanted.clone()), wanted.is_public(), wanted.embargo.is_some());
+        notes.visibility = Some(wanted.clone());
+        notes.may_be_public = wanted.is_public();
+        notes.may_have_embargo = wanted.embargo.is_some();
         notes.save(context).await
     }
 

@@ -245,10 +245,9 @@ impl Site {
         let mut session = Session::default();
         let refusal = match (&self.settings.cookie, &self.settings.email, &self.settings.password) {
             (Some(cookie), ..) => {
-                cookie
-                    .expose_secret()
-                    .split(';')
-                    .for_each(|pair| session.jar.add_cookie_str(&format!("{}; Path=/", pair.trim()), &self.url));
+                for pair in cookie.expose_secret().split(';') {
+                    session.jar.add_cookie_str(&format!("{}; Path=/", pair.trim()), &self.url);
+                }
                 "Hyrax does not accept [hyrax] cookie, which may have run out; copy a new one from a signed-in browser"
                     .into()
             }
@@ -334,7 +333,9 @@ impl Site {
         Reading: Future<Output = std::io::Result<T>>,
     {
         let session = if is_signed_in { Some(self.session(None).await?) } else { None };
-        let (_turn, mut url, mut tries) = (self.turns.acquire().await, url.clone(), 0);
+        let _turn = self.turns.acquire().await;
+        let mut url = url.clone();
+        let mut tries = 0;
         loop {
             tries += 1;
             let response = match self.open(session.as_deref(), Method::GET, &url, &|request| request).await {

@@ -22,12 +22,15 @@ async fn main() -> anyhow::Result<()> {
     let site = app.site(Settings::load(None)?)?;
     // Any sqlx pool on the same database will do.
     let pool = site.store().await?.pool();
-    sqlx::query("CREATE TABLE IF NOT EXISTS requests (id bigserial, shelfmark text)").execute(pool).await?;
+    sqlx::query("CREATE TABLE IF NOT EXISTS requests (id bigserial, shelfmark text)")
+        .execute(pool)
+        .await?;
 
     let mut transaction = pool.begin().await?;
-    let id: i64 = sqlx::query_scalar("INSERT INTO requests (shelfmark) VALUES ('MS 17') RETURNING id")
-        .fetch_one(&mut *transaction)
-        .await?;
+    let id: i64 =
+        sqlx::query_scalar("INSERT INTO requests (shelfmark) VALUES ('MS 17') RETURNING id")
+            .fetch_one(&mut *transaction)
+            .await?;
     stepwell::submit(&mut *transaction, &[NewItem::new("request", id.to_string())]).await?;
     transaction.commit().await?;
 

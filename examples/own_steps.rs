@@ -45,15 +45,19 @@ fn measure(limits: Limits) -> Action {
     Action::new(move |_, book: Item<Book>| async move {
         match book.env.pages {
             ..=0 => Err(StepError::permanent("a book has at least one page")),
-            pages if pages < limits.oversize_from => Ok(Next::outcome("fits").set("spine_mm", pages / 16)),
+            pages if pages < limits.oversize_from => {
+                Ok(Next::outcome("fits").set("spine_mm", pages / 16))
+            }
             _ => Ok(Next::outcome("oversize")),
         }
     })
 }
 
-/// One statement for many books. It commits with their transitions, so each is shelved exactly once.
+/// One statement for many books. It commits with their transitions, so each is shelved exactly
+/// once.
 async fn shelve(context: Context, books: Vec<Item<Book>>) -> StepResult<Vec<StepResult>> {
-    let (keys, pages): (Vec<&str>, Vec<i64>) = books.iter().map(|book| (book.key.as_str(), book.env.pages)).unzip();
+    let (keys, pages): (Vec<&str>, Vec<i64>) =
+        books.iter().map(|book| (book.key.as_str(), book.env.pages)).unzip();
     let mut transaction = context.transaction().await?;
     sqlx::query("INSERT INTO shelf SELECT * FROM unnest($1, $2)")
         .bind(keys)
@@ -65,7 +69,10 @@ async fn shelve(context: Context, books: Vec<Item<Book>>) -> StepResult<Vec<Step
 
 fn app() -> App {
     App::new().register(|registry| {
-        registry.machine(MACHINE).action_with("measure", measure).action("shelve", Action::batch(100, shelve))
+        registry
+            .machine(MACHINE)
+            .action_with("measure", measure)
+            .action("shelve", Action::batch(100, shelve))
     })
 }
 
@@ -79,7 +86,8 @@ async fn only_an_oversize_book_waits_for_room() -> anyhow::Result<()> {
 
     let site = TestSite::start(&app()).await?;
     sqlx::query("CREATE TABLE shelf (key text, pages bigint)").execute(site.store()).await?;
-    let book = |key, pages| NewItem::new("book", key).with_env(&serde_json::json!({ "pages": pages }));
+    let book =
+        |key, pages| NewItem::new("book", key).with_env(&serde_json::json!({ "pages": pages }));
 
     let novel = site.run(book("novel", 320)?).await?;
     assert_eq!(site.states(&novel).await?, ["measure", "shelve", "done"]);

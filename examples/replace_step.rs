@@ -22,10 +22,16 @@ async fn a_work_is_published_with_the_replaced_model() -> anyhow::Result<()> {
     use stepwell::{NewItem, Settings, testing::TestSite};
 
     let folder = tempfile::tempdir()?;
-    let site = TestSite::start_with(&app(), Settings::parse(&folder.path().join("stepwell.toml"), "", [])?).await?;
+    let site = TestSite::start_with(
+        &app(),
+        Settings::parse(&folder.path().join("stepwell.toml"), "", [])?,
+    )
+    .await?;
     let path = concat!(env!("CARGO_MANIFEST_DIR"), "/examples/bags/harbour-map");
-    site.run(NewItem::new("work", "harbour-map").with_env(&serde_json::json!({ "path": path }))?).await?;
-    let published = std::fs::read_to_string(folder.path().join("repository/harbour-map/work.json"))?;
+    site.run(NewItem::new("work", "harbour-map").with_env(&serde_json::json!({ "path": path }))?)
+        .await?;
+    let published =
+        std::fs::read_to_string(folder.path().join("repository/harbour-map/work.json"))?;
     assert!(published.contains(r#""model": "GenericWork""#));
     Ok(())
 }

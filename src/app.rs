@@ -17,7 +17,8 @@ pub trait Pipeline: Send + Sync + 'static {
         Vec::new()
     }
 
-    /// What `run` and `submit` take for its machines, which their readers get from [`Intake::option`](crate::Intake::option).
+    /// What `run` and `submit` take for its machines, which their readers get from
+    /// [`Intake::option`](crate::Intake::option).
     fn options(&self) -> Vec<InputOption> {
         Vec::new()
     }
@@ -71,13 +72,17 @@ impl App {
         #[cfg(feature = "cli")]
         self.commands.extend(pipeline.commands());
         self.options.extend(pipeline.options());
-        self.registrations.push(Box::new(move |settings, registry| pipeline.register(settings, registry)));
+        self.registrations
+            .push(Box::new(move |settings, registry| pipeline.register(settings, registry)));
         self
     }
 
     /// Adds steps and machines that need no settings.
     #[must_use]
-    pub fn register(mut self, add: impl Fn(&mut Registry) -> &mut Registry + Send + Sync + 'static) -> Self {
+    pub fn register(
+        mut self,
+        add: impl Fn(&mut Registry) -> &mut Registry + Send + Sync + 'static,
+    ) -> Self {
         self.registrations.push(Box::new(move |_, registry| {
             add(registry);
             Ok(())

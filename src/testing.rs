@@ -53,7 +53,8 @@ impl TestSite {
     /// With the machines that `app` registers, and default settings in an empty folder.
     pub async fn start(app: &App) -> Result<Self> {
         let folder = TempDir::new()?;
-        Self::start_in(app, Settings::parse(&folder.path().join("stepwell.toml"), "", [])?, folder).await
+        Self::start_in(app, Settings::parse(&folder.path().join("stepwell.toml"), "", [])?, folder)
+            .await
     }
 
     /// With these settings and their machine files, but not their database or data folder.
@@ -88,7 +89,9 @@ impl TestSite {
 
     /// Runs the machine again from `state`. That shows whether the steps are safe to repeat.
     pub async fn reset(&self, item: &ItemRow, state: &str) -> Result<ItemRow> {
-        self.store.change(&Filter::item(&item.machine, &item.key), &Change::Reset(state.into())).await?;
+        self.store
+            .change(&Filter::item(&item.machine, &item.key), &Change::Reset(state.into()))
+            .await?;
         self.work_on(&item.machine, &item.key).await
     }
 
@@ -101,7 +104,9 @@ impl TestSite {
     /// The states that the item has been in, in order.
     pub async fn states(&self, item: &ItemRow) -> Result<Vec<String>> {
         let history = self.store.history(item.id, i64::MAX).await?.into_iter();
-        let entries = history.filter(|row| row.event == "succeeded" || row.from_state.as_ref() != Some(&row.to_state));
+        let entries = history.filter(|row| {
+            row.event == "succeeded" || row.from_state.as_ref() != Some(&row.to_state)
+        });
         Ok(entries.map(|row| row.to_state).collect())
     }
 

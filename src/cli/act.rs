@@ -79,7 +79,9 @@ async fn apply(selection: Selection, change: Change, context: &CommandContext) -
     let (verb, done) = change.verbs();
     if keys.is_empty() && conditions.is_empty() && !all && !matches!(change, Change::Retry) {
         let advice = "name keys, give a filter such as --status failed, or say --all";
-        return Err(Mistake::new(format!("this would {verb} every item of `{machine}`; {advice}")).into());
+        return Err(
+            Mistake::new(format!("this would {verb} every item of `{machine}`; {advice}")).into()
+        );
     }
     let store = context.existing_store().await?;
     let filter = change.narrowed(conditions.filter(&store, Some(machine.clone()), keys).await?);
@@ -94,14 +96,17 @@ async fn apply(selection: Selection, change: Change, context: &CommandContext) -
     // A broken machine file must not keep anyone from cancelling.
     let note = context.site().ok().and_then(|site| site.registry().note_on(&machine, &change));
     if context.wants_json() {
-        let mut facts = json!({ "changed": count, "dry_run": dry_run, "first_keys": shown, "skipped": skipped });
+        let mut facts = json!({
+            "changed": count, "dry_run": dry_run, "first_keys": shown, "skipped": skipped
+        });
         if let Some(note) = &note {
             facts["note"] = note.as_str().into();
         }
         say_json(&facts)?;
     } else if dry_run {
         let more = if count > shown.len() as u64 { ", …" } else { "" };
-        let keys = if shown.is_empty() { ".".into() } else { format!(": {}{more}", shown.join(", ")) };
+        let keys =
+            if shown.is_empty() { ".".into() } else { format!(": {}{more}", shown.join(", ")) };
         say(format!("Would {verb} {}{keys}", counted(count, "item")))?;
     } else {
         say(format!("{done} {}.", counted(count, "item")))?;
@@ -118,7 +123,13 @@ async fn apply(selection: Selection, change: Change, context: &CommandContext) -
     Ok(if skipped.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
-async fn advise(store: &Store, machine: &str, mut filter: Filter, change: &Change, count: u64) -> Result<()> {
+async fn advise(
+    store: &Store,
+    machine: &str,
+    mut filter: Filter,
+    change: &Change,
+    count: u64,
+) -> Result<()> {
     if count == 0 || matches!(change, Change::Cancel | Change::Redact) {
         return Ok(());
     }
@@ -129,11 +140,17 @@ async fn advise(store: &Store, machine: &str, mut filter: Filter, change: &Chang
         filter.status = Some(Status::Cancelled);
         if store.has_items(&filter).await? {
             say(format!(
-                "Cancelled items stay cancelled. To let them go on: stepwell retry {machine} --status cancelled"
+                "Cancelled items stay cancelled. To let them go on: stepwell retry {machine} \
+                 --status cancelled"
             ))?;
         }
     }
-    if !store.workers().await?.iter().any(|worker| worker.machines.iter().any(|name| name == machine)) {
+    if !store
+        .workers()
+        .await?
+        .iter()
+        .any(|worker| worker.machines.iter().any(|name| name == machine))
+    {
         say(format!("No worker is running. To go on now: stepwell run {machine}"))?;
     }
     Ok(())
@@ -145,9 +162,14 @@ pub(super) async fn decide(arguments: DecideArguments, context: &CommandContext)
     store.ensure_known(&machine, None).await?;
     store.decide_at(&machine, &key, None, &outcome, dry_run).await?;
     if context.wants_json() {
-        return say_json(&json!({ "machine": machine, "key": key, "outcome": outcome, "dry_run": dry_run }));
+        return say_json(
+            &json!({ "machine": machine, "key": key, "outcome": outcome, "dry_run": dry_run }),
+        );
     }
-    say(format!("{} {outcome} for {machine} {key}.", if dry_run { "Would decide" } else { "Decided" }))?;
+    say(format!(
+        "{} {outcome} for {machine} {key}.",
+        if dry_run { "Would decide" } else { "Decided" }
+    ))?;
     match store.item(&machine, &key).await?.filter(|item| item.status == Status::Ready) {
         Some(_) => advise(&store, &machine, Filter::all(), &Change::Retry, 1).await,
         None => Ok(()),

@@ -13,7 +13,8 @@ use serde_json::{Value, json};
 use super::logs;
 use crate::{App, InputOption, NewItem, Settings, Site, Store, engine::store::database::Database};
 
-type Runner = dyn Fn(&ArgMatches, CommandContext) -> Result<LocalBoxFuture<'static, Result<ExitCode>>> + Send + Sync;
+type Running = LocalBoxFuture<'static, Result<ExitCode>>;
+type Runner = dyn Fn(&ArgMatches, CommandContext) -> Result<Running> + Send + Sync;
 
 /// A subcommand that a pipeline adds.
 pub struct Command {
@@ -23,14 +24,18 @@ pub struct Command {
 
 impl Command {
     /// Its name, help and arguments are those of `Arguments`.
-    pub fn new<Arguments, Work>(run: impl Fn(Arguments, CommandContext) -> Work + Send + Sync + 'static) -> Self
+    pub fn new<Arguments, Work>(
+        run: impl Fn(Arguments, CommandContext) -> Work + Send + Sync + 'static,
+    ) -> Self
     where
         Arguments: clap::Parser,
         Work: Future<Output = Result<ExitCode>> + 'static,
     {
         Self {
             parser: Arguments::command(),
-            run: Box::new(move |matches, context| Ok(Box::pin(run(Arguments::from_arg_matches(matches)?, context)))),
+            run: Box::new(move |matches, context| {
+                Ok(Box::pin(run(Arguments::from_arg_matches(matches)?, context)))
+            }),
         }
     }
 }
@@ -48,7 +53,8 @@ pub struct CommandContext {
 impl CommandContext {
     pub(super) fn new(app: App, config: Option<PathBuf>, json: bool, matches: &ArgMatches) -> Self {
         let value = |name| matches.subcommand()?.1.try_get_one::<String>(name).ok()?.cloned();
-        let options = app.options.iter().filter_map(|option| Some((*option, value(option.name)?))).collect();
+        let options =
+            app.options.iter().filter_map(|option| Some((*option, value(option.name)?))).collect();
         Self { app, config, json, options }
     }
 
@@ -77,13 +83,26 @@ impl CommandContext {
     pub async fn run(&self, item: NewItem) -> Result<ExitCode> {
         let site = self.site()?;
         let machine = item.machine.clone();
-        let ids = site.store().await?.submit(&[item]).await?.iter().map(|submitted| submitted.id).collect();
+        let ids = site
+            .store()
+            .await?
+            .submit(&[item])
+            .await?
+            .iter()
+            .map(|submitted| submitted.id)
+            .collect();
         super::run::work_on(&site, &machine, ids, json!({}), self).await
     }
 
-    /// Says `news`, and then works on these items as `stepwell run` does. With `--json`, the summary
-    /// has the fields of `facts` instead.
-    pub async fn work_on(&self, machine: &str, news: &str, facts: Value, ids: Vec<i64>) -> Result<ExitCode> {
+    /// Says `news`, and then works on these items as `stepwell run` does. With `--json`, the
+    /// summary has the fields of `facts` instead.
+    pub async fn work_on(
+        &self,
+        machine: &str,
+        news: &str,
+        facts: Value,
+        ids: Vec<i64>,
+    ) -> Result<ExitCode> {
         if !self.json {
             super::say(news)?;
             if ids.is_empty() {

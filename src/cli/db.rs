@@ -42,18 +42,24 @@ pub(super) async fn run(subcommand: Subcommand, context: &CommandContext) -> Res
         Subcommand::Create => create(context).await,
         Subcommand::Url if context.wants_json() => say_json(&json!({ "url": url(context).await? })),
         Subcommand::Url => say(url(context).await?),
-        Subcommand::Psql { arguments } => {
-            psql(&url(context).await?, matches!(context.database()?, Database::Private(_)), arguments)
-        }
+        Subcommand::Psql { arguments } => psql(
+            &url(context).await?,
+            matches!(context.database()?, Database::Private(_)),
+            arguments,
+        ),
         Subcommand::Stop => stop(context).await,
     }
 }
 
 async fn migrate(context: &CommandContext) -> Result<()> {
     let site = context.site()?;
-    let Opened { stopped_workers: stopped, unfinished, .. } = site.open_as(Registrar::Migration).await?;
+    let Opened { stopped_workers: stopped, unfinished, .. } =
+        site.open_as(Registrar::Migration).await?;
     if !stopped.is_empty() && !context.wants_json() {
-        say(format!("These workers are too old, and take no more work. Restart them: {}", stopped.join(", ")))?;
+        say(format!(
+            "These workers are too old, and take no more work. Restart them: {}",
+            stopped.join(", ")
+        ))?;
     }
     if !unfinished.is_empty() {
         bail!("{}", unfinished.join("\n"));
@@ -61,7 +67,9 @@ async fn migrate(context: &CommandContext) -> Result<()> {
     let names: Vec<&str> = site.machines().map(|machine| machine.name.as_str()).collect();
     let database = site.database().label();
     if context.wants_json() {
-        return say_json(&json!({ "database": database, "machines": names, "stopped_workers": stopped }));
+        return say_json(
+            &json!({ "database": database, "machines": names, "stopped_workers": stopped }),
+        );
     }
     say(format!("Up to date: {database}\nMachines: {}", names.join(", ")))
 }
@@ -69,7 +77,10 @@ async fn migrate(context: &CommandContext) -> Result<()> {
 async fn create(context: &CommandContext) -> Result<()> {
     let database = context.database()?;
     if !matches!(database, Database::Private(_)) {
-        bail!("{} is not Stepwell's private Postgres; make a database there with createdb", database.label());
+        bail!(
+            "{} is not Stepwell's private Postgres; make a database there with createdb",
+            database.label()
+        );
     }
     database.reach().await?;
     if context.wants_json() {
@@ -81,7 +92,9 @@ async fn create(context: &CommandContext) -> Result<()> {
 async fn url(context: &CommandContext) -> Result<String> {
     match context.database()? {
         Database::Given(_, url) => Ok(url.expose_secret().into()),
-        Database::Private(server) if server.version()?.is_none() => Err(Database::Private(server).not_set_up()),
+        Database::Private(server) if server.version()?.is_none() => {
+            Err(Database::Private(server).not_set_up())
+        }
         Database::Private(server) => {
             Database::Private(server.clone()).reach().await?;
             server.url()
@@ -90,7 +103,8 @@ async fn url(context: &CommandContext) -> Result<String> {
 }
 
 fn psql(url: &str, is_private: bool, arguments: Vec<OsString>) -> Result<()> {
-    let installed = Programs::newest().map(|programs| programs.path("psql")).filter(|path| path.exists());
+    let installed =
+        Programs::newest().map(|programs| programs.path("psql")).filter(|path| path.exists());
     let mut psql = std::process::Command::new(installed.unwrap_or("psql".into()));
     // There everyone has the same role, so the history needs another name.
     if is_private {
@@ -101,12 +115,19 @@ fn psql(url: &str, is_private: bool, arguments: Vec<OsString>) -> Result<()> {
     // Other users can read a command's arguments, but not its environment.
     let mut url = url::Url::parse(url)?;
     if let Some(password) = url.password() {
-        psql.env("PGPASSWORD", &*percent_encoding::percent_decode_str(password).decode_utf8_lossy());
+        psql.env(
+            "PGPASSWORD",
+            &*percent_encoding::percent_decode_str(password).decode_utf8_lossy(),
+        );
         let _ = url.set_password(None);
     }
     if let Some((_, password)) = url.query_pairs().find(|(name, _)| name == "password") {
         psql.env("PGPASSWORD", &*password);
-        let others = url.query().unwrap_or_default().split('&').filter(|pair| !pair.starts_with("password="));
+        let others = url
+            .query()
+            .unwrap_or_default()
+            .split('&')
+            .filter(|pair| !pair.starts_with("password="));
         let others = others.collect::<Vec<_>>().join("&");
         url.set_query(Some(&others));
     }
@@ -117,13 +138,20 @@ fn psql(url: &str, is_private: bool, arguments: Vec<OsString>) -> Result<()> {
 async fn stop(context: &CommandContext) -> Result<()> {
     let database = context.database()?;
     let Database::Private(server) = &database else {
-        bail!("{} is not Stepwell's private Postgres, so Stepwell does not stop it", database.label());
+        bail!(
+            "{} is not Stepwell's private Postgres, so Stepwell does not stop it",
+            database.label()
+        );
     };
     if server.is_running()?
         && let Ok(Some(store)) = database.connect_existing().await
         && let workers @ [first, ..] = &store.workers().await?[..]
     {
-        bail!("{} would start it again at once; stop {} first", counted(workers.len(), "worker"), first.name);
+        bail!(
+            "{} would start it again at once; stop {} first",
+            counted(workers.len(), "worker"),
+            first.name
+        );
     }
     let was_running = server.stop()?;
     if context.wants_json() {

@@ -16,16 +16,25 @@ pub(super) struct Arguments {
 
 pub(super) async fn run(arguments: Arguments, context: &CommandContext) -> Result<ExitCode> {
     let site = context.site()?;
-    let checks = doctor::checks(&site, context.existing_store().await, *arguments.long_transaction).await?;
+    let checks =
+        doctor::checks(&site, context.existing_store().await, *arguments.long_transaction).await?;
     if context.wants_json() {
         say_json(&checks)?;
     } else {
         for check in &checks {
-            say(format!("{:7}  {}", if check.problems.is_empty() { "ok" } else { "PROBLEM" }, check.name))?;
+            say(format!(
+                "{:7}  {}",
+                if check.problems.is_empty() { "ok" } else { "PROBLEM" },
+                check.name
+            ))?;
             for text in check.problems.iter().chain(&check.notes) {
                 say(indented(text, 11))?;
             }
         }
     }
-    Ok(if checks.iter().all(|check| check.problems.is_empty()) { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    Ok(if checks.iter().all(|check| check.problems.is_empty()) {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::FAILURE
+    })
 }

@@ -13,7 +13,10 @@ const MACHINE: &str = include_str!("init/hello.toml");
 pub(super) fn run(context: &CommandContext) -> Result<()> {
     let settings = write_new(context.config().unwrap_or(Path::new("stepwell.toml")), SETTINGS)?;
     let machine = context.settings()?.machines_dir.join("hello.toml");
-    let files = [settings, write_new(machine.strip_prefix(std::env::current_dir()?).unwrap_or(&machine), MACHINE)?];
+    let files = [
+        settings,
+        write_new(machine.strip_prefix(std::env::current_dir()?).unwrap_or(&machine), MACHINE)?,
+    ];
     if context.wants_json() {
         return say_json(&files.map(|(done, path)| json!({ "path": path, "done": done })));
     }
@@ -32,6 +35,8 @@ fn write_new(path: &Path, text: &str) -> Result<(&'static str, String)> {
         fs_err::create_dir_all(parent)?;
     }
     // Half a file would be kept the next time.
-    fs_err::File::create_new(path)?.write_all(text.as_bytes()).inspect_err(|_| drop(fs_err::remove_file(path)))?;
+    fs_err::File::create_new(path)?
+        .write_all(text.as_bytes())
+        .inspect_err(|_| drop(fs_err::remove_file(path)))?;
     Ok(("wrote", path.display().to_string()))
 }

@@ -24,7 +24,8 @@ pub(super) const WORKER: &str = "info";
 
 pub(super) static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
 
-/// Past this many unwritten lines, more are dropped: a log that nobody reads must not stop the work.
+/// Past this many unwritten lines, more are dropped: a log that nobody reads must not stop the
+/// work.
 const BACKLOG_LINES_MAX: usize = 10_000;
 const FLUSH_TIMEOUT: Duration = Duration::from_secs(1);
 static UNWRITTEN: AtomicUsize = AtomicUsize::new(0);
@@ -68,16 +69,19 @@ pub(super) fn start(settings: &LogSettings, default_level: &str) -> Result<(), M
         return Err(Mistake::unknown("log level", &level, levels));
     }
     // The libraries' own lines could quote a URL or a statement, so they are off unless named.
-    let filter =
-        EnvFilter::try_new(format!("sqlx=off,lapin=off,hyper=off,hyper_util=off,reqwest=off,rustls=off,{level}"))
-            .map_err(|error| Mistake::new(format!("[log] level: {error}")))?;
+    let filter = EnvFilter::try_new(format!(
+        "sqlx=off,lapin=off,hyper=off,hyper_util=off,reqwest=off,rustls=off,{level}"
+    ))
+    .map_err(|error| Mistake::new(format!("[log] level: {error}")))?;
     // A program that has set up its own logging keeps it.
     if tracing::dispatcher::has_been_set() {
         return Ok(());
     }
     let backlog = Backlog::start();
-    let logs =
-        tracing_subscriber::fmt().with_env_filter(filter).with_writer(move || backlog.clone()).with_target(false);
+    let logs = tracing_subscriber::fmt()
+        .with_env_filter(filter)
+        .with_writer(move || backlog.clone())
+        .with_target(false);
     let _ = match settings.format {
         LogFormat::Text => logs.with_ansi(io::stderr().is_terminal()).try_init(),
         LogFormat::Json => logs.json().flatten_event(true).try_init(),

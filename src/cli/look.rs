@@ -40,11 +40,19 @@ pub(super) struct Conditions {
 
 impl Conditions {
     pub fn is_empty(&self) -> bool {
-        self.state.is_none() && self.status.is_none() && self.batch.is_none() && self.error.is_none()
+        self.state.is_none()
+            && self.status.is_none()
+            && self.batch.is_none()
+            && self.error.is_none()
     }
 
     /// A mistyped machine or state is an error, not an empty result.
-    pub async fn filter(self, store: &Store, machine: Option<String>, keys: Vec<String>) -> Result<Filter> {
+    pub async fn filter(
+        self,
+        store: &Store,
+        machine: Option<String>,
+        keys: Vec<String>,
+    ) -> Result<Filter> {
         if let Some(machine) = &machine {
             store.ensure_known(machine, self.state.as_deref()).await?;
         }
@@ -123,7 +131,9 @@ pub(super) async fn list(arguments: ListArguments, context: &CommandContext) -> 
     match (json, listed) {
         (true, _) => array.end()?,
         (false, 0) => say("No item matches.")?,
-        (false, _) => say(table(&["MACHINE", "KEY", "STATE", "STATUS", "UPDATED", "MESSAGE"], rows))?,
+        (false, _) => {
+            say(table(&["MACHINE", "KEY", "STATE", "STATUS", "UPDATED", "MESSAGE"], rows))?
+        }
     }
     if is_cut {
         tell(format!("These are the first {limit}. For all of them: --limit 0"));
@@ -134,7 +144,8 @@ pub(super) async fn list(arguments: ListArguments, context: &CommandContext) -> 
 impl Named {
     async fn find(&self, store: &Store) -> Result<(ItemRow, String)> {
         store.ensure_known(&self.machine, None).await?;
-        let unknown = || anyhow!("{} has no item {:?}; see: stepwell list {0}", self.machine, self.key);
+        let unknown =
+            || anyhow!("{} has no item {:?}; see: stepwell list {0}", self.machine, self.key);
         let item = store.item(&self.machine, &self.key).await?.ok_or_else(unknown)?;
         let why = store.why(item.id).await?.ok_or_else(unknown)?;
         Ok((item, why))
@@ -146,12 +157,19 @@ pub(super) async fn why(named: Named, context: &CommandContext) -> Result<()> {
     if !context.wants_json() {
         return say(why);
     }
-    say_json(
-        &json!({ "machine": item.machine, "key": item.key, "state": item.state, "status": item.status, "why": why }),
-    )
+    say_json(&json!({
+        "machine": item.machine,
+        "key": item.key,
+        "state": item.state,
+        "status": item.status,
+        "why": why
+    }))
 }
 
-pub(super) async fn show(ShowArguments { item, full }: ShowArguments, context: &CommandContext) -> Result<()> {
+pub(super) async fn show(
+    ShowArguments { item, full }: ShowArguments,
+    context: &CommandContext,
+) -> Result<()> {
     #[derive(Serialize)]
     struct Shown {
         #[serde(flatten)]
@@ -176,7 +194,11 @@ pub(super) async fn show(ShowArguments { item, full }: ShowArguments, context: &
     ];
     say(table(&[], facts.into_iter().filter_map(|(name, value)| Some([name.to_owned(), value?]))))?;
     say(format!("\n{why}\n\nEnv\n{}", indented(&env_lines(item.env.get(), full), 2)))?;
-    say(if history.len() as i64 == limit { "\nHistory (the end of it; --full shows all)" } else { "\nHistory" })?;
+    say(if history.len() as i64 == limit {
+        "\nHistory (the end of it; --full shows all)"
+    } else {
+        "\nHistory"
+    })?;
     print_history(&history, full)
 }
 
@@ -193,7 +215,8 @@ fn print_history(history: &[HistoryRow], full: bool) -> Result<()> {
             Some(from) if *from != row.to_state => format!("{from} → {}", row.to_state),
             _ => row.to_state.clone(),
         };
-        let outcome = row.outcome.as_ref().map(|outcome| format!(" ({outcome})")).unwrap_or_default();
+        let outcome =
+            row.outcome.as_ref().map(|outcome| format!(" ({outcome})")).unwrap_or_default();
         let took = row.seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
         let took = took.map(|took| format!("{took:.1?}")).unwrap_or_default();
         [local_time(row.at), row.event.clone(), change + &outcome, took, row.actor.clone()]
@@ -201,11 +224,17 @@ fn print_history(history: &[HistoryRow], full: bool) -> Result<()> {
     for (line, row) in table(&[], rows).lines().zip(history) {
         say(indented(line, 2))?;
         let output = row.output.as_deref().map(|output| {
-            let start = output.rmatch_indices('\n').nth(4).filter(|_| !full).map_or(0, |(newline, _)| newline + 1);
+            let start = output
+                .rmatch_indices('\n')
+                .nth(4)
+                .filter(|_| !full)
+                .map_or(0, |(newline, _)| newline + 1);
             output[start..].lines().map(|line| format!("| {line}\n")).collect::<String>()
         });
         for text in
-            [row.error.as_deref(), output.as_deref(), row.backtrace.as_deref().filter(|_| full)].into_iter().flatten()
+            [row.error.as_deref(), output.as_deref(), row.backtrace.as_deref().filter(|_| full)]
+                .into_iter()
+                .flatten()
         {
             say(indented(text, 6))?;
         }
@@ -215,5 +244,6 @@ fn print_history(history: &[HistoryRow], full: bool) -> Result<()> {
 
 /// It lets `--help` and the completions list them.
 fn statuses() -> impl TypedValueParser<Value = Status> {
-    PossibleValuesParser::new(Status::ALL.map(Status::as_str)).try_map(|text| text.parse::<Status>())
+    PossibleValuesParser::new(Status::ALL.map(Status::as_str))
+        .try_map(|text| text.parse::<Status>())
 }

@@ -40,11 +40,18 @@ fn described(machine: &Machine) -> Value {
 pub(super) fn run(arguments: Arguments, context: &CommandContext) -> Result<()> {
     let site = context.site()?;
     match arguments.show {
-        None if context.wants_json() => say_json(&site.machines().map(|machine| described(machine)).collect::<Value>()),
+        None if context.wants_json() => {
+            say_json(&site.machines().map(|machine| described(machine)).collect::<Value>())
+        }
         None => {
             let rows = site.machines().map(|machine| {
                 let description = machine.description.clone().unwrap_or_default();
-                [machine.name.clone(), machine.steps.len().to_string(), machine.path().into(), description]
+                [
+                    machine.name.clone(),
+                    machine.steps.len().to_string(),
+                    machine.path().into(),
+                    description,
+                ]
             });
             say(table(&["MACHINE", "STEPS", "SOURCE", "DESCRIPTION"], rows))
         }
@@ -72,10 +79,18 @@ pub(super) async fn check(context: &CommandContext) -> Result<()> {
     let database = found.map(|_| site.database().label());
     let names: Vec<&str> = site.machines().map(|machine| machine.name.as_str()).collect();
     if context.wants_json() {
-        return say_json(&json!({ "machines": names, "database": database, "needs_migration": is_behind }));
+        return say_json(
+            &json!({ "machines": names, "database": database, "needs_migration": is_behind }),
+        );
     }
-    say(format!("No mistakes in the settings or in {}: {}", counted(names.len(), "machine"), names.join(", ")))?;
-    say(database.map_or("There is no database yet.".into(), |label| format!("No item would be stranded in: {label}")))?;
+    say(format!(
+        "No mistakes in the settings or in {}: {}",
+        counted(names.len(), "machine"),
+        names.join(", ")
+    ))?;
+    say(database.map_or("There is no database yet.".into(), |label| {
+        format!("No item would be stranded in: {label}")
+    }))?;
     if is_behind {
         say("It is from an earlier release. Bring it up to date with: stepwell db migrate")?;
     }

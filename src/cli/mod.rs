@@ -51,9 +51,8 @@ enum Builtin {
     /// Write a commented stepwell.toml and a first machine
     Init,
     /// Submit items, work until they rest, and summarise
-    #[command(
-        after_help = "Exits 0 if all finished, 1 if some failed, and 3 if some still wait. Run it again to resume."
-    )]
+    #[command(after_help = "Exits 0 if all finished, 1 if some failed, and 3 if some still wait. \
+            Run it again to resume.")]
     Run(run::Arguments),
     /// Submit items, for a worker to take
     Submit(submit::Arguments),
@@ -114,19 +113,21 @@ pub(crate) fn main(mut app: App) -> ExitCode {
         crate::engine::step::process::OWN_PATH.get_or_init(|| path);
     }
     let added = std::mem::take(&mut app.commands);
-    let parser = Builtin::augment_subcommands(Globals::augment_args(clap::Command::new("stepwell")))
-        .subcommands(added.iter().map(|command| command.parser.clone()))
-        .about("Durable state machines on Postgres")
-        .version(env!("CARGO_PKG_VERSION"))
-        .subcommand_required(true)
-        .arg_required_else_help(true)
-        .mut_subcommands(|command| submit::with_options(command, &app.options));
+    let parser =
+        Builtin::augment_subcommands(Globals::augment_args(clap::Command::new("stepwell")))
+            .subcommands(added.iter().map(|command| command.parser.clone()))
+            .about("Durable state machines on Postgres")
+            .version(env!("CARGO_PKG_VERSION"))
+            .subcommand_required(true)
+            .arg_required_else_help(true)
+            .mut_subcommands(|command| submit::with_options(command, &app.options));
     let matches = parser.clone().get_matches();
     let work = async {
         let Globals { config, json } = Globals::from_arg_matches(&matches)?;
         let context = CommandContext::new(app, config, json, &matches);
-        let chosen =
-            added.iter().find_map(|command| Some((command, matches.subcommand_matches(command.parser.get_name())?)));
+        let chosen = added.iter().find_map(|command| {
+            Some((command, matches.subcommand_matches(command.parser.get_name())?))
+        });
         match chosen {
             Some((command, arguments)) => (command.run)(arguments, context)?.await,
             None => dispatch(Builtin::from_arg_matches(&matches)?, &context, parser).await,
@@ -142,7 +143,11 @@ pub(crate) fn main(mut app: App) -> ExitCode {
     result.unwrap_or_else(|error| report(&error))
 }
 
-async fn dispatch(command: Builtin, context: &CommandContext, mut parser: clap::Command) -> Result<ExitCode> {
+async fn dispatch(
+    command: Builtin,
+    context: &CommandContext,
+    mut parser: clap::Command,
+) -> Result<ExitCode> {
     let done = match command {
         Builtin::Run(arguments) => return run::run(arguments, context).await,
         Builtin::Submit(arguments) => return submit::run(arguments, context).await,
@@ -180,7 +185,10 @@ async fn dispatch(command: Builtin, context: &CommandContext, mut parser: clap::
 
 fn report(error: &anyhow::Error) -> ExitCode {
     // The reader has what it wanted, as with `| head`.
-    if error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == ErrorKind::BrokenPipe) {
+    if error
+        .downcast_ref::<std::io::Error>()
+        .is_some_and(|error| error.kind() == ErrorKind::BrokenPipe)
+    {
         return ExitCode::SUCCESS;
     }
     print::tell(format!("error: {}", causes(error)));

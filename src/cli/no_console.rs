@@ -7,5 +7,8 @@ use anyhow::Result;
 use crate::{Mistake, Site, Worker};
 
 pub(super) async fn with_metrics(_: &Site, _: Worker, _: SocketAddr) -> Result<()> {
-    Err(Mistake::new("this program cannot answer /metrics; build it with Stepwell's feature `console`").into())
+    Err(Mistake::new(
+        "this program cannot answer /metrics; build it with Stepwell's feature `console`",
+    )
+    .into())
 }

@@ -108,7 +108,8 @@ pub(super) async fn resume(
     if !scope.dry_run {
         store.lift(&ids).await?;
     }
-    let (lifted, left): (Vec<_>, Vec<_>) = pauses.into_iter().partition(|pause| ids.contains(&pause.id));
+    let (lifted, left): (Vec<_>, Vec<_>) =
+        pauses.into_iter().partition(|pause| ids.contains(&pause.id));
     if context.wants_json() {
         return say_json(&json!({ "dry_run": scope.dry_run, "lifted": lifted, "pauses": left }));
     }
@@ -127,7 +128,8 @@ pub(super) async fn resume(
         None => say("There was no such pause."),
         Some(_) if reason.is_some() => say("Nothing was resumed: no pause there has that reason."),
         Some(pause) => say(format!(
-            "Nothing was resumed. Name the scope, as in `{}`, and of several pauses there one's --reason. \
+            "Nothing was resumed. Name the scope, as in `{}`, and of several pauses there one's \
+             --reason. \
              To lift them all: stepwell resume --all",
             pause.resume_command()
         )),

@@ -1,4 +1,5 @@
-//! Text, tables and JSON. Keys and errors are other people's text, so none of it may steer the terminal.
+//! Text, tables and JSON. Keys and errors are other people's text, so none of it may steer the
+//! terminal.
 
 use std::{fmt::Display, io::Write};
 
@@ -23,8 +24,14 @@ pub fn say_json(value: &impl Serialize) -> Result<()> {
 }
 
 /// Prints rows as CSV that is safe to open in a spreadsheet.
-pub fn say_csv<Row: IntoIterator<Item: AsRef<str>>>(rows: impl IntoIterator<Item = Row>) -> Result<()> {
-    Ok(write!(std::io::stdout().lock(), "{}", harmless(&String::from_utf8(crate::engine::csv::lines(rows)?)?))?)
+pub fn say_csv<Row: IntoIterator<Item: AsRef<str>>>(
+    rows: impl IntoIterator<Item = Row>,
+) -> Result<()> {
+    Ok(write!(
+        std::io::stdout().lock(),
+        "{}",
+        harmless(&String::from_utf8(crate::engine::csv::lines(rows)?)?)
+    )?)
 }
 
 /// Prints a JSON array one element at a time, so that it need not fit in memory.
@@ -56,7 +63,10 @@ pub(super) fn indented(text: &str, by: usize) -> String {
 }
 
 /// Columns, lined up.
-pub fn table<Row: IntoIterator<Item = String>>(header: &[&str], rows: impl IntoIterator<Item = Row>) -> String {
+pub fn table<Row: IntoIterator<Item = String>>(
+    header: &[&str],
+    rows: impl IntoIterator<Item = Row>,
+) -> String {
     let mut table = comfy_table::Table::new();
     table.load_style(presets::NOTHING);
     if !header.is_empty() {

@@ -52,7 +52,14 @@ pub(super) async fn run(
     };
     let concurrency = concurrency.unwrap_or(site.settings().worker.concurrency);
     let worker = Worker::new(&site).machines([&machine.name]).concurrency(concurrency);
-    let watch = Watch { site: &site, store, ids: &receipt.ids, whole_machine, passed_over, control: worker.control() };
+    let watch = Watch {
+        site: &site,
+        store,
+        ids: &receipt.ids,
+        whole_machine,
+        passed_over,
+        control: worker.control(),
+    };
     watch.work(worker).await?;
     summarise(store, &machine.name, &receipt, json!({}), context).await
 }
@@ -68,7 +75,9 @@ pub(super) async fn work_on(
     let passed_over = open(site, machine).await?;
     let store = site.store().await?;
     let worker = Worker::new(site).machines([machine]);
-    Watch { site, store, ids: &ids, whole_machine: None, passed_over, control: worker.control() }.work(worker).await?;
+    Watch { site, store, ids: &ids, whole_machine: None, passed_over, control: worker.control() }
+        .work(worker)
+        .await?;
     summarise(store, machine, &Receipt { ids, ..Receipt::default() }, facts, context).await
 }
 
@@ -86,7 +95,11 @@ async fn open(site: &Site, machine: &str) -> Result<Vec<String>> {
 }
 
 fn total(counts: &[Count], statuses: &[Status]) -> u64 {
-    counts.iter().filter(|row| statuses.contains(&row.status)).map(|row| row.count.unsigned_abs()).sum()
+    counts
+        .iter()
+        .filter(|row| statuses.contains(&row.status))
+        .map(|row| row.count.unsigned_abs())
+        .sum()
 }
 
 async fn summarise(
@@ -118,7 +131,9 @@ async fn summarise(
         }
         say_json(&facts)?;
     } else if counts.is_empty() && receipt.problems.is_empty() {
-        say(format!("`{machine}` has nothing left to do. To give it more: stepwell run {machine} INPUT"))?;
+        say(format!(
+            "`{machine}` has nothing left to do. To give it more: stepwell run {machine} INPUT"
+        ))?;
     } else if !counts.is_empty() {
         say(format!("\n{}", status::counts_table(&counts)))?;
         for remark in &remarks {
@@ -138,7 +153,10 @@ async fn summarise(
             }
         }
         if !receipt.problems.is_empty() {
-            say(format!("\nNot submitted: {}; see the errors above.", counted(receipt.problems.len(), "input")))?;
+            say(format!(
+                "\nNot submitted: {}; see the errors above.",
+                counted(receipt.problems.len(), "input")
+            ))?;
         }
     }
     Ok(match (failed > 0 || !diversions.is_empty() || !receipt.problems.is_empty(), open > 0) {

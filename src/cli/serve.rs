@@ -26,7 +26,10 @@ pub(super) struct Arguments {
     no_worker: bool,
 }
 
-pub(super) async fn run(Arguments { listen, share, no_worker }: Arguments, context: &CommandContext) -> Result<()> {
+pub(super) async fn run(
+    Arguments { listen, share, no_worker }: Arguments,
+    context: &CommandContext,
+) -> Result<()> {
     let site = context.site_logging(logs::WORKER)?;
     let settings = WebSettings::of(site.settings())?;
     let listener = Listener::bind(listen.unwrap_or(settings.listen).0).await?;
@@ -34,7 +37,8 @@ pub(super) async fn run(Arguments { listen, share, no_worker }: Arguments, conte
     if let Some(worker) = &worker {
         site.open_as(Registrar::Worker(&worker.served())).await?;
     }
-    let routes = web::everything(&site, worker.as_ref().map(Worker::health), listener.address).await?;
+    let routes =
+        web::everything(&site, worker.as_ref().map(Worker::health), listener.address).await?;
 
     let control = worker.as_ref().map(Worker::control);
     let stop = CancellationToken::new();
@@ -42,13 +46,19 @@ pub(super) async fn run(Arguments { listen, share, no_worker }: Arguments, conte
     on_signals(move || control.as_ref().map_or_else(|| stop.cancel(), |control| control.stop()))?;
     let is_encrypted = settings.url.as_ref().is_some_and(|url| url.scheme() == "https");
     if !listener.address.ip().is_loopback() && !is_encrypted {
-        tracing::warn!("passwords cross the network unencrypted; put an HTTPS proxy in front, and set [web] url");
+        tracing::warn!(
+            "passwords cross the network unencrypted; put an HTTPS proxy in front, \
+             and set [web] url"
+        );
     }
     let url = settings.url.as_ref().map_or_else(|| listener.local_url(), ToString::to_string);
     let invitation = users::invite(site.store().await?).await?;
     say(format!("The console is at {url}"))?;
     if let Some(token) = invitation {
-        say(format!("Create the first admin with this link, which works once, for a day:\n{url}setup?token={token}"))?;
+        say(format!(
+            "Create the first admin with this link, which works once, \
+             for a day:\n{url}setup?token={token}"
+        ))?;
     }
     match worker {
         Some(worker) => beside(listener, routes, worker.run()).await,
@@ -57,7 +67,11 @@ pub(super) async fn run(Arguments { listen, share, no_worker }: Arguments, conte
 }
 
 /// Answers requests for as long as `work` lasts.
-async fn beside(listener: Listener, routes: Router, work: impl Future<Output = Result<()>>) -> Result<()> {
+async fn beside(
+    listener: Listener,
+    routes: Router,
+    work: impl Future<Output = Result<()>>,
+) -> Result<()> {
     tracing::info!("listening on {}", listener.address);
     let over = CancellationToken::new();
     let serving = tokio::spawn(listener.serve(routes, over.clone()));

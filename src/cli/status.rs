@@ -36,22 +36,30 @@ pub(super) async fn run(Arguments { machine }: Arguments, context: &CommandConte
     let mut incidents = store::incidents(&store).await?;
     incidents.retain(|incident| machine.is_none_or(|machine| incident.machine == machine));
     if context.wants_json() {
-        return say_json(
-            &json!({ "database": database, "workers": workers, "pauses": pauses, "counts": counts, "failures": causes, "incidents": incidents }),
-        );
+        return say_json(&json!({
+            "database": database,
+            "workers": workers,
+            "pauses": pauses,
+            "counts": counts,
+            "failures": causes,
+            "incidents": incidents
+        }));
     }
     let names: Vec<&str> = workers.iter().map(|worker| worker.name.as_str()).collect();
     say(format!("Database: {database}"))?;
     say(format!("Workers:  {}", if names.is_empty() { "none".into() } else { names.join(", ") }))?;
     for worker in &workers {
-        for trouble in &worker.trouble {
+        if let Some(trouble) = &worker.trouble {
             say(format!("Stalled:  {} {trouble}", worker.name))?;
         }
     }
     for pause in pauses.iter() {
         say(format!("Paused:   {pause}"))?;
     }
-    say(format!("\n{}", if counts.is_empty() { "There are no items.".into() } else { counts_table(&counts) }))?;
+    say(format!(
+        "\n{}",
+        if counts.is_empty() { "There are no items.".into() } else { counts_table(&counts) }
+    ))?;
     for paragraph in paragraphs(&incidents).iter() {
         say(format!("\n{paragraph}"))?;
     }
@@ -59,9 +67,9 @@ pub(super) async fn run(Arguments { machine }: Arguments, context: &CommandConte
 }
 
 pub(super) fn counts_table(counts: &[Count]) -> String {
-    let rows = counts
-        .iter()
-        .map(|row| [row.machine.clone(), row.state.clone(), row.status.to_string(), row.count.to_string()]);
+    let rows = counts.iter().map(|row| {
+        [row.machine.clone(), row.state.clone(), row.status.to_string(), row.count.to_string()]
+    });
     table(&["MACHINE", "STATE", "STATUS", "ITEMS"], rows)
 }
 
@@ -78,7 +86,8 @@ pub(super) fn print_causes(causes: &[Cause], counts: &[Count]) -> Result<()> {
     for cause in causes.iter() {
         print_group(cause, "failed at")?;
     }
-    let failed: i64 = counts.iter().filter(|row| row.status == Status::Failed).map(|row| row.count).sum();
+    let failed: i64 =
+        counts.iter().filter(|row| row.status == Status::Failed).map(|row| row.count).sum();
     let others = failed - causes.iter().map(|cause| cause.count).sum::<i64>();
     if others > 0 {
         say(format!("\n{others} more failed for other causes: stepwell list --status failed"))?;

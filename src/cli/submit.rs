@@ -61,9 +61,13 @@ pub(super) fn with_options(command: clap::Command, options: &[InputOption]) -> c
     let takes_them = ["run", "submit"].contains(&command.get_name());
     options.iter().filter(|_| takes_them).fold(command, |command, option| {
         let is_shared = command.get_arguments().any(|known| known.get_id() == option.name);
-        let argument =
-            clap::Arg::new(option.name).long(option.name).value_name("VALUE").help_heading("For one machine");
-        command.args((!is_shared).then(|| argument.help(format!("{}: {}", option.machine, option.help))))
+        let argument = clap::Arg::new(option.name)
+            .long(option.name)
+            .value_name("VALUE")
+            .help_heading("For one machine");
+        command.args(
+            (!is_shared).then(|| argument.help(format!("{}: {}", option.machine, option.help))),
+        )
     })
 }
 
@@ -72,34 +76,66 @@ impl Arguments {
         !self.inputs.is_empty() || self.file.is_some()
     }
 
-    pub async fn submit(self, site: &Site, context: &CommandContext, keeps_ids: bool) -> Result<Receipt> {
-        let Self { machine, inputs, file, key_column, encoding, env, batch, priority, group, at } = self;
+    pub async fn submit(
+        self,
+        site: &Site,
+        context: &CommandContext,
+        keeps_ids: bool,
+    ) -> Result<Receipt> {
+        let Self { machine, inputs, file, key_column, encoding, env, batch, priority, group, at } =
+            self;
         let own = context.options.iter().filter(|(option, _)| option.machine == machine);
-        let options: BTreeMap<_, _> = own.map(|(option, value)| (option.name, value.clone())).collect();
+        let options: BTreeMap<_, _> =
+            own.map(|(option, value)| (option.name, value.clone())).collect();
         if encoding.is_some() && file.is_none() && !options.contains_key(ENCODING) {
-            return Err(Mistake::new(format!("--encoding is for a file to read, and `{machine}` is given none")).into());
+            return Err(Mistake::new(format!(
+                "--encoding is for a file to read, and `{machine}` is given none"
+            ))
+            .into());
         }
-        let is_foreign = |option: &InputOption| option.name != ENCODING && !options.contains_key(option.name);
+        let is_foreign =
+            |option: &InputOption| option.name != ENCODING && !options.contains_key(option.name);
         if let Some((other, _)) = context.options.iter().find(|(option, _)| is_foreign(option)) {
-            return Err(
-                Mistake::new(format!("--{} is for `{}`, not for `{machine}`", other.name, other.machine)).into()
-            );
+            return Err(Mistake::new(format!(
+                "--{} is for `{}`, not for `{machine}`",
+                other.name, other.machine
+            ))
+            .into());
         }
         let open = |path: PathBuf| -> Result<File> {
             let encoding = encoding.as_deref().map(str::parse).transpose()?.unwrap_or_default();
             Ok(match path.to_str() {
-                Some("-") => File { name: "standard input".into(), bytes: Box::new(std::io::stdin()), encoding },
-                _ => File { name: path.display().to_string(), bytes: Box::new(fs_err::File::open(path)?), encoding },
+                Some("-") => File {
+                    name: "standard input".into(),
+                    bytes: Box::new(std::io::stdin()),
+                    encoding,
+                },
+                _ => File {
+                    name: path.display().to_string(),
+                    bytes: Box::new(fs_err::File::open(path)?),
+                    encoding,
+                },
             })
         };
         let is_key = !site.registry().readers.contains_key(&site.machine(&machine)?.name);
         let tables = inputs.iter().map(Path::new).filter(|path| {
-            is_key && path.extension().is_some_and(|ending| ending == "csv" || ending == "jsonl") && path.is_file()
+            is_key
+                && path.extension().is_some_and(|ending| ending == "csv" || ending == "jsonl")
+                && path.is_file()
         });
         let notes: Vec<String> = tables
-            .map(|path| format!("{path:?} is taken as one key; to submit its rows, put --file before it"))
+            .map(|path| {
+                format!("{path:?} is taken as one key; to submit its rows, put --file before it")
+            })
             .collect();
-        let defaults = NewItem { env, priority, group_key: group, run_at: at, batch, ..NewItem::new(machine, "") };
+        let defaults = NewItem {
+            env,
+            priority,
+            group_key: group,
+            run_at: at,
+            batch,
+            ..NewItem::new(machine, "")
+        };
         let submission = Submission {
             defaults,
             inputs,

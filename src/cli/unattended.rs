@@ -16,11 +16,19 @@ pub(super) enum Alerts {
 }
 
 fn row(schedule: &ScheduleStatus) -> [String; 6] {
-    let minute =
-        |time: Option<DateTime<FixedOffset>>| time.map_or("never".into(), |time| time.format("%F %R").to_string());
+    let minute = |time: Option<DateTime<FixedOffset>>| {
+        time.map_or("never".into(), |time| time.format("%F %R").to_string())
+    };
     let next = minute(schedule.next_run) + if schedule.overdue { " (overdue)" } else { "" };
     let name = format!("{} {}", schedule.machine, schedule.name).trim_end().into();
-    [name, schedule.cron.clone(), schedule.timezone.clone(), minute(schedule.last_run), schedule.result(), next]
+    [
+        name,
+        schedule.cron.clone(),
+        schedule.timezone.clone(),
+        minute(schedule.last_run),
+        schedule.result(),
+        next,
+    ]
 }
 
 pub(super) async fn schedules(context: &CommandContext) -> Result<()> {
@@ -31,11 +39,15 @@ pub(super) async fn schedules(context: &CommandContext) -> Result<()> {
     if all.is_empty() {
         return say("No machine has a [[schedule]].");
     }
-    say(table(&["MACHINE", "CRON", "ZONE", "LAST RUN", "RESULT", "NEXT RUN"], all.iter().map(row)))?;
+    say(table(
+        &["MACHINE", "CRON", "ZONE", "LAST RUN", "RESULT", "NEXT RUN"],
+        all.iter().map(row),
+    ))?;
     match all.iter().find(|schedule| !schedule.served) {
-        Some(idle) => {
-            say(format!("\nNo worker serves {}, so it will not fire. Start one with: stepwell worker", idle.machine))
-        }
+        Some(idle) => say(format!(
+            "\nNo worker serves {}, so it will not fire. Start one with: stepwell worker",
+            idle.machine
+        )),
         None => Ok(()),
     }
 }
@@ -43,11 +55,22 @@ pub(super) async fn schedules(context: &CommandContext) -> Result<()> {
 pub(super) async fn alerts_test(context: &CommandContext) -> Result<ExitCode> {
     let results = Channel::try_all(&context.settings()?, &context.database()?.label()).await?;
     if context.wants_json() {
-        say_json(&results.iter().map(|(name, error)| json!({ "channel": name, "error": error })).collect::<Vec<_>>())?;
+        say_json(
+            &results
+                .iter()
+                .map(|(name, error)| json!({ "channel": name, "error": error }))
+                .collect::<Vec<_>>(),
+        )?;
     } else {
         for (name, error) in &results {
-            say(error.as_ref().map_or(format!("{name}: sent"), |error| format!("{name}: FAILED: {error}")))?;
+            say(error
+                .as_ref()
+                .map_or(format!("{name}: sent"), |error| format!("{name}: FAILED: {error}")))?;
         }
     }
-    Ok(if results.iter().all(|(_, error)| error.is_none()) { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    Ok(if results.iter().all(|(_, error)| error.is_none()) {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::FAILURE
+    })
 }

@@ -74,7 +74,9 @@ pub(super) async fn run(subcommand: Subcommand, context: &CommandContext) -> Res
     match (secret, edit) {
         (None, _) if context.wants_json() => say_json(&json!({ "name": name })),
         (None, _) => say(sentence(&action)),
-        (Some(key), Edit::AddApiKey) if context.wants_json() => say_json(&json!({ "name": name, "api_key": key })),
+        (Some(key), Edit::AddApiKey) if context.wants_json() => {
+            say_json(&json!({ "name": name, "api_key": key }))
+        }
         (Some(key), Edit::AddApiKey) => say(key),
         (Some(password), _) => hand_over(&action, &name, &password, context),
     }
@@ -112,7 +114,14 @@ async fn list(context: &CommandContext) -> Result<()> {
         };
         let signed_in = user.signed_in_at.map_or("never".into(), local_time);
         let second_factor = if user.has_2fa { "on" } else { "off" };
-        [user.name, user.role.to_string(), second_factor.into(), user.api_keys.to_string(), signed_in, note.into()]
+        [
+            user.name,
+            user.role.to_string(),
+            second_factor.into(),
+            user.api_keys.to_string(),
+            signed_in,
+            note.into(),
+        ]
     });
     say(table(&["NAME", "ROLE", "2FA", "API KEYS", "SIGNED IN", "NOTE"], rows))
 }

@@ -1,4 +1,5 @@
-//! The work of `stepwell run`: a worker that takes the run's own items and what they wait for, until those rest.
+//! The work of `stepwell run`: a worker that takes the run's own items and what they wait for,
+//! until those rest.
 
 use std::time::Duration;
 
@@ -45,8 +46,13 @@ impl Watch<'_> {
 
     async fn look(&self) -> store::Result<Outlook> {
         let outlook = store::outlook(self.store, self.ids).await?;
-        self.control.limit_to(Scope { ids: outlook.ids.as_str().into(), whole_machine: self.whole_machine.clone() });
-        let is_ours = |machine: &&String| self.site.machine(machine).is_ok() && !self.passed_over.contains(machine);
+        self.control.limit_to(Scope {
+            ids: outlook.ids.as_str().into(),
+            whole_machine: self.whole_machine.clone(),
+        });
+        let is_ours = |machine: &&String| {
+            self.site.machine(machine).is_ok() && !self.passed_over.contains(machine)
+        };
         for machine in outlook.machines.iter().filter(is_ours) {
             self.control.serve(machine);
         }
@@ -56,14 +62,18 @@ impl Watch<'_> {
     fn is_active(&self, outlook: &Outlook) -> bool {
         let is_known = |(machine, state): (&str, &str)| {
             self.passed_over.iter().any(|name| name == machine)
-                || self.site.machine(machine).is_ok_and(|machine| machine.step_names().any(|step| step == state))
+                || self
+                    .site
+                    .machine(machine)
+                    .is_ok_and(|machine| machine.step_names().any(|step| step == state))
         };
         outlook.active_places.iter().filter_map(|place| place.split_once(' ')).any(is_known)
     }
 
     async fn until_at_rest(&self) {
         let style = ProgressStyle::with_template("{wide_bar} {pos}/{len} {msg} {elapsed}");
-        let bar = ProgressBar::new(self.ids.len() as u64).with_style(style.unwrap_or(ProgressStyle::default_bar()));
+        let bar = ProgressBar::new(self.ids.len() as u64)
+            .with_style(style.unwrap_or(ProgressStyle::default_bar()));
         let bar = logs::BARS.add(bar.with_finish(indicatif::ProgressFinish::AndClear));
         let mut pause = POLL_MIN;
         // The first of the latest looks in which nothing has moved.
@@ -76,10 +86,12 @@ impl Watch<'_> {
                 bar.set_position(outlook.ended.unsigned_abs());
                 bar.set_message(format!("({} failed)", outlook.failed));
                 calm = calm.filter(|calm| calm.moves == outlook.moves);
-                // One that waits may yet be woken, until all the nudges from before the calm have been read.
+                // One that waits may yet be woken, until all the nudges from before the calm have
+                // been read.
                 let last_nudge = calm.as_ref().unwrap_or(&outlook).last_nudge;
-                let may_wake =
-                    outlook.waiting > 0 && outlook.first_nudge.is_some() && outlook.first_nudge <= last_nudge;
+                let may_wake = outlook.waiting > 0
+                    && outlook.first_nudge.is_some()
+                    && outlook.first_nudge <= last_nudge;
                 if !self.is_active(&outlook) && !may_wake {
                     return;
                 }

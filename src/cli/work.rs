@@ -32,22 +32,30 @@ pub(super) struct Arguments {
 
 impl Share {
     pub fn worker(&self, site: &Site) -> Worker {
-        let worker = Worker::new(site).concurrency(self.concurrency.unwrap_or(site.settings().worker.concurrency));
+        let worker = Worker::new(site)
+            .concurrency(self.concurrency.unwrap_or(site.settings().worker.concurrency));
         // Only a warning: what one machine lacks must not stop the others.
-        for mistake in site.missing(|machine| self.machines.is_empty() || self.machines.contains(&machine.name)) {
+        for mistake in site
+            .missing(|machine| self.machines.is_empty() || self.machines.contains(&machine.name))
+        {
             tracing::warn!("{mistake}");
         }
         if self.machines.is_empty() { worker } else { worker.machines(&self.machines) }
     }
 }
 
-pub(super) async fn run(Arguments { until_idle, share, metrics }: Arguments, context: &CommandContext) -> Result<()> {
+pub(super) async fn run(
+    Arguments { until_idle, share, metrics }: Arguments,
+    context: &CommandContext,
+) -> Result<()> {
     let site = context.site_logging(logs::WORKER)?;
     site.database().refuse_to_create().await?;
     let worker = if until_idle { share.worker(&site).until_idle() } else { share.worker(&site) };
     let control = worker.control();
     on_signals(move || control.stop())?;
-    let Some(Address(address)) = metrics.or(site.settings().worker.metrics) else { return worker.run().await };
+    let Some(Address(address)) = metrics.or(site.settings().worker.metrics) else {
+        return worker.run().await;
+    };
     serve::with_metrics(&site, worker, address).await
 }
 

@@ -7,7 +7,8 @@ use rustix::fs::{StatVfsMountFlags, statvfs};
 /// Postgres writes its log in pieces of 16 MB, and stops when it cannot make the next.
 const FREE_BYTES_MIN: u64 = 64 << 20;
 
-/// Fails as a full disk does, in the system's own words, unless `folder` can take `bytes` more. Blocks.
+/// Fails as a full disk does, in the system's own words, unless `folder` can take `bytes` more.
+/// Blocks.
 pub(crate) fn require_room(folder: &Path, bytes: u128) -> io::Result<()> {
     let disk = statvfs(folder)?;
     let free = u128::from(disk.f_bavail) * u128::from(disk.f_frsize);
@@ -15,7 +16,10 @@ pub(crate) fn require_room(folder: &Path, bytes: u128) -> io::Result<()> {
     if disk.f_blocks == 0 || bytes <= free {
         return Ok(());
     }
-    let cause = format!("No space left on device: {bytes} bytes are needed, and {} has {free} free", folder.display());
+    let cause = format!(
+        "No space left on device: {bytes} bytes are needed, and {} has {free} free",
+        folder.display()
+    );
     Err(io::Error::new(io::ErrorKind::StorageFull, cause))
 }
 

@@ -1,4 +1,5 @@
-//! Bytes as text. An encoding is never guessed: it is the one that a byte-order mark or a person names, or else UTF-8.
+//! Bytes as text. An encoding is never guessed: it is the one that a byte-order mark or a person
+//! names, or else UTF-8.
 
 use std::{
     borrow::Cow,
@@ -20,7 +21,8 @@ const ESCAPE: u8 = 0x1B;
 #[serde(try_from = "String")]
 pub struct Encoding {
     web: &'static encoding_rs::Encoding,
-    /// The web has no code pages of DOS. For those, `web` is `x-user-defined`, which hands each byte on.
+    /// The web has no code pages of DOS. For those, `web` is `x-user-defined`, which hands each
+    /// byte on.
     dos: Option<u16>,
 }
 
@@ -72,8 +74,11 @@ impl FromStr for Encoding {
         {
             return Ok(Self { web: X_USER_DEFINED, dos: Some(number) });
         }
-        let Some(web) = encoding_rs::Encoding::for_label_no_replacement(web_label(&plain).as_bytes()) else {
-            let examples = "utf-8, utf-16le, windows-1252, cp850, iso-8859-2, macintosh or shift_jis";
+        let Some(web) =
+            encoding_rs::Encoding::for_label_no_replacement(web_label(&plain).as_bytes())
+        else {
+            let examples =
+                "utf-8, utf-16le, windows-1252, cp850, iso-8859-2, macintosh or shift_jis";
             return Err(crate::engine::mistake::Mistake::new(format!(
                 "there is no encoding {label:.40?}; write one such as {examples}"
             )));
@@ -99,19 +104,26 @@ impl fmt::Display for Encoding {
     }
 }
 
-/// Bytes that are not text in the encoding that they were read in. Its message follows "it" or "line 3".
+/// Bytes that are not text in the encoding that they were read in. Its message follows "it" or
+/// "line 3".
 #[derive(Debug, Clone, Copy, thiserror::Error)]
 pub enum NotText {
     /// They mean nothing in this encoding.
-    #[error("is not {0}; save the file as UTF-8, or name its encoding, as in --encoding windows-1252")]
+    #[error(
+        "is not {0}; save the file as UTF-8, or name its encoding, as in --encoding windows-1252"
+    )]
     Malformed(Encoding),
     /// They decode, but no text has these.
     #[error(
-        "has zero bytes, so it is not text, or it is UTF-16 with no byte-order mark; for that, give --encoding utf-16le"
+        "has zero bytes, so it is not text, or it is UTF-16 with no byte-order mark; for that, \
+         give --encoding utf-16le"
     )]
     ZeroBytes,
     /// They are all ASCII, but stand for other letters.
-    #[error("has the escapes of ISO 2022; save the file as UTF-8, or name its encoding, as in --encoding iso-2022-jp")]
+    #[error(
+        "has the escapes of ISO 2022; save the file as UTF-8, or name its encoding, \
+         as in --encoding iso-2022-jp"
+    )]
     Escapes,
 }
 
@@ -137,7 +149,9 @@ impl Encoding {
         }
         match str::from_utf8(piece) {
             Ok(text) => Ok(text),
-            Err(error) if piece[..error.valid_up_to()].ends_with(&[ESCAPE]) => Err(NotText::Escapes),
+            Err(error) if piece[..error.valid_up_to()].ends_with(&[ESCAPE]) => {
+                Err(NotText::Escapes)
+            }
             Err(_) => Err(NotText::Malformed(self)),
         }
     }
@@ -153,8 +167,9 @@ pub struct Decoded<R> {
     chunk: Cursor<Vec<u8>>,
 }
 
-/// `bytes` as UTF-8, with no byte-order mark. Such a mark counts before `encoding`. What cannot be decoded stays
-/// invalid, so that [`Encoding::checked`], or any other check for UTF-8, finds it in its own line.
+/// `bytes` as UTF-8, with no byte-order mark. Such a mark counts before `encoding`. What cannot be
+/// decoded stays invalid, so that [`Encoding::checked`], or any other check for UTF-8, finds it in
+/// its own line.
 pub fn decoded<R: Read>(bytes: R, encoding: Encoding) -> Decoded<R> {
     Decoded {
         source: BufReader::new(bytes),
@@ -173,7 +188,10 @@ pub fn whole(bytes: &[u8], encoding: Encoding) -> anyhow::Result<String> {
     source.read_to_end(&mut decoded)?;
     let mut text = String::with_capacity(decoded.len());
     for (number, line) in (1u64..).zip(decoded.split_inclusive(|byte| *byte == b'\n')) {
-        text += source.encoding().checked(line).map_err(|fault| anyhow::anyhow!("line {number} {fault}"))?;
+        text += source
+            .encoding()
+            .checked(line)
+            .map_err(|fault| anyhow::anyhow!("line {number} {fault}"))?;
     }
     Ok(text)
 }
@@ -190,7 +208,8 @@ impl<R: Read> Decoded<R> {
         let is_last = input.is_empty();
         let mut chunk = std::mem::take(self.chunk.get_mut());
         chunk.resize(CHUNK_BYTES, 0);
-        let (result, taken, written) = self.decoder.decode_to_utf8_without_replacement(input, &mut chunk, is_last);
+        let (result, taken, written) =
+            self.decoder.decode_to_utf8_without_replacement(input, &mut chunk, is_last);
         chunk.truncate(written);
         self.source.consume(taken);
         if let Some(page) = self.encoding().dos.and_then(dos_page) {
@@ -206,8 +225,9 @@ impl<R: Read> Decoded<R> {
         Ok(())
     }
 
-    /// ISO-2022-JP and its kin are valid in nearly every encoding. `ESC $` starts their letters of two bytes, and
-    /// only their own decoder takes it out. The colour codes of a terminal never have it.
+    /// ISO-2022-JP and its kin are valid in nearly every encoding. `ESC $` starts their letters of
+    /// two bytes, and only their own decoder takes it out. The colour codes of a terminal never
+    /// have it.
     fn spoil_escapes(&mut self, chunk: &mut [u8]) {
         if !self.follows_escape && !chunk.contains(&ESCAPE) {
             return;

@@ -56,7 +56,10 @@ pub(crate) fn cause_and_help(message: &str) -> (String, Option<String>) {
         Some("unknown field ") => "key",
         Some("unknown variant ") => "value",
         _ if message.ends_with("expected a sequence") => {
-            return ("this must be a list".into(), Some(r#"write each word apart, as in ["one", "two"]"#.into()));
+            return (
+                "this must be a list".into(),
+                Some(r#"write each word apart, as in ["one", "two"]"#.into()),
+            );
         }
         _ => return (message.trim().replace("missing field", "missing key"), None),
     };
@@ -73,7 +76,9 @@ pub(crate) struct Source {
 
 impl Source {
     pub fn mistake(&self, span: Range<usize>, cause: &str, help: Option<&str>) -> Mistake {
-        let snippet = Snippet::source(&self.text).path(&self.path).annotation(AnnotationKind::Primary.span(span));
+        let snippet = Snippet::source(&self.text)
+            .path(&self.path)
+            .annotation(AnnotationKind::Primary.span(span));
         let report = Level::ERROR
             .no_name()
             .primary_title(cause)

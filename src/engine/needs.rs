@@ -14,9 +14,13 @@ use crate::engine::{
 impl Site {
     /// What the alerts and the `served` machines need and this host lacks. Blocks.
     pub(crate) fn missing(&self, served: impl Fn(&Machine) -> bool) -> Vec<Mistake> {
-        let of_machines =
-            self.machines().filter(|machine| served(machine)).flat_map(|machine| self.missing_for(machine));
-        of_machines.chain(Channel::all(self.settings()).iter().filter_map(Channel::mistake)).collect()
+        let of_machines = self
+            .machines()
+            .filter(|machine| served(machine))
+            .flat_map(|machine| self.missing_for(machine));
+        of_machines
+            .chain(Channel::all(self.settings()).iter().filter_map(Channel::mistake))
+            .collect()
     }
 
     /// What `machine` needs and this host lacks: a program, a variable, a pipeline's files. Blocks.
@@ -30,6 +34,9 @@ impl Site {
             let cause = Template::url(schedule.ping.as_ref()?).err()?;
             Some(machine.source.mistake(schedule.ping_span.clone(), &cause.to_string(), None))
         });
-        of_steps.chain(of_pings).chain(of_pipeline.map(|error| Mistake::new(causes(&error)))).collect()
+        of_steps
+            .chain(of_pings)
+            .chain(of_pipeline.map(|error| Mistake::new(causes(&error))))
+            .collect()
     }
 }

@@ -23,14 +23,15 @@ use crate::engine::{
 };
 
 type Factory = Box<dyn Fn(&toml::Table) -> Result<Action, Defect> + Send + Sync>;
-type InputReader = Box<dyn Fn(Vec<OsString>, Intake) -> BoxFuture<'static, anyhow::Result<()>> + Send + Sync>;
+type InputReader =
+    Box<dyn Fn(Vec<OsString>, Intake) -> BoxFuture<'static, anyhow::Result<()>> + Send + Sync>;
 type Probe = Box<dyn Fn() -> BoxFuture<'static, anyhow::Result<()>> + Send + Sync>;
 pub(crate) type Feed = Arc<dyn Fn(Store) -> BoxFuture<'static, anyhow::Result<()>> + Send + Sync>;
 type Sequel = Box<dyn Fn(Store) -> BoxFuture<'static, anyhow::Result<()>> + Send + Sync>;
 pub(crate) type HostCheck = Arc<dyn Fn() -> anyhow::Result<()> + Send + Sync>;
 
-/// Collects actions, machines, migrations, input readers, checks and pages. Where two have one name,
-/// the later wins: that is how a program replaces one step of a shipped machine.
+/// Collects actions, machines, migrations, input readers, checks and pages. Where two have one
+/// name, the later wins: that is how a program replaces one step of a shipped machine.
 pub struct Registry {
     base_dir: PathBuf,
     actions: BTreeMap<String, Factory>,
@@ -118,7 +119,10 @@ impl Registry {
         let factory = move |with: &toml::Table| {
             with.clone().try_into().map(&build).map_err(|error: toml::de::Error| {
                 let (cause, help) = cause_and_help(error.message());
-                (format!("in this action's `with`: {cause}"), help.unwrap_or("see the action's documentation".into()))
+                (
+                    format!("in this action's `with`: {cause}"),
+                    help.unwrap_or("see the action's documentation".into()),
+                )
             })
         };
         self.actions.insert(name.into(), Box::new(factory));
@@ -131,9 +135,9 @@ impl Registry {
         self
     }
 
-    /// Keeps the items of `machine` from everyone below operator, in the console and the API. So it does with its
-    /// pauses, the rows of `stepwell.audit` that have its name, and the metrics that have it as their label `machine`.
-    /// It also holds for a user's file that replaces the machine.
+    /// Keeps the items of `machine` from everyone below operator, in the console and the API. So it
+    /// does with its pauses, the rows of `stepwell.audit` that have its name, and the metrics that
+    /// have it as their label `machine`. It also holds for a user's file that replaces the machine.
     pub fn restrict(&mut self, machine: &str) -> &mut Self {
         self.restricted.push(machine.into());
         self
@@ -151,9 +155,10 @@ impl Registry {
         self
     }
 
-    /// Adds the part of an upgrade that lies outside the database, and cannot wait for a worker. It runs at every
-    /// `db migrate`, which fails with its error, so it must be safe to repeat. Any other command runs it only
-    /// if that command has migrated, and warns of its error. The migrations are committed by then.
+    /// Adds the part of an upgrade that lies outside the database, and cannot wait for a worker. It
+    /// runs at every `db migrate`, which fails with its error, so it must be safe to repeat. Any
+    /// other command runs it only if that command has migrated, and warns of its error. The
+    /// migrations are committed by then.
     pub fn after_migration<Finishing>(
         &mut self,
         name: &str,
@@ -167,7 +172,8 @@ impl Registry {
     }
 
     /// Says how `run` and `submit` turn their arguments into items of `machine`. Without this,
-    /// each argument is a key. A `run` with no arguments calls it with none, before it takes the open items.
+    /// each argument is a key. A `run` with no arguments calls it with none, before it takes the
+    /// open items.
     pub fn inputs<Reading>(
         &mut self,
         machine: &str,
@@ -176,17 +182,20 @@ impl Registry {
     where
         Reading: Future<Output = anyhow::Result<()>> + Send + 'static,
     {
-        self.readers.insert(machine.into(), Box::new(move |inputs, intake| Box::pin(read(inputs, intake))));
+        self.readers
+            .insert(machine.into(), Box::new(move |inputs, intake| Box::pin(read(inputs, intake))));
         self
     }
 
-    /// Says what a cancel of `machine`'s items does not undo. The command, the console and the API show it.
+    /// Says what a cancel of `machine`'s items does not undo. The command, the console and the API
+    /// show it.
     pub fn cancel_note(&mut self, machine: &str, note: &str) -> &mut Self {
         self.cancel_notes.insert(machine.into(), note.into());
         self
     }
 
-    /// Adds a test of what `machine` needs on this host, for `check`, `doctor` and `run`. It may block.
+    /// Adds a test of what `machine` needs on this host, for `check`, `doctor` and `run`. It may
+    /// block.
     pub fn check(
         &mut self,
         machine: &str,
@@ -197,7 +206,11 @@ impl Registry {
     }
 
     /// Adds a test of an outside service, for `doctor` alone: work starts even while it is down.
-    pub fn service<Probing>(&mut self, name: &str, probe: impl Fn() -> Probing + Send + Sync + 'static) -> &mut Self
+    pub fn service<Probing>(
+        &mut self,
+        name: &str,
+        probe: impl Fn() -> Probing + Send + Sync + 'static,
+    ) -> &mut Self
     where
         Probing: Future<Output = anyhow::Result<()>> + Send + 'static,
     {
@@ -205,15 +218,21 @@ impl Registry {
         self
     }
 
-    /// Names a folder that steps write to, so that `doctor` notices when its disk is full or read-only.
+    /// Names a folder that steps write to, so that `doctor` notices when its disk is full or
+    /// read-only.
     pub fn folder(&mut self, path: impl AsRef<Path>) -> &mut Self {
         self.folders.push(self.base_dir.join(path));
         self
     }
 
-    /// Adds something that submits items of `machine`, such as the watcher of a folder. Each `worker`
-    /// and `serve` with that machine runs it, again a second after it ends, and drops it at shutdown.
-    pub fn feed<Feeding>(&mut self, machine: &str, feed: impl Fn(Store) -> Feeding + Send + Sync + 'static) -> &mut Self
+    /// Adds something that submits items of `machine`, such as the watcher of a folder. Each
+    /// `worker` and `serve` with that machine runs it, again a second after it ends, and drops it
+    /// at shutdown.
+    pub fn feed<Feeding>(
+        &mut self,
+        machine: &str,
+        feed: impl Fn(Store) -> Feeding + Send + Sync + 'static,
+    ) -> &mut Self
     where
         Feeding: Future<Output = anyhow::Result<()>> + Send + 'static,
     {
@@ -226,8 +245,12 @@ impl Registry {
         self.extensions.get(&TypeId::of::<T>())?.downcast_ref()
     }
 
-    pub(crate) fn extend<T: Any + Default + Send + Sync>(&mut self, change: impl FnOnce(&mut T)) -> &mut Self {
-        let extension = self.extensions.entry(TypeId::of::<T>()).or_insert_with(|| Box::new(T::default()));
+    pub(crate) fn extend<T: Any + Default + Send + Sync>(
+        &mut self,
+        change: impl FnOnce(&mut T),
+    ) -> &mut Self {
+        let extension =
+            self.extensions.entry(TypeId::of::<T>()).or_insert_with(|| Box::new(T::default()));
         if let Some(extension) = extension.downcast_mut() {
             change(extension);
         }
@@ -236,12 +259,19 @@ impl Registry {
 
     /// What a person should know who makes `change` to items of `machine`. A redaction cancels too.
     pub(crate) fn note_on(&self, machine: &str, change: &Change) -> Option<String> {
-        self.cancel_notes.get(machine).filter(|_| matches!(change, Change::Cancel | Change::Redact)).cloned()
+        self.cancel_notes
+            .get(machine)
+            .filter(|_| matches!(change, Change::Cancel | Change::Redact))
+            .cloned()
     }
 
     pub(crate) fn build(&self, name: &str, with: &toml::Table) -> Result<Action, Defect> {
-        let unknown =
-            || (format!("there is no action `{name}`"), suggestion(name, self.actions.keys().map(String::as_str)));
+        let unknown = || {
+            (
+                format!("there is no action `{name}`"),
+                suggestion(name, self.actions.keys().map(String::as_str)),
+            )
+        };
         self.actions.get(name).ok_or_else(unknown)?(with)
     }
 }

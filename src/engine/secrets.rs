@@ -16,7 +16,8 @@ use crate::engine::text::ESCAPED;
 /// Stepwell's settings, and the ways to its database and to S3.
 const OWN_PREFIXES: [&str; 4] = ["STEPWELL_", "DATABASE_URL", "PG", "AWS_"];
 /// They say where a program's own credentials apply.
-const INHERITED_PREFIXES: [&str; 5] = ["AWS_REGION", "AWS_DEFAULT_", "AWS_PROFILE", "AWS_ENDPOINT", "AWS_CA_BUNDLE"];
+const INHERITED_PREFIXES: [&str; 5] =
+    ["AWS_REGION", "AWS_DEFAULT_", "AWS_PROFILE", "AWS_ENDPOINT", "AWS_CA_BUNDLE"];
 /// Blanking out these would garble errors and protect nothing.
 const HARMLESS: [&str; 5] = ["PGHOST", "PGPORT", "PGUSER", "PGDATABASE", "PGSSLMODE"];
 const VALUE_BYTES_MIN: usize = 4;
@@ -27,7 +28,8 @@ struct Secrets {
     spellings: Vec<String>,
 }
 
-static SECRETS: RwLock<Secrets> = RwLock::new(Secrets { names: BTreeSet::new(), spellings: Vec::new() });
+static SECRETS: RwLock<Secrets> =
+    RwLock::new(Secrets { names: BTreeSet::new(), spellings: Vec::new() });
 
 /// Takes these variables for secrets from now on.
 pub(crate) fn add(names: impl IntoIterator<Item = String>) {
@@ -51,7 +53,8 @@ fn is_inherited(name: &[u8]) -> bool {
 /// Whether programs do not get this variable.
 pub(crate) fn is_withheld(name: &OsStr) -> bool {
     let bytes = name.as_encoded_bytes();
-    let is_own = OWN_PREFIXES.iter().any(|prefix| bytes.starts_with(prefix.as_bytes())) && !is_inherited(bytes);
+    let is_own = OWN_PREFIXES.iter().any(|prefix| bytes.starts_with(prefix.as_bytes()))
+        && !is_inherited(bytes);
     let secrets = SECRETS.read().unwrap_or_else(PoisonError::into_inner);
     is_own || name.to_str().is_some_and(|name| secrets.names.contains(name))
 }
@@ -77,7 +80,12 @@ fn spellings(value: &str) -> Vec<String> {
     let of_part = |part: String| {
         let in_json = serde_json::Value::from(part.as_str()).to_string();
         let in_json = &in_json[1..in_json.len() - 1];
-        [in_json.replace('/', "\\/"), in_json.into(), utf8_percent_encode(&part, ESCAPED).to_string(), part]
+        [
+            in_json.replace('/', "\\/"),
+            in_json.into(),
+            utf8_percent_encode(&part, ESCAPED).to_string(),
+            part,
+        ]
     };
     parts.into_iter().flat_map(of_part).collect()
 }

@@ -52,7 +52,10 @@ impl Site {
         definitions.extend(read_folder(&settings, &mut mistakes)?);
 
         let steps = definitions.values().flat_map(|machine| &machine.steps);
-        let pings = definitions.values().flat_map(|machine| &machine.schedules).filter_map(|one| one.ping.as_deref());
+        let pings = definitions
+            .values()
+            .flat_map(|machine| &machine.schedules)
+            .filter_map(|one| one.ping.as_deref());
         let texts = pings.chain(settings.alerts.webhook.as_ref().map(ExposeSecret::expose_secret));
         secrets::add(steps.flat_map(|step| general::secret_variables(&step.kind)));
         secrets::add(texts.flat_map(|text| Template::with_variables(text).variables()));
@@ -60,7 +63,9 @@ impl Site {
         let mut machines = BTreeMap::new();
         for (name, machine) in definitions {
             let bound = machine.steps.iter().map(|step| bind(&machine, step, &registry, &settings));
-            let actions = bound.filter_map(|action| action.map_err(|mistake| mistakes.push(mistake)).ok()).collect();
+            let actions = bound
+                .filter_map(|action| action.map_err(|mistake| mistakes.push(mistake)).ok())
+                .collect();
             machines.insert(name, (Arc::new(machine), actions));
         }
         Mistake::all(mistakes)?;
@@ -81,7 +86,9 @@ impl Site {
     /// One machine.
     pub fn machine(&self, name: &str) -> Result<&Arc<Machine>, Mistake> {
         let found = self.0.machines.get(name).map(|(machine, _)| machine);
-        found.ok_or_else(|| Mistake::unknown("machine", name, self.0.machines.keys().map(String::as_str)))
+        found.ok_or_else(|| {
+            Mistake::unknown("machine", name, self.0.machines.keys().map(String::as_str))
+        })
     }
 
     /// The database. The first call creates or migrates it as needed, and registers those machines
@@ -90,7 +97,8 @@ impl Site {
         self.0.store.get_or_try_init(async || Ok(self.set_up(Registrar::Command).await?.0)).await
     }
 
-    /// Migrates and registers with the rights of `registrar`, whether or not the database is open already.
+    /// Migrates and registers with the rights of `registrar`, whether or not the database is open
+    /// already.
     pub(crate) async fn open_as(&self, registrar: Registrar<'_>) -> Result<Opened> {
         let (store, opened) = self.set_up(registrar).await?;
         // Where there is one already, it stays.
@@ -104,7 +112,8 @@ impl Site {
             None => self.0.database.connect().await?,
         };
         let may_stop_workers = registrar != Registrar::Command;
-        let applied = self.0.database.migrate(&store, &self.0.registry.schema, may_stop_workers).await?;
+        let applied =
+            self.0.database.migrate(&store, &self.0.registry.schema, may_stop_workers).await?;
         let mut unfinished = Vec::new();
         if registrar == Registrar::Migration {
             unfinished = self.finish_upgrade(&store).await;
@@ -151,11 +160,14 @@ impl Site {
         let known: Vec<&str> = self.0.machines.keys().map(String::as_str).collect();
         let mistake = |(machine, count)| {
             Mistake::new(format!(
-                "machine `{machine}` has no file here and no worker, and {count} of its items are not finished\n\
+                "machine `{machine}` has no file here and no worker, and {count} of its items are \
+                 not finished\n\
                  Put its file back, or give them up: stepwell cancel {machine} --all"
             ))
         };
-        Ok(Mistake::all(store::machines_abandoned(store, &known).await?.into_iter().map(mistake).collect())?)
+        Ok(Mistake::all(
+            store::machines_abandoned(store, &known).await?.into_iter().map(mistake).collect(),
+        )?)
     }
 
     pub(crate) fn bound(&self) -> impl Iterator<Item = &(Arc<Machine>, Vec<Action>)> {
@@ -178,8 +190,10 @@ impl Site {
         let mistake = |Stranded { machine, state, count }| {
             let path = self.machine(&machine).map(|machine| machine.path()).unwrap_or_default();
             Mistake::new(format!(
-                "{path}: machine `{machine}` no longer has the step `{state}`, and {count} of its items are still there\n\
-                 If the step was renamed, add renamed_from = \"{state}\" to the step that takes its place.\n\
+                "{path}: machine `{machine}` no longer has the step `{state}`, and {count} of its \
+                 items are still there\n\
+                 If the step was renamed, add renamed_from = \"{state}\" to the step that takes \
+                 its place.\n\
                  Or move the items first: stepwell reset {machine} --state {state} --to STATE"
             ))
         };
@@ -187,10 +201,19 @@ impl Site {
     }
 }
 
-fn bind(machine: &Machine, step: &Step, registry: &Registry, settings: &Settings) -> Result<Action, Mistake> {
-    if let Some(permit) = step.permit.as_ref().filter(|permit| !settings.permits.contains_key(*permit)) {
+fn bind(
+    machine: &Machine,
+    step: &Step,
+    registry: &Registry,
+    settings: &Settings,
+) -> Result<Action, Mistake> {
+    if let Some(permit) =
+        step.permit.as_ref().filter(|permit| !settings.permits.contains_key(*permit))
+    {
         let known = suggestion(permit, settings.permits.keys().map(String::as_str));
-        let help = format!("permits are set in stepwell.toml, as in [permits] {permit} = \"30/min\"; {known}");
+        let help = format!(
+            "permits are set in stepwell.toml, as in [permits] {permit} = \"30/min\"; {known}"
+        );
         return Err(machine.source.mistake(
             step.permit_span.clone(),
             &format!("there is no permit `{permit}`"),
@@ -198,10 +221,15 @@ fn bind(machine: &Machine, step: &Step, registry: &Registry, settings: &Settings
         ));
     }
     let action = general::action(step, |name, with| registry.build(name, with));
-    action.map_err(|(cause, help)| machine.source.mistake(step.kind_span.clone(), &cause, Some(&help)))
+    action.map_err(|(cause, help)| {
+        machine.source.mistake(step.kind_span.clone(), &cause, Some(&help))
+    })
 }
 
-fn read_folder(settings: &Settings, mistakes: &mut Vec<Mistake>) -> Result<BTreeMap<String, Machine>, Mistake> {
+fn read_folder(
+    settings: &Settings,
+    mistakes: &mut Vec<Mistake>,
+) -> Result<BTreeMap<String, Machine>, Mistake> {
     let unreadable = |error: std::io::Error| Mistake::new(error.to_string());
     let mut paths = match fs_err::read_dir(&settings.machines_dir) {
         Err(error)
@@ -210,7 +238,9 @@ fn read_folder(settings: &Settings, mistakes: &mut Vec<Mistake>) -> Result<BTree
         {
             return Ok(BTreeMap::new());
         }
-        entries => entries.and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>, _>>()),
+        entries => entries.and_then(|entries| {
+            entries.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>, _>>()
+        }),
     }
     .map_err(unreadable)?;
     paths.retain(|path| is_machine_file(path));
@@ -219,7 +249,10 @@ fn read_folder(settings: &Settings, mistakes: &mut Vec<Mistake>) -> Result<BTree
     let mut machines: BTreeMap<String, Machine> = BTreeMap::new();
     for path in paths {
         let shown = path.strip_prefix(&settings.base_dir).unwrap_or(&path).display().to_string();
-        match fs_err::read_to_string(&path).map_err(unreadable).and_then(|text| Machine::parse(&shown, &text)) {
+        match fs_err::read_to_string(&path)
+            .map_err(unreadable)
+            .and_then(|text| Machine::parse(&shown, &text))
+        {
             Err(mistake) => mistakes.push(mistake),
             Ok(machine) => {
                 if let Some(other) = machines.insert(machine.name.clone(), machine) {

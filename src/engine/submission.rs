@@ -23,7 +23,8 @@ pub(crate) struct Submission {
 }
 
 impl Submission {
-    /// `store` is awaited only once the request is known to be sound, since that may create a database.
+    /// `store` is awaited only once the request is known to be sound, since that may create a
+    /// database.
     pub async fn submit(
         self,
         site: &Site,
@@ -35,11 +36,16 @@ impl Submission {
         let reader = site.registry().readers.get(&machine);
         if reader.is_some() && (defaults.env.is_some() || file.is_some() || !items.is_empty()) {
             let advice = "give it inputs alone, with no env and no file of rows";
-            return Err(Mistake::new(format!("`{machine}` makes each item's env from its input; {advice}")).into());
+            return Err(Mistake::new(format!(
+                "`{machine}` makes each item's env from its input; {advice}"
+            ))
+            .into());
         }
         let named = machine.clone();
         let env = defaults.env.clone();
-        let open = move || file.map(|file| Rows::open(file, &named, &key_column, env.as_deref())).transpose();
+        let open = move || {
+            file.map(|file| Rows::open(file, &named, &key_column, env.as_deref())).transpose()
+        };
         let rows = tokio::task::spawn_blocking(open).await??;
         let intake = Intake::new(store.await?.clone(), defaults, typed, keeps_ids);
         match reader {
@@ -48,7 +54,8 @@ impl Submission {
                 for input in inputs {
                     match input.into_string() {
                         Ok(key) => intake.add(NewItem::new(&machine, key)).await?,
-                        Err(input) => intake.problem(format!("{input:?} cannot be a key: it is not UTF-8 text")),
+                        Err(input) => intake
+                            .problem(format!("{input:?} cannot be a key: it is not UTF-8 text")),
                     }
                 }
             }

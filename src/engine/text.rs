@@ -29,4 +29,5 @@ pub fn shortened(text: &str, width: usize) -> String {
 }
 
 /// All but the characters that mean nothing in a URL.
-pub(crate) const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
+pub(crate) const ESCAPED: &AsciiSet =
+    &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');

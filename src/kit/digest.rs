@@ -93,7 +93,8 @@ pub fn copy(
     algorithms: impl IntoIterator<Item = Algorithm>,
     cancel: &CancellationToken,
 ) -> io::Result<Checksums> {
-    let mut hashers: Vec<_> = algorithms.into_iter().map(|algorithm| (algorithm, algorithm.hasher())).collect();
+    let mut hashers: Vec<_> =
+        algorithms.into_iter().map(|algorithm| (algorithm, algorithm.hasher())).collect();
     let mut buffer = Vec::with_capacity(BUFFER_BYTES);
     while from.take(BUFFER_BYTES as u64).read_to_end(&mut buffer)? > 0 {
         Cancelled::check(cancel)?;
@@ -114,7 +115,9 @@ pub async fn copy_stream(
 ) -> io::Result<Checksums> {
     let (mut near, far) = tokio::io::duplex(4 * BUFFER_BYTES);
     let mut far = SyncIoBridge::new(far);
-    let copying = tokio::task::spawn_blocking(move || copy(&mut far, &mut to, algorithms, &CancellationToken::new()));
+    let copying = tokio::task::spawn_blocking(move || {
+        copy(&mut far, &mut to, algorithms, &CancellationToken::new())
+    });
     let fed = tokio::io::copy_buf(&mut std::pin::pin!(StreamReader::new(from)), &mut near).await;
     drop(near);
     let sums = copying.await??;
@@ -129,7 +132,8 @@ mod tests {
     fn a_million_letters_hash_to_their_published_sums() {
         let mut letters = io::repeat(b'a').take(1_000_000);
         let algorithms = [Algorithm::Md5, Algorithm::Sha1];
-        let sums = copy(&mut letters, &mut io::sink(), algorithms, &CancellationToken::new()).unwrap();
+        let sums =
+            copy(&mut letters, &mut io::sink(), algorithms, &CancellationToken::new()).unwrap();
         assert_eq!(sums[&Algorithm::Md5], "7707d6ae4e027c70eea2a935c2296f21");
         assert_eq!(sums[&Algorithm::Sha1], "34aa973cd4c4daa4f61eeb2bdbad27316534016f");
     }

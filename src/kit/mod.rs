@@ -1,5 +1,5 @@
-//! What steps share: HTTP, child processes, the file cache and encodings. Storage, archives, digests,
-//! BagIt and spreadsheets each have a feature of their name.
+//! What steps share: HTTP, child processes, the file cache and encodings. Storage, archives,
+//! digests, BagIt and spreadsheets each have a feature of their name.
 
 #[cfg(feature = "archive")]
 pub mod archive;

@@ -24,7 +24,8 @@ pub(super) struct Additions {
     pub metrics: BTreeMap<&'static str, Metric>,
 }
 
-static NONE: Additions = Additions { pages: Vec::new(), routes: Vec::new(), metrics: BTreeMap::new() };
+static NONE: Additions =
+    Additions { pages: Vec::new(), routes: Vec::new(), metrics: BTreeMap::new() };
 
 impl Additions {
     pub fn of(site: &Site) -> &Self {
@@ -49,16 +50,27 @@ impl Registry {
         })
     }
 
-    /// Adds `stepwell_NAME` to `/metrics`. Each row of `query` is a series: text columns that are its labels,
-    /// and last its value, a `float8`. It runs at every scrape, so it must not read a large table.
-    pub fn gauge(&mut self, name: &'static str, help: &'static str, query: &'static str) -> &mut Self {
+    /// Adds `stepwell_NAME` to `/metrics`. Each row of `query` is a series: text columns that are
+    /// its labels, and last its value, a `float8`. It runs at every scrape, so it must not read a
+    /// large table.
+    pub fn gauge(
+        &mut self,
+        name: &'static str,
+        help: &'static str,
+        query: &'static str,
+    ) -> &mut Self {
         self.extend(|added: &mut Additions| {
             added.metrics.insert(name, Metric { help, query, is_counter: false });
         })
     }
 
     /// Like [`Self::gauge`], for values that only rise.
-    pub fn counter(&mut self, name: &'static str, help: &'static str, query: &'static str) -> &mut Self {
+    pub fn counter(
+        &mut self,
+        name: &'static str,
+        help: &'static str,
+        query: &'static str,
+    ) -> &mut Self {
         self.extend(|added: &mut Additions| {
             added.metrics.insert(name, Metric { help, query, is_counter: true });
         })

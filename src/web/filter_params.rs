@@ -17,7 +17,9 @@ impl<T: DeserializeOwned, S: Sync> FromRequestParts<S> for Params<T> {
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self> {
         let parsed = serde_html_form::from_str(parts.uri.query().unwrap_or_default());
-        parsed.map(Self).map_err(|error| Problem::bad(format!("the address cannot be read: {error}")))
+        parsed
+            .map(Self)
+            .map_err(|error| Problem::bad(format!("the address cannot be read: {error}")))
     }
 }
 
@@ -56,8 +58,10 @@ impl FilterParams {
             ("search", &self.search),
             ("cause", &self.cause),
         ];
-        let all =
-            texts.into_iter().chain(parent.iter().map(|id| ("parent", id))).chain(ids.iter().map(|id| ("id", id)));
+        let all = texts
+            .into_iter()
+            .chain(parent.iter().map(|id| ("parent", id)))
+            .chain(ids.iter().map(|id| ("id", id)));
         link(path, all.map(|(name, value)| (name, value.as_str())))
     }
 
@@ -82,8 +86,9 @@ impl FilterParams {
 
     /// The conditions in words, to follow "items".
     pub fn described(&self) -> String {
-        let said =
-            |before: &str, text: &str, after: &str| (!text.is_empty()).then(|| format!(" {before}{text}{after}"));
+        let said = |before: &str, text: &str, after: &str| {
+            (!text.is_empty()).then(|| format!(" {before}{text}{after}"))
+        };
         let parts = [
             said("of ", &self.machine, ""),
             said("at ", &self.state, ""),

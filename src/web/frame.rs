@@ -39,7 +39,8 @@ const SYSTEM: [(&str, &str, Role); 4] = [
 
 pub(super) fn assets() -> Router {
     ASSETS.into_iter().fold(Router::new(), |router, (path, kind, text)| {
-        let headers = [(header::CONTENT_TYPE, kind), (header::CACHE_CONTROL, "max-age=31536000, immutable")];
+        let headers =
+            [(header::CONTENT_TYPE, kind), (header::CACHE_CONTROL, "max-age=31536000, immutable")];
         router.route(path, get(async move || (headers, text)))
     })
 }
@@ -96,29 +97,43 @@ impl Page {
 }
 
 fn brand() -> Markup {
-    html! { a.brand href="/" { img src={ "/assets/icon.svg?" (*VERSION) } alt="" width="24" height="24"; "Stepwell" } }
+    html! {
+        a.brand href="/" {
+            img src={ "/assets/icon.svg?" (*VERSION) } alt="" width="24" height="24"; "Stepwell"
+        }
+    }
 }
 
 fn menu(visit: &Visit) -> Markup {
     let path = visit.here.split('?').next().unwrap_or_default();
-    let added =
-        Additions::of(visit.site()).pages.iter().map(|pages| (pages.title.as_str(), pages.path.as_str(), Role::Viewer));
-    let is_current = |to: &str| path.strip_prefix(to).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'));
+    let added = Additions::of(visit.site())
+        .pages
+        .iter()
+        .map(|pages| (pages.title.as_str(), pages.path.as_str(), Role::Viewer));
+    let is_current = |to: &str| {
+        path.strip_prefix(to).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+    };
     html! {
         header.menu {
             (brand())
             nav aria-label="Pages" {
-                @for group in [WORK.to_vec(), added.collect(), SYSTEM.to_vec()].iter().filter(|group| !group.is_empty()) {
+                @for group in [WORK.to_vec(), added.collect(),
+                    SYSTEM.to_vec()].iter().filter(|group| !group.is_empty()) {
                     ul {
                         @for (title, to, _) in group.iter().filter(|(.., role)| visit.is(*role)) {
-                            li { a href=(to) aria-current=[is_current(to).then_some("page")] { (title) } }
+                            li {
+                                a href=(to) aria-current=[is_current(to).then_some("page")] {
+                                    (title) }
+                            }
                         }
                     }
                 }
             }
             .who {
                 small #zone {}
-                a href="/account" aria-current=[is_current("/account").then_some("page")] { (visit.user_name()) " " small { (visit.session.user.role) } }
+                a href="/account" aria-current=[is_current("/account").then_some("page")] {
+                    (visit.user_name()) " " small { (visit.session.user.role) }
+                }
                 (visit.form("/sign-out", html! { button.quiet { "Sign out" } }))
             }
         }
@@ -142,10 +157,19 @@ impl IntoResponse for Page {
                     a.skip href="#main" { "Skip to the content" }
                     (self.menu.clone().unwrap_or_else(brand))
                     main #main tabindex="-1" {
-                        @if let Some(notice) = &self.notice { p.alert.finished role="status" { (notice) } }
-                        @if self.is_live { p #stale .alert.waiting role="status" hidden { "The server does not answer, so this page may be out of date." } }
+                        @if let Some(notice) = &self.notice {
+                            p.alert.finished role="status" { (notice) }
+                        }
+                        @if self.is_live {
+                            p #stale .alert.waiting role="status" hidden {
+                                "The server does not answer, so this page may be out of date."
+                            }
+                        }
                         div data-live[self.is_live] {
-                            .heading { div { .above { (self.above) } h1 { (self.title) } } .tools { (self.tools) } }
+                            .heading {
+                                div { .above { (self.above) } h1 { (self.title) } }
+                                .tools { (self.tools) }
+                            }
                             (self.content)
                         }
                     }

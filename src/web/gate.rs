@@ -46,7 +46,11 @@ pub(super) struct Visitor {
 
 impl Visitor {
     pub fn form(&self, action: &str, content: Markup) -> Markup {
-        html! { form method="post" action=(action) { input type="hidden" name="csrf" value=(self.csrf); (content) } }
+        html! {
+            form method="post" action=(action) {
+                input type="hidden" name="csrf" value=(self.csrf); (content)
+            }
+        }
     }
 
     /// Refused after too many wrong ones.
@@ -62,7 +66,8 @@ impl Visitor {
         check: impl Future<Output = anyhow::Result<bool>>,
     ) -> Result<bool> {
         if let Some(minutes) = one.take(&self.console.store).await? {
-            let message = format!("there were too many wrong tries; wait {}", counted(minutes, "minute"));
+            let message =
+                format!("there were too many wrong tries; wait {}", counted(minutes, "minute"));
             return Err(Problem::new(StatusCode::TOO_MANY_REQUESTS, message));
         }
         let is_right = check.await?;
@@ -70,14 +75,21 @@ impl Visitor {
             true => one.succeeded(&self.console.store).await?,
             // The name is left out unless it is a session's: people type their password there.
             false => {
-                tracing::warn!(address = %self.address, user = self.session.as_ref().map(|_| name), "a wrong password or code")
+                tracing::warn!(address = %self.address, user = self.session.as_ref().map(|_| name),
+                    "a wrong password or code")
             }
         }
         Ok(is_right)
     }
 
-    /// Replaces this session with a new one, so that a cookie from before signing in is worth nothing.
-    pub async fn sign_in(&self, name: &str, has_given_code: bool, then: impl IntoResponse) -> Result<Response> {
+    /// Replaces this session with a new one, so that a cookie from before signing in is worth
+    /// nothing.
+    pub async fn sign_in(
+        &self,
+        name: &str,
+        has_given_code: bool,
+        then: impl IntoResponse,
+    ) -> Result<Response> {
         if let Some(session) = &self.session {
             session.end(&self.console.store).await?;
         }
@@ -88,11 +100,18 @@ impl Visitor {
 
 fn cookie(console: &Console, token: String) -> Result<HeaderValue> {
     let is_https = console.settings.url.as_ref().is_some_and(|url| url.scheme() == "https");
-    let cookie = Cookie::build((COOKIE, token)).path("/").http_only(true).same_site(SameSite::Lax).secure(is_https);
+    let cookie = Cookie::build((COOKIE, token))
+        .path("/")
+        .http_only(true)
+        .same_site(SameSite::Lax)
+        .secure(is_https);
     Ok(cookie.to_string().parse()?)
 }
 
-fn texts(headers: &HeaderMap, name: impl header::AsHeaderName) -> impl DoubleEndedIterator<Item = &str> {
+fn texts(
+    headers: &HeaderMap,
+    name: impl header::AsHeaderName,
+) -> impl DoubleEndedIterator<Item = &str> {
     headers.get_all(name).into_iter().filter_map(|value| value.to_str().ok())
 }
 
@@ -104,17 +123,24 @@ pub(super) async fn recognise(
     next: Next,
 ) -> Result<Response> {
     let cookies = texts(request.headers(), header::COOKIE).flat_map(Cookie::split_parse).flatten();
-    let given =
-        cookies.filter(|one| one.name() == COOKIE && one.value().len() == 64).map(|one| one.value().to_owned()).next();
+    let given = cookies
+        .filter(|one| one.name() == COOKIE && one.value().len() == 64)
+        .map(|one| one.value().to_owned())
+        .next();
     let token = given.clone().map_or_else(secrets::token, Ok)?;
     let csrf = hex::encode(secrets::digest(&format!("csrf {token}")));
     if !request.method().is_safe() {
         request = unforged(request, &csrf).await?;
     }
     // With a public URL there is a proxy, and the last entry is the one that it added.
-    let forwarded = texts(request.headers(), "x-forwarded-for").next_back().filter(|_| console.settings.url.is_some());
-    let address = forwarded.and_then(|list| list.rsplit(',').next()?.trim().parse().ok()).unwrap_or(peer.ip());
-    let session = if given.is_some() { sessions::find(&console.store, &token).await? } else { None };
+    let forwarded = texts(request.headers(), "x-forwarded-for")
+        .next_back()
+        .filter(|_| console.settings.url.is_some());
+    let address = forwarded
+        .and_then(|list| list.rsplit(',').next()?.trim().parse().ok())
+        .unwrap_or(peer.ip());
+    let session =
+        if given.is_some() { sessions::find(&console.store, &token).await? } else { None };
     request.extensions_mut().insert(Visitor { console: console.clone(), session, csrf, address });
 
     let mut response = next.run(request).await;
@@ -130,18 +156,21 @@ async fn unforged(request: Request, csrf: &str) -> Result<Request> {
             .any(|(name, value)| name == "csrf" && value.as_bytes().ct_eq(csrf.as_bytes()).into())
     };
     // Another port of this host is the same site, and could have planted the cookie.
-    let is_foreign = texts(request.headers(), "sec-fetch-site").any(|site| site != "same-origin" && site != "none");
+    let is_foreign = texts(request.headers(), "sec-fetch-site")
+        .any(|site| site != "same-origin" && site != "none");
     // An upload is not read before its sender is known, so its token is in the address.
     let (is_genuine, request) = if is_upload(&request) {
         (has_token(request.uri().query().unwrap_or_default().as_bytes()), request)
     } else {
         let (head, body) = request.into_parts();
         let fields = Bytes::from_request(Request::from_parts(head.clone(), body), &()).await;
-        let fields = fields.map_err(|refusal| Problem::new(refusal.status(), refusal.body_text()))?;
+        let fields =
+            fields.map_err(|refusal| Problem::new(refusal.status(), refusal.body_text()))?;
         (has_token(&fields), Request::from_parts(head, Body::from(fields)))
     };
     if is_foreign || !is_genuine {
-        let message = "this form is out of date, or came from another site; go back, reload the page and try again";
+        let message = "this form is out of date, or came from another site; go back, \
+            reload the page and try again";
         return Err(Problem::new(StatusCode::FORBIDDEN, message));
     }
     Ok(request)
@@ -161,11 +190,18 @@ pub(super) async fn signed_in(
         return detour("/sign-in/code");
     }
     let lacks_2fa = visitor.console.requires_2fa && !session.user.has_2fa;
-    let chore = if session.user.has_one_time_password { Some(PASSWORD_PAGE) } else { lacks_2fa.then_some(TOTP_PAGE) };
+    let chore = if session.user.has_one_time_password {
+        Some(PASSWORD_PAGE)
+    } else {
+        lacks_2fa.then_some(TOTP_PAGE)
+    };
     if let Some(page) = chore.filter(|page| request.uri().path() != *page) {
         return detour(page);
     }
-    if session.notice.is_some() && request.method().is_safe() && !request.headers().contains_key("x-refresh") {
+    if session.notice.is_some()
+        && request.method().is_safe()
+        && !request.headers().contains_key("x-refresh")
+    {
         session.set_notice(&visitor.console.store, None).await?;
     }
     let visit = Visit::new(visitor, session, here, chore.is_none());

@@ -7,7 +7,8 @@ use axum::{extract::FromRequestParts, http::request::Parts};
 use super::{Console, Problem, Result, Role, accounts::users};
 use crate::Store;
 
-/// Take it as an argument of a handler that was added with [`Registry::routes`](crate::Registry::routes).
+/// Take it as an argument of a handler that was added with
+/// [`Registry::routes`](crate::Registry::routes).
 #[derive(Clone)]
 pub struct Host(pub(super) Arc<Console>);
 
@@ -26,7 +27,11 @@ impl<S: Sync> FromRequestParts<S> for Host {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self> {
-        Ok(parts.extensions.get().cloned().ok_or_else(|| anyhow::anyhow!("a page asked for a Host, not a Visit"))?)
+        Ok(parts
+            .extensions
+            .get()
+            .cloned()
+            .ok_or_else(|| anyhow::anyhow!("a page asked for a Host, not a Visit"))?)
     }
 }
 
@@ -34,6 +39,10 @@ impl Host {
     /// `None` for a key that is wrong, or a disabled user's.
     pub async fn holder_of(&self, key: &str) -> Result<Option<KeyHolder>> {
         let user = users::by_api_key(&self.0.store, key).await?;
-        Ok(user.map(|user| KeyHolder { store: self.0.store_for(&user), name: user.name, role: user.role }))
+        Ok(user.map(|user| KeyHolder {
+            store: self.0.store_for(&user),
+            name: user.name,
+            role: user.role,
+        }))
     }
 }

@@ -61,7 +61,8 @@ struct Console {
 }
 
 impl Console {
-    /// It records what is done under the user's name, and shows only the items that their role may see.
+    /// It records what is done under the user's name, and shows only the items that their role may
+    /// see.
     fn store_for(&self, user: &accounts::User) -> Store {
         self.store.clone().acting_as(&user.name).blind_to(unseen_by(user.role, &self.site))
     }
@@ -82,18 +83,23 @@ pub(crate) async fn everything(
     let settings = WebSettings::of(site.settings())?;
     let for_vault = site.clone();
     let vault = tokio::task::spawn_blocking(move || Vault::open(for_vault.settings())).await??;
-    let requires_2fa = settings.require_2fa.unwrap_or(settings.url.is_some() || !address.ip().is_loopback());
+    let requires_2fa =
+        settings.require_2fa.unwrap_or(settings.url.is_some() || !address.ip().is_loopback());
     let console = Arc::new(Console { site: site.clone(), store, settings, vault, requires_2fa });
 
     let added = Additions::of(site).pages.iter().map(|pages| pages.routes.clone());
-    let pages = (added.fold(pages::of_work(), Router::merge).route_layer(middleware::from_fn(gate::by_role)))
-        .merge(pages::of_account())
-        .route_layer(middleware::from_fn(gate::signed_in))
-        .merge(pages::of_signing_in())
-        .fallback(async || Problem::not_found("there is no such page"))
-        .layer(middleware::from_fn_with_state(console.clone(), gate::recognise));
-    let added =
-        Additions::of(site).routes.iter().map(|routes| routes.clone().layer(axum::Extension(Host(console.clone()))));
+    let pages = (added
+        .fold(pages::of_work(), Router::merge)
+        .route_layer(middleware::from_fn(gate::by_role)))
+    .merge(pages::of_account())
+    .route_layer(middleware::from_fn(gate::signed_in))
+    .merge(pages::of_signing_in())
+    .fallback(async || Problem::not_found("there is no such page"))
+    .layer(middleware::from_fn_with_state(console.clone(), gate::recognise));
+    let added = Additions::of(site)
+        .routes
+        .iter()
+        .map(|routes| routes.clone().layer(axum::Extension(Host(console.clone()))));
     Ok(added
         .fold(pages, Router::merge)
         .merge(frame::assets())

@@ -38,7 +38,10 @@ struct Monitor {
     health: Option<Arc<WorkerHealth>>,
 }
 
-pub(super) async fn routes(site: &Site, health: Option<Arc<WorkerHealth>>) -> anyhow::Result<Router> {
+pub(super) async fn routes(
+    site: &Site,
+    health: Option<Arc<WorkerHealth>>,
+) -> anyhow::Result<Router> {
     let monitor = Monitor { site: site.clone(), store: site.store().await?.apart(2), health };
     let router = Router::new()
         .route("/metrics", get(metrics))
@@ -63,7 +66,10 @@ async fn ready(State(Monitor { store, health, .. }): State<Monitor>) -> Result<&
 }
 
 /// While the database is away, it still reports that, and this process's own counts.
-async fn metrics(State(Monitor { site, store, health }): State<Monitor>, headers: HeaderMap) -> Result<Response> {
+async fn metrics(
+    State(Monitor { site, store, health }): State<Monitor>,
+    headers: HeaderMap,
+) -> Result<Response> {
     let deadline = Instant::now() + SCRAPE_TIMEOUT;
     let mut role = Role::Viewer;
     // A key that cannot be checked counts as none.
@@ -79,7 +85,11 @@ async fn metrics(State(Monitor { site, store, health }): State<Monitor>, headers
     gauge(&registry, "database_up", "Whether the database answered this scrape.", &[])?
         .with_label_values::<&str>(&[])
         .set(is_up.into());
-    let of_worker = health.as_ref().and_then(|health| health.metrics.get()).map(Registry::gather).unwrap_or_default();
+    let of_worker = health
+        .as_ref()
+        .and_then(|health| health.metrics.get())
+        .map(Registry::gather)
+        .unwrap_or_default();
     let mut families = [registry.gather(), of_worker].concat();
     leave_out(unseen_by(role, &site), &mut families);
     let text = TextEncoder::new().encode_to_string(&families)?;
@@ -97,7 +107,12 @@ fn leave_out(machines: &[String], families: &mut Vec<MetricFamily>) {
     families.retain(|family| !family.get_metric().is_empty());
 }
 
-fn gauge(registry: &Registry, name: &str, help: &str, labels: &[&str]) -> prometheus::Result<GaugeVec> {
+fn gauge(
+    registry: &Registry,
+    name: &str,
+    help: &str,
+    labels: &[&str],
+) -> prometheus::Result<GaugeVec> {
     let gauge = GaugeVec::new(Opts::new(name, help).namespace("stepwell"), labels)?;
     registry.register(Box::new(gauge.clone()))?;
     Ok(gauge)
@@ -115,23 +130,27 @@ async fn gauges(site: &Site, store: &Store) -> anyhow::Result<Registry> {
     let live = store.workers().await?;
     for machine in site.machines() {
         let name = machine.name.as_str();
-        workers
-            .with_label_values(&[name])
-            .set(live.iter().filter(|worker| worker.machines.contains(&machine.name)).count() as f64);
+        workers.with_label_values(&[name]).set(
+            live.iter().filter(|worker| worker.machines.contains(&machine.name)).count() as f64,
+        );
         // A series that starts at 0 lets a rule see its first rise.
         for step in machine.step_names() {
             for status in [Status::Ready, Status::Running, Status::Waiting, Status::Failed] {
                 items.with_label_values(&[name, step, status.as_str()]).set(0.0);
             }
             oldest.with_label_values(&[name, step]).set(0.0);
-            paused.with_label_values(&[name, step]).set(pauses.iter().any(|pause| pause.covers(name, step)).into());
+            paused
+                .with_label_values(&[name, step])
+                .set(pauses.iter().any(|pause| pause.covers(name, step)).into());
         }
         for state in &machine.finals {
             items.with_label_values(&[name, state, "finished"]).set(0.0);
         }
     }
     for row in store.counts(None).await? {
-        items.with_label_values(&[&row.machine, &row.state, row.status.as_str()]).set(row.count as f64);
+        items
+            .with_label_values(&[&row.machine, &row.state, row.status.as_str()])
+            .set(row.count as f64);
         if let Some(seconds) = row.oldest_seconds.filter(|_| row.status == Status::Ready) {
             oldest.with_label_values(&[&row.machine, &row.state]).set(seconds);
         }
@@ -140,7 +159,11 @@ async fn gauges(site: &Site, store: &Store) -> anyhow::Result<Registry> {
     let labels = ["machine", "schedule", "cron"];
     let help = "When a run last reached the machine's first final state; 0 if none has.";
     let success = gauge("schedule_last_success_timestamp_seconds", help, &labels)?;
-    let fired = gauge("schedule_last_run_timestamp_seconds", "The last tick that was run; 0 if none was.", &labels)?;
+    let fired = gauge(
+        "schedule_last_run_timestamp_seconds",
+        "The last tick that was run; 0 if none was.",
+        &labels,
+    )?;
     let overdue = gauge("schedule_overdue", "Whether a tick is over a minute late.", &labels)?;
     for schedule in ScheduleStatus::all(site, store).await? {
         let labels = [&schedule.machine, &schedule.name, &schedule.cron];
@@ -157,15 +180,25 @@ async fn gauges(site: &Site, store: &Store) -> anyhow::Result<Registry> {
     Ok(registry)
 }
 
-async fn add_queried(registry: &Registry, name: &str, metric: &Metric, store: &Store) -> anyhow::Result<()> {
+async fn add_queried(
+    registry: &Registry,
+    name: &str,
+    metric: &Metric,
+    store: &Store,
+) -> anyhow::Result<()> {
     let rows = sqlx::query(metric.query).fetch_all(store).await?;
-    let Some((value, labels)) = rows.first().and_then(|row| row.columns().split_last()) else { return Ok(()) };
-    let (options, names): (_, Vec<&str>) =
-        (Opts::new(name, metric.help).namespace("stepwell"), labels.iter().map(Column::name).collect());
+    let Some((value, labels)) = rows.first().and_then(|row| row.columns().split_last()) else {
+        return Ok(());
+    };
+    let (options, names): (_, Vec<&str>) = (
+        Opts::new(name, metric.help).namespace("stepwell"),
+        labels.iter().map(Column::name).collect(),
+    );
     let counter = CounterVec::new(options.clone(), &names)?;
     let gauge = GaugeVec::new(options, &names)?;
     for row in &rows {
-        let labels: Vec<&str> = labels.iter().map(|label| row.try_get(label.ordinal())).collect::<sqlx::Result<_>>()?;
+        let labels: Vec<&str> =
+            labels.iter().map(|label| row.try_get(label.ordinal())).collect::<sqlx::Result<_>>()?;
         let value: f64 = row.try_get(value.ordinal())?;
         if metric.is_counter {
             counter.with_label_values(&labels).inc_by(value.max(0.0))

@@ -17,7 +17,8 @@ use crate::engine::{
 /// `path` with these query parameters, leaving out the empty ones.
 pub fn link<'a>(path: &str, parameters: impl IntoIterator<Item = (&'a str, &'a str)>) -> String {
     let mut query = url::form_urlencoded::Serializer::new(String::new());
-    let query = query.extend_pairs(parameters.into_iter().filter(|(_, value)| !value.is_empty())).finish();
+    let query =
+        query.extend_pairs(parameters.into_iter().filter(|(_, value)| !value.is_empty())).finish();
     let joint = if path.contains('?') { '&' } else { '?' };
     if query.is_empty() { path.into() } else { format!("{path}{joint}{query}") }
 }
@@ -41,7 +42,15 @@ pub fn card(title: &str, content: Markup) -> Markup {
 pub fn table(headings: &[&str], rows: Markup) -> Markup {
     html! {
         .scroll { table {
-            thead { tr { @for heading in headings { th.number[heading.starts_with('>')] scope="col" { (heading.trim_start_matches('>')) } } } }
+            thead {
+                tr {
+                    @for heading in headings {
+                        th.number[heading.starts_with('>')] scope="col" {
+                            (heading.trim_start_matches('>'))
+                        }
+                    }
+                }
+            }
             tbody { (rows) }
         } }
     }
@@ -83,7 +92,11 @@ pub fn moment(time: impl Into<DateTime<Utc>>) -> Markup {
     if [DateTime::<Utc>::MIN_UTC, DateTime::<Utc>::MAX_UTC].contains(&time) {
         return html! { (times::text(time)) };
     }
-    html! { time datetime=(time.to_rfc3339_opts(SecondsFormat::Secs, true)) { (time.format("%F %T UTC")) } }
+    html! {
+        time datetime=(time.to_rfc3339_opts(SecondsFormat::Secs, true)) {
+            (time.format("%F %T UTC"))
+        }
+    }
 }
 
 /// A message as a sentence, with a capital and a full stop.

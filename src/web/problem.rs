@@ -56,8 +56,10 @@ impl Problem {
 
 impl<E: Into<anyhow::Error>> From<E> for Problem {
     fn from(error: E) -> Self {
-        let error =
-            error.into().downcast::<sqlx::Error>().map_or_else(|other| other, |error| store::Error::from(error).into());
+        let error = error
+            .into()
+            .downcast::<sqlx::Error>()
+            .map_or_else(|other| other, |error| store::Error::from(error).into());
         let of_store = error.downcast_ref::<store::Error>();
         if error.is::<Mistake>() || matches!(of_store, Some(store::Error::Refused(_))) {
             return Self::bad(error.to_string());
@@ -68,7 +70,10 @@ impl<E: Into<anyhow::Error>> From<E> for Problem {
                 StatusCode::SERVICE_UNAVAILABLE,
                 "the database did not answer; try again, and see the server's log",
             ),
-            None => Self::new(StatusCode::INTERNAL_SERVER_ERROR, "something went wrong; the server's log says what"),
+            None => Self::new(
+                StatusCode::INTERNAL_SERVER_ERROR,
+                "something went wrong; the server's log says what",
+            ),
         }
     }
 }
@@ -82,11 +87,15 @@ impl IntoResponse for Problem {
 /// Gives every error that is bare text, axum's own too, the form that its asker expects.
 pub(super) async fn dress(request: Request, next: Next) -> Response {
     let is_api = request.uri().path().starts_with("/api/");
-    let is_browser =
-        request.headers().get(header::ACCEPT).is_some_and(|kinds| kinds.as_bytes().starts_with(b"text/html"));
+    let is_browser = request
+        .headers()
+        .get(header::ACCEPT)
+        .is_some_and(|kinds| kinds.as_bytes().starts_with(b"text/html"));
     let response = next.run(request).await;
-    let is_bare =
-        response.headers().get(header::CONTENT_TYPE).is_none_or(|kind| kind.as_bytes().starts_with(b"text/plain"));
+    let is_bare = response
+        .headers()
+        .get(header::CONTENT_TYPE)
+        .is_none_or(|kind| kind.as_bytes().starts_with(b"text/plain"));
     if response.status().as_u16() < 400 || !is_bare || !(is_api || is_browser) {
         return response;
     }
@@ -99,8 +108,10 @@ pub(super) async fn dress(request: Request, next: Next) -> Response {
     if is_api {
         return (head, Json(json!({ "error": message }))).into_response();
     }
-    let content =
-        html! { p.alert.failed role="alert" { (sentence(&message)) } p { a href="/" { "Go to the overview" } } };
+    let content = html! {
+        p.alert.failed role="alert" { (sentence(&message)) }
+        p { a href="/" { "Go to the overview" } }
+    };
     let page = match head.extensions.get::<Visit>() {
         Some(visit) => visit.page(title, content),
         None => Page::alone(title, content),

@@ -34,7 +34,8 @@ const CLOSING_TIMEOUT: Duration = Duration::from_secs(5);
 const HEADERS: [(HeaderName, &str); 4] = [
     (
         header::CONTENT_SECURITY_POLICY,
-        "default-src 'none'; style-src 'self'; script-src 'self'; connect-src 'self'; img-src 'self'; \
+        "default-src 'none'; style-src 'self'; script-src 'self'; connect-src 'self'; \
+         img-src 'self'; \
          form-action 'self'; frame-ancestors 'none'; base-uri 'none'",
     ),
     (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
@@ -49,7 +50,9 @@ pub(crate) struct Listener {
 
 impl Listener {
     pub async fn bind(address: SocketAddr) -> anyhow::Result<Self> {
-        let socket = TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}"))?;
+        let socket = TcpListener::bind(address)
+            .await
+            .with_context(|| format!("cannot listen on {address}"))?;
         Ok(Self { address: socket.local_addr()?, socket })
     }
 
@@ -70,7 +73,9 @@ impl Listener {
             .layer(middleware::from_fn(problem::dress))
             .layer(middleware::map_response(harden));
         let mut http = hyper::server::conn::http1::Builder::new();
-        http.timer(TokioTimer::new()).header_read_timeout(SILENCE_MAX).max_buf_size(2 * HEAD_BYTES_MAX);
+        http.timer(TokioTimer::new())
+            .header_read_timeout(SILENCE_MAX)
+            .max_buf_size(2 * HEAD_BYTES_MAX);
         let places = Arc::new(Semaphore::new(CONNECTIONS_MAX));
         let closing = GracefulShutdown::new();
         let accept = async || (places.clone().acquire_owned().await, self.socket.accept().await);
@@ -81,8 +86,9 @@ impl Listener {
             };
             let _ = stream.set_nodelay(true);
             let service = tower_layer::Layer::layer(&Extension(ConnectInfo(peer)), routes.clone());
-            let connection =
-                closing.watch(http.serve_connection(TokioIo::new(stream), TowerToHyperService::new(service)));
+            let connection = closing.watch(
+                http.serve_connection(TokioIo::new(stream), TowerToHyperService::new(service)),
+            );
             tokio::spawn(async move { (connection.await, place) });
         }
         drop(self.socket);
@@ -91,16 +97,24 @@ impl Listener {
 }
 
 pub(super) fn is_upload(request: &Request) -> bool {
-    request.headers().get(header::CONTENT_TYPE).is_some_and(|kind| kind.as_bytes().starts_with(b"multipart/form-data"))
+    request
+        .headers()
+        .get(header::CONTENT_TYPE)
+        .is_some_and(|kind| kind.as_bytes().starts_with(b"multipart/form-data"))
 }
 
 async fn limit(request: Request, next: Next) -> Response {
-    if request.uri().path_and_query().is_some_and(|address| address.as_str().len() > ADDRESS_BYTES_MAX) {
+    if request
+        .uri()
+        .path_and_query()
+        .is_some_and(|address| address.as_str().len() > ADDRESS_BYTES_MAX)
+    {
         let message = format!("an address has at most {} KB", ADDRESS_BYTES_MAX >> 10);
         return Problem::new(StatusCode::URI_TOO_LONG, message).into_response();
     }
     if request.headers().values().map(HeaderValue::len).sum::<usize>() > HEAD_BYTES_MAX {
-        let message = format!("headers have at most {} KB; clear this host's cookies", HEAD_BYTES_MAX >> 10);
+        let message =
+            format!("headers have at most {} KB; clear this host's cookies", HEAD_BYTES_MAX >> 10);
         return Problem::new(StatusCode::REQUEST_HEADER_FIELDS_TOO_LARGE, message).into_response();
     }
     let most = if is_upload(&request) && !request.uri().path().starts_with("/api/") {
@@ -109,14 +123,17 @@ async fn limit(request: Request, next: Next) -> Response {
         BODY_BYTES_MAX
     };
     let too_large = || {
-        let message =
-            format!("this request may have at most {} MB; send it in parts, or use the command line", most >> 20);
+        let message = format!(
+            "this request may have at most {} MB; send it in parts, or use the command line",
+            most >> 20
+        );
         Problem::new(StatusCode::PAYLOAD_TOO_LARGE, message).into_response()
     };
     if hyper::body::Body::size_hint(request.body()).lower() > most as u64 {
         return too_large();
     }
-    let response = next.run(request.map(|body| Body::new(http_body_util::Limited::new(body, most)))).await;
+    let response =
+        next.run(request.map(|body| Body::new(http_body_util::Limited::new(body, most)))).await;
     if response.status() == StatusCode::PAYLOAD_TOO_LARGE { too_large() } else { response }
 }
 

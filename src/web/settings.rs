@@ -17,7 +17,8 @@ pub(crate) struct WebSettings {
     /// The address that browsers use, where a proxy stands in front.
     #[serde(deserialize_with = "origin")]
     pub url: Option<Url>,
-    /// Whether every user must have a second factor. By default they must if other hosts can reach it.
+    /// Whether every user must have a second factor. By default they must if other hosts can reach
+    /// it.
     pub require_2fa: Option<bool>,
     /// Encrypts the second factors. Without it, a file in `data_dir` does.
     #[serde(deserialize_with = "long_key")]
@@ -34,12 +35,18 @@ impl WebSettings {
 
 impl Default for WebSettings {
     fn default() -> Self {
-        Self { listen: Address((Ipv4Addr::LOCALHOST, 8080).into()), url: None, require_2fa: None, secret_key: None }
+        Self {
+            listen: Address((Ipv4Addr::LOCALHOST, 8080).into()),
+            url: None,
+            require_2fa: None,
+            secret_key: None,
+        }
     }
 }
 
 fn long_key<'de, D: Deserializer<'de>>(text: D) -> Result<Option<SecretString>, D::Error> {
-    let key = Some(String::deserialize(text)?).filter(|key| key.trim().len() >= WebSettings::KEY_CHARS_MIN);
+    let key = Some(String::deserialize(text)?)
+        .filter(|key| key.trim().len() >= WebSettings::KEY_CHARS_MIN);
     let advice = format!(
         "the key needs at least {} random characters; make one with: openssl rand -hex 32",
         WebSettings::KEY_CHARS_MIN
@@ -48,10 +55,13 @@ fn long_key<'de, D: Deserializer<'de>>(text: D) -> Result<Option<SecretString>, 
 }
 
 fn origin<'de, D: Deserializer<'de>>(text: D) -> Result<Option<Url>, D::Error> {
-    let is_origin =
-        |url: &Url| url.as_str() == url.origin().ascii_serialization() + "/" && url.scheme().starts_with("http");
+    let is_origin = |url: &Url| {
+        url.as_str() == url.origin().ascii_serialization() + "/" && url.scheme().starts_with("http")
+    };
     let url = Url::parse(&String::deserialize(text)?).ok().filter(is_origin);
     url.map(Some).ok_or_else(|| {
-        D::Error::custom("write a scheme and a host with no path, as in \"https://stepwell.example.org\"")
+        D::Error::custom(
+            "write a scheme and a host with no path, as in \"https://stepwell.example.org\"",
+        )
     })
 }

@@ -31,7 +31,11 @@ impl<S: Sync> FromRequestParts<S> for Visit {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self> {
-        parts.extensions.get().cloned().ok_or_else(|| Problem::new(StatusCode::UNAUTHORIZED, "sign in first"))
+        parts
+            .extensions
+            .get()
+            .cloned()
+            .ok_or_else(|| Problem::new(StatusCode::UNAUTHORIZED, "sign in first"))
     }
 }
 
@@ -63,7 +67,9 @@ impl Visit {
 
     /// Whether the user may know anything of this machine's items.
     pub(super) fn sees(&self, machine: &str) -> bool {
-        !super::unseen_by(self.session.user.role, self.site()).iter().any(|unseen| unseen == machine)
+        !super::unseen_by(self.session.user.role, self.site())
+            .iter()
+            .any(|unseen| unseen == machine)
     }
 
     /// Refuses a user with a lower role.
@@ -96,7 +102,10 @@ impl Visit {
 
 pub(super) fn require(user: &User, role: Role) -> Result<()> {
     let message = || {
-        format!("this takes the role {role}, and {} has the role {}; an admin can change that", user.name, user.role)
+        format!(
+            "this takes the role {role}, and {} has the role {}; an admin can change that",
+            user.name, user.role
+        )
     };
     if user.role >= role { Ok(()) } else { Err(Problem::new(StatusCode::FORBIDDEN, message())) }
 }

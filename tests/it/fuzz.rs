@@ -1,4 +1,5 @@
-//! Damaged forms of sound files must be read or refused, and never cause a panic. `ops/fuzz` runs many more.
+//! Damaged forms of sound files must be read or refused, and never cause a panic. `ops/fuzz` runs
+//! many more.
 
 use std::path::{Component, Path};
 
@@ -69,7 +70,8 @@ http = { url = "https://example.org/{key}", headers = { A = "${B}" } }
 cron = "*/5 1-3,7 * jan-mar mon"
 timezone = "Europe/Amsterdam"
 "#;
-const SETTINGS: &str = "data_dir = 'd'\n[worker]\nconcurrency = 16\ngrace = '8s'\ncache_mb = 1\n[permits]\na = '30/min'\n[web]\nlisten = '127.0.0.1:80'\n";
+const SETTINGS: &str = "data_dir = 'd'\n[worker]\nconcurrency = 16\ngrace = '8s'\ncache_mb = \
+    1\n[permits]\na = '30/min'\n[web]\nlisten = '127.0.0.1:80'\n";
 
 /// Up to four edits, each of which puts a piece in place of some bytes.
 fn damaged(sound: impl Into<Vec<u8>>) -> impl Strategy<Value = Vec<u8>> {
@@ -105,19 +107,22 @@ fn the_sound_forms_are_read() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None,
+        ..Default::default() })]
 
     #[test]
     fn fuzz_machine_files(bytes in damaged(MACHINE)) {
         if let Ok(machine) = Machine::parse("m.toml", &String::from_utf8_lossy(&bytes)) {
             let exits = machine.steps.iter().flat_map(|step| step.exits());
-            prop_assert!(exits.into_iter().all(|(_, to)| machine.states().any(|state| state == to)));
+            prop_assert!(exits.into_iter().all(|(_,
+                to)| machine.states().any(|state| state == to)));
         }
     }
 
     #[test]
     fn fuzz_settings(bytes in damaged(SETTINGS)) {
-        if let Err(mistake) = Settings::parse(Path::new("stepwell.toml"), &String::from_utf8_lossy(&bytes), []) {
+        if let Err(mistake) = Settings::parse(Path::new("stepwell.toml"),
+            &String::from_utf8_lossy(&bytes), []) {
             prop_assert!(mistake.to_string().contains("stepwell.toml"), "{mistake}");
         }
     }
@@ -128,7 +133,8 @@ proptest! {
         let source = own_file("examples/bags/harbour-map");
         for entry in walkdir::WalkDir::new(&source).min_depth(1).into_iter().flatten() {
             let copy = bag.path().join(entry.path().strip_prefix(&source).unwrap());
-            if entry.file_type().is_dir() { std::fs::create_dir(copy) } else { std::fs::copy(entry.path(), copy).map(drop) }.unwrap();
+            if entry.file_type().is_dir() { std::fs::create_dir(copy) }
+            else { std::fs::copy(entry.path(), copy).map(drop) }.unwrap();
         }
         std::fs::write(bag.path().join(name), bytes).unwrap();
         // No damage to the tags may let a changed payload pass.
@@ -140,15 +146,18 @@ proptest! {
     fn fuzz_sheets(bytes in damaged(example("dossiers/harbour/productierapport.csv"))) {
         let mut file = tempfile::tempfile().unwrap();
         std::io::Write::write_all(&mut file, &bytes).unwrap();
-        for sheet in Sheet::read_all(file, Default::default(), 100, |heading| heading == "ID").unwrap_or_default() {
+        for sheet in Sheet::read_all(file, Default::default(), 100,
+            |heading| heading == "ID").unwrap_or_default() {
             prop_assert!(sheet.rows.is_sorted_by(|one, next| one.number < next.number));
         }
     }
 
     #[test]
     fn fuzz_paths(bytes in damaged("a/b c/d.txt")) {
-        if let Ok(Place::Local(path)) = Place::Local("/store".into()).join(&String::from_utf8_lossy(&bytes)) {
-            prop_assert!(path.starts_with("/store") && path.components().all(|part| part != Component::ParentDir));
+        if let Ok(Place::Local(path))
+        = Place::Local("/store".into()).join(&String::from_utf8_lossy(&bytes)) {
+            prop_assert!(path.starts_with("/store")
+                && path.components().all(|part| part != Component::ParentDir));
         }
     }
 }

@@ -5,7 +5,13 @@ mod dossier;
 mod engine;
 mod fuzz;
 mod ops;
-#[cfg(all(feature = "dossier", feature = "specimen", feature = "transfer", feature = "work", feature = "zenodo"))]
+#[cfg(all(
+    feature = "dossier",
+    feature = "specimen",
+    feature = "transfer",
+    feature = "work",
+    feature = "zenodo"
+))]
 mod product;
 #[cfg(feature = "specimen")]
 mod specimen;

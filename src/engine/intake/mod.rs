@@ -51,11 +51,17 @@ pub(crate) struct Receipt {
 
 impl Receipt {
     pub fn summary(&self) -> String {
-        let parts =
-            [(self.new, "new"), (self.restarted, "restarted with changed input"), (self.unchanged, "already known")];
+        let parts = [
+            (self.new, "new"),
+            (self.restarted, "restarted with changed input"),
+            (self.unchanged, "already known"),
+        ];
         let total: u64 = parts.iter().map(|(count, _)| count).sum();
-        let parts: Vec<String> =
-            parts.iter().filter(|(count, _)| *count > 0).map(|(count, what)| format!("{count} {what}")).collect();
+        let parts: Vec<String> = parts
+            .iter()
+            .filter(|(count, _)| *count > 0)
+            .map(|(count, what)| format!("{count} {what}"))
+            .collect();
         match total {
             0 => "Submitted nothing.".into(),
             _ => format!("Submitted {}: {}.", counted(total, "item"), parts.join(", ")),
@@ -145,12 +151,15 @@ impl Intake {
                 }
                 Err(store::Error::Refused(cause)) => {
                     if !parts.halve(part) {
-                        self.problem(format!("{:?} was refused: {cause}", store::storable(&part[0].key, 80)));
+                        self.problem(format!(
+                            "{:?} was refused: {cause}",
+                            store::storable(&part[0].key, 80)
+                        ));
                     }
                 }
                 Err(error) if error.is_conflict() => {
-                    let advice =
-                        "someone's open transaction holds one of these keys; once it has ended, submit them all again";
+                    let advice = "someone's open transaction holds one of these keys; \
+                        once it has ended, submit them all again";
                     return Err(anyhow::Error::new(error).context(advice));
                 }
                 Err(error) => return Err(error.into()),

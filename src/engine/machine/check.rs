@@ -33,7 +33,10 @@ pub(super) fn machine(source: Source) -> Result<Machine, Mistake> {
     if file.step.is_empty() || finals.is_empty() || states.len() > STATES_MAX {
         return Err(source.mistake(
             file.name.span(),
-            &format!("a machine has at least one step and one final state, and at most {STATES_MAX} states"),
+            &format!(
+                "a machine has at least one step and one final state, \
+                and at most {STATES_MAX} states"
+            ),
             Some("a step starts with a line that says [[step]]"),
         ));
     }
@@ -86,20 +89,25 @@ impl Validator<'_> {
                 && text.starts_with(|c: char| c.is_ascii_alphanumeric())
                 && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '-');
             if !is_plain {
-                let help = "use up to 63 letters, digits, `_` and `-`, starting with a letter or digit";
+                let help =
+                    "use up to 63 letters, digits, `_` and `-`, starting with a letter or digit";
                 self.report(name.span(), &format!("`{text}` cannot be a name"), help);
             }
         }
         let mut seen = HashSet::new();
         for name in states.into_iter().filter(|name| !seen.insert(name.get_ref())) {
-            let help = "each step and final state needs a name of its own; `done` is final by default";
+            let help =
+                "each step and final state needs a name of its own; `done` is final by default";
             self.report(name.span(), &format!("there is already a state `{name}`"), help);
         }
     }
 
     fn target(&mut self, name: &Name) -> String {
         if !self.is_state(name.get_ref()) {
-            let help = suggestion(name.get_ref(), self.states.iter().map(|state| state.get_ref().as_str()));
+            let help = suggestion(
+                name.get_ref(),
+                self.states.iter().map(|state| state.get_ref().as_str()),
+            );
             self.report(name.span(), &format!("there is no state `{name}`"), &help);
         }
         name.get_ref().clone()
@@ -108,10 +116,18 @@ impl Validator<'_> {
     fn step(&mut self, file: &StepFile, follower: &Name) -> Option<Step> {
         let (kind_span, kind) = self.kind(file)?;
         if let Some(cap) = file.concurrency.as_ref().filter(|cap| *cap.get_ref() < 1) {
-            self.report(cap.span(), "concurrency must be at least 1", "to stop a step, use `stepwell pause`");
+            self.report(
+                cap.span(),
+                "concurrency must be at least 1",
+                "to stop a step, use `stepwell pause`",
+            );
         }
         if let (Some(late), None) = (&file.on_deadline, file.deadline) {
-            self.report(late.span(), "this step has no deadline", "add one, such as deadline = \"7d\"");
+            self.report(
+                late.span(),
+                "this step has no deadline",
+                "add one, such as deadline = \"7d\"",
+            );
         }
         let step = Step {
             name: file.name.get_ref().clone(),
@@ -124,12 +140,21 @@ impl Validator<'_> {
             rate: file.rate.clone(),
             permit: file.permit.as_ref().map(|name| name.get_ref().clone()),
             permit_span: file.permit.as_ref().map(Name::span).unwrap_or_default(),
-            on: file.on.iter().map(|(outcome, to)| (outcome.get_ref().clone(), self.target(to))).collect(),
+            on: file
+                .on
+                .iter()
+                .map(|(outcome, to)| (outcome.get_ref().clone(), self.target(to)))
+                .collect(),
             next: self.target(file.next.as_ref().unwrap_or(follower)),
             on_failure: file.on_failure.as_ref().map(|to| self.target(to)),
             deadline: file.deadline.map(|period| period.0),
             on_deadline: file.on_deadline.as_ref().map(|to| self.target(to)),
-            renamed_from: file.renamed_from.iter().flat_map(|old| old.get_ref().names()).cloned().collect(),
+            renamed_from: file
+                .renamed_from
+                .iter()
+                .flat_map(|old| old.get_ref().names())
+                .cloned()
+                .collect(),
         };
         self.routes(file, &step);
         Some(step)
@@ -138,10 +163,15 @@ impl Validator<'_> {
     fn routes(&mut self, file: &StepFile, step: &Step) {
         match &step.kind {
             StepKind::Approval(choices) => {
-                let is_known = |outcome: &String| outcome == ANY_OUTCOME || choices.contains(outcome);
+                let is_known =
+                    |outcome: &String| outcome == ANY_OUTCOME || choices.contains(outcome);
                 for outcome in file.on.keys().filter(|outcome| !is_known(outcome.get_ref())) {
                     let help = suggestion(outcome.get_ref(), choices.iter().map(String::as_str));
-                    self.report(outcome.span(), &format!("`{outcome}` is not a choice of this approval"), &help);
+                    self.report(
+                        outcome.span(),
+                        &format!("`{outcome}` is not a choice of this approval"),
+                        &help,
+                    );
                 }
                 if let Some((cause, help)) = step.choices_defect(choices) {
                     self.report(step.kind_span.clone(), &cause, &help);
@@ -149,8 +179,13 @@ impl Validator<'_> {
             }
             StepKind::Http(call) if !call.answer => {
                 if let Some(outcome) = file.on.keys().next() {
-                    let help = "add answer = true to the step, if that server may route the item and give orders";
-                    self.report(outcome.span(), "the reply to an `http` step gives no outcome", help);
+                    let help = "add answer = true to the step, if that server may route the item \
+                        and give orders";
+                    self.report(
+                        outcome.span(),
+                        "the reply to an `http` step gives no outcome",
+                        help,
+                    );
                 }
             }
             _ => {}
@@ -163,9 +198,14 @@ impl Validator<'_> {
             let words: Vec<String> = run.get_ref().clone().try_into().unwrap_or_default();
             if words.first().is_none_or(String::is_empty) {
                 let help = r#"write run = ["./script.sh", "argument"], or for a shell run = ["sh", "-c", "…"]"#;
-                self.report(run.span(), "`run` is a list of strings: a program, then its arguments", help);
+                self.report(
+                    run.span(),
+                    "`run` is a list of strings: a program, then its arguments",
+                    help,
+                );
             }
-            let pass_env = file.pass_env.as_ref().map(|names| names.get_ref().clone()).unwrap_or_default();
+            let pass_env =
+                file.pass_env.as_ref().map(|names| names.get_ref().clone()).unwrap_or_default();
             kinds.push((run.span(), StepKind::Run { words, pass_env }));
         } else if let Some(names) = &file.pass_env {
             self.report(names.span(), "`pass_env` belongs to a `run` step", "remove it");
@@ -190,7 +230,9 @@ impl Validator<'_> {
                 let with = with.as_ref().map(|with| with.get_ref().clone()).unwrap_or_default();
                 kinds.push((name.span(), StepKind::Action { name: name.get_ref().clone(), with }));
             }
-            (None, Some(with)) => self.report(with.span(), "`with` belongs to an `action`", "remove it"),
+            (None, Some(with)) => {
+                self.report(with.span(), "`with` belongs to an `action`", "remove it")
+            }
             (None, None) => {}
         }
         if kinds.len() != 1 {
@@ -206,7 +248,8 @@ impl Validator<'_> {
         for renamed in steps.iter().filter_map(|step| step.renamed_from.as_ref()) {
             for old in renamed.get_ref().names() {
                 if self.is_state(old) || !seen.insert(old) {
-                    let help = "`renamed_from` names a state that is gone, and only one step takes its items";
+                    let help = "`renamed_from` names a state that is gone, and only one step takes \
+                        its items";
                     self.report(renamed.span(), &format!("the name `{old}` is still in use"), help);
                 }
             }
@@ -226,7 +269,8 @@ impl Validator<'_> {
         for state in self.states.clone() {
             // The default final state is not in the file, and a machine may loop for ever.
             if !reached.contains(state.get_ref().as_str()) && !state.span().is_empty() {
-                let help = "lead to it with `next`, `on`, `on_failure` or `on_deadline`, or remove it";
+                let help =
+                    "lead to it with `next`, `on`, `on_failure` or `on_deadline`, or remove it";
                 self.report(state.span(), &format!("state `{state}` is unreachable"), help);
             }
         }
@@ -249,7 +293,9 @@ mod tests {
 
     #[test]
     fn steps_lead_to_the_next_in_the_file_and_then_to_the_first_final() {
-        let text = format!("{HEAD}action = 'noop'\non = {{ skip = 'done' }}\n[[step]]\nname = 'b'\nrun = ['x']");
+        let text = format!(
+            "{HEAD}action = 'noop'\non = {{ skip = 'done' }}\n[[step]]\nname = 'b'\nrun = ['x']"
+        );
         let machine = Machine::parse("m.toml", &text).unwrap();
         assert_eq!(machine.steps[0].state_after(None), Some("b"));
         assert_eq!(machine.steps[0].state_after(Some("skip")), Some("done"));
@@ -267,12 +313,18 @@ mod tests {
         refuses("approval = ['reject']\non = { rejet = 'done' }", &["did you mean `reject`?"]);
         refuses("approval = ['yes', 'no']", &["m.toml:4", "yes, no would all lead to `done`"]);
         refuses("http.url = 'http://h/'\non = { gone = 'done' }", &["m.toml:5", "answer = true"]);
-        refuses("run = ['x']\nnext = 'done'\n[[step]]\nname = 'b'\nrun = ['x']", &["m.toml:7", "`b` is unreachable"]);
+        refuses(
+            "run = ['x']\nnext = 'done'\n[[step]]\nname = 'b'\nrun = ['x']",
+            &["m.toml:7", "`b` is unreachable"],
+        );
         refuses("run = ['x']\n[[step]]\nname = 'done'\nrun = ['x']", &["already a state `done`"]);
     }
 
     #[test]
     fn all_mistakes_are_reported_together() {
-        refuses("run = ['x']\nconcurrency = 0\non_failure = 'nowhere'", &["at least 1", "`nowhere`"]);
+        refuses(
+            "run = ['x']\nconcurrency = 0\non_failure = 'nowhere'",
+            &["at least 1", "`nowhere`"],
+        );
     }
 }

@@ -9,8 +9,13 @@ use chrono_tz::Tz;
 use cron::TimeUnitSpec;
 
 const DAYS: [&str; 8] = ["sun", "mon", "tue", "wed", "thu", "fri", "sat", "sun"];
-const FIELDS: [&str; 5] =
-    ["minute (0-59)", "hour (0-23)", "day of the month (1-31)", "month (1-12)", "day of the week (0-7)"];
+const FIELDS: [&str; 5] = [
+    "minute (0-59)",
+    "hour (0-23)",
+    "day of the month (1-31)",
+    "month (1-12)",
+    "day of the week (0-7)",
+];
 /// Longer than any change of the clocks.
 const CHANGE_MAX: TimeDelta = TimeDelta::hours(3);
 
@@ -46,8 +51,9 @@ fn expanded(line: &str) -> &str {
 
 /// The field as a list of names, which mean the same in every dialect.
 fn weekdays(field: &str) -> Option<String> {
-    let number =
-        |day: &str| day.parse().ok().or(DAYS.iter().position(|name| day.starts_with(name))).filter(|n| *n <= 7);
+    let number = |day: &str| {
+        day.parse().ok().or(DAYS.iter().position(|name| day.starts_with(name))).filter(|n| *n <= 7)
+    };
     let mut names = Vec::new();
     for part in field.split(',') {
         let (range, step) = part.split_once('/').unwrap_or((part, "1"));
@@ -72,7 +78,8 @@ impl Crontab {
         };
         let wrong = |place: usize| format!("`{}` cannot be the {}", fields[place], FIELDS[place]);
         let names = weekdays(weekday).filter(|_| !weekday.contains('#')).ok_or_else(|| wrong(4))?;
-        let compiled = |fields: [&str; 5]| format!("0 {}", fields.join(" ")).parse::<cron::Schedule>().ok();
+        let compiled =
+            |fields: [&str; 5]| format!("0 {}", fields.join(" ")).parse::<cron::Schedule>().ok();
         for place in 0..4 {
             let mut alone = ["*"; 5];
             alone[place] = fields[place];
@@ -82,15 +89,21 @@ impl Crontab {
             true => vec![(day, names.as_str())],
             false => vec![(day, "*"), ("*", names.as_str())],
         };
-        let lines =
-            days.into_iter().filter_map(|(day, weekday)| compiled([minute, hour, day, month, weekday])).collect();
+        let lines = days
+            .into_iter()
+            .filter_map(|(day, weekday)| compiled([minute, hour, day, month, weekday]))
+            .collect();
         let crontab = Self { lines, zone };
         crontab.after(DateTime::UNIX_EPOCH).ok_or("this cron line never fires")?;
         Ok(crontab)
     }
 
     fn nominal_after(&self, time: NaiveDateTime) -> Option<NaiveDateTime> {
-        self.lines.iter().filter_map(|line| line.after(&time.and_utc()).next()).min().map(|next| next.naive_utc())
+        self.lines
+            .iter()
+            .filter_map(|line| line.after(&time.and_utc()).next())
+            .min()
+            .map(|next| next.naive_utc())
     }
 
     /// A time that does not exist fires as the gap ends. One that comes twice fires the first
@@ -113,15 +126,19 @@ impl Crontab {
     pub fn after(&self, time: DateTime<Utc>) -> Option<Tick> {
         let offset = |time: DateTime<Utc>| time.with_timezone(&self.zone).offset().fix();
         // Around a change, the wall clock's order is not the order in time.
-        let margin =
-            if offset(time - CHANGE_MAX) == offset(time + CHANGE_MAX) { TimeDelta::zero() } else { CHANGE_MAX };
+        let margin = if offset(time - CHANGE_MAX) == offset(time + CHANGE_MAX) {
+            TimeDelta::zero()
+        } else {
+            CHANGE_MAX
+        };
         let local = time.with_timezone(&self.zone).naive_local();
         let mut nominal = local - margin;
         let mut best = None::<Tick>;
         while best.is_none() || nominal < local + margin {
             let Some(next) = self.nominal_after(nominal) else { break };
             nominal = next;
-            best = best.into_iter().chain(self.ticks_of(nominal).filter(|tick| tick.at > time)).min();
+            best =
+                best.into_iter().chain(self.ticks_of(nominal).filter(|tick| tick.at > time)).min();
         }
         best
     }
@@ -134,28 +151,38 @@ mod tests {
 
     use super::*;
 
-    const ZONES: [Tz; 4] =
-        [Tz::Europe__Amsterdam, Tz::America__New_York, Tz::America__Santiago, Tz::Australia__Lord_Howe];
+    const ZONES: [Tz; 4] = [
+        Tz::Europe__Amsterdam,
+        Tz::America__New_York,
+        Tz::America__Santiago,
+        Tz::Australia__Lord_Howe,
+    ];
 
     fn year(line: &str, zone: Tz) -> Vec<Tick> {
         let crontab = Crontab::parse(line, zone).unwrap();
         let start = zone.with_ymd_and_hms(2026, 12, 31, 23, 59, 59).unwrap().to_utc();
-        let ticks = std::iter::successors(crontab.after(start), |tick| crontab.after(tick.at.to_utc()));
+        let ticks =
+            std::iter::successors(crontab.after(start), |tick| crontab.after(tick.at.to_utc()));
         ticks.take_while(|tick| tick.at.year() == 2027).collect()
     }
 
     #[test]
     fn a_nightly_line_fires_once_on_each_date_of_a_year() {
-        let dates: Vec<_> = NaiveDate::from_ymd_opt(2027, 1, 1).unwrap().iter_days().take(365).collect();
+        let dates: Vec<_> =
+            NaiveDate::from_ymd_opt(2027, 1, 1).unwrap().iter_days().take(365).collect();
         for zone in ZONES {
-            for (minute, hour) in [(0, 0), (30, 0), (30, 1), (45, 1), (0, 2), (15, 2), (30, 2), (0, 3), (30, 23)] {
+            for (minute, hour) in
+                [(0, 0), (30, 0), (30, 1), (45, 1), (0, 2), (15, 2), (30, 2), (0, 3), (30, 23)]
+            {
                 let ticks = year(&format!("{minute} {hour} * * *"), zone);
                 assert_eq!(
                     ticks.iter().map(|tick| tick.at.date_naive()).collect::<Vec<_>>(),
                     dates,
                     "{zone} {hour}:{minute}"
                 );
-                let moved = ticks.iter().filter(|tick| (tick.at.minute(), tick.at.hour()) != (minute, hour));
+                let moved = ticks
+                    .iter()
+                    .filter(|tick| (tick.at.minute(), tick.at.hour()) != (minute, hour));
                 assert!(moved.count() <= 1, "{zone} {hour}:{minute}");
             }
         }
@@ -164,7 +191,9 @@ mod tests {
     #[test]
     fn a_removed_time_fires_as_the_gap_ends_and_a_repeated_one_the_first_time() {
         let ticks = year("30 2 * * *", Tz::Europe__Amsterdam);
-        let on = |day: &str| ticks.iter().map(|tick| tick.at.to_rfc3339()).find(|at| at.starts_with(day)).unwrap();
+        let on = |day: &str| {
+            ticks.iter().map(|tick| tick.at.to_rfc3339()).find(|at| at.starts_with(day)).unwrap()
+        };
         assert_eq!(on("2027-03-28"), "2027-03-28T03:00:00+02:00");
         assert_eq!(on("2027-10-31"), "2027-10-31T02:30:00+02:00");
     }
@@ -174,7 +203,10 @@ mod tests {
         for zone in ZONES {
             let ticks = year("*/30 * * * *", zone);
             assert_eq!(ticks.len(), 365 * 48, "{zone}");
-            assert!(ticks.windows(2).all(|pair| pair[1].at - pair[0].at == TimeDelta::minutes(30)), "{zone}");
+            assert!(
+                ticks.windows(2).all(|pair| pair[1].at - pair[0].at == TimeDelta::minutes(30)),
+                "{zone}"
+            );
         }
     }
 

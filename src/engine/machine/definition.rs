@@ -169,23 +169,28 @@ impl Step {
         choices.iter().map(|choice| (choice, self.state_after_choice(choice))).collect()
     }
 
-    /// A cause and advice, if several of `choices` have no route: a "no" would go the way of the "yes".
+    /// A cause and advice, if several of `choices` have no route: a "no" would go the way of the
+    /// "yes".
     pub(crate) fn choices_defect(&self, choices: &[String]) -> Option<(String, String)> {
         let is_unrouted = |choice: &&String| self.state_after(Some(choice)).is_none();
         let unrouted: Vec<&str> = choices.iter().filter(is_unrouted).map(String::as_str).collect();
         let [_, second, ..] = unrouted[..] else { return None };
         Some((
             format!("the choices {} would all lead to `{}`", unrouted.join(", "), self.next),
-            format!("only one may go without a route; name the others, as in on = {{ {second:?} = \"STATE\" }}"),
+            format!(
+                "only one may go without a route; name the others, as in on = {{ {second:?} = \
+                 \"STATE\" }}"
+            ),
         ))
     }
 
     /// Every way out, as a label and the state that it leads to.
     pub fn exits(&self) -> Vec<(Option<&str>, &str)> {
         let mut exits: Vec<(Option<&str>, &str)> = match &self.kind {
-            StepKind::Approval(choices) => {
-                choices.iter().map(|choice| (Some(choice.as_str()), self.state_after_choice(choice))).collect()
-            }
+            StepKind::Approval(choices) => choices
+                .iter()
+                .map(|choice| (Some(choice.as_str()), self.state_after_choice(choice)))
+                .collect(),
             _ => std::iter::once((None, self.next.as_str()))
                 .chain(self.on.iter().map(|(outcome, to)| (Some(outcome.as_str()), to.as_str())))
                 .collect(),

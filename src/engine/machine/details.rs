@@ -75,7 +75,8 @@ mod tests {
         let text = "name = 'm'
             step = [
                 { name = 'start', action = 'noop', next = 'split' },
-                { name = 'review', approval = ['ok', 'redo'], on = { redo = 'split' }, next = 'done' },
+                { name = 'review', approval = ['ok', 'redo'], on = { redo = 'split' }, \
+                next = 'done' },
                 { name = 'split', action = 'noop', next = 'review' },
             ]";
         let machine = Machine::parse("m.toml", text).unwrap();

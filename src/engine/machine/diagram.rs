@@ -4,8 +4,10 @@ impl Machine {
     /// The machine as a Mermaid state diagram.
     pub fn mermaid(&self) -> String {
         // Numbered ids, because a name may hold a `-` or be one of Mermaid's keywords.
-        let id = |name: &str| format!("s{}", self.states().position(|state| state == name).unwrap_or(0));
-        let mut lines: Vec<String> = self.states().map(|state| format!("state \"{state}\" as {}", id(state))).collect();
+        let id =
+            |name: &str| format!("s{}", self.states().position(|state| state == name).unwrap_or(0));
+        let mut lines: Vec<String> =
+            self.states().map(|state| format!("state \"{state}\" as {}", id(state))).collect();
         lines.push("[*] --> s0".into());
         for step in &self.steps {
             for (label, to) in step.exits() {
@@ -20,5 +22,8 @@ impl Machine {
 
 fn escaped(label: &str) -> String {
     let is_plain = |c: char| c.is_alphanumeric() || " _-".contains(c);
-    label.chars().map(|c| if is_plain(c) { c.to_string() } else { format!("#{};", c as u32) }).collect()
+    label
+        .chars()
+        .map(|c| if is_plain(c) { c.to_string() } else { format!("#{};", c as u32) })
+        .collect()
 }

@@ -94,9 +94,12 @@ impl TryFrom<toml::Value> for Period {
         // In capitals, "10M" would be read as ten months.
         let text = value.as_str().map(str::to_lowercase).unwrap_or_default();
         match humantime::parse_duration(&text) {
-            Ok(period) if !period.is_zero() && period.as_secs() <= 100 * 366 * 86_400 => Ok(Self(period)),
+            Ok(period) if !period.is_zero() && period.as_secs() <= 100 * 366 * 86_400 => {
+                Ok(Self(period))
+            }
             _ => Err(format!(
-                "{value} is not a length of time up to 100 years; write one such as \"30s\", \"10m\", \"2h\" or \"7d\""
+                "{value} is not a length of time up to 100 years; write one such as \"30s\", \
+                 \"10m\", \"2h\" or \"7d\""
             )),
         }
     }

@@ -32,7 +32,8 @@ impl FromStr for Rate {
         match spacing() {
             Some(spacing) if sensible.contains(&spacing) => Ok(Self { text: text.into(), spacing }),
             _ => Err(format!(
-                "`{text}` is not a rate; write a count and a period, such as \"10/s\", \"30/min\" or \"5/10s\""
+                "`{text}` is not a rate; write a count and a period, such as \"10/s\", \
+                 \"30/min\" or \"5/10s\""
             )),
         }
     }
@@ -58,7 +59,9 @@ mod tests {
 
     #[test]
     fn periods_are_read_as_people_write_them() {
-        for (text, millis) in [("10/s", 100), ("30 / Minute", 2000), ("5/10s", 2000), ("60/m", 1000)] {
+        for (text, millis) in
+            [("10/s", 100), ("30 / Minute", 2000), ("5/10s", 2000), ("60/m", 1000)]
+        {
             assert_eq!(text.parse::<Rate>().unwrap().spacing().as_millis(), millis, "{text}");
         }
     }

@@ -79,10 +79,13 @@ impl Schedule {
     pub fn key_at(&self, tick: &Tick) -> String {
         let offset = tick.at.format("%:z").to_string().replace("+00:00", "Z");
         let key = self.key.replace("{tick}", &format!("{{date}}T{{time}}{offset}"));
-        let key = key.replace("{utc_yesterday}", &(tick.at.to_utc() - TimeDelta::days(1)).date_naive().to_string());
-        let key = PLACEHOLDERS
-            .iter()
-            .fold(key, |key, (name, format)| key.replace(name, &tick.nominal.format(format).to_string()));
+        let key = key.replace(
+            "{utc_yesterday}",
+            &(tick.at.to_utc() - TimeDelta::days(1)).date_naive().to_string(),
+        );
+        let key = PLACEHOLDERS.iter().fold(key, |key, (name, format)| {
+            key.replace(name, &tick.nominal.format(format).to_string())
+        });
         if tick.is_repeat && !self.key.contains("{tick}") { key + &offset } else { key }
     }
 
@@ -105,7 +108,9 @@ impl Schedule {
                 let count = ticks.len();
                 (ticks, count)
             }
-            Missed::Latest | Missed::Skip => passed.zip(1..).last().map(|(tick, count)| (vec![tick], count))?,
+            Missed::Latest | Missed::Skip => {
+                passed.zip(1..).last().map(|(tick, count)| (vec![tick], count))?
+            }
         };
         let until = fire.last()?.at.to_utc();
         let gap = self.crontab.after(until).map_or(TimeDelta::MAX, |next| next.at.to_utc() - until);
@@ -119,8 +124,12 @@ impl Schedule {
     /// Some ticks and their keys: an hour, a day, a week, months and years apart.
     fn samples(&self) -> impl Iterator<Item = (String, DateTime<Tz>)> {
         let hours = [0, 1, 24, 7 * 24, 31 * 24, 59 * 24, 365 * 24, 730 * 24];
-        let starts = hours.map(|hours| DateTime::UNIX_EPOCH + TimeDelta::days(20_089) + TimeDelta::hours(hours));
-        starts.into_iter().flat_map(|start| self.ticks_after(start).take(8)).map(|tick| (self.key_at(&tick), tick.at))
+        let starts = hours
+            .map(|hours| DateTime::UNIX_EPOCH + TimeDelta::days(20_089) + TimeDelta::hours(hours));
+        starts
+            .into_iter()
+            .flat_map(|start| self.ticks_after(start).take(8))
+            .map(|tick| (self.key_at(&tick), tick.at))
     }
 }
 
@@ -130,7 +139,11 @@ fn key_clash(mut samples: impl Iterator<Item = (String, DateTime<Tz>)>) -> Optio
     samples.find(|(key, at)| moments.entry(key.clone()).or_insert(*at) != at).map(|(key, _)| key)
 }
 
-pub(super) fn checked(files: &[ScheduleFile], source: &Source, mistakes: &mut Vec<Mistake>) -> Vec<Arc<Schedule>> {
+pub(super) fn checked(
+    files: &[ScheduleFile],
+    source: &Source,
+    mistakes: &mut Vec<Mistake>,
+) -> Vec<Arc<Schedule>> {
     let mut schedules: Vec<Arc<Schedule>> = Vec::new();
     for file in files {
         let schedule = match read(file) {
@@ -143,11 +156,16 @@ pub(super) fn checked(files: &[ScheduleFile], source: &Source, mistakes: &mut Ve
         let clashes = |other: &Arc<Schedule>| {
             (other.key == schedule.key && other.env != schedule.env)
                 || key_clash(other.samples().chain(schedule.samples())).is_some()
-                || (&other.name, &other.cron, other.timezone) == (&schedule.name, &schedule.cron, schedule.timezone)
+                || (&other.name, &other.cron, other.timezone)
+                    == (&schedule.name, &schedule.cron, schedule.timezone)
         };
         if schedules.iter().any(clashes) {
             let help = "give each a `name`, and a `key` that differs if you set one";
-            mistakes.push(source.mistake(file.cron.span(), "two schedules could make the same item", Some(help)));
+            mistakes.push(source.mistake(
+                file.cron.span(),
+                "two schedules could make the same item",
+                Some(help),
+            ));
         }
         schedules.push(Arc::new(schedule));
     }
@@ -157,13 +175,13 @@ pub(super) fn checked(files: &[ScheduleFile], source: &Source, mistakes: &mut Ve
 fn read(file: &ScheduleFile) -> Result<Schedule, (Range<usize>, String, String)> {
     let timezone = match &file.timezone {
         None => Tz::UTC,
-        Some(name) => {
-            zone(name.get_ref()).map_err(|help| (name.span(), format!("there is no time zone `{name}`"), help))?
-        }
+        Some(name) => zone(name.get_ref())
+            .map_err(|help| (name.span(), format!("there is no time zone `{name}`"), help))?,
     };
-    let help = "write minute, hour, day, month and weekday, as in \"30 2 * * *\" for 02:30 each night";
-    let crontab =
-        Crontab::parse(file.cron.get_ref(), timezone).map_err(|cause| (file.cron.span(), cause, help.into()))?;
+    let help =
+        "write minute, hour, day, month and weekday, as in \"30 2 * * *\" for 02:30 each night";
+    let crontab = Crontab::parse(file.cron.get_ref(), timezone)
+        .map_err(|cause| (file.cron.span(), cause, help.into()))?;
     let name = file.name.as_ref().map(|name| name.get_ref().clone()).unwrap_or_default();
     let key_default = if name.is_empty() { "{tick}".into() } else { format!("{name}-{{tick}}") };
     let schedule = Schedule {
@@ -179,7 +197,8 @@ fn read(file: &ScheduleFile) -> Result<Schedule, (Range<usize>, String, String)>
         crontab,
     };
     let span = file.key.as_ref().or(file.name.as_ref()).unwrap_or(&file.cron).span();
-    let names: Vec<&str> = PLACEHOLDERS.iter().map(|(name, _)| *name).chain(["{tick}", "{utc_yesterday}"]).collect();
+    let names: Vec<&str> =
+        PLACEHOLDERS.iter().map(|(name, _)| *name).chain(["{tick}", "{utc_yesterday}"]).collect();
     let rest = names.iter().fold(schedule.key.clone(), |key, name| key.replace(name, ""));
     if rest.contains(['{', '}', '%']) || schedule.key.len() + schedule.name.len() > 400 {
         return Err((
@@ -189,9 +208,11 @@ fn read(file: &ScheduleFile) -> Result<Schedule, (Range<usize>, String, String)>
         ));
     }
     match key_clash(schedule.samples()) {
-        Some(key) => {
-            Err((span, format!("two ticks would both get the key `{key}`"), "add {date} or {time} to it".into()))
-        }
+        Some(key) => Err((
+            span,
+            format!("two ticks would both get the key `{key}`"),
+            "add {date} or {time} to it".into(),
+        )),
         None => Ok(schedule),
     }
 }
@@ -203,7 +224,8 @@ pub fn zone(name: &str) -> Result<Tz, String> {
     let found = TZ_VARIANTS.into_iter().find(|zone| zone.name().eq_ignore_ascii_case(&wanted));
     found.ok_or_else(|| {
         let city = |name: &str| name.rsplit('/').next().map(str::to_lowercase);
-        match names().find(|name| city(name) == city(&wanted)).or_else(|| nearest(&wanted, names())) {
+        match names().find(|name| city(name) == city(&wanted)).or_else(|| nearest(&wanted, names()))
+        {
             Some(near) if near.contains('/') => format!("did you mean `{near}`?"),
             _ => "name an area and a city, as in \"Europe/Amsterdam\"".into(),
         }
@@ -215,7 +237,9 @@ fn json_of(value: &toml::Value) -> Value {
     match value {
         toml::Value::Datetime(time) => time.to_string().into(),
         toml::Value::Array(values) => values.iter().map(json_of).collect(),
-        toml::Value::Table(table) => table.iter().map(|(key, value)| (key.clone(), json_of(value))).collect(),
+        toml::Value::Table(table) => {
+            table.iter().map(|(key, value)| (key.clone(), json_of(value))).collect()
+        }
         plain => serde_json::to_value(plain).unwrap_or_default(),
     }
 }
@@ -226,7 +250,8 @@ mod tests {
     use crate::engine::machine::Machine;
 
     fn schedule(keys: &str) -> Result<Arc<Schedule>, String> {
-        let text = format!("name = 'm'\nstep = [{{ name = 'a', action = 'noop' }}]\n[[schedule]]\n{keys}");
+        let text =
+            format!("name = 'm'\nstep = [{{ name = 'a', action = 'noop' }}]\n[[schedule]]\n{keys}");
         Machine::parse("m.toml", &text)
             .map(|machine| machine.schedules[0].clone())
             .map_err(|mistake| mistake.to_string())
@@ -235,12 +260,18 @@ mod tests {
     #[test]
     fn each_policy_deals_with_three_missed_nights_in_its_own_way() {
         let due = |missed: &str, now: &str| {
-            let schedule =
-                schedule(&format!("cron = '0 2 * * *'\nkey = '{{day}}.{{month}}.{{year}}'\nmissed = '{missed}'"))
-                    .unwrap();
-            let due = schedule.due("2027-01-01T02:00:00Z".parse().unwrap(), now.parse().unwrap())?;
+            let schedule = schedule(&format!(
+                "cron = '0 2 * * *'\nkey = '{{day}}.{{month}}.{{year}}'\nmissed = '{missed}'"
+            ))
+            .unwrap();
+            let due =
+                schedule.due("2027-01-01T02:00:00Z".parse().unwrap(), now.parse().unwrap())?;
             Some((
-                due.fire.iter().map(|tick| schedule.key_at(tick)[..2].to_owned()).collect::<Vec<_>>().join(" "),
+                due.fire
+                    .iter()
+                    .map(|tick| schedule.key_at(tick)[..2].to_owned())
+                    .collect::<Vec<_>>()
+                    .join(" "),
                 due.missed,
             ))
         };
@@ -253,7 +284,9 @@ mod tests {
 
     #[test]
     fn the_repeated_hour_gets_keys_of_its_own() {
-        let schedule = schedule("cron = '0 * * * *'\ntimezone = 'europe/amsterdam'\nkey = '{date}_{hour}'").unwrap();
+        let schedule =
+            schedule("cron = '0 * * * *'\ntimezone = 'europe/amsterdam'\nkey = '{date}_{hour}'")
+                .unwrap();
         let ticks = schedule.ticks_after("2027-10-30T23:30:00Z".parse().unwrap()).take(3);
         let keys: Vec<_> = ticks.map(|tick| schedule.key_at(&tick)).collect();
         assert_eq!(keys, ["2027-10-31_02", "2027-10-31_02+01:00", "2027-10-31_03"]);
@@ -267,11 +300,18 @@ mod tests {
             ("cron = '@daily'\nmissed = 'lastest'", 5, "did you mean `latest`?"),
             ("cron = '@hourly'\nkey = 'run-{date}'", 5, "both get the key"),
             ("cron = '* * * * *'\nkey = '{year}-{time}'", 5, "both get the key"),
-            ("cron = '@daily'\nkey = '{date}'\n[[schedule]]\ncron = '0 9 * * *'\nkey = '{date}'", 7, "the same item"),
+            (
+                "cron = '@daily'\nkey = '{date}'\n[[schedule]]\ncron = '0 9 * * *'\nkey = '{date}'",
+                7,
+                "the same item",
+            ),
             ("cron = '@daily'\nkey = '%Y-%m-%d'", 5, "{date}"),
         ] {
             let message = schedule(keys).unwrap_err();
-            assert!(message.contains(&format!("m.toml:{line}")) && message.contains(advice), "{message}");
+            assert!(
+                message.contains(&format!("m.toml:{line}")) && message.contains(advice),
+                "{message}"
+            );
         }
     }
 }

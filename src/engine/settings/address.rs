@@ -15,10 +15,13 @@ impl FromStr for Address {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let on_loopback =
-            text.trim().trim_start_matches("localhost:").parse().map(|port: u16| (Ipv4Addr::LOCALHOST, port).into());
-        let advice =
-            "write a port, or an IP address and a port, as in 127.0.0.1:8080; 0.0.0.0:8080 is open to other hosts";
+        let on_loopback = text
+            .trim()
+            .trim_start_matches("localhost:")
+            .parse()
+            .map(|port: u16| (Ipv4Addr::LOCALHOST, port).into());
+        let advice = "write a port, or an IP address and a port, as in 127.0.0.1:8080; \
+            0.0.0.0:8080 is open to other hosts";
         on_loopback.or_else(|_| text.trim().parse()).map(Self).map_err(|_| advice)
     }
 }

@@ -17,10 +17,16 @@ pub(super) struct Layers {
 }
 
 impl Layers {
-    pub fn new(path: String, text: String, variables: impl IntoIterator<Item = (String, String)>) -> Self {
+    pub fn new(
+        path: String,
+        text: String,
+        variables: impl IntoIterator<Item = (String, String)>,
+    ) -> Self {
         let mut variables: BTreeMap<_, _> = variables
             .into_iter()
-            .filter(|(name, value)| !value.is_empty() && (name.starts_with("STEPWELL_") || name == "DATABASE_URL"))
+            .filter(|(name, value)| {
+                !value.is_empty() && (name.starts_with("STEPWELL_") || name == "DATABASE_URL")
+            })
             .collect();
         if let Some(url) = variables.remove("DATABASE_URL") {
             variables.entry("STEPWELL_DATABASE__URL".into()).or_insert(url);
@@ -29,7 +35,9 @@ impl Layers {
     }
 
     fn table(&self) -> Result<DeTable<'_>, Mistake> {
-        DeTable::parse(&self.file.text).map(Spanned::into_inner).map_err(|error| self.in_file(&error))
+        DeTable::parse(&self.file.text)
+            .map(Spanned::into_inner)
+            .map_err(|error| self.in_file(&error))
     }
 
     fn at(&self, offset: usize, message: &str) -> Mistake {
@@ -50,19 +58,25 @@ impl Layers {
 
     pub fn mentions(&self, section: &str) -> Result<bool, Mistake> {
         let prefix = format!("STEPWELL_{}__", section.to_uppercase());
-        Ok(self.table()?.contains_key(section) || self.variables.keys().any(|name| name.starts_with(&prefix)))
+        Ok(self.table()?.contains_key(section)
+            || self.variables.keys().any(|name| name.starts_with(&prefix)))
     }
 
     pub fn section<T: DeserializeOwned>(&self, name: &str) -> Result<T, Mistake> {
-        let (span, mut table) = match self.table()?.remove(name).map(|value| (value.span(), value.into_inner())) {
-            None => (0..0, DeTable::new()),
-            Some((span, DeValue::Table(table))) => (span, table),
-            Some((span, _)) => {
-                return Err(self.at(span.start, &format!("`{name}` is a section: write [{name}] above its keys")));
-            }
-        };
+        let (span, mut table) =
+            match self.table()?.remove(name).map(|value| (value.span(), value.into_inner())) {
+                None => (0..0, DeTable::new()),
+                Some((span, DeValue::Table(table))) => (span, table),
+                Some((span, _)) => {
+                    return Err(self.at(
+                        span.start,
+                        &format!("`{name}` is a section: write [{name}] above its keys"),
+                    ));
+                }
+            };
         let prefix = format!("STEPWELL_{}__", name.to_uppercase());
-        let overrides: Vec<_> = self.variables.iter().filter(|(name, _)| name.starts_with(&prefix)).collect();
+        let overrides: Vec<_> =
+            self.variables.iter().filter(|(name, _)| name.starts_with(&prefix)).collect();
         // Each variable gets a place past the end of the file, by which an error is traced to it.
         let first_place = self.file.text.len() + 1;
         let mut as_toml = vec![false; overrides.len()];
@@ -76,7 +90,8 @@ impl Layers {
                 let key = variable[prefix.len()..].to_lowercase();
                 table.insert(Spanned::new(place.clone(), key.into()), Spanned::new(place, value));
             }
-            let error = match deserialize(Spanned::new(span.clone(), DeValue::Table(table.clone()))) {
+            let error = match deserialize(Spanned::new(span.clone(), DeValue::Table(table.clone())))
+            {
                 Ok(section) => return Ok(section),
                 Err(error) => error,
             };
@@ -86,9 +101,13 @@ impl Layers {
                     return Err(Mistake::new(format!("{}: {}", overrides[n].0, explained(&error))));
                 }
                 _ if error.message().starts_with("missing field") => {
-                    let by =
-                        overrides.first().map(|(variable, _)| format!(", which {variable} is for")).unwrap_or_default();
-                    return Err(self.at(span.start, &format!("{} in [{name}]{by}", explained(&error))));
+                    let by = overrides
+                        .first()
+                        .map(|(variable, _)| format!(", which {variable} is for"))
+                        .unwrap_or_default();
+                    return Err(
+                        self.at(span.start, &format!("{} in [{name}]{by}", explained(&error)))
+                    );
                 }
                 _ => return Err(self.in_file(&error)),
             }
@@ -96,16 +115,23 @@ impl Layers {
     }
 
     pub fn refuse_unknown(&self, known: &[&str]) -> Result<(), Mistake> {
-        if let Some(key) = self.table()?.keys().find(|key| !known.contains(&key.get_ref().as_ref())) {
+        if let Some(key) = self.table()?.keys().find(|key| !known.contains(&key.get_ref().as_ref()))
+        {
             let help = suggestion(key.get_ref(), known.iter().copied());
-            return Err(self.at(key.span().start, &format!("unknown key `{}`; {help}", key.get_ref())));
+            return Err(
+                self.at(key.span().start, &format!("unknown key `{}`; {help}", key.get_ref()))
+            );
         }
         // A variable for a section that is nothing like ours may be meant for another build.
         for variable in self.variables.keys() {
             let section = variable.strip_prefix("STEPWELL_").and_then(|rest| rest.split_once("__"));
             let section = section.map(|(section, _)| section.to_lowercase()).unwrap_or_default();
-            if let Some(near) = nearest(&section, known.iter().copied()).filter(|near| *near != section) {
-                return Err(Mistake::new(format!("{variable}: unknown section `{section}`; did you mean `{near}`?")));
+            if let Some(near) =
+                nearest(&section, known.iter().copied()).filter(|near| *near != section)
+            {
+                return Err(Mistake::new(format!(
+                    "{variable}: unknown section `{section}`; did you mean `{near}`?"
+                )));
             }
         }
         Ok(())
@@ -118,7 +144,8 @@ fn deserialize<T: DeserializeOwned>(value: Spanned<DeValue<'_>>) -> Result<T, to
 
 fn explained(error: &toml::de::Error) -> String {
     // A password of digits, written without quotes, would be quoted here.
-    if error.message().starts_with("invalid type") && error.message().ends_with("expected a string") {
+    if error.message().starts_with("invalid type") && error.message().ends_with("expected a string")
+    {
         return "this must be text in quotes".into();
     }
     match cause_and_help(error.message()) {

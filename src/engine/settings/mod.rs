@@ -159,11 +159,14 @@ impl Settings {
     pub fn load(file: Option<&Path>) -> Result<Self, Mistake> {
         let path = file.unwrap_or(Path::new(FILE_DEFAULT));
         let text = match fs_err::read_to_string(path) {
-            Err(error) if error.kind() == std::io::ErrorKind::NotFound && file.is_none() => String::new(),
+            Err(error) if error.kind() == std::io::ErrorKind::NotFound && file.is_none() => {
+                String::new()
+            }
             other => other.map_err(|error| Mistake::new(error.to_string()))?,
         };
-        let variables =
-            std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
+        let variables = std::env::vars_os().filter_map(|(name, value)| {
+            Some((name.into_string().ok()?, value.into_string().ok()?))
+        });
         Self::parse(path, &text, variables)
     }
 
@@ -223,8 +226,14 @@ mod tests {
 
     #[test]
     fn the_environment_overrides_the_file() {
-        let variables = [("STEPWELL_WORKER__CONCURRENCY", "3"), ("DATABASE_URL", "42"), ("STEPWELL_DATA_DIR", "d")];
-        let settings = parse("[worker]\nconcurrency = 9\ngrace = '1s'\n[database]\nurl = 'x'", &variables).unwrap();
+        let variables = [
+            ("STEPWELL_WORKER__CONCURRENCY", "3"),
+            ("DATABASE_URL", "42"),
+            ("STEPWELL_DATA_DIR", "d"),
+        ];
+        let settings =
+            parse("[worker]\nconcurrency = 9\ngrace = '1s'\n[database]\nurl = 'x'", &variables)
+                .unwrap();
         assert_eq!(settings.worker.concurrency.get(), 3);
         assert_eq!(settings.worker.grace, Duration::from_secs(1));
         assert_eq!(settings.database.url.unwrap().expose_secret(), "42");
@@ -238,16 +247,29 @@ mod tests {
             message("[worker]\n\nconcurency = 3", &[]),
             "/site/stepwell.toml:3: unknown key `concurency`; did you mean `concurrency`?"
         );
-        assert!(message("[databse]", &[]).ends_with(":1: unknown key `databse`; did you mean `database`?"));
-        assert!(message("", &[("STEPWELL_WORKER__CONCURRENCY", "0")]).starts_with("STEPWELL_WORKER__CONCURRENCY: "));
-        assert!(message("", &[("STEPWELL_DATABSE__URL", "x")]).contains("did you mean `database`?"));
+        assert!(
+            message("[databse]", &[])
+                .ends_with(":1: unknown key `databse`; did you mean `database`?")
+        );
+        assert!(
+            message("", &[("STEPWELL_WORKER__CONCURRENCY", "0")])
+                .starts_with("STEPWELL_WORKER__CONCURRENCY: ")
+        );
+        assert!(
+            message("", &[("STEPWELL_DATABSE__URL", "x")]).contains("did you mean `database`?")
+        );
     }
 
     #[test]
     fn a_mistake_never_quotes_a_secret() {
-        for text in ["[database]\nurl = postgres://me:hunter2@db", "database = 'postgres://me:hunter2@db'"] {
+        for text in
+            ["[database]\nurl = postgres://me:hunter2@db", "database = 'postgres://me:hunter2@db'"]
+        {
             let message = parse(text, &[]).err().unwrap();
-            assert!(message.contains("stepwell.toml:") && !message.contains("hunter2"), "{message}");
+            assert!(
+                message.contains("stepwell.toml:") && !message.contains("hunter2"),
+                "{message}"
+            );
         }
     }
 }

@@ -58,11 +58,15 @@ impl Action {
                     None => Vec::new(),
                 };
                 if answers.len() != asked {
-                    let cause = format!("the step gave {} answers for {asked} items", answers.len());
+                    let cause =
+                        format!("the step gave {} answers for {asked} items", answers.len());
                     return Err(StepError::permanent(cause));
                 }
                 let mut answers = answers.into_iter();
-                Ok(places.into_iter().filter_map(|place| place.err().map(Err).or_else(|| answers.next())).collect())
+                Ok(places
+                    .into_iter()
+                    .filter_map(|place| place.err().map(Err).or_else(|| answers.next()))
+                    .collect())
             })
         };
         Self { call: Arc::new(call), batch_size: size.max(1), may_log: true }

@@ -65,7 +65,8 @@ struct Draft(Option<TempDir>);
 
 impl Drop for Draft {
     fn drop(&mut self) {
-        if let (Some(folder), Ok(runtime)) = (self.0.take(), tokio::runtime::Handle::try_current()) {
+        if let (Some(folder), Ok(runtime)) = (self.0.take(), tokio::runtime::Handle::try_current())
+        {
             runtime.spawn_blocking(move || drop(folder));
         }
     }
@@ -73,19 +74,29 @@ impl Drop for Draft {
 
 impl FileCache {
     pub(crate) fn open(data_dir: &Path, bytes_max: u64) -> Self {
-        Self(Arc::new(Shelf { data_dir: data_dir.into(), bytes_max, root: OnceCell::new(), slots: Mutex::default() }))
+        Self(Arc::new(Shelf {
+            data_dir: data_dir.into(),
+            bytes_max,
+            root: OnceCell::new(),
+            slots: Mutex::default(),
+        }))
     }
 
     /// The folder for `key`. If it is not there, `fill` is given an empty one, while other steps
     /// that want the same key wait. The key must change whenever the content would.
-    pub async fn get<Fill>(&self, key: &str, fill: impl FnOnce(PathBuf) -> Fill) -> StepResult<Cached>
+    pub async fn get<Fill>(
+        &self,
+        key: &str,
+        fill: impl FnOnce(PathBuf) -> Fill,
+    ) -> StepResult<Cached>
     where
         Fill: Future<Output = StepResult<()>>,
     {
         let slot = {
             let mut slots = self.slots();
-            let slot =
-                slots.entry(key.into()).or_insert_with(|| Slot { entry: Arc::default(), used_at: Instant::now() });
+            let slot = slots
+                .entry(key.into())
+                .or_insert_with(|| Slot { entry: Arc::default(), used_at: Instant::now() });
             slot.used_at = Instant::now();
             slot.entry.clone()
         };
@@ -136,17 +147,18 @@ impl FileCache {
         Fill: Future<Output = StepResult<()>>,
     {
         let data_dir = self.0.data_dir.clone();
-        let root = self
-            .0
-            .root
-            .get_or_try_init(|| async { tokio::task::spawn_blocking(move || root_create(&data_dir)).await? });
+        let root = self.0.root.get_or_try_init(|| async {
+            tokio::task::spawn_blocking(move || root_create(&data_dir)).await?
+        });
         let root = root.await?.path.clone();
         let draft = tokio::task::spawn_blocking(|| tempfile::tempdir_in(root)).await??;
         let folder = draft.path().to_owned();
         let mut draft = Draft(Some(draft));
         fill(folder.clone()).await?;
         let files = walkdir::WalkDir::new(&folder).into_iter().flatten();
-        let bytes = tokio::task::spawn_blocking(|| files.flat_map(|file| file.metadata()).map(|file| file.len()).sum());
+        let bytes = tokio::task::spawn_blocking(|| {
+            files.flat_map(|file| file.metadata()).map(|file| file.len()).sum()
+        });
         let bytes = bytes.await?;
         draft.0.take().map(TempDir::keep);
         Ok(Entry { folder, bytes })
@@ -157,11 +169,18 @@ impl FileCache {
         let mut slots = self.slots();
         let is_unused = |slot: &Slot| Arc::strong_count(&slot.entry) == 1;
         slots.retain(|_, slot| slot.entry.initialized() || !is_unused(slot));
-        let mut bytes: u64 = slots.values().filter_map(|slot| slot.entry.get()).map(|entry| entry.bytes).sum();
+        let mut bytes: u64 =
+            slots.values().filter_map(|slot| slot.entry.get()).map(|entry| entry.bytes).sum();
         let mut folders = Vec::new();
         while bytes > self.0.bytes_max || slots.len() > SLOTS_MAX {
-            let oldest = slots.iter().filter(|(_, slot)| is_unused(slot)).min_by_key(|(_, slot)| slot.used_at);
-            let Some(slot) = oldest.map(|(key, _)| key.clone()).and_then(|key| slots.remove(&key)) else { break };
+            let oldest = slots
+                .iter()
+                .filter(|(_, slot)| is_unused(slot))
+                .min_by_key(|(_, slot)| slot.used_at);
+            let Some(slot) = oldest.map(|(key, _)| key.clone()).and_then(|key| slots.remove(&key))
+            else {
+                break;
+            };
             if let Some(entry) = slot.entry.get() {
                 bytes -= entry.bytes;
                 folders.push(entry.folder.clone());

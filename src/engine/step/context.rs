@@ -10,8 +10,8 @@ use tokio::sync::{Mutex, RwLock};
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    OpenTransaction, Parking, Permits, Severity, StepError, StepResult, Transaction, Transactions, cache::FileCache,
-    process::Tail,
+    OpenTransaction, Parking, Permits, Severity, StepError, StepResult, Transaction, Transactions,
+    cache::FileCache, process::Tail,
 };
 use crate::engine::{
     machine::Rate,
@@ -46,7 +46,8 @@ pub struct Context(Arc<Attempt>);
 struct Attempt {
     services: Arc<Services>,
     holds: Vec<Hold>,
-    /// The whole batch, of which `holds` may be a part that runs again. A lock lasts for all its parts.
+    /// The whole batch, of which `holds` may be a part that runs again. A lock lasts for all its
+    /// parts.
     batch: Arc<[Fenced]>,
     parking: Parking,
     halt: CancellationToken,
@@ -97,7 +98,8 @@ impl Context {
         &self.0.halt
     }
 
-    /// For [`process::run`](crate::engine::step::process::run). It goes into the history if the step times out.
+    /// For [`process::run`](crate::engine::step::process::run). It goes into the history if the
+    /// step times out.
     pub fn output(&self) -> &Tail {
         &self.0.output
     }
@@ -134,7 +136,9 @@ impl Context {
 
     async fn transaction_with(&self, settings: Option<&str>) -> StepResult<Transaction<'_>> {
         let Ok(mut slot) = self.0.transaction.try_lock() else {
-            return Err(StepError::permanent("the step asked for its transaction while still holding it"));
+            return Err(StepError::permanent(
+                "the step asked for its transaction while still holding it",
+            ));
         };
         let open = match slot.take() {
             Some(open) => open,
@@ -143,10 +147,12 @@ impl Context {
         Ok(Transaction::new(slot, open))
     }
 
-    /// Waits for a turn under the rate that `[permits]` gives `name`, shared by all workers. The wait
-    /// holds no slot of the worker and does not count towards the timeout, unless a transaction is open.
+    /// Waits for a turn under the rate that `[permits]` gives `name`, shared by all workers. The
+    /// wait holds no slot of the worker and does not count towards the timeout, unless a
+    /// transaction is open.
     pub async fn permit(&self, name: &str) -> StepResult<()> {
-        self.permit_at(name, self.0.services.permits.rate(name).map_err(StepError::permanent)?).await
+        self.permit_at(name, self.0.services.permits.rate(name).map_err(StepError::permanent)?)
+            .await
     }
 
     /// Like [`Self::permit`], for a step that knows the rate itself. `[permits]` can override it.
@@ -174,10 +180,15 @@ impl Context {
         Ok(())
     }
 
-    /// Fails unless the item is still this worker's. Call it just before an effect that is hard to undo.
+    /// Fails unless the item is still this worker's. Call it just before an effect that is hard to
+    /// undo.
     pub async fn ensure_held(&self) -> StepResult<()> {
         let rows: Vec<Fenced> = self.0.holds.iter().map(|hold| hold.row).collect();
-        if store::claims_lost(self.store(), &rows).await?.is_empty() { Ok(()) } else { Err(taken_away()) }
+        if store::claims_lost(self.store(), &rows).await?.is_empty() {
+            Ok(())
+        } else {
+            Err(taken_away())
+        }
     }
 
     /// What an earlier attempt at this step saved. A reset or a loop starts without it.
@@ -198,7 +209,8 @@ impl Context {
     }
 
     async fn save(&self, value: Option<String>, progress: Option<String>) -> StepResult<()> {
-        let saved = store::checkpoint_save(self.store(), self.only_hold()?.row, value, progress).await?;
+        let saved =
+            store::checkpoint_save(self.store(), self.only_hold()?.row, value, progress).await?;
         if saved { Ok(()) } else { Err(taken_away()) }
     }
 

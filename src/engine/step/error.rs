@@ -3,9 +3,14 @@ use std::{backtrace::BacktraceStatus, fmt, panic::Location, time::Duration};
 use super::Next;
 use crate::engine::store::{self, ErrorKind};
 
-/// What the system calls the host's own troubles. A program or a library passes on little else of them.
-const HOST_TROUBLES: [&str; 4] =
-    ["No space left on device", "Disk quota exceeded", "Read-only file system", "Too many open files"];
+/// What the system calls the host's own troubles. A program or a library passes on little else of
+/// them.
+const HOST_TROUBLES: [&str; 4] = [
+    "No space left on device",
+    "Disk quota exceeded",
+    "Read-only file system",
+    "Too many open files",
+];
 
 /// What a step returns.
 pub type StepResult<T = Next> = Result<T, StepError>;
@@ -36,7 +41,13 @@ impl StepError {
     #[track_caller]
     pub(crate) fn new(severity: Severity, cause: impl fmt::Display) -> Self {
         let backtrace = Some(format!("at {}", Location::caller()));
-        Self { severity, message: format!("{cause:#}"), backtrace, output: None, may_be_one_items: false }
+        Self {
+            severity,
+            message: format!("{cause:#}"),
+            backtrace,
+            output: None,
+            may_be_one_items: false,
+        }
     }
 
     /// The step is tried again, while it has retries left. A full or read-only disk, or a lack of
@@ -120,7 +131,8 @@ impl<E: Into<anyhow::Error>> From<E> for StepError {
             _ => {}
         }
         if error.backtrace().status() == BacktraceStatus::Captured {
-            step_error.backtrace = Some(format!("at {}\n{}", Location::caller(), error.backtrace()));
+            step_error.backtrace =
+                Some(format!("at {}\n{}", Location::caller(), error.backtrace()));
         }
         step_error
     }

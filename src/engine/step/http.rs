@@ -20,7 +20,8 @@ pub fn client() -> ClientBuilder {
         .redirect(reqwest::redirect::Policy::none())
 }
 
-/// A client that is built at its first use and off the async threads, since that reads the certificates.
+/// A client that is built at its first use and off the async threads, since that reads the
+/// certificates.
 #[derive(Default)]
 pub struct Client(tokio::sync::OnceCell<reqwest::Client>);
 
@@ -31,7 +32,10 @@ impl Client {
     }
 
     /// The same with further settings, which count only at the first use.
-    pub async fn get_with(&self, set: impl FnOnce(ClientBuilder) -> ClientBuilder) -> anyhow::Result<&reqwest::Client> {
+    pub async fn get_with(
+        &self,
+        set: impl FnOnce(ClientBuilder) -> ClientBuilder,
+    ) -> anyhow::Result<&reqwest::Client> {
         let build = async || {
             let builder = set(client());
             Ok(tokio::task::spawn_blocking(|| builder.build()).await??)
@@ -40,7 +44,8 @@ impl Client {
     }
 }
 
-/// A server's address from the setting `name`. It may hold no password, which would show in messages.
+/// A server's address from the setting `name`. It may hold no password, which would show in
+/// messages.
 pub fn server_url(name: &str, text: &str) -> Result<Url, Mistake> {
     let is_plain = |url: &Url| {
         ["http", "https"].contains(&url.scheme())
@@ -48,12 +53,19 @@ pub fn server_url(name: &str, text: &str) -> Result<Url, Mistake> {
             && url.password().is_none()
             && url.query().is_none()
     };
-    let advice = || Mistake::new(format!("{name} must be the server's address alone, as in \"https://example.org\""));
+    let advice = || {
+        Mistake::new(format!(
+            "{name} must be the server's address alone, as in \"https://example.org\""
+        ))
+    };
     Url::parse(text.trim()).ok().filter(is_plain).ok_or_else(advice)
 }
 
 /// The body up to `limit` bytes, and whether that was all of it.
-pub(crate) async fn body_up_to(response: &mut Response, limit: usize) -> reqwest::Result<(Vec<u8>, bool)> {
+pub(crate) async fn body_up_to(
+    response: &mut Response,
+    limit: usize,
+) -> reqwest::Result<(Vec<u8>, bool)> {
     let mut body = Vec::new();
     while let Some(chunk) = response.chunk().await? {
         body.extend_from_slice(&chunk);
@@ -69,14 +81,17 @@ pub(crate) async fn body_up_to(response: &mut Response, limit: usize) -> reqwest
 pub async fn body(response: &mut Response, limit: usize) -> StepResult<Vec<u8>> {
     match body_up_to(response, limit).await.map_err(reqwest::Error::without_url)? {
         (body, true) => Ok(body),
-        (_, false) => {
-            Err(StepError::permanent(format!("the reply has more than {} MB, which is the limit", limit >> 20)))
-        }
+        (_, false) => Err(StepError::permanent(format!(
+            "the reply has more than {} MB, which is the limit",
+            limit >> 20
+        ))),
     }
 }
 
 /// The body as it arrives. No error quotes the URL.
-pub fn bytes(response: Response) -> impl Stream<Item = std::io::Result<bytes::Bytes>> + Send + use<> {
+pub fn bytes(
+    response: Response,
+) -> impl Stream<Item = std::io::Result<bytes::Bytes>> + Send + use<> {
     response.bytes_stream().map_err(|error| std::io::Error::other(error.without_url()))
 }
 
@@ -85,11 +100,14 @@ pub fn bytes(response: Response) -> impl Stream<Item = std::io::Result<bytes::By
 pub fn judge(response: &Response) -> StepResult<()> {
     let status = response.status();
     let cause = format!("the server answered {status}");
-    let may_pass = [StatusCode::REQUEST_TIMEOUT, StatusCode::TOO_EARLY, StatusCode::TOO_MANY_REQUESTS];
+    let may_pass =
+        [StatusCode::REQUEST_TIMEOUT, StatusCode::TOO_EARLY, StatusCode::TOO_MANY_REQUESTS];
     if status.is_success() {
         Ok(())
     } else if status.is_redirection() {
-        Err(StepError::permanent(format!("{cause}; redirects are not followed, so use the final URL")))
+        Err(StepError::permanent(format!(
+            "{cause}; redirects are not followed, so use the final URL"
+        )))
     } else if let Some(delay) = retry_after(response) {
         Err(StepError::retry_after(delay, cause))
     } else if status.is_server_error() || may_pass.contains(&status) {

@@ -38,8 +38,9 @@ pub(crate) type RawItem = Item<Arc<str>>;
 
 impl RawItem {
     pub(crate) fn typed<Env: DeserializeOwned>(self) -> Result<Item<Env>, StepError> {
-        let env = serde_json::from_str(&self.env)
-            .map_err(|error| StepError::permanent(format!("env does not suit this step: {error}")))?;
+        let env = serde_json::from_str(&self.env).map_err(|error| {
+            StepError::permanent(format!("env does not suit this step: {error}"))
+        })?;
         Ok(Item {
             env,
             id: self.id,

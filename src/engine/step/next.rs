@@ -52,7 +52,8 @@ impl Next {
         Self::default()
     }
 
-    /// Go on to the state that the machine's `on` gives for `outcome`. If it gives none, the item fails.
+    /// Go on to the state that the machine's `on` gives for `outcome`. If it gives none, the item
+    /// fails.
     pub fn outcome(outcome: impl Into<String>) -> Self {
         Self::go().with_outcome(outcome)
     }
@@ -83,8 +84,11 @@ impl Next {
         Self::by(Way::Wait { children: true, items: Vec::new() })
     }
 
-    /// Go on once these items, as machine and key, are finished or cancelled. They need not exist yet.
-    pub fn wait_for(items: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>) -> Self {
+    /// Go on once these items, as machine and key, are finished or cancelled. They need not exist
+    /// yet.
+    pub fn wait_for(
+        items: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>,
+    ) -> Self {
         let items = items.into_iter().map(|(machine, key)| (machine.into(), key.into())).collect();
         Self::by(Way::Wait { children: false, items })
     }
@@ -106,7 +110,9 @@ impl Next {
         let key = key.into();
         match to_raw_value(&value) {
             Ok(value) => drop(self.patch.insert(key, value)),
-            Err(error) => self.defect = Some(format!("env.{key} cannot be written as JSON: {error}")),
+            Err(error) => {
+                self.defect = Some(format!("env.{key} cannot be written as JSON: {error}"))
+            }
         }
         self
     }
@@ -115,7 +121,9 @@ impl Next {
     pub fn merge(mut self, patch: &impl Serialize) -> Self {
         match serde_json::to_string(patch).and_then(|text| serde_json::from_str(&text)) {
             Ok(mut fields) => self.patch.append(&mut fields),
-            Err(error) => self.defect = Some(format!("the patch to env is not a JSON object: {error}")),
+            Err(error) => {
+                self.defect = Some(format!("the patch to env is not a JSON object: {error}"))
+            }
         }
         self
     }

@@ -21,7 +21,9 @@ pub(crate) fn hook_install() {
     ONCE.call_once(|| {
         let earlier = panic::take_hook();
         panic::set_hook(Box::new(move |info| match info.location() {
-            Some(place) if IN_STEP.get() => TRACE.set(Some(format!("at {place}\n{}", Backtrace::force_capture()))),
+            Some(place) if IN_STEP.get() => {
+                TRACE.set(Some(format!("at {place}\n{}", Backtrace::force_capture())))
+            }
             _ => earlier(info),
         }));
     });
@@ -32,8 +34,12 @@ pub(crate) fn caught<T>(work: impl FnOnce() -> T) -> StepResult<T> {
     let result = panic::catch_unwind(AssertUnwindSafe(work));
     IN_STEP.set(was_in_step);
     result.map_err(|payload| {
-        let text = payload.downcast_ref::<String>().map(String::as_str).or(payload.downcast_ref::<&str>().copied());
-        let mut error = StepError::temporary(format!("the step panicked: {}", text.unwrap_or("no message")));
+        let text = payload
+            .downcast_ref::<String>()
+            .map(String::as_str)
+            .or(payload.downcast_ref::<&str>().copied());
+        let mut error =
+            StepError::temporary(format!("the step panicked: {}", text.unwrap_or("no message")));
         error.backtrace = TRACE.take();
         error.may_be_one_items = true;
         error
@@ -42,6 +48,8 @@ pub(crate) fn caught<T>(work: impl FnOnce() -> T) -> StepResult<T> {
 
 pub(crate) async fn guarded<T>(work: impl Future<Output = StepResult<T>>) -> StepResult<T> {
     let mut work = pin!(work);
-    std::future::poll_fn(|waker| caught(|| work.as_mut().poll(waker)).unwrap_or_else(|error| Poll::Ready(Err(error))))
-        .await
+    std::future::poll_fn(|waker| {
+        caught(|| work.as_mut().poll(waker)).unwrap_or_else(|error| Poll::Ready(Err(error)))
+    })
+    .await
 }

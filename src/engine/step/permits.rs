@@ -23,7 +23,9 @@ impl Permits {
     }
 
     pub(super) fn rate(&self, name: &str) -> Result<&Rate, Mistake> {
-        self.rates.get(name).ok_or_else(|| Mistake::unknown("permit", name, self.rates.keys().map(String::as_str)))
+        self.rates
+            .get(name)
+            .ok_or_else(|| Mistake::unknown("permit", name, self.rates.keys().map(String::as_str)))
     }
 
     /// Waits for a turn. The settings' rate for `name` goes before `rate`.

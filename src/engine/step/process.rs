@@ -28,7 +28,8 @@ const STDERR_TAIL_BYTES: usize = 8 << 10;
 /// Set once this program has turned out to have Stepwell's command line.
 pub(crate) static OWN_PATH: OnceLock<PathBuf> = OnceLock::new();
 
-/// The end of what a program has written to its standard error. It outlives a run that is cut short.
+/// The end of what a program has written to its standard error. It outlives a run that is cut
+/// short.
 #[derive(Default)]
 pub struct Tail(Mutex<Vec<u8>>);
 
@@ -43,7 +44,8 @@ impl Tail {
     }
 }
 
-/// The last `limit` bytes of `text`. Secrets are blanked out first, since half of one would not be known.
+/// The last `limit` bytes of `text`. Secrets are blanked out first, since half of one would not be
+/// known.
 pub(crate) fn end_of(text: &str, limit: usize) -> String {
     let last = |text: &str, bytes: usize| text.ceil_char_boundary(text.len().saturating_sub(bytes));
     let text = secrets::scrubbed(&text[last(text, 2 * limit)..]);
@@ -78,7 +80,8 @@ pub(crate) fn command_passing(program: impl AsRef<OsStr>, passed: &[String]) -> 
     command
 }
 
-/// Like [`command`], for heavy work on files from outside: it gets at most `memory_mb`, and yields the CPU to others.
+/// Like [`command`], for heavy work on files from outside: it gets at most `memory_mb`, and yields
+/// the CPU to others.
 pub fn confined(program: impl AsRef<OsStr>, memory_mb: u32) -> Command {
     let mut command = command("/bin/sh");
     let kilobytes = (u64::from(memory_mb) << 10).to_string();
@@ -86,29 +89,37 @@ pub fn confined(program: impl AsRef<OsStr>, memory_mb: u32) -> Command {
     command
 }
 
-/// The program to call for a pipeline's own command, such as to do risky work in a process of its own.
-/// That is this one if it runs `App::main`, and else `stepwell` from the `PATH`.
+/// The program to call for a pipeline's own command, such as to do risky work in a process of its
+/// own. That is this one if it runs `App::main`, and else `stepwell` from the `PATH`.
 pub fn stepwell() -> &'static Path {
     OWN_PATH.get().map_or(Path::new("stepwell"), PathBuf::as_path)
 }
 
 /// Where `program` is: on the `PATH`, or from `base_dir` if its name has a slash. Blocks.
 pub fn find(program: &str, base_dir: &Path) -> Option<PathBuf> {
-    let is_executable = |path: &PathBuf| path.metadata().is_ok_and(|file| file.is_file() && file.mode() & 0o111 != 0);
+    let is_executable = |path: &PathBuf| {
+        path.metadata().is_ok_and(|file| file.is_file() && file.mode() & 0o111 != 0)
+    };
     match program.contains('/') {
         true => Some(base_dir.join(program)).filter(is_executable),
-        false => {
-            std::env::split_paths(&std::env::var_os("PATH")?).map(|folder| folder.join(program)).find(is_executable)
-        }
+        false => std::env::split_paths(&std::env::var_os("PATH")?)
+            .map(|folder| folder.join(program))
+            .find(is_executable),
     }
 }
 
 /// Runs `command` with `input` on its standard input. Dropping the future kills its whole
 /// process group, and so does its own exit. More than `stdout_max` bytes of output are an error
 /// of the kind `FileTooLarge`.
-pub async fn run(command: Command, input: &[u8], stdout_max: usize, tail: &Tail) -> io::Result<Exit> {
+pub async fn run(
+    command: Command,
+    input: &[u8],
+    stdout_max: usize,
+    tail: &Tail,
+) -> io::Result<Exit> {
     let mut stdout = Vec::new();
-    let status = run_reading(command, input, |pipe| read_up_to(pipe, &mut stdout, stdout_max), tail).await?;
+    let status =
+        run_reading(command, input, |pipe| read_up_to(pipe, &mut stdout, stdout_max), tail).await?;
     Ok(Exit { status, stdout, stderr_tail: tail.text() })
 }
 
@@ -161,8 +172,12 @@ pub async fn run_within(
     stdout_max: usize,
     tail: &Tail,
 ) -> io::Result<Exit> {
-    let late =
-        |_| io::Error::new(io::ErrorKind::TimedOut, format!("it took more than {}", humantime::format_duration(limit)));
+    let late = |_| {
+        io::Error::new(
+            io::ErrorKind::TimedOut,
+            format!("it took more than {}", humantime::format_duration(limit)),
+        )
+    };
     tokio::time::timeout(limit, run(command, input, stdout_max, tail)).await.map_err(late)?
 }
 
@@ -176,14 +191,22 @@ fn spawn(mut command: Command) -> io::Result<(Child, Child)> {
         .process_group(0)
         .spawn()?;
     let group = watchdog.id().and_then(|id| i32::try_from(id).ok());
-    let child = command.process_group(group.ok_or(io::Error::other("the watchdog has gone"))?).spawn()?;
+    let child =
+        command.process_group(group.ok_or(io::Error::other("the watchdog has gone"))?).spawn()?;
     Ok((watchdog, child))
 }
 
-async fn read_up_to(pipe: impl AsyncRead + Unpin, bytes: &mut Vec<u8>, limit: usize) -> io::Result<()> {
+async fn read_up_to(
+    pipe: impl AsyncRead + Unpin,
+    bytes: &mut Vec<u8>,
+    limit: usize,
+) -> io::Result<()> {
     pipe.take(limit as u64 + 1).read_to_end(bytes).await?;
     if bytes.len() > limit {
-        return Err(io::Error::new(io::ErrorKind::FileTooLarge, format!("it wrote more than {limit} bytes of output")));
+        return Err(io::Error::new(
+            io::ErrorKind::FileTooLarge,
+            format!("it wrote more than {limit} bytes of output"),
+        ));
     }
     Ok(())
 }

@@ -22,7 +22,8 @@ const SPARE_LOOK_EVERY: Duration = Duration::from_secs(1);
 pub(crate) struct Transactions {
     pool: PgPool,
     store: Store,
-    /// The time before which the pool does not grow. Whoever holds this is first in line for a connection.
+    /// The time before which the pool does not grow. Whoever holds this is first in line for a
+    /// connection.
     growth: Mutex<Instant>,
     locale: OnceCell<String>,
 }
@@ -39,7 +40,11 @@ impl Transactions {
 
     pub(super) async fn begin(&self, settings: Option<&str>) -> store::Result<OpenTransaction> {
         let connection = self.acquire().await?;
-        let mut open = OpenTransaction { transaction: Some(connection), backend: None, store: self.store.clone() };
+        let mut open = OpenTransaction {
+            transaction: Some(connection),
+            backend: None,
+            store: self.store.clone(),
+        };
         open.backend = Some(store::transaction_begin(open.connection(), settings).await?);
         Ok(open)
     }
@@ -68,7 +73,10 @@ impl Transactions {
 pub struct Transaction<'a>(MappedMutexGuard<'a, PgConnection>);
 
 impl<'a> Transaction<'a> {
-    pub(super) fn new(slot: MutexGuard<'a, Option<OpenTransaction>>, open: OpenTransaction) -> Self {
+    pub(super) fn new(
+        slot: MutexGuard<'a, Option<OpenTransaction>>,
+        open: OpenTransaction,
+    ) -> Self {
         Self(MutexGuard::map(slot, |slot| slot.insert(open).connection()))
     }
 }
@@ -116,10 +124,12 @@ impl Drop for OpenTransaction {
     fn drop(&mut self) {
         let Some(connection) = self.transaction.take() else { return };
         let connection = connection.detach();
-        if let (Some(backend), Ok(runtime)) = (self.backend, tokio::runtime::Handle::try_current()) {
+        if let (Some(backend), Ok(runtime)) = (self.backend, tokio::runtime::Handle::try_current())
+        {
             let store = self.store.clone();
             runtime.spawn(async move {
-                // If this fails, closing the connection ends the transaction all the same, only later.
+                // If this fails, closing the connection ends the transaction all the same, only
+                // later.
                 let _ = store::backend_terminate(&store, backend).await;
                 drop(connection);
             });

@@ -1,4 +1,5 @@
-//! What an operator does. These are the statements of docs/sql.md; triggers give them their meaning.
+//! What an operator does. These are the statements of docs/sql.md; triggers give them their
+//! meaning.
 
 use std::collections::HashSet;
 
@@ -18,7 +19,8 @@ pub enum Change {
     ResetKeepingChildren(String),
     /// Stops items that are not finished, and their children.
     Cancel,
-    /// Erases the env and error text of items and their descendants, and cancels those not finished.
+    /// Erases the env and error text of items and their descendants, and cancels those not
+    /// finished.
     Redact,
 }
 
@@ -45,7 +47,8 @@ impl Change {
         }
     }
 
-    /// `filter` as a person means it: a retry that names neither items nor a status is for the failed ones.
+    /// `filter` as a person means it: a retry that names neither items nor a status is for the
+    /// failed ones.
     pub(crate) fn narrowed(&self, mut filter: Filter) -> Filter {
         if matches!(self, Self::Retry) && filter.keys.is_none() && filter.ids.is_none() {
             filter.status = filter.status.or(Some(Status::Failed));
@@ -91,7 +94,9 @@ impl Store {
                 query.push("UPDATE stepwell.items i SET state = ").push_bind(state)
             }
             Change::Cancel => query.push("UPDATE stepwell.items i SET status = 'cancelled'"),
-            Change::Redact => query.push("SELECT stepwell.redact(VARIADIC array_agg(id)) FROM stepwell.items i"),
+            Change::Redact => {
+                query.push("SELECT stepwell.redact(VARIADIC array_agg(id)) FROM stepwell.items i")
+            }
         };
         filter.push_where(&mut query);
         change.push_condition(&mut query);
@@ -99,25 +104,41 @@ impl Store {
         match change {
             // Locking is quick and changing is not, so workers would otherwise stay ahead of it.
             Change::Cancel => {
-                let mut lock = QueryBuilder::new("SELECT stepwell.cancel_prepare(array_agg(id)) FROM stepwell.items i");
+                let mut lock = QueryBuilder::new(
+                    "SELECT stepwell.cancel_prepare(array_agg(id)) FROM stepwell.items i",
+                );
                 filter.push_where(&mut lock);
-                lock.push(change.condition()).build().persistent(false).execute(&mut *transaction).await?;
+                lock.push(change.condition())
+                    .build()
+                    .persistent(false)
+                    .execute(&mut *transaction)
+                    .await?;
             }
             Change::ResetKeepingChildren(_) => {
-                sqlx::raw_sql("SET LOCAL stepwell.keep_children = on").execute(&mut *transaction).await?;
+                sqlx::raw_sql("SET LOCAL stepwell.keep_children = on")
+                    .execute(&mut *transaction)
+                    .await?;
             }
             _ => {}
         }
         let changed = match change {
-            Change::Redact => {
-                query.build_query_scalar::<i64>().persistent(false).fetch_one(&mut *transaction).await?.unsigned_abs()
-            }
+            Change::Redact => query
+                .build_query_scalar::<i64>()
+                .persistent(false)
+                .fetch_one(&mut *transaction)
+                .await?
+                .unsigned_abs(),
             _ => query.build().persistent(false).execute(&mut *transaction).await?.rows_affected(),
         };
         if changed > 1 {
             let to = change.target().map(|state| format!(" to {state}")).unwrap_or_default();
-            let of = filter.machine.as_ref().map(|machine| format!(" of {machine}")).unwrap_or_default();
-            record(&mut transaction, &format!("{} {changed} items{of}{to}", change.verbs().1.to_lowercase())).await?;
+            let of =
+                filter.machine.as_ref().map(|machine| format!(" of {machine}")).unwrap_or_default();
+            record(
+                &mut transaction,
+                &format!("{} {changed} items{of}{to}", change.verbs().1.to_lowercase()),
+            )
+            .await?;
         }
         transaction.commit().await?;
         Ok(changed)
@@ -128,7 +149,9 @@ impl Store {
         match (change, filter.status) {
             _ if !filter.is_tallied() => {}
             (Change::Retry, Some(Status::Failed)) => return self.tallied(filter, "").await,
-            (Change::Cancel | Change::Redact, _) => return self.tallied(filter, change.condition()).await,
+            (Change::Cancel | Change::Redact, _) => {
+                return self.tallied(filter, change.condition()).await;
+            }
             (Change::Retry, _) => {}
             (Change::Reset(state) | Change::ResetKeepingChildren(state), _) => {
                 return self.reset_count(filter, state).await;
@@ -150,19 +173,28 @@ impl Store {
         Ok(self.tallied(filter, "").await?.saturating_sub(redacted.unsigned_abs()))
     }
 
-    /// How many further items a cancel or a redaction would reach as descendants, counting up to `limit`.
-    pub(crate) async fn change_reach(&self, filter: &Filter, change: &Change, limit: i64) -> Result<u64> {
+    /// How many further items a cancel or a redaction would reach as descendants, counting up to
+    /// `limit`.
+    pub(crate) async fn change_reach(
+        &self,
+        filter: &Filter,
+        change: &Change,
+        limit: i64,
+    ) -> Result<u64> {
         if !matches!(change, Change::Cancel | Change::Redact) {
             return Ok(0);
         }
         let mut query = QueryBuilder::new(
             "WITH RECURSIVE below (id, status) AS (
-                 SELECT id, status FROM stepwell.items WHERE parent_id IS NOT NULL AND parent_id IN (SELECT id FROM stepwell.items i",
+                 SELECT id, status FROM stepwell.items WHERE parent_id IS NOT NULL
+                 AND parent_id IN (SELECT id FROM stepwell.items i",
         );
         filter.push_where(&mut query);
         query.push(change.condition()).push(
-            ") UNION SELECT c.id, c.status FROM below b, LATERAL (SELECT id, status FROM stepwell.items WHERE parent_id = b.id OFFSET 0) c)
-             SELECT count(*) FROM (SELECT FROM below b WHERE NOT EXISTS (SELECT FROM stepwell.items i",
+            ") UNION SELECT c.id, c.status FROM below b, LATERAL (SELECT id, status
+             FROM stepwell.items WHERE parent_id = b.id OFFSET 0) c)
+             SELECT count(*) FROM (SELECT FROM below b WHERE NOT EXISTS (SELECT
+             FROM stepwell.items i",
         );
         filter.push_where(&mut query);
         query
@@ -176,20 +208,33 @@ impl Store {
     }
 
     /// Why `change` would leave each item alone that `filter` names by its key.
-    pub(crate) async fn change_skips(&self, filter: &Filter, change: &Change) -> Result<Vec<String>> {
+    pub(crate) async fn change_skips(
+        &self,
+        filter: &Filter,
+        change: &Change,
+    ) -> Result<Vec<String>> {
         let mut reasons = Vec::new();
-        let (Some(machine), Some(keys)) = (&filter.machine, &filter.keys) else { return Ok(reasons) };
-        let changing: HashSet<String> = self.change_preview(filter, change, i64::MAX).await?.1.into_iter().collect();
+        let (Some(machine), Some(keys)) = (&filter.machine, &filter.keys) else {
+            return Ok(reasons);
+        };
+        let changing: HashSet<String> =
+            self.change_preview(filter, change, i64::MAX).await?.1.into_iter().collect();
         for key in keys.iter().filter(|key| !changing.contains(*key)) {
             reasons.push(match self.item(machine, key).await? {
                 None => format!("{machine} has no item {key:?}"),
                 Some(item) if item.redacted_at.is_some() => {
-                    format!("{key:?} was redacted; it runs again only if it is submitted with new input")
+                    format!(
+                        "{key:?} was redacted; it runs again only if it is submitted with new input"
+                    )
                 }
-                Some(item) if item.status == Status::Finished && matches!(change, Change::Retry) => {
+                Some(item)
+                    if item.status == Status::Finished && matches!(change, Change::Retry) =>
+                {
                     format!("{key:?} is finished; to run it again, use: stepwell reset --to STATE")
                 }
-                Some(item) => format!("{key:?} was left alone: it is {} at {}", item.status, item.state),
+                Some(item) => {
+                    format!("{key:?} was left alone: it is {} at {}", item.status, item.state)
+                }
             });
         }
         Ok(reasons)
@@ -206,7 +251,8 @@ impl Store {
         filter.push_where(&mut query);
         change.push_condition(&mut query);
         query.push(" ORDER BY id LIMIT ").push_bind(limit);
-        let rows: Vec<(i64, String)> = query.build_query_as().persistent(false).fetch_all(self).await?;
+        let rows: Vec<(i64, String)> =
+            query.build_query_as().persistent(false).fetch_all(self).await?;
         let count = rows.first().map_or(0, |(count, _)| count.unsigned_abs());
         Ok((count, rows.into_iter().map(|(_, key)| key).collect()))
     }
@@ -224,7 +270,8 @@ impl Store {
         self.decide_at(machine, key, None, outcome, false).await
     }
 
-    /// Refused if the item's `updated_at` is no longer `seen`. With `dry_run` it only checks that it could.
+    /// Refused if the item's `updated_at` is no longer `seen`. With `dry_run` it only checks that
+    /// it could.
     pub(crate) async fn decide_at(
         &self,
         machine: &str,

@@ -15,7 +15,8 @@ pub(crate) struct AuditRow {
 
 /// Records `action` under the actor of a transaction that `Store::begin` began.
 pub(crate) async fn record(transaction: &mut PgConnection, action: &str) -> Result<()> {
-    let query = sqlx::query("INSERT INTO stepwell.audit (actor, action) VALUES (stepwell.actor(), $1)");
+    let query =
+        sqlx::query("INSERT INTO stepwell.audit (actor, action) VALUES (stepwell.actor(), $1)");
     query.bind(action).execute(transaction).await?;
     Ok(())
 }

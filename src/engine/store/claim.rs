@@ -64,7 +64,9 @@ pub(crate) async fn peek(
     scope: Option<&Scope>,
 ) -> Result<Vec<Head>> {
     let is_scoped = |machine: &String| scope.is_some_and(|scope| scope.ids_for(machine).is_some());
-    let query = sqlx::query_as("SELECT * FROM stepwell.peek($1, $2, $3, $4, $5, $6, $7, $8::text::int8multirange, $9)");
+    let query = sqlx::query_as(
+        "SELECT * FROM stepwell.peek($1, $2, $3, $4, $5, $6, $7, $8::text::int8multirange, $9)",
+    );
     Ok(query
         .bind(worker)
         .bind(is_empty)
@@ -124,7 +126,8 @@ pub(crate) async fn claim(
     let Source { machine, step, permit_rate, batch_size } = source;
     let seconds = |rate: &Rate| rate.spacing().as_secs_f64();
     let query = sqlx::query_as(
-        "SELECT * FROM stepwell.claim($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13::text::int8multirange)",
+        "SELECT * FROM stepwell.claim($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12,
+         $13::text::int8multirange)",
     );
     Ok(query
         .bind(worker)
@@ -155,20 +158,25 @@ pub(crate) async fn wake(store: &Store) -> Result<(i32, Option<Duration>)> {
 pub(crate) async fn is_idle(store: &Store, steps: &StepList) -> Result<bool> {
     let query = sqlx::query_scalar(
         "SELECT NOT EXISTS (SELECT FROM stepwell.nudges)
-             AND NOT EXISTS (SELECT FROM stepwell.items WHERE status = 'running' AND machine = ANY ($1))
+             AND NOT EXISTS (SELECT FROM stepwell.items WHERE status = 'running'
+             AND machine = ANY ($1))
              AND NOT EXISTS (
                  SELECT FROM stepwell.items
-                 WHERE waits_for <> 'group' AND run_at < now() + interval '1 minute' AND machine = ANY ($1))
-             AND NOT EXISTS (SELECT FROM stepwell.peek(0, true, $1, $2, NULL, NULL, NULL, NULL, NULL))",
+                 WHERE waits_for <> 'group' AND run_at < now() + interval '1 minute'
+                 AND machine = ANY ($1))
+             AND NOT EXISTS (SELECT FROM stepwell.peek(0, true, $1, $2, NULL, NULL, NULL, NULL,
+                 NULL))",
     );
     Ok(query.bind(&steps.machines).bind(&steps.states).fetch_one(store).await?)
 }
 
-/// Ends the delay of items that wait to retry or, given an id, whatever that item's clock waits for.
+/// Ends the delay of items that wait to retry or, given an id, whatever that item's clock waits
+/// for.
 pub(crate) async fn timers_skip(store: &Store, item: Option<i64>) -> Result<()> {
     let query = sqlx::query(
         "UPDATE stepwell.items SET fence = fence + 1, run_at = now()
-         WHERE waits_for <> 'group' AND run_at > now() AND coalesce(id = $1, waits_for = 'time' AND attempt > 0)
+         WHERE waits_for <> 'group' AND run_at > now() AND coalesce(id = $1, waits_for = 'time'
+         AND attempt > 0)
          RETURNING stepwell.wake_workers()",
     );
     query.bind(item).execute(store).await?;

@@ -17,7 +17,8 @@ const LIFETIME: Duration = Duration::from_secs(120);
 const IDLE_LOOK_EVERY: Duration = Duration::from_millis(25);
 const SERVER_VERSION_LEAST: i32 = 140_000;
 
-/// A statement that sets what the engine's SQL relies on, for the transaction (`"true"`) or the session.
+/// A statement that sets what the engine's SQL relies on, for the transaction (`"true"`) or the
+/// session.
 macro_rules! engine_settings {
     ($is_local:literal) => {
         concat!(
@@ -33,7 +34,8 @@ macro_rules! engine_settings {
                  ('standard_conforming_strings', 'on'),
                  ('array_nulls', 'on'),
                  ('transform_null_equals', 'off'),
-                 ('synchronous_commit', CASE WHEN current_setting('synchronous_commit') LIKE 'off' THEN 'on' END)
+                 ('synchronous_commit', CASE WHEN current_setting('synchronous_commit') LIKE 'off'
+                 THEN 'on' END)
              ) wanted (name, value) WHERE current_setting(name, true) <> value"
         )
     };
@@ -42,7 +44,8 @@ macro_rules! engine_settings {
 const SETTINGS_FOR_SESSION: &str = engine_settings!("false");
 pub(super) const SETTINGS_FOR_TRANSACTION: &str = engine_settings!("true");
 /// Behind a pooler a session's settings would stay with a server connection that others get next.
-pub(super) const BEGIN_POOLED: &str = concat!("BEGIN ISOLATION LEVEL READ COMMITTED; ", engine_settings!("true"));
+pub(super) const BEGIN_POOLED: &str =
+    concat!("BEGIN ISOLATION LEVEL READ COMMITTED; ", engine_settings!("true"));
 
 /// What decides whether Stepwell can work on a server.
 #[derive(sqlx::FromRow)]
@@ -67,10 +70,13 @@ impl Server {
     /// Why nothing at all can be done there.
     pub fn unfit(&self) -> Option<String> {
         if self.version < SERVER_VERSION_LEAST {
-            return Some(format!("runs PostgreSQL {}; Stepwell needs 14 or later", self.version / 10_000));
+            return Some(format!(
+                "runs PostgreSQL {}; Stepwell needs 14 or later",
+                self.version / 10_000
+            ));
         }
-        let advice =
-            "has session_replication_role = replica, which turns off the triggers that Stepwell needs; reset it";
+        let advice = "has session_replication_role = replica, which turns off the triggers that \
+            Stepwell needs; reset it";
         (!self.fires_triggers).then(|| advice.into())
     }
 
@@ -101,7 +107,8 @@ impl Connections {
 pub(crate) async fn connections(database: impl sqlx::PgExecutor<'_>) -> Result<Connections> {
     let query = sqlx::query_as(
         "SELECT most::bigint, used FROM (
-             SELECT count(*) AS of_server, count(*) FILTER (WHERE datname = current_database()) AS of_database,
+             SELECT count(*) AS of_server, count(*) FILTER (WHERE datname = current_database()) AS
+                 of_database,
                  count(*) FILTER (WHERE usename = session_user) AS of_role
              FROM pg_stat_activity WHERE datname IS NOT NULL AND usename IS NOT NULL) open,
              pg_database d, pg_roles r, LATERAL (VALUES
@@ -134,31 +141,47 @@ impl Store {
             Result::Ok((is_pooled, are_ample))
         };
         let timed_out = |_| sqlx::Error::Io(std::io::ErrorKind::TimedOut.into());
-        let (is_pooled, are_ample) = tokio::time::timeout(CONNECT_TIMEOUT, probe).await.map_err(timed_out)??;
-        Ok(Self::lazy(options, is_pooled, PgPoolOptions::new().max_connections(if are_ample { 4 } else { 2 })))
+        let (is_pooled, are_ample) =
+            tokio::time::timeout(CONNECT_TIMEOUT, probe).await.map_err(timed_out)??;
+        Ok(Self::lazy(
+            options,
+            is_pooled,
+            PgPoolOptions::new().max_connections(if are_ample { 4 } else { 2 }),
+        ))
     }
 
     pub(crate) fn lazy(options: PgConnectOptions, is_pooled: bool, pool: PgPoolOptions) -> Self {
         let pool = match is_pooled {
             true => pool,
             false => pool.after_connect(|connection, _| {
-                Box::pin(async move { sqlx::raw_sql(SETTINGS_FOR_SESSION).execute(connection).await.map(drop) })
+                Box::pin(async move {
+                    sqlx::raw_sql(SETTINGS_FOR_SESSION).execute(connection).await.map(drop)
+                })
             }),
         };
-        Self { pool: pool_lazy(options, is_pooled, pool), is_pooled, actor: String::new(), unseen: Vec::new() }
+        Self {
+            pool: pool_lazy(options, is_pooled, pool),
+            is_pooled,
+            actor: String::new(),
+            unseen: Vec::new(),
+        }
     }
 
     /// The same database through a pool of its own, so that neither can starve the other.
     pub(crate) fn apart(&self, connections: u32) -> Self {
-        let pool = PgPoolOptions::new().max_connections(connections).acquire_timeout(CONNECT_TIMEOUT);
+        let pool =
+            PgPoolOptions::new().max_connections(connections).acquire_timeout(CONNECT_TIMEOUT);
         Self::lazy(PgConnectOptions::clone(&self.pool.connect_options()), self.is_pooled, pool)
     }
 
     pub(super) async fn begin_plain(&self) -> sqlx::Result<PgTransaction<'static>> {
         let connection = acquire(&self.pool).await?;
         let statement = self.is_pooled.then(|| sqlx::SqlSafeStr::into_sql_str(BEGIN_POOLED));
-        // A task of its own, because a `begin` dropped halfway leaves its connection in a transaction.
-        tokio::spawn(PgTransaction::begin(connection, statement)).await.map_err(|_| sqlx::Error::WorkerCrashed)?
+        // A task of its own, because a `begin` dropped halfway leaves its connection in a
+        // transaction.
+        tokio::spawn(PgTransaction::begin(connection, statement))
+            .await
+            .map_err(|_| sqlx::Error::WorkerCrashed)?
     }
 }
 
@@ -198,6 +221,9 @@ pub(super) async fn explained(pool: &PgPool, error: sqlx::Error) -> sqlx::Error 
     }
     match tokio::time::timeout(CONNECT_TIMEOUT / 10, pool.connect_options().connect()).await {
         Ok(Err(cause)) => cause,
-        _ => sqlx::Error::Io(std::io::Error::new(std::io::ErrorKind::TimedOut, "no connection came free in time")),
+        _ => sqlx::Error::Io(std::io::Error::new(
+            std::io::ErrorKind::TimedOut,
+            "no connection came free in time",
+        )),
     }
 }

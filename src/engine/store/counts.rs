@@ -19,7 +19,8 @@ pub struct Count {
     pub status: Status,
     /// How many.
     pub count: i64,
-    /// Seconds since the one that has stood here longest last moved. Null for finished and cancelled items.
+    /// Seconds since the one that has stood here longest last moved. Null for finished and
+    /// cancelled items.
     #[sqlx(default)]
     pub oldest_seconds: Option<f64>,
 }
@@ -34,7 +35,8 @@ pub struct Cause {
     pub state: String,
     /// How many items.
     pub count: i64,
-    /// Picks these items as a filter's `cause`, together with the machine, the state and their status.
+    /// Picks these items as a filter's `cause`, together with the machine, the state and their
+    /// status.
     #[sqlx(default)]
     pub cause: String,
     /// One of them.
@@ -73,8 +75,8 @@ pub struct WorkerRow {
     pub trouble: Option<String>,
 }
 
-/// The children are looked up for each member. As a join that is planned while no item had a parent,
-/// it would compare each child with each other.
+/// The children are looked up for each member. As a join that is planned while no item had a
+/// parent, it would compare each child with each other.
 macro_rules! with_family {
     ($query:expr) => {
         concat!(
@@ -97,7 +99,8 @@ macro_rules! counts {
             $items,
             ") c
              LEFT JOIN stepwell.machines m ON m.name = c.machine
-             ORDER BY c.machine, array_position(m.steps || m.finals, state::text COLLATE \"default\"), state, status"
+             ORDER BY c.machine, array_position(m.steps || m.finals, state::text COLLATE \
+             \"default\"), state, status"
         )
     };
 }
@@ -105,7 +108,8 @@ macro_rules! counts {
 macro_rules! causes {
     ($items:literal) => {
         concat!(
-            "SELECT machine, state, count(*), stepwell.cause_id(key, status_message) AS cause, min(key) AS example_key,
+            "SELECT machine, state, count(*), stepwell.cause_id(key, status_message) AS cause,
+             min(key) AS example_key,
                  (min(ARRAY[key, coalesce(status_message, '')]))[2] AS example_error,
                  stepwell.typed(machine, min(key)) AS example_typed
              FROM ",
@@ -121,7 +125,8 @@ impl Store {
     pub async fn counts(&self, machine: Option<&str>) -> Result<Vec<Count>> {
         let query = sqlx::query_as(counts!(
             "SELECT *, CASE WHEN status NOT IN ('finished', 'cancelled') THEN
-                 date_part('epoch', clock_timestamp() - stepwell.oldest(machine, state, status)) END AS oldest_seconds
+                 date_part('epoch', clock_timestamp() - stepwell.oldest(machine, state,
+                     status)) END AS oldest_seconds
              FROM stepwell.counts() WHERE (machine = $1 OR $1 IS NULL) AND machine <> ALL ($2)"
         ));
         Ok(query.persistent(false).bind(machine).bind(&self.unseen).fetch_all(self).await?)
@@ -142,13 +147,23 @@ impl Store {
 
     /// The same, for a page that must be quick. Of more than 10,000 failed items, it takes each
     /// step's share of that number from its newest, and at least 200.
-    pub(crate) async fn recent_causes(&self, machine: Option<&str>, limit: i64) -> Result<Vec<Cause>> {
+    pub(crate) async fn recent_causes(
+        &self,
+        machine: Option<&str>,
+        limit: i64,
+    ) -> Result<Vec<Cause>> {
         self.causes_among(machine, limit, RECENT_FAILURES).await
     }
 
-    async fn causes_among(&self, machine: Option<&str>, limit: i64, most: i64) -> Result<Vec<Cause>> {
+    async fn causes_among(
+        &self,
+        machine: Option<&str>,
+        limit: i64,
+        most: i64,
+    ) -> Result<Vec<Cause>> {
         let query = sqlx::query_as(causes!(
-            "(SELECT *, greatest(ceil(count::numeric * $3 / sum(count) OVER ()), 200) AS share FROM stepwell.counts()
+            "(SELECT *, greatest(ceil(count::numeric * $3 / sum(count) OVER ()), 200) AS share
+             FROM stepwell.counts()
               WHERE status = 'failed' AND (machine = $1 OR $1 IS NULL) AND machine <> ALL ($4)) p,
              unnest(ARRAY[p.state, stepwell.queue_of(p.state, 2)]) q, LATERAL (
                  SELECT key, status_message FROM stepwell.items
@@ -169,11 +184,13 @@ impl Store {
         self.fetch_by_index(query.bind(items).bind(limit)).await
     }
 
-    /// The `limit` commonest causes for which these items and their descendants went on by `on_failure`.
+    /// The `limit` commonest causes for which these items and their descendants went on by
+    /// `on_failure`.
     pub(crate) async fn family_diversions(&self, items: &[i64], limit: i64) -> Result<Vec<Cause>> {
         let query = sqlx::query_as(with_family!(causes!(
             "(SELECT machine, n.state, key, error AS status_message, 'failed' AS status
-              FROM family, LATERAL (SELECT * FROM stepwell.incidents WHERE item_id = family.id OFFSET 0) n
+              FROM family, LATERAL (SELECT * FROM stepwell.incidents
+              WHERE item_id = family.id OFFSET 0) n
               WHERE kind = 'diverted') diverted WHERE true"
         )));
         self.fetch_by_index(query.bind(items).bind(limit)).await
@@ -182,7 +199,8 @@ impl Store {
     /// Up to `limit` waiting or ready items among these and their descendants.
     pub(crate) async fn family_waits(&self, items: &[i64], limit: i64) -> Result<Vec<Wait>> {
         let query = sqlx::query_as(with_family!(
-            "SELECT machine, key, why, stepwell.typed(machine, key) FROM stepwell.why WHERE id = ANY (ARRAY(
+            "SELECT machine, key, why, stepwell.typed(machine, key) FROM stepwell.why
+             WHERE id = ANY (ARRAY(
                  SELECT id FROM family WHERE status IN ('ready', 'waiting')
                  ORDER BY waits_for IN ('children', 'group') NULLS FIRST, id LIMIT $2))
              ORDER BY id"
@@ -190,10 +208,12 @@ impl Store {
         self.fetch_by_index(query.bind(items).bind(limit)).await
     }
 
-    /// For each final state, how many of these items and their descendants finished with a message, and one of them.
+    /// For each final state, how many of these items and their descendants finished with a message,
+    /// and one of them.
     pub(crate) async fn family_remarks(&self, items: &[i64]) -> Result<Vec<Cause>> {
         let query = sqlx::query_as(with_family!(
-            "SELECT machine, state, count(*), min(key) AS example_key, (min(ARRAY[key, status_message]))[2] AS example_error,
+            "SELECT machine, state, count(*), min(key) AS example_key, (min(ARRAY[key,
+             status_message]))[2] AS example_error,
                  stepwell.typed(machine, min(key)) AS example_typed
              FROM family WHERE status = 'finished' AND status_message IS NOT NULL
              GROUP BY 1, 2 ORDER BY 1, 2"
@@ -204,8 +224,10 @@ impl Store {
     /// The workers that are alive.
     pub async fn workers(&self) -> Result<Vec<WorkerRow>> {
         let query = sqlx::query_as(
-            "SELECT name, started_at, trouble, ARRAY(SELECT jsonb_object_keys(machines) ORDER BY 1) AS machines,
-                 (SELECT count(*) FROM stepwell.items WHERE status = 'running' AND worker_id = w.id AND machine <> ALL ($1)) AS running
+            "SELECT name, started_at, trouble, ARRAY(SELECT jsonb_object_keys(machines)
+             ORDER BY 1) AS machines,
+                 (SELECT count(*) FROM stepwell.items WHERE status = 'running'
+                 AND worker_id = w.id AND machine <> ALL ($1)) AS running
              FROM stepwell.live_workers w ORDER BY id",
         );
         Ok(query.persistent(false).bind(&self.unseen).fetch_all(self).await?)

@@ -19,7 +19,8 @@ impl Database {
         let Some(url) = &settings.database.url else {
             if settings.database.require_url {
                 return Err(Mistake::new(
-                    "there is no database URL, and [database] require_url rules out a private Postgres; set DATABASE_URL",
+                    "there is no database URL, and [database] require_url rules out a private \
+                     Postgres; set DATABASE_URL",
                 ));
             }
             return Ok(Self::Private(PrivatePostgres::of(&settings.data_dir)));
@@ -30,7 +31,8 @@ impl Database {
             Ok(options) if has_scheme => Ok(Self::Given(Box::new(options), text.into())),
             _ => Err(Mistake::new(
                 "the database URL (DATABASE_URL or [database] url) cannot be read; write it as \
-                 postgres://USER:PASSWORD@HOST:PORT/DATABASE, with %-escapes for any / ? # or @ in the password",
+                 postgres://USER:PASSWORD@HOST:PORT/DATABASE, with %-escapes for any / ? # or @ in \
+                 the password",
             )),
         }
     }
@@ -40,10 +42,15 @@ impl Database {
         match self {
             Self::Private(server) => format!("private Postgres in {}", server.folder().display()),
             Self::Given(options, _) => {
-                let host = options.get_socket().map_or(options.get_host().into(), |path| path.to_string_lossy());
+                let host = options
+                    .get_socket()
+                    .map_or(options.get_host().into(), |path| path.to_string_lossy());
                 let user = options.get_username();
                 let port = options.get_port();
-                format!("postgres://{user}@{host}:{port}/{}", options.get_database().unwrap_or(user))
+                format!(
+                    "postgres://{user}@{host}:{port}/{}",
+                    options.get_database().unwrap_or(user)
+                )
             }
         }
     }
@@ -52,7 +59,9 @@ impl Database {
     pub async fn reach(&self) -> Result<PgConnectOptions> {
         let options = match self.clone() {
             Self::Given(options, _) => *options,
-            Self::Private(server) => tokio::task::spawn_blocking(move || server.ensure_running()).await??,
+            Self::Private(server) => {
+                tokio::task::spawn_blocking(move || server.ensure_running()).await??
+            }
         };
         // PgBouncer refuses a connection that asks for extra_float_digits.
         Ok(options.application_name("stepwell").extra_float_digits(None))
@@ -86,7 +95,10 @@ impl Database {
     pub async fn connect_existing(&self) -> Result<Option<Store>> {
         match self.inspect(&Schema::engine()).await? {
             Some((_, Fit::Behind)) => {
-                bail!("{} is from an earlier release; bring it up to date with: stepwell db migrate", self.label())
+                bail!(
+                    "{} is from an earlier release; bring it up to date with: stepwell db migrate",
+                    self.label()
+                )
             }
             found => Ok(found.map(|(store, _)| store)),
         }
@@ -102,15 +114,26 @@ impl Database {
     }
 
     /// Creates or updates the tables.
-    pub async fn migrate(&self, store: &Store, schema: &Schema, may_stop_workers: bool) -> Result<Applied> {
+    pub async fn migrate(
+        &self,
+        store: &Store,
+        schema: &Schema,
+        may_stop_workers: bool,
+    ) -> Result<Applied> {
         let server = Server::of(store).await?;
         if server.is_read_only {
-            bail!("{} is read-only: it is a standby, or has default_transaction_read_only on", self.label());
+            bail!(
+                "{} is read-only: it is a standby, or has default_transaction_read_only on",
+                self.label()
+            );
         }
         if !server.is_utf8() && schema.fit(store).await? == Fit::Absent {
             return Err(self.not_utf8(&server));
         }
-        schema.apply(store, may_stop_workers).await.with_context(|| format!("cannot migrate {}", self.label()))
+        schema
+            .apply(store, may_stop_workers)
+            .await
+            .with_context(|| format!("cannot migrate {}", self.label()))
     }
 
     fn not_utf8(&self, server: &Server) -> anyhow::Error {
@@ -125,17 +148,24 @@ impl Database {
     pub fn not_set_up(&self) -> anyhow::Error {
         let advice = match self {
             Self::Private(_) => {
-                "Set DATABASE_URL, or go to the folder with your stepwell.toml. To start a new one here"
+                "Set DATABASE_URL, or go to the folder with your stepwell.toml. To start a new one \
+                 here"
             }
             Self::Given(..) => "Check the URL. To set it up",
         };
-        anyhow::anyhow!("there is no Stepwell database at: {}\n{advice}: stepwell db migrate", self.label())
+        anyhow::anyhow!(
+            "there is no Stepwell database at: {}\n{advice}: stepwell db migrate",
+            self.label()
+        )
     }
 }
 
 /// Who is at the keyboard, for the history.
 pub(crate) fn operator() -> String {
-    let account = nix::unistd::User::from_uid(nix::unistd::Uid::current()).ok().flatten().map(|user| user.name);
+    let account = nix::unistd::User::from_uid(nix::unistd::Uid::current())
+        .ok()
+        .flatten()
+        .map(|user| user.name);
     let name = std::env::var("SUDO_USER").ok().or(account).unwrap_or("unknown".into());
     format!("{name}@{}", nix::unistd::gethostname().unwrap_or_default().to_string_lossy())
 }

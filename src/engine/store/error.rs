@@ -54,7 +54,8 @@ impl ErrorKind {
         match (code, code.get(..2).unwrap_or_default()) {
             ("25006" | "25P03", _) => Self::Server,
             ("55P03", _) | (_, "40") => Self::Conflict,
-            // A limit that was set for each statement, a malformed request, and a file that a statement names.
+            // A limit that was set for each statement, a malformed request, and a file that a
+            // statement names.
             ("53400" | "57014" | "08P01" | "58P01" | "58P02", _) => Self::Other,
             (_, "08" | "53" | "57" | "58") => Self::Server,
             (_, "22" | "23" | "54" | "P0") => Self::Refusal,
@@ -80,7 +81,8 @@ impl Error {
         }
     }
 
-    /// Whether the role, its password or rights, the database or a table is wrong, as no retry can mend.
+    /// Whether the role, its password or rights, the database or a table is wrong, as no retry can
+    /// mend.
     pub fn is_of_setup(error: &sqlx::Error) -> bool {
         let class = postgres_error(error).and_then(|error| error.code().get(..2));
         matches!(class, Some("28" | "3D" | "42"))
@@ -104,7 +106,12 @@ fn described(error: &sqlx::Error) -> String {
     match postgres_error(error) {
         Some(error) => {
             let parts = [Some(error.message()), error.detail(), error.hint()];
-            parts.into_iter().flatten().map(|part| part.trim_end_matches('.')).collect::<Vec<_>>().join(". ")
+            parts
+                .into_iter()
+                .flatten()
+                .map(|part| part.trim_end_matches('.'))
+                .collect::<Vec<_>>()
+                .join(". ")
         }
         None => error.to_string(),
     }

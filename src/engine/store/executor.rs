@@ -3,9 +3,12 @@
 //! sqlx parses a statement in one round trip and runs it in the next, and between the two such
 //! a pooler may switch to another server connection. Only a transaction holds it to one.
 
-use futures_util::{FutureExt, StreamExt, TryFutureExt, TryStreamExt, future::BoxFuture, stream::BoxStream};
+use futures_util::{
+    FutureExt, StreamExt, TryFutureExt, TryStreamExt, future::BoxFuture, stream::BoxStream,
+};
 use sqlx::{
-    Describe, Either, Error, Execute, Executor, FromRow, PgConnection, PgPool, PgTransaction, Postgres, Row, SqlStr,
+    Describe, Either, Error, Execute, Executor, FromRow, PgConnection, PgPool, PgTransaction,
+    Postgres, Row, SqlStr,
     postgres::{PgArguments, PgQueryResult, PgRow, PgStatement, PgTypeInfo},
     query::QueryAs,
 };
@@ -13,7 +16,8 @@ use sqlx::{
 use super::{Store, acquire};
 
 impl Store {
-    /// For a statement over `counts()`. The planner takes that for 1,000 rows, and would compile it.
+    /// For a statement over `counts()`. The planner takes that for 1,000 rows, and would compile
+    /// it.
     pub(super) async fn begin_without_jit(&self) -> Result<PgTransaction<'static>, Error> {
         let mut transaction = self.begin_plain().await?;
         sqlx::raw_sql("SET LOCAL jit = off").execute(&mut *transaction).await?;
@@ -22,12 +26,17 @@ impl Store {
 
     /// For a statement that walks a family. If one parent had all the children when the table was
     /// last analysed, the planner would read the whole table for each member.
-    pub(super) async fn fetch_by_index<T>(&self, query: QueryAs<'_, Postgres, T, PgArguments>) -> super::Result<Vec<T>>
+    pub(super) async fn fetch_by_index<T>(
+        &self,
+        query: QueryAs<'_, Postgres, T, PgArguments>,
+    ) -> super::Result<Vec<T>>
     where
         T: for<'row> FromRow<'row, PgRow> + Send + Unpin,
     {
         let mut transaction = self.begin_plain().await?;
-        sqlx::raw_sql("SET LOCAL jit = off; SET LOCAL enable_seqscan = off").execute(&mut *transaction).await?;
+        sqlx::raw_sql("SET LOCAL jit = off; SET LOCAL enable_seqscan = off")
+            .execute(&mut *transaction)
+            .await?;
         let rows = query.persistent(false).fetch_all(&mut *transaction).await?;
         transaction.commit().await?;
         Ok(rows)
@@ -37,7 +46,10 @@ impl Store {
 impl<'c> Executor<'c> for &'c Store {
     type Database = Postgres;
 
-    fn fetch_many<'e, 'q: 'e, E>(self, query: E) -> BoxStream<'e, Result<Either<PgQueryResult, PgRow>, Error>>
+    fn fetch_many<'e, 'q: 'e, E>(
+        self,
+        query: E,
+    ) -> BoxStream<'e, Result<Either<PgQueryResult, PgRow>, Error>>
     where
         'c: 'e,
         E: 'q + Execute<'q, Postgres>,
@@ -66,7 +78,11 @@ impl<'c> Executor<'c> for &'c Store {
         }
     }
 
-    fn prepare_with<'e>(self, sql: SqlStr, parameters: &'e [PgTypeInfo]) -> BoxFuture<'e, Result<PgStatement, Error>>
+    fn prepare_with<'e>(
+        self,
+        sql: SqlStr,
+        parameters: &'e [PgTypeInfo],
+    ) -> BoxFuture<'e, Result<PgStatement, Error>>
     where
         'c: 'e,
     {
@@ -101,8 +117,13 @@ fn fetch_many_direct<'e, 'q: 'e>(
 pub(super) async fn are_pooled(connections: &mut [PgConnection; 2]) -> Result<bool, Error> {
     let mut backends: [Option<i32>; 2] = [None; 2];
     for which in [0, 0, 1, 1, 0, 1, 0, 1] {
-        let backend = sqlx::raw_sql("SELECT pg_backend_pid()").fetch_one(&mut connections[which]).await?.try_get(0)?;
-        if *backends[which].get_or_insert(backend) != backend || backends[1 - which] == Some(backend) {
+        let backend = sqlx::raw_sql("SELECT pg_backend_pid()")
+            .fetch_one(&mut connections[which])
+            .await?
+            .try_get(0)?;
+        if *backends[which].get_or_insert(backend) != backend
+            || backends[1 - which] == Some(backend)
+        {
             return Ok(true);
         }
     }

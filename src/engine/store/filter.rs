@@ -7,7 +7,9 @@ use sqlx::{Postgres, QueryBuilder};
 use crate::engine::mistake::Mistake;
 
 /// The `status` column.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, sqlx::Type)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, sqlx::Type,
+)]
 #[serde(rename_all = "lowercase")]
 #[sqlx(type_name = "text", rename_all = "lowercase")]
 pub enum Status {
@@ -162,7 +164,10 @@ impl Filter {
 
     /// Whether an index on something other than machine, state and status finds them.
     pub(super) fn is_pointed(&self) -> bool {
-        self.ids.is_some() || self.keys.is_some() || self.batch.is_some() || self.parent_id.is_some()
+        self.ids.is_some()
+            || self.keys.is_some()
+            || self.batch.is_some()
+            || self.parent_id.is_some()
     }
 
     /// Whether each item must be read to tell if it matches.
@@ -172,7 +177,10 @@ impl Filter {
 
     /// Whether it names no more than a machine, a state and a status, so that the tallies count it.
     pub(super) fn is_tallied(&self) -> bool {
-        !self.is_pointed() && !self.reads_text() && self.untouched_since.is_none() && self.unchanged_since.is_none()
+        !self.is_pointed()
+            && !self.reads_text()
+            && self.untouched_since.is_none()
+            && self.unchanged_since.is_none()
     }
 
     pub(super) fn push_where(&self, query: &mut QueryBuilder<Postgres>) {
@@ -213,15 +221,27 @@ impl Filter {
         if let Some(time) = self.untouched_since {
             query.push(" AND (i.updated_at <= ").push_bind(time);
             query
-                .push(" OR NOT EXISTS (SELECT FROM stepwell.history h WHERE h.item_id = i.id AND h.at > ")
+                .push(
+                    " OR NOT EXISTS (SELECT FROM stepwell.history h WHERE h.item_id = i.id AND \
+                    h.at > ",
+                )
                 .push_bind(time);
-            query.push(" AND h.event IN ('submitted', 'resubmitted', 'reset', 'retried', 'edited') OFFSET 0))");
+            query.push(
+                " AND h.event IN ('submitted', 'resubmitted', 'reset', 'retried', \
+                'edited') OFFSET 0))",
+            );
         }
         if let Some(text) = &self.error {
-            query.push(" AND strpos(lower(i.status_message), lower(").push_bind(text).push(")) > 0");
+            query
+                .push(" AND strpos(lower(i.status_message), lower(")
+                .push_bind(text)
+                .push(")) > 0");
         }
         if let Some(text) = &self.search {
-            query.push(" AND strpos(lower(concat(i.key COLLATE \"default\", E'\\n', i.status_message)), lower(");
+            query.push(
+                " AND strpos(lower(concat(i.key COLLATE \"default\", E'\\n', \
+                i.status_message)), lower(",
+            );
             query.push_bind(text).push(")) > 0");
         }
         if let Some(cause) = &self.cause {

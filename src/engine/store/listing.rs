@@ -10,7 +10,8 @@ use super::{Filter, ItemRow, Result, Store};
 
 /// How many items one statement reads to find text in them.
 const READ_MAX: i64 = 50_000;
-/// Ready items are not indexed by id. Up to this many are sorted; more lie dense enough to be walked.
+/// Ready items are not indexed by id. Up to this many are sorted; more lie dense enough to be
+/// walked.
 const SORTED_MAX: i64 = 300_000;
 const SEARCH_TIMEOUT: Duration = Duration::from_millis(250);
 
@@ -44,7 +45,12 @@ impl Store {
     }
 
     /// Up to `limit` items, oldest first. To go on, give the id of the last as `after`.
-    pub async fn items_after(&self, filter: &Filter, after: Option<i64>, limit: u32) -> Result<Vec<ItemRow>> {
+    pub async fn items_after(
+        &self,
+        filter: &Filter,
+        after: Option<i64>,
+        limit: u32,
+    ) -> Result<Vec<ItemRow>> {
         self.fetch(filter, &Span::after(after, limit), !filter.is_pointed(), "to_jsonb(i)").await
     }
 
@@ -62,25 +68,40 @@ impl Store {
     pub(crate) async fn with_envs(&self, items: &[ItemRow]) -> Result<Vec<ItemRow>> {
         let mut query = QueryBuilder::new(
             "SELECT to_jsonb(i) FROM stepwell.items i WHERE id = ANY (ARRAY(SELECT id FROM (
-                 SELECT id, sum(env_size) OVER (ORDER BY id) AS bytes FROM stepwell.items WHERE id = ANY (",
+                 SELECT id, sum(env_size) OVER (ORDER BY id) AS bytes FROM stepwell.items
+                 WHERE id = ANY (",
         );
         query.push_bind(items.iter().map(|item| item.id).collect::<Vec<_>>());
         query.push(")) sized WHERE bytes <= 8388608)) ORDER BY id");
         self.rows(query).await
     }
 
-    /// Up to `limit` items, newest first. To go on, give the page's `next` as `before`. Each has an empty env unless `with_env`.
-    pub async fn page(&self, filter: &Filter, before: Option<i64>, limit: u16, with_env: bool) -> Result<ItemPage> {
+    /// Up to `limit` items, newest first. To go on, give the page's `next` as `before`. Each has an
+    /// empty env unless `with_env`.
+    pub async fn page(
+        &self,
+        filter: &Filter,
+        before: Option<i64>,
+        limit: u16,
+        with_env: bool,
+    ) -> Result<ItemPage> {
         let row = if with_env { "to_jsonb(i)" } else { WITHOUT_ENV };
         let wanted = usize::from(limit) + 1;
-        let mut span = Span { above: i64::MIN, below: before.unwrap_or(i64::MAX), order: "DESC", limit: wanted as i64 };
+        let mut span = Span {
+            above: i64::MIN,
+            below: before.unwrap_or(i64::MAX),
+            order: "DESC",
+            limit: wanted as i64,
+        };
         let is_search = filter.reads_text() && self.tallied(filter, "").await? > READ_MAX as u64;
         let began = Instant::now();
         let mut items = Vec::new();
         loop {
             if is_search {
-                let floor = "SELECT id FROM stepwell.items WHERE id < $1 ORDER BY id DESC OFFSET $2 LIMIT 1";
-                let floor = sqlx::query_scalar(floor).persistent(false).bind(span.below).bind(READ_MAX);
+                let floor = "SELECT id FROM stepwell.items WHERE id < $1
+                    ORDER BY id DESC OFFSET $2 LIMIT 1";
+                let floor =
+                    sqlx::query_scalar(floor).persistent(false).bind(span.below).bind(READ_MAX);
                 span.above = floor.fetch_optional(self).await?.unwrap_or(i64::MIN);
             }
             items.extend(self.fetch(filter, &span, !is_search && !filter.is_pointed(), row).await?);
@@ -90,13 +111,22 @@ impl Store {
             }
             span.below = span.above.saturating_add(1);
             if span.above == i64::MIN || began.elapsed() > SEARCH_TIMEOUT {
-                return Ok(ItemPage { items, next: (span.above != i64::MIN).then_some(span.below) });
+                return Ok(ItemPage {
+                    items,
+                    next: (span.above != i64::MIN).then_some(span.below),
+                });
             }
         }
     }
 
-    /// Up to `limit` items whose key starts with `prefix`, in that letter case and with an empty env.
-    pub(crate) async fn items_by_prefix(&self, filter: &Filter, prefix: &str, limit: i64) -> Result<Vec<ItemRow>> {
+    /// Up to `limit` items whose key starts with `prefix`, in that letter case and with an empty
+    /// env.
+    pub(crate) async fn items_by_prefix(
+        &self,
+        filter: &Filter,
+        prefix: &str,
+        limit: i64,
+    ) -> Result<Vec<ItemRow>> {
         let mut query = QueryBuilder::new(format!(
             "SELECT {WITHOUT_ENV} FROM stepwell.machines m, LATERAL (
                  SELECT * FROM stepwell.items WHERE machine = m.name AND key BETWEEN "
@@ -116,15 +146,24 @@ impl Store {
 
     /// How many items are at the filter's machine, state and status, and meet `condition` on these.
     pub(super) async fn tallied(&self, filter: &Filter, condition: &str) -> Result<u64> {
-        let mut query = QueryBuilder::new("SELECT coalesce(sum(count), 0)::bigint FROM stepwell.counts() i");
+        let mut query =
+            QueryBuilder::new("SELECT coalesce(sum(count), 0)::bigint FROM stepwell.counts() i");
         filter.push_tallied(&mut query);
         self.push_seen(&mut query);
-        let count: i64 = query.push(condition).build_query_scalar().persistent(false).fetch_one(self).await?;
+        let count: i64 =
+            query.push(condition).build_query_scalar().persistent(false).fetch_one(self).await?;
         Ok(count.unsigned_abs())
     }
 
-    async fn fetch(&self, filter: &Filter, span: &Span, by_queue: bool, row: &str) -> Result<Vec<ItemRow>> {
-        let mut query = QueryBuilder::new(format!("SELECT {row} FROM stepwell.items i WHERE id = ANY (ARRAY("));
+    async fn fetch(
+        &self,
+        filter: &Filter,
+        span: &Span,
+        by_queue: bool,
+        row: &str,
+    ) -> Result<Vec<ItemRow>> {
+        let mut query =
+            QueryBuilder::new(format!("SELECT {row} FROM stepwell.items i WHERE id = ANY (ARRAY("));
         if by_queue {
             push_by_queue(self, &mut query, filter, span);
         } else {
@@ -133,7 +172,10 @@ impl Store {
             self.push_seen(&mut query);
             span.push_bounds(&mut query);
         }
-        query.push(format_args!(" ORDER BY id {0} LIMIT {1})) ORDER BY id {0}", span.order, span.limit));
+        query.push(format_args!(
+            " ORDER BY id {0} LIMIT {1})) ORDER BY id {0}",
+            span.order, span.limit
+        ));
         self.rows(query).await
     }
 
@@ -147,8 +189,10 @@ impl Store {
 }
 
 const WITHOUT_ENV: &str = "(SELECT to_jsonb(brief) FROM (
-    SELECT i.id, i.machine, i.key, i.state, i.status, i.status_message, i.waits_for, '{}'::jsonb AS env,
-        i.attempt, i.priority, i.run_at, i.parent_id, i.group_key, i.batch, i.created_at, i.updated_at,
+    SELECT i.id, i.machine, i.key, i.state, i.status, i.status_message, i.waits_for,
+        '{}'::jsonb AS env,
+        i.attempt, i.priority, i.run_at, i.parent_id, i.group_key, i.batch, i.created_at,
+            i.updated_at,
         i.redacted_at) brief)";
 
 impl Span {
@@ -168,18 +212,29 @@ fn push_by_queue(store: &Store, query: &mut QueryBuilder<Postgres>, filter: &Fil
     let of_queue = "i.queue BETWEEN q AND q";
     let by_index = format!("ORDER BY i.queue {order}, i.id {order} LIMIT {limit}");
     let ways = [
-        (format!("i.status = 'finished' AND p.status = 'finished' AND {of_queue}"), by_index.clone()),
-        (format!("i.status IN ('waiting', 'failed', 'cancelled') AND i.status = p.status AND {of_queue}"), by_index),
+        (
+            format!("i.status = 'finished' AND p.status = 'finished' AND {of_queue}"),
+            by_index.clone(),
+        ),
+        (
+            format!(
+                "i.status IN ('waiting', 'failed', 'cancelled') AND i.status = p.status AND \
+                 {of_queue}"
+            ),
+            by_index,
+        ),
         ("i.status = 'running' AND p.status = 'running' AND i.state = q".into(), "OFFSET 0".into()),
         (
             format!(
-                "i.status = 'ready' AND p.status = 'ready' AND i.queue = q AND (p.count <= {SORTED_MAX} OR q <> p.state)"
+                "i.status = 'ready' AND p.status = 'ready' AND i.queue = q AND (p.count <= \
+                 {SORTED_MAX} OR q <> p.state)"
             ),
             "OFFSET 0".into(),
         ),
         (
             format!(
-                "i.status = 'ready' AND p.status = 'ready' AND i.state = q AND p.count > {SORTED_MAX} AND q = p.state AND i.crashes < 2"
+                "i.status = 'ready' AND p.status = 'ready' AND i.state = q AND p.count > \
+                 {SORTED_MAX} AND q = p.state AND i.crashes < 2"
             ),
             format!("ORDER BY i.id {order} LIMIT {limit}"),
         ),
@@ -190,7 +245,9 @@ fn push_by_queue(store: &Store, query: &mut QueryBuilder<Postgres>, filter: &Fil
     query.push(") p, unnest(ARRAY[p.state, stepwell.queue_of(p.state, 2)]) q, LATERAL (");
     for (number, (condition, ending)) in ways.iter().enumerate() {
         query.push(if number == 0 { "(" } else { " UNION ALL (" });
-        query.push(format_args!("SELECT id FROM stepwell.items i WHERE i.machine = p.machine AND {condition}"));
+        query.push(format_args!(
+            "SELECT id FROM stepwell.items i WHERE i.machine = p.machine AND {condition}"
+        ));
         filter.push_rest(query);
         span.push_bounds(query);
         query.push(format_args!(" {ending})"));

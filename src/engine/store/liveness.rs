@@ -49,11 +49,9 @@ impl Lifeline {
         revisions: &Value,
         lease: Duration,
     ) -> Result<Self> {
-        let pool = PgPoolOptions::new().max_connections(1).acquire_timeout(Duration::from_secs(if is_pooled {
-            15
-        } else {
-            2
-        }));
+        let pool = PgPoolOptions::new()
+            .max_connections(1)
+            .acquire_timeout(Duration::from_secs(if is_pooled { 15 } else { 2 }));
         let store = Store::lazy(options, is_pooled, pool);
         let mut lifeline = Self { listener: None, store, worker: 0, installation: String::new() };
         if !is_pooled {
@@ -67,9 +65,15 @@ impl Lifeline {
             listener.listen("stepwell").await?;
         }
         let join = sqlx::query(
-            "SELECT stepwell.worker_join($1, $2, make_interval(secs => $3), $4, $5), id FROM stepwell.installation",
+            "SELECT stepwell.worker_join($1, $2, make_interval(secs => $3), $4, $5), id
+             FROM stepwell.installation",
         );
-        let join = join.bind(name).bind(machines).bind(lease.as_secs_f64()).bind(!is_pooled).bind(revisions);
+        let join = join
+            .bind(name)
+            .bind(machines)
+            .bind(lease.as_secs_f64())
+            .bind(!is_pooled)
+            .bind(revisions);
         let joined = lifeline.fetch(join).await?;
         let joined = joined.first().ok_or(sqlx::Error::RowNotFound)?;
         (lifeline.worker, lifeline.installation) = FromRow::from_row(joined)?;
@@ -93,10 +97,16 @@ impl Lifeline {
     }
 
     /// False if another worker has already declared this one gone.
-    pub async fn renew(&mut self, lease: Duration, machines: Option<&Value>, trouble: Option<&str>) -> Result<bool> {
+    pub async fn renew(
+        &mut self,
+        lease: Duration,
+        machines: Option<&Value>,
+        trouble: Option<&str>,
+    ) -> Result<bool> {
         let query = sqlx::query(
             "UPDATE stepwell.workers
-             SET lease_until = clock_timestamp() + make_interval(secs => $2), machines = coalesce($3, machines), trouble = $4
+             SET lease_until = clock_timestamp() + make_interval(secs => $2),
+                 machines = coalesce($3, machines), trouble = $4
              WHERE id = $1 AND ended_at IS NULL RETURNING id",
         );
         let query = query.bind(self.worker).bind(lease.as_secs_f64()).bind(machines).bind(trouble);
@@ -104,14 +114,16 @@ impl Lifeline {
     }
 
     pub async fn rescue(&mut self) -> Result<Vec<Rescued>> {
-        let rows = self.fetch(sqlx::query("SELECT * FROM stepwell.rescue($1)").bind(self.worker)).await?;
+        let rows =
+            self.fetch(sqlx::query("SELECT * FROM stepwell.rescue($1)").bind(self.worker)).await?;
         Ok(rows.iter().map(Rescued::from_row).collect::<sqlx::Result<_>>()?)
     }
 
     /// Ends `worker`, this one or an earlier life of it, at no cost to its items.
     pub async fn leave(&mut self, worker: i64) -> Result<()> {
         let fate = if worker == self.worker { "stopped" } else { "disconnected" };
-        self.fetch(sqlx::query("SELECT stepwell.worker_leave($1, $2)").bind(worker).bind(fate)).await?;
+        self.fetch(sqlx::query("SELECT stepwell.worker_leave($1, $2)").bind(worker).bind(fate))
+            .await?;
         Ok(())
     }
 

@@ -55,24 +55,33 @@ fn parameter(url: &Url, name: &str) -> Option<String> {
 }
 
 fn to_relay(options: &PgConnectOptions, port: u16) -> PgConnectOptions {
-    let mut relayed = PgConnectOptions::new_without_pgpass().host("127.0.0.1").port(port).ssl_mode(PgSslMode::Disable);
+    let mut relayed = PgConnectOptions::new_without_pgpass()
+        .host("127.0.0.1")
+        .port(port)
+        .ssl_mode(PgSslMode::Disable);
     relayed = relayed.username(options.get_username()).extra_float_digits(None);
     if let Some(database) = options.get_database() {
         relayed = relayed.database(database);
     }
     if let Some(password) = url_of(options).password() {
-        relayed = relayed.password(&percent_encoding::percent_decode_str(password).decode_utf8_lossy());
+        relayed =
+            relayed.password(&percent_encoding::percent_decode_str(password).decode_utf8_lossy());
     }
     // Or else PGHOSTADDR would lead past the relay.
     relayed.hostaddr([127, 0, 0, 1])
 }
 
-async fn relay(mut client: TcpStream, options: &PgConnectOptions, token: &str) -> Result<(), Error> {
+async fn relay(
+    mut client: TcpStream,
+    options: &PgConnectOptions,
+    token: &str,
+) -> Result<(), Error> {
     let length = client.read_u32().await? as usize;
     let mut startup = vec![0; length.clamp(8, STARTUP_BYTES_MAX) - 4];
     client.read_exact(&mut startup).await?;
     let startup = rewritten(&startup, token, options.get_options());
-    let startup = startup.ok_or_else(|| io::Error::other("another program took the relay's connection"))?;
+    let startup =
+        startup.ok_or_else(|| io::Error::other("another program took the relay's connection"))?;
 
     let mut server = connect(options).await?;
     send(&mut server, &startup).await?;
@@ -94,12 +103,17 @@ async fn relay(mut client: TcpStream, options: &PgConnectOptions, token: &str) -
     }
 }
 
-/// The startup message with only the user, the database and the URL's own `options`. `None` if it lacks `token`.
+/// The startup message with only the user, the database and the URL's own `options`. `None` if it
+/// lacks `token`.
 fn rewritten(startup: &[u8], token: &str, options: Option<&str>) -> Option<Vec<u8>> {
     let (version, parameters) = startup.split_at_checked(4)?;
     let words: Vec<&str> = str::from_utf8(parameters).ok()?.split('\0').collect();
     words.contains(&token).then_some(())?;
-    let kept = words.chunks_exact(2).filter(|pair| ["user", "database"].contains(&pair[0])).flatten().copied();
+    let kept = words
+        .chunks_exact(2)
+        .filter(|pair| ["user", "database"].contains(&pair[0]))
+        .flatten()
+        .copied();
     let added = options.into_iter().flat_map(|options| ["options", options]);
     let parameters: String = kept.chain(added).chain([""]).flat_map(|word| [word, "\0"]).collect();
     let length = u32::try_from(8 + parameters.len()).ok()?;
@@ -117,7 +131,9 @@ async fn connect(options: &PgConnectOptions) -> Result<Box<dyn Socket>, Error> {
     let url = url_of(options);
     let host = options.get_host();
     let port = options.get_port();
-    if let Some(folder) = options.get_socket().cloned().or(host.starts_with('/').then(|| host.into())) {
+    if let Some(folder) =
+        options.get_socket().cloned().or(host.starts_with('/').then(|| host.into()))
+    {
         return net::connect_uds(folder.join(format!(".s.PGSQL.{port}")), SocketIntoBox).await;
     }
     let host = host.trim_matches(['[', ']']);
@@ -135,8 +151,11 @@ async fn connect(options: &PgConnectOptions) -> Result<Box<dyn Socket>, Error> {
         (b"N", PgSslMode::Prefer) => return Ok(server),
         _ => return Err(Error::Tls("the server does not support TLS".into())),
     }
-    let input =
-        |name| Some(tls::CertificateInput::from(parameter(&url, name)?.trim_start_matches("file: ").to_owned()));
+    let input = |name| {
+        Some(tls::CertificateInput::from(
+            parameter(&url, name)?.trim_start_matches("file: ").to_owned(),
+        ))
+    };
     let [root, certificate, key] = ["sslrootcert", "sslcert", "sslkey"].map(input);
     let config = tls::TlsConfig {
         accept_invalid_certs: !matches!(mode, PgSslMode::VerifyCa | PgSslMode::VerifyFull),

@@ -130,7 +130,8 @@ impl Store {
     /// What the step that an item is at has last reported of its progress.
     pub async fn progress(&self, item: i64) -> Result<Option<String>> {
         let query = sqlx::query_scalar(
-            "SELECT progress FROM stepwell.items i JOIN stepwell.checkpoints c ON (c.item_id, c.visit) = (i.id, i.visit)
+            "SELECT progress FROM stepwell.items i JOIN stepwell.checkpoints c ON (c.item_id,
+             c.visit) = (i.id, i.visit)
              WHERE i.id = $1 AND progress IS NOT NULL",
         );
         Ok(query.bind(item).fetch_optional(self).await?)
@@ -145,8 +146,14 @@ impl Store {
         Ok(query.bind(item).fetch_all(self).await?)
     }
 
-    /// The ids of up to `limit` of the filter's items above `after` that wait for a decision, oldest first.
-    pub(crate) async fn undecided(&self, filter: &Filter, after: Option<i64>, limit: i64) -> Result<Vec<i64>> {
+    /// The ids of up to `limit` of the filter's items above `after` that wait for a decision,
+    /// oldest first.
+    pub(crate) async fn undecided(
+        &self,
+        filter: &Filter,
+        after: Option<i64>,
+        limit: i64,
+    ) -> Result<Vec<i64>> {
         let mut query = sqlx::QueryBuilder::new("SELECT id FROM stepwell.items i");
         filter.push_where(&mut query);
         self.push_seen(&mut query);
@@ -162,7 +169,8 @@ impl Store {
     pub(crate) async fn open_ids(&self, machine: &str) -> Result<Vec<i64>> {
         let query = sqlx::query_scalar(
             "SELECT id FROM stepwell.items
-             WHERE machine = $1 AND (status = 'ready' OR status = 'running' OR status IN ('waiting', 'failed'))",
+             WHERE machine = $1 AND (status = 'ready' OR status = 'running'
+             OR status IN ('waiting', 'failed'))",
         );
         Ok(query.bind(machine).fetch_all(self).await?)
     }
@@ -171,7 +179,8 @@ impl Store {
     pub(crate) async fn ensure_known(&self, machine: &str, state: Option<&str>) -> Result<()> {
         let query = sqlx::query(
             "SELECT (stepwell.machine_named($1)).name, CASE WHEN $2::text IS NOT NULL
-                 AND NOT EXISTS (SELECT FROM stepwell.tallies WHERE machine = $1 AND state = $2 HAVING sum(count) > 0)
+                 AND NOT EXISTS (SELECT FROM stepwell.tallies WHERE machine = $1 AND state = $2
+                 HAVING sum(count) > 0)
                  THEN stepwell.state_kind_checked($1, $2) END",
         );
         query.persistent(false).bind(machine).bind(state).execute(self).await?;

@@ -11,7 +11,8 @@ use crate::engine::machine::Machine;
 pub(crate) enum Registrar<'a> {
     /// A command such as `submit`. It leaves alone what live workers serve.
     Command,
-    /// With the machines that it serves. There it gives way only to live workers that have a later file.
+    /// With the machines that it serves. There it gives way only to live workers that have a later
+    /// file.
     Worker(&'a [String]),
     /// `db migrate`, which replaces anything.
     Migration,
@@ -57,7 +58,9 @@ impl Registered {
         match registrar {
             Registrar::Command => differs && self.is_served,
             // An old worker that restarts during a deploy must not undo the new definition.
-            Registrar::Worker(_) => differs && self.present_is_live && self.versions.contains(version),
+            Registrar::Worker(_) => {
+                differs && self.present_is_live && self.versions.contains(version)
+            }
             Registrar::Migration => false,
         }
     }
@@ -85,7 +88,8 @@ pub(crate) async fn machines_register(
         if is_held {
             registration.passed_over.push(machine.name.clone());
         }
-        let is_left_to_workers = registrar == Registrar::Command && known.is_some_and(|known| known.is_served);
+        let is_left_to_workers =
+            registrar == Registrar::Command && known.is_some_and(|known| known.is_served);
         if is_left_to_workers {
             continue;
         }
@@ -102,7 +106,8 @@ pub(crate) async fn machines_register(
     Ok(registration)
 }
 
-/// What registering would strand. It changes nothing, and reads only what every release's schema has.
+/// What registering would strand. It changes nothing, and reads only what every release's schema
+/// has.
 pub(crate) async fn machines_check(store: &Store, machines: &[&Machine]) -> Result<Vec<Stranded>> {
     let mut connection = store.begin().await?;
     let all_known = registered(&mut connection).await?;
@@ -124,10 +129,13 @@ pub(crate) async fn machines_to_replace(
     let (names, versions): (Vec<&str>, Vec<String>) =
         machines.iter().map(|machine| (machine.name.as_str(), machine.version())).unzip();
     let query = sqlx::query_scalar(
-        "SELECT m.name::text FROM unnest($1, $2) own (name, version) JOIN stepwell.machines m USING (name),
+        "SELECT m.name::text FROM unnest($1, $2) own (name, version)
+         JOIN stepwell.machines m USING (name),
              LATERAL (SELECT versions[cardinality(versions)] AS version) present
-         WHERE present.version <> own.version AND (is_provisional OR m.name = ANY ($3)) AND NOT EXISTS (
-             SELECT FROM stepwell.live_workers w WHERE w.machines -> m.name ->> 'version' = present.version)",
+         WHERE present.version <> own.version AND (is_provisional OR m.name = ANY ($3))
+         AND NOT EXISTS (
+             SELECT FROM stepwell.live_workers w
+             WHERE w.machines -> m.name ->> 'version' = present.version)",
     );
     Ok(query.bind(names).bind(versions).bind(passed_over).fetch_all(store).await?)
 }
@@ -135,7 +143,8 @@ pub(crate) async fn machines_to_replace(
 async fn registered(connection: &mut PgConnection) -> Result<Vec<Registered>> {
     let query = sqlx::query_as(
         "SELECT m.name::text, versions, count(w.id) > 0 AS is_served,
-             coalesce(bool_or(w.machines -> m.name ->> 'version' = versions[cardinality(versions)]), false)
+             coalesce(bool_or(w.machines -> m.name ->> 'version' =
+                 versions[cardinality(versions)]), false)
                  AS present_is_live
          FROM stepwell.machines m LEFT JOIN stepwell.live_workers w ON w.machines ? m.name
          GROUP BY m.name",
@@ -157,7 +166,8 @@ async fn stranded_by(
         "SELECT machine, state, sum(count)::bigint AS count FROM stepwell.counts()
          WHERE machine = $1 AND status NOT IN ('finished', 'cancelled') AND state <> ALL ($2)
          GROUP BY machine, state
-         HAVING NOT ($3 AND EXISTS (SELECT FROM stepwell.live_workers w WHERE w.machines -> $1 -> 'steps' ? state))
+         HAVING NOT ($3 AND EXISTS (SELECT FROM stepwell.live_workers w
+         WHERE w.machines -> $1 -> 'steps' ? state))
          ORDER BY state",
     );
     Ok(query
@@ -168,7 +178,11 @@ async fn stranded_by(
         .await?)
 }
 
-async fn write(connection: &mut PgConnection, machine: &Machine, is_provisional: bool) -> Result<()> {
+async fn write(
+    connection: &mut PgConnection,
+    machine: &Machine,
+    is_provisional: bool,
+) -> Result<()> {
     let query = sqlx::query(
         "WITH freed AS (
              -- Groups that a failed item held until now.
@@ -177,10 +191,13 @@ async fn write(connection: &mut PgConnection, machine: &Machine, is_provisional:
              WHERE machine = $1 AND status = 'failed' AND group_key IS NOT NULL AND NOT $4
                  AND (SELECT failed_holds_group FROM stepwell.machines WHERE name = $1)
              GROUP BY id / 1000)
-         INSERT INTO stepwell.machines AS m VALUES ($1, $2, $3, $4, jsonb_strip_nulls($5), ARRAY[$6], $7)
+         INSERT INTO stepwell.machines AS m VALUES ($1, $2, $3, $4, jsonb_strip_nulls($5),
+             ARRAY[$6], $7)
          ON CONFLICT (name) DO UPDATE
-         SET steps = excluded.steps, finals = excluded.finals, failed_holds_group = excluded.failed_holds_group,
-             details = excluded.details, versions = array_remove(m.versions, $6) || $6, is_provisional = $7
+         SET steps = excluded.steps, finals = excluded.finals, failed_holds_group =
+             excluded.failed_holds_group,
+             details = excluded.details, versions = array_remove(m.versions, $6) || $6,
+                 is_provisional = $7
          WHERE m.versions[cardinality(m.versions)] <> $6 OR (m.is_provisional AND NOT $7)",
     );
     query
@@ -196,8 +213,8 @@ async fn write(connection: &mut PgConnection, machine: &Machine, is_provisional:
     Ok(())
 }
 
-/// Moves some items out of the states that `renamed_from` names, unless those names are in use again.
-/// Returns how many.
+/// Moves some items out of the states that `renamed_from` names, unless those names are in use
+/// again. Returns how many.
 pub(crate) async fn states_rename(executor: impl PgExecutor<'_>, machine: &Machine) -> Result<i32> {
     let renames: Map<String, Value> = (machine.steps.iter())
         .flat_map(|step| step.renamed_from.iter().map(|old| (old.clone(), json!(step.name))))
@@ -214,9 +231,13 @@ pub(crate) async fn states_rename(executor: impl PgExecutor<'_>, machine: &Machi
 }
 
 /// Each machine outside `known` that has open items and no live worker, with their count.
-pub(crate) async fn machines_abandoned(store: &Store, known: &[&str]) -> Result<Vec<(String, i64)>> {
+pub(crate) async fn machines_abandoned(
+    store: &Store,
+    known: &[&str],
+) -> Result<Vec<(String, i64)>> {
     let query = sqlx::query_as(
-        "SELECT name, sum(count)::bigint FROM stepwell.machines m JOIN stepwell.tallies t ON t.machine = m.name
+        "SELECT name, sum(count)::bigint FROM stepwell.machines m
+         JOIN stepwell.tallies t ON t.machine = m.name
          WHERE name <> ALL ($1) AND status IN ('ready', 'waiting', 'failed')
              AND NOT EXISTS (SELECT FROM stepwell.live_workers w WHERE w.machines ? m.name)
          GROUP BY name HAVING sum(count) > 0 ORDER BY name",

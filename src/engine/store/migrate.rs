@@ -43,7 +43,8 @@ const ENGINE_FUNCTIONS: Functions = Functions {
 pub struct Functions {
     /// Raise it with every change to the files. They never replace those of a higher revision.
     pub revision: i32,
-    /// The lowest revision that a program may have and still work on this schema. Older ones refuse.
+    /// The lowest revision that a program may have and still work on this schema. Older ones
+    /// refuse.
     pub oldest: i32,
     /// The text of each file, in the order to apply them.
     pub files: &'static [&'static str],
@@ -120,13 +121,20 @@ impl Schema {
         if !exists(connection, "stepwell.revisions").await? {
             return Ok(Fit::Behind);
         }
-        sqlx::query("SELECT stepwell.revisions_check($1)").bind(self.revisions()).execute(&mut *connection).await?;
+        sqlx::query("SELECT stepwell.revisions_check($1)")
+            .bind(self.revisions())
+            .execute(&mut *connection)
+            .await?;
         for ledger in &self.ledgers {
             if !ledger.is_applied(connection).await? {
                 return Ok(Fit::Behind);
             }
         }
-        Ok(if self.functions_due(connection).await?.is_empty() { Fit::Current } else { Fit::Behind })
+        Ok(if self.functions_due(connection).await?.is_empty() {
+            Fit::Current
+        } else {
+            Fit::Behind
+        })
     }
 
     /// Unless it `may_stop_workers`, it refuses where live workers are too old for the result.
@@ -137,7 +145,9 @@ impl Schema {
         }
         for _ in 1..TRIES {
             match self.apply_once(store, may_stop_workers).await {
-                Err(error) if error.is_conflict() => tracing::warn!("could not migrate, and will try again: {error}"),
+                Err(error) if error.is_conflict() => {
+                    tracing::warn!("could not migrate, and will try again: {error}")
+                }
                 applied => return applied,
             }
         }
@@ -151,7 +161,8 @@ impl Schema {
              SET LOCAL client_min_messages = warning;
              -- Every worker stands still behind a migration that waits for a table.
              SET LOCAL lock_timeout = '5s';
-             DO $$ BEGIN IF to_regnamespace('stepwell') IS NULL THEN CREATE SCHEMA stepwell; END IF; END $$",
+             DO $$ BEGIN IF to_regnamespace('stepwell') IS NULL THEN CREATE SCHEMA stepwell; \
+             END IF; END $$",
         )
         .execute(&mut *transaction)
         .await?;
@@ -168,8 +179,9 @@ impl Schema {
         }
         self.install(&mut transaction, |_| true).await?;
 
-        let stopped: Vec<String> =
-            sqlx::query_scalar("SELECT stepwell.outdated_workers_end()").fetch_all(&mut *transaction).await?;
+        let stopped: Vec<String> = sqlx::query_scalar("SELECT stepwell.outdated_workers_end()")
+            .fetch_all(&mut *transaction)
+            .await?;
         if !stopped.is_empty() && !may_stop_workers {
             return Err(Error::Refused(format!(
                 "the upgrade would stop workers of an earlier release ({}); \
@@ -181,13 +193,25 @@ impl Schema {
         Ok(Applied { has_migrated: true, stopped_workers: stopped })
     }
 
-    async fn functions_due(&self, connection: &mut PgConnection) -> Result<Vec<(&String, &Functions)>> {
+    async fn functions_due(
+        &self,
+        connection: &mut PgConnection,
+    ) -> Result<Vec<(&String, &Functions)>> {
         let query = sqlx::query_as("SELECT name, revision FROM stepwell.revisions");
-        let installed: BTreeMap<String, i32> = query.fetch_all(connection).await?.into_iter().collect();
-        Ok(self.functions.iter().filter(|(name, own)| installed.get(*name) < Some(&own.revision)).collect())
+        let installed: BTreeMap<String, i32> =
+            query.fetch_all(connection).await?.into_iter().collect();
+        Ok(self
+            .functions
+            .iter()
+            .filter(|(name, own)| installed.get(*name) < Some(&own.revision))
+            .collect())
     }
 
-    async fn install(&self, connection: &mut PgConnection, is_wanted: impl Fn(&str) -> bool) -> Result<()> {
+    async fn install(
+        &self,
+        connection: &mut PgConnection,
+        is_wanted: impl Fn(&str) -> bool,
+    ) -> Result<()> {
         for (name, functions) in self.functions_due(connection).await? {
             if !is_wanted(name) {
                 continue;
@@ -211,12 +235,19 @@ impl Ledger {
         if !exists(connection, &self.table).await? {
             return Ok(false);
         }
-        let query = sqlx::query_scalar(AssertSqlSafe(format!("SELECT checksum FROM {}", self.table)));
+        let query =
+            sqlx::query_scalar(AssertSqlSafe(format!("SELECT checksum FROM {}", self.table)));
         let applied: Vec<Vec<u8>> = query.fetch_all(connection).await?;
-        Ok(self.migrator.iter().all(|migration| applied.iter().any(|sum| **sum == *migration.checksum)))
+        Ok(self
+            .migrator
+            .iter()
+            .all(|migration| applied.iter().any(|sum| **sum == *migration.checksum)))
     }
 }
 
 async fn exists(connection: &mut PgConnection, table: &str) -> Result<bool> {
-    Ok(sqlx::query_scalar("SELECT to_regclass($1) IS NOT NULL").bind(table).fetch_one(connection).await?)
+    Ok(sqlx::query_scalar("SELECT to_regclass($1) IS NOT NULL")
+        .bind(table)
+        .fetch_one(connection)
+        .await?)
 }

@@ -99,7 +99,8 @@ impl Store {
         self
     }
 
-    /// Adds a condition on the rows `i`, which leaves out the machines that this store does not see.
+    /// Adds a condition on the rows `i`, which leaves out the machines that this store does not
+    /// see.
     fn push_seen(&self, query: &mut sqlx::QueryBuilder<sqlx::Postgres>) {
         if !self.unseen.is_empty() {
             query.push(" AND i.machine <> ALL (").push_bind(&self.unseen).push(")");

@@ -12,7 +12,8 @@ pub struct NewItem {
     pub machine: String,
     /// The item's own name.
     pub key: String,
-    /// A known key restarts if this differs from what it was submitted with. `None` never restarts it.
+    /// A known key restarts if this differs from what it was submitted with. `None` never restarts
+    /// it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub env: Option<Box<RawValue>>,
     /// Higher goes first. The default is 0, or what a known key had.
@@ -27,8 +28,9 @@ pub struct NewItem {
     /// A label to filter by. A child takes its parent's.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub batch: Option<String>,
-    /// Bytes that stay until the item is deleted or redacted, for [`Store::attachments`](crate::Store::attachments).
-    /// They play no part in whether a known key restarts. A child cannot have any.
+    /// Bytes that stay until the item is deleted or redacted, for
+    /// [`Store::attachments`](crate::Store::attachments). They play no part in whether a known key
+    /// restarts. A child cannot have any.
     #[serde(skip)]
     pub attachment: Option<bytes::Bytes>,
 }
@@ -38,7 +40,16 @@ impl NewItem {
     pub fn new(machine: impl Into<String>, key: impl Into<String>) -> Self {
         let machine = machine.into();
         let key = key.into();
-        Self { machine, key, env: None, priority: None, group_key: None, run_at: None, batch: None, attachment: None }
+        Self {
+            machine,
+            key,
+            env: None,
+            priority: None,
+            group_key: None,
+            run_at: None,
+            batch: None,
+            attachment: None,
+        }
     }
 
     /// Sets the env, which must serialize to a JSON object.

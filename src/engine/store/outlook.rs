@@ -28,10 +28,13 @@ pub(crate) async fn outlook(store: &Store, items: &[i64]) -> Result<Outlook> {
              count(*) FILTER (WHERE status IN ('finished', 'cancelled', 'failed')) AS ended,
              count(*) FILTER (WHERE status = 'failed') AS failed,
              count(*) FILTER (WHERE status = 'waiting') AS waiting,
-             coalesce(array_agg(DISTINCT machine) FILTER (WHERE status IN ('ready', 'running', 'waiting')), '{}') AS machines,
+             coalesce(array_agg(DISTINCT machine) FILTER (WHERE status IN ('ready', 'running',
+                 'waiting')), '{}') AS machines,
              coalesce(array_agg(DISTINCT machine || ' ' || state) FILTER (WHERE status = 'running'
-                 OR (status = 'ready' AND NOT (EXISTS (TABLE stepwell.pauses) AND stepwell.is_paused(machine, state)))
-                 OR (waits_for <> 'group' AND run_at < now() + interval '1 minute')), '{}') AS active_places,
+                 OR (status = 'ready' AND NOT (EXISTS (TABLE stepwell.pauses)
+                 AND stepwell.is_paused(machine, state)))
+                 OR (waits_for <> 'group' AND run_at < now() + interval '1 minute')),
+                     '{}') AS active_places,
              coalesce(sum(fence::float8), 0) AS moves,
              (SELECT min(id) FROM stepwell.nudges) AS first_nudge,
              (SELECT max(id) FROM stepwell.nudges) AS last_nudge

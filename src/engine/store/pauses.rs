@@ -71,8 +71,9 @@ pub(crate) struct Resume<'a> {
 impl Resume<'_> {
     /// Of several at the scope, it takes the actor's own latest, and otherwise none.
     pub fn picks<'p>(&self, pauses: &'p [Pause], actor: &str) -> Vec<&'p Pause> {
-        let fits =
-            |named: Option<&str>, paused: &Option<String>| named == paused.as_deref() || (self.all && named.is_none());
+        let fits = |named: Option<&str>, paused: &Option<String>| {
+            named == paused.as_deref() || (self.all && named.is_none())
+        };
         let named: Vec<&Pause> = (pauses.iter())
             .filter(|pause| fits(self.machine, &pause.machine) && fits(self.state, &pause.state))
             .filter(|pause| self.reason.is_none() || self.reason == pause.reason.as_deref())
@@ -80,29 +81,43 @@ impl Resume<'_> {
         if self.all || named.len() == 1 {
             return named;
         }
-        named.into_iter().filter(|pause| pause.actor == actor).max_by_key(|pause| pause.id).into_iter().collect()
+        named
+            .into_iter()
+            .filter(|pause| pause.actor == actor)
+            .max_by_key(|pause| pause.id)
+            .into_iter()
+            .collect()
     }
 }
 
 impl Store {
-    /// Lets no new step start there. Running ones finish. False if this actor had paused it for this reason already.
-    pub async fn pause(&self, machine: Option<&str>, state: Option<&str>, reason: Option<&str>) -> Result<bool> {
+    /// Lets no new step start there. Running ones finish. False if this actor had paused it for
+    /// this reason already.
+    pub async fn pause(
+        &self,
+        machine: Option<&str>,
+        state: Option<&str>,
+        reason: Option<&str>,
+    ) -> Result<bool> {
         let mut transaction = self.begin().await?;
         let query = sqlx::query(
-            "INSERT INTO stepwell.pauses (machine, state, reason) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING",
+            "INSERT INTO stepwell.pauses (machine, state, reason) VALUES ($1, $2, $3)
+             ON CONFLICT DO NOTHING",
         );
         let added = query.bind(machine).bind(state).bind(reason).execute(&mut *transaction).await?;
         transaction.commit().await?;
         Ok(added.rows_affected() > 0)
     }
 
-    /// Lifts the pause of exactly that scope, and returns it. Of several, it lifts only this actor's latest.
+    /// Lifts the pause of exactly that scope, and returns it. Of several, it lifts only this
+    /// actor's latest.
     pub async fn resume(&self, machine: Option<&str>, state: Option<&str>) -> Result<Vec<Pause>> {
         self.resume_as(&Resume { machine, state, ..Resume::default() }).await
     }
 
     pub(crate) async fn resume_as(&self, resume: &Resume<'_>) -> Result<Vec<Pause>> {
-        let ids: Vec<i64> = resume.picks(&self.pauses().await?, &self.actor).iter().map(|pause| pause.id).collect();
+        let ids: Vec<i64> =
+            resume.picks(&self.pauses().await?, &self.actor).iter().map(|pause| pause.id).collect();
         self.lift(&ids).await
     }
 

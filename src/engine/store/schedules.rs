@@ -12,7 +12,11 @@ const PING_ATTEMPTS_MAX: i32 = 12;
 /// Runs `$query` with a schedule's identity as `$1` to `$4`.
 macro_rules! of_schedule {
     ($query:expr, $machine:expr, $schedule:expr) => {
-        $query.bind($machine).bind(&$schedule.name).bind(&$schedule.cron).bind($schedule.timezone.name())
+        $query
+            .bind($machine)
+            .bind(&$schedule.name)
+            .bind(&$schedule.cron)
+            .bind($schedule.timezone.name())
     };
 }
 
@@ -33,13 +37,20 @@ pub(crate) struct Cursor {
     pub last_status: Option<Status>,
 }
 
-pub(super) async fn schedules_register(connection: &mut PgConnection, machine: &Machine) -> Result<()> {
+pub(super) async fn schedules_register(
+    connection: &mut PgConnection,
+    machine: &Machine,
+) -> Result<()> {
     // A line that comes back after a year should not find its old cursor and catch up.
     let query = sqlx::query(
-        "DELETE FROM stepwell.schedules WHERE machine = $1 AND concat_ws('|', name, cron, timezone) <> ALL ($2)
+        "DELETE FROM stepwell.schedules WHERE machine = $1 AND concat_ws('|', name, cron,
+         timezone) <> ALL ($2)
              AND NOT EXISTS (SELECT FROM stepwell.live_workers w WHERE w.machines ? $1)",
     );
-    let lines = machine.schedules.iter().map(|one| format!("{}|{}|{}", one.name, one.cron, one.timezone.name()));
+    let lines = machine
+        .schedules
+        .iter()
+        .map(|one| format!("{}|{}|{}", one.name, one.cron, one.timezone.name()));
     query.bind(&machine.name).bind(lines.collect::<Vec<_>>()).execute(&mut *connection).await?;
     for schedule in &machine.schedules {
         schedule_add(&mut *connection, &machine.name, schedule).await?;
@@ -47,21 +58,34 @@ pub(super) async fn schedules_register(connection: &mut PgConnection, machine: &
     Ok(())
 }
 
-pub(crate) async fn schedule_add(executor: impl PgExecutor<'_>, machine: &str, schedule: &Schedule) -> Result<()> {
-    let query = sqlx::query("INSERT INTO stepwell.schedules VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING");
+pub(crate) async fn schedule_add(
+    executor: impl PgExecutor<'_>,
+    machine: &str,
+    schedule: &Schedule,
+) -> Result<()> {
+    let query = sqlx::query(
+        "INSERT INTO stepwell.schedules VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING",
+    );
     of_schedule!(query, machine, schedule).execute(executor).await?;
     Ok(())
 }
 
-pub(crate) async fn schedule_cursor(store: &Store, machine: &str, schedule: &Schedule) -> Result<Option<Cursor>> {
+pub(crate) async fn schedule_cursor(
+    store: &Store,
+    machine: &str,
+    schedule: &Schedule,
+) -> Result<Option<Cursor>> {
     let query = sqlx::query_as(
-        "SELECT stepwell.schedule_clock() AS now, fired_until::text AS stored, last_tick, succeeded_at,
+        "SELECT stepwell.schedule_clock() AS now, fired_until::text AS stored, last_tick,
+         succeeded_at,
              i.id AS last_id, last_key, i.state AS last_state, i.status AS last_status,
-             least(greatest(fired_until, stepwell.schedule_clock() - interval '5 years'), now() + interval '50 years')
+             least(greatest(fired_until, stepwell.schedule_clock() - interval '5 years'),
+                 now() + interval '50 years')
                  AS fired_until,
              coalesce(i.waits_for = 'group' AND i.visit = 0, false) AS has_backlog
          FROM stepwell.schedules s
-         LEFT JOIN LATERAL (SELECT * FROM stepwell.items WHERE (machine, key) = ($1, s.last_key)) i ON true
+         LEFT JOIN LATERAL (SELECT * FROM stepwell.items
+         WHERE (machine, key) = ($1, s.last_key)) i ON true
          WHERE (s.machine, name, cron, timezone) = ($1, $2, $3, $4)",
     );
     Ok(of_schedule!(query, machine, schedule).persistent(false).fetch_optional(store).await?)
@@ -85,9 +109,11 @@ pub(crate) async fn schedule_fire(
     let query = sqlx::query(
         "UPDATE stepwell.schedules SET fired_until = $6, last_key = coalesce($7, last_key),
              last_tick = CASE WHEN $7 IS NULL THEN last_tick ELSE $6 END,
-             missed = CASE WHEN $8 = 0 THEN missed WHEN missed_at > now() - interval '1 day' THEN missed + $8 ELSE $8 END,
+             missed = CASE WHEN $8 = 0 THEN missed WHEN missed_at > now() - interval '1 day'
+             THEN missed + $8 ELSE $8 END,
              missed_at = CASE WHEN $8 = 0 THEN missed_at ELSE now() END
-         WHERE (machine, name, cron, timezone) = ($1, $2, $3, $4) AND fired_until = $5::timestamptz",
+         WHERE (machine, name, cron, timezone) = ($1, $2, $3, $4)
+         AND fired_until = $5::timestamptz",
     );
     let moved = of_schedule!(query, machine, schedule)
         .bind(&from.stored)
@@ -98,12 +124,16 @@ pub(crate) async fn schedule_fire(
         return Ok(false);
     }
     let submitted = super::submit(&mut *transaction, &items).await?;
-    let runs: Vec<i64> = submitted.iter().filter(|run| run.effect != Effect::Unchanged).map(|run| run.id).collect();
-    let query = sqlx::query("INSERT INTO stepwell.runs SELECT unnest($1::bigint[]), $2, $3 ON CONFLICT DO NOTHING");
+    let runs: Vec<i64> =
+        submitted.iter().filter(|run| run.effect != Effect::Unchanged).map(|run| run.id).collect();
+    let query = sqlx::query(
+        "INSERT INTO stepwell.runs SELECT unnest($1::bigint[]), $2, $3 ON CONFLICT DO NOTHING",
+    );
     query.bind(&runs).bind(machine).bind(&schedule.name).execute(&mut *transaction).await?;
     if let Some(url) = &schedule.ping {
-        let query =
-            sqlx::query("INSERT INTO stepwell.pings SELECT unnest($1::bigint[]), $2, $3 ON CONFLICT DO NOTHING");
+        let query = sqlx::query(
+            "INSERT INTO stepwell.pings SELECT unnest($1::bigint[]), $2, $3 ON CONFLICT DO NOTHING",
+        );
         query.bind(runs).bind(machine).bind(monitor_id(url)).execute(&mut *transaction).await?;
     }
     transaction.commit().await?;
@@ -121,11 +151,17 @@ fn monitor_id(url: &str) -> String {
 
 /// Takes the runs that have reached `success` and whose ping to `url` is due. Unless they are
 /// reported done, they come due again after a growing delay.
-pub(crate) async fn pings_take(store: &Store, machine: &str, url: &str, success: &str) -> Result<Vec<i64>> {
+pub(crate) async fn pings_take(
+    store: &Store,
+    machine: &str,
+    url: &str,
+    success: &str,
+) -> Result<Vec<i64>> {
     let query = sqlx::query_scalar(
         "WITH runs AS MATERIALIZED (
              SELECT p.item_id, p.attempts, i.status, i.state FROM stepwell.pings p
-             LEFT JOIN LATERAL (SELECT status, state FROM stepwell.items WHERE id = p.item_id OFFSET 0) i ON true
+             LEFT JOIN LATERAL (SELECT status, state FROM stepwell.items
+             WHERE id = p.item_id OFFSET 0) i ON true
              WHERE p.machine = $1 AND p.monitor = $2 AND p.due_at <= now()
                  AND coalesce(i.status, 'cancelled') IN ('finished', 'cancelled')
              FOR UPDATE OF p SKIP LOCKED
@@ -133,14 +169,25 @@ pub(crate) async fn pings_take(store: &Store, machine: &str, url: &str, success:
              SELECT item_id FROM runs WHERE status = 'finished' AND state = $3 AND attempts < $4
                  AND NOT stepwell.is_diverted(item_id)
          ), dropped AS (
-             DELETE FROM stepwell.pings WHERE item_id IN (SELECT item_id FROM runs EXCEPT TABLE owed))
-         UPDATE stepwell.pings SET attempts = attempts + 1, due_at = now() + interval '30 s' * (attempts + 1)
+             DELETE FROM stepwell.pings WHERE item_id IN (SELECT item_id
+             FROM runs EXCEPT TABLE owed))
+         UPDATE stepwell.pings SET attempts = attempts + 1, due_at = now() + interval '30 s' *
+             (attempts + 1)
          WHERE item_id IN (TABLE owed) RETURNING item_id",
     );
-    Ok(query.bind(machine).bind(monitor_id(url)).bind(success).bind(PING_ATTEMPTS_MAX).fetch_all(store).await?)
+    Ok(query
+        .bind(machine)
+        .bind(monitor_id(url))
+        .bind(success)
+        .bind(PING_ATTEMPTS_MAX)
+        .fetch_all(store)
+        .await?)
 }
 
 pub(crate) async fn pings_done(store: &Store, runs: &[i64]) -> Result<()> {
-    sqlx::query("DELETE FROM stepwell.pings WHERE item_id = ANY ($1)").bind(runs).execute(store).await?;
+    sqlx::query("DELETE FROM stepwell.pings WHERE item_id = ANY ($1)")
+        .bind(runs)
+        .execute(store)
+        .await?;
     Ok(())
 }

@@ -21,8 +21,14 @@ pub(crate) enum Ending {
 
 impl Ending {
     /// In the order of their declaration.
-    pub const ALL: [Self; 6] =
-        [Self::Succeeded, Self::Errored, Self::Waited, Self::Paused, Self::Interrupted, Self::Postponed];
+    pub const ALL: [Self; 6] = [
+        Self::Succeeded,
+        Self::Errored,
+        Self::Waited,
+        Self::Paused,
+        Self::Interrupted,
+        Self::Postponed,
+    ];
 
     pub fn as_str(self) -> &'static str {
         match self {
@@ -36,7 +42,8 @@ impl Ending {
     }
 }
 
-/// What most steps do not need. `stepwell.settle` goes by which keys there are, so empty ones are left out.
+/// What most steps do not need. `stepwell.settle` goes by which keys there are, so empty ones are
+/// left out.
 #[derive(Default, Serialize)]
 pub(crate) struct Extra {
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -101,7 +108,15 @@ pub(crate) struct Settlement {
 
 impl Settlement {
     pub fn hand_back(row: Fenced) -> Self {
-        Self { row, ending: None, state: None, status: Status::Ready, duration: None, env: None, extra: None }
+        Self {
+            row,
+            ending: None,
+            state: None,
+            status: Status::Ready,
+            duration: None,
+            env: None,
+            extra: None,
+        }
     }
 
     pub fn size(&self) -> usize {
@@ -118,7 +133,8 @@ pub(crate) async fn settle(
     fn column<'a, T>(batch: &'a [Settlement], field: impl Fn(&'a Settlement) -> T) -> Vec<T> {
         batch.iter().map(field).collect()
     }
-    let interval = |time: Duration| PgInterval { months: 0, days: 0, microseconds: time.as_micros() as i64 };
+    let interval =
+        |time: Duration| PgInterval { months: 0, days: 0, microseconds: time.as_micros() as i64 };
     let query = sqlx::query_as("SELECT * FROM stepwell.settle($1, $2, $3, $4, $5, $6, $7, $8, $9)")
         .bind(actor)
         .bind(column(batch, |one| one.row.id))
@@ -136,7 +152,8 @@ pub(crate) async fn settle(
 pub(crate) async fn strays_hand_back(store: &Store, worker: i64, held: &[i64]) -> Result<()> {
     let query = sqlx::query(
         "SELECT FROM (
-             SELECT array_agg(id) AS ids, array_agg(fence) AS fences, array_agg('ready'::text) AS statuses
+             SELECT array_agg(id) AS ids, array_agg(fence) AS fences, array_agg('ready'::text) AS
+                 statuses
              FROM stepwell.items
              WHERE status = 'running' AND worker_id = $1 AND id NOT IN (SELECT unnest($2::bigint[]))
              HAVING count(*) > 0) strays,
@@ -148,7 +165,8 @@ pub(crate) async fn strays_hand_back(store: &Store, worker: i64, held: &[i64]) -
 
 /// Locks `rows` in a step's own transaction. False if one of them is no longer ours.
 pub(crate) async fn rows_lock(connection: &mut PgConnection, rows: &[Fenced]) -> Result<bool> {
-    let settings = format!("SET LOCAL ROLE NONE; {SETTINGS_FOR_TRANSACTION}; SET LOCAL lock_timeout = '5s'");
+    let settings =
+        format!("SET LOCAL ROLE NONE; {SETTINGS_FOR_TRANSACTION}; SET LOCAL lock_timeout = '5s'");
     sqlx::raw_sql(sqlx::AssertSqlSafe(settings)).execute(&mut *connection).await?;
     let (ids, fences) = Fenced::columns(rows);
     let query = sqlx::query_scalar("SELECT stepwell.held($1, $2, true)");

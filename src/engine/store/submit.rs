@@ -38,12 +38,15 @@ pub async fn submit(executor: impl PgExecutor<'_>, items: &[NewItem]) -> Result<
     // `submit_many` answers once for each key, in the order of its last mention.
     let mut keys = HashSet::new();
     let last_mentions = items.iter().rev().filter(|item| keys.insert((&item.machine, &item.key)));
-    let mut attachments: Vec<Option<&[u8]>> = last_mentions.map(|item| item.attachment.as_deref()).collect();
+    let mut attachments: Vec<Option<&[u8]>> =
+        last_mentions.map(|item| item.attachment.as_deref()).collect();
     attachments.reverse();
     let query = sqlx::query_as(
-        "WITH submitted AS MATERIALIZED (SELECT * FROM ROWS FROM (stepwell.submit_many($1), unnest($2)) s (id, effect, bytes)),
+        "WITH submitted AS MATERIALIZED (SELECT * FROM ROWS FROM (stepwell.submit_many($1),
+         unnest($2)) s (id, effect, bytes)),
          attached AS (
-             INSERT INTO stepwell.attachments SELECT id, bytes FROM submitted WHERE bytes IS NOT NULL AND effect <> 'unchanged'
+             INSERT INTO stepwell.attachments SELECT id, bytes FROM submitted
+             WHERE bytes IS NOT NULL AND effect <> 'unchanged'
              ON CONFLICT (item_id) DO UPDATE SET bytes = excluded.bytes)
          SELECT id, effect FROM submitted",
     );
@@ -54,8 +57,9 @@ impl Store {
     /// The [attachment](NewItem::attachment) of each of these items, in order.
     pub async fn attachments(&self, items: &[i64]) -> Result<Vec<Option<Vec<u8>>>> {
         // Planned each time: a plan made while the table was empty would scan it once it is full.
-        let query =
-            sqlx::query_scalar("SELECT (SELECT bytes FROM stepwell.attachments WHERE item_id = id) FROM unnest($1) id");
+        let query = sqlx::query_scalar(
+            "SELECT (SELECT bytes FROM stepwell.attachments WHERE item_id = id) FROM unnest($1) id",
+        );
         Ok(query.persistent(false).bind(items).fetch_all(self).await?)
     }
 
@@ -81,16 +85,25 @@ impl SeenKeys {
             // Only a transaction keeps it on one server connection. It ends with the connection.
             sqlx::raw_sql(super::connection::BEGIN_POOLED).execute(&mut connection).await?;
         }
-        sqlx::raw_sql(r#"CREATE TEMPORARY TABLE seen (key text COLLATE "C" PRIMARY KEY, content bigint, line bigint)"#)
-            .execute(&mut connection)
-            .await?;
+        sqlx::raw_sql(
+            r#"CREATE TEMPORARY TABLE seen (key text COLLATE "C" PRIMARY KEY,
+            content bigint, line bigint)"#,
+        )
+        .execute(&mut connection)
+        .await?;
         Ok(Self(connection))
     }
 
     /// Takes each row's key, a hash of its content, and its line. Returns the lines whose key
     /// came before with other content, each with that earlier line.
-    pub async fn conflicts(&mut self, keys: &[&str], contents: &[i64], lines: &[i64]) -> Result<Vec<(i64, i64)>> {
-        let add = sqlx::query("INSERT INTO seen SELECT * FROM unnest($1, $2, $3) ON CONFLICT DO NOTHING");
+    pub async fn conflicts(
+        &mut self,
+        keys: &[&str],
+        contents: &[i64],
+        lines: &[i64],
+    ) -> Result<Vec<(i64, i64)>> {
+        let add =
+            sqlx::query("INSERT INTO seen SELECT * FROM unnest($1, $2, $3) ON CONFLICT DO NOTHING");
         let added = add.bind(keys).bind(contents).bind(lines).execute(&mut self.0).await?;
         if added.rows_affected() == keys.len() as u64 {
             return Ok(Vec::new());
@@ -100,6 +113,12 @@ impl SeenKeys {
                  LATERAL (SELECT * FROM seen WHERE key = given.key OFFSET 0) first
              WHERE first.content <> given.content",
         );
-        Ok(query.persistent(false).bind(keys).bind(contents).bind(lines).fetch_all(&mut self.0).await?)
+        Ok(query
+            .persistent(false)
+            .bind(keys)
+            .bind(contents)
+            .bind(lines)
+            .fetch_all(&mut self.0)
+            .await?)
     }
 }

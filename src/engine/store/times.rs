@@ -1,7 +1,7 @@
 //! Times as Postgres writes them in JSON, for `#[serde(with = …)]`.
 //!
-//! A person may type `infinity`, or a year that no calendar has. Such a time is read as the first or the last
-//! that there is, so that its row can still be shown and mended.
+//! A person may type `infinity`, or a year that no calendar has. Such a time is read as the first
+//! or the last that there is, so that its row can still be shown and mended.
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
@@ -19,7 +19,11 @@ pub(crate) fn text(time: DateTime<Utc>) -> String {
 
 fn parsed(text: &str) -> DateTime<Utc> {
     let is_past = text.starts_with('-') || text.ends_with("BC");
-    text.parse().unwrap_or(if is_past { DateTime::<Utc>::MIN_UTC } else { DateTime::<Utc>::MAX_UTC })
+    text.parse().unwrap_or(if is_past {
+        DateTime::<Utc>::MIN_UTC
+    } else {
+        DateTime::<Utc>::MAX_UTC
+    })
 }
 
 pub(super) fn serialize<S: Serializer>(time: &DateTime<Utc>, to: S) -> Result<S::Ok, S::Error> {
@@ -33,11 +37,16 @@ pub(super) fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<DateTime
 pub(super) mod optional {
     use super::*;
 
-    pub fn serialize<S: Serializer>(time: &Option<DateTime<Utc>>, to: S) -> Result<S::Ok, S::Error> {
+    pub fn serialize<S: Serializer>(
+        time: &Option<DateTime<Utc>>,
+        to: S,
+    ) -> Result<S::Ok, S::Error> {
         time.map(text).serialize(to)
     }
 
-    pub fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<Option<DateTime<Utc>>, D::Error> {
+    pub fn deserialize<'de, D: Deserializer<'de>>(
+        from: D,
+    ) -> Result<Option<DateTime<Utc>>, D::Error> {
         Ok(Option::<String>::deserialize(from)?.as_deref().map(parsed))
     }
 }

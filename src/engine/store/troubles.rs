@@ -37,24 +37,29 @@ impl Trouble {
     }
 }
 
-/// Groups rows of kind, machine, state, count, key, error and at into the 100 latest causes of each place.
+/// Groups rows of kind, machine, state, count, key, error and at into the 100 latest causes of each
+/// place.
 macro_rules! by_cause {
     ($sample:literal) => {
         concat!(
             "SELECT * FROM (
-                 SELECT kind, machine::text, state::text AS place, max(count) AS count, min(key)::text AS example_key,
+                 SELECT kind, machine::text, state::text AS place, max(count) AS count,
+                     min(key)::text AS example_key,
                      (min(ARRAY[key, left(error, 500)]))[2] AS detail, cause, count(*) AS like,
-                     row_number() OVER (PARTITION BY kind, machine, state ORDER BY max(at) DESC, cause) AS age
+                     row_number() OVER (PARTITION BY kind, machine, state
+                     ORDER BY max(at) DESC, cause) AS age
                  FROM (",
             $sample,
-            ") sample, stepwell.cause_id(key, error) cause GROUP BY kind, machine, state, cause) causes
+            ") sample, stepwell.cause_id(key, error) cause GROUP BY kind, machine, state,
+             cause) causes
              WHERE age <= 100 ORDER BY kind, count DESC, machine, place, \"like\" DESC"
         )
     };
 }
 
 pub(crate) async fn troubles(store: &Store, long_wait: Duration) -> Result<Vec<Trouble>> {
-    Ok([failures(store).await?, incidents(store).await?, standstills(store, long_wait).await?].concat())
+    Ok([failures(store).await?, incidents(store).await?, standstills(store, long_wait).await?]
+        .concat())
 }
 
 async fn failures(store: &Store) -> Result<Vec<Trouble>> {
@@ -64,10 +69,12 @@ async fn failures(store: &Store) -> Result<Vec<Trouble>> {
                FROM stepwell.counts() WHERE status = 'failed') p,
              unnest(ARRAY[p.state, stepwell.queue_of(p.state, 2)]) q, LATERAL (
                  SELECT key, status_message AS error, run_at AS at FROM stepwell.items
-                 WHERE status = 'failed' AND machine = p.machine AND queue = q ORDER BY run_at DESC LIMIT p.share) i"
+                 WHERE status = 'failed' AND machine = p.machine AND queue = q
+                 ORDER BY run_at DESC LIMIT p.share) i"
     ));
     let mut transaction = store.begin_without_jit().await?;
-    let failures = query.persistent(false).bind(RECENT_FAILURES).fetch_all(&mut *transaction).await?;
+    let failures =
+        query.persistent(false).bind(RECENT_FAILURES).fetch_all(&mut *transaction).await?;
     transaction.commit().await?;
     Ok(failures)
 }
@@ -75,16 +82,20 @@ async fn failures(store: &Store) -> Result<Vec<Trouble>> {
 /// Routes by `on_failure` in the last day, and the items that are put off or slowed now.
 pub(crate) async fn incidents(store: &Store) -> Result<Vec<Trouble>> {
     let query = sqlx::query_as(by_cause!(
-        "SELECT n.kind, i.machine, n.state, count(*) OVER (PARTITION BY n.kind, i.machine, n.state), i.key, n.error, n.at
-         FROM (VALUES ('diverted', interval '1 day'), ('postponed', '1 day'), ('looping', '1 minute')) k (kind, age),
+        "SELECT n.kind, i.machine, n.state, count(*) OVER (PARTITION BY n.kind, i.machine,
+         n.state), i.key, n.error, n.at
+         FROM (VALUES ('diverted', interval '1 day'), ('postponed', '1 day'), ('looping',
+             '1 minute')) k (kind, age),
              LATERAL (
-                 SELECT * FROM stepwell.incidents WHERE kind = k.kind AND at > now() - k.age ORDER BY at DESC LIMIT $1) n,
+                 SELECT * FROM stepwell.incidents WHERE kind = k.kind AND at > now() - k.age
+                 ORDER BY at DESC LIMIT $1) n,
              LATERAL (SELECT * FROM stepwell.items WHERE id = n.item_id OFFSET 0) i
          WHERE n.kind = 'diverted' OR (i.status IN ('ready', 'running', 'waiting')
              AND (n.kind = 'looping' OR (i.setbacks > 0 AND i.state = n.state)))"
     ));
     let mut transaction = store.begin_without_jit().await?;
-    let incidents = query.persistent(false).bind(RECENT_FAILURES).fetch_all(&mut *transaction).await?;
+    let incidents =
+        query.persistent(false).bind(RECENT_FAILURES).fetch_all(&mut *transaction).await?;
     transaction.commit().await?;
     Ok(incidents)
 }
@@ -93,18 +104,24 @@ async fn standstills(store: &Store, long_wait: Duration) -> Result<Vec<Trouble>>
     let query = sqlx::query_as(
         "WITH late AS (
              SELECT p.machine, p.state, i.id FROM stepwell.counts() p, LATERAL (
-                 SELECT id, waits_for, coalesce(waiting_since, updated_at) AS since FROM stepwell.items
-                 WHERE status = 'waiting' AND machine = p.machine AND queue BETWEEN p.state AND p.state
+                 SELECT id, waits_for, coalesce(waiting_since, updated_at) AS since
+                 FROM stepwell.items
+                 WHERE status = 'waiting' AND machine = p.machine AND queue BETWEEN p.state
+                 AND p.state
                  ORDER BY queue, id LIMIT $2) i
-             WHERE p.status = 'waiting' AND waits_for <> 'time' AND since < now() - make_interval(secs => $1)
+             WHERE p.status = 'waiting' AND waits_for <> 'time'
+             AND since < now() - make_interval(secs => $1)
              UNION ALL
              SELECT p.machine, p.state, i.id FROM stepwell.counts() p, LATERAL (
-                 SELECT id, updated_at FROM stepwell.items WHERE status = 'ready' AND machine = p.machine AND queue = p.state
+                 SELECT id, updated_at FROM stepwell.items WHERE status = 'ready'
+                 AND machine = p.machine AND queue = p.state
                  ORDER BY priority DESC, run_at, id LIMIT $2) i
              WHERE p.status = 'ready' AND updated_at < now() - make_interval(secs => $1)
                  AND (stepwell.is_paused(p.machine, p.state) OR NOT EXISTS (
-                     SELECT FROM stepwell.live_workers w WHERE w.machines -> p.machine -> 'steps' ? p.state)))
-         SELECT 'paused' AS kind, machine::text, state::text AS place, 1::bigint AS count, NULL AS example_key,
+                     SELECT FROM stepwell.live_workers w
+                     WHERE w.machines -> p.machine -> 'steps' ? p.state)))
+         SELECT 'paused' AS kind, machine::text, state::text AS place, 1::bigint AS count,
+             NULL AS example_key,
              left(reason, 500) AS detail
          FROM stepwell.pauses WHERE by_step
          UNION ALL

@@ -1,5 +1,6 @@
-//! Decides when there is something to tell. News is trouble of a kind, at a place and with a cause, that
-//! the last message did not have: so 10,000 like failures are one message, however slowly they come.
+//! Decides when there is something to tell. News is trouble of a kind, at a place and with a cause,
+//! that the last message did not have: so 10,000 like failures are one message, however slowly they
+//! come.
 
 use std::time::Duration;
 
@@ -18,24 +19,33 @@ pub(super) const RESEND_AFTER: Duration = Duration::from_secs(60);
 const PROMPT_CAUSES_MAX: usize = 10;
 const LONG_GATHER_FACTOR: u32 = 60;
 
-pub(super) async fn look(site: &Site, store: &Store, channel: &Channel, is_last: bool) -> Result<Duration> {
+pub(super) async fn look(
+    site: &Site,
+    store: &Store,
+    channel: &Channel,
+    is_last: bool,
+) -> Result<Duration> {
     let settings = &site.settings().alerts;
     let every = LOOK_EVERY.min(settings.gather / 2).max(Duration::from_millis(100));
-    let Some(turn) = store::alert_turn_take(store, channel.name(), 2 * PATIENCE, is_last).await? else {
+    let Some(turn) = store::alert_turn_take(store, channel.name(), 2 * PATIENCE, is_last).await?
+    else {
         return Ok(every);
     };
     let troubles = store::troubles(store, settings.long_wait).await?;
     let open: Vec<String> = troubles.iter().map(Trouble::identity).collect();
     // Trouble that has cleared is forgotten, so that its return is news.
-    let told: Vec<String> = turn.told.into_iter().filter(|identity| open.contains(identity)).collect();
+    let told: Vec<String> =
+        turn.told.into_iter().filter(|identity| open.contains(identity)).collect();
     let has_news = told.len() < open.len();
     let is_prompt = |trouble: &Trouble| {
         let place = trouble.place_identity();
         !told.contains(&trouble.identity())
             && told.iter().filter(|one| one.starts_with(&place)).count() < PROMPT_CAUSES_MAX
     };
-    let gather = settings.gather * if troubles.iter().any(is_prompt) { 1 } else { LONG_GATHER_FACTOR };
-    let is_older = |age: Option<f64>, limit: Duration| age.is_some_and(|age| age >= limit.as_secs_f64());
+    let gather =
+        settings.gather * if troubles.iter().any(is_prompt) { 1 } else { LONG_GATHER_FACTOR };
+    let is_older =
+        |age: Option<f64>, limit: Duration| age.is_some_and(|age| age >= limit.as_secs_f64());
     let is_due = match has_news {
         true => is_last || is_older(turn.news_age, gather),
         false => !open.is_empty() && is_older(turn.told_age, settings.remind),
@@ -45,7 +55,14 @@ pub(super) async fn look(site: &Site, store: &Store, channel: &Channel, is_last:
     if is_due {
         let message = Message::of(&site.database().label(), &troubles, &outcome.told);
         match channel.send(&message).await {
-            Ok(()) => outcome = AlertOutcome { told: open, has_news: false, sent: Some(Ok(())), again_in: every },
+            Ok(()) => {
+                outcome = AlertOutcome {
+                    told: open,
+                    has_news: false,
+                    sent: Some(Ok(())),
+                    again_in: every,
+                }
+            }
             Err(error) => {
                 outcome.sent = Some(Err(store::storable(&causes(&error), 1000)));
                 outcome.again_in = RESEND_AFTER.min(settings.gather);

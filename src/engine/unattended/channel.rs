@@ -25,25 +25,33 @@ pub(crate) enum Channel {
 
 impl Channel {
     pub fn all(settings: &Settings) -> Vec<Self> {
-        let command = settings.alerts.command.split_first().map(|(program, arguments)| Self::Command {
-            program: program.clone(),
-            arguments: arguments.to_vec(),
-            pass_env: settings.alerts.pass_env.clone(),
-            base_dir: settings.base_dir.clone(),
-        });
+        let command =
+            settings.alerts.command.split_first().map(|(program, arguments)| Self::Command {
+                program: program.clone(),
+                arguments: arguments.to_vec(),
+                pass_env: settings.alerts.pass_env.clone(),
+                base_dir: settings.base_dir.clone(),
+            });
         settings.alerts.webhook.clone().map(Self::Webhook).into_iter().chain(command).collect()
     }
 
     /// Sends a test message by each. Returns their names, with the error of each that failed.
-    pub async fn try_all(settings: &Settings, database: &str) -> Result<Vec<(&'static str, Option<String>)>, Mistake> {
+    pub async fn try_all(
+        settings: &Settings,
+        database: &str,
+    ) -> Result<Vec<(&'static str, Option<String>)>, Mistake> {
         let message = Message::trial(database);
         let mut results = Vec::new();
         for channel in Self::all(settings) {
-            results.push((channel.name(), channel.send(&message).await.err().map(|error| causes(&error))));
+            results.push((
+                channel.name(),
+                channel.send(&message).await.err().map(|error| causes(&error)),
+            ));
         }
         if results.is_empty() {
             return Err(Mistake::new(
-                "there is nothing to try; set `webhook` or `command` under [alerts] in stepwell.toml",
+                "there is nothing to try; set `webhook` or `command` under [alerts] in \
+                 stepwell.toml",
             ));
         }
         Ok(results)
@@ -60,9 +68,8 @@ impl Channel {
     pub fn mistake(&self) -> Option<Mistake> {
         let cause = match self {
             Self::Webhook(url) => Template::url(url.expose_secret()).err()?.to_string(),
-            Self::Command { program, base_dir, .. } => {
-                program_missing(program, base_dir).map(|(cause, help)| format!("{cause}; {help}"))?
-            }
+            Self::Command { program, base_dir, .. } => program_missing(program, base_dir)
+                .map(|(cause, help)| format!("{cause}; {help}"))?,
         };
         Some(Mistake::new(format!("[alerts] {}: {cause}", self.name())))
     }
@@ -70,14 +77,25 @@ impl Channel {
     pub async fn send(&self, message: &Message) -> Result<()> {
         let (program, arguments, pass_env, base_dir) = match self {
             Self::Webhook(url) => return request(url.expose_secret(), Some(message.json())).await,
-            Self::Command { program, arguments, pass_env, base_dir } => (program, arguments, pass_env, base_dir),
+            Self::Command { program, arguments, pass_env, base_dir } => {
+                (program, arguments, pass_env, base_dir)
+            }
         };
         let mut command = process::command_passing(located(program, base_dir), pass_env);
-        command.args(arguments).current_dir(base_dir).env("STEPWELL_ALERT_SUBJECT", &message.subject);
+        command
+            .args(arguments)
+            .current_dir(base_dir)
+            .env("STEPWELL_ALERT_SUBJECT", &message.subject);
         let tail = process::Tail::default();
-        let exit = process::run_within(PATIENCE, command, message.text.as_bytes(), 1 << 20, &tail).await;
+        let exit =
+            process::run_within(PATIENCE, command, message.text.as_bytes(), 1 << 20, &tail).await;
         let exit = exit.with_context(|| format!("cannot run {program}"))?;
-        ensure!(exit.status.success(), "{program} ended with {}: {}", exit.status, exit.stderr_tail);
+        ensure!(
+            exit.status.success(),
+            "{program} ended with {}: {}",
+            exit.status,
+            exit.stderr_tail
+        );
         Ok(())
     }
 }
@@ -86,10 +104,12 @@ impl Channel {
 pub(super) async fn request(url: &str, json: Option<String>) -> Result<()> {
     let client = tokio::task::spawn_blocking(|| http::client().timeout(PATIENCE).build()).await??;
     let request = match json {
-        Some(json) => {
-            client.post(Template::url(url)?).header(reqwest::header::CONTENT_TYPE, "application/json").body(json)
-        }
+        Some(json) => client
+            .post(Template::url(url)?)
+            .header(reqwest::header::CONTENT_TYPE, "application/json")
+            .body(json),
         None => client.get(Template::url(url)?),
     };
-    http::judge(&request.send().await.map_err(reqwest::Error::without_url)?).map_err(StepError::into_error)
+    http::judge(&request.send().await.map_err(reqwest::Error::without_url)?)
+        .map_err(StepError::into_error)
 }

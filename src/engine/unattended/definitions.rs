@@ -28,7 +28,10 @@ impl Definitions {
 
     pub async fn restore(&self, site: &Site, store: &Store) -> Result<Duration> {
         let named = |names: &[String]| -> Vec<&Machine> {
-            site.machines().filter(|machine| names.contains(&machine.name)).map(Arc::as_ref).collect()
+            site.machines()
+                .filter(|machine| names.contains(&machine.name))
+                .map(Arc::as_ref)
+                .collect()
         };
         let mut passed_over = self.passed_over.lock().await;
         let due = store::machines_to_replace(store, &named(&self.served), &passed_over).await?;

@@ -74,7 +74,9 @@ impl Duties {
             all.extend(machine.keep.map(|keep| Duty::Prune(machine.clone(), keep)));
         }
         all.extend(Channel::all(site.settings()).into_iter().map(Duty::Alert));
-        let alarms = Channel::all(site.settings()).into_iter().map(|channel| StallAlarm::new(channel, health.clone()));
+        let alarms = Channel::all(site.settings())
+            .into_iter()
+            .map(|channel| StallAlarm::new(channel, health.clone()));
         all.extend(alarms.map(Duty::Stall));
         let feeds = site.registry().feeds.iter().filter(|(machine, _)| served.contains(machine));
         all.extend(feeds.map(|(machine, feed)| Duty::Feed(machine.clone(), feed.clone())));
@@ -82,7 +84,8 @@ impl Duties {
         Self { site: site.clone(), store: store.clone(), all }
     }
 
-    /// Does the duties for as long as `work` lasts. What is due is fired first, for a worker that runs until idle.
+    /// Does the duties for as long as `work` lasts. What is due is fired first, for a worker that
+    /// runs until idle.
     pub async fn beside(&self, work: impl Future<Output = Result<()>>) -> Result<()> {
         for duty in self.all.iter().filter(|duty| matches!(duty, Duty::Fire(..))) {
             while self.once(duty, false).await.is_ok_and(|pause| pause.is_zero()) {}
@@ -98,7 +101,8 @@ impl Duties {
 
     /// Pings, alerts and prunes once more, without waiting for their time.
     pub async fn conclude(&self) {
-        for duty in self.all.iter().filter(|duty| !matches!(duty, Duty::Fire(..) | Duty::Feed(..))) {
+        for duty in self.all.iter().filter(|duty| !matches!(duty, Duty::Fire(..) | Duty::Feed(..)))
+        {
             if let Err(error) = self.once(duty, true).await {
                 tracing::warn!("could not {}: {}", duty.described(), causes(&error));
             }
@@ -107,7 +111,11 @@ impl Duties {
 
     async fn until(&self, duty: &Duty, over: &CancellationToken) {
         // A message that is on its way gets a moment to arrive, or it would be sent twice.
-        let patience = if matches!(duty, Duty::Ping(..) | Duty::Alert(_)) { LAST_TIMEOUT } else { Duration::ZERO };
+        let patience = if matches!(duty, Duty::Ping(..) | Duty::Alert(_)) {
+            LAST_TIMEOUT
+        } else {
+            Duration::ZERO
+        };
         let mut failures = 0u32;
         while !over.is_cancelled() {
             let result = tokio::select! {
@@ -116,7 +124,11 @@ impl Duties {
             };
             failures = if result.is_ok() { 0 } else { failures.saturating_add(1) };
             if let Some(error) = result.as_ref().err().filter(|_| failures.is_power_of_two()) {
-                tracing::warn!("could not {}, and will try again: {}", duty.described(), causes(error));
+                tracing::warn!(
+                    "could not {}, and will try again: {}",
+                    duty.described(),
+                    causes(error)
+                );
             }
             over.run_until_cancelled(tokio::time::sleep(result.unwrap_or(PAUSE_AFTER_ERROR))).await;
         }
@@ -125,21 +137,36 @@ impl Duties {
     /// Returns how long until it is worth doing again.
     async fn once(&self, duty: &Duty, is_last: bool) -> Result<Duration> {
         match duty {
-            Duty::Fire(machine, schedule) => answered(schedules::fire(&self.store, &machine.name, schedule)).await,
-            Duty::Note(machine) => answered(store::runs_note(&self.store, &machine.name)).await.map(|()| NOTE_EVERY),
+            Duty::Fire(machine, schedule) => {
+                answered(schedules::fire(&self.store, &machine.name, schedule)).await
+            }
+            Duty::Note(machine) => {
+                answered(store::runs_note(&self.store, &machine.name)).await.map(|()| NOTE_EVERY)
+            }
             Duty::Ping(machine, url) => answered(schedules::ping(&self.store, machine, url)).await,
             Duty::Prune(machine, keep) => prune::pass(&self.store, &machine.name, *keep).await,
-            Duty::Feed(_, feed) => feed(self.store.clone().acting_as("stepwell")).await.map(|()| FEED_PAUSE),
-            Duty::Register(definitions) => answered(definitions.restore(&self.site, &self.store)).await,
+            Duty::Feed(_, feed) => {
+                feed(self.store.clone().acting_as("stepwell")).await.map(|()| FEED_PAUSE)
+            }
+            Duty::Register(definitions) => {
+                answered(definitions.restore(&self.site, &self.store)).await
+            }
             Duty::Stall(alarm) => alarm.look(&self.site).await,
-            Duty::Alert(channel) => answered(alerts::look(&self.site, &self.store, channel, is_last)).await,
+            Duty::Alert(channel) => {
+                answered(alerts::look(&self.site, &self.store, channel, is_last)).await
+            }
         }
     }
 }
 
 /// A query that was sent just before the network went silent would wait for ever.
-async fn answered<T, E: Into<anyhow::Error>>(work: impl Future<Output = Result<T, E>>) -> Result<T> {
-    tokio::time::timeout(PATIENCE, work).await.context("the database does not answer")?.map_err(Into::into)
+async fn answered<T, E: Into<anyhow::Error>>(
+    work: impl Future<Output = Result<T, E>>,
+) -> Result<T> {
+    tokio::time::timeout(PATIENCE, work)
+        .await
+        .context("the database does not answer")?
+        .map_err(Into::into)
 }
 
 impl Duty {
@@ -151,7 +178,9 @@ impl Duty {
             Self::Prune(machine, _) => format!("prune {}", machine.name),
             Self::Feed(machine, _) => format!("take in new items of {machine}"),
             Self::Register(_) => "register its machines".into(),
-            Self::Alert(channel) | Self::Stall(StallAlarm { channel, .. }) => format!("alert the {}", channel.name()),
+            Self::Alert(channel) | Self::Stall(StallAlarm { channel, .. }) => {
+                format!("alert the {}", channel.name())
+            }
         }
     }
 }

@@ -14,8 +14,9 @@ pub(super) async fn pass(store: &Store, machine: &str, keep: Duration) -> Result
         let began = Instant::now();
         let (last, deleted) = super::answered(store::prune(store, machine, keep, &key)).await?;
         after = last;
-        pruned = pruned + deleted;
-        // Merely looking takes half of one connection's time at most. Deleting must keep up with the workers.
+        pruned += deleted;
+        // Merely looking takes half of one connection's time at most. Deleting must keep up with
+        // the workers.
         if deleted == 0 {
             tokio::time::sleep(began.elapsed()).await;
         }

@@ -34,10 +34,16 @@ pub(crate) struct ScheduleStatus {
 }
 
 impl ScheduleStatus {
-    async fn of(store: &Store, machine: &Machine, schedule: &Schedule, served: bool) -> Result<Self> {
+    async fn of(
+        store: &Store,
+        machine: &Machine,
+        schedule: &Schedule,
+        served: bool,
+    ) -> Result<Self> {
         let cursor = store::schedule_cursor(store, &machine.name, schedule).await?;
         let cursor = cursor.as_ref();
-        let (now, from) = cursor.map_or((Utc::now(), Utc::now()), |cursor| (cursor.now, cursor.fired_until));
+        let (now, from) =
+            cursor.map_or((Utc::now(), Utc::now()), |cursor| (cursor.now, cursor.fired_until));
         let next = schedule.ticks_after(from).next().map(|tick| tick.at.to_utc());
         let local = |time: DateTime<Utc>| time.with_timezone(&schedule.timezone).fixed_offset();
         Ok(Self {

@@ -14,7 +14,11 @@ use crate::engine::{
 const LOOK_EVERY: Duration = Duration::from_secs(2);
 const PING_EVERY: Duration = Duration::from_secs(1);
 
-pub(super) async fn fire(store: &Store, machine: &str, schedule: &Arc<Schedule>) -> Result<Duration> {
+pub(super) async fn fire(
+    store: &Store,
+    machine: &str,
+    schedule: &Arc<Schedule>,
+) -> Result<Duration> {
     let Some(cursor) = store::schedule_cursor(store, machine, schedule).await? else {
         store::schedule_add(store, machine, schedule).await?;
         return Ok(Duration::ZERO);
@@ -33,7 +37,13 @@ pub(super) async fn fire(store: &Store, machine: &str, schedule: &Arc<Schedule>)
     if let Some(due) = tokio::task::spawn_blocking(move || counting.due(fired_until, now)).await?
         && store::schedule_fire(store, machine, schedule, &cursor, &due).await?
     {
-        tracing::info!(machine, cron = schedule.cron, runs = due.fire.len(), missed = due.missed, "schedule fired");
+        tracing::info!(
+            machine,
+            cron = schedule.cron,
+            runs = due.fire.len(),
+            missed = due.missed,
+            "schedule fired"
+        );
     }
     Ok(Duration::ZERO)
 }

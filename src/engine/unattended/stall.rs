@@ -32,9 +32,12 @@ impl StallAlarm {
             *quiet_until() = None;
             return Ok(LOOK_EVERY);
         };
-        if stall.lasted >= settings.gather && quiet_until().is_none_or(|time| time <= Instant::now()) {
+        if stall.lasted >= settings.gather
+            && quiet_until().is_none_or(|time| time <= Instant::now())
+        {
             *quiet_until() = Some(Instant::now() + RESEND_AFTER);
-            let message = Message::of_worker(&site.database().label(), &self.health.name, &stall.to_string());
+            let message =
+                Message::of_worker(&site.database().label(), &self.health.name, &stall.to_string());
             self.channel.send(&message).await?;
             *quiet_until() = Some(Instant::now() + settings.remind);
         }

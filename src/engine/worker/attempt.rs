@@ -14,7 +14,9 @@ use super::{
 };
 use crate::engine::{
     parts::Parts,
-    step::{Context, Hold, OpenTransaction, Parking, RawItem, Severity, StepError, StepResult, panics},
+    step::{
+        Context, Hold, OpenTransaction, Parking, RawItem, Severity, StepError, StepResult, panics,
+    },
     store::{self, ErrorKind, Fenced},
 };
 
@@ -38,7 +40,8 @@ struct Attempt<'a> {
     conclusions: Vec<Conclusion>,
 }
 
-/// No item pays for another's fault: where one may have spoilt the batch, the rest run again without it.
+/// No item pays for another's fault: where one may have spoilt the batch, the rest run again
+/// without it.
 pub(super) async fn run(
     tasks: &Tasks,
     lane: usize,
@@ -47,7 +50,8 @@ pub(super) async fn run(
     halt: CancellationToken,
 ) -> Finished {
     let batch = items.iter().map(|item| item.row).collect();
-    let mut attempt = Attempt { tasks, lane, route, batch, halt, took: Duration::ZERO, conclusions: Vec::new() };
+    let mut attempt =
+        Attempt { tasks, lane, route, batch, halt, took: Duration::ZERO, conclusions: Vec::new() };
     while !items.is_empty() {
         items = attempt.run_in_parts(&items).await;
     }
@@ -76,7 +80,8 @@ impl Attempt<'_> {
                     let judge = |item| Conclusion::of(self.route, item, Err(error.clone()), took);
                     let conclusions: Vec<Conclusion> = part.iter().map(judge).collect();
                     // An error of the whole part fails no item that has not met it alone.
-                    let is_grave = error.may_be_one_items || conclusions.iter().any(Conclusion::is_fatal);
+                    let is_grave =
+                        error.may_be_one_items || conclusions.iter().any(Conclusion::is_fatal);
                     if is_grave && parts.halve(part) {
                         continue;
                     }
@@ -121,7 +126,11 @@ impl Attempt<'_> {
     }
 
     /// Commits only if every item went well, since it may hold writes for those that failed.
-    async fn end(&self, transaction: OpenTransaction, conclusions: StepResult<Vec<Conclusion>>) -> StepResult<Call> {
+    async fn end(
+        &self,
+        transaction: OpenTransaction,
+        conclusions: StepResult<Vec<Conclusion>>,
+    ) -> StepResult<Call> {
         match conclusions {
             Ok(mut conclusions) if conclusions.iter().all(Conclusion::went_well) => {
                 commit(self.tasks, transaction, &conclusions).await?;
@@ -146,7 +155,8 @@ impl Attempt<'_> {
         let holds = part.iter().map(|item| Hold { row: item.row, visit: item.visit }).collect();
         let events = self.tasks.events.clone();
         let lane = self.lane;
-        let parking = Parking::new(move |is_parked| drop(events.send(Event::Parked(lane, is_parked))));
+        let parking =
+            Parking::new(move |is_parked| drop(events.send(Event::Parked(lane, is_parked))));
         Context::new(self.tasks.services.clone(), holds, self.batch.clone(), parking, halt)
     }
 }
@@ -162,7 +172,12 @@ fn span(route: &Route, part: &[ClaimedItem]) -> Span {
 }
 
 /// The claim has taken the step's permit for the first part.
-async fn call(route: &Route, context: &Context, items: Vec<RawItem>, is_first: bool) -> StepResult<Vec<StepResult>> {
+async fn call(
+    route: &Route,
+    context: &Context,
+    items: Vec<RawItem>,
+    is_first: bool,
+) -> StepResult<Vec<StepResult>> {
     if let Some(permit) = route.step.permit.as_ref().filter(|_| !is_first) {
         Box::pin(context.permit(permit)).await?;
     }
@@ -177,12 +192,18 @@ async fn call(route: &Route, context: &Context, items: Vec<RawItem>, is_first: b
         }
         left = (limit + context.parked_time() - parked_before).saturating_sub(began.elapsed());
     }
-    let error = StepError::temporary(format!("timed out after {}", humantime::format_duration(limit)));
+    let error =
+        StepError::temporary(format!("timed out after {}", humantime::format_duration(limit)));
     Err(error.with_output(context.output().text()))
 }
 
-async fn commit(tasks: &Tasks, mut transaction: OpenTransaction, conclusions: &[Conclusion]) -> StepResult<()> {
-    let settlements: Vec<_> = conclusions.iter().map(|conclusion| conclusion.settlement.clone()).collect();
+async fn commit(
+    tasks: &Tasks,
+    mut transaction: OpenTransaction,
+    conclusions: &[Conclusion],
+) -> StepResult<()> {
+    let settlements: Vec<_> =
+        conclusions.iter().map(|conclusion| conclusion.settlement.clone()).collect();
     let rows: Vec<_> = settlements.iter().map(|settlement| settlement.row).collect();
     let committing = async {
         let is_ours = store::rows_lock(transaction.connection(), &rows).await?;
@@ -194,12 +215,17 @@ async fn commit(tasks: &Tasks, mut transaction: OpenTransaction, conclusions: &[
     match committing.await {
         Ok(true) => Ok(()),
         // The rollback gave the rows back, so it was the step itself that took them.
-        Ok(false) if store::claims_lost(&tasks.store, &rows).await.is_ok_and(|lost| lost.is_empty()) => {
+        Ok(false)
+            if store::claims_lost(&tasks.store, &rows).await.is_ok_and(|lost| lost.is_empty()) =>
+        {
             Err(StepError::permanent(
-                "the step edited or deleted its own item, which would restart it for ever; answer with the values instead",
+                "the step edited or deleted its own item, which would restart it for ever; \
+                 answer with the values instead",
             ))
         }
-        Ok(false) => Err(StepError::new(Severity::Interrupted, "an item of its transaction was taken away")),
+        Ok(false) => {
+            Err(StepError::new(Severity::Interrupted, "an item of its transaction was taken away"))
+        }
         Err(error) => Err(match error.kind() {
             ErrorKind::Refusal => refusal(&error.to_string()),
             // A lock did not come, through no fault of the step.

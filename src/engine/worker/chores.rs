@@ -88,7 +88,8 @@ impl Chores {
 
     pub fn begin(&mut self, claims: &Claims, now: Instant) {
         if self.audit.begin(now, AUDIT_EVERY) {
-            let age_min = if std::mem::take(&mut self.audits_all) { Duration::ZERO } else { AUDIT_AGE_MIN };
+            let age_min =
+                if std::mem::take(&mut self.audits_all) { Duration::ZERO } else { AUDIT_AGE_MIN };
             let rows = claims.rows_of_age(age_min, now);
             self.spawn(Chore::Audit, |store| async move {
                 let lost = store::claims_lost(&store, &rows).await?;
@@ -129,7 +130,12 @@ impl Chores {
     }
 
     /// Sets when the chore is next done. Returns its report, unless it failed.
-    pub fn end(&mut self, chore: Chore, report: store::Result<Report>, now: Instant) -> Option<Report> {
+    pub fn end(
+        &mut self,
+        chore: Chore,
+        report: store::Result<Report>,
+        now: Instant,
+    ) -> Option<Report> {
         let (timer, doing) = match chore {
             Chore::Audit => (&mut self.audit, "check its claims"),
             Chore::Wake => (&mut self.wake, "wake waiting items"),

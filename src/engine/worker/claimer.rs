@@ -110,20 +110,28 @@ impl Claimer {
 
     /// An idle worker that is woken tries the last lane first, which saves a look's round trip.
     pub fn guess(&mut self, claims: &Claims) {
-        let is_idle = claims.is_empty() && claims.lanes.shares.iter().all(|share| share.waiting_priority.is_none());
+        let is_idle = claims.is_empty()
+            && claims.lanes.shares.iter().all(|share| share.waiting_priority.is_none());
         let may_claim = self.gate == Gate::Open && !self.timer.is_busy;
         if is_idle
             && may_claim
             && let Some(lane) = self.first_lane
         {
             self.is_guessing = true;
-            self.send(vec![(lane, Want { count: 1, alone: false, least_priority: 0 })], &claims.lanes);
+            self.send(
+                vec![(lane, Want { count: 1, alone: false, least_priority: 0 })],
+                &claims.lanes,
+            );
         }
     }
 
     /// What is left of `room` while the worker is being emptied for a suspect.
     fn usable(&self, room: Room, claims: &Claims) -> Room {
-        if self.suspects.admit_other_work() || claims.is_empty() { room } else { Room { load: 0, ..room } }
+        if self.suspects.admit_other_work() || claims.is_empty() {
+            room
+        } else {
+            Room { load: 0, ..room }
+        }
     }
 
     /// A full worker still looks now and then, to learn whether to keep its claims.
@@ -132,7 +140,11 @@ impl Claimer {
             return None;
         }
         let time = self.timer.next()?;
-        Some(if self.usable(room, claims).load > 0 { time } else { time.max(self.looked_at + AHEAD) })
+        Some(if self.usable(room, claims).load > 0 {
+            time
+        } else {
+            time.max(self.looked_at + AHEAD)
+        })
     }
 
     pub fn begin(&mut self, claims: &Claims, room: Room, now: Instant) {
@@ -165,8 +177,11 @@ impl Claimer {
                 if let Some(held) = held {
                     store::strays_hand_back(&tasks.store, tasks.worker, &held).await?;
                 }
-                let heads = store::peek(&tasks.store, tasks.worker, is_empty, &steps, scope.as_ref()).await?;
-                let lane_of = |head: &Head| lanes.get(usize::try_from(head.ordinal - 1).ok()?).copied();
+                let heads =
+                    store::peek(&tasks.store, tasks.worker, is_empty, &steps, scope.as_ref())
+                        .await?;
+                let lane_of =
+                    |head: &Head| lanes.get(usize::try_from(head.ordinal - 1).ok()?).copied();
                 Ok(heads.into_iter().filter_map(|head| Some((lane_of(&head)?, head))).collect())
             };
             Event::Peeked(look.await)
@@ -197,7 +212,8 @@ impl Claimer {
         }
         claims.lanes.note_waiting(&open);
         if self.gate == Gate::Open {
-            let is_suspects_turn = self.suspects.take_turn(suspect.is_some(), claims.is_empty(), now);
+            let is_suspects_turn =
+                self.suspects.take_turn(suspect.is_some(), claims.is_empty(), now);
             let wants = match suspect {
                 Some(lane) if is_suspects_turn => {
                     vec![(lane, Want { count: 1, alone: true, least_priority: i32::MIN })]
@@ -206,7 +222,9 @@ impl Claimer {
             };
             self.send(wants, &claims.lanes);
         }
-        if suspect.is_none() && open.iter().all(|(lane, _)| !claims.lanes.all[*lane].route.is_limited()) {
+        if suspect.is_none()
+            && open.iter().all(|(lane, _)| !claims.lanes.all[*lane].route.is_limited())
+        {
             self.heads = open;
         }
     }
@@ -221,7 +239,9 @@ impl Claimer {
         self.tasks.spawn(|tasks| async move {
             let mut replies = Vec::new();
             for ((lane, want), route) in wants.into_iter().zip(routes) {
-                let rows = store::claim(&tasks.store, tasks.worker, route.source(), want, scope.as_ref()).await;
+                let rows =
+                    store::claim(&tasks.store, tasks.worker, route.source(), want, scope.as_ref())
+                        .await;
                 replies.push(ClaimReply { lane, wanted: want.count, rows });
             }
             Event::Claimed(replies)

@@ -59,7 +59,8 @@ struct Claim {
     refusals: u8,
     /// Since when its conclusion has met a locked row.
     locked_since: Option<Instant>,
-    /// The same item and its lane, claimed again after an operator's edit. It starts once this has wound down.
+    /// The same item and its lane, claimed again after an operator's edit. It starts once this has
+    /// wound down.
     successor: Option<Box<(usize, Claimed)>>,
 }
 
@@ -107,7 +108,11 @@ impl Claims {
             claim.conclusion = Some(Conclusion::slowed(claim.item.row, delay));
             if self.loop_log.pass(now) {
                 let machine = &self.lanes.all[lane].route.machine.name;
-                tracing::warn!(machine, key = claim.item.identity.key, "it loops very quickly, and is slowed");
+                tracing::warn!(
+                    machine,
+                    key = claim.item.identity.key,
+                    "it loops very quickly, and is slowed"
+                );
             }
         }
         self.held.insert(id, claim);
@@ -185,7 +190,8 @@ impl Claims {
         }
     }
 
-    /// Takes as many queued claims of `lane` as its step does. The token fires when none is ours any more.
+    /// Takes as many queued claims of `lane` as its step does. The token fires when none is ours
+    /// any more.
     pub fn start(&mut self, lane: usize) -> (Vec<ClaimedItem>, CancellationToken) {
         let batch_size = self.lanes.all[lane].route.action.batch_size;
         let halt = Arc::new(CancellationToken::new());
@@ -261,20 +267,26 @@ impl Claims {
     /// `is_ours` is false if the fence had moved.
     pub fn settled(&mut self, id: i64, is_ours: bool, now: Instant) {
         let conclusion = self.held.get(&id).and_then(|claim| claim.conclusion.as_ref());
-        if is_ours && conclusion.is_some_and(|conclusion| conclusion.settlement.status == Status::Running) {
+        if is_ours
+            && conclusion.is_some_and(|conclusion| conclusion.settlement.status == Status::Running)
+        {
             return self.tell(id, Event::Kept, now);
         }
         self.news.has_moved_items = true;
         self.tell(id, Event::Settled, now);
     }
 
-    /// Sends a failure in place of a conclusion that the database refused: first by the step's `on_failure`,
-    /// and then plainly. False once both have been refused too.
+    /// Sends a failure in place of a conclusion that the database refused: first by the step's
+    /// `on_failure`, and then plainly. False once both have been refused too.
     pub fn fail_instead(&mut self, id: i64, cause: &str, now: Instant) -> bool {
-        let Some(claim) = self.held.get_mut(&id).filter(|claim| claim.refusals < 2) else { return false };
+        let Some(claim) = self.held.get_mut(&id).filter(|claim| claim.refusals < 2) else {
+            return false;
+        };
         let route = &self.lanes.all[claim.lane].route;
-        let mut failure = Conclusion::failure(route, &claim.item, refusal(cause), claim.refusals == 0);
-        failure.settlement.duration = claim.conclusion.as_ref().and_then(|refused| refused.settlement.duration);
+        let mut failure =
+            Conclusion::failure(route, &claim.item, refusal(cause), claim.refusals == 0);
+        failure.settlement.duration =
+            claim.conclusion.as_ref().and_then(|refused| refused.settlement.duration);
         failure.log(route, &claim.item);
         claim.conclusion = Some(failure);
         claim.refusals += 1;

@@ -51,7 +51,12 @@ pub(super) fn refusal(cause: &str) -> StepError {
 
 impl Conclusion {
     pub fn hand_back(row: Fenced) -> Self {
-        Self { settlement: Settlement::hand_back(row), next_lane: None, is_committed: false, error: None }
+        Self {
+            settlement: Settlement::hand_back(row),
+            next_lane: None,
+            is_committed: false,
+            error: None,
+        }
     }
 
     pub fn slowed(row: Fenced, delay: Duration) -> Self {
@@ -66,7 +71,8 @@ impl Conclusion {
 
     pub fn of(route: &Route, item: &ClaimedItem, answer: StepResult, took: Duration) -> Self {
         let success = answer.and_then(|next| Self::success(route, item, next));
-        let mut conclusion = success.unwrap_or_else(|error| Self::failure(route, item, error, true));
+        let mut conclusion =
+            success.unwrap_or_else(|error| Self::failure(route, item, error, true));
         conclusion.settlement.duration = Some(took);
         conclusion
     }
@@ -84,7 +90,8 @@ impl Conclusion {
     fn lap(&mut self, route: &Route, item: &ClaimedItem, extra: &mut Extra) {
         // The stored text is spaced otherwise than ours.
         let value = |env: &str| serde_json::from_str::<Value>(env).ok();
-        let changes_env = self.settlement.env.as_deref().is_some_and(|env| value(env) != value(&item.env));
+        let changes_env =
+            self.settlement.env.as_deref().is_some_and(|env| value(env) != value(&item.env));
         extra.lap = Some(pace::lap_cost(route, changes_env));
         self.next_lane = None;
     }
@@ -92,7 +99,8 @@ impl Conclusion {
     fn go_to(&mut self, route: &Route, state: &str) {
         self.next_lane = route.lane_of(state);
         self.settlement.state = Some(state.into());
-        self.settlement.status = if self.next_lane.is_some() { Status::Ready } else { Status::Finished };
+        self.settlement.status =
+            if self.next_lane.is_some() { Status::Ready } else { Status::Finished };
     }
 
     fn success(route: &Route, item: &ClaimedItem, next: Next) -> StepResult<Self> {
@@ -101,12 +109,14 @@ impl Conclusion {
         }
         let step = &route.step;
         let mut conclusion = Self::hand_back(item.row);
-        let mut extra = Extra { children: children(route, item, next.children)?, ..Extra::default() };
+        let mut extra =
+            Extra { children: children(route, item, next.children)?, ..Extra::default() };
         extra.keeps_children = next.keeps_children;
         extra.outcome = next.outcome.as_deref().map(|text| storable_text(route, text));
         extra.output = next.output.as_deref().map(|text| storable_text(route, text));
         conclusion.settlement.env = patched(&item.env, next.patch)?;
-        let is_ignored = |outcome: &String| next.is_outcome_optional && !step.on.contains_key(outcome);
+        let is_ignored =
+            |outcome: &String| next.is_outcome_optional && !step.on.contains_key(outcome);
         let outcome = next.outcome.filter(|outcome| !is_ignored(outcome));
         let Some(then) = step.state_after(outcome.as_deref()) else {
             let error = StepError::permanent(step.unrouted(&outcome.unwrap_or_default()));
@@ -130,7 +140,8 @@ impl Conclusion {
                     wait.insert("despite_failures".into(), true.into());
                 }
             }
-            message = Some(message.map_or(waiting.clone(), |detail| format!("{waiting}: {detail}")));
+            message =
+                Some(message.map_or(waiting.clone(), |detail| format!("{waiting}: {detail}")));
             conclusion.settlement.ending = Some(Ending::Waited);
             conclusion.settlement.status = Status::Waiting;
         }
@@ -147,7 +158,11 @@ impl Conclusion {
         let step = &route.step;
         let message = storable_text(route, &error.message);
         let mut conclusion = Self::hand_back(item.row);
-        let mut extra = Extra { message: Some(message.clone()), error: Some(message.clone()), ..Extra::default() };
+        let mut extra = Extra {
+            message: Some(message.clone()),
+            error: Some(message.clone()),
+            ..Extra::default()
+        };
         extra.output = error.output.as_deref().map(|text| storable_text(route, text));
         extra.backtrace = error
             .backtrace
@@ -178,7 +193,9 @@ impl Conclusion {
             }
             Severity::Temporary(_) | Severity::Permanent => {
                 conclusion.settlement.status = Status::Failed;
-                let patch = Next::go().set("failure", json!({ "state": step.name, "error": message })).patch;
+                let patch = Next::go()
+                    .set("failure", json!({ "state": step.name, "error": message }))
+                    .patch;
                 if let Some(state) = step.on_failure.as_ref().filter(|_| may_divert)
                     && let Ok(env) = patched(&item.env, patch)
                 {
@@ -217,15 +234,30 @@ impl Conclusion {
             (Some(Ending::Paused), _) => {
                 tracing::error!(machine, key, state, error, "the step is paused for all items")
             }
-            (ending, _) => tracing::debug!(machine, key, state, attempt, "{}", ending.map_or("", Ending::as_str)),
+            (ending, _) => tracing::debug!(
+                machine,
+                key,
+                state,
+                attempt,
+                "{}",
+                ending.map_or("", Ending::as_str)
+            ),
         }
     }
 }
 
 /// Fills in the wait, and says what it is for.
-fn wait(route: &Route, item: &ClaimedItem, way: Way, then: &str, extra: &mut Extra) -> StepResult<String> {
+fn wait(
+    route: &Route,
+    item: &ClaimedItem,
+    way: Way,
+    then: &str,
+    extra: &mut Extra,
+) -> StepResult<String> {
     let step = &route.step;
-    let mut wait = json!({ "deadline": step.deadline.map(|time| time.as_secs_f64()), "late": step.on_deadline });
+    let mut wait = json!({
+        "deadline": step.deadline.map(|time| time.as_secs_f64()), "late": step.on_deadline
+    });
     let waiting = match way {
         Way::On => String::new(),
         Way::Sleep(delay) => {
@@ -237,7 +269,9 @@ fn wait(route: &Route, item: &ClaimedItem, way: Way, then: &str, extra: &mut Ext
             extra.until = Some(time.max(DateTime::<Utc>::UNIX_EPOCH).to_rfc3339());
             "sleeping".into()
         }
-        Way::Ask(choices) if choices.is_empty() => return Err(StepError::permanent("the step asked with no choices")),
+        Way::Ask(choices) if choices.is_empty() => {
+            return Err(StepError::permanent("the step asked with no choices"));
+        }
         Way::Ask(choices) => {
             if let Some((cause, help)) = step.choices_defect(&choices) {
                 return Err(StepError::permanent(format!("{cause}; {help}")).without_backtrace());
@@ -251,7 +285,9 @@ fn wait(route: &Route, item: &ClaimedItem, way: Way, then: &str, extra: &mut Ext
                 return Err(StepError::permanent("an item cannot wait for itself"));
             }
             if !items.is_empty() {
-                let named = items.into_iter().map(|(machine, key)| json!({ "machine": machine, "key": key }));
+                let named = items
+                    .into_iter()
+                    .map(|(machine, key)| json!({ "machine": machine, "key": key }));
                 extra.awaited = named.collect();
             }
             extra.waits_for = Some(if children { "children" } else { "items" });
@@ -267,7 +303,11 @@ fn is_itself(route: &Route, item: &ClaimedItem, machine: &str, key: &str) -> boo
     machine == route.machine.name && key == item.identity.key
 }
 
-fn children(route: &Route, item: &ClaimedItem, mut children: Vec<NewItem>) -> StepResult<Vec<NewItem>> {
+fn children(
+    route: &Route,
+    item: &ClaimedItem,
+    mut children: Vec<NewItem>,
+) -> StepResult<Vec<NewItem>> {
     let parent = &item.identity;
     let mut envs = HashMap::new();
     for child in &children {
@@ -281,10 +321,17 @@ fn children(route: &Route, item: &ClaimedItem, mut children: Vec<NewItem>) -> St
     }
     for child in &mut children {
         if is_itself(route, item, &child.machine, &child.key) {
-            return Err(StepError::permanent("a child needs a key or machine other than its parent's"));
+            return Err(StepError::permanent(
+                "a child needs a key or machine other than its parent's",
+            ));
         }
-        if child.machine == route.machine.name && child.group_key.is_some() && child.group_key == parent.group_key {
-            return Err(StepError::permanent("a child in its parent's group would wait for the parent for ever"));
+        if child.machine == route.machine.name
+            && child.group_key.is_some()
+            && child.group_key == parent.group_key
+        {
+            return Err(StepError::permanent(
+                "a child in its parent's group would wait for the parent for ever",
+            ));
         }
         child.batch = child.batch.take().or_else(|| parent.batch.clone());
         child.priority = child.priority.or(Some(parent.priority).filter(|priority| *priority != 0));
@@ -302,7 +349,8 @@ fn patched(env: &str, patch: BTreeMap<String, Box<RawValue>>) -> StepResult<Opti
     let env = serde_json::to_string(&fields)?;
     if env.len() > ENV_BYTES_MAX {
         return Err(StepError::permanent(format!(
-            "env would be {} bytes, and the limit is 1 MB; keep bulk in a file or a table, and its address in env",
+            "env would be {} bytes, and the limit is 1 MB; keep bulk in a file or a table, \
+             and its address in env",
             env.len()
         )));
     }
@@ -328,7 +376,10 @@ mod tests {
 
     #[test]
     fn a_patch_leaves_other_values_exactly_as_they_were() {
-        let env = patched(r#"{"big": 123456789012345678901234567890.10, "n": 1}"#, Next::go().set("n", 2).patch);
+        let env = patched(
+            r#"{"big": 123456789012345678901234567890.10, "n": 1}"#,
+            Next::go().set("n", 2).patch,
+        );
         assert_eq!(&*env.unwrap().unwrap(), r#"{"big":123456789012345678901234567890.10,"n":2}"#);
     }
 }

@@ -46,8 +46,11 @@ impl Heartbeat {
         let options = worker.site.database().reach().await?;
         let store = worker.site.store().await?;
         let is_pooled = store.is_pooled();
-        let facts = async { anyhow::Ok((Server::of(store).await?.is_utf8(), store::connections(store).await?)) };
-        let (is_utf8, connections) = timeout(PATIENCE, facts).await.context("the database does not answer")??;
+        let facts = async {
+            anyhow::Ok((Server::of(store).await?.is_utf8(), store::connections(store).await?))
+        };
+        let (is_utf8, connections) =
+            timeout(PATIENCE, facts).await.context("the database does not answer")??;
         let site = worker.site.clone();
         let health = worker.health();
         let orders = worker.control.0.subscribe();
@@ -58,14 +61,25 @@ impl Heartbeat {
             let joining = async {
                 let served = described(&site, &machines);
                 let revisions = site.registry().schema.revisions();
-                let mut lifeline =
-                    Lifeline::join(options.clone(), is_pooled, &health.name, &served, &revisions, LEASE).await?;
+                let mut lifeline = Lifeline::join(
+                    options.clone(),
+                    is_pooled,
+                    &health.name,
+                    &served,
+                    &revisions,
+                    LEASE,
+                )
+                .await?;
                 if let Some(earlier) = earlier_life {
                     lifeline.leave(earlier).await?;
                 }
                 anyhow::Ok(lifeline)
             };
-            let lifeline = match timeout(PATIENCE, joining).await.context("the database does not answer").flatten() {
+            let lifeline = match timeout(PATIENCE, joining)
+                .await
+                .context("the database does not answer")
+                .flatten()
+            {
                 Ok(lifeline) => lifeline,
                 Err(error) => return drop(report.send(Err(error))),
             };
@@ -74,7 +88,15 @@ impl Heartbeat {
             let worker = lifeline.worker;
             let installation = lifeline.installation.clone();
             health.turned(Instant::now());
-            let beat = Beat { lifeline, site, health, orders, machines, safe_until, events: sender.clone() };
+            let beat = Beat {
+                lifeline,
+                site,
+                health,
+                orders,
+                machines,
+                safe_until,
+                events: sender.clone(),
+            };
             let heartbeat = Self {
                 worker,
                 installation,
@@ -91,7 +113,10 @@ impl Heartbeat {
             beat.run(leaving).await;
         };
         std::thread::Builder::new().name("heartbeat".into()).spawn(move || {
-            tokio::runtime::Builder::new_current_thread().enable_all().build().map(|runtime| runtime.block_on(life))
+            tokio::runtime::Builder::new_current_thread()
+                .enable_all()
+                .build()
+                .map(|runtime| runtime.block_on(life))
         })?;
         reported.await.context("the heartbeat could not start")?
     }
@@ -119,7 +144,9 @@ impl Beat {
     async fn run(mut self, leaving: oneshot::Receiver<oneshot::Sender<()>>) {
         match self.beat_until(leaving).await {
             Ok(Some(_done)) => {
-                if let Ok(Err(error)) = timeout(PATIENCE, self.lifeline.leave(self.lifeline.worker)).await {
+                if let Ok(Err(error)) =
+                    timeout(PATIENCE, self.lifeline.leave(self.lifeline.worker)).await
+                {
                     tracing::warn!("could not sign off: {error}");
                 }
                 let _ = timeout(PATIENCE, self.lifeline.close()).await;
@@ -136,9 +163,11 @@ impl Beat {
             tokio::select! {
                 done = &mut leaving => return Ok(done.ok()),
                 notice = self.lifeline.notice() => {
-                    let _ = self.events.send(Event::Notice(notice?.context("the database closed the connection")?));
+                    let notice = notice?.context("the database closed the connection")?;
+                    let _ = self.events.send(Event::Notice(notice));
                 }
-                _ = ticks.tick() => timeout_at(self.safe_until, self.beat()).await.context("the lease ran out")??,
+                _ = ticks.tick() => timeout_at(self.safe_until,
+                    self.beat()).await.context("the lease ran out")??,
             }
         }
     }
@@ -147,15 +176,20 @@ impl Beat {
         let stuck_after = self.site.settings().worker.stuck_after.max(STUCK_AFTER_MIN);
         if self.health.since_turn() > stuck_after {
             tracing::error!(
-                "the worker is stuck, and gives up its items; a step may be blocking outside `context.blocking`"
+                "the worker is stuck, and gives up its items; a step may be blocking outside \
+                 `context.blocking`"
             );
-            anyhow::bail!("the worker was stuck for more than {}", humantime::format_duration(stuck_after));
+            anyhow::bail!(
+                "the worker was stuck for more than {}",
+                humantime::format_duration(stuck_after)
+            );
         }
         let safe_until = Instant::now() + LEASE - LEASE_MARGIN;
         let machines = self.orders.borrow().machines.clone();
         let changed = (machines != self.machines).then(|| described(&self.site, &machines));
         if changed.is_some() || safe_until - self.safe_until >= RENEW_EVERY {
-            let trouble = self.health.stall().map(|stall| store::storable(&stall.to_string(), 1000));
+            let trouble =
+                self.health.stall().map(|stall| store::storable(&stall.to_string(), 1000));
             let is_alive = self.lifeline.renew(LEASE, changed.as_ref(), trouble.as_deref()).await?;
             ensure!(is_alive, "another worker took this one for dead");
             self.machines = machines;
@@ -164,7 +198,12 @@ impl Beat {
         }
         match self.lifeline.rescue().await {
             Ok(rescued) => rescued.iter().filter(|gone| gone.freed > 0).for_each(|gone| {
-                tracing::info!(worker = gone.worker_name, fate = gone.worker_fate, items = gone.freed, "rescued");
+                tracing::info!(
+                    worker = gone.worker_name,
+                    fate = gone.worker_fate,
+                    items = gone.freed,
+                    "rescued"
+                );
             }),
             // The server answered, so this worker is still alive; it may have met a deadlock.
             Err(error) if error.leaves_connection_open() => {
@@ -177,9 +216,13 @@ impl Beat {
 }
 
 fn described(site: &Site, served: &BTreeSet<String>) -> Value {
-    let machines = site.machines().filter(|machine| served.contains(&machine.name)).map(|machine| {
-        let steps: Vec<&str> = machine.step_names().collect();
-        (machine.name.clone(), json!({ "steps": steps, "finals": machine.finals, "version": machine.version() }))
-    });
+    let machines =
+        site.machines().filter(|machine| served.contains(&machine.name)).map(|machine| {
+            let steps: Vec<&str> = machine.step_names().collect();
+            (
+                machine.name.clone(),
+                json!({ "steps": steps, "finals": machine.finals, "version": machine.version() }),
+            )
+        });
     Value::Object(machines.collect())
 }

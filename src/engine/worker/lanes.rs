@@ -101,12 +101,24 @@ impl Lanes {
                     machine: machine.clone(),
                     step: step.clone(),
                     action: action.clone(),
-                    permit_rate: step.permit.as_ref().and_then(|name| site.settings().permits.get(name)).cloned(),
+                    permit_rate: step
+                        .permit
+                        .as_ref()
+                        .and_then(|name| site.settings().permits.get(name))
+                        .cloned(),
                     earlier_states: exits.filter(is_earlier).map(Into::into).collect(),
                     is_utf8,
                     first_lane,
                 });
-                all.push(Lane { route, share, served: false, paused: false, skip_until: None, parked: 0, mean: None });
+                all.push(Lane {
+                    route,
+                    share,
+                    served: false,
+                    paused: false,
+                    skip_until: None,
+                    parked: 0,
+                    mean: None,
+                });
             }
         }
         let shares = vec![Share::default(); site.machines().count()];
@@ -140,13 +152,16 @@ impl Lanes {
 
     pub fn heed(&mut self, pauses: &[Pause]) {
         for lane in &mut self.all {
-            lane.paused = pauses.iter().any(|pause| pause.covers(&lane.route.machine.name, &lane.route.step.name));
+            lane.paused = pauses
+                .iter()
+                .any(|pause| pause.covers(&lane.route.machine.name, &lane.route.step.name));
         }
     }
 
     /// The served machines that have renamed a step.
     pub fn renaming_machines(&self) -> Vec<Arc<Machine>> {
-        let lanes = self.all.iter().filter(|lane| lane.served && !lane.route.step.renamed_from.is_empty());
+        let lanes =
+            self.all.iter().filter(|lane| lane.served && !lane.route.step.renamed_from.is_empty());
         let mut machines: Vec<_> = lanes.map(|lane| lane.route.machine.clone()).collect();
         machines.dedup_by(|one, other| Arc::ptr_eq(one, other));
         machines

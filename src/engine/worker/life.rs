@@ -139,12 +139,16 @@ mod tests {
     use super::*;
 
     fn events() -> impl Strategy<Value = Vec<Event>> {
-        prop::collection::vec(select(vec![Start, HandBack, Finish, Stop, Fenced, Busy, Kept, Settled]), 0..40)
+        prop::collection::vec(
+            select(vec![Start, HandBack, Finish, Stop, Fenced, Busy, Kept, Settled]),
+            0..40,
+        )
     }
 
     proptest! {
         #![proptest_config(ProptestConfig {
-            cases: 2000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default()
+            cases: 2000, rng_seed: RngSeed::Fixed(1), failure_persistence: None,
+            ..Default::default()
         })]
 
         #[test]

@@ -14,7 +14,8 @@ use crate::engine::{
 
 const REPORT_EVERY: Duration = Duration::from_secs(5);
 const REPORT_TIMEOUT: Duration = Duration::from_secs(2);
-const BUCKETS: [f64; 13] = [0.001, 0.005, 0.025, 0.1, 0.5, 1.0, 5.0, 15.0, 60.0, 300.0, 1800.0, 7200.0, 43_200.0];
+const BUCKETS: [f64; 13] =
+    [0.001, 0.005, 0.025, 0.1, 0.5, 1.0, 5.0, 15.0, 60.0, 300.0, 1800.0, 7200.0, 43_200.0];
 
 pub(super) struct Meter {
     pub registry: prometheus::Registry,
@@ -32,17 +33,29 @@ struct StepMeter {
 impl Meter {
     pub fn new(site: &Site) -> prometheus::Result<Self> {
         let help = "Attempts at each step in this process, by how they ended.";
-        let attempts = IntCounterVec::new(Opts::new("stepwell_steps_total", help), &["machine", "step", "event"])?;
-        let help = "How long attempts took in this process. A batch's time is divided among its items.";
-        let options = HistogramOpts::new("stepwell_step_duration_seconds", help).buckets(BUCKETS.into());
+        let attempts = IntCounterVec::new(
+            Opts::new("stepwell_steps_total", help),
+            &["machine", "step", "event"],
+        )?;
+        let help =
+            "How long attempts took in this process. A batch's time is divided among its items.";
+        let options =
+            HistogramOpts::new("stepwell_step_duration_seconds", help).buckets(BUCKETS.into());
         let durations = HistogramVec::new(options, &["machine", "step"])?;
         let of_step = |machine: &str, step: &str| StepMeter {
-            endings: Ending::ALL.map(|ending| attempts.with_label_values(&[machine, step, ending.as_str()])),
+            endings: Ending::ALL
+                .map(|ending| attempts.with_label_values(&[machine, step, ending.as_str()])),
             duration: durations.with_label_values(&[machine, step]),
-            reported: Mutex::new(Activity { machine: machine.into(), state: step.into(), ..Activity::default() }),
+            reported: Mutex::new(Activity {
+                machine: machine.into(),
+                state: step.into(),
+                ..Activity::default()
+            }),
         };
-        let steps =
-            site.machines().flat_map(|machine| machine.step_names().map(|step| of_step(&machine.name, step))).collect();
+        let steps = site
+            .machines()
+            .flat_map(|machine| machine.step_names().map(|step| of_step(&machine.name, step)))
+            .collect();
         let registry = prometheus::Registry::new();
         registry.register(Box::new(attempts))?;
         registry.register(Box::new(durations))?;
@@ -65,7 +78,8 @@ impl Meter {
 
     /// It feeds only a chart, so a report that fails is dropped.
     pub async fn report(&self, store: &Store) {
-        let news: Vec<Activity> = self.steps.iter().map(StepMeter::news).filter(|news| news.attempts > 0).collect();
+        let news: Vec<Activity> =
+            self.steps.iter().map(StepMeter::news).filter(|news| news.attempts > 0).collect();
         if !news.is_empty() {
             let _ = tokio::time::timeout(REPORT_TIMEOUT, store::activity_add(store, &news)).await;
         }

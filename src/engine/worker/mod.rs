@@ -79,9 +79,12 @@ enum Stop {
 }
 
 impl Control {
-    /// Takes no more work, and gives running steps the grace period. A second call halts them at once.
+    /// Takes no more work, and gives running steps the grace period. A second call halts them at
+    /// once.
     pub fn stop(&self) {
-        self.0.send_modify(|orders| orders.stop = Some(orders.stop.map_or(Stop::Gently, |_| Stop::Now)));
+        self.0.send_modify(|orders| {
+            orders.stop = Some(orders.stop.map_or(Stop::Gently, |_| Stop::Now))
+        });
     }
 
     /// Adds a machine to those that the worker serves.
@@ -106,14 +109,20 @@ impl Worker {
             until_idle: false,
             items_only: false,
             control: Control(watch::Sender::new(Orders { machines, ..Orders::default() })),
-            health: Arc::new(WorkerHealth::new(format!("{}:{}", host.to_string_lossy(), std::process::id()))),
+            health: Arc::new(WorkerHealth::new(format!(
+                "{}:{}",
+                host.to_string_lossy(),
+                std::process::id()
+            ))),
         }
     }
 
     /// Serves only these machines.
     #[must_use]
     pub fn machines(self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        self.control.0.send_modify(|orders| orders.machines = names.into_iter().map(Into::into).collect());
+        self.control
+            .0
+            .send_modify(|orders| orders.machines = names.into_iter().map(Into::into).collect());
         self
     }
 
@@ -151,7 +160,8 @@ impl Worker {
         self.health.clone()
     }
 
-    /// Migrates the database if need be, and works. After that it outlasts any loss of the database.
+    /// Migrates the database if need be, and works. After that it outlasts any loss of the
+    /// database.
     pub async fn run(mut self) -> Result<()> {
         self.concurrency = open_files::concurrency_within_limit(self.concurrency);
         for machine in &self.control.0.borrow().machines {
@@ -173,7 +183,8 @@ impl Worker {
         let control = self.control();
         let mut tasks = JoinSet::new();
         let work = async {
-            // On the runtime's own threads, where passing work to a step's task wakes no other thread.
+            // On the runtime's own threads, where passing work to a step's task wakes no other
+            // thread.
             tasks.spawn(Arc::new(self).sessions(cache.clone(), meter.clone()));
             tasks.spawn(meter.clone().keep_reporting(store.clone()));
             tasks.spawn(cache.clone().expire());
@@ -200,7 +211,8 @@ impl Worker {
                 joined = &mut joining => joined,
                 () = stop => {
                     // One that joins and never signs off would count as dead.
-                    if let Ok(Ok(heartbeat)) = tokio::time::timeout(LATE_JOIN_TIMEOUT, joining).await {
+                    if let Ok(Ok(heartbeat)) = tokio::time::timeout(LATE_JOIN_TIMEOUT,
+                        joining).await {
                         heartbeat.leave().await;
                     }
                     break;
@@ -211,7 +223,11 @@ impl Worker {
                     failures = 0;
                     self.health.recovered(JOINING);
                     earlier_life = Some(heartbeat.worker);
-                    tracing::info!(worker = self.health.name, concurrency = self.concurrency.get(), "working");
+                    tracing::info!(
+                        worker = self.health.name,
+                        concurrency = self.concurrency.get(),
+                        "working"
+                    );
                     self.health.is_working.store(true, Ordering::Relaxed);
                     let end = Session::run(&self, heartbeat, cache.clone(), meter.clone()).await;
                     self.health.is_working.store(false, Ordering::Relaxed);
@@ -224,16 +240,23 @@ impl Worker {
                     }
                 }
                 // A refusal, as of a binary that is too old by now, would only be repeated.
-                Err(error) if earlier_life.is_none() || matches!(error.downcast_ref(), Some(Error::Refused(_))) => {
+                Err(error)
+                    if earlier_life.is_none()
+                        || matches!(error.downcast_ref(), Some(Error::Refused(_))) =>
+                {
                     return Err(error);
                 }
                 Err(error) => {
                     failures = failures.saturating_add(1);
                     self.health.failed(JOINING, format!("{error:#}"));
                     if failures.is_power_of_two() {
-                        tracing::warn!(attempts = failures, "cannot reach the database, still trying: {error:#}");
+                        tracing::warn!(
+                            attempts = failures,
+                            "cannot reach the database, still trying: {error:#}"
+                        );
                     }
-                    let delay = Duration::from_millis(100).saturating_mul(failures).min(REJOIN_DELAY_MAX);
+                    let delay =
+                        Duration::from_millis(100).saturating_mul(failures).min(REJOIN_DELAY_MAX);
                     tokio::time::sleep(delay).await;
                 }
             }

@@ -10,7 +10,8 @@ const CLAIM_ITEMS_MAX: u64 = 1500;
 /// `heads` has the lanes that have work, the most urgent first.
 pub(super) fn plan(lanes: &Lanes, heads: &[(usize, Head)], mut room: Room) -> Vec<(usize, Want)> {
     let shares = &lanes.shares;
-    let mut waiting: Vec<usize> = (0..shares.len()).filter(|n| shares[*n].waiting_priority.is_some()).collect();
+    let mut waiting: Vec<usize> =
+        (0..shares.len()).filter(|n| shares[*n].waiting_priority.is_some()).collect();
     waiting.sort_by_key(|n| (shares[*n].load, shares[*n].served_at));
     let mut plan = Vec::new();
     for (turn, share) in waiting.iter().enumerate() {

@@ -70,7 +70,8 @@ impl Runner {
 
     pub fn start_queued(&mut self, claims: &mut Claims, now: Instant) {
         while let Some(first) = claims.first_queued() {
-            let is_held_up = claims.lanes.all[first.lane].paused || claims.lanes.is_crowded(first.lane);
+            let is_held_up =
+                claims.lanes.all[first.lane].paused || claims.lanes.is_crowded(first.lane);
             if self.is_closed || is_held_up {
                 claims.hand_back_first(now);
             } else if self.free_slots(claims) > 0 {
@@ -94,7 +95,13 @@ impl Runner {
         });
     }
 
-    pub fn on_finished(&mut self, finished: Finished, claims: &mut Claims, may_keep: bool, now: Instant) {
+    pub fn on_finished(
+        &mut self,
+        finished: Finished,
+        claims: &mut Claims,
+        may_keep: bool,
+        now: Instant,
+    ) {
         let Finished { lane, took, conclusions } = finished;
         self.executing -= 1;
         self.finished_at = now;

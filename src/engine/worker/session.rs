@@ -50,7 +50,12 @@ pub(super) struct Session {
 }
 
 impl Session {
-    pub async fn run(worker: &Worker, mut heartbeat: Heartbeat, cache: FileCache, meter: Arc<Meter>) -> End {
+    pub async fn run(
+        worker: &Worker,
+        mut heartbeat: Heartbeat,
+        cache: FileCache,
+        meter: Arc<Meter>,
+    ) -> End {
         let mut session = Self::new(worker, &heartbeat, cache, meter);
         let _queries = session.tasks.guard();
         let mut orders = worker.control.0.subscribe();
@@ -116,7 +121,11 @@ impl Session {
         let time = Instant::now() + grace;
         let steps = self.runner.executing();
         if self.halt_at.is_none() && steps > 0 && !grace.is_zero() {
-            tracing::info!(steps, "stopping; running steps get {}", humantime::format_duration(grace));
+            tracing::info!(
+                steps,
+                "stopping; running steps get {}",
+                humantime::format_duration(grace)
+            );
         }
         self.halt_at = Some(self.halt_at.map_or(time, |earlier| earlier.min(time)));
         self.claimer.close();
@@ -147,7 +156,9 @@ impl Session {
                 self.claims.lanes.park(lane, is_parked);
                 self.claimer.look_afresh(now);
             }
-            Event::Settled(fates, trouble) => self.settler.on_settled(fates, trouble, &mut self.claims, now),
+            Event::Settled(fates, trouble) => {
+                self.settler.on_settled(fates, trouble, &mut self.claims, now)
+            }
             Event::Chore(chore, report) => self.on_chore(chore, report, now),
         }
     }

@@ -104,7 +104,8 @@ impl Settler {
                 self.tasks.trouble("record a failure", &store::Error::Refused(cause));
             }
             Fate::Locked if locked_for >= LOCK_IS_STALL_AFTER => {
-                let cause = format!("an open transaction has locked the item {id}; commit or end that");
+                let cause =
+                    format!("an open transaction has locked the item {id}; commit or end that");
                 self.tasks.trouble(RECORDING, &store::Error::Refused(cause));
             }
             Fate::Locked | Fate::Busy => {}

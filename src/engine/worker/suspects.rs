@@ -41,7 +41,9 @@ impl Suspects {
             }
             (_, Mode::Alone) if !is_worker_empty => {}
             (false, _) | (_, Mode::Alone) => self.mode = Mode::Normal(now),
-            (true, Mode::Normal(from)) if now >= from => self.mode = Mode::Draining(now + self.drain_timeout),
+            (true, Mode::Normal(from)) if now >= from => {
+                self.mode = Mode::Draining(now + self.drain_timeout)
+            }
             (true, Mode::Draining(until)) if now >= until => {
                 self.mode = Mode::Normal(now + self.drain_timeout);
                 self.drain_timeout *= 2;

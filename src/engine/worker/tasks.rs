@@ -60,17 +60,21 @@ pub(super) struct Tasks {
 impl Tasks {
     pub fn new(worker: &Worker, heartbeat: &Heartbeat, cache: FileCache) -> Self {
         let settings = worker.site.settings();
-        let options = heartbeat.options.clone().application_name(&store::application_name(heartbeat.worker));
+        let options =
+            heartbeat.options.clone().application_name(&store::application_name(heartbeat.worker));
         let store = |pool: PgPoolOptions| {
             Store::lazy(options.clone(), heartbeat.is_pooled, pool).acting_as(&worker.health.name)
         };
-        let pool = |size: u16| PgPoolOptions::new().max_connections(size.into()).idle_timeout(Duration::from_secs(60));
+        let pool = |size: u16| {
+            PgPoolOptions::new().max_connections(size.into()).idle_timeout(Duration::from_secs(60))
+        };
         // Behind a pooler, the heartbeat must find a server connection that no step is sitting on.
         let transactions_max = if heartbeat.is_pooled { 4 } else { 16 };
-        let transactions_max = settings.worker.transactions.map_or(transactions_max, NonZeroU16::get);
+        let transactions_max =
+            settings.worker.transactions.map_or(transactions_max, NonZeroU16::get);
         // A step waits its turn for one of these, up to its own timeout.
-        let transactions =
-            pool(worker.concurrency.get().min(transactions_max)).acquire_timeout(Duration::from_secs(86_400));
+        let transactions = pool(worker.concurrency.get().min(transactions_max))
+            .acquire_timeout(Duration::from_secs(86_400));
         let transactions = store::pool_lazy(options.clone(), heartbeat.is_pooled, transactions);
         let is_ample = heartbeat.are_connections_ample;
         let steps_store = store(pool(if is_ample { 4 } else { 2 }));
@@ -85,7 +89,8 @@ impl Tasks {
             worker: heartbeat.worker,
             health: worker.health(),
             installation: heartbeat.installation.clone(),
-            // Each of its queries is tried again anyway, so a test before it would only cost a round trip.
+            // Each of its queries is tried again anyway, so a test before it would only cost a
+            // round trip.
             store: store(pool(if is_ample { 5 } else { 2 }).test_before_acquire(false)),
             services: Arc::new(services),
             events: heartbeat.sender.clone(),
@@ -134,7 +139,10 @@ async fn unanswered(health: &WorkerHealth) -> Event {
     let began = Instant::now();
     tokio::time::sleep(QUERY_SLOW).await;
     while began.elapsed() < QUERY_TIMEOUT {
-        health.failed("get an answer from the database", "a query waits, perhaps for someone's lock".into());
+        health.failed(
+            "get an answer from the database",
+            "a query waits, perhaps for someone's lock".into(),
+        );
         tokio::time::sleep(Duration::from_secs(1)).await;
     }
     Event::Lost("a query was never answered".into())

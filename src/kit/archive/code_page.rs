@@ -4,7 +4,8 @@ use serde::Deserialize;
 
 use crate::{Mistake, engine::encoding::Encoding};
 
-/// The encoding of file names in an archive or a list that does not say, such as `cp850` or `shift_jis`.
+/// The encoding of file names in an archive or a list that does not say, such as `cp850` or
+/// `shift_jis`.
 #[derive(Clone, Copy, Debug, Deserialize)]
 #[serde(try_from = "String")]
 pub struct CodePage(Encoding);

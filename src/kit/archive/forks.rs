@@ -1,5 +1,5 @@
-//! What macOS knows of a file beside its content. It writes that as `._NAME`: the Finder's zip files
-//! have it in a folder of its own, and `tar` and `ditto` put it next to the file.
+//! What macOS knows of a file beside its content. It writes that as `._NAME`: the Finder's zip
+//! files have it in a folder of its own, and `tar` and `ditto` put it next to the file.
 
 use std::{io::Read, path::Path};
 
@@ -15,7 +15,8 @@ pub(super) fn is_in_forks_folder(path: &Path) -> bool {
     is_named_like_fork(path) && path.starts_with(FORKS_FOLDER)
 }
 
-/// Whether the file at the relative `path` is a resource fork. It is opened only if its path leaves that in doubt.
+/// Whether the file at the relative `path` is a resource fork. It is opened only if its path leaves
+/// that in doubt.
 pub fn is_resource_fork<R: Read>(path: &Path, open: impl FnOnce() -> Option<R>) -> bool {
     let starts_as_fork = || {
         let mut start = [0; 4];

@@ -1,5 +1,6 @@
 //! Archives from outside. A zip file is checked against its index before a byte is unpacked, and no
-//! file may then yield more than the index declared. A tarball meets the same limits as it is unpacked.
+//! file may then yield more than the index declared. A tarball meets the same limits as it is
+//! unpacked.
 //!
 //! Errors of the kind `InvalidData` mean that the archive itself is at fault.
 
@@ -46,7 +47,8 @@ fn refused_entry(name: &[u8], cause: &str) -> io::Error {
 fn refuse_bomb(length: u64, bytes: u128) -> io::Result<()> {
     if bytes > HARMLESS_BYTES && bytes > RATIO_MAX * u128::from(length) {
         return Err(refused(format!(
-            "it would unpack from {length} to {bytes} bytes, more than {RATIO_MAX} times its size, like an \
+            "it would unpack from {length} to {bytes} bytes, more than {RATIO_MAX} times its size, \
+             like an \
              archive bomb; if you trust it, unpack it yourself and give the folder"
         )));
     }

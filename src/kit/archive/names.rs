@@ -13,7 +13,8 @@ use sha2::{Digest, Sha256};
 
 use super::{CodePage, NAME_BYTES_MAX, refused_entry};
 
-/// What a Linux disk takes for one name. Windows and macOS count characters, and so take longer ones.
+/// What a Linux disk takes for one name. Windows and macOS count characters, and so take longer
+/// ones.
 const PART_BYTES_MAX: usize = 255;
 const KEPT_BYTES: usize = 200;
 const ENDING_BYTES_MAX: usize = 16;
@@ -45,7 +46,9 @@ pub struct Oddities {
 pub(crate) fn escape_of(path: &str) -> Option<&'static str> {
     match path.as_bytes() {
         [b'/' | b'\\', ..] => Some("it is an absolute path"),
-        [letter, b':', b'/' | b'\\', ..] if letter.is_ascii_alphabetic() => Some("it starts with a drive letter"),
+        [letter, b':', b'/' | b'\\', ..] if letter.is_ascii_alphabetic() => {
+            Some("it starts with a drive letter")
+        }
         _ => escape_of_parts(path),
     }
 }
@@ -58,10 +61,12 @@ fn escape_of_parts(path: &str) -> Option<&'static str> {
     path.contains('\0').then_some("it holds a NUL character")
 }
 
-/// `path`, with each name that is too long for the disk cut short. A name always gets the same short
-/// form, which no other gets, so whoever knows the long one can find the file.
+/// `path`, with each name that is too long for the disk cut short. A name always gets the same
+/// short form, which no other gets, so whoever knows the long one can find the file.
 pub fn fitted(path: &Path) -> Cow<'_, Path> {
-    if path.as_os_str().len() <= PART_BYTES_MAX || path.iter().all(|part| part.len() <= PART_BYTES_MAX) {
+    if path.as_os_str().len() <= PART_BYTES_MAX
+        || path.iter().all(|part| part.len() <= PART_BYTES_MAX)
+    {
         return path.into();
     }
     path.iter().map(shortened).collect::<PathBuf>().into()
@@ -72,10 +77,13 @@ fn shortened(name: &OsStr) -> OsString {
         return name.into();
     }
     let bytes = name.as_bytes();
-    let kept = str::from_utf8(bytes).map_or(KEPT_BYTES, |text| text.floor_char_boundary(KEPT_BYTES));
+    let kept =
+        str::from_utf8(bytes).map_or(KEPT_BYTES, |text| text.floor_char_boundary(KEPT_BYTES));
     let mut short = OsString::from_vec(bytes[..kept].into());
     short.push(format!("-{}", hex::encode(&Sha256::digest(bytes)[..8])));
-    if let Some(ending) = Path::new(name).extension().filter(|ending| ending.len() <= ENDING_BYTES_MAX) {
+    if let Some(ending) =
+        Path::new(name).extension().filter(|ending| ending.len() <= ENDING_BYTES_MAX)
+    {
         short.push(".");
         short.push(ending);
     }
@@ -92,7 +100,8 @@ pub(super) struct Name {
 pub(super) struct Names {
     /// The one that a person has named.
     code_page: Option<CodePage>,
-    /// What the format prescribes otherwise. With neither, a name that is not UTF-8 stays as its bytes.
+    /// What the format prescribes otherwise. With neither, a name that is not UTF-8 stays as its
+    /// bytes.
     prescribed: Option<CodePage>,
     has_whole_paths: bool,
     pub oddities: Oddities,
@@ -112,20 +121,27 @@ impl Names {
         }
         // macOS writes UTF-8 without marking it so.
         let is_utf8 = str::from_utf8(bytes).is_ok();
-        let separated = if has_windows_separators { self.with_slashes(bytes, is_utf8) } else { bytes.into() };
+        let separated =
+            if has_windows_separators { self.with_slashes(bytes, is_utf8) } else { bytes.into() };
         let mut path = PathBuf::new();
-        for part in separated.split(|byte| *byte == b'/').filter(|part| !matches!(part, [] | [b'.'])) {
+        for part in
+            separated.split(|byte| *byte == b'/').filter(|part| !matches!(part, [] | [b'.']))
+        {
             let decode = |code_page: CodePage| {
-                let cause = || refused_entry(bytes, &format!("its name is not written in {code_page}"));
+                let cause =
+                    || refused_entry(bytes, &format!("its name is not written in {code_page}"));
                 code_page.decode(part).ok_or_else(cause)
             };
-            let reading = self.code_page.or(self.prescribed).filter(|_| !is_utf8).map(decode).transpose()?;
+            let reading =
+                self.code_page.or(self.prescribed).filter(|_| !is_utf8).map(decode).transpose()?;
             let written = OsStr::from_bytes(part);
             let name = reading.as_ref().map_or(written, OsStr::new);
             path.push(name);
             let on_disk = shortened(name);
             if on_disk != written {
-                self.oddities.spellings.insert(on_disk, Spelling { bytes: written.into(), reading });
+                self.oddities
+                    .spellings
+                    .insert(on_disk, Spelling { bytes: written.into(), reading });
             }
         }
         // Dropbox writes an entry for the root, and calls it `/`.
@@ -133,7 +149,8 @@ impl Names {
         if separated.starts_with(b"/") && !is_root && !self.has_whole_paths {
             self.has_whole_paths = true;
             self.oddities.remarks.push(format!(
-                "has paths that start at the root, such as {:.200}; they are taken without that first slash",
+                "has paths that start at the root, such as {:.200}; they are taken without that \
+                 first slash",
                 String::from_utf8_lossy(bytes)
             ));
         }
@@ -161,7 +178,11 @@ mod tests {
     const PIECES: [&[u8]; 8] = [b"/", b"\\", b".", b"..", b"a", b"\x95", b"C:", &[0xE9; 130]];
 
     fn seeded() -> ProptestConfig {
-        ProptestConfig { rng_seed: RngSeed::Fixed(3), failure_persistence: None, ..Default::default() }
+        ProptestConfig {
+            rng_seed: RngSeed::Fixed(3),
+            failure_persistence: None,
+            ..Default::default()
+        }
     }
 
     proptest! {
@@ -174,7 +195,8 @@ mod tests {
         ) {
             let mut names = Names::new(label.map(|label| label.parse().unwrap()), None);
             if let Ok(name) = names.read(&pieces.concat(), has_windows_separators) {
-                let fits = |part| matches!(part, std::path::Component::Normal(name) if name.len() <= PART_BYTES_MAX);
+                let fits = |part| matches!(part, std::path::Component::Normal(name) if name.len()
+                    <= PART_BYTES_MAX);
                 prop_assert!(fitted(&name.path).components().all(fits));
             }
         }

@@ -13,19 +13,26 @@ const FILE_TYPE: u32 = 0o170_000 << 16;
 const LINK: u32 = 0o120_000 << 16;
 
 fn damaged(error: Error) -> io::Error {
-    refused(format!("it cannot be read as a 7z file; it may be damaged, or have a password: {error}"))
+    refused(format!(
+        "it cannot be read as a 7z file; it may be damaged, or have a password: {error}"
+    ))
 }
 
-/// Lends the name, size and a reader of each plain file in a 7z archive, under the limits of a zip file.
-/// Errors of the kind `InvalidData` mean that the archive itself is at fault.
-pub fn read_7z(mut file: File, mut each: impl FnMut(&str, u64, &mut dyn Read) -> io::Result<()>) -> io::Result<()> {
+/// Lends the name, size and a reader of each plain file in a 7z archive, under the limits of a zip
+/// file. Errors of the kind `InvalidData` mean that the archive itself is at fault.
+pub fn read_7z(
+    mut file: File,
+    mut each: impl FnMut(&str, u64, &mut dyn Read) -> io::Result<()>,
+) -> io::Result<()> {
     let length = file.metadata()?.len();
     file.rewind()?;
     let mut reader =
-        ArchiveReader::new_with_memory_limit(file, Password::empty(), DICTIONARY_KB_MAX).map_err(damaged)?;
+        ArchiveReader::new_with_memory_limit(file, Password::empty(), DICTIONARY_KB_MAX)
+            .map_err(damaged)?;
     reader.set_thread_count(1);
     let entries = &reader.archive().files;
-    if entries.len() > ENTRIES_MAX || entries.iter().any(|entry| entry.name.len() > NAME_BYTES_MAX) {
+    if entries.len() > ENTRIES_MAX || entries.iter().any(|entry| entry.name.len() > NAME_BYTES_MAX)
+    {
         return Err(refused(format!(
             "it has more than {ENTRIES_MAX} entries, or a name of over {NAME_BYTES_MAX} bytes"
         )));

@@ -45,7 +45,11 @@ impl Seek for SharedFile {
 
 impl Read for Cursor {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let count = if self.position < self.length { self.file.read_at(buffer, self.position)? } else { 0 };
+        let count = if self.position < self.length {
+            self.file.read_at(buffer, self.position)?
+        } else {
+            0
+        };
         self.position += count as u64;
         Ok(count)
     }

@@ -59,7 +59,11 @@ impl Sparse {
     }
 
     /// The file's content, with zeros in its holes.
-    pub fn filled<'a>(self, entry: &'a mut Entry<impl Read>, name: &[u8]) -> io::Result<impl Read + 'a> {
+    pub fn filled<'a>(
+        self,
+        entry: &'a mut Entry<impl Read>,
+        name: &[u8],
+    ) -> io::Result<impl Read + 'a> {
         let size = entry.size();
         let mut stored = BufReader::new(entry).take(size);
         let map = if self.has_map_in_content { leading_map(&mut stored, name)? } else { self.map };
@@ -78,7 +82,10 @@ fn leading_map(stored: &mut impl BufRead, name: &[u8]) -> io::Result<Vec<u64>> {
     };
     let pieces = next()?;
     if pieces > ENTRIES_MAX as u64 {
-        return Err(refused_entry(name, &format!("it has more than {ENTRIES_MAX} holes, which is the limit")));
+        return Err(refused_entry(
+            name,
+            &format!("it has more than {ENTRIES_MAX} holes, which is the limit"),
+        ));
     }
     let map = (0..2 * pieces).map(|_| next()).collect::<io::Result<_>>()?;
     io::copy(&mut stored.take(taken.next_multiple_of(BLOCK_BYTES) - taken), &mut io::sink())?;

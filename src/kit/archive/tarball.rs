@@ -9,8 +9,8 @@ use flate2::bufread::MultiGzDecoder;
 use tar::{Entry, EntryType, Header};
 
 use super::{
-    CodePage, ENTRIES_MAX, HARMLESS_BYTES, Oddities, RATIO_MAX, fitted, names::Names, refuse_bomb, refused,
-    refused_entry, sparse::Sparse, write_file,
+    CodePage, ENTRIES_MAX, HARMLESS_BYTES, Oddities, RATIO_MAX, fitted, names::Names, refuse_bomb,
+    refused, refused_entry, sparse::Sparse, write_file,
 };
 use crate::CancellationToken;
 
@@ -21,9 +21,9 @@ const RECORD_BYTES: u64 = 20 * BLOCK_BYTES;
 const LISTED_FOLDER: u8 = b'D';
 const VOLUME_LABEL: u8 = b'V';
 
-/// Unpacks a tar file, gzipped or not, into an empty folder. It may hold only plain files and folders.
-/// Names that are not UTF-8 are read in `code_page`, or else stay as their bytes.
-/// Errors of the kind `InvalidData` mean that the archive itself is at fault.
+/// Unpacks a tar file, gzipped or not, into an empty folder. It may hold only plain files and
+/// folders. Names that are not UTF-8 are read in `code_page`, or else stay as their bytes. Errors
+/// of the kind `InvalidData` mean that the archive itself is at fault.
 pub fn unpack_tarball(
     path: &Path,
     folder: &Path,
@@ -35,14 +35,18 @@ pub fn unpack_tarball(
     let mut file = BufReader::new(file);
     // Safari unzips what it downloads, so the name does not tell.
     let is_gzipped = infer::archive::is_gz(file.fill_buf()?);
-    let plain: Box<dyn Read> = if is_gzipped { Box::new(MultiGzDecoder::new(file)) } else { Box::new(file) };
+    let plain: Box<dyn Read> =
+        if is_gzipped { Box::new(MultiGzDecoder::new(file)) } else { Box::new(file) };
     let names = Names::new(code_page, None);
-    let mut unpacking = Unpacking { folder, cancel, names, length, bytes: 0, entries: 0, repeats: HashMap::new() };
+    let mut unpacking =
+        Unpacking { folder, cancel, names, length, bytes: 0, entries: 0, repeats: HashMap::new() };
     unpacking.all(plain).map_err(|error| match error.kind() {
         ErrorKind::AlreadyExists | ErrorKind::NotADirectory => {
             refused(format!("it holds one name as a file and as a folder: {error}"))
         }
-        ErrorKind::Other | ErrorKind::InvalidInput | ErrorKind::UnexpectedEof if !cancel.is_cancelled() => {
+        ErrorKind::Other | ErrorKind::InvalidInput | ErrorKind::UnexpectedEof
+            if !cancel.is_cancelled() =>
+        {
             refused(format!("it is damaged, or no tar file: {error}"))
         }
         _ => error,
@@ -84,7 +88,9 @@ impl Unpacking<'_> {
                 return Ok(());
             }
             let mark_end = end + 2 * BLOCK_BYTES;
-            if place != mark_end && place != start + (mark_end - start).next_multiple_of(RECORD_BYTES) {
+            if place != mark_end
+                && place != start + (mark_end - start).next_multiple_of(RECORD_BYTES)
+            {
                 return Err(refused(format!(
                     "it is damaged: from byte {end} to {place} it has zeros in place of an entry"
                 )));
@@ -105,13 +111,18 @@ impl Unpacking<'_> {
         let mut end = 0;
         for entry in tar::Archive::new(first_block.chain(plain)).entries()? {
             if self.entries == ENTRIES_MAX {
-                return Err(refused(format!("it has more than {ENTRIES_MAX} entries, which is the limit")));
+                return Err(refused(format!(
+                    "it has more than {ENTRIES_MAX} entries, which is the limit"
+                )));
             }
             self.entries += 1;
             let mut entry = entry?;
             self.one(&mut entry)?;
-            let stored =
-                if entry.header().entry_type().is_gnu_sparse() { entry.header().entry_size()? } else { entry.size() };
+            let stored = if entry.header().entry_type().is_gnu_sparse() {
+                entry.header().entry_size()?
+            } else {
+                entry.size()
+            };
             end = entry.raw_file_position() + stored.next_multiple_of(BLOCK_BYTES);
         }
         Ok(label_bytes + end)
@@ -166,7 +177,8 @@ impl Unpacking<'_> {
         }
     }
 
-    /// `tar -r` appends a new version of a file. That gets the name, and the one before becomes a numbered backup.
+    /// `tar -r` appends a new version of a file. That gets the name, and the one before becomes a
+    /// numbered backup.
     fn keep_earlier(&mut self, path: &Path, written: &[u8]) -> io::Result<()> {
         let earlier = self.folder.join(fitted(path));
         while earlier.is_file() {
@@ -182,7 +194,9 @@ impl Unpacking<'_> {
             if !backup.exists() {
                 fs_err::rename(&earlier, backup)?;
                 let name = String::from_utf8_lossy(written);
-                let remark = format!("holds {name:.200} again; the earlier one is kept as {name:.200}{ending}");
+                let remark = format!(
+                    "holds {name:.200} again; the earlier one is kept as {name:.200}{ending}"
+                );
                 self.names.oddities.remarks.push(remark);
             }
         }
@@ -190,7 +204,10 @@ impl Unpacking<'_> {
     }
 
     fn note_label(&mut self, label: &str) {
-        self.names.oddities.remarks.push(format!("has the volume label {:?}", format!("{label:.200}")));
+        self.names
+            .oddities
+            .remarks
+            .push(format!("has the volume label {:?}", format!("{label:.200}")));
     }
 
     fn count(&mut self, bytes: u64) -> io::Result<()> {
@@ -221,8 +238,8 @@ fn skip_zeros(plain: &mut impl BufRead) -> io::Result<bool> {
     }
 }
 
-/// The value of one of the entry's extended fields. macOS puts any bytes in some, which the tar crate
-/// cannot read, so those are passed over.
+/// The value of one of the entry's extended fields. macOS puts any bytes in some, which the tar
+/// crate cannot read, so those are passed over.
 fn extension(entry: &mut Entry<impl Read>, key: &[u8]) -> io::Result<Option<String>> {
     let mut fields = entry.pax_extensions()?.into_iter().flatten().flatten();
     let found = fields.find(|field| field.key_bytes() == key);
@@ -256,7 +273,8 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("hole.tar");
         std::fs::write(&path, bytes).unwrap();
-        let error = unpack_tarball(&path, folder.path(), None, &CancellationToken::new()).err().unwrap();
+        let error =
+            unpack_tarball(&path, folder.path(), None, &CancellationToken::new()).err().unwrap();
         assert!(error.to_string().contains("from byte 4096 to 8192"), "{error}");
     }
 }

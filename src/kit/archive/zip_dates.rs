@@ -18,7 +18,10 @@ pub(super) fn modified(entry: &ZipFile<impl Read>) -> Option<SystemTime> {
     let on_the_clock = entry.last_modified().and_then(of_dos);
     let is_unsigned = on_the_clock.is_some_and(|time| time.year() > LAST_SIGNED_YEAR);
     let of_unix = |seconds: u32| {
-        DateTime::from_timestamp(if is_unsigned { seconds.into() } else { seconds.cast_signed().into() }, 0)
+        DateTime::from_timestamp(
+            if is_unsigned { seconds.into() } else { seconds.cast_signed().into() },
+            0,
+        )
     };
     let by_windows = entry.extra_data_fields().find_map(windows_time);
     let by_unix = entry.extra_data_fields().find_map(unix_seconds).and_then(of_unix);

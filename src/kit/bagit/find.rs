@@ -33,11 +33,17 @@ pub fn find(path: &Path, except: Option<&Path>) -> Found {
         let is_given = entry.depth() == 0;
         let is_hidden = !is_given && litter::is_unseen(entry.file_name());
         if !entry.file_type().is_dir() {
-            let list = if is_given || name.ends_with(".zip") { &mut found.bags } else { &mut found.others };
+            let list = if is_given || name.ends_with(".zip") {
+                &mut found.bags
+            } else {
+                &mut found.others
+            };
             if !is_hidden {
                 list.push(entry.into_path());
             }
-        } else if is_hidden || (except.is_some() && entry.path().canonicalize().ok() == except && !is_given) {
+        } else if is_hidden
+            || (except.is_some() && entry.path().canonicalize().ok() == except && !is_given)
+        {
             walk.skip_current_dir();
         } else if is_meant_as_bag(entry.path()) {
             found.bags.push(entry.into_path());
@@ -49,8 +55,11 @@ pub fn find(path: &Path, except: Option<&Path>) -> Found {
 
 /// A bag that has lost its `bagit.txt` must be reported, not searched through.
 fn is_meant_as_bag(folder: &Path) -> bool {
-    let is_manifest = |name: &str| name.ends_with(".txt") && (name.starts_with("manifest-") || name == "bag-info.txt");
-    let mut names = std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.file_name());
+    let is_manifest = |name: &str| {
+        name.ends_with(".txt") && (name.starts_with("manifest-") || name == "bag-info.txt")
+    };
+    let mut names =
+        std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.file_name());
     folder.join("bagit.txt").symlink_metadata().is_ok()
         || (folder.join("data").is_dir() && names.any(|name| is_manifest(&name.to_string_lossy())))
 }

@@ -35,7 +35,14 @@ impl<'a> Reader<'a> {
     pub fn new(tree: &'a Tree, is_final: bool) -> Self {
         let accented = tree.files().map(|(name, _)| name).filter(|name| !name.is_ascii());
         let by_normal_form = accented.map(|name| (name.nfc().collect(), name)).collect();
-        Self { tree, is_final, by_normal_form, to_fetch: HashSet::new(), errors: Vec::new(), warnings: Vec::new() }
+        Self {
+            tree,
+            is_final,
+            by_normal_form,
+            to_fetch: HashSet::new(),
+            errors: Vec::new(),
+            warnings: Vec::new(),
+        }
     }
 
     pub fn error(&mut self, file: &str, cause: impl std::fmt::Display) {
@@ -57,23 +64,35 @@ impl<'a> Reader<'a> {
                     let path = self.path_checked("fetch.txt", number, path, true);
                     self.to_fetch.extend(path.map(str::to_owned));
                 }
-                None => self.error("fetch.txt", format!("line {number} is not a URL, a length and a path")),
+                None => self
+                    .error("fetch.txt", format!("line {number} is not a URL, a length and a path")),
             }
         }
     }
 
     /// The checksum of each file that the manifest `name` lists and the bag holds.
-    pub fn manifest(&mut self, name: &str, algorithm: Algorithm, text: &str) -> BTreeMap<String, String> {
+    pub fn manifest(
+        &mut self,
+        name: &str,
+        algorithm: Algorithm,
+        text: &str,
+    ) -> BTreeMap<String, String> {
         let mut listed = BTreeMap::new();
         let digits = algorithm.hex_length();
         let mut spellings = HashSet::new();
         for (number, line) in numbered_lines(text) {
-            let is_checksum = |word: &str| word.len() == digits && word.bytes().all(|byte| byte.is_ascii_hexdigit());
-            let Some((checksum, path)) = first_word(line).filter(|(word, _)| is_checksum(word)) else {
+            let is_checksum = |word: &str| {
+                word.len() == digits && word.bytes().all(|byte| byte.is_ascii_hexdigit())
+            };
+            let Some((checksum, path)) = first_word(line).filter(|(word, _)| is_checksum(word))
+            else {
                 self.error(name, format!("line {number} is not a {algorithm} checksum and a path"));
                 continue;
             };
-            let Some(path) = self.path_checked(name, number, path, name.starts_with("manifest-")) else { continue };
+            let Some(path) = self.path_checked(name, number, path, name.starts_with("manifest-"))
+            else {
+                continue;
+            };
             let Some(file) = self.locate(name, path) else { continue };
             let is_repeat = !spellings.insert(path);
             match listed.insert(file.clone(), checksum.to_lowercase()) {
@@ -81,14 +100,22 @@ impl<'a> Reader<'a> {
                 Some(earlier) if !earlier.eq_ignore_ascii_case(checksum) => {
                     self.error(&file, format!("{name} lists it twice, with different checksums"));
                 }
-                Some(_) if self.is_final && is_repeat => self.error(&file, format!("{name} lists it twice")),
+                Some(_) if self.is_final && is_repeat => {
+                    self.error(&file, format!("{name} lists it twice"))
+                }
                 Some(_) => self.warn(&file, &format!("{name} lists it twice")),
             }
         }
         listed
     }
 
-    fn path_checked<'t>(&mut self, source: &str, number: usize, written: &'t str, is_payload: bool) -> Option<&'t str> {
+    fn path_checked<'t>(
+        &mut self,
+        source: &str,
+        number: usize,
+        written: &'t str,
+        is_payload: bool,
+    ) -> Option<&'t str> {
         let path = written.strip_prefix('*').unwrap_or(written);
         let path = path.strip_prefix("./").unwrap_or(path);
         if path != written {
@@ -96,9 +123,11 @@ impl<'a> Reader<'a> {
         }
         let fault = escape_of(path)
             .or(path.starts_with('~').then_some("it starts at a home folder"))
-            .or((is_payload && path.starts_with("data\\")).then_some("folders are separated by `/`, not `\\`"))
+            .or((is_payload && path.starts_with("data\\"))
+                .then_some("folders are separated by `/`, not `\\`"))
             .or((is_payload && !path.starts_with("data/")).then_some("it is outside data/"))
-            .or((!is_payload && path.starts_with("data/")).then_some("a tag manifest cannot list payload"));
+            .or((!is_payload && path.starts_with("data/"))
+                .then_some("a tag manifest cannot list payload"));
         if let Some(fault) = fault {
             self.error(source, format!("line {number}: the path {path:.200} is refused: {fault}"));
         }
@@ -106,15 +135,21 @@ impl<'a> Reader<'a> {
     }
 
     fn locate(&mut self, manifest: &str, path: &str) -> Option<String> {
-        // 1.0 escapes `%` and line breaks, and many writers forget. Some drafts' writers do it early.
-        let spellings = if self.is_final { [unescaped(path), path.into()] } else { [path.into(), unescaped(path)] };
+        // 1.0 escapes `%` and line breaks, and many writers forget. Some drafts' writers do it
+        // early.
+        let spellings = if self.is_final {
+            [unescaped(path), path.into()]
+        } else {
+            [path.into(), unescaped(path)]
+        };
         for (choice, spelling) in spellings.iter().enumerate() {
             // Unpacking cuts short a name that is too long for the disk.
             let short = fitted(spelling.as_ref());
             let exact = [spelling.as_str(), short.to_str().unwrap_or_default()]
                 .into_iter()
                 .find(|name| self.tree.size(name).is_some());
-            let Some(file) = exact.or_else(|| self.by_normal_form.get(&spelling.nfc().collect::<String>()).copied())
+            let Some(file) = exact
+                .or_else(|| self.by_normal_form.get(&spelling.nfc().collect::<String>()).copied())
             else {
                 continue;
             };
@@ -126,7 +161,8 @@ impl<'a> Reader<'a> {
             }
             return Some(file.into());
         }
-        let advice = if self.to_fetch.contains(path) { "; fetch.txt says where to get it" } else { "" };
+        let advice =
+            if self.to_fetch.contains(path) { "; fetch.txt says where to get it" } else { "" };
         self.error(path, format!("{manifest} lists it, but it is missing{advice}"));
         None
     }

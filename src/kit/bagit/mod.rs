@@ -48,7 +48,11 @@ impl Finding {
 
 impl fmt::Display for Finding {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if self.file.is_empty() { f.write_str(&self.cause) } else { write!(f, "{}: {}", self.file, self.cause) }
+        if self.file.is_empty() {
+            f.write_str(&self.cause)
+        } else {
+            write!(f, "{}: {}", self.file, self.cause)
+        }
     }
 }
 
@@ -64,7 +68,8 @@ pub enum Error {
 }
 
 fn listed(findings: &[Finding]) -> String {
-    let mut shown: Vec<String> = findings.iter().take(FINDINGS_SHOWN).map(ToString::to_string).collect();
+    let mut shown: Vec<String> =
+        findings.iter().take(FINDINGS_SHOWN).map(ToString::to_string).collect();
     if findings.len() > FINDINGS_SHOWN {
         shown.push(format!("and {} more", findings.len() - FINDINGS_SHOWN));
     }
@@ -78,7 +83,11 @@ impl Error {
 
     /// Sorts an error met while reading `file`: damage is the bag's fault.
     pub fn reading(file: &str, error: io::Error) -> Self {
-        if error.kind() == ErrorKind::InvalidData { Self::invalid(file, error) } else { Self::Unreadable(error) }
+        if error.kind() == ErrorKind::InvalidData {
+            Self::invalid(file, error)
+        } else {
+            Self::Unreadable(error)
+        }
     }
 
     /// Permanent for an invalid bag, and temporary for one that could not be read.
@@ -113,7 +122,8 @@ impl Bag {
         structure::check(Tree::in_code_page(path, code_page)?)
     }
 
-    /// Takes the files as they are, to look into a bag that may be invalid. Nothing read is checked.
+    /// Takes the files as they are, to look into a bag that may be invalid. Nothing read is
+    /// checked.
     pub fn unchecked(tree: Tree) -> Self {
         let expected = tree.files().map(|(name, _)| (name.to_owned(), Checksums::new())).collect();
         Self { tree, expected, warnings: Vec::new(), oxum_fault: None }
@@ -154,14 +164,27 @@ impl Bag {
     }
 
     /// Copies a listed file, and fails at its end unless it matched the manifests.
-    pub fn copy(&self, name: &str, to: &mut dyn Write, cancel: &CancellationToken) -> Result<(), Error> {
-        let expected = self.checksums(name).ok_or_else(|| Error::invalid(name, "it is in no manifest"))?;
-        let actual = self.tree.read(name, |file| digest::copy(file, to, expected.keys().copied(), cancel))?;
-        match expected.iter().zip(actual.values()).find(|((_, expected), actual)| expected != actual) {
+    pub fn copy(
+        &self,
+        name: &str,
+        to: &mut dyn Write,
+        cancel: &CancellationToken,
+    ) -> Result<(), Error> {
+        let expected =
+            self.checksums(name).ok_or_else(|| Error::invalid(name, "it is in no manifest"))?;
+        let actual = self
+            .tree
+            .read(name, |file| digest::copy(file, to, expected.keys().copied(), cancel))?;
+        match expected
+            .iter()
+            .zip(actual.values())
+            .find(|((_, expected), actual)| expected != actual)
+        {
             None => Ok(()),
-            Some(((algorithm, expected), actual)) => {
-                Err(Error::invalid(name, format!("its {algorithm} is {actual}, but the manifest says {expected}")))
-            }
+            Some(((algorithm, expected), actual)) => Err(Error::invalid(
+                name,
+                format!("its {algorithm} is {actual}, but the manifest says {expected}"),
+            )),
         }
     }
 

@@ -55,7 +55,8 @@ fn hashed<'a>(files: impl IntoIterator<Item = &'a Object>) -> Option<String> {
 }
 
 impl RemoteBag {
-    /// A bag's place as people may see it. In a URL, any part but the host and the zip file's name may grant access.
+    /// A bag's place as people may see it. In a URL, any part but the host and the zip file's name
+    /// may grant access.
     pub fn shown(place: &Place) -> String {
         let Place::Web(url) = place else { return place.to_string() };
         let (folders, last) = url.path().rsplit_once('/').unwrap_or_default();
@@ -65,14 +66,30 @@ impl RemoteBag {
             (true, false) => format!("[secret]/{name}"),
             (false, _) => "[secret]".into(),
         };
-        let has_more = url.query().is_some() || url.fragment().is_some() || url.path().contains(';');
-        format!("{}/{path}{}", url.origin().ascii_serialization(), if has_more { "?[secret]" } else { "" })
+        let has_more =
+            url.query().is_some() || url.fragment().is_some() || url.path().contains(';');
+        format!(
+            "{}/{path}{}",
+            url.origin().ascii_serialization(),
+            if has_more { "?[secret]" } else { "" }
+        )
     }
 
-    /// `place` itself if it is a file or a bag, or else the zip files and bags at any depth below it.
-    pub async fn find(storage: &Storage, place: &Place, keeps: impl Fn(&str) -> bool) -> StepResult<Vec<Self>> {
-        if let Some(zip) = storage.find(place).await.map_err(|error| without_secret(place, error))? {
-            return Ok(vec![Self { place: place.clone(), version: hashed([&zip]), files: Vec::new() }]);
+    /// `place` itself if it is a file or a bag, or else the zip files and bags at any depth below
+    /// it.
+    pub async fn find(
+        storage: &Storage,
+        place: &Place,
+        keeps: impl Fn(&str) -> bool,
+    ) -> StepResult<Vec<Self>> {
+        if let Some(zip) =
+            storage.find(place).await.map_err(|error| without_secret(place, error))?
+        {
+            return Ok(vec![Self {
+                place: place.clone(),
+                version: hashed([&zip]),
+                files: Vec::new(),
+            }]);
         }
         let root_of = |name: &str| {
             let (root, last) = name.split_at(name.rfind('/').map_or(0, |slash| slash + 1));
@@ -82,17 +99,24 @@ impl RemoteBag {
             !litter::is_unseen_path(&file.name)
                 && (is_zip(&file.name) || root_of(&file.name).is_some() || keeps(&file.name))
         };
-        let listed: Vec<Object> =
-            storage.list(place).await?.try_filter(|file| ready(matters(file))).try_collect().await?;
+        let listed: Vec<Object> = storage
+            .list(place)
+            .await?
+            .try_filter(|file| ready(matters(file)))
+            .try_collect()
+            .await?;
 
         let roots: HashSet<String> = listed.iter().filter_map(|file| root_of(&file.name)).collect();
         let mut bags = Vec::new();
         let mut folders = BTreeMap::<String, Vec<Object>>::new();
         for mut file in listed {
             // The outermost, since a bag's payload may hold bags and zip files.
-            let mut ends = std::iter::once(0).chain(file.name.match_indices('/').map(|(slash, _)| slash + 1));
+            let mut ends =
+                std::iter::once(0).chain(file.name.match_indices('/').map(|(slash, _)| slash + 1));
             match ends.find(|end| roots.contains(&file.name[..*end])) {
-                Some(end) => folders.entry(file.name.drain(..end).collect()).or_default().push(file),
+                Some(end) => {
+                    folders.entry(file.name.drain(..end).collect()).or_default().push(file)
+                }
                 None if is_zip(&file.name) => {
                     let place = place.join(&std::mem::take(&mut file.name))?;
                     bags.push(Self { place, version: hashed([&file]), files: Vec::new() });
@@ -121,13 +145,22 @@ pub struct Parcel {
 impl Parcel {
     /// `None` if nothing is there.
     pub async fn at(storage: &Storage, place: &Place) -> StepResult<Option<Self>> {
-        let mut files: Vec<Object> = match storage.find(place).await.map_err(|error| without_secret(place, error))? {
-            Some(zip) => vec![zip],
-            None => storage.list(place).await?.try_filter(|file| ready(!file.name.is_empty())).try_collect().await?,
-        };
+        let mut files: Vec<Object> =
+            match storage.find(place).await.map_err(|error| without_secret(place, error))? {
+                Some(zip) => vec![zip],
+                None => {
+                    storage
+                        .list(place)
+                        .await?
+                        .try_filter(|file| ready(!file.name.is_empty()))
+                        .try_collect()
+                        .await?
+                }
+            };
         // Some tools mark each folder with an empty object.
-        let folders =
-            files.iter().flat_map(|file| file.name.match_indices('/').map(|(slash, _)| file.name[..slash].to_owned()));
+        let folders = files.iter().flat_map(|file| {
+            file.name.match_indices('/').map(|(slash, _)| file.name[..slash].to_owned())
+        });
         let folders: HashSet<String> = folders.collect();
         files.retain(|file| !folders.contains(&file.name));
         Ok((!files.is_empty()).then(|| Self { place: place.clone(), files }))
@@ -159,10 +192,15 @@ impl Parcel {
         let copy = folder.join("fetched");
         let download = async |name: String| {
             let from = self.place.join(&name).map_err(StepError::permanent)?;
-            storage.download(&from, &if name.is_empty() { copy.clone() } else { copy.join(name) }).await
+            storage
+                .download(&from, &if name.is_empty() { copy.clone() } else { copy.join(name) })
+                .await
         };
         let downloads: Vec<_> = self.files.iter().map(|file| download(file.name.clone())).collect();
-        futures_util::stream::iter(downloads).buffer_unordered(DOWNLOADS_AT_ONCE).try_collect::<()>().await?;
+        futures_util::stream::iter(downloads)
+            .buffer_unordered(DOWNLOADS_AT_ONCE)
+            .try_collect::<()>()
+            .await?;
         Ok(copy)
     }
 }

@@ -19,9 +19,13 @@ pub(super) fn check(mut tree: Tree) -> Result<Bag, Error> {
 
     let mut expected: BTreeMap<String, Checksums> = BTreeMap::new();
     let mut payload_manifests = Vec::new();
-    for (name, algorithm) in tree.files().filter_map(|(name, _)| Some((name, manifest_algorithm(name)?))) {
+    for (name, algorithm) in
+        tree.files().filter_map(|(name, _)| Some((name, manifest_algorithm(name)?)))
+    {
         let Some(algorithm) = Algorithm::named(algorithm) else {
-            reader.warnings.push(Finding::new(name, "it was not checked: its algorithm is not known"));
+            reader
+                .warnings
+                .push(Finding::new(name, "it was not checked: its algorithm is not known"));
             continue;
         };
         for (file, checksum) in reader.manifest(name, algorithm, &declaration.text(&tree, name)?) {
@@ -41,29 +45,40 @@ pub(super) fn check(mut tree: Tree) -> Result<Bag, Error> {
 
     let mut forks = Vec::new();
     if payload_manifests.is_empty() {
-        reader.error("manifest-*.txt", "there is no payload manifest of md5, sha1, sha224, sha256, sha384 or sha512");
+        reader.error(
+            "manifest-*.txt",
+            "there is no payload manifest of md5, sha1, sha224, sha256, sha384 or sha512",
+        );
     } else {
         for (file, _) in payload(&tree) {
             let Some(checksums) = expected.get(file) else {
                 // The bag was whole on the Mac: its archiver made this file.
                 if tree.is_resource_fork(file) {
-                    reader.warnings.push(Finding::new(file, "it is a resource fork of macOS, and no part of the bag"));
+                    reader.warnings.push(Finding::new(
+                        file,
+                        "it is a resource fork of macOS, and no part of the bag",
+                    ));
                     forks.push(file.to_owned());
                 } else {
                     reader.error(file, "it is in no manifest; remove it, or make the bag again");
                 }
                 continue;
             };
-            let lacking = payload_manifests.iter().find(|(_, algorithm)| !checksums.contains_key(algorithm));
+            let lacking =
+                payload_manifests.iter().find(|(_, algorithm)| !checksums.contains_key(algorithm));
             if let Some((manifest, _)) = lacking.filter(|_| declaration.is_final) {
-                reader.error(file, format!("{manifest} does not list it, and in version 1.0 every manifest must"));
+                reader.error(
+                    file,
+                    format!("{manifest} does not list it, and in version 1.0 every manifest must"),
+                );
             }
         }
     }
 
     let Reader { mut errors, warnings, .. } = reader;
     if !errors.is_empty() {
-        let advice = "the zip file does not say how its names are encoded; name their code page, such as cp850, \
+        let advice = "the zip file does not say how its names are encoded; name their code page, \
+            such as cp850, \
                       in [work] archive_encoding, or to `bag validate` in --encoding";
         if tree.has_names_in_a_code_page() {
             errors.push(Finding::new("", advice));
@@ -87,11 +102,14 @@ fn text(tree: &Tree, declaration: &Declaration, name: &str) -> Result<String, Er
 }
 
 fn oxum_fault(tree: &Tree, declaration: &Declaration) -> Result<Option<Finding>, Error> {
-    let actual = (payload(tree).map(|(_, size)| u128::from(size)).sum::<u128>(), payload(tree).count());
+    let actual =
+        (payload(tree).map(|(_, size)| u128::from(size)).sum::<u128>(), payload(tree).count());
     let mut oxum_fault = None;
     for name in ["bag-info.txt", "package-info.txt"] {
         for oxum in info_values(&text(tree, declaration, name)?, "Payload-Oxum") {
-            if oxum.split_once('.').and_then(|(bytes, files)| bytes.parse().ok().zip(files.parse().ok()))
+            if oxum
+                .split_once('.')
+                .and_then(|(bytes, files)| bytes.parse().ok().zip(files.parse().ok()))
                 != Some(actual)
             {
                 let cause = format!(
@@ -106,6 +124,7 @@ fn oxum_fault(tree: &Tree, declaration: &Declaration) -> Result<Option<Finding>,
 }
 
 fn manifest_algorithm(name: &str) -> Option<&str> {
-    let algorithm = name.strip_prefix("tag").unwrap_or(name).strip_prefix("manifest-")?.strip_suffix(".txt")?;
+    let algorithm =
+        name.strip_prefix("tag").unwrap_or(name).strip_prefix("manifest-")?.strip_suffix(".txt")?;
     Some(algorithm).filter(|algorithm| !algorithm.contains('/'))
 }

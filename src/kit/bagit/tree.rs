@@ -36,7 +36,9 @@ impl Tree {
             kind if kind.is_dir() => Self::of_folder(path),
             kind if kind.is_file() => {
                 let file = fs_err::File::open(path).map_err(Error::Unreadable)?.into_parts().0;
-                Archive::in_code_page(file, code_page).map(Self::of_zip).map_err(|error| Error::reading("", error))
+                Archive::in_code_page(file, code_page)
+                    .map(Self::of_zip)
+                    .map_err(|error| Error::reading("", error))
             }
             _ => Err(Error::invalid("", "it is neither a folder nor a zip file")),
         }
@@ -67,12 +69,18 @@ impl Tree {
         if !findings.is_empty() {
             return Err(Error::Invalid(findings));
         }
-        Ok(Self { has_payload_folder: root.join("data").is_dir(), source: Source::Folder(root.into()), sizes })
+        Ok(Self {
+            has_payload_folder: root.join("data").is_dir(),
+            source: Source::Folder(root.into()),
+            sizes,
+        })
     }
 
     fn of_zip(archive: Archive) -> Self {
         let wrapper = Self::wrapper_of(&archive);
-        let inside = archive.files().filter_map(|(name, size)| Some((name.strip_prefix(&wrapper)?.to_owned(), size)));
+        let inside = archive
+            .files()
+            .filter_map(|(name, size)| Some((name.strip_prefix(&wrapper)?.to_owned(), size)));
         let sizes: BTreeMap<String, u64> = inside.collect();
         let has_payload_folder = sizes.keys().any(|name| name.starts_with("data/"))
             || archive.folders().any(|name| name.strip_prefix(&wrapper) == Some("data"));
@@ -82,12 +90,15 @@ impl Tree {
     /// The folder inside `archive` that is the bag, with its slash. Empty if the bag is at the top.
     pub fn wrapper_of(archive: &Archive) -> String {
         let names = || archive.files().map(|(name, _)| name);
-        let declared =
-            names().filter_map(|name| name.strip_suffix("bagit.txt")).filter(|at| at.is_empty() || at.ends_with('/'));
+        let declared = names()
+            .filter_map(|name| name.strip_suffix("bagit.txt"))
+            .filter(|at| at.is_empty() || at.ends_with('/'));
         let wrapper = declared.min_by_key(|at| at.len()).unwrap_or_default();
         // A second bag beside it must not be passed over in silence.
-        let is_alone = names()
-            .all(|name| name.starts_with(wrapper) || !(name.ends_with("/bagit.txt") || name.starts_with("data/")));
+        let is_alone = names().all(|name| {
+            name.starts_with(wrapper)
+                || !(name.ends_with("/bagit.txt") || name.starts_with("data/"))
+        });
         if is_alone { wrapper.into() } else { String::new() }
     }
 
@@ -104,7 +115,9 @@ impl Tree {
     /// The same for two bags whose payload manifests are the same, zipped or not.
     pub fn fingerprint(&self) -> Result<String, Error> {
         let mut hasher = Sha256::new();
-        for (name, _) in self.files().filter(|(name, _)| name.starts_with("manifest-") && !name.contains('/')) {
+        for (name, _) in
+            self.files().filter(|(name, _)| name.starts_with("manifest-") && !name.contains('/'))
+        {
             hasher.update(name);
             hasher.update(Sha256::digest(self.tag_bytes(name)?));
         }
@@ -123,7 +136,9 @@ impl Tree {
     pub(super) fn is_resource_fork(&self, name: &str) -> bool {
         let start = || {
             let mut start = [0; 4];
-            self.read(name, |file| file.read_exact(&mut start)).ok().map(|()| io::Cursor::new(start))
+            self.read(name, |file| file.read_exact(&mut start))
+                .ok()
+                .map(|()| io::Cursor::new(start))
         };
         is_resource_fork(name.as_ref(), start)
     }
@@ -138,7 +153,8 @@ impl Tree {
         archive.spellings().values().any(|spelling| spelling.reading.is_some())
     }
 
-    /// A tag file may have 1 MB, and for each file of the bag 1 KB more and room for its path, escaped.
+    /// A tag file may have 1 MB, and for each file of the bag 1 KB more and room for its path,
+    /// escaped.
     pub(super) fn tag_bytes(&self, name: &str) -> Result<Vec<u8>, Error> {
         let for_files: usize = self.sizes.keys().map(|path| 1024 + 3 * path.len()).sum();
         self.refuse_longer(name, (1 << 20) + for_files as u64)?;
@@ -147,7 +163,11 @@ impl Tree {
         Ok(bytes)
     }
 
-    pub(super) fn read<T>(&self, name: &str, read: impl FnOnce(&mut dyn Read) -> io::Result<T>) -> Result<T, Error> {
+    pub(super) fn read<T>(
+        &self,
+        name: &str,
+        read: impl FnOnce(&mut dyn Read) -> io::Result<T>,
+    ) -> Result<T, Error> {
         let size = self.size(name).ok_or_else(|| Error::invalid(name, "it is missing"))?;
         let result = match &self.source {
             Source::Zip(archive, wrapper) => archive.read(&format!("{wrapper}{name}"), read),

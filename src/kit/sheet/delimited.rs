@@ -28,33 +28,45 @@ pub(super) fn read(text: &str, book: &mut Book, is_heading: &dyn Fn(&str) -> boo
         }
         let index = row.number.saturating_sub(1);
         for (column, text) in row.cells {
-            let is_rows =
-                swallows_rows(&text, separator, row.width) || is_rest_of_rows(&text, separator, column, row.width);
-            grid.put((index, column), Cell { text, doubt: is_rows.then_some(Doubt::SwallowsRows) })?;
+            let is_rows = swallows_rows(&text, separator, row.width)
+                || is_rest_of_rows(&text, separator, column, row.width);
+            grid.put(
+                (index, column),
+                Cell { text, doubt: is_rows.then_some(Doubt::SwallowsRows) },
+            )?;
         }
         grid.rows.entry(index).and_modify(|placed| placed.width = row.width);
     }
     Ok(book.add(grid)?)
 }
 
-/// Two stray quotes in one column, such as ditto marks, make valid CSV. The first row then ends as the last one does.
+/// Two stray quotes in one column, such as ditto marks, make valid CSV. The first row then ends as
+/// the last one does.
 fn is_rest_of_rows(cell: &str, separator: u8, column: u32, width: usize) -> bool {
     let Some((first, rest)) = cell.split_once('\n') else { return false };
     let last = rest.rsplit('\n').next().unwrap_or(rest);
     let after = width.saturating_sub(column as usize + 1);
-    after > 0 && separators_in(first, separator) == after && separators_in(last, separator) == column as usize
+    after > 0
+        && separators_in(first, separator) == after
+        && separators_in(last, separator) == column as usize
 }
 
 fn rows(text: &str, separator: u8) -> impl Iterator<Item = Row> {
     let input = text.as_bytes().chain(&b"\n"[..]).chain(END.as_bytes());
-    let reader = csv::ReaderBuilder::new().delimiter(separator).has_headers(false).flexible(true).from_reader(input);
+    let reader = csv::ReaderBuilder::new()
+        .delimiter(separator)
+        .has_headers(false)
+        .flexible(true)
+        .from_reader(input);
     let mut number = 0;
     let row = move |record: csv::StringRecord| {
         // The reader passes over empty lines, which a spreadsheet counts.
         let start = record.position().map_or(0, |position| position.byte() as usize);
         let rest = text.get(start..).unwrap_or_default();
-        let skipped = rest[..rest.len() - rest.trim_start_matches(['\r', '\n']).len()].matches('\n').count();
-        let ends_last_line = start > 0 && rest.starts_with('\n') && text.as_bytes()[start - 1] == b'\r';
+        let skipped =
+            rest[..rest.len() - rest.trim_start_matches(['\r', '\n']).len()].matches('\n').count();
+        let ends_last_line =
+            start > 0 && rest.starts_with('\n') && text.as_bytes()[start - 1] == b'\r';
         number += 1 + skipped as u32 - u32::from(ends_last_line);
         let cells = (0..).zip(record.iter().map(str::trim)).filter(|(_, cell)| !cell.is_empty());
         let cells = cells.map(|(column, cell)| (column, cell.into())).collect();

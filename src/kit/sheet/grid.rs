@@ -1,4 +1,5 @@
-//! Cells where a spreadsheet program shows them, whatever the format, and what is not as it seems about them.
+//! Cells where a spreadsheet program shows them, whatever the format, and what is not as it seems
+//! about them.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -40,14 +41,22 @@ impl fmt::Display for Doubt {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::NoValue => f.write_str(
-                "has a formula with no stored value; type the value, or recalculate the file and save it as xlsx",
+                "has a formula with no stored value; type the value, or recalculate the file and \
+                 save it as xlsx",
             ),
             Self::Error => f.write_str("shows an error; mend its formula, or type the value"),
-            Self::Covers(text) => write!(f, "holds {text:.40?} under a merged cell that says otherwise; unmerge it"),
-            Self::MergedWith(column) => write!(f, "is merged with column {}; unmerge it", column_name(*column)),
-            Self::SwallowsRows => {
-                f.write_str("starts with a quote that takes in the next row; close or remove the quote")
+            Self::Covers(text) => write!(
+                f,
+                "holds {text:.40?} under a merged cell that says \
+                otherwise; unmerge it"
+            ),
+            Self::MergedWith(column) => {
+                write!(f, "is merged with column {}; unmerge it", column_name(*column))
             }
+            Self::SwallowsRows => f.write_str(
+                "starts with a quote that takes in the next row; close or remove the \
+                    quote",
+            ),
         }
     }
 }
@@ -67,7 +76,8 @@ pub struct Row {
     pub struck: BTreeSet<u32>,
     /// By hand, by a filter or in a collapsed group.
     pub is_hidden: bool,
-    /// A CSV row with more cells than the header, so that its values may stand in the wrong columns.
+    /// A CSV row with more cells than the header, so that its values may stand in the wrong
+    /// columns.
     pub is_shifted: bool,
     /// The columns in which a merged cell reaches down into this row.
     pub(super) continued: BTreeSet<u32>,
@@ -141,7 +151,9 @@ impl Cell {
 
     pub fn of(value: &Data) -> Self {
         let text = match value {
-            Data::DateTime(time) => time.as_datetime().map_or_else(|| time.to_string(), |time| time.to_string()),
+            Data::DateTime(time) => {
+                time.as_datetime().map_or_else(|| time.to_string(), |time| time.to_string())
+            }
             other => other.to_string().trim().into(),
         };
         Self { text, doubt: matches!(value, Data::Error(_)).then_some(Doubt::Error) }
@@ -159,14 +171,22 @@ impl Book {
 
     /// The next sheet, to be filled and then given to [`Self::add`].
     pub fn blank(&self, name: &str, is_hidden: bool) -> Grid {
-        Grid { name: name.into(), is_hidden, rows_max: self.rows_max, bytes_left: self.bytes_left, ..Grid::default() }
+        Grid {
+            name: name.into(),
+            is_hidden,
+            rows_max: self.rows_max,
+            bytes_left: self.bytes_left,
+            ..Grid::default()
+        }
     }
 
     pub fn add(&mut self, mut grid: Grid) -> Result<(), TooLarge> {
         for (first, last) in std::mem::take(&mut grid.layout.merges) {
             grid.merge(first, last)?;
         }
-        for rows in std::mem::take(&mut grid.layout.hidden_rows).into_iter().filter(|rows| !rows.is_empty()) {
+        for rows in
+            std::mem::take(&mut grid.layout.hidden_rows).into_iter().filter(|rows| !rows.is_empty())
+        {
             for (_, row) in grid.rows.range_mut(rows) {
                 spend(&mut grid.bytes_left, "")?;
                 row.is_hidden = true;
@@ -194,7 +214,10 @@ impl Grid {
             return Ok(());
         }
         spend(&mut self.bytes_left, &cell.text)?;
-        let row = self.rows.entry(row).or_insert_with(|| Row { number: row.saturating_add(1), ..Row::default() });
+        let row = self
+            .rows
+            .entry(row)
+            .or_insert_with(|| Row { number: row.saturating_add(1), ..Row::default() });
         row.doubts.extend(cell.doubt.map(|doubt| (column, doubt)));
         if !cell.text.is_empty() {
             row.cells.insert(column, cell.text);
@@ -207,7 +230,9 @@ impl Grid {
         spend(&mut self.bytes_left, &text)?;
         let comments_on = position.map(|(row, column)| (row.saturating_add(1), column));
         let name = match comments_on {
-            Some((number, column)) => format!("the comment on cell {}{number}", column_name(column)),
+            Some((number, column)) => {
+                format!("the comment on cell {}{number}", column_name(column))
+            }
             None => "a text box".into(),
         };
         self.notes.push(Note { name, comments_on, text });
@@ -232,8 +257,10 @@ impl Grid {
                 spend(&mut self.bytes_left, &text)?;
                 let covered = row.cells.remove(&column).filter(|own| *own != text);
                 let is_beside = column > left && !text.is_empty();
-                let doubt =
-                    covered.map(Doubt::Covers).or(doubt.clone()).or(is_beside.then_some(Doubt::MergedWith(left)));
+                let doubt = covered
+                    .map(Doubt::Covers)
+                    .or(doubt.clone())
+                    .or(is_beside.then_some(Doubt::MergedWith(left)));
                 row.doubts.extend(doubt.map(|doubt| (column, doubt)));
                 if !text.is_empty() {
                     row.cells.insert(column, text.clone());

@@ -21,8 +21,11 @@ fn known(row: &Row, is_heading: IsHeading) -> usize {
 
 /// How many known headings the first of the best rows has, and its position.
 pub(super) fn best(rows: &[Row], is_heading: IsHeading) -> Option<(usize, usize)> {
-    let scores =
-        rows.iter().take(HEADER_WITHIN_ROWS).enumerate().map(|(position, row)| (known(row, is_heading), position));
+    let scores = rows
+        .iter()
+        .take(HEADER_WITHIN_ROWS)
+        .enumerate()
+        .map(|(position, row)| (known(row, is_heading), position));
     scores.rev().max_by_key(|(score, _)| *score).filter(|(score, _)| *score > 0)
 }
 
@@ -35,25 +38,34 @@ fn names_groups(row: &Row, main: &Row) -> bool {
 
 /// Below the header, as against the first row of values.
 fn continues(row: &Row, main: &Row, is_heading: IsHeading) -> bool {
-    let is_heading_from_above =
-        |column| row.cells.get(column).is_some_and(|text| main.cells.get(column) == Some(text) && is_heading(text));
+    let is_heading_from_above = |column| {
+        row.cells
+            .get(column)
+            .is_some_and(|text| main.cells.get(column) == Some(text) && is_heading(text))
+    };
     row.continued.iter().any(is_heading_from_above) || known(row, is_heading) * 2 > texts(row).len()
 }
 
 /// The positions of the header's first and last rows.
 fn extent(rows: &[Row], main: usize, is_heading: IsHeading) -> (usize, usize) {
-    let is_next_to_main =
-        |position: &usize| rows[*position].number.abs_diff(rows[main].number) as usize == position.abs_diff(main);
+    let is_next_to_main = |position: &usize| {
+        rows[*position].number.abs_diff(rows[main].number) as usize == position.abs_diff(main)
+    };
     let above = (0..main).rev().take(FURTHER_ROWS_MAX).take_while(is_next_to_main);
     let below = (main + 1..rows.len()).take(FURTHER_ROWS_MAX).take_while(is_next_to_main);
     let first = above.take_while(|position| names_groups(&rows[*position], &rows[main])).last();
-    let last = below.take_while(|position| continues(&rows[*position], &rows[main], is_heading)).last();
+    let last =
+        below.take_while(|position| continues(&rows[*position], &rows[main], is_heading)).last();
     (first.unwrap_or(main), last.unwrap_or(main))
 }
 
 fn is_same(one: &Row, other: &Row) -> bool {
     one.cells.keys().eq(other.cells.keys())
-        && one.cells.values().zip(other.cells.values()).all(|(one, other)| one.eq_ignore_ascii_case(other))
+        && one
+            .cells
+            .values()
+            .zip(other.cells.values())
+            .all(|(one, other)| one.eq_ignore_ascii_case(other))
 }
 
 /// Whether it has most of the main row's headings. With very few, values could.
@@ -66,7 +78,8 @@ fn is_another_header(row: &Row, score: usize, is_heading: IsHeading) -> bool {
 fn mark_shifted(rows: &mut [Row], width: usize) {
     let usual = rows.iter().map(|row| row.width).min().unwrap_or(0).max(width);
     for row in rows.iter_mut().filter(|row| row.width > width) {
-        row.is_shifted = row.width > usual || row.cells.keys().any(|column| *column as usize >= width);
+        row.is_shifted =
+            row.width > usual || row.cells.keys().any(|column| *column as usize >= width);
     }
 }
 
@@ -102,7 +115,8 @@ fn title(row: &Row) -> Note {
 pub(super) fn table(grid: Grid, rows_max: usize, is_heading: IsHeading) -> Sheet {
     let is_cut_short = grid.is_full();
     let mut rows: Vec<Row> = grid.rows.into_values().collect();
-    let mut sheet = Sheet { name: grid.name, is_hidden: grid.is_hidden, notes: grid.notes, ..Sheet::default() };
+    let mut sheet =
+        Sheet { name: grid.name, is_hidden: grid.is_hidden, notes: grid.notes, ..Sheet::default() };
     let Some((score, main)) = best(&rows, is_heading) else { return Sheet { rows, ..sheet } };
     let (first, last) = extent(&rows, main, is_heading);
     let width = rows[first..=last].iter().map(|row| row.width).max().unwrap_or(0);
@@ -113,15 +127,21 @@ pub(super) fn table(grid: Grid, rows_max: usize, is_heading: IsHeading) -> Sheet
     sheet.rows.retain(|row| !header.iter().any(|line| is_same(row, line)));
     if is_cut_short || sheet.rows.len() > rows_max {
         sheet.faults.push(format!("it has more than {rows_max} rows, which is the limit"));
-    } else if let Some(other) = above.iter().chain(&sheet.rows).find(|row| is_another_header(row, score, is_heading)) {
+    } else if let Some(other) =
+        above.iter().chain(&sheet.rows).find(|row| is_another_header(row, score, is_heading))
+    {
         let numbers = [other.number.min(rows[main].number), other.number.max(rows[main].number)];
-        sheet.faults.push(format!("rows {} and {} are different headers; make it one table", numbers[0], numbers[1]));
+        sheet.faults.push(format!(
+            "rows {} and {} are different headers; make it one table",
+            numbers[0], numbers[1]
+        ));
     }
     sheet.faults.extend(header.iter().flat_map(unreadable_headings));
     mark_shifted(&mut sheet.rows, width);
     sheet.headings = headings(header, &sheet.rows);
     for (column, heading) in &mut sheet.headings {
-        heading.is_hidden = grid.layout.hidden_columns.iter().any(|columns| columns.contains(column));
+        heading.is_hidden =
+            grid.layout.hidden_columns.iter().any(|columns| columns.contains(column));
     }
     sheet
 }

@@ -1,4 +1,5 @@
-//! OpenDocument spreadsheets. calamine gives no merged or hidden cells of these, and no text of a cell without a type.
+//! OpenDocument spreadsheets. calamine gives no merged or hidden cells of these, and no text of a
+//! cell without a type.
 
 use std::{collections::HashSet, ops::RangeInclusive};
 
@@ -58,7 +59,9 @@ pub(super) fn read(package: &mut Package, book: &mut Book) -> Result<()> {
         match (&mut open, piece) {
             (None, Piece::Open("table", attributes)) => {
                 let is_hidden = styles.hides(attributes);
-                open = Some(Table::new(book.blank(&attributes.text("name").unwrap_or_default(), is_hidden)));
+                open = Some(Table::new(
+                    book.blank(&attributes.text("name").unwrap_or_default(), is_hidden),
+                ));
             }
             (None, Piece::Open(name, attributes)) => styles.take(name, attributes),
             (None, _) => {}
@@ -84,7 +87,11 @@ impl Styles {
             "table-column-properties" if is_tiny(attributes, "column-width") => {
                 self.hiding.insert(self.open.clone());
             }
-            "text-properties" if attributes.text("text-line-through-style").is_some_and(|line| line != "none") => {
+            "text-properties"
+                if attributes
+                    .text("text-line-through-style")
+                    .is_some_and(|line| line != "none") =>
+            {
                 self.striking.insert(self.open.clone());
             }
             _ => {}
@@ -117,7 +124,9 @@ fn advance(next: &mut u32, count: u32) -> RangeInclusive<u32> {
 /// Whether a length such as `0.1cm` is too small to show anything.
 fn is_tiny(attributes: Attributes, name: &str) -> bool {
     let length = attributes.text(name).unwrap_or_default();
-    let in_points = |(unit, points): (&str, f64)| Some(length.strip_suffix(unit)?.parse::<f64>().ok()? * points);
+    let in_points = |(unit, points): (&str, f64)| {
+        Some(length.strip_suffix(unit)?.parse::<f64>().ok()? * points)
+    };
     UNIT_POINTS.into_iter().find_map(in_points).is_some_and(|points| points < LEGIBLE_POINTS_MIN)
 }
 
@@ -143,7 +152,10 @@ impl Table {
             (Some(OpenCell { depth: 0, .. }), Piece::Close(_)) => self.close_cell()?,
             (Some(cell), piece) => cell.take(piece, styles),
             (None, Piece::Open("table-column", attributes)) => {
-                let columns = advance(&mut self.declared_columns, count(attributes, "number-columns-repeated"));
+                let columns = advance(
+                    &mut self.declared_columns,
+                    count(attributes, "number-columns-repeated"),
+                );
                 let is_struck = styles.strikes(attributes, "default-cell-style-name") == Some(true);
                 if is_struck {
                     self.struck_columns.push(columns.clone());
@@ -159,7 +171,9 @@ impl Table {
                     self.grid.layout.hidden_rows.push(self.rows.clone());
                 }
             }
-            (None, Piece::Open("table-cell" | "covered-table-cell", attributes)) => self.open_cell(attributes, styles),
+            (None, Piece::Open("table-cell" | "covered-table-cell", attributes)) => {
+                self.open_cell(attributes, styles)
+            }
             (None, _) => {}
         }
         Ok(())
@@ -169,8 +183,12 @@ impl Table {
     fn take_note(&mut self, piece: &Piece) -> Result<()> {
         match piece {
             Piece::Text(text) => self.note.push_str(text),
-            Piece::Close("p" | "s" | "tab" | "line-break" | "creator" | "date") => self.note.push(' '),
-            Piece::Close(name @ ("annotation" | "shapes" | "table-cell" | "covered-table-cell")) => {
+            Piece::Close("p" | "s" | "tab" | "line-break" | "creator" | "date") => {
+                self.note.push(' ')
+            }
+            Piece::Close(
+                name @ ("annotation" | "shapes" | "table-cell" | "covered-table-cell"),
+            ) => {
                 let text = std::mem::take(&mut self.note);
                 let commented = self.cell.as_ref().filter(|_| *name == "annotation");
                 let position = commented.map(|cell| (*self.rows.start(), *cell.columns.start()));
@@ -194,9 +212,12 @@ impl Table {
 
         let number = attributes.parsed::<f64>("value").map(|number| number.to_string());
         let others = ["date-value", "time-value", "boolean-value", "string-value"];
-        let is_column_struck = || self.struck_columns.iter().any(|columns| columns.contains(&first.1));
+        let is_column_struck =
+            || self.struck_columns.iter().any(|columns| columns.contains(&first.1));
         self.cell = Some(OpenCell {
-            value: number.or_else(|| others.into_iter().find_map(|name| attributes.text(name)).map(Into::into)),
+            value: number.or_else(|| {
+                others.into_iter().find_map(|name| attributes.text(name)).map(Into::into)
+            }),
             paragraphs: Vec::new(),
             is_formula: attributes.text("formula").is_some(),
             is_error: attributes.all("value-type").any(|kind| kind == "error"),
@@ -265,7 +286,11 @@ impl OpenCell {
         if self.is_formula && self.value.is_none() && self.paragraphs.is_empty() {
             return Cell::NO_VALUE;
         }
-        let text = self.value.clone().filter(|value| !value.is_empty()).unwrap_or_else(|| self.paragraphs.join("\n"));
+        let text = self
+            .value
+            .clone()
+            .filter(|value| !value.is_empty())
+            .unwrap_or_else(|| self.paragraphs.join("\n"));
         Cell { text: text.trim().into(), doubt: self.is_error.then_some(Doubt::Error) }
     }
 }

@@ -55,12 +55,14 @@ pub struct Sheet {
 /// Whether its name ends as a spreadsheet's does.
 pub fn is_named_as_one(name: &Path) -> bool {
     let endings = ["xlsx", "xlsm", "xls", "ods", "csv", "tsv"];
-    name.extension().is_some_and(|ending| endings.iter().any(|known| ending.eq_ignore_ascii_case(known)))
+    name.extension()
+        .is_some_and(|ending| endings.iter().any(|known| ending.eq_ignore_ascii_case(known)))
 }
 
 impl Sheet {
-    /// Every sheet of the file. A header is the one of the first 50 rows with the most cells that satisfy `is_heading`,
-    /// with the rows next to it that belong to it. That also tells a CSV file's separator. It blocks.
+    /// Every sheet of the file. A header is the one of the first 50 rows with the most cells that
+    /// satisfy `is_heading`, with the rows next to it that belong to it. That also tells a CSV
+    /// file's separator. It blocks.
     pub fn read_all(
         mut file: File,
         encoding: Encoding,
@@ -70,7 +72,11 @@ impl Sheet {
         let mut bytes = Vec::new();
         file.rewind()?;
         (&file).take(BYTES_MAX + 1).read_to_end(&mut bytes)?;
-        ensure!(bytes.len() as u64 <= BYTES_MAX, "it has more than {} MB, which is the limit", BYTES_MAX >> 20);
+        ensure!(
+            bytes.len() as u64 <= BYTES_MAX,
+            "it has more than {} MB, which is the limit",
+            BYTES_MAX >> 20
+        );
         let mut book = Book::new(rows_max + HEADER_WITHIN_ROWS + 1);
         if infer::archive::is_zip(&bytes) {
             Archive::of(file)?;
@@ -86,7 +92,11 @@ impl Sheet {
 
 fn zipped(bytes: &[u8], book: &mut Book) -> Result<()> {
     let mut package = xml::Package::new(bytes)?;
-    if package.has(ods::CONTENT) { ods::read(&mut package, book) } else { xlsx::read(bytes, &mut package, book) }
+    if package.has(ods::CONTENT) {
+        ods::read(&mut package, book)
+    } else {
+        xlsx::read(bytes, &mut package, book)
+    }
 }
 
 fn unreadable(error: anyhow::Error) -> anyhow::Error {

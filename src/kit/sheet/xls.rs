@@ -1,4 +1,5 @@
-//! Excel's binary workbooks. calamine gives the values, but not what is hidden, so that is read from the records.
+//! Excel's binary workbooks. calamine gives the values, but not what is hidden, so that is read
+//! from the records.
 
 use std::{
     collections::HashMap,
@@ -55,7 +56,8 @@ impl Record<'_> {
         self.at(8) & COLUMNS_ARE_HIDDEN != 0 || points < LEGIBLE_POINTS_MIN
     }
 
-    /// Of [`MORE`] that holds text: its UTF-16 units, which are stored as single bytes where they all fit one.
+    /// Of [`MORE`] that holds text: its UTF-16 units, which are stored as single bytes where they
+    /// all fit one.
     fn text_units(&self) -> Vec<u16> {
         match self.data.split_first() {
             Some((flags, bytes)) if flags & TEXT_IS_WIDE != 0 => {
@@ -72,7 +74,8 @@ fn records(mut stream: &[u8]) -> impl Iterator<Item = Record<'_>> {
     let mut depth = 0;
     let next = move || {
         let (&[kind_low, kind_high, size_low, size_high], rest) = stream.split_first_chunk()?;
-        let (data, rest) = rest.split_at_checked(u16::from_le_bytes([size_low, size_high]).into())?;
+        let (data, rest) =
+            rest.split_at_checked(u16::from_le_bytes([size_low, size_high]).into())?;
         stream = rest;
         let kind = u16::from_le_bytes([kind_low, kind_high]);
         depth += i64::from(kind == BEGIN) - i64::from(kind == END);
@@ -94,11 +97,18 @@ pub(super) fn read(bytes: &[u8], book: &mut Book) -> Result<()> {
     let mut values = Xls::new(Cursor::new(bytes))?;
     let mut container = cfb::CompoundFile::open(Cursor::new(bytes))?;
     let mut stream = Vec::new();
-    container.open_stream("Workbook").or_else(|_| container.open_stream("Book"))?.read_to_end(&mut stream)?;
+    container
+        .open_stream("Workbook")
+        .or_else(|_| container.open_stream("Book"))?
+        .read_to_end(&mut stream)?;
     let struck = struck_formats(&stream);
-    let starts = records(&stream).filter(|record| record.kind == SHEET).map(|sheet| sheet.at(0) | (sheet.at(2) << 16));
+    let starts = records(&stream)
+        .filter(|record| record.kind == SHEET)
+        .map(|sheet| sheet.at(0) | (sheet.at(2) << 16));
     let sheets = values.sheets_metadata().to_vec();
-    for (sheet, start) in sheets.iter().zip(starts).filter(|(sheet, _)| sheet.typ == SheetType::WorkSheet) {
+    for (sheet, start) in
+        sheets.iter().zip(starts).filter(|(sheet, _)| sheet.typ == SheetType::WorkSheet)
+    {
         let part = stream.get(start as usize..).context("a sheet is missing")?;
         let mut grid = book.blank(&sheet.name, sheet.visible != SheetVisible::Visible);
         fill(&mut grid, &values.worksheet_range(&sheet.name)?, part)?;
@@ -116,8 +126,11 @@ fn fill(grid: &mut Grid, range: &calamine::Range<Data>, part: &[u8]) -> Result<(
     for (row, column, value) in range.used_cells() {
         grid.put((top + row as u32, left + column as u32), Cell::of(value))?;
     }
-    // The format has no way to leave a result out. So libraries that do not calculate store an empty text or a zero.
-    for position in records(part).filter(|record| record.kind == FORMULA).map(|formula| (formula.at(0), formula.at(2)))
+    // The format has no way to leave a result out. So libraries that do not calculate store an
+    // empty text or a zero.
+    for position in records(part)
+        .filter(|record| record.kind == FORMULA)
+        .map(|formula| (formula.at(0), formula.at(2)))
     {
         if range.get_value(position).is_none_or(|value| ["", "0"].contains(&&*value.to_string())) {
             grid.put(position, Cell::NO_VALUE)?;
@@ -141,10 +154,12 @@ fn lay_out(grid: &mut Grid, part: &[u8], struck: &[bool]) {
     }
 }
 
-/// Comments and text boxes are both objects with a text. A comment also has a record that names its cell.
+/// Comments and text boxes are both objects with a text. A comment also has a record that names its
+/// cell.
 fn annotate(grid: &mut Grid, part: &[u8]) -> Result<()> {
     let comments = records(part).filter(|record| record.kind == COMMENT);
-    let cells: HashMap<_, _> = comments.map(|comment| (comment.at(6), (comment.at(0), comment.at(2)))).collect();
+    let cells: HashMap<_, _> =
+        comments.map(|comment| (comment.at(6), (comment.at(0), comment.at(2)))).collect();
     let mut object_id = 0;
     let mut rest = records(part).peekable();
     while let Some(record) = rest.next() {

@@ -1,4 +1,5 @@
-//! Excel's workbooks. calamine gives the values, but not what is hidden, so the layout is read from the XML.
+//! Excel's workbooks. calamine gives the values, but not what is hidden, so the layout is read from
+//! the XML.
 
 use std::{collections::HashMap, io::Cursor};
 
@@ -44,16 +45,23 @@ fn fill(grid: &mut Grid, values: &mut Values, is_uncalculated: bool) -> Result<(
         let value = Data::from(found.value);
         let cell = Cell::of(&value);
         // Libraries that do not calculate store nothing, an empty text, or a zero.
-        let is_placeholder = value == Data::Empty || (is_uncalculated && ["", "0"].contains(&&*cell.text));
-        grid.put(found.pos, if found.formula.is_some() && is_placeholder { Cell::NO_VALUE } else { cell })?;
+        let is_placeholder =
+            value == Data::Empty || (is_uncalculated && ["", "0"].contains(&&*cell.text));
+        grid.put(
+            found.pos,
+            if found.formula.is_some() && is_placeholder { Cell::NO_VALUE } else { cell },
+        )?;
     }
     Ok(())
 }
 
 fn strike(grid: &mut Grid, values: &mut Values) -> Result<()> {
     let mut cells = values.worksheet_cells_reader(&grid.name)?;
-    let is_struck: Vec<bool> =
-        cells.styles().iter().map(|style| style.font.as_ref().is_some_and(|font| font.has_strikethrough())).collect();
+    let is_struck: Vec<bool> = cells
+        .styles()
+        .iter()
+        .map(|style| style.font.as_ref().is_some_and(|font| font.has_strikethrough()))
+        .collect();
     if is_struck.contains(&true) {
         while let Some((row, column, style)) = cells.next_style_id()? {
             if is_struck.get(style) == Some(&true) {
@@ -74,7 +82,8 @@ fn relationships(package: &mut Package, part: &str) -> Result<Vec<[String; 3]>> 
     }
     package.walk(&list, |piece| {
         if let Piece::Open("Relationship", attributes) = piece {
-            let [id, kind, target] = ["Id", "Type", "Target"].map(|name| attributes.text(name).unwrap_or_default());
+            let [id, kind, target] =
+                ["Id", "Type", "Target"].map(|name| attributes.text(name).unwrap_or_default());
             found.push([id.into(), kind.into(), resolved(folder, &target)]);
         }
         Ok(())
@@ -99,18 +108,27 @@ fn resolved(folder: &str, target: &str) -> String {
 /// Adds the comments and text boxes of the sheet in `part`.
 fn annotate(grid: &mut Grid, package: &mut Package, part: &str) -> Result<()> {
     for [_, kind, part] in relationships(package, part)? {
-        if !["/comments", "/threadedComment", "/drawing"].iter().any(|ending| kind.ends_with(ending)) {
+        if !["/comments", "/threadedComment", "/drawing"]
+            .iter()
+            .any(|ending| kind.ends_with(ending))
+        {
             continue;
         }
         let mut open: Option<(Option<Position>, String)> = None;
         package.walk(&part, |piece| {
             match (piece, &mut open) {
                 (Piece::Open("comment" | "threadedComment" | "txBody", attributes), _) => {
-                    open = Some((attributes.text("ref").and_then(|name| position(&name)), String::new()));
+                    open = Some((
+                        attributes.text("ref").and_then(|name| position(&name)),
+                        String::new(),
+                    ));
                 }
                 (Piece::Text(more), Some((_, text))) => text.push_str(more),
                 (Piece::Close("p" | "br"), Some((_, text))) => text.push('\n'),
-                (Piece::Close("comment" | "threadedComment" | "txBody"), Some((position, text))) => {
+                (
+                    Piece::Close("comment" | "threadedComment" | "txBody"),
+                    Some((position, text)),
+                ) => {
                     grid.note(*position, std::mem::take(text))?;
                     open = None;
                 }
@@ -123,7 +141,9 @@ fn annotate(grid: &mut Grid, package: &mut Package, part: &str) -> Result<()> {
 }
 
 fn workbook(package: &mut Package) -> Result<Workbook> {
-    let main = relationships(package, "")?.into_iter().find(|[_, kind, _]| kind.ends_with("/officeDocument"));
+    let main = relationships(package, "")?
+        .into_iter()
+        .find(|[_, kind, _]| kind.ends_with("/officeDocument"));
     let [.., main] = main.context("it has no workbook")?;
     let parts: HashMap<String, String> =
         relationships(package, &main)?.into_iter().map(|[id, _, part]| (id, part)).collect();
@@ -134,7 +154,9 @@ fn workbook(package: &mut Package) -> Result<Workbook> {
                 let part = attributes.text("id").and_then(|id| parts.get(&*id)).cloned();
                 workbook.parts.extend(attributes.text("name").map(String::from).zip(part));
             }
-            Piece::Open("calcPr", attributes) => workbook.is_uncalculated = attributes.is_true("fullCalcOnLoad"),
+            Piece::Open("calcPr", attributes) => {
+                workbook.is_uncalculated = attributes.is_true("fullCalcOnLoad")
+            }
             _ => {}
         }
         Ok(())
@@ -166,7 +188,9 @@ fn layout(package: &mut Package, part: &str) -> Result<Layout> {
             Piece::Open("mergeCell", attributes) => {
                 let range = attributes.text("ref").unwrap_or_default();
                 let (first, last) = range.split_once(':').unwrap_or((&range, &range));
-                layout.merges.push(position(first).zip(position(last)).context("a merged cell has no position")?);
+                layout.merges.push(
+                    position(first).zip(position(last)).context("a merged cell has no position")?,
+                );
             }
             _ => {}
         }
@@ -179,6 +203,10 @@ fn layout(package: &mut Package, part: &str) -> Result<Layout> {
 fn position(name: &str) -> Option<Position> {
     let name = name.replace('$', "").to_ascii_uppercase();
     let (letters, digits) = name.split_at(name.find(|c: char| !c.is_ascii_uppercase())?);
-    let add = |column: u32, letter: u8| column.checked_mul(26)?.checked_add(u32::from(letter - b'A') + 1);
-    Some((digits.parse::<u32>().ok()?.checked_sub(1)?, letters.bytes().try_fold(0, add)?.checked_sub(1)?))
+    let add =
+        |column: u32, letter: u8| column.checked_mul(26)?.checked_add(u32::from(letter - b'A') + 1);
+    Some((
+        digits.parse::<u32>().ok()?.checked_sub(1)?,
+        letters.bytes().try_fold(0, add)?.checked_sub(1)?,
+    ))
 }

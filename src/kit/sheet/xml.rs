@@ -29,7 +29,11 @@ pub(super) struct Attributes<'a>(&'a BytesStart<'a>);
 impl<'a> Attributes<'a> {
     /// Under any prefix.
     pub fn all(self, name: &str) -> impl Iterator<Item = Cow<'a, str>> {
-        let named = self.0.attributes().flatten().filter(move |attribute| attribute.key.local_name().as_ref() == name);
+        let named = self
+            .0
+            .attributes()
+            .flatten()
+            .filter(move |attribute| attribute.key.local_name().as_ref() == name);
         named.filter_map(|attribute| attribute.normalized_value(XmlVersion::Implicit1_0).ok())
     }
 
@@ -55,7 +59,9 @@ impl<'a> Package<'a> {
     fn index_of(&mut self, part: &str) -> Option<usize> {
         self.0.index_for_name(part).or_else(|| {
             (0..self.0.len()).find(|index| {
-                let is_it = |name: &[u8]| String::from_utf8_lossy(name).replace('\\', "/").eq_ignore_ascii_case(part);
+                let is_it = |name: &[u8]| {
+                    String::from_utf8_lossy(name).replace('\\', "/").eq_ignore_ascii_case(part)
+                };
                 self.0.by_index_raw(*index).is_ok_and(|entry| is_it(entry.name_raw()))
             })
         })
@@ -86,7 +92,9 @@ impl<'a> Package<'a> {
                 Event::CData(text) => visit(Piece::Text(&text.xml10_content()))?,
                 Event::GeneralRef(entity) => match entity.resolve_char_ref()? {
                     Some(character) => visit(Piece::Text(character.encode_utf8(&mut [0; 4])))?,
-                    None => visit(Piece::Text(resolve_xml_entity(&entity).context("it has an unknown entity")?))?,
+                    None => visit(Piece::Text(
+                        resolve_xml_entity(&entity).context("it has an unknown entity")?,
+                    ))?,
                 },
                 Event::Eof => break,
                 _ => {}

@@ -63,20 +63,31 @@ impl Storage {
         match place {
             Place::Local(path) => match tokio::fs::metadata(path).await {
                 Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-                found => Ok(Some(found?).filter(|file| file.is_file()).map(|file| local_object(String::new(), &file))),
+                found => Ok(Some(found?)
+                    .filter(|file| file.is_file())
+                    .map(|file| local_object(String::new(), &file))),
             },
             Place::S3 { key, .. } if key.as_ref().is_empty() => Ok(None),
             Place::S3 { bucket, key } => match self.buckets.get(bucket).await?.head(key).await {
                 Err(object_store::Error::NotFound { .. }) => Ok(None),
-                found => Ok(Some(s3::object(String::new(), found.map_err(|error| s3::failed(place, error))?))),
+                found => Ok(Some(s3::object(
+                    String::new(),
+                    found.map_err(|error| s3::failed(place, error))?,
+                ))),
             },
             // Not HEAD, which a signed link does not allow.
             Place::Web(_) => Ok(self.request(place).await?.map(|reply| {
                 let text = |name| reply.headers().get(name)?.to_str().ok();
                 let stamp = text(header::ETAG).or(text(header::LAST_MODIFIED));
-                let version =
-                    stamp.map(|stamp| format!("{stamp} {}", text(header::CONTENT_LENGTH).unwrap_or_default()));
-                Object { name: String::new(), size: reply.content_length(), version, modified: None }
+                let version = stamp.map(|stamp| {
+                    format!("{stamp} {}", text(header::CONTENT_LENGTH).unwrap_or_default())
+                });
+                Object {
+                    name: String::new(),
+                    size: reply.content_length(),
+                    version,
+                    modified: None,
+                }
             })),
         }
     }
@@ -86,13 +97,19 @@ impl Storage {
         Ok(match place.clone() {
             Place::Web(_) => futures_util::stream::empty().boxed(),
             Place::Local(folder) => {
-                futures_util::stream::iter(spawn_blocking(move || local_files(&folder)).await?).boxed()
+                futures_util::stream::iter(spawn_blocking(move || local_files(&folder)).await?)
+                    .boxed()
             }
             Place::S3 { bucket, key } => {
                 let place = place.clone();
                 let listing = self.buckets.get(&bucket).await?.list(Some(&key));
                 let named = move |found: object_store::ObjectMeta| {
-                    s3::object(found.location.as_ref()[key.as_ref().len()..].trim_start_matches('/').into(), found)
+                    s3::object(
+                        found.location.as_ref()[key.as_ref().len()..]
+                            .trim_start_matches('/')
+                            .into(),
+                        found,
+                    )
                 };
                 listing.map_ok(named).map_err(move |error| s3::failed(&place, error)).boxed()
             }
@@ -114,8 +131,13 @@ impl Storage {
         ))
     }
 
-    /// A file's bytes from `offset` on, which must be 0 or lie inside it. The web is read only from 0.
-    pub async fn read(&self, place: &Place, offset: u64) -> StepResult<BoxStream<'static, io::Result<Bytes>>> {
+    /// A file's bytes from `offset` on, which must be 0 or lie inside it. The web is read only from
+    /// 0.
+    pub async fn read(
+        &self,
+        place: &Place,
+        offset: u64,
+    ) -> StepResult<BoxStream<'static, io::Result<Bytes>>> {
         let gone = || StepError::temporary(format!("there is no file at {place}"));
         Ok(match place {
             Place::Local(path) => {
@@ -128,10 +150,16 @@ impl Storage {
             }
             Place::Web(_) => http::bytes(self.request(place).await?.ok_or_else(gone)?).boxed(),
             Place::S3 { bucket, key } => {
-                let options =
-                    GetOptions { range: (offset > 0).then_some(GetRange::Offset(offset)), ..GetOptions::default() };
+                let options = GetOptions {
+                    range: (offset > 0).then_some(GetRange::Offset(offset)),
+                    ..GetOptions::default()
+                };
                 let found = self.buckets.get(bucket).await?.get_opts(key, options).await;
-                found.map_err(|error| s3::failed(place, error))?.into_stream().map_err(io::Error::other).boxed()
+                found
+                    .map_err(|error| s3::failed(place, error))?
+                    .into_stream()
+                    .map_err(io::Error::other)
+                    .boxed()
             }
         })
     }
@@ -140,19 +168,30 @@ impl Storage {
     pub async fn download(&self, place: &Place, to: &Path) -> StepResult<()> {
         let bytes = self.read(place, 0).await?;
         let to = to.to_owned();
-        let create =
-            move || to.parent().map(fs_err::create_dir_all).transpose().and_then(|_| fs_err::File::create_new(&to));
+        let create = move || {
+            to.parent()
+                .map(fs_err::create_dir_all)
+                .transpose()
+                .and_then(|_| fs_err::File::create_new(&to))
+        };
         let copied = digest::copy_stream(bytes, spawn_blocking(create).await??, Vec::new()).await;
-        copied.map(drop).map_err(|error| StepError::temporary(format!("cannot download {place}: {error}")))
+        copied
+            .map(drop)
+            .map_err(|error| StepError::temporary(format!("cannot download {place}: {error}")))
     }
 
     /// Stores about `size` bytes, whole or not at all. In a folder, only their owner can read them.
-    pub async fn put(&self, place: &Place, size: u64, chunks: impl Stream<Item = StepResult<Bytes>>) -> StepResult<()> {
+    pub async fn put(
+        &self,
+        place: &Place,
+        size: u64,
+        chunks: impl Stream<Item = StepResult<Bytes>>,
+    ) -> StepResult<()> {
         let mut chunks = std::pin::pin!(chunks);
         match place {
-            Place::Web(_) => {
-                Err(StepError::permanent(format!("{place} cannot be written to; give a folder or s3://BUCKET/PREFIX")))
-            }
+            Place::Web(_) => Err(StepError::permanent(format!(
+                "{place} cannot be written to; give a folder or s3://BUCKET/PREFIX"
+            ))),
             Place::Local(path) => {
                 let folder = path.parent().unwrap_or(path).to_owned();
                 let path = path.clone();
@@ -162,7 +201,8 @@ impl Storage {
                 })
                 .await??;
                 while let Some(chunk) = chunks.try_next().await? {
-                    draft = spawn_blocking(move || draft.write_all(&chunk).map(|()| draft)).await??;
+                    draft =
+                        spawn_blocking(move || draft.write_all(&chunk).map(|()| draft)).await??;
                 }
                 let finish = move || {
                     draft.as_file().sync_all()?;
@@ -173,19 +213,24 @@ impl Storage {
             }
             Place::S3 { bucket, key } => {
                 let part_bytes = (size / PARTS_MAX).max(PART_BYTES_MIN) as usize;
-                let mut writer = BufWriter::with_capacity(self.buckets.get(bucket).await?, key.clone(), part_bytes)
-                    .with_max_concurrency(2);
+                let mut writer = BufWriter::with_capacity(
+                    self.buckets.get(bucket).await?,
+                    key.clone(),
+                    part_bytes,
+                )
+                .with_max_concurrency(2);
                 while let Some(chunk) = chunks.next().await {
-                    let written = async { writer.put(chunk?).await.map_err(|error| s3::failed(place, error)) };
+                    let written = async {
+                        writer.put(chunk?).await.map_err(|error| s3::failed(place, error))
+                    };
                     if let Err(error) = written.await {
                         let _ = writer.abort().await;
                         return Err(error);
                     }
                 }
-                writer
-                    .shutdown()
-                    .await
-                    .map_err(|error| StepError::retry_after(RETRY_AFTER, format!("{place}: {error}")))
+                writer.shutdown().await.map_err(|error| {
+                    StepError::retry_after(RETRY_AFTER, format!("{place}: {error}"))
+                })
             }
         }
     }
@@ -200,19 +245,28 @@ impl Storage {
                 }
                 _ => Ok(()),
             },
-            Place::S3 { bucket, key } => {
-                self.buckets.get(bucket).await?.delete(key).await.map_err(|error| s3::failed(place, error))
-            }
+            Place::S3 { bucket, key } => self
+                .buckets
+                .get(bucket)
+                .await?
+                .delete(key)
+                .await
+                .map_err(|error| s3::failed(place, error)),
         }
     }
 
     async fn request(&self, place: &Place) -> StepResult<Option<Response>> {
         // These requests carry no secret header, so a redirect is harmless.
         let policy = reqwest::redirect::Policy::limited(5);
-        let client =
-            self.web.get_with(|builder| builder.redirect(policy).referer(false).read_timeout(SILENCE_MAX)).await?;
+        let client = self
+            .web
+            .get_with(|builder| builder.redirect(policy).referer(false).read_timeout(SILENCE_MAX))
+            .await?;
         let unanswered = |error: reqwest::Error| {
-            StepError::retry_after(RETRY_AFTER, format!("{place}: {}", StepError::from(error.without_url())))
+            StepError::retry_after(
+                RETRY_AFTER,
+                format!("{place}: {}", StepError::from(error.without_url())),
+            )
         };
         let reply = client.get(place.to_string()).send().await.map_err(unanswered)?;
         if [404, 410].contains(&reply.status().as_u16()) {
@@ -230,7 +284,8 @@ fn local_object(name: String, file: &std::fs::Metadata) -> Object {
 }
 
 fn local_files(folder: &Path) -> Vec<StepResult<Object>> {
-    let entries = walkdir::WalkDir::new(folder).min_depth(1).into_iter().filter(|_| folder.exists());
+    let entries =
+        walkdir::WalkDir::new(folder).min_depth(1).into_iter().filter(|_| folder.exists());
     let object = |entry: walkdir::DirEntry| {
         let name = entry.path().strip_prefix(folder)?.to_string_lossy().into_owned();
         Ok(local_object(name, &entry.metadata()?))

@@ -28,36 +28,43 @@ impl Place {
     /// A relative path starts at `base_dir`.
     pub fn parse(text: impl AsRef<Path>, base_dir: &Path) -> Result<Self, Mistake> {
         let path = text.as_ref();
-        let remote =
-            path.to_str().and_then(|text| text.trim().split_once("://")).filter(|(scheme, _)| !scheme.contains('/'));
+        let remote = path
+            .to_str()
+            .and_then(|text| text.trim().split_once("://"))
+            .filter(|(scheme, _)| !scheme.contains('/'));
         let Some((scheme, rest)) = remote else { return Ok(Self::Local(base_dir.join(path))) };
         // It may hold a password, so no message quotes it.
         match (scheme.to_lowercase().as_str(), rest.split_once('/').unwrap_or((rest, ""))) {
             ("s3", (bucket, key)) => {
-                let is_name =
-                    !bucket.is_empty() && bucket.chars().all(|c| c.is_ascii_alphanumeric() || ".-_".contains(c));
+                let is_name = !bucket.is_empty()
+                    && bucket.chars().all(|c| c.is_ascii_alphanumeric() || ".-_".contains(c));
                 let key = Key::parse(key).ok().filter(|_| is_name);
-                let advice = "write s3://BUCKET/PREFIX, with no empty part and no `..`; credentials go under [s3]";
+                let advice = "write s3://BUCKET/PREFIX, with no empty part and no `..`; \
+                    credentials go under [s3]";
                 key.map(|key| Self::S3 { bucket: bucket.into(), key })
                     .ok_or_else(|| Mistake::new(format!("an S3 address cannot be read; {advice}")))
             }
             ("http" | "https", _) => match Url::parse(&format!("{scheme}://{rest}")) {
-                Ok(url) if url.username().is_empty() && url.password().is_none() => Ok(Self::Web(url)),
+                Ok(url) if url.username().is_empty() && url.password().is_none() => {
+                    Ok(Self::Web(url))
+                }
                 Ok(_) => Err(Mistake::new(
-                    "a URL with a user or password in it is refused, since it would be stored with the item",
+                    "a URL with a user or password in it is refused, since it would be stored with \
+                     the item",
                 )),
                 Err(error) => Err(Mistake::new(format!("a URL cannot be read: {error}"))),
             },
-            _ => {
-                Err(Mistake::new(format!("{scheme:.20}:// is not supported; give a path, s3://, http:// or https://")))
-            }
+            _ => Err(Mistake::new(format!(
+                "{scheme:.20}:// is not supported; give a path, s3://, http:// or https://"
+            ))),
         }
     }
 
     /// What is at the relative path `name` below it.
     pub fn join(&self, name: &str) -> Result<Self, Mistake> {
-        let refused =
-            |cause: &dyn fmt::Display| Mistake::new(format!("{name:.200?} cannot be a name in {self}: {cause}"));
+        let refused = |cause: &dyn fmt::Display| {
+            Mistake::new(format!("{name:.200?} cannot be a name in {self}: {cause}"))
+        };
         if let Some(cause) = crate::kit::archive::escape_of(name) {
             return Err(refused(&cause));
         }
@@ -77,9 +84,11 @@ impl Place {
         match self {
             Self::Local(path) => path.file_name().unwrap_or_default().to_string_lossy().into(),
             Self::S3 { key, .. } => key.filename().unwrap_or_default().into(),
-            Self::Web(url) => percent_encoding::percent_decode_str(url.path().rsplit('/').next().unwrap_or_default())
-                .decode_utf8_lossy()
-                .into(),
+            Self::Web(url) => percent_encoding::percent_decode_str(
+                url.path().rsplit('/').next().unwrap_or_default(),
+            )
+            .decode_utf8_lossy()
+            .into(),
         }
     }
 }

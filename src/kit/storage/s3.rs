@@ -60,22 +60,34 @@ fn connect(settings: S3Settings, bucket: &str) -> StepResult<Arc<dyn ObjectStore
         (AmazonS3ConfigKey::Endpoint, settings.endpoint),
         (AmazonS3ConfigKey::Region, settings.region),
         (AmazonS3ConfigKey::AccessKeyId, settings.access_key_id),
-        (AmazonS3ConfigKey::SecretAccessKey, settings.secret_access_key.map(|key| key.expose_secret().into())),
+        (
+            AmazonS3ConfigKey::SecretAccessKey,
+            settings.secret_access_key.map(|key| key.expose_secret().into()),
+        ),
     ];
     let builder = given.into_iter().filter_map(|(key, value)| Some((key, value?)));
-    let builder = builder.fold(AmazonS3Builder::from_env(), |builder, (key, value)| builder.with_config(key, value));
+    let builder = builder
+        .fold(AmazonS3Builder::from_env(), |builder, (key, value)| builder.with_config(key, value));
     // Left to itself, the client would look for a metadata service, slowly and unasked.
     if builder.get_config_value(&AmazonS3ConfigKey::AccessKeyId).is_none()
         && !settings.instance_role
         && !settings.anonymous
     {
         return Err(StepError::pause(
-            "S3 has no credentials; under [s3], set access_key_id and secret_access_key, or instance_role, or anonymous",
+            "S3 has no credentials; under [s3], set access_key_id and secret_access_key, \
+             or instance_role, or anonymous",
         ));
     }
     // The default timeout is for a whole download, however large.
-    let options = ClientOptions::new().with_allow_http(true).with_timeout_disabled().with_read_timeout(SILENCE_MAX);
-    let retries = RetryConfig { max_retries: 5, retry_timeout: Duration::from_secs(86_400), ..RetryConfig::default() };
+    let options = ClientOptions::new()
+        .with_allow_http(true)
+        .with_timeout_disabled()
+        .with_read_timeout(SILENCE_MAX);
+    let retries = RetryConfig {
+        max_retries: 5,
+        retry_timeout: Duration::from_secs(86_400),
+        ..RetryConfig::default()
+    };
     let builder = builder
         .with_bucket_name(bucket)
         .with_skip_signature(settings.anonymous)
@@ -87,7 +99,12 @@ fn connect(settings: S3Settings, bucket: &str) -> StepResult<Arc<dyn ObjectStore
 pub(super) fn object(name: String, found: ObjectMeta) -> Object {
     let version = found.e_tag.unwrap_or_else(|| found.last_modified.to_rfc3339());
     let version = format!("{} {}", version.trim_matches('"'), found.size);
-    Object { name, size: Some(found.size), version: Some(version), modified: Some(found.last_modified.into()) }
+    Object {
+        name,
+        size: Some(found.size),
+        version: Some(version),
+        modified: Some(found.last_modified.into()),
+    }
 }
 
 pub(super) fn failed(place: &Place, error: Error) -> StepError {
@@ -97,9 +114,13 @@ pub(super) fn failed(place: &Place, error: Error) -> StepError {
     match error {
         _ if is_denied => StepError::retry_after(
             RETRY_AFTER,
-            format!("{place}: S3 refused access; check the credentials under [s3], and their rights"),
+            format!(
+                "{place}: S3 refused access; check the credentials under [s3], and their rights"
+            ),
         ),
-        _ if text.contains("NoSuchBucket") => StepError::temporary(format!("{place}: there is no such bucket")),
+        _ if text.contains("NoSuchBucket") => {
+            StepError::temporary(format!("{place}: there is no such bucket"))
+        }
         Error::NotFound { .. } => StepError::temporary(format!("there is no file at {place}")),
         _ => StepError::retry_after(RETRY_AFTER, format!("{place}: {text:.600}")),
     }

@@ -13,7 +13,10 @@ mod tables;
 
 use std::sync::Arc;
 
-use stepwell::{Action, InputOption, Mistake, Pipeline, Registry, cli::Command, kit::storage::Place, store::Functions};
+use stepwell::{
+    Action, InputOption, Mistake, Pipeline, Registry, cli::Command, kit::storage::Place,
+    store::Functions,
+};
 
 use machines::{DOCUMENT, MACHINE, PAGE, SYNC};
 use shared::Shared;
@@ -40,7 +43,11 @@ pub struct Dossier;
 impl Pipeline for Dossier {
     const SECTIONS: &'static [&'static str] = &[MACHINE, "search"];
 
-    fn register(&self, settings: &stepwell::Settings, registry: &mut Registry) -> Result<(), Mistake> {
+    fn register(
+        &self,
+        settings: &stepwell::Settings,
+        registry: &mut Registry,
+    ) -> Result<(), Mistake> {
         let shared = Arc::new(Shared::new(settings)?);
         let reader = shared.clone();
         let checker = shared.clone();
@@ -72,11 +79,17 @@ impl Pipeline for Dossier {
             .step("dossier.summarise", dossier::summarise)
             .step_sharing(&shared, "dossier.read", document::read)
             .step_sharing(&shared, "dossier.convert", document::convert)
-            .action("dossier.index", Action::batch_sharing(&shared, DOCUMENTS_IN_BATCH, document::index))
+            .action(
+                "dossier.index",
+                Action::batch_sharing(&shared, DOCUMENTS_IN_BATCH, document::index),
+            )
             .step("dossier.complete", document::complete)
             .action("dossier.text", Action::batch_sharing(&shared, PAGES_IN_BATCH, page::text))
             .step_sharing(&shared, "dossier.ocr", page::ocr)
-            .action("dossier.thumbnail", Action::batch_sharing(&shared, PAGES_IN_BATCH, page::thumbnail))
+            .action(
+                "dossier.thumbnail",
+                Action::batch_sharing(&shared, PAGES_IN_BATCH, page::thumbnail),
+            )
             .feed(SYNC, move |store| sync::watch(watcher.clone(), store))
             .pages("Dossiers", pages::PATH, pages::routes(shared.clone()))
             .gauge("dossiers", "Published dossiers.", PUBLISHED_DOSSIERS)

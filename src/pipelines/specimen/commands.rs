@@ -48,12 +48,22 @@ pub(super) enum Arguments {
 pub(super) async fn run(arguments: Arguments, context: CommandContext) -> Result<ExitCode> {
     match arguments {
         Arguments::Counts { days } => print_counts(days, &context).await?,
-        Arguments::ForwardAll { source } => forward_all(source.as_deref().map(str::trim), &context).await?,
+        Arguments::ForwardAll { source } => {
+            forward_all(source.as_deref().map(str::trim), &context).await?
+        }
         Arguments::CreateTopology => create_topology(&context).await?,
         Arguments::Event { key } => {
             let store = context.existing_store().await?;
-            let item = store.item(MACHINE, &key).await?.with_context(|| format!("{MACHINE} has no item {key:?}"))?;
-            let body = store.attachments(&[item.id]).await?.pop().flatten().context("its bytes were erased")?;
+            let item = store
+                .item(MACHINE, &key)
+                .await?
+                .with_context(|| format!("{MACHINE} has no item {key:?}"))?;
+            let body = store
+                .attachments(&[item.id])
+                .await?
+                .pop()
+                .flatten()
+                .context("its bytes were erased")?;
             std::io::stdout().write_all(&body)?;
         }
     }
@@ -62,20 +72,24 @@ pub(super) async fn run(arguments: Arguments, context: CommandContext) -> Result
 
 async fn print_counts(days: Option<u16>, context: &CommandContext) -> Result<()> {
     let sources = counts::by_source(&context.existing_store().await?, days).await?;
-    let rows = sources
-        .iter()
-        .map(|counts| [counts.source.clone()].into_iter().chain(counts.numbers().map(|count| count.to_string())));
+    let rows = sources.iter().map(|counts| {
+        [counts.source.clone()].into_iter().chain(counts.numbers().map(|count| count.to_string()))
+    });
     match (context.wants_json(), sources.is_empty()) {
         (true, _) => say_json(&sources),
         (false, true) => say("No event has been compared."),
-        (false, false) => say(table(&["SOURCE SYSTEM", "NEW", "CHANGED", "MEDIA ONLY", "UNCHANGED"], rows)),
+        (false, false) => {
+            say(table(&["SOURCE SYSTEM", "NEW", "CHANGED", "MEDIA ONLY", "UNCHANGED"], rows))
+        }
     }
 }
 
 async fn forward_all(source: Option<&str>, context: &CommandContext) -> Result<()> {
     let store = context.existing_store().await?;
     if source == Some("") {
-        return Err(Mistake::new("--source is empty; leave it out to mean every source system").into());
+        return Err(
+            Mistake::new("--source is empty; leave it out to mean every source system").into()
+        );
     }
     sent::ask_for_all(&store, source.unwrap_or_default()).await?;
     if context.wants_json() {
@@ -87,14 +101,17 @@ async fn forward_all(source: Option<&str>, context: &CommandContext) -> Result<(
     ))?;
     let seen = counts::by_source(&store, None).await?;
     if source.is_some_and(|source| seen.iter().all(|counts| counts.source != source)) {
-        say("No event has come from it yet. For the ids that are known: stepwell specimens counts")?;
+        say(
+            "No event has come from it yet. For the ids that are known: stepwell specimens counts",
+        )?;
     }
     Ok(())
 }
 
 async fn create_topology(context: &CommandContext) -> Result<()> {
     let settings: Settings = context.settings()?.section(MACHINE)?;
-    let broker = Broker::new(&settings)?.ok_or_else(|| Mistake::new("there is no broker; set [specimen] amqp_url"))?;
+    let broker = Broker::new(&settings)?
+        .ok_or_else(|| Mistake::new("there is no broker; set [specimen] amqp_url"))?;
     let mut created = Vec::new();
     for route in settings.routes().flat_map(|route| [route.dead_letters(), route]) {
         created.extend(topology::create(&broker.consuming, &route).await?);
@@ -109,5 +126,6 @@ async fn create_topology(context: &CommandContext) -> Result<()> {
     for name in created.iter() {
         say(format!("Created the {name}."))?;
     }
-    say("Every exchange and queue is there and bound. Dead-lettering is up to the broker's policies.")
+    say("Every exchange and queue is there and bound. Dead-lettering is up to the broker's \
+         policies.")
 }

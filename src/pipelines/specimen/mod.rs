@@ -1,4 +1,5 @@
-//! The `specimen` machine: passes on only the events that changed, in place of DiSSCo's data checker.
+//! The `specimen` machine: passes on only the events that changed, in place of DiSSCo's data
+//! checker.
 
 mod clients;
 mod commands;
@@ -22,8 +23,11 @@ use settings::Settings;
 use shared::Checker;
 use steps::{compare, consume, inputs, publish};
 
-const FUNCTIONS: Functions =
-    Functions { revision: 1, oldest: 1, files: &[include_str!("../../../migrations/specimen/functions/horizon.sql")] };
+const FUNCTIONS: Functions = Functions {
+    revision: 1,
+    oldest: 1,
+    files: &[include_str!("../../../migrations/specimen/functions/horizon.sql")],
+};
 
 /// The pipeline. Without `[specimen] amqp_url` it reads and writes files, and calls nobody.
 pub struct Specimen;
@@ -37,7 +41,12 @@ impl Pipeline for Specimen {
         let settings = given.unwrap_or_default();
         let broker = Broker::new(&settings)?;
         let dissco = Dissco::new(&settings)?;
-        let checker = Arc::new(Checker { output: all.base_dir.join(&settings.output), broker, dissco, settings });
+        let checker = Arc::new(Checker {
+            output: all.base_dir.join(&settings.output),
+            broker,
+            dissco,
+            settings,
+        });
         registry
             .machine(include_str!("../../../state_machines/specimen.toml"))
             .migrations(MACHINE, sqlx::migrate!("migrations/specimen"))
@@ -59,7 +68,9 @@ impl Pipeline for Specimen {
             let prober = checker.clone();
             registry.service("RabbitMQ", move || prober.clone().probe_broker());
             let checker = checker.clone();
-            registry.service("Annotation requests", move || std::future::ready(checker.settings.require_agent()));
+            registry.service("Annotation requests", move || {
+                std::future::ready(checker.settings.require_agent())
+            });
         }
         if checker.broker.is_some() || checker.settings.database_url.is_some() {
             registry.feed(MACHINE, move |store| consume::feed(checker.clone(), store));

@@ -75,8 +75,14 @@ pub(super) struct Route {
 
 impl Route {
     fn new(deployed: &str, [exchange, routing_key, queue]: [&Option<String>; 3]) -> Self {
-        let name = |given: &Option<String>, ending| given.clone().unwrap_or_else(|| format!("{deployed}{ending}"));
-        Self { exchange: name(exchange, "-exchange"), routing_key: name(routing_key, ""), queue: name(queue, "-queue") }
+        let name = |given: &Option<String>, ending| {
+            given.clone().unwrap_or_else(|| format!("{deployed}{ending}"))
+        };
+        Self {
+            exchange: name(exchange, "-exchange"),
+            routing_key: name(routing_key, ""),
+            queue: name(queue, "-queue"),
+        }
     }
 
     pub fn dead_letters(&self) -> Self {
@@ -91,25 +97,34 @@ impl Settings {
     pub fn require_agent(&self) -> anyhow::Result<()> {
         anyhow::ensure!(
             !["", NO_AGENT].contains(&self.agent_id.trim()),
-            "an annotation request needs an agent; set [specimen] agent_id to this checker's identifier, \
+            "an annotation request needs an agent; set [specimen] agent_id to this checker's \
+             identifier, \
              and retry the events that failed for lack of it"
         );
         Ok(())
     }
 
     pub fn input(&self) -> Route {
-        Route::new("source-system-data-checker", [&self.input_exchange, &self.input_routing_key, &self.input_queue])
+        Route::new(
+            "source-system-data-checker",
+            [&self.input_exchange, &self.input_routing_key, &self.input_queue],
+        )
     }
 
     pub fn route(&self, output: Output) -> Route {
         match output {
-            Output::Specimens => {
-                Route::new("nu-search", [&self.specimens_exchange, &self.specimens_routing_key, &self.specimens_queue])
-            }
-            Output::Media => {
-                Route::new("digital-media", [&self.media_exchange, &self.media_routing_key, &self.media_queue])
-            }
-            Output::Mas => Route::new("mas-scheduler", [&self.mas_exchange, &self.mas_routing_key, &self.mas_queue]),
+            Output::Specimens => Route::new(
+                "nu-search",
+                [&self.specimens_exchange, &self.specimens_routing_key, &self.specimens_queue],
+            ),
+            Output::Media => Route::new(
+                "digital-media",
+                [&self.media_exchange, &self.media_routing_key, &self.media_queue],
+            ),
+            Output::Mas => Route::new(
+                "mas-scheduler",
+                [&self.mas_exchange, &self.mas_routing_key, &self.mas_queue],
+            ),
         }
     }
 

@@ -1,4 +1,5 @@
-//! The `transfer` machine: takes in archival transfers behind Archivematica's API, and stores them as bags.
+//! The `transfer` machine: takes in archival transfers behind Archivematica's API, and stores them
+//! as bags.
 
 mod api;
 mod clients;
@@ -12,7 +13,9 @@ mod steps;
 
 use std::sync::Arc;
 
-use stepwell::{Context, InputOption, Item, Mistake, Pipeline, Registry, StepResult, kit::storage::Place};
+use stepwell::{
+    Context, InputOption, Item, Mistake, Pipeline, Registry, StepResult, kit::storage::Place,
+};
 
 use formats::request::Env;
 use machines::MACHINE;
@@ -20,14 +23,21 @@ use operations::workspace::Workspace;
 use settings::Settings;
 use shared::Shared;
 use steps::{
-    checks, drops, fixity, identify, inputs, mail, mets, objects, rename, retrieve, store, structure, unpack, watch,
+    checks, drops, fixity, identify, inputs, mail, mets, objects, rename, retrieve, store,
+    structure, unpack, watch,
 };
 
-/// The pipeline. A `[transfer]` section turns on its watched directories and its page in the console.
+/// The pipeline. A `[transfer]` section turns on its watched directories and its page in the
+/// console.
 pub struct Transfer;
 
 /// Adds a step that only works on the transfer's files, off the async threads.
-fn on_files(registry: &mut Registry, shared: &Arc<Shared>, name: &str, step: fn(&Workspace) -> StepResult) {
+fn on_files(
+    registry: &mut Registry,
+    shared: &Arc<Shared>,
+    name: &str,
+    step: fn(&Workspace) -> StepResult,
+) {
     let shared = shared.clone();
     registry.step(name, move |context: Context, item: Item<Env>| {
         let work = Workspace::of(&shared, &context, &item);
@@ -38,7 +48,11 @@ fn on_files(registry: &mut Registry, shared: &Arc<Shared>, name: &str, step: fn(
 impl Pipeline for Transfer {
     const SECTIONS: &'static [&'static str] = &[MACHINE];
 
-    fn register(&self, settings: &stepwell::Settings, registry: &mut Registry) -> Result<(), Mistake> {
+    fn register(
+        &self,
+        settings: &stepwell::Settings,
+        registry: &mut Registry,
+    ) -> Result<(), Mistake> {
         let given: Option<Settings> = settings.section_if_given(MACHINE)?;
         let is_wanted = given.is_some();
         let shared = Arc::new(Shared::new(settings, given.unwrap_or_default())?);

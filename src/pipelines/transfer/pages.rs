@@ -69,7 +69,9 @@ fn problem(error: StepError) -> Problem {
 }
 
 async fn row(visit: &Visit, transfer: &Unit) -> Result<Markup> {
-    let ingest = Unit::find(visit.store(), INGEST, transfer.env.sip_uuid.as_deref().unwrap_or_default()).await?;
+    let ingest =
+        Unit::find(visit.store(), INGEST, transfer.env.sip_uuid.as_deref().unwrap_or_default())
+            .await?;
     let unit = ingest.as_ref().filter(|_| transfer.status() == "COMPLETE").unwrap_or(transfer);
     let (look, word) = match unit.status() {
         "COMPLETE" if unit.row.machine == MACHINE => (Status::Finished, "in the backlog"),
@@ -81,31 +83,46 @@ async fn row(visit: &Visit, transfer: &Unit) -> Result<Markup> {
     };
     let detail = match unit.row.status {
         Status::Running => visit.store().progress(unit.row.id).await?,
-        Status::Finished => {
-            Some(unit.env.path.iter().chain(&transfer.env.remarks).cloned().collect::<Vec<_>>().join("; "))
-        }
+        Status::Finished => Some(
+            unit.env
+                .path
+                .iter()
+                .chain(&transfer.env.remarks)
+                .cloned()
+                .collect::<Vec<_>>()
+                .join("; "),
+        ),
         _ => unit.row.status_message.clone(),
     };
-    let choices = if look == Status::Waiting && unit.row.machine == MACHINE && visit.is(Role::Operator) {
-        visit.store().choices(unit.row.id).await?
-    } else {
-        Vec::new()
-    };
+    let choices =
+        if look == Status::Waiting && unit.row.machine == MACHINE && visit.is(Role::Operator) {
+            visit.store().choices(unit.row.id).await?
+        } else {
+            Vec::new()
+        };
     let buttons = html! {
         input type="hidden" name="uuid" value=(unit.row.key);
-        @for choice in &choices { button.primary[choice == "approve"] name="outcome" value=(choice) { (choice) } " " }
+        @for choice in &choices {
+            button.primary[choice == "approve"] name="outcome" value=(choice) { (choice) } " "
+        }
     };
     Ok(html! {
         tr {
             td.name {
-                (item_link(unit.row.id, if transfer.env.name.is_empty() { &transfer.row.key } else { &transfer.env.name }))
+                (item_link(unit.row.id, if transfer.env.name.is_empty() { &transfer.row.key } else {
+                    &transfer.env.name
+                }))
                 @if !choices.is_empty() { (visit.form(DECIDE, buttons)) }
             }
             td { (transfer.env.kind.name()) }
             td { span class={ "badge " (look) } { (word) } }
             td { @if unit.row.status != Status::Finished { (unit.row.state) } }
             td { (moment(transfer.row.created_at)) }
-            td.wide { @if choices.is_empty() { span.hint { (shortened(&detail.unwrap_or_default(), 300)) } } }
+            td.wide {
+                @if choices.is_empty() {
+                    span.hint { (shortened(&detail.unwrap_or_default(), 300)) }
+                }
+            }
         }
     })
 }
@@ -115,11 +132,15 @@ async fn rows(visit: &Visit, units: impl IntoIterator<Item = Unit>) -> Result<Ma
     for unit in units {
         rows.push(row(visit, &unit).await?);
     }
-    Ok(table(&["Name", "Type", "Status", "Step", "Started", "Details"], html! { @for row in rows { (row) } }))
+    Ok(table(
+        &["Name", "Type", "Status", "Step", "Started", "Details"],
+        html! { @for row in rows { (row) } },
+    ))
 }
 
 async fn list(visit: Visit, Params(asked): Params<Fields>) -> Result<Page> {
-    let mut unapproved = if asked.before.is_none() { Unit::unapproved(visit.store()).await? } else { Vec::new() };
+    let mut unapproved =
+        if asked.before.is_none() { Unit::unapproved(visit.store()).await? } else { Vec::new() };
     unapproved.truncate(ROWS.into());
     let page = visit.store().page(&Filter::machine(MACHINE), asked.before, ROWS, true).await?;
     let others: Vec<Unit> = page
@@ -129,12 +150,18 @@ async fn list(visit: Visit, Params(asked): Params<Fields>) -> Result<Page> {
         .map(Unit::of)
         .collect();
     let content = html! {
-        @if unapproved.is_empty() && others.is_empty() { .card { (nothing("There are no transfers yet.")) } }
+        @if unapproved.is_empty() && others.is_empty() {
+            .card { (nothing("There are no transfers yet.")) }
+        }
         @if !unapproved.is_empty() { (card("To approve", rows(&visit, unapproved).await?)) }
         @if !others.is_empty() { (card("Newest first", rows(&visit, others).await?)) }
-        @if let Some(next) = page.next { a.button href=(link(PATH, [("before", &*next.to_string())])) rel="next" { "Older" } }
+        @if let Some(next) = page.next {
+            a.button href=(link(PATH, [("before", &*next.to_string())])) rel="next" { "Older" }
+        }
     };
-    Ok(visit.page("Transfers", content).with_tools(html! { a.button.primary href=(NEW) { "Browse the sources" } }))
+    Ok(visit
+        .page("Transfers", content)
+        .with_tools(html! { a.button.primary href=(NEW) { "Browse the sources" } }))
 }
 
 async fn decide(visit: Visit, Form(fields): Form<Fields>) -> Result<Redirect> {
@@ -143,8 +170,15 @@ async fn decide(visit: Visit, Form(fields): Form<Fields>) -> Result<Redirect> {
 }
 
 fn address(spot: &Spot, path: &Path, from: usize) -> String {
-    let source = String::from(Raw(Spot { location: spot.location.clone(), path: path.into() }.source()));
-    link(NEW, [("source", &*source), ("from", &*if from == 0 { String::new() } else { from.to_string() })])
+    let source =
+        String::from(Raw(Spot { location: spot.location.clone(), path: path.into() }.source()));
+    link(
+        NEW,
+        [
+            ("source", &*source),
+            ("from", &*if from == 0 { String::new() } else { from.to_string() }),
+        ],
+    )
 }
 
 fn start_form(visit: &Visit, spot: &Spot, likely: Kind) -> Markup {
@@ -152,22 +186,46 @@ fn start_form(visit: &Visit, spot: &Spot, likely: Kind) -> Markup {
     let fields = html! {
         input type="hidden" name="source" value=(String::from(Raw(spot.source())));
         input type="hidden" name="uuid" value=(Uuid::new_v4());
-        label { "Name" input name="name" value=(name) required readonly[names::archive_stem(&name).is_some()]; }
-        label { "Type " small { "a bag is checked under any type" } select name="kind" { @for kind in Kind::ALL { option selected[kind == likely] { (kind.name()) } } } }
+        label {
+            "Name" input name="name" value=(name)
+            required readonly[names::archive_stem(&name).is_some()];
+        }
+        label {
+            "Type " small { "a bag is checked under any type" }
+            select name="kind" {
+                @for kind in Kind::ALL { option selected[kind == likely] { (kind.name()) } }
+            }
+        }
         label { "Accession number" input name="accession"; }
         label { "Access system id" input name="access_system_id"; }
-        label { "Configuration" select name="processing_config" { @for name in Config::NAMES.iter().rev() { option { (name) } } } }
-        label { "Approval" select name="needs_approval" { option value="false" { "Not needed" } option value="true" { "Ask after copying" } } }
+        label {
+            "Configuration" select name="processing_config" {
+                @for name in Config::NAMES.iter().rev() { option { (name) } }
+            }
+        }
+        label {
+            "Approval" select name="needs_approval" {
+                option value="false" { "Not needed" } option value="true" { "Ask after copying" }
+            }
+        }
         button.primary { "Start the transfer" }
     };
     html! { section.card.narrow.stack { h2 { "Transfer this" } (visit.form(NEW, fields)) } }
 }
 
-async fn browse(State(shared): State<Arc<Shared>>, visit: Visit, Params(asked): Params<Fields>) -> Result<Page> {
+async fn browse(
+    State(shared): State<Arc<Shared>>,
+    visit: Visit,
+    Params(asked): Params<Fields>,
+) -> Result<Page> {
     let Some(source) = asked.source else {
         let sources = shared.sources.all().await.map_err(problem)?;
         let rows = html! { @for source in &sources { tr {
-            td.name { a href=(link(NEW, [("source", &*format!("{}:", source.uuid))])) { (source.description) } }
+            td.name {
+                a href=(link(NEW, [("source", &*format!("{}:", source.uuid))])) {
+                    (source.description)
+                }
+            }
             td { code { (source.uuid) } }
         } } };
         let content = if sources.is_empty() {
@@ -192,26 +250,54 @@ async fn browse(State(shared): State<Arc<Shared>>, visit: Visit, Params(asked): 
     let rows = html! { @for entry in entries.iter().skip(asked.from).take(ENTRIES) { tr {
         td.name.wide {
             @if entry.is_folder || is_archive(entry.name.as_ref()) {
-                a href=(address(&spot, &spot.path.join(&entry.name), 0)) { (readable(&entry.name)) @if entry.is_folder { "/" } }
+                a href=(address(&spot, &spot.path.join(&entry.name), 0)) {
+                    (readable(&entry.name)) @if entry.is_folder { "/" }
+                }
             } @else { (readable(&entry.name)) }
         }
         td.number { @if let Some(size) = entry.size { (number(size)) } }
     } } };
     let more = asked.from.saturating_add(ENTRIES);
     let content = html! {
-        @if visit.is(Role::Operator) && spot.path.file_name().is_some() { (start_form(&visit, &spot, likely)) }
-        @if !is_archive(&spot.path) { .card { @if entries.is_empty() { (nothing("It is empty.")) } @else { (table(&["Name", ">Bytes"], rows)) } } }
-        @if more < entries.len() { p { a.button href=(address(&spot, &spot.path, more)) rel="next" { "More" } } }
+        @if visit.is(Role::Operator) && spot.path.file_name().is_some() {
+            (start_form(&visit, &spot, likely))
+        }
+        @if !is_archive(&spot.path) {
+            .card {
+                @if entries.is_empty() { (nothing("It is empty.")) } @else {
+                    (table(&["Name", ">Bytes"], rows))
+                }
+            }
+        }
+        @if more < entries.len() {
+            p { a.button href=(address(&spot, &spot.path, more)) rel="next" { "More" } }
+        }
     };
     let above: Vec<&Path> = spot.path.ancestors().skip(1).collect();
     let name = |path: &Path| path.file_name().map_or(spot.location.description.clone(), readable);
-    let trail = html! { a href=(NEW) { "Sources" } @for path in above.iter().rev() { " / " a href=(address(&spot, path, 0)) { (name(path)) } } };
+    let trail = html! {
+        a href=(NEW) { "Sources" }
+        @for path in above.iter().rev() { " / " a href=(address(&spot, path, 0)) { (name(path)) } }
+    };
     Ok(visit.page(name(&spot.path), content).under(trail))
 }
 
-async fn start(State(shared): State<Arc<Shared>>, visit: Visit, Form(fields): Form<Fields>) -> Result<Redirect> {
-    let Fields { source, uuid, name, kind, accession, access_system_id, processing_config, needs_approval, .. } =
-        fields;
+async fn start(
+    State(shared): State<Arc<Shared>>,
+    visit: Visit,
+    Form(fields): Form<Fields>,
+) -> Result<Redirect> {
+    let Fields {
+        source,
+        uuid,
+        name,
+        kind,
+        accession,
+        access_system_id,
+        processing_config,
+        needs_approval,
+        ..
+    } = fields;
     let source = shared
         .sources
         .spot(&source.ok_or_else(|| Problem::bad("choose a folder or an archive first"))?)
@@ -229,7 +315,8 @@ async fn start(State(shared): State<Arc<Shared>>, visit: Visit, Form(fields): Fo
     };
     let env = env.with_source(&source, name.trim());
     let mut transaction = visit.store().begin().await?;
-    env.submit_at(&mut transaction, if uuid.is_nil() { Uuid::new_v4() } else { uuid }, "retrieve").await?;
+    env.submit_at(&mut transaction, if uuid.is_nil() { Uuid::new_v4() } else { uuid }, "retrieve")
+        .await?;
     transaction.commit().await?;
     visit.done(&format!("Started {}.", env.name), PATH).await
 }

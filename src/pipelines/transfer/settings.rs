@@ -44,7 +44,11 @@ impl Default for Settings {
 }
 
 #[derive(Deserialize)]
-#[serde(untagged, deny_unknown_fields, expecting = "a source is a path, or { path = \"…\", uuid = \"…\" }")]
+#[serde(
+    untagged,
+    deny_unknown_fields,
+    expecting = "a source is a path, or { path = \"…\", uuid = \"…\" }"
+)]
 pub(super) enum SourceSettings {
     Path(String),
     Full { path: String, uuid: Option<Uuid>, description: Option<String> },

@@ -30,7 +30,9 @@ impl Shared {
         if matches!(store, Place::Web(_)) {
             return Err(Mistake::new("[transfer] store must be a folder or s3://BUCKET/PREFIX"));
         }
-        let pipeline = settings.pipeline.unwrap_or_else(|| names::uuid_of(processing.as_os_str().as_encoded_bytes()));
+        let pipeline = settings
+            .pipeline
+            .unwrap_or_else(|| names::uuid_of(processing.as_os_str().as_encoded_bytes()));
         let sources = Sources::new(&settings, &all.base_dir)?;
         let storage = Storage::new(all)?;
         let base_dir = all.base_dir.clone();

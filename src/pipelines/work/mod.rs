@@ -39,10 +39,12 @@ const FUNCTIONS: Functions = Functions {
         include_str!("../../../migrations/work/functions/urls.sql"),
     ],
 };
-const CANCEL_NOTE: &str = "A cancel takes nothing down: a work that is deposited stays in its repository. \
+const CANCEL_NOTE: &str = "A cancel takes nothing down: a work that is deposited stays in its \
+    repository. \
     To close one, reset it to `rejected`. A rejected work is still closed, and then ends.";
 
-/// The pipeline. Its target is Hyrax if there is a `[hyrax]`, or else the folder `[work] repository`.
+/// The pipeline. Its target is Hyrax if there is a `[hyrax]`, or else the folder `[work]
+/// repository`.
 #[derive(Clone, Default)]
 pub struct Work(Customs);
 
@@ -52,7 +54,8 @@ impl Work {
         Self(Customs { target: Some(Arc::new(target)), ..Customs::default() })
     }
 
-    /// Adds a crosswalk function. It gives a value, a list of them, null for none, or why the value is unfit.
+    /// Adds a crosswalk function. It gives a value, a list of them, null for none, or why the value
+    /// is unfit.
     #[must_use]
     pub fn function(
         mut self,
@@ -67,7 +70,11 @@ impl Work {
 impl Pipeline for Work {
     const SECTIONS: &'static [&'static str] = &[MACHINE, "hyrax"];
 
-    fn register(&self, settings: &stepwell::Settings, registry: &mut Registry) -> Result<(), Mistake> {
+    fn register(
+        &self,
+        settings: &stepwell::Settings,
+        registry: &mut Registry,
+    ) -> Result<(), Mistake> {
         let migration = Migration::new(&self.0, settings)?;
         let reader = migration.clone();
         let checker = migration.clone();
@@ -103,8 +110,9 @@ impl Pipeline for Work {
             registry.feed(MACHINE, move |store| embargo::watch(watcher.clone(), store));
         }
         if migration.target.is_slow() {
-            let [cron, zone] = [&migration.settings.validation_cron, &migration.settings.validation_timezone]
-                .map(|text| toml::Value::from(&**text));
+            let [cron, zone] =
+                [&migration.settings.validation_cron, &migration.settings.validation_timezone]
+                    .map(|text| toml::Value::from(&**text));
             registry.machine(format!(
                 "{}\n[[schedule]]\ncron = {cron}\ntimezone = {zone}\n",
                 include_str!("../../../state_machines/work_validation.toml")

@@ -44,14 +44,20 @@ pub(super) fn routes(target: Arc<dyn Target>) -> Router {
 }
 
 async fn page(visit: Visit, Params(asked): Params<Asked>, target: Arc<dyn Target>) -> Result<Page> {
-    let lines = report::page(visit.store(), &*target, asked.batch(), &asked.after, ROWS as i64).await?;
+    let lines =
+        report::page(visit.store(), &*target, asked.batch(), &asked.after, ROWS as i64).await?;
     let batch = ("batch", asked.batch.as_str());
     let rows = html! {
         @for line in &lines {
             tr {
                 td.name { (item_link(line.id, &line.pid)) }
                 td { (line.state) }
-                td { span class={ "badge " @if line.status == "elsewhere" { "waiting" } @else { (line.status) } } { (line.status) } }
+                td {
+                    span class={ "badge " @if line.status == "elsewhere" { "waiting" }
+                        @else { (line.status) } } {
+                        (line.status)
+                    }
+                }
                 td { (line.repository_id.as_deref().unwrap_or_default()) }
                 td { @if let Some(time) = line.validated_at { (moment(time)) } }
                 td.wide.hint { (shortened(line.message.as_deref().unwrap_or_default(), 300)) }
@@ -62,14 +68,20 @@ async fn page(visit: Visit, Params(asked): Params<Asked>, target: Arc<dyn Target
         form.row.filter action=(PATH) {
             label { "Batch" input name="batch" value=(asked.batch); }
             button { "Show" }
-            a.hint href=(link("/items", [("machine", MACHINE), ("state", machines::VERIFY_STATE), batch])) { "Those that are not validated yet" }
+            a.hint href=(link("/items", [("machine", MACHINE), ("state", machines::VERIFY_STATE),
+                batch])) {
+                "Those that are not validated yet"
+            }
         }
         .card.items {
             @if lines.is_empty() { (nothing("There are no such works.")) } @else {
-                (table(&["Pid", "State", "Status", "Id in the repository", "Validated", "Message"], rows))
+                (table(&["Pid", "State", "Status", "Id in the repository", "Validated", "Message"],
+                    rows))
             }
         }
-        @if let Some(last) = lines.get(ROWS - 1) { a.button href=(link(PATH, [batch, ("after", &last.pid)])) rel="next" { "More" } }
+        @if let Some(last) = lines.get(ROWS - 1) {
+            a.button href=(link(PATH, [batch, ("after", &last.pid)])) rel="next" { "More" }
+        }
     };
     let recheck = [
         ("action", "reset"),
@@ -80,7 +92,9 @@ async fn page(visit: Visit, Params(asked): Params<Asked>, target: Arc<dyn Target
         ("next", PATH),
     ];
     let tools = html! {
-        @if visit.is(Role::Operator) && !lines.is_empty() { a.button href=(link("/act", recheck)) { "Check the validated ones again…" } }
+        @if visit.is(Role::Operator) && !lines.is_empty() {
+            a.button href=(link("/act", recheck)) { "Check the validated ones again…" }
+        }
         a.button href=(link("/works.csv", [batch])) download { "CSV" }
     };
     Ok(visit.page("Works", content).under(html! { "In " (target.name()) }).with_tools(tools))
@@ -88,5 +102,9 @@ async fn page(visit: Visit, Params(asked): Params<Asked>, target: Arc<dyn Target
 
 fn csv(visit: &Visit, Params(asked): Params<Asked>, target: Arc<dyn Target>) -> Response {
     let pages = report::pages(visit.store().clone(), target, asked.batch().map(Into::into));
-    parts::csv("works", &report::HEADINGS, pages.map_ok(|lines| lines.into_iter().map(report::Line::cells).collect()))
+    parts::csv(
+        "works",
+        &report::HEADINGS,
+        pages.map_ok(|lines| lines.into_iter().map(report::Line::cells).collect()),
+    )
 }

@@ -105,10 +105,17 @@ impl Policy {
             primary_set_predicates: predicate("primarySet"),
             institution_predicates: predicate("contributingInstitution"),
             member_predicates: predicate("contents"),
-            restriction_predicates: vec!["http://data.archiveshub.ac.uk/def/accessRestrictions".into()],
+            restriction_predicates: vec![
+                "http://data.archiveshub.ac.uk/def/accessRestrictions".into(),
+            ],
             collection_ids: None,
             admin_set: None,
-            groups: groups.map(|(name, visibility)| Group { name: name.into(), visibility: visibility.into() }).into(),
+            groups: groups
+                .map(|(name, visibility)| Group {
+                    name: name.into(),
+                    visibility: visibility.into(),
+                })
+                .into(),
             required: None,
             allowed: BTreeMap::new(),
         }
@@ -123,7 +130,10 @@ impl Policy {
             (&mut self.restriction_predicates, &wishes.restriction_predicates),
         ] {
             if let Some(wished) = wished {
-                *own = wished.iter().map(|predicate| predicate.trim_matches([' ', '<', '>']).into()).collect();
+                *own = wished
+                    .iter()
+                    .map(|predicate| predicate.trim_matches([' ', '<', '>']).into())
+                    .collect();
             }
         }
         self.collection_ids = wishes.collection_ids.clone().or(self.collection_ids);
@@ -132,11 +142,13 @@ impl Policy {
         self.required = wishes.required.clone().or(self.required);
         self.allowed.extend(wishes.allowed.clone());
         let is_unclear = |text: &str| {
-            ["", "embargo", "lease", "public", "private"].contains(&text) || text != text.trim().to_lowercase()
+            ["", "embargo", "lease", "public", "private"].contains(&text)
+                || text != text.trim().to_lowercase()
         };
         match self.groups.iter().find(|group| is_unclear(&group.visibility)) {
             Some(group) => Err(Mistake::new(format!(
-                "[work] groups: {:?} cannot be a group's visibility; write open, authenticated, restricted, or your site's own in lower case",
+                "[work] groups: {:?} cannot be a group's visibility; write open, authenticated, \
+                 restricted, or your site's own in lower case",
                 group.visibility
             ))),
             None => Ok(self),
@@ -160,8 +172,10 @@ pub(super) struct Policies {
 impl Policies {
     pub fn new(settings: &Settings) -> Result<Self, Mistake> {
         let general = Policy::of_oregon().with(&settings.site)?;
-        let by_model =
-            settings.types.iter().map(|(model, wishes)| Ok((model_key(model), general.clone().with(wishes)?)));
+        let by_model = settings
+            .types
+            .iter()
+            .map(|(model, wishes)| Ok((model_key(model), general.clone().with(wishes)?)));
         Ok(Self { by_model: by_model.collect::<Result<_, Mistake>>()?, general })
     }
 

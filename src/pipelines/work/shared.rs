@@ -64,9 +64,12 @@ impl Migration {
         let folder = Arc::new(FolderRepository::new(&base_dir, &settings.repository));
         let target = target.unwrap_or_else(|| folder.clone());
         let reach = Reach::new(&settings.sources, &base_dir)?;
-        let staging = settings.staging.as_ref().map(|text| Place::parse(text, &base_dir)).transpose()?;
+        let staging =
+            settings.staging.as_ref().map(|text| Place::parse(text, &base_dir)).transpose()?;
         if matches!(staging, Some(Place::Web(_))) {
-            return Err(Mistake::new("[work] staging is a folder or s3://BUCKET/PREFIX, not a URL"));
+            return Err(Mistake::new(
+                "[work] staging is a folder or s3://BUCKET/PREFIX, not a URL",
+            ));
         }
         let functions = Functions::new(&own.functions, &settings.functions, &base_dir)?;
         let policies = Policies::new(&settings)?;
@@ -105,17 +108,29 @@ impl Migration {
     /// Blocks.
     pub fn check(&self) -> Result<()> {
         let repository = self.base_dir.join(&self.settings.repository);
-        ensure!(!repository.is_file(), "[work] repository: {} is a file, not a folder", repository.display());
+        ensure!(
+            !repository.is_file(),
+            "[work] repository: {} is a file, not a folder",
+            repository.display()
+        );
         // A mistyped type would silently get the general rules, and they may show more.
         let rules = self.rules.current()?;
-        let models = || rules.models.values().chain(self.settings.models.values()).chain(&self.settings.default_model);
+        let models = || {
+            rules
+                .models
+                .values()
+                .chain(self.settings.models.values())
+                .chain(&self.settings.default_model)
+        };
         for name in self.settings.types.keys().chain(self.hyrax_mapping.type_names()) {
             if !models().any(|model| model_key(model) == model_key(name)) {
-                let known: std::collections::BTreeSet<&str> = models().map(String::as_str).collect();
+                let known: std::collections::BTreeSet<&str> =
+                    models().map(String::as_str).collect();
                 let unknown = Mistake::unknown("work type", name, known);
-                return Err(
-                    Mistake::new(format!("{unknown}\nTo add a type, give it a model under [work.models]")).into()
-                );
+                return Err(Mistake::new(format!(
+                    "{unknown}\nTo add a type, give it a model under [work.models]"
+                ))
+                .into());
             }
         }
         Ok(())
@@ -134,11 +149,14 @@ impl Migration {
 
     /// Names the rules and settings as they are now. Blocks.
     pub fn rules_version(&self) -> Result<String> {
-        let digest = Sha256::new().chain_update(self.rules.current()?.digest).chain_update(&self.settings_digest);
+        let digest = Sha256::new()
+            .chain_update(self.rules.current()?.digest)
+            .chain_update(&self.settings_digest);
         Ok(hex::encode(&digest.chain_update(self.functions.stamp()).finalize()[..6]))
     }
 
-    /// The versions that a work has been made with, once the present one has had a part in it. Blocks.
+    /// The versions that a work has been made with, once the present one has had a part in it.
+    /// Blocks.
     pub fn rules_after(&self, earlier: Option<&str>) -> Result<String> {
         let now = self.rules_version()?;
         Ok(match earlier {
@@ -152,8 +170,17 @@ impl Migration {
     pub fn model_of(&self, export: &Export) -> StepResult<String> {
         let uri = export.model_uri()?;
         let rules = self.rules.current()?;
-        let found = self.settings.models.get(&uri).or(rules.models.get(&uri)).or(self.settings.default_model.as_ref());
-        let unknown = || format!("its model {uri} is not in model_crosswalk.yml; add a line such as '{uri}': Generic");
+        let found = self
+            .settings
+            .models
+            .get(&uri)
+            .or(rules.models.get(&uri))
+            .or(self.settings.default_model.as_ref());
+        let unknown = || {
+            format!(
+                "its model {uri} is not in model_crosswalk.yml; add a line such as '{uri}': Generic"
+            )
+        };
         found.cloned().ok_or_else(|| StepError::permanent(unknown()))
     }
 }

@@ -23,7 +23,8 @@ pub(super) enum Arguments {
     /// List the stored records, one for each concept; --json gives every field
     Records {
         /// Only those last modified on this UTC day, such as 2026-03-01 or yesterday
-        #[arg(long, value_name = "DAY", value_parser = |text: &str| inputs::date(text, Utc::now().date_naive()))]
+        #[arg(long, value_name = "DAY", value_parser = |text: &str| inputs::date(text,
+            Utc::now().date_naive()))]
         modified: Option<NaiveDate>,
         /// Earlier versions and withdrawn records too
         #[arg(long)]
@@ -39,11 +40,14 @@ pub(super) enum Arguments {
 
 pub(super) async fn run(arguments: Arguments, context: CommandContext) -> Result<ExitCode> {
     match arguments {
-        Arguments::Records { modified, all } => records(modified, all, &context).await.map(|()| ExitCode::SUCCESS),
+        Arguments::Records { modified, all } => {
+            records(modified, all, &context).await.map(|()| ExitCode::SUCCESS)
+        }
         Arguments::Load { rebuild } => {
             if context.settings()?.section_if_given::<GraphSettings>("neo4j")?.is_none() {
                 return Err(Mistake::new(
-                    "there is no graph to load; add [neo4j] with uri, user and password to stepwell.toml",
+                    "there is no graph to load; add [neo4j] with uri, user and password to \
+                     stepwell.toml",
                 )
                 .into());
             }
@@ -58,7 +62,9 @@ async fn records(day: Option<NaiveDate>, all: bool, context: &CommandContext) ->
     let mut after = i64::MIN;
     let mut array = JsonList::default();
     let mut rows = Vec::new();
-    while let page @ [.., (last, _)] = &crate::pipelines::zenodo::tables::page(&store, day, all, after).await?[..] {
+    while let page @ [.., (last, _)] =
+        &crate::pipelines::zenodo::tables::page(&store, day, all, after).await?[..]
+    {
         after = *last;
         for (_, record) in page {
             if context.wants_json() { array.push(record)? } else { rows.push(row(record)) }

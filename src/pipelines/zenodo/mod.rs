@@ -22,8 +22,11 @@ use settings::Settings;
 use shared::Harvest;
 use steps::{day, inputs, listing, loading, records, validation};
 
-const FUNCTIONS: Functions =
-    Functions { revision: 1, oldest: 1, files: &[include_str!("../../../migrations/zenodo/functions/current.sql")] };
+const FUNCTIONS: Functions = Functions {
+    revision: 1,
+    oldest: 1,
+    files: &[include_str!("../../../migrations/zenodo/functions/current.sql")],
+};
 
 /// The pipeline. Without a `[zenodo]` section it has no schedule, and calls nobody unasked.
 pub struct Zenodo;
@@ -31,7 +34,11 @@ pub struct Zenodo;
 impl Pipeline for Zenodo {
     const SECTIONS: &'static [&'static str] = &["zenodo", "neo4j"];
 
-    fn register(&self, settings: &stepwell::Settings, registry: &mut Registry) -> Result<(), Mistake> {
+    fn register(
+        &self,
+        settings: &stepwell::Settings,
+        registry: &mut Registry,
+    ) -> Result<(), Mistake> {
         let given: Option<Settings> = settings.section_if_given("zenodo")?;
         let is_wanted = given.is_some();
         let schedule = given.as_ref().map(Settings::schedule).unwrap_or_default();
@@ -55,7 +62,9 @@ impl Pipeline for Zenodo {
         let shared = harvest.clone();
         registry.action(
             "zenodo.load",
-            Action::batch(loading::BATCH, move |context, items| loading::load(shared.clone(), context, items)),
+            Action::batch(loading::BATCH, move |context, items| {
+                loading::load(shared.clone(), context, items)
+            }),
         );
 
         if is_wanted {

@@ -50,24 +50,40 @@ struct Row {
     withdrawn_why: Option<String>,
 }
 
-async fn page(visit: Visit, Params(Asked { day, after }): Params<Asked>, has_graph: bool) -> Result<Page> {
-    let query = "SELECT DISTINCT ON (day) day, figures, broken FROM stepwell.zenodo_validations ORDER BY day DESC, id DESC LIMIT 7";
-    let days: Vec<(NaiveDate, Json<Figures>, Vec<String>)> = sqlx::query_as(query).fetch_all(visit.store()).await?;
+async fn page(
+    visit: Visit,
+    Params(Asked { day, after }): Params<Asked>,
+    has_graph: bool,
+) -> Result<Page> {
+    let query = "SELECT DISTINCT ON (day) day, figures, broken FROM stepwell.zenodo_validations
+        ORDER BY day DESC, id DESC LIMIT 7";
+    let days: Vec<(NaiveDate, Json<Figures>, Vec<String>)> =
+        sqlx::query_as(query).fetch_all(visit.store()).await?;
     let query = sqlx::query_as(
         "SELECT id, modified, doi, title, withdrawn_why FROM stepwell.zenodo_records
          WHERE (modified, id) < (coalesce(
-             (SELECT modified FROM stepwell.zenodo_records WHERE id = $2), ($1 + 1)::timestamp AT TIME ZONE 'UTC', 'infinity'), coalesce($2, 0))
+             (SELECT modified FROM stepwell.zenodo_records
+             WHERE id = $2), ($1 + 1)::timestamp AT TIME ZONE 'UTC', 'infinity'), coalesce($2, 0))
          ORDER BY modified DESC, id DESC LIMIT $3",
     );
-    let records: Vec<Row> =
-        query.persistent(false).bind(day).bind(after).bind(RECORDS as i64).fetch_all(visit.store()).await?;
+    let records: Vec<Row> = query
+        .persistent(false)
+        .bind(day)
+        .bind(after)
+        .bind(RECORDS as i64)
+        .fetch_all(visit.store())
+        .await?;
     let days_rows = html! {
         @for (day, figures, broken) in &days {
             tr {
                 td { a href={ (PATH) "?day=" (day) } { (day) } }
                 td.number { (number(figures.listed)) }
                 td.number { (number(figures.stored)) }
-                td.wide { @if broken.is_empty() { span.badge.finished { "passed" } } @else { span.ink.failed { (broken.join("; ")) } } }
+                td.wide {
+                    @if broken.is_empty() { span.badge.finished { "passed" } } @else {
+                        span.ink.failed { (broken.join("; ")) }
+                    }
+                }
             }
         }
     };
@@ -79,21 +95,39 @@ async fn page(visit: Visit, Params(Asked { day, after }): Params<Asked>, has_gra
                 td { (record.doi.as_deref().unwrap_or_default()) }
                 td.wide {
                     (shortened(record.title.as_deref().unwrap_or_default(), 200))
-                    @if let Some(why) = &record.withdrawn_why { " " span.ink.failed { "Withdrawn: " (why) } }
+                    @if let Some(why) = &record.withdrawn_why {
+                        " " span.ink.failed { "Withdrawn: " (why) }
+                    }
                 }
             }
         }
     };
     let content = html! {
-        (card("The last days", if days.is_empty() { nothing("No day has been harvested.") } else { table(&["Day", ">Listed", ">Stored", "Validation"], days_rows) }))
-        (card("Records, last modified first", html! {
-            form.row action=(PATH) { label { "Up to the UTC day" input type="date" name="day" value=[day] required; } button { "Show" } }
-            @if records.is_empty() { (nothing("There are none.")) } @else { (table(&["Id", "Modified", "DOI", "Title"], records_rows)) }
+        (card("The last days", if days.is_empty() { nothing("No day has been harvested.") } else {
+            table(&["Day", ">Listed", ">Stored", "Validation"], days_rows)
         }))
-        @if let Some(last) = records.get(RECORDS - 1) { a.button href={ (PATH) "?after=" (last.id) } rel="next" { "Older" } }
+        (card("Records, last modified first", html! {
+            form.row action=(PATH) {
+                label { "Up to the UTC day" input type="date" name="day" value=[day] required; }
+                button { "Show" }
+            }
+            @if records.is_empty() { (nothing("There are none.")) } @else {
+                (table(&["Id", "Modified", "DOI", "Title"], records_rows))
+            }
+        }))
+        @if let Some(last) = records.get(RECORDS - 1) {
+            a.button href={ (PATH) "?after=" (last.id) } rel="next" { "Older" }
+        }
     };
-    let buttons = html! { .tools { button name="rebuild" value="false" { "Fill the graph" } button name="rebuild" value="true" { "Rebuild it" } } };
-    let tools = html! { @if has_graph && visit.is(Role::Operator) { (visit.form("/zenodo/load", buttons)) } };
+    let buttons = html! {
+        .tools {
+            button name="rebuild" value="false" { "Fill the graph" }
+            button name="rebuild" value="true" { "Rebuild it" }
+        }
+    };
+    let tools = html! {
+        @if has_graph && visit.is(Role::Operator) { (visit.form("/zenodo/load", buttons)) }
+    };
     Ok(visit.page("Zenodo", content).with_tools(tools))
 }
 

@@ -59,9 +59,14 @@ impl Settings {
         let minute = self.time.minute();
         let hour = self.time.hour();
         let zone = self.timezone.name();
-        let ping = self.ping.as_deref().map(|url| format!("ping = {}\n", toml::Value::from(url))).unwrap_or_default();
+        let ping = self
+            .ping
+            .as_deref()
+            .map(|url| format!("ping = {}\n", toml::Value::from(url)))
+            .unwrap_or_default();
         format!(
-            "\n[[schedule]]\ncron = \"{minute} {hour} * * *\"\ntimezone = \"{zone}\"\nkey = \"{{utc_yesterday}}\"\n\
+            "\n[[schedule]]\ncron = \"{minute} {hour} * * *\"\ntimezone = \"{zone}\"\nkey = \
+             \"{{utc_yesterday}}\"\n\
              missed = \"all\"\noverlap = true\n{ping}"
         )
     }
@@ -77,11 +82,19 @@ pub(super) struct GraphSettings {
     pub database: Option<String>,
 }
 
-fn url_with<'de, D: Deserializer<'de>>(text: D, schemes: &[&str], advice: &str) -> Result<String, D::Error> {
+fn url_with<'de, D: Deserializer<'de>>(
+    text: D,
+    schemes: &[&str],
+    advice: &str,
+) -> Result<String, D::Error> {
     let text = String::deserialize(text)?.trim().trim_end_matches('/').to_owned();
     // A password in it would show in messages.
-    let is_plain =
-        |url: &Url| url.has_host() && url.username().is_empty() && url.password().is_none() && url.query().is_none();
+    let is_plain = |url: &Url| {
+        url.has_host()
+            && url.username().is_empty()
+            && url.password().is_none()
+            && url.query().is_none()
+    };
     match Url::parse(&text) {
         Ok(url) if schemes.contains(&url.scheme()) && is_plain(&url) => Ok(text),
         _ => Err(D::Error::custom(advice)),
@@ -89,13 +102,21 @@ fn url_with<'de, D: Deserializer<'de>>(text: D, schemes: &[&str], advice: &str) 
 }
 
 fn base_url<'de, D: Deserializer<'de>>(text: D) -> Result<String, D::Error> {
-    let url = url_with(text, &["http", "https"], "write the site's address alone, as in \"https://zenodo.org\"")?;
+    let url = url_with(
+        text,
+        &["http", "https"],
+        "write the site's address alone, as in \"https://zenodo.org\"",
+    )?;
     Ok(url.trim_end_matches("/api/records").trim_end_matches("/api").into())
 }
 
 fn bolt_uri<'de, D: Deserializer<'de>>(text: D) -> Result<String, D::Error> {
     let schemes = ["bolt", "bolt+s", "bolt+ssc", "neo4j", "neo4j+s", "neo4j+ssc"];
-    url_with(text, &schemes, "write a Bolt address with no user or password in it, as in \"bolt://localhost:7687\"")
+    url_with(
+        text,
+        &schemes,
+        "write a Bolt address with no user or password in it, as in \"bolt://localhost:7687\"",
+    )
 }
 
 fn time<'de, D: Deserializer<'de>>(value: D) -> Result<NaiveTime, D::Error> {
@@ -107,5 +128,6 @@ fn time<'de, D: Deserializer<'de>>(value: D) -> Result<NaiveTime, D::Error> {
 
 fn zone<'de, D: Deserializer<'de>>(text: D) -> Result<Tz, D::Error> {
     let name = String::deserialize(text)?;
-    stepwell::machine::zone(&name).map_err(|help| D::Error::custom(format!("there is no time zone \"{name}\"; {help}")))
+    stepwell::machine::zone(&name)
+        .map_err(|help| D::Error::custom(format!("there is no time zone \"{name}\"; {help}")))
 }

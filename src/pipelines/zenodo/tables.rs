@@ -16,28 +16,43 @@ pub(super) const NOT_PUBLIC: &str = "no longer public";
 pub(super) const NO_MATCH: &str = "no longer matches the query";
 
 /// Keeps whichever is newer of what is stored and what is given. A withdrawn record comes back
-/// by being listed, but one with a tombstone only if it was saved again: the search lags behind a deletion.
-pub(super) async fn put(store: &Store, day: NaiveDate, matched: &str, records: &[Record]) -> Result<()> {
+/// by being listed, but one with a tombstone only if it was saved again: the search lags behind a
+/// deletion.
+pub(super) async fn put(
+    store: &Store,
+    day: NaiveDate,
+    matched: &str,
+    records: &[Record],
+) -> Result<()> {
     let query = sqlx::query(
         "WITH given AS (
-             SELECT DISTINCT ON (id) * FROM jsonb_populate_recordset(NULL::stepwell.zenodo_records, $2) ORDER BY id, modified DESC
+             SELECT DISTINCT ON (id) *
+             FROM jsonb_populate_recordset(NULL::stepwell.zenodo_records, $2)
+             ORDER BY id, modified DESC
          ), listed AS (
              INSERT INTO stepwell.zenodo_listings SELECT $1, id FROM given
              WHERE (modified AT TIME ZONE 'UTC')::date = $1 ON CONFLICT DO NOTHING)
          INSERT INTO stepwell.zenodo_records AS r
-         SELECT id, concept, is_last, created, modified, doi, doi_url, title, publication_date, description, access_right,
-             creators, keywords, language, license, resource_type, locations, NULL, NULL, NULL, $1, clock_timestamp(), $4
+         SELECT id, concept, is_last, created, modified, doi, doi_url, title, publication_date,
+             description, access_right,
+             creators, keywords, language, license, resource_type, locations, NULL, NULL, NULL,
+                 $1, clock_timestamp(), $4
          FROM given
          ON CONFLICT (id) DO UPDATE SET (
-             concept, is_last, created, modified, doi, doi_url, title, publication_date, description, access_right, creators,
-             keywords, language, license, resource_type, locations, dublin_core, withdrawn_at, withdrawn_why, seen_on, changed_at,
+             concept, is_last, created, modified, doi, doi_url, title, publication_date,
+                 description, access_right, creators,
+             keywords, language, license, resource_type, locations, dublin_core, withdrawn_at,
+                 withdrawn_why, seen_on, changed_at,
              query
          ) = (
-             SELECT concept, is_last, created, modified, doi, doi_url, title, publication_date, description, access_right,
-                 creators, keywords, language, license, resource_type, locations, dublin_core, withdrawn_at, withdrawn_why,
+             SELECT concept, is_last, created, modified, doi, doi_url, title, publication_date,
+                 description, access_right,
+                 creators, keywords, language, license, resource_type, locations, dublin_core,
+                     withdrawn_at, withdrawn_why,
                  seen_on, changed_at, query
              FROM (SELECT excluded.*) newer)
-         WHERE excluded.modified > r.modified OR (excluded.modified = r.modified AND r.withdrawn_why = ANY ($3))",
+         WHERE excluded.modified > r.modified OR (excluded.modified = r.modified
+         AND r.withdrawn_why = ANY ($3))",
     );
     query
         .bind(day)
@@ -49,15 +64,23 @@ pub(super) async fn put(store: &Store, day: NaiveDate, matched: &str, records: &
         .map(drop)
 }
 
-/// The item key and env of each record from this span that lacks its Dublin Core, and that no item is fetching.
-pub(super) async fn unfetched(store: &Store, from: DateTime<Utc>, to: DateTime<Utc>) -> Result<Vec<(String, Value)>> {
+/// The item key and env of each record from this span that lacks its Dublin Core, and that no item
+/// is fetching.
+pub(super) async fn unfetched(
+    store: &Store,
+    from: DateTime<Utc>,
+    to: DateTime<Utc>,
+) -> Result<Vec<(String, Value)>> {
     let query = sqlx::query_as(
-        r#"SELECT key, jsonb_build_object('id', id, 'stored_at', changed_at) FROM stepwell.zenodo_records,
-               LATERAL (SELECT id || to_char(modified AT TIME ZONE 'UTC', '@YYYY-MM-DD"T"HH24:MI:SS.US"Z"') AS key) named
+        r#"SELECT key, jsonb_build_object('id', id, 'stored_at', changed_at)
+         FROM stepwell.zenodo_records,
+               LATERAL (SELECT id || to_char(modified AT TIME ZONE 'UTC',
+                   '@YYYY-MM-DD"T"HH24:MI:SS.US"Z"') AS key) named
            WHERE modified >= $1 AND modified < $2 AND dublin_core IS NULL AND withdrawn_at IS NULL
                AND NOT EXISTS (
                    SELECT FROM stepwell.items i
-                   WHERE i.machine = $3 AND i.key = named.key COLLATE "C" AND i.status <> 'finished' OFFSET 0)
+                   WHERE i.machine = $3 AND i.key = named.key COLLATE "C"
+                   AND i.status <> 'finished' OFFSET 0)
            ORDER BY modified"#,
     );
     query.persistent(false).bind(from).bind(to).bind(RECORD_MACHINE).fetch_all(store).await
@@ -65,8 +88,8 @@ pub(super) async fn unfetched(store: &Store, from: DateTime<Utc>, to: DateTime<U
 
 /// The record's `modified`, if its Dublin Core is still to be fetched.
 pub(super) async fn lacks_dublin_core(store: &Store, id: i64) -> Result<Option<DateTime<Utc>>> {
-    let query =
-        "SELECT modified FROM stepwell.zenodo_records WHERE id = $1 AND dublin_core IS NULL AND withdrawn_at IS NULL";
+    let query = "SELECT modified FROM stepwell.zenodo_records WHERE id = $1
+        AND dublin_core IS NULL AND withdrawn_at IS NULL";
     sqlx::query_scalar(query).bind(id).fetch_optional(store).await
 }
 
@@ -76,32 +99,40 @@ pub(super) async fn store_dublin_core(
     modified: DateTime<Utc>,
     xml: &str,
 ) -> Result<()> {
-    let query = sqlx::query("UPDATE stepwell.zenodo_records SET dublin_core = $3 WHERE id = $1 AND modified = $2");
+    let query = sqlx::query(
+        "UPDATE stepwell.zenodo_records SET dublin_core = $3 WHERE id = $1 AND modified = $2",
+    );
     query.bind(id).bind(modified).bind(xml).execute(connection).await.map(drop)
 }
 
 /// Returns the record that now stands for its concept, if any does.
 pub(super) async fn withdraw(store: &Store, id: i64, why: &str) -> Result<Option<i64>> {
     let query = sqlx::query(
-        "UPDATE stepwell.zenodo_records SET withdrawn_at = now(), withdrawn_why = $2, changed_at = clock_timestamp()
+        "UPDATE stepwell.zenodo_records SET withdrawn_at = now(), withdrawn_why = $2,
+         changed_at = clock_timestamp()
          WHERE id = $1 AND withdrawn_at IS NULL",
     );
     query.bind(id).bind(why).execute(store).await?;
-    let query = "SELECT c.id FROM stepwell.zenodo_current c JOIN stepwell.zenodo_records gone USING (concept) WHERE gone.id = $1";
+    let query = "SELECT c.id FROM stepwell.zenodo_current c
+        JOIN stepwell.zenodo_records gone USING (concept) WHERE gone.id = $1";
     sqlx::query_scalar(query).bind(id).fetch_optional(store).await
 }
 
 /// Every version, or an earlier one would take the latest's place.
 pub(super) async fn withdraw_concept(store: &Store, concept: &str, why: &str) -> Result<()> {
     let query = sqlx::query(
-        "UPDATE stepwell.zenodo_records SET withdrawn_at = now(), withdrawn_why = $2, changed_at = clock_timestamp()
+        "UPDATE stepwell.zenodo_records SET withdrawn_at = now(), withdrawn_why = $2,
+         changed_at = clock_timestamp()
          WHERE concept = $1 AND withdrawn_at IS NULL",
     );
     query.bind(concept).bind(why).execute(store).await.map(drop)
 }
 
 /// The record's `modified`, and the query that it was last known to match.
-pub(super) async fn last_match(store: &Store, id: i64) -> Result<Option<(DateTime<Utc>, Option<String>)>> {
+pub(super) async fn last_match(
+    store: &Store,
+    id: i64,
+) -> Result<Option<(DateTime<Utc>, Option<String>)>> {
     let query = sqlx::query_as("SELECT modified, query FROM stepwell.zenodo_records WHERE id = $1");
     query.bind(id).fetch_optional(store).await
 }
@@ -111,7 +142,8 @@ pub(super) async fn note_match(store: &Store, id: i64, matched: &str) -> Result<
     query.bind(id).bind(matched).execute(store).await.map(drop)
 }
 
-/// The records most worth asking after. Young ones are deleted far more often, so they come round sooner.
+/// The records most worth asking after. Young ones are deleted far more often, so they come round
+/// sooner.
 pub(super) async fn to_recheck(store: &Store, day: NaiveDate, limit: u32) -> Result<Vec<i64>> {
     let query = sqlx::query_scalar(
         "SELECT id FROM stepwell.zenodo_current WHERE seen_on < $1
@@ -122,19 +154,22 @@ pub(super) async fn to_recheck(store: &Store, day: NaiveDate, limit: u32) -> Res
 
 /// The id and concept of a few other records that were there not long ago.
 pub(super) async fn controls(store: &Store, except: i64) -> Result<Vec<(i64, String)>> {
-    let query =
-        "SELECT id, concept FROM stepwell.zenodo_current WHERE id <> $1 ORDER BY seen_on DESC, random() LIMIT 5";
+    let query = "SELECT id, concept FROM stepwell.zenodo_current WHERE id <> $1
+        ORDER BY seen_on DESC, random() LIMIT 5";
     sqlx::query_as(query).bind(except).fetch_all(store).await
 }
 
 pub(super) async fn mark_seen(store: &Store, id: i64, day: NaiveDate) -> Result<()> {
-    let query = sqlx::query("UPDATE stepwell.zenodo_records SET seen_on = greatest(seen_on, $2) WHERE id = $1");
+    let query = sqlx::query(
+        "UPDATE stepwell.zenodo_records SET seen_on = greatest(seen_on, $2) WHERE id = $1",
+    );
     query.bind(id).bind(day).execute(store).await.map(drop)
 }
 
 /// The key of the last scheduled run before `day`.
 pub(super) async fn night_before(store: &Store, day: NaiveDate) -> Result<Option<String>> {
-    let query = "SELECT key FROM stepwell.items WHERE machine = $1 AND key < $2 AND env ? 'scheduled_at' ORDER BY key DESC LIMIT 1";
+    let query = "SELECT key FROM stepwell.items WHERE machine = $1 AND key < $2
+        AND env ? 'scheduled_at' ORDER BY key DESC LIMIT 1";
     sqlx::query_scalar(query).bind(DAY_MACHINE).bind(day.to_string()).fetch_optional(store).await
 }
 
@@ -147,39 +182,56 @@ macro_rules! latest {
             "SELECT concept, c.id, c.modified FROM (",
             $concepts,
             ") known LEFT JOIN LATERAL (
-                 SELECT id, modified FROM stepwell.zenodo_current WHERE concept = known.concept OFFSET 0) c ON true
+                 SELECT id, modified FROM stepwell.zenodo_current
+                 WHERE concept = known.concept OFFSET 0) c ON true
              ORDER BY concept"
         )
     };
 }
 
 pub(super) async fn standings_of(store: &Store, ids: &[i64]) -> Result<Vec<Latest>> {
-    let query = sqlx::query_as(latest!("SELECT DISTINCT concept FROM stepwell.zenodo_records WHERE id = ANY ($1)"));
+    let query = sqlx::query_as(latest!(
+        "SELECT DISTINCT concept FROM stepwell.zenodo_records WHERE id = ANY ($1)"
+    ));
     query.persistent(false).bind(ids).fetch_all(store).await
 }
 
-pub(super) async fn standings_after(store: &Store, concept: &str, limit: i64) -> Result<Vec<Latest>> {
+pub(super) async fn standings_after(
+    store: &Store,
+    concept: &str,
+    limit: i64,
+) -> Result<Vec<Latest>> {
     let query = sqlx::query_as(latest!(
-        "SELECT DISTINCT concept FROM stepwell.zenodo_records WHERE concept > $1 ORDER BY 1 LIMIT $2"
+        "SELECT DISTINCT concept FROM stepwell.zenodo_records WHERE concept > $1 ORDER BY 1
+         LIMIT $2"
     ));
     query.persistent(false).bind(concept).bind(limit).fetch_all(store).await
 }
 
 pub(super) async fn records(store: &Store, ids: &[i64]) -> Result<Vec<Record>> {
-    let query =
-        sqlx::query_scalar("SELECT to_jsonb(r) - 'dublin_core' FROM stepwell.zenodo_records r WHERE id = ANY ($1)");
+    let query = sqlx::query_scalar(
+        "SELECT to_jsonb(r) - 'dublin_core' FROM stepwell.zenodo_records r WHERE id = ANY ($1)",
+    );
     let rows: Vec<Json<Record>> = query.persistent(false).bind(ids).fetch_all(store).await?;
     Ok(rows.into_iter().map(|row| row.0).collect())
 }
 
 /// Rows for `zenodo records`, after the one with the id `after`.
-pub(super) async fn page(store: &Store, day: Option<NaiveDate>, all: bool, after: i64) -> Result<Vec<(i64, Value)>> {
+pub(super) async fn page(
+    store: &Store,
+    day: Option<NaiveDate>,
+    all: bool,
+    after: i64,
+) -> Result<Vec<(i64, Value)>> {
     let query = sqlx::query_as(
-        "SELECT id, to_jsonb(r) - '{seen_on,changed_at,query}'::text[] || jsonb_build_object('current', is_current)
+        "SELECT id, to_jsonb(r) - '{seen_on,changed_at,query}'::text[] ||
+         jsonb_build_object('current', is_current)
          FROM stepwell.zenodo_records r,
-             LATERAL (SELECT EXISTS (SELECT FROM stepwell.zenodo_current c WHERE c.id = r.id OFFSET 0) AS is_current) standing
+             LATERAL (SELECT EXISTS (SELECT FROM stepwell.zenodo_current c
+             WHERE c.id = r.id OFFSET 0) AS is_current) standing
          WHERE id > $3 AND ($2 OR is_current) AND ($1 IS NULL OR (
-             modified >= $1::timestamp AT TIME ZONE 'UTC' AND modified < ($1 + 1)::timestamp AT TIME ZONE 'UTC'))
+             modified >= $1::timestamp AT TIME ZONE 'UTC'
+             AND modified < ($1 + 1)::timestamp AT TIME ZONE 'UTC'))
          ORDER BY id LIMIT 200",
     );
     query.persistent(false).bind(day).bind(all).bind(after).fetch_all(store).await

@@ -12,7 +12,19 @@ use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
 /// What a user may do. Each includes those before it.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, sqlx::Type, clap::ValueEnum)]
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    sqlx::Type,
+    clap::ValueEnum,
+)]
 #[serde(rename_all = "lowercase")]
 #[sqlx(type_name = "text", rename_all = "lowercase")]
 pub enum Role {
@@ -54,8 +66,10 @@ pub(crate) struct User {
 macro_rules! select_user {
     ($more:literal, $rest:literal) => {
         concat!(
-            "SELECT u.name, role, is_disabled, password_expires_at IS NOT NULL AS has_one_time_password,
-                 totp_secret IS NOT NULL AS has_2fa, cardinality(recovery_hashes) AS recovery_codes, signed_in_at,
+            "SELECT u.name, role, is_disabled, password_expires_at IS NOT NULL AS
+             has_one_time_password,
+                 totp_secret IS NOT NULL AS has_2fa, cardinality(recovery_hashes) AS
+                     recovery_codes, signed_in_at,
                  (SELECT count(*) FROM stepwell.user_keys k WHERE k.name = u.name) AS api_keys",
             $more,
             " FROM stepwell.users u ",

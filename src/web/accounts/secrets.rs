@@ -28,7 +28,8 @@ static HASHING: Semaphore = Semaphore::const_new(2);
 
 pub(crate) fn random<const N: usize>() -> Result<[u8; N]> {
     let mut bytes = [0; N];
-    getrandom::fill(&mut bytes).map_err(|error| anyhow!("the system has no randomness to give: {error}"))?;
+    getrandom::fill(&mut bytes)
+        .map_err(|error| anyhow!("the system has no randomness to give: {error}"))?;
     Ok(bytes)
 }
 
@@ -50,7 +51,10 @@ pub(crate) fn digest(secret: &str) -> Vec<u8> {
 
 pub(crate) fn password_check(password: &str) -> Result<(), Mistake> {
     let is_fit = (PASSWORD_CHARS_MIN..=PASSWORD_CHARS_MAX).contains(&password.chars().count());
-    let advice = format!("a password has {PASSWORD_CHARS_MIN} to {PASSWORD_CHARS_MAX} characters; a few words will do");
+    let advice = format!(
+        "a password has {PASSWORD_CHARS_MIN} to {PASSWORD_CHARS_MAX} characters; a few words will \
+         do"
+    );
     if is_fit { Ok(()) } else { Err(Mistake::new(advice)) }
 }
 
@@ -63,7 +67,8 @@ pub(crate) async fn password_matches(password: &str, hash: Option<String>) -> Re
     static DECOY: LazyLock<String> = LazyLock::new(|| hashed(b"").unwrap_or_default());
     with_argon2(password, move |password| {
         let parsed = PasswordHash::new(hash.as_ref().unwrap_or_else(|| &DECOY));
-        parsed.is_ok_and(|parsed| Argon2::default().verify_password(password, &parsed).is_ok()) && hash.is_some()
+        parsed.is_ok_and(|parsed| Argon2::default().verify_password(password, &parsed).is_ok())
+            && hash.is_some()
     })
     .await
 }
@@ -75,7 +80,10 @@ fn hashed(password: &[u8]) -> Result<String> {
         .to_string())
 }
 
-async fn with_argon2<T: Send + 'static>(password: &str, work: impl FnOnce(&[u8]) -> T + Send + 'static) -> Result<T> {
+async fn with_argon2<T: Send + 'static>(
+    password: &str,
+    work: impl FnOnce(&[u8]) -> T + Send + 'static,
+) -> Result<T> {
     // Keyboards differ in how they spell an accent.
     let password: String = password.chars().take(2 * PASSWORD_CHARS_MAX).nfc().collect();
     let turn = HASHING.acquire().await?;
@@ -90,7 +98,8 @@ async fn with_argon2<T: Send + 'static>(password: &str, work: impl FnOnce(&[u8])
 pub(crate) struct Vault(XChaCha20Poly1305);
 
 impl Vault {
-    /// Takes `[web] secret_key`, or else a file in `data_dir`, which it makes the first time. Blocks.
+    /// Takes `[web] secret_key`, or else a file in `data_dir`, which it makes the first time.
+    /// Blocks.
     pub fn open(settings: &Settings) -> Result<Self> {
         let path = settings.data_dir.join("secret.key");
         let key = match &WebSettings::of(settings)?.secret_key {

@@ -25,14 +25,17 @@ impl Try {
 
     /// Counts it, or else returns how many minutes are left to wait.
     pub async fn take(&self, store: &Store) -> Result<Option<i32>> {
-        sqlx::query("DELETE FROM stepwell.user_tries WHERE resets_at < now()").execute(store).await?;
+        sqlx::query("DELETE FROM stepwell.user_tries WHERE resets_at < now()")
+            .execute(store)
+            .await?;
         for (subject, limit) in &self.0 {
             let query = sqlx::query_as(
                 "INSERT INTO stepwell.user_tries AS t VALUES ($1, 1, now() + interval '15 minutes')
                  ON CONFLICT (subject) DO UPDATE SET count = least(t.count, $2) + 1
                  RETURNING count, ceil(date_part('epoch', resets_at - now()) / 60)::integer",
             );
-            let (count, minutes): (i32, i32) = query.bind(subject).bind(limit).fetch_one(store).await?;
+            let (count, minutes): (i32, i32) =
+                query.bind(subject).bind(limit).fetch_one(store).await?;
             if count > *limit {
                 return Ok(Some(minutes.max(1)));
             }
@@ -44,7 +47,8 @@ impl Try {
     pub async fn succeeded(&self, store: &Store) -> Result<()> {
         for (place, (subject, _)) in self.0.iter().enumerate() {
             let query = sqlx::query(
-                "UPDATE stepwell.user_tries SET count = CASE WHEN $2 THEN 0 ELSE count - 1 END WHERE subject = $1",
+                "UPDATE stepwell.user_tries SET count = CASE WHEN $2 THEN 0 ELSE count - 1 END
+                 WHERE subject = $1",
             );
             query.bind(subject).bind(place == 0).execute(store).await?;
         }

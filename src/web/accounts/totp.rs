@@ -49,13 +49,23 @@ pub(crate) async fn enrol(
     offer: &[u8],
     code: &str,
 ) -> Result<Option<Vec<String>>> {
-    let Some(step) = step_of(store, &unsealed(vault, name, offer)?, &bare(code)).await? else { return Ok(None) };
+    let Some(step) = step_of(store, &unsealed(vault, name, offer)?, &bare(code)).await? else {
+        return Ok(None);
+    };
     let codes = (0..RECOVERY_CODES).map(|_| secrets::code()).collect::<Result<Vec<_>>>()?;
     let hashes: Vec<Vec<u8>> = codes.iter().map(|code| secrets::digest(&bare(code))).collect();
-    let query =
-        sqlx::query("UPDATE stepwell.users SET totp_secret = $2, totp_step = $3, recovery_hashes = $4 WHERE name = $1");
-    users::change(store, name, query.bind(name).bind(offer).bind(step).bind(hashes), "set up a second factor", true)
-        .await?;
+    let query = sqlx::query(
+        "UPDATE stepwell.users SET totp_secret = $2, totp_step = $3, recovery_hashes = $4
+         WHERE name = $1",
+    );
+    users::change(
+        store,
+        name,
+        query.bind(name).bind(offer).bind(step).bind(hashes),
+        "set up a second factor",
+        true,
+    )
+    .await?;
     Ok(Some(codes))
 }
 
@@ -63,17 +73,23 @@ pub(crate) async fn enrol(
 pub(crate) async fn spend(store: &Store, vault: &Vault, name: &str, code: &str) -> Result<bool> {
     let code = bare(code);
     let spent = if code.len() == 6 {
-        let query =
-            sqlx::query_scalar("SELECT totp_secret FROM stepwell.users WHERE name = $1 AND totp_secret IS NOT NULL");
-        let Some(sealed): Option<Vec<u8>> = query.bind(name).fetch_optional(store).await? else { return Ok(false) };
+        let query = sqlx::query_scalar(
+            "SELECT totp_secret FROM stepwell.users WHERE name = $1 AND totp_secret IS NOT NULL",
+        );
+        let Some(sealed): Option<Vec<u8>> = query.bind(name).fetch_optional(store).await? else {
+            return Ok(false);
+        };
         let step = step_of(store, &unsealed(vault, name, &sealed)?, &code).await?;
-        sqlx::query("UPDATE stepwell.users SET totp_step = $2 WHERE name = $1 AND totp_step < $2").bind(name).bind(step)
+        sqlx::query("UPDATE stepwell.users SET totp_step = $2 WHERE name = $1 AND totp_step < $2")
+            .bind(name)
+            .bind(step)
     } else {
         let query = sqlx::query(
             "WITH spent AS (
                  UPDATE stepwell.users SET recovery_hashes = array_remove(recovery_hashes, $2)
                  WHERE name = $1 AND $2 = ANY (recovery_hashes) RETURNING name)
-             INSERT INTO stepwell.audit (actor, action) SELECT name, 'signed in with a recovery code' FROM spent",
+             INSERT INTO stepwell.audit (actor, action)
+             SELECT name, 'signed in with a recovery code' FROM spent",
         );
         query.bind(name).bind(secrets::digest(&code))
     };

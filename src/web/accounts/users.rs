@@ -13,19 +13,30 @@ const RESERVED: [&str; 2] = ["stepwell", "schedule"];
 
 /// A name as it is stored, however it was typed.
 pub(crate) fn spelled(name: &str) -> String {
-    name.trim().chars().take(2 * NAME_CHARS_MAX).nfc().collect::<String>().to_lowercase().replace('\0', " ")
+    name.trim()
+        .chars()
+        .take(2 * NAME_CHARS_MAX)
+        .nfc()
+        .collect::<String>()
+        .to_lowercase()
+        .replace('\0', " ")
 }
 
 fn checked(name: &str) -> Result<String, Mistake> {
     let name = spelled(name);
-    let is_plain =
-        name.starts_with(char::is_alphanumeric) && name.chars().all(|c| c.is_alphanumeric() || "._-@+".contains(c));
+    let is_plain = name.starts_with(char::is_alphanumeric)
+        && name.chars().all(|c| c.is_alphanumeric() || "._-@+".contains(c));
     if !is_plain || name.chars().count() > NAME_CHARS_MAX {
-        let rule = format!("up to {NAME_CHARS_MAX} letters, digits and . _ - @ +, and starts with a letter or digit");
+        let rule = format!(
+            "up to {NAME_CHARS_MAX} letters, digits and . _ - @ +, and starts with a letter or \
+             digit"
+        );
         return Err(Mistake::new(format!("{name:?} cannot be a user's name, which has {rule}")));
     }
     if RESERVED.contains(&name.as_str()) {
-        return Err(Mistake::new(format!("`{name}` stands for Stepwell itself in the history; choose another name")));
+        return Err(Mistake::new(format!(
+            "`{name}` stands for Stepwell itself in the history; choose another name"
+        )));
     }
     Ok(name)
 }
@@ -35,14 +46,18 @@ pub(crate) async fn all(store: &Store) -> Result<Vec<User>> {
 }
 
 pub(crate) async fn by_api_key(store: &Store, key: &str) -> Result<Option<User>> {
-    let query = select_user!("", "JOIN stepwell.user_keys given USING (name) WHERE hash = $1 AND NOT is_disabled");
+    let query = select_user!(
+        "",
+        "JOIN stepwell.user_keys given USING (name) WHERE hash = $1 AND NOT is_disabled"
+    );
     Ok(sqlx::query_as(query).bind(secrets::digest(key)).fetch_optional(store).await?)
 }
 
 /// Whether `name` may sign in with `password`.
 pub(crate) async fn password_is_right(store: &Store, name: &str, password: &str) -> Result<bool> {
     let query = sqlx::query_scalar(
-        "SELECT password_hash FROM stepwell.users WHERE name = $1 AND NOT is_disabled AND coalesce(password_expires_at > now(), true)",
+        "SELECT password_hash FROM stepwell.users WHERE name = $1 AND NOT is_disabled
+         AND coalesce(password_expires_at > now(), true)",
     );
     secrets::password_matches(password, query.bind(name).fetch_optional(store).await?).await
 }
@@ -58,12 +73,28 @@ pub(crate) async fn add(store: &Store, name: &str, role: Role) -> Result<(String
     Ok((name, password))
 }
 
-async fn insert(transaction: &mut PgConnection, name: &str, role: Role, hash: &str, is_one_time: bool) -> Result<()> {
+async fn insert(
+    transaction: &mut PgConnection,
+    name: &str,
+    role: Role,
+    hash: &str,
+    is_one_time: bool,
+) -> Result<()> {
     let query = sqlx::query(
         "INSERT INTO stepwell.users (name, role, password_hash, password_expires_at)
-         VALUES ($1, $2, $3, CASE WHEN $4 THEN now() + interval '7 days' END) ON CONFLICT DO NOTHING",
+         VALUES ($1, $2, $3, CASE WHEN $4 THEN now() + interval '7 days' END)
+         ON CONFLICT DO NOTHING",
     );
-    if query.bind(name).bind(role).bind(hash).bind(is_one_time).execute(&mut *transaction).await?.rows_affected() == 0 {
+    if query
+        .bind(name)
+        .bind(role)
+        .bind(hash)
+        .bind(is_one_time)
+        .execute(&mut *transaction)
+        .await?
+        .rows_affected()
+        == 0
+    {
         return Err(Mistake::new(format!(
             "there is a user `{name}` already; reset their password, or choose another name"
         ))
@@ -83,19 +114,26 @@ pub(crate) async fn invite(store: &Store) -> Result<Option<String>> {
          INSERT INTO stepwell.user_invitations SELECT $1, now() + interval '24 hours'
          WHERE NOT EXISTS (SELECT FROM stepwell.users WHERE role = 'admin')",
     );
-    Ok((query.bind(secrets::digest(&token)).execute(store).await?.rows_affected() > 0).then_some(token))
+    Ok((query.bind(secrets::digest(&token)).execute(store).await?.rows_affected() > 0)
+        .then_some(token))
 }
 
 pub(crate) async fn is_invited(store: &Store, token: &str) -> Result<bool> {
     let query = sqlx::query_scalar(
-        "SELECT EXISTS (SELECT FROM stepwell.user_invitations WHERE hash = $1 AND expires_at > now())
+        "SELECT EXISTS (SELECT FROM stepwell.user_invitations WHERE hash = $1
+         AND expires_at > now())
              AND NOT EXISTS (SELECT FROM stepwell.users WHERE role = 'admin')",
     );
     Ok(query.bind(secrets::digest(token)).fetch_one(store).await?)
 }
 
 /// Spends an invitation. Returns the new admin's name, or `None` if someone else was first.
-pub(crate) async fn accept(store: &Store, token: &str, name: &str, password: &str) -> Result<Option<String>> {
+pub(crate) async fn accept(
+    store: &Store,
+    token: &str,
+    name: &str,
+    password: &str,
+) -> Result<Option<String>> {
     let name = checked(name)?;
     secrets::password_check(password)?;
     let hash = secrets::password_hash(password).await?;
@@ -122,7 +160,11 @@ pub(crate) enum Edit {
 }
 
 /// Returns what was done in words, and the new password or key, which is never shown again.
-pub(crate) async fn edit(store: &Store, name: &str, edit: Edit) -> Result<(String, Option<String>)> {
+pub(crate) async fn edit(
+    store: &Store,
+    name: &str,
+    edit: Edit,
+) -> Result<(String, Option<String>)> {
     let name = spelled(name);
     let query = |sql: &'static str| sqlx::query(sql).bind(&name);
     let (query, action, secret) = match edit {
@@ -131,36 +173,51 @@ pub(crate) async fn edit(store: &Store, name: &str, edit: Edit) -> Result<(Strin
             format!("gave the role {role} to"),
             None,
         ),
-        Edit::Disable => {
-            (query("UPDATE stepwell.users SET is_disabled = true WHERE name = $1"), "disabled".into(), None)
-        }
-        Edit::Enable => {
-            (query("UPDATE stepwell.users SET is_disabled = false WHERE name = $1"), "enabled".into(), None)
-        }
+        Edit::Disable => (
+            query("UPDATE stepwell.users SET is_disabled = true WHERE name = $1"),
+            "disabled".into(),
+            None,
+        ),
+        Edit::Enable => (
+            query("UPDATE stepwell.users SET is_disabled = false WHERE name = $1"),
+            "enabled".into(),
+            None,
+        ),
         Edit::ResetPassword => {
             let password = secrets::code()?;
             let update = query(
-                "UPDATE stepwell.users SET password_hash = $2, password_expires_at = now() + interval '7 days' WHERE name = $1",
+                "UPDATE stepwell.users SET password_hash = $2, password_expires_at = now() +
+                 interval '7 days' WHERE name = $1",
             );
-            (update.bind(secrets::password_hash(&password).await?), "reset the password of".into(), Some(password))
+            (
+                update.bind(secrets::password_hash(&password).await?),
+                "reset the password of".into(),
+                Some(password),
+            )
         }
         Edit::Reset2fa => {
-            let update = query("UPDATE stepwell.users SET totp_secret = NULL, recovery_hashes = '{}' WHERE name = $1");
+            let update = query(
+                "UPDATE stepwell.users SET totp_secret = NULL, recovery_hashes = '{}'
+                 WHERE name = $1",
+            );
             (update, "removed the second factor of".into(), None)
         }
         Edit::AddApiKey => {
             if all(store).await?.iter().any(|user| user.name == name && user.is_disabled) {
-                return Err(
-                    Mistake::new(format!("{name} is disabled, so a key would not work; enable them first")).into()
-                );
+                return Err(Mistake::new(format!(
+                    "{name} is disabled, so a key would not work; enable them first"
+                ))
+                .into());
             }
             let key = format!("sw_{}", secrets::token()?);
             let insert = query("INSERT INTO stepwell.user_keys (name, hash) VALUES ($1, $2)");
             (insert.bind(secrets::digest(&key)), "made an API key for".into(), Some(key))
         }
-        Edit::RevokeApiKeys => {
-            (query("DELETE FROM stepwell.user_keys WHERE name = $1"), "revoked the API keys of".into(), None)
-        }
+        Edit::RevokeApiKeys => (
+            query("DELETE FROM stepwell.user_keys WHERE name = $1"),
+            "revoked the API keys of".into(),
+            None,
+        ),
     };
     let is_reset = matches!(edit, Edit::ResetPassword | Edit::Reset2fa);
     let action = format!("{action} {name}");
@@ -174,8 +231,17 @@ pub(crate) async fn edit(store: &Store, name: &str, edit: Edit) -> Result<(Strin
 /// Ends all of the user's sessions.
 pub(crate) async fn password_set(store: &Store, name: &str, password: &str) -> Result<()> {
     secrets::password_check(password)?;
-    let query = sqlx::query("UPDATE stepwell.users SET password_hash = $2, password_expires_at = NULL WHERE name = $1");
-    change(store, name, query.bind(name).bind(secrets::password_hash(password).await?), "chose a password", true).await
+    let query = sqlx::query(
+        "UPDATE stepwell.users SET password_hash = $2, password_expires_at = NULL WHERE name = $1",
+    );
+    change(
+        store,
+        name,
+        query.bind(name).bind(secrets::password_hash(password).await?),
+        "chose a password",
+        true,
+    )
+    .await
 }
 
 pub(super) async fn change(
@@ -186,14 +252,18 @@ pub(super) async fn change(
     signs_out: bool,
 ) -> Result<()> {
     let mut transaction = store.begin().await?;
-    let names: Vec<String> =
-        sqlx::query_scalar("SELECT name FROM stepwell.users ORDER BY name").fetch_all(&mut *transaction).await?;
+    let names: Vec<String> = sqlx::query_scalar("SELECT name FROM stepwell.users ORDER BY name")
+        .fetch_all(&mut *transaction)
+        .await?;
     if !names.iter().any(|known| known == name) {
         return Err(Mistake::unknown("user", name, names.iter().map(String::as_str)).into());
     }
     query.execute(&mut *transaction).await?;
     if signs_out {
-        sqlx::query("DELETE FROM stepwell.user_sessions WHERE name = $1").bind(name).execute(&mut *transaction).await?;
+        sqlx::query("DELETE FROM stepwell.user_sessions WHERE name = $1")
+            .bind(name)
+            .execute(&mut *transaction)
+            .await?;
     }
     audit::record(&mut transaction, action).await?;
     Ok(transaction.commit().await?)

@@ -1,4 +1,5 @@
-//! The routes that change something. An unknown field is refused: a mistyped condition would widen a change.
+//! The routes that change something. An unknown field is refused: a mistyped condition would widen
+//! a change.
 
 use axum::Json;
 use chrono::{DateTime, Utc};
@@ -59,7 +60,8 @@ pub(super) struct Submitted {
 ///
 /// A known key with the same input changes nothing, so a request can be sent again. An input that
 /// cannot be taken is named in `problems` and the others go in; if none does, the answer is 400.
-#[utoipa::path(post, path = "/api/v1/items", responses((status = 200, description = "What became of them", body = Submitted)))]
+#[utoipa::path(post, path = "/api/v1/items",
+    responses((status = 200, description = "What became of them", body = Submitted)))]
 pub(super) async fn submit(call: Call, Json(request): Json<Submit>) -> Result<Json<Submitted>> {
     let Submit { machine, inputs, items, env, batch, priority, group_key, run_at } = request;
     if inputs.is_empty() && items.is_empty() {
@@ -71,10 +73,15 @@ pub(super) async fn submit(call: Call, Json(request): Json<Submit>) -> Result<Js
         .map(|key| (key, None))
         .chain(items.iter().map(|item| (&item.key, item.env.as_deref().map(RawValue::get))));
     if let Some((key, _)) = given.find(|(key, env)| envs.entry(*key).or_insert(*env) != env) {
-        return Err(Problem::bad(format!("the key {key:.100?} is given twice, with different envs")));
+        return Err(Problem::bad(format!(
+            "the key {key:.100?} is given twice, with different envs"
+        )));
     }
     let submission = Submission {
-        items: items.into_iter().map(|Keyed { key, env }| NewItem { env, ..NewItem::new(&machine, key) }).collect(),
+        items: items
+            .into_iter()
+            .map(|Keyed { key, env }| NewItem { env, ..NewItem::new(&machine, key) })
+            .collect(),
         defaults: NewItem { env, batch, priority, group_key, run_at, ..NewItem::new(machine, "") },
         inputs: inputs.into_iter().map(Into::into).collect(),
         file: None,
@@ -139,15 +146,30 @@ pub(super) struct Changed {
 /// Retry, reset, cancel or redact items
 ///
 /// A retry with no `keys` or `status` is for the failed items. Redacting takes an admin.
-#[utoipa::path(post, path = "/api/v1/changes", responses((status = 200, description = "How many changed", body = Changed)))]
+#[utoipa::path(post, path = "/api/v1/changes",
+    responses((status = 200, description = "How many changed", body = Changed)))]
 pub(super) async fn change(call: Call, Json(order): Json<Order>) -> Result<Json<Changed>> {
-    let Order { action, to, keep_children, machine, keys, state, status, batch, error, cause, all, dry_run } = order;
+    let Order {
+        action,
+        to,
+        keep_children,
+        machine,
+        keys,
+        state,
+        status,
+        batch,
+        error,
+        cause,
+        all,
+        dry_run,
+    } = order;
     let store = &call.store;
     store.ensure_known(&machine, state.as_deref()).await?;
     let change = match (action, to) {
-        (Verb::Reset, Some(to)) => {
-            store.ensure_known(&machine, Some(&to)).await.map(|()| Change::reset(to, keep_children))?
-        }
+        (Verb::Reset, Some(to)) => store
+            .ensure_known(&machine, Some(&to))
+            .await
+            .map(|()| Change::reset(to, keep_children))?,
         (Verb::Reset, None) | (_, Some(_)) => {
             return Err(Problem::bad("a reset needs `to`, and no other action takes it"));
         }
@@ -156,7 +178,9 @@ pub(super) async fn change(call: Call, Json(order): Json<Order>) -> Result<Json<
         (Verb::Redact, None) => require(&call.user, Role::Admin).map(|()| Change::Redact)?,
     };
     if keys.as_ref().is_some_and(|keys| !(1..=KEYS_MAX).contains(&keys.len())) {
-        return Err(Problem::bad(format!("`keys` holds from 1 to {KEYS_MAX} keys; for more, give a condition")));
+        return Err(Problem::bad(format!(
+            "`keys` holds from 1 to {KEYS_MAX} keys; for more, give a condition"
+        )));
     }
     let is_narrowed = keys.is_some()
         || status.is_some()
@@ -169,11 +193,16 @@ pub(super) async fn change(call: Call, Json(order): Json<Order>) -> Result<Json<
     }
     let note = call.site.registry().note_on(&machine, &change);
     let keys = keys.unwrap_or_default();
-    let filter = change
-        .narrowed(Filter { state, status, batch, error, cause, ..Filter::machine(machine) }.with_keys_if_any(keys));
+    let filter = change.narrowed(
+        Filter { state, status, batch, error, cause, ..Filter::machine(machine) }
+            .with_keys_if_any(keys),
+    );
     let skipped = store.change_skips(&filter, &change).await?;
-    let changed =
-        if dry_run { store.change_count(&filter, &change).await? } else { store.change(&filter, &change).await? };
+    let changed = if dry_run {
+        store.change_count(&filter, &change).await?
+    } else {
+        store.change(&filter, &change).await?
+    };
     Ok(Json(Changed { changed, dry_run, skipped, note }))
 }
 
@@ -189,7 +218,8 @@ pub(super) struct Decision {
 }
 
 /// Answer an item that waits for a decision
-#[utoipa::path(post, path = "/api/v1/decisions", responses((status = 200, description = "It is recorded", body = Decision)))]
+#[utoipa::path(post, path = "/api/v1/decisions",
+    responses((status = 200, description = "It is recorded", body = Decision)))]
 pub(super) async fn decide(call: Call, Json(decision): Json<Decision>) -> Result<Json<Decision>> {
     let Decision { machine, key, outcome, updated_at } = &decision;
     call.store.decide_at(machine, key, updated_at.as_deref(), outcome, false).await?;
@@ -215,16 +245,19 @@ impl PauseScope {
     async fn checked(&self, call: &Call) -> Result<(Option<&str>, Option<&str>)> {
         match (self.machine.as_deref(), self.state.as_deref()) {
             (None, Some(_)) => Err(Problem::bad("`state` needs a `machine`")),
-            (Some(machine), state) => {
-                Ok(call.store.ensure_known(machine, state).await.map(|()| (Some(machine), state))?)
-            }
+            (Some(machine), state) => Ok(call
+                .store
+                .ensure_known(machine, state)
+                .await
+                .map(|()| (Some(machine), state))?),
             everything => Ok(everything),
         }
     }
 }
 
 /// Let no new step start
-#[utoipa::path(post, path = "/api/v1/pause", responses((status = 200, description = "All that is paused now", body = [schemas::Pause])))]
+#[utoipa::path(post, path = "/api/v1/pause",
+    responses((status = 200, description = "All that is paused now", body = [schemas::Pause])))]
 pub(super) async fn pause(call: Call, Json(scope): Json<PauseScope>) -> Result<Json<Vec<Pause>>> {
     let (machine, state) = scope.checked(&call).await?;
     call.store.pause(machine, state, scope.reason.as_deref()).await?;
@@ -234,9 +267,12 @@ pub(super) async fn pause(call: Call, Json(scope): Json<PauseScope>) -> Result<J
 /// Lift the pause of that scope
 ///
 /// Of several there, it lifts only your own latest, unless you give its `reason` or set `all`.
-#[utoipa::path(post, path = "/api/v1/resume", responses((status = 200, description = "All that is still paused", body = [schemas::Pause])))]
+#[utoipa::path(post, path = "/api/v1/resume",
+    responses((status = 200, description = "All that is still paused", body = [schemas::Pause])))]
 pub(super) async fn resume(call: Call, Json(scope): Json<PauseScope>) -> Result<Json<Vec<Pause>>> {
     let (machine, state) = scope.checked(&call).await?;
-    call.store.resume_as(&Resume { machine, state, reason: scope.reason.as_deref(), all: scope.all }).await?;
+    call.store
+        .resume_as(&Resume { machine, state, reason: scope.reason.as_deref(), all: scope.all })
+        .await?;
     Ok(Json(call.store.pauses().await?))
 }

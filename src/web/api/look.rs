@@ -30,12 +30,18 @@ pub(super) struct Summary {
 }
 
 /// Count items by state, and group failures by cause
-#[utoipa::path(get, path = "/api/v1/status", responses((status = 200, description = "The summary", body = Summary)))]
+#[utoipa::path(get, path = "/api/v1/status", responses((status = 200, description = "The summary",
+    body = Summary)))]
 pub(super) async fn status(call: Call) -> Result<Json<Summary>> {
     let store = &call.store;
     let counts = store.counts(None).await?;
     let failures = store.recent_causes(None, 50).await?;
-    Ok(Json(Summary { workers: store.workers().await?, pauses: store.pauses().await?, counts, failures }))
+    Ok(Json(Summary {
+        workers: store.workers().await?,
+        pauses: store.pauses().await?,
+        counts,
+        failures,
+    }))
 }
 
 #[derive(Serialize, ToSchema)]
@@ -47,7 +53,8 @@ pub(super) struct Outline {
 }
 
 /// List the machines
-#[utoipa::path(get, path = "/api/v1/machines", responses((status = 200, description = "By name", body = [Outline])))]
+#[utoipa::path(get, path = "/api/v1/machines", responses((status = 200, description = "By name",
+    body = [Outline])))]
 pub(super) async fn machines(call: Call) -> Json<Vec<Outline>> {
     let outlines = call.site.machines().map(|machine| Outline {
         name: machine.name.clone(),
@@ -59,7 +66,8 @@ pub(super) async fn machines(call: Call) -> Json<Vec<Outline>> {
 }
 
 /// Show each schedule's last run and its next
-#[utoipa::path(get, path = "/api/v1/schedules", responses((status = 200, description = "By machine", body = [schemas::ScheduleStatus])))]
+#[utoipa::path(get, path = "/api/v1/schedules",
+    responses((status = 200, description = "By machine", body = [schemas::ScheduleStatus])))]
 pub(super) async fn schedules(call: Call) -> Result<Json<Vec<ScheduleStatus>>> {
     Ok(Json(ScheduleStatus::all(&call.site, &call.store).await?))
 }
@@ -90,20 +98,36 @@ pub(super) struct Listing {
 }
 
 /// List items, newest first
-#[utoipa::path(get, path = "/api/v1/items", params(Listing), responses((status = 200, description = "One page", body = schemas::ItemPage)))]
+#[utoipa::path(get, path = "/api/v1/items", params(Listing),
+    responses((status = 200, description = "One page", body = schemas::ItemPage)))]
 pub(super) async fn items(call: Call, Params(listing): Params<Listing>) -> Result<Json<ItemPage>> {
-    let Listing { machine, key: keys, state, status, batch, error, search, cause, parent_id, before, limit } = listing;
+    let Listing {
+        machine,
+        key: keys,
+        state,
+        status,
+        batch,
+        error,
+        search,
+        cause,
+        parent_id,
+        before,
+        limit,
+    } = listing;
     let limit = limit.unwrap_or(50);
     if !(1..=LIMIT_MAX).contains(&limit) {
-        return Err(Problem::bad(format!("`limit` is from 1 to {LIMIT_MAX}; follow `next` for more")));
+        return Err(Problem::bad(format!(
+            "`limit` is from 1 to {LIMIT_MAX}; follow `next` for more"
+        )));
     }
     match &machine {
         Some(machine) => call.store.ensure_known(machine, state.as_deref()).await?,
         None if !keys.is_empty() => return Err(Problem::bad("`key` needs a `machine`")),
         None => {}
     }
-    let filter = Filter { machine, state, status, batch, error, search, cause, parent_id, ..Filter::all() }
-        .with_keys_if_any(keys);
+    let filter =
+        Filter { machine, state, status, batch, error, search, cause, parent_id, ..Filter::all() }
+            .with_keys_if_any(keys);
     Ok(Json(call.store.page(&filter, before, limit, true).await?))
 }
 
@@ -130,7 +154,10 @@ pub(super) struct Shown {
 )]
 pub(super) async fn item(call: Call, Path(id): Path<i64>) -> Result<Json<Shown>> {
     let store = &call.store;
-    let item = store.item_by_id(id).await?.ok_or_else(|| Problem::not_found(format!("there is no item {id}")))?;
+    let item = store
+        .item_by_id(id)
+        .await?
+        .ok_or_else(|| Problem::not_found(format!("there is no item {id}")))?;
     let why = store.why(id).await?.unwrap_or_default();
     let choices = store.choices(id).await?;
     Ok(Json(Shown { item, why, choices, history: store.history(id, HISTORY_MAX).await? }))

@@ -32,7 +32,8 @@ use crate::{Site, Store};
 
 #[derive(OpenApi)]
 #[openapi(
-    info(title = "Stepwell", description = "Submit, look, act and decide. A GET takes any role, and a POST an operator."),
+    info(title = "Stepwell", description = "Submit, look, act and decide. A GET takes any role, \
+        and a POST an operator."),
     security(("key" = [])),
     components(schemas(Refusal))
 )]
@@ -68,16 +69,27 @@ pub(super) fn routes(console: Arc<Console>) -> Router {
     let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
     document.components.get_or_insert_default().add_security_scheme("key", bearer);
     let refusal = ResponseBuilder::new()
-        .description("400 for a mistake, 401 without a good key, 403 for too low a role, 413 past a limit, 503 without a database")
-        .content("application/json", ContentBuilder::new().schema(Some(Ref::from_schema_name("Refusal"))).build())
+        .description(
+            "400 for a mistake, 401 without a good key, 403 for too low a role, \
+            413 past a limit, 503 without a database",
+        )
+        .content(
+            "application/json",
+            ContentBuilder::new().schema(Some(Ref::from_schema_name("Refusal"))).build(),
+        )
         .build();
-    for operation in document.paths.paths.values_mut().flat_map(|path| path.get.iter_mut().chain(&mut path.post)) {
+    for operation in
+        document.paths.paths.values_mut().flat_map(|path| path.get.iter_mut().chain(&mut path.post))
+    {
         operation.responses.responses.insert("default".into(), refusal.clone().into());
     }
     router
         .route_layer(middleware::from_fn_with_state(console, admit))
         .route("/api/v1/openapi.json", get(async || Json(document)))
-        .route("/api/v1/{*rest}", any(async || Problem::not_found("there is no such route; see /api/v1/openapi.json")))
+        .route(
+            "/api/v1/{*rest}",
+            any(async || Problem::not_found("there is no such route; see /api/v1/openapi.json")),
+        )
 }
 
 pub(super) fn key_in(headers: &HeaderMap) -> Option<&str> {
@@ -86,13 +98,21 @@ pub(super) fn key_in(headers: &HeaderMap) -> Option<&str> {
 }
 
 pub(super) fn key_refusal() -> Response {
-    let message = "send a key as `Authorization: Bearer KEY`; make one with: stepwell users api-key NAME";
-    ([(header::WWW_AUTHENTICATE, "Bearer")], Problem::new(StatusCode::UNAUTHORIZED, message)).into_response()
+    let message =
+        "send a key as `Authorization: Bearer KEY`; make one with: stepwell users api-key NAME";
+    ([(header::WWW_AUTHENTICATE, "Bearer")], Problem::new(StatusCode::UNAUTHORIZED, message))
+        .into_response()
 }
 
-async fn admit(State(console): State<Arc<Console>>, mut request: Request, next: Next) -> Result<Response> {
+async fn admit(
+    State(console): State<Arc<Console>>,
+    mut request: Request,
+    next: Next,
+) -> Result<Response> {
     let key = key_in(request.headers()).unwrap_or_default();
-    let Some(user) = users::by_api_key(&console.store, key).await? else { return Ok(key_refusal()) };
+    let Some(user) = users::by_api_key(&console.store, key).await? else {
+        return Ok(key_refusal());
+    };
     if !request.method().is_safe() {
         require(&user, Role::Operator)?;
     }

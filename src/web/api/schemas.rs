@@ -1,4 +1,5 @@
-//! What the engine's types look like as JSON, for the OpenAPI document. A test holds them to the real replies.
+//! What the engine's types look like as JSON, for the OpenAPI document. A test holds them to the
+//! real replies.
 
 #![expect(dead_code, reason = "only their descriptions are used")]
 
@@ -112,7 +113,8 @@ pub(super) struct Count {
     status: Status,
     /// How many.
     count: i64,
-    /// Seconds since the one that has stood here longest last moved. Null for finished and cancelled items.
+    /// Seconds since the one that has stood here longest last moved. Null for finished and
+    /// cancelled items.
     oldest_seconds: Option<f64>,
 }
 
@@ -125,7 +127,8 @@ pub(super) struct Cause {
     state: String,
     /// How many items.
     count: i64,
-    /// Picks these items as a filter's `cause`, together with the machine, the state and their status.
+    /// Picks these items as a filter's `cause`, together with the machine, the state and their
+    /// status.
     cause: String,
     /// One of them.
     example_key: String,

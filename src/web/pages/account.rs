@@ -37,7 +37,13 @@ pub(super) struct Request {
 
 fn present_password(visit: &Visit) -> Markup {
     // The name is for password managers.
-    html! { input value=(visit.user_name()) autocomplete="username" hidden; label { "Your present password" input type="password" name="password" autocomplete="current-password" required; } }
+    html! {
+        input value=(visit.user_name()) autocomplete="username" hidden;
+        label {
+            "Your present password" input type="password" name="password"
+            autocomplete="current-password" required;
+        }
+    }
 }
 
 /// Someone at an unattended browser must not be able to make their stay permanent.
@@ -50,21 +56,39 @@ fn overview(visit: &Visit, alert: Markup) -> Page {
     let user = &visit.session.user;
     let second_factor = html! {
         @if user.has_2fa {
-            p { "It is on, with " (counted(user.recovery_codes, "recovery code")) " left. Set it up again for a new phone, or for new codes." }
-            (visit.form("/account", html! { (present_password(visit)) button name="wish" value="new-totp" { "Set it up again" } }))
+            p {
+                "It is on, with " (counted(user.recovery_codes, "recovery code"))
+                " left. Set it up again for a new phone, or for new codes."
+            }
+            (visit.form("/account", html! {
+                (present_password(visit)) button name="wish" value="new-totp" { "Set it up again" }
+            }))
         } @else {
             p { "It is off. With it, your password alone lets nobody in." }
             a.button.primary href=(TOTP_PAGE) { "Set it up" }
         }
     };
     let keys = html! {
-        p { "You have " (counted(user.api_keys, "key")) ". A key lets a program use the " a href="/api/v1/openapi.json" { "API" } " in your name, with your role." }
-        (visit.form("/account", html! { (present_password(visit)) button name="wish" value="new-key" { "Make a key" } }))
-        @if user.api_keys > 0 { (visit.form("/account", html! { button.danger name="wish" value="revoke-keys" { "Revoke all your keys" } })) }
+        p {
+            "You have " (counted(user.api_keys, "key"))
+            ". A key lets a program use the " a href="/api/v1/openapi.json" { "API" }
+            " in your name, with your role."
+        }
+        (visit.form("/account", html! {
+            (present_password(visit)) button name="wish" value="new-key" { "Make a key" }
+        }))
+        @if user.api_keys > 0 {
+            (visit.form("/account", html! {
+                button.danger name="wish" value="revoke-keys" { "Revoke all your keys" }
+            }))
+        }
     };
     let content = html! {
         (alert)
-        .grid.stack { (card("Password", password_fields(visit, &Next::default()))) (card("Second factor", second_factor)) (card("API keys", keys)) }
+        .grid.stack {
+            (card("Password", password_fields(visit, &Next::default())))
+            (card("Second factor", second_factor)) (card("API keys", keys))
+        }
     };
     visit.page(&user.name, content).under(html! { "Your account, with the role " (user.role) })
 }
@@ -73,7 +97,10 @@ pub(super) async fn page(visit: Visit) -> Page {
     overview(&visit, html! {})
 }
 
-pub(super) async fn edit(visit: Visit, Form(Request { wish, password }): Form<Request>) -> Response {
+pub(super) async fn edit(
+    visit: Visit,
+    Form(Request { wish, password }): Form<Request>,
+) -> Response {
     let store = visit.store();
     let name = visit.user_name();
     let done = async {
@@ -82,7 +109,10 @@ pub(super) async fn edit(visit: Visit, Form(Request { wish, password }): Form<Re
         }
         Ok(match wish {
             Wish::NewTotp => {
-                visit.session.set_totp_offer(store, &totp::offer(&visit.visitor.console.vault, name)?).await?;
+                visit
+                    .session
+                    .set_totp_offer(store, &totp::offer(&visit.visitor.console.vault, name)?)
+                    .await?;
                 Redirect::to(TOTP_PAGE).into_response()
             }
             Wish::NewKey => {
@@ -127,7 +157,9 @@ fn secrets_card(advice: &str, secrets: impl IntoIterator<Item = String>, then: &
 
 fn password_fields(visit: &Visit, next: &Next) -> Markup {
     let fields = html! {
-        @if visit.session.user.has_one_time_password { p { "You signed in with a one-time password. Choose your own." } } @else { (present_password(visit)) }
+        @if visit.session.user.has_one_time_password {
+            p { "You signed in with a one-time password. Choose your own." }
+        } @else { (present_password(visit)) }
         (new_password_fields())
         button.primary { "Set the password" }
     };
@@ -135,7 +167,12 @@ fn password_fields(visit: &Visit, next: &Next) -> Markup {
 }
 
 fn chore(visit: &Visit, title: &str, content: Markup) -> Page {
-    visit.page(title, html! { .card.narrow.stack { (content) } @if !visit.is_admitted { (way_out(&visit.visitor)) } })
+    visit.page(
+        title,
+        html! {
+            .card.narrow.stack { (content) } @if !visit.is_admitted { (way_out(&visit.visitor)) }
+        },
+    )
 }
 
 fn password_form(visit: &Visit, next: &Next, alert: Markup) -> Page {
@@ -146,7 +183,11 @@ pub(super) async fn password_page(visit: Visit, Params(next): Params<Next>) -> P
     password_form(&visit, &next, html! {})
 }
 
-pub(super) async fn password(visit: Visit, Params(next): Params<Next>, Form(fields): Form<Fields>) -> Response {
+pub(super) async fn password(
+    visit: Visit,
+    Params(next): Params<Next>,
+    Form(fields): Form<Fields>,
+) -> Response {
     let store = visit.store();
     let name = visit.user_name();
     let done = async {
@@ -157,23 +198,37 @@ pub(super) async fn password(visit: Visit, Params(next): Params<Next>, Form(fiel
             return Err(Problem::bad("that is the one-time password, which someone else has seen"));
         }
         users::password_set(store, name, password).await?;
-        let changed = html! { p.alert.finished role="status" { "Your password is changed, and your other browsers are signed out." } p { a href="/" { "Go to the overview" } } };
+        let changed = html! {
+            p.alert.finished role="status" {
+                "Your password is changed, and your other browsers are signed out."
+            }
+            p { a href="/" { "Go to the overview" } }
+        };
         match visit.is_admitted {
-            true => visit.visitor.sign_in(name, true, Page::alone("Password changed", changed)).await,
+            true => {
+                visit.visitor.sign_in(name, true, Page::alone("Password changed", changed)).await
+            }
             false => visit.visitor.sign_in(name, true, onward(&next.next)).await,
         }
     };
-    done.await.unwrap_or_else(|problem| refused(problem, |alert| password_form(&visit, &next, alert)))
+    done.await
+        .unwrap_or_else(|problem| refused(problem, |alert| password_form(&visit, &next, alert)))
 }
 
 fn totp_fields(visit: &Visit, next: &Next, offer: &[u8]) -> Result<Markup> {
     let totp = totp::unsealed(&visit.visitor.console.vault, visit.user_name(), offer)?;
-    let drawing = QrCode::new(totp.to_url()?)?.render::<svg::Color>().min_dimensions(220, 220).build();
+    let drawing =
+        QrCode::new(totp.to_url()?)?.render::<svg::Color>().min_dimensions(220, 220).build();
     let fields = html! {
         p { "Scan this with an authenticator app on your phone." }
-        .qr role="img" aria-label="QR code of the key below" { (PreEscaped(&drawing[drawing.find("<svg").unwrap_or(0)..])) }
+        .qr role="img" aria-label="QR code of the key below" {
+            (PreEscaped(&drawing[drawing.find("<svg").unwrap_or(0)..]))
+        }
         p.hint { "Or type in the key " code #totp-key { (totp.secret().to_base32()) } }
-        label { "The code that the app shows" input name="code" inputmode="numeric" autocomplete="one-time-code" required autofocus; }
+        label {
+            "The code that the app shows" input name="code" inputmode="numeric"
+            autocomplete="one-time-code" required autofocus;
+        }
         button.primary { "Turn it on" }
     };
     Ok(visit.form(&next.via(TOTP_PAGE), fields))
@@ -191,10 +246,22 @@ pub(super) async fn totp_page(visit: Visit, Params(next): Params<Next>) -> Resul
     Ok(chore(&visit, TOTP_TITLE, totp_fields(&visit, &next, &offer)?).into_response())
 }
 
-pub(super) async fn totp(visit: Visit, Params(next): Params<Next>, Form(fields): Form<Fields>) -> Result<Response> {
-    let Some(offer) = &visit.session.totp_offer else { return Ok(Redirect::to(TOTP_PAGE).into_response()) };
-    let Some(codes) =
-        totp::enrol(visit.store(), &visit.visitor.console.vault, visit.user_name(), offer, &fields.code).await?
+pub(super) async fn totp(
+    visit: Visit,
+    Params(next): Params<Next>,
+    Form(fields): Form<Fields>,
+) -> Result<Response> {
+    let Some(offer) = &visit.session.totp_offer else {
+        return Ok(Redirect::to(TOTP_PAGE).into_response());
+    };
+    let Some(codes) = totp::enrol(
+        visit.store(),
+        &visit.visitor.console.vault,
+        visit.user_name(),
+        offer,
+        &fields.code,
+    )
+    .await?
     else {
         let problem = Problem::bad("that code is wrong; check that your phone's clock is right");
         let form = totp_fields(&visit, &next, offer)?;
@@ -203,6 +270,10 @@ pub(super) async fn totp(visit: Visit, Params(next): Params<Next>, Form(fields):
     let advice = "Each of these signs you in once without your phone. Keep them somewhere safe.";
     visit
         .visitor
-        .sign_in(visit.user_name(), true, Page::alone("Your recovery codes", secrets_card(advice, codes, &next.next)))
+        .sign_in(
+            visit.user_name(),
+            true,
+            Page::alone("Your recovery codes", secrets_card(advice, codes, &next.next)),
+        )
         .await
 }

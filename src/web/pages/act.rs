@@ -49,8 +49,14 @@ pub(super) struct Consent {
     keep_children: bool,
 }
 
-async fn understood(visit: &Visit, asked: &FilterParams, order: &Order, reset: Change) -> Result<(Change, Filter)> {
-    let verb = order.action.or(order.picked).ok_or_else(|| Problem::bad("the address names no action"))?;
+async fn understood(
+    visit: &Visit,
+    asked: &FilterParams,
+    order: &Order,
+    reset: Change,
+) -> Result<(Change, Filter)> {
+    let verb =
+        order.action.or(order.picked).ok_or_else(|| Problem::bad("the address names no action"))?;
     visit.require(if verb == Verb::Redact { Role::Admin } else { Role::Operator })?;
     if order.picked.is_some() && asked.id.is_empty() {
         return Err(Problem::bad("no item was ticked; go back and tick some"));
@@ -71,7 +77,8 @@ async fn notes(visit: &Visit, filter: &Filter, change: &Change) -> Result<Vec<St
     for machine in visit.site().machines() {
         let is_meant = filter.machine.as_ref().is_none_or(|meant| *meant == machine.name);
         let of_machine = Filter { machine: Some(machine.name.clone()), ..filter.clone() };
-        if let Some(note) = visit.site().registry().note_on(&machine.name, change).filter(|_| is_meant)
+        if let Some(note) =
+            visit.site().registry().note_on(&machine.name, change).filter(|_| is_meant)
             && visit.store().has_items(&of_machine).await?
         {
             notes.push(note);
@@ -96,49 +103,86 @@ pub(super) async fn confirm(
     let store = visit.store();
     let as_of = store.now().await?;
     let count = store.change_count(&filter, &change).await?;
-    let picked = if asked.id.is_empty() { Vec::new() } else { store.page(&filter, None, 50, false).await?.items };
-    let of_picked =
-        picked.first().map(|item| &item.machine).filter(|machine| picked.iter().all(|item| item.machine == **machine));
-    let machine = filter.machine.as_ref().or(of_picked).and_then(|name| visit.site().machine(name).ok());
+    let picked = if asked.id.is_empty() {
+        Vec::new()
+    } else {
+        store.page(&filter, None, 50, false).await?.items
+    };
+    let of_picked = picked
+        .first()
+        .map(|item| &item.machine)
+        .filter(|machine| picked.iter().all(|item| item.machine == **machine));
+    let machine =
+        filter.machine.as_ref().or(of_picked).and_then(|name| visit.site().machine(name).ok());
     let (title, effect) = match change {
         Change::Retry => ("Retry", "Each runs its step again, with fresh retries."),
         Change::Reset(_) | Change::ResetKeepingChildren(_) => (
             "Reset",
-            "Each starts again from the state that you choose, finished ones too, and so do the children that it names from there on. A cancelled item stays cancelled, and a redacted one goes only to a final state.",
+            "Each starts again from the state that you choose, finished ones too, \
+             and so do the children that it names from there on. A cancelled item stays cancelled, \
+             and a redacted one goes only to a final state.",
         ),
-        Change::Cancel => ("Cancel", "Each stops, and so do its unfinished descendants. A retry takes that back."),
+        Change::Cancel => {
+            ("Cancel", "Each stops, and so do its unfinished descendants. A retry takes that back.")
+        }
         Change::Redact => (
             "Redact",
-            "This erases the env, errors and output of each, and of all its descendants. It cannot be undone.",
+            "This erases the env, errors and output of each, and of all its descendants. \
+             It cannot be undone.",
         ),
     };
     let is_reset = change.target().is_some();
     if is_reset && machine.is_none() {
         return Err(Problem::bad(
-            "a reset is for the items of one machine, whose file this server has; go back and choose it",
+            "a reset is for the items of one machine, whose file this server has; \
+             go back and choose it",
         ));
     }
     let notes = notes(&visit, &filter, &change).await?;
     let is_narrowed = asked.status.is_empty() && filter.status.is_some();
-    let scope = FilterParams { status: filter.status.map(|status| status.to_string()).unwrap_or_default(), ..asked };
+    let scope = FilterParams {
+        status: filter.status.map(|status| status.to_string()).unwrap_or_default(),
+        ..asked
+    };
     let items = match store.change_reach(&filter, &change, DESCENDANTS_MAX as i64).await? {
         0 => counted(count, "item"),
         DESCENDANTS_MAX => {
-            format!("{} and at least {}", counted(count, "item"), counted(DESCENDANTS_MAX, "descendant"))
+            format!(
+                "{} and at least {}",
+                counted(count, "item"),
+                counted(DESCENDANTS_MAX, "descendant")
+            )
         }
         more => format!("{} and {}", counted(count, "item"), counted(more, "descendant")),
     };
     let fields = html! {
         (consent(count, as_of))
-        @if picked.is_empty() { p { "That is " a href=(scope.link("/items")) { "every item" (scope.described()) } " that it applies to." } }
+        @if picked.is_empty() {
+            p {
+                "That is " a href=(scope.link("/items")) { "every item" (scope.described()) }
+                " that it applies to."
+            }
+        }
         p { (effect) }
         @for note in &notes { p { (note) } }
         @if let Some(machine) = machine.filter(|_| is_reset) {
-            label { "Go on from" select name="to" required { option value="" { "choose a state" } @for state in machine.states() { option selected[state == order.to] { (state) } } } }
-            label.row { input type="checkbox" name="keep_children" value="true"; "Keep the results of its children" }
+            label {
+                "Go on from" select name="to" required {
+                    option value="" { "choose a state" }
+                    @for state in machine.states() {
+                        option selected[state == order.to] { (state) }
+                    }
+                }
+            }
+            label.row {
+                input type="checkbox" name="keep_children" value="true";
+                "Keep the results of its children"
+            }
         }
         .row {
-            button.primary.danger[matches!(change, Change::Cancel | Change::Redact)] { (title) " " (items) }
+            button.primary.danger[matches!(change, Change::Cancel | Change::Redact)] {
+                (title) " " (items)
+            }
             a.button href=(local(&order.next)) { "Go back" }
         }
     };
@@ -146,8 +190,10 @@ pub(super) async fn confirm(
         .card.narrow.stack {
             @if count > 0 { (visit.form(&visit.here, fields)) } @else {
                 (nothing(match change {
-                    Change::Retry if is_narrowed => "None of these items has failed. To retry cancelled or sleeping ones, filter by their status first.",
-                    Change::Retry => "A retry is for items that failed, were cancelled or sleep, and none of these does.",
+                    Change::Retry if is_narrowed => "None of these items has failed. \
+                        To retry cancelled or sleeping ones, filter by their status first.",
+                    Change::Retry => "A retry is for items that failed, were cancelled or sleep, \
+                        and none of these does.",
                     _ => "It applies to none of these items.",
                 }))
                 a.button href=(local(&order.next)) { "Go back" }
@@ -164,11 +210,15 @@ pub(super) async fn apply(
     Params(order): Params<Order>,
     Form(Consent { count, as_of, to, keep_children }): Form<Consent>,
 ) -> Result<Redirect> {
-    let (change, mut filter) = understood(&visit, &asked, &order, Change::reset(to, keep_children)).await?;
+    let (change, mut filter) =
+        understood(&visit, &asked, &order, Change::reset(to, keep_children)).await?;
     // It reaches nothing that has come to match since the count was shown.
-    let can_come_to_match =
-        filter.state.is_some() || filter.status.is_some() || filter.search.is_some() || filter.cause.is_some();
-    *if can_come_to_match { &mut filter.unchanged_since } else { &mut filter.untouched_since } = Some(as_of);
+    let can_come_to_match = filter.state.is_some()
+        || filter.status.is_some()
+        || filter.search.is_some()
+        || filter.cause.is_some();
+    *if can_come_to_match { &mut filter.unchanged_since } else { &mut filter.untouched_since } =
+        Some(as_of);
     let notes = notes(&visit, &filter, &change).await?;
     let changed = visit.store().change(&filter, &change).await?;
     let mut notice = format!("{} {}.", change.verbs().1, counted(changed, "item"));

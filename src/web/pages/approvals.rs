@@ -57,30 +57,46 @@ pub(super) async fn page(
                     div {
                         h2 { (item_link(item.id, &item.key)) }
                         p.hint {
-                            (machine_link(&item.machine)) " at " (item.state) ", since " (moment(item.updated_at))
-                            @if let Some(deadline) = &item.run_at { ". " span.ink.waiting { "The deadline is " (moment(*deadline)) "." } }
+                            (machine_link(&item.machine)) " at " (item.state) ", since "
+                            (moment(item.updated_at))
+                            @if let Some(deadline) = &item.run_at {
+                                ". " span.ink.waiting { "The deadline is " (moment(*deadline)) "." }
+                            }
                         }
                     }
                     (buttons(&visit, item, &store.choices(item.id).await?))
                 }
-                @if let Some((_, question)) = item.status_message.as_ref().and_then(|message| message.split_once("): ")) { p.text { (shortened(question, 1000)) } }
+                @if let Some((_, question))
+                = item.status_message.as_ref().and_then(|message| message.split_once("): ")) {
+                    p.text { (shortened(question, 1000)) }
+                }
                 (json::glimpse(&item.env))
             }
         }
-        @if let Some(last) = items.last().filter(|_| has_more) { a.button href=(link(&asked.link("/approvals"), [("after", last.id.to_string().as_str())])) rel="next" { "More" } }
+        @if let Some(last) = items.last().filter(|_| has_more) {
+            a.button href=(link(&asked.link("/approvals"),
+                [("after", last.id.to_string().as_str())])) rel="next" { "More" }
+        }
     };
-    Ok(visit
-        .page("Approvals", content)
-        .under(html! { (total) @if after.is_some() { " more" } (asked.described()) " to decide on, oldest first" }))
+    Ok(visit.page("Approvals", content).under(html! {
+        (total) @if after.is_some() { " more" }
+        (asked.described()) " to decide on, oldest first"
+    }))
 }
 
 pub(super) fn buttons(visit: &Visit, item: &ItemRow, choices: &[String]) -> Markup {
     let fields = html! {
         input type="hidden" name="seen" value=(item.updated_at.to_rfc3339());
         input type="hidden" name="next" value=(visit.here);
-        .tools role="group" aria-label={ "Decide on " (shortened(&item.key, 120)) } { @for choice in choices { button name="outcome" value=(choice) { (choice) } } }
+        .tools role="group" aria-label={ "Decide on " (shortened(&item.key, 120)) } {
+            @for choice in choices { button name="outcome" value=(choice) { (choice) } }
+        }
     };
-    html! { @if !choices.is_empty() && visit.is(Role::Operator) { (visit.form(&format!("/items/{}/decide", item.id), fields)) } }
+    html! {
+        @if !choices.is_empty() && visit.is(Role::Operator) {
+            (visit.form(&format!("/items/{}/decide", item.id), fields))
+        }
+    }
 }
 
 pub(super) async fn decide(

@@ -26,26 +26,42 @@ pub(super) async fn page(visit: Visit, Params(asked): Params<FilterParams>) -> R
     let grouped = causes.iter().map(|cause| cause.count.unsigned_abs()).sum::<u64>();
     let content = html! {
         @if causes.is_empty() { .card { (nothing("Nothing has failed.")) } }
-        @if grouped < total && (total > RECENT_FAILURES.unsigned_abs() || causes.len() == CAUSES as usize) {
-            p.alert.waiting { "These groups hold " (number(grouped)) " of " (number(total)) " failed items, taken from the newest at each step. Their buttons reach every item with that cause." }
+        @if grouped < total && (total > RECENT_FAILURES.unsigned_abs() || causes.len()
+            == CAUSES as usize) {
+            p.alert.waiting {
+                "These groups hold " (number(grouped)) " of " (number(total))
+                " failed items, taken from the newest at each step. Their buttons reach every item \
+                 with that cause."
+            }
         }
         @for cause in &causes {
-            @let group = FilterParams { cause: cause.cause.clone(), ..FilterParams::at(&cause.machine, &cause.state, Some(Status::Failed)) };
+            @let group = FilterParams {
+                cause: cause.cause.clone(), ..FilterParams::at(&cause.machine, &cause.state,
+                    Some(Status::Failed))
+            };
             section.card {
                 .spread {
-                    h2 { a.ink.failed href=(group.link("/items")) { (counted(cause.count, "item")) } " of " (machine_link(&cause.machine)) " at " (cause.state) }
+                    h2 {
+                        a.ink.failed href=(group.link("/items")) { (counted(cause.count, "item")) }
+                        " of " (machine_link(&cause.machine)) " at " (cause.state)
+                    }
                     .tools {
                         a.button.small href=(group.link("/items")) { "List" }
                         @if visit.is(Role::Operator) {
-                            @for (action, title) in [("retry", "Retry"), ("reset", "Reset"), ("cancel", "Cancel")] {
-                                a.button.small href=(link(&group.link("/act"), [("action", action), ("next", &visit.here)])) { (title) "…" }
+                            @for (action, title) in [("retry", "Retry"), ("reset", "Reset"),
+                                ("cancel", "Cancel")] {
+                                a.button.small href=(link(&group.link("/act"),
+                                    [("action", action), ("next", &visit.here)])) { (title) "…" }
                             }
                         }
                     }
                 }
                 pre.error { (shortened(&cause.example_error, 1200)) }
                 p.hint {
-                    "That is the error of " a.key href=(FilterParams { search: cause.example_key.clone(), ..group }.link("/items")) { (shortened(&cause.example_key, 120)) } "."
+                    "That is the error of " a.key href=(FilterParams {
+                        search: cause.example_key.clone(), ..group
+                    }.link("/items")) { (shortened(&cause.example_key, 120)) }
+                    "."
                     @if cause.count > 1 { " The others differ only in names and numbers." }
                 }
             }
@@ -53,11 +69,16 @@ pub(super) async fn page(visit: Visit, Params(asked): Params<FilterParams>) -> R
     };
     let tools = html! {
         @if total > 0 && visit.is(Role::Operator) {
-            a.button href=(link(&all.link("/act"), [("action", "retry"), ("next", &visit.here)])) { "Retry all " (number(total)) "…" }
+            a.button href=(link(&all.link("/act"), [("action", "retry"), ("next", &visit.here)])) {
+                "Retry all " (number(total)) "…"
+            }
         }
     };
     Ok(visit
         .page("Failures", content)
-        .under(html! { (counted(total, "item")) (FilterParams::at(&asked.machine, "", None).described()) ", by cause" })
+        .under(html! {
+            (counted(total, "item")) (FilterParams::at(&asked.machine, "", None).described())
+            ", by cause"
+        })
         .with_tools(tools))
 }

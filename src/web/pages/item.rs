@@ -25,11 +25,16 @@ pub(super) struct Depth {
 }
 
 pub(super) async fn found(visit: &Visit, id: i64) -> Result<ItemRow> {
-    let unknown = || Problem::not_found(format!("there is no item {id}; it may have been pruned or deleted"));
+    let unknown =
+        || Problem::not_found(format!("there is no item {id}; it may have been pruned or deleted"));
     visit.store().item_by_id(id).await?.ok_or_else(unknown)
 }
 
-pub(super) async fn page(visit: Visit, Path(id): Path<i64>, Params(Depth { full }): Params<Depth>) -> Result<Page> {
+pub(super) async fn page(
+    visit: Visit,
+    Path(id): Path<i64>,
+    Params(Depth { full }): Params<Depth>,
+) -> Result<Page> {
     let store = visit.store();
     let item = found(&visit, id).await?;
     let why = store.why(id).await?.unwrap_or_default();
@@ -40,27 +45,48 @@ pub(super) async fn page(visit: Visit, Path(id): Path<i64>, Params(Depth { full 
         Some(parent) => store.item_by_id(parent).await?,
         None => None,
     };
-    let children = store.page(&Filter { parent_id: Some(id), ..Filter::all() }, None, CHILDREN, false).await?;
-    let family =
-        |status: Option<Status>| FilterParams { parent: Some(id), ..FilterParams::at("", "", status) }.link("/items");
+    let children =
+        store.page(&Filter { parent_id: Some(id), ..Filter::all() }, None, CHILDREN, false).await?;
+    let family = |status: Option<Status>| {
+        FilterParams { parent: Some(id), ..FilterParams::at("", "", status) }.link("/items")
+    };
     let content = html! {
-        div class={ "alert why " (item.status) } role="status" { (explained(&why)) (approvals::buttons(&visit, &item, &choices)) }
+        div class={ "alert why " (item.status) } role="status" {
+            (explained(&why)) (approvals::buttons(&visit, &item, &choices))
+        }
         .beside.reversed {
             div {
                 (card("History", html! {
-                    @if history.len() as i64 == limit { p.hint { "These are its last " (limit) " events. " @if !full { a href="?full=true" { "Show more" } } } }
+                    @if history.len() as i64 == limit {
+                        p.hint {
+                            "These are its last " (limit) " events. " @if !full {
+                                a href="?full=true" { "Show more" }
+                            }
+                        }
+                    }
                     (timeline(&history))
                 }))
             }
             div {
                 (card("Facts", facts(&item, parent.as_ref())))
-                (card("Env", if item.env.get() == "{}" { nothing("It is empty.") } else { html! { (json::laid_out(&item.env)) p.hint.below { a href={ "/items/" (id) "/env.json" } { "As JSON" } } } }))
+                (card("Env", if item.env.get() == "{}" { nothing("It is empty.") } else {
+                    html! {
+                        (json::laid_out(&item.env)) p.hint.below {
+                            a href={ "/items/" (id) "/env.json" } { "As JSON" }
+                        }
+                    }
+                }))
             }
         }
         @if !children.items.is_empty() {
             (card("Children", html! {
                 (items::rows(&children.items, false))
-                .row.below { a href=(family(None)) { "All children" } @for status in [Status::Failed, Status::Waiting] { a href=(family(Some(status))) { "The " (status) " ones" } } }
+                .row.below {
+                    a href=(family(None)) { "All children" }
+                    @for status in [Status::Failed, Status::Waiting] {
+                        a href=(family(Some(status))) { "The " (status) " ones" }
+                    }
+                }
             }))
         }
     };
@@ -69,7 +95,10 @@ pub(super) async fn page(visit: Visit, Path(id): Path<i64>, Params(Depth { full 
     Ok(if item.status == Status::Finished { page } else { page.live() })
 }
 
-pub(super) async fn env(visit: Visit, Path(id): Path<i64>) -> Result<axum::Json<Box<serde_json::value::RawValue>>> {
+pub(super) async fn env(
+    visit: Visit,
+    Path(id): Path<i64>,
+) -> Result<axum::Json<Box<serde_json::value::RawValue>>> {
     Ok(axum::Json(found(&visit, id).await?.env))
 }
 
@@ -83,15 +112,24 @@ fn tools(visit: &Visit, item: &ItemRow) -> Markup {
     let id = item.id.to_string();
     let here = format!("/items/{}", item.id);
     let address = |action| link("/act", [("id", id.as_str()), ("action", action), ("next", &here)]);
-    let has_stopped = matches!(item.status, Status::Failed | Status::Cancelled) && item.redacted_at.is_none();
+    let has_stopped =
+        matches!(item.status, Status::Failed | Status::Cancelled) && item.redacted_at.is_none();
     let seen = item.updated_at;
     html! {
         @if visit.is(Role::Operator) {
             span { @if has_stopped || item.waits_for == Some(WaitsFor::Time) {
-                (visit.form(&address("retry"), html! { (act::consent(1, seen)) button.primary { @if has_stopped { "Retry" } @else { "Run it now" } } }))
+                (visit.form(&address("retry"), html! {
+                    (act::consent(1, seen)) button.primary {
+                        @if has_stopped { "Retry" } @else { "Run it now" }
+                    }
+                }))
             } }
             a.button href=(address("reset")) { "Reset…" }
-            span { @if !matches!(item.status, Status::Finished | Status::Cancelled) { a.button href=(address("cancel")) { "Cancel…" } } }
+            span {
+                @if !matches!(item.status, Status::Finished | Status::Cancelled) {
+                    a.button href=(address("cancel")) { "Cancel…" }
+                }
+            }
         }
         @if visit.is(Role::Admin) { a.button href=(address("redact")) { "Redact…" } }
     }
@@ -103,8 +141,17 @@ fn facts(item: &ItemRow, parent: Option<&ItemRow>) -> Markup {
             dt { "Id" } dd { (item.id) }
             dt { "Submitted" } dd { (moment(item.created_at)) }
             dt { "Changed" } dd { (moment(item.updated_at)) }
-            @if let Some(parent) = parent { dt { "Parent" } dd { (parent.machine) " " (item_link(parent.id, &parent.key)) " " (badge(parent.status)) } }
-            @if let Some(batch) = &item.batch { dt { "Batch" } dd { a href=(link("/items", [("batch", batch.as_str())])) { (batch) } } }
+            @if let Some(parent) = parent {
+                dt { "Parent" }
+                dd {
+                    (parent.machine) " " (item_link(parent.id, &parent.key)) " "
+                    (badge(parent.status))
+                }
+            }
+            @if let Some(batch) = &item.batch {
+                dt { "Batch" }
+                dd { a href=(link("/items", [("batch", batch.as_str())])) { (batch) } }
+            }
             @if let Some(group) = &item.group_key { dt { "Group" } dd { (group) } }
             @if item.priority != 0 { dt { "Priority" } dd { (item.priority) } }
         }
@@ -120,14 +167,23 @@ fn timeline(history: &[HistoryRow]) -> Markup {
                 li class=(mood) {
                     .spread {
                         span { (words) }
-                        @if let Some(seconds) = row.seconds { span.took { (span(seconds)) meter value=(format!("{:.3}", seconds / longest)) aria-hidden="true" {} } }
+                        @if let Some(seconds) = row.seconds {
+                            span.took {
+                                (span(seconds)) meter value=(format!("{:.3}", seconds / longest))
+                                aria-hidden="true" {}
+                            }
+                        }
                     }
                     small {
                         (moment(row.at)) @if mood != "running" { " · " (row.actor) }
-                        @if let Some(attempt) = row.attempt.filter(|attempt| *attempt > 1 || row.error.is_some()) { " · attempt " (attempt) }
+                        @if let Some(attempt)
+                        = row.attempt.filter(|attempt| *attempt > 1 || row.error.is_some()) {
+                            " · attempt " (attempt)
+                        }
                     }
                     @if let Some(error) = &row.error { pre.error { (error) } }
-                    @for (title, text) in [("Output", &row.output), ("Where it arose", &row.backtrace)] {
+                    @for (title, text) in [("Output", &row.output),
+                        ("Where it arose", &row.backtrace)] {
                         @if let Some(text) = text { details { summary { (title) } pre { (text) } } }
                     }
                 }
@@ -142,12 +198,19 @@ fn told(row: &HistoryRow) -> (&'static str, Markup) {
     let to = &row.to_state;
     let outcome = html! { @if let Some(outcome) = &row.outcome { " “" (outcome) "”" } };
     let by_step = |mood, what: &str| {
-        (mood, html! { strong { (from) } " " (what) (outcome) @if from != to { span.hint { " → " (to) } } })
+        (
+            mood,
+            html! {
+                strong { (from) } " " (what) (outcome) @if from != to { span.hint { " → " (to) } }
+            },
+        )
     };
     match row.event.as_str() {
         "succeeded" => by_step("finished", "succeeded"),
         "resumed" => by_step("finished", "ended its wait"),
-        "errored" if row.status == Status::Waiting => by_step("waiting", "failed, to be tried again"),
+        "errored" if row.status == Status::Waiting => {
+            by_step("waiting", "failed, to be tried again")
+        }
         "errored" => by_step("failed", "failed"),
         "crashed" => by_step("failed", "lost its worker"),
         "expired" => by_step("failed", "passed its deadline"),
@@ -157,7 +220,11 @@ fn told(row: &HistoryRow) -> (&'static str, Markup) {
         "paused" => by_step("waiting", "paused itself for every item"),
         event => (
             "running",
-            html! { strong { (row.actor) } " " (event) @if row.outcome.is_none() { " it" } (outcome) " at " (from) @if from != to { span.hint { " → " (to) } } },
+            html! {
+                strong { (row.actor) }
+                " " (event) @if row.outcome.is_none() { " it" }
+                (outcome) " at " (from) @if from != to { span.hint { " → " (to) } }
+            },
         ),
     }
 }

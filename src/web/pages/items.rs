@@ -36,7 +36,9 @@ pub(super) async fn page(
     let is_cut_short = found.next.is_some() && found.items.len() < ROWS.into();
     // A key is what people most often look for, and its index reaches the oldest item at once.
     let by_key = match &filter.search {
-        Some(text) if is_cut_short && before.is_none() => store.items_by_prefix(&filter, text, 20).await?,
+        Some(text) if is_cut_short && before.is_none() => {
+            store.items_by_prefix(&filter, text, 20).await?
+        }
         _ => Vec::new(),
     };
     let may_act = visit.is(Role::Operator);
@@ -47,13 +49,25 @@ pub(super) async fn page(
             input type="hidden" name="next" value=(visit.here);
             @if !found.items.is_empty() {
                 (rows(&found.items, may_act))
-                @if may_act { .row.below { span.hint { "The ticked items:" } (action_buttons(|action, title| html! { button.small name="picked" value=(action) { (title) "…" } })) } }
-            } @else if is_cut_short { (nothing("None of the items searched so far matches.")) } @else { (nothing("No item matches.")) }
+                @if may_act {
+                    .row.below {
+                        span.hint { "The ticked items:" }
+                        (action_buttons(|action, title| html! {
+                            button.small name="picked" value=(action) { (title) "…" }
+                        }))
+                    }
+                }
+            } @else if is_cut_short {
+                (nothing("None of the items searched so far matches."))
+            } @else { (nothing("No item matches.")) }
         }
         .row {
             @if before.is_some() { a.button href=(asked.link("/items")) { "Newest" } }
             @if let Some(next) = found.next {
-                a.button href=(link(&asked.link("/items"), [("before", next.to_string().as_str())])) rel="next" { @if is_cut_short { "Search older items" } @else { "Older" } }
+                a.button href=(link(&asked.link("/items"),
+                    [("before", next.to_string().as_str())])) rel="next" {
+                    @if is_cut_short { "Search older items" } @else { "Older" }
+                }
                 @if is_cut_short { span.hint { "Searched back to item " (number(next)) "." } }
             }
         }
@@ -61,12 +75,17 @@ pub(super) async fn page(
     let tools = html! {
         @if may_act && (!found.items.is_empty() || is_cut_short) {
             span.hint { "All that match:" }
-            (action_buttons(|action, title| html! { a.button href=(link(&asked.link("/act"), [("action", action), ("next", &visit.here)])) { (title) "…" } }))
+            (action_buttons(|action, title| html! {
+                a.button href=(link(&asked.link("/act"),
+                    [("action", action), ("next", &visit.here)])) { (title) "…" }
+            }))
         }
         a.button href=(asked.link("/items.csv")) download { "CSV" }
     };
-    let above =
-        html! { (total.map_or("Items".into(), |total| counted(total, "item"))) (asked.described()) ", newest first" };
+    let above = html! {
+        (total.map_or("Items".into(), |total| counted(total, "item"))) (asked.described())
+        ", newest first"
+    };
     Ok(visit.page("Items", content).under(above).with_tools(tools))
 }
 
@@ -74,14 +93,26 @@ fn action_buttons(button: impl Fn(&str, &str) -> Markup) -> Markup {
     html! { (button("retry", "Retry")) (button("reset", "Reset")) (button("cancel", "Cancel")) }
 }
 
-fn choice<'a>(title: &str, name: &str, chosen: &'a str, known: impl IntoIterator<Item = &'a str>) -> Markup {
+fn choice<'a>(
+    title: &str,
+    name: &str,
+    chosen: &'a str,
+    known: impl IntoIterator<Item = &'a str>,
+) -> Markup {
     let mut options: Vec<&str> = Vec::new();
     for option in known.into_iter().chain([chosen]).filter(|option| !option.is_empty()) {
         if !options.contains(&option) {
             options.push(option);
         }
     }
-    html! { label { (title) select name=(name) { option value="" { "any" } @for option in options { option selected[option == chosen] { (option) } } } } }
+    html! {
+        label {
+            (title) select name=(name) {
+                option value="" { "any" }
+                @for option in options { option selected[option == chosen] { (option) } }
+            }
+        }
+    }
 }
 
 pub(super) fn filter_form(visit: &Visit, asked: &FilterParams, path: &str) -> Markup {
@@ -91,13 +122,29 @@ pub(super) fn filter_form(visit: &Visit, asked: &FilterParams, path: &str) -> Ma
         .flat_map(|machine| machine.states());
     html! {
         form.row.filter action=(path) role="search" {
-            label.grow { "Search " small { "keys and messages" } input #search type="search" name="search" value=(asked.search) aria-keyshortcuts="/"; }
-            (choice("Machine", "machine", &asked.machine, machines().map(|machine| machine.name.as_str())))
+            label.grow {
+                "Search " small { "keys and messages" }
+                input #search type="search" name="search" value=(asked.search)
+                aria-keyshortcuts="/";
+            }
+            (choice("Machine", "machine", &asked.machine,
+                machines().map(|machine| machine.name.as_str())))
             (choice("State", "state", &asked.state, states))
-            @if path == "/items" { (choice("Status", "status", &asked.status, Status::ALL.map(Status::as_str))) }
+            @if path == "/items" {
+                (choice("Status", "status", &asked.status, Status::ALL.map(Status::as_str)))
+            }
             label { "Batch" input name="batch" value=(asked.batch) size="10"; }
-            @if !asked.cause.is_empty() { label.tick { input type="checkbox" name="cause" value=(asked.cause) checked; "one cause" } }
-            @if let Some(parent) = asked.parent { label.tick { input type="checkbox" name="parent" value=(parent) checked; "children of item " (parent) } }
+            @if !asked.cause.is_empty() {
+                label.tick {
+                    input type="checkbox" name="cause" value=(asked.cause) checked; "one cause"
+                }
+            }
+            @if let Some(parent) = asked.parent {
+                label.tick {
+                    input type="checkbox" name="parent" value=(parent) checked;
+                    "children of item " (parent)
+                }
+            }
             button.primary { "Filter" }
         }
     }
@@ -108,14 +155,19 @@ pub(super) fn rows(items: &[ItemRow], may_pick: bool) -> Markup {
         @for item in items {
             tr {
                 td.name {
-                    @if may_pick { input type="checkbox" name="id" value=(item.id) aria-label={ "Tick " (shortened(&item.key, 120)) }; }
+                    @if may_pick {
+                        input type="checkbox" name="id" value=(item.id)
+                        aria-label={ "Tick " (shortened(&item.key, 120)) };
+                    }
                     (item_link(item.id, &item.key))
                 }
                 td { (item.machine) }
                 td { (item.state) }
                 td { (badge(item.status)) }
                 td { (moment(item.updated_at)) }
-                td.wide.hint { (shortened(item.status_message.as_deref().unwrap_or_default(), 110)) }
+                td.wide.hint {
+                    (shortened(item.status_message.as_deref().unwrap_or_default(), 110))
+                }
             }
         }
     };
@@ -148,5 +200,9 @@ pub(super) async fn csv(visit: Visit, Params(asked): Params<FilterParams>) -> Re
             Ok(Some((page.items.into_iter().map(cells).collect(), page.next.map(Some))))
         }
     });
-    Ok(parts::csv("items", &["id", "machine", "key", "state", "status", "batch", "updated_at", "message"], pages))
+    Ok(parts::csv(
+        "items",
+        &["id", "machine", "key", "state", "status", "batch", "updated_at", "message"],
+        pages,
+    ))
 }

@@ -20,11 +20,20 @@ pub(super) fn laid_out(value: &RawValue) -> Markup {
 
 fn nested(text: &str, depth: u8) -> Markup {
     let fits = |entries: usize| depth < DEPTH_MAX && (1..=ENTRIES_MAX).contains(&entries);
-    if let Some(fields) =
-        serde_json::from_str::<BTreeMap<String, &RawValue>>(text).ok().filter(|fields| fits(fields.len()))
+    if let Some(fields) = serde_json::from_str::<BTreeMap<String, &RawValue>>(text)
+        .ok()
+        .filter(|fields| fits(fields.len()))
     {
-        html! { dl.facts { @for (name, value) in fields { dt { (name) } dd { (nested(value.get(), depth + 1)) } } } }
-    } else if let Some(list) = serde_json::from_str::<Vec<&RawValue>>(text).ok().filter(|list| fits(list.len())) {
+        html! {
+            dl.facts {
+                @for (name, value) in fields {
+                    dt { (name) } dd { (nested(value.get(), depth + 1)) }
+                }
+            }
+        }
+    } else if let Some(list) =
+        serde_json::from_str::<Vec<&RawValue>>(text).ok().filter(|list| fits(list.len()))
+    {
         html! { ul.values { @for value in list { li { (nested(value.get(), depth + 1)) } } } }
     } else if let Ok(text) = serde_json::from_str::<String>(text) {
         html! { span.text { (shortened(&text, CHARS_MAX)) } }
@@ -36,6 +45,14 @@ fn nested(text: &str, depth: u8) -> Markup {
 /// The first few fields, each on one short line.
 pub(super) fn glimpse(value: &RawValue) -> Markup {
     let fields: BTreeMap<String, &RawValue> = serde_json::from_str(value.get()).unwrap_or_default();
-    let text = |value: &RawValue| serde_json::from_str(value.get()).unwrap_or_else(|_| value.get().to_owned());
-    html! { dl.facts { @for (name, value) in fields.iter().take(6) { dt { (shortened(name, 40)) } dd { (shortened(&text(value), 140)) } } } }
+    let text = |value: &RawValue| {
+        serde_json::from_str(value.get()).unwrap_or_else(|_| value.get().to_owned())
+    };
+    html! {
+        dl.facts {
+            @for (name, value) in fields.iter().take(6) {
+                dt { (shortened(name, 40)) } dd { (shortened(&text(value), 140)) }
+            }
+        }
+    }
 }

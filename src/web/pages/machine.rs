@@ -28,7 +28,11 @@ pub(super) fn machine_link(name: &str) -> Markup {
     html! { a href={ "/machines/" (name) } { (name) } }
 }
 
-pub(super) async fn page(visit: Visit, Path(name): Path<String>, Params(period): Params<Period>) -> Result<Response> {
+pub(super) async fn page(
+    visit: Visit,
+    Path(name): Path<String>,
+    Params(period): Params<Period>,
+) -> Result<Response> {
     let store = visit.store();
     let Ok(machine) = visit.site().machine(&name) else {
         return Ok(Redirect::to(&FilterParams::at(&name, "", None).link("/items")).into_response());
@@ -52,22 +56,32 @@ pub(super) async fn page(visit: Visit, Path(name): Path<String>, Params(period):
         }
     };
     let content = html! {
-        div { (pauses::banners(&visit, pauses.iter().filter(|pause| pause.machine.as_ref().is_none_or(|paused| *paused == name)))) }
+        div {
+            (pauses::banners(&visit,
+                pauses.iter().filter(|pause| pause.machine.as_ref().is_none_or(|paused| *paused == name))))
+        }
         (overview::totals(&name, &counts))
         .beside {
             (card("States", diagram::draw(&name, Some(machine), &counts, &pauses)))
             div {
                 (chart::throughput(&visit, Some(&name), period).await?)
-                (card("Steps in the last day", table(&["Step", ">Attempts", ">Errors", ">Mean time", ""], steps)))
+                (card("Steps in the last day",
+                    table(&["Step", ">Attempts", ">Errors", ">Mean time", ""], steps)))
             }
         }
         @if !schedules.is_empty() { (card("Schedules", schedules::list(&schedules))) }
         // A file may hold a token, although it should not.
-        @if visit.is(Role::Admin) { details { summary { "Its file: " (machine.path()) } pre { (machine.text()) } } }
+        @if visit.is(Role::Admin) {
+            details { summary { "Its file: " (machine.path()) } pre { (machine.text()) } }
+        }
     };
     let tools = html! {
-        @if counts.iter().any(|row| row.status == Status::Failed) { a.button href=(link("/failures", [("machine", name.as_str())])) { "Failures" } }
-        @if visit.is(Role::Operator) { a.button href=(link("/submit", [("machine", name.as_str())])) { "Submit" } }
+        @if counts.iter().any(|row| row.status == Status::Failed) {
+            a.button href=(link("/failures", [("machine", name.as_str())])) { "Failures" }
+        }
+        @if visit.is(Role::Operator) {
+            a.button href=(link("/submit", [("machine", name.as_str())])) { "Submit" }
+        }
         (pauses::button(&visit, &pauses, Some(&name), None))
     };
     let above = html! { (machine.description.as_deref().unwrap_or("Machine")) };

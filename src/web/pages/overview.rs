@@ -30,28 +30,40 @@ pub(super) async fn page(visit: Visit, Params(period): Params<Period>) -> Result
     let workers = store.workers().await?;
     let schedules = ScheduleStatus::all(site, store).await?;
     let used: BTreeSet<&str> = counts.iter().map(|row| row.machine.as_str()).collect();
-    let names = site.machines().map(|machine| machine.name.as_str()).filter(|name| visit.sees(name));
+    let names =
+        site.machines().map(|machine| machine.name.as_str()).filter(|name| visit.sees(name));
     let unused: Vec<&str> = names.filter(|name| !used.contains(name)).collect();
     let drawn = |name: &str| {
         let machine = site.machine(name).ok().map(AsRef::as_ref);
         html! {
             section.card {
                 h2 { (machine_link(name)) }
-                @if let Some(description) = machine.and_then(|machine| machine.description.as_ref()) { p.hint { (description) } }
+                @if let Some(description)
+                = machine.and_then(|machine| machine.description.as_ref()) {
+                    p.hint { (description) }
+                }
                 (diagram::draw(name, machine, &counts, &pauses))
             }
         }
     };
     let content = html! {
         div {
-            @if workers.is_empty() { p.alert.failed { strong { "No worker is running, " } "so nothing moves. Start one with " code { "stepwell worker" } "." } }
+            @if workers.is_empty() {
+                p.alert.failed {
+                    strong { "No worker is running, " }
+                    "so nothing moves. Start one with " code { "stepwell worker" }
+                    "."
+                }
+            }
             (pauses::banners(&visit, &pauses))
         }
         (totals("", &counts))
         (chart::throughput(&visit, None, period).await?)
         .machines { @for name in &used { (drawn(name)) } }
         div { @if !schedules.is_empty() { (card("Schedules", schedules::list(&schedules))) } }
-        (card("Workers", html! { (workers_list(&workers)) p.hint.below { "Database: " (site.database().label()) } }))
+        (card("Workers", html! {
+            (workers_list(&workers)) p.hint.below { "Database: " (site.database().label()) }
+        }))
         @if !unused.is_empty() {
             details open[used.is_empty()] {
                 summary { "Machines with no items: " (unused.join(", ")) }
@@ -59,7 +71,10 @@ pub(super) async fn page(visit: Visit, Params(period): Params<Period>) -> Result
             }
         }
     };
-    Ok(visit.page("Overview", content).with_tools(pauses::button(&visit, &pauses, None, None)).live())
+    Ok(visit
+        .page("Overview", content)
+        .with_tools(pauses::button(&visit, &pauses, None, None))
+        .live())
 }
 
 pub(super) fn totals(machine: &str, counts: &[Count]) -> Markup {
@@ -67,7 +82,8 @@ pub(super) fn totals(machine: &str, counts: &[Count]) -> Markup {
         .totals {
             @for status in Status::ALL {
                 @let total: i64 = counts.iter().filter(|row| row.status == status).map(|row| row.count).sum();
-                a class={ "total " @if total > 0 { (status) } } href=(FilterParams::at(machine, "", Some(status)).link("/items")) {
+                a class={ "total " @if total > 0 { (status) } }
+                href=(FilterParams::at(machine, "", Some(status)).link("/items")) {
                     strong { (number(total)) } " " span { (status) }
                 }
             }
@@ -81,7 +97,12 @@ fn workers_list(workers: &[WorkerRow]) -> Markup {
     }
     let rows = html! {
         @for worker in workers {
-            tr { td { (worker.name) } td { (moment(worker.started_at)) } td.number { (number(worker.running)) } td.wide { (worker.machines.join(", ")) } }
+            tr {
+                td { (worker.name) }
+                td { (moment(worker.started_at)) }
+                td.number { (number(worker.running)) }
+                td.wide { (worker.machines.join(", ")) }
+            }
         }
     };
     table(&["Host and process", "Since", ">Holds", "Machines"], rows)

@@ -27,16 +27,29 @@ pub(super) struct Reason {
 fn address(visit: &Visit, machine: Option<&str>, state: Option<&str>) -> String {
     link(
         "/pause",
-        [("machine", machine.unwrap_or_default()), ("state", state.unwrap_or_default()), ("next", &visit.here)],
+        [
+            ("machine", machine.unwrap_or_default()),
+            ("state", state.unwrap_or_default()),
+            ("next", &visit.here),
+        ],
     )
 }
 
 /// Unless that scope is paused already, or the user may not.
-pub(super) fn button(visit: &Visit, pauses: &[Pause], machine: Option<&str>, state: Option<&str>) -> Markup {
-    let is_paused = pauses.iter().any(|pause| pause.covers(machine.unwrap_or_default(), state.unwrap_or_default()));
+pub(super) fn button(
+    visit: &Visit,
+    pauses: &[Pause],
+    machine: Option<&str>,
+    state: Option<&str>,
+) -> Markup {
+    let is_paused = pauses
+        .iter()
+        .any(|pause| pause.covers(machine.unwrap_or_default(), state.unwrap_or_default()));
     html! {
         @if visit.is(Role::Operator) && !is_paused {
-            a.button.small[state.is_some()] href=(address(visit, machine, state)) { @if machine.is_some() { "Pause" } @else { "Pause everything" } }
+            a.button.small[state.is_some()] href=(address(visit, machine, state)) {
+                @if machine.is_some() { "Pause" } @else { "Pause everything" }
+            }
         }
     }
 }
@@ -47,7 +60,10 @@ pub(super) fn banners<'a>(visit: &Visit, pauses: impl IntoIterator<Item = &'a Pa
             .alert.waiting.spread {
                 span { strong { "Paused: " } (pause) }
                 @if visit.is(Role::Operator) {
-                    (visit.form(&link("/resume", [("id", pause.id.to_string().as_str()), ("next", &visit.here)]), html! { button.small { "Resume" } }))
+                    (visit.form(&link("/resume", [("id", pause.id.to_string().as_str()),
+                        ("next", &visit.here)]), html! {
+                        button.small { "Resume" }
+                    }))
                 }
             }
         }
@@ -58,10 +74,13 @@ pub(super) async fn ask(visit: Visit, Params(scope): Params<PauseScope>) -> Resu
     visit.require(Role::Operator)?;
     let fields = html! {
         p { "Steps that are running will finish, and no new one starts until someone resumes it." }
-        label { "Reason " small { "for your colleagues" } input name="reason" maxlength="500" autofocus; }
+        label {
+            "Reason " small { "for your colleagues" } input name="reason" maxlength="500" autofocus;
+        }
         .row { button.primary { "Pause" } a.button href=(local(&scope.next)) { "Go back" } }
     };
-    let title = format!("Pause {}?", Pause::scope_of(scope.machine.as_deref(), scope.state.as_deref()));
+    let title =
+        format!("Pause {}?", Pause::scope_of(scope.machine.as_deref(), scope.state.as_deref()));
     Ok(visit.page(title, html! { .card.narrow.stack { (visit.form(&visit.here, fields)) } }))
 }
 
@@ -72,7 +91,10 @@ pub(super) async fn pause(
 ) -> Result<Redirect> {
     let machine = scope.machine.as_deref();
     let state = scope.state.as_deref();
-    visit.store().pause(machine, state, Some(reason.trim()).filter(|reason| !reason.is_empty())).await?;
+    visit
+        .store()
+        .pause(machine, state, Some(reason.trim()).filter(|reason| !reason.is_empty()))
+        .await?;
     visit.done(&format!("Paused {}.", Pause::scope_of(machine, state)), &scope.next).await
 }
 

@@ -34,9 +34,13 @@ pub(super) fn list(schedules: &[ScheduleStatus]) -> Markup {
                         _ => "never",
                     }
                     br;
-                    small class=[schedule.last_status.map(|status| format!("ink {status}"))] { (schedule.result()) }
+                    small class=[schedule.last_status.map(|status| format!("ink {status}"))] {
+                        (schedule.result())
+                    }
                 }
-                td { @if let Some(time) = schedule.last_success { (moment(time)) } @else { "never" } }
+                td {
+                    @if let Some(time) = schedule.last_success { (moment(time)) } @else { "never" }
+                }
                 td {
                     @if let Some(time) = schedule.next_run { (moment(time)) } @else { "never" }
                     @if schedule.overdue { " " span.badge.failed { "overdue" } }

@@ -42,37 +42,55 @@ pub(super) struct Fields {
 
 impl Fields {
     pub fn new_password(&self) -> Result<&str> {
-        if self.new == self.again { Ok(&self.new) } else { Err(Problem::bad("the two passwords differ")) }
+        if self.new == self.again {
+            Ok(&self.new)
+        } else {
+            Err(Problem::bad("the two passwords differ"))
+        }
     }
 }
 
 /// A form again, under the reason that it was refused.
 pub(super) fn refused(problem: Problem, form: impl FnOnce(Markup) -> Page) -> Response {
-    (problem.status, form(html! { p.alert.failed role="alert" { (sentence(&problem.message)) } })).into_response()
+    (problem.status, form(html! { p.alert.failed role="alert" { (sentence(&problem.message)) } }))
+        .into_response()
 }
 
 pub(super) fn new_password_fields() -> Markup {
     html! {
         label {
             "New password " small { "at least " (PASSWORD_CHARS_MIN) " characters" }
-            input type="password" name="new" autocomplete="new-password" minlength=(PASSWORD_CHARS_MIN) required;
+            input type="password" name="new" autocomplete="new-password"
+            minlength=(PASSWORD_CHARS_MIN) required;
         }
-        label { "The same again" input type="password" name="again" autocomplete="new-password" required; }
+        label {
+            "The same again" input type="password" name="again" autocomplete="new-password"
+            required;
+        }
     }
 }
 
 fn password_form(visitor: &Visitor, next: &Next, name: &str, alert: Markup) -> Page {
     let fields = html! {
         (alert)
-        label { "Name" input name="name" value=(name) autocomplete="username" autocapitalize="none" required autofocus[name.is_empty()]; }
-        label { "Password" input type="password" name="password" autocomplete="current-password" required autofocus[!name.is_empty()]; }
+        label {
+            "Name" input name="name" value=(name) autocomplete="username" autocapitalize="none"
+            required autofocus[name.is_empty()];
+        }
+        label {
+            "Password" input type="password" name="password" autocomplete="current-password"
+            required autofocus[!name.is_empty()];
+        }
         button.primary { "Sign in" }
         p.hint { "Forgot your password? An admin can reset it." }
     };
     Page::alone("Sign in", html! { .card.stack { (visitor.form(&next.via("/sign-in"), fields)) } })
 }
 
-pub(super) async fn page(Extension(visitor): Extension<Visitor>, Params(next): Params<Next>) -> Response {
+pub(super) async fn page(
+    Extension(visitor): Extension<Visitor>,
+    Params(next): Params<Next>,
+) -> Response {
     match visitor.session.as_ref().filter(|session| !session.awaits_code) {
         Some(_) => onward(&next.next).into_response(),
         None => password_form(&visitor, &next, "", html! {}).into_response(),
@@ -87,23 +105,33 @@ pub(super) async fn password(
     let name = users::spelled(&fields.name);
     let signed_in = async {
         if !visitor.password_is_right(&name, &fields.password).await? {
-            return Err(Problem::new(StatusCode::UNAUTHORIZED, "the name or the password is wrong"));
+            return Err(Problem::new(
+                StatusCode::UNAUTHORIZED,
+                "the name or the password is wrong",
+            ));
         }
         visitor.sign_in(&name, false, onward(&next.next)).await
     };
-    signed_in.await.unwrap_or_else(|problem| refused(problem, |alert| password_form(&visitor, &next, &name, alert)))
+    signed_in.await.unwrap_or_else(|problem| {
+        refused(problem, |alert| password_form(&visitor, &next, &name, alert))
+    })
 }
 
 fn code_form(visitor: &Visitor, next: &Next, alert: Markup) -> Page {
     let fields = html! {
         (alert)
-        label { "The code from your authenticator app" input name="code" autocomplete="one-time-code" autocapitalize="none" required autofocus; }
+        label {
+            "The code from your authenticator app" input name="code" autocomplete="one-time-code"
+            autocapitalize="none" required autofocus;
+        }
         button.primary { "Go on" }
         p.hint { "Without your phone, type one of your recovery codes instead." }
     };
     Page::alone(
         "Second factor",
-        html! { .card.stack { (visitor.form(&next.via("/sign-in/code"), fields)) } (way_out(visitor)) },
+        html! {
+            .card.stack { (visitor.form(&next.via("/sign-in/code"), fields)) } (way_out(visitor))
+        },
     )
 }
 
@@ -111,7 +139,10 @@ pub(super) fn way_out(visitor: &Visitor) -> Markup {
     visitor.form("/sign-out", html! { button.quiet { "Sign out" } })
 }
 
-pub(super) async fn code_page(Extension(visitor): Extension<Visitor>, Params(next): Params<Next>) -> Response {
+pub(super) async fn code_page(
+    Extension(visitor): Extension<Visitor>,
+    Params(next): Params<Next>,
+) -> Response {
     match visitor.session.as_ref().filter(|session| session.awaits_code) {
         Some(_) => code_form(&visitor, &next, html! {}).into_response(),
         None => onward(&next.next).into_response(),
@@ -130,7 +161,11 @@ pub(super) async fn code(
     let console = &visitor.console;
     let signed_in = async {
         if !visitor
-            .throttled(Try::code(name), name, totp::spend(&console.store, &console.vault, name, &fields.code))
+            .throttled(
+                Try::code(name),
+                name,
+                totp::spend(&console.store, &console.vault, name, &fields.code),
+            )
             .await?
         {
             return Err(Problem::new(
@@ -140,7 +175,9 @@ pub(super) async fn code(
         }
         visitor.sign_in(name, true, onward(&next.next)).await
     };
-    signed_in.await.unwrap_or_else(|problem| refused(problem, |alert| code_form(&visitor, &next, alert)))
+    signed_in
+        .await
+        .unwrap_or_else(|problem| refused(problem, |alert| code_form(&visitor, &next, alert)))
 }
 
 pub(super) async fn out(Extension(visitor): Extension<Visitor>) -> Result<Redirect> {
@@ -154,33 +191,50 @@ fn setup_form(visitor: &Visitor, fields: &Fields, alert: Markup) -> Page {
     let fields = html! {
         (alert)
         input type="hidden" name="token" value=(fields.token);
-        label { "Your name " small { "as the history will show it" } input name="name" value=(fields.name) autocomplete="username" autocapitalize="none" required autofocus; }
+        label {
+            "Your name " small { "as the history will show it" }
+            input name="name" value=(fields.name) autocomplete="username" autocapitalize="none"
+            required autofocus;
+        }
         (new_password_fields())
         button.primary { "Create the account" }
     };
-    Page::alone("Create the first admin", html! { .card.stack { (visitor.form("/setup", fields)) } })
+    Page::alone(
+        "Create the first admin",
+        html! { .card.stack { (visitor.form("/setup", fields)) } },
+    )
 }
 
 fn spent() -> Problem {
     Problem::not_found(
-        "this link has been used, or is over a day old; sign in, or run: stepwell users add NAME --role admin",
+        "this link has been used, or is over a day old; sign in, or run: stepwell users add NAME \
+         --role admin",
     )
 }
 
-pub(super) async fn setup_page(Extension(visitor): Extension<Visitor>, Params(fields): Params<Fields>) -> Result<Page> {
+pub(super) async fn setup_page(
+    Extension(visitor): Extension<Visitor>,
+    Params(fields): Params<Fields>,
+) -> Result<Page> {
     let is_invited = users::is_invited(&visitor.console.store, &fields.token).await?;
     if is_invited { Ok(setup_form(&visitor, &fields, html! {})) } else { Err(spent()) }
 }
 
-pub(super) async fn setup(Extension(visitor): Extension<Visitor>, Form(fields): Form<Fields>) -> Result<Response> {
+pub(super) async fn setup(
+    Extension(visitor): Extension<Visitor>,
+    Form(fields): Form<Fields>,
+) -> Result<Response> {
     let store = &visitor.console.store;
     if !users::is_invited(store, &fields.token).await? {
         return Err(spent());
     }
     let created = async {
-        let name =
-            users::accept(store, &fields.token, &fields.name, fields.new_password()?).await?.ok_or_else(spent)?;
+        let name = users::accept(store, &fields.token, &fields.name, fields.new_password()?)
+            .await?
+            .ok_or_else(spent)?;
         visitor.sign_in(&name, false, Redirect::to("/")).await
     };
-    Ok(created.await.unwrap_or_else(|problem| refused(problem, |alert| setup_form(&visitor, &fields, alert))))
+    Ok(created
+        .await
+        .unwrap_or_else(|problem| refused(problem, |alert| setup_form(&visitor, &fields, alert))))
 }

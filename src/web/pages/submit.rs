@@ -36,27 +36,49 @@ impl Fields {
         parse: impl Fn(&str) -> std::result::Result<T, E>,
     ) -> Result<Option<T>> {
         let text = Some(self.text(name)).filter(|text| !text.is_empty());
-        text.map(parse).transpose().map_err(|advice| Problem::bad(format!("{name}: {}", advice.to_string())))
+        text.map(parse)
+            .transpose()
+            .map_err(|advice| Problem::bad(format!("{name}: {}", advice.to_string())))
     }
 }
 
 fn form(visit: &Visit, fields: &Fields, above: Markup) -> Page {
-    let input = |title: &str, hint: &str, name: &str| html! { label { (title) " " small { (hint) } input name=(name) value=(fields.text(name)); } };
+    let input = |title: &str, hint: &str, name: &str| {
+        html! {
+            label { (title) " " small { (hint) } input name=(name) value=(fields.text(name)); }
+        }
+    };
     let content = html! {
         label { "Machine" select name="machine" required {
             option value="" { "choose one" }
             @for machine in visit.site().machines() {
                 option value=(machine.name) selected[machine.name == fields.text("machine")] {
-                    (machine.name) @if let Some(description) = &machine.description { ": " (description) }
+                    (machine.name) @if let Some(description) = &machine.description {
+                        ": " (description)
+                    }
                 }
             }
         } }
-        label { "Inputs " small { "one on each line: keys, or what the pipeline takes, such as paths on the server" } textarea name="inputs" rows="5" { (fields.text("inputs")) } }
-        label { "Or a file " small { "CSV or JSON Lines with a key in each row, up to " (UPLOAD_BYTES_MAX >> 20) " MB" } input type="file" name="file"; }
+        label {
+            "Inputs " small {
+                "one on each line: keys, or what the pipeline takes, such as paths on the server"
+            }
+            textarea name="inputs" rows="5" { (fields.text("inputs")) }
+        }
+        label {
+            "Or a file " small {
+                "CSV or JSON Lines with a key in each row, up to " (UPLOAD_BYTES_MAX >> 20) " MB"
+            }
+            input type="file" name="file";
+        }
         (input("Batch", "a label to find them by", "batch"))
-        details open[["env", "priority", "group", "start", "column", "encoding"].iter().any(|name| !fields.text(name).is_empty())] {
+        details open[["env", "priority", "group", "start", "column",
+            "encoding"].iter().any(|name| !fields.text(name).is_empty())] {
             summary { "More" }
-            label { "Env " small { "a JSON object that each item gets" } textarea name="env" rows="3" { (fields.text("env")) } }
+            label {
+                "Env " small { "a JSON object that each item gets" }
+                textarea name="env" rows="3" { (fields.text("env")) }
+            }
             (input("Priority", "higher goes first", "priority"))
             (input("Group", "its items go one at a time, in order", "group"))
             (input("Start", "no earlier than this, as in 2027-01-31T22:00:00Z", "start"))
@@ -65,7 +87,10 @@ fn form(visit: &Visit, fields: &Fields, above: Markup) -> Page {
         }
         button.primary { "Submit" }
     };
-    visit.page("Submit", html! { (above) .card.narrow.stack { (visit.upload_form("/submit", content)) } })
+    visit.page(
+        "Submit",
+        html! { (above) .card.narrow.stack { (visit.upload_form("/submit", content)) } },
+    )
 }
 
 pub(super) async fn page(visit: Visit, Params(fields): Params<Fields>) -> Result<Page> {
@@ -81,34 +106,49 @@ pub(super) async fn submit(visit: Visit, mut parts: Multipart) -> Result<Respons
         match part.file_name().map(String::from) {
             Some(name) if name.is_empty() => {}
             Some(name) => file = Some((name, part.bytes().await.map_err(unreadable)?)),
-            None => {
-                drop(fields.0.insert(part.name().unwrap_or_default().into(), part.text().await.map_err(unreadable)?))
-            }
+            None => drop(fields.0.insert(
+                part.name().unwrap_or_default().into(),
+                part.text().await.map_err(unreadable)?,
+            )),
         }
     }
     Ok(match submitted(&visit, &fields, file).await {
         Err(problem) => refused(problem, |alert| form(&visit, &fields, alert)),
         Ok(receipt) => {
-            let list = link("/items", [("machine", fields.text("machine")), ("batch", fields.text("batch"))]);
+            let list = link(
+                "/items",
+                [("machine", fields.text("machine")), ("batch", fields.text("batch"))],
+            );
             if receipt.problems.is_empty() && receipt.notes.is_empty() {
                 return Ok(visit.done(&receipt.summary(), &list).await?.into_response());
             }
-            let status = if receipt.problems.is_empty() { StatusCode::OK } else { StatusCode::BAD_REQUEST };
+            let status =
+                if receipt.problems.is_empty() { StatusCode::OK } else { StatusCode::BAD_REQUEST };
             (status, form(&visit, &fields, report(&receipt, &list))).into_response()
         }
     })
 }
 
-async fn submitted(visit: &Visit, fields: &Fields, file: Option<(String, bytes::Bytes)>) -> Result<Receipt> {
-    let inputs: Vec<_> =
-        fields.text("inputs").lines().map(str::trim).filter(|line| !line.is_empty()).map(Into::into).collect();
+async fn submitted(
+    visit: &Visit,
+    fields: &Fields,
+    file: Option<(String, bytes::Bytes)>,
+) -> Result<Receipt> {
+    let inputs: Vec<_> = fields
+        .text("inputs")
+        .lines()
+        .map(str::trim)
+        .filter(|line| !line.is_empty())
+        .map(Into::into)
+        .collect();
     if inputs.is_empty() && file.is_none() {
         return Err(Problem::bad("there is nothing to submit; type some inputs, or choose a file"));
     }
     let text = |name| fields.parsed(name, str::parse::<String>);
     let defaults = NewItem {
         env: fields.parsed("env", intake::json_object)?,
-        priority: fields.parsed("priority", |text| text.parse().map_err(|_| "write a whole number"))?,
+        priority: fields
+            .parsed("priority", |text| text.parse().map_err(|_| "write a whole number"))?,
         run_at: fields.parsed("start", intake::time)?,
         group_key: text("group")?,
         batch: text("batch")?,
@@ -119,7 +159,11 @@ async fn submitted(visit: &Visit, fields: &Fields, file: Option<(String, bytes::
         defaults,
         inputs,
         items: Vec::new(),
-        file: file.map(|(name, bytes)| File { name, bytes: Box::new(Cursor::new(bytes)), encoding }),
+        file: file.map(|(name, bytes)| File {
+            name,
+            bytes: Box::new(Cursor::new(bytes)),
+            encoding,
+        }),
         key_column: text("column")?.unwrap_or("key".into()),
         typed: None,
     };
@@ -130,9 +174,20 @@ fn report(receipt: &Receipt, list: &str) -> Markup {
     html! {
         .alert.waiting role="alert" {
             p { strong { (receipt.summary()) } " " a href=(list) { "See the items" } }
-            @if !receipt.problems.is_empty() { p { "These were not taken. Mend them and submit all again: what is known already does not change." } }
-            ul { @for text in receipt.problems.iter().chain(&receipt.notes).take(PROBLEMS_SHOWN) { li.text { (text) } } }
-            @if receipt.problems.len() > PROBLEMS_SHOWN { p { "And " (receipt.problems.len() - PROBLEMS_SHOWN) " more." } }
+            @if !receipt.problems.is_empty() {
+                p {
+                    "These were not taken. Mend them and submit all again: what is known already \
+                     does not change."
+                }
+            }
+            ul {
+                @for text in receipt.problems.iter().chain(&receipt.notes).take(PROBLEMS_SHOWN) {
+                    li.text { (text) }
+                }
+            }
+            @if receipt.problems.len() > PROBLEMS_SHOWN {
+                p { "And " (receipt.problems.len() - PROBLEMS_SHOWN) " more." }
+            }
         }
     }
 }

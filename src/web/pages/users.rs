@@ -17,8 +17,8 @@ use crate::web::{
     parts::{card, link, moment, sentence, table},
 };
 
-const HAND_OVER: &str =
-    "Give them this one-time password. It lasts seven days, and they choose their own when they sign in.";
+const HAND_OVER: &str = "Give them this one-time password. It lasts seven days, and they choose \
+    their own when they sign in.";
 
 #[derive(Deserialize)]
 pub(super) struct Named {
@@ -50,7 +50,13 @@ pub(super) struct Request {
 }
 
 fn role_field(chosen: Role) -> Markup {
-    html! { label { "Role" select name="role" { @for role in Role::ALL { option selected[role == chosen] { (role) } } } } }
+    html! {
+        label {
+            "Role" select name="role" {
+                @for role in Role::ALL { option selected[role == chosen] { (role) } }
+            }
+        }
+    }
 }
 
 fn address(user: &User) -> String {
@@ -65,7 +71,9 @@ pub(super) async fn page(visit: Visit) -> Result<Page> {
                 td {
                     a href=(address(&user)) { (user.name) }
                     @if user.is_disabled { " " span.badge.cancelled { "disabled" } }
-                    @else if user.has_one_time_password { " " span.badge.waiting { "one-time password" } }
+                    @else if user.has_one_time_password {
+                        " " span.badge.waiting { "one-time password" }
+                    }
                 }
                 td { (user.role) }
                 td { @if user.has_2fa { "on" } @else { "off" } }
@@ -74,8 +82,14 @@ pub(super) async fn page(visit: Visit) -> Result<Page> {
             }
         }
     };
-    let fields = html! { .row { label { "Name" input name="name" autocapitalize="none" required; } (role_field(Role::Viewer)) button.primary { "Add" } } };
-    let roles = "A viewer looks at everything. An operator also submits, retries, resets, cancels, decides and pauses. \
+    let fields = html! {
+        .row {
+            label { "Name" input name="name" autocapitalize="none" required; }
+            (role_field(Role::Viewer)) button.primary { "Add" }
+        }
+    };
+    let roles = "A viewer looks at everything. An operator also submits, retries, resets, cancels, \
+        decides and pauses. \
                  An admin also redacts, and manages users.";
     let content = html! {
         .card { (table(&["Name", "Role", "Second factor", ">API keys", "Last signed in"], rows)) }
@@ -84,7 +98,10 @@ pub(super) async fn page(visit: Visit) -> Result<Page> {
     Ok(visit.page("Users", content))
 }
 
-pub(super) async fn add(visit: Visit, Form(Addition { name, role }): Form<Addition>) -> Result<Page> {
+pub(super) async fn add(
+    visit: Visit,
+    Form(Addition { name, role }): Form<Addition>,
+) -> Result<Page> {
     visit.require(Role::Admin)?;
     let (name, password) = users::add(visit.store(), &name, role).await?;
     Ok(shown_once(&visit, &format!("Added {name}"), HAND_OVER, [password], "/users"))
@@ -98,7 +115,12 @@ pub(super) async fn user(visit: Visit, Params(Named { name }): Params<Named>) ->
     let user = users::all(visit.store()).await?.into_iter().find(|user| user.name == name);
     let user = user.ok_or_else(|| Problem::not_found("there is no such user"))?;
     let offers = [
-        (true, "reset-password", "Reset the password", "Signs them out, and gives you a one-time password for them."),
+        (
+            true,
+            "reset-password",
+            "Reset the password",
+            "Signs them out, and gives you a one-time password for them.",
+        ),
         (
             user.has_2fa,
             "reset-totp",
@@ -106,7 +128,12 @@ pub(super) async fn user(visit: Visit, Params(Named { name }): Params<Named>) ->
             "For a lost phone. Their password alone then signs them in.",
         ),
         (true, "new-key", "Make an API key", "For a program that acts under this name."),
-        (user.api_keys > 0, "revoke-keys", "Revoke the API keys", "Programs that use them stop working."),
+        (
+            user.api_keys > 0,
+            "revoke-keys",
+            "Revoke the API keys",
+            "Programs that use them stop working.",
+        ),
         (
             !user.is_disabled,
             "disable",
@@ -117,7 +144,11 @@ pub(super) async fn user(visit: Visit, Params(Named { name }): Params<Named>) ->
     ];
     let fields = html! {
         .row { (role_field(user.role)) button name="wish" value="role" { "Set the role" } }
-        ul.offers { @for (_, wish, title, effect) in offers.iter().filter(|offer| offer.0) { li { button name="wish" value=(wish) { (title) } span.hint { (effect) } } } }
+        ul.offers {
+            @for (_, wish, title, effect) in offers.iter().filter(|offer| offer.0) {
+                li { button name="wish" value=(wish) { (title) } span.hint { (effect) } }
+            }
+        }
     };
     let content = html! { .card { (visit.form(&address(&user), fields)) } };
     Ok(visit.page(&user.name, content).under(html! { a href="/users" { "Users" } }).into_response())
@@ -143,11 +174,15 @@ pub(super) async fn edit(
         Wish::RevokeKeys => Edit::RevokeApiKeys,
     };
     let (action, secret) = users::edit(visit.store(), &name, edit).await?;
-    let advice =
-        if edit == Edit::AddApiKey { "It is sent as the header “Authorization: Bearer KEY”." } else { HAND_OVER };
+    let advice = if edit == Edit::AddApiKey {
+        "It is sent as the header “Authorization: Bearer KEY”."
+    } else {
+        HAND_OVER
+    };
     Ok(match secret {
         Some(secret) => {
-            shown_once(&visit, sentence(&action).trim_end_matches('.'), advice, [secret], "/users").into_response()
+            shown_once(&visit, sentence(&action).trim_end_matches('.'), advice, [secret], "/users")
+                .into_response()
         }
         None => visit.done(&sentence(&action), "/users").await?.into_response(),
     })

@@ -28,9 +28,11 @@ fn an_operator_uploads_publishes_and_withdraws_and_a_viewer_sees_no_concept() {
     assert_eq!((stored_files(&desk).len(), tables_with(&desk, "geheim")), (1, Vec::new()));
 
     let [search, page] = ["/dossiers/search?words=vergadering", "/dossiers/document?number=d-m-1"];
-    let [thumbnail, download] = ["/dossiers/thumbnail?number=d-m-1&page=1", "/dossiers/download?number=d-m-1"];
+    let [thumbnail, download] =
+        ["/dossiers/thumbnail?number=d-m-1&page=1", "/dossiers/download?number=d-m-1"];
     let sees = |client: &mut crate::support::console::Client| {
-        let [found, read] = [search, page].map(|path| client.get(path).body.contains("&lt;script&gt;"));
+        let [found, read] =
+            [search, page].map(|path| client.get(path).body.contains("&lt;script&gt;"));
         [found, read, client.get(thumbnail).status == 200, client.get(download).status == 200]
     };
     assert_eq!([sees(&mut viewer), sees(&mut operator)], [[false; 4], [false, true, true, true]]);
@@ -44,10 +46,16 @@ fn an_operator_uploads_publishes_and_withdraws_and_a_viewer_sees_no_concept() {
     assert_eq!(sees(&mut viewer), [true; 4]);
 
     let rows = inventory(&["1,openbaar", "2,openbaar"]);
-    let asked = operator.upload("/dossiers/upload", &[upload[0], ("inventory/lijst.csv", rows.as_bytes()), upload[3]]);
+    let asked = operator.upload(
+        "/dossiers/upload",
+        &[upload[0], ("inventory/lijst.csv", rows.as_bytes()), upload[3]],
+    );
     asked.says(200, "upload the files again").says(200, "its file may now be published");
     operator
-        .post("/dossiers/withdraw", &[("number", "d-m-1"), ("reason", "data_in_file"), ("explanation", "naam")])
+        .post(
+            "/dossiers/withdraw",
+            &[("number", "d-m-1"), ("reason", "data_in_file"), ("explanation", "naam")],
+        )
         .says(200, "by operator");
     assert_eq!(sees(&mut operator), [false; 4]);
     desk.until("SELECT count(*) FROM stepwell.dossier_trash", "0");

@@ -46,7 +46,8 @@ fn every_file_is_reported_and_only_a_publishable_rows_own_is_stored() {
     ] {
         desk.write(name, name);
     }
-    let pack = "ln -s ../z/3.txt d/7.txt; cd z; python3 -m zipfile -c ../d/a.zip *; cd ../s; $(command -v 7zz || command -v 7z) a ../d/b.7z *";
+    let pack = "ln -s ../z/3.txt d/7.txt; cd z; python3 -m zipfile -c ../d/a.zip *; cd ../s; \
+        $(command -v 7zz || command -v 7z) a ../d/b.7z *";
     output_of(&mut desk.shell(pack));
     desk.ok("run dossier d");
     let expected = [
@@ -69,7 +70,10 @@ fn every_file_is_reported_and_only_a_publishable_rows_own_is_stored() {
     assert_eq!(desk.sql("SELECT count(*) FROM stepwell.items WHERE parent_id = 1"), "8");
 
     desk.write("bad.7z", "7z");
-    assert_has(&desk.run("dossiers add-file d bad.7z d/6-a.txt").exits(1), "cannot be read as a 7z file");
+    assert_has(
+        &desk.run("dossiers add-file d bad.7z d/6-a.txt").exits(1),
+        "cannot be read as a 7z file",
+    );
     assert_eq!(desk.ok("dossiers fetch D-M-6"), "d/6-a.txt");
 }
 
@@ -81,8 +85,14 @@ fn a_corrected_file_replaces_the_old_one_and_the_old_folder_cannot_bring_that_ba
     desk.ok("dossiers add-file d 1.txt");
     desk.write("d/unrelated.txt", "");
     desk.ok("run dossier d");
-    assert_has(&desk.run("dossiers add-file d d/1.txt --republish").exits(1), "this file was replaced");
-    assert_eq!((stored_files(&desk), tables_with(&desk, "jansen")), (vec!["[5.1.2e] belde".into()], Vec::new()));
+    assert_has(
+        &desk.run("dossiers add-file d d/1.txt --republish").exits(1),
+        "this file was replaced",
+    );
+    assert_eq!(
+        (stored_files(&desk), tables_with(&desk, "jansen")),
+        (vec!["[5.1.2e] belde".into()], Vec::new())
+    );
     assert_eq!(found(&desk, "belde"), "d-m-1:1");
 }
 
@@ -100,7 +110,10 @@ fn text_is_decoded_and_other_formats_go_to_tika_or_stay_metadata() {
     let desk = desk_with(&files);
     desk.ok("run dossier d");
     let read = documents(&desk, &["status", "pages"]);
-    assert_eq!(read, ["complete 1", "complete 1", "complete 3", "unread 0", "unread 0", "unread 0"]);
+    assert_eq!(
+        read,
+        ["complete 1", "complete 1", "complete 3", "unread 0", "unread 0", "unread 0"]
+    );
     assert_eq!(found(&desk, "hi or nul or slotzin"), "d-m-1:1 d-m-2:1 d-m-3:3");
 
     let tika = Server::start(|number, request| {
@@ -111,7 +124,9 @@ fn text_is_decoded_and_other_formats_go_to_tika_or_stay_metadata() {
         match (is_proper, number, &*request.body) {
             (false, ..) => (400, String::new()),
             (_, 0, _) => (503, String::new()),
-            (_, _, "{\\rtf1 known}") => (200, json!({"X-TIKA:content": "\n\nomgezet\u{0}"}).to_string()),
+            (_, _, "{\\rtf1 known}") => {
+                (200, json!({"X-TIKA:content": "\n\nomgezet\u{0}"}).to_string())
+            }
             _ => (415, String::new()),
         }
     });
@@ -124,13 +139,22 @@ fn text_is_decoded_and_other_formats_go_to_tika_or_stay_metadata() {
 #[test]
 fn a_run_step_adds_a_format() {
     let desk = desk_with(&[("1.html", b"<html><p>Eigen <b>formaat</b>")]);
-    let machine = desk.ok("machines show dossier_document").replace("other = \"convert\"", "other = \"html\"");
+    let machine = desk
+        .ok("machines show dossier_document")
+        .replace("other = \"convert\"", "other = \"html\"");
     let step = "[[step]]\nname = 'html'\nrun = ['./html', '{env.file}']\nnext = 'convert'\n";
     desk.write(
         "state_machines/dossier_document.toml",
-        machine.replacen("[[step]]\nname = \"convert\"", &format!("{step}[[step]]\nname = \"convert\""), 1),
+        machine.replacen(
+            "[[step]]\nname = \"convert\"",
+            &format!("{step}[[step]]\nname = \"convert\""),
+            1,
+        ),
     );
-    desk.script("html", "#!/bin/sh\nprintf '{\"text\": \"%s\"}' \"$(sed 's/<[^>]*>//g' \"$1\")\"; echo Eigen >&2");
+    desk.script(
+        "html",
+        "#!/bin/sh\nprintf '{\"text\": \"%s\"}' \"$(sed 's/<[^>]*>//g' \"$1\")\"; echo Eigen >&2",
+    );
     desk.ok("run dossier d");
     assert_eq!(found(&desk, "\"eigen formaat\""), "d-m-1:1");
     assert!(tables_with(&desk, "eigen").contains(&"history".into()));
@@ -157,12 +181,12 @@ fn a_file_in_s3_is_fetched_once_for_all_its_pages_and_purged_there() {
 #[test]
 fn a_name_in_an_unknown_code_page_does_not_slip_past_a_closed_row() {
     let desk = Desk::new();
-    let rows = "1,Openbaar,,Brief,,m\n2,Niet openbaar,,1 São Tomé.txt,5.1.2e,m\n3,Openbaar,,Nota,,m\n";
+    let rows =
+        "1,Openbaar,,Brief,,m\n2,Niet openbaar,,1 São Tomé.txt,5.1.2e,m\n3,Openbaar,,Nota,,m\n";
     desk.write("d/inventaris.csv", format!("{HEADER}\n{rows}"));
     desk.write("z/1 S_o Tom_.txt", "closed");
     desk.write("z/3.txt", "open");
-    let pack =
-        r"cd z; python3 -m zipfile -c ../a.zip *; LC_ALL=C sed 's/S_o Tom_/S\xC6o Tom\x82/g' ../a.zip > ../d/a.zip";
+    let pack = r"cd z; python3 -m zipfile -c ../a.zip *; LC_ALL=C sed 's/S_o Tom_/S\xC6o Tom\x82/g' ../a.zip > ../d/a.zip";
     output_of(&mut desk.shell(pack));
     desk.ok("run dossier d");
     assert_eq!(stored_files(&desk), ["open"]);

@@ -20,7 +20,13 @@ pub(super) fn desk_with_leaks() -> Desk {
     ]);
     desk.write(
         "d/lijst.csv",
-        inventory(&["1,openbaar", "2,openbaar", "3,deels openbaar", "4,openbaar", "5,deels openbaar"]),
+        inventory(&[
+            "1,openbaar",
+            "2,openbaar",
+            "3,deels openbaar",
+            "4,openbaar",
+            "5,deels openbaar",
+        ]),
     );
     desk
 }
@@ -31,7 +37,9 @@ fn a_held_document_is_in_no_public_search_until_it_is_released_or_replaced() {
     let search = Search::connect(&desk);
     let through_alias = |word: &str| {
         let query = json!({"query": {"match": {"text": word}}});
-        search.as_ref().map(|search| search.post(&format!("{}read/_count", search.prefix), query)["count"].clone())
+        search.as_ref().map(|search| {
+            search.post(&format!("{}read/_count", search.prefix), query)["count"].clone()
+        })
     };
     assert_has(&desk.ok("run dossier d"), "3 documents held");
     assert_eq!(documents(&desk, &["status"]), ["held", "complete", "held", "unread", "held"]);
@@ -43,8 +51,14 @@ fn a_held_document_is_in_no_public_search_until_it_is_released_or_replaced() {
     assert_has(&desk.ok("dossiers findings d"), "Auteurgeheim");
 
     desk.run("dossiers release d --all").exits(2);
-    assert_has(&desk.ok("dossiers release d --kind metadata --explanation gezien"), "Released d-m-3 from metadata");
-    assert_eq!([public(&desk, "vosgeheim"), public(&desk, "steiger")], [vec![], vec!["d-m-2", "d-m-3"]]);
+    assert_has(
+        &desk.ok("dossiers release d --kind metadata --explanation gezien"),
+        "Released d-m-3 from metadata",
+    );
+    assert_eq!(
+        [public(&desk, "vosgeheim"), public(&desk, "steiger")],
+        [vec![], vec!["d-m-2", "d-m-3"]]
+    );
     assert!(through_alias("steiger").is_none_or(|count| count == 2));
     desk.ok("dossiers release d 5");
     desk.write("1.pdf", pdf(&[Page::Text("De melder woont aan de kade")]));
@@ -69,19 +83,30 @@ fn the_console_marks_the_place_and_releases_only_the_file_that_was_shown() {
     let console = Console::start(&desk, "");
     let mut operator = console.user("operator");
     let mut viewer = console.user("viewer");
-    let paths = ["thumbnail", "download", "picture"].map(|path| format!("/dossiers/{path}?number=d-m-1&page=1"));
+    let paths = ["thumbnail", "download", "picture"]
+        .map(|path| format!("/dossiers/{path}?number=d-m-1&page=1"));
     assert_eq!(paths.each_ref().map(|path| viewer.get(path).status), [404, 404, 403]);
     assert_eq!(paths.each_ref().map(|path| operator.get(path).status), [200; 3]);
     assert_eq!(public(&desk, "vosgeheim"), [""; 0]);
-    operator.get("/dossiers/document?number=d-m-1").says(200, "Vosgeheim").says(200, r#"<rect x="0.22"#);
+    operator
+        .get("/dossiers/document?number=d-m-1")
+        .says(200, "Vosgeheim")
+        .says(200, r#"<rect x="0.22"#);
 
-    operator.post("/dossiers/release", &[("number", "d-m-1"), ("content", "earlier")]).says(400, "has been replaced");
+    operator
+        .post("/dossiers/release", &[("number", "d-m-1"), ("content", "earlier")])
+        .says(400, "has been replaced");
     let content = desk.sql("SELECT id FROM stepwell.dossier_contents WHERE document = 'd-m-1'");
     let release = [("number", "d-m-1"), ("content", &content), ("explanation", "mag")];
     assert_eq!(viewer.post("/dossiers/release", &release).status, 403);
-    operator.post("/dossiers/release", &release).says(200, "Released d-m-1").says(200, "hidden_text: mag");
+    operator
+        .post("/dossiers/release", &release)
+        .says(200, "Released d-m-1")
+        .says(200, "hidden_text: mag");
     assert_eq!(paths.each_ref().map(|path| viewer.get(path).status), [200, 200, 403]);
-    operator.post("/dossiers/release", &[("key", "d"), ("kind", "metadata")]).says(200, "Released d-m-3");
+    operator
+        .post("/dossiers/release", &[("key", "d"), ("kind", "metadata")])
+        .says(200, "Released d-m-3");
 }
 
 #[test]
@@ -92,7 +117,10 @@ fn every_withdrawal_and_republication_stays_on_record_and_copies_are_named() {
     let said = desk.ok("dossiers withdraw d 1 --reason data_in_file --explanation eerste");
     assert_has(&said, "the same file is still stored as e-m-1 in the dossier e");
     desk.ok("dossiers add-file d d/1.txt --republish");
-    assert_eq!(desk.sql("SELECT action FROM stepwell.audit ORDER BY id DESC LIMIT 1"), "republished d-m-1");
+    assert_eq!(
+        desk.sql("SELECT action FROM stepwell.audit ORDER BY id DESC LIMIT 1"),
+        "republished d-m-1"
+    );
     desk.write("e/lijst.csv", inventory(&["1,niet openbaar"]));
     desk.run("run dossier e").exits(3);
     desk.ok("decide dossier e approve");

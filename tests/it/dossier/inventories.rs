@@ -3,8 +3,10 @@
 use super::*;
 
 const FULL: &str = "\
-06 Datum,ID,Omschrijving,Beoordeling,Beoordelingsgrond,Matter,Family,File Type,zaakNr,Opmerking,Gerelateerd ID,Opgeschort
-2019-05-06,1001,Brief één,Deels openbaar,5.1.2.e; 9.9.x,10,7,Word Processing,\"Z-2, Z-1\",https://example.org/a b,A-2; 10-1001; 99,
+06 Datum,ID,Omschrijving,Beoordeling,Beoordelingsgrond,Matter,Family,File \
+Type,zaakNr,Opmerking,Gerelateerd ID,Opgeschort
+2019-05-06,1001,Brief één,Deels openbaar,5.1.2.e; 9.9.x,10,7,Word Processing,\"Z-2, \
+Z-1\",https://example.org/a b,A-2; 10-1001; 99,
 ,A-2,,geheim,,10,,,,Zie boven,,JA
 ";
 
@@ -13,8 +15,18 @@ fn every_format_and_way_of_saving_gives_the_same_rows() {
     let desk = Desk::new();
     desk.write("d/lijst.csv", FULL);
     assert_has(&desk.ok("run dossier d"), "1 row with no known judgement will not be public");
-    let fields =
-        ["number", "status", "date", "name", "grounds", "source_type", "cases", "links", "remark", "refers_to"];
+    let fields = [
+        "number",
+        "status",
+        "date",
+        "name",
+        "grounds",
+        "source_type",
+        "cases",
+        "links",
+        "remark",
+        "refers_to",
+    ];
     let expected = [
         r#"d-10-1001 no file yet 2019-05-06 Brief één ["5.1.2e","9.9.x"] doc ["Z-1","Z-2"] ["https://example.org/a%20b"]  ["d-10-a-2","d-10-1001"]"#,
         "d-10-a-2 suspended null d-10-a-2.pdf [] unknown [] [] Zie boven []",
@@ -44,11 +56,17 @@ fn every_format_and_way_of_saving_gives_the_same_rows() {
             .collect::<Vec<_>>(),
     );
     let mut endings = vec!["csv", "tsv"];
-    if workbooks::save_as(&desk, json!({ "as.*": [{ "csv": format!("Besluit van mei\n,\n{FULL}") }] })) {
+    if workbooks::save_as(
+        &desk,
+        json!({ "as.*": [{ "csv": format!("Besluit van mei\n,\n{FULL}") }] }),
+    ) {
         endings.extend(["xlsx", "xls", "ods"]);
     }
     for ending in endings {
-        assert_has(&desk.ok(&format!("dossiers edit d --inventory as.{ending}")), "0 new, 0 changed and 0 removed");
+        assert_has(
+            &desk.ok(&format!("dossiers edit d --inventory as.{ending}")),
+            "0 new, 0 changed and 0 removed",
+        );
     }
 }
 
@@ -88,7 +106,10 @@ fn all_errors_are_reported_at_once_by_sheet_row_and_nothing_changes() {
         causes.iter().for_each(|cause| assert_has(&said, cause));
     }
     assert_eq!(
-        desk.sql("SELECT count(*) FROM stepwell.dossier_documents UNION ALL SELECT count(*) FROM stepwell.dossiers"),
+        desk.sql(
+            "SELECT count(*) FROM stepwell.dossier_documents UNION ALL SELECT count(*)
+            FROM stepwell.dossiers"
+        ),
         "1\n1"
     );
 }
@@ -125,13 +146,22 @@ fn a_second_inventory_shows_its_differences_and_waits() {
 #[test]
 fn an_encoding_is_named_by_the_option_or_the_setting_and_never_guessed() {
     let desk = Desk::new();
-    desk.write("d/inventaris.csv", [HEADER.as_bytes(), b"\n1,openbaar,,Caf\xE9 \x80,,m\n"].concat());
+    desk.write(
+        "d/inventaris.csv",
+        [HEADER.as_bytes(), b"\n1,openbaar,,Caf\xE9 \x80,,m\n"].concat(),
+    );
     desk.write("d/inventaris-oud.csv", inventory(&["1,openbaar"]));
     assert_has(&desk.run("run dossier d").exits(1), "both look like an inventory");
     std::fs::remove_file(desk.path("d/inventaris-oud.csv")).unwrap();
     let said = desk.run("run dossier d").exits(1);
-    assert_has(&said, "line 2 is not UTF-8; save the file as UTF-8, or name its encoding, as in --encoding");
-    assert_has(&desk.run("run dossier d --encoding dutch").exits(2), "there is no encoding \"dutch\"");
+    assert_has(
+        &said,
+        "line 2 is not UTF-8; save the file as UTF-8, or name its encoding, as in --encoding",
+    );
+    assert_has(
+        &desk.run("run dossier d --encoding dutch").exits(2),
+        "there is no encoding \"dutch\"",
+    );
     desk.ok("run dossier d --encoding windows-1252");
     assert_eq!(documents(&desk, &["name"]), ["Café €"]);
 

@@ -23,15 +23,19 @@ const HEADER: &str = "ID,Beoordeling,Opgeschort,Document,Beoordelingsgrond,Matte
 
 /// Each row is `ID,JUDGEMENT[,SUSPENDED]`, and its number `d-m-ID`.
 fn inventory(rows: &[&str]) -> String {
-    let line = |row: &&str| format!("{row}{},Stuk,,m\n", if row.matches(',').count() < 2 { "," } else { "" });
+    let line = |row: &&str| {
+        format!("{row}{},Stuk,,m\n", if row.matches(',').count() < 2 { "," } else { "" })
+    };
     format!("{HEADER}\n{}", rows.iter().map(line).collect::<String>())
 }
 
 /// With the folder `d`, which has a public row for each of these files.
 fn desk_with(files: &[(&str, &[u8])]) -> Desk {
     let desk = Desk::new();
-    let rows: Vec<String> =
-        files.iter().map(|(name, _)| format!("{},openbaar", name.split('.').next().unwrap())).collect();
+    let rows: Vec<String> = files
+        .iter()
+        .map(|(name, _)| format!("{},openbaar", name.split('.').next().unwrap()))
+        .collect();
     desk.write("d/lijst.csv", inventory(&Vec::from_iter(rows.iter().map(String::as_str))));
     files.iter().for_each(|(name, bytes)| desk.write(&format!("d/{name}"), bytes));
     desk
@@ -41,7 +45,9 @@ fn desk_with(files: &[(&str, &[u8])]) -> Desk {
 #[track_caller]
 fn found(desk: &Desk, words: &str) -> String {
     let hits: Value =
-        output_of(desk.command("dossiers search --all --json --limit 9999 --").arg(words)).parse().unwrap();
+        output_of(desk.command("dossiers search --all --json --limit 9999 --").arg(words))
+            .parse()
+            .unwrap();
     let place = |hit: &Value| format!("{}:{}", hit["document"].as_str().unwrap(), hit["page"]);
     let mut places: Vec<String> = hits.as_array().unwrap().iter().map(place).collect();
     places.sort();
@@ -67,8 +73,9 @@ fn stored_files(desk: &Desk) -> Vec<String> {
         .into_iter()
         .flatten()
         .filter(|entry| entry.file_type().is_file());
-    let mut texts: Vec<String> =
-        files.map(|file| String::from_utf8_lossy(&std::fs::read(file.path()).unwrap()).into()).collect();
+    let mut texts: Vec<String> = files
+        .map(|file| String::from_utf8_lossy(&std::fs::read(file.path()).unwrap()).into())
+        .collect();
     texts.sort();
     texts
 }
@@ -78,7 +85,9 @@ fn tables_with(desk: &Desk, word: &str) -> Vec<String> {
     let tables = desk.sql("SELECT tablename FROM pg_tables WHERE schemaname = 'stepwell'");
     let mut session = desk.session();
     let holds = |table: &&str| {
-        session.sql(&format!("SELECT EXISTS (SELECT FROM stepwell.{table} t WHERE t::text ILIKE '%{word}%')")) == "t"
+        session.sql(&format!(
+            "SELECT EXISTS (SELECT FROM stepwell.{table} t WHERE t::text ILIKE '%{word}%')"
+        )) == "t"
     };
     tables.lines().filter(holds).map(Into::into).collect()
 }
@@ -96,19 +105,31 @@ impl<'a> Search<'a> {
         let prefix = format!("t{:x}-", fastrand::u64(..));
         desk.write(
             "stepwell.toml",
-            format!("{}\n[search]\nurl = '{url}'\nprefix = '{prefix}'\n", desk.read("stepwell.toml")),
+            format!(
+                "{}\n[search]\nurl = '{url}'\nprefix = '{prefix}'\n",
+                desk.read("stepwell.toml")
+            ),
         );
         Some(Self { desk, url, prefix })
     }
 
     fn post(&self, path: &str, body: Value) -> Value {
-        let request = stepwell::kit::http::client().no_proxy().build().unwrap().post(format!("{}/{path}", self.url));
-        self.desk.runtime.block_on(async { request.json(&body).send().await.unwrap().json().await.unwrap() })
+        let request = stepwell::kit::http::client()
+            .no_proxy()
+            .build()
+            .unwrap()
+            .post(format!("{}/{path}", self.url));
+        self.desk
+            .runtime
+            .block_on(async { request.json(&body).send().await.unwrap().json().await.unwrap() })
     }
 
     /// Of the entries that match, in all of the desk's indexes.
     fn count(&self, query: &str) -> u64 {
-        self.post(&format!("{}*/_count", self.prefix), json!({"query": {"query_string": {"query": query}}}))["count"]
+        self.post(
+            &format!("{}*/_count", self.prefix),
+            json!({"query": {"query_string": {"query": query}}}),
+        )["count"]
             .as_u64()
             .unwrap()
     }
@@ -123,7 +144,8 @@ fn in_both_back_ends(desk: &Desk, check: impl Fn()) {
     }
 }
 
-/// Puts a script before a real program. It gets the program as `$real`, and is for the commands of [`with_tools`].
+/// Puts a script before a real program. It gets the program as `$real`, and is for the commands of
+/// [`with_tools`].
 fn wrap(desk: &Desk, program: &str, script: &str) {
     let real = stepwell::kit::process::find(program, "".as_ref()).unwrap();
     desk.write("bin/.keep", "");

@@ -15,11 +15,17 @@ pub enum Page<'a> {
 }
 
 const SCAN_SIZE: [usize; 2] = [1000, 1400];
-const UNICODE_MAP: &str = "/CIDInit /ProcSet findresource begin 12 dict begin begincmap 1 begincodespacerange <00> <FF> \
+const UNICODE_MAP: &str = "/CIDInit /ProcSet findresource begin 12 dict begin begincmap 1 \
+    begincodespacerange <00> <FF> \
                            endcodespacerange 1 beginbfchar <66> <E01E> endbfchar endcmap end end";
 
 pub fn stream(dictionary: &str, bytes: &[u8]) -> Vec<u8> {
-    [format!("<< {dictionary} /Length {} >>\nstream\n", bytes.len()).as_bytes(), bytes, b"\nendstream"].concat()
+    [
+        format!("<< {dictionary} /Length {} >>\nstream\n", bytes.len()).as_bytes(),
+        bytes,
+        b"\nendstream",
+    ]
+    .concat()
 }
 
 fn lines(font: &str, text: &str) -> String {
@@ -37,13 +43,23 @@ pub fn picture(file: &[u8]) -> Vec<u8> {
     let options = format!("-gray -singlefile -scale-to-x {width} -scale-to-y {height} in.pdf out");
     output_of(Command::new("pdftoppm").args(options.split(' ')).current_dir(desk.path("")));
     let file = std::fs::read(desk.path("out.pgm")).unwrap();
-    let kind = format!("/Subtype /Image /Width {width} /Height {height} /ColorSpace /DeviceGray /BitsPerComponent 8");
+    let kind = format!(
+        "/Subtype /Image /Width {width} /Height {height} /ColorSpace /DeviceGray /BitsPerComponent \
+         8"
+    );
     stream(&kind, &file[file.len() - width * height..])
 }
 
 fn assemble(pages: &[Page], trailer: &str) -> Vec<u8> {
-    let font = |more| format!("<< /Type /Font /Subtype /Type1 /BaseFont /Helvetica {more} >>").into_bytes();
-    let mut objects = vec![b"<< /Type /Catalog /Pages 2 0 R >>".into(), Vec::new(), font(""), font("/ToUnicode 5 0 R")];
+    let font = |more| {
+        format!("<< /Type /Font /Subtype /Type1 /BaseFont /Helvetica {more} >>").into_bytes()
+    };
+    let mut objects = vec![
+        b"<< /Type /Catalog /Pages 2 0 R >>".into(),
+        Vec::new(),
+        font(""),
+        font("/ToUnicode 5 0 R"),
+    ];
     objects.push(stream("", UNICODE_MAP.as_bytes()));
     let mut kids = String::new();
     for page in pages {
@@ -55,7 +71,10 @@ fn assemble(pages: &[Page], trailer: &str) -> Vec<u8> {
             Page::Scan(text, stamp) => {
                 objects.push(picture(&pdf(&[Page::Text(text)])));
                 pictures = format!("/XObject << /Scan {} 0 R >>", objects.len());
-                format!("q 595 0 0 842 0 0 cm /Scan Do Q 1 0 0 1 0 -700 cm {}", lines("Sound", stamp))
+                format!(
+                    "q 595 0 0 842 0 0 cm /Scan Do Q 1 0 0 1 0 -700 cm {}",
+                    lines("Sound", stamp)
+                )
             }
             Page::Huge => {
                 size = "14400 14400";
@@ -66,7 +85,8 @@ fn assemble(pages: &[Page], trailer: &str) -> Vec<u8> {
         let resources = format!("<< /Font << /Sound 3 0 R /Broken 4 0 R >> {pictures} >>");
         objects.push(
             format!(
-                "<< /Type /Page /Parent 2 0 R /MediaBox [0 0 {size}] /Resources {resources} /Contents {} 0 R >>",
+                "<< /Type /Page /Parent 2 0 R /MediaBox [0 0 {size}] /Resources {resources} \
+                 /Contents {} 0 R >>",
                 objects.len()
             )
             .into(),
@@ -87,7 +107,11 @@ pub fn joined(objects: &[Vec<u8>], trailer: &str) -> Vec<u8> {
         file.extend([format!("{number} 0 obj\n").as_bytes(), object, b"\nendobj\n"].concat());
     }
     file.extend(
-        format!("{table}trailer\n<< /Size {size} /Root 1 0 R {trailer} >>\nstartxref\n{}\n%%EOF\n", file.len()).bytes(),
+        format!(
+            "{table}trailer\n<< /Size {size} /Root 1 0 R {trailer} >>\nstartxref\n{}\n%%EOF\n",
+            file.len()
+        )
+        .bytes(),
     );
     file
 }
@@ -101,7 +125,9 @@ pub fn locked() -> Vec<u8> {
     let key = "ab".repeat(32);
     assemble(
         &[Page::Text("x")],
-        &format!("/ID [<01> <01>] /Encrypt << /Filter /Standard /V 1 /R 2 /P -4 /O <{key}> /U <{key}> >>"),
+        &format!(
+            "/ID [<01> <01>] /Encrypt << /Filter /Standard /V 1 /R 2 /P -4 /O <{key}> /U <{key}> >>"
+        ),
     )
 }
 
@@ -118,10 +144,16 @@ pub struct Drawing<'a> {
 
 impl Drawing<'_> {
     pub fn pdf(&self) -> Vec<u8> {
-        let listed = if self.content.contains("/Extra") { "/XObject << /Extra 6 0 R >>" } else { "" };
-        let layers = if self.content.contains("/Layer") { "/Properties << /Layer 6 0 R >>" } else { "" };
-        let resources = format!("/Font << /F 4 0 R >> /ExtGState << /Marker << /ca 0.4 >> >> {listed} {layers}");
-        let page = format!("/Parent 2 0 R /MediaBox [0 0 595 842] /Resources << {resources} >> /Contents 5 0 R");
+        let listed =
+            if self.content.contains("/Extra") { "/XObject << /Extra 6 0 R >>" } else { "" };
+        let layers =
+            if self.content.contains("/Layer") { "/Properties << /Layer 6 0 R >>" } else { "" };
+        let resources = format!(
+            "/Font << /F 4 0 R >> /ExtGState << /Marker << /ca 0.4 >> >> {listed} {layers}"
+        );
+        let page = format!(
+            "/Parent 2 0 R /MediaBox [0 0 595 842] /Resources << {resources} >> /Contents 5 0 R"
+        );
         let objects = [
             format!("<< /Type /Catalog /Pages 2 0 R {} >>", self.catalogue_entries).into(),
             b"<< /Type /Pages /Count 1 /Kids [3 0 R] >>".into(),
@@ -134,7 +166,8 @@ impl Drawing<'_> {
     }
 }
 
-pub const SENTENCE: &str = "BT /F 11 Tf 60 700 Td (De melder heet Vosgeheim en woont aan de kade.) Tj ET ";
+pub const SENTENCE: &str =
+    "BT /F 11 Tf 60 700 Td (De melder heet Vosgeheim en woont aan de kade.) Tj ET ";
 pub const OVER_NAME: &str = "137 697 58 13 re ";
 
 pub fn drawn(content: &str) -> Vec<u8> {
@@ -149,5 +182,11 @@ pub fn badly_redacted() -> Vec<u8> {
 /// With the name in its properties alone.
 pub fn with_author() -> Vec<u8> {
     let content = "BT /F 11 Tf 60 700 Td (De steiger is klaar.) Tj ET";
-    Drawing { content, extra: b"<< /Author (Auteurgeheim) >>", trailer: "/Info 6 0 R", ..Drawing::default() }.pdf()
+    Drawing {
+        content,
+        extra: b"<< /Author (Auteurgeheim) >>",
+        trailer: "/Info 6 0 R",
+        ..Drawing::default()
+    }
+    .pdf()
 }

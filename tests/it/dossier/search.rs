@@ -5,7 +5,11 @@ use super::*;
 #[test]
 fn both_back_ends_read_a_search_alike() {
     let desk = desk_with(&[
-        ("1.txt", "De vergaderingen over <b>covid</b>/griep in het café.\u{C}Rode wijn, zie 5.1.2e".as_bytes()),
+        (
+            "1.txt",
+            "De vergaderingen over <b>covid</b>/griep in het café.\u{C}Rode wijn, zie 5.1.2e"
+                .as_bytes(),
+        ),
         ("2.txt", b"Wijn is rode drank. Zie verslag.docx"),
     ]);
     desk.ok("run dossier d");
@@ -22,7 +26,9 @@ fn both_back_ends_read_a_search_alike() {
             ("griep wijn", ""),
             ("*:* '); {\"\\", ""),
         ];
-        cases.iter().for_each(|(words, places)| assert_eq!(found(&desk, words), *places, "{words}"));
+        cases
+            .iter()
+            .for_each(|(words, places)| assert_eq!(found(&desk, words), *places, "{words}"));
         assert_has(
             desk.json("dossiers search vergadering --all")[0]["passage"].as_str().unwrap(),
             "**vergaderingen** over <b>covid</b>/griep",
@@ -57,7 +63,10 @@ fn twenty_thousand_pages_are_written_in_bulk_within_the_servers_limit_and_rolled
     assert_has(&desk.run(&format!("dossiers index delete {}", names[1])).exits(1), "--force");
     desk.ok(&format!("dossiers index alias {}", names[0]));
     desk.ok(&format!("dossiers index delete {}", names[1]));
-    assert_eq!(columns(&desk.json("dossiers index list"), &["name", "is_read"]), [format!("{} true", names[0])]);
+    assert_eq!(
+        columns(&desk.json("dossiers index list"), &["name", "is_read"]),
+        [format!("{} true", names[0])]
+    );
 
     // Another database with the same prefix takes nothing over.
     let other = desk_with(&[("1.txt", b"ander")]);

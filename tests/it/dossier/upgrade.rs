@@ -10,20 +10,28 @@ use crate::support::server::Server;
 fn undo_the_upgrade(desk: &Desk) {
     desk.sql(
         "DROP VIEW stepwell.dossier_holds CASCADE; DROP TABLE stepwell.dossier_events;
-         DROP INDEX stepwell.dossier_contents_by_digest; ALTER TABLE stepwell.dossier_trash DROP is_erased;
-         ALTER TABLE stepwell.dossier_contents DROP findings CASCADE, DROP kinds, DROP released, DROP unread, DROP was_shown;
+         DROP INDEX stepwell.dossier_contents_by_digest; ALTER TABLE stepwell.dossier_trash DROP
+             is_erased;
+         ALTER TABLE stepwell.dossier_contents DROP findings CASCADE, DROP kinds, DROP released,
+             DROP unread, DROP was_shown;
          DELETE FROM stepwell.items WHERE (machine, key) = ('dossier_sync', 'upgrade');
-         DELETE FROM stepwell.migrations_dossier WHERE version = 3; DELETE FROM stepwell.revisions WHERE name = 'dossier'",
+         DELETE FROM stepwell.migrations_dossier WHERE version = 3; DELETE FROM stepwell.revisions
+         WHERE name = 'dossier'",
     );
 }
 
 impl Search<'_> {
-    /// That release held nothing, indexed the name of a withheld document, and gave the alias no filter.
+    /// That release held nothing, indexed the name of a withheld document, and gave the alias no
+    /// filter.
     fn as_released(&self) {
         let alias = format!("{}read", self.prefix);
-        self.post("_aliases", json!({"actions": [{"add": {"index": format!("{}2*", self.prefix), "alias": alias}}]}));
+        self.post(
+            "_aliases",
+            json!({"actions": [{"add": {"index": format!("{}2*", self.prefix), "alias": alias}}]}),
+        );
         let script = "if (ctx._source.status == 'held') { ctx._source.status = 'published' } \
-                      if (ctx._source.judgement == 'not_public') { ctx._source.text = 'naamgeheim' }";
+                      if (ctx._source.judgement == 'not_public') { ctx._source.text = 'naamgeheim' \
+                      }";
         self.post(&format!("{alias}/_update_by_query?refresh=true"), json!({ "script": script }));
     }
 
@@ -53,8 +61,15 @@ fn documents_that_an_earlier_release_stored_are_inspected_by_the_upgrade() {
 
 #[test]
 fn the_upgrade_closes_the_read_alias_with_no_worker_or_says_that_it_could_not() {
-    let desk = desk_with(&[("1.txt", b"leesbaar"), ("2.pdf", &pdf::badly_redacted()), ("4.txt", b"weggeheim")]);
-    desk.write("d/lijst.csv", inventory(&["1,openbaar", "2,deels openbaar", "3,niet openbaar", "4,openbaar"]));
+    let desk = desk_with(&[
+        ("1.txt", b"leesbaar"),
+        ("2.pdf", &pdf::badly_redacted()),
+        ("4.txt", b"weggeheim"),
+    ]);
+    desk.write(
+        "d/lijst.csv",
+        inventory(&["1,openbaar", "2,deels openbaar", "3,niet openbaar", "4,openbaar"]),
+    );
     desk.write("c/lijst.csv", inventory(&["1,openbaar"]));
     desk.write("c/1.txt", "conceptgeheim");
     let Some(search) = Search::connect(&desk) else { return };
@@ -62,7 +77,10 @@ fn the_upgrade_closes_the_read_alias_with_no_worker_or_says_that_it_could_not() 
     desk.ok("run dossier d c");
     desk.ok("dossiers publish d");
     desk.sql("DELETE FROM stepwell.dossier_documents WHERE number = 'd-m-4'");
-    let shown = || ["leesbaar", "conceptgeheim", "vosgeheim", "naamgeheim", "weggeheim"].map(|word| search.shown(word));
+    let shown = || {
+        ["leesbaar", "conceptgeheim", "vosgeheim", "naamgeheim", "weggeheim"]
+            .map(|word| search.shown(word))
+    };
     search.as_released();
     undo_the_upgrade(&desk);
     assert_eq!(shown(), [1; 5]);

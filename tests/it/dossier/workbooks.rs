@@ -12,7 +12,8 @@ const HEAD: &str = "ID,Matter,Document,Beoordeling,Grond";
 pub fn save_as(desk: &Desk, orders: Value) -> bool {
     let Some(tools) = needed("STEPWELL_TEST_SHEET_TOOLS") else { return false };
     desk.write("orders.json", orders.to_string());
-    let script = format!("python3 {} orders.json", own_file("tests/it/dossier/save_as.py").display());
+    let script =
+        format!("python3 {} orders.json", own_file("tests/it/dossier/save_as.py").display());
     output_of(desk.shell(&script).env("PYTHONPATH", tools));
     true
 }
@@ -29,7 +30,10 @@ fn with(mut sheet: Value, key: &str, value: Value) -> Value {
 
 /// Makes a folder for each case and format, and returns each folder with its case.
 fn folders<'a, T>(desk: &Desk, cases: &'a [(Vec<Value>, T)]) -> Option<Vec<(String, &'a T)>> {
-    let orders = cases.iter().enumerate().map(|(number, (sheets, _))| (format!("{number}-*/lijst.*"), json!(sheets)));
+    let orders = cases
+        .iter()
+        .enumerate()
+        .map(|(number, (sheets, _))| (format!("{number}-*/lijst.*"), json!(sheets)));
     let named = cases
         .iter()
         .enumerate()
@@ -41,16 +45,27 @@ fn folders<'a, T>(desk: &Desk, cases: &'a [(Vec<Value>, T)]) -> Option<Vec<(Stri
 fn submit<T>(desk: &Desk, folders: &[(String, T)]) -> Vec<String> {
     let names: Vec<&str> = folders.iter().map(|(name, _)| &**name).collect();
     let receipt = desk.json(&format!("submit dossier {}", names.join(" ")));
-    let lines = ["notes", "problems"].iter().flat_map(|kind| receipt[kind].as_array().unwrap()).flat_map(Value::as_str);
-    let of = |name| lines.clone().filter(|line| line.starts_with(&format!("{name}/"))).collect::<Vec<_>>().join("\n");
+    let lines = ["notes", "problems"]
+        .iter()
+        .flat_map(|kind| receipt[kind].as_array().unwrap())
+        .flat_map(Value::as_str);
+    let of = |name| {
+        lines
+            .clone()
+            .filter(|line| line.starts_with(&format!("{name}/")))
+            .collect::<Vec<_>>()
+            .join("\n")
+    };
     names.iter().map(of).collect()
 }
 
 /// Each row as `ID NAME` if it is public, and else as `-`.
 fn public_rows(desk: &Desk, key: &str) -> String {
     desk.sql(&format!(
-        "SELECT string_agg(CASE WHEN facts ->> 'judgement' IN ('public', 'partial_public') AND facts -> 'suspended' = 'false'
-             THEN concat_ws(' ', facts ->> 'id', facts ->> 'name', nullif(facts ->> 'remark', '')) ELSE '-' END, ', ' ORDER BY number)
+        "SELECT string_agg(CASE WHEN facts ->> 'judgement' IN ('public', 'partial_public')
+         AND facts -> 'suspended' = 'false'
+             THEN concat_ws(' ', facts ->> 'id', facts ->> 'name', nullif(facts ->> 'remark', ''))
+             ELSE '-' END, ', ' ORDER BY number)
          FROM stepwell.dossier_documents WHERE dossier = '{key}'"
     ))
 }
@@ -59,27 +74,48 @@ fn public_rows(desk: &Desk, key: &str) -> String {
 fn a_workbook_is_read_as_it_shows() {
     let plain = sheet("Opgeschort\n1,m,a,openbaar,,ja\n2,m,b,openbaar,,");
     let stale = json!({ "csv": format!("{HEAD}\n1,m,a,openbaar,"), "name": "Oud", "hidden": true });
-    let two_rows = |header: &str| json!({ "csv": format!("{header}\n1,m,a,openbaar,,ja\n2,m,b,openbaar,,") });
+    let two_rows =
+        |header: &str| json!({ "csv": format!("{header}\n1,m,a,openbaar,,ja\n2,m,b,openbaar,,") });
     let cases = [
-        (vec![sheet("Opgeschort\n1,m,a,openbaar,,ja\n2,^,b,^,,^\n3,^,c,^,,nee")], ("-, -, 3 c", "")),
+        (
+            vec![sheet("Opgeschort\n1,m,a,openbaar,,ja\n2,^,b,^,,^\n3,^,c,^,,nee")],
+            ("-, -, 3 c", ""),
+        ),
         (vec![two_rows(&format!("Stuk,<,<,Besluit,<,Opgeschort\n{HEAD},^"))], ("-, 2 b", "")),
         (vec![two_rows(&format!("Stuk,,,Besluit,,Opgeschort\n{HEAD},"))], ("-, 2 b", "")),
         (vec![two_rows(&format!("Document,<,<,,,Opgeschort\n{HEAD},ja/nee"))], ("-, 2 b", "")),
         (vec![two_rows(&format!("{HEAD},Opgeschort\n^,^,^,^,^,ja/nee"))], ("-, 2 b", "")),
-        (vec![two_rows("ID,Matter,Document,Beoordeling,<,Status\n,,,,Grond,Opgeschort")], ("-, 2 b", "")),
-        (vec![two_rows(&format!("Opgeschorte en andere stukken,<,<,<,<,<\n{HEAD},Opgeschort"))], ("-, 2 b", "")),
+        (
+            vec![two_rows("ID,Matter,Document,Beoordeling,<,Status\n,,,,Grond,Opgeschort")],
+            ("-, 2 b", ""),
+        ),
+        (
+            vec![two_rows(&format!("Opgeschorte en andere stukken,<,<,<,<,<\n{HEAD},Opgeschort"))],
+            ("-, 2 b", ""),
+        ),
         (vec![stale, plain.clone()], ("-, 2 b", "these sheets are ignored: \"Oud\" (hidden)")),
-        (vec![json!({ "csv": "Besluit van mei", "name": "Voorblad" }), plain.clone()], ("-, 2 b", "\"Voorblad\"")),
-        (vec![with(plain.clone(), "hidden_columns", json!([5]))], ("-, 2 b", "hidden: F (\"Opgeschort\", hidden)")),
+        (
+            vec![json!({ "csv": "Besluit van mei", "name": "Voorblad" }), plain.clone()],
+            ("-, 2 b", "\"Voorblad\""),
+        ),
+        (
+            vec![with(plain.clone(), "hidden_columns", json!([5]))],
+            ("-, 2 b", "hidden: F (\"Opgeschort\", hidden)"),
+        ),
         (vec![with(plain, "hidden_rows", json!([1]))], ("-, 2 b", "1 row that the sheet hides")),
         (
-            vec![with(sheet("Opmerking,Pagina's\n1,m,a,openbaar,,intern,=1+1"), "hidden_columns", json!([5]))],
+            vec![with(
+                sheet("Opmerking,Pagina's\n1,m,a,openbaar,,intern,=1+1"),
+                "hidden_columns",
+                json!([5]),
+            )],
             ("1 a", "these columns are ignored: F (\"Opmerking\", hidden), G (\"Pagina's\")"),
         ),
         (vec![sheet("Opgeschort\n1,m,a,openbaar,,\n,,,,,=1+1")], ("1 a", "")),
         (
             vec![sheet(
-                "Opgeschort@@ja als het is opgeschort\n1,m,a,openbaar,,ja@@opgeschort tot 2 mei\n2,m,b,openbaar@@gezien,,",
+                "Opgeschort@@ja als het is opgeschort\n1,m,a,openbaar,,ja@@opgeschort tot 2 \
+                 mei\n2,m,b,openbaar@@gezien,,",
             )],
             ("-, 2 b", ""),
         ),
@@ -104,8 +140,14 @@ fn a_workbook_that_leaves_doubt_is_refused_by_its_cell() {
     let public = sheet("Opgeschort\n1,m,a,openbaar,,");
     let other = |name: &str, csv: &str| json!({ "name": name, "csv": csv });
     let cases = [
-        (vec![sheet("Opgeschort\n1,m,a,openbaar,,=1+1")], "row 2: cell F2 has a formula with no stored value"),
-        (vec![sheet("Opgeschort\n1,m,a,openbaar,,=1+1\n2,m,b,openbaar,,^")], "cell F3 has a formula"),
+        (
+            vec![sheet("Opgeschort\n1,m,a,openbaar,,=1+1")],
+            "row 2: cell F2 has a formula with no stored value",
+        ),
+        (
+            vec![sheet("Opgeschort\n1,m,a,openbaar,,=1+1\n2,m,b,openbaar,,^")],
+            "cell F3 has a formula",
+        ),
         (vec![sheet("Opgeschort\n1,m,a,=1+1,,")], "cell D2 has a formula"),
         (vec![sheet("=1+1\n1,m,a,openbaar,,misschien")], "in the header, cell F1 has a formula"),
         (vec![sheet("Opgeschort\n1,m,a,#N/A,,")], "cell D2 shows an error"),
@@ -113,23 +155,54 @@ fn a_workbook_that_leaves_doubt_is_refused_by_its_cell() {
         (vec![sheet("Zaak\nLater,<,<,<,<,<\n1,m,a,openbaar,,")], "cell B2 is merged with column A"),
         (vec![sheet("Opgeschort,<\n1,m,a,openbaar,,,ja")], "but cell G2 says \"ja\""),
         (vec![sheet("Opgeschort\n1,m,a,~openbaar,,")], "cell D2 is struck through"),
-        (vec![with(public.clone(), "hidden_rows", json!([1]))], "cell D2 makes it public, but the row is hidden"),
-        (vec![with(public.clone(), "hidden_columns", json!([3]))], "cell D2 makes it public, but its column is hidden"),
-        (vec![with(public.clone(), "hidden", json!(true)), other("Leeg", "x")], "only the hidden sheet \"Blad1\""),
-        (vec![public.clone(), with(public.clone(), "name", json!("Deel 2"))], "\"Blad1\" and \"Deel 2\" both"),
+        (
+            vec![with(public.clone(), "hidden_rows", json!([1]))],
+            "cell D2 makes it public, but the row is hidden",
+        ),
+        (
+            vec![with(public.clone(), "hidden_columns", json!([3]))],
+            "cell D2 makes it public, but its column is hidden",
+        ),
+        (
+            vec![with(public.clone(), "hidden", json!(true)), other("Leeg", "x")],
+            "only the hidden sheet \"Blad1\"",
+        ),
+        (
+            vec![public.clone(), with(public.clone(), "name", json!("Deel 2"))],
+            "\"Blad1\" and \"Deel 2\" both",
+        ),
         (vec![public.clone(), other("Nagekomen", "ID,Uitgesteld\n1,ja")], "\"Nagekomen\" both"),
         (
             vec![other("Gesorteerd", &format!("1,m,a,openbaar,\n{HEAD}\nx,m,b,openbaar,"))],
             "a document above its header",
         ),
-        (vec![with(public.clone(), "flat_rows", json!([1]))], "cell D2 makes it public, but the row is hidden"),
-        (vec![sheet("Zaak\n1,m,a,openbaar@@Let op: nog niet publiceren,,")], "the comment on cell D2 says"),
-        (vec![sheet("Zaak\n1,m,a,openbaar,,@@is aangehouden")], "the comment on cell F2 says"),
-        (vec![sheet("Opgeschort@@17 is opgeschort\n17,m,a,openbaar,,")], "the comment on cell F1 says"),
-        (vec![other("Titel", &format!("Alles is opgeschort\n{HEAD}\n1,m,a,openbaar,"))], "the title in cell A1 says"),
-        (vec![public.clone(), other("Voorblad", "Stuk 1 is uitgesteld.")], "on the sheet \"Voorblad\", row 1 says"),
         (
-            vec![with(sheet("Opmerking\n1,m,a,openbaar,,is nu opgeschort"), "hidden_columns", json!([5]))],
+            vec![with(public.clone(), "flat_rows", json!([1]))],
+            "cell D2 makes it public, but the row is hidden",
+        ),
+        (
+            vec![sheet("Zaak\n1,m,a,openbaar@@Let op: nog niet publiceren,,")],
+            "the comment on cell D2 says",
+        ),
+        (vec![sheet("Zaak\n1,m,a,openbaar,,@@is aangehouden")], "the comment on cell F2 says"),
+        (
+            vec![sheet("Opgeschort@@17 is opgeschort\n17,m,a,openbaar,,")],
+            "the comment on cell F1 says",
+        ),
+        (
+            vec![other("Titel", &format!("Alles is opgeschort\n{HEAD}\n1,m,a,openbaar,"))],
+            "the title in cell A1 says",
+        ),
+        (
+            vec![public.clone(), other("Voorblad", "Stuk 1 is uitgesteld.")],
+            "on the sheet \"Voorblad\", row 1 says",
+        ),
+        (
+            vec![with(
+                sheet("Opmerking\n1,m,a,openbaar,,is nu opgeschort"),
+                "hidden_columns",
+                json!([5]),
+            )],
             "but cell F2 says",
         ),
         (vec![public, other("Opgeschort", "1")], "\"Opgeschort\" both"),
@@ -153,8 +226,15 @@ fn rewrite(desk: &Desk, from: &str, to: &str, changes: &[(&str, &str)]) {
         let mut text = String::new();
         part.read_to_string(&mut text).unwrap();
         all += &text;
-        copy.start_file(String::from_utf8_lossy(part.name_raw()), zip::write::SimpleFileOptions::default()).unwrap();
-        copy.write_all(changes.iter().fold(text, |text, (old, new)| text.replace(old, new)).as_bytes()).unwrap();
+        copy.start_file(
+            String::from_utf8_lossy(part.name_raw()),
+            zip::write::SimpleFileOptions::default(),
+        )
+        .unwrap();
+        copy.write_all(
+            changes.iter().fold(text, |text, (old, new)| text.replace(old, new)).as_bytes(),
+        )
+        .unwrap();
     }
     changes.iter().for_each(|(old, _)| assert_has(&all, old));
     desk.write(to, copy.finish().unwrap().into_inner());
@@ -171,7 +251,8 @@ fn a_stored_result_counts_and_a_placeholder_or_a_covered_value_does_not() {
     let zero = ("</f><v />", "</f><v>0</v>");
     rewrite(&desk, "formula.xlsx", "d/lijst.xlsx", &[zero]);
     assert_has(&desk.run("run dossier d").exits(1), "cell F2 has a formula with no stored value");
-    let merge = |range| format!("</sheetData><mergeCells><mergeCell ref=\"{range}\"/></mergeCells>");
+    let merge =
+        |range| format!("</sheetData><mergeCells><mergeCell ref=\"{range}\"/></mergeCells>");
     rewrite(&desk, "two.xlsx", "d/lijst.xlsx", &[("</sheetData>", &merge("F2:F1048576"))]);
     assert_has(&desk.run("run dossier d").exits(1), "cell F3 holds \"ja\" under a merged cell");
     rewrite(&desk, "two.xlsx", "d/lijst.xlsx", &[("</sheetData>", &merge("F"))]);
@@ -194,17 +275,29 @@ fn a_text_box_that_suspends_is_refused() {
         ("<commentList>", &format!("{drawn}</wsDr><commentList>")),
     ];
     rewrite(&desk, "noted.xlsx", "x/lijst.xlsx", &as_drawing);
-    let shapes = "<table:shapes><draw:frame><text:p>Alles is opgeschort</text:p></draw:frame></table:shapes>";
-    rewrite(&desk, "noted.ods", "o/lijst.ods", &[("</table:table>", &format!("{shapes}</table:table>"))]);
+    let shapes = "<table:shapes><draw:frame><text:p>Alles is \
+        opgeschort</text:p></draw:frame></table:shapes>";
+    rewrite(
+        &desk,
+        "noted.ods",
+        "o/lijst.ods",
+        &[("</table:table>", &format!("{shapes}</table:table>"))],
+    );
     for folder in ["x", "o"] {
-        assert_has(&desk.run(&format!("run dossier {folder}")).exits(1), "a text box says \"Alles is opgeschort\"");
+        assert_has(
+            &desk.run(&format!("run dossier {folder}")).exits(1),
+            "a text box says \"Alles is opgeschort\"",
+        );
     }
 }
 
 #[test]
 fn nothing_that_may_close_a_document_is_ignored() {
     let cases = [
-        ("Definitieve beoordeling\n1,m,a,openbaar,,niet openbaar", "column F (\"Definitieve beoordeling\") looks like"),
+        (
+            "Definitieve beoordeling\n1,m,a,openbaar,,niet openbaar",
+            "column F (\"Definitieve beoordeling\") looks like",
+        ),
         ("Uitgestelde verstrekking\n1,m,a,openbaar,,ja", "it has a value in cell F2"),
         ("Status\n1,m,a,openbaar,,Opgeschort tot mei", "cell F2 says \"Opgeschort tot mei\""),
         ("Status\n1,m,a,openbaar,,aangehouden", "cell F2 says \"aangehouden\""),
@@ -228,6 +321,12 @@ fn nothing_that_may_close_a_document_is_ignored() {
         desk.write("d/lijst.csv", format!("{HEAD},{rest}\n"));
         assert_has(&desk.run("run dossier d").exits(1), cause);
     }
-    desk.write("d/lijst.csv", format!("{HEAD},Beoordelaar,Uitgesteld\n1,m,\"a,\nb\",openbaar,,Smit,\n"));
-    assert_has(&desk.ok("run dossier d"), "these columns are ignored: F (\"Beoordelaar\"), G (\"Uitgesteld\")");
+    desk.write(
+        "d/lijst.csv",
+        format!("{HEAD},Beoordelaar,Uitgesteld\n1,m,\"a,\nb\",openbaar,,Smit,\n"),
+    );
+    assert_has(
+        &desk.ok("run dossier d"),
+        "these columns are ignored: F (\"Beoordelaar\"), G (\"Uitgesteld\")",
+    );
 }

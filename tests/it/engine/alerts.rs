@@ -15,13 +15,16 @@ pub fn alerting(settings: &str, machine: &str) -> (Desk, Server) {
 }
 
 pub fn texts(server: &Server) -> Vec<String> {
-    let text = |body: &str| serde_json::from_str::<Value>(body).unwrap()["text"].as_str().unwrap().to_owned();
+    let text = |body: &str| {
+        serde_json::from_str::<Value>(body).unwrap()["text"].as_str().unwrap().to_owned()
+    };
     server.requests().iter().map(|request| text(&request.body)).collect()
 }
 
 #[test]
 fn ten_thousand_failures_are_one_message_and_a_daily_reminder() {
-    let (desk, server) = alerting("gather = '200ms'", "step = [{ name = 'a', run = ['cat', '{env.path}'] }]");
+    let (desk, server) =
+        alerting("gather = '200ms'", "step = [{ name = 'a', run = ['cat', '{env.path}'] }]");
     desk.sql(&insert(10_000));
     for worker in [(); 2].map(|()| desk.start("worker --until-idle")) {
         worker.finish().exits(0);
@@ -38,7 +41,8 @@ fn ten_thousand_failures_are_one_message_and_a_daily_reminder() {
     desk.ok("worker --until-idle");
     desk.ok("submit m <!channel>");
     desk.ok("worker --until-idle");
-    assert!(matches!(&texts(&server)[..], [_, _, news] if news.contains("1 failed item") && !news.contains("<!")));
+    assert!(matches!(&texts(&server)[..], [_, _, news] if news.contains("1 failed item")
+            && !news.contains("<!")));
 }
 
 #[test]
@@ -47,12 +51,21 @@ fn missed_ticks_long_waits_and_a_step_that_paused_itself_are_told() {
         "gather = '100ms'\nlong_wait = '1ms'\ncommand = ['tee', '-a', 'mail']",
         "step = [{ name = 'a', approval = ['ok'] }]\nschedule = [{ cron = '@yearly' }]",
     );
-    desk.machine("login", r#"step = [{ name = 'a', run = ['echo', '{"stepwell": {"pause": "wrong password"}}'] }]"#);
+    desk.machine(
+        "login",
+        r#"step = [{ name = 'a', run = ['echo', '{"stepwell": {"pause": "wrong password"}}'] }]"#,
+    );
     desk.ok("submit login x");
     desk.sql("UPDATE stepwell.schedules SET fired_until = now() - interval '2 years'");
     let _worker = desk.start("worker");
-    for part in ["2 ticks of \"@yearly\" did not run on time", "m: a long wait at a", "paused itself: wrong password"] {
-        wait_until(part, || texts(&server).concat().contains(part) && desk.read("mail").contains(part));
+    for part in [
+        "2 ticks of \"@yearly\" did not run on time",
+        "m: a long wait at a",
+        "paused itself: wrong password",
+    ] {
+        wait_until(part, || {
+            texts(&server).concat().contains(part) && desk.read("mail").contains(part)
+        });
     }
 }
 
@@ -77,7 +90,8 @@ fn the_doctor_names_each_problem_and_is_content_once_they_are_mended() {
     let closed = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
     let machine = |url: &str, ping: &str| {
         format!(
-            "step = [{{ name = 'a', run = ['./tool'] }}, {{ name = 'b', http.url = '{url}' }}]\n[[schedule]]\ncron = '@yearly'\nmissed = 'skip'\n{ping}"
+            "step = [{{ name = 'a', run = ['./tool'] }}, {{ name = 'b', http.url = '{url}' \
+             }}]\n[[schedule]]\ncron = '@yearly'\nmissed = 'skip'\n{ping}"
         )
     };
     let desk = Desk::with(&machine(&format!("http://{closed}/"), ""));
@@ -85,7 +99,10 @@ fn the_doctor_names_each_problem_and_is_content_once_they_are_mended() {
     desk.until("SELECT count(*) FROM stepwell.live_workers", "1");
     drop(killed);
     desk.until("SELECT count(*) FROM stepwell.live_workers", "0");
-    desk.sql(&format!("{}; UPDATE stepwell.schedules SET fired_until = now() - interval '2 years'", insert(1)));
+    desk.sql(&format!(
+        "{}; UPDATE stepwell.schedules SET fired_until = now() - interval '2 years'",
+        insert(1)
+    ));
     let mut idler = desk.session();
     idler.sql("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1");
 
@@ -112,7 +129,8 @@ fn the_doctor_names_each_problem_and_is_content_once_they_are_mended() {
 
 #[test]
 fn a_new_cause_is_told_while_an_old_one_lasts() {
-    let (desk, server) = alerting("", "step = [{ name = 'a', run = ['cat', '{env.path}'], retries = 0 }]");
+    let (desk, server) =
+        alerting("", "step = [{ name = 'a', run = ['cat', '{env.path}'], retries = 0 }]");
     desk.ok(r#"submit m late --env {"path":"nowhere"} --at 2040-01-01T00:00:00Z"#);
     desk.sql(&insert(300));
     desk.ok("worker --until-idle");
@@ -126,9 +144,13 @@ fn a_new_cause_is_told_while_an_old_one_lasts() {
 
 #[test]
 fn a_route_by_on_failure_is_a_failure_to_people() {
-    let step = "step = [{ name = 'a', run = ['test', '-e', 'mended'], retries = 0, on_failure = 'done' }]";
+    let step =
+        "step = [{ name = 'a', run = ['test', '-e', 'mended'], retries = 0, on_failure = 'done' }]";
     let (desk, server) = alerting("", step);
-    assert_has(&desk.run("run m x").exits(1), "1 item went on by on_failure after failing at a: m x");
+    assert_has(
+        &desk.run("run m x").exits(1),
+        "1 item went on by on_failure after failing at a: m x",
+    );
     assert_eq!(desk.at("x"), "done|finished");
     desk.ok("worker --until-idle");
     for text in [texts(&server).concat(), desk.ok("status"), desk.ok("why m x")] {
@@ -149,6 +171,9 @@ fn a_run_that_went_on_by_on_failure_is_no_success_to_its_monitor() {
     ));
     desk.sql("UPDATE stepwell.schedules SET fired_until = now() - interval '2 years'");
     desk.ok("worker --until-idle");
-    assert_eq!(desk.sql(&format!("{FINISHED}; SELECT count(succeeded_at) FROM stepwell.schedules")), "1\n0");
+    assert_eq!(
+        desk.sql(&format!("{FINISHED}; SELECT count(succeeded_at) FROM stepwell.schedules")),
+        "1\n0"
+    );
     assert!(monitor.requests().is_empty());
 }

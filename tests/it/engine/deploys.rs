@@ -5,17 +5,23 @@ use crate::support::{Desk, assert_has};
 
 #[test]
 fn removing_a_state_that_items_need_is_refused_until_it_is_named_as_renamed() {
-    let desk = Desk::with("step = [{ name = 'ask', approval = ['ok'] }, { name = 'old', action = 'noop' }]");
+    let desk = Desk::with(
+        "step = [{ name = 'ask', approval = ['ok'] }, { name = 'old', action = 'noop' }]",
+    );
     desk.run("run m asked there").exits(3);
     desk.ok("decide m there ok");
 
-    desk.machine("m", "step = [{ name = 'ask', approval = ['ok'] }, { name = 'new', action = 'noop' }]");
+    desk.machine(
+        "m",
+        "step = [{ name = 'ask', approval = ['ok'] }, { name = 'new', action = 'noop' }]",
+    );
     for words in ["check", "worker", "db migrate"] {
         assert_has(&desk.run(words).exits(2), "no longer has the step `old`, and 1 of its items");
     }
     desk.machine(
         "m",
-        "step = [{ name = 'ask', approval = ['ok'] }, { name = 'new', action = 'noop', renamed_from = 'old' }]",
+        "step = [{ name = 'ask', approval = ['ok'] }, { name = 'new', action = 'noop', \
+         renamed_from = 'old' }]",
     );
     desk.ok("db migrate");
     desk.ok("decide m asked ok");
@@ -29,10 +35,17 @@ fn old_and_new_workers_run_side_by_side() {
     let old = desk.start("worker");
     desk.ok("submit m before");
     desk.until_started(1);
-    desk.machine("m", "step = [{ name = 'a2', run = ['./gate'], renamed_from = 'a' }, { name = 'added', action = 'noop' }, { name = 'b', action = 'noop' }]");
+    desk.machine(
+        "m",
+        "step = [{ name = 'a2', run = ['./gate'], renamed_from = 'a' }, \
+        { name = 'added', action = 'noop' }, { name = 'b', action = 'noop' }]",
+    );
     let _new = desk.start("worker");
     desk.until("SELECT count(*) FROM stepwell.live_workers", "2");
-    desk.sql("INSERT INTO stepwell.items (machine, key, state) VALUES ('m', 'old-name', 'a'), ('m', 'after', DEFAULT)");
+    desk.sql(
+        "INSERT INTO stepwell.items (machine, key, state) VALUES ('m', 'old-name', 'a'),
+        ('m', 'after', DEFAULT)",
+    );
     desk.until_started(3);
     // What the old worker leaves behind in its own state is moved too.
     drop(old);
@@ -42,12 +55,14 @@ fn old_and_new_workers_run_side_by_side() {
 
 #[test]
 fn a_wait_ends_by_the_routes_of_the_present_file() {
-    let desk = Desk::with("step = [{ name = 'ask', approval = ['ok', 'no'], on = { no = 'ask' } }]");
+    let desk =
+        Desk::with("step = [{ name = 'ask', approval = ['ok', 'no'], on = { no = 'ask' } }]");
     desk.run("run m x y").exits(3);
     desk.machine(
         "m",
         "finals = ['done', 'rejected']
-         step = [{ name = 'ask', approval = ['ok', 'no'], on = { no = 'rejected' } }, { name = 'scan', action = 'noop' }]",
+         step = [{ name = 'ask', approval = ['ok', 'no'], on = { no = 'rejected' } }, \
+         { name = 'scan', action = 'noop' }]",
     );
     desk.ok("db migrate");
     desk.ok("decide m x no");
@@ -64,7 +79,10 @@ fn a_cap_counts_what_runs_under_the_steps_old_name() {
     let _old = desk.start("worker");
     desk.ok("submit m x y");
     desk.until_started(1);
-    desk.machine("m", "step = [{ name = 'new', run = ['./gate'], concurrency = 1, renamed_from = 'old' }]");
+    desk.machine(
+        "m",
+        "step = [{ name = 'new', run = ['./gate'], concurrency = 1, renamed_from = 'old' }]",
+    );
     let _new = desk.start("worker");
     desk.until("SELECT count(*) FROM stepwell.live_workers", "2");
     assert_has(&desk.ok("why m y"), "takes 1 at a time and is full");
@@ -75,11 +93,13 @@ fn a_cap_counts_what_runs_under_the_steps_old_name() {
 fn reviewing(routes: &str) -> String {
     format!(
         "finals = ['published', 'rejected']
-         step = [{{ name = 'review', approval = ['publish', 'embargo', 'reject'], on = {{ reject = 'rejected', {routes} }} }}]"
+         step = [{{ name = 'review', approval = ['publish', 'embargo', 'reject'], on = {{ reject = \
+         'rejected', {routes} }} }}]"
     )
 }
 
-const EMBARGO_ROUTE: &str = "SELECT details #>> '{review,on,embargo}' FROM stepwell.machines WHERE name = 'm'";
+const EMBARGO_ROUTE: &str =
+    "SELECT details #>> '{review,on,embargo}' FROM stepwell.machines WHERE name = 'm'";
 
 #[test]
 fn a_command_from_another_checkout_leaves_the_routes_of_live_workers_alone() {
@@ -113,6 +133,8 @@ fn a_worker_puts_its_routes_back_after_a_command_or_a_later_worker_has_gone() {
     desk.until(EMBARGO_ROUTE, "rejected");
 
     // What a `submit` leaves behind that ran while the worker was out of touch.
-    desk.sql("UPDATE stepwell.machines SET details = '{}', versions = '{other}', is_provisional = true");
+    desk.sql(
+        "UPDATE stepwell.machines SET details = '{}', versions = '{other}', is_provisional = true",
+    );
     desk.until(EMBARGO_ROUTE, "rejected");
 }

@@ -17,7 +17,8 @@ use nix::{
 use super::*;
 use crate::support::{Desk, Running, wait_until};
 
-/// Stands where a proxy or a floating address would. Connections made before it is switched hear nothing more.
+/// Stands where a proxy or a floating address would. Connections made before it is switched hear
+/// nothing more.
 struct Switch {
     url: String,
     target: Arc<Mutex<(usize, PathBuf)>>,
@@ -26,7 +27,10 @@ struct Switch {
 impl Switch {
     fn to(desk: &Desk) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let url = format!("postgres://stepwell@{}/postgres?sslmode=disable", listener.local_addr().unwrap());
+        let url = format!(
+            "postgres://stepwell@{}/postgres?sslmode=disable",
+            listener.local_addr().unwrap()
+        );
         let switch = Self { url, target: Arc::default() };
         switch.turn_to(desk);
         let target = switch.target.clone();
@@ -35,7 +39,12 @@ impl Switch {
                 let (turn, socket) = target.lock().unwrap().clone();
                 let Ok(server) = UnixStream::connect(socket) else { continue };
                 client.set_nodelay(true).unwrap();
-                relay(client.try_clone().unwrap(), server.try_clone().unwrap(), turn, target.clone());
+                relay(
+                    client.try_clone().unwrap(),
+                    server.try_clone().unwrap(),
+                    turn,
+                    target.clone(),
+                );
                 relay(server, client, turn, target.clone());
             }
         });
@@ -68,13 +77,15 @@ fn relay(
     });
 }
 
-const RECORDING: &str = "step = [{ name = 'a', action = 'noop' }, { name = 'b', sql = 'INSERT INTO t VALUES (:key)' }]";
+const RECORDING: &str =
+    "step = [{ name = 'a', action = 'noop' }, { name = 'b', sql = 'INSERT INTO t VALUES (:key)' }]";
 
 #[test]
 fn workers_go_on_on_a_promoted_standby_and_nothing_is_lost_or_doubled() {
     let primary = Desk::with(RECORDING);
     let standby = Desk::new();
-    let postgres = std::fs::read_link(format!("/proc/{}/exe", primary.postmaster().unwrap())).unwrap();
+    let postgres =
+        std::fs::read_link(format!("/proc/{}/exe", primary.postmaster().unwrap())).unwrap();
     let mut backup = Command::new(postgres.with_file_name("pg_basebackup"));
     backup
         .args(["--checkpoint=fast", "--write-recovery-conf", "--dbname", primary.url(), "-D"])
@@ -82,7 +93,11 @@ fn workers_go_on_on_a_promoted_standby_and_nothing_is_lost_or_doubled() {
     Running::start(&mut backup).finish().exits(0);
     // The standby reaches the primary's socket as the server's own user.
     for folder in ["", ".stepwell"] {
-        std::fs::set_permissions(primary.path(folder), std::os::unix::fs::PermissionsExt::from_mode(0o711)).unwrap();
+        std::fs::set_permissions(
+            primary.path(folder),
+            std::os::unix::fs::PermissionsExt::from_mode(0o711),
+        )
+        .unwrap();
     }
     assert_eq!(standby.sql("SELECT pg_is_in_recovery()"), "t");
     primary.sql("ALTER SYSTEM SET synchronous_standby_names = '*'");
@@ -94,7 +109,9 @@ fn workers_go_on_on_a_promoted_standby_and_nothing_is_lost_or_doubled() {
     primary.until("SELECT count(*) > 200 FROM t", "t");
     kill(Pid::from_raw(primary.postmaster().unwrap()), SIGQUIT).unwrap();
     switch.turn_to(&standby);
-    wait_until("both have met the standby", || workers.iter().all(|worker| worker.log().contains("still trying")));
+    wait_until("both have met the standby", || {
+        workers.iter().all(|worker| worker.log().contains("still trying"))
+    });
     standby.sql("SELECT pg_promote()");
 
     standby.until(FINISHED, "3000");
@@ -131,7 +148,11 @@ fn a_restart_in_the_middle_of_a_rescue_strands_nothing() {
     let mut blocker = desk.session();
     blocker.sql("BEGIN; LOCK stepwell.history");
     let _rescuer = desk.start("worker");
-    desk.until("SELECT count(*) FROM pg_stat_activity WHERE wait_event_type = 'Lock' AND query LIKE '%rescue%'", "1");
+    desk.until(
+        "SELECT count(*) FROM pg_stat_activity WHERE wait_event_type = 'Lock'
+        AND query LIKE '%rescue%'",
+        "1",
+    );
     kill(Pid::from_raw(desk.postmaster().unwrap()), SIGQUIT).unwrap();
     desk.until_started(20);
     desk.write("open", "");

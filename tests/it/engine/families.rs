@@ -5,14 +5,16 @@ use crate::support::{Desk, assert_has};
 
 const ASK: &str = "step = [{ name = 'ask', approval = ['ok'] }]";
 /// Notes each run, and its env at the time.
-const NOTING: &str = "step = [{ name = 'note', sql = 'INSERT INTO ran VALUES (:key, :env) RETURNING 1 AS noted' }]";
-const RUNS: &str =
-    "SELECT string_agg(key || ' ' || n, ', ' ORDER BY key) FROM (SELECT key, count(*) n FROM ran GROUP BY 1) r";
+const NOTING: &str =
+    "step = [{ name = 'note', sql = 'INSERT INTO ran VALUES (:key, :env) RETURNING 1 AS noted' }]";
+const RUNS: &str = "SELECT string_agg(key || ' ' || n, ', ' ORDER BY key)
+    FROM (SELECT key, count(*) n FROM ran GROUP BY 1) r";
 
 /// A machine whose step answers with the orders in `env.orders`, and then counts its children.
 const OBEYING: &str = "step = [
     { name = 'obey', sql = \"SELECT :env -> 'orders' AS stepwell\" },
-    { name = 'count', sql = 'SELECT count(*) AS children FROM stepwell.items WHERE parent_id = :id' }]";
+    { name = 'count', sql = 'SELECT count(*) AS children FROM stepwell.items WHERE parent_id = \
+    :id' }]";
 
 fn noting(desk: Desk) -> Desk {
     desk.sql("CREATE TABLE ran (key text, env jsonb)");
@@ -28,7 +30,9 @@ fn obeying(child: &str) -> Desk {
 }
 
 fn submit_parent(desk: &Desk, key: &str, child: &str) {
-    desk.sql(&format!(r#"SELECT stepwell.submit('m', '{key}', '{{"orders": {{"children": [{child}]}}}}')"#));
+    desk.sql(&format!(
+        r#"SELECT stepwell.submit('m', '{key}', '{{"orders": {{"children": [{child}]}}}}')"#
+    ));
 }
 
 #[test]
@@ -46,7 +50,9 @@ fn new_input_runs_the_children_again_and_lets_go_of_those_no_longer_named() {
 fn a_reset_runs_again_only_the_children_of_the_steps_that_it_repeats() {
     let desk = noting(fanning_out(NOTING));
     desk.ok(r#"run m doc --env {"n":1}"#);
-    for (reset, runs) in [("join", 1), ("split", 2), ("join", 2), ("split --keep-children", 2), ("split", 3)] {
+    for (reset, runs) in
+        [("join", 1), ("split", 2), ("join", 2), ("split --keep-children", 2), ("split", 3)]
+    {
         desk.ok(&format!("reset m doc --to {reset}"));
         desk.ok("run m");
         assert_eq!(desk.sql(RUNS), format!("doc-1 {runs}"), "{reset}");
@@ -63,7 +69,10 @@ fn a_retry_reuses_the_children_that_have_ended() {
     desk.sql("UPDATE stepwell.items SET status = 'failed' WHERE key = 'p'");
     desk.ok("retry m p");
     desk.ok("worker --until-idle");
-    assert_eq!(["p-1", "p-2", "p-3"].map(|key| desk.column("status", key)), ["finished", "cancelled", "waiting"]);
+    assert_eq!(
+        ["p-1", "p-2", "p-3"].map(|key| desk.column("status", key)),
+        ["finished", "cancelled", "waiting"]
+    );
     assert_eq!(desk.events("p-3"), "submitted waited");
 }
 
@@ -90,18 +99,26 @@ fn no_parent_goes_on_before_a_new_child_that_it_shares() {
     let desk = obeying(ASK);
     desk.sql(
         "INSERT INTO stepwell.items (machine, key, env)
-         SELECT 'm', n, format('{\"orders\": {\"children\": [{\"machine\": \"child\", \"key\": %s}]}}', n / 2)::jsonb
+         SELECT 'm', n, format('{\"orders\": {\"children\": [{\"machine\": \"child\", \
+         \"key\": %s}]}}', n / 2)::jsonb
          FROM generate_series(0, 399) n",
     );
     desk.ok("worker --until-idle");
-    assert_eq!(desk.sql("SELECT status, count(*) FROM stepwell.items WHERE machine = 'm' GROUP BY 1"), "waiting|400");
+    assert_eq!(
+        desk.sql("SELECT status, count(*) FROM stepwell.items WHERE machine = 'm' GROUP BY 1"),
+        "waiting|400"
+    );
 }
 
 #[test]
 fn a_restarted_child_is_its_new_parents_and_the_old_one_still_waits_for_it() {
     let desk = obeying(ASK);
     for (parent, version) in [("mon", 1), ("tue", 2)] {
-        submit_parent(&desk, parent, &format!(r#"{{"machine": "child", "key": "c", "env": {{"v": {version}}}}}"#));
+        submit_parent(
+            &desk,
+            parent,
+            &format!(r#"{{"machine": "child", "key": "c", "env": {{"v": {version}}}}}"#),
+        );
         desk.ok("worker --until-idle");
     }
     assert_eq!([desk.at("mon"), desk.at("tue")], ["obey|waiting"; 2]);
@@ -125,7 +142,10 @@ fn a_parent_that_names_a_cancelled_key_starts_it_again() {
 #[test]
 fn a_cancel_and_its_undoing_reach_any_depth() {
     let desk = Desk::with(NOOPS);
-    desk.sql(&format!("{}; UPDATE stepwell.items SET parent_id = id - 1 WHERE id > 1", insert(3000)));
+    desk.sql(&format!(
+        "{}; UPDATE stepwell.items SET parent_id = id - 1 WHERE id > 1",
+        insert(3000)
+    ));
     let statuses = "SELECT status, count(*) FROM stepwell.items GROUP BY 1";
     desk.ok("cancel m k1");
     assert_eq!(desk.sql(statuses), "cancelled|3000");
@@ -150,7 +170,10 @@ fn a_redacted_item_runs_again_only_with_new_input() {
     let desk = noting(fanning_out(NOTING));
     desk.ok(r#"run m p --env {"n":2}"#);
     desk.ok("redact child p-2");
-    assert_has(&desk.refused("UPDATE stepwell.items SET state = 'note' WHERE key = 'p-2'"), "was redacted");
+    assert_has(
+        &desk.refused("UPDATE stepwell.items SET state = 'note' WHERE key = 'p-2'"),
+        "was redacted",
+    );
     assert_has(&desk.run("reset child p-2 --to note").exits(1), "was redacted");
     desk.ok("reset m p --to split");
     desk.ok("run m");

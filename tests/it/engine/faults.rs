@@ -22,7 +22,12 @@ fn a_killed_workers_step_restarts_elsewhere_without_waiting_for_the_lease() {
     desk.write("open", "");
     desk.until_at("x", "done|finished");
     assert_eq!(desk.events("x"), "submitted crashed succeeded");
-    assert_eq!(desk.sql("SELECT fate, ended_at < lease_until FROM stepwell.workers WHERE fate IS NOT NULL"), "died|t");
+    assert_eq!(
+        desk.sql(
+            "SELECT fate, ended_at < lease_until FROM stepwell.workers WHERE fate IS NOT NULL"
+        ),
+        "died|t"
+    );
 }
 
 #[test]
@@ -46,8 +51,10 @@ fn a_frozen_worker_is_replaced_and_writes_nothing_when_it_thaws() {
 
 #[test]
 fn a_frozen_workers_open_transaction_does_not_block_its_successor() {
-    let desk =
-        Desk::with("[[step]]\nname = 'a'\nsql = 'INSERT INTO t VALUES (:key); SELECT pg_advisory_xact_lock_shared(7)'");
+    let desk = Desk::with(
+        "[[step]]\nname = 'a'\nsql = 'INSERT INTO t VALUES (:key); \
+         SELECT pg_advisory_xact_lock_shared(7)'",
+    );
     let mut holder = desk.session();
     holder.sql("CREATE TABLE t (key text PRIMARY KEY); SELECT pg_advisory_lock(7)");
     let frozen = desk.start("worker");
@@ -99,7 +106,10 @@ fn a_stopping_worker_finishes_what_it_can_and_costs_the_rest_nothing() {
     worker.signal(SIGINT);
     worker.finish().exits(0);
     assert_eq!(desk.column("state, status, attempt, crashes", "slow"), "a|ready|0|0");
-    assert_eq!((desk.events("slow"), desk.events("later")), ("submitted interrupted".into(), "submitted".into()));
+    assert_eq!(
+        (desk.events("slow"), desk.events("later")),
+        ("submitted interrupted".into(), "submitted".into())
+    );
 }
 
 #[test]
@@ -120,20 +130,24 @@ fn a_database_restart_or_crash_is_no_items_crash() {
 #[test]
 fn each_transition_and_its_writes_commit_once_through_kills_and_lost_connections() {
     let desk = Desk::with(
-        "step = [{ name = 'a', action = 'noop' }, { name = 'b', sql = 'INSERT INTO t VALUES (:key)', retries = 99, backoff = '1ms' },
+        "step = [{ name = 'a', action = 'noop' }, { name = 'b', sql = 'INSERT INTO t VALUES \
+         (:key)', retries = 99, backoff = '1ms' },
                  { name = 'c', action = 'noop' }]",
     );
     desk.sql(&format!("CREATE TABLE t (key text); {}", insert(1500)));
     for round in 1..=6 {
         let _killed = [desk.start("worker"), desk.start("worker")];
         desk.until(&format!("SELECT count(*) >= {} FROM t", round * 200 - 100), "t");
-        desk.sql("SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE application_name LIKE 'stepwell worker%' AND pid % 2 = 0");
+        desk.sql(
+            "SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+            WHERE application_name LIKE 'stepwell worker%' AND pid % 2 = 0",
+        );
         desk.until(&format!("SELECT count(*) >= {} FROM t", round * 200), "t");
     }
     desk.ok("worker --until-idle");
     assert_eq!(desk.sql(FINISHED), "1500");
     assert_eq!(desk.sql("SELECT count(*), count(DISTINCT key) FROM t"), "1500|1500");
-    let transitions =
-        "SELECT count(*), count(DISTINCT (item_id, from_state)) FROM stepwell.history WHERE event = 'succeeded'";
+    let transitions = "SELECT count(*), count(DISTINCT (item_id, from_state))
+        FROM stepwell.history WHERE event = 'succeeded'";
     assert_eq!(desk.sql(transitions), "4500|4500");
 }

@@ -16,17 +16,27 @@ fn a_file_as_people_save_it_gives_the_clean_files_items() {
     let variants: [&[u8]; 6] = [
         clean.as_bytes(),
         &utf16,
-        "\u{FEFF}Boxes, spring 2027;;;\r\n;;;\r\n KEY ;Title;Priority;\r\n007;\"Café, \"\"old\"\"\";5;\r\n;;;\r\n\r\nb;;;".as_bytes(),
+        "\u{FEFF}Boxes, spring 2027;;;\r\n;;;\r\n KEY ;Title;Priority;\r\n007;\"Café, \
+         \"\"old\"\"\";5;\r\n;;;\r\n\r\nb;;;"
+            .as_bytes(),
         "sep=|\npriority|title|key\n5|Café, \"old\"|007\npriority|title|key\n||b\n".as_bytes(),
-        "{\"key\": \"007\", \"title\": \"Café, \\\"old\\\"\", \"priority\": 5}\r\n\n{\"key\": \"b\", \"title\": \"\"}".as_bytes(),
-        "{\"Key\": \"007\", \"env\": {\"title\": \"Café, \\\"old\\\"\"}, \"priority\": \"5\"}\n{\"key\": \"b\", \"env\": {\"title\": \"\"}}\n".as_bytes(),
+        "{\"key\": \"007\", \"title\": \"Café, \\\"old\\\"\", \"priority\": 5}\r\n\n{\"key\": \
+         \"b\", \"title\": \"\"}"
+            .as_bytes(),
+        "{\"Key\": \"007\", \"env\": {\"title\": \"Café, \\\"old\\\"\"}, \
+         \"priority\": \"5\"}\n{\"key\": \"b\", \"env\": {\"title\": \"\"}}\n"
+            .as_bytes(),
     ];
     for (n, bytes) in variants.into_iter().enumerate() {
         desk.sql("TRUNCATE stepwell.items");
         desk.write("rows", bytes);
         let input = std::fs::File::open(desk.path("rows")).unwrap();
         Running::start_reading(&mut desk.command("submit m --file -"), input).finish().exits(0);
-        assert_eq!(desk.sql(ROWS), "007|5|{\"title\": \"Café, \\\"old\\\"\"}\nb|0|{\"title\": \"\"}", "variant {n}");
+        assert_eq!(
+            desk.sql(ROWS),
+            "007|5|{\"title\": \"Café, \\\"old\\\"\"}\nb|0|{\"title\": \"\"}",
+            "variant {n}"
+        );
     }
 }
 
@@ -38,7 +48,10 @@ fn bad_rows_are_named_by_line_and_the_others_go_in() {
         "id,note,run_at\r\na,1,\r\n\r\n,2,\r\nb,3,01/02/2027\r\nc,4\r\nd,5,,6\r\n{filler}a,7,\r\na,1,\r\ne,\"8,\r\nf,9,\r\n"
     );
     desk.write("rows.csv", rows);
-    assert_has(&desk.run("submit m --file rows.csv").exits(2), "no column is named `key` (found: id, note, run_at)");
+    assert_has(
+        &desk.run("submit m --file rows.csv").exits(2),
+        "no column is named `key` (found: id, note, run_at)",
+    );
     let printed = desk.run("submit m --file rows.csv --key-column ID").exits(1);
     for part in [
         ":4: it has no `ID`",
@@ -50,13 +63,21 @@ fn bad_rows_are_named_by_line_and_the_others_go_in() {
     ] {
         assert_has(&printed, part);
     }
-    assert_eq!(desk.sql("SELECT count(*), min(env ->> 'note') FILTER (WHERE key = 'a') FROM stepwell.items"), "3001|1");
+    assert_eq!(
+        desk.sql(
+            "SELECT count(*), min(env ->> 'note') FILTER (WHERE key = 'a') FROM stepwell.items"
+        ),
+        "3001|1"
+    );
 
     desk.write("rows.csv", "key,title\nb1,\"Open\nb2,two\nb3,\"three\"\nb4,four\n");
     assert_has(&desk.run("submit m --file rows.csv").exits(1), ":2: a quote is not closed");
     desk.write(
         "rows.jsonl",
-        format!("{{\"key\": 1}}\n{{\"key\": \n{{\"key\": \"{}\"}}\n{{\"key\": 2}}", "x".repeat(3 << 20)),
+        format!(
+            "{{\"key\": 1}}\n{{\"key\": \n{{\"key\": \"{}\"}}\n{{\"key\": 2}}",
+            "x".repeat(3 << 20)
+        ),
     );
     let printed = desk.run("submit m --file rows.jsonl").exits(1);
     [":2: it is not one whole JSON object", ":3: it is too long", "2 new"]
@@ -69,7 +90,10 @@ fn headings_with_spaces_name_their_columns() {
     let desk = Desk::with(NOOPS);
     desk.write("boxes.csv", "Key,Run At,Group-Key,Shelf Mark\nbox,2040-01-31T22:00:00Z,shelf,A1\n");
     desk.ok("submit m --file boxes.csv");
-    assert_eq!(desk.column("run_at::date, group_key, env", "box"), r#"2040-01-31|shelf|{"shelf mark": "A1"}"#);
+    assert_eq!(
+        desk.column("run_at::date, group_key, env", "box"),
+        r#"2040-01-31|shelf|{"shelf mark": "A1"}"#
+    );
 }
 
 #[test]
@@ -80,7 +104,8 @@ fn an_encoding_is_given_and_never_guessed_and_no_letter_is_replaced() {
         desk.run("submit m --file rows").exits(code)
     };
     let utf16 = |text: &str| text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>();
-    let advice = "is not UTF-8; save the file as UTF-8, or name its encoding, as in --encoding windows-1252";
+    let advice =
+        "is not UTF-8; save the file as UTF-8, or name its encoding, as in --encoding windows-1252";
     let western: [&[u8]; 2] = [b"key\ncaf\xE9\n", b"\n{\"key\": \"caf\xE9\"}\n"];
     for bytes in western {
         assert_has(&refusal(bytes, 1), &format!("rows:2: it {advice}"));
@@ -93,7 +118,10 @@ fn an_encoding_is_given_and_never_guessed_and_no_letter_is_replaced() {
     let half_a_letter = [utf16("\u{FEFF}key\ncaf"), vec![0x00, 0xD8], utf16("\n")].concat();
     assert_has(&refusal(&half_a_letter, 1), "rows:2: it is not UTF-16LE");
     assert_eq!(desk.sql("SELECT key FROM stepwell.items"), "café");
-    assert_has(&desk.run("submit m --file rows --encoding ansi").exits(2), "there is no encoding \"ansi\"");
+    assert_has(
+        &desk.run("submit m --file rows --encoding ansi").exits(2),
+        "there is no encoding \"ansi\"",
+    );
     assert_has(&desk.run("submit m a --encoding utf-8").exits(2), "is given none");
 }
 

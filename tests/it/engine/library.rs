@@ -15,7 +15,8 @@ use super::*;
 use crate::support::{Desk, assert_has};
 
 pub fn work_off(desk: &Desk, action: Action) {
-    let site = desk.site(&App::new().register(move |registry| registry.action("noop", action.clone())));
+    let site =
+        desk.site(&App::new().register(move |registry| registry.action("noop", action.clone())));
     desk.runtime.block_on(Worker::new(&site).until_idle().run()).unwrap();
 }
 
@@ -49,25 +50,34 @@ fn a_batch_step_answers_for_each_item_and_a_misfit_env_fails_alone() {
     let step = move |context: Context, items: Vec<Item<Env>>| {
         seen.fetch_max(items.len(), SeqCst);
         async move {
-            let good: Vec<i32> = items.iter().map(|item| item.env.n as i32).filter(|n| *n != 7).collect();
+            let good: Vec<i32> =
+                items.iter().map(|item| item.env.n as i32).filter(|n| *n != 7).collect();
             sqlx::query("INSERT INTO t SELECT unnest($1)")
                 .bind(good)
                 .execute(&mut *context.transaction().await?)
                 .await?;
-            let answer =
-                |n| if n == 7 { Err(StepError::permanent("seven")) } else { Ok(Next::go().set("twice", 2 * n)) };
+            let answer = |n| {
+                if n == 7 {
+                    Err(StepError::permanent("seven"))
+                } else {
+                    Ok(Next::go().set("twice", 2 * n))
+                }
+            };
             Ok(items.iter().map(|item| answer(item.env.n)).collect())
         }
     };
     let desk = Desk::with(ONE);
     desk.sql(&format!(
-        "CREATE TABLE t (n int); {}; UPDATE stepwell.items SET env = jsonb_build_object('n', id - 2)",
+        "CREATE TABLE t (n int); {}; UPDATE stepwell.items SET env = jsonb_build_object('n', \
+         id - 2)",
         insert(500)
     ));
     work_off(&desk, Action::batch(50, step));
     assert_eq!(largest.load(SeqCst), 50);
     assert_eq!(
-        desk.sql(&format!("{FINISHED} AND (env ->> 'twice')::int = 2 * (id - 2); SELECT count(*) FROM t")),
+        desk.sql(&format!(
+            "{FINISHED} AND (env ->> 'twice')::int = 2 * (id - 2); SELECT count(*) FROM t"
+        )),
         "498\n498"
     );
     assert_has(&desk.column("status_message", "k1"), "env does not suit this step");
@@ -79,14 +89,18 @@ fn writes_are_undone_when_the_item_was_taken_away_before_the_commit() {
     async fn step(context: Context, item: Item) -> StepResult {
         sqlx::query("INSERT INTO t VALUES (1)").execute(&mut *context.transaction().await?).await?;
         // Raising the fence by hand tells no worker, so only the commit can notice.
-        let take = "UPDATE stepwell.items SET fence = fence + 1, status = 'cancelled', worker_id = NULL WHERE id = $1";
+        let take = "UPDATE stepwell.items SET fence = fence + 1, status = 'cancelled',
+            worker_id = NULL WHERE id = $1";
         sqlx::query(take).bind(item.id).execute(context.store()).await?;
         Ok(Next::go())
     }
     let desk = Desk::with(ONE);
     desk.sql(&format!("CREATE TABLE t (n int); {}", insert(1)));
     work_off(&desk, Action::new(step));
-    assert_eq!((desk.sql("SELECT count(*) FROM t"), desk.at("k1")), ("0".into(), "a|cancelled".into()));
+    assert_eq!(
+        (desk.sql("SELECT count(*) FROM t"), desk.at("k1")),
+        ("0".into(), "a|cancelled".into())
+    );
 }
 
 #[test]
@@ -116,7 +130,8 @@ fn submitting_in_a_transaction_shares_its_fate() {
         for (key, commits) in [("dropped", false), ("kept", true)] {
             let mut transaction = site.store().await.unwrap().pool().begin().await.unwrap();
             stepwell::submit(&mut *transaction, &[NewItem::new("m", key)]).await.unwrap();
-            if commits { transaction.commit().await } else { transaction.rollback().await }.unwrap();
+            if commits { transaction.commit().await } else { transaction.rollback().await }
+                .unwrap();
         }
     });
     assert_eq!(desk.sql("SELECT key FROM stepwell.items"), "kept");
@@ -150,11 +165,12 @@ async fn a_test_site_skips_ahead_over_a_sleep() {
             Next::sleep(std::time::Duration::from_secs(86_400)).set("slept", true)
         })
     }
-    let app = App::new()
-        .register(|registry| registry.machine("name = 'm'\nstep = [{ name = 'a', action = 'nap' }]").step("nap", nap));
+    let app = App::new().register(|registry| {
+        registry.machine("name = 'm'\nstep = [{ name = 'a', action = 'nap' }]").step("nap", nap)
+    });
     let site = stepwell::testing::TestSite::start(&app).await.unwrap();
     let asleep = site.run(NewItem::new("m", "k")).await.unwrap();
-    assert_eq!(asleep.waits_for.as_deref(), Some("time"));
+    assert_eq!(asleep.waits_for, Some(stepwell::store::WaitsFor::Time));
     assert_eq!(site.skip_ahead(&asleep).await.unwrap().state, "done");
 }
 
@@ -168,10 +184,17 @@ fn what_a_step_logs_names_its_item() {
     desk.sql(&insert(1));
     let site = desk.site(&App::new().register(|registry| registry.step("noop", step)));
     let file = std::fs::File::create(desk.path("log")).unwrap();
-    let log = tracing_subscriber::fmt().with_env_filter("warn").with_ansi(false).with_writer(file).finish();
+    let log = tracing_subscriber::fmt()
+        .with_env_filter("warn")
+        .with_ansi(false)
+        .with_writer(file)
+        .finish();
     // On one thread, so that this log is the step's and no other test's.
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
-    tracing::subscriber::with_default(log, || runtime.block_on(Worker::new(&site).until_idle().run())).unwrap();
+    tracing::subscriber::with_default(log, || {
+        runtime.block_on(Worker::new(&site).until_idle().run())
+    })
+    .unwrap();
     let log = desk.read("log");
     let line = log.lines().find(|line| line.contains("dusty")).unwrap();
     assert_has(line, r#"machine="m" key="k1" state="a""#);
@@ -183,7 +206,9 @@ fn an_empty_list_of_keys_or_ids_picks_no_item() {
     desk.sql(&insert(3));
     let site = desk.site(&App::new());
     let cancelled = |filter: Filter| {
-        desk.runtime.block_on(async { site.store().await.unwrap().change(&filter, &Change::Cancel).await.unwrap() })
+        desk.runtime.block_on(async {
+            site.store().await.unwrap().change(&filter, &Change::Cancel).await.unwrap()
+        })
     };
     assert_eq!(cancelled(Filter::machine("m").with_keys([])), 0);
     assert_eq!(cancelled(Filter::all().with_ids([])), 0);

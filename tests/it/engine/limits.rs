@@ -3,9 +3,10 @@
 use super::*;
 use crate::support::{Desk, assert_has};
 
-const SPANS: &str = "CREATE TABLE spans (key text, group_key text, began timestamptz, ended timestamptz)";
-const SPAN: &str =
-    "sql = 'INSERT INTO spans SELECT :key, :group_key, statement_timestamp(), clock_timestamp() FROM pg_sleep(0.02)'";
+const SPANS: &str =
+    "CREATE TABLE spans (key text, group_key text, began timestamptz, ended timestamptz)";
+const SPAN: &str = "sql = 'INSERT INTO spans SELECT :key, :group_key, statement_timestamp(), \
+    clock_timestamp() FROM pg_sleep(0.02)'";
 
 fn work_off(desk: &Desk) {
     for worker in [(); 3].map(|()| desk.start("worker --until-idle")) {
@@ -15,11 +16,13 @@ fn work_off(desk: &Desk) {
 
 #[test]
 fn a_cap_holds_across_workers_also_after_an_uncapped_step() {
-    let desk =
-        Desk::with(&format!("step = [{{ name = 'a', action = 'noop' }}, {{ name = 'b', concurrency = 3, {SPAN} }}]"));
+    let desk = Desk::with(&format!(
+        "step = [{{ name = 'a', action = 'noop' }}, {{ name = 'b', concurrency = 3, {SPAN} }}]"
+    ));
     desk.sql(&format!("{SPANS}; {}", insert(90)));
     work_off(&desk);
-    let most = "SELECT count(*), max((SELECT count(*) FROM spans o WHERE o.began <= s.began AND s.began < o.ended)) FROM spans s";
+    let most = "SELECT count(*), max((SELECT count(*) FROM spans o WHERE o.began <= s.began
+        AND s.began < o.ended)) FROM spans s";
     assert_eq!(desk.sql(most), "90|3");
 }
 
@@ -32,7 +35,8 @@ fn rates_and_permits_space_the_starts_of_all_workers() {
         desk.ok("db migrate");
         desk.sql(&format!("{SPANS}; {}", insert(41)));
         work_off(&desk);
-        let lasted = "SELECT count(*), max(began) - (SELECT min(started_at) FROM stepwell.workers) >= '2 s' FROM spans";
+        let lasted = "SELECT count(*), max(began) - (SELECT min(started_at)
+            FROM stepwell.workers) >= '2 s' FROM spans";
         assert_eq!(desk.sql(lasted), "41|t", "{limit}");
     }
 }
@@ -42,11 +46,12 @@ fn a_group_runs_one_at_a_time_in_order() {
     let desk = Desk::with(&format!("step = [{{ name = 'a', {SPAN} }}, {{ name = 'b', {SPAN} }}]"));
     desk.sql(SPANS);
     desk.sql(
-        "INSERT INTO stepwell.items (machine, key, group_key) SELECT 'm', n, n % 4 FROM generate_series(10, 49) n",
+        "INSERT INTO stepwell.items (machine, key, group_key) SELECT 'm', n, n % 4
+         FROM generate_series(10, 49) n",
     );
     work_off(&desk);
-    let disorder =
-        "SELECT count(*) FROM spans a JOIN spans b USING (group_key) WHERE a.key < b.key AND b.began < a.ended";
+    let disorder = "SELECT count(*) FROM spans a JOIN spans b USING (group_key)
+        WHERE a.key < b.key AND b.began < a.ended";
     assert_eq!((desk.sql(FINISHED), desk.sql(disorder)), ("40".into(), "0".into()));
 }
 
@@ -68,7 +73,10 @@ fn higher_priority_goes_first() {
         desk.ok(&format!("submit m {words}"));
     }
     desk.ok("worker --until-idle --concurrency 1");
-    assert_eq!(desk.until_started(3).into_iter().map(|(key, _)| key).collect::<Vec<_>>(), ["high", "plain", "low"]);
+    assert_eq!(
+        desk.until_started(3).into_iter().map(|(key, _)| key).collect::<Vec<_>>(),
+        ["high", "plain", "low"]
+    );
 }
 
 #[test]
@@ -89,7 +97,10 @@ fn a_pause_holds_everything_a_machine_or_a_step() {
 fn a_flood_in_one_machine_does_not_starve_another() {
     let desk = Desk::new();
     desk.machine("m", "step = [{ name = 'a', action = 'noop', next = 'a' }]");
-    desk.machine("other", "step = [{ name = 'a', run = ['true'] }, { name = 'b', run = ['true'] }]");
+    desk.machine(
+        "other",
+        "step = [{ name = 'a', run = ['true'] }, { name = 'b', run = ['true'] }]",
+    );
     desk.ok("db migrate");
     desk.sql(&insert(10_000));
     let _worker = desk.start("worker");
@@ -125,6 +136,7 @@ fn a_looping_item_lets_others_through_a_cap() {
     desk.sql(&insert(3));
     let _worker = desk.start("worker");
     desk.until("SELECT count(*) > 30 FROM stepwell.history", "t");
-    let first = "SELECT item_id FROM stepwell.history WHERE event = 'succeeded' ORDER BY id LIMIT 6";
+    let first =
+        "SELECT item_id FROM stepwell.history WHERE event = 'succeeded' ORDER BY id LIMIT 6";
     assert_eq!(desk.sql(first), "1\n2\n3\n1\n2\n3");
 }

@@ -18,11 +18,12 @@ const REVISIONS: [(&str, i32, &str); 5] = [
 ];
 
 const CLOCK: &str = "SELECT pg_get_functiondef('stepwell.schedule_clock'::regproc) LIKE '%2001%'";
-const SET_CLOCK: &str =
-    "CREATE OR REPLACE FUNCTION stepwell.schedule_clock() RETURNS timestamptz RETURN timestamptz '2001-01-01Z'";
+const SET_CLOCK: &str = "CREATE OR REPLACE FUNCTION stepwell.schedule_clock() RETURNS timestamptz \
+    RETURN timestamptz '2001-01-01Z'";
 
 fn sorted_in(folder: PathBuf) -> Vec<PathBuf> {
-    let mut paths: Vec<PathBuf> = std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()).collect();
+    let mut paths: Vec<PathBuf> =
+        std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()).collect();
     paths.sort();
     paths
 }
@@ -40,7 +41,8 @@ fn a_change_to_the_functions_comes_with_a_new_revision() {
         let digest = hex::encode(&Sha256::digest(functions_text(name))[..8]);
         assert!(
             REVISIONS.contains(&(name, installed.parse().unwrap(), &digest)),
-            "the functions of {name} have changed: raise their revision, and note it here with the digest {digest}"
+            "the functions of {name} have changed: raise their revision, and note it here with the \
+             digest {digest}"
         );
     }
 }
@@ -50,14 +52,19 @@ fn every_function_trigger_and_view_is_in_the_editable_files() {
     let desk = Desk::with(NOOPS);
     let text = REVISIONS.map(|(name, ..)| functions_text(name)).concat();
     let objects = desk.sql(
-        "SELECT 'FUNCTION stepwell.' || proname || '(' FROM pg_proc WHERE pronamespace = 'stepwell'::regnamespace
-         UNION ALL SELECT 'VIEW stepwell.' || viewname || ' ' FROM pg_views WHERE schemaname = 'stepwell'
+        "SELECT 'FUNCTION stepwell.' || proname || '(' FROM pg_proc
+         WHERE pronamespace = 'stepwell'::regnamespace
+         UNION ALL SELECT 'VIEW stepwell.' || viewname || ' ' FROM pg_views
+         WHERE schemaname = 'stepwell'
          UNION ALL SELECT 'TRIGGER ' || tgname || ' ' FROM pg_trigger WHERE NOT tgisinternal",
     );
     // One for one, so that a function whose signature has changed is not left behind.
     for object in objects.lines() {
         let installed = objects.lines().filter(|other| *other == object).count();
-        assert!(text.matches(&format!("CREATE OR REPLACE {object}")).count() >= installed, "{object}");
+        assert!(
+            text.matches(&format!("CREATE OR REPLACE {object}")).count() >= installed,
+            "{object}"
+        );
     }
 }
 
@@ -79,9 +86,17 @@ fn functions_are_replaced_by_a_later_revision_and_never_by_an_earlier_one() {
 #[test]
 fn a_binary_that_is_too_old_refuses_every_command() {
     let desk = Desk::with(NOOPS);
-    desk.sql("UPDATE stepwell.revisions SET revision = 99, oldest = 99, release = '9.0.0' WHERE name = 'engine'");
-    for words in ["worker", "submit m x", "run m x", "db migrate", "check", "status", "cancel m --all"] {
-        assert_has(&desk.run(words).exits(1), "too old for the database, which Stepwell 9.0.0 has upgraded");
+    desk.sql(
+        "UPDATE stepwell.revisions SET revision = 99, oldest = 99, release = '9.0.0'
+        WHERE name = 'engine'",
+    );
+    for words in
+        ["worker", "submit m x", "run m x", "db migrate", "check", "status", "cancel m --all"]
+    {
+        assert_has(
+            &desk.run(words).exits(1),
+            "too old for the database, which Stepwell 9.0.0 has upgraded",
+        );
     }
 }
 
@@ -89,7 +104,8 @@ fn a_binary_that_is_too_old_refuses_every_command() {
 fn the_first_release_which_knows_no_revisions_can_neither_register_nor_join() {
     let desk = Desk::with(NOOPS);
     for its_statement in [
-        "INSERT INTO stepwell.machines VALUES ('m', '{a}', '{done}', true, '{}', '{v}') ON CONFLICT DO NOTHING",
+        "INSERT INTO stepwell.machines VALUES ('m', '{a}', '{done}', true, '{}', '{v}')
+         ON CONFLICT DO NOTHING",
         "SELECT stepwell.worker_join('host:1', '{}', '15 s', true)",
     ] {
         assert_has(&desk.refused(its_statement), "too old for the database");

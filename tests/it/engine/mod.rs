@@ -27,14 +27,17 @@ mod tutorial;
 mod waits;
 
 /// Steps `a`, `b` and `c`, which do nothing.
-const NOOPS: &str =
-    "step = [{ name = 'a', action = 'noop' }, { name = 'b', action = 'noop' }, { name = 'c', action = 'noop' }]";
+const NOOPS: &str = "step = [{ name = 'a', action = 'noop' }, { name = 'b', action = 'noop' }, \
+    { name = 'c', action = 'noop' }]";
 
 /// Step `a` stays at the gate, and `b` does nothing.
 const GATED: &str = "step = [{ name = 'a', run = ['./gate'] }, { name = 'b', action = 'noop' }]";
 
 fn insert(count: usize) -> String {
-    format!("INSERT INTO stepwell.items (machine, key) SELECT 'm', 'k' || n FROM generate_series(1, {count}) n")
+    format!(
+        "INSERT INTO stepwell.items (machine, key) SELECT 'm', 'k' || n
+         FROM generate_series(1, {count}) n"
+    )
 }
 
 const FINISHED: &str = "SELECT count(*) FROM stepwell.items WHERE status = 'finished'";

@@ -7,7 +7,8 @@ const REASONS: &str = "SELECT string_agg(reason, ' ' ORDER BY reason) FROM stepw
 
 fn paused_by(desk: &Desk, actor: &str, place: &str, reason: &str) {
     desk.sql(&format!(
-        "SET stepwell.actor = '{actor}'; INSERT INTO stepwell.pauses (machine, state, reason) VALUES ({place}, '{reason}')"
+        "SET stepwell.actor = '{actor}'; INSERT INTO stepwell.pauses (machine, state, \
+         reason) VALUES ({place}, '{reason}')"
     ));
 }
 

@@ -1,4 +1,5 @@
-//! PgBouncer in transaction mode. `ops/test` also runs the tests of steps, waits, limits and more through it.
+//! PgBouncer in transaction mode. `ops/test` also runs the tests of steps, waits, limits and more
+//! through it.
 
 use super::*;
 use crate::support::{Desk, assert_has};
@@ -14,11 +15,24 @@ fn no_live_worker_is_taken_for_dead_and_a_dead_one_is_replaced() {
     desk.ok("submit m x");
     desk.until_started(1);
     let _others = [desk.start("worker"), desk.start("worker")];
-    desk.sql("INSERT INTO stepwell.items (machine, key) SELECT 'busy', n FROM generate_series(1, 20) n");
-    desk.until("SELECT now() - updated_at > interval '17 s' FROM stepwell.items WHERE key = 'x'", "t");
-    assert_eq!(desk.sql("SELECT count(*), count(ended_at), bool_or(has_lock) FROM stepwell.workers"), "3|0|f");
+    desk.sql(
+        "INSERT INTO stepwell.items (machine, key) SELECT 'busy', n FROM generate_series(1, 20) n",
+    );
+    desk.until(
+        "SELECT now() - updated_at > interval '17 s' FROM stepwell.items WHERE key = 'x'",
+        "t",
+    );
+    assert_eq!(
+        desk.sql("SELECT count(*), count(ended_at), bool_or(has_lock) FROM stepwell.workers"),
+        "3|0|f"
+    );
     assert_has(&desk.ok("why m x"), "It has been running a");
-    assert_eq!(desk.sql("SELECT count(*) FROM stepwell.history WHERE event NOT IN ('submitted', 'succeeded')"), "0");
+    assert_eq!(
+        desk.sql(
+            "SELECT count(*) FROM stepwell.history WHERE event NOT IN ('submitted', 'succeeded')"
+        ),
+        "0"
+    );
 
     drop(holder);
     desk.until_started(2);

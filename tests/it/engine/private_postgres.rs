@@ -33,7 +33,10 @@ fn a_pid_file_left_by_a_power_cut_is_not_believed() {
     // After a restart, its pid belongs to some other process of the same user.
     let owner = std::os::unix::fs::MetadataExt::uid(&desk.path(pid_file).metadata().unwrap());
     let mut bystander = Running::start(std::process::Command::new("sleep").arg("600").uid(owner));
-    desk.write(pid_file, desk.read(pid_file).replacen(&postmaster.to_string(), &bystander.pid().to_string(), 1));
+    desk.write(
+        pid_file,
+        desk.read(pid_file).replacen(&postmaster.to_string(), &bystander.pid().to_string(), 1),
+    );
 
     assert_has(&desk.ok("why m x"), "finished");
     assert_has(&desk.ok("db stop"), "Stopped");
@@ -60,7 +63,10 @@ fn it_works_for_an_ordinary_user() {
     let mut command = desk.command("run m x");
     if Uid::effective().is_root() {
         let user = User::from_name("nobody").unwrap().unwrap();
-        let copy = std::process::Command::new("cp").arg(command.get_program()).arg(desk.path("stepwell")).status();
+        let copy = std::process::Command::new("cp")
+            .arg(command.get_program())
+            .arg(desk.path("stepwell"))
+            .status();
         assert!(copy.unwrap().success());
         std::os::unix::fs::chown(desk.path(""), Some(user.uid.into()), None).unwrap();
         command = std::process::Command::new(desk.path("stepwell"));
@@ -78,7 +84,16 @@ fn it_works_for_an_ordinary_user() {
 fn commands_that_only_look_or_that_cron_runs_create_nothing() {
     let desk = Desk::new();
     desk.machine("m", NOOPS);
-    for words in ["status", "list", "show m x", "why m x", "retry m", "db url", "submit m x", "worker --until-idle"] {
+    for words in [
+        "status",
+        "list",
+        "show m x",
+        "why m x",
+        "retry m",
+        "db url",
+        "submit m x",
+        "worker --until-idle",
+    ] {
         assert_has(&desk.run(words).exits(1), "there is no Stepwell database");
     }
     desk.ok("check");
@@ -91,14 +106,19 @@ fn a_given_server_needs_no_superuser_and_its_password_is_never_shown() {
     let desk = Desk::new();
     server.sql("CREATE ROLE plain LOGIN");
     server.sql("CREATE DATABASE theirs OWNER plain");
-    let url =
-        server.url().replace("/postgres?", "/theirs?").replace("user=stepwell", "user=plain&password=dummy-secret");
-    let run = |words: &str, url: &str| Running::start(desk.command(words).env("DATABASE_URL", url)).finish();
+    let url = server
+        .url()
+        .replace("/postgres?", "/theirs?")
+        .replace("user=stepwell", "user=plain&password=dummy-secret");
+    let run = |words: &str, url: &str| {
+        Running::start(desk.command(words).env("DATABASE_URL", url)).finish()
+    };
     desk.machine("m", NOOPS);
 
     assert_has(&run("status", &url).exits(1), "there is no Stepwell database");
     run("run m x", &url).exits(0);
-    let printed = run("status", &url).exits(0) + &run("status", &url.replace("theirs", "missing")).exits(1);
+    let printed =
+        run("status", &url).exits(0) + &run("status", &url.replace("theirs", "missing")).exits(1);
     assert_has(&printed, "postgres://plain@");
     assert!(!printed.contains("dummy-secret") && !desk.path(".stepwell").exists());
 }

@@ -8,9 +8,12 @@ fn keep_prunes_only_what_has_ended_long_enough_ago_and_is_not_needed() {
     desk.machine("kept", "step = [{ name = 'a', approval = ['ok'] }]");
     desk.ok("db migrate");
     desk.sql(
-        "INSERT INTO stepwell.items (machine, key, state) VALUES ('kept', 'parent', 'a'), ('kept', 'no-keep', 'done');
-         INSERT INTO stepwell.items (machine, key, state, parent_id) VALUES ('m', 'child', 'done', 1), ('m', 'failed', 'a', NULL);
-         INSERT INTO stepwell.items (machine, key, state) SELECT 'm', n, 'done' FROM generate_series(1, 1700) n;
+        "INSERT INTO stepwell.items (machine, key, state) VALUES ('kept', 'parent', 'a'), ('kept',
+         'no-keep', 'done');
+         INSERT INTO stepwell.items (machine, key, state, parent_id) VALUES ('m', 'child', 'done',
+             1), ('m', 'failed', 'a', NULL);
+         INSERT INTO stepwell.items (machine, key, state) SELECT 'm', n, 'done'
+         FROM generate_series(1, 1700) n;
          UPDATE stepwell.items SET status = 'failed' WHERE key = 'failed';
          UPDATE stepwell.items SET fence = fence + 1, updated_at = now() - interval '31 days';
          INSERT INTO stepwell.items (machine, key) VALUES ('m', 'recent')",
@@ -39,5 +42,8 @@ fn redacting_erases_content_down_the_family_and_keeps_the_transitions() {
 
     let everything = desk.sql("TABLE stepwell.items; TABLE stepwell.history");
     assert!(!everything.contains("private") && everything.contains("stays"), "{everything}");
-    assert_eq!((desk.at("c"), desk.events("c")), ("a|cancelled".into(), "submitted errored cancelled redacted".into()));
+    assert_eq!(
+        (desk.at("c"), desk.events("c")),
+        ("a|cancelled".into(), "submitted errored cancelled redacted".into())
+    );
 }

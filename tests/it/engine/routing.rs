@@ -16,10 +16,17 @@ fn judging(on: &str, answers: &[(&str, &str)]) -> Desk {
 
 #[test]
 fn an_outcome_that_is_not_named_fails_the_item_and_no_outcome_goes_on() {
-    let answers = [("no", r#"{"outcome": "reject"}"#), ("typo", r#"{"outcome": "Reject"}"#), ("silent", "{}")];
+    let answers = [
+        ("no", r#"{"outcome": "reject"}"#),
+        ("typo", r#"{"outcome": "Reject"}"#),
+        ("silent", "{}"),
+    ];
     let desk = judging("reject = 'rejected'", &answers);
     assert_has(&desk.run("run m no typo silent").exits(1), r#"no route for the outcome "Reject""#);
-    assert_eq!(answers.map(|(key, _)| desk.at(key)), ["rejected|finished", "judge|failed", "published|finished"]);
+    assert_eq!(
+        answers.map(|(key, _)| desk.at(key)),
+        ["rejected|finished", "judge|failed", "published|finished"]
+    );
     assert_has(&desk.column("status_message", "typo"), r#""*" = "published""#);
 }
 
@@ -28,12 +35,19 @@ fn a_star_takes_every_other_outcome() {
     let answers = [("ok", r#"{"outcome": "ok"}"#), ("odd", r#"{"outcome": 7}"#), ("silent", "")];
     let desk = judging("ok = 'published', '*' = 'rejected'", &answers);
     desk.ok("run m ok odd silent");
-    assert_eq!(answers.map(|(key, _)| desk.column("state", key)), ["published", "rejected", "published"]);
+    assert_eq!(
+        answers.map(|(key, _)| desk.column("state", key)),
+        ["published", "rejected", "published"]
+    );
 }
 
 #[test]
 fn what_is_nearly_an_answer_is_not_taken_for_a_log() {
-    let answers = [("shell", "{outcome: reject}"), ("bare", "reject\n"), ("case", r#"{"Outcome": "reject"}"#)];
+    let answers = [
+        ("shell", "{outcome: reject}"),
+        ("bare", "reject\n"),
+        ("case", r#"{"Outcome": "reject"}"#),
+    ];
     let desk = judging("reject = 'rejected'", &answers);
     desk.run("run m shell bare case").exits(1);
     assert_eq!(answers.map(|(key, _)| desk.at(key)), ["judge|failed"; 3]);
@@ -51,7 +65,9 @@ fn a_log_of_any_length_keeps_its_end_and_hides_no_answer() {
     desk.run("run m chatty early").exits(1);
     let chatty = desk.json("show m chatty");
     assert_eq!(chatty["env"], json!({ "ok": 1 }));
-    assert!(chatty["history"][1]["output"].as_str().unwrap().ends_with("copying a file\nall copied"));
+    assert!(
+        chatty["history"][1]["output"].as_str().unwrap().ends_with("copying a file\nall copied")
+    );
     assert_has(&desk.column("status_message", "early"), "looks like an answer");
 }
 
@@ -77,8 +93,10 @@ fn only_one_choice_may_go_without_a_route() {
 #[test]
 fn a_wait_whose_outcome_has_lost_its_route_fails_when_it_ends() {
     let desk = Desk::new();
-    let wait = r#"{"outcome": "hold", "stepwell": {"wait_for": [{"machine": "other", "key": "o"}]}}"#;
-    let waiting = |on: &str| format!("step = [{{ name = 'a', run = ['echo', '{wait}'], on = {{ {on} }} }}]");
+    let wait =
+        r#"{"outcome": "hold", "stepwell": {"wait_for": [{"machine": "other", "key": "o"}]}}"#;
+    let waiting =
+        |on: &str| format!("step = [{{ name = 'a', run = ['echo', '{wait}'], on = {{ {on} }} }}]");
     desk.machine("other", super::NOOPS);
     desk.machine("m", &waiting("hold = 'done'"));
     desk.run("run m x").exits(3);
@@ -91,7 +109,8 @@ fn a_wait_whose_outcome_has_lost_its_route_fails_when_it_ends() {
 
 #[test]
 fn an_http_reply_is_kept_under_the_steps_name_unless_it_is_the_answer() {
-    let reply = json!({ "path": "/boxes/9", "outcome": "gone", "stepwell": { "message": "ordered" } });
+    let reply =
+        json!({ "path": "/boxes/9", "outcome": "gone", "stepwell": { "message": "ordered" } });
     let body = reply.to_string();
     let server = Server::start(move |_, request| match request.head.split(['/', ' ']).nth(2) {
         Some("empty") => ("204 No Content", String::new()),
@@ -108,18 +127,29 @@ fn an_http_reply_is_kept_under_the_steps_name_unless_it_is_the_answer() {
     assert_eq!(desk.column("env ->> 'announce'", "page"), "<p>thanks</p>");
     assert!(desk.column("env ->> 'announce'", "long").ends_with("xxx […]"));
 
-    desk.machine("m", &format!("finals = ['done', 'gone']\n{call}on = {{ gone = 'gone' }}\nanswer = true"));
+    desk.machine(
+        "m",
+        &format!("finals = ['done', 'gone']\n{call}on = {{ gone = 'gone' }}\nanswer = true"),
+    );
     desk.ok("run m y");
-    assert_eq!(desk.column("state, env, status_message", "y"), r#"gone|{"path": "/boxes/9"}|ordered"#);
+    assert_eq!(
+        desk.column("state, env, status_message", "y"),
+        r#"gone|{"path": "/boxes/9"}|ordered"#
+    );
 }
 
 #[test]
 fn a_sql_step_fails_on_a_missing_key_unless_it_asks_for_null() {
-    let desk =
-        Desk::with("step = [{ name = 'a', sql = 'SELECT :env.title AS t, :env.note?::text AS n, :batch AS b' }]");
+    let desk = Desk::with(
+        "step = [{ name = 'a', sql = 'SELECT :env.title AS t, :env.note?::text AS n, \
+         :batch AS b' }]",
+    );
     assert_has(&desk.run(r#"run m typo --env {"titel":"Maps"}"#).exits(1), "write :env.title?");
     desk.ok(r#"run m x --env {"title":null}"#);
-    assert_eq!(desk.json("show m x")["env"], json!({ "title": null, "t": null, "n": null, "b": null }));
+    assert_eq!(
+        desk.json("show m x")["env"],
+        json!({ "title": null, "t": null, "n": null, "b": null })
+    );
 }
 
 #[test]
@@ -127,8 +157,10 @@ fn a_json_reply_that_is_not_utf8_fails_its_item() {
     use std::io::{BufRead, BufReader, Write};
 
     let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
-    let desk =
-        Desk::with(&format!("step = [{{ name = 'a', http.url = 'http://{}/' }}]", listener.local_addr().unwrap()));
+    let desk = Desk::with(&format!(
+        "step = [{{ name = 'a', http.url = 'http://{}/' }}]",
+        listener.local_addr().unwrap()
+    ));
     let run = desk.start("run m x");
     let (mut stream, _) = listener.accept().unwrap();
     BufReader::new(&stream).lines().find(|line| line.as_ref().unwrap().is_empty());

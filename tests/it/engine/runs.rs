@@ -21,7 +21,10 @@ fn it_takes_what_its_items_wait_for() {
     desk.ok(r#"submit m first second --group g --env {"n":1}"#);
     desk.ok(r#"submit m p --group g --env {"n":1}"#);
     desk.ok("run m p");
-    assert_eq!(desk.sql("SELECT count(*), bool_and(status = 'finished') FROM stepwell.items"), "6|t");
+    assert_eq!(
+        desk.sql("SELECT count(*), bool_and(status = 'finished') FROM stepwell.items"),
+        "6|t"
+    );
 }
 
 #[test]

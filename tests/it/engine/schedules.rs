@@ -8,7 +8,9 @@ fn yearly(steps: &str, keys: &str) -> Desk {
 
 /// Makes `count` ticks due, and returns their keys.
 fn miss(desk: &Desk, count: i32) -> Vec<String> {
-    desk.sql(&format!("UPDATE stepwell.schedules SET fired_until = now() - interval '{count} years'"));
+    desk.sql(&format!(
+        "UPDATE stepwell.schedules SET fired_until = now() - interval '{count} years'"
+    ));
     let year: i32 = desk.sql("SELECT date_part('year', now())").parse().unwrap();
     (year - count + 1..=year).map(|year| year.to_string()).collect()
 }
@@ -22,7 +24,8 @@ fn a_real_tick_makes_one_item_however_many_workers_there_are() {
     ));
     let _workers = [(); 3].map(|()| desk.start("worker"));
     desk.until(&format!("SELECT ({FINISHED}) > 0"), "t");
-    let made = "SELECT count(*), bool_and(env ->> 'from' = '2027-01-31' AND created_at >= (env ->> 'scheduled_at')::timestamptz)
+    let made = "SELECT count(*), bool_and(env ->> 'from' = '2027-01-31'
+        AND created_at >= (env ->> 'scheduled_at')::timestamptz)
         FROM stepwell.items GROUP BY date_trunc('minute', created_at) LIMIT 1";
     assert_eq!(desk.sql(made), "1|t");
     assert_eq!(desk.json("schedules")[0]["last_status"], "finished");
@@ -39,7 +42,11 @@ fn missed_ticks_follow_the_policy_and_run_fires_none() {
         for worker in [(); 3].map(|()| desk.start("worker --until-idle")) {
             worker.finish().exits(0);
         }
-        assert_eq!(desk.sql(&format!("{KEYS} WHERE status = 'finished'")), keys[first..].join(" "), "{policy}");
+        assert_eq!(
+            desk.sql(&format!("{KEYS} WHERE status = 'finished'")),
+            keys[first..].join(" "),
+            "{policy}"
+        );
         assert_eq!(desk.sql("SELECT missed FROM stepwell.schedules"), "3");
     }
 }
@@ -50,7 +57,10 @@ fn runs_overlap_only_when_asked_to() {
     let keys = miss(&desk, 2);
     let _worker = desk.start("worker");
     desk.until_started(1);
-    assert_has(&desk.ok(&format!("why m {}", keys[1])), &format!("{} is ahead of it, running at a", keys[0]));
+    assert_has(
+        &desk.ok(&format!("why m {}", keys[1])),
+        &format!("{} is ahead of it, running at a", keys[0]),
+    );
     desk.write(&format!("open-{}", keys[0]), "");
     desk.until_started(2);
     assert_eq!(desk.at(&keys[0]), "done|finished");
@@ -64,7 +74,8 @@ fn runs_overlap_only_when_asked_to() {
 #[test]
 fn a_failed_or_held_run_blocks_no_later_one_and_lines_up_when_it_goes_on() {
     let desk = yearly(
-        "step = [{ name = 'a', run = ['./step'], on = { pass = 'c' } }, { name = 'b', approval = ['ok'] }, { name = 'c', run = ['./gate'] }]",
+        "step = [{ name = 'a', run = ['./step'], on = { pass = 'c' } }, { name = 'b', \
+         approval = ['ok'] }, { name = 'c', run = ['./gate'] }]",
         "missed = 'all'",
     );
     desk.machine("child", "step = [{ name = 'a', run = ['false'], retries = 0 }]");
@@ -90,13 +101,17 @@ fn a_failed_or_held_run_blocks_no_later_one_and_lines_up_when_it_goes_on() {
 
 #[test]
 fn a_monitor_is_pinged_for_success_alone_and_again_if_it_did_not_hear() {
-    let server = Server::start(|number, _| (if number == 0 { "503 Busy" } else { "200 OK" }, String::new()));
+    let server =
+        Server::start(|number, _| (if number == 0 { "503 Busy" } else { "200 OK" }, String::new()));
     let desk = yearly(
-        "finals = ['done', 'bad']\nstep = [{ name = 'a', approval = ['ok', 'no'], on = { no = 'bad' } }]",
+        "finals = ['done', 'bad']\nstep = [{ name = 'a', approval = ['ok', 'no'], \
+         on = { no = 'bad' } }]",
         "missed = 'all'\nping = '${MONITOR}'",
     );
     let keys = miss(&desk, 2);
-    let worker = Running::start(desk.command("worker").env("MONITOR", format!("{}/dummy-secret", server.url)));
+    let worker = Running::start(
+        desk.command("worker").env("MONITOR", format!("{}/dummy-secret", server.url)),
+    );
     desk.until("SELECT count(*) FROM stepwell.items WHERE waits_for = 'decision'", "2");
     desk.ok(&format!("decide m {} no", keys[0]));
     desk.until("SELECT count(*) FROM stepwell.pings", "1");
@@ -115,7 +130,10 @@ fn pruning_a_run_does_not_make_it_fire_again() {
     let desk = yearly(&format!("keep = '1ms'\n{NOOPS}"), "missed = 'all'");
     miss(&desk, 2);
     let first = desk.start("worker");
-    desk.until("SELECT last_key IS NOT NULL AND NOT EXISTS (TABLE stepwell.items) FROM stepwell.schedules", "t");
+    desk.until(
+        "SELECT last_key IS NOT NULL AND NOT EXISTS (TABLE stepwell.items) FROM stepwell.schedules",
+        "t",
+    );
     drop(first);
     desk.ok("worker --until-idle");
     assert_eq!(desk.sql("SELECT last_value FROM stepwell.items_id_seq"), "2");

@@ -29,14 +29,20 @@ fn no_program_gets_a_secret_unasked_and_a_passed_one_is_blanked_out_everywhere()
     let log = Running::start(&mut worker).finish().exits(0);
 
     let dummies = |file: &str| {
-        let mut lines: Vec<String> =
-            desk.read(file).lines().filter(|line| line.contains("=dummy")).map(Into::into).collect();
+        let mut lines: Vec<String> = desk
+            .read(file)
+            .lines()
+            .filter(|line| line.contains("=dummy"))
+            .map(Into::into)
+            .collect();
         lines.sort();
         lines.join(" ")
     };
     assert_eq!(dummies("step-env"), "API_TOKEN=dummy-passed-token AWS_REGION=dummy-region");
     assert_eq!(dummies("alert-env"), "AWS_REGION=dummy-region MAIL_KEY=dummy-mail");
-    let stored = desk.sql("SELECT h::text FROM stepwell.history h UNION ALL SELECT i::text FROM stepwell.items i");
+    let stored = desk.sql(
+        "SELECT h::text FROM stepwell.history h UNION ALL SELECT i::text FROM stepwell.items i",
+    );
     for text in [stored, log, desk.read("alert")] {
         assert_has(&text, "refused [secret]");
         assert!(!text.contains("-token"), "{text}");

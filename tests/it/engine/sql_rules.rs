@@ -7,9 +7,13 @@ use crate::support::{Desk, assert_has, is_alive, wait_until};
 fn an_inserted_row_is_worked_and_setting_its_state_starts_it_again() {
     let desk = Desk::with(NOOPS);
     let _worker = desk.start("worker");
-    desk.sql(r#"INSERT INTO stepwell.items (machine, key, env) VALUES ('m', 'x', '{"path": "/in"}')"#);
+    desk.sql(
+        r#"INSERT INTO stepwell.items (machine, key, env) VALUES ('m', 'x', '{"path": "/in"}')"#,
+    );
     desk.until_at("x", "done|finished");
-    desk.sql("SET stepwell.actor = 'night shift'; UPDATE stepwell.items SET state = 'c' WHERE key = 'x'");
+    desk.sql(
+        "SET stepwell.actor = 'night shift'; UPDATE stepwell.items SET state = 'c' WHERE key = 'x'",
+    );
     desk.until_at("x", "done|finished");
     assert_eq!(desk.events("x"), "submitted succeeded succeeded succeeded reset succeeded");
     assert_eq!(
@@ -22,16 +26,24 @@ fn an_inserted_row_is_worked_and_setting_its_state_starts_it_again() {
 fn what_makes_no_sense_is_refused_with_advice() {
     let desk = Desk::with(NOOPS);
     desk.ok("run m x");
-    let machines =
-        desk.sql("SELECT 'the machines are: ' || string_agg(name, ', ' ORDER BY name) FROM stepwell.machines");
+    let machines = desk.sql(
+        "SELECT 'the machines are: ' || string_agg(name, ', ' ORDER BY name)
+            FROM stepwell.machines",
+    );
     for (sql, advice) in [
         ("INSERT INTO stepwell.items (machine, key) VALUES ('n', 'y')", machines.as_str()),
-        ("INSERT INTO stepwell.items (machine, key, env) VALUES ('m', 'y', '[]')", "must be a JSON object"),
+        (
+            "INSERT INTO stepwell.items (machine, key, env) VALUES ('m', 'y', '[]')",
+            "must be a JSON object",
+        ),
         ("UPDATE stepwell.items SET state = 'd'", "its states are: a, b, c, done"),
         ("UPDATE stepwell.items SET status = 'ready'", "SET state = 'a'"),
         ("UPDATE stepwell.items SET status = 'running'", "ready, cancelled or failed"),
         ("UPDATE stepwell.items SET key = 'y'", "cannot change"),
-        ("UPDATE stepwell.items SET env = jsonb_build_object('x', repeat('x', 1 << 20))", "the limit is 1 MB"),
+        (
+            "UPDATE stepwell.items SET env = jsonb_build_object('x', repeat('x', 1 << 20))",
+            "the limit is 1 MB",
+        ),
     ] {
         assert_has(&desk.refused(sql), advice);
     }
@@ -98,7 +110,8 @@ fn bulk_updates_under_load_neither_deadlock_nor_break_the_history() {
     }
     desk.until(FINISHED, "3000");
     let gaps = "SELECT count(*) FROM (
-        SELECT from_state, lag(to_state) OVER (PARTITION BY item_id ORDER BY id) AS was FROM stepwell.history) h
+        SELECT from_state, lag(to_state) OVER (PARTITION BY item_id ORDER BY id) AS was
+        FROM stepwell.history) h
         WHERE from_state <> was";
     assert_eq!(desk.sql(gaps), "0");
 }
@@ -106,7 +119,10 @@ fn bulk_updates_under_load_neither_deadlock_nor_break_the_history() {
 #[test]
 fn extreme_values_in_one_row_stop_nothing() {
     let desk = Desk::with(NOOPS);
-    desk.sql("ALTER TABLE stepwell.items ALTER id RESTART 5000000000; ALTER TABLE stepwell.history ALTER id RESTART 5000000000");
+    desk.sql(
+        "ALTER TABLE stepwell.items ALTER id RESTART 5000000000; ALTER TABLE stepwell.history \
+        ALTER id RESTART 5000000000",
+    );
     desk.sql(&insert(10));
     desk.sql(
         "UPDATE stepwell.items SET attempt = 2147483647, priority = 2147483647 WHERE key = 'k1';
@@ -114,7 +130,8 @@ fn extreme_values_in_one_row_stop_nothing() {
          UPDATE stepwell.items SET fence = 9223372036854775807 WHERE key = 'k3';
          UPDATE stepwell.items SET run_at = '-infinity' WHERE key = 'k4';
          UPDATE stepwell.items SET run_at = 'infinity' WHERE key = 'k5';
-         UPDATE stepwell.items SET env = ('{\"a\":' || repeat('[', 500) || repeat(']', 500) || '}')::jsonb WHERE key = 'k6'",
+         UPDATE stepwell.items SET env = ('{\"a\":' || repeat('[', 500) || repeat(']',
+             500) || '}')::jsonb WHERE key = 'k6'",
     );
     desk.ok("worker --until-idle");
     assert_eq!(desk.sql(FINISHED), "9");
@@ -128,7 +145,8 @@ fn a_row_left_running_under_a_live_worker_is_taken_up_again() {
     let _worker = desk.start("worker");
     desk.ok("submit m x");
     desk.until_started(1);
-    // As after a settle whose reply was lost: the row is the worker's, under a fence it does not know.
+    // As after a settle whose reply was lost: the row is the worker's, under a fence it does not
+    // know.
     desk.sql("UPDATE stepwell.items SET fence = fence + 1");
     desk.until_started(2);
     desk.write("open", "");
@@ -149,17 +167,24 @@ fn plans_made_on_an_empty_table_do_not_scan_it_once_it_is_full() {
     worker.signal(nix::sys::signal::SIGTERM);
     worker.finish().exits(0);
     // A backend reports its counts as it ends.
-    desk.until("SELECT count(*) FROM pg_stat_activity WHERE application_name LIKE 'stepwell worker%'", "0");
+    desk.until(
+        "SELECT count(*) FROM pg_stat_activity WHERE application_name LIKE 'stepwell worker%'",
+        "0",
+    );
     let counts = "FROM pg_stat_user_tables WHERE relname = 'items'";
     desk.until(&format!("SELECT n_tup_upd >= 39000 {counts}"), "t");
-    let read: u64 = desk.sql(&format!("SELECT seq_tup_read + idx_tup_fetch {counts}")).parse().unwrap();
+    let read: u64 =
+        desk.sql(&format!("SELECT seq_tup_read + idx_tup_fetch {counts}")).parse().unwrap();
     assert!(read < 300_000, "{read} rows were read for 30,000 transitions");
 }
 
 #[test]
 fn a_final_state_finishes_an_item_even_if_it_is_marked_failed() {
     let desk = Desk::with(NOOPS);
-    desk.sql(&format!("{}; UPDATE stepwell.items SET state = 'done', status = 'failed'", insert(1)));
+    desk.sql(&format!(
+        "{}; UPDATE stepwell.items SET state = 'done', status = 'failed'",
+        insert(1)
+    ));
     assert_eq!(desk.at("k1"), "done|finished");
 }
 
@@ -180,14 +205,18 @@ fn the_cancel_command_stops_new_starts_before_it_has_reached_each_row() {
     desk.sql(&format!(
         "{}; CREATE FUNCTION hold() RETURNS trigger LANGUAGE plpgsql
              AS 'BEGIN PERFORM pg_advisory_xact_lock(1); RETURN NEW; END';
-         CREATE TRIGGER hold BEFORE UPDATE ON stepwell.items FOR EACH ROW WHEN (NEW.status = 'cancelled') EXECUTE FUNCTION hold()",
+         CREATE TRIGGER hold BEFORE UPDATE ON stepwell.items FOR EACH ROW WHEN (NEW.status = \
+         'cancelled') EXECUTE FUNCTION hold()",
         insert(100)
     ));
     let mut holder = desk.session();
     holder.sql("SELECT pg_advisory_lock(1)");
     let cancel = desk.start("cancel m --all");
     desk.until("SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'advisory'", "1");
-    assert_eq!(desk.sql("SELECT count(*) FROM (SELECT FROM stepwell.items FOR UPDATE SKIP LOCKED) free"), "0");
+    assert_eq!(
+        desk.sql("SELECT count(*) FROM (SELECT FROM stepwell.items FOR UPDATE SKIP LOCKED) free"),
+        "0"
+    );
     drop(holder);
     cancel.finish().exits(0);
 }
@@ -207,5 +236,10 @@ fn a_cancel_of_a_great_many_stops_new_starts_before_it_has_locked_them() {
     desk.until_at("x", "done|finished");
     drop(holder);
     cancel.finish().exits(0);
-    assert_eq!(desk.sql("SELECT count(*) FROM stepwell.history WHERE event = 'succeeded' AND item_id <= 3000"), "0");
+    assert_eq!(
+        desk.sql(
+            "SELECT count(*) FROM stepwell.history WHERE event = 'succeeded' AND item_id <= 3000"
+        ),
+        "0"
+    );
 }

@@ -20,12 +20,16 @@ fn a_worker_that_cannot_record_tells_the_doctor_readyz_and_the_alerts() {
          CREATE TRIGGER refuse BEFORE INSERT ON stepwell.alerts EXECUTE FUNCTION refuse()",
     );
     let worker = desk.start("worker --metrics 127.0.0.1:0");
-    wait_until("it is told", || texts(&server).concat().contains("has been unable to record a step"));
+    wait_until("it is told", || {
+        texts(&server).concat().contains("has been unable to record a step")
+    });
     let log = worker.log();
     let address = log.split("listening on ").nth(1).unwrap().lines().next().unwrap();
     let ready = || {
         let client = stepwell::kit::http::client().no_proxy().build().unwrap();
-        desk.runtime.block_on(async { client.get(format!("http://{address}/readyz")).send().await.unwrap().status() })
+        desk.runtime.block_on(async {
+            client.get(format!("http://{address}/readyz")).send().await.unwrap().status()
+        })
     };
     assert_eq!(ready(), 503);
     desk.until("SELECT count(trouble) FROM stepwell.live_workers", "1");
@@ -64,7 +68,8 @@ fn a_worker_whose_loop_is_stuck_gives_up_its_items() {
     };
     let site = desk.site(&App::new().register(move |registry| registry.step("noop", step.clone())));
     desk.ok("submit m x");
-    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap();
+    let runtime =
+        tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap();
     runtime.spawn(Worker::new(&site).run());
     desk.until_at("x", "a|running");
     let _healthy = desk.start("worker");
@@ -76,7 +81,12 @@ fn a_worker_whose_loop_is_stuck_gives_up_its_items() {
 fn a_log_that_nobody_reads_stops_no_work() {
     let desk = Desk::with("step = [{ name = 'a', run = ['cat', '{env.path}'] }]");
     desk.sql(&insert(3000));
-    let mut worker = desk.command("worker --until-idle").stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
+    let mut worker = desk
+        .command("worker --until-idle")
+        .stdout(Stdio::null())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
     desk.until("SELECT count(*) FROM stepwell.items WHERE status = 'failed'", "3000");
     assert!(worker.wait().unwrap().success());
 }
@@ -99,7 +109,8 @@ fn why_and_the_doctor_name_a_cycle_of_waits() {
 
 #[test]
 fn an_endless_quick_loop_is_slowed_and_reported() {
-    let steps = "step = [{ name = 'a', action = 'noop' }, { name = 'b', action = 'noop', next = 'a' }]";
+    let steps =
+        "step = [{ name = 'a', action = 'noop' }, { name = 'b', action = 'noop', next = 'a' }]";
     let (desk, server) = alerting("gather = '100ms'", steps);
     desk.ok("submit m x");
     let worker = desk.start("worker");
@@ -107,7 +118,8 @@ fn an_endless_quick_loop_is_slowed_and_reported() {
     for text in [desk.ok("why m x"), worker.log(), desk.run("doctor").exits(1)] {
         assert_has(&text, "slowed");
     }
-    let laps_past_the_pace = "SELECT count(*) - 2 * date_part('epoch', max(at) - min(at)) BETWEEN 990 AND 1010
+    let laps_past_the_pace =
+        "SELECT count(*) - 2 * date_part('epoch', max(at) - min(at)) BETWEEN 990 AND 1010
         FROM stepwell.history WHERE from_state = 'b'";
     assert_eq!(desk.sql(laps_past_the_pace), "t");
 }

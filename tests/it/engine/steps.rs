@@ -6,7 +6,8 @@ use super::*;
 use crate::support::{Desk, Running, assert_has, is_alive, server::Server, wait_until};
 
 fn scripted(keys: &str, script: &str) -> Desk {
-    let desk = Desk::with(&format!("[[step]]\nname = 'a'\nrun = ['./step']\nbackoff = '10ms'\n{keys}"));
+    let desk =
+        Desk::with(&format!("[[step]]\nname = 'a'\nrun = ['./step']\nbackoff = '10ms'\n{keys}"));
     desk.script("step", &format!("#!/bin/sh\n{script}"));
     desk
 }
@@ -14,12 +15,20 @@ fn scripted(keys: &str, script: &str) -> Desk {
 #[test]
 fn a_program_gets_the_item_as_data_and_none_of_stepwells_secrets() {
     let desk = Desk::new();
-    desk.machine("m", "[[step]]\nname = 'a'\nrun = ['./step', '{key}', 'n={env.n}']\npass_env = ['PGUSER']");
+    desk.machine(
+        "m",
+        "[[step]]\nname = 'a'\nrun = ['./step', '{key}', 'n={env.n}']\npass_env = ['PGUSER']",
+    );
     desk.machine("h", "[[step]]\nname = 'a'\nhttp = { url = 'http://127.0.0.1:1/${HOOK_TOKEN}' }");
-    desk.script("step", "#!/bin/sh\ncat > input; env > variables; printf '%s\\n' \"$@\" > arguments");
+    desk.script(
+        "step",
+        "#!/bin/sh\ncat > input; env > variables; printf '%s\\n' \"$@\" > arguments",
+    );
     let key = "$(touch x); 'y'";
     let mut run = desk.command(r#"run m --env {"n":10000000000000000000001}"#);
-    run.arg(key).envs(["HOOK_TOKEN", "PGPASSWORD", "STEPWELL_OTHER__TOKEN"].map(|name| (name, "dummy-secret")));
+    run.arg(key).envs(
+        ["HOOK_TOKEN", "PGPASSWORD", "STEPWELL_OTHER__TOKEN"].map(|name| (name, "dummy-secret")),
+    );
     Running::start(run.env("PGUSER", "passed")).finish().exits(0);
 
     assert_eq!(desk.read("arguments"), format!("{key}\nn=10000000000000000000001\n"));
@@ -29,13 +38,18 @@ fn a_program_gets_the_item_as_data_and_none_of_stepwells_secrets() {
         .iter()
         .for_each(|part| assert_has(&variables, part));
     assert!(!variables.contains("dummy-secret"));
-    assert_has(&desk.run(r#"run m --env {"n":1} -- --force"#).exits(1), "would take it for an option");
+    assert_has(
+        &desk.run(r#"run m --env {"n":1} -- --force"#).exits(1),
+        "would take it for an option",
+    );
 }
 
 #[test]
 fn retries_share_an_idempotency_key_and_a_reset_gets_a_new_one() {
-    let desk =
-        scripted("retries = 2", "echo $STEPWELL_IDEMPOTENCY_KEY >> keys; echo first >&2; echo disk full >&2; exit 3");
+    let desk = scripted(
+        "retries = 2",
+        "echo $STEPWELL_IDEMPOTENCY_KEY >> keys; echo first >&2; echo disk full >&2; exit 3",
+    );
     assert_has(&desk.run("run m x").exits(1), "./step exited with 3: disk full");
     assert_eq!(desk.events("x"), "submitted errored errored errored");
     assert_eq!(desk.json("show m x")["history"][1]["output"], "first\ndisk full");
@@ -71,7 +85,13 @@ fn output_that_postgres_refuses_fails_its_own_item_and_no_other() {
     desk.sql(&insert(40));
     desk.ok("worker --until-idle");
     assert_eq!(desk.sql(FINISHED), "35");
-    let causes = ["database refused", "exited with 1", "limit is 1 MB", "no machine 'nowhere'", "up to 64 MB"];
+    let causes = [
+        "database refused",
+        "exited with 1",
+        "limit is 1 MB",
+        "no machine 'nowhere'",
+        "up to 64 MB",
+    ];
     for (n, cause) in (1..).zip(causes) {
         assert_has(&desk.column("status_message", &format!("k{n}")), cause);
     }
@@ -80,7 +100,8 @@ fn output_that_postgres_refuses_fails_its_own_item_and_no_other() {
 #[test]
 fn a_program_can_loop_sleep_and_fail_into_another_state() {
     let desk = scripted(
-        "on = { again = 'a' }\non_failure = 'tidy'\nnext = 'done'\n[[step]]\nname = 'tidy'\naction = 'noop'",
+        "on = { again = 'a' }\non_failure = 'tidy'\nnext = 'done'\n[[step]]\nname = 'tidy'\naction \
+         = 'noop'",
         r#"echo >> turns; case $(wc -l < turns) in
            1) echo '{"outcome": "again", "n": 1}';;
            2) echo '{"stepwell": {"sleep": "50ms"}}';;
@@ -90,13 +111,22 @@ fn a_program_can_loop_sleep_and_fail_into_another_state() {
     );
     desk.run("run m x").exits(1);
     assert_eq!(desk.events("x"), "submitted succeeded waited errored errored succeeded");
-    assert_eq!(desk.json("show m x")["env"], json!({ "n": 1, "failure": { "state": "a", "error": "torn page" } }));
+    assert_eq!(
+        desk.json("show m x")["env"],
+        json!({ "n": 1, "failure": { "state": "a", "error": "torn page" } })
+    );
 }
 
 #[test]
 fn a_step_can_pause_itself_for_every_item() {
-    let desk = scripted("concurrency = 1", r#"test -e fixed || echo '{"stepwell": {"pause": "wrong password"}}'"#);
-    assert_has(&desk.run("run m x y").exits(3), "(wrong password). Go on with: stepwell resume m a");
+    let desk = scripted(
+        "concurrency = 1",
+        r#"test -e fixed || echo '{"stepwell": {"pause": "wrong password"}}'"#,
+    );
+    assert_has(
+        &desk.run("run m x y").exits(3),
+        "(wrong password). Go on with: stepwell resume m a",
+    );
     assert_eq!(desk.events("y"), "submitted");
     desk.write("fixed", "");
     desk.ok("resume m a");
@@ -146,7 +176,10 @@ fn http_sends_the_item_honours_retry_after_and_keeps_its_secret() {
         0 => ("429 Too Many Requests\r\nRetry-After: 7200", "slow down".into()),
         _ => ("200 OK", json!({ "echo": request.head }).to_string()),
     });
-    let call = format!("url = '{}/items/{{key}}', headers = {{ Authorization = 'Bearer ${{TOKEN}}' }}", server.url);
+    let call = format!(
+        "url = '{}/items/{{key}}', headers = {{ Authorization = 'Bearer ${{TOKEN}}' }}",
+        server.url
+    );
     let desk = Desk::with(&format!("[[step]]\nname = 'a'\nhttp = {{ {call} }}"));
     let run = || Running::start(desk.command("run m a/b?c").env("TOKEN", "dummy-secret")).finish();
     assert_has(&desk.run("run m x").exits(2), "TOKEN is not set");
@@ -162,7 +195,9 @@ fn http_sends_the_item_honours_retry_after_and_keeps_its_secret() {
     assert_eq!(serde_json::from_str::<Value>(&request.body).unwrap()["key"], "a/b?c");
     let shown = desk.ok("show m a/b?c --json");
     assert!(
-        shown.contains("slow down") && shown.contains("Bearer [secret]") && !shown.contains("dummy-secret"),
+        shown.contains("slow down")
+            && shown.contains("Bearer [secret]")
+            && !shown.contains("dummy-secret"),
         "{shown}"
     );
 }
@@ -175,11 +210,16 @@ fn http_retries_only_what_may_pass() {
         Some("down") => ("503 Service Unavailable", String::new()),
         _ => ("200 OK", "<p>thanks</p>".into()),
     });
-    let desk =
-        Desk::with(&format!("[[step]]\nname = 'a'\nretries = 1\nbackoff = '1ms'\nhttp.url = '{}/{{key}}'", server.url));
+    let desk = Desk::with(&format!(
+        "[[step]]\nname = 'a'\nretries = 1\nbackoff = '1ms'\nhttp.url = '{}/{{key}}'",
+        server.url
+    ));
     desk.run("run m gone moved down ok ..").exits(1);
     let attempts = desk.sql("SELECT key, status, attempt FROM stepwell.items ORDER BY id");
-    assert_eq!(attempts, "gone|failed|1\nmoved|failed|1\ndown|failed|2\nok|finished|1\n..|failed|1");
+    assert_eq!(
+        attempts,
+        "gone|failed|1\nmoved|failed|1\ndown|failed|2\nok|finished|1\n..|failed|1"
+    );
     assert_eq!(server.requests().len(), 5);
 
     desk.machine("m", "[[step]]\nname = 'a'\nhttp.url = 'http://{env.host}/x'");
@@ -189,15 +229,22 @@ fn http_retries_only_what_may_pass() {
 #[test]
 fn an_approval_waits_for_a_decision_or_its_deadline() {
     let desk = Desk::with(
-        "finals = ['done', 'rejected', 'late']\n[[step]]\nname = 'a'\napproval = ['publish', 'reject']
+        "finals = ['done', 'rejected', 'late']\n[[step]]\nname = 'a'\napproval = ['publish', \
+         'reject']
          on = { reject = 'rejected' }\ndeadline = '7d'\non_deadline = 'late'",
     );
     assert_has(&desk.run("run m x y z").exits(3), "Answer with: stepwell decide m x OUTCOME");
     assert_has(&desk.run("decide m x maybe").exits(1), "the choices are: ");
     desk.ok("decide m x publish");
-    desk.sql("SELECT stepwell.decide('m', 'y', 'reject'); UPDATE stepwell.items SET run_at = now() WHERE key = 'z'");
+    desk.sql(
+        "SELECT stepwell.decide('m', 'y', 'reject'); UPDATE stepwell.items SET run_at = now()
+        WHERE key = 'z'",
+    );
     desk.ok("run m");
-    assert_eq!(desk.sql("SELECT string_agg(state, ' ' ORDER BY key) FROM stepwell.items"), "done rejected late");
+    assert_eq!(
+        desk.sql("SELECT string_agg(state, ' ' ORDER BY key) FROM stepwell.items"),
+        "done rejected late"
+    );
     assert_has(&desk.run("decide m x reject").exits(1), "does not wait for a decision");
 }
 
@@ -211,13 +258,17 @@ fn a_sql_step_leaves_nothing_in_its_session_and_cannot_edit_its_own_item() {
         "#,
     );
     desk.sql("CREATE TABLE t (n int)");
-    assert_has(&desk.run("run m a b own c d e f g --concurrency 1").exits(1), "edited or deleted its own item");
+    assert_has(
+        &desk.run("run m a b own c d e f g --concurrency 1").exits(1),
+        "edited or deleted its own item",
+    );
     assert_eq!(desk.sql(FINISHED), "7");
 }
 
 #[test]
 fn sql_steps_that_fail_keep_their_connection() {
-    let desk = Desk::with("step = [{ name = 'a', sql = \"SELECT ('pid ' || pg_backend_pid())::int\" }]");
+    let desk =
+        Desk::with("step = [{ name = 'a', sql = \"SELECT ('pid ' || pg_backend_pid())::int\" }]");
     desk.run("run m a b c d e f --concurrency 1").exits(1);
     assert_eq!(desk.sql("SELECT count(DISTINCT status_message) < 6 FROM stepwell.items"), "t");
 }

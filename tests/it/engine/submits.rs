@@ -26,8 +26,10 @@ fn callers_with_the_same_keys_in_other_orders_do_not_deadlock() {
     let submit = |order: &str, round: usize| {
         desk.sql(&format!(
             "SELECT count(DISTINCT id) FROM stepwell.submit_many((
-                 SELECT jsonb_agg(jsonb_build_object('machine', 'm', 'key', n, 'env', jsonb_build_object('by', '{order}'))
-                     ORDER BY n {order}) FROM generate_series({round} * 250, {round} * 250 + 499) n))"
+                 SELECT jsonb_agg(jsonb_build_object('machine', 'm', 'key', n, 'env',
+                     jsonb_build_object('by', '{order}'))
+                     ORDER BY n {order}) FROM generate_series({round} * 250, {round} * 250 + 499)
+                         n))"
         ))
     };
     for round in 0..4 {
@@ -54,7 +56,8 @@ fn a_submit_that_waits_for_a_locked_row_holds_up_no_other() {
 
 #[test]
 fn new_input_restarts_a_cancelled_key_in_its_group_and_at_the_back_of_the_line() {
-    let desk = Desk::with("step = [{ name = 'a', run = ['sh', '-c', 'echo $STEPWELL_KEY >> order'] }]");
+    let desk =
+        Desk::with("step = [{ name = 'a', run = ['sh', '-c', 'echo $STEPWELL_KEY >> order'] }]");
     desk.ok("submit m x z y --group g --priority 5");
     desk.ok("cancel m x");
     desk.ok(r#"submit m x z --env {"v":2}"#);
@@ -66,8 +69,10 @@ fn new_input_restarts_a_cancelled_key_in_its_group_and_at_the_back_of_the_line()
 
 #[test]
 fn an_idempotency_key_is_new_after_an_edit_of_the_env_and_where_an_id_comes_round_again() {
-    let desk =
-        Desk::with("step = [{ name = 'a', run = ['sh', '-c', 'echo $STEPWELL_IDEMPOTENCY_KEY >> keys; exit 65'] }]");
+    let desk = Desk::with(
+        "step = [{ name = 'a', run = ['sh', '-c', 'echo $STEPWELL_IDEMPOTENCY_KEY >> keys; \
+         exit 65'] }]",
+    );
     desk.run("run m x").exits(1);
     desk.sql(r#"UPDATE stepwell.items SET env = '{"v": 2}', status = 'ready'"#);
     desk.run("run m").exits(1);

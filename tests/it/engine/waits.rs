@@ -41,7 +41,11 @@ fn no_wake_up_is_lost_when_siblings_end_at_once_on_several_workers() {
     desk.sql(
         r#"INSERT INTO stepwell.items (machine, key, env) SELECT 'm', n, '{"n": 3}' FROM generate_series(1, 300) n"#,
     );
-    desk.until("SELECT count(*) FROM stepwell.items WHERE status = 'finished' AND env ->> 'finished' = '3'", "300");
+    desk.until(
+        "SELECT count(*) FROM stepwell.items WHERE status = 'finished'
+        AND env ->> 'finished' = '3'",
+        "300",
+    );
 }
 
 #[test]
@@ -63,10 +67,14 @@ fn a_person_can_end_the_last_child_in_any_way() {
 #[test]
 fn a_failed_child_holds_its_parent_until_it_is_retried() {
     let desk = fanning_out(
-        "step = [{ name = 'a', run = ['sh', '-c', 'test $STEPWELL_KEY != p-2 -o -e fixed'], retries = 0 }]",
+        "step = [{ name = 'a', run = ['sh', '-c', 'test $STEPWELL_KEY != p-2 -o -e fixed'], \
+         retries = 0 }]",
     );
     desk.run(r#"run m p --env {"n":3}"#).exits(1);
-    assert_has(&desk.ok("why m p"), "child p-2 failed at a. It goes on after: stepwell retry child p-2");
+    assert_has(
+        &desk.ok("why m p"),
+        "child p-2 failed at a. It goes on after: stepwell retry child p-2",
+    );
     desk.write("fixed", "");
     desk.ok("retry child p-2");
     desk.ok("run m p");
@@ -89,8 +97,7 @@ fn cancelling_reaches_children_and_a_retry_brings_them_back() {
 fn an_item_waits_for_others_that_do_not_exist_yet() {
     let desk = Desk::new();
     desk.machine("other", NOOPS);
-    let wait =
-        r#"{"stepwell": {"wait_for": [{"machine": "other", "key": "early"}, {"machine": "other", "key": "late"}]}}"#;
+    let wait = r#"{"stepwell": {"wait_for": [{"machine": "other", "key": "early"}, {"machine": "other", "key": "late"}]}}"#;
     desk.machine("m", &format!("step = [{{ name = 'a', run = ['echo', '{wait}'] }}]"));
     desk.ok("run other early");
     assert_has(&desk.run("run m x").exits(3), "other late has not been submitted yet");
@@ -137,6 +144,9 @@ fn a_deadline_does_not_beat_children_that_have_ended() {
 #[test]
 fn one_wake_does_a_bounded_part_of_a_great_backlog() {
     let desk = Desk::with(NOOPS);
-    desk.sql("INSERT INTO stepwell.items (machine, key, group_key) SELECT 'm', n, n FROM generate_series(1, 20000) n");
+    desk.sql(
+        "INSERT INTO stepwell.items (machine, key, group_key) SELECT 'm', n, n
+        FROM generate_series(1, 20000) n",
+    );
     assert_eq!(desk.sql("SELECT woken BETWEEN 1 AND 6000, again_in FROM stepwell.wake()"), "t|0");
 }

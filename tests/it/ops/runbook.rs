@@ -20,13 +20,15 @@ fn the_operator_role_can_run_the_runbooks_sql_and_do_no_harm() {
     let desk = Desk::new();
     desk.machine(
         "ingest",
-        "step = [{ name = 'a', run = ['./gate'] }, { name = 'b', approval = ['yes'] }]\n[[schedule]]\ncron = '@yearly'",
+        "step = [{ name = 'a', run = ['./gate'] }, { name = 'b', approval = ['yes'] \
+         }]\n[[schedule]]\ncron = '@yearly'",
     );
     desk.ok("db migrate");
     desk.ok("submit ingest full other hung");
     desk.ok("users add keeper --role admin");
     desk.sql(
-        "UPDATE stepwell.items SET status = 'failed', status_message = 'Disk ' || key WHERE key <> 'hung';
+        "UPDATE stepwell.items SET status = 'failed', status_message = 'Disk ' || key
+         WHERE key <> 'hung';
         INSERT INTO stepwell.items (machine, key, state) VALUES ('ingest', 'asking', 'b')",
     );
     let worker = desk.start("worker");
@@ -34,7 +36,10 @@ fn the_operator_role_can_run_the_runbooks_sql_and_do_no_harm() {
     desk.until_at("asking", "b|waiting");
     desk.until("SELECT count(*) > 0 FROM stepwell.activity", "t");
     worker.signal(SIGKILL);
-    desk.sql("UPDATE stepwell.items SET fence = fence + 1, updated_at = now() - interval '7 hours' WHERE key = 'hung'");
+    desk.sql(
+        "UPDATE stepwell.items SET fence = fence + 1, updated_at = now() - interval '7 hours'
+        WHERE key = 'hung'",
+    );
 
     desk.sql("GRANT EXECUTE ON FUNCTION stepwell.redact TO PUBLIC");
     desk.sql(&own_text("ops/operator.sql").repeat(2));
@@ -42,24 +47,34 @@ fn the_operator_role_can_run_the_runbooks_sql_and_do_no_harm() {
     let mut clerk = desk.session();
     clerk.sql("SET SESSION AUTHORIZATION clerk");
     let printed: Vec<String> = blocks("sql").iter().map(|block| clerk.sql(block)).collect();
-    for expected in ["a|Disk …|2", "asking|It is waiting for a decision", "ingest|b|1|", "items|"] {
+    for expected in ["a|Disk …|2", "asking|It is waiting for a decision", "ingest|b|1|", "items|"]
+    {
         assert_has(&printed.join("\n"), expected);
     }
     assert_eq!(
         [desk.events("full"), desk.events("other"), desk.events("hung")],
         ["submitted failed retried", "submitted failed", "submitted reset"]
     );
-    assert_eq!(desk.sql("SELECT fired_until < now() - interval '2 days' FROM stepwell.schedules"), "t");
+    assert_eq!(
+        desk.sql("SELECT fired_until < now() - interval '2 days' FROM stepwell.schedules"),
+        "t"
+    );
 
-    clerk.sql("SELECT stepwell.submit('ingest', 'other', '{\"a\": 1}'), stepwell.submit('ingest', 'new'), stepwell.decide('ingest', 'asking', 'yes');
-        INSERT INTO stepwell.pauses (machine) VALUES ('ingest'); DELETE FROM stepwell.pauses");
+    clerk.sql(
+        "SELECT stepwell.submit('ingest', 'other', '{\"a\": 1}'), stepwell.submit('ingest',
+        'new'), stepwell.decide('ingest', 'asking', 'yes');
+        INSERT INTO stepwell.pauses (machine) VALUES ('ingest'); DELETE FROM stepwell.pauses",
+    );
     assert_eq!(
         desk.sql(
-            "SELECT DISTINCT actor FROM stepwell.history WHERE event IN ('retried', 'reset', 'resubmitted', 'decided')"
+            "SELECT DISTINCT actor FROM stepwell.history WHERE event IN ('retried', 'reset',
+             'resubmitted', 'decided')"
         ),
         "clerk"
     );
-    clerk.sql(r#"SELECT stepwell.submit('ingest', 'new'), stepwell.submit('ingest', 'new', '{"v": 2}')"#);
+    clerk.sql(
+        r#"SELECT stepwell.submit('ingest', 'new'), stepwell.submit('ingest', 'new', '{"v": 2}')"#,
+    );
     assert_eq!(desk.events("new"), "submitted resubmitted");
     for forbidden in [
         "DELETE FROM stepwell.items",
@@ -76,7 +91,9 @@ fn the_operator_role_can_run_the_runbooks_sql_and_do_no_harm() {
     ] {
         assert_has(&clerk.try_sql(forbidden).unwrap_err().to_string(), "permission denied");
     }
-    let as_clerk = |words| output_of(desk.command(words).env("DATABASE_URL", format!("{}&user=clerk", desk.url())));
+    let as_clerk = |words| {
+        output_of(desk.command(words).env("DATABASE_URL", format!("{}&user=clerk", desk.url())))
+    };
     for words in [
         "status",
         "list",
@@ -94,16 +111,22 @@ fn the_operator_role_can_run_the_runbooks_sql_and_do_no_harm() {
 #[test]
 fn a_paused_backup_in_mid_run_restores_with_nothing_deposited_twice() {
     let desk = Desk::with(
-        "step = [{ name = 'a', action = 'noop' }, { name = 'deposit', run = ['./deposit'] }, { name = 'z', action = 'noop' }]",
+        "step = [{ name = 'a', action = 'noop' }, { name = 'deposit', run = ['./deposit'] }, \
+         { name = 'z', action = 'noop' }]",
     );
     // The effect comes first, so a dump taken while a step runs would have it happen again.
     desk.script(
         "deposit",
-        "#!/bin/sh\necho \"$STEPWELL_KEY\" >> deposits\n[ \"$STEPWELL_KEY\" -le 40 ] || exec ./gate\n",
+        "#!/bin/sh\necho \"$STEPWELL_KEY\" >> deposits\n[ \"$STEPWELL_KEY\" -le 40 ] || exec \
+         ./gate\n",
     );
-    desk.sql("INSERT INTO stepwell.items (machine, key) SELECT 'm', n FROM generate_series(1, 200) n");
+    desk.sql(
+        "INSERT INTO stepwell.items (machine, key) SELECT 'm', n FROM generate_series(1, 200) n",
+    );
     desk.ok("users add keeper --role admin");
-    let [nightly, paused, restore] = &blocks("sh")[..] else { panic!("the runbook has other shell blocks now") };
+    let [nightly, paused, restore] = &blocks("sh")[..] else {
+        panic!("the runbook has other shell blocks now")
+    };
     let worker = desk.start("worker");
     desk.until_started(16);
     output_of(&mut desk.shell(nightly));
@@ -119,7 +142,8 @@ fn a_paused_backup_in_mid_run_restores_with_nothing_deposited_twice() {
 
     let restored = Desk::new();
     restored.ok("db create");
-    let there = |script: &str| desk.shell(script).env("DATABASE_URL", restored.url()).output().unwrap();
+    let there =
+        |script: &str| desk.shell(script).env("DATABASE_URL", restored.url()).output().unwrap();
     for script in [
         restore,
         "stepwell resume --reason backup",
@@ -130,9 +154,16 @@ fn a_paused_backup_in_mid_run_restores_with_nothing_deposited_twice() {
         let output = there(script);
         assert!(output.status.success(), "{script}: {}", String::from_utf8_lossy(&output.stderr));
     }
-    let mut deposits: Vec<u32> = desk.read("deposits").lines().map(|key| key.parse().unwrap()).collect();
+    let mut deposits: Vec<u32> =
+        desk.read("deposits").lines().map(|key| key.parse().unwrap()).collect();
     deposits.sort_unstable();
     assert_eq!(deposits, (1..=201).collect::<Vec<_>>());
-    assert_eq!(restored.sql("SELECT state, status, count FROM stepwell.counts()"), "done|finished|201");
-    assert_eq!(restored.sql("SELECT count(*) FROM stepwell.history WHERE event = 'succeeded'"), "603");
+    assert_eq!(
+        restored.sql("SELECT state, status, count FROM stepwell.counts()"),
+        "done|finished|201"
+    );
+    assert_eq!(
+        restored.sql("SELECT count(*) FROM stepwell.history WHERE event = 'succeeded'"),
+        "603"
+    );
 }

@@ -15,9 +15,12 @@ fn block(page: &str, language: &str) -> String {
 fn the_readmes_commands_work() {
     let desk = checkout();
     let readme = page("README.md");
-    let examples: Vec<&str> = readme.split('`').filter(|code| code.contains(" examples/")).collect();
+    let examples: Vec<&str> =
+        readme.split('`').filter(|code| code.contains(" examples/")).collect();
     assert_eq!(examples.len(), 5);
-    examples.iter().for_each(|command| assert_has(&output_of(&mut desk.shell(command)), "finished"));
+    examples
+        .iter()
+        .for_each(|command| assert_has(&output_of(&mut desk.shell(command)), "finished"));
 
     desk.write("state_machines/ingest.toml", block(&readme, "toml"));
     desk.script("checksum.sh", "#!/bin/sh\n");
@@ -26,7 +29,11 @@ fn the_readmes_commands_work() {
         match line.strip_prefix("$ ") {
             Some(typed) => {
                 let waits = typed.starts_with("stepwell run");
-                printed = Running::start(&mut desk.shell(typed)).finish().exits(if waits { 3 } else { 0 });
+                printed = Running::start(&mut desk.shell(typed)).finish().exits(if waits {
+                    3
+                } else {
+                    0
+                });
             }
             None => assert_has(&printed, line),
         }
@@ -43,7 +50,10 @@ fn each_pipelines_page_starts_with_commands_that_work() {
         ("specimens", "herbarium"),
         ("dossiers", "**vergaderingen**"),
     ] {
-        assert_has(&output_of(&mut desk.shell(&block(&page(&format!("docs/{name}.md")), "sh"))), expected);
+        assert_has(
+            &output_of(&mut desk.shell(&block(&page(&format!("docs/{name}.md")), "sh"))),
+            expected,
+        );
     }
 }
 
@@ -52,12 +62,20 @@ fn every_link_in_the_manual_leads_somewhere() {
     let docs = std::fs::read_dir(own_file("docs")).unwrap().map(|entry| entry.unwrap().path());
     let pages = docs.chain(["README.md", "ARCHITECTURE.md", "CHANGELOG.md"].map(own_file));
     let anchor = |heading: &str| {
-        heading.trim_start_matches('#').trim().to_lowercase().replace(' ', "-").replace(['`', ',', '\''], "")
+        heading
+            .trim_start_matches('#')
+            .trim()
+            .to_lowercase()
+            .replace(' ', "-")
+            .replace(['`', ',', '\''], "")
     };
     for path in pages.filter(|path| path.extension().is_some_and(|ending| ending == "md")) {
         let text = std::fs::read_to_string(&path).unwrap();
-        for link in
-            text.split("](").skip(1).map(|rest| rest.split_once(')').unwrap().0).filter(|link| !link.contains("://"))
+        for link in text
+            .split("](")
+            .skip(1)
+            .map(|rest| rest.split_once(')').unwrap().0)
+            .filter(|link| !link.contains("://"))
         {
             let (file, place) = link.split_once('#').unwrap_or((link, ""));
             let target = if file.is_empty() { path.clone() } else { path.with_file_name(file) };
@@ -67,7 +85,11 @@ fn every_link_in_the_manual_leads_somewhere() {
                     .lines()
                     .any(|line| line.starts_with('#') && anchor(line) == place)
             };
-            assert!(target.exists() && (place.is_empty() || has_place()), "{}: {link}", path.display());
+            assert!(
+                target.exists() && (place.is_empty() || has_place()),
+                "{}: {link}",
+                path.display()
+            );
         }
     }
 }

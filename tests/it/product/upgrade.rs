@@ -5,8 +5,10 @@ use crate::support::console::Console;
 
 #[test]
 fn each_releases_items_in_flight_are_finished() {
-    let snapshots: Vec<_> =
-        std::fs::read_dir(own_file("tests/it/product/snapshots")).unwrap().map(|entry| entry.unwrap().path()).collect();
+    let snapshots: Vec<_> = std::fs::read_dir(own_file("tests/it/product/snapshots"))
+        .unwrap()
+        .map(|entry| entry.unwrap().path())
+        .collect();
     assert!(!snapshots.is_empty());
     for snapshot in snapshots {
         let desk = Desk::new();
@@ -27,8 +29,15 @@ fn each_releases_items_in_flight_are_finished() {
             desk.until_at(key, "review|waiting");
             desk.ok(&format!("decide sheet {key} keep"));
         }
-        desk.until("SELECT string_agg(machine || ' ' || coalesce(status_message, state), ', ') FROM stepwell.items WHERE status <> 'finished'", "");
-        assert_eq!(console.api(desk.read("dummy-api-key").trim(), "/items", serde_json::Value::Null).0, 200);
+        desk.until(
+            "SELECT string_agg(machine || ' ' || coalesce(status_message, state), ', ')
+            FROM stepwell.items WHERE status <> 'finished'",
+            "",
+        );
+        assert_eq!(
+            console.api(desk.read("dummy-api-key").trim(), "/items", serde_json::Value::Null).0,
+            200
+        );
         assert_has(&desk.read("repository/harbour-map/work.json"), "harbour-map");
         output_of(&mut desk.shell("stepwell bag validate packages/letters-*"));
         assert_eq!(desk.read("forwarded/specimens.jsonl").lines().count(), 5);

@@ -7,7 +7,10 @@ use crate::support::{Running, console::Console, own_file};
 fn the_examples_second_harvest_forwards_only_what_changed() {
     let desk = Desk::new();
     let counts = |name| {
-        desk.ok(&format!("run specimen {}", own_file(&format!("examples/specimens/{name}.jsonl")).display()));
+        desk.ok(&format!(
+            "run specimen {}",
+            own_file(&format!("examples/specimens/{name}.jsonl")).display()
+        ));
         let Forwarded { specimens, media, mas } = forwarded(&desk);
         [specimens.len(), media.len(), mas.len()]
     };
@@ -20,10 +23,16 @@ fn the_examples_second_harvest_forwards_only_what_changed() {
     console.user("viewer").get("/specimens").says(200, "TEST/herbarium");
 
     // The baseline outlasts the items.
-    desk.sql("UPDATE stepwell.items SET fence = fence + 1, updated_at = now() - interval '11 minutes'");
+    desk.sql(
+        "UPDATE stepwell.items SET fence = fence + 1, updated_at = now() - interval '11 minutes'",
+    );
     drop(console);
     let _worker = desk.start("worker");
-    desk.until("SELECT (SELECT count(*) FROM stepwell.items) + (SELECT count(*) FROM stepwell.attachments)", "0");
+    desk.until(
+        "SELECT (SELECT count(*) FROM stepwell.items) + (SELECT count(*)
+        FROM stepwell.attachments)",
+        "0",
+    );
     assert_eq!(counts("tuesday"), [0, 0, 1]);
 }
 
@@ -41,15 +50,27 @@ fn everything_is_forwarded_once_on_request() {
 #[test]
 fn text_that_postgres_refuses_goes_through_unchanged() {
     let event = |id: &str, text| {
-        specimen("ID", json!({"r": "TEXT"}), []).to_string().replace("\"ID\"", id).replace("TEXT", text) + "\n"
+        specimen("ID", json!({"r": "TEXT"}), [])
+            .to_string()
+            .replace("\"ID\"", id)
+            .replace("TEXT", text)
+            + "\n"
     };
-    let events = [("\"A\"", r"x\u0000y"), ("\"B\"", r"\ud800"), (r#""C\u0000""#, ""), ("\"D\"", r"x\\u0000y")];
+    let events = [
+        ("\"A\"", r"x\u0000y"),
+        ("\"B\"", r"\ud800"),
+        (r#""C\u0000""#, ""),
+        ("\"D\"", r"x\\u0000y"),
+    ];
     let events = events.map(|(id, text)| event(id, text));
     for desk in [Desk::new(), dissco_desk()] {
         desk.write("events.jsonl", events.concat());
         desk.ok("run specimen events.jsonl");
         let written = desk.read("forwarded/specimens.jsonl");
-        assert!(written.lines().count() == 4 && events.iter().all(|event| written.contains(event)), "{written}");
+        assert!(
+            written.lines().count() == 4 && events.iter().all(|event| written.contains(event)),
+            "{written}"
+        );
     }
 }
 
@@ -63,8 +84,15 @@ fn a_malformed_event_fails_alone_and_keeps_its_bytes() {
     desk.write("events.jsonl", format!("{no_uri}\n{{\"cut\nnull\n{{}}\n{deep}\n{event}\n"));
     desk.run("run specimen events.jsonl").exits(1);
     assert_eq!(forwarded(&desk), whole(&[&event]));
-    let failed = desk.sql("SELECT status_message FROM stepwell.items WHERE status = 'failed' ORDER BY id");
-    let causes = ["media event 1: missing field `ac:accessURI`", "EOF", "null", "digitalSpecimenWrapper", "32 deep"];
+    let failed =
+        desk.sql("SELECT status_message FROM stepwell.items WHERE status = 'failed' ORDER BY id");
+    let causes = [
+        "media event 1: missing field `ac:accessURI`",
+        "EOF",
+        "null",
+        "digitalSpecimenWrapper",
+        "32 deep",
+    ];
     assert_eq!(failed.lines().count(), causes.len(), "{failed}");
     failed.lines().zip(causes).for_each(|(message, cause)| assert_has(message, cause));
     let key = desk.sql("SELECT key FROM stepwell.items WHERE key LIKE '%events.jsonl:2'");
@@ -84,7 +112,10 @@ fn a_file_is_read_however_it_was_saved_and_half_a_line_of_output_is_mended() {
     desk.write("b.jsonl", saved.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>());
     desk.write("c.jsonl.gz", rabbit::zipped(&event));
     desk.ok("run specimen a.jsonl b.jsonl c.jsonl.gz");
-    assert_eq!((forwarded(&desk), &desk.json("specimens counts")[0]["unchanged"]), (whole(&[]), &json!(3)));
+    assert_eq!(
+        (forwarded(&desk), &desk.json("specimens counts")[0]["unchanged"]),
+        (whole(&[]), &json!(3))
+    );
     desk.write("long.jsonl", format!("{}\n{}", "x".repeat(17 << 20), versioned("B", 0, &[])));
     assert_has(&desk.run("run specimen long.jsonl").exits(1), "line 1 has more than 16 MB");
     assert_eq!(forwarded(&desk).specimens.len(), 1);
@@ -97,7 +128,10 @@ fn a_file_in_another_encoding_is_read_once_that_is_named() {
     let desk = Desk::new();
     let event = versioned("Å", 0, &[]);
     desk.write("events.jsonl", event.to_string().chars().map(|c| c as u8).collect::<Vec<_>>());
-    assert_has(&desk.run("run specimen events.jsonl").exits(1), "line 1 is not UTF-8; save the file as UTF-8, or name");
+    assert_has(
+        &desk.run("run specimen events.jsonl").exits(1),
+        "line 1 is not UTF-8; save the file as UTF-8, or name",
+    );
     desk.ok("run specimen events.jsonl --encoding windows-1252");
     assert_eq!(forwarded(&desk), whole(&[&event]));
 }
@@ -108,7 +142,8 @@ fn a_write_that_finds_no_room_leaves_no_line_to_be_doubled() {
     desk.ok("db migrate");
     let machine = desk.ok("machines show specimen");
     desk.write("state_machines/specimen.toml", machine.replace("retries = 30", "retries = 0"));
-    let events: Vec<Value> = (0..100).map(|number| versioned(&format!("S{number}"), 0, &[])).collect();
+    let events: Vec<Value> =
+        (0..100).map(|number| versioned(&format!("S{number}"), 0, &[])).collect();
     desk.write("events.jsonl", lines(&Vec::from_iter(&events)));
     // A limit on the size of files cuts a write short just as a full disk does.
     let mut limited = desk.shell("trap '' XFSZ; ulimit -f 20; stepwell run specimen events.jsonl");
@@ -127,7 +162,8 @@ fn lines_that_a_full_database_could_not_record_are_not_doubled() {
     desk.sql(
         "CREATE SEQUENCE tries;
          CREATE FUNCTION fill() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
-             IF nextval('tries') <= 2 THEN RAISE disk_full USING MESSAGE = 'No space left on device'; END IF;
+             IF nextval('tries') <= 2 THEN RAISE disk_full USING MESSAGE = 'No space left on \
+             device'; END IF;
              RETURN NULL;
          END $$;
          CREATE TRIGGER fill BEFORE INSERT ON stepwell.specimen_messages EXECUTE FUNCTION fill()",

@@ -30,7 +30,12 @@ fn lines(events: &[&Value]) -> String {
 
 /// Empties the outputs.
 fn forwarded(desk: &Desk) -> Forwarded {
-    let read = |name| desk.read(&format!("forwarded/{name}.jsonl")).lines().map(|line| line.parse().unwrap()).collect();
+    let read = |name| {
+        desk.read(&format!("forwarded/{name}.jsonl"))
+            .lines()
+            .map(|line| line.parse().unwrap())
+            .collect()
+    };
     let found = Forwarded { specimens: read("specimens"), media: read("media"), mas: read("mas") };
     let _ = std::fs::remove_dir_all(desk.path("forwarded"));
     found
@@ -44,15 +49,23 @@ fn check(desk: &Desk, events: &[&Value]) -> Forwarded {
 }
 
 fn process(desk: &Desk, events: &[&Value]) {
-    desk.sql(&events.iter().map(|event| format!("SELECT process($json${event}$json$);")).collect::<String>());
+    desk.sql(
+        &events
+            .iter()
+            .map(|event| format!("SELECT process($json${event}$json$);"))
+            .collect::<String>(),
+    );
 }
 
 /// The rows whose `last_checked` was set since the last call.
 fn touched(desk: &Desk) -> String {
     desk.sql(
-        "WITH s AS (UPDATE digital_specimen SET last_checked = DEFAULT WHERE last_checked > '2021-01-01' RETURNING id),
-             m AS (UPDATE digital_media_object SET last_checked = DEFAULT WHERE last_checked > '2021-01-01' RETURNING id)
-         SELECT string_agg(substr(id, 6), ' ' ORDER BY id COLLATE \"C\") FROM (TABLE s UNION ALL TABLE m) rows",
+        "WITH s AS (UPDATE digital_specimen SET last_checked = DEFAULT
+         WHERE last_checked > '2021-01-01' RETURNING id),
+             m AS (UPDATE digital_media_object SET last_checked = DEFAULT
+             WHERE last_checked > '2021-01-01' RETURNING id)
+         SELECT string_agg(substr(id, 6), ' ' ORDER BY id COLLATE \"C\") FROM (TABLE s
+         UNION ALL TABLE m) rows",
     )
 }
 
@@ -75,5 +88,11 @@ const AGENT: &str = "https://doi.org/TEST/checker";
 
 fn request(service: &str, id: &str, kind: &str) -> Value {
     let target = format!("https://doi.org/TEST/{id}");
-    json!({"masId": service, "targetId": target, "batching": false, "agentId": AGENT, "targetType": kind})
+    json!({
+        "masId": service,
+        "targetId": target,
+        "batching": false,
+        "agentId": AGENT,
+        "targetType": kind
+    })
 }

@@ -34,8 +34,18 @@ impl<'a> Rabbit<'a> {
         let definitions = json!({
             "vhosts": [{"name": "/"}],
             "users": [{"name": "dummy", "password": "dummy-password", "tags": ""}],
-            "permissions": [{"user": "dummy", "vhost": "/", "configure": ".*", "write": ".*", "read": ".*"}],
-            "policies": [{"vhost": "/", "name": "input", "pattern": format!("^{INPUT_QUEUE}$"), "apply-to": "queues", "definition": policy}],
+            "permissions": [
+                {"user": "dummy", "vhost": "/", "configure": ".*", "write": ".*", "read": ".*"}
+            ],
+            "policies": [
+                {
+                    "vhost": "/",
+                    "name": "input",
+                    "pattern": format!("^{INPUT_QUEUE}$"),
+                    "apply-to": "queues",
+                    "definition": policy
+                }
+            ],
         });
         desk.write(".rabbit/definitions.json", definitions.to_string());
         desk.write(".rabbit/enabled_plugins", "[].");
@@ -46,8 +56,10 @@ impl<'a> Rabbit<'a> {
         ];
         desk.write(".rabbit/rabbitmq.conf", lines.join("\n") + "\n");
         let mut mapper = Command::new(prefix.join("bin/epmd"));
-        let mapper = Running::start(mapper.args(["-address", "127.0.0.1", "-port", &ports[1].to_string()]));
-        let mut rabbit = Self { desk, prefix, ports, link: None, server: None, _port_mapper: mapper };
+        let mapper =
+            Running::start(mapper.args(["-address", "127.0.0.1", "-port", &ports[1].to_string()]));
+        let mut rabbit =
+            Self { desk, prefix, ports, link: None, server: None, _port_mapper: mapper };
         rabbit.restart();
         Some(rabbit)
     }
@@ -65,12 +77,26 @@ impl<'a> Rabbit<'a> {
         let home = self.desk.path(".rabbit");
         let prefix = self.prefix.display();
         let mut command = Command::new("rabbitmq-server");
-        let path = format!("{prefix}/lib/rabbitmq/sbin:{prefix}/lib/rabbitmq/bin:{prefix}/bin:/usr/bin:/bin");
-        command.env_clear().current_dir(&home).env("PATH", path).env("HOME", &home).env("LANG", "C.UTF-8");
+        let path = format!(
+            "{prefix}/lib/rabbitmq/sbin:{prefix}/lib/rabbitmq/bin:{prefix}/bin:/usr/bin:/bin"
+        );
+        command
+            .env_clear()
+            .current_dir(&home)
+            .env("PATH", path)
+            .env("HOME", &home)
+            .env("LANG", "C.UTF-8");
         // The first makes its script become the server, so that a kill reaches it.
-        command.env("RUNNING_UNDER_SYSTEMD", "true").env("ERL_EPMD_PORT", self.ports[1].to_string());
-        command.env("RABBITMQ_NODENAME", "test@localhost").env("RABBITMQ_DIST_PORT", self.ports[2].to_string());
-        command.env("RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS", "-start_epmd false +sbwt none +sbwtdcpu none +sbwtdio none");
+        command
+            .env("RUNNING_UNDER_SYSTEMD", "true")
+            .env("ERL_EPMD_PORT", self.ports[1].to_string());
+        command
+            .env("RABBITMQ_NODENAME", "test@localhost")
+            .env("RABBITMQ_DIST_PORT", self.ports[2].to_string());
+        command.env(
+            "RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS",
+            "-start_epmd false +sbwt none +sbwtdcpu none +sbwtdio none",
+        );
         for (name, file) in [
             ("CONFIG_FILE", "rabbitmq.conf"),
             ("ENABLED_PLUGINS_FILE", "enabled_plugins"),
@@ -114,10 +140,18 @@ impl<'a> Rabbit<'a> {
                     let exchange = format!("{INPUT}-exchange").into();
                     let options = BasicPublishOptions::default();
                     let properties = BasicProperties::default().with_delivery_mode(2);
-                    let sent = self.channel().basic_publish(exchange, INPUT.into(), options, &body, properties);
+                    let sent = self.channel().basic_publish(
+                        exchange,
+                        INPUT.into(),
+                        options,
+                        &body,
+                        properties,
+                    );
                     confirms.push(sent.await.unwrap());
                 }
-                assert!(try_join_all(confirms).await.unwrap().iter().all(|confirm| confirm.is_ack()));
+                assert!(
+                    try_join_all(confirms).await.unwrap().iter().all(|confirm| confirm.is_ack())
+                );
             });
         }
     }
@@ -125,17 +159,25 @@ impl<'a> Rabbit<'a> {
     /// Its ready messages and its consumers.
     pub fn counts(&self, queue: &str) -> (u32, u32) {
         let options = QueueDeclareOptions { passive: true, ..Default::default() };
-        let found = self.desk.runtime.block_on(self.channel().queue_declare(queue.into(), options, Default::default()));
+        let found = self.desk.runtime.block_on(self.channel().queue_declare(
+            queue.into(),
+            options,
+            Default::default(),
+        ));
         found.map(|queue| (queue.message_count(), queue.consumer_count())).unwrap()
     }
 
     /// Empties the queue. Each message must have the form that DiSSCo's services expect.
     pub fn take(&self, queue: &str) -> Vec<Vec<u8>> {
-        let get =
-            || self.desk.runtime.block_on(self.channel().basic_get(queue.into(), BasicGetOptions { no_ack: true }));
+        let get = || {
+            self.desk
+                .runtime
+                .block_on(self.channel().basic_get(queue.into(), BasicGetOptions { no_ack: true }))
+        };
         let body = |message: lapin::message::BasicGetMessage| {
             let properties = &message.properties;
-            let texts = [properties.content_type(), properties.content_encoding()].map(|text| text.clone().unwrap());
+            let texts = [properties.content_type(), properties.content_encoding()]
+                .map(|text| text.clone().unwrap());
             assert_eq!(texts, ["application/json".into(), "gzip".into()]);
             assert_eq!(*properties.delivery_mode(), Some(2));
             message.delivery.data
@@ -147,10 +189,13 @@ impl<'a> Rabbit<'a> {
 pub fn zipped(text: impl ToString) -> Vec<u8> {
     let text = text.to_string();
     let mut bytes = Vec::new();
-    flate2::read::GzEncoder::new(text.as_bytes(), flate2::Compression::fast()).read_to_end(&mut bytes).unwrap();
+    flate2::read::GzEncoder::new(text.as_bytes(), flate2::Compression::fast())
+        .read_to_end(&mut bytes)
+        .unwrap();
     bytes
 }
 
 pub fn unzipped(bytes: impl AsRef<[u8]>) -> serde_json::Value {
-    serde_json::from_reader(std::io::BufReader::new(flate2::read::GzDecoder::new(bytes.as_ref()))).unwrap()
+    serde_json::from_reader(std::io::BufReader::new(flate2::read::GzDecoder::new(bytes.as_ref())))
+        .unwrap()
 }

@@ -12,7 +12,9 @@ type Row = BTreeMap<String, String>;
 fn rows(zip: &Path, name: &str, separator: u8) -> Vec<Row> {
     let mut reader = csv::ReaderBuilder::new();
     reader.delimiter(separator).quoting(separator == b',');
-    let read = |file: &mut dyn std::io::Read| Ok(reader.from_reader(file).deserialize().map(Result::unwrap).collect());
+    let read = |file: &mut dyn std::io::Read| {
+        Ok(reader.from_reader(file).deserialize().map(Result::unwrap).collect())
+    };
     Archive::open(zip).unwrap().read(name, read).unwrap()
 }
 
@@ -23,10 +25,13 @@ fn darwin_core(folder: &Path) -> Vec<Value> {
         let own = images.iter().filter(|image| image["CoreId"] == row["id"]);
         specimen(&row["id"], json!(row), own.map(|image| medium(&image["accessURI"], json!(image))))
     });
-    let fossils = rows(&folder.join("dwca-lux-associated-media.zip"), "occurrence.txt", b'\t').into_iter().map(|row| {
-        let uris = row["associatedMedia"].split('|').map(str::trim).filter(|uri| !uri.is_empty());
-        specimen(&row["id"], json!(row), uris.map(|uri| medium(uri, json!({"uri": uri}))))
-    });
+    let fossils = rows(&folder.join("dwca-lux-associated-media.zip"), "occurrence.txt", b'\t')
+        .into_iter()
+        .map(|row| {
+            let uris =
+                row["associatedMedia"].split('|').map(str::trim).filter(|uri| !uri.is_empty());
+            specimen(&row["id"], json!(row), uris.map(|uri| medium(uri, json!({"uri": uri}))))
+        });
     tunicates.chain(fossils).collect()
 }
 
@@ -35,13 +40,20 @@ fn abcd(folder: &Path) -> Vec<Value> {
     let text = std::fs::read_to_string(folder.join("biocase-206-with-media.xml")).unwrap();
     let document = roxmltree::Document::parse(&text).unwrap();
     let leaves = |node: roxmltree::Node| -> Row {
-        let leaves = node.descendants().filter(|node| node.is_element() && node.first_element_child().is_none());
+        let leaves = node
+            .descendants()
+            .filter(|node| node.is_element() && node.first_element_child().is_none());
         leaves
-            .map(|leaf| (format!("abcd:{}", leaf.tag_name().name()), leaf.text().unwrap_or_default().into()))
+            .map(|leaf| {
+                (format!("abcd:{}", leaf.tag_name().name()), leaf.text().unwrap_or_default().into())
+            })
             .collect()
     };
     let event = |unit: roxmltree::Node| {
-        let media = unit.descendants().filter(|node| node.tag_name().name() == "MultiMediaObject").map(leaves);
+        let media = unit
+            .descendants()
+            .filter(|node| node.tag_name().name() == "MultiMediaObject")
+            .map(leaves);
         specimen(
             &leaves(unit)["abcd:UnitID"],
             json!(leaves(unit)),
@@ -59,12 +71,16 @@ fn real_records_are_forwarded_once_with_either_baseline() {
     #[cfg(any(feature = "work", feature = "transfer"))]
     events.extend(abcd(&folder));
     let mut attributes: Value =
-        std::fs::read_to_string(folder.join("digital-specimen-example.json")).unwrap().parse().unwrap();
+        std::fs::read_to_string(folder.join("digital-specimen-example.json"))
+            .unwrap()
+            .parse()
+            .unwrap();
     attributes["ods:sourceSystemID"] = SOURCE.into();
     events[0]["digitalSpecimenWrapper"]["ods:attributes"] = attributes;
     let mut later = events.clone();
     later[0]["digitalSpecimenWrapper"]["ods:originalAttributes"]["locality"] = "elsewhere".into();
-    later[1]["digitalMediaEvents"][0]["digitalMedia"]["ods:originalAttributes"]["caption"] = "new".into();
+    later[1]["digitalMediaEvents"][0]["digitalMedia"]["ods:originalAttributes"]["caption"] =
+        "new".into();
     let (events, later): (Vec<_>, Vec<_>) = (events.iter().collect(), later.iter().collect());
 
     for (desk, has_tables) in [(Desk::new(), false), (dissco_desk(), true)] {

@@ -22,12 +22,22 @@ fn each_event_gets_the_same_verdict_alone_and_beside_the_others() {
         (versioned("E", 0, &["e", "m1"]), versioned("E", 0, &[]), true, ""),
         (versioned("F", 0, &["f", "m1"]), versioned("F", 0, &["m1", "f"]), false, "F f m1"),
         (versioned("G", 0, &[]), versioned("G", 0, &[]), false, "G"),
-        (versioned("H", 0, &["h", "h2"]), specimen("H", v0, [image("h"), newer("h2")]), false, "H h"),
+        (
+            versioned("H", 0, &["h", "h2"]),
+            specimen("H", v0, [image("h"), newer("h2")]),
+            false,
+            "H h",
+        ),
         (versioned("I", 0, &[]), foreign, true, ""),
         (versioned("J", 0, &[]), stamped, false, "J"),
         (versioned("K", 0, &[]), forced(versioned("K", 1, &[]), &["ocr"]), true, ""),
         (versioned("L&#38;M", 0, &[]), versioned("L&M", 0, &[]), true, ""),
-        (versioned("N", 0, &["http://example.org/1"]), versioned("N", 0, &["https://example.org/1"]), true, ""),
+        (
+            versioned("N", 0, &["http://example.org/1"]),
+            versioned("N", 0, &["https://example.org/1"]),
+            true,
+            "",
+        ),
     ];
     let [alone, together] = [(); 2].map(|()| dissco_desk());
     for desk in [&alone, &together] {
@@ -35,21 +45,26 @@ fn each_event_gets_the_same_verdict_alone_and_beside_the_others() {
         desk.sql("UPDATE digital_specimen SET deleted = now() WHERE id = 'TEST/G'");
         desk.sql("UPDATE digital_media_object SET source_system_id = NULL WHERE id = 'TEST/f'");
     }
-    let rest = "SELECT md5(string_agg((to_jsonb(s) - 'last_checked')::text, '' ORDER BY id)) FROM digital_specimen s";
+    let rest = "SELECT md5(string_agg((to_jsonb(s) - 'last_checked')::text, '' ORDER BY id))
+        FROM digital_specimen s";
     let before = together.sql(rest);
     let mut all = NOTHING;
     for (_, event, is_whole, rows) in &cases {
         let mut found = check(&alone, &[event]);
-        assert_eq!((found.specimens.first(), &*touched(&alone)), (is_whole.then_some(event), *rows), "{event}");
+        assert_eq!(
+            (found.specimens.first(), &*touched(&alone)),
+            (is_whole.then_some(event), *rows),
+            "{event}"
+        );
         all.specimens.append(&mut found.specimens);
         all.media.append(&mut found.media);
         assert_eq!(found, NOTHING);
     }
     assert_eq!(all.media, [newer("h2")]);
     let mut found = check(&together, &cases.each_ref().map(|case| &case.1));
-    found
-        .specimens
-        .sort_by_key(|event| event["digitalSpecimenWrapper"]["ods:normalisedPhysicalSpecimenID"].to_string());
+    found.specimens.sort_by_key(|event| {
+        event["digitalSpecimenWrapper"]["ods:normalisedPhysicalSpecimenID"].to_string()
+    });
     assert_eq!((found, &*touched(&together), together.sql(rest)), (all, "F G H J f h m1", before));
     let counts = json!({"source": SOURCE, "new": 2, "changed": 6, "media_only": 1, "unchanged": 3});
     assert_eq!(together.json("specimens counts")[1], counts);
@@ -70,7 +85,10 @@ fn a_forced_object_gets_one_request_for_each_service_though_two_specimens_share_
 
     let changed = |id| specimen(id, json!({"v": 0}), [forced(medium("m1", json!({})), &["crop"])]);
     let found = check(&desk, &[&changed("A"), &changed("B")]);
-    assert_eq!(found, Forwarded { media: vec![changed("A")["digitalMediaEvents"][0].clone()], ..NOTHING });
+    assert_eq!(
+        found,
+        Forwarded { media: vec![changed("A")["digitalMediaEvents"][0].clone()], ..NOTHING }
+    );
 }
 
 #[test]
@@ -100,22 +118,30 @@ fn a_media_original_that_the_processor_found_equal_is_not_sent_for_ever() {
     let desk = dissco_desk();
     process(&desk, &[&versioned("A", 0, &["m1"])]);
     let event = specimen("A", json!({"v": 0}), [medium("m1", json!({"unmapped": 1}))]);
-    // Neither the answer to another specimen with this image counts, nor Stepwell's own touch for it.
+    // Neither the answer to another specimen with this image counts, nor Stepwell's own touch for
+    // it.
     let other = versioned("B", 0, &["m1"]);
     process(&desk, &[&other]);
     let beside_the_other = |()| {
         let sent = check(&desk, &[&event, &other]).media.len();
-        desk.sql("UPDATE digital_media_object SET last_checked = date_trunc('milliseconds', now())");
+        desk.sql(
+            "UPDATE digital_media_object SET last_checked = date_trunc('milliseconds', now())",
+        );
         sent
     };
     assert_eq!([(); 4].map(beside_the_other), [2; 4]);
     let after_a_touch = |()| {
-        desk.sql("UPDATE digital_media_object SET last_checked = date_trunc('milliseconds', now()) + '7 us'");
+        desk.sql(
+            "UPDATE digital_media_object SET last_checked = date_trunc('milliseconds',
+            now()) + '7 us'",
+        );
         check(&desk, &[&event]).media.len()
     };
     assert_eq!([(); 4].map(after_a_touch), [1; 4]);
     let after_an_answer = |()| {
-        desk.sql("UPDATE digital_media_object SET last_checked = date_trunc('milliseconds', now())");
+        desk.sql(
+            "UPDATE digital_media_object SET last_checked = date_trunc('milliseconds', now())",
+        );
         check(&desk, &[&event]).media.len()
     };
     assert_eq!([(); 3].map(after_an_answer), [1, 1, 0]);
@@ -146,15 +172,24 @@ fn another_database_needs_few_rights_and_doctor_names_what_it_lacks() {
     let other = dissco_desk();
     let event = versioned("A", 0, &["m1"]);
     process(&other, &[&event]);
-    other.sql("DROP INDEX by_key; CREATE ROLE checker; GRANT SELECT ON ALL TABLES IN SCHEMA public TO checker");
-    desk.write("stepwell.toml", format!("[specimen]\ndatabase_url = '{}&options=-c%20role%3Dchecker'", other.url()));
+    other.sql(
+        "DROP INDEX by_key; CREATE ROLE checker; GRANT SELECT ON ALL TABLES IN SCHEMA public \
+        TO checker",
+    );
+    desk.write(
+        "stepwell.toml",
+        format!("[specimen]\ndatabase_url = '{}&options=-c%20role%3Dchecker'", other.url()),
+    );
     desk.ok("db migrate");
     let advice = |table| format!("GRANT SELECT, UPDATE (last_checked) ON {table} TO checker");
     for table in ["digital_specimen", "digital_media_object"] {
         assert_has(&desk.run("doctor").exits(1), &advice(table));
         other.sql(&advice(table));
     }
-    assert_has(&desk.run("doctor").exits(1), "CREATE INDEX CONCURRENTLY ON digital_specimen (physical_specimen_id)");
+    assert_has(
+        &desk.run("doctor").exits(1),
+        "CREATE INDEX CONCURRENTLY ON digital_specimen (physical_specimen_id)",
+    );
     assert_eq!((check(&desk, &[&event]), &*touched(&other)), (NOTHING, "A m1"));
 
     other.sql("REVOKE ALL ON digital_specimen FROM checker");
@@ -168,7 +203,11 @@ fn sharing(id: &str, version: u8) -> Value {
 }
 
 fn image_versions(found: Forwarded) -> Vec<u64> {
-    found.media.iter().map(|event| event["digitalMedia"]["ods:originalAttributes"]["v"].as_u64().unwrap()).collect()
+    found
+        .media
+        .iter()
+        .map(|event| event["digitalMedia"]["ods:originalAttributes"]["v"].as_u64().unwrap())
+        .collect()
 }
 
 /// With each baseline, and the specimens A and B known with version 0 of their image.

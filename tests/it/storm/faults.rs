@@ -28,28 +28,35 @@ impl Storm {
             }
             40..54 => {
                 self.insist(&format!(
-                    "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE application_name LIKE 'stepwell%' AND pid % 7 <= {lot}"
+                    "SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+                     WHERE application_name LIKE 'stepwell%' AND pid % 7 <= {lot}"
                 ));
                 "cut connections"
             }
             54..66 => {
-                self.insist(&format!("UPDATE stepwell.items SET state = 'a' WHERE machine <> 'tick' AND {some}"));
+                self.insist(&format!(
+                    "UPDATE stepwell.items SET state = 'a' WHERE machine <> 'tick' AND {some}"
+                ));
                 "reset"
             }
             66..78 => {
-                let env = format!("jsonb_build_object('n', {}, 'round', {})", 3 + lot % 3, self.batches);
+                let env =
+                    format!("jsonb_build_object('n', {}, 'round', {})", 3 + lot % 3, self.batches);
                 self.insist(&format!(
                     "SELECT stepwell.submit(machine, key, {env}) FROM stepwell.items
-                     WHERE machine IN ('parent', 'lined') AND id > (SELECT max(id) - 2000 FROM stepwell.items) AND id % 7 = {lot}"
+                     WHERE machine IN ('parent', 'lined') AND id > (SELECT max(id) - 2000
+                     FROM stepwell.items) AND id % 7 = {lot}"
                 ));
                 "resubmit"
             }
             78..90 => {
                 self.insist(&format!(
-                    "UPDATE stepwell.items SET status = 'ready' WHERE status = 'cancelled' AND id % 2 = {lot} % 2"
+                    "UPDATE stepwell.items SET status = 'ready' WHERE status = 'cancelled'
+                     AND id % 2 = {lot} % 2"
                 ));
                 self.insist(&format!(
-                    "UPDATE stepwell.items SET status = 'cancelled' WHERE status <> 'finished' AND {some}"
+                    "UPDATE stepwell.items SET status = 'cancelled' WHERE status <> 'finished'
+                     AND {some}"
                 ));
                 "cancel"
             }
@@ -66,8 +73,13 @@ impl Storm {
         let its_own = format!("name LIKE '%:{}' AND ended_at IS NULL", worker.pid());
         worker.signal(SIGSTOP);
         wait_until("the frozen worker is replaced", || {
-            let others = format!("SELECT count(*) FROM stepwell.live_workers WHERE name NOT LIKE '%:{}'", worker.pid());
-            let expire = format!("UPDATE stepwell.workers SET lease_until = now() WHERE {its_own} RETURNING id");
+            let others = format!(
+                "SELECT count(*) FROM stepwell.live_workers WHERE name NOT LIKE '%:{}'",
+                worker.pid()
+            );
+            let expire = format!(
+                "UPDATE stepwell.workers SET lease_until = now() WHERE {its_own} RETURNING id"
+            );
             self.insist(&expire).is_empty() || self.insist(&others) == "0"
         });
         worker.signal(SIGCONT);
@@ -84,12 +96,14 @@ impl Storm {
     fn hold_open(&self, some: &str, commits: bool) {
         let Ok(mut operator) = self.session() else { return };
         let edit = format!(
-            "BEGIN; UPDATE stepwell.items SET state = state WHERE status <> 'finished' AND machine <> 'tick' AND {some}"
+            "BEGIN; UPDATE stepwell.items SET state = state WHERE status <> 'finished' AND machine \
+             <> 'tick' AND {some}"
         );
         if operator.try_sql(&edit).is_ok() {
             let last = self.insist("SELECT last_value FROM stepwell.history_id_seq");
             wait_until("others have moved", || {
-                self.insist(&format!("SELECT last_value > {last} FROM stepwell.history_id_seq")) == "t"
+                self.insist(&format!("SELECT last_value > {last} FROM stepwell.history_id_seq"))
+                    == "t"
             });
             let _ = operator.try_sql(if commits { "COMMIT" } else { "ROLLBACK" });
         }

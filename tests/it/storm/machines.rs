@@ -5,17 +5,21 @@ use stepwell::{Action, App, Context, Item, Next, Settings, StepError, StepResult
 use crate::support::Desk;
 
 const WRITE: &str = "INSERT INTO effects VALUES (:id, :state, :idempotency_key)";
-const FAILS_FIRST: &str = "SELECT CASE WHEN :attempt = 1 THEN jsonb_build_object('retry', 'flaky') END AS stepwell";
+const FAILS_FIRST: &str =
+    "SELECT CASE WHEN :attempt = 1 THEN jsonb_build_object('retry', 'flaky') END AS stepwell";
 /// Up to five children of its own, and one that it shares with another parent.
 const FAN_OUT: &str = "
     WITH children (machine, key) AS (
         SELECT 'flaky', :key || '/' || n FROM generate_series(1, coalesce(:env.n?::int, 5)) n
         UNION ALL SELECT 'asking', 'shared/' || :id / 2
     ), noted AS (
-        INSERT INTO named SELECT :id, (SELECT max(id) FROM stepwell.history WHERE item_id = :id), * FROM children)
+        INSERT INTO named SELECT :id, (SELECT max(id) FROM stepwell.history
+        WHERE item_id = :id), * FROM children)
     SELECT jsonb_build_object('children', jsonb_agg(children)) AS stepwell FROM children";
-const BATCHED: &str = "name = 'batched'\nstep = [{ name = 'a', action = 'noop' }, { name = 'write', action = 'write', retries = 1000, backoff = '5ms' }]";
-/// In a worker's environment, it has the batch step give one item's failure to all, as a faulty engine would.
+const BATCHED: &str = "name = 'batched'\nstep = [{ name = 'a', action = 'noop' }, \
+    { name = 'write', action = 'write', retries = 1000, backoff = '5ms' }]";
+/// In a worker's environment, it has the batch step give one item's failure to all, as a faulty
+/// engine would.
 pub const SPOILS_BATCHES: &str = "STORM_SPOILS_BATCHES";
 
 fn noop(name: &str) -> String {
@@ -29,8 +33,8 @@ fn sql(name: &str, sql: &str) -> String {
 pub fn write_files(desk: &Desk) {
     let write = sql("write", WRITE);
     let narrow = sql("narrow", &format!("{WRITE}; SELECT pg_sleep(0.01)")) + "concurrency = 3\n";
-    let approval =
-        "finals = ['done', 'refused']\n[[step]]\nname = 'a'\napproval = ['yes', 'no']\non = { no = 'refused' }\n";
+    let approval = "finals = ['done', 'refused']\n[[step]]\nname = 'a'\napproval = ['yes', \
+        'no']\non = { no = 'refused' }\n";
     desk.machine("chain", &["a", "b", "c", "d", "e"].map(noop).concat());
     desk.machine("flaky", &(noop("a") + &sql("write", &format!("{WRITE}; {FAILS_FIRST}"))));
     desk.machine("capped", &(noop("a") + &narrow + &noop("z")));
@@ -40,11 +44,14 @@ pub fn write_files(desk: &Desk) {
     desk.machine("tick", &(write + "[[schedule]]\ncron = '* * * * *'\nmissed = 'all'"));
 }
 
-/// It writes for every item. Postgres refuses the result of one whose key ends in 13, and one in five fails at first.
+/// It writes for every item. Postgres refuses the result of one whose key ends in 13, and one in
+/// five fails at first.
 async fn write(context: Context, items: Vec<Item>) -> StepResult<Vec<StepResult>> {
     let ids: Vec<i64> = items.iter().map(|item| item.id).collect();
     let keys: Vec<&str> = items.iter().map(|item| item.idempotency_key.as_str()).collect();
-    let query = sqlx::query("INSERT INTO effects SELECT unnest($1), 'write', unnest($2)").bind(ids).bind(keys);
+    let query = sqlx::query("INSERT INTO effects SELECT unnest($1), 'write', unnest($2)")
+        .bind(ids)
+        .bind(keys);
     query.execute(&mut *context.transaction().await?).await?;
     let is_bad = |item: &Item| item.key.ends_with("-13");
     let is_spoilt = std::env::var_os(SPOILS_BATCHES).is_some() && items.iter().any(is_bad);
@@ -60,7 +67,8 @@ async fn write(context: Context, items: Vec<Item>) -> StepResult<Vec<StepResult>
 #[tokio::test(flavor = "multi_thread")]
 #[ignore = "not a test: the storm starts it as a worker that has a batch step"]
 async fn worker() {
-    let app = App::new().register(|registry| registry.machine(BATCHED).action("write", Action::batch(20, write)));
+    let app = App::new()
+        .register(|registry| registry.machine(BATCHED).action("write", Action::batch(20, write)));
     let site = app.site(Settings::load(None).unwrap()).unwrap();
     Worker::new(&site).run().await.unwrap();
 }

@@ -1,5 +1,6 @@
-//! Several workers under random faults, and then a check of the history. `ops/storm` runs the long form.
-//! The seed fixes which faults come in which order, though not the instant at which each lands.
+//! Several workers under random faults, and then a check of the history. `ops/storm` runs the long
+//! form. The seed fixes which faults come in which order, though not the instant at which each
+//! lands.
 
 mod faults;
 mod machines;
@@ -11,11 +12,13 @@ use fastrand::Rng;
 use crate::support::{Desk, HOSTILE_DEFAULTS, Running, Session, assert_has, wait_until};
 
 const WORKERS: usize = 3;
-const TRANSITIONS: &str = "SELECT count(*) FROM stepwell.history WHERE event IN ('succeeded', 'resumed', 'decided')";
+const TRANSITIONS: &str =
+    "SELECT count(*) FROM stepwell.history WHERE event IN ('succeeded', 'resumed', 'decided')";
 /// For each round: how many items of each machine, children apart.
 const BATCH: [(&str, usize); 6] =
     [("chain", 150), ("flaky", 10), ("capped", 5), ("parent", 6), ("lined", 6), ("batched", 20)];
-const DECIDE: &str = "SELECT stepwell.decide(machine, key, CASE id % 2 WHEN 0 THEN 'yes' ELSE 'no' END)
+const DECIDE: &str =
+    "SELECT stepwell.decide(machine, key, CASE id % 2 WHEN 0 THEN 'yes' ELSE 'no' END)
     FROM stepwell.items WHERE waits_for = 'decision'";
 
 struct Storm {
@@ -35,7 +38,10 @@ impl Storm {
     fn new(sql: &str, variables: &'static [(&str, &str)]) -> Self {
         let desk = Desk::new();
         machines::write_files(&desk);
-        desk.write("stepwell.toml", "[log]\nlevel = 'info,stepwell::engine::worker::conclusion=off'");
+        desk.write(
+            "stepwell.toml",
+            "[log]\nlevel = 'info,stepwell::engine::worker::conclusion=off'",
+        );
         desk.ok("db migrate");
         desk.sql(&format!("{}{sql}", include_str!("observers.sql")));
         let random = Rng::with_seed(setting("SEED", 1));
@@ -50,8 +56,13 @@ impl Storm {
             return self.desk.start("worker");
         }
         let mut worker = Command::new(std::env::current_exe().unwrap());
-        worker.args(["--exact", "storm::machines::worker", "--ignored"]).current_dir(self.desk.path(""));
-        worker.env_clear().env("PATH", std::env::var_os("PATH").unwrap()).envs(self.variables.iter().copied());
+        worker
+            .args(["--exact", "storm::machines::worker", "--ignored"])
+            .current_dir(self.desk.path(""));
+        worker
+            .env_clear()
+            .env("PATH", std::env::var_os("PATH").unwrap())
+            .envs(self.variables.iter().copied());
         Running::start(&mut worker)
     }
 
@@ -59,13 +70,15 @@ impl Storm {
     fn session(&self) -> sqlx::Result<Session<'_>> {
         let mut session = self.desk.try_session()?;
         session.try_sql(
-            "SET default_transaction_isolation = 'read committed'; SET lock_timeout = 0; SET statement_timeout = 0;
+            "SET default_transaction_isolation = 'read committed'; SET lock_timeout = 0; \
+             SET statement_timeout = 0;
              SET idle_in_transaction_session_timeout = 0; SET synchronous_commit = on",
         )?;
         Ok(session)
     }
 
-    /// Tries until it has gone through, since the database may be down or pick it as a deadlock's victim.
+    /// Tries until it has gone through, since the database may be down or pick it as a deadlock's
+    /// victim.
     fn insist(&self, sql: &str) -> String {
         let mut result = None;
         wait_until(sql, || {
@@ -78,23 +91,28 @@ impl Storm {
     /// Adds work, waits until the workers are in the middle of it, and strikes.
     fn round(&mut self) -> &'static str {
         self.replace_exited();
-        let backlog =
-            "SELECT coalesce(sum(count), 0) < 3000 FROM stepwell.counts() WHERE status IN ('ready', 'running')";
+        let backlog = "SELECT coalesce(sum(count), 0) < 3000 FROM stepwell.counts()
+            WHERE status IN ('ready', 'running')";
         wait_until("the workers keep up", || self.insist(backlog) == "t");
-        let before = self.insist("SELECT coalesce(sum(count), 0) FROM stepwell.counts() WHERE status = 'finished'");
+        let before = self.insist(
+            "SELECT coalesce(sum(count), 0) FROM stepwell.counts() WHERE status = 'finished'",
+        );
         self.batches += 1;
         let batch = BATCH.map(|(machine, count)| format!("('{machine}', {count})")).join(", ");
         self.insist(&format!(
             "INSERT INTO stepwell.items (machine, key, group_key)
-             SELECT machine, concat_ws('-', machine, {}, n), CASE machine WHEN 'lined' THEN n % 3 END
+             SELECT machine, concat_ws('-', machine, {}, n), CASE machine WHEN 'lined'
+             THEN n % 3 END
              FROM (VALUES {batch}) batch (machine, count), generate_series(1, count) n
              ORDER BY machine, n ON CONFLICT DO NOTHING",
             self.batches
         ));
         // Each waits some rounds for its answer.
         self.insist(&format!("{DECIDE} AND (id + {}) % 5 = 0", self.batches));
-        let moved =
-            format!("SELECT coalesce(sum(count), 0) > {before} FROM stepwell.counts() WHERE status = 'finished'");
+        let moved = format!(
+            "SELECT coalesce(sum(count), 0) > {before} FROM stepwell.counts()
+             WHERE status = 'finished'"
+        );
         wait_until("an item has finished", || self.insist(&moved) == "t");
         self.strike()
     }
@@ -114,13 +132,18 @@ impl Storm {
             self.replace_exited();
             self.insist(DECIDE);
             let resting = self.insist(
-                "SELECT fired_until = date_trunc('minute', stepwell.schedule_clock()) AND NOT EXISTS (TABLE stepwell.nudges)
-                     AND NOT EXISTS (SELECT FROM stepwell.counts() WHERE status IN ('ready', 'running'))
+                "SELECT fired_until = date_trunc('minute', stepwell.schedule_clock())
+                 AND NOT EXISTS (TABLE stepwell.nudges)
+                     AND NOT EXISTS (SELECT FROM stepwell.counts()
+                     WHERE status IN ('ready', 'running'))
                      AND NOT EXISTS (SELECT FROM stepwell.items WHERE waits_for = 'decision')
                      -- A failed item holds its group.
-                     AND NOT EXISTS (SELECT FROM stepwell.items i WHERE waits_for = 'group' AND NOT EXISTS (
-                         SELECT FROM stepwell.items WHERE group_key = i.group_key AND status = 'failed' AND machine = 'lined'))
-                     AND NOT EXISTS (SELECT FROM stepwell.items WHERE waits_for <> 'group' AND run_at < now() + interval '1 minute')
+                     AND NOT EXISTS (SELECT FROM stepwell.items i WHERE waits_for = 'group'
+                     AND NOT EXISTS (
+                         SELECT FROM stepwell.items WHERE group_key = i.group_key
+                         AND status = 'failed' AND machine = 'lined'))
+                     AND NOT EXISTS (SELECT FROM stepwell.items WHERE waits_for <> 'group'
+                     AND run_at < now() + interval '1 minute')
                  FROM stepwell.schedules",
             );
             resting == "t"
@@ -140,17 +163,22 @@ impl Storm {
         }
         self.insist(
             "CREATE TABLE calm AS SELECT stepwell.schedule_clock() + interval '5 minutes' AS at;
-             CREATE OR REPLACE FUNCTION stepwell.schedule_clock() RETURNS timestamptz RETURN (TABLE calm)",
+             CREATE OR REPLACE FUNCTION stepwell.schedule_clock() RETURNS timestamptz RETURN
+                 (TABLE calm)",
         );
-        // The workers that lived through it must finish the work. Fresh ones would rescue what they had dropped.
+        // The workers that lived through it must finish the work. Fresh ones would rescue what they
+        // had dropped.
         self.rest();
-        self.insist("UPDATE stepwell.items SET status = 'ready' WHERE status IN ('failed', 'cancelled')");
+        self.insist(
+            "UPDATE stepwell.items SET status = 'ready' WHERE status IN ('failed', 'cancelled')",
+        );
         self.rest();
 
         assert_eq!(self.broken(), "");
         let submitted = self.batches * BATCH.iter().map(|(_, count)| count).sum::<usize>();
         let ended = "SELECT count(*) FILTER (WHERE machine <> 'tick' AND key NOT LIKE '%/%'),
-                bool_and(status = CASE WHEN key LIKE 'batched-%-13' THEN 'failed' ELSE 'finished' END), bool_or(machine = 'tick')
+                bool_and(status = CASE WHEN key LIKE 'batched-%-13' THEN 'failed'
+                ELSE 'finished' END), bool_or(machine = 'tick')
             FROM stepwell.items";
         assert_eq!(self.insist(ended), format!("{submitted}|t|t"));
         let events = self.insist(
@@ -158,10 +186,14 @@ impl Storm {
              FROM (SELECT event, count(*) FROM stepwell.history GROUP BY 1 ORDER BY 2 DESC) e",
         );
         let totals = self.insist(
-            "SELECT format('%s items, %s effects, %s ticks', count(*), (SELECT count(*) FROM effects),
+            "SELECT format('%s items, %s effects, %s ticks', count(*), (SELECT count(*)
+             FROM effects),
                  count(*) FILTER (WHERE machine = 'tick')) FROM stepwell.items",
         );
-        println!("faults: {faults:?}\n{} transitions, {totals}\nhistory: {events}", self.insist(TRANSITIONS));
+        println!(
+            "faults: {faults:?}\n{} transitions, {totals}\nhistory: {events}",
+            self.insist(TRANSITIONS)
+        );
     }
 
     /// Goes on until the checker reports a broken rule of this name.
@@ -183,8 +215,8 @@ fn no_guarantee_breaks_on_a_server_with_hostile_defaults() {
 
 #[test]
 fn the_checker_fails_when_fencing_is_taken_out() {
-    let sabotage =
-        "DO $$ DECLARE name regproc; BEGIN FOREACH name IN ARRAY '{stepwell.settle, stepwell.held}'::regproc[] LOOP
+    let sabotage = "DO $$ DECLARE name regproc; BEGIN FOREACH name IN ARRAY '{stepwell.settle, \
+         stepwell.held}'::regproc[] LOOP
         EXECUTE replace(pg_get_functiondef(name), 'i.fence = o.fence', 'true');
     END LOOP; END $$";
     Storm::new(sabotage, &[]).until_caught("fenced write");
@@ -192,13 +224,16 @@ fn the_checker_fails_when_fencing_is_taken_out() {
 
 #[test]
 fn the_checker_fails_when_a_parent_misses_a_child_that_another_has_just_made() {
-    // It misses each such child, and not only one that is made in the same instant, which a storm may never bring about.
+    // It misses each such child, and not only one that is made in the same instant, which a storm
+    // may never bring about.
     let sabotage = "DO $$ BEGIN
         EXECUTE replace(pg_get_functiondef('stepwell.submit_many'::regproc),
-            'coalesce(known_id, ticket)', 'CASE WHEN parent IS NULL THEN coalesce(known_id, ticket) ELSE ticket END');
+            'coalesce(known_id, ticket)', 'CASE WHEN parent IS NULL THEN coalesce(known_id, \
+            ticket) ELSE ticket END');
     END $$;
     -- No shared child gets its answer, so none can end before its parents by chance.
-    CREATE OR REPLACE FUNCTION stepwell.decide(machine text, key text, outcome text, seen timestamptz DEFAULT NULL)
+    CREATE OR REPLACE FUNCTION stepwell.decide(machine text, key text, outcome text, \
+    seen timestamptz DEFAULT NULL)
     RETURNS void LANGUAGE sql AS ''";
     Storm::new(sabotage, &[]).until_caught("early parent");
 }
@@ -206,7 +241,8 @@ fn the_checker_fails_when_a_parent_misses_a_child_that_another_has_just_made() {
 #[test]
 fn the_checker_fails_when_a_parent_that_starts_over_keeps_its_old_children() {
     let sabotage = "DROP TRIGGER beginning_again ON stepwell.items;
-        CREATE OR REPLACE FUNCTION stepwell.is_stale(child stepwell.items, parent stepwell.items) RETURNS boolean RETURN false";
+        CREATE OR REPLACE FUNCTION stepwell.is_stale(child stepwell.items, parent stepwell.items)
+            RETURNS boolean RETURN false";
     Storm::new(sabotage, &[]).until_caught("stale child");
 }
 

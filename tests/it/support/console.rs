@@ -41,7 +41,9 @@ pub fn between<'a>(text: &'a str, before: &str, after: &str) -> &'a str {
 /// By another implementation than ours.
 pub fn totp_code(key: &str, seconds_ahead: i64) -> String {
     let time = format!("@{}", chrono::Utc::now().timestamp() + seconds_ahead);
-    output_of(Command::new("oathtool").args(["--totp", "--base32", "--now", &time, key])).trim().into()
+    output_of(Command::new("oathtool").args(["--totp", "--base32", "--now", &time, key]))
+        .trim()
+        .into()
 }
 
 pub fn free_port() -> u16 {
@@ -81,9 +83,17 @@ impl<'a> Console<'a> {
 
     /// A POST, or a GET if `body` is null.
     pub fn api(&self, key: &str, path: &str, body: Value) -> (u16, Value) {
-        let request = self.request(if body.is_null() { Method::GET } else { Method::POST }, &format!("/api/v1{path}"));
-        let reply = self.send(if body.is_null() { request } else { request.json(&body) }.bearer_auth(key));
-        (reply.status, serde_json::from_str(&reply.body).unwrap_or_else(|_| panic!("not JSON: {}", reply.body)))
+        let request = self.request(
+            if body.is_null() { Method::GET } else { Method::POST },
+            &format!("/api/v1{path}"),
+        );
+        let reply =
+            self.send(if body.is_null() { request } else { request.json(&body) }.bearer_auth(key));
+        (
+            reply.status,
+            serde_json::from_str(&reply.body)
+                .unwrap_or_else(|_| panic!("not JSON: {}", reply.body)),
+        )
     }
 
     pub fn stranger(&self) -> Client<'_> {
@@ -95,7 +105,10 @@ impl<'a> Console<'a> {
         let one_time = self.desk.run(&format!("users add {role} --role {role}")).stdout;
         let mut client = self.stranger();
         assert_eq!(client.sign_in(role, one_time.trim()).path, "/account/password");
-        assert_eq!(client.post("/account/password", &[("new", PASSWORD), ("again", PASSWORD)]).status, 200);
+        assert_eq!(
+            client.post("/account/password", &[("new", PASSWORD), ("again", PASSWORD)]).status,
+            200
+        );
         client
     }
 }
@@ -128,7 +141,8 @@ impl Client<'_> {
             let name = name.replace('/', "\"; filename=\"");
             body.extend(
                 [
-                    format!("--cut\r\nContent-Disposition: form-data; name=\"{name}\"\r\n\r\n").as_bytes(),
+                    format!("--cut\r\nContent-Disposition: form-data; name=\"{name}\"\r\n\r\n")
+                        .as_bytes(),
                     content,
                     b"\r\n",
                 ]
@@ -142,14 +156,18 @@ impl Client<'_> {
 
     /// Agrees to the confirmation `page`.
     pub fn confirm(&mut self, page: &Reply, more: &[(&str, &str)]) -> Reply {
-        let shown =
-            ["count", "as_of"].map(|name| (name, between(&page.body, &format!("name=\"{name}\" value=\""), "\"")));
+        let shown = ["count", "as_of"]
+            .map(|name| (name, between(&page.body, &format!("name=\"{name}\" value=\""), "\"")));
         self.post(&page.path, &[&shown, more].concat())
     }
 
     fn send(&mut self, request: RequestBuilder) -> Reply {
-        let request = self.headers.iter().fold(request, |request, (name, value)| request.header(*name, value));
-        let reply = self.console.send(request.header("cookie", &self.cookie).header("accept", "text/html"));
+        let request = self
+            .headers
+            .iter()
+            .fold(request, |request, (name, value)| request.header(*name, value));
+        let reply =
+            self.console.send(request.header("cookie", &self.cookie).header("accept", "text/html"));
         if let Some(cookie) = reply.headers.get("set-cookie") {
             self.cookie = between(cookie.to_str().unwrap(), "", ";").into();
         }

@@ -60,7 +60,8 @@ pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
     }
 }
 
-/// The variable's value, or else a note that the test is skipped. Where all are required, that fails it.
+/// The variable's value, or else a note that the test is skipped. Where all are required, that
+/// fails it.
 pub fn needed(variable: &str) -> Option<String> {
     let value = std::env::var(variable).ok();
     if value.is_none() {
@@ -101,9 +102,17 @@ pub fn assert_has(text: &str, part: &str) {
 
 impl Desk {
     pub fn new() -> Self {
-        let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build().unwrap();
-        let desk =
-            Self { folder: TempDir::new().unwrap(), runtime, url: Default::default(), pooler: Default::default() };
+        let runtime = tokio::runtime::Builder::new_multi_thread()
+            .worker_threads(2)
+            .enable_all()
+            .build()
+            .unwrap();
+        let desk = Self {
+            folder: TempDir::new().unwrap(),
+            runtime,
+            url: Default::default(),
+            pooler: Default::default(),
+        };
         desk.script("gate", GATE);
         desk
     }
@@ -130,7 +139,8 @@ impl Desk {
         std::fs::read_to_string(self.path(name)).unwrap_or_default()
     }
 
-    /// Written by another process: a file that this one has open could not be executed by its children.
+    /// Written by another process: a file that this one has open could not be executed by its
+    /// children.
     pub fn script(&self, name: &str, text: &str) {
         let mut write = Command::new("sh");
         write.args(["-c", r#"printf %s "$1" > "$2""#, "sh", text]).arg(self.path(name));
@@ -146,7 +156,9 @@ impl Desk {
     pub fn command(&self, words: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_stepwell"));
         command.args(words.split_whitespace()).current_dir(self.folder.path()).env_clear();
-        command.envs(["PATH", "HOME"].into_iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
+        command.envs(
+            ["PATH", "HOME"].into_iter().filter_map(|name| Some((name, std::env::var_os(name)?))),
+        );
         command.envs(self.pooled_url());
         command
     }
@@ -194,8 +206,12 @@ impl Desk {
     }
 
     pub fn site(&self, app: &App) -> Site {
-        let settings =
-            Settings::parse(&self.path("stepwell.toml"), &self.read("stepwell.toml"), self.pooled_url()).unwrap();
+        let settings = Settings::parse(
+            &self.path("stepwell.toml"),
+            &self.read("stepwell.toml"),
+            self.pooled_url(),
+        )
+        .unwrap();
         app.site(settings).unwrap()
     }
 
@@ -208,7 +224,10 @@ impl Desk {
     }
 
     pub fn try_session(&self) -> sqlx::Result<Session<'_>> {
-        Ok(Session { connection: self.runtime.block_on(PgConnection::connect(self.url()))?, runtime: &self.runtime })
+        Ok(Session {
+            connection: self.runtime.block_on(PgConnection::connect(self.url()))?,
+            runtime: &self.runtime,
+        })
     }
 
     #[track_caller]
@@ -228,7 +247,10 @@ impl Desk {
         let deadline = Instant::now() + PATIENCE;
         wait_until(sql, || {
             let found = session.sql(sql);
-            assert!(Instant::now() + Duration::from_secs(1) < deadline, "{sql}\ngave {found:?}, not {expected:?}");
+            assert!(
+                Instant::now() + Duration::from_secs(1) < deadline,
+                "{sql}\ngave {found:?}, not {expected:?}"
+            );
             found == expected
         });
     }
@@ -236,7 +258,10 @@ impl Desk {
     /// Waits until the item is at `state|status`.
     #[track_caller]
     pub fn until_at(&self, key: &str, expected: &str) {
-        self.until(&format!("SELECT state, status FROM stepwell.items WHERE key = '{key}'"), expected);
+        self.until(
+            &format!("SELECT state, status FROM stepwell.items WHERE key = '{key}'"),
+            expected,
+        );
     }
 
     pub fn at(&self, key: &str) -> String {
@@ -257,8 +282,12 @@ impl Desk {
     /// Waits until the gate has been started `count` times, and returns each start's key and pid.
     #[track_caller]
     pub fn until_started(&self, count: usize) -> Vec<(String, i32)> {
-        wait_until(&format!("{count} steps have started"), || self.read("started").lines().count() >= count);
-        let start = |line: &str| line.rsplit_once(' ').map(|(key, pid)| (key.to_owned(), pid.parse().unwrap()));
+        wait_until(&format!("{count} steps have started"), || {
+            self.read("started").lines().count() >= count
+        });
+        let start = |line: &str| {
+            line.rsplit_once(' ').map(|(key, pid)| (key.to_owned(), pid.parse().unwrap()))
+        };
         self.read("started").lines().filter_map(start).collect()
     }
 
@@ -290,9 +319,12 @@ impl Session<'_> {
     }
 
     pub fn try_sql(&mut self, sql: &str) -> sqlx::Result<String> {
-        let rows = self.runtime.block_on(sqlx::raw_sql(AssertSqlSafe(sql)).fetch_all(&mut self.connection))?;
+        let rows = self
+            .runtime
+            .block_on(sqlx::raw_sql(AssertSqlSafe(sql)).fetch_all(&mut self.connection))?;
         let line = |row: &sqlx::postgres::PgRow| {
-            let cells = (0..row.len()).map(|n| row.get_unchecked::<Option<String>, _>(n).unwrap_or_default());
+            let cells = (0..row.len())
+                .map(|n| row.get_unchecked::<Option<String>, _>(n).unwrap_or_default());
             cells.collect::<Vec<_>>().join("|")
         };
         Ok(rows.iter().map(line).collect::<Vec<_>>().join("\n"))

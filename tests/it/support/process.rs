@@ -25,7 +25,11 @@ impl Running {
 
     pub fn start_reading(command: &mut Command, input: impl Into<Stdio>) -> Self {
         let [stdout, stderr] = [(); 2].map(|()| NamedTempFile::new().unwrap());
-        let child = command.stdin(input).stdout(stdout.reopen().unwrap()).stderr(stderr.reopen().unwrap()).spawn();
+        let child = command
+            .stdin(input)
+            .stdout(stdout.reopen().unwrap())
+            .stderr(stderr.reopen().unwrap())
+            .spawn();
         Self { child: child.unwrap(), stdout, stderr }
     }
 

@@ -27,18 +27,25 @@ impl<'a> S3<'a> {
             .arg(desk.path(".minio"))
             .env_clear()
             .env("HOME", desk.path(".minio-home"));
-        command.envs(["MINIO_UPDATE", "MINIO_BROWSER", "MINIO_CALLHOME_ENABLE"].map(|name| (name, "off")));
-        let server = Running::start(command.env("MINIO_ROOT_USER", KEY[0]).env("MINIO_ROOT_PASSWORD", KEY[1]));
+        command.envs(
+            ["MINIO_UPDATE", "MINIO_BROWSER", "MINIO_CALLHOME_ENABLE"].map(|name| (name, "off")),
+        );
+        let server = Running::start(
+            command.env("MINIO_ROOT_USER", KEY[0]).env("MINIO_ROOT_PASSWORD", KEY[1]),
+        );
         drop(stepwell::kit::http::client());
-        let builder =
-            object_store::aws::AmazonS3Builder::new().with_endpoint(format!("http://{address}")).with_allow_http(true);
+        let builder = object_store::aws::AmazonS3Builder::new()
+            .with_endpoint(format!("http://{address}"))
+            .with_allow_http(true);
         let bucket = builder
             .with_access_key_id(KEY[0])
             .with_secret_access_key(KEY[1])
             .with_bucket_name("archive")
             .build()
             .unwrap();
-        wait_until("MinIO answers", || desk.runtime.block_on(bucket.list_with_delimiter(None)).is_ok());
+        wait_until("MinIO answers", || {
+            desk.runtime.block_on(bucket.list_with_delimiter(None)).is_ok()
+        });
         let settings = format!(
             "[s3]\nendpoint = 'http://{address}'\naccess_key_id = '{}'\nsecret_access_key = '{}'\n",
             KEY[0], KEY[1]
@@ -52,12 +59,15 @@ impl<'a> S3<'a> {
         };
         self.desk
             .runtime
-            .block_on(futures_util::stream::iter(files).map(put).buffer_unordered(8).try_collect::<()>())
+            .block_on(
+                futures_util::stream::iter(files).map(put).buffer_unordered(8).try_collect::<()>(),
+            )
             .unwrap();
     }
 
     pub fn keys(&self, prefix: &str) -> Vec<String> {
-        let listing = self.bucket.list(Some(&prefix.into())).map_ok(|found| found.location.to_string());
+        let listing =
+            self.bucket.list(Some(&prefix.into())).map_ok(|found| found.location.to_string());
         self.desk.runtime.block_on(listing.try_collect()).unwrap()
     }
 

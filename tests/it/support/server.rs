@@ -25,7 +25,10 @@ impl Server {
         answer: impl Fn(usize, &Request) -> (Head, String) + Send + Sync + 'static,
     ) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let server = Self { url: format!("http://{}", listener.local_addr().unwrap()), requests: Arc::default() };
+        let server = Self {
+            url: format!("http://{}", listener.local_addr().unwrap()),
+            requests: Arc::default(),
+        };
         let requests = server.requests.clone();
         let answer = Arc::new(answer);
         std::thread::spawn(move || {
@@ -40,8 +43,10 @@ impl Server {
                         requests.len() - 1
                     };
                     let (head, body) = answer(number, &request);
-                    let reply =
-                        format!("HTTP/1.1 {head}\r\nContent-Length: {}\r\nConnection: close\r\n\r\n{body}", body.len());
+                    let reply = format!(
+                        "HTTP/1.1 {head}\r\nContent-Length: {}\r\nConnection: close\r\n\r\n{body}",
+                        body.len()
+                    );
                     let _ = stream.write_all(reply.as_bytes());
                 });
             }

@@ -23,7 +23,10 @@ fn each_is_used(lists: &[(&str, String)]) {
     for (number, (name, text)) in lists.iter().enumerate() {
         assert_eq!(ending(&desk, &format!("whole{number}")), "finished", "{name}: {text}");
         let damaged = ending(&desk, &format!("damaged{number}"));
-        assert!(damaged.contains("of scans/p 1.tif is") && damaged.contains(name), "{name}: {text}: {damaged}");
+        assert!(
+            damaged.contains("of scans/p 1.tif is") && damaged.contains(name),
+            "{name}: {text}: {damaged}"
+        );
     }
 }
 
@@ -42,13 +45,17 @@ fn a_list_is_found_under_any_name() {
         "manifest-md5.txt",
         ".inhoud",
     ];
-    let mut lists: Vec<_> = names.into_iter().map(|name| (name, format!("{MD5}  scans/p 1.tif\n"))).collect();
+    let mut lists: Vec<_> =
+        names.into_iter().map(|name| (name, format!("{MD5}  scans/p 1.tif\n"))).collect();
     lists.extend([
         ("scans/contents.txt", format!("{MD5} *p 1.tif\r\n")),
         ("scans/p 1.tif.md5", MD5.into()),
         ("scans/p 1.sha1", format!("{SHA1}  -\n")),
         ("scans/p 1.tif.hash", SHA256.into()),
-        ("all.md5", format!("{MD5}  ./scans/p 1.tif\nd41d8cd98f00b204e9800998ecf8427e  ./all.md5\n")),
+        (
+            "all.md5",
+            format!("{MD5}  ./scans/p 1.tif\nd41d8cd98f00b204e9800998ecf8427e  ./all.md5\n"),
+        ),
     ]);
     each_is_used(&lists);
 }
@@ -66,31 +73,51 @@ fn a_list_is_read_in_any_dialect() {
         format!("; made by a copier\r\n\r\n{MD5} ?MD5*scans\\P 1.TIF\r\n"),
         format!("//\n// a verifier\n//\n{MD5} {SHA1} c:\\box\\scans\\p 1.tif\n"),
         format!(
-            "%%%% HASHDEEP-1.0\n%%%% size,md5,sha256,filename\n## $ hashdeep -r .\n##\n1,{MD5},{SHA256},/a, b/scans/p 1.tif\n"
+            "%%%% HASHDEEP-1.0\n%%%% size,md5,sha256,filename\n## $ hashdeep -r \
+             .\n##\n1,{MD5},{SHA256},/a, b/scans/p 1.tif\n"
         ),
-        format!("SHA256 hash of {windows}:\r\n{SHA256}\r\nCertUtil: -hashfile command completed successfully.\r\n"),
+        format!(
+            "SHA256 hash of {windows}:\r\n{SHA256}\r\nCertUtil: -hashfile command completed \
+            successfully.\r\n"
+        ),
         format!("MD5 hash of file p 1.tif:\r\n{}\r\n", spaced.join(" ")),
         format!(
             "\r\nAlgorithm       Hash            Path\r\n---------       ----            ----\r\nSHA256          {upper}       {windows}   \r\n"
         ),
         format!("\r\nAlgorithm : SHA256\r\nHash      : {upper}\r\nPath      : {windows}\r\n\r\n"),
-        format!("#TYPE FileHash\r\n\"Algorithm\",\"Hash\",\"Path\"\r\n\"SHA256\",\"{upper}\",\"{windows}\"\r\n"),
-        format!("ID,FILE_PATH,NAME,TYPE,MD5_HASH\n1,/x/scans,scans,Folder,\n2,/x/scans/p 1.tif,p 1.tif,File,{MD5}\n"),
+        format!(
+            "#TYPE FileHash\r\n\"Algorithm\",\"Hash\",\"Path\"\r\n\"SHA256\",\"{upper}\",\"{windows}\"\r\n"
+        ),
+        format!(
+            "ID,FILE_PATH,NAME,TYPE,MD5_HASH\n1,/x/scans,scans,Folder,\n2,/x/scans/p 1.tif,p \
+            1.tif,File,{MD5}\n"
+        ),
         format!("---\nfilename : 'scans/p 1.tif'\nfilesize : 1\nmd5      : {MD5}\n"),
         format!("scans/p 1.tif\t1\t{SHA1}\n"),
         format!("scans/p 1.tif: {MD5}\n"),
         format!("# md5, filename\n{MD5}  scans/p 1.tif\n"),
         format!("Bestand;MD5\nscans/p 1.tif;{MD5}\n"),
         format!(
-            "-----BEGIN PGP SIGNED MESSAGE-----\nHash: SHA256\n\n{SHA256}  scans/p 1.tif\n-----BEGIN PGP SIGNATURE-----\n\nAAAA\n"
+            "-----BEGIN PGP SIGNED MESSAGE-----\nHash: SHA256\n\n{SHA256}  scans/p \
+             1.tif\n-----BEGIN PGP SIGNATURE-----\n\nAAAA\n"
         ),
         format!("<hashlist><hash><file>scans/p 1.tif</file><md5>{MD5}</md5></hash></hashlist>"),
         format!(
-            "<dfxml><fileobject><filename>scans/p 1.tif</filename><hashdigest type='sha1'>{SHA1}</hashdigest></fileobject></dfxml>"
+            "<dfxml><fileobject><filename>scans/p 1.tif</filename><hashdigest \
+             type='sha1'>{SHA1}</hashdigest></fileobject></dfxml>"
         ),
-        json!([{ "Path": "scans/p 1.tif", "Name": "p 1.tif", "Hashes": { "md5": MD5, "crc32": "e8b7be43" } }])
-            .to_string(),
-        format!("<mets><file CHECKSUM='{MD5}'><FLocat href='file://./scans/p%201.tif'/></file></mets>"),
+        json!([
+            {
+                "Path": "scans/p 1.tif",
+                "Name": "p 1.tif",
+                "Hashes": { "md5": MD5, "crc32": "e8b7be43" }
+            }
+        ])
+        .to_string(),
+        format!(
+            "<mets><file CHECKSUM='{MD5}'><FLocat \
+            href='file://./scans/p%201.tif'/></file></mets>"
+        ),
         json!({ "scans/p 1.tif": SHA256 }).to_string(),
     ];
     let mut lists: Vec<_> = texts.into_iter().map(|text| ("metadata/delivered", text)).collect();
@@ -102,14 +129,30 @@ fn a_list_is_read_in_any_dialect() {
 fn a_list_that_cannot_be_used_is_refused_by_name_until_a_person_waives_it() {
     let desk = desk("");
     let lists = [
-        ("metadata/checksums.xlsx", "PK\u{3}\u{4}\0".into(), "metadata/checksums.xlsx cannot be used"),
+        (
+            "metadata/checksums.xlsx",
+            "PK\u{3}\u{4}\0".into(),
+            "metadata/checksums.xlsx cannot be \
+            used",
+        ),
         ("metadata/checksum.txt", String::new(), "metadata/checksum.txt cannot be used"),
-        ("disc.sfv", "a E8B7BE43\n".into(), "disc.sfv cannot be used as a list of checksums: its algorithm"),
+        (
+            "disc.sfv",
+            "a E8B7BE43\n".into(),
+            "disc.sfv cannot be used as a list of checksums: its \
+            algorithm",
+        ),
         ("B2SUMS", format!("{SHA256}{SHA256}  a\n"), "B2SUMS cannot be used"),
-        ("delivery.txt", format!("SHA3-256 (a) = {SHA256}\n"), "objects/delivery.txt cannot be used"),
+        (
+            "delivery.txt",
+            format!("SHA3-256 (a) = {SHA256}\n"),
+            "objects/delivery.txt cannot be used",
+        ),
         (
             "metadata/db.xml",
-            "<FCIV><FILE_ENTRY><name>a</name><MD5>DMF1ucDxtqgxw5niaXcmYQ==</MD5></FILE_ENTRY></FCIV>".into(),
+            "<FCIV><FILE_ENTRY><name>a</name><MD5>DMF1ucDxtqgxw5niaXcmYQ==</MD5></FILE_ENTRY>\
+             </FCIV>"
+                .into(),
             "db.xml cannot",
         ),
         ("list.txt", format!("{MD5}  a\n{}  b\n", &MD5[1..]), "objects/list.txt, line 2"),
@@ -122,12 +165,16 @@ fn a_list_that_cannot_be_used_is_refused_by_name_until_a_person_waives_it() {
         desk.write(&format!("in/{number}/{name}"), text);
     }
     run_all(&desk).exits(1);
-    lists.iter().zip(0..).for_each(|((.., cause), number)| assert_has(&ending(&desk, &number.to_string()), cause));
+    lists
+        .iter()
+        .zip(0..)
+        .for_each(|((.., cause), number)| assert_has(&ending(&desk, &number.to_string()), cause));
 
     sh(&desk, "cd processing/currentlyProcessing/*/2-*; echo disc.sfv > metadata/unverified.txt");
     desk.ok("retry transfer");
     desk.run("run transfer").exits(1);
-    let waived = "objects/disc.sfv was not used as a list of checksums: metadata/unverified.txt names it";
+    let waived =
+        "objects/disc.sfv was not used as a list of checksums: metadata/unverified.txt names it";
     assert_has(&ending(&desk, "2"), waived);
     assert_has(&read(&package(&desk, "2"), "data/logs/remarks.log"), waived);
 }
@@ -155,7 +202,10 @@ fn what_only_resembles_a_list_fails_nothing() {
     ];
     written.iter().for_each(|(name, text)| desk.write(&format!("in/box/{name}"), text));
     let printed = desk.ok("run transfer box");
-    assert_has(&printed, "last year.txt was not used as a list of checksums: it names no file of this transfer");
+    assert_has(
+        &printed,
+        "last year.txt was not used as a list of checksums: it names no file of this transfer",
+    );
     assert_eq!(read(&package(&desk, "box"), "data/logs/remarks.log").lines().count(), 4);
 }
 
@@ -177,14 +227,23 @@ fn a_bag_is_checked_whatever_its_type_and_wherever_it_lies() {
         desk.ok(&format!("run transfer whole whole_zip.zip --type {kind} --name {kind}"));
         assert_has(&read(&package(&desk, kind), METS), "against the bag");
         for name in ["damaged", "damaged_zip.zip"] {
-            assert_has(&desk.run(&format!("run transfer {name} --type {kind}")).exits(1), "data/cur/100%: its md5 is");
+            assert_has(
+                &desk.run(&format!("run transfer {name} --type {kind}")).exits(1),
+                "data/cur/100%: its md5 is",
+            );
         }
     }
     assert_eq!(files(&package(&desk, "standard"), "objects"), ["cur/100_"]);
     desk.ok("run transfer whole_inside");
-    assert_has(&desk.run("run transfer damaged_inside").exits(1), "the md5 of box/bag/data/cur/100% is");
+    assert_has(
+        &desk.run("run transfer damaged_inside").exits(1),
+        "the md5 of box/bag/data/cur/100% is",
+    );
     desk.write("in/whole_inside/box/bag/data/more", "a");
-    assert_has(&desk.run("run transfer whole_inside").exits(1), "has no line for box/bag/data/more");
+    assert_has(
+        &desk.run("run transfer whole_inside").exits(1),
+        "has no line for box/bag/data/more",
+    );
 }
 
 #[test]
@@ -214,7 +273,10 @@ fn a_list_in_a_form_that_is_not_known_is_refused_by_its_name() {
     for (number, form) in forms.iter().enumerate() {
         let names = ["one.tif", "two.tif"];
         names.iter().for_each(|name| desk.write(&format!("in/t{number}/{name}"), "damaged"));
-        desk.write(&format!("in/t{number}/delivery.txt"), names.map(|name| form.replace("NAME", name)).concat());
+        desk.write(
+            &format!("in/t{number}/delivery.txt"),
+            names.map(|name| form.replace("NAME", name)).concat(),
+        );
     }
     run_all(&desk).exits(1);
     for number in 0..forms.len() {
@@ -222,7 +284,8 @@ fn a_list_in_a_form_that_is_not_known_is_refused_by_its_name() {
     }
 }
 
-/// Runs each script in a transfer of its own, `t0` and so on, and then damages `scans/p 1.tif` there.
+/// Runs each script in a transfer of its own, `t0` and so on, and then damages `scans/p 1.tif`
+/// there.
 fn listed_and_damaged(desk: &Desk, scripts: &[&str]) {
     for (number, script) in scripts.iter().enumerate() {
         desk.write(&format!("in/t{number}/scans/p 1.tif"), "a");
@@ -258,8 +321,10 @@ fn a_list_that_another_tool_wrote_is_refused_by_name() {
     // The first four are the forms of gpg, and the next two those of `cksum --base64`.
     let scripts = [
         "echo 'scans/p 1.tif: 0C C1 75 B9 C0 F1 B6 A8  31 C3 99 E2 69 77 26 61' > delivery.txt",
-        "printf 'scans/p 1.tif: CA978112 CA1BBDCA FAC231B3 9A23DC4D A786EFF8 147C4E72 B9807785\n               AFEE48BB\n' > delivery.txt",
-        "printf 'scans/p 1.tif: \n  SHA1 = 86F7 E437 FAA5 A7FC E15D  1DDC B9EA EAEA 3776 67B8\n' > delivery.txt",
+        "printf 'scans/p 1.tif: CA978112 CA1BBDCA FAC231B3 9A23DC4D A786EFF8 147C4E72 \
+         B9807785\n               AFEE48BB\n' > delivery.txt",
+        "printf 'scans/p 1.tif: \n  SHA1 = 86F7 E437 FAA5 A7FC E15D  1DDC B9EA EAEA 3776 67B8\n' > \
+         delivery.txt",
         "echo 'scans/p 1.tif:1:0CC175B9C0F1B6A831C399E269772661:' > delivery.txt",
         "echo 'MD5 (scans/p 1.tif) = DMF1ucDxtqgxw5niaXcmYQ==' > delivery.txt",
         "echo 'ypeBEsobvcr6wjGzmiPcTaeG7/gUfE5yuYB3ha/uSLs=  scans/p 1.tif' > delivery.txt",
@@ -276,7 +341,10 @@ fn a_list_that_another_tool_wrote_is_refused_by_name() {
     listed_and_damaged(&desk, &scripts);
     for (number, script) in scripts.iter().enumerate() {
         let ending = ending(&desk, &format!("t{number}"));
-        assert!(ending.contains("objects/delivery") && ending.contains("cannot be used"), "{script}: {ending}");
+        assert!(
+            ending.contains("objects/delivery") && ending.contains("cannot be used"),
+            "{script}: {ending}"
+        );
     }
 }
 
@@ -292,10 +360,16 @@ fn a_list_in_a_code_page_is_refused_until_a_setting_names_it() {
     let desk = desk("");
     for (name, content) in [("unnamed", "a"), ("whole", "a"), ("damaged", "b")] {
         desk.write(&format!("in/{name}/café.tif"), content);
-        desk.write(&format!("in/{name}/delivery.txt"), [MD5.as_bytes(), b"  caf\xE9.tif\r\n"].concat());
+        desk.write(
+            &format!("in/{name}/delivery.txt"),
+            [MD5.as_bytes(), b"  caf\xE9.tif\r\n"].concat(),
+        );
     }
     let printed = desk.run("run transfer unnamed").exits(1);
-    assert_has(&printed, r"caf\xE9.tif, which is not UTF-8; name its encoding in [transfer] list_encoding");
+    assert_has(
+        &printed,
+        r"caf\xE9.tif, which is not UTF-8; name its encoding in [transfer] list_encoding",
+    );
     desk.write("stepwell.toml", desk.read("stepwell.toml") + "list_encoding = 'windows-1252'");
     desk.run("run transfer whole damaged").exits(1);
     assert_eq!(ending(&desk, "whole"), "finished");

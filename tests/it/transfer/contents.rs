@@ -8,13 +8,24 @@ use crate::support::assert_has;
 #[test]
 fn the_example_needs_no_settings_and_is_taken_in_once() {
     let desk = Desk::new();
-    let run = || output_of(desk.command("run transfer --accession 2026-1").arg(own_file("examples/transfers/letters")));
+    let run = || {
+        output_of(
+            desk.command("run transfer --accession 2026-1")
+                .arg(own_file("examples/transfers/letters")),
+        )
+    };
     run();
     assert_has(&run(), "1 already known");
-    assert_eq!(files(&package(&desk, "letters"), "objects"), ["Letter_to_the_harbour.txt", "Marees_(mars).csv"]);
+    assert_eq!(
+        files(&package(&desk, "letters"), "objects"),
+        ["Letter_to_the_harbour.txt", "Marees_(mars).csv"]
+    );
     assert_has(&desk.run("run transfer absent").exits(1), "no such folder or archive");
     assert_has(&desk.run("run transfer . --type tape").exits(2), "unzipped bag");
-    assert_has(&desk.run("run transfer_ingest a --type maildir").exits(2), "--type is for `transfer`");
+    assert_has(
+        &desk.run("run transfer_ingest a --type maildir").exits(2),
+        "--type is for `transfer`",
+    );
     assert_has(&desk.run("run transfer .").exits(1), "holds Stepwell's own folders");
 }
 
@@ -39,13 +50,27 @@ fn any_name_goes_through_with_its_original_recorded() {
             .unwrap();
     }
     desk.write("in/box/metadata/submissionDocumentation/METS.xml", "theirs");
-    sh(&desk, "cd in/box; find . -type f ! -path './metadata/*' -exec md5sum {} + > metadata/checksum.md5");
+    sh(
+        &desk,
+        "cd in/box; find . -type f ! -path './metadata/*' -exec md5sum {} + > \
+         metadata/checksum.md5",
+    );
     desk.ok("run transfer box");
     let stored = package(&desk, "box");
-    let objects =
-        ["100_.txt", "Ri_Ben_Yu_/a.txt", "a_b.txt", "a_b_1.txt", "a_b_2.txt", "caf_/na_ve.txt", "line_break__q_.txt"];
+    let objects = [
+        "100_.txt",
+        "Ri_Ben_Yu_/a.txt",
+        "a_b.txt",
+        "a_b_1.txt",
+        "a_b_2.txt",
+        "caf_/na_ve.txt",
+        "line_break__q_.txt",
+    ];
     assert_eq!(files(&stored, "objects")[1..], objects);
-    assert_eq!(objects.map(|name| read(&stored, &format!("data/objects/{name}"))).concat(), "6253401");
+    assert_eq!(
+        objects.map(|name| read(&stored, &format!("data/objects/{name}"))).concat(),
+        "6253401"
+    );
     assert_eq!(read(&stored, "data/objects/.git/config"), "7");
     assert_eq!(
         read(&stored, "data/logs/removedFiles.log"),
@@ -53,11 +78,20 @@ fn any_name_goes_through_with_its_original_recorded() {
     );
     assert_eq!(read(&stored, &METS.replace(".xml", "_1.xml")), "theirs");
     let Some(found) = inspected(&stored) else { return };
-    let events =
-        ["ingestion: success", "message digest calculation: success", "fixity check: pass", "filename change: success"];
+    let events = [
+        "ingestion: success",
+        "message digest calculation: success",
+        "fixity check: pass",
+        "filename change: success",
+    ];
     assert_eq!(
         found["objects/caf_/na_ve.txt"],
-        json!({ "use": "original", "original": "%transferDirectory%objects/caf\\xE9/na\\xEFve.txt", "puid": null, "events": events })
+        json!({
+            "use": "original",
+            "original": "%transferDirectory%objects/caf\\xE9/na\\xEFve.txt",
+            "puid": null,
+            "events": events
+        })
     );
 }
 
@@ -77,21 +111,26 @@ fn checksum_files_are_read_as_people_save_them_and_must_cover_every_object() {
         ("d/é.txt".into(), "line 1"),
         (format!("{sum}  ../../x"), "not in objects/"),
     ];
-    for (number, text) in good.iter().map(Vec::as_slice).chain(bad.iter().map(|(text, _)| text.as_bytes())).enumerate()
+    for (number, text) in good
+        .iter()
+        .map(Vec::as_slice)
+        .chain(bad.iter().map(|(text, _)| text.as_bytes()))
+        .enumerate()
     {
         desk.write(&format!("in/{number}/objects/d/é.txt"), "a");
         desk.write(&format!("in/{number}/metadata/Checksum.MD5"), text);
     }
     desk.ok("run transfer 0 1 2");
-    bad.iter()
-        .zip(3..)
-        .for_each(|((_, cause), number)| assert_has(&desk.run(&format!("run transfer {number}")).exits(1), cause));
+    bad.iter().zip(3..).for_each(|((_, cause), number)| {
+        assert_has(&desk.run(&format!("run transfer {number}")).exits(1), cause)
+    });
 }
 
 #[test]
 fn an_empty_or_contradictory_transfer_fails_with_its_cause() {
     let desk = desk("");
-    let map = "<mets xmlns='http://www.loc.gov/METS/'><structMap><div><fptr CONTENTIDS='objects/b'/></div></structMap></mets>";
+    let map = "<mets xmlns='http://www.loc.gov/METS/'><structMap><div><fptr \
+        CONTENTIDS='objects/b'/></div></structMap></mets>";
     let written = [
         ("empty/metadata/x.txt", ""),
         ("empty/objects/.keep", ""),
@@ -105,7 +144,8 @@ fn an_empty_or_contradictory_transfer_fails_with_its_cause() {
     written.iter().for_each(|(name, text)| desk.write(&format!("in/{name}"), text));
     sh(
         &desk,
-        "cd in; ln -s /etc link; tar czf link.tgz link; tar czPf out.tgz ../stepwell.toml; truncate -s 200M zeros; tar czf bomb.tgz zeros",
+        "cd in; ln -s /etc link; tar czf link.tgz link; tar czPf out.tgz ../stepwell.toml; \
+         truncate -s 200M zeros; tar czf bomb.tgz zeros",
     );
     let causes = [
         ("empty", "the transfer is empty"),
@@ -117,7 +157,9 @@ fn an_empty_or_contradictory_transfer_fails_with_its_cause() {
         ("out.tgz", "leads outside"),
         ("bomb.tgz", "archive bomb"),
     ];
-    causes.iter().for_each(|(name, cause)| assert_has(&desk.run(&format!("run transfer {name}")).exits(1), cause));
+    causes.iter().for_each(|(name, cause)| {
+        assert_has(&desk.run(&format!("run transfer {name}")).exits(1), cause)
+    });
 }
 
 #[test]
@@ -128,8 +170,18 @@ fn every_step_can_run_twice_and_an_object_that_changes_is_not_stored() {
     desk.ok("db migrate");
     desk.ok("pause transfer create_sip");
     desk.run("run transfer box.tgz").exits(3);
-    for state in ["retrieve", "admit", "unpack", "check", "structure", "uuids", "checksums", "verify", "rename", "mets"]
-    {
+    for state in [
+        "retrieve",
+        "admit",
+        "unpack",
+        "check",
+        "structure",
+        "uuids",
+        "checksums",
+        "verify",
+        "rename",
+        "mets",
+    ] {
         desk.sql(&format!("UPDATE stepwell.items SET state = '{state}'"));
         desk.run("run transfer").exits(3);
     }
@@ -137,20 +189,30 @@ fn every_step_can_run_twice_and_an_object_that_changes_is_not_stored() {
     desk.ok("resume --all");
     assert_has(&desk.run("run transfer").exits(1), "read back from the store");
     assert_eq!(
-        sh(&desk, "ls -A packages; printf a | tee processing/currentlyProcessing/*/box-*/objects/d_e/a_b.txt"),
+        sh(
+            &desk,
+            "ls -A packages; printf a | tee \
+             processing/currentlyProcessing/*/box-*/objects/d_e/a_b.txt"
+        ),
         "a"
     );
 
     desk.ok("retry transfer_ingest");
     desk.ok("run transfer_ingest");
-    assert_has(&read(&package(&desk, "box"), METS), "<premis:originalName>%transferDirectory%objects/d é/a b.txt<");
+    assert_has(
+        &read(&package(&desk, "box"), METS),
+        "<premis:originalName>%transferDirectory%objects/d é/a b.txt<",
+    );
 }
 
 #[test]
 fn ten_thousand_files_with_spaces_in_their_names_are_stored_on_another_filesystem() {
-    let store = tempfile::TempDir::new_in("/dev/shm").or_else(|_| tempfile::TempDir::new()).unwrap();
+    let store =
+        tempfile::TempDir::new_in("/dev/shm").or_else(|_| tempfile::TempDir::new()).unwrap();
     let desk = desk(&format!("store = '{}'", store.path().display()));
-    (0..10_000).for_each(|number| desk.write(&format!("in/many/{}/file {number}.txt", number % 7), number.to_string()));
+    (0..10_000).for_each(|number| {
+        desk.write(&format!("in/many/{}/file {number}.txt", number % 7), number.to_string())
+    });
     desk.ok("run transfer many");
     std::os::unix::fs::symlink(store.path(), desk.path("packages")).unwrap();
     let stored = package(&desk, "many");
@@ -167,10 +229,17 @@ fn formats_come_from_siegfried_or_fido_and_their_failure_fails_nothing() {
     desk.write("box/dot.gif", b"GIF89a\x01\0\x01\0\0\0\0,\0\0\0\0\x01\0\x01\0\0\x02\x02D\x01\0;");
     desk.write("box/odd", [0, 159, 146, 150]);
     let python = format!("#!/bin/sh\nPYTHONPATH={tools} exec python3");
-    desk.script("sf", &format!("{python} {} siegfried \"$@\"", own_file("tests/it/transfer/outside.py").display()));
+    desk.script(
+        "sf",
+        &format!(
+            "{python} {} siegfried \"$@\"",
+            own_file("tests/it/transfer/outside.py").display()
+        ),
+    );
     desk.script("fido", &format!("{python} {tools}/bin/fido \"$@\""));
     desk.script("broken", "#!/bin/sh\nexit 9");
-    for (tool, puid) in [("sf", json!("fmt/4")), ("fido", json!("fmt/4")), ("broken", Value::Null)] {
+    for (tool, puid) in [("sf", json!("fmt/4")), ("fido", json!("fmt/4")), ("broken", Value::Null)]
+    {
         desk.write("stepwell.toml", format!("[transfer]\nidentifier = './{tool}'"));
         desk.ok(&format!("run transfer box --name {tool}"));
         let found = inspected(&package(&desk, tool)).unwrap();
@@ -185,7 +254,10 @@ fn formats_come_from_siegfried_or_fido_and_their_failure_fails_nothing() {
 fn the_manuals_own_step_sees_the_objects_and_is_a_job() {
     let desk = desk("");
     let manual = std::fs::read_to_string(own_file("docs/transfers.md")).unwrap();
-    let step = format!("[[step]]{}", crate::support::console::between(&manual, "```toml\n[[step]]", "```"));
+    let step = format!(
+        "[[step]]{}",
+        crate::support::console::between(&manual, "```toml\n[[step]]", "```")
+    );
     let uuids = "[[step]]\nname = \"uuids\"";
     let shipped = desk.ok("machines show transfer");
     desk.write(
@@ -199,7 +271,10 @@ fn the_manuals_own_step_sees_the_objects_and_is_a_job() {
     let [clean, sick] = ["clean", "sick"].map(|path| server.create(path, json!({})));
     server.stored(&clean);
     server.failed(&sick);
-    assert_eq!([&server.jobs(&clean)[3], &server.jobs(&sick)[3]], ["virus_scan: COMPLETE", "virus_scan: FAILED"]);
+    assert_eq!(
+        [&server.jobs(&clean)[3], &server.jobs(&sick)[3]],
+        ["virus_scan: COMPLETE", "virus_scan: FAILED"]
+    );
 }
 
 #[test]
@@ -212,14 +287,17 @@ fn an_object_that_is_mended_in_place_is_stored_with_its_new_checksum() {
         sh(
             &desk,
             &format!(
-                "cd in/x/objects; mkdir ../metadata; echo good > a; {algorithm}sum * > ../metadata/checksum.{algorithm}; echo bad > a"
+                "cd in/x/objects; mkdir ../metadata; echo good > a; {algorithm}sum * > \
+                 ../metadata/checksum.{algorithm}; echo bad > a"
             ),
         );
         assert_has(&desk.run("run transfer in/x").exits(1), "of a is");
         sh(&desk, "cd processing/currentlyProcessing/*/x-*; echo good > objects/a");
         desk.ok("retry transfer");
         desk.ok("run transfer in/x");
-        assert!(read(&package(&desk, "x"), METS).contains(&sh(&desk, "echo good | sha256sum")[..64]));
+        assert!(
+            read(&package(&desk, "x"), METS).contains(&sh(&desk, "echo good | sha256sum")[..64])
+        );
     }
 }
 
@@ -231,8 +309,14 @@ fn a_zips_resource_forks_are_set_aside_and_a_wrapping_folder_hides_no_checksums(
         .for_each(|name| desk.write(&format!("mac/{name}"), "x"));
     desk.write("box/a.txt", "rotten");
     desk.write("box/metadata/checksum.md5", format!("{}  a.txt\n", "0".repeat(32)));
-    sh(&desk, "python3 -m zipfile -c in/renamed.zip box; cd mac; python3 -m zipfile -c ../in/mac.zip *");
-    assert_has(&desk.run("run transfer in/mac.zip in/renamed.zip --type zipfile").exits(1), "checksums do not match");
+    sh(
+        &desk,
+        "python3 -m zipfile -c in/renamed.zip box; cd mac; python3 -m zipfile -c ../in/mac.zip *",
+    );
+    assert_has(
+        &desk.run("run transfer in/mac.zip in/renamed.zip --type zipfile").exits(1),
+        "checksums do not match",
+    );
     let stored = package(&desk, "mac");
     assert_eq!(files(&stored, "objects"), ["__MACOSX/thesis.doc", "a.txt"]);
     assert_eq!(files(&stored, "logs/setAside"), ["__MACOSX/._a.txt"]);
@@ -241,7 +325,9 @@ fn a_zips_resource_forks_are_set_aside_and_a_wrapping_folder_hides_no_checksums(
 #[test]
 fn a_mail_folder_named_logs_is_mail() {
     let desk = desk("");
-    ["INBOX", "logs"].iter().for_each(|name| desk.write(&format!("in/m/{name}/cur/1"), "Subject: x\n\nx"));
+    ["INBOX", "logs"]
+        .iter()
+        .for_each(|name| desk.write(&format!("in/m/{name}/cur/1"), "Subject: x\n\nx"));
     desk.ok("run transfer in/m --type maildir");
     assert_eq!(files(&package(&desk, "m"), "objects/Maildir"), ["INBOX/cur/1", "logs/cur/1"]);
 }

@@ -9,13 +9,20 @@ fn hidden_files_are_objects_and_litter_is_set_aside_with_an_event() {
     let objects = [".git/HEAD", ".htaccess", "Icon", "draft.txt~", "index.html"];
     let litter = [".DS_Store", ".fseventsd/0001", "photos/Thumbs.db"];
     objects.iter().chain(&litter).for_each(|name| desk.write(&format!("in/box/{name}"), name));
-    sh(&desk, "cd in/box; mkdir metadata; md5sum Icon index.html .htaccess photos/* > metadata/checksum.md5");
+    sh(
+        &desk,
+        "cd in/box; mkdir metadata; md5sum Icon index.html .htaccess photos/* > \
+         metadata/checksum.md5",
+    );
     assert_has(&desk.ok("run transfer box"), "3 system files set aside in logs/setAside/");
     let stored = package(&desk, "box");
     assert_eq!(files(&stored, "objects"), objects.map(|name| name.replace('~', "_")));
     assert_eq!(litter.map(|name| read(&stored, &format!("data/logs/setAside/{name}"))), litter);
     assert_eq!(read(&stored, METS).matches("<premis:eventType>set aside<").count(), 3);
-    assert!(inspected(&stored).is_none_or(|all| all["objects/.htaccess"]["events"][2] == "fixity check: pass"));
+    assert!(
+        inspected(&stored)
+            .is_none_or(|all| all["objects/.htaccess"]["events"][2] == "fixity check: pass")
+    );
 
     desk.write("in/box/.htaccess", "damaged");
     desk.write("in/box/photos/Thumbs.db", "damaged");
@@ -83,13 +90,18 @@ fn a_full_disk_is_named_and_a_retry_writes_nothing_twice() {
     sh(
         &desk,
         &format!(
-            "for r in litter objects renames renamed package stored; do ln -s /dev/full {records}/$r.json.stepwell-draft; done"
+            "for r in litter objects renames renamed package stored; do ln -s /dev/full \
+             {records}/$r.json.stepwell-draft; done"
         ),
     );
     desk.ok("resume --all");
     let stored = server.stored(&uuid);
-    let postponed = "SELECT count(*) FROM stepwell.history WHERE event = 'postponed' AND error LIKE '%No space left%'";
+    let postponed = "SELECT count(*) FROM stepwell.history WHERE event = 'postponed'
+        AND error LIKE '%No space left%'";
     assert_eq!(desk.sql(postponed), "6");
     assert_eq!(stored, package(&desk, "t"));
-    assert_eq!([files(&stored, "objects"), files(&stored, "logs/setAside")], [["a_b"], [".DS_Store"]]);
+    assert_eq!(
+        [files(&stored, "objects"), files(&stored, "logs/setAside")],
+        [["a_b"], [".DS_Store"]]
+    );
 }

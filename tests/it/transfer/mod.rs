@@ -33,7 +33,10 @@ fn encoded(path: impl AsRef<[u8]>) -> String {
 fn desk(more: &str) -> Desk {
     let desk = Desk::new();
     std::fs::create_dir(desk.path("in")).unwrap();
-    desk.write("stepwell.toml", format!("[transfer]\nsources = ['in']\nidentifier = 'none'\n{more}"));
+    desk.write(
+        "stepwell.toml",
+        format!("[transfer]\nsources = ['in']\nidentifier = 'none'\n{more}"),
+    );
     desk
 }
 
@@ -49,15 +52,19 @@ fn run_all(desk: &Desk) -> Output {
 /// The status of the transfer of this name, and its message if it has one.
 fn ending(desk: &Desk, name: &str) -> String {
     let columns = "concat_ws(': ', status, status_message)";
-    desk.sql(&format!("SELECT {columns} FROM stepwell.items WHERE machine = 'transfer' AND env->>'name' = '{name}'"))
+    desk.sql(&format!(
+        "SELECT {columns} FROM stepwell.items WHERE machine = 'transfer'
+        AND env->>'name' = '{name}'"
+    ))
 }
 
 /// The one stored package whose name starts so.
 #[track_caller]
 fn package(desk: &Desk, name: &str) -> PathBuf {
     let all = std::fs::read_dir(desk.path("packages")).unwrap().map(|entry| entry.unwrap().path());
-    let found: Vec<_> =
-        all.filter(|path| path.file_name().unwrap().to_str().unwrap().starts_with(&format!("{name}-"))).collect();
+    let found: Vec<_> = all
+        .filter(|path| path.file_name().unwrap().to_str().unwrap().starts_with(&format!("{name}-")))
+        .collect();
     assert_eq!(found.len(), 1, "packages named {name}");
     found[0].clone()
 }
@@ -69,7 +76,11 @@ fn read(package: &Path, name: &str) -> String {
 /// The paths in its manifest that lie in this folder of the payload.
 fn files(package: &Path, folder: &str) -> Vec<String> {
     let manifest = read(package, "manifest-sha256.txt");
-    manifest.lines().filter_map(|line| line[66..].strip_prefix(&format!("data/{folder}/"))).map(Into::into).collect()
+    manifest
+        .lines()
+        .filter_map(|line| line[66..].strip_prefix(&format!("data/{folder}/")))
+        .map(Into::into)
+        .collect()
 }
 
 fn outside(arguments: &[&str]) -> Option<Value> {
@@ -79,13 +90,18 @@ fn outside(arguments: &[&str]) -> Option<Value> {
         .env("PATH", std::env::var("PATH").unwrap())
         .env("PYTHONPATH", needed("STEPWELL_TEST_PYTHON_TOOLS")?);
     Some(
-        serde_json::from_str(&output_of(python.arg(own_file("tests/it/transfer/outside.py")).args(arguments))).unwrap(),
+        serde_json::from_str(&output_of(
+            python.arg(own_file("tests/it/transfer/outside.py")).args(arguments),
+        ))
+        .unwrap(),
     )
 }
 
-/// What metsrw reads, once PyPI's bagit has accepted the package, and so have the schemas where they are at hand.
+/// What metsrw reads, once PyPI's bagit has accepted the package, and so have the schemas where
+/// they are at hand.
 fn inspected(package: &Path) -> Option<Value> {
-    let schemas = std::env::var("STEPWELL_TEST_DATA").map_or(String::new(), |data| data + "/archivematica/schemas");
+    let schemas = std::env::var("STEPWELL_TEST_DATA")
+        .map_or(String::new(), |data| data + "/archivematica/schemas");
     outside(&["inspect", package.to_str().unwrap(), &schemas])
 }
 
@@ -98,7 +114,10 @@ struct Server<'a> {
 impl<'a> Server<'a> {
     fn start(desk: &'a Desk, options: &str) -> Self {
         desk.ok("users add robot --role operator");
-        Self { key: desk.run("users api-key robot").stdout.trim().into(), console: Console::start(desk, options) }
+        Self {
+            key: desk.run("users api-key robot").stdout.trim().into(),
+            console: Console::start(desk, options),
+        }
     }
 
     fn kill_and_restart(self, options: &str) -> Self {
@@ -118,7 +137,11 @@ impl<'a> Server<'a> {
     #[track_caller]
     fn send(&self, request: RequestBuilder) -> (u16, Value) {
         let reply = self.console.send(request);
-        (reply.status, serde_json::from_str(&reply.body).unwrap_or_else(|_| panic!("not JSON: {}", reply.body)))
+        (
+            reply.status,
+            serde_json::from_str(&reply.body)
+                .unwrap_or_else(|_| panic!("not JSON: {}", reply.body)),
+        )
     }
 
     #[track_caller]
@@ -175,7 +198,9 @@ impl<'a> Server<'a> {
 
     /// Each as "name: status".
     fn jobs(&self, uuid: &str) -> Vec<String> {
-        let shown = |job: &Value| format!("{}: {}", job["name"].as_str().unwrap(), job["status"].as_str().unwrap());
+        let shown = |job: &Value| {
+            format!("{}: {}", job["name"].as_str().unwrap(), job["status"].as_str().unwrap())
+        };
         self.get(&format!("v2beta/jobs/{uuid}")).as_array().unwrap().iter().map(shown).collect()
     }
 

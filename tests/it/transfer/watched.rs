@@ -14,7 +14,10 @@ fn a_slow_drop_is_a_row_at_once_and_is_offered_only_when_whole() {
     let look = |files: &str| {
         desk.ok(&format!("retry transfer {own}"));
         desk.until(
-            &format!("SELECT status_message LIKE '%it has {files}' FROM stepwell.items WHERE status = 'waiting'"),
+            &format!(
+                "SELECT status_message LIKE '%it has {files}' FROM stepwell.items
+                WHERE status = 'waiting'"
+            ),
             "t",
         );
     };
@@ -30,7 +33,10 @@ fn a_slow_drop_is_a_row_at_once_and_is_offered_only_when_whole() {
     desk.ok(&format!("retry transfer {own}"));
     assert_eq!(server.rested(own)["status"], "USER_INPUT");
     desk.write(&format!("{STANDARD}/slow drop-{own}/3.txt"), "3");
-    assert_eq!(server.form("transfer/approve", &[("directory", &format!("slow drop-{own}"))]).0, 200);
+    assert_eq!(
+        server.form("transfer/approve", &[("directory", &format!("slow drop-{own}"))]).0,
+        200
+    );
     desk.until_at(own, "admit|waiting");
     desk.ok(&format!("retry transfer {own}"));
     let stored = server.stored(own);
@@ -51,16 +57,27 @@ fn each_drop_becomes_one_transfer_of_its_directorys_type() {
         sh(
             &desk,
             &format!(
-                "mkdir -p {STANDARD} {STANDARD}/../zippedDirectory; tar czf a.tgz a.txt; mv a.tgz {STANDARD}/../zippedDirectory"
+                "mkdir -p {STANDARD} {STANDARD}/../zippedDirectory; tar czf a.tgz a.txt; \
+                 mv a.tgz {STANDARD}/../zippedDirectory"
             ),
         );
         let uuid = offered(1)[0]["uuid"].as_str().unwrap().to_owned();
-        assert_eq!(server.form("transfer/approve", &[("directory", "a.tgz"), ("type", "zipfile")]).0, 200);
+        assert_eq!(
+            server.form("transfer/approve", &[("directory", "a.tgz"), ("type", "zipfile")]).0,
+            200
+        );
         assert_eq!(read(&server.stored(&uuid), "data/objects/a.txt"), content);
     }
-    sh(&desk, &format!("mkdir gone .hidden; mv gone .hidden {STANDARD}; ln -s ../../../../in {STANDARD}/link"));
-    let link =
-        offered(2).into_iter().find(|unit| unit["directory"] == "link").unwrap()["uuid"].as_str().unwrap().to_owned();
+    sh(
+        &desk,
+        &format!(
+            "mkdir gone .hidden; mv gone .hidden {STANDARD}; ln -s ../../../../in {STANDARD}/link"
+        ),
+    );
+    let link = offered(2).into_iter().find(|unit| unit["directory"] == "link").unwrap()["uuid"]
+        .as_str()
+        .unwrap()
+        .to_owned();
     sh(&desk, &format!("rmdir {STANDARD}/gone"));
     offered(1);
     desk.ok(&format!("decide transfer {link} approve"));

@@ -41,7 +41,10 @@ fn the_first_start_prints_a_link_that_works_once_and_there_is_no_other_way_in() 
     second.get(&format!("/setup?token={token}")).says(200, "Create the first admin");
 
     let create = |client: &mut Client, name, password, again| {
-        client.post("/setup", &[("token", &token), ("name", name), ("new", password), ("again", again)])
+        client.post(
+            "/setup",
+            &[("token", &token), ("name", name), ("new", password), ("again", again)],
+        )
     };
     create(&mut first, "Keeper", "short", "short").says(400, "12 to 256 characters");
     create(&mut first, "Keeper", PASSWORD, "something else again").says(400, "differ");
@@ -59,16 +62,22 @@ fn the_first_start_prints_a_link_that_works_once_and_there_is_no_other_way_in() 
 fn a_one_time_password_serves_only_to_choose_another_and_runs_out() {
     let desk = Desk::with(FLAWED);
     let console = Console::start(&desk, "");
-    let one_time = desk.json("users add clerk --role operator")["password"].as_str().unwrap().to_owned();
+    let one_time =
+        desk.json("users add clerk --role operator")["password"].as_str().unwrap().to_owned();
     assert_has(&desk.run("users add Clerk --role admin").exits(2), "already");
     assert_has(&desk.run("users disable clerc").exits(2), "did you mean `clerk`?");
     let mut clerk = console.stranger();
     let mut other = console.stranger();
     clerk.sign_in("clerk", &one_time);
     other.sign_in("clerk", &one_time);
-    assert_eq!(clerk.get("/items?status=failed").path, "/account/password?next=%2Fitems%3Fstatus%3Dfailed");
+    assert_eq!(
+        clerk.get("/items?status=failed").path,
+        "/account/password?next=%2Fitems%3Fstatus%3Dfailed"
+    );
     assert_eq!(clerk.post("/pause", &[("reason", "")]).path, "/account/password");
-    clerk.post("/account/password", &[("new", &one_time), ("again", &one_time)]).says(400, "someone else has seen");
+    clerk
+        .post("/account/password", &[("new", &one_time), ("again", &one_time)])
+        .says(400, "someone else has seen");
     let chosen = [("new", PASSWORD), ("again", PASSWORD)];
     assert_eq!(clerk.post("/account/password?next=%2Ffailures", &chosen).path, "/failures");
     assert_eq!(other.get("/").path, "/sign-in");
@@ -90,7 +99,9 @@ fn each_code_works_once_and_the_database_holds_no_secret() {
     let (key, recovery) = enrol(&mut admin);
     assert_eq!(recovery.len(), 10);
     assert_eq!(admin.get("/account/2fa").path, "/account");
-    admin.post("/account", &[("wish", "new-totp"), ("password", "guess")]).says(400, "present password is wrong");
+    admin
+        .post("/account", &[("wish", "new-totp"), ("password", "guess")])
+        .says(400, "present password is wrong");
 
     let (mut halfway, status) = with_code(&console, "");
     assert_eq!((status, halfway.get("/users").path.as_str()), (401, "/sign-in/code?next=%2Fusers"));
@@ -118,7 +129,9 @@ fn each_code_works_once_and_the_database_holds_no_secret() {
         vault_key.trim(),
     ] {
         assert!(
-            !dump.contains(secret) && !dump.contains(&hex::encode(secret)) && !console.process.log().contains(secret),
+            !dump.contains(secret)
+                && !dump.contains(&hex::encode(secret))
+                && !console.process.log().contains(secret),
             "{secret}"
         );
     }
@@ -139,18 +152,24 @@ fn guessing_is_stopped_without_shutting_the_user_out_elsewhere() {
     let desk = Desk::with(FLAWED);
     desk.write("stepwell.toml", "[web]\nurl = 'https://stepwell.example.org'");
     let console = Console::start(&desk, "--no-worker");
-    assert_has(console.get("/sign-in").headers["set-cookie"].to_str().unwrap(), "; HttpOnly; SameSite=Lax; Secure");
+    assert_has(
+        console.get("/sign-in").headers["set-cookie"].to_str().unwrap(),
+        "; HttpOnly; SameSite=Lax; Secure",
+    );
     let mut admin = console.user("admin");
     assert_eq!(admin.get("/items").path, "/account/2fa?next=%2Fitems");
     let (key, _) = enrol(&mut admin);
 
     let from = |address: &str| {
         let mut client = console.stranger();
-        client.headers.push(("x-forwarded-for", format!("203.0.113.{}, {address}", fastrand::u8(..))));
+        client
+            .headers
+            .push(("x-forwarded-for", format!("203.0.113.{}, {address}", fastrand::u8(..))));
         client
     };
     let mut statuses: Vec<u16> = std::thread::scope(|scope| {
-        let guesses = [(); 12].map(|()| scope.spawn(|| from("192.0.2.1").sign_in("admin", "a wrong guess").status));
+        let guesses = [(); 12]
+            .map(|()| scope.spawn(|| from("192.0.2.1").sign_in("admin", "a wrong guess").status));
         guesses.map(|guess| guess.join().unwrap()).into()
     });
     statuses.sort_unstable();
@@ -159,7 +178,10 @@ fn guessing_is_stopped_without_shutting_the_user_out_elsewhere() {
     assert_eq!(from("192.0.2.2").sign_in("admin", PASSWORD).path, "/sign-in/code");
 
     let guesses = [(); 6].map(|()| with_code(&console, &totp_code(&key, 600)).1);
-    assert_eq!((guesses, with_code(&console, &totp_code(&key, 30)).1), ([401, 401, 401, 401, 401, 429], 429));
+    assert_eq!(
+        (guesses, with_code(&console, &totp_code(&key, 30)).1),
+        ([401, 401, 401, 401, 401, 429], 429)
+    );
     desk.sql("UPDATE stepwell.user_tries SET resets_at = now()");
     assert_eq!(with_code(&console, &totp_code(&key, 30)).1, 200);
     assert_eq!(from("192.0.2.1").sign_in("admin", PASSWORD).path, "/sign-in/code");
@@ -177,17 +199,32 @@ fn a_forged_form_changes_nothing_and_no_redirect_leaves_the_site() {
         operator.csrf = token.clone();
         operator.post("/pause", &[("reason", "forged")]).says(403, "out of date");
         operator.csrf = token;
-        operator.upload("/submit", &[("machine", b"m"), ("inputs", b"forged")]).says(403, "out of date");
+        operator
+            .upload("/submit", &[("machine", b"m"), ("inputs", b"forged")])
+            .says(403, "out of date");
     }
     operator.get("/");
     operator.headers.push(("sec-fetch-site", "same-site".into()));
     operator.post("/pause", &[("reason", "forged")]).says(403, "another site");
-    console.stranger().post("/sign-in", &[("name", "operator"), ("password", PASSWORD)]).says(403, "out of date");
-    assert_eq!(desk.sql("SELECT (SELECT count(*) FROM stepwell.pauses), (SELECT count(*) FROM stepwell.items)"), "0|0");
+    console
+        .stranger()
+        .post("/sign-in", &[("name", "operator"), ("password", PASSWORD)])
+        .says(403, "out of date");
+    assert_eq!(
+        desk.sql(
+            "SELECT (SELECT count(*) FROM stepwell.pauses), (SELECT count(*) FROM stepwell.items)"
+        ),
+        "0|0"
+    );
 
     stranger.sign_in("operator", PASSWORD);
-    for away in ["//example.org", "https://example.org", "/%5Cexample.org", "/%09/example.org", "/%0D%0ASet-Cookie:a=b"]
-    {
+    for away in [
+        "//example.org",
+        "https://example.org",
+        "/%5Cexample.org",
+        "/%09/example.org",
+        "/%0D%0ASet-Cookie:a=b",
+    ] {
         assert_eq!(stranger.get(&format!("/sign-in?next={away}")).path, "/");
     }
     let signed_in = stranger.cookie.clone();
@@ -203,7 +240,8 @@ fn each_role_may_do_what_the_manual_says_and_a_change_of_role_applies_at_once() 
     let desk = Desk::with(FLAWED);
     desk.run("run m k").exits(1);
     let console = Console::start(&desk, "--no-worker");
-    let [mut viewer, mut operator, mut admin] = ["viewer", "operator", "admin"].map(|role| console.user(role));
+    let [mut viewer, mut operator, mut admin] =
+        ["viewer", "operator", "admin"].map(|role| console.user(role));
     for path in [
         "/",
         "/items",
@@ -218,7 +256,15 @@ fn each_role_may_do_what_the_manual_says_and_a_change_of_role_applies_at_once() 
     ] {
         assert_eq!((viewer.get(path).status, console.get(path).status), (200, 303), "{path}");
     }
-    for path in ["/act?action=retry", "/pause", "/resume", "/submit", "/items/1/decide", "/health/alerts", "/users"] {
+    for path in [
+        "/act?action=retry",
+        "/pause",
+        "/resume",
+        "/submit",
+        "/items/1/decide",
+        "/health/alerts",
+        "/users",
+    ] {
         viewer.post(path, &[]).says(403, "takes the role operator");
     }
     viewer.get("/health").says(403, "takes the role operator");
@@ -229,8 +275,12 @@ fn each_role_may_do_what_the_manual_says_and_a_change_of_role_applies_at_once() 
     let redaction = admin.get("/act?action=redact&id=1");
     operator.confirm(&redaction, &[]).says(403, "takes the role admin");
     operator.get("/users").says(403, "takes the role admin");
-    operator.post("/users", &[("name", "friend"), ("role", "admin")]).says(403, "takes the role admin");
-    operator.post("/users/edit?name=viewer", &[("wish", "new-key")]).says(403, "takes the role admin");
+    operator
+        .post("/users", &[("name", "friend"), ("role", "admin")])
+        .says(403, "takes the role admin");
+    operator
+        .post("/users/edit?name=viewer", &[("wish", "new-key")])
+        .says(403, "takes the role admin");
     admin.post("/users/edit?name=Admin", &[("wish", "disable")]).says(400, "ask another admin");
     assert_eq!(desk.events("k"), "submitted errored");
 
@@ -242,7 +292,10 @@ fn each_role_may_do_what_the_manual_says_and_a_change_of_role_applies_at_once() 
     viewer.post("/pause", &[("reason", "")]).says(200, "Paused everything.");
     assert_eq!(console.api(key, "/status", Value::Null).0, 200);
     desk.ok("users disable viewer");
-    assert_eq!((viewer.get("/").path.as_str(), console.api(key, "/status", Value::Null).0), ("/sign-in", 401));
+    assert_eq!(
+        (viewer.get("/").path.as_str(), console.api(key, "/status", Value::Null).0),
+        ("/sign-in", 401)
+    );
     viewer.sign_in("viewer", PASSWORD).says(401, "wrong");
     desk.ok("users enable viewer");
     assert_eq!(console.api(key, "/status", Value::Null).0, 200);

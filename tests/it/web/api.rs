@@ -20,7 +20,12 @@ fn a_program_submits_looks_acts_and_decides() {
         assert_eq!(status, 200, "{answer}");
         answer
     };
-    let submission = json!({ "machine": "m", "inputs": ["a/b?c"], "items": [{ "key": "two", "env": { "n": 2 } }, { "key": "" }], "batch": "b" });
+    let submission = json!({
+        "machine": "m",
+        "inputs": ["a/b?c"],
+        "items": [{ "key": "two", "env": { "n": 2 } }, { "key": "" }],
+        "batch": "b"
+    });
     let receipt = ok("/items", submission.clone());
     assert_eq!((&receipt["new"], receipt["problems"].as_array().unwrap().len()), (&json!(2), 1));
     let again = ok("/items", submission);
@@ -28,7 +33,10 @@ fn a_program_submits_looks_acts_and_decides() {
     desk.until("SELECT count(*) FROM stepwell.items WHERE status = 'failed'", "2");
 
     let summary = ok("/status", Value::Null);
-    assert_eq!((&summary["counts"][0]["count"], &summary["failures"][0]["count"]), (&json!(2), &json!(2)));
+    assert_eq!(
+        (&summary["counts"][0]["count"], &summary["failures"][0]["count"]),
+        (&json!(2), &json!(2))
+    );
     let first = ok("/items?batch=b&limit=1", Value::Null);
     assert_eq!(first["items"][0]["env"], json!({ "n": 2 }));
     let second = ok(&format!("/items?batch=b&limit=1&before={}", first["next"]), Value::Null);
@@ -36,16 +44,28 @@ fn a_program_submits_looks_acts_and_decides() {
     assert_eq!(ok("/items?machine=m&key=a%2Fb%3Fc", Value::Null), second);
 
     desk.write("mended", "");
-    assert_eq!(ok("/pause", json!({ "machine": "m", "reason": "why not" }))[0]["actor"], "operator");
+    assert_eq!(
+        ok("/pause", json!({ "machine": "m", "reason": "why not" }))[0]["actor"],
+        "operator"
+    );
     assert_eq!(
         ok(
             "/changes",
-            json!({ "action": "retry", "machine": "m", "cause": summary["failures"][0]["cause"], "dry_run": true })
+            json!({
+                "action": "retry",
+                "machine": "m",
+                "cause": summary["failures"][0]["cause"],
+                "dry_run": true
+            })
         )["changed"],
         2
     );
-    let changed = ok("/changes", json!({ "action": "retry", "machine": "m", "keys": ["two", "none"] }));
-    assert_eq!((&changed["changed"], &changed["skipped"]), (&json!(1), &json!(["m has no item \"none\""])));
+    let changed =
+        ok("/changes", json!({ "action": "retry", "machine": "m", "keys": ["two", "none"] }));
+    assert_eq!(
+        (&changed["changed"], &changed["skipped"]),
+        (&json!(1), &json!(["m has no item \"none\""]))
+    );
     assert_eq!(ok("/resume", json!({}))[0]["machine"], "m");
     assert_eq!(ok("/resume", json!({ "machine": "m" })), json!([]));
     desk.until_at("two", "review|waiting");
@@ -54,7 +74,8 @@ fn a_program_submits_looks_acts_and_decides() {
     ok("/decisions", json!({ "machine": "m", "key": "two", "outcome": "publish" }));
     let shown = ok(&two, Value::Null);
     assert_eq!(shown["why"], "It finished as done.");
-    let by_key = shown["history"].as_array().unwrap().iter().filter(|row| row["actor"] == "operator");
+    let by_key =
+        shown["history"].as_array().unwrap().iter().filter(|row| row["actor"] == "operator");
     assert_eq!(
         by_key.map(|row| row["event"].as_str().unwrap()).collect::<Vec<_>>(),
         ["submitted", "retried", "decided"]
@@ -72,7 +93,12 @@ fn a_mistake_is_named_and_never_widens_a_change() {
     for (path, body, status, cause) in [
         ("/changes", json!({ "action": "cancel", "machine": "m" }), 400, "every item"),
         ("/changes", json!({ "action": "cancel", "machine": "m", "error": "" }), 400, "every item"),
-        ("/changes", json!({ "action": "cancel", "machine": "m", "keys": [], "all": true }), 400, "from 1 to 1000"),
+        (
+            "/changes",
+            json!({ "action": "cancel", "machine": "m", "keys": [], "all": true }),
+            400,
+            "from 1 to 1000",
+        ),
         (
             "/changes",
             json!({ "action": "cancel", "machine": "m", "key": "x", "all": true }),
@@ -85,7 +111,12 @@ fn a_mistake_is_named_and_never_widens_a_change() {
             400,
             "its states are: a, review",
         ),
-        ("/changes", json!({ "action": "redact", "machine": "m", "all": true }), 403, "takes the role admin"),
+        (
+            "/changes",
+            json!({ "action": "redact", "machine": "m", "all": true }),
+            403,
+            "takes the role admin",
+        ),
         (
             "/decisions",
             json!({ "machine": "m", "key": "k", "outcome": "publish" }),
@@ -94,7 +125,12 @@ fn a_mistake_is_named_and_never_widens_a_change() {
         ),
         ("/pause", json!({ "state": "a" }), 400, "needs a `machine`"),
         ("/items", json!({ "machine": "n", "inputs": ["x"] }), 400, "there is no machine `n`"),
-        ("/items", json!({ "machine": "m", "inputs": ["x"], "env": deep }), 400, "must be a JSON object"),
+        (
+            "/items",
+            json!({ "machine": "m", "inputs": ["x"], "env": deep }),
+            400,
+            "must be a JSON object",
+        ),
         (
             "/items",
             json!({ "machine": "m", "inputs": ["x"], "env": { "a": "b".repeat(1 << 20) } }),
@@ -135,7 +171,8 @@ fn every_route_in_the_openapi_document_exists_and_wants_a_key() {
     for (path, methods) in document["paths"].as_object().unwrap() {
         let path = path.trim_start_matches("/api/v1").replace("{id}", "1");
         for method in methods.as_object().unwrap().keys() {
-            let (body, expected) = if method == "get" { (Value::Null, 200) } else { (json!({}), 403) };
+            let (body, expected) =
+                if method == "get" { (Value::Null, 200) } else { (json!({}), 403) };
             assert_eq!(
                 (console.api("wrong", &path, body.clone()).0, console.api(&key, &path, body).0),
                 (401, expected),
@@ -146,7 +183,10 @@ fn every_route_in_the_openapi_document_exists_and_wants_a_key() {
     }
     assert_eq!(routes, 10);
     for reference in text.split("\"$ref\":\"#").skip(1) {
-        assert!(document.pointer(reference.split('"').next().unwrap()).is_some(), "{reference:.60}");
+        assert!(
+            document.pointer(reference.split('"').next().unwrap()).is_some(),
+            "{reference:.60}"
+        );
     }
     console.user("admin").get("/api/v1/status").says(401, "Bearer KEY");
 }

@@ -24,7 +24,10 @@ impl<'a> Browser<'a> {
         let desk = console.desk;
         let port = free_port();
         let driver = Running::start(
-            Command::new("chromedriver").arg(format!("--port={port}")).env("TMPDIR", desk.path("")).process_group(0),
+            Command::new("chromedriver")
+                .arg(format!("--port={port}"))
+                .env("TMPDIR", desk.path(""))
+                .process_group(0),
         );
         wait_until("the driver listens", || driver.printed().contains("successfully"));
         let mut flags = vec![
@@ -36,7 +39,8 @@ impl<'a> Browser<'a> {
             "--window-size=1280,900",
         ];
         flags.extend(unistd::geteuid().is_root().then_some("--no-sandbox"));
-        let wishes = json!({ "goog:chromeOptions": { "args": flags } }).as_object().unwrap().clone();
+        let wishes =
+            json!({ "goog:chromeOptions": { "args": flags } }).as_object().unwrap().clone();
         let connect = async {
             ClientBuilder::new(HttpConnector::new())
                 .capabilities(wishes)
@@ -64,10 +68,19 @@ impl<'a> Browser<'a> {
     fn sees(&self, text: &str) -> String {
         let mut shown = String::new();
         wait_until(&format!("the page shows {text:?}"), || {
-            let read = self
-                .client
-                .execute("return document.readyState == 'complete' ? document.body.innerText : ''", Vec::new());
-            shown = self.console.desk.runtime.block_on(read).unwrap_or_default().as_str().unwrap_or_default().into();
+            let read = self.client.execute(
+                "return document.readyState == 'complete' ? document.body.innerText : ''",
+                Vec::new(),
+            );
+            shown = self
+                .console
+                .desk
+                .runtime
+                .block_on(read)
+                .unwrap_or_default()
+                .as_str()
+                .unwrap_or_default()
+                .into();
             shown.contains(text)
         });
         shown
@@ -81,7 +94,13 @@ impl<'a> Browser<'a> {
     /// Fills in fields, and presses Enter.
     fn submits(&self, fields: &[(&str, &str)]) {
         for (name, text) in fields {
-            self.does(async { self.client.find(Locator::Css(&format!("[name={name}]"))).await?.send_keys(text).await });
+            self.does(async {
+                self.client
+                    .find(Locator::Css(&format!("[name={name}]")))
+                    .await?
+                    .send_keys(text)
+                    .await
+            });
         }
         self.types(&Key::Enter);
     }
@@ -100,11 +119,14 @@ impl<'a> Browser<'a> {
     /// Sets up the second factor from its QR code, and returns the key.
     fn enrols(&self) -> String {
         self.sees("Scan this");
-        self.console
-            .desk
-            .write("qr.png", self.does(async { self.client.find(Locator::Css(".qr")).await?.screenshot().await }));
+        self.console.desk.write(
+            "qr.png",
+            self.does(async { self.client.find(Locator::Css(".qr")).await?.screenshot().await }),
+        );
         let scanned = output_of(
-            Command::new("zbarimg").args(["--quiet", "--raw", "--nodbus"]).arg(self.console.desk.path("qr.png")),
+            Command::new("zbarimg")
+                .args(["--quiet", "--raw", "--nodbus"])
+                .arg(self.console.desk.path("qr.png")),
         );
         assert!(scanned.starts_with("otpauth://totp/Stepwell:"), "{scanned}");
         let key = between(&scanned.replace('\n', "&"), "secret=", "&").to_owned();
@@ -125,7 +147,9 @@ impl Drop for Browser<'_> {
 
 #[test]
 fn an_admin_signs_in_with_a_second_factor_and_retries_a_failed_item_and_a_viewer_cannot() {
-    let desk = Desk::with("step = [{ name = 'a', run = ['sh', '-c', 'test -e mended && ./gate'], retries = 0 }]");
+    let desk = Desk::with(
+        "step = [{ name = 'a', run = ['sh', '-c', 'test -e mended && ./gate'], retries = 0 }]",
+    );
     desk.write("stepwell.toml", "[web]\nrequire_2fa = true");
     let hostile = format!("<img/src=x/onerror=document.title='owned'>{}", "long".repeat(60));
     desk.run(&format!("run m box-17 box-18 {hostile}")).exits(1);
@@ -166,12 +190,23 @@ fn an_admin_signs_in_with_a_second_factor_and_retries_a_failed_item_and_a_viewer
 
     browser.does(browser.client.set_window_size(375, 800));
     let of_hostile = format!("/items/{}", desk.sql("SELECT max(id) FROM stepwell.items"));
-    for path in
-        ["/", "/items", &of_hostile, "/failures", "/machines/m", "/submit", "/users", "/account", "/health", "/log"]
-    {
+    for path in [
+        "/",
+        "/items",
+        &of_hostile,
+        "/failures",
+        "/machines/m",
+        "/submit",
+        "/users",
+        "/account",
+        "/health",
+        "/log",
+    ] {
         browser.open(path);
         assert_eq!(
-            browser.evaluate("document.documentElement.scrollWidth <= innerWidth && innerWidth <= 500"),
+            browser.evaluate(
+                "document.documentElement.scrollWidth <= innerWidth && innerWidth <= 500"
+            ),
             true,
             "{path}"
         );
@@ -180,7 +215,10 @@ fn an_admin_signs_in_with_a_second_factor_and_retries_a_failed_item_and_a_viewer
     browser.chooses("Sign out");
 
     browser.sees("Forgot your password?");
-    browser.submits(&[("name", "reader"), ("password", desk.run("users add reader --role viewer").stdout.trim())]);
+    browser.submits(&[
+        ("name", "reader"),
+        ("password", desk.run("users add reader --role viewer").stdout.trim()),
+    ]);
     browser.sees("Choose your own");
     browser.submits(&[("new", PASSWORD), ("again", PASSWORD)]);
     browser.enrols();
@@ -188,7 +226,9 @@ fn an_admin_signs_in_with_a_second_factor_and_retries_a_failed_item_and_a_viewer
     browser.open(&format!("/items/{id}"));
     assert!(!browser.sees("It failed at a").contains("Retry"));
     // The viewer's own form, with its good token, sent where the button would go.
-    browser.evaluate(&format!("Object.assign(document.forms[0], {{ action: '/act?action=retry&id={id}' }}).submit()"));
+    browser.evaluate(&format!(
+        "Object.assign(document.forms[0], {{ action: '/act?action=retry&id={id}' }}).submit()"
+    ));
     browser.sees("This takes the role operator, and reader has the role viewer");
     assert_eq!(desk.at("box-18"), "a|failed");
 }

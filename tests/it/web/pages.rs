@@ -25,8 +25,10 @@ fn a_cause_is_retried_by_its_count_and_reaches_nothing_that_failed_later() {
     let failures = operator.get("/failures");
     failures.says(200, ">2 items<").says(200, "no disk for box-1001").says(200, "no paper");
 
-    let asked = operator
-        .get(&format!("/act?machine{}", between(&failures.body, "href=\"/act?machine", "\"").replace("&amp;", "&")));
+    let asked = operator.get(&format!(
+        "/act?machine{}",
+        between(&failures.body, "href=\"/act?machine", "\"").replace("&amp;", "&")
+    ));
     asked.says(200, "Retry 2 items?");
     desk.run("run m box-1004").exits(1);
     desk.ok("cancel m box-1002");
@@ -57,13 +59,18 @@ fn items_are_submitted_paused_and_approved_under_the_users_name() {
     desk.write("mended", "");
     let console = Console::start(&desk, "");
     let mut operator = console.user("operator");
-    operator.post("/pause?machine=m&state=a", &[("reason", "new disk")]).says(200, "m at a, by operator: new disk");
+    operator
+        .post("/pause?machine=m&state=a", &[("reason", "new disk")])
+        .says(200, "m at a, by operator: new disk");
     operator
         .upload("/submit", &[("machine", b"m"), ("inputs", b"one"), ("env", b"[]")])
         .says(400, "write a JSON object")
         .says(400, ">one</textarea>");
     operator
-        .upload("/submit", &[("machine", b"m"), ("inputs", b" one \r\n\r\ntwo"), ("batch", b"b"), ("file/", b"")])
+        .upload(
+            "/submit",
+            &[("machine", b"m"), ("inputs", b" one \r\n\r\ntwo"), ("batch", b"b"), ("file/", b"")],
+        )
         .says(200, "Submitted 2 items: 2 new.");
     let rows = b"Boxes\n\nKEY;Shelf\nthree;7\n;8\n";
     operator
@@ -79,19 +86,29 @@ fn items_are_submitted_paused_and_approved_under_the_users_name() {
     operator.post("/resume?id=1", &[]).says(200, "Resumed m at a.");
     desk.until("SELECT count(*) FROM stepwell.items WHERE waits_for = 'decision'", "3");
 
-    operator.get("/approvals").says(200, ">three<").says(200, "<dt>shelf</dt><dd>7</dd>").says(200, "value=\"reject\"");
+    operator
+        .get("/approvals")
+        .says(200, ">three<")
+        .says(200, "<dt>shelf</dt><dd>7</dd>")
+        .says(200, "value=\"reject\"");
     let seen = |page: Reply| between(&page.body, "name=\"seen\" value=\"", "\"").to_owned();
     let stale = seen(operator.get("/items/1"));
     desk.ok("submit m one --env {\"sealed\":true}");
     desk.until_at("one", "review|waiting");
     let fresh = seen(operator.get("/approvals?search=ONE"));
     let mut decide = |outcome, seen| {
-        operator.post("/items/1/decide", &[("outcome", outcome), ("seen", seen), ("next", "/approvals")])
+        operator.post(
+            "/items/1/decide",
+            &[("outcome", outcome), ("seen", seen), ("next", "/approvals")],
+        )
     };
     decide("publish", &stale).says(400, "has changed since you saw it");
     assert!(!decide("reject", &fresh).says(200, "Decided reject for one.").body.contains(">one<"));
     decide("publish", &fresh).says(400, "does not wait for a decision");
-    assert_eq!(desk.sql("SELECT to_state, actor FROM stepwell.history WHERE event = 'decided'"), "rejected|operator");
+    assert_eq!(
+        desk.sql("SELECT to_state, actor FROM stepwell.history WHERE event = 'decided'"),
+        "rejected|operator"
+    );
 
     desk.sql("UPDATE stepwell.items SET parent_id = 1 WHERE id = 2");
     operator.get("/items/1").says(200, "href=\"/items/2\">two");
@@ -111,8 +128,10 @@ fn users_text_stays_text_in_pages_logs_and_csv() {
     let quoted = format!("$t${text}$t$");
     desk.sql(&format!(
         "INSERT INTO stepwell.items (machine, key, batch, group_key, env)
-         VALUES ('m', {quoted}, {quoted}, {quoted}, jsonb_build_object({quoted}, jsonb_build_array({quoted}), 'n', 12345678901234567890.10));
-         INSERT INTO stepwell.items (machine, key, state, parent_id, env) SELECT 'm', key || 2, 'review', id, env FROM stepwell.items;
+         VALUES ('m', {quoted}, {quoted}, {quoted}, jsonb_build_object({quoted},
+             jsonb_build_array({quoted}), 'n', 12345678901234567890.10));
+         INSERT INTO stepwell.items (machine, key, state, parent_id, env)
+         SELECT 'm', key || 2, 'review', id, env FROM stepwell.items;
          SET stepwell.actor = {quoted};
          UPDATE stepwell.items SET priority = 1"
     ));
@@ -129,11 +148,24 @@ fn users_text_stays_text_in_pages_logs_and_csv() {
         "/act?action=cancel&search=",
         "/submit?env=",
     ];
-    let paths =
-        ["/", "/items", "/items/1", "/items/2", "/failures", "/approvals", "/machines/m", "/health"].map(String::from);
+    let paths = [
+        "/",
+        "/items",
+        "/items/1",
+        "/items/2",
+        "/failures",
+        "/approvals",
+        "/machines/m",
+        "/health",
+    ]
+    .map(String::from);
     for path in paths.into_iter().chain(asked.map(|path| format!("{path}{escaped}"))) {
         let page = operator.get(&path);
-        assert!(page.body.contains("&lt;x-evil") && !page.body.contains("<x-evil"), "{path}\n{}", page.body);
+        assert!(
+            page.body.contains("&lt;x-evil") && !page.body.contains("<x-evil"),
+            "{path}\n{}",
+            page.body
+        );
         assert_has(page.headers["content-security-policy"].to_str().unwrap(), "default-src 'none'");
     }
     operator.get("/items/1").says(200, "12345678901234567890.10");
@@ -142,10 +174,16 @@ fn users_text_stays_text_in_pages_logs_and_csv() {
     let export = operator.get("/items.csv?status=failed").body;
     let rows: Vec<csv::StringRecord> =
         csv::Reader::from_reader(export.as_bytes()).into_records().map(Result::unwrap).collect();
-    assert!(matches!(&rows[..], [row] if row[2] == format!("'{text}") && row[5] == row[2]), "{export}");
+    assert!(
+        matches!(&rows[..], [row] if row[2] == format!("'{text}") && row[5] == row[2]),
+        "{export}"
+    );
     console.stranger().sign_in(text, text).says(401, "wrong");
     let log = console.process.log();
-    assert!(log.contains("x-evil") && !log.contains("\nINFO forged") && !log.contains('\u{1b}'), "{log}");
+    assert!(
+        log.contains("x-evil") && !log.contains("\nINFO forged") && !log.contains('\u{1b}'),
+        "{log}"
+    );
 }
 
 #[test]
@@ -161,15 +199,27 @@ fn a_request_past_a_limit_is_refused_before_it_is_read() {
     };
     assert_eq!(status("POST /sign-in HTTP/1.1\r\nContent-Length: 4194305", b""), "413");
     assert_eq!(
-        status("POST /api/v1/items HTTP/1.1\r\nContent-Type: multipart/form-data\r\nContent-Length: 4194305", b""),
+        status(
+            "POST /api/v1/items HTTP/1.1\r\nContent-Type: multipart/form-data\r\nContent-Length: \
+             4194305",
+            b""
+        ),
         "413"
     );
     assert_eq!(
-        status("POST /submit HTTP/1.1\r\nContent-Type: multipart/form-data\r\nContent-Length: 67108865", b""),
+        status(
+            "POST /submit HTTP/1.1\r\nContent-Type: multipart/form-data\r\nContent-Length: \
+             67108865",
+            b""
+        ),
         "413"
     );
     assert_eq!(
-        status("POST /submit HTTP/1.1\r\nContent-Type: multipart/form-data\r\nContent-Length: 67108864", b""),
+        status(
+            "POST /submit HTTP/1.1\r\nContent-Type: multipart/form-data\r\nContent-Length: \
+             67108864",
+            b""
+        ),
         "403"
     );
     let undeclared = [&b"400001\r\n"[..], &vec![b'a'; 0x400001]].concat();

@@ -19,10 +19,14 @@ pub fn sha256(bytes: impl AsRef<[u8]>) -> String {
 
 /// A valid bag with these files under `data/`.
 pub fn bagged(payload: impl IntoIterator<Item = (impl AsRef<str>, impl Into<Vec<u8>>)>) -> Files {
-    let mut files: Files =
-        payload.into_iter().map(|(name, bytes)| (format!("data/{}", name.as_ref()), bytes.into())).collect();
-    let manifest: String =
-        files.iter().map(|(name, bytes)| format!("{}  {}\n", sha256(bytes), name.replace('%', "%25"))).collect();
+    let mut files: Files = payload
+        .into_iter()
+        .map(|(name, bytes)| (format!("data/{}", name.as_ref()), bytes.into()))
+        .collect();
+    let manifest: String = files
+        .iter()
+        .map(|(name, bytes)| format!("{}  {}\n", sha256(bytes), name.replace('%', "%25")))
+        .collect();
     files.insert("manifest-sha256.txt".into(), manifest.into());
     files.insert("bagit.txt".into(), DECLARATION.into());
     files
@@ -50,8 +54,9 @@ pub struct Export {
 impl Export {
     pub fn new(pid: &str) -> Self {
         let export = Self { pid: pid.into(), streams: BTreeMap::new() };
-        let export =
-            export.with("content.txt", &format!("the scan of {pid}")).with("workflowMetadata.yml", "reviewed: true");
+        let export = export
+            .with("content.txt", &format!("the scan of {pid}"))
+            .with("workflowMetadata.yml", "reviewed: true");
         export.model("Image").read_by("public", "").says("<dc:title> \"A title\"")
     }
 
@@ -61,7 +66,9 @@ impl Export {
     }
 
     pub fn has(self, children: &[impl AsRef<str>]) -> Self {
-        children.iter().fold(self, |export, child| export.says(&format!("<ons:contents> \"{}\"", child.as_ref())))
+        children.iter().fold(self, |export, child| {
+            export.says(&format!("<ons:contents> \"{}\"", child.as_ref()))
+        })
     }
 
     pub fn with(mut self, stream: &str, text: &str) -> Self {
@@ -77,29 +84,39 @@ impl Export {
     pub fn model(self, model: &str) -> Self {
         self.with(
             "RELS-EXT.xml",
-            &format!(r#"<RDF xmlns:r="urn:r"><hasModel r:resource="info:fedora/afmodel:{model}"/></RDF>"#),
+            &format!(
+                r#"<RDF xmlns:r="urn:r"><hasModel r:resource="info:fedora/afmodel:{model}"/></RDF>"#
+            ),
         )
     }
 
     pub fn read_by(self, group: &str, more: &str) -> Self {
-        let access = format!(r#"<access type="read"><machine><group>{group}</group></machine></access>"#);
+        let access =
+            format!(r#"<access type="read"><machine><group>{group}</group></machine></access>"#);
         self.with(
             "rightsMetadata.xml",
-            &format!("\n<?xml version=\"1.0\"?><rights xmlns=\"urn:rights\">{access}{more}</rights>"),
+            &format!(
+                "\n<?xml version=\"1.0\"?><rights xmlns=\"urn:rights\">{access}{more}</rights>"
+            ),
         )
     }
 
     /// Adds a predicate and its object, in which `<dc:` and `<ons:` stand for their namespaces.
     pub fn says(mut self, rest: &str) -> Self {
-        let rest =
-            rest.replace("<dc:", "<http://purl.org/dc/terms/").replace("<ons:", "<http://opaquenamespace.org/ns/");
+        let rest = rest
+            .replace("<dc:", "<http://purl.org/dc/terms/")
+            .replace("<ons:", "<http://opaquenamespace.org/ns/");
         *self.streams.entry("descMetadata.nt".into()).or_default() +=
             &format!("<http://example.org/ns:{}> {rest} .\n", self.pid.replace(' ', "%20"));
         self
     }
 
     pub fn files(&self) -> Files {
-        bagged(self.streams.iter().map(|(stream, text)| (format!("{}_{stream}", self.pid), text.clone())))
+        bagged(
+            self.streams
+                .iter()
+                .map(|(stream, text)| (format!("{}_{stream}", self.pid), text.clone())),
+        )
     }
 
     /// As `bags/<pid>`.
@@ -120,7 +137,8 @@ pub fn published(desk: &Desk, pid: &str) -> Value {
 
 pub fn names_in(desk: &Desk, folder: &str) -> Vec<String> {
     let entries = std::fs::read_dir(desk.path(folder)).into_iter().flatten();
-    let mut names: Vec<String> = entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
+    let mut names: Vec<String> =
+        entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
     names.sort();
     names
 }

@@ -37,7 +37,8 @@ fn an_export_has_explicit_visibility_whole_values_and_nothing_deleted() {
         assert_has(&printed, part);
     }
     assert_eq!(desk.path("bulkrax.zip").metadata().unwrap().permissions().mode() & 0o077, 0);
-    let mut zip = zip::ZipArchive::new(std::fs::File::open(desk.path("bulkrax.zip")).unwrap()).unwrap();
+    let mut zip =
+        zip::ZipArchive::new(std::fs::File::open(desk.path("bulkrax.zip")).unwrap()).unwrap();
     assert_eq!(zip.len(), 3);
     let mut text = |name| {
         let mut text = String::new();
@@ -46,7 +47,10 @@ fn an_export_has_explicit_visibility_whole_values_and_nothing_deleted() {
     };
     assert_eq!(text("files/my_scan_content.txt"), "the scan of my scan");
     let rows: Vec<BTreeMap<String, String>> =
-        csv::Reader::from_reader(text("metadata.csv").as_bytes()).into_deserialize().map(Result::unwrap).collect();
+        csv::Reader::from_reader(text("metadata.csv").as_bytes())
+            .into_deserialize()
+            .map(Result::unwrap)
+            .collect();
     let column = |name: &str| rows.iter().map(|row| row[name].as_str()).collect::<Vec<_>>();
     for (name, expected) in [
         ("source_identifier", ["my scan", "parent", "sealed"]),

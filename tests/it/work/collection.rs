@@ -17,7 +17,11 @@ fn is_deleted(n: usize) -> bool {
 
 /// Some come before their parent and some after, and the last is another parent's too.
 fn children(n: usize) -> Vec<usize> {
-    if n.is_multiple_of(20) { [3, 1, BAGS - 1, 2, 19].map(|step| (n + step) % BAGS).into() } else { Vec::new() }
+    if n.is_multiple_of(20) {
+        [3, 1, BAGS - 1, 2, 19].map(|step| (n + step) % BAGS).into()
+    } else {
+        Vec::new()
+    }
 }
 
 #[test]
@@ -29,12 +33,20 @@ fn two_thousand_bags_arrive_once_each_and_validated() {
         let export = Export::titled(&pid(n))
             .has(&children(n).into_iter().map(pid).collect::<Vec<_>>())
             .says("<ons:set> <x:/ns:maps>");
-        let export = if n % 7 == 0 { export.read_by("public", &embargo("2099-01-01")) } else { export };
-        let export = if is_deleted(n) { export.with("workflowMetadata.yml", "destroyed: true") } else { export };
+        let export =
+            if n % 7 == 0 { export.read_by("public", &embargo("2099-01-01")) } else { export };
+        let export = if is_deleted(n) {
+            export.with("workflowMetadata.yml", "destroyed: true")
+        } else {
+            export
+        };
         (format!("in/{}.zip", pid(n)), zipped("", &export.files()))
     }));
     let mut random = fastrand::Rng::with_seed(7);
-    hyrax.site().fates = Some(Box::new(move |_| if random.u8(..10) == 0 { Fate::ReplyLost } else { Fate::Answered }));
+    hyrax.site().fates =
+        Some(Box::new(
+            move |_| if random.u8(..10) == 0 { Fate::ReplyLost } else { Fate::Answered },
+        ));
     // The shipped backoff would make the unluckiest work take minutes.
     desk.write(
         "state_machines/work.toml",
@@ -48,15 +60,20 @@ fn two_thousand_bags_arrive_once_each_and_validated() {
         wait_until("more works are made", || hyrax.work_count() >= round * BAGS / 12);
         workers[round % 2] = desk.start("worker");
     }
-    // A worker that died between noting a request and sending it leaves a question, which a person answers by looking.
+    // A worker that died between noting a request and sending it leaves a question, which a person
+    // answers by looking.
     let mut asked = 0;
     while desk.sql("SELECT count(*) FROM stepwell.items WHERE status <> 'finished'") != "0" {
         let before = desk.sql("SELECT count(*) FROM stepwell.items WHERE status = 'finished'");
         let news = format!(
-            "SELECT count(*) FILTER (WHERE status = 'finished') > {before} OR bool_or(waits_for = 'decision' OR status = 'failed') FROM stepwell.items"
+            "SELECT count(*) FILTER (WHERE status = 'finished') > {before}
+             OR bool_or(waits_for = 'decision' OR status = 'failed') FROM stepwell.items"
         );
         desk.until(&news, "t");
-        assert_eq!(desk.sql("SELECT key, status_message FROM stepwell.items WHERE status = 'failed'"), "");
+        assert_eq!(
+            desk.sql("SELECT key, status_message FROM stepwell.items WHERE status = 'failed'"),
+            ""
+        );
         for key in desk.sql("SELECT key FROM stepwell.items WHERE waits_for = 'decision'").lines() {
             assert!(
                 !hyrax.site().works.values().any(|work| work.fields["title"][0] == key),
@@ -83,11 +100,21 @@ fn two_thousand_bags_arrive_once_each_and_validated() {
         );
         assert_eq!(
             members,
-            children(n).into_iter().filter(|n| !is_deleted(*n)).map(|n| &works[&*pid(n)].id).collect::<Vec<_>>()
+            children(n)
+                .into_iter()
+                .filter(|n| !is_deleted(*n))
+                .map(|n| &works[&*pid(n)].id)
+                .collect::<Vec<_>>()
         );
         assert_eq!((work.embargo.is_some(), work.visibility == "open"), (n % 7 == 0, n % 7 != 0));
     }
-    assert_eq!(desk.sql("SELECT count(validated_at) FROM stepwell.works"), living.len().to_string());
-    assert_eq!(desk.sql("SELECT count(*) >= 10 FROM stepwell.history WHERE event = 'crashed'"), "t");
+    assert_eq!(
+        desk.sql("SELECT count(validated_at) FROM stepwell.works"),
+        living.len().to_string()
+    );
+    assert_eq!(
+        desk.sql("SELECT count(*) >= 10 FROM stepwell.history WHERE event = 'crashed'"),
+        "t"
+    );
     println!("{} requests; a person was asked {asked} times", site.requests.len());
 }

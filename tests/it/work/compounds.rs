@@ -9,7 +9,10 @@ fn parents_wait_for_a_child_from_another_batch_and_name_it() {
     Export::new("atlas").has(&["shared", "first"]).write(&desk);
     Export::new("album").has(&["shared"]).write(&desk);
     Export::new("first").write(&desk);
-    assert_has(&desk.run("run work bags --batch a").exits(3), "work shared has not been submitted yet");
+    assert_has(
+        &desk.run("run work bags --batch a").exits(3),
+        "work shared has not been submitted yet",
+    );
     let _worker = desk.start("worker");
     write_folder(&desk, "later/shared", &Export::new("shared").files());
     desk.ok("submit work later --batch b");
@@ -37,7 +40,9 @@ fn a_rejected_child_and_a_cycle_are_reported_and_not_waited_for() {
         ("it lacks members that were rejected: deleted", &json!(["kept"]))
     );
     assert_eq!(
-        desk.sql("SELECT string_agg(key, ' ' ORDER BY key) FROM stepwell.items WHERE status = 'failed'"),
+        desk.sql(
+            "SELECT string_agg(key, ' ' ORDER BY key) FROM stepwell.items WHERE status = 'failed'"
+        ),
         "a b c own"
     );
     assert_has(&desk.ok("why work a"), "it is its own member (a → b → c → a)");

@@ -23,7 +23,9 @@ fn a_download_that_cannot_fit_is_put_off() {
     desk.ok(&format!("submit work http://{host}/w.zip"));
     let _worker = desk.start("worker");
     desk.until("SELECT count(*) > 0 FROM stepwell.history WHERE error IS NOT NULL", "t");
-    let first = desk.sql("SELECT event, error FROM stepwell.history WHERE error IS NOT NULL ORDER BY id LIMIT 1");
+    let first = desk.sql(
+        "SELECT event, error FROM stepwell.history WHERE error IS NOT NULL ORDER BY id LIMIT 1",
+    );
     assert_has(&first, "postponed|No space left on device");
 }
 
@@ -34,8 +36,12 @@ fn an_export_that_cannot_be_written_stops_and_leaves_no_zip() {
     Export::new("b").with("content.txt", &"x".repeat(4 << 20)).write(&desk);
     Export::new("c").write(&desk);
     desk.ok("run work bags");
-    let mut cramped = desk.shell("trap '' XFSZ; ulimit -f 2048; exec stepwell works export --bulkrax out/all.zip");
+    let mut cramped = desk
+        .shell("trap '' XFSZ; ulimit -f 2048; exec stepwell works export --bulkrax out/all.zip");
     std::fs::create_dir(desk.path("out")).unwrap();
-    assert_has(&Running::start(&mut cramped).finish().exits(1), "out/all.zip was not written: File too large");
+    assert_has(
+        &Running::start(&mut cramped).finish().exits(1),
+        "out/all.zip was not written: File too large",
+    );
     assert_eq!(names_in(&desk, "out"), [""; 0]);
 }

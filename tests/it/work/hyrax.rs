@@ -24,14 +24,20 @@ fn works_arrive_with_their_fields_embargo_collections_and_members_on_every_kind_
         let (desk, hyrax) = depositing("");
         hyrax.site().flavour = flavour;
         let mapping =
-            "chunk_kb = 1\nfields = { abstract = 'description', extent = '' }\nvisibilities = { uo = 'authenticated' }
+            "chunk_kb = 1\nfields = { abstract = 'description', extent = '' }\nvisibilities = { uo \
+             = 'authenticated' }
             types.Video = { work_type = 'Image', fields = { abstract = 'keyword' } }";
         desk.write("stepwell.toml", hyrax.settings() + mapping);
         let pages: Vec<String> = (1..=12).rev().map(|n| format!("page{n}")).collect();
         pages.iter().for_each(|pid| Export::titled(pid).write(&desk));
-        Export::titled("book").without("content.txt").has(&pages).says("<ons:set> <x:/ns:maps>").zip(&desk);
-        let said =
-            |export: Export| export.says("<dc:abstract> \"Oregon: a history; part 1\"").says("<dc:extent> \"3 m\"");
+        Export::titled("book")
+            .without("content.txt")
+            .has(&pages)
+            .says("<ons:set> <x:/ns:maps>")
+            .zip(&desk);
+        let said = |export: Export| {
+            export.says("<dc:abstract> \"Oregon: a history; part 1\"").says("<dc:extent> \"3 m\"")
+        };
         said(Export::titled("a film"))
             .model("Video")
             .read_by("University-of-Oregon", &embargo("2099-01-31"))
@@ -53,11 +59,17 @@ fn works_arrive_with_their_fields_embargo_collections_and_members_on_every_kind_
             (&*film.path, &*film.visibility, film.embargo),
             ("images", "restricted", Some(("2099-01-31".into(), "authenticated".into())))
         );
-        assert_eq!([&film.fields["keyword"], &long.fields["description"]], [&json!(["Oregon: a history; part 1"]); 2]);
+        assert_eq!(
+            [&film.fields["keyword"], &long.fields["description"]],
+            [&json!(["Oregon: a history; part 1"]); 2]
+        );
         assert_eq!((&*long.visibility, &long.fields["creator"]), ("open", &json!(["Unknown"])));
         assert_eq!(hyrax.members("long"), ["0123456789".repeat(512), String::new()]);
         assert_eq!(desk.sql("SELECT count(validated_at) FROM stepwell.works"), "15");
-        assert_eq!(desk.sql("SELECT repository_id FROM stepwell.works WHERE pid = 'long'"), long.id);
+        assert_eq!(
+            desk.sql("SELECT repository_id FROM stepwell.works WHERE pid = 'long'"),
+            long.id
+        );
         assert_eq!(hyrax.count("POST /users/sign_in"), 1);
     }
 }
@@ -115,13 +127,22 @@ fn where_it_cannot_be_known_whether_a_work_was_made_a_person_is_asked() {
     assert_eq!(hyrax.count(CREATE), 2);
 
     let hidden = hyrax.work("hidden").id;
-    assert_has(&desk.run(&format!("works adopt absent {hidden}")).exits(1), "lacks this pid's marker");
+    assert_has(
+        &desk.run(&format!("works adopt absent {hidden}")).exits(1),
+        "lacks this pid's marker",
+    );
     assert_has(&desk.run("works adopt hidden nonesuch").exits(1), "Hyrax shows no GenericWork");
     desk.ok(&format!("works adopt hidden {hidden}"));
-    assert_has(&desk.run(&format!("works adopt absent {hidden}")).exits(1), "is the work hidden already");
+    assert_has(
+        &desk.run(&format!("works adopt absent {hidden}")).exits(1),
+        "is the work hidden already",
+    );
     desk.ok("decide work absent create");
     desk.ok("run work");
-    assert_eq!([hyrax.members("hidden"), hyrax.members("absent")], [["the scan of hidden"], ["the scan of absent"]]);
+    assert_eq!(
+        [hyrax.members("hidden"), hyrax.members("absent")],
+        [["the scan of hidden"], ["the scan of absent"]]
+    );
 }
 
 #[test]
@@ -142,8 +163,10 @@ fn a_lost_database_finds_its_works_again_and_does_not_take_another_sources() {
 fn a_chunk_that_is_lost_either_way_never_leaves_a_damaged_file() {
     let (desk, hyrax) = depositing("chunk_kb = 1");
     let content: String = (0..1000).map(|n| format!("{n:04}")).collect();
-    for (number, (lost, fate)) in
-        [1, 2, 4].into_iter().flat_map(|lost| [(lost, Fate::ReplyLost), (lost, Fate::NeverArrives)]).enumerate()
+    for (number, (lost, fate)) in [1, 2, 4]
+        .into_iter()
+        .flat_map(|lost| [(lost, Fate::ReplyLost), (lost, Fate::NeverArrives)])
+        .enumerate()
     {
         let pid = format!("w{number}");
         let mut chunks = 0;
@@ -156,7 +179,9 @@ fn a_chunk_that_is_lost_either_way_never_leaves_a_damaged_file() {
         desk.ok(&format!("run work bags/{pid}"));
         assert_eq!(hyrax.members(&pid), [content.as_str()]);
         assert!(
-            fate == Fate::NeverArrives || lost == 1 || hyrax.count("POST /uploads.json") - before <= 5,
+            fate == Fate::NeverArrives
+                || lost == 1
+                || hyrax.count("POST /uploads.json") - before <= 5,
             "it started over"
         );
     }
@@ -168,14 +193,21 @@ fn a_wrong_password_stops_the_step_once_with_advice() {
     desk.write("stepwell.toml", hyrax.settings().replace(PASSWORD, "mistyped-secret"));
     (0..40).for_each(|n| Export::titled(&format!("w{n}")).write(&desk));
     let printed = desk.run("run work bags").exits(3);
-    assert_has(&printed, "does not accept the password of migrator@example.org; correct [hyrax] email and password");
+    assert_has(
+        &printed,
+        "does not accept the password of migrator@example.org; correct [hyrax] email and password",
+    );
     assert_eq!(hyrax.count("POST /users/sign_in"), 1);
     assert_eq!(desk.sql("SELECT state FROM stepwell.pauses"), "upload");
     assert_eq!(desk.sql("SELECT status, count(*) FROM stepwell.items GROUP BY 1"), "ready|40");
     assert_has(&desk.run("doctor").exits(1), "Hyrax: Hyrax does not accept the password");
-    assert!(!(printed + &desk.sql("SELECT h::text FROM stepwell.history h")).contains("mistyped-secret"));
+    assert!(
+        !(printed + &desk.sql("SELECT h::text FROM stepwell.history h"))
+            .contains("mistyped-secret")
+    );
 
-    let by_cookie = format!("{}cookie = '{}'", hyrax.settings().replace(PASSWORD, ""), hyrax.cookie());
+    let by_cookie =
+        format!("{}cookie = '{}'", hyrax.settings().replace(PASSWORD, ""), hyrax.cookie());
     desk.write("stepwell.toml", by_cookie);
     desk.ok("resume work --all");
     desk.ok("run work");
@@ -187,21 +219,28 @@ fn an_ended_session_a_stale_token_and_read_only_mode_cost_no_work() {
     desk.ok("db migrate");
     let _worker = desk.start("worker");
     let troubles: [&dyn Fn(); 4] =
-        [&|| (), &|| hyrax.end_sessions(), &|| hyrax.renew_tokens(), &|| hyrax.site().is_read_only = true];
+        [&|| (), &|| hyrax.end_sessions(), &|| hyrax.renew_tokens(), &|| {
+            hyrax.site().is_read_only = true
+        }];
     for (number, trouble) in troubles.into_iter().enumerate() {
         let pid = format!("w{number}");
         trouble();
         Export::titled(&pid).without("content.txt").has(&["gone"]).write(&desk);
         desk.ok(&format!("submit work bags/{pid}"));
         if hyrax.site().is_read_only {
-            wait_until("it is refused", || desk.column("status_message", &pid).contains("read-only mode"));
+            wait_until("it is refused", || {
+                desk.column("status_message", &pid).contains("read-only mode")
+            });
             hyrax.site().is_read_only = false;
         }
         desk.until_at(&pid, "children|waiting");
         hyrax.work(&pid);
     }
     assert_eq!(hyrax.count("POST /users/sign_in"), 3);
-    assert_eq!(desk.sql("SELECT DISTINCT item_id FROM stepwell.history WHERE event = 'errored'"), "4");
+    assert_eq!(
+        desk.sql("SELECT DISTINCT item_id FROM stepwell.history WHERE event = 'errored'"),
+        "4"
+    );
 }
 
 #[test]
@@ -209,7 +248,10 @@ fn what_hyrax_would_refuse_fails_only_that_work_and_says_why() {
     let (desk, hyrax) = depositing("");
     desk.write(
         "stepwell.toml",
-        hyrax.settings().replace("defaults = { creator = 'Unknown' }", "required = []\nfields.audience = 'visibility'"),
+        hyrax.settings().replace(
+            "defaults = { creator = 'Unknown' }",
+            "required = []\nfields.audience = 'visibility'",
+        ),
     );
     Export::titled("anonymous").write(&desk);
     let by_someone = |pid| Export::titled(pid).says("<dc:creator> \"Someone\"");

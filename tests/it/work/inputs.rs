@@ -6,11 +6,17 @@ fn folders_zips_and_folders_of_them_are_taken_once_each() {
     let desk = Desk::new();
     Export::new("folder").write(&desk);
     Export::new("folder").zip(&desk);
-    let mut from_a_mac: Files =
-        Export::new("mac").files().into_iter().map(|(name, bytes)| (format!("mac/{name}"), bytes)).collect();
+    let mut from_a_mac: Files = Export::new("mac")
+        .files()
+        .into_iter()
+        .map(|(name, bytes)| (format!("mac/{name}"), bytes))
+        .collect();
     from_a_mac.insert("__MACOSX/mac/._bagit.txt".into(), vec![0]);
     desk.write("bags/deeper/mac (1).ZIP", zipped("", &from_a_mac));
-    let from_windows = Export::new("windows").files().into_iter().map(|(name, bytes)| (name.replace('/', "\\"), bytes));
+    let from_windows = Export::new("windows")
+        .files()
+        .into_iter()
+        .map(|(name, bytes)| (name.replace('/', "\\"), bytes));
     desk.write("elsewhere.zip", zipped("", &from_windows.collect()));
     desk.write("bags/notes.txt", "");
 

@@ -27,7 +27,10 @@ fn another_sources_work_with_the_same_pid_and_title_is_neither_updated_nor_close
 
     let second = another_database(&hyrax);
     Export::new("w").with("content.txt", "another scan").write(&second);
-    assert_has(&second.ok("run work bags"), &format!("another source has a work with this pid there: {}", theirs.id));
+    assert_has(
+        &second.ok("run work bags"),
+        &format!("another source has a work with this pid there: {}", theirs.id),
+    );
     let ours = second.sql("SELECT repository_id FROM stepwell.works");
     let works = hyrax.site().works.clone();
     assert_eq!([&works[&theirs.id].visibility, &works[&ours].visibility], ["restricted", "open"]);
@@ -87,9 +90,13 @@ fn in_one_database_a_second_source_does_not_replace_the_firsts_work() {
     let (desk, hyrax) = depositing("source_name = 'maps'");
     ["named", "described"].iter().for_each(|pid| Export::titled(pid).write(&desk));
     desk.ok("run work bags");
-    let description = "<http://other.example.org/ns:described> <http://purl.org/dc/terms/title> \"Another\" .";
+    let description =
+        "<http://other.example.org/ns:described> <http://purl.org/dc/terms/title> \"Another\" .";
     Export::new("described").with("descMetadata.nt", description).read_by("staff", "").write(&desk);
-    assert_has(&desk.run("run work bags").exits(1), "the work with this pid came from example.org/ns:described");
+    assert_has(
+        &desk.run("run work bags").exits(1),
+        "the work with this pid came from example.org/ns:described",
+    );
     assert_eq!(hyrax.work("described").visibility, "open");
 
     desk.write("stepwell.toml", hyrax.settings() + "source_name = 'letters'");

@@ -20,17 +20,30 @@ fn a_bag_becomes_a_work_by_the_shipped_rules() {
     ["page1", "page2"].iter().for_each(|pid| Export::new(pid).write(&desk));
     desk.ok("run work bags");
     let expected = json!({
-        "pid": "w", "model": "Image", "admin_set_id": "admin_set/default", "collection_ids": ["maps"],
+        "pid": "w",
+        "model": "Image",
+        "admin_set_id": "admin_set/default",
+        "collection_ids": ["maps"],
         "visibility": "open", "members": ["page2", "page1"],
         "attributes": {
-            "title": ["A title"], "subject": ["Oregon: a history; part 1", "http://example.org/DurkeeCafé"],
+            "title": ["A title"],
+            "subject": ["Oregon: a history; part 1", "http://example.org/DurkeeCafé"],
             "date_uploaded": "2014-11-04T15:29:57.988Z",
         },
-        "files": [{ "name": "w_content.txt", "size": 13, "checksums": { "sha256": sha256("the scan of w") } }],
+        "files": [
+            {
+                "name": "w_content.txt",
+                "size": 13,
+                "checksums": { "sha256": sha256("the scan of w") }
+            }
+        ],
     });
     assert_eq!(published(&desk, "w"), expected);
     assert_eq!(desk.read("repository/w/w_content.txt"), "the scan of w");
-    assert!(names_in(&desk, ".stepwell/cache").is_empty() && names_in(&desk, "repository/.staging").is_empty());
+    assert!(
+        names_in(&desk, ".stepwell/cache").is_empty()
+            && names_in(&desk, "repository/.staging").is_empty()
+    );
 }
 
 #[test]
@@ -53,7 +66,10 @@ fn verifying_finds_damage_and_a_reset_mends_it() {
     Export::new("w").write(&desk);
     desk.ok("run work bags");
     desk.write("repository/w/w_content.txt", "the scan of x");
-    desk.write("repository/w/work.json", desk.read("repository/w/work.json").replace("A title", "Another"));
+    desk.write(
+        "repository/w/work.json",
+        desk.read("repository/w/work.json").replace("A title", "Another"),
+    );
     desk.ok("reset work w --to verify");
     let printed = desk.run("run work").exits(1);
     assert_has(&printed, "work.json differs in `attributes`");
@@ -78,7 +94,10 @@ fn a_damaged_file_is_never_published_even_when_validation_is_skipped() {
 #[test]
 fn a_work_needs_content_unless_it_has_members() {
     let desk = Desk::new();
-    Export::new("parent").without("content.txt").says("<ons:contents> <http://example.org/ns:child>").write(&desk);
+    Export::new("parent")
+        .without("content.txt")
+        .says("<ons:contents> <http://example.org/ns:child>")
+        .write(&desk);
     Export::new("child").write(&desk);
     Export::new("hollow").without("content.txt").write(&desk);
     assert_has(&desk.run("run work bags").exits(1), "content_file_can_be_nil");
@@ -116,8 +135,14 @@ fn a_thousand_bags_survive_being_killed_again_and_again() {
     assert_eq!(desk.sql("SELECT count(*) > 0 FROM stepwell.history WHERE event = 'crashed'"), "t");
     for pid in &pids {
         assert_eq!(published(&desk, pid)["pid"], **pid);
-        assert_eq!(desk.read(&format!("repository/{pid}/{pid}_content.txt")), format!("the scan of {pid}"));
+        assert_eq!(
+            desk.read(&format!("repository/{pid}/{pid}_content.txt")),
+            format!("the scan of {pid}")
+        );
     }
     assert_eq!(names_in(&desk, "repository").len(), 1001);
-    assert_eq!([names_in(&desk, "repository/.staging"), names_in(&desk, ".stepwell/cache")], [[""; 0]; 2]);
+    assert_eq!(
+        [names_in(&desk, "repository/.staging"), names_in(&desk, ".stepwell/cache")],
+        [[""; 0]; 2]
+    );
 }

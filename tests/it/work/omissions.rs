@@ -15,7 +15,8 @@ const OVERRIDES: &str = "overrides:
 #[test]
 fn every_value_and_file_that_stays_behind_is_named_by_preflight_the_work_and_an_export() {
     let (desk, _hyrax) = depositing(
-        "fields.extent = ''\n[work]\nrules = 'rules'\nskip_unmapped = true\nfunctions.swallow = ['sh', '-c', 'cat >/dev/null; echo null']",
+        "fields.extent = ''\n[work]\nrules = 'rules'\nskip_unmapped = true\nfunctions.swallow = \
+         ['sh', '-c', 'cat >/dev/null; echo null']",
     );
     desk.write("rules/crosswalk_overrides.yml", OVERRIDES);
     let said = [
@@ -35,7 +36,9 @@ fn every_value_and_file_that_stays_behind_is_named_by_preflight_the_work_and_an_
     let export = said.into_iter().fold(Export::new("w"), Export::says);
     let export = export.with("content_2.csv", "1").with("MODS.xml", "<mods/>");
     export.with("DC.xml", "<dc><creator>Someone</creator></dc>").write(&desk);
-    Export::titled("whole").with("DC.xml", "<dc><identifier>ns:whole</identifier></dc>").write(&desk);
+    Export::titled("whole")
+        .with("DC.xml", "<dc><identifier>ns:whole</identifier></dc>")
+        .write(&desk);
 
     let preflight = desk.ok("works preflight bags");
     desk.ok("run work bags");

@@ -7,7 +7,9 @@ use crate::support::{Desk, assert_has};
 
 fn is_readable_by_others(desk: &Desk, pid: &str) -> [bool; 3] {
     let is_open = |name: &str| {
-        desk.path(format!("repository/{pid}/{name}")).metadata().unwrap().permissions().mode() & 0o077 != 0
+        desk.path(format!("repository/{pid}/{name}")).metadata().unwrap().permissions().mode()
+            & 0o077
+            != 0
     };
     ["", "work.json", &format!("{pid}_content.txt")].map(is_open)
 }
@@ -15,8 +17,7 @@ fn is_readable_by_others(desk: &Desk, pid: &str) -> [bool; 3] {
 #[test]
 fn only_read_access_review_and_embargo_decide_even_after_a_broad_reset() {
     let desk = Desk::new();
-    let others =
-        r#"<access type="discover"><group>public</group></access><access type="edit"><group>public</group></access>"#;
+    let others = r#"<access type="discover"><group>public</group></access><access type="edit"><group>public</group></access>"#;
     let cases = [
         ("open", Export::new("w0")),
         ("open", Export::new("w1").read_by("public", &embargo("2001-01-01"))),
@@ -31,7 +32,11 @@ fn only_read_access_review_and_embargo_decide_even_after_a_broad_reset() {
     for _ in 0..2 {
         for (n, (visibility, _)) in cases.iter().enumerate() {
             assert_eq!(published(&desk, &format!("w{n}"))["visibility"], *visibility, "w{n}");
-            assert_eq!(is_readable_by_others(&desk, &format!("w{n}")), [*visibility == "open"; 3], "w{n}");
+            assert_eq!(
+                is_readable_by_others(&desk, &format!("w{n}")),
+                [*visibility == "open"; 3],
+                "w{n}"
+            );
         }
         desk.sql(
             r#"UPDATE stepwell.items SET state = 'persist', env = env || '{"visibility": "open", "embargo": null}'"#,
@@ -44,8 +49,12 @@ fn only_read_access_review_and_embargo_decide_even_after_a_broad_reset() {
 #[test]
 fn a_deleted_work_never_comes_out_whatever_state_it_is_reset_to() {
     let desk = Desk::new();
-    Export::new("ruby").with("workflowMetadata.yml", "---\n:reviewed: true\n:destroyed: 'True'\n").zip(&desk);
-    Export::new("plain").with("workflowMetadata.yml", "reviewed: true\ndestroyed: true").write(&desk);
+    Export::new("ruby")
+        .with("workflowMetadata.yml", "---\n:reviewed: true\n:destroyed: 'True'\n")
+        .zip(&desk);
+    Export::new("plain")
+        .with("workflowMetadata.yml", "reviewed: true\ndestroyed: true")
+        .write(&desk);
     desk.ok("run work bags");
     for state in ["model", "upload", "persist", "verify"] {
         desk.sql(&format!("UPDATE stepwell.items SET state = '{state}'"));
@@ -64,7 +73,10 @@ fn a_published_work_is_taken_down_when_its_new_bag_is_deleted_or_closed() {
     Export::new("closed").read_by("staff", "").says("<x:unmapped> \"so it fails\"").write(&desk);
     desk.run("run work bags").exits(1);
     assert_eq!(names_in(&desk, "repository"), [".staging", ".withdrawn"]);
-    assert_eq!(desk.path("repository/.withdrawn").metadata().unwrap().permissions().mode() & 0o077, 0);
+    assert_eq!(
+        desk.path("repository/.withdrawn").metadata().unwrap().permissions().mode() & 0o077,
+        0
+    );
 }
 
 #[test]
@@ -72,12 +84,25 @@ fn rights_that_cannot_be_read_with_certainty_fail_the_work() {
     let desk = Desk::new();
     let cases = [
         ("not a date", Export::new("w0").read_by("public", &embargo("01/02/2099"))),
-        ("not a date", Export::new("w1").read_by("public", "<embargo><human>until the donor agrees</human></embargo>")),
+        (
+            "not a date",
+            Export::new("w1")
+                .read_by("public", "<embargo><human>until the donor agrees</human></embargo>"),
+        ),
         ("no group", Export::new("w2").with("rightsMetadata.xml", "<rights/>")),
         ("no such file", Export::new("w3").without("rightsMetadata.xml")),
-        ("neither true nor false", Export::new("w4").with("workflowMetadata.yml", "destroyed: perhaps")),
-        ("nest more than", Export::new("w5").read_by("public", &"<a b='/>'><!-- </a> -->".repeat(30_000))),
-        ("workflowMetadata.yml", Export::new("w6").with("workflowMetadata.yml", "destroyed: true\ndestroyed: false")),
+        (
+            "neither true nor false",
+            Export::new("w4").with("workflowMetadata.yml", "destroyed: perhaps"),
+        ),
+        (
+            "nest more than",
+            Export::new("w5").read_by("public", &"<a b='/>'><!-- </a> -->".repeat(30_000)),
+        ),
+        (
+            "workflowMetadata.yml",
+            Export::new("w6").with("workflowMetadata.yml", "destroyed: true\ndestroyed: false"),
+        ),
     ];
     cases.iter().for_each(|(_, export)| export.write(&desk));
     desk.run("run work bags").exits(1);
@@ -94,7 +119,10 @@ fn a_work_that_an_operator_closed_stays_closed_until_they_open_it() {
     desk.ok("run work bags");
     let run_and_expect = |visibility: &str| {
         desk.ok("run work bags");
-        assert_eq!(["flag", "edit"].map(|pid| published(&desk, pid)["visibility"].clone()), [visibility; 2]);
+        assert_eq!(
+            ["flag", "edit"].map(|pid| published(&desk, pid)["visibility"].clone()),
+            [visibility; 2]
+        );
     };
     desk.sql(
         r#"UPDATE stepwell.items SET state = 'persist',
@@ -103,7 +131,9 @@ fn a_work_that_an_operator_closed_stays_closed_until_they_open_it() {
     run_and_expect("restricted");
     desk.sql("UPDATE stepwell.items SET state = 'crosswalk'");
     run_and_expect("restricted");
-    ["flag", "edit"].iter().for_each(|pid| Export::new(pid).says("<dc:subject> \"new\"").write(&desk));
+    ["flag", "edit"]
+        .iter()
+        .for_each(|pid| Export::new(pid).says("<dc:subject> \"new\"").write(&desk));
     run_and_expect("restricted");
     desk.sql(r#"UPDATE stepwell.items SET state = 'visibility', env = env || '{"closed": false}'"#);
     run_and_expect("open");
@@ -114,11 +144,13 @@ const RESTRICTION: &str = "<http://data.archiveshub.ac.uk/def/accessRestrictions
 #[test]
 fn a_work_is_taken_down_even_if_its_new_bag_gets_no_further_but_not_for_mere_damage() {
     let desk = Desk::new();
-    ["invalid", "reset", "restricted", "rotten"].iter().for_each(|pid| Export::new(pid).write(&desk));
-    desk.ok("run work bags");
-    ["invalid", "reset"]
+    ["invalid", "reset", "restricted", "rotten"]
         .iter()
-        .for_each(|pid| Export::new(pid).with("workflowMetadata.yml", "destroyed: true").write(&desk));
+        .for_each(|pid| Export::new(pid).write(&desk));
+    desk.ok("run work bags");
+    ["invalid", "reset"].iter().for_each(|pid| {
+        Export::new(pid).with("workflowMetadata.yml", "destroyed: true").write(&desk)
+    });
     desk.write("bags/invalid/data/.DS_Store", "");
     Export::new("restricted").says(RESTRICTION).write(&desk);
     desk.write("bags/rotten/data/rotten_rightsMetadata.xml", "rot");
@@ -139,7 +171,9 @@ fn neither_a_skipped_restriction_nor_a_misnamed_workflow_file_lets_a_work_out() 
         .with("workflowMetadata.yaml", "destroyed: true")
         .write(&desk);
     let printed = desk.run("run work bags").exits(1);
-    ["has access restrictions", "correct that name"].iter().for_each(|part| assert_has(&printed, part));
+    ["has access restrictions", "correct that name"]
+        .iter()
+        .for_each(|part| assert_has(&printed, part));
     assert!(!desk.path("repository").exists());
 }
 

@@ -22,7 +22,10 @@ fn a_file_that_never_arrives_is_not_validated_and_a_reset_sends_it_again() {
     let (desk, hyrax) = depositing(AT_ONCE);
     hyrax.site().loses_files = true;
     Export::titled("w").write(&desk);
-    assert_has(&desk.run("run work bags").exits(1), "w_content.txt is attached, but cannot be downloaded");
+    assert_has(
+        &desk.run("run work bags").exits(1),
+        "w_content.txt is attached, but cannot be downloaded",
+    );
     assert_eq!(desk.at("w"), "verify|failed");
     hyrax.site().loses_files = false;
     desk.ok("reset work w --to upload");
@@ -79,8 +82,16 @@ fn a_recheck_finds_each_kind_of_change_without_the_bags() {
                 |work| work.collections.clear(),
                 "collections lacks \"maps\"",
             ),
-            (Export::titled("shuffled").has(&["sound", "field"]), |work| work.members.reverse(), "another order"),
-            (Export::titled("shuffled2").has(&["field"]), |_| (), "its member field is not validated"),
+            (
+                Export::titled("shuffled").has(&["sound", "field"]),
+                |work| work.members.reverse(),
+                "another order",
+            ),
+            (
+                Export::titled("shuffled2").has(&["field"]),
+                |_| (),
+                "its member field is not validated",
+            ),
         ];
         changes.iter().for_each(|(export, ..)| export.write(&desk));
         ["sound", "rotten"].iter().for_each(|pid| Export::titled(pid).write(&desk));
@@ -93,7 +104,11 @@ fn a_recheck_finds_each_kind_of_change_without_the_bags() {
             change(hyrax.site().works.get_mut(&id).unwrap());
         }
         let [rotten, leaky] = ["rotten", "leaky"].map(|title| hyrax.work(title).members[0].clone());
-        std::fs::write(&**hyrax.site().file_sets[&rotten].content.as_ref().unwrap(), "the scan of rotteN").unwrap();
+        std::fs::write(
+            &**hyrax.site().file_sets[&rotten].content.as_ref().unwrap(),
+            "the scan of rotteN",
+        )
+        .unwrap();
         hyrax.site().file_sets.get_mut(&leaky).unwrap().visibility = "open".into();
         desk.write("stepwell.toml", hyrax.settings() + "[work]\nvalidation_deadline = '0s'");
         desk.run("works recheck").exits(1);
@@ -102,7 +117,10 @@ fn a_recheck_finds_each_kind_of_change_without_the_bags() {
         }
         assert_has(&differences(&desk, "rotten"), "has another checksum");
         assert_has(&differences(&desk, "leaky"), "the public can download");
-        assert_eq!(desk.sql("SELECT pid FROM stepwell.works WHERE validated_at IS NOT NULL"), "sound");
+        assert_eq!(
+            desk.sql("SELECT pid FROM stepwell.works WHERE validated_at IS NOT NULL"),
+            "sound"
+        );
     }
 }
 
@@ -114,12 +132,18 @@ fn the_daily_schedule_checks_what_is_not_validated_and_the_deadline_fails_it() {
     desk.ok("db migrate");
     desk.ok("submit work bags");
     let _worker = desk.start("worker");
-    desk.until("SELECT count(*) FROM stepwell.works WHERE differences = '{\"the public cannot see it; it may await review in Hyrax\"}'", "2");
-    let asleep = "SELECT count(*) FROM stepwell.items WHERE state = 'verify' AND run_at > now() + interval '1 day'";
+    desk.until(
+        "SELECT count(*) FROM stepwell.works WHERE differences = '{\"the public cannot see \
+        it; it may await review in Hyrax\"}'",
+        "2",
+    );
+    let asleep = "SELECT count(*) FROM stepwell.items WHERE state = 'verify'
+        AND run_at > now() + interval '1 day'";
     // A check that is under way must not write the old time back.
     let age = |days| {
         desk.sql(&format!(
-            "UPDATE stepwell.works SET unvalidated_since = now() - interval '{days} days', revision = revision + 1"
+            "UPDATE stepwell.works SET unvalidated_since = now() - interval '{days} days',
+             revision = revision + 1"
         ))
     };
     age(1);
@@ -131,7 +155,10 @@ fn the_daily_schedule_checks_what_is_not_validated_and_the_deadline_fails_it() {
         hyrax.site().works.get_mut(&id).unwrap().awaits_review = false;
     };
     let next_night = || {
-        desk.sql("DELETE FROM stepwell.items WHERE machine = 'work_validation'; UPDATE stepwell.schedules SET fired_until = now() - interval '1 day'")
+        desk.sql(
+            "DELETE FROM stepwell.items WHERE machine = 'work_validation';
+            UPDATE stepwell.schedules SET fired_until = now() - interval '1 day'",
+        )
     };
     approve("approved");
     age(8);

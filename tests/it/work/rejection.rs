@@ -19,9 +19,14 @@ fn a_work_that_is_set_to_rejected_by_any_way_is_closed_without_its_bag() {
     desk.ok("cancel work cancelled");
     desk.ok("redact work redacted");
 
-    desk.sql("UPDATE stepwell.items SET state = 'rejected' WHERE key IN ('sql', 'cancelled', 'redacted')");
+    desk.sql(
+        "UPDATE stepwell.items SET state = 'rejected' WHERE key IN ('sql', 'cancelled',
+        'redacted')",
+    );
     desk.sql("DELETE FROM stepwell.items WHERE key = 'pruned'");
-    desk.sql("INSERT INTO stepwell.items (machine, key, state) VALUES ('work', 'pruned', 'rejected')");
+    desk.sql(
+        "INSERT INTO stepwell.items (machine, key, state) VALUES ('work', 'pruned', 'rejected')",
+    );
     desk.ok("reset work cli --to rejected");
     let console = Console::start(&desk, "--no-worker");
     let mut operator = console.user("operator");
@@ -38,7 +43,9 @@ fn a_work_that_is_set_to_rejected_by_any_way_is_closed_without_its_bag() {
     assert_eq!(names_in(&desk, "staged/sql"), [""; 0]);
     assert_has(&desk.ok("why work console"), "it was rejected by operator");
     assert_eq!(
-        desk.sql("SELECT state, sum(count) FROM stepwell.counts() WHERE count <> 0 GROUP BY 1 ORDER BY 1"),
+        desk.sql(
+            "SELECT state, sum(count) FROM stepwell.counts() WHERE count <> 0 GROUP BY 1 ORDER BY 1"
+        ),
         "done|1\nrejected|7"
     );
 }
@@ -61,7 +68,10 @@ fn a_rejection_outlasts_resets_and_new_bags_until_it_is_taken_back() {
     assert_eq!(names_in(&desk, "repository"), [".staging", ".withdrawn"]);
 
     desk.ok("works readmit deposited failed");
-    assert_eq!(["deposited", "failed"].map(|pid| published(&desk, pid)["visibility"].clone()), ["open"; 2]);
+    assert_eq!(
+        ["deposited", "failed"].map(|pid| published(&desk, pid)["visibility"].clone()),
+        ["open"; 2]
+    );
     assert_has(&desk.run("works readmit failed").exits(1), "nobody has set failed to rejected");
 }
 
@@ -84,15 +94,21 @@ fn in_hyrax_it_is_closed_with_its_files_its_embargo_and_its_trial_copy() {
     desk.write("stepwell.toml", hyrax.settings());
     desk.ok("retry work");
     desk.ok("run work");
-    assert!(hyrax.site().works.values().all(|work| work.visibility == "restricted" && work.embargo.is_none()));
+    assert!(
+        hyrax
+            .site()
+            .works
+            .values()
+            .all(|work| work.visibility == "restricted" && work.embargo.is_none())
+    );
     assert!(hyrax.site().file_sets.values().all(|set| set.visibility == "restricted"));
 }
 
 #[test]
 fn a_step_of_your_own_that_rejects_a_work_closes_it_and_judges_the_next_version_anew() {
     let (desk, hyrax) = depositing("");
-    let review =
-        "[[step]]\nname = 'review'\napproval = ['keep', 'reject']\non = { reject = 'rejected' }\nnext = 'done'";
+    let review = "[[step]]\nname = 'review'\napproval = ['keep', 'reject']\non = { reject = \
+        'rejected' }\nnext = 'done'";
     let machine = desk.ok("machines show work").replace("next = \"done\"", "next = \"review\"");
     desk.write("state_machines/work.toml", format!("{machine}\n{review}"));
     Export::titled("w").write(&desk);
@@ -122,11 +138,17 @@ fn a_cancel_says_that_it_takes_nothing_down() {
     let asked = operator.get(&format!("/act?action=cancel&id={}", desk.column("id", "console")));
     operator.confirm(asked.says(200, NOTE), &[]).says(200, NOTE);
     let key = desk.run("users api-key operator").stdout;
-    let (_, reply) =
-        console.api(key.trim(), "/changes", json!({ "action": "cancel", "machine": "work", "keys": ["api"] }));
+    let (_, reply) = console.api(
+        key.trim(),
+        "/changes",
+        json!({ "action": "cancel", "machine": "work", "keys": ["api"] }),
+    );
     assert_has(reply["note"].as_str().unwrap(), NOTE);
     for pid in parents {
-        assert_has(&desk.ok(&format!("why work {pid}")), "what it has in the folder repository stays there");
+        assert_has(
+            &desk.ok(&format!("why work {pid}")),
+            "what it has in the folder repository stays there",
+        );
         assert_eq!(published(&desk, pid)["visibility"], "open");
     }
 }

@@ -17,8 +17,12 @@ fn zipped_and_unzipped_bags_come_from_s3_and_their_originals_are_staged_there() 
     let desk = Desk::new();
     let Some(s3) = S3::start(&desk) else { return };
     desk.write("stepwell.toml", format!("{}[work]\nstaging = 's3://archive/staged'", s3.settings));
-    let unzipped =
-        |export: Export| export.files().into_iter().map(|(name, bytes)| (format!("in/1962/renamed + é/{name}"), bytes));
+    let unzipped = |export: Export| {
+        export
+            .files()
+            .into_iter()
+            .map(|(name, bytes)| (format!("in/1962/renamed + é/{name}"), bytes))
+    };
     s3.put(unzipped(Export::new("loose").with("content.zip", "not a bag")));
     s3.put([
         ("in/packed.ZIP".into(), zipped("wrapper/", &Export::new("packed").files())),
@@ -42,7 +46,9 @@ fn zipped_and_unzipped_bags_come_from_s3_and_their_originals_are_staged_there() 
     );
     assert_eq!((s3.keys("staged/loose").len(), s3.keys("staged/packed").len()), (2, 0));
 
-    let printed = desk.run("submit work s3://archive/empty s3://absent/x s3://archive/a/../b ftp://x").exits(1);
+    let printed = desk
+        .run("submit work s3://archive/empty s3://absent/x s3://archive/a/../b ftp://x")
+        .exits(1);
     ["holds no bag", "no such bucket", "S3 address cannot be read", "ftp:// is not supported"]
         .iter()
         .for_each(|part| assert_has(&printed, part));
@@ -72,9 +78,14 @@ fn a_bag_comes_from_a_url_and_is_staged_to_a_folder() {
         desk.ok(&format!("run work http://{host}/w.zip"));
         let staged = format!("{}-w_content.txt", &sha256(content)[..16]);
         assert_eq!(names_in(&desk, "staged/w"), [&staged, "notes.txt"]);
-        assert_eq!([desk.read("repository/w/w_content.txt"), desk.read(&format!("staged/w/{staged}"))], [content; 2]);
+        assert_eq!(
+            [desk.read("repository/w/w_content.txt"), desk.read(&format!("staged/w/{staged}"))],
+            [content; 2]
+        );
     }
-    let printed = desk.run(&format!("submit work http://{host}/gone.zip http://me:hunter2@{host}/w.zip")).exits(1);
+    let printed = desk
+        .run(&format!("submit work http://{host}/gone.zip http://me:hunter2@{host}/w.zip"))
+        .exits(1);
     assert!(
         printed.contains("there is nothing at")
             && printed.contains("with a user or password")
@@ -88,10 +99,15 @@ fn a_bag_comes_from_a_url_and_is_staged_to_a_folder() {
 fn an_original_larger_than_the_memory_allowed_passes_from_s3_through_staging_into_hyrax() {
     let (desk, hyrax) = depositing("");
     let Some(s3) = S3::start(&desk) else { return };
-    desk.write("stepwell.toml", format!("{}{}[work]\nstaging = 's3://archive/staged'", hyrax.settings(), s3.settings));
-    let megabytes: u64 = std::env::var("STEPWELL_TEST_ORIGINAL_MB").map_or(256, |text| text.parse().unwrap());
+    desk.write(
+        "stepwell.toml",
+        format!("{}{}[work]\nstaging = 's3://archive/staged'", hyrax.settings(), s3.settings),
+    );
+    let megabytes: u64 =
+        std::env::var("STEPWELL_TEST_ORIGINAL_MB").map_or(256, |text| text.parse().unwrap());
     let md5 = |bytes: &mut dyn Read| {
-        digest::copy(bytes, &mut std::io::sink(), [Algorithm::Md5], &Default::default()).unwrap()[&Algorithm::Md5]
+        digest::copy(bytes, &mut std::io::sink(), [Algorithm::Md5], &Default::default()).unwrap()
+            [&Algorithm::Md5]
             .clone()
     };
     let mut files = Export::titled("w").without("content.txt").files();
@@ -101,7 +117,10 @@ fn an_original_larger_than_the_memory_allowed_passes_from_s3_through_staging_int
         .filter(|(name, _)| name.starts_with("data/"))
         .map(|(name, bytes)| format!("{}  {name}\n", md5(&mut &bytes[..])));
     let manifest: String = small
-        .chain([format!("{}  data/w_content.mov\n", md5(&mut std::io::repeat(7).take(megabytes << 20)))])
+        .chain([format!(
+            "{}  data/w_content.mov\n",
+            md5(&mut std::io::repeat(7).take(megabytes << 20))
+        )])
         .collect();
     s3.put(
         files
@@ -110,8 +129,10 @@ fn an_original_larger_than_the_memory_allowed_passes_from_s3_through_staging_int
             .map(|(name, bytes)| (format!("in/w/{name}"), bytes)),
     );
     desk.runtime.block_on(async {
-        let mut writer =
-            object_store::buffered::BufWriter::new(Arc::new(s3.bucket.clone()), "in/w/data/w_content.mov".into());
+        let mut writer = object_store::buffered::BufWriter::new(
+            Arc::new(s3.bucket.clone()),
+            "in/w/data/w_content.mov".into(),
+        );
         for _ in 0..megabytes {
             writer.put(vec![7; 1 << 20].into()).await.unwrap();
         }
@@ -122,7 +143,10 @@ fn an_original_larger_than_the_memory_allowed_passes_from_s3_through_staging_int
     desk.ok("submit work s3://archive/in");
     let worker = desk.start("worker");
     for state in ["upload", "verify", "done"] {
-        desk.until(&format!("SELECT count(*) > 0 FROM stepwell.history WHERE to_state = '{state}'"), "t");
+        desk.until(
+            &format!("SELECT count(*) > 0 FROM stepwell.history WHERE to_state = '{state}'"),
+            "t",
+        );
     }
     let status = std::fs::read_to_string(format!("/proc/{}/status", worker.pid())).unwrap();
     let peak_mb = between(&status, "VmHWM:", "kB").trim().parse::<u64>().unwrap() >> 10;

@@ -55,7 +55,10 @@ fn what_people_have_said_of_a_work_outlasts_its_item_and_its_env() {
 
     desk.ok("redact work redacted");
     for pid in ["closed", "redacted", "replaced"] {
-        desk.sql(&format!("SELECT stepwell.submit('work', '{pid}', '{}')", json!({ "path": format!("bags/{pid}") })));
+        desk.sql(&format!(
+            "SELECT stepwell.submit('work', '{pid}', '{}')",
+            json!({ "path": format!("bags/{pid}") })
+        ));
     }
     desk.ok("run work");
     assert_closed();
@@ -88,7 +91,10 @@ fn nothing_stops_a_rejected_work_short_of_being_closed() {
     assert_eq!(pids.map(|pid| desk.at(pid)), ["rejected|finished"; 5]);
     assert_eq!(names_in(&desk, "repository"), [".staging", ".withdrawn"]);
     assert_eq!(desk.column("env ? 'attributes'", "redacted"), "f");
-    assert_eq!(desk.sql("SELECT state, sum(count) FROM stepwell.counts() WHERE count <> 0 GROUP BY 1"), "rejected|5");
+    assert_eq!(
+        desk.sql("SELECT state, sum(count) FROM stepwell.counts() WHERE count <> 0 GROUP BY 1"),
+        "rejected|5"
+    );
 }
 
 #[test]

@@ -10,7 +10,8 @@ const CROSSWALK: &str = "crosswalk:
   - { property: digitized, predicate: 'x:digitized', multiple: false, function: datetime_data }
   - { property: overridden, predicate: 'x:rights' }
   - { property: size, predicate: 'x:size' }
-  - { property: set, predicate: 'http://opaquenamespace.org/ns/set', multiple: true, function: full_size_hack }
+  - { property: set, predicate: 'http://opaquenamespace.org/ns/set', multiple: true, \
+  function: full_size_hack }
   - { property: primary_set, predicate: 'http://opaquenamespace.org/ns/primarySet' }
   - { property: note, predicate: 'x:note', function: log_info }
   - { property: nothing, predicate: 'x:nil', function: return_nil }
@@ -31,12 +32,16 @@ fn every_function_and_layer_of_the_rules_works() {
         "rules/crosswalk_overrides.yml",
         "\u{FEFF}overrides:\r\n  - predicate: x:rights\r\n    property: rights\r\n",
     );
-    desk.write("rules/Crosswalk_Video.yaml", "crosswalk: [{ property: duration, predicate: 'x:size' }]");
+    desk.write(
+        "rules/Crosswalk_Video.yaml",
+        "crosswalk: [{ property: duration, predicate: 'x:size' }]",
+    );
     desk.write(
         "rules/crosswalk_admin_sets.yml",
         "primary_set_crosswalk:
            - { primary_set: maps, admin_set_id: cartography, full_size_download: 1 }
-           - { primary_set: donors, admin_set_id: special, full_size_download: false }\ninstitution_crosswalk:
+           - { primary_set: donors, admin_set_id: special, full_size_download: false \
+           }\ninstitution_crosswalk:
            - { institution_uri: 'http://example.org/u', admin_set_id: university }",
     );
     let said = [
@@ -52,19 +57,31 @@ fn every_function_and_layer_of_the_rules_works() {
         "<x:ignored> \"1\"",
     ];
     said.into_iter().fold(Export::new("image"), Export::says).write(&desk);
-    Export::new("video").model("Video").says("<x:size> \"3\"").says("<ons:primarySet> <x:/ns:donors>").write(&desk);
+    Export::new("video")
+        .model("Video")
+        .says("<x:size> \"3\"")
+        .says("<ons:primarySet> <x:/ns:donors>")
+        .write(&desk);
     Export::new("lost").says("<ons:primarySet> <x:/ns:other>").write(&desk);
     assert_has(&desk.run("run work bags").exits(1), "the primary set `other` is not in");
 
     let image = published(&desk, "image");
     let attributes = json!({
-        "title": ["A title"], "owner_attributes": [{ "id": "http://example.org/o", "_destroy": 0 }], "rights": "free",
+        "title": ["A title"],
+        "owner_attributes": [{ "id": "http://example.org/o", "_destroy": 0 }],
+        "rights": "free",
         "digitized": "2014-10-28T00:00:00+00:00", "size": "3", "full_size_download_allowed": 0,
     });
     assert_eq!(image["attributes"], attributes);
-    assert_eq!((&image["admin_set_id"], &image["collection_ids"]), (&json!("cartography"), &json!(["donors", "maps"])));
+    assert_eq!(
+        (&image["admin_set_id"], &image["collection_ids"]),
+        (&json!("cartography"), &json!(["donors", "maps"]))
+    );
     assert_eq!(desk.json("show work image")["env"]["info"][0]["value"], "seen");
-    assert_eq!(published(&desk, "video")["attributes"], json!({ "title": ["A title"], "duration": "3" }));
+    assert_eq!(
+        published(&desk, "video")["attributes"],
+        json!({ "title": ["A title"], "duration": "3" })
+    );
 }
 
 fn defective() -> Export {
@@ -81,12 +98,16 @@ fn all_defects_are_listed_and_a_running_worker_picks_up_the_fix() {
     desk.ok("submit work bags");
     desk.until_at("w", "crosswalk|failed");
     let why = desk.ok("why work w");
-    for defect in
-        ["3 defects", "<x:new> is not in the crosswalk", "text where a URI belongs", "`identifier` has no value"]
-    {
+    for defect in [
+        "3 defects",
+        "<x:new> is not in the crosswalk",
+        "text where a URI belongs",
+        "`identifier` has no value",
+    ] {
         assert_has(&why, defect);
     }
-    let fix = "overrides: [{ predicate: 'x:new', property: identifier }, { predicate: 'x:owner', property: owner }]";
+    let fix = "overrides: [{ predicate: 'x:new', property: identifier }, { predicate: 'x:owner', \
+        property: owner }]";
     desk.write("rules/crosswalk_overrides.yml", fix);
     desk.sql("UPDATE stepwell.items SET status = 'ready' WHERE status = 'failed'");
     desk.until_at("w", "done|finished");
@@ -98,7 +119,10 @@ fn skip_unmapped_records_and_drops() {
     defective().write(&desk);
     desk.ok("run work bags");
     assert_eq!(published(&desk, "w")["attributes"], json!({ "title": ["A title"] }));
-    assert_eq!(desk.column("jsonb_path_query_array(env, '$.skipped.value')", "w"), r#"["1", "The sports office"]"#);
+    assert_eq!(
+        desk.column("jsonb_path_query_array(env, '$.skipped.value')", "w"),
+        r#"["1", "The sports office"]"#
+    );
 }
 
 #[test]

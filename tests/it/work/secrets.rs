@@ -25,10 +25,13 @@ impl Shelf {
         let answer = async move |uri: Uri| {
             let pid = uri.path().rsplit('/').next().unwrap().split('.').next().unwrap();
             match pid {
-                _ if !uri.to_string().contains(*wanted.lock().unwrap()) => StatusCode::FORBIDDEN.into_response(),
+                _ if !uri.to_string().contains(*wanted.lock().unwrap()) => {
+                    StatusCode::FORBIDDEN.into_response()
+                }
                 "gone" => StatusCode::NOT_FOUND.into_response(),
                 "torn" => "no zip file".into_response(),
-                _ => ([(header::ETAG, "\"1\"")], zipped("", &Export::new(pid).files())).into_response(),
+                _ => ([(header::ETAG, "\"1\"")], zipped("", &Export::new(pid).files()))
+                    .into_response(),
             }
         };
         let listener = desk.runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
@@ -42,7 +45,8 @@ impl Shelf {
 pub fn all_that_operators_see(desk: &Desk) -> String {
     desk.sql(&std::fs::read_to_string(own_file("ops/operator.sql")).unwrap());
     desk.sql(
-        "SELECT query_to_xml(format('SELECT t::text FROM stepwell.%I t', relname), false, false, '') FROM pg_class
+        "SELECT query_to_xml(format('SELECT t::text FROM stepwell.%I t', relname), false, false,
+         '') FROM pg_class
          WHERE relnamespace = 'stepwell'::regnamespace AND relkind = 'r'
              AND has_table_privilege('stepwell_operator', oid, 'SELECT')",
     )
@@ -54,11 +58,17 @@ fn it_is_in_no_row_message_log_or_page_wherever_in_the_url_it_stands() {
     desk.write("stepwell.toml", "[log]\nlevel = 'debug'");
     let shelf = Shelf::start(&desk, "hunter2");
     let url = &shelf.url;
-    let good = format!("{url}/query.zip?sig=hunter2 {url}/s/hunter2/path.zip {url}/session.zip;id=hunter2");
-    let bad = format!("{url}/gone.zip?hunter2 {url}/torn.zip?hunter2 {url}/denied.zip?hunter1 {url}/get/hunter2");
+    let good = format!(
+        "{url}/query.zip?sig=hunter2 {url}/s/hunter2/path.zip {url}/session.zip;id=hunter2"
+    );
+    let bad = format!(
+        "{url}/gone.zip?hunter2 {url}/torn.zip?hunter2 {url}/denied.zip?hunter1 {url}/get/hunter2"
+    );
     let mut shown = desk.run(&format!("works preflight {good} {bad}")).exits(1);
     shown += &desk.run(&format!("run work {good} {bad}")).exits(1);
-    desk.sql(&format!(r#"SELECT stepwell.submit('work', 'sql', '{{"path": "{url}/sql.zip?sig=hunter2"}}')"#));
+    desk.sql(&format!(
+        r#"SELECT stepwell.submit('work', 'sql', '{{"path": "{url}/sql.zip?sig=hunter2"}}')"#
+    ));
     shown += &desk.run("run work").exits(1);
     assert_eq!(names_in(&desk, "repository"), [".staging", "path", "query", "session", "sql"]);
     assert_eq!(desk.column("env ->> 'path'", "path"), format!("{url}/[secret]/path.zip"));
@@ -68,7 +78,10 @@ fn it_is_in_no_row_message_log_or_page_wherever_in_the_url_it_stands() {
     *shelf.valid.lock().unwrap() = "hunter3";
     desk.ok("reset work query --to validate");
     shown += &desk.run("run work").exits(1);
-    assert_has(&desk.column("status_message", "query"), "/query.zip?[secret]: the server answered 403");
+    assert_has(
+        &desk.column("status_message", "query"),
+        "/query.zip?[secret]: the server answered 403",
+    );
     let console = Console::start(&desk, "--no-worker");
     let mut admin = console.user("admin");
     let key = desk.run("users api-key admin").stdout;
@@ -84,7 +97,8 @@ fn it_is_in_no_row_message_log_or_page_wherever_in_the_url_it_stands() {
 fn a_renewed_link_takes_over_and_a_link_goes_with_its_item() {
     let desk = Desk::new();
     let shelf = Shelf::start(&desk, "first");
-    let run = |word: &str| desk.ok(&format!("run work {0}/a.zip?{word} {0}/b.zip?{word}", shelf.url));
+    let run =
+        |word: &str| desk.ok(&format!("run work {0}/a.zip?{word} {0}/b.zip?{word}", shelf.url));
     run("first");
     *shelf.valid.lock().unwrap() = "second";
     desk.ok("reset work a --to validate");

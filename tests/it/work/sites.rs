@@ -25,9 +25,14 @@ fn membership_models_and_visibility_follow_the_settings_and_each_work_types_own(
     let desk = Desk::new();
     desk.write("stepwell.toml", documented("[work.site]"));
     let filed = |export: Export| {
-        export.says("<dc:isPartOf> <x:/ns:maps>").says("<dc:rights> <http://rightsstatements.org/vocab/InC/1.0/>")
+        export
+            .says("<dc:isPartOf> <x:/ns:maps>")
+            .says("<dc:rights> <http://rightsstatements.org/vocab/InC/1.0/>")
     };
-    filed(Export::new("image")).read_by("registered", "").says("<dc:hasPart> <x:/ns:thesis>").write(&desk);
+    filed(Export::new("image"))
+        .read_by("registered", "")
+        .says("<dc:hasPart> <x:/ns:thesis>")
+        .write(&desk);
     filed(Export::new("thesis")).model("ETD").write(&desk);
     filed(Export::new("other")).model("Sculpture").write(&desk);
     Export::new("unlisted").says("<dc:rights> \"All mine\"").write(&desk);
@@ -43,7 +48,10 @@ fn membership_models_and_visibility_follow_the_settings_and_each_work_types_own(
         json!(shown("image")),
         json!(["Image", "authenticated", "admin_set/default", ["8k71nh08w"], ["thesis"]])
     );
-    assert_eq!(json!(shown("thesis")), json!(["Thesis", "authenticated", "theses", ["8k71nh08w"], []]));
+    assert_eq!(
+        json!(shown("thesis")),
+        json!(["Thesis", "authenticated", "theses", ["8k71nh08w"], []])
+    );
     assert_eq!(json!(shown("other")[..2]), json!(["Generic", "open"]));
 
     desk.write("stepwell.toml", documented("[work.site]").replace("types.Thesis", "types.Thesus"));
@@ -53,18 +61,30 @@ fn membership_models_and_visibility_follow_the_settings_and_each_work_types_own(
 #[test]
 fn the_manuals_crosswalk_function_and_replaced_step_work() {
     let desk = Desk::new();
-    desk.write("stepwell.toml", format!("[work]\nrules = 'rules'\n{}", documented("[work.functions]")));
+    desk.write(
+        "stepwell.toml",
+        format!("[work]\nrules = 'rules'\n{}", documented("[work.functions]")),
+    );
     desk.write("rules/crosswalk_overrides.yml", documented("function: split"));
     desk.script("split.py", &std::fs::read_to_string(own_file("examples/split.py")).unwrap());
     assert_eq!(documented("def main"), desk.read("split.py"));
     let machine = desk.ok("machines show work");
     desk.write(
         "state_machines/work.toml",
-        machine.replace("[[step]]\nname = \"model\"\naction = \"work.model\"\n", &documented("name = \"model\"")),
+        machine.replace(
+            "[[step]]\nname = \"model\"\naction = \"work.model\"\n",
+            &documented("name = \"model\""),
+        ),
     );
     Export::new("map-1").says("<dc:subject> \"harbours; tides\"").write(&desk);
     Export::new("blank").says("<dc:subject> \";\"").write(&desk);
-    assert_has(&desk.run("run work bags").exits(1), "was refused by `split` (it holds no word): \";\"");
+    assert_has(
+        &desk.run("run work bags").exits(1),
+        "was refused by `split` (it holds no word): \";\"",
+    );
     let work = published(&desk, "map-1");
-    assert_eq!((&work["model"], &work["attributes"]["keyword"]), (&json!("Map"), &json!(["harbours", "tides"])));
+    assert_eq!(
+        (&work["model"], &work["attributes"]["keyword"]),
+        (&json!("Map"), &json!(["harbours", "tides"]))
+    );
 }

@@ -14,7 +14,9 @@ fn without_sources_they_reach_nothing() {
     desk.ok("db migrate");
     let console = Console::start(&desk, "--no-worker");
     let path = desk.path("bags").display().to_string();
-    let reply = console.user("operator").upload("/submit", &[("machine", b"work"), ("inputs", path.as_bytes())]);
+    let reply = console
+        .user("operator")
+        .upload("/submit", &[("machine", b"work"), ("inputs", path.as_bytes())]);
     reply.says(400, "must lie in one of [work] sources, and there are none");
     assert_eq!(desk.sql("SELECT count(*) FROM stepwell.items"), "0");
 }
@@ -32,7 +34,9 @@ fn no_path_link_or_url_leads_out_of_them() {
     desk.ok("users add robot --role operator");
     let key = desk.run("users api-key robot").stdout;
     let console = Console::start(&desk, "--no-worker");
-    let submit = |input: &str| console.api(key.trim(), "/items", json!({ "machine": "work", "inputs": [input] }));
+    let submit = |input: &str| {
+        console.api(key.trim(), "/items", json!({ "machine": "work", "inputs": [input] }))
+    };
     let here = |path: &str| desk.path(path).display().to_string();
 
     let outside = "does not lie in one of [work] sources";

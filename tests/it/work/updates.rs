@@ -42,21 +42,33 @@ fn a_work_that_is_closed_or_deleted_at_the_source_is_closed_with_its_files() {
     Export::titled("embargoed").read_by("public", &embargo("2099-01-01")).write(&desk);
     Export::titled("never").with("workflowMetadata.yml", "destroyed: true").write(&desk);
     desk.ok("run work bags");
-    assert_eq!((hyrax.work_count(), hyrax.work("embargoed").visibility.as_str()), (4, "restricted"));
+    assert_eq!(
+        (hyrax.work_count(), hyrax.work("embargoed").visibility.as_str()),
+        (4, "restricted")
+    );
 
     Export::titled("closed").read_by("staff", "").write(&desk);
-    ["deleted", "invalid", "embargoed"]
-        .iter()
-        .for_each(|pid| Export::titled(pid).with("workflowMetadata.yml", "destroyed: true").write(&desk));
+    ["deleted", "invalid", "embargoed"].iter().for_each(|pid| {
+        Export::titled(pid).with("workflowMetadata.yml", "destroyed: true").write(&desk)
+    });
     desk.write("bags/invalid/data/stray", "");
     desk.run("run work bags").exits(1);
-    assert!(hyrax.site().works.values().all(|work| work.visibility == "restricted" && work.embargo.is_none()));
+    assert!(
+        hyrax
+            .site()
+            .works
+            .values()
+            .all(|work| work.visibility == "restricted" && work.embargo.is_none())
+    );
     assert!(hyrax.site().file_sets.values().all(|set| set.visibility == "restricted"));
     assert_eq!([desk.at("closed"), desk.at("deleted")], ["done|finished", "rejected|finished"]);
 
     Export::titled("deleted").write(&desk);
     desk.ok("run work bags/deleted");
-    assert_eq!((hyrax.work("deleted").visibility.as_str(), hyrax.members("deleted").len()), ("open", 1));
+    assert_eq!(
+        (hyrax.work("deleted").visibility.as_str(), hyrax.members("deleted").len()),
+        ("open", 1)
+    );
 }
 
 #[test]
@@ -69,11 +81,9 @@ fn an_update_neither_reopens_nor_deletes_what_staff_have_changed() {
     desk.ok("run work bags");
     assert!(hyrax.site().file_sets.values().all(|set| set.visibility == "restricted"));
 
-    hyrax
-        .site()
-        .file_sets
-        .values()
-        .for_each(|set| std::fs::write(&**set.content.as_ref().unwrap(), "retouched by staff").unwrap());
+    hyrax.site().file_sets.values().for_each(|set| {
+        std::fs::write(&**set.content.as_ref().unwrap(), "retouched by staff").unwrap()
+    });
     Export::titled("w").with("content.txt", "a better scan").write(&desk);
     assert_has(&desk.run("run work bags").exits(1), "holds something that Stepwell did not send");
     assert_eq!(hyrax.members("w"), ["retouched by staff"]);
@@ -84,7 +94,9 @@ fn remap_shows_the_differences_and_updates_only_the_works_that_change() {
     let (desk, hyrax) = depositing("[work]\nrules = 'rules'");
     desk.write("rules/crosswalk_overrides.yml", "overrides: []");
     Export::titled("same").write(&desk);
-    ["changes", "halfway"].iter().for_each(|pid| Export::titled(pid).says("<dc:subject> \"maps\"").write(&desk));
+    ["changes", "halfway"]
+        .iter()
+        .for_each(|pid| Export::titled(pid).says("<dc:subject> \"maps\"").write(&desk));
     desk.ok("run work bags/same bags/changes");
     desk.ok("pause work persist");
     desk.run("run work bags/halfway").exits(3);
@@ -95,19 +107,27 @@ fn remap_shows_the_differences_and_updates_only_the_works_that_change() {
 
     desk.write(
         "rules/crosswalk_overrides.yml",
-        "overrides: [{ predicate: 'http://purl.org/dc/terms/subject', property: keyword, multiple: true }]",
+        "overrides: [{ predicate: 'http://purl.org/dc/terms/subject', property: keyword, \
+         multiple: true }]",
     );
     let shown = desk.ok("works remap --dry-run");
     assert_has(
         &shown,
-        "changes\n    keyword: nothing → [\"maps\"]\n    subject: [\"maps\"] → nothing\n1 work would change, and 1 stay the same",
+        "changes\n    keyword: nothing → [\"maps\"]\n    subject: [\"maps\"] → nothing\n1 work \
+         would change, and 1 stay the same",
     );
-    assert_eq!((rules(), hyrax.count(""), desk.at("changes").as_str()), (before.clone(), requests, "done|finished"));
+    assert_eq!(
+        (rules(), hyrax.count(""), desk.at("changes").as_str()),
+        (before.clone(), requests, "done|finished")
+    );
 
     desk.ok("resume --all");
     assert_eq!(desk.json("works remap")["under_way"], 1);
     for work in [hyrax.work("changes"), hyrax.work("halfway")] {
-        assert_eq!((&work.fields["keyword"], &work.fields["subject"]), (&json!(["maps"]), &json!([])));
+        assert_eq!(
+            (&work.fields["keyword"], &work.fields["subject"]),
+            (&json!(["maps"]), &json!([]))
+        );
     }
     assert_eq!(
         (hyrax.count("PATCH"), hyrax.count("POST /uploads"), desk.events("same").contains("reset")),
@@ -116,7 +136,10 @@ fn remap_shows_the_differences_and_updates_only_the_works_that_change() {
     assert!(rules() != before && !rules().contains('\n'));
 
     desk.write("rules/required_fields.yml", "required: [{ property: keyword }]");
-    assert_has(&desk.run("works remap").exits(1), "same is left as it is: the required field `keyword` has no value");
+    assert_has(
+        &desk.run("works remap").exits(1),
+        "same is left as it is: the required field `keyword` has no value",
+    );
 }
 
 #[test]
@@ -130,7 +153,8 @@ fn after_a_trial_into_the_folder_a_run_into_hyrax_deposits_them_all() {
     let report = desk.ok("works report --batch trial");
     assert!(
         !report.contains("finished")
-            && report.contains("it went to the folder repository, and is not yet in Hyrax at 127.0.0.1"),
+            && report
+                .contains("it went to the folder repository, and is not yet in Hyrax at 127.0.0.1"),
         "{report}"
     );
 
@@ -158,7 +182,10 @@ fn an_embargo_does_not_outlast_a_bag_that_ends_it_and_fails() {
     Export::titled("w").read_by("staff", "").write(&desk);
     desk.write("bags/w/data/stray", "");
     desk.run("run work bags").exits(1);
-    assert_eq!((hyrax.work("w").visibility.as_str(), hyrax.work("w").embargo), ("restricted", None));
+    assert_eq!(
+        (hyrax.work("w").visibility.as_str(), hyrax.work("w").embargo),
+        ("restricted", None)
+    );
 }
 
 #[test]
@@ -166,7 +193,8 @@ fn a_deleted_work_is_not_finished_while_a_file_is_public_even_under_another_addr
     let (desk, hyrax) = depositing("");
     ["w", "moved"].iter().for_each(|pid| Export::titled(pid).write(&desk));
     desk.ok("run work bags");
-    let delete = |pid| Export::titled(pid).with("workflowMetadata.yml", "destroyed: true").write(&desk);
+    let delete =
+        |pid| Export::titled(pid).with("workflowMetadata.yml", "destroyed: true").write(&desk);
     delete("w");
     desk.ok("pause work close");
     desk.run("run work bags").exits(3);
@@ -210,7 +238,8 @@ fn remap_closes_a_work_that_it_cannot_update_and_a_parent_drops_a_deleted_child(
     desk.ok("run work bags");
     assert_has(&desk.ok("works recheck parent"), "it lacks members that were rejected: child");
 
-    let rules = "[work.site]\ngroups = [{ name = 'public', visibility = 'authenticated' }]\nrequired = ['description']";
+    let rules = "[work.site]\ngroups = [{ name = 'public', visibility = 'authenticated' \
+        }]\nrequired = ['description']";
     desk.write("stepwell.toml", hyrax.settings() + rules);
     desk.run("works remap").exits(1);
     assert_eq!(hyrax.work("parent").visibility, "restricted");

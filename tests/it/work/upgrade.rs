@@ -42,7 +42,10 @@ fn stored_urls_lose_their_secrets_and_rejected_works_are_closed() {
     assert_eq!(desk.at("deleted-draft"), "rejected|finished");
     desk.ok("retry work");
     assert_has(&desk.ok("run work"), "rejected");
-    assert_eq!(names_in(&desk, "repository"), [".staging", ".withdrawn", "sealed-letter", "tide-table", "w"]);
+    assert_eq!(
+        names_in(&desk, "repository"),
+        [".staging", ".withdrawn", "sealed-letter", "tide-table", "w"]
+    );
     assert_has(&desk.column("status_message", "harbour-map"), "it was rejected by");
 
     desk.sql("DELETE FROM stepwell.items WHERE key = 'harbour-map'");

@@ -25,13 +25,14 @@ impl Bolt {
     /// An empty graph.
     pub fn take() -> Option<Self> {
         let uri = needed("STEPWELL_TEST_BOLT_URI")?;
-        let [user, password] =
-            ["USER", "PASSWORD"].map(|name| std::env::var(format!("STEPWELL_TEST_BOLT_{name}")).unwrap());
+        let [user, password] = ["USER", "PASSWORD"]
+            .map(|name| std::env::var(format!("STEPWELL_TEST_BOLT_{name}")).unwrap());
         let turn = File::create(concat!(env!("CARGO_TARGET_TMPDIR"), "/bolt.lock")).unwrap();
         turn.lock().unwrap();
-        let graph =
-            neo4rs::Graph::connect(ConfigBuilder::new().uri(&uri).user(&user).password(&password).build().unwrap())
-                .unwrap();
+        let graph = neo4rs::Graph::connect(
+            ConfigBuilder::new().uri(&uri).user(&user).password(&password).build().unwrap(),
+        )
+        .unwrap();
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let open = Arc::new(Mutex::new(Some(Vec::new())));
         let settings = format!(
@@ -81,13 +82,15 @@ impl Bolt {
 
     /// Every relationship as "concept TYPE name", and every node that has none.
     pub fn edges(&self) -> Vec<String> {
-        let name = "coalesce(n.publicationDate, n.dataSourceType, n.SourceName, n.TitleName, n.CreatorName, n.SubjectName, \
+        let name = "coalesce(n.publicationDate, n.dataSourceType, n.SourceName, n.TitleName, \
+            n.CreatorName, n.SubjectName, \
                     n.KeywordName, n.SpatialName, n.identifier)";
-        let mut lines =
-            self.lines(&format!("MATCH (d)-[r]->(n) RETURN d.identifier + ' ' + type(r) + ' ' + {name} AS line"));
-        lines.extend(
-            self.lines(&format!("MATCH (n) WHERE NOT EXISTS {{ MATCH (n)--() }} RETURN 'orphan ' + {name} AS line")),
-        );
+        let mut lines = self.lines(&format!(
+            "MATCH (d)-[r]->(n) RETURN d.identifier + ' ' + type(r) + ' ' + {name} AS line"
+        ));
+        lines.extend(self.lines(&format!(
+            "MATCH (n) WHERE NOT EXISTS {{ MATCH (n)--() }} RETURN 'orphan ' + {name} AS line"
+        )));
         lines
     }
 }
@@ -110,15 +113,22 @@ pub fn edges_of<'a>(records: impl IntoIterator<Item = &'a serde_json::Value>) ->
         let id = &record["id"];
         let title = record["metadata"]["title"].as_str().unwrap();
         let words = title.split(' ').filter(|word| word.parse::<i64>().is_err());
-        let fixed = ["PUBLISHED_ON 2026", "TYPE_OF_DATASOURCE dataset", "HAS_REPO_SOURCE Zenodo", "HAS_SUBJECT soil"]
-            .map(String::from);
+        let fixed = [
+            "PUBLISHED_ON 2026",
+            "TYPE_OF_DATASOURCE dataset",
+            "HAS_REPO_SOURCE Zenodo",
+            "HAS_SUBJECT soil",
+        ]
+        .map(String::from);
         let own = [
             format!("HAS_TITLE {title}"),
             format!("IS_CREATED_BY Example, Author {id}"),
             format!("HAS_SUBJECT plot {id}"),
         ];
-        let all =
-            fixed.into_iter().chain(own).chain(words.map(|word| format!("HAS_TITLE_KEYWORDS {}", word.to_lowercase())));
+        let all = fixed
+            .into_iter()
+            .chain(own)
+            .chain(words.map(|word| format!("HAS_TITLE_KEYWORDS {}", word.to_lowercase())));
         lines.extend(all.map(|edge| format!("{concept} {edge}")));
     }
     lines.sort();

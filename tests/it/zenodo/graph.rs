@@ -14,9 +14,11 @@ fn a_record_gets_its_twelve_fields_and_eight_kinds_of_neighbour() {
     let mut rich = record(1, 10, "2026-03-01T12:00:00.123456");
     let metadata = &mut rich["metadata"];
     metadata["title"] = "The soil of a polder, 1990-2020: CO2 }) DETACH".into();
-    metadata["creators"] = json!([{ "name": "Example, A.", "orcid": "0000" }, { "name": "Example Institute" }]);
+    metadata["creators"] =
+        json!([{ "name": "Example, A.", "orcid": "0000" }, { "name": "Example Institute" }]);
     metadata["keywords"] = json!(["Clay, the Netherlands", "clay"]);
-    metadata["locations"] = json!([{ "place": "Polder", "lat": 52.5, "lon": 5.5 }, { "lat": [[1, 2]] }]);
+    metadata["locations"] =
+        json!([{ "place": "Polder", "lat": 52.5, "lon": 5.5 }, { "lat": [[1, 2]] }]);
     zenodo.state().publish(rich);
     let desk = harvesting(&zenodo, &bolt.settings);
     desk.ok("run zenodo 2026-03-01");
@@ -42,10 +44,14 @@ fn a_record_gets_its_twelve_fields_and_eight_kinds_of_neighbour() {
         bolt.lines("MATCH (n:SpatialEntity) RETURN n.source + ' ' + n.SpatialName AS line"),
         ["keyword Netherlands", "location Polder"]
     );
-    let fields = "MATCH (d:SoilwiseDataSource) WHERE d.modified = datetime('2026-03-01T12:00:00.123456Z') AND d.created < d.modified
-        RETURN d.doi + ' ' + d.doi_url + ' ' + d.publication_date + ' ' + d.description + ' ' + d.access_right + ' ' + d.language
-            + ' ' + d.license + ' ' + d.creators[1] + ' ' + d.keywords[1] + ' ' + left(d.title, 8) AS line";
-    let values = "10.5281/zenodo.1 https://doi.org/10.5281/zenodo.1 2026 <p>On soil</p> open eng cc-by-4.0 Example Institute clay The soil";
+    let fields = "MATCH (d:SoilwiseDataSource) WHERE d.modified = \
+        datetime('2026-03-01T12:00:00.123456Z') AND d.created < d.modified
+        RETURN d.doi + ' ' + d.doi_url + ' ' + d.publication_date + ' ' + d.description + ' ' + \
+        d.access_right + ' ' + d.language
+            + ' ' + d.license + ' ' + d.creators[1] + ' ' + d.keywords[1] + ' ' + left(d.title, \
+            8) AS line";
+    let values = "10.5281/zenodo.1 https://doi.org/10.5281/zenodo.1 2026 <p>On soil</p> open eng \
+        cc-by-4.0 Example Institute clay The soil";
     assert_eq!(bolt.lines(fields), [values]);
     assert!(bolt.try_lines("CREATE (:SoilwiseDataSource {identifier: '10'})").is_err());
 }
@@ -66,7 +72,10 @@ fn the_newest_version_wins_in_either_order_and_a_replay_changes_nothing() {
         }
         assert_eq!(bolt.edges(), edges_of([&new]));
         assert!(
-            bolt.lines("MATCH (d:SoilwiseDataSource) WHERE d.language IS NOT NULL RETURN 'stale' AS line").is_empty()
+            bolt.lines(
+                "MATCH (d:SoilwiseDataSource) WHERE d.language IS NOT NULL RETURN 'stale' AS line"
+            )
+            .is_empty()
         );
         desk.ok("reset zenodo --all --to list");
         desk.ok("run zenodo");
@@ -91,14 +100,19 @@ fn a_graph_is_filled_and_rebuilt_from_postgres_alone_and_others_data_stays() {
 
     bolt.lines("MATCH (:SoilwiseDataSource {identifier: '1007'})-[r:HAS_REPO_SOURCE]->() DELETE r");
     bolt.lines(
-        "MATCH (d:SoilwiseDataSource {identifier: '1008'}) CREATE (d)-[:CURATED_AS]->(:Note {identifier: 'theirs'})",
+        "MATCH (d:SoilwiseDataSource {identifier: '1008'}) CREATE (d)-[:CURATED_AS]->(:Note \
+         {identifier: 'theirs'})",
     );
     desk.ok("reset zenodo --all --to validate");
-    assert_has(&desk.run("run zenodo").exits(1), "only 229 of the day's 230 records are found in the graph");
+    assert_has(
+        &desk.run("run zenodo").exits(1),
+        "only 229 of the day's 230 records are found in the graph",
+    );
     desk.ok("zenodo load --rebuild");
     desk.ok("retry zenodo");
     desk.ok("run zenodo");
-    let (theirs, ours): (Vec<_>, Vec<_>) = bolt.edges().into_iter().partition(|edge| edge.contains("CURATED_AS"));
+    let (theirs, ours): (Vec<_>, Vec<_>) =
+        bolt.edges().into_iter().partition(|edge| edge.contains("CURATED_AS"));
     assert_eq!((theirs.len(), ours, zenodo.requests("").len()), (1, expected, requests));
 }
 
@@ -107,9 +121,12 @@ fn a_wrong_password_pauses_the_loading_and_the_doctor_names_it() {
     let Some(bolt) = Bolt::take() else { return };
     let zenodo = Zenodo::start();
     zenodo.state().publish(record(1, 10, "2026-03-01T12:00:00"));
-    let desk = harvesting(&zenodo, &bolt.settings.replace("password = '", "password = 'dummy-wrong"));
+    let desk =
+        harvesting(&zenodo, &bolt.settings.replace("password = '", "password = 'dummy-wrong"));
     let printed = desk.run("run zenodo 2026-03-01").exits(3) + &desk.run("doctor").exits(1);
-    ["stepwell resume zenodo_record load", "Neo4j: the graph at"].iter().for_each(|part| assert_has(&printed, part));
+    ["stepwell resume zenodo_record load", "Neo4j: the graph at"]
+        .iter()
+        .for_each(|part| assert_has(&printed, part));
     assert!(!printed.contains("dummy-wrong") && stored(&desk, "") == [1]);
 }
 
@@ -118,7 +135,9 @@ fn the_manuals_cypher_finds_what_changed_yesterday() {
     let Some(bolt) = Bolt::take() else { return };
     let zenodo = Zenodo::start();
     let day = |back| (chrono::Utc::now() - chrono::TimeDelta::days(back)).date_naive();
-    (0..3).for_each(|back| zenodo.state().publish(record(back + 1, 10 + back, &format!("{}T12:00:00", day(back)))));
+    (0..3).for_each(|back| {
+        zenodo.state().publish(record(back + 1, 10 + back, &format!("{}T12:00:00", day(back))))
+    });
     harvesting(&zenodo, &bolt.settings).ok(&format!("run zenodo {}..{}", day(2), day(0)));
     let manual = include_str!("../../../docs/zenodo.md");
     let cypher = manual.split("```cypher\n").nth(1).unwrap().split("```").next().unwrap();
@@ -137,14 +156,18 @@ fn real_records_load_whole() {
         ("/api/records/4927605", 404, "404-pid.json"),
         ("/api/records/5244404", 500, "500-record.json"),
     ];
-    let errors = errors.map(|(path, status, file)| (path, answer(status, read(&folder.join("errors").join(file)))));
+    let errors = errors.map(|(path, status, file)| {
+        (path, answer(status, read(&folder.join("errors").join(file))))
+    });
     let blocked = answer(403, read(&folder.join("errors/403-blocked.html")));
     let zenodo = Zenodo::with_hook(move |_, request| match request {
         _ if request.contains("/export/") => Some(answer(200, &real_export[start..end])),
         _ if request.contains("2026-03-04") => Some(blocked.clone()),
         _ => errors.iter().find(|(path, _)| *path == request).map(|(_, reply)| reply.clone()),
     });
-    for file in ["records", "search"].iter().flat_map(|name| std::fs::read_dir(folder.join(name)).unwrap()) {
+    for file in
+        ["records", "search"].iter().flat_map(|name| std::fs::read_dir(folder.join(name)).unwrap())
+    {
         let reply: Value = serde_json::from_str(&read(&file.unwrap().path())).unwrap();
         for mut record in reply["hits"]["hits"].as_array().cloned().unwrap_or(vec![reply]) {
             record["modified"] = "2026-03-01T12:00:00+00:00".into();
@@ -154,13 +177,25 @@ fn real_records_load_whole() {
     }
     let desk = harvesting(&zenodo, &format!("query = '*'\n{}", bolt.settings));
     desk.ok("run zenodo 2026-03-01");
-    let present = "SELECT count(dublin_core), count(doi), count(description), count(language), count(license),
-        count(*) FILTER (WHERE keywords <> '{}'), count(*) FILTER (WHERE id = 13909127) FROM stepwell.zenodo_current";
+    let present = "SELECT count(dublin_core), count(doi), count(description), count(language),
+        count(license),
+        count(*) FILTER (WHERE keywords <> '{}'), count(*) FILTER (WHERE id = 13909127)
+        FROM stepwell.zenodo_current";
     assert_eq!(desk.sql(present), "97|97|85|40|96|30|1");
-    let creators: usize =
-        zenodo.state().latest().map(|record| record["metadata"]["creators"].as_array().unwrap().len()).sum();
-    assert_eq!(bolt.edges().iter().filter(|edge| edge.contains(" IS_CREATED_BY ")).count(), creators);
-    assert_eq!(bolt.lines("MATCH (n:SpatialEntity {source: 'location'}) RETURN n.SpatialName AS line").len(), 8);
+    let creators: usize = zenodo
+        .state()
+        .latest()
+        .map(|record| record["metadata"]["creators"].as_array().unwrap().len())
+        .sum();
+    assert_eq!(
+        bolt.edges().iter().filter(|edge| edge.contains(" IS_CREATED_BY ")).count(),
+        creators
+    );
+    assert_eq!(
+        bolt.lines("MATCH (n:SpatialEntity {source: 'location'}) RETURN n.SpatialName AS line")
+            .len(),
+        8
+    );
 
     desk.ok("run zenodo 2026-03-02");
     assert_eq!(bolt.lines("MATCH (d:SoilwiseDataSource) RETURN d.identifier AS line").len(), 95);

@@ -12,15 +12,21 @@ const RUN: &str = "run zenodo 2026-03-01";
 
 /// Publishes the records 1 to `count` across the first of March, seven seconds apart.
 fn fill(zenodo: &Zenodo, count: i64) {
-    let time = |id: i64| format!("2026-03-01T{:02}:{:02}:{:02}", id * 7 / 3600, id * 7 / 60 % 60, id * 7 % 60);
+    let time = |id: i64| {
+        format!("2026-03-01T{:02}:{:02}:{:02}", id * 7 / 3600, id * 7 / 60 % 60, id * 7 % 60)
+    };
     zenodo.state().records.extend((1..=count).map(|id| (id, record(id, 100_000 + id, &time(id)))));
 }
 
 #[test]
 fn a_day_is_stored_with_all_its_fields_and_nothing_of_other_days() {
     let zenodo = Zenodo::start();
-    let times =
-        ["2026-02-28T23:59:59.999999", "2026-03-01T00:00:00", "2026-03-01T23:59:59.999999", "2026-03-02T00:00:00"];
+    let times = [
+        "2026-02-28T23:59:59.999999",
+        "2026-03-01T00:00:00",
+        "2026-03-01T23:59:59.999999",
+        "2026-03-02T00:00:00",
+    ];
     (1..).zip(times).for_each(|(id, time)| zenodo.state().publish(record(id, 10 + id, time)));
     let desk = harvesting(&zenodo, "contact = 'Zoë, soil@example.org'");
     desk.ok(RUN);
@@ -29,12 +35,26 @@ fn a_day_is_stored_with_all_its_fields_and_nothing_of_other_days() {
 
     let found = &desk.json("zenodo records --modified 2026/3/1")[1];
     let expected = json!({
-        "created": "2026-03-01T23:59:58.999999+00:00", "modified": "2026-03-01T23:59:59.999999+00:00",
-        "doi": "10.5281/zenodo.3", "doi_url": "https://doi.org/10.5281/zenodo.3", "title": "Soil 3", "publication_date": "2026",
-        "description": "<p>On soil</p>", "access_right": "open", "keywords": ["soil", "plot 3"], "language": "eng", "license": "cc-by-4.0",
-        "creators": [{ "name": "Example, Author 3", "affiliation": null, "orcid": null, "gnd": null }],
+        "created": "2026-03-01T23:59:58.999999+00:00",
+        "modified": "2026-03-01T23:59:59.999999+00:00",
+        "doi": "10.5281/zenodo.3",
+        "doi_url": "https://doi.org/10.5281/zenodo.3",
+        "title": "Soil 3",
+        "publication_date": "2026",
+        "description": "<p>On soil</p>",
+        "access_right": "open",
+        "keywords": ["soil", "plot 3"],
+        "language": "eng",
+        "license": "cc-by-4.0",
+        "creators": [
+            { "name": "Example, Author 3", "affiliation": null, "orcid": null, "gnd": null }
+        ],
     });
-    expected.as_object().unwrap().iter().for_each(|(field, value)| assert_eq!(found[field], *value, "{field}"));
+    expected
+        .as_object()
+        .unwrap()
+        .iter()
+        .for_each(|(field, value)| assert_eq!(found[field], *value, "{field}"));
     assert_has(found["dublin_core"].as_str().unwrap(), "oai:zenodo.org:3");
     assert_has(&zenodo.requests("")[0], "soil@example.org)");
 }
@@ -49,9 +69,11 @@ fn without_its_section_there_is_no_schedule_and_mistakes_in_it_are_named() {
         "[zenodo]\nbase_url = 'http://127.0.0.1:1'\ntime = '3:30'\ntimezone = 'Europe/Brussels'",
     );
     assert_eq!(desk.json("schedules")[0]["cron"], "30 3 * * *");
-    for (input, cause) in
-        [("01/03/2026", "write the year first"), ("2026-03-02..2026-03-01", "ends before"), ("2999-01-01", "not begun")]
-    {
+    for (input, cause) in [
+        ("01/03/2026", "write the year first"),
+        ("2026-03-02..2026-03-01", "ends before"),
+        ("2999-01-01", "not begun"),
+    ] {
         assert_has(&desk.run(&format!("submit zenodo {input}")).exits(1), cause);
     }
     desk.write("stepwell.toml", "[zenodo]\n\nquery = 'soil) OR (water'");
@@ -62,9 +84,11 @@ fn without_its_section_there_is_no_schedule_and_mistakes_in_it_are_named() {
 fn every_page_is_read_at_whatever_size_zenodo_allows() {
     let zenodo = Zenodo::start();
     fill(&zenodo, 26);
-    for (settings, cap, pages) in
-        [("", None, "size=25"), ("token = 'dummy-token'", Some(25), "size=25"), ("", Some(10), "size=10")]
-    {
+    for (settings, cap, pages) in [
+        ("", None, "size=25"),
+        ("token = 'dummy-token'", Some(25), "size=25"),
+        ("", Some(10), "size=10"),
+    ] {
         zenodo.state().size_cap = cap;
         let desk = harvesting(&zenodo, settings);
         desk.ok(RUN);
@@ -82,7 +106,10 @@ fn a_day_past_ten_thousand_hits_is_split() {
     let desk = harvesting(&zenodo, "token = 'dummy-token'");
     desk.ok("pause zenodo_record");
     desk.run(RUN).exits(3);
-    assert_eq!(desk.sql("SELECT count(*) FROM stepwell.items WHERE machine = 'zenodo_record'"), "12000");
+    assert_eq!(
+        desk.sql("SELECT count(*) FROM stepwell.items WHERE machine = 'zenodo_record'"),
+        "12000"
+    );
     assert!(zenodo.requests("page=101").is_empty());
 }
 
@@ -115,7 +142,8 @@ fn a_listing_that_is_blocked_short_or_misread_fails_and_stores_nothing() {
         (None, "query = 'blocked'", "Zenodo has blocked this network"),
     ];
     for (reply, settings, cause) in cases {
-        let zenodo = Zenodo::with_hook(move |_, _| reply.clone().map(|(status, body)| answer(status, body)));
+        let zenodo =
+            Zenodo::with_hook(move |_, _| reply.clone().map(|(status, body)| answer(status, body)));
         zenodo.state().publish(record(1, 11, "2025-01-01T00:00:00"));
         zenodo.state().is_blocked = settings.contains("blocked");
         let desk = harvesting(&zenodo, settings);
@@ -154,10 +182,14 @@ fn the_default_rates_space_requests_within_zenodos_limits() {
 
 #[test]
 fn stalls_gateway_timeouts_and_a_cut_export_pass() {
-    let mut faults = vec![("/export/", answer(200, "<oai_dc:dc xmlns")), ("/export/", ("stall".into(), String::new()))];
+    let mut faults = vec![
+        ("/export/", answer(200, "<oai_dc:dc xmlns")),
+        ("/export/", ("stall".into(), String::new())),
+    ];
     faults.extend([("q=", answer(504, "<html>")), ("q=", ("stall".into(), String::new()))]);
-    let zenodo =
-        Zenodo::with_hook(move |_, request| faults.pop_if(|(part, _)| request.contains(*part)).map(|(_, reply)| reply));
+    let zenodo = Zenodo::with_hook(move |_, request| {
+        faults.pop_if(|(part, _)| request.contains(*part)).map(|(_, reply)| reply)
+    });
     fill(&zenodo, 1);
     let desk = harvesting(&zenodo, "timeout = '1s'");
     desk.ok(RUN);
@@ -176,11 +208,19 @@ fn one_records_trouble_holds_up_no_other() {
     fill(&zenodo, 5);
     let mut bare = record(4, 100_004, "2026-03-01T12:00:00");
     bare["doi"] = json!(null);
-    bare["metadata"] = json!({ "title": "Soil\0", "creators": null, "locations": [{ "lat": [1, 2] }], "relations": bare["metadata"]["relations"] });
+    bare["metadata"] = json!({
+        "title": "Soil\0",
+        "creators": null,
+        "locations": [{ "lat": [1, 2] }],
+        "relations": bare["metadata"]["relations"]
+    });
     zenodo.state().publish(bare);
     let desk = harvesting(&zenodo, "");
     assert_has(&desk.run(RUN).exits(1), "failed at fetch: zenodo_record 2@2026-03-01T00:00:14");
-    assert_eq!((desk.at("2026-03-01"), stored(&desk, "")), ("done|finished".into(), vec![1, 2, 4, 5]));
+    assert_eq!(
+        (desk.at("2026-03-01"), stored(&desk, "")),
+        ("done|finished".into(), vec![1, 2, 4, 5])
+    );
     assert_eq!(desk.json("show zenodo 2026-03-01")["env"]["figures"]["without_dublin_core"], 1);
 }
 
@@ -198,13 +238,14 @@ fn a_record_indexed_late_is_found_the_next_day_and_known_ones_are_not_fetched_ag
 
 #[test]
 fn a_deleted_version_gives_way_to_the_one_before_and_only_zenodo_can_say_so() {
-    let zenodo =
-        Zenodo::with_hook(|_, request| (request == "/api/records/5").then(|| answer(404, "<html>A proxy</html>")));
+    let zenodo = Zenodo::with_hook(|_, request| {
+        (request == "/api/records/5").then(|| answer(404, "<html>A proxy</html>"))
+    });
     let desk = harvesting(&zenodo, "");
     for (day, ids) in [(1, [1, 3]), (2, [2, 4])] {
-        (10..)
-            .zip(ids)
-            .for_each(|(concept, id)| zenodo.state().publish(record(id, concept, &format!("2026-03-0{day}T12:00:00"))));
+        (10..).zip(ids).for_each(|(concept, id)| {
+            zenodo.state().publish(record(id, concept, &format!("2026-03-0{day}T12:00:00")))
+        });
         desk.ok(&format!("run zenodo 2026-03-0{day}"));
     }
     [2, 3, 4].into_iter().for_each(|id| zenodo.state().delete(id));
@@ -230,7 +271,8 @@ fn a_day_harvested_before_it_was_over_is_harvested_again() {
     desk.ok(&format!("run zenodo {today}"));
     zenodo.state().publish(record(2, 12, &format!("{today}T23:30:00")));
     desk.sql(&format!(
-        "CREATE OR REPLACE FUNCTION stepwell.schedule_clock() RETURNS timestamptz RETURN timestamptz '{today} 02:00Z' + interval '1 day'"
+        "CREATE OR REPLACE FUNCTION stepwell.schedule_clock() RETURNS timestamptz RETURN \
+         timestamptz '{today} 02:00Z' + interval '1 day'"
     ));
     desk.ok("worker --until-idle");
     assert_eq!(stored(&desk, ""), [1, 2]);
@@ -242,12 +284,18 @@ fn validation_stores_its_figures_and_fails_when_records_have_gone_missing() {
     fill(&zenodo, 3);
     let desk = harvesting(&zenodo, "");
     desk.ok(RUN);
-    desk.sql("DELETE FROM stepwell.zenodo_records WHERE id = 1; UPDATE stepwell.items SET state = 'validate' WHERE machine = 'zenodo'");
+    desk.sql(
+        "DELETE FROM stepwell.zenodo_records WHERE id = 1; UPDATE stepwell.items
+        SET state = 'validate' WHERE machine = 'zenodo'",
+    );
     let printed = desk.run(RUN).exits(1);
-    ["only 2 of the day's 3 records", "have fallen from 3 to 2"].iter().for_each(|part| assert_has(&printed, part));
+    ["only 2 of the day's 3 records", "have fallen from 3 to 2"]
+        .iter()
+        .for_each(|part| assert_has(&printed, part));
     desk.ok("reset zenodo 2026-03-01 --to list");
     desk.ok(RUN);
-    let figures = "SELECT figures ->> 'stored', figures ->> 'without_dublin_core', cardinality(broken) FROM stepwell.zenodo_validations ORDER BY id";
+    let figures = "SELECT figures ->> 'stored', figures ->> 'without_dublin_core',
+        cardinality(broken) FROM stepwell.zenodo_validations ORDER BY id";
     assert_eq!(desk.sql(figures), "3|0|0\n2|0|2\n3|0|0");
 }
 
@@ -258,7 +306,10 @@ fn a_site_that_knows_no_record_withdraws_nothing_and_a_record_that_is_listed_aga
     let desk = harvesting(&zenodo, "");
     desk.ok(RUN);
     let records = std::mem::take(&mut zenodo.state().records);
-    assert_has(&desk.run("run zenodo 2026-03-03").exits(1), "no other stored record answers either");
+    assert_has(
+        &desk.run("run zenodo 2026-03-03").exits(1),
+        "no other stored record answers either",
+    );
     assert_eq!((desk.at("2026-03-03"), stored(&desk, "")), ("done|finished".into(), vec![1, 2, 3]));
 
     zenodo.state().records = records;
@@ -273,7 +324,9 @@ fn a_site_that_knows_no_record_withdraws_nothing_and_a_record_that_is_listed_aga
 
 #[test]
 fn an_announced_quota_is_not_overrun_and_a_block_is_not_hammered() {
-    let zenodo = Zenodo::with_hook(|_, request| (!request.contains("q=")).then(|| answer(403, "<html>Blocked</html>")));
+    let zenodo = Zenodo::with_hook(|_, request| {
+        (!request.contains("q=")).then(|| answer(403, "<html>Blocked</html>"))
+    });
     fill(&zenodo, 60);
     zenodo.state().quota = Some(2);
     zenodo.state().announces_quota = true;

@@ -34,7 +34,10 @@ fn a_database_takes_nothing_from_another_site() {
     // As in a database from before the site was stored.
     desk.sql("DELETE FROM stepwell.zenodo_site");
     desk.ok("retry zenodo");
-    assert_has(&desk.run("run zenodo").exits(1), "does not have the records that this database holds");
+    assert_has(
+        &desk.run("run zenodo").exits(1),
+        "does not have the records that this database holds",
+    );
     assert_eq!(desk.sql("SELECT title FROM stepwell.zenodo_current"), "Soil");
 
     change_settings(&desk, sandbox.url(), moved.url());
@@ -49,10 +52,15 @@ fn a_record_whose_edit_or_new_version_does_not_match_is_withdrawn_until_it_does(
     let desk = harvesting(&zenodo, "");
     (1..=5).for_each(|id| zenodo.state().publish(titled(id, 10 + id, 1, "Soil")));
     desk.ok("run zenodo 2026-03-01");
-    // Of these, 3 and 7 still match but are of a day that has yet to be harvested, and 4 is not indexed yet.
-    for (id, concept, day, title) in
-        [(1, 11, 2, "Water"), (6, 12, 2, "Water"), (3, 13, 9, "Soil"), (4, 14, 2, "Water"), (7, 15, 9, "Soil")]
-    {
+    // Of these, 3 and 7 still match but are of a day that has yet to be harvested, and 4 is not
+    // indexed yet.
+    for (id, concept, day, title) in [
+        (1, 11, 2, "Water"),
+        (6, 12, 2, "Water"),
+        (3, 13, 9, "Soil"),
+        (4, 14, 2, "Water"),
+        (7, 15, 9, "Soil"),
+    ] {
         zenodo.state().publish(titled(id, concept, day, title));
     }
     zenodo.state().unindexed.push(4);
@@ -82,7 +90,11 @@ fn a_new_query_withdraws_what_it_does_not_match_unless_it_matches_nothing() {
     assert_eq!(stored(&desk, ""), [2]);
     let searches = zenodo.requests("q=").len();
     desk.ok("run zenodo 2026-03-07");
-    assert_eq!(zenodo.requests("q=").len(), searches + 1, "a record that is known to match is not searched for again");
+    assert_eq!(
+        zenodo.requests("q=").len(),
+        searches + 1,
+        "a record that is known to match is not searched for again"
+    );
 
     change_settings(&desk, "'peat'", "'soil'");
     desk.ok("reset zenodo 2026-03-01 --to list");

@@ -14,9 +14,13 @@ use crate::support::Desk;
 fn harvesting(zenodo: &Zenodo, settings: &str) -> Desk {
     let desk = Desk::new();
     let permits = "[permits]\nzenodo_search = '500/s'\nzenodo_records = '500/s'";
-    desk.write("stepwell.toml", format!("{permits}\n[zenodo]\nbase_url = '{}'\n{settings}", zenodo.url()));
+    desk.write(
+        "stepwell.toml",
+        format!("{permits}\n[zenodo]\nbase_url = '{}'\n{settings}", zenodo.url()),
+    );
     for machine in ["zenodo", "zenodo_record"] {
-        let text = desk.ok(&format!("machines show {machine}")).replace("retries = 14", "retries = 3");
+        let text =
+            desk.ok(&format!("machines show {machine}")).replace("retries = 14", "retries = 3");
         desk.write(
             &format!("state_machines/{machine}.toml"),
             text.replace("[[step]]\n", "[[step]]\nbackoff = '20ms'\n"),

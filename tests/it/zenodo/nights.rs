@@ -1,4 +1,5 @@
-//! Night after night through the scheduler. The test only turns the clock and plays the outside world.
+//! Night after night through the scheduler. The test only turns the clock and plays the outside
+//! world.
 
 use std::sync::{
     Arc,
@@ -15,7 +16,8 @@ use crate::support::wait_until;
 /// Sets the schedules' clock to 02:00 after this day of March.
 fn night_after(desk: &Desk, day: i64) {
     desk.sql(&format!(
-        "CREATE OR REPLACE FUNCTION stepwell.schedule_clock() RETURNS timestamptz RETURN timestamptz '2026-03-{:02} 02:00Z'",
+        "CREATE OR REPLACE FUNCTION stepwell.schedule_clock() RETURNS timestamptz RETURN \
+         timestamptz '2026-03-{:02} 02:00Z'",
         day + 1
     ));
 }
@@ -27,7 +29,8 @@ fn starting_in_march(desk: &Desk) {
 
 fn until_rest(desk: &Desk, day: i64) {
     let is_resting = format!(
-        "SELECT bool_or(key = '2026-03-{day:02}') AND bool_and(status IN ('finished', 'failed')) FROM stepwell.items"
+        "SELECT bool_or(key = '2026-03-{day:02}') AND bool_and(status IN ('finished', 'failed'))
+         FROM stepwell.items"
     );
     desk.until(&is_resting, "t");
 }
@@ -39,7 +42,9 @@ fn fourteen_nights_with_nobody_helping() {
     let hangs = hangs_once.clone();
     let zenodo = Zenodo::with_hook(move |_, request| match request {
         "/records/22/export/dublincore" | "/api/records/22" => Some(answer(500, "<html>")),
-        "/records/121/export/dublincore" if hangs.swap(false, SeqCst) => Some(("stall".into(), String::new())),
+        "/records/121/export/dublincore" if hangs.swap(false, SeqCst) => {
+            Some(("stall".into(), String::new()))
+        }
         _ => None,
     });
     let desk = harvesting(&zenodo, &bolt.settings);
@@ -84,7 +89,10 @@ fn fourteen_nights_with_nobody_helping() {
             10 => workers.extend([desk.start("worker"), desk.start("worker")]),
             12 => {
                 wait_until("a request hangs", || !hangs_once.load(SeqCst));
-                let holder = desk.sql("SELECT w.name FROM stepwell.items i JOIN stepwell.workers w ON w.id = worker_id WHERE key LIKE '121@%'");
+                let holder = desk.sql(
+                    "SELECT w.name FROM stepwell.items i
+                    JOIN stepwell.workers w ON w.id = worker_id WHERE key LIKE '121@%'",
+                );
                 workers.retain(|worker| !holder.ends_with(&format!(":{}", worker.pid())));
                 assert_eq!(workers.len(), 1);
             }
@@ -100,11 +108,21 @@ fn fourteen_nights_with_nobody_helping() {
         );
     }
 
-    assert_eq!(desk.sql("SELECT count(*) FROM stepwell.items WHERE machine = 'zenodo' AND status = 'finished'"), "14");
-    assert_eq!(desk.sql("SELECT left(key, 3) FROM stepwell.items WHERE status <> 'finished'"), "22@");
+    assert_eq!(
+        desk.sql(
+            "SELECT count(*) FROM stepwell.items WHERE machine = 'zenodo' AND status = 'finished'"
+        ),
+        "14"
+    );
+    assert_eq!(
+        desk.sql("SELECT left(key, 3) FROM stepwell.items WHERE status <> 'finished'"),
+        "22@"
+    );
     assert_eq!(desk.sql("SELECT id FROM stepwell.zenodo_current WHERE dublin_core IS NULL"), "22");
     assert_eq!(
-        desk.sql("SELECT count(DISTINCT day), bool_and(broken = '{}') FROM stepwell.zenodo_validations"),
+        desk.sql(
+            "SELECT count(DISTINCT day), bool_and(broken = '{}') FROM stepwell.zenodo_validations"
+        ),
         "14|t"
     );
     assert_eq!(desk.sql("SELECT count(*) > 0 FROM stepwell.history WHERE event = 'crashed'"), "t");
@@ -114,7 +132,9 @@ fn fourteen_nights_with_nobody_helping() {
 #[test]
 fn nights_that_the_cursor_lost_are_harvested_too() {
     let zenodo = Zenodo::start();
-    (1..=4).for_each(|day| zenodo.state().publish(record(day, 10 + day, &format!("2026-03-0{day}T12:00:00"))));
+    (1..=4).for_each(|day| {
+        zenodo.state().publish(record(day, 10 + day, &format!("2026-03-0{day}T12:00:00")))
+    });
     let desk = harvesting(&zenodo, "");
     starting_in_march(&desk);
     night_after(&desk, 1);
@@ -134,14 +154,19 @@ fn a_day_with_an_unreadable_record_is_listed_again_the_next_night() {
     zenodo.state().publish(broken);
     let desk = harvesting(&zenodo, "");
     starting_in_march(&desk);
-    for (day, statuses) in [(1, "failed"), (2, "failed finished"), (3, "finished finished finished")] {
+    for (day, statuses) in
+        [(1, "failed"), (2, "failed finished"), (3, "finished finished finished")]
+    {
         if day == 3 {
             zenodo.state().publish(record(1, 11, "2026-03-01T12:00:00"));
         }
         night_after(&desk, day);
         desk.ok("worker --until-idle");
         assert_eq!(
-            desk.sql("SELECT string_agg(status, ' ' ORDER BY key) FROM stepwell.items WHERE machine = 'zenodo'"),
+            desk.sql(
+                "SELECT string_agg(status, ' ' ORDER BY key) FROM stepwell.items
+                WHERE machine = 'zenodo'"
+            ),
             statuses
         );
     }

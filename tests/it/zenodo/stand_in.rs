@@ -51,13 +51,26 @@ pub fn record(id: i64, concept: i64, modified: &str) -> Value {
     let stamp = |time: DateTime<Utc>| time.to_rfc3339_opts(SecondsFormat::Micros, false);
     json!({
         "id": id, "recid": id.to_string(), "conceptrecid": concept.to_string(),
-        "created": stamp(modified - Duration::from_secs(1)), "modified": stamp(modified), "updated": stamp(modified),
-        "doi": format!("10.5281/zenodo.{id}"), "doi_url": format!("https://doi.org/10.5281/zenodo.{id}"),
+        "created": stamp(modified - Duration::from_secs(1)),
+        "modified": stamp(modified),
+        "updated": stamp(modified),
+        "doi": format!("10.5281/zenodo.{id}"),
+        "doi_url": format!("https://doi.org/10.5281/zenodo.{id}"),
         "metadata": {
-            "title": format!("Soil {id}"), "publication_date": "2026", "description": "<p>On soil</p>", "access_right": "open",
-            "creators": [{ "name": format!("Example, Author {id}"), "affiliation": null }], "keywords": ["soil", format!("plot {id}")],
-            "language": "eng", "license": { "id": "cc-by-4.0" }, "resource_type": { "type": "dataset", "title": "Dataset" },
-            "relations": { "version": [{ "index": 0, "is_last": true, "parent": { "pid_value": concept.to_string() } }] },
+            "title": format!("Soil {id}"),
+            "publication_date": "2026",
+            "description": "<p>On soil</p>",
+            "access_right": "open",
+            "creators": [{ "name": format!("Example, Author {id}"), "affiliation": null }],
+            "keywords": ["soil", format!("plot {id}")],
+            "language": "eng",
+            "license": { "id": "cc-by-4.0" },
+            "resource_type": { "type": "dataset", "title": "Dataset" },
+            "relations": {
+                "version": [
+                    { "index": 0, "is_last": true, "parent": { "pid_value": concept.to_string() } }
+                ]
+            },
         },
     })
 }
@@ -72,18 +85,26 @@ impl Zenodo {
     }
 
     /// `hook` sees each request's decoded path and query first, and may answer in Zenodo's place.
-    pub fn with_hook(hook: impl FnMut(&mut State, &str) -> Option<Answer> + Send + 'static) -> Self {
+    pub fn with_hook(
+        hook: impl FnMut(&mut State, &str) -> Option<Answer> + Send + 'static,
+    ) -> Self {
         let state = Arc::<Mutex<State>>::default();
         let hook = Mutex::new(Box::new(hook) as Hook);
         let shared = state.clone();
         let server = Server::start(move |_, request| {
-            let url = url::Url::parse(&format!("http://zenodo{}", request.head.split(' ').nth(1).unwrap())).unwrap();
+            let url = url::Url::parse(&format!(
+                "http://zenodo{}",
+                request.head.split(' ').nth(1).unwrap()
+            ))
+            .unwrap();
             let parameters: HashMap<String, String> = url.query_pairs().into_owned().collect();
-            let line =
-                url.query_pairs().fold(url.path().to_owned(), |line, (name, value)| format!("{line} {name}={value}"));
+            let line = url.query_pairs().fold(url.path().to_owned(), |line, (name, value)| {
+                format!("{line} {name}={value}")
+            });
             let mut state = shared.lock().unwrap();
             let hooked = hook.lock().unwrap()(&mut state, &line);
-            let (head, body) = hooked.unwrap_or_else(|| state.serve(request, url.path(), &parameters));
+            let (head, body) =
+                hooked.unwrap_or_else(|| state.serve(request, url.path(), &parameters));
             drop(state);
             if head == "stall" {
                 loop {
@@ -105,14 +126,23 @@ impl Zenodo {
 
     /// The heads of the requests that hold `part`.
     pub fn requests(&self, part: &str) -> Vec<String> {
-        self.server.requests().into_iter().map(|request| request.head).filter(|head| head.contains(part)).collect()
+        self.server
+            .requests()
+            .into_iter()
+            .map(|request| request.head)
+            .filter(|head| head.contains(part))
+            .collect()
     }
 }
 
 impl State {
     /// Publishes a record, or a new version of its concept, or an edit.
     pub fn publish(&mut self, record: Value) {
-        for other in self.records.values_mut().filter(|other| other["conceptrecid"] == record["conceptrecid"]) {
+        for other in self
+            .records
+            .values_mut()
+            .filter(|other| other["conceptrecid"] == record["conceptrecid"])
+        {
             other["metadata"]["relations"]["version"][0]["is_last"] = false.into();
         }
         self.records.insert(record["id"].as_i64().unwrap(), record);
@@ -131,12 +161,20 @@ impl State {
             .map(|(_, record)| record)
     }
 
-    fn serve(&mut self, request: &Request, path: &str, parameters: &HashMap<String, String>) -> Answer {
-        let header = |name: &str| request.head.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(": "));
+    fn serve(
+        &mut self,
+        request: &Request,
+        path: &str,
+        parameters: &HashMap<String, String>,
+    ) -> Answer {
+        let header = |name: &str| {
+            request.head.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(": "))
+        };
         if self.is_blocked {
             return answer(
                 403,
-                "<html><body><h1>403 Forbidden</h1><p>Unusual traffic from your network.</p></body></html>",
+                "<html><body><h1>403 Forbidden</h1><p>Unusual traffic from your \
+                 network.</p></body></html>",
             );
         }
         let is_search = path == "/api/records";
@@ -150,9 +188,14 @@ impl State {
             let now = Utc::now();
             let left = quota.saturating_sub(*spent);
             let reset = now.timestamp() + 1;
-            format!("\r\nDate: {}\r\nX-RateLimit-Limit: {quota}\r\nX-RateLimit-Remaining: {left}\r\nX-RateLimit-Reset: {reset}", now.to_rfc2822())
+            format!(
+                "\r\nDate: {}\r\nX-RateLimit-Limit: {quota}\r\nX-RateLimit-Remaining: \
+                {left}\r\nX-RateLimit-Reset: {reset}",
+                now.to_rfc2822()
+            )
         });
-        let says_who_it_is = header("user-agent").is_some_and(|agent| agent.contains('/') && agent.contains('('));
+        let says_who_it_is =
+            header("user-agent").is_some_and(|agent| agent.contains('/') && agent.contains('('));
         if !says_who_it_is || self.quota.is_some_and(|quota| *spent > quota) {
             self.refusals += 1;
             return (
@@ -162,33 +205,46 @@ impl State {
         }
         let id = path.split('/').find_map(|part| part.parse().ok()).unwrap_or(0);
         let (head, body) = match (path.strip_prefix("/api/records"), self.records.get(&id)) {
-            (Some(_), _) if header("authorization").is_some_and(|token| token != "Bearer dummy-token") => {
+            (Some(_), _)
+                if header("authorization").is_some_and(|token| token != "Bearer dummy-token") =>
+            {
                 complaint(403, "Permission denied.")
             }
-            (Some(_), _) if header("accept") != Some("application/json") => complaint(406, "Not acceptable"),
+            (Some(_), _) if header("accept") != Some("application/json") => {
+                complaint(406, "Not acceptable")
+            }
             (Some(""), _) => self.search(parameters, header("authorization").is_some()),
             (Some(_), Some(record)) => answer(200, record),
             (_, None)
-                if let Some(latest) =
-                    self.latest().find(|record| record["conceptrecid"] == id.to_string().as_str()) =>
+                if let Some(latest) = self
+                    .latest()
+                    .find(|record| record["conceptrecid"] == id.to_string().as_str()) =>
             {
                 (format!("302 Found\r\nLocation: /api/records/{}", latest["id"]), String::new())
             }
             (Some(_), None) if self.deleted.contains(&id) => answer(
                 410,
-                json!({ "status": 410, "message": "Record deleted", "tombstone": { "removal_reason": { "id": "spam" } } }),
+                json!({
+                    "status": 410,
+                    "message": "Record deleted",
+                    "tombstone": { "removal_reason": { "id": "spam" } }
+                }),
             ),
             (Some(_), None) => complaint(404, "The persistent identifier does not exist."),
             (None, Some(record)) if path == format!("/records/{id}/export/dublincore") => {
                 answer(200, dublin_core(record))
             }
-            (None, _) => answer(if self.deleted.contains(&id) { 410 } else { 404 }, "<html>Gone</html>"),
+            (None, _) => {
+                answer(if self.deleted.contains(&id) { 410 } else { 404 }, "<html>Gone</html>")
+            }
         };
         (head + "\r\nRetry-After: 59" + &quota_headers.unwrap_or_default(), body)
     }
 
     fn search(&self, parameters: &HashMap<String, String>, has_token: bool) -> Answer {
-        let number = |name: &str, default| parameters.get(name).map_or(default, |text| text.parse().unwrap());
+        let number = |name: &str, default| {
+            parameters.get(name).map_or(default, |text| text.parse().unwrap())
+        };
         let size = number("size", 25usize);
         let page = number("page", 1);
         let query = parameters.get("q").map_or("", String::as_str);
@@ -200,7 +256,11 @@ impl State {
         if let Some((field, _)) = bad_field.into_iter().find(|(_, is_bad)| *is_bad) {
             return answer(
                 400,
-                json!({ "status": 400, "message": "A validation error occurred.", "errors": [{ "field": field, "messages": [] }] }),
+                json!({
+                    "status": 400,
+                    "message": "A validation error occurred.",
+                    "errors": [{ "field": field, "messages": [] }]
+                }),
             );
         } else if page * size > 10_000 {
             return complaint(400, "Invalid querystring parameters.");
@@ -210,35 +270,53 @@ impl State {
             return complaint(500, "The server encountered an internal error.");
         }
         let parsed = || {
-            let (word, range) =
-                query.strip_prefix('(')?.split_once(") AND updated:[\"").filter(|(word, _)| !word.contains('^'))?;
+            let (word, range) = query
+                .strip_prefix('(')?
+                .split_once(") AND updated:[\"")
+                .filter(|(word, _)| !word.contains('^'))?;
             let (from, to) = range.strip_suffix("Z\"}")?.split_once("Z\" TO \"")?;
             Some((word, format!("{from}Z").parse().ok()?..format!("{to}Z").parse().ok()?))
         };
-        let (word, window) =
-            parsed().unwrap_or(("soil", DateTime::<Utc>::UNIX_EPOCH..Utc::now() + Duration::from_secs(1 << 30)));
+        let (word, window) = parsed().unwrap_or((
+            "soil",
+            DateTime::<Utc>::UNIX_EPOCH..Utc::now() + Duration::from_secs(1 << 30),
+        ));
         // Compared as text, which is much quicker than parsing 12,000 times for each page.
-        let [from, to] = [window.start, window.end].map(|time| time.to_rfc3339_opts(SecondsFormat::Micros, false));
-        let is_within = |record: &Value| (from.as_str()..to.as_str()).contains(&record["updated"].as_str().unwrap());
-        let has_word =
-            |record: &Value| word == "*" || record["metadata"]["title"].as_str().unwrap().to_lowercase().contains(word);
-        let mut hits: Vec<&Value> = self.latest().filter(|record| is_within(record) && has_word(record)).collect();
+        let [from, to] = [window.start, window.end]
+            .map(|time| time.to_rfc3339_opts(SecondsFormat::Micros, false));
+        let is_within = |record: &Value| {
+            (from.as_str()..to.as_str()).contains(&record["updated"].as_str().unwrap())
+        };
+        let has_word = |record: &Value| {
+            word == "*"
+                || record["metadata"]["title"].as_str().unwrap().to_lowercase().contains(word)
+        };
+        let mut hits: Vec<&Value> =
+            self.latest().filter(|record| is_within(record) && has_word(record)).collect();
         // Verified owners' records come first under every sort.
-        hits.sort_by_cached_key(|record| (record["id"].as_i64().unwrap() % 3 != 0, record["created"].as_str()));
+        hits.sort_by_cached_key(|record| {
+            (record["id"].as_i64().unwrap() % 3 != 0, record["created"].as_str())
+        });
         let next = (page * size < hits.len()).then_some("/api/records?page=next");
         let shown: Vec<_> = hits.iter().skip((page - 1) * size).take(size).collect();
         answer(
             200,
-            json!({ "hits": { "hits": shown, "total": hits.len() }, "aggregations": {}, "links": { "next": next } }),
+            json!({
+                "hits": { "hits": shown, "total": hits.len() },
+                "aggregations": {},
+                "links": { "next": next }
+            }),
         )
     }
 }
 
 fn dublin_core(record: &Value) -> String {
     format!(
-        "<?xml version='1.0' encoding='utf-8'?>\n<oai_dc:dc xmlns:dc=\"http://purl.org/dc/elements/1.1/\" \
+        "<?xml version='1.0' encoding='utf-8'?>\n<oai_dc:dc \
+         xmlns:dc=\"http://purl.org/dc/elements/1.1/\" \
          xmlns:oai_dc=\"http://www.openarchives.org/OAI/2.0/oai_dc/\">\
-         <dc:description>&amp;lt;p&amp;gt;</dc:description><dc:identifier>oai:zenodo.org:{}</dc:identifier></oai_dc:dc>\n",
+         <dc:description>&amp;lt;p&amp;gt;</dc:description>\
+         <dc:identifier>oai:zenodo.org:{}</dc:identifier></oai_dc:dc>\n",
         record["id"]
     )
 }

@@ -12,7 +12,8 @@ use crate::engine::{
     encoding::{Encoding, NotText},
 };
 
-/// With one terminator, a record's end tells its line. The CR of a CRLF is trimmed with the last cell.
+/// With one terminator, a record's end tells its line. The CR of a CRLF is trimmed with the last
+/// cell.
 fn reader<R: Read>(input: R, separator: u8, line_end: u8) -> Reader<R> {
     let mut builder = ReaderBuilder::new();
     builder
@@ -27,15 +28,26 @@ fn names_in(record: &ByteRecord) -> Vec<String> {
     record.iter().map(|cell| String::from_utf8_lossy(cell).trim().to_lowercase()).collect()
 }
 
-pub(super) fn parser(input: Input, start: &str, key_column: &str, encoding: Encoding) -> Result<Parser, String> {
+pub(super) fn parser(
+    input: Input,
+    start: &str,
+    key_column: &str,
+    encoding: Encoding,
+) -> Result<Parser, String> {
     let key_column = key_column.trim().to_lowercase();
-    let line_end = if start.contains('\r') && !start.trim_end().contains('\n') { '\r' } else { '\n' };
+    let line_end =
+        if start.contains('\r') && !start.trim_end().contains('\n') { '\r' } else { '\n' };
     let rows_by = |separator| {
-        reader(start.as_bytes(), separator, line_end as u8).into_byte_records().flatten().take(HEADER_WITHIN_ROWS)
+        reader(start.as_bytes(), separator, line_end as u8)
+            .into_byte_records()
+            .flatten()
+            .take(HEADER_WITHIN_ROWS)
     };
     let headers = SEPARATORS.into_iter().filter_map(|separator| {
-        let (place, names) =
-            rows_by(separator).map(|row| names_in(&row)).enumerate().find(|(_, names)| names.contains(&key_column))?;
+        let (place, names) = rows_by(separator)
+            .map(|row| names_in(&row))
+            .enumerate()
+            .find(|(_, names)| names.contains(&key_column))?;
         Some((separator, place, names))
     });
     let Some((separator, place, names)) =
@@ -50,7 +62,8 @@ pub(super) fn parser(input: Input, start: &str, key_column: &str, encoding: Enco
             return Err(format!("it {}", NotText::Malformed(encoding)));
         }
         return Err(format!(
-            "no column is named `{key_column}` (found: {found:.300}); add a header, or give --key-column NAME"
+            "no column is named `{key_column}` (found: {found:.300}); add a header, \
+             or give --key-column NAME"
         ));
     };
     if names.iter().any(|name| name.contains('\u{FFFD}')) {
@@ -62,23 +75,35 @@ pub(super) fn parser(input: Input, start: &str, key_column: &str, encoding: Enco
     }
     // With one column there is nothing to separate, and a key may hold a comma.
     let separator = if names.len() == 1 { 0x1F } else { separator };
-    let input: Box<dyn Read + Send> = Box::new(input.chain(io::Cursor::new(format!("{line_end}{END}{line_end}"))));
-    let mut table =
-        Table { reader: reader(input.take(0), separator, line_end as u8), names, separator, encoding, is_over: false };
+    let input: Box<dyn Read + Send> =
+        Box::new(input.chain(io::Cursor::new(format!("{line_end}{END}{line_end}"))));
+    let mut table = Table {
+        reader: reader(input.take(0), separator, line_end as u8),
+        names,
+        separator,
+        encoding,
+        is_over: false,
+    };
     for _ in 0..=place {
         table.record().map_err(|error| error.to_string())?;
     }
     let mut rows = std::iter::from_fn(move || table.row().transpose()).peekable();
     Ok(Box::new(std::iter::from_fn(move || match rows.next()? {
         Ok((line, Ok(fields))) if is_totals(&fields, &key_column) && rows.peek().is_none() => {
-            Some(Ok((line, Err("it looks like a row of totals; delete it, or if it is an item, move it up".into()))))
+            Some(Ok((
+                line,
+                Err("it looks like a row of totals; delete it, or if it is an item, move it up"
+                    .into()),
+            )))
         }
         row => Some(row),
     })))
 }
 
 fn is_totals(fields: &Fields, key_column: &str) -> bool {
-    let is_number = |text: &str| text.contains(|c: char| c.is_ascii_digit()) && !text.contains(char::is_alphabetic);
+    let is_number = |text: &str| {
+        text.contains(|c: char| c.is_ascii_digit()) && !text.contains(char::is_alphabetic)
+    };
     fields.get(key_column).is_some_and(|key| names_totals(key.get().trim_matches('"')))
         && fields.values().any(|value| is_number(value.get()))
 }
@@ -102,7 +127,8 @@ impl Table {
         let end = self.reader.position();
         let text = record.as_slice();
         let breaks = text.iter().filter(|byte| **byte == b'\n').count() as u64;
-        let is_unended = text.ends_with(&[END.as_bytes(), b"\n"].concat()) || self.reader.get_ref().limit() == 0;
+        let is_unended =
+            text.ends_with(&[END.as_bytes(), b"\n"].concat()) || self.reader.get_ref().limit() == 0;
         // A file with CR alone has no lines to count, only records.
         let line = (end.line() - breaks).saturating_sub(u64::from(!is_unended)).max(end.record());
         record.trim();
@@ -116,7 +142,8 @@ impl Table {
                 break;
             } else if text.ends_with(END.as_bytes()) || self.reader.get_ref().limit() == 0 {
                 self.is_over = true;
-                let cause = "a quote is never closed, or the row has over 2 MB; nothing from here on was read";
+                let cause = "a quote is never closed, or the row has over 2 MB; nothing from here \
+                    on was read";
                 return Ok(Some((line, Err(cause.into()))));
             } else if !text.is_empty() && !self.repeats_header(&record) {
                 return Ok(Some((line, self.fields(&record))));
@@ -128,7 +155,10 @@ impl Table {
     /// As in files that were joined, or exported page by page.
     fn repeats_header(&self, record: &ByteRecord) -> bool {
         record.len() == self.names.len()
-            && record.iter().zip(&self.names).all(|(cell, name)| cell.eq_ignore_ascii_case(name.as_bytes()))
+            && record
+                .iter()
+                .zip(&self.names)
+                .all(|(cell, name)| cell.eq_ignore_ascii_case(name.as_bytes()))
     }
 
     fn fields(&self, record: &ByteRecord) -> Result<Fields, String> {
@@ -146,11 +176,17 @@ impl Table {
                 ));
             }
             match self.names.get(column).filter(|name| !name.is_empty()) {
-                Some(name) => drop(fields.insert(name.clone(), to_raw_value(text).map_err(|error| error.to_string())?)),
+                Some(name) => {
+                    drop(fields.insert(
+                        name.clone(),
+                        to_raw_value(text).map_err(|error| error.to_string())?,
+                    ))
+                }
                 None if text.is_empty() => {}
                 None => {
                     return Err(format!(
-                        "column {} has a value but no name; a value that holds the separator needs quotes",
+                        "column {} has a value but no name; a value that holds the separator needs \
+                         quotes",
                         column + 1
                     ));
                 }

@@ -47,8 +47,14 @@ struct Maker {
 }
 
 impl Rows {
-    /// Reads as far as the header, so that a file of the wrong kind is refused before anything is submitted.
-    pub fn open(file: File, machine: &str, key_column: &str, shared_env: Option<&RawValue>) -> Result<Self> {
+    /// Reads as far as the header, so that a file of the wrong kind is refused before anything is
+    /// submitted.
+    pub fn open(
+        file: File,
+        machine: &str,
+        key_column: &str,
+        shared_env: Option<&RawValue>,
+    ) -> Result<Self> {
         let File { name, bytes, encoding } = file;
         let mut text = encoding::decoded(bytes, encoding);
         let mut head = Vec::new();
@@ -58,25 +64,36 @@ impl Rows {
         let input: Input = Box::new(BufReader::new(io::Cursor::new(head).chain(text)));
         let parser = match start.trim_start() {
             "" => Ok(Box::new(std::iter::empty()) as Parser),
-            text if text.chars().take(FIRST_CHARS).any(|c| c == '\0') => Err(format!("it {}", NotText::ZeroBytes)),
+            text if text.chars().take(FIRST_CHARS).any(|c| c == '\0') => {
+                Err(format!("it {}", NotText::ZeroBytes))
+            }
             text if text.starts_with('{')
                 || text.lines().nth(1).is_some_and(|line| line.starts_with("{\""))
                     && text.starts_with(['#', '/', '`']) =>
             {
                 Ok(json_lines::parser(input, encoding))
             }
-            text if text.strip_prefix('[').is_some_and(|rest| rest.trim_start().starts_with(['{', ']'])) => {
-                Err("it is one JSON array; give one object on each line, as `jq -c '.[]'` does".into())
+            text if text
+                .strip_prefix('[')
+                .is_some_and(|rest| rest.trim_start().starts_with(['{', ']'])) =>
+            {
+                Err("it is one JSON array; give one object on each line, as `jq -c '.[]'` does"
+                    .into())
             }
             text if text.contains('\0') => Err(format!("it {}", NotText::ZeroBytes)),
             _ => csv::parser(input, &start, key_column, encoding),
         };
         let parser = parser.map_err(|cause| Mistake::new(format!("{name}: {cause}")))?;
-        let shared_env = shared_env.map(|env| serde_json::from_str(env.get())).transpose()?.unwrap_or_default();
+        let shared_env =
+            shared_env.map(|env| serde_json::from_str(env.get())).transpose()?.unwrap_or_default();
         Ok(Self {
             name,
             parser,
-            maker: Maker { machine: machine.into(), key_column: key_column.trim().into(), shared_env },
+            maker: Maker {
+                machine: machine.into(),
+                key_column: key_column.trim().into(),
+                shared_env,
+            },
         })
     }
 
@@ -88,10 +105,13 @@ impl Rows {
         let mut seen = SeenKeys::new(intake.store()).await?;
         let mut bad_rows = 0;
         while let Some(chunk) = chunks.recv().await {
-            let good = || chunk.iter().filter_map(|(line, item)| Some((*line, item.as_ref().ok()?)));
+            let good =
+                || chunk.iter().filter_map(|(line, item)| Some((*line, item.as_ref().ok()?)));
             let keys: Vec<&str> = good().map(|(_, item)| item.key.as_str()).collect();
-            let (lines, contents): (Vec<i64>, Vec<i64>) = good().map(|(line, item)| (line, content_hash(item))).unzip();
-            let conflicts: HashMap<i64, i64> = seen.conflicts(&keys, &contents, &lines).await?.into_iter().collect();
+            let (lines, contents): (Vec<i64>, Vec<i64>) =
+                good().map(|(line, item)| (line, content_hash(item))).unzip();
+            let conflicts: HashMap<i64, i64> =
+                seen.conflicts(&keys, &contents, &lines).await?.into_iter().collect();
             for (line, item) in chunk {
                 let cause = match (item, conflicts.get(&line)) {
                     (Ok(item), None) => {
@@ -99,14 +119,20 @@ impl Rows {
                         continue;
                     }
                     (Ok(item), Some(first)) => {
-                        format!("the key {:?} is on line {first} too, with other values; that one counts", item.key)
+                        format!(
+                            "the key {:?} is on line {first} too, with other values; \
+                             that one counts",
+                            item.key
+                        )
                     }
                     (Err(cause), _) => cause,
                 };
                 intake.problem(format!("{name}:{line}: {cause}"));
                 bad_rows += 1;
                 if bad_rows == BAD_ROWS_MAX {
-                    intake.note(format!("{name} was not read past line {line}, after {BAD_ROWS_MAX} bad rows"));
+                    intake.note(format!(
+                        "{name} was not read past line {line}, after {BAD_ROWS_MAX} bad rows"
+                    ));
                     return Ok(());
                 }
             }
@@ -117,7 +143,13 @@ impl Rows {
 
 fn content_hash(item: &NewItem) -> i64 {
     let mut hasher = DefaultHasher::new();
-    (item.env.as_deref().map(RawValue::get), item.priority, &item.group_key, item.run_at, &item.batch)
+    (
+        item.env.as_deref().map(RawValue::get),
+        item.priority,
+        &item.group_key,
+        item.run_at,
+        &item.batch,
+    )
         .hash(&mut hasher);
     hasher.finish() as i64
 }
@@ -131,7 +163,11 @@ impl Maker {
         for row in parser {
             let (line, fields) = row?;
             let item = fields.and_then(|fields| self.item(fields));
-            bytes += item.as_ref().ok().and_then(|item| item.env.as_ref()).map_or(0, |env| env.get().len());
+            bytes += item
+                .as_ref()
+                .ok()
+                .and_then(|item| item.env.as_ref())
+                .map_or(0, |env| env.get().len());
             chunk.push((line, item));
             if chunk.len() == CHUNK_ROWS || bytes >= CHUNK_BYTES {
                 bytes = 0;
@@ -149,26 +185,34 @@ impl Maker {
             // "Run At" and "run-at" are `run_at`.
             let folded = |name: &str| name.to_lowercase().replace([' ', '-', '_'], "");
             let alike = fields.keys().filter(|name| folded(name) == folded(column));
-            let name = alike.min_by_key(|name| name.to_lowercase() != column.to_lowercase())?.clone();
+            let name =
+                alike.min_by_key(|name| name.to_lowercase() != column.to_lowercase())?.clone();
             let value = fields.remove(&name)?;
-            let text = serde_json::from_str(value.get()).unwrap_or_else(|_| Some(value.get().to_owned()));
+            let text =
+                serde_json::from_str(value.get()).unwrap_or_else(|_| Some(value.get().to_owned()));
             text.filter(|text: &String| !text.trim().is_empty())
         };
-        let key = take(&self.key_column).ok_or_else(|| format!("it has no `{}`", self.key_column))?;
+        let key =
+            take(&self.key_column).ok_or_else(|| format!("it has no `{}`", self.key_column))?;
         if key.len() > 1000 || key.contains('\0') {
             return Err("a key has at most 1000 bytes, and no NUL".into());
         }
         let mut item = NewItem::new(&self.machine, key);
-        let priority =
-            |text: String| text.trim().parse().map_err(|_| format!("the priority {text:.40?} is not a whole number"));
-        let run_at =
-            |text: String| super::given::time(&text).map_err(|advice| format!("run_at is {text:.40?}; {advice}"));
+        let priority = |text: String| {
+            text.trim()
+                .parse()
+                .map_err(|_| format!("the priority {text:.40?} is not a whole number"))
+        };
+        let run_at = |text: String| {
+            super::given::time(&text).map_err(|advice| format!("run_at is {text:.40?}; {advice}"))
+        };
         item.priority = take("priority").map(priority).transpose()?;
         item.run_at = take("run_at").map(run_at).transpose()?;
         item.group_key = take("group_key");
         item.batch = take("batch");
-        let nested =
-            take("env").map(|text| serde_json::from_str::<Fields>(&text).map_err(|_| "`env` is not a JSON object"));
+        let nested = take("env").map(|text| {
+            serde_json::from_str::<Fields>(&text).map_err(|_| "`env` is not a JSON object")
+        });
         if nested.is_some() || !fields.is_empty() {
             let env: Fields = self
                 .shared_env

@@ -42,11 +42,17 @@ pub(super) fn action(call: &HttpCall, outcomes: Vec<String>) -> Result<Action, D
     let methods = ["POST", "PUT", "PATCH", "GET", "DELETE", "HEAD"];
     let known = method.parse().ok().filter(|_| methods.contains(&method.as_str()));
     let method = known.ok_or_else(|| {
-        (format!("there is no method {method}"), crate::engine::mistake::suggestion(&method, methods))
+        (
+            format!("there is no method {method}"),
+            crate::engine::mistake::suggestion(&method, methods),
+        )
     })?;
     let header = |(name, value): (&String, &String)| match name.parse() {
         Ok(name) => Ok((name, Template::with_variables(value))),
-        Err(_) => Err((format!("`{name}` cannot be a header's name"), "use letters, digits and `-`".into())),
+        Err(_) => Err((
+            format!("`{name}` cannot be a header's name"),
+            "use letters, digits and `-`".into(),
+        )),
     };
     let headers = call.headers.iter().map(header).collect::<Result<_, Defect>>()?;
     let url = Template::with_variables(&call.url);
@@ -68,11 +74,18 @@ fn url_check(url: &Template) -> Result<(), Defect> {
         start.insert_str(0, "https://");
     }
     let has_path = start.split_once("://").is_some_and(|(_, rest)| rest.contains(['/', '?']));
-    let is_http = url::Url::parse(&start).is_ok_and(|url| ["http", "https"].contains(&url.scheme()));
+    let is_http =
+        url::Url::parse(&start).is_ok_and(|url| ["http", "https"].contains(&url.scheme()));
     if url.has_fields() && !has_path {
-        Err(("an item's value cannot choose the host".into(), "put it in the path or query: https://host/{key}".into()))
+        Err((
+            "an item's value cannot choose the host".into(),
+            "put it in the path or query: https://host/{key}".into(),
+        ))
     } else if !is_http && url.variables().is_empty() {
-        Err(("this is not an http or https URL".into(), "write it in full: https://example.org/hook".into()))
+        Err((
+            "this is not an http or https URL".into(),
+            "write it in full: https://example.org/hook".into(),
+        ))
     } else {
         Ok(())
     }
@@ -94,8 +107,12 @@ async fn run(call: Arc<Call>, context: Context, item: PlainItem) -> StepResult {
         let body = secrets::scrubbed(body.trim_start_matches('\u{FEFF}').trim());
         let start = storable(&body, BODY_KEPT_BYTES);
         let next = verdict.and_then(|()| match &call.outcomes {
-            Some(_) if !is_whole => Err(StepError::permanent(format!("the reply is longer than {limit} bytes"))),
-            _ if is_garbled && json_of(&body).is_some() => Err(StepError::permanent("the reply's JSON is not UTF-8")),
+            Some(_) if !is_whole => {
+                Err(StepError::permanent(format!("the reply is longer than {limit} bytes")))
+            }
+            _ if is_garbled && json_of(&body).is_some() => {
+                Err(StepError::permanent("the reply's JSON is not UTF-8"))
+            }
             Some(outcomes) => {
                 let (fields, _) = Transcript::default().split(&body, outcomes)?;
                 reply::next(fields.unwrap_or_default(), outcomes)
@@ -123,9 +140,9 @@ fn request(call: &Call, client: &Client, item: &PlainItem) -> StepResult<Request
     let json = serde_json::to_string(item)?;
     let url = call.url.fill(|path| match template::required(&json, path)? {
         // Escaped or not, these would climb the URL's path or vanish from it.
-        text if ["", ".", ".."].contains(&text.as_str()) => {
-            Err(StepError::permanent(format!("{path} is \"{text}\", which cannot be part of a URL")))
-        }
+        text if ["", ".", ".."].contains(&text.as_str()) => Err(StepError::permanent(format!(
+            "{path} is \"{text}\", which cannot be part of a URL"
+        ))),
         text => Ok(utf8_percent_encode(&text, ESCAPED).to_string()),
     })?;
     let has_body = [Method::POST, Method::PUT, Method::PATCH].contains(&call.method);
@@ -136,8 +153,9 @@ fn request(call: &Call, client: &Client, item: &PlainItem) -> StepResult<Request
     }
     for (name, value) in &call.headers {
         let value = HeaderValue::from_str(&value.fill(|path| template::required(&json, path))?);
-        let mut value =
-            value.map_err(|_| StepError::permanent(format!("the header {name} would hold a line break")))?;
+        let mut value = value.map_err(|_| {
+            StepError::permanent(format!("the header {name} would hold a line break"))
+        })?;
         value.set_sensitive(true);
         headers.insert(name, value);
     }

@@ -32,7 +32,9 @@ pub(crate) fn action(
         StepKind::Http(call) => http::action(call, outcomes),
         StepKind::Approval(choices) => {
             let choices = choices.clone();
-            Ok(Action::new(move |_, _: Item<IgnoredAny>| std::future::ready(Ok(Next::ask(choices.clone())))))
+            Ok(Action::new(move |_, _: Item<IgnoredAny>| {
+                std::future::ready(Ok(Next::ask(choices.clone())))
+            }))
         }
         StepKind::Action { name, with } => registered(name, with),
     }
@@ -55,8 +57,12 @@ pub(crate) fn missing(kind: &StepKind, base_dir: &Path) -> Option<Defect> {
     if let StepKind::Run { words, .. } = kind {
         return program_missing(words.first()?, base_dir);
     }
-    let unset = secret_variables(kind).into_iter().find(|name| template::variable(name).is_err())?;
-    Some((format!("the environment variable {unset} is not set"), "set it where the worker starts".into()))
+    let unset =
+        secret_variables(kind).into_iter().find(|name| template::variable(name).is_err())?;
+    Some((
+        format!("the environment variable {unset} is not set"),
+        "set it where the worker starts".into(),
+    ))
 }
 
 pub(crate) fn noop() -> Action {

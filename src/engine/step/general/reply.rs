@@ -91,15 +91,18 @@ pub(super) fn next(mut fields: Fields, outcomes: &[String]) -> StepResult {
     let orders: Option<Orders> = match fields.remove("stepwell") {
         None => None,
         Some(orders) => {
-            serde_json::from_str(orders.get()).map_err(|error| match cause_and_help(&error.to_string()) {
-                (cause, Some(help)) => malformed(format!("{cause} under \"stepwell\"; {help}")),
-                (cause, None) => malformed(format!("under \"stepwell\": {cause}")),
+            serde_json::from_str(orders.get()).map_err(|error| {
+                match cause_and_help(&error.to_string()) {
+                    (cause, Some(help)) => malformed(format!("{cause} under \"stepwell\"; {help}")),
+                    (cause, None) => malformed(format!("under \"stepwell\": {cause}")),
+                }
             })?
         }
     };
     let mut orders = orders.unwrap_or_default();
     orders.refuse_if_asked()?;
-    let outcome = fields.remove("outcome").and_then(|outcome| super::template::text_of(outcome.get()));
+    let outcome =
+        fields.remove("outcome").and_then(|outcome| super::template::text_of(outcome.get()));
     let way = orders.way()?;
     let children = orders.children.into_iter().flatten().map(|child| NewItem {
         env: child.env,
@@ -108,7 +111,13 @@ pub(super) fn next(mut fields: Fields, outcomes: &[String]) -> StepResult {
         run_at: child.run_at,
         ..NewItem::new(child.machine, child.key)
     });
-    let next = Next { way, outcome: orders.outcome.or(outcome), message: orders.message, patch: fields, ..Next::go() };
+    let next = Next {
+        way,
+        outcome: orders.outcome.or(outcome),
+        message: orders.message,
+        patch: fields,
+        ..Next::go()
+    };
     Ok(Next {
         despite_failures: orders.despite_failures,
         keeps_children: orders.keep_children,
@@ -121,9 +130,10 @@ impl Orders {
         match (&self.fail, &self.pause, &self.retry, &self.retry_after) {
             (Some(cause), ..) => Err(StepError::permanent(cause)),
             (_, Some(cause), ..) => Err(StepError::pause(cause)),
-            (_, _, cause, Some(delay)) => {
-                Err(StepError::retry_after(period(delay)?, cause.as_deref().unwrap_or("the step asked for a retry")))
-            }
+            (_, _, cause, Some(delay)) => Err(StepError::retry_after(
+                period(delay)?,
+                cause.as_deref().unwrap_or("the step asked for a retry"),
+            )),
             (_, _, Some(cause), None) => Err(StepError::temporary(cause)),
             (None, None, None, None) => Ok(()),
         }
@@ -137,7 +147,10 @@ impl Orders {
         let children = self.wait.unwrap_or(self.children.is_some() && ways.is_empty());
         if children || self.wait_for.is_some() {
             let named = self.wait_for.take().into_iter().flatten();
-            ways.push(Way::Wait { children, items: named.map(|item| (item.machine, item.key.into())).collect() });
+            ways.push(Way::Wait {
+                children,
+                items: named.map(|item| (item.machine, item.key.into())).collect(),
+            });
         }
         if ways.len() > 1 {
             return Err(malformed("it can sleep, ask or wait, but only one of them"));
@@ -151,7 +164,8 @@ fn period(value: &Value) -> StepResult<Duration> {
         Value::String(text) => humantime::parse_duration(&text.to_lowercase()).ok(),
         other => other.as_f64().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()),
     };
-    period.ok_or_else(|| malformed(format!("{value} is neither seconds nor a time such as \"10m\"")))
+    period
+        .ok_or_else(|| malformed(format!("{value} is neither seconds nor a time such as \"10m\"")))
 }
 
 #[cfg(test)]
@@ -160,7 +174,8 @@ mod tests {
 
     #[test]
     fn a_misspelt_order_or_outcome_is_an_error() {
-        let answer = |json: &str, outcomes: &[String]| next(serde_json::from_str(json).unwrap(), outcomes);
+        let answer =
+            |json: &str, outcomes: &[String]| next(serde_json::from_str(json).unwrap(), outcomes);
         let error = answer(r#"{"stepwell": {"slep": 3}}"#, &[]).unwrap_err();
         assert!(error.to_string().ends_with("did you mean `sleep`?"), "{error}");
         assert!(answer(r#"{"Stepwell": {"fail": "torn"}}"#, &[]).is_err());

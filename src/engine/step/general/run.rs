@@ -36,9 +36,15 @@ struct Program {
     outcomes: Vec<String>,
 }
 
-pub(super) fn action(words: &[String], pass_env: &[String], outcomes: Vec<String>) -> Result<Action, Defect> {
+pub(super) fn action(
+    words: &[String],
+    pass_env: &[String],
+    outcomes: Vec<String>,
+) -> Result<Action, Defect> {
     let templates: Vec<Template> = words.iter().map(|word| Template::plain(word)).collect();
-    if let Some(place) = (0..words.len()).find(|place| templates[*place].has_fields() && is_code(&words[..=*place])) {
+    if let Some(place) =
+        (0..words.len()).find(|place| templates[*place].has_fields() && is_code(&words[..=*place]))
+    {
         return Err((
             format!("an item's value in `{}` would be run as code", words[place]),
             r#"pass it as an argument of its own: ["sh", "-c", 'echo "$1"', "sh", "{key}"]"#.into(),
@@ -60,21 +66,33 @@ pub(super) fn action(words: &[String], pass_env: &[String], outcomes: Vec<String
 fn is_code(words: &[String]) -> bool {
     let Some((word, before @ [_, ..])) = words.split_last() else { return true };
     let has_flag = |word: &String, letters: &[char]| match word.strip_prefix("--") {
-        Some(long) => ["eval", "command", "execute"].contains(&long.split('=').next().unwrap_or(long)),
+        Some(long) => {
+            ["eval", "command", "execute"].contains(&long.split('=').next().unwrap_or(long))
+        }
         None => word.starts_with('-') && word.contains(letters),
     };
-    let holds_flag = word.starts_with('-') && (has_flag(word, &[]) || word.starts_with("-c") || word.starts_with("-e"));
+    let holds_flag = word.starts_with('-')
+        && (has_flag(word, &[]) || word.starts_with("-c") || word.starts_with("-e"));
     before.iter().enumerate().any(|(place, program)| {
-        let name =
-            program.rsplit('/').next().unwrap_or(program).trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
+        let name = program
+            .rsplit('/')
+            .next()
+            .unwrap_or(program)
+            .trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
         let between = &before[place + 1..];
         let is_value_of_option = |n: usize| {
-            n > 0 && between[n - 1].starts_with(['-', '+']) && between[n - 1].ends_with(['o', 'O', 'W', 'X', 'F', 'v'])
+            n > 0
+                && between[n - 1].starts_with(['-', '+'])
+                && between[n - 1].ends_with(['o', 'O', 'W', 'X', 'F', 'v'])
         };
-        let only_options = (0..between.len()).all(|n| between[n].starts_with(['-', '+']) || is_value_of_option(n));
-        let follows_flag = holds_flag || between.last().is_some_and(|last| has_flag(last, &['c', 'e', 'E', 'r', 'p']));
+        let only_options =
+            (0..between.len()).all(|n| between[n].starts_with(['-', '+']) || is_value_of_option(n));
+        let follows_flag = holds_flag
+            || between.last().is_some_and(|last| has_flag(last, &['c', 'e', 'E', 'r', 'p']));
         EVALUATORS.contains(&name)
-            || (SHELLS.contains(&name) && only_options && between.iter().any(|option| has_flag(option, &['c'])))
+            || (SHELLS.contains(&name)
+                && only_options
+                && between.iter().any(|option| has_flag(option, &['c'])))
             || (INTERPRETERS.contains(&name) && only_options && follows_flag)
             || (CLIENTS.contains(&name)
                 && (holds_flag || between.last().is_some_and(|last| has_flag(last, &['c', 'e']))))
@@ -91,7 +109,9 @@ pub(crate) fn missing(program: &str, base_dir: &Path) -> Option<Defect> {
         _ if process::find(program, base_dir).is_some() => return None,
         (true, true) => format!("make it executable: chmod +x {program}"),
         (false, true) => format!("for the file beside the settings, write \"./{program}\""),
-        (_, false) if program.contains(' ') => "give the program and each argument as separate strings".into(),
+        (_, false) if program.contains(' ') => {
+            "give the program and each argument as separate strings".into()
+        }
         (true, false) => format!("there is no such file in {}", base_dir.display()),
         (false, false) => "install it, or add its folder to PATH".into(),
     };
@@ -100,7 +120,8 @@ pub(crate) fn missing(program: &str, base_dir: &Path) -> Option<Defect> {
 
 async fn run(program: Arc<Program>, context: Context, item: PlainItem) -> StepResult {
     let input = serde_json::to_string(&item)? + "\n";
-    let mut command = process::command_passing(located(&program.path, context.base_dir()), &program.passed);
+    let mut command =
+        process::command_passing(located(&program.path, context.base_dir()), &program.passed);
     command
         .args(arguments(&program, &input)?)
         .current_dir(context.base_dir())
@@ -108,12 +129,19 @@ async fn run(program: Arc<Program>, context: Context, item: PlainItem) -> StepRe
         .env("STEPWELL_ATTEMPT", item.attempt.to_string())
         .env("STEPWELL_IDEMPOTENCY_KEY", &item.idempotency_key);
     let mut transcript = Transcript::default();
-    let status = process::run_reading(command, input.as_bytes(), |pipe| transcript.read(pipe), context.output()).await;
+    let status = process::run_reading(
+        command,
+        input.as_bytes(),
+        |pipe| transcript.read(pipe),
+        context.output(),
+    )
+    .await;
     let status = status.map_err(|error| {
         let path = &program.path;
         match error.kind() {
             ErrorKind::NotFound => StepError::temporary(format!(
-                "cannot start {path}: it is missing, or so is the interpreter on its #! line (a Windows line ending hides it)"
+                "cannot start {path}: it is missing, or so is the interpreter on its #! line (a \
+                 Windows line ending hides it)"
             )),
             _ => StepError::temporary(format!("cannot start {path}: {error}")),
         }
@@ -126,13 +154,15 @@ fn arguments(program: &Program, item: &str) -> StepResult<Vec<String>> {
     let mut filled: Vec<String> = Vec::new();
     for argument in &program.arguments {
         let text = argument.fill(|path| template::required(item, path))?;
-        let looks_like_option = text.len() > 1 && text.starts_with('-') && text.parse::<f64>().is_err();
+        let looks_like_option =
+            text.len() > 1 && text.starts_with('-') && text.parse::<f64>().is_err();
         if let Some(Piece::Field(name)) = argument.0.first()
             && looks_like_option
             && !filled.iter().any(|word| word == "--")
         {
             return Err(StepError::permanent(format!(
-                "{name} starts with `-`, so {} would take it for an option; put \"--\" before it in the step",
+                "{name} starts with `-`, so {} would take it for an option; put \"--\" before it \
+                 in the step",
                 program.path
             )));
         }
@@ -141,9 +171,16 @@ fn arguments(program: &Program, item: &str) -> StepResult<Vec<String>> {
     Ok(filled)
 }
 
-fn answer(program: &Program, status: ExitStatus, transcript: &Transcript, stderr: &str) -> StepResult {
+fn answer(
+    program: &Program,
+    status: ExitStatus,
+    transcript: &Transcript,
+    stderr: &str,
+) -> StepResult {
     let stdout = transcript.text();
-    let output = |log: &str| format!("{}\n{stderr}", process::end_of(log, OUTPUT_TAIL_BYTES)).trim().to_owned();
+    let output = |log: &str| {
+        format!("{}\n{stderr}", process::end_of(log, OUTPUT_TAIL_BYTES)).trim().to_owned()
+    };
     let split = transcript.split(&stdout, &program.outcomes);
     let has_orders = matches!(&split, Ok((Some(fields), _)) if fields.contains_key("stepwell"));
     let reply = split.and_then(|(fields, log)| {

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use futures_util::TryStreamExt;
 use sqlx::{
-    AssertSqlSafe, Column, Encode, PgConnection, Postgres, QueryBuilder, Row, Type, TypeInfo, ValueRef,
+    AssertSqlSafe, Column, Encode, PgConnection, Postgres, QueryBuilder, Row, Type, TypeInfo,
+    ValueRef,
     encode::IsNull,
     error::BoxDynError,
     postgres::{PgArgumentBuffer, PgRow, PgTypeInfo},
@@ -64,14 +65,18 @@ fn parameter(item: &str, field: &str) -> StepResult<Option<String>> {
     let path = field.trim_end_matches('?');
     match template::lookup(item, path) {
         None if path == field => {
-            let cause = format!("the item has no {path}, which this step needs; for NULL in its place, write :{path}?");
+            let cause = format!(
+                "the item has no {path}, which this step needs; for NULL in its place, \
+                 write :{path}?"
+            );
             Err(StepError::permanent(cause).without_backtrace())
         }
         found => Ok(found.and_then(template::text_of)),
     }
 }
 
-/// A mistake in the statement or its data is permanent. A lock, a deadlock or the server's trouble passes.
+/// A mistake in the statement or its data is permanent. A lock, a deadlock or the server's trouble
+/// passes.
 fn sorted(error: sqlx::Error) -> StepError {
     let error = store::Error::from(error);
     let error = match error.kind() {
@@ -86,14 +91,21 @@ async fn fields_of(connection: &mut PgConnection, row: &PgRow) -> StepResult<rep
     let mut query = QueryBuilder::new("SELECT ('{}'::jsonb");
     let mut is_empty = true;
     let mut size = 0;
-    for column in
-        row.columns().iter().filter(|column| column.type_info().name() != "VOID" && column.name() != "?column?")
+    for column in row
+        .columns()
+        .iter()
+        .filter(|column| column.type_info().name() != "VOID" && column.name() != "?column?")
     {
         let value = row.try_get_raw(column.ordinal())?;
-        let bytes = (!value.is_null()).then(|| value.as_bytes()).transpose().map_err(StepError::permanent)?;
+        let bytes = (!value.is_null())
+            .then(|| value.as_bytes())
+            .transpose()
+            .map_err(StepError::permanent)?;
         size += bytes.map_or(0, <[u8]>::len);
         if size > ANSWER_BYTES_MAX {
-            return Err(reply::malformed("its row has more than 64 MB; keep bulk in a table, and answer with its id"));
+            return Err(reply::malformed(
+                "its row has more than 64 MB; keep bulk in a table, and answer with its id",
+            ));
         }
         query.push(" || jsonb_build_object(").push_bind(column.name()).push(", ");
         query.push_bind(AsReceived(column.type_info().clone(), bytes)).push(")");
@@ -102,8 +114,13 @@ async fn fields_of(connection: &mut PgConnection, row: &PgRow) -> StepResult<rep
     if is_empty {
         return Ok(reply::Fields::new());
     }
-    let json: String =
-        query.push(")::text").build_query_scalar().persistent(false).fetch_one(connection).await.map_err(sorted)?;
+    let json: String = query
+        .push(")::text")
+        .build_query_scalar()
+        .persistent(false)
+        .fetch_one(connection)
+        .await
+        .map_err(sorted)?;
     Ok(serde_json::from_str(&json)?)
 }
 

@@ -29,7 +29,8 @@ pub(super) fn parse(text: &str) -> Result<Vec<Statement>, Defect> {
             }
         } else if first == ':' && !follows_value && rest[1..].starts_with(char::is_alphabetic) {
             let dots = rest.starts_with(":env.");
-            let name = rest[1..].split(|c| !(is_word(c) || (dots && c == '.'))).next().unwrap_or_default();
+            let name =
+                rest[1..].split(|c| !(is_word(c) || (dots && c == '.'))).next().unwrap_or_default();
             let is_optional = dots && rest[1 + name.len()..].starts_with('?');
             length = 1 + name.len() + usize::from(is_optional);
             statement.bind(&rest[1..length])?;
@@ -37,10 +38,12 @@ pub(super) fn parse(text: &str) -> Result<Vec<Statement>, Defect> {
             let token = &rest[..length];
             let ends_transaction = ["begin", "start", "commit", "end", "rollback", "abort"];
             if !has_code && ends_transaction.iter().any(|word| token.eq_ignore_ascii_case(word)) {
-                let help = "remove it: the step already runs in the transaction that commits its transition";
+                let help = "remove it: the step already runs in the transaction that commits its \
+                    transition";
                 return Err((format!("a sql step cannot say {token}"), help.into()));
             }
-            has_code |= !(first.is_whitespace() || token.starts_with("--") || token.starts_with("/*"));
+            has_code |=
+                !(first.is_whitespace() || token.starts_with("--") || token.starts_with("/*"));
             statement.sql.push_str(token);
         }
         rest = &rest[length..];
@@ -49,7 +52,10 @@ pub(super) fn parse(text: &str) -> Result<Vec<Statement>, Defect> {
         statements.push(statement);
     }
     if statements.is_empty() {
-        return Err(("this sql step has no statement".into(), "write one, such as SELECT 1".into()));
+        return Err((
+            "this sql step has no statement".into(),
+            "write one, such as SELECT 1".into(),
+        ));
     }
     Ok(statements)
 }
@@ -57,7 +63,10 @@ pub(super) fn parse(text: &str) -> Result<Vec<Statement>, Defect> {
 impl Statement {
     fn bind(&mut self, name: &str) -> Result<(), Defect> {
         if !FIELDS.contains(&name) && !name.starts_with("env.") {
-            let help = format!("a key of env is written :env.{name}; otherwise {}", suggestion(name, FIELDS));
+            let help = format!(
+                "a key of env is written :env.{name}; otherwise {}",
+                suggestion(name, FIELDS)
+            );
             return Err((format!("there is no parameter :{name}"), help));
         }
         let place = self.fields.iter().position(|field| field == name).unwrap_or_else(|| {
@@ -77,9 +86,13 @@ impl Statement {
 
 /// Of the word, quoted text, comment or single character that `text` starts with.
 fn token_length(text: &str, before: &str) -> usize {
-    let through = |from: usize, end: &str| text[from..].find(end).map_or(text.len(), |at| from + at + end.len());
-    let word_end = |from: usize| text[from..].find(|c| !is_word(c)).map_or(text.len(), |at| from + at);
-    let has_escapes = before.strip_suffix(['e', 'E']).is_some_and(|earlier| !earlier.ends_with(is_word));
+    let through = |from: usize, end: &str| {
+        text[from..].find(end).map_or(text.len(), |at| from + at + end.len())
+    };
+    let word_end =
+        |from: usize| text[from..].find(|c| !is_word(c)).map_or(text.len(), |at| from + at);
+    let has_escapes =
+        before.strip_suffix(['e', 'E']).is_some_and(|earlier| !earlier.ends_with(is_word));
     match text.as_bytes() {
         [b'-', b'-', ..] => through(2, "\n"),
         [b'/', b'*', ..] => through(2, "*/"),
@@ -95,7 +108,9 @@ fn token_length(text: &str, before: &str) -> usize {
             end.map_or(text.len(), |at| at + 1)
         }
         [b'\'', ..] => through(1, "'"),
-        [b'$', ..] if text[word_end(1)..].starts_with('$') => through(word_end(1) + 1, &text[..=word_end(1)]),
+        [b'$', ..] if text[word_end(1)..].starts_with('$') => {
+            through(word_end(1) + 1, &text[..=word_end(1)])
+        }
         _ => word_end(0).max(text.ceil_char_boundary(1)),
     }
 }
@@ -111,13 +126,17 @@ mod tests {
         assert_eq!(statement.fields, ["key", "env.a.b"]);
         assert_eq!(
             statement.sql,
-            text.replace(":key,", "($1::text),").replace(":env.a.b, :key", "($2::text), ($1::text)")
+            text.replace(":key,", "($1::text),")
+                .replace(":env.a.b, :key", "($2::text), ($1::text)")
         );
     }
 
     #[test]
     fn statements_are_split_and_may_not_end_the_transaction() {
-        assert_eq!(parse("DELETE FROM t;; SELECT CASE WHEN a THEN :id END; -- done").unwrap().len(), 2);
+        assert_eq!(
+            parse("DELETE FROM t;; SELECT CASE WHEN a THEN :id END; -- done").unwrap().len(),
+            2
+        );
         assert!(parse("SELECT 1; commit").is_err());
         assert!(parse("SELECT :keys").unwrap_err().1.ends_with("did you mean `key`?"));
     }

@@ -52,11 +52,14 @@ impl Template {
         let mut literal = String::new();
         while let Some((before, after)) = text.split_once('{') {
             literal.push_str(before);
-            let end = after.find(|c: char| !(c.is_alphanumeric() || "_-. ".contains(c))).unwrap_or(after.len());
+            let end = after
+                .find(|c: char| !(c.is_alphanumeric() || "_-. ".contains(c)))
+                .unwrap_or(after.len());
             let name = &after[..end];
             let rest = after[end..].strip_prefix('}');
             let is_field = FIELDS.contains(&name) || name.starts_with("env.");
-            let is_word = !name.is_empty() && name.chars().all(|c| c.is_ascii_alphabetic() || c == '_');
+            let is_word =
+                !name.is_empty() && name.chars().all(|c| c.is_ascii_alphabetic() || c == '_');
             let (piece, rest) = match (literal.chars().next_back(), rest) {
                 (Some('$'), Some(rest)) if has_variables && !name.is_empty() => {
                     literal.pop();
@@ -65,7 +68,9 @@ impl Template {
                 (Some('{'), Some(rest)) if (is_field || is_word) && rest.starts_with('}') => {
                     (Piece::Text(name.into()), rest)
                 }
-                (last, Some(rest)) if is_field && last != Some('$') => (Piece::Field(name.into()), rest),
+                (last, Some(rest)) if is_field && last != Some('$') => {
+                    (Piece::Field(name.into()), rest)
+                }
                 _ => (Piece::Text("{".into()), after),
             };
             match piece {
@@ -81,11 +86,16 @@ impl Template {
 
     /// A URL that belongs to no item, with its variables filled in. No error quotes it.
     pub fn url(text: &str) -> anyhow::Result<url::Url> {
-        let no_field = |name: &str| Err(StepError::permanent(format!("{{{name}}} cannot be used in this URL")));
+        let no_field = |name: &str| {
+            Err(StepError::permanent(format!("{{{name}}} cannot be used in this URL")))
+        };
         let text = Self::with_variables(text).fill(no_field).map_err(StepError::into_error)?;
-        let url = url::Url::parse(&text).ok().filter(|url| ["http", "https"].contains(&url.scheme()));
+        let url =
+            url::Url::parse(&text).ok().filter(|url| ["http", "https"].contains(&url.scheme()));
         url.ok_or_else(|| {
-            anyhow::anyhow!("this is not an http or https URL; write it in full, as in https://example.org/hook")
+            anyhow::anyhow!(
+                "this is not an http or https URL; write it in full, as in https://example.org/hook"
+            )
         })
     }
 
@@ -96,7 +106,9 @@ impl Template {
     pub fn variables(&self) -> Vec<String> {
         self.0
             .iter()
-            .filter_map(|piece| if let Piece::Variable(name) = piece { Some(name.clone()) } else { None })
+            .filter_map(
+                |piece| if let Piece::Variable(name) = piece { Some(name.clone()) } else { None },
+            )
             .collect()
     }
 
@@ -113,14 +125,19 @@ impl Template {
 
 pub(super) fn variable(name: &str) -> StepResult<String> {
     let value = std::env::var(name).ok().filter(|value| !value.is_empty());
-    value.ok_or_else(|| StepError::temporary(format!("the environment variable {name} is not set for this worker")))
+    value.ok_or_else(|| {
+        StepError::temporary(format!("the environment variable {name} is not set for this worker"))
+    })
 }
 
 /// Refuses `{word}` where no field has that name: it would be passed on as it stands.
 pub(super) fn refuse_typo(text: &str) -> Result<(), Defect> {
-    for (place, _) in text.match_indices('{').filter(|(place, _)| !text[..*place].ends_with(['$', '{', '%', '@'])) {
+    for (place, _) in
+        text.match_indices('{').filter(|(place, _)| !text[..*place].ends_with(['$', '{', '%', '@']))
+    {
         let rest = &text[place + 1..];
-        let name = &rest[..rest.find(|c: char| !c.is_ascii_alphabetic() && c != '_').unwrap_or(rest.len())];
+        let name = &rest
+            [..rest.find(|c: char| !c.is_ascii_alphabetic() && c != '_').unwrap_or(rest.len())];
         if !name.is_empty() && rest[name.len()..].starts_with('}') && !FIELDS.contains(&name) {
             let help = format!(
                 "a key of env is written {{env.{name}}}, and the text itself {{{{{name}}}}}; {}",
@@ -136,8 +153,11 @@ pub(super) fn refuse_typo(text: &str) -> Result<(), Defect> {
 pub(super) fn lookup<'a>(json: &'a str, path: &str) -> Option<&'a str> {
     let fields: BTreeMap<String, &RawValue> = serde_json::from_str(json).ok()?;
     // A CSV file's column names arrive in lower case, and may hold dots themselves.
-    let field = |name: &str| Some(fields.get(name).or_else(|| fields.get(&name.to_lowercase()))?.get());
-    field(path).or_else(|| path.match_indices('.').find_map(|(dot, _)| lookup(field(&path[..dot])?, &path[dot + 1..])))
+    let field =
+        |name: &str| Some(fields.get(name).or_else(|| fields.get(&name.to_lowercase()))?.get());
+    field(path).or_else(|| {
+        path.match_indices('.').find_map(|(dot, _)| lookup(field(&path[..dot])?, &path[dot + 1..]))
+    })
 }
 
 /// A string as it is, `null` as none, and anything else as JSON.
@@ -146,9 +166,9 @@ pub(super) fn text_of(json: &str) -> Option<String> {
 }
 
 pub(super) fn required(json: &str, path: &str) -> StepResult<String> {
-    lookup(json, path)
-        .and_then(text_of)
-        .ok_or_else(|| StepError::permanent(format!("the item has no {path}, which this step needs")))
+    lookup(json, path).and_then(text_of).ok_or_else(|| {
+        StepError::permanent(format!("the item has no {path}, which this step needs"))
+    })
 }
 
 #[cfg(test)]
@@ -158,7 +178,11 @@ mod tests {
     #[test]
     fn only_known_fields_are_filled_in() {
         let item = r#"{"key": "{id}", "id": 7, "env": {"a": {"b": 1.50}, "dc.title": "Maps"}}"#;
-        let fill = |text| Template::plain(text).fill(|path| required(item, path)).map_err(|error| error.to_string());
+        let fill = |text| {
+            Template::plain(text)
+                .fill(|path| required(item, path))
+                .map_err(|error| error.to_string())
+        };
         assert_eq!(fill("{key}/{env.a.b}").unwrap(), "{id}/1.50");
         assert_eq!(fill("{env.DC.Title}").unwrap(), "Maps");
         assert_eq!(fill("{print $1} ${key} {{key}} {} {").unwrap(), "{print $1} ${key} {key} {} {");

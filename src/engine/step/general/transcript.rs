@@ -21,7 +21,8 @@ fn pattern(alternatives: &[&str]) -> Regex {
 /// Colours, and the zero bytes of UTF-16.
 static NOISE: LazyLock<Regex> = LazyLock::new(|| pattern(&[r"\x00", r"\x1b\[[0-9;]*m"]));
 /// A route or an order, as JSON or Python writes it.
-static QUOTED_ORDER: LazyLock<Regex> = LazyLock::new(|| pattern(&[r#"(?-i:outcome|stepwell)\\*["']\s*:"#]));
+static QUOTED_ORDER: LazyLock<Regex> =
+    LazyLock::new(|| pattern(&[r#"(?-i:outcome|stepwell)\\*["']\s*:"#]));
 /// The same as a shell, Node, Ruby, PowerShell, PHP or YAML writes it.
 static LOOSE_ORDER: LazyLock<Regex> = LazyLock::new(|| {
     pattern(&[
@@ -59,8 +60,9 @@ impl Lookalikes {
     fn search(&mut self, log: &str) {
         let log = NOISE.replace_all(log, "");
         let find = |pattern: &Regex| {
-            let line =
-                pattern.find(&log).map(|found| log[..found.start()].rfind(['\n', '\r']).map_or(0, |at| at + 1))?;
+            let line = pattern
+                .find(&log)
+                .map(|found| log[..found.start()].rfind(['\n', '\r']).map_or(0, |at| at + 1))?;
             Some(quote(&log[line..]))
         };
         self.quoted_order = self.quoted_order.take().or_else(|| find(&QUOTED_ORDER));
@@ -95,13 +97,19 @@ impl Transcript {
 
     /// The object that ends `text`, which is this transcript's, and the log before it.
     /// `outcomes` are those that the step routes by.
-    pub fn split<'a>(&self, text: &'a str, outcomes: &[String]) -> StepResult<(Option<Fields>, &'a str)> {
+    pub fn split<'a>(
+        &self,
+        text: &'a str,
+        outcomes: &[String],
+    ) -> StepResult<(Option<Fields>, &'a str)> {
         let text = text.trim_start_matches('\u{FEFF}').trim();
         let start = last_object_start(text);
-        let fields: Option<Fields> = start.and_then(|start| serde_json::from_str(&text[start..]).ok());
+        let fields: Option<Fields> =
+            start.and_then(|start| serde_json::from_str(&text[start..]).ok());
         let log = start.filter(|_| fields.is_some()).map_or(text, |start| text[..start].trim_end());
 
-        let is_garbled = |fields: &Fields| fields.values().any(|value| value.get().contains('\u{FFFD}'));
+        let is_garbled =
+            |fields: &Fields| fields.values().any(|value| value.get().contains('\u{FFFD}'));
         if fields.as_ref().is_some_and(is_garbled) && str::from_utf8(&self.bytes).is_err() {
             return Err(malformed("it is not UTF-8"));
         }
@@ -114,12 +122,16 @@ impl Transcript {
         };
         let lookalike = match &fields {
             // It is only the last value of an object that was cut short.
-            Some(_) if log.ends_with("\":") => Some(quote(log.lines().next_back().unwrap_or_default())),
+            Some(_) if log.ends_with("\":") => {
+                Some(quote(log.lines().next_back().unwrap_or_default()))
+            }
             Some(_) => found.quoted_order.or(found.loose_order.filter(|_| !has_outcome)),
             None => found.quoted_order.or(found.loose_order).or(found.object).or_else(bare_outcome),
         };
         match lookalike {
-            Some(lookalike) => Err(unreadable(text, start.filter(|_| fields.is_none()), &lookalike)),
+            Some(lookalike) => {
+                Err(unreadable(text, start.filter(|_| fields.is_none()), &lookalike))
+            }
             None => Ok((fields, log)),
         }
     }
@@ -134,7 +146,8 @@ fn resembles(line: &str, outcome: &str) -> bool {
 
 fn quote(text: &str) -> String {
     // Secrets first, since half of one would not be known.
-    let line = crate::engine::secrets::scrubbed(text.trim_start().lines().next().unwrap_or_default());
+    let line =
+        crate::engine::secrets::scrubbed(text.trim_start().lines().next().unwrap_or_default());
     line.chars().take(QUOTE_CHARS).collect()
 }
 
@@ -148,7 +161,8 @@ fn unreadable(text: &str, start: Option<usize>, lookalike: &str) -> StepError {
         format!("`{lookalike}` looks like an answer")
     };
     malformed(format!(
-        "{cause}; an answer is one JSON object of up to 64 MB that ends the output, such as {{\"outcome\": \"ok\"}}, \
+        "{cause}; an answer is one JSON object of up to 64 MB that ends the output, \
+         such as {{\"outcome\": \"ok\"}}, \
          and logs belong on standard error"
     ))
 }
@@ -169,7 +183,10 @@ fn last_object_start(text: &str) -> Option<usize> {
     let mut is_in_string = false;
     (0..bytes.len()).rev().find(|&at| {
         match bytes[at] {
-            b'"' => is_in_string ^= bytes[..at].iter().rev().take_while(|byte| **byte == b'\\').count() % 2 == 0,
+            b'"' => {
+                is_in_string ^=
+                    bytes[..at].iter().rev().take_while(|byte| **byte == b'\\').count() % 2 == 0
+            }
             b'}' if !is_in_string => depth += 1,
             b'{' if !is_in_string => depth -= 1,
             _ => {}
@@ -257,7 +274,8 @@ mod tests {
         let cause = |output: &[u8]| answer(output).unwrap_err().to_string();
         assert!(cause(b"measuring... {\"pages\": 3, \"mean\": NaN}").contains("from `NaN}` on"));
         assert!(cause(b"{\"title\": \"caf\xE9\"}").contains("not UTF-8"));
-        let utf16: Vec<u8> = "\u{FEFF}{\"pages\": 3}\r\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
+        let utf16: Vec<u8> =
+            "\u{FEFF}{\"pages\": 3}\r\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
         assert!(cause(&utf16).contains("not UTF-8"));
     }
 }

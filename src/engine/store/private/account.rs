@@ -27,16 +27,23 @@ impl Account {
         if !Uid::effective().is_root() {
             return Ok(Self::own());
         }
-        let owner = User::from_uid(fs_err::metadata(folder)?.uid().into())?.filter(|owner| !owner.uid.is_root());
+        let owner = User::from_uid(fs_err::metadata(folder)?.uid().into())?
+            .filter(|owner| !owner.uid.is_root());
         let user = owner.or(User::from_name("postgres")?).or(User::from_name("nobody")?);
-        Ok(Self(Some(user.context("Postgres cannot run as root, and there is no user `postgres` or `nobody`")?)))
+        Ok(Self(Some(user.context(
+            "Postgres cannot run as root, and there is no user `postgres` or `nobody`",
+        )?)))
     }
 
     pub fn take_over(&self, folder: &Path) -> Result<()> {
         let Some(user) = &self.0 else { return Ok(()) };
         if fs_err::metadata(folder)?.uid() != user.uid.as_raw() {
             for entry in walkdir::WalkDir::new(folder).contents_first(true) {
-                fs_err::os::unix::fs::lchown(entry?.path(), Some(user.uid.into()), Some(user.gid.into()))?;
+                fs_err::os::unix::fs::lchown(
+                    entry?.path(),
+                    Some(user.uid.into()),
+                    Some(user.gid.into()),
+                )?;
             }
         }
         Ok(())
@@ -53,7 +60,8 @@ impl Account {
 
     /// `program -D folder`, holding `lock`, which is the folder itself, open and locked.
     pub fn command_in(&self, program: &Path, folder: &Path, lock: File) -> Command {
-        // The descriptor reaches a folder below one that the account cannot enter, such as root's home.
+        // The descriptor reaches a folder below one that the account cannot enter, such as root's
+        // home.
         let folder = if self.0.is_some() { Path::new("/proc/self/fd/3") } else { folder };
         let mut command = self.command(Path::new("/bin/sh"));
         command.args(["-c", HAND_OVER, "sh"]).arg(program).arg("-D").arg(folder);

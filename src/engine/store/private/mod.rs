@@ -84,8 +84,14 @@ impl PrivatePostgres {
         let mut started: Option<Child> = None;
         while !(self.pid_file_line(7).as_deref() == Some("ready") && is_listening(&socket_dir)) {
             if let Some(server) = &mut started {
-                ensure!(server.try_wait()?.is_none(), "Postgres did not start:\n{}", self.log_tail());
-            } else if let Some(lock) = self.lock_if_stopped()?.filter(|_| !is_listening(&socket_dir)) {
+                ensure!(
+                    server.try_wait()?.is_none(),
+                    "Postgres did not start:\n{}",
+                    self.log_tail()
+                );
+            } else if let Some(lock) =
+                self.lock_if_stopped()?.filter(|_| !is_listening(&socket_dir))
+            {
                 started = Some(self.start(lock)?);
             }
             ensure!(Instant::now() < deadline, "Postgres is still not ready:\n{}", self.log_tail());
@@ -101,7 +107,8 @@ impl PrivatePostgres {
     /// A URL for psql and other programs.
     pub fn url(&self) -> Result<String> {
         let folder = socket::folder_for(&self.cluster)?;
-        let host: String = url::form_urlencoded::byte_serialize(folder.as_os_str().as_encoded_bytes()).collect();
+        let host: String =
+            url::form_urlencoded::byte_serialize(folder.as_os_str().as_encoded_bytes()).collect();
         let host = host.replace('+', "%20").replace("%2F", "/");
         Ok(format!("postgresql:///postgres?host={host}&port=5432&user={ROLE}"))
     }
@@ -124,7 +131,10 @@ impl PrivatePostgres {
             return Ok(false);
         }
         let pid = self.pid_file_line(0).and_then(|pid| pid.parse().ok()).filter(|pid| *pid > 1);
-        signal::kill(Pid::from_raw(pid.context("Postgres runs, but its pid file is gone")?), signal::SIGINT)?;
+        signal::kill(
+            Pid::from_raw(pid.context("Postgres runs, but its pid file is gone")?),
+            signal::SIGINT,
+        )?;
         let deadline = Instant::now() + PATIENCE;
         while self.lock_if_stopped()?.is_none() {
             ensure!(Instant::now() < deadline, "Postgres has not stopped:\n{}", self.log_tail());
@@ -163,12 +173,21 @@ impl PrivatePostgres {
         let lock = lock_if_free(&draft)?.context("the new database folder is locked")?;
         let output = account
             .command_in(&programs.path("initdb"), &draft, lock)
-            .args(["--username", ROLE, "--auth=trust", "--encoding=UTF8", "--locale", LOCALE, "--data-checksums"])
+            .args([
+                "--username",
+                ROLE,
+                "--auth=trust",
+                "--encoding=UTF8",
+                "--locale",
+                LOCALE,
+                "--data-checksums",
+            ])
             .output()?;
         if !output.status.success() {
             bail!("initdb failed: {}", String::from_utf8_lossy(&output.stderr).trim());
         }
-        let mut configuration = fs_err::OpenOptions::new().append(true).open(draft.join("postgresql.conf"))?;
+        let mut configuration =
+            fs_err::OpenOptions::new().append(true).open(draft.join("postgresql.conf"))?;
         configuration.write_all(CONFIGURATION.as_bytes())?;
         configuration.sync_all()?;
         fs_err::rename(&draft, &self.cluster)?;
@@ -198,11 +217,18 @@ impl PrivatePostgres {
         if path.exists() {
             fs_err::rename(&path, self.data_dir.join("postgres.log.old"))?;
         }
-        Ok(fs_err::OpenOptions::new().create(true).append(true).mode(0o600).open(path)?.into_parts().0)
+        Ok(fs_err::OpenOptions::new()
+            .create(true)
+            .append(true)
+            .mode(0o600)
+            .open(path)?
+            .into_parts()
+            .0)
     }
 
     fn log_tail(&self) -> String {
-        let log = fs_err::read_to_string(self.data_dir.join("postgres.log")).unwrap_or_else(|error| error.to_string());
+        let log = fs_err::read_to_string(self.data_dir.join("postgres.log"))
+            .unwrap_or_else(|error| error.to_string());
         // On a full disk, Postgres cannot even say so.
         let disk_trouble = crate::engine::disk::trouble(&self.cluster);
         let lines: Vec<&str> = log.lines().chain(disk_trouble.as_deref()).collect();
@@ -220,7 +246,9 @@ fn lock_if_free(folder: &Path) -> Result<Option<File>> {
     match lock.try_lock() {
         Ok(()) => Ok(Some(lock)),
         Err(TryLockError::WouldBlock) => Ok(None),
-        Err(TryLockError::Error(error)) => Err(error).with_context(|| format!("cannot lock {}", folder.display())),
+        Err(TryLockError::Error(error)) => {
+            Err(error).with_context(|| format!("cannot lock {}", folder.display()))
+        }
     }
 }
 

@@ -44,22 +44,28 @@ impl Programs {
              Install it (on Debian: apt install postgresql), or set DATABASE_URL"
         );
         let shelf = fetched_shelf().context("there is no home folder to keep it in");
-        shelf.and_then(|shelf| fetch(major.unwrap_or(VERSION_FETCHED), &shelf)).context(advice.clone())?;
+        shelf
+            .and_then(|shelf| fetch(major.unwrap_or(VERSION_FETCHED), &shelf))
+            .context(advice.clone())?;
         Self::find(major, account).context(advice)
     }
 
     fn find(major: Option<u32>, account: &Account) -> Option<Self> {
         let shelves = SHELVES.into_iter().map(|(shelf, prefix)| (PathBuf::from(shelf), prefix));
-        let shelved = shelves.chain(fetched_shelf().map(|shelf| (shelf, ""))).flat_map(|(shelf, prefix)| {
-            let entries = std::fs::read_dir(shelf).into_iter().flatten().flatten();
-            entries
-                .filter(move |entry| entry.file_name().to_string_lossy().starts_with(prefix))
-                .map(|entry| entry.path().join("bin"))
-        });
-        let on_path: Vec<PathBuf> = std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).collect();
+        let shelved =
+            shelves.chain(fetched_shelf().map(|shelf| (shelf, ""))).flat_map(|(shelf, prefix)| {
+                let entries = std::fs::read_dir(shelf).into_iter().flatten().flatten();
+                entries
+                    .filter(move |entry| entry.file_name().to_string_lossy().starts_with(prefix))
+                    .map(|entry| entry.path().join("bin"))
+            });
+        let on_path: Vec<PathBuf> =
+            std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).collect();
         shelved
             .chain(on_path)
-            .filter_map(|folder| Some(folder.join("initdb").canonicalize().ok()?.parent()?.to_owned()))
+            .filter_map(|folder| {
+                Some(folder.join("initdb").canonicalize().ok()?.parent()?.to_owned())
+            })
             .filter_map(|folder| Some((major_of(&folder, account)?, folder)))
             .filter(|(found, _)| major.map_or(*found >= VERSION_LEAST, |major| *found == major))
             .max_by_key(|(found, _)| *found)

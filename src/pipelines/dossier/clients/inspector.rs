@@ -66,8 +66,11 @@ impl Host for ThisProcess {
 }
 
 /// The child's side. It prints the report.
-pub async fn main(Arguments { media_type, page_timeout, memory_mb, languages, file }: Arguments) -> Result<ExitCode> {
-    let settings = Settings { page_timeout, memory_mb, languages: vec![languages], ..Settings::default() };
+pub async fn main(
+    Arguments { media_type, page_timeout, memory_mb, languages, file }: Arguments,
+) -> Result<ExitCode> {
+    let settings =
+        Settings { page_timeout, memory_mb, languages: vec![languages], ..Settings::default() };
     let (sender, mut events) = mpsc::unbounded_channel();
     let host = ThisProcess { tools: Tools::new(&settings), events: sender };
     let work = spawn_blocking(move || inspection::inspect(&file, &media_type, &host));
@@ -77,14 +80,20 @@ pub async fn main(Arguments { media_type, page_timeout, memory_mb, languages, fi
             Ok(Some(Event::PageEnded(more))) => findings.extend(more),
             Ok(Some(Event::Trouble(error))) => {
                 eprintln!("{error}");
-                return Ok(if error.is_pause() { ExitCode::from(NOT_INSTALLED as u8) } else { ExitCode::FAILURE });
+                return Ok(if error.is_pause() {
+                    ExitCode::from(NOT_INSTALLED as u8)
+                } else {
+                    ExitCode::FAILURE
+                });
             }
             Ok(None) => match work.await {
                 Ok(Ok(report)) => break report,
                 Ok(Err(error)) => break Report::not_inspected(format!("{error:#}")),
                 Err(_) => break Report::not_inspected("it is damaged"),
             },
-            Err(_) => break Report::not_inspected("a page took too long; see [dossier] page_timeout"),
+            Err(_) => {
+                break Report::not_inspected("a page took too long; see [dossier] page_timeout");
+            }
         }
     };
     report.findings.splice(..0, findings);
@@ -92,8 +101,14 @@ pub async fn main(Arguments { media_type, page_timeout, memory_mb, languages, fi
     Ok(ExitCode::SUCCESS)
 }
 
-/// The parent's side. What is the file's fault is in the report, and what is the host's is an error.
-pub async fn inspect(tools: &Tools, settings: &Settings, file: &Path, media_type: &str) -> StepResult<Report> {
+/// The parent's side. What is the file's fault is in the report, and what is the host's is an
+/// error.
+pub async fn inspect(
+    tools: &Tools,
+    settings: &Settings,
+    file: &Path,
+    media_type: &str,
+) -> StepResult<Report> {
     if !inspection::has_inspector(media_type) {
         return Ok(Report::not_inspected(format!("Stepwell cannot look inside {media_type}")));
     }
@@ -107,11 +122,16 @@ pub async fn inspect(tools: &Tools, settings: &Settings, file: &Path, media_type
     let exit = process::run(command, &[], OUTPUT_BYTES_MAX, &Tail::default()).await?;
     match (exit.status.code(), exit.status.signal()) {
         (Some(0), _) => Ok(serde_json::from_slice(&exit.stdout)?),
-        (Some(NOT_INSTALLED), _) => Err(StepError::pause(format!("the inspection cannot start: {}", exit.stderr_tail))),
+        (Some(NOT_INSTALLED), _) => {
+            Err(StepError::pause(format!("the inspection cannot start: {}", exit.stderr_tail)))
+        }
         (_, Some(ABORTED | OUT_OF_STACK)) => Ok(Report::not_inspected(format!(
             "it is damaged, or needs more than {} MB; see [dossier] memory_mb",
             settings.memory_mb
         ))),
-        _ => Err(StepError::temporary(format!("the inspection ended with {}: {}", exit.status, exit.stderr_tail))),
+        _ => Err(StepError::temporary(format!(
+            "the inspection ended with {}: {}",
+            exit.status, exit.stderr_tail
+        ))),
     }
 }

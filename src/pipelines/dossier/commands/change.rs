@@ -62,13 +62,21 @@ pub(super) async fn add_files(
     let key = Dossier::named(store, key).await?.key;
     let store = store.clone();
     let take = move || {
-        let found = paths.iter().map(|path| sources::at(&shared, path)).collect::<Result<Vec<_>, _>>()?;
-        let delivery =
-            Delivery { shared: &shared, store: &store, dossier: &key, republishes, cancel: &CancellationToken::new() };
+        let found =
+            paths.iter().map(|path| sources::at(&shared, path)).collect::<Result<Vec<_>, _>>()?;
+        let delivery = Delivery {
+            shared: &shared,
+            store: &store,
+            dossier: &key,
+            republishes,
+            cancel: &CancellationToken::new(),
+        };
         delivery.take_alone(&Vec::from_iter(found.into_iter().flatten()))
     };
     let (files, items) = spawn_blocking(take).await??;
-    let code = context.work_on(DOCUMENT, &look::files_table(&files), json!({ "files": files }), items).await?;
+    let code = context
+        .work_on(DOCUMENT, &look::files_table(&files), json!({ "files": files }), items)
+        .await?;
     Ok(if FileRow::fall_short(&files) { ExitCode::FAILURE } else { code })
 }
 
@@ -88,7 +96,9 @@ pub(super) async fn edit(
         let name = path.display().to_string();
         let file = spawn_blocking(|| fs_err::File::open(path)).await??;
         match inputs::check(store, &key, None, file.into_parts().0, encoding).await? {
-            Checked::Refused(errors) => bail!("{name} is refused, and nothing was changed:\n{}", errors.join("\n")),
+            Checked::Refused(errors) => {
+                bail!("{name} is refused, and nothing was changed:\n{}", errors.join("\n"))
+            }
             Checked::Sound { comparison, notes } => {
                 news = notes;
                 news.push(format!("{name} has {}.", comparison.counts()));
@@ -103,11 +113,17 @@ pub(super) async fn edit(
     context.work_on(MACHINE, &news.join("\n"), json!({ "dossier": key }), items).await
 }
 
-pub(super) async fn publish(store: &Store, context: &CommandContext, key: &str) -> Result<ExitCode> {
+pub(super) async fn publish(
+    store: &Store,
+    context: &CommandContext,
+    key: &str,
+) -> Result<ExitCode> {
     let key = Dossier::named(store, key).await?.key;
     let items = acts::publish(store, &key).await?.items;
     let totals = Totals::of(store, &key).await?;
-    context.work_on(SYNC, &format!("Published {key}: {totals}."), json!({ "published": key }), items).await
+    context
+        .work_on(SYNC, &format!("Published {key}: {totals}."), json!({ "published": key }), items)
+        .await
 }
 
 pub(super) async fn withdraw(
@@ -120,7 +136,9 @@ pub(super) async fn withdraw(
     let (_, numbers) = documents.resolve(store).await?;
     let done = acts::withdraw(store, &numbers, reason, explanation).await?;
     let news = done.news(format!("Withdrew {}.", proposal::named(&numbers)));
-    context.work_on(SYNC, &news, json!({ "withdrawn": numbers, "twins": done.twins }), done.items).await
+    context
+        .work_on(SYNC, &news, json!({ "withdrawn": numbers, "twins": done.twins }), done.items)
+        .await
 }
 
 pub(super) async fn release(
@@ -130,21 +148,34 @@ pub(super) async fn release(
     kinds: &[Kind],
     explanation: &str,
 ) -> Result<ExitCode> {
-    let names_dossier = documents.documents.is_empty() && Dossier::find(store, &documents.dossier).await?.is_some();
+    let names_dossier =
+        documents.documents.is_empty() && Dossier::find(store, &documents.dossier).await?.is_some();
     documents.all |= names_dossier && !kinds.is_empty();
     if documents.all && kinds.is_empty() {
-        return Err(Mistake::new("documents are released singly or by kind; name them, or give --kind").into());
+        return Err(Mistake::new(
+            "documents are released singly or by kind; name them, or give --kind",
+        )
+        .into());
     }
     let (key, numbers) = documents.resolve(store).await?;
     let (released, done) = acts::release(store, &numbers, kinds, None, explanation).await?;
     let held = Totals::of(store, &key).await?.held;
     let from = acts::kinds_named(kinds);
-    let from = if kinds.is_empty() { String::new() } else { format!(" from {from}; any other finding still holds") };
-    let news = format!("Released {}{from}. Still held in {key}: {held}.", proposal::named(&released));
+    let from = if kinds.is_empty() {
+        String::new()
+    } else {
+        format!(" from {from}; any other finding still holds")
+    };
+    let news =
+        format!("Released {}{from}. Still held in {key}: {held}.", proposal::named(&released));
     context.work_on(SYNC, &news, json!({ "released": released, "held": held }), done.items).await
 }
 
-pub(super) async fn remove(store: &Store, context: &CommandContext, documents: Documents) -> Result<ExitCode> {
+pub(super) async fn remove(
+    store: &Store,
+    context: &CommandContext,
+    documents: Documents,
+) -> Result<ExitCode> {
     let is_whole = documents.all;
     let (key, numbers) = documents.resolve(store).await?;
     let (done, what) = match is_whole {
@@ -152,5 +183,7 @@ pub(super) async fn remove(store: &Store, context: &CommandContext, documents: D
         false => (acts::remove(store, &numbers).await?, proposal::named(&numbers)),
     };
     let news = done.news(format!("Removed {what}."));
-    context.work_on(SYNC, &news, json!({ "removed": numbers, "twins": done.twins }), done.items).await
+    context
+        .work_on(SYNC, &news, json!({ "removed": numbers, "twins": done.twins }), done.items)
+        .await
 }

@@ -45,7 +45,9 @@ async fn named(server: &Server, store: &Store, name: &str) -> Result<Index> {
     let mut indexes = server.indexes(store).await.map_err(StepError::into_error)?;
     match indexes.iter().position(|index| index.name == name) {
         Some(place) => Ok(indexes.swap_remove(place)),
-        None => Err(Mistake::unknown("index", name, indexes.iter().map(|index| &*index.name)).into()),
+        None => {
+            Err(Mistake::unknown("index", name, indexes.iter().map(|index| &*index.name)).into())
+        }
     }
 }
 
@@ -55,10 +57,9 @@ pub(super) async fn run(
     context: &CommandContext,
     arguments: Arguments,
 ) -> Result<ExitCode> {
-    let server = shared
-        .search
-        .as_ref()
-        .ok_or_else(|| Mistake::new("there is no search server, so Postgres is the index; set [search] url"))?;
+    let server = shared.search.as_ref().ok_or_else(|| {
+        Mistake::new("there is no search server, so Postgres is the index; set [search] url")
+    })?;
     let (news, name) = match arguments {
         Arguments::List => return list(server, store, context).await.map(|()| ExitCode::SUCCESS),
         Arguments::Create { name } => {
@@ -67,20 +68,29 @@ pub(super) async fn run(
         Arguments::Rollover => match create(server, store, context, None).await? {
             (name, ExitCode::SUCCESS) => {
                 server.read_from(store, &name).await.map_err(StepError::into_error)?;
-                let news =
-                    format!("\nSearches go to {name} now. Older indexes are kept current until you delete them.");
-                return if context.wants_json() { Ok(()) } else { say(news) }.map(|()| ExitCode::SUCCESS);
+                let news = format!(
+                    "\nSearches go to {name} now. Older indexes are kept current until you delete \
+                     them."
+                );
+                return if context.wants_json() { Ok(()) } else { say(news) }
+                    .map(|()| ExitCode::SUCCESS);
             }
             (name, _) => {
                 return Err(anyhow!(
-                    "{name} is not filled yet. A worker goes on with it; then: stepwell dossiers index alias {name}"
+                    "{name} is not filled yet. A worker goes on with it; then: stepwell dossiers \
+                     index alias {name}"
                 ));
             }
         },
         Arguments::Alias { name, force } => {
-            let found = server.count(&named(server, store, &name).await?).await.map_err(StepError::into_error)?;
+            let found = server
+                .count(&named(server, store, &name).await?)
+                .await
+                .map_err(StepError::into_error)?;
             let expected = sqlx::query_scalar(
-                "SELECT (SELECT count(*) FROM stepwell.dossier_entries) + (SELECT coalesce(sum(pages), 0) FROM stepwell.dossier_tallies)::bigint",
+                "SELECT (SELECT count(*)
+                 FROM stepwell.dossier_entries) + (SELECT coalesce(sum(pages), 0)
+                 FROM stepwell.dossier_tallies)::bigint",
             );
             let expected: i64 = expected.fetch_one(store).await?;
             ensure!(
@@ -100,12 +110,15 @@ pub(super) async fn run(
                 .await
                 .map_err(StepError::into_error)?;
             if server.indexes(store).await.map_err(StepError::into_error)?.is_empty() {
-                sqlx::query("UPDATE stepwell.dossier_search SET has_index = false").execute(store).await?;
+                sqlx::query("UPDATE stepwell.dossier_search SET has_index = false")
+                    .execute(store)
+                    .await?;
             }
             (format!("Deleted {name}."), name)
         }
     };
-    if context.wants_json() { say_json(&json!({ "index": name })) } else { say(news) }.map(|()| ExitCode::SUCCESS)
+    if context.wants_json() { say_json(&json!({ "index": name })) } else { say(news) }
+        .map(|()| ExitCode::SUCCESS)
 }
 
 async fn create(
@@ -116,8 +129,9 @@ async fn create(
 ) -> Result<(String, ExitCode)> {
     let name = server.create(store, name).await.map_err(StepError::into_error)?;
     let items = acts::submit_sync(&mut *store.pool().acquire().await?, "fill").await?;
-    let code =
-        context.work_on(SYNC, &format!("Created {name}, and filling it."), json!({ "index": name }), items).await?;
+    let code = context
+        .work_on(SYNC, &format!("Created {name}, and filling it."), json!({ "index": name }), items)
+        .await?;
     Ok((name, code))
 }
 
@@ -127,13 +141,18 @@ async fn list(server: &Server, store: &Store, context: &CommandContext) -> Resul
         rows.push((server.count(&index).await.map_err(StepError::into_error)?, index));
     }
     if context.wants_json() {
-        return say_json(&Vec::from_iter(
-            rows.iter()
-                .map(|(entries, index)| json!({ "name": index.name, "entries": entries, "is_read": index.is_read })),
-        ));
+        return say_json(&Vec::from_iter(rows.iter().map(|(entries, index)| {
+            json!({
+                "name": index.name, "entries": entries, "is_read": index.is_read
+            })
+        })));
     }
     let row = |(entries, index): (i64, Index)| {
-        [index.name, entries.to_string(), if index.is_read { server.read_alias() } else { String::new() }]
+        [
+            index.name,
+            entries.to_string(),
+            if index.is_read { server.read_alias() } else { String::new() },
+        ]
     };
     say(table(&["INDEX", "ENTRIES", "ALIAS"], rows.into_iter().map(row)))
 }

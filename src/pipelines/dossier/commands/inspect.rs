@@ -46,20 +46,20 @@ fn glance(shared: &Shared, path: &Path) -> std::io::Result<Result<&'static str, 
     let mut head = Vec::new();
     fs_err::File::open(path)?.take(media::HEAD_BYTES).read_to_end(&mut head)?;
     Ok(match media::media_type(&path.to_string_lossy(), &head) {
-        "text/plain" => {
-            Err(media::text_of(path, shared.settings.encoding)?
-                .map_or_else(Report::not_inspected, |_| Report::default()))
-        }
+        "text/plain" => Err(media::text_of(path, shared.settings.encoding)?
+            .map_or_else(Report::not_inspected, |_| Report::default())),
         other => Ok(other),
     })
 }
 
 async fn file(shared: Arc<Shared>, path: PathBuf) -> Result<FileReport> {
     let file = plain(&path.to_string_lossy());
-    let (glanced, shared, path) = spawn_blocking(move || (glance(&shared, &path), shared, path)).await?;
+    let (glanced, shared, path) =
+        spawn_blocking(move || (glance(&shared, &path), shared, path)).await?;
     let report = match glanced {
         Ok(Ok(media_type)) => {
-            let report = inspector::inspect(&shared.tools, &shared.settings, &path, media_type).await;
+            let report =
+                inspector::inspect(&shared.tools, &shared.settings, &path, media_type).await;
             report.unwrap_or_else(|error| Report::not_inspected(error.to_string()))
         }
         Ok(Err(report)) => report,
@@ -68,7 +68,11 @@ async fn file(shared: Arc<Shared>, path: PathBuf) -> Result<FileReport> {
     Ok(FileReport { file, findings: report.findings })
 }
 
-pub(super) async fn files(shared: Arc<Shared>, context: &CommandContext, paths: Vec<PathBuf>) -> Result<ExitCode> {
+pub(super) async fn files(
+    shared: Arc<Shared>,
+    context: &CommandContext,
+    paths: Vec<PathBuf>,
+) -> Result<ExitCode> {
     let inspections = futures_util::stream::iter(paths).map(|path| file(shared.clone(), path));
     let reports: Vec<FileReport> = inspections.buffered(FILES_AT_ONCE).try_collect().await?;
     let with_findings = reports.iter().filter(|report| !report.findings.is_empty()).count();
@@ -81,9 +85,14 @@ pub(super) async fn files(shared: Arc<Shared>, context: &CommandContext, paths: 
             let [page, kind, detail, text] = cells(finding);
             [report.file.clone(), page, kind, detail, text]
         };
-        let rows = reports.iter().flat_map(|report| report.findings.iter().map(move |finding| (report, finding)));
+        let rows = reports
+            .iter()
+            .flat_map(|report| report.findings.iter().map(move |finding| (report, finding)));
         say(table(&["FILE", "PAGE", "KIND", "WHERE", "TEXT"], rows.map(row)))?;
-        say(format!("\nThere are findings in {with_findings} of {}.", counted(reports.len(), "file")))?;
+        say(format!(
+            "\nThere are findings in {with_findings} of {}.",
+            counted(reports.len(), "file")
+        ))?;
     }
     Ok(if with_findings == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
@@ -101,12 +110,14 @@ pub(super) async fn findings(store: &Store, context: &CommandContext, key: &str)
         let [page, kind, detail, text] = cells(finding);
         [file.document.clone(), page, kind, file.effect(finding).into(), detail, text]
     };
-    let rows = files.iter().flat_map(|file| file.findings.iter().map(move |finding| (file, finding)));
+    let rows =
+        files.iter().flat_map(|file| file.findings.iter().map(move |finding| (file, finding)));
     say(table(&["DOCUMENT", "PAGE", "KIND", "EFFECT", "WHERE", "TEXT"], rows.map(row)))?;
     match files.iter().filter(|file| !file.held_for.is_empty()).count() {
         0 => Ok(()),
         held => say(format!(
-            "\nHeld: {}. Hand in better files with `stepwell dossiers add-file`, or see `stepwell dossiers release --help`.",
+            "\nHeld: {}. Hand in better files with `stepwell dossiers add-file`, or see `stepwell \
+             dossiers release --help`.",
             counted(held, "document")
         )),
     }

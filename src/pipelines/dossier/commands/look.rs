@@ -42,7 +42,15 @@ pub(super) async fn show(store: &Store, context: &CommandContext, key: &str) -> 
         let date = one.facts.date.map(|date| date.to_string()).unwrap_or_default();
         let judgement = one.facts.judgement.name().into();
         let name = shortened(&one.facts.name, 40);
-        [one.number.clone(), date, judgement, one.status.clone(), one.pages.to_string(), name, one.note()]
+        [
+            one.number.clone(),
+            date,
+            judgement,
+            one.status.clone(),
+            one.pages.to_string(),
+            name,
+            one.note(),
+        ]
     });
     say(table(&["DOCUMENT", "DATE", "JUDGEMENT", "STATUS", "PAGES", "NAME", "NOTE"], rows))?;
     say(format!("\n{} ({}): {totals}.", dossier.key, dossier.status()))
@@ -50,7 +58,12 @@ pub(super) async fn show(store: &Store, context: &CommandContext, key: &str) -> 
 
 pub(super) fn files_table(files: &[FileRow]) -> String {
     let row = |file: &FileRow| {
-        [file.name.clone(), file.outcome.name().into(), file.document.clone().unwrap_or_default(), file.reason.clone()]
+        [
+            file.name.clone(),
+            file.outcome.name().into(),
+            file.document.clone().unwrap_or_default(),
+            file.reason.clone(),
+        ]
     };
     format!(
         "{}\n\n{}.",
@@ -89,16 +102,24 @@ pub(super) async fn log(store: &Store, context: &CommandContext, key: &str) -> R
     match (context.wants_json(), events.is_empty()) {
         (true, _) => say_json(&events),
         (false, true) => say("Nothing has been withdrawn, republished or released."),
-        (false, false) => say(table(&["WHEN", "WHO", "DOCUMENT", "EVENT", "DETAIL"], events.iter().map(row))),
+        (false, false) => {
+            say(table(&["WHEN", "WHO", "DOCUMENT", "EVENT", "DETAIL"], events.iter().map(row)))
+        }
     }
 }
 
 pub(super) async fn fetch(shared: &Shared, store: &Store, number: &str) -> Result<()> {
-    let document = Document::find(store, number).await?.with_context(|| format!("there is no document {number:?}"))?;
-    let content =
-        Content::of(store, &document.number).await?.with_context(|| format!("it has no file: {}", document.status))?;
-    let mut chunks =
-        shared.storage.read(&contents::place(shared, &content.id)?, 0).await.map_err(StepError::into_error)?;
+    let document = Document::find(store, number)
+        .await?
+        .with_context(|| format!("there is no document {number:?}"))?;
+    let content = Content::of(store, &document.number)
+        .await?
+        .with_context(|| format!("it has no file: {}", document.status))?;
+    let mut chunks = shared
+        .storage
+        .read(&contents::place(shared, &content.id)?, 0)
+        .await
+        .map_err(StepError::into_error)?;
     while let Some(chunk) = chunks.try_next().await? {
         std::io::stdout().write_all(&chunk)?;
     }
@@ -118,7 +139,8 @@ pub(super) async fn search(
         Some(key) => Some(Dossier::named(store, &key).await?.key),
         None => None,
     };
-    let query = Query { words, dossier: dossier.as_deref(), with_concepts, offset: 0, limit: limit + 1 };
+    let query =
+        Query { words, dossier: dossier.as_deref(), with_concepts, offset: 0, limit: limit + 1 };
     let mut hits = search::search(shared, store, query).await?;
     let has_more = hits.len() > limit.into();
     hits.truncate(limit.into());
@@ -130,7 +152,9 @@ pub(super) async fn search(
         say(format!("{}, {place}: {}", hit.document, plain(&hit.starred())))?;
     }
     match (hits.is_empty(), with_concepts) {
-        (true, false) => say("Nothing was found in the published dossiers. To search concepts too, add --all."),
+        (true, false) => {
+            say("Nothing was found in the published dossiers. To search concepts too, add --all.")
+        }
         (true, true) => say("Nothing was found."),
         _ if has_more => say("There are more; raise --limit."),
         _ => Ok(()),

@@ -39,7 +39,8 @@ pub(super) enum Arguments {
     Log { dossier: String },
     /// Write a document's stored file to standard output
     Fetch { number: String },
-    /// Find pages. Put a phrase in quotes, `or` between alternatives, and `-` before a word to leave out
+    /// Find pages. Put a phrase in quotes, `or` between alternatives, and `-` before a word to
+    /// leave out
     Search {
         #[arg(required = true)]
         words: Vec<String>,
@@ -50,7 +51,8 @@ pub(super) enum Arguments {
         #[arg(long, value_name = "KEY")]
         dossier: Option<String>,
         /// At most this many hits
-        #[arg(long, value_name = "N", default_value_t = 50, value_parser = clap::value_parser!(u16).range(1..=9999))]
+        #[arg(long, value_name = "N", default_value_t = 50,
+            value_parser = clap::value_parser!(u16).range(1..=9999))]
         limit: u16,
     },
     /// Hand in files, folders, or ZIP and 7z archives. A changed file replaces the stored one
@@ -137,7 +139,8 @@ pub(super) async fn run(arguments: Arguments, context: CommandContext) -> Result
         }
         Arguments::Edit { dossier, title, summary, inventory, encoding } => {
             let encoding = encoding.unwrap_or(shared.settings.encoding);
-            return change::edit(store, context, &dossier, title, summary, inventory, encoding).await;
+            return change::edit(store, context, &dossier, title, summary, inventory, encoding)
+                .await;
         }
         Arguments::Publish { dossier } => return change::publish(store, context, &dossier).await,
         Arguments::Release { documents, kind, explanation } => {

@@ -6,7 +6,8 @@ use unicode_normalization::UnicodeNormalization;
 
 /// One may be a tick or an arrow that is typed against a word. More stand for letters.
 const DAMAGED_WORDS_MIN: usize = 2;
-/// Around each hit in a passage. Unicode keeps them for such use; a search server would trim control characters.
+/// Around each hit in a passage. Unicode keeps them for such use; a search server would trim
+/// control characters.
 pub(crate) const MARKS: [char; 2] = ['\u{FDD0}', '\u{FDD1}'];
 
 fn is_unmapped(c: char) -> bool {
@@ -24,15 +25,20 @@ fn is_damaged(word: &str) -> bool {
 pub(crate) fn is_sound(text: &str) -> bool {
     let count = |is: fn(char) -> bool| text.chars().filter(|c| is(*c)).count();
     let signs = count(|c| !c.is_alphanumeric() && !c.is_whitespace() && !".-_".contains(c));
-    let has_word = text.split(|c: char| !c.is_alphabetic()).any(|letters| letters.chars().nth(1).is_some());
+    let has_word =
+        text.split(|c: char| !c.is_alphabetic()).any(|letters| letters.chars().nth(1).is_some());
     let damaged_words = text.split_whitespace().filter(|word| is_damaged(word)).count();
     has_word && signs <= count(char::is_alphanumeric) && damaged_words < DAMAGED_WORDS_MIN
 }
 
-/// With ligatures spelled out, and no control characters: Postgres refuses NUL, and search uses others.
+/// With ligatures spelled out, and no control characters: Postgres refuses NUL, and search uses
+/// others.
 pub(crate) fn clean(text: &str) -> String {
     let kept = text.nfkc().filter(|c| !"\0\r\u{AD}\u{FEFF}".contains(*c) && !MARKS.contains(c));
-    kept.map(|c| if c.is_control() && c != '\n' { ' ' } else { c }).collect::<String>().trim().into()
+    kept.map(|c| if c.is_control() && c != '\n' { ' ' } else { c })
+        .collect::<String>()
+        .trim()
+        .into()
 }
 
 /// The better of the two, and then the words that only the other has. So no passage is there twice.
@@ -41,9 +47,12 @@ pub(crate) fn joined(layer: &str, ocr: &str) -> String {
     let is_flawed = !is_sound(layer) || layer.split_whitespace().any(is_damaged);
     let is_ocr_better = is_flawed || letters(ocr).len() > letters(layer).len();
     let (best, other) = if is_ocr_better { (ocr, layer) } else { (layer, ocr) };
-    let mut seen: HashSet<String> = best.split_whitespace().map(letters).chain([String::new()]).collect();
-    let rest: Vec<&str> =
-        other.split_whitespace().filter(|word| !is_damaged(word) && seen.insert(letters(word))).collect();
+    let mut seen: HashSet<String> =
+        best.split_whitespace().map(letters).chain([String::new()]).collect();
+    let rest: Vec<&str> = other
+        .split_whitespace()
+        .filter(|word| !is_damaged(word) && seen.insert(letters(word)))
+        .collect();
     format!("{best}\n\n{}", rest.join(" ")).trim().into()
 }
 
@@ -53,7 +62,10 @@ mod tests {
 
     #[test]
     fn only_a_page_that_needs_it_is_recognised() {
-        assert!(is_sound(&format!("\u{F0B7} een \u{F0B7}twee \u{F0B7}drie vier\u{E01E} {}", ". ".repeat(200))));
+        assert!(is_sound(&format!(
+            "\u{F0B7} een \u{F0B7}twee \u{F0B7}drie vier\u{E01E} {}",
+            ". ".repeat(200)
+        )));
         for text in ["", "12", "\"7+%-", "de steekproe\u{E01E} hee\u{E01E}t tien delen"] {
             assert!(!is_sound(text), "{text}");
         }

@@ -26,11 +26,14 @@ pub(crate) struct Names {
 }
 
 fn stem(name: &str) -> &str {
-    name.rsplit_once('.').filter(|(_, ending)| ending.contains(char::is_alphabetic)).map_or(name, |(stem, _)| stem)
+    name.rsplit_once('.')
+        .filter(|(_, ending)| ending.contains(char::is_alphabetic))
+        .map_or(name, |(stem, _)| stem)
 }
 
 fn loosened(name: &str) -> String {
-    Vec::from_iter(name.split(|c: char| !c.is_alphanumeric()).filter(|part| !part.is_empty())).join("-")
+    Vec::from_iter(name.split(|c: char| !c.is_alphanumeric()).filter(|part| !part.is_empty()))
+        .join("-")
 }
 
 impl Names {
@@ -71,8 +74,11 @@ impl Names {
         let ends_an_id = |(at, mark): &(usize, &str)| {
             !["-", "."].contains(mark) || !stem[at + 1..].starts_with(|c: char| c.is_ascii_digit())
         };
-        let mut found: BTreeSet<_> =
-            stem.match_indices(['-', '.', '_', ' ']).filter(ends_an_id).flat_map(|(at, _)| rows(&stem[..at])).collect();
+        let mut found: BTreeSet<_> = stem
+            .match_indices(['-', '.', '_', ' '])
+            .filter(ends_an_id)
+            .flat_map(|(at, _)| rows(&stem[..at]))
+            .collect();
         let loose = loosened(stem) + "-";
         let longest = loose.rmatch_indices('-').find_map(|(at, _)| self.loose.get(&loose[..at]));
         if !found.is_empty() {
@@ -88,7 +94,8 @@ impl Names {
         let number = match Vec::from_iter(found)[..] {
             [] => {
                 return Match::None(
-                    "it fits no row; name it ID.pdf, or put a space between the ID and the rest".into(),
+                    "it fits no row; name it ID.pdf, or put a space between the ID and the rest"
+                        .into(),
                 );
             }
             [None] => return Match::None("its row was removed".into()),
@@ -102,21 +109,32 @@ impl Names {
             }
         };
         // Letters that could not be read may be those of a closed row.
-        if path.contains('\u{FFFD}') && self.closed_titles.keys().chain(&self.closed).any(|name| !name.is_ascii()) {
+        if path.contains('\u{FFFD}')
+            && self.closed_titles.keys().chain(&self.closed).any(|name| !name.is_ascii())
+        {
             return Match::None(
-                "its name is not UTF-8, and may be that of a row that is not public; rename it, or for a zip file \
+                "its name is not UTF-8, and may be that of a row that is not public; rename it, \
+                 or for a zip file \
                  name the code page in [dossier] archive_encoding"
                     .into(),
             );
         }
         // It may be an attachment of that document, with a name that happens to be an ID.
-        let is_closed = |row: &Option<&str>| row.is_none_or(|row| row != number && self.closed.contains(row));
+        let is_closed =
+            |row: &Option<&str>| row.is_none_or(|row| row != number && self.closed.contains(row));
         let words = loosened(stem(&name.to_lowercase()));
-        let mentioned =
-            words.split('-').filter(|_| !is_exact).flat_map(|word| self.exact.get(word)).flatten().flatten();
-        if let Some(row) = mentioned.chain(self.closed_titles.get(&words)).find(|row| is_closed(&Some(row))) {
+        let mentioned = words
+            .split('-')
+            .filter(|_| !is_exact)
+            .flat_map(|word| self.exact.get(word))
+            .flatten()
+            .flatten();
+        if let Some(row) =
+            mentioned.chain(self.closed_titles.get(&words)).find(|row| is_closed(&Some(row)))
+        {
             return Match::None(format!(
-                "it is ambiguous: it also names {row}, which is not public; name it after its document number"
+                "it is ambiguous: it also names {row}, which is not public; name it after its \
+                 document number"
             ));
         }
         match above.split('/').flat_map(|part| self.fitting(part).0).find(is_closed) {
@@ -164,7 +182,11 @@ mod tests {
         for (file, row) in exact {
             assert_eq!(names.of_file(file), Match::Exact(row));
         }
-        let described = [("12-brief.pdf", "P-a-12"), ("12 2021 nota.pdf", "P-a-12"), ("12-3-brief.pdf", "P-a-12-3")];
+        let described = [
+            ("12-brief.pdf", "P-a-12"),
+            ("12 2021 nota.pdf", "P-a-12"),
+            ("12-3-brief.pdf", "P-a-12-3"),
+        ];
         for (file, row) in described {
             assert_eq!(names.of_file(file), Match::Described(row));
         }

@@ -27,7 +27,10 @@ pub(crate) fn media_type(name: &str, head: &[u8]) -> &'static str {
 /// The text of a file, or why it has none that can be read. It blocks.
 pub(crate) fn text_of(file: &Path, encoding: Encoding) -> std::io::Result<Result<String, String>> {
     if fs_err::metadata(file)?.len() > TEXT_BYTES_MAX as u64 {
-        return Ok(Err(format!("it has more than {} MB of text, which is the limit", TEXT_BYTES_MAX >> 20)));
+        return Ok(Err(format!(
+            "it has more than {} MB of text, which is the limit",
+            TEXT_BYTES_MAX >> 20
+        )));
     }
     let mut bytes = Vec::new();
     encoding::decoded(fs_err::File::open(file)?, encoding).read_to_end(&mut bytes)?;

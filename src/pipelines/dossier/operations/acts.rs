@@ -1,5 +1,5 @@
-//! What an operator does to a dossier. Each is one transaction, and returns the item that carries it
-//! on to the store and the indexes. The tables' triggers do the purging.
+//! What an operator does to a dossier. Each is one transaction, and returns the item that carries
+//! it on to the store and the indexes. The tables' triggers do the purging.
 
 use anyhow::Result;
 use clap::ValueEnum;
@@ -38,7 +38,9 @@ impl Done {
 }
 
 async fn record(transaction: &mut PgTransaction<'_>, action: &str) -> sqlx::Result<()> {
-    let query = sqlx::query("INSERT INTO stepwell.audit (actor, action, machine) VALUES (stepwell.actor(), $1, $2)");
+    let query = sqlx::query(
+        "INSERT INTO stepwell.audit (actor, action, machine) VALUES (stepwell.actor(), $1, $2)",
+    );
     query.bind(action).bind(MACHINE).execute(&mut **transaction).await.map(drop)
 }
 
@@ -61,33 +63,48 @@ pub(crate) fn kinds_named(kinds: &[Kind]) -> String {
 /// The numbers of the documents that these numbers or IDs name, or with none, of all.
 pub(crate) async fn resolve(store: &Store, dossier: &str, names: &[String]) -> Result<Vec<String>> {
     let query = sqlx::query_as(
-        "SELECT number, facts ->> 'id' FROM stepwell.dossier_documents WHERE dossier = $1 ORDER BY number",
+        "SELECT number, facts ->> 'id' FROM stepwell.dossier_documents WHERE dossier = $1
+         ORDER BY number",
     );
-    let known: Vec<(String, String)> = query.persistent(false).bind(dossier).fetch_all(store).await?;
+    let known: Vec<(String, String)> =
+        query.persistent(false).bind(dossier).fetch_all(store).await?;
     if names.is_empty() {
         return Ok(known.into_iter().map(|(number, _)| number).collect());
     }
     let number = |name: &String| {
-        let mut found = known
-            .iter()
-            .filter(|(number, id)| [number, id].iter().any(|known| known.eq_ignore_ascii_case(name.trim())));
+        let mut found = known.iter().filter(|(number, id)| {
+            [number, id].iter().any(|known| known.eq_ignore_ascii_case(name.trim()))
+        });
         match (found.next(), found.next()) {
             (Some((number, _)), None) => Ok(number.clone()),
             (Some((one, _)), Some((other, _))) => {
                 Err(Mistake::new(format!("{name} fits {one} and {other}; give the whole number")))
             }
-            (None, _) => Err(Mistake::new(format!("{dossier} has no document {name:?}; nothing was changed"))),
+            (None, _) => Err(Mistake::new(format!(
+                "{dossier} has no document {name:?}; nothing was changed"
+            ))),
         }
     };
     Ok(names.iter().map(number).collect::<Result<_, _>>()?)
 }
 
-pub(crate) async fn edit(store: &Store, key: &str, title: Option<&str>, summary: Option<&str>) -> Result<()> {
+pub(crate) async fn edit(
+    store: &Store,
+    key: &str,
+    title: Option<&str>,
+    summary: Option<&str>,
+) -> Result<()> {
     let mut transaction = store.begin().await?;
     let query = sqlx::query(
-        "UPDATE stepwell.dossiers SET title = coalesce($2, title), summary = coalesce($3, summary) WHERE key = $1",
+        "UPDATE stepwell.dossiers SET title = coalesce($2, title), summary = coalesce($3, summary)
+         WHERE key = $1",
     );
-    query.bind(key).bind(title.map(plain)).bind(summary.map(plain)).execute(&mut *transaction).await?;
+    query
+        .bind(key)
+        .bind(title.map(plain))
+        .bind(summary.map(plain))
+        .execute(&mut *transaction)
+        .await?;
     record(&mut transaction, &format!("edited the dossier {key}")).await?;
     Ok(transaction.commit().await?)
 }
@@ -100,16 +117,24 @@ pub(crate) async fn publish(store: &Store, key: &str) -> Result<Done> {
         .into());
     }
     let mut transaction = store.begin().await?;
-    let query = sqlx::query("UPDATE stepwell.dossiers SET published_at = coalesce(published_at, now()) WHERE key = $1");
+    let query = sqlx::query(
+        "UPDATE stepwell.dossiers SET published_at = coalesce(published_at, now()) WHERE key = $1",
+    );
     query.bind(key).execute(&mut *transaction).await?;
     finish(transaction, "publish", format!("published the dossier {key}")).await
 }
 
-pub(crate) async fn withdraw(store: &Store, numbers: &[String], reason: Reason, explanation: &str) -> Result<Done> {
+pub(crate) async fn withdraw(
+    store: &Store,
+    numbers: &[String],
+    reason: Reason,
+    explanation: &str,
+) -> Result<Done> {
     let mut transaction = store.begin().await?;
     let query = sqlx::query(
         "UPDATE stepwell.dossier_documents
-         SET withdrawal = jsonb_build_object('reason', $2, 'explanation', $3, 'by', stepwell.actor(), 'at', now())
+         SET withdrawal = jsonb_build_object('reason', $2, 'explanation', $3, 'by',
+             stepwell.actor(), 'at', now())
          WHERE number = ANY ($1)",
     );
     query
@@ -122,8 +147,9 @@ pub(crate) async fn withdraw(store: &Store, numbers: &[String], reason: Reason, 
     finish(transaction, "withdraw", format!("withdrew {}", named(numbers))).await
 }
 
-/// Lets these documents' files through in spite of the findings of these kinds, or with none, of all that hold
-/// them. With `content`, it is only for that file. Returns the documents that it was held for.
+/// Lets these documents' files through in spite of the findings of these kinds, or with none, of
+/// all that hold them. With `content`, it is only for that file. Returns the documents that it was
+/// held for.
 pub(crate) async fn release(
     store: &Store,
     numbers: &[String],
@@ -138,7 +164,8 @@ pub(crate) async fn release(
     explain.bind(plain(explanation)).execute(&mut *transaction).await?;
     let query = sqlx::query_scalar(
         "UPDATE stepwell.dossier_contents c
-         SET released = released || ARRAY(SELECT kind FROM unnest(h.kinds) kind WHERE kind = ANY ($2) OR $2 = '{}')
+         SET released = released || ARRAY(SELECT kind FROM unnest(h.kinds) kind
+         WHERE kind = ANY ($2) OR $2 = '{}')
          FROM stepwell.dossier_holds h
          WHERE h.content = c.id AND c.document = ANY ($1) AND (c.id = $3 OR $3 IS NULL)
              AND (h.kinds && $2 OR ($2 = '{}' AND h.kinds <> '{}'))
@@ -154,7 +181,9 @@ pub(crate) async fn release(
         })
         .into());
     }
-    let done = finish(transaction, "release", format!("released {} from {which}", named(&released))).await?;
+    let done =
+        finish(transaction, "release", format!("released {} from {which}", named(&released)))
+            .await?;
     Ok((released, done))
 }
 
@@ -167,7 +196,10 @@ pub(crate) async fn remove(store: &Store, numbers: &[String]) -> Result<Done> {
 
 pub(crate) async fn remove_dossier(store: &Store, key: &str) -> Result<Done> {
     let mut transaction = store.begin().await?;
-    sqlx::query("DELETE FROM stepwell.dossiers WHERE key = $1").bind(key).execute(&mut *transaction).await?;
+    sqlx::query("DELETE FROM stepwell.dossiers WHERE key = $1")
+        .bind(key)
+        .execute(&mut *transaction)
+        .await?;
     sqlx::query("DELETE FROM stepwell.items WHERE (machine, key) = ($1, $2)")
         .bind(MACHINE)
         .bind(key)
@@ -177,7 +209,15 @@ pub(crate) async fn remove_dossier(store: &Store, key: &str) -> Result<Done> {
 }
 
 /// For a change that no step follows up. It is nobody's child, so that no cancel reaches a purge.
-pub(crate) async fn submit_sync(connection: &mut PgConnection, why: &str) -> anyhow::Result<Vec<i64>> {
-    let key = format!("{why}-{}-{:04x}", chrono::Utc::now().format("%Y%m%d-%H%M%S"), fastrand::u16(..));
-    Ok(stepwell::submit(connection, &[NewItem::new(SYNC, key)]).await?.iter().map(|item| item.id).collect())
+pub(crate) async fn submit_sync(
+    connection: &mut PgConnection,
+    why: &str,
+) -> anyhow::Result<Vec<i64>> {
+    let key =
+        format!("{why}-{}-{:04x}", chrono::Utc::now().format("%Y%m%d-%H%M%S"), fastrand::u16(..));
+    Ok(stepwell::submit(connection, &[NewItem::new(SYNC, key)])
+        .await?
+        .iter()
+        .map(|item| item.id)
+        .collect())
 }

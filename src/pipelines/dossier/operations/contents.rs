@@ -24,14 +24,18 @@ pub(crate) struct Local {
 
 impl Content {
     pub async fn of(store: &Store, document: &str) -> sqlx::Result<Option<Self>> {
-        let query = sqlx::query_as("SELECT * FROM stepwell.dossier_contents WHERE document = $1 AND is_stored");
+        let query = sqlx::query_as(
+            "SELECT * FROM stepwell.dossier_contents WHERE document = $1 AND is_stored",
+        );
         query.persistent(false).bind(document).fetch_optional(store).await
     }
 
-    /// Only if it is not held, and named after its document: the name that it came with may say more.
+    /// Only if it is not held, and named after its document: the name that it came with may say
+    /// more.
     pub async fn for_public(store: &Store, document: &str) -> sqlx::Result<Option<Self>> {
         let query = sqlx::query_as(
-            r"SELECT id, c.document || coalesce(substring(name FROM '\.[[:alnum:]]{1,5}$'), '') AS name, bytes, media_type
+            r"SELECT id, c.document || coalesce(substring(name
+             FROM '\.[[:alnum:]]{1,5}$'), '') AS name, bytes, media_type
               FROM stepwell.dossier_contents c JOIN stepwell.dossier_holds ON content = id
               WHERE c.document = $1 AND is_open",
         );
@@ -52,11 +56,9 @@ pub(crate) fn place(shared: &Shared, content: &str) -> Result<Place, Mistake> {
 pub(crate) async fn fetch(shared: &Shared, context: &Context, content: &str) -> StepResult<Local> {
     let place = place(shared, content)?;
     if let Place::Local(path) = &place {
-        shared
-            .storage
-            .find(&place)
-            .await?
-            .ok_or_else(|| StepError::temporary(format!("there is no file at {place}; see [dossier] store")))?;
+        shared.storage.find(&place).await?.ok_or_else(|| {
+            StepError::temporary(format!("there is no file at {place}; see [dossier] store"))
+        })?;
         return Ok(Local { path: std::path::absolute(path)?, _keeper: Box::new(()) });
     }
     let cached = context

@@ -1,4 +1,5 @@
-//! Takes in files. It first reads them all, to decide about each, and then stores those that may be.
+//! Takes in files. It first reads them all, to decide about each, and then stores those that may
+//! be.
 
 use std::{
     collections::{BTreeMap, HashMap},
@@ -94,10 +95,15 @@ impl Delivery<'_> {
                         candidates.entry(one.document.clone()).or_default().push(one);
                     }
                 }
-                Err(_) if source.is_link() => {
-                    report.push(row(&source.name, Outcome::Unmatched, "it is a link or a device", None))
+                Err(_) if source.is_link() => report.push(row(
+                    &source.name,
+                    Outcome::Unmatched,
+                    "it is a link or a device",
+                    None,
+                )),
+                Err(error) => {
+                    report.push(row(&source.name, Outcome::Unreadable, error.to_string(), None))
                 }
-                Err(error) => report.push(row(&source.name, Outcome::Unreadable, error.to_string(), None)),
             }
             Cancelled::check(self.cancel)?;
         }
@@ -111,13 +117,16 @@ impl Delivery<'_> {
         let mut items = Vec::new();
         for (place, mut wanted) in chosen {
             let mut failure = None;
-            let walked = sources[place].each_file(self.shared.settings.archive_encoding, |name, _, bytes| {
-                let Some(file) = wanted.remove(&name) else { return Ok(()) };
-                let stored = runtime.block_on(store_file(self, &file, bytes));
-                stored
-                    .map(|item| items.extend(item))
-                    .map_err(|error| io::Error::other(failure.insert(error).to_string()))
-            });
+            let walked = sources[place].each_file(
+                self.shared.settings.archive_encoding,
+                |name, _, bytes| {
+                    let Some(file) = wanted.remove(&name) else { return Ok(()) };
+                    let stored = runtime.block_on(store_file(self, &file, bytes));
+                    stored
+                        .map(|item| items.extend(item))
+                        .map_err(|error| io::Error::other(failure.insert(error).to_string()))
+                },
+            );
             failure.map_or(Ok(()), Err)?;
             walked?;
         }
@@ -129,7 +138,8 @@ impl Delivery<'_> {
     /// The same for files that come without an inventory, from a command or the console.
     pub fn take_alone(&self, sources: &[Source]) -> anyhow::Result<(Vec<FileRow>, Vec<i64>)> {
         if Handle::current().block_on(proposal::pending(self.store, self.dossier))?.is_some() {
-            let cause = "has a new inventory, which may close some rows; approve or reject it before you add files";
+            let cause = "has a new inventory, which may close some rows; approve or reject it \
+                before you add files";
             return Err(Mistake::new(format!("{} {cause}", self.dossier)).into());
         }
         self.take(sources).map_err(StepError::into_error)
@@ -137,14 +147,19 @@ impl Delivery<'_> {
 
     async fn documents(&self) -> sqlx::Result<(HashMap<String, Document>, Names)> {
         let query = sqlx::query_as(
-            "SELECT number, facts, withdrawal IS NOT NULL AS is_withdrawn, array_remove(former_files, returning_file) AS former_files,
+            "SELECT number, facts, withdrawal IS NOT NULL AS is_withdrawn,
+             array_remove(former_files, returning_file) AS former_files,
                  sha256, c.name AS file_name, stepwell.dossier_twins(number, sha256) AS twins
-             FROM stepwell.dossier_documents LEFT JOIN stepwell.dossier_contents c ON document = number AND is_stored
+             FROM stepwell.dossier_documents LEFT JOIN stepwell.dossier_contents c ON document =
+                 number AND is_stored
              WHERE dossier = $1",
         );
-        let documents: Vec<Document> = query.persistent(false).bind(self.dossier).fetch_all(self.store).await?;
-        let removed = sqlx::query_as("SELECT matter, id FROM stepwell.dossier_removed WHERE dossier = $1");
-        let removed: Vec<(String, String)> = removed.bind(self.dossier).fetch_all(self.store).await?;
+        let documents: Vec<Document> =
+            query.persistent(false).bind(self.dossier).fetch_all(self.store).await?;
+        let removed =
+            sqlx::query_as("SELECT matter, id FROM stepwell.dossier_removed WHERE dossier = $1");
+        let removed: Vec<(String, String)> =
+            removed.bind(self.dossier).fetch_all(self.store).await?;
         let mut names = Names::default();
         for Document { number, facts, is_withdrawn, .. } in &documents {
             names.add(number, &facts.matter, &facts.id);
@@ -182,11 +197,21 @@ impl Delivery<'_> {
             if let Some(reason) = facts.why_closed().or(withdrawn) {
                 rows.push(row(&name, Outcome::NotPublishable, reason, Some(number)));
             } else if size > FILE_BYTES_MAX {
-                rows.push(row(&name, Outcome::Unreadable, "it has more than 1 GiB, which is the limit", Some(number)));
+                rows.push(row(
+                    &name,
+                    Outcome::Unreadable,
+                    "it has more than 1 GiB, which is the limit",
+                    Some(number),
+                ));
             } else {
                 let mut head = Vec::new();
                 bytes.take(media::HEAD_BYTES).read_to_end(&mut head)?;
-                let sums = digest::copy(&mut head.chain(bytes), &mut io::sink(), [Algorithm::Sha256], self.cancel)?;
+                let sums = digest::copy(
+                    &mut head.chain(bytes),
+                    &mut io::sink(),
+                    [Algorithm::Sha256],
+                    self.cancel,
+                )?;
                 let sha256 = sums.into_values().collect();
                 let media_type = media::media_type(&name, &head);
                 candidates.push(Candidate {
@@ -205,14 +230,21 @@ impl Delivery<'_> {
     }
 
     /// Reports on all the files for one row, and returns the one to store, if it is not stored yet.
-    fn choose(&self, document: &Document, mut rivals: Vec<Candidate>, report: &mut Vec<FileRow>) -> Option<Candidate> {
+    fn choose(
+        &self,
+        document: &Document,
+        mut rivals: Vec<Candidate>,
+        report: &mut Vec<FileRow>,
+    ) -> Option<Candidate> {
         let base = |name: &str| name.rsplit('/').next().map(str::to_lowercase);
         let is_stored = |file: &Candidate| document.sha256.as_ref() == Some(&file.sha256);
         // Of two files for a partly public row, either may be the redacted one.
         let is_partial = document.facts.judgement == Judgement::PartialPublic;
         let mut refuse = |file: &Candidate, outcome, reason: String| {
-            let may_be_redaction =
-                outcome == Outcome::Unmatched && is_partial && document.sha256.is_some() && !is_stored(file);
+            let may_be_redaction = outcome == Outcome::Unmatched
+                && is_partial
+                && document.sha256.is_some()
+                && !is_stored(file);
             let is_former = outcome == Outcome::NotPublishable;
             report.push(FileRow {
                 may_be_redaction,
@@ -222,22 +254,26 @@ impl Delivery<'_> {
         };
         // Never over a file that is there, which may be its redacted form.
         let may_return = self.republishes && document.sha256.is_none();
-        let is_former =
-            |file: &mut Candidate| !may_return && !is_stored(file) && document.former_files.contains(&file.sha256);
+        let is_former = |file: &mut Candidate| {
+            !may_return && !is_stored(file) && document.former_files.contains(&file.sha256)
+        };
         for file in rivals.extract_if(.., is_former) {
             let reason = match document.sha256 {
                 Some(_) => {
-                    "this file was replaced; to bring it back, withdraw the document and add it with --republish"
+                    "this file was replaced; to bring it back, withdraw the document and add it \
+                     with --republish"
                 }
                 None => "this file was purged; to bring it back, add it with --republish",
             };
             refuse(&file, Outcome::NotPublishable, reason.into());
         }
-        let exact = rivals.iter().find(|file| file.is_exact && !is_partial).map(|file| file.name.clone());
+        let exact =
+            rivals.iter().find(|file| file.is_exact && !is_partial).map(|file| file.name.clone());
         let holder = |file: &Candidate| {
-            exact
+            exact.clone().or(document
+                .file_name
                 .clone()
-                .or(document.file_name.clone().filter(|name| base(name) != base(&file.name) && !is_stored(file)))
+                .filter(|name| base(name) != base(&file.name) && !is_stored(file)))
         };
         for file in rivals.extract_if(.., |file| !file.is_exact && holder(file).is_some()) {
             let reason = format!(
@@ -247,20 +283,35 @@ impl Delivery<'_> {
             refuse(&file, Outcome::Unmatched, reason);
         }
         if rivals.iter().any(|file| file.sha256 != rivals[0].sha256) {
-            let reason = format!("it is ambiguous: {} different files fit its row; hand in one", rivals.len());
+            let reason = format!(
+                "it is ambiguous: {} different files fit its row; hand in one",
+                rivals.len()
+            );
             for file in rivals.iter() {
                 refuse(file, Outcome::Unmatched, reason.clone());
             }
             return None;
         }
-        let twins =
-            document.twins.as_ref().map(|twins| format!(", which is still stored as {twins}")).unwrap_or_default();
+        let twins = document
+            .twins
+            .as_ref()
+            .map(|twins| format!(", which is still stored as {twins}"))
+            .unwrap_or_default();
         let replaced = |file: &Candidate| {
-            document.file_name.as_ref().filter(|_| !is_stored(file)).map(|name| format!("in place of {name}{twins}"))
+            document
+                .file_name
+                .as_ref()
+                .filter(|_| !is_stored(file))
+                .map(|name| format!("in place of {name}{twins}"))
         };
         let stored = |file: &Candidate| FileRow {
             sha256: Some(file.sha256.clone()),
-            ..row(&file.name, Outcome::Stored, replaced(file).unwrap_or_default(), Some(&file.document))
+            ..row(
+                &file.name,
+                Outcome::Stored,
+                replaced(file).unwrap_or_default(),
+                Some(&file.document),
+            )
         };
         report.extend(rivals.iter().map(stored));
         rivals.into_iter().next().filter(|file| !is_stored(file))
@@ -278,12 +329,19 @@ pub(crate) async fn store_file(
     let &Delivery { shared, store, dossier, republishes, cancel } = delivery;
     let announce = sqlx::query_scalar(
         "INSERT INTO stepwell.dossier_contents (document, name, sha256, bytes, media_type)
-         SELECT number, $2, $3, $4, $5 FROM stepwell.dossier_documents WHERE number = $1 AND (is_publishable OR $6) FOR SHARE
+         SELECT number, $2, $3, $4, $5 FROM stepwell.dossier_documents WHERE number = $1
+         AND (is_publishable OR $6) FOR SHARE
          RETURNING id",
     );
-    let announce =
-        announce.bind(&file.document).bind(&file.name).bind(&file.sha256).bind(file.bytes as i64).bind(file.media_type);
-    let Some::<String>(content) = announce.bind(republishes).fetch_optional(store).await? else { return Ok(None) };
+    let announce = announce
+        .bind(&file.document)
+        .bind(&file.name)
+        .bind(&file.sha256)
+        .bind(file.bytes as i64)
+        .bind(file.media_type);
+    let Some::<String>(content) = announce.bind(republishes).fetch_optional(store).await? else {
+        return Ok(None);
+    };
 
     let mut hasher = Sha256::new();
     let mut read = || {
@@ -301,9 +359,11 @@ pub(crate) async fn store_file(
 
     let mut transaction = store.begin().await?;
     let note_former = sqlx::query(
-        "UPDATE stepwell.dossier_documents SET withdrawal = CASE WHEN NOT $3 THEN withdrawal END, returning_file = NULL,
+        "UPDATE stepwell.dossier_documents SET withdrawal = CASE WHEN NOT $3
+         THEN withdrawal END, returning_file = NULL,
              former_files = array_remove(former_files || ARRAY(
-                 SELECT sha256 FROM stepwell.dossier_contents WHERE document = number AND is_stored), $2)
+                 SELECT sha256 FROM stepwell.dossier_contents WHERE document = number
+                 AND is_stored), $2)
          WHERE number = $1",
     );
     note_former
@@ -313,20 +373,24 @@ pub(crate) async fn store_file(
         .bind(republishes)
         .execute(&mut *transaction)
         .await?;
-    let confirm = sqlx::query("UPDATE stepwell.dossier_contents SET is_stored = true WHERE id = $1").persistent(false);
+    let confirm =
+        sqlx::query("UPDATE stepwell.dossier_contents SET is_stored = true WHERE id = $1")
+            .persistent(false);
     if confirm.bind(&content).execute(&mut *transaction).await?.rows_affected() == 0 {
         // It was withdrawn in the meantime.
         transaction.rollback().await?;
         return erase(shared, &content).await.map(|()| None);
     }
     let replace =
-        sqlx::query("DELETE FROM stepwell.dossier_contents WHERE document = $1 AND id <> $2").persistent(false);
+        sqlx::query("DELETE FROM stepwell.dossier_contents WHERE document = $1 AND id <> $2")
+            .persistent(false);
     replace.bind(&file.document).bind(&content).execute(&mut *transaction).await?;
     let submit = sqlx::query_scalar(
         "INSERT INTO stepwell.items (machine, key, env, parent_id, priority, batch)
          SELECT $1, $2, jsonb_build_object('content', $5::text), id, coalesce(priority, 0), batch
          FROM (SELECT) one LEFT JOIN stepwell.items ON (machine, key) = ($3, $4)
-         ON CONFLICT (machine, key) DO UPDATE SET state = excluded.state, env = excluded.env, status = 'ready' RETURNING id",
+         ON CONFLICT (machine, key) DO UPDATE SET state = excluded.state, env = excluded.env,
+             status = 'ready' RETURNING id",
     );
     let item = submit
         .persistent(false)

@@ -25,14 +25,22 @@ impl Dossier {
     }
 
     pub async fn find(store: &Store, key: &str) -> sqlx::Result<Option<Self>> {
-        sqlx::query_as("SELECT * FROM stepwell.dossiers WHERE key = $1").bind(key).fetch_optional(store).await
+        sqlx::query_as("SELECT * FROM stepwell.dossiers WHERE key = $1")
+            .bind(key)
+            .fetch_optional(store)
+            .await
     }
 
     /// A shell's completion may have put a slash after it.
     pub async fn named(store: &Store, key: &str) -> anyhow::Result<Self> {
         match Self::find(store, key.trim_end_matches('/')).await? {
             Some(dossier) => Ok(dossier),
-            None => Err(Mistake::unknown("dossier", key, Self::all(store).await?.iter().map(|one| &*one.key)).into()),
+            None => Err(Mistake::unknown(
+                "dossier",
+                key,
+                Self::all(store).await?.iter().map(|one| &*one.key),
+            )
+            .into()),
         }
     }
 
@@ -84,7 +92,9 @@ impl Document {
             _ if !self.held_for.is_empty() => format!("for {}", self.held_for.join(", ")),
             _ if self.unread.is_some() => self.unread.clone().unwrap_or_default(),
             (None, Some(message)) if self.status == "processing" => message.clone(),
-            _ if self.cut_pages > 0 => format!("the text of {} was cut", counted(self.cut_pages, "page")),
+            _ if self.cut_pages > 0 => {
+                format!("the text of {} was cut", counted(self.cut_pages, "page"))
+            }
             _ if self.status == "complete" && self.pages == 0 => "it has no text".into(),
             _ => String::new(),
         }
@@ -92,8 +102,9 @@ impl Document {
 
     /// With only what the public inventory shows, and of one that is withheld not even its name.
     pub fn for_public(self) -> Self {
-        let is_withheld =
-            self.withdrawal.is_some() || self.facts.suspended || self.facts.judgement == Judgement::NotPublic;
+        let is_withheld = self.withdrawal.is_some()
+            || self.facts.suspended
+            || self.facts.judgement == Judgement::NotPublic;
         let facts = match is_withheld {
             false => self.facts,
             true => Facts {
@@ -105,8 +116,9 @@ impl Document {
                 ..self.facts
             },
         };
-        let bare =
-            |Json(all): Json<Withdrawal>| Json(Withdrawal { explanation: String::new(), by: String::new(), ..all });
+        let bare = |Json(all): Json<Withdrawal>| {
+            Json(Withdrawal { explanation: String::new(), by: String::new(), ..all })
+        };
         let is_kept_back = self.file.is_some() && !self.is_open;
         Self {
             facts,
@@ -124,16 +136,23 @@ impl Document {
     }
 
     /// Those of a dossier after the number `after`.
-    pub async fn list(store: &Store, dossier: &str, after: &str, limit: i64) -> sqlx::Result<Vec<Self>> {
+    pub async fn list(
+        store: &Store,
+        dossier: &str,
+        after: &str,
+        limit: i64,
+    ) -> sqlx::Result<Vec<Self>> {
         let query = sqlx::query_as(
-            "SELECT * FROM stepwell.dossier_report WHERE dossier = $1 AND number > $2 ORDER BY number LIMIT $3",
+            "SELECT * FROM stepwell.dossier_report WHERE dossier = $1 AND number > $2
+             ORDER BY number LIMIT $3",
         );
         query.persistent(false).bind(dossier).bind(after).bind(limit).fetch_all(store).await
     }
 
     pub async fn find(store: &Store, number: &str) -> sqlx::Result<Option<Self>> {
-        let query =
-            sqlx::query_as(r#"SELECT * FROM stepwell.dossier_report WHERE lower(number) = lower($1 COLLATE "C")"#);
+        let query = sqlx::query_as(
+            r#"SELECT * FROM stepwell.dossier_report WHERE lower(number) = lower($1 COLLATE "C")"#,
+        );
         query.persistent(false).bind(number).fetch_optional(store).await
     }
 }
@@ -178,51 +197,75 @@ pub(crate) struct FileRow {
 
 impl FileRow {
     /// In place of what was said before of these files and archives.
-    pub async fn save(store: &Store, dossier: &str, sources: &[Source], rows: &[Self]) -> anyhow::Result<()> {
+    pub async fn save(
+        store: &Store,
+        dossier: &str,
+        sources: &[Source],
+        rows: &[Self],
+    ) -> anyhow::Result<()> {
         let mut transaction = store.begin().await?;
         let forget = sqlx::query(
-            "DELETE FROM stepwell.dossier_files WHERE dossier = $1 AND outcome = 'unreadable' AND name = ANY ($2)",
+            "DELETE FROM stepwell.dossier_files WHERE dossier = $1 AND outcome = 'unreadable'
+             AND name = ANY ($2)",
         );
         let names: Vec<&str> = sources.iter().map(|source| &*source.name).collect();
         forget.persistent(false).bind(dossier).bind(names).execute(&mut *transaction).await?;
         let add = sqlx::query(
-            "INSERT INTO stepwell.dossier_files AS known SELECT DISTINCT ON (name) $1, name, outcome, reason, d.number, sha256
-             FROM jsonb_populate_recordset(NULL::stepwell.dossier_files, $2) LEFT JOIN stepwell.dossier_documents d ON d.number = document
+            "INSERT INTO stepwell.dossier_files AS known SELECT DISTINCT ON (name) $1, name,
+             outcome, reason, d.number, sha256
+             FROM jsonb_populate_recordset(NULL::stepwell.dossier_files, $2)
+             LEFT JOIN stepwell.dossier_documents d ON d.number = document
              ON CONFLICT (dossier, name) DO UPDATE SET (outcome, reason, document, sha256)
                  = (SELECT * FROM (
                      -- The file of this name that is stored stays so when a later one is refused.
-                     SELECT 'stored', 'a later file of this name was refused: ' || excluded.reason, c.document, c.sha256
+                     SELECT 'stored', 'a later file of this name was refused: ' ||
+                         excluded.reason, c.document, c.sha256
                      FROM stepwell.dossier_contents c
-                     WHERE (c.document, c.sha256) = (known.document, known.sha256) AND c.is_stored AND excluded.outcome <> 'stored'
-                     UNION ALL SELECT excluded.outcome, excluded.reason, excluded.document, excluded.sha256) either LIMIT 1)",
+                     WHERE (c.document, c.sha256) = (known.document, known.sha256) AND c.is_stored
+                     AND excluded.outcome <> 'stored'
+                     UNION ALL SELECT excluded.outcome, excluded.reason, excluded.document,
+                         excluded.sha256) either LIMIT 1)",
         );
         add.persistent(false).bind(dossier).bind(Json(rows)).execute(&mut *transaction).await?;
         Ok(transaction.commit().await?)
     }
 
-    pub async fn list(store: &Store, dossier: &str, after: &str, limit: i64) -> sqlx::Result<Vec<Self>> {
+    pub async fn list(
+        store: &Store,
+        dossier: &str,
+        after: &str,
+        limit: i64,
+    ) -> sqlx::Result<Vec<Self>> {
         let query = sqlx::query_as(
-            "SELECT * FROM stepwell.dossier_file_report WHERE dossier = $1 AND name > $2 ORDER BY name LIMIT $3",
+            "SELECT * FROM stepwell.dossier_file_report WHERE dossier = $1 AND name > $2
+             ORDER BY name LIMIT $3",
         );
         query.persistent(false).bind(dossier).bind(after).bind(limit).fetch_all(store).await
     }
 
     /// Whether whoever handed these in by themselves has not got what they came for.
     pub fn fall_short(rows: &[Self]) -> bool {
-        let is_passed_over =
-            |row: &Self| row.is_former || matches!(row.outcome, Outcome::Unmatched | Outcome::Unreadable);
+        let is_passed_over = |row: &Self| {
+            row.is_former || matches!(row.outcome, Outcome::Unmatched | Outcome::Unreadable)
+        };
         rows.iter().any(is_passed_over) || rows.iter().all(|row| row.outcome != Outcome::Stored)
     }
 
     pub fn summary(rows: &[Self]) -> String {
         let count = |outcome| rows.iter().filter(|row| row.outcome == outcome).count() as i64;
-        files_summary([Outcome::Stored, Outcome::NotPublishable, Outcome::Unmatched, Outcome::Unreadable].map(count))
+        files_summary(
+            [Outcome::Stored, Outcome::NotPublishable, Outcome::Unmatched, Outcome::Unreadable]
+                .map(count),
+        )
     }
 }
 
 fn files_summary([stored, closed, unmatched, unreadable]: [i64; 4]) -> String {
     let rest = if unreadable > 0 { format!(", {unreadable} unreadable") } else { String::new() };
-    format!("{} stored, {closed} not publishable, {unmatched} unmatched{rest}", counted(stored, "file"))
+    format!(
+        "{} stored, {closed} not publishable, {unmatched} unmatched{rest}",
+        counted(stored, "file")
+    )
 }
 
 #[derive(Serialize, sqlx::FromRow)]
@@ -243,15 +286,20 @@ impl Totals {
     pub async fn of(store: &Store, dossier: &str) -> sqlx::Result<Self> {
         let query = sqlx::query_as(
             "SELECT * FROM (
-                 SELECT count(*) AS documents, count(*) FILTER (WHERE is_publishable AND c.id IS NULL) AS awaiting_file,
+                 SELECT count(*) AS documents, count(*) FILTER (WHERE is_publishable
+                 AND c.id IS NULL) AS awaiting_file,
                      count(*) FILTER (WHERE NOT is_complete) AS incomplete,
-                     count(*) FILTER (WHERE h.kinds <> '{}') AS held, count(unread) FILTER (WHERE is_complete) AS unread,
+                     count(*) FILTER (WHERE h.kinds <> '{}') AS held, count(unread) FILTER (WHERE
+                         is_complete) AS unread,
                      coalesce(sum(pages) FILTER (WHERE is_complete), 0) AS pages
-                 FROM stepwell.dossier_documents LEFT JOIN stepwell.dossier_contents c ON document = number AND is_stored
+                 FROM stepwell.dossier_documents LEFT JOIN stepwell.dossier_contents c ON document
+                     = number AND is_stored
                      LEFT JOIN stepwell.dossier_holds h ON h.content = c.id
                  WHERE dossier = $1) documents, (
-                 SELECT count(*) FILTER (WHERE outcome = 'stored') AS stored, count(*) FILTER (WHERE outcome = 'unmatched') AS unmatched,
-                     count(*) FILTER (WHERE outcome = 'not_publishable') AS not_publishable, count(*) FILTER (WHERE outcome = 'unreadable') AS unreadable
+                 SELECT count(*) FILTER (WHERE outcome = 'stored') AS stored, count(*) FILTER
+                     (WHERE outcome = 'unmatched') AS unmatched,
+                     count(*) FILTER (WHERE outcome = 'not_publishable') AS not_publishable,
+                         count(*) FILTER (WHERE outcome = 'unreadable') AS unreadable
                  FROM stepwell.dossier_file_report WHERE dossier = $1) files",
         );
         query.persistent(false).bind(dossier).fetch_one(store).await
@@ -260,13 +308,23 @@ impl Totals {
 
 impl fmt::Display for Totals {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let files = files_summary([self.stored, self.not_publishable, self.unmatched, self.unreadable]);
-        write!(f, "{} and {}; {files}", counted(self.documents, "document"), counted(self.pages, "page"))?;
+        let files =
+            files_summary([self.stored, self.not_publishable, self.unmatched, self.unreadable]);
+        write!(
+            f,
+            "{} and {}; {files}",
+            counted(self.documents, "document"),
+            counted(self.pages, "page")
+        )?;
         if self.incomplete > 0 {
             write!(f, "; {} failed or still being read", counted(self.incomplete, "document"))?;
         }
         if self.held > 0 {
-            write!(f, "; {} held, for which see `stepwell dossiers findings`", counted(self.held, "document"))?;
+            write!(
+                f,
+                "; {} held, for which see `stepwell dossiers findings`",
+                counted(self.held, "document")
+            )?;
         }
         if self.unread > 0 {
             write!(f, "; {} not read, or only in part", counted(self.unread, "document"))?;

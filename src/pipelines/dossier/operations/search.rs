@@ -1,4 +1,5 @@
-//! Search, in Postgres or on the search server. Either way, the tables have the last word on what is shown.
+//! Search, in Postgres or on the search server. Either way, the tables have the last word on what
+//! is shown.
 
 use anyhow::Result;
 use reqwest::Method;
@@ -68,14 +69,19 @@ pub(crate) async fn search(shared: &Shared, store: &Store, query: Query<'_>) -> 
         Some(server) => on_server(server, store, &query).await?,
         None => in_postgres(store, &query).await?,
     };
-    let (documents, contents, pages, passages): (Vec<_>, Vec<_>, Vec<_>, Vec<_>) = found.into_iter().collect();
+    let (documents, contents, pages, passages): (Vec<_>, Vec<_>, Vec<_>, Vec<_>) =
+        found.into_iter().collect();
     let confirm = sqlx::query_as(
-        r"SELECT dossier, document, name, page, btrim(regexp_replace(passage, '\s+', ' ', 'g')) AS passage,
-              EXISTS (SELECT FROM stepwell.dossier_thumbnails t WHERE (t.content, t.number) = (found.content, page)) AS has_thumbnail
-          FROM unnest($1, $2, $3, $4) WITH ORDINALITY found (document, content, page, passage, place)
+        r"SELECT dossier, document, name, page, btrim(regexp_replace(passage, '\s+', ' ',
+         'g')) AS passage,
+              EXISTS (SELECT FROM stepwell.dossier_thumbnails t
+              WHERE (t.content, t.number) = (found.content, page)) AS has_thumbnail
+          FROM unnest($1, $2, $3, $4) WITH ORDINALITY found (document, content, page, passage,
+              place)
               JOIN stepwell.dossier_entries ON number = document
           WHERE (is_published OR $5) AND (content IS NULL OR EXISTS (
-              SELECT FROM stepwell.dossier_holds h WHERE h.content = found.content AND (is_open OR $5)))
+              SELECT FROM stepwell.dossier_holds h WHERE h.content = found.content AND (is_open
+              OR $5)))
           ORDER BY place",
     );
     Ok(confirm
@@ -93,37 +99,61 @@ pub(crate) async fn search(shared: &Shared, store: &Store, query: Query<'_>) -> 
 async fn in_postgres(store: &Store, query: &Query<'_>) -> sqlx::Result<Vec<Found>> {
     let find = sqlx::query_as(
         r"WITH shown AS NOT MATERIALIZED (
-              SELECT * FROM stepwell.dossier_entries WHERE (is_published OR $2) AND ($3::text IS NULL OR dossier = $3)),
-          asked AS NOT MATERIALIZED (SELECT websearch_to_tsquery('dutch', stepwell.dossier_words($1)) AS words),
+              SELECT * FROM stepwell.dossier_entries WHERE (is_published OR $2)
+              AND ($3::text IS NULL OR dossier = $3)),
+          asked AS NOT MATERIALIZED (SELECT websearch_to_tsquery('dutch',
+              stepwell.dossier_words($1)) AS words),
           best AS (
-              (SELECT c.document, p.content, p.number AS page, p.text, ts_rank(p.words, (TABLE asked), 1) AS rank
-               FROM stepwell.dossier_pages p JOIN stepwell.dossier_holds c USING (content) JOIN shown ON shown.number = c.document
-               WHERE (c.is_open OR $2) AND p.words @@ websearch_to_tsquery('dutch', stepwell.dossier_words($1)) LIMIT 10000)
+              (SELECT c.document, p.content, p.number AS page, p.text, ts_rank(p.words,
+                  (TABLE asked), 1) AS rank
+               FROM stepwell.dossier_pages p JOIN stepwell.dossier_holds c USING (content)
+               JOIN shown ON shown.number = c.document
+               WHERE (c.is_open OR $2) AND p.words @@ websearch_to_tsquery('dutch',
+                   stepwell.dossier_words($1)) LIMIT 10000)
               UNION ALL
               (SELECT number, NULL, NULL, description, 0 FROM shown
-               WHERE to_tsvector('dutch', stepwell.dossier_words(description)) @@ websearch_to_tsquery('dutch', stepwell.dossier_words($1)) LIMIT 10000)
+               WHERE to_tsvector('dutch', stepwell.dossier_words(description)) @@
+                   websearch_to_tsquery('dutch', stepwell.dossier_words($1)) LIMIT 10000)
               ORDER BY rank DESC, document, page OFFSET $4 LIMIT $5)
           SELECT document, content, page, translate(
-              ts_headline('dutch', stepwell.dossier_words(text), (TABLE asked), U&'StartSel=\FDD0, StopSel=\FDD1, MaxFragments=1, MaxWords=25, MinWords=10'),
+              ts_headline('dutch', stepwell.dossier_words(text), (TABLE asked),
+                  U&'StartSel=\FDD0, StopSel=\FDD1, MaxFragments=1, MaxWords=25, MinWords=10'),
               E'\x04\x05\x06\x07', '/.<>')
           FROM best ORDER BY rank DESC, document, page",
     );
-    let find = find.persistent(false).bind(query.words).bind(query.with_concepts).bind(query.dossier);
+    let find =
+        find.persistent(false).bind(query.words).bind(query.with_concepts).bind(query.dossier);
     find.bind(i64::from(query.offset)).bind(i64::from(query.limit)).fetch_all(store).await
 }
 
 async fn on_server(server: &Server, store: &Store, query: &Query<'_>) -> Result<Vec<Found>> {
     let indexes = server.indexes(store).await.map_err(StepError::into_error)?;
     let index = indexes.iter().find(|index| index.is_read);
-    let index = index
-        .ok_or_else(|| Mistake::new("there is no search index yet; to make one: stepwell dossiers index rollover"))?;
-    let words: Vec<&str> =
-        query.words.split_whitespace().map(|word| if word.eq_ignore_ascii_case("or") { "|" } else { word }).collect();
-    let words = json!({"query": words.join(" "), "fields": ["text"], "default_operator": "and", "flags": "PHRASE|NOT|OR|WHITESPACE"});
+    let index = index.ok_or_else(|| {
+        Mistake::new("there is no search index yet; to make one: stepwell dossiers index rollover")
+    })?;
+    let words: Vec<&str> = query
+        .words
+        .split_whitespace()
+        .map(|word| if word.eq_ignore_ascii_case("or") { "|" } else { word })
+        .collect();
+    let words = json!({
+        "query": words.join(" "),
+        "fields": ["text"],
+        "default_operator": "and",
+        "flags": "PHRASE|NOT|OR|WHITESPACE"
+    });
     let published = (!query.with_concepts).then(|| json!({"term": {"status": "published"}}));
-    let filters =
-        Vec::from_iter(published.into_iter().chain(query.dossier.map(|key| json!({"term": {"dossier": key}}))));
-    let passage = json!({"pre_tags": [MARKS[0]], "post_tags": [MARKS[1]], "fragment_size": 180, "number_of_fragments": 1, "no_match_size": 180});
+    let filters = Vec::from_iter(
+        published.into_iter().chain(query.dossier.map(|key| json!({"term": {"dossier": key}}))),
+    );
+    let passage = json!({
+        "pre_tags": [MARKS[0]],
+        "post_tags": [MARKS[1]],
+        "fragment_size": 180,
+        "number_of_fragments": 1,
+        "no_match_size": 180
+    });
     let request = json!({
         "query": {"bool": {"must": {"simple_query_string": words}, "filter": filters}},
         "sort": ["_score", "document", "page"],
@@ -132,13 +162,20 @@ async fn on_server(server: &Server, store: &Store, query: &Query<'_>) -> Result<
         "_source": ["document", "content", "page"],
         "highlight": {"fields": {"text": passage}},
     });
-    let reply =
-        server.call(Method::POST, &format!("{}/_search", index.name), request).await.map_err(StepError::into_error)?;
+    let reply = server
+        .call(Method::POST, &format!("{}/_search", index.name), request)
+        .await
+        .map_err(StepError::into_error)?;
     let found = |hit: &serde_json::Value| {
         let source = &hit["_source"];
         let passage = hit["highlight"]["text"][0].as_str().unwrap_or_default();
         let page = source["page"].as_i64().map(|page| page as i32);
-        Some((source["document"].as_str()?.into(), source["content"].as_str().map(Into::into), page, passage.into()))
+        Some((
+            source["document"].as_str()?.into(),
+            source["content"].as_str().map(Into::into),
+            page,
+            passage.into(),
+        ))
     };
     Ok(reply["hits"]["hits"].as_array().into_iter().flatten().filter_map(found).collect())
 }

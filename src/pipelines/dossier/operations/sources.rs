@@ -1,4 +1,5 @@
-//! The files that are handed in, with those inside ZIP and 7z archives. Nothing is unpacked to disk.
+//! The files that are handed in, with those inside ZIP and 7z archives. Nothing is unpacked to
+//! disk.
 
 use std::{
     fs::File,
@@ -32,20 +33,28 @@ enum Body {
 
 /// The files at any depth below a folder, or else that one file.
 pub(crate) fn below(shared: &Shared, path: &Path) -> io::Result<Vec<Source>> {
-    let store = if let Place::Local(store) = &shared.store { store.canonicalize().ok() } else { None };
+    let store =
+        if let Place::Local(store) = &shared.store { store.canonicalize().ok() } else { None };
     let is_wanted = |entry: &walkdir::DirEntry| {
         entry.depth() == 0
-            || !(is_unseen_path(&entry.file_name().to_string_lossy()) || Some(entry.path()) == store.as_deref())
+            || !(is_unseen_path(&entry.file_name().to_string_lossy())
+                || Some(entry.path()) == store.as_deref())
     };
     let root = fs_err::canonicalize(path)?;
     let mut sources = Vec::new();
-    for entry in walkdir::WalkDir::new(&root).sort_by_file_name().into_iter().filter_entry(is_wanted) {
+    for entry in
+        walkdir::WalkDir::new(&root).sort_by_file_name().into_iter().filter_entry(is_wanted)
+    {
         let entry = entry?;
         let inside = entry.path().strip_prefix(&root).ok().filter(|_| entry.depth() > 0);
-        let name = plain(&inside.map(Path::as_os_str).or(path.file_name()).unwrap_or_default().to_string_lossy());
+        let name = plain(
+            &inside.map(Path::as_os_str).or(path.file_name()).unwrap_or_default().to_string_lossy(),
+        );
         match entry.file_type() {
             kind if kind.is_dir() => {}
-            kind if kind.is_file() => sources.push(Source { name, body: Body::Path(entry.into_path()) }),
+            kind if kind.is_file() => {
+                sources.push(Source { name, body: Body::Path(entry.into_path()) })
+            }
             _ => sources.push(Source { name, body: Body::Link }),
         }
     }
@@ -66,7 +75,10 @@ pub(crate) fn at(shared: &Shared, path: &Path) -> io::Result<Vec<Source>> {
 
 impl Source {
     pub fn uploaded(name: &str, file: File) -> Self {
-        Self { name: plain(name.rsplit(['/', '\\']).next().unwrap_or_default()), body: Body::Open(file) }
+        Self {
+            name: plain(name.rsplit(['/', '\\']).next().unwrap_or_default()),
+            body: Body::Open(file),
+        }
     }
 
     pub fn open(&self) -> io::Result<File> {

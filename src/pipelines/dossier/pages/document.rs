@@ -17,7 +17,9 @@ use stepwell::web::{
     parts::{card, moment, nothing, sentence, table},
 };
 
-use super::{DOCUMENT, DOWNLOAD, Fields, THUMBNAIL, WITHDRAW, badge, document_link, findings, trail};
+use super::{
+    DOCUMENT, DOWNLOAD, Fields, THUMBNAIL, WITHDRAW, badge, document_link, findings, trail,
+};
 use crate::pipelines::dossier::{
     operations::{
         acts::{self, Reason},
@@ -42,7 +44,10 @@ async fn named(visit: &Visit, number: &str) -> Result<(Document, Option<Content>
         let content = Content::of(store, &document.number).await?;
         return Ok((document, content));
     }
-    Dossier::find(store, &document.dossier).await?.and_then(|dossier| dossier.published_at).ok_or_else(unknown)?;
+    Dossier::find(store, &document.dossier)
+        .await?
+        .and_then(|dossier| dossier.published_at)
+        .ok_or_else(unknown)?;
     let content = Content::for_public(store, &document.number).await?;
     Ok((document.for_public(), content))
 }
@@ -51,7 +56,11 @@ fn record(events: &[Event]) -> Markup {
     let rows = html! { @for one in events { tr {
         td { (moment(one.at)) } td { (one.actor) } td { (one.event) } td.wide.text { (one.detail) }
     } } };
-    html! { @if !events.is_empty() { (card("Record", table(&["When", "Who", "Event", "Detail"], rows))) } }
+    html! {
+        @if !events.is_empty() {
+            (card("Record", table(&["When", "Who", "Event", "Detail"], rows)))
+        }
+    }
 }
 
 fn row(document: &Document) -> Markup {
@@ -68,29 +77,45 @@ fn row(document: &Document) -> Markup {
     ];
     html! { dl.facts {
         dt { "Status" } dd { (badge(&document.status)) }
-        @for (label, text) in texts.iter().filter(|(_, text)| !text.is_empty()) { dt { (label) } dd { (text) } }
+        @for (label, text) in texts.iter().filter(|(_, text)| !text.is_empty()) {
+            dt { (label) } dd { (text) }
+        }
         @for url in &facts.links { dt { "Link" } dd { a href=(url) rel="noreferrer" { (url) } } }
-        @for number in &facts.refers_to { dt { "Refers to" } dd { a href=(document_link(DOCUMENT, number, None)) { (number) } } }
+        @for number in &facts.refers_to {
+            dt { "Refers to" } dd { a href=(document_link(DOCUMENT, number, None)) { (number) } }
+        }
     } }
 }
 
-async fn pages(visit: &Visit, document: &Document, content: &str, page: i32, marked: Markup) -> Result<Markup> {
+async fn pages(
+    visit: &Visit,
+    document: &Document,
+    content: &str,
+    page: i32,
+    marked: Markup,
+) -> Result<Markup> {
     let query = sqlx::query_as(
-        "SELECT number, text, is_ocr, jpeg IS NOT NULL FROM stepwell.dossier_pages LEFT JOIN stepwell.dossier_thumbnails USING (content, number)
+        "SELECT number, text, is_ocr, jpeg IS NOT NULL FROM stepwell.dossier_pages
+         LEFT JOIN stepwell.dossier_thumbnails USING (content, number)
          WHERE content = $1 AND number BETWEEN $2 - $3 AND $2 + $3 ORDER BY number",
     );
     let near: Vec<(i32, String, bool, bool)> =
         query.bind(content).bind(page).bind(NEIGHBOURS).fetch_all(visit.store()).await?;
     let content = html! {
         .gallery { @for (number, _, _, has_thumbnail) in &near {
-            a href=(document_link(DOCUMENT, &document.number, Some(*number))) aria-current=[(*number == page).then_some("page")] {
-                @if *has_thumbnail { img src=(document_link(THUMBNAIL, &document.number, Some(*number))) alt=""; }
+            a href=(document_link(DOCUMENT, &document.number, Some(*number)))
+            aria-current=[(*number == page).then_some("page")] {
+                @if *has_thumbnail {
+                    img src=(document_link(THUMBNAIL, &document.number, Some(*number))) alt="";
+                }
                 "Page " (number)
             }
         } }
         (marked)
         @match near.iter().find(|row| row.0 == page) {
-            Some((_, text, is_ocr, _)) => { @if *is_ocr { p.hint { "Read by OCR" } } p.text { (text) } },
+            Some((_, text, is_ocr, _)) => {
+                @if *is_ocr { p.hint { "Read by OCR" } } p.text { (text) }
+            },
             None => (nothing("This page has not been read.")),
         }
     };
@@ -102,14 +127,23 @@ pub(super) async fn page(visit: Visit, Params(asked): Params<Fields>) -> Result<
     let mut inspected = None;
     let mut events = Vec::new();
     if visit.is(Role::Operator) {
-        inspected = Inspected::list(visit.store(), &document.dossier, Some(&document.number)).await?.pop();
+        inspected =
+            Inspected::list(visit.store(), &document.dossier, Some(&document.number)).await?.pop();
         events = events::list(visit.store(), &document.dossier, Some(&document.number)).await?;
     }
     let pages = match &content {
         Some(content) if document.pages > 0 => {
-            let first_found = inspected.iter().flat_map(|one| one.findings.iter()).find_map(|finding| finding.page);
-            let page = asked.page.or(first_found.map(u32::cast_signed)).unwrap_or(1).clamp(1, document.pages);
-            let marked = inspected.as_ref().map(|one| findings::marked_page(one, page)).unwrap_or_default();
+            let first_found = inspected
+                .iter()
+                .flat_map(|one| one.findings.iter())
+                .find_map(|finding| finding.page);
+            let page = asked
+                .page
+                .or(first_found.map(u32::cast_signed))
+                .unwrap_or(1)
+                .clamp(1, document.pages);
+            let marked =
+                inspected.as_ref().map(|one| findings::marked_page(one, page)).unwrap_or_default();
             pages(&visit, &document, &content.id, page, marked).await?
         }
         _ => html! { .card { (nothing("It has no pages.")) } },
@@ -118,14 +152,20 @@ pub(super) async fn page(visit: Visit, Params(asked): Params<Fields>) -> Result<
     let withdraw = html! {
         input type="hidden" name="number" value=(document.number);
         label { "Reason" select name="reason" { @for reason in reasons {
-            option value=(reason.get_name()) { (sentence(&reason.get_name().replace('_', " ")).trim_end_matches('.')) }
+            option value=(reason.get_name()) {
+                (sentence(&reason.get_name().replace('_', " ")).trim_end_matches('.'))
+            }
         } } }
         label { "Explanation" input name="explanation" required; }
-        label { span { input type="checkbox" required; " Erase its file, thumbnails and text for good" } }
+        label {
+            span { input type="checkbox" required; " Erase its file, thumbnails and text for good" }
+        }
         button.danger { "Withdraw" }
     };
     let body = html! {
-        @if let (Some(inspected), Some(content)) = (&inspected, &content) { (findings::list(&visit, inspected, content)) }
+        @if let (Some(inspected), Some(content)) = (&inspected, &content) {
+            (findings::list(&visit, inspected, content))
+        }
         .beside { .card { (row(&document)) } (pages) }
         (record(&events))
         @if visit.is(Role::Operator) && document.withdrawal.is_none() {
@@ -133,21 +173,33 @@ pub(super) async fn page(visit: Visit, Params(asked): Params<Fields>) -> Result<
         }
     };
     let tools = html! {
-        @if content.is_some() { a.button href=(document_link(DOWNLOAD, &document.number, None)) { "Download" } }
+        @if content.is_some() {
+            a.button href=(document_link(DOWNLOAD, &document.number, None)) { "Download" }
+        }
         @if let Some(item) = document.item_id { a.button href={ "/items/" (item) } { "History" } }
     };
     Ok(visit.page(&document.number, body).under(trail(Some(&document.dossier))).with_tools(tools))
 }
 
-pub(super) async fn thumbnail(visit: Visit, Params(asked): Params<Fields>) -> Result<impl IntoResponse> {
+pub(super) async fn thumbnail(
+    visit: Visit,
+    Params(asked): Params<Fields>,
+) -> Result<impl IntoResponse> {
     let query = sqlx::query_scalar(
         "SELECT jpeg FROM stepwell.dossier_thumbnails t JOIN stepwell.dossier_holds USING (content)
              JOIN stepwell.dossier_entries e ON e.number = document
          WHERE document = $1 AND t.number = $2 AND (is_published AND is_open OR $3)",
     );
-    let jpeg: Option<Vec<u8>> =
-        query.bind(asked.number).bind(asked.page).bind(visit.is(Role::Operator)).fetch_optional(visit.store()).await?;
-    Ok(([(header::CONTENT_TYPE, "image/jpeg")], jpeg.ok_or_else(|| Problem::not_found("there is no such thumbnail"))?))
+    let jpeg: Option<Vec<u8>> = query
+        .bind(asked.number)
+        .bind(asked.page)
+        .bind(visit.is(Role::Operator))
+        .fetch_optional(visit.store())
+        .await?;
+    Ok((
+        [(header::CONTENT_TYPE, "image/jpeg")],
+        jpeg.ok_or_else(|| Problem::not_found("there is no such thumbnail"))?,
+    ))
 }
 
 /// Always as an attachment of no type, so that no browser runs it as a page of the console.
@@ -156,14 +208,17 @@ pub(super) async fn download(
     visit: Visit,
     Params(asked): Params<Fields>,
 ) -> Result<impl IntoResponse> {
-    let content =
-        named(&visit, &asked.number).await?.1.ok_or_else(|| Problem::not_found("it has no file that you may see"))?;
+    let content = named(&visit, &asked.number)
+        .await?
+        .1
+        .ok_or_else(|| Problem::not_found("it has no file that you may see"))?;
     let bytes = shared
         .storage
         .read(&contents::place(&shared, &content.id)?, 0)
         .await
         .map_err(stepwell::StepError::into_error)?;
-    let name = utf8_percent_encode(content.name.rsplit('/').next().unwrap_or_default(), NON_ALPHANUMERIC);
+    let name =
+        utf8_percent_encode(content.name.rsplit('/').next().unwrap_or_default(), NON_ALPHANUMERIC);
     let headers = [
         (header::CONTENT_TYPE, "application/octet-stream".into()),
         (header::CONTENT_DISPOSITION, format!("attachment; filename*=UTF-8''{name}")),
@@ -174,6 +229,10 @@ pub(super) async fn download(
 pub(super) async fn withdraw(visit: Visit, Form(fields): Form<Fields>) -> Result<Redirect> {
     let number = named(&visit, &fields.number).await?.0.number;
     let reason = fields.reason.ok_or_else(|| Problem::bad("choose a reason"))?;
-    let done = acts::withdraw(visit.store(), std::slice::from_ref(&number), reason, &fields.explanation).await?;
-    visit.done(&done.news(format!("Withdrew {number}.")), &document_link(DOCUMENT, &number, None)).await
+    let done =
+        acts::withdraw(visit.store(), std::slice::from_ref(&number), reason, &fields.explanation)
+            .await?;
+    visit
+        .done(&done.news(format!("Withdrew {number}.")), &document_link(DOCUMENT, &number, None))
+        .await
 }

@@ -12,7 +12,8 @@ use stepwell::{
 };
 
 use super::{
-    DOCUMENT, DOSSIER, EDIT, FILES, Fields, PUBLISH, badge, document_link, dossier_link, findings, search, trail,
+    DOCUMENT, DOSSIER, EDIT, FILES, Fields, PUBLISH, badge, document_link, dossier_link, findings,
+    search, trail,
     upload::{self, files_table},
 };
 use crate::pipelines::dossier::{
@@ -31,12 +32,19 @@ fn is_seen(visit: &Visit, dossier: &Dossier) -> bool {
 }
 
 async fn named(visit: &Visit, key: &str) -> Result<Dossier> {
-    let dossier = Dossier::find(visit.store(), key).await?.filter(|dossier| is_seen(visit, dossier));
+    let dossier =
+        Dossier::find(visit.store(), key).await?.filter(|dossier| is_seen(visit, dossier));
     dossier.ok_or_else(|| Problem::not_found("there is no such dossier"))
 }
 
 fn more(path: &str, key: &str, last: Option<&String>) -> Markup {
-    html! { @if let Some(last) = last { p.below { a.button href=(link(path, [("key", key), ("after", last)])) rel="next" { "More" } } } }
+    html! {
+        @if let Some(last) = last {
+            p.below {
+                a.button href=(link(path, [("key", key), ("after", last)])) rel="next" { "More" }
+            }
+        }
+    }
 }
 
 pub(super) async fn list(visit: Visit) -> Result<Page> {
@@ -50,7 +58,11 @@ pub(super) async fn list(visit: Visit) -> Result<Page> {
     } } };
     let content = html! {
         (search::form(&visit, &Fields::default()))
-        .card { @if dossiers.is_empty() { (nothing("There are no dossiers yet.")) } @else { (table(&["Dossier", "Status", "Published", "Title"], rows)) } }
+        .card {
+            @if dossiers.is_empty() { (nothing("There are no dossiers yet.")) } @else {
+                (table(&["Dossier", "Status", "Published", "Title"], rows))
+            }
+        }
         @if visit.is(Role::Operator) { (upload::form(&visit, None)) }
     };
     Ok(visit.page("Dossiers", content))
@@ -64,12 +76,24 @@ fn pending(visit: &Visit, item: &ItemRow, differences: &[Difference]) -> Markup 
     let answer = html! {
         input type="hidden" name="seen" value=(item.updated_at.to_rfc3339());
         input type="hidden" name="next" value=(dossier_link(&item.key));
-        .row.below { button.primary name="outcome" value="approve" { "Approve" } button name="outcome" value="reject" { "Reject" } }
+        .row.below {
+            button.primary name="outcome" value="approve" { "Approve" }
+            button name="outcome" value="reject" { "Reject" }
+        }
     };
     let content = html! {
         (table(&["Document", "Change", "Details"], rows))
-        @if differences.len() > 10 * ROWS { p.hint { "There are " (number(differences.len() as u64)) " in all. " code { "stepwell dossiers differences" } " lists them." } }
-        @if item.waits_for == Some(WaitsFor::Decision) { (visit.form(&format!("/items/{}/decide", item.id), answer)) }
+        @if differences.len() > 10 * ROWS {
+            p.hint {
+                "There are " (number(differences.len() as u64)) " in all. " code {
+                    "stepwell dossiers differences"
+                }
+                " lists them."
+            }
+        }
+        @if item.waits_for == Some(WaitsFor::Decision) {
+            (visit.form(&format!("/items/{}/decide", item.id), answer))
+        }
     };
     card("A new inventory would change these", content)
 }
@@ -81,7 +105,9 @@ async fn standing(visit: &Visit, key: &str, item: Option<&ItemRow>) -> Result<Ma
     Ok(html! {
         .card { p { (sentence(&totals.to_string())) } }
         (findings::by_kind(visit, key).await?)
-        @if let (Some(item), Some(differences)) = (item, &differences) { (pending(visit, item, differences)) }
+        @if let (Some(item), Some(differences)) = (item, &differences) {
+            (pending(visit, item, differences))
+        }
     })
 }
 
@@ -100,7 +126,11 @@ pub(super) async fn page(visit: Visit, Params(asked): Params<Fields>) -> Result<
         }
     };
     let rows = html! { @for one in &documents { tr {
-        td.name { a.key href=(document_link(DOCUMENT, &one.number, None)) { (one.number) } br; span.text { (shortened(&one.facts.name, 120)) } }
+        td.name {
+            a.key href=(document_link(DOCUMENT, &one.number, None)) { (one.number) }
+            br;
+            span.text { (shortened(&one.facts.name, 120)) }
+        }
         td { (badge(&one.status)) br; span.hint { (shortened(&one.note(), 200)) } }
         td { (one.facts.judgement.name()) }
         td { @if let Some(date) = one.facts.date { time { (date) } } }
@@ -124,12 +154,20 @@ pub(super) async fn page(visit: Visit, Params(asked): Params<Fields>) -> Result<
             (table(&["Document", "Status", "Judgement", "Date", ">Pages"], rows))
             (more(DOSSIER, key, documents.get(ROWS - 1).map(|last| &last.number)))
         }))
-        @if is_operator { .grid { (upload::form(&visit, Some(key))) section.card.stack { h2 { "Edit" } (visit.form(EDIT, edit)) } } }
+        @if is_operator {
+            .grid {
+                (upload::form(&visit, Some(key))) section.card.stack {
+                    h2 { "Edit" } (visit.form(EDIT, edit))
+                }
+            }
+        }
     };
     let tools = html! {
         @if is_operator { a.button href=(link(FILES, [("key", key)])) { "Files" } }
         @if let Some(item) = &item { a.button href={ "/items/" (item.id) } { "History" } }
-        @if is_operator && dossier.published_at.is_none() { (visit.form(PUBLISH, html! { (key_field) button.primary { "Publish" } })) }
+        @if is_operator && dossier.published_at.is_none() {
+            (visit.form(PUBLISH, html! { (key_field) button.primary { "Publish" } }))
+        }
     };
     Ok(visit.page(key, content).under(trail(None)).with_tools(tools))
 }
@@ -139,7 +177,9 @@ pub(super) async fn files(visit: Visit, Params(asked): Params<Fields>) -> Result
     let key = named(&visit, &asked.key).await?.key;
     let files = FileRow::list(visit.store(), &key, &asked.after, 5 * ROWS as i64).await?;
     let content = html! { .card {
-        @if files.is_empty() { (nothing("No file has been handed in.")) } @else { (files_table(&files)) }
+        @if files.is_empty() {
+            (nothing("No file has been handed in."))
+        } @else { (files_table(&files)) }
         (more(FILES, &key, files.get(5 * ROWS - 1).map(|last| &last.name)))
     } };
     Ok(visit.page("Files", content).under(trail(Some(&key))))

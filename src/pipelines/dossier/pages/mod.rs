@@ -1,4 +1,5 @@
-//! The console's pages for dossiers. A viewer gets what the public would: see `Document::for_public`.
+//! The console's pages for dossiers. A viewer gets what the public would: see
+//! `Document::for_public`.
 
 mod document;
 mod dossier;
@@ -21,7 +22,9 @@ use stepwell::{
     },
 };
 
-use crate::pipelines::dossier::{formats::inspection::Kind, operations::acts::Reason, shared::Shared};
+use crate::pipelines::dossier::{
+    formats::inspection::Kind, operations::acts::Reason, shared::Shared,
+};
 
 pub(super) const PATH: &str = "/dossiers";
 const SEARCH: &str = "/dossiers/search";
@@ -80,18 +83,26 @@ fn dossier_link(key: &str) -> String {
 
 /// To one of the pages that take a document and perhaps a page number.
 fn document_link(path: &str, number: &str, page: Option<i32>) -> String {
-    link(path, [("number", number), ("page", &page.map(|page| page.to_string()).unwrap_or_default())])
+    link(
+        path,
+        [("number", number), ("page", &page.map(|page| page.to_string()).unwrap_or_default())],
+    )
 }
 
 fn trail(key: Option<&str>) -> Markup {
-    html! { a href=(PATH) { "Dossiers" } @if let Some(key) = key { " / " a href=(dossier_link(key)) { (key) } } }
+    html! {
+        a href=(PATH) { "Dossiers" }
+        @if let Some(key) = key { " / " a href=(dossier_link(key)) { (key) } }
+    }
 }
 
 fn badge(word: &str) -> Markup {
     let look = match word {
         "published" | "complete" | "stored" => Status::Finished,
         "processing" => Status::Running,
-        "concept" | "no file yet" | "unmatched" | "unread" | "partly read" | "noted" => Status::Waiting,
+        "concept" | "no file yet" | "unmatched" | "unread" | "partly read" | "noted" => {
+            Status::Waiting
+        }
         "failed" | "unreadable" | "held" | "holds" => Status::Failed,
         _ => Status::Cancelled,
     };

@@ -22,9 +22,17 @@ const FROM_MAX: u16 = 9900;
 pub(super) fn form(visit: &Visit, asked: &Fields) -> Markup {
     html! { .card { form.row action=(SEARCH) role="search" {
         @if !asked.key.is_empty() { input type="hidden" name="key" value=(asked.key); }
-        label { @if asked.key.is_empty() { "Words" } @else { "Words in this dossier" } input type="search" name="words" value=(asked.words) size="28" required; }
+        label {
+            @if asked.key.is_empty() { "Words" } @else { "Words in this dossier" }
+            input type="search" name="words" value=(asked.words) size="28" required;
+        }
         @if visit.is(Role::Operator) {
-            label { "In" select name="all" { option value="false" { "What is published" } option value="true" selected[asked.all] { "Concepts and held documents too" } } }
+            label {
+                "In" select name="all" {
+                    option value="false" { "What is published" }
+                    option value="true" selected[asked.all] { "Concepts and held documents too" }
+                }
+            }
         }
         button.primary { "Search" }
     } } }
@@ -52,15 +60,25 @@ pub(super) async fn page(
         (form(&visit, &asked))
         @if hits.is_empty() { .card { (nothing("Nothing was found.")) } }
         @for hit in hits.iter().take(HITS.into()) { article.card.pictured {
-            @if hit.has_thumbnail { img src=(document_link(THUMBNAIL, &hit.document, hit.page)) alt=""; }
+            @if hit.has_thumbnail {
+                img src=(document_link(THUMBNAIL, &hit.document, hit.page)) alt="";
+            }
             div {
                 h2 { a href=(document_link(DOCUMENT, &hit.document, hit.page)) { (hit.name) } }
-                p.hint { a href=(dossier_link(&hit.dossier)) { (hit.dossier) } " · " (hit.document) @if let Some(page) = hit.page { " · page " (page) } }
-                p.text { @for (text, is_hit) in hit.pieces() { @if is_hit { mark { (text) } } @else { (text) } } }
+                p.hint {
+                    a href=(dossier_link(&hit.dossier)) { (hit.dossier) }
+                    " · " (hit.document) @if let Some(page) = hit.page { " · page " (page) }
+                }
+                p.text {
+                    @for (text, is_hit) in hit.pieces() {
+                        @if is_hit { mark { (text) } } @else { (text) }
+                    }
+                }
             }
         } }
         @if hits.len() > HITS.into() && offset < FROM_MAX {
-            a.button href=(link(SEARCH, [("words", &*asked.words), ("key", &asked.key), ("all", &all), ("from", &next)])) rel="next" { "More" }
+            a.button href=(link(SEARCH, [("words", &*asked.words), ("key", &asked.key),
+                ("all", &all), ("from", &next)])) rel="next" { "More" }
         }
     };
     Ok(visit.page("Search", content).under(trail(dossier)))

@@ -1,4 +1,5 @@
-//! Uploads. They are matched while the request lasts, so a file that may not be published is never kept.
+//! Uploads. They are matched while the request lasts, so a file that may not be published is never
+//! kept.
 
 use std::sync::Arc;
 
@@ -46,17 +47,36 @@ pub(super) fn form(visit: &Visit, key: Option<&str>) -> Markup {
             Some(key) => input type="hidden" name="key" value=(key);,
             None => {
                 label { "Key" input name="key" required; }
-                label { "Prefix " small { "of the document numbers, if it is not the key" } input name="prefix"; }
+                label {
+                    "Prefix " small { "of the document numbers, if it is not the key" }
+                    input name="prefix";
+                }
             }
         }
-        label { "Inventory " small { "xlsx, xls, ods or CSV" } input type="file" name="inventory" required[key.is_none()]; }
-        label { "Files " small { "also in ZIP or 7z; up to 64 MB at a time" } input type="file" name="files" multiple; }
+        label {
+            "Inventory " small { "xlsx, xls, ods or CSV" }
+            input type="file" name="inventory" required[key.is_none()];
+        }
+        label {
+            "Files " small { "also in ZIP or 7z; up to 64 MB at a time" }
+            input type="file" name="files" multiple;
+        }
         @if key.is_some() {
-            label { "Withdrawn documents and purged files" select name="republish" { option value="false" { "Stay withdrawn" } option value="true" { "Are published again" } } }
+            label {
+                "Withdrawn documents and purged files" select name="republish" {
+                    option value="false" { "Stay withdrawn" }
+                    option value="true" { "Are published again" }
+                }
+            }
         }
         button.primary { "Upload" }
     };
-    html! { section.card.narrow.stack { h2 { @if key.is_some() { "Hand in more" } @else { "A new dossier" } } (visit.upload_form(UPLOAD, fields)) } }
+    html! {
+        section.card.narrow.stack {
+            h2 { @if key.is_some() { "Hand in more" } @else { "A new dossier" } }
+            (visit.upload_form(UPLOAD, fields))
+        }
+    }
 }
 
 async fn read(mut parts: Multipart) -> Result<Upload> {
@@ -67,18 +87,27 @@ async fn read(mut parts: Multipart) -> Result<Upload> {
         match (&*field, part.file_name().map(String::from)) {
             ("key", None) => upload.key = part.text().await.map_err(unreadable)?,
             ("prefix", None) => upload.prefix = part.text().await.map_err(unreadable)?,
-            ("republish", None) => upload.republishes = part.text().await.map_err(unreadable)? == "true",
+            ("republish", None) => {
+                upload.republishes = part.text().await.map_err(unreadable)? == "true"
+            }
             _ if upload.files.len() > FILES_MAX => {
-                return Err(Problem::bad(format!("an upload has at most {FILES_MAX} files; put them in a ZIP")));
+                return Err(Problem::bad(format!(
+                    "an upload has at most {FILES_MAX} files; put them in a ZIP"
+                )));
             }
             (_, Some(name)) if !name.is_empty() => {
-                let mut file = tokio::fs::File::from_std(spawn_blocking(tempfile::tempfile).await??);
+                let mut file =
+                    tokio::fs::File::from_std(spawn_blocking(tempfile::tempfile).await??);
                 while let Some(chunk) = part.chunk().await.map_err(unreadable)? {
                     file.write_all(&chunk).await?;
                 }
                 file.flush().await?;
                 let source = Source::uploaded(&name, file.into_std().await);
-                if field == "inventory" { upload.inventory = Some(source) } else { upload.files.push(source) }
+                if field == "inventory" {
+                    upload.inventory = Some(source)
+                } else {
+                    upload.files.push(source)
+                }
             }
             _ => {}
         }
@@ -86,27 +115,41 @@ async fn read(mut parts: Multipart) -> Result<Upload> {
     Ok(upload)
 }
 
-pub(super) async fn receive(State(shared): State<Arc<Shared>>, visit: Visit, parts: Multipart) -> Result<Response> {
+pub(super) async fn receive(
+    State(shared): State<Arc<Shared>>,
+    visit: Visit,
+    parts: Multipart,
+) -> Result<Response> {
     let Upload { key, prefix, republishes, inventory, files } = read(parts).await?;
     let key = inputs::key(&key)?.to_owned();
     let store = visit.store().clone();
     let mut news = Vec::new();
     if let Some(inventory) = inventory {
-        let (comparison, notes) =
-            match inputs::check(&store, &key, Some(&prefix), inventory.open()?, shared.settings.encoding).await? {
-                Checked::Sound { comparison, notes } => (comparison, notes),
-                Checked::Refused(errors) => {
-                    let content = html! { .alert.failed role="alert" {
-                        p { strong { "Nothing was changed." } " Mend " (inventory.name) " and upload it again." }
-                        ul { @for error in &errors { li.text { (sentence(error)) } } }
-                    } };
-                    return Ok((
-                        StatusCode::BAD_REQUEST,
-                        visit.page("The inventory is refused", content).under(trail(None)),
-                    )
-                        .into_response());
-                }
-            };
+        let (comparison, notes) = match inputs::check(
+            &store,
+            &key,
+            Some(&prefix),
+            inventory.open()?,
+            shared.settings.encoding,
+        )
+        .await?
+        {
+            Checked::Sound { comparison, notes } => (comparison, notes),
+            Checked::Refused(errors) => {
+                let content = html! { .alert.failed role="alert" {
+                    p {
+                        strong { "Nothing was changed." }
+                        " Mend " (inventory.name) " and upload it again."
+                    }
+                    ul { @for error in &errors { li.text { (sentence(error)) } } }
+                } };
+                return Ok((
+                    StatusCode::BAD_REQUEST,
+                    visit.page("The inventory is refused", content).under(trail(None)),
+                )
+                    .into_response());
+            }
+        };
         let needs_approval = !comparison.is_first;
         let is_same = comparison.differences.is_empty();
         news.push(format!("The inventory has {}.", comparison.counts()));
@@ -133,8 +176,14 @@ pub(super) async fn receive(State(shared): State<Arc<Shared>>, visit: Visit, par
         then = link(FILES, [("key", &*key)]);
         let trail_key = key.clone();
         let take = move || {
-            Delivery { shared: &shared, store: &store, dossier: &key, republishes, cancel: &CancellationToken::new() }
-                .take_alone(&files)
+            Delivery {
+                shared: &shared,
+                store: &store,
+                dossier: &key,
+                republishes,
+                cancel: &CancellationToken::new(),
+            }
+            .take_alone(&files)
         };
         let (files, _) = spawn_blocking(take).await??;
         news.push(sentence(&FileRow::summary(&files)));
@@ -157,7 +206,11 @@ pub(super) fn files_table(files: &[FileRow]) -> Markup {
     let rows = html! { @for file in files { tr {
         td.name.key { (file.name) }
         td { (badge(file.outcome.name())) br; span.hint { (file.reason) } }
-        td { @if let Some(number) = &file.document { a.key href=(document_link(DOCUMENT, number, None)) { (number) } } }
+        td {
+            @if let Some(number) = &file.document {
+                a.key href=(document_link(DOCUMENT, number, None)) { (number) }
+            }
+        }
     } } };
     table(&["File", "Outcome", "Document"], rows)
 }

@@ -21,12 +21,18 @@ pub(crate) struct Env {
 }
 
 pub(crate) async fn read(shared: Arc<Shared>, context: Context, item: Item<Env>) -> StepResult {
-    let Some(content) = Content::of(context.store(), &item.key).await? else { return Ok(Next::outcome("metadata")) };
-    Ok(handlers::read(&shared, &context, &item.key, &content).await?.set("media_type", &content.media_type))
+    let Some(content) = Content::of(context.store(), &item.key).await? else {
+        return Ok(Next::outcome("metadata"));
+    };
+    Ok(handlers::read(&shared, &context, &item.key, &content)
+        .await?
+        .set("media_type", &content.media_type))
 }
 
 pub(crate) async fn convert(shared: Arc<Shared>, context: Context, item: Item<Env>) -> StepResult {
-    let Some(content) = Content::of(context.store(), &item.key).await? else { return Ok(Next::outcome("metadata")) };
+    let Some(content) = Content::of(context.store(), &item.key).await? else {
+        return Ok(Next::outcome("metadata"));
+    };
     let text = match (item.env.text, &shared.tika) {
         (None, Some(tika)) => {
             let bytes = shared.storage.read(&contents::place(&shared, &content.id)?, 0).await?;
@@ -45,7 +51,11 @@ pub(crate) async fn convert(shared: Arc<Shared>, context: Context, item: Item<En
     Ok(Next::go().set("text", ()))
 }
 
-pub(crate) async fn index(shared: Arc<Shared>, context: Context, items: Vec<Item<Env>>) -> StepResult<Vec<StepResult>> {
+pub(crate) async fn index(
+    shared: Arc<Shared>,
+    context: Context,
+    items: Vec<Item<Env>>,
+) -> StepResult<Vec<StepResult>> {
     let numbers: Vec<&str> = items.iter().map(|item| &*item.key).collect();
     let query = sqlx::query("INSERT INTO stepwell.dossier_changes (document) SELECT unnest($1)");
     query.bind(&numbers).execute(context.store()).await?;
@@ -54,10 +64,12 @@ pub(crate) async fn index(shared: Arc<Shared>, context: Context, items: Vec<Item
     Ok(items.iter().map(|_| Ok(Next::go().set("indexed_at", now))).collect())
 }
 
-/// The sound pages are indexed by now. If others have failed, it waits until they are retried, and indexes again.
+/// The sound pages are indexed by now. If others have failed, it waits until they are retried, and
+/// indexes again.
 pub(crate) async fn complete(context: Context, item: Item<Env>) -> StepResult {
     let query = sqlx::query_as(
-        "SELECT c.id, count(i.id) FILTER (WHERE status NOT IN ('finished', 'cancelled') OR updated_at > $3),
+        "SELECT c.id, count(i.id) FILTER (WHERE status NOT IN ('finished', 'cancelled')
+         OR updated_at > $3),
              count(i.id) FILTER (WHERE status = 'cancelled'),
              (SELECT count(*) FROM stepwell.dossier_pages WHERE content = c.id) = c.pages
          FROM stepwell.dossier_contents c LEFT JOIN stepwell.items i ON i.parent_id = $2
@@ -77,7 +89,9 @@ pub(crate) async fn complete(context: Context, item: Item<Env>) -> StepResult {
             "it lacks {}; retry those, and then this",
             counted(cancelled, "cancelled page")
         ))),
-        Some((.., false)) => Err(StepError::permanent("it lacks some of its pages; reset it to read")),
+        Some((.., false)) => {
+            Err(StepError::permanent("it lacks some of its pages; reset it to read"))
+        }
         Some((content, ..)) => {
             context.cache().forget(&content).await;
             let held_for = holds::kinds(context.store(), &content).await?.join(", ");

@@ -21,14 +21,20 @@ use crate::pipelines::dossier::{
     },
 };
 
-async fn checked(connection: &mut PgConnection, key: &str, inventory: Inventory) -> StepResult<Comparison> {
+async fn checked(
+    connection: &mut PgConnection,
+    key: &str,
+    inventory: Inventory,
+) -> StepResult<Comparison> {
     let comparison = Comparison::of(connection, key, inventory).await?;
     comparison.refuse_errors().map_err(StepError::permanent)?;
     Ok(comparison)
 }
 
 async fn comparison(context: &Context, item: &Item<Env>) -> StepResult<Option<Comparison>> {
-    let Some(inventory) = proposal::attached(context.store(), item.id).await? else { return Ok(None) };
+    let Some(inventory) = proposal::attached(context.store(), item.id).await? else {
+        return Ok(None);
+    };
     checked(&mut *context.store().begin().await?, &item.key, inventory).await.map(Some)
 }
 
@@ -64,7 +70,10 @@ pub(crate) async fn apply(context: Context, item: Item<Env>) -> StepResult {
     let comparison = checked(&mut transaction, &item.key, inventory).await?;
     let summary = comparison.counts();
     comparison.apply(&mut transaction, &item.key).await?;
-    sqlx::query("DELETE FROM stepwell.attachments WHERE item_id = $1").bind(item.id).execute(&mut *transaction).await?;
+    sqlx::query("DELETE FROM stepwell.attachments WHERE item_id = $1")
+        .bind(item.id)
+        .execute(&mut *transaction)
+        .await?;
     let twins = events::twins(&mut transaction).await?.join(" ");
     Ok(Next::go().with_output(summary).set("twins", twins))
 }
@@ -75,7 +84,8 @@ pub(crate) async fn files(shared: Arc<Shared>, context: Context, item: Item<Env>
     let take = move |cancel: &_| {
         let mut sources = sources::below(&shared, &folder)?;
         sources.retain(|source| Some(&source.name) != item.env.inventory.as_ref());
-        Delivery { shared: &shared, store: &store, dossier: &item.key, republishes: false, cancel }.take(&sources)
+        Delivery { shared: &shared, store: &store, dossier: &item.key, republishes: false, cancel }
+            .take(&sources)
     };
     let (files, _) = context.blocking(take).await?;
     let unread: Vec<_> = files
@@ -84,15 +94,20 @@ pub(crate) async fn files(shared: Arc<Shared>, context: Context, item: Item<Env>
         .map(|file| format!("{}: {}", file.name, file.reason))
         .collect();
     if !unread.is_empty() {
-        return Err(StepError::permanent(format!("{}; the other files were taken", unread.join("; "))));
+        return Err(StepError::permanent(format!(
+            "{}; the other files were taken",
+            unread.join("; ")
+        )));
     }
     Ok(Next::go())
 }
 
 /// A document with a file has had its item since that was stored.
 pub(crate) async fn documents(context: Context, item: Item<Env>) -> StepResult {
-    let query = sqlx::query_scalar("SELECT number FROM stepwell.dossier_documents WHERE dossier = $1");
-    let numbers: Vec<String> = query.persistent(false).bind(&item.key).fetch_all(context.store()).await?;
+    let query =
+        sqlx::query_scalar("SELECT number FROM stepwell.dossier_documents WHERE dossier = $1");
+    let numbers: Vec<String> =
+        query.persistent(false).bind(&item.key).fetch_all(context.store()).await?;
     let documents = numbers.into_iter().map(|number| NewItem::new(DOCUMENT, number));
     // A new file has restarted its own document, and the others have not changed.
     Ok(Next::wait_for_children().with_children(documents).keep_children())
@@ -100,6 +115,7 @@ pub(crate) async fn documents(context: Context, item: Item<Env>) -> StepResult {
 
 pub(crate) async fn summarise(context: Context, item: Item<Env>) -> StepResult {
     let totals = report::Totals::of(context.store(), &item.key).await?;
-    let twins = if item.env.twins.is_empty() { String::new() } else { format!(". {}", item.env.twins) };
+    let twins =
+        if item.env.twins.is_empty() { String::new() } else { format!(". {}", item.env.twins) };
     Ok(Next::go().with_message(format!("{totals}{twins}")))
 }

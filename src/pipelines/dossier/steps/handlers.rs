@@ -17,18 +17,31 @@ use crate::pipelines::dossier::{
     tables::{holds, texts},
 };
 
-/// Every file is inspected before any of it is read, so no page exists of which it is not known whether it is held.
-pub(crate) async fn read(shared: &Shared, context: &Context, number: &str, content: &Content) -> StepResult {
+/// Every file is inspected before any of it is read, so no page exists of which it is not known
+/// whether it is held.
+pub(crate) async fn read(
+    shared: &Shared,
+    context: &Context,
+    number: &str,
+    content: &Content,
+) -> StepResult {
     let file = contents::fetch(shared, context, &content.id).await?;
     if content.media_type == "text/plain" {
         return plain_text(shared, context, content, &file.path).await;
     }
-    let report = inspector::inspect(&shared.tools, &shared.settings, &file.path, &content.media_type).await?;
+    let report =
+        inspector::inspect(&shared.tools, &shared.settings, &file.path, &content.media_type)
+            .await?;
     holds::save(context.store(), &content.id, &report.findings).await?;
     match content.media_type.split_once('/').unwrap_or_default() {
         ("application", "pdf") => pdf(shared, context, number, content, &file.path, report).await,
-        ("audio" | "video", _) => unread(context, &content.id, "sound and film have no text to read").await,
-        _ => Ok(Next::outcome("other").set("file", contents::place(shared, &content.id)?.to_string())),
+        ("audio" | "video", _) => {
+            unread(context, &content.id, "sound and film have no text to read").await
+        }
+        _ => {
+            Ok(Next::outcome("other")
+                .set("file", contents::place(shared, &content.id)?.to_string()))
+        }
     }
 }
 
@@ -42,9 +55,12 @@ async fn pdf(
 ) -> StepResult {
     let count = shared.tools.page_count(file).await?;
     if count > PAGES_MAX {
-        return Err(StepError::permanent(format!("it has {count} pages, and the limit is {PAGES_MAX}; split it")));
+        return Err(StepError::permanent(format!(
+            "it has {count} pages, and the limit is {PAGES_MAX}; split it"
+        )));
     }
-    texts::expect(&mut *context.transaction().await?, &content.id, count, report.unread.as_deref()).await?;
+    texts::expect(&mut *context.transaction().await?, &content.id, count, report.unread.as_deref())
+        .await?;
     let child = |page: u32| {
         let mut env = json!({ "content": content.id, "page": page });
         if report.pictured_pages.as_ref().is_none_or(|pictured| pictured.contains(&page)) {
@@ -57,7 +73,12 @@ async fn pdf(
 }
 
 /// Text hides nothing. What cannot be read as text may hide anything, and holds up no other file.
-async fn plain_text(shared: &Shared, context: &Context, content: &Content, file: &Path) -> StepResult {
+async fn plain_text(
+    shared: &Shared,
+    context: &Context,
+    content: &Content,
+    file: &Path,
+) -> StepResult {
     let encoding = shared.settings.encoding;
     let file = file.to_owned();
     match context.blocking(move |_| Ok(text_of(&file, encoding)?)).await? {
@@ -67,7 +88,8 @@ async fn plain_text(shared: &Shared, context: &Context, content: &Content, file:
             Ok(Next::go())
         }
         Err(cause) => {
-            holds::save(context.store(), &content.id, &Report::not_inspected(&cause).findings).await?;
+            holds::save(context.store(), &content.id, &Report::not_inspected(&cause).findings)
+                .await?;
             unread(context, &content.id, &cause).await
         }
     }

@@ -1,4 +1,5 @@
-//! The steps of the `dossier_page` machine. Pages that follow each other share one call of a program.
+//! The steps of the `dossier_page` machine. Pages that follow each other share one call of a
+//! program.
 
 use std::{collections::HashMap, path::Path, sync::Arc};
 
@@ -22,7 +23,8 @@ pub(crate) struct Env {
     is_pictured: bool,
 }
 
-/// An answer for each item. Where a run of pages fails, each is tried by itself, so that a bad one fails alone.
+/// An answer for each item. Where a run of pages fails, each is tried by itself, so that a bad one
+/// fails alone.
 async fn in_runs<T, Work>(
     shared: &Shared,
     context: &Context,
@@ -34,7 +36,9 @@ where
 {
     let mut wanted: Vec<&Env> = items.iter().map(|item| &item.env).collect();
     wanted.sort();
-    let follows = |one: &&Env, next: &&Env| one.content == next.content && one.page.checked_add(1) == Some(next.page);
+    let follows = |one: &&Env, next: &&Env| {
+        one.content == next.content && one.page.checked_add(1) == Some(next.page)
+    };
     let mut runs: Vec<_> = wanted.chunk_by(follows).collect();
     let mut answers: HashMap<&Env, StepResult<T>> = HashMap::new();
     while let Some(run) = runs.pop() {
@@ -57,11 +61,19 @@ where
     }
     items
         .iter()
-        .map(|item| answers.remove(&item.env).unwrap_or_else(|| Err(StepError::permanent("the page gave no result"))))
+        .map(|item| {
+            answers
+                .remove(&item.env)
+                .unwrap_or_else(|| Err(StepError::permanent("the page gave no result")))
+        })
         .collect()
 }
 
-pub(crate) async fn text(shared: Arc<Shared>, context: Context, items: Vec<Item<Env>>) -> StepResult<Vec<StepResult>> {
+pub(crate) async fn text(
+    shared: Arc<Shared>,
+    context: Context,
+    items: Vec<Item<Env>>,
+) -> StepResult<Vec<StepResult>> {
     let tools = &shared.tools;
     let attempt = &context;
     let read = |file: Arc<Path>, pages: Pages| async move {
@@ -87,7 +99,9 @@ pub(crate) async fn ocr(shared: Arc<Shared>, context: Context, item: Item<Env>) 
     let file = contents::fetch(&shared, &context, &content).await?;
     let recognised = shared.tools.recognise(&file.path, page).await?;
     let layer = shared.tools.texts(&file.path, &(page..=page)).await?.concat();
-    let join = move |_: &_| Ok(Text::new(&layer::joined(&layer::clean(&layer), &layer::clean(&recognised)), true));
+    let join = move |_: &_| {
+        Ok(Text::new(&layer::joined(&layer::clean(&layer), &layer::clean(&recognised)), true))
+    };
     let text = context.blocking(join).await?;
     texts::save(&mut *context.transaction().await?, vec![(content, page, text)]).await?;
     Ok(Next::go())

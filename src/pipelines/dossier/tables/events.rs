@@ -15,9 +15,14 @@ pub(crate) struct Event {
 }
 
 /// Those of a dossier, or of one of its documents, oldest first.
-pub(crate) async fn list(store: &Store, dossier: &str, document: Option<&str>) -> sqlx::Result<Vec<Event>> {
+pub(crate) async fn list(
+    store: &Store,
+    dossier: &str,
+    document: Option<&str>,
+) -> sqlx::Result<Vec<Event>> {
     let query = sqlx::query_as(
-        "SELECT * FROM stepwell.dossier_events WHERE dossier = $1 AND (document = $2 OR $2 IS NULL) ORDER BY id",
+        "SELECT * FROM stepwell.dossier_events WHERE dossier = $1 AND (document = $2
+         OR $2 IS NULL) ORDER BY id",
     );
     query.persistent(false).bind(dossier).bind(document).fetch_all(store).await
 }

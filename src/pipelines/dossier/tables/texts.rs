@@ -34,26 +34,40 @@ pub(crate) async fn expect(
     unread: Option<&str>,
 ) -> sqlx::Result<()> {
     let query = sqlx::query(
-        "UPDATE stepwell.dossier_contents SET pages = greatest(pages, $2), is_complete = false, unread = $3 WHERE id = $1",
+        "UPDATE stepwell.dossier_contents SET pages = greatest(pages, $2), is_complete = false,
+         unread = $3 WHERE id = $1",
     );
-    query.persistent(false).bind(content).bind(count).bind(unread).execute(connection).await.map(drop)
+    query
+        .persistent(false)
+        .bind(content)
+        .bind(count)
+        .bind(unread)
+        .execute(connection)
+        .await
+        .map(drop)
 }
 
 pub(crate) async fn complete(connection: &mut PgConnection, content: &str) -> sqlx::Result<()> {
-    let query = sqlx::query("UPDATE stepwell.dossier_contents SET is_complete = true WHERE id = $1");
+    let query =
+        sqlx::query("UPDATE stepwell.dossier_contents SET is_complete = true WHERE id = $1");
     query.persistent(false).bind(content).execute(connection).await.map(drop)
 }
 
 /// A page that is read again keeps what OCR found on it until there is more of that.
-pub(crate) async fn save(connection: &mut PgConnection, rows: Vec<(String, i32, Text)>) -> sqlx::Result<()> {
+pub(crate) async fn save(
+    connection: &mut PgConnection,
+    rows: Vec<(String, i32, Text)>,
+) -> sqlx::Result<()> {
     let (contents, numbers, texts, ocrs, cuts): (Vec<_>, Vec<_>, Vec<_>, Vec<_>, Vec<_>) = rows
         .into_iter()
         .map(|(content, number, page)| (content, number, page.text, page.is_ocr, page.is_cut))
         .collect();
     let query = sqlx::query(
         "INSERT INTO stepwell.dossier_pages SELECT * FROM unnest($1, $2, $3, $4, $5) given (content)
-         WHERE content IN (SELECT id FROM stepwell.dossier_contents WHERE id = ANY ($1) FOR KEY SHARE)
-         ON CONFLICT (content, number) DO UPDATE SET (text, is_ocr, is_cut) = (excluded.text, excluded.is_ocr, excluded.is_cut)
+         WHERE content IN (SELECT id FROM stepwell.dossier_contents
+         WHERE id = ANY ($1) FOR KEY SHARE)
+         ON CONFLICT (content, number) DO UPDATE SET (text, is_ocr, is_cut) = (excluded.text,
+             excluded.is_ocr, excluded.is_cut)
          WHERE excluded.is_ocr OR NOT dossier_pages.is_ocr",
     );
     query
@@ -75,10 +89,18 @@ pub(crate) async fn save_thumbnails(
     let (contents, numbers, jpegs): (Vec<_>, Vec<_>, Vec<_>) = rows.into_iter().collect();
     let query = sqlx::query(
         "INSERT INTO stepwell.dossier_thumbnails SELECT * FROM unnest($1, $2, $3) given (content)
-         WHERE content IN (SELECT id FROM stepwell.dossier_contents WHERE id = ANY ($1) FOR KEY SHARE)
+         WHERE content IN (SELECT id FROM stepwell.dossier_contents
+         WHERE id = ANY ($1) FOR KEY SHARE)
          ON CONFLICT (content, number) DO UPDATE SET jpeg = excluded.jpeg",
     );
-    query.persistent(false).bind(contents).bind(numbers).bind(jpegs).execute(connection).await.map(drop)
+    query
+        .persistent(false)
+        .bind(contents)
+        .bind(numbers)
+        .bind(jpegs)
+        .execute(connection)
+        .await
+        .map(drop)
 }
 
 /// At form feeds, and else between words.
@@ -88,7 +110,8 @@ fn parts(text: &str) -> Vec<Text> {
         let mut rest = &*page;
         while rest.len() > PART_BYTES {
             let most = &rest[..rest.floor_char_boundary(PART_BYTES)];
-            let end = most.rfind(['\n', ' ']).filter(|end| *end > PART_BYTES / 2).unwrap_or(most.len());
+            let end =
+                most.rfind(['\n', ' ']).filter(|end| *end > PART_BYTES / 2).unwrap_or(most.len());
             parts.push(Text::new(&rest[..end], false));
             rest = rest[end..].trim_start();
         }
@@ -103,8 +126,15 @@ pub(crate) async fn save_whole(context: &Context, content: &str, text: String) -
     let mut transaction = context.transaction().await?;
     expect(&mut transaction, content, parts.len() as i32, None).await?;
     // An earlier reading may have had more parts.
-    let blank = sqlx::query("UPDATE stepwell.dossier_pages SET text = '' WHERE content = $1 AND number > $2");
-    blank.persistent(false).bind(content).bind(parts.len() as i32).execute(&mut *transaction).await?;
+    let blank = sqlx::query(
+        "UPDATE stepwell.dossier_pages SET text = '' WHERE content = $1 AND number > $2",
+    );
+    blank
+        .persistent(false)
+        .bind(content)
+        .bind(parts.len() as i32)
+        .execute(&mut *transaction)
+        .await?;
     Ok(save(
         &mut transaction,
         parts.into_iter().zip(1..).map(|(text, number)| (content.into(), number, text)).collect(),

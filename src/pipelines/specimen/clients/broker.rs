@@ -40,7 +40,8 @@ impl Link {
     pub async fn channel(&self) -> Result<Channel> {
         let open = async {
             let mut slot = self.connection.lock().await;
-            let connection = match slot.take().filter(|connection| connection.status().connected()) {
+            let connection = match slot.take().filter(|connection| connection.status().connected())
+            {
                 Some(connection) => connection,
                 None => {
                     Connection::connect_uri(
@@ -55,20 +56,25 @@ impl Link {
             anyhow::Ok(channel)
         };
         let opened = timeout(CONNECT_TIMEOUT, open).await.context("it does not answer").flatten();
-        opened.with_context(|| format!("{UNREACHABLE} at {}:{}", self.uri.authority.host, self.uri.authority.port))
+        opened.with_context(|| {
+            format!("{UNREACHABLE} at {}:{}", self.uri.authority.host, self.uri.authority.port)
+        })
     }
 }
 
 impl Broker {
     pub fn new(settings: &Settings) -> Result<Option<Self>, Mistake> {
         let Some(url) = &settings.amqp_url else { return Ok(None) };
-        let advice = "[specimen] amqp_url cannot be read; write it as amqp://USER:PASSWORD@HOST:PORT/VHOST";
-        let mut uri: AMQPUri = url.expose_secret().trim().parse().map_err(|_| Mistake::new(advice))?;
+        let advice =
+            "[specimen] amqp_url cannot be read; write it as amqp://USER:PASSWORD@HOST:PORT/VHOST";
+        let mut uri: AMQPUri =
+            url.expose_secret().trim().parse().map_err(|_| Mistake::new(advice))?;
         uri.query.heartbeat.get_or_insert(HEARTBEAT_SECONDS);
         if uri.vhost.is_empty() {
             uri.vhost = "/".into();
         }
-        let mut names = settings.routes().flat_map(|route| [route.exchange, route.routing_key, route.queue]);
+        let mut names =
+            settings.routes().flat_map(|route| [route.exchange, route.routing_key, route.queue]);
         if let Some(name) = names.find(|name| !(1..=NAME_BYTES_MAX).contains(&name.len())) {
             return Err(Mistake::new(format!(
                 "[specimen]: {name:.40?} cannot be a name, which has 1 to {NAME_BYTES_MAX} bytes"
@@ -92,7 +98,11 @@ impl Broker {
         })
     }
 
-    async fn confirmed(&self, Route { exchange, routing_key, .. }: &Route, bodies: Vec<Vec<u8>>) -> Result<()> {
+    async fn confirmed(
+        &self,
+        Route { exchange, routing_key, .. }: &Route,
+        bodies: Vec<Vec<u8>>,
+    ) -> Result<()> {
         // A channel for each call, since an unknown exchange closes it.
         let channel = self.publishing.channel().await?;
         channel.confirm_select(ConfirmSelectOptions::default()).await?;
@@ -116,10 +126,14 @@ impl Broker {
             );
         }
         for confirmation in try_join_all(confirms).await? {
-            ensure!(confirmation.is_ack(), "the queue behind {exchange} refused the message; it may be full");
+            ensure!(
+                confirmation.is_ack(),
+                "the queue behind {exchange} refused the message; it may be full"
+            );
             ensure!(
                 confirmation == Confirmation::Ack(None),
-                "{UNBOUND} to {exchange} with the key {routing_key}; bind one, or run: stepwell specimens create-topology"
+                "{UNBOUND} to {exchange} with the key {routing_key}; bind one, or run: stepwell \
+                 specimens create-topology"
             );
         }
         Ok(())

@@ -18,16 +18,19 @@ use crate::pipelines::specimen::{
 
 pub(crate) const UNREACHABLE: &str = "DiSSCo's database cannot be reached";
 
-/// Media are found through the specimen's links, so a removed one shows, and `media_url` needs no index.
+/// Media are found through the specimen's links, so a removed one shows, and `media_url` needs no
+/// index.
 const FIND: &str = r#"
-    SELECT wanted.place, found.* FROM unnest($1::text[], $2::text[]) WITH ORDINALITY wanted (key, source, place),
+    SELECT wanted.place, found.* FROM unnest($1::text[], $2::text[]) WITH ORDINALITY wanted (key,
+        source, place),
     LATERAL (
         SELECT * FROM digital_specimen s WHERE s.physical_specimen_id = wanted.key OFFSET 0) s,
     LATERAL (
         SELECT s.id, NULL AS url, s.original_data::text, s.last_checked
         UNION ALL
         SELECT m.* FROM jsonb_path_query(s.data, '$."ods:hasEntityRelationships"[*]
-                ? (@."dwc:relationshipOfResource" == "hasDigitalMedia")."ods:relatedResourceURI"') link,
+                ? (@."dwc:relationshipOfResource" == "hasDigitalMedia")."ods:relatedResourceURI"')
+                    link,
             LATERAL (
                 SELECT id, media_url, original_data::text, last_checked FROM digital_media_object
                 WHERE id = replace(link #>> '{}', 'https://doi.org/', '') OFFSET 0) m) found
@@ -36,7 +39,8 @@ const FIND: &str = r#"
 /// In one order, since batches that share an image would otherwise deadlock.
 const TOUCH: [&str; 2] = [
     "UPDATE digital_specimen SET last_checked = now() WHERE id = ANY ($1)",
-    "UPDATE digital_media_object SET last_checked = date_trunc('milliseconds', now()) + interval '7 microseconds' WHERE id = ANY (ARRAY(
+    "UPDATE digital_media_object SET last_checked = date_trunc('milliseconds', now()) + interval
+     '7 microseconds' WHERE id = ANY (ARRAY(
          SELECT id FROM digital_media_object WHERE id = ANY ($1) ORDER BY id FOR NO KEY UPDATE))",
 ];
 
@@ -52,7 +56,8 @@ pub(crate) struct Row {
 }
 
 impl Row {
-    /// [`TOUCH`] marks its times by their microseconds. One of the processor's that ends so costs one more resend.
+    /// [`TOUCH`] marks its times by their microseconds. One of the processor's that ends so costs
+    /// one more resend.
     pub fn is_checked_by_us(&self) -> bool {
         self.last_checked.timestamp_subsec_micros() % 1000 == 7
     }
@@ -76,16 +81,21 @@ pub(crate) type Found = (i64, String, Option<String>, Option<String>, DateTime<U
 impl Dissco {
     pub fn new(settings: &Settings) -> Result<Self, Mistake> {
         let parse = |url: &str| {
-            let options = url.parse::<PgConnectOptions>().ok().filter(|_| url.starts_with("postgres"));
-            let advice =
-                "[specimen] database_url cannot be read; write it as postgres://USER:PASSWORD@HOST:PORT/DATABASE";
+            let options =
+                url.parse::<PgConnectOptions>().ok().filter(|_| url.starts_with("postgres"));
+            let advice = "[specimen] database_url cannot be read; \
+                write it as postgres://USER:PASSWORD@HOST:PORT/DATABASE";
             Ok(options
                 .ok_or_else(|| Mistake::new(advice))?
                 .application_name("stepwell")
                 .extra_float_digits(None)
                 .disable_statement_logging())
         };
-        let options = settings.database_url.as_ref().map(|url| parse(url.expose_secret().trim())).transpose()?;
+        let options = settings
+            .database_url
+            .as_ref()
+            .map(|url| parse(url.expose_secret().trim()))
+            .transpose()?;
         Ok(Self { options, pool: OnceLock::new() })
     }
 
@@ -107,8 +117,9 @@ impl Dissco {
         if let Some(pool) = self.given() {
             return Ok(Some(pool.clone()));
         }
-        let are_here =
-            sqlx::query_scalar("SELECT to_regclass('digital_specimen') IS NOT NULL").fetch_one(store).await?;
+        let are_here = sqlx::query_scalar("SELECT to_regclass('digital_specimen') IS NOT NULL")
+            .fetch_one(store)
+            .await?;
         Ok(bool::then(are_here, || store.pool().clone()))
     }
 }
@@ -134,7 +145,8 @@ pub(crate) async fn find(pool: &PgPool, events: &[&Event]) -> StepResult<Vec<Fou
     let storable = |text: &'_ str| (!text.contains('\0')).then(|| text.to_owned());
     let (keys, sources): (Vec<_>, Vec<_>) =
         events.iter().map(|event| (storable(&event.specimen.key), storable(&event.source))).unzip();
-    let mut transaction = pool.begin_with("BEGIN READ ONLY; SET LOCAL jit = off").await.map_err(failed)?;
+    let mut transaction =
+        pool.begin_with("BEGIN READ ONLY; SET LOCAL jit = off").await.map_err(failed)?;
     let found = sqlx::query_as(FIND)
         .persistent(false)
         .bind(keys)
@@ -151,7 +163,11 @@ pub(crate) fn gather(count: usize, found: Vec<Found>) -> Vec<StepResult<Option<S
     let mut places: Vec<(Vec<Row>, Media)> = (0..count).map(|_| Default::default()).collect();
     for (place, id, url, original, last_checked) in found {
         let Some((specimens, media)) = places.get_mut(place as usize - 1) else { continue };
-        let row = Row { id, original: original.and_then(|json| Digest::of_json(&json).ok()), last_checked };
+        let row = Row {
+            id,
+            original: original.and_then(|json| Digest::of_json(&json).ok()),
+            last_checked,
+        };
         url.map_or(specimens, |url| media.entry(url).or_default()).push(row);
     }
     let stored = |(mut specimens, media): (Vec<Row>, _)| match &specimens[..] {
@@ -164,11 +180,24 @@ pub(crate) fn gather(count: usize, found: Vec<Found>) -> Vec<StepResult<Option<S
     places.into_iter().map(stored).collect()
 }
 
-pub(crate) async fn touch(pool: &PgPool, specimens: Vec<String>, media: Vec<String>) -> StepResult<()> {
-    let mut transaction =
-        pool.begin_with("BEGIN; SET LOCAL jit = off; SET LOCAL enable_seqscan = off").await.map_err(failed)?;
-    for (statement, ids) in TOUCH.into_iter().zip([specimens, media]).filter(|(_, ids)| !ids.is_empty()) {
-        sqlx::query(statement).persistent(false).bind(ids).execute(&mut *transaction).await.map_err(failed)?;
+pub(crate) async fn touch(
+    pool: &PgPool,
+    specimens: Vec<String>,
+    media: Vec<String>,
+) -> StepResult<()> {
+    let mut transaction = pool
+        .begin_with("BEGIN; SET LOCAL jit = off; SET LOCAL enable_seqscan = off")
+        .await
+        .map_err(failed)?;
+    for (statement, ids) in
+        TOUCH.into_iter().zip([specimens, media]).filter(|(_, ids)| !ids.is_empty())
+    {
+        sqlx::query(statement)
+            .persistent(false)
+            .bind(ids)
+            .execute(&mut *transaction)
+            .await
+            .map_err(failed)?;
     }
     transaction.commit().await.map_err(failed)
 }
@@ -177,15 +206,21 @@ pub(crate) async fn probe(dissco: &Dissco) -> anyhow::Result<()> {
     let Some(options) = &dissco.options else { return Ok(()) };
     let query = sqlx::query_scalar(
         "SELECT problem FROM (
-             VALUES ('digital_specimen', 'physical_specimen_id'), ('digital_specimen', 'id'), ('digital_media_object', 'id')
+             VALUES ('digital_specimen', 'physical_specimen_id'), ('digital_specimen', 'id'),
+                 ('digital_media_object', 'id')
          ) needed (tab, col), LATERAL (SELECT CASE
              WHEN to_regclass(tab) IS NULL THEN format('it has no table %s', tab)
-             WHEN NOT has_column_privilege(tab, 'last_checked', 'UPDATE') OR NOT has_table_privilege(tab, 'SELECT')
-                 THEN format('rights are missing: GRANT SELECT, UPDATE (last_checked) ON %s TO %I', tab, current_user)
+             WHEN NOT has_column_privilege(tab, 'last_checked', 'UPDATE')
+             OR NOT has_table_privilege(tab, 'SELECT')
+                 THEN format('rights are missing: GRANT SELECT, UPDATE (last_checked) ON %s TO \
+                 %I', tab, current_user)
              WHEN NOT EXISTS (
-                 SELECT FROM pg_index i JOIN pg_attribute a ON (a.attrelid, a.attnum) = (i.indrelid, i.indkey[0])
-                 WHERE i.indrelid = to_regclass(tab) AND a.attname = col AND i.indisvalid AND i.indpred IS NULL)
-                 THEN format('an index is missing, so each event reads a whole table: CREATE INDEX CONCURRENTLY ON %s (%s)', tab, col)
+                 SELECT FROM pg_index i JOIN pg_attribute a ON (a.attrelid, \
+                 a.attnum) = (i.indrelid, i.indkey[0])
+                 WHERE i.indrelid = to_regclass(tab) AND a.attname = col AND i.indisvalid AND \
+                 i.indpred IS NULL)
+                 THEN format('an index is missing, so each event reads a whole table: CREATE INDEX \
+                 CONCURRENTLY ON %s (%s)', tab, col)
          END) found (problem) WHERE problem IS NOT NULL GROUP BY problem ORDER BY problem",
     );
     let problems: Vec<String> = query.fetch_all(&mut options.connect().await?).await?;

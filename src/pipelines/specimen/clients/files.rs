@@ -1,7 +1,7 @@
 //! The three outputs as JSON Lines, where there is no broker.
 //!
-//! A full disk may stop the write, or stop Postgres from recording it. Either way the events are written again,
-//! so what was written of them must go first.
+//! A full disk may stop the write, or stop Postgres from recording it. Either way the events are
+//! written again, so what was written of them must go first.
 
 use std::{
     io::{self, Write},
@@ -48,14 +48,24 @@ pub(crate) async fn append(
         let file = open(&folder, name, unkept)?;
         let bytes = lines.concat();
         let start = file.metadata()?.len() as i64;
-        let append =
-            Append { token: fastrand::i64(..), start, length: bytes.len() as i64, digest: Digest::of([&bytes]) };
+        let append = Append {
+            token: fastrand::i64(..),
+            start,
+            length: bytes.len() as i64,
+            digest: Digest::of([&bytes]),
+        };
         Ok((file, bytes, append))
     };
     let (mut file, bytes, append) = context.blocking(prepare).await?;
     let Append { token, start, length, digest } = append;
     let note = sqlx::query("INSERT INTO stepwell.specimen_appends VALUES ($1, $2, $3, $4, $5)");
-    note.bind(name).bind(token).bind(start).bind(length).bind(digest).execute(context.store()).await?;
+    note.bind(name)
+        .bind(token)
+        .bind(start)
+        .bind(length)
+        .bind(digest)
+        .execute(context.store())
+        .await?;
     let write = move |_: &_| {
         if let Err(error) = file.write_all(&bytes).and_then(|()| file.sync_data()) {
             file.set_len(start as u64)?;
@@ -89,7 +99,8 @@ impl Append {
 
 fn open(folder: &Path, name: &str, unkept: Option<Append>) -> io::Result<File> {
     fs_err::create_dir_all(folder)?;
-    let file = fs_err::OpenOptions::new().read(true).append(true).create(true).open(folder.join(name))?;
+    let file =
+        fs_err::OpenOptions::new().read(true).append(true).create(true).open(folder.join(name))?;
     File::open(folder)?.sync_all()?;
     match unkept {
         Some(unkept) if unkept.is_end_of(&file)? => file.set_len(unkept.start as u64)?,

@@ -13,7 +13,9 @@ use crate::pipelines::specimen::settings::{Route, Settings};
 
 fn if_found<T>(result: lapin::Result<T>) -> Result<Option<T>> {
     match result.as_ref().map_err(lapin::Error::kind) {
-        Err(ErrorKind::ProtocolError(error)) if *error.kind() == AMQPErrorKind::Soft(AMQPSoftError::NOTFOUND) => {
+        Err(ErrorKind::ProtocolError(error))
+            if *error.kind() == AMQPErrorKind::Soft(AMQPSoftError::NOTFOUND) =>
+        {
             Ok(None)
         }
         _ => Ok(Some(result?)),
@@ -29,12 +31,19 @@ pub(crate) async fn queue(channel: &Channel, name: &str) -> Result<Option<Queue>
 async fn declare_exchange(link: &Link, name: &str, passive: bool) -> Result<bool> {
     let channel = link.channel().await?;
     let options = ExchangeDeclareOptions { passive, durable: true, ..Default::default() };
-    Ok(if_found(channel.exchange_declare(name.into(), ExchangeKind::Direct, options, FieldTable::default()).await)?
-        .is_some())
+    Ok(if_found(
+        channel
+            .exchange_declare(name.into(), ExchangeKind::Direct, options, FieldTable::default())
+            .await,
+    )?
+    .is_some())
 }
 
 /// Names what it created. What exists keeps its own type and arguments.
-pub(crate) async fn create(link: &Link, Route { exchange, routing_key, queue: name }: &Route) -> Result<Vec<String>> {
+pub(crate) async fn create(
+    link: &Link,
+    Route { exchange, routing_key, queue: name }: &Route,
+) -> Result<Vec<String>> {
     let mut created = Vec::new();
     if !declare_exchange(link, exchange, true).await? {
         declare_exchange(link, exchange, false).await?;
@@ -45,12 +54,19 @@ pub(crate) async fn create(link: &Link, Route { exchange, routing_key, queue: na
         let mut arguments = FieldTable::default();
         arguments.insert("x-queue-type".into(), AMQPValue::LongString("quorum".into()));
         channel
-            .queue_declare(name.as_str().into(), QueueDeclareOptions { durable: true, ..Default::default() }, arguments)
+            .queue_declare(
+                name.as_str().into(),
+                QueueDeclareOptions { durable: true, ..Default::default() },
+                arguments,
+            )
             .await?;
         created.push(format!("queue {name}"));
     }
-    let [name, exchange, routing_key] = [name, exchange, routing_key].map(|text| text.as_str().into());
-    channel.queue_bind(name, exchange, routing_key, Default::default(), FieldTable::default()).await?;
+    let [name, exchange, routing_key] =
+        [name, exchange, routing_key].map(|text| text.as_str().into());
+    channel
+        .queue_bind(name, exchange, routing_key, Default::default(), FieldTable::default())
+        .await?;
     Ok(created)
 }
 
@@ -68,12 +84,18 @@ pub(crate) async fn probe(broker: &Broker, settings: &Settings) -> Result<()> {
             missing.push(exchange);
         }
     }
-    ensure!(missing.is_empty(), "it lacks {}; to create them: stepwell specimens create-topology", missing.join(", "));
+    ensure!(
+        missing.is_empty(),
+        "it lacks {}; to create them: stepwell specimens create-topology",
+        missing.join(", ")
+    );
     let dead = input.dead_letters().queue;
-    let count = queue(&link.channel().await?, &dead).await?.map_or(0, |queue| queue.message_count());
+    let count =
+        queue(&link.channel().await?, &dead).await?.map_or(0, |queue| queue.message_count());
     ensure!(
         count == 0,
-        "{dead} holds events that were never checked ({count}); move them back, or harvest their source again"
+        "{dead} holds events that were never checked ({count}); move them back, or harvest their \
+         source again"
     );
     Ok(())
 }

@@ -8,7 +8,9 @@ use sha2::{Digest as _, Sha256};
 
 const DEPTH_MAX: usize = 32;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, sqlx::Type)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, sqlx::Type,
+)]
 #[sqlx(transparent)]
 pub(crate) struct Digest(#[serde(with = "hex")] [u8; 16]);
 
@@ -52,7 +54,9 @@ fn add(hasher: &mut Sha256, kind: u8, bytes: &[u8]) {
 fn add_value(hasher: &mut Sha256, text: &str, depth: usize) -> serde_json::Result<()> {
     match text.as_bytes().first() {
         Some(b'{' | b'[') if depth == DEPTH_MAX => {
-            return Err(serde_json::Error::custom(format!("it is nested more than {DEPTH_MAX} deep")));
+            return Err(serde_json::Error::custom(format!(
+                "it is nested more than {DEPTH_MAX} deep"
+            )));
         }
         Some(b'{') => {
             let fields: BTreeMap<Bytes, &RawValue> = serde_json::from_str(text)?;
@@ -79,7 +83,9 @@ fn add_value(hasher: &mut Sha256, text: &str, depth: usize) -> serde_json::Resul
 fn number(text: &str) -> Cow<'_, str> {
     match text.parse::<f64>() {
         Ok(0.0) => "0".into(),
-        Ok(value) if value.is_finite() && text.contains(['.', 'e', 'E']) => value.to_string().into(),
+        Ok(value) if value.is_finite() && text.contains(['.', 'e', 'E']) => {
+            value.to_string().into()
+        }
         _ => text.into(),
     }
 }

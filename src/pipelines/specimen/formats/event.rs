@@ -98,9 +98,16 @@ impl Object {
         forced: Option<bool>,
     ) -> Result<Self> {
         ensure!(!key.is_empty(), "its id or URI is empty");
-        let original =
-            original.map(|json| Digest::of_json(json.get())).transpose().context("ods:originalAttributes")?;
-        Ok(Self { key, original, services: services.unwrap_or_default(), is_forced: forced.unwrap_or(false) })
+        let original = original
+            .map(|json| Digest::of_json(json.get()))
+            .transpose()
+            .context("ods:originalAttributes")?;
+        Ok(Self {
+            key,
+            original,
+            services: services.unwrap_or_default(),
+            is_forced: forced.unwrap_or(false),
+        })
     }
 
     pub fn version(&self) -> Digest {
@@ -115,17 +122,31 @@ impl Object {
     pub fn content(&self) -> Digest {
         let version = self.version();
         let forced = [u8::from(self.is_forced)];
-        Digest::of([version.as_ref(), &forced].into_iter().chain(self.services.iter().map(String::as_bytes)))
+        Digest::of(
+            [version.as_ref(), &forced]
+                .into_iter()
+                .chain(self.services.iter().map(String::as_bytes)),
+        )
     }
 }
 
 impl Event {
     pub fn parse(json: &str) -> Result<Self> {
-        let Envelope { mas_list, force_mas_schedule, digital_specimen_wrapper: wrapper, digital_media_events } =
-            serde_json::from_str(json)?;
+        let Envelope {
+            mas_list,
+            force_mas_schedule,
+            digital_specimen_wrapper: wrapper,
+            digital_media_events,
+        } = serde_json::from_str(json)?;
         let medium = |json: &RawValue| {
-            let MediaEnvelope { mas_list, force_mas_schedule, digital_media } = serde_json::from_str(json.get())?;
-            Object::new(digital_media.attributes.uri, digital_media.original, mas_list, force_mas_schedule)
+            let MediaEnvelope { mas_list, force_mas_schedule, digital_media } =
+                serde_json::from_str(json.get())?;
+            Object::new(
+                digital_media.attributes.uri,
+                digital_media.original,
+                mas_list,
+                force_mas_schedule,
+            )
         };
         let media = digital_media_events.into_iter().flatten().zip(1..);
         Ok(Self {
@@ -142,7 +163,10 @@ impl Event {
     }
 
     pub fn mention(&self, medium: &Object) -> Mention {
-        Mention { subject: Digest::of(["media", &self.source, &medium.key]), version: medium.version() }
+        Mention {
+            subject: Digest::of(["media", &self.source, &medium.key]),
+            version: medium.version(),
+        }
     }
 
     pub fn mentions(&self) -> impl Iterator<Item = Mention> {
@@ -172,8 +196,15 @@ pub(crate) fn text(body: &[u8]) -> Result<Cow<'_, str>> {
     ensure!(!body.is_empty(), "it is empty");
     let text: Cow<str> = if is_gzip(body) {
         let mut unzipped = Vec::with_capacity(body.len() * 8);
-        MultiGzDecoder::new(body).take(BYTES_MAX + 1).read_to_end(&mut unzipped).context("its gzip is damaged")?;
-        ensure!(unzipped.len() as u64 <= BYTES_MAX, "it unzips to more than {} MB", BYTES_MAX >> 20);
+        MultiGzDecoder::new(body)
+            .take(BYTES_MAX + 1)
+            .read_to_end(&mut unzipped)
+            .context("its gzip is damaged")?;
+        ensure!(
+            unzipped.len() as u64 <= BYTES_MAX,
+            "it unzips to more than {} MB",
+            BYTES_MAX >> 20
+        );
         String::from_utf8(unzipped).context("it is not UTF-8")?.into()
     } else {
         ensure!(body.len() as u64 <= BYTES_MAX, "it has more than {} MB", BYTES_MAX >> 20);
@@ -209,8 +240,10 @@ fn id_in(body: &[u8]) -> Option<String> {
 pub(crate) fn item(body: Vec<u8>, place: Option<&str>) -> NewItem {
     let id = id_in(&body).map(|id| plain(&shortened(&id, 150)));
     let label = plain(&shortened(id.as_deref().or(place).unwrap_or("unreadable"), 150));
-    let mut item =
-        NewItem::new(MACHINE, format!("{:x}-{:08x}/{label}", chrono::Utc::now().timestamp_micros(), fastrand::u32(..)));
+    let mut item = NewItem::new(
+        MACHINE,
+        format!("{:x}-{:08x}/{label}", chrono::Utc::now().timestamp_micros(), fastrand::u32(..)),
+    );
     item.group_key = id.map(|id| format!("id:{id}"));
     item.attachment = Some(body.into());
     item

@@ -24,7 +24,8 @@ impl Tally {
         let (sources, verdicts, counts): (Vec<_>, Vec<_>, Vec<_>) =
             self.0.into_iter().map(|((source, verdict), count)| (source, verdict, count)).collect();
         let query = sqlx::query(
-            "INSERT INTO stepwell.specimen_counts AS known SELECT (now() AT TIME ZONE 'UTC')::date, * FROM unnest($1, $2, $3)
+            "INSERT INTO stepwell.specimen_counts AS known
+             SELECT (now() AT TIME ZONE 'UTC')::date, * FROM unnest($1, $2, $3)
              ON CONFLICT (day, source, verdict) DO UPDATE SET count = known.count + excluded.count",
         );
         query.bind(sources).bind(verdicts).bind(counts).execute(connection).await.map(drop)
@@ -53,7 +54,8 @@ pub(crate) async fn by_source(store: &Store, days: Option<u16>) -> sqlx::Result<
              sum(count * (verdict = 'changed')::int)::bigint AS changed,
              sum(count * (verdict = 'media_only')::int)::bigint AS media_only,
              sum(count * (verdict = 'unchanged')::int)::bigint AS unchanged
-         FROM stepwell.specimen_counts WHERE $1::int IS NULL OR day > (now() AT TIME ZONE 'UTC')::date - $1 GROUP BY 1 ORDER BY 1",
+         FROM stepwell.specimen_counts WHERE $1::int IS NULL
+         OR day > (now() AT TIME ZONE 'UTC')::date - $1 GROUP BY 1 ORDER BY 1",
     );
     query.bind(days.map(i32::from)).fetch_all(store).await
 }

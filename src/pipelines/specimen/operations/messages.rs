@@ -24,21 +24,39 @@ pub(crate) struct Message {
 }
 
 /// `body` is the event as it came, and `text` the same unzipped.
-pub(crate) fn of(checker: &Checker, plan: &Plan, event: &Event, body: &[u8], text: &str) -> Result<Vec<Message>> {
-    let encoded =
-        |text: &str| if checker.broker.is_some() { event::gzipped(text.as_bytes()) } else { Ok(files::line(text)) };
+pub(crate) fn of(
+    checker: &Checker,
+    plan: &Plan,
+    event: &Event,
+    body: &[u8],
+    text: &str,
+) -> Result<Vec<Message>> {
+    let encoded = |text: &str| {
+        if checker.broker.is_some() {
+            event::gzipped(text.as_bytes())
+        } else {
+            Ok(files::line(text))
+        }
+    };
     if plan.verdict.is_whole() {
         return Ok(vec![Message {
             output: Output::Specimens,
             subject: event.subject(),
-            content: Digest::of([&event.specimen].into_iter().chain(&event.media).map(Object::content)),
+            content: Digest::of(
+                [&event.specimen].into_iter().chain(&event.media).map(Object::content),
+            ),
             media: event.mentions().collect(),
             body: if checker.broker.is_some() { event::gzipped(body)? } else { files::line(text) },
         }]);
     }
     let texts = event::media_texts(text)?;
-    let medium =
-        |place: usize| event.media.get(place).zip(texts.get(place)).context("env names a media event that it lacks");
+    let medium = |place: usize| {
+        event
+            .media
+            .get(place)
+            .zip(texts.get(place))
+            .context("env names a media event that it lacks")
+    };
     let mut messages = Vec::new();
     for place in &plan.media {
         let (medium, text) = medium(*place)?;
@@ -58,11 +76,23 @@ pub(crate) fn of(checker: &Checker, plan: &Plan, event: &Event, body: &[u8], tex
         };
         for service in &object.services {
             let agent = &checker.settings.agent_id;
-            let request = json!({ "masId": service, "targetId": target.id, "batching": false, "agentId": agent, "targetType": kind });
+            let request = json!({
+                "masId": service,
+                "targetId": target.id,
+                "batching": false,
+                "agentId": agent,
+                "targetType": kind
+            });
             let text = request.to_string();
             let subject = Digest::of([&text]);
             let body = encoded(&text)?;
-            messages.push(Message { output: Output::Mas, subject, content: subject, media: Vec::new(), body });
+            messages.push(Message {
+                output: Output::Mas,
+                subject,
+                content: subject,
+                media: Vec::new(),
+                body,
+            });
         }
     }
     Ok(messages)

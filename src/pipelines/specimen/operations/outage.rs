@@ -1,4 +1,5 @@
-//! Ends the events' backoff once the broker, or DiSSCo's database, is back. After a long outage it would last an hour.
+//! Ends the events' backoff once the broker, or DiSSCo's database, is back. After a long outage it
+//! would last an hour.
 
 use std::time::Duration;
 
@@ -53,20 +54,28 @@ async fn end_if_over(checker: &Checker, store: &Store) -> Result<()> {
     Ok(())
 }
 
-async fn resume_if(store: &Store, step: &str, cause: &str, answers: impl Future<Output = bool>) -> Result<()> {
+async fn resume_if(
+    store: &Store,
+    step: &str,
+    cause: &str,
+    answers: impl Future<Output = bool>,
+) -> Result<()> {
     let query = sqlx::query_scalar(
         "SELECT EXISTS (
              SELECT FROM stepwell.items
-             WHERE machine = $1 AND status IN ('waiting', 'failed') AND state = $2 AND strpos(status_message, $3) > 0)",
+             WHERE machine = $1 AND status IN ('waiting', 'failed') AND state = $2
+             AND strpos(status_message, $3) > 0)",
     );
-    let is_held_up: bool = query.persistent(false).bind(MACHINE).bind(step).bind(cause).fetch_one(store).await?;
+    let is_held_up: bool =
+        query.persistent(false).bind(MACHINE).bind(step).bind(cause).fetch_one(store).await?;
     if is_held_up && timeout(PROBE_TIMEOUT, answers).await.unwrap_or(false) {
         resume(store, step, cause).await?;
     }
     Ok(())
 }
 
-/// Retries the events that failed at `step` by this cause, and all that wait there: some timed out behind the others.
+/// Retries the events that failed at `step` by this cause, and all that wait there: some timed out
+/// behind the others.
 pub(crate) async fn resume(store: &Store, step: &str, cause: &str) -> Result<()> {
     let at_step = |status| Filter::machine(MACHINE).at(step).with_status(status);
     let failed = at_step(Status::Failed).with_error(cause);

@@ -93,12 +93,15 @@ pub(crate) fn judge(
     };
     let last = sent.map(|sent| &sent.snapshot);
     let is_known = stored.is_some() || (matches!(baseline, Baseline::Own) && sent.is_some());
-    let is_asked_for =
-        resend_after.is_some_and(|after| item_id > after && last.is_none_or(|last| last.whole_item_id <= after));
+    let is_asked_for = resend_after.is_some_and(|after| {
+        item_id > after && last.is_none_or(|last| last.whole_item_id <= after)
+    });
     // What was sent last may not have reached DiSSCo's tables yet, and would then undo this event.
-    let is_as_sent = sent.is_none_or(|sent| sent.is_confirmed && sent.snapshot.specimen == snapshot.specimen);
+    let is_as_sent =
+        sent.is_none_or(|sent| sent.is_confirmed && sent.snapshot.specimen == snapshot.specimen);
     let is_as_stored = stored.is_none_or(|stored| {
-        stored.specimen.original == event.specimen.original && stored.media.keys().map(String::as_str).eq(event.uris())
+        stored.specimen.original == event.specimen.original
+            && stored.media.keys().map(String::as_str).eq(event.uris())
     });
     let mut plan = Plan { verdict: Verdict::Unchanged, media: Vec::new(), annotate: Vec::new() };
     if !is_known {
@@ -114,27 +117,31 @@ pub(crate) fn judge(
 
     let mut annotate = |object: &Object, row: Option<&Row>, medium| {
         if object.is_forced && !object.services.is_empty() {
-            plan.annotate.push(Target { id: row.map_or_else(|| object.key.clone(), Row::doi), medium });
+            plan.annotate
+                .push(Target { id: row.map_or_else(|| object.key.clone(), Row::doi), medium });
         }
     };
     annotate(&event.specimen, stored.map(|stored| &stored.specimen), None);
     let mut touched_media = Vec::new();
     for (place, medium) in event.media.iter().enumerate() {
-        let rows = stored.and_then(|stored| stored.media.get(&medium.key)).map_or(&[][..], Vec::as_slice);
+        let rows =
+            stored.and_then(|stored| stored.media.get(&medium.key)).map_or(&[][..], Vec::as_slice);
         let row = rows.iter().find(|row| row.original == medium.original).or(rows.first());
         let mention = event.mention(medium);
         let passed = passed.get(&mention.subject);
         // After another specimen's version, the processor's answer is to that one.
         let offers = last.filter(|_| passed.is_none_or(|version| *version == mention.version));
         let is_stored = row.is_none_or(|row| {
-            row.original == medium.original || was_found_equal(medium, row, offers, &mut snapshot.offered)
+            row.original == medium.original
+                || was_found_equal(medium, row, offers, &mut snapshot.offered)
         });
         // Another specimen may have passed on a version that is still on its way.
         let is_harmless = |version: &Digest| {
-            *version == mention.version || row.is_some_and(|row| *version == medium.version_with(row.original))
+            *version == mention.version
+                || row.is_some_and(|row| *version == medium.version_with(row.original))
         };
-        let is_as_sent =
-            last.is_none_or(|last| last.media.contains(&mention.version)) && passed.is_none_or(is_harmless);
+        let is_as_sent = last.is_none_or(|last| last.media.contains(&mention.version))
+            && passed.is_none_or(is_harmless);
         if medium.original.is_some() && is_stored && is_as_sent {
             annotate(medium, row, Some(place));
             touched_media.extend(row.map(|row| row.id.clone()));
@@ -146,16 +153,27 @@ pub(crate) fn judge(
         plan.verdict = Verdict::MediaOnly;
     }
     snapshot.whole_item_id = last.map_or(0, |last| last.whole_item_id);
-    Judgement { plan, snapshot, touched_specimen: stored.map(|stored| stored.specimen.id.clone()), touched_media }
+    Judgement {
+        plan,
+        snapshot,
+        touched_specimen: stored.map(|stored| stored.specimen.id.clone()),
+        touched_media,
+    }
 }
 
 /// Where a new original translates to the same media object, DiSSCo's processor keeps the old one
 /// and only sets `last_checked`. Unless that counts as its answer, the event is sent for ever.
 /// It takes two answers, since the first may be to an earlier event.
-fn was_found_equal(medium: &Object, row: &Row, last: Option<&Snapshot>, offered: &mut BTreeMap<Digest, Offer>) -> bool {
+fn was_found_equal(
+    medium: &Object,
+    row: &Row,
+    last: Option<&Snapshot>,
+    offered: &mut BTreeMap<Digest, Offer>,
+) -> bool {
     let pair = Digest::of([medium.version()].into_iter().chain(row.original));
     let before = last.and_then(|last| last.offered.get(&pair));
-    let is_answered = |offer: &Offer| offer.last_checked != row.last_checked && !row.is_checked_by_us();
+    let is_answered =
+        |offer: &Offer| offer.last_checked != row.last_checked && !row.is_checked_by_us();
     let answers = before.map_or(0, |offer| (offer.answers + u8::from(is_answered(offer))).min(2));
     offered.insert(pair, Offer { last_checked: row.last_checked, answers });
     before.is_some_and(|offer| offer.answers == 2)
@@ -164,7 +182,9 @@ fn was_found_equal(medium: &Object, row: &Row, last: Option<&Snapshot>, offered:
 impl Snapshot {
     fn of(event: &Event, item_id: i64) -> Self {
         let version = event.specimen.version();
-        let specimen = Digest::of([version.as_ref()].into_iter().chain(event.uris().into_iter().map(str::as_bytes)));
+        let specimen = Digest::of(
+            [version.as_ref()].into_iter().chain(event.uris().into_iter().map(str::as_bytes)),
+        );
         let media: BTreeSet<Digest> = event.media.iter().map(Object::version).collect();
         Self { specimen, media, whole_item_id: item_id, offered: BTreeMap::new() }
     }

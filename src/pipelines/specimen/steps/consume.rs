@@ -45,10 +45,14 @@ async fn take_turns(checker: &Checker, store: &Store) -> Result<()> {
         if !has_turn(store).await? {
             return Ok(());
         }
-        let missing = || format!("there is no queue {queue}; to create it: stepwell specimens create-topology");
+        let missing = || {
+            format!("there is no queue {queue}; to create it: stepwell specimens create-topology")
+        };
         if topology::queue(&channel, &queue).await?.with_context(missing)?.consumer_count() > 0 {
             static SAID: Once = Once::new();
-            SAID.call_once(|| tracing::info!(queue, "it has a consumer already, so this worker stands by"));
+            SAID.call_once(|| {
+                tracing::info!(queue, "it has a consumer already, so this worker stands by")
+            });
             return Ok(());
         }
         consume(&channel, &queue, store, limit).await?;
@@ -59,7 +63,8 @@ async fn take_turns(checker: &Checker, store: &Store) -> Result<()> {
 async fn has_turn(store: &Store) -> sqlx::Result<bool> {
     static HOLDER: LazyLock<i64> = LazyLock::new(|| fastrand::i64(1..));
     let take = sqlx::query(
-        "UPDATE stepwell.specimen_consumer SET holder = $1, until = now() + interval '2 s' WHERE holder = $1 OR until < now()",
+        "UPDATE stepwell.specimen_consumer SET holder = $1, until = now() + interval '2 s'
+         WHERE holder = $1 OR until < now()",
     );
     Ok(take.bind(*HOLDER).execute(store).await?.rows_affected() == 1)
 }
@@ -73,7 +78,9 @@ async fn backlog(store: &Store) -> Result<i64> {
 /// Returns when the backlog has reached `limit`.
 async fn consume(channel: &Channel, queue: &str, store: &Store, limit: i64) -> Result<()> {
     channel.basic_qos(limit.min(2 * BATCH as i64) as u16, Default::default()).await?;
-    let consumer = channel.basic_consume(queue.into(), "".into(), Default::default(), FieldTable::default()).await?;
+    let consumer = channel
+        .basic_consume(queue.into(), "".into(), Default::default(), FieldTable::default())
+        .await?;
     let tag = consumer.tag();
     let mut chunks = consumer.ready_chunks(BATCH);
     let mut room = limit - backlog(store).await?;
@@ -83,7 +90,10 @@ async fn consume(channel: &Channel, queue: &str, store: &Store, limit: i64) -> R
         let Some(last) = deliveries.last().map(|delivery| delivery.delivery_tag) else { continue };
         room -= deliveries.len() as i64;
         let items = spawn_blocking(|| {
-            deliveries.into_iter().map(|delivery| event::item(delivery.data, None)).collect::<Vec<_>>()
+            deliveries
+                .into_iter()
+                .map(|delivery| event::item(delivery.data, None))
+                .collect::<Vec<_>>()
         })
         .await?;
         let mut bytes = 0;

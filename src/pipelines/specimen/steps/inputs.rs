@@ -18,11 +18,15 @@ use crate::pipelines::specimen::{
     machines::MACHINE,
 };
 
-pub(crate) const ENCODING: InputOption =
-    InputOption { machine: MACHINE, name: "encoding", help: "That of the files of events [default: utf-8]" };
+pub(crate) const ENCODING: InputOption = InputOption {
+    machine: MACHINE,
+    name: "encoding",
+    help: "That of the files of events [default: utf-8]",
+};
 
 pub(crate) async fn read(inputs: Vec<OsString>, intake: Intake) -> Result<()> {
-    let encoding: Encoding = intake.option(ENCODING.name).map(str::parse).transpose()?.unwrap_or_default();
+    let encoding: Encoding =
+        intake.option(ENCODING.name).map(str::parse).transpose()?.unwrap_or_default();
     for input in inputs {
         let name = input.to_string_lossy().into_owned();
         if !intake.is_from_command_line() {
@@ -31,7 +35,9 @@ pub(crate) async fn read(inputs: Vec<OsString>, intake: Intake) -> Result<()> {
         }
         let (sender, mut items) = mpsc::channel(64);
         let problems = intake.clone();
-        let reading = tokio::task::spawn_blocking(move || read_lines(input.as_ref(), encoding, &sender, &problems));
+        let reading = tokio::task::spawn_blocking(move || {
+            read_lines(input.as_ref(), encoding, &sender, &problems)
+        });
         while let Some(item) = items.recv().await {
             intake.add(item).await?;
         }
@@ -42,9 +48,17 @@ pub(crate) async fn read(inputs: Vec<OsString>, intake: Intake) -> Result<()> {
     Ok(())
 }
 
-fn read_lines(path: &Path, encoding: Encoding, items: &mpsc::Sender<NewItem>, intake: &Intake) -> Result<()> {
-    let file: Box<dyn Read> =
-        if path == Path::new("-") { Box::new(std::io::stdin()) } else { Box::new(fs_err::File::open(path)?) };
+fn read_lines(
+    path: &Path,
+    encoding: Encoding,
+    items: &mpsc::Sender<NewItem>,
+    intake: &Intake,
+) -> Result<()> {
+    let file: Box<dyn Read> = if path == Path::new("-") {
+        Box::new(std::io::stdin())
+    } else {
+        Box::new(fs_err::File::open(path)?)
+    };
     let mut file = BufReader::new(file);
     let file: Box<dyn Read> = match event::is_gzip(file.fill_buf()?) {
         true => Box::new(flate2::bufread::MultiGzDecoder::new(file)),
@@ -85,7 +99,10 @@ fn read_lines(path: &Path, encoding: Encoding, items: &mpsc::Sender<NewItem>, in
                 !line.starts_with(b"["),
                 "it is one JSON array; give one event on each line, as `jq -c '.[]'` does"
             );
-            ensure!(line != b"{", "its events span several lines; give one on each, as `jq -c .` does");
+            ensure!(
+                line != b"{",
+                "its events span several lines; give one on each, as `jq -c .` does"
+            );
         }
         let place = format!("{}:{number}", path.file_name().unwrap_or_default().display());
         items.blocking_send(event::item(line.into(), Some(&place)))?;

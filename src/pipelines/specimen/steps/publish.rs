@@ -40,12 +40,15 @@ struct Published {
 }
 
 impl Published {
-    /// The same message went out after the item had come in. An item that was reset is meant to be sent again.
+    /// The same message went out after the item had come in. An item that was reset is meant to be
+    /// sent again.
     fn covers(&self, Due { item, message, is_comparable }: &Due) -> bool {
         self.content == message.content
             && match self.item_id == item.id {
                 true => self.idempotency_key == item.idempotency_key,
-                false => *is_comparable && item.id <= self.horizon && item.env.verdict != Verdict::Resent,
+                false => {
+                    *is_comparable && item.id <= self.horizon && item.env.verdict != Verdict::Resent
+                }
             }
     }
 }
@@ -62,18 +65,25 @@ pub(crate) async fn publish(
     let build = move |place: usize, event: &Event, body: &[u8], text: &str| {
         messages::of(&shared, &planned[place].env, event, body, text)
     };
-    let mut events = compare::events(&context, items.iter().map(|item| item.id).collect(), build).await?;
+    let mut events =
+        compare::events(&context, items.iter().map(|item| item.id).collect(), build).await?;
 
     // One batch at a time, or two could both find a message unsent.
     context.lock("specimen.publish").await?;
-    let sent = sent::find(store, events.iter().flatten().map(|(event, _)| event.subject()).collect()).await?;
+    let sent =
+        sent::find(store, events.iter().flatten().map(|(event, _)| event.subject()).collect())
+            .await?;
     let is_superseded = |item: &Item<Plan>, event: &Event| {
-        item.env.verdict != Verdict::Unchanged && sent.get(&event.subject()).is_some_and(|sent| sent.item_id > item.id)
+        item.env.verdict != Verdict::Unchanged
+            && sent.get(&event.subject()).is_some_and(|sent| sent.item_id > item.id)
     };
     let mut due = Vec::new();
     for (item, event) in items.iter().zip(&mut events) {
-        if let Some((event, messages)) = event.as_mut().ok().filter(|(event, _)| !is_superseded(item, event)) {
-            let is_comparable = event.media.iter().chain([&event.specimen]).all(|object| object.original.is_some());
+        if let Some((event, messages)) =
+            event.as_mut().ok().filter(|(event, _)| !is_superseded(item, event))
+        {
+            let is_comparable =
+                event.media.iter().chain([&event.specimen]).all(|object| object.original.is_some());
             due.extend(messages.iter_mut().map(|message| Due { item, message, is_comparable }));
         }
     }
@@ -88,23 +98,31 @@ pub(crate) async fn publish(
         if is_superseded(item, &event) {
             return Ok(compare::superseded());
         }
-        if let Some((_, error)) =
-            failures.iter().find(|(output, _)| messages.iter().any(|message| message.output == *output))
+        if let Some((_, error)) = failures
+            .iter()
+            .find(|(output, _)| messages.iter().any(|message| message.output == *output))
         {
             return Err(error.clone());
         }
         subjects.push(event.subject());
         ids.push(item.id);
-        Ok(if item.env.verdict == Verdict::Unchanged { Next::outcome("unchanged") } else { Next::go() })
+        Ok(if item.env.verdict == Verdict::Unchanged {
+            Next::outcome("unchanged")
+        } else {
+            Next::go()
+        })
     };
     let answers = items.iter().zip(events).map(answer).collect();
     sent::confirm(store, subjects, ids).await?;
     Ok(answers)
 }
 
-/// Drops each media event that would undo a later event of another specimen, unless that one follows it here.
+/// Drops each media event that would undo a later event of another specimen, unless that one
+/// follows it here.
 async fn drop_overtaken(store: &Store, due: &mut Vec<Due<'_>>) -> StepResult<()> {
-    let senders = due.iter().flat_map(|due| due.message.media.iter().map(|mention| (mention.subject, due.item.id)));
+    let senders = due
+        .iter()
+        .flat_map(|due| due.message.media.iter().map(|mention| (mention.subject, due.item.id)));
     let last_sender: HashMap<Digest, i64> = senders.collect();
     let latest = media::latest(store, last_sender.keys().copied().collect()).await?;
     let mut overtaken = Vec::new();
@@ -124,9 +142,14 @@ async fn drop_overtaken(store: &Store, due: &mut Vec<Due<'_>>) -> StepResult<()>
 }
 
 /// `due` is in the order of the outputs. Returns those that failed.
-async fn send_all(checker: &Checker, context: &Context, mut due: Vec<Due<'_>>) -> StepResult<Vec<(Output, StepError)>> {
+async fn send_all(
+    checker: &Checker,
+    context: &Context,
+    mut due: Vec<Due<'_>>,
+) -> StepResult<Vec<(Output, StepError)>> {
     let store = context.store();
-    let (mut last, horizon) = last_published(store, due.iter().map(|due| due.message.subject).collect()).await?;
+    let (mut last, horizon) =
+        last_published(store, due.iter().map(|due| due.message.subject).collect()).await?;
     let mut failures = Vec::new();
     for output in Output::ALL {
         let mut bodies = Vec::new();
@@ -143,7 +166,10 @@ async fn send_all(checker: &Checker, context: &Context, mut due: Vec<Due<'_>>) -
                 outdated.push(mention.subject);
             }
             let idempotency_key = due.item.idempotency_key.clone();
-            last.insert(subject, Published { subject, content, item_id: due.item.id, idempotency_key, horizon });
+            last.insert(
+                subject,
+                Published { subject, content, item_id: due.item.id, idempotency_key, horizon },
+            );
             bodies.push(std::mem::take(&mut due.message.body));
             subjects.push(subject);
         }
@@ -182,8 +208,12 @@ async fn send(
     broker.publish(&checker.settings.route(output), bodies).await.map(|()| None)
 }
 
-async fn last_published(store: &Store, subjects: Vec<Digest>) -> sqlx::Result<(HashMap<Digest, Published>, i64)> {
-    let query = sqlx::query_as("SELECT * FROM stepwell.specimen_messages WHERE subject = ANY ($1)").persistent(false);
+async fn last_published(
+    store: &Store,
+    subjects: Vec<Digest>,
+) -> sqlx::Result<(HashMap<Digest, Published>, i64)> {
+    let query = sqlx::query_as("SELECT * FROM stepwell.specimen_messages WHERE subject = ANY ($1)")
+        .persistent(false);
     let rows: Vec<Published> = query.bind(subjects).fetch_all(store).await?;
     let horizon = sqlx::query_scalar("SELECT stepwell.specimen_horizon()").fetch_one(store).await?;
     Ok((rows.into_iter().map(|row| (row.subject, row)).collect(), horizon))
@@ -194,15 +224,20 @@ async fn note_published(
     rows: Vec<Published>,
     outdated: Vec<Digest>,
 ) -> sqlx::Result<()> {
-    let (subjects, contents, ids, keys, horizons): (Vec<_>, Vec<_>, Vec<_>, Vec<_>, Vec<_>) =
-        rows.into_iter().map(|row| (row.subject, row.content, row.item_id, row.idempotency_key, row.horizon)).collect();
+    let (subjects, contents, ids, keys, horizons): (Vec<_>, Vec<_>, Vec<_>, Vec<_>, Vec<_>) = rows
+        .into_iter()
+        .map(|row| (row.subject, row.content, row.item_id, row.idempotency_key, row.horizon))
+        .collect();
     let query = sqlx::query(
         "WITH forgotten AS (
-             DELETE FROM stepwell.specimen_messages WHERE subject <> ALL ($1) AND subject = ANY ($6 || ARRAY(
-                 SELECT subject FROM stepwell.specimen_messages WHERE at < now() - interval '1 day' ORDER BY at LIMIT 2000)))
+             DELETE FROM stepwell.specimen_messages WHERE subject <> ALL ($1)
+             AND subject = ANY ($6 || ARRAY(
+                 SELECT subject FROM stepwell.specimen_messages
+                 WHERE at < now() - interval '1 day' ORDER BY at LIMIT 2000)))
          INSERT INTO stepwell.specimen_messages SELECT * FROM unnest($1, $2, $3, $4, $5)
          ON CONFLICT (subject) DO UPDATE SET (content, item_id, idempotency_key, horizon, at)
-             = (excluded.content, excluded.item_id, excluded.idempotency_key, excluded.horizon, now())",
+             = (excluded.content, excluded.item_id, excluded.idempotency_key, excluded.horizon,
+                 now())",
     );
     query
         .persistent(false)

@@ -58,16 +58,37 @@ pub(super) fn all(call: &Call) -> Result<Response> {
             && fits("pipeline__uuid", &call.shared.pipeline.to_string())
             && fits("uuid", &location.uuid.to_string())
     };
-    let found: Vec<Value> =
-        call.shared.sources.own.iter().filter(is_asked).map(|location| described(call, location)).collect();
+    let found: Vec<Value> = call
+        .shared
+        .sources
+        .own
+        .iter()
+        .filter(is_asked)
+        .map(|location| described(call, location))
+        .collect();
     let offset = call.text("offset").parse().unwrap_or(0).min(found.len());
-    let meta = json!({ "limit": found.len().max(20), "next": null, "previous": null, "offset": offset, "total_count": found.len() });
+    let meta = json!({
+        "limit": found.len().max(20),
+        "next": null,
+        "previous": null,
+        "offset": offset,
+        "total_count": found.len()
+    });
     ok(json!({ "meta": meta, "objects": found[offset..] }))
 }
 
 pub(super) fn default(call: &Call) -> Result<Response> {
-    let first = call.shared.sources.own.first().ok_or_else(|| Problem::not_found("There is no default source."))?;
-    Ok((StatusCode::FOUND, [(header::LOCATION, uri(first)), (header::CONTENT_TYPE, "application/json".into())], "{}")
+    let first = call
+        .shared
+        .sources
+        .own
+        .first()
+        .ok_or_else(|| Problem::not_found("There is no default source."))?;
+    Ok((
+        StatusCode::FOUND,
+        [(header::LOCATION, uri(first)), (header::CONTENT_TYPE, "application/json".into())],
+        "{}",
+    )
         .into_response())
 }
 
@@ -82,7 +103,11 @@ pub(super) async fn browse(call: &Call, uuid: &str) -> Result<Response> {
     let location = find(call, uuid)?;
     let path = std::path::Path::new(OsStr::from_bytes(&path));
     let problem = |error: StepError| {
-        if error.is_permanent() { Problem::bad(error.to_string()) } else { refusal(error.to_string()) }
+        if error.is_permanent() {
+            Problem::bad(error.to_string())
+        } else {
+            refusal(error.to_string())
+        }
     };
     let entries = location
         .spot(path)
@@ -91,10 +116,14 @@ pub(super) async fn browse(call: &Call, uuid: &str) -> Result<Response> {
         .await
         .map_err(problem)?;
     let name = |entry: &Entry| BASE64_STANDARD.encode(entry.name.as_bytes());
-    let properties: Map<_, _> =
-        entries.iter().filter_map(|entry| Some((name(entry), json!({ "size": entry.size? })))).collect();
+    let properties: Map<_, _> = entries
+        .iter()
+        .filter_map(|entry| Some((name(entry), json!({ "size": entry.size? }))))
+        .collect();
     let folders: Value = entries.iter().filter(|entry| entry.is_folder).map(name).collect();
-    ok(
-        json!({ "entries": entries.iter().map(name).collect::<Value>(), "directories": folders, "properties": properties }),
-    )
+    ok(json!({
+        "entries": entries.iter().map(name).collect::<Value>(),
+        "directories": folders,
+        "properties": properties
+    }))
 }

@@ -30,9 +30,12 @@ async fn latest_job(call: &Call, unit: &Unit) -> Result<(String, Option<String>)
 }
 
 pub(super) async fn status(call: &Call, machine: &str, uuid: &str) -> Result<Response> {
-    let (kind, model) = if machine == MACHINE { ("transfer", "unitTransfer") } else { ("SIP", "unitSIP") };
+    let (kind, model) =
+        if machine == MACHINE { ("transfer", "unitTransfer") } else { ("SIP", "unitSIP") };
     let Some(unit) = Unit::find(call.store(), machine, uuid).await? else {
-        let body = json!({ "error": true, "message": format!("Cannot fetch {model} with UUID {uuid}"), "type": kind });
+        let body = json!({
+            "error": true, "message": format!("Cannot fetch {model} with UUID {uuid}"), "type": kind
+        });
         return Ok((StatusCode::BAD_REQUEST, Json(body)).into_response());
     };
     let (directory, name) = unit.directory(&call.shared);
@@ -55,7 +58,9 @@ pub(super) async fn status(call: &Call, machine: &str, uuid: &str) -> Result<Res
             }
         }
         "FAILED" => {
-            body["reason"] = json!(unit.row.status_message.unwrap_or(format!("a person made it {}", unit.row.status)))
+            body["reason"] = json!(
+                unit.row.status_message.unwrap_or(format!("a person made it {}", unit.row.status))
+            )
         }
         // It is put off, as on a full disk, and will go on by itself.
         "PROCESSING" if unit.row.status != Status::Running && unit.row.status_message.is_some() => {
@@ -69,7 +74,11 @@ pub(super) async fn status(call: &Call, machine: &str, uuid: &str) -> Result<Res
 
 fn task_in_full(task: &Task) -> Value {
     let time = |time: Option<DateTime<Utc>>| time.map(|time| time.format("%FT%T").to_string());
-    let duration = match task.started.zip(task.ended).map(|(started, ended)| (ended - started).num_seconds()) {
+    let duration = match task
+        .started
+        .zip(task.ended)
+        .map(|(started, ended)| (ended - started).num_seconds())
+    {
         None => json!(""),
         Some(0) => json!("< 1"),
         Some(seconds) => json!(seconds),
@@ -103,7 +112,14 @@ pub(super) async fn jobs(call: &Call, uuid: &str) -> Result<Response> {
     };
     let shown = |job: Job| {
         let tasks: Value = job.tasks.iter().map(task).collect();
-        let mut shown = json!({ "uuid": job.uuid, "name": job.name, "status": job.status, "microservice": job.group, "link_uuid": job.link, "tasks": tasks });
+        let mut shown = json!({
+            "uuid": job.uuid,
+            "name": job.name,
+            "status": job.status,
+            "microservice": job.group,
+            "link_uuid": job.link,
+            "tasks": tasks
+        });
         if let Some(progress) = job.progress {
             shown["progress"] = progress.into();
         }
@@ -120,18 +136,30 @@ pub(super) async fn jobs(call: &Call, uuid: &str) -> Result<Response> {
 pub(super) async fn task(call: &Call, given: &str) -> Result<Response> {
     let missing = || Problem::bad(format!("Task with UUID {given} does not exist"));
     let uuid = given.parse().map_err(|_| missing())?;
-    let row =
-        call.store().item_by_id(jobs::item_of(uuid)).await?.filter(|row| [MACHINE, INGEST].contains(&&*row.machine));
+    let row = call
+        .store()
+        .item_by_id(jobs::item_of(uuid))
+        .await?
+        .filter(|row| [MACHINE, INGEST].contains(&&*row.machine));
     let jobs = Unit::of(row.ok_or_else(missing)?).jobs(call.store()).await?;
-    ok(jobs.iter().flat_map(|job| &job.tasks).find(|task| task.uuid == uuid).map(task_in_full).ok_or_else(missing)?)
+    ok(jobs
+        .iter()
+        .flat_map(|job| &job.tasks)
+        .find(|task| task.uuid == uuid)
+        .map(task_in_full)
+        .ok_or_else(missing)?)
 }
 
 pub(super) async fn unapproved(call: &Call) -> Result<Response> {
     let units = Unit::unapproved(call.store()).await?;
     // As upstream. `ingest/waiting` has these too.
-    let listed = units.iter().filter(|unit| ![Kind::Maildir, Kind::Trim, Kind::Dataverse].contains(&unit.env.kind));
+    let listed = units
+        .iter()
+        .filter(|unit| ![Kind::Maildir, Kind::Trim, Kind::Dataverse].contains(&unit.env.kind));
     let results: Value = listed
-        .map(|unit| json!({ "type": unit.env.kind, "directory": unit.directory(&call.shared).0, "uuid": unit.row.key }))
+        .map(|unit| json!({
+            "type": unit.env.kind, "directory": unit.directory(&call.shared).0, "uuid": unit.row.key
+        }))
         .collect();
     ok(json!({ "message": "Fetched unapproved transfers successfully.", "results": results }))
 }
@@ -139,15 +167,19 @@ pub(super) async fn unapproved(call: &Call) -> Result<Response> {
 pub(super) async fn waiting(call: &Call) -> Result<Response> {
     let mut results = Vec::new();
     for machine in [MACHINE, INGEST] {
-        for unit in
-            Unit::all(call.store(), machine, Status::Waiting, |unit| (unit.status() == "USER_INPUT").then_some(unit))
-                .await?
+        for unit in Unit::all(call.store(), machine, Status::Waiting, |unit| {
+            (unit.status() == "USER_INPUT").then_some(unit)
+        })
+        .await?
         {
             let (directory, name) = unit.directory(&call.shared);
             let (job, _) = latest_job(call, &unit).await?;
-            results.push(
-                json!({ "sip_directory": directory, "sip_uuid": unit.row.key, "sip_name": name, "microservice": job }),
-            );
+            results.push(json!({
+                "sip_directory": directory,
+                "sip_uuid": unit.row.key,
+                "sip_name": name,
+                "microservice": job
+            }));
         }
     }
     ok(json!({ "message": "Fetched units successfully.", "results": results }))
@@ -163,7 +195,8 @@ pub(super) async fn completed(call: &Call, machine: &str) -> Result<Response> {
 }
 
 pub(super) async fn hide(call: &Call, machine: &str, uuid: &str) -> Result<Response> {
-    let is_over = |unit: &Unit| !unit.env.hidden && !["PROCESSING", "USER_INPUT"].contains(&unit.status());
+    let is_over =
+        |unit: &Unit| !unit.env.hidden && !["PROCESSING", "USER_INPUT"].contains(&unit.status());
     let Some(unit) = Unit::find(call.store(), machine, uuid).await?.filter(is_over) else {
         return Ok((StatusCode::CONFLICT, Json(json!({ "removed": false }))).into_response());
     };
@@ -174,7 +207,8 @@ pub(super) async fn hide(call: &Call, machine: &str, uuid: &str) -> Result<Respo
 pub(super) async fn hide_all(call: &Call, machine: &str) -> Result<Response> {
     let mut removed = Vec::new();
     for status in [Status::Finished, Status::Failed, Status::Cancelled] {
-        let pick = |unit: Unit| (unit.status() != "REJECTED").then_some((unit.row.id, unit.row.key));
+        let pick =
+            |unit: Unit| (unit.status() != "REJECTED").then_some((unit.row.id, unit.row.key));
         for (id, uuid) in Unit::all(call.store(), machine, status, pick).await? {
             call.store().merge_env(id, &json!({ "hidden": true })).await?;
             removed.push(uuid);
@@ -185,16 +219,22 @@ pub(super) async fn hide_all(call: &Call, machine: &str) -> Result<Response> {
 
 pub(super) fn config(call: &Call, name: &str) -> Response {
     if !Config::NAMES.contains(&name) {
-        let body = json!({ "success": false, "error": format!("Processing configuration \"{name}\" not found") });
+        let body = json!({
+            "success": false, "error": format!("Processing configuration \"{name}\" not found")
+        });
         return (StatusCode::NOT_FOUND, Json(body)).into_response();
     }
-    let answer = if call.shared.sends_to_backlog(Config::named(name)) { TO_BACKLOG } else { TO_SIP };
+    let answer =
+        if call.shared.sends_to_backlog(Config::named(name)) { TO_BACKLOG } else { TO_SIP };
     let choice = format!(
-        "<preconfiguredChoice><appliesTo>{CREATE_SIP}</appliesTo><goToChain>{answer}</goToChain></preconfiguredChoice>"
+        "<preconfiguredChoice><appliesTo>{CREATE_SIP}</appliesTo><goToChain>{answer}</goToChain>\
+         </preconfiguredChoice>"
     );
     (
         [(header::CONTENT_TYPE, "text/xml")],
-        format!("<processingMCP><preconfiguredChoices>{choice}</preconfiguredChoices></processingMCP>\n"),
+        format!(
+            "<processingMCP><preconfiguredChoices>{choice}</preconfiguredChoices></processingMCP>\n"
+        ),
     )
         .into_response()
 }

@@ -116,23 +116,31 @@ async fn answer(
     let parts: Vec<&str> = uri.path().split('/').filter(|part| !part.is_empty()).skip(1).collect();
     let (allowed, route) = route(&parts, &method);
     if method != allowed {
-        let problem = Problem::new(StatusCode::METHOD_NOT_ALLOWED, format!("Method not allowed; use {allowed}."));
+        let problem = Problem::new(
+            StatusCode::METHOD_NOT_ALLOWED,
+            format!("Method not allowed; use {allowed}."),
+        );
         return Ok(([(header::ALLOW, allowed.as_str())], failure(problem)).into_response());
     }
     let mut fields: Vec<_> =
-        url::form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes()).into_owned().collect();
+        url::form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes())
+            .into_owned()
+            .collect();
     fields.extend(form(&headers, &body).await?);
     let user = user(&host, &headers, &fields)
         .await?
         .ok_or_else(|| Problem::new(StatusCode::FORBIDDEN, "API key not valid."))?;
-    let identity =
-        [("x-archivematica-version", VERSION.to_owned()), ("x-archivematica-id", shared.pipeline.to_string())];
+    let identity = [
+        ("x-archivematica-version", VERSION.to_owned()),
+        ("x-archivematica-id", shared.pipeline.to_string()),
+    ];
     let call = Call { shared, user, headers, body, fields };
     let answered = match route {
         Route::Unsupported => Err(Problem::new(
             StatusCode::NOT_IMPLEMENTED,
             format!(
-                "Stepwell does not support {method} {:.200}; its manual lists the Archivematica routes that it does.",
+                "Stepwell does not support {method} {:.200}; its manual lists the Archivematica \
+                 routes that it does.",
                 uri.path()
             ),
         )),
@@ -151,9 +159,9 @@ async fn answer(
         Route::Completed(machine) => look::completed(&call, machine).await,
         Route::Hide(machine, uuid) => look::hide(&call, machine, uuid).await,
         Route::HideAll(machine) => look::hide_all(&call, machine).await,
-        Route::Configs => {
-            ok(json!({ "processing_configurations": crate::pipelines::transfer::formats::request::Config::NAMES }))
-        }
+        Route::Configs => ok(json!({
+            "processing_configurations": crate::pipelines::transfer::formats::request::Config::NAMES
+        })),
         Route::Config(name) => Ok(look::config(&call, name)),
         Route::Pipeline(uuid) => locations::pipeline(&call, uuid),
         Route::Locations => locations::all(&call),
@@ -175,7 +183,8 @@ async fn form(headers: &HeaderMap, body: &Bytes) -> Result<Vec<(String, String)>
     let mut fields = Vec::new();
     let unreadable = |_| Problem::bad("The form cannot be read.");
     while let Some(part) = parts.next_field().await.map_err(unreadable)? {
-        fields.push((part.name().unwrap_or_default().into(), part.text().await.map_err(unreadable)?));
+        fields
+            .push((part.name().unwrap_or_default().into(), part.text().await.map_err(unreadable)?));
     }
     Ok(fields)
 }
@@ -184,14 +193,25 @@ fn field<'a>(fields: &'a [(String, String)], name: &str) -> Option<&'a str> {
     fields.iter().rfind(|(given, _)| given == name).map(|(_, value)| value.as_str())
 }
 
-async fn user(host: &Host, headers: &HeaderMap, fields: &[(String, String)]) -> Result<Option<KeyHolder>> {
-    let given =
-        headers.get(header::AUTHORIZATION).and_then(|value| str::from_utf8(value.as_bytes()).ok()?.split_once(' '));
+async fn user(
+    host: &Host,
+    headers: &HeaderMap,
+    fields: &[(String, String)],
+) -> Result<Option<KeyHolder>> {
+    let given = headers
+        .get(header::AUTHORIZATION)
+        .and_then(|value| str::from_utf8(value.as_bytes()).ok()?.split_once(' '));
     let given = given
         .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("apikey"))
         .and_then(|(_, pair)| pair.trim().rsplit_once(':'));
-    let Some((name, key)) = given.or(field(fields, "username").zip(field(fields, "api_key"))) else { return Ok(None) };
-    Ok(host.holder_of(key).await?.filter(|holder| holder.name.to_lowercase() == name.to_lowercase()))
+    let Some((name, key)) = given.or(field(fields, "username").zip(field(fields, "api_key")))
+    else {
+        return Ok(None);
+    };
+    Ok(host
+        .holder_of(key)
+        .await?
+        .filter(|holder| holder.name.to_lowercase() == name.to_lowercase()))
 }
 
 impl Call {

@@ -36,32 +36,50 @@ const APPROVED: &str = "Approval successful.";
 
 fn decoded(path: &str) -> Option<String> {
     // `base64` wraps its lines, and a form turns a bare plus into a space.
-    String::from_utf8(BASE64_STANDARD.decode(path.replace(['\r', '\n'], "").replace(' ', "+")).ok()?).ok()
+    String::from_utf8(
+        BASE64_STANDARD.decode(path.replace(['\r', '\n'], "").replace(' ', "+")).ok()?,
+    )
+    .ok()
 }
 
 /// Submits them in one transaction, unless the request's `Idempotency-Key` has done that already.
 async fn submit(call: &Call, transfers: &[Env]) -> Result<Vec<String>> {
-    let texts =
-        transfers.iter().flat_map(|env| [&env.name, &env.accession, &env.access_system_id, &env.metadata_set_id]);
+    let texts = transfers
+        .iter()
+        .flat_map(|env| [&env.name, &env.accession, &env.access_system_id, &env.metadata_set_id]);
     if texts.into_iter().any(|text| text.len() > TEXT_BYTES_MAX || text.contains('\0')) {
-        return Err(Problem::bad(format!("A name or an id has at most {TEXT_BYTES_MAX} bytes, and no NUL.")));
+        return Err(Problem::bad(format!(
+            "A name or an id has at most {TEXT_BYTES_MAX} bytes, and no NUL."
+        )));
     }
-    let items = transfers.iter().map(|env| env.item(Uuid::new_v4())).collect::<serde_json::Result<Vec<_>>>()?;
+    let items = transfers
+        .iter()
+        .map(|env| env.item(Uuid::new_v4()))
+        .collect::<serde_json::Result<Vec<_>>>()?;
     let uuids: Vec<String> = items.iter().map(|item| item.key.clone()).collect();
     let mut transaction = call.store().begin().await?;
     if let Some(key) = call.headers.get("idempotency-key") {
-        let unfit = || Problem::bad(format!("An Idempotency-Key has 1 to {KEY_BYTES_MAX} ASCII characters."));
-        let key = key.to_str().ok().filter(|key| (1..=KEY_BYTES_MAX).contains(&key.len())).ok_or_else(unfit)?;
+        let unfit = || {
+            Problem::bad(format!("An Idempotency-Key has 1 to {KEY_BYTES_MAX} ASCII characters."))
+        };
+        let key = key
+            .to_str()
+            .ok()
+            .filter(|key| (1..=KEY_BYTES_MAX).contains(&key.len()))
+            .ok_or_else(unfit)?;
         let request = hex::encode(Sha256::digest(serde_json::to_vec(transfers)?));
-        let expire = "DELETE FROM stepwell.transfer_keys WHERE created_at < now() - interval '90 days'";
+        let expire =
+            "DELETE FROM stepwell.transfer_keys WHERE created_at < now() - interval '90 days'";
         sqlx::query(expire).execute(&mut *transaction).await?;
         // A second request with this key waits here for the first to commit.
         let claim = sqlx::query_as(
             "INSERT INTO stepwell.transfer_keys AS k VALUES ($1, $2, $3, $4::text[]::uuid[])
-             ON CONFLICT (user_name, key) DO UPDATE SET request = k.request RETURNING request, transfers::text[]",
+             ON CONFLICT (user_name, key) DO UPDATE SET request = k.request
+             RETURNING request, transfers::text[]",
         );
         let claim = claim.bind(&call.user.name).bind(key).bind(&request).bind(&uuids);
-        let (first_request, first): (String, Vec<String>) = claim.fetch_one(&mut *transaction).await?;
+        let (first_request, first): (String, Vec<String>) =
+            claim.fetch_one(&mut *transaction).await?;
         if first_request != request {
             return Err(Problem::new(
                 StatusCode::UNPROCESSABLE_ENTITY,
@@ -82,22 +100,28 @@ pub(super) async fn package(call: &Call) -> Result<Response> {
         Value::Number(number) => number.to_string(),
         value => value.as_str().unwrap_or_default().into(),
     };
-    let path =
-        body["path"].as_str().and_then(decoded).ok_or_else(|| Problem::bad("Parameter \"path\" cannot be decoded."))?;
+    let path = body["path"]
+        .as_str()
+        .and_then(decoded)
+        .ok_or_else(|| Problem::bad("Parameter \"path\" cannot be decoded."))?;
     let refused = |reason: &str| {
-        let body = json!({ "error": true, "message": "Package cannot be created", "reason": reason });
+        let body =
+            json!({ "error": true, "message": "Package cannot be created", "reason": reason });
         Ok((StatusCode::INTERNAL_SERVER_ERROR, Json(body)).into_response())
     };
     let kind = match body["type"].is_null() {
         true => Ok(Kind::Standard),
         false => Kind::named(&text("type")),
     };
-    let (kind, auto_approve) = match (kind, body.get("auto_approve").map_or(Some(true), Value::as_bool)) {
-        _ if text("name").trim().is_empty() || path.is_empty() => return refused("it needs a name and a path"),
-        (Err(unknown), _) => return refused(&unknown.to_string()),
-        (_, None) => return refused("auto_approve is true or false"),
-        (Ok(kind), Some(auto_approve)) => (kind, auto_approve),
-    };
+    let (kind, auto_approve) =
+        match (kind, body.get("auto_approve").map_or(Some(true), Value::as_bool)) {
+            _ if text("name").trim().is_empty() || path.is_empty() => {
+                return refused("it needs a name and a path");
+            }
+            (Err(unknown), _) => return refused(&unknown.to_string()),
+            (_, None) => return refused("auto_approve is true or false"),
+            (Ok(kind), Some(auto_approve)) => (kind, auto_approve),
+        };
     let env = Env {
         kind,
         needs_approval: !auto_approve,
@@ -114,7 +138,9 @@ pub(super) async fn package(call: &Call) -> Result<Response> {
 
 /// It answers once the copies are whole. They go on if the client gives up.
 pub(super) async fn start(call: &Call) -> Result<Response> {
-    let all = |name: &'static str| call.fields.iter().filter(move |(given, _)| given == name).map(|(_, value)| value);
+    let all = |name: &'static str| {
+        call.fields.iter().filter(move |(given, _)| given == name).map(|(_, value)| value)
+    };
     let name = call.text("name");
     let mut sets = all("row_ids[]");
     if name.is_empty() {
@@ -122,7 +148,8 @@ pub(super) async fn start(call: &Call) -> Result<Response> {
     }
     let mut transfers = Vec::new();
     for (number, path) in all("paths[]").filter(|path| !path.is_empty()).enumerate() {
-        let path = decoded(path).ok_or_else(|| Problem::bad("Parameter \"paths[]\" cannot be decoded."))?;
+        let path = decoded(path)
+            .ok_or_else(|| Problem::bad("Parameter \"paths[]\" cannot be decoded."))?;
         let env = Env {
             kind: Kind::named(call.text("type")).unwrap_or_default(),
             needs_approval: true,
@@ -132,9 +159,10 @@ pub(super) async fn start(call: &Call) -> Result<Response> {
             user: call.user.name.clone(),
             ..Env::default()
         };
-        transfers.push(
-            env.with_source(path.as_ref(), &if number == 0 { name.into() } else { format!("{name}_{}", number + 1) }),
-        );
+        transfers.push(env.with_source(
+            path.as_ref(),
+            &if number == 0 { name.into() } else { format!("{name}_{}", number + 1) },
+        ));
     }
     if transfers.len() > PATHS_MAX {
         return Err(Problem::bad(format!("One request has at most {PATHS_MAX} paths.")));
@@ -154,16 +182,17 @@ pub(super) async fn start(call: &Call) -> Result<Response> {
     let last = last.ok_or_else(|| refusal("No path provided."))?;
     // Where it arrived, so that a replay gets the same answer after it has moved on.
     let arrived = call.shared.received(last.row.key.parse()?, &last.env);
-    let path =
-        crate::pipelines::transfer::formats::names::readable(arrived) + if last.env.is_archive() { "" } else { "/" };
+    let path = crate::pipelines::transfer::formats::names::readable(arrived)
+        + if last.env.is_archive() { "" } else { "/" };
     ok(json!({ "message": "Copy successful.", "path": path }))
 }
 
 async fn retrieved(call: &Call, uuid: &str) -> Result<Unit> {
     let mut pause = Duration::from_millis(20);
     loop {
-        let unit =
-            Unit::find(call.store(), MACHINE, uuid).await?.ok_or_else(|| refusal("The transfer was deleted."))?;
+        let unit = Unit::find(call.store(), MACHINE, uuid)
+            .await?
+            .ok_or_else(|| refusal("The transfer was deleted."))?;
         if unit.status() == "FAILED" {
             return Err(refusal(format!(
                 "Error copying source directory: {}",
@@ -171,7 +200,9 @@ async fn retrieved(call: &Call, uuid: &str) -> Result<Unit> {
             )));
         }
         // An approval must find it waiting.
-        if unit.row.state != "retrieve" && (unit.row.state != "approve" || unit.row.status == Status::Waiting) {
+        if unit.row.state != "retrieve"
+            && (unit.row.state != "approve" || unit.row.status == Status::Waiting)
+        {
             return Ok(unit);
         }
         tokio::time::sleep(pause).await;
@@ -195,7 +226,9 @@ pub(super) async fn approve(call: &Call) -> Result<Response> {
         waiting.into_iter().partition(|unit| unit.directory(&call.shared).0 == directory);
     // A name alone will do, as long as only one transfer has it.
     others.retain(|unit| unit.env.name == directory);
-    let [unit] = if exact.is_empty() { &others } else { &exact }.as_slice() else { return Err(unable()) };
+    let [unit] = if exact.is_empty() { &others } else { &exact }.as_slice() else {
+        return Err(unable());
+    };
     match call.store().decide(MACHINE, &unit.row.key, "approve").await {
         Err(store::Error::Refused(_)) => Err(unable()),
         decided => ok(decided.map(|()| json!({ "message": APPROVED, "uuid": unit.row.key }))?),
@@ -217,12 +250,17 @@ pub(super) async fn reingest(call: &Call) -> Result<Response> {
         || !tokio::fs::symlink_metadata(&path).await.is_ok_and(|found| found.is_dir())
     {
         return Err(refusal(format!(
-            "Unable to move {name:.200?} for reingest: it is no directory in the processing folder's tmp/."
+            "Unable to move {name:.200?} for reingest: it is no directory in the processing \
+             folder's tmp/."
         )));
     }
     let env = Env {
         name: names::trailing_uuid(name).map_or(name, |(stem, _)| stem).into(),
-        kind: if tokio::fs::try_exists(path.join("bagit.txt")).await? { Kind::UnzippedBag } else { Kind::Standard },
+        kind: if tokio::fs::try_exists(path.join("bagit.txt")).await? {
+            Kind::UnzippedBag
+        } else {
+            Kind::Standard
+        },
         drop: Some(Raw(drop)),
         reingest_of: of.into(),
         user: call.user.name.clone(),

@@ -10,7 +10,8 @@ pub(crate) const METS: &str = "metadata/submissionDocumentation/METS.xml";
 pub(crate) const REMOVED_LOG: &str = "logs/removedFiles.log";
 pub(crate) const RENAMED_LOG: &str = "logs/filenameChanges.log";
 /// The files that Stepwell adds to a transfer.
-pub(crate) const WRITTEN: [&str; 5] = [METS, REMOVED_LOG, RENAMED_LOG, ATTACHMENTS_LOG, REMARKS_LOG];
+pub(crate) const WRITTEN: [&str; 5] =
+    [METS, REMOVED_LOG, RENAMED_LOG, ATTACHMENTS_LOG, REMARKS_LOG];
 
 pub(crate) const RENAMES_RECORD: &str = "renames";
 

@@ -50,7 +50,9 @@ impl Deref for Raw {
 /// As text for one line of a message, a log or XML. Other bytes are written as `\xE9`.
 pub(crate) fn readable(name: impl AsRef<OsStr>) -> String {
     let mut text = String::new();
-    let escape = |text: &mut String, bytes: &[u8]| bytes.iter().for_each(|byte| _ = write!(text, "\\x{byte:02X}"));
+    let escape = |text: &mut String, bytes: &[u8]| {
+        bytes.iter().for_each(|byte| _ = write!(text, "\\x{byte:02X}"))
+    };
     for chunk in name.as_ref().as_bytes().utf8_chunks() {
         for letter in chunk.valid().chars() {
             match letter.is_control() || matches!(letter, '\u{FFFE}' | '\u{FFFF}') {
@@ -63,8 +65,8 @@ pub(crate) fn readable(name: impl AsRef<OsStr>) -> String {
     text
 }
 
-/// The same for two spellings of one accented name, as macOS and Linux write them, and for a long name
-/// and the short form that it has on the disk.
+/// The same for two spellings of one accented name, as macOS and Linux write them, and for a long
+/// name and the short form that it has on the disk.
 pub(crate) fn comparable(name: impl AsRef<OsStr>) -> String {
     readable(&*fitted(Path::new(&name))).nfc().collect()
 }
@@ -80,8 +82,14 @@ pub(crate) fn is_clean(name: &OsStr) -> bool {
 pub(crate) fn clean(name: impl AsRef<OsStr>) -> String {
     let mut ascii = String::new();
     for letter in name.as_ref().to_string_lossy().nfc() {
-        let known = deunicode::deunicode_char(letter).filter(|_| !letter.is_control() && letter != '\u{FFFD}');
-        ascii.extend(known.unwrap_or("_").chars().map(|letter| if is_allowed(letter) { letter } else { '_' }));
+        let known = deunicode::deunicode_char(letter)
+            .filter(|_| !letter.is_control() && letter != '\u{FFFD}');
+        ascii.extend(
+            known
+                .unwrap_or("_")
+                .chars()
+                .map(|letter| if is_allowed(letter) { letter } else { '_' }),
+        );
     }
     if ascii.bytes().all(|byte| byte == b'.') {
         ascii.insert(0, '_');
@@ -101,7 +109,8 @@ pub(crate) fn cut(mut ascii: String, most: usize) -> String {
 
 /// `a_1.txt` for `a.txt`.
 pub(crate) fn numbered(name: &str, number: usize) -> String {
-    let (stem, ending) = name.split_at(name.rfind('.').filter(|dot| *dot > 0).unwrap_or(name.len()));
+    let (stem, ending) =
+        name.split_at(name.rfind('.').filter(|dot| *dot > 0).unwrap_or(name.len()));
     format!("{stem}_{number}{ending}")
 }
 
@@ -143,13 +152,18 @@ mod tests {
     #[test]
     fn names_become_ascii() {
         let names = ["Página_01.jpg", "Pa\u{301}gina 1", "a\n\"b\".txt", "‥", "bracke(t).txt"];
-        assert_eq!(names.map(clean), ["Pagina_01.jpg", "Pagina_1", "a__b_.txt", "_..", "bracke(t).txt"]);
+        assert_eq!(
+            names.map(clean),
+            ["Pagina_01.jpg", "Pagina_1", "a__b_.txt", "_..", "bracke(t).txt"]
+        );
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(8), failure_persistence: None, ..Default::default() })]
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(8), failure_persistence: None,
+            ..Default::default() })]
         #[test]
-        fn any_name_is_kept_exactly_and_cleans_to_one_safe_part(bytes: Vec<u8>, text in "\\PC{0,120}") {
+        fn any_name_is_kept_exactly_and_cleans_to_one_safe_part(bytes: Vec<u8>,
+            text in "\\PC{0,120}") {
             for name in [OsStr::from_bytes(&bytes), text.as_ref()] {
                 prop_assert_eq!(Raw::from(String::from(Raw(name.into()))).0.into_os_string(), name);
                 let cleaned = clean(name);

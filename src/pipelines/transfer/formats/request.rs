@@ -88,14 +88,20 @@ impl Env {
             .split_once(':')
             .filter(|(location, _)| Uuid::try_parse(location).is_ok())
             .map_or(&*own, |(_, rest)| rest);
-        self.name = if name.is_empty() || names::archive_stem(own).is_some() { own.into() } else { name.into() };
+        self.name = if name.is_empty() || names::archive_stem(own).is_some() {
+            own.into()
+        } else {
+            name.into()
+        };
         Self { source: Some(Raw(source.into())), ..self }
     }
 
     /// Whether what arrives is one archive, and not a folder.
     pub fn is_archive(&self) -> bool {
         let path = self.source.as_ref().or(self.drop.as_ref());
-        let name = path.map_or(self.name.clone(), |path| names::readable(path.file_name().unwrap_or_default()));
+        let name = path.map_or(self.name.clone(), |path| {
+            names::readable(path.file_name().unwrap_or_default())
+        });
         names::archive_stem(names::trailing_uuid(&name).map_or(&*name, |(stem, _)| stem)).is_some()
     }
 
@@ -112,12 +118,18 @@ impl Env {
     }
 
     /// For one that is not to queue behind the retrievals. False if that UUID is taken.
-    pub async fn submit_at(&self, connection: &mut PgConnection, uuid: Uuid, state: &str) -> sqlx::Result<bool> {
+    pub async fn submit_at(
+        &self,
+        connection: &mut PgConnection,
+        uuid: Uuid,
+        state: &str,
+    ) -> sqlx::Result<bool> {
         let query = sqlx::query(
             "INSERT INTO stepwell.items (machine, key, state, env) SELECT $1, $2, $3, $4
              WHERE NOT EXISTS (SELECT FROM stepwell.items WHERE machine = $1 AND key = $2)",
         );
-        let query = query.bind(MACHINE).bind(uuid.to_string()).bind(state).bind(sqlx::types::Json(self));
+        let query =
+            query.bind(MACHINE).bind(uuid.to_string()).bind(state).bind(sqlx::types::Json(self));
         Ok(query.execute(connection).await?.rows_affected() > 0)
     }
 }

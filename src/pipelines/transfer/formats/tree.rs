@@ -52,12 +52,16 @@ impl Listing {
         })
     }
 
-    /// With no limits, for what has met them already and has since got Stepwell's own folders and files.
+    /// With no limits, for what has met them already and has since got Stepwell's own folders and
+    /// files.
     pub fn whole(root: &Path) -> StepResult<Self> {
         Self::walk(root, |_, _| Ok(()))
     }
 
-    fn walk(root: &Path, mut on_entry: impl FnMut(usize, usize) -> StepResult<()>) -> StepResult<Self> {
+    fn walk(
+        root: &Path,
+        mut on_entry: impl FnMut(usize, usize) -> StepResult<()>,
+    ) -> StepResult<Self> {
         let mut listing = Self::default();
         for entry in walkdir::WalkDir::new(root).follow_root_links(false).sort_by_file_name() {
             let entry = entry?;
@@ -75,7 +79,8 @@ impl Listing {
                     });
                 }
                 _ => {
-                    let target = entry.path().read_link().map(|target| format!(", to {}", readable(target)));
+                    let target =
+                        entry.path().read_link().map(|target| format!(", to {}", readable(target)));
                     listing.others.push((path, format!("{LINK}{}", target.unwrap_or_default())));
                 }
             }
@@ -122,7 +127,9 @@ pub(crate) fn below(root: &Path, path: &Path) -> PathBuf {
 /// The paths in one folder, in order. None if it is not there.
 pub(crate) fn entries(folder: &Path) -> io::Result<Vec<PathBuf>> {
     let mut paths = match fs_err::read_dir(folder) {
-        Err(error) if [ErrorKind::NotFound, ErrorKind::NotADirectory].contains(&error.kind()) => Vec::new(),
+        Err(error) if [ErrorKind::NotFound, ErrorKind::NotADirectory].contains(&error.kind()) => {
+            Vec::new()
+        }
         entries => entries?.map(|entry| Ok(entry?.path())).collect::<io::Result<_>>()?,
     };
     paths.sort();
@@ -182,7 +189,10 @@ pub(crate) fn document(path: &Path) -> StepResult<Vec<u8>> {
 pub(crate) fn text(path: &Path) -> StepResult<String> {
     match encoding_rs::UTF_8.decode(&document(path)?) {
         (text, _, false) => Ok(text.into_owned()),
-        _ => Err(StepError::permanent(format!("{} is not UTF-8 text; save it as that", readable(path)))),
+        _ => Err(StepError::permanent(format!(
+            "{} is not UTF-8 text; save it as that",
+            readable(path)
+        ))),
     }
 }
 
@@ -195,7 +205,10 @@ pub(crate) fn remove(path: &Path) -> io::Result<()> {
 }
 
 /// Replaces a file whole or not at all.
-pub(crate) fn write(path: &Path, fill: impl FnOnce(&mut BufWriter<fs_err::File>) -> io::Result<()>) -> io::Result<()> {
+pub(crate) fn write(
+    path: &Path,
+    fill: impl FnOnce(&mut BufWriter<fs_err::File>) -> io::Result<()>,
+) -> io::Result<()> {
     let draft = path.with_added_extension("stepwell-draft");
     if let Some(parent) = path.parent() {
         fs_err::create_dir_all(parent)?;
@@ -213,7 +226,8 @@ pub(crate) fn write(path: &Path, fill: impl FnOnce(&mut BufWriter<fs_err::File>)
     })
 }
 
-/// Brings all that was written on this path's filesystem to the disk: far cheaper than file by file.
+/// Brings all that was written on this path's filesystem to the disk: far cheaper than file by
+/// file.
 pub(crate) fn flush(path: &Path) -> io::Result<()> {
     let file = File::open(path)?;
     #[cfg(target_os = "linux")]
@@ -225,8 +239,11 @@ pub(crate) fn flush(path: &Path) -> io::Result<()> {
 
 /// Fails for good if there are any.
 pub(crate) fn refuse(what: &str, faults: &[String]) -> StepResult<()> {
-    let more =
-        faults.len().checked_sub(NAMED_MAX + 1).map(|more| format!("; and {} more", more + 1)).unwrap_or_default();
+    let more = faults
+        .len()
+        .checked_sub(NAMED_MAX + 1)
+        .map(|more| format!("; and {} more", more + 1))
+        .unwrap_or_default();
     let shown = faults[..faults.len().min(NAMED_MAX)].join("; ");
     if faults.is_empty() {
         Ok(())

@@ -50,8 +50,9 @@ impl Workspace {
 
     /// What the step `step` has saved.
     pub fn learnt<T: DeserializeOwned>(&self, record: &str, step: &str) -> StepResult<Learnt<T>> {
-        self.load(record)?
-            .ok_or_else(|| StepError::permanent(format!("the step `{step}` has not run; reset the transfer to it")))
+        self.load(record)?.ok_or_else(|| {
+            StepError::permanent(format!("the step `{step}` has not run; reset the transfer to it"))
+        })
     }
 
     pub fn objects(&self) -> StepResult<Learnt<Object>> {

@@ -1,4 +1,5 @@
-//! A unit's history as Archivematica's jobs: each visit to a step is a job, and each attempt a task.
+//! A unit's history as Archivematica's jobs: each visit to a step is a job, and each attempt a
+//! task.
 
 use chrono::{DateTime, TimeDelta, Utc};
 use stepwell::{
@@ -39,18 +40,30 @@ pub(crate) struct Task {
 /// A step's name and group, and its link where clients know one.
 fn described(state: &str, kind: Kind) -> (String, &'static str, Option<&'static str>) {
     let (name, group, link) = match (state, kind) {
-        ("approve", _) => return (format!("Approve {} transfer", kind.label()), "Approve transfer", None),
-        ("retrieve", _) => {
-            ("Retrieve transfer source", "Retrieve transfer source", Some("b3843201-3c52-4124-a7ee-16faaccf24b9"))
+        ("approve", _) => {
+            return (format!("Approve {} transfer", kind.label()), "Approve transfer", None);
         }
+        ("retrieve", _) => (
+            "Retrieve transfer source",
+            "Retrieve transfer source",
+            Some("b3843201-3c52-4124-a7ee-16faaccf24b9"),
+        ),
         ("settle", _) => ("Wait for the drop to stop changing", "Approve transfer", None),
         ("admit", _) => ("Move to processing directory", "Approve transfer", None),
-        ("unpack", kind) if kind.is_bag() => {
-            ("Extract zipped bag transfer", "Approve transfer", Some("3229e01f-adf3-4294-85f7-4acb01b3fbcf"))
-        }
+        ("unpack", kind) if kind.is_bag() => (
+            "Extract zipped bag transfer",
+            "Approve transfer",
+            Some("3229e01f-adf3-4294-85f7-4acb01b3fbcf"),
+        ),
         ("unpack", _) => ("Extract zipped transfer", "Approve transfer", None),
         ("check", kind) if kind.is_bag() => ("Verify bag", "Verify transfer compliance", None),
-        ("check", _) => return (format!("Verify {} transfer", kind.label()), "Verify transfer compliance", None),
+        ("check", _) => {
+            return (
+                format!("Verify {} transfer", kind.label()),
+                "Verify transfer compliance",
+                None,
+            );
+        }
         ("structure", _) => ("Restructure for compliance", "Verify transfer compliance", None),
         ("attachments", _) => ("Extract attachments", "Extract attachments", None),
         ("uuids", _) => (
@@ -69,15 +82,21 @@ fn described(state: &str, kind: Kind) -> (String, &'static str, Option<&'static 
             "Change transfer filenames",
             Some("2584b25c-8d98-44b7-beca-2b3ea2ea2505"),
         ),
-        ("identify", _) => {
-            ("Identify file format", "Identify file format", Some("2522d680-c7d9-4d06-8b11-a28d8bd8a71f"))
-        }
-        ("mets", _) => {
-            ("Generate METS.xml document", "Generate METS.xml document", Some("307edcde-ad10-401c-92c4-652917c993ed"))
-        }
-        ("create_sip", _) => {
-            ("Create SIP(s)", "Create SIP from Transfer", Some(crate::pipelines::transfer::machines::CREATE_SIP))
-        }
+        ("identify", _) => (
+            "Identify file format",
+            "Identify file format",
+            Some("2522d680-c7d9-4d06-8b11-a28d8bd8a71f"),
+        ),
+        ("mets", _) => (
+            "Generate METS.xml document",
+            "Generate METS.xml document",
+            Some("307edcde-ad10-401c-92c4-652917c993ed"),
+        ),
+        ("create_sip", _) => (
+            "Create SIP(s)",
+            "Create SIP from Transfer",
+            Some(crate::pipelines::transfer::machines::CREATE_SIP),
+        ),
         ("backlog", _) => ("Move transfer to backlog", "Create SIP from Transfer", None),
         ("store", _) => ("Store the AIP", "Store AIP", None),
         ("clean", _) => ("Remove the processing directory", "Clean up", None),
@@ -111,7 +130,8 @@ impl Jobs {
         if !self.is_open || self.all.last().is_none_or(|job| job.state != state) {
             let (name, group, link) = described(state, unit.env.kind);
             let uuid = uuid(unit, self.all.len(), 0);
-            let link = link.and_then(|link| link.parse().ok()).unwrap_or_else(|| names::uuid_of(&name));
+            let link =
+                link.and_then(|link| link.parse().ok()).unwrap_or_else(|| names::uuid_of(&name));
             self.all.push(Job {
                 uuid,
                 name,
@@ -174,11 +194,17 @@ impl Unit {
         }
         // The history was read later than the item, and may be a step ahead of it.
         let state = history.last().map_or(&row.state, |last| &last.to_state);
-        if row.status == Status::Finished || history.last().is_some_and(|last| last.status == Status::Finished) {
+        if row.status == Status::Finished
+            || history.last().is_some_and(|last| last.status == Status::Finished)
+        {
             return Ok(jobs.all);
         }
         let progress = store.progress(row.id).await?;
-        if self.status() == "PROCESSING" && OPTIONAL.contains(&state.as_str()) && progress.is_none() && !jobs.is_open {
+        if self.status() == "PROCESSING"
+            && OPTIONAL.contains(&state.as_str())
+            && progress.is_none()
+            && !jobs.is_open
+        {
             return Ok(jobs.all);
         }
         if row.status == Status::Running && *state == row.state {

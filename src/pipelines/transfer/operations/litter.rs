@@ -1,4 +1,5 @@
-//! What operating systems leave in folders. It is no object, but it is kept: set aside, inside the package.
+//! What operating systems leave in folders. It is no object, but it is kept: set aside, inside the
+//! package.
 
 use std::{
     collections::{BTreeSet, HashSet},
@@ -27,7 +28,8 @@ use crate::pipelines::transfer::formats::{
 pub(crate) const FOLDER: &str = "logs/setAside";
 const RECORD: &str = "litter";
 
-/// A name that a file manager does not show, or a backup's. Such a file is an object, unless it is litter.
+/// A name that a file manager does not show, or a backup's. Such a file is an object, unless it is
+/// litter.
 pub(crate) fn is_hidden(name: &OsStr) -> bool {
     name.as_bytes().starts_with(b".")
         || name.as_bytes().ends_with(b"~")
@@ -44,7 +46,8 @@ fn is_in_litter_folder(path: &Path) -> bool {
 pub(crate) fn is_litter(root: &Path, path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default();
     let subject = name.as_bytes().strip_prefix(b"._").filter(|subject| !subject.is_empty());
-    let is_beside_its_file = |subject| root.join(path.with_file_name(OsStr::from_bytes(subject))).exists();
+    let is_beside_its_file =
+        |subject| root.join(path.with_file_name(OsStr::from_bytes(subject))).exists();
     is_system_file(name)
         || path.parent().is_some_and(is_in_litter_folder)
         || subject.is_some_and(is_beside_its_file)
@@ -55,7 +58,11 @@ pub(crate) fn is_litter(root: &Path, path: &Path) -> bool {
 pub(crate) fn is_all_litter(root: &Path, path: &Path) -> bool {
     let holds = |entry: walkdir::DirEntry| {
         let inside = entry.path().strip_prefix(root).unwrap_or(entry.path());
-        if entry.file_type().is_dir() { is_only_for_litter(inside) } else { is_litter(root, inside) }
+        if entry.file_type().is_dir() {
+            is_only_for_litter(inside)
+        } else {
+            is_litter(root, inside)
+        }
     };
     walkdir::WalkDir::new(path).into_iter().all(|entry| entry.is_ok_and(holds))
 }
@@ -81,15 +88,22 @@ impl Litter {
         self.paths.contains(&Raw(path.into()))
     }
 
-    /// Moves it from `loose` into the transfer at `to`. The list is saved first, so a retry goes on with it.
-    pub fn set_aside(work: &Workspace, findings: &Findings, loose: &Path, to: &Path) -> StepResult<()> {
+    /// Moves it from `loose` into the transfer at `to`. The list is saved first, so a retry goes on
+    /// with it.
+    pub fn set_aside(
+        work: &Workspace,
+        findings: &Findings,
+        loose: &Path,
+        to: &Path,
+    ) -> StepResult<()> {
         // What the transfer's own description lists is an object, whatever its name.
         let claimed = findings.claims.iter().map(|claim| &claim.path);
         let listed: HashSet<&String> = claimed.chain(&findings.listed_litter).collect();
         let is_listed = |path: &Path| {
             let in_payload = path.strip_prefix(if findings.is_bag { "data" } else { "" });
-            in_payload
-                .is_ok_and(|path| listed.contains(&names::comparable(path.strip_prefix("objects").unwrap_or(path))))
+            in_payload.is_ok_and(|path| {
+                listed.contains(&names::comparable(path.strip_prefix("objects").unwrap_or(path)))
+            })
         };
         let mut litter = Self { at: Utc::now(), ..Self::load(work)? };
         let mut emptied: Vec<PathBuf> = Vec::new();

@@ -39,10 +39,13 @@ impl Package {
         let listing = Listing::whole(&work.structured()?)?;
         let objects = work.objects()?.values;
         let sums = work.learnt::<Sum>(inventory::CHECKSUMS, "checksums")?.values;
-        let mut known: HashMap<&Path, Sum> = objects.iter().map(|object| &*object.path).zip(sums).collect();
+        let mut known: HashMap<&Path, Sum> =
+            objects.iter().map(|object| &*object.path).zip(sums).collect();
         let mut files = Vec::new();
         let mut faults = Vec::new();
-        faults.extend(listing.others.iter().map(|(path, kind)| format!("{} is {kind}", readable(path))));
+        faults.extend(
+            listing.others.iter().map(|(path, kind)| format!("{} is {kind}", readable(path))),
+        );
         for file in &listing.files {
             let path = readable(&file.path);
             if path.contains(['%', '\\']) || path.ends_with(' ') {
@@ -55,17 +58,24 @@ impl Package {
                 None if file.path.starts_with("objects") => faults.push(format!("{path} is new")),
                 None => files.push((
                     path,
-                    Sum { size: file.size, sha256: tree::sha256(&content.join(&file.path), work.cancel())? },
+                    Sum {
+                        size: file.size,
+                        sha256: tree::sha256(&content.join(&file.path), work.cancel())?,
+                    },
                 )),
             }
         }
         faults.extend(known.keys().map(|path| format!("{} has gone", readable(path))));
-        tree::refuse("the objects are no longer those of the METS; reset the transfer to `uuids`", &faults)?;
+        tree::refuse(
+            "the objects are no longer those of the METS; reset the transfer to `uuids`",
+            &faults,
+        )?;
 
         let bytes: u64 = files.iter().map(|(_, sum)| sum.size).sum();
         let today = chrono::Utc::now().date_naive();
         let info = format!(
-            "{AGENT} {}\nBagging-Date: {today}\nExternal-Identifier: {identifier}\nInternal-Sender-Identifier: {}\nPayload-Oxum: {bytes}.{}\n",
+            "{AGENT} {}\nBagging-Date: {today}\nExternal-Identifier: \
+             {identifier}\nInternal-Sender-Identifier: {}\nPayload-Oxum: {bytes}.{}\n",
             env!("CARGO_PKG_VERSION"),
             work.uuid,
             files.len()
@@ -85,10 +95,15 @@ impl Package {
     /// `bagit.txt` comes last: until it is there, what has been written is no bag.
     pub fn tags(&self) -> Vec<(&'static str, String)> {
         let declaration = "BagIt-Version: 1.0\nTag-File-Character-Encoding: UTF-8\n";
-        let mut tags =
-            vec![(MANIFEST, self.manifest()), ("bag-info.txt", self.info.clone()), ("bagit.txt", declaration.into())];
-        let listed =
-            tags.iter().map(|(name, text)| format!("{}  {name}\n", hex::encode(Sha256::digest(text)))).collect();
+        let mut tags = vec![
+            (MANIFEST, self.manifest()),
+            ("bag-info.txt", self.info.clone()),
+            ("bagit.txt", declaration.into()),
+        ];
+        let listed = tags
+            .iter()
+            .map(|(name, text)| format!("{}  {name}\n", hex::encode(Sha256::digest(text))))
+            .collect();
         tags.insert(2, ("tagmanifest-sha256.txt", listed));
         tags
     }

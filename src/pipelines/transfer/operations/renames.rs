@@ -18,7 +18,8 @@ use crate::pipelines::transfer::formats::{
 };
 
 pub(crate) const DONE: &str = "renamed";
-/// What a name in a path that is too long keeps at least, and what it leaves for its slash and a number.
+/// What a name in a path that is too long keeps at least, and what it leaves for its slash and a
+/// number.
 const CUT_BYTES_MIN: usize = 4;
 const SPARE_BYTES: usize = 5;
 
@@ -57,9 +58,11 @@ impl Renames {
 
     /// Gives the path that a file came with, for the one that it has now.
     pub fn reversed(&self) -> impl Fn(&Path) -> PathBuf + use<> {
-        let originals: HashMap<PathBuf, PathBuf> = self.changed().map(|(from, to)| (to, from.into())).collect();
+        let originals: HashMap<PathBuf, PathBuf> =
+            self.changed().map(|(from, to)| (to, from.into())).collect();
         move |path| {
-            let original = |above| Some(tree::below(originals.get(above)?, path.strip_prefix(above).ok()?));
+            let original =
+                |above| Some(tree::below(originals.get(above)?, path.strip_prefix(above).ok()?));
             path.ancestors().find_map(original).unwrap_or_else(|| path.into())
         }
     }
@@ -82,7 +85,8 @@ impl Renames {
         Ok(())
     }
 
-    /// No path gets more than `path_bytes_max`. The names in one that would are cut to equal shares of that.
+    /// No path gets more than `path_bytes_max`. The names in one that would are cut to equal shares
+    /// of that.
     pub fn plan(root: &Path, path_bytes_max: usize) -> StepResult<Self> {
         let (renames, too_long) = Self::draft(root, path_bytes_max, &HashMap::new())?;
         if too_long.is_empty() {
@@ -90,14 +94,19 @@ impl Renames {
         }
         let mut shares: HashMap<&Path, usize> = HashMap::new();
         for path in &too_long {
-            let share = (path_bytes_max / path.iter().count()).saturating_sub(SPARE_BYTES).max(CUT_BYTES_MIN);
+            let share = (path_bytes_max / path.iter().count())
+                .saturating_sub(SPARE_BYTES)
+                .max(CUT_BYTES_MIN);
             // The folders at the top are Stepwell's.
             for above in path.ancestors().filter(|above| above.iter().nth(1).is_some()) {
                 shares.entry(above).and_modify(|least| *least = share.min(*least)).or_insert(share);
             }
         }
         let (renames, too_long) = Self::draft(root, path_bytes_max, &shares)?;
-        let what = format!("the store takes paths of {path_bytes_max} bytes, and these lie too deep to be cut to that");
+        let what = format!(
+            "the store takes paths of {path_bytes_max} bytes, and these lie too deep to be cut to \
+             that"
+        );
         tree::refuse(&what, &too_long.iter().map(readable).collect::<Vec<_>>())?;
         Ok(renames)
     }
@@ -120,7 +129,9 @@ impl Renames {
             }
             entries.sort_unstable();
             // No file may get the name of one that is yet to be written.
-            let reserved = layout::WRITTEN.iter().filter_map(|path| Path::new(path).strip_prefix(&folder).ok());
+            let reserved = layout::WRITTEN
+                .iter()
+                .filter_map(|path| Path::new(path).strip_prefix(&folder).ok());
             let present = entries.iter().map(|(name, _)| name.clone());
             let mut taken: HashSet<_> = present.chain(reserved.map(Into::into)).collect();
             let mut numbers: HashMap<String, usize> = HashMap::new();
@@ -158,9 +169,11 @@ mod tests {
     use super::*;
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None,
+            ..Default::default() })]
         #[test]
-        fn fuzz_renaming_loses_no_file(paths in prop::collection::btree_set("([eé _]{1,2}/){0,2}[eéè _1\n]{1,3}\\.[té]", 1..12)) {
+        fn fuzz_renaming_loses_no_file(paths in prop::collection::btree_set("([eé \
+            _]{1,2}/){0,2}[eéè _1\n]{1,3}\\.[té]", 1..12)) {
             let root = tempfile::tempdir().unwrap();
             for path in &paths {
                 fs_err::create_dir_all(root.path().join(path).parent().unwrap()).unwrap();

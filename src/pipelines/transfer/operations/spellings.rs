@@ -1,4 +1,5 @@
-//! Names that could not be written to the disk as they came: those in a code page, and those that are too long.
+//! Names that could not be written to the disk as they came: those in a code page, and those that
+//! are too long.
 
 use std::{
     collections::HashMap,
@@ -41,20 +42,30 @@ impl Spellings {
     }
 
     pub fn note_unpacked(work: &Workspace, spellings: archive::Spellings) -> io::Result<()> {
-        let code_page = work.shared.settings.archive_encoding.map(|code_page| code_page.to_string());
+        let code_page =
+            work.shared.settings.archive_encoding.map(|code_page| code_page.to_string());
         let own = |found: archive::Spelling| Spelling {
             bytes: Raw(found.bytes.into()),
             reading: found.reading,
             code_page: code_page.clone(),
         };
-        Self::note(work, spellings.into_iter().map(|(name, found)| (Raw(name.into()), own(found))).collect())
+        Self::note(
+            work,
+            spellings.into_iter().map(|(name, found)| (Raw(name.into()), own(found))).collect(),
+        )
     }
 
     /// Notes those names in `paths` that were cut short to fit the disk.
-    pub fn note_fitted<'a>(work: &Workspace, paths: impl Iterator<Item = &'a Path>) -> io::Result<()> {
+    pub fn note_fitted<'a>(
+        work: &Workspace,
+        paths: impl Iterator<Item = &'a Path>,
+    ) -> io::Result<()> {
         let fitted = paths.flatten().map(Path::new).map(|name| (archive::fitted(name), name));
         let spelled = fitted.filter(|(short, name)| short != name).map(|(short, name)| {
-            (Raw(short.into()), Spelling { bytes: Raw(name.into()), reading: None, code_page: None })
+            (
+                Raw(short.into()),
+                Spelling { bytes: Raw(name.into()), reading: None, code_page: None },
+            )
         });
         Self::note(work, spelled.collect())
     }
@@ -87,7 +98,8 @@ impl Spellings {
             Some(match &spelling.code_page {
                 Some(code_page) => format!("The bytes \"{bytes}\" were read in {code_page}."),
                 None => format!(
-                    "The encoding of \"{bytes}\" is not known. In cp437, the default of zip files, it is \"{reading}\"."
+                    "The encoding of \"{bytes}\" is not known. In cp437, the default of zip files, \
+                     it is \"{reading}\"."
                 ),
             })
         };
@@ -97,6 +109,9 @@ impl Spellings {
 
     /// How many names are in a code page that nobody has named.
     pub fn unknown_count(&self) -> usize {
-        self.0.values().filter(|spelling| spelling.reading.is_some() && spelling.code_page.is_none()).count()
+        self.0
+            .values()
+            .filter(|spelling| spelling.reading.is_some() && spelling.code_page.is_none())
+            .count()
     }
 }

@@ -26,7 +26,8 @@ pub(crate) struct Unit {
 impl Unit {
     pub fn of(row: ItemRow) -> Self {
         // An env that was redacted, or mistyped in SQL, still has a status.
-        let env = Env::deserialize(&mut serde_json::Deserializer::from_str(row.env.get())).unwrap_or_default();
+        let env = Env::deserialize(&mut serde_json::Deserializer::from_str(row.env.get()))
+            .unwrap_or_default();
         Self { row, env }
     }
 
@@ -35,7 +36,8 @@ impl Unit {
         Ok(store.item(machine, &uuid.to_string()).await?.map(Self::of))
     }
 
-    /// What `pick` makes of each with this status that is not hidden, oldest first. One that was reset and waits is shown again.
+    /// What `pick` makes of each with this status that is not hidden, oldest first. One that was
+    /// reset and waits is shown again.
     pub async fn all<T>(
         store: &Store,
         machine: &str,
@@ -70,7 +72,9 @@ impl Unit {
             Status::Failed | Status::Cancelled => "FAILED",
             Status::Finished if self.row.state == "rejected" => "REJECTED",
             // One that a person has put in a final state has no package to show for it.
-            Status::Finished if self.row.machine == MACHINE && self.env.sip_uuid.is_none() => "FAILED",
+            Status::Finished if self.row.machine == MACHINE && self.env.sip_uuid.is_none() => {
+                "FAILED"
+            }
             Status::Finished => "COMPLETE",
             Status::Waiting if self.row.waits_for == Some(WaitsFor::Decision) => "USER_INPUT",
             _ => "PROCESSING",
@@ -80,13 +84,19 @@ impl Unit {
     /// Before anything has arrived, where it will be.
     pub fn path(&self, shared: &Shared) -> String {
         let dropped = self.env.drop.as_ref().map(|drop| shared.processing.join(&**drop));
-        let coming = || dropped.unwrap_or(shared.received(self.row.key.parse().unwrap_or_default(), &self.env));
+        let coming = || {
+            dropped.unwrap_or(shared.received(self.row.key.parse().unwrap_or_default(), &self.env))
+        };
         self.env.path.clone().unwrap_or_else(|| names::readable(coming()))
     }
 
     /// The last part of its path, and that without the UUID.
     pub fn directory(&self, shared: &Shared) -> (String, String) {
-        let directory = names::readable(Path::new(&self.path(shared)).file_name().unwrap_or_default());
-        (directory.clone(), names::trailing_uuid(&directory).map_or(&*directory, |(name, _)| name).into())
+        let directory =
+            names::readable(Path::new(&self.path(shared)).file_name().unwrap_or_default());
+        (
+            directory.clone(),
+            names::trailing_uuid(&directory).map_or(&*directory, |(name, _)| name).into(),
+        )
     }
 }

@@ -1,7 +1,7 @@
 //! One transfer's place in the processing folder.
 //!
-//! Its content passes through stages, each a folder that appears by one rename once it is whole. So a
-//! step that runs again can tell how far it came.
+//! Its content passes through stages, each a folder that appears by one rename once it is whole. So
+//! a step that runs again can tell how far it came.
 
 use std::{
     io::{self, BufReader, BufWriter, ErrorKind},
@@ -34,7 +34,9 @@ impl Shared {
 
     /// The folder or archive as it arrived.
     pub fn received(&self, transfer: Uuid, env: &Env) -> PathBuf {
-        self.folder_of(transfer).join("received").join(format!("{}-{transfer}", env.short_name(false)))
+        self.folder_of(transfer)
+            .join("received")
+            .join(format!("{}-{transfer}", env.short_name(false)))
     }
 }
 
@@ -78,7 +80,9 @@ impl Workspace {
 
     /// What is yet to be structured.
     pub fn loose(&self) -> PathBuf {
-        if self.env.is_archive() || self.env.kind == crate::pipelines::transfer::formats::kind::Kind::Dspace {
+        if self.env.is_archive()
+            || self.env.kind == crate::pipelines::transfer::formats::kind::Kind::Dspace
+        {
             self.unpacked()
         } else {
             self.received()
@@ -109,8 +113,13 @@ impl Workspace {
 
     /// Makes `from` what was received, in place of all that an earlier pass left.
     pub fn accept(&self, from: &Path) -> io::Result<()> {
-        for stale in [self.content(), self.structuring(), self.unpacked(), self.received(), self.folder.join("records")]
-        {
+        for stale in [
+            self.content(),
+            self.structuring(),
+            self.unpacked(),
+            self.received(),
+            self.folder.join("records"),
+        ] {
             tree::remove(&stale)?;
         }
         fs_err::create_dir_all(self.folder.join("received"))?;
@@ -140,11 +149,16 @@ impl Workspace {
 
     /// Whole or not at all.
     pub fn save(&self, name: &str, value: &impl Serialize) -> io::Result<()> {
-        tree::write(&self.record(name), |file: &mut BufWriter<_>| Ok(serde_json::to_writer(file, value)?))
+        tree::write(&self.record(name), |file: &mut BufWriter<_>| {
+            Ok(serde_json::to_writer(file, value)?)
+        })
     }
 
     /// Notes files before they are removed, by path and with the reason.
-    pub fn note_removals(&self, removals: impl IntoIterator<Item = (String, String)>) -> io::Result<()> {
+    pub fn note_removals(
+        &self,
+        removals: impl IntoIterator<Item = (String, String)>,
+    ) -> io::Result<()> {
         let mut removals = removals.into_iter().peekable();
         if removals.peek().is_none() {
             return Ok(());
@@ -164,7 +178,8 @@ pub(crate) fn present(path: PathBuf) -> StepResult<PathBuf> {
         return Ok(path);
     }
     Err(StepError::permanent(format!(
-        "its content is not at {}; see that all workers share the processing folder, or reset the transfer to `retrieve`",
+        "its content is not at {}; see that all workers share the processing folder, \
+         or reset the transfer to `retrieve`",
         readable(path)
     )))
 }

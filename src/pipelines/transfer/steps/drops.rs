@@ -71,7 +71,9 @@ pub(crate) fn admit(work: &Workspace) -> StepResult {
     let received = present(work.received())?;
     let others = Listing::of(&received)?.others;
     if others.iter().any(|(path, _)| path.as_os_str().is_empty()) {
-        return Err(StepError::permanent("it is a link or a device; a transfer is a folder or an archive"));
+        return Err(StepError::permanent(
+            "it is a link or a device; a transfer is a folder or an archive",
+        ));
     }
     work.note_removals(others.iter().map(|(path, kind)| (readable(path), kind.clone())))?;
     for (path, _) in others.iter() {

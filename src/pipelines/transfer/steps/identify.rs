@@ -16,7 +16,8 @@ use crate::pipelines::transfer::{
 const ARGUMENT_BYTES_MAX: usize = 100 << 10;
 const OUTPUT_BYTES_MAX: usize = 64 << 20;
 const PATIENCE: Duration = Duration::from_secs(3600);
-const FIDO_LINE: &str = "%(info.filename)s\t%(info.puid)s\t%(info.formatname)s\t%(info.version)s\t%(info.matchtype)s\n";
+const FIDO_LINE: &str =
+    "%(info.filename)s\t%(info.puid)s\t%(info.formatname)s\t%(info.version)s\t%(info.matchtype)s\n";
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Format {
@@ -42,7 +43,8 @@ impl Tool {
         };
         let missing = |name| {
             Mistake::new(format!(
-                "[transfer] identifier: there is no program {name}; give sf, fido, the path of one, or \"none\""
+                "[transfer] identifier: there is no program {name}; give sf, fido, \
+                 the path of one, or \"none\""
             ))
         };
         Ok(match shared.settings.identifier.as_deref() {
@@ -57,13 +59,27 @@ impl Tool {
     }
 
     /// The first match for each file.
-    async fn run(&self, work: &Workspace, paths: &[String]) -> anyhow::Result<HashMap<String, Format>> {
+    async fn run(
+        &self,
+        work: &Workspace,
+        paths: &[String],
+    ) -> anyhow::Result<HashMap<String, Format>> {
         let mut command = process::command(&self.program);
-        let options: &[&str] =
-            if self.is_fido { &["-q", "-nomatchprintf", "", "-matchprintf", FIDO_LINE] } else { &["-json"] };
+        let options: &[&str] = if self.is_fido {
+            &["-q", "-nomatchprintf", "", "-matchprintf", FIDO_LINE]
+        } else {
+            &["-json"]
+        };
         command.args(options).args(paths).current_dir(work.content());
-        let exit = process::run_within(PATIENCE, command, &[], OUTPUT_BYTES_MAX, work.context.output()).await?;
-        anyhow::ensure!(exit.status.success() || !exit.stdout.is_empty(), "{}: {:.300}", exit.status, exit.stderr_tail);
+        let exit =
+            process::run_within(PATIENCE, command, &[], OUTPUT_BYTES_MAX, work.context.output())
+                .await?;
+        anyhow::ensure!(
+            exit.status.success() || !exit.stdout.is_empty(),
+            "{}: {:.300}",
+            exit.status,
+            exit.stderr_tail
+        );
         let format = |[path, puid, name, version, note]: [&str; 5]| {
             let puid = if puid.contains("fmt/") { puid } else { "" };
             let version = if version == "None" { "" } else { version };
@@ -90,7 +106,13 @@ impl Tool {
         let report: Value = serde_json::from_slice(&exit.stdout)?;
         let of_file = |file: &Value| {
             let found = file["matches"].as_array()?.iter().find(|found| found["ns"] == "pronom")?;
-            let fields = [&file["filename"], &found["id"], &found["format"], &found["version"], &found["basis"]];
+            let fields = [
+                &file["filename"],
+                &found["id"],
+                &found["format"],
+                &found["version"],
+                &found["basis"],
+            ];
             Some(format(fields.map(|field| field.as_str().unwrap_or_default())))
         };
         Ok(report["files"].as_array().into_iter().flatten().filter_map(of_file).collect())
@@ -100,13 +122,16 @@ impl Tool {
 pub(crate) async fn identify(shared: Arc<Shared>, context: Context, item: Item<Env>) -> StepResult {
     let work = Workspace::of(&shared, &context, &item)?;
     let Some(tool) = work
-        .blocking(|work| Ok(tree::remove(&work.record(FORMATS_RECORD)).map(|()| Tool::find(&work.shared))??))
+        .blocking(|work| {
+            Ok(tree::remove(&work.record(FORMATS_RECORD)).map(|()| Tool::find(&work.shared))??)
+        })
         .await?
     else {
         return crate::pipelines::transfer::machines::skipped();
     };
     let objects = work.blocking(|work| work.objects()).await?.values;
-    let paths: Vec<String> = objects.iter().map(|object| object.path.to_string_lossy().into()).collect();
+    let paths: Vec<String> =
+        objects.iter().map(|object| object.path.to_string_lossy().into()).collect();
     let mut formats = Vec::new();
     let mut faults = String::new();
     while formats.len() < paths.len() {

@@ -29,8 +29,12 @@ pub(crate) fn extract(work: &Workspace) -> StepResult {
     let mut saved = 0;
     let mut faults = Vec::new();
     let is_message = |path: &Path| {
-        let is_in_mail_folder = path.parent().is_some_and(|folder| folder.ends_with("cur") || folder.ends_with("new"));
-        is_in_mail_folder && !path.file_name().is_some_and(crate::pipelines::transfer::operations::litter::is_hidden)
+        let is_in_mail_folder =
+            path.parent().is_some_and(|folder| folder.ends_with("cur") || folder.ends_with("new"));
+        is_in_mail_folder
+            && !path
+                .file_name()
+                .is_some_and(crate::pipelines::transfer::operations::litter::is_hidden)
     };
     for file in Listing::of(&objects)?
         .files
@@ -44,8 +48,13 @@ pub(crate) fn extract(work: &Workspace) -> StepResult {
             Err(error) if !error.is_permanent() => return Err(error),
             bytes => bytes,
         };
-        let Some(message) = bytes.as_ref().ok().and_then(|bytes| MessageParser::default().parse(bytes)) else {
-            let cause = bytes.as_ref().err().map_or("it cannot be read as a message".into(), ToString::to_string);
+        let Some(message) =
+            bytes.as_ref().ok().and_then(|bytes| MessageParser::default().parse(bytes))
+        else {
+            let cause = bytes
+                .as_ref()
+                .err()
+                .map_or("it cannot be read as a message".into(), ToString::to_string);
             writeln!(log, "<error message=\"{}\">{}</error>", escaped(&name), escaped(&cause))?;
             faults.push(format!("{name}: {cause}"));
             continue;
@@ -71,8 +80,13 @@ pub(crate) fn extract(work: &Workspace) -> StepResult {
             saved += 1;
         }
     }
-    let log = format!("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<attachments>\n{log}</attachments>\n");
+    let log =
+        format!("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<attachments>\n{log}</attachments>\n");
     tree::write(&work.content().join(ATTACHMENTS_LOG), |file| file.write_all(log.as_bytes()))?;
     tree::flush(&objects)?;
-    Ok(Next::go().with_output(format!("Saved {}.\n{}", counted(saved, "attachment"), faults.join("\n"))))
+    Ok(Next::go().with_output(format!(
+        "Saved {}.\n{}",
+        counted(saved, "attachment"),
+        faults.join("\n")
+    )))
 }

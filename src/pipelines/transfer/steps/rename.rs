@@ -10,7 +10,10 @@ use crate::pipelines::transfer::{
 
 pub(crate) fn rename(work: &Workspace) -> StepResult {
     if !work.record(RENAMES_RECORD).exists() {
-        work.save(RENAMES_RECORD, &Renames::plan(&work.structured()?, store::path_bytes_max(work))?)?;
+        work.save(
+            RENAMES_RECORD,
+            &Renames::plan(&work.structured()?, store::path_bytes_max(work))?,
+        )?;
     }
     let count = Renames::finished(work)?.names.len();
     Ok(Next::go().set("renamed", count).with_output(format!("Changed {}.", counted(count, "name"))))

@@ -1,4 +1,5 @@
-//! Copies a transfer from its source. What an earlier attempt copied stays, unless the source has changed.
+//! Copies a transfer from its source. What an earlier attempt copied stays, unless the source has
+//! changed.
 
 use std::{
     fs::{File, FileTimes},
@@ -32,7 +33,8 @@ use crate::pipelines::transfer::{
     shared::Shared,
 };
 
-/// Written by the command line, whose user can read that path anyway. An env alone cannot lead outside a source.
+/// Written by the command line, whose user can read that path anyway. An env alone cannot lead
+/// outside a source.
 pub(crate) const GRANT: &str = "granted";
 const CHUNK_BYTES: u64 = 8 << 20;
 const DOWNLOADS_AT_ONCE: usize = 8;
@@ -59,7 +61,8 @@ impl Meter {
 
     fn text(&self) -> String {
         let [files, all, bytes, size] =
-            [&self.files, &self.files_in_all, &self.bytes, &self.bytes_in_all].map(|count| count.load(Relaxed));
+            [&self.files, &self.files_in_all, &self.bytes, &self.bytes_in_all]
+                .map(|count| count.load(Relaxed));
         if all == 0 {
             "listing the source".into()
         } else {
@@ -102,19 +105,28 @@ pub(crate) async fn retrieve(shared: Arc<Shared>, context: Context, item: Item<E
     };
     // A reset has another key, and so copies anew.
     let pass = item.idempotency_key;
-    let (done, granted): (Option<String>, _) =
-        work.blocking(|work| Ok((work.load("retrieved")?, fs_err::read(work.folder.join(GRANT)).ok()))).await?;
+    let (done, granted): (Option<String>, _) = work
+        .blocking(|work| Ok((work.load("retrieved")?, fs_err::read(work.folder.join(GRANT)).ok())))
+        .await?;
     let mut output = String::new();
     if done.as_ref() != Some(&pass) {
-        let spot = match source.parent().filter(|_| granted.as_deref() == Some(source.as_os_str().as_encoded_bytes())) {
-            Some(folder) => Location::own(Place::Local(folder.into())).spot(source.strip_prefix(folder)?)?,
+        let spot = match source
+            .parent()
+            .filter(|_| granted.as_deref() == Some(source.as_os_str().as_encoded_bytes()))
+        {
+            Some(folder) => {
+                Location::own(Place::Local(folder.into())).spot(source.strip_prefix(folder)?)?
+            }
             None => shared.sources.spot(&source).await?,
         };
         let meter = Arc::new(Meter::default());
         let (arrived, listing) = match spot.location.way.clone() {
-            Way::Service(origin) => (from_service(&work, &spot, &origin, pass.clone()).await?, Listing::default()),
+            Way::Service(origin) => {
+                (from_service(&work, &spot, &origin, pass.clone()).await?, Listing::default())
+            }
             Way::Own(root) => tokio::select! {
-                listing = from_own(&work, spot, root, &meter) => (work.folder.join("arriving"), listing?),
+                listing = from_own(&work, spot, root, &meter) => (work.folder.join("arriving"),
+                    listing?),
                 stall = meter.watch(&work) => return Err(stall),
             },
         };
@@ -129,7 +141,10 @@ pub(crate) async fn retrieve(shared: Arc<Shared>, context: Context, item: Item<E
         work.blocking(move |work| {
             work.accept(&arrived)?;
             work.note_removals(
-                listing.others.iter().map(|(path, kind)| (readable(path), format!("not copied: {kind}"))),
+                listing
+                    .others
+                    .iter()
+                    .map(|(path, kind)| (readable(path), format!("not copied: {kind}"))),
             )?;
             Spellings::note_fitted(work, listing.files.iter().map(|file| &*file.path))?;
             tree::flush(&work.folder)?;
@@ -144,20 +159,28 @@ pub(crate) async fn retrieve(shared: Arc<Shared>, context: Context, item: Item<E
 fn refuse_other_shape(env: &Env, name: &Path, is_folder: bool) -> StepResult<()> {
     let cause = match (env.is_archive(), is_folder) {
         (true, true) => "is a folder, although it is named like an archive",
-        (false, false) => "is a single file; a transfer is a folder, or a .zip, .tar, .tgz or .tar.gz",
+        (false, false) => {
+            "is a single file; a transfer is a folder, or a .zip, .tar, .tgz or .tar.gz"
+        }
         _ => return Ok(()),
     };
     Err(StepError::permanent(format!("{} {cause}", readable(name))))
 }
 
-async fn from_service(work: &Workspace, spot: &Spot, origin: &str, pass: String) -> StepResult<PathBuf> {
+async fn from_service(
+    work: &Workspace,
+    spot: &Spot,
+    origin: &str,
+    pass: String,
+) -> StepResult<PathBuf> {
     let is_archive = work.env.is_archive();
     let path = spot.path.clone();
     let destination = format!("tmp/{}/{}", work.uuid, work.env.short_name(false));
     let arrived = work.shared.processing.join(&destination);
     let make_room = move |work: &Workspace| {
         let folder = work.shared.processing.join(format!("tmp/{}", work.uuid));
-        // Its copy only adds, so after a reset the folder could keep a file that the source has lost.
+        // Its copy only adds, so after a reset the folder could keep a file that the source has
+        // lost.
         if work.load("copying")?.as_ref() != Some(&pass) {
             tree::remove(&folder)?;
             work.save("copying", &pass)?;
@@ -168,7 +191,8 @@ async fn from_service(work: &Workspace, spot: &Spot, origin: &str, pass: String)
     work.context.report_progress("the Storage Service is copying").await?;
     work.shared.sources.service()?.copy(spot, origin, &destination, is_archive).await?;
     work.blocking(move |work| {
-        let advice = "see that the path exists, and that its Currently Processing location is [transfer] processing";
+        let advice = "see that the path exists, and that its Currently Processing location is \
+            [transfer] processing";
         let nothing = |_| {
             StepError::permanent(format!(
                 "the Storage Service reported a copy of {}, but nothing came; {advice}",
@@ -193,23 +217,41 @@ async fn from_service(work: &Workspace, spot: &Spot, origin: &str, pass: String)
 }
 
 /// Returns what the source holds.
-async fn from_own(work: &Workspace, spot: Spot, root: Place, meter: &Arc<Meter>) -> StepResult<Listing> {
+async fn from_own(
+    work: &Workspace,
+    spot: Spot,
+    root: Place,
+    meter: &Arc<Meter>,
+) -> StepResult<Listing> {
     let own_meter = meter.clone();
     let (before, after) = match root {
-        Place::Local(root) => work.blocking(move |work| from_folder(work, &spot, &root, &own_meter)).await?,
+        Place::Local(root) => {
+            work.blocking(move |work| from_folder(work, &spot, &root, &own_meter)).await?
+        }
         root => {
             let place = spot.in_s3(&root)?;
             let is_archive = work.env.is_archive();
             let listing = spot.list_s3(&work.shared.storage, &place, is_archive).await?;
-            let listing = work.blocking(move |work| prepare(work, &listing, &own_meter).map(|()| listing)).await?;
-            let downloads: Vec<_> = listing.files.iter().map(|file| download(work, &place, file, meter)).collect();
-            futures_util::stream::iter(downloads).buffer_unordered(DOWNLOADS_AT_ONCE).try_collect::<()>().await?;
+            let listing = work
+                .blocking(move |work| prepare(work, &listing, &own_meter).map(|()| listing))
+                .await?;
+            let downloads: Vec<_> =
+                listing.files.iter().map(|file| download(work, &place, file, meter)).collect();
+            futures_util::stream::iter(downloads)
+                .buffer_unordered(DOWNLOADS_AT_ONCE)
+                .try_collect::<()>()
+                .await?;
             (listing, spot.list_s3(&work.shared.storage, &place, is_archive).await?)
         }
     };
-    match work.blocking(move |_| Ok((before.fingerprint() == after.fingerprint()).then_some(before))).await? {
+    match work
+        .blocking(move |_| Ok((before.fingerprint() == after.fingerprint()).then_some(before)))
+        .await?
+    {
         Some(listing) => Ok(listing),
-        None => Err(StepError::temporary("the source changed while it was copied; retry once it is complete")),
+        None => Err(StepError::temporary(
+            "the source changed while it was copied; retry once it is complete",
+        )),
     }
 }
 
@@ -222,7 +264,10 @@ fn prepare(work: &Workspace, listing: &Listing, meter: &Meter) -> StepResult<()>
     }
     meter.files_in_all.store(listing.files.len() as u64, Relaxed);
     meter.bytes_in_all.store(listing.bytes(), Relaxed);
-    Ok(listing.folders.iter().try_for_each(|folder| fs_err::create_dir_all(arriving.join(fitted(folder))))?)
+    Ok(listing
+        .folders
+        .iter()
+        .try_for_each(|folder| fs_err::create_dir_all(arriving.join(fitted(folder))))?)
 }
 
 /// The copy so far, open at its end, and its length.
@@ -239,7 +284,11 @@ fn resumed(work: &Workspace, file: &Listed, meter: &Meter) -> io::Result<(File, 
 }
 
 fn refuse_other_length(file: &Listed, length: u64) -> io::Result<()> {
-    if length == file.size { Ok(()) } else { Err(io::Error::other(format!("{length} bytes came, not {}", file.size))) }
+    if length == file.size {
+        Ok(())
+    } else {
+        Err(io::Error::other(format!("{length} bytes came, not {}", file.size)))
+    }
 }
 
 fn failed(file: &Listed, error: impl Into<StepError>) -> StepError {
@@ -247,7 +296,12 @@ fn failed(file: &Listed, error: impl Into<StepError>) -> StepError {
 }
 
 /// Returns the listings before and after.
-fn from_folder(work: &Workspace, spot: &Spot, root: &Path, meter: &Meter) -> StepResult<(Listing, Listing)> {
+fn from_folder(
+    work: &Workspace,
+    spot: &Spot,
+    root: &Path,
+    meter: &Meter,
+) -> StepResult<(Listing, Listing)> {
     let (root, inside) = spot.resolved(root)?;
     let from = below(&root, &inside);
     refuse_other_shape(&work.env, &spot.path, from.is_dir())?;
@@ -268,14 +322,19 @@ fn from_folder(work: &Workspace, spot: &Spot, root: &Path, meter: &Meter) -> Ste
     let copy = |file: &Listed| -> io::Result<()> {
         let (mut to, mut length) = resumed(work, file, meter)?;
         let flags = (OFlags::NOFOLLOW | OFlags::NONBLOCK).bits() as i32;
-        let mut source =
-            root.open_with(below(&inside, &file.path), OpenOptions::new().read(true).custom_flags(flags))?.into_std();
+        let mut source = root
+            .open_with(
+                below(&inside, &file.path),
+                OpenOptions::new().read(true).custom_flags(flags),
+            )?
+            .into_std();
         if length > 0 {
             source.seek(SeekFrom::Start(length))?;
         }
         while length < file.size {
             Cancelled::check(work.cancel())?;
-            match io::copy(&mut Read::take(&source, CHUNK_BYTES.min(file.size - length)), &mut to)? {
+            match io::copy(&mut Read::take(&source, CHUNK_BYTES.min(file.size - length)), &mut to)?
+            {
                 0 => break,
                 copied => {
                     length += copied;
@@ -292,11 +351,17 @@ fn from_folder(work: &Workspace, spot: &Spot, root: &Path, meter: &Meter) -> Ste
     Ok((listing, Listing::watching(&from, || meter.add(0, 0))?))
 }
 
-async fn download(work: &Workspace, root: &Place, file: &Listed, meter: &Arc<Meter>) -> StepResult<()> {
+async fn download(
+    work: &Workspace,
+    root: &Place,
+    file: &Listed,
+    meter: &Arc<Meter>,
+) -> StepResult<()> {
     let copied = async {
         let listed = file.clone();
         let own_meter = meter.clone();
-        let (to, mut length) = work.blocking(move |work| Ok(resumed(work, &listed, &own_meter)?)).await?;
+        let (to, mut length) =
+            work.blocking(move |work| Ok(resumed(work, &listed, &own_meter)?)).await?;
         let mut to = tokio::fs::File::from_std(to);
         if length < file.size {
             let place = root.join(&file.path.to_string_lossy()).map_err(StepError::permanent)?;

@@ -41,22 +41,32 @@ const KEY_BYTES_MAX: usize = 1024;
 /// How long a path in the transfer may be, to fit both the working folder and the store.
 pub(crate) fn path_bytes_max(work: &Workspace) -> usize {
     let store = &work.shared.store;
-    let in_store = format!("{store}/{BACKLOG_FOLDER}.incoming-{}-{}/data/", work.env.short_name(true), work.uuid);
+    let in_store = format!(
+        "{store}/{BACKLOG_FOLDER}.incoming-{}-{}/data/",
+        work.env.short_name(true),
+        work.uuid
+    );
     let limit = if matches!(store, Place::Local(_)) { PATH_BYTES_MAX } else { KEY_BYTES_MAX };
-    limit.saturating_sub(in_store.len()).min(PATH_BYTES_MAX.saturating_sub(work.content().as_os_str().len() + 1))
+    limit
+        .saturating_sub(in_store.len())
+        .min(PATH_BYTES_MAX.saturating_sub(work.content().as_os_str().len() + 1))
 }
 
-/// The ingest is made by the same commit that completes the transfer, so no poll falls between the two.
+/// The ingest is made by the same commit that completes the transfer, so no poll falls between the
+/// two.
 pub(crate) fn create_sip(work: &Workspace) -> StepResult {
     let sip = Uuid::new_v4();
     let content = work.structured()?;
     let mut env = serde_json::to_value(Env { transfer: Some(work.uuid), ..work.env.clone() })?;
     env["path"] = crate::pipelines::transfer::formats::names::readable(content).into();
-    Ok(remarks::closing(work).set("sip_uuid", sip).with_children([NewItem::new(INGEST, sip).with_env(&env)?]))
+    Ok(remarks::closing(work)
+        .set("sip_uuid", sip)
+        .with_children([NewItem::new(INGEST, sip).with_env(&env)?]))
 }
 
 pub(crate) async fn store(shared: Arc<Shared>, context: Context, item: Item<Env>) -> StepResult {
-    let sip = item.key.parse().map_err(|_| StepError::permanent("an ingest's key must be a UUID"))?;
+    let sip =
+        item.key.parse().map_err(|_| StepError::permanent("an ingest's key must be a UUID"))?;
     keep(Workspace::of(&shared, &context, &item)?, "", sip).await
 }
 
@@ -69,7 +79,9 @@ pub(crate) async fn backlog(shared: Arc<Shared>, context: Context, item: Item<En
 /// It may hold the only copy, so it goes only after a store that was read back.
 pub(crate) fn clean(work: &Workspace) -> StepResult {
     if work.content().exists() && !work.record("stored").exists() {
-        return Err(StepError::permanent("its content has not been stored; reset it to the step before"));
+        return Err(StepError::permanent(
+            "its content has not been stored; reset it to the step before",
+        ));
     }
     tree::remove(&work.content())?;
     tree::remove(&work.folder)?;
@@ -89,11 +101,15 @@ async fn keep(work: Workspace, folder: &str, uuid: Uuid) -> StepResult {
         place => in_s3(&work, package, &place).await?,
     }
     work.blocking(|work| Ok(work.save("stored", &true)?)).await?;
-    Ok(Next::go().set("path", place.to_string()).with_message(format!("stored in {}", work.shared.store)))
+    Ok(Next::go()
+        .set("path", place.to_string())
+        .with_message(format!("stored in {}", work.shared.store)))
 }
 
 fn occupied(place: impl std::fmt::Display) -> StepError {
-    StepError::permanent(format!("{place} holds another package already; move that away, and retry"))
+    StepError::permanent(format!(
+        "{place} holds another package already; move that away, and retry"
+    ))
 }
 
 fn read_back(work: &Workspace, path: &Path) -> StepResult<()> {
@@ -103,7 +119,8 @@ fn read_back(work: &Workspace, path: &Path) -> StepResult<()> {
 
 fn in_folder(work: &Workspace, package: &Package, path: &Path) -> StepResult<()> {
     if path.exists() {
-        let is_ours = fs_err::read_to_string(path.join(MANIFEST)).is_ok_and(|manifest| manifest == package.manifest());
+        let is_ours = fs_err::read_to_string(path.join(MANIFEST))
+            .is_ok_and(|manifest| manifest == package.manifest());
         return if is_ours { read_back(work, path) } else { Err(occupied(path.display())) };
     }
     let content = work.content();
@@ -142,7 +159,9 @@ fn copy(work: &Workspace, from: &Path, to: &Path) -> StepResult<()> {
     for folder in &listing.folders {
         fs_err::create_dir_all(to.join(folder))?;
     }
-    let copy = |file: &tree::Listed| Ok(tree::copy(&from.join(&file.path), &to.join(&file.path), work.cancel())?);
+    let copy = |file: &tree::Listed| {
+        Ok(tree::copy(&from.join(&file.path), &to.join(&file.path), work.cancel())?)
+    };
     tree::each(&listing.files, copy).map(drop)
 }
 
@@ -161,7 +180,9 @@ async fn refuse_other(storage: &Storage, place: &Place, checksum: &str) -> StepR
     if sha256(storage, place).await? == checksum {
         return Ok(());
     }
-    Err(StepError::permanent(format!("read back from the store, {place} has another checksum than the manifest gives")))
+    Err(StepError::permanent(format!(
+        "read back from the store, {place} has another checksum than the manifest gives"
+    )))
 }
 
 /// A file that an earlier attempt stored stays.
@@ -184,23 +205,35 @@ async fn upload(
 async fn in_s3(work: &Workspace, package: Package, bag: &Place) -> StepResult<()> {
     let storage = &work.shared.storage;
     let at = |name| bag.join(name).map_err(StepError::permanent);
-    let summed = |(name, text): (&'static str, String)| (name, hex::encode(Sha256::digest(&text)), text);
-    let (tags, package): (Vec<_>, _) =
-        work.blocking(move |_| Ok((package.tags().into_iter().map(summed).collect(), package))).await?;
-    if storage.find(&at("bagit.txt")?).await?.is_some() && !holds(storage, &at(MANIFEST)?, &tags[0].1).await? {
+    let summed =
+        |(name, text): (&'static str, String)| (name, hex::encode(Sha256::digest(&text)), text);
+    let (tags, package): (Vec<_>, _) = work
+        .blocking(move |_| Ok((package.tags().into_iter().map(summed).collect(), package)))
+        .await?;
+    if storage.find(&at("bagit.txt")?).await?.is_some()
+        && !holds(storage, &at(MANIFEST)?, &tags[0].1).await?
+    {
         return Err(occupied(bag));
     }
     for (number, some) in package.files.chunks(1000).enumerate() {
-        work.context.report_progress(format!("{} of {} files", number * 1000, package.files.len())).await?;
+        work.context
+            .report_progress(format!("{} of {} files", number * 1000, package.files.len()))
+            .await?;
         let uploads: Vec<_> = some.iter().map(|(path, sum)| upload(work, bag, path, sum)).collect();
-        futures_util::stream::iter(uploads).buffer_unordered(FILES_AT_ONCE).try_collect::<()>().await?;
+        futures_util::stream::iter(uploads)
+            .buffer_unordered(FILES_AT_ONCE)
+            .try_collect::<()>()
+            .await?;
     }
-    let stored = storage.list(&at("data")?).await?.try_fold(0, async |count, _| Ok(count + 1)).await?;
+    let stored =
+        storage.list(&at("data")?).await?.try_fold(0, async |count, _| Ok(count + 1)).await?;
     if stored != package.files.len() {
         return Err(occupied(bag));
     }
     for (name, checksum, text) in tags {
-        storage.put(&at(name)?, text.len() as u64, futures_util::stream::iter([Ok(text.into())])).await?;
+        storage
+            .put(&at(name)?, text.len() as u64, futures_util::stream::iter([Ok(text.into())]))
+            .await?;
         refuse_other(storage, &at(name)?, &checksum).await?;
     }
     Ok(())

@@ -43,7 +43,8 @@ pub(crate) fn structure(work: &Workspace) -> StepResult {
             fs_err::create_dir_all(draft.join(folder))?;
         }
         // An earlier ingest's, or the depositor's own, which must not be written over.
-        for path in layout::WRITTEN.map(|path| draft.join(path)).iter().filter(|path| path.exists()) {
+        for path in layout::WRITTEN.map(|path| draft.join(path)).iter().filter(|path| path.exists())
+        {
             move_into(path, path.parent().unwrap_or(path))?;
         }
         fs_err::rename(&draft, &content)?;
@@ -53,7 +54,8 @@ pub(crate) fn structure(work: &Workspace) -> StepResult {
 
     if is_empty(&content.join("objects"))? {
         return Err(StepError::permanent(
-            "the transfer is empty: it has no file but metadata, logs, litter and placeholders; after mending its source, reset it to `retrieve`",
+            "the transfer is empty: it has no file but metadata, logs, litter and placeholders; \
+             after mending its source, reset it to `retrieve`",
         ));
     }
     if content.join(STRUCTMAP).is_file()
@@ -65,14 +67,20 @@ pub(crate) fn structure(work: &Workspace) -> StepResult {
     Ok(Workspace::at(&content)
         .set("removed", work.removals()?.len())
         .set("set_aside", litter.paths.len())
-        .with_output(format!("Set aside {}.{}", counted(litter.paths.len(), "file"), litter.lines())))
+        .with_output(format!(
+            "Set aside {}.{}",
+            counted(litter.paths.len(), "file"),
+            litter.lines()
+        )))
 }
 
 /// An empty hidden file, such as `.keep`, only holds its folder open.
 fn is_empty(objects: &Path) -> StepResult<bool> {
     for entry in walkdir::WalkDir::new(objects) {
         let entry = entry?;
-        if entry.file_type().is_file() && (!litter::is_hidden(entry.file_name()) || entry.metadata()?.len() > 0) {
+        if entry.file_type().is_file()
+            && (!litter::is_hidden(entry.file_name()) || entry.metadata()?.len() > 0)
+        {
             return Ok(false);
         }
     }
@@ -82,7 +90,8 @@ fn is_empty(objects: &Path) -> StepResult<bool> {
 fn arrange(kind: Kind, is_bag: bool, from: &Path, to: &Path) -> StepResult<()> {
     let payload = if is_bag { from.join("data") } else { from.into() };
     let is_own = |name: &&str| {
-        payload.join(name).is_dir() && !(kind == Kind::Maildir && checks::is_mail_folder(&payload.join(name)))
+        payload.join(name).is_dir()
+            && !(kind == Kind::Maildir && checks::is_mail_folder(&payload.join(name)))
     };
     for own in OWN_FOLDERS.into_iter().filter(is_own) {
         merge(&payload.join(own), &to.join(own))?;
@@ -91,17 +100,22 @@ fn arrange(kind: Kind, is_bag: bool, from: &Path, to: &Path) -> StepResult<()> {
         merge(&payload.join(CONFIG), &to.join(CONFIG))?;
     }
     if kind == Kind::Trim {
-        let is_manifest =
-            |path: &&PathBuf| path.file_name().is_some_and(|name| name.eq_ignore_ascii_case("manifest.txt"));
+        let is_manifest = |path: &&PathBuf| {
+            path.file_name().is_some_and(|name| name.eq_ignore_ascii_case("manifest.txt"))
+        };
         for path in tree::entries(&payload)?.iter().filter(is_manifest) {
             move_into(path, &to.join(DOCUMENTATION))?;
         }
     }
     if payload.exists() {
-        merge(&payload, &to.join(if kind == Kind::Maildir { "objects/Maildir" } else { "objects" }))?;
+        merge(
+            &payload,
+            &to.join(if kind == Kind::Maildir { "objects/Maildir" } else { "objects" }),
+        )?;
     }
     for tag in tree::entries(from)? {
-        let is_manifest = tag.file_name().is_some_and(|name| name.as_bytes().starts_with(b"manifest"));
+        let is_manifest =
+            tag.file_name().is_some_and(|name| name.as_bytes().starts_with(b"manifest"));
         move_into(&tag, &to.join(if is_manifest { "metadata" } else { "logs/BagIt" }))?;
     }
     Ok(())
@@ -122,7 +136,9 @@ pub(crate) fn merge(from: &Path, to: &Path) -> StepResult<()> {
     } else if !from.is_dir() || !to.is_dir() {
         let from = readable(from);
         let to = readable(to);
-        return Err(StepError::permanent(format!("{from} would replace {to}; rename one of the two, and retry")));
+        return Err(StepError::permanent(format!(
+            "{from} would replace {to}; rename one of the two, and retry"
+        )));
     }
     for path in tree::entries(from)?.iter() {
         merge(path, &to.join(path.file_name().unwrap_or_default()))?;
@@ -131,18 +147,27 @@ pub(crate) fn merge(from: &Path, to: &Path) -> StepResult<()> {
 }
 
 fn check_structmap(content: &Path) -> StepResult<()> {
-    let files: HashSet<String> =
-        Listing::of(&content.join("objects"))?.files.iter().map(|file| names::comparable(&file.path)).collect();
+    let files: HashSet<String> = Listing::of(&content.join("objects"))?
+        .files
+        .iter()
+        .map(|file| names::comparable(&file.path))
+        .collect();
     let faults = xml::read(content, STRUCTMAP.as_ref(), |mets| {
         if !mets.has_tag_name((mets::NAMESPACE, "mets"))
             || elements(mets, "structMap").flat_map(|map| elements(map, "div")).next().is_none()
         {
-            return Ok(vec!["it needs a mets element in the METS namespace, with a structMap and a div".into()]);
+            return Ok(vec![
+                "it needs a mets element in the METS namespace, with a structMap and a div".into(),
+            ]);
         }
         let named = mets.descendants().filter_map(|node| node.attribute("CONTENTIDS"));
-        let is_missing =
-            |name: &&str| !files.contains(&names::comparable(name.strip_prefix("objects/").unwrap_or(name)));
-        Ok(named.filter(is_missing).map(|name| format!("it names {name:.200}, which is missing")).collect())
+        let is_missing = |name: &&str| {
+            !files.contains(&names::comparable(name.strip_prefix("objects/").unwrap_or(name)))
+        };
+        Ok(named
+            .filter(is_missing)
+            .map(|name| format!("it names {name:.200}, which is missing"))
+            .collect())
     })?;
     tree::refuse(&format!("{STRUCTMAP} is invalid"), &faults)
 }

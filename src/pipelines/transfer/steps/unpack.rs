@@ -40,8 +40,10 @@ pub(crate) fn unpack(work: &Workspace) -> StepResult {
             return crate::pipelines::transfer::machines::skipped();
         }
         (false, true, Kind::Zipfile | Kind::ZippedBag) | (true, true, _) => {
-            let cause =
-                format!("{} is a folder, and its type or name says an archive; start it as another type", env.name);
+            let cause = format!(
+                "{} is a folder, and its type or name says an archive; start it as another type",
+                env.name
+            );
             return Err(StepError::permanent(cause));
         }
         (false, false, _) => {
@@ -50,7 +52,9 @@ pub(crate) fn unpack(work: &Workspace) -> StepResult {
                 env.name
             )));
         }
-        (false, true, kind) if kind != Kind::Dspace => return crate::pipelines::transfer::machines::skipped(),
+        (false, true, kind) if kind != Kind::Dspace => {
+            return crate::pipelines::transfer::machines::skipped();
+        }
         _ => {}
     }
     work.report("unpacking")?;
@@ -73,21 +77,32 @@ pub(crate) fn unpack(work: &Workspace) -> StepResult {
 
 fn one(work: &Workspace, archive: &Path, name: &str, to: &Path) -> StepResult<()> {
     fs_err::create_dir_all(to)?;
-    let oddities = unpack_by_ending(work, archive, name, to).map_err(|error| match error.kind() {
-        ErrorKind::InvalidData | ErrorKind::InvalidFilename => StepError::permanent(format!("{name}: {error}")),
-        _ => StepError::from(error).about(name),
-    })?;
+    let oddities =
+        unpack_by_ending(work, archive, name, to).map_err(|error| match error.kind() {
+            ErrorKind::InvalidData | ErrorKind::InvalidFilename => {
+                StepError::permanent(format!("{name}: {error}"))
+            }
+            _ => StepError::from(error).about(name),
+        })?;
     Spellings::note_unpacked(work, oddities.spellings)?;
     let mut remarks: Vec<String> = work.load(ODD_ENTRIES_RECORD)?.unwrap_or_default();
     if !oddities.remarks.is_empty() {
         remarks.extend(oddities.remarks.iter().map(|remark| readable(format!("{name} {remark}"))));
         work.save(ODD_ENTRIES_RECORD, &remarks)?;
     }
-    let reason = format!("an archive that was unpacked, with the SHA-256 {}", tree::sha256(archive, work.cancel())?);
+    let reason = format!(
+        "an archive that was unpacked, with the SHA-256 {}",
+        tree::sha256(archive, work.cancel())?
+    );
     Ok(work.note_removals([(name.into(), reason)])?)
 }
 
-fn unpack_by_ending(work: &Workspace, archive: &Path, name: &str, to: &Path) -> io::Result<archive::Oddities> {
+fn unpack_by_ending(
+    work: &Workspace,
+    archive: &Path,
+    name: &str,
+    to: &Path,
+) -> io::Result<archive::Oddities> {
     let code_page = work.shared.settings.archive_encoding;
     if !name.to_lowercase().ends_with(".zip") {
         return unpack_tarball(archive, to, code_page, work.cancel());
@@ -109,20 +124,25 @@ fn lone_folder(root: &Path) -> io::Result<Option<(PathBuf, Vec<PathBuf>)>> {
 fn unwrapped(work: &Workspace, root: &Path) -> StepResult<PathBuf> {
     let Some((only, mut beside)) = lone_folder(root)? else { return Ok(root.into()) };
     let name = Spellings::load(work)?.original(only.strip_prefix(root)?);
-    let is_named_alike = names::archive_stem(&work.env.name).map(names::comparable) == Some(names::comparable(name));
+    let is_named_alike =
+        names::archive_stem(&work.env.name).map(names::comparable) == Some(names::comparable(name));
     let is_typed = !matches!(work.env.kind, Kind::Standard | Kind::Zipfile);
     let is_laid_out = ["objects", "metadata"].iter().any(|own| only.join(own).is_dir());
     let is_own_folder = OWN_FOLDERS.iter().any(|own| only.ends_with(own));
     if !is_bag(&only) && (is_own_folder || !(is_named_alike || is_typed || is_laid_out)) {
         return Ok(root.into());
     }
-    // The litter goes along, to be set aside with the rest. Its folders go first, since files may be put in one.
+    // The litter goes along, to be set aside with the rest. Its folders go first, since files may
+    // be put in one.
     beside.sort_by_key(|path| path.is_file());
     for path in beside {
         let name = path.strip_prefix(root)?;
         let is_fork = name.as_os_str().as_encoded_bytes().starts_with(b"._");
         let is_taken = name != Path::new(FORKS_FOLDER) && only.join(name).exists();
-        merge(&path, &if is_fork || is_taken { only.join(FORKS_FOLDER).join(name) } else { only.join(name) })?;
+        merge(
+            &path,
+            &if is_fork || is_taken { only.join(FORKS_FOLDER).join(name) } else { only.join(name) },
+        )?;
     }
     Ok(only)
 }
@@ -132,7 +152,8 @@ fn exports(work: &Workspace, received: &Path, to: &Path) -> StepResult<PathBuf> 
     if !received.is_dir() {
         let export = to.join(work.env.short_name(true));
         one(work, received, &work.env.name, &export)?;
-        let holds_bag = is_bag(&export) || lone_folder(&export)?.is_some_and(|(only, _)| is_bag(&only));
+        let holds_bag =
+            is_bag(&export) || lone_folder(&export)?.is_some_and(|(only, _)| is_bag(&only));
         return if holds_bag { unwrapped(work, &export) } else { Ok(to.into()) };
     }
     let is_bag = is_bag(received);
@@ -143,7 +164,8 @@ fn exports(work: &Workspace, received: &Path, to: &Path) -> StepResult<PathBuf> 
     for file in &listing.files {
         let from = received.join(&file.path);
         let name = readable(&file.path);
-        let is_export = file.path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("zip"));
+        let is_export =
+            file.path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("zip"));
         if !is_export
             || is_bag
             || file.path.starts_with("metadata")

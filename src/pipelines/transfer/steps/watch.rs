@@ -34,9 +34,15 @@ fn scan(processing: &Path) -> Result<Vec<Found>> {
         let folder = processing.join(WATCHED).join(kind.watched_directory());
         fs_err::create_dir_all(&folder)?;
         for path in tree::entries(&folder)? {
-            let is_hidden = path.file_name().is_some_and(crate::pipelines::transfer::operations::litter::is_hidden);
+            let is_hidden = path
+                .file_name()
+                .is_some_and(crate::pipelines::transfer::operations::litter::is_hidden);
             if let Some(entry) = path.symlink_metadata().ok().filter(|_| !is_hidden) {
-                found.push(Found { kind, path: Raw(path.strip_prefix(processing)?.into()), inode: entry.ino() as i64 });
+                found.push(Found {
+                    kind,
+                    path: Raw(path.strip_prefix(processing)?.into()),
+                    inode: entry.ino() as i64,
+                });
             }
         }
     }
@@ -48,25 +54,34 @@ pub(crate) async fn look(shared: Arc<Shared>, store: Store) -> Result<()> {
     let forget_moved = sqlx::query(
         "DELETE FROM stepwell.transfer_drops WHERE EXISTS (
              SELECT FROM stepwell.items i JOIN stepwell.history h ON h.item_id = i.id
-             WHERE (i.machine, i.key) = ($1, transfer) AND h.event = 'succeeded' AND h.from_state IN ('admit', 'reject'))",
+             WHERE (i.machine, i.key) = ($1, transfer) AND h.event = 'succeeded'
+             AND h.from_state IN ('admit', 'reject'))",
     );
     forget_moved.bind(MACHINE).execute(&store).await?;
     // Read first, so that a drop which another worker notes meanwhile is not taken to have gone.
     let noted: Vec<(String, i64, String)> =
         sqlx::query_as("SELECT * FROM stepwell.transfer_drops").fetch_all(&store).await?;
     let found = spawn_blocking(move || scan(&shared.processing)).await??;
-    let present: HashSet<(String, i64)> = found.iter().map(|drop| (drop.path.clone().into(), drop.inode)).collect();
-    for (path, inode, transfer) in noted.iter().filter(|(path, inode, _)| !present.contains(&(path.clone(), *inode))) {
+    let present: HashSet<(String, i64)> =
+        found.iter().map(|drop| (drop.path.clone().into(), drop.inode)).collect();
+    for (path, inode, transfer) in
+        noted.iter().filter(|(path, inode, _)| !present.contains(&(path.clone(), *inode)))
+    {
         let cancel = sqlx::query(
-            "UPDATE stepwell.items SET status = 'cancelled', status_message = 'it was taken out of the watched directory'
+            "UPDATE stepwell.items SET status = 'cancelled', status_message = 'it was taken out of \
+             the watched directory'
              WHERE (machine, key, state, status) = ($1, $2, 'approve', 'waiting')",
         );
         cancel.bind(MACHINE).bind(transfer).execute(&store).await?;
-        let forget = sqlx::query("DELETE FROM stepwell.transfer_drops WHERE (path, inode, transfer) = ($1, $2, $3)");
+        let forget = sqlx::query(
+            "DELETE FROM stepwell.transfer_drops WHERE (path, inode, transfer) = ($1, $2, $3)",
+        );
         forget.bind(path).bind(inode).bind(transfer).execute(&store).await?;
     }
-    let noted: HashSet<(String, i64)> = noted.into_iter().map(|(path, inode, _)| (path, inode)).collect();
-    for drop in found.iter().filter(|drop| !noted.contains(&(drop.path.clone().into(), drop.inode))) {
+    let noted: HashSet<(String, i64)> =
+        noted.into_iter().map(|(path, inode, _)| (path, inode)).collect();
+    for drop in found.iter().filter(|drop| !noted.contains(&(drop.path.clone().into(), drop.inode)))
+    {
         note(&store, drop).await?;
     }
     Ok(())
@@ -74,11 +89,20 @@ pub(crate) async fn look(shared: Arc<Shared>, store: Store) -> Result<()> {
 
 async fn note(store: &Store, Found { kind, path, inode }: &Found) -> Result<()> {
     let name = names::readable(path.file_name().unwrap_or_default());
-    let (name, own) = names::trailing_uuid(&name).map_or((&*name, None), |(stem, uuid)| (stem, Some(uuid)));
-    let env = Env { name: name.into(), kind: *kind, drop: Some(path.clone()), needs_approval: true, ..Env::default() };
+    let (name, own) =
+        names::trailing_uuid(&name).map_or((&*name, None), |(stem, uuid)| (stem, Some(uuid)));
+    let env = Env {
+        name: name.into(),
+        kind: *kind,
+        drop: Some(path.clone()),
+        needs_approval: true,
+        ..Env::default()
+    };
     for uuid in own.into_iter().chain([Uuid::new_v4()]) {
         let mut transaction = store.begin().await?;
-        let claim = sqlx::query("INSERT INTO stepwell.transfer_drops VALUES ($1, $2, $3) ON CONFLICT DO NOTHING");
+        let claim = sqlx::query(
+            "INSERT INTO stepwell.transfer_drops VALUES ($1, $2, $3) ON CONFLICT DO NOTHING",
+        );
         let claim = claim.bind(String::from(path.clone())).bind(inode).bind(uuid.to_string());
         if claim.execute(&mut *transaction).await?.rows_affected() == 0
             || env.submit_at(&mut transaction, uuid, "settle").await?

@@ -1,4 +1,5 @@
-//! What the console and the API may submit. Their users have no claim on this host's files or network.
+//! What the console and the API may submit. Their users have no claim on this host's files or
+//! network.
 
 use std::path::{Component, Path, PathBuf};
 
@@ -19,25 +20,35 @@ impl Reach {
         sources.iter().map(source).collect::<Result<_, _>>().map(Self)
     }
 
-    /// The place that `input` names, if that lies in a source. A relative path starts at the first. Blocks.
+    /// The place that `input` names, if that lies in a source. A relative path starts at the first.
+    /// Blocks.
     pub fn place_of(&self, input: &Path) -> Result<Place, String> {
         let Some(first) = self.0.first() else {
-            return Err("outside the command line, a bag must lie in one of [work] sources, and there are none".into());
+            return Err("outside the command line, a bag must lie in one of [work] sources, \
+                and there are none"
+                .into());
         };
-        let place = match Place::parse(input, Path::new("")).map_err(|mistake| mistake.to_string())? {
-            Place::Local(path) if path.is_relative() => {
-                first.join(&path.to_string_lossy()).map_err(|mistake| mistake.to_string())?
-            }
-            place => place,
-        };
+        let place =
+            match Place::parse(input, Path::new("")).map_err(|mistake| mistake.to_string())? {
+                Place::Local(path) if path.is_relative() => {
+                    first.join(&path.to_string_lossy()).map_err(|mistake| mistake.to_string())?
+                }
+                place => place,
+            };
         // Before any look at the disk, so that a refusal does not tell what is there.
         if !self.0.iter().any(|source| lies_in(&place, source)) {
-            return Err(format!("{} does not lie in one of [work] sources", RemoteBag::shown(&place)));
+            return Err(format!(
+                "{} does not lie in one of [work] sources",
+                RemoteBag::shown(&place)
+            ));
         }
         if let Place::Local(path) = &place
             && let Some(link) = self.link_that_leaves(path)
         {
-            return Err(format!("{} is refused: it leads out of [work] sources by a link", link.display()));
+            return Err(format!(
+                "{} is refused: it leads out of [work] sources by a link",
+                link.display()
+            ));
         }
         Ok(place)
     }
@@ -47,13 +58,17 @@ impl Reach {
         let folders: Vec<PathBuf> = self.0.iter().filter_map(real_folder).collect();
         let leaves = |path: &Path| {
             let real = path.ancestors().find_map(|part| part.canonicalize().ok());
-            !folders.is_empty() && real.is_some_and(|real| !folders.iter().any(|folder| real.starts_with(folder)))
+            !folders.is_empty()
+                && real.is_some_and(|real| !folders.iter().any(|folder| real.starts_with(folder)))
         };
         if leaves(path) {
             return Some(path.into());
         }
         let entries = walkdir::WalkDir::new(path).follow_links(true).into_iter().flatten();
-        entries.filter(walkdir::DirEntry::path_is_symlink).map(walkdir::DirEntry::into_path).find(|link| leaves(link))
+        entries
+            .filter(walkdir::DirEntry::path_is_symlink)
+            .map(walkdir::DirEntry::into_path)
+            .find(|link| leaves(link))
     }
 }
 
@@ -73,9 +88,12 @@ fn lies_in(place: &Place, source: &Place) -> bool {
         }
         (Place::Web(url), Place::Web(prefix)) => {
             // A server may read an escaped slash, or `..;`, as a step upward.
-            let climbs = |rest: &str| percent_encoding::percent_decode_str(rest).decode_utf8_lossy().contains("..");
+            let climbs = |rest: &str| {
+                percent_encoding::percent_decode_str(rest).decode_utf8_lossy().contains("..")
+            };
             let rest = url.path().strip_prefix(prefix.path().trim_end_matches('/'));
-            url.origin() == prefix.origin() && rest.is_some_and(|rest| rest.starts_with('/') && !climbs(rest))
+            url.origin() == prefix.origin()
+                && rest.is_some_and(|rest| rest.starts_with('/') && !climbs(rest))
         }
         _ => false,
     }

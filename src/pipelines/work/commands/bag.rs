@@ -50,14 +50,18 @@ impl Report {
         let errors = match result {
             Ok(()) => Vec::new(),
             Err(Error::Invalid(findings)) => findings,
-            Err(Error::Unreadable(error)) => vec![Finding { file: String::new(), cause: error.to_string() }],
+            Err(Error::Unreadable(error)) => {
+                vec![Finding { file: String::new(), cause: error.to_string() }]
+            }
         };
         Self { path: path.display().to_string(), valid: errors.is_empty(), errors, warnings }
     }
 
     fn of(path: &Path, code_page: Option<CodePage>) -> Self {
         match Bag::in_code_page(path, code_page) {
-            Ok(bag) => Self::new(path, bag.verify(&CancellationToken::new()), bag.warnings().to_vec()),
+            Ok(bag) => {
+                Self::new(path, bag.verify(&CancellationToken::new()), bag.warnings().to_vec())
+            }
             Err(error) => Self::new(path, Err(error), Vec::new()),
         }
     }
@@ -69,7 +73,10 @@ impl Report {
                 say(format!("         {kind}{}", plain(&finding.to_string())))?;
             }
             if findings.len() > FINDINGS_SHOWN {
-                say(format!("         {kind}and {} more, which --json lists", findings.len() - FINDINGS_SHOWN))?;
+                say(format!(
+                    "         {kind}and {} more, which --json lists",
+                    findings.len() - FINDINGS_SHOWN
+                ))?;
             }
         }
         Ok(())
@@ -93,8 +100,9 @@ fn validate(paths: &[PathBuf], code_page: Option<CodePage>, json: bool) -> Resul
         if found.bags.is_empty() {
             bags.push(path.clone());
         } else {
-            let unreadable =
-                |cause| Report::new(path, Err(Error::Unreadable(std::io::Error::other(cause))), Vec::new());
+            let unreadable = |cause| {
+                Report::new(path, Err(Error::Unreadable(std::io::Error::other(cause))), Vec::new())
+            };
             reports.extend(found.errors.into_iter().map(unreadable));
             bags.extend(found.bags);
         }
@@ -109,7 +117,11 @@ fn validate(paths: &[PathBuf], code_page: Option<CodePage>, json: bool) -> Resul
     if json {
         say_json(&reports)?;
     } else if reports.len() > 1 {
-        say(format!("\n{}: {} valid, {invalid} invalid", counted(reports.len(), "bag"), reports.len() - invalid))?;
+        say(format!(
+            "\n{}: {} valid, {invalid} invalid",
+            counted(reports.len(), "bag"),
+            reports.len() - invalid
+        ))?;
     }
     Ok(invalid == 0)
 }

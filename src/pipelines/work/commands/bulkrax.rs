@@ -66,8 +66,8 @@ pub(super) async fn run(
     ensure!(!path.exists(), "{} exists already; remove it, or name another file", path.display());
     let folder = std::path::absolute(path)?.parent().map(Path::to_owned).unwrap_or_default();
     // Only its owner can read it, since it may hold restricted works.
-    let draft =
-        tempfile::NamedTempFile::new_in(&folder).with_context(|| format!("cannot write in {}", folder.display()))?;
+    let draft = tempfile::NamedTempFile::new_in(&folder)
+        .with_context(|| format!("cannot write in {}", folder.display()))?;
     let zip = ZipWriter::new(BufWriter::new(draft.reopen()?));
     let rows = BufWriter::new(tempfile::tempfile_in(&folder)?);
     let package = Arc::new(Mutex::new(Package {
@@ -84,10 +84,14 @@ pub(super) async fn run(
     while let Some(item) = items.try_next().await? {
         if item.state != "rejected" && item.status != Status::Cancelled {
             left_out.extend(
-                add(migration, &store, &item, &package).await.err().map(|error| format!("{}: {error}", item.key)),
+                add(migration, &store, &item, &package)
+                    .await
+                    .err()
+                    .map(|error| format!("{}: {error}", item.key)),
             );
         }
-        if let Some(trouble) = package.lock().unwrap_or_else(PoisonError::into_inner).trouble.take() {
+        if let Some(trouble) = package.lock().unwrap_or_else(PoisonError::into_inner).trouble.take()
+        {
             return Err(trouble.about(format!("{} was not written", path.display())).into_error());
         }
     }
@@ -100,18 +104,22 @@ pub(super) async fn run(
     let first = left_out.first().map(|cause| format!(", such as {cause}")).unwrap_or_default();
     ensure!(
         works > 0,
-        "there is no work to export{first}\nWorks are exported once `stepwell run work PATH…` has mapped them."
+        "there is no work to export{first}\nWorks are exported once `stepwell run work PATH…` has \
+         mapped them."
     );
     let path = path.to_owned();
     let shown = path.display().to_string();
-    spawn_blocking(move || package.finish().and_then(|()| Ok(draft.persist_noclobber(path)?))).await??;
+    spawn_blocking(move || package.finish().and_then(|()| Ok(draft.persist_noclobber(path)?)))
+        .await??;
 
     let warnings: Vec<String> = warnings
         .iter()
         .map(|(cause, (count, pid))| format!("{cause} ({}, such as {pid})", counted(count, "work")))
         .collect();
     if context.wants_json() {
-        say_json(&json!({ "file": shown, "works": works, "warnings": warnings, "left_out": left_out }))?;
+        say_json(
+            &json!({ "file": shown, "works": works, "warnings": warnings, "left_out": left_out }),
+        )?;
     } else {
         for warning in warnings.iter() {
             say(format!("warning: {}", plain(warning)))?;
@@ -135,12 +143,18 @@ async fn add(
         return Ok(());
     }
     if env.attributes.is_none() || env.members.is_none() || env.validated.is_none() {
-        return Err(StepError::permanent(format!("it is {} at {}, and has not been mapped", item.status, item.state)));
+        return Err(StepError::permanent(format!(
+            "it is {} at {}, and has not been mapped",
+            item.status, item.state
+        )));
     }
     let children: Vec<String> =
         Child::wanted(migration, store, &env).await?.into_iter().map(|child| child.pid).collect();
     let place = source::place_of(migration, store, &item.key, &env.path).await?;
-    let marker = migration.hyrax_mapping.marker(store, &item.key, env.validated.as_deref().unwrap_or_default()).await?;
+    let marker = migration
+        .hyrax_mapping
+        .marker(store, &item.key, env.validated.as_deref().unwrap_or_default())
+        .await?;
     let shared = migration.clone();
     let package = package.clone();
     let write = move |export: &Export| {
@@ -151,12 +165,17 @@ async fn add(
         let (record, _) = publish::record(&shared, &env, export)?;
         let mut omissions = remarks::dropped(&shared, &env);
         omissions.extend(shared.hyrax_mapping.dropped(&record.model, &record.attributes));
-        omissions
-            .extend(export.left_behind().iter().map(|path| Defect::new("a file of no known kind stays behind", path)));
+        omissions.extend(
+            export
+                .left_behind()
+                .iter()
+                .map(|path| Defect::new("a file of no known kind stays behind", path)),
+        );
         let (record, defects, missing) = shared.hyrax_mapping.apply(record);
         refuse(defects)?;
         let mut package = package.lock().unwrap_or_else(PoisonError::into_inner);
-        let added = package.add(export, &marker.stamp(record), children, [missing, omissions].concat());
+        let added =
+            package.add(export, &marker.stamp(record), children, [missing, omissions].concat());
         package.trouble = added.clone().err().filter(|error| !error.is_permanent());
         added
     };
@@ -172,23 +191,35 @@ impl Package {
         children: Vec<String>,
         warnings: Vec<Defect>,
     ) -> StepResult<()> {
-        let mut row: Row = record.attributes.iter().map(|(field, value)| (field.clone(), texts(value))).collect();
-        let mut warnings: BTreeSet<String> = warnings.into_iter().map(|defect| defect.cause).collect();
-        row.extend([("parents".into(), record.collection_ids.clone()), ("children".into(), children)]);
-        for (field, value) in row.iter().flat_map(|(field, values)| values.iter().map(move |value| (field, value))) {
+        let mut row: Row =
+            record.attributes.iter().map(|(field, value)| (field.clone(), texts(value))).collect();
+        let mut warnings: BTreeSet<String> =
+            warnings.into_iter().map(|defect| defect.cause).collect();
+        row.extend([
+            ("parents".into(), record.collection_ids.clone()),
+            ("children".into(), children),
+        ]);
+        for (field, value) in
+            row.iter().flat_map(|(field, values)| values.iter().map(move |value| (field, value)))
+        {
             let hazards = [
                 (
                     value.contains([':', ';', '|']),
-                    "has a value with : ; or |, which is cut apart if the site's Bulkrax mapping splits that field",
+                    "has a value with : ; or |, which is cut apart if the site's Bulkrax mapping \
+                     splits that field",
                 ),
                 (value.contains('\n'), "has a line break, which Bulkrax turns into a space"),
                 (
                     value.starts_with(['=', '+', '-', '@']),
-                    "has a value that a spreadsheet would run as a formula, so do not open the CSV in one",
+                    "has a value that a spreadsheet would run as a formula, so do not open the CSV \
+                     in one",
                 ),
             ];
             warnings.extend(
-                hazards.iter().filter(|(applies, _)| *applies).map(|(_, hazard)| format!("`{field}` {hazard}")),
+                hazards
+                    .iter()
+                    .filter(|(applies, _)| *applies)
+                    .map(|(_, hazard)| format!("`{field}` {hazard}")),
             );
         }
         let mut names = Vec::new();
@@ -202,7 +233,9 @@ impl Package {
                 Err(ZipError::Io(error)) => return Err(error.into()),
                 started => started.map_err(StepError::permanent)?,
             }
-            if let Err(error) = export.copy(file, &mut self.zip, &CancellationToken::new()).map_err(Error::for_step) {
+            if let Err(error) =
+                export.copy(file, &mut self.zip, &CancellationToken::new()).map_err(Error::for_step)
+            {
                 if error.is_permanent() {
                     self.zip.abort_file()?;
                 }
@@ -221,7 +254,12 @@ impl Package {
         let own = [
             ("source_identifier", vec![record.pid.clone()]),
             ("model", vec![record.model.clone()]),
-            ("admin_set_id", Vec::from_iter(Some(record.admin_set_id.clone()).filter(|id| id != "admin_set/default"))),
+            (
+                "admin_set_id",
+                Vec::from_iter(
+                    Some(record.admin_set_id.clone()).filter(|id| id != "admin_set/default"),
+                ),
+            ),
             ("file", names),
         ];
         row.extend(own.map(|(column, values)| (column.into(), values)));
@@ -242,16 +280,21 @@ impl Package {
         columns.sort_by_key(|(column, _)| {
             FIRST_COLUMNS.iter().position(|first| first == column).unwrap_or(FIRST_COLUMNS.len())
         });
-        let cells =
-            || columns.iter().flat_map(|(column, width)| (0..**width).map(move |place| (*column, place, **width)));
+        let cells = || {
+            columns.iter().flat_map(|(column, width)| {
+                (0..**width).map(move |place| (*column, place, **width))
+            })
+        };
         let mut rows = self.rows.into_inner()?;
         rows.rewind()?;
-        self.zip
-            .start_file("metadata.csv", SimpleFileOptions::default().large_file(rows.metadata()?.len() > 1 << 30))?;
+        self.zip.start_file(
+            "metadata.csv",
+            SimpleFileOptions::default().large_file(rows.metadata()?.len() > 1 << 30),
+        )?;
         let mut csv = csv::Writer::from_writer(&mut self.zip);
-        csv.write_record(cells().map(
-            |(column, place, width)| if width == 1 { column.clone() } else { format!("{column}_{}", place + 1) },
-        ))?;
+        csv.write_record(cells().map(|(column, place, width)| {
+            if width == 1 { column.clone() } else { format!("{column}_{}", place + 1) }
+        }))?;
         for row in serde_json::Deserializer::from_reader(BufReader::new(rows)).into_iter::<Row>() {
             let row = row?;
             csv.write_record(cells().map(|(column, place, _)| {

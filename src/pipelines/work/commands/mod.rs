@@ -115,12 +115,18 @@ impl Selection {
     /// A mistyped pid or label is an error, not an empty result.
     async fn filter(self, store: &Store) -> Result<Filter> {
         for pid in &self.pids {
-            ensure!(store.item(MACHINE, pid).await?.is_some(), "there is no work {pid:?}; see: stepwell works report");
+            ensure!(
+                store.item(MACHINE, pid).await?.is_some(),
+                "there is no work {pid:?}; see: stepwell works report"
+            );
         }
         let mut filter = Filter::machine(MACHINE).with_keys_if_any(self.pids);
         filter.batch = self.batch;
         if let Some(batch) = &filter.batch {
-            ensure!(store.has_items(&filter).await?, "no work was submitted with --batch {batch:?}");
+            ensure!(
+                store.has_items(&filter).await?,
+                "no work was submitted with --batch {batch:?}"
+            );
         }
         Ok(filter)
     }
@@ -136,20 +142,31 @@ fn items<'a>(store: &'a Store, filter: &'a Filter) -> impl Stream<Item = Result<
     pages.try_flatten()
 }
 
-pub(super) async fn run(own: Customs, arguments: Arguments, context: CommandContext) -> Result<ExitCode> {
+pub(super) async fn run(
+    own: Customs,
+    arguments: Arguments,
+    context: CommandContext,
+) -> Result<ExitCode> {
     let migration = Migration::new(&own, &context.settings()?)?;
-    if matches!(arguments, Arguments::Preflight { .. } | Arguments::Remap { .. } | Arguments::Export { .. }) {
+    if matches!(
+        arguments,
+        Arguments::Preflight { .. } | Arguments::Remap { .. } | Arguments::Export { .. }
+    ) {
         let checked = migration.clone();
         tokio::task::spawn_blocking(move || checked.check())
             .await?
             .map_err(|error| Mistake::new(format!("{error:#}")))?;
     }
     match arguments {
-        Arguments::Preflight { paths, csv, quick } => preflight::run(&migration, paths, csv, quick, &context).await,
+        Arguments::Preflight { paths, csv, quick } => {
+            preflight::run(&migration, paths, csv, quick, &context).await
+        }
         Arguments::Report { batch, csv } => {
             report::run(&migration, batch, csv, &context).await.map(|()| ExitCode::SUCCESS)
         }
-        Arguments::Remap { selection, dry_run } => remap::run(&migration, selection, dry_run, &context).await,
+        Arguments::Remap { selection, dry_run } => {
+            remap::run(&migration, selection, dry_run, &context).await
+        }
         Arguments::Recheck(selection) => mend::recheck(selection, &context).await,
         Arguments::Export { file, batch, .. } => {
             bulkrax::run(&migration, &file, Selection { pids: Vec::new(), batch }, &context).await
@@ -157,6 +174,8 @@ pub(super) async fn run(own: Customs, arguments: Arguments, context: CommandCont
         Arguments::Adopt { pid, id } => mend::adopt(&migration, &pid, &id, &context).await,
         Arguments::Reject { pids } => mend::reject(&pids, &context).await,
         Arguments::Readmit { pids } => mend::readmit(&pids, &context).await,
-        Arguments::LeaveOut { parent, children } => mend::leave_out(&parent, children, &context).await,
+        Arguments::LeaveOut { parent, children } => {
+            mend::leave_out(&parent, children, &context).await
+        }
     }
 }

@@ -57,7 +57,9 @@ struct Findings(BTreeMap<(Gravity, String), Vec<Finding>>);
 impl Findings {
     fn add(&mut self, kind: Gravity, pid: &str, defects: impl IntoIterator<Item = Defect>) {
         let mut seen = HashSet::new();
-        for Defect { cause, detail } in defects.into_iter().filter(|defect| seen.insert(defect.clone())) {
+        for Defect { cause, detail } in
+            defects.into_iter().filter(|defect| seen.insert(defect.clone()))
+        {
             self.0.entry((kind, cause)).or_default().push(Finding { pid: pid.into(), detail });
         }
     }
@@ -88,16 +90,26 @@ async fn assess(migration: &Arc<Migration>, bag: &Sighting, is_quick: bool) -> A
     let shared = migration.clone();
     let read = move |export: &_| {
         let mut found = Assessment::of(&shared, &Env::default(), export);
-        found.defects.extend(found.record.iter().flat_map(|record| shared.target.obstacles(record)));
+        found
+            .defects
+            .extend(found.record.iter().flat_map(|record| shared.target.obstacles(record)));
         if !is_quick {
-            found
-                .defects
-                .extend(export.bag.verify(&CancellationToken::new()).map_err(Error::for_step).err().map(unsound));
+            found.defects.extend(
+                export
+                    .bag
+                    .verify(&CancellationToken::new())
+                    .map_err(Error::for_step)
+                    .err()
+                    .map(unsound),
+            );
         }
         Ok(Assessment { record: None, ..found })
     };
     let assessed = source::visit(migration, bag.place.clone(), &bag.pid, read).await;
-    assessed.unwrap_or_else(|error| Assessment { defects: vec![unsound(error)], ..Assessment::default() })
+    assessed.unwrap_or_else(|error| Assessment {
+        defects: vec![unsound(error)],
+        ..Assessment::default()
+    })
 }
 
 pub(super) async fn run(
@@ -133,18 +145,23 @@ pub(super) async fn run(
         findings.add(
             Gravity::Warning,
             pid,
-            outside.map(|child| Defect::new("a member is not in this batch, and the work would wait for it", child)),
+            outside.map(|child| {
+                Defect::new("a member is not in this batch, and the work would wait for it", child)
+            }),
         );
         let gone = children().filter(|child| deleted.contains(child));
         findings.add(
             Gravity::Warning,
             pid,
-            gone.map(|child| Defect::new("a member was deleted at the source, and would be left out", child)),
+            gone.map(|child| {
+                Defect::new("a member was deleted at the source, and would be left out", child)
+            }),
         );
         findings.add(
             Gravity::Defect,
             pid,
-            compound::cycle(pid, &members).map(|way| Defect::new("it is its own member", format!("{way:.1000}"))),
+            compound::cycle(pid, &members)
+                .map(|way| Defect::new("it is its own member", format!("{way:.1000}"))),
         );
     }
     findings.add(
@@ -152,15 +169,30 @@ pub(super) async fn run(
         "",
         batch.problems.iter().map(|problem| Defect::new("an input cannot be taken", problem)),
     );
-    findings.add(Gravity::Warning, "", batch.notes.iter().map(|note| Defect::new("an input holds other files", note)));
+    findings.add(
+        Gravity::Warning,
+        "",
+        batch.notes.iter().map(|note| Defect::new("an input holds other files", note)),
+    );
 
     let groups = findings.grouped();
-    let defects = || groups.iter().filter(|group| group.kind == Gravity::Defect).flat_map(|group| &group.findings);
-    let defective = defects().map(|finding| &finding.pid).filter(|pid| !pid.is_empty()).collect::<HashSet<_>>().len();
+    let defects = || {
+        groups
+            .iter()
+            .filter(|group| group.kind == Gravity::Defect)
+            .flat_map(|group| &group.findings)
+    };
+    let defective = defects()
+        .map(|finding| &finding.pid)
+        .filter(|pid| !pid.is_empty())
+        .collect::<HashSet<_>>()
+        .len();
     if csv {
         print_csv(&groups)?;
     } else if context.wants_json() {
-        say_json(&json!({ "bags": batch.bags.len(), "with_defects": defective, "causes": groups }))?;
+        say_json(
+            &json!({ "bags": batch.bags.len(), "with_defects": defective, "causes": groups }),
+        )?;
     } else {
         groups.iter().try_for_each(print_group)?;
         let more = if groups.is_empty() { "" } else { " For every finding, add --csv." };
@@ -182,17 +214,17 @@ fn print_csv(groups: &[Group]) -> Result<()> {
     groups.iter().try_for_each(|group| {
         let works = group.works.to_string();
         say_csv(
-            group
-                .findings
-                .iter()
-                .map(|finding| [word(group.kind), &group.cause, &works, &finding.pid, &finding.detail]),
+            group.findings.iter().map(|finding| {
+                [word(group.kind), &group.cause, &works, &finding.pid, &finding.detail]
+            }),
         )
     })
 }
 
 fn print_group(group: &Group) -> Result<()> {
     let is_of_works = group.findings.iter().any(|finding| !finding.pid.is_empty());
-    let count = if is_of_works { format!(" in {}", counted(group.works, "work")) } else { String::new() };
+    let count =
+        if is_of_works { format!(" in {}", counted(group.works, "work")) } else { String::new() };
     say(format!("{}{count}: {}", word(group.kind), plain(&group.cause)))?;
     let shown = if is_of_works { EXAMPLES } else { usize::MAX };
     for Finding { pid, detail } in group.findings.iter().take(shown) {

@@ -59,7 +59,11 @@ fn differences(was: &Record, now: &Record) -> Vec<Difference> {
         .into_iter()
         .filter(|field| was.get(*field) != now.get(*field));
     changed
-        .map(|field| Difference { field: field.clone(), was: json!(was.get(field)), now: json!(now.get(field)) })
+        .map(|field| Difference {
+            field: field.clone(),
+            was: json!(was.get(field)),
+            now: json!(now.get(field)),
+        })
         .collect()
 }
 
@@ -72,16 +76,19 @@ async fn judge(
 ) -> StepResult<Remapping> {
     let env: Option<Env> = serde_json::from_str(item.env.get()).ok();
     let is_meant = item.status != Status::Cancelled && item.state != "rejected";
-    let Some(env) =
-        env.filter(|env| is_meant && env.rejected_by.is_none() && (env.rules.is_some() || env.attributes.is_some()))
-    else {
+    let Some(env) = env.filter(|env| {
+        is_meant && env.rejected_by.is_none() && (env.rules.is_some() || env.attributes.is_some())
+    }) else {
         return Ok(Remapping::Untouched);
     };
     let mut entry = Entry::load(store, &migration.target.name(), &item.key).await?;
-    let has_arrived = item.status == Status::Finished || ["children", "link", "verify"].contains(&item.state.as_str());
+    let has_arrived = item.status == Status::Finished
+        || ["children", "link", "verify"].contains(&item.state.as_str());
     let Some(was) = entry.record.clone().filter(|_| has_arrived) else {
         return Ok(match item.status {
-            Status::Finished if env.target.is_some_and(|target| target != migration.target.name()) => {
+            Status::Finished
+                if env.target.is_some_and(|target| target != migration.target.name()) =>
+            {
                 Remapping::Elsewhere
             }
             Status::Finished => Remapping::Untouched,
@@ -96,11 +103,15 @@ async fn judge(
     let shared = migration.clone();
     let read = move |export: &_| {
         source::refuse_changed(&env, export)?;
-        Ok((Assessment::of(&shared, &env, export), exposure::visibility(&shared, &env, export).ok()))
+        Ok((
+            Assessment::of(&shared, &env, export),
+            exposure::visibility(&shared, &env, export).ok(),
+        ))
     };
     let (found, access) = source::visit(migration, place, &item.key, read).await?;
     // It cannot be updated, but it must not stay more open than the rules now allow.
-    if let Some((was, (now, _))) = entry.access.clone().zip(access).filter(|_| !found.defects.is_empty())
+    if let Some((was, (now, _))) =
+        entry.access.clone().zip(access).filter(|_| !found.defects.is_empty())
         && was.visibility != RESTRICTED
         && Shown::ToSome(was.clone()).exceeds(&now)
     {
@@ -172,13 +183,22 @@ pub(super) async fn run(
     }
     if elsewhere > 0 {
         summary += &format!(
-            "\nFinished for another repository: {elsewhere}. To deposit them in {}: stepwell run work",
+            "\nFinished for another repository: {elsewhere}. To deposit them in {}: stepwell run \
+             work",
             migration.target.name()
         );
     }
-    let facts = json!({ "dry_run": dry_run, "changed": changes, "same": same, "under_way": under_way, "elsewhere": elsewhere, "problems": problems });
+    let facts = json!({
+        "dry_run": dry_run,
+        "changed": changes,
+        "same": same,
+        "under_way": under_way,
+        "elsewhere": elsewhere,
+        "problems": problems
+    });
     let code = if dry_run {
-        if context.wants_json() { say_json(&facts) } else { say(summary) }.map(|()| ExitCode::SUCCESS)?
+        if context.wants_json() { say_json(&facts) } else { say(summary) }
+            .map(|()| ExitCode::SUCCESS)?
     } else {
         mend::reset(&store, &ids, "screen").await?;
         context.work_on(MACHINE, &summary, facts, ids).await?
@@ -194,9 +214,11 @@ pub(super) async fn run(
 }
 
 fn print(pid: &str, differences: &[Difference]) -> Result<()> {
-    let shown = |value: &Value| if value.is_null() { "nothing".into() } else { shortened(&value.to_string(), 300) };
+    let shown = |value: &Value| {
+        if value.is_null() { "nothing".into() } else { shortened(&value.to_string(), 300) }
+    };
     say(plain(pid))?;
-    differences
-        .iter()
-        .try_for_each(|one| say(format!("    {}: {} → {}", plain(&one.field), shown(&one.was), shown(&one.now))))
+    differences.iter().try_for_each(|one| {
+        say(format!("    {}: {} → {}", plain(&one.field), shown(&one.was), shown(&one.now)))
+    })
 }

@@ -37,18 +37,26 @@ pub(crate) struct Crosswalked {
     spoiled: Vec<String>,
 }
 
-pub(crate) fn apply(export: &Export, description: &Description, ruling: &Ruling) -> StepResult<Crosswalked> {
+pub(crate) fn apply(
+    export: &Export,
+    description: &Description,
+    ruling: &Ruling,
+) -> StepResult<Crosswalked> {
     let mut result = Crosswalked::default();
     let mut full_size: Option<bool> = None;
     for statement in &description.statements {
         let predicate = &statement.predicate;
         let mapping = ruling.rules.mapping(ruling.model, predicate);
-        let is_for_a_set = mapping.is_some_and(|mapping| mapping.is_for("set") || mapping.is_for("primary_set"));
+        let is_for_a_set =
+            mapping.is_some_and(|mapping| mapping.is_for("set") || mapping.is_for("primary_set"));
         let function = mapping.filter(|mapping| !mapping.ignore).map(|mapping| &mapping.function);
         let sets_full_size = function == Some(&Some(Function::FullSizeHack));
         if sets_full_size {
             // One set that forbids it outweighs any that allow it.
-            full_size = full_size.into_iter().chain(ruling.rules.full_size_download(short_id(&statement.text))).min();
+            full_size = full_size
+                .into_iter()
+                .chain(ruling.rules.full_size_download(short_id(&statement.text)))
+                .min();
         }
         if is_for_a_set || ruling.policy.decides_membership(predicate) {
             if matches!(statement.kind, Kind::Blank | Kind::Foreign) {
@@ -57,7 +65,10 @@ pub(crate) fn apply(export: &Export, description: &Description, ruling: &Ruling)
             continue;
         }
         let Some(mapping) = mapping else {
-            result.skip(statement, Defect::new(format!("the predicate <{predicate}> is not in the crosswalk"), ""));
+            result.skip(
+                statement,
+                Defect::new(format!("the predicate <{predicate}> is not in the crosswalk"), ""),
+            );
             continue;
         };
         match (function, mapping.attribute()) {
@@ -71,7 +82,9 @@ pub(crate) fn apply(export: &Export, description: &Description, ruling: &Ruling)
     for set in membership::primary_sets(description, ruling).into_iter().skip(1) {
         result.info.push(json!({ "property": "primary_set", "replaced": set }));
     }
-    if let Some(allowed) = full_size.filter(|allowed| !allowed || !result.attributes.contains_key(FULL_SIZE)) {
+    if let Some(allowed) =
+        full_size.filter(|allowed| !allowed || !result.attributes.contains_key(FULL_SIZE))
+    {
         result.replace(FULL_SIZE, u8::from(allowed).into());
     }
     if let Some(date) = export.date_uploaded()? {
@@ -88,7 +101,9 @@ impl Crosswalked {
 
     /// What [`unfit`] finds, less what the misfits explain.
     pub fn further_defects(&self, ruling: &Ruling) -> Vec<Defect> {
-        let is_explained = |defect: &Defect| self.spoiled.iter().any(|property| *defect == Defect::missing(property));
+        let is_explained = |defect: &Defect| {
+            self.spoiled.iter().any(|property| *defect == Defect::missing(property))
+        };
         let defects = unfit(&self.attributes, ruling).into_iter();
         defects.filter(|defect| ruling.settings.skip_unmapped || !is_explained(defect)).collect()
     }
@@ -107,8 +122,14 @@ impl Crosswalked {
             (Kind::Blank, _) => Err("has a blank node, which has no value to map".into()),
             (Kind::Foreign, _) => Err("is said of another subject than this work".into()),
             (kind, Some(Function::Own(name))) => {
-                let argument =
-                    Argument { pid, model: ruling.model, predicate, property, value, is_uri: kind == Kind::Uri };
+                let argument = Argument {
+                    pid,
+                    model: ruling.model,
+                    predicate,
+                    property,
+                    value,
+                    is_uri: kind == Kind::Uri,
+                };
                 ruling
                     .functions
                     .call(name, &argument)?
@@ -125,13 +146,18 @@ impl Crosswalked {
         match mapped {
             Ok(Value::Null) => self.note(statement),
             Ok(Value::Array(values)) if values.is_empty() => self.note(statement),
-            Ok(Value::Array(values)) => values.into_iter().for_each(|value| self.add(property, value, true)),
+            Ok(Value::Array(values)) => {
+                values.into_iter().for_each(|value| self.add(property, value, true))
+            }
             Ok(value) => self.add(property, value, mapping.multiple == Some(true)),
             Err(fault) => {
                 let cause = format!("<{predicate}> ({property}) {fault}");
                 self.spoiled.push(property.into());
-                let misfit =
-                    if value.is_empty() { Defect::new(cause, "") } else { Defect::quoting(cause, value.trim()) };
+                let misfit = if value.is_empty() {
+                    Defect::new(cause, "")
+                } else {
+                    Defect::quoting(cause, value.trim())
+                };
                 self.skip(statement, misfit);
             }
         }
@@ -143,7 +169,9 @@ impl Crosswalked {
     }
 
     fn skip(&mut self, statement: &Statement, misfit: Defect) {
-        self.skipped.push(json!({ "predicate": statement.predicate, "value": statement.text, "cause": misfit.cause }));
+        self.skipped.push(json!({
+            "predicate": statement.predicate, "value": statement.text, "cause": misfit.cause
+        }));
         self.misfits.push(misfit);
     }
 
@@ -168,14 +196,17 @@ fn holds_nul(value: &Value) -> bool {
     match value {
         Value::String(text) => text.contains('\0'),
         Value::Array(values) => values.iter().any(holds_nul),
-        Value::Object(fields) => fields.iter().any(|(name, value)| name.contains('\0') || holds_nul(value)),
+        Value::Object(fields) => {
+            fields.iter().any(|(name, value)| name.contains('\0') || holds_nul(value))
+        }
         _ => false,
     }
 }
 
 fn uri(text: &str, kind: Kind) -> Result<Value, String> {
     let is_http = url::Url::parse(text).is_ok_and(|url| ["http", "https"].contains(&url.scheme()));
-    if is_http && text.contains("://") && (kind == Kind::Uri || !text.contains(char::is_whitespace)) {
+    if is_http && text.contains("://") && (kind == Kind::Uri || !text.contains(char::is_whitespace))
+    {
         Ok(json!({ "id": text, "_destroy": 0 }))
     } else {
         Err("has text where a URI belongs".into())
@@ -184,18 +215,25 @@ fn uri(text: &str, kind: Kind) -> Result<Value, String> {
 
 fn date(text: &str) -> Result<Value, String> {
     let day = text.split(['T', ' ']).next().unwrap_or(text);
-    let mut dates =
-        ["%Y-%m-%d", "%m/%d/%Y", "%Y/%m/%d"].into_iter().flat_map(|format| NaiveDate::parse_from_str(day, format));
+    let mut dates = ["%Y-%m-%d", "%m/%d/%Y", "%Y/%m/%d"]
+        .into_iter()
+        .flat_map(|format| NaiveDate::parse_from_str(day, format));
     // A year of two digits would be taken for the first century.
     let date = dates.find(|date| chrono::Datelike::year(date) >= 100);
-    Ok(format!("{}T00:00:00+00:00", date.ok_or("has a value that is not a date as YYYY-MM-DD or MM/DD/YYYY")?).into())
+    Ok(format!(
+        "{}T00:00:00+00:00",
+        date.ok_or("has a value that is not a date as YYYY-MM-DD or MM/DD/YYYY")?
+    )
+    .into())
 }
 
 /// An attribute's values as plain text, without the blank ones. A `{"id": URI}` gives its URI.
 pub(crate) fn texts(value: &Value) -> Vec<String> {
     match value {
         Value::Null => Vec::new(),
-        Value::String(text) => Some(text.trim()).filter(|text| !text.is_empty()).map(Into::into).into_iter().collect(),
+        Value::String(text) => {
+            Some(text.trim()).filter(|text| !text.is_empty()).map(Into::into).into_iter().collect()
+        }
         Value::Array(values) => values.iter().flat_map(texts).collect(),
         Value::Object(fields) if fields.contains_key("id") => texts(&fields["id"]),
         other => vec![other.to_string()],
@@ -213,12 +251,19 @@ pub(crate) fn refuse_unfit(attributes: &Map<String, Value>, ruling: &Ruling) -> 
 /// Required properties with no value, and values that are not on their property's list.
 fn unfit(attributes: &Map<String, Value>, Ruling { rules, policy, .. }: &Ruling) -> Vec<Defect> {
     let values = |property: &String| attributes.get(property).map(texts).unwrap_or_default();
-    let missing =
-        policy.required.as_ref().unwrap_or(&rules.required).iter().filter(|property| values(property).is_empty());
+    let missing = policy
+        .required
+        .as_ref()
+        .unwrap_or(&rules.required)
+        .iter()
+        .filter(|property| values(property).is_empty());
     let unlisted = policy.allowed.iter().flat_map(|(property, allowed)| {
         let strangers = values(property).into_iter().filter(|value| !allowed.contains(value));
         strangers.map(move |value| {
-            Defect::new(format!("`{property}` has \"{value:.200}\", which is not among its allowed values"), "")
+            Defect::new(
+                format!("`{property}` has \"{value:.200}\", which is not among its allowed values"),
+                "",
+            )
         })
     });
     missing.map(|property| Defect::missing(property)).chain(unlisted).collect()

@@ -32,14 +32,19 @@ impl Defect {
 
 impl fmt::Display for Defect {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if self.detail.is_empty() { f.write_str(&self.cause) } else { write!(f, "{}: {}", self.cause, self.detail) }
+        if self.detail.is_empty() {
+            f.write_str(&self.cause)
+        } else {
+            write!(f, "{}: {}", self.cause, self.detail)
+        }
     }
 }
 
 /// Several, each once, as one text.
 pub(crate) fn listed(all: &[impl ToString], noun: &str) -> String {
     let mut seen = HashSet::new();
-    let mut all: Vec<String> = all.iter().map(ToString::to_string).filter(|one| seen.insert(one.clone())).collect();
+    let mut all: Vec<String> =
+        all.iter().map(ToString::to_string).filter(|one| seen.insert(one.clone())).collect();
     let count = all.len();
     if count > SHOWN_MAX {
         all.splice(SHOWN_MAX.., ["…".into()]);

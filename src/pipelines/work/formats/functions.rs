@@ -50,13 +50,19 @@ impl Functions {
         programs: &BTreeMap<String, Vec<String>>,
         base_dir: &Path,
     ) -> Result<Self, Mistake> {
-        let mut by_name: BTreeMap<_, _> =
-            in_rust.iter().map(|(name, function)| (name.clone(), Function::Rust(function.clone()))).collect();
+        let mut by_name: BTreeMap<_, _> = in_rust
+            .iter()
+            .map(|(name, function)| (name.clone(), Function::Rust(function.clone())))
+            .collect();
         for (name, words) in programs {
-            let empty =
-                || Mistake::new(format!("[work.functions] {name} names no program; write it as [\"./{name}.py\"]"));
+            let empty = || {
+                Mistake::new(format!(
+                    "[work.functions] {name} names no program; write it as [\"./{name}.py\"]"
+                ))
+            };
             let (program, arguments) = words.split_first().ok_or_else(empty)?;
-            let program = if program.contains('/') { base_dir.join(program) } else { program.into() };
+            let program =
+                if program.contains('/') { base_dir.join(program) } else { program.into() };
             by_name.insert(name.clone(), Function::Program(program, arguments.into()));
         }
         Ok(Self { by_name, base_dir: base_dir.into() })
@@ -68,10 +74,13 @@ impl Functions {
 
     /// Changes when a program's file does, or a script that it is given. Blocks.
     pub fn stamp(&self) -> String {
-        let stamp =
-            |path: &Path| self.base_dir.join(path).metadata().ok().map(|file| (file.len(), file.modified().ok()));
+        let stamp = |path: &Path| {
+            self.base_dir.join(path).metadata().ok().map(|file| (file.len(), file.modified().ok()))
+        };
         let of_one = |function: &Function| match function {
-            Function::Rust(_) => std::env::current_exe().ok().map(|program| format!("{:?}", stamp(&program))),
+            Function::Rust(_) => {
+                std::env::current_exe().ok().map(|program| format!("{:?}", stamp(&program)))
+            }
             Function::Program(program, arguments) => Some(format!(
                 "{:?}{arguments:?}{:?}",
                 stamp(program),
@@ -83,18 +92,27 @@ impl Functions {
 
     /// The inner error is the value's fault. Blocks.
     pub fn call(&self, name: &str, argument: &Argument) -> StepResult<Result<Value, String>> {
-        let failed = |cause: String| StepError::temporary(format!("the crosswalk function `{name}` {cause}"));
-        let (program, arguments) = match self.by_name.get(name).ok_or_else(|| failed("is not known".into()))? {
-            Function::Rust(function) => return Ok(function(argument)),
-            Function::Program(program, arguments) => (program, arguments),
+        let failed = |cause: String| {
+            StepError::temporary(format!("the crosswalk function `{name}` {cause}"))
         };
+        let (program, arguments) =
+            match self.by_name.get(name).ok_or_else(|| failed("is not known".into()))? {
+                Function::Rust(function) => return Ok(function(argument)),
+                Function::Program(program, arguments) => (program, arguments),
+            };
         let mut command = process::command(program);
         let input = serde_json::to_vec(argument)?;
         let tail = process::Tail::default();
         command.args(arguments).current_dir(&self.base_dir);
+        let exit = tokio::runtime::Handle::current().block_on(process::run_within(
+            PATIENCE,
+            command,
+            &input,
+            1 << 20,
+            &tail,
+        ));
         let exit =
-            tokio::runtime::Handle::current().block_on(process::run_within(PATIENCE, command, &input, 1 << 20, &tail));
-        let exit = exit.map_err(|error| failed(format!("cannot run {}: {error}", program.display())))?;
+            exit.map_err(|error| failed(format!("cannot run {}: {error}", program.display())))?;
         let last_words = exit.stderr_tail.lines().next_back().unwrap_or_default().trim();
         match exit.status.code() {
             Some(0) => serde_json::from_slice(&exit.stdout)

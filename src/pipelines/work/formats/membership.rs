@@ -35,13 +35,15 @@ fn values<'a>(
         mapping.zip(property).is_some_and(|(mapping, property)| mapping.is_for(property))
     };
     let statements = description.statements.iter();
-    let statements = statements.filter(|one| predicates.contains(&one.predicate) || is_mapped(&one.predicate));
+    let statements =
+        statements.filter(|one| predicates.contains(&one.predicate) || is_mapped(&one.predicate));
     statements.filter_map(|one| one.own_text()).collect()
 }
 
 /// Only the first counts.
 pub(crate) fn primary_sets(description: &Description, ruling: &Ruling) -> Vec<String> {
-    let uris = values(description, ruling, &ruling.policy.primary_set_predicates, Some("primary_set"));
+    let uris =
+        values(description, ruling, &ruling.policy.primary_set_predicates, Some("primary_set"));
     distinct(uris.into_iter().map(short_id))
 }
 
@@ -52,28 +54,46 @@ pub(crate) fn of(description: &Description, ruling: &Ruling) -> (Membership, Vec
     let admin_set_id = match (&policy.admin_set, primary_sets(description, ruling).first()) {
         (Some(fixed), _) => Ok(fixed.as_str()),
         (None, Some(set)) => rules.admin_set_of_set(set).ok_or_else(|| {
-            format!("the primary set `{set}` is not in primary_set_crosswalk of crosswalk_admin_sets.yml")
+            format!(
+                "the primary set `{set}` is not in primary_set_crosswalk of \
+                crosswalk_admin_sets.yml"
+            )
         }),
-        (None, None) => rules.admin_set_of_institutions(&institutions).ok_or_else(|| match institutions.first() {
-            Some(uri) => format!("the institution <{uri}> is not in institution_crosswalk of crosswalk_admin_sets.yml"),
-            None => "it has neither a primary set nor a contributing institution to choose an admin set by".into(),
+        (None, None) => rules.admin_set_of_institutions(&institutions).ok_or_else(|| {
+            match institutions.first() {
+                Some(uri) => format!(
+                    "the institution <{uri}> is not in institution_crosswalk of \
+                crosswalk_admin_sets.yml"
+                ),
+                None => "it has neither a primary set nor a contributing institution to choose an \
+                admin set by"
+                    .into(),
+            }
         }),
     };
     let mut causes: Vec<String> = admin_set_id.clone().err().into_iter().collect();
-    let collections = values(&policy.collection_predicates, Some("set")).into_iter().map(short_id).filter_map(|set| {
-        let id = policy.collection_ids.as_ref().map_or(Some(set), |ids| ids.get(set).map(String::as_str));
-        if id.is_none() {
-            causes.push(format!("the set `{set}` is not in the settings' collection_ids"));
-        }
-        id.filter(|id| !id.is_empty())
-    });
+    let collections = values(&policy.collection_predicates, Some("set"))
+        .into_iter()
+        .map(short_id)
+        .filter_map(|set| {
+            let id = policy
+                .collection_ids
+                .as_ref()
+                .map_or(Some(set), |ids| ids.get(set).map(String::as_str));
+            if id.is_none() {
+                causes.push(format!("the set `{set}` is not in the settings' collection_ids"));
+            }
+            id.filter(|id| !id.is_empty())
+        });
     let membership = Membership {
         admin_set_id: admin_set_id.unwrap_or_default().into(),
         collection_ids: distinct(collections),
         members: distinct(values(&policy.member_predicates, None).into_iter().map(short_id)),
     };
     if membership.members.iter().any(|pid| pid.is_empty() || pid.len() > PID_BYTES_MAX) {
-        causes.push(format!("one of its members cannot be a work, since a pid has 1 to {PID_BYTES_MAX} bytes"));
+        causes.push(format!(
+            "one of its members cannot be a work, since a pid has 1 to {PID_BYTES_MAX} bytes"
+        ));
     }
     (membership, causes.into_iter().map(|cause| Defect::new(cause, "")).collect())
 }

@@ -56,12 +56,20 @@ impl Description {
         for (number, line) in (1..).zip(text.lines().flat_map(|line| line.split('\r'))) {
             match NTriplesParser::new().lenient().for_slice(line).collect::<Result<Vec<_>, _>>() {
                 Ok(parsed) if parsed.iter().any(holds_nul) => {
-                    description.bad_lines.push(bad_line(number, "it holds a NUL character, which cannot be stored"));
+                    description
+                        .bad_lines
+                        .push(bad_line(number, "it holds a NUL character, which cannot be stored"));
                 }
                 Ok(parsed) => triples.extend(parsed),
                 Err(error) => {
-                    let advice = if line.contains('\\') { "; a backslash in text is written twice" } else { "" };
-                    description.bad_lines.push(bad_line(number, &format!("{:.200}{advice}", error.message())));
+                    let advice = if line.contains('\\') {
+                        "; a backslash in text is written twice"
+                    } else {
+                        ""
+                    };
+                    description
+                        .bad_lines
+                        .push(bad_line(number, &format!("{:.200}{advice}", error.message())));
                 }
             }
         }
@@ -69,7 +77,8 @@ impl Description {
         if let Some(NamedOrBlankNode::NamedNode(uri)) = subject
             && short_id(uri.as_str()) == pid
         {
-            description.origin = uri.as_str().split_once(':').map(|(_, rest)| rest.trim_matches('/').into());
+            description.origin =
+                uri.as_str().split_once(':').map(|(_, rest)| rest.trim_matches('/').into());
         }
         let mut lists = Lists::of(&triples);
         let mut seen = HashSet::new();
@@ -91,8 +100,11 @@ impl Description {
 }
 
 fn holds_nul(triple: &Triple) -> bool {
-    let subject = if let NamedOrBlankNode::NamedNode(uri) = &triple.subject { uri.as_str() } else { "" };
-    [subject, triple.predicate.as_str(), read(&triple.object).0].iter().any(|text| text.contains('\0'))
+    let subject =
+        if let NamedOrBlankNode::NamedNode(uri) = &triple.subject { uri.as_str() } else { "" };
+    [subject, triple.predicate.as_str(), read(&triple.object).0]
+        .iter()
+        .any(|text| text.contains('\0'))
 }
 
 fn read(object: &Term) -> (&str, Kind) {
@@ -104,12 +116,16 @@ fn read(object: &Term) -> (&str, Kind) {
 }
 
 fn bad_line(number: usize, fault: &str) -> Defect {
-    Defect::new(format!("{DESCRIPTION} has a line that cannot be read"), format!("line {number}: {fault}"))
+    Defect::new(
+        format!("{DESCRIPTION} has a line that cannot be read"),
+        format!("line {number}: {fault}"),
+    )
 }
 
 /// The subject that ends in the pid, or else the first.
 fn subject_of<'a>(triples: &'a [Triple], pid: &str) -> Option<&'a NamedOrBlankNode> {
-    let mut subjects = triples.iter().filter(|triple| !Lists::is_part(triple)).map(|triple| &triple.subject);
+    let mut subjects =
+        triples.iter().filter(|triple| !Lists::is_part(triple)).map(|triple| &triple.subject);
     let named = subjects
         .clone()
         .find(|subject| matches!(subject, NamedOrBlankNode::NamedNode(uri) if short_id(uri.as_str()) == pid));
@@ -121,9 +137,10 @@ struct Lists<'a>(HashMap<&'a str, (Option<&'a Term>, Option<&'a Term>)>);
 
 impl<'a> Lists<'a> {
     fn is_part(triple: &Triple) -> bool {
-        let is_typing =
-            triple.predicate == rdf::TYPE && matches!(&triple.object, Term::NamedNode(uri) if *uri == rdf::LIST);
-        triple.subject.is_blank_node() && (is_typing || triple.predicate == rdf::FIRST || triple.predicate == rdf::REST)
+        let is_typing = triple.predicate == rdf::TYPE
+            && matches!(&triple.object, Term::NamedNode(uri) if *uri == rdf::LIST);
+        triple.subject.is_blank_node()
+            && (is_typing || triple.predicate == rdf::FIRST || triple.predicate == rdf::REST)
     }
 
     fn of(triples: &'a [Triple]) -> Self {
@@ -162,17 +179,26 @@ mod tests {
     use super::*;
 
     fn parse(text: &str) -> Description {
-        Description::parse(&text.replace("rdf:", "http://www.w3.org/1999/02/22-rdf-syntax-ns#"), "w")
+        Description::parse(
+            &text.replace("rdf:", "http://www.w3.org/1999/02/22-rdf-syntax-ns#"),
+            "w",
+        )
     }
 
     fn values<'a>(description: &'a Description, predicate: &str) -> Vec<&'a str> {
-        description.statements.iter().filter(|one| one.predicate == predicate).filter_map(Statement::own_text).collect()
+        description
+            .statements
+            .iter()
+            .filter(|one| one.predicate == predicate)
+            .filter_map(Statement::own_text)
+            .collect()
     }
 
     #[test]
     fn lists_give_their_members_in_order_and_an_empty_one_gives_none() {
         let description = parse(
-            "<x:/w> <x:in> _:a .\n_:b <rdf:first> <x:2> .\n_:a <rdf:first> <x:1> .\n_:a <rdf:rest> _:b .\n\
+            "<x:/w> <x:in> _:a .\n_:b <rdf:first> <x:2> .\n_:a <rdf:first> <x:1> .\n_:a <rdf:rest> \
+             _:b .\n\
              _:b <rdf:rest> <rdf:nil> .\n<x:/w> <x:in> _:empty .\n_:empty <rdf:type> <rdf:List> .",
         );
         assert_eq!(values(&description, "x:in"), ["x:1", "x:2"]);
@@ -181,16 +207,18 @@ mod tests {
 
     #[test]
     fn another_subjects_values_are_not_the_works() {
-        let description = parse("<x:/other> <x:title> \"No\" .\r\n<x:/ns:w> <x:title> \"Café\"@fr .");
+        let description =
+            parse("<x:/other> <x:title> \"No\" .\r\n<x:/ns:w> <x:title> \"Café\"@fr .");
         assert_eq!(values(&description, "x:title"), ["Café"]);
     }
 
     #[test]
     fn a_bad_line_is_named_by_its_number() {
-        let description = parse("<x:/w> <x:a> \"ok\" .\n\n<x:/w> <x:b> \"DCIM\\102GOPRO\" .\n<x:/w> <x:c> \"ok\" .");
-        assert_eq!(description.statements.len(), 2);
-        assert!(
-            matches!(&description.bad_lines[..], [only] if only.detail.contains("line 3") && only.detail.contains("backslash"))
+        let description = parse(
+            "<x:/w> <x:a> \"ok\" .\n\n<x:/w> <x:b> \"DCIM\\102GOPRO\" .\n<x:/w> <x:c> \"ok\" .",
         );
+        assert_eq!(description.statements.len(), 2);
+        assert!(matches!(&description.bad_lines[..], [only] if only.detail.contains("line 3")
+                && only.detail.contains("backslash")));
     }
 }

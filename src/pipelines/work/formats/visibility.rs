@@ -36,7 +36,8 @@ impl Visibility {
     }
 
     pub(crate) fn is_ever_public(&self) -> bool {
-        self.is_public() || self.embargo.as_ref().is_some_and(|embargo| embargo.visibility_after_embargo == OPEN)
+        self.is_public()
+            || self.embargo.as_ref().is_some_and(|embargo| embargo.visibility_after_embargo == OPEN)
     }
 }
 

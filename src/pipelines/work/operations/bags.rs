@@ -48,7 +48,9 @@ impl Batch {
                 // The name becomes the key, which everyone sees, and any other may be a secret.
                 Ok(Place::Web(url)) if zip_stem(&Place::Web(url.clone())).is_none() => {
                     let host = url.host_str().unwrap_or_default();
-                    batch.problems.push(format!("a URL at {host} names no zip file; its path must end in PID.zip"));
+                    batch.problems.push(format!(
+                        "a URL at {host} names no zip file; its path must end in PID.zip"
+                    ));
                 }
                 Ok(Place::Local(path)) => {
                     let repository = migration.base_dir.join(&migration.settings.repository);
@@ -57,7 +59,10 @@ impl Batch {
                 Ok(place) => match remote(migration, &place).await {
                     Ok(bags) if bags.is_empty() => batch.problems.push(match place {
                         Place::Web(_) => {
-                            format!("there is nothing at {}; give the URL of a zipped bag", RemoteBag::shown(&place))
+                            format!(
+                                "there is nothing at {}; give the URL of a zipped bag",
+                                RemoteBag::shown(&place)
+                            )
                         }
                         _ => holds_none(&place),
                     }),
@@ -83,14 +88,19 @@ impl Batch {
         self.problems.extend(found.errors);
         let mut paths = Vec::new();
         for bag in found.bags {
-            let is_named_zip = bag.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("zip"));
+            let is_named_zip =
+                bag.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("zip"));
             match fs_err::canonicalize(&bag) {
                 Ok(path) if path.is_file() && !is_named_zip && Tree::open(&path).is_err() => {
-                    self.problems
-                        .push(format!("{} is neither a folder nor a zip file; unpack it first", bag.display()));
+                    self.problems.push(format!(
+                        "{} is neither a folder nor a zip file; unpack it first",
+                        bag.display()
+                    ));
                 }
                 Ok(path) if path.to_str().is_some() => paths.push(path),
-                Ok(_) => self.problems.push(format!("{}: its path is not UTF-8; rename it", bag.display())),
+                Ok(_) => self
+                    .problems
+                    .push(format!("{}: its path is not UTF-8; rename it", bag.display())),
                 Err(error) => self.problems.push(error.to_string()),
             }
         }
@@ -106,10 +116,14 @@ impl Batch {
         }
         for (pid, copies) in grouped {
             let Some(first) = copies.first() else { continue };
-            match copies.iter().find(|copy| copy.fingerprint != first.fingerprint && copy.place != first.place) {
+            match copies
+                .iter()
+                .find(|copy| copy.fingerprint != first.fingerprint && copy.place != first.place)
+            {
                 None => self.bags.push(first.clone()),
                 Some(other) => self.problems.push(format!(
-                    "two different bags have the pid {pid}: {} and {}. Neither was taken; remove one",
+                    "two different bags have the pid {pid}: {} and {}. Neither was taken; \
+                     remove one",
                     RemoteBag::shown(&first.place),
                     RemoteBag::shown(&other.place)
                 )),
@@ -127,9 +141,15 @@ fn local(path: PathBuf) -> Sighting {
     let name = if path.is_dir() { path.file_name() } else { path.file_stem() };
     let name = name.unwrap_or_default().to_string_lossy();
     let tree = Tree::open(&path).ok();
-    let pid =
-        tree.as_ref().and_then(|tree| export::pid_of(tree.files().map(|(name, _)| name), &name)).unwrap_or(name.into());
-    Sighting { pid, fingerprint: tree.and_then(|tree| tree.fingerprint().ok()), place: Place::Local(path) }
+    let pid = tree
+        .as_ref()
+        .and_then(|tree| export::pid_of(tree.files().map(|(name, _)| name), &name))
+        .unwrap_or(name.into());
+    Sighting {
+        pid,
+        fingerprint: tree.and_then(|tree| tree.fingerprint().ok()),
+        place: Place::Local(path),
+    }
 }
 
 /// A place as it is typed on the command line.
@@ -150,7 +170,8 @@ async fn remote(migration: &Migration, place: &Place) -> StepResult<Vec<Sighting
     let keeps = |name: &str| name.to_lowercase().ends_with(&triples::DESCRIPTION.to_lowercase());
     let sighting = |bag: RemoteBag| {
         let stem = zip_stem(&bag.place).unwrap_or_else(|| bag.place.name());
-        let pid = export::pid_of(bag.files.iter().map(|file| file.name.as_str()), &stem).unwrap_or(stem);
+        let pid =
+            export::pid_of(bag.files.iter().map(|file| file.name.as_str()), &stem).unwrap_or(stem);
         // A bag that may have changed must be taken for changed.
         let version = bag.version.unwrap_or_else(|| format!("seen at {}", chrono::Utc::now()));
         Sighting { pid, place: bag.place, fingerprint: Some(version) }

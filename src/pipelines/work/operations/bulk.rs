@@ -1,10 +1,13 @@
-//! Whether all that the steps note of a work fits in its item. `crosswalk` and `preflight` both ask, so they agree.
+//! Whether all that the steps note of a work fits in its item. `crosswalk` and `preflight` both
+//! ask, so they agree.
 
 use serde_json::{Value, json};
 
 use super::staging;
 use crate::pipelines::work::{
-    formats::{crosswalk::Crosswalked, defect::Defect, export::Export, membership::Membership, omissions},
+    formats::{
+        crosswalk::Crosswalked, defect::Defect, export::Export, membership::Membership, omissions,
+    },
     shared::Migration,
 };
 
@@ -32,7 +35,8 @@ pub(crate) fn defect(
     let room = ENV_BYTES_MAX - SMALL_KEYS_BYTES;
     (bytes > room).then(|| {
         Defect::new(
-            "its description is too large for an item's 1 MB; shorten it, or ignore its longest predicate in the rules",
+            "its description is too large for an item's 1 MB; shorten it, or ignore its longest \
+             predicate in the rules",
             format!("{bytes} bytes, with room for {room}"),
         )
     })
@@ -41,9 +45,13 @@ pub(crate) fn defect(
 /// As Postgres counts it, with a space after each comma and colon.
 fn stored_bytes(value: &Value) -> usize {
     match value {
-        Value::Array(values) => values.iter().map(|value| stored_bytes(value) + 2).sum::<usize>().max(2),
+        Value::Array(values) => {
+            values.iter().map(|value| stored_bytes(value) + 2).sum::<usize>().max(2)
+        }
         Value::Object(fields) => {
-            let field = |(name, value): (&String, &Value)| stored_bytes(&json!(name)) + stored_bytes(value) + 4;
+            let field = |(name, value): (&String, &Value)| {
+                stored_bytes(&json!(name)) + stored_bytes(value) + 4
+            };
             fields.iter().map(field).sum::<usize>().max(2)
         }
         plain => plain.to_string().len(),

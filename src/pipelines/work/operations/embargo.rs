@@ -1,4 +1,5 @@
-//! Lifts embargoes in a repository that does not do so itself. It needs no bag, which may be long gone by then.
+//! Lifts embargoes in a repository that does not do so itself. It needs no bag, which may be long
+//! gone by then.
 
 use std::{sync::Arc, time::Duration};
 
@@ -18,7 +19,8 @@ use crate::pipelines::work::{
 
 const WATCH_PAUSE: Duration = Duration::from_secs(10);
 
-/// An embargo of this date or an earlier one is to be lifted. `None` where that is the repository's task.
+/// An embargo of this date or an earlier one is to be lifted. `None` where that is the repository's
+/// task.
 pub(crate) fn due_by(target: &dyn Target) -> Option<NaiveDate> {
     (!target.lifts_embargoes()).then(access::today_everywhere)
 }
@@ -29,28 +31,37 @@ pub(crate) async fn watch(migration: Arc<Migration>, store: Store) -> Result<()>
     Ok(())
 }
 
-/// Wakes the works whose embargo has ended, once each: those of `pids`, or all. A finished one goes to `verify`,
-/// a parent that waits for its members runs `children` again, and one whose item was pruned gets a new item.
-pub(crate) async fn wake(migration: &Migration, store: &Store, pids: Option<&[String]>) -> Result<()> {
+/// Wakes the works whose embargo has ended, once each: those of `pids`, or all. A finished one goes
+/// to `verify`, a parent that waits for its members runs `children` again, and one whose item was
+/// pruned gets a new item.
+pub(crate) async fn wake(
+    migration: &Migration,
+    store: &Store,
+    pids: Option<&[String]>,
+) -> Result<()> {
     let Some(today) = due_by(&*migration.target) else { return Ok(()) };
     let query = sqlx::query(
         r#"WITH due AS MATERIALIZED (
-               SELECT pid, jsonb_build_object('target', target, 'embargo_ended', record -> 'embargo_release_date') AS mark
+               SELECT pid, jsonb_build_object('target', target, 'embargo_ended',
+                   record -> 'embargo_release_date') AS mark
                FROM stepwell.works
                WHERE target = $2 AND (record ->> 'embargo_release_date') COLLATE "C" <= $3
                    AND ($4::text[] IS NULL OR pid = ANY ($4))
            ), woken AS (
-               UPDATE stepwell.items SET state = CASE status WHEN 'finished' THEN $5 ELSE state END, env = env || mark
+               UPDATE stepwell.items SET state = CASE status WHEN 'finished' THEN $5
+               ELSE state END, env = env || mark
                FROM due
                WHERE machine = $1 AND key = pid
-                   AND ((status = 'finished' AND state <> 'rejected') OR (status = 'waiting' AND state = 'children'))
+                   AND ((status = 'finished' AND state <> 'rejected') OR (status = 'waiting'
+                   AND state = 'children'))
                    AND env ->> 'target' = $2 AND NOT env @> mark)
            INSERT INTO stepwell.items (machine, key, state, env)
            SELECT $1, pid, $5, mark FROM due
            WHERE NOT EXISTS (SELECT FROM stepwell.items WHERE machine = $1 AND key = pid)
            ON CONFLICT DO NOTHING"#,
     );
-    let query = query.persistent(false).bind(MACHINE).bind(migration.target.name()).bind(today.to_string());
+    let query =
+        query.persistent(false).bind(MACHINE).bind(migration.target.name()).bind(today.to_string());
     let mut transaction = store.begin().await?;
     query.bind(pids).bind(machines::VERIFY_STATE).execute(&mut *transaction).await?;
     Ok(transaction.commit().await?)
@@ -65,14 +76,21 @@ pub(crate) async fn lift_if_ended(
     members: &[(String, String)],
 ) -> StepResult<Value> {
     let target = &*migration.target;
-    let Some(closed) = entry.record.clone().filter(|_| !env.is_closed() && env.rejected_by.is_none()) else {
+    let Some(closed) =
+        entry.record.clone().filter(|_| !env.is_closed() && env.rejected_by.is_none())
+    else {
         return Ok(json!({}));
     };
     let has_ended = |embargo: &&crate::pipelines::work::formats::visibility::Embargo| {
         Some(embargo.embargo_release_date) <= due_by(target)
     };
-    let Some(embargo) = closed.visibility.embargo.as_ref().filter(has_ended) else { return Ok(json!({})) };
-    let lifted = Record { visibility: Visibility::plain(&embargo.visibility_after_embargo), ..closed.clone() };
+    let Some(embargo) = closed.visibility.embargo.as_ref().filter(has_ended) else {
+        return Ok(json!({}));
+    };
+    let lifted = Record {
+        visibility: Visibility::plain(&embargo.visibility_after_embargo),
+        ..closed.clone()
+    };
     // What someone has changed is not opened. After a crash, it may be lifted already.
     let is_intact = target.differences(context, &closed, entry, members).await?.is_empty()
         || target.differences(context, &lifted, entry, members).await?.is_empty();

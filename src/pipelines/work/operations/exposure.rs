@@ -27,7 +27,11 @@ fn model(migration: &Migration, env: &Env, export: &Export) -> String {
 }
 
 /// The visibility, and the reason for it. Blocks.
-pub(crate) fn visibility(migration: &Migration, env: &Env, export: &Export) -> StepResult<(Visibility, String)> {
+pub(crate) fn visibility(
+    migration: &Migration,
+    env: &Env,
+    export: &Export,
+) -> StepResult<(Visibility, String)> {
     if env.closed == Some(true) {
         return Ok((Visibility::plain(RESTRICTED), "an operator has set env.closed".into()));
     }
@@ -50,7 +54,11 @@ pub(crate) enum Shown {
 }
 
 impl Shown {
-    pub async fn of(migration: &Migration, context: &Context, entry: &Entry) -> StepResult<Option<Self>> {
+    pub async fn of(
+        migration: &Migration,
+        context: &Context,
+        entry: &Entry,
+    ) -> StepResult<Option<Self>> {
         if migration.target.is_public(context, entry).await? {
             return Ok(Some(Self::ToAll));
         }
@@ -63,22 +71,29 @@ impl Shown {
     }
 }
 
-/// Two sources may use one pid, and the one's work must be neither replaced nor closed by the other's bag. Blocks.
+/// Two sources may use one pid, and the one's work must be neither replaced nor closed by the
+/// other's bag. Blocks.
 pub(crate) fn refuse_other_origin(earlier: Option<&str>, export: &Export) -> StepResult<()> {
     let Some(earlier) = earlier else { return Ok(()) };
     // A description that cannot be read is a later step's to report.
     let Ok(description) = export.description() else { return Ok(()) };
     match description.origin {
         Some(now) if now != earlier => Err(StepError::permanent(format!(
-            "its bag describes {now:.300}, and the work with this pid came from {earlier:.300}. One database holds one work \
-             for each pid, so give each source its own. If they are one work, set its origin to NULL in stepwell.works"
+            "its bag describes {now:.300}, and the work with this pid came from {earlier:.300}. \
+             One database holds one work \
+             for each pid, so give each source its own. If they are one work, set its origin to \
+             NULL in stepwell.works"
         ))),
         _ => Ok(()),
     }
 }
 
 /// Takes a work out of sight, and out of staging.
-pub(crate) async fn withdraw(migration: &Migration, context: &Context, entry: &mut Entry) -> StepResult<()> {
+pub(crate) async fn withdraw(
+    migration: &Migration,
+    context: &Context,
+    entry: &mut Entry,
+) -> StepResult<()> {
     migration.target.withdraw(context, entry).await?;
     entry.withdrawn(context.store()).await?;
     staging::clear(migration, &entry.pid, &[]).await
@@ -103,7 +118,8 @@ pub(crate) async fn withdraw_if_closed(
     let pid = item.key.clone();
     let earlier = entry.origin.clone();
     let says_closed = move || {
-        let export = Export::new(Bag::unchecked(Tree::open(&local.as_ref()?.path).ok()?), pid).ok()?;
+        let export =
+            Export::new(Bag::unchecked(Tree::open(&local.as_ref()?.path).ok()?), pid).ok()?;
         if refuse_other_origin(earlier.as_deref(), &export).is_err() {
             // Another source's bag has no say over this work.
             return None;
@@ -113,7 +129,10 @@ pub(crate) async fn withdraw_if_closed(
             access::visibility(&export, ruling.policy).is_ok_and(|(now, _)| shown.exceeds(&now))
                 || access::has_restrictions(&export, &ruling).unwrap_or(false)
         };
-        Some(access::is_destroyed(&export).unwrap_or(false) || shared.ruling(&model).is_ok_and(is_closed_by))
+        Some(
+            access::is_destroyed(&export).unwrap_or(false)
+                || shared.ruling(&model).is_ok_and(is_closed_by),
+        )
     };
     if context.blocking(|_| Ok(says_closed() == Some(true))).await? {
         withdraw(migration, context, &mut entry).await?;

@@ -19,7 +19,12 @@ use crate::pipelines::work::{
     tables::ledger::Entry,
 };
 
-pub(crate) fn of(migration: &Migration, env: &Env, entry: &Entry, linked: &[Child]) -> Option<String> {
+pub(crate) fn of(
+    migration: &Migration,
+    env: &Env,
+    entry: &Entry,
+    linked: &[Child],
+) -> Option<String> {
     let linked: HashSet<&String> = linked.iter().map(|child| &child.pid).collect();
     let members = entry.record.iter().flat_map(|record| &record.members);
     let (left_out, rejected): (Vec<&String>, Vec<_>) = members
@@ -28,12 +33,17 @@ pub(crate) fn of(migration: &Migration, env: &Env, entry: &Entry, linked: &[Chil
     let namesakes = texts(&entry.notes["namesakes"]);
     let dropped = dropped(migration, env);
     let remarks = [
-        (!rejected.is_empty()).then(|| format!("it lacks members that were rejected: {}", named(rejected))),
-        (!left_out.is_empty()).then(|| format!("it lacks members that were left out: {}", named(left_out))),
-        (!namesakes.is_empty())
-            .then(|| format!("another source has a work with this pid there: {}", named(&namesakes))),
+        (!rejected.is_empty())
+            .then(|| format!("it lacks members that were rejected: {}", named(rejected))),
+        (!left_out.is_empty())
+            .then(|| format!("it lacks members that were left out: {}", named(left_out))),
+        (!namesakes.is_empty()).then(|| {
+            format!("another source has a work with this pid there: {}", named(&namesakes))
+        }),
         files_left_behind(env.not_migrated.as_deref().unwrap_or_default()),
-        (!dropped.is_empty()).then(|| format!("its description was not taken whole: {}", listed(&dropped, "omission"))),
+        (!dropped.is_empty()).then(|| {
+            format!("its description was not taken whole: {}", listed(&dropped, "omission"))
+        }),
     ];
     remarks.into_iter().flatten().reduce(|all, one| format!("{all}; {one}"))
 }
@@ -41,8 +51,11 @@ pub(crate) fn of(migration: &Migration, env: &Env, entry: &Entry, linked: &[Chil
 fn files_left_behind(paths: &[String]) -> Option<String> {
     let at_least = if paths.len() == LISTED_MAX { "at least " } else { "" };
     let count = counted(paths.len(), "file");
-    let names = paths.iter().take(LISTED_MAX / 2).cloned().reduce(|all, one| format!("{all}, {one}"))?;
-    Some(format!("keep its bag: {at_least}{count} of no known kind stayed behind, such as {names:.4000}"))
+    let names =
+        paths.iter().take(LISTED_MAX / 2).cloned().reduce(|all, one| format!("{all}, {one}"))?;
+    Some(format!(
+        "keep its bag: {at_least}{count} of no known kind stayed behind, such as {names:.4000}"
+    ))
 }
 
 /// Every value of the description that does not reach the repository, with the reason.
@@ -57,11 +70,17 @@ pub(crate) fn dropped(migration: &Migration, env: &Env) -> Vec<Defect> {
         dropped.push(match entry.get("replaced") {
             Some(value) => {
                 let property = text(&entry["property"]);
-                Defect::quoting(format!("`{property}` takes one value, and has another"), &text(value))
+                Defect::quoting(
+                    format!("`{property}` takes one value, and has another"),
+                    &text(value),
+                )
             }
             None => {
                 let predicate = text(&entry["predicate"]);
-                Defect::quoting(format!("the rules give <{predicate}> no place"), &text(&entry["value"]))
+                Defect::quoting(
+                    format!("the rules give <{predicate}> no place"),
+                    &text(&entry["value"]),
+                )
             }
         });
     }
@@ -71,7 +90,9 @@ pub(crate) fn dropped(migration: &Migration, env: &Env) -> Vec<Defect> {
         dropped.push(Defect::new(format!("the rules ignore <{predicate}>"), count));
     }
     if let Some(attributes) = env.attributes.as_ref().filter(|_| migration.hyrax.is_some()) {
-        dropped.extend(migration.hyrax_mapping.dropped(env.model.as_deref().unwrap_or_default(), attributes));
+        dropped.extend(
+            migration.hyrax_mapping.dropped(env.model.as_deref().unwrap_or_default(), attributes),
+        );
     }
     dropped
 }

@@ -31,9 +31,13 @@ pub(crate) struct Line {
 impl Line {
     /// In the order of [`HEADINGS`].
     pub fn cells(self) -> Vec<String> {
-        let validated_at = self.validated_at.map(|time| time.to_rfc3339_opts(chrono::SecondsFormat::Secs, true));
+        let validated_at =
+            self.validated_at.map(|time| time.to_rfc3339_opts(chrono::SecondsFormat::Secs, true));
         let optional = [self.message, self.repository_id, validated_at, self.rules, self.batch];
-        [self.pid, self.state, self.status].into_iter().chain(optional.map(Option::unwrap_or_default)).collect()
+        [self.pid, self.state, self.status]
+            .into_iter()
+            .chain(optional.map(Option::unwrap_or_default))
+            .collect()
     }
 }
 
@@ -46,18 +50,30 @@ pub(crate) async fn page(
     limit: i64,
 ) -> anyhow::Result<Vec<Line>> {
     let query = sqlx::query_as(
-        "SELECT i.id, key AS pid, state, CASE WHEN is_elsewhere THEN 'elsewhere' ELSE status END AS status,
-             CASE WHEN is_elsewhere THEN format('it went to %s, and is not yet in %s', env ->> 'target', $2)
+        "SELECT i.id, key AS pid, state, CASE WHEN is_elsewhere THEN 'elsewhere'
+         ELSE status END AS status,
+             CASE WHEN is_elsewhere THEN format('it went to %s, and is not yet in %s',
+                 env ->> 'target', $2)
                   WHEN w.record ->> 'embargo_release_date' <= $6 THEN concat_ws('; ',
-                      format('its embargo ended on %s, and is not lifted yet', w.record ->> 'embargo_release_date'), status_message)
+                      format('its embargo ended on %s, and is not lifted yet',
+                          w.record ->> 'embargo_release_date'), status_message)
                   ELSE status_message END AS message,
              w.repository_id, w.validated_at, coalesce(w.rules, env ->> 'rules') AS rules, batch
-         FROM (SELECT * FROM stepwell.items WHERE machine = $1 AND key > $4 AND ($3::text IS NULL OR batch = $3) ORDER BY key LIMIT $5) i
-         LEFT JOIN LATERAL (SELECT * FROM stepwell.works WHERE target = $2 AND pid = i.key OFFSET 0) w ON true,
-             LATERAL (SELECT status = 'finished' AND state <> 'rejected' AND env ->> 'target' <> $2 AS is_elsewhere) standing
+         FROM (SELECT * FROM stepwell.items WHERE machine = $1 AND key > $4 AND ($3::text IS NULL
+         OR batch = $3) ORDER BY key LIMIT $5) i
+         LEFT JOIN LATERAL (SELECT * FROM stepwell.works WHERE target = $2
+         AND pid = i.key OFFSET 0) w ON true,
+             LATERAL (SELECT status = 'finished' AND state <> 'rejected'
+             AND env ->> 'target' <> $2 AS is_elsewhere) standing
          ORDER BY key",
     );
-    let query = query.persistent(false).bind(MACHINE).bind(target.name()).bind(batch).bind(after).bind(limit);
+    let query = query
+        .persistent(false)
+        .bind(MACHINE)
+        .bind(target.name())
+        .bind(batch)
+        .bind(after)
+        .bind(limit);
     Ok(query.bind(embargo::due_by(target).map(|today| today.to_string())).fetch_all(store).await?)
 }
 

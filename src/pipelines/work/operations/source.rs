@@ -54,7 +54,8 @@ pub(crate) struct Env {
 }
 
 impl Env {
-    /// Whether the work is to be restricted, whatever its bag says now. An operator may also say so in `visibility`.
+    /// Whether the work is to be restricted, whatever its bag says now. An operator may also say so
+    /// in `visibility`.
     pub fn is_closed(&self) -> bool {
         self.closed.unwrap_or(self.visibility.as_deref() == Some(RESTRICTED))
     }
@@ -72,7 +73,12 @@ pub(crate) fn needed<T: Clone>(value: &Option<T>, name: &str, step: &str) -> Ste
 }
 
 /// Where the bag of the work `pid` is, by its `env.path`.
-pub(crate) async fn place_of(migration: &Migration, store: &Store, pid: &str, path: &str) -> StepResult<Place> {
+pub(crate) async fn place_of(
+    migration: &Migration,
+    store: &Store,
+    pid: &str,
+    path: &str,
+) -> StepResult<Place> {
     if path.is_empty() {
         return Err(StepError::permanent("its env names no bag; submit the bag again"));
     }
@@ -91,22 +97,32 @@ async fn parcel_at(migration: &Migration, place: &Place) -> StepResult<Parcel> {
     Parcel::at(&migration.storage, place).await?.ok_or_else(|| gone(place))
 }
 
-/// A bag on this host: where it lies, or in the worker's cache. A zip file is read in place, as `preflight` reads it.
+/// A bag on this host: where it lies, or in the worker's cache. A zip file is read in place, as
+/// `preflight` reads it.
 pub(crate) struct Local {
     pub path: PathBuf,
     cached: Option<(String, Cached)>,
 }
 
 impl Local {
-    pub async fn of(migration: &Migration, context: &Context, item: &Item<Env>) -> StepResult<Self> {
+    pub async fn of(
+        migration: &Migration,
+        context: &Context,
+        item: &Item<Env>,
+    ) -> StepResult<Self> {
         let place = place_of(migration, context.store(), &item.key, &item.env.path).await?;
         if let Place::Local(path) = &place {
             let is_there = tokio::fs::try_exists(path).await?;
-            return if is_there { Ok(Self { path: path.clone(), cached: None }) } else { Err(gone(&place)) };
+            return if is_there {
+                Ok(Self { path: path.clone(), cached: None })
+            } else {
+                Err(gone(&place))
+            };
         }
         let parcel = parcel_at(migration, &place).await?;
         // Where the server gives no version, each validation fetches it anew.
-        let version = parcel.version().or(item.env.validated.clone().filter(|_| item.state != "validate"));
+        let version =
+            parcel.version().or(item.env.validated.clone().filter(|_| item.state != "validate"));
         let key = format!("bag {place} {}", version.as_ref().unwrap_or(&item.idempotency_key));
         let fill = async |folder: PathBuf| {
             let fetched = parcel.fetch(&migration.storage, &folder).await?;
@@ -123,12 +139,20 @@ pub(crate) struct Source {
 }
 
 impl Source {
-    pub async fn open(migration: &Migration, context: &Context, item: &Item<Env>) -> StepResult<Self> {
+    pub async fn open(
+        migration: &Migration,
+        context: &Context,
+        item: &Item<Env>,
+    ) -> StepResult<Self> {
         let source = Self::open_as_it_is(migration, context, item).await?;
         refuse_changed(&item.env, &source.export).map(|()| source)
     }
 
-    pub async fn open_as_it_is(migration: &Migration, context: &Context, item: &Item<Env>) -> StepResult<Self> {
+    pub async fn open_as_it_is(
+        migration: &Migration,
+        context: &Context,
+        item: &Item<Env>,
+    ) -> StepResult<Self> {
         let local = Local::of(migration, context, item).await?;
         let path = local.path.clone();
         let pid = item.key.clone();
@@ -165,7 +189,9 @@ impl Source {
 /// The work would mix two versions.
 pub(crate) fn refuse_changed(env: &Env, export: &Export) -> StepResult<()> {
     if env.validated.as_ref().is_some_and(|validated| *validated != export.fingerprint) {
-        return Err(StepError::permanent("the bag has changed since it was validated; reset the work to `validate`"));
+        return Err(StepError::permanent(
+            "the bag has changed since it was validated; reset the work to `validate`",
+        ));
     }
     Ok(())
 }

@@ -11,14 +11,22 @@ use crate::pipelines::work::{
 
 const CHUNK_BYTES: usize = 1 << 20;
 
-/// Where each of these files is staged, if any is. The checksum in its name shows a copy to be current.
-pub(crate) fn places(migration: &Migration, pid: &str, files: &[StoredFile]) -> StepResult<Vec<Place>> {
+/// Where each of these files is staged, if any is. The checksum in its name shows a copy to be
+/// current.
+pub(crate) fn places(
+    migration: &Migration,
+    pid: &str,
+    files: &[StoredFile],
+) -> StepResult<Vec<Place>> {
     let Some(staging) = &migration.staging else { return Ok(Vec::new()) };
     let folder = staging.join(pid).map_err(StepError::permanent)?;
     let place = |file: &StoredFile| {
         let name = format!("{:.16}-{}", file.checksum(), file.name);
         if name.len() > NAME_BYTES_MAX && matches!(folder, Place::Local(_)) {
-            return Err(StepError::permanent(format!("the name {} is too long for [work] staging", file.name)));
+            return Err(StepError::permanent(format!(
+                "the name {} is too long for [work] staging",
+                file.name
+            )));
         }
         folder.join(&name).map_err(StepError::permanent)
     };
@@ -43,8 +51,9 @@ pub(crate) async fn clear(migration: &Migration, pid: &str, except: &[Place]) ->
     let Some(staging) = &migration.staging else { return Ok(()) };
     let folder = staging.join(pid).map_err(StepError::permanent)?;
     let is_staged = |name: &str| {
-        let parts =
-            name.split_once('-').filter(|(sum, _)| sum.len() == 16 && sum.chars().all(|c| c.is_ascii_hexdigit()));
+        let parts = name
+            .split_once('-')
+            .filter(|(sum, _)| sum.len() == 16 && sum.chars().all(|c| c.is_ascii_hexdigit()));
         parts.is_some_and(|(_, name)| name.starts_with(&format!("{pid}_")))
     };
     for file in migration.storage.list(&folder).await?.try_collect::<Vec<_>>().await? {

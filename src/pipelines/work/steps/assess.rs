@@ -1,4 +1,5 @@
-//! What the steps would make of a bag, and everything that would stop them, without changing anything.
+//! What the steps would make of a bag, and everything that would stop them, without changing
+//! anything.
 
 use serde_json::json;
 use stepwell::StepResult;
@@ -6,7 +7,8 @@ use stepwell::StepResult;
 use super::publish;
 use crate::pipelines::work::{
     formats::{
-        access, crosswalk, defect::Defect, export::Export, membership, record::Record, triples::Kind, visibility,
+        access, crosswalk, defect::Defect, export::Export, membership, record::Record,
+        triples::Kind, visibility,
     },
     operations::{bulk, exposure, remarks, source::Env, staging},
     shared::Migration,
@@ -28,7 +30,8 @@ impl Assessment {
         let mut found = Self::default();
         found.is_destroyed = found.take(export, access::is_destroyed(export)).unwrap_or(false);
         if !found.is_destroyed {
-            found.record = found.mapped(migration, env, export).filter(|_| found.defects.is_empty());
+            found.record =
+                found.mapped(migration, env, export).filter(|_| found.defects.is_empty());
         }
         found
     }
@@ -40,19 +43,22 @@ impl Assessment {
         };
         result
             .map_err(defect)
-            .map_err(|defect| self.defects.extend((!self.defects.contains(&defect)).then_some(defect)))
+            .map_err(|defect| {
+                self.defects.extend((!self.defects.contains(&defect)).then_some(defect))
+            })
             .ok()
     }
 
     fn mapped(&mut self, migration: &Migration, env: &Env, export: &Export) -> Option<Record> {
-        let oddities = export
-            .bag
-            .warnings()
-            .iter()
-            .map(|finding| Defect::new(format!("the bag is odd: {}", finding.cause), &finding.file));
+        let oddities = export.bag.warnings().iter().map(|finding| {
+            Defect::new(format!("the bag is odd: {}", finding.cause), &finding.file)
+        });
         self.warnings.extend(oddities);
         self.warnings.extend(
-            export.left_behind().into_iter().map(|path| Defect::new("a file of no known kind would stay behind", path)),
+            export
+                .left_behind()
+                .into_iter()
+                .map(|path| Defect::new("a file of no known kind would stay behind", path)),
         );
         // With an unknown model, the general rules still find the other defects.
         let model = self.take(export, migration.model_of(export)).unwrap_or_default();
@@ -61,29 +67,39 @@ impl Assessment {
         let description = self.take(export, export.description())?;
         let ruling = self.take(export, migration.ruling(&model))?;
         self.defects.extend(description.bad_lines.clone());
-        let accented = description.statements.iter().filter(|one| one.kind == Kind::Uri && !one.text.is_ascii());
-        self.warnings.extend(
-            accented.map(|one| Defect::new("a URI has letters outside ASCII, which Hyrax may not resolve", &one.text)),
-        );
+        let accented = description
+            .statements
+            .iter()
+            .filter(|one| one.kind == Kind::Uri && !one.text.is_ascii());
+        self.warnings.extend(accented.map(|one| {
+            Defect::new("a URI has letters outside ASCII, which Hyrax may not resolve", &one.text)
+        }));
 
         let (membership, defects) = membership::of(&description, &ruling);
         self.defects.extend(defects);
         self.members.clone_from(&membership.members);
         self.take(export, publish::refuse_hollow(migration, export, &membership.members));
         let mapped = self.take(export, crosswalk::apply(export, &description, &ruling))?;
-        self.defects.extend(mapped.defects(&ruling).into_iter().chain(mapped.further_defects(&ruling)));
+        self.defects
+            .extend(mapped.defects(&ruling).into_iter().chain(mapped.further_defects(&ruling)));
         self.defects.extend(bulk::defect(migration, export, &mapped, &membership));
         self.take(export, staging::places(migration, &export.pid, &export.content()));
         let mapped_env = Env {
             attributes: Some(mapped.attributes.clone()),
             info: json!(mapped.info),
-            skipped: if migration.settings.skip_unmapped { json!(mapped.skipped) } else { json!([]) },
+            skipped: if migration.settings.skip_unmapped {
+                json!(mapped.skipped)
+            } else {
+                json!([])
+            },
             ignored: json!(mapped.ignored),
             ..env
         };
         let dropped = remarks::dropped(migration, &mapped_env).into_iter();
         self.warnings
-            .extend(dropped.map(|one| Defect::new(format!("{}, and would be skipped", one.cause), one.detail)));
+            .extend(dropped.map(|one| {
+                Defect::new(format!("{}, and would be skipped", one.cause), one.detail)
+            }));
 
         let record = Record {
             pid: export.pid.clone(),
@@ -92,7 +108,9 @@ impl Assessment {
             admin_set_id: membership.admin_set_id,
             collection_ids: membership.collection_ids,
             visibility: visibility.map_or(
-                crate::pipelines::work::formats::visibility::Visibility::plain(visibility::RESTRICTED),
+                crate::pipelines::work::formats::visibility::Visibility::plain(
+                    visibility::RESTRICTED,
+                ),
                 |(visibility, _)| visibility,
             ),
             members: membership.members,

@@ -31,8 +31,9 @@ pub(crate) fn cycle(pid: &str, members: &HashMap<String, Vec<String>>) -> Option
             });
         }
     }
-    let upward =
-        std::iter::successors(parents.get(pid).copied(), |child| parents.get(child).copied().filter(|_| *child != pid));
+    let upward = std::iter::successors(parents.get(pid).copied(), |child| {
+        parents.get(child).copied().filter(|_| *child != pid)
+    });
     let mut way: Vec<&str> = std::iter::once(pid).chain(upward).collect();
     way.reverse();
     (way.len() > 1).then(|| way.join(" → "))
@@ -46,16 +47,29 @@ async fn members_below(store: &Store, pid: &str) -> StepResult<HashMap<String, V
                SELECT b.child, member FROM below b,
                    LATERAL (
                        SELECT env FROM stepwell.items
-                       WHERE machine = $1 AND key = b.child COLLATE "C" AND state <> 'rejected' AND jsonb_typeof(env -> 'members') = 'array'
+                       WHERE machine = $1 AND key = b.child COLLATE "C" AND state <> 'rejected'
+                       AND jsonb_typeof(env -> 'members') = 'array'
                        OFFSET 0) i,
                    jsonb_array_elements_text(env -> 'members') member
                WHERE NOT coalesce(env -> 'left_out' ? member, false))
-           SELECT parent, array_agg(child) FROM below WHERE parent IS NOT NULL AND child IS NOT NULL GROUP BY parent"#,
+           SELECT parent, array_agg(child) FROM below WHERE parent IS NOT NULL
+           AND child IS NOT NULL GROUP BY parent"#,
     );
-    Ok(query.persistent(false).bind(MACHINE).bind(pid).fetch_all(store).await?.into_iter().collect())
+    Ok(query
+        .persistent(false)
+        .bind(MACHINE)
+        .bind(pid)
+        .fetch_all(store)
+        .await?
+        .into_iter()
+        .collect())
 }
 
-pub(crate) async fn children(migration: Arc<Migration>, context: Context, item: Item<Env>) -> StepResult {
+pub(crate) async fn children(
+    migration: Arc<Migration>,
+    context: Context,
+    item: Item<Env>,
+) -> StepResult {
     let store = context.store();
     let pid = &item.key;
     let way_out = "or go on without a member: stepwell works leave-out PARENT CHILD";
@@ -66,7 +80,9 @@ pub(crate) async fn children(migration: Arc<Migration>, context: Context, item: 
             "it is its own member ({way:.1000}); correct one of these bags, {way_out}"
         )));
     }
-    let with = |status| pending.iter().filter(move |child| child.status == Some(status)).map(|child| &child.pid);
+    let with = |status| {
+        pending.iter().filter(move |child| child.status == Some(status)).map(|child| &child.pid)
+    };
     if with(Status::Cancelled).next().is_some() {
         return Err(StepError::permanent(format!(
             "these members were cancelled: {}; retry them and then this work, {way_out}",
@@ -81,15 +97,23 @@ pub(crate) async fn children(migration: Arc<Migration>, context: Context, item: 
     inputs::restart(&migration, store, elsewhere).await?;
     let mut entry = Entry::load(store, &migration.target.name(), pid).await?;
     // Until it is linked, the repository lists them all, and has no ids for them.
-    let unlinked: Vec<_> = item.env.members.iter().flatten().map(|pid| (pid.clone(), String::new())).collect();
-    let lifted = embargo::lift_if_ended(&migration, &context, &item.env, &mut entry, &unlinked).await?;
-    let waiting = Next::wait_for(pending.iter().map(|child| (MACHINE, &child.pid))).with_outcome("again");
-    let waiting = waiting.merge(&lifted).with_message(named(pending.iter().map(|child| &child.pid)));
+    let unlinked: Vec<_> =
+        item.env.members.iter().flatten().map(|pid| (pid.clone(), String::new())).collect();
+    let lifted =
+        embargo::lift_if_ended(&migration, &context, &item.env, &mut entry, &unlinked).await?;
+    let waiting =
+        Next::wait_for(pending.iter().map(|child| (MACHINE, &child.pid))).with_outcome("again");
+    let waiting =
+        waiting.merge(&lifted).with_message(named(pending.iter().map(|child| &child.pid)));
     // It looks again when a member fails, which may be over a cycle that this work is part of.
     Ok(if with(Status::Failed).next().is_none() { waiting.despite_failures() } else { waiting })
 }
 
-pub(crate) async fn link(migration: Arc<Migration>, context: Context, item: Item<Env>) -> StepResult {
+pub(crate) async fn link(
+    migration: Arc<Migration>,
+    context: Context,
+    item: Item<Env>,
+) -> StepResult {
     let store = context.store();
     let mut entry = Entry::load(store, &migration.target.name(), &item.key).await?;
     if entry.record.is_none() {
@@ -117,10 +141,21 @@ mod tests {
 
     #[test]
     fn a_cycle_is_named_only_for_the_works_on_it() {
-        let edges = [("top", "a b"), ("a", "shared c"), ("b", "shared"), ("c", "d"), ("d", "a"), ("own", "own")];
-        let members =
-            edges.map(|(parent, children)| (parent.into(), children.split(' ').map(Into::into).collect())).into();
-        let ways = ["top", "b", "shared", "a", "own"].map(|pid| cycle(pid, &members).unwrap_or_default());
+        let edges = [
+            ("top", "a b"),
+            ("a", "shared c"),
+            ("b", "shared"),
+            ("c", "d"),
+            ("d", "a"),
+            ("own", "own"),
+        ];
+        let members = edges
+            .map(|(parent, children)| {
+                (parent.into(), children.split(' ').map(Into::into).collect())
+            })
+            .into();
+        let ways =
+            ["top", "b", "shared", "a", "own"].map(|pid| cycle(pid, &members).unwrap_or_default());
         assert_eq!(ways, ["", "", "", "a → c → d → a", "own → own"]);
     }
 }

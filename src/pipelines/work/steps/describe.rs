@@ -19,14 +19,19 @@ use crate::pipelines::work::{
     shared::Migration,
 };
 
-pub(crate) async fn validate(migration: Arc<Migration>, context: Context, item: Item<Env>) -> StepResult {
+pub(crate) async fn validate(
+    migration: Arc<Migration>,
+    context: Context,
+    item: Item<Env>,
+) -> StepResult {
     exposure::withdraw_if_closed(&migration, &context, &item).await?;
     let checked = async {
         let source = Source::open_as_it_is(&migration, &context, &item).await?;
         source.verify(&context).await.map(|()| source)
     };
-    let source =
-        checked.await.map_err(|error| if error.is_permanent() { error.about(&item.env.path) } else { error })?;
+    let source = checked
+        .await
+        .map_err(|error| if error.is_permanent() { error.about(&item.env.path) } else { error })?;
     let export = &source.export;
     let next = Next::go()
         .set("validated", &export.fingerprint)
@@ -34,20 +39,31 @@ pub(crate) async fn validate(migration: Arc<Migration>, context: Context, item: 
         .set("not_migrated", source.read(&context, |export| Ok(not_migrated(export))).await?);
     // What was read from another version of the bag must not reach the repository.
     let is_stale = item.env.validated.is_some_and(|earlier| earlier != export.fingerprint);
-    let stale = ["model", "attributes", "admin_set_id", "visibility"].into_iter().filter(|_| is_stale);
+    let stale =
+        ["model", "attributes", "admin_set_id", "visibility"].into_iter().filter(|_| is_stale);
     Ok(stale.fold(next, |next, key| next.set(key, ())))
 }
 
-pub(crate) async fn model(migration: Arc<Migration>, context: Context, item: Item<Env>) -> StepResult {
+pub(crate) async fn model(
+    migration: Arc<Migration>,
+    context: Context,
+    item: Item<Env>,
+) -> StepResult {
     let source = Source::open(&migration, &context, &item).await?;
     source
         .read(&context, move |export| {
-            Ok(Next::go().set("rules", migration.rules_version()?).set("model", migration.model_of(export)?))
+            Ok(Next::go()
+                .set("rules", migration.rules_version()?)
+                .set("model", migration.model_of(export)?))
         })
         .await
 }
 
-pub(crate) async fn crosswalk(migration: Arc<Migration>, context: Context, item: Item<Env>) -> StepResult {
+pub(crate) async fn crosswalk(
+    migration: Arc<Migration>,
+    context: Context,
+    item: Item<Env>,
+) -> StepResult {
     let model = needed(&item.env.model, "model", "model")?;
     let source = Source::open(&migration, &context, &item).await?;
     source
@@ -63,19 +79,31 @@ pub(crate) async fn crosswalk(migration: Arc<Migration>, context: Context, item:
                 defects.extend(result.further_defects(&ruling));
             }
             refuse(defects)?;
-            Ok(Next::go().merge(&result).set("rules", migration.rules_after(item.env.rules.as_deref())?))
+            Ok(Next::go()
+                .merge(&result)
+                .set("rules", migration.rules_after(item.env.rules.as_deref())?))
         })
         .await
 }
 
-pub(crate) async fn required(migration: Arc<Migration>, context: Context, item: Item<Env>) -> StepResult {
+pub(crate) async fn required(
+    migration: Arc<Migration>,
+    context: Context,
+    item: Item<Env>,
+) -> StepResult {
     let attributes = needed(&item.env.attributes, "attributes", "crosswalk")?;
     let model = item.env.model.unwrap_or_default();
-    context.blocking(move |_| crosswalk::refuse_unfit(&attributes, &migration.ruling(&model)?)).await?;
+    context
+        .blocking(move |_| crosswalk::refuse_unfit(&attributes, &migration.ruling(&model)?))
+        .await?;
     Ok(Next::go())
 }
 
-pub(crate) async fn membership(migration: Arc<Migration>, context: Context, item: Item<Env>) -> StepResult {
+pub(crate) async fn membership(
+    migration: Arc<Migration>,
+    context: Context,
+    item: Item<Env>,
+) -> StepResult {
     let model = needed(&item.env.model, "model", "model")?;
     let source = Source::open(&migration, &context, &item).await?;
     source
@@ -84,15 +112,23 @@ pub(crate) async fn membership(migration: Arc<Migration>, context: Context, item
             let (membership, defects) = membership::of(&description, &migration.ruling(&model)?);
             refuse(description.bad_lines)?;
             refuse(defects)?;
-            Ok(Next::go().merge(&membership).set("rules", migration.rules_after(item.env.rules.as_deref())?))
+            Ok(Next::go()
+                .merge(&membership)
+                .set("rules", migration.rules_after(item.env.rules.as_deref())?))
         })
         .await
 }
 
-pub(crate) async fn visibility(migration: Arc<Migration>, context: Context, item: Item<Env>) -> StepResult {
+pub(crate) async fn visibility(
+    migration: Arc<Migration>,
+    context: Context,
+    item: Item<Env>,
+) -> StepResult {
     let source = Source::open(&migration, &context, &item).await?;
-    let (visibility, reason) =
-        source.read(&context, move |export| exposure::visibility(&migration, &item.env, export)).await?;
-    let next = Next::go().set("visibility", visibility.visibility).set("embargo", visibility.embargo);
+    let (visibility, reason) = source
+        .read(&context, move |export| exposure::visibility(&migration, &item.env, export))
+        .await?;
+    let next =
+        Next::go().set("visibility", visibility.visibility).set("embargo", visibility.embargo);
     Ok(next.set("visibility_reason", reason))
 }

@@ -1,5 +1,6 @@
 //! The steps that put a work into the repository. Each asks again whether the work is deleted, who
-//! may see it and whether it has its required fields, since a reset may have skipped the steps that asked before.
+//! may see it and whether it has its required fields, since a reset may have skipped the steps that
+//! asked before.
 
 use std::sync::Arc;
 
@@ -25,10 +26,12 @@ use crate::pipelines::work::{
 };
 
 pub(crate) fn rejection(env: &Env) -> StepResult {
-    Ok(Next::outcome("destroyed").with_message(super::rejection::reason(env.rejected_by.as_deref())))
+    Ok(Next::outcome("destroyed")
+        .with_message(super::rejection::reason(env.rejected_by.as_deref())))
 }
 
-/// The opened bag and the work's entry, or `None` for a work that was deleted at the source or that a person has rejected.
+/// The opened bag and the work's entry, or `None` for a work that was deleted at the source or that
+/// a person has rejected.
 pub(crate) async fn living(
     migration: &Arc<Migration>,
     context: &Context,
@@ -39,7 +42,9 @@ pub(crate) async fn living(
         let source = closing_on_error(migration, context, item, opened).await?;
         let entry = Entry::load(context.store(), &migration.target.name(), &item.key).await?;
         let earlier = entry.origin.clone();
-        source.read(context, move |export| exposure::refuse_other_origin(earlier.as_deref(), export)).await?;
+        source
+            .read(context, move |export| exposure::refuse_other_origin(earlier.as_deref(), export))
+            .await?;
         if !source.read(context, access::is_destroyed).await? {
             return Ok(Some((source, entry)));
         }
@@ -63,12 +68,21 @@ async fn closing_on_error<T>(
     result
 }
 
-pub(crate) async fn screen(migration: Arc<Migration>, context: Context, item: Item<Env>) -> StepResult {
-    let Some((source, mut entry)) = living(&migration, &context, &item).await? else { return rejection(&item.env) };
+pub(crate) async fn screen(
+    migration: Arc<Migration>,
+    context: Context,
+    item: Item<Env>,
+) -> StepResult {
+    let Some((source, mut entry)) = living(&migration, &context, &item).await? else {
+        return rejection(&item.env);
+    };
     // The bag is valid by now, so rights that are unclear are reason enough to take a work down.
     if let Some(shown) = exposure::Shown::of(&migration, &context, &entry).await? {
         let shared = migration.clone();
-        match source.read(&context, move |export| exposure::visibility(&shared, &item.env, export)).await {
+        match source
+            .read(&context, move |export| exposure::visibility(&shared, &item.env, export))
+            .await
+        {
             Ok((now, _)) if !shown.exceeds(&now) => {}
             Err(error) if !error.is_permanent() => return Err(error),
             _ => exposure::withdraw(&migration, &context, &mut entry).await?,
@@ -77,19 +91,35 @@ pub(crate) async fn screen(migration: Arc<Migration>, context: Context, item: It
     Ok(Next::go())
 }
 
-pub(crate) async fn upload(migration: Arc<Migration>, context: Context, item: Item<Env>) -> StepResult {
-    let Some((source, mut entry)) = living(&migration, &context, &item).await? else { return rejection(&item.env) };
+pub(crate) async fn upload(
+    migration: Arc<Migration>,
+    context: Context,
+    item: Item<Env>,
+) -> StepResult {
+    let Some((source, mut entry)) = living(&migration, &context, &item).await? else {
+        return rejection(&item.env);
+    };
     let prepared = prepare(&migration, &context, &item, &source).await;
-    let Prepared { deposit, next, .. } = closing_on_error(&migration, &context, &item, prepared).await?;
+    let Prepared { deposit, next, .. } =
+        closing_on_error(&migration, &context, &item, prepared).await?;
     let staged = staging::stage(&migration, &deposit).await?;
     migration.target.upload(&context, &deposit, &mut entry).await?;
-    Ok(next.set("files", deposit.record.files.iter().map(|file| &file.name).collect::<Vec<_>>()).set("staged", staged))
+    Ok(next
+        .set("files", deposit.record.files.iter().map(|file| &file.name).collect::<Vec<_>>())
+        .set("staged", staged))
 }
 
-pub(crate) async fn persist(migration: Arc<Migration>, context: Context, item: Item<Env>) -> StepResult {
-    let Some((source, mut entry)) = living(&migration, &context, &item).await? else { return rejection(&item.env) };
+pub(crate) async fn persist(
+    migration: Arc<Migration>,
+    context: Context,
+    item: Item<Env>,
+) -> StepResult {
+    let Some((source, mut entry)) = living(&migration, &context, &item).await? else {
+        return rejection(&item.env);
+    };
     let prepared = prepare(&migration, &context, &item, &source).await;
-    let Prepared { deposit, access, origin, next } = closing_on_error(&migration, &context, &item, prepared).await?;
+    let Prepared { deposit, access, origin, next } =
+        closing_on_error(&migration, &context, &item, prepared).await?;
     entry.access = Some(access);
     match migration.target.persist(&context, &deposit, &mut entry).await? {
         Persisted::Done => {}
@@ -105,23 +135,35 @@ pub(crate) async fn persist(migration: Arc<Migration>, context: Context, item: I
     entry.touch();
     entry.save(context.store()).await?;
     source.discard(&context).await;
-    let is_single = deposit.record.members.is_empty() && entry.linked.as_ref().is_none_or(Vec::is_empty);
+    let is_single =
+        deposit.record.members.is_empty() && entry.linked.as_ref().is_none_or(Vec::is_empty);
     let next = next.set("repository_id", &entry.repository_id);
     Ok(if is_single { next.with_outcome("single") } else { next })
 }
 
 /// A person has said that the work is not there.
-pub(crate) async fn recreate(migration: Arc<Migration>, context: Context, item: Item<Env>) -> StepResult {
+pub(crate) async fn recreate(
+    migration: Arc<Migration>,
+    context: Context,
+    item: Item<Env>,
+) -> StepResult {
     migration
         .target
-        .allow_anew(&context, &mut Entry::load(context.store(), &migration.target.name(), &item.key).await?)
+        .allow_anew(
+            &context,
+            &mut Entry::load(context.store(), &migration.target.name(), &item.key).await?,
+        )
         .await?;
     Ok(Next::go())
 }
 
 /// The work as the steps have made it, with the visibility that its bag gives now. Also whether an
 /// operator has closed it through `env.visibility`. Blocks.
-pub(crate) fn record(migration: &Migration, env: &Env, export: &Export) -> StepResult<(Record, bool)> {
+pub(crate) fn record(
+    migration: &Migration,
+    env: &Env,
+    export: &Export,
+) -> StepResult<(Record, bool)> {
     let (visibility, _) = exposure::visibility(migration, env, export)?;
     // Only an operator can have made env stricter than the bag.
     let is_closed = env.is_closed() && visibility.visibility != RESTRICTED;
@@ -139,9 +181,17 @@ pub(crate) fn record(migration: &Migration, env: &Env, export: &Export) -> StepR
     refuse_hollow(migration, export, &record.members).map(|()| (record, is_closed))
 }
 
-pub(crate) fn refuse_hollow(migration: &Migration, export: &Export, members: &[String]) -> StepResult<()> {
-    if export.content().is_empty() && members.is_empty() && !migration.settings.content_file_can_be_nil {
-        let advice = "the bag has no such file and the work no members; to allow that, set [work] content_file_can_be_nil = true";
+pub(crate) fn refuse_hollow(
+    migration: &Migration,
+    export: &Export,
+    members: &[String],
+) -> StepResult<()> {
+    if export.content().is_empty()
+        && members.is_empty()
+        && !migration.settings.content_file_can_be_nil
+    {
+        let advice = "the bag has no such file and the work no members; to allow that, \
+            set [work] content_file_can_be_nil = true";
         return Err(export.fault("content.*", advice));
     }
     Ok(())
@@ -164,7 +214,8 @@ async fn prepare(
 ) -> StepResult<Prepared> {
     let shared = migration.clone();
     let env = item.env.clone();
-    let (record, is_closed) = source.read(context, move |export| record(&shared, &env, export)).await?;
+    let (record, is_closed) =
+        source.read(context, move |export| record(&shared, &env, export)).await?;
     let origin = source.read(context, |export| Ok(export.description()?.origin)).await?;
     let mut next = Next::go()
         .set("target", migration.target.name())
@@ -176,16 +227,26 @@ async fn prepare(
     }
     if item.env.validated.is_none() {
         source.verify(context).await?;
-        let not_migrated = source.read(context, |export| Ok(omissions::not_migrated(export))).await?;
+        let not_migrated =
+            source.read(context, |export| Ok(omissions::not_migrated(export))).await?;
         next = next.set("validated", &source.export.fingerprint).set("not_migrated", not_migrated);
     }
     let access = record.visibility.clone();
     let record = migration.target.adapt(record).map_err(refusal)?;
-    Ok(Prepared { deposit: Arc::new(Deposit::new(record, source.export.clone())), access, origin, next })
+    Ok(Prepared {
+        deposit: Arc::new(Deposit::new(record, source.export.clone())),
+        access,
+        origin,
+        next,
+    })
 }
 
 /// For a step that finds nothing in the ledger: the target was changed, or a reset skipped ahead.
-pub(crate) async fn not_deposited(migration: &Arc<Migration>, context: &Context, item: &Item<Env>) -> StepResult {
+pub(crate) async fn not_deposited(
+    migration: &Arc<Migration>,
+    context: &Context,
+    item: &Item<Env>,
+) -> StepResult {
     if living(migration, context, item).await?.is_none() {
         return rejection(&item.env);
     }
@@ -193,5 +254,7 @@ pub(crate) async fn not_deposited(migration: &Arc<Migration>, context: &Context,
     if item.env.target.as_ref().is_some_and(|meant| *meant != target) {
         return Ok(Next::outcome("elsewhere").set("target", target));
     }
-    Err(StepError::permanent(format!("it has not been deposited in {target}; reset the work to `upload`")))
+    Err(StepError::permanent(format!(
+        "it has not been deposited in {target}; reset the work to `upload`"
+    )))
 }

@@ -1,4 +1,5 @@
-//! The step `close`, through which every work that may be deposited comes to `rejected`. A trigger sees to that.
+//! The step `close`, through which every work that may be deposited comes to `rejected`. A trigger
+//! sees to that.
 
 use std::{sync::Arc, time::Duration};
 
@@ -6,12 +7,15 @@ use serde_json::Value;
 use stepwell::{Context, Item, Next, StepError, StepResult};
 
 use crate::pipelines::work::{
-    clients::target::Target, formats::defect::listed, operations::exposure, shared::Migration, tables::ledger::Entry,
+    clients::target::Target, formats::defect::listed, operations::exposure, shared::Migration,
+    tables::ledger::Entry,
 };
 
 /// Why the work is not to be in the repository.
 pub(crate) fn reason(rejected_by: Option<&str>) -> String {
-    rejected_by.map_or("it was deleted at the source".into(), |person| format!("it was rejected by {person}"))
+    rejected_by.map_or("it was deleted at the source".into(), |person| {
+        format!("it was rejected by {person}")
+    })
 }
 
 /// Stays with the work until nothing of it can be seen: a file may be attached after it was closed.
@@ -25,20 +29,28 @@ pub(crate) async fn close(migration: Arc<Migration>, context: Context, item: Ite
     } else if entry.record.is_some() {
         return Ok(Next::outcome("living"));
     }
-    let reason = if is_ordered && rejected_by.is_none() { "a step rejected it".into() } else { reason(rejected_by) };
+    let reason = if is_ordered && rejected_by.is_none() {
+        "a step rejected it".into()
+    } else {
+        reason(rejected_by)
+    };
     let remains = migration.target.remains(&mut entry).await?;
     if !remains.is_empty() {
         if !is_ordered {
             exposure::withdraw(&migration, &context, &mut entry).await?;
         }
         let looks = item.env["looks"].as_u64().unwrap_or(0).min(9);
-        let message = format!("{reason}, and is not closed yet: {}", listed(&remains, "difference"));
-        return Ok(Next::sleep(Duration::from_secs(1 << looks)).set("looks", looks + 1).with_message(message));
+        let message =
+            format!("{reason}, and is not closed yet: {}", listed(&remains, "difference"));
+        return Ok(Next::sleep(Duration::from_secs(1 << looks))
+            .set("looks", looks + 1)
+            .with_message(message));
     }
 
     let mut message = reason;
     for other in close_elsewhere(&migration, &context, &entry, &item.env).await? {
-        message += &format!("; an earlier copy is still in {other}, which the settings no longer name");
+        message +=
+            &format!("; an earlier copy is still in {other}, which the settings no longer name");
     }
     if rejected_by.is_some() {
         message += &format!("; to take that back: stepwell works readmit {}", item.key);
@@ -55,7 +67,8 @@ async fn close_elsewhere(
     env: &Value,
 ) -> StepResult<Vec<String>> {
     let query = sqlx::query_as(
-        "SELECT target, repository_id FROM stepwell.works WHERE pid = $1 AND target <> $2 AND record IS NOT NULL",
+        "SELECT target, repository_id FROM stepwell.works WHERE pid = $1 AND target <> $2
+         AND record IS NOT NULL",
     );
     let query = query.persistent(false).bind(&entry.pid).bind(migration.target.name());
     let copies: Vec<(String, Option<String>)> = query.fetch_all(context.store()).await?;
@@ -63,7 +76,8 @@ async fn close_elsewhere(
     for (target, id) in copies {
         let is_old_address = migration.hyrax.is_some() && id == entry.repository_id;
         if target == migration.folder.name() {
-            let mut copy = Entry::load(context.store(), &migration.folder.name(), &entry.pid).await?;
+            let mut copy =
+                Entry::load(context.store(), &migration.folder.name(), &entry.pid).await?;
             migration.folder.withdraw(context, &mut copy).await?;
             copy.withdrawn(context.store()).await?;
         } else if !is_old_address {
@@ -77,7 +91,8 @@ async fn close_elsewhere(
     };
     match unreached.iter().find(is_home) {
         Some(home) => Err(StepError::permanent(format!(
-            "it is still in {home}, which these settings do not reach; retry it with the settings that deposited it. \
+            "it is still in {home}, which these settings do not reach; retry it with the settings \
+             that deposited it. \
              If that repository is gone, delete its rows from stepwell.works"
         ))),
         None => Ok(unreached),

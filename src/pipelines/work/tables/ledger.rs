@@ -41,10 +41,13 @@ impl Entry {
     /// An empty one if there is none.
     pub(crate) async fn load(store: &Store, target: &str, pid: &str) -> StepResult<Self> {
         let query = sqlx::query_as(
-            "SELECT target, pid, repository_id, coalesce(notes, '{}') AS notes, record, coalesce(differences, '{}') AS differences,
-                 now(), access, origin, fingerprint, rules, linked, unvalidated_since, validated_at, coalesce(revision, 0) AS revision
+            "SELECT target, pid, repository_id, coalesce(notes, '{}') AS notes, record,
+             coalesce(differences, '{}') AS differences,
+                 now(), access, origin, fingerprint, rules, linked, unvalidated_since,
+                     validated_at, coalesce(revision, 0) AS revision
              FROM (VALUES ($1, $2)) asked (target, pid) LEFT JOIN LATERAL (
-                 SELECT repository_id, notes, record, differences, access, origin, fingerprint, rules, linked, unvalidated_since, validated_at, revision
+                 SELECT repository_id, notes, record, differences, access, origin, fingerprint,
+                     rules, linked, unvalidated_since, validated_at, revision
                  FROM stepwell.works w WHERE (w.target, w.pid) = ($1, $2)) w ON true",
         );
         // Planned anew: a plan made while the table was empty would go on reading all of it.
@@ -60,19 +63,31 @@ impl Entry {
     /// saved before a request is sent is sent by one worker only.
     pub async fn save(&mut self, store: &Store) -> StepResult<()> {
         let query = sqlx::query(
-            "INSERT INTO stepwell.works AS w VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11 + 1, $12, $13, $14)
+            "INSERT INTO stepwell.works AS w VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10,
+             $11 + 1, $12, $13, $14)
              ON CONFLICT (target, pid) DO UPDATE
-             SET (repository_id, record, rules, linked, unvalidated_since, validated_at, differences, notes, revision, access, origin, fingerprint) =
+             SET (repository_id, record, rules, linked, unvalidated_since, validated_at,
+                 differences, notes, revision, access, origin, fingerprint) =
                  ($3, $4, $5, $6, $7, $8, $9, $10, $11 + 1, $12, $13, $14)
              WHERE w.revision = $11",
         );
-        let query =
-            query.bind(&self.target).bind(&self.pid).bind(&self.repository_id).bind(self.record.as_ref().map(Json));
-        let query = query.bind(&self.rules).bind(&self.linked).bind(self.unvalidated_since).bind(self.validated_at);
+        let query = query
+            .bind(&self.target)
+            .bind(&self.pid)
+            .bind(&self.repository_id)
+            .bind(self.record.as_ref().map(Json));
+        let query = query
+            .bind(&self.rules)
+            .bind(&self.linked)
+            .bind(self.unvalidated_since)
+            .bind(self.validated_at);
         let query = query.bind(&self.differences).bind(&self.notes).bind(self.revision);
-        let query = query.bind(self.access.as_ref().map(Json)).bind(&self.origin).bind(&self.fingerprint);
+        let query =
+            query.bind(self.access.as_ref().map(Json)).bind(&self.origin).bind(&self.fingerprint);
         if query.execute(store).await?.rows_affected() == 0 {
-            return Err(StepError::temporary("someone else changed its row in stepwell.works in the meantime"));
+            return Err(StepError::temporary(
+                "someone else changed its row in stepwell.works in the meantime",
+            ));
         }
         self.revision += 1;
         Ok(())

@@ -53,7 +53,10 @@ impl Client {
         Self {
             base_url: settings.base_url.clone(),
             token: settings.token.clone().filter(|token| !token.expose_secret().trim().is_empty()),
-            agent: format!("stepwell/{} (nightly metadata harvester{contact})", env!("CARGO_PKG_VERSION")),
+            agent: format!(
+                "stepwell/{} (nightly metadata harvester{contact})",
+                env!("CARGO_PKG_VERSION")
+            ),
             timeout: settings.timeout,
             http: http::Client::default(),
             blocks: AtomicU32::new(0),
@@ -64,10 +67,25 @@ impl Client {
         if self.token.is_some() { 100 } else { 25 }
     }
 
-    pub async fn search(&self, context: &Context, query: &str, size: usize, page: usize) -> StepResult<Reply> {
-        let parameters = [("q", query), ("sort", "oldest"), ("size", &size.to_string()), ("page", &page.to_string())];
-        self.get(context, SEARCHES, Url::parse_with_params(&format!("{}/api/records", self.base_url), parameters)?)
-            .await
+    pub async fn search(
+        &self,
+        context: &Context,
+        query: &str,
+        size: usize,
+        page: usize,
+    ) -> StepResult<Reply> {
+        let parameters = [
+            ("q", query),
+            ("sort", "oldest"),
+            ("size", &size.to_string()),
+            ("page", &page.to_string()),
+        ];
+        self.get(
+            context,
+            SEARCHES,
+            Url::parse_with_params(&format!("{}/api/records", self.base_url), parameters)?,
+        )
+        .await
     }
 
     pub async fn record(&self, context: &Context, id: i64) -> StepResult<Reply> {
@@ -75,7 +93,12 @@ impl Client {
     }
 
     pub async fn dublin_core(&self, context: &Context, id: i64) -> StepResult<Reply> {
-        self.get(context, RECORDS, format!("{}/records/{id}/export/dublincore", self.base_url).parse()?).await
+        self.get(
+            context,
+            RECORDS,
+            format!("{}/records/{id}/export/dublincore", self.base_url).parse()?,
+        )
+        .await
     }
 
     pub async fn probe(&self) -> anyhow::Result<()> {
@@ -84,7 +107,12 @@ impl Client {
         probing.await.map(drop).map_err(StepError::into_error)
     }
 
-    async fn get(&self, context: &Context, (permit, rate): (&str, &str), url: Url) -> StepResult<Reply> {
+    async fn get(
+        &self,
+        context: &Context,
+        (permit, rate): (&str, &str),
+        url: Url,
+    ) -> StepResult<Reply> {
         let rate = rate.parse().map_err(StepError::permanent)?;
         // Now and then one is let through, to learn that the block has ended.
         if permit == RECORDS.0
@@ -99,28 +127,38 @@ impl Client {
             let response = self.send(url.clone()).await?;
             // Successful replies carry Retry-After too, where it asks for nothing.
             let is_refused = response.status() == StatusCode::TOO_MANY_REQUESTS;
-            let asked =
-                is_refused.then(|| http::retry_after(&response).or(quota_reset(&response)).unwrap_or(WAIT_MAX / 2));
+            let asked = is_refused.then(|| {
+                http::retry_after(&response).or(quota_reset(&response)).unwrap_or(WAIT_MAX / 2)
+            });
             if let Some(quiet) = asked.or(quota_reset(&response)) {
                 context.close_permit(permit, quiet.min(CLOSED_MAX)).await?;
             }
             let Some(delay) = asked else {
                 let reply = Reply::read(response).await?;
                 let is_block = reply.status == StatusCode::FORBIDDEN && reply.complaint().is_null();
-                self.blocks.update(Relaxed, Relaxed, |blocks| if is_block { blocks.saturating_add(1) } else { 0 });
+                self.blocks.update(Relaxed, Relaxed, |blocks| {
+                    if is_block { blocks.saturating_add(1) } else { 0 }
+                });
                 return Ok(reply);
             };
             refusals += 1;
             if refusals == REFUSALS_MAX || delay > WAIT_MAX {
-                return Err(StepError::retry_after(delay, "Zenodo answers 429: too many requests from this address"));
+                return Err(StepError::retry_after(
+                    delay,
+                    "Zenodo answers 429: too many requests from this address",
+                ));
             }
         }
     }
 
     async fn send(&self, url: Url) -> StepResult<Response> {
-        let http = self.http.get_with(|builder| builder.user_agent(&self.agent).timeout(self.timeout));
+        let http =
+            self.http.get_with(|builder| builder.user_agent(&self.agent).timeout(self.timeout));
         let is_api = url.path().contains("/api/");
-        let mut request = http.await?.get(url).header(header::ACCEPT, if is_api { "application/json" } else { "*/*" });
+        let mut request = http
+            .await?
+            .get(url)
+            .header(header::ACCEPT, if is_api { "application/json" } else { "*/*" });
         if let Some(token) = self.token.as_ref().filter(|_| is_api) {
             request = request.bearer_auth(token.expose_secret().trim());
         }
@@ -143,9 +181,14 @@ fn quota_reset(response: &Response) -> Option<Duration> {
 
 impl Reply {
     async fn read(mut response: Response) -> StepResult<Self> {
-        let body =
-            http::body(&mut response, BODY_BYTES_MAX).await.map_err(|error| error.about("Zenodo did not answer"))?;
-        let location = response.headers().get(header::LOCATION).and_then(|value| value.to_str().ok()).map(Into::into);
+        let body = http::body(&mut response, BODY_BYTES_MAX)
+            .await
+            .map_err(|error| error.about("Zenodo did not answer"))?;
+        let location = response
+            .headers()
+            .get(header::LOCATION)
+            .and_then(|value| value.to_str().ok())
+            .map(Into::into);
         Ok(Self { status: response.status(), location, body })
     }
 
@@ -160,12 +203,19 @@ impl Reply {
         }
         let status = self.status;
         let complaint = self.complaint();
-        let said = complaint["message"].as_str().map(|message| format!(": {message:.300}")).unwrap_or_default();
+        let said = complaint["message"]
+            .as_str()
+            .map(|message| format!(": {message:.300}"))
+            .unwrap_or_default();
         let error = match status.as_u16() {
             // To keep knocking would only prolong a block, so it waits for the next night.
             403 if complaint.is_null() => StepError::permanent(BLOCKED),
-            401 | 403 => StepError::permanent(format!("Zenodo answered {status}{said}; check [zenodo] token")),
-            300..=399 => StepError::permanent(format!("Zenodo answered {status}; check [zenodo] base_url")),
+            401 | 403 => StepError::permanent(format!(
+                "Zenodo answered {status}{said}; check [zenodo] token"
+            )),
+            300..=399 => {
+                StepError::permanent(format!("Zenodo answered {status}; check [zenodo] base_url"))
+            }
             400..=499 if status != StatusCode::REQUEST_TIMEOUT => {
                 StepError::permanent(format!("Zenodo answered {status}{said}"))
             }

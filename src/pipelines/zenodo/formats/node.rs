@@ -76,7 +76,9 @@ fn parts_of(keyword: &str) -> Vec<String> {
         return vec![keyword.into()];
     }
     let is_digit = |text: &str| text.starts_with(|c: char| c.is_ascii_digit());
-    let joins = |at: usize| keyword[..at].ends_with(|c: char| c.is_ascii_digit()) && is_digit(&keyword[at + 1..]);
+    let joins = |at: usize| {
+        keyword[..at].ends_with(|c: char| c.is_ascii_digit()) && is_digit(&keyword[at + 1..])
+    };
     let mut depth = 0;
     let marked = keyword.char_indices().map(|(at, c)| {
         depth += i32::from(c == '(') - i32::from(c == ')');
@@ -87,14 +89,18 @@ fn parts_of(keyword: &str) -> Vec<String> {
 
 fn title_words(record: &Record) -> BTreeSet<String> {
     let title = record.title.as_deref().unwrap_or_default().to_lowercase();
-    let title =
-        ["&amp;", "&lt;", "&gt;", "&quot;", "&nbsp;"].iter().fold(title, |title, entity| title.replace(entity, " "));
-    let is_word = |word: &String| word.chars().nth(1).is_some() && word.contains(char::is_alphabetic);
-    let words = title.split(|c: char| !c.is_alphanumeric() && !is_combining_mark(c)).filter_map(name);
+    let title = ["&amp;", "&lt;", "&gt;", "&quot;", "&nbsp;"]
+        .iter()
+        .fold(title, |title, entity| title.replace(entity, " "));
+    let is_word =
+        |word: &String| word.chars().nth(1).is_some() && word.contains(char::is_alphabetic);
+    let words =
+        title.split(|c: char| !c.is_alphanumeric() && !is_combining_mark(c)).filter_map(name);
     let mut words: BTreeSet<String> = words.filter(is_word).collect();
     words.retain(|word| !stop_words::lookup("en").unwrap_or_default().contains(&word.as_str()));
     // Most records name no language, so two stop words of one are taken for it.
-    let lists = LANGUAGES.iter().filter_map(|(code, list)| Some((*code, stop_words::lookup(list)?)));
+    let lists =
+        LANGUAGES.iter().filter_map(|(code, list)| Some((*code, stop_words::lookup(list)?)));
     let is_own = |(code, list): &(&str, &[&str])| match record.language.as_deref() {
         Some(language) => language == *code,
         None => words.iter().filter(|word| list.contains(&word.as_str())).count() >= 2,
@@ -107,15 +113,21 @@ fn title_words(record: &Record) -> BTreeSet<String> {
 fn places(record: &Record, keywords: &[String]) -> Vec<Value> {
     let mut places = BTreeMap::new();
     for (code, country) in keywords.iter().filter_map(|keyword| COUNTRIES.get(&folded(keyword))) {
-        let properties = json!({ "SpatialName": country, "source": "keyword", "country_code": code });
+        let properties =
+            json!({ "SpatialName": country, "source": "keyword", "country_code": code });
         places.insert(format!("country:{code}"), (properties, None));
     }
     for location in &record.locations {
         let point = location.lat.zip(location.lon).map(|(lat, lon)| format!("{lat}, {lon}"));
-        let called = location.place.as_deref().or(point.as_deref()).or(location.description.as_deref());
+        let called =
+            location.place.as_deref().or(point.as_deref()).or(location.description.as_deref());
         if let Some(called) = called.and_then(name) {
-            let properties =
-                json!({ "SpatialName": called, "source": "location", "lat": location.lat, "lon": location.lon });
+            let properties = json!({
+                "SpatialName": called,
+                "source": "location",
+                "lat": location.lat,
+                "lon": location.lon
+            });
             places.insert(
                 format!("place:{called}@{}", point.unwrap_or_default()),
                 (properties, location.description.as_ref()),
@@ -124,19 +136,28 @@ fn places(record: &Record, keywords: &[String]) -> Vec<Value> {
     }
     places
         .into_iter()
-        .map(
-            |(id, (properties, description))| json!({ "id": id, "properties": properties, "description": description }),
-        )
+        .map(|(id, (properties, description))| {
+            json!({
+                "id": id, "properties": properties, "description": description
+            })
+        })
         .collect()
 }
 
 /// The row that `graph.rs` takes. No name in it is null, since Neo4j cannot merge on one.
 pub(crate) fn row(record: &Record) -> Value {
-    let keywords: Vec<String> = record.keywords.iter().flat_map(|keyword| parts_of(keyword)).collect();
+    let keywords: Vec<String> =
+        record.keywords.iter().flat_map(|keyword| parts_of(keyword)).collect();
     let creators = (1..).zip(&record.creators).filter_map(|(position, one): (i64, _)| {
-        Some(json!({ "name": name(&one.name)?, "position": position, "affiliation": one.affiliation, "orcid": one.orcid }))
+        Some(json!({
+            "name": name(&one.name)?,
+            "position": position,
+            "affiliation": one.affiliation,
+            "orcid": one.orcid
+        }))
     });
-    let one_or_none = |text: &Option<String>| text.as_deref().and_then(name).into_iter().collect::<Vec<_>>();
+    let one_or_none =
+        |text: &Option<String>| text.as_deref().and_then(name).into_iter().collect::<Vec<_>>();
     json!({
         "identifier": record.concept,
         "created": stamp(record.created),
@@ -180,9 +201,12 @@ mod tests {
     #[test]
     fn countries_are_known_by_their_usual_names_alone() {
         let code = |name: &str| COUNTRIES.get(&folded(name)).map(|(code, _)| *code);
-        for (name, expected) in
-            [("the Netherlands", "NL"), ("cote d’ivoire", "CI"), ("U.S.A.", "US"), ("St. Lucia", "LC")]
-        {
+        for (name, expected) in [
+            ("the Netherlands", "NL"),
+            ("cote d’ivoire", "CI"),
+            ("U.S.A.", "US"),
+            ("St. Lucia", "LC"),
+        ] {
             assert_eq!(code(name), Some(expected), "{name}");
         }
         assert_eq!([code("pH"), code("Europe"), code("Cu-Ba"), code("")], [None; 4]);

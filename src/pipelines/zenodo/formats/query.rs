@@ -59,33 +59,51 @@ fn fault_in(text: &str) -> Option<&'static str> {
     for (place, character) in bare.char_indices() {
         match (character, open.last()) {
             ('(' | '[' | '{', _) => open.push((character, place)),
-            (')', Some(&('(', start))) if !bare[start + 1..place].trim().is_empty() => drop(open.pop()),
-            (']' | '}', Some(&('[' | '{', start))) if bare[start..place].contains(" TO ") => drop(open.pop()),
-            (']' | '}', Some(('[' | '{', _))) => return Some("a range is written [a TO b], with TO in capitals"),
-            (')' | ']' | '}', _) => return Some("a bracket closes that was not opened, or holds nothing"),
+            (')', Some(&('(', start))) if !bare[start + 1..place].trim().is_empty() => {
+                open.pop();
+            }
+            (']' | '}', Some(&('[' | '{', start))) if bare[start..place].contains(" TO ") => {
+                open.pop();
+            }
+            (']' | '}', Some(('[' | '{', _))) => {
+                return Some("a range is written [a TO b], with TO in capitals");
+            }
+            (')' | ']' | '}', _) => {
+                return Some("a bracket closes that was not opened, or holds nothing");
+            }
             _ => {}
         }
     }
     let spaced = format!("( {} )", bare.replace('(', " ( ").replace(')', " ) "));
     let words: Vec<&str> = spaced.split_whitespace().collect();
     let lacks_operand = |pair: &[&str]| {
-        (["(", "AND", "OR", "NOT", "&&", "||", "-", "+", "!"].contains(&pair[0]) || pair[0].ends_with([':', '^']))
+        (["(", "AND", "OR", "NOT", "&&", "||", "-", "+", "!"].contains(&pair[0])
+            || pair[0].ends_with([':', '^']))
             && [")", "AND", "OR"].contains(&pair[1])
     };
     let faults = [
         (is_quoted || !open.is_empty(), "a quote or bracket is never closed"),
-        (words.windows(2).any(lacks_operand), "it is empty, or an operator or field has nothing beside it"),
+        (
+            words.windows(2).any(lacks_operand),
+            "it is empty, or an operator or field has nothing beside it",
+        ),
         (
             words.iter().any(|word| ["and", "or", "not"].contains(word)),
             "write AND, OR and NOT in capitals, or a phrase in double quotes",
         ),
-        (words.iter().any(|word| word.starts_with(['\'', '‘']) || word.contains(":'")), "a phrase takes double quotes"),
+        (
+            words.iter().any(|word| word.starts_with(['\'', '‘']) || word.contains(":'")),
+            "a phrase takes double quotes",
+        ),
         (
             words.iter().any(|word| word.starts_with("modified:")),
             "`modified` cannot be searched; its name there is `updated`",
         ),
         (bare.contains('/'), "put text with a / in double quotes"),
-        (words.iter().any(|word| word.matches(':').count() > 1), "put text with a colon in double quotes"),
+        (
+            words.iter().any(|word| word.matches(':').count() > 1),
+            "put text with a colon in double quotes",
+        ),
     ];
     faults.into_iter().find(|(is_there, _)| *is_there).map(|(_, fault)| fault)
 }
@@ -96,7 +114,11 @@ mod tests {
 
     #[test]
     fn only_queries_that_zenodo_would_misread_are_refused() {
-        for good in ["soil", "keywords:(soil OR \"a/b) :c:\") AND NOT x", "created:[2020 TO *} doi:10.5281\\/x"] {
+        for good in [
+            "soil",
+            "keywords:(soil OR \"a/b) :c:\") AND NOT x",
+            "created:[2020 TO *} doi:10.5281\\/x",
+        ] {
             assert_eq!(fault_in(good), None, "{good}");
         }
         for bad in [

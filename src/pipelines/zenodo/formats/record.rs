@@ -30,7 +30,9 @@ impl Record {
     /// Two sites count alike, so the id and the concept alone may agree by chance.
     pub fn is_same_as(&self, other: &Self) -> bool {
         let has_same_doi = self.doi.is_some() && self.doi == other.doi;
-        self.id == other.id && self.concept == other.concept && (has_same_doi || self.created == other.created)
+        self.id == other.id
+            && self.concept == other.concept
+            && (has_same_doi || self.created == other.created)
     }
 }
 
@@ -101,7 +103,9 @@ impl Hit {
         };
         Some(Record {
             id: self.id()?,
-            concept: text(&self.conceptrecid).or(text(&version["parent"]["pid_value"])).filter(|id| id.len() <= 100)?,
+            concept: text(&self.conceptrecid)
+                .or(text(&version["parent"]["pid_value"]))
+                .filter(|id| id.len() <= 100)?,
             // The search gives only latest versions.
             is_last: version["is_last"].as_bool().unwrap_or(true),
             created: self.created.as_str()?.parse().ok()?,
@@ -117,7 +121,11 @@ impl Hit {
             language: text(&metadata["language"]),
             license: text(&metadata["license"]["id"]),
             resource_type: text(&metadata["resource_type"]["type"]),
-            locations: list(&metadata["locations"]).iter().filter(|one| one.is_object()).map(location).collect(),
+            locations: list(&metadata["locations"])
+                .iter()
+                .filter(|one| one.is_object())
+                .map(location)
+                .collect(),
         })
     }
 }

@@ -1,4 +1,5 @@
-//! A database belongs to one site. Another, such as the sandbox, gives the same ids to other records.
+//! A database belongs to one site. Another, such as the sandbox, gives the same ids to other
+//! records.
 
 use reqwest::StatusCode;
 use stepwell::{Context, StepError, StepResult};
@@ -9,17 +10,25 @@ use crate::pipelines::zenodo::{formats::record::Hit, shared::Harvest, tables};
 /// What tells two sites apart. A move to https, or a `www.`, does not.
 fn identity(base_url: &str) -> Option<(String, Option<u16>, String)> {
     let url = Url::parse(base_url.trim()).ok()?;
-    Some((url.host_str()?.trim_start_matches("www.").into(), url.port(), url.path().trim_end_matches('/').into()))
+    Some((
+        url.host_str()?.trim_start_matches("www.").into(),
+        url.port(),
+        url.path().trim_end_matches('/').into(),
+    ))
 }
 
-/// Fails unless the stored records are from the site in the settings. A database with none takes that site.
+/// Fails unless the stored records are from the site in the settings. A database with none takes
+/// that site.
 pub(crate) async fn ensure_same(harvest: &Harvest, context: &Context) -> StepResult<()> {
     let given = &harvest.settings.base_url;
-    let query = "SELECT base_url FROM stepwell.zenodo_site WHERE EXISTS (SELECT FROM stepwell.zenodo_records)";
+    let query = "SELECT base_url FROM stepwell.zenodo_site WHERE EXISTS (SELECT
+        FROM stepwell.zenodo_records)";
     let known: Option<String> = sqlx::query_scalar(query).fetch_optional(context.store()).await?;
     let cause = match known {
         Some(known) if identity(&known) == identity(given) => return Ok(()),
-        Some(known) => format!("this database holds the records of {known}, and [zenodo] base_url is {given}"),
+        Some(known) => {
+            format!("this database holds the records of {known}, and [zenodo] base_url is {given}")
+        }
         None if has_stored_records(harvest, context).await? => {
             let remember = "INSERT INTO stepwell.zenodo_site (base_url) VALUES ($1)
                             ON CONFLICT (is_only) DO UPDATE SET base_url = excluded.base_url";
@@ -36,7 +45,8 @@ pub(crate) async fn ensure_same(harvest: &Harvest, context: &Context) -> StepRes
 
 /// For records that were stored before their site was. It asks after a few.
 async fn has_stored_records(harvest: &Harvest, context: &Context) -> StepResult<bool> {
-    let ids: Vec<i64> = tables::controls(context.store(), 0).await?.into_iter().map(|(id, _)| id).collect();
+    let ids: Vec<i64> =
+        tables::controls(context.store(), 0).await?.into_iter().map(|(id, _)| id).collect();
     let mut verdict = Ok(true);
     for stored in tables::records(context.store(), &ids).await? {
         let reply = harvest.client.record(context, stored.id).await?;
@@ -48,7 +58,10 @@ async fn has_stored_records(harvest: &Harvest, context: &Context) -> StepResult<
             verdict = verdict.map(|_| false);
             continue;
         }
-        match reply.ok().map(|body| serde_json::from_slice(&body).ok().as_ref().and_then(Hit::record)) {
+        match reply
+            .ok()
+            .map(|body| serde_json::from_slice(&body).ok().as_ref().and_then(Hit::record))
+        {
             Ok(Some(live)) if live.is_same_as(&stored) => return Ok(true),
             other => verdict = verdict.and(other).map(|_| false),
         }

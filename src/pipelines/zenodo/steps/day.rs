@@ -39,17 +39,25 @@ pub(crate) struct Day {
 
 impl Day {
     pub fn of(item: &Item<Env>) -> StepResult<Self> {
-        let date =
-            item.key.parse().ok().filter(|date: &NaiveDate| item.key.len() == 10 && date.to_string() == item.key);
-        let date =
-            date.ok_or_else(|| StepError::permanent("the key of a zenodo item is a day, written as in 2026-03-01"))?;
+        let date = item
+            .key
+            .parse()
+            .ok()
+            .filter(|date: &NaiveDate| item.key.len() == 10 && date.to_string() == item.key);
+        let date = date.ok_or_else(|| {
+            StepError::permanent("the key of a zenodo item is a day, written as in 2026-03-01")
+        })?;
         let start = date.and_time(NaiveTime::MIN).and_utc();
         Ok(Self { date, start, end: start + TimeDelta::days(1) })
     }
 }
 
 /// The item for a day. One that is known stays as it is, unless it was listed before it was over.
-pub(crate) fn item_for(date: NaiveDate, known: Option<&ItemRow>, mut env: Value) -> serde_json::Result<NewItem> {
+pub(crate) fn item_for(
+    date: NaiveDate,
+    known: Option<&ItemRow>,
+    mut env: Value,
+) -> serde_json::Result<NewItem> {
     let item = NewItem::new(DAY_MACHINE, date.to_string());
     let Some(known) = known else { return item.with_env(&env) };
     if serde_json::from_str::<Env>(known.env.get()).is_ok_and(|env| env.complete == Some(false)) {
@@ -69,13 +77,24 @@ pub(crate) async fn catch_up(_: Arc<Harvest>, context: Context, item: Item<Env>)
     let invalid = Filter::machine(DAY_MACHINE).at("validate").with_status(Status::Failed);
     let mut retried = store.change(&invalid, &Change::Reset("list".into())).await?;
     for machine in [DAY_MACHINE, RECORD_MACHINE] {
-        retried += store.change(&Filter::machine(machine).with_status(Status::Failed), &Change::Retry).await?;
+        retried += store
+            .change(&Filter::machine(machine).with_status(Status::Failed), &Change::Retry)
+            .await?;
     }
     // The schedule's cursor knows nothing of nights from before its time or zone was changed.
-    let last = tables::night_before(store, day.date).await?.and_then(|key| key.parse::<NaiveDate>().ok());
+    let last =
+        tables::night_before(store, day.date).await?.and_then(|key| key.parse::<NaiveDate>().ok());
     let mut missing = Vec::new();
-    for date in last.into_iter().flat_map(|last| last.iter_days().skip(1)).take_while(|date| *date < day.date) {
-        missing.push(item_for(date, store.item(DAY_MACHINE, &date.to_string()).await?.as_ref(), json!({}))?);
+    for date in last
+        .into_iter()
+        .flat_map(|last| last.iter_days().skip(1))
+        .take_while(|date| *date < day.date)
+    {
+        missing.push(item_for(
+            date,
+            store.item(DAY_MACHINE, &date.to_string()).await?.as_ref(),
+            json!({}),
+        )?);
     }
     store.submit(&missing).await?;
     Ok(Next::go().set("retried", retried))

@@ -18,15 +18,19 @@ pub(crate) fn date(text: &str, today: NaiveDate) -> Result<NaiveDate, String> {
     let written = ["%Y-%m-%d", "%Y%m%d"]
         .iter()
         .flat_map(|format| NaiveDate::parse_from_str(&text.replace(['/', '.'], "-"), format));
-    let named =
-        [("today", today), ("yesterday", today - TimeDelta::days(1))].into_iter().filter(|(name, _)| *name == text);
+    let named = [("today", today), ("yesterday", today - TimeDelta::days(1))]
+        .into_iter()
+        .filter(|(name, _)| *name == text);
     match named.map(|(_, date)| date).chain(written).find(|date| date.year() >= 1000) {
         Some(date) if date > today => Err(format!("{date} has not begun yet in UTC")),
-        Some(date) if date.year() < YEAR_FIRST => Err(format!("{date} is before Zenodo opened, in {YEAR_FIRST}")),
-        Some(date) => Ok(date),
-        None => {
-            Err(format!("{text:.40?} is not a day; write the year first, as in 2026-03-01 or 2026-01-01..2026-03-31"))
+        Some(date) if date.year() < YEAR_FIRST => {
+            Err(format!("{date} is before Zenodo opened, in {YEAR_FIRST}"))
         }
+        Some(date) => Ok(date),
+        None => Err(format!(
+            "{text:.40?} is not a day; write the year first, as in 2026-03-01 or \
+             2026-01-01..2026-03-31"
+        )),
     }
 }
 
@@ -34,26 +38,36 @@ fn range(text: &str, today: NaiveDate) -> Result<(NaiveDate, NaiveDate), String>
     let (first, last) = text.split_once("..").unwrap_or((text, text));
     let first = date(first, today)?;
     let last = date(last.trim_start_matches(['.', '=']), today)?;
-    if first > last { Err(format!("{first}..{last} ends before it begins")) } else { Ok((first, last)) }
+    if first > last {
+        Err(format!("{first}..{last} ends before it begins"))
+    } else {
+        Ok((first, last))
+    }
 }
 
 pub(crate) async fn read(inputs: Vec<OsString>, intake: Intake) -> Result<()> {
     let today = intake.store().now().await?.date_naive();
     for input in inputs {
-        let Ok((first, last)) = range(&input.to_string_lossy(), today).map_err(|problem| intake.problem(problem))
+        let Ok((first, last)) =
+            range(&input.to_string_lossy(), today).map_err(|problem| intake.problem(problem))
         else {
             continue;
         };
         for date in first.iter_days().take_while(|date| *date <= last) {
             let known = intake.store().item(DAY_MACHINE, &date.to_string()).await?;
-            let mut item =
-                item_for(date, known.as_ref(), if date < last { json!({ "backfill": true }) } else { json!({}) })?;
+            let mut item = item_for(
+                date,
+                known.as_ref(),
+                if date < last { json!({ "backfill": true }) } else { json!({}) },
+            )?;
             // Tonight's run should not have to wait for a year's backfill.
             item.priority = (first < last).then_some(-1);
             intake.add(item).await?;
         }
         if last == today {
-            intake.note(format!("{today} is not over; the schedule, or this command, will harvest it again"));
+            intake.note(format!(
+                "{today} is not over; the schedule, or this command, will harvest it again"
+            ));
         }
     }
     Ok(())

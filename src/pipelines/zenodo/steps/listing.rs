@@ -58,8 +58,13 @@ pub(crate) struct Hits {
 impl Page {
     pub async fn hits(context: &Context, reply: Reply) -> StepResult<Hits> {
         let body = reply.ok()?;
-        let unreadable = |error| StepError::temporary(format!("Zenodo's answer is not a list of records: {error}"));
-        Ok(context.blocking(move |_| serde_json::from_slice::<Self>(&body).map_err(unreadable)).await?.hits)
+        let unreadable = |error| {
+            StepError::temporary(format!("Zenodo's answer is not a list of records: {error}"))
+        };
+        Ok(context
+            .blocking(move |_| serde_json::from_slice::<Self>(&body).map_err(unreadable))
+            .await?
+            .hits)
     }
 }
 
@@ -93,12 +98,23 @@ pub(crate) async fn list(harvest: Arc<Harvest>, context: Context, item: Item<Env
     let progress = match context.checkpoint().await? {
         Some(progress) => progress,
         None => {
-            // The day before is listed again, for the records that were indexed only after its own run.
-            let before = context.store().item(DAY_MACHINE, &(day.date - TimeDelta::days(1)).to_string()).await?;
+            // The day before is listed again, for the records that were indexed only after its own
+            // run.
+            let before = context
+                .store()
+                .item(DAY_MACHINE, &(day.date - TimeDelta::days(1)).to_string())
+                .await?;
             let overlap = harvest.settings.overlap.as_secs().min(31 * 86_400) as i64;
-            let from = day.start - TimeDelta::seconds(if before.is_some() && !item.env.backfill { overlap } else { 0 });
-            let windows =
-                [(from, day.start), (day.start, day.end)].into_iter().filter(|(from, to)| from < to).collect();
+            let from = day.start
+                - TimeDelta::seconds(if before.is_some() && !item.env.backfill {
+                    overlap
+                } else {
+                    0
+                });
+            let windows = [(from, day.start), (day.start, day.end)]
+                .into_iter()
+                .filter(|(from, to)| from < to)
+                .collect();
             Progress {
                 began_at: now,
                 from,
@@ -119,10 +135,16 @@ pub(crate) async fn list(harvest: Arc<Harvest>, context: Context, item: Item<Env
 
     let Progress { began_at, from, listed, unreadable, .. } = lister.progress;
     let child = |(key, env): (String, Value)| NewItem::new(RECORD_MACHINE, key).with_env(&env);
-    let children: Vec<NewItem> =
-        tables::unfetched(store, from, day.end).await?.into_iter().map(child).collect::<Result<_, _>>()?;
+    let children: Vec<NewItem> = tables::unfetched(store, from, day.end)
+        .await?
+        .into_iter()
+        .map(child)
+        .collect::<Result<_, _>>()?;
     let next = Next::wait_for_children().despite_failures().with_children(children);
-    Ok(next.set("listed", listed).set("complete", began_at >= day.end).set("unreadable", unreadable))
+    Ok(next
+        .set("listed", listed)
+        .set("complete", began_at >= day.end)
+        .set("unreadable", unreadable))
 }
 
 impl Lister<'_> {
@@ -135,7 +157,9 @@ impl Lister<'_> {
         loop {
             match self.pass((from, to)).await? {
                 Pass::Again => {}
-                Pass::Whole(seen) if seen.len() <= self.progress.page_size || seen.is_subset(&confirmed) => {
+                Pass::Whole(seen)
+                    if seen.len() <= self.progress.page_size || seen.is_subset(&confirmed) =>
+                {
                     self.progress.listed += if from >= self.day.start { seen.len() } else { 0 };
                     return Ok(Vec::new());
                 }
@@ -146,7 +170,8 @@ impl Lister<'_> {
                 Pass::Whole(_) => return Ok(halves.unwrap_or_default()),
                 Pass::TooMany(total) => {
                     let cause = format!(
-                        "the listing is incomplete: Zenodo has {total} hits at the instant {from}, more than it serves"
+                        "the listing is incomplete: Zenodo has {total} hits at the instant {from}, \
+                         more than it serves"
                     );
                     return halves.ok_or_else(|| StepError::permanent(cause));
                 }
@@ -154,7 +179,8 @@ impl Lister<'_> {
                 // Pages shift only against each other, so a window that fits on one is safe.
                 Pass::Short { promised, seen } => {
                     let cause = format!(
-                        "the listing is incomplete: Zenodo promised {promised} records from {from} to {to}, and gave {seen}"
+                        "the listing is incomplete: Zenodo promised {promised} records from {from} \
+                         to {to}, and gave {seen}"
                     );
                     return halves
                         .filter(|_| promised > self.progress.page_size)
@@ -170,11 +196,17 @@ impl Lister<'_> {
         let mut seen = HashSet::new();
         let mut first_total = None;
         for number in 1.. {
-            let Some(Hits { hits, total }) = self.page(&query, number).await? else { return Ok(Pass::Again) };
-            if let Some(stray) = hits.iter().filter_map(Hit::modified).find(|time| !(window.0..window.1).contains(time))
+            let Some(Hits { hits, total }) = self.page(&query, number).await? else {
+                return Ok(Pass::Again);
+            };
+            if let Some(stray) = hits
+                .iter()
+                .filter_map(Hit::modified)
+                .find(|time| !(window.0..window.1).contains(time))
             {
                 return Err(StepError::permanent(format!(
-                    "Zenodo listed a record of {stray} for {} to {}, so it took the query for plain words; correct [zenodo] query",
+                    "Zenodo listed a record of {stray} for {} to {}, so it took the query for \
+                     plain words; correct [zenodo] query",
                     window.0, window.1
                 )));
             }
@@ -182,8 +214,12 @@ impl Lister<'_> {
                 return Ok(Pass::TooMany(total));
             }
             self.keep(&hits, window.0 >= self.day.start).await?;
-            seen.extend(hits.iter().enumerate().map(|(place, hit)| hit.id().ok_or((number, place))));
-            self.context.report_progress(format!("{} of {total} records from {}", seen.len(), window.0)).await?;
+            seen.extend(
+                hits.iter().enumerate().map(|(place, hit)| hit.id().ok_or((number, place))),
+            );
+            self.context
+                .report_progress(format!("{} of {total} records from {}", seen.len(), window.0))
+                .await?;
             let promised = *first_total.get_or_insert(total);
             if total == promised && seen.len() == promised {
                 break;
@@ -199,9 +235,11 @@ impl Lister<'_> {
     async fn page(&mut self, query: &str, number: usize) -> StepResult<Option<Hits>> {
         let size = self.progress.page_size;
         let reply = self.harvest.client.search(self.context, query, size, number).await?;
-        let is_over_cap = reply.status == StatusCode::BAD_REQUEST && reply.complaint()["errors"][0]["field"] == "size";
+        let is_over_cap = reply.status == StatusCode::BAD_REQUEST
+            && reply.complaint()["errors"][0]["field"] == "size";
         if (is_over_cap && size > 1) || (reply.status == StatusCode::GATEWAY_TIMEOUT && size > 5) {
-            self.progress.page_size = [25, 10, 5].into_iter().find(|smaller| *smaller < size).unwrap_or(1);
+            self.progress.page_size =
+                [25, 10, 5].into_iter().find(|smaller| *smaller < size).unwrap_or(1);
             return Ok(None);
         }
         Page::hits(self.context, reply).await.map(Some)
@@ -213,12 +251,21 @@ impl Lister<'_> {
         for hit in hits {
             match hit.record() {
                 Some(record) => records.push(record),
-                None if is_own_day && unreadable.len() < UNREADABLE_MAX && !unreadable.contains(&hit.id()) => {
+                None if is_own_day
+                    && unreadable.len() < UNREADABLE_MAX
+                    && !unreadable.contains(&hit.id()) =>
+                {
                     unreadable.push(hit.id())
                 }
                 None => {}
             }
         }
-        Ok(tables::put(self.context.store(), self.day.date, self.harvest.settings.query.text(), &records).await?)
+        Ok(tables::put(
+            self.context.store(),
+            self.day.date,
+            self.harvest.settings.query.text(),
+            &records,
+        )
+        .await?)
     }
 }

@@ -51,14 +51,23 @@ pub(crate) async fn load(
         let ids = items.iter().map(|item| item.env.id).collect::<Vec<_>>();
         loaded.align(graph, &context, &tables::standings_of(store, &ids).await?, false).await?;
         if !loaded.refused.is_empty() {
-            concepts.extend(tables::records(store, &ids).await?.into_iter().map(|record| (record.id, record.concept)));
+            concepts.extend(
+                tables::records(store, &ids)
+                    .await?
+                    .into_iter()
+                    .map(|record| (record.id, record.concept)),
+            );
         }
     }
     let refusal = |id| concepts.get(&id).and_then(|concept| loaded.refused.get(concept)).cloned();
     Ok(items.iter().map(|item| refusal(item.env.id).map_or(Ok(Next::go()), Err)).collect())
 }
 
-pub(crate) async fn load_all(harvest: Arc<Harvest>, context: Context, item: Item<Env>) -> StepResult {
+pub(crate) async fn load_all(
+    harvest: Arc<Harvest>,
+    context: Context,
+    item: Item<Env>,
+) -> StepResult {
     let Some(graph) = &harvest.graph else { return Ok(Next::go()) };
     context.lock(GRAPH_LOCK).await?;
     graph.ensure_schema().await?;
@@ -66,17 +75,29 @@ pub(crate) async fn load_all(harvest: Arc<Harvest>, context: Context, item: Item
     let began_at = store.now().await?;
     let mut loaded = Loaded::default();
     let mut after = String::new();
-    while let latest @ [.., (last, ..)] = &tables::standings_after(store, &after, COMPARED_AT_ONCE).await?[..] {
+    while let latest @ [.., (last, ..)] =
+        &tables::standings_after(store, &after, COMPARED_AT_ONCE).await?[..]
+    {
         loaded.align(graph, &context, latest, item.env.rebuild).await?;
-        context.report_progress(format!("{} written, up to concept {last}", loaded.written)).await?;
+        context
+            .report_progress(format!("{} written, up to concept {last}", loaded.written))
+            .await?;
         after.clone_from(last);
     }
     if let Some((concept, error)) = loaded.refused.iter().next() {
         let count = stepwell::text::counted(loaded.refused.len(), "record");
-        return Err(StepError::temporary(format!("{count} could not be loaded, such as concept {concept}: {error}")));
+        return Err(StepError::temporary(format!(
+            "{count} could not be loaded, such as concept {concept}: {error}"
+        )));
     }
-    let next = Next::go().set("loaded_at", began_at).set("written", loaded.written).set("removed", loaded.removed);
-    Ok(next.with_message(format!("{} written to the graph, {} removed", loaded.written, loaded.removed)))
+    let next = Next::go()
+        .set("loaded_at", began_at)
+        .set("written", loaded.written)
+        .set("removed", loaded.removed);
+    Ok(next.with_message(format!(
+        "{} written to the graph, {} removed",
+        loaded.written, loaded.removed
+    )))
 }
 
 impl Loaded {
@@ -87,7 +108,8 @@ impl Loaded {
         latest: &[Latest],
         rewrites_all: bool,
     ) -> StepResult<()> {
-        let present = graph.revisions(latest.iter().map(|(concept, ..)| concept.as_str()).collect()).await?;
+        let present =
+            graph.revisions(latest.iter().map(|(concept, ..)| concept.as_str()).collect()).await?;
         let differs = |(concept, id, modified): &&Latest| {
             let wanted = id.zip(*modified).map(|(id, modified)| node::revision(id, modified));
             present.get(concept) != wanted.as_ref() || (rewrites_all && wanted.is_some())
@@ -99,20 +121,30 @@ impl Loaded {
         Ok(())
     }
 
-    async fn write(&mut self, graph: &Graph, context: &Context, batch: &[&Latest]) -> StepResult<()> {
+    async fn write(
+        &mut self,
+        graph: &Graph,
+        context: &Context,
+        batch: &[&Latest],
+    ) -> StepResult<()> {
         let mut parts = stepwell::Parts::of(batch);
         while let Some(part) = parts.next() {
             let ids: Vec<i64> = part.iter().filter_map(|(_, id, _)| *id).collect();
-            let gone: Vec<&str> =
-                part.iter().filter(|(_, id, _)| id.is_none()).map(|(concept, ..)| concept.as_str()).collect();
+            let gone: Vec<&str> = part
+                .iter()
+                .filter(|(_, id, _)| id.is_none())
+                .map(|(concept, ..)| concept.as_str())
+                .collect();
             let records = tables::records(context.store(), &ids).await?;
-            let rows = context.blocking(move |_| Ok(records.iter().map(node::row).collect())).await?;
+            let rows =
+                context.blocking(move |_| Ok(records.iter().map(node::row).collect())).await?;
             let Err(error) = graph.write(context, rows, gone).await else {
                 self.written += ids.len();
                 self.removed += part.len() - ids.len();
                 continue;
             };
-            // If the graph takes an empty batch, a record is at fault, and must not hold up the rest.
+            // If the graph takes an empty batch, a record is at fault, and must not hold up the
+            // rest.
             graph.write(context, Vec::new(), Vec::new()).await?;
             if parts.halve(part) {
                 continue;
@@ -128,6 +160,8 @@ impl Loaded {
 }
 
 pub(crate) fn load_item(rebuild: bool) -> Result<NewItem> {
-    let env = json!({ "rebuild": rebuild, "asked_at": Utc::now().to_rfc3339_opts(SecondsFormat::Micros, true) });
+    let env = json!({
+        "rebuild": rebuild, "asked_at": Utc::now().to_rfc3339_opts(SecondsFormat::Micros, true)
+    });
     Ok(NewItem::new(GRAPH_MACHINE, "graph").with_env(&env)?)
 }

@@ -17,19 +17,27 @@ use crate::pipelines::zenodo::{
 /// Within every cap that Zenodo has had on a page.
 const HITS_AT_ONE_INSTANT: usize = 10;
 
-/// Withdraws the record's concept if its latest version does not match. `reply` is Zenodo's about the record.
-pub(crate) async fn withdraw_if_lapsed(harvest: &Harvest, context: &Context, reply: &Reply) -> StepResult<bool> {
+/// Withdraws the record's concept if its latest version does not match. `reply` is Zenodo's about
+/// the record.
+pub(crate) async fn withdraw_if_lapsed(
+    harvest: &Harvest,
+    context: &Context,
+    reply: &Reply,
+) -> StepResult<bool> {
     let store = context.store();
     let query = &harvest.settings.query;
     let Some(live) = record_in(reply) else { return Ok(false) };
-    let Some((modified, matched)) = tables::last_match(store, live.id).await? else { return Ok(false) };
+    let Some((modified, matched)) = tables::last_match(store, live.id).await? else {
+        return Ok(false);
+    };
     let is_unchanged = live.is_last && live.modified <= modified;
     if is_unchanged && matched.as_deref() == Some(query.text()) {
         return Ok(false);
     }
     let id = live.id;
     let concept = live.concept.clone();
-    let latest = if live.is_last { Some(live) } else { latest_version(harvest, context, &concept).await? };
+    let latest =
+        if live.is_last { Some(live) } else { latest_version(harvest, context, &concept).await? };
     let Some(latest) = latest else { return Ok(false) };
     let everything = Query::everything();
     let is_found_by = |query| is_found(harvest, context, query, &latest);
@@ -44,7 +52,8 @@ pub(crate) async fn withdraw_if_lapsed(harvest: &Harvest, context: &Context, rep
     let ever = query.within(DateTime::UNIX_EPOCH, Utc::now() + TimeDelta::days(1));
     if is_unchanged && search(harvest, context, &ever, 1).await?.total == 0 {
         return Err(StepError::permanent(
-            "[zenodo] query matches no record at all, so none is withdrawn for not matching it; correct it",
+            "[zenodo] query matches no record at all, so none is withdrawn for not matching it; \
+             correct it",
         ));
     }
     tables::withdraw_concept(store, &concept, tables::NO_MATCH).await?;
@@ -56,25 +65,42 @@ fn record_in(reply: &Reply) -> Option<Record> {
 }
 
 /// A concept's id redirects to it.
-async fn latest_version(harvest: &Harvest, context: &Context, concept: &str) -> StepResult<Option<Record>> {
+async fn latest_version(
+    harvest: &Harvest,
+    context: &Context,
+    concept: &str,
+) -> StepResult<Option<Record>> {
     let Ok(id) = concept.parse() else { return Ok(None) };
     let mut reply = harvest.client.record(context, id).await?;
-    if let Some(id) = reply.location.as_ref().and_then(|location| location.rsplit('/').next()?.parse().ok()) {
+    if let Some(id) =
+        reply.location.as_ref().and_then(|location| location.rsplit('/').next()?.parse().ok())
+    {
         reply = harvest.client.record(context, id).await?;
     }
     Ok(record_in(&reply).filter(|latest| latest.concept == concept && latest.is_last))
 }
 
 /// Among the hits of the instant when it was modified. `None` if the answer does not settle it.
-async fn is_found(harvest: &Harvest, context: &Context, query: &Query, record: &Record) -> StepResult<Option<bool>> {
+async fn is_found(
+    harvest: &Harvest,
+    context: &Context,
+    query: &Query,
+    record: &Record,
+) -> StepResult<Option<bool>> {
     let from = record.modified.trunc_subsecs(3);
     let to = from + TimeDelta::milliseconds(1);
-    let Hits { hits, total } = search(harvest, context, &query.within(from, to), HITS_AT_ONE_INSTANT).await?;
+    let Hits { hits, total } =
+        search(harvest, context, &query.within(from, to), HITS_AT_ONE_INSTANT).await?;
     let is_within = |hit: &Hit| hit.modified().is_some_and(|time| (from..to).contains(&time));
     let is_listed = hits.iter().any(|hit| hit.id() == Some(record.id));
     Ok((hits.iter().all(is_within) && (is_listed || hits.len() == total)).then_some(is_listed))
 }
 
-async fn search(harvest: &Harvest, context: &Context, query: &str, size: usize) -> StepResult<Hits> {
+async fn search(
+    harvest: &Harvest,
+    context: &Context,
+    query: &str,
+    size: usize,
+) -> StepResult<Hits> {
     Page::hits(context, harvest.client.search(context, query, size, 1).await?).await
 }

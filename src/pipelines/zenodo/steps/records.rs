@@ -14,7 +14,8 @@ use crate::pipelines::zenodo::{clients::zenodo::Reply, operations::site, shared:
 const OAI_DC: &str = "http://www.openarchives.org/OAI/2.0/oai_dc/";
 /// Some old ids answer 500 for ever. This many errors in a row are an outage.
 const ERRORS_IN_A_ROW_MAX: u32 = 10;
-/// A 500 seldom passes, and the day's run waits for its records, so it gets fewer tries than an outage.
+/// A 500 seldom passes, and the day's run waits for its records, so it gets fewer tries than an
+/// outage.
 const ATTEMPTS_AT_500: i32 = 4;
 
 #[derive(Deserialize)]
@@ -23,18 +24,28 @@ pub(crate) struct Env {
 }
 
 /// Why the record is gone, if Zenodo itself says that it is. An HTML error could be anyone's.
-async fn why_gone(harvest: &Harvest, context: &Context, id: i64, reply: &Reply) -> StepResult<Option<String>> {
+async fn why_gone(
+    harvest: &Harvest,
+    context: &Context,
+    id: i64,
+    reply: &Reply,
+) -> StepResult<Option<String>> {
     let complaint = reply.complaint();
-    let why = match complaint["status"].as_u64().filter(|status| *status == u64::from(reply.status.as_u16())) {
+    let why = match complaint["status"]
+        .as_u64()
+        .filter(|status| *status == u64::from(reply.status.as_u16()))
+    {
         Some(410) => {
-            let reason = complaint["tombstone"]["removal_reason"]["id"].as_str().unwrap_or("deleted");
+            let reason =
+                complaint["tombstone"]["removal_reason"]["id"].as_str().unwrap_or("deleted");
             return Ok(Some(format!("{reason:.100}").replace('\0', "")));
         }
         Some(403) => tables::NOT_PUBLIC,
         Some(404) => tables::NOT_FOUND,
         _ => return Ok(None),
     };
-    // A wrong token or site gives these answers for every record, so another one must still be there.
+    // A wrong token or site gives these answers for every record, so another one must still be
+    // there.
     for (other, concept) in tables::controls(context.store(), id).await? {
         let control = harvest.client.record(context, other).await?;
         if control.status.is_success() && control.complaint()["conceptrecid"] == *concept {
@@ -42,7 +53,8 @@ async fn why_gone(harvest: &Harvest, context: &Context, id: i64, reply: &Reply) 
         }
     }
     Err(StepError::permanent(format!(
-        "Zenodo says that record {id} is {why}, and no other stored record answers either; check [zenodo] base_url and token"
+        "Zenodo says that record {id} is {why}, and no other stored record answers either; \
+         check [zenodo] base_url and token"
     )))
 }
 
@@ -53,26 +65,41 @@ pub(crate) async fn fetch(harvest: Arc<Harvest>, context: Context, item: Item<En
     site::ensure_same(&harvest, &context).await?;
     let reply = harvest.client.dublin_core(&context, id).await?;
     if [403, 404, 410].contains(&reply.status.as_u16())
-        && let Some(why) = why_gone(&harvest, &context, id, &harvest.client.record(&context, id).await?).await?
+        && let Some(why) =
+            why_gone(&harvest, &context, id, &harvest.client.record(&context, id).await?).await?
     {
         tables::withdraw(store, id, &why).await?;
         return Ok(Next::go().set("withdrawn", why));
     }
     let is_hopeless = reply.status == 500 && item.attempt >= ATTEMPTS_AT_500;
-    let body = reply.ok().map_err(|error| if is_hopeless { StepError::permanent(error) } else { error })?;
-    let is_whole = |xml: &String| xml.contains(OAI_DC) && xml.trim_end().ends_with(":dc>") && !xml.contains('\0');
+    let body = reply
+        .ok()
+        .map_err(|error| if is_hopeless { StepError::permanent(error) } else { error })?;
+    let is_whole = |xml: &String| {
+        xml.contains(OAI_DC) && xml.trim_end().ends_with(":dc>") && !xml.contains('\0')
+    };
     let xml = String::from_utf8(body).ok().filter(is_whole);
-    let xml = xml.ok_or_else(|| StepError::temporary("Zenodo's export is not a whole Dublin Core document"))?;
+    let xml = xml.ok_or_else(|| {
+        StepError::temporary("Zenodo's export is not a whole Dublin Core document")
+    })?;
     tables::store_dublin_core(&mut *context.transaction().await?, id, modified, &xml).await?;
     Ok(Next::go())
 }
 
-pub(crate) async fn recheck(harvest: Arc<Harvest>, context: Context, item: Item<day::Env>) -> StepResult {
+pub(crate) async fn recheck(
+    harvest: Arc<Harvest>,
+    context: Context,
+    item: Item<day::Env>,
+) -> StepResult {
     let day = Day::of(&item)?;
     let store = context.store();
     site::ensure_same(&harvest, &context).await?;
     let mut tally: Tally = context.checkpoint().await?.unwrap_or_default();
-    let limit = if item.env.backfill { 0 } else { harvest.settings.recheck_per_night.saturating_sub(tally.rechecked) };
+    let limit = if item.env.backfill {
+        0
+    } else {
+        harvest.settings.recheck_per_night.saturating_sub(tally.rechecked)
+    };
     let mut ids = tables::to_recheck(store, day.date, limit).await?;
     ids.reverse();
     let mut errors_in_a_row = 0;
@@ -82,7 +109,8 @@ pub(crate) async fn recheck(harvest: Arc<Harvest>, context: Context, item: Item<
             Ok(reply) => why_gone(&harvest, &context, id, reply).await,
             Err(_) => Ok(None),
         };
-        // It goes to the back of the line even after an error, or it would stop every night's round.
+        // It goes to the back of the line even after an error, or it would stop every night's
+        // round.
         tables::mark_seen(store, id, day.date).await?;
         let earlier_errors = std::mem::take(&mut errors_in_a_row);
         if let Some(why) = why? {

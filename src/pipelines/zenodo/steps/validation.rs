@@ -40,7 +40,11 @@ struct GraphFigures {
     edited: i64,
 }
 
-pub(crate) async fn validate(harvest: Arc<Harvest>, context: Context, item: Item<Env>) -> StepResult {
+pub(crate) async fn validate(
+    harvest: Arc<Harvest>,
+    context: Context,
+    item: Item<Env>,
+) -> StepResult {
     let day = Day::of(&item)?;
     let store = context.store();
     let mut figures = figures(store, day).await?;
@@ -49,7 +53,9 @@ pub(crate) async fn validate(harvest: Arc<Harvest>, context: Context, item: Item
         figures.graph = Some(graph_figures(graph, store, day, item.env.loaded_at).await?);
     }
     let broken = figures.broken(&item.env);
-    let insert = sqlx::query("INSERT INTO stepwell.zenodo_validations (day, figures, broken) VALUES ($1, $2, $3)");
+    let insert = sqlx::query(
+        "INSERT INTO stepwell.zenodo_validations (day, figures, broken) VALUES ($1, $2, $3)",
+    );
     insert.bind(day.date).bind(Json(&figures)).bind(&broken).execute(store).await?;
     if !broken.is_empty() {
         return Err(StepError::permanent(format!("validation failed: {}", broken.join("; "))));
@@ -78,11 +84,14 @@ async fn figures(store: &Store, day: Day) -> sqlx::Result<Figures> {
     let query = sqlx::query_as(
         "SELECT *, (SELECT count(*) FROM stepwell.zenodo_current) AS concepts, (
                  SELECT (figures ->> 'edited')::bigint + (figures ->> 'edited_withdrawn')::bigint
-                 FROM stepwell.zenodo_validations WHERE broken = '{}' ORDER BY id DESC LIMIT 1) AS edited_before
+                 FROM stepwell.zenodo_validations WHERE broken = '{}' ORDER BY id DESC
+                 LIMIT 1) AS edited_before
          FROM (
              SELECT count(*) AS listed, count(r.id) AS stored,
-                 count(r.id) FILTER (WHERE dublin_core IS NULL AND withdrawn_at IS NULL) AS without_dublin_core
-             FROM stepwell.zenodo_listings l LEFT JOIN stepwell.zenodo_records r ON r.id = l.record_id WHERE day = $1
+                 count(r.id) FILTER (WHERE dublin_core IS NULL
+                 AND withdrawn_at IS NULL) AS without_dublin_core
+             FROM stepwell.zenodo_listings l LEFT JOIN stepwell.zenodo_records r ON r.id =
+                 l.record_id WHERE day = $1
          ) of_the_day, (
              SELECT count(withdrawn_at) AS withdrawn,
                  count(*) FILTER (WHERE modified > created AND withdrawn_at IS NULL) AS edited,
@@ -92,7 +101,8 @@ async fn figures(store: &Store, day: Day) -> sqlx::Result<Figures> {
     query.persistent(false).bind(day.date).fetch_one(store).await
 }
 
-/// What another day's run has stored since this one loaded may not be in the graph yet, and is left out.
+/// What another day's run has stored since this one loaded may not be in the graph yet, and is left
+/// out.
 async fn graph_figures(
     graph: &Graph,
     store: &Store,
@@ -101,20 +111,39 @@ async fn graph_figures(
 ) -> StepResult<GraphFigures> {
     let query = sqlx::query_as(
         "WITH settled AS (
-             SELECT id, created, modified, modified >= $1 AND modified < $2 AS is_of_the_day FROM stepwell.zenodo_current c
+             SELECT id, created, modified, modified >= $1 AND modified < $2 AS is_of_the_day
+             FROM stepwell.zenodo_current c
              WHERE NOT EXISTS (
-                 SELECT FROM stepwell.zenodo_records r WHERE r.concept = c.concept AND r.changed_at >= $3))
+                 SELECT FROM stepwell.zenodo_records r WHERE r.concept = c.concept
+                 AND r.changed_at >= $3))
          SELECT coalesce(array_agg(id) FILTER (WHERE is_of_the_day), '{}'),
-             coalesce(array_agg(modified) FILTER (WHERE is_of_the_day), '{}'), count(*) FILTER (WHERE modified > created)
+             coalesce(array_agg(modified) FILTER (WHERE is_of_the_day), '{}'), count(*) FILTER
+                 (WHERE modified > created)
          FROM settled",
     );
-    let (ids, times, edited_expected): (Vec<i64>, Vec<DateTime<Utc>>, i64) =
-        query.persistent(false).bind(day.start).bind(day.end).bind(loaded_at).fetch_one(store).await?;
-    let found: HashSet<String> = graph.modified_within(day.start, day.end).await?.into_iter().collect();
-    let day_found =
-        ids.iter().zip(times).filter(|(id, modified)| found.contains(&node::revision(**id, *modified))).count();
+    let (ids, times, edited_expected): (Vec<i64>, Vec<DateTime<Utc>>, i64) = query
+        .persistent(false)
+        .bind(day.start)
+        .bind(day.end)
+        .bind(loaded_at)
+        .fetch_one(store)
+        .await?;
+    let found: HashSet<String> =
+        graph.modified_within(day.start, day.end).await?.into_iter().collect();
+    let day_found = ids
+        .iter()
+        .zip(times)
+        .filter(|(id, modified)| found.contains(&node::revision(**id, *modified)))
+        .count();
     let [nodes, duplicates, edited] = graph.figures().await?;
-    Ok(GraphFigures { nodes, duplicates, day_expected: ids.len(), day_found, edited_expected, edited })
+    Ok(GraphFigures {
+        nodes,
+        duplicates,
+        day_expected: ids.len(),
+        day_found,
+        edited_expected,
+        edited,
+    })
 }
 
 impl Figures {
@@ -127,28 +156,49 @@ impl Figures {
         check(
             !env.unreadable.is_empty(),
             format!(
-                "Zenodo listed records without a concept or dates, {}; reset the day to `list` to ask again",
+                "Zenodo listed records without a concept or dates, {}; reset the day to `list` to \
+                 ask again",
                 serde_json::json!(env.unreadable)
             ),
         );
         check(
             self.stored < self.listed,
-            format!("only {} of the day's {} records are in Postgres; reset it to `list`", self.stored, self.listed),
+            format!(
+                "only {} of the day's {} records are in Postgres; reset it to `list`",
+                self.stored, self.listed
+            ),
         );
         check(
             edited < before,
-            format!("the records modified after creation have fallen from {before} to {edited}, withdrawals included"),
+            format!(
+                "the records modified after creation have fallen from {before} to {edited}, \
+                 withdrawals included"
+            ),
         );
-        if let Some(GraphFigures { duplicates, day_expected, day_found, edited_expected, edited, .. }) = self.graph {
+        if let Some(GraphFigures {
+            duplicates,
+            day_expected,
+            day_found,
+            edited_expected,
+            edited,
+            ..
+        }) = self.graph
+        {
             let advice = "try: stepwell zenodo load --rebuild";
             check(
                 day_found < day_expected,
-                format!("only {day_found} of the day's {day_expected} records are found in the graph; {advice}"),
+                format!(
+                    "only {day_found} of the day's {day_expected} records are found in the graph; \
+                     {advice}"
+                ),
             );
             check(duplicates > 0, format!("{duplicates} identifiers occur twice in the graph"));
             check(
                 edited < edited_expected,
-                format!("the graph has {edited} records modified after creation, not {edited_expected}; {advice}"),
+                format!(
+                    "the graph has {edited} records modified after creation, \
+                     not {edited_expected}; {advice}"
+                ),
             );
         }
         broken

@@ -34,16 +34,28 @@ pub(super) fn redirect(to: &str) -> Response {
 
 pub(super) fn error(status: u16) -> Response {
     let status = StatusCode::from_u16(status).unwrap();
-    (status, Json(json!({ "code": status.as_u16(), "message": status.canonical_reason(), "description": "No." })))
+    (
+        status,
+        Json(json!({
+            "code": status.as_u16(), "message": status.canonical_reason(), "description": "No."
+        })),
+    )
         .into_response()
 }
 
 /// Entries in the numeric order of their keys, each as its id and whether it is to be removed.
 fn nested(list: &Value) -> Vec<(String, bool)> {
-    let mut entries: Vec<(usize, &Value)> =
-        list.as_object().into_iter().flatten().map(|(key, entry)| (key.parse().unwrap(), entry)).collect();
+    let mut entries: Vec<(usize, &Value)> = list
+        .as_object()
+        .into_iter()
+        .flatten()
+        .map(|(key, entry)| (key.parse().unwrap(), entry))
+        .collect();
     entries.sort_by_key(|(place, _)| *place);
-    entries.into_iter().map(|(_, entry)| (entry["id"].as_str().unwrap().into(), entry["_destroy"] == "true")).collect()
+    entries
+        .into_iter()
+        .map(|(_, entry)| (entry["id"].as_str().unwrap().into(), entry["_destroy"] == "true"))
+        .collect()
 }
 
 fn apply(list: &mut Vec<String>, changes: Vec<(String, bool)>) {
@@ -59,10 +71,13 @@ fn apply(list: &mut Vec<String>, changes: Vec<(String, bool)>) {
 impl Site {
     pub(super) fn route(&mut self, call: &Call) -> Response {
         let header = |name| call.headers.get(name).map_or("", |value| value.to_str().unwrap());
-        let cookie = header("cookie").split("; ").find_map(|pair| pair.strip_prefix("_hyrax_session="));
+        let cookie =
+            header("cookie").split("; ").find_map(|pair| pair.strip_prefix("_hyrax_session="));
         let session = cookie.and_then(|id| self.sessions.get(id));
         let is_signed_in = session.is_some_and(|session| session.is_signed_in);
-        let page = |csrf: &str| Html(format!("<!DOCTYPE html><html><head><meta content='{csrf}' name=csrf-token>"));
+        let page = |csrf: &str| {
+            Html(format!("<!DOCTYPE html><html><head><meta content='{csrf}' name=csrf-token>"))
+        };
         let parts: Vec<&str> = call.path[1..].split('/').collect();
         if call.method == "GET" {
             return match (&parts[..], session) {
@@ -70,7 +85,9 @@ impl Site {
                     let (cookie, csrf) = self.begin(false);
                     ([("set-cookie", cookie)], page(&csrf)).into_response()
                 }
-                (["dashboard"], Some(session)) if is_signed_in => page(&session.csrf).into_response(),
+                (["dashboard"], Some(session)) if is_signed_in => {
+                    page(&session.csrf).into_response()
+                }
                 _ => self.show(call, &parts, is_signed_in),
             };
         }
@@ -79,14 +96,19 @@ impl Site {
         if session.is_none() && call.path.ends_with(".json") {
             return error(401);
         } else if session.is_none_or(|session| session.csrf != given) {
-            return (StatusCode::UNPROCESSABLE_ENTITY, Html("<h1>The change you wanted was rejected</h1>"))
+            return (
+                StatusCode::UNPROCESSABLE_ENTITY,
+                Html("<h1>The change you wanted was rejected</h1>"),
+            )
                 .into_response();
         }
         match (call.method.as_str(), &parts[..]) {
             ("POST", ["users", "sign_in"])
-                if form["user[email]"] == "migrator@example.org" && form["user[password]"] == PASSWORD =>
+                if form["user[email]"] == "migrator@example.org"
+                    && form["user[password]"] == PASSWORD =>
             {
-                ([("set-cookie", self.begin(true).0)], redirect("/dashboard?locale=en")).into_response()
+                ([("set-cookie", self.begin(true).0)], redirect("/dashboard?locale=en"))
+                    .into_response()
             }
             ("POST", ["users", "sign_in"]) => page(given).into_response(),
             _ if !is_signed_in => error(401),
@@ -109,7 +131,9 @@ impl Site {
                 redirect("/concern/generic_works/parent")
             }
             ("POST", ["concern", path]) => self.save(call, path.trim_end_matches(".json"), None),
-            ("PATCH", ["concern", path, id]) => self.save(call, path, Some(id.trim_end_matches(".json"))),
+            ("PATCH", ["concern", path, id]) => {
+                self.save(call, path, Some(id.trim_end_matches(".json")))
+            }
             _ => error(404),
         }
     }
@@ -123,42 +147,68 @@ impl Site {
 
     fn upload(&mut self, call: &Call, range: &str) -> Response {
         let (name, bytes) = &call.parts["files[]"];
-        let id =
-            call.parts.get("id").map_or(self.uploads.len(), |(_, id)| str::from_utf8(id).unwrap().parse().unwrap());
+        let id = call
+            .parts
+            .get("id")
+            .map_or(self.uploads.len(), |(_, id)| str::from_utf8(id).unwrap().parse().unwrap());
         self.uploads.resize(self.uploads.len().max(id + 1), None);
-        let offset = range.strip_prefix("bytes ").map(|range| range.split('-').next().unwrap().parse::<u64>().unwrap());
+        let offset = range
+            .strip_prefix("bytes ")
+            .map(|range| range.split('-').next().unwrap().parse::<u64>().unwrap());
         // At any other offset, the chunk silently replaces the file.
-        let fitting = self.uploads[id].take().filter(|(_, path)| Some(path.metadata().unwrap().len()) == offset);
+        let fitting = self.uploads[id]
+            .take()
+            .filter(|(_, path)| Some(path.metadata().unwrap().len()) == offset);
         let name = name.replace(|c: char| !c.is_alphanumeric() && !"._-+".contains(c), "_");
-        let (name, path) = self.uploads[id].insert(
-            fitting.unwrap_or_else(|| (name, Arc::new(tempfile::NamedTempFile::new().unwrap().into_temp_path()))),
-        );
+        let (name, path) = self.uploads[id].insert(fitting.unwrap_or_else(|| {
+            (name, Arc::new(tempfile::NamedTempFile::new().unwrap().into_temp_path()))
+        }));
         std::fs::File::options().append(true).open(&**path).unwrap().write_all(bytes).unwrap();
-        Json(json!({ "files": [{ "id": id, "name": name, "size": path.metadata().unwrap().len(), "deleteUrl": format!("/uploads/{id}") }] })).into_response()
+        Json(json!({
+            "files": [
+                {
+                    "id": id,
+                    "name": name,
+                    "size": path.metadata().unwrap().len(),
+                    "deleteUrl": format!("/uploads/{id}")
+                }
+            ]
+        }))
+        .into_response()
     }
 
     fn save(&mut self, call: &Call, path: &str, id: Option<&str>) -> Response {
-        let Some((_, key)) = WORK_TYPES.into_iter().find(|(known, _)| *known == path) else { return error(404) };
+        let Some((_, key)) = WORK_TYPES.into_iter().find(|(known, _)| *known == path) else {
+            return error(404);
+        };
         assert_eq!(call.headers["content-type"], "application/json");
         let body: Value = serde_json::from_slice(&call.body).unwrap();
         let given = &body[key];
         let fresh = Work {
             id: format!("w{:08x}", fastrand::u32(..)),
             path: path.into(),
-            fields: FIELDS.map(|field| (field.into(), json!([]))).into_iter().collect::<Map<_, _>>(),
+            fields: FIELDS
+                .map(|field| (field.into(), json!([])))
+                .into_iter()
+                .collect::<Map<_, _>>(),
             visibility: "restricted".into(),
             awaits_review: self.reviews_deposits,
             found_from: Some(Instant::now() + self.lag),
             ..Work::default()
         };
-        let Some(mut work) = id.map_or(Some(fresh), |id| self.works.get(id).filter(|work| work.path == path).cloned())
+        let Some(mut work) = id
+            .map_or(Some(fresh), |id| self.works.get(id).filter(|work| work.path == path).cloned())
         else {
             return error(404);
         };
         let visibility_before = work.visibility.clone();
-        // A value that is no list is dropped as silently as an unknown field, and the order is not kept.
-        for (field, values) in FIELDS.into_iter().filter_map(|field| Some((field, given[field].as_array()?))) {
-            work.fields[field] = values.iter().rev().filter(|value| *value != "").cloned().collect();
+        // A value that is no list is dropped as silently as an unknown field, and the order is not
+        // kept.
+        for (field, values) in
+            FIELDS.into_iter().filter_map(|field| Some((field, given[field].as_array()?)))
+        {
+            work.fields[field] =
+                values.iter().rev().filter(|value| *value != "").cloned().collect();
         }
         work.fields.extend(given.get("admin_set_id").map(|id| ("admin_set_id".into(), id.clone())));
         let text = |field: &str| given[field].as_str().unwrap().to_owned();
@@ -184,24 +234,38 @@ impl Site {
             }
             apply(&mut work.members, changes);
         }
-        if let Some(field) = ["title", "creator"].into_iter().find(|field| work.fields[*field] == json!([])) {
+        if let Some(field) =
+            ["title", "creator"].into_iter().find(|field| work.fields[*field] == json!([]))
+        {
             let errors = if self.flavour == Flavour::Valkyrie {
                 json!("can't be blank")
             } else {
                 json!({ field: ["can't be blank"] })
             };
-            return (StatusCode::UNPROCESSABLE_ENTITY, Json(json!({ "code": 422, "errors": errors }))).into_response();
+            return (
+                StatusCode::UNPROCESSABLE_ENTITY,
+                Json(json!({ "code": 422, "errors": errors })),
+            )
+                .into_response();
         }
-        for upload in body["uploaded_files"].as_array().into_iter().flatten().filter(|_| call.saves_files) {
-            self.jobs.push((Instant::now() + self.lag, work.id.clone(), upload.as_str().unwrap().parse().unwrap()));
+        for upload in
+            body["uploaded_files"].as_array().into_iter().flatten().filter(|_| call.saves_files)
+        {
+            self.jobs.push((
+                Instant::now() + self.lag,
+                work.id.clone(),
+                upload.as_str().unwrap().parse().unwrap(),
+            ));
         }
         let has_files = work.members.iter().any(|id| self.file_sets.contains_key(id));
         self.works.insert(work.id.clone(), work.clone());
         match id {
-            None => {
-                (StatusCode::CREATED, [("location", format!("/concern/{path}/{}", work.id))], Json(self.json(&work)))
-                    .into_response()
-            }
+            None => (
+                StatusCode::CREATED,
+                [("location", format!("/concern/{path}/{}", work.id))],
+                Json(self.json(&work)),
+            )
+                .into_response(),
             Some(id) if has_files && work.visibility != visibility_before => {
                 redirect(&format!("/concern/permissions/{id}/confirm"))
             }
@@ -212,14 +276,21 @@ impl Site {
     /// A file set appears late, and its content later still.
     pub(super) fn run_jobs(&mut self) {
         for (due, work, upload) in self.jobs.extract_if(.., |(due, ..)| *due <= Instant::now()) {
-            let (Some(work), Some((label, path))) = (self.works.get_mut(&work), self.uploads[upload].clone()) else {
+            let (Some(work), Some((label, path))) =
+                (self.works.get_mut(&work), self.uploads[upload].clone())
+            else {
                 continue;
             };
             let id = format!("f{:08x}", fastrand::u32(..));
             let content = (!self.loses_files).then_some(path);
             self.file_sets.insert(
                 id.clone(),
-                FileSet { label, visibility: work.visibility.clone(), content, filled_from: due + self.lag },
+                FileSet {
+                    label,
+                    visibility: work.visibility.clone(),
+                    content,
+                    filled_from: due + self.lag,
+                },
             );
             work.members.push(id);
         }

@@ -1,5 +1,6 @@
-//! Stands in for Hyrax, which cannot run here. It is as strict and as awkward as Hyrax's source: it wants
-//! cookies and CSRF tokens, attaches files late, drops unknown fields, and searches by words with a lag.
+//! Stands in for Hyrax, which cannot run here. It is as strict and as awkward as Hyrax's source: it
+//! wants cookies and CSRF tokens, attaches files late, drops unknown fields, and searches by words
+//! with a lag.
 
 mod controllers;
 mod views;
@@ -117,8 +118,15 @@ impl Hyrax {
     pub fn start(desk: &Desk) -> Self {
         let listener = desk.runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap());
-        let hyrax = Self(Arc::new(Mutex::new(Site { url, lag: Duration::from_millis(150), ..Site::default() })));
-        let routes = Router::new().fallback(answer).layer(DefaultBodyLimit::max(10 << 20)).with_state(hyrax.clone());
+        let hyrax = Self(Arc::new(Mutex::new(Site {
+            url,
+            lag: Duration::from_millis(150),
+            ..Site::default()
+        })));
+        let routes = Router::new()
+            .fallback(answer)
+            .layer(DefaultBodyLimit::max(10 << 20))
+            .with_state(hyrax.clone());
         desk.runtime.spawn(async { axum::serve(listener, routes).await });
         hyrax
     }
@@ -138,7 +146,8 @@ impl Hyrax {
             String::new()
         };
         format!(
-            "[hyrax]\nurl = '{}'\nemail = 'migrator@example.org'\npassword = '{PASSWORD}'\n{solr}defaults = {{ creator = 'Unknown' }}\n",
+            "[hyrax]\nurl = '{}'\nemail = 'migrator@example.org'\npassword = \
+             '{PASSWORD}'\n{solr}defaults = {{ creator = 'Unknown' }}\n",
             site.url
         )
     }
@@ -146,8 +155,13 @@ impl Hyrax {
     /// The only work with this title.
     #[track_caller]
     pub fn work(&self, title: &str) -> Work {
-        let found: Vec<Work> =
-            self.site().works.values().filter(|work| work.fields["title"][0] == title).cloned().collect();
+        let found: Vec<Work> = self
+            .site()
+            .works
+            .values()
+            .filter(|work| work.fields["title"][0] == title)
+            .cloned()
+            .collect();
         assert_eq!(found.len(), 1, "works titled {title}");
         found[0].clone()
     }
@@ -157,9 +171,10 @@ impl Hyrax {
         let work = self.work(title);
         let site = self.site();
         let shown = |id: &String| match site.file_sets.get(id) {
-            Some(set) => {
-                set.content.as_ref().map_or("nothing".into(), |path| std::fs::read_to_string(&**path).unwrap())
-            }
+            Some(set) => set
+                .content
+                .as_ref()
+                .map_or("nothing".into(), |path| std::fs::read_to_string(&**path).unwrap()),
             None => site.works[id].fields["title"][0].as_str().unwrap().into(),
         };
         work.members.iter().map(shown).collect()
@@ -176,8 +191,9 @@ impl Hyrax {
     /// The next request that starts like this meets `fate`.
     pub fn once(&self, request: &'static str, fate: Fate) {
         let mut fate = Some(fate);
-        self.site().fates =
-            Some(Box::new(move |line| fate.take_if(|_| line.starts_with(request)).unwrap_or(Fate::Answered)));
+        self.site().fates = Some(Box::new(move |line| {
+            fate.take_if(|_| line.starts_with(request)).unwrap_or(Fate::Answered)
+        }));
     }
 
     pub fn end_sessions(&self) {
@@ -206,7 +222,10 @@ async fn answer(State(hyrax): State<Hyrax>, request: Request) -> Response {
     let mut body = Bytes::new();
     let mut parts = HashMap::new();
     let read = async {
-        if !headers.get("content-type").is_some_and(|kind| kind.as_bytes().starts_with(b"multipart/")) {
+        if !headers
+            .get("content-type")
+            .is_some_and(|kind| kind.as_bytes().starts_with(b"multipart/"))
+        {
             return Bytes::from_request(request, &()).await.ok().map(|bytes| body = bytes);
         }
         let mut form = Multipart::from_request(request, &()).await.ok()?;
@@ -221,7 +240,9 @@ async fn answer(State(hyrax): State<Hyrax>, request: Request) -> Response {
     if read.await.is_none() {
         return StatusCode::BAD_REQUEST.into_response();
     }
-    let query = url::form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes()).into_owned().collect();
+    let query = url::form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes())
+        .into_owned()
+        .collect();
     let line = format!("{method} {}", uri.path());
     let mut site = hyrax.site();
     let fate = site.fates.as_mut().map_or(Fate::Answered, |fates| fates(&line));
@@ -237,12 +258,17 @@ async fn answer(State(hyrax): State<Hyrax>, request: Request) -> Response {
     };
     match (fate, (fate != Fate::NeverArrives).then(|| site.route(&call))) {
         (Fate::Answered, Some(response)) => response,
-        (Fate::FailsAfterSaving, _) => (StatusCode::INTERNAL_SERVER_ERROR, "<h1>We're sorry</h1>").into_response(),
+        (Fate::FailsAfterSaving, _) => {
+            (StatusCode::INTERNAL_SERVER_ERROR, "<h1>We're sorry</h1>").into_response()
+        }
         (Fate::RefusedAfterSaving, _) => {
-            (StatusCode::UNPROCESSABLE_ENTITY, r#"{"code": 422, "errors": "save_acl failed"}"#).into_response()
+            (StatusCode::UNPROCESSABLE_ENTITY, r#"{"code": 422, "errors": "save_acl failed"}"#)
+                .into_response()
         }
         // A body that fails makes the server drop the connection.
-        _ => Body::from_stream(futures_util::stream::iter([Err::<Bytes, _>(std::io::Error::other("lost"))]))
-            .into_response(),
+        _ => Body::from_stream(futures_util::stream::iter([Err::<Bytes, _>(
+            std::io::Error::other("lost"),
+        )]))
+        .into_response(),
     }
 }

@@ -28,7 +28,9 @@ impl Entry {
     /// False if there is no text left to halve.
     fn cut(&mut self) -> bool {
         let Some(source) = &mut self.source else { return false };
-        let Some(text) = source["text"].as_str().filter(|text| text.len() > TEXT_BYTES_MIN) else { return false };
+        let Some(text) = source["text"].as_str().filter(|text| text.len() > TEXT_BYTES_MIN) else {
+            return false;
+        };
         source["text"] = text[..text.floor_char_boundary(text.len() / 2)].into();
         source["is_cut"] = true.into();
         true
@@ -36,7 +38,8 @@ impl Entry {
 }
 
 impl Server {
-    /// A write never undoes one with a higher `version`. An entry that is too large by itself is cut and marked `is_cut`.
+    /// A write never undoes one with a higher `version`. An entry that is too large by itself is
+    /// cut and marked `is_cut`.
     pub async fn write(
         &self,
         context: Option<&Context>,
@@ -44,7 +47,10 @@ impl Server {
         version: i64,
         mut entries: &mut [Entry],
     ) -> StepResult<()> {
-        let path = format!("{}/_bulk?require_alias=true&filter_path=errors,items.*.error.type", index.write_alias);
+        let path = format!(
+            "{}/_bulk?require_alias=true&filter_path=errors,items.*.error.type",
+            index.write_alias
+        );
         while !entries.is_empty() {
             let mut body = String::new();
             let mut count = 0;
@@ -73,7 +79,10 @@ impl Server {
                 .flat_map(|item| item.values());
             let mut kinds = outcomes.filter_map(|outcome| outcome["error"]["type"].as_str());
             if let Some(kind) = kinds.find(|kind| *kind != "version_conflict_engine_exception") {
-                return Err(StepError::temporary(format!("the index {} refused a write: {kind}", index.name)));
+                return Err(StepError::temporary(format!(
+                    "the index {} refused a write: {kind}",
+                    index.name
+                )));
             }
             entries = &mut entries[count..];
         }

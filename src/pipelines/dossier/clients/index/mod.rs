@@ -1,7 +1,8 @@
 //! OpenSearch or Elasticsearch: requests, and the indexes themselves.
 //!
-//! Each index of this database has an alias that ends in the database's mark. Writes go to all of those, so
-//! none keeps what was purged, and an index that was deleted is never made again by a late write.
+//! Each index of this database has an alias that ends in the database's mark. Writes go to all of
+//! those, so none keeps what was purged, and an index that was deleted is never made again by a
+//! late write.
 
 mod bulk;
 
@@ -40,7 +41,9 @@ pub(crate) struct Index {
 
 fn is_name(text: &str) -> bool {
     let is_fit = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit();
-    text.len() <= 200 && text.starts_with(is_fit) && text.chars().all(|c| is_fit(c) || "-_.".contains(c))
+    text.len() <= 200
+        && text.starts_with(is_fit)
+        && text.chars().all(|c| is_fit(c) || "-_.".contains(c))
 }
 
 async fn mark(store: &Store) -> sqlx::Result<String> {
@@ -53,52 +56,89 @@ pub(crate) async fn exists(store: &Store) -> sqlx::Result<bool> {
 }
 
 pub(crate) async fn rewrite_all(store: &Store) -> sqlx::Result<()> {
-    let query =
-        sqlx::query("INSERT INTO stepwell.dossier_changes (document) SELECT number FROM stepwell.dossier_documents");
+    let query = sqlx::query(
+        "INSERT INTO stepwell.dossier_changes (document) SELECT number
+         FROM stepwell.dossier_documents",
+    );
     query.execute(store).await.map(drop)
 }
 
-/// One entry for each page, so that a document of any length is written in parts and a hit names its page.
+/// One entry for each page, so that a document of any length is written in parts and a hit names
+/// its page.
 fn definition(write_alias: &str) -> Value {
-    let dutch = json!({"char_filter": ["dots"], "tokenizer": "standard", "filter": ["lowercase", "stop_words", "stems", "asciifolding"]});
+    let dutch = json!({
+        "char_filter": ["dots"],
+        "tokenizer": "standard",
+        "filter": ["lowercase", "stop_words", "stems", "asciifolding"]
+    });
     let analysis = json!({
         "char_filter": {"dots": {"type": "mapping", "mappings": [". => -"]}},
-        "filter": {"stop_words": {"type": "stop", "stopwords": "_dutch_"}, "stems": {"type": "stemmer", "language": "dutch"}},
+        "filter": {
+            "stop_words": {"type": "stop", "stopwords": "_dutch_"},
+            "stems": {"type": "stemmer", "language": "dutch"}
+        },
         "analyzer": {"default": dutch},
     });
-    let mut fields = json!({"text": {"type": "text"}, "name": {"type": "text"}, "page": {"type": "integer"}, "date": {"type": "date"}, "is_cut": {"type": "boolean"}});
-    for name in ["dossier", "status", "document", "content", "judgement", "grounds", "source_type", "cases"] {
+    let mut fields = json!({
+        "text": {"type": "text"},
+        "name": {"type": "text"},
+        "page": {"type": "integer"},
+        "date": {"type": "date"},
+        "is_cut": {"type": "boolean"}
+    });
+    for name in
+        ["dossier", "status", "document", "content", "judgement", "grounds", "source_type", "cases"]
+    {
         fields[name] = json!({"type": "keyword"});
     }
     // A deletion is remembered this long, and until then an older write cannot undo it.
     let settings = json!({"analysis": analysis, "gc_deletes": "1h", "auto_expand_replicas": "0-1"});
-    json!({"settings": settings, "mappings": {"dynamic": false, "properties": fields}, "aliases": {write_alias: {}}})
+    json!({
+        "settings": settings,
+        "mappings": {"dynamic": false, "properties": fields},
+        "aliases": {write_alias: {}}
+    })
 }
 
 impl Server {
-    pub fn new(SearchSettings { url, user, password, prefix }: SearchSettings) -> Result<Option<Self>, Mistake> {
+    pub fn new(
+        SearchSettings { url, user, password, prefix }: SearchSettings,
+    ) -> Result<Option<Self>, Mistake> {
         let Some(url) = url else { return Ok(None) };
         let url = http::server_url("[search] url", &url)?;
         let prefix = Some(prefix.unwrap_or("stepwell-".into())).filter(|prefix| is_name(prefix));
-        let prefix =
-            prefix.ok_or_else(|| Mistake::new("[search] prefix may have only lower-case letters, digits and `-_.`"))?;
+        let prefix = prefix.ok_or_else(|| {
+            Mistake::new("[search] prefix may have only lower-case letters, digits and `-_.`")
+        })?;
         let login = user.map(|user| (user, password));
-        Ok(Some(Self { url, login, prefix, client: http::Client::default(), bulk_bytes: BULK_BYTES.into() }))
+        Ok(Some(Self {
+            url,
+            login,
+            prefix,
+            client: http::Client::default(),
+            bulk_bytes: BULK_BYTES.into(),
+        }))
     }
 
     async fn send(&self, method: Method, path: &str, body: Vec<u8>) -> StepResult<Response> {
         let kind = if path.contains("_bulk") { "application/x-ndjson" } else { "application/json" };
-        let mut request =
-            self.client.get().await?.request(method, format!("{}/{path}", self.url.as_str().trim_end_matches('/')));
+        let mut request = self
+            .client
+            .get()
+            .await?
+            .request(method, format!("{}/{path}", self.url.as_str().trim_end_matches('/')));
         if let Some((user, password)) = &self.login {
             request = request.basic_auth(user, password.as_ref().map(ExposeSecret::expose_secret));
         }
-        let sent = request.header(header::CONTENT_TYPE, kind).body(body).timeout(TIMEOUT).send().await;
+        let sent =
+            request.header(header::CONTENT_TYPE, kind).body(body).timeout(TIMEOUT).send().await;
         sent.map_err(|error| StepError::from(error.without_url()).about("the search server"))
     }
 
     async fn answer(mut reply: Response) -> StepResult<Value> {
-        let body = http::body(&mut reply, REPLY_BYTES_MAX).await.map_err(|error| error.about("the search server"))?;
+        let body = http::body(&mut reply, REPLY_BYTES_MAX)
+            .await
+            .map_err(|error| error.about("the search server"))?;
         let body = serde_json::from_slice::<Value>(&body);
         if [StatusCode::UNAUTHORIZED, StatusCode::FORBIDDEN].contains(&reply.status()) {
             return Err(StepError::pause(format!(
@@ -106,9 +146,16 @@ impl Server {
                 reply.status()
             )));
         }
-        // Only the kind of error: its reason may quote a page, and this goes into other items' history.
-        let kind = body.as_ref().ok().and_then(|body| body["error"]["type"].as_str()).map(|kind| format!(" ({kind})"));
-        http::judge(&reply).map_err(|error| error.about(format!("the search server{}", kind.unwrap_or_default())))?;
+        // Only the kind of error: its reason may quote a page, and this goes into other items'
+        // history.
+        let kind = body
+            .as_ref()
+            .ok()
+            .and_then(|body| body["error"]["type"].as_str())
+            .map(|kind| format!(" ({kind})"));
+        http::judge(&reply).map_err(|error| {
+            error.about(format!("the search server{}", kind.unwrap_or_default()))
+        })?;
         Ok(body?)
     }
 
@@ -130,42 +177,58 @@ impl Server {
             let write_alias = format!("{name}-{mark}");
             let is_read = has(&self.read_alias());
             let is_filtered = about["aliases"][self.read_alias()].get("filter").is_some();
-            has(&write_alias).then(|| Index { name: name.clone(), is_read, is_filtered, write_alias })
+            has(&write_alias).then(|| Index {
+                name: name.clone(),
+                is_read,
+                is_filtered,
+                write_alias,
+            })
         };
         Ok(found.as_object().into_iter().flatten().filter_map(index).collect())
     }
 
     /// Makes an empty index, and notes that every document must be written again.
     pub async fn create(&self, store: &Store, name: Option<&str>) -> StepResult<String> {
-        let name = name
-            .map_or_else(|| format!("{}{}", self.prefix, chrono::Utc::now().format("%Y%m%d-%H%M%S%3f")), Into::into);
+        let name = name.map_or_else(
+            || format!("{}{}", self.prefix, chrono::Utc::now().format("%Y%m%d-%H%M%S%3f")),
+            Into::into,
+        );
         if !is_name(&name) {
-            return Err(StepError::permanent("an index's name may have only lower-case letters, digits and `-_.`"));
+            return Err(StepError::permanent(
+                "an index's name may have only lower-case letters, digits and `-_.`",
+            ));
         }
         sqlx::query("UPDATE stepwell.dossier_search SET has_index = true").execute(store).await?;
-        self.call(Method::PUT, &name, definition(&format!("{name}-{}", mark(store).await?))).await?;
+        self.call(Method::PUT, &name, definition(&format!("{name}-{}", mark(store).await?)))
+            .await?;
         rewrite_all(store).await?;
         Ok(name)
     }
 
-    /// Sends searches to this index alone. Whoever reads through the alias sees only what is published.
+    /// Sends searches to this index alone. Whoever reads through the alias sees only what is
+    /// published.
     pub async fn read_from(&self, store: &Store, name: &str) -> StepResult<()> {
         let alias = self.read_alias();
         let own = self.indexes(store).await?;
-        let holders = self.call(Method::GET, &format!("{alias}/_alias?ignore_unavailable=true"), Value::Null).await?;
+        let holders = self
+            .call(Method::GET, &format!("{alias}/_alias?ignore_unavailable=true"), Value::Null)
+            .await?;
         let holders = holders.as_object().into_iter().flatten().map(|(holder, _)| holder);
         let mut actions = Vec::new();
         for holder in holders {
             if own.iter().all(|index| index.name != *holder) {
                 return Err(StepError::permanent(format!(
-                    "{alias} names {holder}, an index of another database; set [search] prefix, or delete that index"
+                    "{alias} names {holder}, an index of another database; set [search] prefix, \
+                     or delete that index"
                 )));
             }
             if holder != name {
                 actions.push(json!({"remove": {"index": holder, "alias": alias}}));
             }
         }
-        actions.push(json!({"add": {"index": name, "alias": alias, "filter": {"term": {"status": "published"}}}}));
+        actions.push(json!({
+            "add": {"index": name, "alias": alias, "filter": {"term": {"status": "published"}}}
+        }));
         self.call(Method::POST, "_aliases", json!({ "actions": actions })).await.map(drop)
     }
 
@@ -177,7 +240,10 @@ impl Server {
 }
 
 pub(crate) async fn probe(server: &Server) -> anyhow::Result<()> {
-    let health = server.call(Method::GET, "_cluster/health", Value::Null).await.map_err(StepError::into_error)?;
+    let health = server
+        .call(Method::GET, "_cluster/health", Value::Null)
+        .await
+        .map_err(StepError::into_error)?;
     anyhow::ensure!(health["status"] != "red", "its cluster's health is red");
     Ok(())
 }

@@ -18,7 +18,8 @@ pub fn is_dark(colour: Colour) -> bool {
     lightness(colour) < 90.0
 }
 
-/// The least distance at which ordinary text can be read. The eye parts dark shades less well than light ones.
+/// The least distance at which ordinary text can be read. The eye parts dark shades less well than
+/// light ones.
 pub fn legible_distance(ground: Colour) -> u8 {
     if is_dark(ground) { 56 } else { 28 }
 }

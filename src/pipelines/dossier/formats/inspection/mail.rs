@@ -32,7 +32,11 @@ pub(super) fn inspect(bytes: &[u8]) -> Result<Report> {
         asides.show(body);
     }
     for part in message.attachments() {
-        findings.push(Finding::new(Kind::Attachment, "an attached file", part.attachment_name().unwrap_or_default()));
+        findings.push(Finding::new(
+            Kind::Attachment,
+            "an attached file",
+            part.attachment_name().unwrap_or_default(),
+        ));
     }
     if message.html_bodies().any(|part| part.is_text_html()) {
         findings.push(Finding::new(Kind::NotInspected, "its HTML may hide text by its style", ""));

@@ -1,6 +1,7 @@
 //! Finds failed redactions: what a file holds that its reader does not see.
 //!
-//! Files come from outside, so all that is below this module runs in a process of its own: see `clients/inspector.rs`.
+//! Files come from outside, so all that is below this module runs in a process of its own: see
+//! `clients/inspector.rs`.
 
 mod colour;
 mod mail;

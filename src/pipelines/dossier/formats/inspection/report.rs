@@ -61,7 +61,10 @@ pub struct Report {
 
 impl Report {
     pub fn not_inspected(cause: impl Into<String>) -> Self {
-        Self { findings: vec![Finding::new(Kind::NotInspected, plain(&cause.into()), "")], ..Self::default() }
+        Self {
+            findings: vec![Finding::new(Kind::NotInspected, plain(&cause.into()), "")],
+            ..Self::default()
+        }
     }
 
     /// In the order of the pages, with no more of each kind than a person would read.

@@ -12,8 +12,10 @@ const WORD_LETTERS_MIN: usize = 3;
 pub const LOOSE_ACCENTS: &str = "`¨´¸ˆˇ˜";
 
 /// What programs fill in where a person has filled in nothing.
-const FILLERS: &str = "admin administrator anonymous blad default dia doc document docx excel gebruiker generated \
-    mailto microsoft naamloos none odt onbekend openpyxl page pagina pdf powerpoint pptx python scan sheet slide \
+const FILLERS: &str = "admin administrator anonymous blad default dia doc document docx excel \
+    gebruiker generated \
+    mailto microsoft naamloos none odt onbekend openpyxl page pagina pdf powerpoint pptx python \
+    scan sheet slide \
     unknown unspecified untitled user word xlsx";
 
 /// Articles of the Woo and the Wob, as in `5.1.2e` or `(10)(2e)`, and the words that go with them.
@@ -44,14 +46,17 @@ fn words(text: &str) -> Vec<String> {
     let is_accent = |c: char| is_combining_mark(c) || LOOSE_ACCENTS.contains(c);
     let bare = match text.is_ascii() {
         true => text.replace('`', ""),
-        false => text.chars().filter(|c| !is_accent(*c)).nfkd().filter(|c| !is_accent(*c)).collect(),
+        false => {
+            text.chars().filter(|c| !is_accent(*c)).nfkd().filter(|c| !is_accent(*c)).collect()
+        }
     };
     let bare = bare.to_lowercase();
     let all = bare.split(|c: char| !c.is_alphabetic());
     all.filter(|word| word.chars().count() >= WORD_LETTERS_MIN).map(Into::into).collect()
 }
 
-/// Gathers what a file shows, and what it keeps aside. The latter is a finding if it says anything more.
+/// Gathers what a file shows, and what it keeps aside. The latter is a finding if it says anything
+/// more.
 #[derive(Default)]
 pub struct Asides {
     shown: HashSet<String>,
@@ -75,7 +80,11 @@ impl Asides {
     pub fn findings(mut self) -> Vec<Finding> {
         self.show(FILLERS);
         let says_more = |words: &[String]| words.iter().any(|word| !self.shown.contains(word));
-        self.kept.into_iter().filter(|(_, words)| says_more(words)).map(|(finding, _)| finding).collect()
+        self.kept
+            .into_iter()
+            .filter(|(_, words)| says_more(words))
+            .map(|(finding, _)| finding)
+            .collect()
     }
 }
 
@@ -85,7 +94,16 @@ mod tests {
 
     #[test]
     fn grounds_and_stand_ins_tell_nothing() {
-        for text in ["5.1.2e", "5.1.2.e", "(10)(2e)", "Art. 5.1, lid 2", "5.1.2e 5.2", "XXXXX", "[REDACTED]", "J."] {
+        for text in [
+            "5.1.2e",
+            "5.1.2.e",
+            "(10)(2e)",
+            "Art. 5.1, lid 2",
+            "5.1.2e 5.2",
+            "XXXXX",
+            "[REDACTED]",
+            "J.",
+        ] {
             assert!(!is_telling(text, 2), "{text}");
         }
         for text in ["Li", "5.1.2e Vos", "51", "10.250", "0612345678", "5.2 miljoen"] {

@@ -50,9 +50,11 @@ impl Column {
             "document" | "documentid" | "documentnr" | "omschrijving" | "name" => Self::Name,
             "nr" if heading.ends_with('.') => Self::Name,
             "beoordeling" | "openbaarmaking" => Self::Judgement,
-            "beoordelingsgrond" | "grond" | "tagmulti006" | "beoordelingsgrondgescheiden" | "codeentries" => {
-                Self::Grounds
-            }
+            "beoordelingsgrond"
+            | "grond"
+            | "tagmulti006"
+            | "beoordelingsgrondgescheiden"
+            | "codeentries" => Self::Grounds,
             "matter" | "mattermarjoleinnummer" => Self::Matter,
             "publicatiecontext" | "publicationcontext" => Self::Context,
             "date" | "datum" | "datumutc" => Self::Date,
@@ -60,13 +62,17 @@ impl Column {
             "threadid" | "emailthreadid" | "emailthread" => Self::Thread,
             "filetype" => Self::SourceType,
             "zaaknr" | "casenr" | "zaak" | "case" | "zaaknummer" => Self::Cases,
-            "publiekelinktag" | "publiekelink" | "publicatielink" | "publiekelinkgescheiden" => Self::Links,
+            "publiekelinktag" | "publiekelink" | "publicatielink" | "publiekelinkgescheiden" => {
+                Self::Links
+            }
             "toelichting" | "opmerking" => Self::Remark,
             "gerelateerdid" => Self::RefersTo,
             // Passed over as unknown, `Opgeschort (ja/nee)` would publish its documents.
             other
                 if other == "tag015"
-                    || ["opgeschort", "opschort", "suspen"].iter().any(|start| other.starts_with(start)) =>
+                    || ["opgeschort", "opschort", "suspen"]
+                        .iter()
+                        .any(|start| other.starts_with(start)) =>
             {
                 Self::Suspended
             }

@@ -32,15 +32,23 @@ fn has_am_pm(text: &str) -> bool {
 
 fn month_named(word: &str) -> Option<u32> {
     let word = word.to_lowercase();
-    (1..).zip(MONTHS).find(|(_, starts)| starts.iter().any(|start| word.starts_with(start))).map(|(month, _)| month)
+    (1..)
+        .zip(MONTHS)
+        .find(|(_, starts)| starts.iter().any(|start| word.starts_with(start)))
+        .map(|(month, _)| month)
 }
 
 impl Dates {
-    /// One export writes all its dates alike, so a `14/04/2025 12:00 AM` settles how the others are meant.
+    /// One export writes all its dates alike, so a `14/04/2025 12:00 AM` settles how the others are
+    /// meant.
     pub fn of_column<'a>(texts: impl Iterator<Item = &'a str> + Clone) -> Self {
         let is_day_at = |position: usize| {
             let number = |text| parts(text).get(position)?.parse::<u32>().ok();
-            texts.clone().filter(|text| has_am_pm(text)).filter_map(number).any(|number| (13..=31).contains(&number))
+            texts
+                .clone()
+                .filter(|text| has_am_pm(text))
+                .filter_map(number)
+                .any(|number| (13..=31).contains(&number))
         };
         Self { is_am_pm_day_first: is_day_at(0) && !is_day_at(1) }
     }
@@ -54,7 +62,9 @@ impl Dates {
         let is_month_first = has_am_pm(text) && !self.is_am_pm_day_first;
         let found = match parts(text)[..] {
             [digits] if digits.len() == 8 => NaiveDate::parse_from_str(digits, "%Y%m%d").ok(),
-            [first, second, year, ..] if month_named(first).is_some() => date(year, month(first), second),
+            [first, second, year, ..] if month_named(first).is_some() => {
+                date(year, month(first), second)
+            }
             [year, second, day, ..] if year.len() == 4 => date(year, month(second), day),
             [first, second, year, ..] if is_month_first && month_named(second).is_none() => {
                 date(year, month(first), second)
@@ -64,7 +74,10 @@ impl Dates {
         };
         let order = if is_month_first { "month, day" } else { "day, month" };
         found.ok_or_else(|| {
-            format!("{text:.40?} is no date as {order} and a year of four digits; write it as 2023-11-04")
+            format!(
+                "{text:.40?} is no date as {order} and a year of four digits; \
+                write it as 2023-11-04"
+            )
         })
     }
 }
@@ -79,12 +92,16 @@ mod tests {
 
     #[test]
     fn every_form_gives_the_same_day() {
-        let forms = "2023-11-04|04-11-2023|2023/11/04|04/11/2023|04/11/2023 13:34|11/4/2023 1:34 PM UTC|4.11.2023|\
+        let forms = "2023-11-04|04-11-2023|2023/11/04|04/11/2023|04/11/2023 13:34|11/4/2023 1:34 \
+            PM UTC|4.11.2023|\
                      2023-11-04T23:00:00Z|4 november 2023|Nov 4, 2023|04-Nov-2023 1:34 pm|20231104";
         for form in forms.split('|') {
             assert_eq!(read(&[form]).as_deref(), Some("2023-11-04"), "{form}");
         }
-        assert_eq!(read(&["04/11/2023 12:00 AM UTC", "14/04/2025 12:00 AM UTC"]).as_deref(), Some("2023-11-04"));
+        assert_eq!(
+            read(&["04/11/2023 12:00 AM UTC", "14/04/2025 12:00 AM UTC"]).as_deref(),
+            Some("2023-11-04")
+        );
     }
 
     #[test]

@@ -14,17 +14,24 @@ impl Table {
     pub fn unknown_value(&self, row: &Row) -> Option<String> {
         if row.is_shifted {
             return Some(
-                "it has more cells than the header; put quotes around a value that holds the separator".into(),
+                "it has more cells than the header; put quotes around a value that holds the \
+                 separator"
+                    .into(),
             );
         }
         let counts = |(position, doubt): &(&u32, &Doubt)| match (self.known.get(position), doubt) {
             (_, Doubt::SwallowsRows) => true,
             (None, _) => false,
             // Its heading is merged in the same way.
-            (Some(column), Doubt::MergedWith(first)) if self.known.get(first) == Some(column) => false,
+            (Some(column), Doubt::MergedWith(first)) if self.known.get(first) == Some(column) => {
+                false
+            }
             (Some(column), _) => column.decides() || self.positions.get(column) == Some(position),
         };
-        row.doubts.iter().find(counts).map(|(position, doubt)| format!("cell {} {doubt}", row.cell_name(*position)))
+        row.doubts
+            .iter()
+            .find(counts)
+            .map(|(position, doubt)| format!("cell {} {doubt}", row.cell_name(*position)))
     }
 
     /// Formulas are often filled down beyond the last document.
@@ -40,29 +47,43 @@ impl Table {
         let makes_public = format!("cell {} makes it public", row.cell_name(judgement));
         if row.is_hidden {
             return Some(format!(
-                "{makes_public}, but the row is hidden; show it, as by clearing the filter, or delete it"
+                "{makes_public}, but the row is hidden; show it, as by clearing the filter, \
+                 or delete it"
             ));
         }
         if self.sheet.headings.get(&judgement).is_some_and(|heading| heading.is_hidden) {
             return Some(format!("{makes_public}, but its column is hidden; show it"));
         }
-        let is_essential = |column: &Column| column.decides() || [Column::Id, Column::Name].contains(column);
-        if let Some(position) = row.struck.iter().find(|position| self.known.get(position).is_some_and(is_essential)) {
+        let is_essential =
+            |column: &Column| column.decides() || [Column::Id, Column::Name].contains(column);
+        if let Some(position) =
+            row.struck.iter().find(|position| self.known.get(position).is_some_and(is_essential))
+        {
             return Some(format!(
                 "cell {} is struck through; write what is meant in plain text",
                 row.cell_name(*position)
             ));
         }
-        let has_answer = row.cells.keys().any(|position| self.known.get(position) == Some(&Column::Suspended));
+        let has_answer =
+            row.cells.keys().any(|position| self.known.get(position) == Some(&Column::Suspended));
         let dissents = |(position, text): &(&u32, &String)| match self.known.get(position) {
-            Some(Column::Remark | Column::Grounds) if !has_answer && lookalikes::mentions_suspension(text) => true,
+            Some(Column::Remark | Column::Grounds)
+                if !has_answer && lookalikes::mentions_suspension(text) =>
+            {
+                true
+            }
             Some(Column::Name) | None => !has_answer && lookalikes::says_suspended(text),
             Some(Column::Suspended) => !is_no(text),
-            Some(Column::Judgement) => Judgement::named(text) != Some(facts.judgement) && !is_yes(text),
+            Some(Column::Judgement) => {
+                Judgement::named(text) != Some(facts.judgement) && !is_yes(text)
+            }
             Some(Column::Remark | Column::Grounds) => lookalikes::closes(text),
             _ => false,
         };
         let (position, text) = row.cells.iter().find(dissents)?;
-        Some(format!("{makes_public}, but cell {} says {text:.40?}; make them agree", row.cell_name(*position)))
+        Some(format!(
+            "{makes_public}, but cell {} says {text:.40?}; make them agree",
+            row.cell_name(*position)
+        ))
     }
 }

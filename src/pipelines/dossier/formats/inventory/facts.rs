@@ -10,8 +10,8 @@ use url::Url;
 
 use super::{columns::Column, dates::Dates};
 
-const SOURCE_TYPES: &str =
-    "pdf doc image presentation spreadsheet email html note database xml video vcard chat audio multiple";
+const SOURCE_TYPES: &str = "pdf doc image presentation spreadsheet email html note database xml \
+    video vcard chat audio multiple";
 const YES: [&str; 7] = ["true", "ja", "yes", "1", "y", "j", "waar"];
 const NO: [&str; 8] = ["", "false", "nee", "no", "0", "n", "onwaar", "-"];
 const LETTERED_GROUNDS: [(&str, &str); 4] =
@@ -90,7 +90,8 @@ pub(super) fn is_no(text: &str) -> bool {
 }
 
 fn is_made_of(text: &str, most: usize, marks: &str) -> bool {
-    (1..=most).contains(&text.len()) && text.chars().all(|c| c.is_ascii_alphanumeric() || marks.contains(c))
+    (1..=most).contains(&text.len())
+        && text.chars().all(|c| c.is_ascii_alphanumeric() || marks.contains(c))
 }
 
 fn split<'a>(text: &'a str, separators: &'a [char]) -> impl Iterator<Item = String> + 'a {
@@ -108,9 +109,9 @@ fn ground(code: String) -> String {
 
 fn source_type(text: &str) -> &'static str {
     match text.to_lowercase().as_str() {
-        "word processing" | "application/vnd.openxmlformats-officedocument" | "application/rms.encrypted.ms-office" => {
-            "doc"
-        }
+        "word processing"
+        | "application/vnd.openxmlformats-officedocument"
+        | "application/rms.encrypted.ms-office" => "doc",
         "application/msonenote" => "note",
         "application/x-sqlite3" => "database",
         "chatbericht" => "chat",
@@ -139,7 +140,9 @@ impl<'a> Reading<'a> {
     /// A word that is not known is refused: taken as "no", it would publish the document.
     fn suspended(&mut self) -> bool {
         let text = self.text(Column::Suspended);
-        self.require(is_yes(text) || is_no(text), || format!("Opgeschort is {text:.40?}; write ja or nee"));
+        self.require(is_yes(text) || is_no(text), || {
+            format!("Opgeschort is {text:.40?}; write ja or nee")
+        });
         is_yes(text)
     }
 
@@ -149,11 +152,17 @@ impl<'a> Reading<'a> {
         if links.is_empty() && remark.starts_with("http") {
             std::mem::swap(&mut links, &mut remark);
         }
-        self.require(remark.chars().count() <= 1000, || "the remark has more than 1,000 characters".into());
+        self.require(remark.chars().count() <= 1000, || {
+            "the remark has more than 1,000 characters".into()
+        });
         let link = |text: String| {
-            let is_web = |url: &Url| ["http", "https"].contains(&url.scheme()) && text.len() <= 2048;
+            let is_web =
+                |url: &Url| ["http", "https"].contains(&url.scheme()) && text.len() <= 2048;
             self.require(Url::parse(&text).is_ok_and(|url| is_web(&url)), || {
-                format!("the link {text:.80?} is not an http or https address of at most 2,048 characters")
+                format!(
+                    "the link {text:.80?} is not an http or https address of at most 2,048 \
+                    characters"
+                )
             });
             text.replace(' ', "%20")
         };
@@ -163,20 +172,28 @@ impl<'a> Reading<'a> {
     fn number(&mut self, prefix: &str, id: &str) -> (String, &'a str) {
         self.require(is_made_of(id, 170, ".-"), || match id {
             "" => "the ID is empty".into(),
-            _ => format!("the ID {id:.40?} may have only letters, digits, `.` and `-`, and at most 170"),
+            _ => format!(
+                "the ID {id:.40?} may have only letters, digits, `.` and `-`, and at most 170"
+            ),
         });
         let (number, matter) = match (self.text(Column::Matter), self.text(Column::Context)) {
             ("", context) => (format!("{context}-{id}"), context),
             (matter, context) => {
-                self.require(context.is_empty(), || "it has both a Matter and a Publicatiecontext; keep one".into());
+                self.require(context.is_empty(), || {
+                    "it has both a Matter and a Publicatiecontext; keep one".into()
+                });
                 (format!("{prefix}-{matter}-{id}"), matter)
             }
         };
         self.require(is_made_of(matter, 255, "-._~"), || match matter {
             "" => "it has neither a Matter nor a Publicatiecontext".into(),
-            _ => format!("the matter or context {matter:.40?} may have only letters, digits and `-._~`"),
+            _ => format!(
+                "the matter or context {matter:.40?} may have only letters, digits and `-._~`"
+            ),
         });
-        self.require(number.len() <= 255, || "its document number would have more than 255 characters".into());
+        self.require(number.len() <= 255, || {
+            "its document number would have more than 255 characters".into()
+        });
         (number, matter)
     }
 
@@ -190,13 +207,16 @@ impl<'a> Reading<'a> {
         let cases: BTreeSet<String> = split(self.text(Column::Cases), &[',', ';']).collect();
         for case in &cases {
             self.require(is_made_of(case, 255, " -.()"), || {
-                format!("the case number {case:.40?} may have only letters, digits, spaces and `-.()`")
+                format!(
+                    "the case number {case:.40?} may have only letters, digits, spaces and `-.()`"
+                )
             });
         }
         let (links, remark) = self.links_and_remark();
         let facts = Facts {
             name: if name.is_empty() { format!("{number}.pdf") } else { plain(name) },
-            judgement: Judgement::named(self.text(Column::Judgement)).unwrap_or(Judgement::NotPublic),
+            judgement: Judgement::named(self.text(Column::Judgement))
+                .unwrap_or(Judgement::NotPublic),
             suspended: self.suspended(),
             grounds: split(self.text(Column::Grounds), &[';']).map(ground).collect(),
             date: Some(date)

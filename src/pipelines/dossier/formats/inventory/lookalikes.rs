@@ -41,12 +41,15 @@ const DISCLOSURE: [&str; 18] = [
     "publicatiestatus",
     "publicationstatus",
 ];
-const JUDGING: [&str; 7] = ["oordeel", "beoordeling", "weiger", "judgement", "judgment", "assessment", "verdict"];
+const JUDGING: [&str; 7] =
+    ["oordeel", "beoordeling", "weiger", "judgement", "judgment", "assessment", "verdict"];
 /// These make a heading one about the judgement: who gave it, when and why.
-const ABOUT: [&str; 8] = ["grond", "deelddoor", "datum", "toelichting", "motiv", "reden", "ground", "reason"];
+const ABOUT: [&str; 8] =
+    ["grond", "deelddoor", "datum", "toelichting", "motiv", "reden", "ground", "reason"];
 const WHOLE_HEADINGS: [&str; 3] = ["public", "publiek", "publicatie"];
 /// A cell that starts with one of these words suspends.
-const SUSPENDING_WORDS: &str = "opgeschort opschorten opschorting uitgesteld uitstellen geschorst ingetrokken \
+const SUSPENDING_WORDS: &str = "opgeschort opschorten opschorting uitgesteld uitstellen geschorst \
+    ingetrokken \
     aangehouden aanhouden embargo suspended postponed withdrawn";
 /// These suspend wherever they stand in a text.
 const SUSPENDING_PHRASES: [&str; 9] = [
@@ -61,7 +64,8 @@ const SUSPENDING_PHRASES: [&str; 9] = [
     "on hold",
 ];
 /// A cell that has only this refuses. In a sentence it may be said of a passage.
-const REFUSALS: &str = "nietopenbaar nietopenbaarmaken notpublic weigeren weigering geweigerd geheelweigeren \
+const REFUSALS: &str = "nietopenbaar nietopenbaarmaken notpublic weigeren weigering geweigerd \
+    geheelweigeren \
     geheelgeweigerd integraalweigeren integraalgeweigerd volledigweigeren volledigeweigering \
     vollediggeweigerd geheim vertrouwelijk withhold withheld refuse refused confidential";
 
@@ -103,22 +107,27 @@ fn has_phrase(text: &str, phrases: &[&str]) -> bool {
 pub(super) fn closes(text: &str) -> bool {
     let first_word = text.split(|c: char| !c.is_alphabetic()).next().unwrap_or_default();
     is_among(first_word, SUSPENDING_WORDS)
-        || (text.len() < 30 && (is_among(&letters(text), REFUSALS) || has_phrase(text, &SUSPENDING_PHRASES)))
+        || (text.len() < 30
+            && (is_among(&letters(text), REFUSALS) || has_phrase(text, &SUSPENDING_PHRASES)))
 }
 
-/// For text that may be about anything, such as a subject line. Only the law's own word counts there.
+/// For text that may be about anything, such as a subject line. Only the law's own word counts
+/// there.
 pub(super) fn says_suspended(text: &str) -> bool {
     text.to_lowercase().contains("opgeschort")
 }
 
 /// For text that a person wrote about the documents, such as a remark.
 pub(super) fn mentions_suspension(text: &str) -> bool {
-    words(text).any(|word| is_among(word, SUSPENDING_WORDS)) || has_phrase(text, &SUSPENDING_PHRASES)
+    words(text).any(|word| is_among(word, SUSPENDING_WORDS))
+        || has_phrase(text, &SUSPENDING_PHRASES)
 }
 
 /// For a comment or a title, which may speak of a whole document.
 pub(super) fn mentions_closing(text: &str) -> bool {
-    mentions_suspension(text) || has_phrase(text, &["niet openbaar", "not public"]) || text.lines().any(closes)
+    mentions_suspension(text)
+        || has_phrase(text, &["niet openbaar", "not public"])
+        || text.lines().any(closes)
 }
 
 /// Whether a cell's text is a judgement or a suspension.
@@ -133,9 +142,12 @@ mod tests {
     #[test]
     fn headings_that_decide_are_told_from_those_that_describe() {
         let is_like = |heading| names_judgement(heading) || names_suspension(heading);
-        let deciding = "Definitieve beoordeling|Uitgestelde verstrekking|Eindoordeel|Openbaar vanaf|Niet publiceren|\
-                        Opgschort|Beoordleing|Reden opschorting|On hold|Embargo t/m|Public?|Judgement";
-        let describing = "Onderwerp|Periode|Beoordelaar|Beoordeeld door|Datum beoordeling|Weigeringsgrond|Afzender|\
+        let deciding = "Definitieve beoordeling|Uitgestelde verstrekking|Eindoordeel|Openbaar \
+            vanaf|Niet publiceren|\
+                        Opgschort|Beoordleing|Reden opschorting|On hold|Embargo \
+                        t/m|Public?|Judgement";
+        let describing = "Onderwerp|Periode|Beoordelaar|Beoordeeld door|Datum \
+            beoordeling|Weigeringsgrond|Afzender|\
                           Status|Aantal pagina's|Besluitnummer";
         for heading in deciding.split('|') {
             assert!(is_like(heading), "{heading}");

@@ -60,7 +60,10 @@ impl Inventory {
         table.account_for_columns(&mut findings);
         let Table { sheet, positions, .. } = &table;
         let dates = Dates::of_column(
-            sheet.rows.iter().filter_map(|row| Some(&**row.cells.get(positions.get(&Column::Date)?)?)),
+            sheet
+                .rows
+                .iter()
+                .filter_map(|row| Some(&**row.cells.get(positions.get(&Column::Date)?)?)),
         );
 
         let mut rows = Vec::new();
@@ -75,7 +78,9 @@ impl Inventory {
             let mut reading = Reading { cells, errors: Vec::new() };
             let judgement = reading.text(Column::Judgement);
             if judgement.is_empty() && names_totals(reading.text(Column::Id)) {
-                findings.notes.push(format!("row {} is passed over as a row of totals", row.number));
+                findings
+                    .notes
+                    .push(format!("row {} is passed over as a row of totals", row.number));
                 continue;
             }
             let (number, facts) = reading.facts(&prefix, &dates);
@@ -84,9 +89,12 @@ impl Inventory {
             }
             if let Some(unknown) = table.unknown_value(row) {
                 reading.errors = vec![unknown];
-            } else if let Some(first) = seen.insert(number.to_lowercase(), row.number).filter(|_| !facts.id.is_empty())
+            } else if let Some(first) =
+                seen.insert(number.to_lowercase(), row.number).filter(|_| !facts.id.is_empty())
             {
-                reading.errors.push(format!("row {first} has the document number {number:.80} too"));
+                reading
+                    .errors
+                    .push(format!("row {first} has the document number {number:.80} too"));
             }
             if Judgement::named(judgement).is_none() {
                 unjudged.push(format!("row {}: {judgement:.40?}", row.number));
@@ -108,11 +116,14 @@ impl Inventory {
 
 fn resolve_references(rows: &mut [Row]) {
     let short = |matter: &str, id: &str| format!("{matter}-{id}").to_lowercase();
-    let numbers: HashMap<_, _> =
-        rows.iter().map(|row| (short(&row.facts.matter, &row.facts.id), row.number.clone())).collect();
+    let numbers: HashMap<_, _> = rows
+        .iter()
+        .map(|row| (short(&row.facts.matter, &row.facts.id), row.number.clone()))
+        .collect();
     for Row { facts, .. } in rows {
-        let target =
-            |name: &String| numbers.get(&short(&facts.matter, name)).or(numbers.get(&name.to_lowercase())).cloned();
+        let target = |name: &String| {
+            numbers.get(&short(&facts.matter, name)).or(numbers.get(&name.to_lowercase())).cloned()
+        };
         facts.refers_to = facts.refers_to.iter().filter_map(target).collect();
     }
 }
@@ -124,16 +135,19 @@ mod tests {
     use super::*;
 
     const HEADER: &str = "id,beoordeling,opgeschort,matter,document,grond,datum,familie,zaak,opmerking,gerelateerd id";
-    const CELL: &str = "|openbaar|ja|[0-9a.-]{1,4}|[0-9]{1,4}[-/T. ][0-9a-zé]{1,4}[-/ ][0-9]{1,5}( 1:00 PM)?|5.1.2.?.|http.{0,9}|.{0,6}";
+    const CELL: &str = "|openbaar|ja|[0-9a.-]{1,4}|[0-9]{1,4}[-/T. ][0-9a-zé]{1,4}[-/ ][0-9]{1,5}( \
+        1:00 PM)?|5.1.2.?.|http.{0,9}|.{0,6}";
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None,
+            ..Default::default() })]
         #[test]
         fn fuzz_inventories(rows in prop::collection::vec(prop::collection::vec(CELL, 11), 1..4)) {
             let mut writer = csv::Writer::from_writer(tempfile::tempfile().unwrap());
             writer.write_record(HEADER.split(',')).unwrap();
             for row in rows.iter() { writer.write_record(row).unwrap(); }
-            let Ok((inventory, _)) = Inventory::read(writer.into_inner().unwrap(), Encoding::default(), "p".into()) else { return Ok(()) };
+            let Ok((inventory, _)) = Inventory::read(writer.into_inner().unwrap(),
+                Encoding::default(), "p".into()) else { return Ok(()) };
             for row in inventory.rows.iter().filter(|row| row.facts.why_closed().is_none()) {
                 let cells = &rows[row.sheet_row as usize - 2];
                 prop_assert!(cells[1] == "openbaar" && cells[2] != "ja");

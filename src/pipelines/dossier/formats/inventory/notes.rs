@@ -16,7 +16,8 @@ impl PublicRows<'_> {
     /// As against a legend, which has the same words and names no document.
     fn has_one_suspended_by(&self, text: &str) -> bool {
         let is_separator = |c: char| !c.is_alphanumeric() && !".-".contains(c);
-        let is_id = |word: &str| self.ids.contains(word.trim_end_matches(".pdf").trim_matches(['.', '-']));
+        let is_id =
+            |word: &str| self.ids.contains(word.trim_end_matches(".pdf").trim_matches(['.', '-']));
         lookalikes::mentions_suspension(text) && text.to_lowercase().split(is_separator).any(is_id)
     }
 }
@@ -36,7 +37,8 @@ impl Table {
         lookalikes::mentions_closing(&note.text)
     }
 
-    /// Refuses titles, comments, text boxes and lines on other sheets that seem to close a public row.
+    /// Refuses titles, comments, text boxes and lines on other sheets that seem to close a public
+    /// row.
     pub fn account_for_notes(&self, rows: &[Row], findings: &mut Findings) {
         let public_rows = || rows.iter().filter(|row| row.facts.why_closed().is_none());
         let public = PublicRows {
@@ -47,7 +49,8 @@ impl Table {
             return;
         }
         let mut refuse = |name: &str, text: &str| {
-            let advice = "put that under Beoordeling or Opgeschort, and delete it or word it otherwise";
+            let advice =
+                "put that under Beoordeling or Opgeschort, and delete it or word it otherwise";
             findings.errors.push((0, format!("{name} says {:.80?}; {advice}", text.trim())));
         };
         for note in self.sheet.notes.iter().filter(|note| self.is_contradicted_by(note, &public)) {

@@ -68,7 +68,9 @@ impl Location {
 
     pub fn spot(&self, given: &Path) -> StepResult<Spot> {
         let inside = given.strip_prefix(&self.path).unwrap_or(given);
-        if inside.components().any(|part| part == Component::ParentDir) || inside.as_os_str().as_bytes().contains(&0) {
+        if inside.components().any(|part| part == Component::ParentDir)
+            || inside.as_os_str().as_bytes().contains(&0)
+        {
             return Err(StepError::permanent(format!(
                 "{} is refused: a path may not hold `..` or NUL",
                 readable(given)
@@ -86,7 +88,11 @@ impl Sources {
         let location = |given: &SourceSettings| {
             let (SourceSettings::Path(path) | SourceSettings::Full { path, .. }) = given;
             let mut location = Location::own(match Place::parse(path, base_dir)? {
-                Place::Web(_) => return Err(Mistake::new("[transfer] sources are folders or s3://BUCKET/PREFIX")),
+                Place::Web(_) => {
+                    return Err(Mistake::new(
+                        "[transfer] sources are folders or s3://BUCKET/PREFIX",
+                    ));
+                }
                 Place::Local(path) => Place::Local(path.components().collect()),
                 place => place,
             });
@@ -116,11 +122,17 @@ impl Sources {
     }
 
     pub fn service(&self) -> StepResult<&Service> {
-        self.service.as_ref().ok_or_else(|| StepError::permanent("there is no source; set [transfer] sources"))
+        self.service
+            .as_ref()
+            .ok_or_else(|| StepError::permanent("there is no source; set [transfer] sources"))
     }
 
     pub async fn location(&self, uuid: Uuid) -> StepResult<Location> {
-        let known = if self.own.iter().any(|own| own.uuid == uuid) { self.own.clone() } else { self.all().await? };
+        let known = if self.own.iter().any(|own| own.uuid == uuid) {
+            self.own.clone()
+        } else {
+            self.all().await?
+        };
         let unknown = || {
             StepError::permanent(format!(
                 "there is no source {uuid}; /api/v2/location/ lists those of [transfer] sources"
@@ -134,14 +146,19 @@ impl Sources {
         match (split(source), self.own.first()) {
             (Some((uuid, path)), _) => self.location(uuid).await?.spot(path),
             (None, Some(first)) => first.spot(source),
-            (None, None) => self.location(self.service()?.default_source().await?).await?.spot(source),
+            (None, None) => {
+                self.location(self.service()?.default_source().await?).await?.spot(source)
+            }
         }
     }
 }
 
 pub(crate) fn split(source: &Path) -> Option<(Uuid, &Path)> {
     let (uuid, rest) = source.as_os_str().as_bytes().split_at_checked(36)?;
-    Some((Uuid::try_parse_ascii(uuid).ok()?, Path::new(OsStr::from_bytes(rest.strip_prefix(b":")?))))
+    Some((
+        Uuid::try_parse_ascii(uuid).ok()?,
+        Path::new(OsStr::from_bytes(rest.strip_prefix(b":")?)),
+    ))
 }
 
 impl Spot {
@@ -164,12 +181,19 @@ impl Spot {
     pub fn resolved(&self, root: &Path) -> StepResult<(PathBuf, PathBuf)> {
         let root = fs_err::canonicalize(root)?;
         let path = match tree::below(&root, &self.path).canonicalize() {
-            Err(error) if [ErrorKind::NotFound, ErrorKind::NotADirectory].contains(&error.kind()) => {
+            Err(error)
+                if [ErrorKind::NotFound, ErrorKind::NotADirectory].contains(&error.kind()) =>
+            {
                 return Err(self.missing());
             }
             path => path?,
         };
-        let outside = |_| StepError::permanent(format!("{} leads out of its source, by a link", readable(&self.path)));
+        let outside = |_| {
+            StepError::permanent(format!(
+                "{} leads out of its source, by a link",
+                readable(&self.path)
+            ))
+        };
         Ok((root.clone(), path.strip_prefix(root).map_err(outside)?.into()))
     }
 
@@ -178,7 +202,12 @@ impl Spot {
     }
 
     /// What it is in S3: one file if `is_archive`, and else all below it.
-    pub async fn list_s3(&self, storage: &Storage, place: &Place, is_archive: bool) -> StepResult<Listing> {
+    pub async fn list_s3(
+        &self,
+        storage: &Storage,
+        place: &Place,
+        is_archive: bool,
+    ) -> StepResult<Listing> {
         let mut objects: Vec<_> = match is_archive {
             true => storage.find(place).await?.into_iter().collect(),
             false => storage.list(place).await?.try_collect().await?,
@@ -204,10 +233,16 @@ impl Spot {
     /// Folders first. Hidden entries and links are left out.
     pub async fn browse(self, sources: &Sources, storage: &Storage) -> StepResult<Vec<Entry>> {
         let mut entries = match self.location.way.clone() {
-            Way::Own(Place::Local(root)) => tokio::task::spawn_blocking(move || self.browse_folder(&root)).await??,
+            Way::Own(Place::Local(root)) => {
+                tokio::task::spawn_blocking(move || self.browse_folder(&root)).await??
+            }
             Way::Own(root) => {
                 let (folders, files) = storage.browse(&self.in_s3(&root)?).await?;
-                let folders = folders.into_iter().map(|name| Entry { name: name.into(), is_folder: true, size: None });
+                let folders = folders.into_iter().map(|name| Entry {
+                    name: name.into(),
+                    is_folder: true,
+                    size: None,
+                });
                 folders
                     .chain(files.into_iter().map(|file| Entry {
                         name: file.name.into(),
@@ -226,7 +261,8 @@ impl Spot {
     fn browse_folder(&self, root: &Path) -> StepResult<Vec<Entry>> {
         let (root, inside) = self.resolved(root)?;
         let entry = |path: PathBuf| {
-            let found = path.symlink_metadata().ok().filter(|found| found.is_dir() || found.is_file())?;
+            let found =
+                path.symlink_metadata().ok().filter(|found| found.is_dir() || found.is_file())?;
             Some(Entry {
                 name: path.file_name()?.into(),
                 is_folder: found.is_dir(),

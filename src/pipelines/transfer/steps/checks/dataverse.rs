@@ -49,7 +49,8 @@ fn version(dataset: &Value) -> &Value {
     dataset.get("datasetVersion").or(dataset.get("latestVersion")).unwrap_or(dataset)
 }
 
-/// For a transfer of another type. If it has a Dataverse export's list of files, those must match it.
+/// For a transfer of another type. If it has a Dataverse export's list of files, those must match
+/// it.
 pub(super) fn checksums_alone(root: &Path) -> StepResult<Findings> {
     if !root.join(DATASET).is_file() {
         return Ok(Findings::default());
@@ -58,7 +59,9 @@ pub(super) fn checksums_alone(root: &Path) -> StepResult<Findings> {
     let dataset: Value = match serde_json::from_str(&text) {
         Ok(dataset) => dataset,
         Err(error) if text.contains("\"dataFile\"") => {
-            let cause = format!("{DATASET} is not JSON, so its checksums cannot be used: {error}; export it again");
+            let cause = format!(
+                "{DATASET} is not JSON, so its checksums cannot be used: {error}; export it again"
+            );
             return Err(StepError::permanent(cause));
         }
         Err(_) => return Ok(Findings::default()),
@@ -72,7 +75,9 @@ pub(super) fn checksums_alone(root: &Path) -> StepResult<Findings> {
 
 pub(super) fn check(root: &Path, listing: &Listing) -> StepResult<Findings> {
     if !root.join(DATASET).is_file() {
-        return Err(faulty(&"is missing; a Dataverse transfer needs the dataset's JSON export there"));
+        return Err(faulty(
+            &"is missing; a Dataverse transfer needs the dataset's JSON export there",
+        ));
     }
     let dataset: Value = serde_json::from_str(&tree::text(&root.join(DATASET))?)
         .map_err(|error| faulty(&format!("is not JSON: {error}")))?;
@@ -83,18 +88,30 @@ pub(super) fn check(root: &Path, listing: &Listing) -> StepResult<Findings> {
             .find(|field| field["typeName"] == name)
             .map_or(&Value::Null, |field| &field["value"])
     };
-    let authors = list(cited("author")).iter().map(|author| ("creator", &author["authorName"]["value"]));
-    let description = [("title", cited("title")), ("identifier", &dataset["persistentUrl"])].into_iter().chain(authors);
-    let description = description.filter_map(|(element, value)| Some((element.into(), value.as_str()?.trim().into())));
+    let authors =
+        list(cited("author")).iter().map(|author| ("creator", &author["authorName"]["value"]));
+    let description = [("title", cited("title")), ("identifier", &dataset["persistentUrl"])]
+        .into_iter()
+        .chain(authors);
+    let description = description
+        .filter_map(|(element, value)| Some((element.into(), value.as_str()?.trim().into())));
     let findings = Findings { description: description.collect(), ..Findings::default() };
-    let lacks = |element: &str| !findings.description.iter().any(|(given, text)| given == element && !text.is_empty());
+    let lacks = |element: &str| {
+        !findings.description.iter().any(|(given, text)| given == element && !text.is_empty())
+    };
     if lacks("title") || lacks("creator") || list(&version["files"]).is_empty() {
-        return Err(faulty(&"needs a title, an author and files, under datasetVersion or latestVersion"));
+        return Err(faulty(
+            &"needs a title, an author and files, under datasetVersion or latestVersion",
+        ));
     }
     with_files(findings, list(&version["files"]), listing)
 }
 
-fn with_files(mut findings: Findings, entries: &[Value], listing: &Listing) -> StepResult<Findings> {
+fn with_files(
+    mut findings: Findings,
+    entries: &[Value],
+    listing: &Listing,
+) -> StepResult<Findings> {
     let files = by_name(listing, str::to_owned);
     let mut faults = Vec::new();
     for entry in entries {
@@ -109,16 +126,24 @@ fn with_files(mut findings: Findings, entries: &[Value], listing: &Listing) -> S
             ];
             places.iter().find_map(|place| files.get(&names::comparable(place)).copied())
         };
-        let stated =
-            file["checksum"]["type"].as_str().and_then(Algorithm::named).zip(file["checksum"]["value"].as_str());
-        let checksums: Vec<_> =
-            file["md5"].as_str().map(|sum| (Algorithm::Md5, sum)).into_iter().chain(stated).collect();
+        let stated = file["checksum"]["type"]
+            .as_str()
+            .and_then(Algorithm::named)
+            .zip(file["checksum"]["value"].as_str());
+        let checksums: Vec<_> = file["md5"]
+            .as_str()
+            .map(|sum| (Algorithm::Md5, sum))
+            .into_iter()
+            .chain(stated)
+            .collect();
         let Some(name) = file["filename"].as_str().filter(|_| !checksums.is_empty()) else {
             return Err(faulty(&"has a file without a dataFile.filename or md5"));
         };
         let table = name.strip_suffix(".tab").zip(file["originalFileFormat"].as_str());
         let uploaded = table.map(|(stem, format)| {
-            file["originalFileName"].as_str().map_or(format!("{stem}{}", original_ending(format)), Into::into)
+            file["originalFileName"]
+                .as_str()
+                .map_or(format!("{stem}{}", original_ending(format)), Into::into)
         });
         let uploaded = uploaded.unwrap_or(name.into());
         let missing: std::collections::BTreeSet<_> =
@@ -127,18 +152,20 @@ fn with_files(mut findings: Findings, entries: &[Value], listing: &Listing) -> S
         if let Some(path) = find(&uploaded) {
             // The two fields mostly say the same.
             let distinct: std::collections::BTreeSet<_> = checksums.into_iter().collect();
-            findings
-                .claims
-                .extend(distinct.into_iter().map(|(algorithm, sum)| Claim::new(path, algorithm, sum, DATASET)));
+            findings.claims.extend(
+                distinct
+                    .into_iter()
+                    .map(|(algorithm, sum)| Claim::new(path, algorithm, sum, DATASET)),
+            );
         }
         for (ending, purpose) in COMPANIONS {
             let companion = table
                 .map(|(stem, _)| format!("{stem}{ending}"))
                 .filter(|name| *name != uploaded)
                 .and_then(|name| find(&name));
-            findings.uses.extend(
-                companion.map(|path| (names::comparable(path.strip_prefix("objects").unwrap_or(path)), purpose.into())),
-            );
+            findings.uses.extend(companion.map(|path| {
+                (names::comparable(path.strip_prefix("objects").unwrap_or(path)), purpose.into())
+            }));
         }
     }
     tree::refuse(&format!("the files do not match {DATASET}"), &faults).map(|()| findings)

@@ -31,7 +31,8 @@ pub(crate) fn check(work: &Workspace) -> StepResult {
     let kind = work.env.kind;
     let is_bag = kind.is_bag() || is_bag(&root);
     let payload = if is_bag { root.join("data") } else { root.clone() };
-    if !is_bag && matches!(kind, Kind::Standard | Kind::Zipfile) && !payload.join(DATASET).is_file() {
+    if !is_bag && matches!(kind, Kind::Standard | Kind::Zipfile) && !payload.join(DATASET).is_file()
+    {
         tree::remove(&work.record(RECORD))?;
         return crate::pipelines::transfer::machines::skipped();
     }
@@ -42,7 +43,9 @@ pub(crate) fn check(work: &Workspace) -> StepResult {
         // The exports in a bag stay zipped, as its manifests list them.
         Kind::Dspace if is_bag => Findings::default(),
         Kind::Dspace => dspace::check(&payload, &Listing::of(&payload)?)?,
-        Kind::Trim => trim::check(&payload, &Listing::of(&payload)?, work.shared.settings.list_encoding)?,
+        Kind::Trim => {
+            trim::check(&payload, &Listing::of(&payload)?, work.shared.settings.list_encoding)?
+        }
         Kind::Dataverse => dataverse::check(&payload, &Listing::of(&payload)?)?,
         _ if of_bag.is_own_package => Findings::default(),
         _ => dataverse::checksums_alone(&payload)?,
@@ -65,6 +68,9 @@ fn maildir(root: &Path) -> StepResult<()> {
 }
 
 /// A transfer's files by a name that a manifest gives, so that no such name is ever opened itself.
-fn by_name(listing: &Listing, fold: fn(&str) -> String) -> std::collections::HashMap<String, &PathBuf> {
+fn by_name(
+    listing: &Listing,
+    fold: fn(&str) -> String,
+) -> std::collections::HashMap<String, &PathBuf> {
     listing.files.iter().map(|file| (fold(&names::comparable(&file.path)), &file.path)).collect()
 }

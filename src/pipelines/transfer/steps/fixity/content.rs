@@ -27,9 +27,13 @@ impl Content {
         let mut head = Vec::with_capacity(HEAD_BYTES as usize);
         file.by_ref().take(HEAD_BYTES).read_to_end(&mut head)?;
         let ending = path.extension().unwrap_or_default();
-        let is_named_as_workbook = WORKBOOK_ENDINGS.iter().any(|known| ending.eq_ignore_ascii_case(known));
+        let is_named_as_workbook =
+            WORKBOOK_ENDINGS.iter().any(|known| ending.eq_ignore_ascii_case(known));
         if is_named_as_workbook && !is_text(&head) {
-            return Ok(Self { text: rows(file.into_parts().0), flaw: Some("it is a workbook".into()) });
+            return Ok(Self {
+                text: rows(file.into_parts().0),
+                flaw: Some("it is a workbook".into()),
+            });
         }
         let whole = head.as_slice().chain(file);
         let mut text = Vec::new();
@@ -38,9 +42,13 @@ impl Content {
             false => read_text(whole, bytes_max, &mut text),
         };
         let flaw = match outcome {
-            Err(error) if error.raw_os_error().is_some() || !infer::archive::is_gz(&head) => return Err(error),
+            Err(error) if error.raw_os_error().is_some() || !infer::archive::is_gz(&head) => {
+                return Err(error);
+            }
             Err(error) => Some(format!("it is damaged: {error}")),
-            Ok(()) if text.len() as u64 > bytes_max => Some(format!("it is over the limit of {} MB", bytes_max >> 20)),
+            Ok(()) if text.len() as u64 > bytes_max => {
+                Some(format!("it is over the limit of {} MB", bytes_max >> 20))
+            }
             Ok(()) if !is_text(head_of(&text)) => Some("it is not text".into()),
             Ok(()) if is_unmarked_utf16(&text) => {
                 text.retain(|byte| *byte != 0);
@@ -82,10 +90,11 @@ fn read_text(mut bytes: impl Read, bytes_max: u64, text: &mut Vec<u8>) -> io::Re
     Ok(())
 }
 
-/// Those of every sheet, with tabs between the cells. A workbook that cannot be read has none, and is kept like any
-/// other file, even if the library that reads it panics.
+/// Those of every sheet, with tabs between the cells. A workbook that cannot be read has none, and
+/// is kept like any other file, even if the library that reads it panics.
 fn rows(workbook: std::fs::File) -> Vec<u8> {
-    let read = || Sheet::read_all(workbook, encoding::Encoding::default(), WORKBOOK_ROWS_MAX, |_| false);
+    let read =
+        || Sheet::read_all(workbook, encoding::Encoding::default(), WORKBOOK_ROWS_MAX, |_| false);
     let Ok(Ok(sheets)) = panic::catch_unwind(read) else { return Vec::new() };
     let rows = sheets.into_iter().flat_map(|sheet| sheet.rows);
     let lines = rows.map(|row| row.cells.into_values().collect::<Vec<_>>().join("\t") + "\n");

@@ -1,4 +1,5 @@
-//! Lists in XML or JSON, such as METS, DFXML, MHL and rclone's: whatever has a name and a checksum side by side.
+//! Lists in XML or JSON, such as METS, DFXML, MHL and rclone's: whatever has a name and a checksum
+//! side by side.
 
 use serde_json::Value;
 use stepwell::kit::digest::Algorithm;
@@ -35,18 +36,27 @@ fn labelled<'a>(label: &str, value: &'a str) -> (Label, &'a [u8]) {
 
 fn add_mets_file(parsed: &mut Parsed, file: roxmltree::Node) {
     let mut attributes = xml::elements(file, "FLocat").flat_map(|location| location.attributes());
-    let address = attributes.find(|attribute| attribute.name() == "href").map(|attribute| attribute.value());
-    let path = address.map(|address| address.trim_start_matches("file://")).filter(|path| !path.contains("://"));
+    let address =
+        attributes.find(|attribute| attribute.name() == "href").map(|attribute| attribute.value());
+    let path = address
+        .map(|address| address.trim_start_matches("file://"))
+        .filter(|path| !path.contains("://"));
     let Some((checksum, path)) = file.attribute("CHECKSUM").zip(path) else { return };
-    let is_known = file.attribute("CHECKSUMTYPE").is_none_or(|name| Algorithm::named(name).is_some());
+    let is_known =
+        file.attribute("CHECKSUMTYPE").is_none_or(|name| Algorithm::named(name).is_some());
     parsed.has_other_algorithm |= !is_known;
-    parsed.add_record(0, &[(Label::Checksum, checksum.as_bytes()), (Label::Name(0), path.as_bytes())]);
+    parsed.add_record(
+        0,
+        &[(Label::Checksum, checksum.as_bytes()), (Label::Name(0), path.as_bytes())],
+    );
 }
 
 fn add_element(parsed: &mut Parsed, element: roxmltree::Node) {
-    let attributes = element.attributes().map(|attribute| labelled(attribute.name(), attribute.value()));
+    let attributes =
+        element.attributes().map(|attribute| labelled(attribute.name(), attribute.value()));
     let children = element.children().filter(roxmltree::Node::is_element);
-    let children = children.filter_map(|child| Some(labelled(child.tag_name().name(), child.text()?)));
+    let children =
+        children.filter_map(|child| Some(labelled(child.tag_name().name(), child.text()?)));
     parsed.add_record(0, &attributes.chain(children).collect::<Vec<_>>());
 }
 
@@ -65,13 +75,20 @@ fn add_value(parsed: &mut Parsed, value: &Value) {
             Value::String(text) => fields.push((label, text.as_bytes())),
             // As in `{"a.txt": {"md5": "0cc1…"}}`.
             Value::Object(facts) if is_file_name => {
-                let facts = facts.iter().filter_map(|(label, text)| Some(labelled(label, text.as_str()?)));
-                parsed.add_record(0, &facts.chain([(Label::Name(0), key.as_bytes())]).collect::<Vec<_>>());
+                let facts =
+                    facts.iter().filter_map(|(label, text)| Some(labelled(label, text.as_str()?)));
+                parsed.add_record(
+                    0,
+                    &facts.chain([(Label::Name(0), key.as_bytes())]).collect::<Vec<_>>(),
+                );
             }
             // As in `"Hashes": {"md5": "0cc1…"}`.
             Value::Object(all) if label == Label::Checksum => {
-                let known = all.iter().filter(|(key, _)| *key == "value" || Label::of(key.as_bytes()) == label);
-                fields.extend(known.filter_map(|(_, text)| Some((label, text.as_str()?.as_bytes()))));
+                let known = all
+                    .iter()
+                    .filter(|(key, _)| *key == "value" || Label::of(key.as_bytes()) == label);
+                fields
+                    .extend(known.filter_map(|(_, text)| Some((label, text.as_str()?.as_bytes()))));
             }
             _ => add_value(parsed, inner),
         }

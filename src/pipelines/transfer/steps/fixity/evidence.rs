@@ -37,7 +37,10 @@ pub(super) fn evidence_of(file: &File, files: &Files) -> StepResult<Option<Evide
     let path = &file.arrived;
     let naming = Naming::of(path);
     let is_fork = path.file_name().is_some_and(|name| name.as_bytes().starts_with(b"._"));
-    if file.is_litter || is_fork || (naming == Naming::Plain && naming::is_under_version_control(path)) {
+    if file.is_litter
+        || is_fork
+        || (naming == Naming::Plain && naming::is_under_version_control(path))
+    {
         return Ok(None);
     } else if naming == Naming::Outright {
         return Ok(Some(Evidence::Meant));
@@ -46,13 +49,16 @@ pub(super) fn evidence_of(file: &File, files: &Files) -> StepResult<Option<Evide
     let head = content::head_of(&text);
     let is_document = documents::is_document(head);
     let starts_with_checksums = !head.contains(&0) && has_checksum(head);
-    if (is_document && XML_LIST.is_match(head)) || (naming == Naming::Suggestive && starts_with_checksums) {
+    if (is_document && XML_LIST.is_match(head))
+        || (naming == Naming::Suggestive && starts_with_checksums)
+    {
         return Ok(Some(Evidence::Meant));
     } else if naming == Naming::Suggestive {
         return Ok(Some(Evidence::Named));
     }
     let is_apparent = if is_document {
-        let is_prominent = ["metadata", "objects"].iter().any(|folder| naming::is_directly_in(path, folder));
+        let is_prominent =
+            ["metadata", "objects"].iter().any(|folder| naming::is_directly_in(path, folder));
         XML_DESCRIPTION.is_match(head) || (is_prominent && starts_with_checksums)
     } else {
         starts_with_checksums && parse(head).looks_like_a_list()

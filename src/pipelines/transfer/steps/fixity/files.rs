@@ -1,4 +1,5 @@
-//! Every file of a transfer, by the names that a list may have for it. No such name is ever opened itself.
+//! Every file of a transfer, by the names that a list may have for it. No such name is ever opened
+//! itself.
 
 use std::{
     collections::HashMap,
@@ -62,7 +63,11 @@ pub(super) struct Files {
 
 /// Where `structure` would have put what came at `path`.
 fn as_if_kept(path: &Path) -> PathBuf {
-    if OWN_FOLDERS.iter().any(|own| path.starts_with(own)) { path.into() } else { Path::new("objects").join(path) }
+    if OWN_FOLDERS.iter().any(|own| path.starts_with(own)) {
+        path.into()
+    } else {
+        Path::new("objects").join(path)
+    }
 }
 
 impl Files {
@@ -80,9 +85,16 @@ impl Files {
             for file in Listing::whole(&top)?.files {
                 let path = tree::below(&top, &file.path);
                 let arrived = original_of(path.strip_prefix(&content)?);
-                match arrived.strip_prefix(litter::FOLDER).ok().filter(|inside| litter.holds(inside)) {
-                    Some(inside) => all.push(File { path, arrived: as_if_kept(inside), is_litter: true }),
-                    None if layout::WRITTEN.iter().any(|written| arrived == Path::new(written)) => {}
+                match arrived
+                    .strip_prefix(litter::FOLDER)
+                    .ok()
+                    .filter(|inside| litter.holds(inside))
+                {
+                    Some(inside) => {
+                        all.push(File { path, arrived: as_if_kept(inside), is_litter: true })
+                    }
+                    None if layout::WRITTEN.iter().any(|written| arrived == Path::new(written)) => {
+                    }
                     None => all.push(File { path, arrived, is_litter: false }),
                 }
             }
@@ -99,7 +111,8 @@ impl Files {
         })
     }
 
-    /// The more exact spelling comes later and wins, since two files may differ only in case or in an accent's form.
+    /// The more exact spelling comes later and wins, since two files may differ only in case or in
+    /// an accent's form.
     fn index(&self) -> HashMap<String, Found> {
         let spellings: [&dyn Fn(&Path) -> String; 4] = [
             &|path| comparable(path).to_lowercase(),
@@ -107,14 +120,21 @@ impl Files {
             &|path| readable(self.spellings.bytes(path)),
             &|path| readable(path),
         ];
-        let mut index: HashMap<_, _> = self.left_out.iter().map(|path| (readable(path), Found::LeftOut)).collect();
+        let mut index: HashMap<_, _> =
+            self.left_out.iter().map(|path| (readable(path), Found::LeftOut)).collect();
         for spell in spellings {
-            index.extend(self.all.iter().zip(0..).map(|(file, place)| (spell(&file.arrived), Found::File(place))));
+            index.extend(
+                self.all
+                    .iter()
+                    .zip(0..)
+                    .map(|(file, place)| (spell(&file.arrived), Found::File(place))),
+            );
         }
         index
     }
 
-    /// What arrived at this path. Windows and macOS ignore letter case, and so do their users' lists.
+    /// What arrived at this path. Windows and macOS ignore letter case, and so do their users'
+    /// lists.
     pub fn at(&self, path: &Path) -> Option<Found> {
         let index = self.by_path.get_or_init(|| self.index());
         let inexact = || {
@@ -124,21 +144,29 @@ impl Files {
         index.get(&readable(path)).or_else(inexact).copied()
     }
 
-    /// What each of one list's names means. The list may have been made in any folder, on any system, and with
-    /// whole paths. But it was made in one way, so the reading under which most of its files are there is taken.
+    /// What each of one list's names means. The list may have been made in any folder, on any
+    /// system, and with whole paths. But it was made in one way, so the reading under which most of
+    /// its files are there is taken.
     pub fn named(&self, list: &Path, names: &[&[u8]]) -> Vec<Option<Found>> {
         let folder = list.parent().unwrap_or(list);
         let above = folder.parent().unwrap_or(folder);
         // It may lie in the `metadata/` of a transfer or a bag that is itself among the objects.
         let near = [folder.into(), above.into(), above.join("objects"), above.join("data")];
         let anywhere = ["objects", "", "objects/Maildir"].map(PathBuf::from);
-        let bases = if list.starts_with("objects") { [&near[..], &anywhere] } else { [&anywhere[..], &near] }.concat();
+        let bases = if list.starts_with("objects") {
+            [&near[..], &anywhere]
+        } else {
+            [&anywhere[..], &near]
+        }
+        .concat();
         let count = |found: &[Option<Found>]| found.iter().flatten().count();
         let mut best = vec![None; names.len()];
         for is_from_windows in [false, true] {
             let paths: Vec<_> = names.iter().map(|name| parts(name, is_from_windows)).collect();
             for skipped in 0..=shared_folders(&paths) {
-                let find = |path: &Vec<&[u8]>| bases.iter().find_map(|base| self.below(base, &path[skipped..]));
+                let find = |path: &Vec<&[u8]>| {
+                    bases.iter().find_map(|base| self.below(base, &path[skipped..]))
+                };
                 let found: Vec<_> = paths.iter().map(find).collect();
                 if count(&found) == names.len() {
                     return found;
@@ -159,11 +187,13 @@ impl Files {
             }
         }
         // A bag's manifest writes `%` and line breaks as a URL does.
-        let unescaped = || percent_encoding::percent_decode(path.as_os_str().as_bytes()).collect::<Vec<_>>();
+        let unescaped =
+            || percent_encoding::percent_decode(path.as_os_str().as_bytes()).collect::<Vec<_>>();
         self.at(&path).or_else(|| self.at(OsStr::from_bytes(&unescaped()).as_ref()))
     }
 
-    /// Those below `folder`, each with its place. A transfer can hold many bags, so this does not go through all.
+    /// Those below `folder`, each with its place. A transfer can hold many bags, so this does not
+    /// go through all.
     pub fn inside<'a>(&'a self, folder: &'a Path) -> impl Iterator<Item = (usize, &'a File)> {
         let in_order = self.in_order.get_or_init(|| {
             let mut places: Vec<usize> = (0..self.all.len()).collect();
@@ -197,18 +227,26 @@ impl Files {
         fn folded(name: &OsStr) -> PathBuf {
             comparable(name).to_lowercase().into()
         }
-        let groups = self.by_name.get_or_init(|| self.grouped(|path| folded(path.file_name().unwrap_or_default())));
+        let groups = self
+            .by_name
+            .get_or_init(|| self.grouped(|path| folded(path.file_name().unwrap_or_default())));
         groups.get(&folded(OsStr::from_bytes(name))).map_or(&[], Vec::as_slice)
     }
 
     /// `a.tif`, for `a.tif.md5` or `a.md5` beside it or in `metadata/`.
     pub fn subject_of(&self, sidecar: &Path, is_sidecar: impl Fn(&Path) -> bool) -> Option<Found> {
         let is_text = sidecar.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("txt"));
-        let stem = if is_text { sidecar.with_extension("") } else { sidecar.into() }.with_extension("");
-        let among_objects = || self.at(&Path::new("objects").join(stem.strip_prefix("metadata").ok()?));
+        let stem =
+            if is_text { sidecar.with_extension("") } else { sidecar.into() }.with_extension("");
+        let among_objects =
+            || self.at(&Path::new("objects").join(stem.strip_prefix("metadata").ok()?));
         let with_other_ending = || {
-            let alike = self.by_stem.get_or_init(|| self.grouped(|path| path.with_extension(""))).get(&stem)?;
-            let subjects: Vec<_> = alike.iter().filter(|place| !is_sidecar(&self.all[**place].arrived)).collect();
+            let alike = self
+                .by_stem
+                .get_or_init(|| self.grouped(|path| path.with_extension("")))
+                .get(&stem)?;
+            let subjects: Vec<_> =
+                alike.iter().filter(|place| !is_sidecar(&self.all[**place].arrived)).collect();
             let [place] = subjects[..] else { return None };
             Some(Found::File(*place))
         };

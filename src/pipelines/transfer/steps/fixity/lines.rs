@@ -1,4 +1,5 @@
-//! Lists with a line for each file: those of `md5sum` and its kin, BSD, OpenSSL, md5deep, PowerShell and `certutil`.
+//! Lists with a line for each file: those of `md5sum` and its kin, BSD, OpenSSL, md5deep,
+//! PowerShell and `certutil`.
 
 use std::sync::LazyLock;
 
@@ -10,32 +11,42 @@ use super::{
 };
 
 /// `MD5 (a.txt) = 0cc1…`
-static TAGGED: LazyLock<Regex> = LazyLock::new(|| pattern(r"^\\?([\w/-]+) ?\((.*)\) ?= ?([[:xdigit:]]+)\s*$"));
+static TAGGED: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"^\\?([\w/-]+) ?\((.*)\) ?= ?([[:xdigit:]]+)\s*$"));
 /// `0cc1…  a.txt`. md5deep may put the size first, and ExactFile has `?MD5*` before the name.
 static CHECKSUM_FIRST: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"^\\?(?:\d{1,20} +)?((?:[[:xdigit:]]{32,} )*[[:xdigit:]]{32,})(?: \?\w+\*|[ \t][ *]?)(.+)$")
+    pattern(
+        r"^\\?(?:\d{1,20} +)?((?:[[:xdigit:]]{32,} )*[[:xdigit:]]{32,})(?: \?\w+\*|[ \t][ *]?)(.+)$",
+    )
 });
 /// `MD5    0CC1…    C:\box\a.txt    `
-static ALGORITHM_FIRST: LazyLock<Regex> = LazyLock::new(|| pattern(r"^([\w-]+) +([[:xdigit:]]{32,}) +(.+?)\s*$"));
+static ALGORITHM_FIRST: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"^([\w-]+) +([[:xdigit:]]{32,}) +(.+?)\s*$"));
 /// `a.txt: 0cc1…`
-static NAME_FIRST: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(.+?)[ :=]+([[:xdigit:]]{32,})\s*$"));
+static NAME_FIRST: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"^(.+?)[ :=]+([[:xdigit:]]{32,})\s*$"));
 /// `certutil` names the file on the line before its checksum.
 static ANNOUNCED: LazyLock<Regex> = LazyLock::new(|| pattern(r"^\w+ hash of (?:file )?(.+):\s*$"));
 /// Comments, rules, headings, and what PGP puts before a text that it signs.
-static FURNITURE: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"^(\s*$|[#;]|//|%%|[-= ]+$|-----BEGIN|Hash: \w{3,9}$|CertUtil:|Algorithm +Hash +Path)"));
+static FURNITURE: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"^(\s*$|[#;]|//|%%|[-= ]+$|-----BEGIN|Hash: \w{3,9}$|CertUtil:|Algorithm +Hash +Path)")
+});
 const SIGNATURE: &[u8] = b"-----BEGIN PGP SIGNATURE";
 
 /// Each with its number. They may end as on Unix, Windows or an old Mac.
 pub(super) fn numbered(text: &[u8]) -> impl Iterator<Item = (usize, &[u8])> + Clone {
     let ending = if text.contains(&b'\n') { b'\n' } else { b'\r' };
-    let lines = text.split(move |byte| *byte == ending).map(|line| line.strip_suffix(b"\r").unwrap_or(line));
+    let lines = text
+        .split(move |byte| *byte == ending)
+        .map(|line| line.strip_suffix(b"\r").unwrap_or(line));
     (1..).zip(lines)
 }
 
 /// Those that can hold an entry.
 pub(super) fn meaningful(text: &[u8]) -> impl Iterator<Item = (usize, &[u8])> + Clone {
-    numbered(text).take_while(|(_, line)| !line.starts_with(SIGNATURE)).filter(|(_, line)| !FURNITURE.is_match(line))
+    numbered(text)
+        .take_while(|(_, line)| !line.starts_with(SIGNATURE))
+        .filter(|(_, line)| !FURNITURE.is_match(line))
 }
 
 pub(super) fn parse(text: &[u8]) -> Parsed {
@@ -54,12 +65,16 @@ pub(super) fn parse(text: &[u8]) -> Parsed {
 
 fn add_line(parsed: &mut Parsed, line: &[u8], announced: &[u8]) -> bool {
     // An older `certutil` puts a space after each byte.
-    let unspaced: Vec<u8> = line.iter().copied().filter(|byte| !byte.is_ascii_whitespace()).collect();
-    if (!announced.is_empty() || unspaced == line.trim_ascii()) && parsed.add(&unspaced, announced) {
+    let unspaced: Vec<u8> =
+        line.iter().copied().filter(|byte| !byte.is_ascii_whitespace()).collect();
+    if (!announced.is_empty() || unspaced == line.trim_ascii()) && parsed.add(&unspaced, announced)
+    {
         return true;
     }
     let name_of = |name: &[u8]| if line.starts_with(b"\\") { unescaped(name) } else { name.into() };
-    if let Some((_, [algorithm, name, checksum])) = TAGGED.captures(line).map(|found| found.extract()) {
+    if let Some((_, [algorithm, name, checksum])) =
+        TAGGED.captures(line).map(|found| found.extract())
+    {
         parsed.has_other_algorithm |= has_checksum(checksum) && !is_known(algorithm);
         return is_known(algorithm) && parsed.add(checksum, &name_of(name));
     }
@@ -67,18 +82,24 @@ fn add_line(parsed: &mut Parsed, line: &[u8], announced: &[u8]) -> bool {
     if let Some((_, [checksums, name])) = CHECKSUM_FIRST.captures(line).map(|found| found.extract())
         && !has_columns
     {
-        return checksums.split(|byte| *byte == b' ').all(|checksum| parsed.add(checksum, &name_of(name)));
+        return checksums
+            .split(|byte| *byte == b' ')
+            .all(|checksum| parsed.add(checksum, &name_of(name)));
     }
-    if let Some((_, [algorithm, checksum, name])) = ALGORITHM_FIRST.captures(line).map(|found| found.extract()) {
+    if let Some((_, [algorithm, checksum, name])) =
+        ALGORITHM_FIRST.captures(line).map(|found| found.extract())
+    {
         return is_known(algorithm) && parsed.add(checksum, name);
     }
     let name_first = || NAME_FIRST.captures(line).map(|found| found.extract());
-    tables::add_unlabelled(parsed, line) || name_first().is_some_and(|(_, [name, checksum])| parsed.add(checksum, name))
+    tables::add_unlabelled(parsed, line)
+        || name_first().is_some_and(|(_, [name, checksum])| parsed.add(checksum, name))
 }
 
 /// SHA-3 and BLAKE2 have the lengths of SHA-2, and would pass for damage.
 fn is_known(algorithm: &[u8]) -> bool {
-    let is_other_sha = algorithm.contains(&b'/') || algorithm.to_ascii_lowercase().starts_with(b"sha3-");
+    let is_other_sha =
+        algorithm.contains(&b'/') || algorithm.to_ascii_lowercase().starts_with(b"sha3-");
     Label::of(algorithm) == Label::Checksum && !is_other_sha
 }
 

@@ -66,18 +66,26 @@ fn waived(work: &Workspace) -> StepResult<HashSet<PathBuf>> {
     Ok(paths.flat_map(|path| [Path::new("objects").join(&path), path.into()]).collect())
 }
 
-pub(super) fn add_all(work: &Workspace, findings: &Findings, files: &Files, demands: &mut Demands) -> StepResult<()> {
+pub(super) fn add_all(
+    work: &Workspace,
+    findings: &Findings,
+    files: &Files,
+    demands: &mut Demands,
+) -> StepResult<()> {
     let standings = tree::each(&files.all, |file| {
         stepwell::kit::Cancelled::check(work.cancel())?;
         evidence_of(file, files)
     })?;
     let waived = waived(work)?;
     let claimants: HashSet<&str> = findings.claims.iter().map(|claim| claim.by.as_str()).collect();
-    for (place, evidence) in standings.into_iter().enumerate().filter_map(|(place, found)| Some((place, found?))) {
+    for (place, evidence) in
+        standings.into_iter().enumerate().filter_map(|(place, found)| Some((place, found?)))
+    {
         stepwell::kit::Cancelled::check(work.cancel())?;
         let path = &files.all[place].arrived;
         let list = List { work, findings, files, place, evidence, by: readable(path) };
-        let is_tag_file = ["metadata", "logs/BagIt"].iter().any(|folder| naming::is_directly_in(path, folder));
+        let is_tag_file =
+            ["metadata", "logs/BagIt"].iter().any(|folder| naming::is_directly_in(path, folder));
         let has_claims = claimants.contains(files.all[place].name().as_str());
         if has_claims || (findings.is_bag && is_tag_file && naming::is_manifest(path)) {
             // `check` has used it.
@@ -115,24 +123,33 @@ impl List<'_> {
 
     fn refuse(&self, demands: &mut Demands, reason: &str) {
         let advice = format!("replace it with the output of sha256sum, or name it in {UNVERIFIED}");
-        demands.faults.push(format!("{} cannot be used as a list of checksums: {reason}; {advice}", self.by));
+        demands
+            .faults
+            .push(format!("{} cannot be used as a list of checksums: {reason}; {advice}", self.by));
     }
 
     /// Refuses what is meant as a list, and only names anything else.
     fn give_up(&self, demands: &mut Demands, reason: &str) {
-        if self.evidence == Evidence::Meant { self.refuse(demands, reason) } else { self.pass_over(demands, reason) }
+        if self.evidence == Evidence::Meant {
+            self.refuse(demands, reason)
+        } else {
+            self.pass_over(demands, reason)
+        }
     }
 
     fn add_to(&self, demands: &mut Demands) -> StepResult<()> {
         let file = self.file();
-        let is_document = documents::is_document(&Content::of(&file.path, content::HEAD_BYTES)?.text);
+        let is_document =
+            documents::is_document(&Content::of(&file.path, content::HEAD_BYTES)?.text);
         let bytes_max = if is_document { tree::DOCUMENT_BYTES_MAX } else { LIST_BYTES_MAX };
         let Content { text, mut flaw } = Content::of(&file.path, bytes_max)?;
         if naming::names_other_algorithm(&file.arrived) {
             flaw = Some(OTHER_ALGORITHM.into());
         }
         if let Some(flaw) = flaw {
-            match resemblance::has_entry(&text, self.files) || resemblance::has_pairs(&text, self.files, 1) {
+            match resemblance::has_entry(&text, self.files)
+                || resemblance::has_pairs(&text, self.files, 1)
+            {
                 true => self.refuse(demands, &flaw),
                 false => self.give_up(demands, &flaw),
             }
@@ -144,12 +161,14 @@ impl List<'_> {
         if let Some((entry, _)) = unfound.find(|(entry, _)| self.name_as_text(entry).is_none()) {
             demands.faults.push(self.encoding_fault(entry));
         } else if found.iter().all(Option::is_none) && resemblance::lists_files(&text, self.files) {
-            let reason = "it has checksums beside the names of files here, in a form or an algorithm that is not known";
+            let reason = "it has checksums beside the names of files here, in a form or an \
+                algorithm that is not known";
             self.refuse(demands, reason);
         } else {
             self.mark_entries_in_other_forms(&mut parsed, &text);
             parsed.is_unlabelled = parsed.is_unlabelled && !self.fits_a_file(&parsed, &found)?;
-            parsed.names_algorithm = ALGORITHM_NAME.is_match(self.by.as_bytes()) || ALGORITHM_NAME.is_match(&text);
+            parsed.names_algorithm =
+                ALGORITHM_NAME.is_match(self.by.as_bytes()) || ALGORITHM_NAME.is_match(&text);
             self.add_parsed(demands, parsed, found);
         }
         Ok(())
@@ -164,7 +183,8 @@ impl List<'_> {
 
     fn encoding_fault(&self, entry: &Entry) -> String {
         format!(
-            "{} cannot be used as a list of checksums: it lists {:.300}, which is not UTF-8; name its encoding in \
+            "{} cannot be used as a list of checksums: it lists {:.300}, which is not UTF-8; \
+             name its encoding in \
              [transfer] list_encoding, such as windows-1252, or save it as UTF-8",
             self.by,
             readable(OsStr::from_bytes(&entry.name))
@@ -176,7 +196,8 @@ impl List<'_> {
         let mut lines = lines::numbered(text);
         for unread in parsed.unread.iter_mut().filter(|unread| !unread.has_checksum) {
             let line = lines.find(|(number, _)| *number == unread.number);
-            unread.has_checksum = line.is_some_and(|(_, line)| resemblance::has_entry(line, self.files));
+            unread.has_checksum =
+                line.is_some_and(|(_, line)| resemblance::has_entry(line, self.files));
         }
     }
 
@@ -201,7 +222,9 @@ impl List<'_> {
         let names_no_file = found.iter().all(Option::is_none);
         if parsed.has_other_algorithm {
             return self.refuse(demands, OTHER_ALGORITHM);
-        } else if self.evidence == Evidence::Apparent && (found.is_empty() || (parsed.is_unlabelled && names_no_file)) {
+        } else if self.evidence == Evidence::Apparent
+            && (found.is_empty() || (parsed.is_unlabelled && names_no_file))
+        {
             // It is a document or a table like any other.
             return;
         } else if found.is_empty() && must_cover.is_none() {
@@ -209,7 +232,10 @@ impl List<'_> {
         } else if !is_meant && names_no_file {
             return self.pass_over(demands, "it names no file of this transfer");
         } else if !is_meant && parsed.is_unlabelled {
-            return self.pass_over(demands, "no heading says that its hex digits are any, and they fit no file");
+            return self.pass_over(
+                demands,
+                "no heading says that its hex digits are any, and they fit no file",
+            );
         }
         let earlier_faults = demands.faults.len();
         self.add_entries(demands, parsed, &found);
@@ -223,28 +249,49 @@ impl List<'_> {
     fn files_of(&self, parsed: &Parsed) -> Vec<Option<Found>> {
         let path = &self.file().arrived;
         let names: Vec<&[u8]> = parsed.entries.iter().map(|entry| &entry.name[..]).collect();
-        let is_about_one_file = self.evidence == Evidence::Meant && names.iter().all(|name| *name == names[0]);
+        let is_about_one_file =
+            self.evidence == Evidence::Meant && names.iter().all(|name| *name == names[0]);
         let otherwise = |name: &[u8]| {
             let is_sidecar = |path: &Path| Naming::of(path) == Naming::Outright;
-            let subject = is_about_one_file.then(|| self.files.subject_of(path, is_sidecar)).flatten();
+            let subject =
+                is_about_one_file.then(|| self.files.subject_of(path, is_sidecar)).flatten();
             subject.or_else(|| self.files.only_one_called(name))
         };
         let mut found = self.files.named(path, &names);
         // The bytes come first, since the files may have their names in the same code page.
         if names.iter().any(|name| str::from_utf8(name).is_err()) {
-            let texts: Vec<_> =
-                parsed.entries.iter().map(|entry| self.name_as_text(entry).unwrap_or_default()).collect();
-            let as_text = self.files.named(path, &texts.iter().map(String::as_bytes).collect::<Vec<_>>());
-            found = found.into_iter().zip(as_text).map(|(as_bytes, as_text)| as_bytes.or(as_text)).collect();
+            let texts: Vec<_> = parsed
+                .entries
+                .iter()
+                .map(|entry| self.name_as_text(entry).unwrap_or_default())
+                .collect();
+            let as_text =
+                self.files.named(path, &texts.iter().map(String::as_bytes).collect::<Vec<_>>());
+            found = found
+                .into_iter()
+                .zip(as_text)
+                .map(|(as_bytes, as_text)| as_bytes.or(as_text))
+                .collect();
         }
-        found.into_iter().zip(&names).map(|(found, name)| found.or_else(|| otherwise(name))).collect()
+        found
+            .into_iter()
+            .zip(&names)
+            .map(|(found, name)| found.or_else(|| otherwise(name)))
+            .collect()
     }
 
     fn add_entries(&self, demands: &mut Demands, parsed: Parsed, found: &[Option<Found>]) {
         let by = &self.by;
-        for unread in parsed.unread.iter().filter(|unread| self.evidence == Evidence::Meant || unread.has_checksum) {
-            let line = if unread.number > 0 { format!(", line {}", unread.number) } else { String::new() };
-            demands.faults.push(format!("{by}{line}: it should have a path, and its MD5, SHA-1 or SHA-2 in hex"));
+        for unread in parsed
+            .unread
+            .iter()
+            .filter(|unread| self.evidence == Evidence::Meant || unread.has_checksum)
+        {
+            let line =
+                if unread.number > 0 { format!(", line {}", unread.number) } else { String::new() };
+            demands.faults.push(format!(
+                "{by}{line}: it should have a path, and its MD5, SHA-1 or SHA-2 in hex"
+            ));
         }
         for (entry, found) in parsed.entries.into_iter().zip(found) {
             let name = || readable(OsStr::from_bytes(&entry.name));
@@ -258,28 +305,32 @@ impl List<'_> {
                         algorithm,
                         checksum: entry.checksum,
                         by: by.clone(),
-                        is_presumed: !parsed.names_algorithm && !matches!(algorithm, Algorithm::Md5 | Algorithm::Sha1),
+                        is_presumed: !parsed.names_algorithm
+                            && !matches!(algorithm, Algorithm::Md5 | Algorithm::Sha1),
                     });
                 }
-                Some(Found::LeftOut) => {
-                    demands.remarks.push(format!("{by} lists {:.300}, which is not kept as a file", name()))
-                }
+                Some(Found::LeftOut) => demands
+                    .remarks
+                    .push(format!("{by} lists {:.300}, which is not kept as a file", name())),
                 None if entry.name.is_empty() => {
                     demands.faults.push(format!("{by} has a checksum for no file that is there"))
                 }
-                None => demands.faults.push(format!("{by} lists {:.300}, which is not in objects/", name())),
+                None => demands
+                    .faults
+                    .push(format!("{by} lists {:.300}, which is not in objects/", name())),
             }
         }
     }
 
-    /// The folder whose every file it must list, if there is one. A bag's own manifests have covered all.
+    /// The folder whose every file it must list, if there is one. A bag's own manifests have
+    /// covered all.
     fn folder_to_cover(&self) -> Option<PathBuf> {
         let path = &self.file().arrived;
         if naming::is_archivematicas(path) && !self.findings.is_bag {
             return Some("objects".into());
         }
-        let is_of_a_bag =
-            naming::is_payload_manifest(path) && self.files.at(&path.with_file_name("bagit.txt")).is_some();
+        let is_of_a_bag = naming::is_payload_manifest(path)
+            && self.files.at(&path.with_file_name("bagit.txt")).is_some();
         is_of_a_bag.then(|| path.with_file_name("data"))
     }
 
@@ -287,11 +338,13 @@ impl List<'_> {
         let listed: HashSet<_> = found.iter().flatten().collect();
         // `md5sum *` passes over hidden files.
         let is_excused = |file: &File| {
-            let is_attachment = self.work.env.kind == Kind::Maildir && file.arrived.starts_with("objects/attachments");
+            let is_attachment = self.work.env.kind == Kind::Maildir
+                && file.arrived.starts_with("objects/attachments");
             file.is_litter || is_attachment || file.arrived.iter().any(litter::is_hidden)
         };
         let inside = self.files.inside(folder);
-        let unlisted = inside.filter(|(place, file)| !listed.contains(&Found::File(*place)) && !is_excused(file));
+        let unlisted = inside
+            .filter(|(place, file)| !listed.contains(&Found::File(*place)) && !is_excused(file));
         unlisted.map(|(_, file)| format!("{} has no line for {}", self.by, file.name())).collect()
     }
 }

@@ -60,7 +60,9 @@ struct Demands {
 impl Demands {
     fn add_claims(&mut self, findings: &Findings, files: &Files) {
         for claim in &findings.claims {
-            let found = ["objects", ""].iter().find_map(|folder| files.at(&Path::new(folder).join(&claim.path)));
+            let found = ["objects", ""]
+                .iter()
+                .find_map(|folder| files.at(&Path::new(folder).join(&claim.path)));
             match found {
                 Some(Found::File(place)) => self.expectations.push(Expectation {
                     place,
@@ -69,7 +71,9 @@ impl Demands {
                     by: claim.by.clone(),
                     is_presumed: false,
                 }),
-                _ => self.faults.push(format!("{} lists {:.300}, which has gone", claim.by, claim.path)),
+                _ => self
+                    .faults
+                    .push(format!("{} lists {:.300}, which has gone", claim.by, claim.path)),
             }
         }
     }
@@ -97,7 +101,8 @@ pub(crate) fn verify(work: &Workspace) -> StepResult {
     faults.extend(mismatches(&expected, &judged));
     tree::refuse("checksums do not match", &faults)?;
 
-    // A file may have been mended since its checksum was taken, and the METS must describe what was verified.
+    // A file may have been mended since its checksum was taken, and the METS must describe what was
+    // verified.
     let earlier = work.learnt::<Sum>(inventory::CHECKSUMS, "checksums")?.values;
     judged.truncate(files.object_count);
     let (sums, checksum_results): (Vec<_>, Vec<_>) = judged
@@ -108,12 +113,17 @@ pub(crate) fn verify(work: &Workspace) -> StepResult {
     let bytes: u64 = sums.iter().map(|sum| sum.size).sum();
     work.learn(inventory::CHECKSUMS, sums)?;
     work.learn(FIXITY_RECORD, checksum_results)?;
-    let output = format!("Compared {}.\n{}", counted(expectations.len(), "checksum"), remarks.join("\n"));
+    let output =
+        format!("Compared {}.\n{}", counted(expectations.len(), "checksum"), remarks.join("\n"));
     Ok(Next::go().set("bytes", bytes).with_output(output.trim_end()))
 }
 
-/// What the checksum_results hold against the files. A list that names no algorithm and fits no file is itself in doubt.
-fn mismatches(expected: &[(&File, Vec<&Expectation>)], judged: &[(Option<Sum>, Vec<ChecksumResult>)]) -> Vec<String> {
+/// What the checksum_results hold against the files. A list that names no algorithm and fits no
+/// file is itself in doubt.
+fn mismatches(
+    expected: &[(&File, Vec<&Expectation>)],
+    judged: &[(Option<Sum>, Vec<ChecksumResult>)],
+) -> Vec<String> {
     let mut by_list = BTreeMap::<&str, Vec<_>>::new();
     for ((file, expectations), (_, checksum_results)) in expected.iter().zip(judged) {
         for (expectation, checksum_result) in expectations.iter().zip(checksum_results) {
@@ -122,20 +132,23 @@ fn mismatches(expected: &[(&File, Vec<&Expectation>)], judged: &[(Option<Sum>, V
     }
     let mut faults = Vec::new();
     for (list, all) in by_list {
-        if all
-            .iter()
-            .all(|(_, expectation, checksum_result)| expectation.is_presumed && checksum_result.fault.is_some())
-            && let Some((file, ..)) = all.first()
+        if all.iter().all(|(_, expectation, checksum_result)| {
+            expectation.is_presumed && checksum_result.fault.is_some()
+        }) && let Some((file, ..)) = all.first()
         {
             faults.push(format!(
-                "{list} cannot be used as a list of checksums: it names no algorithm, and as SHA-2 it fits no file; \
-                 if it is of BLAKE2, BLAKE3 or SHA-3, replace it with the output of sha256sum, or name it in {}; \
+                "{list} cannot be used as a list of checksums: it names no algorithm, \
+                 and as SHA-2 it fits no file; \
+                 if it is of BLAKE2, BLAKE3 or SHA-3, replace it with the output of sha256sum, \
+                 or name it in {}; \
                  if not, the content of {} is damaged, as is all else that it lists",
                 lists::UNVERIFIED,
                 file.name()
             ));
         } else {
-            faults.extend(all.iter().filter_map(|(.., checksum_result)| checksum_result.fault.clone()));
+            faults.extend(
+                all.iter().filter_map(|(.., checksum_result)| checksum_result.fault.clone()),
+            );
         }
     }
     faults
@@ -150,13 +163,22 @@ fn judge(
     if expectations.is_empty() {
         return Ok((None, Vec::new()));
     }
-    let algorithms: BTreeSet<_> = expectations.iter().map(|one| one.algorithm).chain([Algorithm::Sha256]).collect();
+    let algorithms: BTreeSet<_> =
+        expectations.iter().map(|one| one.algorithm).chain([Algorithm::Sha256]).collect();
     let found = tree::checksums(&file.path, algorithms, work.cancel())?;
     let checksum_result = |Expectation { algorithm, checksum, by, .. }: &&Expectation| {
         let found = &found[algorithm];
-        let fault = || format!("the {algorithm} of {} is {found}, but {by} says {checksum:.128}", file.name());
-        ChecksumResult { detail: format!("{algorithm}, against {by}"), fault: (found != checksum).then(fault) }
+        let fault = || {
+            format!("the {algorithm} of {} is {found}, but {by} says {checksum:.128}", file.name())
+        };
+        ChecksumResult {
+            detail: format!("{algorithm}, against {by}"),
+            fault: (found != checksum).then(fault),
+        }
     };
-    let sum = Sum { size: fs_err::metadata(&file.path)?.len(), sha256: found[&Algorithm::Sha256].clone() };
+    let sum = Sum {
+        size: fs_err::metadata(&file.path)?.len(),
+        sha256: found[&Algorithm::Sha256].clone(),
+    };
     Ok((Some(sum), expectations.iter().map(checksum_result).collect()))
 }

@@ -28,7 +28,8 @@ static LIST_ENDING: LazyLock<Regex> = LazyLock::new(|| {
         r"(?i)^[^.]*$|\.(txt|[ct]sv|li?st|log|xml|json|ya?ml|sha|hash(es)?|digests?|b[23]|blake.*|sha3.*|xxh\d*|crc32|cksum)$",
     )
 });
-/// Named as a list, in a format that is not read as one: `checksums.xlsx`, `md5sum.txt.xz`, `SHA256SUMS.zip`
+/// Named as a list, in a format that is not read as one: `checksums.xlsx`, `md5sum.txt.xz`,
+/// `SHA256SUMS.zip`
 static UNREADABLE: LazyLock<Regex> = LazyLock::new(|| {
     let packed = r"([^.]*|.*\.(txt|[ct]sv))\.(xz|bz2|zst|zip|7z)";
     pattern(&format!(r"(?i)(checksum|md5|sha-?(1|256|512))(.*\.(xlsx?|ods)|{packed})$"))
@@ -55,7 +56,10 @@ impl Naming {
     pub fn of(path: &Path) -> Self {
         let name = name(path).strip_suffix(b".gz").unwrap_or(name(path));
         let is_suggestive = SUGGESTIVE.is_match(name) || OTHER_ALGORITHM.is_match(name);
-        if OUTRIGHT.is_match(name) || UNREADABLE.is_match(name) || (is_suggestive && is_directly_in(path, "metadata")) {
+        if OUTRIGHT.is_match(name)
+            || UNREADABLE.is_match(name)
+            || (is_suggestive && is_directly_in(path, "metadata"))
+        {
             Self::Outright
         } else if is_suggestive && (LIST_ENDING.is_match(name) || path.starts_with("metadata")) {
             Self::Suggestive
@@ -71,13 +75,15 @@ pub(super) fn names_other_algorithm(path: &Path) -> bool {
 
 /// Git and its like list names with digests that are not of those files.
 pub(super) fn is_under_version_control(path: &Path) -> bool {
-    path.iter().any(|name| [".git", ".hg", ".svn", ".bzr", ".dvc"].iter().any(|folder| name == *folder))
+    path.iter()
+        .any(|name| [".git", ".hg", ".svn", ".bzr", ".dvc"].iter().any(|folder| name == *folder))
 }
 
 /// Archivematica's `metadata/checksum.md5` and its kin.
 pub(super) fn is_archivematicas(path: &Path) -> bool {
     let name = String::from_utf8_lossy(name(path)).to_lowercase();
-    is_directly_in(path, "metadata") && name.strip_prefix("checksum.").and_then(Algorithm::named).is_some()
+    is_directly_in(path, "metadata")
+        && name.strip_prefix("checksum.").and_then(Algorithm::named).is_some()
 }
 
 pub(super) fn is_payload_manifest(path: &Path) -> bool {

@@ -6,12 +6,16 @@ use regex::bytes::Regex;
 use stepwell::kit::digest::Algorithm;
 
 /// Labels under which tools give a file's name, the most complete first.
-const NAME_LABELS: [&str; 8] = ["fullpath", "filepath", "relativepath", "path", "fullname", "filename", "file", "name"];
+const NAME_LABELS: [&str; 8] =
+    ["fullpath", "filepath", "relativepath", "path", "fullname", "filename", "file", "name"];
 
 static CHECKSUM_LABEL: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"^(file|content|message)?(md5|sha\d*|checksum|hash(es)?|digest|fixity)+(sum|value|hex)?$")
+    pattern(
+        r"^(file|content|message)?(md5|sha\d*|checksum|hash(es)?|digest|fixity)+(sum|value|hex)?$",
+    )
 });
-static HEX_RUN: LazyLock<Regex> = LazyLock::new(|| pattern("[[:xdigit:]]{28}|([[:xdigit:]]{2} ){15}"));
+static HEX_RUN: LazyLock<Regex> =
+    LazyLock::new(|| pattern("[[:xdigit:]]{28}|([[:xdigit:]]{2} ){15}"));
 
 /// For bytes in any encoding.
 pub(super) fn pattern(text: &str) -> Regex {
@@ -73,8 +77,11 @@ pub(super) enum Label {
 
 impl Label {
     pub fn of(text: &[u8]) -> Self {
-        let plain: Vec<u8> =
-            text.iter().filter(|byte| byte.is_ascii_alphanumeric()).map(u8::to_ascii_lowercase).collect();
+        let plain: Vec<u8> = text
+            .iter()
+            .filter(|byte| byte.is_ascii_alphanumeric())
+            .map(u8::to_ascii_lowercase)
+            .collect();
         match NAME_LABELS.iter().position(|label| label.as_bytes() == plain) {
             Some(rank) => Self::Name(rank),
             None if CHECKSUM_LABEL.is_match(&plain) => Self::Checksum,

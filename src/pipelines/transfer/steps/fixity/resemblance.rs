@@ -1,4 +1,5 @@
-//! Whether a text has checksums beside the names of files here, in any algorithm and whether or not they can be read.
+//! Whether a text has checksums beside the names of files here, in any algorithm and whether or not
+//! they can be read.
 
 use std::sync::LazyLock;
 
@@ -20,10 +21,11 @@ const LINES_MAX: usize = 10_000;
 const LINE_BYTES_MAX: usize = 4096;
 const WORDS_IN_NAME_MAX: usize = 8;
 
-/// A line with nothing but a checksum and a name. Each form captures the name, and some a short checksum.
+/// A line with nothing but a checksum and a name. Each form captures the name, and some a short
+/// checksum.
 static ENTRY: LazyLock<Regex> = LazyLock::new(|| {
-    let grouped =
-        "[0-9A-F]{2}(?: {1,2}[0-9A-F]{2}){7}|[0-9A-F]{4}(?: {1,2}[0-9A-F]{4}){3}|[0-9A-F]{8}(?: [0-9A-F]{8}){2}";
+    let grouped = "[0-9A-F]{2}(?: {1,2}[0-9A-F]{2}){7}|[0-9A-F]{4}(?: \
+        {1,2}[0-9A-F]{4}){3}|[0-9A-F]{8}(?: [0-9A-F]{8}){2}";
     let short = "[[:xdigit:]]{8}|[[:xdigit:]]{16}";
     let forms = [
         format!(r"[ \t]*\\?[\w/-]+ ?\({NAME}\) ?= ?(?:{HEX_OR_BASE64}|{short})"),
@@ -54,11 +56,17 @@ fn entry_names(text: &[u8]) -> impl Iterator<Item = &[u8]> {
         if short.is_some_and(|short| short.as_bytes().iter().all(u8::is_ascii_digit)) {
             return None;
         }
-        found.iter().skip(1).flatten().find(|group| Some(*group) != short).map(|name| name.as_bytes())
+        found
+            .iter()
+            .skip(1)
+            .flatten()
+            .find(|group| Some(*group) != short)
+            .map(|name| name.as_bytes())
     })
 }
 
-/// Whether a line has the form of an entry, and names a file here. A name in an unknown encoding may do so.
+/// Whether a line has the form of an entry, and names a file here. A name in an unknown encoding
+/// may do so.
 pub(super) fn has_entry(text: &[u8], files: &Files) -> bool {
     entry_names(text).any(|path| {
         let name = path.rsplit(|byte| b"/\\".contains(byte)).next().unwrap_or(path);
@@ -66,14 +74,16 @@ pub(super) fn has_entry(text: &[u8], files: &Files) -> bool {
     })
 }
 
-/// Whether it has such an entry, or several lines that each have a checksum and a name among other things.
+/// Whether it has such an entry, or several lines that each have a checksum and a name among other
+/// things.
 pub(super) fn lists_files(text: &[u8], files: &Files) -> bool {
     has_entry(text, files) || has_pairs(text, files, 2)
 }
 
 /// Whether `count` lines each have a checksum and the name of a file here.
 pub(super) fn has_pairs(text: &[u8], files: &Files, count: usize) -> bool {
-    let lines = text.split(|byte| b"\r\n\0".contains(byte)).filter(|line| line.len() <= LINE_BYTES_MAX);
+    let lines =
+        text.split(|byte| b"\r\n\0".contains(byte)).filter(|line| line.len() <= LINE_BYTES_MAX);
     let with_checksum = lines.filter(|line| CHECKSUM.is_match(line)).take(LINES_MAX);
     with_checksum.filter(|line| names_a_file(line, files)).take(count).count() == count
 }

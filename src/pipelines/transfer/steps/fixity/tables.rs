@@ -1,4 +1,5 @@
-//! Lists with columns or labels: those of hashdeep, DROID, Siegfried, PowerShell and spreadsheet programs.
+//! Lists with columns or labels: those of hashdeep, DROID, Siegfried, PowerShell and spreadsheet
+//! programs.
 
 use super::{
     lines,
@@ -13,9 +14,13 @@ const HASHDEEP: &[u8] = b"%%%% ";
 fn cells(line: &[u8], separator: u8) -> Vec<Vec<u8>> {
     // Making a CSV reader takes far longer than reading a line.
     if !line.contains(&b'"') {
-        return line.split(|byte| *byte == separator).map(|cell| cell.trim_ascii().into()).collect();
+        return line
+            .split(|byte| *byte == separator)
+            .map(|cell| cell.trim_ascii().into())
+            .collect();
     }
-    let mut reader = csv::ReaderBuilder::new().has_headers(false).delimiter(separator).from_reader(line);
+    let mut reader =
+        csv::ReaderBuilder::new().has_headers(false).delimiter(separator).from_reader(line);
     let row = reader.byte_records().flatten().next().unwrap_or_default();
     row.iter().map(|cell| cell.trim_ascii().into()).collect()
 }
@@ -28,8 +33,14 @@ fn has_name_and_checksum(labels: &[Label]) -> bool {
 pub(super) fn parse_columns(text: &[u8]) -> Option<Parsed> {
     let as_heading = |(number, line): (usize, &[u8])| {
         SEPARATORS.into_iter().find_map(|separator| {
-            let labels: Vec<_> = cells(line, separator).iter().map(|cell| Label::of(cell)).collect();
-            has_name_and_checksum(&labels).then_some((number, separator, labels, line.starts_with(HASHDEEP)))
+            let labels: Vec<_> =
+                cells(line, separator).iter().map(|cell| Label::of(cell)).collect();
+            has_name_and_checksum(&labels).then_some((
+                number,
+                separator,
+                labels,
+                line.starts_with(HASHDEEP),
+            ))
         })
     };
     let (heading, separator, labels, is_hashdeep) =
@@ -53,8 +64,11 @@ pub(super) fn parse_columns(text: &[u8]) -> Option<Parsed> {
     } else {
         let rows: Vec<_> = lines::numbered(text).skip(heading).map(|(_, line)| line).collect();
         let rows = rows.join(&b'\n');
-        let mut reader =
-            csv::ReaderBuilder::new().has_headers(false).flexible(true).delimiter(separator).from_reader(&rows[..]);
+        let mut reader = csv::ReaderBuilder::new()
+            .has_headers(false)
+            .flexible(true)
+            .delimiter(separator)
+            .from_reader(&rows[..]);
         for row in reader.byte_records().flatten() {
             let number = heading + row.position().map_or(0, |position| position.line() as usize);
             add(number, row.iter().map(<[u8]>::trim_ascii).collect());
@@ -71,9 +85,11 @@ pub(super) fn parse_blocks(text: &[u8]) -> Option<Parsed> {
     let mut start = 1;
     for (number, line) in lines::numbered(text) {
         let colon = line.iter().position(|byte| *byte == b':');
-        let field = colon.map(|colon| (Label::of(&line[..colon]), unquoted(line[colon + 1..].trim_ascii())));
-        let is_next_file =
-            |(label, _): (Label, _)| matches!(label, Label::Name(_)) && block.iter().any(|(seen, _)| *seen == label);
+        let field = colon
+            .map(|colon| (Label::of(&line[..colon]), unquoted(line[colon + 1..].trim_ascii())));
+        let is_next_file = |(label, _): (Label, _)| {
+            matches!(label, Label::Name(_)) && block.iter().any(|(seen, _)| *seen == label)
+        };
         if field.is_none_or(is_next_file) {
             parsed.add_record(start, &std::mem::take(&mut block));
             start = number + usize::from(field.is_none());
@@ -108,13 +124,16 @@ pub(super) fn add_unlabelled(parsed: &mut Parsed, line: &[u8]) -> bool {
             cells(line, separator).into_iter().partition(|cell| algorithm_of(cell).is_some());
         let likeness = |cell: &&Vec<u8>| {
             let ending = cell.rsplit(|byte| *byte == b'.').next().filter(|_| cell.contains(&b'.'));
-            let has_ending =
-                ending.is_some_and(|ending| ending.len() < 6 && ending.first().is_some_and(u8::is_ascii_alphabetic));
+            let has_ending = ending.is_some_and(|ending| {
+                ending.len() < 6 && ending.first().is_some_and(u8::is_ascii_alphabetic)
+            });
             (has_ending, cell.iter().any(u8::is_ascii_alphabetic), cell.len())
         };
         let Some(name) = others.iter().max_by_key(likeness) else { return false };
-        let is_entry = !checksums.is_empty() && checksums.iter().all(|checksum| parsed.add(checksum, name));
-        // A list has little to say beside a name. In a wider table, the digits may be a commit or a key.
+        let is_entry =
+            !checksums.is_empty() && checksums.iter().all(|checksum| parsed.add(checksum, name));
+        // A list has little to say beside a name. In a wider table, the digits may be a commit or a
+        // key.
         let words = others.iter().filter(|cell| cell.iter().any(u8::is_ascii_alphabetic)).count();
         parsed.is_unlabelled |= is_entry && words > 2;
         is_entry

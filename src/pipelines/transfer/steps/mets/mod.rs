@@ -66,20 +66,27 @@ struct Document<'a> {
 
 fn described_litter(work: &Workspace, renames: &Renames) -> StepResult<Learnt<(Object, Sum)>> {
     let Litter { at, paths } = Litter::load(work)?;
-    let aside =
-        paths.into_iter().map(|original| (renames.apply(&Path::new(litter::FOLDER).join(&*original)), original));
+    let aside = paths
+        .into_iter()
+        .map(|original| (renames.apply(&Path::new(litter::FOLDER).join(&*original)), original));
     // A person, or a step of theirs, may have taken it out since.
     let content = work.content();
     let aside: Vec<_> = aside.filter(|(path, _)| content.join(path).is_file()).collect();
     let values = tree::each(&aside, |(path, original)| {
         let file = fs_err::metadata(content.join(path))?;
         let object = Object {
-            uuid: Uuid::new_v5(&work.uuid, Path::new("/").join(path).as_os_str().as_encoded_bytes()),
+            uuid: Uuid::new_v5(
+                &work.uuid,
+                Path::new("/").join(path).as_os_str().as_encoded_bytes(),
+            ),
             original: original.clone(),
             modified: file.modified().ok().and_then(inventory::date),
             path: path.clone(),
         };
-        Ok((object, Sum { size: file.len(), sha256: tree::sha256(&content.join(path), work.cancel())? }))
+        Ok((
+            object,
+            Sum { size: file.len(), sha256: tree::sha256(&content.join(path), work.cancel())? },
+        ))
     })?;
     Ok(Learnt { at, values })
 }
@@ -97,9 +104,11 @@ fn is_for_backlog(work: &Workspace, content: &Path) -> StepResult<bool> {
         return Ok(by_settings);
     }
     xml::read(content, CONFIG.as_ref(), |config| {
-        let says =
-            |choice, name, uuid: &str| elements(choice, name).any(|found| found.text().map(str::trim) == Some(uuid));
-        let choice = elements(config, "preconfiguredChoice").find(|choice| says(*choice, "appliesTo", CREATE_SIP));
+        let says = |choice, name, uuid: &str| {
+            elements(choice, name).any(|found| found.text().map(str::trim) == Some(uuid))
+        };
+        let choice = elements(config, "preconfiguredChoice")
+            .find(|choice| says(*choice, "appliesTo", CREATE_SIP));
         Ok(choice.map_or(by_settings, |choice| says(choice, "goToChain", TO_BACKLOG)))
     })
 }
@@ -112,8 +121,11 @@ pub(crate) async fn write(shared: Arc<Shared>, context: Context, item: Item<Env>
         .into_iter()
         .filter(|row| row.event == "decided")
         .map(|row| row.actor);
-    let mut users: Vec<String> =
-        [item.env.user.clone()].into_iter().chain(approvers).filter(|name| !name.is_empty()).collect();
+    let mut users: Vec<String> = [item.env.user.clone()]
+        .into_iter()
+        .chain(approvers)
+        .filter(|name| !name.is_empty())
+        .collect();
     users.sort();
     users.dedup();
     let write = move |work: &Workspace| {
@@ -134,7 +146,10 @@ pub(crate) async fn write(shared: Arc<Shared>, context: Context, item: Item<Env>
             renames,
         };
         let remarks = remarks::gather(work)?;
-        write_log(&content.join(layout::REMARKS_LOG), remarks.iter().map(|remark| format!("{remark}\n")).collect())?;
+        write_log(
+            &content.join(layout::REMARKS_LOG),
+            remarks.iter().map(|remark| format!("{remark}\n")).collect(),
+        )?;
         write_log(&content.join(REMOVED_LOG), document.removal_lines()?)?;
         write_log(&content.join(RENAMED_LOG), document.rename_lines())?;
         tree::write(&content.join(METS), |file| document.write(file))?;
@@ -155,15 +170,22 @@ fn write_log(path: &Path, mut lines: Vec<String>) -> io::Result<()> {
 
 impl Document<'_> {
     fn removal_lines(&self) -> io::Result<Vec<String>> {
-        let removed = self.work.removals()?.into_iter().map(|(path, reason)| format!("{path}\t{reason}\n"));
+        let removed =
+            self.work.removals()?.into_iter().map(|(path, reason)| format!("{path}\t{reason}\n"));
         let aside = self.litter.values.iter().map(|(Object { original, path, .. }, _)| {
-            format!("{}\tset aside as {}\n", readable(self.spellings.original(original)), readable(path))
+            format!(
+                "{}\tset aside as {}\n",
+                readable(self.spellings.original(original)),
+                readable(path)
+            )
         });
         Ok(removed.chain(aside).collect())
     }
 
     fn rename_lines(&self) -> Vec<String> {
-        let line = |from: &Path, to: &Path| format!("{}\t{}\n", readable(self.spellings.original(from)), readable(to));
+        let line = |from: &Path, to: &Path| {
+            format!("{}\t{}\n", readable(self.spellings.original(from)), readable(to))
+        };
         let mut lines: Vec<_> = self.renames.changed().map(|(from, to)| line(from, &to)).collect();
         // A name that was only too long has been changed by unpacking alone.
         let is_cut = |object: &&Object| {
@@ -171,7 +193,9 @@ impl Document<'_> {
             self.spellings.original(name) != name
         };
         let cut = self.objects.values.iter().filter(is_cut);
-        lines.extend(cut.map(|object| line(&Path::new("objects").join(&*object.original), &object.path)));
+        lines.extend(
+            cut.map(|object| line(&Path::new("objects").join(&*object.original), &object.path)),
+        );
         lines
     }
 
@@ -179,9 +203,13 @@ impl Document<'_> {
         writeln!(out, "<?xml version=\"1.0\" encoding=\"UTF-8\"?>")?;
         writeln!(
             out,
-            "<mets:mets xmlns:mets=\"{NAMESPACE}\" xmlns:premis=\"http://www.loc.gov/premis/v3\" xmlns:xlink=\"http://www.w3.org/1999/xlink\" \
-             xmlns:xsi=\"http://www.w3.org/2001/XMLSchema-instance\" xsi:schemaLocation=\"{NAMESPACE} http://www.loc.gov/standards/mets/version1121/mets.xsd \
-             http://www.loc.gov/premis/v3 http://www.loc.gov/standards/premis/v3/premis.xsd\" OBJID=\"{}\" LABEL=\"{}\">",
+            "<mets:mets xmlns:mets=\"{NAMESPACE}\" xmlns:premis=\"http://www.loc.gov/premis/v3\" \
+             xmlns:xlink=\"http://www.w3.org/1999/xlink\" \
+             xmlns:xsi=\"http://www.w3.org/2001/XMLSchema-instance\" \
+             xsi:schemaLocation=\"{NAMESPACE} \
+             http://www.loc.gov/standards/mets/version1121/mets.xsd \
+             http://www.loc.gov/premis/v3 http://www.loc.gov/standards/premis/v3/premis.xsd\" \
+             OBJID=\"{}\" LABEL=\"{}\">",
             self.work.uuid,
             escaped(&self.work.env.name)
         )?;
@@ -205,11 +233,16 @@ impl Document<'_> {
             "<mets:name>{}</mets:name><mets:note>Stepwell pipeline UUID</mets:note>",
             self.work.shared.pipeline
         );
-        writeln!(out, "<mets:agent ROLE=\"CREATOR\" TYPE=\"OTHER\" OTHERTYPE=\"SOFTWARE\">{software}</mets:agent>")?;
+        writeln!(
+            out,
+            "<mets:agent ROLE=\"CREATOR\" TYPE=\"OTHER\" \
+             OTHERTYPE=\"SOFTWARE\">{software}</mets:agent>"
+        )?;
         for user in &self.users {
             writeln!(
                 out,
-                "<mets:agent ROLE=\"ARCHIVIST\" TYPE=\"INDIVIDUAL\"><mets:name>{}</mets:name></mets:agent>",
+                "<mets:agent ROLE=\"ARCHIVIST\" \
+                 TYPE=\"INDIVIDUAL\"><mets:name>{}</mets:name></mets:agent>",
                 escaped(user)
             )?;
         }
@@ -222,7 +255,11 @@ impl Document<'_> {
             ("Reingest of", &env.reingest_of),
         ];
         for (kind, value) in identifiers.into_iter().filter(|(_, value)| !value.is_empty()) {
-            writeln!(out, "<mets:altRecordID TYPE=\"{kind}\">{}</mets:altRecordID>", escaped(value))?;
+            writeln!(
+                out,
+                "<mets:altRecordID TYPE=\"{kind}\">{}</mets:altRecordID>",
+                escaped(value)
+            )?;
         }
         writeln!(out, "</mets:metsHdr>")
     }
@@ -234,7 +271,8 @@ impl Document<'_> {
         write!(out, "<mets:dmdSec ID=\"dmdSec_1\"><mets:mdWrap MDTYPE=\"DC\"><mets:xmlData>")?;
         write!(
             out,
-            "<dcterms:dublincore xmlns:dcterms=\"http://purl.org/dc/terms/\" xmlns:dc=\"http://purl.org/dc/elements/1.1/\">"
+            "<dcterms:dublincore xmlns:dcterms=\"http://purl.org/dc/terms/\" \
+             xmlns:dc=\"http://purl.org/dc/elements/1.1/\">"
         )?;
         for (element, text) in self.findings.description.iter() {
             write!(out, "<dc:{element}>{}</dc:{element}>", escaped(text))?;
@@ -246,12 +284,16 @@ impl Document<'_> {
         let uses: HashMap<&String, &str> =
             self.findings.uses.iter().map(|(path, purpose)| (path, purpose.as_str())).collect();
         let mut groups = BTreeMap::<_, Vec<_>>::new();
-        for (place, (object, sum)) in self.objects.values.iter().zip(&self.sums.values).enumerate() {
-            let purpose =
-                (!uses.is_empty()).then(|| uses.get(&names::comparable(&*object.original)).copied()).flatten();
+        for (place, (object, sum)) in self.objects.values.iter().zip(&self.sums.values).enumerate()
+        {
+            let purpose = (!uses.is_empty())
+                .then(|| uses.get(&names::comparable(&*object.original)).copied())
+                .flatten();
             groups.entry(purpose).or_default().push((place + 1, object, sum));
         }
-        for ((object, sum), number) in self.litter.values.iter().zip(self.objects.values.len() + 1..) {
+        for ((object, sum), number) in
+            self.litter.values.iter().zip(self.objects.values.len() + 1..)
+        {
             groups.entry(Some("setAside")).or_default().push((number, object, sum));
         }
         writeln!(out, "<mets:fileSec>")?;
@@ -260,8 +302,10 @@ impl Document<'_> {
             for (number, Object { uuid, path, .. }, Sum { size, sha256 }) in files {
                 writeln!(
                     out,
-                    "<mets:file ID=\"file-{uuid}\" GROUPID=\"Group-{uuid}\" ADMID=\"amdSec_{number}\" SIZE=\"{size}\" CHECKSUM=\"{sha256}\" \
-                     CHECKSUMTYPE=\"SHA-256\"><mets:FLocat xlink:href=\"{}\" LOCTYPE=\"OTHER\" OTHERLOCTYPE=\"SYSTEM\"/></mets:file>",
+                    "<mets:file ID=\"file-{uuid}\" GROUPID=\"Group-{uuid}\" \
+                     ADMID=\"amdSec_{number}\" SIZE=\"{size}\" CHECKSUM=\"{sha256}\" \
+                     CHECKSUMTYPE=\"SHA-256\"><mets:FLocat xlink:href=\"{}\" LOCTYPE=\"OTHER\" \
+                     OTHERLOCTYPE=\"SYSTEM\"/></mets:file>",
                     escaped(path)
                 )?;
             }
@@ -272,8 +316,12 @@ impl Document<'_> {
 
     /// The inventory lists each folder's files together.
     fn structure(&self, out: &mut impl Write) -> io::Result<()> {
-        let described = if self.findings.description.is_empty() { "" } else { " DMDID=\"dmdSec_1\"" };
-        writeln!(out, "<mets:structMap ID=\"structMap_1\" TYPE=\"physical\" LABEL=\"Archivematica default\">")?;
+        let described =
+            if self.findings.description.is_empty() { "" } else { " DMDID=\"dmdSec_1\"" };
+        writeln!(
+            out,
+            "<mets:structMap ID=\"structMap_1\" TYPE=\"physical\" LABEL=\"Archivematica default\">"
+        )?;
         writeln!(
             out,
             "<mets:div TYPE=\"Directory\" LABEL=\"{}\"{described}>",
@@ -283,14 +331,19 @@ impl Document<'_> {
         for Object { uuid, path, .. } in &self.objects.values {
             let mut folders: Vec<&OsStr> = path.iter().collect();
             let name = escaped(folders.pop().unwrap_or_default());
-            let kept = open.iter().zip(&folders).take_while(|(open, folder)| open == folder).count();
+            let kept =
+                open.iter().zip(&folders).take_while(|(open, folder)| open == folder).count();
             for _ in open[kept..].iter() {
                 writeln!(out, "</mets:div>")?;
             }
             for folder in folders[kept..].iter() {
                 writeln!(out, "<mets:div TYPE=\"Directory\" LABEL=\"{}\">", escaped(folder))?;
             }
-            writeln!(out, "<mets:div TYPE=\"Item\" LABEL=\"{name}\"><mets:fptr FILEID=\"file-{uuid}\"/></mets:div>")?;
+            writeln!(
+                out,
+                "<mets:div TYPE=\"Item\" LABEL=\"{name}\"><mets:fptr \
+                 FILEID=\"file-{uuid}\"/></mets:div>"
+            )?;
             open = folders;
         }
         writeln!(out, "{}</mets:structMap>", "</mets:div>".repeat(open.len() + 1))

@@ -33,12 +33,22 @@ struct Event {
     note: String,
 }
 
-fn event(kind: &'static str, at: DateTime<Utc>, detail: &str, outcome: &'static str, note: &str) -> Event {
+fn event(
+    kind: &'static str,
+    at: DateTime<Utc>,
+    detail: &str,
+    outcome: &'static str,
+    note: &str,
+) -> Event {
     Event { kind, at, detail: escaped(detail), outcome, note: escaped(note) }
 }
 
 fn moved(from: &Path, to: &Path) -> String {
-    format!("Original name=\"%transferDirectory%{}\"; new name=\"%transferDirectory%{}\"", readable(from), readable(to))
+    format!(
+        "Original name=\"%transferDirectory%{}\"; new name=\"%transferDirectory%{}\"",
+        readable(from),
+        readable(to)
+    )
 }
 
 fn element(name: &str, content: impl std::fmt::Display) -> String {
@@ -47,7 +57,8 @@ fn element(name: &str, content: impl std::fmt::Display) -> String {
 
 fn identifier(of: &str, kind: &str, value: impl std::fmt::Display) -> String {
     format!(
-        "<premis:{of}Identifier><premis:{of}IdentifierType>{kind}</premis:{of}IdentifierType><premis:{of}IdentifierValue>{value}</premis:{of}IdentifierValue></premis:{of}Identifier>"
+        "<premis:{of}Identifier><premis:{of}IdentifierType>{kind}</premis:{of}IdentifierType>\
+         <premis:{of}IdentifierValue>{value}</premis:{of}IdentifierValue></premis:{of}Identifier>"
     )
 }
 
@@ -60,66 +71,113 @@ fn wrap(
 ) -> io::Result<()> {
     writeln!(
         out,
-        "<mets:{section} ID=\"{section}_{id}\"><mets:mdWrap MDTYPE=\"PREMIS:{kind}\"><mets:xmlData>{content}</mets:xmlData></mets:mdWrap></mets:{section}>"
+        "<mets:{section} ID=\"{section}_{id}\"><mets:mdWrap \
+         MDTYPE=\"PREMIS:{kind}\"><mets:xmlData>{content}</mets:xmlData></mets:mdWrap>\
+         </mets:{section}>"
     )
 }
 
 fn format(format: Option<&Format>) -> String {
-    let Some(Format { puid, name, version, .. }) = format.filter(|format| !format.puid.is_empty()) else {
+    let Some(Format { puid, name, version, .. }) = format.filter(|format| !format.puid.is_empty())
+    else {
         return element("formatDesignation", element("formatName", "Unknown"));
     };
-    element("formatDesignation", element("formatName", escaped(name)) + &element("formatVersion", escaped(version)))
-        + &element(
-            "formatRegistry",
-            element("formatRegistryName", "PRONOM") + &element("formatRegistryKey", escaped(puid)),
-        )
+    element(
+        "formatDesignation",
+        element("formatName", escaped(name)) + &element("formatVersion", escaped(version)),
+    ) + &element(
+        "formatRegistry",
+        element("formatRegistryName", "PRONOM") + &element("formatRegistryKey", escaped(puid)),
+    )
 }
 
 impl<'a> Sections<'a> {
     pub fn new(document: &'a Document) -> Self {
-        let software = ("preservation system", concat!("Stepwell-", env!("CARGO_PKG_VERSION")).to_owned(), "software");
+        let software = (
+            "preservation system",
+            concat!("Stepwell-", env!("CARGO_PKG_VERSION")).to_owned(),
+            "software",
+        );
         let all: Vec<_> = [software]
             .into_iter()
             .chain(document.users.iter().map(|name| ("Stepwell user", escaped(name), "person")))
             .collect();
         let agent = |(kind, name, nature): &(&str, String, &str)| {
-            identifier("agent", kind, name) + &element("agentName", name) + &element("agentType", nature)
+            identifier("agent", kind, name)
+                + &element("agentName", name)
+                + &element("agentType", nature)
         };
-        let links = all.iter().map(|(kind, name, _)| identifier("linkingAgent", kind, name)).collect();
+        let links =
+            all.iter().map(|(kind, name, _)| identifier("linkingAgent", kind, name)).collect();
         Self { document, agents: all.iter().map(agent).collect(), links }
     }
 
     fn events(&self, place: usize) -> Vec<Event> {
-        let Document { work, objects, sums, checksum_results, formats, renames, spellings, findings, .. } =
-            self.document;
+        let Document {
+            work,
+            objects,
+            sums,
+            checksum_results,
+            formats,
+            renames,
+            spellings,
+            findings,
+            ..
+        } = self.document;
         let object = &objects.values[place];
         let accession = &work.env.accession;
         let mut events = vec![event("ingestion", objects.at, "", "success", "")];
         if !accession.is_empty() {
-            events.push(event("registration", objects.at, "", "success", &format!("accession#{accession}")));
+            events.push(event(
+                "registration",
+                objects.at,
+                "",
+                "success",
+                &format!("accession#{accession}"),
+            ));
         }
-        events.extend(
-            sums.values
-                .get(place)
-                .map(|sum| event("message digest calculation", sums.at, "SHA-256", "success", &sum.sha256)),
-        );
+        events.extend(sums.values.get(place).map(|sum| {
+            event("message digest calculation", sums.at, "SHA-256", "success", &sum.sha256)
+        }));
         if findings.is_bag {
-            events.push(event("fixity check", objects.at, "against the bag's manifests", "pass", ""));
+            events.push(event(
+                "fixity check",
+                objects.at,
+                "against the bag's manifests",
+                "pass",
+                "",
+            ));
         }
         for (at, checksum_result) in checksum_results.iter().flat_map(|all| {
-            all.values.get(place).into_iter().flatten().map(|checksum_result| (all.at, checksum_result))
+            all.values
+                .get(place)
+                .into_iter()
+                .flatten()
+                .map(|checksum_result| (all.at, checksum_result))
         }) {
-            let (outcome, note) = checksum_result.fault.as_ref().map_or(("pass", ""), |fault| ("fail", fault));
+            let (outcome, note) =
+                checksum_result.fault.as_ref().map_or(("pass", ""), |fault| ("fail", fault));
             events.push(event("fixity check", at, &checksum_result.detail, outcome, note));
         }
         let original = Path::new("objects").join(spellings.original(&object.original));
         if original != object.path {
             let detail = spellings.explanation(&object.original);
-            events.push(event("filename change", renames.at, &detail, "success", &moved(&original, &object.path)));
+            events.push(event(
+                "filename change",
+                renames.at,
+                &detail,
+                "success",
+                &moved(&original, &object.path),
+            ));
         }
-        if let Some((at, found)) = formats.as_ref().and_then(|all| Some((all.at, all.values.get(place)?))) {
-            let (outcome, note) =
-                if found.puid.is_empty() { ("Not identified", &found.note) } else { ("Positive", &found.puid) };
+        if let Some((at, found)) =
+            formats.as_ref().and_then(|all| Some((all.at, all.values.get(place)?)))
+        {
+            let (outcome, note) = if found.puid.is_empty() {
+                ("Not identified", &found.note)
+            } else {
+                ("Positive", &found.puid)
+            };
             events.push(event(
                 "format identification",
                 at,
@@ -143,7 +201,12 @@ impl<'a> Sections<'a> {
             .ok_or(io::Error::other("an object has no checksum"))?;
         let format = format(formats.as_ref().and_then(|all| all.values.get(place)));
         let name = Path::new("objects").join(self.document.spellings.original(&object.original));
-        self.write_section(out, place + 1, Described { object, sum, name: &name, format }, self.events(place))
+        self.write_section(
+            out,
+            place + 1,
+            Described { object, sum, name: &name, format },
+            self.events(place),
+        )
     }
 
     /// Their numbers follow those of the objects.
@@ -152,8 +215,14 @@ impl<'a> Sections<'a> {
         for ((object, sum), number) in litter.values.iter().zip(objects.values.len() + 1..) {
             let name = spellings.original(&object.original);
             let detail = "an operating system left it, so it is kept apart from the objects";
-            let events = vec![event("set aside", litter.at, detail, "success", &moved(&name, &object.path))];
-            self.write_section(out, number, Described { object, sum, name: &name, format: format(None) }, events)?;
+            let events =
+                vec![event("set aside", litter.at, detail, "success", &moved(&name, &object.path))];
+            self.write_section(
+                out,
+                number,
+                Described { object, sum, name: &name, format: format(None) },
+                events,
+            )?;
         }
         Ok(())
     }
@@ -169,13 +238,18 @@ impl<'a> Sections<'a> {
         let id = identifier("object", "UUID", object.uuid);
         let name = escaped(name);
         // Where Archivematica puts a file's date.
-        let dated = |time| element("creatingApplication", element("dateCreatedByApplication", stamp(time)));
+        let dated =
+            |time| element("creatingApplication", element("dateCreatedByApplication", stamp(time)));
         let date = object.modified.map(dated).unwrap_or_default();
         writeln!(out, "<mets:amdSec ID=\"amdSec_{number}\">")?;
         let described = format_args!(
-            "<premis:object xsi:type=\"premis:file\" version=\"3.0\">{id}<premis:objectCharacteristics><premis:compositionLevel>0</premis:compositionLevel>\
-             <premis:fixity><premis:messageDigestAlgorithm>SHA-256</premis:messageDigestAlgorithm><premis:messageDigest>{}</premis:messageDigest></premis:fixity>\
-             <premis:size>{}</premis:size><premis:format>{format}</premis:format>{date}</premis:objectCharacteristics>\
+            "<premis:object xsi:type=\"premis:file\" \
+             version=\"3.0\">{id}<premis:objectCharacteristics>\
+             <premis:compositionLevel>0</premis:compositionLevel>\
+             <premis:fixity><premis:messageDigestAlgorithm>SHA-256</premis:messageDigestAlgorithm>\
+             <premis:messageDigest>{}</premis:messageDigest></premis:fixity>\
+             <premis:size>{}</premis:size>\
+             <premis:format>{format}</premis:format>{date}</premis:objectCharacteristics>\
              <premis:originalName>%transferDirectory%{name}</premis:originalName></premis:object>",
             sum.sha256, sum.size
         );
@@ -195,8 +269,10 @@ impl<'a> Sections<'a> {
                 element("eventOutcomeDetail", element("eventOutcomeDetailNote", note))
             };
             let told = format_args!(
-                "<premis:event version=\"3.0\">{id}<premis:eventType>{kind}</premis:eventType><premis:eventDateTime>{at}</premis:eventDateTime>{detail}\
-                 <premis:eventOutcomeInformation><premis:eventOutcome>{outcome}</premis:eventOutcome>{note}</premis:eventOutcomeInformation>{links}</premis:event>"
+                "<premis:event version=\"3.0\">{id}<premis:eventType>{kind}</premis:eventType>\
+                 <premis:eventDateTime>{at}</premis:eventDateTime>{detail}\
+                 <premis:eventOutcomeInformation>\
+                 <premis:eventOutcome>{outcome}</premis:eventOutcome>{note}</premis:eventOutcomeInformation>{links}</premis:event>"
             );
             wrap(out, "digiprovMD", format_args!("{number}_e{count}"), "EVENT", told)?;
         }

@@ -45,7 +45,10 @@ impl FolderRepository {
             .components()
             .filter(|part| *part != std::path::Component::CurDir)
             .collect();
-        Self { root: base_dir.join(folder).into(), name: format!("the folder {}", shown.display()).into() }
+        Self {
+            root: base_dir.join(folder).into(),
+            name: format!("the folder {}", shown.display()).into(),
+        }
     }
 
     fn staging(&self, pid: &str) -> PathBuf {
@@ -88,7 +91,8 @@ impl FolderRepository {
         Ok(work)
     }
 
-    /// The draft is in the work's own folder, so a later version of the work leaves it nothing to replace.
+    /// The draft is in the work's own folder, so a later version of the work leaves it nothing to
+    /// replace.
     fn rewrite(&self, record: &Record) -> StepResult<()> {
         let place = self.root.join(&record.pid);
         let mut draft = tempfile::NamedTempFile::new_in(&place)?;
@@ -108,7 +112,10 @@ impl FolderRepository {
                 fs_err::rename(work, &place)?;
             }
             Err(error) if place.exists() => {
-                return Err(io::Error::other(format!("cannot replace {}: {error}", place.display())));
+                return Err(io::Error::other(format!(
+                    "cannot replace {}: {error}",
+                    place.display()
+                )));
             }
             Err(_) => fs_err::rename(work, &place)?,
         }
@@ -116,17 +123,24 @@ impl FolderRepository {
         remove_if_there(&self.staging(pid))
     }
 
-    /// The repository may have been pointed at a folder of other things, such as the bags themselves.
+    /// The repository may have been pointed at a folder of other things, such as the bags
+    /// themselves.
     fn refuse_foreign(&self, pid: &str) -> StepResult<()> {
         let place = self.root.join(pid);
-        let is_ours = |name: &str| name == RECORD || name.starts_with('.') || name.starts_with(&format!("{pid}_"));
+        let is_ours = |name: &str| {
+            name == RECORD || name.starts_with('.') || name.starts_with(&format!("{pid}_"))
+        };
         let stranger = match fs_err::read_dir(&place) {
             Err(error) if error.kind() == ErrorKind::NotFound => None,
-            entries => entries?.flatten().map(|entry| entry.file_name()).find(|name| !is_ours(&name.to_string_lossy())),
+            entries => entries?
+                .flatten()
+                .map(|entry| entry.file_name())
+                .find(|name| !is_ours(&name.to_string_lossy())),
         };
         match stranger {
             Some(name) => Err(StepError::permanent(format!(
-                "{} was not put there by Stepwell, so it is not replaced; move it away, or choose another [work] repository",
+                "{} was not put there by Stepwell, so it is not replaced; move it away, \
+                 or choose another [work] repository",
                 place.join(name).display()
             ))),
             None => Ok(()),
@@ -146,22 +160,39 @@ impl FolderRepository {
             return Ok(vec![format!("{} is missing", place.join(RECORD).display())]);
         };
         let expected = serde_json::to_value(record)?;
-        let changed = expected.as_object().into_iter().flatten().filter(|(key, value)| stored.get(key) != Some(value));
-        let mut differences: Vec<String> = changed.map(|(key, _)| format!("{RECORD} differs in `{key}`")).collect();
+        let changed = expected
+            .as_object()
+            .into_iter()
+            .flatten()
+            .filter(|(key, value)| stored.get(key) != Some(value));
+        let mut differences: Vec<String> =
+            changed.map(|(key, _)| format!("{RECORD} differs in `{key}`")).collect();
         for file in &record.files {
             let actual = match fs_err::File::open(place.join(&file.name)) {
                 Err(error) if error.kind() == ErrorKind::NotFound => None,
-                copy => Some(digest::copy(&mut copy?, &mut io::sink(), file.checksums.keys().copied(), cancel)?),
+                copy => Some(digest::copy(
+                    &mut copy?,
+                    &mut io::sink(),
+                    file.checksums.keys().copied(),
+                    cancel,
+                )?),
             };
             if actual.as_ref() != Some(&file.checksums) {
-                differences.push(format!("{} is missing from the repository, or differs from the bag's", file.name));
+                differences.push(format!(
+                    "{} is missing from the repository, or differs from the bag's",
+                    file.name
+                ));
             }
         }
-        let is_exposed = |path: &PathBuf| path.metadata().is_ok_and(|found| found.permissions().mode() & 0o077 != 0);
+        let is_exposed = |path: &PathBuf| {
+            path.metadata().is_ok_and(|found| found.permissions().mode() & 0o077 != 0)
+        };
         let exposed = modes(&place, record)
             .map(|(path, _)| path)
             .filter(|path| !record.visibility.is_public() && is_exposed(path));
-        differences.extend(exposed.map(|path| format!("{} is not public, yet others can read it", path.display())));
+        differences.extend(
+            exposed.map(|path| format!("{} is not public, yet others can read it", path.display())),
+        );
         Ok(differences)
     }
 
@@ -189,24 +220,37 @@ impl Target for FolderRepository {
 
     fn adapt(&self, record: Record) -> Result<Record, Vec<Defect>> {
         let too_long = record.files.iter().filter(|file| file.name.len() > NAME_BYTES_MAX);
-        let defects: Vec<Defect> =
-            too_long.map(|file| Defect::quoting("a file's name is too long for a folder", &file.name)).collect();
+        let defects: Vec<Defect> = too_long
+            .map(|file| Defect::quoting("a file's name is too long for a folder", &file.name))
+            .collect();
         if defects.is_empty() { Ok(record) } else { Err(defects) }
     }
 
     fn obstacles(&self, record: &Record) -> Vec<Defect> {
         let taken = self.refuse_foreign(&record.pid).err();
-        Vec::from_iter(taken.map(|error| Defect::new("its place in the repository is taken", error)))
+        Vec::from_iter(
+            taken.map(|error| Defect::new("its place in the repository is taken", error)),
+        )
     }
 
-    async fn upload(&self, context: &Context, deposit: &Arc<Deposit>, _: &mut Entry) -> StepResult<()> {
+    async fn upload(
+        &self,
+        context: &Context,
+        deposit: &Arc<Deposit>,
+        _: &mut Entry,
+    ) -> StepResult<()> {
         let repository = self.clone();
         let deposit = deposit.clone();
         context.ensure_held().await?;
         context.blocking(move |cancel| repository.stage(&deposit, cancel).map(drop)).await
     }
 
-    async fn persist(&self, context: &Context, deposit: &Arc<Deposit>, entry: &mut Entry) -> StepResult<Persisted> {
+    async fn persist(
+        &self,
+        context: &Context,
+        deposit: &Arc<Deposit>,
+        entry: &mut Entry,
+    ) -> StepResult<Persisted> {
         let repository = self.clone();
         let parts = deposit.clone();
         let work = context.blocking(move |cancel| repository.assemble(&parts, cancel)).await?;
@@ -214,13 +258,20 @@ impl Target for FolderRepository {
         let repository = self.clone();
         let pid = entry.pid.clone();
         context
-            .blocking(move |cancel| Ok(Cancelled::check(cancel).and_then(|()| repository.publish(&work, &pid))?))
+            .blocking(move |cancel| {
+                Ok(Cancelled::check(cancel).and_then(|()| repository.publish(&work, &pid))?)
+            })
             .await?;
         entry.repository_id = Some(entry.pid.clone());
         Ok(Persisted::Done)
     }
 
-    async fn link(&self, context: &Context, entry: &mut Entry, members: &[(String, String)]) -> StepResult<()> {
+    async fn link(
+        &self,
+        context: &Context,
+        entry: &mut Entry,
+        members: &[(String, String)],
+    ) -> StepResult<()> {
         let repository = self.clone();
         let record = entry.record.as_ref().map(|record| linked(record, members));
         context.ensure_held().await?;
@@ -243,7 +294,12 @@ impl Target for FolderRepository {
         false
     }
 
-    async fn lift_embargo(&self, context: &Context, record: &Record, members: &[(String, String)]) -> StepResult<()> {
+    async fn lift_embargo(
+        &self,
+        context: &Context,
+        record: &Record,
+        members: &[(String, String)],
+    ) -> StepResult<()> {
         let repository = self.clone();
         let record = linked(record, members);
         context.ensure_held().await?;
@@ -259,7 +315,9 @@ impl Target for FolderRepository {
         let repository = self.clone();
         let pid = entry.pid.clone();
         context
-            .blocking(move |_| Ok(repository.read_record(&pid)?.is_some_and(|work| work["visibility"] == "open")))
+            .blocking(move |_| {
+                Ok(repository.read_record(&pid)?.is_some_and(|work| work["visibility"] == "open"))
+            })
             .await
     }
 
@@ -282,18 +340,22 @@ fn write_record(file: &mut std::fs::File, record: &Record) -> StepResult<()> {
 
 /// Every path of a work, with the permissions that it should have.
 fn modes(work: &Path, record: &Record) -> impl Iterator<Item = (PathBuf, u32)> {
-    let (file_mode, folder_mode) = if record.visibility.is_public() { (0o644, 0o755) } else { (0o600, 0o700) };
+    let (file_mode, folder_mode) =
+        if record.visibility.is_public() { (0o644, 0o755) } else { (0o600, 0o700) };
     let names = record.files.iter().map(|file| file.name.as_str()).chain([RECORD]);
     names.map(move |name| (work.join(name), file_mode)).chain([(work.to_owned(), folder_mode)])
 }
 
 fn set_modes(work: &Path, record: &Record) -> io::Result<()> {
-    modes(work, record).try_for_each(|(path, mode)| fs_err::set_permissions(path, Permissions::from_mode(mode)))
+    modes(work, record)
+        .try_for_each(|(path, mode)| fs_err::set_permissions(path, Permissions::from_mode(mode)))
 }
 
 fn create_private(folder: &Path) -> StepResult<()> {
     let created = DirBuilder::new().recursive(true).mode(0o700).create(folder);
-    created.map_err(|error| StepError::temporary(format!("cannot create {}: {error}", folder.display())))
+    created.map_err(|error| {
+        StepError::temporary(format!("cannot create {}: {error}", folder.display()))
+    })
 }
 
 fn remove_if_there(folder: &Path) -> io::Result<()> {

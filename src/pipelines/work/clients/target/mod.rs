@@ -29,26 +29,39 @@ pub trait Target: Send + Sync + 'static {
     /// Tells this repository from any other. Under a new name, every work is deposited anew.
     fn name(&self) -> String;
 
-    /// Whether a deposit takes a while to show. If so, a difference fails a work only at its deadline.
+    /// Whether a deposit takes a while to show. If so, a difference fails a work only at its
+    /// deadline.
     fn is_slow(&self) -> bool {
         false
     }
 
-    /// The record in the repository's own terms, or why it cannot take it. The other methods get the result.
+    /// The record in the repository's own terms, or why it cannot take it. The other methods get
+    /// the result.
     fn adapt(&self, record: Record) -> Result<Record, Vec<Defect>> {
         Ok(record)
     }
 
-    /// What would stop this record's deposit and can be seen without a call to any server, for `preflight`. Blocks.
+    /// What would stop this record's deposit and can be seen without a call to any server, for
+    /// `preflight`. Blocks.
     fn obstacles(&self, _record: &Record) -> Vec<Defect> {
         Vec::new()
     }
 
     /// Brings the files over, where nobody can see them yet.
-    async fn upload(&self, context: &Context, deposit: &Arc<Deposit>, entry: &mut Entry) -> StepResult<()>;
+    async fn upload(
+        &self,
+        context: &Context,
+        deposit: &Arc<Deposit>,
+        entry: &mut Entry,
+    ) -> StepResult<()>;
 
     /// Publishes the work, in place of any earlier version, and sets the entry's `repository_id`.
-    async fn persist(&self, context: &Context, deposit: &Arc<Deposit>, entry: &mut Entry) -> StepResult<Persisted>;
+    async fn persist(
+        &self,
+        context: &Context,
+        deposit: &Arc<Deposit>,
+        entry: &mut Entry,
+    ) -> StepResult<Persisted>;
 
     /// After [`Persisted::Unknown`], a person has found that the work is not there.
     async fn allow_anew(&self, _context: &Context, _entry: &mut Entry) -> StepResult<()> {
@@ -56,7 +69,12 @@ pub trait Target: Send + Sync + 'static {
     }
 
     /// Makes these works, as pid and repository id, its children, in this order.
-    async fn link(&self, context: &Context, entry: &mut Entry, members: &[(String, String)]) -> StepResult<()>;
+    async fn link(
+        &self,
+        context: &Context,
+        entry: &mut Entry,
+        members: &[(String, String)],
+    ) -> StepResult<()>;
 
     /// Reads the work back, and names each way in which it is not what was deposited and linked.
     async fn differences(
@@ -67,12 +85,14 @@ pub trait Target: Send + Sync + 'static {
         members: &[(String, String)],
     ) -> StepResult<Vec<String>>;
 
-    /// Whether the repository ends an embargo by itself. If not, [`Self::lift_embargo`] is called on its date.
+    /// Whether the repository ends an embargo by itself. If not, [`Self::lift_embargo`] is called
+    /// on its date.
     fn lifts_embargoes(&self) -> bool {
         true
     }
 
-    /// Gives the work the visibility of `record`, which differs in nothing else from what was deposited.
+    /// Gives the work the visibility of `record`, which differs in nothing else from what was
+    /// deposited.
     async fn lift_embargo(
         &self,
         _context: &Context,
@@ -93,7 +113,8 @@ pub trait Target: Send + Sync + 'static {
         Ok(Vec::new())
     }
 
-    /// Takes a person's word that `id` is this work, of the type `model`, unless it can tell otherwise.
+    /// Takes a person's word that `id` is this work, of the type `model`, unless it can tell
+    /// otherwise.
     async fn adopt(&self, entry: &mut Entry, _model: &str, id: &str) -> StepResult<()> {
         entry.repository_id = Some(id.into());
         Ok(())
@@ -129,28 +150,43 @@ impl Deposit {
     }
 
     /// Copies a file out of the bag, and fails at its end unless it matched the manifests. Blocks.
-    pub fn copy(&self, file: &StoredFile, to: &mut dyn Write, cancel: &CancellationToken) -> StepResult<()> {
+    pub fn copy(
+        &self,
+        file: &StoredFile,
+        to: &mut dyn Write,
+        cancel: &CancellationToken,
+    ) -> StepResult<()> {
         self.export.copy(file, to, cancel).map_err(Error::for_step)
     }
 
-    /// A file in chunks of `bytes`, and at least one. The last comes only if all matched the manifests.
-    pub fn chunks(&self, file: &StoredFile, bytes: usize) -> impl Stream<Item = StepResult<Bytes>> + Send + use<> {
+    /// A file in chunks of `bytes`, and at least one. The last comes only if all matched the
+    /// manifests.
+    pub fn chunks(
+        &self,
+        file: &StoredFile,
+        bytes: usize,
+    ) -> impl Stream<Item = StepResult<Bytes>> + Send + use<> {
         let (near, far) = tokio::io::duplex(256 << 10);
         let export = self.export.clone();
         let copied = file.clone();
         let mut far = tokio_util::io::SyncIoBridge::new(far);
         // It ends by itself when the stream is dropped, since its next write then fails.
-        let copying = tokio::task::spawn_blocking(move || export.copy(&copied, &mut far, &CancellationToken::new()));
-        futures_util::stream::try_unfold(Some((near, copying, file.size)), move |state| async move {
-            let Some((mut near, copying, left)) = state else { return Ok(None) };
-            let wanted = left.min(bytes as u64);
-            let mut chunk = Vec::with_capacity(wanted as usize);
-            let read = (&mut near).take(wanted).read_to_end(&mut chunk).await? as u64;
-            if read == wanted && left > read {
-                return Ok(Some((chunk.into(), Some((near, copying, left - read)))));
-            }
-            copying.await?.map_err(Error::for_step)?;
-            Ok(Some((chunk.into(), None)))
-        })
+        let copying = tokio::task::spawn_blocking(move || {
+            export.copy(&copied, &mut far, &CancellationToken::new())
+        });
+        futures_util::stream::try_unfold(
+            Some((near, copying, file.size)),
+            move |state| async move {
+                let Some((mut near, copying, left)) = state else { return Ok(None) };
+                let wanted = left.min(bytes as u64);
+                let mut chunk = Vec::with_capacity(wanted as usize);
+                let read = (&mut near).take(wanted).read_to_end(&mut chunk).await? as u64;
+                if read == wanted && left > read {
+                    return Ok(Some((chunk.into(), Some((near, copying, left - read)))));
+                }
+                copying.await?.map_err(Error::for_step)?;
+                Ok(Some((chunk.into(), None)))
+            },
+        )
     }
 }

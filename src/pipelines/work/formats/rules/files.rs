@@ -42,7 +42,8 @@ pub(crate) enum Function {
     Own(String),
 }
 
-const FUNCTIONS: [&str; 5] = ["attributes_data", "datetime_data", "return_nil", "log_info", "full_size_hack"];
+const FUNCTIONS: [&str; 5] =
+    ["attributes_data", "datetime_data", "return_nil", "log_info", "full_size_hack"];
 
 impl Mapping {
     /// The attribute that it fills. The two sets decide membership instead.
@@ -115,7 +116,9 @@ struct RequiredEntry {
 }
 
 /// A key with nothing after its colon counts as absent.
-fn or_default<'de, D: serde::Deserializer<'de>, T: Deserialize<'de> + Default>(value: D) -> Result<T, D::Error> {
+fn or_default<'de, D: serde::Deserializer<'de>, T: Deserialize<'de> + Default>(
+    value: D,
+) -> Result<T, D::Error> {
     Ok(Option::deserialize(value)?.unwrap_or_default())
 }
 
@@ -140,7 +143,9 @@ impl Crosswalk {
     fn add(&mut self, (path, text): (String, String), functions: &[String]) -> Result<()> {
         let add = |table: &mut Table, mappings: Option<Vec<Mapping>>| {
             for mapping in mappings.into_iter().flatten() {
-                table.entry(mapping.predicate.trim_matches([' ', '<', '>']).into()).or_insert(mapping);
+                table
+                    .entry(mapping.predicate.trim_matches([' ', '<', '>']).into())
+                    .or_insert(mapping);
             }
         };
         if let Some(file) = parsed::<Option<CrosswalkFile>>((path.clone(), text.clone()))? {
@@ -148,11 +153,17 @@ impl Crosswalk {
                 if let Some(Function::Own(name)) = &mapping.function
                     && !functions.contains(name)
                 {
-                    let line =
-                        1 + text.lines().position(|line| line.contains("function") && line.contains(name)).unwrap_or(0);
-                    let help = suggestion(name, FUNCTIONS.into_iter().chain(functions.iter().map(String::as_str)));
+                    let line = 1 + text
+                        .lines()
+                        .position(|line| line.contains("function") && line.contains(name))
+                        .unwrap_or(0);
+                    let help = suggestion(
+                        name,
+                        FUNCTIONS.into_iter().chain(functions.iter().map(String::as_str)),
+                    );
                     bail!(
-                        "{path}: line {line}: there is no function `{name}`, built in or under [work.functions]; {help}"
+                        "{path}: line {line}: there is no function `{name}`, built in or under \
+                         [work.functions]; {help}"
                     );
                 }
             }
@@ -164,14 +175,19 @@ impl Crosswalk {
 }
 
 impl Rules {
-    pub(super) fn parse(mut texts: Texts, functions: &[String], own_models: &[String]) -> Result<Self> {
+    pub(super) fn parse(
+        mut texts: Texts,
+        functions: &[String],
+        own_models: &[String],
+    ) -> Result<Self> {
         let all = SHIPPED
             .iter()
             .map(|(name, text)| (*name, *text))
             .chain(texts.iter().map(|(name, (_, text))| (&**name, &**text)));
         let digest = Sha256::digest(serde_json::to_vec(&all.collect::<BTreeMap<_, _>>())?).into();
-        let [crosswalk, overrides, admin_sets, models, required] = SHIPPED
-            .map(|(name, text)| texts.remove(name).unwrap_or_else(|| (format!("the shipped {name}.yml"), text.into())));
+        let [crosswalk, overrides, admin_sets, models, required] = SHIPPED.map(|(name, text)| {
+            texts.remove(name).unwrap_or_else(|| (format!("the shipped {name}.yml"), text.into()))
+        });
         let mut general = Crosswalk::default();
         general.add(overrides, functions)?;
         general.add(crosswalk, functions)?;
@@ -182,11 +198,18 @@ impl Rules {
             if models.values().chain(own_models).any(|model| model_key(model) == key) {
                 by_model.entry(key).or_default().add(file, functions)?;
             } else {
-                tracing::warn!("{} is not used: it is named after no work type in model_crosswalk.yml", file.0);
+                tracing::warn!(
+                    "{} is not used: it is named after no work type in model_crosswalk.yml",
+                    file.0
+                );
             }
         }
-        let required =
-            parsed::<RequiredFile>(required)?.required.into_iter().flatten().map(|entry| entry.property).collect();
+        let required = parsed::<RequiredFile>(required)?
+            .required
+            .into_iter()
+            .flatten()
+            .map(|entry| entry.property)
+            .collect();
         Ok(Self { general, by_model, admin_sets: parsed(admin_sets)?, models, required, digest })
     }
 }

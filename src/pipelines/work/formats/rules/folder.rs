@@ -42,13 +42,15 @@ impl RulesFolder {
 
     /// Blocks. Broken rules are an error, never a reason to go on with the old ones.
     pub fn current(&self) -> Result<Arc<Rules>> {
-        let stamps_now = || self.folder.as_deref().map_or(Ok(Vec::new()), stamps_in).context("[work] rules");
+        let stamps_now =
+            || self.folder.as_deref().map_or(Ok(Vec::new()), stamps_in).context("[work] rules");
         let mut loaded = self.loaded.lock().unwrap_or_else(PoisonError::into_inner);
         let stamps = stamps_now()?;
         if let Some((_, rules)) = loaded.as_ref().filter(|(known, _)| *known == stamps) {
             return Ok(rules.clone());
         }
-        let youngest = stamps.iter().map(|stamp| stamp.modified.elapsed().unwrap_or_default()).min();
+        let youngest =
+            stamps.iter().map(|stamp| stamp.modified.elapsed().unwrap_or_default()).min();
         std::thread::sleep(SETTLING.saturating_sub(youngest.unwrap_or(SETTLING)));
         let rules = Arc::new(Rules::parse(texts_of(&stamps)?, &self.functions, &self.models)?);
         ensure!(stamps_now()? == stamps, "the rules are being edited");
@@ -62,12 +64,20 @@ fn stamps_in(folder: &Path) -> Result<Vec<Stamp>> {
     for entry in fs_err::read_dir(folder)? {
         let path = entry?.path();
         let file_name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
-        if let Some(name) =
-            file_name.strip_suffix(".yml").or(file_name.strip_suffix(".yaml")).filter(|name| is_rules_file(name))
+        if let Some(name) = file_name
+            .strip_suffix(".yml")
+            .or(file_name.strip_suffix(".yaml"))
+            .filter(|name| is_rules_file(name))
         {
             let file = fs_err::metadata(&path)?;
             let changed = (file.ino(), file.ctime(), file.ctime_nsec());
-            stamps.push(Stamp { name: name.into(), path, bytes: file.len(), modified: file.modified()?, changed });
+            stamps.push(Stamp {
+                name: name.into(),
+                path,
+                bytes: file.len(),
+                modified: file.modified()?,
+                changed,
+            });
         }
     }
     ensure!(!stamps.is_empty(), "{} holds no rules file, such as crosswalk.yml", folder.display());
@@ -79,7 +89,11 @@ fn texts_of(stamps: &[Stamp]) -> Result<Texts> {
     let mut texts = Texts::new();
     for stamp in stamps {
         let path = stamp.path.display().to_string();
-        ensure!(stamp.bytes <= FILE_BYTES_MAX, "{path} has {} bytes, and the limit is {FILE_BYTES_MAX}", stamp.bytes);
+        ensure!(
+            stamp.bytes <= FILE_BYTES_MAX,
+            "{path} has {} bytes, and the limit is {FILE_BYTES_MAX}",
+            stamp.bytes
+        );
         let bytes = fs_err::read(&stamp.path)?;
         let (text, _, has_errors) = encoding_rs::UTF_8.decode(&bytes);
         ensure!(!has_errors, "{path} is not UTF-8; save it as UTF-8");

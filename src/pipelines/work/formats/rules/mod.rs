@@ -33,23 +33,27 @@ impl Rules {
     /// Overrides win. Among equals, the work type's own file wins.
     pub fn mapping(&self, model: &str, predicate: &str) -> Option<&Mapping> {
         let layers = || self.by_model.get(&model_key(model)).into_iter().chain([&self.general]);
-        let mut tables = layers().map(|layer| &layer.overrides).chain(layers().map(|layer| &layer.mappings));
+        let mut tables =
+            layers().map(|layer| &layer.overrides).chain(layers().map(|layer| &layer.mappings));
         tables.find_map(|table| table.get(predicate))
     }
 
     pub fn admin_set_of_set(&self, set: &str) -> Option<&str> {
-        let found = self.admin_sets.primary_set_crosswalk.iter().find(|entry| entry.primary_set == set);
+        let found =
+            self.admin_sets.primary_set_crosswalk.iter().find(|entry| entry.primary_set == set);
         found.map(|entry| &*entry.admin_set_id).or(self.admin_sets.default_admin_set_id.as_deref())
     }
 
     pub fn admin_set_of_institutions(&self, uris: &[&str]) -> Option<&str> {
         let entries = &self.admin_sets.institution_crosswalk;
-        let found = uris.iter().find_map(|uri| entries.iter().find(|entry| entry.institution_uri == *uri));
+        let found =
+            uris.iter().find_map(|uri| entries.iter().find(|entry| entry.institution_uri == *uri));
         found.map(|entry| &*entry.admin_set_id).or(self.admin_sets.default_admin_set_id.as_deref())
     }
 
     pub fn full_size_download(&self, set: &str) -> Option<bool> {
-        let found = self.admin_sets.primary_set_crosswalk.iter().find(|entry| entry.primary_set == set)?;
+        let found =
+            self.admin_sets.primary_set_crosswalk.iter().find(|entry| entry.primary_set == set)?;
         found.full_size_download.as_ref().map(|flag| flag.0)
     }
 }

@@ -27,7 +27,8 @@ const PROPERTIES: [&str; 10] = [
 ];
 
 pub(super) fn is_one(media_type: &str) -> bool {
-    let families = ["application/vnd.openxmlformats-officedocument.", "application/vnd.oasis.opendocument."];
+    let families =
+        ["application/vnd.openxmlformats-officedocument.", "application/vnd.oasis.opendocument."];
     // Such a file is taken for a plain zip when its first entries are not the usual ones.
     media_type == "application/zip" || families.iter().any(|family| media_type.starts_with(family))
 }
@@ -41,7 +42,9 @@ struct Package {
 
 pub(super) fn inspect(file: fs_err::File) -> Result<Report> {
     let mut zip = ZipArchive::new(file).context("it is damaged")?;
-    let name = |index| anyhow::Ok(String::from_utf8_lossy(zip.by_index_raw(index)?.name_raw()).into_owned());
+    let name = |index| {
+        anyhow::Ok(String::from_utf8_lossy(zip.by_index_raw(index)?.name_raw()).into_owned())
+    };
     let names = (0..).map(name).map_while(Result::ok).collect();
     let mut package = Package { zip, names, findings: Vec::new(), asides: Asides::default() };
     for name in package.names.clone() {
@@ -74,8 +77,14 @@ impl Package {
         let mut text = String::new();
         if self.has(name) {
             let part = self.zip.by_name(name)?;
-            part.take(PART_BYTES_MAX + 1).read_to_string(&mut text).context("a part of it cannot be read")?;
-            ensure!(text.len() as u64 <= PART_BYTES_MAX, "a part of it has more than {} MB", PART_BYTES_MAX >> 20);
+            part.take(PART_BYTES_MAX + 1)
+                .read_to_string(&mut text)
+                .context("a part of it cannot be read")?;
+            ensure!(
+                text.len() as u64 <= PART_BYTES_MAX,
+                "a part of it has more than {} MB",
+                PART_BYTES_MAX >> 20
+            );
         } else {
             text = "<empty/>".into();
         }
@@ -89,11 +98,17 @@ impl Package {
         let is_xml = name.ends_with(".xml");
         if name.contains("/embeddings/") && !file_name.is_empty() {
             self.add(Kind::Attachment, "an embedded file", file_name);
-        } else if name.contains("/pivotCache/pivotCacheRecords") || name.contains("/externalLinks/externalLink") {
+        } else if name.contains("/pivotCache/pivotCacheRecords")
+            || name.contains("/externalLinks/externalLink")
+        {
             self.add(Kind::Attachment, "a copy of data from elsewhere", file_name);
-        } else if ["docProps/core.xml", "docProps/app.xml", "docProps/custom.xml", "meta.xml"].contains(&name) {
+        } else if ["docProps/core.xml", "docProps/app.xml", "docProps/custom.xml", "meta.xml"]
+            .contains(&name)
+        {
             self.with_part(name, Self::properties)?;
-        } else if is_xml && (name.to_lowercase().contains("comment") || name.contains("/notesSlides/")) {
+        } else if is_xml
+            && (name.to_lowercase().contains("comment") || name.contains("/notesSlides/"))
+        {
             self.with_part(name, Self::comments)?;
         } else if name.ends_with(".rels") {
             self.with_part(name, Self::links)?;
@@ -105,7 +120,9 @@ impl Package {
         for node in root.descendants().filter(Node::is_element) {
             let name = node.tag_name().name();
             let is_label = attribute(node, "name").is_some_and(|name| name.starts_with("MSIP_"));
-            if PROPERTIES.contains(&name) || (["property", "user-defined"].contains(&name) && !is_label) {
+            if PROPERTIES.contains(&name)
+                || (["property", "user-defined"].contains(&name) && !is_label)
+            {
                 self.asides.keep(Kind::Metadata, &format!("its property {name}"), &text_of(node));
             }
         }
@@ -123,7 +140,8 @@ impl Package {
     }
 
     fn links(&mut self, root: Node) {
-        let outward = root.children().filter(|node| attribute(*node, "TargetMode") == Some("External"));
+        let outward =
+            root.children().filter(|node| attribute(*node, "TargetMode") == Some("External"));
         for target in outward.filter_map(|node| attribute(node, "Target")) {
             if !target.starts_with("http") {
                 self.asides.keep(Kind::Metadata, "where a link leads", target);

@@ -41,11 +41,14 @@ fn colour_of(node: Node) -> Option<Colour> {
 }
 
 fn hiding_formats(styles: Node) -> Vec<bool> {
-    let list = |name| Vec::from_iter(child(styles, name).iter().flat_map(Node::children).filter(Node::is_element));
+    let list = |name| {
+        Vec::from_iter(child(styles, name).iter().flat_map(Node::children).filter(Node::is_element))
+    };
     let fonts = list("fonts");
     let fills = list("fills");
-    let is_blank =
-        |format: &Node| attribute(*format, "formatCode").is_some_and(|code| code.trim_matches(';').is_empty());
+    let is_blank = |format: &Node| {
+        attribute(*format, "formatCode").is_some_and(|code| code.trim_matches(';').is_empty())
+    };
     let blank_formats: Vec<_> =
         list("numFmts").into_iter().filter(is_blank).map(|one| number(one, "numFmtId")).collect();
     let is_lost_in_ground = |format: Node| {
@@ -53,22 +56,29 @@ fn hiding_formats(styles: Node) -> Vec<bool> {
         let ink = child(*font, "color").map_or(Some(BLACK), colour_of)?;
         let fill = child(*fills.get(number(format, "fillId")?)?, "patternFill")?;
         let is_solid = attribute(fill, "patternType") == Some("solid");
-        let ground = if is_solid { child(fill, "fgColor").map_or(Some(BLACK), colour_of)? } else { WHITE };
+        let ground =
+            if is_solid { child(fill, "fgColor").map_or(Some(BLACK), colour_of)? } else { WHITE };
         Some(!colour::is_legible(ink, ground))
     };
-    let hides = |format| blank_formats.contains(&number(format, "numFmtId")) || is_lost_in_ground(format) == Some(true);
+    let hides = |format| {
+        blank_formats.contains(&number(format, "numFmtId"))
+            || is_lost_in_ground(format) == Some(true)
+    };
     list("cellXfs").into_iter().map(hides).collect()
 }
 
 pub(super) fn inspect(package: &mut Package) -> Result<()> {
-    let strings =
-        package.with_part("xl/sharedStrings.xml", |_, root| Vec::from_iter(named(root, "si").map(text_of)))?;
+    let strings = package.with_part("xl/sharedStrings.xml", |_, root| {
+        Vec::from_iter(named(root, "si").map(text_of))
+    })?;
     let formats = package.with_part("xl/styles.xml", |_, root| hiding_formats(root))?;
     let mut book = Book { are_used: vec![false; strings.len()], strings, formats };
-    let targets: HashMap<String, String> = package.with_part("xl/_rels/workbook.xml.rels", |_, root| {
-        let entry = |node| Some((attribute(node, "Id")?.into(), attribute(node, "Target")?.into()));
-        root.children().filter_map(entry).collect()
-    })?;
+    let targets: HashMap<String, String> =
+        package.with_part("xl/_rels/workbook.xml.rels", |_, root| {
+            let entry =
+                |node| Some((attribute(node, "Id")?.into(), attribute(node, "Target")?.into()));
+            root.children().filter_map(entry).collect()
+        })?;
     let sheets: Vec<(String, bool)> = package.with_part("xl/workbook.xml", |_, root| {
         let entry = |sheet| {
             let target = targets.get(attribute(sheet, "id")?)?;
@@ -93,7 +103,11 @@ fn column_of(cell: Node) -> Option<usize> {
 
 fn sheet(package: &mut Package, root: Node, book: &mut Book, is_hidden: bool) {
     if child(root, "drawing").is_some() || child(root, "conditionalFormatting").is_some() {
-        package.add(Kind::NotInspected, "a shape or a conditional format may hide some of its cells", "");
+        package.add(
+            Kind::NotInspected,
+            "a shape or a conditional format may hide some of its cells",
+            "",
+        );
     }
     let range = |column| Some(number(column, "min")?..=number(column, "max")?);
     let folded: Vec<RangeInclusive<usize>> =
@@ -109,7 +123,9 @@ fn sheet(package: &mut Package, root: Node, book: &mut Book, is_hidden: bool) {
             "in a hidden sheet"
         } else if cell.parent().is_some_and(is_folded) {
             "in a hidden row"
-        } else if column_of(cell).is_some_and(|column| folded.iter().any(|range| range.contains(&column))) {
+        } else if column_of(cell)
+            .is_some_and(|column| folded.iter().any(|range| range.contains(&column)))
+        {
             "in a hidden column"
         } else if book.formats.get(number(cell, "s").unwrap_or(0)) == Some(&true) {
             "hidden by its format"

@@ -11,10 +11,12 @@ use crate::pipelines::dossier::formats::inspection::{
     words::is_telling,
 };
 
-const TEXT_PARTS: [&str; 5] = ["word/document", "word/header", "word/footer", "word/footnotes", "word/endnotes"];
+const TEXT_PARTS: [&str; 5] =
+    ["word/document", "word/header", "word/footer", "word/footnotes", "word/endnotes"];
 const STYLE_DEPTH_MAX: usize = 20;
 
-/// What a run, a paragraph or a style says of its text. Whatever it leaves out comes from the next one up.
+/// What a run, a paragraph or a style says of its text. Whatever it leaves out comes from the next
+/// one up.
 #[derive(Clone, Copy, Default)]
 struct Look {
     is_hidden: Option<bool>,
@@ -72,11 +74,16 @@ impl Look {
 
     fn of_run(run: Node, styles: &Styles) -> Self {
         let mut look = Self::default();
-        for node in run.ancestors().filter(|node| ["r", "p", "tc"].contains(&node.tag_name().name())) {
+        for node in
+            run.ancestors().filter(|node| ["r", "p", "tc"].contains(&node.tag_name().name()))
+        {
             let id = value(child(node, "rPr"), "rStyle").or(value(child(node, "pPr"), "pStyle"));
             let first = id.and_then(|id| styles.get(id));
-            let chain = std::iter::successors(first, |(_, based_on)| styles.get(based_on.as_ref()?));
-            look = chain.take(STYLE_DEPTH_MAX).fold(look.or(Self::of(node)), |look, (style, _)| look.or(*style));
+            let chain =
+                std::iter::successors(first, |(_, based_on)| styles.get(based_on.as_ref()?));
+            look = chain
+                .take(STYLE_DEPTH_MAX)
+                .fold(look.or(Self::of(node)), |look, (style, _)| look.or(*style));
         }
         look
     }
@@ -86,7 +93,8 @@ impl Look {
         if self.is_hidden == Some(true) {
             return Some("marked as hidden");
         }
-        // Text with no colour of its own turns white on a dark shade, and stays black under a marker.
+        // Text with no colour of its own turns white on a dark shade, and stays black under a
+        // marker.
         let ink = self.ink.or(self.marker.map(|_| BLACK))?;
         let ground = self.marker.or(self.shade).or(page)?;
         (!colour::is_legible(ink, ground)).then_some("in the colour of its ground")
@@ -110,18 +118,30 @@ pub(super) fn inspect(package: &mut Package) -> Result<()> {
 }
 
 fn part(package: &mut Package, root: Node, styles: &Styles) {
-    let page = child(root, "background").and_then(|node| super::colour(attribute(node, "color")?)).unwrap_or(WHITE);
+    let page = child(root, "background")
+        .and_then(|node| super::colour(attribute(node, "color")?))
+        .unwrap_or(WHITE);
     for node in root.descendants() {
         match node.tag_name().name() {
-            "del" | "moveFrom" => package.add(Kind::TrackedChange, "a tracked deletion", &text_of(node)),
-            "ins" | "moveTo" => package.add(Kind::TrackedChange, "a tracked insertion", &text_of(node)),
-            "anchor" | "pict" => package.add(Kind::NotInspected, "a floating shape may lie over its text", ""),
+            "del" | "moveFrom" => {
+                package.add(Kind::TrackedChange, "a tracked deletion", &text_of(node))
+            }
+            "ins" | "moveTo" => {
+                package.add(Kind::TrackedChange, "a tracked insertion", &text_of(node))
+            }
+            "anchor" | "pict" => {
+                package.add(Kind::NotInspected, "a floating shape may lie over its text", "")
+            }
             "altChunk" => package.add(Kind::Attachment, "an embedded file", ""),
             "srcRect" if node.attributes().any(|side| side.value() != "0") => {
                 package.add(Kind::NotInspected, "a cropped picture keeps what was cut off", "");
             }
             "instrText" if text_of(node).contains("mailto:") => {
-                package.asides.keep(Kind::Metadata, "where a link leads", &text_of(node).replace("HYPERLINK", ""));
+                package.asides.keep(
+                    Kind::Metadata,
+                    "where a link leads",
+                    &text_of(node).replace("HYPERLINK", ""),
+                );
             }
             "p" => paragraph(package, node, styles, page),
             _ => {}
@@ -132,7 +152,8 @@ fn part(package: &mut Package, root: Node, styles: &Styles) {
 fn paragraph(package: &mut Package, paragraph: Node, styles: &Styles, page: Colour) {
     let has_own_ground = |node: Node| {
         let table_style = value(child(node, "tblPr"), "tblStyle");
-        node.tag_name().name() == "txbxContent" || table_style.is_some_and(|style| !style.contains("Grid"))
+        node.tag_name().name() == "txbxContent"
+            || table_style.is_some_and(|style| !style.contains("Grid"))
     };
     let page = (!paragraph.ancestors().any(has_own_ground)).then_some(page);
     let piece = |text: Node| {

@@ -13,7 +13,8 @@ use crate::pipelines::dossier::formats::inspection::{
 
 const THUMBNAIL_PIXELS_MAX: u32 = 300;
 
-/// A place that a viewer blacks out, or that a person meant to, although the rendered page does not.
+/// A place that a viewer blacks out, or that a person meant to, although the rendered page does
+/// not.
 pub struct Mark {
     pub area: Rect,
     pub detail: &'static str,
@@ -38,7 +39,10 @@ fn numbers(annotation: &Dict, key: &str) -> Vec<f64> {
 
 fn around(sheet: &Sheet, corners: &[f64]) -> Option<Rect> {
     let points = corners.as_chunks().0.iter().map(|[x, y]| sheet.transform * Point::new(*x, *y));
-    points.map(|point| Rect::from_points(point, point)).reduce(|all, one| all.union(one)).filter(Rect::is_finite)
+    points
+        .map(|point| Rect::from_points(point, point))
+        .reduce(|all, one| all.union(one))
+        .filter(Rect::is_finite)
 }
 
 fn is_dark(colour: &[f64]) -> bool {
@@ -53,12 +57,15 @@ pub fn marks(sheet: &Sheet) -> Vec<Mark> {
     let mut marks = Vec::new();
     for (annotation, subtype) in all(sheet) {
         // One that has no drawing of its own is drawn by each viewer in its own way.
-        let is_left_to_viewer = !annotation.contains_key(b"AP") && annotation.get::<f64>(b"CA").unwrap_or(1.0) > 0.7;
+        let is_left_to_viewer =
+            !annotation.contains_key(b"AP") && annotation.get::<f64>(b"CA").unwrap_or(1.0) > 0.7;
         let is_opaque = match &*subtype {
             "Square" | "Circle" | "Polygon" => !numbers(&annotation, "IC").is_empty(),
             "FreeText" => !numbers(&annotation, "C").is_empty(),
             "Highlight" => is_dark(&numbers(&annotation, "C")),
-            "Ink" => annotation.get::<Dict>(b"BS").and_then(|pen| pen.get::<f64>(b"W")) >= Some(4.0),
+            "Ink" => {
+                annotation.get::<Dict>(b"BS").and_then(|pen| pen.get::<f64>(b"W")) >= Some(4.0)
+            }
             _ => false,
         };
         let detail = match &*subtype {
@@ -66,8 +73,9 @@ pub fn marks(sheet: &Sheet) -> Vec<Mark> {
             _ if is_left_to_viewer && is_opaque => "under a box that can be moved",
             _ => continue,
         };
-        let mut areas =
-            Vec::from_iter(numbers(&annotation, "QuadPoints").chunks(8).filter_map(|one| around(sheet, one)));
+        let mut areas = Vec::from_iter(
+            numbers(&annotation, "QuadPoints").chunks(8).filter_map(|one| around(sheet, one)),
+        );
         if areas.is_empty() {
             areas.extend(around(sheet, &numbers(&annotation, "Rect")));
         }
@@ -79,20 +87,28 @@ pub fn marks(sheet: &Sheet) -> Vec<Mark> {
 pub fn remarks(sheet: &Sheet, survey: &Survey, asides: &mut Asides) -> Vec<Finding> {
     let mut findings = Vec::new();
     let thumbnail = sheet.page.raw().get::<Stream>(b"Thumb");
-    if thumbnail.and_then(|picture| picture.dict().get::<u32>(b"Width")) > Some(THUMBNAIL_PIXELS_MAX) {
+    if thumbnail.and_then(|picture| picture.dict().get::<u32>(b"Width"))
+        > Some(THUMBNAIL_PIXELS_MAX)
+    {
         let detail = "a thumbnail that is large enough to read, and may be of the page as it was";
-        findings.push(Finding { page: Some(sheet.number), ..Finding::new(Kind::EarlierVersion, detail, "") });
+        findings.push(Finding {
+            page: Some(sheet.number),
+            ..Finding::new(Kind::EarlierVersion, detail, "")
+        });
     }
     for (annotation, subtype) in all(sheet) {
         let area = around(sheet, &numbers(&annotation, "Rect")).unwrap_or_default();
         let text = |key| text_at(&annotation, key).unwrap_or_default();
-        let mut keep = |kind, detail, text: &str| asides.keep_as(sheet.finding(kind, area, detail, text), text);
+        let mut keep = |kind, detail, text: &str| {
+            asides.keep_as(sheet.finding(kind, area, detail, text), text)
+        };
         match &*subtype {
             "Widget" | "Popup" => {}
             "Link" => {
                 let action = annotation.get::<Dict>(b"A").unwrap_or_default();
                 let target = text_at(&action, "URI").or(text_at(&action, "F")).unwrap_or_default();
-                // Most links have more in their address than they show. That matters once their text is gone.
+                // Most links have more in their address than they show. That matters once their
+                // text is gone.
                 let label = super::text::spelled(survey.letters_at(area.inset(-1.0).abs()));
                 if !target.starts_with("http") || !words::is_telling(&label, 1) {
                     keep(Kind::Metadata, "where a link leads", &target);
@@ -101,9 +117,16 @@ pub fn remarks(sheet: &Sheet, survey: &Survey, asides: &mut Asides) -> Vec<Findi
             _ => {
                 keep(Kind::Comment, "the author of a comment", &text("T"));
                 match &*subtype {
-                    "FreeText" | "Stamp" | "FileAttachment" => keep(Kind::Comment, "a comment", &text("Contents")),
+                    "FreeText" | "Stamp" | "FileAttachment" => {
+                        keep(Kind::Comment, "a comment", &text("Contents"))
+                    }
                     _ if words::is_telling(&text("Contents"), 1) => {
-                        findings.push(sheet.finding(Kind::Comment, area, "a comment", &text("Contents")));
+                        findings.push(sheet.finding(
+                            Kind::Comment,
+                            area,
+                            "a comment",
+                            &text("Contents"),
+                        ));
                     }
                     _ => {}
                 }

@@ -1,4 +1,5 @@
-//! A PDF. Each page is surveyed, which is quick, and rendered only if something on it may be hidden.
+//! A PDF. Each page is surveyed, which is quick, and rendered only if something on it may be
+//! hidden.
 
 mod annotations;
 mod objects;
@@ -83,7 +84,12 @@ impl<'a, 's> Sheet<'a, 's> {
     fn finding(&self, kind: Kind, area: Rect, detail: &str, text: &str) -> Finding {
         let part = |length: f64, whole: f64| (length / whole * 10_000.0).round() / 10_000.0;
         let Rect { x1: width, y1: height, .. } = self.bounds;
-        let parts = [part(area.x0, width), part(area.y0, height), part(area.x1, width), part(area.y1, height)];
+        let parts = [
+            part(area.x0, width),
+            part(area.y0, height),
+            part(area.x1, width),
+            part(area.y1, height),
+        ];
         let area = parts.iter().all(|part| part.is_finite()).then_some(parts);
         Finding { page: Some(self.number), area, ..Finding::new(kind, detail, text) }
     }

@@ -1,4 +1,5 @@
-//! What a PDF holds beside its pages: attachments, properties, bookmarks and the values of its form.
+//! What a PDF holds beside its pages: attachments, properties, bookmarks and the values of its
+//! form.
 
 use std::collections::HashSet;
 
@@ -12,7 +13,8 @@ use crate::pipelines::dossier::formats::inspection::{Finding, Kind, Report, word
 /// They say which program made the file, and when.
 const TECHNICAL: [&str; 8] =
     ["CreationDate", "Creator", "GTS_", "ModDate", "MSIP_", "Producer", "PTEX", "SourceModified"];
-const XMP_PROPERTIES: [&str; 6] = ["Author", "Keywords", "creator", "description", "subject", "title"];
+const XMP_PROPERTIES: [&str; 6] =
+    ["Author", "Keywords", "creator", "description", "subject", "title"];
 
 /// A text string is UTF-16 or UTF-8 after a byte-order mark, and else close to this.
 pub fn decoded(text: &object::String) -> String {
@@ -39,14 +41,19 @@ pub fn inspect(pdf: &Pdf, report: &mut Report, asides: &mut Asides) -> HashSet<O
         };
         for part in parts {
             match part {
-                MaybeRef::Ref(id) if in_use.insert(id.into()) => left.extend(xref.get::<Object>(id.into())),
-                MaybeRef::NotRef(object @ (Object::Array(_) | Object::Dict(_))) => left.push(object),
+                MaybeRef::Ref(id) if in_use.insert(id.into()) => {
+                    left.extend(xref.get::<Object>(id.into()))
+                }
+                MaybeRef::NotRef(object @ (Object::Array(_) | Object::Dict(_))) => {
+                    left.push(object)
+                }
                 _ => {}
             }
         }
     }
     let catalogue = xref.get::<Dict>(xref.root_id()).unwrap_or_default();
-    if let Some(xml) = catalogue.get::<Stream>(b"Metadata").and_then(|stream| stream.decoded().ok()) {
+    if let Some(xml) = catalogue.get::<Stream>(b"Metadata").and_then(|stream| stream.decoded().ok())
+    {
         look_at_xmp(&String::from_utf8_lossy(&xml), asides);
     }
     if catalogue.get::<bool>(b"NeedsRendering") == Some(true) {
@@ -66,7 +73,9 @@ fn look_at(dict: &Dict, report: &mut Report, asides: &mut Asides) {
     if dict.contains_key(b"XFA") {
         report.findings.push(Finding::new(Kind::Attachment, "the data of an XFA form", ""));
     }
-    let mut keep = |detail, text: Option<String>| asides.keep(Kind::Metadata, detail, &text.unwrap_or_default());
+    let mut keep = |detail, text: Option<String>| {
+        asides.keep(Kind::Metadata, detail, &text.unwrap_or_default())
+    };
     if dict.contains_key(b"Parent") || dict.contains_key(b"FT") {
         keep("a bookmark", text_at(dict, "Title"));
         keep("the value of a form's field", text_at(dict, "V"));
@@ -81,28 +90,40 @@ fn look_at(dict: &Dict, report: &mut Report, asides: &mut Asides) {
     );
     if let Some(description) = text_at(dict, "Alt") {
         // It is there to say what the page does not, so only the names in it count.
-        let names = description.split_whitespace().skip(1).filter(|word| word.starts_with(char::is_uppercase));
+        let names = description
+            .split_whitespace()
+            .skip(1)
+            .filter(|word| word.starts_with(char::is_uppercase));
         let finding = Finding::new(Kind::Metadata, "the description of a picture", &description);
         asides.keep_as(finding, &Vec::from_iter(names).join(" "));
     }
 }
 
 fn look_at_xmp(xml: &str, asides: &mut Asides) {
-    let Ok(document) = roxmltree::Document::parse(xml.trim_matches(|c: char| c == '\0' || c.is_whitespace())) else {
+    let Ok(document) =
+        roxmltree::Document::parse(xml.trim_matches(|c: char| c == '\0' || c.is_whitespace()))
+    else {
         return;
     };
     for node in document.descendants() {
-        let own = node.attributes().filter(|one| XMP_PROPERTIES.contains(&one.name())).map(|one| one.value());
+        let own = node
+            .attributes()
+            .filter(|one| XMP_PROPERTIES.contains(&one.name()))
+            .map(|one| one.value());
         let is_property = XMP_PROPERTIES.contains(&node.tag_name().name());
         let is_schema = node.ancestors().any(|above| above.tag_name().name() == "schemas");
-        let inside = node.descendants().take_while(|_| is_property && !is_schema).filter(|node| node.is_text());
+        let inside = node
+            .descendants()
+            .take_while(|_| is_property && !is_schema)
+            .filter(|node| node.is_text());
         for text in own.chain(inside.filter_map(|node| node.text())) {
             asides.keep(Kind::Metadata, "its XMP properties", text);
         }
     }
 }
 
-/// The file's properties, if `dict` is the dictionary that has them. Nothing in the catalogue leads there.
+/// The file's properties, if `dict` is the dictionary that has them. Nothing in the catalogue leads
+/// there.
 pub fn properties(dict: &Dict) -> Vec<(String, String)> {
     let marks = ["Author", "CreationDate", "Keywords", "Producer", "Subject", "Title"];
     let is_other = ["Parent", "Subtype"].iter().any(|key| dict.contains_key(key));

@@ -1,4 +1,5 @@
-//! Words in a scan's text layer that the scan no longer shows, as where it was blurred or written over.
+//! Words in a scan's text layer that the scan no longer shows, as where it was blurred or written
+//! over.
 //!
 //! Pixels alone cannot tell one piece of writing from another, so the scan is read again.
 
@@ -26,12 +27,14 @@ const LIKENESS_MIN: f64 = 0.5;
 /// Print inks more of its line than this, blurred or not. A signature or a figure's lines ink less.
 const INKED_PART_MIN: f64 = 0.2;
 
-/// What a name, a number or an address looks like, as against what OCR makes of a signature or a crest.
+/// What a name, a number or an address looks like, as against what OCR makes of a signature or a
+/// crest.
 static WELL_FORMED: LazyLock<Regex> = LazyLock::new(|| {
     let name = r"(\p{Lu}\.)*(\p{Lu}\p{Ll}{2,}|\p{Ll}{4,}|\p{Lu}{3,})([-'’]?\p{Lu}?\p{Ll}+)?";
     let number = r"\p{Lu}{0,2}\d[\d./-]{2,}\p{Lu}{0,4}\d*";
     let address = r"[\w.-]+@[\w.-]+";
-    Regex::new(&format!(r"^\W{{0,2}}({name}|{number}|{address})\W{{0,2}}$")).expect("the pattern is fixed")
+    Regex::new(&format!(r"^\W{{0,2}}({name}|{number}|{address})\W{{0,2}}$"))
+        .expect("the pattern is fixed")
 });
 
 struct Word<'a> {
@@ -71,7 +74,8 @@ impl<'a> Word<'a> {
         let near = seen.iter().filter(|word| word.area.overlaps(self.strip.area));
         let line: Vec<u8> = near.flat_map(|word| key(&word.text)).collect();
         let errors_max = (self.key.len() as f64 * (1.0 - LIKENESS_MIN)) as usize;
-        let is_like = |part: &[u8]| strsim::generic_levenshtein(&part.to_vec(), &self.key) <= errors_max;
+        let is_like =
+            |part: &[u8]| strsim::generic_levenshtein(&part.to_vec(), &self.key) <= errors_max;
         line.windows(self.key.len().min(line.len()).max(1)).any(is_like)
     }
 
@@ -79,18 +83,23 @@ impl<'a> Word<'a> {
         around(self.letters.iter().map(|letter| letter.bounds))
     }
 
-    /// Whether the scan has something else in its place. If not, the layer may have made it up from stray lines.
+    /// Whether the scan has something else in its place. If not, the layer may have made it up from
+    /// stray lines.
     fn is_replaced(&self, seen: &[Seen], raster: &Raster, usual_size: f64) -> bool {
-        let is_writing =
-            |word: &Seen| words::has_ground(&word.text) || (word.is_certain && WELL_FORMED.is_match(&word.text));
-        let lightnesses = |area| Vec::from_iter(raster.colours(area).into_iter().map(colour::lightness));
+        let is_writing = |word: &Seen| {
+            words::has_ground(&word.text) || (word.is_certain && WELL_FORMED.is_match(&word.text))
+        };
+        let lightnesses =
+            |area| Vec::from_iter(raster.colours(area).into_iter().map(colour::lightness));
         let (paper, _) = evenness(&lightnesses(self.strip.area.inflate(20.0, 20.0)), 0.0);
         let own = lightnesses(self.area());
         let inked = own.iter().filter(|lightness| (*lightness - paper).abs() > 32.0).count();
         // What is much larger than the running text is more likely an ornament.
         let may_be_print = self.letters[0].size() < 2.5 * usual_size;
         (may_be_print && inked as f64 >= INKED_PART_MIN * own.len() as f64)
-            || seen.iter().any(|word| self.strip.area.contains(word.area.center()) && is_writing(word))
+            || seen
+                .iter()
+                .any(|word| self.strip.area.contains(word.area.center()) && is_writing(word))
     }
 
     fn is_telling(&self) -> bool {
@@ -98,11 +107,15 @@ impl<'a> Word<'a> {
     }
 }
 
-/// `layer` has the letters that stand for those in a picture, in the order in which they were typed.
+/// `layer` has the letters that stand for those in a picture, in the order in which they were
+/// typed.
 pub fn lost_words(sheet: &Sheet, layer: &[&Letter], host: &dyn Host) -> StepResult<Vec<Finding>> {
-    let words = layer.chunk_by(|letter, next| is_in_one_word(letter, next)).map(|letters| Word::of(letters, sheet));
-    let mut words: Vec<Word> =
-        words.filter(|word| (LETTERS_MIN..=LETTERS_MAX).contains(&word.key.len()) && word.is_telling()).collect();
+    let words = layer
+        .chunk_by(|letter, next| is_in_one_word(letter, next))
+        .map(|letters| Word::of(letters, sheet));
+    let mut words: Vec<Word> = words
+        .filter(|word| (LETTERS_MIN..=LETTERS_MAX).contains(&word.key.len()) && word.is_telling())
+        .collect();
     if words.is_empty() {
         return Ok(Vec::new());
     }
@@ -118,5 +131,8 @@ pub fn lost_words(sheet: &Sheet, layer: &[&Letter], host: &dyn Host) -> StepResu
     words.retain(|word| !word.is_among(&seen) && word.is_replaced(&seen, &raster, usual_size));
 
     let detail = "in the text layer, where the scan is blurred or written over";
-    Ok(words.iter().map(|word| sheet.finding(Kind::HiddenText, word.area(), detail, &word.text)).collect())
+    Ok(words
+        .iter()
+        .map(|word| sheet.finding(Kind::HiddenText, word.area(), detail, &word.text))
+        .collect())
 }

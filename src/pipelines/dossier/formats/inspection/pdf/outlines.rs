@@ -1,4 +1,5 @@
-//! Figures that a box covers: a signature, or letters that are drawn as outlines, as printer drivers do.
+//! Figures that a box covers: a signature, or letters that are drawn as outlines, as printer
+//! drivers do.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -31,9 +32,12 @@ fn has_writing(survey: &Survey, area: Rect, order: usize) -> bool {
     lines.values().any(|kinds| kinds.len() >= LETTER_KINDS_MIN)
 }
 
-/// Whether a pen seems to have wandered in `area` before `order`. A line that only passes through does not count.
+/// Whether a pen seems to have wandered in `area` before `order`. A line that only passes through
+/// does not count.
 fn has_drawing(survey: &Survey, area: Rect, order: usize) -> bool {
-    let is_inside = |patch: &&Patch| area.contains(patch.bounds.center()) && patch.bounds.width() < 2.0 * area.width();
+    let is_inside = |patch: &&Patch| {
+        area.contains(patch.bounds.center()) && patch.bounds.width() < 2.0 * area.width()
+    };
     let mut paths = BTreeMap::<usize, usize>::new();
     for patch in survey.patches_at(area).filter(|patch| patch.order < order).filter(is_inside) {
         *paths.entry(patch.order).or_default() += bends(patch);
@@ -56,7 +60,8 @@ fn hidden_in(survey: &Survey, area: Rect, order: usize) -> Option<&'static str> 
     if has_writing(survey, area, order) {
         return Some("outlined letters, under a box or a mark");
     }
-    has_drawing(survey, area, order).then_some("a drawing, such as a signature, under a box or a mark")
+    has_drawing(survey, area, order)
+        .then_some("a drawing, such as a signature, under a box or a mark")
 }
 
 /// Whether nothing shows through in `area`, apart from what is typed there.
@@ -79,11 +84,14 @@ pub fn covered(sheet: &Sheet, survey: &Survey, marks: &[Mark]) -> Vec<Finding> {
         }
     }
     for mark in marks {
-        findings.extend(hidden_in(survey, mark.area, usize::MAX).map(|detail| finding(mark.area, detail)));
+        findings.extend(
+            hidden_in(survey, mark.area, usize::MAX).map(|detail| finding(mark.area, detail)),
+        );
     }
     findings
 }
 
 fn is_box(patch: &Patch) -> bool {
-    matches!(patch.stuff, Stuff::Fill { is_box: true, .. }) && patch.bounds.size().min_side() >= SIDE_POINTS_MIN
+    matches!(patch.stuff, Stuff::Fill { is_box: true, .. })
+        && patch.bounds.size().min_side() >= SIDE_POINTS_MIN
 }

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use hayro::{
     hayro_interpret::{
-        BlendMode, ClipPath, Device, DrawMode, DrawProps, Image, ImageData, ImageDrawProps, LumaData, SoftMask,
-        font::GlyphRun,
+        BlendMode, ClipPath, Device, DrawMode, DrawProps, Image, ImageData, ImageDrawProps,
+        LumaData, SoftMask, font::GlyphRun,
     },
     kurbo::{Affine, BezPath, Point, Rect},
 };
@@ -34,9 +34,12 @@ enum Cover {
 
 /// Whatever may hide a part of a picture that was drawn before it, with its area and its order.
 fn covers(survey: &Survey, marks: &[Mark]) -> Vec<(Cover, Rect, usize)> {
-    let mut covers = Vec::from_iter(marks.iter().map(|mark| (Cover::Marked(mark.detail), mark.area, usize::MAX)));
-    let is_line =
-        |patch: &survey::Patch| matches!(patch.stuff, Stuff::Stroke { .. }) || patch.bounds.size().min_side() < 2.0;
+    let mut covers = Vec::from_iter(
+        marks.iter().map(|mark| (Cover::Marked(mark.detail), mark.area, usize::MAX)),
+    );
+    let is_line = |patch: &survey::Patch| {
+        matches!(patch.stuff, Stuff::Stroke { .. }) || patch.bounds.size().min_side() < 2.0
+    };
     let goes_on = |one: &survey::Patch, next: &survey::Patch| {
         is_line(one) && is_line(next) && one.bounds.inflate(4.0, 4.0).overlaps(next.bounds)
     };
@@ -79,8 +82,10 @@ pub fn covered(sheet: &Sheet, survey: &Survey, marks: &[Mark]) -> Vec<Finding> {
         let over = later.map(|(cover, area, _)| (*cover, area.intersect(picture.shown)));
         let over = over.filter(|(_, area)| area.size().min_side() >= SIDE_POINTS_MIN);
         // A picture may be drawn in parts, each through a frame of its own.
-        let is_drawn_once = survey.pictures.iter().filter(|other| other.key == picture.key).count() == 1;
-        let cut = cut_off(picture).into_iter().filter(|_| is_drawn_once).map(|area| (Cover::Cut, area));
+        let is_drawn_once =
+            survey.pictures.iter().filter(|other| other.key == picture.key).count() == 1;
+        let cut =
+            cut_off(picture).into_iter().filter(|_| is_drawn_once).map(|area| (Cover::Cut, area));
         let areas: Vec<_> = over.chain(cut).collect();
         if !areas.is_empty() {
             doubts.insert(place, areas);
@@ -105,7 +110,12 @@ struct Uncoverer<'a, 's> {
 }
 
 impl Uncoverer<'_, '_> {
-    fn how_hidden(&self, cover: Cover, area: Rect, picture: &dyn Fn(Point) -> f64) -> Option<&'static str> {
+    fn how_hidden(
+        &self,
+        cover: Cover,
+        area: Rect,
+        picture: &dyn Fn(Point) -> f64,
+    ) -> Option<&'static str> {
         // The edge of a box often takes a little of the lines beside it.
         let area = area.inset(-1.0);
         let beneath = Grid::of(area, picture);
@@ -113,14 +123,18 @@ impl Uncoverer<'_, '_> {
         match cover {
             _ if !is_writing && !beneath.is_photo() => return None,
             Cover::Marked(detail) => return Some(detail),
-            Cover::Cut => return is_writing.then_some("writing in the part of a picture that is cut off"),
+            Cover::Cut => {
+                return is_writing.then_some("writing in the part of a picture that is cut off");
+            }
             Cover::Solid | Cover::Hatching => {}
         }
         let raster = self.sheet.raster();
         let seen = Grid::of(area, &|place| colour::lightness(raster.colour_at(place)));
-        let Fit { slope, correlation } = Fit::of(beneath.cells.iter().copied().zip(seen.cells.iter().copied()));
-        let is_lost =
-            slope < 0.12 || (slope < 0.3 && correlation < 0.5) || (cover == Cover::Hatching && correlation < 0.7);
+        let Fit { slope, correlation } =
+            Fit::of(beneath.cells.iter().copied().zip(seen.cells.iter().copied()));
+        let is_lost = slope < 0.12
+            || (slope < 0.3 && correlation < 0.5)
+            || (cover == Cover::Hatching && correlation < 0.7);
         if !is_lost {
             return None;
         }
@@ -128,10 +142,12 @@ impl Uncoverer<'_, '_> {
             return Some("writing in a picture, under a box or hatching");
         }
         // On a photograph, a box in colour or with a caption is part of the design.
-        let caption = super::text::spelled(self.survey.letters_at(area).filter(|letter| letter.is_painted));
+        let caption =
+            super::text::spelled(self.survey.letters_at(area).filter(|letter| letter.is_painted));
         let [red, green, blue] = raster.colour_at(area.origin());
         let is_neutral = red.abs_diff(green).max(green.abs_diff(blue)) < 24;
-        let is_box = evenness(&seen.cells, 16.0).1 > 0.8 && is_neutral && !words::is_telling(&caption, 2);
+        let is_box =
+            evenness(&seen.cells, 16.0).1 > 0.8 && is_neutral && !words::is_telling(&caption, 2);
         is_box.then_some("a part of a picture, under a box")
     }
 
@@ -150,7 +166,10 @@ impl Uncoverer<'_, '_> {
             lightness_at(row * width + column)
         };
         for &(cover, area) in areas {
-            let is_known = self.found.iter().any(|(known, _)| known.intersect(area).area() > area.area() / 2.0);
+            let is_known = self
+                .found
+                .iter()
+                .any(|(known, _)| known.intersect(area).area() > area.area() / 2.0);
             if !is_known && let Some(detail) = self.how_hidden(cover, area, &picture) {
                 self.found.push((area, detail));
             }
@@ -167,14 +186,24 @@ impl<'a> Device<'a> for Uncoverer<'a, '_> {
         self.place += 1;
         let Some(areas) = self.doubts.remove(&(self.place - 1)) else { return };
         // To parts of its width and height, since it may be decoded at another size than it says.
-        let to_parts = Affine::scale_non_uniform(1.0 / f64::from(image.width()), 1.0 / f64::from(image.height()));
+        let to_parts = Affine::scale_non_uniform(
+            1.0 / f64::from(image.width()),
+            1.0 / f64::from(image.height()),
+        );
         let to_parts = to_parts * props.transform.inverse();
         let mut judge_grey = |grey: &LumaData| {
-            self.judge(&areas, to_parts, &|index| value_at(&grey.data, index).into(), [grey.width, grey.height]);
+            self.judge(
+                &areas,
+                to_parts,
+                &|index| value_at(&grey.data, index).into(),
+                [grey.width, grey.height],
+            );
         };
         match image {
             Image::Stencil(stencil) => stencil.with_stencil(|grey, _| judge_grey(&grey), None),
-            Image::Raster(raster) => raster.with_rgba(|pixels, opacity| judge_grey(&flattened(pixels, opacity)), None),
+            Image::Raster(raster) => {
+                raster.with_rgba(|pixels, opacity| judge_grey(&flattened(pixels, opacity)), None)
+            }
         }
     }
 
@@ -182,7 +211,15 @@ impl<'a> Device<'a> for Uncoverer<'a, '_> {
     fn draw_glyph_run(&mut self, _: &GlyphRun<'_, 'a>, _: DrawProps<'a>, _: &DrawMode) {}
     fn push_clip_path(&mut self, _: &ClipPath) {}
     fn pop_clip(&mut self) {}
-    fn push_transparency_group(&mut self, _: f32, _: Option<SoftMask<'a>>, _: BlendMode, _: bool, _: bool) {}
+    fn push_transparency_group(
+        &mut self,
+        _: f32,
+        _: Option<SoftMask<'a>>,
+        _: BlendMode,
+        _: bool,
+        _: bool,
+    ) {
+    }
     fn pop_transparency_group(&mut self) {}
 }
 
@@ -191,7 +228,13 @@ fn flattened(pixels: ImageData, opacity: Option<LumaData>) -> LumaData {
     let mut grey = match pixels {
         ImageData::Luma(grey) => grey,
         ImageData::Rgb(rgb) => LumaData {
-            data: rgb.data.as_chunks().0.iter().map(|pixel| colour::lightness(*pixel) as u8).collect(),
+            data: rgb
+                .data
+                .as_chunks()
+                .0
+                .iter()
+                .map(|pixel| colour::lightness(*pixel) as u8)
+                .collect(),
             width: rgb.width,
             height: rgb.height,
             interpolate: rgb.interpolate,

@@ -26,7 +26,10 @@ impl Trouble {
     pub fn settings(&self) -> InterpreterSettings {
         let flag = self.0.clone();
         let note = move |warning| {
-            if matches!(warning, InterpreterWarning::UnsupportedFont | InterpreterWarning::ImageDecodeFailure) {
+            if matches!(
+                warning,
+                InterpreterWarning::UnsupportedFont | InterpreterWarning::ImageDecodeFailure
+            ) {
                 flag.store(true, Relaxed);
             }
         };
@@ -59,7 +62,10 @@ impl Fit {
         if drawn_spread < 1e-6 || seen_spread < 1e-6 {
             return Self::default();
         }
-        Self { slope: together / drawn_spread, correlation: together / (drawn_spread * seen_spread).sqrt() }
+        Self {
+            slope: together / drawn_spread,
+            correlation: together / (drawn_spread * seen_spread).sqrt(),
+        }
     }
 }
 
@@ -83,14 +89,26 @@ impl Raster {
         let scale = pixels_per_point.min(SIDE_PIXELS_MAX / sheet.bounds.size().max_side());
         let zoom = (scale * sheet.transform.determinant().abs().sqrt()) as f32;
         // Hinting and the cache would move letters off the outlines that they are compared with.
-        let exact = RenderSettings { hinting: false, glyph_caching: false, ..RenderSettings::default() };
+        let exact =
+            RenderSettings { hinting: false, glyph_caching: false, ..RenderSettings::default() };
         let size = PixmapSettings { x_scale: zoom, y_scale: zoom, bg_color: WHITE };
         let source = sheet.source;
-        Self { pixmap: hayro::render(sheet.page, &source.render_cache, &source.settings, &exact, &size), scale }
+        Self {
+            pixmap: hayro::render(
+                sheet.page,
+                &source.render_cache,
+                &source.settings,
+                &exact,
+                &size,
+            ),
+            scale,
+        }
     }
 
     fn pixel(&self, x: f64, y: f64) -> Colour {
-        if !(0.0..self.pixmap.width().into()).contains(&x) || !(0.0..self.pixmap.height().into()).contains(&y) {
+        if !(0.0..self.pixmap.width().into()).contains(&x)
+            || !(0.0..self.pixmap.height().into()).contains(&y)
+        {
             return colour::WHITE;
         }
         let pixel = self.pixmap.sample(x as u16, y as u16);
@@ -109,15 +127,19 @@ impl Raster {
     /// Row by row.
     pub fn colours(&self, area: Rect) -> Vec<Colour> {
         let window = self.window(area);
-        let row = |y: u32| (window.x0 as u32..window.x1 as u32).map(move |x| self.pixel(x.into(), y.into()));
+        let row = |y: u32| {
+            (window.x0 as u32..window.x1 as u32).map(move |x| self.pixel(x.into(), y.into()))
+        };
         (window.y0 as u32..window.y1 as u32).flat_map(row).collect()
     }
 
-    /// How well `area` shows `outline`, in the channel where it does so best, and the mean colour there.
+    /// How well `area` shows `outline`, in the channel where it does so best, and the mean colour
+    /// there.
     pub fn fit(&self, outline: &BezPath, transform: Affine, area: Rect) -> (Fit, Colour) {
         let seen = self.colours(area);
         let window = self.window(area);
-        let to_window = Affine::translate(-window.origin().to_vec2()) * Affine::scale(self.scale) * transform;
+        let to_window =
+            Affine::translate(-window.origin().to_vec2()) * Affine::scale(self.scale) * transform;
         let drawn = coverage(&(to_window * outline), window);
         let values = |channel: usize| seen.iter().map(move |colour| f64::from(colour[channel]));
         let fits = (0..3).map(|channel| Fit::of(drawn.iter().copied().zip(values(channel))));
@@ -135,7 +157,10 @@ fn coverage(path: &BezPath, window: Rect) -> Vec<f64> {
     }
     let mut rasterizer = Rasterizer::new(width, height);
     let inside = |place: Point| {
-        point(place.x.clamp(0.0, window.width() - 0.01) as f32, place.y.clamp(0.0, window.height()) as f32)
+        point(
+            place.x.clamp(0.0, window.width() - 0.01) as f32,
+            place.y.clamp(0.0, window.height()) as f32,
+        )
     };
     let mut start = point(0.0, 0.0);
     let mut pen = start;

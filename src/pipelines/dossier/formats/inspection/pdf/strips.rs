@@ -37,7 +37,8 @@ struct Cutting {
 
 impl Cutting {
     fn of(strip: Strip, raster: &Raster, top: usize) -> Self {
-        let upright = Affine::scale(raster.scale) * Affine::rotate(-FRAC_PI_2 * f64::from(strip.turns));
+        let upright =
+            Affine::scale(raster.scale) * Affine::rotate(-FRAC_PI_2 * f64::from(strip.turns));
         let frame = upright.transform_rect_bbox(strip.area).round();
         let to_page = upright.inverse() * Affine::translate(frame.origin().to_vec2());
         let width = (frame.width() as usize).max(1);
@@ -79,7 +80,8 @@ fn picture(cuttings: &[Cutting]) -> Vec<u8> {
     [format!("P5 {width} {height} 255\n").into_bytes(), pixels].concat()
 }
 
-/// A line of Tesseract's table, which ends in a word's left, top, width, height, confidence and text.
+/// A line of Tesseract's table, which ends in a word's left, top, width, height, confidence and
+/// text.
 fn seen(line: &str, cuttings: &[Cutting]) -> Option<Seen> {
     let cells: Vec<&str> = line.split('\t').collect();
     let [.., left, top, width, height, confidence, text] = cells[..] else { return None };
@@ -88,12 +90,20 @@ fn seen(line: &str, cuttings: &[Cutting]) -> Option<Seen> {
     let cutting = cuttings.iter().find(|cutting| frame.center().y < cutting.bottom() as f64)?;
     let in_cutting = frame - Vec2::new(MARGIN_PIXELS as f64, cutting.top as f64);
     let is_certain = confidence.parse::<f64>().ok()? >= CONFIDENCE_MIN;
-    Some(Seen { text: text.into(), area: cutting.to_page.transform_rect_bbox(in_cutting), is_certain })
+    Some(Seen {
+        text: text.into(),
+        area: cutting.to_page.transform_rect_bbox(in_cutting),
+        is_certain,
+    })
 }
 
 fn read(cuttings: &[Cutting], host: &dyn Host, is_one_column: bool) -> StepResult<Vec<Seen>> {
     let table = host.recognise(&picture(cuttings), is_one_column)?;
-    Ok(table.lines().filter_map(|line| seen(line, cuttings)).filter(|word| !word.text.trim().is_empty()).collect())
+    Ok(table
+        .lines()
+        .filter_map(|line| seen(line, cuttings))
+        .filter(|word| !word.text.trim().is_empty())
+        .collect())
 }
 
 /// The words of a whole page.
@@ -101,7 +111,8 @@ pub fn read_page(page: Strip, raster: &Raster, host: &dyn Host) -> StepResult<Ve
     read(&[Cutting::of(page, raster, MARGIN_PIXELS)], host, false)
 }
 
-/// The words in strips of one line each, which OCR may have passed over amid a figure or on a coloured ground.
+/// The words in strips of one line each, which OCR may have passed over amid a figure or on a
+/// coloured ground.
 pub fn read_lines(strips: &[Strip], raster: &Raster, host: &dyn Host) -> StepResult<Vec<Seen>> {
     let mut words = Vec::new();
     let mut cuttings: Vec<Cutting> = Vec::new();

@@ -8,7 +8,8 @@ use std::{
 
 use hayro::{
     hayro_interpret::{
-        BlendMode, CacheKey, ClipPath, Context, Device, DrawMode, DrawProps, Image, ImageDrawProps, Paint, SoftMask,
+        BlendMode, CacheKey, ClipPath, Context, Device, DrawMode, DrawProps, Image, ImageDrawProps,
+        Paint, SoftMask,
         font::{Glyph, GlyphRun, PositionedGlyph},
         hayro_cmap::BfString,
         interpret_page,
@@ -103,8 +104,13 @@ pub type Shapes = HashMap<u128, (Rc<BezPath>, Rect)>;
 pub fn draw<'a>(sheet: &Sheet<'a, '_>, device: &mut impl Device<'a>) {
     let source = sheet.source;
     let xref = if source.has_layers { source.unlayered.xref() } else { sheet.page.xref() };
-    let mut context =
-        Context::new(sheet.transform, sheet.bounds, &source.interpreter_cache, xref, source.settings.clone());
+    let mut context = Context::new(
+        sheet.transform,
+        sheet.bounds,
+        &source.interpreter_cache,
+        xref,
+        source.settings.clone(),
+    );
     interpret_page(sheet.page, &mut context, device);
 }
 
@@ -113,7 +119,9 @@ fn envelope(area: Rect) -> AABB<[f64; 2]> {
 }
 
 fn indexed(areas: impl Iterator<Item = Rect>) -> RTree<Entry> {
-    RTree::bulk_load(areas.enumerate().map(|(number, area)| Entry::new(envelope(area).into(), number)).collect())
+    RTree::bulk_load(
+        areas.enumerate().map(|(number, area)| Entry::new(envelope(area).into(), number)).collect(),
+    )
 }
 
 impl Survey {
@@ -127,9 +135,12 @@ impl Survey {
 
     fn note_who_is_alone(&mut self) {
         let is_one_string = |letter: &Letter, next: &Letter| letter.order == next.order;
-        let around = |string: &[Letter]| string.iter().fold(string[0].bounds, |all, letter| all.union(letter.bounds));
+        let around = |string: &[Letter]| {
+            string.iter().fold(string[0].bounds, |all, letter| all.union(letter.bounds))
+        };
         let strings: Vec<Rect> = self.letters.chunk_by(is_one_string).map(around).collect();
-        let index = indexed(strings.iter().copied().chain(self.patches.iter().map(|patch| patch.bounds)));
+        let index =
+            indexed(strings.iter().copied().chain(self.patches.iter().map(|patch| patch.bounds)));
         for (string, area) in self.letters.chunk_by_mut(is_one_string).zip(strings) {
             let is_alone = index.locate_in_envelope_intersecting(envelope(area)).nth(1).is_none();
             for letter in string.iter_mut() {
@@ -140,16 +151,24 @@ impl Survey {
 
     pub fn at(&self, area: Rect) -> impl Iterator<Item = Thing<'_>> {
         let index = self.index.get_or_init(|| {
-            indexed(self.letters.iter().map(|letter| letter.bounds).chain(self.patches.iter().map(|one| one.bounds)))
+            indexed(
+                self.letters
+                    .iter()
+                    .map(|letter| letter.bounds)
+                    .chain(self.patches.iter().map(|one| one.bounds)),
+            )
         });
-        index.locate_in_envelope_intersecting(envelope(area)).map(|entry| match self.letters.get(entry.data) {
-            Some(letter) => Thing::Letter(letter),
-            None => Thing::Patch(&self.patches[entry.data - self.letters.len()]),
+        index.locate_in_envelope_intersecting(envelope(area)).map(|entry| {
+            match self.letters.get(entry.data) {
+                Some(letter) => Thing::Letter(letter),
+                None => Thing::Patch(&self.patches[entry.data - self.letters.len()]),
+            }
         })
     }
 
     pub fn patches_at(&self, area: Rect) -> impl Iterator<Item = &Patch> {
-        self.at(area).filter_map(|thing| if let Thing::Patch(patch) = thing { Some(patch) } else { None })
+        self.at(area)
+            .filter_map(|thing| if let Thing::Patch(patch) = thing { Some(patch) } else { None })
     }
 
     /// The patches that were drawn in one go.
@@ -159,7 +178,8 @@ impl Survey {
     }
 
     pub fn letters_at(&self, area: Rect) -> impl Iterator<Item = &Letter> {
-        self.at(area).filter_map(|thing| if let Thing::Letter(letter) = thing { Some(letter) } else { None })
+        self.at(area)
+            .filter_map(|thing| if let Thing::Letter(letter) = thing { Some(letter) } else { None })
     }
 }
 
@@ -213,7 +233,14 @@ struct Surveyor<'s> {
 
 impl<'s> Surveyor<'s> {
     fn new(page: Rect, shapes: &'s mut Shapes) -> Self {
-        Self { survey: Survey::default(), shapes, page, clips: Vec::new(), groups: Vec::new(), order: 0 }
+        Self {
+            survey: Survey::default(),
+            shapes,
+            page,
+            clips: Vec::new(),
+            groups: Vec::new(),
+            order: 0,
+        }
     }
 
     fn clip(&self) -> Clip {
@@ -223,7 +250,9 @@ impl<'s> Surveyor<'s> {
     fn plain_colour(&self, props: &DrawProps) -> Option<Colour> {
         let Paint::Color(colour) = &props.paint else { return None };
         let [red, green, blue, opacity] = colour.to_rgba().to_rgba8();
-        let is_plain = opacity == u8::MAX && props.soft_mask.is_none() && props.blend_mode == BlendMode::Normal;
+        let is_plain = opacity == u8::MAX
+            && props.soft_mask.is_none()
+            && props.blend_mode == BlendMode::Normal;
         (is_plain && self.groups.last() != Some(&false)).then_some([red, green, blue])
     }
 
@@ -237,11 +266,12 @@ impl<'s> Surveyor<'s> {
     fn face(&mut self, glyph: &Glyph) -> Face {
         let ((outline, bounds), advance) = match glyph {
             Glyph::Outline(known) => {
-                let shape = self.shapes.entry(known.identifier().cache_key()).or_insert_with(|| {
-                    let outline = known.outline();
-                    let bounds = outline.bounding_box();
-                    (Rc::new(outline), bounds)
-                });
+                let shape =
+                    self.shapes.entry(known.identifier().cache_key()).or_insert_with(|| {
+                        let outline = known.outline();
+                        let bounds = outline.bounding_box();
+                        (Rc::new(outline), bounds)
+                    });
                 (shape.clone(), known.advance_width())
             }
             Glyph::Type3(drawn) => (Default::default(), drawn.advance_width()),
@@ -251,7 +281,12 @@ impl<'s> Surveyor<'s> {
     }
 
     /// The bounds of its ink on the page, if it has any.
-    fn ink<'a>(&mut self, glyph: &PositionedGlyph<'a>, face: &Face, props: &DrawProps<'a>) -> Option<Rect> {
+    fn ink<'a>(
+        &mut self,
+        glyph: &PositionedGlyph<'a>,
+        face: &Face,
+        props: &DrawProps<'a>,
+    ) -> Option<Rect> {
         let Glyph::Type3(drawn) = &**glyph else {
             let transform = props.transform * glyph.transform();
             return (face.bounds.area() > 0.0).then(|| transform.transform_rect_bbox(face.bounds));
@@ -281,7 +316,10 @@ impl<'a> Device<'a> for Surveyor<'_> {
         self.order += 1;
         let path = props.transform * path;
         if let DrawMode::Fill(_) | DrawMode::FillAndStroke(..) = mode {
-            let is_tiled = matches!(&props.paint, Paint::Pattern(pattern) if matches!(**pattern, Pattern::Tiling(_)));
+            let is_tiled = match &props.paint {
+                Paint::Pattern(pattern) => matches!(**pattern, Pattern::Tiling(_)),
+                _ => false,
+            };
             let colour = self.plain_colour(&props);
             // A gradient is drawn as a rectangle, through a frame of the shape that it fills.
             let may_be_box = self.clip().is_rectangle && matches!(props.paint, Paint::Color(_));
@@ -306,7 +344,8 @@ impl<'a> Device<'a> for Surveyor<'_> {
     fn draw_glyph_run(&mut self, run: &GlyphRun<'_, 'a>, props: DrawProps<'a>, mode: &DrawMode) {
         self.order += 1;
         let clip = self.clip();
-        let is_clear = matches!(&props.paint, Paint::Color(colour) if colour.to_rgba().to_rgba8()[3] == 0);
+        let is_clear =
+            matches!(&props.paint, Paint::Color(colour) if colour.to_rgba().to_rgba8()[3] == 0);
         let is_painted = !matches!(mode, DrawMode::Invisible) && !is_clear;
         let colour = self.plain_colour(&props).filter(|_| is_painted && clip.is_rectangle);
         // A run has one font, and asking that is slow.
@@ -318,7 +357,8 @@ impl<'a> Device<'a> for Surveyor<'_> {
             let transform = props.transform * glyph.transform();
             let body = || transform.transform_rect_bbox(Rect::new(0.0, 0.0, advance, 0.6 * EM));
             let bounds = ink.filter(|_| is_painted).unwrap_or_else(body);
-            let is_space = text.trim().is_empty() || (is_painted && ink.is_none() && &*text == "\u{FFFD}");
+            let is_space =
+                text.trim().is_empty() || (is_painted && ink.is_none() && &*text == "\u{FFFD}");
             if is_space || !bounds.is_finite() || !transform.is_finite() {
                 continue;
             }
@@ -338,8 +378,12 @@ impl<'a> Device<'a> for Surveyor<'_> {
 
     fn draw_image(&mut self, image: Image<'a, '_>, props: ImageDrawProps<'a>) {
         self.order += 1;
-        let whole =
-            props.transform.transform_rect_bbox(Rect::new(0.0, 0.0, image.width().into(), image.height().into()));
+        let whole = props.transform.transform_rect_bbox(Rect::new(
+            0.0,
+            0.0,
+            image.width().into(),
+            image.height().into(),
+        ));
         self.add_patch(Stuff::Picture(self.survey.pictures.len()), whole);
         self.survey.pictures.push(Picture {
             key: image.cache_key(),
@@ -353,9 +397,12 @@ impl<'a> Device<'a> for Surveyor<'_> {
     fn push_clip_path(&mut self, clip: &ClipPath) {
         let outer = self.clip();
         let bounds = clip.path.bounding_box();
-        let is_rectangle = clip.path.elements().len() <= 6 && clip.path.area().abs() >= 0.99 * bounds.area();
-        self.clips
-            .push(Clip { bounds: bounds.intersect(outer.bounds), is_rectangle: is_rectangle && outer.is_rectangle });
+        let is_rectangle =
+            clip.path.elements().len() <= 6 && clip.path.area().abs() >= 0.99 * bounds.area();
+        self.clips.push(Clip {
+            bounds: bounds.intersect(outer.bounds),
+            is_rectangle: is_rectangle && outer.is_rectangle,
+        });
     }
 
     fn pop_clip(&mut self) {
@@ -379,7 +426,8 @@ impl<'a> Device<'a> for Surveyor<'_> {
     }
 
     fn begin_marked_content(&mut self, _: &[u8], properties: Option<&Dict<'_>>) {
-        let text = properties.and_then(|properties| properties.get::<object::String>(b"ActualText"));
+        let text =
+            properties.and_then(|properties| properties.get::<object::String>(b"ActualText"));
         self.survey.stand_in_texts.extend(text.as_ref().map(objects::decoded));
     }
 }

@@ -41,7 +41,8 @@ enum How {
     Faint,
     Unpainted,
     BlackedOut,
-    /// The scan is dark there, with something written on it. That is a box if the rest of the line is on paper.
+    /// The scan is dark there, with something written on it. That is a box if the rest of the line
+    /// is on paper.
     OnDark,
     WhitedOut,
 }
@@ -63,7 +64,8 @@ impl How {
 
     fn letters_min(self) -> usize {
         match self {
-            // A text layer lies only roughly where its words are, so a few of its letters may miss them.
+            // A text layer lies only roughly where its words are, so a few of its letters may miss
+            // them.
             Self::WhitedOut | Self::OnDark => 4,
             // The lines of a figure may run through a short label.
             Self::Cluttered => 3,
@@ -91,7 +93,9 @@ impl Company {
     }
 
     fn of(letter: &Letter, sheet: &Sheet, survey: &Survey) -> Self {
-        let is_plain_on = |ground| letter.colour.is_some_and(|ink| colour::distance(ink, ground) >= PLAIN_DISTANCE);
+        let is_plain_on = |ground| {
+            letter.colour.is_some_and(|ink| colour::distance(ink, ground) >= PLAIN_DISTANCE)
+        };
         let mut company = Self { has_doubtful_ground: !is_plain_on(WHITE), ..Self::default() };
         if letter.is_alone {
             return company;
@@ -122,8 +126,8 @@ impl Company {
                         }
                         Stuff::Picture(_) => {
                             company.has_likeness = true;
-                            company.is_behind_scan |=
-                                is_later && patch.bounds.area() > SCAN_PART_MIN * sheet.bounds.area();
+                            company.is_behind_scan |= is_later
+                                && patch.bounds.area() > SCAN_PART_MIN * sheet.bounds.area();
                         }
                     }
                     match patch.stuff {
@@ -163,16 +167,21 @@ fn how_hidden(letter: &Letter, company: &Company, sheet: &Sheet, marks: &[Mark])
     how_lost(letter, sheet, is_crowded.then_some(company.lines))
 }
 
-/// `None` if the rendered page has the letter's shape. `lines` is given if other things are in its way.
+/// `None` if the rendered page has the letter's shape. `lines` is given if other things are in its
+/// way.
 fn how_lost(letter: &Letter, sheet: &Sheet, lines: Option<usize>) -> Option<How> {
     let raster = sheet.raster();
     let around = letter.bounds.inflate(0.5, 0.5);
     let gone = if lines.is_some() { How::Covered } else { How::Faint };
     if letter.outline.is_empty() {
         let colours = raster.colours(around);
-        return colours.iter().all(|colour| !colour::is_legible(*colour, colours[0])).then_some(gone);
+        return colours
+            .iter()
+            .all(|colour| !colour::is_legible(*colour, colours[0]))
+            .then_some(gone);
     }
-    let (fit, ground) = raster.fit(&letter.outline, letter.transform, around.union(letter.band(0.0, 0.7 * EM)));
+    let (fit, ground) =
+        raster.fit(&letter.outline, letter.transform, around.union(letter.band(0.0, 0.7 * EM)));
     if letter.size() >= LARGE_POINTS {
         return (fit.slope < LARGE_DISTANCE_MIN).then_some(gone);
     }
@@ -215,7 +224,8 @@ pub fn spelled<'a>(letters: impl IntoIterator<Item = &'a Letter>) -> String {
     let mut text = String::new();
     let mut last: Option<&Letter> = None;
     for letter in letters {
-        // An accent that is typed by itself stands over its letter, so it starts no word and ends none.
+        // An accent that is typed by itself stands over its letter, so it starts no word and ends
+        // none.
         let is_accent = words::LOOSE_ACCENTS.contains(&*letter.text);
         if !is_accent && last.replace(letter).is_some_and(|last| !is_in_one_word(last, letter)) {
             text.push(' ');
@@ -238,13 +248,16 @@ fn stand_ins(sheet: &Sheet, survey: &Survey, shown: &str, asides: &mut Asides) -
     if survey.stand_in_texts.is_empty() {
         return Vec::new();
     }
-    let letters = |text: &str| String::from_iter(text.nfkc().filter(|c| c.is_alphanumeric())).to_lowercase();
+    let letters =
+        |text: &str| String::from_iter(text.nfkc().filter(|c| c.is_alphanumeric())).to_lowercase();
     // They may be there to say what a picture or an unnamed letter shows.
     let is_all_known = survey.pictures.is_empty() && !shown.contains(char::REPLACEMENT_CHARACTER);
     let shown = letters(shown);
     let mut findings = Vec::new();
-    for text in
-        survey.stand_in_texts.iter().filter(|text| words::is_telling(text, 4) && !shown.contains(&letters(text)))
+    for text in survey
+        .stand_in_texts
+        .iter()
+        .filter(|text| words::is_telling(text, 4) && !shown.contains(&letters(text)))
     {
         let kind = if is_all_known { Kind::HiddenText } else { Kind::Metadata };
         let finding = Finding::new(kind, "copied and searched in place of what is drawn", text);
@@ -261,7 +274,12 @@ pub struct Judged<'a> {
 }
 
 /// Also tells `asides` what the page does show.
-pub fn judge<'a>(sheet: &Sheet, survey: &'a Survey, marks: &[Mark], asides: &mut Asides) -> Judged<'a> {
+pub fn judge<'a>(
+    sheet: &Sheet,
+    survey: &'a Survey,
+    marks: &[Mark],
+    asides: &mut Asides,
+) -> Judged<'a> {
     let mut judged: Vec<(&Letter, Option<How>)> = Vec::new();
     let mut layer: Vec<Option<&Letter>> = Vec::new();
     for letter in &survey.letters {
@@ -273,7 +291,9 @@ pub fn judge<'a>(sheet: &Sheet, survey: &'a Survey, marks: &[Mark], asides: &mut
     asides.show(&shown);
     let mut findings = stand_ins(sheet, survey, &shown, asides);
 
-    let is_shown = |letter: &Letter| survey.letters.element_offset(letter).is_some_and(|at| judged[at].1.is_none());
+    let is_shown = |letter: &Letter| {
+        survey.letters.element_offset(letter).is_some_and(|at| judged[at].1.is_none())
+    };
     // A shadow, a bold face that is printed twice, or a text layer on a page that had text already.
     let has_twin = |letter: &Letter| {
         let reach = letter.bounds.inflate(letter.size().min(12.0) / 2.0, 0.0);
@@ -282,9 +302,15 @@ pub fn judge<'a>(sheet: &Sheet, survey: &'a Survey, marks: &[Mark], asides: &mut
     for range in runs(&judged) {
         let run = &judged[range.clone()];
         let letters = || run.iter().map(|(letter, _)| *letter);
-        let Some(how) = run.iter().filter_map(|(_, how)| *how).min_by_key(|how| how.letters_min()) else { continue };
+        let Some(how) = run.iter().filter_map(|(_, how)| *how).min_by_key(|how| how.letters_min())
+        else {
+            continue;
+        };
         let text = spelled(letters());
-        let area = letters().map(|letter| letter.bounds).reduce(|all, one| all.union(one)).unwrap_or_default();
+        let area = letters()
+            .map(|letter| letter.bounds)
+            .reduce(|all, one| all.union(one))
+            .unwrap_or_default();
         // A heading in white on a bar has the line to itself.
         let line = Rect { x0: 0.0, x1: sheet.bounds.x1, ..area };
         if run.iter().all(|(_, how)| *how != Some(How::BlackedOut))
@@ -309,7 +335,8 @@ pub fn judge<'a>(sheet: &Sheet, survey: &'a Survey, marks: &[Mark], asides: &mut
     Judged { findings, layer: layer.into_iter().flatten().collect() }
 }
 
-/// Hidden letters that follow each other on a line. Punctuation is too small to judge, and parts none.
+/// Hidden letters that follow each other on a line. Punctuation is too small to judge, and parts
+/// none.
 fn runs(judged: &[(&Letter, Option<How>)]) -> Vec<Range<usize>> {
     let mut runs = Vec::new();
     let mut open: Option<(usize, usize)> = None;
@@ -317,7 +344,8 @@ fn runs(judged: &[(&Letter, Option<How>)]) -> Vec<Range<usize>> {
         if !letter.text.chars().any(words::is_letter) {
             continue;
         }
-        let ends = |(_, last): &mut (usize, usize)| how.is_none() || gap(judged[*last].0, letter) > 3.0;
+        let ends =
+            |(_, last): &mut (usize, usize)| how.is_none() || gap(judged[*last].0, letter) > 3.0;
         runs.extend(open.take_if(ends).map(|(first, last)| first..last + 1));
         if how.is_some() {
             open = Some((open.map_or(at, |(first, _)| first), at));

@@ -9,7 +9,8 @@ const CELLS_MAX: f64 = 250_000.0;
 const SAMPLES_EACH_WAY: u8 = 3;
 /// Ink differs at least this much from its paper.
 const INK_DISTANCE: f64 = 40.0;
-/// A line through three strokes goes in and out of ink this often. Through a rule or a box it does so twice.
+/// A line through three strokes goes in and out of ink this often. Through a rule or a box it does
+/// so twice.
 const CROSSINGS_MIN: usize = 6;
 const LETTER_POINTS_MIN: f64 = 2.2;
 
@@ -28,22 +29,33 @@ impl Grid {
         let mean = |index: usize| {
             let corner = Vec2::new((index % columns) as f64, (index / columns) as f64);
             let part = |sample: u8| (f64::from(sample) + 0.5) / f64::from(SAMPLES_EACH_WAY);
-            let inside = |sample: u8| Vec2::new(part(sample % SAMPLES_EACH_WAY), part(sample / SAMPLES_EACH_WAY));
-            let places =
-                (0..SAMPLES_EACH_WAY.pow(2)).map(|sample| area.origin() + (corner + inside(sample)) * cell_points);
+            let inside = |sample: u8| {
+                Vec2::new(part(sample % SAMPLES_EACH_WAY), part(sample / SAMPLES_EACH_WAY))
+            };
+            let places = (0..SAMPLES_EACH_WAY.pow(2))
+                .map(|sample| area.origin() + (corner + inside(sample)) * cell_points);
             places.map(lightness_at).sum::<f64>() / f64::from(SAMPLES_EACH_WAY.pow(2))
         };
-        Self { cells: (0..columns * count(area.height())).map(mean).collect(), columns, cell_points }
+        Self {
+            cells: (0..columns * count(area.height())).map(mean).collect(),
+            columns,
+            cell_points,
+        }
     }
 
     /// Mostly one shade, with a band of strokes in it, across or upright.
     pub fn is_writing(&self) -> bool {
         let (paper, paper_part) = evenness(&self.cells, 24.0);
-        let ink: Vec<bool> = self.cells.iter().map(|cell| (cell - paper).abs() > INK_DISTANCE).collect();
-        let has_strokes = |line: &[bool]| line.windows(2).filter(|pair| pair[0] != pair[1]).count() >= CROSSINGS_MIN;
-        let column = |first: usize| Vec::from_iter(ink.iter().skip(first).step_by(self.columns).copied());
+        let ink: Vec<bool> =
+            self.cells.iter().map(|cell| (cell - paper).abs() > INK_DISTANCE).collect();
+        let has_strokes = |line: &[bool]| {
+            line.windows(2).filter(|pair| pair[0] != pair[1]).count() >= CROSSINGS_MIN
+        };
+        let column =
+            |first: usize| Vec::from_iter(ink.iter().skip(first).step_by(self.columns).copied());
         let across: Vec<bool> = ink.chunks(self.columns).map(has_strokes).collect();
-        let upright: Vec<bool> = (0..self.columns).map(|first| has_strokes(&column(first))).collect();
+        let upright: Vec<bool> =
+            (0..self.columns).map(|first| has_strokes(&column(first))).collect();
         let lines_min = ((LETTER_POINTS_MIN / self.cell_points).ceil() as usize).max(2);
         let has_band = |lines: &[bool]| lines.windows(lines_min).any(|band| !band.contains(&false));
         // Ink is darker than its paper or lighter, where the grain of a photograph is both.

@@ -8,7 +8,8 @@ impl Hyrax {
     pub(super) async fn close(&self, context: &Context, notes: &mut Notes<'_>) -> StepResult<()> {
         // This site may have had it under another address.
         let elsewhere = sqlx::query_scalar(
-            "SELECT max(notes ->> 'work_type') FROM stepwell.works WHERE pid = $1 AND target LIKE 'Hyrax at %'",
+            "SELECT max(notes ->> 'work_type') FROM stepwell.works WHERE pid = $1
+             AND target LIKE 'Hyrax at %'",
         );
         let work_type = match notes.work_type.clone() {
             None => elsewhere.bind(&notes.entry.pid).fetch_one(context.store()).await?,
@@ -22,7 +23,8 @@ impl Hyrax {
             }
             None if notes.create_sent_at.is_none() => Ok(()),
             None => Err(StepError::temporary(format!(
-                "it must be closed, and may be in Hyrax, but no search finds its identifier {}. If it is there, run \
+                "it must be closed, and may be in Hyrax, but no search finds its identifier {}. \
+                 If it is there, run \
                  `stepwell works adopt PID ID`; if not, reset it to `recreate`",
                 self.mapping.marker_word(&notes.entry.pid)
             ))),
@@ -42,7 +44,10 @@ impl Hyrax {
         self.file_sets(&members, notes, &files).await?;
         let last_sent = notes.files.iter().filter_map(|sent| sent.attached_at).max();
         if last_sent.is_some_and(|time| notes.since(time) < self.site.settings.lag) {
-            let due = notes.files.iter().filter(|sent| sent.attached_at == last_sent && sent.file_set.is_none());
+            let due = notes
+                .files
+                .iter()
+                .filter(|sent| sent.attached_at == last_sent && sent.file_set.is_none());
             remains.extend(due.map(|sent| format!("{} may yet be attached", sent.file.name)));
         }
         Ok(remains)

@@ -22,12 +22,21 @@ pub(super) fn as_set(value: &Value) -> BTreeSet<String> {
 }
 
 fn quoted<'a>(values: impl Iterator<Item = &'a String>) -> Option<String> {
-    values.map(|value| format!("\"{value:.80}\"")).take(5).reduce(|all, one| format!("{all}, {one}"))
+    values
+        .map(|value| format!("\"{value:.80}\""))
+        .take(5)
+        .reduce(|all, one| format!("{all}, {one}"))
 }
 
-fn set_differences(what: &str, sent: &BTreeSet<String>, found: &BTreeSet<String>) -> impl Iterator<Item = String> {
+fn set_differences(
+    what: &str,
+    sent: &BTreeSet<String>,
+    found: &BTreeSet<String>,
+) -> impl Iterator<Item = String> {
     let lacking = quoted(sent.difference(found)).map(|values| format!("{what} lacks {values}"));
-    lacking.into_iter().chain(quoted(found.difference(sent)).map(|values| format!("{what} also has {values}")))
+    lacking
+        .into_iter()
+        .chain(quoted(found.difference(sent)).map(|values| format!("{what} also has {values}")))
 }
 
 impl Hyrax {
@@ -58,7 +67,8 @@ impl Hyrax {
             None => differences.push(unreadable("collections")),
         }
         let (of_members, file_sets) = self.of_members(record, notes, &work, children).await?;
-        let of_visibility = self.of_visibility(&record.visibility, notes, &work, &file_sets).await?;
+        let of_visibility =
+            self.of_visibility(&record.visibility, notes, &work, &file_sets).await?;
         Ok([of_visibility, differences, of_members].concat())
     }
 
@@ -72,17 +82,23 @@ impl Hyrax {
             let name = field.strip_suffix(NESTED).unwrap_or(field);
             let sent = record.attributes.get(field).map(as_set).unwrap_or_default();
             match work.json.get(name) {
-                None if !sent.is_empty() => differences
-                    .push(format!("Hyrax dropped `{field}`, which it has no field for; map it under [hyrax.fields]")),
+                None if !sent.is_empty() => differences.push(format!(
+                    "Hyrax dropped `{field}`, which it has no field for; \
+                        map it under [hyrax.fields]"
+                )),
                 None => {}
-                Some(found) => differences.extend(set_differences(&format!("`{name}`"), &sent, &as_set(found))),
+                Some(found) => {
+                    differences.extend(set_differences(&format!("`{name}`"), &sent, &as_set(found)))
+                }
             }
         }
-        if let Some(found) = work.json.get("admin_set_id").and_then(|id| texts(id).pop()).filter(|id| *id != record.admin_set_id)
+        let admin_set = work.json.get("admin_set_id").and_then(|id| texts(id).pop());
+        if let Some(found) = admin_set.filter(|id| *id != record.admin_set_id)
             // That name stands for whichever admin set is the site's default.
             && record.admin_set_id != "admin_set/default"
         {
-            differences.push(format!("it is in the admin set {found}, not {}", record.admin_set_id));
+            differences
+                .push(format!("it is in the admin set {found}, not {}", record.admin_set_id));
         }
         differences
     }
@@ -97,17 +113,23 @@ impl Hyrax {
     ) -> StepResult<(Vec<String>, Vec<String>)> {
         let Some(members) = self.members(work).await? else {
             let has_none = notes.files.is_empty() && notes.children.is_empty();
-            return Ok((if has_none { Vec::new() } else { vec![unreadable("files and members")] }, Vec::new()));
+            return Ok((
+                if has_none { Vec::new() } else { vec![unreadable("files and members")] },
+                Vec::new(),
+            ));
         };
         let mut differences = Vec::new();
-        let linked: Vec<&String> = members.iter().filter(|id| notes.children.binary_search(id).is_ok()).collect();
+        let linked: Vec<&String> =
+            members.iter().filter(|id| notes.children.binary_search(id).is_ok()).collect();
         let present: BTreeSet<&String> = linked.iter().copied().collect();
         differences.extend(
             quoted(children.iter().filter(|(_, id)| !present.contains(id)).map(|(pid, _)| pid))
                 .map(|pids| format!("its members lack {pids}")),
         );
         if differences.is_empty() && !linked.iter().copied().eq(children.iter().map(|(_, id)| id)) {
-            differences.push("its members are in another order, or one is there that should not be".into());
+            differences.push(
+                "its members are in another order, or one is there that should not be".into(),
+            );
         }
 
         let mut file_sets = self.file_sets(&members, notes, &[]).await?;
@@ -116,14 +138,19 @@ impl Hyrax {
         for file in &record.files {
             let name = &file.name;
             let sent = notes.sent(file).clone();
-            let right = file_sets.iter().position(|set| matches!(&set.content, Content::Of(found) if sent.is(found)));
+            let right = file_sets
+                .iter()
+                .position(|set| matches!(&set.content, Content::Of(found) if sent.is(found)));
             arrived.extend(right.map(|_| name));
-            let named =
-                right.or(file_sets.iter().position(|set| set.name == *name)).map(|place| file_sets.remove(place));
+            let named = right
+                .or(file_sets.iter().position(|set| set.name == *name))
+                .map(|place| file_sets.remove(place));
             differences.extend(match named.map(|set| set.content) {
                 _ if right.is_some() => None,
                 None => Some(format!("{name} is not attached")),
-                Some(Content::None) => Some(format!("{name} is attached, but cannot be downloaded")),
+                Some(Content::None) => {
+                    Some(format!("{name} is attached, but cannot be downloaded"))
+                }
                 Some(_) => Some(format!("{name} has another checksum in Hyrax than in the bag")),
             });
         }
@@ -134,7 +161,10 @@ impl Hyrax {
                     drop(sent.file_set.take_if(|id| *id == set.id));
                 }
             } else {
-                differences.push(format!("its file set {} is a second or earlier copy of {}", set.id, set.name));
+                differences.push(format!(
+                    "its file set {} is a second or earlier copy of {}",
+                    set.id, set.name
+                ));
             }
         }
         Ok((differences, all))
@@ -154,15 +184,22 @@ impl Hyrax {
             let url = self.site.at(&["downloads", id]);
             match self.site.stream(&url, false, async |_| Ok(())).await {
                 Ok(None) => {}
-                Ok(Some(())) => open.push(format!("the public can download its file set {id}, and should not")),
+                Ok(Some(())) => {
+                    open.push(format!("the public can download its file set {id}, and should not"))
+                }
                 // An error is no refusal, unless there is no file for anyone.
-                Err(error) => self.site.stream(&url, true, async |_| Ok(())).await?.map_or(Ok(()), |()| Err(error))?,
+                Err(error) => self
+                    .site
+                    .stream(&url, true, async |_| Ok(()))
+                    .await?
+                    .map_or(Ok(()), |()| Err(error))?,
             }
         }
         Ok(open)
     }
 
-    /// Only a work that is too open gets its visibility again. One that is too closed may be so on purpose.
+    /// Only a work that is too open gets its visibility again. One that is too closed may be so on
+    /// purpose.
     async fn of_visibility(
         &self,
         wanted: &Visibility,
@@ -196,9 +233,12 @@ impl Hyrax {
             if found.visibility != wanted.visibility
                 && lifted.is_none_or(|lifted| lifted.visibility != found.visibility)
             {
-                let difference = format!("its visibility is {}, not {}", found.visibility, wanted.visibility);
+                let difference =
+                    format!("its visibility is {}, not {}", found.visibility, wanted.visibility);
                 match wanted.is_public() || found.visibility == RESTRICTED {
-                    true => others.push(difference + "; open it in Hyrax, or set env.closed to true"),
+                    true => {
+                        others.push(difference + "; open it in Hyrax, or set env.closed to true")
+                    }
                     false => too_open.push(difference),
                 }
             }
@@ -209,7 +249,9 @@ impl Hyrax {
                 let is_stricter = date >= until && (after == *then || after == RESTRICTED);
                 if date != until || after != *then {
                     let list = if is_stricter { &mut others } else { &mut too_open };
-                    list.push(format!("its embargo makes it {after} on {date}, not {then} on {until}"));
+                    list.push(format!(
+                        "its embargo makes it {after} on {date}, not {then} on {until}"
+                    ));
                 }
             }
         }

@@ -59,7 +59,9 @@ impl Hyrax {
     ) -> StepResult<Vec<String>> {
         let mut ids = Vec::new();
         for file in files {
-            if let Some((id, _)) = notes.sent(file).upload.clone().filter(|(_, at)| notes.since(*at) < UPLOAD_LIFE) {
+            if let Some((id, _)) =
+                notes.sent(file).upload.clone().filter(|(_, at)| notes.since(*at) < UPLOAD_LIFE)
+            {
                 ids.push(id);
                 continue;
             }
@@ -71,7 +73,12 @@ impl Hyrax {
         Ok(ids)
     }
 
-    async fn upload_whole(&self, context: &Context, deposit: &Deposit, file: &StoredFile) -> StepResult<String> {
+    async fn upload_whole(
+        &self,
+        context: &Context,
+        deposit: &Deposit,
+        file: &StoredFile,
+    ) -> StepResult<String> {
         let _turn = self.uploading.acquire().await?;
         let mut tries = 1;
         loop {
@@ -80,7 +87,10 @@ impl Hyrax {
                 return id.ok_or_else(|| StepError::temporary("Hyrax gave the upload no id"));
             };
             if let Some(id) = id {
-                let _ = self.site.send(Method::DELETE, &self.site.at(&["uploads", &id]), |request| request).await;
+                let _ = self
+                    .site
+                    .send(Method::DELETE, &self.site.at(&["uploads", &id]), |request| request)
+                    .await;
             }
             if !failure.may_have_happened || tries == UPLOAD_TRIES {
                 return Err(failure.error.about(&file.name));
@@ -89,8 +99,9 @@ impl Hyrax {
         }
     }
 
-    /// There is no way to ask how much has arrived, and a chunk at the wrong offset silently replaces
-    /// the file. So a chunk with a lost reply is taken to have arrived, and the next reply's size tells.
+    /// There is no way to ask how much has arrived, and a chunk at the wrong offset silently
+    /// replaces the file. So a chunk with a lost reply is taken to have arrived, and the next
+    /// reply's size tells.
     async fn upload_chunks(
         &self,
         context: &Context,
@@ -99,7 +110,9 @@ impl Hyrax {
         id: &mut Option<String>,
     ) -> Result<(), Failure> {
         let local = |error| Failure { error, may_have_happened: false };
-        let mut chunks = std::pin::pin!(deposit.chunks(file, usize::from(self.site.settings.chunk_kb.get()) << 10));
+        let mut chunks = std::pin::pin!(
+            deposit.chunks(file, usize::from(self.site.settings.chunk_kb.get()) << 10)
+        );
         let mut offset = 0;
         let mut is_in_doubt = false;
         while let Some(chunk) = chunks.try_next().await.map_err(local)? {
@@ -113,13 +126,19 @@ impl Hyrax {
             offset += length;
             if offset < file.size {
                 context
-                    .report_progress(format!("{} of {} MB of {}", offset >> 20, file.size >> 20, file.name))
+                    .report_progress(format!(
+                        "{} of {} MB of {}",
+                        offset >> 20,
+                        file.size >> 20,
+                        file.name
+                    ))
                     .await
                     .map_err(local)?;
             }
         }
         // After the last chunk, only an empty one can tell.
-        let is_whole = !is_in_doubt || self.upload_chunk(file, id, offset, Bytes::new()).await.unwrap_or(false);
+        let is_whole = !is_in_doubt
+            || self.upload_chunk(file, id, offset, Bytes::new()).await.unwrap_or(false);
         if is_whole { Ok(()) } else { Err(misplaced()) }
     }
 
@@ -140,21 +159,27 @@ impl Hyrax {
             let form = Form::new().percent_encode_noop().part("files[]", part);
             match id.clone() {
                 Some(id) => request
-                    .header(header::CONTENT_RANGE, format!("bytes {offset}-{}/{}", end.saturating_sub(1), file.size))
+                    .header(
+                        header::CONTENT_RANGE,
+                        format!("bytes {offset}-{}/{}", end.saturating_sub(1), file.size),
+                    )
                     .multipart(form.text("id", id)),
                 None => request.multipart(form),
             }
         };
-        let reply =
-            self.site.send(Method::POST, &self.site.at(&["uploads.json"]), fill).await?.success("take the upload")?;
+        let reply = self
+            .site
+            .send(Method::POST, &self.site.at(&["uploads.json"]), fill)
+            .await?
+            .success("take the upload")?;
         let answer = reply.json().map_err(|error| Failure { error, may_have_happened: true })?;
         let stored = &answer["files"][0];
         *id = texts(&stored["id"]).pop().or(id.take());
         Ok(stored["size"].as_u64() == Some(end))
     }
 
-    /// Those of a work's members that are named like a file of ours. One that was found to hold one of
-    /// the `trusted` files is not downloaded again.
+    /// Those of a work's members that are named like a file of ours. One that was found to hold one
+    /// of the `trusted` files is not downloaded again.
     pub(super) async fn file_sets(
         &self,
         members: &[String],
@@ -162,12 +187,14 @@ impl Hyrax {
         trusted: &[StoredFile],
     ) -> StepResult<Vec<FileSet>> {
         let mut ours = Vec::new();
-        for id in members.iter().filter(|id| notes.children.binary_search(id).is_err()).collect::<Vec<_>>() {
-            if let Some(sent) = notes
-                .files
-                .iter()
-                .find(|sent| sent.file_set.as_ref() == Some(id) && trusted.iter().any(|file| sent.is(file)))
-            {
+        for id in members
+            .iter()
+            .filter(|id| notes.children.binary_search(id).is_err())
+            .collect::<Vec<_>>()
+        {
+            if let Some(sent) = notes.files.iter().find(|sent| {
+                sent.file_set.as_ref() == Some(id) && trusted.iter().any(|file| sent.is(file))
+            }) {
                 ours.push(FileSet {
                     id: id.clone(),
                     name: sent.file.name.clone(),
@@ -175,14 +202,22 @@ impl Hyrax {
                 });
                 continue;
             }
-            let described = self.site.get(&self.site.at(&["concern", "file_sets", &format!("{id}.json")])).await?;
+            let described = self
+                .site
+                .get(&self.site.at(&["concern", "file_sets", &format!("{id}.json")]))
+                .await?;
             let described = described.map(|reply| reply.json()).transpose()?.unwrap_or_default();
             let labels = [texts(&described["label"]), texts(&described["title"])].concat();
             let is_named = |sent: &Sent| {
-                sent.file_set.as_ref() == Some(id) || labels.iter().any(|label| is_same_name(label, &sent.file.name))
+                sent.file_set.as_ref() == Some(id)
+                    || labels.iter().any(|label| is_same_name(label, &sent.file.name))
             };
-            let versions: Vec<StoredFile> =
-                notes.files.iter().filter(|sent| is_named(sent)).map(|sent| sent.file.clone()).collect();
+            let versions: Vec<StoredFile> = notes
+                .files
+                .iter()
+                .filter(|sent| is_named(sent))
+                .map(|sent| sent.file.clone())
+                .collect();
             let Some(name) = versions.first().map(|file| file.name.clone()) else { continue };
             let content = self.content(id, &versions).await?;
             for sent in &mut notes.files {
@@ -201,8 +236,10 @@ impl Hyrax {
     }
 
     pub(super) async fn delete_file_set(&self, id: &str) -> StepResult<()> {
-        let reply =
-            self.site.send(Method::DELETE, &self.site.at(&["concern", "file_sets", id]), |request| request).await?;
+        let reply = self
+            .site
+            .send(Method::DELETE, &self.site.at(&["concern", "file_sets", id]), |request| request)
+            .await?;
         if !reply.leads_to("/concern/") && reply.status != 404 {
             reply.success("delete a file that was replaced")?;
         }
@@ -214,18 +251,27 @@ impl Hyrax {
             versions.iter().filter_map(|file| file.checksums.keys().next_back().copied()).collect();
         let hash = |response: reqwest::Response| {
             let is_empty = response.content_length() == Some(0);
-            let sums =
-                digest::copy_stream(http::bytes(response), std::io::sink(), algorithms.iter().copied().collect());
+            let sums = digest::copy_stream(
+                http::bytes(response),
+                std::io::sink(),
+                algorithms.iter().copied().collect(),
+            );
             async move { Ok::<(Checksums, bool), _>((sums.await?, is_empty)) }
         };
-        let Some((sums, is_empty)) = self.site.stream(&self.site.at(&["downloads", file_set]), true, hash).await?
+        let Some((sums, is_empty)) =
+            self.site.stream(&self.site.at(&["downloads", file_set]), true, hash).await?
         else {
             return Ok(Content::None);
         };
         let found = versions.iter().find(|file| {
-            file.checksums.iter().next_back().is_some_and(|(algorithm, sum)| sums.get(algorithm) == Some(sum))
+            file.checksums
+                .iter()
+                .next_back()
+                .is_some_and(|(algorithm, sum)| sums.get(algorithm) == Some(sum))
         });
-        Ok(found.cloned().map_or(if is_empty { Content::None } else { Content::Other }, Content::Of))
+        Ok(found
+            .cloned()
+            .map_or(if is_empty { Content::None } else { Content::Other }, Content::Of))
     }
 }
 

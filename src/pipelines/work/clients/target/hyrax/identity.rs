@@ -1,4 +1,5 @@
-//! Which work in Hyrax a pid is. An update would overwrite the work and may open it, so a likeness is not enough.
+//! Which work in Hyrax a pid is. An update would overwrite the work and may open it, so a likeness
+//! is not enough.
 
 use stepwell::{Context, StepError, StepResult};
 
@@ -21,7 +22,13 @@ enum Whose {
 
 fn shares_a_title(record: &Record, work: &Work) -> bool {
     let titles = texts(&work.json["title"]);
-    record.attributes.get("title").map(texts).unwrap_or_default().iter().any(|title| titles.contains(title))
+    record
+        .attributes
+        .get("title")
+        .map(texts)
+        .unwrap_or_default()
+        .iter()
+        .any(|title| titles.contains(title))
 }
 
 impl Hyrax {
@@ -83,15 +90,21 @@ impl Hyrax {
         let pid = notes.entry.pid.clone();
         // This site may have had it under another address.
         let query = sqlx::query_scalar(
-            "SELECT EXISTS (SELECT FROM stepwell.works WHERE pid = $1 AND repository_id = $2 AND target LIKE 'Hyrax at %')",
+            "SELECT EXISTS (SELECT FROM stepwell.works WHERE pid = $1 AND repository_id = $2
+             AND target LIKE 'Hyrax at %')",
         );
-        let is_known: bool = query.persistent(false).bind(&pid).bind(&work.id).fetch_one(context.store()).await?;
+        let is_known: bool =
+            query.persistent(false).bind(&pid).bind(&work.id).fetch_one(context.store()).await?;
         let was_sent = notes.create_sent_at.is_some()
-            && found.to_string() == notes.marker.clone().unwrap_or_else(|| self.mapping.marker_word(&pid));
+            && found.to_string()
+                == notes.marker.clone().unwrap_or_else(|| self.mapping.marker_word(&pid));
         if is_known || was_sent {
             return Ok(Whose::Ours);
         }
-        let own = self.mapping.marker(context.store(), &pid, deposit.map_or("", Deposit::fingerprint)).await?;
+        let own = self
+            .mapping
+            .marker(context.store(), &pid, deposit.map_or("", Deposit::fingerprint))
+            .await?;
         let is_from_here = found.source == own.source;
         let Some(Deposit { record, .. }) = deposit else {
             return Ok(if is_from_here { Whose::Ours } else { Whose::AnotherSources });
@@ -101,11 +114,15 @@ impl Hyrax {
             Ok(Whose::Ours)
         } else if is_from_here {
             Err(StepError::permanent(format!(
-                "Hyrax has a work {} with this pid's marker and another title. If it is this work, run `stepwell works adopt PID ID`; \
+                "Hyrax has a work {} with this pid's marker and another title. If it is this work, \
+                 run `stepwell works adopt PID ID`; \
                  if it came from another source, give this one a [hyrax] source_name of its own",
                 work.id
             )))
-        } else if found.source.is_some() || notes.dismissed.contains(&work.id) || !shares_a_title(record, work) {
+        } else if found.source.is_some()
+            || notes.dismissed.contains(&work.id)
+            || !shares_a_title(record, work)
+        {
             Ok(Whose::AnotherSources)
         } else if self.holds_the_same(record, notes, work).await? {
             Ok(Whose::Ours)
@@ -115,10 +132,17 @@ impl Hyrax {
     }
 
     /// Whether it has the record's files or, where there are none, its description.
-    async fn holds_the_same(&self, record: &Record, notes: &mut Notes<'_>, work: &Work) -> StepResult<bool> {
+    async fn holds_the_same(
+        &self,
+        record: &Record,
+        notes: &mut Notes<'_>,
+        work: &Work,
+    ) -> StepResult<bool> {
         if record.files.is_empty() {
-            let is_checked = |field: &String| field != marker::FIELD && !self.mapping.unchecked.contains(field);
-            let shown = |field: &str| as_set(&work.json[field.strip_suffix(NESTED).unwrap_or(field)]);
+            let is_checked =
+                |field: &String| field != marker::FIELD && !self.mapping.unchecked.contains(field);
+            let shown =
+                |field: &str| as_set(&work.json[field.strip_suffix(NESTED).unwrap_or(field)]);
             return Ok(record
                 .attributes
                 .iter()
@@ -155,10 +179,16 @@ impl Hyrax {
             Some(early) if early.source.is_none() => Ok(early.clone()),
             Some(_) => Ok(own),
             None if present.is_empty() => Ok(own),
-            None if shares_a_title(record, work) && self.holds_the_same(record, notes, work).await? => Ok(own),
+            None if shares_a_title(record, work)
+                && self.holds_the_same(record, notes, work).await? =>
+            {
+                Ok(own)
+            }
             None => Err(StepError::permanent(format!(
-                "its work {} was deposited under another [hyrax] source_name, and from another bag. One database \
-                 holds one work for each pid, so give each source its own. If it is this work, give it the {} {} in Hyrax",
+                "its work {} was deposited under another [hyrax] source_name, and from another \
+                 bag. One database \
+                 holds one work for each pid, so give each source its own. If it is this work, \
+                 give it the {} {} in Hyrax",
                 work.id,
                 marker::FIELD,
                 own.word
@@ -167,18 +197,30 @@ impl Hyrax {
     }
 
     /// A mistyped id must not pass.
-    pub(super) async fn take_over(&self, notes: &mut Notes<'_>, model: &str, id: &str) -> StepResult<()> {
-        let work_type = notes.work_type.clone().unwrap_or_else(|| self.mapping.work_type(model).into());
+    pub(super) async fn take_over(
+        &self,
+        notes: &mut Notes<'_>,
+        model: &str,
+        id: &str,
+    ) -> StepResult<()> {
+        let work_type =
+            notes.work_type.clone().unwrap_or_else(|| self.mapping.work_type(model).into());
         if let Some(known) = self.known(notes).await?.filter(|known| known.id != id) {
-            return Err(StepError::permanent(format!("it is {} already; delete that in Hyrax first", known.id)));
+            return Err(StepError::permanent(format!(
+                "it is {} already; delete that in Hyrax first",
+                known.id
+            )));
         }
         let word = self.mapping.marker_word(&notes.entry.pid);
         let Some(work) = self.work(&work_type, id).await? else {
-            return Err(StepError::permanent(format!("Hyrax shows no {work_type} with the id {id}")));
+            return Err(StepError::permanent(format!(
+                "Hyrax shows no {work_type} with the id {id}"
+            )));
         };
         if !Marker::all_in(&work.json).iter().any(|marker| marker.word == word) {
             return Err(StepError::permanent(format!(
-                "{id} lacks this pid's marker; if it is the right work, give it the {} {word} in Hyrax",
+                "{id} lacks this pid's marker; if it is the right work, give it the {} {word} in \
+                 Hyrax",
                 marker::FIELD
             )));
         }

@@ -61,7 +61,10 @@ pub(super) fn parameter_key(work_type: &str) -> String {
 
 fn plural(work_type: &str) -> String {
     let key = parameter_key(work_type);
-    match (key.strip_suffix("sis"), key.strip_suffix('y').filter(|stem| !stem.ends_with(['a', 'e', 'o', 'u']))) {
+    match (
+        key.strip_suffix("sis"),
+        key.strip_suffix('y').filter(|stem| !stem.ends_with(['a', 'e', 'o', 'u'])),
+    ) {
         (Some(stem), _) => format!("{stem}ses"),
         (_, Some(stem)) => format!("{stem}ies"),
         _ if ["s", "x", "ch", "sh"].iter().any(|ending| key.ends_with(ending)) => key + "es",
@@ -71,7 +74,8 @@ fn plural(work_type: &str) -> String {
 
 fn is_reserved(field: &str) -> bool {
     let is_prefix = |name: &str| {
-        name.ends_with('_') || ["visibility", "permissions", "work_members", "ordered_member"].contains(&name)
+        name.ends_with('_')
+            || ["visibility", "permissions", "work_members", "ordered_member"].contains(&name)
     };
     RESERVED.iter().any(|name| field == *name || (is_prefix(name) && field.starts_with(name)))
 }
@@ -84,24 +88,35 @@ impl Mapping {
                 path: own.path.clone().unwrap_or_else(|| plural(&work_type)),
                 work_type,
                 fields: settings.fields.clone().into_iter().chain(own.fields.clone()).collect(),
-                defaults: settings.defaults.clone().into_iter().chain(own.defaults.clone()).collect(),
+                defaults: settings
+                    .defaults
+                    .clone()
+                    .into_iter()
+                    .chain(own.defaults.clone())
+                    .collect(),
                 required: own.required.clone().unwrap_or(settings.required.clone()),
             }
         };
         let is_wider = |from: &str, to: &str| {
-            (to == OPEN && from != OPEN) || (from == RESTRICTED && to != RESTRICTED) || from == "embargo"
+            (to == OPEN && from != OPEN)
+                || (from == RESTRICTED && to != RESTRICTED)
+                || from == "embargo"
         };
-        if let Some((from, to)) = settings
-            .visibilities
-            .iter()
-            .find(|(from, to)| is_wider(from, to) || ["embargo", "lease", ""].contains(&to.as_str()))
-        {
+        if let Some((from, to)) = settings.visibilities.iter().find(|(from, to)| {
+            is_wider(from, to) || ["embargo", "lease", ""].contains(&to.as_str())
+        }) {
             let advice = "say what a group's read access means under [work.site] groups";
-            return Err(Mistake::new(format!("[hyrax.visibilities] cannot make `{from}` into `{to}`; {advice}")));
+            return Err(Mistake::new(format!(
+                "[hyrax.visibilities] cannot make `{from}` into `{to}`; {advice}"
+            )));
         }
         Ok(Self {
             general: kind(&TypeSettings::default()),
-            by_model: settings.types.iter().map(|(model, own)| (model.clone(), kind(own))).collect(),
+            by_model: settings
+                .types
+                .iter()
+                .map(|(model, own)| (model.clone(), kind(own)))
+                .collect(),
             visibilities: settings.visibilities.clone(),
             source_name: settings.source_name.clone(),
             single: settings.single.clone(),
@@ -124,7 +139,8 @@ impl Mapping {
 
     /// The part of a URL that names the work type.
     pub(super) fn path_of(&self, work_type: &str) -> String {
-        let kind = self.by_model.values().chain([&self.general]).find(|kind| kind.work_type == work_type);
+        let kind =
+            self.by_model.values().chain([&self.general]).find(|kind| kind.work_type == work_type);
         kind.map_or_else(|| plural(work_type), |kind| kind.path.clone())
     }
 
@@ -154,8 +170,10 @@ impl Mapping {
         let mut defects = Vec::new();
         let mut fields = BTreeMap::<&str, Vec<String>>::new();
         for (property, value) in &record.attributes {
-            let field =
-                kind.fields.get(property).map_or(property.strip_suffix(NESTED).unwrap_or(property), String::as_str);
+            let field = kind
+                .fields
+                .get(property)
+                .map_or(property.strip_suffix(NESTED).unwrap_or(property), String::as_str);
             fields.entry(field).or_default().extend(texts(value));
         }
         fields.retain(|field, values| !field.is_empty() && !values.is_empty());
@@ -169,7 +187,10 @@ impl Mapping {
         };
         let missing = kind.required.iter().filter(lacks).map(|field| {
             Defect::new(
-                format!("Hyrax requires `{field}`, which has no value; map one, or set one under [hyrax.defaults]"),
+                format!(
+                    "Hyrax requires `{field}`, which has no value; map one, or set one under \
+                    [hyrax.defaults]"
+                ),
                 "",
             )
         });
@@ -183,21 +204,36 @@ impl Mapping {
             let is_single = self.single.iter().any(|name| name == field);
             if is_reserved(field) {
                 defects.push(Defect::new(
-                    format!("`{field}` is not a metadata field; rename or drop it under [hyrax.fields]"),
+                    format!(
+                        "`{field}` is not a metadata field; rename or drop it under [hyrax.fields]"
+                    ),
                     "",
                 ));
             } else if is_single && values.len() > 1 {
-                defects.push(Defect::new(format!("`{field}` takes one value in Hyrax, and has several"), values.len()));
+                defects.push(Defect::new(
+                    format!("`{field}` takes one value in Hyrax, and has several"),
+                    values.len(),
+                ));
             }
-            attributes.insert(field.into(), if is_single { json!(values.first()) } else { json!(values) });
+            attributes.insert(
+                field.into(),
+                if is_single { json!(values.first()) } else { json!(values) },
+            );
         }
-        let embargo = record.visibility.embargo.iter_mut().map(|embargo| &mut embargo.visibility_after_embargo);
+        let embargo = record
+            .visibility
+            .embargo
+            .iter_mut()
+            .map(|embargo| &mut embargo.visibility_after_embargo);
         for visibility in embargo.chain([&mut record.visibility.visibility]) {
             match self.visibilities.get(visibility.as_str()) {
                 Some(mapped) => visibility.clone_from(mapped),
                 None if STOCK_VISIBILITIES.contains(&visibility.as_str()) => {}
                 None => defects.push(Defect::new(
-                    format!("stock Hyrax has no visibility `{visibility}`; name the site's under [hyrax.visibilities], as in {visibility} = \"authenticated\""),
+                    format!(
+                        "stock Hyrax has no visibility `{visibility}`; name the site's under \
+                        [hyrax.visibilities], as in {visibility} = \"authenticated\""
+                    ),
                     "",
                 )),
             }
@@ -212,7 +248,20 @@ mod tests {
 
     #[test]
     fn work_types_have_the_paths_that_rails_gives_them() {
-        let paths = ["GenericWork", "Image", "Thesis", "ETDRecord", "OralHistory", "Essay", "Sketch"].map(plural);
-        assert_eq!(paths, ["generic_works", "images", "theses", "etd_records", "oral_histories", "essays", "sketches"]);
+        let paths =
+            ["GenericWork", "Image", "Thesis", "ETDRecord", "OralHistory", "Essay", "Sketch"]
+                .map(plural);
+        assert_eq!(
+            paths,
+            [
+                "generic_works",
+                "images",
+                "theses",
+                "etd_records",
+                "oral_histories",
+                "essays",
+                "sketches"
+            ]
+        );
     }
 }

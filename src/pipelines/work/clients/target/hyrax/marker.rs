@@ -1,4 +1,5 @@
-//! The text in `identifier` by which a work is found again, and told from another source's work with its pid.
+//! The text in `identifier` by which a work is found again, and told from another source's work
+//! with its pid.
 
 use std::fmt;
 
@@ -18,9 +19,11 @@ const LETTERS: usize = 10;
 pub(crate) struct Marker {
     /// Made from the pid and any `source_name`. This is what is searched for.
     pub(super) word: String,
-    /// Made from the database's id. A `source_name` stands in its place, and early deposits had none.
+    /// Made from the database's id. A `source_name` stands in its place, and early deposits had
+    /// none.
     pub(super) source: Option<String>,
-    /// Made from the bag's fingerprint, by which a new database knows the work of one that was lost.
+    /// Made from the bag's fingerprint, by which a new database knows the work of one that was
+    /// lost.
     pub(super) bag: Option<String>,
 }
 
@@ -33,17 +36,28 @@ pub(super) fn word(source_name: &str, pid: &str) -> String {
 }
 
 impl Marker {
-    pub(super) async fn new(store: &Store, source_name: &str, pid: &str, fingerprint: &str) -> StepResult<Self> {
+    pub(super) async fn new(
+        store: &Store,
+        source_name: &str,
+        pid: &str,
+        fingerprint: &str,
+    ) -> StepResult<Self> {
         let word = word(source_name, pid);
         if !source_name.is_empty() {
             return Ok(Self { word, source: None, bag: None });
         }
-        let source: String = sqlx::query_scalar("SELECT id FROM stepwell.work_source").fetch_one(store).await?;
-        Ok(Self { word, source: Some(letters(&source, LETTERS)), bag: Some(letters(fingerprint, LETTERS)) })
+        let source: String =
+            sqlx::query_scalar("SELECT id FROM stepwell.work_source").fetch_one(store).await?;
+        Ok(Self {
+            word,
+            source: Some(letters(&source, LETTERS)),
+            bag: Some(letters(fingerprint, LETTERS)),
+        })
     }
 
     pub(super) fn parse(text: &str) -> Option<Self> {
-        let is_word = |word: &String| word.strip_prefix(PREFIX).is_some_and(|rest| rest.len() == PID_LETTERS);
+        let is_word =
+            |word: &String| word.strip_prefix(PREFIX).is_some_and(|rest| rest.len() == PID_LETTERS);
         let mut words = text.split_whitespace().map(String::from);
         Some(Self { word: words.next().filter(is_word)?, source: words.next(), bag: words.next() })
     }

@@ -52,7 +52,14 @@ pub(crate) fn of(all: &stepwell::Settings) -> Result<(Option<Hyrax>, Arc<Mapping
     let given: Option<Settings> = all.section_if_given("hyrax")?;
     let mapping = Arc::new(Mapping::new(given.as_ref().unwrap_or(&Settings::default()))?);
     let site = given.filter(|settings| settings.deposit).map(Site::new).transpose()?;
-    Ok((site.map(|site| Hyrax { site, mapping: mapping.clone(), uploading: Semaphore::new(UPLOADS_AT_ONCE) }), mapping))
+    Ok((
+        site.map(|site| Hyrax {
+            site,
+            mapping: mapping.clone(),
+            uploading: Semaphore::new(UPLOADS_AT_ONCE),
+        }),
+        mapping,
+    ))
 }
 
 impl Hyrax {
@@ -78,15 +85,26 @@ impl Target for Hyrax {
         if defects.is_empty() { Ok(record) } else { Err(defects) }
     }
 
-    async fn upload(&self, context: &Context, deposit: &Arc<Deposit>, entry: &mut Entry) -> StepResult<()> {
+    async fn upload(
+        &self,
+        context: &Context,
+        deposit: &Arc<Deposit>,
+        entry: &mut Entry,
+    ) -> StepResult<()> {
         // Also for a work with no file, so that a wrong password pauses this step and no other.
         self.site.ensure_signed_in().await?;
         let mut notes = Notes::of(entry)?;
-        let unsent: Vec<_> = deposit.record.files.iter().filter(|file| !notes.has_sent(file)).collect();
+        let unsent: Vec<_> =
+            deposit.record.files.iter().filter(|file| !notes.has_sent(file)).collect();
         self.uploads_of(context, deposit, &unsent, &mut notes).await.map(drop)
     }
 
-    async fn persist(&self, context: &Context, deposit: &Arc<Deposit>, entry: &mut Entry) -> StepResult<Persisted> {
+    async fn persist(
+        &self,
+        context: &Context,
+        deposit: &Arc<Deposit>,
+        entry: &mut Entry,
+    ) -> StepResult<Persisted> {
         self.save(context, deposit, &mut Notes::of(entry)?).await
     }
 
@@ -96,7 +114,12 @@ impl Target for Hyrax {
         notes.save(context).await
     }
 
-    async fn link(&self, context: &Context, entry: &mut Entry, members: &[(String, String)]) -> StepResult<()> {
+    async fn link(
+        &self,
+        context: &Context,
+        entry: &mut Entry,
+        members: &[(String, String)],
+    ) -> StepResult<()> {
         self.order_members(
             context,
             &mut Notes::of(entry)?,

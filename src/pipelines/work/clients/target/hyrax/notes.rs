@@ -18,7 +18,8 @@ pub(super) struct Facts {
     pub work_type: Option<String>,
     /// When a request to create it was sent, until its id is known.
     pub create_sent_at: Option<DateTime<Utc>>,
-    /// The marker that was last sent. Early deposits sent its first word alone, and did not note it.
+    /// The marker that was last sent. Early deposits sent its first word alone, and did not note
+    /// it.
     pub marker: Option<String>,
     /// Works with its pid that came from other sources.
     pub namesakes: Vec<String>,
@@ -87,7 +88,9 @@ impl<'a> Notes<'a> {
     }
 
     pub fn has_sent(&self, file: &StoredFile) -> bool {
-        self.files.iter().any(|sent| sent.is(file) && (sent.attached_at.is_some() || sent.file_set.is_some()))
+        self.files
+            .iter()
+            .any(|sent| sent.is(file) && (sent.attached_at.is_some() || sent.file_set.is_some()))
     }
 
     pub fn sent(&mut self, file: &StoredFile) -> &mut Sent {

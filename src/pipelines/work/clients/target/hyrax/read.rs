@@ -1,5 +1,5 @@
-//! Reads a work back. Its JSON often lacks members, collections and visibility; those then come from
-//! Solr where that is granted, and otherwise from the pages that an editor sees.
+//! Reads a work back. Its JSON often lacks members, collections and visibility; those then come
+//! from Solr where that is granted, and otherwise from the pages that an editor sees.
 
 use chrono::NaiveDate;
 use serde_json::Value;
@@ -35,7 +35,10 @@ fn date(text: &str) -> Option<NaiveDate> {
 }
 
 pub(super) fn unreadable(what: &str) -> String {
-    format!("its {what} cannot be read from this Hyrax; set [hyrax] solr_url, or let the user edit the work")
+    format!(
+        "its {what} cannot be read from this Hyrax; set [hyrax] solr_url, or let the user edit the \
+         work"
+    )
 }
 
 impl Hyrax {
@@ -48,7 +51,8 @@ impl Hyrax {
     }
 
     pub(super) async fn work(&self, work_type: &str, id: &str) -> StepResult<Option<Work>> {
-        let Some(reply) = self.site.get(&self.url_of(work_type, &[&format!("{id}.json")])).await? else {
+        let Some(reply) = self.site.get(&self.url_of(work_type, &[&format!("{id}.json")])).await?
+        else {
             return Ok(None);
         };
         Ok(Some(Work {
@@ -63,7 +67,9 @@ impl Hyrax {
     async fn indexed<'a>(&self, work: &'a Work) -> StepResult<Option<&'a Value>> {
         let read = async || {
             Ok::<_, StepError>(
-                self.solr(&format!("id:{}", Value::from(&*work.id))).await?.and_then(|mut found| found.pop()),
+                self.solr(&format!("id:{}", Value::from(&*work.id)))
+                    .await?
+                    .and_then(|mut found| found.pop()),
             )
         };
         Ok(work.indexed.get_or_try_init(read).await?.as_ref())
@@ -71,13 +77,19 @@ impl Hyrax {
 
     async fn form<'a>(&self, work: &'a Work) -> StepResult<Option<&'a Form>> {
         let read = async || {
-            let Some(page) = self.site.get(&self.url_of(&work.work_type, &[&work.id, "edit"])).await? else {
+            let Some(page) =
+                self.site.get(&self.url_of(&work.work_type, &[&work.id, "edit"])).await?
+            else {
                 return Ok(None);
             };
             let [collections, chosen, dates, after] = page
                 .select([
                     ("[data-behavior=collection-relationships]", "data-members"),
-                    ("input[name$='[visibility]'][checked], input[type=hidden][name$='[visibility]']", "value"),
+                    (
+                        "input[name$='[visibility]'][checked], \
+                        input[type=hidden][name$='[visibility]']",
+                        "value",
+                    ),
                     ("input[name$='[embargo_release_date]']", "value"),
                     ("select[name$='[visibility_after_embargo]'] option[selected]", "value"),
                 ])
@@ -89,7 +101,11 @@ impl Hyrax {
                 .filter(|_| chosen.last().is_none_or(|chosen| chosen == "embargo"));
             let visibility = embargo.map(|_| "embargo".into()).or(chosen.last().cloned());
             Ok::<_, StepError>(Some(Form {
-                collections: collections.first().and_then(|list| serde_json::from_str(list).ok()).as_ref().map(texts),
+                collections: collections
+                    .first()
+                    .and_then(|list| serde_json::from_str(list).ok())
+                    .as_ref()
+                    .map(texts),
                 access: visibility.map(|visibility| Access {
                     visibility,
                     embargo: embargo.map(|date| (date, after.first().cloned())),
@@ -107,7 +123,9 @@ impl Hyrax {
         if let Some(document) = self.indexed(work).await? {
             return Ok(Some(texts(&document["member_ids_ssim"])));
         }
-        let Some(page) = self.site.get(&self.url_of(&work.work_type, &[&work.id, "file_manager"])).await? else {
+        let Some(page) =
+            self.site.get(&self.url_of(&work.work_type, &[&work.id, "file_manager"])).await?
+        else {
             return Ok(None);
         };
         let [ids] = page.select([("[data-reorder-id]", "data-reorder-id")]).await?;

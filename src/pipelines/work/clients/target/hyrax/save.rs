@@ -21,17 +21,27 @@ const LINKS_AT_ONCE: usize = 200;
 
 /// Rails' form for a list of records, with those to take away after those to add.
 /// Under Valkyrie, any `_destroy` but "true" adds the record.
-fn nested<'a>(added: impl IntoIterator<Item = &'a String>, removed: impl IntoIterator<Item = &'a String>) -> Value {
+fn nested<'a>(
+    added: impl IntoIterator<Item = &'a String>,
+    removed: impl IntoIterator<Item = &'a String>,
+) -> Value {
     let entries = added
         .into_iter()
         .map(|id| json!({ "id": id }))
         .chain(removed.into_iter().map(|id| json!({ "id": id, "_destroy": "true" })));
-    entries.enumerate().map(|(place, entry)| (place.to_string(), entry)).collect::<Map<_, _>>().into()
+    entries
+        .enumerate()
+        .map(|(place, entry)| (place.to_string(), entry))
+        .collect::<Map<_, _>>()
+        .into()
 }
 
 /// It looks ever less often.
 fn later(waited: Duration, why: &str) -> Persisted {
-    Persisted::Later((waited / 2).clamp(Duration::from_secs(1), Duration::from_secs(600)), why.into())
+    Persisted::Later(
+        (waited / 2).clamp(Duration::from_secs(1), Duration::from_secs(600)),
+        why.into(),
+    )
 }
 
 /// What an update does about the files.
@@ -57,18 +67,20 @@ impl Hyrax {
         if let Some(work) = self.locate(context, notes, &work_type, Some(deposit)).await? {
             if work_type != record.model {
                 return Err(StepError::permanent(format!(
-                    "it is a {work_type} in Hyrax, which cannot make it a {}; delete {} there, and retry",
+                    "it is a {work_type} in Hyrax, which cannot make it a {}; delete {} there, \
+                     and retry",
                     record.model, work.id
                 )));
             }
             return self.update(context, deposit, notes, &work).await;
         }
         let marker = self.mapping.marker_word(&record.pid);
-        let advice = "If it is there, run `stepwell works adopt PID ID`; if it is not, answer create";
+        let advice =
+            "If it is there, run `stepwell works adopt PID ID`; if it is not, answer create";
         Ok(match (&notes.entry.repository_id, notes.create_sent_at.map(|time| notes.since(time))) {
-            (Some(id), _) => {
-                Persisted::Unknown(format!("Hyrax no longer shows its work {id}. If that was deleted, answer create"))
-            }
+            (Some(id), _) => Persisted::Unknown(format!(
+                "Hyrax no longer shows its work {id}. If that was deleted, answer create"
+            )),
             (None, Some(waited)) if waited < self.site.settings.lag => {
                 later(waited, "Hyrax may have created it; waiting for its search to show that")
             }
@@ -78,8 +90,10 @@ impl Hyrax {
             (None, None) if !notes.doubted.is_empty() => {
                 notes.save(context).await?;
                 Persisted::Unknown(format!(
-                    "Hyrax has a work {} with its pid and title but other content, and no mark of its source. \
-                     If that is this work, run `stepwell works adopt PID ID`; if it is another source's, answer create",
+                    "Hyrax has a work {} with its pid and title but other content, and no mark of \
+                     its source. \
+                     If that is this work, run `stepwell works adopt PID ID`; if it is another \
+                     source's, answer create",
                     notes.doubted.join(" and ")
                 ))
             }
@@ -87,14 +101,21 @@ impl Hyrax {
         })
     }
 
-    async fn create(&self, context: &Context, deposit: &Deposit, notes: &mut Notes<'_>) -> StepResult<Persisted> {
+    async fn create(
+        &self,
+        context: &Context,
+        deposit: &Deposit,
+        notes: &mut Notes<'_>,
+    ) -> StepResult<Persisted> {
         let record = &deposit.record;
         let files: Vec<&StoredFile> = record.files.iter().collect();
         let uploads = self.uploads_of(context, deposit, &files, notes).await?;
-        let marker = self.mapping.marker(context.store(), &record.pid, deposit.fingerprint()).await?;
+        let marker =
+            self.mapping.marker(context.store(), &record.pid, deposit.fingerprint()).await?;
         let mut fields = self.fields(&marker.stamp(record.clone()), notes, &Value::Null);
         fields.extend(as_fields(&record.visibility));
-        let url = self.site.at(&["concern", &format!("{}.json", self.mapping.path_of(&record.model))]);
+        let url =
+            self.site.at(&["concern", &format!("{}.json", self.mapping.path_of(&record.model))]);
         let body = body(&record.model, fields, uploads);
 
         let before = notes.clone();
@@ -102,14 +123,15 @@ impl Hyrax {
         notes.work_type = Some(record.model.clone());
         self.announce(context, notes, record, &marker, &files).await?;
         let sent = self.site.send(Method::POST, &url, |request| request.json(&body)).await;
-        let reply = match sent.and_then(|reply| reply.success(&format!("create a {}", record.model))) {
-            Ok(reply) => reply,
-            Err(Failure { error, may_have_happened: true }) => return Err(error),
-            Err(Failure { error, .. }) => {
-                **notes = before;
-                return notes.save(context).await.and(Err(error));
-            }
-        };
+        let reply =
+            match sent.and_then(|reply| reply.success(&format!("create a {}", record.model))) {
+                Ok(reply) => reply,
+                Err(Failure { error, may_have_happened: true }) => return Err(error),
+                Err(Failure { error, .. }) => {
+                    **notes = before;
+                    return notes.save(context).await.and(Err(error));
+                }
+            };
         let id = texts(&reply.json()?["id"])
             .pop()
             .ok_or_else(|| StepError::temporary("Hyrax created it, and gave no id"))?;
@@ -167,7 +189,10 @@ impl Hyrax {
         fields.insert("admin_set_id".into(), record.admin_set_id.as_str().into());
         if !notes.collections.is_empty() || !record.collection_ids.is_empty() {
             let left = notes.collections.iter().filter(|id| !record.collection_ids.contains(id));
-            fields.insert("member_of_collections_attributes".into(), nested(&record.collection_ids, left));
+            fields.insert(
+                "member_of_collections_attributes".into(),
+                nested(&record.collection_ids, left),
+            );
         }
         fields
     }
@@ -189,7 +214,10 @@ impl Hyrax {
         let plan = self.plan(record, notes, work).await?;
         if let Some(waited) = plan.in_doubt {
             notes.save(context).await?;
-            return Ok(later(waited, "Hyrax may be attaching its file; waiting to see whether it arrives"));
+            return Ok(later(
+                waited,
+                "Hyrax may be attaching its file; waiting to see whether it arrives",
+            ));
         }
         let uploads = self.uploads_of(context, deposit, &plan.attach, notes).await?;
         let before = notes.clone();
@@ -206,7 +234,8 @@ impl Hyrax {
             notes.sent(file).is_confirmed = true;
         }
         notes.save(context).await?;
-        // An earlier version stays until validation has seen its successor, unless more could see it then.
+        // An earlier version stays until validation has seen its successor, unless more could see
+        // it then.
         let is_as_open = was.as_ref() == Some(&record.visibility);
         for id in plan.delete.iter().chain(plan.superseded.iter().filter(|_| !is_as_open)) {
             self.delete_file_set(id).await?;
@@ -216,7 +245,12 @@ impl Hyrax {
         notes.save(context).await.map(|()| Persisted::Done)
     }
 
-    async fn plan<'a>(&self, record: &'a Record, notes: &mut Notes<'_>, work: &Work) -> StepResult<Plan<'a>> {
+    async fn plan<'a>(
+        &self,
+        record: &'a Record,
+        notes: &mut Notes<'_>,
+        work: &Work,
+    ) -> StepResult<Plan<'a>> {
         let mut plan = Plan::default();
         for file in &record.files {
             _ = notes.sent(file);
@@ -224,15 +258,20 @@ impl Hyrax {
         if notes.files.is_empty() {
             return Ok(plan);
         }
-        let members = self.members(work).await?.ok_or_else(|| StepError::permanent(unreadable("files")))?;
+        let members =
+            self.members(work).await?.ok_or_else(|| StepError::permanent(unreadable("files")))?;
         let mut file_sets = self.file_sets(&members, notes, &record.files).await?;
         let mut awaited = Vec::new();
         for file in &record.files {
             let sent = notes.sent(file).clone();
-            let waited =
-                sent.attached_at.map(|time| notes.since(time)).filter(|waited| *waited < self.site.settings.lag);
+            let waited = sent
+                .attached_at
+                .map(|time| notes.since(time))
+                .filter(|waited| *waited < self.site.settings.lag);
             let mut take = |is_wanted: &dyn Fn(&Content) -> bool| {
-                let place = file_sets.iter().position(|set| set.name == file.name && is_wanted(&set.content));
+                let place = file_sets
+                    .iter()
+                    .position(|set| set.name == file.name && is_wanted(&set.content));
                 place.map(|place| file_sets.remove(place))
             };
             if take(&|content| matches!(content, Content::Of(found) if sent.is(found))).is_some() {
@@ -240,7 +279,8 @@ impl Hyrax {
             }
             if let Some(set) = take(&|content| matches!(content, Content::Other)) {
                 return Err(StepError::permanent(format!(
-                    "its file set {} is named {} and holds something that Stepwell did not send; delete or rename it in Hyrax, and retry",
+                    "its file set {} is named {} and holds something that Stepwell did not send; \
+                     delete or rename it in Hyrax, and retry",
                     set.id, file.name
                 )));
             }
@@ -264,11 +304,24 @@ impl Hyrax {
         Ok(plan)
     }
 
-    async fn patch(&self, work: &Work, fields: Map<String, Value>, uploads: Vec<String>) -> Result<(), Failure> {
+    async fn patch(
+        &self,
+        work: &Work,
+        fields: Map<String, Value>,
+        uploads: Vec<String>,
+    ) -> Result<(), Failure> {
         let body = body(&work.work_type, fields, uploads);
-        let reply = self.site.send(Method::PATCH, &self.json_url(work), |request| request.json(&body)).await?;
-        // After a change of permissions it has succeeded, and asks whether to pass them on to the files.
-        if reply.leads_to("/concern/") { Ok(()) } else { reply.success(&format!("update {}", work.id)).map(drop) }
+        let reply = self
+            .site
+            .send(Method::PATCH, &self.json_url(work), |request| request.json(&body))
+            .await?;
+        // After a change of permissions it has succeeded, and asks whether to pass them on to the
+        // files.
+        if reply.leads_to("/concern/") {
+            Ok(())
+        } else {
+            reply.success(&format!("update {}", work.id)).map(drop)
+        }
     }
 
     /// It is not sent again while it stands, which would undo what staff have closed by hand.
@@ -290,8 +343,10 @@ impl Hyrax {
         notes.save(context).await?;
         // An embargo may outlast a new visibility, and must then not open the work at its end.
         if ends_embargo && !wanted.is_public() {
-            let never =
-                Visibility::embargo((notes.entry.now + chrono::TimeDelta::days(2)).date_naive(), &wanted.visibility);
+            let never = Visibility::embargo(
+                (notes.entry.now + chrono::TimeDelta::days(2)).date_naive(),
+                &wanted.visibility,
+            );
             self.patch(work, as_fields(&never), Vec::new()).await?;
         }
         self.patch(work, as_fields(wanted), Vec::new()).await?;
@@ -307,27 +362,37 @@ impl Hyrax {
         notes.save(context).await
     }
 
-    /// Hyrax only appends, so the children from the first that is out of place are taken off and added again.
+    /// Hyrax only appends, so the children from the first that is out of place are taken off and
+    /// added again.
     pub(super) async fn order_members(
         &self,
         context: &Context,
         notes: &mut Notes<'_>,
         wanted: &[String],
     ) -> StepResult<()> {
-        let work = self
-            .known(notes)
-            .await?
-            .ok_or_else(|| StepError::permanent("Hyrax no longer shows it; reset the work to `persist`"))?;
+        let work = self.known(notes).await?.ok_or_else(|| {
+            StepError::permanent("Hyrax no longer shows it; reset the work to `persist`")
+        })?;
         remember(&mut notes.children, wanted);
         notes.save(context).await?;
-        let mut present = self.members(&work).await?.ok_or_else(|| StepError::permanent(unreadable("members")))?;
+        let mut present = self
+            .members(&work)
+            .await?
+            .ok_or_else(|| StepError::permanent(unreadable("members")))?;
         present.retain(|id| notes.children.binary_search(id).is_ok());
-        let right = present.iter().zip(wanted).take_while(|(present, wanted)| present == wanted).count();
+        let right =
+            present.iter().zip(wanted).take_while(|(present, wanted)| present == wanted).count();
         let removals = present[right..].chunks(LINKS_AT_ONCE).map(|ids| nested([], ids));
-        let changes: Vec<Value> =
-            removals.chain(wanted[right..].chunks(LINKS_AT_ONCE).map(|ids| nested(ids, []))).collect();
+        let changes: Vec<Value> = removals
+            .chain(wanted[right..].chunks(LINKS_AT_ONCE).map(|ids| nested(ids, [])))
+            .collect();
         for change in changes {
-            self.patch(&work, Map::from_iter([("work_members_attributes".into(), change)]), Vec::new()).await?;
+            self.patch(
+                &work,
+                Map::from_iter([("work_members_attributes".into(), change)]),
+                Vec::new(),
+            )
+            .await?;
         }
         Ok(())
     }

@@ -33,7 +33,9 @@ impl Hyrax {
     async fn hits(&self, marker: &str) -> StepResult<BTreeSet<String>> {
         let query = |parts: &[&str]| {
             let mut url = self.site.at(parts);
-            url.query_pairs_mut().append_pair("search_field", "all_fields").append_pair("q", marker);
+            url.query_pairs_mut()
+                .append_pair("search_field", "all_fields")
+                .append_pair("q", marker);
             url
         };
         let mut ids = BTreeSet::new();
@@ -45,7 +47,10 @@ impl Hyrax {
             if page > 1 {
                 url.query_pairs_mut().append_pair("page", &page.to_string());
             }
-            let Some(listing) = self.site.get(&url).await?.map(|reply| reply.json()).transpose()? else { break };
+            let Some(listing) = self.site.get(&url).await?.map(|reply| reply.json()).transpose()?
+            else {
+                break;
+            };
             ids.extend(texts(&listing["data"]));
             if listing["meta"]["pages"]["total_pages"].as_u64().unwrap_or(1) <= page {
                 break;
@@ -62,9 +67,13 @@ impl Hyrax {
     pub(super) async fn solr(&self, query: &str) -> StepResult<Option<Vec<Value>>> {
         let Some(core) = &self.site.settings.solr_url else { return Ok(None) };
         let select = format!("{}/select", core.expose_secret().trim().trim_end_matches('/'));
-        let url = Url::parse_with_params(&select, [("q", query), ("defType", "lucene"), ("fl", "*"), ("wt", "json")]);
+        let url = Url::parse_with_params(
+            &select,
+            [("q", query), ("defType", "lucene"), ("fl", "*"), ("wt", "json")],
+        );
         let url = url.map_err(|_| StepError::pause("[hyrax] solr_url is not a URL"))?;
-        let answer = self.site.get_as_stranger(&url).await?.success("let its Solr be read")?.json()?;
+        let answer =
+            self.site.get_as_stranger(&url).await?.success("let its Solr be read")?.json()?;
         Ok(Some(answer["response"]["docs"].as_array().cloned().unwrap_or_default()))
     }
 }
@@ -73,8 +82,11 @@ impl Hyrax {
 fn entry_ids(feed: &str) -> Vec<String> {
     let Ok(feed) = roxmltree::Document::parse(feed.trim_start()) else { return Vec::new() };
     let is_id = |node: &roxmltree::Node| {
-        node.tag_name().name() == "id" && node.parent().is_some_and(|parent| parent.tag_name().name() == "entry")
+        node.tag_name().name() == "id"
+            && node.parent().is_some_and(|parent| parent.tag_name().name() == "entry")
     };
     let urls = feed.descendants().filter(is_id).filter_map(|node| node.text());
-    urls.filter_map(|url| url.trim().split('?').next()?.rsplit(['/', ':']).next()).map(Into::into).collect()
+    urls.filter_map(|url| url.trim().split('?').next()?.rsplit(['/', ':']).next())
+        .map(Into::into)
+        .collect()
 }

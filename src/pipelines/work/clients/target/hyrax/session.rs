@@ -1,4 +1,5 @@
-//! Requests to Hyrax: signing in, again when the session ends, and telling what a failure may have done.
+//! Requests to Hyrax: signing in, again when the session ends, and telling what a failure may have
+//! done.
 
 use std::{
     sync::Arc,
@@ -82,17 +83,23 @@ fn unanswered(error: reqwest::Error) -> Failure {
 
 impl Reply {
     async fn of(mut response: Response) -> Result<Self, Failure> {
-        let location =
-            response.headers().get(header::LOCATION).and_then(|to| response.url().join(to.to_str().ok()?).ok());
+        let location = response
+            .headers()
+            .get(header::LOCATION)
+            .and_then(|to| response.url().join(to.to_str().ok()?).ok());
         let body = http::body(&mut response, BODY_BYTES_MAX).await;
-        let body =
-            body.map_err(|error| Failure { error: error.about("Hyrax did not answer"), may_have_happened: true })?;
+        let body = body.map_err(|error| Failure {
+            error: error.about("Hyrax did not answer"),
+            may_have_happened: true,
+        })?;
         Ok(Self { status: response.status(), location, body, judged: http::judge(&response) })
     }
 
     pub fn json(&self) -> StepResult<Value> {
-        serde_json::from_slice(&self.body)
-            .map_err(|_| StepError::temporary("Hyrax answered with something other than JSON").with_output(self.text()))
+        serde_json::from_slice(&self.body).map_err(|_| {
+            StepError::temporary("Hyrax answered with something other than JSON")
+                .with_output(self.text())
+        })
     }
 
     fn text(&self) -> String {
@@ -100,7 +107,8 @@ impl Reply {
     }
 
     pub fn leads_to(&self, part: &str) -> bool {
-        self.status.is_redirection() && self.location.as_ref().is_some_and(|to| to.path().contains(part))
+        self.status.is_redirection()
+            && self.location.as_ref().is_some_and(|to| to.path().contains(part))
     }
 
     fn wants_signing_in(&self) -> bool {
@@ -109,19 +117,25 @@ impl Reply {
 
     /// Rails' own 422, which lacks the `errors` of Hyrax's.
     fn is_csrf_refusal(&self) -> bool {
-        self.status == StatusCode::UNPROCESSABLE_ENTITY && !self.json().is_ok_and(|body| body.get("errors").is_some())
+        self.status == StatusCode::UNPROCESSABLE_ENTITY
+            && !self.json().is_ok_and(|body| body.get("errors").is_some())
     }
 
     /// Itself if it is a 2xx.
     pub fn success(self, doing: &str) -> Result<Self, Failure> {
         let Err(error) = self.judged.clone() else { return Ok(self) };
-        let said = self.json().ok().and_then(|body| Some(body.get("errors").or(body.get("description"))?.to_string()));
+        let said = self
+            .json()
+            .ok()
+            .and_then(|body| Some(body.get("errors").or(body.get("description"))?.to_string()));
         let error = match (self.status.as_u16(), said) {
             (300..400, _) => {
                 let to = self.location.as_ref().map_or("", |to| to.path());
                 StepError::temporary(format!("it redirects to {to}, as it does in read-only mode"))
             }
-            (400..500, Some(said)) if error.is_permanent() => StepError::permanent(format!("{error}: {said:.1000}")),
+            (400..500, Some(said)) if error.is_permanent() => {
+                StepError::permanent(format!("{error}: {said:.1000}"))
+            }
             _ => error,
         };
         // Valkyrie's `errors` is a string, also where a step after the save has failed.
@@ -141,7 +155,10 @@ impl Reply {
             let page = Html::parse_document(&String::from_utf8_lossy(&self.body));
             wanted.map(|(selector, attribute)| {
                 let values = |selector| {
-                    page.select(&selector).filter_map(|element| element.attr(attribute)).map(Into::into).collect()
+                    page.select(&selector)
+                        .filter_map(|element| element.attr(attribute))
+                        .map(Into::into)
+                        .collect()
                 };
                 Selector::parse(selector).map(values).unwrap_or_default()
             })
@@ -154,7 +171,13 @@ impl Site {
     pub fn new(settings: Settings) -> Result<Self, Mistake> {
         let url = http::server_url("[hyrax] url", settings.url.as_deref().unwrap_or_default())?;
         let turns = Semaphore::new(settings.connections.get().into());
-        Ok(Self { url, settings, client: http::Client::default(), sign_in_state: Mutex::default(), turns })
+        Ok(Self {
+            url,
+            settings,
+            client: http::Client::default(),
+            sign_in_state: Mutex::default(),
+            turns,
+        })
     }
 
     /// Each of `parts` is escaped.
@@ -169,7 +192,10 @@ impl Site {
     async fn client(&self) -> StepResult<&reqwest::Client> {
         // A write on a connection that the server is just closing would be left in doubt.
         let idle = Duration::from_secs(2);
-        Ok(self.client.get_with(|builder| builder.read_timeout(self.settings.timeout).pool_idle_timeout(idle)).await?)
+        Ok(self
+            .client
+            .get_with(|builder| builder.read_timeout(self.settings.timeout).pool_idle_timeout(idle))
+            .await?)
     }
 
     async fn open(
@@ -206,8 +232,14 @@ impl Site {
         let _turn = self.turns.acquire().await;
         let mut tries = 1;
         loop {
-            match async { Reply::of(self.open(session, method.clone(), url, fill).await?).await }.await {
-                Err(failure) if method == Method::GET && failure.may_have_happened && tries < READ_TRIES => tries += 1,
+            match async { Reply::of(self.open(session, method.clone(), url, fill).await?).await }
+                .await
+            {
+                Err(failure)
+                    if method == Method::GET && failure.may_have_happened && tries < READ_TRIES =>
+                {
+                    tries += 1
+                }
                 other => return other,
             }
         }
@@ -224,7 +256,9 @@ impl Site {
             SignIn::In(session) if ended.is_none_or(|ended| !Arc::ptr_eq(ended, session)) => {
                 return Ok(session.clone());
             }
-            SignIn::Refused(at, error) if at.elapsed() < REFUSAL_MEMORY => return Err(error.clone()),
+            SignIn::Refused(at, error) if at.elapsed() < REFUSAL_MEMORY => {
+                return Err(error.clone());
+            }
             _ => *sign_in_state = SignIn::Out,
         }
         match self.sign_in().await?.map(Arc::new) {
@@ -248,14 +282,16 @@ impl Site {
                 for pair in cookie.expose_secret().split(';') {
                     session.jar.add_cookie_str(&format!("{}; Path=/", pair.trim()), &self.url);
                 }
-                "Hyrax does not accept [hyrax] cookie, which may have run out; copy a new one from a signed-in browser"
+                "Hyrax does not accept [hyrax] cookie, which may have run out; copy a new one from \
+                 a signed-in browser"
                     .into()
             }
             (None, Some(email), Some(password)) => {
                 let url = self.at(&SIGN_IN);
                 let Some(token) = self.token_on(&session, &url).await? else {
                     return Ok(Err(format!(
-                        "{url} is no sign-in page of Hyrax; correct [hyrax] url, or for single sign-on set [hyrax] cookie"
+                        "{url} is no sign-in page of Hyrax; correct [hyrax] url, \
+                         or for single sign-on set [hyrax] cookie"
                     )));
                 };
                 session.csrf.clone_from(&token);
@@ -264,13 +300,22 @@ impl Site {
                     ("user[password]", password.expose_secret()),
                     ("authenticity_token", &token),
                 ];
-                let reply = self.exchange(Some(&session), Method::POST, &url, &|request| request.form(&form)).await?;
+                let reply = self
+                    .exchange(Some(&session), Method::POST, &url, &|request| request.form(&form))
+                    .await?;
                 if reply.status.is_server_error() || reply.status == StatusCode::TOO_MANY_REQUESTS {
                     reply.success("sign us in")?;
                 }
-                format!("Hyrax does not accept the password of {email}; correct [hyrax] email and password")
+                format!(
+                    "Hyrax does not accept the password of {email}; correct [hyrax] email and \
+                     password"
+                )
             }
-            _ => return Ok(Err("Hyrax needs an account; set [hyrax] email and password, or cookie".into())),
+            _ => {
+                return Ok(Err(
+                    "Hyrax needs an account; set [hyrax] email and password, or cookie".into(),
+                ));
+            }
         };
         let token = self.token_on(&session, &self.at(&["dashboard"])).await?;
         Ok(token.map(|csrf| Session { csrf, ..session }).ok_or(refusal))
@@ -278,16 +323,20 @@ impl Site {
 
     async fn token_on(&self, session: &Session, url: &Url) -> StepResult<Option<String>> {
         let reply = self
-            .exchange(Some(session), Method::GET, url, &|request| request.header(header::ACCEPT, "text/html"))
+            .exchange(Some(session), Method::GET, url, &|request| {
+                request.header(header::ACCEPT, "text/html")
+            })
             .await?;
         if reply.status.is_redirection() || [401, 403, 404].contains(&reply.status.as_u16()) {
             return Ok(None);
         }
-        let [mut tokens] = reply.success("sign us in")?.select([("meta[name=csrf-token]", "content")]).await?;
+        let [mut tokens] =
+            reply.success("sign us in")?.select([("meta[name=csrf-token]", "content")]).await?;
         Ok(tokens.pop())
     }
 
-    /// Signs in again, once, if that is what the reply asks for. Such a reply means that nothing was done.
+    /// Signs in again, once, if that is what the reply asks for. Such a reply means that nothing
+    /// was done.
     pub async fn send(
         &self,
         method: Method,
@@ -300,7 +349,12 @@ impl Site {
             return Ok(reply);
         }
         let reply = self
-            .exchange(Some(&*self.session(Some(&session)).await.map_err(undone)?), method.clone(), url, &fill)
+            .exchange(
+                Some(&*self.session(Some(&session)).await.map_err(undone)?),
+                method.clone(),
+                url,
+                &fill,
+            )
             .await?;
         if method != Method::GET && (reply.wants_signing_in() || reply.is_csrf_refusal()) {
             return Err(undone(StepError::temporary(
@@ -313,7 +367,8 @@ impl Site {
     /// `None` where it is not there, or not for this user.
     pub async fn get(&self, url: &Url) -> StepResult<Option<Reply>> {
         let reply = self.send(Method::GET, url, |request| request).await?;
-        let is_absent = [401, 403, 404, 406, 410].contains(&reply.status.as_u16()) || reply.status.is_redirection();
+        let is_absent = [401, 403, 404, 406, 410].contains(&reply.status.as_u16())
+            || reply.status.is_redirection();
         Ok(if is_absent { None } else { Some(reply.success(&format!("show {}", url.path()))?) })
     }
 
@@ -322,7 +377,8 @@ impl Site {
         Ok(self.exchange(None, Method::GET, url, &|request| request).await?)
     }
 
-    /// Lends the reply, whose body may be large, to `read`. It follows a redirect to where the file is stored.
+    /// Lends the reply, whose body may be large, to `read`. It follows a redirect to where the file
+    /// is stored.
     pub async fn stream<T, Reading>(
         &self,
         url: &Url,
@@ -338,30 +394,37 @@ impl Site {
         let mut tries = 0;
         loop {
             tries += 1;
-            let response = match self.open(session.as_deref(), Method::GET, &url, &|request| request).await {
-                Err(failure) if failure.may_have_happened && tries < READ_TRIES => continue,
-                opened => opened?,
-            };
+            let response =
+                match self.open(session.as_deref(), Method::GET, &url, &|request| request).await {
+                    Err(failure) if failure.may_have_happened && tries < READ_TRIES => continue,
+                    opened => opened?,
+                };
             if response.status().is_success() {
-                return Ok(Some(
-                    read(response)
-                        .await
-                        .map_err(|error| StepError::from(error).about("a download from Hyrax broke off"))?,
-                ));
+                return Ok(Some(read(response).await.map_err(|error| {
+                    StepError::from(error).about("a download from Hyrax broke off")
+                })?));
             }
             match Reply::of(response).await? {
                 reply if reply.wants_signing_in() && is_signed_in => {
                     self.standing_end(session.as_ref()).await;
-                    return Err(StepError::temporary(format!("Hyrax wants a new session for {}", url.path())));
+                    return Err(StepError::temporary(format!(
+                        "Hyrax wants a new session for {}",
+                        url.path()
+                    )));
                 }
                 Reply { location: Some(to), .. }
-                    if tries < 2 * READ_TRIES && to.path() != "/" && !to.path().contains("/sign_in") =>
+                    if tries < 2 * READ_TRIES
+                        && to.path() != "/"
+                        && !to.path().contains("/sign_in") =>
                 {
                     url = to
                 }
                 // Hyrax answers 500 for a file set whose file never arrived.
                 reply if reply.status == 500 && is_signed_in => return Ok(None),
-                reply if reply.status.as_u16() < 500 && reply.status != StatusCode::TOO_MANY_REQUESTS => {
+                reply
+                    if reply.status.as_u16() < 500
+                        && reply.status != StatusCode::TOO_MANY_REQUESTS =>
+                {
                     return Ok(None);
                 }
                 reply => return Ok(reply.success("serve a file").map(|_| None)?),
@@ -371,7 +434,8 @@ impl Site {
 
     async fn standing_end(&self, ended: Option<&Arc<Session>>) {
         let mut sign_in_state = self.sign_in_state.lock().await;
-        if matches!((&*sign_in_state, ended), (SignIn::In(session), Some(ended)) if Arc::ptr_eq(session, ended)) {
+        if matches!((&*sign_in_state, ended), (SignIn::In(session), Some(ended)) if Arc::ptr_eq(session, ended))
+        {
             *sign_in_state = SignIn::Out;
         }
     }

@@ -29,7 +29,10 @@ use std::{io::ErrorKind, path::PathBuf, process::ExitCode};
 use anyhow::Result;
 use clap::{Args, FromArgMatches, Subcommand};
 
-use crate::{App, Mistake, engine::step::causes};
+use crate::{
+    App, Mistake,
+    engine::step::{causes, process::OWN_PATH},
+};
 pub use context::{Command, CommandContext};
 pub use print::{JsonList, say, say_csv, say_json, table};
 
@@ -110,7 +113,7 @@ enum Builtin {
 
 pub(crate) fn main(mut app: App) -> ExitCode {
     if let Ok(path) = std::env::current_exe() {
-        crate::engine::step::process::OWN_PATH.get_or_init(|| path);
+        OWN_PATH.get_or_init(|| path);
     }
     let added = std::mem::take(&mut app.commands);
     let parser =

@@ -128,7 +128,7 @@ pub(super) async fn resume(
         None => say("There was no such pause."),
         Some(_) if reason.is_some() => say("Nothing was resumed: no pause there has that reason."),
         Some(pause) => say(format!(
-            "Nothing was resumed. Name the scope, as in `{}`, and of several pauses there one's \
+            "Nothing was resumed. Name the place, as in `{}`, and of several pauses there one's \
              --reason. \
              To lift them all: stepwell resume --all",
             pause.resume_command()

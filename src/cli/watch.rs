@@ -10,7 +10,7 @@ use tokio::time::Instant;
 use super::{logs, work};
 use crate::{
     Control, Site, Store, Worker,
-    engine::store::{self, Outlook, Scope},
+    engine::store::{self, Assignment, Outlook},
 };
 
 const POLL_MIN: Duration = Duration::from_millis(20);
@@ -46,7 +46,7 @@ impl Watch<'_> {
 
     async fn look(&self) -> store::Result<Outlook> {
         let outlook = store::outlook(self.store, self.ids).await?;
-        self.control.limit_to(Scope {
+        self.control.limit_to(Assignment {
             ids: outlook.ids.as_str().into(),
             whole_machine: self.whole_machine.clone(),
         });

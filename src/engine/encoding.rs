@@ -11,6 +11,8 @@ use std::{
 use encoding_rs::{Decoder, DecoderResult, X_USER_DEFINED};
 use yore::code_pages as dos;
 
+use crate::engine::mistake::Mistake;
+
 const CHUNK_BYTES: usize = 16 << 10;
 /// No UTF-8 has this byte, whereas U+FFFD would pass for text.
 const UNDECODABLE: u8 = 0xFF;
@@ -64,7 +66,7 @@ fn web_label(label: &str) -> &str {
 }
 
 impl FromStr for Encoding {
-    type Err = crate::engine::mistake::Mistake;
+    type Err = Mistake;
 
     fn from_str(label: &str) -> Result<Self, Self::Err> {
         let plain = label.trim().to_lowercase();
@@ -79,7 +81,7 @@ impl FromStr for Encoding {
         else {
             let examples =
                 "utf-8, utf-16le, windows-1252, cp850, iso-8859-2, macintosh or shift_jis";
-            return Err(crate::engine::mistake::Mistake::new(format!(
+            return Err(Mistake::new(format!(
                 "there is no encoding {label:.40?}; write one such as {examples}"
             )));
         };
@@ -88,7 +90,7 @@ impl FromStr for Encoding {
 }
 
 impl TryFrom<String> for Encoding {
-    type Error = crate::engine::mistake::Mistake;
+    type Error = Mistake;
 
     fn try_from(label: String) -> Result<Self, Self::Error> {
         label.parse()

@@ -19,7 +19,7 @@ pub fn is_system_folder(name: &OsStr) -> bool {
 
 /// Whether a person who looks at a folder would not count this among what is in it.
 pub fn is_unseen(name: &OsStr) -> bool {
-    let is_hidden = name.as_encoded_bytes().starts_with(b".") && name != "." && name != "..";
+    let is_hidden = name.as_encoded_bytes().starts_with(b".");
     let is_office_lock = name.as_encoded_bytes().starts_with(b"~$");
     is_hidden
         || is_office_lock
@@ -30,5 +30,5 @@ pub fn is_unseen(name: &OsStr) -> bool {
 
 /// The same for a path with `/` between its names, any of which may be unseen.
 pub fn is_unseen_path(path: &str) -> bool {
-    path.split('/').any(|name| is_unseen(name.as_ref()))
+    path.split('/').filter(|name| ![".", ".."].contains(name)).any(|name| is_unseen(name.as_ref()))
 }

@@ -190,10 +190,8 @@ async fn add_queried(
     let Some((value, labels)) = rows.first().and_then(|row| row.columns().split_last()) else {
         return Ok(());
     };
-    let (options, names): (_, Vec<&str>) = (
-        Opts::new(name, metric.help).namespace("stepwell"),
-        labels.iter().map(Column::name).collect(),
-    );
+    let options = Opts::new(name, metric.help).namespace("stepwell");
+    let names: Vec<&str> = labels.iter().map(Column::name).collect();
     let counter = CounterVec::new(options.clone(), &names)?;
     let gauge = GaugeVec::new(options, &names)?;
     for row in &rows {

@@ -12,6 +12,7 @@ use maud::{Markup, html};
 use crate::engine::{
     csv::lines,
     store::{Status, times},
+    text::shortened,
 };
 
 /// `path` with these query parameters, leaving out the empty ones.
@@ -25,7 +26,7 @@ pub fn link<'a>(path: &str, parameters: impl IntoIterator<Item = (&'a str, &'a s
 
 /// A link to an item's page.
 pub fn item_link(id: i64, key: &str) -> Markup {
-    html! { a.key href={ "/items/" (id) } { (crate::engine::text::shortened(key, 120)) } }
+    html! { a.key href={ "/items/" (id) } { (shortened(key, 120)) } }
 }
 
 /// A status in its colour.

@@ -9,6 +9,7 @@ use anyhow::Result;
 use serde::Serialize;
 
 use crate::engine::{
+    parts::Parts,
     store::{self, Effect, NewItem, Store},
     text::counted,
 };
@@ -133,7 +134,7 @@ impl Intake {
             state.chunk_bytes = 0;
             std::mem::take(&mut state.chunk)
         };
-        let mut parts = crate::engine::parts::Parts::of(&chunk);
+        let mut parts = Parts::of(&chunk);
         while let Some(part) = parts.next() {
             match self.store.submit(part).await {
                 Ok(submitted) => {

@@ -6,6 +6,7 @@ use super::{
     Machine, Step, StepKind,
     definition::ANY_OUTCOME,
     file::{MachineFile, Name, StepFile},
+    schedule,
 };
 use crate::engine::mistake::{Mistake, Source, cause_and_help, suggestion};
 
@@ -51,7 +52,7 @@ pub(super) fn machine(source: Source) -> Result<Machine, Mistake> {
     if check.mistakes.is_empty() {
         check.reach(&steps);
     }
-    let schedules = super::schedule::checked(&file.schedule, &source, &mut check.mistakes);
+    let schedules = schedule::checked(&file.schedule, &source, &mut check.mistakes);
     Mistake::all(check.mistakes)?;
 
     Ok(Machine {

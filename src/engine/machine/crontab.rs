@@ -76,14 +76,14 @@ impl Crontab {
         let [minute, hour, day, month, weekday] = fields[..] else {
             return Err(format!("a cron line has five fields, and this has {}", fields.len()));
         };
-        let wrong = |place: usize| format!("`{}` cannot be the {}", fields[place], FIELDS[place]);
+        let wrong = |index: usize| format!("`{}` cannot be the {}", fields[index], FIELDS[index]);
         let names = weekdays(weekday).filter(|_| !weekday.contains('#')).ok_or_else(|| wrong(4))?;
         let compiled =
             |fields: [&str; 5]| format!("0 {}", fields.join(" ")).parse::<cron::Schedule>().ok();
-        for place in 0..4 {
+        for index in 0..4 {
             let mut alone = ["*"; 5];
-            alone[place] = fields[place];
-            compiled(alone).filter(|_| !fields[place].contains('?')).ok_or_else(|| wrong(place))?;
+            alone[index] = fields[index];
+            compiled(alone).filter(|_| !fields[index].contains('?')).ok_or_else(|| wrong(index))?;
         }
         let days = match day.starts_with('*') || weekday.starts_with('*') {
             true => vec![(day, names.as_str())],

@@ -2,7 +2,7 @@ use std::{collections::BTreeMap, ops::Range, sync::Arc, time::Duration};
 
 use serde::Deserialize;
 
-use super::{Rate, Schedule};
+use super::{Rate, Schedule, check};
 use crate::engine::mistake::{Mistake, Source, suggestion};
 
 /// In `on`, the route of every outcome that has none of its own.
@@ -111,7 +111,7 @@ pub struct HttpCall {
 impl Machine {
     /// Reads and checks a machine file. `path` only names it in messages.
     pub fn parse(path: &str, text: &str) -> Result<Self, Mistake> {
-        super::check::machine(Source { path: path.into(), text: text.into() })
+        check::machine(Source { path: path.into(), text: text.into() })
     }
 
     /// The file's text.

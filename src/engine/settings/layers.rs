@@ -78,24 +78,27 @@ impl Layers {
         let overrides: Vec<_> =
             self.variables.iter().filter(|(name, _)| name.starts_with(&prefix)).collect();
         // Each variable gets a place past the end of the file, by which an error is traced to it.
-        let first_place = self.file.text.len() + 1;
+        let first_offset = self.file.text.len() + 1;
         let mut as_toml = vec![false; overrides.len()];
         loop {
             for (n, (variable, text)) in overrides.iter().enumerate() {
-                let place = first_place + n..first_place + n + 1;
+                let own_span = first_offset + n..first_offset + n + 1;
                 let value = match DeValue::parse(text) {
                     Ok(value) if as_toml[n] => value.into_inner(),
                     _ => DeValue::String(text.as_str().into()),
                 };
                 let key = variable[prefix.len()..].to_lowercase();
-                table.insert(Spanned::new(place.clone(), key.into()), Spanned::new(place, value));
+                table.insert(
+                    Spanned::new(own_span.clone(), key.into()),
+                    Spanned::new(own_span, value),
+                );
             }
             let error = match deserialize(Spanned::new(span.clone(), DeValue::Table(table.clone())))
             {
                 Ok(section) => return Ok(section),
                 Err(error) => error,
             };
-            match error.span().and_then(|span| span.start.checked_sub(first_place)) {
+            match error.span().and_then(|span| span.start.checked_sub(first_offset)) {
                 Some(n) if as_toml.get(n) == Some(&false) => as_toml[n] = true,
                 Some(n) if n < overrides.len() => {
                     return Err(Mistake::new(format!("{}: {}", overrides[n].0, explained(&error))));

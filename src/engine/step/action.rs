@@ -48,7 +48,7 @@ impl Action {
     {
         let call = move |context, items: Vec<RawItem>| -> Answers {
             let mut fitting = Vec::new();
-            let places: Vec<StepResult<()>> =
+            let fits: Vec<StepResult<()>> =
                 items.into_iter().map(|item| item.typed().map(|item| fitting.push(item))).collect();
             let asked = fitting.len();
             let started = (asked > 0).then(|| step(context, fitting));
@@ -63,9 +63,9 @@ impl Action {
                     return Err(StepError::permanent(cause));
                 }
                 let mut answers = answers.into_iter();
-                Ok(places
+                Ok(fits
                     .into_iter()
-                    .filter_map(|place| place.err().map(Err).or_else(|| answers.next()))
+                    .filter_map(|fit| fit.err().map(Err).or_else(|| answers.next()))
                     .collect())
             })
         };

@@ -11,7 +11,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{
     OpenTransaction, Parking, Permits, Severity, StepError, StepResult, Transaction, Transactions,
-    cache::FileCache, process::Tail,
+    cache::FileCache, panics, process::Tail,
 };
 use crate::engine::{
     machine::Rate,
@@ -117,7 +117,7 @@ impl Context {
             if attempt.halt.is_cancelled() {
                 return Err(taken_away());
             }
-            super::panics::caught(|| work(&attempt.halt))?
+            panics::caught(|| work(&attempt.halt))?
         });
         task.await?
     }

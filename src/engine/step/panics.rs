@@ -21,8 +21,8 @@ pub(crate) fn hook_install() {
     ONCE.call_once(|| {
         let earlier = panic::take_hook();
         panic::set_hook(Box::new(move |info| match info.location() {
-            Some(place) if IN_STEP.get() => {
-                TRACE.set(Some(format!("at {place}\n{}", Backtrace::force_capture())))
+            Some(location) if IN_STEP.get() => {
+                TRACE.set(Some(format!("at {location}\n{}", Backtrace::force_capture())))
             }
             _ => earlier(info),
         }));

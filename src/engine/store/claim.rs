@@ -7,14 +7,14 @@ use crate::engine::machine::{Rate, Step};
 
 /// The only items that a worker takes.
 #[derive(Debug, Clone, PartialEq)]
-pub(crate) struct Scope {
+pub(crate) struct Assignment {
     /// An `int8multirange` of their ids. Their children count too.
     pub ids: Arc<str>,
     /// A machine of which it takes every item.
     pub whole_machine: Option<String>,
 }
 
-impl Scope {
+impl Assignment {
     fn ids_for(&self, machine: &str) -> Option<&str> {
         (self.whole_machine.as_deref() != Some(machine)).then_some(&self.ids)
     }
@@ -61,9 +61,11 @@ pub(crate) async fn peek(
     worker: i64,
     is_empty: bool,
     steps: &StepList,
-    scope: Option<&Scope>,
+    assignment: Option<&Assignment>,
 ) -> Result<Vec<Head>> {
-    let is_scoped = |machine: &String| scope.is_some_and(|scope| scope.ids_for(machine).is_some());
+    let is_scoped = |machine: &String| {
+        assignment.is_some_and(|assignment| assignment.ids_for(machine).is_some())
+    };
     let query = sqlx::query_as(
         "SELECT * FROM stepwell.peek($1, $2, $3, $4, $5, $6, $7, $8::text::int8multirange, $9)",
     );
@@ -75,7 +77,7 @@ pub(crate) async fn peek(
         .bind(&steps.caps)
         .bind(&steps.rates)
         .bind(&steps.permits)
-        .bind(scope.map(|scope| &*scope.ids))
+        .bind(assignment.map(|assignment| &*assignment.ids))
         .bind(steps.machines.iter().map(is_scoped).collect::<Vec<_>>())
         .fetch_all(store)
         .await?)
@@ -121,7 +123,7 @@ pub(crate) async fn claim(
     worker: i64,
     source: Source<'_>,
     want: Want,
-    scope: Option<&Scope>,
+    assignment: Option<&Assignment>,
 ) -> Result<Vec<Claimed>> {
     let Source { machine, step, permit_rate, batch_size } = source;
     let seconds = |rate: &Rate| rate.spacing().as_secs_f64();
@@ -142,7 +144,7 @@ pub(crate) async fn claim(
         .bind(step.permit.as_deref().map(permit_rate_name))
         .bind(permit_rate.map(seconds))
         .bind(i32::try_from(batch_size).unwrap_or(i32::MAX))
-        .bind(scope.and_then(|scope| scope.ids_for(machine)))
+        .bind(assignment.and_then(|assignment| assignment.ids_for(machine)))
         .fetch_all(store)
         .await?)
 }

@@ -5,7 +5,7 @@ use secrecy::{ExposeSecret, SecretString};
 use sqlx::postgres::PgConnectOptions;
 
 use super::{Applied, Fit, Schema, Server, Store, private::PrivatePostgres};
-use crate::engine::{mistake::Mistake, settings::Settings};
+use crate::engine::{mistake::Mistake, settings::Settings, tls};
 
 #[derive(Clone)]
 pub(crate) enum Database {
@@ -15,7 +15,7 @@ pub(crate) enum Database {
 
 impl Database {
     pub fn of(settings: &Settings) -> Result<Self, Mistake> {
-        crate::engine::tls::install_provider();
+        tls::install_provider();
         let Some(url) = &settings.database.url else {
             if settings.database.require_url {
                 return Err(Mistake::new(

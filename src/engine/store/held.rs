@@ -6,6 +6,7 @@ use chrono::{DateTime, Utc};
 use sqlx::PgConnection;
 
 use super::{Result, Store, connection::SETTINGS_FOR_TRANSACTION};
+use crate::engine::store;
 
 /// A row, and the token that proves that it is still ours.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -130,7 +131,7 @@ pub(crate) async fn transaction_end(
          SELECT pg_advisory_unlock_all();
          SET application_name = '{}'; SET client_encoding = 'UTF8'; SET TimeZone = 'UTC'",
         if commit { "COMMIT" } else { "ROLLBACK" },
-        super::application_name(worker),
+        store::application_name(worker),
     );
     sqlx::raw_sql(sqlx::AssertSqlSafe(ending)).execute(connection).await?;
     Ok(())

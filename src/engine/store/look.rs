@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use sqlx::types::Json;
 
-use super::{Filter, Result, Status, Store};
+use super::{Filter, Result, Status, Store, times};
+use crate::engine::store;
 
 /// A row of `stepwell.items`. A time of `infinity` is the last that chrono has.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -33,7 +34,7 @@ pub struct ItemRow {
     /// Higher goes first.
     pub priority: i32,
     /// When it became due, or will.
-    #[serde(with = "super::times::optional", default)]
+    #[serde(with = "times::optional", default)]
     pub run_at: Option<DateTime<Utc>>,
     /// The item that created it.
     pub parent_id: Option<i64>,
@@ -42,13 +43,13 @@ pub struct ItemRow {
     /// The label that it was submitted under.
     pub batch: Option<String>,
     /// When it was first submitted.
-    #[serde(with = "super::times")]
+    #[serde(with = "store::times")]
     pub created_at: DateTime<Utc>,
     /// When it last changed.
-    #[serde(with = "super::times")]
+    #[serde(with = "store::times")]
     pub updated_at: DateTime<Utc>,
     /// When its env was erased, unless it has had new input since.
-    #[serde(with = "super::times::optional", default)]
+    #[serde(with = "times::optional", default)]
     pub redacted_at: Option<DateTime<Utc>>,
 }
 
@@ -74,7 +75,7 @@ pub enum WaitsFor {
 #[non_exhaustive]
 pub struct HistoryRow {
     /// When it was recorded.
-    #[serde(with = "super::times")]
+    #[serde(with = "store::times")]
     pub at: DateTime<Utc>,
     /// `succeeded`, `errored`, `reset` and so on.
     pub event: String,

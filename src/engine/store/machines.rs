@@ -4,7 +4,7 @@ use serde_json::{Map, Value, json};
 use sqlx::{PgConnection, PgExecutor};
 
 use super::{Result, Store};
-use crate::engine::machine::Machine;
+use crate::engine::{machine::Machine, store};
 
 /// Who registers, which decides what they may replace.
 #[derive(Clone, Copy, PartialEq)]
@@ -97,7 +97,7 @@ pub(crate) async fn machines_register(
         if !is_held {
             write(&mut transaction, machine, registrar == Registrar::Command).await?;
             while states_rename(&mut *transaction, machine).await? > 0 {}
-            super::schedules_register(&mut transaction, machine).await?;
+            store::schedules_register(&mut transaction, machine).await?;
         }
     }
     if registration.stranded.is_empty() {

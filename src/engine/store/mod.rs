@@ -32,6 +32,7 @@ mod troubles;
 
 use sqlx::PgPool;
 
+use crate::engine::secrets;
 pub use act::Change;
 pub(crate) use activity::*;
 pub(crate) use alerts::*;
@@ -130,7 +131,7 @@ impl Store {
 
 /// `text` as it may be stored: without secrets or NULs, and cut to about `limit` bytes.
 pub(crate) fn storable(text: &str, limit: usize) -> String {
-    let text = crate::engine::secrets::scrubbed(text);
+    let text = secrets::scrubbed(text);
     let kept = &text[..text.floor_char_boundary(limit)];
     kept.replace('\0', "\u{FFFD}") + if kept.len() < text.len() { " […]" } else { "" }
 }

@@ -5,7 +5,10 @@ use sha2::{Digest, Sha256};
 use sqlx::{PgConnection, PgExecutor};
 
 use super::{Effect, NewItem, Result, Status, Store};
-use crate::engine::machine::{Due, Machine, Schedule};
+use crate::engine::{
+    machine::{Due, Machine, Schedule},
+    store,
+};
 
 const PING_ATTEMPTS_MAX: i32 = 12;
 
@@ -123,7 +126,7 @@ pub(crate) async fn schedule_fire(
     if moved.execute(&mut *transaction).await?.rows_affected() == 0 {
         return Ok(false);
     }
-    let submitted = super::submit(&mut *transaction, &items).await?;
+    let submitted = store::submit(&mut *transaction, &items).await?;
     let runs: Vec<i64> =
         submitted.iter().filter(|run| run.effect != Effect::Unchanged).map(|run| run.id).collect();
     let query = sqlx::query(

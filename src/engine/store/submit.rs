@@ -3,7 +3,8 @@ use std::collections::HashSet;
 use serde::Serialize;
 use sqlx::{PgExecutor, types::Json};
 
-use super::{NewItem, Result, Store};
+use super::{NewItem, Result, Store, connection::BEGIN_POOLED};
+use crate::engine::store;
 
 /// What submitting did to one key.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, sqlx::Type)]
@@ -80,10 +81,10 @@ pub(crate) struct SeenKeys(sqlx::PgConnection);
 
 impl SeenKeys {
     pub async fn new(store: &Store) -> Result<Self> {
-        let mut connection = super::acquire(&store.pool).await?.detach();
+        let mut connection = store::acquire(&store.pool).await?.detach();
         if store.is_pooled {
             // Only a transaction keeps it on one server connection. It ends with the connection.
-            sqlx::raw_sql(super::connection::BEGIN_POOLED).execute(&mut connection).await?;
+            sqlx::raw_sql(BEGIN_POOLED).execute(&mut connection).await?;
         }
         sqlx::raw_sql(
             r#"CREATE TEMPORARY TABLE seen (key text COLLATE "C" PRIMARY KEY,

@@ -5,14 +5,18 @@ use std::time::Duration;
 use anyhow::Result;
 use tokio::time::Instant;
 
-use crate::engine::store::{self, Store};
+use crate::engine::{
+    store::{self, Store},
+    unattended,
+};
 
 pub(super) async fn pass(store: &Store, machine: &str, keep: Duration) -> Result<Duration> {
     let mut after = Some(String::new());
     let mut pruned = 0;
     while let Some(key) = after {
         let began = Instant::now();
-        let (last, deleted) = super::answered(store::prune(store, machine, keep, &key)).await?;
+        let (last, deleted) =
+            unattended::answered(store::prune(store, machine, keep, &key)).await?;
         after = last;
         pruned += deleted;
         // Merely looking takes half of one connection's time at most. Deleting must keep up with

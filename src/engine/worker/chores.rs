@@ -62,8 +62,8 @@ impl Chores {
     }
 
     pub fn next_time(&self) -> Option<Instant> {
-        let timers = [&self.audit, &self.wake, &self.tidy, &self.idle];
-        timers.into_iter().filter_map(Timer::next).min()
+        let idle = if self.until_idle { self.idle.next() } else { None };
+        [self.audit.next(), self.wake.next(), self.tidy.next(), idle].into_iter().flatten().min()
     }
 
     pub fn wake_at(&mut self, time: Instant) {

@@ -13,7 +13,7 @@ use super::{
     tasks::{Event, Tasks},
     timer::Timer,
 };
-use crate::engine::store::{self, Claimed, Head, Scope, Want};
+use crate::engine::store::{self, Assignment, Claimed, Head, Want};
 
 /// After a wake-up the worker looks again soon, for the work of producers that kept quiet.
 const POLL_MIN: Duration = Duration::from_millis(10);
@@ -25,7 +25,7 @@ pub(super) struct Claimer {
     tasks: Arc<Tasks>,
     timer: Timer,
     gate: Gate,
-    scope: Option<Scope>,
+    assignment: Option<Assignment>,
     poll: Duration,
     looked_at: Instant,
     /// From the last look. While every claim comes back full, they are used again for a moment.
@@ -58,7 +58,7 @@ impl Claimer {
             tasks,
             timer: Timer::due_at(now),
             gate: Gate::Starting,
-            scope: None,
+            assignment: None,
             poll: POLL_MIN,
             looked_at: now,
             heads: Vec::new(),
@@ -79,8 +79,8 @@ impl Claimer {
         self.gate = Gate::Closed;
     }
 
-    pub fn limit_to(&mut self, scope: Option<Scope>) {
-        self.scope = scope;
+    pub fn limit_to(&mut self, assignment: Option<Assignment>) {
+        self.assignment = assignment;
     }
 
     pub fn is_busy(&self) -> bool {
@@ -171,14 +171,14 @@ impl Claimer {
         }
         let (lanes, steps) = claims.lanes.served();
         let is_empty = claims.is_empty();
-        let scope = self.scope.clone();
+        let assignment = self.assignment.clone();
         self.tasks.spawn(|tasks| async move {
             let look = async {
                 if let Some(held) = held {
                     store::strays_hand_back(&tasks.store, tasks.worker, &held).await?;
                 }
                 let heads =
-                    store::peek(&tasks.store, tasks.worker, is_empty, &steps, scope.as_ref())
+                    store::peek(&tasks.store, tasks.worker, is_empty, &steps, assignment.as_ref())
                         .await?;
                 let lane_of =
                     |head: &Head| lanes.get(usize::try_from(head.ordinal - 1).ok()?).copied();
@@ -235,13 +235,18 @@ impl Claimer {
         }
         self.timer.is_busy = true;
         let routes: Vec<_> = wants.iter().map(|(lane, _)| lanes.all[*lane].route.clone()).collect();
-        let scope = self.scope.clone();
+        let assignment = self.assignment.clone();
         self.tasks.spawn(|tasks| async move {
             let mut replies = Vec::new();
             for ((lane, want), route) in wants.into_iter().zip(routes) {
-                let rows =
-                    store::claim(&tasks.store, tasks.worker, route.source(), want, scope.as_ref())
-                        .await;
+                let rows = store::claim(
+                    &tasks.store,
+                    tasks.worker,
+                    route.source(),
+                    want,
+                    assignment.as_ref(),
+                )
+                .await;
                 replies.push(ClaimReply { lane, wanted: want.count, rows });
             }
             Event::Claimed(replies)

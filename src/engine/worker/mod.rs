@@ -33,7 +33,7 @@ use tokio::{sync::watch, task::JoinSet};
 use crate::engine::{
     site::Site,
     step::{cache::FileCache, panics},
-    store::{Error, Registrar, Scope},
+    store::{Assignment, Error, Registrar},
     unattended::Duties,
     worker_health::WorkerHealth,
 };
@@ -68,7 +68,7 @@ pub struct Control(watch::Sender<Orders>);
 #[derive(Clone, Default)]
 struct Orders {
     machines: BTreeSet<String>,
-    scope: Option<Scope>,
+    assignment: Option<Assignment>,
     stop: Option<Stop>,
 }
 
@@ -93,8 +93,9 @@ impl Control {
     }
 
     /// From now on it takes no other items.
-    pub(crate) fn limit_to(&self, scope: Scope) {
-        self.0.send_if_modified(|orders| orders.scope.replace(scope) != orders.scope);
+    pub(crate) fn limit_to(&self, assignment: Assignment) {
+        self.0
+            .send_if_modified(|orders| orders.assignment.replace(assignment) != orders.assignment);
     }
 }
 

@@ -108,7 +108,7 @@ impl Session {
         for lane in &mut self.claims.lanes.all {
             lane.served = orders.machines.contains(&lane.route.machine.name);
         }
-        self.claimer.limit_to(orders.scope.clone());
+        self.claimer.limit_to(orders.assignment.clone());
         self.claimer.look_soon(Instant::now());
         match orders.stop {
             Some(Stop::Gently) => self.stop_in(self.grace),

@@ -12,7 +12,7 @@ use super::{
     CodePage, ENTRIES_MAX, Oddities, Spellings, fitted, forks::is_in_forks_folder, names::Names,
     refuse_bomb, refused, refused_entry, shared_file::SharedFile, write_file, zip_dates,
 };
-use crate::{CancellationToken, kit::litter::FORKS_FOLDER};
+use crate::{CancellationToken, engine::disk, kit::litter::FORKS_FOLDER};
 
 const FILE_TYPE: u32 = 0o170_000;
 const FOLDER: u32 = 0o040_000;
@@ -190,7 +190,7 @@ impl Archive {
 
     /// Unpacks it into an empty folder, with each file's date, and with the resource forks.
     pub fn unpack(&self, folder: &Path, cancel: &CancellationToken) -> io::Result<()> {
-        crate::engine::disk::require_room(folder, self.unpacked_bytes())?;
+        disk::require_room(folder, self.unpacked_bytes())?;
         for name in self.folders() {
             fs_err::create_dir_all(folder.join(fitted(name.as_ref())))?;
         }

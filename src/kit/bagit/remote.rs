@@ -96,7 +96,7 @@ impl RemoteBag {
             (last == "bagit.txt" || is_manifest(last)).then(|| root.to_owned())
         };
         let matters = |file: &Object| {
-            !litter::is_unseen_path(&file.name)
+            !file.name.split('/').any(|name| litter::is_unseen(name.as_ref()))
                 && (is_zip(&file.name) || root_of(&file.name).is_some() || keeps(&file.name))
         };
         let listed: Vec<Object> = storage

@@ -189,7 +189,7 @@ fn layout(package: &mut Package, part: &str) -> Result<Layout> {
                 let range = attributes.text("ref").unwrap_or_default();
                 let (first, last) = range.split_once(':').unwrap_or((&range, &range));
                 layout.merges.push(
-                    position(first).zip(position(last)).context("a merged cell has no position")?,
+                    position(first).zip(position(last)).context("a merged cell has no place")?,
                 );
             }
             _ => {}

@@ -6,7 +6,7 @@ use std::{
 use object_store::path::Path as Key;
 use url::Url;
 
-use crate::Mistake;
+use crate::{Mistake, kit::archive};
 
 /// Where a file or a folder is. It is written as it is read: a path, `s3://BUCKET/KEY` or a URL.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -65,7 +65,7 @@ impl Place {
         let refused = |cause: &dyn fmt::Display| {
             Mistake::new(format!("{name:.200?} cannot be a name in {self}: {cause}"))
         };
-        if let Some(cause) = crate::kit::archive::escape_of(name) {
+        if let Some(cause) = archive::escape_of(name) {
             return Err(refused(&cause));
         }
         match self {

@@ -11,7 +11,7 @@ use serde::Deserialize;
 use tokio::sync::Mutex;
 
 use super::{Object, Place, RETRY_AFTER, SILENCE_MAX};
-use crate::{StepError, StepResult};
+use crate::{StepError, StepResult, engine::tls};
 
 /// How S3 is reached. The usual `AWS_*` variables fill in what is left out.
 #[derive(Clone, Default, Deserialize)]
@@ -55,7 +55,7 @@ impl Buckets {
 }
 
 fn connect(settings: S3Settings, bucket: &str) -> StepResult<Arc<dyn ObjectStore>> {
-    crate::engine::tls::install_provider();
+    tls::install_provider();
     let given = [
         (AmazonS3ConfigKey::Endpoint, settings.endpoint),
         (AmazonS3ConfigKey::Region, settings.region),

@@ -1,4 +1,4 @@
-//! The names of its machines, and of the states and outcomes that its code relies on.
+//! The names of its machines.
 
 pub(crate) const MACHINE: &str = "dossier";
 pub(crate) const DOCUMENT: &str = "dossier_document";

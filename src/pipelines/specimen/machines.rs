@@ -1,4 +1,4 @@
-//! The names of its machines, and of the states and outcomes that its code relies on.
+//! The name of its machine, and how many events a step takes at once.
 
 pub(crate) const MACHINE: &str = "specimen";
 pub(crate) const BATCH: usize = 500;

@@ -1,4 +1,4 @@
-//! The names of its machines, and of the states and outcomes that its code relies on.
+//! The names of its machines and outcomes, and the ids by which Archivematica knows their choices.
 
 use stepwell::{Next, StepResult};
 

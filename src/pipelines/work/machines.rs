@@ -1,4 +1,4 @@
-//! The names of its machines, and of the states and outcomes that its code relies on.
+//! The name of its machine, and of the state that its code sends works to.
 
 pub(crate) const MACHINE: &str = "work";
 

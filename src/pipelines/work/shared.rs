@@ -10,16 +10,14 @@ use stepwell::{
 };
 
 use crate::pipelines::work::{
-    clients::{
-        reach::Reach,
-        target::{
-            FolderRepository, Target,
-            hyrax::{self, Hyrax},
-        },
+    clients::target::{
+        FolderRepository, Target,
+        hyrax::{self, Hyrax},
     },
     formats::{
         export::Export,
         functions::{Functions, InRust},
+        reach::Reach,
         rules::{RulesFolder, model_key},
         ruling::Ruling,
     },

@@ -14,6 +14,7 @@ use stepwell::{
 use crate::pipelines::zenodo::{
     settings::GraphSettings,
     steps::{inputs, loading::load_item},
+    tables,
 };
 
 /// Work with the harvested Zenodo records
@@ -62,9 +63,7 @@ async fn records(day: Option<NaiveDate>, all: bool, context: &CommandContext) ->
     let mut after = i64::MIN;
     let mut array = JsonList::default();
     let mut rows = Vec::new();
-    while let page @ [.., (last, _)] =
-        &crate::pipelines::zenodo::tables::page(&store, day, all, after).await?[..]
-    {
+    while let page @ [.., (last, _)] = &tables::page(&store, day, all, after).await?[..] {
         after = *last;
         for (_, record) in page {
             if context.wants_json() { array.push(record)? } else { rows.push(row(record)) }

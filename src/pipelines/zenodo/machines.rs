@@ -1,4 +1,4 @@
-//! The names of its machines, and of the states and outcomes that its code relies on.
+//! The names of its machines.
 
 pub(crate) const DAY_MACHINE: &str = "zenodo";
 pub(crate) const RECORD_MACHINE: &str = "zenodo_record";

@@ -264,7 +264,7 @@ pub(super) async fn pause(call: Call, Json(scope): Json<PauseScope>) -> Result<J
     Ok(Json(call.store.pauses().await?))
 }
 
-/// Lift the pause of that scope
+/// Lift the pause of that place
 ///
 /// Of several there, it lifts only your own latest, unless you give its `reason` or set `all`.
 #[utoipa::path(post, path = "/api/v1/resume",

@@ -5,6 +5,7 @@ use chrono::{DateTime, SecondsFormat, Utc};
 use maud::html;
 use serde::Deserialize;
 
+use super::items;
 use crate::{
     engine::store::{Change, Filter},
     web::{
@@ -199,7 +200,7 @@ pub(super) async fn confirm(
                 a.button href=(local(&order.next)) { "Go back" }
             }
         }
-        @if !picked.is_empty() { .card { (super::items::rows(&picked, false)) } }
+        @if !picked.is_empty() { .card { (items::rows(&picked, false)) } }
     };
     Ok(visit.page(format!("{title} {items}?"), content))
 }

@@ -61,7 +61,7 @@ impl Storm {
                 "cancel"
             }
             _ => {
-                self.hold_open(&some, lot % 2 == 0);
+                self.hold_open(&some, lot.is_multiple_of(2));
                 "open transaction"
             }
         }

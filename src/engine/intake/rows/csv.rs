@@ -44,14 +44,14 @@ pub(super) fn parser(
             .take(HEADER_WITHIN_ROWS)
     };
     let headers = SEPARATORS.into_iter().filter_map(|separator| {
-        let (place, names) = rows_by(separator)
+        let (index, names) = rows_by(separator)
             .map(|row| names_in(&row))
             .enumerate()
             .find(|(_, names)| names.contains(&key_column))?;
-        Some((separator, place, names))
+        Some((separator, index, names))
     });
-    let Some((separator, place, names)) =
-        headers.min_by_key(|(_, place, names)| (*place, std::cmp::Reverse(names.len())))
+    let Some((separator, index, names)) =
+        headers.min_by_key(|(_, index, names)| (*index, std::cmp::Reverse(names.len())))
     else {
         let widest = SEPARATORS
             .into_iter()
@@ -84,7 +84,7 @@ pub(super) fn parser(
         encoding,
         is_over: false,
     };
-    for _ in 0..=place {
+    for _ in 0..=index {
         table.record().map_err(|error| error.to_string())?;
     }
     let mut rows = std::iter::from_fn(move || table.row().transpose()).peekable();

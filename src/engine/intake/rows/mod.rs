@@ -13,7 +13,7 @@ use anyhow::{Context, Result};
 use serde_json::value::{RawValue, to_raw_value};
 use tokio::sync::mpsc;
 
-use super::{File, Intake};
+use super::{File, Intake, given};
 use crate::engine::{
     encoding::{self, NotText},
     mistake::Mistake,
@@ -204,7 +204,7 @@ impl Maker {
                 .map_err(|_| format!("the priority {text:.40?} is not a whole number"))
         };
         let run_at = |text: String| {
-            super::given::time(&text).map_err(|advice| format!("run_at is {text:.40?}; {advice}"))
+            given::time(&text).map_err(|advice| format!("run_at is {text:.40?}; {advice}"))
         };
         item.priority = take("priority").map(priority).transpose()?;
         item.run_at = take("run_at").map(run_at).transpose()?;

@@ -16,7 +16,7 @@ use super::{
 };
 use crate::engine::{
     machine::HttpCall,
-    secrets,
+    mistake, secrets,
     step::{Action, Context, Next, StepError, StepResult, http},
     store::storable,
     text::ESCAPED,
@@ -42,10 +42,7 @@ pub(super) fn action(call: &HttpCall, outcomes: Vec<String>) -> Result<Action, D
     let methods = ["POST", "PUT", "PATCH", "GET", "DELETE", "HEAD"];
     let known = method.parse().ok().filter(|_| methods.contains(&method.as_str()));
     let method = known.ok_or_else(|| {
-        (
-            format!("there is no method {method}"),
-            crate::engine::mistake::suggestion(&method, methods),
-        )
+        (format!("there is no method {method}"), mistake::suggestion(&method, methods))
     })?;
     let header = |(name, value): (&String, &String)| match name.parse() {
         Ok(name) => Ok((name, Template::with_variables(value))),
@@ -96,8 +93,8 @@ async fn run(call: Arc<Call>, context: Context, item: PlainItem) -> StepResult {
     // A URL may hold a secret, so errors leave it out.
     let failed = |error: reqwest::Error| StepError::from(error.without_url()).without_backtrace();
     let mut response = request(&call, client, &item)?.send().await.map_err(failed)?;
-    let verdict = http::judge(&response);
-    let is_answer = verdict.is_ok() && call.outcomes.is_some();
+    let judged = http::judge(&response);
+    let is_answer = judged.is_ok() && call.outcomes.is_some();
     let limit = if is_answer { ANSWER_BYTES_MAX } else { REPLY_BYTES_MAX };
     let (body, is_whole) = http::body_up_to(&mut response, limit).await.map_err(failed)?;
     let judge = move |_: &_| {
@@ -106,7 +103,7 @@ async fn run(call: Arc<Call>, context: Context, item: PlainItem) -> StepResult {
         // A server may echo what it was sent.
         let body = secrets::scrubbed(body.trim_start_matches('\u{FEFF}').trim());
         let start = storable(&body, BODY_KEPT_BYTES);
-        let next = verdict.and_then(|()| match &call.outcomes {
+        let next = judged.and_then(|()| match &call.outcomes {
             Some(_) if !is_whole => {
                 Err(StepError::permanent(format!("the reply is longer than {limit} bytes")))
             }

@@ -48,7 +48,7 @@ pub(crate) fn secret_variables(kind: &StepKind) -> Vec<String> {
             texts.flat_map(|text| Template::with_variables(text).variables()).collect()
         }
         StepKind::Run { pass_env, .. } => pass_env.clone(),
-        _ => Vec::new(),
+        StepKind::Sql(_) | StepKind::Approval(_) | StepKind::Action { .. } => Vec::new(),
     }
 }
 

@@ -6,6 +6,7 @@ use chrono::{DateTime, Utc};
 use serde::Deserialize;
 use serde_json::{Value, value::RawValue};
 
+use super::template;
 use crate::engine::{
     mistake::cause_and_help,
     step::{Next, StepError, StepResult, Way},
@@ -101,8 +102,7 @@ pub(super) fn next(mut fields: Fields, outcomes: &[String]) -> StepResult {
     };
     let mut orders = orders.unwrap_or_default();
     orders.refuse_if_asked()?;
-    let outcome =
-        fields.remove("outcome").and_then(|outcome| super::template::text_of(outcome.get()));
+    let outcome = fields.remove("outcome").and_then(|outcome| template::text_of(outcome.get()));
     let way = orders.way()?;
     let children = orders.children.into_iter().flatten().map(|child| NewItem {
         env: child.env,

@@ -42,16 +42,16 @@ pub(super) fn action(
     outcomes: Vec<String>,
 ) -> Result<Action, Defect> {
     let templates: Vec<Template> = words.iter().map(|word| Template::plain(word)).collect();
-    if let Some(place) =
-        (0..words.len()).find(|place| templates[*place].has_fields() && is_code(&words[..=*place]))
+    if let Some(index) =
+        (0..words.len()).find(|index| templates[*index].has_fields() && is_code(&words[..=*index]))
     {
         return Err((
-            format!("an item's value in `{}` would be run as code", words[place]),
+            format!("an item's value in `{}` would be run as code", words[index]),
             r#"pass it as an argument of its own: ["sh", "-c", 'echo "$1"', "sh", "{key}"]"#.into(),
         ));
     }
-    for place in (0..words.len()).filter(|place| !is_code(&words[..=*place])) {
-        template::refuse_typo(&words[place])?;
+    for index in (0..words.len()).filter(|index| !is_code(&words[..=*index])) {
+        template::refuse_typo(&words[index])?;
     }
     let program = Arc::new(Program {
         path: words.first().cloned().unwrap_or_default(),
@@ -73,13 +73,13 @@ fn is_code(words: &[String]) -> bool {
     };
     let holds_flag = word.starts_with('-')
         && (has_flag(word, &[]) || word.starts_with("-c") || word.starts_with("-e"));
-    before.iter().enumerate().any(|(place, program)| {
+    before.iter().enumerate().any(|(index, program)| {
         let name = program
             .rsplit('/')
             .next()
             .unwrap_or(program)
             .trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
-        let between = &before[place + 1..];
+        let between = &before[index + 1..];
         let is_value_of_option = |n: usize| {
             n > 0
                 && between[n - 1].starts_with(['-', '+'])

@@ -69,7 +69,7 @@ impl Statement {
             );
             return Err((format!("there is no parameter :{name}"), help));
         }
-        let place = self.fields.iter().position(|field| field == name).unwrap_or_else(|| {
+        let index = self.fields.iter().position(|field| field == name).unwrap_or_else(|| {
             self.fields.push(name.into());
             self.fields.len() - 1
         });
@@ -79,7 +79,7 @@ impl Statement {
             "attempt" | "priority" => "integer",
             _ => "text",
         };
-        self.sql.push_str(&format!("(${}::{kind})", place + 1));
+        self.sql.push_str(&format!("(${}::{kind})", index + 1));
         Ok(())
     }
 }

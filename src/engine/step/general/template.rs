@@ -132,10 +132,11 @@ pub(super) fn variable(name: &str) -> StepResult<String> {
 
 /// Refuses `{word}` where no field has that name: it would be passed on as it stands.
 pub(super) fn refuse_typo(text: &str) -> Result<(), Defect> {
-    for (place, _) in
-        text.match_indices('{').filter(|(place, _)| !text[..*place].ends_with(['$', '{', '%', '@']))
+    for (offset, _) in text
+        .match_indices('{')
+        .filter(|(offset, _)| !text[..*offset].ends_with(['$', '{', '%', '@']))
     {
-        let rest = &text[place + 1..];
+        let rest = &text[offset + 1..];
         let name = &rest
             [..rest.find(|c: char| !c.is_ascii_alphabetic() && c != '_').unwrap_or(rest.len())];
         if !name.is_empty() && rest[name.len()..].starts_with('}') && !FIELDS.contains(&name) {

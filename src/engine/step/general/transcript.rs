@@ -7,7 +7,10 @@ use regex::Regex;
 use tokio::io::{AsyncRead, AsyncReadExt};
 
 use super::reply::{Fields, malformed};
-use crate::engine::step::{StepError, StepResult};
+use crate::engine::{
+    secrets,
+    step::{StepError, StepResult},
+};
 
 pub(super) const ANSWER_BYTES_MAX: usize = 64 << 20;
 /// How much of a long log is dropped at a time.
@@ -146,8 +149,7 @@ fn resembles(line: &str, outcome: &str) -> bool {
 
 fn quote(text: &str) -> String {
     // Secrets first, since half of one would not be known.
-    let line =
-        crate::engine::secrets::scrubbed(text.trim_start().lines().next().unwrap_or_default());
+    let line = secrets::scrubbed(text.trim_start().lines().next().unwrap_or_default());
     line.chars().take(QUOTE_CHARS).collect()
 }
 

@@ -25,6 +25,7 @@ use anyhow::{Context, Result, bail, ensure};
 use nix::{sys::signal, unistd::Pid};
 use sqlx::postgres::{PgConnectOptions, PgSslMode};
 
+use crate::engine::disk;
 use account::Account;
 pub(crate) use programs::Programs;
 
@@ -230,7 +231,7 @@ impl PrivatePostgres {
         let log = fs_err::read_to_string(self.data_dir.join("postgres.log"))
             .unwrap_or_else(|error| error.to_string());
         // On a full disk, Postgres cannot even say so.
-        let disk_trouble = crate::engine::disk::trouble(&self.cluster);
+        let disk_trouble = disk::trouble(&self.cluster);
         let lines: Vec<&str> = log.lines().chain(disk_trouble.as_deref()).collect();
         lines[lines.len().saturating_sub(10)..].join("\n")
     }

@@ -10,7 +10,10 @@ use stepwell::{Mistake, NewItem, Store, text::plain};
 use crate::pipelines::dossier::{
     formats::inspection::Kind,
     machines::{MACHINE, SYNC},
-    tables::{events, proposal::named},
+    tables::{
+        events,
+        proposal::{self, named},
+    },
 };
 
 #[derive(Clone, Copy, Serialize, Deserialize, ValueEnum)]
@@ -110,7 +113,7 @@ pub(crate) async fn edit(
 }
 
 pub(crate) async fn publish(store: &Store, key: &str) -> Result<Done> {
-    if crate::pipelines::dossier::tables::proposal::pending(store, key).await?.is_some() {
+    if proposal::pending(store, key).await?.is_some() {
         return Err(Mistake::new(format!(
             "{key} has a new inventory, which may close some rows; approve or reject it first"
         ))

@@ -14,7 +14,7 @@ use sha2::{Digest, Sha256};
 use stepwell::{
     InputOption, Intake, Mistake, NewItem, Store,
     kit::{encoding::Encoding, sheet},
-    store::Status,
+    store::{ItemRow, Status},
     text::plain,
 };
 use tokio::task::spawn_blocking;
@@ -109,7 +109,7 @@ async fn item(key: &str, env: Env, inventory: Inventory) -> Result<NewItem> {
 /// Submits an inventory that came without a folder. A first one is applied at once, so that files
 /// can follow.
 pub(crate) async fn submit_alone(store: &Store, key: &str, comparison: Comparison) -> Result<i64> {
-    let is_busy = |item: &stepwell::store::ItemRow| {
+    let is_busy = |item: &ItemRow| {
         item.state != "documents" && matches!(item.status, Status::Ready | Status::Running)
     };
     let known = store.item(MACHINE, key).await?;

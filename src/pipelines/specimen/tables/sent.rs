@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use sqlx::{PgConnection, Result, types::Json};
 use stepwell::Store;
 
-use crate::pipelines::specimen::formats::digest::Digest;
+use crate::pipelines::specimen::{formats::digest::Digest, machines::MACHINE};
 
 #[derive(sqlx::FromRow)]
 pub(crate) struct Sent {
@@ -52,12 +52,7 @@ pub(crate) async fn with_stragglers(store: &Store, groups: Vec<&str>) -> Result<
         "SELECT DISTINCT group_key::text FROM stepwell.items WHERE machine = $1
          AND status IN ('failed', 'cancelled') AND group_key = ANY ($2)",
     );
-    query
-        .persistent(false)
-        .bind(crate::pipelines::specimen::machines::MACHINE)
-        .bind(groups)
-        .fetch_all(store)
-        .await
+    query.persistent(false).bind(MACHINE).bind(groups).fetch_all(store).await
 }
 
 /// Each row has a subject, an item, whether nothing is left to send, and the snapshot.

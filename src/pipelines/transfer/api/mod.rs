@@ -19,6 +19,7 @@ use stepwell::web::{
 };
 
 use crate::pipelines::transfer::{
+    formats::request::Config,
     machines::{INGEST, MACHINE},
     shared::Shared,
 };
@@ -160,7 +161,7 @@ async fn answer(
         Route::Hide(machine, uuid) => look::hide(&call, machine, uuid).await,
         Route::HideAll(machine) => look::hide_all(&call, machine).await,
         Route::Configs => ok(json!({
-            "processing_configurations": crate::pipelines::transfer::formats::request::Config::NAMES
+            "processing_configurations": Config::NAMES
         })),
         Route::Config(name) => Ok(look::config(&call, name)),
         Route::Pipeline(uuid) => locations::pipeline(&call, uuid),

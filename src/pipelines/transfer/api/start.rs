@@ -182,8 +182,7 @@ pub(super) async fn start(call: &Call) -> Result<Response> {
     let last = last.ok_or_else(|| refusal("No path provided."))?;
     // Where it arrived, so that a replay gets the same answer after it has moved on.
     let arrived = call.shared.received(last.row.key.parse()?, &last.env);
-    let path = crate::pipelines::transfer::formats::names::readable(arrived)
-        + if last.env.is_archive() { "" } else { "/" };
+    let path = names::readable(arrived) + if last.env.is_archive() { "" } else { "/" };
     ok(json!({ "message": "Copy successful.", "path": path }))
 }
 

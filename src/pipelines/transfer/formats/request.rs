@@ -3,7 +3,6 @@
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
-use sqlx::PgConnection;
 use stepwell::NewItem;
 use uuid::Uuid;
 
@@ -115,21 +114,5 @@ impl Env {
 
     pub fn item(&self, uuid: Uuid) -> serde_json::Result<NewItem> {
         NewItem::new(MACHINE, uuid).with_env(self)
-    }
-
-    /// For one that is not to queue behind the retrievals. False if that UUID is taken.
-    pub async fn submit_at(
-        &self,
-        connection: &mut PgConnection,
-        uuid: Uuid,
-        state: &str,
-    ) -> sqlx::Result<bool> {
-        let query = sqlx::query(
-            "INSERT INTO stepwell.items (machine, key, state, env) SELECT $1, $2, $3, $4
-             WHERE NOT EXISTS (SELECT FROM stepwell.items WHERE machine = $1 AND key = $2)",
-        );
-        let query =
-            query.bind(MACHINE).bind(uuid.to_string()).bind(state).bind(sqlx::types::Json(self));
-        Ok(query.execute(connection).await?.rows_affected() > 0)
     }
 }

@@ -12,7 +12,7 @@ use uuid::Uuid;
 use super::unit::Unit;
 use crate::pipelines::transfer::{
     formats::{kind::Kind, names},
-    machines::SKIPPED,
+    machines::{CREATE_SIP, SKIPPED},
 };
 
 const HISTORY_MAX: i64 = 20_000;
@@ -92,11 +92,7 @@ fn described(state: &str, kind: Kind) -> (String, &'static str, Option<&'static 
             "Generate METS.xml document",
             Some("307edcde-ad10-401c-92c4-652917c993ed"),
         ),
-        ("create_sip", _) => (
-            "Create SIP(s)",
-            "Create SIP from Transfer",
-            Some(crate::pipelines::transfer::machines::CREATE_SIP),
-        ),
+        ("create_sip", _) => ("Create SIP(s)", "Create SIP from Transfer", Some(CREATE_SIP)),
         ("backlog", _) => ("Move transfer to backlog", "Create SIP from Transfer", None),
         ("store", _) => ("Store the AIP", "Store AIP", None),
         ("clean", _) => ("Remove the processing directory", "Clean up", None),

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use serde::Deserialize;
+use sqlx::PgConnection;
 use stepwell::{
     Store,
     store::{Filter, ItemRow, Status, WaitsFor},
@@ -98,5 +99,23 @@ impl Unit {
             directory.clone(),
             names::trailing_uuid(&directory).map_or(&*directory, |(name, _)| name).into(),
         )
+    }
+}
+
+impl Env {
+    /// For one that is not to queue behind the retrievals. False if that UUID is taken.
+    pub async fn submit_at(
+        &self,
+        connection: &mut PgConnection,
+        uuid: Uuid,
+        state: &str,
+    ) -> sqlx::Result<bool> {
+        let query = sqlx::query(
+            "INSERT INTO stepwell.items (machine, key, state, env) SELECT $1, $2, $3, $4
+             WHERE NOT EXISTS (SELECT FROM stepwell.items WHERE machine = $1 AND key = $2)",
+        );
+        let query =
+            query.bind(MACHINE).bind(uuid.to_string()).bind(state).bind(sqlx::types::Json(self));
+        Ok(query.execute(connection).await?.rows_affected() > 0)
     }
 }

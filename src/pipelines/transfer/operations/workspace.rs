@@ -14,7 +14,7 @@ use stepwell::{CancellationToken, Context, Item, Next, StepError, StepResult};
 use uuid::Uuid;
 
 use crate::pipelines::transfer::{
-    formats::{names::readable, request::Env, tree},
+    formats::{kind::Kind, names::readable, request::Env, tree},
     shared::Shared,
 };
 
@@ -80,9 +80,7 @@ impl Workspace {
 
     /// What is yet to be structured.
     pub fn loose(&self) -> PathBuf {
-        if self.env.is_archive()
-            || self.env.kind == crate::pipelines::transfer::formats::kind::Kind::Dspace
-        {
+        if self.env.is_archive() || self.env.kind == Kind::Dspace {
             self.unpacked()
         } else {
             self.received()

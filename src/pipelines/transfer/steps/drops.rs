@@ -10,6 +10,7 @@ use crate::pipelines::transfer::{
         names::readable,
         tree::{self, Listing},
     },
+    machines::skipped,
     operations::workspace::{Workspace, present},
 };
 
@@ -58,7 +59,7 @@ fn until_still(work: &Workspace, path: &Path) -> StepResult<Option<Next>> {
 
 pub(crate) fn admit(work: &Workspace) -> StepResult {
     if work.is_past_checks() {
-        return crate::pipelines::transfer::machines::skipped();
+        return skipped();
     }
     if let Some(path) = dropped(work)? {
         if work.env.seen.is_some()

@@ -8,6 +8,7 @@ use stepwell::{Context, Item, Mistake, Next, StepResult, kit::process};
 
 use crate::pipelines::transfer::{
     formats::{layout::FORMATS_RECORD, request::Env, tree},
+    machines::skipped,
     operations::workspace::Workspace,
     shared::Shared,
 };
@@ -127,7 +128,7 @@ pub(crate) async fn identify(shared: Arc<Shared>, context: Context, item: Item<E
         })
         .await?
     else {
-        return crate::pipelines::transfer::machines::skipped();
+        return skipped();
     };
     let objects = work.blocking(|work| work.objects()).await?.values;
     let paths: Vec<String> =

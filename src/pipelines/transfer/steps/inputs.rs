@@ -4,7 +4,7 @@
 use std::{ffi::OsString, path::Path, sync::Arc};
 
 use anyhow::Result;
-use stepwell::{Intake, NewItem, StepError, StepResult, kit::storage::Place};
+use stepwell::{Intake, NewItem, StepError, StepResult, kit::storage::Place, store::Status};
 use tokio::task::spawn_blocking;
 
 use super::retrieve::GRANT;
@@ -126,7 +126,7 @@ async fn item(
     let uuid = names::uuid_of(serde_json::to_string(&env)? + &listing.fingerprint());
     // With no env, a known item is not started over.
     if let Some(known) = intake.store().item(MACHINE, &uuid.to_string()).await? {
-        if !can_see_changes && known.status == stepwell::store::Status::Finished {
+        if !can_see_changes && known.status == Status::Finished {
             let advice = "the Storage Service does not tell whether it has changed, \
                 so give another --name to take it again";
             return Err(StepError::permanent(format!(

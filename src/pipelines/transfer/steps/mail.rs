@@ -10,19 +10,18 @@ use super::mets::escaped;
 use crate::pipelines::transfer::{
     formats::{
         kind::Kind,
-        layout::ATTACHMENTS_LOG,
+        layout::{ATTACHMENTS_LOG, RENAMES_RECORD},
         names::{self, readable},
         tree::{self, Listing},
     },
-    operations::workspace::Workspace,
+    machines::skipped,
+    operations::{litter, workspace::Workspace},
 };
 
 pub(crate) fn extract(work: &Workspace) -> StepResult {
     // Once names have changed, it would save each attachment a second time.
-    if work.env.kind != Kind::Maildir
-        || work.record(crate::pipelines::transfer::formats::layout::RENAMES_RECORD).exists()
-    {
-        return crate::pipelines::transfer::machines::skipped();
+    if work.env.kind != Kind::Maildir || work.record(RENAMES_RECORD).exists() {
+        return skipped();
     }
     let objects = work.structured()?.join("objects");
     let mut log = String::new();
@@ -31,10 +30,7 @@ pub(crate) fn extract(work: &Workspace) -> StepResult {
     let is_message = |path: &Path| {
         let is_in_mail_folder =
             path.parent().is_some_and(|folder| folder.ends_with("cur") || folder.ends_with("new"));
-        is_in_mail_folder
-            && !path
-                .file_name()
-                .is_some_and(crate::pipelines::transfer::operations::litter::is_hidden)
+        is_in_mail_folder && !path.file_name().is_some_and(litter::is_hidden)
     };
     for file in Listing::of(&objects)?
         .files

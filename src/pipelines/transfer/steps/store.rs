@@ -20,11 +20,13 @@ use uuid::Uuid;
 
 use crate::pipelines::transfer::{
     formats::{
+        names,
         request::Env,
         tree::{self, Listing},
     },
     machines::INGEST,
     operations::{
+        inventory::Sum,
         package::{MANIFEST, Package},
         remarks,
         workspace::Workspace,
@@ -58,7 +60,7 @@ pub(crate) fn create_sip(work: &Workspace) -> StepResult {
     let sip = Uuid::new_v4();
     let content = work.structured()?;
     let mut env = serde_json::to_value(Env { transfer: Some(work.uuid), ..work.env.clone() })?;
-    env["path"] = crate::pipelines::transfer::formats::names::readable(content).into();
+    env["path"] = names::readable(content).into();
     Ok(remarks::closing(work)
         .set("sip_uuid", sip)
         .with_children([NewItem::new(INGEST, sip).with_env(&env)?]))
@@ -186,12 +188,7 @@ async fn refuse_other(storage: &Storage, place: &Place, checksum: &str) -> StepR
 }
 
 /// A file that an earlier attempt stored stays.
-async fn upload(
-    work: &Workspace,
-    bag: &Place,
-    path: &str,
-    sum: &crate::pipelines::transfer::operations::inventory::Sum,
-) -> StepResult<()> {
+async fn upload(work: &Workspace, bag: &Place, path: &str, sum: &Sum) -> StepResult<()> {
     let storage = &work.shared.storage;
     let place = bag.join(&format!("data/{path}")).map_err(StepError::permanent)?;
     if holds(storage, &place, &sum.sha256).await? {

@@ -14,7 +14,7 @@ use super::{checks, mets};
 use crate::pipelines::transfer::{
     formats::{
         kind::Kind,
-        layout::{self, CONFIG, OWN_FOLDERS},
+        layout::{self, CONFIG, OWN_FOLDERS, RENAMES_RECORD},
         names::{self, readable},
         tree::{self, Listing},
         xml::{self, elements},
@@ -58,9 +58,7 @@ pub(crate) fn structure(work: &Workspace) -> StepResult {
              after mending its source, reset it to `retrieve`",
         ));
     }
-    if content.join(STRUCTMAP).is_file()
-        && !work.record(crate::pipelines::transfer::formats::layout::RENAMES_RECORD).exists()
-    {
+    if content.join(STRUCTMAP).is_file() && !work.record(RENAMES_RECORD).exists() {
         check_structmap(&content)?;
     }
     let litter = Litter::load(work)?;

@@ -21,6 +21,7 @@ use crate::pipelines::transfer::{
         names::{self, readable},
         tree::{self, Listing},
     },
+    machines::skipped,
     operations::{
         litter,
         spellings::Spellings,
@@ -32,12 +33,12 @@ pub(crate) fn unpack(work: &Workspace) -> StepResult {
     let env = &work.env;
     let draft = work.folder.join("unpacking");
     if work.is_past_checks() {
-        return crate::pipelines::transfer::machines::skipped();
+        return skipped();
     }
     let received = present(work.received())?;
     match (env.is_archive(), received.is_dir(), env.kind) {
         (false, true, kind) if kind != Kind::Dspace && is_bag(&received) => {
-            return crate::pipelines::transfer::machines::skipped();
+            return skipped();
         }
         (false, true, Kind::Zipfile | Kind::ZippedBag) | (true, true, _) => {
             let cause = format!(
@@ -53,7 +54,7 @@ pub(crate) fn unpack(work: &Workspace) -> StepResult {
             )));
         }
         (false, true, kind) if kind != Kind::Dspace => {
-            return crate::pipelines::transfer::machines::skipped();
+            return skipped();
         }
         _ => {}
     }

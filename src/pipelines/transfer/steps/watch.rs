@@ -15,6 +15,7 @@ use crate::pipelines::transfer::{
         tree,
     },
     machines::MACHINE,
+    operations::litter,
     shared::Shared,
 };
 
@@ -34,9 +35,7 @@ fn scan(processing: &Path) -> Result<Vec<Found>> {
         let folder = processing.join(WATCHED).join(kind.watched_directory());
         fs_err::create_dir_all(&folder)?;
         for path in tree::entries(&folder)? {
-            let is_hidden = path
-                .file_name()
-                .is_some_and(crate::pipelines::transfer::operations::litter::is_hidden);
+            let is_hidden = path.file_name().is_some_and(litter::is_hidden);
             if let Some(entry) = path.symlink_metadata().ok().filter(|_| !is_hidden) {
                 found.push(Found {
                     kind,

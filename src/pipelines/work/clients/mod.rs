@@ -1,4 +1,3 @@
 //! The systems and programs that it calls.
 
-pub mod reach;
 pub mod target;

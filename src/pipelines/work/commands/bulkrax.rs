@@ -24,6 +24,7 @@ use zip::{CompressionMethod, ZipWriter, result::ZipError, write::SimpleFileOptio
 
 use super::{Migration, Selection};
 use crate::pipelines::work::{
+    commands,
     formats::{
         access,
         crosswalk::texts,
@@ -79,7 +80,7 @@ pub(super) async fn run(
         trouble: None,
     }));
 
-    let mut items = std::pin::pin!(super::items(&store, &filter));
+    let mut items = std::pin::pin!(commands::items(&store, &filter));
     let mut left_out = Vec::new();
     while let Some(item) = items.try_next().await? {
         if item.state != "rejected" && item.status != Status::Cancelled {

@@ -14,7 +14,7 @@ use stepwell::{
 };
 
 use super::{MACHINE, Migration, Selection};
-use crate::pipelines::work::{machines, operations::source::Env, tables::ledger::Entry};
+use crate::pipelines::work::{commands, machines, operations::source::Env, tables::ledger::Entry};
 
 pub(super) async fn reset(store: &Store, ids: &[i64], state: &str) -> Result<()> {
     for some in ids.chunks(10_000) {
@@ -32,7 +32,7 @@ pub(super) async fn recheck(selection: Selection, context: &CommandContext) -> R
         item.state == machines::VERIFY_STATE
             || (item.status == Status::Finished && item.state != "rejected")
     };
-    let ids: Vec<i64> = super::items(&store, &filter)
+    let ids: Vec<i64> = commands::items(&store, &filter)
         .try_filter_map(async |item| Ok(is_deposited(&item).then_some(item.id)))
         .try_collect()
         .await?;

@@ -15,6 +15,7 @@ use stepwell::{
 
 use super::{BAGS_AT_ONCE, MACHINE, Migration, Selection, mend};
 use crate::pipelines::work::{
+    commands,
     formats::{defect::refuse, record::Record, visibility::RESTRICTED},
     operations::{
         exposure::{self, Shown},
@@ -140,7 +141,7 @@ pub(super) async fn run(
     let shared = migration.clone();
     let filter = selection.filter(&store).await?;
     let rules = tokio::task::spawn_blocking(move || shared.rules_version()).await??;
-    let judged = super::items(&store, &filter).map_ok(async |item| {
+    let judged = commands::items(&store, &filter).map_ok(async |item| {
         let remapping = judge(migration, &store, &item, &rules, dry_run).await;
         anyhow::Ok((item, remapping))
     });

@@ -7,6 +7,7 @@ pub mod export;
 pub mod functions;
 pub mod membership;
 pub mod omissions;
+pub mod reach;
 pub mod record;
 pub mod rules;
 pub mod ruling;

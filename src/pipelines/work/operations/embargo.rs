@@ -11,7 +11,11 @@ use stepwell::{Context, StepResult, Store};
 use super::source::Env;
 use crate::pipelines::work::{
     clients::target::Target,
-    formats::{access, record::Record, visibility::Visibility},
+    formats::{
+        access,
+        record::Record,
+        visibility::{Embargo, Visibility},
+    },
     machines::{self, MACHINE},
     shared::Migration,
     tables::ledger::Entry,
@@ -81,9 +85,7 @@ pub(crate) async fn lift_if_ended(
     else {
         return Ok(json!({}));
     };
-    let has_ended = |embargo: &&crate::pipelines::work::formats::visibility::Embargo| {
-        Some(embargo.embargo_release_date) <= due_by(target)
-    };
+    let has_ended = |embargo: &&Embargo| Some(embargo.embargo_release_date) <= due_by(target);
     let Some(embargo) = closed.visibility.embargo.as_ref().filter(has_ended) else {
         return Ok(json!({}));
     };

@@ -15,6 +15,7 @@ use crate::pipelines::work::{
     formats::{
         access,
         export::Export,
+        ruling::Ruling,
         visibility::{RESTRICTED, Visibility},
     },
     shared::Migration,
@@ -125,7 +126,7 @@ pub(crate) async fn withdraw_if_closed(
             return None;
         }
         let model = model(&shared, &env, &export);
-        let is_closed_by = |ruling: crate::pipelines::work::formats::ruling::Ruling| {
+        let is_closed_by = |ruling: Ruling| {
             access::visibility(&export, ruling.policy).is_ok_and(|(now, _)| shown.exceeds(&now))
                 || access::has_restrictions(&export, &ruling).unwrap_or(false)
         };

@@ -7,8 +7,13 @@ use stepwell::StepResult;
 use super::publish;
 use crate::pipelines::work::{
     formats::{
-        access, crosswalk, defect::Defect, export::Export, membership, record::Record,
-        triples::Kind, visibility,
+        access, crosswalk,
+        defect::Defect,
+        export::Export,
+        membership,
+        record::Record,
+        triples::Kind,
+        visibility::{self, Visibility},
     },
     operations::{bulk, exposure, remarks, source::Env, staging},
     shared::Migration,
@@ -107,12 +112,8 @@ impl Assessment {
             attributes: mapped.attributes,
             admin_set_id: membership.admin_set_id,
             collection_ids: membership.collection_ids,
-            visibility: visibility.map_or(
-                crate::pipelines::work::formats::visibility::Visibility::plain(
-                    visibility::RESTRICTED,
-                ),
-                |(visibility, _)| visibility,
-            ),
+            visibility: visibility
+                .map_or(Visibility::plain(visibility::RESTRICTED), |(visibility, _)| visibility),
             members: membership.members,
             files: export.content(),
         };

@@ -7,7 +7,7 @@ use std::{
 
 use stepwell::{Context, Item, Next, StepError, StepResult, Store, store::Status};
 
-use super::inputs;
+use super::{inputs, publish};
 use crate::pipelines::work::{
     machines::MACHINE,
     operations::{
@@ -117,7 +117,7 @@ pub(crate) async fn link(
     let store = context.store();
     let mut entry = Entry::load(store, &migration.target.name(), &item.key).await?;
     if entry.record.is_none() {
-        return super::publish::not_deposited(&migration, &context, &item).await;
+        return publish::not_deposited(&migration, &context, &item).await;
     }
     let mut members = Vec::new();
     for child in Child::wanted(&migration, store, &item.env).await? {

@@ -7,7 +7,7 @@ use anyhow::Result;
 use chrono::{SecondsFormat, Utc};
 use serde::Deserialize;
 use serde_json::json;
-use stepwell::{Context, Item, NewItem, Next, StepError, StepResult};
+use stepwell::{Context, Item, NewItem, Next, StepError, StepResult, text::counted};
 
 use super::records;
 use crate::pipelines::zenodo::{
@@ -85,7 +85,7 @@ pub(crate) async fn load_all(
         after.clone_from(last);
     }
     if let Some((concept, error)) = loaded.refused.iter().next() {
-        let count = stepwell::text::counted(loaded.refused.len(), "record");
+        let count = counted(loaded.refused.len(), "record");
         return Err(StepError::temporary(format!(
             "{count} could not be loaded, such as concept {concept}: {error}"
         )));

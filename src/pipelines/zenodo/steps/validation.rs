@@ -5,7 +5,7 @@ use std::{collections::HashSet, sync::Arc};
 use chrono::{DateTime, Utc};
 use serde::Serialize;
 use sqlx::types::Json;
-use stepwell::{Context, Item, Next, StepError, StepResult, Store};
+use stepwell::{Context, Item, Next, StepError, StepResult, Store, text::counted};
 
 use super::{
     day::{Day, Env, Tally},
@@ -60,7 +60,7 @@ pub(crate) async fn validate(
     if !broken.is_empty() {
         return Err(StepError::permanent(format!("validation failed: {}", broken.join("; "))));
     }
-    let mut message = format!("{} listed", stepwell::text::counted(figures.listed, "record"));
+    let mut message = format!("{} listed", counted(figures.listed, "record"));
     if item.env.complete == Some(false) {
         message += " before the day was over";
     }

@@ -1,4 +1,4 @@
-//! Words that may close a document, where they stand in a position that is not read.
+//! Words that may close a document, where they stand in a place that is not read.
 
 use super::{columns::letters, facts::Judgement};
 

@@ -15,6 +15,7 @@ use crate::pipelines::transfer::{
         names::{self, readable},
         tree::{self, Listing},
     },
+    machines::skipped,
     operations::{
         findings::{Findings, RECORD},
         workspace::{Workspace, present},
@@ -25,7 +26,7 @@ pub(super) use dataverse::DATASET;
 
 pub(crate) fn check(work: &Workspace) -> StepResult {
     if work.is_past_checks() {
-        return crate::pipelines::transfer::machines::skipped();
+        return skipped();
     }
     let root = present(work.loose())?;
     let kind = work.env.kind;
@@ -34,7 +35,7 @@ pub(crate) fn check(work: &Workspace) -> StepResult {
     if !is_bag && matches!(kind, Kind::Standard | Kind::Zipfile) && !payload.join(DATASET).is_file()
     {
         tree::remove(&work.record(RECORD))?;
-        return crate::pipelines::transfer::machines::skipped();
+        return skipped();
     }
     work.report("checking")?;
     let (of_bag, warnings) = if is_bag { bag::check(work, &root)? } else { Default::default() };

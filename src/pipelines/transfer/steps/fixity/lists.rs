@@ -9,7 +9,10 @@ use std::{
 };
 
 use regex::bytes::Regex;
-use stepwell::{StepResult, kit::digest::Algorithm};
+use stepwell::{
+    StepResult,
+    kit::{Cancelled, digest::Algorithm},
+};
 
 use super::{
     Demands, Expectation,
@@ -72,16 +75,16 @@ pub(super) fn add_all(
     files: &Files,
     demands: &mut Demands,
 ) -> StepResult<()> {
-    let standings = tree::each(&files.all, |file| {
-        stepwell::kit::Cancelled::check(work.cancel())?;
+    let evidence = tree::each(&files.all, |file| {
+        Cancelled::check(work.cancel())?;
         evidence_of(file, files)
     })?;
     let waived = waived(work)?;
     let claimants: HashSet<&str> = findings.claims.iter().map(|claim| claim.by.as_str()).collect();
     for (place, evidence) in
-        standings.into_iter().enumerate().filter_map(|(place, found)| Some((place, found?)))
+        evidence.into_iter().enumerate().filter_map(|(place, found)| Some((place, found?)))
     {
-        stepwell::kit::Cancelled::check(work.cancel())?;
+        Cancelled::check(work.cancel())?;
         let path = &files.all[place].arrived;
         let list = List { work, findings, files, place, evidence, by: readable(path) };
         let is_tag_file =

@@ -24,6 +24,7 @@ use crate::pipelines::transfer::{
         layout::{FIXITY_RECORD, UNUSED_LISTS_RECORD},
         tree,
     },
+    machines::skipped,
     operations::{
         findings::Findings,
         inventory::{self, Sum},
@@ -89,7 +90,7 @@ pub(crate) fn verify(work: &Workspace) -> StepResult {
     work.save(UNUSED_LISTS_RECORD, &remarks)?;
     if expectations.is_empty() && faults.is_empty() {
         tree::remove(&work.record(FIXITY_RECORD))?;
-        return crate::pipelines::transfer::machines::skipped();
+        return skipped();
     }
 
     work.report("reading the objects")?;
@@ -118,7 +119,7 @@ pub(crate) fn verify(work: &Workspace) -> StepResult {
     Ok(Next::go().set("bytes", bytes).with_output(output.trim_end()))
 }
 
-/// What the checksum_results hold against the files. A list that names no algorithm and fits no
+/// What the results hold against the files. A list that names no algorithm and fits no
 /// file is itself in doubt.
 fn mismatches(
     expected: &[(&File, Vec<&Expectation>)],

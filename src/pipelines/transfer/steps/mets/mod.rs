@@ -11,7 +11,7 @@ use std::{
 };
 
 use chrono::{DateTime, SecondsFormat, Utc};
-use stepwell::{Context, Item, Next, StepResult};
+use stepwell::{Context, Item, Next, StepResult, kit::Cancelled};
 use uuid::Uuid;
 
 use super::{fixity::ChecksumResult, identify::Format};
@@ -217,7 +217,7 @@ impl Document<'_> {
         self.description(out)?;
         let sections = premis::Sections::new(self);
         for place in 0..self.objects.values.len() {
-            stepwell::kit::Cancelled::check(self.work.cancel())?;
+            Cancelled::check(self.work.cancel())?;
             sections.write(out, place)?;
         }
         sections.write_litter(out)?;

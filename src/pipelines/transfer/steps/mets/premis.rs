@@ -112,7 +112,7 @@ impl<'a> Sections<'a> {
         Self { document, agents: all.iter().map(agent).collect(), links }
     }
 
-    fn events(&self, place: usize) -> Vec<Event> {
+    fn events(&self, index: usize) -> Vec<Event> {
         let Document {
             work,
             objects,
@@ -124,7 +124,7 @@ impl<'a> Sections<'a> {
             findings,
             ..
         } = self.document;
-        let object = &objects.values[place];
+        let object = &objects.values[index];
         let accession = &work.env.accession;
         let mut events = vec![event("ingestion", objects.at, "", "success", "")];
         if !accession.is_empty() {
@@ -136,7 +136,7 @@ impl<'a> Sections<'a> {
                 &format!("accession#{accession}"),
             ));
         }
-        events.extend(sums.values.get(place).map(|sum| {
+        events.extend(sums.values.get(index).map(|sum| {
             event("message digest calculation", sums.at, "SHA-256", "success", &sum.sha256)
         }));
         if findings.is_bag {
@@ -150,7 +150,7 @@ impl<'a> Sections<'a> {
         }
         for (at, checksum_result) in checksum_results.iter().flat_map(|all| {
             all.values
-                .get(place)
+                .get(index)
                 .into_iter()
                 .flatten()
                 .map(|checksum_result| (all.at, checksum_result))
@@ -171,7 +171,7 @@ impl<'a> Sections<'a> {
             ));
         }
         if let Some((at, found)) =
-            formats.as_ref().and_then(|all| Some((all.at, all.values.get(place)?)))
+            formats.as_ref().and_then(|all| Some((all.at, all.values.get(index)?)))
         {
             let (outcome, note) = if found.puid.is_empty() {
                 ("Not identified", &found.note)
@@ -192,20 +192,20 @@ impl<'a> Sections<'a> {
         events
     }
 
-    pub fn write(&self, out: &mut impl Write, place: usize) -> io::Result<()> {
+    pub fn write(&self, out: &mut impl Write, index: usize) -> io::Result<()> {
         let Document { objects, sums, formats, .. } = self.document;
         let (object, sum) = objects
             .values
-            .get(place)
-            .zip(sums.values.get(place))
+            .get(index)
+            .zip(sums.values.get(index))
             .ok_or(io::Error::other("an object has no checksum"))?;
-        let format = format(formats.as_ref().and_then(|all| all.values.get(place)));
+        let format = format(formats.as_ref().and_then(|all| all.values.get(index)));
         let name = Path::new("objects").join(self.document.spellings.original(&object.original));
         self.write_section(
             out,
-            place + 1,
+            index + 1,
             Described { object, sum, name: &name, format },
-            self.events(place),
+            self.events(index),
         )
     }
 

@@ -23,7 +23,7 @@ use stepwell::{
 };
 
 use super::{Defect, Deposit, Entry, Persisted, Target};
-use crate::pipelines::work::formats::record::Record;
+use crate::pipelines::work::formats::record::{Record, StoredFile};
 
 const RECORD: &str = "work.json";
 pub(crate) const NAME_BYTES_MAX: usize = 255;
@@ -77,7 +77,7 @@ impl FolderRepository {
         let record = &deposit.record;
         self.refuse_foreign(&record.pid)?;
         let mut staged = self.staging(&record.pid).join(deposit.fingerprint());
-        let is_there = |file: &crate::pipelines::work::formats::record::StoredFile| {
+        let is_there = |file: &StoredFile| {
             staged.join(&file.name).metadata().is_ok_and(|found| found.len() == file.size)
         };
         if !(staged.is_dir() && record.files.iter().all(is_there)) {

@@ -8,6 +8,7 @@ use roxmltree::Node;
 use super::{Kind, Package, attribute, child, named, text_of};
 use crate::pipelines::dossier::formats::inspection::{
     colour::{self, BLACK, Colour, WHITE},
+    office,
     words::is_telling,
 };
 
@@ -32,7 +33,7 @@ fn is_folded(node: Node) -> bool {
 /// Of a theme and of the old palette, only black and white are the same in every workbook.
 fn colour_of(node: Node) -> Option<Colour> {
     match (attribute(node, "rgb"), number(node, "theme"), number(node, "indexed")) {
-        (Some(digits), ..) => super::colour(digits),
+        (Some(digits), ..) => office::colour(digits),
         _ if attribute(node, "tint").is_some() => None,
         (_, Some(0), _) | (.., Some(1 | 9)) => Some(WHITE),
         (_, Some(1), _) | (.., Some(0 | 8)) => Some(BLACK),

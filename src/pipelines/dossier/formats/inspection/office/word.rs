@@ -8,6 +8,7 @@ use roxmltree::Node;
 use super::{Kind, Package, attribute, child, named, text_of};
 use crate::pipelines::dossier::formats::inspection::{
     colour::{self, BLACK, Colour, WHITE},
+    office,
     words::is_telling,
 };
 
@@ -35,8 +36,8 @@ fn value<'a>(properties: Option<Node<'a, '_>>, name: &str) -> Option<&'a str> {
 fn shade(properties: Option<Node>) -> Option<Colour> {
     let shading = child(properties?, "shd")?;
     match attribute(shading, "val") {
-        Some("solid") => attribute(shading, "color").and_then(super::colour).or(Some(BLACK)),
-        _ => super::colour(attribute(shading, "fill")?),
+        Some("solid") => attribute(shading, "color").and_then(office::colour).or(Some(BLACK)),
+        _ => office::colour(attribute(shading, "fill")?),
     }
 }
 
@@ -57,7 +58,7 @@ impl Look {
         let run = child(node, "rPr");
         Self {
             is_hidden: value(run, "vanish").map(|value| !["0", "false", "off"].contains(&value)),
-            ink: value(run, "color").and_then(super::colour),
+            ink: value(run, "color").and_then(office::colour),
             marker: value(run, "highlight").and_then(marker),
             shade: shade(run).or(shade(child(node, "pPr"))).or(shade(child(node, "tcPr"))),
         }
@@ -119,7 +120,7 @@ pub(super) fn inspect(package: &mut Package) -> Result<()> {
 
 fn part(package: &mut Package, root: Node, styles: &Styles) {
     let page = child(root, "background")
-        .and_then(|node| super::colour(attribute(node, "color")?))
+        .and_then(|node| office::colour(attribute(node, "color")?))
         .unwrap_or(WHITE);
     for node in root.descendants() {
         match node.tag_name().name() {

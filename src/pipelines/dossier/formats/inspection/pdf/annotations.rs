@@ -5,7 +5,7 @@ use hayro::{
     kurbo::{Point, Rect},
 };
 
-use super::{Sheet, objects::text_at, survey::Survey};
+use super::{Sheet, objects::text_at, survey::Survey, text};
 use crate::pipelines::dossier::formats::inspection::{
     Finding, Kind,
     words::{self, Asides},
@@ -109,7 +109,7 @@ pub fn remarks(sheet: &Sheet, survey: &Survey, asides: &mut Asides) -> Vec<Findi
                 let target = text_at(&action, "URI").or(text_at(&action, "F")).unwrap_or_default();
                 // Most links have more in their address than they show. That matters once their
                 // text is gone.
-                let label = super::text::spelled(survey.letters_at(area.inset(-1.0).abs()));
+                let label = text::spelled(survey.letters_at(area.inset(-1.0).abs()));
                 if !target.starts_with("http") || !words::is_telling(&label, 1) {
                     keep(Kind::Metadata, "where a link leads", &target);
                 }

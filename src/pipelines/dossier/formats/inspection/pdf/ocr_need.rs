@@ -7,7 +7,7 @@ use std::{
 
 use super::{
     Sheet,
-    survey::{LETTER_KINDS_MIN, Patch, Stuff, Survey},
+    survey::{LETTER_KINDS_MIN, Patch, Picture, Stuff, Survey},
 };
 
 /// What one short word takes.
@@ -35,9 +35,8 @@ impl OcrNeed {
     /// They are added up, since some scanners cut a page into strips.
     fn has_pictures(&mut self, sheet: &Sheet, survey: &Survey) -> bool {
         let is_large = |area: f64| area > LOGO_PART_MAX * sheet.bounds.area();
-        let is_new = |picture: &&super::survey::Picture| {
-            is_large(picture.shown.area()) || self.logos.insert(picture.key)
-        };
+        let is_new =
+            |picture: &&Picture| is_large(picture.shown.area()) || self.logos.insert(picture.key);
         let new: Vec<_> = survey
             .pictures
             .iter()

@@ -15,6 +15,7 @@ use super::{
     annotations::Mark,
     raster::{Fit, evenness},
     survey::{self, Picture, Stuff, Survey},
+    text,
     texture::Grid,
 };
 use crate::pipelines::dossier::formats::inspection::{Finding, Kind, colour, words};
@@ -143,7 +144,7 @@ impl Uncoverer<'_, '_> {
         }
         // On a photograph, a box in colour or with a caption is part of the design.
         let caption =
-            super::text::spelled(self.survey.letters_at(area).filter(|letter| letter.is_painted));
+            text::spelled(self.survey.letters_at(area).filter(|letter| letter.is_painted));
         let [red, green, blue] = raster.colour_at(area.origin());
         let is_neutral = red.abs_diff(green).max(green.abs_diff(blue)) < 24;
         let is_box =

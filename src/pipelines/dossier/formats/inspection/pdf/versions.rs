@@ -17,7 +17,7 @@ use hayro::hayro_syntax::{
 use regex::bytes::Regex;
 
 use super::objects;
-use crate::pipelines::dossier::formats::inspection::{Finding, Kind, Report, words::Asides};
+use crate::pipelines::dossier::formats::inspection::{Finding, Kind, Report, pdf, words::Asides};
 
 const VERSIONS_MAX: usize = 50;
 const NAMED_PROPERTIES: [&str; 4] = ["Author", "Keywords", "Subject", "Title"];
@@ -152,7 +152,7 @@ pub fn inspect(
     ends.pop();
     let has_too_many = ends.len() > VERSIONS_MAX;
     let versions = ends.into_iter().map(|length| Earlier { bytes: bytes.clone(), length });
-    for version in versions.filter_map(|version| super::open(Arc::new(version)).ok()) {
+    for version in versions.filter_map(|version| pdf::open(Arc::new(version)).ok()) {
         for object in version.objects() {
             match object {
                 Object::Stream(stream) => left_over(&stream),

@@ -93,7 +93,7 @@ impl<'a> Word<'a> {
             |area| Vec::from_iter(raster.colours(area).into_iter().map(colour::lightness));
         let (paper, _) = evenness(&lightnesses(self.strip.area.inflate(20.0, 20.0)), 0.0);
         let own = lightnesses(self.area());
-        let inked = own.iter().filter(|lightness| (*lightness - paper).abs() > 32.0).count();
+        let inked = own.iter().filter(|lightness| (*lightness - paper).abs() > 20.0).count();
         // What is much larger than the running text is more likely an ornament.
         let may_be_print = self.letters[0].size() < 2.5 * usual_size;
         (may_be_print && inked as f64 >= INKED_PART_MIN * own.len() as f64)

@@ -17,8 +17,8 @@ extern crate self as stepwell;
 mod app;
 #[cfg(feature = "cli")]
 pub mod cli;
-// What only the command line or the console calls is unused without them.
-#[cfg_attr(not(feature = "console"), allow(dead_code, unused_imports))]
+// What only the layers above it call is unused without them.
+#[cfg_attr(not(all(feature = "console", feature = "archive")), allow(dead_code, unused_imports))]
 mod engine;
 pub mod kit;
 pub mod pipelines;

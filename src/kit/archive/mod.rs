@@ -24,7 +24,7 @@ use super::digest;
 use crate::CancellationToken;
 pub use code_page::CodePage;
 pub use forks::is_resource_fork;
-pub(crate) use names::escape_of;
+pub use names::escape_of;
 pub use names::{Oddities, Spelling, Spellings, fitted};
 pub use seven_zip::read_7z;
 pub use tarball::unpack_tarball;

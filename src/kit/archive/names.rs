@@ -43,7 +43,7 @@ pub struct Oddities {
 }
 
 /// Why `path` could reach outside its folder, on this system or on Windows.
-pub(crate) fn escape_of(path: &str) -> Option<&'static str> {
+pub fn escape_of(path: &str) -> Option<&'static str> {
     match path.as_bytes() {
         [b'/' | b'\\', ..] => Some("it is an absolute path"),
         [letter, b':', b'/' | b'\\', ..] if letter.is_ascii_alphabetic() => {

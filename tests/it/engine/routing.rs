@@ -167,3 +167,43 @@ fn a_json_reply_that_is_not_utf8_fails_its_item() {
     stream.write_all(b"HTTP/1.1 200 OK\r\nContent-Length: 8\r\n\r\n[\"caf\xE9\"]").unwrap();
     assert_has(&run.finish().exits(1), "not UTF-8");
 }
+
+/// A worker goes by its own file and SQL by the registered one, so each has these two rules.
+#[test]
+fn sql_and_the_worker_agree_on_routes_and_on_what_a_pause_covers() {
+    let desk = Desk::with(
+        "step = [
+            { name = 'a', action = 'noop', on = { x = 'c' } },
+            { name = 'b', action = 'noop', on = { x = 'done', '*' = 'a' } },
+            { name = 'c', action = 'noop' },
+        ]",
+    );
+    desk.ok("db migrate");
+    let site = desk.site(&stepwell::App::new());
+    for step in &site.machine("m").unwrap().steps {
+        for outcome in [None, Some("x"), Some("y")] {
+            let given = outcome.map_or("NULL".into(), |outcome| format!("'{outcome}'"));
+            let in_sql = desk.sql(&format!(
+                "SELECT coalesce(stepwell.route(details -> '{}', {given}), 'none')
+                 FROM stepwell.machines WHERE name = 'm'",
+                step.name
+            ));
+            assert_eq!(
+                in_sql,
+                step.state_after(outcome).unwrap_or("none"),
+                "{} {given}",
+                step.name
+            );
+        }
+    }
+    for scope in ["", "m", "m a"] {
+        desk.ok(&format!("pause {scope}"));
+        let pauses = desk.runtime.block_on(async { site.store().await.unwrap().pauses().await });
+        let pause = &pauses.unwrap()[0];
+        for (machine, state) in [("m", "a"), ("m", "b"), ("other", "a")] {
+            let in_sql = desk.sql(&format!("SELECT stepwell.is_paused('{machine}', '{state}')"));
+            assert_eq!(in_sql == "t", pause.covers(machine, state), "{scope}: {machine} {state}");
+        }
+        desk.ok("resume --all");
+    }
+}

@@ -1,28 +1,19 @@
 //! CSV as spreadsheets and people write it. The header is the first row that names the key
 //! column, which also tells the separator and passes over any title above it.
 
-use std::io::{self, Read};
+use std::io;
 
-use csv::{ByteRecord, Reader, ReaderBuilder, Terminator};
+use csv::ByteRecord;
 use serde_json::value::to_raw_value;
 
 use super::{Fields, Input, Parser, ROW_BYTES_MAX, Row};
 use crate::engine::{
-    csv::{END, HEADER_WITHIN_ROWS, SEPARATORS, names_totals, swallows_rows},
+    csv::{HEADER_WITHIN_ROWS, Records, SEPARATORS, names_totals, swallows_rows},
     encoding::{Encoding, NotText},
 };
 
-/// With one terminator, a record's end tells its line. The CR of a CRLF is trimmed with the last
-/// cell.
-fn reader<R: Read>(input: R, separator: u8, line_end: u8) -> Reader<R> {
-    let mut builder = ReaderBuilder::new();
-    builder
-        .delimiter(separator)
-        .terminator(Terminator::Any(line_end))
-        .has_headers(false)
-        .flexible(true)
-        .from_reader(input)
-}
+const ENDLESS: &str =
+    "a quote is never closed, or the row has over 2 MB; nothing from here on was read";
 
 fn names_in(record: &ByteRecord) -> Vec<String> {
     record.iter().map(|cell| String::from_utf8_lossy(cell).trim().to_lowercase()).collect()
@@ -36,11 +27,11 @@ pub(super) fn parser(
 ) -> Result<Parser, String> {
     let key_column = key_column.trim().to_lowercase();
     let line_end =
-        if start.contains('\r') && !start.trim_end().contains('\n') { '\r' } else { '\n' };
+        if start.contains('\r') && !start.trim_end().contains('\n') { b'\r' } else { b'\n' };
     let rows_by = |separator| {
-        reader(start.as_bytes(), separator, line_end as u8)
-            .into_byte_records()
+        Records::new(start.as_bytes(), separator, line_end, ROW_BYTES_MAX)
             .flatten()
+            .map(|record| record.cells)
             .take(HEADER_WITHIN_ROWS)
     };
     let headers = SEPARATORS.into_iter().filter_map(|separator| {
@@ -75,18 +66,13 @@ pub(super) fn parser(
     }
     // With one column there is nothing to separate, and a key may hold a comma.
     let separator = if names.len() == 1 { 0x1F } else { separator };
-    let input: Box<dyn Read + Send> =
-        Box::new(input.chain(io::Cursor::new(format!("{line_end}{END}{line_end}"))));
-    let mut table = Table {
-        reader: reader(input.take(0), separator, line_end as u8),
-        names,
-        separator,
-        encoding,
-        is_over: false,
-    };
-    for _ in 0..=index {
-        table.record().map_err(|error| error.to_string())?;
+    let mut records = Records::new(input, separator, line_end, ROW_BYTES_MAX);
+    for title_or_header in records.by_ref().take(index + 1) {
+        if title_or_header.map_err(|error| error.to_string())?.is_endless {
+            return Err(format!("in its header, {ENDLESS}"));
+        }
     }
+    let mut table = Table { records, names, separator, encoding };
     let mut rows = std::iter::from_fn(move || table.row().transpose()).peekable();
     Ok(Box::new(std::iter::from_fn(move || match rows.next()? {
         Ok((line, Ok(fields))) if is_totals(&fields, &key_column) && rows.peek().is_none() => {
@@ -109,44 +95,21 @@ fn is_totals(fields: &Fields, key_column: &str) -> bool {
 }
 
 struct Table {
-    reader: Reader<io::Take<Box<dyn Read + Send>>>,
+    records: Records<Input>,
     names: Vec<String>,
     separator: u8,
     encoding: Encoding,
-    is_over: bool,
 }
 
 impl Table {
-    /// The record, and the line that it starts on.
-    fn record(&mut self) -> io::Result<Option<(i64, ByteRecord)>> {
-        self.reader.get_mut().set_limit(ROW_BYTES_MAX);
-        let mut record = ByteRecord::new();
-        if self.is_over || !self.reader.read_byte_record(&mut record)? {
-            return Ok(None);
-        }
-        let end = self.reader.position();
-        let text = record.as_slice();
-        let breaks = text.iter().filter(|byte| **byte == b'\n').count() as u64;
-        let is_unended =
-            text.ends_with(&[END.as_bytes(), b"\n"].concat()) || self.reader.get_ref().limit() == 0;
-        // A file with CR alone has no lines to count, only records.
-        let line = (end.line() - breaks).saturating_sub(u64::from(!is_unended)).max(end.record());
-        record.trim();
-        Ok(Some((line as i64, record)))
-    }
-
     fn row(&mut self) -> io::Result<Option<Row>> {
-        while let Some((line, record)) = self.record()? {
-            let text = record.as_slice();
-            if text == END.as_bytes() {
-                break;
-            } else if text.ends_with(END.as_bytes()) || self.reader.get_ref().limit() == 0 {
-                self.is_over = true;
-                let cause = "a quote is never closed, or the row has over 2 MB; nothing from here \
-                    on was read";
-                return Ok(Some((line, Err(cause.into()))));
-            } else if !text.is_empty() && !self.repeats_header(&record) {
-                return Ok(Some((line, self.fields(&record))));
+        while let Some(record) = self.records.next().transpose()? {
+            let line = record.line as i64;
+            if record.is_endless {
+                return Ok(Some((line, Err(ENDLESS.into()))));
+            }
+            if !record.cells.as_slice().is_empty() && !self.repeats_header(&record.cells) {
+                return Ok(Some((line, self.fields(&record.cells))));
             }
         }
         Ok(None)
@@ -177,10 +140,8 @@ impl Table {
             }
             match self.names.get(column).filter(|name| !name.is_empty()) {
                 Some(name) => {
-                    drop(fields.insert(
-                        name.clone(),
-                        to_raw_value(text).map_err(|error| error.to_string())?,
-                    ))
+                    let value = to_raw_value(text).map_err(|error| error.to_string())?;
+                    fields.insert(name.clone(), value);
                 }
                 None if text.is_empty() => {}
                 None => {

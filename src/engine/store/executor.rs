@@ -7,8 +7,8 @@ use futures_util::{
     FutureExt, StreamExt, TryFutureExt, TryStreamExt, future::BoxFuture, stream::BoxStream,
 };
 use sqlx::{
-    Describe, Either, Error, Execute, Executor, FromRow, PgConnection, PgPool, PgTransaction,
-    Postgres, Row, SqlStr,
+    AssertSqlSafe, Describe, Either, Error, Execute, Executor, FromRow, PgConnection, PgPool,
+    PgTransaction, Postgres, Row, SqlStr,
     postgres::{PgArguments, PgQueryResult, PgRow, PgStatement, PgTypeInfo},
     query::QueryAs,
 };
@@ -114,16 +114,26 @@ fn fetch_many_direct<'e, 'q: 'e>(
 
 /// Whether the connections share or change their server processes. The order of asking finds a
 /// pooler that hands out the last one used, and also one that takes them in turn.
+///
+/// Other clients' turns can leave each connection with the same process by chance. So each also
+/// looks whether the other's process has run a stranger's statement, which lacks this mark.
 pub(super) async fn are_pooled(connections: &mut [PgConnection; 2]) -> Result<bool, Error> {
+    let mark = fastrand::u64(..);
     let mut backends: [Option<i32>; 2] = [None; 2];
     for which in [0, 0, 1, 1, 0, 1, 0, 1] {
-        let backend = sqlx::raw_sql("SELECT pg_backend_pid()")
-            .fetch_one(&mut connections[which])
-            .await?
-            .try_get(0)?;
-        if *backends[which].get_or_insert(backend) != backend
-            || backends[1 - which] == Some(backend)
-        {
+        let other = backends[1 - which];
+        let statement = format!(
+            "SELECT '{mark}', pg_backend_pid(), EXISTS (
+                 SELECT FROM pg_stat_get_activity({})
+                 WHERE state <> 'disabled' AND query NOT LIKE '%{mark}%')",
+            other.unwrap_or(0)
+        );
+        let row =
+            sqlx::raw_sql(AssertSqlSafe(statement)).fetch_one(&mut connections[which]).await?;
+        let backend = row.try_get(1)?;
+        let has_changed = *backends[which].get_or_insert(backend) != backend;
+        let has_served_a_stranger: bool = row.try_get(2)?;
+        if has_changed || other == Some(backend) || has_served_a_stranger {
             return Ok(true);
         }
     }

@@ -100,6 +100,8 @@ pub struct Note {
     pub name: String,
     /// The row's number and the column from 0, if it is a comment on a cell.
     pub comments_on: Option<(u32, u32)>,
+    /// Whether it is a row above the header, or is printed on each page.
+    pub is_title: bool,
     /// All of it, which may start with its author's name.
     pub text: String,
 }
@@ -235,7 +237,19 @@ impl Grid {
             }
             None => "a text box".into(),
         };
-        self.notes.push(Note { name, comments_on, text });
+        self.notes.push(Note { name, comments_on, is_title: false, text });
+        Ok(())
+    }
+
+    /// What is printed above or below each page, with Excel's codes such as `&C` still in it.
+    pub fn note_margin(&mut self, coded: &str) -> Result<(), TooLarge> {
+        spend(&mut self.bytes_left, coded)?;
+        let mut pieces = coded.split('&');
+        let first = pieces.next();
+        let rest = pieces.map(|piece| piece.strip_prefix(char::is_uppercase).unwrap_or(piece));
+        let text = Vec::from_iter(first.into_iter().chain(rest)).join(" ");
+        let name = "the header or footer for printing".into();
+        self.notes.push(Note { name, comments_on: None, is_title: true, text });
         Ok(())
     }
 

@@ -109,7 +109,7 @@ fn title(row: &Row) -> Note {
     texts.dedup();
     let first_column = row.cells.keys().next().copied().unwrap_or(0);
     let name = format!("the title in cell {}", row.cell_name(first_column));
-    Note { name, comments_on: None, text: texts.join(" ") }
+    Note { name, comments_on: None, is_title: true, text: texts.join(" ") }
 }
 
 pub(super) fn table(grid: Grid, rows_max: usize, is_heading: IsHeading) -> Sheet {

@@ -13,6 +13,8 @@ use super::grid::{Book, Cell, DIGIT_POINTS, Grid, LEGIBLE_POINTS_MIN};
 
 const FORMULA: u16 = 0x0006;
 const END: u16 = 0x000A;
+const PAGE_HEADER: u16 = 0x0014;
+const PAGE_FOOTER: u16 = 0x0015;
 const COMMENT: u16 = 0x001C;
 const FONT: u16 = 0x0031;
 const MORE: u16 = 0x003C;
@@ -165,6 +167,10 @@ fn annotate(grid: &mut Grid, part: &[u8]) -> Result<()> {
     while let Some(record) = rest.next() {
         if record.kind == OBJECT {
             object_id = record.at(6);
+        } else if [PAGE_HEADER, PAGE_FOOTER].contains(&record.kind) {
+            // Its length comes first.
+            let text = Record { kind: MORE, data: record.data.get(2..).unwrap_or_default() };
+            grid.note_margin(&String::from_utf16_lossy(&text.text_units()))?;
         } else if record.kind == OBJECT_TEXT {
             let mut units = Vec::new();
             while units.len() < record.at(10) as usize

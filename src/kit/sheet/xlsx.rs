@@ -30,7 +30,7 @@ pub(super) fn read(bytes: &[u8], package: &mut Package, book: &mut Book) -> Resu
         if !grid.is_full() {
             strike(&mut grid, &mut values)?;
             let part = workbook.parts.get(&sheet.name).context("a sheet has no part")?;
-            grid.layout = layout(package, part)?;
+            lay_out(&mut grid, package, part)?;
             annotate(&mut grid, package, part)?;
         }
         book.add(grid)?;
@@ -164,7 +164,7 @@ fn workbook(package: &mut Package) -> Result<Workbook> {
     Ok(workbook)
 }
 
-fn layout(package: &mut Package, part: &str) -> Result<Layout> {
+fn lay_out(grid: &mut Grid, package: &mut Package, part: &str) -> Result<()> {
     let is_hidden = |attributes: Attributes, size, unit_points: f64| {
         let is_tiny = |size: f64| size * unit_points < LEGIBLE_POINTS_MIN;
         attributes.is_true("hidden") || attributes.parsed(size).is_some_and(is_tiny)
@@ -172,6 +172,7 @@ fn layout(package: &mut Package, part: &str) -> Result<Layout> {
     let index = |attributes: Attributes, name| attributes.parsed::<u32>(name)?.checked_sub(1);
     let mut layout = Layout::default();
     let mut next_row = 0;
+    let mut margin: Option<String> = None;
     package.walk(part, |piece| {
         match piece {
             Piece::Open("row", attributes) => {
@@ -185,6 +186,13 @@ fn layout(package: &mut Package, part: &str) -> Result<Layout> {
                 let ends = index(attributes, "min").zip(index(attributes, "max"));
                 layout.hidden_columns.extend(ends.map(|(first, last)| first..=last));
             }
+            Piece::Open("headerFooter", _) => margin = Some(String::new()),
+            Piece::Text(text) => {
+                if let Some(margin) = &mut margin {
+                    margin.push_str(text);
+                }
+            }
+            Piece::Close("headerFooter") => grid.note_margin(&margin.take().unwrap_or_default())?,
             Piece::Open("mergeCell", attributes) => {
                 let range = attributes.text("ref").unwrap_or_default();
                 let (first, last) = range.split_once(':').unwrap_or((&range, &range));
@@ -196,7 +204,8 @@ fn layout(package: &mut Package, part: &str) -> Result<Layout> {
         }
         Ok(())
     })?;
-    Ok(layout)
+    grid.layout = layout;
+    Ok(())
 }
 
 /// Of a name such as `F3`.

@@ -67,6 +67,11 @@ fn text_that_a_reader_does_not_see_is_found() {
     };
     check(&[
         ("black.pdf", pdf::badly_redacted(), name),
+        (
+            "digit.pdf",
+            drawn("BT /F 11 Tf 60 100 Td (Kade 7) Tj ET 87 97 9 13 re f"),
+            "hidden_text 7",
+        ),
         ("white.pdf", drawn(&format!("{SENTENCE} 1 g {OVER_NAME} f")), name),
         ("with-ground.pdf", drawn(&format!("{SENTENCE}{OVER_NAME} f {GROUND}")), name),
         ("on-black.pdf", drawn(&format!("{OVER_NAME} f {SENTENCE}")), name),
@@ -140,11 +145,14 @@ fn a_scan_is_judged_by_its_pixels() {
     )));
     let inverted = picture(&drawn(&format!("50 690 400 25 re f 1 g {SENTENCE}")));
     let layer = format!("3 Tr {SENTENCE}");
+    let junk_on_the_bar = "3 Tr BT /F 11 Tf 60 700 Td (De melder heet) Tj ET \
+        BT /F 11 Tf 380 Tz 137 700 Td (EN) Tj ET";
     let black_box = format!("{OVER_NAME} f");
     check(&[
         ("layer.pdf", scan(&whole, "", &layer), ""),
         ("behind.pdf", scan(&whole, SENTENCE, ""), ""),
         ("burnt.pdf", scan(&burnt, "", "135 695 62 17 re f"), ""),
+        ("new-layer.pdf", scan(&burnt, "", junk_on_the_bar), ""),
         ("old-layer.pdf", scan(&burnt, "", &layer), "hidden_text Vosgeheim"),
         ("filled-box.pdf", scan(&filled, "", &layer), "hidden_text Vosgeheim"),
         ("heading.pdf", scan(&inverted, "", &layer), ""),
@@ -226,6 +234,28 @@ fn a_signature_under_a_box_is_found() {
             "covered_image",
         ),
         ("label-on-a-graph.pdf", drawn(&format!("{graph} 1 g {over}")), ""),
+    ]);
+}
+
+#[test]
+fn a_part_of_a_photograph_under_any_plain_shape_is_found() {
+    let shade = |index: u32| {
+        (128.0
+            + 60.0 * (f64::from(index % 200) / 9.0).sin()
+            + 60.0 * (f64::from(index / 200) / 7.0).sin()) as u8
+    };
+    let kind = "/Subtype /Image /Width 200 /Height 200 /ColorSpace /DeviceGray /BitsPerComponent 8";
+    let extra = stream(kind, &Vec::from_iter((0..40_000).map(shade)));
+    let photo = |over: &str| {
+        let content = &format!("q 300 0 0 300 100 300 cm /Extra Do Q {over}");
+        Drawing { content, extra: &extra, ..Drawing::default() }.pdf()
+    };
+    let oval = "200 460 m 200 513 260 513 260 460 c 260 407 200 407 200 460 c f";
+    check(&[
+        ("bar.pdf", photo("200 420 30 8 re f"), "covered_image"),
+        ("oval.pdf", photo(oval), "covered_image"),
+        ("blue.pdf", photo("0.3 0.4 0.8 rg 200 420 60 80 re f"), "covered_image"),
+        ("band.pdf", photo("0.3 0.4 0.8 rg 100 300 300 60 re f"), ""),
     ]);
 }
 

@@ -304,6 +304,12 @@ fn nothing_that_may_close_a_document_is_ignored() {
         ("Besluit\n1,m,a,openbaar,,Weigeren", "cell F2 says \"Weigeren\""),
         ("Notitie\n1,m,a,openbaar,,Let op: dit stuk is voorlopig opgeschort", "but cell F2 says"),
         ("Toelichting\n1,m,a,openbaar,,De verstrekking is uitgesteld", "but cell F2 says"),
+        ("Online\n1,m,a,openbaar,,nee", "column F (\"Online\") looks like"),
+        ("Zaak\n1,m,a (NIET PUBLICEREN),openbaar,,", "but cell C2 says"),
+        (
+            "Toelichting\n1,m,a,openbaar,,\"Zie\n2,m,b,niet openbaar,,\n3,m,c,openbaar,,buis 12\"",
+            "cell F2 starts with a quote",
+        ),
         ("Advies\n1,m,a,openbaar,,Deels openbaar", "column F (\"Advies\") looks like"),
         ("\n1,m,a,openbaar,,x", "column F (no heading) looks like"),
         ("Openbaarmaking\n1,m,a,openbaar,,deels openbaar", "but cell F2 says \"deels openbaar\""),
@@ -329,4 +335,33 @@ fn nothing_that_may_close_a_document_is_ignored() {
         &desk.ok("run dossier d"),
         "these columns are ignored: F (\"Beoordelaar\"), G (\"Uitgesteld\")",
     );
+}
+
+#[test]
+fn what_only_explains_is_taken_and_what_is_not_read_is_named() {
+    let titled = json!({
+        "csv": format!("Verzoek over de opschorting van een \
+            vergunning\n{HEAD},Opgeschort,Onderwerp\n\
+            1,m,a,openbaar@@Datum gezien,,n.v.t.,Aanhouden besluit kade"),
+    });
+    let legend =
+        json!({ "name": "Legenda", "csv": "Term,Omschrijving\nNiet openbaar,Geweigerd stuk" });
+    let desk = Desk::new();
+    if !save_as(&desk, json!({ "d-*/lijst.*": [titled, legend] })) {
+        return;
+    }
+    for ending in ENDINGS {
+        assert_has(
+            &desk.ok(&format!("run dossier d-{ending}")),
+            "the comment on cell D3 (\"Datum gezien\")",
+        );
+    }
+    let printed =
+        "<headerFooter><oddHeader>&amp;CNiet publiceren</oddHeader></headerFooter></worksheet>";
+    rewrite(&desk, "d-xlsx/lijst.xlsx", "p/lijst.xlsx", &[("</worksheet>", printed)]);
+    assert_has(&desk.run("run dossier p").exits(1), "the header or footer for printing says");
+
+    desk.write("f/lijst.csv", format!("{HEAD},Datum\n1001.0,m,a,openbaar,,3/1/2024\n"));
+    assert_has(&desk.ok("run dossier f"), "dates such as 3/1/2024 are read with the day first");
+    assert_eq!(public_rows(&desk, "f"), "1001 a");
 }

@@ -53,6 +53,20 @@ fn a_list_is_found_under_any_name() {
         ("scans/p 1.sha1", format!("{SHA1}  -\n")),
         ("scans/p 1.tif.hash", SHA256.into()),
         (
+            "scans/p 1.tif.opex",
+            format!(
+                "<OPEXMetadata><Transfer><Fixities><Fixity type='SHA-256' value='{SHA256}'/>\
+                 </Fixities></Transfer></OPEXMetadata>"
+            ),
+        ),
+        (
+            "scans/p 1.tif.bestand.mdto.xml",
+            format!(
+                "<MDTO><bestand><naam>p 1.tif</naam><checksum><checksumWaarde>{SHA256}\
+                 </checksumWaarde></checksum></bestand></MDTO>"
+            ),
+        ),
+        (
             "all.md5",
             format!("{MD5}  ./scans/p 1.tif\nd41d8cd98f00b204e9800998ecf8427e  ./all.md5\n"),
         ),
@@ -67,6 +81,7 @@ fn a_list_is_read_in_any_dialect() {
     let spaced: Vec<_> = MD5.as_bytes().chunks(2).map(String::from_utf8_lossy).collect();
     let texts = [
         format!("SHA256 (scans/p 1.tif) = {SHA256}\n"),
+        format!("SHA1-hash van {windows}:\r\n{SHA1}\r\nCertUtil: de opdracht is voltooid.\r\n"),
         format!("SHA2-256(./scans/p 1.tif)= {SHA256}\n"),
         format!("{MD5} /Volumes/Stick/box/scans/p 1.tif\r"),
         format!("         1  {MD5}  /home/me/scans/p 1.tif\n"),
@@ -157,6 +172,7 @@ fn a_list_that_cannot_be_used_is_refused_by_name_until_a_person_waives_it() {
         ),
         ("list.txt", format!("{MD5}  a\n{}  b\n", &MD5[1..]), "objects/list.txt, line 2"),
         ("list.csv", format!("md5,file\n{MD5},a\n{MD5}\n"), "objects/list.csv, line 3"),
+        ("checksums.docx", "PK\u{3}\u{4}\0".into(), "checksums.docx cannot be used"),
         ("list.txt", format!("{MD5}  a\n{MD5}  lost\n"), "lists lost, which is not in objects/"),
         ("lost.tif.md5", MD5.into(), "lost.tif.md5 has a checksum for no file"),
     ];
@@ -269,6 +285,7 @@ fn a_list_in_a_form_that_is_not_known_is_refused_by_its_name() {
         format!("NAME  {MD5}  {SHA1}\n"),
         format!("./NAME type=file sha256digest={SHA256}\n"),
         format!("{MD5}  NAME\0"),
+        format!("\\f0\\fs24 MD5 (NAME) = {MD5}\\\n"),
     ];
     for (number, form) in forms.iter().enumerate() {
         let names = ["one.tif", "two.tif"];

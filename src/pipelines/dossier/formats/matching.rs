@@ -2,6 +2,17 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
+/// What people call the copy that must not go out.
+const WARNINGS: [&str; 7] = [
+    "ongelakt",
+    "ongelakte",
+    "niet-gelakt",
+    "unredacted",
+    "niet-publiceren",
+    "niet-openbaar",
+    "do-not-publish",
+];
+
 #[derive(Debug, PartialEq)]
 pub(crate) enum Match<'a> {
     /// Its whole name is the row's.
@@ -119,6 +130,14 @@ impl Names {
                     .into(),
             );
         }
+        let spaced = format!("-{}-", loosened(&path.to_lowercase()));
+        if let Some(warning) = WARNINGS.iter().find(|words| spaced.contains(&format!("-{words}-")))
+        {
+            return Match::None(format!(
+                "its name or its folder says {:?}; if it may be shown, rename that",
+                warning.replace('-', " ")
+            ));
+        }
         // It may be an attachment of that document, with a name that happens to be an ID.
         let is_closed =
             |row: &Option<&str>| row.is_none_or(|row| row != number && self.closed.contains(row));
@@ -191,7 +210,8 @@ mod tests {
             assert_eq!(names.of_file(file), Match::Described(row));
         }
         let none = "12-4.pdf|123.pdf|12a.pdf|7.pdf|8.pdf|12-b-brief.pdf|12-c.pdf|12-c-brief.pdf|12/x|12.5||12_3.pdf|12 - 3 nota.pdf|\
-                    12. offerte.pdf|12 en 8.pdf|12-3.zip/12.pdf|12-3 bijlagen/in/12.pdf";
+                    12 ongelakt.pdf|NIET PUBLICEREN/12.pdf|12. offerte.pdf|12 en \
+                    8.pdf|12-3.zip/12.pdf|12-3 bijlagen/in/12.pdf";
         for file in none.split('|') {
             assert!(matches!(names.of_file(file), Match::None(_)), "{file}");
         }

@@ -19,6 +19,8 @@ const MONTHS: [&[&str]; 12] = [
 
 pub(super) struct Dates {
     is_am_pm_day_first: bool,
+    /// A note, if every date would also be one with the month first.
+    pub doubt: Option<String>,
 }
 
 fn parts(text: &str) -> Vec<&str> {
@@ -50,7 +52,17 @@ impl Dates {
                 .filter_map(number)
                 .any(|number| (13..=31).contains(&number))
         };
-        Self { is_am_pm_day_first: is_day_at(0) && !is_day_at(1) }
+        let is_either_way = |text: &str| {
+            let is_month = |part: &&str| part.parse().is_ok_and(|number: u32| number <= 12);
+            text.contains('/') && !has_am_pm(text) && parts(text).iter().take(2).all(is_month)
+        };
+        let example = texts.clone().next().filter(|_| texts.clone().all(is_either_way));
+        let doubt = example.map(|date| {
+            format!(
+                "dates such as {date:.20} are read with the day first; if not, write YYYY-MM-DD"
+            )
+        });
+        Self { is_am_pm_day_first: is_day_at(0) && !is_day_at(1), doubt }
     }
 
     pub fn read(&self, text: &str) -> Result<NaiveDate, String> {

@@ -5,8 +5,8 @@ use stepwell::kit::sheet::{Doubt, Row};
 use super::{
     columns::Column,
     facts::{Facts, Judgement, is_no, is_yes},
-    lookalikes,
     table::Table,
+    wording,
 };
 
 impl Table {
@@ -64,20 +64,25 @@ impl Table {
                 row.cell_name(*position)
             ));
         }
+        if let Some((position, _)) = row.cells.iter().find(|(_, text)| holds_another_row(text)) {
+            return Some(format!("cell {} {}", row.cell_name(*position), Doubt::SwallowsRows));
+        }
         let has_answer =
             row.cells.keys().any(|position| self.known.get(position) == Some(&Column::Suspended));
         let dissents = |(position, text): &(&u32, &String)| match self.known.get(position) {
             Some(Column::Remark | Column::Grounds)
-                if !has_answer && lookalikes::mentions_suspension(text) =>
+                if !has_answer && wording::mentions_suspension(text) =>
             {
                 true
             }
-            Some(Column::Name) | None => !has_answer && lookalikes::says_suspended(text),
+            // An old suspension may linger in a name. The column for it has the last word.
+            Some(Column::Name) | None if wording::says_suspended(text) => !has_answer,
+            Some(Column::Name) => wording::has_closing_aside(text),
             Some(Column::Suspended) => !is_no(text),
             Some(Column::Judgement) => {
                 Judgement::named(text) != Some(facts.judgement) && !is_yes(text)
             }
-            Some(Column::Remark | Column::Grounds) => lookalikes::closes(text),
+            Some(Column::Remark | Column::Grounds) => wording::closes(text),
             _ => false,
         };
         let (position, text) = row.cells.iter().find(dissents)?;
@@ -86,4 +91,11 @@ impl Table {
             row.cell_name(*position)
         ))
     }
+}
+
+/// Two stray quotes anywhere in a CSV file make one valid cell of the rows between them.
+fn holds_another_row(text: &str) -> bool {
+    let mut fields =
+        text.lines().skip(1).flat_map(|line| line.split([',', ';', '\t', '|']).skip(1));
+    fields.any(|field| Judgement::named(field).is_some())
 }

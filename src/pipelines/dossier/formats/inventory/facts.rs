@@ -13,7 +13,8 @@ use super::{columns::Column, dates::Dates};
 const SOURCE_TYPES: &str = "pdf doc image presentation spreadsheet email html note database xml \
     video vcard chat audio multiple";
 const YES: [&str; 7] = ["true", "ja", "yes", "1", "y", "j", "waar"];
-const NO: [&str; 8] = ["", "false", "nee", "no", "0", "n", "onwaar", "-"];
+const NO: [&str; 12] =
+    ["", "false", "nee", "no", "0", "n", "onwaar", "-", "nvt", "n.v.t.", "n.v.t", "n/a"];
 const LETTERED_GROUNDS: [(&str, &str); 4] =
     [("5.1.1", "abcde"), ("5.1.2", "abcdefghi"), ("10.1", "abcd"), ("10.2", "abcdeg")];
 

@@ -7,6 +7,7 @@ mod facts;
 mod lookalikes;
 mod notes;
 mod table;
+mod wording;
 
 use std::{collections::HashMap, fs::File};
 
@@ -66,6 +67,11 @@ impl Inventory {
                 .filter_map(|row| Some(&**row.cells.get(positions.get(&Column::Date)?)?)),
         );
 
+        // As a data frame writes a column of whole numbers that has a gap.
+        let id_position = positions.get(&Column::Id);
+        let mut ids = sheet.rows.iter().filter_map(|row| row.cells.get(id_position?));
+        let are_ids_floats = ids.all(|id| whole_part(id).is_some());
+
         let mut rows = Vec::new();
         let mut seen = HashMap::new();
         let mut unjudged = Vec::new();
@@ -76,6 +82,9 @@ impl Inventory {
                 .filter_map(|(column, position)| Some((*column, &**row.cells.get(position)?)))
                 .collect();
             let mut reading = Reading { cells, errors: Vec::new() };
+            if are_ids_floats && let Some(id) = whole_part(reading.text(Column::Id)) {
+                reading.cells.insert(Column::Id, id);
+            }
             let judgement = reading.text(Column::Judgement);
             if judgement.is_empty() && names_totals(reading.text(Column::Id)) {
                 findings
@@ -106,12 +115,18 @@ impl Inventory {
             rows.push(Row { sheet_row: row.number, number, facts });
         }
         ensure!(!rows.is_empty(), "it has no rows below its header");
+        findings.notes.extend(dates.doubt.clone());
         table.account_for_notes(&rows, &mut findings);
         findings.notes.extend(note(&unjudged, "with no known judgement will not be public"));
         findings.notes.extend(note(&hidden, "that the sheet hides will be listed, with no file"));
         resolve_references(&mut rows);
         Ok((Self { prefix, rows }, findings))
     }
+}
+
+/// `1001` of `1001.0`.
+fn whole_part(text: &str) -> Option<&str> {
+    text.strip_suffix(".0").filter(|whole| whole.bytes().all(|byte| byte.is_ascii_digit()))
 }
 
 fn resolve_references(rows: &mut [Row]) {

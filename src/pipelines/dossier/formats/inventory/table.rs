@@ -10,9 +10,9 @@ use stepwell::kit::{
 
 use super::{
     Findings,
-    columns::Column,
+    columns::{Column, letters},
     facts::{Judgement, is_yes},
-    lookalikes,
+    lookalikes, wording,
 };
 
 const DOCUMENTS_MAX: usize = 50_000;
@@ -55,7 +55,7 @@ fn label(position: u32, heading: &Heading) -> String {
     format!("{} ({text}{})", column_name(position), if heading.is_hidden { ", hidden" } else { "" })
 }
 
-fn listed(what: &str, mut names: Vec<String>) -> Option<String> {
+pub(super) fn listed(what: &str, mut names: Vec<String>) -> Option<String> {
     if names.len() > NAMED_MAX {
         let more = names.split_off(NAMED_MAX).len();
         names.push(format!("and {more} more"));
@@ -107,10 +107,15 @@ impl Table {
             Some(column) => column.decides(),
             None => self.lookalike(*position).is_some(),
         };
-        let names_documents =
-            self.positions.contains_key(&Column::Id) || self.positions.contains_key(&Column::Name);
+        // A legend describes its words under `Omschrijving` too.
+        let is_of_names = |position: &u32| {
+            let parts = self.sheet.headings.get(position).into_iter().flat_map(|one| &one.parts);
+            !parts.map(|part| letters(part)).any(|part| part == "omschrijving")
+        };
+        let names_documents = self.positions.contains_key(&Column::Id)
+            || self.positions.get(&Column::Name).is_some_and(is_of_names);
         let is_named_so =
-            lookalikes::names_suspension(&self.sheet.name) || lookalikes::closes(&self.sheet.name);
+            lookalikes::names_suspension(&self.sheet.name) || wording::closes(&self.sheet.name);
         !self.sheet.rows.is_empty()
             && (is_named_so || (names_documents && self.sheet.headings.keys().any(is_deciding)))
     }
@@ -189,10 +194,8 @@ impl Table {
             parts.is_empty() && text != "1" && (is_yes(text) || text.eq_ignore_ascii_case("x"))
         };
         filled.find_map(|row| {
-            let text = row
-                .cells
-                .get(&position)
-                .filter(|text| lookalikes::decides(text) || is_mark(text))?;
+            let text =
+                row.cells.get(&position).filter(|text| wording::decides(text) || is_mark(text))?;
             Some(format!("cell {} says {text:.40?}", row.cell_name(position)))
         })
     }

@@ -19,6 +19,12 @@ pub(super) fn parse(bytes: &[u8]) -> Option<Parsed> {
         let add_all = |root: roxmltree::Node| match root.tag_name().name() {
             // The rest of a METS quotes what tools once said of other files.
             "mets" => xml::elements(root, "file").for_each(|file| add_mets_file(&mut parsed, file)),
+            "MDTO" => {
+                xml::elements(root, "bestand").for_each(|file| add_mdto_file(&mut parsed, file))
+            }
+            "OPEXMetadata" => {
+                xml::elements(root, "Fixity").for_each(|one| add_opex_fixity(&mut parsed, one))
+            }
             _ => root.descendants().for_each(|element| add_element(&mut parsed, element)),
         };
         xml::parse(bytes, add_all).ok()?;
@@ -49,6 +55,21 @@ fn add_mets_file(parsed: &mut Parsed, file: roxmltree::Node) {
         0,
         &[(Label::Checksum, checksum.as_bytes()), (Label::Name(0), path.as_bytes())],
     );
+}
+
+/// The Dutch archives' description of one file.
+fn add_mdto_file(parsed: &mut Parsed, file: roxmltree::Node) {
+    let name = file.children().find(|child| child.tag_name().name() == "naam");
+    let name = name.and_then(|name| name.text()).unwrap_or_default().trim();
+    for checksum in xml::elements(file, "checksumWaarde").filter_map(|value| value.text()) {
+        parsed.has_other_algorithm |= !parsed.add(checksum.trim().as_bytes(), name.as_bytes());
+    }
+}
+
+/// Preservica's. With no path, it is about the file that it is named after.
+fn add_opex_fixity(parsed: &mut Parsed, fixity: roxmltree::Node) {
+    let [checksum, path] = ["value", "path"].map(|name| fixity.attribute(name).unwrap_or_default());
+    parsed.has_other_algorithm |= !parsed.add(checksum.as_bytes(), path.as_bytes());
 }
 
 fn add_element(parsed: &mut Parsed, element: roxmltree::Node) {

@@ -20,6 +20,10 @@ const SEARCHED_BYTES_MAX: u64 = 16 << 20;
 
 /// The XML of MHL and FCIV is nothing but a list.
 static XML_LIST: LazyLock<Regex> = LazyLock::new(|| pattern(r"<(hashlist|FCIV)\b"));
+/// MDTO and OPEX describe a file or a folder, and only a file has a checksum.
+static XML_SIDECAR: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"(?s)<(\w+:)?(MDTO\b.*[<:]checksumWaarde\b|OPEXMetadata\b.*[<:]Fixity\s)")
+});
 /// These may have their first checksum anywhere.
 static XML_DESCRIPTION: LazyLock<Regex> = LazyLock::new(|| pattern(r"<(\w+:)?(dfxml|mets)\b"));
 
@@ -49,7 +53,7 @@ pub(super) fn evidence_of(file: &File, files: &Files) -> StepResult<Option<Evide
     let head = content::head_of(&text);
     let is_document = documents::is_document(head);
     let starts_with_checksums = !head.contains(&0) && has_checksum(head);
-    if (is_document && XML_LIST.is_match(head))
+    if (is_document && (XML_LIST.is_match(head) || XML_SIDECAR.is_match(&text)))
         || (naming == Naming::Suggestive && starts_with_checksums)
     {
         return Ok(Some(Evidence::Meant));

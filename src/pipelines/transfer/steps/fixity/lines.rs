@@ -25,8 +25,12 @@ static ALGORITHM_FIRST: LazyLock<Regex> =
 /// `a.txt: 0cc1…`
 static NAME_FIRST: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"^(.+?)[ :=]+([[:xdigit:]]{32,})\s*$"));
-/// `certutil` names the file on the line before its checksum.
-static ANNOUNCED: LazyLock<Regex> = LazyLock::new(|| pattern(r"^\w+ hash of (?:file )?(.+):\s*$"));
+/// `certutil` names the file on the line before its checksum, in the language of its Windows.
+static ANNOUNCED: LazyLock<Regex> = LazyLock::new(|| {
+    let hash = r"\w+[- ]hash|(?:hash|hachage) \w+";
+    let file = "file|bestand|datei|der datei|fichier|archivo";
+    pattern(&format!(r"(?i)^(?:{hash}) (?:of|van|von|de|del|du|di) (?:(?:{file}) )?(.+?) ?:\s*$"))
+});
 /// Comments, rules, headings, and what PGP puts before a text that it signs.
 static FURNITURE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"^(\s*$|[#;]|//|%%|[-= ]+$|-----BEGIN|Hash: \w{3,9}$|CertUtil:|Algorithm +Hash +Path)")

@@ -22,7 +22,7 @@ static OTHER_ALGORITHM: LazyLock<Regex> = LazyLock::new(|| {
         r"(?i)(^|[^a-z0-9])(sfv|crc(32)?|cksums?|b[23]sums?|blake[23][bs]?|sha3(sums?)?|xxh\d*)($|[^a-z0-9])|\.b[23]$",
     )
 });
-/// The endings of what a program writes as a list. `md5.c` and `checksums.pdf` are something else.
+/// The endings of what a program writes as a list. `md5.c` is something else.
 static LIST_ENDING: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
         r"(?i)^[^.]*$|\.(txt|[ct]sv|li?st|log|xml|json|ya?ml|sha|hash(es)?|digests?|b[23]|blake.*|sha3.*|xxh\d*|crc32|cksum)$",
@@ -32,7 +32,9 @@ static LIST_ENDING: LazyLock<Regex> = LazyLock::new(|| {
 /// `SHA256SUMS.zip`
 static UNREADABLE: LazyLock<Regex> = LazyLock::new(|| {
     let packed = r"([^.]*|.*\.(txt|[ct]sv))\.(xz|bz2|zst|zip|7z)";
-    pattern(&format!(r"(?i)(checksum|md5|sha-?(1|256|512))(.*\.(xlsx?|ods)|{packed})$"))
+    pattern(&format!(
+        r"(?i)(checksum|md5|sha-?(1|256|512))(.*\.(xlsx?|ods|docx?|odt|pdf)|{packed})$"
+    ))
 });
 
 #[derive(Clone, Copy, PartialEq)]

@@ -44,8 +44,9 @@ static ENTRY: LazyLock<Regex> = LazyLock::new(|| {
 });
 /// One that is a word by itself, and no part of a path or an address.
 static CHECKSUM: LazyLock<Regex> = LazyLock::new(|| {
-    let edge = r#"[\s"',;:=|<>*()]"#;
-    pattern(&format!("(?:^|{edge})(?:{HEX_OR_BASE64})(?:$|{edge})"))
+    let edge = r#"[\s"',;:=|<>*(){}]"#;
+    // RTF ends a line with a backslash.
+    pattern(&format!(r"(?:^|{edge})(?:{HEX_OR_BASE64})(?:\\?$|\\par|{edge})"))
 });
 
 /// The name in each line that has the form of an entry.

@@ -121,8 +121,13 @@ impl Uncoverer<'_, '_> {
         let area = area.inset(-1.0);
         let beneath = Grid::of(area, picture);
         let is_writing = beneath.is_writing();
+        // A bar over the eyes has few shades of its own beneath it.
+        let is_in_photo = || {
+            evenness(&beneath.cells, 6.0).1 < 0.9
+                && Grid::of(area.inflate(20.0, 20.0), picture).is_photo()
+        };
         match cover {
-            _ if !is_writing && !beneath.is_photo() => return None,
+            _ if !is_writing && !beneath.is_photo() && !is_in_photo() => return None,
             Cover::Marked(detail) => return Some(detail),
             Cover::Cut => {
                 return is_writing.then_some("writing in the part of a picture that is cut off");
@@ -135,6 +140,7 @@ impl Uncoverer<'_, '_> {
             Fit::of(beneath.cells.iter().copied().zip(seen.cells.iter().copied()));
         let is_lost = slope < 0.12
             || (slope < 0.3 && correlation < 0.5)
+            || (!is_writing && evenness(&seen.cells, 4.0).1 > 0.7)
             || (cover == Cover::Hatching && correlation < 0.7);
         if !is_lost {
             return None;
@@ -142,13 +148,16 @@ impl Uncoverer<'_, '_> {
         if is_writing {
             return Some("writing in a picture, under a box or hatching");
         }
-        // On a photograph, a box in colour or with a caption is part of the design.
+        // On a photograph, a box with a caption is part of the design. So is one in colour at its
+        // edge.
         let caption =
             text::spelled(self.survey.letters_at(area).filter(|letter| letter.is_painted));
-        let [red, green, blue] = raster.colour_at(area.origin());
+        let [red, green, blue] = raster.colour_at(area.center());
         let is_neutral = red.abs_diff(green).max(green.abs_diff(blue)) < 24;
-        let is_box =
-            evenness(&seen.cells, 16.0).1 > 0.8 && is_neutral && !words::is_telling(&caption, 2);
+        let is_amid = self.survey.pictures[self.place - 1].shown.inset(-4.0).contains_rect(area);
+        // An oval leaves a fifth of its bounds open.
+        let is_plain = evenness(&seen.cells, 16.0).1 > 0.7;
+        let is_box = is_plain && (is_neutral || is_amid) && !words::is_telling(&caption, 2);
         is_box.then_some("a part of a picture, under a box")
     }
 

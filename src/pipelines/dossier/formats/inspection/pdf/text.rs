@@ -1,6 +1,6 @@
 //! Text that is in a page, and that its reader does not see.
 
-use std::ops::Range;
+use std::{cell::LazyCell, ops::Range};
 
 use hayro::kurbo::{Point, Rect};
 use unicode_normalization::UnicodeNormalization;
@@ -25,6 +25,7 @@ const LARGE_DISTANCE_MIN: f64 = 5.0;
 const PLAIN_DISTANCE: u8 = 96;
 /// An underline or a table's rule takes less of a letter.
 const CROWDED: f64 = 0.2;
+const BLACK_LIGHTNESS_MAX: f64 = 60.0;
 const WORD_GAP: f64 = 0.15;
 const HATCH_LINES_MIN: usize = 2;
 /// A picture that takes this much of the page is a scan. Some programs put its text behind it.
@@ -36,6 +37,8 @@ enum How {
     Marked(&'static str),
     Tiny,
     Covered,
+    /// Covered in black, which no figure does to a label by chance.
+    Blacked,
     /// Its ink reaches the page, amid too much else.
     Cluttered,
     Faint,
@@ -53,7 +56,7 @@ impl How {
             Self::OffPage => "off the page",
             Self::Marked(detail) => detail,
             Self::Tiny => "too small to see",
-            Self::Covered => "under a box",
+            Self::Covered | Self::Blacked => "under a box",
             Self::Cluttered => "under hatching or other text",
             Self::Faint => "in the colour of its ground, cut off, or in a hidden layer",
             Self::Unpainted => "typed with no ink",
@@ -69,6 +72,7 @@ impl How {
             Self::WhitedOut | Self::OnDark => 4,
             // The lines of a figure may run through a short label.
             Self::Cluttered => 3,
+            Self::Blacked => 1,
             _ => 2,
         }
     }
@@ -186,7 +190,8 @@ fn how_lost(letter: &Letter, sheet: &Sheet, lines: Option<usize>) -> Option<How>
         return (fit.slope < LARGE_DISTANCE_MIN).then_some(gone);
     }
     if fit.slope < colour::legible_distance(ground).into() {
-        return Some(gone);
+        let is_blacked = gone == How::Covered && colour::lightness(ground) < BLACK_LIGHTNESS_MAX;
+        return Some(if is_blacked { How::Blacked } else { gone });
     }
     let correlation_min = if lines? < HATCH_LINES_MIN { 0.6 } else { 0.8 };
     (fit.correlation < correlation_min).then_some(How::Cluttered)
@@ -208,6 +213,17 @@ fn how_blank(letter: &Letter, sheet: &Sheet) -> Option<How> {
     }
     let (lightness, even_part) = look(-0.15, 0.75);
     (lightness < 90.0 && even_part >= 0.55).then_some(How::OnDark)
+}
+
+/// In points, along its line.
+fn width(letter: &Letter) -> f64 {
+    (letter.transform * Point::new(letter.advance, 0.0)).distance(letter.transform * Point::ZERO)
+}
+
+/// OCR that meets a black bar reads a few letters in it, and stretches them over its whole length.
+fn is_made_up(letter: &Letter, usual_width: f64) -> bool {
+    let height = (letter.transform * Point::new(0.0, EM)).distance(letter.transform * Point::ZERO);
+    width(letter) > height && width(letter) > 2.0 * usual_width
 }
 
 /// How far `next` is from where it would stand in the same word as `letter`, in sizes of a letter.
@@ -282,8 +298,16 @@ pub fn judge<'a>(
 ) -> Judged<'a> {
     let mut judged: Vec<(&Letter, Option<How>)> = Vec::new();
     let mut layer: Vec<Option<&Letter>> = Vec::new();
+    // Most pages have no layer, and never need it.
+    let usual_width =
+        LazyCell::new(|| evenness(&Vec::from_iter(survey.letters.iter().map(width)), 0.0).0);
     for letter in &survey.letters {
         let company = Company::of(letter, sheet, survey);
+        if company.makes_layer_of(letter) && is_made_up(letter, *usual_width) {
+            judged.push((letter, None));
+            layer.push(None);
+            continue;
+        }
         judged.push((letter, how_hidden(letter, &company, sheet, marks)));
         layer.push(company.makes_layer_of(letter).then_some(letter));
     }

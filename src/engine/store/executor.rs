@@ -7,8 +7,8 @@ use futures_util::{
     FutureExt, StreamExt, TryFutureExt, TryStreamExt, future::BoxFuture, stream::BoxStream,
 };
 use sqlx::{
-    AssertSqlSafe, Describe, Either, Error, Execute, Executor, FromRow, PgConnection, PgPool,
-    PgTransaction, Postgres, Row, SqlStr,
+    Describe, Either, Error, Execute, Executor, FromRow, PgConnection, PgPool, PgTransaction,
+    Postgres, Row, SqlStr,
     postgres::{PgArguments, PgQueryResult, PgRow, PgStatement, PgTypeInfo},
     query::QueryAs,
 };
@@ -112,30 +112,26 @@ fn fetch_many_direct<'e, 'q: 'e>(
     })
 }
 
-/// Whether the connections share or change their server processes. The order of asking finds a
-/// pooler that hands out the last one used, and also one that takes them in turn.
-///
-/// Other clients' turns can leave each connection with the same process by chance. So each also
-/// looks whether the other's process has run a stranger's statement, which lacks this mark.
+/// Whether the connections share or change their server processes.
 pub(super) async fn are_pooled(connections: &mut [PgConnection; 2]) -> Result<bool, Error> {
-    let mark = fastrand::u64(..);
+    // This finds a pooler that hands out the last one used, and also one that takes them in turn.
+    const ORDER: [usize; 8] = [0, 0, 1, 1, 0, 1, 0, 1];
+    // Other clients' turns can leave each connection with one process for a round, by chance.
+    let rounds = if is_relayed(&mut connections[0]).await? { 16 } else { 1 };
     let mut backends: [Option<i32>; 2] = [None; 2];
-    for which in [0, 0, 1, 1, 0, 1, 0, 1] {
-        let other = backends[1 - which];
-        let statement = format!(
-            "SELECT '{mark}', pg_backend_pid(), EXISTS (
-                 SELECT FROM pg_stat_get_activity({})
-                 WHERE state <> 'disabled' AND query NOT LIKE '%{mark}%')",
-            other.unwrap_or(0)
-        );
-        let row =
-            sqlx::raw_sql(AssertSqlSafe(statement)).fetch_one(&mut connections[which]).await?;
-        let backend = row.try_get(1)?;
+    for which in ORDER.repeat(rounds) {
+        let query = sqlx::raw_sql("SELECT pg_backend_pid()");
+        let backend = query.fetch_one(&mut connections[which]).await?.try_get(0)?;
         let has_changed = *backends[which].get_or_insert(backend) != backend;
-        let has_served_a_stranger: bool = row.try_get(2)?;
-        if has_changed || other == Some(backend) || has_served_a_stranger {
+        if has_changed || backends[1 - which] == Some(backend) {
             return Ok(true);
         }
     }
     Ok(false)
+}
+
+/// A pooler, in any mode, passes on the application's name with a `SET` and not as it connects.
+async fn is_relayed(connection: &mut PgConnection) -> Result<bool, Error> {
+    let query = "SELECT source <> 'client' FROM pg_settings WHERE name = 'application_name'";
+    sqlx::raw_sql(query).fetch_one(connection).await?.try_get(0)
 }

@@ -50,3 +50,15 @@ fn migrating_works_through_it_with_a_single_server_connection() {
     }
     assert_eq!(desk.sql("SELECT count(*) FROM pg_locks WHERE locktype = 'advisory'"), "0");
 }
+
+#[test]
+fn commands_that_take_turns_at_its_connections_each_notice_it() {
+    let desk = Desk::with(NOOPS);
+    desk.ok("db migrate");
+    desk.pool(2);
+    for _ in 0..15 {
+        for running in [(); 4].map(|()| desk.start("list m")) {
+            running.finish().exits(0);
+        }
+    }
+}

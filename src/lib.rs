@@ -18,7 +18,7 @@ mod app;
 #[cfg(feature = "cli")]
 pub mod cli;
 // What only the layers above it call is unused without them.
-#[cfg_attr(not(all(feature = "console", feature = "archive")), allow(dead_code, unused_imports))]
+#[cfg_attr(not(all(feature = "console", feature = "sheet")), allow(dead_code, unused_imports))]
 mod engine;
 pub mod kit;
 pub mod pipelines;

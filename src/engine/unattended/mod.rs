@@ -87,10 +87,10 @@ impl Duties {
     /// Does the duties for as long as `work` lasts. What is due is fired first, for a worker that
     /// runs until idle.
     pub async fn beside(&self, work: impl Future<Output = Result<()>>) -> Result<()> {
-        for duty in self.all.iter().filter(|duty| matches!(duty, Duty::Fire(..))) {
-            while self.once(duty, false).await.is_ok_and(|pause| pause.is_zero()) {}
-        }
         let over = CancellationToken::new();
+        for duty in self.all.iter().filter(|duty| matches!(duty, Duty::Fire(..))) {
+            while self.once(duty, false, &over).await.is_ok_and(|pause| pause.is_zero()) {}
+        }
         let duties = join_all(self.all.iter().map(|duty| self.until(duty, &over)));
         let work = async {
             let _over = over.drop_guard_ref();
@@ -103,15 +103,16 @@ impl Duties {
     pub async fn conclude(&self) {
         for duty in self.all.iter().filter(|duty| !matches!(duty, Duty::Fire(..) | Duty::Feed(..)))
         {
-            if let Err(error) = self.once(duty, true).await {
+            if let Err(error) = self.once(duty, true, &CancellationToken::new()).await {
                 tracing::warn!("could not {}: {}", duty.described(), causes(&error));
             }
         }
     }
 
     async fn until(&self, duty: &Duty, over: &CancellationToken) {
-        // A message that is on its way gets a moment to arrive, or it would be sent twice.
-        let patience = if matches!(duty, Duty::Ping(..) | Duty::Alert(_)) {
+        // A message that is on its way gets a moment to arrive, or it would be sent twice. So
+        // does a deletion, or the last pass would skip the rows that it still has locked.
+        let patience = if matches!(duty, Duty::Ping(..) | Duty::Alert(_) | Duty::Prune(..)) {
             LAST_TIMEOUT
         } else {
             Duration::ZERO
@@ -119,7 +120,7 @@ impl Duties {
         let mut failures = 0u32;
         while !over.is_cancelled() {
             let result = tokio::select! {
-                result = self.once(duty, false) => result,
+                result = self.once(duty, false, over) => result,
                 () = over.cancelled().then(|()| tokio::time::sleep(patience)) => return,
             };
             failures = if result.is_ok() { 0 } else { failures.saturating_add(1) };
@@ -135,7 +136,7 @@ impl Duties {
     }
 
     /// Returns how long until it is worth doing again.
-    async fn once(&self, duty: &Duty, is_last: bool) -> Result<Duration> {
+    async fn once(&self, duty: &Duty, is_last: bool, over: &CancellationToken) -> Result<Duration> {
         match duty {
             Duty::Fire(machine, schedule) => {
                 answered(schedules::fire(&self.store, &machine.name, schedule)).await
@@ -144,7 +145,9 @@ impl Duties {
                 answered(store::runs_note(&self.store, &machine.name)).await.map(|()| NOTE_EVERY)
             }
             Duty::Ping(machine, url) => answered(schedules::ping(&self.store, machine, url)).await,
-            Duty::Prune(machine, keep) => prune::pass(&self.store, &machine.name, *keep).await,
+            Duty::Prune(machine, keep) => {
+                prune::pass(&self.store, &machine.name, *keep, over).await
+            }
             Duty::Feed(_, feed) => {
                 feed(self.store.clone().acting_as("stepwell")).await.map(|()| FEED_PAUSE)
             }

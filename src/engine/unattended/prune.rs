@@ -4,16 +4,23 @@ use std::time::Duration;
 
 use anyhow::Result;
 use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
 
 use crate::engine::{
     store::{self, Store},
     unattended,
 };
 
-pub(super) async fn pass(store: &Store, machine: &str, keep: Duration) -> Result<Duration> {
+/// Ends early, between two statements, once `over` fires.
+pub(super) async fn pass(
+    store: &Store,
+    machine: &str,
+    keep: Duration,
+    over: &CancellationToken,
+) -> Result<Duration> {
     let mut after = Some(String::new());
     let mut pruned = 0;
-    while let Some(key) = after {
+    while let Some(key) = after.filter(|_| !over.is_cancelled()) {
         let began = Instant::now();
         let (last, deleted) =
             unattended::answered(store::prune(store, machine, keep, &key)).await?;

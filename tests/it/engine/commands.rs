@@ -76,7 +76,7 @@ fn acting_on_everything_must_be_asked_for_and_skipped_keys_are_named() {
 
 #[test]
 fn a_mistake_stops_everything_before_a_database_is_made() {
-    let desk = Desk::new();
+    let desk = Desk::without_copied_database();
     desk.machine("m", "[[step]]\nname = 'a'\naction = 'nop'");
     for words in ["check", "run m x", "worker"] {
         let printed = desk.run(words).exits(2);

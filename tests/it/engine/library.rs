@@ -174,28 +174,26 @@ async fn a_test_site_skips_ahead_over_a_sleep() {
     assert_eq!(site.skip_ahead(&asleep).await.unwrap().state, "done");
 }
 
-#[test]
-fn what_a_step_logs_names_its_item() {
+#[tokio::test]
+#[ignore = "not a test: the next one starts it as a worker whose step logs"]
+async fn logging_worker() {
     async fn step(_: Context, _: Item) -> StepResult {
         tracing::warn!("the scanner is dusty");
         Ok(Next::go())
     }
+    let log = tracing_subscriber::fmt().with_env_filter("warn").with_ansi(false);
+    log.with_writer(std::io::stderr).init();
+    let app = App::new().register(|registry| registry.step("noop", step));
+    let site = app.site(stepwell::Settings::load(None).unwrap()).unwrap();
+    Worker::new(&site).until_idle().run().await.unwrap();
+}
+
+#[test]
+fn what_a_step_logs_names_its_item() {
     let desk = Desk::with(ONE);
     desk.sql(&insert(1));
-    let site = desk.site(&App::new().register(|registry| registry.step("noop", step)));
-    let file = std::fs::File::create(desk.path("log")).unwrap();
-    let log = tracing_subscriber::fmt()
-        .with_env_filter("warn")
-        .with_ansi(false)
-        .with_writer(file)
-        .finish();
-    // On one thread, so that this log is the step's and no other test's.
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
-    tracing::subscriber::with_default(log, || {
-        runtime.block_on(Worker::new(&site).until_idle().run())
-    })
-    .unwrap();
-    let log = desk.read("log");
+    // `tracing` remembers for the whole process that nobody listened, as in the other tests.
+    let log = crate::support::output_of(&mut desk.own_worker("engine::library::logging_worker"));
     let line = log.lines().find(|line| line.contains("dusty")).unwrap();
     assert_has(line, r#"machine="m" key="k1" state="a""#);
 }

@@ -10,7 +10,7 @@ use crate::support::{Desk, Running, assert_has, is_alive, wait_until};
 
 #[test]
 fn commands_that_start_at_once_share_one_safe_server() {
-    let desk = Desk::new();
+    let desk = Desk::without_copied_database();
     desk.machine("m", NOOPS);
     for running in ["run m a", "run m b", "run m c", "db migrate"].map(|words| desk.start(words)) {
         running.finish().exits(0);
@@ -45,7 +45,7 @@ fn a_pid_file_left_by_a_power_cut_is_not_believed() {
 
 #[test]
 fn it_works_below_a_closed_folder_with_a_long_odd_path() {
-    let desk = Desk::new();
+    let desk = Desk::without_copied_database();
     desk.machine("m", NOOPS);
     std::fs::set_permissions(desk.path(""), std::fs::Permissions::from_mode(0o700)).unwrap();
     desk.write("stepwell.toml", format!("data_dir = \"it's a {}/data\"", "long, long ".repeat(12)));
@@ -58,7 +58,7 @@ fn it_works_below_a_closed_folder_with_a_long_odd_path() {
 
 #[test]
 fn it_works_for_an_ordinary_user() {
-    let desk = Desk::new();
+    let desk = Desk::without_copied_database();
     desk.machine("m", NOOPS);
     let mut command = desk.command("run m x");
     if Uid::effective().is_root() {
@@ -82,7 +82,7 @@ fn it_works_for_an_ordinary_user() {
 
 #[test]
 fn commands_that_only_look_or_that_cron_runs_create_nothing() {
-    let desk = Desk::new();
+    let desk = Desk::without_copied_database();
     desk.machine("m", NOOPS);
     for words in [
         "status",
@@ -103,7 +103,7 @@ fn commands_that_only_look_or_that_cron_runs_create_nothing() {
 #[test]
 fn a_given_server_needs_no_superuser_and_its_password_is_never_shown() {
     let server = Desk::with(NOOPS);
-    let desk = Desk::new();
+    let desk = Desk::without_copied_database();
     server.sql("CREATE ROLE plain LOGIN");
     server.sql("CREATE DATABASE theirs OWNER plain");
     let url = server

@@ -27,6 +27,28 @@ fn keep_prunes_only_what_has_ended_long_enough_ago_and_is_not_needed() {
 }
 
 #[test]
+fn a_worker_that_falls_idle_in_the_middle_of_pruning_still_prunes_everything() {
+    let desk = Desk::with(&format!("keep = '30d'\n{NOOPS}"));
+    // There a statement is undone when its client goes, and has its rows locked until then.
+    desk.pool(20);
+    desk.sql(
+        "INSERT INTO stepwell.items (machine, key, state) VALUES ('m', 'old', 'done');
+         UPDATE stepwell.items SET fence = fence + 1, updated_at = now() - interval '31 days';
+         CREATE FUNCTION linger() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+             WHILE EXISTS (TABLE stepwell.live_workers) OR NOT EXISTS (TABLE stepwell.workers) LOOP
+                 PERFORM pg_sleep(0.01);
+             END LOOP;
+             PERFORM pg_sleep(0.5);
+             RETURN NULL;
+         END $$;
+         CREATE TRIGGER linger AFTER DELETE ON stepwell.items
+         FOR EACH ROW EXECUTE FUNCTION linger()",
+    );
+    desk.ok("worker --until-idle");
+    assert_eq!(desk.sql("SELECT count(*) FROM stepwell.items"), "0");
+}
+
+#[test]
 fn redacting_erases_content_down_the_family_and_keeps_the_transitions() {
     let desk = Desk::new();
     let child = r#"{"stepwell": {"children": [{"machine": "child", "key": "c", "env": {"name": "private"}}]}}"#;

@@ -5,8 +5,6 @@
 mod faults;
 mod machines;
 
-use std::process::Command;
-
 use fastrand::Rng;
 
 use crate::support::{Desk, HOSTILE_DEFAULTS, Running, Session, assert_has, wait_until};
@@ -55,15 +53,8 @@ impl Storm {
         if place == 0 {
             return self.desk.start("worker");
         }
-        let mut worker = Command::new(std::env::current_exe().unwrap());
-        worker
-            .args(["--exact", "storm::machines::worker", "--ignored"])
-            .current_dir(self.desk.path(""));
-        worker
-            .env_clear()
-            .env("PATH", std::env::var_os("PATH").unwrap())
-            .envs(self.variables.iter().copied());
-        Running::start(&mut worker)
+        let mut worker = self.desk.own_worker("storm::machines::worker");
+        Running::start(worker.envs(self.variables.iter().copied()))
     }
 
     /// A person's, who has set right what would stop their own statements.

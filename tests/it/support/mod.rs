@@ -1,5 +1,6 @@
 //! A scratch folder in which a test acts as a user would.
 
+mod cluster;
 pub mod console;
 mod pooler;
 mod process;
@@ -49,6 +50,7 @@ pub struct Desk {
     pub runtime: Runtime,
     url: std::sync::OnceLock<String>,
     pooler: std::sync::OnceLock<pooler::Pooler>,
+    copies_database: bool,
 }
 
 #[track_caller]
@@ -112,8 +114,16 @@ impl Desk {
             runtime,
             url: Default::default(),
             pooler: Default::default(),
+            copies_database: true,
         };
         desk.script("gate", GATE);
+        desk
+    }
+
+    /// For a test of how, or whether, a command makes its database.
+    pub fn without_copied_database() -> Self {
+        let mut desk = Self::new();
+        desk.copies_database = false;
         desk
     }
 
@@ -163,6 +173,14 @@ impl Desk {
         command
     }
 
+    /// This test binary, as a process that runs only the ignored test `name`.
+    pub fn own_worker(&self, name: &str) -> Command {
+        let mut worker = Command::new(std::env::current_exe().unwrap());
+        worker.args(["--exact", name, "--ignored", "--nocapture"]).current_dir(self.folder.path());
+        worker.env_clear().env("PATH", std::env::var_os("PATH").unwrap()).envs(self.pooled_url());
+        worker
+    }
+
     /// A shell in the folder, with the binary on its path.
     pub fn shell(&self, script: &str) -> Command {
         let bin = Path::new(env!("CARGO_BIN_EXE_stepwell")).parent().unwrap();
@@ -183,6 +201,11 @@ impl Desk {
     }
 
     pub fn start(&self, words: &str) -> Running {
+        let makes_database =
+            ["db migrate", "run ", "submit "].iter().any(|command| words.starts_with(command));
+        if makes_database && self.copies_database && !self.path(".stepwell").exists() {
+            cluster::copy_into(self.folder.path());
+        }
         Running::start(&mut self.command(words))
     }
 
@@ -224,8 +247,12 @@ impl Desk {
     }
 
     pub fn try_session(&self) -> sqlx::Result<Session<'_>> {
+        self.session_at(self.url())
+    }
+
+    fn session_at(&self, url: &str) -> sqlx::Result<Session<'_>> {
         Ok(Session {
-            connection: self.runtime.block_on(PgConnection::connect(self.url()))?,
+            connection: self.runtime.block_on(PgConnection::connect(url))?,
             runtime: &self.runtime,
         })
     }

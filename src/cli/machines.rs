@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::{CommandContext, print::table, say, say_json};
 use crate::{
     Mistake,
-    engine::{machine::Machine, store::Fit, text::counted},
+    engine::{machine::Machine, step::general::Scrutiny, store::Fit, text::counted},
 };
 
 #[derive(clap::Args)]
@@ -70,7 +70,7 @@ pub(super) fn run(arguments: Arguments, context: &CommandContext) -> Result<()> 
 
 pub(super) async fn check(context: &CommandContext) -> Result<()> {
     let site = context.site()?;
-    Mistake::all(site.missing(|_| true))?;
+    Mistake::all(site.missing(|_| true, Scrutiny::Imports))?;
     let found = site.database().inspect(&site.registry().schema).await?;
     if let Some((store, _)) = &found {
         site.check_against(store).await?;

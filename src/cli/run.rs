@@ -10,6 +10,7 @@ use crate::{
     Mistake, Site, Store, Worker,
     engine::{
         intake::Receipt,
+        step::general::Scrutiny,
         store::{Count, Registrar, Status},
         text::counted,
     },
@@ -33,7 +34,7 @@ pub(super) async fn run(
 ) -> Result<ExitCode> {
     let site = context.site()?;
     let machine = site.machine(&submission.machine)?;
-    Mistake::all(site.missing_for(machine))?;
+    Mistake::all(site.missing_for(machine, Scrutiny::Imports))?;
     let passed_over = open(&site, &machine.name).await?;
     let store = site.store().await?;
     let whole_machine = (!submission.has_input()).then(|| machine.name.clone());

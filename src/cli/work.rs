@@ -6,7 +6,10 @@ use anyhow::Result;
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::{CommandContext, logs, serve};
-use crate::{Site, Worker, engine::settings::Address};
+use crate::{
+    Site, Worker,
+    engine::{machine::Machine, settings::Address, step::general::Scrutiny},
+};
 
 #[derive(clap::Args)]
 pub(super) struct Share {
@@ -35,9 +38,9 @@ impl Share {
         let worker = Worker::new(site)
             .concurrency(self.concurrency.unwrap_or(site.settings().worker.concurrency));
         // Only a warning: what one machine lacks must not stop the others.
-        for mistake in site
-            .missing(|machine| self.machines.is_empty() || self.machines.contains(&machine.name))
-        {
+        let is_served =
+            |machine: &Machine| self.machines.is_empty() || self.machines.contains(&machine.name);
+        for mistake in site.missing(is_served, Scrutiny::Files) {
             tracing::warn!("{mistake}");
         }
         if self.machines.is_empty() { worker } else { worker.machines(&self.machines) }

@@ -11,6 +11,7 @@ use crate::engine::{
     disk,
     machine::StepKind,
     site::Site,
+    step::general::Scrutiny,
     step::{causes, general::Template},
     store::{self, Server, Store},
     text::counted,
@@ -44,7 +45,8 @@ pub(crate) async fn checks(
     long_transaction: Duration,
 ) -> Result<Vec<Check>> {
     let host = site.clone();
-    let missing = tokio::task::spawn_blocking(move || host.missing(|_| true)).await?;
+    let missing =
+        tokio::task::spawn_blocking(move || host.missing(|_| true, Scrutiny::Imports)).await?;
     let mut checks = vec![
         Check::new("tools", missing.iter().map(ToString::to_string)),
         services(site).await,

@@ -6,27 +6,31 @@ use crate::engine::{
     site::Site,
     step::{
         causes,
-        general::{self, Template},
+        general::{self, Scrutiny, Template},
     },
     unattended::Channel,
 };
 
 impl Site {
     /// What the alerts and the `served` machines need and this host lacks. Blocks.
-    pub(crate) fn missing(&self, served: impl Fn(&Machine) -> bool) -> Vec<Mistake> {
+    pub(crate) fn missing(
+        &self,
+        served: impl Fn(&Machine) -> bool,
+        scrutiny: Scrutiny,
+    ) -> Vec<Mistake> {
         let of_machines = self
             .machines()
             .filter(|machine| served(machine))
-            .flat_map(|machine| self.missing_for(machine));
+            .flat_map(|machine| self.missing_for(machine, scrutiny));
         of_machines
             .chain(Channel::all(self.settings()).iter().filter_map(Channel::mistake))
             .collect()
     }
 
     /// What `machine` needs and this host lacks: a program, a variable, a pipeline's files. Blocks.
-    pub(crate) fn missing_for(&self, machine: &Machine) -> Vec<Mistake> {
+    pub(crate) fn missing_for(&self, machine: &Machine, scrutiny: Scrutiny) -> Vec<Mistake> {
         let of_steps = machine.steps.iter().filter_map(|step| {
-            let (cause, help) = general::missing(&step.kind, &self.settings().base_dir)?;
+            let (cause, help) = general::missing(&step.kind, self.settings(), scrutiny)?;
             Some(machine.source.mistake(step.kind_span.clone(), &cause, Some(&help)))
         });
         let of_pipeline = self.registry().checks.get(&machine.name).and_then(|check| check().err());

@@ -220,7 +220,7 @@ fn bind(
             Some(&help),
         ));
     }
-    let action = general::action(step, |name, with| registry.build(name, with));
+    let action = general::action(step, settings, |name, with| registry.build(name, with));
     action.map_err(|(cause, help)| {
         machine.source.mistake(step.kind_span.clone(), &cause, Some(&help))
     })

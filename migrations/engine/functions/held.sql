@@ -28,3 +28,27 @@ BEGIN
     UPDATE stepwell.locks SET item_ids = ids, fences = at_fences WHERE name = wanted;
     RETURN true;
 END $$;
+
+-- False if these statements, a function that they may reach or a trigger changes a setting or has a
+-- temporary table. The next item in the transaction would meet that. It goes by words, and errs
+-- towards false.
+CREATE OR REPLACE FUNCTION stepwell.may_share_transaction(statements text) RETURNS boolean
+LANGUAGE sql STABLE SET jit = off AS $$
+    WITH RECURSIVE own AS MATERIALIZED (
+        SELECT oid, lower(proname) AS name, lower(prosrc || coalesce(pg_get_function_sqlbody(oid), '')) COLLATE "C" AS source
+        FROM pg_proc WHERE oid >= 16384
+            AND prolang NOT IN (SELECT oid FROM pg_language WHERE lanname IN ('c', 'internal'))
+    ), reached (source) AS (
+        SELECT lower(statements) COLLATE "C"
+        UNION
+        SELECT source FROM own
+        WHERE oid IN (SELECT tgfoid FROM pg_trigger WHERE tgrelid <> 'stepwell.items'::regclass)
+        UNION
+        SELECT own.source FROM reached JOIN own
+            ON strpos(reached.source, own.name || '(') > 0 OR strpos(reached.source, own.name || ' (') > 0
+                OR strpos(reached.source, own.name || '"') > 0)
+    SELECT NOT EXISTS (
+        SELECT FROM reached
+        WHERE source ~ '[[:<:]](set_config|pg_temp|set[[:space:]]+local|(create|into|local|replace)[[:space:]]+temp(orary)?)[[:>:]]'
+            OR source ~ ('(^|[;'']|[*]/|[[:<:]](begin|then|else|loop))([[:space:]]|--[^' || chr(10) || ']*)*(re)?set[[:space:]]'))
+$$;

@@ -2,6 +2,8 @@
 
 use std::{collections::HashSet, ops::Range, sync::Arc, time::Duration};
 
+use toml::Spanned;
+
 use super::{
     Machine, Step, StepKind,
     definition::ANY_OUTCOME,
@@ -14,6 +16,7 @@ const RETRIES_DEFAULT: u32 = 3;
 const TIMEOUT_DEFAULT: Duration = Duration::from_secs(3600);
 const BACKOFF_DEFAULT: Duration = Duration::from_secs(2);
 const STATES_MAX: usize = 1000;
+const BATCH_MAX: usize = 1000;
 
 pub(super) fn machine(source: Source) -> Result<Machine, Mistake> {
     let file: MachineFile = toml::from_str(&source.text).map_err(|error| {
@@ -193,7 +196,11 @@ impl Validator<'_> {
         }
     }
 
-    fn kind(&mut self, file: &StepFile) -> Option<(Range<usize>, StepKind)> {
+    /// The kinds that start a process.
+    fn programs(&mut self, file: &StepFile) -> Vec<(Range<usize>, StepKind)> {
+        let pass_env = file.pass_env.iter().flat_map(Spanned::get_ref).cloned().collect::<Vec<_>>();
+        let batch = file.batch.as_ref().map(|size| *size.get_ref());
+        let is_resident = file.resident.as_ref().is_some_and(|flag| *flag.get_ref());
         let mut kinds = Vec::new();
         if let Some(run) = &file.run {
             let words: Vec<String> = run.get_ref().clone().try_into().unwrap_or_default();
@@ -205,12 +212,40 @@ impl Validator<'_> {
                     help,
                 );
             }
-            let pass_env =
-                file.pass_env.as_ref().map(|names| names.get_ref().clone()).unwrap_or_default();
-            kinds.push((run.span(), StepKind::Run { words, pass_env }));
-        } else if let Some(names) = &file.pass_env {
-            self.report(names.span(), "`pass_env` belongs to a `run` step", "remove it");
+            let pass_env = pass_env.clone();
+            let kind = match is_resident {
+                true => StepKind::Resident { words, pass_env, batch },
+                false => StepKind::Run { words, pass_env },
+            };
+            kinds.push((run.span(), kind));
+        } else if let Some(flag) = &file.resident {
+            let help = "remove it; the process of a `python` step stays by itself";
+            self.report(flag.span(), "`resident` belongs to a `run` step", help);
         }
+        if let Some(name) = &file.python {
+            let function = name.get_ref().trim().into();
+            kinds.push((name.span(), StepKind::Python { function, pass_env, batch }));
+        }
+        if let Some(names) = file.pass_env.as_ref().filter(|_| kinds.is_empty()) {
+            let cause = "`pass_env` belongs to a `run` or `python` step";
+            self.report(names.span(), cause, "remove it");
+        }
+        match &file.batch {
+            Some(size) if file.python.is_none() && !is_resident => {
+                let cause = "`batch` belongs to a `python` step or a resident program";
+                self.report(size.span(), cause, "remove it");
+            }
+            Some(size) if !(1..=BATCH_MAX).contains(size.get_ref()) => {
+                let cause = format!("a batch has 1 to {BATCH_MAX} items");
+                self.report(size.span(), &cause, "write one such as batch = 100");
+            }
+            _ => {}
+        }
+        kinds
+    }
+
+    fn kind(&mut self, file: &StepFile) -> Option<(Range<usize>, StepKind)> {
+        let mut kinds = self.programs(file);
         if let Some(choices) = &file.approval {
             if choices.get_ref().is_empty() {
                 let help = r#"write approval = ["publish", "reject"]"#;
@@ -238,7 +273,7 @@ impl Validator<'_> {
         }
         if kinds.len() != 1 {
             let fault = if kinds.is_empty() { "does nothing" } else { "does more than one thing" };
-            let help = "give it exactly one of: run, sql, http, approval, action";
+            let help = "give it exactly one of: run, python, sql, http, approval, action";
             self.report(file.name.span(), &format!("step `{}` {fault}", file.name), help);
         }
         kinds.pop()

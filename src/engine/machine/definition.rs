@@ -76,6 +76,24 @@ pub enum StepKind {
         /// Environment variables that it gets although they would be withheld as secrets.
         pass_env: Vec<String>,
     },
+    /// Sends the item, as a line, to a program that stays.
+    Resident {
+        /// Its path, then its arguments.
+        words: Vec<String>,
+        /// As for [`Self::Run`].
+        pass_env: Vec<String>,
+        /// With one, each line is a list of up to so many items.
+        batch: Option<usize>,
+    },
+    /// Calls a Python function.
+    Python {
+        /// As in `steps:score`.
+        function: String,
+        /// As for [`Self::Run`].
+        pass_env: Vec<String>,
+        /// With one, the function gets a list of up to so many items.
+        batch: Option<usize>,
+    },
     /// Runs one statement in the transition's transaction.
     Sql(String),
     /// Sends the item to a URL.

@@ -44,6 +44,9 @@ pub(super) struct ScheduleFile {
 pub(super) struct StepFile {
     pub name: Name,
     pub run: Option<Spanned<toml::Value>>,
+    pub resident: Option<Spanned<bool>>,
+    pub python: Option<Spanned<String>>,
+    pub batch: Option<Spanned<usize>>,
     pub pass_env: Option<Spanned<Vec<String>>>,
     pub sql: Option<Spanned<String>>,
     pub http: Option<Spanned<HttpCall>>,

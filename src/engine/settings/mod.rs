@@ -21,7 +21,7 @@ pub use address::Address;
 use layers::Layers;
 
 const FILE_DEFAULT: &str = "stepwell.toml";
-const SECTIONS: [&str; 5] = ["database", "worker", "log", "permits", "alerts"];
+const SECTIONS: [&str; 6] = ["database", "worker", "python", "log", "permits", "alerts"];
 const TOP_KEYS: [&str; 2] = ["data_dir", "machines_dir"];
 
 /// The engine's settings. A pipeline's own section is read with [`Settings::section`].
@@ -37,6 +37,8 @@ pub struct Settings {
     pub database: DatabaseSettings,
     /// `[worker]`
     pub worker: WorkerSettings,
+    /// `[python]`
+    pub python: PythonSettings,
     /// `[log]`
     pub log: LogSettings,
     /// `[permits]`: rate limits by name, shared by all workers.
@@ -90,6 +92,16 @@ impl Default for WorkerSettings {
             metrics: None,
         }
     }
+}
+
+/// What `python` steps run in.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct PythonSettings {
+    /// A path, or a name on the `PATH`. The default is that of a `.venv` beside the settings, and
+    /// else `python3`.
+    pub interpreter: Option<String>,
 }
 
 /// Who hears of trouble, and when.
@@ -188,6 +200,7 @@ impl Settings {
             machines_dir: folder("machines_dir", "state_machines")?,
             database: layers.section("database")?,
             worker: layers.section("worker")?,
+            python: layers.section("python")?,
             log: layers.section("log")?,
             permits: layers.section("permits")?,
             alerts: layers.section("alerts")?,

@@ -1,21 +1,36 @@
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use futures_util::future::BoxFuture;
 use serde::de::DeserializeOwned;
 
-use super::{Context, Item, RawItem, StepError, StepResult};
+use super::{Context, Item, RawItem, StepError, StepResult, general::resident::Resident};
+
+/// After so long, the items of a convoy that have not begun go back.
+pub(crate) const CONVOY_TIME_MAX: Duration = Duration::from_millis(150);
 
 type Answers = BoxFuture<'static, StepResult<Vec<StepResult>>>;
+type Call = Arc<dyn Fn(Context, Vec<RawItem>) -> Answers + Send + Sync>;
 
 /// The code of a step: an async function from a context and an item to what comes next.
 ///
 /// Its future is dropped when the step times out or the item is taken away.
 #[derive(Clone)]
 pub struct Action {
-    call: Arc<dyn Fn(Context, Vec<RawItem>) -> Answers + Send + Sync>,
+    call: Call,
     pub(crate) batch_size: usize,
     /// False saves a step that is known to log nothing the cost of a span.
     pub(crate) may_log: bool,
+    /// It applies the step's timeout itself, since some of its time does not count.
+    pub(crate) keeps_own_time: bool,
+    pub(crate) convoy: Option<Convoy>,
+}
+
+/// What the items of a quick step can share, one after another.
+#[derive(Clone)]
+pub(crate) enum Convoy {
+    Resident(Arc<Resident>),
+    /// With the statements, if it is a `sql` step's.
+    Transaction(Option<Arc<str>>),
 }
 
 impl Action {
@@ -35,7 +50,7 @@ impl Action {
                 }
             })
         };
-        Self { call: Arc::new(call), batch_size: 1, may_log: true }
+        Self::calling(Arc::new(call), 1)
     }
 
     /// A step that takes up to `size` items and answers for each, in order. An outer error
@@ -69,7 +84,7 @@ impl Action {
                     .collect())
             })
         };
-        Self { call: Arc::new(call), batch_size: size.max(1), may_log: true }
+        Self::calling(Arc::new(call), size.max(1))
     }
 
     /// Like [`Self::batch`], for a function that first takes what a pipeline's steps share.
@@ -85,6 +100,23 @@ impl Action {
     {
         let shared = shared.clone();
         Self::batch(size, move |context, items| step(shared.clone(), context, items))
+    }
+
+    /// Says that a step made by [`Self::new`] does nothing but read and write in its
+    /// [transaction](Context::transaction), and leaves no setting or temporary table there.
+    ///
+    /// While it is quick, its items then share a transaction and a commit. Each still commits
+    /// exactly once, and a bad or slow one is taken out, so the step may run again for the others.
+    #[must_use]
+    pub fn only_in_transaction(mut self) -> Self {
+        if self.batch_size == 1 {
+            self.convoy = Some(Convoy::Transaction(None));
+        }
+        self
+    }
+
+    fn calling(call: Call, batch_size: usize) -> Self {
+        Self { call, batch_size, may_log: true, keeps_own_time: false, convoy: None }
     }
 
     pub(crate) fn call(&self, context: Context, items: Vec<RawItem>) -> Answers {

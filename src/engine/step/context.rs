@@ -1,8 +1,8 @@
 use std::{
     path::{Path, PathBuf},
     pin::pin,
-    sync::Arc,
-    time::Duration,
+    sync::{Arc, OnceLock},
+    time::{Duration, Instant},
 };
 
 use serde::{Serialize, de::DeserializeOwned};
@@ -10,8 +10,8 @@ use tokio::sync::{Mutex, RwLock};
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    OpenTransaction, Parking, Permits, Severity, StepError, StepResult, Transaction, Transactions,
-    cache::FileCache, panics, process::Tail,
+    Manner, OpenTransaction, Parking, Permits, Severity, StepError, StepResult, Transaction,
+    Transactions, cache::FileCache, general::resident::Residents, panics, process::Tail,
 };
 use crate::engine::{
     machine::Rate,
@@ -29,6 +29,7 @@ pub(crate) struct Services {
     pub transactions: Transactions,
     pub cache: FileCache,
     pub permits: Permits,
+    pub residents: Residents,
     pub base_dir: PathBuf,
 }
 
@@ -53,6 +54,8 @@ struct Attempt {
     halt: CancellationToken,
     output: Tail,
     transaction: Mutex<Option<OpenTransaction>>,
+    /// How long it took to get that.
+    transaction_wait: OnceLock<Duration>,
     /// Read-locked by each piece of blocking work, so that the worker can wait for them all.
     blocking: RwLock<()>,
 }
@@ -73,6 +76,7 @@ impl Context {
             halt,
             output: Tail::default(),
             transaction: Mutex::default(),
+            transaction_wait: OnceLock::new(),
             blocking: RwLock::default(),
         }))
     }
@@ -126,15 +130,10 @@ impl Context {
     /// are undone if the step fails or the item is taken away. Ask for it after all outside I/O.
     /// If some items of a batch fail, it is undone, and the step runs again with the others.
     pub async fn transaction(&self) -> StepResult<Transaction<'_>> {
-        self.transaction_with(None).await
+        self.transaction_with(Manner::Engine).await
     }
 
-    /// With the database's own date style, time zone and timeouts in place of the engine's.
-    pub(crate) async fn transaction_as_in_psql(&self) -> StepResult<Transaction<'_>> {
-        self.transaction_with(Some(self.0.services.transactions.locale().await?)).await
-    }
-
-    async fn transaction_with(&self, settings: Option<&str>) -> StepResult<Transaction<'_>> {
+    pub(crate) async fn transaction_with(&self, manner: Manner) -> StepResult<Transaction<'_>> {
         let Ok(mut slot) = self.0.transaction.try_lock() else {
             return Err(StepError::permanent(
                 "the step asked for its transaction while still holding it",
@@ -142,7 +141,12 @@ impl Context {
         };
         let open = match slot.take() {
             Some(open) => open,
-            None => self.0.services.transactions.begin(settings).await?,
+            None => {
+                let asked_at = Instant::now();
+                let open = self.0.services.transactions.begin(manner).await?;
+                self.0.transaction_wait.get_or_init(|| asked_at.elapsed());
+                open
+            }
         };
         Ok(Transaction::new(slot, open))
     }
@@ -223,6 +227,24 @@ impl Context {
 
     pub(crate) fn parked_time(&self) -> Duration {
         self.0.parking.time()
+    }
+
+    pub(crate) fn services(&self) -> &Services {
+        &self.0.services
+    }
+
+    pub(crate) fn transaction_wait(&self) -> Duration {
+        self.0.transaction_wait.get().copied().unwrap_or_default()
+    }
+
+    /// Gives the step a transaction that others have been in.
+    pub(crate) async fn lend_transaction(&self, open: OpenTransaction) {
+        *self.0.transaction.lock().await = Some(open);
+    }
+
+    /// Whether its transaction was lent to it.
+    pub(crate) fn shares_transaction(&self) -> bool {
+        self.0.transaction_wait.get().is_none()
     }
 
     pub(crate) async fn take_transaction(&self) -> Option<OpenTransaction> {

@@ -15,6 +15,7 @@ pub mod process;
 mod transaction;
 
 pub use action::Action;
+pub(crate) use action::{CONVOY_TIME_MAX, Convoy};
 pub use context::Context;
 pub(crate) use context::{Hold, Services};
 pub(crate) use error::{Severity, causes};
@@ -26,4 +27,4 @@ pub(crate) use next::Way;
 pub(crate) use parking::Parking;
 pub(crate) use permits::Permits;
 pub use transaction::Transaction;
-pub(crate) use transaction::{OpenTransaction, Transactions};
+pub(crate) use transaction::{Manner, OpenTransaction, Transactions};

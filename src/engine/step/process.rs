@@ -23,7 +23,7 @@ use crate::engine::secrets;
 /// ends, and also when the worker is killed and can do nothing itself.
 const WATCHDOG: &str = "trap '' HUP INT TERM QUIT; read -r _; kill -s KILL 0";
 const PIPE_TIMEOUT: Duration = Duration::from_secs(2);
-const STDERR_TAIL_BYTES: usize = 8 << 10;
+pub(super) const STDERR_TAIL_BYTES: usize = 8 << 10;
 
 /// Set once this program has turned out to have Stepwell's command line.
 pub(crate) static OWN_PATH: OnceLock<PathBuf> = OnceLock::new();
@@ -130,8 +130,8 @@ pub(crate) async fn run_reading<Reading: Future<Output = io::Result<()>>>(
     read_stdout: impl FnOnce(ChildStdout) -> Reading,
     tail: &Tail,
 ) -> io::Result<ExitStatus> {
-    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
-    let (mut watchdog, mut child) = tokio::task::spawn_blocking(move || spawn(command)).await??;
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    let (group, mut child) = tokio::task::spawn_blocking(move || spawn(command)).await??;
     let stdin = child.stdin.take();
     let stdout = child.stdout.take();
     let stderr = child.stderr.take();
@@ -147,8 +147,7 @@ pub(crate) async fn run_reading<Reading: Future<Output = io::Result<()>>>(
     let wait = async {
         let status = tokio::select! { status = child.wait() => status, never = feed => never };
         // What it left running would hold the pipes open.
-        drop(watchdog.stdin.take());
-        watchdog.wait().await?;
+        group.kill().await?;
         status
     };
     tail.bytes().clear();
@@ -181,7 +180,21 @@ pub async fn run_within(
     tokio::time::timeout(limit, run(command, input, stdout_max, tail)).await.map_err(late)?
 }
 
-fn spawn(mut command: Command) -> io::Result<(Child, Child)> {
+/// A process group, which is killed when this is dropped.
+pub(super) struct Group {
+    watchdog: Child,
+}
+
+impl Group {
+    async fn kill(mut self) -> io::Result<()> {
+        drop(self.watchdog.stdin.take());
+        self.watchdog.wait().await.map(drop)
+    }
+}
+
+/// Starts `command` in a group of its own. Blocks.
+pub(super) fn spawn(mut command: Command) -> io::Result<(Group, Child)> {
+    command.kill_on_drop(true);
     let watchdog = Command::new("/bin/sh")
         .args(["-c", WATCHDOG])
         .env_clear()
@@ -193,7 +206,7 @@ fn spawn(mut command: Command) -> io::Result<(Child, Child)> {
     let group = watchdog.id().and_then(|id| i32::try_from(id).ok());
     let child =
         command.process_group(group.ok_or(io::Error::other("the watchdog has gone"))?).spawn()?;
-    Ok((watchdog, child))
+    Ok((Group { watchdog }, child))
 }
 
 async fn read_up_to(

@@ -6,7 +6,7 @@ use std::{
 };
 
 use futures_util::FutureExt;
-use sqlx::{PgConnection, PgPool, Postgres, pool::PoolConnection};
+use sqlx::{Connection, PgConnection, PgPool, Postgres, pool::PoolConnection};
 use tokio::{
     sync::{MappedMutexGuard, Mutex, MutexGuard, OnceCell},
     time::Instant,
@@ -17,6 +17,14 @@ use crate::engine::store::{self, Store};
 const RETURN_POLL: Duration = Duration::from_millis(2);
 const ROLLBACK_TIMEOUT: Duration = Duration::from_millis(250);
 const SPARE_LOOK_EVERY: Duration = Duration::from_secs(1);
+
+/// Whose date style, time zone and timeouts a transaction has.
+#[derive(Clone, Copy)]
+pub(crate) enum Manner {
+    Engine,
+    /// The database's own.
+    Psql,
+}
 
 /// The connections that steps hold their transactions on.
 pub(crate) struct Transactions {
@@ -33,16 +41,21 @@ impl Transactions {
         Self { pool, store, growth: Mutex::new(Instant::now()), locale: OnceCell::new() }
     }
 
-    pub(super) async fn locale(&self) -> store::Result<&str> {
+    async fn locale(&self) -> store::Result<&str> {
         let options = self.pool.connect_options();
         Ok(self.locale.get_or_try_init(|| store::locale_statement(&options).boxed()).await?)
     }
 
-    pub(super) async fn begin(&self, settings: Option<&str>) -> store::Result<OpenTransaction> {
+    pub async fn begin(&self, manner: Manner) -> store::Result<OpenTransaction> {
+        let settings = match manner {
+            Manner::Engine => None,
+            Manner::Psql => Some(self.locale().await?),
+        };
         let connection = self.acquire().await?;
         let mut open = OpenTransaction {
             transaction: Some(connection),
             backend: None,
+            forgets_statements: false,
             store: self.store.clone(),
         };
         open.backend = Some(store::transaction_begin(open.connection(), settings).await?);
@@ -100,6 +113,8 @@ impl DerefMut for Transaction<'_> {
 pub(crate) struct OpenTransaction {
     transaction: Option<PoolConnection<Postgres>>,
     backend: Option<store::Backend>,
+    /// Whether what it has prepared ends with it. Only until then can no table change.
+    pub forgets_statements: bool,
     store: Store,
 }
 
@@ -109,6 +124,9 @@ impl OpenTransaction {
     }
 
     pub async fn end(mut self, commit: bool, worker: i64) -> Result<(), store::Error> {
+        if self.forgets_statements {
+            self.connection().clear_cached_statements().await?;
+        }
         store::transaction_end(self.connection(), commit, worker).await?;
         self.transaction = None;
         Ok(())

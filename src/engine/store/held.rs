@@ -119,6 +119,19 @@ pub(crate) async fn transaction_begin(
         .await?)
 }
 
+/// Whether `statements` leave nothing in a transaction that the next item would meet.
+pub(crate) async fn may_share_transaction(store: &Store, statements: &str) -> Result<bool> {
+    let query = sqlx::query_scalar("SELECT stepwell.may_share_transaction($1)");
+    Ok(query.bind(statements).fetch_one(store).await?)
+}
+
+/// Waits until no other transaction has this turn, and keeps it to the end of this one.
+pub(crate) async fn turn_take(connection: &mut PgConnection, name: &str) -> Result<()> {
+    let query = sqlx::query("SELECT pg_advisory_xact_lock(stepwell.lock_key('convoy ' || $1))");
+    query.bind(name).execute(connection).await?;
+    Ok(())
+}
+
 pub(crate) async fn transaction_end(
     connection: &mut PgConnection,
     commit: bool,

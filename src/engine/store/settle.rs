@@ -164,9 +164,15 @@ pub(crate) async fn strays_hand_back(store: &Store, worker: i64, held: &[i64]) -
 }
 
 /// Locks `rows` in a step's own transaction. False if one of them is no longer ours.
-pub(crate) async fn rows_lock(connection: &mut PgConnection, rows: &[Fenced]) -> Result<bool> {
-    let settings =
-        format!("SET LOCAL ROLE NONE; {SETTINGS_FOR_TRANSACTION}; SET LOCAL lock_timeout = '5s'");
+pub(crate) async fn rows_lock(
+    connection: &mut PgConnection,
+    rows: &[Fenced],
+    timeout: Duration,
+) -> Result<bool> {
+    let timeout = timeout.as_millis();
+    let settings = format!(
+        "SET LOCAL ROLE NONE; {SETTINGS_FOR_TRANSACTION}; SET LOCAL lock_timeout = {timeout}"
+    );
     sqlx::raw_sql(sqlx::AssertSqlSafe(settings)).execute(&mut *connection).await?;
     let (ids, fences) = Fenced::columns(rows);
     let query = sqlx::query_scalar("SELECT stepwell.held($1, $2, true)");

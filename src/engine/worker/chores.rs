@@ -104,7 +104,9 @@ impl Chores {
         }
         if self.tidy.begin(now, TIDY_EVERY) {
             let machines = claims.lanes.renaming_machines();
+            let services = self.tasks.services.clone();
             self.spawn(Chore::Tidy, |store| async move {
+                services.residents.thin_out().await;
                 tidy(&store, machines).await?;
                 Ok(Report::Tidied)
             });

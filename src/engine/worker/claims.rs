@@ -11,6 +11,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{
     conclusion::{Conclusion, refusal},
+    convoy::Member,
     item::ClaimedItem,
     lanes::Lanes,
     life::{Event, Life, Reaction},
@@ -196,18 +197,36 @@ impl Claims {
         let batch_size = self.lanes.all[lane].route.action.batch_size;
         let halt = Arc::new(CancellationToken::new());
         let mut items = Vec::new();
+        self.start_each(lane, batch_size, |claim| {
+            claim.halt = Some(halt.clone());
+            items.push(claim.item.clone());
+        });
+        (items, CancellationToken::clone(&halt))
+    }
+
+    /// Takes up to `size` queued claims of `lane`, each of which can be halted by itself.
+    pub fn start_convoy(&mut self, lane: usize, size: usize) -> Vec<Member> {
+        let mut members = Vec::new();
+        self.start_each(lane, size, |claim| {
+            let halt = CancellationToken::new();
+            claim.halt = Some(Arc::new(halt.clone()));
+            members.push(Member { item: claim.item.clone(), halt });
+        });
+        members
+    }
+
+    fn start_each(&mut self, lane: usize, mut count: usize, mut start: impl FnMut(&mut Claim)) {
         for id in &self.queue {
             if let Some(claim) = self.held.get_mut(id).filter(|claim| claim.lane == lane)
                 && claim.life.on(Event::Start).is_some()
             {
-                claim.halt = Some(halt.clone());
-                items.push(claim.item.clone());
-                if items.len() == batch_size {
-                    break;
+                start(claim);
+                count -= 1;
+                if count == 0 {
+                    return;
                 }
             }
         }
-        (items, CancellationToken::clone(&halt))
     }
 
     /// With `may_keep`, the claim is kept for the next step if that is fair to other work.

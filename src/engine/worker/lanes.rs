@@ -7,16 +7,20 @@ use std::{sync::Arc, time::Duration};
 
 use tokio::time::Instant;
 
+use super::convoy::Sharing;
 use crate::engine::{
     machine::{Machine, Rate, Step},
     site::Site,
-    step::Action,
+    step::{Action, Convoy},
     store::{Head, Pause, Source, StepList},
 };
 
 pub(super) const AHEAD: Duration = Duration::from_millis(50);
 const SLOT: u64 = AHEAD.as_micros() as u64;
 const ITEMS_HELD_MAX: u64 = 6000;
+const CONVOY_ITEMS_MAX: u64 = 375;
+/// A step of which fewer fit in a slot gains little by sharing a commit.
+const SHARING_ITEMS_MIN: usize = 4;
 const BYTES_HELD_MAX: u64 = 64 << 20;
 
 /// The part of a lane that a running step needs.
@@ -24,6 +28,7 @@ pub(super) struct Route {
     pub machine: Arc<Machine>,
     pub step: Arc<Step>,
     pub action: Action,
+    pub sharing: Sharing,
     permit_rate: Option<Rate>,
     /// Its exits that lead back, to itself or an earlier step. Taking one is a lap of a loop.
     pub earlier_states: Vec<String>,
@@ -101,6 +106,7 @@ impl Lanes {
                     machine: machine.clone(),
                     step: step.clone(),
                     action: action.clone(),
+                    sharing: Sharing::default(),
                     permit_rate: step
                         .permit
                         .as_ref()
@@ -167,10 +173,23 @@ impl Lanes {
         machines
     }
 
-    pub fn measure(&mut self, lane: usize, took: Duration, items: usize) {
-        let each = (took.as_micros() / items.max(1) as u128).min(u128::from(4 * SLOT)) as u64;
+    pub fn measure(&mut self, lane: usize, each: Duration) {
+        let each = each.as_micros().min(u128::from(4 * SLOT)) as u64;
         let mean = &mut self.all[lane].mean;
         *mean = Some(mean.map_or(each, |mean| (mean * 7 + each) / 8));
+    }
+
+    /// How many of its items to start in one slot. `None` if they start as plain attempts.
+    pub fn convoy_size(&self, lane: usize) -> Option<usize> {
+        let Lane { route, mean, .. } = &self.all[lane];
+        let fitting = mean.filter(|_| !route.is_limited()).map_or(1, |mean| SLOT / mean.max(1));
+        let size = fitting.clamp(1, CONVOY_ITEMS_MAX) as usize;
+        match route.action.convoy.as_ref()? {
+            Convoy::Resident(_) => Some(size),
+            Convoy::Transaction(_) => {
+                (size >= SHARING_ITEMS_MIN && !route.sharing.is_barred()).then_some(size)
+            }
+        }
     }
 
     /// A step that has never run here counts as a slow one.

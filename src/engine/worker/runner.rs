@@ -5,11 +5,13 @@ use std::{sync::Arc, time::Duration};
 use tokio::time::Instant;
 
 use super::{
-    attempt::{self, Finished},
+    attempt,
     claims::Claims,
+    convoy,
     lanes::AHEAD,
     meter::Meter,
-    tasks::{Event, Tasks},
+    slot::{Finished, Slot},
+    tasks::Tasks,
 };
 
 /// A claim that has not started by then goes back, for a worker with a free slot.
@@ -86,13 +88,21 @@ impl Runner {
 
     fn start(&mut self, claims: &mut Claims, lane: usize) {
         let route = claims.lanes.all[lane].route.clone();
-        let (items, halt) = claims.start(lane);
-        let tasks = self.tasks.clone();
+        let mut slot = Slot::new(self.tasks.clone(), lane, route);
         self.executing += 1;
-        tokio::spawn(async move {
-            let finished = attempt::run(&tasks, lane, &route, items, halt).await;
-            let _ = tasks.events.send(Event::Finished(finished));
-        });
+        if let Some(size) = claims.lanes.convoy_size(lane) {
+            let members = claims.start_convoy(lane, size);
+            tokio::spawn(async move {
+                convoy::run(&mut slot, members).await;
+                slot.free();
+            });
+        } else {
+            let (items, halt) = claims.start(lane);
+            tokio::spawn(async move {
+                attempt::run(&mut slot, items, halt).await;
+                slot.free();
+            });
+        }
     }
 
     pub fn on_finished(
@@ -102,11 +112,14 @@ impl Runner {
         may_keep: bool,
         now: Instant,
     ) {
-        let Finished { lane, took, conclusions } = finished;
-        self.executing -= 1;
+        let Finished { lane, took, conclusions, frees_slot } = finished;
+        self.executing -= usize::from(frees_slot);
         self.finished_at = now;
-        claims.lanes.measure(lane, took, conclusions.len());
-        let each = took / conclusions.len().max(1) as u32;
+        let tried = conclusions.iter().filter(|one| one.settlement.ending.is_some()).count();
+        let each = took / tried.max(1) as u32;
+        if !took.is_zero() {
+            claims.lanes.measure(lane, each);
+        }
         for conclusion in conclusions {
             self.meter.count(lane, conclusion.settlement.ending, each);
             claims.finish(conclusion, may_keep, now);

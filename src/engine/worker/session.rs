@@ -79,7 +79,7 @@ impl Session {
         match session.lost {
             Some(cause) => End::Lost(cause),
             None => {
-                heartbeat.leave().await;
+                tokio::join!(heartbeat.leave(), session.tasks.services.residents.close());
                 End::Stopped
             }
         }

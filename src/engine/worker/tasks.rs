@@ -12,15 +12,15 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::{
     Worker,
-    attempt::Finished,
     chores::{Chore, Report},
     claimer::ClaimReply,
     heartbeat::Heartbeat,
     settler::Fate,
+    slot::Finished,
     timer::Throttle,
 };
 use crate::engine::{
-    step::{Permits, Services, Transactions, cache::FileCache},
+    step::{Permits, Services, Transactions, cache::FileCache, general::resident::Residents},
     store::{self, Head, Notice, Store},
     worker_health::WorkerHealth,
 };
@@ -83,6 +83,7 @@ impl Tasks {
             store: steps_store,
             cache,
             permits: Permits::new(settings.permits.clone()),
+            residents: Residents::default(),
             base_dir: settings.base_dir.clone(),
         };
         Self {

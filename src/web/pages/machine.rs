@@ -100,6 +100,8 @@ fn figures(done: Option<&Activity>) -> Markup {
 fn described(step: &Step) -> String {
     let kind = match &step.kind {
         StepKind::Run { .. } => "a program".into(),
+        StepKind::Resident { .. } => "a resident program".into(),
+        StepKind::Python { function, .. } => format!("Python: {function}"),
         StepKind::Sql(_) => "SQL".into(),
         StepKind::Http(_) => "an HTTP call".into(),
         StepKind::Approval(choices) => format!("a decision: {}", choices.join(", ")),

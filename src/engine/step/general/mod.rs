@@ -1,19 +1,23 @@
 //! The steps that a machine file can use without any Rust.
 
 mod http;
+mod python;
 mod reply;
+pub(crate) mod resident;
 mod run;
 mod sql;
 mod statements;
 mod template;
 mod transcript;
 
-use std::path::Path;
-
 use serde::de::IgnoredAny;
 
 use super::{Action, Item, Next};
-use crate::engine::machine::{Step, StepKind};
+use crate::engine::{
+    machine::{Step, StepKind},
+    settings::Settings,
+};
+use resident::{Launch, Program};
 pub(crate) use run::{located, missing as program_missing};
 pub(crate) use template::Template;
 
@@ -23,11 +27,21 @@ pub(crate) type Defect = (String, String);
 /// `registered` finds the code of an `action`.
 pub(crate) fn action(
     step: &Step,
+    settings: &Settings,
     registered: impl FnOnce(&str, &toml::Table) -> Result<Action, Defect>,
 ) -> Result<Action, Defect> {
     let outcomes = step.on.keys().cloned().collect();
+    let resident = |launch, passed: &[String], batch| {
+        Ok(resident::action(Program { launch, passed: passed.into() }, step, batch))
+    };
     match &step.kind {
         StepKind::Run { words, pass_env } => run::action(words, pass_env, outcomes),
+        StepKind::Resident { words, pass_env, batch } => {
+            resident(run::resident_launch(words)?, pass_env, *batch)
+        }
+        StepKind::Python { function, pass_env, batch } => {
+            resident(Launch::Python(python::Function::new(function, settings)?), pass_env, *batch)
+        }
         StepKind::Sql(statement) => sql::action(statement, outcomes),
         StepKind::Http(call) => http::action(call, outcomes),
         StepKind::Approval(choices) => {
@@ -47,15 +61,36 @@ pub(crate) fn secret_variables(kind: &StepKind) -> Vec<String> {
             let texts = call.headers.values().chain([&call.url]);
             texts.flat_map(|text| Template::with_variables(text).variables()).collect()
         }
-        StepKind::Run { pass_env, .. } => pass_env.clone(),
+        StepKind::Run { pass_env, .. }
+        | StepKind::Resident { pass_env, .. }
+        | StepKind::Python { pass_env, .. } => pass_env.clone(),
         StepKind::Sql(_) | StepKind::Approval(_) | StepKind::Action { .. } => Vec::new(),
     }
 }
 
-/// What a step needs and this host lacks.
-pub(crate) fn missing(kind: &StepKind, base_dir: &Path) -> Option<Defect> {
-    if let StepKind::Run { words, .. } = kind {
-        return program_missing(words.first()?, base_dir);
+/// How far to go in finding what a host lacks.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Scrutiny {
+    Files,
+    /// Python functions are imported too, which may load a model.
+    Imports,
+}
+
+/// What a step needs and this host lacks. Blocks.
+pub(crate) fn missing(kind: &StepKind, settings: &Settings, scrutiny: Scrutiny) -> Option<Defect> {
+    let base_dir = &settings.base_dir;
+    match kind {
+        StepKind::Run { words, .. } | StepKind::Resident { words, .. } => {
+            return program_missing(words.first()?, base_dir);
+        }
+        StepKind::Python { function, pass_env, .. } => {
+            let function = python::Function::new(function, settings).ok()?;
+            return function.interpreter_missing(base_dir).or_else(|| match scrutiny {
+                Scrutiny::Files => None,
+                Scrutiny::Imports => function.import_defect(base_dir, pass_env),
+            });
+        }
+        _ => {}
     }
     let unset =
         secret_variables(kind).into_iter().find(|name| template::variable(name).is_err())?;

@@ -36,6 +36,7 @@ struct Orders {
     retry: Option<String>,
     retry_after: Option<Value>,
     pause: Option<String>,
+    backtrace: Option<String>,
 }
 
 fn present<'de, D: serde::Deserializer<'de>>(list: D) -> Result<Option<Vec<Child>>, D::Error> {
@@ -77,7 +78,7 @@ impl From<Key> for String {
 }
 
 pub(super) fn malformed(cause: impl std::fmt::Display) -> StepError {
-    StepError::permanent(format!("the step's answer is wrong: {cause}"))
+    StepError::permanent(format!("the step's answer is wrong: {cause}")).without_backtrace()
 }
 
 /// `outcomes` are those that the step routes by.
@@ -101,7 +102,8 @@ pub(super) fn next(mut fields: Fields, outcomes: &[String]) -> StepResult {
         }
     };
     let mut orders = orders.unwrap_or_default();
-    orders.refuse_if_asked()?;
+    let backtrace = orders.backtrace.take();
+    orders.refuse_if_asked().map_err(|error| StepError { backtrace, ..error })?;
     let outcome = fields.remove("outcome").and_then(|outcome| template::text_of(outcome.get()));
     let way = orders.way()?;
     let children = orders.children.into_iter().flatten().map(|child| NewItem {

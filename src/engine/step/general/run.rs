@@ -1,7 +1,7 @@
 //! The `run` step: a program that gets the item on its standard input.
 
 use std::{
-    io::ErrorKind,
+    io::{self, ErrorKind},
     os::unix::process::ExitStatusExt,
     path::{Path, PathBuf},
     process::ExitStatus,
@@ -10,6 +10,7 @@ use std::{
 
 use super::{
     Defect, reply,
+    resident::Launch,
     template::{self, Piece, PlainItem, Template},
     transcript::Transcript,
 };
@@ -60,6 +61,18 @@ pub(super) fn action(
         outcomes,
     });
     Ok(Action::new(move |context, item| run(program.clone(), context, item)))
+}
+
+/// The words of a program that is started once for many items.
+pub(super) fn resident_launch(words: &[String]) -> Result<Launch, Defect> {
+    let fixed = |word: &String| {
+        Template::plain(word).fill(|name| Err(StepError::permanent(name))).map_err(|name| {
+            let cause = format!("a resident program has many items, so it cannot take {{{name}}}");
+            (cause, "read it from each item's line".to_owned())
+        })
+    };
+    let arguments = words.iter().skip(1).map(fixed).collect::<Result<_, _>>()?;
+    Ok(Launch::Command { path: words.first().cloned().unwrap_or_default(), arguments })
 }
 
 /// Whether the last of these words would be taken for a program, by any program named before it.
@@ -136,16 +149,7 @@ async fn run(program: Arc<Program>, context: Context, item: PlainItem) -> StepRe
         context.output(),
     )
     .await;
-    let status = status.map_err(|error| {
-        let path = &program.path;
-        match error.kind() {
-            ErrorKind::NotFound => StepError::temporary(format!(
-                "cannot start {path}: it is missing, or so is the interpreter on its #! line (a \
-                 Windows line ending hides it)"
-            )),
-            _ => StepError::temporary(format!("cannot start {path}: {error}")),
-        }
-    })?;
+    let status = status.map_err(|error| unstarted(&program.path, &error))?;
     let stderr = context.output().text();
     context.blocking(move |_| answer(&program, status, &transcript, &stderr)).await
 }
@@ -192,10 +196,10 @@ fn answer(
         (Some(code), Err(error)) if code == 0 || has_orders => error,
         _ => failure(&program.path, status, stderr),
     };
-    Err(error.with_output(output(&stdout)).without_backtrace())
+    Err(error.with_output(output(&stdout)))
 }
 
-fn failure(program: &str, status: ExitStatus, stderr: &str) -> StepError {
+pub(super) fn failure(program: &str, status: ExitStatus, stderr: &str) -> StepError {
     let ending = match status.code() {
         Some(code) => format!("exited with {code}"),
         None => format!("was killed by signal {}", status.signal().unwrap_or_default()),
@@ -205,6 +209,17 @@ fn failure(program: &str, status: ExitStatus, stderr: &str) -> StepError {
     match status.code() {
         Some(EXIT_PERMANENT) => StepError::permanent(cause),
         _ => StepError::temporary(cause),
+    }
+    .without_backtrace()
+}
+
+pub(super) fn unstarted(program: &str, error: &io::Error) -> StepError {
+    match error.kind() {
+        ErrorKind::NotFound => StepError::temporary(format!(
+            "cannot start {program}: it is missing, or so is the interpreter on its #! line (a \
+             Windows line ending hides it)"
+        )),
+        _ => StepError::temporary(format!("cannot start {program}: {error}")),
     }
 }
 

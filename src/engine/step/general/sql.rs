@@ -18,7 +18,7 @@ use super::{
     transcript::ANSWER_BYTES_MAX,
 };
 use crate::engine::{
-    step::{Action, Context, Next, StepError, StepResult},
+    step::{Action, Context, Convoy, Manner, Next, StepError, StepResult},
     store::{self, ErrorKind},
 };
 
@@ -29,17 +29,23 @@ struct Script {
 
 pub(super) fn action(text: &str, outcomes: Vec<String>) -> Result<Action, Defect> {
     let script = Arc::new(Script { statements: statements::parse(text)?, outcomes });
-    Ok(Action::new(move |context, item| run(script.clone(), context, item)))
+    let may_share = script.statements.iter().all(Statement::only_handles_rows);
+    let mut action = Action::new(move |context, item| run(script.clone(), context, item));
+    action.convoy = may_share.then(|| Convoy::Transaction(Some(text.into())));
+    action.may_log = false;
+    Ok(action)
 }
 
 async fn run(script: Arc<Script>, context: Context, item: PlainItem) -> StepResult {
     let item = serde_json::to_string(&item)?;
-    let mut transaction = context.transaction_as_in_psql().await?;
+    let mut transaction = context.transaction_with(Manner::Psql).await?;
+    // Never for longer than one transaction: its tables may change while the worker runs.
+    let stays_prepared = context.shares_transaction();
     let mut first = None;
     let mut has_more = false;
     for statement in &script.statements {
-        // Not kept prepared: its tables may change while the worker runs.
-        let mut query = sqlx::query(AssertSqlSafe(statement.sql.as_str())).persistent(false);
+        let mut query =
+            sqlx::query(AssertSqlSafe(statement.sql.as_str())).persistent(stays_prepared);
         for field in &statement.fields {
             query = query.bind(parameter(&item, field)?);
         }
@@ -51,7 +57,7 @@ async fn run(script: Arc<Script>, context: Context, item: PlainItem) -> StepResu
         }
     }
     let Some(row) = first else { return Ok(Next::go()) };
-    let fields = fields_of(&mut transaction, &row).await?;
+    let fields = fields_of(&mut transaction, &row, stays_prepared).await?;
     if has_more && !fields.is_empty() {
         return Err(StepError::permanent(
             "the last statement returned several rows, and only one can be its answer; \
@@ -87,7 +93,11 @@ fn sorted(error: sqlx::Error) -> StepError {
 }
 
 /// Postgres knows how to write any of its types as JSON, so the values go back to it once.
-async fn fields_of(connection: &mut PgConnection, row: &PgRow) -> StepResult<reply::Fields> {
+async fn fields_of(
+    connection: &mut PgConnection,
+    row: &PgRow,
+    stays_prepared: bool,
+) -> StepResult<reply::Fields> {
     let mut query = QueryBuilder::new("SELECT ('{}'::jsonb");
     let mut is_empty = true;
     let mut size = 0;
@@ -117,7 +127,7 @@ async fn fields_of(connection: &mut PgConnection, row: &PgRow) -> StepResult<rep
     let json: String = query
         .push(")::text")
         .build_query_scalar()
-        .persistent(false)
+        .persistent(stays_prepared)
         .fetch_one(connection)
         .await
         .map_err(sorted)?;

@@ -9,6 +9,8 @@ pub(super) struct Statement {
     /// The item's fields that `$1`, `$2`, … stand for. All are bound as text.
     /// One that ends in `?` may be missing.
     pub fields: Vec<String>,
+    /// In lower case.
+    first_word: String,
 }
 
 fn is_word(c: char) -> bool {
@@ -42,6 +44,9 @@ pub(super) fn parse(text: &str) -> Result<Vec<Statement>, Defect> {
                     transition";
                 return Err((format!("a sql step cannot say {token}"), help.into()));
             }
+            if !has_code {
+                statement.first_word = token.to_lowercase();
+            }
             has_code |=
                 !(first.is_whitespace() || token.starts_with("--") || token.starts_with("/*"));
             statement.sql.push_str(token);
@@ -61,6 +66,12 @@ pub(super) fn parse(text: &str) -> Result<Vec<Statement>, Defect> {
 }
 
 impl Statement {
+    /// Any other may leave something in its transaction, such as a setting or a table's lock.
+    pub fn only_handles_rows(&self) -> bool {
+        ["select", "insert", "update", "delete", "merge", "with", "values", "call", "("]
+            .contains(&self.first_word.as_str())
+    }
+
     fn bind(&mut self, name: &str) -> Result<(), Defect> {
         if !FIELDS.contains(&name) && !name.starts_with("env.") {
             let help = format!(

@@ -147,7 +147,7 @@ fn resembles(line: &str, outcome: &str) -> bool {
         && strsim::damerau_levenshtein(&line.to_lowercase(), &outcome.to_lowercase()) <= slips
 }
 
-fn quote(text: &str) -> String {
+pub(super) fn quote(text: &str) -> String {
     // Secrets first, since half of one would not be known.
     let line = secrets::scrubbed(text.trim_start().lines().next().unwrap_or_default());
     line.chars().take(QUOTE_CHARS).collect()

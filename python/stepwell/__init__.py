@@ -1,0 +1,100 @@
+"""What a Python step of Stepwell is given, and what it can raise.
+
+A worker brings its own copy of this package. Install it for your editor and your tests.
+"""
+
+from __future__ import annotations
+
+from datetime import timedelta
+from typing import Any, Optional, TypedDict
+
+__all__ = ["Answer", "Context", "Fail", "Item", "Pause", "Retry", "StepError"]
+
+
+class Item(TypedDict):
+    """An item, as its step sees it."""
+
+    id: int
+    machine: str
+    key: str
+    state: str
+    env: dict[str, Any]
+    attempt: int
+    priority: int
+    parent_id: Optional[int]
+    group_key: Optional[str]
+    batch: Optional[str]
+    idempotency_key: str
+
+
+Answer = Optional[dict[str, Any]]
+"""What a step returns. Its keys are set in the item's env, and `outcome` routes it."""
+
+
+class StepError(Exception):
+    """A failure that the step foresaw. It says what should come of the item."""
+
+    def orders(self) -> dict[str, Any]:
+        """What goes under `stepwell` in the answer."""
+        return {"retry": self._cause()}
+
+    def _cause(self) -> str:
+        return str(self) or f"the step raised {type(self).__name__}"
+
+
+class Fail(StepError):
+    """Trying again cannot help, so the item fails at once."""
+
+    def orders(self) -> dict[str, Any]:
+        return {"fail": self._cause()}
+
+
+class Retry(StepError):
+    """This attempt failed. `after` replaces the backoff: seconds, "5m" or a timedelta."""
+
+    def __init__(self, message: str = "", *, after: float | str | timedelta | None = None) -> None:
+        super().__init__(message)
+        self.after = after
+
+    def orders(self) -> dict[str, Any]:
+        return {"retry": self._cause(), "retry_after": self.after}
+
+
+class Pause(StepError):
+    """No item can pass until a person acts, as with a wrong password."""
+
+    def orders(self) -> dict[str, Any]:
+        return {"pause": self._cause()}
+
+
+class Context:
+    """A step's second parameter. What it is told takes effect if the step then returns."""
+
+    def __init__(self, cache: dict[str, Any] | None = None) -> None:
+        self.cache: dict[str, Any] = {} if cache is None else cache
+        """Lasts as long as the process, for a connection or a model."""
+        self.orders: dict[str, Any] = {}
+        """What goes under `stepwell` in the answer."""
+
+    def add_child(
+        self, machine: str, key: str | int, env: dict[str, Any] | None = None, **columns: Any
+    ) -> None:
+        """Creates an item, and waits for it. `columns` are priority, group_key and run_at."""
+        child = {"machine": machine, "key": key, "env": env, **columns}
+        self.orders.setdefault("children", []).append(child)
+
+    def wait_for(self, machine: str, key: str | int) -> None:
+        """Goes on once that item, which need not exist yet, has ended."""
+        self.orders.setdefault("wait_for", []).append({"machine": machine, "key": key})
+
+    def ask(self, *choices: str) -> None:
+        """Waits for a person to pick the outcome."""
+        self.orders["ask"] = choices
+
+    def run_again_after(self, time: float | str | timedelta) -> None:
+        """Runs this step again then, at no cost to its retries."""
+        self.orders["sleep"] = time
+
+    def set_message(self, text: str) -> None:
+        """Sets the item's status_message, such as why it was rejected."""
+        self.orders["message"] = text

@@ -1,0 +1,339 @@
+//! Sends some requests to one process, and pairs each with its answer.
+
+use std::{process::ExitStatus, sync::Arc, time::Duration};
+
+use serde_json::value::RawValue;
+use tokio::{io::AsyncWriteExt, time::Instant};
+use tokio_util::sync::CancellationToken;
+
+use super::{
+    super::{
+        reply::malformed,
+        run,
+        transcript::{self, ANSWER_BYTES_MAX},
+    },
+    Launch, Program, garbled,
+    instance::Instance,
+    pool::Pool,
+};
+use crate::engine::step::{CONVOY_TIME_MAX, Services, Severity, StepError, StepResult};
+
+/// A start does not count towards a step's timeout. It gets as long itself, and at least this.
+const START_TIMEOUT_MIN: Duration = Duration::from_secs(60);
+const START_LOOK_EVERY: Duration = Duration::from_millis(5);
+/// For a process that has closed its output, to tell how it ended.
+const EXIT_TIMEOUT: Duration = Duration::from_secs(1);
+
+/// One item, or one batch.
+pub(crate) struct Request {
+    /// Of the item, or of a batch's first.
+    pub id: i64,
+    pub line: Vec<u8>,
+    pub halt: CancellationToken,
+}
+
+pub(crate) enum Reply {
+    /// The program has not worked on it, or another request cost it its process.
+    Returned,
+    Ended {
+        line: StepResult<Box<RawValue>>,
+        log: String,
+        took: Duration,
+    },
+}
+
+/// The requests before `head` have their replies, and so have those from `ends.len()` on.
+pub(crate) struct Exchange<'a> {
+    services: &'a Services,
+    program: &'a Program,
+    pool: Arc<Pool>,
+    timeout: Duration,
+    requests: Vec<Request>,
+    /// All of their lines, and where each ends.
+    lines: Vec<u8>,
+    ends: Vec<usize>,
+    instance: Option<Instance>,
+    written: usize,
+    head: usize,
+    /// When the program could begin with the head.
+    head_since: Instant,
+    /// When the requests that are still unread go back. `None` once they have.
+    cut_at: Option<Instant>,
+    replies: Vec<(usize, Reply)>,
+}
+
+/// Why a process has to go.
+enum Fault {
+    Exited(Option<ExitStatus>),
+    Other(StepError),
+}
+
+impl<'a> Exchange<'a> {
+    pub(super) fn new(
+        services: &'a Services,
+        program: &'a Program,
+        timeout: Duration,
+        mut requests: Vec<Request>,
+    ) -> Self {
+        let mut lines = Vec::new();
+        let mut ends = Vec::new();
+        for request in &mut requests {
+            lines.extend(std::mem::take(&mut request.line));
+            ends.push(lines.len());
+        }
+        Self {
+            services,
+            program,
+            pool: services.residents.pool(program),
+            timeout,
+            cut_at: (requests.len() > 1).then(|| Instant::now() + CONVOY_TIME_MAX),
+            requests,
+            lines,
+            ends,
+            instance: None,
+            written: 0,
+            head: 0,
+            head_since: Instant::now(),
+            replies: Vec::new(),
+        }
+    }
+
+    pub fn is_over(&self) -> bool {
+        self.head == self.ends.len()
+    }
+
+    /// Some replies, each with the number of its request: all of them if the program is quick, and
+    /// else each as it comes.
+    pub async fn next(&mut self) -> Vec<(usize, Reply)> {
+        while !self.is_over() && (self.cut_at.is_some() || self.replies.is_empty()) {
+            match self.instance.take() {
+                None => self.find_process().await,
+                Some(mut instance) => match self.advance(&mut instance).await {
+                    Ok(()) if self.is_over() => self.pool.put_back(instance),
+                    Ok(()) => self.instance = Some(instance),
+                    Err(fault) => self.lose(instance, fault),
+                },
+            }
+        }
+        std::mem::take(&mut self.replies)
+    }
+
+    fn start_of(&self, request: usize) -> usize {
+        request.checked_sub(1).map_or(0, |before| self.ends[before])
+    }
+
+    async fn find_process(&mut self) {
+        let taking = self.pool.take(self.program, self.services);
+        let taken = tokio::select! {
+            biased;
+            () = self.requests[self.head].halt.cancelled() => Err(halted()),
+            taken = taking => taken,
+            // Each wait for a process would else keep all of these from other workers.
+            () = until(self.cut_at.map(|time| time + CONVOY_TIME_MAX)) => return self.cut(),
+        };
+        self.head_since = Instant::now();
+        self.cut_at = self.cut_at.map(|_| self.head_since + CONVOY_TIME_MAX);
+        match taken {
+            Ok(instance) => {
+                self.instance = Some(instance);
+                self.written = self.start_of(self.head);
+            }
+            Err(error) => self.fail(error, String::new()),
+        }
+    }
+
+    /// Waits for one thing to happen, and acts on it.
+    async fn advance(&mut self, instance: &mut Instance) -> Result<(), Fault> {
+        // Otherwise nothing would tell whose answer or log is whose.
+        let may_send_ahead = instance.names_items && instance.output.is_marked();
+        let last = if may_send_ahead { self.ends.len() - 1 } else { self.head };
+        let unwritten = self.lines.get(self.written..self.ends[last]).unwrap_or_default();
+        let is_starting = instance.census.starting.is_some();
+        let deadline = self.head_since + self.time_allowed(instance);
+        let look_at = is_starting.then(|| Instant::now() + START_LOOK_EVERY);
+        let wake_at = look_at.into_iter().chain(self.cut_at).fold(deadline, Instant::min);
+        let mut exit = None;
+        let mut is_halted = false;
+        tokio::select! {
+            biased;
+            written = instance.input.writer.write(unwritten), if !unwritten.is_empty() => {
+                self.written += written.map_err(|error| Fault::Other(error.into()))?;
+                return Ok(());
+            }
+            // A quick one is over in a moment anyway, and a kill might hit the next.
+            () = self.requests[self.head].halt.cancelled(), if self.cut_at.is_none() => is_halted = true,
+            () = instance.output.read() => {}
+            status = instance.child.wait() => exit = Some(status.ok()),
+            () = tokio::time::sleep_until(wake_at) => {}
+        }
+        if exit.is_none() && instance.output.is_closed() {
+            let status = tokio::time::timeout(EXIT_TIMEOUT, instance.child.wait()).await;
+            exit = Some(status.ok().and_then(Result::ok));
+        }
+        let now = Instant::now();
+        if exit.is_some() || is_halted || now >= deadline {
+            instance.output.read_now();
+        }
+        if is_starting && self.has_read(instance, self.head) {
+            instance.census.starting = None;
+            self.head_since = now;
+        }
+        let head = self.head;
+        self.take_answers(instance, now).map_err(Fault::Other)?;
+        match exit {
+            _ if self.is_over() => {}
+            Some(status) => return Err(Fault::Exited(status)),
+            None if is_halted && self.head == head => return Err(Fault::Other(halted())),
+            None if now >= self.head_since + self.time_allowed(instance) => {
+                return Err(Fault::Other(self.timed_out(instance)));
+            }
+            None if self.cut_at.is_some_and(|time| now >= time) => {
+                self.written -= instance.input.take_back();
+                self.cut();
+            }
+            None => {}
+        }
+        Ok(())
+    }
+
+    fn time_allowed(&self, instance: &Instance) -> Duration {
+        match instance.census.starting {
+            Some(_) => self.timeout.max(START_TIMEOUT_MIN),
+            None => self.timeout,
+        }
+    }
+
+    fn timed_out(&self, instance: &Instance) -> StepError {
+        let time = humantime::format_duration(self.time_allowed(instance));
+        let hint = match (&instance.census.starting, &self.program.launch) {
+            (Some(_), _) => ", before the program had read its first item",
+            (None, Launch::Command { .. }) if !instance.has_answered => {
+                "; a resident program must end each answer with a line break, and flush it"
+            }
+            _ => "",
+        };
+        StepError::temporary(format!("timed out after {time}{hint}"))
+    }
+
+    /// Whether the program has taken any of this request from the pipe.
+    fn has_read(&self, instance: &Instance, request: usize) -> bool {
+        self.written.saturating_sub(instance.input.unread()) > self.start_of(request)
+    }
+
+    fn take_answers(&mut self, instance: &mut Instance, now: Instant) -> StepResult<()> {
+        let mut answers = Vec::new();
+        let mut fault = Ok(());
+        while let Some(line) = instance.output.line() {
+            match self.answer_in(&line, instance, self.head + answers.len()) {
+                Ok(answer) => answers.push(answer),
+                Err(error) => {
+                    fault = Err(error);
+                    break;
+                }
+            }
+        }
+        // Of two lines for one request, neither can be trusted.
+        if fault.is_err() && !instance.names_items {
+            answers.pop();
+        }
+        let took = (now - self.head_since) / answers.len().max(1) as u32;
+        for (line, log) in answers {
+            self.replies.push((self.head, Reply::Ended { line: Ok(line), log, took }));
+            self.head += 1;
+            self.head_since = now;
+        }
+        if instance.output.pending_bytes() > ANSWER_BYTES_MAX && !self.is_over() {
+            return Err(malformed("it has more than 64 MB"));
+        }
+        fault
+    }
+
+    /// The JSON of `line`, and the log that goes with it.
+    fn answer_in(
+        &self,
+        line: &[u8],
+        instance: &mut Instance,
+        request: usize,
+    ) -> StepResult<(Box<RawValue>, String)> {
+        let text = str::from_utf8(line).map_err(|_| malformed("it is not UTF-8"))?;
+        let text = text.trim_start_matches('\u{FEFF}');
+        let named = text.split_once(' ').and_then(|(id, rest)| Some((id.parse().ok()?, rest)));
+        let json = serde_json::from_str::<Box<RawValue>>(named.map_or(text, |(_, rest)| rest));
+        let json = json.ok().filter(|json| json.get().starts_with(['{', '[', 'n']));
+        let json = json.ok_or_else(|| garbled(text))?;
+        instance.names_items |= named.is_some();
+        let is_due = request < self.ends.len()
+            && match instance.names_items {
+                true => named.is_some_and(|(id, _): (i64, _)| id == self.requests[request].id),
+                false => self.has_read(instance, request),
+            };
+        if !is_due {
+            return Err(malformed(format!(
+                "`{}` is a line too many; logs belong on standard error",
+                transcript::quote(text)
+            )));
+        }
+        instance.has_answered = true;
+        Ok((json, instance.output.next_log()))
+    }
+
+    /// Returns the requests behind the head of which nothing is in the program's hands.
+    fn cut(&mut self) {
+        self.cut_at = None;
+        let begun = (self.head + 1..self.ends.len()).filter(|n| self.start_of(*n) < self.written);
+        self.return_from(self.head + 1 + begun.count());
+    }
+
+    fn return_from(&mut self, request: usize) {
+        self.replies.extend((request..self.ends.len()).map(|number| (number, Reply::Returned)));
+        self.ends.truncate(request);
+    }
+
+    /// The head pays, if the process had begun on it.
+    fn lose(&mut self, mut instance: Instance, fault: Fault) {
+        let name = self.program.name();
+        if self.is_over() {
+            return tracing::warn!(program = name, "it wrote more answers than it had items");
+        }
+        let has_begun = self.has_read(&instance, self.head);
+        let was_starting = instance.census.starting.is_some();
+        let log = instance.output.next_log();
+        drop(instance);
+        self.written = 0;
+        let mut error = match fault {
+            Fault::Other(error) => return self.fail(error, log),
+            Fault::Exited(Some(status)) => run::failure(name, status, &log),
+            Fault::Exited(None) => StepError::temporary(format!("{name} closed its output")),
+        };
+        if !has_begun && !was_starting {
+            return;
+        }
+        if !has_begun && self.pool.can_do_without() {
+            return tracing::warn!("one more process could not start: {error}");
+        }
+        // No item is at fault, and each would meet the same.
+        if !has_begun && error.severity != Severity::Postponed {
+            error = StepError::pause(format!("before it read an item, {error}"));
+        }
+        self.fail(error, log);
+    }
+
+    fn fail(&mut self, error: StepError, log: String) {
+        let took = self.head_since.elapsed();
+        let line = Err(error.without_backtrace());
+        self.replies.push((self.head, Reply::Ended { line, log, took }));
+        self.head += 1;
+        self.return_from(self.head);
+    }
+}
+
+fn halted() -> StepError {
+    StepError::new(Severity::Interrupted, "the worker stopped")
+}
+
+async fn until(time: Option<Instant>) {
+    match time {
+        Some(time) => tokio::time::sleep_until(time).await,
+        None => std::future::pending().await,
+    }
+}

@@ -1,0 +1,100 @@
+//! One process of a resident program.
+
+use std::{io, path::Path, process::Stdio, sync::Arc, time::Duration};
+
+use tokio::process::{Child, Command};
+
+use super::{super::run, Program, input::Input, output::Output, program::Sources};
+use crate::engine::step::{
+    Services, StepResult,
+    cache::Cached,
+    process::{self, Group},
+};
+
+/// How long a process gets to end by itself once its input is closed.
+const EXIT_TIMEOUT: Duration = Duration::from_secs(2);
+
+/// Dropping it kills the process, and all that it has started.
+pub(super) struct Instance {
+    pub input: Input,
+    pub output: Output,
+    pub child: Child,
+    _group: Group,
+    _package: Option<Cached>,
+    sources: Arc<Sources>,
+    pub census: Census,
+    pub has_answered: bool,
+    /// Whether it begins each answer with the item's id.
+    pub names_items: bool,
+}
+
+/// The pool counts its processes by the clones of these.
+#[derive(Clone)]
+pub(super) struct Census {
+    pub _alive: Arc<()>,
+    /// `None` once the process has begun to read items.
+    pub starting: Option<Arc<()>>,
+}
+
+impl Instance {
+    pub async fn start(program: &Program, services: &Services, census: Census) -> StepResult<Self> {
+        let (command, package) = program.command(services).await?;
+        let base_dir = services.base_dir.clone();
+        let own = program.clone();
+        let start = move || Self::spawn(&own, &base_dir, command, package, census);
+        let started = tokio::task::spawn_blocking(start).await?;
+        started.map_err(|error| run::unstarted(program.name(), &error).without_backtrace())
+    }
+
+    fn spawn(
+        program: &Program,
+        base_dir: &Path,
+        mut command: Command,
+        package: Option<Cached>,
+        census: Census,
+    ) -> io::Result<Self> {
+        // First, so that an edit while it starts is noticed.
+        let sources = Arc::new(program.sources(base_dir));
+        let (input, its_end) = Input::open()?;
+        let mark = format!("stepwell-{:016x}", fastrand::u64(..));
+        // Or else a Python program that forgets to flush would never be heard.
+        command.env("STEPWELL_MARK", &mark).env("PYTHONUNBUFFERED", "1");
+        command.stdin(its_end).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let (group, mut child) = process::spawn(command)?;
+        let output = Output::new(child.stdout.take(), child.stderr.take(), &mark);
+        Ok(Self {
+            input,
+            output,
+            child,
+            _group: group,
+            _package: package,
+            sources,
+            census,
+            has_answered: false,
+            names_items: false,
+        })
+    }
+
+    /// Whether one that has been idle can take an item.
+    pub async fn is_fit(&mut self, name: &str) -> bool {
+        let sources = self.sources.clone();
+        let has_changed = tokio::task::spawn_blocking(move || sources.have_changed()).await;
+        self.output.read_now();
+        let log = self.output.next_log();
+        if !log.is_empty() {
+            tracing::info!(program = name, "between items it wrote: {log}");
+        }
+        if self.output.pending_bytes() > 0 {
+            tracing::warn!(program = name, "it wrote more answers than it had items");
+            return false;
+        }
+        matches!((has_changed, self.child.try_wait()), (Ok(false), Ok(None)))
+    }
+
+    /// Lets it end by itself, so that it can close its files.
+    pub async fn retire(mut self) {
+        drop(self.input);
+        drop(self.census);
+        let _ = tokio::time::timeout(EXIT_TIMEOUT, self.child.wait()).await;
+    }
+}

@@ -1,0 +1,135 @@
+//! Programs that stay: one item a line in, one answer a line out. docs/resident.md has the protocol.
+
+mod exchange;
+mod input;
+mod instance;
+mod output;
+mod pool;
+mod program;
+
+use std::{sync::Arc, time::Duration};
+
+use serde::Serialize;
+use serde_json::value::RawValue;
+
+use super::{
+    reply::{self, Fields},
+    template::PlainItem,
+    transcript,
+};
+use crate::engine::{
+    machine::Step,
+    step::{Action, Context, Convoy, RawItem, Services, Severity, StepError, StepResult},
+};
+pub(crate) use exchange::{Exchange, Reply, Request};
+pub(crate) use pool::Residents;
+pub(super) use program::{Launch, Program};
+
+/// A longer answer is read off the async threads.
+const LINE_BYTES_QUICK: usize = 64 << 10;
+
+/// A step that a resident program works for.
+pub(crate) struct Resident {
+    program: Program,
+    outcomes: Vec<String>,
+    timeout: Duration,
+}
+
+pub(super) fn action(program: Program, step: &Step, batch: Option<usize>) -> Action {
+    let outcomes = step.on.keys().cloned().collect();
+    let resident = Arc::new(Resident { program, outcomes, timeout: step.timeout });
+    let mut action = Action::batch_sharing(&resident, batch.unwrap_or(1), run_batch);
+    action.keeps_own_time = true;
+    if batch.is_none() {
+        action.convoy = Some(Convoy::Resident(resident));
+    }
+    action
+}
+
+impl Resident {
+    /// What the program is sent for one item.
+    pub fn line_for(&self, item: RawItem) -> StepResult<Vec<u8>> {
+        self.line_of(&item.typed::<Box<RawValue>>()?)
+    }
+
+    fn line_of(&self, value: &impl Serialize) -> StepResult<Vec<u8>> {
+        let mut json = serde_json::to_string(value)?;
+        // An earlier step's answer may be laid out on lines, and Node ends one at the last two.
+        let breaks = [('\n', " "), ('\r', " "), ('\u{2028}', r"\u2028"), ('\u{2029}', r"\u2029")];
+        for (line_break, harmless) in breaks {
+            if json.contains(line_break) {
+                json = json.replace(line_break, harmless);
+            }
+        }
+        let mut line = json.into_bytes();
+        line.resize((line.len() + 1).next_multiple_of(self.program.block_bytes()) - 1, b' ');
+        line.push(b'\n');
+        Ok(line)
+    }
+
+    pub fn exchange<'a>(&'a self, services: &'a Services, requests: Vec<Request>) -> Exchange<'a> {
+        Exchange::new(services, &self.program, self.timeout, requests)
+    }
+
+    /// What comes next for an item, by the line that answered for it.
+    pub async fn next(self: &Arc<Self>, line: Box<RawValue>, log: String) -> StepResult {
+        let resident = self.clone();
+        in_due_place(line.get().len(), move || resident.next_now(&line, log)).await
+    }
+
+    fn next_now(&self, answer: &RawValue, log: String) -> StepResult {
+        let fields: StepResult<Option<Fields>> =
+            serde_json::from_str(answer.get()).map_err(|_| garbled(answer.get()));
+        match fields.and_then(|fields| reply::next(fields.unwrap_or_default(), &self.outcomes)) {
+            Ok(next) => Ok(next.with_output(log)),
+            Err(error) => Err(error.with_output(log)),
+        }
+    }
+
+    /// A list has an answer for each item. An object is an error of the whole batch.
+    fn each_next(&self, line: &RawValue, log: &str) -> StepResult<Vec<StepResult>> {
+        let Ok(answers) = serde_json::from_str::<Vec<&RawValue>>(line.get()) else {
+            let mut error = self.next_now(line, log.into()).err().unwrap_or_else(|| {
+                reply::malformed("a batch needs a list, with an answer for each item")
+            });
+            error.may_be_one_items = error.backtrace.is_some();
+            return Err(error);
+        };
+        Ok(answers.into_iter().map(|answer| self.next_now(answer, log.into())).collect())
+    }
+}
+
+async fn run_batch(
+    resident: Arc<Resident>,
+    context: Context,
+    items: Vec<PlainItem>,
+) -> StepResult<Vec<StepResult>> {
+    let id = items.first().map_or(0, |item| item.id);
+    let request =
+        Request { id, line: resident.line_of(&items)?, halt: context.cancellation().clone() };
+    let mut replies = resident.exchange(context.services(), vec![request]).next().await;
+    match replies.pop() {
+        Some((_, Reply::Ended { line: Ok(line), log, .. })) => {
+            in_due_place(line.get().len(), move || resident.each_next(&line, &log)).await
+        }
+        Some((_, Reply::Ended { line: Err(mut error), log, .. })) => {
+            error.may_be_one_items = matches!(error.severity, Severity::Temporary(_));
+            Err(error.with_output(log))
+        }
+        _ => Err(StepError::new(Severity::Interrupted, "the program did not get the batch")),
+    }
+}
+
+async fn in_due_place<T: Send + 'static>(
+    bytes: usize,
+    read: impl FnOnce() -> StepResult<T> + Send + 'static,
+) -> StepResult<T> {
+    if bytes <= LINE_BYTES_QUICK { read() } else { tokio::task::spawn_blocking(read).await? }
+}
+
+fn garbled(line: &str) -> StepError {
+    reply::malformed(format!(
+        "`{}` is no JSON object; write one on a line for each item, and logs on standard error",
+        transcript::quote(line)
+    ))
+}

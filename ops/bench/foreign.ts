@@ -8,11 +8,11 @@ const python = (script: string) =>
 export const river: Peer = {
   ...foreign([process.env.BENCH_RIVER!]),
   plans: {
-    chain: { items: 8_000, concurrency: 2000 },
+    chain: { items: 10_000, concurrency: 5000 },
     single: { items: 60_000, concurrency: 2000 },
-    sql: { items: 25_000, concurrency: 2000, pool: 32 },
-    http: { items: 35_000, concurrency: 2000, pool: 64 },
-    submit: { items: 200_000, batch: 5000, concurrency: 2 },
+    sql: { items: 25_000, concurrency: 500, pool: 32 },
+    http: { items: 40_000, concurrency: 2000, pool: 200 },
+    submit: { items: 200_000, batch: 5000, concurrency: 3 },
     latency: { concurrency: 100 },
   },
   unfinishedSql: "select from river_job where state in ('available', 'running', 'retryable', 'scheduled') limit 1",
@@ -23,12 +23,12 @@ export const river: Peer = {
 export const pgQueuer: Peer = {
   ...python("run_pgqueuer.py"),
   plans: {
-    chain: { items: 4_000, batch: 500, concurrency: 2000 },
-    single: { items: 40_000, processes: 2, batch: 500, concurrency: 2000 },
-    python: { items: 40_000, processes: 2, batch: 500, concurrency: 2000 },
-    sql: { items: 15_000, processes: 2, batch: 500, concurrency: 2000 },
-    http: { items: 12_000, processes: 2, batch: 500, concurrency: 2000 },
-    submit: { items: 200_000, batch: 5000, concurrency: 2 },
+    chain: { items: 6_000, batch: 500, concurrency: 2000 },
+    single: { items: 60_000, processes: 2, batch: 500, concurrency: 2000 },
+    python: { items: 60_000, processes: 2, batch: 500, concurrency: 2000 },
+    sql: { items: 18_000, processes: 2, batch: 500, concurrency: 2000 },
+    http: { items: 16_000, processes: 2, batch: 500, concurrency: 2000 },
+    submit: { items: 200_000, batch: 1000, concurrency: 4 },
     latency: { batch: 10, concurrency: 100 },
   },
   unfinishedSql: "select from pgqueuer limit 1",
@@ -39,9 +39,9 @@ export const pgQueuer: Peer = {
 export const procrastinate: Peer = {
   ...python("run_procrastinate.py"),
   plans: {
-    chain: { items: 400, concurrency: 16 },
-    single: { items: 3_000, processes: 2, concurrency: 16 },
-    python: { items: 3_000, processes: 2, concurrency: 16 },
+    chain: { items: 300, concurrency: 16 },
+    single: { items: 2_400, processes: 2, concurrency: 64 },
+    python: { items: 2_400, processes: 2, concurrency: 64 },
     latency: { concurrency: 16 },
   },
   unfinishedSql: "select from procrastinate_jobs where status <> 'succeeded' limit 1",

@@ -61,7 +61,7 @@ async def work() -> None:
         await handle(json.loads(job.payload or b""))
 
     harness.report("ready")
-    await manager.run(batch_size=order.batch, max_concurrent_tasks=order.concurrency if order.concurrency > 1 else None)
+    await manager.run(batch_size=order.batch, max_concurrent_tasks=order.concurrency)
 
 
 async def submit() -> None:

@@ -3,7 +3,10 @@ use std::{sync::Arc, time::Duration};
 use futures_util::future::BoxFuture;
 use serde::de::DeserializeOwned;
 
-use super::{Context, Item, RawItem, StepError, StepResult, general::resident::Resident};
+use super::{
+    Context, Item, RawItem, StepError, StepResult,
+    general::{resident::Resident, sql::Script},
+};
 
 /// After so long, the items of a convoy that have not begun go back.
 pub(crate) const CONVOY_TIME_MAX: Duration = Duration::from_millis(150);
@@ -30,7 +33,7 @@ pub struct Action {
 pub(crate) enum Convoy {
     Resident(Arc<Resident>),
     /// With the statements, if it is a `sql` step's.
-    Transaction(Option<Arc<str>>),
+    Transaction(Option<Arc<Script>>),
 }
 
 impl Action {

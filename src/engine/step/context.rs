@@ -242,11 +242,6 @@ impl Context {
         *self.0.transaction.lock().await = Some(open);
     }
 
-    /// Whether its transaction was lent to it.
-    pub(crate) fn shares_transaction(&self) -> bool {
-        self.0.transaction_wait.get().is_none()
-    }
-
     pub(crate) async fn take_transaction(&self) -> Option<OpenTransaction> {
         self.0.transaction.lock().await.take()
     }

@@ -12,6 +12,7 @@ pub(crate) mod panics;
 mod parking;
 mod permits;
 pub mod process;
+mod process_group;
 mod transaction;
 
 pub use action::Action;

@@ -14,14 +14,12 @@ use std::{
 use futures_util::future::try_join;
 use tokio::{
     io::{AsyncRead, AsyncReadExt, AsyncWriteExt},
-    process::{Child, ChildStdout, Command},
+    process::{ChildStdout, Command},
 };
 
+use super::process_group;
 use crate::engine::secrets;
 
-/// Leads the process group, and kills it once its input closes. That happens when the step
-/// ends, and also when the worker is killed and can do nothing itself.
-const WATCHDOG: &str = "trap '' HUP INT TERM QUIT; read -r _; kill -s KILL 0";
 const PIPE_TIMEOUT: Duration = Duration::from_secs(2);
 pub(super) const STDERR_TAIL_BYTES: usize = 8 << 10;
 
@@ -131,7 +129,8 @@ pub(crate) async fn run_reading<Reading: Future<Output = io::Result<()>>>(
     tail: &Tail,
 ) -> io::Result<ExitStatus> {
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-    let (group, mut child) = tokio::task::spawn_blocking(move || spawn(command)).await??;
+    let (group, mut child) =
+        tokio::task::spawn_blocking(move || process_group::spawn(command)).await??;
     let stdin = child.stdin.take();
     let stdout = child.stdout.take();
     let stderr = child.stderr.take();
@@ -147,7 +146,7 @@ pub(crate) async fn run_reading<Reading: Future<Output = io::Result<()>>>(
     let wait = async {
         let status = tokio::select! { status = child.wait() => status, never = feed => never };
         // What it left running would hold the pipes open.
-        group.kill().await?;
+        drop(group);
         status
     };
     tail.bytes().clear();
@@ -178,35 +177,6 @@ pub async fn run_within(
         )
     };
     tokio::time::timeout(limit, run(command, input, stdout_max, tail)).await.map_err(late)?
-}
-
-/// A process group, which is killed when this is dropped.
-pub(super) struct Group {
-    watchdog: Child,
-}
-
-impl Group {
-    async fn kill(mut self) -> io::Result<()> {
-        drop(self.watchdog.stdin.take());
-        self.watchdog.wait().await.map(drop)
-    }
-}
-
-/// Starts `command` in a group of its own. Blocks.
-pub(super) fn spawn(mut command: Command) -> io::Result<(Group, Child)> {
-    command.kill_on_drop(true);
-    let watchdog = Command::new("/bin/sh")
-        .args(["-c", WATCHDOG])
-        .env_clear()
-        .stdin(Stdio::piped())
-        .stdout(Stdio::null())
-        .stderr(Stdio::null())
-        .process_group(0)
-        .spawn()?;
-    let group = watchdog.id().and_then(|id| i32::try_from(id).ok());
-    let child =
-        command.process_group(group.ok_or(io::Error::other("the watchdog has gone"))?).spawn()?;
-    Ok((Group { watchdog }, child))
 }
 
 async fn read_up_to(

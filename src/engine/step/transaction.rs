@@ -6,7 +6,7 @@ use std::{
 };
 
 use futures_util::FutureExt;
-use sqlx::{Connection, PgConnection, PgPool, Postgres, pool::PoolConnection};
+use sqlx::{PgConnection, PgPool, Postgres, pool::PoolConnection};
 use tokio::{
     sync::{MappedMutexGuard, Mutex, MutexGuard, OnceCell},
     time::Instant,
@@ -55,7 +55,6 @@ impl Transactions {
         let mut open = OpenTransaction {
             transaction: Some(connection),
             backend: None,
-            forgets_statements: false,
             store: self.store.clone(),
         };
         open.backend = Some(store::transaction_begin(open.connection(), settings).await?);
@@ -113,8 +112,6 @@ impl DerefMut for Transaction<'_> {
 pub(crate) struct OpenTransaction {
     transaction: Option<PoolConnection<Postgres>>,
     backend: Option<store::Backend>,
-    /// Whether what it has prepared ends with it. Only until then can no table change.
-    pub forgets_statements: bool,
     store: Store,
 }
 
@@ -124,9 +121,6 @@ impl OpenTransaction {
     }
 
     pub async fn end(mut self, commit: bool, worker: i64) -> Result<(), store::Error> {
-        if self.forgets_statements {
-            self.connection().clear_cached_statements().await?;
-        }
         store::transaction_end(self.connection(), commit, worker).await?;
         self.transaction = None;
         Ok(())

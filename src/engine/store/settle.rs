@@ -163,19 +163,21 @@ pub(crate) async fn strays_hand_back(store: &Store, worker: i64, held: &[i64]) -
     Ok(())
 }
 
-/// Locks `rows` in a step's own transaction. False if one of them is no longer ours.
-pub(crate) async fn rows_lock(
+/// Like [`settle`], in a step's own transaction. It waits up to `lock_timeout` for the rows.
+pub(crate) async fn settle_own(
     connection: &mut PgConnection,
-    rows: &[Fenced],
-    timeout: Duration,
-) -> Result<bool> {
-    let timeout = timeout.as_millis();
-    let settings = format!(
-        "SET LOCAL ROLE NONE; {SETTINGS_FOR_TRANSACTION}; SET LOCAL lock_timeout = {timeout}"
-    );
+    actor: &str,
+    batch: &[Settlement],
+    lock_timeout: Option<Duration>,
+) -> Result<Vec<(i64, bool)>> {
+    let mut settings = format!("SET LOCAL ROLE NONE; {SETTINGS_FOR_TRANSACTION}");
+    if let Some(timeout) = lock_timeout {
+        let ids: Vec<i64> = batch.iter().map(|settlement| settlement.row.id).collect();
+        settings += &format!(
+            "; SET LOCAL lock_timeout = {}; SELECT FROM stepwell.held(ARRAY{ids:?}::bigint[], '{{}}', true)",
+            timeout.as_millis()
+        );
+    }
     sqlx::raw_sql(sqlx::AssertSqlSafe(settings)).execute(&mut *connection).await?;
-    let (ids, fences) = Fenced::columns(rows);
-    let query = sqlx::query_scalar("SELECT stepwell.held($1, $2, true)");
-    let held: Vec<i64> = query.bind(ids).bind(fences).fetch_all(connection).await?;
-    Ok(held.len() == rows.len())
+    settle(connection, actor, batch).await
 }

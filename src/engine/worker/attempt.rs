@@ -99,7 +99,7 @@ impl Attempt<'_> {
     ) -> StepResult<Call> {
         match conclusions {
             Ok(mut conclusions) if conclusions.iter().all(Conclusion::went_well) => {
-                self.slot.commit(transaction, &mut conclusions, LOCK_TIMEOUT).await?;
+                self.slot.commit(transaction, &mut conclusions, Some(LOCK_TIMEOUT)).await?;
                 Ok(Call::Answered(conclusions))
             }
             _ => {

@@ -44,6 +44,8 @@ pub(super) struct Chores {
     wake: Timer,
     tidy: Timer,
     idle: Timer,
+    /// When a wake last ended a wait.
+    woke_at: Option<Instant>,
     audits_all: bool,
     until_idle: bool,
 }
@@ -56,6 +58,7 @@ impl Chores {
             wake: Timer::due_at(now),
             tidy: Timer::due_at(now + TIDY_EVERY),
             idle: Timer::due_at(now + NEVER),
+            woke_at: None,
             audits_all: false,
             until_idle,
         }
@@ -145,7 +148,17 @@ impl Chores {
             Chore::Idle => (&mut self.idle, "see whether work is left"),
         };
         timer.is_busy = false;
-        timer.hold_until(now + if report.is_ok() { GAP } else { GAP_AFTER_ERROR });
+        if matches!(report, Ok(Report::Woke { woken: 1.., .. })) {
+            self.woke_at = Some(now);
+        }
+        // Each item of a group waits for a wake, so a gap would set the pace of them all.
+        let is_waking = matches!(report, Ok(Report::Woke { .. }))
+            && self.woke_at.is_some_and(|time| now - time < GAP);
+        timer.hold_until(match report {
+            Err(_) => now + GAP_AFTER_ERROR,
+            Ok(_) if is_waking => now,
+            Ok(_) => now + GAP,
+        });
         match &report {
             Err(error) => {
                 timer.ask(now);

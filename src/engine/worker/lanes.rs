@@ -18,7 +18,7 @@ use crate::engine::{
 pub(super) const AHEAD: Duration = Duration::from_millis(50);
 const SLOT: u64 = AHEAD.as_micros() as u64;
 const ITEMS_HELD_MAX: u64 = 6000;
-const CONVOY_ITEMS_MAX: u64 = 375;
+const CONVOY_ITEMS_MAX: u64 = 750;
 /// A step of which fewer fit in a slot gains little by sharing a commit.
 const SHARING_ITEMS_MIN: usize = 4;
 const BYTES_HELD_MAX: u64 = 64 << 20;

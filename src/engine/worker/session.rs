@@ -170,7 +170,10 @@ impl Session {
                 self.claims.give_up(&lost, now);
                 self.claimer.open();
             }
-            Some(Report::Woke { woken: 1.., .. }) => self.claimer.look_soon(now),
+            Some(Report::Woke { woken: 1.., .. }) => {
+                self.claimer.guess(&self.claims);
+                self.claimer.look_soon(now);
+            }
             Some(Report::Idle(true)) if self.claims.is_empty() => self.stop_in(Duration::ZERO),
             _ => {}
         }

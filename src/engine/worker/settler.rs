@@ -11,13 +11,15 @@ use super::{
 };
 use crate::engine::{
     parts::Parts,
-    store::{self, ErrorKind, Settlement},
+    store::{self, Settlement},
 };
 
 const BATCH_ROWS_MAX: usize = 2000;
 const BATCH_BYTES_MAX: usize = 16 << 20;
 /// A second batch goes out beside the first only if it is worth a commit of its own.
 const SECOND_BATCH_ROWS_MIN: usize = 100;
+/// A statement costs as much as some dozens of its rows, so conclusions wait for those to come.
+const GATHER_MAX: Duration = Duration::from_millis(25);
 const RETRY_AFTER: Duration = Duration::from_millis(100);
 /// An edit of many items locks them for some seconds, and that is no stall.
 const LOCK_IS_STALL_AFTER: Duration = Duration::from_secs(15);
@@ -29,6 +31,7 @@ pub(super) struct Settler {
     /// Those to send again at `retry_at`.
     set_aside: Vec<i64>,
     retry_at: Option<Instant>,
+    gathers_until: Option<Instant>,
 }
 
 /// What came of sending one conclusion.
@@ -45,11 +48,17 @@ pub(super) enum Fate {
 
 impl Settler {
     pub fn new(tasks: Arc<Tasks>) -> Self {
-        Self { tasks, batches_in_flight: 0, set_aside: Vec::new(), retry_at: None }
+        Self {
+            tasks,
+            batches_in_flight: 0,
+            set_aside: Vec::new(),
+            retry_at: None,
+            gathers_until: None,
+        }
     }
 
     pub fn next_time(&self) -> Option<Instant> {
-        self.retry_at
+        self.retry_at.into_iter().chain(self.gathers_until).min()
     }
 
     pub fn send(&mut self, claims: &mut Claims, now: Instant) {
@@ -59,11 +68,23 @@ impl Settler {
                 claims.tell(id, life::Event::Busy, now);
             }
         }
+        if self.gathers(claims, now) {
+            return;
+        }
         while self.is_worth_a_batch(claims.outbox_length()) {
             let batch = next_batch(claims);
             self.batches_in_flight += 1;
             self.tasks.spawn(|tasks| async move { record(&tasks, &batch).await });
         }
+    }
+
+    /// Only while the slots have more than enough to go on with.
+    fn gathers(&mut self, claims: &Claims, now: Instant) -> bool {
+        let rows = claims.outbox_length();
+        let until = self.gathers_until.unwrap_or(now + GATHER_MAX);
+        let is_worthwhile = (1..claims.queue_length().min(BATCH_ROWS_MAX)).contains(&rows);
+        self.gathers_until = Some(until).filter(|until| is_worthwhile && now < *until);
+        self.gathers_until.is_some()
     }
 
     fn is_worth_a_batch(&self, rows: usize) -> bool {
@@ -152,7 +173,7 @@ async fn record(tasks: &Tasks, batch: &[Settlement]) -> Event {
             Err(error) => {
                 tasks.health.failed(RECORDING, error.to_string());
                 // One row may have waited for a lock on a child that it creates.
-                if error.kind() == ErrorKind::Conflict && parts.halve(part) {
+                if error.is_conflict() && parts.halve(part) {
                     continue;
                 }
                 fates.extend(ids.map(|id| (id, Fate::Busy)));

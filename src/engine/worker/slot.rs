@@ -116,34 +116,37 @@ impl Slot {
         Tried { conclusions, took }
     }
 
-    /// Settles `conclusions` in `transaction`, and commits that. Someone else may have a row
-    /// locked for up to `lock_timeout`.
+    /// Settles `conclusions` in `transaction`, and commits that. It waits up to `lock_timeout`
+    /// for a row that someone else has locked.
     pub async fn commit(
         &self,
         mut transaction: OpenTransaction,
         conclusions: &mut [Conclusion],
-        lock_timeout: Duration,
+        lock_timeout: Option<Duration>,
     ) -> StepResult<()> {
         let tasks = &self.tasks;
         let settlements: Vec<_> =
             conclusions.iter().map(|conclusion| conclusion.settlement.clone()).collect();
         let rows: Vec<_> = settlements.iter().map(|settlement| settlement.row).collect();
         let committing = async {
-            let is_ours = store::rows_lock(transaction.connection(), &rows, lock_timeout).await?;
-            if is_ours {
-                store::settle(transaction.connection(), &tasks.health.name, &settlements).await?;
-            }
-            transaction.end(is_ours, tasks.worker).await.map(|()| is_ours)
+            let connection = transaction.connection();
+            let missed =
+                store::settle_own(connection, &tasks.health.name, &settlements, lock_timeout)
+                    .await?;
+            transaction.end(missed.is_empty(), tasks.worker).await.map(|()| missed)
         };
         match committing.await {
-            Ok(true) => {
+            Ok(missed) if missed.is_empty() => {
                 for conclusion in conclusions {
                     conclusion.is_committed = true;
                 }
                 Ok(())
             }
+            Ok(missed) if missed.iter().all(|(_, is_locked)| *is_locked) => {
+                Err(StepError::new(Severity::Postponed, "someone's open transaction has the item"))
+            }
             // The rollback gave the rows back, so it was the step itself that took them.
-            Ok(false)
+            Ok(_)
                 if store::claims_lost(&tasks.store, &rows)
                     .await
                     .is_ok_and(|lost| lost.is_empty()) =>
@@ -153,7 +156,7 @@ impl Slot {
                  answer with the values instead",
                 ))
             }
-            Ok(false) => Err(StepError::new(
+            Ok(_) => Err(StepError::new(
                 Severity::Interrupted,
                 "an item of its transaction was taken away",
             )),

@@ -17,7 +17,7 @@ use super::{
 use crate::engine::{
     machine::HttpCall,
     mistake, secrets,
-    step::{Action, Context, Next, StepError, StepResult, http},
+    step::{Action, Next, StepError, StepResult, http},
     store::storable,
     text::ESCAPED,
 };
@@ -56,7 +56,7 @@ pub(super) fn action(call: &HttpCall, outcomes: Vec<String>) -> Result<Action, D
     url_check(&url)?;
     template::refuse_typo(&call.url)?;
     let call = Arc::new(Call { method, url, headers, outcomes: call.answer.then_some(outcomes) });
-    Ok(Action::new(move |context, item| run(call.clone(), context, item)))
+    Ok(Action::new(move |_, item| run(call.clone(), item)))
 }
 
 /// An item may choose a path or a query, but never the host.
@@ -88,7 +88,7 @@ fn url_check(url: &Template) -> Result<(), Defect> {
     }
 }
 
-async fn run(call: Arc<Call>, context: Context, item: PlainItem) -> StepResult {
+async fn run(call: Arc<Call>, item: PlainItem) -> StepResult {
     let client = CLIENT.get().await?;
     // A URL may hold a secret, so errors leave it out.
     let failed = |error: reqwest::Error| StepError::from(error.without_url()).without_backtrace();
@@ -97,7 +97,8 @@ async fn run(call: Arc<Call>, context: Context, item: PlainItem) -> StepResult {
     let is_answer = judged.is_ok() && call.outcomes.is_some();
     let limit = if is_answer { ANSWER_BYTES_MAX } else { REPLY_BYTES_MAX };
     let (body, is_whole) = http::body_up_to(&mut response, limit).await.map_err(failed)?;
-    let judge = move |_: &_| {
+    let bytes = body.len();
+    let judge = move || {
         let is_garbled = is_whole && str::from_utf8(&body).is_err();
         let body = String::from_utf8_lossy(&body);
         // A server may echo what it was sent.
@@ -124,7 +125,7 @@ async fn run(call: Arc<Call>, context: Context, item: PlainItem) -> StepResult {
             Err(error) => Err(error.with_output(start).without_backtrace()),
         }
     };
-    context.blocking(judge).await
+    reply::read(bytes, judge).await
 }
 
 /// `None` unless it is JSON that Postgres can store. It stays text, so that no number is rounded.

@@ -5,8 +5,7 @@ mod python;
 mod reply;
 pub(crate) mod resident;
 mod run;
-mod sql;
-mod statements;
+pub(crate) mod sql;
 mod template;
 mod transcript;
 

@@ -13,6 +13,8 @@ use crate::engine::{
     store::NewItem,
 };
 
+const SHORT_BYTES: usize = 16 << 10;
+
 pub(super) type Fields = BTreeMap<String, Box<RawValue>>;
 
 #[derive(Default, Deserialize)]
@@ -75,6 +77,14 @@ impl From<Key> for String {
             Key::Number(number) => number.to_string(),
         }
     }
+}
+
+/// Does the work of reading a reply of so many bytes. Only for a long one is that worth a thread.
+pub(super) async fn read<T: Send + 'static>(
+    bytes: usize,
+    read: impl FnOnce() -> StepResult<T> + Send + 'static,
+) -> StepResult<T> {
+    if bytes <= SHORT_BYTES { read() } else { tokio::task::spawn_blocking(read).await? }
 }
 
 pub(super) fn malformed(cause: impl std::fmt::Display) -> StepError {

@@ -151,7 +151,7 @@ async fn run(program: Arc<Program>, context: Context, item: PlainItem) -> StepRe
     .await;
     let status = status.map_err(|error| unstarted(&program.path, &error))?;
     let stderr = context.output().text();
-    context.blocking(move |_| answer(&program, status, &transcript, &stderr)).await
+    reply::read(transcript.len(), move || answer(&program, status, &transcript, &stderr)).await
 }
 
 fn arguments(program: &Program, item: &str) -> StepResult<Vec<String>> {

@@ -20,8 +20,8 @@ pub(super) async fn run(slot: &mut Slot, members: Vec<Member>) {
     let route = slot.route.clone();
     match &route.action.convoy {
         Some(Convoy::Resident(resident)) => resident::run(slot, resident, &members).await,
-        Some(Convoy::Transaction(statements)) => {
-            transaction::run(slot, statements.as_deref(), &members).await
+        Some(Convoy::Transaction(script)) => {
+            transaction::run(slot, script.as_ref(), &members).await
         }
         None => hand_back(slot, &members),
     }

@@ -1,15 +1,18 @@
 //! A convoy in one transaction, which commits all of its transitions.
 //!
-//! Whatever goes wrong undoes the transaction. It counts only against an item that was the first
-//! in it, since the others may have met what that one wrote.
+//! Whatever goes wrong undoes the transaction. It counts only against an item that was alone in
+//! it, since any other may have met what its neighbours wrote.
 
 use std::{slice, sync::Arc, time::Duration};
 
-use tokio::time::Instant;
+use tokio::time::{Instant, timeout};
 
 use super::{Member, hand_back};
 use crate::engine::{
-    step::{CONVOY_TIME_MAX, Manner, OpenTransaction},
+    step::{
+        CONVOY_TIME_MAX, Manner, OpenTransaction,
+        general::sql::{Loop, Looped, Script},
+    },
     store,
     worker::{
         attempt,
@@ -20,7 +23,15 @@ use crate::engine::{
 
 /// An item that takes longer is stopped, and runs again by itself.
 const ITEM_TIME_MAX: Duration = Duration::from_millis(100);
-const BEGIN_TIMEOUT: Duration = Duration::from_secs(2);
+/// For what should take no time: getting a transaction, or a reply that the server owes.
+const PATIENCE: Duration = Duration::from_secs(2);
+
+struct Convoy<'a> {
+    slot: &'a mut Slot,
+    /// Of a `sql` step.
+    server_loop: Option<Arc<Loop>>,
+    time_left: Duration,
+}
 
 /// How one transaction went. A `usize` is a number of members, from its first.
 enum End {
@@ -32,36 +43,32 @@ enum End {
     HeldUp(usize),
 }
 
-/// `statements` are those of a `sql` step.
-pub(super) async fn run(slot: &mut Slot, statements: Option<&str>, members: &[Member]) {
-    if members.len() == 1 || !may_share(slot, statements).await {
-        return leave_behind(slot, members, 0).await;
+/// The conclusions of the first members, with the transaction that has their writes.
+type Worked = Result<(Vec<Conclusion>, OpenTransaction), End>;
+
+pub(super) async fn run(slot: &mut Slot, script: Option<&Arc<Script>>, members: &[Member]) {
+    let mut server_loop = None;
+    if let Some(script) = script {
+        server_loop = slot.route.sharing.server_loop(script, &slot.tasks.services.store).await;
+        if server_loop.is_none() {
+            return leave_behind(slot, members, 0).await;
+        }
     }
-    let manner = if statements.is_some() { Manner::Psql } else { Manner::Engine };
-    let mut time_left = CONVOY_TIME_MAX;
+    let mut convoy = Convoy { slot, server_loop, time_left: CONVOY_TIME_MAX };
     let mut rest = members;
     let mut size = members.len();
     while size > 0 {
-        match share(slot, manner, &rest[..size], &mut time_left).await {
+        match convoy.share(&rest[..size]).await {
             End::Concluded(count) => {
                 rest = &rest[count..];
-                size = if time_left.is_zero() { 0 } else { rest.len() };
+                // After a failure, more may follow.
+                size = if convoy.time_left.is_zero() { 0 } else { rest.len().min(count * 4) };
             }
-            End::Undone(count) => size = count,
-            End::HeldUp(count) => return leave_behind(slot, rest, count).await,
-        }
-        if size > 0 {
-            slot.report();
+            End::Undone(count) => size = count.max(1),
+            End::HeldUp(count) => return leave_behind(convoy.slot, rest, count).await,
         }
     }
-    hand_back(slot, rest);
-}
-
-async fn may_share(slot: &Slot, statements: Option<&str>) -> bool {
-    match statements {
-        Some(text) => slot.route.sharing.is_safe(&slot.tasks.services.store, text).await,
-        None => true,
-    }
+    hand_back(convoy.slot, rest);
 }
 
 /// Runs one member as a plain attempt, for as long as it takes. The others go back at once.
@@ -73,80 +80,126 @@ async fn leave_behind(slot: &mut Slot, members: &[Member], number: usize) {
     attempt::run(slot, vec![item.clone()], halt.clone()).await;
 }
 
-async fn share(
-    slot: &mut Slot,
-    manner: Manner,
-    members: &[Member],
-    time_left: &mut Duration,
-) -> End {
-    if members[0].halt.is_cancelled() {
-        slot.hand_back(&members[0].item);
-        return End::Concluded(1);
-    }
-    let began = tokio::time::timeout(BEGIN_TIMEOUT, begin(slot, manner)).await;
-    let Ok(Ok(mut transaction)) = began else { return End::HeldUp(0) };
-    let mut conclusions = Vec::new();
-    let mut spent = Duration::ZERO;
-    for (number, member) in members.iter().enumerate() {
-        let part = slice::from_ref(&member.item);
-        let context = slot.context(part, Arc::new([member.item.row]), &member.halt);
-        context.lend_transaction(transaction).await;
-        let called_at = Instant::now();
-        let tried = tokio::time::timeout(ITEM_TIME_MAX, slot.call(&context, part, true)).await;
-        context.cancellation().cancel();
-        *time_left = time_left.saturating_sub(called_at.elapsed());
-        let (Ok(tried), Some(open)) = (tried, context.take_transaction().await) else {
-            slot.route.sharing.note_hold_up();
-            slot.spend(ITEM_TIME_MAX);
-            return End::HeldUp(number);
-        };
-        transaction = open;
-        spent += tried.took;
-        let conclusion = only_conclusion(slot, member, tried);
-        if !conclusion.went_well() {
-            transaction.roll_back(slot.tasks.worker).await;
-            if number > 0 {
-                return End::Undone(number);
-            }
-            slot.spend(spent);
-            slot.conclude(&member.item, conclusion);
+impl Convoy<'_> {
+    async fn share(&mut self, members: &[Member]) -> End {
+        if members[0].halt.is_cancelled() {
+            self.slot.hand_back(&members[0].item);
             return End::Concluded(1);
         }
-        conclusions.push(conclusion);
-        if time_left.is_zero() {
-            break;
+        let Ok(Ok(transaction)) = timeout(PATIENCE, self.begin()).await else {
+            return End::HeldUp(0);
+        };
+        let began = Instant::now();
+        let worked = match &self.server_loop {
+            Some(server_loop) if members.len() > 1 => {
+                self.loop_on_server(server_loop, transaction, members).await
+            }
+            _ => self.call_each(transaction, members).await,
+        };
+        self.time_left = self.time_left.saturating_sub(began.elapsed());
+        self.slot.spend(began.elapsed());
+        match worked {
+            Ok((conclusions, transaction)) => self.end(transaction, members, conclusions).await,
+            Err(end) => end,
         }
     }
-    let count = conclusions.len();
-    match slot.commit(transaction, &mut conclusions, ITEM_TIME_MAX).await {
-        Ok(()) => {}
-        Err(_) if count > 1 => return End::Undone(count / 2),
-        Err(error) => {
-            conclusions = vec![Conclusion::of(&slot.route, &members[0].item, Err(error), spent)];
+
+    async fn begin(&self) -> store::Result<OpenTransaction> {
+        let Slot { tasks, route, .. } = &*self.slot;
+        let manner = if self.server_loop.is_some() { Manner::Psql } else { Manner::Engine };
+        let mut transaction = tasks.services.transactions.begin(manner).await?;
+        if route.sharing.takes_turns() {
+            let name = format!("{} {}", route.machine.name, route.step.name);
+            store::turn_take(transaction.connection(), &name).await?;
         }
+        Ok(transaction)
     }
-    slot.spend(spent);
-    for (member, conclusion) in members.iter().zip(conclusions) {
-        slot.conclude(&member.item, conclusion);
-    }
-    End::Concluded(count)
-}
 
-async fn begin(slot: &Slot, manner: Manner) -> store::Result<OpenTransaction> {
-    let mut transaction = slot.tasks.services.transactions.begin(manner).await?;
-    transaction.forgets_statements = matches!(manner, Manner::Psql);
-    let route = &slot.route;
-    if route.sharing.takes_turns() {
-        let name = format!("{} {}", route.machine.name, route.step.name);
-        store::turn_take(transaction.connection(), &name).await?;
+    async fn loop_on_server(
+        &self,
+        server_loop: &Loop,
+        mut transaction: OpenTransaction,
+        members: &[Member],
+    ) -> Worked {
+        let slot = &*self.slot;
+        let items = members.iter().map(|member| slot.raw_item(&member.item));
+        let began = Instant::now();
+        let looping =
+            server_loop.run(transaction.connection(), items, self.time_left, ITEM_TIME_MAX);
+        let end = match timeout(PATIENCE, looping).await {
+            Ok(Ok(Looped::Answers(answers))) => {
+                let each = began.elapsed() / answers.len().max(1) as u32;
+                let judge = |(member, answer): (&Member, _)| {
+                    Conclusion::of(&slot.route, &member.item, answer, each)
+                };
+                return Ok((members.iter().zip(answers).map(judge).collect(), transaction));
+            }
+            Ok(Ok(Looped::Failed(number))) => End::Undone(number.min(members.len() - 1)),
+            Ok(Ok(Looped::Slow(number))) => self.held_up(number.min(members.len() - 1)),
+            Ok(Err(_)) | Err(_) => {
+                slot.route.sharing.bar();
+                End::HeldUp(0)
+            }
+        };
+        transaction.roll_back(slot.tasks.worker).await;
+        Err(end)
     }
-    Ok(transaction)
-}
 
-fn only_conclusion(slot: &Slot, member: &Member, tried: Tried) -> Conclusion {
-    match tried.conclusions.map(|mut conclusions| conclusions.pop()) {
-        Ok(Some(conclusion)) => conclusion,
-        Ok(None) => Conclusion::hand_back(member.item.row),
-        Err(error) => Conclusion::of(&slot.route, &member.item, Err(error), tried.took),
+    /// Stops after the first that does not go well.
+    async fn call_each(&self, mut transaction: OpenTransaction, members: &[Member]) -> Worked {
+        let slot = &*self.slot;
+        let until = Instant::now() + self.time_left;
+        let mut conclusions = Vec::new();
+        for (number, Member { item, halt }) in members.iter().enumerate() {
+            let context = slot.context(slice::from_ref(item), Arc::new([item.row]), halt);
+            context.lend_transaction(transaction).await;
+            let tried =
+                timeout(ITEM_TIME_MAX, slot.call(&context, slice::from_ref(item), true)).await;
+            context.cancellation().cancel();
+            let (Ok(Tried { conclusions: own, took }), Some(open)) =
+                (tried, context.take_transaction().await)
+            else {
+                return Err(self.held_up(number));
+            };
+            transaction = open;
+            let failed = |error| vec![Conclusion::of(&slot.route, item, Err(error), took)];
+            conclusions.extend(own.unwrap_or_else(failed));
+            if !conclusions.last().is_some_and(Conclusion::went_well) || Instant::now() >= until {
+                break;
+            }
+        }
+        Ok((conclusions, transaction))
+    }
+
+    fn held_up(&self, number: usize) -> End {
+        self.slot.route.sharing.note_hold_up();
+        End::HeldUp(number)
+    }
+
+    async fn end(
+        &mut self,
+        transaction: OpenTransaction,
+        members: &[Member],
+        mut conclusions: Vec<Conclusion>,
+    ) -> End {
+        let slot = &mut *self.slot;
+        let count = conclusions.len();
+        if let Some(bad) = conclusions.iter().position(|conclusion| !conclusion.went_well()) {
+            transaction.roll_back(slot.tasks.worker).await;
+            if count > 1 {
+                return End::Undone(bad);
+            }
+        } else if let Err(error) = slot.commit(transaction, &mut conclusions, None).await {
+            if count > 1 {
+                return End::Undone(count / 2);
+            }
+            let item = &members[0].item;
+            conclusions = vec![Conclusion::of(&slot.route, item, Err(error), Duration::ZERO)];
+        }
+        for (member, conclusion) in members.iter().zip(conclusions) {
+            slot.conclude(&member.item, conclusion);
+        }
+        slot.report();
+        End::Concluded(count)
     }
 }

@@ -8,7 +8,7 @@ use super::{super::run, Program, input::Input, output::Output, program::Sources}
 use crate::engine::step::{
     Services, StepResult,
     cache::Cached,
-    process::{self, Group},
+    process_group::{self, Group},
 };
 
 /// How long a process gets to end by itself once its input is closed.
@@ -60,7 +60,7 @@ impl Instance {
         // Or else a Python program that forgets to flush would never be heard.
         command.env("STEPWELL_MARK", &mark).env("PYTHONUNBUFFERED", "1");
         command.stdin(its_end).stdout(Stdio::piped()).stderr(Stdio::piped());
-        let (group, mut child) = process::spawn(command)?;
+        let (group, mut child) = process_group::spawn(command)?;
         let output = Output::new(child.stdout.take(), child.stderr.take(), &mark);
         Ok(Self {
             input,

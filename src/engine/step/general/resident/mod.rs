@@ -25,9 +25,6 @@ pub(crate) use exchange::{Exchange, Reply, Request};
 pub(crate) use pool::Residents;
 pub(super) use program::{Launch, Program};
 
-/// A longer answer is read off the async threads.
-const LINE_BYTES_QUICK: usize = 64 << 10;
-
 /// A step that a resident program works for.
 pub(crate) struct Resident {
     program: Program,
@@ -74,7 +71,7 @@ impl Resident {
     /// What comes next for an item, by the line that answered for it.
     pub async fn next(self: &Arc<Self>, line: Box<RawValue>, log: String) -> StepResult {
         let resident = self.clone();
-        in_due_place(line.get().len(), move || resident.next_now(&line, log)).await
+        reply::read(line.get().len(), move || resident.next_now(&line, log)).await
     }
 
     fn next_now(&self, answer: &RawValue, log: String) -> StepResult {
@@ -110,7 +107,7 @@ async fn run_batch(
     let mut replies = resident.exchange(context.services(), vec![request]).next().await;
     match replies.pop() {
         Some((_, Reply::Ended { line: Ok(line), log, .. })) => {
-            in_due_place(line.get().len(), move || resident.each_next(&line, &log)).await
+            reply::read(line.get().len(), move || resident.each_next(&line, &log)).await
         }
         Some((_, Reply::Ended { line: Err(mut error), log, .. })) => {
             error.may_be_one_items = matches!(error.severity, Severity::Temporary(_));
@@ -118,13 +115,6 @@ async fn run_batch(
         }
         _ => Err(StepError::new(Severity::Interrupted, "the program did not get the batch")),
     }
-}
-
-async fn in_due_place<T: Send + 'static>(
-    bytes: usize,
-    read: impl FnOnce() -> StepResult<T> + Send + 'static,
-) -> StepResult<T> {
-    if bytes <= LINE_BYTES_QUICK { read() } else { tokio::task::spawn_blocking(read).await? }
 }
 
 fn garbled(line: &str) -> StepError {

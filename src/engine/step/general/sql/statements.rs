@@ -1,11 +1,18 @@
 //! Splits a `sql` step into statements, and turns `:key` and its like into bound parameters.
 
-use super::{Defect, template::FIELDS};
-use crate::engine::mistake::suggestion;
+use std::ops::Range;
+
+use crate::engine::{
+    mistake::suggestion,
+    step::general::{Defect, template::FIELDS},
+};
 
 #[derive(Debug, Default, PartialEq)]
 pub(super) struct Statement {
-    pub sql: String,
+    /// As it was written, but with each parameter in brackets: `(:key)`.
+    text: String,
+    /// Where in that each parameter stands.
+    parameters: Vec<Range<usize>>,
     /// The item's fields that `$1`, `$2`, … stand for. All are bound as text.
     /// One that ends in `?` may be missing.
     pub fields: Vec<String>,
@@ -23,8 +30,8 @@ pub(super) fn parse(text: &str) -> Result<Vec<Statement>, Defect> {
     let mut has_code = false;
     let mut rest = text;
     while let Some(first) = rest.chars().next() {
-        let follows_value = statement.sql.ends_with(|c| is_word(c) || "])".contains(c));
-        let mut length = token_length(rest, &statement.sql);
+        let follows_value = statement.text.ends_with(|c| is_word(c) || "])".contains(c));
+        let mut length = token_length(rest, &statement.text);
         if first == ';' {
             if std::mem::take(&mut has_code) {
                 statements.push(std::mem::take(&mut statement));
@@ -49,7 +56,7 @@ pub(super) fn parse(text: &str) -> Result<Vec<Statement>, Defect> {
             }
             has_code |=
                 !(first.is_whitespace() || token.starts_with("--") || token.starts_with("/*"));
-            statement.sql.push_str(token);
+            statement.text.push_str(token);
         }
         rest = &rest[length..];
     }
@@ -68,8 +75,39 @@ pub(super) fn parse(text: &str) -> Result<Vec<Statement>, Defect> {
 impl Statement {
     /// Any other may leave something in its transaction, such as a setting or a table's lock.
     pub fn only_handles_rows(&self) -> bool {
-        ["select", "insert", "update", "delete", "merge", "with", "values", "call", "("]
+        ["select", "insert", "update", "delete", "merge", "with", "values", "("]
             .contains(&self.first_word.as_str())
+    }
+
+    pub fn is_select(&self) -> bool {
+        self.first_word == "select"
+    }
+
+    /// With `$1`, `$2`, … for its fields.
+    pub fn bound(&self) -> String {
+        self.with(|field| {
+            let number = self.fields.iter().take_while(|name| *name != field).count() + 1;
+            format!("(${number}::{})", Self::type_of(field))
+        })
+    }
+
+    /// With what `value_of` gives in the place of each field.
+    pub fn with(&self, value_of: impl Fn(&str) -> String) -> String {
+        let mut sql = self.text.clone();
+        for place in self.parameters.iter().rev() {
+            let field = &self.text[place.start + 2..place.end - 1];
+            sql.replace_range(place.clone(), &value_of(field));
+        }
+        sql
+    }
+
+    pub fn type_of(field: &str) -> &'static str {
+        match field {
+            "env" => "jsonb",
+            "id" | "parent_id" => "bigint",
+            "attempt" | "priority" => "integer",
+            _ => "text",
+        }
     }
 
     fn bind(&mut self, name: &str) -> Result<(), Defect> {
@@ -80,17 +118,12 @@ impl Statement {
             );
             return Err((format!("there is no parameter :{name}"), help));
         }
-        let index = self.fields.iter().position(|field| field == name).unwrap_or_else(|| {
+        if !self.fields.iter().any(|field| field == name) {
             self.fields.push(name.into());
-            self.fields.len() - 1
-        });
-        let kind = match name {
-            "env" => "jsonb",
-            "id" | "parent_id" => "bigint",
-            "attempt" | "priority" => "integer",
-            _ => "text",
-        };
-        self.sql.push_str(&format!("(${}::{kind})", index + 1));
+        }
+        let start = self.text.len();
+        self.text.push_str(&format!("(:{name})"));
+        self.parameters.push(start..self.text.len());
         Ok(())
     }
 }
@@ -136,7 +169,7 @@ mod tests {
         let [statement] = &parse(text).unwrap()[..] else { panic!("one statement") };
         assert_eq!(statement.fields, ["key", "env.a.b"]);
         assert_eq!(
-            statement.sql,
+            statement.bound(),
             text.replace(":key,", "($1::text),")
                 .replace(":env.a.b, :key", "($2::text), ($1::text)")
         );

@@ -1,5 +1,8 @@
 //! The `sql` step: statements that commit with the transition. The last one's row is its answer.
 
+mod looped;
+mod statements;
+
 use std::sync::Arc;
 
 use futures_util::TryStreamExt;
@@ -8,12 +11,11 @@ use sqlx::{
     ValueRef,
     encode::IsNull,
     error::BoxDynError,
-    postgres::{PgArgumentBuffer, PgRow, PgTypeInfo},
+    postgres::{PgArgumentBuffer, PgColumn, PgRow, PgTypeInfo},
 };
 
 use super::{
     Defect, reply,
-    statements::{self, Statement},
     template::{self, PlainItem},
     transcript::ANSWER_BYTES_MAX,
 };
@@ -21,17 +23,22 @@ use crate::engine::{
     step::{Action, Context, Convoy, Manner, Next, StepError, StepResult},
     store::{self, ErrorKind},
 };
+pub(crate) use looped::{Loop, Looped};
+use statements::Statement;
 
-struct Script {
+pub(crate) struct Script {
+    text: String,
     statements: Vec<Statement>,
     outcomes: Vec<String>,
 }
 
 pub(super) fn action(text: &str, outcomes: Vec<String>) -> Result<Action, Defect> {
-    let script = Arc::new(Script { statements: statements::parse(text)?, outcomes });
+    let script =
+        Arc::new(Script { text: text.into(), statements: statements::parse(text)?, outcomes });
     let may_share = script.statements.iter().all(Statement::only_handles_rows);
+    let convoy = may_share.then(|| Convoy::Transaction(Some(script.clone())));
     let mut action = Action::new(move |context, item| run(script.clone(), context, item));
-    action.convoy = may_share.then(|| Convoy::Transaction(Some(text.into())));
+    action.convoy = convoy;
     action.may_log = false;
     Ok(action)
 }
@@ -39,13 +46,11 @@ pub(super) fn action(text: &str, outcomes: Vec<String>) -> Result<Action, Defect
 async fn run(script: Arc<Script>, context: Context, item: PlainItem) -> StepResult {
     let item = serde_json::to_string(&item)?;
     let mut transaction = context.transaction_with(Manner::Psql).await?;
-    // Never for longer than one transaction: its tables may change while the worker runs.
-    let stays_prepared = context.shares_transaction();
     let mut first = None;
     let mut has_more = false;
     for statement in &script.statements {
-        let mut query =
-            sqlx::query(AssertSqlSafe(statement.sql.as_str())).persistent(stays_prepared);
+        // Not kept prepared: its tables may change while the worker runs.
+        let mut query = sqlx::query(AssertSqlSafe(statement.bound())).persistent(false);
         for field in &statement.fields {
             query = query.bind(parameter(&item, field)?);
         }
@@ -57,7 +62,7 @@ async fn run(script: Arc<Script>, context: Context, item: PlainItem) -> StepResu
         }
     }
     let Some(row) = first else { return Ok(Next::go()) };
-    let fields = fields_of(&mut transaction, &row, stays_prepared).await?;
+    let fields = fields_of(&mut transaction, &row).await?;
     if has_more && !fields.is_empty() {
         return Err(StepError::permanent(
             "the last statement returned several rows, and only one can be its answer; \
@@ -92,20 +97,16 @@ fn sorted(error: sqlx::Error) -> StepError {
     error.without_backtrace()
 }
 
+fn is_in_answer(column: &PgColumn) -> bool {
+    column.type_info().name() != "VOID" && column.name() != "?column?"
+}
+
 /// Postgres knows how to write any of its types as JSON, so the values go back to it once.
-async fn fields_of(
-    connection: &mut PgConnection,
-    row: &PgRow,
-    stays_prepared: bool,
-) -> StepResult<reply::Fields> {
+async fn fields_of(connection: &mut PgConnection, row: &PgRow) -> StepResult<reply::Fields> {
     let mut query = QueryBuilder::new("SELECT ('{}'::jsonb");
     let mut is_empty = true;
     let mut size = 0;
-    for column in row
-        .columns()
-        .iter()
-        .filter(|column| column.type_info().name() != "VOID" && column.name() != "?column?")
-    {
+    for column in row.columns().iter().filter(|column| is_in_answer(column)) {
         let value = row.try_get_raw(column.ordinal())?;
         let bytes = (!value.is_null())
             .then(|| value.as_bytes())
@@ -127,7 +128,7 @@ async fn fields_of(
     let json: String = query
         .push(")::text")
         .build_query_scalar()
-        .persistent(stays_prepared)
+        .persistent(false)
         .fetch_one(connection)
         .await
         .map_err(sorted)?;

@@ -5,6 +5,7 @@ COPY Cargo.toml Cargo.lock build.rs ./
 COPY benches benches
 COPY examples examples
 COPY migrations migrations
+COPY python python
 COPY state_machines state_machines
 COPY src src
 RUN cargo build --release --locked --bin stepwell

@@ -186,36 +186,40 @@ END $$;
 
 CREATE OR REPLACE FUNCTION stepwell.nudges_drain() RETURNS integer LANGUAGE plpgsql AS $$
 DECLARE
-    -- A nudge names up to a few thousand items. These name about 5,000 together.
-    taken bigint[] := ARRAY(
-        SELECT id FROM (
-            SELECT id, sum(greatest(cardinality(ended_ids), cardinality(group_keys), cardinality(parent_ids),
-                cardinality(waiter_ids))) OVER (ORDER BY id ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS before
-            FROM stepwell.nudges ORDER BY id LIMIT 2000) sized
-        WHERE coalesce(before, 0) < 5000);
+    ended bigint[];
+    waiters bigint[];
     candidates bigint[];
     machines text[];
-    group_keys text[];
+    groups text[];
+    woken integer := 0;
 BEGIN
-    IF cardinality(taken) = 0 THEN
-        RETURN 0;
-    END IF;
-    candidates := ARRAY(
-        SELECT DISTINCT unnest(parent_ids || waiter_ids) FROM stepwell.nudges WHERE id = ANY (taken));
-    SELECT array_agg(machine), array_agg(group_key) INTO machines, group_keys FROM (
-        SELECT DISTINCT machine, unnest(n.group_keys) AS group_key FROM stepwell.nudges n WHERE id = ANY (taken)) g
-    WHERE group_key IS NOT NULL;
+    WITH taken AS (
+        DELETE FROM stepwell.nudges WHERE id = ANY (ARRAY(
+            -- A nudge names up to a few thousand items. These name about 5,000 together.
+            SELECT id FROM (
+                SELECT id, sum(greatest(cardinality(ended_ids), cardinality(group_keys), cardinality(parent_ids),
+                    cardinality(waiter_ids))) OVER (ORDER BY id ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS before
+                FROM stepwell.nudges ORDER BY id LIMIT 2000) sized
+            WHERE coalesce(before, 0) < 5000))
+        RETURNING *)
+    SELECT CASE WHEN EXISTS (SELECT FROM stepwell.awaited) THEN ARRAY(SELECT unnest(ended_ids) FROM taken) END,
+        ARRAY(SELECT unnest(waiter_ids) FROM taken),
+        ARRAY(SELECT DISTINCT unnest(parent_ids || waiter_ids) FROM taken),
+        array_agg(machine), array_agg(group_key)
+    INTO ended, waiters, candidates, machines, groups
+    FROM (SELECT DISTINCT machine, unnest(group_keys) AS group_key FROM taken) g WHERE group_key IS NOT NULL;
 
-    IF EXISTS (SELECT FROM stepwell.awaited) THEN
+    IF ended IS NOT NULL AND cardinality(ended) + cardinality(waiters) > 0 THEN
         -- A new waiter is checked against all that it names; after that, only against what ends.
-        candidates := candidates || stepwell.awaited_drop(
-            ARRAY(SELECT unnest(waiter_ids) FROM stepwell.nudges WHERE id = ANY (taken)),
-            ARRAY(SELECT unnest(ended_ids) FROM stepwell.nudges WHERE id = ANY (taken)));
+        candidates := candidates || stepwell.awaited_drop(waiters, ended);
     END IF;
-
-    DELETE FROM stepwell.nudges WHERE id = ANY (taken);
-    RETURN stepwell.waiters_release(candidates)
-        + CASE WHEN machines IS NULL THEN 0 ELSE stepwell.groups_release(machines, group_keys) END;
+    IF cardinality(candidates) > 0 THEN
+        woken := stepwell.waiters_release(candidates);
+    END IF;
+    IF machines IS NOT NULL THEN
+        woken := woken + stepwell.groups_release(machines, groups);
+    END IF;
+    RETURN woken;
 END $$;
 
 -- Ends the waits that are over. Returns how many, and in how many seconds there is more to do.

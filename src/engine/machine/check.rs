@@ -16,7 +16,8 @@ const RETRIES_DEFAULT: u32 = 3;
 const TIMEOUT_DEFAULT: Duration = Duration::from_secs(3600);
 const BACKOFF_DEFAULT: Duration = Duration::from_secs(2);
 const STATES_MAX: usize = 1000;
-const BATCH_MAX: usize = 1000;
+/// For `batch` and `processes`.
+const COUNT_MAX: usize = 1000;
 
 pub(super) fn machine(source: Source) -> Result<Machine, Mistake> {
     let file: MachineFile = toml::from_str(&source.text).map_err(|error| {
@@ -141,6 +142,7 @@ impl Validator<'_> {
             timeout: file.timeout.map_or(TIMEOUT_DEFAULT, |period| period.0),
             backoff: file.backoff.map_or(BACKOFF_DEFAULT, |period| period.0),
             concurrency: file.concurrency.as_ref().map(|cap| *cap.get_ref()),
+            processes: file.processes.as_ref().map(|most| *most.get_ref()),
             rate: file.rate.clone(),
             permit: file.permit.as_ref().map(|name| name.get_ref().clone()),
             permit_span: file.permit.as_ref().map(Name::span).unwrap_or_default(),
@@ -230,16 +232,17 @@ impl Validator<'_> {
             let cause = "`pass_env` belongs to a `run` or `python` step";
             self.report(names.span(), cause, "remove it");
         }
-        match &file.batch {
-            Some(size) if file.python.is_none() && !is_resident => {
-                let cause = "`batch` belongs to a `python` step or a resident program";
-                self.report(size.span(), cause, "remove it");
+        let processes = file.processes.as_ref().map(|most| (most.span(), (*most.get_ref()).into()));
+        let batch = file.batch.as_ref().map(|size| (size.span(), *size.get_ref()));
+        for (key, given) in [("batch", batch), ("processes", processes)] {
+            let Some((span, count)) = given else { continue };
+            if file.python.is_none() && !is_resident {
+                let cause = format!("`{key}` belongs to a `python` step or a resident program");
+                self.report(span, &cause, "remove it");
+            } else if !(1..=COUNT_MAX).contains(&count) {
+                let cause = format!("`{key}` is a number from 1 to {COUNT_MAX}");
+                self.report(span, &cause, "write one such as 4, or remove it");
             }
-            Some(size) if !(1..=BATCH_MAX).contains(size.get_ref()) => {
-                let cause = format!("a batch has 1 to {BATCH_MAX} items");
-                self.report(size.span(), &cause, "write one such as batch = 100");
-            }
-            _ => {}
         }
         kinds
     }

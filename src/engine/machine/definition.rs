@@ -45,6 +45,8 @@ pub struct Step {
     pub backoff: Duration,
     /// How many items may run it at once, across all workers.
     pub concurrency: Option<i32>,
+    /// How many resident processes each worker may have for it.
+    pub processes: Option<u16>,
     /// How often it may start, across all workers.
     pub rate: Option<Rate>,
     /// The named permit that each attempt takes first.

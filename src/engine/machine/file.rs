@@ -47,6 +47,7 @@ pub(super) struct StepFile {
     pub resident: Option<Spanned<bool>>,
     pub python: Option<Spanned<String>>,
     pub batch: Option<Spanned<usize>>,
+    pub processes: Option<Spanned<u16>>,
     pub pass_env: Option<Spanned<Vec<String>>>,
     pub sql: Option<Spanned<String>>,
     pub http: Option<Spanned<HttpCall>>,

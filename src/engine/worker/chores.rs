@@ -69,6 +69,10 @@ impl Chores {
         [self.audit.next(), self.wake.next(), self.tidy.next(), idle].into_iter().flatten().min()
     }
 
+    fn is_waking(&self, now: Instant) -> bool {
+        self.woke_at.is_some_and(|time| now - time < GAP)
+    }
+
     pub fn wake_at(&mut self, time: Instant) {
         self.wake.ask(time);
     }
@@ -81,8 +85,9 @@ impl Chores {
     }
 
     pub fn on_notice(&mut self, notice: Notice, now: Instant) {
-        // The claim goes first.
-        self.wake.ask(now + GAP / 5);
+        // The claim goes first. While it wakes one item after another, the notices are its own.
+        let delay = if self.is_waking(now) { GAP } else { GAP / 5 };
+        self.wake.ask(now + delay);
         if notice == Notice::Audit {
             self.audits_all = true;
             self.audit.ask(now);
@@ -141,6 +146,12 @@ impl Chores {
         report: store::Result<Report>,
         now: Instant,
     ) -> Option<Report> {
+        if matches!(report, Ok(Report::Woke { woken: 1.., .. })) {
+            self.woke_at = Some(now);
+            self.idle.hold_until(now + GAP);
+        }
+        // Each item of a group waits for a wake, so a gap would set the pace of them all.
+        let is_waking = matches!(chore, Chore::Wake) && self.is_waking(now);
         let (timer, doing) = match chore {
             Chore::Audit => (&mut self.audit, "check its claims"),
             Chore::Wake => (&mut self.wake, "wake waiting items"),
@@ -148,12 +159,6 @@ impl Chores {
             Chore::Idle => (&mut self.idle, "see whether work is left"),
         };
         timer.is_busy = false;
-        if matches!(report, Ok(Report::Woke { woken: 1.., .. })) {
-            self.woke_at = Some(now);
-        }
-        // Each item of a group waits for a wake, so a gap would set the pace of them all.
-        let is_waking = matches!(report, Ok(Report::Woke { .. }))
-            && self.woke_at.is_some_and(|time| now - time < GAP);
         timer.hold_until(match report {
             Err(_) => now + GAP_AFTER_ERROR,
             Ok(_) if is_waking => now,

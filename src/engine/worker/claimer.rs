@@ -203,7 +203,7 @@ impl Claimer {
         };
         let mut open = Vec::new();
         let mut suspect = None;
-        for (lane, head) in heads.into_iter().filter(|(lane, _)| !claims.lanes.is_crowded(*lane)) {
+        for (lane, head) in heads.into_iter().filter(|(lane, _)| !claims.lanes.is_full(*lane)) {
             match opens_at(&claims.lanes.all[lane], &head, now) {
                 Some(time) if time > now => self.timer.ask(time),
                 _ if head.alone => suspect = suspect.or(Some(lane)),

@@ -53,6 +53,8 @@ struct Claim {
     lane: usize,
     life: Life,
     weight: u64,
+    /// Where that counts: its next lane, once it is to be kept.
+    weighs_in: usize,
     queued_at: Instant,
     /// Shared by the items of a batch, and halted when none of them is ours any more.
     halt: Option<Arc<CancellationToken>>,
@@ -104,7 +106,7 @@ impl Claims {
         let delay = row.lap_debt.and_then(pace::delay_for);
         let mut claim = Claim::new(row.into(), lane, now);
         let weight = self.lanes.weight(lane, claim.item.env.len());
-        self.lanes.reweigh(lane, &mut claim.weight, weight);
+        claim.weigh_in(&mut self.lanes, lane, weight);
         if let Some(delay) = delay {
             claim.conclusion = Some(Conclusion::slowed(claim.item.row, delay));
             if self.loop_log.pass(now) {
@@ -158,7 +160,7 @@ impl Claims {
                 self.queue.push_back(id);
             }
             Some(Reaction::Release) => {
-                self.lanes.reweigh(claim.lane, &mut claim.weight, 0);
+                claim.weigh_in(&mut self.lanes, claim.lane, 0);
                 self.news.has_freed_room = true;
                 if let Some(successor) = self.held.remove(&id).and_then(|claim| claim.successor) {
                     let (lane, row) = *successor;
@@ -241,7 +243,7 @@ impl Claims {
             let added = weight.saturating_sub(claim.weight);
             if self.lanes.may_keep(claim.lane, next, claim.item.identity.priority, added) {
                 conclusion.settlement.status = Status::Running;
-                self.lanes.reweigh(claim.lane, &mut claim.weight, weight);
+                claim.weigh_in(&mut self.lanes, next, weight);
             }
         }
         claim.halt = None;
@@ -321,7 +323,7 @@ impl Claims {
         {
             conclusion.settlement.status = Status::Ready;
         }
-        self.lanes.reweigh(claim.lane, &mut claim.weight, 0);
+        claim.weigh_in(&mut self.lanes, claim.lane, 0);
         self.news.has_freed_room = true;
     }
 }
@@ -333,6 +335,7 @@ impl Claim {
             lane,
             life: Life::new(),
             weight: 0,
+            weighs_in: lane,
             queued_at: now,
             halt: None,
             conclusion: None,
@@ -340,6 +343,13 @@ impl Claim {
             locked_since: None,
             successor: None,
         }
+    }
+
+    fn weigh_in(&mut self, lanes: &mut Lanes, lane: usize, weight: u64) {
+        lanes.reweigh(self.weighs_in, self.weight, 0);
+        lanes.reweigh(lane, 0, weight);
+        self.weighs_in = lane;
+        self.weight = weight;
     }
 
     fn move_on(&mut self, now: Instant) {

@@ -228,7 +228,8 @@ impl Conclusion {
             (Some(Ending::Errored), _) => {
                 tracing::error!(target: "stepwell::failed", machine, key, state, error, "failed")
             }
-            (Some(Ending::Postponed), _) => {
+            // The trouble is the server's or the host's, and every item meets it.
+            (Some(Ending::Postponed), _) if route.may_log_setback() => {
                 tracing::warn!(machine, key, state, error, "put off, at no cost to its retries")
             }
             (Some(Ending::Paused), _) => {

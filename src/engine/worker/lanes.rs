@@ -3,11 +3,14 @@
 //! Load is counted in microseconds of expected work. A slot holds [`AHEAD`] of it: one slow
 //! step, or many light ones.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{Arc, Mutex, PoisonError},
+    time::Duration,
+};
 
 use tokio::time::Instant;
 
-use super::convoy::Sharing;
+use super::{convoy::Sharing, timer::Throttle};
 use crate::engine::{
     machine::{Machine, Rate, Step},
     site::Site,
@@ -21,6 +24,7 @@ const ITEMS_HELD_MAX: u64 = 6000;
 const CONVOY_ITEMS_MAX: u64 = 750;
 /// A step of which fewer fit in a slot gains little by sharing a commit.
 const SHARING_ITEMS_MIN: usize = 4;
+const SETBACK_LOG_GAP: Duration = Duration::from_secs(10);
 const BYTES_HELD_MAX: u64 = 64 << 20;
 
 /// The part of a lane that a running step needs.
@@ -29,6 +33,7 @@ pub(super) struct Route {
     pub step: Arc<Step>,
     pub action: Action,
     pub sharing: Sharing,
+    setback_log: Mutex<Throttle>,
     permit_rate: Option<Rate>,
     /// Its exits that lead back, to itself or an earlier step. Taking one is a lap of a loop.
     pub earlier_states: Vec<String>,
@@ -46,6 +51,10 @@ impl Route {
     /// Whether workers must agree before it starts, so that it cannot be claimed ahead.
     pub fn is_limited(&self) -> bool {
         self.step.concurrency.is_some() || self.step.rate.is_some() || self.step.permit.is_some()
+    }
+
+    pub fn may_log_setback(&self) -> bool {
+        self.setback_log.lock().unwrap_or_else(PoisonError::into_inner).pass(Instant::now())
     }
 
     pub fn longest_turn(&self) -> Option<Duration> {
@@ -71,6 +80,7 @@ pub(super) struct Lane {
     pub skip_until: Option<Instant>,
     /// Its attempts that wait for a permit.
     parked: usize,
+    load: u64,
     mean: Option<u64>,
 }
 
@@ -107,6 +117,7 @@ impl Lanes {
                     step: step.clone(),
                     action: action.clone(),
                     sharing: Sharing::default(),
+                    setback_log: Mutex::new(Throttle::new(SETBACK_LOG_GAP)),
                     permit_rate: step
                         .permit
                         .as_ref()
@@ -123,6 +134,7 @@ impl Lanes {
                     paused: false,
                     skip_until: None,
                     parked: 0,
+                    load: 0,
                     mean: None,
                 });
             }
@@ -205,6 +217,19 @@ impl Lanes {
         (self.capacity + self.parked as u64 * SLOT).saturating_sub(self.load)
     }
 
+    /// How much more of one lane's work is worth holding: a slot's for each of its processes, and
+    /// one to follow. More would wait for them in slots that other steps could use.
+    pub fn room_in(&self, lane: usize) -> u64 {
+        let Lane { route, load, .. } = &self.all[lane];
+        let most = route.step.processes.map_or(u64::MAX, |most| (u64::from(most) + 1) * SLOT);
+        most.saturating_sub(*load)
+    }
+
+    /// Whether none of its items is worth claiming now.
+    pub fn is_full(&self, lane: usize) -> bool {
+        self.is_crowded(lane) || self.room_in(lane) < SLOT
+    }
+
     pub fn park(&mut self, lane: usize, is_parked: bool) {
         for count in [&mut self.parked, &mut self.all[lane].parked] {
             *count = if is_parked { *count + 1 } else { count.saturating_sub(1) };
@@ -216,17 +241,17 @@ impl Lanes {
         self.all[lane].parked >= self.concurrency
     }
 
-    /// Replaces a claim's `weight` with `new`.
-    pub fn reweigh(&mut self, lane: usize, weight: &mut u64, new: u64) {
-        let share = self.share_of(lane);
-        share.load = share.load - *weight + new;
-        self.load = self.load - *weight + new;
-        *weight = new;
+    /// Replaces a claim's `old` weight with `new`.
+    pub fn reweigh(&mut self, lane: usize, old: u64, new: u64) {
+        let lane = &mut self.all[lane];
+        for load in [&mut lane.load, &mut self.shares[lane.share].load, &mut self.load] {
+            *load = *load - old + new;
+        }
     }
 
     /// Whether an item may go from one lane to the next without being released.
     pub fn may_keep(&self, from: usize, to: usize, priority: i32, added_weight: u64) -> bool {
-        if self.is_crowded(to) {
+        if self.is_full(to) {
             return false;
         }
         let from = &self.all[from];

@@ -16,7 +16,7 @@ pub(super) fn plan(lanes: &Lanes, heads: &[(usize, Head)], mut room: Room) -> Ve
     let mut plan = Vec::new();
     for (turn, share) in waiting.iter().enumerate() {
         let mut own = heads.iter().filter(|(lane, _)| lanes.all[*lane].share == *share);
-        let Some(&(lane, _)) = own.next() else { continue };
+        let Some(&(lane, _)) = own.find(|(lane, _)| !lanes.is_full(*lane)) else { continue };
         let route = &lanes.all[lane].route;
         let weight = lanes.weight(lane, 0).max(1);
         let needs_slot = room.load < weight || route.is_limited();
@@ -25,7 +25,8 @@ pub(super) fn plan(lanes: &Lanes, heads: &[(usize, Head)], mut room: Room) -> Ve
             break;
         }
         let fair_part = room.load / (waiting.len() - turn) as u64;
-        let mut count = (fair_part / weight).clamp(1, CLAIM_ITEMS_MAX) as usize;
+        let mut count =
+            (fair_part.min(lanes.room_in(lane)) / weight).clamp(1, CLAIM_ITEMS_MAX) as usize;
         if route.is_limited() {
             count = count.min(room.slots.saturating_mul(route.action.batch_size));
         }

@@ -91,6 +91,20 @@ fn slow_work_gets_as_many_processes_as_it_has_slots() {
 }
 
 #[test]
+fn a_bound_on_processes_leaves_the_other_slots_to_other_steps() {
+    let desk = desk_with("processes = 2", "STEPWELL_KEY=$key ./gate");
+    desk.machine("other", NOOPS);
+    desk.sql(&insert(30));
+    let _worker = desk.start("worker --concurrency 5");
+    desk.until_started(2);
+    desk.ok("submit other x");
+    desk.until_at("x", "done|finished");
+    desk.write("open", "");
+    desk.until(FINISHED, "31");
+    assert_eq!(desk.read("starts").lines().count(), 2);
+}
+
+#[test]
 fn a_program_may_end_between_items_and_is_renewed_when_its_file_changes() {
     let desk = desk_with("", r#"echo '{"version": 1}'; [ $((id % 3)) != 0 ] || exit"#);
     desk.sql(&insert(10));
@@ -122,7 +136,7 @@ fn keys_that_do_not_go_together_are_refused() {
         ("run = ['cat', '{key}'], resident = true", "cannot take {key}"),
         ("sql = 'SELECT 1', resident = true", "`resident` belongs to a `run` step"),
         ("run = ['cat'], batch = 5", "`batch` belongs to a `python` step or a resident program"),
-        ("python = 'a:b', batch = 0", "a batch has 1 to 1000 items"),
+        ("python = 'a:b', batch = 0", "`batch` is a number from 1 to 1000"),
     ] {
         desk.machine("m", &format!("step = [{{ name = 'a', {keys} }}]"));
         assert_has(&desk.run("check").exits(2), cause);

@@ -9,6 +9,7 @@ WITH edges (machine, from_state, to_state) AS (VALUES
     ('asking', 'write', 'done'),
     ('lined', 'a', 'write'), ('lined', 'write', 'done'),
     ('batched', 'a', 'write'), ('batched', 'write', 'done'),
+    ('resident', 'a', 'write'), ('resident', 'write', 'done'),
     ('tick', 'write', 'done')
 ), steps AS (
     SELECT i.machine, i.key, h.*, lag(h.to_state) OVER path AS state_before, lag(h.status) OVER path AS status_before,
@@ -54,6 +55,13 @@ WITH edges (machine, from_state, to_state) AS (VALUES
     UNION ALL
     SELECT format('innocent failure: item %s: %s', item_id, error) FROM steps
     WHERE status = 'failed' AND event = 'errored' AND key NOT LIKE 'batched-%-13'
+    UNION ALL
+    SELECT format('wrong answer: item %s has %s', id, env ->> 'stamp') FROM stepwell.items
+    WHERE split_part(env ->> 'stamp', '-', 2) <> id::text
+    UNION ALL
+    SELECT format('wrong output: item %s has %L', item_id, output) FROM steps
+    WHERE machine = 'resident' AND from_state = 'a' AND event IN ('succeeded', 'errored')
+        AND coalesce(output, '') !~ format('^[0-9a-f]+-%s-[0-9a-f-]+$', item_id)
     UNION ALL
     SELECT format('no history: item %s', id) FROM stepwell.items i
     WHERE NOT EXISTS (SELECT FROM stepwell.history WHERE item_id = i.id)

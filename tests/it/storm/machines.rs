@@ -16,6 +16,21 @@ const FAN_OUT: &str = "
         INSERT INTO named SELECT :id, (SELECT max(id) FROM stepwell.history
         WHERE item_id = :id), * FROM children)
     SELECT jsonb_build_object('children', jsonb_agg(children)) AS stepwell FROM children";
+/// Its answer names the visit that it is for. It may fail, end its process or be slow.
+const STEPS_PY: &str = "
+import os, time, stepwell
+def stamp(item):
+    print(item['idempotency_key'])
+    if item['attempt'] == 1 and item['id'] % 11 == 0:
+        raise stepwell.Retry('flaky')
+    if item['attempt'] == 1 and item['id'] % 197 == 0:
+        os._exit(1)
+    if item['id'] % 199 == 0:
+        time.sleep(0.3)
+    return {'stamp': item['idempotency_key']}
+";
+const STAMP: &str =
+    "[[step]]\nname = 'a'\npython = 'steps:stamp'\nretries = 1000\nbackoff = '5ms'\n";
 const BATCHED: &str = "name = 'batched'\nstep = [{ name = 'a', action = 'noop' }, \
     { name = 'write', action = 'write', retries = 1000, backoff = '5ms' }]";
 /// In a worker's environment, it has the batch step give one item's failure to all, as a faulty
@@ -41,6 +56,9 @@ pub fn write_files(desk: &Desk) {
     desk.machine("parent", &(sql("a", FAN_OUT) + &write));
     desk.machine("asking", &format!("{approval}{write}"));
     desk.machine("lined", &(noop("a") + &write));
+    desk.write("steps.py", STEPS_PY);
+    let sometimes_slow = format!("{WRITE}; SELECT pg_sleep(0.3) WHERE :id % 211 = 0");
+    desk.machine("resident", &(STAMP.to_owned() + &sql("write", &sometimes_slow)));
     desk.machine("tick", &(write + "[[schedule]]\ncron = '* * * * *'\nmissed = 'all'"));
 }
 

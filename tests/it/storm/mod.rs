@@ -13,8 +13,15 @@ const WORKERS: usize = 3;
 const TRANSITIONS: &str =
     "SELECT count(*) FROM stepwell.history WHERE event IN ('succeeded', 'resumed', 'decided')";
 /// For each round: how many items of each machine, children apart.
-const BATCH: [(&str, usize); 6] =
-    [("chain", 150), ("flaky", 10), ("capped", 5), ("parent", 6), ("lined", 6), ("batched", 20)];
+const BATCH: [(&str, usize); 7] = [
+    ("chain", 150),
+    ("flaky", 10),
+    ("capped", 5),
+    ("parent", 6),
+    ("lined", 6),
+    ("batched", 20),
+    ("resident", 60),
+];
 const DECIDE: &str =
     "SELECT stepwell.decide(machine, key, CASE id % 2 WHEN 0 THEN 'yes' ELSE 'no' END)
     FROM stepwell.items WHERE waits_for = 'decision'";
@@ -172,6 +179,9 @@ impl Storm {
                 ELSE 'finished' END), bool_or(machine = 'tick')
             FROM stepwell.items";
         assert_eq!(self.insist(ended), format!("{submitted}|t|t"));
+        let shared = "SELECT count(DISTINCT xmin::text) < count(*) FROM effects
+            WHERE item_id IN (SELECT id FROM stepwell.items WHERE machine <> 'batched')";
+        assert_eq!(self.insist(shared), "t", "no `sql` step shared a transaction");
         let events = self.insist(
             "SELECT string_agg(count || ' ' || event, ', ')
              FROM (SELECT event, count(*) FROM stepwell.history GROUP BY 1 ORDER BY 2 DESC) e",

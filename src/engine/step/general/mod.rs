@@ -31,7 +31,11 @@ pub(crate) fn action(
 ) -> Result<Action, Defect> {
     let outcomes = step.on.keys().cloned().collect();
     let resident = |launch, passed: &[String], batch| {
-        Ok(resident::action(Program { launch, passed: passed.into() }, step, batch))
+        Ok(resident::action(
+            Program { launch, passed: passed.into(), most: step.processes },
+            step,
+            batch,
+        ))
     };
     match &step.kind {
         StepKind::Run { words, pass_env } => run::action(words, pass_env, outcomes),

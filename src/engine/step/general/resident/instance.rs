@@ -16,10 +16,11 @@ const EXIT_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// Dropping it kills the process, and all that it has started.
 pub(super) struct Instance {
+    /// First, so that it is killed before it sees its input end.
+    _group: Group,
     pub input: Input,
     pub output: Output,
     pub child: Child,
-    _group: Group,
     _package: Option<Cached>,
     sources: Arc<Sources>,
     pub census: Census,
@@ -91,10 +92,10 @@ impl Instance {
         matches!((has_changed, self.child.try_wait()), (Ok(false), Ok(None)))
     }
 
-    /// Lets it end by itself, so that it can close its files.
+    /// Lets it end by itself, so that it can close its files. It counts until it has gone, since it
+    /// may hold what the next one needs.
     pub async fn retire(mut self) {
         drop(self.input);
-        drop(self.census);
         let _ = tokio::time::timeout(EXIT_TIMEOUT, self.child.wait()).await;
     }
 }

@@ -33,6 +33,7 @@ pub(super) struct Pool {
 }
 
 struct State {
+    most: usize,
     /// With when each came back. The latest is taken first, so that spare ones grow old.
     idle: Vec<(Instance, Instant)>,
     alive: Arc<()>,
@@ -43,7 +44,7 @@ struct State {
 impl Residents {
     pub(super) fn pool(&self, program: &Program) -> Arc<Pool> {
         let mut pools = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        pools.entry(program.clone()).or_insert_with(|| Arc::new(Pool::new())).clone()
+        pools.entry(program.clone()).or_insert_with(|| Arc::new(Pool::new(program.most))).clone()
     }
 
     /// Ends the processes that have long been idle, but for one of each program.
@@ -65,8 +66,9 @@ impl Residents {
 }
 
 impl Pool {
-    fn new() -> Self {
+    fn new(most: Option<u16>) -> Self {
         let state = State {
+            most: most.map_or(usize::MAX, usize::from),
             idle: Vec::new(),
             alive: Arc::default(),
             starting: Arc::default(),
@@ -147,6 +149,7 @@ impl State {
     fn room(&self, waited: Duration) -> Option<Census> {
         let starting = Arc::strong_count(&self.starting) - 1;
         let may_grow = match self.working() {
+            working if working + starting >= self.most => false,
             0 => starting == 0,
             working => {
                 starting < working && waited >= GROW_AFTER && Instant::now() >= self.grows_from

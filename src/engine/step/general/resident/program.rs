@@ -20,6 +20,8 @@ pub(crate) struct Program {
     pub(in super::super) launch: Launch,
     /// The secrets that it gets.
     pub passed: Vec<String>,
+    /// How many processes it may have.
+    pub most: Option<u16>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]

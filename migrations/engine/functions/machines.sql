@@ -65,8 +65,8 @@ BEGIN
         RETURNING i.id, i.machine, l.state, l.new_state, i.status
     ), tallied AS (
         INSERT INTO stepwell.tallies
-        SELECT (stepwell.moved(machine, state, status, new_state, status, count(*))).*
-        FROM changed GROUP BY machine, state, new_state, status
+        SELECT change.* FROM (SELECT machine, state, new_state, status, count(*) FROM changed GROUP BY machine, state, new_state, status) alike,
+            stepwell.moved(alike.machine, alike.state, alike.status, alike.new_state, alike.status, alike.count) change
     )
     INSERT INTO stepwell.history (item_id, event, from_state, to_state, status, actor)
     SELECT id, 'renamed', state, new_state, status, stepwell.actor() FROM changed;

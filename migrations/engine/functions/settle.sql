@@ -109,8 +109,8 @@ BEGIN
         FROM changed WHERE event IS NOT NULL
     ), tallied AS (
         INSERT INTO stepwell.tallies
-        SELECT (stepwell.moved(machine, from_state, 'running', state, status, count(*))).*
-        FROM changed GROUP BY machine, from_state, state, status
+        SELECT change.* FROM (SELECT machine, from_state, state, status, count(*) FROM changed GROUP BY machine, from_state, state, status) alike,
+            stepwell.moved(alike.machine, alike.from_state, 'running', alike.state, alike.status, alike.count) change
     ), nudged AS (
         INSERT INTO stepwell.nudges (machine, ended_ids, group_keys, parent_ids, waiter_ids)
         SELECT machine,

@@ -13,7 +13,7 @@ RETURN hashtextextended('stepwell ' || name, 0);
 CREATE OR REPLACE FUNCTION stepwell.queue_of(state text, crashes integer) RETURNS text LANGUAGE sql IMMUTABLE
 RETURN CASE WHEN crashes >= 2 THEN state || '/alone' ELSE state END;
 
--- The tallies to append when `n` items move.
+-- The tallies to append when `n` items move. Only in FROM is it inlined, and not planned at each call.
 CREATE OR REPLACE FUNCTION stepwell.moved(machine text, from_state text, from_status text, to_state text, to_status text, n bigint)
 RETURNS SETOF stepwell.tallies LANGUAGE sql IMMUTABLE AS $$
     SELECT machine, side.state, replace(side.status, 'running', 'ready'), side.n
@@ -32,10 +32,13 @@ CREATE OR REPLACE FUNCTION stepwell.pause_covers(pause stepwell.pauses, machine 
 RETURNS boolean LANGUAGE sql IMMUTABLE
 RETURN coalesce((pause).machine = machine, true) AND coalesce((pause).state = state, true);
 
-CREATE OR REPLACE FUNCTION stepwell.is_paused(machine text, state text) RETURNS boolean LANGUAGE sql STABLE
-RETURN EXISTS (
-    SELECT FROM stepwell.pauses p
-    WHERE stepwell.pause_covers(p, is_paused.machine, is_paused.state));
+-- In PL/pgSQL, which keeps its plan from one call to the next.
+CREATE OR REPLACE FUNCTION stepwell.is_paused(machine text, state text) RETURNS boolean LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN EXISTS (
+        SELECT FROM stepwell.pauses p
+        WHERE stepwell.pause_covers(p, is_paused.machine, is_paused.state));
+END $$;
 
 -- A worker holds an advisory lock for as long as it lives.
 CREATE OR REPLACE FUNCTION stepwell.worker_is_connected(worker bigint) RETURNS boolean LANGUAGE plpgsql AS $$

@@ -39,8 +39,8 @@ BEGIN
         FROM changed
     ), tallied AS (
         INSERT INTO stepwell.tallies
-        SELECT (stepwell.moved(machine, from_state, 'waiting', state, status, count(*))).*
-        FROM changed GROUP BY machine, from_state, state, status
+        SELECT change.* FROM (SELECT machine, from_state, state, status, count(*) FROM changed GROUP BY machine, from_state, state, status) alike,
+            stepwell.moved(alike.machine, alike.from_state, 'waiting', alike.state, alike.status, alike.count) change
     )
     INSERT INTO stepwell.nudges (machine, ended_ids, group_keys, parent_ids)
     SELECT machine, array_agg(id), array_agg(group_key), array_agg(parent_id)
@@ -69,7 +69,8 @@ BEGIN
                 status_message = CASE WHEN attempt > 0 OR setbacks > 0 THEN status_message END
             WHERE id = ANY (due) RETURNING machine, state)
         INSERT INTO stepwell.tallies
-        SELECT (stepwell.moved(machine, state, 'waiting', state, 'ready', count(*))).* FROM changed GROUP BY machine, state;
+        SELECT change.* FROM (SELECT machine, state, count(*) FROM changed GROUP BY machine, state) alike,
+            stepwell.moved(alike.machine, alike.state, 'waiting', alike.state, 'ready', alike.count) change;
     END IF;
     IF overdue IS NOT NULL THEN
         -- What it waited for may have ended, with the nudge that says so still unread.
@@ -149,7 +150,8 @@ BEGIN
         RETURNING i.machine, i.state, i.status
     ), tallied AS (
         INSERT INTO stepwell.tallies
-        SELECT (stepwell.moved(machine, state, 'waiting', state, status, count(*))).* FROM changed GROUP BY machine, state, status
+        SELECT change.* FROM (SELECT machine, state, status, count(*) FROM changed GROUP BY machine, state, status) alike,
+            stepwell.moved(alike.machine, alike.state, 'waiting', alike.state, alike.status, alike.count) change
     ), again AS (
         INSERT INTO stepwell.nudges (machine, group_keys)
         SELECT machine, array_agg(group_key) FROM firsts WHERE id NOT IN (SELECT id FROM locked) GROUP BY machine

@@ -25,7 +25,7 @@ RETURN coalesce(
      FROM stepwell.live_workers w));
 
 CREATE OR REPLACE FUNCTION stepwell.state_kind_checked(machine text, state text) RETURNS text
-LANGUAGE plpgsql STABLE AS $$
+LANGUAGE plpgsql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     kind text := stepwell.state_kind(machine, state);
     known stepwell.machines;

@@ -1,52 +1,65 @@
 -- What plain INSERT, UPDATE and DELETE on stepwell.items mean. The CLI goes through these too.
--- They run as their owner, so an operator needs rights on stepwell.items alone.
+-- Whatever reads or writes other tables runs as its owner, so an operator needs rights on stepwell.items alone.
+
+-- What keeps an item's step from running yet, if anything.
+CREATE OR REPLACE FUNCTION stepwell.held_back_by(group_key text, has_turn boolean, run_at timestamptz) RETURNS text
+LANGUAGE sql
+RETURN CASE WHEN group_key IS NOT NULL AND NOT has_turn THEN 'group' WHEN run_at > clock_timestamp() THEN 'time' END;
 
 -- The item as it is when its step may run: in line for its group, waiting for its time, or ready.
 CREATE OR REPLACE FUNCTION stepwell.lined_up(item stepwell.items, has_turn boolean) RETURNS stepwell.items
 LANGUAGE plpgsql STABLE AS $$
 BEGIN
     item.run_at := coalesce(item.run_at, now());
-    item.waits_for := CASE WHEN item.group_key IS NOT NULL AND NOT has_turn THEN 'group'
-                           WHEN item.run_at > clock_timestamp() THEN 'time' END;
+    item.waits_for := stepwell.held_back_by(item.group_key, has_turn, item.run_at);
     item.status := CASE WHEN item.waits_for IS NULL THEN 'ready' ELSE 'waiting' END;
     item.status_message := CASE item.waits_for WHEN 'group' THEN 'waiting for its turn in its group'
                                                WHEN 'time' THEN 'waiting for its run_at time' END;
     RETURN item;
 END $$;
 
-CREATE OR REPLACE FUNCTION stepwell.item_adding() RETURNS trigger
+-- A machine's first step. The statement's further rows read it from the two settings, which is far
+-- cheaper than a query for each. `items_added` forgets it.
+CREATE OR REPLACE FUNCTION stepwell.first_step_note(machine text) RETURNS text
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
-DECLARE
-    kind text := 'step';
 BEGIN
-    IF NEW.state IS NULL THEN
-        NEW.state := (stepwell.machine_named(NEW.machine)).steps[1];
-    ELSE
-        kind := stepwell.state_kind_checked(NEW.machine, NEW.state);
-    END IF;
+    RETURN set_config('stepwell.first_step',
+        (stepwell.machine_named(set_config('stepwell.first_step_of', machine, true))).steps[1], true);
+END $$;
+
+-- Every new row pays for this. So it is STABLE, which saves a snapshot for each line, and runs as its
+-- caller, which saves changing the search path.
+CREATE OR REPLACE FUNCTION stepwell.item_adding() RETURNS trigger LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    env_text text := NEW.env::text;
+BEGIN
     IF coalesce(octet_length(NEW.key), 0) NOT BETWEEN 1 AND 1000 OR greatest(octet_length(NEW.group_key), octet_length(NEW.batch)) > 1000 THEN
         RAISE check_violation USING MESSAGE = format(
             'a key has 1 to 1000 bytes and a group key or batch at most 1000; see the item %L', left(NEW.key, 60));
-    END IF;
-    IF NEW.status IS NULL OR NEW.status NOT IN ('ready', 'cancelled') THEN
+    ELSIF NEW.status IS NULL OR NEW.status NOT IN ('ready', 'cancelled') THEN
         RAISE check_violation USING
             MESSAGE = format('a new item cannot have the status %L', NEW.status),
             HINT = 'Leave status out. To start later set run_at, and to start further on set state.';
+    ELSIF NEW.state IS NULL THEN
+        NEW.state := CASE WHEN NEW.machine = nullif(current_setting('stepwell.first_step_of', true), '')
+            THEN current_setting('stepwell.first_step') ELSE stepwell.first_step_note(NEW.machine) END;
+    ELSIF stepwell.state_kind_checked(NEW.machine, NEW.state) = 'final' THEN
+        NEW.status := 'finished';
     END IF;
-    IF NEW.env IS DISTINCT FROM '{}' THEN
-        NEW.env_size := stepwell.env_size(NEW.env);
-    END IF;
-    NEW.input_hash := stepwell.input_hash(NEW.env);
+    NEW.env_size := stepwell.env_text_size(env_text);
+    NEW.input_hash := stepwell.env_text_hash(env_text);
     NEW.queue := NEW.state;
     NEW.worker_id := NULL;
     NEW.waits_for := NULL;
 
-    IF kind = 'final' THEN
-        NEW.status := 'finished';
-    ELSIF NEW.status = 'ready' THEN
-        NEW := stepwell.lined_up(NEW, false);
+    IF NEW.status <> 'ready' THEN
+        RETURN NEW;
+    -- Most rows come out of `lined_up` as they went in, and it copies each twice.
+    ELSIF stepwell.held_back_by(NEW.group_key, false, NEW.run_at) IS NULL AND NEW.status_message IS NULL THEN
+        NEW.run_at := coalesce(NEW.run_at, now());
+        RETURN NEW;
     END IF;
-    RETURN NEW;
+    RETURN stepwell.lined_up(NEW, false);
 END $$;
 
 CREATE OR REPLACE TRIGGER adding BEFORE INSERT ON stepwell.items
@@ -55,6 +68,7 @@ FOR EACH ROW EXECUTE FUNCTION stepwell.item_adding();
 CREATE OR REPLACE FUNCTION stepwell.items_added() RETURNS trigger
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
+    PERFORM set_config('stepwell.first_step_of', '', true);
     INSERT INTO stepwell.history (item_id, event, to_state, status, actor)
     SELECT id, 'submitted', state, status, (SELECT stepwell.actor()) FROM added;
     IF FOUND THEN

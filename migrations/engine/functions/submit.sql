@@ -1,8 +1,14 @@
 -- Submitting a key that may be known already.
 
 -- A number from the ids' sequence, so that it is in order with every other submission.
-CREATE OR REPLACE FUNCTION stepwell.ticket_take() RETURNS bigint LANGUAGE sql SECURITY DEFINER
-RETURN nextval('stepwell.items_id_seq');
+-- PL/pgSQL is the quicker to call. Every name has its schema, so the caller's search path does not matter.
+CREATE OR REPLACE FUNCTION stepwell.ticket_take() RETURNS bigint LANGUAGE plpgsql SECURITY DEFINER AS $$
+BEGIN
+    RETURN pg_catalog.nextval('stepwell.items_id_seq'::pg_catalog.regclass);
+END $$;
+
+CREATE OR REPLACE FUNCTION stepwell.tickets_take(wanted integer) RETURNS bigint[] LANGUAGE sql SECURITY DEFINER
+RETURN ARRAY(SELECT nextval('stepwell.items_id_seq') FROM generate_series(1, wanted));
 
 -- Whether `env` starts a known item over. An empty one cannot bring back a redacted item.
 CREATE OR REPLACE FUNCTION stepwell.is_new_input(env jsonb, known_hash bytea, redacted_at timestamptz)
@@ -14,8 +20,9 @@ RETURN env IS NOT NULL AND stepwell.input_hash(env) IS DISTINCT FROM known_hash
 -- unless an env is given that differs from the one it was submitted with: then it starts over.
 --
 -- Rows are written in the order of their keys, so that two callers cannot deadlock. Their tickets,
--- taken before that, keep the order in which they were given.
-CREATE OR REPLACE FUNCTION stepwell.submit_many(wanted jsonb, parent bigint DEFAULT NULL)
+-- taken before that, keep the order in which they were given. Calls that overlap and must keep
+-- an order among themselves bring their `tickets`, one for each row.
+CREATE OR REPLACE FUNCTION stepwell.submit_many(wanted jsonb, parent bigint DEFAULT NULL, tickets bigint[] DEFAULT NULL)
 RETURNS TABLE (id bigint, effect text)
 LANGUAGE plpgsql SET enable_seqscan = off SET jit = off
 SET plan_cache_mode = force_generic_plan AS $$
@@ -28,15 +35,15 @@ DECLARE
     done record;
 BEGIN
     WITH given AS (
-        SELECT DISTINCT ON (machine COLLATE "C", key COLLATE "C") *
+        SELECT DISTINCT ON (key COLLATE "C", machine COLLATE "C") *
         FROM ROWS FROM (jsonb_to_recordset(wanted) AS (
             machine text, key text, env jsonb, priority integer, group_key text, run_at timestamptz, batch text
         )) WITH ORDINALITY AS g (machine, key, env, priority, group_key, run_at, batch, mention)
-        ORDER BY machine COLLATE "C", key COLLATE "C", mention DESC
+        ORDER BY key COLLATE "C", machine COLLATE "C", mention DESC
     ), looked_up AS MATERIALIZED (
         SELECT g.*, known.id AS known_id, (row_number() OVER ())::integer AS place,
             CASE WHEN known.id IS NULL OR stepwell.is_new_input(g.env, known.input_hash, known.redacted_at)
-                THEN stepwell.ticket_take() END AS ticket
+                THEN coalesce(tickets[g.mention], stepwell.ticket_take()) END AS ticket
         FROM (SELECT * FROM given ORDER BY mention OFFSET 0) g LEFT JOIN LATERAL (
             SELECT id, input_hash, redacted_at FROM stepwell.items
             WHERE (machine, key) = (g.machine, g.key) OFFSET 0) known ON true
@@ -44,14 +51,14 @@ BEGIN
         INSERT INTO stepwell.items (id, machine, key, env, priority, group_key, run_at, batch, parent_id)
         OVERRIDING SYSTEM VALUE
         SELECT ticket, machine, key, coalesce(env, '{}'), coalesce(priority, 0), group_key, run_at, batch, parent
-        FROM looked_up WHERE known_id IS NULL ORDER BY machine COLLATE "C", key COLLATE "C"
+        FROM looked_up WHERE known_id IS NULL ORDER BY key COLLATE "C", machine COLLATE "C"
         ON CONFLICT (machine, key) DO NOTHING
         RETURNING id
     )
     SELECT array_agg(coalesce(known_id, ticket) ORDER BY place),
         array_agg(CASE WHEN ticket IS NULL THEN 'unchanged' ELSE 'new' END ORDER BY place),
         array_agg(ROW(place, ticket, machine, key, env, priority, group_key, run_at, batch)::stepwell.submission
-            ORDER BY machine COLLATE "C", key COLLATE "C"
+            ORDER BY key COLLATE "C", machine COLLATE "C"
         ) FILTER (WHERE ticket IS NOT NULL AND ticket NOT IN (TABLE inserted))
     INTO ids, effects, unwritten FROM looked_up;
 

@@ -25,8 +25,16 @@ $$;
 CREATE OR REPLACE FUNCTION stepwell.is_schedule_group(group_key text) RETURNS boolean LANGUAGE sql IMMUTABLE
 RETURN coalesce(starts_with(group_key, 'schedule:'), false);
 
-CREATE OR REPLACE FUNCTION stepwell.input_hash(env jsonb) RETURNS bytea LANGUAGE sql STABLE
-RETURN CASE WHEN env <> '{}' THEN substr(sha256(convert_to(env::text, 'UTF8')), 1, 16) END;
+-- This and `env_text_size` take text, so that one who needs both writes the env out once.
+CREATE OR REPLACE FUNCTION stepwell.env_text_hash(env text) RETURNS bytea LANGUAGE sql STABLE
+RETURN CASE WHEN env <> '{}' THEN substr(sha256(convert_to(env, 'UTF8')), 1, 16) END;
+
+CREATE OR REPLACE FUNCTION stepwell.input_hash(env jsonb) RETURNS bytea LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    env_text text := env::text;
+BEGIN
+    RETURN stepwell.env_text_hash(env_text);
+END $$;
 
 CREATE OR REPLACE FUNCTION stepwell.pause_covers(pause stepwell.pauses, machine text, state text)
 RETURNS boolean LANGUAGE sql IMMUTABLE
@@ -49,20 +57,27 @@ CREATE OR REPLACE VIEW stepwell.live_workers AS
 SELECT id, name, machines, started_at, trouble FROM stepwell.workers
 WHERE NOT cleared AND ended_at IS NULL AND lease_until > now() AND (NOT has_lock OR stepwell.worker_is_connected(id));
 
+CREATE OR REPLACE FUNCTION stepwell.env_refuse(env text) RETURNS integer LANGUAGE plpgsql IMMUTABLE AS $$
+BEGIN
+    IF jsonb_typeof(env::jsonb) IS DISTINCT FROM 'object' THEN
+        RAISE check_violation USING
+            MESSAGE = format('env must be a JSON object, not %s', coalesce(jsonb_typeof(env::jsonb), 'NULL')),
+            HINT = 'An empty one is ''{}''.';
+    END IF;
+    RAISE check_violation USING
+        MESSAGE = format('env would be %s bytes, and the limit is 1 MB', octet_length(env)),
+        HINT = 'Keep bulk in a file or a table, and its address in env.';
+END $$;
+
+CREATE OR REPLACE FUNCTION stepwell.env_text_size(env text) RETURNS integer LANGUAGE sql IMMUTABLE
+RETURN CASE WHEN starts_with(env, '{') AND octet_length(env) <= 1048576 THEN octet_length(env)
+            ELSE stepwell.env_refuse(env) END;
+
 CREATE OR REPLACE FUNCTION stepwell.env_size(env jsonb) RETURNS integer LANGUAGE plpgsql IMMUTABLE AS $$
 DECLARE
-    size integer := octet_length(env::text);
+    env_text text := env::text;
 BEGIN
-    IF jsonb_typeof(env) IS DISTINCT FROM 'object' THEN
-        RAISE check_violation USING
-            MESSAGE = format('env must be a JSON object, not %s', coalesce(jsonb_typeof(env), 'NULL')),
-            HINT = 'An empty one is ''{}''.';
-    ELSIF size > 1048576 THEN
-        RAISE check_violation USING
-            MESSAGE = format('env would be %s bytes, and the limit is 1 MB', size),
-            HINT = 'Keep bulk in a file or a table, and its address in env.';
-    END IF;
-    RETURN size;
+    RETURN stepwell.env_text_size(env_text);
 END $$;
 
 -- A notifying transaction takes a server-wide lock to commit, so at most one in 5 ms notifies.

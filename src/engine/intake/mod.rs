@@ -1,6 +1,7 @@
 //! Where an input reader puts the items that it finds, and what it cannot make sense of.
 
 pub(crate) mod given;
+mod overlap;
 pub(crate) mod rows;
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -10,7 +11,7 @@ use serde::Serialize;
 
 use crate::engine::{
     parts::Parts,
-    store::{self, Effect, NewItem, Store},
+    store::{self, Effect, NewItem, Store, Submitted},
     text::counted,
 };
 pub(crate) use given::{File, json_object, time};
@@ -92,13 +93,8 @@ impl Intake {
     }
 
     /// Adds an item. One that the database refuses becomes a problem, and the others go on.
-    pub async fn add(&self, mut item: NewItem) -> Result<()> {
-        let defaults = &self.defaults;
-        item.env = item.env.or_else(|| defaults.env.clone());
-        item.priority = item.priority.or(defaults.priority);
-        item.run_at = item.run_at.or(defaults.run_at);
-        item.group_key = item.group_key.or_else(|| defaults.group_key.clone());
-        item.batch = item.batch.or_else(|| defaults.batch.clone());
+    pub async fn add(&self, item: NewItem) -> Result<()> {
+        let item = self.with_defaults(item);
         let is_full = {
             let mut state = self.state();
             state.chunk_bytes += item.env.as_ref().map_or(0, |env| env.get().len());
@@ -128,28 +124,44 @@ impl Intake {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    fn with_defaults(&self, mut item: NewItem) -> NewItem {
+        let defaults = &self.defaults;
+        item.env = item.env.or_else(|| defaults.env.clone());
+        item.priority = item.priority.or(defaults.priority);
+        item.run_at = item.run_at.or(defaults.run_at);
+        item.group_key = item.group_key.or_else(|| defaults.group_key.clone());
+        item.batch = item.batch.or_else(|| defaults.batch.clone());
+        item
+    }
+
+    fn count(&self, submitted: &[Submitted]) {
+        let receipt = &mut self.state().receipt;
+        for one in submitted {
+            if self.keeps_ids {
+                receipt.ids.push(one.id);
+            }
+            *match one.effect {
+                Effect::New => &mut receipt.new,
+                Effect::Restarted => &mut receipt.restarted,
+                Effect::Unchanged => &mut receipt.unchanged,
+            } += 1;
+        }
+    }
+
     async fn flush(&self) -> Result<()> {
         let chunk = {
             let mut state = self.state();
             state.chunk_bytes = 0;
             std::mem::take(&mut state.chunk)
         };
-        let mut parts = Parts::of(&chunk);
+        self.submit_in_parts(&chunk).await
+    }
+
+    async fn submit_in_parts(&self, chunk: &[NewItem]) -> Result<()> {
+        let mut parts = Parts::of(chunk);
         while let Some(part) = parts.next() {
             match self.store.submit(part).await {
-                Ok(submitted) => {
-                    let receipt = &mut self.state().receipt;
-                    for one in submitted {
-                        if self.keeps_ids {
-                            receipt.ids.push(one.id);
-                        }
-                        *match one.effect {
-                            Effect::New => &mut receipt.new,
-                            Effect::Restarted => &mut receipt.restarted,
-                            Effect::Unchanged => &mut receipt.unchanged,
-                        } += 1;
-                    }
-                }
+                Ok(submitted) => self.count(&submitted),
                 Err(store::Error::Refused(cause)) => {
                     if !parts.halve(part) {
                         self.problem(format!(
@@ -158,14 +170,18 @@ impl Intake {
                         ));
                     }
                 }
-                Err(error) if error.is_conflict() => {
-                    let advice = "someone's open transaction holds one of these keys; \
-                        once it has ended, submit them all again";
-                    return Err(anyhow::Error::new(error).context(advice));
-                }
-                Err(error) => return Err(error.into()),
+                Err(error) => return Err(with_advice(error)),
             }
         }
         Ok(())
     }
+}
+
+fn with_advice(error: store::Error) -> anyhow::Error {
+    if !error.is_conflict() {
+        return error.into();
+    }
+    let advice = "someone's open transaction holds one of these keys; \
+        once it has ended, submit them all again";
+    anyhow::Error::new(error).context(advice)
 }

@@ -59,7 +59,7 @@ pub(crate) use pauses::Resume;
 pub(crate) use prune::*;
 pub(crate) use schedules::*;
 pub(crate) use settle::*;
-pub(crate) use submit::SeenKeys;
+pub(crate) use submit::Booking;
 pub use submit::{Effect, Submitted, submit};
 pub(crate) use troubles::*;
 

@@ -1,10 +1,10 @@
 use std::collections::HashSet;
 
 use serde::Serialize;
-use sqlx::{PgExecutor, types::Json};
+use serde_json::value::RawValue;
+use sqlx::{PgExecutor, PgTransaction, types::Json};
 
-use super::{NewItem, Result, Store, connection::BEGIN_POOLED};
-use crate::engine::store;
+use super::{NewItem, Result, Store};
 
 /// What submitting did to one key.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, sqlx::Type)]
@@ -66,60 +66,70 @@ impl Store {
 
     /// Submits `items` in one transaction. See [`submit`].
     pub async fn submit(&self, items: &[NewItem]) -> Result<Vec<Submitted>> {
-        let mut transaction = self.begin().await?;
-        // Someone's open transaction may hold one of the keys all night.
-        sqlx::raw_sql("SET LOCAL lock_timeout = '30s'").execute(&mut *transaction).await?;
+        let mut transaction = self.begin_submit().await?;
         let submitted = submit(&mut *transaction, items).await?;
         transaction.commit().await?;
         Ok(submitted)
     }
-}
 
-/// Finds the keys that one file gives twice. They are kept in a temporary table, so that a file
-/// of any length needs no more memory here.
-pub(crate) struct SeenKeys(sqlx::PgConnection);
-
-impl SeenKeys {
-    pub async fn new(store: &Store) -> Result<Self> {
-        let mut connection = store::acquire(&store.pool).await?.detach();
-        if store.is_pooled {
-            // Only a transaction keeps it on one server connection. It ends with the connection.
-            sqlx::raw_sql(BEGIN_POOLED).execute(&mut connection).await?;
-        }
-        sqlx::raw_sql(
-            r#"CREATE TEMPORARY TABLE seen (key text COLLATE "C" PRIMARY KEY,
-            content bigint, line bigint)"#,
-        )
-        .execute(&mut connection)
-        .await?;
-        Ok(Self(connection))
+    async fn begin_submit(&self) -> Result<PgTransaction<'static>> {
+        let mut transaction = self.begin().await?;
+        // Someone's open transaction may hold one of the keys all night.
+        sqlx::raw_sql("SET LOCAL lock_timeout = '30s'").execute(&mut *transaction).await?;
+        Ok(transaction)
     }
 
-    /// Takes each row's key, a hash of its content, and its line. Returns the lines whose key
-    /// came before with other content, each with that earlier line.
-    pub async fn conflicts(
-        &mut self,
-        keys: &[&str],
-        contents: &[i64],
-        lines: &[i64],
-    ) -> Result<Vec<(i64, i64)>> {
-        let add =
-            sqlx::query("INSERT INTO seen SELECT * FROM unnest($1, $2, $3) ON CONFLICT DO NOTHING");
-        let added = add.bind(keys).bind(contents).bind(lines).execute(&mut self.0).await?;
-        if added.rows_affected() == keys.len() as u64 {
-            return Ok(Vec::new());
+    /// Begins a submission of `count` items, and takes their ids and places in line at once.
+    pub(crate) async fn book(&self, count: usize) -> Result<Booking> {
+        let mut transaction = self.begin_submit().await?;
+        let query = sqlx::query_scalar("SELECT stepwell.tickets_take($1::integer)");
+        let tickets = query.bind(count as i64).fetch_one(&mut *transaction).await?;
+        Ok(Booking { transaction, tickets })
+    }
+}
+
+/// A submission whose items come before those of any later one, whichever is written first.
+/// They have no attachments.
+pub(crate) struct Booking {
+    transaction: PgTransaction<'static>,
+    tickets: Vec<i64>,
+}
+
+impl Booking {
+    /// Like [`submit`].
+    pub async fn submit(&mut self, items: &[NewItem]) -> Result<Vec<Submitted>> {
+        let query = sqlx::query_as("SELECT id, effect FROM stepwell.submit_many($1, NULL, $2)");
+        Ok(query.bind(Json(items)).bind(&self.tickets).fetch_all(&mut *self.transaction).await?)
+    }
+
+    /// Quicker, since it looks for no key, but refused if one is known.
+    pub async fn insert(&mut self, items: &[NewItem]) -> Result<Vec<Submitted>> {
+        fn column<'a, T>(items: &'a [NewItem], value: impl Fn(&'a NewItem) -> T) -> Vec<T> {
+            items.iter().map(value).collect()
         }
-        let query = sqlx::query_as(
-            "SELECT given.line, first.line FROM unnest($1, $2, $3) given (key, content, line),
-                 LATERAL (SELECT * FROM seen WHERE key = given.key OFFSET 0) first
-             WHERE first.content <> given.content",
+        // In the order of `submit_many`, so that the two cannot deadlock.
+        let query = sqlx::query(
+            r#"INSERT INTO stepwell.items (id, machine, key, env, priority, group_key, run_at, batch)
+            OVERRIDING SYSTEM VALUE
+            SELECT unnest($1), unnest($2) COLLATE "C", unnest($3) COLLATE "C", unnest($4)::jsonb,
+                unnest($5), unnest($6), unnest($7), unnest($8)
+            ORDER BY 3, 2"#,
         );
-        Ok(query
-            .persistent(false)
-            .bind(keys)
-            .bind(contents)
-            .bind(lines)
-            .fetch_all(&mut self.0)
-            .await?)
+        query
+            .bind(&self.tickets)
+            .bind(column(items, |item| &item.machine))
+            .bind(column(items, |item| &item.key))
+            .bind(column(items, |item| item.env.as_deref().map_or("{}", RawValue::get)))
+            .bind(column(items, |item| item.priority.unwrap_or_default()))
+            .bind(column(items, |item| item.group_key.as_deref()))
+            .bind(column(items, |item| item.run_at))
+            .bind(column(items, |item| item.batch.as_deref()))
+            .execute(&mut *self.transaction)
+            .await?;
+        Ok(self.tickets.iter().map(|&id| Submitted { id, effect: Effect::New }).collect())
+    }
+
+    pub async fn commit(self) -> Result<()> {
+        Ok(self.transaction.commit().await?)
     }
 }

@@ -142,3 +142,59 @@ fn a_last_row_of_totals_is_no_item() {
     assert_has(&desk.run("submit m --file rows.csv").exits(1), ":4: it looks like a row of totals");
     assert_eq!(desk.sql("SELECT key FROM stepwell.items ORDER BY id"), "total\nb");
 }
+
+/// The rows `k1` to `k{count}`, in one group. A few thousand make several chunks.
+fn long_file(count: usize, note: impl Fn(usize) -> &'static str) -> String {
+    let row =
+        |n| format!("{{\"key\": \"k{n}\", \"group_key\": \"g\", \"note\": \"{}\"}}\n", note(n));
+    (1..=count).map(row).collect()
+}
+
+const OUT_OF_ORDER: &str = "SELECT count(*) FROM (
+    SELECT substr(key, 2)::integer AS n, run_at,
+        lag(substr(key, 2)::integer) OVER line AS n_before, lag(run_at) OVER line AS run_at_before
+    FROM stepwell.items WHERE group_key = 'g' WINDOW line AS (ORDER BY coalesce(ticket, id))) rows
+    WHERE n < n_before OR run_at < run_at_before";
+
+#[test]
+fn a_long_file_keeps_its_order_past_known_refused_and_repeated_rows() {
+    let desk = Desk::with(NOOPS);
+    desk.ok("submit m k9000");
+    let rows = long_file(20_000, |n| if n == 15_000 { "\\u0000" } else { "x" });
+    desk.write("rows", rows + &long_file(10, |_| "x"));
+    let printed = desk.run("submit m --file rows").exits(1);
+    assert_has(&printed, "\"k15000\" was refused");
+    assert_has(&printed, "19999 items: 19998 new, 1 restarted");
+    assert_eq!(desk.sql(OUT_OF_ORDER), "0");
+
+    desk.write("rows", long_file(14_000, |n| if n % 2 == 0 { "x" } else { "y" }));
+    assert_has(
+        &desk.ok("submit m --file rows"),
+        "7000 restarted with changed input, 7000 already known",
+    );
+}
+
+#[test]
+fn later_rows_neither_pass_one_that_waits_nor_hold_up_whom_it_waits_for() {
+    let desk = Desk::with(NOOPS);
+    desk.ok("db migrate");
+    desk.write("rows", long_file(6000, |_| "x"));
+    let mut other = desk.session();
+    other.sql("BEGIN; SELECT stepwell.submit('m', 'k1')");
+    let submit = desk.start("submit m --file rows");
+    desk.until("SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'transactionid'", "1");
+    other.sql("SELECT stepwell.submit('m', 'k' || n) FROM generate_series(2001, 6000, 100) n");
+    assert_eq!(desk.sql("SELECT count(*) FROM stepwell.items"), "0");
+    other.sql("ROLLBACK");
+    assert_has(&submit.finish().exits(0), "6000 new");
+    assert_eq!(desk.sql(OUT_OF_ORDER), "0");
+}
+
+#[test]
+fn a_long_file_goes_through_a_pooler_with_one_connection() {
+    let desk = Desk::with(NOOPS);
+    desk.pool(1);
+    desk.write("rows", long_file(10_000, |_| "x"));
+    assert_has(&desk.ok("submit m --file rows"), "10000 new");
+    assert_eq!(desk.sql(OUT_OF_ORDER), "0");
+}

@@ -243,3 +243,19 @@ fn a_cancel_of_a_great_many_stops_new_starts_before_it_has_locked_them() {
         "0"
     );
 }
+
+#[test]
+fn each_inserted_row_starts_at_the_present_first_step_of_its_own_machine() {
+    let desk = Desk::with(NOOPS);
+    desk.machine("other", "step = [{ name = 'z', action = 'noop' }]");
+    desk.ok("db migrate");
+    desk.sql(
+        "INSERT INTO stepwell.items (machine, key) VALUES ('m', '1'), ('other', '2'), ('m', '3');
+         UPDATE stepwell.machines SET steps = '{b,c}' WHERE name = 'm';
+         INSERT INTO stepwell.items (machine, key) VALUES ('m', '4')",
+    );
+    assert_eq!(desk.sql("SELECT string_agg(state, '' ORDER BY id) FROM stepwell.items"), "azab");
+    let nameless = "INSERT INTO stepwell.items (machine, key) VALUES ('m', '5');
+        INSERT INTO stepwell.items (machine, key) VALUES ('', '6')";
+    assert_has(&desk.refused(nameless), "there is no machine ''");
+}

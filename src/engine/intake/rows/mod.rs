@@ -2,9 +2,10 @@
 
 mod csv;
 mod json_lines;
+mod seen;
 
 use std::{
-    collections::{BTreeMap, HashMap},
+    collections::BTreeMap,
     hash::{DefaultHasher, Hash, Hasher},
     io::{self, BufRead, BufReader, Read},
 };
@@ -13,19 +14,18 @@ use anyhow::{Context, Result};
 use serde_json::value::{RawValue, to_raw_value};
 use tokio::sync::mpsc;
 
-use super::{File, Intake, given};
+use self::seen::{Mention, SeenKeys};
+use super::{CHUNK_BYTES, CHUNK_ITEMS, File, Intake, given};
 use crate::engine::{
     encoding::{self, NotText},
     mistake::Mistake,
-    store::{NewItem, SeenKeys},
+    store::NewItem,
 };
 
 const HEAD_BYTES: u64 = 256 << 10;
 /// UTF-16 with no byte-order mark, and a workbook, have a zero byte among so many.
 const FIRST_CHARS: usize = 16;
 const ROW_BYTES_MAX: u64 = 2 << 20;
-const CHUNK_ROWS: usize = 2000;
-const CHUNK_BYTES: usize = 4 << 20;
 const BAD_ROWS_MAX: usize = 1000;
 
 type Fields = BTreeMap<String, Box<RawValue>>;
@@ -99,49 +99,67 @@ impl Rows {
 
     /// A bad row is reported by its line, and the others go in.
     pub async fn submit(self, intake: &Intake) -> Result<()> {
+        let (sender, chunks) = mpsc::channel(1);
+        let reader_intake = intake.clone();
+        let reading = tokio::task::spawn_blocking(move || self.read(&reader_intake, &sender));
+        intake.add_chunks(chunks).await?;
+        reading.await?
+    }
+
+    fn read(self, intake: &Intake, sender: &mpsc::Sender<Vec<NewItem>>) -> Result<()> {
         let Self { name, parser, maker } = self;
-        let (sender, mut chunks) = mpsc::channel(1);
-        let reading = tokio::task::spawn_blocking(move || maker.read(parser, &sender));
-        let mut seen = SeenKeys::new(intake.store()).await?;
+        let mut seen = SeenKeys::new();
+        let mut chunk = Vec::new();
+        let mut chunk_bytes = 0;
         let mut bad_rows = 0;
-        while let Some(chunk) = chunks.recv().await {
-            let good =
-                || chunk.iter().filter_map(|(line, item)| Some((*line, item.as_ref().ok()?)));
-            let keys: Vec<&str> = good().map(|(_, item)| item.key.as_str()).collect();
-            let (lines, contents): (Vec<i64>, Vec<i64>) =
-                good().map(|(line, item)| (line, content_hash(item))).unzip();
-            let conflicts: HashMap<i64, i64> =
-                seen.conflicts(&keys, &contents, &lines).await?.into_iter().collect();
-            for (line, item) in chunk {
-                let cause = match (item, conflicts.get(&line)) {
-                    (Ok(item), None) => {
-                        intake.add(item).await?;
-                        continue;
+        for row in parser {
+            let (line, fields) = row.with_context(|| format!("cannot read {name}"))?;
+            let item = match fields.and_then(|fields| maker.item(fields)) {
+                Ok(item) => {
+                    let content = content_hash(&item);
+                    let first = seen.note(&item.key, Mention { line, content });
+                    match first.context("cannot use a temporary file; see to TMPDIR")? {
+                        None => Ok(intake.with_defaults(item)),
+                        Some(first) if first.content == content => continue,
+                        Some(first) => Err(format!(
+                            "the key {:?} is on line {} too, with other values; that one counts",
+                            item.key, first.line
+                        )),
                     }
-                    (Ok(item), Some(first)) => {
-                        format!(
-                            "the key {:?} is on line {first} too, with other values; \
-                             that one counts",
-                            item.key
-                        )
-                    }
-                    (Err(cause), _) => cause,
-                };
-                intake.problem(format!("{name}:{line}: {cause}"));
-                bad_rows += 1;
-                if bad_rows == BAD_ROWS_MAX {
-                    intake.note(format!(
-                        "{name} was not read past line {line}, after {BAD_ROWS_MAX} bad rows"
-                    ));
-                    return Ok(());
+                }
+                Err(cause) => Err(cause),
+            };
+            match item {
+                Ok(item) => {
+                    chunk_bytes += item.env.as_ref().map_or(0, |env| env.get().len());
+                    chunk.push(item);
+                }
+                Err(cause) => {
+                    intake.problem(format!("{name}:{line}: {cause}"));
+                    bad_rows += 1;
+                }
+            }
+            if bad_rows == BAD_ROWS_MAX {
+                intake.note(format!(
+                    "{name} was not read past line {line}, after {BAD_ROWS_MAX} bad rows"
+                ));
+                break;
+            }
+            if chunk.len() == CHUNK_ITEMS || chunk_bytes >= CHUNK_BYTES {
+                chunk_bytes = 0;
+                if sender.blocking_send(std::mem::take(&mut chunk)).is_err() {
+                    break;
                 }
             }
         }
-        reading.await?.with_context(|| format!("cannot read {name}"))
+        if !chunk.is_empty() {
+            let _ = sender.blocking_send(chunk);
+        }
+        Ok(())
     }
 }
 
-fn content_hash(item: &NewItem) -> i64 {
+fn content_hash(item: &NewItem) -> u64 {
     let mut hasher = DefaultHasher::new();
     (
         item.env.as_deref().map(RawValue::get),
@@ -151,40 +169,26 @@ fn content_hash(item: &NewItem) -> i64 {
         &item.batch,
     )
         .hash(&mut hasher);
-    hasher.finish() as i64
+    hasher.finish()
 }
 
-type Chunk = Vec<(i64, Result<NewItem, String>)>;
+/// "Run At" and "run-at" are `run_at`.
+fn is_alike(name: &str, column: &str) -> bool {
+    fn letters(name: &str) -> impl Iterator<Item = char> {
+        name.chars().filter(|c| !matches!(c, ' ' | '-' | '_'))
+    }
+    let is_same = |(a, b): (char, char)| match a.is_ascii() && b.is_ascii() {
+        true => a.eq_ignore_ascii_case(&b),
+        false => a.to_lowercase().eq(b.to_lowercase()),
+    };
+    letters(name).zip(letters(column)).all(is_same)
+        && letters(name).count() == letters(column).count()
+}
 
 impl Maker {
-    fn read(&self, parser: Parser, sender: &mpsc::Sender<Chunk>) -> io::Result<()> {
-        let mut chunk = Chunk::new();
-        let mut bytes = 0;
-        for row in parser {
-            let (line, fields) = row?;
-            let item = fields.and_then(|fields| self.item(fields));
-            bytes += item
-                .as_ref()
-                .ok()
-                .and_then(|item| item.env.as_ref())
-                .map_or(0, |env| env.get().len());
-            chunk.push((line, item));
-            if chunk.len() == CHUNK_ROWS || bytes >= CHUNK_BYTES {
-                bytes = 0;
-                if sender.blocking_send(std::mem::take(&mut chunk)).is_err() {
-                    break;
-                }
-            }
-        }
-        let _ = sender.blocking_send(chunk);
-        Ok(())
-    }
-
     fn item(&self, mut fields: Fields) -> Result<NewItem, String> {
         let mut take = |column: &str| {
-            // "Run At" and "run-at" are `run_at`.
-            let folded = |name: &str| name.to_lowercase().replace([' ', '-', '_'], "");
-            let alike = fields.keys().filter(|name| folded(name) == folded(column));
+            let alike = fields.keys().filter(|name| is_alike(name, column));
             let name =
                 alike.min_by_key(|name| name.to_lowercase() != column.to_lowercase())?.clone();
             let value = fields.remove(&name)?;
@@ -214,13 +218,9 @@ impl Maker {
             serde_json::from_str::<Fields>(&text).map_err(|_| "`env` is not a JSON object")
         });
         if nested.is_some() || !fields.is_empty() {
-            let env: Fields = self
-                .shared_env
-                .clone()
-                .into_iter()
-                .chain(fields)
-                .chain(nested.transpose()?.unwrap_or_default())
-                .collect();
+            let mut env = self.shared_env.clone();
+            env.append(&mut fields);
+            env.extend(nested.transpose()?.unwrap_or_default());
             item.env = Some(to_raw_value(&env).map_err(|error| error.to_string())?);
         }
         Ok(item)

@@ -1,0 +1,2 @@
+-- Its arguments differ in functions/.
+DROP FUNCTION stepwell.submit_many;

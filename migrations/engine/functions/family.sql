@@ -1,5 +1,12 @@
 -- Parents and their children.
 
+-- Those of `ids` that have children, or have let go of some. For many items it is far cheaper than a lookup for each.
+CREATE OR REPLACE FUNCTION stepwell.parents_among(ids bigint[]) RETURNS SETOF bigint LANGUAGE sql STABLE AS $$
+    SELECT parent_id FROM stepwell.items WHERE parent_id = ANY (ids)
+    UNION
+    SELECT former_parent_id FROM stepwell.items WHERE former_parent_id = ANY (ids)
+$$;
+
 -- These items and their descendants, with the children that they have let go of. Unless it goes
 -- `past_cancelled`, it leaves out a cancelled descendant and all below that, and a child that has
 -- taken its input along to another parent.
@@ -8,13 +15,13 @@ LANGUAGE plpgsql STABLE SET enable_seqscan = off SET jit = off SET plan_cache_mo
 BEGIN
     RETURN ARRAY(
         WITH RECURSIVE below (id) AS (
-            SELECT unnest(ids)
+            SELECT * FROM stepwell.parents_among(ids)
             UNION
             SELECT child.id FROM below, LATERAL (
                 SELECT id, status, parent_id FROM stepwell.items
                 WHERE parent_id = below.id OR former_parent_id = below.id OFFSET 0
             ) child WHERE past_cancelled OR (child.status <> 'cancelled' AND coalesce(child.parent_id, below.id) = below.id))
-        SELECT id FROM below ORDER BY id);
+        SELECT id FROM below UNION SELECT unnest(ids) ORDER BY id);
 END $$;
 
 -- The same, locked. None of them can start a step or make another child until the transaction ends.
@@ -42,10 +49,16 @@ LANGUAGE sql SET enable_seqscan = off SET jit = off AS $$
 $$;
 
 CREATE OR REPLACE FUNCTION stepwell.cancel_prepare(ids bigint[]) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    members bigint[];
 BEGIN
     PERFORM stepwell.starts_stop(ids);
-    PERFORM stepwell.starts_stop(stepwell.family(ids, false));
-    PERFORM stepwell.family_lock(ids, false);
+    members := stepwell.family(ids, false);
+    IF cardinality(members) > cardinality(ids) THEN
+        PERFORM stepwell.starts_stop(members);
+    END IF;
+    -- In order, they are locked once if none has children.
+    PERFORM stepwell.family_lock(ARRAY(SELECT unnest(ids) ORDER BY 1), false);
 END $$;
 
 -- Cancels the descendants of `root`. One that another item waits for is that one's work too, and is spared.
@@ -95,8 +108,10 @@ BEGIN
     RETURN NULL;
 END $$;
 
+-- A fence that rises by two marks an edit in a lot, whose items have no children.
 CREATE OR REPLACE TRIGGER cancelling AFTER UPDATE OF status ON stepwell.items
-FOR EACH ROW WHEN ((NEW.status = 'cancelled') <> (OLD.status = 'cancelled') AND NOT NEW.cancelled_with_parent)
+FOR EACH ROW WHEN ((NEW.status = 'cancelled') <> (OLD.status = 'cancelled') AND NOT NEW.cancelled_with_parent
+    AND NEW.fence - 2 <> OLD.fence)
 EXECUTE FUNCTION stepwell.cancel_passing_on();
 
 -- A child that was spared for this item's sake goes the way of its own parent, once nobody else waits for it.
@@ -143,7 +158,7 @@ END $$;
 
 -- By its name it comes before `cancelling`, which then revives none of them.
 CREATE OR REPLACE TRIGGER beginning_again AFTER UPDATE OF state ON stepwell.items
-FOR EACH ROW WHEN (NEW.restarted_at <> coalesce(OLD.restarted_at, '-infinity'))
+FOR EACH ROW WHEN (NEW.restarted_at <> coalesce(OLD.restarted_at, '-infinity') AND NEW.fence - 2 <> OLD.fence)
 EXECUTE FUNCTION stepwell.children_letting_go();
 
 CREATE OR REPLACE FUNCTION stepwell.is_let_go(child stepwell.items, parent bigint) RETURNS boolean

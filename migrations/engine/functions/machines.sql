@@ -16,13 +16,19 @@ BEGIN
 END $$;
 
 -- 'step', 'final' or null, by the registered definition or else that of a live worker.
-CREATE OR REPLACE FUNCTION stepwell.state_kind(machine text, state text) RETURNS text LANGUAGE sql STABLE
-RETURN coalesce(
-    (SELECT CASE WHEN state = ANY (m.steps) THEN 'step' WHEN state = ANY (m.finals) THEN 'final' END
-     FROM stepwell.machines m WHERE m.name = machine),
-    (SELECT max(CASE WHEN w.machines -> machine -> 'steps' ? state THEN 'step'
-                     WHEN w.machines -> machine -> 'finals' ? state THEN 'final' END)
-     FROM stepwell.live_workers w));
+CREATE OR REPLACE FUNCTION stepwell.state_kind(machine text, state text) RETURNS text LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    kind text;
+BEGIN
+    SELECT CASE WHEN state = ANY (m.steps) THEN 'step' WHEN state = ANY (m.finals) THEN 'final' END
+    INTO kind FROM stepwell.machines m WHERE m.name = machine;
+    IF kind IS NULL THEN
+        SELECT max(CASE WHEN w.machines -> machine -> 'steps' ? state THEN 'step'
+                        WHEN w.machines -> machine -> 'finals' ? state THEN 'final' END)
+        INTO kind FROM stepwell.live_workers w;
+    END IF;
+    RETURN kind;
+END $$;
 
 CREATE OR REPLACE FUNCTION stepwell.state_kind_checked(machine text, state text) RETURNS text
 LANGUAGE plpgsql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$

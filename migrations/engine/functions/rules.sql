@@ -86,139 +86,155 @@ END $$;
 CREATE OR REPLACE TRIGGER added AFTER INSERT ON stepwell.items REFERENCING NEW TABLE AS added
 FOR EACH STATEMENT EXECUTE FUNCTION stepwell.items_added();
 
-CREATE OR REPLACE FUNCTION stepwell.edit_check(was stepwell.items, item stepwell.items, sets_state boolean)
-RETURNS void LANGUAGE plpgsql STABLE AS $$
+-- What an item becomes when an edit asks for `item`. It writes nothing. `kind` is that of its state,
+-- and may be left null unless the edit sets the state.
+CREATE OR REPLACE FUNCTION stepwell.edited(was stepwell.items, item stepwell.items, event text, kind text)
+RETURNS stepwell.items LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    sets_state boolean := event IN ('reset', 'resubmitted');
+    sets_status boolean := item.status IS DISTINCT FROM was.status;
+    sets_env boolean := item.env IS DISTINCT FROM was.env;
+    sets_time boolean := item.run_at IS DISTINCT FROM was.run_at;
+    sets_group boolean := item.group_key IS DISTINCT FROM was.group_key;
+    active boolean := was.status IN ('ready', 'running', 'waiting');
 BEGIN
     IF (item.id, item.machine, item.key) IS DISTINCT FROM (was.id, was.machine, was.key) THEN
         RAISE check_violation USING
             MESSAGE = 'an item''s id, machine and key cannot change',
             HINT = 'Insert a new item, and cancel or delete this one.';
-    ELSIF item.status IS NOT DISTINCT FROM was.status THEN
-        RETURN;
-    ELSIF item.status IS NULL OR item.status NOT IN ('ready', 'cancelled', 'failed') THEN
+    ELSIF sets_status AND (item.status IS NULL OR item.status NOT IN ('ready', 'cancelled', 'failed')) THEN
         RAISE check_violation USING
             MESSAGE = format('status can be set to ready, cancelled or failed, not to %L', item.status),
             HINT = 'To finish an item, set its state to a final one. To delay it, set run_at.';
-    ELSIF was.status = 'finished' AND NOT sets_state THEN
+    ELSIF sets_status AND was.status = 'finished' AND NOT sets_state THEN
         RAISE check_violation USING
             MESSAGE = format('%s %L is finished, so it cannot become %s', was.machine, was.key, item.status),
             HINT = format('To run it again: SET state = %L. To leave finished items out: AND status <> ''finished''.',
                 (stepwell.machine_named(was.machine)).steps[1]);
     END IF;
+
+    item.queue := was.queue;
+    item.worker_id := was.worker_id;
+    item.visit := was.visit;
+    item.crashes := was.crashes;
+    item.waits_for := was.waits_for;
+    item.wait := was.wait;
+    item.redacted_at := CASE WHEN item.env = '{}' THEN was.redacted_at END;
+    item.env_size := CASE WHEN sets_env THEN stepwell.env_size(item.env) ELSE was.env_size END;
+    IF event = 'edited' AND item IS NOT DISTINCT FROM was THEN
+        RETURN item;
+    END IF;
+
+    IF sets_state THEN
+        item.started_at := clock_timestamp();
+        IF event = 'reset' AND nullif(current_setting('stepwell.keep_children', true), '')::boolean THEN
+            item.restarted_at := NULL;
+        ELSIF kind = 'step' AND item.restarted_at IS NOT DISTINCT FROM was.restarted_at THEN
+            item.restarted_at := item.started_at;
+        END IF;
+    END IF;
+    -- Another env makes another request too, so it needs a new idempotency key.
+    IF sets_state OR sets_env THEN
+        item.visit := was.visit + 1;
+    END IF;
+
+    -- These edits start the step afresh. Any other, such as a new priority, leaves it be.
+    IF sets_state OR sets_status
+        OR (active AND sets_group)
+        OR (was.status = 'running' AND sets_env)
+        OR (active AND sets_time AND coalesce(was.waits_for, 'time') = 'time')
+    THEN
+        item.fence := was.fence + 1;
+        item.worker_id := NULL;
+        item.waits_for := NULL;
+        item.wait := NULL;
+        item.waiting_since := NULL;
+        IF event IN ('reset', 'resubmitted', 'retried') THEN
+            item.attempt := 0;
+            item.crashes := 0;
+            item.setbacks := 0;
+            item.paced_until := NULL;
+        ELSIF was.status = 'running' THEN
+            item.attempt := greatest(was.attempt, 1) - 1;
+        END IF;
+        item.queue := stepwell.queue_of(item.state, item.crashes);
+        IF NOT sets_time THEN
+            item.run_at := CASE WHEN event = 'edited' AND was.waits_for IN ('time', 'group')
+                                THEN was.run_at ELSE now() END;
+        END IF;
+
+        IF kind IS NULL AND item.status <> 'cancelled' THEN
+            kind := stepwell.state_kind(item.machine, item.state);
+        END IF;
+        IF item.status = 'cancelled' OR (item.status = 'failed' AND sets_status AND kind IS DISTINCT FROM 'final') THEN
+            IF sets_status AND item.status_message IS NOT DISTINCT FROM was.status_message THEN
+                item.status_message := format('%s by %s', item.status, stepwell.actor());
+            END IF;
+        ELSIF kind = 'final' THEN
+            item.status := 'finished';
+            item.status_message := NULL;
+        ELSE
+            item := stepwell.lined_up(
+                item, active AND NOT sets_group AND was.waits_for IS DISTINCT FROM 'group'
+                    AND NOT (stepwell.is_schedule_group(was.group_key) AND coalesce(was.waits_for, 'time') <> 'time'));
+        END IF;
+    END IF;
+
+    IF item.redacted_at IS NOT NULL AND item.status NOT IN ('finished', 'cancelled') THEN
+        RAISE check_violation USING
+            MESSAGE = format('%s %L was redacted, so it has no env to run with', was.machine, was.key),
+            HINT = 'Submit it with new input. To leave redacted items out: AND redacted_at IS NULL.';
+    END IF;
+    item.cancelled_with_parent := item.cancelled_with_parent AND item.status = 'cancelled';
+    -- For a running item, it says since when.
+    IF item.status <> 'running' AND event NOT IN ('detached', 'adopted') THEN
+        item.updated_at := now();
+    END IF;
+    RETURN item;
 END $$;
+
+CREATE OR REPLACE FUNCTION stepwell.status_event(status text) RETURNS text LANGUAGE sql IMMUTABLE
+RETURN CASE status WHEN 'ready' THEN 'retried' ELSE status END;
+
+-- Whether another item may be able to go on, now that this one has been edited.
+CREATE OR REPLACE FUNCTION stepwell.may_free_others(status text, group_key text) RETURNS boolean LANGUAGE sql IMMUTABLE
+RETURN status IN ('finished', 'cancelled', 'failed') OR group_key IS NOT NULL;
 
 CREATE OR REPLACE FUNCTION stepwell.item_editing() RETURNS trigger
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET enable_seqscan = off
 SET jit = off AS $$
 DECLARE
     sets_state boolean := TG_NARGS > 0;
-    sets_status boolean := NEW.status IS DISTINCT FROM OLD.status;
-    sets_env boolean := NEW.env IS DISTINCT FROM OLD.env;
-    sets_time boolean := NEW.run_at IS DISTINCT FROM OLD.run_at;
-    sets_group boolean := NEW.group_key IS DISTINCT FROM OLD.group_key;
-    active boolean := OLD.status IN ('ready', 'running', 'waiting');
-    event text := 'edited';
-    kind text;
+    event text := CASE
+        WHEN sets_state THEN CASE WHEN NEW.input_hash IS DISTINCT FROM OLD.input_hash THEN 'resubmitted' ELSE 'reset' END
+        WHEN NEW.status <> OLD.status THEN stepwell.status_event(NEW.status)
+        WHEN (NEW.former_parent_id, NEW.parent_step) IS DISTINCT FROM (OLD.former_parent_id, OLD.parent_step)
+            THEN CASE WHEN NEW.parent_id IS NULL THEN 'detached' ELSE 'adopted' END
+        ELSE 'edited' END;
 BEGIN
-    PERFORM stepwell.edit_check(OLD, NEW, sets_state);
-    NEW.queue := OLD.queue;
-    NEW.worker_id := OLD.worker_id;
-    NEW.visit := OLD.visit;
-    NEW.crashes := OLD.crashes;
-    NEW.waits_for := OLD.waits_for;
-    NEW.wait := OLD.wait;
-    NEW.redacted_at := CASE WHEN NEW.env = '{}' THEN OLD.redacted_at END;
-    NEW.env_size := CASE WHEN sets_env THEN stepwell.env_size(NEW.env) ELSE OLD.env_size END;
-    IF NOT sets_state AND NEW IS NOT DISTINCT FROM OLD THEN
+    NEW := stepwell.edited(OLD, NEW, event, CASE WHEN sets_state THEN stepwell.state_kind_checked(OLD.machine, NEW.state) END);
+    IF event = 'edited' AND NEW IS NOT DISTINCT FROM OLD THEN
         RETURN NEW;
     END IF;
 
     IF sets_state THEN
-        kind := stepwell.state_kind_checked(NEW.machine, NEW.state);
-        event := CASE WHEN NEW.input_hash IS DISTINCT FROM OLD.input_hash THEN 'resubmitted' ELSE 'reset' END;
-        NEW.visit := OLD.visit + 1;
-        NEW.started_at := clock_timestamp();
         DELETE FROM stepwell.incidents WHERE item_id = OLD.id;
-        IF event = 'reset' AND nullif(current_setting('stepwell.keep_children', true), '')::boolean THEN
-            NEW.restarted_at := NULL;
-        ELSIF kind = 'step' AND NEW.restarted_at IS NOT DISTINCT FROM OLD.restarted_at THEN
-            NEW.restarted_at := NEW.started_at;
-        END IF;
-    ELSIF sets_status THEN
-        event := CASE NEW.status WHEN 'ready' THEN 'retried' ELSE NEW.status END;
-    ELSIF NEW.former_parent_id IS DISTINCT FROM OLD.former_parent_id OR NEW.parent_step IS DISTINCT FROM OLD.parent_step THEN
-        event := CASE WHEN NEW.parent_id IS NULL THEN 'detached' ELSE 'adopted' END;
-    END IF;
-    -- Another env makes another request, so it needs a new idempotency key. The checkpoint stays.
-    IF sets_env AND NOT sets_state THEN
-        NEW.visit := OLD.visit + 1;
+    -- The checkpoint outlasts a new env.
+    ELSIF NEW.visit <> OLD.visit THEN
         UPDATE stepwell.checkpoints SET visit = NEW.visit WHERE (item_id, visit) = (OLD.id, OLD.visit);
     END IF;
-
-    -- These edits start the step afresh. Any other, such as a new priority, leaves it be.
-    IF sets_state OR sets_status
-        OR (active AND sets_group)
-        OR (OLD.status = 'running' AND sets_env)
-        OR (active AND sets_time AND coalesce(OLD.waits_for, 'time') = 'time')
-    THEN
-        NEW.fence := OLD.fence + 1;
-        NEW.worker_id := NULL;
-        NEW.waits_for := NULL;
-        NEW.wait := NULL;
-        NEW.waiting_since := NULL;
-        IF event IN ('reset', 'resubmitted', 'retried') THEN
-            NEW.attempt := 0;
-            NEW.crashes := 0;
-            NEW.setbacks := 0;
-            NEW.paced_until := NULL;
-        ELSIF OLD.status = 'running' THEN
-            NEW.attempt := greatest(OLD.attempt, 1) - 1;
-        END IF;
-        NEW.queue := stepwell.queue_of(NEW.state, NEW.crashes);
-        IF NOT sets_time THEN
-            NEW.run_at := CASE WHEN event = 'edited' AND OLD.waits_for IN ('time', 'group')
-                               THEN OLD.run_at ELSE now() END;
-        END IF;
-
-        IF NEW.status = 'cancelled'
-            OR (NEW.status = 'failed' AND sets_status AND stepwell.state_kind(NEW.machine, NEW.state) IS DISTINCT FROM 'final')
-        THEN
-            IF sets_status AND NEW.status_message IS NOT DISTINCT FROM OLD.status_message THEN
-                NEW.status_message := format('%s by %s', NEW.status, stepwell.actor());
-            END IF;
-        ELSIF stepwell.state_kind(NEW.machine, NEW.state) = 'final' THEN
-            NEW.status := 'finished';
-            NEW.status_message := NULL;
-        ELSE
-            NEW := stepwell.lined_up(
-                NEW, active AND NOT sets_group AND OLD.waits_for IS DISTINCT FROM 'group'
-                    AND NOT (stepwell.is_schedule_group(OLD.group_key) AND coalesce(OLD.waits_for, 'time') <> 'time'));
-        END IF;
-
-        IF OLD.status = 'running' THEN
-            PERFORM stepwell.alert_workers();
-        -- After a cancel, the trigger `abandoning` does that.
-        ELSIF OLD.waits_for IN ('children', 'items') AND NEW.status <> 'cancelled' THEN
-            DELETE FROM stepwell.awaited WHERE item_id = OLD.id;
-        END IF;
+    IF NEW.fence <> OLD.fence AND OLD.status = 'running' THEN
+        PERFORM stepwell.alert_workers();
+    -- After a cancel, the trigger `abandoning` does that.
+    ELSIF NEW.fence <> OLD.fence AND OLD.waits_for IN ('children', 'items') AND NEW.status <> 'cancelled' THEN
+        DELETE FROM stepwell.awaited WHERE item_id = OLD.id;
     END IF;
 
-    IF NEW.redacted_at IS NOT NULL AND NEW.status NOT IN ('finished', 'cancelled') THEN
-        RAISE check_violation USING
-            MESSAGE = format('%s %L was redacted, so it has no env to run with', OLD.machine, OLD.key),
-            HINT = 'Submit it with new input. To leave redacted items out: AND redacted_at IS NULL.';
-    END IF;
-    NEW.cancelled_with_parent := NEW.cancelled_with_parent AND NEW.status = 'cancelled';
-    -- For a running item, it says since when.
-    IF NEW.status <> 'running' AND event NOT IN ('detached', 'adopted') THEN
-        NEW.updated_at := now();
-    END IF;
     INSERT INTO stepwell.history (item_id, event, from_state, to_state, status, actor)
     VALUES (OLD.id, event, OLD.state, NEW.state, NEW.status, stepwell.actor());
     INSERT INTO stepwell.tallies SELECT * FROM stepwell.moved(OLD.machine, OLD.state, OLD.status, NEW.state, NEW.status, 1);
     IF event <> 'detached' AND (
-        NEW.status IN ('finished', 'cancelled', 'failed')
-        OR coalesce(OLD.group_key, NEW.group_key) IS NOT NULL
+        stepwell.may_free_others(NEW.status, coalesce(OLD.group_key, NEW.group_key))
         OR OLD.parent_id <> coalesce(NEW.parent_id, 0))
     THEN
         INSERT INTO stepwell.nudges (machine, ended_ids, group_keys, parent_ids)

@@ -33,6 +33,7 @@ DECLARE
     unwritten stepwell.submission[];
     one stepwell.submission;
     done record;
+    again record;
 BEGIN
     WITH given AS (
         SELECT DISTINCT ON (key COLLATE "C", machine COLLATE "C") *
@@ -62,12 +63,73 @@ BEGIN
         ) FILTER (WHERE ticket IS NOT NULL AND ticket NOT IN (TABLE inserted))
     INTO ids, effects, unwritten FROM looked_up;
 
+    -- Lots cost more to set up than a few single edits do.
+    IF cardinality(unwritten) >= 10 AND stepwell.may_edit_lots() THEN
+        FOR done IN SELECT * FROM stepwell.lots_restart(unwritten) LOOP
+            ids[done.place] := done.item;
+            effects[done.place] := 'restarted';
+        END LOOP;
+    END IF;
     FOREACH one IN ARRAY coalesce(unwritten, '{}') LOOP
-        done := stepwell.submit_again(one, parent);
-        ids[one.place] := done.item;
-        effects[one.place] := done.effect;
+        CONTINUE WHEN effects[one.place] = 'restarted';
+        again := stepwell.submit_again(one, parent);
+        ids[one.place] := again.item;
+        effects[one.place] := again.effect;
     END LOOP;
     RETURN QUERY SELECT * FROM unnest(ids, effects);
+END $$;
+
+-- What new input sets in a known item, beside its state.
+CREATE OR REPLACE FUNCTION stepwell.resubmitted(item stepwell.items, one stepwell.submission)
+RETURNS TABLE (
+    status text, env jsonb, input_hash bytea, priority integer, group_key text, batch text, run_at timestamptz, ticket bigint
+) LANGUAGE sql STABLE AS $$
+    SELECT replace(item.status, 'cancelled', 'ready'),
+        one.env,
+        stepwell.input_hash(one.env),
+        coalesce(one.priority, item.priority),
+        coalesce(one.group_key, item.group_key),
+        coalesce(one.batch, item.batch),
+        one.run_at,
+        -- It keeps the place that it has in its line. Without one, it goes to the back.
+        CASE WHEN item.status IN ('finished', 'cancelled') OR item.group_key IS DISTINCT FROM coalesce(one.group_key, item.group_key)
+            THEN one.ticket ELSE item.ticket END
+$$;
+
+-- Locks the keys that have new input, in the order given. Restarts and returns those that fit in a lot.
+CREATE OR REPLACE FUNCTION stepwell.lots_restart(given stepwell.submission[]) RETURNS TABLE (place integer, item bigint)
+LANGUAGE plpgsql SET enable_hashjoin = off SET enable_mergejoin = off AS $$
+DECLARE
+    ids bigint[];
+    inputs stepwell.submission[];
+    -- A lot's record nudges no group that an item has left.
+    regrouped bigint[];
+    lot record;
+    first_step text;
+BEGIN
+    SELECT array_agg(i.id), array_agg(one), array_agg(i.id) FILTER (WHERE i.group_key <> one.group_key)
+    INTO ids, inputs, regrouped
+    FROM unnest(given) one, LATERAL (
+        SELECT id, group_key FROM stepwell.items
+        WHERE (machine, key) = (one.machine, one.key) AND stepwell.is_new_input(one.env, input_hash, redacted_at)
+        FOR NO KEY UPDATE) i;
+
+    FOR lot IN SELECT * FROM stepwell.lots(ids, stepwell.entangled(ids) || regrouped) LOOP
+        first_step := (stepwell.machine_named(lot.machine)).steps[1];
+        RETURN QUERY
+        WITH changed AS (
+            UPDATE stepwell.items i SET
+                state = first_step,
+                (status, env, input_hash, priority, group_key, batch, run_at, ticket) = (SELECT * FROM stepwell.resubmitted(i, l.one)),
+                (fence, waits_for, queue) = (-1, 'resubmitted', 'step')
+            FROM (SELECT tuple, inputs[n] AS one FROM unnest(lot.tuples, lot.places) u (tuple, n) OFFSET 0) l
+            WHERE i.ctid = l.tuple
+            RETURNING i.ctid, i.id, (l.one).place)
+        SELECT unnest(places), unnest(items) FROM (
+            SELECT array_agg(c.place) AS places, array_agg(c.id) AS items,
+                stepwell.lot_record(array_agg(c.ctid), 'resubmitted', lot.state, lot.status)
+            FROM changed c) recorded;
+    END LOOP;
 END $$;
 
 -- For a key that has new input, or that someone else has just inserted. Only a new statement sees that row.
@@ -77,18 +139,9 @@ BEGIN
     SELECT id, CASE WHEN stepwell.is_new_input(one.env, input_hash, redacted_at) THEN 'restarted' ELSE 'unchanged' END
     INTO item, effect FROM stepwell.items WHERE (machine, key) = (one.machine, one.key);
     IF effect = 'restarted' THEN
-        UPDATE stepwell.items SET
+        UPDATE stepwell.items i SET
             state = (stepwell.machine_named(one.machine)).steps[1],
-            status = replace(status, 'cancelled', 'ready'),
-            env = one.env,
-            input_hash = stepwell.input_hash(one.env),
-            priority = coalesce(one.priority, priority),
-            group_key = coalesce(one.group_key, group_key),
-            batch = coalesce(one.batch, batch),
-            run_at = one.run_at,
-            -- It keeps the place that it has in its line. Without one, it goes to the back.
-            ticket = CASE WHEN status IN ('finished', 'cancelled') OR group_key IS DISTINCT FROM coalesce(one.group_key, group_key)
-                THEN one.ticket ELSE ticket END
+            (status, env, input_hash, priority, group_key, batch, run_at, ticket) = (SELECT * FROM stepwell.resubmitted(i, one))
         WHERE id = item AND stepwell.is_new_input(one.env, input_hash, redacted_at);
     END IF;
     -- Someone has deleted or changed it in the meantime.

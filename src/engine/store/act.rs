@@ -1,5 +1,5 @@
-//! What an operator does. These are the statements of docs/sql.md; triggers give them their
-//! meaning.
+//! What an operator does. Each change means what its statement in docs/sql.md does, by the same
+//! rules.
 
 use std::collections::HashSet;
 
@@ -89,17 +89,17 @@ impl Store {
     pub async fn change(&self, filter: &Filter, change: &Change) -> Result<u64> {
         let mut query = QueryBuilder::new("");
         match change {
-            Change::Retry => query.push("UPDATE stepwell.items i SET status = 'ready'"),
+            Change::Redact => query.push("SELECT stepwell.redact(VARIADIC ids)"),
+            Change::Retry => query.push("SELECT stepwell.items_change(ids, NULL, 'ready')"),
+            Change::Cancel => query.push("SELECT stepwell.items_change(ids, NULL, 'cancelled')"),
             Change::Reset(state) | Change::ResetKeepingChildren(state) => {
-                query.push("UPDATE stepwell.items i SET state = ").push_bind(state)
-            }
-            Change::Cancel => query.push("UPDATE stepwell.items i SET status = 'cancelled'"),
-            Change::Redact => {
-                query.push("SELECT stepwell.redact(VARIADIC array_agg(id)) FROM stepwell.items i")
+                query.push("SELECT stepwell.items_change(ids, ").push_bind(state).push(", NULL)")
             }
         };
+        query.push(" FROM (SELECT ARRAY(SELECT id FROM stepwell.items i");
         filter.push_where(&mut query);
         change.push_condition(&mut query);
+        query.push(" ORDER BY id FOR NO KEY UPDATE)) locked (ids)");
         let mut transaction = self.begin().await?;
         match change {
             // Locking is quick and changing is not, so workers would otherwise stay ahead of it.
@@ -121,15 +121,8 @@ impl Store {
             }
             _ => {}
         }
-        let changed = match change {
-            Change::Redact => query
-                .build_query_scalar::<i64>()
-                .persistent(false)
-                .fetch_one(&mut *transaction)
-                .await?
-                .unsigned_abs(),
-            _ => query.build().persistent(false).execute(&mut *transaction).await?.rows_affected(),
-        };
+        let query = query.build_query_scalar::<i64>().persistent(false);
+        let changed = query.fetch_one(&mut *transaction).await?.unsigned_abs();
         if changed > 1 {
             let to = change.target().map(|state| format!(" to {state}")).unwrap_or_default();
             let of =

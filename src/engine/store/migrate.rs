@@ -21,6 +21,7 @@ const ENGINE_FUNCTIONS: Functions = Functions {
         include_str!("../../../migrations/engine/functions/machines.sql"),
         include_str!("../../../migrations/engine/functions/family.sql"),
         include_str!("../../../migrations/engine/functions/rules.sql"),
+        include_str!("../../../migrations/engine/functions/lots.sql"),
         include_str!("../../../migrations/engine/functions/pauses.sql"),
         include_str!("../../../migrations/engine/functions/submit.sql"),
         include_str!("../../../migrations/engine/functions/rates.sql"),

@@ -9,6 +9,7 @@ mod files;
 mod hazards;
 mod library;
 mod limits;
+mod lots;
 mod migrations;
 mod pauses;
 mod pooled;

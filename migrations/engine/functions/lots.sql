@@ -5,7 +5,7 @@
 -- the rows' new addresses to `lot_record`. The rules are those of any edit, in `stepwell.edited`.
 
 -- It takes a worker's rights. Anyone else's edits go row by row, so that they cannot go unrecorded.
-CREATE OR REPLACE FUNCTION stepwell.may_edit_lots() RETURNS boolean LANGUAGE sql STABLE
+CREATE OR REPLACE FUNCTION stepwell.may_write_lots() RETURNS boolean LANGUAGE sql STABLE
 RETURN has_table_privilege('stepwell.items'::regclass, 'UPDATE')
     AND has_table_privilege('stepwell.history'::regclass, 'INSERT')
     AND has_sequence_privilege('stepwell.last_wake_up'::regclass, 'UPDATE');
@@ -81,7 +81,7 @@ DECLARE
     kind text;
     done bigint[];
 BEGIN
-    IF stepwell.may_edit_lots() THEN
+    IF stepwell.may_write_lots() THEN
         singles := stepwell.entangled(ids);
         FOR lot IN SELECT * FROM stepwell.lots(ids, singles) LOOP
             IF new_state IS NULL THEN

@@ -18,6 +18,9 @@ BEGIN
     RETURN item;
 END $$;
 
+CREATE OR REPLACE FUNCTION stepwell.names_fit(key text, group_key text, batch text) RETURNS boolean LANGUAGE sql IMMUTABLE
+RETURN coalesce(octet_length(key), 0) > 0 AND greatest(octet_length(key), octet_length(group_key), octet_length(batch)) <= 1000;
+
 -- A machine's first step. The statement's further rows read it from the two settings, which is far
 -- cheaper than a query for each. `items_added` forgets it.
 CREATE OR REPLACE FUNCTION stepwell.first_step_note(machine text) RETURNS text
@@ -33,7 +36,7 @@ CREATE OR REPLACE FUNCTION stepwell.item_adding() RETURNS trigger LANGUAGE plpgs
 DECLARE
     env_text text := NEW.env::text;
 BEGIN
-    IF coalesce(octet_length(NEW.key), 0) NOT BETWEEN 1 AND 1000 OR greatest(octet_length(NEW.group_key), octet_length(NEW.batch)) > 1000 THEN
+    IF NOT stepwell.names_fit(NEW.key, NEW.group_key, NEW.batch) THEN
         RAISE check_violation USING MESSAGE = format(
             'a key has 1 to 1000 bytes and a group key or batch at most 1000; see the item %L', left(NEW.key, 60));
     ELSIF NEW.status IS NULL OR NEW.status NOT IN ('ready', 'cancelled') THEN
@@ -63,7 +66,36 @@ BEGIN
 END $$;
 
 CREATE OR REPLACE TRIGGER adding BEFORE INSERT ON stepwell.items
-FOR EACH ROW EXECUTE FUNCTION stepwell.item_adding();
+FOR EACH ROW WHEN (NEW.queue IS NULL OR current_setting('stepwell.adding_lot', true) IS DISTINCT FROM 'on')
+EXECUTE FUNCTION stepwell.item_adding();
+
+-- Inserts keys that are all new, in the order of `submit_many` so that the two cannot deadlock. It
+-- fills in the rows that are sound and simply ready, which saves a fifth of their cost, and leaves
+-- any other to the trigger. It takes a worker's rights.
+CREATE OR REPLACE FUNCTION stepwell.lot_add(
+    of_machine text, ids bigint[], keys text[], envs text[], priorities integer[], group_keys text[],
+    run_ats timestamptz[], batches text[]
+) RETURNS void LANGUAGE plpgsql SET jit = off AS $$
+DECLARE
+    first_step text := (stepwell.machine_named(of_machine)).steps[1];
+BEGIN
+    SET LOCAL stepwell.adding_lot = 'on';
+    INSERT INTO stepwell.items (id, machine, key, env, priority, group_key, batch, run_at, state, queue, env_size, input_hash)
+    OVERRIDING SYSTEM VALUE
+    SELECT id, of_machine, key, env, priority, group_key, batch, coalesce(run_at, now()), step, step,
+        stepwell.env_text_size(env_text), CASE WHEN step IS NOT NULL THEN stepwell.env_text_hash(env_text) END
+    FROM (
+        SELECT *, env::text AS env_text,
+            CASE WHEN stepwell.names_fit(key, group_key, batch) AND stepwell.held_back_by(group_key, false, run_at) IS NULL
+                THEN first_step END AS step
+        FROM (
+            SELECT unnest(ids) AS id, unnest(keys) COLLATE "C" AS key, unnest(envs)::jsonb AS env,
+                unnest(priorities) AS priority, unnest(group_keys) AS group_key, unnest(run_ats) AS run_at,
+                unnest(batches) AS batch
+            ORDER BY key) given
+        OFFSET 0) judged;
+    SET LOCAL stepwell.adding_lot = 'off';
+END $$;
 
 CREATE OR REPLACE FUNCTION stepwell.items_added() RETURNS trigger
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$

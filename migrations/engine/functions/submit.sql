@@ -64,7 +64,7 @@ BEGIN
     INTO ids, effects, unwritten FROM looked_up;
 
     -- Lots cost more to set up than a few single edits do.
-    IF cardinality(unwritten) >= 10 AND stepwell.may_edit_lots() THEN
+    IF cardinality(unwritten) >= 10 AND stepwell.may_write_lots() THEN
         FOR done IN SELECT * FROM stepwell.lots_restart(unwritten) LOOP
             ids[done.place] := done.item;
             effects[done.place] := 'restarted';

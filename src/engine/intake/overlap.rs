@@ -13,6 +13,7 @@ use tokio::{
 use super::{Intake, with_advice};
 use crate::engine::store::{self, Booking, Effect, NewItem, Store, Submitted};
 
+/// One more than two cores can work on, since one is often waiting for the disk.
 const CHUNKS_AT_ONCE: usize = 3;
 /// Later chunks hold their keys while they wait to commit, and Postgres cannot see that wait. The
 /// first chunk may be waiting for someone who waits for them, so after this long they let go.

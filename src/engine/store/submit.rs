@@ -82,17 +82,19 @@ impl Store {
     /// Begins a submission of `count` items, and takes their ids and places in line at once.
     pub(crate) async fn book(&self, count: usize) -> Result<Booking> {
         let mut transaction = self.begin_submit().await?;
-        let query = sqlx::query_scalar("SELECT stepwell.tickets_take($1::integer)");
-        let tickets = query.bind(count as i64).fetch_one(&mut *transaction).await?;
-        Ok(Booking { transaction, tickets })
+        let query = "SELECT stepwell.tickets_take($1::integer), stepwell.may_write_lots()";
+        let query = sqlx::query_as(query).bind(count as i64);
+        let (tickets, may_write_lots) = query.fetch_one(&mut *transaction).await?;
+        Ok(Booking { transaction, tickets, may_write_lots })
     }
 }
 
 /// A submission whose items come before those of any later one, whichever is written first.
-/// They have no attachments.
+/// They are of one machine, and have no attachments.
 pub(crate) struct Booking {
     transaction: PgTransaction<'static>,
     tickets: Vec<i64>,
+    may_write_lots: bool,
 }
 
 impl Booking {
@@ -102,22 +104,17 @@ impl Booking {
         Ok(query.bind(Json(items)).bind(&self.tickets).fetch_all(&mut *self.transaction).await?)
     }
 
-    /// Quicker, since it looks for no key, but refused if one is known.
+    /// Quicker, since it looks for no key, but may be refused if one is known.
     pub async fn insert(&mut self, items: &[NewItem]) -> Result<Vec<Submitted>> {
         fn column<'a, T>(items: &'a [NewItem], value: impl Fn(&'a NewItem) -> T) -> Vec<T> {
             items.iter().map(value).collect()
         }
-        // In the order of `submit_many`, so that the two cannot deadlock.
-        let query = sqlx::query(
-            r#"INSERT INTO stepwell.items (id, machine, key, env, priority, group_key, run_at, batch)
-            OVERRIDING SYSTEM VALUE
-            SELECT unnest($1), unnest($2) COLLATE "C", unnest($3) COLLATE "C", unnest($4)::jsonb,
-                unnest($5), unnest($6), unnest($7), unnest($8)
-            ORDER BY 3, 2"#,
-        );
-        query
+        if !self.may_write_lots {
+            return self.submit(items).await;
+        }
+        sqlx::query("SELECT stepwell.lot_add($1, $2, $3, $4, $5, $6, $7, $8)")
+            .bind(items.first().map(|item| &item.machine))
             .bind(&self.tickets)
-            .bind(column(items, |item| &item.machine))
             .bind(column(items, |item| &item.key))
             .bind(column(items, |item| item.env.as_deref().map_or("{}", RawValue::get)))
             .bind(column(items, |item| item.priority.unwrap_or_default()))

@@ -128,3 +128,31 @@ fn a_role_with_rights_on_the_items_alone_edits_many_row_by_row() {
     assert_eq!(desk.events("k20"), "submitted cancelled resubmitted");
     assert_eq!(desk.at("x"), "done|finished");
 }
+
+#[test]
+fn rows_that_are_added_as_a_lot_come_out_as_inserted_ones_do() {
+    let desk = Desk::with(NOOPS);
+    desk.machine("twin", NOOPS);
+    desk.ok("db migrate");
+    desk.sql(
+        r#"CREATE TABLE given (key, env, priority, group_key, run_at, batch) AS VALUES
+             ('bare', '{}', 0, NULL, NULL::timestamptz, NULL),
+             ('full', '{"b":1,  "a":2}', 5, NULL, '2001-01-01Z', 'spring'),
+             ('later', '{"a": 1}', 0, NULL, '2100-01-01Z', NULL),
+             ('lined', '{"a": 1}', 0, 'g', NULL, NULL);
+         INSERT INTO stepwell.items (machine, key, env, priority, group_key, run_at, batch)
+         SELECT 'twin', key, env::jsonb, priority, group_key, run_at, batch FROM given"#,
+    );
+    let add =
+        "SELECT stepwell.lot_add('m', stepwell.tickets_take(4), array_agg(key), array_agg(env),
+        array_agg(priority), array_agg(group_key), array_agg(run_at), array_agg(batch)) FROM given";
+    for (fault, advice) in [("key = ''", "1 to 1000 bytes"), ("env = '[]'", "a JSON object")] {
+        let spoil = format!("UPDATE given SET {fault} WHERE key = 'bare'");
+        assert_has(&desk.refused(&format!("{spoil}; {add}")), advice);
+    }
+    let copied =
+        "INSERT INTO stepwell.items (machine, key, state, queue) VALUES ('m', 'x', 'z', 'z')";
+    assert_has(&desk.refused(&format!("{add}; {copied}")), "has no state 'z'");
+    desk.sql(add);
+    assert_eq!(picture(&desk, "m"), picture(&desk, "twin"));
+}

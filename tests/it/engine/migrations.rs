@@ -11,7 +11,7 @@ use crate::support::{Desk, assert_has, own_file};
 /// Each folder's revision, and the digest of its files at that revision.
 const REVISIONS: [(&str, i32, &str); 5] = [
     ("dossier", 1, "cc9e57001738bee9"),
-    ("engine", 3, "155b132b1d3efce7"),
+    ("engine", 3, "c82944327a6c2603"),
     ("specimen", 1, "8919f25d821b0d57"),
     ("work", 2, "7d8f00dadd33a9ae"),
     ("zenodo", 1, "a01aed3505d04674"),

@@ -189,8 +189,9 @@ impl Maker {
     fn item(&self, mut fields: Fields) -> Result<NewItem, String> {
         let mut take = |column: &str| {
             let alike = fields.keys().filter(|name| is_alike(name, column));
-            let name =
-                alike.min_by_key(|name| name.to_lowercase() != column.to_lowercase())?.clone();
+            // Worked out only where two names are alike, which is rare.
+            let differs = |name: &str| name.to_lowercase() != column.to_lowercase();
+            let name = alike.min_by(|a, b| differs(a).cmp(&differs(b)))?.clone();
             let value = fields.remove(&name)?;
             let text =
                 serde_json::from_str(value.get()).unwrap_or_else(|_| Some(value.get().to_owned()));
@@ -218,10 +219,11 @@ impl Maker {
             serde_json::from_str::<Fields>(&text).map_err(|_| "`env` is not a JSON object")
         });
         if nested.is_some() || !fields.is_empty() {
-            let mut env = self.shared_env.clone();
-            env.append(&mut fields);
-            env.extend(nested.transpose()?.unwrap_or_default());
-            item.env = Some(to_raw_value(&env).map_err(|error| error.to_string())?);
+            for (name, value) in &self.shared_env {
+                fields.entry(name.clone()).or_insert_with(|| value.clone());
+            }
+            fields.extend(nested.transpose()?.unwrap_or_default());
+            item.env = Some(to_raw_value(&fields).map_err(|error| error.to_string())?);
         }
         Ok(item)
     }

@@ -96,13 +96,17 @@ pub fn copy(
     let mut hashers: Vec<_> =
         algorithms.into_iter().map(|algorithm| (algorithm, algorithm.hasher())).collect();
     let mut buffer = Vec::with_capacity(BUFFER_BYTES);
-    while from.take(BUFFER_BYTES as u64).read_to_end(&mut buffer)? > 0 {
+    loop {
+        let length = from.take(BUFFER_BYTES as u64).read_to_end(&mut buffer)?;
         Cancelled::check(cancel)?;
         for (_, hasher) in hashers.iter_mut() {
             hasher.update(&buffer);
         }
         to.write_all(&buffer)?;
         buffer.clear();
+        if length < BUFFER_BYTES {
+            break;
+        }
     }
     Ok(hashers.into_iter().map(|(algorithm, hasher)| (algorithm, hasher.hex())).collect())
 }

@@ -6,7 +6,7 @@ use std::{
     time::Duration,
 };
 
-use sqlx::postgres::PgPoolOptions;
+use sqlx::{Connection, postgres::PgPoolOptions};
 use tokio::{sync::mpsc, time::Instant};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
@@ -29,6 +29,7 @@ use crate::engine::{
 const QUERY_TIMEOUT: Duration = Duration::from_secs(600);
 /// A query that takes longer counts as a stall until it is answered.
 const QUERY_SLOW: Duration = Duration::from_secs(30);
+const TEST_AFTER_IDLE: Duration = Duration::from_millis(50);
 const TROUBLE_LOG_GAP: Duration = Duration::from_secs(10);
 
 /// What a task tells the session's loop. A `usize` is the number of a lane.
@@ -66,18 +67,27 @@ impl Tasks {
             Store::lazy(options.clone(), heartbeat.is_pooled, pool).acting_as(&worker.health.name)
         };
         let pool = |size: u16| {
-            PgPoolOptions::new().max_connections(size.into()).idle_timeout(Duration::from_secs(60))
+            let pool = PgPoolOptions::new().max_connections(size.into());
+            pool.idle_timeout(Duration::from_secs(60)).test_before_acquire(false)
+        };
+        // A step that meets a dead connection is postponed, so only a stale one is worth a test.
+        let pool_for_steps = |size: u16| {
+            pool(size).before_acquire(|connection, known| {
+                Box::pin(async move {
+                    Ok(known.idle_for < TEST_AFTER_IDLE || connection.ping().await.is_ok())
+                })
+            })
         };
         // Behind a pooler, the heartbeat must find a server connection that no step is sitting on.
         let transactions_max = if heartbeat.is_pooled { 4 } else { 16 };
         let transactions_max =
             settings.worker.transactions.map_or(transactions_max, NonZeroU16::get);
         // A step waits its turn for one of these, up to its own timeout.
-        let transactions = pool(worker.concurrency.get().min(transactions_max))
+        let transactions = pool_for_steps(worker.concurrency.get().min(transactions_max))
             .acquire_timeout(Duration::from_secs(86_400));
         let transactions = store::pool_lazy(options.clone(), heartbeat.is_pooled, transactions);
         let is_ample = heartbeat.are_connections_ample;
-        let steps_store = store(pool(if is_ample { 4 } else { 2 }));
+        let steps_store = store(pool_for_steps(if is_ample { 4 } else { 2 }));
         let services = Services {
             transactions: Transactions::new(transactions, steps_store.clone()),
             store: steps_store,
@@ -92,7 +102,7 @@ impl Tasks {
             installation: heartbeat.installation.clone(),
             // Each of its queries is tried again anyway, so a test before it would only cost a
             // round trip.
-            store: store(pool(if is_ample { 5 } else { 2 }).test_before_acquire(false)),
+            store: store(pool(if is_ample { 5 } else { 2 })),
             services: Arc::new(services),
             events: heartbeat.sender.clone(),
             over: CancellationToken::new(),

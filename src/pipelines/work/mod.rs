@@ -31,10 +31,11 @@ use steps::{compound, describe, inputs, publish, rejection, verify};
 pub use tables::ledger::Entry;
 
 const FUNCTIONS: Functions = Functions {
-    revision: 2,
+    revision: 3,
     oldest: 1,
     files: &[
         include_str!("../../../migrations/work/functions/endings.sql"),
+        include_str!("../../../migrations/work/functions/ledger.sql"),
         include_str!("../../../migrations/work/functions/orders.sql"),
         include_str!("../../../migrations/work/functions/urls.sql"),
     ],

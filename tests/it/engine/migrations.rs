@@ -13,7 +13,7 @@ const REVISIONS: [(&str, i32, &str); 5] = [
     ("dossier", 1, "cc9e57001738bee9"),
     ("engine", 3, "cfb624a85e89e573"),
     ("specimen", 1, "8919f25d821b0d57"),
-    ("work", 2, "7d8f00dadd33a9ae"),
+    ("work", 3, "dd0cd5461c9e35d9"),
     ("zenodo", 1, "a01aed3505d04674"),
 ];
 

@@ -4,7 +4,7 @@
 //! a step that runs again can tell how far it came.
 
 use std::{
-    io::{self, BufReader, BufWriter, ErrorKind},
+    io::{self, BufWriter, ErrorKind},
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -139,9 +139,9 @@ impl Workspace {
     }
 
     pub fn load<T: DeserializeOwned>(&self, name: &str) -> io::Result<Option<T>> {
-        match fs_err::File::open(self.record(name)) {
+        match fs_err::read(self.record(name)) {
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-            file => Ok(Some(serde_json::from_reader(BufReader::new(file?))?)),
+            bytes => Ok(Some(serde_json::from_slice(&bytes?)?)),
         }
     }
 

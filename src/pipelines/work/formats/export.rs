@@ -3,6 +3,11 @@
 use std::path::Path;
 
 use chrono::{DateTime, NaiveDateTime, SecondsFormat, Utc};
+use std::{
+    collections::HashMap,
+    sync::{Mutex, PoisonError},
+};
+
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 use stepwell::{
@@ -35,6 +40,8 @@ pub(crate) struct Export {
     pub bag: Bag,
     pub pid: String,
     pub fingerprint: String,
+    /// The datastreams that have been read and checked. One step asks for some many times.
+    texts: Mutex<HashMap<String, Option<String>>>,
 }
 
 /// The pid that the files carry, which outlives a bag's being renamed to "x (1).zip".
@@ -62,7 +69,8 @@ impl Export {
                 "a pid names a folder, so it has 1 to 200 bytes, no slash and no leading dot",
             ));
         }
-        Ok(Self { fingerprint: bag.tree().fingerprint().map_err(Error::for_step)?, bag, pid })
+        let fingerprint = bag.tree().fingerprint().map_err(Error::for_step)?;
+        Ok(Self { fingerprint, bag, pid, texts: Mutex::default() })
     }
 
     /// Each payload file's path and size, and its datastream's name if it has one.
@@ -79,6 +87,14 @@ impl Export {
     }
 
     fn text(&self, stream: &str) -> StepResult<Option<String>> {
+        let mut texts = self.texts.lock().unwrap_or_else(PoisonError::into_inner);
+        if !texts.contains_key(stream) {
+            texts.insert(stream.into(), self.read_text(stream)?);
+        }
+        Ok(texts.get(stream).cloned().flatten())
+    }
+
+    fn read_text(&self, stream: &str) -> StepResult<Option<String>> {
         let mut found = self
             .payload()
             .filter(|(_, _, name)| name.is_some_and(|name| name.eq_ignore_ascii_case(stream)));

@@ -42,10 +42,11 @@ pub(crate) async fn living(
         let source = closing_on_error(migration, context, item, opened).await?;
         let entry = Entry::load(context.store(), &migration.target.name(), &item.key).await?;
         let earlier = entry.origin.clone();
-        source
-            .read(context, move |export| exposure::refuse_other_origin(earlier.as_deref(), export))
-            .await?;
-        if !source.read(context, access::is_destroyed).await? {
+        let is_destroyed = move |export: &Export| {
+            exposure::refuse_other_origin(earlier.as_deref(), export)?;
+            access::is_destroyed(export)
+        };
+        if !source.read(context, is_destroyed).await? {
             return Ok(Some((source, entry)));
         }
         source.discard(context).await;
@@ -214,9 +215,9 @@ async fn prepare(
 ) -> StepResult<Prepared> {
     let shared = migration.clone();
     let env = item.env.clone();
-    let (record, is_closed) =
-        source.read(context, move |export| record(&shared, &env, export)).await?;
-    let origin = source.read(context, |export| Ok(export.description()?.origin)).await?;
+    let read = move |export: &Export| Ok((record(&shared, &env, export)?, export.description()?));
+    let ((record, is_closed), description) = source.read(context, read).await?;
+    let origin = description.origin;
     let mut next = Next::go()
         .set("target", migration.target.name())
         .set("visibility", &record.visibility.visibility)

@@ -41,17 +41,14 @@ impl Entry {
     /// An empty one if there is none.
     pub(crate) async fn load(store: &Store, target: &str, pid: &str) -> StepResult<Self> {
         let query = sqlx::query_as(
-            "SELECT target, pid, repository_id, coalesce(notes, '{}') AS notes, record,
+            "SELECT asked.target, asked.pid, repository_id, coalesce(notes, '{}') AS notes, record,
              coalesce(differences, '{}') AS differences,
                  now(), access, origin, fingerprint, rules, linked, unvalidated_since,
                      validated_at, coalesce(revision, 0) AS revision
-             FROM (VALUES ($1, $2)) asked (target, pid) LEFT JOIN LATERAL (
-                 SELECT repository_id, notes, record, differences, access, origin, fingerprint,
-                     rules, linked, unvalidated_since, validated_at, revision
-                 FROM stepwell.works w WHERE (w.target, w.pid) = ($1, $2)) w ON true",
+             FROM (VALUES ($1, $2)) asked (target, pid)
+             LEFT JOIN stepwell.work_entry($1, $2) w ON true",
         );
-        // Planned anew: a plan made while the table was empty would go on reading all of it.
-        Ok(query.persistent(false).bind(target).bind(pid).fetch_one(store).await?)
+        Ok(query.bind(target).bind(pid).fetch_one(store).await?)
     }
 
     /// Whether nothing has ever been saved of it.

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import os
 import sys
-from typing import Any
+from typing import Any, NoReturn
 
 from . import Context, _answers
 from ._function import Function, Unfit
@@ -60,17 +60,23 @@ async def serve(function: Function, channel: Channel) -> None:
                 result = function.call(given, context)
             else:
                 result = function.call(given)
-            if function.is_async and hasattr(result, "__await__"):
+            if function.is_async:
                 result = await result
+            elif result is not None and hasattr(result, "__await__"):
+                result = function.wait_for(result)
             if size is None:
                 answer = _answers.of_result(result, orders)
             else:
                 answer = _answers.of_batch(result, orders, size)
-        except SystemExit:
-            raise
         except BaseException as error:
             answer = _answers.of_error(error)
         channel.answer(item_id, answer)
+
+
+def leave(code: int, last_words: str = "") -> NoReturn:
+    """At once. Python would wait for the threads that the import has started."""
+    print(last_words, end="", file=sys.stderr, flush=True)
+    os._exit(code)
 
 
 def main(name: str, only_checks: bool) -> None:
@@ -78,12 +84,11 @@ def main(name: str, only_checks: bool) -> None:
     try:
         function = Function(name)
     except Unfit as error:
-        sys.exit(str(error))
-    except Exception as error:
-        sys.exit(_answers.traceback_of(error))
+        leave(1, f"{error}\n")
+    except BaseException as error:
+        leave(1, _answers.traceback_of(error))
     if only_checks:
-        # Threads that the import started would otherwise be waited for.
-        os._exit(0)
+        leave(0)
     if function.is_async:
         import asyncio
 

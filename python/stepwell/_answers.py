@@ -10,6 +10,8 @@ from typing import Any
 from . import Fail, StepError
 
 NOTHING = "{}"
+EXIT_PERMANENT = 65
+"""As for any program, it says that a retry cannot help."""
 
 
 def _plain(value: Any) -> Any:
@@ -64,6 +66,8 @@ def of_batch(results: object, orders: dict[str, Any], size: int) -> str:
 
 
 def of_error(error: BaseException) -> str:
+    if isinstance(error, SystemExit) and error.code == EXIT_PERMANENT:
+        error = Fail(f"the function exited with {EXIT_PERMANENT}")
     orders = error.orders() if isinstance(error, StepError) else {"retry": described(error)}
     if error.__cause__ or not isinstance(error, StepError):
         orders["backtrace"] = traceback_of(error)

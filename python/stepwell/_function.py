@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 import sys
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from typing import Any
 
 
@@ -28,8 +28,16 @@ class Function:
             raise Unfit(f"`{name}` is a {type(found).__name__}, and not a function")
         self.call: Callable[..., Any] = found
         self.takes_context = _takes_context(self.call, name)
-        layers = (self.call, inspect.unwrap(self.call), type(self.call).__call__)
+        layers = (self.call, type(self.call).__call__)
         self.is_async = any(inspect.iscoroutinefunction(layer) for layer in layers)
+        self._loop: Any = None
+
+    def wait_for(self, result: Awaitable[Any]) -> Any:
+        """For an async function inside a plain one, as under a decorator."""
+        import asyncio
+
+        self._loop = self._loop or asyncio.new_event_loop()
+        return self._loop.run_until_complete(result)
 
 
 def _suggestion(name: str, owner: object) -> str:
@@ -40,9 +48,10 @@ def _suggestion(name: str, owner: object) -> str:
 
 def _takes_context(function: Callable[..., Any], name: str) -> bool:
     """A second parameter with a default, as in `model=load()`, keeps it, unless by its name."""
-    signature = inspect.signature(function)
-    second = list(signature.parameters)[1:2]
+    second = list(inspect.signature(function).parameters)[1:2]
     counts = (2, 1) if second in (["context"], ["ctx"]) else (1, 2)
+    # A decorator may supply some arguments itself, so only its own parameters must fit.
+    signature = inspect.signature(function, follow_wrapped=False)
     for count in counts:
         try:
             signature.bind(*[None] * count)

@@ -29,9 +29,9 @@ BEGIN
     RETURN true;
 END $$;
 
--- False if these statements, a function that they may reach or a trigger changes a setting or has a
--- temporary table. The next item in the transaction would meet that. It goes by words, and errs
--- towards false.
+-- False if these statements, or anything that they may set off, change a setting or have a temporary
+-- table: the next item in the transaction would meet that. False too if they notify, since like
+-- notifications of one transaction arrive as one. It goes by words, and errs towards false.
 CREATE OR REPLACE FUNCTION stepwell.may_share_transaction(statements text) RETURNS boolean
 LANGUAGE sql STABLE SET jit = off AS $$
     WITH RECURSIVE own AS MATERIALIZED (
@@ -41,14 +41,21 @@ LANGUAGE sql STABLE SET jit = off AS $$
     ), reached (source) AS (
         SELECT lower(statements) COLLATE "C"
         UNION
-        SELECT source FROM own
-        WHERE oid IN (SELECT tgfoid FROM pg_trigger WHERE tgrelid <> 'stepwell.items'::regclass)
+        -- Those of triggers, views, defaults, constraints and policies.
+        SELECT source FROM own WHERE oid IN (
+            SELECT refobjid FROM pg_depend
+            WHERE refclassid = 'pg_proc'::regclass AND refobjid >= 16384 AND classid <> 'pg_proc'::regclass
+                AND objid NOT IN (SELECT oid FROM pg_trigger WHERE tgrelid = 'stepwell.items'::regclass))
+        UNION
+        SELECT 'set_config' FROM (
+            SELECT ev_action::text FROM pg_rewrite WHERE oid >= 16384 UNION ALL SELECT adbin::text FROM pg_attrdef
+        ) stored (tree) WHERE strpos(tree, format(':funcid %s ', 'set_config'::regproc::oid)) > 0
         UNION
         SELECT own.source FROM reached JOIN own
             ON strpos(reached.source, own.name || '(') > 0 OR strpos(reached.source, own.name || ' (') > 0
                 OR strpos(reached.source, own.name || '"') > 0)
-    SELECT NOT EXISTS (
+    SELECT statements NOT ILIKE '%pg_notify%' AND NOT EXISTS (
         SELECT FROM reached
         WHERE source ~ '[[:<:]](set_config|pg_temp|set[[:space:]]+local|(create|into|local|replace)[[:space:]]+temp(orary)?)[[:>:]]'
-            OR source ~ ('(^|[;'']|[*]/|[[:<:]](begin|then|else|loop))([[:space:]]|--[^' || chr(10) || ']*)*(re)?set[[:space:]]'))
+            OR source ~ ('(^|[;'']|[*]/|[[:<:]](begin|then|else|loop))([[:space:]]|--[^' || chr(10) || ']*' || chr(10) || ')*(re)?set[[:space:]]'))
 $$;

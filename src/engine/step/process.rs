@@ -146,7 +146,7 @@ pub(crate) async fn run_reading<Reading: Future<Output = io::Result<()>>>(
     let wait = async {
         let status = tokio::select! { status = child.wait() => status, never = feed => never };
         // What it left running would hold the pipes open.
-        drop(group);
+        group.clear();
         status
     };
     tail.bytes().clear();

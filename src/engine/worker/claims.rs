@@ -20,6 +20,8 @@ use super::{
 };
 use crate::engine::store::{Claimed, Fenced, Settlement, Status};
 
+/// A convoy makes several copies of its envs.
+const CONVOY_BYTES_MAX: usize = 512 << 10;
 const LOOP_LOG_GAP: Duration = Duration::from_secs(600);
 
 pub(super) struct Claims {
@@ -29,6 +31,8 @@ pub(super) struct Claims {
     queue: VecDeque<i64>,
     /// Those with a conclusion to send.
     outbox: VecDeque<i64>,
+    /// Of the conclusions that are yet to be recorded.
+    result_bytes: usize,
     news: News,
     loop_log: Throttle,
 }
@@ -59,6 +63,7 @@ struct Claim {
     /// Shared by the items of a batch, and halted when none of them is ours any more.
     halt: Option<Arc<CancellationToken>>,
     conclusion: Option<Conclusion>,
+    result_bytes: usize,
     refusals: u8,
     /// Since when its conclusion has met a locked row.
     locked_since: Option<Instant>,
@@ -74,6 +79,7 @@ impl Claims {
             held: HashMap::new(),
             queue: VecDeque::new(),
             outbox: VecDeque::new(),
+            result_bytes: 0,
             news: News::default(),
             loop_log: Throttle::new(LOOP_LOG_GAP),
         }
@@ -91,6 +97,10 @@ impl Claims {
     pub fn rows_of_age(&self, age: Duration, now: Instant) -> Vec<Fenced> {
         let old_enough = self.held.values().filter(|claim| now - claim.queued_at >= age);
         old_enough.map(|claim| claim.item.row).collect()
+    }
+
+    pub fn result_bytes(&self) -> usize {
+        self.result_bytes
     }
 
     pub fn take_news(&mut self) -> News {
@@ -156,10 +166,12 @@ impl Claims {
                 self.outbox.push_back(id);
             }
             Some(Reaction::Queue) => {
+                self.result_bytes -= std::mem::take(&mut claim.result_bytes);
                 claim.move_on(now);
                 self.queue.push_back(id);
             }
             Some(Reaction::Release) => {
+                self.result_bytes -= claim.result_bytes;
                 claim.weigh_in(&mut self.lanes, claim.lane, 0);
                 self.news.has_freed_room = true;
                 if let Some(successor) = self.held.remove(&id).and_then(|claim| claim.successor) {
@@ -199,9 +211,10 @@ impl Claims {
         let batch_size = self.lanes.all[lane].route.action.batch_size;
         let halt = Arc::new(CancellationToken::new());
         let mut items = Vec::new();
-        self.start_each(lane, batch_size, |claim| {
+        self.start_each(lane, |claim| {
             claim.halt = Some(halt.clone());
             items.push(claim.item.clone());
+            items.len() < batch_size
         });
         (items, CancellationToken::clone(&halt))
     }
@@ -209,24 +222,25 @@ impl Claims {
     /// Takes up to `size` queued claims of `lane`, each of which can be halted by itself.
     pub fn start_convoy(&mut self, lane: usize, size: usize) -> Vec<Member> {
         let mut members = Vec::new();
-        self.start_each(lane, size, |claim| {
+        let mut bytes = 0;
+        self.start_each(lane, |claim| {
             let halt = CancellationToken::new();
             claim.halt = Some(Arc::new(halt.clone()));
             members.push(Member { item: claim.item.clone(), halt });
+            bytes += claim.item.env.len();
+            members.len() < size && bytes < CONVOY_BYTES_MAX
         });
         members
     }
 
-    fn start_each(&mut self, lane: usize, mut count: usize, mut start: impl FnMut(&mut Claim)) {
+    /// `start` says whether it wants another.
+    fn start_each(&mut self, lane: usize, mut start: impl FnMut(&mut Claim) -> bool) {
         for id in &self.queue {
             if let Some(claim) = self.held.get_mut(id).filter(|claim| claim.lane == lane)
                 && claim.life.on(Event::Start).is_some()
+                && !start(claim)
             {
-                start(claim);
-                count -= 1;
-                if count == 0 {
-                    return;
-                }
+                return;
             }
         }
     }
@@ -247,6 +261,8 @@ impl Claims {
             }
         }
         claim.halt = None;
+        claim.result_bytes = conclusion.settlement.size();
+        self.result_bytes += claim.result_bytes;
         claim.conclusion = Some(conclusion);
         if is_committed {
             // Its own commit raised the fence, so there is nothing left to settle.
@@ -324,6 +340,7 @@ impl Claims {
             conclusion.settlement.status = Status::Ready;
         }
         claim.weigh_in(&mut self.lanes, claim.lane, 0);
+        self.result_bytes -= std::mem::take(&mut claim.result_bytes);
         self.news.has_freed_room = true;
     }
 }
@@ -339,6 +356,7 @@ impl Claim {
             queued_at: now,
             halt: None,
             conclusion: None,
+            result_bytes: 0,
             refusals: 0,
             locked_since: None,
             successor: None,

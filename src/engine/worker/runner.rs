@@ -16,6 +16,8 @@ use super::{
 
 /// A claim that has not started by then goes back, for a worker with a free slot.
 const HAND_BACK_AFTER: Duration = Duration::from_millis(250);
+/// No step starts while more than this waits to be recorded.
+const RESULT_BYTES_MAX: usize = 16 << 20;
 
 pub(super) struct Runner {
     tasks: Arc<Tasks>,
@@ -52,6 +54,9 @@ impl Runner {
     /// A parked step takes no slot. It goes on as soon as it has its permit, and then no other
     /// starts until one is free.
     fn free_slots(&self, claims: &Claims) -> usize {
+        if claims.result_bytes() > RESULT_BYTES_MAX {
+            return 0;
+        }
         let taken = self.executing.saturating_sub(claims.lanes.parked);
         self.concurrency.saturating_sub(taken)
     }

@@ -15,7 +15,7 @@ use crate::engine::{
 };
 
 const BATCH_ROWS_MAX: usize = 2000;
-const BATCH_BYTES_MAX: usize = 16 << 20;
+const BATCH_BYTES_MAX: usize = 4 << 20;
 /// A second batch goes out beside the first only if it is worth a commit of its own.
 const SECOND_BATCH_ROWS_MIN: usize = 100;
 /// A statement costs as much as some dozens of its rows, so conclusions wait for those to come.
@@ -82,7 +82,8 @@ impl Settler {
     fn gathers(&mut self, claims: &Claims, now: Instant) -> bool {
         let rows = claims.outbox_length();
         let until = self.gathers_until.unwrap_or(now + GATHER_MAX);
-        let is_worthwhile = (1..claims.queue_length().min(BATCH_ROWS_MAX)).contains(&rows);
+        let is_worthwhile = (1..claims.queue_length().min(BATCH_ROWS_MAX)).contains(&rows)
+            && claims.result_bytes() < BATCH_BYTES_MAX;
         self.gathers_until = Some(until).filter(|until| is_worthwhile && now < *until);
         self.gathers_until.is_some()
     }

@@ -71,7 +71,7 @@ def step(item):
         ("fail", "errored", "torn page"),
         ("later", "errored", "busy"),
         ("bug", "errored errored", "KeyError: 'nothing'"),
-        ("exit", "errored", "steps:step exited with 65"),
+        ("exit", "errored", "the function exited with 65"),
         ("bytes", "errored errored", r"OSError: caf\udce9"),
         ("text", "errored", "returned a str; return a dict or None"),
         ("nan", "errored", "cannot be written as JSON"),
@@ -235,6 +235,44 @@ fn check_imports_the_function_and_a_worker_pauses_a_step_that_cannot_load() {
 
     desk.machine("m", "step = [{ name = 'a', python = 'steps.py:step' }]");
     assert_has(&desk.run("check").exits(2), r#"write "steps:score""#);
+}
+
+#[test]
+fn what_an_import_starts_neither_holds_up_check_nor_outlives_it() {
+    let desk = desk_with(
+        "",
+        "
+import subprocess, threading
+threading.Thread(target=time.sleep, args=[1000]).start()
+with open('started', 'a') as file: print('helper', subprocess.Popen(['sleep', '1000']).pid, file=file)
+def step(item): pass",
+    );
+    desk.ok("check");
+    desk.machine("m", "step = [{ name = 'a', python = 'steps:stap' }]");
+    desk.run("check").exits(2);
+    for (_, helper) in desk.until_started(2) {
+        wait_until("the helper is dead", || !is_alive(helper));
+    }
+}
+
+#[test]
+fn a_decorated_function_is_called_as_its_decorator_wants() {
+    let desk = desk_with(
+        "[[step]]\nname = 'b'\npython = 'steps:b'\n[[step]]\nname = 'c'\npython = 'steps:c'",
+        "
+import asyncio, functools
+def with_two(function): return functools.wraps(function)(lambda item: function(item, 2))
+def plain(function): return functools.wraps(function)(lambda item: asyncio.run(function(item)))
+def logged(function): return functools.wraps(function)(lambda *given: function(*given))
+@with_two
+def step(item, n): return {'a': n}
+@plain
+async def b(item): return {'b': 3}
+@logged
+async def c(item, context): return {'c': len(context.cache)}",
+    );
+    desk.ok("run m x");
+    assert_eq!(desk.json("show m x")["env"], json!({ "a": 2, "b": 3, "c": 0 }));
 }
 
 #[test]

@@ -55,18 +55,46 @@ fn a_program_that_names_its_items_is_sent_ahead_and_a_stray_line_is_no_answer() 
     let desk = desk_with(
         "",
         r#"echo "log of $key" >&2
-           case $key in
-           k400) echo '{"level": "info"}'; exec sleep 1000;;
-           *) read -t 0 && : > ahead;;
-           esac
+           read -t 0 && : > ahead
+           [ $key != k200 ] || echo '{"seen": "nothing"}'
            echo "$STEPWELL_MARK" >&2
-           echo "$id {\"seen\": \"$key\"}""#,
+           [ $key = k400 ] && echo "$id oops" || echo "$id {\"seen\": \"$key\"}"
+           [ $key != k300 ] || echo "done with $id""#,
     );
     desk.sql(&insert(500));
     desk.ok("worker --until-idle --concurrency 2");
     assert_eq!(desk.sql(OWN_ANSWERS), "499");
-    assert_eq!(desk.sql(TROUBLES), r#"400|the step's answer is wrong: `{"level": "info"}` is"#);
+    assert_eq!(desk.sql(TROUBLES), "400|the step's answer is wrong: `400 oops` is not the ");
     assert!(desk.path("ahead").exists());
+}
+
+#[test]
+fn a_program_that_ends_with_items_in_its_buffer_costs_them_nothing() {
+    let desk = desk_with("", "");
+    desk.script(
+        "step",
+        "#!/usr/bin/env python3
+import itertools, json, os, sys
+for line in itertools.islice(sys.stdin, 50):
+    print(os.environ['STEPWELL_MARK'], file=sys.stderr)
+    print(json.loads(line)['id'], '{}')",
+    );
+    desk.sql(&insert(300));
+    desk.ok("worker --until-idle --concurrency 1");
+    assert_eq!((desk.sql(FINISHED), desk.sql(TROUBLES)), ("300".into(), String::new()));
+}
+
+#[test]
+fn a_json_log_on_standard_output_is_not_taken_for_an_answer() {
+    let desk = desk_with(
+        "",
+        r#"[ $key != k2 ] || { echo '{"level": 30, "msg": "slow"}'; exec sleep 1000; }
+           echo '{"level": 3}'"#,
+    );
+    desk.sql(&insert(3));
+    desk.ok("worker --until-idle --concurrency 1");
+    assert_has(&desk.column("status_message", "k2"), "looks like a log");
+    assert_eq!(desk.sql(FINISHED), "2");
 }
 
 #[test]

@@ -45,6 +45,17 @@ fn each_item_commits_once_and_a_bad_one_fails_alone() {
 }
 
 #[test]
+fn an_item_gets_the_same_answer_alone_and_in_company() {
+    let desk = sql(&format!(
+        r#"{WRITE}; SELECT :machine, :attempt::bigint, pg_sleep(0), 1 + 1, '' AS "it's", 1.50 AS n,
+           DATE '2027-01-31', ARRAY[:env.none?] AS list, :env -- the end"#
+    ));
+    desk.ok("worker --until-idle --concurrency 2");
+    assert_eq!(desk.sql(WRITTEN), "1500|1500|t");
+    assert_eq!(desk.sql("SELECT count(DISTINCT env::text) FROM stepwell.items"), "1");
+}
+
+#[test]
 fn a_slow_item_holds_up_no_other() {
     let desk =
         sql(&format!("{WRITE}; SELECT pg_advisory_xact_lock_shared(:id) WHERE :id IN (600, 900)"));
@@ -98,10 +109,18 @@ fn no_item_meets_a_setting_that_a_function_made_for_another() {
         ("SELECT stepwell.submit('m', 'k')", "t"),
         ("SELECT set_config('a.b', 'c', true)", "f"),
         ("SELECT 1 INTO TEMP t", "f"),
+        ("SELECT pg_notify('jobs', '')", "f"),
         ("BEGIN -- first\n SET work_mem = 1000; END", "f"),
     ] {
         let query = format!("SELECT stepwell.may_share_transaction($${statements}$$)");
         assert_eq!(desk.sql(&query), may_share, "{statements}");
+    }
+    for hidden in ["inner_one()::text", "set_config('a.b', 'c', true)"] {
+        let query = format!(
+            "BEGIN; CREATE VIEW v AS SELECT {hidden};
+             SELECT stepwell.may_share_transaction('SELECT FROM v'); ROLLBACK"
+        );
+        assert_eq!(desk.sql(&query), "f", "{hidden}");
     }
 }
 

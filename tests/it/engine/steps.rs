@@ -71,6 +71,27 @@ fn a_timeout_kills_the_whole_process_group() {
 }
 
 #[test]
+fn a_program_that_makes_a_group_of_its_own_still_dies_with_its_item_or_its_worker() {
+    let desk = scripted(
+        "",
+        "case $STEPWELL_KEY in x*) exec timeout 1000 ./gate;; esac
+        timeout 1000 ./gate; exit",
+    );
+    let worker = desk.start("worker");
+    desk.ok("submit m x1 y1 x2 y2");
+    let mut started = desk.until_started(4);
+    started.sort_by_key(|(key, _)| key.ends_with('2'));
+    let until_dead = |some: &[(String, i32)]| {
+        wait_until("they are dead", || some.iter().all(|(_, pid)| !is_alive(*pid)));
+    };
+    desk.ok("cancel m x1 y1");
+    until_dead(&started[..2]);
+    assert!(started[2..].iter().all(|(_, pid)| is_alive(*pid)));
+    drop(worker);
+    until_dead(&started[2..]);
+}
+
+#[test]
 fn output_that_postgres_refuses_fails_its_own_item_and_no_other() {
     let desk = scripted(
         "retries = 0",

@@ -3,24 +3,25 @@
 use std::{
     io,
     path::{Path, PathBuf},
-    process::Stdio,
+    time::Duration,
 };
 
 use tokio::process::Command;
 
 use super::{Defect, run};
 use crate::engine::{
-    secrets,
     settings::Settings,
     step::{
         StepResult,
         cache::{Cached, FileCache},
-        process,
+        process::{self, Exit, Tail},
     },
 };
 
 /// The loader reads so much at a time.
 pub(super) const BLOCK_BYTES: usize = 512;
+
+const IMPORT_TIMEOUT: Duration = Duration::from_secs(600);
 
 const PACKAGE: [(&str, &str); 4] = [
     ("__init__.py", include_str!("../../../../python/stepwell/__init__.py")),
@@ -89,20 +90,28 @@ impl Function {
 
     /// Imports it, in a process of its own. Blocks.
     pub fn import_defect(&self, base_dir: &Path, passed: &[String]) -> Option<Defect> {
-        let said = match self.import(base_dir, passed) {
-            Ok(output) if output.status.success() => return None,
-            Ok(output) if output.stderr.is_empty() => output.status.to_string(),
-            Ok(output) => process::end_of(&String::from_utf8_lossy(&output.stderr), 2000),
-            Err(error) => secrets::scrubbed(&error.to_string()).into(),
+        let log = Tail::default();
+        let said = match self.import(base_dir, passed, &log) {
+            Ok(exit) if exit.status.success() => return None,
+            Ok(exit) if exit.stderr_tail.is_empty() => exit.status.to_string(),
+            Ok(exit) => exit.stderr_tail,
+            Err(error) => format!("{}\n{error}", log.text()).trim_start().into(),
         };
         Some((format!("{} cannot load `{}`", self.interpreter, self.name), said))
     }
 
-    fn import(&self, base_dir: &Path, passed: &[String]) -> io::Result<std::process::Output> {
+    fn import(&self, base_dir: &Path, passed: &[String], log: &Tail) -> io::Result<Exit> {
         let package = tempfile::tempdir()?;
         unpack(package.path())?;
-        let mut command = self.command(package.path(), base_dir, passed).into_std();
-        command.arg("--check").stdin(Stdio::null()).output()
+        let mut command = self.command(package.path(), base_dir, passed);
+        command.arg("--check");
+        let import = || {
+            let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+            runtime.block_on(process::run_within(IMPORT_TIMEOUT, command, &[], 1 << 20, log))
+        };
+        // The caller's thread may belong to a runtime already.
+        let imported = std::thread::scope(|threads| threads.spawn(import).join());
+        imported.map_err(|_| io::Error::other("the import could not be watched"))?
     }
 }
 

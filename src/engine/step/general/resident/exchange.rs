@@ -1,6 +1,10 @@
 //! Sends some requests to one process, and pairs each with its answer.
 
-use std::{process::ExitStatus, sync::Arc, time::Duration};
+use std::{
+    process::ExitStatus,
+    sync::{Arc, atomic::Ordering::Relaxed},
+    time::Duration,
+};
 
 use serde_json::value::RawValue;
 use tokio::{io::AsyncWriteExt, time::Instant};
@@ -10,9 +14,10 @@ use super::{
     super::{
         reply::malformed,
         run,
-        transcript::{self, ANSWER_BYTES_MAX},
+        transcript::{ANSWER_BYTES_MAX, quote},
     },
-    Launch, Program, garbled,
+    Launch, Program,
+    answers::Line,
     instance::Instance,
     pool::Pool,
 };
@@ -65,6 +70,8 @@ pub(crate) struct Exchange<'a> {
 /// Why a process has to go.
 enum Fault {
     Exited(Option<ExitStatus>),
+    /// It answered for another item than the head, which may have been sent ahead.
+    Disorder,
     Other(StepError),
 }
 
@@ -144,14 +151,14 @@ impl<'a> Exchange<'a> {
 
     /// Waits for one thing to happen, and acts on it.
     async fn advance(&mut self, instance: &mut Instance) -> Result<(), Fault> {
-        // Otherwise nothing would tell whose answer or log is whose.
-        let may_send_ahead = instance.names_items && instance.output.is_marked();
-        let last = if may_send_ahead { self.ends.len() - 1 } else { self.head };
+        let last = if self.may_send_ahead(instance) { self.ends.len() - 1 } else { self.head };
         let unwritten = self.lines.get(self.written..self.ends[last]).unwrap_or_default();
         let is_starting = instance.census.starting.is_some();
         let deadline = self.head_since + self.time_allowed(instance);
         let look_at = is_starting.then(|| Instant::now() + START_LOOK_EVERY);
-        let wake_at = look_at.into_iter().chain(self.cut_at).fold(deadline, Instant::min);
+        let answer_due_at = instance.answers.due_at(instance.output.has_ended_log());
+        let times = [look_at, self.cut_at, answer_due_at];
+        let wake_at = times.into_iter().flatten().fold(deadline, Instant::min);
         let mut exit = None;
         let mut is_halted = false;
         tokio::select! {
@@ -179,13 +186,16 @@ impl<'a> Exchange<'a> {
             self.head_since = now;
         }
         let head = self.head;
-        self.take_answers(instance, now).map_err(Fault::Other)?;
+        self.take_answers(instance, now)?;
         match exit {
             _ if self.is_over() => {}
             Some(status) => return Err(Fault::Exited(status)),
             None if is_halted && self.head == head => return Err(Fault::Other(halted())),
             None if now >= self.head_since + self.time_allowed(instance) => {
                 return Err(Fault::Other(self.timed_out(instance)));
+            }
+            None if self.head == head && answer_due_at.is_some_and(|time| now >= time) => {
+                return Err(Fault::Other(instance.answers.stray_fault()));
             }
             None if self.cut_at.is_some_and(|time| now >= time) => {
                 self.written -= instance.input.take_back();
@@ -194,6 +204,13 @@ impl<'a> Exchange<'a> {
             None => {}
         }
         Ok(())
+    }
+
+    /// Only if ids and marks tell whose answer and whose log is whose.
+    fn may_send_ahead(&self, instance: &Instance) -> bool {
+        instance.answers.names_items
+            && instance.output.is_marked()
+            && !self.pool.goes_one_by_one.load(Relaxed)
     }
 
     fn time_allowed(&self, instance: &Instance) -> Duration {
@@ -207,7 +224,7 @@ impl<'a> Exchange<'a> {
         let time = humantime::format_duration(self.time_allowed(instance));
         let hint = match (&instance.census.starting, &self.program.launch) {
             (Some(_), _) => ", before the program had read its first item",
-            (None, Launch::Command { .. }) if !instance.has_answered => {
+            (None, Launch::Command { .. }) if !instance.answers.has_answered => {
                 "; a resident program must end each answer with a line break, and flush it"
             }
             _ => "",
@@ -220,61 +237,54 @@ impl<'a> Exchange<'a> {
         self.written.saturating_sub(instance.input.unread()) > self.start_of(request)
     }
 
-    fn take_answers(&mut self, instance: &mut Instance, now: Instant) -> StepResult<()> {
+    fn take_answers(&mut self, instance: &mut Instance, now: Instant) -> Result<(), Fault> {
         let mut answers = Vec::new();
-        let mut fault = Ok(());
-        while let Some(line) = instance.output.line() {
-            match self.answer_in(&line, instance, self.head + answers.len()) {
-                Ok(answer) => answers.push(answer),
-                Err(error) => {
-                    fault = Err(error);
-                    break;
-                }
-            }
-        }
+        let fault = self.read_answers(instance, &mut answers);
         // Of two lines for one request, neither can be trusted.
-        if fault.is_err() && !instance.names_items {
-            answers.pop();
+        if fault.is_err() && !instance.answers.names_items {
+            answers.clear();
         }
         let took = (now - self.head_since) / answers.len().max(1) as u32;
-        for (line, log) in answers {
+        for line in answers {
+            let log = instance.output.next_log();
             self.replies.push((self.head, Reply::Ended { line: Ok(line), log, took }));
             self.head += 1;
             self.head_since = now;
         }
-        if instance.output.pending_bytes() > ANSWER_BYTES_MAX && !self.is_over() {
-            return Err(malformed("it has more than 64 MB"));
-        }
         fault
     }
 
-    /// The JSON of `line`, and the log that goes with it.
-    fn answer_in(
+    /// Those for the head and the requests after it, as far as they have come.
+    fn read_answers(
         &self,
-        line: &[u8],
         instance: &mut Instance,
-        request: usize,
-    ) -> StepResult<(Box<RawValue>, String)> {
-        let text = str::from_utf8(line).map_err(|_| malformed("it is not UTF-8"))?;
-        let text = text.trim_start_matches('\u{FEFF}');
-        let named = text.split_once(' ').and_then(|(id, rest)| Some((id.parse().ok()?, rest)));
-        let json = serde_json::from_str::<Box<RawValue>>(named.map_or(text, |(_, rest)| rest));
-        let json = json.ok().filter(|json| json.get().starts_with(['{', '[', 'n']));
-        let json = json.ok_or_else(|| garbled(text))?;
-        instance.names_items |= named.is_some();
-        let is_due = request < self.ends.len()
-            && match instance.names_items {
-                true => named.is_some_and(|(id, _): (i64, _)| id == self.requests[request].id),
-                false => self.has_read(instance, request),
-            };
-        if !is_due {
-            return Err(malformed(format!(
-                "`{}` is a line too many; logs belong on standard error",
-                transcript::quote(text)
-            )));
+        answers: &mut Vec<Box<RawValue>>,
+    ) -> Result<(), Fault> {
+        while let Some(line) = instance.output.line() {
+            let read = instance.answers.read(&line, self.program.name()).map_err(Fault::Other)?;
+            let Line::Answer(id, json) = read else { continue };
+            let request = self.head + answers.len();
+            let is_due = request < self.ends.len()
+                && id.map_or_else(
+                    || self.has_read(instance, request),
+                    |id| id == self.requests[request].id,
+                );
+            if !is_due {
+                let is_alone = self.written <= self.ends[request.min(self.ends.len() - 1)];
+                let line = quote(&String::from_utf8_lossy(&line));
+                let cause = format!("`{line}` is a line too many, or answers for another item");
+                return Err(if is_alone {
+                    Fault::Other(malformed(cause))
+                } else {
+                    Fault::Disorder
+                });
+            }
+            answers.push(json);
         }
-        instance.has_answered = true;
-        Ok((json, instance.output.next_log()))
+        match instance.output.pending_bytes() > ANSWER_BYTES_MAX {
+            true => Err(Fault::Other(malformed("it has more than 64 MB"))),
+            false => Ok(()),
+        }
     }
 
     /// Returns the requests behind the head of which nothing is in the program's hands.
@@ -297,11 +307,21 @@ impl<'a> Exchange<'a> {
         }
         let has_begun = self.has_read(&instance, self.head);
         let was_starting = instance.census.starting.is_some();
+        let has_answered = instance.answers.has_answered;
         let log = instance.output.next_log();
         drop(instance);
         self.written = 0;
         let mut error = match fault {
             Fault::Other(error) => return self.fail(error, log),
+            Fault::Disorder => {
+                self.pool.goes_one_by_one.store(true, Relaxed);
+                return tracing::warn!(
+                    program = name,
+                    "it did not answer in order, so it gets one item at a time from now on"
+                );
+            }
+            // It ended between two items, with the next in its buffer.
+            Fault::Exited(Some(status)) if status.success() && has_answered => return,
             Fault::Exited(Some(status)) => run::failure(name, status, &log),
             Fault::Exited(None) => StepError::temporary(format!("{name} closed its output")),
         };

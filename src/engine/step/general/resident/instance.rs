@@ -4,7 +4,9 @@ use std::{io, path::Path, process::Stdio, sync::Arc, time::Duration};
 
 use tokio::process::{Child, Command};
 
-use super::{super::run, Program, input::Input, output::Output, program::Sources};
+use super::{
+    super::run, Program, answers::Answers, input::Input, output::Output, program::Sources,
+};
 use crate::engine::step::{
     Services, StepResult,
     cache::Cached,
@@ -24,9 +26,7 @@ pub(super) struct Instance {
     _package: Option<Cached>,
     sources: Arc<Sources>,
     pub census: Census,
-    pub has_answered: bool,
-    /// Whether it begins each answer with the item's id.
-    pub names_items: bool,
+    pub answers: Answers,
 }
 
 /// The pool counts its processes by the clones of these.
@@ -71,8 +71,7 @@ impl Instance {
             _package: package,
             sources,
             census,
-            has_answered: false,
-            names_items: false,
+            answers: Answers::default(),
         })
     }
 
@@ -85,7 +84,7 @@ impl Instance {
         if !log.is_empty() {
             tracing::info!(program = name, "between items it wrote: {log}");
         }
-        if self.output.pending_bytes() > 0 {
+        if self.output.pending_bytes() > 0 && !self.answers.names_items {
             tracing::warn!(program = name, "it wrote more answers than it had items");
             return false;
         }

@@ -1,5 +1,6 @@
 //! Programs that stay: one item a line in, one answer a line out. docs/resident.md has the protocol.
 
+mod answers;
 mod exchange;
 mod input;
 mod instance;
@@ -92,7 +93,12 @@ impl Resident {
             error.may_be_one_items = error.backtrace.is_some();
             return Err(error);
         };
-        Ok(answers.into_iter().map(|answer| self.next_now(answer, log.into())).collect())
+        // A copy of the log for each item would fill the history.
+        let next = |(number, answer)| {
+            let own_log = if number == 0 { log } else { "" };
+            self.next_now(answer, own_log.into()).map_err(|error| error.with_output(log))
+        };
+        Ok(answers.into_iter().enumerate().map(next).collect())
     }
 }
 

@@ -55,6 +55,11 @@ impl Output {
         self.log.is_marked
     }
 
+    /// Whether the item that is next to end has had its mark.
+    pub fn has_ended_log(&self) -> bool {
+        !self.log.ended.is_empty()
+    }
+
     pub fn is_closed(&self) -> bool {
         self.stdout.is_none()
     }

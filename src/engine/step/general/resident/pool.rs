@@ -3,7 +3,7 @@
 use std::{
     collections::HashMap,
     pin::pin,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex, MutexGuard, PoisonError, atomic::AtomicBool},
     time::Duration,
 };
 
@@ -30,6 +30,8 @@ pub(super) struct Pool {
     state: Mutex<State>,
     /// A permit for each idle process, so that work gets them in the order of its asking.
     idle_count: Semaphore,
+    /// Set once the program has answered out of order.
+    pub goes_one_by_one: AtomicBool,
 }
 
 struct State {
@@ -74,7 +76,11 @@ impl Pool {
             starting: Arc::default(),
             grows_from: Instant::now(),
         };
-        Self { state: Mutex::new(state), idle_count: Semaphore::new(0) }
+        Self {
+            state: Mutex::new(state),
+            idle_count: Semaphore::new(0),
+            goes_one_by_one: AtomicBool::new(false),
+        }
     }
 
     fn state(&self) -> MutexGuard<'_, State> {

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use sqlx::{
     AssertSqlSafe, Column, Connection, Executor, PgConnection, Postgres, Row, SqlSafeStr,
-    Statement as _, Type,
+    Statement as _, Type, TypeInfo, postgres::PgColumn,
 };
 
 use super::{Script, is_in_answer, parameter, statements::Statement};
@@ -42,7 +42,7 @@ pub(crate) enum Looped<Answer> {
 }
 
 impl Loop {
-    /// `None` if the items cannot safely share a transaction.
+    /// `None`, or an error, if the items cannot safely share a transaction.
     pub async fn of(script: &Arc<Script>, store: &Store) -> store::Result<Option<Self>> {
         if !store::may_share_transaction(store, &script.text).await? {
             return Ok(None);
@@ -105,9 +105,16 @@ async fn in_loop(
     let sql = AssertSqlSafe(statement.bound()).into_sql_str();
     let prepared = connection.prepare_with(sql, &types).await?;
     connection.clear_cached_statements().await?;
+    // The CASE hides our name for it, which an unnamed column would else get.
     let sql = statement.with(|field| {
-        format!("(stepwell_item.p{})", fields.iter().take_while(|name| *name != field).count())
+        let number = fields.iter().take_while(|name| *name != field).count();
+        format!("(CASE WHEN true THEN stepwell_item.p{number} END::{})", Statement::type_of(field))
     });
+    // An item that runs by itself cannot answer with one, and all must fare alike.
+    let is_record = |column: &PgColumn| column.type_info().name().starts_with("RECORD");
+    if is_last && prepared.columns().iter().any(is_record) {
+        return Err(store::Error::Refused("it answers with a record".into()));
+    }
     if prepared.columns().is_empty() && !statement.is_select() {
         return Ok(format!("{sql}\n;\n"));
     }

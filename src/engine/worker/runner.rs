@@ -17,7 +17,7 @@ use super::{
 /// A claim that has not started by then goes back, for a worker with a free slot.
 const HAND_BACK_AFTER: Duration = Duration::from_millis(250);
 /// No step starts while more than this waits to be recorded.
-const RESULT_BYTES_MAX: usize = 16 << 20;
+const RESULT_BYTES_MAX: usize = 8 << 20;
 
 pub(super) struct Runner {
     tasks: Arc<Tasks>,

@@ -28,6 +28,8 @@ const START_TIMEOUT_MIN: Duration = Duration::from_secs(60);
 const START_LOOK_EVERY: Duration = Duration::from_millis(5);
 /// For a process that has closed its output, to tell how it ended.
 const EXIT_TIMEOUT: Duration = Duration::from_secs(1);
+/// With more of answers than this, a convoy is cut short, so that the worker records them first.
+const HELD_BYTES_MAX: usize = 1 << 20;
 
 /// One item, or one batch.
 pub(crate) struct Request {
@@ -65,6 +67,7 @@ pub(crate) struct Exchange<'a> {
     /// When the requests that are still unread go back. `None` once they have.
     cut_at: Option<Instant>,
     replies: Vec<(usize, Reply)>,
+    answer_bytes: usize,
 }
 
 /// Why a process has to go.
@@ -102,6 +105,7 @@ impl<'a> Exchange<'a> {
             head: 0,
             head_since: Instant::now(),
             replies: Vec::new(),
+            answer_bytes: 0,
         }
     }
 
@@ -197,7 +201,7 @@ impl<'a> Exchange<'a> {
             None if self.head == head && answer_due_at.is_some_and(|time| now >= time) => {
                 return Err(Fault::Other(instance.answers.stray_fault()));
             }
-            None if self.cut_at.is_some_and(|time| now >= time) => {
+            None if self.cut_at.is_some_and(|time| now >= time || self.is_heavy()) => {
                 self.written -= instance.input.take_back();
                 self.cut();
             }
@@ -211,6 +215,10 @@ impl<'a> Exchange<'a> {
         instance.answers.names_items
             && instance.output.is_marked()
             && !self.pool.goes_one_by_one.load(Relaxed)
+    }
+
+    fn is_heavy(&self) -> bool {
+        self.answer_bytes > HELD_BYTES_MAX
     }
 
     fn time_allowed(&self, instance: &Instance) -> Duration {
@@ -246,6 +254,7 @@ impl<'a> Exchange<'a> {
         }
         let took = (now - self.head_since) / answers.len().max(1) as u32;
         for line in answers {
+            self.answer_bytes += line.get().len();
             let log = instance.output.next_log();
             self.replies.push((self.head, Reply::Ended { line: Ok(line), log, took }));
             self.head += 1;

@@ -24,6 +24,7 @@ fn the_readmes_commands_work() {
 
     desk.write("state_machines/ingest.toml", block(&readme, "toml"));
     desk.script("checksum.sh", "#!/bin/sh\n");
+    desk.write("steps.py", "def score(item): pass");
     let mut printed = String::new();
     for line in block(&readme, "console").lines() {
         match line.strip_prefix("$ ") {
@@ -39,6 +40,24 @@ fn the_readmes_commands_work() {
         }
     }
     assert_eq!(desk.at("box-17"), "checksum|ready");
+}
+
+#[test]
+fn the_first_python_step_and_the_resident_program_of_the_manual_work() {
+    let desk = checkout();
+    let python = page("docs/python.md");
+    desk.write("state_machines/letters.toml", block(&python, "toml"));
+    desk.write("steps.py", block(&python, "python"));
+    desk.write("letter.txt", "dear reader");
+    output_of(&mut desk.shell(block(&python, "console").trim_start_matches("$ ")));
+    assert_eq!(desk.column("state, env -> 'words'", "box-17"), "done|2");
+
+    let resident = page("docs/resident.md");
+    desk.machine("m", &format!("[[step]]\nname = 'a'\n{}", block(&resident, "toml")));
+    let model = "const loadModel = () => ({ score: (title) => title.length });\n";
+    desk.write("score.js", model.to_owned() + &block(&resident, "js"));
+    desk.ok(r#"run m x --env {"title":"maps"}"#);
+    assert_eq!(desk.column("env -> 'score'", "x"), "4");
 }
 
 #[test]

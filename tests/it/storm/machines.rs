@@ -29,8 +29,7 @@ def stamp(item):
         time.sleep(0.3)
     return {'stamp': item['idempotency_key']}
 ";
-const STAMP: &str =
-    "[[step]]\nname = 'a'\npython = 'steps:stamp'\nretries = 1000\nbackoff = '5ms'\n";
+const STAMP: &str = "[[step]]\nname = 'a'\npython = 'steps:stamp'\nprocesses = 2\nretries = 1000\nbackoff = '5ms'\n";
 const BATCHED: &str = "name = 'batched'\nstep = [{ name = 'a', action = 'noop' }, \
     { name = 'write', action = 'write', retries = 1000, backoff = '5ms' }]";
 /// In a worker's environment, it has the batch step give one item's failure to all, as a faulty

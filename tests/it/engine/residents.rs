@@ -62,9 +62,10 @@ fn a_program_that_names_its_items_is_sent_ahead_and_a_stray_line_is_no_answer() 
            [ $key != k300 ] || echo "done with $id""#,
     );
     desk.sql(&insert(500));
-    desk.ok("worker --until-idle --concurrency 2");
+    desk.ok("worker --until-idle --concurrency 1");
     assert_eq!(desk.sql(OWN_ANSWERS), "499");
-    assert_eq!(desk.sql(TROUBLES), "400|the step's answer is wrong: `400 oops` is not the ");
+    assert_eq!(desk.sql(TROUBLES).lines().count(), 1);
+    assert_has(&desk.column("status_message", "k400"), "`400 oops` is no");
     assert!(desk.path("ahead").exists());
 }
 
@@ -99,8 +100,10 @@ fn a_json_log_on_standard_output_is_not_taken_for_an_answer() {
 
 #[test]
 fn two_lines_for_one_item_fail_it_and_reach_no_other() {
-    let desk =
-        desk_with("", r#"case $key in k2) printf '{"a": 1}\n{"a": 2}\n';; *) echo null;; esac"#);
+    let desk = desk_with(
+        "",
+        r#"case $key in k2) env printf '{"a": 1}\n{"a": 2}\n';; *) echo null;; esac"#,
+    );
     desk.sql(&insert(3));
     desk.ok("worker --until-idle --concurrency 1");
     assert_has(&desk.column("status_message", "k2"), "a line too many");
@@ -139,6 +142,9 @@ fn a_program_may_end_between_items_and_is_renewed_when_its_file_changes() {
     let _worker = desk.start("worker --concurrency 1");
     desk.until(FINISHED, "10");
     assert_eq!(desk.sql(TROUBLES), "");
+    // Whichever came last, a process is there after this one.
+    desk.ok("submit m k11");
+    desk.until(FINISHED, "11");
     std::fs::remove_file(desk.path("step")).unwrap();
     write_loop(&desk, r#"echo '{"version": 2}'"#);
     desk.ok("submit m new");

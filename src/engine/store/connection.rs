@@ -203,10 +203,16 @@ pub(crate) async fn acquire(pool: &PgPool) -> sqlx::Result<PoolConnection<Postgr
             }
         }
     };
+    let mut asking = Box::pin(pool.acquire());
     let acquired = tokio::select! {
         biased;
-        acquired = pool.acquire() => acquired,
-        connection = returned => Ok(connection),
+        acquired = &mut asking => acquired,
+        connection = returned => {
+            // It may be connecting. Dropped, it would leave the pool as small as it was, and the
+            // next call would connect again, until a busy server had time for nothing else.
+            tokio::spawn(asking);
+            Ok(connection)
+        }
     };
     match acquired {
         Err(error) => Err(Box::pin(explained(pool, error)).await),

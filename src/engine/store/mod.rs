@@ -135,3 +135,8 @@ pub(crate) fn storable(text: &str, limit: usize) -> String {
     let kept = &text[..text.floor_char_boundary(limit)];
     kept.replace('\0', "\u{FFFD}") + if kept.len() < text.len() { " […]" } else { "" }
 }
+
+/// One field of each row, to bind as an array.
+fn column<'a, Row, T>(rows: &'a [Row], field: impl Fn(&'a Row) -> T) -> Vec<T> {
+    rows.iter().map(field).collect()
+}

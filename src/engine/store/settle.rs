@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde_json::Value;
 use sqlx::{PgConnection, PgExecutor, postgres::types::PgInterval};
 
-use super::{Fenced, NewItem, Result, Status, Store, connection::SETTINGS_FOR_TRANSACTION};
+use super::{Fenced, NewItem, Result, Status, Store, column, connection::SETTINGS_FOR_TRANSACTION};
 
 /// How an attempt ended, as the history has it.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -130,9 +130,6 @@ pub(crate) async fn settle(
     actor: &str,
     batch: &[Settlement],
 ) -> Result<Vec<(i64, bool)>> {
-    fn column<'a, T>(batch: &'a [Settlement], field: impl Fn(&'a Settlement) -> T) -> Vec<T> {
-        batch.iter().map(field).collect()
-    }
     let interval =
         |time: Duration| PgInterval { months: 0, days: 0, microseconds: time.as_micros() as i64 };
     let query = sqlx::query_as("SELECT * FROM stepwell.settle($1, $2, $3, $4, $5, $6, $7, $8, $9)")

@@ -4,7 +4,7 @@ use serde::Serialize;
 use serde_json::value::RawValue;
 use sqlx::{PgExecutor, PgTransaction, types::Json};
 
-use super::{NewItem, Result, Store};
+use super::{NewItem, Result, Store, column};
 
 /// What submitting did to one key.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, sqlx::Type)]
@@ -106,9 +106,6 @@ impl Booking {
 
     /// Quicker, since it looks for no key, but may be refused if one is known.
     pub async fn insert(&mut self, items: &[NewItem]) -> Result<Vec<Submitted>> {
-        fn column<'a, T>(items: &'a [NewItem], value: impl Fn(&'a NewItem) -> T) -> Vec<T> {
-            items.iter().map(value).collect()
-        }
         if !self.may_write_lots {
             return self.submit(items).await;
         }

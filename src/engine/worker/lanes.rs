@@ -10,7 +10,10 @@ use std::{
 
 use tokio::time::Instant;
 
-use super::{convoy::Sharing, timer::Throttle};
+use super::{
+    convoy::{SHARED_TIME_MAX, Sharing},
+    timer::Throttle,
+};
 use crate::engine::{
     machine::{Machine, Rate, Step},
     site::Site,
@@ -199,7 +202,8 @@ impl Lanes {
         match route.action.convoy.as_ref()? {
             Convoy::Resident(_) => Some(size),
             Convoy::Transaction(_) => {
-                (size >= SHARING_ITEMS_MIN && !route.sharing.is_barred()).then_some(size)
+                let may_share = route.step.timeout >= SHARED_TIME_MAX && !route.sharing.is_barred();
+                (may_share && size >= SHARING_ITEMS_MIN).then_some(size)
             }
         }
     }

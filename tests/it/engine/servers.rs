@@ -246,6 +246,21 @@ fn under_a_low_limit_on_connections_a_worker_leaves_some_to_its_steps() {
 }
 
 #[test]
+fn a_server_that_is_slow_to_connect_is_not_asked_again_and_again() {
+    let desk = Desk::with(
+        "step = [{ name = 'a', action = 'noop', concurrency = 2 }, { name = 'b', sql = 'SELECT' }]",
+    );
+    desk.sql(&insert(600));
+    desk.sql("ALTER SYSTEM SET log_connections = on");
+    desk.sql("ALTER SYSTEM SET pre_auth_delay = 1");
+    desk.sql("SELECT pg_reload_conf()");
+    desk.ok("worker --until-idle");
+    let asked = desk.read(".stepwell/postgres.log").matches("connection received").count();
+    assert!((1..60).contains(&asked), "it asked for {asked} connections");
+    assert_eq!(desk.sql(FINISHED), "600");
+}
+
+#[test]
 fn a_low_limit_on_open_files_is_raised_or_else_lowers_the_concurrency() {
     let server = Server::start(|_, _| {
         std::thread::sleep(std::time::Duration::from_millis(300));

@@ -56,6 +56,16 @@ fn an_item_gets_the_same_answer_alone_and_in_company() {
 }
 
 #[test]
+fn a_step_with_a_short_timeout_does_not_share_since_the_loop_would_outlast_it() {
+    let step = format!("sql = '{WRITE}', timeout = '200ms', retries = 100, backoff = '1ms'");
+    let desk = Desk::with(&format!("step = [{{ name = 'a', {step} }}]"));
+    desk.sql("CREATE TABLE written (id bigint, xact xid8 DEFAULT pg_current_xact_id())");
+    desk.sql(&insert(300));
+    desk.ok("worker --until-idle --concurrency 2");
+    assert_eq!(desk.sql(WRITTEN), "300|300|f");
+}
+
+#[test]
 fn a_slow_item_holds_up_no_other() {
     let desk =
         sql(&format!("{WRITE}; SELECT pg_advisory_xact_lock_shared(:id) WHERE :id IN (600, 900)"));

@@ -129,6 +129,11 @@ impl Storm {
         wait_until("all work is done", || {
             self.replace_exited();
             self.insist(DECIDE);
+            // The faults may have put an item off so often that its backoff is minutes long.
+            self.insist(
+                "UPDATE stepwell.items SET run_at = now()
+                 WHERE waits_for = 'time' AND run_at > now() + interval '5 seconds'",
+            );
             let resting = self.insist(
                 "SELECT fired_until = date_trunc('minute', stepwell.schedule_clock())
                  AND NOT EXISTS (TABLE stepwell.nudges)
@@ -140,8 +145,7 @@ impl Storm {
                      AND NOT EXISTS (
                          SELECT FROM stepwell.items WHERE group_key = i.group_key
                          AND status = 'failed' AND machine = 'lined'))
-                     AND NOT EXISTS (SELECT FROM stepwell.items WHERE waits_for <> 'group'
-                     AND run_at < now() + interval '1 minute')
+                     AND NOT EXISTS (SELECT FROM stepwell.items WHERE waits_for = 'time')
                  FROM stepwell.schedules",
             );
             resting == "t"
@@ -171,14 +175,19 @@ impl Storm {
             "UPDATE stepwell.items SET status = 'ready' WHERE status IN ('failed', 'cancelled')",
         );
         self.rest();
+        self.workers.clear();
 
         assert_eq!(self.broken(), "");
+        let astray =
+            "SELECT key, state, status, waits_for, attempt, status_message FROM stepwell.items
+            WHERE status <> CASE WHEN key LIKE 'batched-%-13' THEN 'failed' ELSE 'finished' END
+            LIMIT 10";
+        assert_eq!(self.insist(astray), "");
         let submitted = self.batches * BATCH.iter().map(|(_, count)| count).sum::<usize>();
         let ended = "SELECT count(*) FILTER (WHERE machine <> 'tick' AND key NOT LIKE '%/%'),
-                bool_and(status = CASE WHEN key LIKE 'batched-%-13' THEN 'failed'
-                ELSE 'finished' END), bool_or(machine = 'tick')
+                bool_or(machine = 'tick')
             FROM stepwell.items";
-        assert_eq!(self.insist(ended), format!("{submitted}|t|t"));
+        assert_eq!(self.insist(ended), format!("{submitted}|t"));
         let shared = "SELECT count(DISTINCT xmin::text) < count(*) FROM effects
             WHERE item_id IN (SELECT id FROM stepwell.items WHERE machine <> 'batched')";
         assert_eq!(self.insist(shared), "t", "no `sql` step shared a transaction");

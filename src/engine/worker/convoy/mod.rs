@@ -10,6 +10,7 @@ use tokio_util::sync::CancellationToken;
 use super::{item::ClaimedItem, slot::Slot};
 use crate::engine::step::Convoy;
 pub(super) use sharing::Sharing;
+pub(super) use transaction::SHARED_TIME_MAX;
 
 pub(super) struct Member {
     pub item: ClaimedItem,

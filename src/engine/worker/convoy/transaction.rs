@@ -23,6 +23,9 @@ use crate::engine::{
 
 /// An item that takes longer is stopped, and runs again by itself.
 const ITEM_TIME_MAX: Duration = Duration::from_millis(100);
+/// The longest that an item runs in a convoy. A step whose timeout is shorter gets none.
+pub(in crate::engine::worker) const SHARED_TIME_MAX: Duration =
+    CONVOY_TIME_MAX.saturating_add(ITEM_TIME_MAX);
 /// For what should take no time: getting a transaction, or a reply that the server owes.
 const PATIENCE: Duration = Duration::from_secs(2);
 
@@ -189,12 +192,9 @@ impl Convoy<'_> {
             if count > 1 {
                 return End::Undone(bad);
             }
-        } else if let Err(error) = slot.commit(transaction, &mut conclusions, None).await {
-            if count > 1 {
-                return End::Undone(count / 2);
-            }
-            let item = &members[0].item;
-            conclusions = vec![Conclusion::of(&slot.route, item, Err(error), Duration::ZERO)];
+        } else if slot.commit(transaction, &mut conclusions, None).await.is_err() {
+            // By itself, it waits for a row that another worker's claim has locked in passing.
+            return if count > 1 { End::Undone(count / 2) } else { End::HeldUp(0) };
         }
         for (member, conclusion) in members.iter().zip(conclusions) {
             slot.conclude(&member.item, conclusion);

@@ -1,7 +1,7 @@
 //! Matching, storing and handling files.
 
 use super::*;
-use crate::support::{own_file, s3::S3, server::Server};
+use crate::support::{own_file, s3::S3};
 
 fn report(desk: &Desk) -> Vec<String> {
     columns(&desk.json("dossiers files d"), &["name", "outcome"])
@@ -97,7 +97,7 @@ fn a_corrected_file_replaces_the_old_one_and_the_old_folder_cannot_bring_that_ba
 }
 
 #[test]
-fn text_is_decoded_and_other_formats_go_to_tika_or_stay_metadata() {
+fn text_is_decoded_and_other_formats_stay_metadata() {
     let long = "woord ".repeat(9000) + "slotzin";
     let files: [(&str, &[u8]); 6] = [
         ("1.txt", b"\xFF\xFEh\0i\0"),
@@ -115,25 +115,6 @@ fn text_is_decoded_and_other_formats_go_to_tika_or_stay_metadata() {
         ["complete 1", "complete 1", "complete 3", "unread 0", "unread 0", "unread 0"]
     );
     assert_eq!(found(&desk, "hi or nul or slotzin"), "d-m-1:1 d-m-2:1 d-m-3:3");
-
-    let tika = Server::start(|number, request| {
-        let is_proper = request.head.starts_with("PUT /tika/text ")
-            && ["accept: application/json", "x-tika-ocrmaxfilesizetoocr: 0"]
-                .iter()
-                .all(|line| request.head.contains(line));
-        match (is_proper, number, &*request.body) {
-            (false, ..) => (400, String::new()),
-            (_, 0, _) => (503, String::new()),
-            (_, _, "{\\rtf1 known}") => {
-                (200, json!({"X-TIKA:content": "\n\nomgezet\u{0}"}).to_string())
-            }
-            _ => (415, String::new()),
-        }
-    });
-    desk.write("stepwell.toml", format!("[dossier]\ntika_url = '{}'", tika.url));
-    desk.ok("reset dossier_document --state metadata_only --to read");
-    desk.ok("run dossier_document");
-    assert_eq!((&*found(&desk, "omgezet"), tika.requests().len()), ("d-m-4:1", 3));
 }
 
 #[test]

@@ -10,6 +10,7 @@ pub mod pdf;
 mod purges;
 mod real_data;
 mod search;
+mod tika;
 mod upgrade;
 mod viewers;
 mod workbooks;

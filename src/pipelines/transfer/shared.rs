@@ -8,7 +8,11 @@ use stepwell::{
 };
 use uuid::Uuid;
 
-use crate::pipelines::transfer::{clients::sources::Sources, formats::names, settings::Settings};
+use crate::pipelines::transfer::{
+    clients::sources::Sources,
+    formats::{names, tree},
+    settings::Settings,
+};
 
 /// What the steps, the API and the pages share.
 pub(crate) struct Shared {
@@ -41,6 +45,12 @@ impl Shared {
     }
 
     pub async fn probe_sources(self: Arc<Self>) -> anyhow::Result<()> {
-        self.sources.all().await.map(drop).map_err(StepError::into_error)
+        let folder = self.processing.clone();
+        // Before the first transfer, there may be no such folder.
+        let ours = tokio::task::spawn_blocking(move || tree::entries(&folder).unwrap_or_default());
+        let ours: Vec<_> =
+            ours.await?.iter().filter_map(|path| Some(path.file_name()?.into())).collect();
+        let probe = async { self.sources.service()?.probe(&self.processing, &ours).await };
+        probe.await.map_err(StepError::into_error)
     }
 }

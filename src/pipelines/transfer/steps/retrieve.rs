@@ -2,8 +2,9 @@
 //! changed.
 
 use std::{
-    fs::{File, FileTimes},
+    fs::{File, FileTimes, Permissions},
     io::{self, Read, Seek, SeekFrom, Write},
+    os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
     sync::{
         Arc,
@@ -121,9 +122,7 @@ pub(crate) async fn retrieve(shared: Arc<Shared>, context: Context, item: Item<E
         };
         let meter = Arc::new(Meter::default());
         let (arrived, listing) = match spot.location.way.clone() {
-            Way::Service(origin) => {
-                (from_service(&work, &spot, &origin, pass.clone()).await?, Listing::default())
-            }
+            Way::Service(origin) => from_service(&work, &spot, &origin, pass.clone()).await?,
             Way::Own(root) => tokio::select! {
                 listing = from_own(&work, spot, root, &meter) => (work.folder.join("arriving"),
                     listing?),
@@ -167,12 +166,17 @@ fn refuse_other_shape(env: &Env, name: &Path, is_folder: bool) -> StepResult<()>
     Err(StepError::permanent(format!("{} {cause}", readable(name))))
 }
 
+/// Returns where it has arrived, and what was left out.
 async fn from_service(
     work: &Workspace,
     spot: &Spot,
     origin: &str,
     pass: String,
-) -> StepResult<PathBuf> {
+) -> StepResult<(PathBuf, Listing)> {
+    let service = work.shared.sources.service()?;
+    if let Some(is_folder) = service.examine(spot).await? {
+        refuse_other_shape(&work.env, &spot.path, is_folder)?;
+    }
     let is_archive = work.env.is_archive();
     let path = spot.path.clone();
     let destination = format!("tmp/{}/{}", work.uuid, work.env.short_name(false));
@@ -185,12 +189,15 @@ async fn from_service(
             tree::remove(&folder)?;
             work.save("copying", &pass)?;
         }
-        Ok(fs_err::create_dir_all(folder)?)
+        fs_err::create_dir_all(&folder)?;
+        // The service writes there as a user of its own, in our group.
+        let mode = fs_err::metadata(&folder)?.permissions().mode();
+        Ok(fs_err::set_permissions(folder, Permissions::from_mode(mode | 0o070))?)
     };
     work.blocking(make_room).await?;
     work.context.report_progress("the Storage Service is copying").await?;
-    work.shared.sources.service()?.copy(spot, origin, &destination, is_archive).await?;
-    work.blocking(move |work| {
+    service.copy(spot, origin, &destination, is_archive).await?;
+    let take = move |work: &Workspace| {
         let advice = "see that the path exists, and that its Currently Processing location is \
             [transfer] processing";
         let nothing = |_| {
@@ -211,9 +218,12 @@ async fn from_service(
         if let Some(parent) = arrived.parent() {
             tree::remove(parent)?;
         }
-        Ok(moved)
-    })
-    .await
+        Ok((Listing::of(&moved)?, moved))
+    };
+    let (copied, moved) = work.blocking(take).await?;
+    let left_out = service.left_out(spot, &copied).await?;
+    let others = left_out.into_iter().map(|path| (path, tree::LINK.into())).collect();
+    Ok((moved, Listing { others, ..Listing::default() }))
 }
 
 /// Returns what the source holds.

@@ -161,6 +161,10 @@ pub(crate) fn split(source: &Path) -> Option<(Uuid, &Path)> {
     ))
 }
 
+fn leads_out(path: &Path) -> StepError {
+    StepError::permanent(format!("{} leads out of its source, by a link", readable(path)))
+}
+
 impl Spot {
     /// As a request would name it.
     pub fn source(&self) -> PathBuf {
@@ -188,12 +192,7 @@ impl Spot {
             }
             path => path?,
         };
-        let outside = |_| {
-            StepError::permanent(format!(
-                "{} leads out of its source, by a link",
-                readable(&self.path)
-            ))
-        };
+        let outside = |_| leads_out(&self.path);
         Ok((root.clone(), path.strip_prefix(root).map_err(outside)?.into()))
     }
 

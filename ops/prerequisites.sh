@@ -82,6 +82,27 @@ pip_install() {
     mv "$pip_home.new" "$pip_home"
 }
 
+# maven_install WHAT GROUP ARTIFACT VERSION: puts its jars in a folder of the cache, and sets maven_home to that.
+maven_install() {
+    maven_home=${XDG_CACHE_HOME:-$HOME/.cache}/stepwell/$3-$4
+    has mvn || install "Maven and Java" "maven default-jre-headless" maven maven
+    [ ! -d "$maven_home" ] || return 0
+    agree "$1" "mvn dependency:copy-dependencies, for $2:$3:$4 (into $maven_home)"
+    rm -rf "$maven_home.new"
+    mkdir -p "$maven_home.new"
+    cat > "$maven_home.new/pom.xml" << END
+<project>
+  <modelVersion>4.0.0</modelVersion>
+  <groupId>stepwell</groupId><artifactId>jars</artifactId><version>0</version>
+  <dependencies>
+    <dependency><groupId>$2</groupId><artifactId>$3</artifactId><version>$4</version></dependency>
+  </dependencies>
+</project>
+END
+    mvn --quiet --batch-mode --file "$maven_home.new/pom.xml" dependency:copy-dependencies -DoutputDirectory=.
+    mv "$maven_home.new" "$maven_home"
+}
+
 # conda_install WHAT FOLDER PACKAGE: installs from conda-forge into a folder of the cache, and sets
 # conda_home to that. It fails where there is no conda.
 conda_install() {

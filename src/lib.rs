@@ -36,7 +36,7 @@ pub use engine::{
     mistake::{Mistake, suggestion},
     parts::Parts,
     registry::Registry,
-    settings::{self, Settings},
+    settings::{self, Secret, Settings},
     site::Site,
     step::{Action, Context, Item, Next, StepError, StepResult, Transaction},
     store::{self, NewItem, Store, submit},

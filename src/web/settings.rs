@@ -2,11 +2,10 @@
 
 use std::net::Ipv4Addr;
 
-use secrecy::SecretString;
 use serde::{Deserialize, Deserializer, de::Error};
 use url::Url;
 
-use crate::{Mistake, Settings, engine::settings::Address};
+use crate::{Mistake, Secret, Settings, engine::settings::Address};
 
 /// How `stepwell serve` is reached.
 #[derive(Deserialize)]
@@ -22,7 +21,7 @@ pub(crate) struct WebSettings {
     pub require_2fa: Option<bool>,
     /// Encrypts the second factors. Without it, a file in `data_dir` does.
     #[serde(deserialize_with = "long_key")]
-    pub secret_key: Option<SecretString>,
+    pub secret_key: Option<Secret>,
 }
 
 impl WebSettings {
@@ -44,14 +43,14 @@ impl Default for WebSettings {
     }
 }
 
-fn long_key<'de, D: Deserializer<'de>>(text: D) -> Result<Option<SecretString>, D::Error> {
-    let key = Some(String::deserialize(text)?)
-        .filter(|key| key.trim().len() >= WebSettings::KEY_CHARS_MIN);
+fn long_key<'de, D: Deserializer<'de>>(text: D) -> Result<Option<Secret>, D::Error> {
+    let key = Some(Secret::deserialize(text)?)
+        .filter(|key| !key.reveal().is_ok_and(|key| key.trim().len() < WebSettings::KEY_CHARS_MIN));
     let advice = format!(
         "the key needs at least {} random characters; make one with: openssl rand -hex 32",
         WebSettings::KEY_CHARS_MIN
     );
-    key.map(|key| Some(key.into())).ok_or_else(|| D::Error::custom(advice))
+    key.map(Some).ok_or_else(|| D::Error::custom(advice))
 }
 
 fn origin<'de, D: Deserializer<'de>>(text: D) -> Result<Option<Url>, D::Error> {

@@ -2,6 +2,7 @@
 
 mod address;
 mod layers;
+mod secret;
 
 use std::{
     collections::BTreeMap,
@@ -19,6 +20,7 @@ use crate::engine::{
 };
 pub use address::Address;
 use layers::Layers;
+pub use secret::Secret;
 
 const FILE_DEFAULT: &str = "stepwell.toml";
 const SECTIONS: [&str; 6] = ["database", "worker", "python", "log", "permits", "alerts"];
@@ -54,7 +56,7 @@ pub struct Settings {
 #[non_exhaustive]
 pub struct DatabaseSettings {
     /// Without one, Stepwell runs a private Postgres in `data_dir`.
-    pub url: Option<SecretString>,
+    pub url: Option<Secret>,
     /// Refuses to run without `url`, as a service should.
     pub require_url: bool,
 }
@@ -226,8 +228,6 @@ impl Settings {
 
 #[cfg(test)]
 mod tests {
-    use secrecy::ExposeSecret;
-
     use super::*;
 
     fn parse(text: &str, variables: &[(&str, &str)]) -> Result<Settings, String> {
@@ -249,7 +249,7 @@ mod tests {
                 .unwrap();
         assert_eq!(settings.worker.concurrency.get(), 3);
         assert_eq!(settings.worker.grace, Duration::from_secs(1));
-        assert_eq!(settings.database.url.unwrap().expose_secret(), "42");
+        assert_eq!(settings.database.url.unwrap().reveal().unwrap(), "42");
         assert_eq!(settings.data_dir, Path::new("/site/d"));
     }
 

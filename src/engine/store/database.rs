@@ -1,7 +1,7 @@
 //! Which Postgres a site uses, and how it is reached.
 
 use anyhow::{Context, Result, bail};
-use secrecy::{ExposeSecret, SecretString};
+use secrecy::SecretString;
 use sqlx::postgres::PgConnectOptions;
 
 use super::{Applied, Fit, Schema, Server, Store, private::PrivatePostgres};
@@ -25,7 +25,8 @@ impl Database {
             }
             return Ok(Self::Private(PrivatePostgres::of(&settings.data_dir)));
         };
-        let text = url.expose_secret().trim();
+        let url = url.reveal()?;
+        let text = url.trim();
         let has_scheme = text.starts_with("postgres://") || text.starts_with("postgresql://");
         match text.parse() {
             Ok(options) if has_scheme => Ok(Self::Given(Box::new(options), text.into())),

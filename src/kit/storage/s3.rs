@@ -6,12 +6,11 @@ use object_store::{
     ClientOptions, Error, ObjectMeta, ObjectStore, RetryConfig,
     aws::{AmazonS3Builder, AmazonS3ConfigKey},
 };
-use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 use tokio::sync::Mutex;
 
 use super::{Object, Place, RETRY_AFTER, SILENCE_MAX};
-use crate::{StepError, StepResult, engine::tls};
+use crate::{Secret, StepError, StepResult, engine::tls};
 
 /// How S3 is reached. The usual `AWS_*` variables fill in what is left out.
 #[derive(Clone, Default, Deserialize)]
@@ -23,9 +22,9 @@ pub struct S3Settings {
     /// The default is `us-east-1`.
     pub region: Option<String>,
     /// The key's id.
-    pub access_key_id: Option<String>,
+    pub access_key_id: Option<Secret>,
     /// The key.
-    pub secret_access_key: Option<SecretString>,
+    pub secret_access_key: Option<Secret>,
     /// With no key: ask the host's cloud for its role's credentials.
     pub instance_role: bool,
     /// With no key: sign nothing, for a public bucket.
@@ -59,10 +58,13 @@ fn connect(settings: S3Settings, bucket: &str) -> StepResult<Arc<dyn ObjectStore
     let given = [
         (AmazonS3ConfigKey::Endpoint, settings.endpoint),
         (AmazonS3ConfigKey::Region, settings.region),
-        (AmazonS3ConfigKey::AccessKeyId, settings.access_key_id),
+        (
+            AmazonS3ConfigKey::AccessKeyId,
+            settings.access_key_id.as_ref().map(Secret::reveal).transpose()?,
+        ),
         (
             AmazonS3ConfigKey::SecretAccessKey,
-            settings.secret_access_key.map(|key| key.expose_secret().into()),
+            settings.secret_access_key.as_ref().map(Secret::reveal).transpose()?,
         ),
     ];
     let builder = given.into_iter().filter_map(|(key, value)| Some((key, value?)));

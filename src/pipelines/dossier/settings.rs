@@ -5,8 +5,8 @@ use std::{
     time::Duration,
 };
 
-use secrecy::SecretString;
 use serde::Deserialize;
+use stepwell::Secret;
 use stepwell::kit::{archive::CodePage, encoding::Encoding};
 
 #[derive(Deserialize)]
@@ -46,6 +46,8 @@ impl Default for Settings {
 pub(super) struct SearchSettings {
     pub url: Option<String>,
     pub user: Option<String>,
-    pub password: Option<SecretString>,
+    pub password: Option<Secret>,
+    pub api_key: Option<Secret>,
+    pub ca_file: Option<std::path::PathBuf>,
     pub prefix: Option<String>,
 }

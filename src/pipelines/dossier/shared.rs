@@ -32,7 +32,7 @@ impl Shared {
         }
         let tika = settings.tika_url.as_deref().map(tika::Tika::new).transpose()?;
         let tools = tools::Tools::new(&settings);
-        let search = index::Server::new(all.section("search")?)?;
+        let search = index::Server::new(all.section("search")?, &all.base_dir)?;
         Ok(Self { settings, store, storage: Storage::new(all)?, tools, tika, search })
     }
 

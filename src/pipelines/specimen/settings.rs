@@ -2,8 +2,8 @@
 
 use std::{num::NonZeroU32, path::PathBuf};
 
-use secrecy::SecretString;
 use serde::Deserialize;
+use stepwell::Secret;
 
 /// DiSSCo's own checker has this default. It is good enough for files.
 const NO_AGENT: &str = "https://doi.org/10.5281/to-do";
@@ -11,8 +11,8 @@ const NO_AGENT: &str = "https://doi.org/10.5281/to-do";
 #[derive(Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct Settings {
-    pub amqp_url: Option<SecretString>,
-    pub database_url: Option<SecretString>,
+    pub amqp_url: Option<Secret>,
+    pub database_url: Option<Secret>,
     pub output: PathBuf,
     pub backlog: NonZeroU32,
     pub agent_id: String,

@@ -2,8 +2,8 @@
 
 use std::{path::PathBuf, time::Duration};
 
-use secrecy::SecretString;
 use serde::Deserialize;
+use stepwell::Secret;
 use stepwell::kit::archive::CodePage;
 use uuid::Uuid;
 
@@ -59,7 +59,7 @@ pub(super) enum SourceSettings {
 pub(super) struct ServiceSettings {
     pub url: String,
     pub user: String,
-    pub api_key: SecretString,
+    pub api_key: Secret,
     #[serde(default = "copy_timeout", with = "humantime_serde")]
     pub copy_timeout: Duration,
     #[serde(default = "quick_timeout", with = "humantime_serde")]

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use chrono::{NaiveTime, Timelike};
 use chrono_tz::Tz;
-use secrecy::SecretString;
 use serde::{Deserialize, Deserializer, de::Error};
+use stepwell::Secret;
 use url::Url;
 
 use crate::pipelines::zenodo::formats::query::Query;
@@ -16,7 +16,7 @@ pub(super) struct Settings {
     pub query: Query,
     #[serde(deserialize_with = "base_url")]
     pub base_url: String,
-    pub token: Option<SecretString>,
+    pub token: Option<Secret>,
     pub contact: Option<String>,
     schedule: bool,
     #[serde(deserialize_with = "time")]
@@ -78,7 +78,7 @@ pub(super) struct GraphSettings {
     #[serde(deserialize_with = "bolt_uri")]
     pub uri: String,
     pub user: Option<String>,
-    pub password: Option<SecretString>,
+    pub password: Option<Secret>,
     pub database: Option<String>,
 }
 

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use stepwell::StepError;
+
 use crate::pipelines::zenodo::{
     clients::{graph::Graph, zenodo::Client},
     settings::Settings,
@@ -16,11 +18,11 @@ pub(crate) struct Harvest {
 
 impl Harvest {
     pub async fn probe_zenodo(self: Arc<Self>) -> anyhow::Result<()> {
-        self.client.probe().await
+        self.client.probe(self.settings.query.text()).await.map_err(StepError::into_error)
     }
 
     pub async fn probe_graph(self: Arc<Self>) -> anyhow::Result<()> {
         let Some(graph) = &self.graph else { return Ok(()) };
-        graph.probe().await
+        graph.probe().await.map_err(StepError::into_error)
     }
 }

@@ -11,7 +11,6 @@ use chacha20poly1305::{
     KeyInit, XChaCha20Poly1305,
     aead::{Aead, Payload},
 };
-use secrecy::ExposeSecret;
 use sha2::{Digest, Sha256};
 use tokio::sync::Semaphore;
 use unicode_normalization::UnicodeNormalization;
@@ -103,7 +102,7 @@ impl Vault {
     pub fn open(settings: &Settings) -> Result<Self> {
         let path = settings.data_dir.join("secret.key");
         let key = match &WebSettings::of(settings)?.secret_key {
-            Some(key) => key.expose_secret().to_owned(),
+            Some(key) => key.reveal()?,
             None => {
                 if !path.exists() {
                     fs_err::create_dir_all(&settings.data_dir)?;

@@ -74,3 +74,38 @@ fn twenty_thousand_pages_are_written_in_bulk_within_the_servers_limit_and_rolled
     assert_has(&other.run("run dossier d").exits(1), "an index of another database");
     assert_eq!(found(&desk, "woord7"), "d-m-2:1");
 }
+
+#[test]
+fn a_server_under_a_private_authority_is_trusted_once_that_is_named() {
+    let desk = Desk::new();
+    desk.ok("db migrate");
+    output_of(&mut desk.shell(
+        "new='openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes'
+         $new -subj /CN=authority -keyout ca.key -out ca.crt
+         $new -subj /CN=server -CA ca.crt -CAkey ca.key -keyout server.key -out server.crt \
+             -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:false",
+    ));
+    desk.write(
+        "server.py",
+        "import http.server, ssl
+class Refuse(http.server.BaseHTTPRequestHandler):
+    def do_GET(self): self.send_error(401)
+server = http.server.HTTPServer(('127.0.0.1', 0), Refuse)
+context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+context.load_cert_chain('server.crt', 'server.key')
+server.socket = context.wrap_socket(server.socket, server_side=True)
+print(server.server_port, flush=True)
+server.serve_forever()",
+    );
+    let server = crate::support::Running::start(&mut desk.shell("exec python3 server.py"));
+    crate::support::wait_until("it listens", || server.printed().ends_with('\n'));
+    let url = format!("[search]\nurl = 'https://127.0.0.1:{}'\n", server.printed().trim());
+    for (more, code, said) in [
+        ("", 1, "UnknownIssuer"),
+        ("ca_file = 'ca.crt'", 1, "answered 401"),
+        ("ca_file = 'ca.key'", 2, "holds no certificate"),
+    ] {
+        desk.write("stepwell.toml", url.clone() + more);
+        assert_has(&desk.run("doctor").exits(code), said);
+    }
+}

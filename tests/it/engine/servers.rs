@@ -63,6 +63,18 @@ fn hostile_defaults_change_nothing() {
 }
 
 #[test]
+fn a_chosen_postgres_is_the_only_one_that_is_used() {
+    let desk = Desk::without_copied_database();
+    let mut migrate = desk.command("db migrate");
+    let refused = Running::start(migrate.env("STEPWELL_POSTGRES_BIN", "/nowhere")).finish();
+    assert_has(&refused.exits(1), "STEPWELL_POSTGRES_BIN is /nowhere, which has no PostgreSQL");
+    desk.ok("db migrate");
+    if let Ok(version) = std::env::var("STEPWELL_TEST_POSTGRES") {
+        assert_eq!(desk.read(".stepwell/postgres/PG_VERSION").trim(), version);
+    }
+}
+
+#[test]
 fn every_table_can_be_published() {
     let without_identity = "SELECT relname FROM pg_class c
         WHERE relnamespace = 'stepwell'::regnamespace AND relkind = 'r' AND relreplident = 'd'

@@ -1,6 +1,7 @@
 //! The engine, the console and the five pipelines as one product.
 
 mod manual;
+mod secrets;
 mod together;
 mod upgrade;
 

@@ -20,6 +20,7 @@ use stepwell::{App, Settings, Site};
 use tempfile::TempDir;
 use tokio::runtime::Runtime;
 
+const POSTGRES_BIN: &str = "STEPWELL_POSTGRES_BIN";
 const PATIENCE: Duration = Duration::from_secs(240);
 
 /// Notes its key and pid in `started`, and stays until `open` or `open-KEY` exists.
@@ -102,6 +103,10 @@ pub fn assert_has(text: &str, part: &str) {
     assert!(text.contains(part), "no {part:?} in:\n{text}");
 }
 
+fn inherited(names: &[&'static str]) -> Vec<(&'static str, std::ffi::OsString)> {
+    names.iter().filter_map(|name| Some((*name, std::env::var_os(name)?))).collect()
+}
+
 impl Desk {
     pub fn new() -> Self {
         let runtime = tokio::runtime::Builder::new_multi_thread()
@@ -166,9 +171,7 @@ impl Desk {
     pub fn command(&self, words: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_stepwell"));
         command.args(words.split_whitespace()).current_dir(self.folder.path()).env_clear();
-        command.envs(
-            ["PATH", "HOME"].into_iter().filter_map(|name| Some((name, std::env::var_os(name)?))),
-        );
+        command.envs(inherited(&["PATH", "HOME", POSTGRES_BIN]));
         command.envs(self.pooled_url());
         command
     }
@@ -177,7 +180,7 @@ impl Desk {
     pub fn own_worker(&self, name: &str) -> Command {
         let mut worker = Command::new(std::env::current_exe().unwrap());
         worker.args(["--exact", name, "--ignored", "--nocapture"]).current_dir(self.folder.path());
-        worker.env_clear().env("PATH", std::env::var_os("PATH").unwrap()).envs(self.pooled_url());
+        worker.env_clear().envs(inherited(&["PATH", POSTGRES_BIN])).envs(self.pooled_url());
         worker
     }
 
@@ -187,6 +190,7 @@ impl Desk {
         let path = format!("{}:{}", bin.display(), std::env::var("PATH").unwrap());
         let mut shell = Command::new("sh");
         shell.args(["-ec", script]).current_dir(self.folder.path()).env_clear().env("PATH", path);
+        shell.envs(inherited(&[POSTGRES_BIN]));
         shell
     }
 

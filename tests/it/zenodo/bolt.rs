@@ -1,4 +1,4 @@
-//! The Bolt server that `ops/test` starts, for one test at a time, behind a relay that can be cut.
+//! The Neo4j that `ops/test` starts, for one test at a time, behind a relay that can be cut.
 
 use std::{
     fs::File,
@@ -53,7 +53,16 @@ impl Bolt {
         });
         let bolt = Self { graph, runtime: Runtime::new().unwrap(), settings, open, _turn: turn };
         bolt.lines("MATCH (n) DETACH DELETE n");
+        bolt.lines("DROP INDEX theirs IF EXISTS");
         Some(bolt)
+    }
+
+    /// Runs `cypher`, and keeps its locks while `meanwhile` runs.
+    pub fn holding(&self, cypher: &str, meanwhile: impl FnOnce()) {
+        let mut transaction = self.runtime.block_on(self.graph.start_txn()).unwrap();
+        self.runtime.block_on(transaction.run(query(cypher))).unwrap();
+        meanwhile();
+        self.runtime.block_on(transaction.rollback()).unwrap();
     }
 
     pub fn set_reachable(&self, is_reachable: bool) {

@@ -2,6 +2,7 @@ mod bolt;
 mod graph;
 mod harvest;
 mod membership;
+mod neo4j;
 mod nights;
 pub mod stand_in;
 

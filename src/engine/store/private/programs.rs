@@ -11,6 +11,8 @@ use super::fetch::fetch;
 
 const VERSION_LEAST: u32 = 14;
 const VERSION_FETCHED: u32 = 17;
+/// The variable that names the one folder to look in.
+const CHOSEN: &str = "STEPWELL_POSTGRES_BIN";
 
 /// Folders that hold one installation per version, and how the names of those begin.
 const SHELVES: [(&str, &str); 5] = [
@@ -39,6 +41,12 @@ impl Programs {
             return Ok(programs);
         }
         let wanted = major.map_or(format!("{VERSION_LEAST} or later"), |major| major.to_string());
+        if let Some(folder) = chosen() {
+            anyhow::bail!(
+                "{CHOSEN} is {}, which has no PostgreSQL {wanted} that the server's user can run",
+                folder.display()
+            );
+        }
         let advice = format!(
             "PostgreSQL {wanted} is not installed, and fetching it failed. \
              Install it (on Debian: apt install postgresql), or set DATABASE_URL"
@@ -61,8 +69,12 @@ impl Programs {
             });
         let on_path: Vec<PathBuf> =
             std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).collect();
-        shelved
-            .chain(on_path)
+        let folders: Vec<PathBuf> = match chosen() {
+            Some(folder) => vec![folder],
+            None => shelved.chain(on_path).collect(),
+        };
+        folders
+            .into_iter()
             .filter_map(|folder| {
                 Some(folder.join("initdb").canonicalize().ok()?.parent()?.to_owned())
             })
@@ -71,6 +83,10 @@ impl Programs {
             .max_by_key(|(found, _)| *found)
             .map(|(_, folder)| Self(folder))
     }
+}
+
+fn chosen() -> Option<PathBuf> {
+    std::env::var_os(CHOSEN).filter(|folder| !folder.is_empty()).map(Into::into)
 }
 
 /// `None` also where `account` may not run it.

@@ -9,7 +9,6 @@ use lapin::{
     options::{BasicPublishOptions, ConfirmSelectOptions},
     uri::AMQPUri,
 };
-use secrecy::ExposeSecret;
 use stepwell::{Mistake, StepError, StepResult};
 use tokio::{sync::Mutex, time::timeout};
 
@@ -67,8 +66,7 @@ impl Broker {
         let Some(url) = &settings.amqp_url else { return Ok(None) };
         let advice =
             "[specimen] amqp_url cannot be read; write it as amqp://USER:PASSWORD@HOST:PORT/VHOST";
-        let mut uri: AMQPUri =
-            url.expose_secret().trim().parse().map_err(|_| Mistake::new(advice))?;
+        let mut uri: AMQPUri = url.reveal()?.trim().parse().map_err(|_| Mistake::new(advice))?;
         uri.query.heartbeat.get_or_insert(HEARTBEAT_SECONDS);
         if uri.vhost.is_empty() {
             uri.vhost = "/".into();

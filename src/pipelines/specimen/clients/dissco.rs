@@ -4,7 +4,6 @@ use std::{collections::BTreeMap, sync::OnceLock, time::Duration};
 
 use anyhow::ensure;
 use chrono::{DateTime, Utc};
-use secrecy::ExposeSecret;
 use sqlx::{
     ConnectOptions, PgPool,
     postgres::{PgConnectOptions, PgPoolOptions},
@@ -91,11 +90,8 @@ impl Dissco {
                 .extra_float_digits(None)
                 .disable_statement_logging())
         };
-        let options = settings
-            .database_url
-            .as_ref()
-            .map(|url| parse(url.expose_secret().trim()))
-            .transpose()?;
+        let options =
+            settings.database_url.as_ref().map(|url| parse(url.reveal()?.trim())).transpose()?;
         Ok(Self { options, pool: OnceLock::new() })
     }
 

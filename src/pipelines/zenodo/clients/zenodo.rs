@@ -8,9 +8,8 @@ use std::{
 use chrono::DateTime;
 use percent_encoding::{CONTROLS, utf8_percent_encode};
 use reqwest::{Response, StatusCode, header};
-use secrecy::{ExposeSecret, SecretString};
 use serde_json::Value;
-use stepwell::{Context, StepError, StepResult, kit::http, text::shortened};
+use stepwell::{Context, Secret, StepError, StepResult, kit::http, text::shortened};
 use url::Url;
 
 use crate::pipelines::zenodo::settings::Settings;
@@ -28,7 +27,7 @@ const BODY_BYTES_MAX: usize = 128 << 20;
 
 pub(crate) struct Client {
     base_url: String,
-    token: Option<SecretString>,
+    token: Option<Secret>,
     agent: String,
     timeout: Duration,
     http: http::Client,
@@ -52,7 +51,10 @@ impl Client {
             .unwrap_or_default();
         Self {
             base_url: settings.base_url.clone(),
-            token: settings.token.clone().filter(|token| !token.expose_secret().trim().is_empty()),
+            token: settings
+                .token
+                .clone()
+                .filter(|token| !token.reveal().is_ok_and(|token| token.trim().is_empty())),
             agent: format!(
                 "stepwell/{} (nightly metadata harvester{contact})",
                 env!("CARGO_PKG_VERSION")
@@ -101,10 +103,19 @@ impl Client {
         .await
     }
 
-    pub async fn probe(&self) -> anyhow::Result<()> {
-        let url = format!("{}/api/records?size=1", self.base_url).parse()?;
-        let probing = async { Reply::read(self.send(url).await?).await?.ok() };
-        probing.await.map(drop).map_err(StepError::into_error)
+    /// Runs `query` over all time. Zenodo takes an unknown field for one that nothing has.
+    pub async fn probe(&self, query: &str) -> StepResult<()> {
+        let route = format!("{}/api/records", self.base_url);
+        let url = Url::parse_with_params(&route, [("q", query), ("size", "1")])?;
+        let body = Reply::read(self.send(url).await?).await?.ok()?;
+        let found: Value = serde_json::from_slice(&body).unwrap_or_default();
+        match found["hits"]["total"].as_u64() {
+            Some(1..) => Ok(()),
+            Some(0) => Err(StepError::permanent(
+                "[zenodo] query matches no record of any day; check the names of its fields",
+            )),
+            None => Err(StepError::permanent("that is no search reply; check [zenodo] base_url")),
+        }
     }
 
     async fn get(
@@ -160,7 +171,7 @@ impl Client {
             .get(url)
             .header(header::ACCEPT, if is_api { "application/json" } else { "*/*" });
         if let Some(token) = self.token.as_ref().filter(|_| is_api) {
-            request = request.bearer_auth(token.expose_secret().trim());
+            request = request.bearer_auth(token.reveal()?.trim());
         }
         request.send().await.map_err(unanswered)
     }

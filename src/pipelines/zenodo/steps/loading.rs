@@ -11,7 +11,7 @@ use stepwell::{Context, Item, NewItem, Next, StepError, StepResult, text::counte
 
 use super::records;
 use crate::pipelines::zenodo::{
-    clients::graph::Graph,
+    clients::graph::{Failure, Graph},
     formats::node,
     machines::GRAPH_MACHINE,
     shared::Harvest,
@@ -138,10 +138,14 @@ impl Loaded {
             let records = tables::records(context.store(), &ids).await?;
             let rows =
                 context.blocking(move |_| Ok(records.iter().map(node::row).collect())).await?;
-            let Err(error) = graph.write(context, rows, gone).await else {
-                self.written += ids.len();
-                self.removed += part.len() - ids.len();
-                continue;
+            let error = match graph.write(context, rows, gone).await {
+                Ok(()) => {
+                    self.written += ids.len();
+                    self.removed += part.len() - ids.len();
+                    continue;
+                }
+                Err(Failure::OfGraph(error)) => return Err(error),
+                Err(Failure::OfRecords(error)) => error,
             };
             // If the graph takes an empty batch, a record is at fault, and must not hold up the
             // rest.

@@ -1,17 +1,16 @@
 //! OpenSearch or Elasticsearch: requests, and the indexes themselves.
 //!
 //! Each index of this database has an alias that ends in the database's mark. Writes go to all of
-//! those, so none keeps what was purged, and an index that was deleted is never made again by a
-//! late write.
+//! those, so none keeps what was purged, and a late write puts no page in an index that was deleted.
+//! A late deletion can make that index again, empty and with no alias.
 
 mod bulk;
 
-use std::{sync::atomic::AtomicUsize, time::Duration};
+use std::{path::Path, sync::atomic::AtomicUsize, time::Duration};
 
-use reqwest::{Method, Response, StatusCode, header};
-use secrecy::{ExposeSecret, SecretString};
+use reqwest::{Certificate, Method, Response, StatusCode, header};
 use serde_json::{Value, json};
-use stepwell::{Mistake, StepError, StepResult, Store, kit::http};
+use stepwell::{Mistake, Secret, StepError, StepResult, Store, kit::http};
 use url::Url;
 
 use crate::pipelines::dossier::settings::SearchSettings;
@@ -23,7 +22,10 @@ const BULK_BYTES: usize = 2 << 20;
 
 pub(crate) struct Server {
     url: Url,
-    login: Option<(String, Option<SecretString>)>,
+    login: Option<(String, Option<Secret>)>,
+    api_key: Option<Secret>,
+    /// To trust beside the system's.
+    authorities: Vec<Certificate>,
     prefix: String,
     client: http::Client,
     /// Lowered whenever the server finds a request too large.
@@ -44,6 +46,13 @@ fn is_name(text: &str) -> bool {
     text.len() <= 200
         && text.starts_with(is_fit)
         && text.chars().all(|c| is_fit(c) || "-_.".contains(c))
+}
+
+fn certificates(file: &Path) -> Result<Vec<Certificate>, Mistake> {
+    let mistake = |cause: String| Mistake::new(format!("[search] ca_file: {cause}"));
+    let pem = fs_err::read(file).map_err(|error| mistake(error.to_string()))?;
+    let found = Certificate::from_pem_bundle(&pem).ok().filter(|found| !found.is_empty());
+    found.ok_or_else(|| mistake(format!("{} holds no certificate in PEM form", file.display())))
 }
 
 async fn mark(store: &Store) -> sqlx::Result<String> {
@@ -102,7 +111,8 @@ fn definition(write_alias: &str) -> Value {
 
 impl Server {
     pub fn new(
-        SearchSettings { url, user, password, prefix }: SearchSettings,
+        SearchSettings { url, user, password, api_key, ca_file, prefix }: SearchSettings,
+        base_dir: &Path,
     ) -> Result<Option<Self>, Mistake> {
         let Some(url) = url else { return Ok(None) };
         let url = http::server_url("[search] url", &url)?;
@@ -110,10 +120,16 @@ impl Server {
         let prefix = prefix.ok_or_else(|| {
             Mistake::new("[search] prefix may have only lower-case letters, digits and `-_.`")
         })?;
+        if user.is_some() && api_key.is_some() {
+            return Err(Mistake::new("[search] has both user and api_key; keep one"));
+        }
+        let authorities = ca_file.map(|file| certificates(&base_dir.join(file))).transpose()?;
         let login = user.map(|user| (user, password));
         Ok(Some(Self {
             url,
             login,
+            api_key,
+            authorities: authorities.unwrap_or_default(),
             prefix,
             client: http::Client::default(),
             bulk_bytes: BULK_BYTES.into(),
@@ -124,11 +140,14 @@ impl Server {
         let kind = if path.contains("_bulk") { "application/x-ndjson" } else { "application/json" };
         let mut request = self
             .client
-            .get()
+            .get_with(|builder| builder.tls_certs_merge(self.authorities.clone()))
             .await?
             .request(method, format!("{}/{path}", self.url.as_str().trim_end_matches('/')));
         if let Some((user, password)) = &self.login {
-            request = request.basic_auth(user, password.as_ref().map(ExposeSecret::expose_secret));
+            request = request.basic_auth(user, password.as_ref().map(Secret::reveal).transpose()?);
+        }
+        if let Some(key) = &self.api_key {
+            request = request.header(header::AUTHORIZATION, format!("ApiKey {}", key.reveal()?));
         }
         let sent =
             request.header(header::CONTENT_TYPE, kind).body(body).timeout(TIMEOUT).send().await;
@@ -142,7 +161,7 @@ impl Server {
         let body = serde_json::from_slice::<Value>(&body);
         if [StatusCode::UNAUTHORIZED, StatusCode::FORBIDDEN].contains(&reply.status()) {
             return Err(StepError::pause(format!(
-                "the search server answered {}; see [search] user and password",
+                "the search server answered {}; see [search] user and password, or api_key",
                 reply.status()
             )));
         }

@@ -11,7 +11,6 @@ use std::{
 use base64::{Engine, prelude::BASE64_STANDARD};
 use futures_util::{StreamExt, TryStreamExt};
 use reqwest::{Method, Response, StatusCode, header};
-use secrecy::ExposeSecret;
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 use stepwell::{Mistake, StepError, StepResult, kit::http};
@@ -121,8 +120,7 @@ impl Service {
         timeout: Duration,
     ) -> StepResult<Response> {
         let method = if body.is_some() { Method::POST } else { Method::GET };
-        let key =
-            format!("ApiKey {}:{}", self.settings.user, self.settings.api_key.expose_secret());
+        let key = format!("ApiKey {}:{}", self.settings.user, self.settings.api_key.reveal()?);
         let request = self.client.get().await?.request(method, self.base.join(route)?);
         let request = request.header(header::AUTHORIZATION, key).timeout(timeout);
         let sent = body.iter().fold(request, |request, body| request.json(body)).send().await;

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 
-use secrecy::ExposeSecret;
 use serde_json::Value;
 use stepwell::{StepError, StepResult};
 use url::Url;
@@ -66,7 +65,7 @@ impl Hyrax {
     /// `None` where the settings name no Solr.
     pub(super) async fn solr(&self, query: &str) -> StepResult<Option<Vec<Value>>> {
         let Some(core) = &self.site.settings.solr_url else { return Ok(None) };
-        let select = format!("{}/select", core.expose_secret().trim().trim_end_matches('/'));
+        let select = format!("{}/select", core.reveal()?.trim().trim_end_matches('/'));
         let url = Url::parse_with_params(
             &select,
             [("q", query), ("defType", "lucene"), ("fl", "*"), ("wt", "json")],

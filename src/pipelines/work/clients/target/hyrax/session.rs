@@ -12,7 +12,6 @@ use reqwest::{
     header,
 };
 use scraper::{Html, Selector};
-use secrecy::ExposeSecret;
 use serde_json::Value;
 use stepwell::{Mistake, StepError, StepResult, kit::http};
 use tokio::{
@@ -279,7 +278,7 @@ impl Site {
         let mut session = Session::default();
         let refusal = match (&self.settings.cookie, &self.settings.email, &self.settings.password) {
             (Some(cookie), ..) => {
-                for pair in cookie.expose_secret().split(';') {
+                for pair in cookie.reveal()?.split(';') {
                     session.jar.add_cookie_str(&format!("{}; Path=/", pair.trim()), &self.url);
                 }
                 "Hyrax does not accept [hyrax] cookie, which may have run out; copy a new one from \
@@ -287,6 +286,7 @@ impl Site {
                     .into()
             }
             (None, Some(email), Some(password)) => {
+                let password = password.reveal()?;
                 let url = self.at(&SIGN_IN);
                 let Some(token) = self.token_on(&session, &url).await? else {
                     return Ok(Err(format!(
@@ -297,7 +297,7 @@ impl Site {
                 session.csrf.clone_from(&token);
                 let form = [
                     ("user[email]", email.as_str()),
-                    ("user[password]", password.expose_secret()),
+                    ("user[password]", &password),
                     ("authenticity_token", &token),
                 ];
                 let reply = self

@@ -2,9 +2,9 @@
 
 use std::{collections::BTreeMap, num::NonZeroU16, time::Duration};
 
-use secrecy::SecretString;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use stepwell::Secret;
 
 #[derive(Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -13,10 +13,10 @@ pub(super) struct Settings {
     pub deposit: bool,
     pub url: Option<String>,
     pub email: Option<String>,
-    pub password: Option<SecretString>,
+    pub password: Option<Secret>,
     /// For a site with single sign-on: a signed-in browser's `Cookie` header.
-    pub cookie: Option<SecretString>,
-    pub solr_url: Option<SecretString>,
+    pub cookie: Option<Secret>,
+    pub solr_url: Option<Secret>,
     pub connections: NonZeroU16,
     pub chunk_kb: NonZeroU16,
     #[serde(with = "humantime_serde")]

@@ -1,19 +1,18 @@
-//! The Cypher. It keeps to what Neo4j 5 and ArcadeDB both accept: a WITH between each write and
-//! the next read, and no null in a MERGE.
+//! Neo4j: the Cypher that writes records and reads them back.
+
+mod failure;
+mod schema;
 
 use std::{collections::HashMap, time::Duration};
 
 use chrono::{DateTime, Utc};
-use neo4rs::{
-    BoltType, ConfigBuilder, Neo4jClientErrorKind, Neo4jErrorKind, Neo4jSecurityErrorKind, Query,
-    Row, Txn, query,
-};
-use secrecy::ExposeSecret;
+use neo4rs::{BoltType, ConfigBuilder, Query, Row, Txn, query};
 use serde_json::Value;
-use stepwell::{Context, StepError, StepResult};
+use stepwell::{Context, Secret, StepResult};
 use tokio::sync::OnceCell;
 
 use crate::pipelines::zenodo::{formats::node::stamp, settings::GraphSettings};
+pub(crate) use failure::Failure;
 
 const PATIENCE: Duration = Duration::from_secs(300);
 
@@ -53,37 +52,12 @@ const WRITE: &str = "
 
 pub(crate) struct Graph {
     settings: GraphSettings,
-    driver: OnceCell<neo4rs::Graph>,
+    reader: OnceCell<neo4rs::Graph>,
 }
 
 impl Graph {
     pub fn new(settings: GraphSettings) -> Self {
-        Self { settings, driver: OnceCell::new() }
-    }
-
-    pub async fn probe(&self) -> anyhow::Result<()> {
-        self.rows(query("RETURN 1")).await.map(drop).map_err(StepError::into_error)
-    }
-
-    /// Cheap where they exist, and needed again if someone has replaced the database.
-    pub async fn ensure_schema(&self) -> StepResult<()> {
-        let keys = NEIGHBOURS
-            .into_iter()
-            .map(|(_, label, key)| (label, key))
-            .chain([("SoilwiseDataSource", "identifier")]);
-        for (label, key) in keys {
-            let constraint = format!(
-                "CREATE CONSTRAINT unique_{label} IF NOT EXISTS FOR (n:{label}) REQUIRE n.{key} IS \
-                 UNIQUE"
-            );
-            self.rows(query(&constraint)).await?;
-        }
-        self.rows(query(
-            "CREATE INDEX SoilwiseDataSource_modified IF NOT EXISTS FOR (n:SoilwiseDataSource) ON \
-             (n.modified)",
-        ))
-        .await?;
-        Ok(())
+        Self { settings, reader: OnceCell::new() }
     }
 
     /// Of those of these concepts that have a node.
@@ -96,24 +70,29 @@ impl Graph {
 
     /// Writes `rows` and removes the concepts `gone`, in one transaction. Relationships of other
     /// types, and properties of other names, are someone else's and stay.
+    ///
+    /// It has a connection of its own, which closes however this ends. A pooled one would keep an
+    /// abandoned transaction open, with its locks, until it was next used.
     pub async fn write(
         &self,
         context: &Context,
         rows: Vec<Value>,
         gone: Vec<&str>,
-    ) -> StepResult<()> {
+    ) -> Result<(), Failure> {
         let touched: Vec<&str> = rows
             .iter()
             .filter_map(|row| row["identifier"].as_str())
             .chain(gone.iter().copied())
             .collect();
         let touched = BoltType::from(touched);
-        let write = query(WRITE).param("rows", BoltType::try_from(Value::Array(rows))?);
+        let rows = BoltType::try_from(Value::Array(rows));
+        let rows = rows.map_err(|error| Failure::OfRecords(error.into()))?;
+        let write = query(WRITE).param("rows", rows);
         let remove = query(
             "UNWIND $ids AS id MATCH (d:SoilwiseDataSource {identifier: id}) DETACH DELETE d",
         )
         .param("ids", gone);
-        let driver = self.driver().await?;
+        let driver = self.connect().await.map_err(Failure::OfGraph)?;
         let transaction = self.patiently(async {
             let mut transaction = driver.start_txn().await?;
             let left_behind = unlink(&mut transaction, touched).await?;
@@ -121,7 +100,7 @@ impl Graph {
             Ok(transaction)
         });
         let transaction = transaction.await?;
-        context.ensure_held().await?;
+        context.ensure_held().await.map_err(Failure::OfGraph)?;
         self.patiently(transaction.commit()).await
     }
 
@@ -161,57 +140,40 @@ impl Graph {
     }
 
     async fn rows(&self, query: Query) -> StepResult<Vec<Row>> {
-        let driver = self.driver().await?;
+        let driver = self.reader.get_or_try_init(|| self.connect()).await?;
         // In a transaction, because outside one the driver retries in silence for a minute.
-        self.patiently(async {
+        let reading = async {
             let mut transaction = driver.start_txn().await?;
             let rows = rows_in(&mut transaction, query).await?;
             transaction.commit().await.map(|()| rows)
-        })
-        .await
+        };
+        Ok(self.patiently(reading).await?)
     }
 
-    async fn driver(&self) -> StepResult<&neo4rs::Graph> {
+    async fn connect(&self) -> StepResult<neo4rs::Graph> {
         let GraphSettings { uri, user, password, database } = &self.settings;
-        let connect = || async {
-            let mut config = ConfigBuilder::new()
-                .uri(uri)
-                .user(user.as_deref().unwrap_or("neo4j"))
-                .fetch_size(5000);
-            config = config
-                .password(password.as_ref().map_or("", ExposeSecret::expose_secret))
-                .max_connections(4);
-            config = database.iter().fold(config, |config, database| config.db(database.as_str()));
+        let password = password.as_ref().map(Secret::reveal).transpose()?;
+        let config = ConfigBuilder::new()
+            .uri(uri)
+            .user(user.as_deref().unwrap_or("neo4j"))
+            .password(password.unwrap_or_default())
+            .fetch_size(5000)
+            .max_connections(4)
             // The driver also waits this long for each reply.
-            let config = config.connection_timeout(PATIENCE).build()?;
-            // It may read the system's certificates.
-            StepResult::Ok(tokio::task::spawn_blocking(|| neo4rs::Graph::connect(config)).await??)
-        };
-        self.driver.get_or_try_init(connect).await
+            .connection_timeout(PATIENCE);
+        let config =
+            database.iter().fold(config, |config, name| config.db(name.as_str())).build()?;
+        // It may read the system's certificates.
+        Ok(tokio::task::spawn_blocking(|| neo4rs::Graph::connect(config)).await??)
     }
 
-    async fn patiently<T>(&self, work: impl Future<Output = neo4rs::Result<T>>) -> StepResult<T> {
-        let uri = &self.settings.uri;
-        let wrong_password = Neo4jErrorKind::Client(Neo4jClientErrorKind::Security(
-            Neo4jSecurityErrorKind::Authentication,
-        ));
-        let refused = || {
-            StepError::pause(format!(
-                "the graph at {uri} refuses the login; correct [neo4j] user and password"
-            ))
-        };
-        match tokio::time::timeout(PATIENCE, work).await {
-            Ok(Ok(value)) => Ok(value),
-            Ok(Err(neo4rs::Error::AuthenticationError(_))) => Err(refused()),
-            Ok(Err(neo4rs::Error::Neo4j(error))) if error.kind() == wrong_password => {
-                Err(refused())
-            }
-            Ok(Err(error)) => Err(StepError::temporary(format!(
-                "the graph at {uri}: {:.1000}",
-                error.to_string()
-            ))),
-            Err(_) => Err(StepError::temporary(format!("the graph at {uri} does not answer"))),
-        }
+    async fn patiently<T>(
+        &self,
+        work: impl Future<Output = neo4rs::Result<T>>,
+    ) -> Result<T, Failure> {
+        let done = tokio::time::timeout(PATIENCE, work).await;
+        let done = done.unwrap_or(Err(neo4rs::Error::ConnectionTimedOut));
+        done.map_err(|error| Failure::of(&self.settings.uri, &error))
     }
 }
 

@@ -3,8 +3,9 @@
 # STEPWELL_TEST_NEO4J_VERSION picks another release. Those from 2025 on need Java 21, in JAVA_HOME.
 
 neo4j_start() {
-    local port java
-    maven_install "Neo4j, for the graph" org.neo4j neo4j "${STEPWELL_TEST_NEO4J_VERSION:-5.26.30}"
+    local port java version=${STEPWELL_TEST_NEO4J_VERSION:-5.26.30} main=Neo4jCommunity
+    [[ $version != 5.* ]] || main=CommunityEntryPoint
+    maven_install "Neo4j, for the graph" org.neo4j neo4j "$version"
     port=$(free_port)
     neo4j_folder=$(mktemp -d)
     export STEPWELL_TEST_BOLT_URI=bolt://127.0.0.1:$port STEPWELL_TEST_BOLT_USER=neo4j STEPWELL_TEST_BOLT_PASSWORD=dummy-password
@@ -28,7 +29,7 @@ END
     java=("${JAVA_HOME:+$JAVA_HOME/bin/}java" -Xmx1g -XX:+UseSerialGC -cp "${maven_home:?}/*")
     NEO4J_HOME=$neo4j_folder NEO4J_CONF=$neo4j_folder/conf \
         "${java[@]}" org.neo4j.cli.AdminTool dbms set-initial-password "$STEPWELL_TEST_BOLT_PASSWORD" > /dev/null
-    "${java[@]}" org.neo4j.server.CommunityEntryPoint --home-dir="$neo4j_folder" --config-dir="$neo4j_folder/conf" \
+    "${java[@]}" "org.neo4j.server.$main" --home-dir="$neo4j_folder" --config-dir="$neo4j_folder/conf" \
         --console-mode > "$neo4j_folder/out.log" 2>&1 < /dev/null &
     neo4j_pid=$!
     # It gives up if the port is taken.

@@ -50,6 +50,11 @@ impl StepError {
         }
     }
 
+    #[track_caller]
+    pub(crate) fn stopped() -> Self {
+        Self::new(Severity::Interrupted, "the worker stopped")
+    }
+
     /// The step is tried again, while it has retries left. A full or read-only disk, or a lack of
     /// file handles, spends none.
     #[track_caller]

@@ -105,7 +105,7 @@ impl Slot {
         let step = call_in_time(route, context, items, is_first).instrument(span(route, part));
         let answers = match halt.run_until_cancelled(step).await {
             Some(answers) if answers.is_ok() || !halt.is_cancelled() => answers,
-            _ => Err(StepError::new(Severity::Interrupted, "the worker stopped")),
+            _ => Err(StepError::stopped()),
         };
         let took = began.elapsed();
         halt.cancel();

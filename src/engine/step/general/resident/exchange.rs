@@ -137,7 +137,7 @@ impl<'a> Exchange<'a> {
         let taking = self.pool.take(self.program, self.services);
         let taken = tokio::select! {
             biased;
-            () = self.requests[self.head].halt.cancelled() => Err(halted()),
+            () = self.requests[self.head].halt.cancelled() => Err(StepError::stopped()),
             taken = taking => taken,
             // Each wait for a process would else keep all of these from other workers.
             () = until(self.cut_at.map(|time| time + CONVOY_TIME_MAX)) => return self.cut(),
@@ -194,7 +194,9 @@ impl<'a> Exchange<'a> {
         match exit {
             _ if self.is_over() => {}
             Some(status) => return Err(Fault::Exited(status)),
-            None if is_halted && self.head == head => return Err(Fault::Other(halted())),
+            None if is_halted && self.head == head => {
+                return Err(Fault::Other(StepError::stopped()));
+            }
             None if now >= self.head_since + self.time_allowed(instance) => {
                 return Err(Fault::Other(self.timed_out(instance)));
             }
@@ -354,10 +356,6 @@ impl<'a> Exchange<'a> {
         self.head += 1;
         self.return_from(self.head);
     }
-}
-
-fn halted() -> StepError {
-    StepError::new(Severity::Interrupted, "the worker stopped")
 }
 
 async fn until(time: Option<Instant>) {

@@ -2,6 +2,7 @@
 # Neo4j Community for the tests, from Maven Central, with Bolt on loopback and nothing that calls out.
 # STEPWELL_TEST_NEO4J_VERSION picks another release. Those from 2025 on need Java 21, in JAVA_HOME.
 
+# neo4j_start [JAVA_OPTION…]
 neo4j_start() {
     local port java version=${STEPWELL_TEST_NEO4J_VERSION:-5.26.30} main=Neo4jCommunity
     [[ $version != 5.* ]] || main=CommunityEntryPoint
@@ -26,7 +27,7 @@ server.config.strict_validation.enabled=false
 dbms.fleet_manager.enabled=false
 server.fleet_discovery.enabled=false
 END
-    java=("${JAVA_HOME:+$JAVA_HOME/bin/}java" -Xmx1g -XX:+UseSerialGC -cp "${maven_home:?}/*")
+    java=("${JAVA_HOME:+$JAVA_HOME/bin/}java" -XX:+UseSerialGC "$@" -cp "${maven_home:?}/*")
     NEO4J_HOME=$neo4j_folder NEO4J_CONF=$neo4j_folder/conf \
         "${java[@]}" org.neo4j.cli.AdminTool dbms set-initial-password "$STEPWELL_TEST_BOLT_PASSWORD" > /dev/null
     "${java[@]}" "org.neo4j.server.$main" --home-dir="$neo4j_folder" --config-dir="$neo4j_folder/conf" \

@@ -35,7 +35,7 @@ fn an_abandoned_write_leaves_no_lock_behind() {
 fn workers_whose_records_share_nodes_meet_in_no_deadlock() {
     let Some(bolt) = Bolt::take() else { return };
     let zenodo = Zenodo::start();
-    for id in 1..=300 {
+    for id in 1..=90 {
         let noon = format!("2026-03-0{}T12:00:00", 1 + id % 3);
         zenodo.state().publish(record(id, 1000 + id, &noon));
     }

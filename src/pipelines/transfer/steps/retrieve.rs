@@ -222,7 +222,8 @@ async fn from_service(
     };
     let (copied, moved) = work.blocking(take).await?;
     let left_out = service.left_out(spot, &copied).await?;
-    let others = left_out.into_iter().map(|path| (path, tree::LINK.into())).collect();
+    let kind = format!("{}, unless it was added during the copy", tree::LINK);
+    let others = left_out.into_iter().map(|path| (path, kind.clone())).collect();
     Ok((moved, Listing { others, ..Listing::default() }))
 }
 

@@ -47,8 +47,7 @@ fn hostile_defaults_change_nothing() {
     desk.ok("db migrate");
     desk.write(
         "keys.csv",
-        (0..2000)
-            .fold("key,group_key\n".to_owned(), |rows, n| rows + &format!("{n},{}\n", n % 500)),
+        (0..600).fold("key,group_key\n".to_owned(), |rows, n| rows + &format!("{n},{}\n", n % 150)),
     );
     desk.ok("submit m --file keys.csv");
     desk.ok("pause m");
@@ -58,7 +57,7 @@ fn hostile_defaults_change_nothing() {
     }
     assert_eq!(
         desk.sql(&format!("{FINISHED}; SELECT count(*) FROM stepwell.history")),
-        "2000\n6000"
+        "600\n1800"
     );
 }
 

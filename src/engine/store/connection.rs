@@ -198,7 +198,10 @@ pub(crate) async fn acquire(pool: &PgPool) -> sqlx::Result<PoolConnection<Postgr
     let returned = async {
         loop {
             tokio::time::sleep(IDLE_LOOK_EVERY).await;
-            if let Some(connection) = pool.try_acquire() {
+            // Taken in this way, it has not had the pool's test.
+            if let Some(mut connection) = pool.try_acquire()
+                && connection.ping().await.is_ok()
+            {
                 return connection;
             }
         }

@@ -272,6 +272,26 @@ fn a_server_that_is_slow_to_connect_is_not_asked_again_and_again() {
 }
 
 #[test]
+fn connections_that_died_in_the_pool_are_not_used_while_a_new_one_is_slow() {
+    let desk = Desk::with(NOOPS);
+    let site = desk.site(&stepwell::App::new());
+    let store = desk.runtime.block_on(site.store()).unwrap();
+    let held = desk.runtime.block_on(async { [store.begin().await, store.begin().await] });
+    desk.runtime.block_on(async {
+        for transaction in held {
+            transaction.unwrap().commit().await.unwrap();
+        }
+    });
+    desk.sql("ALTER SYSTEM SET pre_auth_delay = 1");
+    desk.sql("SELECT pg_reload_conf()");
+    desk.sql(
+        "SELECT pg_terminate_backend(pid, 200000) FROM pg_stat_activity
+         WHERE backend_type = 'client backend' AND pid <> pg_backend_pid()",
+    );
+    desk.runtime.block_on(store.now()).unwrap();
+}
+
+#[test]
 fn a_low_limit_on_open_files_is_raised_or_else_lowers_the_concurrency() {
     let server = Server::start(|_, _| {
         std::thread::sleep(std::time::Duration::from_millis(300));

@@ -3,7 +3,7 @@ use nix::{
     unistd::Pid,
 };
 
-use super::{Storm, WORKERS};
+use super::{Storm, WORKERS, hosts};
 use crate::support::{is_alive, wait_until};
 
 impl Storm {
@@ -14,6 +14,10 @@ impl Storm {
         // Recent items, among them some that are running now.
         let some = format!("id > (SELECT max(id) - 400 FROM stepwell.items) AND id % 7 = {lot}");
         match self.random.u32(..100) {
+            _ if hosts::are_wanted() && self.batches.is_multiple_of(3) => {
+                self.partition(victim, lot > 1);
+                "partition"
+            }
             0..20 => {
                 self.workers[victim] = self.start_worker(victim);
                 "SIGKILL"
@@ -83,6 +87,21 @@ impl Storm {
             self.insist(&expire).is_empty() || self.insist(&others) == "0"
         });
         worker.signal(SIGCONT);
+    }
+
+    /// Cuts a worker off, for a moment or until its lease has run out and its items are rescued.
+    fn partition(&self, victim: usize, outlasts_lease: bool) {
+        let its_own = format!("name LIKE '%:{}'", self.workers[victim].pid());
+        let last = self.insist("SELECT last_value FROM stepwell.history_id_seq");
+        hosts::set_plugged(&self.desk, victim, false);
+        let is_over = match outlasts_lease {
+            true => format!(
+                "SELECT count(*) = 0 FROM stepwell.workers WHERE {its_own} AND ended_at IS NULL"
+            ),
+            false => format!("SELECT last_value > {last} FROM stepwell.history_id_seq"),
+        };
+        wait_until("the others have gone on without it", || self.insist(&is_over) == "t");
+        hosts::set_plugged(&self.desk, victim, true);
     }
 
     fn crash_postgres(&self) {

@@ -34,10 +34,7 @@ END
         --console-mode > "$neo4j_folder/out.log" 2>&1 < /dev/null &
     neo4j_pid=$!
     # It gives up if the port is taken.
-    until grep -qs 'Started\.$' "$neo4j_folder/out.log" "$neo4j_folder/logs/neo4j.log"; do
-        kill -0 "$neo4j_pid" 2> /dev/null || { cat "$neo4j_folder/out.log" >&2; return 1; }
-        sleep 0.1
-    done
+    until_logged $neo4j_pid 'Started\.$' "$neo4j_folder/out.log" "$neo4j_folder/logs/neo4j.log"
 }
 
 neo4j_stop() {

@@ -9,6 +9,14 @@ free_port() {
     python3 -c 'import socket; s = socket.create_server(("127.0.0.1", 0)); print(s.getsockname()[1])'
 }
 
+# until_logged PID PATTERN FILE…: waits for a server's line, and shows its log if it ends first.
+until_logged() {
+    until grep -qs "$2" "${@:3}"; do
+        kill -0 "$1" 2> /dev/null || { cat "$3" >&2; return 1; }
+        sleep 0.1
+    done
+}
+
 # Says what is about to be installed, and on a terminal asks first.
 agree() {
     local answer

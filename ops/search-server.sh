@@ -33,10 +33,7 @@ search_server_start() {
         exec "${as_nobody[@]}" "$home/libexec/opensearch/bin/opensearch" "${settings[@]/#/-E}"
     ) > "$search_folder/out.log" 2>&1 < /dev/null &
     search_pid=$!
-    until grep -qs 'recovered \[0\] indices' "$search_folder/out.log"; do
-        kill -0 "$search_pid" 2> /dev/null || { cat "$search_folder/out.log" >&2; return 1; }
-        sleep 0.2
-    done
+    until_logged $search_pid 'recovered \[0\] indices' "$search_folder/out.log"
 }
 
 search_server_stop() {

@@ -22,20 +22,26 @@ def record(number: int) -> dict[str, Any]:
     metadata = {
         "title": TITLES[number],
         "publication_date": DAY,
-        "creators": [{"name": "Example Soil Survey"}],
-        "keywords": ["soil"],
-        "resource_type": {"type": "dataset"},
+        "creators": [{"person_or_org": {"name": "Example Soil Survey"}}],
+        "subjects": [{"subject": "soil"}],
+        "resource_type": {"id": "dataset"},
     }
-    doi = f"10.5072/example.{number}"
-    return {"id": number, "conceptrecid": str(100 + number), "doi": doi, "created": time, "modified": time, "metadata": metadata}
+    return {
+        "id": str(number),
+        "parent": {"id": str(100 + number)},
+        "pids": {"doi": {"identifier": f"10.5072/example.{number}"}},
+        "created": time,
+        "updated": time,
+        "metadata": metadata,
+    }
 
 
 class Zenodo(BaseHTTPRequestHandler):
     def do_GET(self) -> None:
-        if one := re.search(r"/records/([123])(/export)?", self.path):
+        if one := re.search(r"/records/([123])", self.path):
             number = int(one[1])
             export = f"<oai_dc:dc {NAMESPACES}><dc:title>{escape(TITLES[number])}</dc:title></oai_dc:dc>"
-            body = export if one[2] else json.dumps(record(number))
+            body = export if "xml" in self.headers["Accept"] else json.dumps(record(number))
         else:
             hits = [record(number) for number in TITLES if f'["{DAY}T00:00' in unquote_plus(self.path)]
             body = json.dumps({"hits": {"hits": hits, "total": len(hits)}})

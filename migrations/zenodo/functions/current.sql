@@ -4,4 +4,4 @@ SELECT * FROM stepwell.zenodo_records r
 WHERE is_last AND withdrawn_at IS NULL AND NOT EXISTS (
     SELECT FROM stepwell.zenodo_records newer
     WHERE newer.concept = r.concept AND newer.is_last AND newer.withdrawn_at IS NULL
-        AND (newer.modified, newer.id) > (r.modified, r.id));
+        AND (newer.modified, newer.created, newer.id) > (r.modified, r.created, r.id));

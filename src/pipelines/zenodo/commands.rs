@@ -17,7 +17,7 @@ use crate::pipelines::zenodo::{
     tables,
 };
 
-/// Work with the harvested Zenodo records
+/// Work with the records harvested from Zenodo or another InvenioRDM
 #[derive(clap::Parser)]
 #[command(name = "zenodo")]
 pub(super) enum Arguments {
@@ -60,11 +60,11 @@ pub(super) async fn run(arguments: Arguments, context: CommandContext) -> Result
 
 async fn records(day: Option<NaiveDate>, all: bool, context: &CommandContext) -> Result<()> {
     let store = context.existing_store().await?;
-    let mut after = i64::MIN;
+    let mut after = String::new();
     let mut array = JsonList::default();
     let mut rows = Vec::new();
-    while let page @ [.., (last, _)] = &tables::page(&store, day, all, after).await?[..] {
-        after = *last;
+    while let page @ [.., (last, _)] = &tables::page(&store, day, all, &after).await?[..] {
+        after.clone_from(last);
         for (_, record) in page {
             if context.wants_json() { array.push(record)? } else { rows.push(row(record)) }
         }
@@ -85,5 +85,5 @@ fn row(record: &Value) -> [String; 5] {
         None => String::new(),
     };
     let modified = format!("{:.19}", text("modified")).replace('T', " ");
-    [record["id"].to_string(), modified, text("doi").into(), shortened(text("title"), 70), note]
+    [text("id").into(), modified, text("doi").into(), shortened(text("title"), 70), note]
 }

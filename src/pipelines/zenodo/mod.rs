@@ -1,5 +1,6 @@
-//! The `zenodo` machine: harvests each day's new and changed records into Postgres, and from
-//! there into a Neo4j graph. Postgres is the source of truth, and the graph is made to match it.
+//! The `zenodo` machine: harvests each day's new and changed records of an InvenioRDM repository
+//! into Postgres, and from there into a Neo4j graph. Postgres is the source of truth, and the graph
+//! is made to match it.
 
 mod clients;
 mod commands;
@@ -16,15 +17,15 @@ use std::sync::Arc;
 
 use stepwell::{Action, Mistake, Pipeline, Registry, cli::Command, store::Functions};
 
-use clients::{graph::Graph, zenodo::Client};
+use clients::{graph::Graph, repository::Client};
 use machines::DAY_MACHINE;
 use settings::Settings;
 use shared::Harvest;
 use steps::{day, inputs, listing, loading, records, validation};
 
 const FUNCTIONS: Functions = Functions {
-    revision: 1,
-    oldest: 1,
+    revision: 2,
+    oldest: 2,
     files: &[include_str!("../../../migrations/zenodo/functions/current.sql")],
 };
 
@@ -44,7 +45,8 @@ impl Pipeline for Zenodo {
         let schedule = given.as_ref().map(Settings::schedule).unwrap_or_default();
         let graph = settings.section_if_given("neo4j")?.map(Graph::new);
         let settings = given.unwrap_or_default();
-        let harvest = Arc::new(Harvest { client: Client::new(&settings), settings, graph });
+        let client = Client::new(&settings);
+        let harvest = Arc::new(Harvest { source: settings.source(), client, settings, graph });
 
         registry
             .machine(include_str!("../../../state_machines/zenodo.toml").to_owned() + &schedule)
@@ -68,9 +70,9 @@ impl Pipeline for Zenodo {
         );
 
         if is_wanted {
-            registry.pages("Zenodo", pages::PATH, pages::routes(harvest.graph.is_some()));
-            let harvest = harvest.clone();
-            registry.service("Zenodo", move || harvest.clone().probe_zenodo());
+            registry.pages(&harvest.source, pages::PATH, pages::routes(harvest.clone()));
+            let probed = harvest.clone();
+            registry.service(&harvest.source, move || probed.clone().probe_repository());
         }
         if harvest.graph.is_some() {
             registry.service("Neo4j", move || harvest.clone().probe_graph());

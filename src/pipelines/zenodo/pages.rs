@@ -1,6 +1,9 @@
 //! The console's page of harvested days and records.
 
+use std::sync::Arc;
+
 use chrono::{DateTime, NaiveDate, Utc};
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
 use sqlx::types::Json;
 use stepwell::{
@@ -17,13 +20,14 @@ use stepwell::{
     },
 };
 
-use crate::pipelines::zenodo::steps::loading::load_item;
+use crate::pipelines::zenodo::{shared::Harvest, steps::loading::load_item};
 
 pub(super) const PATH: &str = "/zenodo";
 const RECORDS: usize = 50;
 
-pub(super) fn routes(has_graph: bool) -> Router {
-    let router = Router::new().route(PATH, get(move |visit, asked| page(visit, asked, has_graph)));
+pub(super) fn routes(harvest: Arc<Harvest>) -> Router {
+    let has_graph = harvest.graph.is_some();
+    let router = Router::new().route(PATH, get(move |visit, asked| page(visit, asked, harvest)));
     if has_graph { router.route("/zenodo/load", post(load)) } else { router }
 }
 
@@ -32,7 +36,7 @@ struct Asked {
     /// Records last modified on this UTC day or before it.
     day: Option<NaiveDate>,
     /// The last record of the page before.
-    after: Option<i64>,
+    after: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -43,7 +47,7 @@ struct Figures {
 
 #[derive(sqlx::FromRow)]
 struct Row {
-    id: i64,
+    id: String,
     modified: DateTime<Utc>,
     doi: Option<String>,
     title: Option<String>,
@@ -53,7 +57,7 @@ struct Row {
 async fn page(
     visit: Visit,
     Params(Asked { day, after }): Params<Asked>,
-    has_graph: bool,
+    harvest: Arc<Harvest>,
 ) -> Result<Page> {
     let query = "SELECT DISTINCT ON (day) day, figures, broken FROM stepwell.zenodo_validations
         ORDER BY day DESC, id DESC LIMIT 7";
@@ -63,7 +67,7 @@ async fn page(
         "SELECT id, modified, doi, title, withdrawn_why FROM stepwell.zenodo_records
          WHERE (modified, id) < (coalesce(
              (SELECT modified FROM stepwell.zenodo_records
-             WHERE id = $2), ($1 + 1)::timestamp AT TIME ZONE 'UTC', 'infinity'), coalesce($2, 0))
+             WHERE id = $2), ($1 + 1)::timestamp AT TIME ZONE 'UTC', 'infinity'), coalesce($2, ''))
          ORDER BY modified DESC, id DESC LIMIT $3",
     );
     let records: Vec<Row> = query
@@ -116,7 +120,8 @@ async fn page(
             }
         }))
         @if let Some(last) = records.get(RECORDS - 1) {
-            a.button href={ (PATH) "?after=" (last.id) } rel="next" { "Older" }
+            @let after = utf8_percent_encode(&last.id, NON_ALPHANUMERIC);
+            a.button href={ (PATH) "?after=" (after) } rel="next" { "Older" }
         }
     };
     let buttons = html! {
@@ -126,9 +131,11 @@ async fn page(
         }
     };
     let tools = html! {
-        @if has_graph && visit.is(Role::Operator) { (visit.form("/zenodo/load", buttons)) }
+        @if harvest.graph.is_some() && visit.is(Role::Operator) {
+            (visit.form("/zenodo/load", buttons))
+        }
     };
-    Ok(visit.page("Zenodo", content).with_tools(tools))
+    Ok(visit.page(&harvest.source, content).with_tools(tools))
 }
 
 #[derive(Deserialize)]

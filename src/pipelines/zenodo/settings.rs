@@ -16,6 +16,7 @@ pub(super) struct Settings {
     pub query: Query,
     #[serde(deserialize_with = "base_url")]
     pub base_url: String,
+    source: Option<String>,
     pub token: Option<Secret>,
     pub contact: Option<String>,
     schedule: bool,
@@ -36,6 +37,7 @@ impl Default for Settings {
         Self {
             query: Query::default(),
             base_url: "https://zenodo.org".into(),
+            source: None,
             token: None,
             contact: None,
             schedule: true,
@@ -51,6 +53,18 @@ impl Default for Settings {
 }
 
 impl Settings {
+    /// The repository's name, which the graph has as a `Source`.
+    pub fn source(&self) -> String {
+        if let Some(name) = self.source.as_deref().map(str::trim).filter(|name| !name.is_empty()) {
+            return name.into();
+        }
+        let url = Url::parse(&self.base_url).ok();
+        match url.as_ref().and_then(Url::host_str).unwrap_or_default().trim_start_matches("www.") {
+            "zenodo.org" | "sandbox.zenodo.org" => "Zenodo".into(),
+            host => host.into(),
+        }
+    }
+
     /// The end of the machine file. Runs may overlap, so that a day in trouble holds up no other.
     pub fn schedule(&self) -> String {
         if !self.schedule {
@@ -130,4 +144,21 @@ fn zone<'de, D: Deserializer<'de>>(text: D) -> Result<Tz, D::Error> {
     let name = String::deserialize(text)?;
     stepwell::machine::zone(&name)
         .map_err(|help| D::Error::custom(format!("there is no time zone \"{name}\"; {help}")))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_repository_is_named_by_its_host_unless_it_is_zenodo_or_has_a_name() {
+        for (settings, name) in [
+            ("", "Zenodo"),
+            ("base_url = 'https://Sandbox.Zenodo.org/api'", "Zenodo"),
+            ("base_url = 'https://www.data.example:8443/'", "data.example"),
+            ("base_url = 'https://data.example'\nsource = ' Field Data '", "Field Data"),
+        ] {
+            assert_eq!(toml::from_str::<Settings>(settings).unwrap().source(), name);
+        }
+    }
 }

@@ -5,19 +5,20 @@ use std::sync::Arc;
 use stepwell::StepError;
 
 use crate::pipelines::zenodo::{
-    clients::{graph::Graph, zenodo::Client},
+    clients::{graph::Graph, repository::Client},
     settings::Settings,
 };
 
 /// What the steps share.
 pub(crate) struct Harvest {
     pub settings: Settings,
+    pub source: String,
     pub client: Client,
     pub graph: Option<Graph>,
 }
 
 impl Harvest {
-    pub async fn probe_zenodo(self: Arc<Self>) -> anyhow::Result<()> {
+    pub async fn probe_repository(self: Arc<Self>) -> anyhow::Result<()> {
         self.client.probe(self.settings.query.text()).await.map_err(StepError::into_error)
     }
 

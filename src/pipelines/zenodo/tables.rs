@@ -6,7 +6,7 @@ use sqlx::{PgConnection, Result, types::Json};
 use stepwell::Store;
 
 use crate::pipelines::zenodo::{
-    formats::record::Record,
+    formats::record::{Id, Record},
     machines::{DAY_MACHINE, RECORD_MACHINE},
 };
 
@@ -87,7 +87,7 @@ pub(super) async fn unfetched(
 }
 
 /// The record's `modified`, if its Dublin Core is still to be fetched.
-pub(super) async fn lacks_dublin_core(store: &Store, id: i64) -> Result<Option<DateTime<Utc>>> {
+pub(super) async fn lacks_dublin_core(store: &Store, id: &Id) -> Result<Option<DateTime<Utc>>> {
     let query = "SELECT modified FROM stepwell.zenodo_records WHERE id = $1
         AND dublin_core IS NULL AND withdrawn_at IS NULL";
     sqlx::query_scalar(query).bind(id).fetch_optional(store).await
@@ -95,7 +95,7 @@ pub(super) async fn lacks_dublin_core(store: &Store, id: i64) -> Result<Option<D
 
 pub(super) async fn store_dublin_core(
     connection: &mut PgConnection,
-    id: i64,
+    id: &Id,
     modified: DateTime<Utc>,
     xml: &str,
 ) -> Result<()> {
@@ -106,7 +106,7 @@ pub(super) async fn store_dublin_core(
 }
 
 /// Returns the record that now stands for its concept, if any does.
-pub(super) async fn withdraw(store: &Store, id: i64, why: &str) -> Result<Option<i64>> {
+pub(super) async fn withdraw(store: &Store, id: &Id, why: &str) -> Result<Option<Id>> {
     let query = sqlx::query(
         "UPDATE stepwell.zenodo_records SET withdrawn_at = now(), withdrawn_why = $2,
          changed_at = clock_timestamp()
@@ -119,7 +119,7 @@ pub(super) async fn withdraw(store: &Store, id: i64, why: &str) -> Result<Option
 }
 
 /// Every version, or an earlier one would take the latest's place.
-pub(super) async fn withdraw_concept(store: &Store, concept: &str, why: &str) -> Result<()> {
+pub(super) async fn withdraw_concept(store: &Store, concept: &Id, why: &str) -> Result<()> {
     let query = sqlx::query(
         "UPDATE stepwell.zenodo_records SET withdrawn_at = now(), withdrawn_why = $2,
          changed_at = clock_timestamp()
@@ -131,35 +131,45 @@ pub(super) async fn withdraw_concept(store: &Store, concept: &str, why: &str) ->
 /// The record's `modified`, and the query that it was last known to match.
 pub(super) async fn last_match(
     store: &Store,
-    id: i64,
+    id: &Id,
 ) -> Result<Option<(DateTime<Utc>, Option<String>)>> {
     let query = sqlx::query_as("SELECT modified, query FROM stepwell.zenodo_records WHERE id = $1");
     query.bind(id).fetch_optional(store).await
 }
 
-pub(super) async fn note_match(store: &Store, id: i64, matched: &str) -> Result<()> {
+pub(super) async fn note_match(store: &Store, id: &Id, matched: &str) -> Result<()> {
     let query = sqlx::query("UPDATE stepwell.zenodo_records SET query = $2 WHERE id = $1");
     query.bind(id).bind(matched).execute(store).await.map(drop)
 }
 
-/// The records most worth asking after. Young ones are deleted far more often, so they come round
-/// sooner.
-pub(super) async fn to_recheck(store: &Store, day: NaiveDate, limit: u32) -> Result<Vec<i64>> {
+/// Whether any record is known to match the query.
+pub(super) async fn has_match(store: &Store, matched: &str) -> Result<bool> {
+    let query = "SELECT EXISTS (SELECT FROM stepwell.zenodo_records WHERE query = $1)";
+    sqlx::query_scalar(query).bind(matched).fetch_one(store).await
+}
+
+/// The records most worth asking after. First come versions that have given way to an earlier one,
+/// as only a deletion makes them do. Young records are deleted far more often than old ones, so
+/// they come round sooner.
+pub(super) async fn to_recheck(store: &Store, day: NaiveDate, limit: u32) -> Result<Vec<Id>> {
     let query = sqlx::query_scalar(
-        "SELECT id FROM stepwell.zenodo_current WHERE seen_on < $1
-         ORDER BY ($1 - seen_on) / sqrt(greatest($1 - created::date, 0) + 7) DESC, id LIMIT $2",
+        "SELECT r.id FROM stepwell.zenodo_current c JOIN stepwell.zenodo_records r USING (concept)
+         WHERE (r.id = c.id OR r.created > c.created) AND r.withdrawn_at IS NULL AND r.seen_on < $1
+         ORDER BY r.id = c.id,
+             ($1 - r.seen_on) / sqrt(greatest($1 - r.created::date, 0) + 7) DESC, r.id
+         LIMIT $2",
     );
     query.bind(day).bind(i64::from(limit)).fetch_all(store).await
 }
 
 /// The id and concept of a few other records that were there not long ago.
-pub(super) async fn controls(store: &Store, except: i64) -> Result<Vec<(i64, String)>> {
-    let query = "SELECT id, concept FROM stepwell.zenodo_current WHERE id <> $1
+pub(super) async fn controls(store: &Store, except: Option<&Id>) -> Result<Vec<(Id, Id)>> {
+    let query = "SELECT id, concept FROM stepwell.zenodo_current WHERE id IS DISTINCT FROM $1
         ORDER BY seen_on DESC, random() LIMIT 5";
     sqlx::query_as(query).bind(except).fetch_all(store).await
 }
 
-pub(super) async fn mark_seen(store: &Store, id: i64, day: NaiveDate) -> Result<()> {
+pub(super) async fn mark_seen(store: &Store, id: &Id, day: NaiveDate) -> Result<()> {
     let query = sqlx::query(
         "UPDATE stepwell.zenodo_records SET seen_on = greatest(seen_on, $2) WHERE id = $1",
     );
@@ -174,7 +184,7 @@ pub(super) async fn night_before(store: &Store, day: NaiveDate) -> Result<Option
 }
 
 /// A concept, and the id and `modified` of the record that stands for it, if one does.
-pub(super) type Latest = (String, Option<i64>, Option<DateTime<Utc>>);
+pub(super) type Latest = (Id, Option<Id>, Option<DateTime<Utc>>);
 
 macro_rules! latest {
     ($concepts:literal) => {
@@ -189,7 +199,7 @@ macro_rules! latest {
     };
 }
 
-pub(super) async fn standings_of(store: &Store, ids: &[i64]) -> Result<Vec<Latest>> {
+pub(super) async fn standings_of(store: &Store, ids: &[Id]) -> Result<Vec<Latest>> {
     let query = sqlx::query_as(latest!(
         "SELECT DISTINCT concept FROM stepwell.zenodo_records WHERE id = ANY ($1)"
     ));
@@ -208,7 +218,7 @@ pub(super) async fn standings_after(
     query.persistent(false).bind(concept).bind(limit).fetch_all(store).await
 }
 
-pub(super) async fn records(store: &Store, ids: &[i64]) -> Result<Vec<Record>> {
+pub(super) async fn records(store: &Store, ids: &[Id]) -> Result<Vec<Record>> {
     let query = sqlx::query_scalar(
         "SELECT to_jsonb(r) - 'dublin_core' FROM stepwell.zenodo_records r WHERE id = ANY ($1)",
     );
@@ -216,23 +226,24 @@ pub(super) async fn records(store: &Store, ids: &[i64]) -> Result<Vec<Record>> {
     Ok(rows.into_iter().map(|row| row.0).collect())
 }
 
-/// Rows for `zenodo records`, after the one with the id `after`.
+/// Rows for `zenodo records`, after the one with the id `after`. Short ids come first, which
+/// keeps numbers in order.
 pub(super) async fn page(
     store: &Store,
     day: Option<NaiveDate>,
     all: bool,
-    after: i64,
-) -> Result<Vec<(i64, Value)>> {
+    after: &str,
+) -> Result<Vec<(String, Value)>> {
     let query = sqlx::query_as(
         "SELECT id, to_jsonb(r) - '{seen_on,changed_at,query}'::text[] ||
          jsonb_build_object('current', is_current)
          FROM stepwell.zenodo_records r,
              LATERAL (SELECT EXISTS (SELECT FROM stepwell.zenodo_current c
              WHERE c.id = r.id OFFSET 0) AS is_current) standing
-         WHERE id > $3 AND ($2 OR is_current) AND ($1 IS NULL OR (
+         WHERE (length(id), id) > (length($3), $3) AND ($2 OR is_current) AND ($1 IS NULL OR (
              modified >= $1::timestamp AT TIME ZONE 'UTC'
              AND modified < ($1 + 1)::timestamp AT TIME ZONE 'UTC'))
-         ORDER BY id LIMIT 200",
+         ORDER BY length(id), id LIMIT 200",
     );
     query.persistent(false).bind(day).bind(all).bind(after).fetch_all(store).await
 }

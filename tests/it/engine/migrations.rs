@@ -14,7 +14,7 @@ const REVISIONS: [(&str, i32, &str); 5] = [
     ("engine", 3, "ed2d3fcd2da1870d"),
     ("specimen", 1, "8919f25d821b0d57"),
     ("work", 3, "dd0cd5461c9e35d9"),
-    ("zenodo", 1, "a01aed3505d04674"),
+    ("zenodo", 2, "19c158d52a7c42fc"),
 ];
 
 const CLOCK: &str = "SELECT pg_get_functiondef('stepwell.schedule_clock'::regproc) LIKE '%2001%'";

@@ -114,31 +114,25 @@ fn relay(from: &TcpStream, to: &TcpStream) {
     });
 }
 
-/// What [`Bolt::edges`] should give for records made by `stand_in::record`.
+/// What [`Bolt::edges`] should give for records that were made by `deposit`.
 pub fn edges_of<'a>(records: impl IntoIterator<Item = &'a serde_json::Value>) -> Vec<String> {
     let mut lines = Vec::new();
     for record in records {
-        let concept = record["conceptrecid"].as_str().unwrap();
-        let id = &record["id"];
+        let concept = record["parent"]["id"].as_str().unwrap();
         let title = record["metadata"]["title"].as_str().unwrap();
-        let words = title.split(' ').filter(|word| word.parse::<i64>().is_err());
-        let fixed = [
-            "PUBLISHED_ON 2026",
-            "TYPE_OF_DATASOURCE dataset",
-            "HAS_REPO_SOURCE Zenodo",
-            "HAS_SUBJECT soil",
-        ]
-        .map(String::from);
-        let own = [
+        let lower = title.to_lowercase();
+        let words = lower.split(' ').filter(|word| word.parse::<i64>().is_err());
+        let edges = [
+            "PUBLISHED_ON 2026".into(),
+            "TYPE_OF_DATASOURCE dataset".into(),
+            "HAS_REPO_SOURCE 127.0.0.1".into(),
+            "HAS_SUBJECT cores".into(),
+            format!("HAS_SUBJECT plot {lower}"),
             format!("HAS_TITLE {title}"),
-            format!("IS_CREATED_BY Example, Author {id}"),
-            format!("HAS_SUBJECT plot {id}"),
+            format!("IS_CREATED_BY {title} Survey"),
         ];
-        let all = fixed
-            .into_iter()
-            .chain(own)
-            .chain(words.map(|word| format!("HAS_TITLE_KEYWORDS {}", word.to_lowercase())));
-        lines.extend(all.map(|edge| format!("{concept} {edge}")));
+        let keywords = words.map(|word| format!("HAS_TITLE_KEYWORDS {word}"));
+        lines.extend(edges.into_iter().chain(keywords).map(|edge| format!("{concept} {edge}")));
     }
     lines.sort();
     lines

@@ -1,30 +1,31 @@
-use serde_json::{Value, json};
+//! From a real InvenioRDM into the graph.
 
 use super::{
     bolt::{Bolt, edges_of},
-    stand_in::{answer, record},
+    stand_in::record,
     *,
 };
-use crate::support::{assert_has, test_data};
+
+const SOURCES: &str = "MATCH (n:Source) RETURN n.SourceName AS line";
 
 #[test]
 fn a_record_gets_its_twelve_fields_and_eight_kinds_of_neighbour() {
-    let Some(bolt) = Bolt::take() else { return };
-    let zenodo = Zenodo::start();
-    let mut rich = record(1, 10, "2026-03-01T12:00:00.123456");
+    let (Some(site), Some(bolt)) = (Invenio::take(), Bolt::take()) else { return };
+    let mut rich = deposit("The soil of a polder, 1990-2020: CO2 }) DETACH");
     let metadata = &mut rich["metadata"];
-    metadata["title"] = "The soil of a polder, 1990-2020: CO2 }) DETACH".into();
-    metadata["creators"] =
-        json!([{ "name": "Example, A.", "orcid": "0000" }, { "name": "Example Institute" }]);
-    metadata["keywords"] = json!(["Clay, the Netherlands", "clay"]);
-    metadata["locations"] =
-        json!([{ "place": "Polder", "lat": 52.5, "lon": 5.5 }, { "lat": [[1, 2]] }]);
-    zenodo.state().publish(rich);
-    let desk = harvesting(&zenodo, &bolt.settings);
-    desk.ok("run zenodo 2026-03-01");
+    metadata["creators"] = json!([
+        { "person_or_org": { "type": "personal", "family_name": "Example", "given_name": "A." } },
+        { "person_or_org": { "type": "organizational", "name": "Example Institute" } },
+    ]);
+    metadata["subjects"] = json!([{ "subject": "Clay, the Netherlands" }, { "subject": "clay" }]);
+    let point = json!({ "type": "Point", "coordinates": [5.5, 52.5] });
+    metadata["locations"] = json!({ "features": [{ "place": "Polder", "geometry": point }] });
+    let id = site.publish_whole("2026-03-01T12:00:01.123456", rich);
+    let desk = site.harvesting(&format!("source = \"Field Station's data\"\n{}", bolt.settings));
+    desk.ok(RUN);
 
     let expected = [
-        "HAS_REPO_SOURCE Zenodo",
+        "HAS_REPO_SOURCE Field Station's data",
         "HAS_SUBJECT clay",
         "HAS_SUBJECT the netherlands",
         "HAS_TITLE The soil of a polder, 1990-2020: CO2 }) DETACH",
@@ -39,49 +40,75 @@ fn a_record_gets_its_twelve_fields_and_eight_kinds_of_neighbour() {
         "PUBLISHED_ON 2026",
         "TYPE_OF_DATASOURCE dataset",
     ];
-    assert_eq!(bolt.edges(), expected.map(|edge| format!("10 {edge}")));
+    let [concept, doi] = ["concept", "doi"].map(|field| listed(&desk, "", field).concat());
+    assert_eq!(bolt.edges(), expected.map(|edge| format!("{concept} {edge}")));
     assert_eq!(
         bolt.lines("MATCH (n:SpatialEntity) RETURN n.source + ' ' + n.SpatialName AS line"),
         ["keyword Netherlands", "location Polder"]
     );
-    let fields = "MATCH (d:SoilwiseDataSource) WHERE d.modified = \
-        datetime('2026-03-01T12:00:00.123456Z') AND d.created < d.modified
-        RETURN d.doi + ' ' + d.doi_url + ' ' + d.publication_date + ' ' + d.description + ' ' + \
-        d.access_right + ' ' + d.language
-            + ' ' + d.license + ' ' + d.creators[1] + ' ' + d.keywords[1] + ' ' + left(d.title, \
-            8) AS line";
-    let values = "10.5281/zenodo.1 https://doi.org/10.5281/zenodo.1 2026 <p>On soil</p> open eng \
-        cc-by-4.0 Example Institute clay The soil";
-    assert_eq!(bolt.lines(fields), [values]);
-    assert!(bolt.try_lines("CREATE (:SoilwiseDataSource {identifier: '10'})").is_err());
+    let fields = "MATCH (d:SoilwiseDataSource)
+        WHERE d.modified = datetime('2026-03-01T12:00:01.123456Z') AND d.created < d.modified
+        RETURN reduce(all = d.record_id, one IN [d.doi, d.doi_url, d.publication_date,
+            d.description, d.access_right, d.language, d.license, d.creators[1], d.keywords[1],
+            left(d.title, 8)] | all + ' ' + one) AS line";
+    let rest = "2026 <p>On clay</p> open eng cc-by-4.0 Example Institute clay The soil";
+    assert_eq!(bolt.lines(fields), [format!("{id} {doi} https://doi.org/{doi} {rest}")]);
+    let twin = format!("CREATE (:SoilwiseDataSource {{identifier: '{concept}'}})");
+    assert!(bolt.try_lines(&twin).is_err());
 }
 
 #[test]
-fn the_newest_version_wins_in_either_order_and_a_replay_changes_nothing() {
+fn the_newest_version_wins_and_a_replay_changes_nothing() {
+    let (Some(site), Some(bolt)) = (Invenio::take(), Bolt::take()) else { return };
+    let desk = site.harvesting(&bolt.settings);
+    let first = site.publish(1, "Soil draft");
+    desk.ok(RUN);
+    site.add_version(5, &first, "Soil final");
+    desk.ok("run zenodo 2026-03-05");
+    assert_eq!(bolt.edges(), edges_of(&site.latest()));
+    desk.ok("reset zenodo --all --to list");
+    desk.ok("run zenodo");
+    assert_eq!(bolt.edges(), edges_of(&site.latest()));
+    assert_eq!(desk.sql("SELECT sum((env ->> 'written')::int) FROM stepwell.items"), "0");
+}
+
+#[test]
+fn a_version_that_a_lagging_index_lists_late_does_not_replace_the_newest() {
     let Some(bolt) = Bolt::take() else { return };
     let old = record(101, 100, "2026-03-01T12:00:00");
     let mut new = record(102, 100, "2026-03-05T12:00:00");
-    new["metadata"]["language"] = Value::Null;
+    new["metadata"]["languages"] = Value::Null;
     for order in [[&old, &new], [&new, &old]] {
         bolt.lines("MATCH (n) DETACH DELETE n");
         let zenodo = Zenodo::start();
-        let desk = harvesting(&zenodo, &bolt.settings);
+        let desk = harvesting(zenodo.url(), &bolt.settings);
         for record in order {
             zenodo.state().publish(record.clone());
-            desk.ok(&format!("run zenodo {:.10}", record["modified"].as_str().unwrap()));
+            desk.ok(&format!("run zenodo {:.10}", record["updated"].as_str().unwrap()));
         }
         assert_eq!(bolt.edges(), edges_of([&new]));
-        assert!(
-            bolt.lines(
-                "MATCH (d:SoilwiseDataSource) WHERE d.language IS NOT NULL RETURN 'stale' AS line"
-            )
-            .is_empty()
-        );
-        desk.ok("reset zenodo --all --to list");
-        desk.ok("run zenodo");
-        assert_eq!(bolt.edges(), edges_of([&new]));
-        assert_eq!(desk.sql("SELECT sum((env ->> 'written')::int) FROM stepwell.items"), "0");
+        let stale = "MATCH (d:SoilwiseDataSource) WHERE d.language IS NOT NULL RETURN '' AS line";
+        assert!(bolt.lines(stale).is_empty());
     }
+}
+
+#[test]
+fn a_repository_takes_no_node_from_another_unless_it_is_rebuilt() {
+    let Some(bolt) = Bolt::take() else { return };
+    let [first, second] = ["First", "Second"].map(|name| {
+        let zenodo = Zenodo::start();
+        zenodo.state().publish(record(1, 10, "2026-03-01T12:00:00"));
+        harvesting(zenodo.url(), &format!("source = '{name}'\n{}", bolt.settings))
+    });
+    first.ok(RUN);
+    assert_has(&second.run(RUN).exits(1), "the graph has that identifier from First");
+    second.sql("UPDATE stepwell.zenodo_records SET withdrawn_at = now()");
+    second.ok("zenodo load --rebuild");
+    assert_eq!(bolt.lines(SOURCES), ["First"]);
+
+    change_settings(&first, "'First'", "'Renamed'");
+    first.ok("zenodo load --rebuild");
+    assert_eq!(bolt.lines(SOURCES), ["Renamed"]);
 }
 
 #[test]
@@ -89,7 +116,7 @@ fn a_graph_is_filled_and_rebuilt_from_postgres_alone_and_others_data_stays() {
     let Some(bolt) = Bolt::take() else { return };
     let zenodo = Zenodo::start();
     (1..=230).for_each(|id| zenodo.state().publish(record(id, 1000 + id, "2026-03-01T12:00:00")));
-    let desk = harvesting(&zenodo, "");
+    let desk = harvesting(zenodo.url(), "");
     desk.ok("run zenodo 2026-03-01");
     assert_has(&desk.run("zenodo load").exits(2), "add [neo4j]");
     let requests = zenodo.requests("").len();
@@ -122,7 +149,7 @@ fn a_wrong_password_pauses_the_loading_and_the_doctor_names_it() {
     let zenodo = Zenodo::start();
     zenodo.state().publish(record(1, 10, "2026-03-01T12:00:00"));
     let desk =
-        harvesting(&zenodo, &bolt.settings.replace("password = '", "password = 'dummy-wrong"));
+        harvesting(zenodo.url(), &bolt.settings.replace("password = '", "password = 'dummy-wrong"));
     let printed = desk.run("run zenodo 2026-03-01").exits(3) + &desk.run("doctor").exits(1);
     ["stepwell resume zenodo_record load", "Neo4j: the graph at"]
         .iter()
@@ -132,72 +159,13 @@ fn a_wrong_password_pauses_the_loading_and_the_doctor_names_it() {
 
 #[test]
 fn the_manuals_cypher_finds_what_changed_yesterday() {
-    let Some(bolt) = Bolt::take() else { return };
-    let zenodo = Zenodo::start();
+    let (Some(site), Some(bolt)) = (Invenio::take(), Bolt::take()) else { return };
     let day = |back| (chrono::Utc::now() - chrono::TimeDelta::days(back)).date_naive();
-    (0..3).for_each(|back| {
-        zenodo.state().publish(record(back + 1, 10 + back, &format!("{}T12:00:00", day(back))))
-    });
-    harvesting(&zenodo, &bolt.settings).ok(&format!("run zenodo {}..{}", day(2), day(0)));
+    for back in 0..3 {
+        site.publish(format!("{}T00:00:09", day(back)), &format!("Soil {back}"));
+    }
+    site.harvesting(&bolt.settings).ok(&format!("run zenodo {}..{}", day(2), day(0)));
     let manual = include_str!("../../../docs/zenodo.md");
     let cypher = manual.split("```cypher\n").nth(1).unwrap().split("```").next().unwrap();
-    assert_eq!(bolt.lines(&cypher.replace("AS title", "AS line")), ["Soil 2"]);
-}
-
-#[test]
-fn real_records_load_whole() {
-    let (Some(folder), Some(bolt)) = (test_data("zenodo"), Bolt::take()) else { return };
-    let read = |path: &std::path::Path| std::fs::read_to_string(path).unwrap();
-    let real_export = read(&folder.join("oai/list-records-short.xml"));
-    let start = real_export.find("<oai_dc:dc").unwrap();
-    let end = real_export.find("</oai_dc:dc>").unwrap() + 12;
-    let errors = [
-        ("/api/records/3871094", 410, "410-retracted.json"),
-        ("/api/records/4927605", 404, "404-pid.json"),
-        ("/api/records/5244404", 500, "500-record.json"),
-    ];
-    let errors = errors.map(|(path, status, file)| {
-        (path, answer(status, read(&folder.join("errors").join(file))))
-    });
-    let blocked = answer(403, read(&folder.join("errors/403-blocked.html")));
-    let zenodo = Zenodo::with_hook(move |_, request| match request {
-        _ if request.contains("/export/") => Some(answer(200, &real_export[start..end])),
-        _ if request.contains("2026-03-04") => Some(blocked.clone()),
-        _ => errors.iter().find(|(path, _)| *path == request).map(|(_, reply)| reply.clone()),
-    });
-    for file in
-        ["records", "search"].iter().flat_map(|name| std::fs::read_dir(folder.join(name)).unwrap())
-    {
-        let reply: Value = serde_json::from_str(&read(&file.unwrap().path())).unwrap();
-        for mut record in reply["hits"]["hits"].as_array().cloned().unwrap_or(vec![reply]) {
-            record["modified"] = "2026-03-01T12:00:00+00:00".into();
-            record["updated"] = "2026-03-01T12:00:00+00:00".into();
-            zenodo.state().publish(record);
-        }
-    }
-    let desk = harvesting(&zenodo, &format!("query = '*'\n{}", bolt.settings));
-    desk.ok("run zenodo 2026-03-01");
-    let present = "SELECT count(dublin_core), count(doi), count(description), count(language),
-        count(license),
-        count(*) FILTER (WHERE keywords <> '{}'), count(*) FILTER (WHERE id = 13909127)
-        FROM stepwell.zenodo_current";
-    assert_eq!(desk.sql(present), "97|97|85|40|96|30|1");
-    let creators: usize = zenodo
-        .state()
-        .latest()
-        .map(|record| record["metadata"]["creators"].as_array().unwrap().len())
-        .sum();
-    assert_eq!(
-        bolt.edges().iter().filter(|edge| edge.contains(" IS_CREATED_BY ")).count(),
-        creators
-    );
-    assert_eq!(
-        bolt.lines("MATCH (n:SpatialEntity {source: 'location'}) RETURN n.SpatialName AS line")
-            .len(),
-        8
-    );
-
-    desk.ok("run zenodo 2026-03-02");
-    assert_eq!(bolt.lines("MATCH (d:SoilwiseDataSource) RETURN d.identifier AS line").len(), 95);
-    assert_has(&desk.run("run zenodo 2026-03-03").exits(1), "has blocked this network");
+    assert_eq!(bolt.lines(&cypher.replace("AS title", "AS line")), ["Soil 1"]);
 }

@@ -1,29 +1,18 @@
 //! Which records belong in a database: those of its site that match its query.
 
-use serde_json::Value;
-
 use super::{stand_in::record, *};
-use crate::support::assert_has;
-
-fn titled(id: i64, concept: i64, day: u8, title: &str) -> Value {
-    let mut record = record(id, concept, &format!("2026-03-{day:02}T12:00:0{id}.123456"));
-    record["metadata"]["title"] = title.into();
-    record
-}
-
-fn change_settings(desk: &Desk, old: &str, new: &str) {
-    desk.write("stepwell.toml", desk.read("stepwell.toml").replace(old, new));
-}
 
 #[test]
 fn a_database_takes_nothing_from_another_site() {
     let [real, sandbox, moved] = [(); 3].map(|()| Zenodo::start());
-    [&real, &moved].iter().for_each(|site| site.state().publish(titled(1, 11, 1, "Soil")));
-    let mut namesake = titled(1, 11, 2, "Soil test");
-    namesake["doi"] = "10.5072/zenodo.1".into();
+    [&real, &moved]
+        .iter()
+        .for_each(|site| site.state().publish(record(1, 11, "2026-03-01T12:00:00")));
+    let mut namesake = record(1, 11, "2026-03-02T12:00:00");
+    namesake["pids"]["doi"]["identifier"] = "10.5072/zenodo.1".into();
     sandbox.state().publish(namesake);
     // A site that gave no record binds nothing.
-    let desk = harvesting(&sandbox, "");
+    let desk = harvesting(sandbox.url(), "");
     desk.ok("run zenodo 2026-02-01");
     change_settings(&desk, sandbox.url(), real.url());
     desk.ok("run zenodo 2026-03-01");
@@ -38,7 +27,7 @@ fn a_database_takes_nothing_from_another_site() {
         &desk.run("run zenodo").exits(1),
         "does not have the records that this database holds",
     );
-    assert_eq!(desk.sql("SELECT title FROM stepwell.zenodo_current"), "Soil");
+    assert_eq!(desk.sql("SELECT doi FROM stepwell.zenodo_current"), "10.5281/zenodo.1");
 
     change_settings(&desk, sandbox.url(), moved.url());
     desk.ok("retry zenodo");
@@ -48,56 +37,53 @@ fn a_database_takes_nothing_from_another_site() {
 
 #[test]
 fn a_record_whose_edit_or_new_version_does_not_match_is_withdrawn_until_it_does() {
-    let zenodo = Zenodo::start();
-    let desk = harvesting(&zenodo, "");
-    (1..=5).for_each(|id| zenodo.state().publish(titled(id, 10 + id, 1, "Soil")));
-    desk.ok("run zenodo 2026-03-01");
-    // Of these, 3 and 7 still match but are of a day that has yet to be harvested, and 4 is not
-    // indexed yet.
-    for (id, concept, day, title) in [
-        (1, 11, 2, "Water"),
-        (6, 12, 2, "Water"),
-        (3, 13, 9, "Soil"),
-        (4, 14, 2, "Water"),
-        (7, 15, 9, "Soil"),
-    ] {
-        zenodo.state().publish(titled(id, concept, day, title));
-    }
-    zenodo.state().unindexed.push(4);
+    let Some(site) = Invenio::take() else { return };
+    let desk = site.harvesting("");
+    let ids = [1, 2, 3, 4].map(|number| site.publish(1, &format!("Soil {number}")));
+    desk.ok(RUN);
+    site.edit(2, &ids[0], "Water 1");
+    site.add_version(2, &ids[1], "Water 2");
+    // These still match, on a day that has yet to be harvested.
+    site.edit(9, &ids[2], "Soil later");
+    site.add_version(9, &ids[3], "Soil later");
     assert_has(&desk.ok("run zenodo 2026-03-02"), "2 withdrawn");
-    assert_eq!(stored(&desk, ""), [3, 4, 5]);
+    assert_eq!(titles(&desk), ["Soil 3", "Soil 4"]);
     assert_has(&desk.ok("zenodo records --all"), "withdrawn: no longer matches the query");
 
-    zenodo.state().unindexed.clear();
-    zenodo.state().publish(titled(1, 11, 3, "Soil again"));
+    site.edit(3, &ids[0], "Soil again");
     desk.ok("run zenodo 2026-03-03");
-    assert_eq!(stored(&desk, ""), [1, 3, 5]);
+    assert_eq!(titles(&desk), ["Soil 3", "Soil 4", "Soil again"]);
 }
 
 #[test]
 fn a_new_query_withdraws_what_it_does_not_match_unless_it_matches_nothing() {
-    let zenodo = Zenodo::start();
-    let desk = harvesting(&zenodo, "query = 'soil'");
-    zenodo.state().publish(titled(1, 11, 1, "Soil"));
-    zenodo.state().publish(titled(2, 12, 1, "Soil and peat"));
-    desk.ok("run zenodo 2026-03-01");
-    change_settings(&desk, "'soil'", "'paet'");
-    assert_has(&desk.run("run zenodo 2026-03-03").exits(1), "query matches no record at all");
-    assert_eq!(stored(&desk, ""), [1, 2]);
+    let Some(site) = Invenio::take() else { return };
+    let desk = site.harvesting("");
+    site.publish(1, "Soil");
+    site.publish(1, "Soil and peat");
+    desk.ok(RUN);
+    change_settings(&desk, ":soil", ":paet");
+    assert_has(&desk.run("run zenodo 2026-03-03").exits(1), "query matches no record of any day");
+    assert_eq!(titles(&desk).len(), 2);
 
-    change_settings(&desk, "'paet'", "'peat'");
+    change_settings(&desk, ":paet", ":peat");
     desk.ok("run zenodo 2026-03-05");
-    assert_eq!(stored(&desk, ""), [2]);
-    let searches = zenodo.requests("q=").len();
-    desk.ok("run zenodo 2026-03-07");
-    assert_eq!(
-        zenodo.requests("q=").len(),
-        searches + 1,
-        "a record that is known to match is not searched for again"
-    );
+    assert_eq!(titles(&desk), ["Soil and peat"]);
 
-    change_settings(&desk, "'peat'", "'soil'");
+    change_settings(&desk, ":peat", ":soil");
     desk.ok("reset zenodo 2026-03-01 --to list");
     desk.ok("run zenodo");
-    assert_eq!(stored(&desk, ""), [1, 2]);
+    assert_eq!(titles(&desk).len(), 2);
+}
+
+#[test]
+fn a_query_on_a_field_that_the_site_lacks_is_reported_by_the_run_and_the_doctor() {
+    let Some(site) = Invenio::take() else { return };
+    site.publish(1, "Soil");
+    let desk = site.harvesting("schedule = false");
+    desk.ok("doctor");
+    change_settings(&desk, "metadata.title", "title");
+    for said in [desk.run(RUN).exits(1), desk.run("doctor").exits(1)] {
+        assert_has(&said, "write its fields in full, as in metadata.title");
+    }
 }

@@ -5,7 +5,7 @@ use super::{
     stand_in::record,
     *,
 };
-use crate::support::{assert_has, wait_until};
+use crate::support::wait_until;
 
 const NOON: &str = "2026-03-01T12:00:00";
 const STATUSES: &str = "SHOW TRANSACTIONS YIELD status, currentQuery
@@ -16,11 +16,11 @@ fn an_abandoned_write_leaves_no_lock_behind() {
     let Some(bolt) = Bolt::take() else { return };
     let zenodo = Zenodo::start();
     zenodo.state().publish(record(1, 10, NOON));
-    let desk = harvesting(&zenodo, &format!("schedule = false\n{}", bolt.settings));
+    let desk = harvesting(zenodo.url(), &format!("schedule = false\n{}", bolt.settings));
     desk.ok("zenodo load");
     desk.ok("submit zenodo 2026-03-01");
     let mut worker = None;
-    bolt.holding("CREATE (:Source {SourceName: 'Zenodo'})", || {
+    bolt.holding("CREATE (:Source {SourceName: '127.0.0.1'})", || {
         worker = Some(desk.start("worker"));
         wait_until("the write waits for the lock", || {
             bolt.lines(STATUSES).iter().any(|status| status.starts_with("Blocked"))
@@ -39,7 +39,7 @@ fn workers_whose_records_share_nodes_meet_in_no_deadlock() {
         let noon = format!("2026-03-0{}T12:00:00", 1 + id % 3);
         zenodo.state().publish(record(id, 1000 + id, &noon));
     }
-    let desk = harvesting(&zenodo, &format!("schedule = false\n{}", bolt.settings));
+    let desk = harvesting(zenodo.url(), &format!("schedule = false\n{}", bolt.settings));
     desk.ok("submit zenodo 2026-03-01..2026-03-03");
     for worker in [(); 3].map(|()| desk.start("worker --until-idle")) {
         worker.finish().exits(0);
@@ -59,7 +59,7 @@ fn a_graph_with_an_index_or_duplicates_in_the_way_pauses_the_loading_and_names_t
     bolt.lines("CREATE (:Subject {SubjectName: 'clay'}), (:Subject {SubjectName: 'clay'})");
     let zenodo = Zenodo::start();
     zenodo.state().publish(record(1, 10, NOON));
-    let desk = harvesting(&zenodo, &bolt.settings);
+    let desk = harvesting(zenodo.url(), &bolt.settings);
     for said in [desk.run("doctor").exits(1), desk.run("run zenodo 2026-03-01").exits(3)] {
         assert_has(&said, "DROP INDEX `theirs`");
         assert_has(&said, "Subject nodes that have the same SubjectName, such as \"clay\"");
@@ -77,7 +77,7 @@ fn a_record_that_the_graph_refuses_holds_up_no_other() {
     let Some(bolt) = Bolt::take() else { return };
     let zenodo = Zenodo::start();
     (1..=6).for_each(|id| zenodo.state().publish(record(id, 10 + id, NOON)));
-    let desk = harvesting(&zenodo, "");
+    let desk = harvesting(zenodo.url(), "");
     desk.ok("run zenodo 2026-03-01");
     desk.write("stepwell.toml", desk.read("stepwell.toml") + "\n" + &bolt.settings);
     let machine = desk.ok("machines show zenodo_graph").replace("retries = 14", "retries = 0");
@@ -96,10 +96,8 @@ fn a_record_that_the_graph_refuses_holds_up_no_other() {
 }
 
 #[test]
-fn doctor_names_a_database_that_is_not_there_and_a_query_that_finds_nothing() {
+fn doctor_names_a_database_that_is_not_there() {
     let Some(bolt) = Bolt::take() else { return };
-    let desk = harvesting(&Zenodo::start(), &format!("{}database = 'absent'", bolt.settings));
-    let said = desk.run("doctor").exits(1);
-    assert_has(&said, "correct [neo4j] database");
-    assert_has(&said, "[zenodo] query matches no record of any day");
+    let desk = harvesting(Zenodo::start().url(), &format!("{}database = 'absent'", bolt.settings));
+    assert_has(&desk.run("doctor").exits(1), "correct [neo4j] database");
 }

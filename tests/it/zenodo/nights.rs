@@ -1,14 +1,11 @@
 //! Night after night through the scheduler. The test only turns the clock and plays the outside
 //! world.
 
-use std::sync::{
-    Arc,
-    atomic::{AtomicBool, Ordering::SeqCst},
-};
+use std::sync::{Arc, Mutex};
 
 use super::{
     bolt::{Bolt, edges_of},
-    stand_in::{answer, record},
+    stand_in::{Answer, answer, block_page, record, stall, too_many_requests},
     *,
 };
 use crate::support::wait_until;
@@ -35,48 +32,63 @@ fn until_rest(desk: &Desk, day: i64) {
     desk.until(&is_resting, "t");
 }
 
+/// What goes wrong on the way to the repository.
+#[derive(Default)]
+struct Weather {
+    is_blocked: bool,
+    refusals_left: u32,
+    /// The record that always answers 500.
+    broken: String,
+    asked_for_broken: u32,
+    /// The record whose export hangs, once.
+    hanging: Option<String>,
+}
+
+impl Weather {
+    fn meet(&mut self, request: &str) -> Option<Answer> {
+        let about = request.strip_prefix("/api/records/").and_then(|rest| rest.split(' ').next());
+        if self.is_blocked {
+            Some(block_page())
+        } else if self.refusals_left > 0 {
+            self.refusals_left -= 1;
+            Some(too_many_requests())
+        } else if about == Some(&self.broken) {
+            self.asked_for_broken += 1;
+            Some(answer(500, "<html>"))
+        } else {
+            self.hanging.take_if(|id| about == Some(id)).map(|_| stall())
+        }
+    }
+}
+
 #[test]
 fn fourteen_nights_with_nobody_helping() {
-    let Some(bolt) = Bolt::take() else { return };
-    let hangs_once = Arc::new(AtomicBool::new(true));
-    let hangs = hangs_once.clone();
-    let zenodo = Zenodo::with_hook(move |_, request| match request {
-        "/records/22/export/dublincore" | "/api/records/22" => Some(answer(500, "<html>")),
-        "/records/121/export/dublincore" if hangs.swap(false, SeqCst) => {
-            Some(("stall".into(), String::new()))
-        }
-        _ => None,
-    });
-    let desk = harvesting(&zenodo, &bolt.settings);
+    let (Some(site), Some(bolt)) = (Invenio::take(), Bolt::take()) else { return };
+    let shared = Arc::<Mutex<Weather>>::default();
+    let weather = || shared.lock().unwrap();
+    let met = shared.clone();
+    let way = site.behind(move |request| met.lock().unwrap().meet(request));
+    let desk = site.harvesting_at(&way.url, &bolt.settings);
     starting_in_march(&desk);
     let mut workers = vec![desk.start("worker"), desk.start("worker")];
+    let mut ids: Vec<[String; 2]> = Vec::new();
+    let mut version = String::new();
 
     for day in 1..=14 {
-        let time = format!("2026-03-{day:02}T12:00:00");
-        {
-            let mut state = zenodo.state();
-            (1..=3).for_each(|n| state.publish(record(day * 10 + n, 1000 + day * 10 + n, &time)));
-            match day {
-                3 | 6 | 11 => state.publish(record(500 + day, 1011, &time)),
-                4 | 10 => {
-                    let mut edited = record(12, 1012, &time);
-                    edited["metadata"]["title"] =
-                        format!("Soil {}", if day == 4 { "moisture" } else { "carbon" }).into();
-                    state.publish(edited);
-                }
-                // A deleted latest version promotes the one before it.
-                13 => {
-                    state.delete(511);
-                    state.publish(record(506, 1011, &time));
-                }
-                _ => {}
+        ids.push([1, 2].map(|number| site.publish(day, &format!("Soil {day}{number}"))));
+        match day {
+            2 => weather().broken.clone_from(&ids[1][1]),
+            3 | 6 | 11 => version = site.add_version(day, &ids[0][0], &format!("Soil 50{day}")),
+            4 | 10 => {
+                site.edit(day, &ids[0][1], if day == 4 { "Soil moisture" } else { "Soil carbon" });
+                site.delete(day, &ids[ids.len() - 2][0]);
             }
-            if [4, 10].contains(&day) {
-                state.delete(day * 10 - 9);
-            }
-            state.quota = [2, 8].contains(&day).then_some(if day == 2 { 2 } else { 25 });
-            state.is_blocked = (5..=7).contains(&day);
+            12 => weather().hanging = Some(ids[11][0].clone()),
+            13 => drop(site.delete(day, &version)),
+            _ => {}
         }
+        weather().refusals_left = if [2, 8].contains(&day) { 3 } else { 0 };
+        weather().is_blocked = (5..=7).contains(&day);
         bolt.set_reachable(day != 10);
         let before = bolt.edges();
         if day == 9 {
@@ -88,11 +100,12 @@ fn fourteen_nights_with_nobody_helping() {
             9 => continue,
             10 => workers.extend([desk.start("worker"), desk.start("worker")]),
             12 => {
-                wait_until("a request hangs", || !hangs_once.load(SeqCst));
-                let holder = desk.sql(
+                wait_until("a request hangs", || weather().hanging.is_none());
+                let holder = desk.sql(&format!(
                     "SELECT w.name FROM stepwell.items i
-                    JOIN stepwell.workers w ON w.id = worker_id WHERE key LIKE '121@%'",
-                );
+                     JOIN stepwell.workers w ON w.id = worker_id WHERE key LIKE '{}@%'",
+                    ids[11][0]
+                ));
                 workers.retain(|worker| !holder.ends_with(&format!(":{}", worker.pid())));
                 assert_eq!(workers.len(), 1);
             }
@@ -100,42 +113,36 @@ fn fourteen_nights_with_nobody_helping() {
         }
         until_rest(&desk, day);
         let could_be_harvested = ![5, 6, 7, 10].contains(&day);
-        let expected = if could_be_harvested { edges_of(zenodo.state().latest()) } else { before };
+        let expected = if could_be_harvested { edges_of(&site.latest()) } else { before };
         assert_eq!(bolt.edges(), expected, "after day {day}");
         assert_eq!(
             desk.column("status", &format!("2026-03-{day:02}")),
             if could_be_harvested { "finished" } else { "failed" }
         );
+        assert_eq!(weather().refusals_left, 0);
     }
 
-    assert_eq!(
-        desk.sql(
-            "SELECT count(*) FROM stepwell.items WHERE machine = 'zenodo' AND status = 'finished'"
-        ),
-        "14"
-    );
-    assert_eq!(
-        desk.sql("SELECT left(key, 3) FROM stepwell.items WHERE status <> 'finished'"),
-        "22@"
-    );
-    assert_eq!(desk.sql("SELECT id FROM stepwell.zenodo_current WHERE dublin_core IS NULL"), "22");
-    assert_eq!(
-        desk.sql(
-            "SELECT count(DISTINCT day), bool_and(broken = '{}') FROM stepwell.zenodo_validations"
-        ),
-        "14|t"
-    );
+    let broken = &ids[1][1];
+    let unfinished = "SELECT env ->> 'id' FROM stepwell.items WHERE status <> 'finished'";
+    assert_eq!(desk.sql(unfinished), *broken);
+    let unfetched = "SELECT id FROM stepwell.zenodo_current WHERE dublin_core IS NULL";
+    assert_eq!(desk.sql(unfetched), *broken);
+    assert!(weather().asked_for_broken > 20);
+    let validated =
+        "SELECT count(DISTINCT day), bool_and(broken = '{}') FROM stepwell.zenodo_validations";
+    assert_eq!(desk.sql(validated), "14|t");
+    assert_eq!(desk.sql("SELECT count(withdrawn_at) FROM stepwell.zenodo_records"), "2");
     assert_eq!(desk.sql("SELECT count(*) > 0 FROM stepwell.history WHERE event = 'crashed'"), "t");
-    assert!(zenodo.state().refusals > 0 && zenodo.requests("/records/22/export").len() > 20);
 }
 
 #[test]
 fn nights_that_the_cursor_lost_are_harvested_too() {
-    let zenodo = Zenodo::start();
-    (1..=4).for_each(|day| {
-        zenodo.state().publish(record(day, 10 + day, &format!("2026-03-0{day}T12:00:00")))
-    });
-    let desk = harvesting(&zenodo, "");
+    let Some(site) = Invenio::take() else { return };
+    let expected = [1, 2, 3, 4].map(|day| format!("Soil {day}"));
+    for (day, title) in (1..).zip(&expected) {
+        site.publish(day, title);
+    }
+    let desk = site.harvesting("");
     starting_in_march(&desk);
     night_after(&desk, 1);
     desk.ok("worker --until-idle");
@@ -143,16 +150,16 @@ fn nights_that_the_cursor_lost_are_harvested_too() {
     desk.sql("UPDATE stepwell.schedules SET fired_until = '2026-03-04 12:00Z'");
     night_after(&desk, 4);
     desk.ok("worker --until-idle");
-    assert_eq!(stored(&desk, ""), [1, 2, 3, 4]);
+    assert_eq!(titles(&desk), expected);
 }
 
 #[test]
 fn a_day_with_an_unreadable_record_is_listed_again_the_next_night() {
     let zenodo = Zenodo::start();
     let mut broken = record(1, 11, "2026-03-01T12:00:00");
-    broken["created"] = serde_json::Value::Null;
+    broken["created"] = Value::Null;
     zenodo.state().publish(broken);
-    let desk = harvesting(&zenodo, "");
+    let desk = harvesting(zenodo.url(), "");
     starting_in_march(&desk);
     for (day, statuses) in
         [(1, "failed"), (2, "failed finished"), (3, "finished finished finished")]

@@ -1,6 +1,6 @@
-//! Stands in for Zenodo, which tests must not call. It has the real one's traps: the page size
-//! cap, the 10,000-hit window, quotas, Retry-After on success, an unstable order, and plain-word
-//! search for a query that it cannot parse.
+//! Stands in for Zenodo in what a small InvenioRDM will not show: the page size cap, the
+//! 10,000-hit window, quotas, blocks, an index that lags and an unstable order. `recorded.rs` holds
+//! it to the real one's replies.
 
 use std::{
     collections::{BTreeMap, HashMap},
@@ -11,7 +11,11 @@ use std::{
 use chrono::{DateTime, SecondsFormat, Utc};
 use serde_json::{Value, json};
 
+use super::deposit;
 use crate::support::server::{Request, Server};
+
+pub const NATIVE: &str = "application/vnd.inveniordm.v1+json";
+const DUBLIN_CORE: &str = "application/x-dc+xml";
 
 pub type Answer = (String, String);
 type Hook = Box<dyn FnMut(&mut State, &str) -> Option<Answer> + Send>;
@@ -49,34 +53,57 @@ fn complaint(status: u16, message: &str) -> Answer {
 pub fn record(id: i64, concept: i64, modified: &str) -> Value {
     let modified: DateTime<Utc> = format!("{modified}Z").parse().unwrap();
     let stamp = |time: DateTime<Utc>| time.to_rfc3339_opts(SecondsFormat::Micros, false);
-    json!({
-        "id": id, "recid": id.to_string(), "conceptrecid": concept.to_string(),
-        "created": stamp(modified - Duration::from_secs(1)),
-        "modified": stamp(modified),
-        "updated": stamp(modified),
-        "doi": format!("10.5281/zenodo.{id}"),
-        "doi_url": format!("https://doi.org/10.5281/zenodo.{id}"),
-        "metadata": {
-            "title": format!("Soil {id}"),
-            "publication_date": "2026",
-            "description": "<p>On soil</p>",
-            "access_right": "open",
-            "creators": [{ "name": format!("Example, Author {id}"), "affiliation": null }],
-            "keywords": ["soil", format!("plot {id}")],
-            "language": "eng",
-            "license": { "id": "cc-by-4.0" },
-            "resource_type": { "type": "dataset", "title": "Dataset" },
-            "relations": {
-                "version": [
-                    { "index": 0, "is_last": true, "parent": { "pid_value": concept.to_string() } }
-                ]
-            },
-        },
-    })
+    let mut record = deposit(&format!("Soil {id}"));
+    record["id"] = id.to_string().into();
+    record["parent"] = json!({ "id": concept.to_string() });
+    record["versions"] = json!({ "is_latest": true });
+    record["created"] = stamp(modified - Duration::from_secs(1)).into();
+    record["updated"] = stamp(modified).into();
+    record["pids"] = json!({ "doi": { "identifier": format!("10.5281/zenodo.{id}") } });
+    record["links"] = json!({ "doi": format!("https://doi.org/10.5281/zenodo.{id}") });
+    record
 }
 
-fn is_last(record: &Value) -> bool {
-    record["metadata"]["relations"]["version"][0]["is_last"] == true
+fn id_of(record: &Value) -> i64 {
+    record["id"].as_str().unwrap().parse().unwrap()
+}
+
+pub fn header<'a>(request: &'a Request, name: &str) -> Option<&'a str> {
+    request.head.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(": "))
+}
+
+fn url_of(request: &Request) -> url::Url {
+    format!("http://zenodo{}", request.head.split(' ').nth(1).unwrap()).parse().unwrap()
+}
+
+/// Its path and parameters, with " as xml" after a request for Dublin Core.
+pub fn decoded(request: &Request) -> String {
+    let url = url_of(request);
+    let parameters: String =
+        url.query_pairs().map(|(name, value)| format!(" {name}={value}")).collect();
+    let form = if header(request, "accept") == Some(DUBLIN_CORE) { " as xml" } else { "" };
+    format!("{}{parameters}{form}", url.path())
+}
+
+/// An answer that never comes.
+pub fn stall() -> Answer {
+    ("stall".into(), String::new())
+}
+
+pub fn serve_or_stall(answer: Answer) -> Answer {
+    while answer == stall() {
+        std::thread::park();
+    }
+    answer
+}
+
+pub fn block_page() -> Answer {
+    answer(403, "<html><body><h1>403 Forbidden</h1><p>Unusual traffic.</p></body></html>")
+}
+
+pub fn too_many_requests() -> Answer {
+    let said = json!({ "message": "30 per 1 minute" });
+    ("429 Too Many Requests\r\nRetry-After: 1".into(), said.to_string())
 }
 
 impl Zenodo {
@@ -84,7 +111,7 @@ impl Zenodo {
         Self::with_hook(|_, _| None)
     }
 
-    /// `hook` sees each request's decoded path and query first, and may answer in Zenodo's place.
+    /// `hook` sees each request first, [`decoded`], and may answer in Zenodo's place.
     pub fn with_hook(
         hook: impl FnMut(&mut State, &str) -> Option<Answer> + Send + 'static,
     ) -> Self {
@@ -92,26 +119,11 @@ impl Zenodo {
         let hook = Mutex::new(Box::new(hook) as Hook);
         let shared = state.clone();
         let server = Server::start(move |_, request| {
-            let url = url::Url::parse(&format!(
-                "http://zenodo{}",
-                request.head.split(' ').nth(1).unwrap()
-            ))
-            .unwrap();
-            let parameters: HashMap<String, String> = url.query_pairs().into_owned().collect();
-            let line = url.query_pairs().fold(url.path().to_owned(), |line, (name, value)| {
-                format!("{line} {name}={value}")
-            });
             let mut state = shared.lock().unwrap();
-            let hooked = hook.lock().unwrap()(&mut state, &line);
-            let (head, body) =
-                hooked.unwrap_or_else(|| state.serve(request, url.path(), &parameters));
+            let hooked = hook.lock().unwrap()(&mut state, &decoded(request));
+            let answer = hooked.unwrap_or_else(|| state.serve(request));
             drop(state);
-            if head == "stall" {
-                loop {
-                    std::thread::park();
-                }
-            }
-            (head, body)
+            serve_or_stall(answer)
         });
         Self { server, state }
     }
@@ -124,28 +136,24 @@ impl Zenodo {
         self.state.lock().unwrap()
     }
 
-    /// The heads of the requests that hold `part`.
+    /// The requests that hold `part`, [`decoded`].
     pub fn requests(&self, part: &str) -> Vec<String> {
-        self.server
-            .requests()
-            .into_iter()
-            .map(|request| request.head)
-            .filter(|head| head.contains(part))
-            .collect()
+        self.server.requests().iter().map(decoded).filter(|line| line.contains(part)).collect()
+    }
+
+    pub fn agent(&self) -> String {
+        header(&self.server.requests()[0], "user-agent").unwrap().into()
     }
 }
 
 impl State {
     /// Publishes a record, or a new version of its concept, or an edit.
     pub fn publish(&mut self, record: Value) {
-        for other in self
-            .records
-            .values_mut()
-            .filter(|other| other["conceptrecid"] == record["conceptrecid"])
-        {
-            other["metadata"]["relations"]["version"][0]["is_last"] = false.into();
+        let versions = self.records.values_mut();
+        for other in versions.filter(|other| other["parent"]["id"] == record["parent"]["id"]) {
+            other["versions"]["is_latest"] = false.into();
         }
-        self.records.insert(record["id"].as_i64().unwrap(), record);
+        self.records.insert(id_of(&record), record);
     }
 
     pub fn delete(&mut self, id: i64) {
@@ -157,26 +165,19 @@ impl State {
     pub fn latest(&self) -> impl Iterator<Item = &Value> {
         self.records
             .iter()
-            .filter(|(id, record)| is_last(record) && !self.unindexed.contains(id))
+            .filter(|(id, record)| {
+                record["versions"]["is_latest"] == true && !self.unindexed.contains(id)
+            })
             .map(|(_, record)| record)
     }
 
-    fn serve(
-        &mut self,
-        request: &Request,
-        path: &str,
-        parameters: &HashMap<String, String>,
-    ) -> Answer {
-        let header = |name: &str| {
-            request.head.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(": "))
-        };
+    fn serve(&mut self, request: &Request) -> Answer {
         if self.is_blocked {
-            return answer(
-                403,
-                "<html><body><h1>403 Forbidden</h1><p>Unusual traffic from your \
-                 network.</p></body></html>",
-            );
+            return block_page();
         }
+        let url = url_of(request);
+        let path = url.path();
+        let header = |name| header(request, name);
         let is_search = path == "/api/records";
         let (since, spent) = self.spent.entry(is_search).or_insert((Instant::now(), 0));
         if since.elapsed() >= Duration::from_secs(1) {
@@ -198,31 +199,28 @@ impl State {
             header("user-agent").is_some_and(|agent| agent.contains('/') && agent.contains('('));
         if !says_who_it_is || self.quota.is_some_and(|quota| *spent > quota) {
             self.refusals += 1;
-            return (
-                "429 Too Many Requests\r\nRetry-After: 1".into(),
-                json!({ "message": "30 per 1 minute" }).to_string(),
-            );
+            return too_many_requests();
         }
-        let id = path.split('/').find_map(|part| part.parse().ok()).unwrap_or(0);
-        let (head, body) = match (path.strip_prefix("/api/records"), self.records.get(&id)) {
-            (Some(_), _)
-                if header("authorization").is_some_and(|token| token != "Bearer dummy-token") =>
-            {
+        let id = path.strip_prefix("/api/records/").and_then(|id| id.parse().ok()).unwrap_or(0);
+        // A token that it does not know makes a guest.
+        let has_token = header("authorization") == Some("Bearer dummy-token");
+        let concept = id.to_string();
+        let of_concept = || self.latest().find(|record| record["parent"]["id"] == *concept);
+        let (head, body) = match (header("accept"), self.records.get(&id)) {
+            (Some(NATIVE), _) if is_search => {
+                self.search(&url.query_pairs().into_owned().collect(), has_token)
+            }
+            (_, Some(record)) if record["access"]["record"] == "restricted" => {
                 complaint(403, "Permission denied.")
             }
-            (Some(_), _) if header("accept") != Some("application/json") => {
-                complaint(406, "Not acceptable")
+            (Some(NATIVE), Some(record)) => answer(200, record),
+            (Some(DUBLIN_CORE), Some(record)) => answer(200, dublin_core(record)),
+            (_, Some(_)) => complaint(406, "Not acceptable"),
+            _ if let Some(latest) = of_concept() => {
+                let id = id_of(latest);
+                (format!("302 Found\r\nLocation: /api/records/{id}"), String::new())
             }
-            (Some(""), _) => self.search(parameters, header("authorization").is_some()),
-            (Some(_), Some(record)) => answer(200, record),
-            (_, None)
-                if let Some(latest) = self
-                    .latest()
-                    .find(|record| record["conceptrecid"] == id.to_string().as_str()) =>
-            {
-                (format!("302 Found\r\nLocation: /api/records/{}", latest["id"]), String::new())
-            }
-            (Some(_), None) if self.deleted.contains(&id) => answer(
+            _ if self.deleted.contains(&id) => answer(
                 410,
                 json!({
                     "status": 410,
@@ -230,13 +228,7 @@ impl State {
                     "tombstone": { "removal_reason": { "id": "spam" } }
                 }),
             ),
-            (Some(_), None) => complaint(404, "The persistent identifier does not exist."),
-            (None, Some(record)) if path == format!("/records/{id}/export/dublincore") => {
-                answer(200, dublin_core(record))
-            }
-            (None, _) => {
-                answer(if self.deleted.contains(&id) { 410 } else { 404 }, "<html>Gone</html>")
-            }
+            _ => complaint(404, "The persistent identifier does not exist."),
         };
         (head + "\r\nRetry-After: 59" + &quota_headers.unwrap_or_default(), body)
     }
@@ -278,7 +270,7 @@ impl State {
             Some((word, format!("{from}Z").parse().ok()?..format!("{to}Z").parse().ok()?))
         };
         let (word, window) = parsed().unwrap_or((
-            "soil",
+            if query.contains('(') { "soil" } else { query },
             DateTime::<Utc>::UNIX_EPOCH..Utc::now() + Duration::from_secs(1 << 30),
         ));
         // Compared as text, which is much quicker than parsing 12,000 times for each page.
@@ -294,9 +286,7 @@ impl State {
         let mut hits: Vec<&Value> =
             self.latest().filter(|record| is_within(record) && has_word(record)).collect();
         // Verified owners' records come first under every sort.
-        hits.sort_by_cached_key(|record| {
-            (record["id"].as_i64().unwrap() % 3 != 0, record["created"].as_str())
-        });
+        hits.sort_by_cached_key(|record| (id_of(record) % 3 != 0, record["created"].as_str()));
         let next = (page * size < hits.len()).then_some("/api/records?page=next");
         let shown: Vec<_> = hits.iter().skip((page - 1) * size).take(size).collect();
         answer(
@@ -317,6 +307,6 @@ fn dublin_core(record: &Value) -> String {
          xmlns:oai_dc=\"http://www.openarchives.org/OAI/2.0/oai_dc/\">\
          <dc:description>&amp;lt;p&amp;gt;</dc:description>\
          <dc:identifier>oai:zenodo.org:{}</dc:identifier></oai_dc:dc>\n",
-        record["id"]
+        id_of(record)
     )
 }

@@ -1,4 +1,4 @@
 //! The systems and programs that it calls.
 
 pub mod graph;
-pub mod zenodo;
+pub mod repository;

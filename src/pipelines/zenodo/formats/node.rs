@@ -9,12 +9,12 @@ use chrono::{DateTime, SecondsFormat, Utc};
 use serde_json::{Value, json};
 use unicode_normalization::{UnicodeNormalization, char::is_combining_mark};
 
-use super::record::Record;
+use super::record::{Id, Record};
 
 /// Neo4j indexes no more than about 8 kB.
 const NAME_CHARS_MAX: usize = 1000;
 
-/// Zenodo's language codes, and those of the stop word lists.
+/// InvenioRDM's language codes, and those of the stop word lists.
 const LANGUAGES: [(&str, &str); 14] = [
     ("dan", "da"),
     ("deu", "de"),
@@ -55,8 +55,13 @@ fn folded(name: &str) -> String {
 }
 
 /// Tells whether a node is as this record would make it.
-pub(crate) fn revision(id: i64, modified: DateTime<Utc>) -> String {
-    format!("{id}@{}", stamp(modified))
+pub(crate) fn revision(source: &str, id: &Id, modified: DateTime<Utc>) -> String {
+    format!("{id}@{} from {source}", stamp(modified))
+}
+
+/// The repository whose harvest wrote this revision, if it says.
+pub(crate) fn source_of(revision: &str) -> Option<&str> {
+    revision.split_once("Z from ").map(|(_, source)| source)
 }
 
 pub(crate) fn stamp(time: DateTime<Utc>) -> String {
@@ -144,8 +149,8 @@ fn places(record: &Record, keywords: &[String]) -> Vec<Value> {
         .collect()
 }
 
-/// The row that `graph.rs` takes. No name in it is null, since Neo4j cannot merge on one.
-pub(crate) fn row(record: &Record) -> Value {
+/// The row that the graph takes. No name in it is null, since Neo4j cannot merge on one.
+pub(crate) fn row(source: &str, record: &Record) -> Value {
     let keywords: Vec<String> =
         record.keywords.iter().flat_map(|keyword| parts_of(keyword)).collect();
     let creators = (1..).zip(&record.creators).filter_map(|(position, one): (i64, _)| {
@@ -156,15 +161,18 @@ pub(crate) fn row(record: &Record) -> Value {
             "orcid": one.orcid
         }))
     });
+    let subjects: BTreeSet<_> =
+        keywords.iter().filter_map(|keyword| name(&keyword.to_lowercase())).collect();
     let one_or_none =
         |text: &Option<String>| text.as_deref().and_then(name).into_iter().collect::<Vec<_>>();
     json!({
         "identifier": record.concept,
+        "source": source,
         "created": stamp(record.created),
         "modified": stamp(record.modified),
         "properties": {
             "record_id": record.id,
-            "revision": revision(record.id, record.modified),
+            "revision": revision(source, &record.id, record.modified),
             "doi": record.doi,
             "doi_url": record.doi_url,
             "title": record.title,
@@ -180,7 +188,7 @@ pub(crate) fn row(record: &Record) -> Value {
         "types": one_or_none(&record.resource_type),
         "titles": one_or_none(&record.title),
         "creators": creators.collect::<Vec<_>>(),
-        "subjects": keywords.iter().filter_map(|keyword| name(&keyword.to_lowercase())).collect::<BTreeSet<_>>(),
+        "subjects": subjects,
         "words": title_words(record),
         "places": places(record, &keywords),
     })

@@ -1,8 +1,12 @@
-//! The user's search. Zenodo takes one that it cannot parse for plain words, and says nothing,
-//! so the known ways of getting it wrong are refused here.
+//! The user's search. InvenioRDM takes one that it cannot parse for plain words, and says
+//! nothing, so the known ways of getting it wrong are refused here.
 
 use chrono::{DateTime, SecondsFormat, Utc};
 use serde::Deserialize;
+
+/// An unknown field is taken for one that nothing has, and only Zenodo knows the short names.
+pub(crate) const MATCHES_NOTHING: &str = "[zenodo] query matches no record of any day; check its \
+    words, and write its fields in full, as in metadata.title or metadata.subjects.subject";
 
 #[derive(Deserialize)]
 #[serde(try_from = "String")]
@@ -34,10 +38,10 @@ impl TryFrom<String> for Query {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
-        // A word processor's quotes are not quotes to Zenodo.
+        // A word processor's quotes are not quotes to the search.
         let text = text.trim().replace(['“', '”', '„'], "\"");
         match fault_in(&text) {
-            Some(fault) => Err(format!("Zenodo would misread this query: {fault}")),
+            Some(fault) => Err(format!("the repository would misread this query: {fault}")),
             None => Ok(Self(text)),
         }
     }
@@ -113,7 +117,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_queries_that_zenodo_would_misread_are_refused() {
+    fn only_queries_that_would_be_misread_are_refused() {
         for good in [
             "soil",
             "keywords:(soil OR \"a/b) :c:\") AND NOT x",

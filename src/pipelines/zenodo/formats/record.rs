@@ -1,14 +1,49 @@
-//! One record, from a search hit to a row.
+//! One record, from InvenioRDM's own JSON to a row.
+
+use std::fmt;
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+const ID_BYTES_MAX: usize = 100;
+
+/// A record's or a concept's: digits on Zenodo, and elsewhere like `47sbc-7qn30`.
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize, sqlx::Type)]
+#[serde(try_from = "Value")]
+#[sqlx(transparent)]
+pub(crate) struct Id(String);
+
+impl Id {
+    /// It may be a number, as in the items that earlier releases stored.
+    pub fn of(value: &Value) -> Option<Self> {
+        text(value).filter(|id| id.len() <= ID_BYTES_MAX).map(Self)
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl TryFrom<Value> for Id {
+    type Error = &'static str;
+
+    fn try_from(value: Value) -> Result<Self, Self::Error> {
+        Self::of(&value).ok_or("that is not the id of a record")
+    }
+}
+
+impl fmt::Display for Id {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        self.0.fmt(formatter)
+    }
+}
+
 /// The fields of a row of `stepwell.zenodo_records` that come from the listing.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Record {
-    pub id: i64,
-    pub concept: String,
+    pub id: Id,
+    pub concept: Id,
     pub is_last: bool,
     pub created: DateTime<Utc>,
     pub modified: DateTime<Utc>,
@@ -52,16 +87,19 @@ pub(crate) struct Location {
     pub lon: Option<f64>,
 }
 
-/// A search hit. Naming its parts lets the parser pass over the file list, which can be megabytes.
+/// A record as the API gives it. Naming its parts lets the parser pass over the file list, which
+/// can be megabytes.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub(crate) struct Hit {
     id: Value,
-    conceptrecid: Value,
+    parent: Value,
+    versions: Value,
     created: Value,
-    modified: Value,
-    doi: Value,
-    doi_url: Value,
+    updated: Value,
+    pids: Value,
+    links: Value,
+    access: Value,
     metadata: Value,
 }
 
@@ -72,60 +110,87 @@ fn text(value: &Value) -> Option<String> {
 }
 
 fn list(value: &Value) -> &[Value] {
-    value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice)
+    value.as_array().map_or(&[], Vec::as_slice)
 }
 
 impl Hit {
-    pub fn id(&self) -> Option<i64> {
-        text(&self.id)?.parse().ok()
+    pub fn id(&self) -> Option<Id> {
+        Id::of(&self.id)
     }
 
     pub fn modified(&self) -> Option<DateTime<Utc>> {
-        self.modified.as_str()?.parse().ok()
+        self.updated.as_str()?.parse().ok()
+    }
+
+    /// A token shows its owner's restricted records too.
+    pub fn is_restricted(&self) -> bool {
+        self.access["record"] == "restricted"
     }
 
     /// `None` without the id and times that it takes to file a record. All else may be absent.
     pub fn record(&self) -> Option<Record> {
         let metadata = &self.metadata;
-        let version = &metadata["relations"]["version"][0];
-        let creator = |one: &Value| {
-            let affiliation = text(&one["affiliation"]);
-            let orcid = text(&one["orcid"]);
-            let gnd = text(&one["gnd"]);
-            Some(Creator { name: text(&one["name"])?, affiliation, orcid, gnd })
-        };
-        // Where the geometry is not a point, the coordinates are not numbers.
-        let location = |one: &Value| Location {
-            place: text(&one["place"]),
-            description: text(&one["description"]),
-            lat: one["lat"].as_f64(),
-            lon: one["lon"].as_f64(),
-        };
+        // A subject with an id is from a vocabulary, and no keyword.
+        let keywords = list(&metadata["subjects"]).iter().filter(|one| one["id"].is_null());
+        let resource_type = text(&metadata["resource_type"]["id"]);
         Some(Record {
             id: self.id()?,
-            concept: text(&self.conceptrecid)
-                .or(text(&version["parent"]["pid_value"]))
-                .filter(|id| id.len() <= 100)?,
+            concept: Id::of(&self.parent["id"])?,
             // The search gives only latest versions.
-            is_last: version["is_last"].as_bool().unwrap_or(true),
+            is_last: self.versions["is_latest"].as_bool().unwrap_or(true),
             created: self.created.as_str()?.parse().ok()?,
             modified: self.modified()?,
-            doi: text(&self.doi),
-            doi_url: text(&self.doi_url),
+            doi: text(&self.pids["doi"]["identifier"]),
+            doi_url: text(&self.links["doi"]),
             title: text(&metadata["title"]),
             publication_date: text(&metadata["publication_date"]),
             description: text(&metadata["description"]),
-            access_right: text(&metadata["access_right"]),
-            creators: list(&metadata["creators"]).iter().filter_map(creator).collect(),
-            keywords: list(&metadata["keywords"]).iter().filter_map(text).collect(),
-            language: text(&metadata["language"]),
-            license: text(&metadata["license"]["id"]),
-            resource_type: text(&metadata["resource_type"]["type"]),
-            locations: list(&metadata["locations"])
-                .iter()
-                .filter(|one| one.is_object())
-                .map(location)
-                .collect(),
+            access_right: self.access_right().map(Into::into),
+            creators: list(&metadata["creators"]).iter().filter_map(Creator::of).collect(),
+            keywords: keywords.filter_map(|one| text(&one["subject"])).collect(),
+            language: text(&metadata["languages"][0]["id"]),
+            license: text(&metadata["rights"][0]["id"]),
+            // Without its subtype, as in `publication-article`.
+            resource_type: resource_type.and_then(|id| id.split('-').next().map(Into::into)),
+            locations: list(&metadata["locations"]["features"]).iter().map(Location::of).collect(),
         })
+    }
+
+    /// Not `access.status`, which says only "metadata-only" of a record with no files.
+    fn access_right(&self) -> Option<&'static str> {
+        Some(match self.access["files"].as_str()? {
+            "public" => "open",
+            _ if self.access["embargo"]["active"] == true => "embargoed",
+            _ => "restricted",
+        })
+    }
+}
+
+impl Creator {
+    fn of(creator: &Value) -> Option<Self> {
+        let who = &creator["person_or_org"];
+        let identifier = |scheme: &str| {
+            let found = list(&who["identifiers"]).iter().rfind(|one| one["scheme"] == scheme)?;
+            Some(text(&found["identifier"])?.replace(&format!("{scheme}:"), ""))
+        };
+        Some(Self {
+            name: text(&who["name"])?,
+            affiliation: text(&creator["affiliations"][0]["name"]),
+            orcid: identifier("orcid"),
+            gnd: identifier("gnd"),
+        })
+    }
+}
+
+impl Location {
+    fn of(feature: &Value) -> Self {
+        // Only a point's coordinates are numbers.
+        let coordinates = &feature["geometry"]["coordinates"];
+        Self {
+            place: text(&feature["place"]),
+            description: text(&feature["description"]),
+            lat: coordinates[1].as_f64(),
+            lon: coordinates[0].as_f64(),
+        }
     }
 }

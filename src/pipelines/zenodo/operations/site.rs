@@ -5,7 +5,7 @@ use reqwest::StatusCode;
 use stepwell::{Context, StepError, StepResult};
 use url::Url;
 
-use crate::pipelines::zenodo::{formats::record::Hit, shared::Harvest, tables};
+use crate::pipelines::zenodo::{shared::Harvest, tables};
 
 /// What tells two sites apart. A move to https, or a `www.`, does not.
 fn identity(base_url: &str) -> Option<(String, Option<u16>, String)> {
@@ -45,11 +45,11 @@ pub(crate) async fn ensure_same(harvest: &Harvest, context: &Context) -> StepRes
 
 /// For records that were stored before their site was. It asks after a few.
 async fn has_stored_records(harvest: &Harvest, context: &Context) -> StepResult<bool> {
-    let ids: Vec<i64> =
-        tables::controls(context.store(), 0).await?.into_iter().map(|(id, _)| id).collect();
+    let ids: Vec<_> =
+        tables::controls(context.store(), None).await?.into_iter().map(|(id, _)| id).collect();
     let mut verdict = Ok(true);
     for stored in tables::records(context.store(), &ids).await? {
-        let reply = harvest.client.record(context, stored.id).await?;
+        let reply = harvest.client.record(context, &stored.id).await?;
         // A tombstone speaks for neither.
         if reply.status == StatusCode::GONE {
             continue;
@@ -58,13 +58,10 @@ async fn has_stored_records(harvest: &Harvest, context: &Context) -> StepResult<
             verdict = verdict.map(|_| false);
             continue;
         }
-        match reply
-            .ok()
-            .map(|body| serde_json::from_slice(&body).ok().as_ref().and_then(Hit::record))
-        {
-            Ok(Some(live)) if live.is_same_as(&stored) => return Ok(true),
-            other => verdict = verdict.and(other).map(|_| false),
+        if reply.record().is_some_and(|live| live.is_same_as(&stored)) {
+            return Ok(true);
         }
+        verdict = verdict.and(reply.ok()).map(|_| false);
     }
     verdict
 }

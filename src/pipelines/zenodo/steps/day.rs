@@ -11,6 +11,7 @@ use stepwell::{
 };
 
 use crate::pipelines::zenodo::{
+    formats::record::Id,
     machines::{DAY_MACHINE, RECORD_MACHINE},
     shared::Harvest,
     tables,
@@ -105,5 +106,5 @@ pub(crate) async fn catch_up(_: Arc<Harvest>, context: Context, item: Item<Env>)
 pub(crate) struct Tally {
     pub rechecked: u32,
     pub withdrawn: u32,
-    pub unanswered: Vec<i64>,
+    pub unanswered: Vec<Id>,
 }

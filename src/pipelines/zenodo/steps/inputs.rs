@@ -10,7 +10,7 @@ use stepwell::Intake;
 use super::day::item_for;
 use crate::pipelines::zenodo::machines::DAY_MACHINE;
 
-/// Zenodo opened in 2013.
+/// Zenodo opened then, and every other InvenioRDM later.
 const YEAR_FIRST: i32 = 2013;
 
 pub(crate) fn date(text: &str, today: NaiveDate) -> Result<NaiveDate, String> {

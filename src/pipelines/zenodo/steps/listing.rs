@@ -1,4 +1,4 @@
-//! Lists a day. Zenodo has no cursor and no snapshot, so a window of time counts as listed only
+//! Lists a day. The search has no cursor or snapshot, so a window of time counts as listed only
 //! when a pass over its pages has seen as many distinct records as it promised and, if there are
 //! several pages, none that an earlier pass had not: the count alone misses a record that slips
 //! between pages while one leaves the window and another enters it.
@@ -13,15 +13,15 @@ use stepwell::{Context, Item, NewItem, Next, StepError, StepResult};
 
 use super::day::{Day, Env};
 use crate::pipelines::zenodo::{
-    clients::zenodo::Reply,
-    formats::record::Hit,
+    clients::repository::Reply,
+    formats::record::{Hit, Id},
     machines::{DAY_MACHINE, RECORD_MACHINE},
     operations::site,
     shared::Harvest,
     tables,
 };
 
-/// Zenodo serves no hit beyond this one.
+/// The search serves no hit beyond this one.
 const HITS_MAX: usize = 10_000;
 /// The precision of its index.
 const WINDOW_MIN: TimeDelta = TimeDelta::milliseconds(1);
@@ -29,7 +29,7 @@ const PASSES: usize = 3;
 const UNREADABLE_MAX: usize = 100;
 
 /// A hit's id, or else its page and place.
-type Seen = Result<i64, (usize, usize)>;
+type Seen = Result<Id, (usize, usize)>;
 type Window = (DateTime<Utc>, DateTime<Utc>);
 
 /// Saved after each window, so that a retry does not start the day again.
@@ -41,7 +41,7 @@ struct Progress {
     windows: Vec<Window>,
     page_size: usize,
     listed: usize,
-    unreadable: Vec<Option<i64>>,
+    unreadable: Vec<Option<Id>>,
 }
 
 #[derive(Deserialize)]
@@ -59,7 +59,9 @@ impl Page {
     pub async fn hits(context: &Context, reply: Reply) -> StepResult<Hits> {
         let body = reply.ok()?;
         let unreadable = |error| {
-            StepError::temporary(format!("Zenodo's answer is not a list of records: {error}"))
+            StepError::temporary(format!(
+                "the repository's answer is not a list of records: {error}"
+            ))
         };
         Ok(context
             .blocking(move |_| serde_json::from_slice::<Self>(&body).map_err(unreadable))
@@ -170,8 +172,8 @@ impl Lister<'_> {
                 Pass::Whole(_) => return Ok(halves.unwrap_or_default()),
                 Pass::TooMany(total) => {
                     let cause = format!(
-                        "the listing is incomplete: Zenodo has {total} hits at the instant {from}, \
-                         more than it serves"
+                        "the listing is incomplete: there are {total} hits at the instant {from}, \
+                         more than the repository serves"
                     );
                     return halves.ok_or_else(|| StepError::permanent(cause));
                 }
@@ -179,8 +181,8 @@ impl Lister<'_> {
                 // Pages shift only against each other, so a window that fits on one is safe.
                 Pass::Short { promised, seen } => {
                     let cause = format!(
-                        "the listing is incomplete: Zenodo promised {promised} records from {from} \
-                         to {to}, and gave {seen}"
+                        "the listing is incomplete: the repository promised {promised} records \
+                         from {from} to {to}, and gave {seen}"
                     );
                     return halves
                         .filter(|_| promised > self.progress.page_size)
@@ -205,8 +207,8 @@ impl Lister<'_> {
                 .find(|time| !(window.0..window.1).contains(time))
             {
                 return Err(StepError::permanent(format!(
-                    "Zenodo listed a record of {stray} for {} to {}, so it took the query for \
-                     plain words; correct [zenodo] query",
+                    "the repository listed a record of {stray} for {} to {}, so it took the query \
+                     for plain words; correct [zenodo] query",
                     window.0, window.1
                 )));
             }
@@ -250,6 +252,9 @@ impl Lister<'_> {
         let unreadable = &mut self.progress.unreadable;
         for hit in hits {
             match hit.record() {
+                Some(record) if hit.is_restricted() => {
+                    tables::withdraw(self.context.store(), &record.id, tables::NOT_PUBLIC).await?;
+                }
                 Some(record) => records.push(record),
                 None if is_own_day
                     && unreadable.len() < UNREADABLE_MAX

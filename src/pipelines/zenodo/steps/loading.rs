@@ -12,7 +12,10 @@ use stepwell::{Context, Item, NewItem, Next, StepError, StepResult, text::counte
 use super::records;
 use crate::pipelines::zenodo::{
     clients::graph::{Failure, Graph},
-    formats::node,
+    formats::{
+        node,
+        record::{Id, Record},
+    },
     machines::GRAPH_MACHINE,
     shared::Harvest,
     tables::{self, Latest},
@@ -29,12 +32,14 @@ pub(crate) struct Env {
     rebuild: bool,
 }
 
-#[derive(Default)]
-struct Loaded {
+struct Loaded<'a> {
+    graph: &'a Graph,
+    source: &'a str,
+    context: &'a Context,
     written: usize,
     removed: usize,
     /// The concepts that the graph would not take, though it took others.
-    refused: HashMap<String, StepError>,
+    refused: HashMap<Id, StepError>,
 }
 
 pub(crate) async fn load(
@@ -42,25 +47,19 @@ pub(crate) async fn load(
     context: Context,
     items: Vec<Item<records::Env>>,
 ) -> StepResult<Vec<StepResult>> {
-    let mut loaded = Loaded::default();
-    let mut concepts = HashMap::new();
-    if let Some(graph) = &harvest.graph {
-        context.lock(GRAPH_LOCK).await?;
-        graph.ensure_schema().await?;
+    let mut refusals = HashMap::new();
+    if let Some(mut loaded) = Loaded::begin(&harvest, &context).await? {
         let store = context.store();
-        let ids = items.iter().map(|item| item.env.id).collect::<Vec<_>>();
-        loaded.align(graph, &context, &tables::standings_of(store, &ids).await?, false).await?;
+        let ids: Vec<Id> = items.iter().map(|item| item.env.id.clone()).collect();
+        loaded.align(&tables::standings_of(store, &ids).await?, false).await?;
         if !loaded.refused.is_empty() {
-            concepts.extend(
-                tables::records(store, &ids)
-                    .await?
-                    .into_iter()
-                    .map(|record| (record.id, record.concept)),
-            );
+            let refusal =
+                |record: Record| Some((record.id, loaded.refused.get(&record.concept)?.clone()));
+            refusals.extend(tables::records(store, &ids).await?.into_iter().filter_map(refusal));
         }
     }
-    let refusal = |id| concepts.get(&id).and_then(|concept| loaded.refused.get(concept)).cloned();
-    Ok(items.iter().map(|item| refusal(item.env.id).map_or(Ok(Next::go()), Err)).collect())
+    let refusal = |id| refusals.get(id).cloned();
+    Ok(items.iter().map(|item| refusal(&item.env.id).map_or(Ok(Next::go()), Err)).collect())
 }
 
 pub(crate) async fn load_all(
@@ -68,27 +67,23 @@ pub(crate) async fn load_all(
     context: Context,
     item: Item<Env>,
 ) -> StepResult {
-    let Some(graph) = &harvest.graph else { return Ok(Next::go()) };
-    context.lock(GRAPH_LOCK).await?;
-    graph.ensure_schema().await?;
+    let Some(mut loaded) = Loaded::begin(&harvest, &context).await? else { return Ok(Next::go()) };
     let store = context.store();
     let began_at = store.now().await?;
-    let mut loaded = Loaded::default();
     let mut after = String::new();
     while let latest @ [.., (last, ..)] =
         &tables::standings_after(store, &after, COMPARED_AT_ONCE).await?[..]
     {
-        loaded.align(graph, &context, latest, item.env.rebuild).await?;
+        loaded.align(latest, item.env.rebuild).await?;
         context
             .report_progress(format!("{} written, up to concept {last}", loaded.written))
             .await?;
-        after.clone_from(last);
+        after = last.to_string();
     }
     if let Some((concept, error)) = loaded.refused.iter().next() {
         let count = counted(loaded.refused.len(), "record");
-        return Err(StepError::temporary(format!(
-            "{count} could not be loaded, such as concept {concept}: {error}"
-        )));
+        let cause = format!("{count} could not be loaded, such as concept {concept}");
+        return Err(error.clone().about(cause));
     }
     let next = Next::go()
         .set("loaded_at", began_at)
@@ -100,44 +95,56 @@ pub(crate) async fn load_all(
     )))
 }
 
-impl Loaded {
-    async fn align(
-        &mut self,
-        graph: &Graph,
-        context: &Context,
-        latest: &[Latest],
-        rewrites_all: bool,
-    ) -> StepResult<()> {
-        let present =
-            graph.revisions(latest.iter().map(|(concept, ..)| concept.as_str()).collect()).await?;
-        let differs = |(concept, id, modified): &&Latest| {
-            let wanted = id.zip(*modified).map(|(id, modified)| node::revision(id, modified));
-            present.get(concept) != wanted.as_ref() || (rewrites_all && wanted.is_some())
-        };
-        let stale: Vec<&Latest> = latest.iter().filter(differs).collect();
+impl<'a> Loaded<'a> {
+    /// Takes the turn to write. `None` if there is no graph.
+    async fn begin(harvest: &'a Harvest, context: &'a Context) -> StepResult<Option<Self>> {
+        let Some(graph) = &harvest.graph else { return Ok(None) };
+        context.lock(GRAPH_LOCK).await?;
+        graph.ensure_schema().await?;
+        let source = &harvest.source;
+        Ok(Some(Self { graph, source, context, written: 0, removed: 0, refused: HashMap::new() }))
+    }
+
+    async fn align(&mut self, latest: &[Latest], rewrites_all: bool) -> StepResult<()> {
+        let concepts = latest.iter().map(|(concept, ..)| concept.as_str()).collect();
+        let revisions = self.graph.revisions(concepts).await?;
+        let mut stale = Vec::new();
+        for standing @ (concept, id, modified) in latest {
+            let wanted = id.as_ref().zip(*modified);
+            let wanted = wanted.map(|(id, modified)| node::revision(self.source, id, modified));
+            let present = revisions.get(concept.as_str());
+            let other = present.and_then(|revision| node::source_of(revision));
+            match other.filter(|other| *other != self.source) {
+                Some(_) if wanted.is_none() => {}
+                Some(other) if !rewrites_all => {
+                    self.refused.insert(concept.clone(), taken_by(other));
+                }
+                _ if present != wanted.as_ref() || (rewrites_all && wanted.is_some()) => {
+                    stale.push(standing)
+                }
+                _ => {}
+            }
+        }
         for batch in stale.chunks(BATCH) {
-            self.write(graph, context, batch).await?;
+            self.write(batch).await?;
         }
         Ok(())
     }
 
-    async fn write(
-        &mut self,
-        graph: &Graph,
-        context: &Context,
-        batch: &[&Latest],
-    ) -> StepResult<()> {
+    async fn write(&mut self, batch: &[&Latest]) -> StepResult<()> {
+        let Self { graph, context, .. } = *self;
         let mut parts = stepwell::Parts::of(batch);
         while let Some(part) = parts.next() {
-            let ids: Vec<i64> = part.iter().filter_map(|(_, id, _)| *id).collect();
+            let ids: Vec<Id> = part.iter().filter_map(|(_, id, _)| id.clone()).collect();
             let gone: Vec<&str> = part
                 .iter()
                 .filter(|(_, id, _)| id.is_none())
                 .map(|(concept, ..)| concept.as_str())
                 .collect();
             let records = tables::records(context.store(), &ids).await?;
-            let rows =
-                context.blocking(move |_| Ok(records.iter().map(node::row).collect())).await?;
+            let source = self.source.to_owned();
+            let row = move |record| node::row(&source, &record);
+            let rows = context.blocking(|_| Ok(records.into_iter().map(row).collect())).await?;
             let error = match graph.write(context, rows, gone).await {
                 Ok(()) => {
                     self.written += ids.len();
@@ -161,6 +168,14 @@ impl Loaded {
         }
         Ok(())
     }
+}
+
+/// Two repositories that count their ids would overwrite each other in one graph.
+fn taken_by(source: &str) -> StepError {
+    StepError::permanent(format!(
+        "the graph has that identifier from {source}; if that is this repository's former name, \
+         run: stepwell zenodo load --rebuild. Otherwise give it a graph of its own"
+    ))
 }
 
 pub(crate) fn load_item(rebuild: bool) -> Result<NewItem> {

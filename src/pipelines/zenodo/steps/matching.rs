@@ -1,14 +1,14 @@
 //! Whether a stored record still matches the query. A listing never says that one has stopped.
 
-use chrono::{DateTime, SubsecRound, TimeDelta, Utc};
+use chrono::{SubsecRound, TimeDelta};
 use stepwell::{Context, StepError, StepResult};
 
 use super::listing::{Hits, Page};
 use crate::pipelines::zenodo::{
-    clients::zenodo::Reply,
+    clients::repository::Reply,
     formats::{
-        query::Query,
-        record::{Hit, Record},
+        query::{MATCHES_NOTHING, Query},
+        record::{Hit, Id, Record},
     },
     shared::Harvest,
     tables,
@@ -17,8 +17,21 @@ use crate::pipelines::zenodo::{
 /// Within every cap that Zenodo has had on a page.
 const HITS_AT_ONE_INSTANT: usize = 10;
 
-/// Withdraws the record's concept if its latest version does not match. `reply` is Zenodo's about
-/// the record.
+/// Fails for a query that finds none of the repository's records. It would pass every night with
+/// nothing, and withdraw all that is stored.
+pub(crate) async fn ensure_any_match(harvest: &Harvest, context: &Context) -> StepResult<()> {
+    let query = harvest.settings.query.text();
+    if tables::has_match(context.store(), query).await?
+        || search(harvest, context, query, 1).await?.total > 0
+        || search(harvest, context, Query::everything().text(), 1).await?.total == 0
+    {
+        return Ok(());
+    }
+    Err(StepError::permanent(MATCHES_NOTHING))
+}
+
+/// Withdraws the record's concept if its latest version does not match. `reply` is about the
+/// record.
 pub(crate) async fn withdraw_if_lapsed(
     harvest: &Harvest,
     context: &Context,
@@ -26,15 +39,15 @@ pub(crate) async fn withdraw_if_lapsed(
 ) -> StepResult<bool> {
     let store = context.store();
     let query = &harvest.settings.query;
-    let Some(live) = record_in(reply) else { return Ok(false) };
-    let Some((modified, matched)) = tables::last_match(store, live.id).await? else {
+    let Some(live) = reply.record() else { return Ok(false) };
+    let Some((modified, matched)) = tables::last_match(store, &live.id).await? else {
         return Ok(false);
     };
     let is_unchanged = live.is_last && live.modified <= modified;
     if is_unchanged && matched.as_deref() == Some(query.text()) {
         return Ok(false);
     }
-    let id = live.id;
+    let id = live.id.clone();
     let concept = live.concept.clone();
     let latest =
         if live.is_last { Some(live) } else { latest_version(harvest, context, &concept).await? };
@@ -42,42 +55,29 @@ pub(crate) async fn withdraw_if_lapsed(
     let everything = Query::everything();
     let is_found_by = |query| is_found(harvest, context, query, &latest);
     if is_found_by(query).await? == Some(true) {
-        tables::note_match(store, id, query.text()).await?;
+        tables::note_match(store, &id, query.text()).await?;
         return Ok(false);
     }
     // The index lags. So a miss counts only once the index is seen to have this very edit.
     if is_found_by(&everything).await? != Some(true) || is_found_by(query).await? != Some(false) {
         return Ok(false);
     }
-    let ever = query.within(DateTime::UNIX_EPOCH, Utc::now() + TimeDelta::days(1));
-    if is_unchanged && search(harvest, context, &ever, 1).await?.total == 0 {
-        return Err(StepError::permanent(
-            "[zenodo] query matches no record at all, so none is withdrawn for not matching it; \
-             correct it",
-        ));
-    }
     tables::withdraw_concept(store, &concept, tables::NO_MATCH).await?;
     Ok(true)
-}
-
-fn record_in(reply: &Reply) -> Option<Record> {
-    serde_json::from_slice::<Hit>(&reply.body).ok().filter(|_| reply.status.is_success())?.record()
 }
 
 /// A concept's id redirects to it.
 async fn latest_version(
     harvest: &Harvest,
     context: &Context,
-    concept: &str,
+    concept: &Id,
 ) -> StepResult<Option<Record>> {
-    let Ok(id) = concept.parse() else { return Ok(None) };
-    let mut reply = harvest.client.record(context, id).await?;
-    if let Some(id) =
-        reply.location.as_ref().and_then(|location| location.rsplit('/').next()?.parse().ok())
-    {
-        reply = harvest.client.record(context, id).await?;
+    let mut reply = harvest.client.record(context, concept).await?;
+    let target = reply.location.as_ref().and_then(|location| location.rsplit('/').next());
+    if let Some(id) = Id::of(&target.into()) {
+        reply = harvest.client.record(context, &id).await?;
     }
-    Ok(record_in(&reply).filter(|latest| latest.concept == concept && latest.is_last))
+    Ok(reply.record().filter(|latest| latest.concept == *concept && latest.is_last))
 }
 
 /// Among the hits of the instant when it was modified. `None` if the answer does not settle it.
@@ -92,7 +92,7 @@ async fn is_found(
     let Hits { hits, total } =
         search(harvest, context, &query.within(from, to), HITS_AT_ONE_INSTANT).await?;
     let is_within = |hit: &Hit| hit.modified().is_some_and(|time| (from..to).contains(&time));
-    let is_listed = hits.iter().any(|hit| hit.id() == Some(record.id));
+    let is_listed = hits.iter().any(|hit| hit.id().as_ref() == Some(&record.id));
     Ok((hits.iter().all(is_within) && (is_listed || hits.len() == total)).then_some(is_listed))
 }
 

@@ -1,4 +1,4 @@
-//! The steps that ask Zenodo about single records.
+//! The steps that ask the repository about single records.
 
 use std::sync::Arc;
 
@@ -9,9 +9,10 @@ use super::{
     day::{self, Day, Tally},
     matching,
 };
-use crate::pipelines::zenodo::{clients::zenodo::Reply, operations::site, shared::Harvest, tables};
+use crate::pipelines::zenodo::{
+    clients::repository::Reply, formats::record::Id, operations::site, shared::Harvest, tables,
+};
 
-const OAI_DC: &str = "http://www.openarchives.org/OAI/2.0/oai_dc/";
 /// Some old ids answer 500 for ever. This many errors in a row are an outage.
 const ERRORS_IN_A_ROW_MAX: u32 = 10;
 /// A 500 seldom passes, and the day's run waits for its records, so it gets fewer tries than an
@@ -20,16 +21,19 @@ const ATTEMPTS_AT_500: i32 = 4;
 
 #[derive(Deserialize)]
 pub(crate) struct Env {
-    pub id: i64,
+    pub id: Id,
 }
 
-/// Why the record is gone, if Zenodo itself says that it is. An HTML error could be anyone's.
+/// Why the record is gone, if the repository says that it is. An HTML error could be anyone's.
 async fn why_gone(
     harvest: &Harvest,
     context: &Context,
-    id: i64,
+    id: &Id,
     reply: &Reply,
 ) -> StepResult<Option<String>> {
+    if reply.hit().is_some_and(|hit| hit.is_restricted()) {
+        return Ok(Some(tables::NOT_PUBLIC.into()));
+    }
     let complaint = reply.complaint();
     let why = match complaint["status"]
         .as_u64()
@@ -46,42 +50,32 @@ async fn why_gone(
     };
     // A wrong token or site gives these answers for every record, so another one must still be
     // there.
-    for (other, concept) in tables::controls(context.store(), id).await? {
-        let control = harvest.client.record(context, other).await?;
-        if control.status.is_success() && control.complaint()["conceptrecid"] == *concept {
+    for (other, concept) in tables::controls(context.store(), Some(id)).await? {
+        let control = harvest.client.record(context, &other).await?;
+        if control.record().is_some_and(|control| control.concept == concept) {
             return Ok(Some(why.into()));
         }
     }
     Err(StepError::permanent(format!(
-        "Zenodo says that record {id} is {why}, and no other stored record answers either; \
+        "the repository says that record {id} is {why}, and no other stored record answers either; \
          check [zenodo] base_url and token"
     )))
 }
 
 pub(crate) async fn fetch(harvest: Arc<Harvest>, context: Context, item: Item<Env>) -> StepResult {
-    let id = item.env.id;
+    let id = &item.env.id;
     let store = context.store();
     let Some(modified) = tables::lacks_dublin_core(store, id).await? else { return Ok(Next::go()) };
     site::ensure_same(&harvest, &context).await?;
     let reply = harvest.client.dublin_core(&context, id).await?;
-    if [403, 404, 410].contains(&reply.status.as_u16())
-        && let Some(why) =
-            why_gone(&harvest, &context, id, &harvest.client.record(&context, id).await?).await?
-    {
+    if let Some(why) = why_gone(&harvest, &context, id, &reply).await? {
         tables::withdraw(store, id, &why).await?;
         return Ok(Next::go().set("withdrawn", why));
     }
     let is_hopeless = reply.status == 500 && item.attempt >= ATTEMPTS_AT_500;
-    let body = reply
-        .ok()
+    let xml = reply
+        .dublin_core()
         .map_err(|error| if is_hopeless { StepError::permanent(error) } else { error })?;
-    let is_whole = |xml: &String| {
-        xml.contains(OAI_DC) && xml.trim_end().ends_with(":dc>") && !xml.contains('\0')
-    };
-    let xml = String::from_utf8(body).ok().filter(is_whole);
-    let xml = xml.ok_or_else(|| {
-        StepError::temporary("Zenodo's export is not a whole Dublin Core document")
-    })?;
     tables::store_dublin_core(&mut *context.transaction().await?, id, modified, &xml).await?;
     Ok(Next::go())
 }
@@ -94,28 +88,30 @@ pub(crate) async fn recheck(
     let day = Day::of(&item)?;
     let store = context.store();
     site::ensure_same(&harvest, &context).await?;
+    if item.env.backfill {
+        return Ok(Next::go());
+    }
+    matching::ensure_any_match(&harvest, &context).await?;
     let mut tally: Tally = context.checkpoint().await?.unwrap_or_default();
-    let limit = if item.env.backfill {
-        0
-    } else {
-        harvest.settings.recheck_per_night.saturating_sub(tally.rechecked)
-    };
+    let limit = harvest.settings.recheck_per_night.saturating_sub(tally.rechecked);
     let mut ids = tables::to_recheck(store, day.date, limit).await?;
     ids.reverse();
     let mut errors_in_a_row = 0;
     while let Some(id) = ids.pop() {
-        let reply = harvest.client.record(&context, id).await;
+        let reply = harvest.client.record(&context, &id).await;
         let why = match &reply {
-            Ok(reply) => why_gone(&harvest, &context, id, reply).await,
+            Ok(reply) => why_gone(&harvest, &context, &id, reply).await,
             Err(_) => Ok(None),
         };
         // It goes to the back of the line even after an error, or it would stop every night's
         // round.
-        tables::mark_seen(store, id, day.date).await?;
+        tables::mark_seen(store, &id, day.date).await?;
         let earlier_errors = std::mem::take(&mut errors_in_a_row);
         if let Some(why) = why? {
             // The version before it takes its place, unless the whole concept was deleted.
-            ids.extend(tables::withdraw(store, id, &why).await?);
+            let successor = tables::withdraw(store, &id, &why).await?;
+            ids.retain(|queued| Some(queued) != successor.as_ref());
+            ids.extend(successor);
             tally.withdrawn += 1;
         } else if let Ok(reply) = &reply
             && matching::withdraw_if_lapsed(&harvest, &context, reply).await?

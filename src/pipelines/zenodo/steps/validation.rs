@@ -11,7 +11,11 @@ use super::{
     day::{Day, Env, Tally},
     loading::GRAPH_LOCK,
 };
-use crate::pipelines::zenodo::{clients::graph::Graph, formats::node, shared::Harvest};
+use crate::pipelines::zenodo::{
+    clients::graph::Graph,
+    formats::{node, record::Id},
+    shared::Harvest,
+};
 
 #[derive(Serialize, sqlx::FromRow)]
 struct Figures {
@@ -50,7 +54,8 @@ pub(crate) async fn validate(
     let mut figures = figures(store, day).await?;
     if let Some(graph) = &harvest.graph {
         context.lock(GRAPH_LOCK).await?;
-        figures.graph = Some(graph_figures(graph, store, day, item.env.loaded_at).await?);
+        figures.graph =
+            Some(graph_figures(graph, &harvest.source, store, day, item.env.loaded_at).await?);
     }
     let broken = figures.broken(&item.env);
     let insert = sqlx::query(
@@ -70,12 +75,12 @@ pub(crate) async fn validate(
     }
     if let Some(first) = unanswered.first() {
         message += &format!(
-            "; Zenodo did not say whether {} of the stored ones still exist, such as {first}",
+            "; the repository did not say whether {} of the stored ones still exist, such as {first}",
             unanswered.len()
         );
     }
     if let Some(cause) = item.env.failure.as_ref().and_then(|failure| failure["error"].as_str()) {
-        message += &format!("; the search for records to withdraw was cut short: {cause}");
+        message += &format!("; the recheck was cut short: {cause}");
     }
     Ok(Next::go().set("figures", figures).with_message(message))
 }
@@ -105,6 +110,7 @@ async fn figures(store: &Store, day: Day) -> sqlx::Result<Figures> {
 /// out.
 async fn graph_figures(
     graph: &Graph,
+    source: &str,
     store: &Store,
     day: Day,
     loaded_at: Option<DateTime<Utc>>,
@@ -121,7 +127,7 @@ async fn graph_figures(
                  (WHERE modified > created)
          FROM settled",
     );
-    let (ids, times, edited_expected): (Vec<i64>, Vec<DateTime<Utc>>, i64) = query
+    let (ids, times, edited_expected): (Vec<Id>, Vec<DateTime<Utc>>, i64) = query
         .persistent(false)
         .bind(day.start)
         .bind(day.end)
@@ -129,11 +135,11 @@ async fn graph_figures(
         .fetch_one(store)
         .await?;
     let found: HashSet<String> =
-        graph.modified_within(day.start, day.end).await?.into_iter().collect();
+        graph.modified_within(source, day.start, day.end).await?.into_iter().collect();
     let day_found = ids
         .iter()
         .zip(times)
-        .filter(|(id, modified)| found.contains(&node::revision(**id, *modified)))
+        .filter(|(id, modified)| found.contains(&node::revision(source, id, *modified)))
         .count();
     let [nodes, duplicates, edited] = graph.figures().await?;
     Ok(GraphFigures {
@@ -156,7 +162,7 @@ impl Figures {
         check(
             !env.unreadable.is_empty(),
             format!(
-                "Zenodo listed records without a concept or dates, {}; reset the day to `list` to \
+                "records were listed without a concept or dates, {}; reset the day to `list` to \
                  ask again",
                 serde_json::json!(env.unreadable)
             ),

@@ -37,10 +37,6 @@ impl Failure {
             ),
             ["Cluster", "NotALeader"] => pause("for a cluster, start [neo4j] uri with neo4j+s://"),
             ["Database", "DatabaseNotFound"] => pause("correct [neo4j] database"),
-            ["Schema", "ConstraintCreationFailed"] => pause("merge or delete those duplicates"),
-            ["Schema", "IndexAlreadyExists"] => {
-                pause("drop that index; the constraint has its own")
-            }
             ["Statement", _]
             | ["Schema", "ConstraintValidationFailed"]
             | ["General", "MemoryPoolOutOfMemoryError" | "TransactionMemoryLimit"] => {

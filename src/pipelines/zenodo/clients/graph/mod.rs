@@ -32,7 +32,7 @@ const WRITE: &str = "
     UNWIND $rows AS r
     MERGE (d:SoilwiseDataSource {identifier: r.identifier})
     SET d += r.properties, d.created = datetime(r.created), d.modified = datetime(r.modified)
-    MERGE (source:Source {SourceName: 'Zenodo'})
+    MERGE (source:Source {SourceName: r.source})
     CREATE (d)-[:HAS_REPO_SOURCE]->(source)
     FOREACH (name IN r.dates | MERGE (n:PublicationDate {publicationDate: name}) CREATE
         (d)-[:PUBLISHED_ON]->(n))
@@ -107,15 +107,17 @@ impl Graph {
     /// The revision of each node that was modified in this span, asked for as a user would.
     pub async fn modified_within(
         &self,
+        source: &str,
         from: DateTime<Utc>,
         to: DateTime<Utc>,
     ) -> StepResult<Vec<String>> {
         let find = query(
-            "MATCH (d:SoilwiseDataSource)-[:HAS_REPO_SOURCE]->(:Source {SourceName: 'Zenodo'})
+            "MATCH (d:SoilwiseDataSource)-[:HAS_REPO_SOURCE]->(:Source {SourceName: $source})
              WHERE d.modified >= datetime($from) AND d.modified < datetime($to) RETURN \
              coalesce(d.revision, '') AS revision",
         );
-        let rows = self.rows(find.param("from", stamp(from)).param("to", stamp(to))).await?;
+        let find = find.param("source", source).param("from", stamp(from)).param("to", stamp(to));
+        let rows = self.rows(find).await?;
         rows.iter().map(|row| Ok(row.get("revision")?)).collect()
     }
 

@@ -1,4 +1,4 @@
-//! Requests to Zenodo, inside its rate limits on all workers together.
+//! Requests to Zenodo or another InvenioRDM, inside its rate limits on all workers together.
 
 use std::{
     sync::atomic::{AtomicU32, Ordering::Relaxed},
@@ -8,17 +8,28 @@ use std::{
 use chrono::DateTime;
 use percent_encoding::{CONTROLS, utf8_percent_encode};
 use reqwest::{Response, StatusCode, header};
+use serde::Deserialize;
 use serde_json::Value;
 use stepwell::{Context, Secret, StepError, StepResult, kit::http, text::shortened};
 use url::Url;
 
-use crate::pipelines::zenodo::settings::Settings;
+use crate::pipelines::zenodo::{
+    formats::{
+        query::MATCHES_NOTHING,
+        record::{Hit, Id, Record},
+    },
+    settings::Settings,
+};
 
+/// Zenodo's `application/json` is a shape of its own, which answers 500 for a polygon.
+const NATIVE: &str = "application/vnd.inveniordm.v1+json";
+const DUBLIN_CORE: &str = "application/x-dc+xml";
 /// A permit's name and rate, a little under Zenodo's 30 a minute and its documented 2,000 an hour.
 const SEARCHES: (&str, &str) = ("zenodo_search", "27/min");
 const RECORDS: (&str, &str) = ("zenodo_records", "1900/h");
+const OAI_DC: &str = "http://www.openarchives.org/OAI/2.0/oai_dc/";
 const BLOCKS_MAX: u32 = 4;
-const BLOCKED: &str = "Zenodo has blocked this network (403)";
+const BLOCKED: &str = "the repository has blocked this network (403)";
 const REFUSALS_MAX: usize = 4;
 /// A longer delay is left to the engine, which holds no slot meanwhile.
 const WAIT_MAX: Duration = Duration::from_secs(120);
@@ -26,7 +37,8 @@ const CLOSED_MAX: Duration = Duration::from_secs(1800);
 const BODY_BYTES_MAX: usize = 128 << 20;
 
 pub(crate) struct Client {
-    base_url: String,
+    /// That of the records.
+    route: String,
     token: Option<Secret>,
     agent: String,
     timeout: Duration,
@@ -50,7 +62,7 @@ impl Client {
             .map(|contact| format!("; {}", utf8_percent_encode(contact, CONTROLS)))
             .unwrap_or_default();
         Self {
-            base_url: settings.base_url.clone(),
+            route: format!("{}/api/records", settings.base_url),
             token: settings
                 .token
                 .clone()
@@ -82,40 +94,40 @@ impl Client {
             ("size", &size.to_string()),
             ("page", &page.to_string()),
         ];
-        self.get(
-            context,
-            SEARCHES,
-            Url::parse_with_params(&format!("{}/api/records", self.base_url), parameters)?,
-        )
-        .await
+        let url = Url::parse_with_params(&self.route, parameters)?;
+        self.get(context, SEARCHES, url, NATIVE).await
     }
 
-    pub async fn record(&self, context: &Context, id: i64) -> StepResult<Reply> {
-        self.get(context, RECORDS, format!("{}/api/records/{id}", self.base_url).parse()?).await
+    pub async fn record(&self, context: &Context, id: &Id) -> StepResult<Reply> {
+        self.get(context, RECORDS, self.url_of(id)?, NATIVE).await
     }
 
-    pub async fn dublin_core(&self, context: &Context, id: i64) -> StepResult<Reply> {
-        self.get(
-            context,
-            RECORDS,
-            format!("{}/records/{id}/export/dublincore", self.base_url).parse()?,
-        )
-        .await
+    pub async fn dublin_core(&self, context: &Context, id: &Id) -> StepResult<Reply> {
+        self.get(context, RECORDS, self.url_of(id)?, DUBLIN_CORE).await
     }
 
-    /// Runs `query` over all time. Zenodo takes an unknown field for one that nothing has.
-    pub async fn probe(&self, query: &str) -> StepResult<()> {
-        let route = format!("{}/api/records", self.base_url);
-        let url = Url::parse_with_params(&route, [("q", query), ("size", "1")])?;
-        let body = Reply::read(self.send(url).await?).await?.ok()?;
-        let found: Value = serde_json::from_slice(&body).unwrap_or_default();
-        match found["hits"]["total"].as_u64() {
-            Some(1..) => Ok(()),
-            Some(0) => Err(StepError::permanent(
-                "[zenodo] query matches no record of any day; check the names of its fields",
-            )),
-            None => Err(StepError::permanent("that is no search reply; check [zenodo] base_url")),
+    fn url_of(&self, id: &Id) -> StepResult<Url> {
+        let mut url = Url::parse(&self.route)?;
+        if let Ok(mut path) = url.path_segments_mut() {
+            path.push(id.as_str());
         }
+        Ok(url)
+    }
+
+    /// Runs `query` over all time, and reads one hit as a harvest would.
+    pub async fn probe(&self, query: &str) -> StepResult<()> {
+        let url = Url::parse_with_params(&self.route, [("q", query), ("size", "1")])?;
+        let body = Reply::read(self.send(url, NATIVE).await?).await?.ok()?;
+        let found: Value = serde_json::from_slice(&body).unwrap_or_default();
+        if found["hits"]["total"] == 0 {
+            return Err(StepError::permanent(MATCHES_NOTHING));
+        }
+        let first = Hit::deserialize(&found["hits"]["hits"][0]).unwrap_or_default();
+        let record = first.record().ok_or_else(|| {
+            StepError::permanent("that is not InvenioRDM's search; check [zenodo] base_url")
+        })?;
+        let export = self.send(self.url_of(&record.id)?, DUBLIN_CORE).await?;
+        Reply::read(export).await?.dublin_core().map(drop)
     }
 
     async fn get(
@@ -123,6 +135,7 @@ impl Client {
         context: &Context,
         (permit, rate): (&str, &str),
         url: Url,
+        accepted: &str,
     ) -> StepResult<Reply> {
         let rate = rate.parse().map_err(StepError::permanent)?;
         // Now and then one is let through, to learn that the block has ended.
@@ -135,7 +148,7 @@ impl Client {
         let mut refusals = 0;
         loop {
             context.permit_at(permit, &rate).await?;
-            let response = self.send(url.clone()).await?;
+            let response = self.send(url.clone(), accepted).await?;
             // Successful replies carry Retry-After too, where it asks for nothing.
             let is_refused = response.status() == StatusCode::TOO_MANY_REQUESTS;
             let asked = is_refused.then(|| {
@@ -156,21 +169,17 @@ impl Client {
             if refusals == REFUSALS_MAX || delay > WAIT_MAX {
                 return Err(StepError::retry_after(
                     delay,
-                    "Zenodo answers 429: too many requests from this address",
+                    "the repository answers 429: too many requests from this address",
                 ));
             }
         }
     }
 
-    async fn send(&self, url: Url) -> StepResult<Response> {
+    async fn send(&self, url: Url, accepted: &str) -> StepResult<Response> {
         let http =
             self.http.get_with(|builder| builder.user_agent(&self.agent).timeout(self.timeout));
-        let is_api = url.path().contains("/api/");
-        let mut request = http
-            .await?
-            .get(url)
-            .header(header::ACCEPT, if is_api { "application/json" } else { "*/*" });
-        if let Some(token) = self.token.as_ref().filter(|_| is_api) {
+        let mut request = http.await?.get(url).header(header::ACCEPT, accepted);
+        if let Some(token) = &self.token {
             request = request.bearer_auth(token.reveal()?.trim());
         }
         request.send().await.map_err(unanswered)
@@ -178,7 +187,9 @@ impl Client {
 }
 
 fn unanswered(error: reqwest::Error) -> StepError {
-    StepError::temporary(anyhow::Error::new(error.without_url()).context("Zenodo did not answer"))
+    StepError::temporary(
+        anyhow::Error::new(error.without_url()).context("the repository did not answer"),
+    )
 }
 
 /// How long until the quota is renewed, if this reply spent the last of it.
@@ -194,7 +205,7 @@ impl Reply {
     async fn read(mut response: Response) -> StepResult<Self> {
         let body = http::body(&mut response, BODY_BYTES_MAX)
             .await
-            .map_err(|error| error.about("Zenodo did not answer"))?;
+            .map_err(|error| error.about("the repository did not answer"))?;
         let location = response
             .headers()
             .get(header::LOCATION)
@@ -203,9 +214,27 @@ impl Reply {
         Ok(Self { status: response.status(), location, body })
     }
 
-    /// What Zenodo itself says of an error. A block page or a proxy's is HTML, and gives `Null`.
+    /// What the repository says of an error. A block page or a proxy's is HTML, and gives `Null`.
     pub fn complaint(&self) -> Value {
         serde_json::from_slice(&self.body).unwrap_or_default()
+    }
+
+    /// What it holds, if it is a success about one record.
+    pub fn hit(&self) -> Option<Hit> {
+        serde_json::from_slice(&self.body).ok().filter(|_| self.status.is_success())
+    }
+
+    pub fn record(&self) -> Option<Record> {
+        self.hit()?.record()
+    }
+
+    pub fn dublin_core(self) -> StepResult<String> {
+        let is_whole = |xml: &String| {
+            xml.contains(OAI_DC) && xml.trim_end().ends_with(":dc>") && !xml.contains('\0')
+        };
+        String::from_utf8(self.ok()?).ok().filter(is_whole).ok_or_else(|| {
+            StepError::temporary("the repository's export is not a whole Dublin Core document")
+        })
     }
 
     pub fn ok(self) -> StepResult<Vec<u8>> {
@@ -222,15 +251,15 @@ impl Reply {
             // To keep knocking would only prolong a block, so it waits for the next night.
             403 if complaint.is_null() => StepError::permanent(BLOCKED),
             401 | 403 => StepError::permanent(format!(
-                "Zenodo answered {status}{said}; check [zenodo] token"
+                "the repository answered {status}{said}; check [zenodo] token"
             )),
-            300..=399 => {
-                StepError::permanent(format!("Zenodo answered {status}; check [zenodo] base_url"))
-            }
+            300..=399 => StepError::permanent(format!(
+                "the repository answered {status}; check [zenodo] base_url"
+            )),
             400..=499 if status != StatusCode::REQUEST_TIMEOUT => {
-                StepError::permanent(format!("Zenodo answered {status}{said}"))
+                StepError::permanent(format!("the repository answered {status}{said}"))
             }
-            _ => StepError::temporary(format!("Zenodo answered {status}{said}")),
+            _ => StepError::temporary(format!("the repository answered {status}{said}")),
         };
         Err(error.with_output(shortened(String::from_utf8_lossy(&self.body).trim(), 2000)))
     }

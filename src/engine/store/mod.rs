@@ -108,7 +108,8 @@ impl Store {
         }
     }
 
-    /// The pool, to begin transactions of your own.
+    /// The pool, to begin transactions of your own. Give single queries the store itself, which is
+    /// safe behind a pooler.
     pub fn pool(&self) -> &PgPool {
         &self.pool
     }

@@ -7,11 +7,12 @@ use std::{
     io::{self, ErrorKind, Write},
     os::unix::fs::DirBuilderExt,
     path::Path,
+    sync::Arc,
     time::{Duration, SystemTime},
 };
 
 use bytes::Bytes;
-use futures_util::{Stream, StreamExt, TryStreamExt, stream::BoxStream};
+use futures_util::{Stream, StreamExt, TryFutureExt, TryStreamExt, stream::BoxStream};
 use object_store::{GetOptions, GetRange, ObjectStoreExt, buffered::BufWriter};
 use reqwest::{Response, header};
 use tokio::{
@@ -20,7 +21,7 @@ use tokio::{
 };
 
 use super::digest;
-use crate::{Mistake, Settings, StepError, StepResult, engine::step::http};
+use crate::{Mistake, Registry, Settings, StepError, StepResult, engine::step::http};
 pub use place::Place;
 use s3::Buckets;
 pub use s3::S3Settings;
@@ -46,16 +47,44 @@ pub struct Object {
     pub modified: Option<SystemTime>,
 }
 
+/// What steps do with a place.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Access {
+    /// They list and read it.
+    Read,
+    /// They write there too.
+    Write,
+}
+
 /// The way to every [`Place`]. It connects only when it is first used.
 pub struct Storage {
-    buckets: Buckets,
+    buckets: Arc<Buckets>,
     web: http::Client,
 }
 
 impl Storage {
     /// With the `[s3]` of these settings.
     pub fn new(settings: &Settings) -> Result<Self, Mistake> {
-        Ok(Self { buckets: Buckets::new(settings.section("s3")?), web: http::Client::default() })
+        let buckets = Arc::new(Buckets::new(settings.section("s3")?));
+        Ok(Self { buckets, web: http::Client::default() })
+    }
+
+    /// Has `doctor` try a place that steps use: a bucket's rights, or a folder's disk.
+    pub fn register(&self, registry: &mut Registry, place: &Place, access: Access) {
+        match place {
+            Place::Local(folder) if access == Access::Write => {
+                registry.folder(folder);
+            }
+            Place::S3 { .. } => {
+                let buckets = self.buckets.clone();
+                let place = place.clone();
+                let name = if access == Access::Write { "writing to" } else { "reading" };
+                registry.service(&format!("{name} {place}"), move || {
+                    buckets.clone().probe(place.clone(), access).map_err(StepError::into_error)
+                });
+            }
+            _ => {}
+        }
     }
 
     /// The file at `place`, or `None` if there is none.

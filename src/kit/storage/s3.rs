@@ -2,14 +2,15 @@
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
+use futures_util::TryStreamExt;
 use object_store::{
-    ClientOptions, Error, ObjectMeta, ObjectStore, RetryConfig,
+    ClientOptions, Error, ObjectMeta, ObjectStore, ObjectStoreExt, RetryConfig,
     aws::{AmazonS3Builder, AmazonS3ConfigKey},
 };
 use serde::Deserialize;
 use tokio::sync::Mutex;
 
-use super::{Object, Place, RETRY_AFTER, SILENCE_MAX};
+use super::{Access, Object, Place, RETRY_AFTER, SILENCE_MAX};
 use crate::{Secret, StepError, StepResult, engine::tls};
 
 /// How S3 is reached. The usual `AWS_*` variables fill in what is left out.
@@ -50,6 +51,24 @@ impl Buckets {
         let name = bucket.to_owned();
         let client = tokio::task::spawn_blocking(move || connect(settings, &name)).await??;
         Ok(clients.entry(bucket.into()).or_insert(client).clone())
+    }
+
+    /// Lists and reads a file, and begins an upload, which it gives up. So it leaves nothing, even
+    /// in a bucket that keeps every version.
+    pub async fn probe(self: Arc<Self>, place: Place, access: Access) -> StepResult<()> {
+        let Place::S3 { bucket, key } = &place else { return Ok(()) };
+        let client = self.get(bucket).await?;
+        let needing = |right| move |error| failure(error).about(right);
+        let first = client.list(Some(key)).try_next().await.map_err(needing("s3:ListBucket"))?;
+        if let Some(file) = first {
+            client.head(&file.location).await.map_err(needing("s3:GetObject"))?;
+        }
+        if access == Access::Write {
+            let begun = client.put_multipart(&key.clone().join("doctor")).await;
+            let mut upload = begun.map_err(needing("s3:PutObject"))?;
+            upload.abort().await.map_err(needing("s3:AbortMultipartUpload"))?;
+        }
+        Ok(())
     }
 }
 
@@ -110,20 +129,20 @@ pub(super) fn object(name: String, found: ObjectMeta) -> Object {
 }
 
 pub(super) fn failed(place: &Place, error: Error) -> StepError {
+    failure(error).about(place)
+}
+
+fn failure(error: Error) -> StepError {
     let text = error.to_string();
     let is_denied = matches!(error, Error::PermissionDenied { .. } | Error::Unauthenticated { .. })
         || text.contains("403 Forbidden");
     match error {
         _ if is_denied => StepError::retry_after(
             RETRY_AFTER,
-            format!(
-                "{place}: S3 refused access; check the credentials under [s3], and their rights"
-            ),
+            "S3 refused access; check the credentials under [s3], and their rights",
         ),
-        _ if text.contains("NoSuchBucket") => {
-            StepError::temporary(format!("{place}: there is no such bucket"))
-        }
-        Error::NotFound { .. } => StepError::temporary(format!("there is no file at {place}")),
-        _ => StepError::retry_after(RETRY_AFTER, format!("{place}: {text:.600}")),
+        _ if text.contains("NoSuchBucket") => StepError::temporary("there is no such bucket"),
+        Error::NotFound { .. } => StepError::temporary("there is no file there"),
+        _ => StepError::retry_after(RETRY_AFTER, format!("{text:.600}")),
     }
 }

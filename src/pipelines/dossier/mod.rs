@@ -14,7 +14,7 @@ mod tables;
 use std::sync::Arc;
 
 use stepwell::{
-    Action, InputOption, Mistake, Pipeline, Registry, cli::Command, kit::storage::Place,
+    Action, InputOption, Mistake, Pipeline, Registry, cli::Command, kit::storage::Access,
     store::Functions,
 };
 
@@ -51,9 +51,7 @@ impl Pipeline for Dossier {
         let shared = Arc::new(Shared::new(settings)?);
         let reader = shared.clone();
         let checker = shared.clone();
-        if let Place::Local(folder) = &shared.store {
-            registry.folder(folder);
-        }
+        shared.storage.register(registry, &shared.store, Access::Write);
         // Their keys, envs and errors tell of concepts and of what is withheld.
         for machine in [MACHINE, DOCUMENT, PAGE, SYNC] {
             registry.restrict(machine);

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use stepwell::{
-    Mistake,
+    Mistake, StepError,
     kit::storage::{Place, Storage},
 };
 
@@ -43,6 +43,6 @@ impl Shared {
 
     pub async fn probe_search(self: Arc<Self>) -> anyhow::Result<()> {
         let Some(server) = &self.search else { return Ok(()) };
-        index::probe(server).await
+        server.probe().await.map_err(StepError::into_error)
     }
 }

@@ -14,9 +14,10 @@ mod steps;
 use std::sync::Arc;
 
 use stepwell::{
-    Context, InputOption, Item, Mistake, Pipeline, Registry, StepResult, kit::storage::Place,
+    Context, InputOption, Item, Mistake, Pipeline, Registry, StepResult, kit::storage::Access,
 };
 
+use clients::sources::Way;
 use formats::request::Env;
 use machines::MACHINE;
 use operations::workspace::Workspace;
@@ -71,8 +72,11 @@ impl Pipeline for Transfer {
             .check(MACHINE, move || identify::Tool::find(&checker).map(drop))
             .folder(&shared.processing)
             .routes(api::routes(shared.clone()));
-        if let Place::Local(folder) = &shared.store {
-            registry.folder(folder);
+        shared.storage.register(registry, &shared.store, Access::Write);
+        for location in &shared.sources.own {
+            if let Way::Own(place) = &location.way {
+                shared.storage.register(registry, place, Access::Read);
+            }
         }
         on_files(registry, &shared, "transfer.settle", drops::settle);
         on_files(registry, &shared, "transfer.admit", drops::admit);

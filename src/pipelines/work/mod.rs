@@ -15,7 +15,7 @@ use std::sync::Arc;
 
 pub use async_trait::async_trait;
 use serde_json::Value;
-use stepwell::{Mistake, Pipeline, Registry, cli::Command, kit::storage::Place, store::Functions};
+use stepwell::{Mistake, Pipeline, Registry, cli::Command, kit::storage::Access, store::Functions};
 
 pub use clients::target::{Deposit, FolderRepository, Persisted, Target};
 pub use formats::{
@@ -103,8 +103,11 @@ impl Pipeline for Work {
             .folder(&migration.settings.repository)
             .check(MACHINE, move || checker.check())
             .pages("Works", pages::PATH, pages::routes(migration.target.clone()));
-        if let Some(Place::Local(folder)) = &migration.staging {
-            registry.folder(folder);
+        if let Some(staging) = &migration.staging {
+            migration.storage.register(registry, staging, Access::Write);
+        }
+        for source in migration.reach.places() {
+            migration.storage.register(registry, source, Access::Read);
         }
         if !migration.target.lifts_embargoes() {
             let watcher = migration.clone();

@@ -76,6 +76,24 @@ fn twenty_thousand_pages_are_written_in_bulk_within_the_servers_limit_and_rolled
 }
 
 #[test]
+fn doctor_finds_an_index_that_takes_no_writes_and_a_server_that_only_looks_healthy() {
+    let desk = desk_with(&[("1.txt", b"kort")]);
+    let Some(search) = Search::connect(&desk) else { return };
+    desk.ok("run dossier d");
+    desk.ok("doctor");
+    assert_eq!(search.count("*"), search.count("document:*"), "it left an entry");
+    let block = format!("{}/{}*/_block/write", search.url, search.prefix);
+    let http = stepwell::kit::http::client().no_proxy().build().unwrap();
+    desk.runtime.block_on(http.put(block).send()).unwrap();
+    assert_has(&desk.run("doctor").exits(1), "has index.blocks.write");
+
+    let healthy = json!({ "status": "green" }).to_string();
+    let server = crate::support::server::Server::start(move |_, _| ("200 OK", healthy.clone()));
+    desk.write("stepwell.toml", desk.read("stepwell.toml").replace(&search.url, &server.url));
+    assert_has(&desk.run("doctor").exits(1), "that is no search server");
+}
+
+#[test]
 fn a_server_under_a_private_authority_is_trusted_once_that_is_named() {
     let desk = Desk::new();
     desk.ok("db migrate");
@@ -100,12 +118,13 @@ server.serve_forever()",
     let server = crate::support::Running::start(&mut desk.shell("exec python3 server.py"));
     crate::support::wait_until("it listens", || server.printed().ends_with('\n'));
     let url = format!("[search]\nurl = 'https://127.0.0.1:{}'\n", server.printed().trim());
-    for (more, code, said) in [
-        ("", 1, "UnknownIssuer"),
-        ("ca_file = 'ca.crt'", 1, "answered 401"),
-        ("ca_file = 'ca.key'", 2, "holds no certificate"),
+    for (more, said) in [
+        ("", "UnknownIssuer"),
+        ("ca_file = 'ca.crt'", "answered 401"),
+        ("ca_file = 'ca.key'", "holds no certificate"),
     ] {
         desk.write("stepwell.toml", url.clone() + more);
-        assert_has(&desk.run("doctor").exits(code), said);
+        assert_has(&desk.run("doctor").exits(1), said);
+        desk.ok("status");
     }
 }

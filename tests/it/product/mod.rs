@@ -1,5 +1,6 @@
 //! The engine, the console and the five pipelines as one product.
 
+mod buckets;
 mod manual;
 mod secrets;
 mod together;

@@ -103,6 +103,11 @@ pub fn assert_has(text: &str, part: &str) {
     assert!(text.contains(part), "no {part:?} in:\n{text}");
 }
 
+/// Whether every desk's commands go through PgBouncer.
+fn is_pooled() -> bool {
+    std::env::var_os("STEPWELL_TEST_POOLED").is_some()
+}
+
 fn inherited(names: &[&'static str]) -> Vec<(&'static str, std::ffi::OsString)> {
     names.iter().filter_map(|name| Some((*name, std::env::var_os(name)?))).collect()
 }
@@ -209,6 +214,9 @@ impl Desk {
             ["db migrate", "run ", "submit "].iter().any(|command| words.starts_with(command));
         if makes_database && self.copies_database && !self.path(".stepwell").exists() {
             cluster::copy_into(self.folder.path());
+            if is_pooled() && words != "db migrate" {
+                self.ok("db migrate");
+            }
         }
         Running::start(&mut self.command(words))
     }
@@ -221,7 +229,7 @@ impl Desk {
     #[track_caller]
     pub fn ok(&self, words: &str) -> String {
         let printed = self.run(words).exits(0);
-        if words == "db migrate" && std::env::var_os("STEPWELL_TEST_POOLED").is_some() {
+        if words == "db migrate" && is_pooled() {
             self.pool(20);
         }
         printed

@@ -128,7 +128,8 @@ async fn create(
     name: Option<&str>,
 ) -> Result<(String, ExitCode)> {
     let name = server.create(store, name).await.map_err(StepError::into_error)?;
-    let items = acts::submit_sync(&mut *store.pool().acquire().await?, "fill").await?;
+    let items = store.submit(&[acts::sync_item("fill")]).await?;
+    let items = items.iter().map(|item| item.id).collect();
     let code = context
         .work_on(SYNC, &format!("Created {name}, and filling it."), json!({ "index": name }), items)
         .await?;

@@ -4,7 +4,7 @@
 use anyhow::Result;
 use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
-use sqlx::{PgConnection, PgTransaction};
+use sqlx::PgTransaction;
 use stepwell::{Mistake, NewItem, Store, text::plain};
 
 use crate::pipelines::dossier::{
@@ -49,7 +49,8 @@ async fn record(transaction: &mut PgTransaction<'_>, action: &str) -> sqlx::Resu
 
 async fn finish(mut transaction: PgTransaction<'_>, verb: &str, action: String) -> Result<Done> {
     record(&mut transaction, &action).await?;
-    let items = submit_sync(&mut transaction, verb).await?;
+    let items = stepwell::submit(&mut *transaction, &[sync_item(verb)]).await?;
+    let items = items.iter().map(|item| item.id).collect();
     let twins = events::twins(&mut transaction).await?;
     transaction.commit().await?;
     Ok(Done { items, twins })
@@ -212,15 +213,7 @@ pub(crate) async fn remove_dossier(store: &Store, key: &str) -> Result<Done> {
 }
 
 /// For a change that no step follows up. It is nobody's child, so that no cancel reaches a purge.
-pub(crate) async fn submit_sync(
-    connection: &mut PgConnection,
-    why: &str,
-) -> anyhow::Result<Vec<i64>> {
-    let key =
-        format!("{why}-{}-{:04x}", chrono::Utc::now().format("%Y%m%d-%H%M%S"), fastrand::u16(..));
-    Ok(stepwell::submit(connection, &[NewItem::new(SYNC, key)])
-        .await?
-        .iter()
-        .map(|item| item.id)
-        .collect())
+pub(crate) fn sync_item(why: &str) -> NewItem {
+    let time = chrono::Utc::now().format("%Y%m%d-%H%M%S");
+    NewItem::new(SYNC, format!("{why}-{time}-{:04x}", fastrand::u16(..)))
 }

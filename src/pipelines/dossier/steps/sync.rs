@@ -15,7 +15,7 @@ use stepwell::{Context, Item, Next, StepError, StepResult, Store};
 use crate::pipelines::dossier::{
     clients::index::{self, Entry, Index, Server},
     machines::SYNC,
-    operations::{acts::submit_sync, contents},
+    operations::{acts::sync_item, contents},
     shared::Shared,
 };
 
@@ -51,7 +51,7 @@ pub(crate) async fn watch(shared: Arc<Shared>, store: Store) -> anyhow::Result<(
              ELSE false END",
     );
     if is_due.bind(SYNC).fetch_one(&store).await? {
-        submit_sync(&mut *store.pool().acquire().await?, "catch-up").await?;
+        store.submit(&[sync_item("catch-up")]).await?;
     }
     // A step may be waiting for the search server, and no file waits with it.
     let erased = erase_files(&shared, &store).await;

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, sync::OnceLock, time::Duration};
 use anyhow::ensure;
 use chrono::{DateTime, Utc};
 use sqlx::{
-    ConnectOptions, PgPool,
+    ConnectOptions, Connection, PgPool,
     postgres::{PgConnectOptions, PgPoolOptions},
 };
 use stepwell::{Mistake, StepError, StepResult, Store};
@@ -219,7 +219,9 @@ pub(crate) async fn probe(dissco: &Dissco) -> anyhow::Result<()> {
                  CONCURRENTLY ON %s (%s)', tab, col)
          END) found (problem) WHERE problem IS NOT NULL GROUP BY problem ORDER BY problem",
     );
-    let problems: Vec<String> = query.fetch_all(&mut options.connect().await?).await?;
+    let mut connection = options.connect().await?;
+    let mut transaction = connection.begin().await?;
+    let problems: Vec<String> = query.persistent(false).fetch_all(&mut *transaction).await?;
     ensure!(problems.is_empty(), problems.join("; "));
     Ok(())
 }

@@ -20,6 +20,10 @@ impl Reach {
         sources.iter().map(source).collect::<Result<_, _>>().map(Self)
     }
 
+    pub fn places(&self) -> &[Place] {
+        &self.0
+    }
+
     /// The place that `input` names, if that lies in a source. A relative path starts at the first.
     /// Blocks.
     pub fn place_of(&self, input: &Path) -> Result<Place, String> {

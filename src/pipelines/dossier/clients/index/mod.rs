@@ -5,12 +5,18 @@
 //! A late deletion can make that index again, empty and with no alias.
 
 mod bulk;
+mod probe;
 
-use std::{path::Path, sync::atomic::AtomicUsize, time::Duration};
+use std::{
+    path::{Path, PathBuf},
+    sync::atomic::AtomicUsize,
+    time::Duration,
+};
 
 use reqwest::{Certificate, Method, Response, StatusCode, header};
 use serde_json::{Value, json};
 use stepwell::{Mistake, Secret, StepError, StepResult, Store, kit::http};
+use tokio::sync::OnceCell;
 use url::Url;
 
 use crate::pipelines::dossier::settings::SearchSettings;
@@ -22,14 +28,19 @@ const BULK_BYTES: usize = 2 << 20;
 
 pub(crate) struct Server {
     url: Url,
-    login: Option<(String, Option<Secret>)>,
-    api_key: Option<Secret>,
-    /// To trust beside the system's.
-    authorities: Vec<Certificate>,
+    login: Option<Login>,
+    ca_file: Option<PathBuf>,
+    /// Those of that file, to trust beside the system's.
+    authorities: OnceCell<Vec<Certificate>>,
     prefix: String,
     client: http::Client,
     /// Lowered whenever the server finds a request too large.
     bulk_bytes: AtomicUsize,
+}
+
+enum Login {
+    User(String, Option<Secret>),
+    ApiKey(Secret),
 }
 
 pub(crate) struct Index {
@@ -48,11 +59,14 @@ fn is_name(text: &str) -> bool {
         && text.chars().all(|c| is_fit(c) || "-_.".contains(c))
 }
 
-fn certificates(file: &Path) -> Result<Vec<Certificate>, Mistake> {
-    let mistake = |cause: String| Mistake::new(format!("[search] ca_file: {cause}"));
-    let pem = fs_err::read(file).map_err(|error| mistake(error.to_string()))?;
+async fn certificates(file: Option<&Path>) -> StepResult<Vec<Certificate>> {
+    let Some(file) = file else { return Ok(Vec::new()) };
+    let unusable = |cause: &dyn std::fmt::Display| {
+        StepError::pause(format!("[search] ca_file {}: {cause}", file.display()))
+    };
+    let pem = tokio::fs::read(file).await.map_err(|error| unusable(&error))?;
     let found = Certificate::from_pem_bundle(&pem).ok().filter(|found| !found.is_empty());
-    found.ok_or_else(|| mistake(format!("{} holds no certificate in PEM form", file.display())))
+    found.ok_or_else(|| unusable(&"it holds no certificate in PEM form"))
 }
 
 async fn mark(store: &Store) -> sqlx::Result<String> {
@@ -120,16 +134,18 @@ impl Server {
         let prefix = prefix.ok_or_else(|| {
             Mistake::new("[search] prefix may have only lower-case letters, digits and `-_.`")
         })?;
-        if user.is_some() && api_key.is_some() {
-            return Err(Mistake::new("[search] has both user and api_key; keep one"));
-        }
-        let authorities = ca_file.map(|file| certificates(&base_dir.join(file))).transpose()?;
-        let login = user.map(|user| (user, password));
+        let login = match (user, api_key) {
+            (Some(_), Some(_)) => {
+                return Err(Mistake::new("[search] has both user and api_key; keep one"));
+            }
+            (Some(user), None) => Some(Login::User(user, password)),
+            (None, key) => key.map(Login::ApiKey),
+        };
         Ok(Some(Self {
             url,
             login,
-            api_key,
-            authorities: authorities.unwrap_or_default(),
+            ca_file: ca_file.map(|file| base_dir.join(file)),
+            authorities: OnceCell::new(),
             prefix,
             client: http::Client::default(),
             bulk_bytes: BULK_BYTES.into(),
@@ -138,17 +154,22 @@ impl Server {
 
     async fn send(&self, method: Method, path: &str, body: Vec<u8>) -> StepResult<Response> {
         let kind = if path.contains("_bulk") { "application/x-ndjson" } else { "application/json" };
-        let mut request = self
+        let read = || certificates(self.ca_file.as_deref());
+        let authorities = self.authorities.get_or_try_init(read).await?;
+        let request = self
             .client
-            .get_with(|builder| builder.tls_certs_merge(self.authorities.clone()))
+            .get_with(|builder| builder.tls_certs_merge(authorities.clone()))
             .await?
             .request(method, format!("{}/{path}", self.url.as_str().trim_end_matches('/')));
-        if let Some((user, password)) = &self.login {
-            request = request.basic_auth(user, password.as_ref().map(Secret::reveal).transpose()?);
-        }
-        if let Some(key) = &self.api_key {
-            request = request.header(header::AUTHORIZATION, format!("ApiKey {}", key.reveal()?));
-        }
+        let request = match &self.login {
+            Some(Login::User(user, password)) => {
+                request.basic_auth(user, password.as_ref().map(Secret::reveal).transpose()?)
+            }
+            Some(Login::ApiKey(key)) => {
+                request.header(header::AUTHORIZATION, format!("ApiKey {}", key.reveal()?))
+            }
+            None => request,
+        };
         let sent =
             request.header(header::CONTENT_TYPE, kind).body(body).timeout(TIMEOUT).send().await;
         sent.map_err(|error| StepError::from(error.without_url()).about("the search server"))
@@ -256,13 +277,4 @@ impl Server {
             .as_i64()
             .unwrap_or_default())
     }
-}
-
-pub(crate) async fn probe(server: &Server) -> anyhow::Result<()> {
-    let health = server
-        .call(Method::GET, "_cluster/health", Value::Null)
-        .await
-        .map_err(StepError::into_error)?;
-    anyhow::ensure!(health["status"] != "red", "its cluster's health is red");
-    Ok(())
 }

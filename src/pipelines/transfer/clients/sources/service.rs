@@ -69,7 +69,7 @@ fn unfinished(cause: impl std::fmt::Display) -> StepError {
 }
 
 /// The service lists none of these.
-fn is_hidden(name: &OsStr) -> bool {
+fn is_unlisted(name: &OsStr) -> bool {
     name.as_encoded_bytes().starts_with(b".")
 }
 
@@ -191,7 +191,7 @@ impl Service {
         }
         let theirs = self.list(&processing, Path::new(""), self.settings.quick_timeout).await?;
         let is_seen = |name: &OsString| {
-            is_hidden(name) || theirs.iter().flatten().any(|entry| entry.name == *name)
+            is_unlisted(name) || theirs.iter().flatten().any(|entry| entry.name == *name)
         };
         if ours.iter().all(is_seen) {
             return Ok(());
@@ -241,7 +241,7 @@ impl Service {
 
     /// An absent folder is listed as an empty one, so only its parent tells.
     async fn look_up(&self, spot: &Spot, timeout: Duration) -> StepResult<Option<bool>> {
-        let name = spot.path.file_name().filter(|name| !is_hidden(name));
+        let name = spot.path.file_name().filter(|name| !is_unlisted(name));
         let Some((parent, name)) = spot.path.parent().zip(name) else { return Ok(None) };
         let Some(entries) = self.list(&spot.location, parent, timeout).await? else {
             return Ok(None);

@@ -45,6 +45,19 @@ fn each_item_commits_once_and_a_bad_one_fails_alone() {
 }
 
 #[test]
+fn many_bad_items_each_fail_once_and_the_sound_ones_between_them_still_share() {
+    let desk = sql(&format!(
+        "{WRITE}; SELECT 1 / (:id % 50) AS n,
+             CASE :id % 7 WHEN 0 THEN jsonb_build_object('fail', 'torn') END AS stepwell"
+    ));
+    desk.ok("worker --until-idle --concurrency 2");
+    let bad = (1..=ITEMS).filter(|id| id % 50 == 0 || id % 7 == 0);
+    let bad: Vec<String> = bad.map(|id| id.to_string()).collect();
+    assert_eq!(desk.sql(TROUBLED), bad.join(" "));
+    assert_eq!(desk.sql(WRITTEN), format!("{0}|{0}|t", ITEMS - bad.len()));
+}
+
+#[test]
 fn an_item_gets_the_same_answer_alone_and_in_company() {
     let desk = sql(&format!(
         r#"{WRITE}; SELECT :machine, :attempt::bigint, pg_sleep(0), 1 + 1, '' AS "it's", 1.50 AS n,

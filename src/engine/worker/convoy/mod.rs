@@ -17,12 +17,12 @@ pub(super) struct Member {
     pub halt: CancellationToken,
 }
 
-pub(super) async fn run(slot: &mut Slot, members: Vec<Member>) {
+pub(super) async fn run(slot: &mut Slot, mut members: Vec<Member>) {
     let route = slot.route.clone();
     match &route.action.convoy {
         Some(Convoy::Resident(resident)) => resident::run(slot, resident, &members).await,
         Some(Convoy::Transaction(script)) => {
-            transaction::run(slot, script.as_ref(), &members).await
+            transaction::run(slot, script.as_ref(), &mut members).await
         }
         None => hand_back(slot, &members),
     }

@@ -3,7 +3,7 @@
 //! Whatever goes wrong undoes the transaction. It counts only against an item that was alone in
 //! it, since any other may have met what its neighbours wrote.
 
-use std::{slice, sync::Arc, time::Duration};
+use std::{iter, slice, sync::Arc, time::Duration};
 
 use tokio::time::{Instant, timeout};
 
@@ -40,8 +40,10 @@ struct Convoy<'a> {
 enum End {
     /// So many have their conclusions.
     Concluded(usize),
-    /// Nothing is done. So many are worth trying without the others.
-    Undone(usize),
+    /// Nothing is done. So many were tried, and those at these places did not go well.
+    Spoilt(usize, Vec<usize>),
+    /// Nothing is done, and there is no telling which member is the cause.
+    Refused,
     /// Nothing is done, and the member after so many must run by itself.
     HeldUp(usize),
 }
@@ -49,7 +51,7 @@ enum End {
 /// The conclusions of the first members, with the transaction that has their writes.
 type Worked = Result<(Vec<Conclusion>, OpenTransaction), End>;
 
-pub(super) async fn run(slot: &mut Slot, script: Option<&Arc<Script>>, members: &[Member]) {
+pub(super) async fn run(slot: &mut Slot, script: Option<&Arc<Script>>, members: &mut [Member]) {
     let mut server_loop = None;
     if let Some(script) = script {
         server_loop = slot.route.sharing.server_loop(script, &slot.tasks.services.store).await;
@@ -59,15 +61,30 @@ pub(super) async fn run(slot: &mut Slot, script: Option<&Arc<Script>>, members: 
     }
     let mut convoy = Convoy { slot, server_loop, time_left: CONVOY_TIME_MAX };
     let mut rest = members;
-    let mut size = members.len();
-    while size > 0 {
+    // How many of the rest go together each time, the next part last.
+    let mut parts = vec![rest.len()];
+    while let Some(size) = parts.pop() {
+        if size == 0 {
+            continue;
+        }
         match convoy.share(&rest[..size]).await {
             End::Concluded(count) => {
-                rest = &rest[count..];
-                // After a failure, more may follow.
-                size = if convoy.time_left.is_zero() { 0 } else { rest.len().min(count * 4) };
+                rest = &mut rest[count..];
+                if convoy.time_left.is_zero() {
+                    break;
+                }
+                parts.push(size - count);
             }
-            End::Undone(count) => size = count.max(1),
+            // First the sound ones again, then each suspect alone, then those that were not tried.
+            End::Spoilt(tried, suspects) => {
+                for place in suspects.iter().rev() {
+                    rest[*place..tried].rotate_left(1);
+                }
+                parts.push(size - tried);
+                parts.extend(iter::repeat_n(1, suspects.len()));
+                parts.push(tried - suspects.len());
+            }
+            End::Refused => parts.extend([size - size / 2, size / 2]),
             End::HeldUp(count) => return leave_behind(convoy.slot, rest, count).await,
         }
     }
@@ -137,7 +154,10 @@ impl Convoy<'_> {
                 };
                 return Ok((members.iter().zip(answers).map(judge).collect(), transaction));
             }
-            Ok(Ok(Looped::Failed(number))) => End::Undone(number.min(members.len() - 1)),
+            Ok(Ok(Looped::Failed(number))) => {
+                let number = number.min(members.len() - 1);
+                End::Spoilt(number + 1, vec![number])
+            }
             Ok(Ok(Looped::Slow(number))) => self.held_up(number.min(members.len() - 1)),
             Ok(Err(_)) | Err(_) => {
                 slot.route.sharing.bar();
@@ -187,14 +207,15 @@ impl Convoy<'_> {
     ) -> End {
         let slot = &mut *self.slot;
         let count = conclusions.len();
-        if let Some(bad) = conclusions.iter().position(|conclusion| !conclusion.went_well()) {
+        let bad: Vec<usize> = (0..count).filter(|place| !conclusions[*place].went_well()).collect();
+        if !bad.is_empty() {
             transaction.roll_back(slot.tasks.worker).await;
             if count > 1 {
-                return End::Undone(bad);
+                return End::Spoilt(count, bad);
             }
         } else if slot.commit(transaction, &mut conclusions, None).await.is_err() {
             // By itself, it waits for a row that another worker's claim has locked in passing.
-            return if count > 1 { End::Undone(count / 2) } else { End::HeldUp(0) };
+            return if count > 1 { End::Refused } else { End::HeldUp(0) };
         }
         for (member, conclusion) in members.iter().zip(conclusions) {
             slot.conclude(&member.item, conclusion);

@@ -90,18 +90,26 @@ impl Storm {
     }
 
     /// Cuts a worker off, for a moment or until its lease has run out and its items are rescued.
-    fn partition(&self, victim: usize, outlasts_lease: bool) {
-        let its_own = format!("name LIKE '%:{}'", self.workers[victim].pid());
+    /// The same process must then come back.
+    fn partition(&mut self, victim: usize, outlasts_lease: bool) {
+        wait_until("it works", || {
+            self.replace_exited();
+            self.has_joined(victim)
+        });
         let last = self.insist("SELECT last_value FROM stepwell.history_id_seq");
+        let has_moved = format!("SELECT last_value > {last} FROM stepwell.history_id_seq");
         hosts::set_plugged(&self.desk, victim, false);
-        let is_over = match outlasts_lease {
-            true => format!(
-                "SELECT count(*) = 0 FROM stepwell.workers WHERE {its_own} AND ended_at IS NULL"
-            ),
-            false => format!("SELECT last_value > {last} FROM stepwell.history_id_seq"),
-        };
-        wait_until("the others have gone on without it", || self.insist(&is_over) == "t");
+        wait_until("the others have gone on without it", || {
+            self.insist(&has_moved) == "t" && !(outlasts_lease && self.has_joined(victim))
+        });
         hosts::set_plugged(&self.desk, victim, true);
+        wait_until("it has joined again", || self.has_joined(victim));
+    }
+
+    fn has_joined(&self, worker: usize) -> bool {
+        let pid = self.workers[worker].pid();
+        let its_own = format!("name LIKE '%:{pid}' AND ended_at IS NULL");
+        self.insist(&format!("SELECT count(*) FROM stepwell.workers WHERE {its_own}")) != "0"
     }
 
     fn crash_postgres(&self) {

@@ -2,9 +2,15 @@
 -- own among them, are dropped and made again as they were.
 DO $$
 DECLARE
+    -- Text sorts otherwise than numbers, so a view that orders by id would change its answer.
+    ordering constant text := replace(
+        '(\m(min|max|greatest|least)\([^()]*|ORDER BY [^)]*| [<>]=? \S*)ID|ID [<>]=? ', 'ID', '\m(record_)?id\M');
+    advice constant text := 'Drop what is yours of that, run `stepwell db migrate`, and make it again for text ids';
     view record;
     statement text;
+    drops text[];
     remakes text[];
+    hindrances text[];
     detail text;
 BEGIN
     FOR view IN
@@ -17,27 +23,48 @@ BEGIN
             JOIN pg_depend d ON d.refobjid = above.oid AND d.refobjsubid = coalesce(position, d.refobjsubid)
                 AND (d.classid, d.refclassid) = ('pg_rewrite'::regclass, 'pg_class'::regclass)
             JOIN pg_rewrite r ON r.oid = d.objid AND r.rulename = '_RETURN' AND r.ev_class <> above.oid)
-        SELECT oid::regclass AS name, c.* FROM pg_class c
+        SELECT oid::regclass AS name, pg_get_viewdef(oid) AS query, c.* FROM pg_class c
         JOIN (SELECT oid, max(depth) AS depth FROM above GROUP BY oid) deepest USING (oid)
-        -- One that has more than is carried over stays in the way, and is named.
-        WHERE relkind = 'v' AND NOT relhastriggers
-            AND NOT EXISTS (SELECT FROM pg_attribute WHERE attrelid = c.oid AND attacl IS NOT NULL)
-        ORDER BY depth DESC
+        WHERE depth > 0 ORDER BY depth DESC
     LOOP
+        IF view.relkind <> 'v' OR view.relhastriggers
+            OR EXISTS (SELECT FROM pg_attribute WHERE attrelid = view.oid AND attacl IS NOT NULL)
+        THEN
+            hindrances := hindrances || format('the view %s, which cannot be made again as it is', view.name);
+        ELSIF view.query ~* ordering AND view.name <> 'stepwell.zenodo_current'::regclass THEN
+            hindrances := hindrances || format('the view %s, which orders or compares ids', view.name);
+        END IF;
+        drops := drops || format('DROP VIEW %s', view.name);
         remakes := ARRAY[
-            format('CREATE VIEW %s %s AS %s',
-                view.name, 'WITH (' || array_to_string(view.reloptions, ', ') || ')', pg_get_viewdef(view.oid)),
-            format('ALTER VIEW %s OWNER TO %s', view.name, view.relowner::regrole),
-            format('COMMENT ON VIEW %s IS %L', view.name, obj_description(view.oid, 'pg_class'))
+            format('CREATE VIEW %s %s AS %s', view.name, 'WITH (' || array_to_string(view.reloptions, ', ') || ')', view.query),
+            format('ALTER VIEW %s OWNER TO %s', view.name, view.relowner::regrole)
         ] || ARRAY(
+            SELECT format('COMMENT ON %s IS %L', coalesce(
+                'COLUMN ' || view.name || '.' || quote_ident(attname), 'VIEW ' || view.name), description)
+            FROM pg_description LEFT JOIN pg_attribute ON (attrelid, attnum) = (objoid, objsubid)
+            WHERE objoid = view.oid AND classoid = 'pg_class'::regclass
+        ) || ARRAY(
+            -- A new view gets the default privileges, which may have been taken from the old one.
+            SELECT format('REVOKE ALL ON %s FROM %s', view.name, coalesce(nullif(grantee, 0)::regrole::text, 'PUBLIC'))
+            FROM pg_default_acl, aclexplode(defaclacl) WHERE grantee <> view.relowner GROUP BY grantee
+        ) || ARRAY(
             SELECT format('GRANT %s ON %s TO %s %s', privilege_type, view.name,
-                CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END,
-                CASE WHEN is_grantable THEN 'WITH GRANT OPTION' END)
+                coalesce(nullif(grantee, 0)::regrole::text, 'PUBLIC'), CASE WHEN is_grantable THEN 'WITH GRANT OPTION' END)
             FROM aclexplode(view.relacl)
         ) || remakes;
-        EXECUTE format('DROP VIEW %s', view.name);
     END LOOP;
+    hindrances := hindrances || ARRAY(
+        SELECT format('the foreign key %I of %s', conname, conrelid::regclass) FROM pg_constraint
+        WHERE confrelid IN ('stepwell.zenodo_records'::regclass, 'stepwell.zenodo_listings'::regclass));
+    IF cardinality(hindrances) > 0 THEN
+        RAISE 'the ids of zenodo_records become text, and this is in the way: %', array_to_string(hindrances, '; ')
+            USING HINT = advice;
+    END IF;
 
+    FOREACH statement IN ARRAY drops LOOP
+        EXECUTE statement;
+    END LOOP;
+    statement := NULL;
     ALTER TABLE stepwell.zenodo_records ALTER id TYPE text COLLATE "C";
     ALTER TABLE stepwell.zenodo_listings ALTER record_id TYPE text COLLATE "C";
 
@@ -46,9 +73,9 @@ BEGIN
     END LOOP;
 EXCEPTION WHEN syntax_error_or_access_rule_violation OR dependent_objects_still_exist OR feature_not_supported THEN
     GET STACKED DIAGNOSTICS detail = PG_EXCEPTION_DETAIL;
-    RAISE 'the ids of zenodo_records become text, and something of yours is in the way: %',
+    RAISE 'the ids of zenodo_records become text, and this is in the way: %',
         concat_ws(': ', split_part(statement, ' AS ', 1), SQLERRM, nullif(detail, ''))
-        USING HINT = 'Drop it, run `stepwell db migrate`, and make it again for text ids';
+        USING HINT = advice;
 END $$;
 
 CREATE INDEX zenodo_records_in_order ON stepwell.zenodo_records (length(id), id);

@@ -70,7 +70,7 @@ pub(super) fn start(settings: &LogSettings, default_level: &str) -> Result<(), M
     }
     // The libraries' own lines could quote a URL or a statement, so they are off unless named.
     let filter = EnvFilter::try_new(format!(
-        "sqlx=off,lapin=off,hyper=off,hyper_util=off,reqwest=off,rustls=off,{level}"
+        "sqlx=off,lapin=off,neo4rs=off,hyper=off,hyper_util=off,reqwest=off,rustls=off,{level}"
     ))
     .map_err(|error| Mistake::new(format!("[log] level: {error}")))?;
     // A program that has set up its own logging keeps it.

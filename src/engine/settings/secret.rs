@@ -33,7 +33,9 @@ impl Secret {
 
 fn variable(name: &str) -> Result<String, Mistake> {
     std::env::var(name).ok().filter(|value| !value.is_empty()).ok_or_else(|| {
-        Mistake::new(format!("a setting names the environment variable {name}, which is not set"))
+        Mistake::new(format!(
+            "a setting names the environment variable {name}, which is not set, or is empty"
+        ))
     })
 }
 

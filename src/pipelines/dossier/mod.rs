@@ -97,7 +97,7 @@ impl Pipeline for Dossier {
         let searcher = shared.clone();
         let converter = shared.clone();
         if shared.search.is_some() {
-            registry.service("the search server", move || searcher.clone().probe_search());
+            registry.service("[search]", move || searcher.clone().probe_search());
         }
         if shared.tika.is_some() {
             registry.service("Tika", move || converter.clone().probe_tika());

@@ -19,7 +19,7 @@ pub(crate) struct Harvest {
 
 impl Harvest {
     pub async fn probe_repository(self: Arc<Self>) -> anyhow::Result<()> {
-        self.client.probe(self.settings.query.text()).await.map_err(StepError::into_error)
+        self.client.probe(&self.settings.query).await.map_err(StepError::into_error)
     }
 
     pub async fn probe_graph(self: Arc<Self>) -> anyhow::Result<()> {

@@ -142,9 +142,21 @@ pub(super) async fn note_match(store: &Store, id: &Id, matched: &str) -> Result<
     query.bind(id).bind(matched).execute(store).await.map(drop)
 }
 
-/// Whether any record is known to match the query.
-pub(super) async fn has_match(store: &Store, matched: &str) -> Result<bool> {
-    let query = "SELECT EXISTS (SELECT FROM stepwell.zenodo_records WHERE query = $1)";
+/// Whether a version of the concept was created at that instant.
+pub(super) async fn has_version(
+    store: &Store,
+    concept: &Id,
+    created: Option<DateTime<Utc>>,
+) -> Result<bool> {
+    let query = "SELECT EXISTS (
+        SELECT FROM stepwell.zenodo_records WHERE concept = $1 AND created = $2)";
+    sqlx::query_scalar(query).bind(concept).bind(created).fetch_one(store).await
+}
+
+/// Whether there are current records, and all are known to match the query.
+pub(super) async fn has_settled_on(store: &Store, matched: &str) -> Result<bool> {
+    let query = "SELECT coalesce(bool_and(query IS NOT DISTINCT FROM $1), false)
+        FROM stepwell.zenodo_current";
     sqlx::query_scalar(query).bind(matched).fetch_one(store).await
 }
 

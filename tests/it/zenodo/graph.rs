@@ -93,21 +93,22 @@ fn a_version_that_a_lagging_index_lists_late_does_not_replace_the_newest() {
 }
 
 #[test]
-fn a_repository_takes_no_node_from_another_unless_it_is_rebuilt() {
+fn a_repository_takes_no_node_from_another_and_keeps_its_own_under_a_new_name() {
     let Some(bolt) = Bolt::take() else { return };
-    let [first, second] = ["First", "Second"].map(|name| {
+    let [first, second] = [("First", 12), ("Second", 13)].map(|(name, hour)| {
         let zenodo = Zenodo::start();
-        zenodo.state().publish(record(1, 10, "2026-03-01T12:00:00"));
+        zenodo.state().publish(record(1, 10, &format!("2026-03-01T{hour}:00:01")));
         harvesting(zenodo.url(), &format!("source = '{name}'\n{}", bolt.settings))
     });
     first.ok(RUN);
     assert_has(&second.run(RUN).exits(1), "the graph has that identifier from First");
+    second.run("zenodo load --rebuild").exits(1);
     second.sql("UPDATE stepwell.zenodo_records SET withdrawn_at = now()");
     second.ok("zenodo load --rebuild");
     assert_eq!(bolt.lines(SOURCES), ["First"]);
 
     change_settings(&first, "'First'", "'Renamed'");
-    first.ok("zenodo load --rebuild");
+    first.ok("zenodo load");
     assert_eq!(bolt.lines(SOURCES), ["Renamed"]);
 }
 

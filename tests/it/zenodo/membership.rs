@@ -82,8 +82,13 @@ fn a_query_on_a_field_that_the_site_lacks_is_reported_by_the_run_and_the_doctor(
     site.publish(1, "Soil");
     let desk = site.harvesting("schedule = false");
     desk.ok("doctor");
-    change_settings(&desk, "metadata.title", "title");
-    for said in [desk.run(RUN).exits(1), desk.run("doctor").exits(1)] {
-        assert_has(&said, "write its fields in full, as in metadata.title");
+    desk.ok(RUN);
+    change_settings(&desk, "metadata.title:soil'", "title:soil OR metadata.title:water'");
+    site.publish(9, "Water");
+    for said in [desk.run("run zenodo 2026-03-03").exits(1), desk.run("doctor").exits(1)] {
+        assert_has(&said, "names the field title, which no record has");
     }
+    assert_eq!(titles(&desk), ["Soil"]);
+    change_settings(&desk, "title:soil OR metadata.title:water'", "soil <'");
+    assert_has(&desk.run("doctor").exits(1), "taken for plain words");
 }

@@ -58,19 +58,28 @@ fn peoples_views_and_grants_stay_and_what_cannot_stay_is_named() {
         CREATE VIEW counted AS SELECT count(*) FROM "Open ones", stepwell.zenodo_listings
             WHERE record_id = id;
         GRANT SELECT ON counted TO PUBLIC;
-        CREATE VIEW newer AS SELECT title FROM stepwell.zenodo_records WHERE id > 5;
-        CREATE MATERIALIZED VIEW frozen AS TABLE stepwell.zenodo_current"#;
+        COMMENT ON COLUMN counted.count IS 'Listed';
+        CREATE VIEW hidden AS SELECT id, title FROM stepwell.zenodo_records ORDER BY modified;
+        ALTER DEFAULT PRIVILEGES GRANT SELECT ON TABLES TO reader;
+
+        CREATE VIEW highest AS SELECT max(id) FROM stepwell.zenodo_records;
+        CREATE VIEW newest AS SELECT title FROM stepwell.zenodo_current ORDER BY id DESC LIMIT 2;
+        CREATE MATERIALIZED VIEW frozen AS TABLE stepwell.zenodo_current;
+        CREATE TABLE notes (id bigint REFERENCES stepwell.zenodo_records);
+        CREATE VIEW fifth AS SELECT title FROM stepwell.zenodo_records WHERE id = 5"#;
     let desk = of_the_first_release("http://127.0.0.1:1", "", theirs);
-    for (name, cure) in [("frozen", "DROP MATERIALIZED VIEW frozen"), ("newer", "DROP VIEW newer")]
-    {
-        let said = desk.run("db migrate").exits(1);
-        assert_has(&said, name);
-        assert_has(&said, "make it again for text ids");
-        desk.sql(cure);
+    let said = desk.run("db migrate").exits(1);
+    for part in ["highest", "newest", "frozen", "notes_id_fkey", "make it again for text ids"] {
+        assert_has(&said, part);
     }
+    desk.sql("DROP VIEW highest, newest; DROP MATERIALIZED VIEW frozen; DROP TABLE notes");
+    assert_has(&desk.run("db migrate").exits(1), "fifth");
+    desk.sql("DROP VIEW fifth");
     desk.ok("db migrate");
     let read = "SET ROLE reader; SELECT (TABLE counted), count(*) FROM stepwell.zenodo_current";
     assert_eq!(desk.sql(read), "3|3");
+    assert_eq!(desk.sql("SELECT has_table_privilege('reader', 'hidden', 'SELECT')"), "f");
+    assert_eq!(desk.sql("SELECT col_description('counted'::regclass, 1)"), "Listed");
     let kept = "SELECT reloptions, obj_description(oid) FROM pg_class WHERE relname = 'Open ones'";
     assert_eq!(desk.sql(kept), "{security_barrier=true}|Ours");
 }

@@ -64,8 +64,8 @@ impl Link {
 impl Broker {
     pub fn new(settings: &Settings) -> Result<Option<Self>, Mistake> {
         let Some(url) = &settings.amqp_url else { return Ok(None) };
-        let advice =
-            "[specimen] amqp_url cannot be read; write it as amqp://USER:PASSWORD@HOST:PORT/VHOST";
+        let advice = "[specimen] amqp_url cannot be read; write it as amqp://USER:PASSWORD@HOST:PORT/VHOST, \
+            with the password percent-encoded";
         let mut uri: AMQPUri = url.reveal()?.trim().parse().map_err(|_| Mistake::new(advice))?;
         uri.query.heartbeat.get_or_insert(HEARTBEAT_SECONDS);
         if uri.vhost.is_empty() {

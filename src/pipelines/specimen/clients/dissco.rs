@@ -83,7 +83,7 @@ impl Dissco {
             let options =
                 url.parse::<PgConnectOptions>().ok().filter(|_| url.starts_with("postgres"));
             let advice = "[specimen] database_url cannot be read; \
-                write it as postgres://USER:PASSWORD@HOST:PORT/DATABASE";
+                write it as postgres://USER:PASSWORD@HOST:PORT/DATABASE, with the password percent-encoded";
             Ok(options
                 .ok_or_else(|| Mistake::new(advice))?
                 .application_name("stepwell")

@@ -5,7 +5,7 @@ use std::{
     time::Duration,
 };
 
-use chrono::DateTime;
+use chrono::{DateTime, TimeDelta, Utc};
 use percent_encoding::{CONTROLS, utf8_percent_encode};
 use reqwest::{Response, StatusCode, header};
 use serde::Deserialize;
@@ -15,7 +15,7 @@ use url::Url;
 
 use crate::pipelines::zenodo::{
     formats::{
-        query::MATCHES_NOTHING,
+        query::Query,
         record::{Hit, Id, Record},
     },
     settings::Settings,
@@ -114,18 +114,56 @@ impl Client {
         Ok(url)
     }
 
-    /// Runs `query` over all time, and reads one hit as a harvest would.
-    pub async fn probe(&self, query: &str) -> StepResult<()> {
-        let url = Url::parse_with_params(&self.route, [("q", query), ("size", "1")])?;
-        let body = Reply::read(self.send(url, NATIVE).await?).await?.ok()?;
-        let found: Value = serde_json::from_slice(&body).unwrap_or_default();
-        if found["hits"]["total"] == 0 {
-            return Err(StepError::permanent(MATCHES_NOTHING));
+    /// Fails for a query that the repository would pass every night and match wrongly, since it
+    /// takes an unknown field for one that nothing has, and what it cannot parse for plain words.
+    /// With no `context` it waits for no permit.
+    pub async fn check(&self, context: Option<&Context>, query: &Query) -> StepResult<()> {
+        let finds = |query: &str| {
+            let query = query.to_owned();
+            async move { StepResult::Ok(self.first_page(context, &query).await?["hits"]["total"] != 0) }
+        };
+        let refusal = |cause: &str| Err(StepError::permanent(format!("[zenodo] query {cause}")));
+        if !finds(Query::everything().text()).await? {
+            return Ok(());
         }
-        let first = Hit::deserialize(&found["hits"]["hits"][0]).unwrap_or_default();
-        let record = first.record().ok_or_else(|| {
-            StepError::permanent("that is not InvenioRDM's search; check [zenodo] base_url")
-        })?;
+        for (field, clause) in query.clauses() {
+            if !finds(clause).await? && !finds(&format!("{field}:*")).await? {
+                return refusal(&format!(
+                    "names the field {field}, which no record has; write fields in full, \
+                     as in metadata.title or metadata.subjects.subject"
+                ));
+            }
+        }
+        if !finds(query.text()).await? {
+            return refusal("matches no record of any day");
+        }
+        let next_year = Utc::now() + TimeDelta::days(365);
+        match finds(&query.within(next_year, next_year + TimeDelta::days(1))).await? {
+            true => refusal("cannot be parsed, so it is taken for plain words"),
+            false => Ok(()),
+        }
+    }
+
+    /// Of one hit.
+    async fn first_page(&self, context: Option<&Context>, query: &str) -> StepResult<Value> {
+        let url = Url::parse_with_params(&self.route, [("q", query), ("size", "1")])?;
+        let reply = match context {
+            Some(context) => self.get(context, SEARCHES, url, NATIVE).await?,
+            None => Reply::read(self.send(url, NATIVE).await?).await?,
+        };
+        let is_absent = reply.status == StatusCode::NOT_FOUND;
+        let body = if is_absent { Vec::new() } else { reply.ok()? };
+        let page = serde_json::from_slice::<Value>(&body).ok();
+        page.filter(|page| page["hits"]["total"].is_u64()).ok_or_else(no_invenio)
+    }
+
+    /// Checks the query, and reads one of its records as a harvest would.
+    pub async fn probe(&self, query: &Query) -> StepResult<()> {
+        self.check(None, query).await?;
+        let page = self.first_page(None, query.text()).await?;
+        let Some(first) = page["hits"]["hits"].get(0) else { return Ok(()) };
+        let first = Hit::deserialize(first).unwrap_or_default();
+        let record = first.record().ok_or_else(no_invenio)?;
         let export = self.send(self.url_of(&record.id)?, DUBLIN_CORE).await?;
         Reply::read(export).await?.dublin_core().map(drop)
     }
@@ -184,6 +222,10 @@ impl Client {
         }
         request.send().await.map_err(unanswered)
     }
+}
+
+fn no_invenio() -> StepError {
+    StepError::permanent("that is not InvenioRDM's search; check [zenodo] base_url")
 }
 
 fn unanswered(error: reqwest::Error) -> StepError {

@@ -4,10 +4,6 @@
 use chrono::{DateTime, SecondsFormat, Utc};
 use serde::Deserialize;
 
-/// An unknown field is taken for one that nothing has, and only Zenodo knows the short names.
-pub(crate) const MATCHES_NOTHING: &str = "[zenodo] query matches no record of any day; check its \
-    words, and write its fields in full, as in metadata.title or metadata.subjects.subject";
-
 #[derive(Deserialize)]
 #[serde(try_from = "String")]
 pub(crate) struct Query(String);
@@ -27,6 +23,25 @@ impl Query {
         &self.0
     }
 
+    /// Each field that it names, with the whole clause, such as `title` and `title:(a OR b)`.
+    pub fn clauses(&self) -> Vec<(&str, &str)> {
+        let bare = masked(&self.0).0;
+        let clause = |(colon, _): (usize, _)| {
+            let name = bare[..colon].rsplit([' ', '\n', '\t', '(']).next()?;
+            let start = colon - name.trim_start_matches(['+', '-', '!']).len();
+            let mut depth = 0;
+            let mut rest = bare[colon..].char_indices().skip(1).skip_while(|(_, c)| *c == ' ');
+            let end = rest.find(|(_, character)| {
+                depth += i32::from("([{".contains(*character));
+                depth -= i32::from(")]}".contains(*character));
+                depth < 0 || (depth == 0 && character.is_whitespace())
+            });
+            let end = end.map_or(bare.len(), |(length, _)| colon + length);
+            Some((self.0.get(start..colon)?, self.0.get(start..end)?))
+        };
+        bare.match_indices(':').filter_map(clause).collect()
+    }
+
     /// The default operator is OR, and `modified` is indexed only as `updated`.
     pub fn within(&self, from: DateTime<Utc>, to: DateTime<Utc>) -> String {
         let [from, to] = [from, to].map(|time| time.to_rfc3339_opts(SecondsFormat::AutoSi, true));
@@ -39,7 +54,7 @@ impl TryFrom<String> for Query {
 
     fn try_from(text: String) -> Result<Self, String> {
         // A word processor's quotes are not quotes to the search.
-        let text = text.trim().replace(['“', '”', '„'], "\"");
+        let text = text.trim().replace(['“', '”', '„', '«', '»'], "\"");
         match fault_in(&text) {
             Some(fault) => Err(format!("the repository would misread this query: {fault}")),
             None => Ok(Self(text)),
@@ -47,18 +62,30 @@ impl TryFrom<String> for Query {
     }
 }
 
-fn fault_in(text: &str) -> Option<&'static str> {
+/// With an `x` for each byte that is quoted or escaped, or is a colon in a range. Also whether a
+/// quote or an escape is left open.
+fn masked(text: &str) -> (String, bool) {
     let mut bare = String::new();
     let mut is_quoted = false;
-    let mut characters = text.chars();
-    while let Some(character) = characters.next() {
-        match character {
-            '\\' if characters.next().is_none() => return Some("it ends in a backslash"),
-            '"' => is_quoted = !is_quoted,
-            _ => {}
+    let mut is_escaped = false;
+    let mut is_in_range = false;
+    for character in text.chars() {
+        let is_text = is_quoted || is_escaped || "\\\"".contains(character);
+        is_quoted ^= character == '"' && !is_escaped;
+        is_escaped = character == '\\' && !is_escaped;
+        if !is_text && "[{]}".contains(character) {
+            is_in_range = "[{".contains(character);
         }
-        bare.push(if is_quoted || "\\\"".contains(character) { 'x' } else { character });
+        match is_text || (is_in_range && character == ':') {
+            true => bare += &"x".repeat(character.len_utf8()),
+            false => bare.push(character),
+        }
     }
+    (bare, is_quoted || is_escaped)
+}
+
+fn fault_in(text: &str) -> Option<&'static str> {
+    let (bare, is_left_open) = masked(text);
     let mut open = Vec::new();
     for (place, character) in bare.char_indices() {
         match (character, open.last()) {
@@ -85,14 +112,19 @@ fn fault_in(text: &str) -> Option<&'static str> {
             || pair[0].ends_with([':', '^']))
             && [")", "AND", "OR"].contains(&pair[1])
     };
+    let is_misspelt_operator = |word: &&str| {
+        let capitals = word.to_uppercase();
+        ["&", "|"].contains(word)
+            || (["AND", "OR", "NOT"].contains(&&*capitals) && capitals != *word)
+    };
     let faults = [
-        (is_quoted || !open.is_empty(), "a quote or bracket is never closed"),
+        (is_left_open || !open.is_empty(), "a quote or bracket is never closed, or it ends in \\"),
         (
             words.windows(2).any(lacks_operand),
             "it is empty, or an operator or field has nothing beside it",
         ),
         (
-            words.iter().any(|word| ["and", "or", "not"].contains(word)),
+            words.iter().any(is_misspelt_operator),
             "write AND, OR and NOT in capitals, or a phrase in double quotes",
         ),
         (
@@ -102,6 +134,14 @@ fn fault_in(text: &str) -> Option<&'static str> {
         (
             words.iter().any(|word| word.starts_with("modified:")),
             "`modified` cannot be searched; its name there is `updated`",
+        ),
+        (
+            words.iter().any(|word| {
+                word.split(':').next().is_some_and(|start| {
+                    start.trim_start_matches(['<', '>', '=']).contains(['<', '>', '='])
+                })
+            }),
+            "a field takes a colon, as in metadata.title:peat or created:>=2020",
         ),
         (bare.contains('/'), "put text with a / in double quotes"),
         (
@@ -117,11 +157,25 @@ mod tests {
     use super::*;
 
     #[test]
+    fn each_field_comes_with_its_whole_clause() {
+        let query = Query(r#"é -a.b:"x: ü" OR (c:(1 OR d:2) AND e\:f:[1:0 TO 2}) g: h"#.into());
+        let expected = [
+            ("a.b", r#"a.b:"x: ü""#),
+            ("c", "c:(1 OR d:2)"),
+            ("d", "d:2"),
+            (r"e\:f", r"e\:f:[1:0 TO 2}"),
+            ("g", "g: h"),
+        ];
+        assert_eq!(query.clauses(), expected);
+    }
+
+    #[test]
     fn only_queries_that_would_be_misread_are_refused() {
         for good in [
             "soil",
             "keywords:(soil OR \"a/b) :c:\") AND NOT x",
             "created:[2020 TO *} doi:10.5281\\/x",
+            "created:[2026-05-01T00:00:00 TO *] size:>=3 size:(>1 AND <9)",
         ] {
             assert_eq!(fault_in(good), None, "{good}");
         }
@@ -141,6 +195,10 @@ mod tests {
             "modified:2020",
             "title:",
             "a &&",
+            "soil And peat",
+            "soil & peat",
+            "title=peat",
+            "created>2020",
         ] {
             assert!(fault_in(bad).is_some(), "{bad}");
         }

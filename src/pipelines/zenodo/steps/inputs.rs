@@ -27,17 +27,15 @@ pub(crate) fn date(text: &str, today: NaiveDate) -> Result<NaiveDate, String> {
             Err(format!("{date} is before Zenodo opened, in {YEAR_FIRST}"))
         }
         Some(date) => Ok(date),
-        None => Err(format!(
-            "{text:.40?} is not a day; write the year first, as in 2026-03-01 or \
-             2026-01-01..2026-03-31"
-        )),
+        None => Err(format!("{text:.40?} is not a day; write the year first, as in 2026-03-01")),
     }
 }
 
 fn range(text: &str, today: NaiveDate) -> Result<(NaiveDate, NaiveDate), String> {
     let (first, last) = text.split_once("..").unwrap_or((text, text));
-    let first = date(first, today)?;
-    let last = date(last.trim_start_matches(['.', '=']), today)?;
+    let hinted = |problem| format!("{problem}. A range is written 2026-01-01..2026-03-31");
+    let first = date(first, today).map_err(hinted)?;
+    let last = date(last.trim_start_matches(['.', '=']), today).map_err(hinted)?;
     if first > last {
         Err(format!("{first}..{last} ends before it begins"))
     } else {

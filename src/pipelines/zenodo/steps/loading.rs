@@ -11,7 +11,7 @@ use stepwell::{Context, Item, NewItem, Next, StepError, StepResult, text::counte
 
 use super::records;
 use crate::pipelines::zenodo::{
-    clients::graph::{Failure, Graph},
+    clients::graph::{Failure, Graph, Node},
     formats::{
         node,
         record::{Id, Record},
@@ -107,28 +107,38 @@ impl<'a> Loaded<'a> {
 
     async fn align(&mut self, latest: &[Latest], rewrites_all: bool) -> StepResult<()> {
         let concepts = latest.iter().map(|(concept, ..)| concept.as_str()).collect();
-        let revisions = self.graph.revisions(concepts).await?;
+        let nodes = self.graph.nodes(concepts).await?;
         let mut stale = Vec::new();
         for standing @ (concept, id, modified) in latest {
             let wanted = id.as_ref().zip(*modified);
             let wanted = wanted.map(|(id, modified)| node::revision(self.source, id, modified));
-            let present = revisions.get(concept.as_str());
-            let other = present.and_then(|revision| node::source_of(revision));
-            match other.filter(|other| *other != self.source) {
-                Some(_) if wanted.is_none() => {}
-                Some(other) if !rewrites_all => {
-                    self.refused.insert(concept.clone(), taken_by(other));
-                }
-                _ if present != wanted.as_ref() || (rewrites_all && wanted.is_some()) => {
-                    stale.push(standing)
-                }
-                _ => {}
+            let node = nodes.get(concept.as_str());
+            let present = node.map(|node| &node.revision);
+            if let Some(other) = self.other_owner(concept, node).await? {
+                self.refused.extend(wanted.map(|_| (concept.clone(), taken_by(other))));
+            } else if present != wanted.as_ref() || (rewrites_all && wanted.is_some()) {
+                stale.push(standing);
             }
         }
         for batch in stale.chunks(BATCH) {
             self.write(batch).await?;
         }
         Ok(())
+    }
+
+    /// The other repository whose node it is. One that has a stored version's time of creation is
+    /// this one's, under a former name.
+    async fn other_owner<'n>(
+        &self,
+        concept: &Id,
+        node: Option<&'n Node>,
+    ) -> StepResult<Option<&'n str>> {
+        let Some(Node { revision, created }) = node else { return Ok(None) };
+        let Some(other) = node::source_of(revision).filter(|source| *source != self.source) else {
+            return Ok(None);
+        };
+        let is_ours = tables::has_version(self.context.store(), concept, *created).await?;
+        Ok((!is_ours).then_some(other))
     }
 
     async fn write(&mut self, batch: &[&Latest]) -> StepResult<()> {
@@ -173,8 +183,7 @@ impl<'a> Loaded<'a> {
 /// Two repositories that count their ids would overwrite each other in one graph.
 fn taken_by(source: &str) -> StepError {
     StepError::permanent(format!(
-        "the graph has that identifier from {source}; if that is this repository's former name, \
-         run: stepwell zenodo load --rebuild. Otherwise give it a graph of its own"
+        "the graph has that identifier from {source}; give this repository a graph of its own"
     ))
 }
 

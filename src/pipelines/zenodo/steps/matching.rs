@@ -1,13 +1,13 @@
 //! Whether a stored record still matches the query. A listing never says that one has stopped.
 
 use chrono::{SubsecRound, TimeDelta};
-use stepwell::{Context, StepError, StepResult};
+use stepwell::{Context, StepResult};
 
 use super::listing::{Hits, Page};
 use crate::pipelines::zenodo::{
     clients::repository::Reply,
     formats::{
-        query::{MATCHES_NOTHING, Query},
+        query::Query,
         record::{Hit, Id, Record},
     },
     shared::Harvest,
@@ -16,19 +16,6 @@ use crate::pipelines::zenodo::{
 
 /// Within every cap that Zenodo has had on a page.
 const HITS_AT_ONE_INSTANT: usize = 10;
-
-/// Fails for a query that finds none of the repository's records. It would pass every night with
-/// nothing, and withdraw all that is stored.
-pub(crate) async fn ensure_any_match(harvest: &Harvest, context: &Context) -> StepResult<()> {
-    let query = harvest.settings.query.text();
-    if tables::has_match(context.store(), query).await?
-        || search(harvest, context, query, 1).await?.total > 0
-        || search(harvest, context, Query::everything().text(), 1).await?.total == 0
-    {
-        return Ok(());
-    }
-    Err(StepError::permanent(MATCHES_NOTHING))
-}
 
 /// Withdraws the record's concept if its latest version does not match. `reply` is about the
 /// record.

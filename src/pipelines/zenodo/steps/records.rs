@@ -91,7 +91,10 @@ pub(crate) async fn recheck(
     if item.env.backfill {
         return Ok(Next::go());
     }
-    matching::ensure_any_match(&harvest, &context).await?;
+    // A mistake in a new query would bring in nothing, and withdraw what is stored.
+    if !tables::has_settled_on(store, harvest.settings.query.text()).await? {
+        harvest.client.check(Some(&context), &harvest.settings.query).await?;
+    }
     let mut tally: Tally = context.checkpoint().await?.unwrap_or_default();
     let limit = harvest.settings.recheck_per_night.saturating_sub(tally.rechecked);
     let mut ids = tables::to_recheck(store, day.date, limit).await?;

@@ -166,13 +166,20 @@ impl Server {
                 request.basic_auth(user, password.as_ref().map(Secret::reveal).transpose()?)
             }
             Some(Login::ApiKey(key)) => {
-                request.header(header::AUTHORIZATION, format!("ApiKey {}", key.reveal()?))
+                request.header(header::AUTHORIZATION, format!("ApiKey {}", key.reveal()?.trim()))
             }
             None => request,
         };
         let sent =
             request.header(header::CONTENT_TYPE, kind).body(body).timeout(TIMEOUT).send().await;
-        sent.map_err(|error| StepError::from(error.without_url()).about("the search server"))
+        sent.map_err(|error| {
+            let error = StepError::from(error.without_url());
+            let is_untrusted = error.to_string().contains("certificate");
+            error.about(match is_untrusted {
+                true => "the search server, whose authority may belong in [search] ca_file",
+                false => "the search server",
+            })
+        })
     }
 
     async fn answer(mut reply: Response) -> StepResult<Value> {
@@ -182,7 +189,8 @@ impl Server {
         let body = serde_json::from_slice::<Value>(&body);
         if [StatusCode::UNAUTHORIZED, StatusCode::FORBIDDEN].contains(&reply.status()) {
             return Err(StepError::pause(format!(
-                "the search server answered {}; see [search] user and password, or api_key",
+                "the search server answered {}; see [search] user and password, or api_key, \
+                 and their rights to read and write",
                 reply.status()
             )));
         }

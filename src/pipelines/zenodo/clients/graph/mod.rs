@@ -55,17 +55,27 @@ pub(crate) struct Graph {
     reader: OnceCell<neo4rs::Graph>,
 }
 
+/// What a concept's node says of the record that it was made from.
+pub(crate) struct Node {
+    pub revision: String,
+    pub created: Option<DateTime<Utc>>,
+}
+
 impl Graph {
     pub fn new(settings: GraphSettings) -> Self {
         Self { settings, reader: OnceCell::new() }
     }
 
-    /// Of those of these concepts that have a node.
-    pub async fn revisions(&self, concepts: Vec<&str>) -> StepResult<HashMap<String, String>> {
-        let find = "UNWIND $ids AS id MATCH (d:SoilwiseDataSource {identifier: id}) RETURN id, \
-            coalesce(d.revision, '') AS revision";
+    /// Those of these concepts that have one.
+    pub async fn nodes(&self, concepts: Vec<&str>) -> StepResult<HashMap<String, Node>> {
+        let find = "UNWIND $ids AS id MATCH (d:SoilwiseDataSource {identifier: id})
+            RETURN id, coalesce(d.revision, '') AS revision, toStringOrNull(d.created) AS created";
         let rows = self.rows(query(find).param("ids", concepts)).await?;
-        rows.iter().map(|row| Ok((row.get("id")?, row.get("revision")?))).collect()
+        let node = |row: &Row| {
+            let created = row.get::<String>("created").ok().and_then(|time| time.parse().ok());
+            Ok((row.get("id")?, Node { revision: row.get("revision")?, created }))
+        };
+        rows.iter().map(node).collect()
     }
 
     /// Writes `rows` and removes the concepts `gone`, in one transaction. Relationships of other

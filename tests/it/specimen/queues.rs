@@ -162,7 +162,7 @@ fn events_go_on_once_the_broker_is_back_and_no_request_goes_without_an_agent() {
 
 #[test]
 fn of_many_events_just_the_changed_arrive_though_workers_and_the_broker_are_killed() {
-    const COUNT: usize = 30_000;
+    const COUNT: usize = crate::support::sized(12_000, 30_000);
     let desk = dissco_desk();
     let Some(mut rabbit) = Rabbit::start(&desk) else { return };
     connect(&desk, &rabbit, "");

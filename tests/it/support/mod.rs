@@ -82,6 +82,11 @@ pub fn needed(variable: &str) -> Option<String> {
     value
 }
 
+/// The size of a large test: `usual`, or `full` where that is asked for as the tests are built.
+pub const fn sized(usual: usize, full: usize) -> usize {
+    if option_env!("STEPWELL_TEST_FULL_SIZE").is_some() { full } else { usual }
+}
+
 /// A folder of third-party files, which are not part of the project.
 pub fn test_data(folder: &str) -> Option<PathBuf> {
     Some(Path::new(&needed("STEPWELL_TEST_DATA")?).join(folder))

@@ -3,9 +3,9 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use super::{bags::*, hyrax::depositing, stand_in::Fate};
-use crate::support::{s3::S3, wait_until};
+use crate::support::{s3::S3, sized, wait_until};
 
-const BAGS: usize = 2000;
+const BAGS: usize = sized(600, 2000);
 
 fn pid(n: usize) -> String {
     format!("w{n:04}")
@@ -25,7 +25,7 @@ fn children(n: usize) -> Vec<usize> {
 }
 
 #[test]
-fn two_thousand_bags_arrive_once_each_and_validated() {
+fn many_bags_arrive_once_each_and_validated() {
     let (desk, hyrax) = depositing("");
     let Some(s3) = S3::start(&desk) else { return };
     desk.write("stepwell.toml", format!("{}lag = '10s'\n{}", hyrax.settings(), s3.settings));

@@ -114,9 +114,10 @@ fn source_bags_are_never_replaced_by_works() {
 }
 
 #[test]
-fn a_thousand_bags_survive_being_killed_again_and_again() {
+fn many_bags_survive_being_killed_again_and_again() {
+    const BAGS: usize = crate::support::sized(300, 1000);
     let desk = Desk::new();
-    let pids: Vec<String> = (0..1000).map(|n| format!("w{n:04}")).collect();
+    let pids: Vec<String> = (0..BAGS).map(|n| format!("w{n:04}")).collect();
     for (n, pid) in pids.iter().enumerate() {
         if n % 2 == 0 { Export::new(pid).write(&desk) } else { Export::new(pid).zip(&desk) }
     }
@@ -124,13 +125,13 @@ fn a_thousand_bags_survive_being_killed_again_and_again() {
     let transitions = "FROM stepwell.history WHERE event = 'succeeded'";
     for round in 1..=12 {
         let _killed = desk.start("run work bags");
-        desk.until(&format!("SELECT count(*) >= {} {transitions}", round * 770), "t");
+        desk.until(&format!("SELECT count(*) >= {} {transitions}", round * BAGS * 10 / 13), "t");
     }
     desk.ok("run work bags");
 
     assert_eq!(
         desk.sql(&format!("SELECT count(*), count(DISTINCT (item_id, from_state)) {transitions}")),
-        "10000|10000"
+        format!("{0}|{0}", BAGS * 10)
     );
     assert_eq!(desk.sql("SELECT count(*) > 0 FROM stepwell.history WHERE event = 'crashed'"), "t");
     for pid in &pids {
@@ -140,7 +141,7 @@ fn a_thousand_bags_survive_being_killed_again_and_again() {
             format!("the scan of {pid}")
         );
     }
-    assert_eq!(names_in(&desk, "repository").len(), 1001);
+    assert_eq!(names_in(&desk, "repository").len(), BAGS + 1);
     assert_eq!(
         [names_in(&desk, "repository/.staging"), names_in(&desk, ".stepwell/cache")],
         [[""; 0]; 2]

@@ -174,8 +174,15 @@ fn of_many_events_just_the_changed_arrive_though_workers_and_the_broker_are_kill
     }));
 
     let mut workers = [(); 2].map(|()| desk.start("worker"));
+    let until = |rabbit: &Rabbit, sql: &str, expected: &str| {
+        let mut session = desk.session();
+        wait_until(sql, || {
+            rabbit.move_back_dead_letters();
+            session.sql(sql) == expected
+        });
+    };
     for round in 1..=6 {
-        desk.until(&format!("SELECT ({JUDGED}) > {}", round * COUNT / 8), "t");
+        until(&rabbit, &format!("SELECT ({JUDGED}) > {}", round * COUNT / 8), "t");
         match round % 3 {
             0 => rabbit.restart(),
             _ => workers = [(); 2].map(|()| desk.start("worker")),
@@ -183,9 +190,10 @@ fn of_many_events_just_the_changed_arrive_though_workers_and_the_broker_are_kill
     }
     let changed = COUNT / 20;
     let checked = "SELECT count(*) FROM digital_specimen WHERE last_checked > '2021-01-01'";
-    desk.until(checked, &(COUNT - changed).to_string());
+    until(&rabbit, checked, &(COUNT - changed).to_string());
     // Not by the items, of which the first may have been pruned by now.
-    desk.until(
+    until(
+        &rabbit,
         &format!("SELECT count(*), ({OPEN}) FROM stepwell.specimen_sent WHERE is_confirmed"),
         &format!("{changed}|0"),
     );
@@ -197,9 +205,8 @@ fn of_many_events_just_the_changed_arrive_though_workers_and_the_broker_are_kill
     let arrived: BTreeSet<usize> = rabbit.take("nu-search-queue").into_iter().map(number).collect();
     assert!(arrived == (1..=COUNT).filter(is_changed).collect(), "{} arrived", arrived.len());
     assert_eq!(
-        ["digital-media-queue", "mas-scheduler-queue", DEAD_LETTERS]
-            .map(|queue| rabbit.counts(queue).0),
-        [0; 3]
+        ["digital-media-queue", "mas-scheduler-queue"].map(|queue| rabbit.counts(queue).0),
+        [0; 2]
     );
     assert_eq!(desk.sql("SELECT count(*) FROM stepwell.items WHERE status = 'failed'"), "0");
 }

@@ -167,13 +167,20 @@ impl<'a> Rabbit<'a> {
         found.map(|queue| (queue.message_count(), queue.consumer_count())).unwrap()
     }
 
+    fn drain(&self, queue: &str) -> impl Iterator<Item = lapin::message::BasicGetMessage> {
+        let get = move || self.channel().basic_get(queue.into(), BasicGetOptions { no_ack: true });
+        std::iter::from_fn(move || self.desk.runtime.block_on(get()).unwrap())
+    }
+
+    /// As the manual advises for messages that were in flight during two crashes in a row.
+    pub fn move_back_dead_letters(&self) {
+        self.send(
+            self.drain(DEAD_LETTERS).map(|message| message.delivery.data).collect::<Vec<_>>(),
+        );
+    }
+
     /// Empties the queue. Each message must have the form that DiSSCo's services expect.
     pub fn take(&self, queue: &str) -> Vec<Vec<u8>> {
-        let get = || {
-            self.desk
-                .runtime
-                .block_on(self.channel().basic_get(queue.into(), BasicGetOptions { no_ack: true }))
-        };
         let body = |message: lapin::message::BasicGetMessage| {
             let properties = &message.properties;
             let texts = [properties.content_type(), properties.content_encoding()]
@@ -182,7 +189,7 @@ impl<'a> Rabbit<'a> {
             assert_eq!(*properties.delivery_mode(), Some(2));
             message.delivery.data
         };
-        std::iter::from_fn(|| get().unwrap()).map(body).collect()
+        self.drain(queue).map(body).collect()
     }
 }
 

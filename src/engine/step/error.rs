@@ -108,6 +108,11 @@ impl StepError {
         anyhow::Error::msg(self.message)
     }
 
+    /// The text that [`Self::with_output`] added.
+    pub fn output(&self) -> Option<&str> {
+        self.output.as_deref()
+    }
+
     /// Whether the item fails at once.
     pub fn is_permanent(&self) -> bool {
         self.severity == Severity::Permanent

@@ -69,14 +69,18 @@ fn every_defect_of_a_batch_is_grouped_by_cause_and_nothing_is_changed() {
 }
 
 #[test]
-fn it_knows_what_the_hyrax_settings_would_refuse_without_calling_hyrax() {
+fn it_knows_what_the_hyrax_settings_would_refuse_and_needs_no_answer_from_hyrax() {
     let (desk, hyrax) = depositing("required = ['title', 'keyword']");
     Export::new("w").read_by("University-of-Oregon", "").write(&desk);
     let printed = desk.run("works preflight bags").exits(1);
     ["Hyrax requires `keyword`", "stock Hyrax has no visibility `uo`"]
         .iter()
         .for_each(|part| assert_has(&printed, part));
-    assert_eq!(hyrax.count(""), 0);
+
+    Export::new("w").write(&desk);
+    desk.write("stepwell.toml", hyrax.settings());
+    hyrax.site().is_read_only = true;
+    assert_has(&desk.ok("works preflight bags"), "admin sets and collections were not checked");
 }
 
 #[test]

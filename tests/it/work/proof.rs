@@ -2,11 +2,7 @@
 
 use serde_json::json;
 
-use super::{
-    bags::*,
-    hyrax::depositing,
-    stand_in::{Flavour, Work},
-};
+use super::{bags::*, hyrax::depositing, stand_in::Work};
 use crate::support::{Desk, assert_has};
 
 const AT_ONCE: &str = "lag = '0s'\n[work]\nvalidation_deadline = '3s'";
@@ -52,9 +48,9 @@ fn a_dropped_field_and_a_dropped_member_are_differences() {
 
 #[test]
 fn a_recheck_finds_each_kind_of_change_without_the_bags() {
-    for flavour in [Flavour::ActiveFedora, Flavour::Solr] {
+    for grants_solr in [false, true] {
         let (desk, hyrax) = depositing("");
-        hyrax.site().flavour = flavour;
+        hyrax.site().grants_solr = grants_solr;
         desk.write("stepwell.toml", hyrax.settings());
         let changes: [(Export, Change, &str); 7] = [
             (
@@ -69,8 +65,11 @@ fn a_recheck_finds_each_kind_of_change_without_the_bags() {
             ),
             (
                 Export::titled("widened").read_by("staff", ""),
-                |work| work.visibility = "authenticated".into(),
-                "is authenticated, not restricted",
+                |work| {
+                    let is_oregons = work.path == "generics";
+                    work.visibility = if is_oregons { "uo" } else { "authenticated" }.into();
+                },
+                ", not restricted",
             ),
             (
                 Export::titled("sooner").read_by("public", &embargo("2099-01-01")),

@@ -60,7 +60,7 @@ fn a_work_that_is_closed_or_deleted_at_the_source_is_closed_with_its_files() {
             .values()
             .all(|work| work.visibility == "restricted" && work.embargo.is_none())
     );
-    assert!(hyrax.site().file_sets.values().all(|set| set.visibility == "restricted"));
+    assert!(hyrax.settled().file_sets.values().all(|set| set.visibility == "restricted"));
     assert_eq!([desk.at("closed"), desk.at("deleted")], ["done|finished", "rejected|finished"]);
 
     Export::titled("deleted").write(&desk);

@@ -6,6 +6,7 @@ mod mend;
 mod preflight;
 mod remap;
 mod report;
+mod trial;
 
 use std::{ffi::OsString, path::PathBuf, process::ExitCode};
 
@@ -41,6 +42,8 @@ pub(super) enum Arguments {
         #[arg(long)]
         quick: bool,
     },
+    /// Prove that a Hyrax site works with Stepwell, with one private work that is deleted again
+    Trial(trial::Arguments),
     /// Show how each work stands, with its id in the repository
     Report {
         /// Only works submitted under this label
@@ -161,6 +164,7 @@ pub(super) async fn run(
         Arguments::Preflight { paths, csv, quick } => {
             preflight::run(&migration, paths, csv, quick, &context).await
         }
+        Arguments::Trial(arguments) => trial::run(&migration, arguments, &context).await,
         Arguments::Report { batch, csv } => {
             report::run(&migration, batch, csv, &context).await.map(|()| ExitCode::SUCCESS)
         }

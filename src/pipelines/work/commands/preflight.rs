@@ -20,7 +20,7 @@ use stepwell::{
 
 use super::{BAGS_AT_ONCE, Migration};
 use crate::pipelines::work::{
-    formats::defect::Defect,
+    formats::{defect::Defect, record::Record},
     operations::{
         bags::{self, Batch, Sighting},
         source::{self, Env},
@@ -64,6 +64,19 @@ impl Findings {
         }
     }
 
+    /// Whether it answered. A batch can be checked with no server at hand, so silence is no defect.
+    async fn ask_repository(&mut self, migration: &Migration, record: &Record) -> bool {
+        match migration.target.lacks(record).await {
+            Ok(lacks) => self.add(Gravity::Defect, &record.pid, lacks),
+            Err(error) => {
+                let cause = "the repository's admin sets and collections were not checked";
+                self.add(Gravity::Warning, "", [Defect::new(cause, error)]);
+                return false;
+            }
+        }
+        true
+    }
+
     /// The gravest and commonest first.
     fn grouped(self) -> Vec<Group> {
         let group = |((kind, cause), findings): ((Gravity, String), Vec<Finding>)| Group {
@@ -103,7 +116,7 @@ async fn assess(migration: &Arc<Migration>, bag: &Sighting, is_quick: bool) -> A
                     .map(unsound),
             );
         }
-        Ok(Assessment { record: None, ..found })
+        Ok(found)
     };
     let assessed = source::visit(migration, bag.place.clone(), &bag.pid, read).await;
     assessed.unwrap_or_else(|error| Assessment {
@@ -126,7 +139,11 @@ pub(super) async fn run(
     let mut assessed = futures_util::stream::iter(&batch.bags)
         .map(async |bag| (&bag.pid, assess(migration, bag, is_quick).await))
         .buffered(BAGS_AT_ONCE);
+    let mut is_reachable = true;
     while let Some((pid, found)) = assessed.next().await {
+        if let Some(record) = found.record.as_ref().filter(|_| is_reachable) {
+            is_reachable = findings.ask_repository(migration, record).await;
+        }
         findings.add(Gravity::Defect, pid, found.defects);
         findings.add(Gravity::Warning, pid, found.warnings);
         if found.is_destroyed {

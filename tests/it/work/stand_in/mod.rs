@@ -1,76 +1,36 @@
-//! Stands in for Hyrax, which cannot run here. It is as strict and as awkward as Hyrax's source: it
-//! wants cookies and CSRF tokens, attaches files late, drops unknown fields, and searches by words
-//! with a lag.
+//! Stands in for Hyrax, which cannot run here. It is written from the source of each [`Profile`],
+//! and names the file that each part follows; a path is Hyrax's unless it says otherwise. Like a
+//! real site, it wants cookies and CSRF tokens, attaches files late, drops unknown fields, and
+//! searches with a lag.
 
-mod controllers;
-mod views;
+mod pages;
+mod profile;
+mod reads;
+mod repository;
+mod routes;
+mod wire;
+mod writes;
 
 use std::{
-    collections::{BTreeMap, HashMap},
+    collections::{BTreeMap, HashMap, HashSet},
     sync::{Arc, Mutex, MutexGuard},
     time::{Duration, Instant},
 };
 
-use axum::{
-    Router,
-    body::{Body, Bytes},
-    extract::{DefaultBodyLimit, FromRequest, Multipart, Request, State},
-    http::{HeaderMap, StatusCode},
-    response::{IntoResponse, Response},
-};
-use serde_json::{Map, Value};
+use axum::{Router, extract::DefaultBodyLimit};
 use tempfile::TempPath;
 
 use crate::support::Desk;
+pub use profile::Profile;
+pub use repository::Work;
+use repository::{FileSet, Job};
+use wire::Call;
+pub use wire::Fate;
 
+pub const EMAIL: &str = "migrator@example.org";
 pub const PASSWORD: &str = "dummy-password";
 
-/// Where members, collections and visibility can be read.
-#[derive(Clone, Copy, Default, PartialEq, Debug)]
-pub enum Flavour {
-    /// Only on the editors' pages.
-    #[default]
-    ActiveFedora,
-    /// The first two are in the JSON.
-    Valkyrie,
-    /// In Solr, and the pages are gone.
-    Solr,
-}
-
-/// What becomes of a request.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Fate {
-    Answered,
-    NeverArrives,
-    ReplyLost,
-    /// It is carried out, without its files, and answered with a 500.
-    FailsAfterSaving,
-    /// It is carried out, and answered as Valkyrie does when a later step of the save fails.
-    RefusedAfterSaving,
-}
-
-#[derive(Clone, Default)]
-pub struct Work {
-    pub id: String,
-    pub path: String,
-    pub fields: Map<String, Value>,
-    pub visibility: String,
-    /// The release date, and the visibility after it.
-    pub embargo: Option<(String, String)>,
-    pub collections: Vec<String>,
-    pub members: Vec<String>,
-    pub awaits_review: bool,
-    found_from: Option<Instant>,
-}
-
-pub struct FileSet {
-    pub label: String,
-    pub visibility: String,
-    pub content: Option<Arc<TempPath>>,
-    filled_from: Instant,
-}
-
-#[derive(Default)]
+#[derive(Clone)]
 struct Session {
     csrf: String,
     is_signed_in: bool,
@@ -80,35 +40,39 @@ type Fates = Box<dyn FnMut(&str) -> Fate + Send>;
 
 #[derive(Default)]
 pub struct Site {
-    pub flavour: Flavour,
-    /// For the search, and for attaching files.
+    pub profile: Profile,
+    /// For the search and the background jobs.
     pub lag: Duration,
+    pub grants_solr: bool,
     pub is_read_only: bool,
-    pub search_is_blind: bool,
+    /// Valkyrie, while the site moves over from ActiveFedora.
+    pub has_wings_too: bool,
+    /// Oregon Digital's `CF_ENABLED`.
+    pub challenges_bots: bool,
     pub reviews_deposits: bool,
+    pub user_is_manager: bool,
+    pub user_may_deposit: bool,
+    pub search_is_blind: bool,
     pub loses_files: bool,
     pub drops_a_member: bool,
     /// Is given each request as "METHOD path".
     pub fates: Option<Fates>,
     pub requests: Vec<String>,
+    pub other_admin_sets: Vec<String>,
+    pub collections: HashSet<String>,
     pub works: BTreeMap<String, Work>,
     pub file_sets: HashMap<String, FileSet>,
+    pub uploads: Vec<Option<(String, Arc<TempPath>)>>,
     sessions: HashMap<String, Session>,
-    uploads: Vec<Option<(String, Arc<TempPath>)>>,
-    /// When, to which work, and which upload.
-    jobs: Vec<(Instant, String, usize)>,
+    jobs: Vec<(Instant, Job)>,
+    ids: u32,
     url: String,
 }
 
-struct Call {
-    method: String,
-    path: String,
-    query: HashMap<String, String>,
-    headers: HeaderMap,
-    body: Bytes,
-    /// By name: the file's name, and the content.
-    parts: HashMap<String, (String, Bytes)>,
-    saves_files: bool,
+impl Site {
+    fn admin_sets(&self) -> Vec<String> {
+        [&[self.profile.default_admin_set().into()], &self.other_admin_sets[..]].concat()
+    }
 }
 
 #[derive(Clone)]
@@ -116,16 +80,24 @@ pub struct Hyrax(Arc<Mutex<Site>>);
 
 impl Hyrax {
     pub fn start(desk: &Desk) -> Self {
+        Self::start_as(desk, Profile::of_this_test())
+    }
+
+    pub fn start_as(desk: &Desk, profile: Profile) -> Self {
+        println!("Hyrax has the profile {profile:?}");
         let listener = desk.runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
-        let url = format!("http://{}", listener.local_addr().unwrap());
         let hyrax = Self(Arc::new(Mutex::new(Site {
-            url,
+            profile,
+            url: format!("http://{}", listener.local_addr().unwrap()),
             lag: Duration::from_millis(150),
+            user_is_manager: true,
+            user_may_deposit: true,
+            collections: ["maps", "old", "new"].map(String::from).into(),
             ..Site::default()
         })));
         let routes = Router::new()
-            .fallback(answer)
-            .layer(DefaultBodyLimit::max(10 << 20))
+            .fallback(wire::answer)
+            .layer(DefaultBodyLimit::disable())
             .with_state(hyrax.clone());
         desk.runtime.spawn(async { axum::serve(listener, routes).await });
         hyrax
@@ -133,23 +105,34 @@ impl Hyrax {
 
     pub fn site(&self) -> MutexGuard<'_, Site> {
         let mut site = self.0.lock().unwrap();
-        site.run_jobs();
+        site.run_jobs_due_by(Instant::now());
+        site
+    }
+
+    /// As it is once its background jobs have run.
+    pub fn settled(&self) -> MutexGuard<'_, Site> {
+        let mut site = self.site();
+        let all_due = Instant::now() + site.lag;
+        site.run_jobs_due_by(all_due);
         site
     }
 
     /// The `[hyrax]` section that reaches it, to which keys can be added.
     pub fn settings(&self) -> String {
         let site = self.site();
-        let solr = if site.flavour == Flavour::Solr {
-            format!("solr_url = '{}/solr/core'\n", site.url)
-        } else {
-            String::new()
-        };
-        format!(
-            "[hyrax]\nurl = '{}'\nemail = 'migrator@example.org'\npassword = \
-             '{PASSWORD}'\n{solr}defaults = {{ creator = 'Unknown' }}\n",
-            site.url
-        )
+        let url = &site.url;
+        let mut settings =
+            format!("[hyrax]\nurl = '{url}'\nemail = '{EMAIL}'\npassword = '{PASSWORD}'\n");
+        settings += "defaults.creator = 'Unknown'\n";
+        if site.grants_solr {
+            settings += &format!("solr_url = '{url}/solr/core'\n");
+        }
+        if site.profile == Profile::Oregon {
+            settings += "work_type = 'Generic'
+                defaults.resource_type = 'http://purl.org/dc/dcmitype/Image'
+                defaults.rights_statement = 'http://rightsstatements.org/vocab/CNE/1.0/'\n";
+        }
+        settings
     }
 
     /// The only work with this title.
@@ -213,62 +196,4 @@ impl Hyrax {
 
 fn token() -> String {
     format!("{:x}+/=", fastrand::u128(..))
-}
-
-async fn answer(State(hyrax): State<Hyrax>, request: Request) -> Response {
-    let method = request.method().to_string();
-    let uri = request.uri().clone();
-    let headers = request.headers().clone();
-    let mut body = Bytes::new();
-    let mut parts = HashMap::new();
-    let read = async {
-        if !headers
-            .get("content-type")
-            .is_some_and(|kind| kind.as_bytes().starts_with(b"multipart/"))
-        {
-            return Bytes::from_request(request, &()).await.ok().map(|bytes| body = bytes);
-        }
-        let mut form = Multipart::from_request(request, &()).await.ok()?;
-        while let Some(part) = form.next_field().await.ok()? {
-            parts.insert(
-                part.name()?.to_owned(),
-                (part.file_name().unwrap_or_default().to_owned(), part.bytes().await.ok()?),
-            );
-        }
-        Some(())
-    };
-    if read.await.is_none() {
-        return StatusCode::BAD_REQUEST.into_response();
-    }
-    let query = url::form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes())
-        .into_owned()
-        .collect();
-    let line = format!("{method} {}", uri.path());
-    let mut site = hyrax.site();
-    let fate = site.fates.as_mut().map_or(Fate::Answered, |fates| fates(&line));
-    site.requests.push(line);
-    let call = Call {
-        method,
-        path: uri.path().into(),
-        query,
-        headers,
-        body,
-        parts,
-        saves_files: fate != Fate::FailsAfterSaving,
-    };
-    match (fate, (fate != Fate::NeverArrives).then(|| site.route(&call))) {
-        (Fate::Answered, Some(response)) => response,
-        (Fate::FailsAfterSaving, _) => {
-            (StatusCode::INTERNAL_SERVER_ERROR, "<h1>We're sorry</h1>").into_response()
-        }
-        (Fate::RefusedAfterSaving, _) => {
-            (StatusCode::UNPROCESSABLE_ENTITY, r#"{"code": 422, "errors": "save_acl failed"}"#)
-                .into_response()
-        }
-        // A body that fails makes the server drop the connection.
-        _ => Body::from_stream(futures_util::stream::iter([Err::<Bytes, _>(
-            std::io::Error::other("lost"),
-        )]))
-        .into_response(),
-    }
 }

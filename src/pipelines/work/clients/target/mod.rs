@@ -47,6 +47,12 @@ pub trait Target: Send + Sync + 'static {
         Vec::new()
     }
 
+    /// What this record needs and the repository's server lacks, for `preflight`. It changes
+    /// nothing there.
+    async fn lacks(&self, _record: &Record) -> StepResult<Vec<Defect>> {
+        Ok(Vec::new())
+    }
+
     /// Brings the files over, where nobody can see them yet.
     async fn upload(
         &self,

@@ -41,15 +41,11 @@ impl Hyrax {
         }
 
         let files: Vec<_> = notes.files.iter().map(|sent| sent.file.clone()).collect();
-        self.file_sets(&members, notes, &files).await?;
-        let last_sent = notes.files.iter().filter_map(|sent| sent.attached_at).max();
-        if last_sent.is_some_and(|time| notes.since(time) < self.site.settings.lag) {
-            let due = notes
-                .files
-                .iter()
-                .filter(|sent| sent.attached_at == last_sent && sent.file_set.is_none());
-            remains.extend(due.map(|sent| format!("{} may yet be attached", sent.file.name)));
-        }
+        self.file_sets(&work, &members, notes, &files).await?;
+        let due = notes.awaited_files().filter(|sent| {
+            sent.attached_at.is_some_and(|time| notes.since(time) < self.site.settings.lag)
+        });
+        remains.extend(due.map(|sent| format!("{} may yet be attached", sent.file.name)));
         Ok(remains)
     }
 }

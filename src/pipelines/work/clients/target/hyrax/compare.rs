@@ -7,12 +7,13 @@ use serde_json::Value;
 use stepwell::StepResult;
 
 use super::{
-    Hyrax, RESTRICTED, Record, Visibility,
+    DEFAULT_ADMIN_SET, Hyrax, RESTRICTED, Record, Visibility,
     files::Content,
     mapping::NESTED,
     marker::Marker,
-    notes::Notes,
+    notes::{Facts, Notes},
     read::{Work, unreadable},
+    site::Download,
     texts,
 };
 
@@ -46,14 +47,28 @@ impl Hyrax {
         notes: &mut Notes<'_>,
         children: &[(String, String)],
     ) -> StepResult<Vec<String>> {
-        let Some(work) = self.known(notes).await? else {
-            return Ok(vec![format!(
-                "Hyrax does not show its work {}",
-                notes.entry.repository_id.as_deref().unwrap_or_default()
-            )]);
+        let id = notes.entry.repository_id.clone().unwrap_or_default();
+        let Some(work) = self.work(notes.work_type.as_ref().unwrap_or(&record.model), &id).await?
+        else {
+            return Ok(vec![format!("Hyrax does not show its work {id}")]);
         };
-        let mut differences = self.of_fields(record, notes, &work);
-        match self.collections(&work).await? {
+        notes.unseen_since = None;
+        let of_description = self.of_description(record, notes, &work).await?;
+        let (of_members, file_sets) = self.of_members(record, notes, &work, children).await?;
+        let of_visibility =
+            self.of_visibility(&record.visibility, notes, &work, &file_sets).await?;
+        Ok([of_visibility, of_description, of_members].concat())
+    }
+
+    /// In its fields, its admin set and its collections.
+    pub(super) async fn of_description(
+        &self,
+        record: &Record,
+        notes: &Facts,
+        work: &Work,
+    ) -> StepResult<Vec<String>> {
+        let mut differences = self.of_fields(record, notes, work);
+        match self.collections(work).await? {
             // Staff may have added it to others.
             Some(found) => {
                 let found = found.into_iter().filter(|id| notes.collections.contains(id)).collect();
@@ -66,13 +81,10 @@ impl Hyrax {
             None if notes.collections.is_empty() => {}
             None => differences.push(unreadable("collections")),
         }
-        let (of_members, file_sets) = self.of_members(record, notes, &work, children).await?;
-        let of_visibility =
-            self.of_visibility(&record.visibility, notes, &work, &file_sets).await?;
-        Ok([of_visibility, differences, of_members].concat())
+        Ok(differences)
     }
 
-    fn of_fields(&self, record: &Record, notes: &Notes<'_>, work: &Work) -> Vec<String> {
+    fn of_fields(&self, record: &Record, notes: &Facts, work: &Work) -> Vec<String> {
         let record = match notes.marker.as_deref().and_then(Marker::parse) {
             Some(marker) => marker.stamp(record.clone()),
             None => record.clone(),
@@ -94,8 +106,7 @@ impl Hyrax {
         }
         let admin_set = work.json.get("admin_set_id").and_then(|id| texts(id).pop());
         if let Some(found) = admin_set.filter(|id| *id != record.admin_set_id)
-            // That name stands for whichever admin set is the site's default.
-            && record.admin_set_id != "admin_set/default"
+            && record.admin_set_id != DEFAULT_ADMIN_SET
         {
             differences
                 .push(format!("it is in the admin set {found}, not {}", record.admin_set_id));
@@ -132,7 +143,7 @@ impl Hyrax {
             );
         }
 
-        let mut file_sets = self.file_sets(&members, notes, &[]).await?;
+        let mut file_sets = self.file_sets(work, &members, notes, &[]).await?;
         let all = file_sets.iter().map(|set| set.id.clone()).collect();
         let mut arrived = Vec::new();
         for file in &record.files {
@@ -151,6 +162,9 @@ impl Hyrax {
                 Some(Content::None) => {
                     Some(format!("{name} is attached, but cannot be downloaded"))
                 }
+                Some(Content::Denied) => Some(format!(
+                    "{name} is attached, but this user may not download it; it may await review"
+                )),
                 Some(_) => Some(format!("{name} has another checksum in Hyrax than in the bag")),
             });
         }
@@ -172,27 +186,27 @@ impl Hyrax {
 
     pub(super) async fn is_open(&self, work: &Work) -> StepResult<bool> {
         let seen = self.site.get_as_stranger(&self.json_url(work)).await?;
-        if seen.status.is_server_error() || seen.status == 429 {
-            return Ok(seen.success("answer a visitor").map(|_| false)?);
+        if seen.is_denied() || seen.is_absent() {
+            return Ok(false);
         }
-        Ok(seen.status.is_success())
+        Ok(seen.success("answer a visitor").map(|_| true)?)
     }
 
     pub(super) async fn open_downloads(&self, file_sets: &[String]) -> StepResult<Vec<String>> {
         let mut open = Vec::new();
         for id in file_sets {
             let url = self.site.at(&["downloads", id]);
-            match self.site.stream(&url, false, async |_| Ok(())).await {
-                Ok(None) => {}
-                Ok(Some(())) => {
+            let ignore = async |_| Ok(());
+            match self.site.download_as(None, &url, &ignore).await {
+                Ok(Download::Missing | Download::Denied) => {}
+                Ok(Download::Read(())) => {
                     open.push(format!("the public can download its file set {id}, and should not"))
                 }
                 // An error is no refusal, unless there is no file for anyone.
-                Err(error) => self
-                    .site
-                    .stream(&url, true, async |_| Ok(()))
-                    .await?
-                    .map_or(Ok(()), |()| Err(error))?,
+                Err(error) => match self.site.download(&url, ignore).await? {
+                    Download::Missing => {}
+                    _ => return Err(error),
+                },
             }
         }
         Ok(open)

@@ -1,15 +1,11 @@
-//! Uploading originals in chunks, and finding out which file sets hold them.
+//! Uploads a work's originals once, and finds out which file sets hold them.
 
 use std::{collections::BTreeSet, time::Duration};
 
-use bytes::Bytes;
-use futures_util::TryStreamExt;
-use reqwest::{
-    Method, header,
-    multipart::{Form, Part},
-};
+use futures_util::StreamExt;
+use reqwest::StatusCode;
 use stepwell::{
-    Context, StepError, StepResult,
+    Context, StepResult,
     kit::{
         digest::{self, Checksums},
         http,
@@ -19,13 +15,14 @@ use stepwell::{
 use super::{
     Deposit, Hyrax, StoredFile,
     notes::{Notes, Sent},
-    session::Failure,
+    read::Work,
+    site::Download,
     texts,
+    upload::Upload,
 };
 
 /// Sites clear out uploads that were never attached.
 const UPLOAD_LIFE: Duration = Duration::from_secs(86_400);
-const UPLOAD_TRIES: u32 = 3;
 
 /// A file set that is named like a file of ours.
 pub(super) struct FileSet {
@@ -39,6 +36,8 @@ pub(super) enum Content {
     Of(StoredFile),
     /// It has none yet, or a background job lost it.
     None,
+    /// The user may not download it.
+    Denied,
     Other,
 }
 
@@ -65,7 +64,8 @@ impl Hyrax {
                 ids.push(id);
                 continue;
             }
-            let id = self.upload_whole(context, deposit, file).await?;
+            let open = |bytes| deposit.chunks(file, bytes).boxed();
+            let id = self.send_file(Upload { file, open: &open, context: Some(context) }).await?;
             notes.sent(file).upload = Some((id.clone(), notes.entry.now));
             notes.save(context).await?;
             ids.push(id);
@@ -73,115 +73,33 @@ impl Hyrax {
         Ok(ids)
     }
 
-    async fn upload_whole(
+    /// `None` where this member of the work is no file set that the user can see.
+    pub(super) async fn file_set_labels(
         &self,
-        context: &Context,
-        deposit: &Deposit,
-        file: &StoredFile,
-    ) -> StepResult<String> {
-        let _turn = self.uploading.acquire().await?;
-        let mut tries = 1;
-        loop {
-            let mut id = None;
-            let Err(failure) = self.upload_chunks(context, deposit, file, &mut id).await else {
-                return id.ok_or_else(|| StepError::temporary("Hyrax gave the upload no id"));
-            };
-            if let Some(id) = id {
-                let _ = self
-                    .site
-                    .send(Method::DELETE, &self.site.at(&["uploads", &id]), |request| request)
-                    .await;
-            }
-            if !failure.may_have_happened || tries == UPLOAD_TRIES {
-                return Err(failure.error.about(&file.name));
-            }
-            tries += 1;
+        work: &Work,
+        id: &str,
+    ) -> StepResult<Option<Vec<String>>> {
+        let name = format!("{id}.json");
+        let reply = self.site.get(&self.site.at(&["concern", "file_sets", &name])).await?;
+        if reply.is_absent() || reply.is_denied() {
+            return Ok(None);
         }
-    }
-
-    /// There is no way to ask how much has arrived, and a chunk at the wrong offset silently
-    /// replaces the file. So a chunk with a lost reply is taken to have arrived, and the next
-    /// reply's size tells.
-    async fn upload_chunks(
-        &self,
-        context: &Context,
-        deposit: &Deposit,
-        file: &StoredFile,
-        id: &mut Option<String>,
-    ) -> Result<(), Failure> {
-        let local = |error| Failure { error, may_have_happened: false };
-        let mut chunks = std::pin::pin!(
-            deposit.chunks(file, usize::from(self.site.settings.chunk_kb.get()) << 10)
-        );
-        let mut offset = 0;
-        let mut is_in_doubt = false;
-        while let Some(chunk) = chunks.try_next().await.map_err(local)? {
-            let length = chunk.len() as u64;
-            is_in_doubt = match self.upload_chunk(file, id, offset, chunk).await {
-                Ok(true) => false,
-                Ok(false) => return Err(misplaced()),
-                Err(failure) if failure.may_have_happened && id.is_some() => true,
-                Err(failure) => return Err(failure),
-            };
-            offset += length;
-            if offset < file.size {
-                context
-                    .report_progress(format!(
-                        "{} of {} MB of {}",
-                        offset >> 20,
-                        file.size >> 20,
-                        file.name
-                    ))
-                    .await
-                    .map_err(local)?;
+        // ActiveFedora fails where it is a child work, such as one that staff have added.
+        if reply.status == StatusCode::INTERNAL_SERVER_ERROR {
+            let as_work = self.site.get(&self.url_of(&work.work_type, &[&name])).await?;
+            if as_work.status.is_success() || as_work.leads_to("/concern/") {
+                return Ok(None);
             }
         }
-        // After the last chunk, only an empty one can tell.
-        let is_whole = !is_in_doubt
-            || self.upload_chunk(file, id, offset, Bytes::new()).await.unwrap_or(false);
-        if is_whole { Ok(()) } else { Err(misplaced()) }
-    }
-
-    /// Whether Hyrax now has all that was sent.
-    async fn upload_chunk(
-        &self,
-        file: &StoredFile,
-        id: &mut Option<String>,
-        offset: u64,
-        chunk: Bytes,
-    ) -> Result<bool, Failure> {
-        let length = chunk.len() as u64;
-        let end = offset + chunk.len() as u64;
-        let fill = |request: reqwest::RequestBuilder| {
-            let part = Part::stream_with_length(chunk.clone(), length)
-                .file_name(file.name.replace(['"', '\\', '\r', '\n'], "_"));
-            // Rack would not read `files%5B%5D` as a list.
-            let form = Form::new().percent_encode_noop().part("files[]", part);
-            match id.clone() {
-                Some(id) => request
-                    .header(
-                        header::CONTENT_RANGE,
-                        format!("bytes {offset}-{}/{}", end.saturating_sub(1), file.size),
-                    )
-                    .multipart(form.text("id", id)),
-                None => request.multipart(form),
-            }
-        };
-        let reply = self
-            .site
-            .send(Method::POST, &self.site.at(&["uploads.json"]), fill)
-            .await?
-            .success("take the upload")?;
-        let answer = reply.json().map_err(|error| Failure { error, may_have_happened: true })?;
-        let stored = &answer["files"][0];
-        *id = texts(&stored["id"]).pop().or(id.take());
-        Ok(stored["size"].as_u64() == Some(end))
+        let described = reply.success(&format!("show the file set {id}"))?.json()?;
+        Ok(Some([texts(&described["label"]), texts(&described["title"])].concat()))
     }
 
     /// Those of a work's members that are named like a file of ours. One that was found to hold one
     /// of the `trusted` files is not downloaded again.
     pub(super) async fn file_sets(
         &self,
+        work: &Work,
         members: &[String],
         notes: &mut Notes<'_>,
         trusted: &[StoredFile],
@@ -202,12 +120,7 @@ impl Hyrax {
                 });
                 continue;
             }
-            let described = self
-                .site
-                .get(&self.site.at(&["concern", "file_sets", &format!("{id}.json")]))
-                .await?;
-            let described = described.map(|reply| reply.json()).transpose()?.unwrap_or_default();
-            let labels = [texts(&described["label"]), texts(&described["title"])].concat();
+            let labels = self.file_set_labels(work, id).await?.unwrap_or_default();
             let is_named = |sent: &Sent| {
                 sent.file_set.as_ref() == Some(id)
                     || labels.iter().any(|label| is_same_name(label, &sent.file.name))
@@ -235,18 +148,11 @@ impl Hyrax {
         Ok(ours)
     }
 
-    pub(super) async fn delete_file_set(&self, id: &str) -> StepResult<()> {
-        let reply = self
-            .site
-            .send(Method::DELETE, &self.site.at(&["concern", "file_sets", id]), |request| request)
-            .await?;
-        if !reply.leads_to("/concern/") && reply.status != 404 {
-            reply.success("delete a file that was replaced")?;
-        }
-        Ok(())
-    }
-
-    async fn content(&self, file_set: &str, versions: &[StoredFile]) -> StepResult<Content> {
+    pub(super) async fn content(
+        &self,
+        file_set: &str,
+        versions: &[StoredFile],
+    ) -> StepResult<Content> {
         let algorithms: BTreeSet<_> =
             versions.iter().filter_map(|file| file.checksums.keys().next_back().copied()).collect();
         let hash = |response: reqwest::Response| {
@@ -258,10 +164,11 @@ impl Hyrax {
             );
             async move { Ok::<(Checksums, bool), _>((sums.await?, is_empty)) }
         };
-        let Some((sums, is_empty)) =
-            self.site.stream(&self.site.at(&["downloads", file_set]), true, hash).await?
-        else {
-            return Ok(Content::None);
+        let url = self.site.at(&["downloads", file_set]);
+        let (sums, is_empty) = match self.site.download(&url, hash).await? {
+            Download::Read(read) => read,
+            Download::Missing => return Ok(Content::None),
+            Download::Denied => return Ok(Content::Denied),
         };
         let found = versions.iter().find(|file| {
             file.checksums
@@ -272,12 +179,5 @@ impl Hyrax {
         Ok(found
             .cloned()
             .map_or(if is_empty { Content::None } else { Content::Other }, Content::Of))
-    }
-}
-
-fn misplaced() -> Failure {
-    Failure {
-        error: StepError::temporary("Hyrax has another size of the upload than was sent"),
-        may_have_happened: true,
     }
 }

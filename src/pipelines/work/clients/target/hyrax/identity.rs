@@ -41,7 +41,7 @@ impl Hyrax {
         deposit: Option<&Deposit>,
     ) -> StepResult<Option<Work>> {
         let found = match &notes.entry.repository_id {
-            Some(id) => self.work(work_type, id).await?,
+            Some(id) => self.deposited(notes, work_type, id).await?,
             None => self.recognise(context, notes, work_type, deposit).await?,
         };
         let Some(work) = found else { return Ok(None) };
@@ -49,6 +49,29 @@ impl Hyrax {
         notes.create_sent_at = None;
         notes.work_type = Some(work_type.into());
         Ok(Some(work))
+    }
+
+    pub(super) async fn known(&self, notes: &Notes<'_>) -> StepResult<Option<Work>> {
+        match notes.work_type.as_ref().zip(notes.entry.repository_id.as_ref()) {
+            Some((work_type, id)) => self.deposited(notes, work_type, id).await,
+            None => Ok(None),
+        }
+    }
+
+    /// `None` only where the work is gone, and not where it is too new to be shown.
+    async fn deposited(
+        &self,
+        notes: &Notes<'_>,
+        work_type: &str,
+        id: &str,
+    ) -> StepResult<Option<Work>> {
+        let work = self.work(work_type, id).await?;
+        let is_new =
+            notes.unseen_since.is_some_and(|time| notes.since(time) < self.site.settings.lag);
+        if work.is_none() && is_new {
+            return Err(StepError::temporary(format!("Hyrax does not show its new work {id} yet")));
+        }
+        Ok(work)
     }
 
     async fn recognise(
@@ -154,7 +177,7 @@ impl Hyrax {
         for file in &record.files {
             _ = notes.sent(file);
         }
-        let file_sets = self.file_sets(&members, notes, &[]).await?;
+        let file_sets = self.file_sets(work, &members, notes, &[]).await?;
         let has_all = record.files.iter().all(|file| {
             let sent = notes.sent(file);
             file_sets.iter().any(|set| matches!(&set.content, Content::Of(found) if sent.is(found)))

@@ -1,6 +1,6 @@
 //! From the crosswalk's properties, work types and visibilities to those of one Hyrax site.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use serde::Serialize;
 use serde_json::{Map, Value, json};
@@ -131,6 +131,14 @@ impl Mapping {
 
     pub(super) fn work_type(&self, model: &str) -> &str {
         &self.kind(model).work_type
+    }
+
+    pub(super) fn work_types(&self) -> BTreeSet<&str> {
+        self.by_model.values().chain([&self.general]).map(|kind| &*kind.work_type).collect()
+    }
+
+    pub(super) fn required(&self, model: &str) -> &[String] {
+        &self.kind(model).required
     }
 
     pub fn type_names(&self) -> impl Iterator<Item = &String> {

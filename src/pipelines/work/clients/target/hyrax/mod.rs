@@ -10,23 +10,30 @@ mod identity;
 mod mapping;
 mod marker;
 mod notes;
+mod offer;
 mod read;
+mod refusal;
+mod reply;
 mod save;
 mod search;
-mod session;
 mod settings;
+mod sign_in;
+mod site;
+mod trial;
+mod upload;
+mod write;
 
-use std::sync::Arc;
+use std::sync::{Arc, atomic::AtomicBool};
 
 use async_trait::async_trait;
 use stepwell::{Context, Mistake, StepError, StepResult};
-use tokio::sync::Semaphore;
+use tokio::sync::{Mutex, Semaphore};
 
 use super::{Deposit, Persisted, Target};
 use crate::pipelines::work::{
     formats::{
         crosswalk::texts,
-        defect::Defect,
+        defect::{Defect, refuse},
         record::{Record, StoredFile},
         rules::model_key,
         visibility::{OPEN, RESTRICTED, Visibility},
@@ -35,16 +42,28 @@ use crate::pipelines::work::{
 };
 pub(crate) use mapping::Mapping;
 use notes::Notes;
-use session::Site;
+use offer::Offer;
+use refusal::Refusal;
 use settings::Settings;
+use site::Site;
+pub(crate) use trial::{Choices, Difference};
 
 /// Each holds a chunk or two in memory.
 const UPLOADS_AT_ONCE: usize = 4;
+/// Stands for whichever admin set is the site's default.
+const DEFAULT_ADMIN_SET: &str = "admin_set/default";
+const TRIAL_ADVICE: &str = "see the site's log, and check a mend with `stepwell works trial`";
 
 pub(crate) struct Hyrax {
     site: Site,
     mapping: Arc<Mapping>,
+    offer: Offer,
     uploading: Semaphore,
+    /// Until it has shown that it does not.
+    takes_chunks: AtomicBool,
+    /// Held for each create until one has succeeded, since each that fails may leave a work in
+    /// doubt.
+    first_create: Mutex<Refusal>,
 }
 
 /// The target, if the settings ask for one, and the mapping, which has defaults without them.
@@ -56,15 +75,26 @@ pub(crate) fn of(all: &stepwell::Settings) -> Result<(Option<Hyrax>, Arc<Mapping
         site.map(|site| Hyrax {
             site,
             mapping: mapping.clone(),
+            offer: Offer::default(),
             uploading: Semaphore::new(UPLOADS_AT_ONCE),
+            takes_chunks: AtomicBool::new(true),
+            first_create: Mutex::default(),
         }),
         mapping,
     ))
 }
 
 impl Hyrax {
+    /// Makes the calls that change nothing.
     pub async fn probe(self: Arc<Self>) -> anyhow::Result<()> {
-        self.site.ensure_signed_in().await.map_err(StepError::into_error)
+        let calls = async {
+            self.site.session(None).await?;
+            for work_type in self.mapping.work_types() {
+                self.deposit_form(work_type).await?;
+            }
+            self.find(self.mapping.work_type(""), "no work has this pid").await
+        };
+        calls.await.map(drop).map_err(StepError::into_error)
     }
 }
 
@@ -85,6 +115,10 @@ impl Target for Hyrax {
         if defects.is_empty() { Ok(record) } else { Err(defects) }
     }
 
+    async fn lacks(&self, record: &Record) -> StepResult<Vec<Defect>> {
+        Hyrax::lacks(self, record).await
+    }
+
     async fn upload(
         &self,
         context: &Context,
@@ -92,7 +126,7 @@ impl Target for Hyrax {
         entry: &mut Entry,
     ) -> StepResult<()> {
         // Also for a work with no file, so that a wrong password pauses this step and no other.
-        self.site.ensure_signed_in().await?;
+        self.refuse_lacking(&deposit.record).await?;
         let mut notes = Notes::of(entry)?;
         let unsent: Vec<_> =
             deposit.record.files.iter().filter(|file| !notes.has_sent(file)).collect();

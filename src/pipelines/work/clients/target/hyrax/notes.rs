@@ -18,6 +18,8 @@ pub(super) struct Facts {
     pub work_type: Option<String>,
     /// When a request to create it was sent, until its id is known.
     pub create_sent_at: Option<DateTime<Utc>>,
+    /// When it was created, until a check has seen it. Hyrax shows only what Solr has.
+    pub unseen_since: Option<DateTime<Utc>>,
     /// The marker that was last sent. Early deposits sent its first word alone, and did not note
     /// it.
     pub marker: Option<String>,
@@ -91,6 +93,18 @@ impl<'a> Notes<'a> {
         self.files
             .iter()
             .any(|sent| sent.is(file) && (sent.attached_at.is_some() || sent.file_set.is_some()))
+    }
+
+    /// Whether a file of the last request that had any is yet to be seen.
+    pub fn awaits_a_file(&self) -> bool {
+        self.awaited_files().next().is_some()
+    }
+
+    pub fn awaited_files(&self) -> impl Iterator<Item = &Sent> {
+        let last_sent = self.files.iter().filter_map(|sent| sent.attached_at).max();
+        self.files.iter().filter(move |sent| {
+            sent.attached_at.is_some() && sent.attached_at == last_sent && sent.file_set.is_none()
+        })
     }
 
     pub fn sent(&mut self, file: &StoredFile) -> &mut Sent {

@@ -7,7 +7,7 @@ use stepwell::{StepError, StepResult};
 use tokio::sync::OnceCell;
 use url::Url;
 
-use super::{Hyrax, texts};
+use super::{Hyrax, reply::Reply, texts};
 
 pub(super) struct Work {
     pub id: String,
@@ -50,11 +50,20 @@ impl Hyrax {
         self.url_of(&work.work_type, &[&format!("{}.json", work.id)])
     }
 
+    /// `None` only where the site says that it has no such work, since it may then be made anew.
     pub(super) async fn work(&self, work_type: &str, id: &str) -> StepResult<Option<Work>> {
-        let Some(reply) = self.site.get(&self.url_of(work_type, &[&format!("{id}.json")])).await?
-        else {
-            return Ok(None);
-        };
+        let doing = format!("show the work {id}");
+        let reply = self.site.get(&self.url_of(work_type, &[&format!("{id}.json")])).await?;
+        if reply.is_absent() {
+            return self.confirm_absence(work_type, id, reply).await.map(|()| None);
+        }
+        if let Some(to) = reply.location.as_ref().filter(|_| reply.leads_to("/concern/")) {
+            return Err(StepError::permanent(format!(
+                "Hyrax has {id} as another type than {work_type}, at {}; delete it, and retry",
+                to.path()
+            )));
+        }
+        let reply = reply.success(&doing)?;
         Ok(Some(Work {
             id: id.into(),
             work_type: work_type.into(),
@@ -62,6 +71,24 @@ impl Hyrax {
             indexed: OnceCell::new(),
             form: OnceCell::new(),
         }))
+    }
+
+    /// Between ActiveFedora and Valkyrie, Hyrax has the page of each new work and not its JSON.
+    async fn confirm_absence(&self, work_type: &str, id: &str, json: Reply) -> StepResult<()> {
+        let page = self.site.get(&self.url_of(work_type, &[id])).await?;
+        if page.is_absent() {
+            return Ok(());
+        }
+        let doing = format!("show the work {id}");
+        page.success(&doing)?;
+        // The index may have got it only just now.
+        let again = self.site.get(&self.url_of(work_type, &[&format!("{id}.json")])).await?;
+        if !again.is_absent() {
+            return Err(StepError::temporary(format!("Hyrax has only begun to {doing}")));
+        }
+        let advice = "it does show its page, as a site does that runs Valkyrie with Wings still \
+            on. Stepwell cannot read works back from such a site";
+        Err(json.mismatch(&doing, advice).into())
     }
 
     async fn indexed<'a>(&self, work: &'a Work) -> StepResult<Option<&'a Value>> {
@@ -78,7 +105,7 @@ impl Hyrax {
     async fn form<'a>(&self, work: &'a Work) -> StepResult<Option<&'a Form>> {
         let read = async || {
             let Some(page) =
-                self.site.get(&self.url_of(&work.work_type, &[&work.id, "edit"])).await?
+                self.site.get_if_shown(&self.url_of(&work.work_type, &[&work.id, "edit"])).await?
             else {
                 return Ok(None);
             };
@@ -123,8 +150,10 @@ impl Hyrax {
         if let Some(document) = self.indexed(work).await? {
             return Ok(Some(texts(&document["member_ids_ssim"])));
         }
-        let Some(page) =
-            self.site.get(&self.url_of(&work.work_type, &[&work.id, "file_manager"])).await?
+        let Some(page) = self
+            .site
+            .get_if_shown(&self.url_of(&work.work_type, &[&work.id, "file_manager"]))
+            .await?
         else {
             return Ok(None);
         };

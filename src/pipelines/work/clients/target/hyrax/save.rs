@@ -2,39 +2,19 @@
 
 use std::time::Duration;
 
-use reqwest::Method;
-use serde_json::{Map, Value, json};
 use stepwell::{Context, StepError, StepResult};
 
 use super::{
-    Deposit, Hyrax, Persisted, Record, StoredFile, Visibility,
+    Deposit, Hyrax, Persisted, RESTRICTED, Record, StoredFile, Visibility,
     files::Content,
-    mapping::{NESTED, parameter_key},
     marker::Marker,
     notes::{Notes, remember},
     read::{Work, unreadable},
-    session::Failure,
-    texts,
+    reply::Failure,
+    write::{Fields, as_fields, metadata, nested, new_work},
 };
 
 const LINKS_AT_ONCE: usize = 200;
-
-/// Rails' form for a list of records, with those to take away after those to add.
-/// Under Valkyrie, any `_destroy` but "true" adds the record.
-fn nested<'a>(
-    added: impl IntoIterator<Item = &'a String>,
-    removed: impl IntoIterator<Item = &'a String>,
-) -> Value {
-    let entries = added
-        .into_iter()
-        .map(|id| json!({ "id": id }))
-        .chain(removed.into_iter().map(|id| json!({ "id": id, "_destroy": "true" })));
-    entries
-        .enumerate()
-        .map(|(place, entry)| (place.to_string(), entry))
-        .collect::<Map<_, _>>()
-        .into()
-}
 
 /// It looks ever less often.
 fn later(waited: Duration, why: &str) -> Persisted {
@@ -63,6 +43,7 @@ impl Hyrax {
         notes: &mut Notes<'_>,
     ) -> StepResult<Persisted> {
         let record = &deposit.record;
+        self.refuse_lacking(record).await?;
         let work_type = notes.work_type.clone().unwrap_or(record.model.clone());
         if let Some(work) = self.locate(context, notes, &work_type, Some(deposit)).await? {
             if work_type != record.model {
@@ -107,38 +88,48 @@ impl Hyrax {
         deposit: &Deposit,
         notes: &mut Notes<'_>,
     ) -> StepResult<Persisted> {
+        let work_type = &deposit.record.model;
+        let files: Vec<&StoredFile> = deposit.record.files.iter().collect();
+        let uploads = self.uploads_of(context, deposit, &files, notes).await?;
+        let creation = self.create_with(context, deposit, notes, uploads);
+        if !self.has_created(work_type) {
+            let mut first = self.first_create.lock().await;
+            if !self.has_created(work_type) {
+                return first.unless_recent(creation).await;
+            }
+        }
+        creation.await
+    }
+
+    async fn create_with(
+        &self,
+        context: &Context,
+        deposit: &Deposit,
+        notes: &mut Notes<'_>,
+        uploads: Vec<String>,
+    ) -> StepResult<Persisted> {
         let record = &deposit.record;
         let files: Vec<&StoredFile> = record.files.iter().collect();
-        let uploads = self.uploads_of(context, deposit, &files, notes).await?;
         let marker =
             self.mapping.marker(context.store(), &record.pid, deposit.fingerprint()).await?;
-        let mut fields = self.fields(&marker.stamp(record.clone()), notes, &Value::Null);
-        fields.extend(as_fields(&record.visibility));
-        let url =
-            self.site.at(&["concern", &format!("{}.json", self.mapping.path_of(&record.model))]);
-        let body = body(&record.model, fields, uploads);
+        let form = self.deposit_form(&record.model).await?;
+        let fields = new_work(&marker.stamp(record.clone()), &form);
 
         let before = notes.clone();
         notes.create_sent_at = Some(context.store().now().await?);
         notes.work_type = Some(record.model.clone());
         self.announce(context, notes, record, &marker, &files).await?;
-        let sent = self.site.send(Method::POST, &url, |request| request.json(&body)).await;
-        let reply =
-            match sent.and_then(|reply| reply.success(&format!("create a {}", record.model))) {
-                Ok(reply) => reply,
-                Err(Failure { error, may_have_happened: true }) => return Err(error),
-                Err(Failure { error, .. }) => {
-                    **notes = before;
-                    return notes.save(context).await.and(Err(error));
-                }
-            };
-        let id = texts(&reply.json()?["id"])
-            .pop()
-            .ok_or_else(|| StepError::temporary("Hyrax created it, and gave no id"))?;
-        notes.entry.repository_id = Some(id);
-        notes.create_sent_at = None;
+        match self.post(&record.model, fields, uploads).await {
+            Ok(id) => notes.entry.repository_id = Some(id),
+            Err(Failure { error, may_have_happened: true }) => return Err(error),
+            Err(Failure { error, .. }) => {
+                **notes = before;
+                return notes.save(context).await.and(Err(error));
+            }
+        }
+        notes.unseen_since = notes.create_sent_at.take();
         notes.visibility = Some(record.visibility.clone());
-        for file in files.iter() {
+        for file in files {
             notes.sent(file).is_confirmed = true;
         }
         notes.save(context).await.map(|()| Persisted::Done)
@@ -170,33 +161,6 @@ impl Hyrax {
         notes.save(context).await
     }
 
-    /// The metadata, with what was sent before and has since vanished taken away.
-    fn fields(&self, record: &Record, notes: &Notes<'_>, shown: &Value) -> Map<String, Value> {
-        let mut fields = Map::new();
-        for field in record.attributes.keys().chain(&notes.fields) {
-            let value = match (field.strip_suffix(NESTED), record.attributes.get(field)) {
-                (Some(plain), value) => {
-                    let wanted = value.map(texts).unwrap_or_default();
-                    nested(&wanted, texts(&shown[plain]).iter().filter(|uri| !wanted.contains(uri)))
-                }
-                (None, Some(value)) => value.clone(),
-                // As Hyrax's own form clears a field.
-                (None, None) if shown[field].is_string() => json!(""),
-                (None, None) => json!([""]),
-            };
-            fields.insert(field.clone(), value);
-        }
-        fields.insert("admin_set_id".into(), record.admin_set_id.as_str().into());
-        if !notes.collections.is_empty() || !record.collection_ids.is_empty() {
-            let left = notes.collections.iter().filter(|id| !record.collection_ids.contains(id));
-            fields.insert(
-                "member_of_collections_attributes".into(),
-                nested(&record.collection_ids, left),
-            );
-        }
-        fields
-    }
-
     async fn update(
         &self,
         context: &Context,
@@ -210,6 +174,9 @@ impl Hyrax {
         // First, so that a new file or description never shows under an older, wider visibility.
         if !record.visibility.is_public() {
             self.set_visibility(context, notes, work, &record.visibility).await?;
+        } else if notes.may_have_embargo && was.as_ref() != Some(&record.visibility) {
+            // Valkyrie refuses every update of a work whose embargo has run out.
+            self.set_visibility(context, notes, work, &Visibility::plain(RESTRICTED)).await?;
         }
         let plan = self.plan(record, notes, work).await?;
         if let Some(waited) = plan.in_doubt {
@@ -221,7 +188,12 @@ impl Hyrax {
         }
         let uploads = self.uploads_of(context, deposit, &plan.attach, notes).await?;
         let before = notes.clone();
-        let fields = self.fields(&marker.stamp(record.clone()), notes, &work.json);
+        let form = self.deposit_form(&work.work_type).await?;
+        let mut fields = metadata(&marker.stamp(record.clone()), &form, notes, &work.json);
+        // ActiveFedora gives a new file only the embargo that comes in the same request.
+        if !uploads.is_empty() && self.is_still_embargoed(record, work).await? {
+            fields.extend(as_fields(&record.visibility));
+        }
         self.announce(context, notes, record, &marker, &plan.attach).await?;
         if let Err(Failure { error, may_have_happened }) = self.patch(work, fields, uploads).await {
             if !may_have_happened {
@@ -245,6 +217,13 @@ impl Hyrax {
         notes.save(context).await.map(|()| Persisted::Done)
     }
 
+    /// Staff may have changed the embargo, and then theirs stands.
+    async fn is_still_embargoed(&self, record: &Record, work: &Work) -> StepResult<bool> {
+        let Some(sent) = &record.visibility.embargo else { return Ok(false) };
+        let found = self.access(work).await?.and_then(|access| access.embargo);
+        Ok(found == Some((sent.embargo_release_date, Some(sent.visibility_after_embargo.clone()))))
+    }
+
     async fn plan<'a>(
         &self,
         record: &'a Record,
@@ -260,7 +239,7 @@ impl Hyrax {
         }
         let members =
             self.members(work).await?.ok_or_else(|| StepError::permanent(unreadable("files")))?;
-        let mut file_sets = self.file_sets(&members, notes, &record.files).await?;
+        let mut file_sets = self.file_sets(work, &members, notes, &record.files).await?;
         let mut awaited = Vec::new();
         for file in &record.files {
             let sent = notes.sent(file).clone();
@@ -284,6 +263,13 @@ impl Hyrax {
                     set.id, file.name
                 )));
             }
+            if let Some(set) = take(&|content| matches!(content, Content::Denied)) {
+                return Err(StepError::permanent(format!(
+                    "this user may not download its file set {}, and so cannot tell whether that \
+                     is {}; give it that right, or finish the work's review, and retry",
+                    set.id, file.name
+                )));
+            }
             awaited.push(&file.name);
             match waited {
                 // An empty file set is one that is being filled.
@@ -296,32 +282,12 @@ impl Hyrax {
         // What is left of ours is an earlier version, a second copy, or stayed empty.
         for set in file_sets {
             match set.content {
-                Content::Other => {}
+                Content::Other | Content::Denied => {}
                 Content::Of(_) if awaited.contains(&&set.name) => plan.superseded.push(set.id),
                 _ => plan.delete.push(set.id),
             }
         }
         Ok(plan)
-    }
-
-    async fn patch(
-        &self,
-        work: &Work,
-        fields: Map<String, Value>,
-        uploads: Vec<String>,
-    ) -> Result<(), Failure> {
-        let body = body(&work.work_type, fields, uploads);
-        let reply = self
-            .site
-            .send(Method::PATCH, &self.json_url(work), |request| request.json(&body))
-            .await?;
-        // After a change of permissions it has succeeded, and asks whether to pass them on to the
-        // files.
-        if reply.leads_to("/concern/") {
-            Ok(())
-        } else {
-            reply.success(&format!("update {}", work.id)).map(drop)
-        }
     }
 
     /// It is not sent again while it stands, which would undo what staff have closed by hand.
@@ -341,24 +307,14 @@ impl Hyrax {
         notes.may_have_embargo |= wanted.embargo.is_some();
         context.ensure_held().await?;
         notes.save(context).await?;
-        // An embargo may outlast a new visibility, and must then not open the work at its end.
-        if ends_embargo && !wanted.is_public() {
-            let never = Visibility::embargo(
-                (notes.entry.now + chrono::TimeDelta::days(2)).date_naive(),
-                &wanted.visibility,
-            );
-            self.patch(work, as_fields(&never), Vec::new()).await?;
+        if ends_embargo {
+            self.end_embargoes(work, &notes.children, notes.entry.now.date_naive()).await?;
         }
-        self.patch(work, as_fields(wanted), Vec::new()).await?;
-        let copy = self.site.at(&["concern", "permissions", &work.id, "copy"]);
-        let reply = self.site.send(Method::POST, &copy, |request| request).await?;
-        // Where that route is missing, validation finds a file that is more public than its work.
-        if !reply.leads_to("/concern/") && reply.status != 404 {
-            reply.success("pass the visibility on to its files")?;
-        }
+        self.send_visibility(work, wanted).await?;
         notes.visibility = Some(wanted.clone());
         notes.may_be_public = wanted.is_public();
-        notes.may_have_embargo = wanted.embargo.is_some();
+        // A file that is still on its way arrives with the embargo that it was sent with.
+        notes.may_have_embargo &= wanted.embargo.is_some() || notes.awaits_a_file();
         notes.save(context).await
     }
 
@@ -383,36 +339,17 @@ impl Hyrax {
         let right =
             present.iter().zip(wanted).take_while(|(present, wanted)| present == wanted).count();
         let removals = present[right..].chunks(LINKS_AT_ONCE).map(|ids| nested([], ids));
-        let changes: Vec<Value> = removals
+        let changes: Vec<_> = removals
             .chain(wanted[right..].chunks(LINKS_AT_ONCE).map(|ids| nested(ids, [])))
             .collect();
         for change in changes {
             self.patch(
                 &work,
-                Map::from_iter([("work_members_attributes".into(), change)]),
+                Fields::from_iter([("work_members_attributes".into(), change)]),
                 Vec::new(),
             )
             .await?;
         }
         Ok(())
     }
-
-    pub(super) async fn known(&self, notes: &Notes<'_>) -> StepResult<Option<Work>> {
-        match notes.work_type.as_ref().zip(notes.entry.repository_id.as_ref()) {
-            Some((work_type, id)) => self.work(work_type, id).await,
-            None => Ok(None),
-        }
-    }
-}
-
-fn as_fields(visibility: &Visibility) -> Map<String, Value> {
-    json!(visibility).as_object().cloned().unwrap_or_default()
-}
-
-fn body(work_type: &str, fields: Map<String, Value>, uploads: Vec<String>) -> Value {
-    let mut body = json!({ parameter_key(work_type): fields });
-    if !uploads.is_empty() {
-        body["uploaded_files"] = uploads.into();
-    }
-    body
 }

@@ -7,17 +7,30 @@ use stepwell::{StepError, StepResult};
 use url::Url;
 
 use super::{
-    Hyrax,
+    Hyrax, TRIAL_ADVICE,
     marker::{FIELD, Marker},
     read::Work,
+    site::Site,
     texts,
 };
 
-const PAGES_MAX: u64 = 10;
+pub(super) const OWN_WORKS: [&str; 3] = ["dashboard", "my", "works"];
+pub(super) const OWN_WORKS_ADVICE: &str = "give the user a role that may use the dashboard";
+/// The most that Blacklight gives. There is one hit for each source that has the pid.
+const HITS_MAX: &str = "100";
+
+impl Site {
+    pub(super) fn search_url(&self, parts: &[&str], word: &str) -> Url {
+        let mut url = self.at(parts);
+        let query = [("search_field", "all_fields"), ("per_page", HITS_MAX), ("q", word)];
+        url.query_pairs_mut().extend_pairs(query);
+        url
+    }
+}
 
 impl Hyrax {
     /// The works that have this pid's word, from whichever source, each with its marker. The search
-    /// matches words and may lag, so each hit is read to confirm it.
+    /// matches words in any field, so each hit is read to confirm it.
     pub(super) async fn find(&self, work_type: &str, pid: &str) -> StepResult<Vec<(Work, Marker)>> {
         let word = self.mapping.marker_word(pid);
         let mut found = Vec::new();
@@ -29,63 +42,49 @@ impl Hyrax {
         Ok(found)
     }
 
-    async fn hits(&self, marker: &str) -> StepResult<BTreeSet<String>> {
-        let query = |parts: &[&str]| {
-            let mut url = self.site.at(parts);
-            url.query_pairs_mut()
-                .append_pair("search_field", "all_fields")
-                .append_pair("q", marker);
-            url
-        };
-        let mut ids = BTreeSet::new();
-        if let Some(documents) = self.solr(&format!("{FIELD}_tesim:{marker}")).await? {
-            ids.extend(documents.iter().flat_map(|document| texts(&document["id"])));
+    async fn hits(&self, word: &str) -> StepResult<BTreeSet<String>> {
+        if let Some(documents) = self.solr(&format!("{FIELD}_tesim:{word}")).await? {
+            return Ok(texts(&documents.into()).into_iter().collect());
         }
-        for page in 1..=PAGES_MAX {
-            let mut url = query(&["catalog.json"]);
-            if page > 1 {
-                url.query_pairs_mut().append_pair("page", &page.to_string());
-            }
-            let Some(listing) = self.site.get(&url).await?.map(|reply| reply.json()).transpose()?
-            else {
-                break;
-            };
-            ids.extend(texts(&listing["data"]));
-            if listing["meta"]["pages"]["total_pages"].as_u64().unwrap_or(1) <= page {
-                break;
-            }
+        // The catalogue leaves out works that await review, and the dashboard other users' works.
+        let (listed, own) = tokio::try_join!(self.catalogue_hits(word), self.own_hits(word))?;
+        Ok(listed.into_iter().chain(own).collect())
+    }
+
+    async fn catalogue_hits(&self, word: &str) -> StepResult<Vec<String>> {
+        let doing = "search its catalogue";
+        let advice = format!("set [hyrax] solr_url, or {TRIAL_ADVICE}");
+        let reply = self.site.get(&self.site.search_url(&["catalog.json"], word)).await?;
+        let reply = self.site.vital(reply, doing, &advice)?;
+        let listing = reply.json()?;
+        // The second is where Blacklight 6, which Hyrax 3 has, puts them.
+        match listing.get("data").or(listing["response"].get("docs")) {
+            Some(documents) => Ok(texts(documents)),
+            None => Err(reply.mismatch(doing, &format!("that has no hits; {advice}")).into()),
         }
-        // The catalogue leaves out works that await review.
-        if let Some(feed) = self.site.get(&query(&["dashboard", "my", "works.atom"])).await? {
-            ids.extend(entry_ids(&String::from_utf8_lossy(&feed.body)));
-        }
-        Ok(ids)
+    }
+
+    async fn own_hits(&self, word: &str) -> StepResult<Vec<String>> {
+        let reply = self.site.get(&self.site.search_url(&OWN_WORKS, word)).await?;
+        let page = self.site.vital(reply, "list this user's works", OWN_WORKS_ADVICE)?;
+        let [rows] = page.select([("tr[id^=document_]", "id")]).await?;
+        Ok(rows.iter().filter_map(|row| row.strip_prefix("document_")).map(Into::into).collect())
     }
 
     /// `None` where the settings name no Solr.
     pub(super) async fn solr(&self, query: &str) -> StepResult<Option<Vec<Value>>> {
         let Some(core) = &self.site.settings.solr_url else { return Ok(None) };
         let select = format!("{}/select", core.reveal()?.trim().trim_end_matches('/'));
-        let url = Url::parse_with_params(
-            &select,
-            [("q", query), ("defType", "lucene"), ("fl", "*"), ("wt", "json")],
-        );
-        let url = url.map_err(|_| StepError::pause("[hyrax] solr_url is not a URL"))?;
-        let answer =
-            self.site.get_as_stranger(&url).await?.success("let its Solr be read")?.json()?;
-        Ok(Some(answer["response"]["docs"].as_array().cloned().unwrap_or_default()))
+        let parameters =
+            [("q", query), ("defType", "lucene"), ("fl", "*"), ("rows", HITS_MAX), ("wt", "json")];
+        let url = Url::parse_with_params(&select, parameters)
+            .map_err(|_| StepError::pause("[hyrax] solr_url is not a URL"))?;
+        let doing = "let its Solr be read";
+        let advice = "correct [hyrax] solr_url, which ends in the core's name";
+        let reply = self.site.vital(self.site.get_as_stranger(&url).await?, doing, advice)?;
+        match reply.json()?["response"]["docs"].as_array() {
+            Some(documents) => Ok(Some(documents.clone())),
+            None => Err(reply.mismatch(doing, advice).into()),
+        }
     }
-}
-
-/// An entry's id is the work's URL.
-fn entry_ids(feed: &str) -> Vec<String> {
-    let Ok(feed) = roxmltree::Document::parse(feed.trim_start()) else { return Vec::new() };
-    let is_id = |node: &roxmltree::Node| {
-        node.tag_name().name() == "id"
-            && node.parent().is_some_and(|parent| parent.tag_name().name() == "entry")
-    };
-    let urls = feed.descendants().filter(is_id).filter_map(|node| node.text());
-    urls.filter_map(|url| url.trim().split('?').next()?.rsplit(['/', ':']).next())
-        .map(Into::into)
-        .collect()
 }

@@ -34,7 +34,7 @@ use crate::{
 };
 
 /// A site with an empty database of its own. It never uses a configured one, fires no
-/// schedules, sends no alerts, and skips the delays between retries.
+/// schedules, sends no alerts, skips the delays between retries, and runs steps whatever they need.
 pub struct TestSite {
     site: Site,
     store: Store,
@@ -65,6 +65,7 @@ impl TestSite {
     async fn start_in(app: &App, mut settings: Settings, folder: TempDir) -> Result<Self> {
         let server = Server(folder);
         settings.database.url = None;
+        settings.worker.has = vec!["*".into()];
         settings.data_dir = server.0.path().into();
         let site = app.site(settings)?;
         Ok(Self { store: site.store().await?.clone(), site, _server: server })

@@ -3,13 +3,14 @@
 use std::process::ExitCode;
 
 use anyhow::Result;
-use serde_json::json;
+use serde_json::{json, value::RawValue};
 
 use super::{CommandContext, look::Conditions, print::tell, say, say_json};
 use crate::{
     Mistake, Store,
     engine::{
-        store::{Change, Filter, Status},
+        intake::json_object,
+        store::{Change, Decision, Filter, Status},
         text::counted,
     },
 };
@@ -53,6 +54,12 @@ pub(super) struct DecideArguments {
     key: String,
     /// One of the choices that `stepwell why` names
     outcome: String,
+    /// Fields to set, as a JSON object. The step names them under `edit`
+    #[arg(long, value_name = "JSON", value_parser = json_object)]
+    env: Option<Box<RawValue>>,
+    /// Why, for the history
+    #[arg(long, value_name = "TEXT")]
+    note: Option<String>,
     /// Check the answer, and change nothing
     #[arg(long)]
     dry_run: bool,
@@ -145,6 +152,10 @@ async fn advise(
             ))?;
         }
     }
+    advise_worker(store, machine).await
+}
+
+pub(super) async fn advise_worker(store: &Store, machine: &str) -> Result<()> {
     if !store
         .workers()
         .await?
@@ -157,10 +168,12 @@ async fn advise(
 }
 
 pub(super) async fn decide(arguments: DecideArguments, context: &CommandContext) -> Result<()> {
-    let DecideArguments { machine, key, outcome, dry_run } = arguments;
+    let DecideArguments { machine, key, outcome, env, note, dry_run } = arguments;
     let store = context.existing_store().await?;
     store.ensure_known(&machine, None).await?;
-    store.decide_at(&machine, &key, None, &outcome, dry_run).await?;
+    let decision =
+        Decision { outcome: &outcome, seen: None, env: env.as_deref(), note: note.as_deref() };
+    store.decide_with(&machine, &key, decision, dry_run).await?;
     if context.wants_json() {
         return say_json(
             &json!({ "machine": machine, "key": key, "outcome": outcome, "dry_run": dry_run }),
@@ -171,7 +184,7 @@ pub(super) async fn decide(arguments: DecideArguments, context: &CommandContext)
         if dry_run { "Would decide" } else { "Decided" }
     ))?;
     match store.item(&machine, &key).await?.filter(|item| item.status == Status::Ready) {
-        Some(_) => advise(&store, &machine, Filter::all(), &Change::Retry, 1).await,
+        Some(_) => advise_worker(&store, &machine).await,
         None => Ok(()),
     }
 }

@@ -11,7 +11,10 @@ use futures_util::future::LocalBoxFuture;
 use serde_json::{Value, json};
 
 use super::logs;
-use crate::{App, InputOption, NewItem, Settings, Site, Store, engine::store::database::Database};
+use crate::{
+    App, InputOption, NewItem, Settings, Site, Store, engine::mistake::suggestion,
+    engine::store::database::Database,
+};
 
 type Running = LocalBoxFuture<'static, Result<ExitCode>>;
 type Runner = dyn Fn(&ArgMatches, CommandContext) -> Result<Running> + Send + Sync;
@@ -70,7 +73,7 @@ impl CommandContext {
 
     /// Reads the settings and the machines.
     pub fn site(&self) -> Result<Site> {
-        self.site_logging(logs::QUIET)
+        self.site_having(&[], logs::QUIET)
     }
 
     /// The database, for a command that only looks or edits: it creates and migrates nothing.
@@ -120,8 +123,19 @@ impl CommandContext {
         Ok(Database::of(&self.settings()?)?)
     }
 
-    pub(super) fn site_logging(&self, level: &str) -> Result<Site> {
-        Ok(self.app.site(self.settings_logging(level)?)?)
+    /// For a command that works, with what its `--has` adds to the settings.
+    pub(super) fn site_having(&self, has: &[String], level: &str) -> Result<Site> {
+        let mut settings = self.settings_logging(level)?;
+        settings.worker.has.extend_from_slice(has);
+        let site = self.app.site(settings)?;
+        let steps = || site.machines().flat_map(|machine| &machine.steps);
+        let needs = || steps().flat_map(|step| &step.needs).map(String::as_str);
+        let is_needed =
+            |had: &str| had == "*" || needs().any(|need| need.eq_ignore_ascii_case(had));
+        for had in has.iter().filter(|had| !is_needed(had.trim())) {
+            tracing::warn!("no step needs `{had}`: {}", suggestion(had, needs()));
+        }
+        Ok(site)
     }
 
     fn settings_logging(&self, level: &str) -> Result<Settings> {

@@ -90,8 +90,11 @@ enum Builtin {
     Check,
     /// Look for what would spoil an unattended night; exits 1 if it finds any
     Doctor(doctor::Arguments),
-    /// Show each schedule's last run, its result, and its next run
-    Schedules,
+    /// Show each schedule's last run, its result, and its next run; or fire one
+    Schedules {
+        #[command(subcommand)]
+        action: Option<unattended::Schedules>,
+    },
     /// Try the alerts
     #[command(subcommand)]
     Alerts(unattended::Alerts),
@@ -160,7 +163,8 @@ async fn dispatch(
         Builtin::Redact(selection) => return act::redact(selection, context).await,
         Builtin::Doctor(arguments) => return doctor::run(arguments, context).await,
         Builtin::Alerts(unattended::Alerts::Test) => return unattended::alerts_test(context).await,
-        Builtin::Schedules => unattended::schedules(context).await,
+        Builtin::Schedules { action: None } => unattended::schedules(context).await,
+        Builtin::Schedules { action: Some(action) } => unattended::fire(action, context).await,
         Builtin::Init => init::run(context),
         Builtin::Worker(arguments) => work::run(arguments, context).await,
         #[cfg(feature = "console")]

@@ -5,7 +5,7 @@ use std::{num::NonZeroU16, process::ExitCode};
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::{CommandContext, print::tell, say, say_json, status, submit, watch::Watch};
+use super::{CommandContext, logs, print::tell, say, say_json, status, submit, watch::Watch};
 use crate::{
     Mistake, Site, Store, Worker,
     engine::{
@@ -26,13 +26,16 @@ pub(super) struct Arguments {
     /// How many steps execute at once [default: 16]
     #[arg(long, value_name = "N")]
     concurrency: Option<NonZeroU16>,
+    /// What this host has for steps with `needs`, such as gpu; may be given more than once
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    has: Vec<String>,
 }
 
 pub(super) async fn run(
-    Arguments { submission, concurrency }: Arguments,
+    Arguments { submission, concurrency, has }: Arguments,
     context: &CommandContext,
 ) -> Result<ExitCode> {
-    let site = context.site()?;
+    let site = context.site_having(&has, logs::QUIET)?;
     let machine = site.machine(&submission.machine)?;
     Mistake::all(site.missing_for(machine, Scrutiny::Imports))?;
     let passed_over = open(&site, &machine.name).await?;

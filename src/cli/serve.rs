@@ -30,7 +30,7 @@ pub(super) async fn run(
     Arguments { listen, share, no_worker }: Arguments,
     context: &CommandContext,
 ) -> Result<()> {
-    let site = context.site_logging(logs::WORKER)?;
+    let site = context.site_having(&share.has, logs::WORKER)?;
     let settings = WebSettings::of(site.settings())?;
     let listener = Listener::bind(listen.unwrap_or(settings.listen).0).await?;
     let worker = (!no_worker).then(|| share.worker(&site));

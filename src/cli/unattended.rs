@@ -3,16 +3,63 @@
 use std::process::ExitCode;
 
 use anyhow::Result;
-use chrono::{DateTime, FixedOffset};
+use chrono::{DateTime, FixedOffset, NaiveDate};
 use serde_json::json;
 
-use super::{CommandContext, print::table, say, say_json};
-use crate::engine::unattended::{Channel, ScheduleStatus};
+use super::{CommandContext, act::advise_worker, print::table, say, say_json};
+use crate::engine::unattended::{Channel, Firing, ScheduleStatus};
 
 #[derive(clap::Subcommand)]
 pub(super) enum Alerts {
     /// Send a test message by each way in [alerts]
     Test,
+}
+
+#[derive(clap::Subcommand)]
+pub(super) enum Schedules {
+    /// Submit a run for now, or one for each tick of past days
+    Fire {
+        /// The machine
+        machine: String,
+        /// The schedule's name, where the machine has several
+        #[arg(long)]
+        name: Option<String>,
+        /// The first day, such as 2027-01-31, in the schedule's time zone
+        #[arg(long, value_name = "DATE", value_parser = day)]
+        from: Option<NaiveDate>,
+        /// The last day [default: today]
+        #[arg(long, value_name = "DATE", value_parser = day, requires = "from")]
+        to: Option<NaiveDate>,
+        /// Say what would be submitted, and change nothing
+        #[arg(long)]
+        dry_run: bool,
+    },
+}
+
+fn day(text: &str) -> Result<NaiveDate, &'static str> {
+    let is_full_year = text.trim().find('-') == Some(4);
+    let day = text.trim().parse().ok().filter(|_| is_full_year);
+    day.ok_or("write year, month and day, such as 2027-01-31")
+}
+
+pub(super) async fn fire(action: Schedules, context: &CommandContext) -> Result<()> {
+    let Schedules::Fire { machine, name, from, to, dry_run } = action;
+    let site = context.site()?;
+    let known = site.machine(&machine)?;
+    site.database().refuse_to_create().await?;
+    let firing = Firing { name: name.as_deref(), from, to };
+    let receipt = firing.fire(site.store().await?, known, dry_run).await?;
+    if context.wants_json() {
+        return say_json(&receipt);
+    }
+    if dry_run {
+        return say(receipt.summary().replacen("Submitted", "Would submit", 1));
+    }
+    say(receipt.summary())?;
+    if receipt.unchanged > 0 {
+        say("Ticks that were known run again only after `stepwell retry` or `stepwell reset`.")?;
+    }
+    advise_worker(site.store().await?, &machine).await
 }
 
 fn row(schedule: &ScheduleStatus) -> [String; 6] {

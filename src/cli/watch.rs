@@ -60,14 +60,15 @@ impl Watch<'_> {
     }
 
     fn is_active(&self, outlook: &Outlook) -> bool {
-        let is_known = |(machine, state): (&str, &str)| {
+        let has = &self.site.settings().worker.has;
+        let will_run = |(machine, state): (&str, &str)| {
+            let mut steps = self.site.machine(machine).into_iter().flat_map(|known| &known.steps);
             self.passed_over.iter().any(|name| name == machine)
-                || self
-                    .site
-                    .machine(machine)
-                    .is_ok_and(|machine| machine.step_names().any(|step| step == state))
+                || steps.any(|step| step.name == state && step.runs_with(has))
         };
-        outlook.active_places.iter().filter_map(|place| place.split_once(' ')).any(is_known)
+        outlook.active_places.iter().any(|place| {
+            outlook.placed.contains(place) || place.split_once(' ').is_some_and(will_run)
+        })
     }
 
     async fn until_at_rest(&self) {

@@ -19,6 +19,9 @@ pub(super) struct Share {
     /// Work only on this machine; may be given more than once
     #[arg(long = "machine", value_name = "MACHINE")]
     machines: Vec<String>,
+    /// What this host has for steps with `needs`, such as gpu; may be given more than once
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    pub has: Vec<String>,
 }
 
 #[derive(clap::Args)]
@@ -51,7 +54,7 @@ pub(super) async fn run(
     Arguments { until_idle, share, metrics }: Arguments,
     context: &CommandContext,
 ) -> Result<()> {
-    let site = context.site_logging(logs::WORKER)?;
+    let site = context.site_having(&share.has, logs::WORKER)?;
     site.database().refuse_to_create().await?;
     let worker = if until_idle { share.worker(&site).until_idle() } else { share.worker(&site) };
     let control = worker.control();

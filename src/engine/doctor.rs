@@ -161,9 +161,10 @@ async fn workers(site: &Site, store: &Store) -> Result<Check> {
     let dead = dead.into_iter().map(|(name, _)| {
         format!("worker {name} is dead, and none has taken its place on that host")
     });
-    let unserved = store::items_unserved(store).await?.into_iter().map(|(machine, state, count)| {
+    let unserved = store::items_unserved(store).await?;
+    let unserved = unserved.into_iter().map(|(machine, state, count, command)| {
         format!(
-            "no worker serves {machine} at {state}, which has {}; start one with: stepwell worker",
+            "no worker serves {machine} at {state}, which has {}; start one with: {command}",
             counted(count, "item")
         )
     });

@@ -29,7 +29,9 @@ impl Site {
 
     /// What `machine` needs and this host lacks: a program, a variable, a pipeline's files. Blocks.
     pub(crate) fn missing_for(&self, machine: &Machine, scrutiny: Scrutiny) -> Vec<Mistake> {
-        let of_steps = machine.steps.iter().filter_map(|step| {
+        let own_steps =
+            machine.steps.iter().filter(|step| step.runs_with(&self.settings().worker.has));
+        let of_steps = own_steps.filter_map(|step| {
             let (cause, help) = general::missing(&step.kind, self.settings(), scrutiny)?;
             Some(machine.source.mistake(step.kind_span.clone(), &cause, Some(&help)))
         });

@@ -7,7 +7,7 @@ RETURN EXISTS (SELECT FROM stepwell.incidents WHERE item_id = item AND kind = 'd
 -- Notes the success of a machine's runs beside their schedule, where it outlasts the items.
 CREATE OR REPLACE FUNCTION stepwell.runs_note(of_machine text) RETURNS void LANGUAGE sql AS $$
     WITH ended AS MATERIALIZED (
-        SELECT r.item_id, r.name,
+        SELECT r.item_id, r.name, r.tick,
             CASE WHEN i.status = 'finished' AND i.state = m.finals[1] AND NOT stepwell.is_diverted(r.item_id)
                 THEN i.updated_at END AS at
         FROM stepwell.runs r JOIN stepwell.machines m ON m.name = r.machine
@@ -15,9 +15,34 @@ CREATE OR REPLACE FUNCTION stepwell.runs_note(of_machine text) RETURNS void LANG
         WHERE r.machine = of_machine AND coalesce(i.status, 'finished') = 'finished'
         FOR UPDATE OF r SKIP LOCKED
     ), dropped AS (DELETE FROM stepwell.runs WHERE item_id IN (SELECT item_id FROM ended))
-    UPDATE stepwell.schedules s SET succeeded_at = greatest(s.succeeded_at, e.at)
-    FROM (SELECT name, max(at) AS at FROM ended GROUP BY name) e WHERE (s.machine, s.name) = (of_machine, e.name)
+    UPDATE stepwell.schedules s SET succeeded_at = greatest(s.succeeded_at, e.at),
+        newest_good_tick = greatest(s.newest_good_tick, e.newest), last_good_tick = coalesce(e.last, s.last_good_tick)
+    FROM (
+        SELECT name, max(at) AS at, max(tick) AS newest, (array_agg(tick ORDER BY at DESC))[1] AS last
+        FROM ended WHERE at IS NOT NULL GROUP BY name) e
+    WHERE (s.machine, s.name) = (of_machine, e.name)
 $$;
+
+-- Gives runs that are about to start the tick of the last good run before their own. That run is in
+-- `runs` until its success is noted beside the schedule, and one snapshot sees it in either place.
+CREATE OR REPLACE FUNCTION stepwell.runs_brief(ids bigint[]) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    WITH told AS MATERIALIZED (
+        SELECT own.item_id, jsonb_build_object('last_good_at', to_char(tick_before AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS+00:00')) AS news
+        FROM stepwell.runs own JOIN stepwell.machines m ON m.name = own.machine, LATERAL (
+            SELECT max(good) AS tick_before FROM (
+                SELECT unnest(ARRAY[newest_good_tick, last_good_tick]) FROM stepwell.schedules s
+                WHERE (s.machine, s.name) = (own.machine, own.name)
+                UNION ALL (
+                    SELECT r.tick FROM stepwell.runs r, LATERAL (SELECT state, status FROM stepwell.items WHERE id = r.item_id OFFSET 0) i
+                    WHERE (r.machine, r.name) = (own.machine, own.name) AND r.tick < own.tick
+                        AND i.status = 'finished' AND i.state = m.finals[1] AND NOT stepwell.is_diverted(r.item_id)
+                    ORDER BY r.tick DESC LIMIT 1)) ticks (good)
+            WHERE good < own.tick) earlier
+        WHERE own.item_id = ANY (ids) AND tick_before IS NOT NULL)
+    UPDATE stepwell.items i SET fence = fence + 1, env = env || news, env_size = stepwell.env_size(env || news)
+    FROM told WHERE i.id = told.item_id AND i.id = ANY (ids) AND NOT env ? 'last_good_at';
+END $$;
 
 -- The time that schedules go by. A test replaces it to live through weeks in seconds.
 CREATE OR REPLACE FUNCTION stepwell.schedule_clock() RETURNS timestamptz LANGUAGE sql STABLE RETURN now();

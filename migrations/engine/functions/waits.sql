@@ -120,6 +120,7 @@ CREATE OR REPLACE FUNCTION stepwell.groups_release(machines text[], group_keys t
 LANGUAGE plpgsql AS $$
 DECLARE
     released integer;
+    runs bigint[];
 BEGIN
     WITH firsts AS MATERIALIZED (
         SELECT g.machine, g.group_key, first.id
@@ -147,7 +148,7 @@ BEGIN
         SET fence = fence + 1, updated_at = now(), (status, status_message, waits_for, run_at) = (
             SELECT l.status, l.status_message, l.waits_for, l.run_at FROM stepwell.lined_up(i, true) l)
         FROM locked WHERE i.id = locked.id
-        RETURNING i.machine, i.state, i.status
+        RETURNING i.id, i.machine, i.state, i.status, i.group_key
     ), tallied AS (
         INSERT INTO stepwell.tallies
         SELECT change.* FROM (SELECT machine, state, status, count(*) FROM changed GROUP BY machine, state, status) alike,
@@ -156,7 +157,10 @@ BEGIN
         INSERT INTO stepwell.nudges (machine, group_keys)
         SELECT machine, array_agg(group_key) FROM firsts WHERE id NOT IN (SELECT id FROM locked) GROUP BY machine
     )
-    SELECT count(*) INTO released FROM locked;
+    SELECT count(*), array_agg(id) FILTER (WHERE stepwell.is_schedule_group(group_key)) INTO released, runs FROM changed;
+    IF runs IS NOT NULL THEN
+        PERFORM stepwell.runs_brief(runs);
+    END IF;
     RETURN released;
 END $$;
 
@@ -261,15 +265,44 @@ END $$;
 CREATE OR REPLACE FUNCTION stepwell.choices(item stepwell.items) RETURNS jsonb LANGUAGE sql STABLE
 RETURN coalesce(stepwell.step_details(item.machine, item.state) -> 'choices', item.wait -> 'choices');
 
+-- Sets the fields that a decision brings, if all are among the `editable`. Returns a line for each that has changed.
+CREATE OR REPLACE FUNCTION stepwell.decision_edit(item stepwell.items, editable jsonb, given jsonb) RETURNS text
+LANGUAGE plpgsql AS $$
+DECLARE
+    barred text;
+    changes text;
+BEGIN
+    IF jsonb_typeof(given) <> 'object' THEN
+        RAISE check_violation USING MESSAGE = 'a decision''s env is a JSON object, such as {"title": "Maps"}';
+    END IF;
+    SELECT min(field) INTO barred FROM jsonb_object_keys(given) field WHERE NOT coalesce(editable ? field, false);
+    IF barred IS NOT NULL THEN
+        RAISE check_violation USING MESSAGE = format('a decision at %s may not set %L; %s', item.state, left(barred, 100), coalesce(
+            'it may set: ' || (SELECT string_agg(field, ', ') FROM jsonb_array_elements_text(editable) field),
+            'the step names no field under `edit`'));
+    END IF;
+    SELECT string_agg(format('%s: %s → %s', field, coalesce((item.env -> field)::text, 'nothing'), value), E'\n' ORDER BY field)
+    INTO changes FROM jsonb_each(given) g (field, value) WHERE value IS DISTINCT FROM item.env -> field;
+    IF changes IS NOT NULL THEN
+        UPDATE stepwell.items SET env = env || given WHERE id = item.id;
+    END IF;
+    RETURN changes;
+END $$;
+
 -- With `seen`, the item's `updated_at` when it was read, an answer cannot land on a later question.
-CREATE OR REPLACE FUNCTION stepwell.decide(machine text, key text, outcome text, seen timestamptz DEFAULT NULL) RETURNS void
-LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+CREATE OR REPLACE FUNCTION stepwell.decide(
+    machine text, key text, outcome text, seen timestamptz DEFAULT NULL, env jsonb DEFAULT NULL, note text DEFAULT NULL
+) RETURNS void LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     item stepwell.items;
     choices jsonb;
     step jsonb;
     target text;
+    remarks text;
 BEGIN
+    IF length(note) > 10000 THEN
+        RAISE check_violation USING MESSAGE = 'a note has at most 10000 characters';
+    END IF;
     SELECT * INTO item FROM stepwell.items i
     WHERE i.machine = decide.machine AND i.key = decide.key FOR NO KEY UPDATE;
     IF NOT FOUND THEN
@@ -294,5 +327,9 @@ BEGIN
             MESSAGE = format('%s has no route for %L, and neither has it for another choice', item.state, outcome),
             HINT = 'Add them to the step''s `on`, and restart the workers.';
     END IF;
+    remarks := concat_ws(E'\n', nullif(btrim(note, E' \n'), ''), stepwell.decision_edit(item, step -> 'edit', env));
     PERFORM stepwell.waits_end(ARRAY[item.id], ARRAY[coalesce(target, step ->> 'next')], 'decided', outcome);
+    UPDATE stepwell.history h SET output = remarks
+    WHERE remarks <> '' AND h.item_id = item.id
+        AND h.id = (SELECT max(id) FROM stepwell.history WHERE item_id = item.id AND event = 'decided');
 END $$;

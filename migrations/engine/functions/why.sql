@@ -9,6 +9,11 @@ RETURN machine || ' ' || CASE
     WHEN key ~ '^[A-Za-z0-9_][A-Za-z0-9_.:/@+=-]*$' THEN key
     ELSE CASE WHEN key LIKE '-%' THEN '-- ' ELSE '' END || '''' || replace(key, '''', E'''\\''''') || '''' END;
 
+-- The command that starts a worker for a step.
+CREATE OR REPLACE FUNCTION stepwell.worker_command(machine text, state text) RETURNS text LANGUAGE sql STABLE
+RETURN concat('stepwell worker', ' --has ' || (
+    SELECT string_agg(need, ',') FROM jsonb_array_elements_text(stepwell.step_details(machine, state) -> 'needs') need));
+
 CREATE OR REPLACE FUNCTION stepwell.why_ready(item stepwell.items) RETURNS text LANGUAGE plpgsql STABLE AS $$
 DECLARE
     pause stepwell.pauses;
@@ -26,7 +31,9 @@ BEGIN
             ', but the machine no longer has that step. Move it with: stepwell reset --to STATE %s',
             stepwell.typed(item.machine, item.key))
         WHEN NOT EXISTS (SELECT FROM stepwell.live_workers w WHERE w.machines -> item.machine -> 'steps' ? item.state)
-            THEN ', but no worker that knows this step is running. Start one with: stepwell worker'
+            THEN CASE WHEN limits ? 'needs' THEN ', but no worker that has what this step needs is running.'
+                ELSE ', but no worker that knows this step is running.' END
+                || ' Start one with: ' || stepwell.worker_command(item.machine, item.state)
         WHEN item.crashes >= 2 THEN format(
             '. Its worker crashed %s times, so it runs once a worker is free to run it alone.', item.crashes)
         WHEN stepwell.running_at(item.machine, item.state) >= (limits ->> 'concurrency')::integer THEN format(
@@ -140,7 +147,10 @@ BEGIN
         WHEN 'running' THEN stepwell.why_running(item)
         WHEN 'ready' THEN stepwell.why_ready(item)
         WHEN 'group' THEN coalesce(stepwell.why_cycle(item), stepwell.why_in_line(item))
-        WHEN 'decision' THEN format('It is %s.%s Answer with: stepwell decide %s OUTCOME', cause, deadline, typed)
+        WHEN 'decision' THEN format('It is %s%s%s Answer with: stepwell decide %s OUTCOME%s',
+            cause, CASE WHEN cause !~ '[?!]$' THEN '.' END, deadline, typed, (
+                SELECT format(' [--env ''{%s}'']', string_agg(to_jsonb(field)::text || ': …', ', ')) FROM jsonb_array_elements_text(
+                    stepwell.step_details(item.machine, item.state) -> 'edit') field HAVING count(*) > 0))
         WHEN 'time' THEN stepwell.why_delayed(item)
         ELSE ltrim(deadline || ' ') || coalesce(stepwell.why_cycle(item), stepwell.why_held(item)) END;
 END $$;

@@ -89,15 +89,7 @@ impl Validator<'_> {
     fn names(&mut self, machine: &Name) {
         let states = self.states.clone();
         for name in states.iter().copied().chain([machine]) {
-            let text = name.get_ref();
-            let is_plain = text.len() <= 63
-                && text.starts_with(|c: char| c.is_ascii_alphanumeric())
-                && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '-');
-            if !is_plain {
-                let help =
-                    "use up to 63 letters, digits, `_` and `-`, starting with a letter or digit";
-                self.report(name.span(), &format!("`{text}` cannot be a name"), help);
-            }
+            self.plain_name(name);
         }
         let mut seen = HashSet::new();
         for name in states.into_iter().filter(|name| !seen.insert(name.get_ref())) {
@@ -105,6 +97,30 @@ impl Validator<'_> {
                 "each step and final state needs a name of its own; `done` is final by default";
             self.report(name.span(), &format!("there is already a state `{name}`"), help);
         }
+    }
+
+    fn plain_name(&mut self, name: &Name) -> String {
+        let text = name.get_ref();
+        let is_plain = text.len() <= 63
+            && text.starts_with(|c: char| c.is_ascii_alphanumeric())
+            && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '-');
+        if !is_plain {
+            let help = "use up to 63 letters, digits, `_` and `-`, starting with a letter or digit";
+            self.report(name.span(), &format!("`{text}` cannot be a name"), help);
+        }
+        text.clone()
+    }
+
+    /// The names of fields under an approval's `show` or `edit`.
+    fn env_fields(&mut self, names: Option<&Spanned<Vec<String>>>) -> Vec<String> {
+        let Some(names) = names else { return Vec::new() };
+        for name in names.get_ref() {
+            if let Some(field) = name.trim_matches(['{', '}']).strip_prefix("env.") {
+                let help = format!("write \"{field}\" alone; each name is a key of the env");
+                self.report(names.span(), &format!("`{name}` is not a field's name"), &help);
+            }
+        }
+        names.get_ref().clone()
     }
 
     fn target(&mut self, name: &Name) -> String {
@@ -146,6 +162,10 @@ impl Validator<'_> {
             rate: file.rate.clone(),
             permit: file.permit.as_ref().map(|name| name.get_ref().clone()),
             permit_span: file.permit.as_ref().map(Name::span).unwrap_or_default(),
+            needs: file.needs.iter().map(|need| self.plain_name(need)).collect(),
+            question: file.question.as_ref().map(|text| text.get_ref().clone()),
+            show: self.env_fields(file.show.as_ref()),
+            edit: self.env_fields(file.edit.as_ref()),
             on: file
                 .on
                 .iter()
@@ -255,6 +275,14 @@ impl Validator<'_> {
                 self.report(choices.span(), "an approval needs at least one choice", help);
             }
             kinds.push((choices.span(), StepKind::Approval(choices.get_ref().clone())));
+        } else {
+            let question = ("question", file.question.as_ref().map(Spanned::span));
+            let show = ("show", file.show.as_ref().map(Spanned::span));
+            let edit = ("edit", file.edit.as_ref().map(Spanned::span));
+            for (key, span) in [question, show, edit] {
+                let Some(span) = span else { continue };
+                self.report(span, &format!("`{key}` belongs to an `approval`"), "remove it");
+            }
         }
         kinds.extend(file.sql.iter().map(|sql| (sql.span(), StepKind::Sql(sql.get_ref().clone()))));
         if let Some(http) = &file.http {
@@ -348,6 +376,9 @@ mod tests {
         refuses("action = 'noop'\nnext = 'dome'", &["m.toml:5", "did you mean `done`?"]);
         refuses("run = './x.sh -v'", &["m.toml:4", "a list of strings"]);
         refuses("run = ['x']\ntimeout = 30", &["m.toml:5", "such as \"30s\""]);
+        refuses("run = ['x']\nedit = ['title']", &["m.toml:5", "belongs to an `approval`"]);
+        refuses("approval = ['ok']\nshow = ['{env.title}']", &["m.toml:5", "\"title\" alone"]);
+        refuses("run = ['x']\nneeds = ['gpu, ram']", &["m.toml:5", "cannot be a name"]);
         refuses("run = ['x']\nsql = 'x'", &["more than one thing"]);
         refuses("approval = ['reject']\non = { rejet = 'done' }", &["did you mean `reject`?"]);
         refuses("approval = ['yes', 'no']", &["m.toml:4", "yes, no would all lead to `done`"]);

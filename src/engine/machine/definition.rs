@@ -51,6 +51,14 @@ pub struct Step {
     pub rate: Option<Rate>,
     /// The named permit that each attempt takes first.
     pub permit: Option<String>,
+    /// What a worker must have to run it, such as `gpu`.
+    pub needs: Vec<String>,
+    /// For an approval: what the person is asked.
+    pub question: Option<String>,
+    /// For an approval: the fields of the env that the person sees.
+    pub show: Vec<String>,
+    /// For an approval: the only fields of the env that a decision may set.
+    pub edit: Vec<String>,
     /// The state that each outcome leads to. `*` stands for all others.
     pub on: BTreeMap<String, String>,
     /// The state that follows when there is no outcome.
@@ -123,6 +131,8 @@ pub struct HttpCall {
     /// Headers to add.
     #[serde(default)]
     pub headers: BTreeMap<String, String>,
+    /// What to send in place of the item. Its strings may name the item's fields.
+    pub body: Option<toml::Value>,
     /// Whether the reply is the step's answer, which can set any key, route and give orders.
     #[serde(default)]
     pub answer: bool,
@@ -161,6 +171,12 @@ impl Machine {
 }
 
 impl Step {
+    /// Whether a worker that has these things may run it. `*` stands for all things.
+    pub fn runs_with(&self, has: &[String]) -> bool {
+        let meets = |had: &str, need| had == "*" || had.eq_ignore_ascii_case(need);
+        self.needs.iter().all(|need| has.iter().any(|had| meets(had.trim(), need)))
+    }
+
     /// The state that follows `outcome`. `None` if `on` does not name it.
     pub fn state_after(&self, outcome: Option<&str>) -> Option<&str> {
         let Some(outcome) = outcome else { return Some(&self.next) };

@@ -18,7 +18,7 @@ impl Machine {
                 StepKind::Approval(choices) => step.choices(choices),
                 _ => Value::Null,
             };
-            let described = json!({
+            let mut described = json!({
                 "next": step.next,
                 "on": step.on,
                 "late": step.on_deadline,
@@ -29,6 +29,13 @@ impl Machine {
                 "rate": step.rate.as_ref().map(ToString::to_string),
                 "permit": step.permit,
             });
+            // Only where they are set, so that other machines keep their version.
+            for (key, list) in [("needs", &step.needs), ("show", &step.show), ("edit", &step.edit)]
+            {
+                if !list.is_empty() {
+                    described[key] = json!(list);
+                }
+            }
             details.extend(names.iter().map(|name| (name.to_string(), described.clone())));
         }
         Value::Object(details)

@@ -53,6 +53,9 @@ pub(super) struct StepFile {
     pub http: Option<Spanned<HttpCall>>,
     pub answer: Option<Spanned<bool>>,
     pub approval: Option<Spanned<Vec<String>>>,
+    pub question: Option<Spanned<String>>,
+    pub show: Option<Spanned<Vec<String>>>,
+    pub edit: Option<Spanned<Vec<String>>>,
     pub action: Option<Name>,
     pub with: Option<Spanned<toml::Table>>,
     pub retries: Option<u32>,
@@ -61,6 +64,8 @@ pub(super) struct StepFile {
     pub concurrency: Option<Spanned<i32>>,
     pub rate: Option<Rate>,
     pub permit: Option<Name>,
+    #[serde(default)]
+    pub needs: Vec<Name>,
     #[serde(default)]
     pub on: BTreeMap<Name, Name>,
     pub next: Option<Name>,

@@ -1,8 +1,12 @@
 //! A `[[schedule]]`: when it fires, what it does about missed ticks, and the items that it makes.
 
-use std::{collections::HashMap, ops::Range, sync::Arc};
+use std::{
+    collections::HashMap,
+    ops::{Range, RangeInclusive},
+    sync::Arc,
+};
 
-use chrono::{DateTime, TimeDelta, Utc};
+use chrono::{DateTime, DurationRound, NaiveDate, NaiveTime, TimeDelta, Utc};
 use chrono_tz::{TZ_VARIANTS, Tz};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -73,6 +77,23 @@ impl Schedule {
     /// The ticks later than `time`.
     pub fn ticks_after(&self, time: DateTime<Utc>) -> impl Iterator<Item = Tick> {
         std::iter::successors(self.crontab.after(time), |tick| self.crontab.after(tick.at.to_utc()))
+    }
+
+    /// The ticks of these days, as its own zone counts them.
+    pub(crate) fn ticks_on(&self, days: RangeInclusive<NaiveDate>) -> impl Iterator<Item = Tick> {
+        let (first, last) = days.into_inner();
+        // No zone is a day from UTC.
+        let eve = first.pred_opt().unwrap_or(first).and_time(NaiveTime::MIN).and_utc();
+        self.ticks_after(eve)
+            .skip_while(move |tick| tick.nominal.date() < first)
+            .take_while(move |tick| tick.nominal.date() <= last)
+    }
+
+    /// A tick in the minute of `time`, whatever the line says.
+    pub(crate) fn tick_at(&self, time: DateTime<Utc>) -> Tick {
+        let minute = time.duration_trunc(TimeDelta::minutes(1)).unwrap_or(time);
+        let at = minute.with_timezone(&self.timezone);
+        Tick { at, nominal: at.naive_local(), is_repeat: false }
     }
 
     /// The key of a tick's item.
@@ -233,7 +254,7 @@ pub fn zone(name: &str) -> Result<Tz, String> {
 }
 
 /// JSON has no dates, so TOML's become text.
-fn json_of(value: &toml::Value) -> Value {
+pub(crate) fn json_of(value: &toml::Value) -> Value {
     match value {
         toml::Value::Datetime(time) => time.to_string().into(),
         toml::Value::Array(values) => values.iter().map(json_of).collect(),

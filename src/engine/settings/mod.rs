@@ -68,6 +68,8 @@ pub struct DatabaseSettings {
 pub struct WorkerSettings {
     /// How many steps execute at once.
     pub concurrency: NonZeroU16,
+    /// What this host has for the steps that name it in `needs`.
+    pub has: Vec<String>,
     /// How long running steps get to finish at shutdown.
     #[serde(with = "humantime_serde")]
     pub grace: Duration,
@@ -86,6 +88,7 @@ impl Default for WorkerSettings {
     fn default() -> Self {
         Self {
             concurrency: const { NonZeroU16::new(16).unwrap() },
+            has: Vec::new(),
             // Docker kills a container ten seconds after asking it to stop.
             grace: Duration::from_secs(8),
             transactions: None,

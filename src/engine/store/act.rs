@@ -257,25 +257,4 @@ impl Store {
         query.bind(item).bind(patch).execute(&mut *transaction).await?;
         Ok(transaction.commit().await?)
     }
-
-    /// Answers an item that waits for a decision.
-    pub async fn decide(&self, machine: &str, key: &str, outcome: &str) -> Result<()> {
-        self.decide_at(machine, key, None, outcome, false).await
-    }
-
-    /// Refused if the item's `updated_at` is no longer `seen`. With `dry_run` it only checks that
-    /// it could.
-    pub(crate) async fn decide_at(
-        &self,
-        machine: &str,
-        key: &str,
-        seen: Option<&str>,
-        outcome: &str,
-        dry_run: bool,
-    ) -> Result<()> {
-        let mut transaction = self.begin().await?;
-        let query = sqlx::query("SELECT stepwell.decide($1, $2, $3, $4::timestamptz)");
-        query.bind(machine).bind(key).bind(outcome).bind(seen).execute(&mut *transaction).await?;
-        Ok(if dry_run { transaction.rollback().await } else { transaction.commit().await }?)
-    }
 }

@@ -21,10 +21,11 @@ pub(crate) async fn workers_dead(store: &Store) -> Result<Vec<(String, bool)>> {
     Ok(query.fetch_all(store).await?)
 }
 
-/// Machine, state and count of open items at a step that no live worker knows.
-pub(crate) async fn items_unserved(store: &Store) -> Result<Vec<(String, String, i64)>> {
+/// Machine, state and count of open items at a step that no live worker serves, and the command
+/// that starts one.
+pub(crate) async fn items_unserved(store: &Store) -> Result<Vec<(String, String, i64, String)>> {
     let query = sqlx::query_as(
-        "SELECT * FROM (
+        "SELECT *, stepwell.worker_command(machine, state) FROM (
              SELECT machine, state, sum(count)::bigint FROM stepwell.tallies
              WHERE status IN ('ready', 'waiting') GROUP BY 1, 2 HAVING sum(count) > 0) open
          WHERE NOT EXISTS (SELECT FROM stepwell.live_workers w

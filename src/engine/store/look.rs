@@ -138,34 +138,6 @@ impl Store {
         Ok(query.bind(item).fetch_optional(self).await?)
     }
 
-    /// The outcomes that an item waits for a person to pick from. Empty if it does not.
-    pub async fn choices(&self, item: i64) -> Result<Vec<String>> {
-        let query = sqlx::query_scalar(
-            "SELECT jsonb_object_keys(stepwell.choices(i)) FROM stepwell.items i
-             WHERE id = $1 AND waits_for = 'decision' ORDER BY 1",
-        );
-        Ok(query.bind(item).fetch_all(self).await?)
-    }
-
-    /// The ids of up to `limit` of the filter's items above `after` that wait for a decision,
-    /// oldest first.
-    pub(crate) async fn undecided(
-        &self,
-        filter: &Filter,
-        after: Option<i64>,
-        limit: i64,
-    ) -> Result<Vec<i64>> {
-        let mut query = sqlx::QueryBuilder::new("SELECT id FROM stepwell.items i");
-        filter.push_where(&mut query);
-        self.push_seen(&mut query);
-        query
-            .push(" AND waits_for = 'decision' AND id > ")
-            .push_bind(after.unwrap_or(i64::MIN))
-            .push(" ORDER BY id LIMIT ")
-            .push_bind(limit);
-        Ok(query.build_query_scalar().persistent(false).fetch_all(self).await?)
-    }
-
     /// The ids of a machine's items that are neither finished nor cancelled.
     pub(crate) async fn open_ids(&self, machine: &str) -> Result<Vec<i64>> {
         let query = sqlx::query_scalar(

@@ -13,7 +13,7 @@ const TRIES: u32 = 6;
 
 /// In an order in which each comes after those that its views and `RETURN` bodies name.
 const ENGINE_FUNCTIONS: Functions = Functions {
-    revision: 3,
+    revision: 4,
     oldest: 1,
     files: &[
         include_str!("../../../migrations/engine/functions/terms.sql"),

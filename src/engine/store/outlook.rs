@@ -14,6 +14,8 @@ pub(crate) struct Outlook {
     pub machines: Vec<String>,
     /// "MACHINE STATE" of those that are running, ready and not paused, or due within a minute.
     pub active_places: Vec<String>,
+    /// "MACHINE STATE" of the steps with `needs` that a live worker serves.
+    pub placed: Vec<String>,
     /// It rises whenever one of them moves.
     pub moves: f64,
     /// The first and last of the nudges that are unread. Any of them may end a wait.
@@ -35,6 +37,10 @@ pub(crate) async fn outlook(store: &Store, items: &[i64]) -> Result<Outlook> {
                  AND stepwell.is_paused(machine, state)))
                  OR (waits_for <> 'group' AND run_at < now() + interval '1 minute')),
                      '{}') AS active_places,
+             ARRAY(SELECT m.name || ' ' || step
+                 FROM stepwell.machines m, unnest(m.steps) step, stepwell.live_workers w
+                 WHERE m.details -> step ? 'needs' AND w.machines -> m.name -> 'steps' ? step
+             ) AS placed,
              coalesce(sum(fence::float8), 0) AS moves,
              (SELECT min(id) FROM stepwell.nudges) AS first_nudge,
              (SELECT max(id) FROM stepwell.nudges) AS last_nudge

@@ -4,9 +4,9 @@ use chrono::{DateTime, Utc};
 use sha2::{Digest, Sha256};
 use sqlx::{PgConnection, PgExecutor};
 
-use super::{Effect, NewItem, Result, Status, Store};
+use super::{Effect, NewItem, Result, Status, Store, Submitted};
 use crate::engine::{
-    machine::{Due, Machine, Schedule},
+    machine::{Due, Machine, Schedule, Tick},
     store,
 };
 
@@ -102,12 +102,6 @@ pub(crate) async fn schedule_fire(
     from: &Cursor,
     due: &Due,
 ) -> Result<bool> {
-    let item = |tick| NewItem {
-        env: serde_json::value::to_raw_value(&schedule.env_at(tick)).ok(),
-        group_key: schedule.group_key(),
-        ..NewItem::new(machine, schedule.key_at(tick))
-    };
-    let items: Vec<NewItem> = due.fire.iter().map(item).collect();
     let mut transaction = store.clone().acting_as("schedule").begin().await?;
     let query = sqlx::query(
         "UPDATE stepwell.schedules SET fired_until = $6, last_key = coalesce($7, last_key),
@@ -121,18 +115,15 @@ pub(crate) async fn schedule_fire(
     let moved = of_schedule!(query, machine, schedule)
         .bind(&from.stored)
         .bind(due.until)
-        .bind(items.last().map(|item| &item.key))
+        .bind(due.fire.last().map(|tick| schedule.key_at(tick)))
         .bind(due.missed);
     if moved.execute(&mut *transaction).await?.rows_affected() == 0 {
         return Ok(false);
     }
-    let submitted = store::submit(&mut *transaction, &items).await?;
+    let ticks = Vec::from_iter(due.fire.iter().map(|tick| (schedule, tick)));
+    let submitted = runs_submit(&mut transaction, machine, &ticks).await?;
     let runs: Vec<i64> =
         submitted.iter().filter(|run| run.effect != Effect::Unchanged).map(|run| run.id).collect();
-    let query = sqlx::query(
-        "INSERT INTO stepwell.runs SELECT unnest($1::bigint[]), $2, $3 ON CONFLICT DO NOTHING",
-    );
-    query.bind(&runs).bind(machine).bind(&schedule.name).execute(&mut *transaction).await?;
     if let Some(url) = &schedule.ping {
         let query = sqlx::query(
             "INSERT INTO stepwell.pings SELECT unnest($1::bigint[]), $2, $3 ON CONFLICT DO NOTHING",
@@ -141,6 +132,35 @@ pub(crate) async fn schedule_fire(
     }
     transaction.commit().await?;
     Ok(true)
+}
+
+/// Submits the item of each tick, and notes it as a run of its schedule.
+pub(crate) async fn runs_submit(
+    connection: &mut PgConnection,
+    machine: &str,
+    ticks: &[(&Schedule, &Tick)],
+) -> Result<Vec<Submitted>> {
+    let item = |(schedule, tick): &(&Schedule, &Tick)| NewItem {
+        env: serde_json::value::to_raw_value(&schedule.env_at(tick)).ok(),
+        group_key: schedule.group_key(),
+        ..NewItem::new(machine, schedule.key_at(tick))
+    };
+    let submitted =
+        store::submit(&mut *connection, &Vec::from_iter(ticks.iter().map(item))).await?;
+    let Some((schedule, _)) = ticks.first() else { return Ok(submitted) };
+    let runs: Vec<i64> =
+        submitted.iter().filter(|run| run.effect != Effect::Unchanged).map(|run| run.id).collect();
+    let query = sqlx::query(
+        "INSERT INTO stepwell.runs
+         SELECT id, machine, $2, (env ->> 'scheduled_at')::timestamptz FROM stepwell.items
+         WHERE id = ANY ($1) ON CONFLICT (item_id) DO UPDATE SET tick = excluded.tick",
+    );
+    query.persistent(false).bind(&runs).bind(&schedule.name).execute(&mut *connection).await?;
+    // Runs that wait for each other are told when their turn comes.
+    if schedule.overlap {
+        sqlx::query("SELECT stepwell.runs_brief($1)").bind(&runs).execute(connection).await?;
+    }
+    Ok(submitted)
 }
 
 pub(crate) async fn runs_note(store: &Store, machine: &str) -> Result<()> {

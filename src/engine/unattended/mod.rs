@@ -4,6 +4,7 @@
 mod alerts;
 mod channel;
 mod definitions;
+mod firing;
 mod message;
 mod prune;
 mod schedule_status;
@@ -26,6 +27,7 @@ use crate::engine::{
 };
 pub(crate) use channel::Channel;
 use definitions::Definitions;
+pub(crate) use firing::Firing;
 use message::Message;
 pub(crate) use message::paragraphs;
 pub(crate) use schedule_status::ScheduleStatus;

@@ -218,7 +218,9 @@ impl Beat {
 fn described(site: &Site, served: &BTreeSet<String>) -> Value {
     let machines =
         site.machines().filter(|machine| served.contains(&machine.name)).map(|machine| {
-            let steps: Vec<&str> = machine.step_names().collect();
+            let has = &site.settings().worker.has;
+            let steps = machine.steps.iter().filter(|step| step.runs_with(has));
+            let steps: Vec<&str> = steps.map(|step| step.name.as_str()).collect();
             (
                 machine.name.clone(),
                 json!({ "steps": steps, "finals": machine.finals, "version": machine.version() }),

@@ -77,6 +77,8 @@ impl Route {
 pub(super) struct Lane {
     pub route: Arc<Route>,
     pub share: usize,
+    /// Whether this worker has what the step needs.
+    pub is_placed_here: bool,
     pub served: bool,
     pub paused: bool,
     /// After an empty claim: someone has its ready rows locked.
@@ -133,6 +135,7 @@ impl Lanes {
                 all.push(Lane {
                     route,
                     share,
+                    is_placed_here: step.runs_with(&site.settings().worker.has),
                     served: false,
                     paused: false,
                     skip_until: None,
@@ -262,7 +265,8 @@ impl Lanes {
         let to = &self.all[to];
         let own = &self.shares[to.share];
         let starves = |other: &Share| other.waiting_priority.is_some() && other.load * 2 < own.load;
-        !(to.paused || to.route.is_limited() || from.route.is_limited())
+        to.is_placed_here
+            && !(to.paused || to.route.is_limited() || from.route.is_limited())
             && added_weight <= self.room()
             && own.waiting_priority.is_none_or(|waiting| waiting <= priority)
             && !self.shares.iter().any(starves)

@@ -2,7 +2,7 @@
 //! a change.
 
 use axum::Json;
-use chrono::{DateTime, Utc};
+use chrono::{DateTime, NaiveDate, Utc};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use utoipa::ToSchema;
@@ -12,8 +12,9 @@ use crate::{
     NewItem,
     engine::{
         intake::Receipt,
-        store::{Change, Filter, Pause, Resume, Status},
+        store::{self, Change, Filter, Pause, Resume, Status},
         submission::Submission,
+        unattended::Firing,
     },
     web::{Problem, Result, Role, visit::require},
 };
@@ -215,15 +216,55 @@ pub(super) struct Decision {
     outcome: String,
     /// The item's, as you read it. If the item has changed since, the decision is refused.
     updated_at: Option<String>,
+    /// Fields to set, of those in the item's `edit`.
+    #[schema(value_type = Option<Object>)]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    env: Option<Box<RawValue>>,
+    /// Why, for the history.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    note: Option<String>,
 }
 
 /// Answer an item that waits for a decision
 #[utoipa::path(post, path = "/api/v1/decisions",
     responses((status = 200, description = "It is recorded", body = Decision)))]
 pub(super) async fn decide(call: Call, Json(decision): Json<Decision>) -> Result<Json<Decision>> {
-    let Decision { machine, key, outcome, updated_at } = &decision;
-    call.store.decide_at(machine, key, updated_at.as_deref(), outcome, false).await?;
+    let Decision { machine, key, outcome, updated_at, env, note } = &decision;
+    let answer = store::Decision {
+        outcome,
+        seen: updated_at.as_deref(),
+        env: env.as_deref(),
+        note: note.as_deref(),
+    };
+    call.store.decide_with(machine, key, answer, false).await?;
     Ok(Json(decision))
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Fire {
+    machine: String,
+    /// The schedule's name, where the machine has several.
+    name: Option<String>,
+    /// The first day, in the schedule's time zone. Without it, there is one run for now.
+    #[schema(value_type = Option<String>, format = Date)]
+    from: Option<NaiveDate>,
+    /// The last day. Without it, today.
+    #[schema(value_type = Option<String>, format = Date)]
+    to: Option<NaiveDate>,
+    /// Count the runs, and change nothing.
+    #[serde(default)]
+    dry_run: bool,
+}
+
+/// Fire a schedule for now, or for each tick of past days
+#[utoipa::path(post, path = "/api/v1/schedules/fire",
+    responses((status = 200, description = "The runs", body = Submitted)))]
+pub(super) async fn fire(call: Call, Json(fire): Json<Fire>) -> Result<Json<Submitted>> {
+    let Fire { machine, name, from, to, dry_run } = fire;
+    let firing = Firing { name: name.as_deref(), from, to };
+    let receipt = firing.fire(&call.store, call.site.machine(&machine)?, dry_run).await?;
+    Ok(Json(Submitted { ids: if dry_run { Vec::new() } else { receipt.ids.clone() }, receipt }))
 }
 
 #[derive(Deserialize, ToSchema)]

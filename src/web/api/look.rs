@@ -7,7 +7,10 @@ use utoipa::{IntoParams, ToSchema};
 use super::{Call, schemas};
 use crate::{
     engine::{
-        store::{Cause, Count, Filter, HistoryRow, ItemPage, ItemRow, Pause, Status, WorkerRow},
+        store::{
+            Cause, Count, DecisionFields, Filter, HistoryRow, ItemPage, ItemRow, Pause, Status,
+            WorkerRow,
+        },
         unattended::ScheduleStatus,
     },
     web::{Params, Problem, Result},
@@ -140,6 +143,10 @@ pub(super) struct Shown {
     why: String,
     /// The outcomes to decide between. Empty unless it waits for a decision.
     choices: Vec<String>,
+    /// The fields of its env that the decision is about.
+    show: Vec<String>,
+    /// The fields of its env that the decision may set.
+    edit: Vec<String>,
     /// Its last 1,000 rows, oldest first.
     #[schema(value_type = Vec<schemas::HistoryRow>)]
     history: Vec<HistoryRow>,
@@ -160,5 +167,13 @@ pub(super) async fn item(call: Call, Path(id): Path<i64>) -> Result<Json<Shown>>
         .ok_or_else(|| Problem::not_found(format!("there is no item {id}")))?;
     let why = store.why(id).await?.unwrap_or_default();
     let choices = store.choices(id).await?;
-    Ok(Json(Shown { item, why, choices, history: store.history(id, HISTORY_MAX).await? }))
+    let DecisionFields { show, edit } = store.decision_fields(id).await?;
+    Ok(Json(Shown {
+        item,
+        why,
+        choices,
+        show,
+        edit,
+        history: store.history(id, HISTORY_MAX).await?,
+    }))
 }

@@ -63,6 +63,7 @@ pub(super) fn routes(console: Arc<Console>) -> Router {
         .routes(routes!(look::item))
         .routes(routes!(act::change))
         .routes(routes!(act::decide))
+        .routes(routes!(act::fire))
         .routes(routes!(act::pause))
         .routes(routes!(act::resume))
         .split_for_parts();

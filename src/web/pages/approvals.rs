@@ -1,17 +1,13 @@
 //! The inbox of items that wait for a person.
 
-use axum::{Form, extract::Path, response::Redirect};
-use maud::{Markup, html};
+use maud::html;
 use serde::Deserialize;
 
-use super::{item, items, json, machine::machine_link};
+use super::{decision::Asked, items, json, machine::machine_link};
 use crate::{
-    engine::{
-        store::{Filter, ItemRow},
-        text::shortened,
-    },
+    engine::{store::Filter, text::shortened},
     web::{
-        Page, Params, Result, Role, Visit,
+        Page, Params, Result, Visit,
         filter_params::FilterParams,
         parts::{counted, item_link, link, moment, nothing},
     },
@@ -23,13 +19,6 @@ const COUNTED_MAX: usize = 10_000;
 #[derive(Deserialize)]
 pub(super) struct Cursor {
     after: Option<i64>,
-}
-
-#[derive(Deserialize)]
-pub(super) struct Answer {
-    outcome: String,
-    seen: String,
-    next: String,
 }
 
 pub(super) async fn page(
@@ -64,13 +53,14 @@ pub(super) async fn page(
                             }
                         }
                     }
-                    (buttons(&visit, item, &store.choices(item.id).await?))
                 }
                 @if let Some((_, question))
                 = item.status_message.as_ref().and_then(|message| message.split_once("): ")) {
                     p.text { (shortened(question, 1000)) }
                 }
-                (json::glimpse(&item.env))
+                @let asked = Asked::of(&visit, item).await?;
+                @if !asked.names_fields() { (json::glimpse(&item.env)) }
+                (asked.form(&visit))
             }
         }
         @if let Some(last) = items.last().filter(|_| has_more) {
@@ -82,29 +72,4 @@ pub(super) async fn page(
         (total) @if after.is_some() { " more" }
         (asked.described()) " to decide on, oldest first"
     }))
-}
-
-pub(super) fn buttons(visit: &Visit, item: &ItemRow, choices: &[String]) -> Markup {
-    let fields = html! {
-        input type="hidden" name="seen" value=(item.updated_at.to_rfc3339());
-        input type="hidden" name="next" value=(visit.here);
-        .tools role="group" aria-label={ "Decide on " (shortened(&item.key, 120)) } {
-            @for choice in choices { button name="outcome" value=(choice) { (choice) } }
-        }
-    };
-    html! {
-        @if !choices.is_empty() && visit.is(Role::Operator) {
-            (visit.form(&format!("/items/{}/decide", item.id), fields))
-        }
-    }
-}
-
-pub(super) async fn decide(
-    visit: Visit,
-    Path(id): Path<i64>,
-    Form(Answer { outcome, seen, next }): Form<Answer>,
-) -> Result<Redirect> {
-    let item = item::found(&visit, id).await?;
-    visit.store().decide_at(&item.machine, &item.key, Some(&seen), &outcome, false).await?;
-    visit.done(&format!("Decided {outcome} for {}.", item.key), &next).await
 }

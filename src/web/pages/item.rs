@@ -4,7 +4,7 @@ use axum::extract::Path;
 use maud::{Markup, html};
 use serde::Deserialize;
 
-use super::{act, approvals, items, json, machine::machine_link};
+use super::{act, decision::Asked, items, json, machine::machine_link};
 use crate::{
     engine::store::{Filter, HistoryRow, ItemRow, Status, WaitsFor},
     web::{
@@ -38,7 +38,7 @@ pub(super) async fn page(
     let store = visit.store();
     let item = found(&visit, id).await?;
     let why = store.why(id).await?.unwrap_or_default();
-    let choices = store.choices(id).await?;
+    let asked = Asked::of(&visit, &item).await?;
     let limit = if full { HISTORY_MAX } else { HISTORY };
     let history = store.history(id, limit).await?;
     let parent = match item.parent_id {
@@ -52,7 +52,8 @@ pub(super) async fn page(
     };
     let content = html! {
         div class={ "alert why " (item.status) } role="status" {
-            (explained(&why)) (approvals::buttons(&visit, &item, &choices))
+            (explained(&why))
+            @if item.waits_for == Some(WaitsFor::Decision) { (asked.form(&visit)) }
         }
         .beside.reversed {
             div {
@@ -184,7 +185,11 @@ fn timeline(history: &[HistoryRow]) -> Markup {
                     @if let Some(error) = &row.error { pre.error { (error) } }
                     @for (title, text) in [("Output", &row.output),
                         ("Where it arose", &row.backtrace)] {
-                        @if let Some(text) = text { details { summary { (title) } pre { (text) } } }
+                        @match text {
+                            Some(text) if row.event == "decided" => pre { (text) },
+                            Some(text) => details { summary { (title) } pre { (text) } },
+                            None => {}
+                        }
                     }
                 }
             }

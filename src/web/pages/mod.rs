@@ -4,6 +4,7 @@ mod account;
 mod act;
 mod approvals;
 mod chart;
+mod decision;
 mod diagram;
 mod failures;
 mod health;
@@ -34,7 +35,7 @@ pub(super) fn of_work() -> Router {
         .route("/items.csv", get(items::csv))
         .route("/items/{id}", get(item::page))
         .route("/items/{id}/env.json", get(item::env))
-        .route("/items/{id}/decide", post(approvals::decide))
+        .route("/items/{id}/decide", post(decision::decide))
         .route("/act", get(act::confirm).post(act::apply))
         .route("/failures", get(failures::page))
         .route("/approvals", get(approvals::page))

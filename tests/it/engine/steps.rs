@@ -224,6 +224,45 @@ fn http_sends_the_item_honours_retry_after_and_keeps_its_secret() {
 }
 
 #[test]
+fn an_http_body_takes_the_items_fields_as_data_and_a_long_reply_that_is_no_json_is_kept() {
+    let page = format!("<records>{}</records>", "<record/>".repeat(2000));
+    let reply = page.clone();
+    let server = Server::start(move |_, _| ("200 OK", reply.clone()));
+    let desk = Desk::with(&format!(
+        "[[step]]\nname = 'a'\nhttp.url = '{0}'
+        http.body = {{ title = 'Box {{env.title}}', pages = ['{{env.pages}}', 2], ok = true }}
+        [[step]]\nname = 'b'\nhttp.url = '{0}'\nanswer = true
+        http.headers.Content-Type = 'application/x-www-form-urlencoded'
+        http.body = {{ title = '{{env.title}}', tag = '{{env.tags}}' }}",
+        server.url
+    ));
+    desk.ok(
+        r#"run m x --env {"title":"\",&a={key}","pages":12345678901234567890.5,"tags":["a",1]}"#,
+    );
+    assert_eq!(
+        Vec::from_iter(server.requests().into_iter().map(|request| request.body)),
+        [
+            r#"{"ok":true,"pages":[12345678901234567890.5,2],"title":"Box \",&a={key}"}"#,
+            "tag=a&tag=1&title=%22%2C%26a%3D%7Bkey%7D"
+        ]
+    );
+    assert_eq!(desk.column("env ->> 'a', env ->> 'b'", "x"), format!("{page}|{page}"));
+    assert_has(&desk.run("run m y").exits(1), "the item has no env.pages");
+
+    for (keys, advice) in [
+        ("body = { id = '{title}' }", "a key of env is written {env.title}"),
+        ("body = '<id>{key}</id>'", "write a table"),
+        ("body = { id = 1 }, method = 'GET'", "a GET has no body"),
+    ] {
+        desk.machine(
+            "m",
+            &format!("[[step]]\nname = 'a'\nhttp = {{ url = '{}', {keys} }}", server.url),
+        );
+        assert_has(&desk.run("check").exits(2), advice);
+    }
+}
+
+#[test]
 fn http_retries_only_what_may_pass() {
     let server = Server::start(|_, request| match request.head.split(['/', ' ']).nth(2) {
         Some("gone") => ("404 Not Found", String::new()),

@@ -10,7 +10,7 @@ use reqwest::{
 use serde_json::{Value, value::RawValue};
 
 use super::{
-    Defect, reply,
+    Defect, body, reply,
     template::{self, Piece, PlainItem, Template},
     transcript::{ANSWER_BYTES_MAX, Transcript},
 };
@@ -25,6 +25,8 @@ use crate::engine::{
 const BODY_KEPT_BYTES: usize = 4 << 10;
 /// It leaves half of the env's limit for the rest.
 const REPLY_BYTES_MAX: usize = 512 << 10;
+const METHODS_WITH_BODY: [Method; 3] = [Method::POST, Method::PUT, Method::PATCH];
+const FORM: &str = "application/x-www-form-urlencoded";
 
 /// Built on first use, since it reads the system's certificates.
 static CLIENT: std::sync::LazyLock<http::Client> = std::sync::LazyLock::new(Default::default);
@@ -33,6 +35,7 @@ struct Call {
     method: Method,
     url: Template,
     headers: Vec<(HeaderName, Template)>,
+    body: Option<toml::Value>,
     /// The outcomes that the step routes by, if the reply is its answer.
     outcomes: Option<Vec<String>>,
 }
@@ -55,8 +58,32 @@ pub(super) fn action(call: &HttpCall, outcomes: Vec<String>) -> Result<Action, D
     let url = Template::with_variables(&call.url);
     url_check(&url)?;
     template::refuse_typo(&call.url)?;
-    let call = Arc::new(Call { method, url, headers, outcomes: call.answer.then_some(outcomes) });
+    if let Some(body) = &call.body {
+        body_check(body, &method, call)?;
+    }
+    let outcomes = call.answer.then_some(outcomes);
+    let call = Arc::new(Call { method, url, headers, body: call.body.clone(), outcomes });
     Ok(Action::new(move |_, item| run(call.clone(), item)))
+}
+
+fn body_check(body: &toml::Value, method: &Method, call: &HttpCall) -> Result<(), Defect> {
+    if !METHODS_WITH_BODY.contains(method) {
+        return Err((
+            format!("a {method} has no body"),
+            "put the values in the URL's query".into(),
+        ));
+    }
+    let is_whole_field = |text| matches!(Template::plain(text).0[..], [Piece::Field(_)]);
+    if body.as_str().is_some_and(|text| !is_whole_field(text)) {
+        let help = r#"write a table, such as body = { id = "{key}" }; it is sent as JSON"#;
+        return Err(("`body` is a text, into which no value can safely go".into(), help.into()));
+    }
+    let kind = call.headers.iter().find(|(name, _)| CONTENT_TYPE == name.to_lowercase().as_str());
+    if kind.is_some_and(|(_, kind)| !kind.contains("json") && !kind.starts_with(FORM)) {
+        let help = format!("leave the Content-Type out, or make it {FORM}");
+        return Err(("`body` is sent as JSON or as a form".into(), help));
+    }
+    body::texts(body).into_iter().try_for_each(template::refuse_typo)
 }
 
 /// An item may choose a path or a query, but never the host.
@@ -111,14 +138,12 @@ async fn run(call: Arc<Call>, item: PlainItem) -> StepResult {
             _ if is_garbled && json_of(&body).is_some() => {
                 Err(StepError::permanent("the reply's JSON is not UTF-8"))
             }
-            Some(outcomes) => {
-                let (fields, _) = Transcript::default().split(&body, outcomes)?;
-                reply::next(fields.unwrap_or_default(), outcomes)
-            }
-            None => Ok(match json_of(&body).filter(|_| is_whole) {
-                Some(json) => Next::go().set(&item.state, json),
-                None => Next::go().set(&item.state, Some(&start).filter(|text| !text.is_empty())),
-            }),
+            Some(outcomes) => match Transcript::default().split(&body, outcomes)? {
+                (Some(fields), _) => reply::next(fields, outcomes),
+                (None, _) if body.is_empty() => reply::next(Default::default(), outcomes),
+                (None, _) => Ok(kept(&item.state, &body, bytes <= REPLY_BYTES_MAX)),
+            },
+            None => Ok(kept(&item.state, &body, is_whole)),
         });
         match next {
             Ok(next) => Ok(next.with_output(start)),
@@ -126,6 +151,22 @@ async fn run(call: Arc<Call>, item: PlainItem) -> StepResult {
         }
     };
     reply::read(bytes, judge).await
+}
+
+/// Sets the reply under the step's name.
+fn kept(step: &str, body: &str, fits: bool) -> Next {
+    if !fits {
+        let message = format!(
+            "the reply to {step} has over {} KB, so only its start was kept",
+            REPLY_BYTES_MAX >> 10
+        );
+        return Next::go().set(step, storable(body, BODY_KEPT_BYTES)).with_message(message);
+    }
+    match json_of(body) {
+        Some(json) => Next::go().set(step, json),
+        None if body.is_empty() => Next::go().set(step, ()),
+        None => Next::go().set(step, storable(body, usize::MAX)),
+    }
 }
 
 /// `None` unless it is JSON that Postgres can store. It stays text, so that no number is rounded.
@@ -143,7 +184,7 @@ fn request(call: &Call, client: &Client, item: &PlainItem) -> StepResult<Request
         ))),
         text => Ok(utf8_percent_encode(&text, ESCAPED).to_string()),
     })?;
-    let has_body = [Method::POST, Method::PUT, Method::PATCH].contains(&call.method);
+    let has_body = METHODS_WITH_BODY.contains(&call.method);
     let mut headers = HeaderMap::new();
     headers.insert("idempotency-key", item.idempotency_key.parse()?);
     if has_body {
@@ -157,6 +198,13 @@ fn request(call: &Call, client: &Client, item: &PlainItem) -> StepResult<Request
         value.set_sensitive(true);
         headers.insert(name, value);
     }
+    let is_form =
+        headers.get(CONTENT_TYPE).is_some_and(|kind| kind.as_ref().starts_with(FORM.as_ref()));
+    let body = match &call.body {
+        Some(body) if is_form => body::fill(body, &json)?.as_form()?,
+        Some(body) => serde_json::to_string(&body::fill(body, &json)?)?,
+        None => json,
+    };
     let request = client.request(call.method.clone(), url).headers(headers);
-    Ok(if has_body { request.body(json) } else { request })
+    Ok(if has_body { request.body(body) } else { request })
 }

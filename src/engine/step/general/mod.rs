@@ -1,5 +1,6 @@
 //! The steps that a machine file can use without any Rust.
 
+mod body;
 mod http;
 mod python;
 mod reply;
@@ -49,8 +50,10 @@ pub(crate) fn action(
         StepKind::Http(call) => http::action(call, outcomes),
         StepKind::Approval(choices) => {
             let choices = choices.clone();
+            let question = step.question.clone();
             Ok(Action::new(move |_, _: Item<IgnoredAny>| {
-                std::future::ready(Ok(Next::ask(choices.clone())))
+                let next = Next::ask(choices.clone());
+                std::future::ready(Ok(question.iter().fold(next, Next::with_message)))
             }))
         }
         StepKind::Action { name, with } => registered(name, with),
@@ -61,8 +64,11 @@ pub(crate) fn action(
 pub(crate) fn secret_variables(kind: &StepKind) -> Vec<String> {
     match kind {
         StepKind::Http(call) => {
-            let texts = call.headers.values().chain([&call.url]);
-            texts.flat_map(|text| Template::with_variables(text).variables()).collect()
+            let texts = call.headers.values().chain([&call.url]).map(String::as_str);
+            texts
+                .chain(call.body.iter().flat_map(body::texts))
+                .flat_map(|text| Template::with_variables(text).variables())
+                .collect()
         }
         StepKind::Run { pass_env, .. }
         | StepKind::Resident { pass_env, .. }

@@ -167,9 +167,11 @@ pub(super) fn text_of(json: &str) -> Option<String> {
 }
 
 pub(super) fn required(json: &str, path: &str) -> StepResult<String> {
-    lookup(json, path).and_then(text_of).ok_or_else(|| {
-        StepError::permanent(format!("the item has no {path}, which this step needs"))
-    })
+    lookup(json, path).and_then(text_of).ok_or_else(|| lacking(path))
+}
+
+pub(super) fn lacking(path: &str) -> StepError {
+    StepError::permanent(format!("the item has no {path}, which this step needs"))
 }
 
 #[cfg(test)]

@@ -139,6 +139,12 @@ impl Bag {
         &self.tree
     }
 
+    /// The labels and values of its `bag-info.txt`, in order.
+    pub fn info(&self) -> Result<Vec<(String, String)>, Error> {
+        let declaration = tags::Declaration::read(&self.tree)?;
+        Ok(tags::info_fields(&structure::text(&self.tree, &declaration, "bag-info.txt")?))
+    }
+
     /// What the manifests say of a file.
     pub fn checksums(&self, name: &str) -> Option<&Checksums> {
         self.expected.get(name)

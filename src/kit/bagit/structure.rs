@@ -5,9 +5,11 @@ use std::collections::BTreeMap;
 use super::{
     Bag, Error, Finding, Tree,
     manifest::Reader,
-    tags::{Declaration, info_values},
+    tags::{Declaration, info_fields},
 };
 use crate::kit::digest::{Algorithm, Checksums};
+
+const OXUM: &str = "Payload-Oxum";
 
 pub(super) fn check(mut tree: Tree) -> Result<Bag, Error> {
     let declaration = Declaration::read(&tree)?;
@@ -97,7 +99,7 @@ fn payload(tree: &Tree) -> impl Iterator<Item = (&str, u64)> {
 }
 
 /// Empty for a tag file that is not there.
-fn text(tree: &Tree, declaration: &Declaration, name: &str) -> Result<String, Error> {
+pub(super) fn text(tree: &Tree, declaration: &Declaration, name: &str) -> Result<String, Error> {
     tree.size(name).map_or(Ok(String::new()), |_| declaration.text(tree, name))
 }
 
@@ -106,7 +108,9 @@ fn oxum_fault(tree: &Tree, declaration: &Declaration) -> Result<Option<Finding>,
         (payload(tree).map(|(_, size)| u128::from(size)).sum::<u128>(), payload(tree).count());
     let mut oxum_fault = None;
     for name in ["bag-info.txt", "package-info.txt"] {
-        for oxum in info_values(&text(tree, declaration, name)?, "Payload-Oxum") {
+        let fields = info_fields(&text(tree, declaration, name)?);
+        for (_, value) in fields.iter().filter(|(label, _)| label.eq_ignore_ascii_case(OXUM)) {
+            let oxum = value.split(' ').next().unwrap_or_default();
             if oxum
                 .split_once('.')
                 .and_then(|(bytes, files)| bytes.parse().ok().zip(files.parse().ok()))

@@ -81,11 +81,21 @@ impl Declaration {
     }
 }
 
-/// The values of one label in `bag-info.txt`, which may repeat.
-pub(super) fn info_values<'a>(text: &'a str, label: &'a str) -> impl Iterator<Item = &'a str> {
-    let unfolded = numbered_lines(text).filter(|(_, line)| !line.starts_with([' ', '\t']));
-    let fields = unfolded.filter_map(|(_, line)| line.split_once(':'));
+/// The labels and values of `bag-info.txt`. A label may repeat, and an indented line goes on from
+/// the one before.
+pub(super) fn info_fields(text: &str) -> Vec<(String, String)> {
+    let mut fields: Vec<(String, String)> = Vec::new();
+    for (_, line) in numbered_lines(text) {
+        match (line.split_once(':'), fields.last_mut()) {
+            (Some((label, value)), _) if !line.starts_with([' ', '\t']) => {
+                fields.push((label.trim().into(), value.trim().into()));
+            }
+            (_, Some((_, value))) => {
+                value.extend((!value.is_empty()).then_some(' '));
+                value.push_str(line.trim());
+            }
+            (_, None) => {}
+        }
+    }
     fields
-        .filter(move |(name, _)| name.trim().eq_ignore_ascii_case(label))
-        .map(|(_, value)| value.trim())
 }

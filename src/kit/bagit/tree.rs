@@ -153,9 +153,9 @@ impl Tree {
         archive.spellings().values().any(|spelling| spelling.reading.is_some())
     }
 
-    /// A tag file may have 1 MB, and for each file of the bag 1 KB more and room for its path,
-    /// escaped.
-    pub(super) fn tag_bytes(&self, name: &str) -> Result<Vec<u8>, Error> {
+    /// A tag file, unchecked. It may have 1 MB, and for each file of the bag 1 KB more and room
+    /// for its path, escaped.
+    pub fn tag_bytes(&self, name: &str) -> Result<Vec<u8>, Error> {
         let for_files: usize = self.sizes.keys().map(|path| 1024 + 3 * path.len()).sum();
         self.refuse_longer(name, (1 << 20) + for_files as u64)?;
         let mut bytes = Vec::new();

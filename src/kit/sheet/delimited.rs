@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 
 use super::{
-    Doubt, Row,
+    Cells, Doubt, Row,
     grid::{Book, Cell},
     header,
 };
@@ -11,8 +11,14 @@ use crate::engine::csv::{
     HEADER_WITHIN_ROWS, Record, Records, SEPARATORS, separators_in, swallows_rows,
 };
 
-pub(super) fn read(text: &str, book: &mut Book, is_heading: &dyn Fn(&str) -> bool) -> Result<()> {
-    let text = text.replace("\r\n", "\n").replace('\r', "\n");
+pub(super) fn read(
+    mut text: String,
+    book: &mut Book,
+    is_heading: &dyn Fn(&str) -> bool,
+) -> Result<()> {
+    for line_end in ["\r\n", "\r"] {
+        text = text.replace(line_end, "\n");
+    }
     let records = |separator| Records::new(text.as_bytes(), separator, b'\n', u64::MAX).flatten();
     let score = |separator: &u8| {
         let filled =
@@ -29,11 +35,11 @@ pub(super) fn read(text: &str, book: &mut Book, is_heading: &dyn Fn(&str) -> boo
         ensure!(!record.is_endless, "row {}: a quote is opened and never closed", record.row);
         let row = row(&record);
         let index = row.number.saturating_sub(1);
-        for (column, text) in row.cells {
-            let is_rows = swallows_rows(&text, separator, row.width)
-                || is_rest_of_rows(&text, separator, column, row.width);
+        for (&column, text) in row.cells.iter() {
+            let is_rows = swallows_rows(text, separator, row.width)
+                || is_rest_of_rows(text, separator, column, row.width);
             let doubt = is_rows.then_some(Doubt::SwallowsRows);
-            grid.put((index, column), Cell { text, doubt })?;
+            grid.put((index, column), Cell { text: text.into(), doubt })?;
         }
         grid.rows.entry(index).and_modify(|placed| placed.width = row.width);
     }
@@ -52,10 +58,13 @@ fn is_rest_of_rows(cell: &str, separator: u8, column: u32, width: usize) -> bool
 }
 
 fn row(record: &Record) -> Row {
-    let texts = record.cells.iter().map(|cell| String::from_utf8_lossy(cell).trim().to_owned());
+    let mut cells = Cells::default();
+    for (column, cell) in (0..).zip(&record.cells) {
+        cells.set(column, String::from_utf8_lossy(cell).trim());
+    }
     Row {
         number: u32::try_from(record.row).unwrap_or(u32::MAX),
-        cells: (0..).zip(texts).filter(|(_, text)| !text.is_empty()).collect(),
+        cells,
         width: record.cells.len(),
         ..Row::default()
     }

@@ -9,7 +9,11 @@ use std::{
 
 use calamine::Data;
 
+use super::Cells;
+
 const SHEETS_MAX: usize = 200;
+/// As many as Excel has columns.
+const CELLS_IN_A_ROW_MAX: usize = 1 << 14;
 /// A few bytes of a file can repeat or merge a long text over millions of cells.
 const MEMORY_BYTES_MAX: usize = 512 << 20;
 const CELL_BYTES: usize = 64;
@@ -69,7 +73,7 @@ pub struct Row {
     pub number: u32,
     /// Those that are not blank, trimmed, by column from 0. A date cell is written as ISO 8601.
     /// A merged cell's text is in every cell that it covers.
-    pub cells: BTreeMap<u32, String>,
+    pub cells: Cells,
     /// By column.
     pub doubts: BTreeMap<u32, Doubt>,
     /// The columns whose text is struck through.
@@ -89,6 +93,11 @@ impl Row {
     /// Such as `F3`.
     pub fn cell_name(&self, column: u32) -> String {
         format!("{}{}", column_name(column), self.number)
+    }
+
+    fn set(&mut self, column: u32, text: &str) -> Result<(), TooLarge> {
+        self.cells.set(column, text);
+        if self.cells.len() > CELLS_IN_A_ROW_MAX { Err(TooLarge) } else { Ok(()) }
     }
 }
 
@@ -216,13 +225,19 @@ impl Grid {
             return Ok(());
         }
         spend(&mut self.bytes_left, &cell.text)?;
+        // Once a new row starts, the one before is unlikely to grow.
+        if !self.rows.contains_key(&row)
+            && let Some(mut last) = self.rows.last_entry()
+        {
+            last.get_mut().cells.shrink_to_fit();
+        }
         let row = self
             .rows
             .entry(row)
             .or_insert_with(|| Row { number: row.saturating_add(1), ..Row::default() });
         row.doubts.extend(cell.doubt.map(|doubt| (column, doubt)));
         if !cell.text.is_empty() {
-            row.cells.insert(column, cell.text);
+            row.set(column, &cell.text)?;
         }
         Ok(())
     }
@@ -263,22 +278,20 @@ impl Grid {
     /// A row with nothing of its own stays blank: it only makes the one above it taller.
     fn merge(&mut self, (top, left): Position, (bottom, right): Position) -> Result<(), TooLarge> {
         let first = self.rows.get(&top);
-        let text = first.and_then(|row| row.cells.get(&left)).cloned().unwrap_or_default();
+        let text = first.and_then(|row| row.cells.get(&left)).unwrap_or_default().to_owned();
         let doubt = first.and_then(|row| row.doubts.get(&left)).cloned();
         let is_struck = first.is_some_and(|row| row.struck.contains(&left));
         for (index, row) in self.rows.range_mut(top..=bottom.max(top)) {
             for column in left..=right.max(left) {
                 spend(&mut self.bytes_left, &text)?;
-                let covered = row.cells.remove(&column).filter(|own| *own != text);
+                let covered = row.cells.get(&column).filter(|own| *own != text);
                 let is_beside = column > left && !text.is_empty();
                 let doubt = covered
-                    .map(Doubt::Covers)
+                    .map(|own| Doubt::Covers(own.into()))
                     .or(doubt.clone())
                     .or(is_beside.then_some(Doubt::MergedWith(left)));
                 row.doubts.extend(doubt.map(|doubt| (column, doubt)));
-                if !text.is_empty() {
-                    row.cells.insert(column, text.clone());
-                }
+                row.set(column, &text)?;
                 if is_struck {
                     row.struck.insert(column);
                 }

@@ -12,7 +12,7 @@ type IsHeading<'a> = &'a dyn Fn(&str) -> bool;
 
 /// A merged cell counts once.
 fn texts(row: &Row) -> BTreeSet<&str> {
-    row.cells.values().map(String::as_str).collect()
+    row.cells.values().collect()
 }
 
 fn known(row: &Row, is_heading: IsHeading) -> usize {
@@ -85,9 +85,9 @@ fn mark_shifted(rows: &mut [Row], width: usize) {
 
 fn headings(header: &[Row], rows: &[Row]) -> BTreeMap<u32, Heading> {
     let mut headings: BTreeMap<u32, Heading> = BTreeMap::new();
-    for (column, text) in header.iter().flat_map(|row| &row.cells) {
+    for (column, text) in header.iter().flat_map(|row| row.cells.iter()) {
         let parts = &mut headings.entry(*column).or_default().parts;
-        parts.push(text.clone());
+        parts.push(text.into());
         parts.dedup();
     }
     for row in rows.iter().filter(|row| !row.is_shifted) {
@@ -105,7 +105,7 @@ fn unreadable_headings(row: &Row) -> impl Iterator<Item = String> {
 
 /// A row above the header, read as one line.
 fn title(row: &Row) -> Note {
-    let mut texts: Vec<&str> = row.cells.values().map(String::as_str).collect();
+    let mut texts: Vec<&str> = row.cells.values().collect();
     texts.dedup();
     let first_column = row.cells.keys().next().copied().unwrap_or(0);
     let name = format!("the title in cell {}", row.cell_name(first_column));

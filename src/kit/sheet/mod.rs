@@ -1,5 +1,6 @@
 //! Reading spreadsheets, and writing CSV that is safe to open in one.
 
+mod cells;
 mod delimited;
 mod grid;
 mod header;
@@ -10,5 +11,6 @@ mod xlsx;
 mod xml;
 
 pub use crate::engine::csv::{lines, names_totals};
+pub use cells::Cells;
 pub use grid::{Doubt, Note, Row, column_name};
 pub use read::{Heading, Sheet, is_named_as_one};

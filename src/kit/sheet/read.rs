@@ -84,7 +84,9 @@ impl Sheet {
         } else if bytes.starts_with(b"\xD0\xCF\x11\xE0") {
             xls::read(&bytes, &mut book).map_err(unreadable)?;
         } else {
-            delimited::read(&encoding::whole(&bytes, encoding)?, &mut book, &is_heading)?;
+            let text = encoding::whole(&bytes, encoding)?;
+            drop(bytes);
+            delimited::read(text, &mut book, &is_heading)?;
         }
         Ok(book.grids.into_iter().map(|grid| header::table(grid, rows_max, &is_heading)).collect())
     }

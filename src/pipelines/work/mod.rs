@@ -1,4 +1,4 @@
-//! The `work` machine: migrates BagIt bags, as exported from Fedora 3, into a repository.
+//! The `work` machine: migrates spreadsheets and BagIt bags into a repository.
 
 mod clients;
 mod commands;
@@ -15,7 +15,9 @@ use std::sync::Arc;
 
 pub use async_trait::async_trait;
 use serde_json::Value;
-use stepwell::{Mistake, Pipeline, Registry, cli::Command, kit::storage::Access, store::Functions};
+use stepwell::{
+    InputOption, Mistake, Pipeline, Registry, cli::Command, kit::storage::Access, store::Functions,
+};
 
 pub use clients::target::{Deposit, FolderRepository, Persisted, Target};
 pub use formats::{
@@ -126,6 +128,10 @@ impl Pipeline for Work {
             registry.service("Hyrax", move || hyrax.clone().probe());
         }
         Ok(())
+    }
+
+    fn options(&self) -> Vec<InputOption> {
+        vec![inputs::ENCODING]
     }
 
     fn commands(&self) -> Vec<Command> {

@@ -5,7 +5,10 @@ use std::{collections::BTreeMap, path::PathBuf, time::Duration};
 use serde::{Deserialize, Serialize};
 use stepwell::{Mistake, kit::archive::CodePage};
 
-use crate::pipelines::work::formats::{rules::model_key, visibility::OPEN};
+use crate::pipelines::work::formats::{
+    rules::model_key,
+    visibility::{AUTHENTICATED, OPEN, RESTRICTED},
+};
 
 const OREGON: &str = "http://opaquenamespace.org/ns/";
 
@@ -24,7 +27,7 @@ pub(super) struct Settings {
     pub validation_deadline: Duration,
     pub validation_cron: String,
     pub validation_timezone: String,
-    /// Work types by Fedora model, over those of the rules.
+    /// Work types by Fedora model or by the name in a sheet, over those of the rules.
     pub models: BTreeMap<String, String>,
     pub default_model: Option<String>,
     /// Crosswalk functions that are programs.
@@ -67,6 +70,7 @@ pub(super) struct Preferences {
     collection_ids: Option<BTreeMap<String, String>>,
     admin_set: Option<String>,
     groups: Option<Vec<Group>>,
+    default_visibility: Option<String>,
     required: Option<Vec<String>>,
     allowed: BTreeMap<String, Vec<String>>,
 }
@@ -91,6 +95,9 @@ pub(super) struct Policy {
     pub admin_set: Option<String>,
     /// The first of these with read access decides.
     pub groups: Vec<Group>,
+    /// Of a work whose source says nothing about access. Without it, that is restricted.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub default_visibility: Option<String>,
     /// In place of the rules' list.
     pub required: Option<Vec<String>>,
     pub allowed: BTreeMap<String, Vec<String>>,
@@ -116,6 +123,7 @@ impl Policy {
                     visibility: visibility.into(),
                 })
                 .into(),
+            default_visibility: None,
             required: None,
             allowed: BTreeMap::new(),
         }
@@ -141,6 +149,13 @@ impl Policy {
         self.groups = wishes.groups.clone().unwrap_or(self.groups);
         self.required = wishes.required.clone().or(self.required);
         self.allowed.extend(wishes.allowed.clone());
+        self.default_visibility = wishes.default_visibility.clone().or(self.default_visibility);
+        let own = self.groups.iter().map(|group| group.visibility.as_str());
+        let known = Vec::from_iter(own.chain([OPEN, AUTHENTICATED, RESTRICTED]));
+        if let Some(wished) = wishes.default_visibility.as_deref().filter(|it| !known.contains(it))
+        {
+            return Err(Mistake::unknown("default_visibility", wished, known));
+        }
         let is_unclear = |text: &str| {
             ["", "embargo", "lease", "public", "private"].contains(&text)
                 || text != text.trim().to_lowercase()

@@ -1,6 +1,10 @@
 //! What the steps and the commands share: settings, rules, storage and the target.
 
-use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::PathBuf,
+    sync::Arc,
+};
 
 use anyhow::{Result, ensure};
 use sha2::{Digest, Sha256};
@@ -15,15 +19,18 @@ use crate::pipelines::work::{
         hyrax::{self, Hyrax},
     },
     formats::{
-        export::Export,
+        export::{Export, Model},
         functions::{Functions, InRust},
         reach::Reach,
-        rules::{RulesFolder, model_key},
+        rules::{Additions, Rules, RulesFolder, model_key},
         ruling::Ruling,
     },
     machines::MACHINE,
     settings::{Policies, Settings},
 };
+
+/// The type of a work whose source names none, unless the settings do.
+const GENERIC: &str = "Generic";
 
 /// What a program brings of its own.
 #[derive(Clone, Default)]
@@ -71,12 +78,13 @@ impl Migration {
         }
         let functions = Functions::new(&own.functions, &settings.functions, &base_dir)?;
         let policies = Policies::new(&settings)?;
-        let own_models = settings.models.values().chain(&settings.default_model).cloned().collect();
-        let rules = RulesFolder::new(
-            settings.rules.as_ref().map(|folder| base_dir.join(folder)),
-            functions.names(),
-            own_models,
-        );
+        let additions = Additions {
+            functions: functions.names(),
+            models: own_models(&settings).map(Into::into).collect(),
+            fields: hyrax_mapping.field_names().cloned().collect(),
+        };
+        let rules_folder = settings.rules.as_ref().map(|folder| base_dir.join(folder));
+        let rules = RulesFolder::new(rules_folder, additions);
         let shaping = (
             &policies,
             &settings.models,
@@ -113,17 +121,9 @@ impl Migration {
         );
         // A mistyped type would silently get the general rules, and they may show more.
         let rules = self.rules.current()?;
-        let models = || {
-            rules
-                .models
-                .values()
-                .chain(self.settings.models.values())
-                .chain(&self.settings.default_model)
-        };
+        let known = self.models(&rules);
         for name in self.settings.types.keys().chain(self.hyrax_mapping.type_names()) {
-            if !models().any(|model| model_key(model) == model_key(name)) {
-                let known: std::collections::BTreeSet<&str> =
-                    models().map(String::as_str).collect();
+            if !known.iter().any(|model| model_key(model) == model_key(name)) {
                 let unknown = Mistake::unknown("work type", name, known);
                 return Err(Mistake::new(format!(
                     "{unknown}\nTo add a type, give it a model under [work.models]"
@@ -164,21 +164,53 @@ impl Migration {
         })
     }
 
-    /// Blocks.
-    pub fn model_of(&self, export: &Export) -> StepResult<String> {
-        let uri = export.model_uri()?;
-        let rules = self.rules.current()?;
-        let found = self
-            .settings
-            .models
-            .get(&uri)
-            .or(rules.models.get(&uri))
-            .or(self.settings.default_model.as_ref());
-        let unknown = || {
-            format!(
-                "its model {uri} is not in model_crosswalk.yml; add a line such as '{uri}': Generic"
-            )
-        };
-        found.cloned().ok_or_else(|| StepError::permanent(unknown()))
+    fn models<'a>(&'a self, rules: &'a Rules) -> BTreeSet<&'a str> {
+        rules.models.values().map(String::as_str).chain(own_models(&self.settings)).collect()
     }
+
+    /// Blocks.
+    pub fn model_of(&self, export: &dyn Export) -> StepResult<String> {
+        let rules = self.rules.current()?;
+        let default = self.settings.default_model.as_deref();
+        let listed = |name: &String| {
+            self.settings.models.get(name).or(rules.models.get(name)).map(String::as_str)
+        };
+        let found = match export.model()? {
+            Model::Unsaid => Ok(default.unwrap_or(GENERIC)),
+            Model::Fedora(uri) => listed(&uri).or(default).ok_or_else(|| {
+                format!(
+                    "its model {uri} is not in model_crosswalk.yml; add a line such as \
+                     '{uri}': Generic"
+                )
+            }),
+            Model::Named(name) => listed(&name)
+                .or_else(|| self.model_named(&name, &rules))
+                .or(default)
+                .ok_or_else(|| {
+                    let unknown = Mistake::unknown("work type", &name, self.models(&rules));
+                    format!("{unknown}; to add it, write {name:?} = {name:?} under [work.models]")
+                }),
+        };
+        found.map(Into::into).map_err(StepError::permanent)
+    }
+
+    /// The work type that has this name, here or in Hyrax.
+    fn model_named<'a>(&'a self, name: &str, rules: &'a Rules) -> Option<&'a str> {
+        let is_it = |other: &str| model_key(other) == model_key(&name.replace(' ', ""));
+        let models = self.models(rules);
+        if let Some(own) = models.iter().find(|model| is_it(model)) {
+            return Some(own);
+        }
+        let default = self.settings.default_model.as_deref().unwrap_or(GENERIC);
+        let in_hyrax =
+            models.into_iter().filter(|model| is_it(self.hyrax_mapping.work_type(model)));
+        match Vec::from_iter(in_hyrax)[..] {
+            [only] => Some(only),
+            ref several => several.contains(&default).then_some(default),
+        }
+    }
+}
+
+fn own_models(settings: &Settings) -> impl Iterator<Item = &str> {
+    settings.models.values().chain(&settings.default_model).map(String::as_str).chain([GENERIC])
 }

@@ -1,7 +1,7 @@
 //! `stepwell works export --bulkrax`: one CSV beside a folder `files/`, in a zip.
 
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    collections::{BTreeMap, BTreeSet, HashSet},
     fs::File,
     io::{BufReader, BufWriter, Seek, Write},
     path::Path,
@@ -15,7 +15,6 @@ use serde_json::json;
 use stepwell::{
     CancellationToken, StepError, StepResult, Store,
     cli::{CommandContext, say, say_json},
-    kit::bagit::Error,
     store::{ItemRow, Status},
     text::{counted, plain},
 };
@@ -26,7 +25,6 @@ use super::{Migration, Selection};
 use crate::pipelines::work::{
     commands,
     formats::{
-        access,
         crosswalk::texts,
         defect::{Defect, refuse},
         export::Export,
@@ -35,12 +33,15 @@ use crate::pipelines::work::{
     operations::{
         members::Child,
         remarks,
-        source::{self, Env},
+        source::{self, Address, Env},
     },
     steps::publish,
 };
 
 const FIRST_COLUMNS: [&str; 3] = ["source_identifier", "model", "visibility"];
+/// Under these headings, with no number, Bulkrax rewrites the values.
+const REWRITTEN: [&str; 5] = ["format_original", "language", "resource_type", "subject", "types"];
+const DEFAULT_ADMIN_SET: &str = "admin_set/default";
 
 type Row = BTreeMap<String, Vec<String>>;
 
@@ -49,6 +50,8 @@ struct Package {
     /// The header needs every column, so the rows wait here as JSON.
     rows: BufWriter<File>,
     widths: BTreeMap<String, usize>,
+    /// Those under `files/`.
+    paths: HashSet<String>,
     /// For each cause, how many works have it, and the first.
     warnings: BTreeMap<String, (u64, String)>,
     works: u64,
@@ -60,6 +63,7 @@ pub(super) async fn run(
     migration: &Arc<Migration>,
     path: &Path,
     selection: Selection,
+    admin_set: Option<&str>,
     context: &CommandContext,
 ) -> Result<ExitCode> {
     let store = context.existing_store().await?;
@@ -75,6 +79,7 @@ pub(super) async fn run(
         zip,
         rows,
         widths: BTreeMap::new(),
+        paths: HashSet::new(),
         warnings: BTreeMap::new(),
         works: 0,
         trouble: None,
@@ -85,7 +90,7 @@ pub(super) async fn run(
     while let Some(item) = items.try_next().await? {
         if item.state != "rejected" && item.status != Status::Cancelled {
             left_out.extend(
-                add(migration, &store, &item, &package)
+                add(migration, &store, &item, admin_set, &package)
                     .await
                     .err()
                     .map(|error| format!("{}: {error}", item.key)),
@@ -137,10 +142,12 @@ async fn add(
     migration: &Arc<Migration>,
     store: &Store,
     item: &ItemRow,
+    admin_set: Option<&str>,
     package: &Arc<Mutex<Package>>,
 ) -> StepResult<()> {
     let env: Env = serde_json::from_str(item.env.get())?;
-    if env.rejected_by.is_some() {
+    let is_in_another_set = admin_set.zip(env.admin_set_id.as_deref()).is_some_and(|(a, b)| a != b);
+    if env.rejected_by.is_some() || is_in_another_set {
         return Ok(());
     }
     if env.attributes.is_none() || env.members.is_none() || env.validated.is_none() {
@@ -151,16 +158,17 @@ async fn add(
     }
     let children: Vec<String> =
         Child::wanted(migration, store, &env).await?.into_iter().map(|child| child.pid).collect();
-    let place = source::place_of(migration, store, &item.key, &env.path).await?;
+    let address = Address::of_item(migration, store, (item.id, &item.key), &env).await?;
+    let checksums = env.checksums.clone();
     let marker = migration
         .hyrax_mapping
         .marker(store, &item.key, env.validated.as_deref().unwrap_or_default())
         .await?;
     let shared = migration.clone();
     let package = package.clone();
-    let write = move |export: &Export| {
+    let write = move |export: &dyn Export| {
         source::refuse_changed(&env, export)?;
-        if access::is_destroyed(export)? {
+        if export.is_destroyed()? {
             return Err(StepError::permanent("it was deleted at the source"));
         }
         let (record, _) = publish::record(&shared, &env, export)?;
@@ -180,14 +188,14 @@ async fn add(
         package.trouble = added.clone().err().filter(|error| !error.is_permanent());
         added
     };
-    source::visit(migration, place, &item.key, write).await
+    source::visit(migration, address, &item.key, checksums, write).await
 }
 
 impl Package {
     /// A permanent error is this work's fault alone.
     fn add(
         &mut self,
-        export: &Export,
+        export: &dyn Export,
         record: &Record,
         children: Vec<String>,
         warnings: Vec<Defect>,
@@ -227,6 +235,7 @@ impl Package {
         for file in &record.files {
             // Bulkrax looks for a name with its spaces replaced, and splits the column.
             let name = file.name.replace(|c: char| c.is_whitespace() || ":;|".contains(c), "_");
+            let name = self.free_path(&name);
             let options = SimpleFileOptions::default()
                 .compression_method(CompressionMethod::Stored)
                 .large_file(file.size >= u32::MAX.into());
@@ -234,9 +243,7 @@ impl Package {
                 Err(ZipError::Io(error)) => return Err(error.into()),
                 started => started.map_err(StepError::permanent)?,
             }
-            if let Err(error) =
-                export.copy(file, &mut self.zip, &CancellationToken::new()).map_err(Error::for_step)
-            {
+            if let Err(error) = export.copy(file, &mut self.zip, &CancellationToken::new()) {
                 if error.is_permanent() {
                     self.zip.abort_file()?;
                 }
@@ -252,27 +259,43 @@ impl Package {
                 .flatten()
                 .map(|(field, value)| (field.clone(), texts(value))),
         );
+        let admin_set = Some(&record.admin_set_id).filter(|id| *id != DEFAULT_ADMIN_SET);
+        warnings.extend(admin_set.map(|id| {
+            format!(
+                "on ActiveFedora, Bulkrax files every work under the importer's admin set, and not \
+                 under `{id}`; export that set alone with --admin-set, and choose it there"
+            )
+        }));
         let own = [
             ("source_identifier", vec![record.pid.clone()]),
             ("model", vec![record.model.clone()]),
-            (
-                "admin_set_id",
-                Vec::from_iter(
-                    Some(record.admin_set_id.clone()).filter(|id| id != "admin_set/default"),
-                ),
-            ),
+            ("admin_set_id", Vec::from_iter(admin_set.cloned())),
             ("file", names),
         ];
         row.extend(own.map(|(column, values)| (column.into(), values)));
         for (column, values) in &row {
             let width = self.widths.entry(column.clone()).or_default();
-            *width = values.len().max(*width);
+            // Where a field has numbered columns, a sheet's reader does not cut its values at `|`.
+            let least = if values.iter().any(|value| value.contains('|')) { 2 } else { 0 };
+            *width = values.len().max(least).max(*width);
         }
         for cause in warnings {
             self.warnings.entry(cause).or_insert((0, record.pid.clone())).0 += 1;
         }
         self.works += 1;
         Ok(serde_json::to_writer(&mut self.rows, &row)?)
+    }
+
+    /// Files of one name, as different works may have, get numbered folders. Letter case does not
+    /// tell them apart on every disk.
+    fn free_path(&mut self, name: &str) -> String {
+        let mut path = name.to_owned();
+        let mut number = self.paths.len();
+        while !self.paths.insert(path.to_lowercase()) {
+            path = format!("copy-{number}/{name}");
+            number += 1;
+        }
+        path
     }
 
     /// The values are written as they are: a mark against formulas would end up in the repository.
@@ -293,9 +316,7 @@ impl Package {
             SimpleFileOptions::default().large_file(rows.metadata()?.len() > 1 << 30),
         )?;
         let mut csv = csv::Writer::from_writer(&mut self.zip);
-        csv.write_record(cells().map(|(column, place, width)| {
-            if width == 1 { column.clone() } else { format!("{column}_{}", place + 1) }
-        }))?;
+        csv.write_record(cells().map(|(column, place, width)| heading(column, place, width)))?;
         for row in serde_json::Deserializer::from_reader(BufReader::new(rows)).into_iter::<Row>() {
             let row = row?;
             csv.write_record(cells().map(|(column, place, _)| {
@@ -308,4 +329,10 @@ impl Package {
         file.flush()?;
         Ok(file.get_ref().sync_all()?)
     }
+}
+
+/// Bulkrax refuses a whole import that has no column headed just `title`.
+fn heading(field: &str, place: usize, width: usize) -> String {
+    let is_bare = (width == 1 && !REWRITTEN.contains(&field)) || (field == "title" && place == 0);
+    if is_bare { field.into() } else { format!("{field}_{}", place + 1) }
 }

@@ -14,11 +14,13 @@ use futures_util::{Stream, TryStreamExt};
 use stepwell::{
     Mistake, Store,
     cli::CommandContext,
+    kit::encoding::Encoding,
     store::{Filter, ItemRow},
 };
 
 use crate::pipelines::work::{
     machines::MACHINE,
+    operations::batch::{self, Batch},
     shared::{Customs, Migration},
 };
 
@@ -31,7 +33,7 @@ const BAGS_AT_ONCE: usize = 8;
 pub(super) enum Arguments {
     /// List every defect of a batch by cause, and change nothing. Exits 1 if there is any
     Preflight {
-        /// Bags or folders of them, S3 prefixes, or URLs
+        /// Spreadsheets, bags or folders of them, S3 prefixes, or URLs
         #[arg(required = true, value_name = "PATH")]
         paths: Vec<OsString>,
         /// Print CSV, with a row for each finding in each work
@@ -40,6 +42,9 @@ pub(super) enum Arguments {
         /// Do not hash the originals
         #[arg(long)]
         quick: bool,
+        /// The encoding of a CSV file, such as windows-1252 [default: utf-8]
+        #[arg(long, value_name = "LABEL")]
+        encoding: Option<Encoding>,
     },
     /// Show how each work stands, with its id in the repository
     Report {
@@ -71,6 +76,9 @@ pub(super) enum Arguments {
         /// Only works submitted under this label
         #[arg(long, value_name = "LABEL")]
         batch: Option<String>,
+        /// Only the works of this admin set
+        #[arg(long, value_name = "ID")]
+        admin_set: Option<String>,
     },
     /// Say which work in the repository a pid is, so that it is updated and not created
     Adopt {
@@ -158,8 +166,10 @@ pub(super) async fn run(
             .map_err(|error| Mistake::new(format!("{error:#}")))?;
     }
     match arguments {
-        Arguments::Preflight { paths, csv, quick } => {
-            preflight::run(&migration, paths, csv, quick, &context).await
+        Arguments::Preflight { paths, csv, quick, encoding } => {
+            let places = paths.iter().map(batch::typed).collect();
+            let batch = Batch::of(&migration, places, encoding.unwrap_or_default()).await?;
+            preflight::run(&migration, batch, csv, quick, &context).await
         }
         Arguments::Report { batch, csv } => {
             report::run(&migration, batch, csv, &context).await.map(|()| ExitCode::SUCCESS)
@@ -168,8 +178,9 @@ pub(super) async fn run(
             remap::run(&migration, selection, dry_run, &context).await
         }
         Arguments::Recheck(selection) => mend::recheck(selection, &context).await,
-        Arguments::Export { file, batch, .. } => {
-            bulkrax::run(&migration, &file, Selection { pids: Vec::new(), batch }, &context).await
+        Arguments::Export { file, batch, admin_set, .. } => {
+            let selection = Selection { pids: Vec::new(), batch };
+            bulkrax::run(&migration, &file, selection, admin_set.as_deref(), &context).await
         }
         Arguments::Adopt { pid, id } => mend::adopt(&migration, &pid, &id, &context).await,
         Arguments::Reject { pids } => mend::reject(&pids, &context).await,

@@ -2,7 +2,6 @@
 
 use std::{
     collections::{BTreeMap, HashMap, HashSet},
-    ffi::OsString,
     process::ExitCode,
     sync::Arc,
 };
@@ -14,18 +13,17 @@ use serde_json::json;
 use stepwell::{
     CancellationToken,
     cli::{CommandContext, say, say_csv, say_json},
-    kit::bagit::Error,
     text::{counted, plain},
 };
 
 use super::{BAGS_AT_ONCE, Migration};
 use crate::pipelines::work::{
-    formats::defect::Defect,
+    formats::{cycles, defect::Defect, export::Export, membership::Membership},
     operations::{
-        bags::{self, Batch, Sighting},
+        batch::{Batch, Sighting},
         source::{self, Env},
     },
-    steps::{assess::Assessment, compound},
+    steps::assess::Assessment,
 };
 
 const EXAMPLES: usize = 3;
@@ -78,6 +76,24 @@ impl Findings {
     }
 }
 
+/// The ids that the works need in the repository, each with how many works need it.
+#[derive(Default)]
+struct Places {
+    admin_sets: BTreeMap<String, usize>,
+    collections: BTreeMap<String, usize>,
+}
+
+impl Places {
+    fn count(&mut self, membership: &Membership) {
+        if !membership.admin_set_id.is_empty() {
+            *self.admin_sets.entry(membership.admin_set_id.clone()).or_default() += 1;
+        }
+        for id in &membership.collection_ids {
+            *self.collections.entry(id.clone()).or_default() += 1;
+        }
+    }
+}
+
 fn unsound(error: impl ToString) -> Defect {
     let text = error.to_string();
     match text.strip_prefix("the bag is invalid: ") {
@@ -86,26 +102,19 @@ fn unsound(error: impl ToString) -> Defect {
     }
 }
 
-async fn assess(migration: &Arc<Migration>, bag: &Sighting, is_quick: bool) -> Assessment {
+async fn assess(migration: &Arc<Migration>, work: &Sighting, is_quick: bool) -> Assessment {
     let shared = migration.clone();
-    let read = move |export: &_| {
+    let read = move |export: &dyn Export| {
         let mut found = Assessment::of(&shared, &Env::default(), export);
         found
             .defects
             .extend(found.record.iter().flat_map(|record| shared.target.obstacles(record)));
-        if !is_quick {
-            found.defects.extend(
-                export
-                    .bag
-                    .verify(&CancellationToken::new())
-                    .map_err(Error::for_step)
-                    .err()
-                    .map(unsound),
-            );
+        if !is_quick && export.file_defects().is_empty() {
+            found.defects.extend(export.verify(&CancellationToken::new()).err().map(unsound));
         }
         Ok(Assessment { record: None, ..found })
     };
-    let assessed = source::visit(migration, bag.place.clone(), &bag.pid, read).await;
+    let assessed = source::visit(migration, work.address.clone(), &work.pid, None, read).await;
     assessed.unwrap_or_else(|error| Assessment {
         defects: vec![unsound(error)],
         ..Assessment::default()
@@ -114,17 +123,17 @@ async fn assess(migration: &Arc<Migration>, bag: &Sighting, is_quick: bool) -> A
 
 pub(super) async fn run(
     migration: &Arc<Migration>,
-    paths: Vec<OsString>,
+    batch: Batch,
     csv: bool,
     is_quick: bool,
     context: &CommandContext,
 ) -> Result<ExitCode> {
-    let batch = Batch::of(migration, paths.iter().map(bags::typed).collect()).await?;
     let mut findings = Findings::default();
     let mut members = HashMap::new();
+    let mut places = Places::default();
     let mut deleted = HashSet::new();
-    let mut assessed = futures_util::stream::iter(&batch.bags)
-        .map(async |bag| (&bag.pid, assess(migration, bag, is_quick).await))
+    let mut assessed = futures_util::stream::iter(&batch.works)
+        .map(async |work| (&work.pid, assess(migration, work, is_quick).await))
         .buffered(BAGS_AT_ONCE);
     while let Some((pid, found)) = assessed.next().await {
         findings.add(Gravity::Defect, pid, found.defects);
@@ -137,9 +146,10 @@ pub(super) async fn run(
             );
             deleted.insert(pid);
         }
-        members.insert(pid.clone(), found.members);
+        places.count(&found.membership);
+        members.insert(pid.clone(), found.membership.members);
     }
-    for Sighting { pid, .. } in &batch.bags {
+    for Sighting { pid, .. } in &batch.works {
         let children = || members[pid].iter();
         let outside = children().filter(|child| !members.contains_key(*child));
         findings.add(
@@ -157,12 +167,9 @@ pub(super) async fn run(
                 Defect::new("a member was deleted at the source, and would be left out", child)
             }),
         );
-        findings.add(
-            Gravity::Defect,
-            pid,
-            compound::cycle(pid, &members)
-                .map(|way| Defect::new("it is its own member", format!("{way:.1000}"))),
-        );
+    }
+    for (pid, way) in cycles::all(&members) {
+        findings.add(Gravity::Defect, pid, [Defect::new("it is its own member", way)]);
     }
     findings.add(
         Gravity::Defect,
@@ -172,7 +179,7 @@ pub(super) async fn run(
     findings.add(
         Gravity::Warning,
         "",
-        batch.notes.iter().map(|note| Defect::new("an input holds other files", note)),
+        batch.notes.iter().map(|note| Defect::new("a part of an input is passed over", note)),
     );
 
     let groups = findings.grouped();
@@ -190,16 +197,21 @@ pub(super) async fn run(
     if csv {
         print_csv(&groups)?;
     } else if context.wants_json() {
-        say_json(
-            &json!({ "bags": batch.bags.len(), "with_defects": defective, "causes": groups }),
-        )?;
+        say_json(&json!({
+            "bags": batch.works.len(),
+            "with_defects": defective,
+            "causes": groups,
+            "admin_sets": places.admin_sets,
+            "collections": places.collections,
+        }))?;
     } else {
         groups.iter().try_for_each(print_group)?;
+        let has_rows = batch.works.iter().any(|work| work.address.row.is_some());
         let more = if groups.is_empty() { "" } else { " For every finding, add --csv." };
         say(format!(
             "{}: {} without defects, {defective} with.{more}",
-            counted(batch.bags.len(), "bag"),
-            batch.bags.len() - defective
+            counted(batch.works.len(), if has_rows { "work" } else { "bag" }),
+            batch.works.len() - defective
         ))?;
     }
     Ok(if defects().next().is_none() { ExitCode::SUCCESS } else { ExitCode::FAILURE })

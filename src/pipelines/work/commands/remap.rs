@@ -16,10 +16,10 @@ use stepwell::{
 use super::{BAGS_AT_ONCE, MACHINE, Migration, Selection, mend};
 use crate::pipelines::work::{
     commands,
-    formats::{defect::refuse, record::Record, visibility::RESTRICTED},
+    formats::{defect::refuse, export::Export, record::Record, visibility::RESTRICTED},
     operations::{
         exposure::{self, Shown},
-        source::{self, Env},
+        source::{self, Address, Env},
     },
     steps::assess::Assessment,
     tables::ledger::Entry,
@@ -100,16 +100,17 @@ async fn judge(
     if entry.rules.as_deref() == Some(rules) {
         return Ok(Remapping::Same);
     }
-    let place = source::place_of(migration, store, &item.key, &env.path).await?;
+    let address = Address::of_item(migration, store, (item.id, &item.key), &env).await?;
+    let checksums = env.checksums.clone();
     let shared = migration.clone();
-    let read = move |export: &_| {
+    let read = move |export: &dyn Export| {
         source::refuse_changed(&env, export)?;
         Ok((
             Assessment::of(&shared, &env, export),
             exposure::visibility(&shared, &env, export).ok(),
         ))
     };
-    let (found, access) = source::visit(migration, place, &item.key, read).await?;
+    let (found, access) = source::visit(migration, address, &item.key, checksums, read).await?;
     // It cannot be updated, but it must not stay more open than the rules now allow.
     if let Some((was, (now, _))) =
         entry.access.clone().zip(access).filter(|_| !found.defects.is_empty())

@@ -1,45 +1,33 @@
-//! Who may see a work, by the bag's own word. Whatever cannot be read with certainty fails the
+//! Who may see a work, by its source's own word. Whatever cannot be read with certainty fails the
 //! work: a guess could publish it.
 
-use chrono::{Datelike, NaiveDate, TimeDelta, Utc};
-use roxmltree::{Document, Node};
-use serde_json::Value;
-use stepwell::StepResult;
+use std::collections::BTreeSet;
+
+use chrono::{NaiveDate, TimeDelta, Utc};
+use heck::ToSnakeCase;
+use stepwell::{StepError, StepResult};
 
 use super::{
-    export::{Export, RIGHTS, WORKFLOW},
+    export::{Access, Audience, Export},
     ruling::Ruling,
-    visibility::{RESTRICTED, Visibility},
+    visibility::{AUTHENTICATED, OPEN, RESTRICTED, Visibility},
 };
 use crate::pipelines::work::settings::Policy;
 
-/// `None` where the bag has no workflow file at all.
-fn flag(export: &Export, name: &str) -> StepResult<Option<bool>> {
-    let Some(flags) = export.yaml(WORKFLOW)? else {
-        return match export.strangers().find(|path| path.to_lowercase().contains("workflow")) {
-            Some(path) => Err(export.fault(
-                WORKFLOW,
-                format!("the bag has no such file, but it has {path}; correct that name"),
-            )),
-            None => Ok(None),
-        };
-    };
-    let text = match flags.get(name) {
-        None | Some(Value::Null) => "false".into(),
-        Some(Value::String(text)) => text.trim().to_lowercase(),
-        Some(other) => other.to_string(),
-    };
-    match text.as_str() {
-        "true" | "yes" | "on" | "1" => Ok(Some(true)),
-        "false" | "no" | "off" | "0" | "" => Ok(Some(false)),
-        _ => Err(export
-            .fault(WORKFLOW, format!("`{name}` is {text:.40}, which is neither true nor false"))),
-    }
-}
-
-pub(crate) fn is_destroyed(export: &Export) -> StepResult<bool> {
-    Ok(flag(export, "destroyed")? == Some(true))
-}
+/// The group whose visibility a source means by `open`.
+const PUBLIC: &str = "public";
+/// In lower case, and with only their letters.
+const WORDS: [(&str, &[&str]); 3] = [
+    (OPEN, &["open", "public", "openaccess"]),
+    (AUTHENTICATED, &["authenticated", "registered", "institution"]),
+    (RESTRICTED, &["restricted", "private", "closed", "restrictedaccess", "closedaccess"]),
+];
+const EMBARGO_WORDS: [&str; 3] = ["embargo", "embargoed", "embargoedaccess"];
+/// How a word starts that makes a field's name sound as if it were about access.
+const ACCESS_STEMS: [&str; 10] = [
+    "access", "closed", "confiden", "embarg", "lease", "permiss", "priva", "release", "restrict",
+    "visib",
+];
 
 /// The latest date that has come everywhere on earth. An embargo lasts until its own has.
 pub(crate) fn today_everywhere() -> NaiveDate {
@@ -47,36 +35,113 @@ pub(crate) fn today_everywhere() -> NaiveDate {
 }
 
 /// The visibility, and the reason for it.
-pub(crate) fn visibility(export: &Export, policy: &Policy) -> StepResult<(Visibility, String)> {
-    let (groups, release) =
-        export.xml(RIGHTS, |rights| Ok((read_groups(rights)?, embargo_date(rights)?)))?;
-    let by_group = policy
-        .groups
-        .iter()
-        .find(|group| groups.contains(&group.name))
-        .map(|group| (&group.name, &group.visibility));
-    let today = today_everywhere();
-    Ok(match (by_group, release.filter(|date| *date > today)) {
-        _ if flag(export, "reviewed")? == Some(false) => {
-            (Visibility::plain(RESTRICTED), "it has not been reviewed".into())
+pub(crate) fn visibility(export: &dyn Export, ruling: &Ruling) -> StepResult<(Visibility, String)> {
+    let Access { audience, release } = export.access()?;
+    let (visibility, reason) = match audience {
+        Audience::Unreviewed => (RESTRICTED, "it has not been reviewed".into()),
+        Audience::Groups(groups) => of_groups(&groups, ruling.policy),
+        Audience::Words(words) => {
+            let (visibility, reason) = of_words(&words, release.is_some(), ruling.policy)?;
+            if visibility != RESTRICTED {
+                refuse_unread_access(export, ruling)?;
+            }
+            (visibility, reason)
         }
-        (None, _) => (
-            Visibility::plain(RESTRICTED),
-            format!("read access is only for: [{}]", groups.join(", ")),
-        ),
-        (Some((group, visibility)), None) => {
-            (Visibility::plain(visibility), format!("the group {group} may read it"))
-        }
-        (Some((_, visibility)), Some(date)) => {
+    };
+    Ok(match release.filter(|date| *date > today_everywhere() && visibility != RESTRICTED) {
+        Some(date) => {
             (Visibility::embargo(date, visibility), format!("it is embargoed until {date}"))
         }
+        None => (Visibility::plain(visibility), reason),
     })
+}
+
+fn of_groups<'a>(groups: &[String], policy: &'a Policy) -> (&'a str, String) {
+    match policy.groups.iter().find(|group| groups.contains(&group.name)) {
+        Some(group) => (&group.visibility, format!("the group {} may read it", group.name)),
+        None => (RESTRICTED, format!("read access is only for: [{}]", groups.join(", "))),
+    }
+}
+
+fn letters(word: &str) -> String {
+    let word = word.strip_prefix("info:eu-repo/semantics/").unwrap_or(word);
+    word.to_lowercase().replace([' ', '-', '_', '.'], "")
+}
+
+/// The site's own groups count first, so that its rules for `public` hold for every source.
+fn meaning<'a>(word: &str, policy: &'a Policy) -> Option<&'a str> {
+    let word = letters(word);
+    let of_group = |name: &str| {
+        let group = policy.groups.iter().find(|group| letters(&group.name) == name)?;
+        Some(group.visibility.as_str())
+    };
+    let stock = WORDS.iter().find(|(_, words)| words.contains(&word.as_str()));
+    let mut own = policy.groups.iter().map(|group| group.visibility.as_str());
+    of_group(&word).or_else(|| match stock {
+        Some((OPEN, _)) => of_group(PUBLIC).or(Some(OPEN)),
+        Some((visibility, _)) => Some(visibility),
+        None => own.find(|visibility| letters(visibility) == word),
+    })
+}
+
+fn of_words<'a>(
+    words: &[String],
+    has_release: bool,
+    policy: &'a Policy,
+) -> StepResult<(&'a str, String)> {
+    let (embargoes, words): (Vec<&String>, Vec<&String>) =
+        words.iter().partition(|word| EMBARGO_WORDS.contains(&letters(word).as_str()));
+    if !embargoes.is_empty() && !has_release {
+        return Err(StepError::permanent(
+            "it is under an embargo with no date; give it an embargo_release_date",
+        ));
+    }
+    let understood = |word: &&String| {
+        meaning(word, policy).ok_or_else(|| {
+            StepError::permanent(format!(
+                "its access is {word:.100?}, which is not understood; write open, authenticated, \
+                 restricted or embargo, or say what it means under [work.site] groups"
+            ))
+        })
+    };
+    let meanings = words.iter().map(understood).collect::<StepResult<BTreeSet<_>>>()?;
+    let said = |visibility| Ok((visibility, format!("its source makes it {visibility}")));
+    match Vec::from_iter(meanings)[..] {
+        [] => Ok((
+            policy.default_visibility.as_deref().unwrap_or(RESTRICTED),
+            "its source says nothing about access".into(),
+        )),
+        [only] => said(only),
+        ref several if several.contains(&RESTRICTED) => said(RESTRICTED),
+        ref several => Err(StepError::permanent(format!(
+            "its access is both {}; make them agree",
+            several.join(" and ")
+        ))),
+    }
+}
+
+/// A mistyped `embargo_release_date` must not be passed over by `skip_unmapped`.
+fn refuse_unread_access(export: &dyn Export, ruling: &Ruling) -> StepResult<()> {
+    let is_about_access = |word: &str| {
+        !word.starts_with("accession") && ACCESS_STEMS.iter().any(|stem| word.starts_with(stem))
+    };
+    let is_unread = |predicate: &&String| {
+        ruling.rules.mapping(ruling.model, predicate).is_none()
+            && predicate.to_snake_case().split('_').any(is_about_access)
+    };
+    match export.description()?.statements.iter().map(|one| &one.predicate).find(is_unread) {
+        Some(name) => Err(StepError::permanent(format!(
+            "`{name:.100}` may say who can see it, and is not read; use `visibility` and \
+             `embargo_release_date` for that, or map or ignore it in the crosswalk"
+        ))),
+        None => Ok(()),
+    }
 }
 
 /// Whether the description restricts access. It is asked, not the attributes, from which a value
 /// that did not fit may have been dropped.
 pub(crate) fn has_restrictions(
-    export: &Export,
+    export: &dyn Export,
     Ruling { rules, policy, model, .. }: &Ruling,
 ) -> StepResult<bool> {
     let restricts = |predicate: &String| {
@@ -86,88 +151,4 @@ pub(crate) fn has_restrictions(
                 && !mapping.is_some_and(|mapping| mapping.ignore))
     };
     Ok(export.description()?.statements.iter().any(|statement| restricts(&statement.predicate)))
-}
-
-fn named<'a, 'input>(
-    node: Node<'a, 'input>,
-    name: &'static str,
-) -> impl Iterator<Item = Node<'a, 'input>> {
-    node.descendants().filter(move |node| node.tag_name().name().eq_ignore_ascii_case(name))
-}
-
-fn text_in(node: Node<'_, '_>) -> String {
-    node.descendants()
-        .filter(Node::is_text)
-        .filter_map(|node| node.text())
-        .collect::<String>()
-        .trim()
-        .to_owned()
-}
-
-fn read_groups(rights: &Document<'_>) -> Result<Vec<String>, String> {
-    if named(rights.root(), "group").next().is_none() {
-        return Err("it gives no group any access, so the work's visibility is not known".into());
-    }
-    let is_read = |access: &Node<'_, '_>| {
-        access.attribute("type").is_some_and(|kind| kind.trim().eq_ignore_ascii_case("read"))
-    };
-    let groups =
-        named(rights.root(), "access").filter(is_read).flat_map(|access| named(access, "group"));
-    Ok(groups
-        .filter(|group| !group.ancestors().any(|node| node.tag_name().name() == "human"))
-        .map(text_in)
-        .collect())
-}
-
-fn embargo_date(rights: &Document<'_>) -> Result<Option<NaiveDate>, String> {
-    if named(rights.root(), "lease").any(|lease| !text_in(lease).is_empty()) {
-        return Err(
-            "it has a lease, after which the work must close again, and leases are not migrated"
-                .into(),
-        );
-    }
-    let mut latest = None;
-    for embargo in named(rights.root(), "embargo") {
-        let dates: Vec<String> =
-            named(embargo, "date").map(text_in).filter(|text| !text.is_empty()).collect();
-        let has_attributes = embargo
-            .descendants()
-            .flat_map(|node| node.attributes())
-            .any(|one| one.value().contains(char::is_numeric));
-        let whole = Some(text_in(embargo))
-            .filter(|text| dates.is_empty() && (has_attributes || !text.is_empty()));
-        for text in dates.into_iter().chain(whole) {
-            let unclear =
-                || format!("its embargo says \"{text:.100}\", which is not a date as YYYY-MM-DD");
-            latest = latest.max(Some(date_of(&text).ok_or_else(unclear)?));
-        }
-    }
-    Ok(latest)
-}
-
-/// `None` also where day and month could be either way round.
-fn date_of(text: &str) -> Option<NaiveDate> {
-    let day = text.split(['T', ' ']).next()?.trim_end_matches('Z').replace(['/', '.'], "-");
-    let readings = ["%Y-%m-%d", "%m-%d-%Y", "%d-%m-%Y"]
-        .into_iter()
-        .flat_map(|format| NaiveDate::parse_from_str(&day, format));
-    let mut dates = readings.filter(|date| date.year() >= 1000);
-    let first = dates.next()?;
-    dates.all(|other| other == first).then_some(first)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn embargo_dates_are_read_unless_they_are_ambiguous() {
-        for text in ["2099-01-31", "2099-01-31T00:00:00Z", "2099/1/31", "01/31/2099", "31.01.2099"]
-        {
-            assert_eq!(date_of(text), NaiveDate::from_ymd_opt(2099, 1, 31), "{text}");
-        }
-        for text in ["01/02/2099", "31-01-99", "2099", "until further notice", ""] {
-            assert_eq!(date_of(text), None, "{text}");
-        }
-    }
 }

@@ -38,7 +38,7 @@ pub(crate) struct Crosswalked {
 }
 
 pub(crate) fn apply(
-    export: &Export,
+    export: &dyn Export,
     description: &Description,
     ruling: &Ruling,
 ) -> StepResult<Crosswalked> {
@@ -65,10 +65,7 @@ pub(crate) fn apply(
             continue;
         }
         let Some(mapping) = mapping else {
-            result.skip(
-                statement,
-                Defect::new(format!("the predicate <{predicate}> is not in the crosswalk"), ""),
-            );
+            result.skip(statement, unmapped(predicate));
             continue;
         };
         match (function, mapping.attribute()) {
@@ -76,7 +73,9 @@ pub(crate) fn apply(
             (None | Some(Some(Function::ReturnNil)), _) | (_, None) => {
                 *result.ignored.entry(predicate.clone()).or_default() += 1;
             }
-            (_, Some(property)) => result.map(&export.pid, statement, property, mapping, ruling)?,
+            (_, Some(property)) => {
+                result.map(export.pid(), statement, property, mapping, ruling)?
+            }
         }
     }
     for set in membership::primary_sets(description, ruling).into_iter().skip(1) {
@@ -91,6 +90,15 @@ pub(crate) fn apply(
         result.replace("date_uploaded", date.into());
     }
     Ok(result)
+}
+
+fn unmapped(predicate: &str) -> Defect {
+    let cause = if predicate.contains(':') {
+        format!("the predicate <{predicate}> is not in the crosswalk")
+    } else {
+        format!("the field `{predicate}` is not in the crosswalk; rename it, or map or ignore it")
+    };
+    Defect::new(cause, "")
 }
 
 impl Crosswalked {

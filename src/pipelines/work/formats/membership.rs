@@ -11,7 +11,7 @@ use super::{
     triples::{Description, short_id},
 };
 
-#[derive(Serialize)]
+#[derive(Clone, Default, Serialize)]
 pub(crate) struct Membership {
     pub admin_set_id: String,
     pub collection_ids: Vec<String>,
@@ -51,7 +51,8 @@ pub(crate) fn of(description: &Description, ruling: &Ruling) -> (Membership, Vec
     let Ruling { rules, policy, .. } = ruling;
     let values = |predicates, property| values(description, ruling, predicates, property);
     let institutions = values(&policy.institution_predicates, None);
-    let admin_set_id = match (&policy.admin_set, primary_sets(description, ruling).first()) {
+    let fixed = policy.admin_set.as_ref().or(description.admin_set.as_ref());
+    let admin_set_id = match (fixed, primary_sets(description, ruling).first()) {
         (Some(fixed), _) => Ok(fixed.as_str()),
         (None, Some(set)) => rules.admin_set_of_set(set).ok_or_else(|| {
             format!(
@@ -72,23 +73,23 @@ pub(crate) fn of(description: &Description, ruling: &Ruling) -> (Membership, Vec
         }),
     };
     let mut causes: Vec<String> = admin_set_id.clone().err().into_iter().collect();
-    let collections = values(&policy.collection_predicates, Some("set"))
-        .into_iter()
-        .map(short_id)
-        .filter_map(|set| {
-            let id = policy
-                .collection_ids
-                .as_ref()
-                .map_or(Some(set), |ids| ids.get(set).map(String::as_str));
+    let sets = values(&policy.collection_predicates, Some("set")).into_iter().map(short_id);
+    let collections =
+        sets.chain(description.collections.iter().map(String::as_str)).filter_map(|set| {
+            // An export names each collection by its id already.
+            let id = policy.collection_ids.as_ref().map_or(Some(set), |ids| {
+                ids.get(set).or_else(|| ids.values().find(|id| *id == set)).map(String::as_str)
+            });
             if id.is_none() {
                 causes.push(format!("the set `{set}` is not in the settings' collection_ids"));
             }
             id.filter(|id| !id.is_empty())
         });
+    let members = values(&policy.member_predicates, None).into_iter().map(short_id);
     let membership = Membership {
         admin_set_id: admin_set_id.unwrap_or_default().into(),
         collection_ids: distinct(collections),
-        members: distinct(values(&policy.member_predicates, None).into_iter().map(short_id)),
+        members: distinct(members.chain(description.members.iter().map(String::as_str))),
     };
     if membership.members.iter().any(|pid| pid.is_empty() || pid.len() > PID_BYTES_MAX) {
         causes.push(format!(

@@ -37,7 +37,7 @@ pub struct StoredFile {
     pub name: String,
     /// In bytes.
     pub size: u64,
-    /// From the bag's manifests.
+    /// From the bag's manifests, or as it was when it was validated.
     pub checksums: Checksums,
 }
 

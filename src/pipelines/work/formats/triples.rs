@@ -1,4 +1,4 @@
-//! The work's description, read from N-Triples one line at a time, in file order.
+//! The work's description, as statements. N-Triples are read one line at a time, in file order.
 
 use std::collections::{HashMap, HashSet};
 
@@ -7,8 +7,12 @@ use oxttl::NTriplesParser;
 
 use super::defect::Defect;
 
+pub(crate) const DC_ELEMENTS: &str = "http://purl.org/dc/elements/1.1/";
+pub(crate) const DC_TERMS: &str = "http://purl.org/dc/terms/";
+
 #[derive(Debug, Clone)]
 pub(crate) struct Statement {
+    /// A URI, or the name of a column or a label.
     pub predicate: String,
     /// Without language tag or datatype.
     pub text: String,
@@ -26,6 +30,10 @@ pub(crate) enum Kind {
 }
 
 impl Statement {
+    pub fn literal(predicate: impl Into<String>, text: impl Into<String>) -> Self {
+        Self { predicate: predicate.into(), text: text.into(), kind: Kind::Literal }
+    }
+
     /// `None` unless it gives the work itself a value.
     pub fn own_text(&self) -> Option<&str> {
         Some(self.text.trim()).filter(|text| !text.is_empty() && self.kind != Kind::Foreign)
@@ -38,6 +46,10 @@ pub(crate) struct Description {
     pub bad_lines: Vec<Defect>,
     /// The URI by which its source knows the work, without the scheme.
     pub origin: Option<String>,
+    /// The ids that a source gives outright, with no predicate.
+    pub admin_set: Option<String>,
+    pub collections: Vec<String>,
+    pub members: Vec<String>,
 }
 
 /// The last part of a URI, without a Fedora namespace such as `oregondigital:`. A name stays whole.
@@ -50,6 +62,15 @@ pub(crate) fn short_id(uri: &str) -> &str {
 }
 
 impl Description {
+    /// Without those that are blank or repeated.
+    pub fn of(statements: impl IntoIterator<Item = Statement>) -> Self {
+        let mut seen = HashSet::new();
+        let is_news = |one: &Statement| {
+            !one.text.is_empty() && seen.insert((one.predicate.clone(), one.text.clone()))
+        };
+        Self { statements: statements.into_iter().filter(is_news).collect(), ..Self::default() }
+    }
+
     pub fn parse(text: &str, pid: &str) -> Self {
         let mut description = Self::default();
         let mut triples = Vec::new();

@@ -4,6 +4,7 @@ use chrono::NaiveDate;
 use serde::{Deserialize, Serialize};
 
 pub(crate) const OPEN: &str = "open";
+pub(crate) const AUTHENTICATED: &str = "authenticated";
 pub(crate) const RESTRICTED: &str = "restricted";
 
 /// Who may see a work, in Hyrax's terms.

@@ -1,7 +1,7 @@
 //! Whether all that the steps note of a work fits in its item. `crosswalk` and `preflight` both
 //! ask, so they agree.
 
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use super::staging;
 use crate::pipelines::work::{
@@ -18,18 +18,23 @@ const SMALL_KEYS_BYTES: usize = 8 << 10;
 /// Blocks.
 pub(crate) fn defect(
     migration: &Migration,
-    export: &Export,
+    export: &dyn Export,
     mapped: &Crosswalked,
     membership: &Membership,
 ) -> Option<Defect> {
-    let files = export.content();
-    let staged = staging::places(migration, &export.pid, &files).unwrap_or_default();
+    let files = export.files();
+    let staged = staging::places(migration, export.pid(), &files).unwrap_or_default();
+    // They are noted only for a row, and are not known before it is verified.
+    let unlisted = files.iter().filter(|_| !export.has_manifest());
+    let checksums: Map<_, _> =
+        unlisted.map(|file| (file.name.clone(), json!({ "sha256": "0".repeat(64) }))).collect();
     let bytes = stored_bytes(&json!([
         mapped,
         membership,
         omissions::oddities(export),
         omissions::not_migrated(export),
         files.iter().map(|file| &file.name).collect::<Vec<_>>(),
+        checksums,
         staged.iter().map(ToString::to_string).collect::<Vec<_>>(),
     ]));
     let room = ENV_BYTES_MAX - SMALL_KEYS_BYTES;

@@ -2,10 +2,7 @@
 
 use std::sync::Arc;
 
-use stepwell::{
-    Context, Item, StepError, StepResult,
-    kit::bagit::{Bag, Tree},
-};
+use stepwell::{Context, Item, StepError, StepResult};
 
 use super::{
     source::{Env, Local},
@@ -23,7 +20,7 @@ use crate::pipelines::work::{
 };
 
 /// Before the `model` step has run, the bag says which type's rules apply.
-fn model(migration: &Migration, env: &Env, export: &Export) -> String {
+fn model(migration: &Migration, env: &Env, export: &dyn Export) -> String {
     env.model.clone().or_else(|| migration.model_of(export).ok()).unwrap_or_default()
 }
 
@@ -31,18 +28,18 @@ fn model(migration: &Migration, env: &Env, export: &Export) -> String {
 pub(crate) fn visibility(
     migration: &Migration,
     env: &Env,
-    export: &Export,
+    export: &dyn Export,
 ) -> StepResult<(Visibility, String)> {
     if env.closed == Some(true) {
         return Ok((Visibility::plain(RESTRICTED), "an operator has set env.closed".into()));
     }
     let model = model(migration, env, export);
     let ruling = migration.ruling(&model)?;
-    let (visibility, reason) = access::visibility(export, ruling.policy)?;
+    let (visibility, reason) = access::visibility(export, &ruling)?;
     if visibility.is_ever_public() && access::has_restrictions(export, &ruling)? {
         return Err(StepError::permanent(
             "the public may read it, yet its description has access restrictions; \
-             correct one of the two in the bag, or set env.closed to true",
+             correct one of the two at the source, or set env.closed to true",
         ));
     }
     Ok((visibility, reason))
@@ -74,7 +71,7 @@ impl Shown {
 
 /// Two sources may use one pid, and the one's work must be neither replaced nor closed by the
 /// other's bag. Blocks.
-pub(crate) fn refuse_other_origin(earlier: Option<&str>, export: &Export) -> StepResult<()> {
+pub(crate) fn refuse_other_origin(earlier: Option<&str>, export: &dyn Export) -> StepResult<()> {
     let Some(earlier) = earlier else { return Ok(()) };
     // A description that cannot be read is a later step's to report.
     let Ok(description) = export.description() else { return Ok(()) };
@@ -119,20 +116,19 @@ pub(crate) async fn withdraw_if_closed(
     let pid = item.key.clone();
     let earlier = entry.origin.clone();
     let says_closed = move || {
-        let export =
-            Export::new(Bag::unchecked(Tree::open(&local.as_ref()?.path).ok()?), pid).ok()?;
-        if refuse_other_origin(earlier.as_deref(), &export).is_err() {
+        let opened = local.as_ref()?.open_unchecked(pid).ok()?;
+        let export = &*opened;
+        if refuse_other_origin(earlier.as_deref(), export).is_err() {
             // Another source's bag has no say over this work.
             return None;
         }
-        let model = model(&shared, &env, &export);
+        let model = model(&shared, &env, export);
         let is_closed_by = |ruling: Ruling| {
-            access::visibility(&export, ruling.policy).is_ok_and(|(now, _)| shown.exceeds(&now))
-                || access::has_restrictions(&export, &ruling).unwrap_or(false)
+            access::visibility(export, &ruling).is_ok_and(|(now, _)| shown.exceeds(&now))
+                || access::has_restrictions(export, &ruling).unwrap_or(false)
         };
         Some(
-            access::is_destroyed(&export).unwrap_or(false)
-                || shared.ruling(&model).is_ok_and(is_closed_by),
+            export.is_destroyed().unwrap_or(false) || shared.ruling(&model).is_ok_and(is_closed_by),
         )
     };
     if context.blocking(|_| Ok(says_closed() == Some(true))).await? {

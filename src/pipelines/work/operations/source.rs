@@ -1,14 +1,17 @@
-//! From an item to its bag. Every step starts here, so any of them can be a worker's first.
+//! From an item to its bag or row. Every step starts here, so any of them can be a worker's first.
 
 use std::{path::PathBuf, sync::Arc};
 
+use bytes::Bytes;
 use serde::Deserialize;
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 use stepwell::{
     Context, Item, StepError, StepResult, Store,
     kit::{
         Cached,
-        bagit::{Bag, Error, Parcel, RemoteBag},
+        archive::CodePage,
+        bagit::{Bag, Error, Parcel, RemoteBag, Tree},
+        sheet,
         storage::Place,
     },
 };
@@ -16,7 +19,11 @@ use tempfile::TempDir;
 use tokio::task::spawn_blocking;
 
 use crate::pipelines::work::{
-    formats::{export::Export, visibility::RESTRICTED},
+    formats::{
+        export::{self, Export, Measured, RowExport},
+        omissions,
+        visibility::RESTRICTED,
+    },
     shared::Migration,
     tables::secret_url,
 };
@@ -39,6 +46,8 @@ pub(crate) struct Env {
     pub rejected_by: Option<String>,
     /// The bag's fingerprint when it was validated.
     pub validated: Option<String>,
+    /// Those of a row's files, as they were then.
+    pub checksums: Option<Measured>,
     pub not_migrated: Option<Vec<String>>,
     pub rules: Option<String>,
     pub model: Option<String>,
@@ -72,7 +81,7 @@ pub(crate) fn needed<T: Clone>(value: &Option<T>, name: &str, step: &str) -> Ste
     }
 }
 
-/// Where the bag of the work `pid` is, by its `env.path`.
+/// Where the bag or the sheet of the work `pid` is, by its `env.path`.
 pub(crate) async fn place_of(
     migration: &Migration,
     store: &Store,
@@ -86,6 +95,31 @@ pub(crate) async fn place_of(
     Place::parse(path, &migration.base_dir).map_err(StepError::permanent)
 }
 
+/// All that it takes to open a work.
+#[derive(Clone)]
+pub(crate) struct Address {
+    /// A URL is whole, so it is for no message.
+    pub place: Place,
+    /// What the sheet at `place` said of the work. `None` for a bag.
+    pub row: Option<Bytes>,
+}
+
+impl Address {
+    pub async fn of_item(
+        migration: &Migration,
+        store: &Store,
+        (id, pid): (i64, &str),
+        env: &Env,
+    ) -> StepResult<Self> {
+        let place = place_of(migration, store, pid, &env.path).await?;
+        if !matches!(&place, Place::Local(path) if sheet::is_named_as_one(path)) {
+            return Ok(Self { place, row: None });
+        }
+        let row = store.attachments(&[id]).await?.pop().flatten();
+        Ok(Self { place, row: row.map(Into::into) })
+    }
+}
+
 fn gone(place: &Place) -> StepError {
     StepError::temporary(format!(
         "cannot read the bag {}: it is not there; if it has moved, submit it from its new place",
@@ -97,10 +131,11 @@ async fn parcel_at(migration: &Migration, place: &Place) -> StepResult<Parcel> {
     Parcel::at(&migration.storage, place).await?.ok_or_else(|| gone(place))
 }
 
-/// A bag on this host: where it lies, or in the worker's cache. A zip file is read in place, as
-/// `preflight` reads it.
+/// A bag or a sheet on this host: where it lies, or in the worker's cache. A zip file is read in
+/// place, as `preflight` reads it.
 pub(crate) struct Local {
-    pub path: PathBuf,
+    path: PathBuf,
+    row: Option<Bytes>,
     cached: Option<(String, Cached)>,
 }
 
@@ -110,11 +145,12 @@ impl Local {
         context: &Context,
         item: &Item<Env>,
     ) -> StepResult<Self> {
-        let place = place_of(migration, context.store(), &item.key, &item.env.path).await?;
+        let Address { place, row } =
+            Address::of_item(migration, context.store(), (item.id, &item.key), &item.env).await?;
         if let Place::Local(path) = &place {
-            let is_there = tokio::fs::try_exists(path).await?;
+            let is_there = row.is_some() || tokio::fs::try_exists(path).await?;
             return if is_there {
-                Ok(Self { path: path.clone(), cached: None })
+                Ok(Self { path: path.clone(), row, cached: None })
             } else {
                 Err(gone(&place))
             };
@@ -129,12 +165,36 @@ impl Local {
             Ok(tokio::fs::rename(fetched, folder.join("bag")).await?)
         };
         let cached = context.cache().get(&key, fill).await?;
-        Ok(Self { path: cached.path().join("bag"), cached: Some((key, cached)) })
+        Ok(Self { path: cached.path().join("bag"), row, cached: Some((key, cached)) })
+    }
+
+    /// Blocks.
+    fn open(
+        &self,
+        pid: String,
+        code_page: Option<CodePage>,
+        checksums: Option<Measured>,
+    ) -> StepResult<Arc<dyn Export>> {
+        match &self.row {
+            Some(row) => Ok(Arc::new(RowExport::new(pid, &self.path, row, checksums)?)),
+            None => {
+                let bag = Bag::in_code_page(&self.path, code_page).map_err(Error::for_step)?;
+                export::of_bag(bag, pid)
+            }
+        }
+    }
+
+    /// To look into a bag that may be invalid. Blocks.
+    pub fn open_unchecked(&self, pid: String) -> StepResult<Arc<dyn Export>> {
+        if self.row.is_some() {
+            return self.open(pid, None, None);
+        }
+        export::of_bag(Bag::unchecked(Tree::open(&self.path).map_err(Error::for_step)?), pid)
     }
 }
 
 pub(crate) struct Source {
-    pub export: Arc<Export>,
+    pub export: Arc<dyn Export>,
     local: Local,
 }
 
@@ -144,8 +204,8 @@ impl Source {
         context: &Context,
         item: &Item<Env>,
     ) -> StepResult<Self> {
-        let source = Self::open_as_it_is(migration, context, item).await?;
-        refuse_changed(&item.env, &source.export).map(|()| source)
+        let source = Self::with(migration, context, item, item.env.checksums.clone()).await?;
+        refuse_changed(&item.env, &*source.export).map(|()| source)
     }
 
     pub async fn open_as_it_is(
@@ -153,28 +213,48 @@ impl Source {
         context: &Context,
         item: &Item<Env>,
     ) -> StepResult<Self> {
-        let local = Local::of(migration, context, item).await?;
-        let path = local.path.clone();
-        let pid = item.key.clone();
-        let code_page = migration.settings.archive_encoding;
-        let open = move || Bag::in_code_page(&path, code_page).map_err(Error::for_step);
-        let export = context.blocking(move |_| Export::new(open()?, pid)).await?;
-        Ok(Self { export: Arc::new(export), local })
+        Self::with(migration, context, item, None).await
     }
 
-    pub async fn verify(&self, context: &Context) -> StepResult<()> {
+    async fn with(
+        migration: &Migration,
+        context: &Context,
+        item: &Item<Env>,
+        checksums: Option<Measured>,
+    ) -> StepResult<Self> {
+        let local = Local::of(migration, context, item).await?;
+        let pid = item.key.clone();
+        let code_page = migration.settings.archive_encoding;
+        context
+            .blocking(move |_| Ok(Self { export: local.open(pid, code_page, checksums)?, local }))
+            .await
+    }
+
+    /// Checks every file, and returns the keys of env that say so.
+    pub async fn verify(&self, context: &Context) -> StepResult<Value> {
         let export = self.export.clone();
-        context.blocking(move |cancel| export.bag.verify(cancel).map_err(Error::for_step)).await
+        let verify = move |cancel: &_| {
+            let checksums = export.verify(cancel)?;
+            let mut keys = json!({
+                "validated": export.fingerprint(),
+                "not_migrated": omissions::not_migrated(&*export),
+            });
+            if !export.has_manifest() {
+                keys["checksums"] = json!(checksums);
+            }
+            Ok(keys)
+        };
+        context.blocking(verify).await
     }
 
     /// Reads the bag, off the async threads.
     pub async fn read<T: Send + 'static>(
         &self,
         context: &Context,
-        read: impl FnOnce(&Export) -> StepResult<T> + Send + 'static,
+        read: impl FnOnce(&dyn Export) -> StepResult<T> + Send + 'static,
     ) -> StepResult<T> {
         let export = self.export.clone();
-        context.blocking(move |_| read(&export)).await
+        context.blocking(move |_| read(&*export)).await
     }
 
     /// Frees the cached copy, when no later step reads the bag.
@@ -187,21 +267,23 @@ impl Source {
 }
 
 /// The work would mix two versions.
-pub(crate) fn refuse_changed(env: &Env, export: &Export) -> StepResult<()> {
-    if env.validated.as_ref().is_some_and(|validated| *validated != export.fingerprint) {
-        return Err(StepError::permanent(
-            "the bag has changed since it was validated; reset the work to `validate`",
-        ));
+pub(crate) fn refuse_changed(env: &Env, export: &dyn Export) -> StepResult<()> {
+    if env.validated.as_ref().is_some_and(|validated| *validated != export.fingerprint()) {
+        let what = if export.has_manifest() { "the bag" } else { "a file" };
+        return Err(StepError::permanent(format!(
+            "{what} has changed since it was validated; reset the work to `validate`"
+        )));
     }
     Ok(())
 }
 
-/// For a command, which has no cache: lends the bag at `place` to `read`, off the async threads.
+/// For a command, which has no cache: lends a work to `read`, off the async threads.
 pub(crate) async fn visit<T: Send + 'static>(
     migration: &Migration,
-    place: Place,
+    Address { place, row }: Address,
     pid: &str,
-    read: impl FnOnce(&Export) -> StepResult<T> + Send + 'static,
+    checksums: Option<Measured>,
+    read: impl FnOnce(&dyn Export) -> StepResult<T> + Send + 'static,
 ) -> StepResult<T> {
     let (path, copy) = match place {
         Place::Local(path) => (path, None),
@@ -215,7 +297,7 @@ pub(crate) async fn visit<T: Send + 'static>(
     let code_page = migration.settings.archive_encoding;
     let work = move || {
         let _copy = copy;
-        read(&Export::new(Bag::in_code_page(&path, code_page).map_err(Error::for_step)?, pid)?)
+        read(&*Local { path, row, cached: None }.open(pid, code_page, checksums)?)
     };
     spawn_blocking(work).await?
 }

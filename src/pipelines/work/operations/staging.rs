@@ -51,10 +51,8 @@ pub(crate) async fn clear(migration: &Migration, pid: &str, except: &[Place]) ->
     let Some(staging) = &migration.staging else { return Ok(()) };
     let folder = staging.join(pid).map_err(StepError::permanent)?;
     let is_staged = |name: &str| {
-        let parts = name
-            .split_once('-')
-            .filter(|(sum, _)| sum.len() == 16 && sum.chars().all(|c| c.is_ascii_hexdigit()));
-        parts.is_some_and(|(_, name)| name.starts_with(&format!("{pid}_")))
+        let is_checksum = |sum: &str| sum.len() == 16 && sum.chars().all(|c| c.is_ascii_hexdigit());
+        name.split_once('-').is_some_and(|(sum, _)| is_checksum(sum))
     };
     for file in migration.storage.list(&folder).await?.try_collect::<Vec<_>>().await? {
         let place = folder.join(&file.name)?;

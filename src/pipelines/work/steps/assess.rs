@@ -1,4 +1,4 @@
-//! What the steps would make of a bag, and everything that would stop them, without changing
+//! What the steps would make of a work, and everything that would stop them, without changing
 //! anything.
 
 use serde_json::json;
@@ -7,10 +7,10 @@ use stepwell::StepResult;
 use super::publish;
 use crate::pipelines::work::{
     formats::{
-        access, crosswalk,
+        crosswalk,
         defect::Defect,
         export::Export,
-        membership,
+        membership::{self, Membership},
         record::Record,
         triples::Kind,
         visibility::{self, Visibility},
@@ -23,7 +23,7 @@ use crate::pipelines::work::{
 pub(crate) struct Assessment {
     /// As the target would store it. `None` for a work with defects, or one that was deleted.
     pub record: Option<Record>,
-    pub members: Vec<String>,
+    pub membership: Membership,
     pub is_destroyed: bool,
     pub defects: Vec<Defect>,
     pub warnings: Vec<Defect>,
@@ -31,9 +31,9 @@ pub(crate) struct Assessment {
 
 impl Assessment {
     /// Of `env`, only what an operator has set counts. Blocks.
-    pub fn of(migration: &Migration, env: &Env, export: &Export) -> Self {
+    pub fn of(migration: &Migration, env: &Env, export: &dyn Export) -> Self {
         let mut found = Self::default();
-        found.is_destroyed = found.take(export, access::is_destroyed(export)).unwrap_or(false);
+        found.is_destroyed = found.take(export, export.is_destroyed()).unwrap_or(false);
         if !found.is_destroyed {
             found.record =
                 found.mapped(migration, env, export).filter(|_| found.defects.is_empty());
@@ -42,9 +42,9 @@ impl Assessment {
     }
 
     /// Notes an error, with the pid taken out so that it groups with its like.
-    pub fn take<T>(&mut self, export: &Export, result: StepResult<T>) -> Option<T> {
+    pub fn take<T>(&mut self, export: &dyn Export, result: StepResult<T>) -> Option<T> {
         let defect = |error: stepwell::StepError| {
-            Defect::new(error.to_string().replace(&format!("data/{}_", export.pid), ""), "")
+            Defect::new(error.to_string().replace(&format!("data/{}_", export.pid()), ""), "")
         };
         result
             .map_err(defect)
@@ -54,9 +54,9 @@ impl Assessment {
             .ok()
     }
 
-    fn mapped(&mut self, migration: &Migration, env: &Env, export: &Export) -> Option<Record> {
-        let oddities = export.bag.warnings().iter().map(|finding| {
-            Defect::new(format!("the bag is odd: {}", finding.cause), &finding.file)
+    fn mapped(&mut self, migration: &Migration, env: &Env, export: &dyn Export) -> Option<Record> {
+        let oddities = export.oddities().into_iter().map(|Defect { cause, detail }| {
+            Defect::new(format!("the bag is odd: {cause}"), detail)
         });
         self.warnings.extend(oddities);
         self.warnings.extend(
@@ -82,13 +82,18 @@ impl Assessment {
 
         let (membership, defects) = membership::of(&description, &ruling);
         self.defects.extend(defects);
-        self.members.clone_from(&membership.members);
-        self.take(export, publish::refuse_hollow(migration, export, &membership.members));
+        self.membership = membership.clone();
+        match export.file_defects() {
+            defects if defects.is_empty() => {
+                self.take(export, publish::refuse_hollow(migration, export, &membership.members));
+            }
+            defects => self.defects.extend(defects),
+        }
         let mapped = self.take(export, crosswalk::apply(export, &description, &ruling))?;
         self.defects
             .extend(mapped.defects(&ruling).into_iter().chain(mapped.further_defects(&ruling)));
         self.defects.extend(bulk::defect(migration, export, &mapped, &membership));
-        self.take(export, staging::places(migration, &export.pid, &export.content()));
+        self.take(export, staging::places(migration, export.pid(), &export.files()));
         let mapped_env = Env {
             attributes: Some(mapped.attributes.clone()),
             info: json!(mapped.info),
@@ -107,7 +112,7 @@ impl Assessment {
             }));
 
         let record = Record {
-            pid: export.pid.clone(),
+            pid: export.pid().into(),
             model: model.clone(),
             attributes: mapped.attributes,
             admin_set_id: membership.admin_set_id,
@@ -115,7 +120,7 @@ impl Assessment {
             visibility: visibility
                 .map_or(Visibility::plain(visibility::RESTRICTED), |(visibility, _)| visibility),
             members: membership.members,
-            files: export.content(),
+            files: export.files(),
         };
         migration.target.adapt(record).map_err(|defects| self.defects.extend(defects)).ok()
     }

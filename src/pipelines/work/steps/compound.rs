@@ -1,14 +1,12 @@
 //! A parent waits for its children, and then links them.
 
-use std::{
-    collections::{HashMap, VecDeque},
-    sync::Arc,
-};
+use std::{collections::HashMap, sync::Arc};
 
 use stepwell::{Context, Item, Next, StepError, StepResult, Store, store::Status};
 
 use super::{inputs, publish};
 use crate::pipelines::work::{
+    formats::cycles,
     machines::MACHINE,
     operations::{
         embargo,
@@ -18,26 +16,6 @@ use crate::pipelines::work::{
     shared::Migration,
     tables::ledger::Entry,
 };
-
-/// The shortest way from `pid` through its members back to itself.
-pub(crate) fn cycle(pid: &str, members: &HashMap<String, Vec<String>>) -> Option<String> {
-    let mut parents = HashMap::<&str, &str>::new();
-    let mut queue = VecDeque::from([pid]);
-    while let Some(parent) = queue.pop_front().filter(|_| !parents.contains_key(pid)) {
-        for child in members.get(parent).into_iter().flatten() {
-            parents.entry(child).or_insert_with(|| {
-                queue.push_back(child);
-                parent
-            });
-        }
-    }
-    let upward = std::iter::successors(parents.get(pid).copied(), |child| {
-        parents.get(child).copied().filter(|_| *child != pid)
-    });
-    let mut way: Vec<&str> = std::iter::once(pid).chain(upward).collect();
-    way.reverse();
-    (way.len() > 1).then(|| way.join(" → "))
-}
 
 async fn members_below(store: &Store, pid: &str) -> StepResult<HashMap<String, Vec<String>>> {
     let query = sqlx::query_as(
@@ -75,9 +53,10 @@ pub(crate) async fn children(
     let way_out = "or go on without a member: stepwell works leave-out PARENT CHILD";
     let mut pending = Child::wanted(&migration, store, &item.env).await?;
     pending.retain(|child| !child.has_arrived() || child.pid == *pid);
-    if let Some(way) = cycle(pid, &members_below(store, pid).await?) {
+    if let Some(way) = cycles::through(pid, &members_below(store, pid).await?) {
         return Err(StepError::permanent(format!(
-            "it is its own member ({way:.1000}); correct one of these bags, {way_out}"
+            "it is its own member ({}); correct one of these works, {way_out}",
+            cycles::shown(&way)
         )));
     }
     let with = |status| {
@@ -133,29 +112,4 @@ pub(crate) async fn link(
     entry.linked = Some(members.into_iter().map(|(pid, _)| pid).collect());
     entry.touch();
     entry.save(store).await.map(|()| Next::go())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_cycle_is_named_only_for_the_works_on_it() {
-        let edges = [
-            ("top", "a b"),
-            ("a", "shared c"),
-            ("b", "shared"),
-            ("c", "d"),
-            ("d", "a"),
-            ("own", "own"),
-        ];
-        let members = edges
-            .map(|(parent, children)| {
-                (parent.into(), children.split(' ').map(Into::into).collect())
-            })
-            .into();
-        let ways =
-            ["top", "b", "shared", "a", "own"].map(|pid| cycle(pid, &members).unwrap_or_default());
-        assert_eq!(ways, ["", "", "", "a → c → d → a", "own → own"]);
-    }
 }

@@ -6,12 +6,7 @@ use std::sync::Arc;
 use stepwell::{Context, Item, Next, StepResult};
 
 use crate::pipelines::work::{
-    formats::{
-        crosswalk,
-        defect::refuse,
-        membership,
-        omissions::{not_migrated, oddities},
-    },
+    formats::{crosswalk, defect::refuse, membership, omissions::oddities},
     operations::{
         bulk, exposure,
         source::{Env, Source, needed},
@@ -27,18 +22,15 @@ pub(crate) async fn validate(
     exposure::withdraw_if_closed(&migration, &context, &item).await?;
     let checked = async {
         let source = Source::open_as_it_is(&migration, &context, &item).await?;
-        source.verify(&context).await.map(|()| source)
+        source.verify(&context).await.map(|keys| (source, keys))
     };
-    let source = checked
+    let (source, keys) = checked
         .await
         .map_err(|error| if error.is_permanent() { error.about(&item.env.path) } else { error })?;
-    let export = &source.export;
-    let next = Next::go()
-        .set("validated", &export.fingerprint)
-        .set("warnings", oddities(export))
-        .set("not_migrated", source.read(&context, |export| Ok(not_migrated(export))).await?);
+    let export = &*source.export;
+    let next = Next::go().merge(&keys).set("warnings", oddities(export));
     // What was read from another version of the bag must not reach the repository.
-    let is_stale = item.env.validated.is_some_and(|earlier| earlier != export.fingerprint);
+    let is_stale = item.env.validated.is_some_and(|earlier| earlier != export.fingerprint());
     let stale =
         ["model", "attributes", "admin_set_id", "visibility"].into_iter().filter(|_| is_stale);
     Ok(stale.fold(next, |next, key| next.set(key, ())))

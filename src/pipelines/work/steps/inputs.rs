@@ -1,12 +1,13 @@
 //! Turns what is given to `run work` or `submit work` into one item for each pid.
 
-use std::{collections::HashMap, ffi::OsString, sync::Arc};
+use std::{collections::HashMap, ffi::OsString, path::Path, sync::Arc};
 
 use anyhow::{Result, bail};
+use bytes::Bytes;
 use serde_json::{Value, json};
 use stepwell::{
-    Intake, NewItem, Store,
-    kit::{bagit::RemoteBag, storage::Place},
+    InputOption, Intake, NewItem, Store,
+    kit::{bagit::RemoteBag, sheet::is_named_as_one, storage::Place},
     store::{Filter, ItemRow, Status},
     text::counted,
 };
@@ -15,13 +16,16 @@ use tokio::task::spawn_blocking;
 use crate::pipelines::work::{
     machines::MACHINE,
     operations::{
-        bags::{self, Batch, Sighting},
-        embargo, source,
+        batch::{self, Batch, Sighting},
+        embargo, rows,
+        source::{self, Address},
     },
     shared::Migration,
     tables::secret_url::is_same_file,
 };
 
+pub(crate) const ENCODING: InputOption =
+    InputOption { machine: MACHINE, name: "encoding", help: "That of a CSV file [default: utf-8]" };
 const LOOKUP_KEYS: usize = 200;
 
 pub(crate) async fn read(
@@ -34,7 +38,7 @@ pub(crate) async fn read(
         return restart_all_elsewhere(&migration, &intake).await;
     }
     let places = if intake.is_from_command_line() {
-        paths.iter().map(bags::typed).collect()
+        paths.iter().map(batch::typed).collect()
     } else {
         let shared = migration.clone();
         spawn_blocking(move || {
@@ -42,21 +46,32 @@ pub(crate) async fn read(
         })
         .await?
     };
-    let Batch { bags, problems, notes } = Batch::of(&migration, places).await?;
+    let encoding = intake.option(ENCODING.name).map(str::parse).transpose()?.unwrap_or_default();
+    let Batch { works, problems, notes } = Batch::of(&migration, places, encoding).await?;
     for problem in problems {
         intake.problem(problem);
     }
     for note in notes {
         intake.note(note);
     }
-    for some in bags.chunks(LOOKUP_KEYS) {
-        let pids: Vec<String> = some.iter().map(|bag| bag.pid.clone()).collect();
+    for some in works.chunks(LOOKUP_KEYS) {
+        let pids: Vec<String> = some.iter().map(|work| work.pid.clone()).collect();
         let mut known = items(intake.store(), pids.clone()).await?;
         if !known.is_empty() {
             embargo::wake(&migration, intake.store(), Some(&pids)).await?;
         }
-        for bag in some {
-            match decide(&migration, intake.store(), bag, known.remove(&bag.pid)).await {
+        let shared = migration.clone();
+        let some = some.to_vec();
+        for (work, faults) in spawn_blocking(move || rows::examined(&shared, some)).await? {
+            let known = known.remove(&work.pid);
+            if let Some(faults) = faults {
+                intake.problem(format!("{} ({}): {faults}", work.shown(), work.pid));
+                // A work that is there must hear of it: the same edit may have closed it.
+                if known.is_none() && !differs_from_deposit(intake.store(), &work).await? {
+                    continue;
+                }
+            }
+            match decide(&migration, intake.store(), &work, known).await {
                 Ok(item) => intake.add(item).await?,
                 Err(problem) => intake.problem(problem.to_string()),
             }
@@ -76,6 +91,7 @@ fn submission(
     migration: &Migration,
     pid: &str,
     bag: Value,
+    row: Option<Bytes>,
     known: Option<&ItemRow>,
 ) -> Result<NewItem> {
     let mut env = json!({
@@ -86,7 +102,9 @@ fn submission(
         // wiped.
         env["replaces"] = known.updated_at.to_rfc3339().into();
     }
-    Ok(NewItem::new(MACHINE, pid).with_env(&env)?)
+    let mut item = NewItem::new(MACHINE, pid).with_env(&env)?;
+    item.attachment = row;
+    Ok(item)
 }
 
 fn env_of(item: &ItemRow) -> Value {
@@ -99,12 +117,14 @@ async fn decide(
     bag: &Sighting,
     known: Option<ItemRow>,
 ) -> Result<NewItem> {
-    let path = bag.place.to_string();
+    let Address { place, row } = &bag.address;
+    let path = place.to_string();
     let anew = |known| {
         submission(
             migration,
             &bag.pid,
             json!({ "path": path, "fingerprint": bag.fingerprint }),
+            row.clone(),
             known,
         )
     };
@@ -135,20 +155,25 @@ async fn decide(
         && env["target"].as_str().is_none_or(|target| target == migration.target.name());
     // A remote bag's fingerprint is its server's, which says nothing about a copy on this host.
     let is_local = |place: &Place| matches!(place, Place::Local(_));
-    let can_compare =
-        !is_same_file(&earlier, &bag.place) && is_local(&earlier) == is_local(&bag.place);
-    let still_there =
-        if can_compare { bags::fingerprint_at(migration, &earlier).await? } else { None };
+    let can_compare = !is_same_file(&earlier, place) && is_local(&earlier) == is_local(place);
+    let still_there = match &earlier {
+        _ if !can_compare => None,
+        Place::Local(sheet) if is_named_as_one(sheet) && is_file(sheet).await => {
+            env["fingerprint"].as_str().map(Into::into)
+        }
+        bag => batch::fingerprint_at(migration, bag).await?,
+    };
     match still_there {
         Some(fingerprint) if Some(&fingerprint) != bag.fingerprint.as_ref() => bail!(
-            "two different bags have the pid {}: {}, submitted earlier, and {}, \
+            "two different {} have the pid {}: {}, submitted earlier, and {}, \
              which was not submitted. \
              To replace the first, move it away or overwrite it",
+            if row.is_some() { "works" } else { "bags" },
             bag.pid,
             RemoteBag::shown(&earlier),
-            RemoteBag::shown(&bag.place)
+            bag.shown()
         ),
-        None if is_same && earlier == bag.place => Ok(unchanged),
+        None if is_same && earlier == *place => Ok(unchanged),
         // That a finished work's bag has moved, or its link was renewed, is no reason to migrate it
         // again.
         None if is_same && known.status == Status::Finished => {
@@ -158,6 +183,10 @@ async fn decide(
         Some(_) if is_same && known.status != Status::Failed => Ok(unchanged),
         _ => anew(Some(known)),
     }
+}
+
+async fn is_file(path: &Path) -> bool {
+    tokio::fs::metadata(path).await.is_ok_and(|found| found.is_file())
 }
 
 /// Where the ledger does not know which bag it was, it may be another. The engine still knows the
@@ -175,16 +204,20 @@ async fn differs_from_deposit(store: &Store, bag: &Sighting) -> Result<bool> {
 pub(crate) async fn restart(migration: &Migration, store: &Store, pids: Vec<String>) -> Result<()> {
     for some in pids.chunks(LOOKUP_KEYS) {
         let known = items(store, some.into()).await?;
-        let again = |item: &ItemRow| {
+        let ids = Vec::from_iter(known.values().map(|item| item.id));
+        let rows = store.attachments(&ids).await?;
+        let again = |(item, row): (&ItemRow, Option<Vec<u8>>)| {
             let env = Some(env_of(item)).filter(|env| env["path"].is_string())?;
-            let fresh = submission(migration, &item.key, env, Some(item));
+            let fresh = submission(migration, &item.key, env, row.map(Into::into), Some(item));
             Some(fresh.map(|mut fresh| {
                 fresh.priority = Some(item.priority);
                 fresh.group_key = item.group_key.clone();
                 fresh
             }))
         };
-        store.submit(&known.values().filter_map(again).collect::<Result<Vec<_>>>()?).await?;
+        store
+            .submit(&known.values().zip(rows).filter_map(again).collect::<Result<Vec<_>>>()?)
+            .await?;
     }
     Ok(())
 }

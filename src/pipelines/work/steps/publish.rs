@@ -9,10 +9,9 @@ use stepwell::{Context, Item, Next, StepError, StepResult};
 use crate::pipelines::work::{
     clients::target::{Deposit, Persisted},
     formats::{
-        access, crosswalk,
+        crosswalk,
         defect::refusal,
         export::Export,
-        omissions,
         record::Record,
         visibility::{RESTRICTED, Visibility},
     },
@@ -42,9 +41,9 @@ pub(crate) async fn living(
         let source = closing_on_error(migration, context, item, opened).await?;
         let entry = Entry::load(context.store(), &migration.target.name(), &item.key).await?;
         let earlier = entry.origin.clone();
-        let is_destroyed = move |export: &Export| {
+        let is_destroyed = move |export: &dyn Export| {
             exposure::refuse_other_origin(earlier.as_deref(), export)?;
-            access::is_destroyed(export)
+            export.is_destroyed()
         };
         if !source.read(context, is_destroyed).await? {
             return Ok(Some((source, entry)));
@@ -163,20 +162,20 @@ pub(crate) async fn recreate(
 pub(crate) fn record(
     migration: &Migration,
     env: &Env,
-    export: &Export,
+    export: &dyn Export,
 ) -> StepResult<(Record, bool)> {
     let (visibility, _) = exposure::visibility(migration, env, export)?;
     // Only an operator can have made env stricter than the bag.
     let is_closed = env.is_closed() && visibility.visibility != RESTRICTED;
     let record = Record {
-        pid: export.pid.clone(),
+        pid: export.pid().into(),
         model: needed(&env.model, "model", "model")?,
         attributes: needed(&env.attributes, "attributes", "crosswalk")?,
         admin_set_id: needed(&env.admin_set_id, "admin_set_id", "membership")?,
         collection_ids: needed(&env.collection_ids, "collection_ids", "membership")?,
         members: needed(&env.members, "members", "membership")?,
         visibility: if is_closed { Visibility::plain(RESTRICTED) } else { visibility },
-        files: export.content(),
+        files: export.files(),
     };
     crosswalk::refuse_unfit(&record.attributes, &migration.ruling(&record.model)?)?;
     refuse_hollow(migration, export, &record.members).map(|()| (record, is_closed))
@@ -184,16 +183,17 @@ pub(crate) fn record(
 
 pub(crate) fn refuse_hollow(
     migration: &Migration,
-    export: &Export,
+    export: &dyn Export,
     members: &[String],
 ) -> StepResult<()> {
-    if export.content().is_empty()
+    if export.files().is_empty()
         && members.is_empty()
         && !migration.settings.content_file_can_be_nil
     {
-        let advice = "the bag has no such file and the work no members; to allow that, \
-            set [work] content_file_can_be_nil = true";
-        return Err(export.fault("content.*", advice));
+        return Err(StepError::permanent(format!(
+            "{} and the work no members; to allow that, set [work] content_file_can_be_nil = true",
+            export.lack_of_files()
+        )));
     }
     Ok(())
 }
@@ -215,8 +215,9 @@ async fn prepare(
 ) -> StepResult<Prepared> {
     let shared = migration.clone();
     let env = item.env.clone();
-    let read = move |export: &Export| Ok((record(&shared, &env, export)?, export.description()?));
-    let ((record, is_closed), description) = source.read(context, read).await?;
+    let read =
+        move |export: &dyn Export| Ok((record(&shared, &env, export)?, export.description()?));
+    let ((mut record, is_closed), description) = source.read(context, read).await?;
     let origin = description.origin;
     let mut next = Next::go()
         .set("target", migration.target.name())
@@ -226,11 +227,10 @@ async fn prepare(
         // So that it outlasts a later reset.
         next = next.set("closed", true);
     }
-    if item.env.validated.is_none() {
-        source.verify(context).await?;
-        let not_migrated =
-            source.read(context, |export| Ok(omissions::not_migrated(export))).await?;
-        next = next.set("validated", &source.export.fingerprint).set("not_migrated", not_migrated);
+    let lacks_checksums = record.files.iter().any(|file| file.checksums.is_empty());
+    if item.env.validated.is_none() || lacks_checksums {
+        next = next.merge(&source.verify(context).await?);
+        record.files = source.export.files();
     }
     let access = record.visibility.clone();
     let record = migration.target.adapt(record).map_err(refusal)?;

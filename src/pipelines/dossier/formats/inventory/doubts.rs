@@ -69,7 +69,7 @@ impl Table {
         }
         let has_answer =
             row.cells.keys().any(|position| self.known.get(position) == Some(&Column::Suspended));
-        let dissents = |(position, text): &(&u32, &String)| match self.known.get(position) {
+        let dissents = |(position, text): &(&u32, &str)| match self.known.get(position) {
             Some(Column::Remark | Column::Grounds)
                 if !has_answer && wording::mentions_suspension(text) =>
             {

@@ -61,10 +61,7 @@ impl Inventory {
         table.account_for_columns(&mut findings);
         let Table { sheet, positions, .. } = &table;
         let dates = Dates::of_column(
-            sheet
-                .rows
-                .iter()
-                .filter_map(|row| Some(&**row.cells.get(positions.get(&Column::Date)?)?)),
+            sheet.rows.iter().filter_map(|row| row.cells.get(positions.get(&Column::Date)?)),
         );
 
         // As a data frame writes a column of whole numbers that has a gap.
@@ -79,7 +76,7 @@ impl Inventory {
         for row in sheet.rows.iter().filter(|row| !table.is_blank(row)) {
             let cells = positions
                 .iter()
-                .filter_map(|(column, position)| Some((*column, &**row.cells.get(position)?)))
+                .filter_map(|(column, position)| Some((*column, row.cells.get(position)?)))
                 .collect();
             let mut reading = Reading { cells, errors: Vec::new() };
             if are_ids_floats && let Some(id) = whole_part(reading.text(Column::Id)) {

@@ -72,7 +72,7 @@ impl Table {
                 refuse(&format!("on the sheet {:.60?}, {}", sheet.name, note.name), &note.text);
             }
             for row in &sheet.rows {
-                let line = Vec::from_iter(row.cells.values().map(String::as_str)).join(" ");
+                let line = Vec::from_iter(row.cells.values()).join(" ");
                 if public.has_one_suspended_by(&line) {
                     refuse(&format!("on the sheet {:.60?}, row {}", sheet.name, row.number), &line);
                 }

@@ -4,6 +4,7 @@
 //! publishes it clears that folder, so a worker that froze on the way has nothing left to move.
 
 use std::{
+    collections::HashSet,
     fs::{DirBuilder, Permissions},
     io::{self, ErrorKind, Write},
     os::unix::fs::{DirBuilderExt, PermissionsExt},
@@ -75,7 +76,7 @@ impl FolderRepository {
     /// Returns the finished work, under a name that only this attempt knows.
     fn assemble(&self, deposit: &Deposit, cancel: &CancellationToken) -> StepResult<PathBuf> {
         let record = &deposit.record;
-        self.refuse_foreign(&record.pid)?;
+        self.refuse_foreign(record)?;
         let mut staged = self.staging(&record.pid).join(deposit.fingerprint());
         let is_there = |file: &StoredFile| {
             staged.join(&file.name).metadata().is_ok_and(|found| found.len() == file.size)
@@ -125,11 +126,17 @@ impl FolderRepository {
 
     /// The repository may have been pointed at a folder of other things, such as the bags
     /// themselves.
-    fn refuse_foreign(&self, pid: &str) -> StepResult<()> {
-        let place = self.root.join(pid);
-        let is_ours = |name: &str| {
-            name == RECORD || name.starts_with('.') || name.starts_with(&format!("{pid}_"))
-        };
+    fn refuse_foreign(&self, record: &Record) -> StepResult<()> {
+        let place = self.root.join(&record.pid);
+        let stored = self.read_record(&record.pid)?;
+        let listed = stored.iter().flat_map(|work| work["files"].as_array()).flatten();
+        let listed = listed.filter_map(|file| file["name"].as_str());
+        // Where the record is damaged or lost, the work's own files are still its own.
+        let prefix = format!("{}_", record.pid);
+        let coming = record.files.iter().map(|file| file.name.as_str());
+        let coming = coming.filter(|name| stored.is_some() || name.starts_with(&prefix));
+        let ours: HashSet<&str> = listed.chain(coming).chain([RECORD]).collect();
+        let is_ours = |name: &str| name.starts_with('.') || ours.contains(name);
         let stranger = match fs_err::read_dir(&place) {
             Err(error) if error.kind() == ErrorKind::NotFound => None,
             entries => entries?
@@ -219,15 +226,20 @@ impl Target for FolderRepository {
     }
 
     fn adapt(&self, record: Record) -> Result<Record, Vec<Defect>> {
-        let too_long = record.files.iter().filter(|file| file.name.len() > NAME_BYTES_MAX);
-        let defects: Vec<Defect> = too_long
-            .map(|file| Defect::quoting("a file's name is too long for a folder", &file.name))
-            .collect();
+        let defect = |StoredFile { name, .. }: &StoredFile| {
+            let cause = match name.as_str() {
+                RECORD => "a file has the name of the work's record; rename it",
+                _ if name.len() > NAME_BYTES_MAX => "a file's name is too long for a folder",
+                _ => return None,
+            };
+            Some(Defect::quoting(cause, name))
+        };
+        let defects: Vec<Defect> = record.files.iter().filter_map(defect).collect();
         if defects.is_empty() { Ok(record) } else { Err(defects) }
     }
 
     fn obstacles(&self, record: &Record) -> Vec<Defect> {
-        let taken = self.refuse_foreign(&record.pid).err();
+        let taken = self.refuse_foreign(record).err();
         Vec::from_iter(
             taken.map(|error| Defect::new("its place in the repository is taken", error)),
         )

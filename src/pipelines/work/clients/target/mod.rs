@@ -8,7 +8,7 @@ use std::{io::Write, sync::Arc, time::Duration};
 use async_trait::async_trait;
 use bytes::Bytes;
 use futures_util::Stream;
-use stepwell::{CancellationToken, Context, StepResult, kit::bagit::Error};
+use stepwell::{CancellationToken, Context, StepResult};
 use tokio::io::AsyncReadExt;
 
 use crate::pipelines::work::{
@@ -136,31 +136,31 @@ pub enum Persisted {
 pub struct Deposit {
     /// What to publish.
     pub record: Record,
-    export: Arc<Export>,
+    export: Arc<dyn Export>,
 }
 
 impl Deposit {
-    pub(crate) fn new(record: Record, export: Arc<Export>) -> Self {
+    pub(crate) fn new(record: Record, export: Arc<dyn Export>) -> Self {
         Self { record, export }
     }
 
     /// Changes whenever a file does.
     pub fn fingerprint(&self) -> &str {
-        &self.export.fingerprint
+        self.export.fingerprint()
     }
 
-    /// Copies a file out of the bag, and fails at its end unless it matched the manifests. Blocks.
+    /// Copies a file out of its source, and fails at its end unless it matched its checksums. Blocks.
     pub fn copy(
         &self,
         file: &StoredFile,
         to: &mut dyn Write,
         cancel: &CancellationToken,
     ) -> StepResult<()> {
-        self.export.copy(file, to, cancel).map_err(Error::for_step)
+        self.export.copy(file, to, cancel)
     }
 
-    /// A file in chunks of `bytes`, and at least one. The last comes only if all matched the
-    /// manifests.
+    /// A file in chunks of `bytes`, and at least one. The last comes only if all matched its
+    /// checksums.
     pub fn chunks(
         &self,
         file: &StoredFile,
@@ -184,7 +184,7 @@ impl Deposit {
                 if read == wanted && left > read {
                     return Ok(Some((chunk.into(), Some((near, copying, left - read)))));
                 }
-                copying.await?.map_err(Error::for_step)?;
+                copying.await??;
                 Ok(Some((chunk.into(), None)))
             },
         )

@@ -8,8 +8,8 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 use stepwell::suggestion;
 
-use super::{Crosswalk, Rules, Table};
-use crate::pipelines::work::formats::export::yaml;
+use super::{Additions, Crosswalk, Rules, Table, fields};
+use crate::pipelines::work::formats::yaml;
 
 const SHIPPED: [(&str, &str); 5] = [
     ("crosswalk", include_str!("shipped/crosswalk.yml")),
@@ -22,8 +22,10 @@ const SHIPPED: [(&str, &str); 5] = [
 #[derive(Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Mapping {
-    predicate: String,
-    property: Option<String>,
+    #[serde(alias = "uri")]
+    pub(super) predicate: String,
+    pub(super) property: Option<String>,
+    #[serde(alias = "multivalue")]
     pub multiple: Option<bool>,
     pub function: Option<Function>,
     #[serde(default, deserialize_with = "or_default")]
@@ -135,7 +137,7 @@ pub(super) fn is_rules_file(stem: &str) -> bool {
 pub(super) type Texts = BTreeMap<String, (String, String)>;
 
 fn parsed<T: DeserializeOwned>((path, text): (String, String)) -> Result<T> {
-    yaml(&text).map_err(|cause| anyhow!("{path}: {cause}"))
+    yaml::parse(&text).map_err(|cause| anyhow!("{path}: {cause}"))
 }
 
 impl Crosswalk {
@@ -175,11 +177,8 @@ impl Crosswalk {
 }
 
 impl Rules {
-    pub(super) fn parse(
-        mut texts: Texts,
-        functions: &[String],
-        own_models: &[String],
-    ) -> Result<Self> {
+    pub(super) fn parse(mut texts: Texts, additions: &Additions) -> Result<Self> {
+        let Additions { functions, models: own_models, fields: site_fields } = additions;
         let all = SHIPPED
             .iter()
             .map(|(name, text)| (*name, *text))
@@ -204,6 +203,11 @@ impl Rules {
                 );
             }
         }
+        for layer in by_model.values_mut() {
+            layer.fields = fields::of(layer, &[]);
+        }
+        let stock = fields::STOCK_FIELDS.map(String::from);
+        general.fields = fields::of(&general, &[&stock[..], site_fields].concat());
         let required = parsed::<RequiredFile>(required)?
             .required
             .into_iter()

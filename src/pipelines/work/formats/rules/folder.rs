@@ -10,7 +10,7 @@ use std::{
 use anyhow::{Context, Result, bail, ensure};
 
 use super::{
-    Rules,
+    Additions, Rules,
     files::{Texts, is_rules_file},
 };
 
@@ -20,9 +20,7 @@ const FILE_BYTES_MAX: u64 = 8 << 20;
 
 pub(crate) struct RulesFolder {
     folder: Option<PathBuf>,
-    /// The functions and work types that the settings add.
-    functions: Vec<String>,
-    models: Vec<String>,
+    additions: Additions,
     loaded: Mutex<Option<(Vec<Stamp>, Arc<Rules>)>>,
 }
 
@@ -36,8 +34,8 @@ struct Stamp {
 }
 
 impl RulesFolder {
-    pub fn new(folder: Option<PathBuf>, functions: Vec<String>, models: Vec<String>) -> Self {
-        Self { folder, functions, models, loaded: Mutex::default() }
+    pub fn new(folder: Option<PathBuf>, additions: Additions) -> Self {
+        Self { folder, additions, loaded: Mutex::default() }
     }
 
     /// Blocks. Broken rules are an error, never a reason to go on with the old ones.
@@ -52,7 +50,7 @@ impl RulesFolder {
         let youngest =
             stamps.iter().map(|stamp| stamp.modified.elapsed().unwrap_or_default()).min();
         std::thread::sleep(SETTLING.saturating_sub(youngest.unwrap_or(SETTLING)));
-        let rules = Arc::new(Rules::parse(texts_of(&stamps)?, &self.functions, &self.models)?);
+        let rules = Arc::new(Rules::parse(texts_of(&stamps)?, &self.additions)?);
         ensure!(stamps_now()? == stamps, "the rules are being edited");
         *loaded = Some((stamps, rules.clone()));
         Ok(rules)

@@ -1,10 +1,12 @@
 //! The migration rules: hyrax-migrator's YAML files, with shipped ones for those that are absent.
 
+mod fields;
 mod files;
 mod folder;
 
 use std::collections::{BTreeMap, HashMap};
 
+pub(crate) use fields::STOCK_FIELDS;
 use files::AdminSets;
 pub(crate) use files::{Function, Mapping, model_key};
 pub(crate) use folder::RulesFolder;
@@ -16,6 +18,15 @@ type Table = HashMap<String, Mapping>;
 struct Crosswalk {
     overrides: Table,
     mappings: Table,
+    /// By the name of a column, which needs no mapping if it is named after a property.
+    fields: Table,
+}
+
+/// The names that the settings add to the rules.
+pub(crate) struct Additions {
+    pub functions: Vec<String>,
+    pub models: Vec<String>,
+    pub fields: Vec<String>,
 }
 
 pub(crate) struct Rules {
@@ -33,8 +44,10 @@ impl Rules {
     /// Overrides win. Among equals, the work type's own file wins.
     pub fn mapping(&self, model: &str, predicate: &str) -> Option<&Mapping> {
         let layers = || self.by_model.get(&model_key(model)).into_iter().chain([&self.general]);
-        let mut tables =
-            layers().map(|layer| &layer.overrides).chain(layers().map(|layer| &layer.mappings));
+        let mut tables = layers()
+            .map(|layer| &layer.overrides)
+            .chain(layers().map(|layer| &layer.mappings))
+            .chain(layers().map(|layer| &layer.fields));
         tables.find_map(|table| table.get(predicate))
     }
 

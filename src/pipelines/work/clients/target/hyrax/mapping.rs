@@ -129,12 +129,18 @@ impl Mapping {
         own.map_or(&self.general, |(_, kind)| kind)
     }
 
-    pub(super) fn work_type(&self, model: &str) -> &str {
+    pub fn work_type(&self, model: &str) -> &str {
         &self.kind(model).work_type
     }
 
     pub fn type_names(&self) -> impl Iterator<Item = &String> {
         self.by_model.keys()
+    }
+
+    /// The site's own fields that the settings name, and that an export thus has as columns.
+    pub fn field_names(&self) -> impl Iterator<Item = &String> {
+        let kinds = self.by_model.values().chain([&self.general]);
+        kinds.flat_map(|kind| kind.fields.values().chain(kind.defaults.keys()))
     }
 
     /// The part of a URL that names the work type.

@@ -1,47 +1,54 @@
-//! A bag as one exported object: its datastreams are the files `data/<pid>_<name>`.
+//! A bag as one object of Fedora 3: its datastreams are the files `data/<pid>_<name>`.
 
-use std::path::Path;
-
-use chrono::{DateTime, NaiveDateTime, SecondsFormat, Utc};
 use std::{
     collections::HashMap,
+    io::Write,
     sync::{Mutex, PoisonError},
 };
 
-use serde::de::DeserializeOwned;
+use chrono::{DateTime, NaiveDateTime, SecondsFormat, Utc};
 use serde_json::{Map, Value};
 use stepwell::{
     CancellationToken, StepError, StepResult,
-    kit::{
-        bagit::{Bag, Error},
-        litter,
-    },
+    kit::bagit::{Bag, Error},
 };
 
 use super::{
+    Access, Audience, Export, Measured, Model,
+    bagged::{self, METADATA_BYTES_MAX},
+    rights, xml,
+};
+use crate::pipelines::work::formats::{
+    defect::Defect,
     record::StoredFile,
     triples::{DESCRIPTION, Description},
+    yaml,
 };
 
-pub(crate) const RIGHTS: &str = "rightsMetadata.xml";
-pub(crate) const WORKFLOW: &str = "workflowMetadata.yml";
+const RIGHTS: &str = "rightsMetadata.xml";
+const WORKFLOW: &str = "workflowMetadata.yml";
 const RELATIONS: &str = "RELS-EXT.xml";
 const WORKFLOW_PROFILE: &str = "workflowMetadata_profile.yml";
 /// Fedora makes one for every object, from its pid and its label.
 const DUBLIN_CORE: &str = "DC.xml";
 /// What the old system noted for its own use.
 const BOOKKEEPING: [&str; 3] = ["leafMetadata.yml", "profile.yml", "checksums.yml"];
-pub(crate) const PID_BYTES_MAX: usize = 200;
 const DESCRIPTION_BYTES_MAX: u64 = 16 << 20;
-const METADATA_BYTES_MAX: u64 = 1 << 20;
-const XML_DEPTH_MAX: usize = 200;
 
-pub(crate) struct Export {
-    pub bag: Bag,
-    pub pid: String,
-    pub fingerprint: String,
+pub(super) struct FedoraBag {
+    bag: Bag,
+    pid: String,
+    fingerprint: String,
     /// The datastreams that have been read and checked. One step asks for some many times.
     texts: Mutex<HashMap<String, Option<String>>>,
+}
+
+/// One such file is enough: a bag that has lost the others must fail, not pass for an ordinary one
+/// whose rights are just another file.
+pub(crate) fn marks_fedora_bag(path: &str) -> bool {
+    let path = path.to_lowercase();
+    let ends_in = |stream: &str| path.ends_with(&stream.to_lowercase());
+    [DESCRIPTION, RIGHTS, WORKFLOW].into_iter().any(ends_in) || ends_in(&format!("_{RELATIONS}"))
 }
 
 /// The pid that the files carry, which outlives a bag's being renamed to "x (1).zip".
@@ -57,20 +64,9 @@ pub(crate) fn pid_of<'a>(files: impl Iterator<Item = &'a str>, bag_name: &str) -
     }
 }
 
-impl Export {
+impl FedoraBag {
     pub fn new(bag: Bag, pid: String) -> StepResult<Self> {
-        let is_odd = |c: char| c.is_control() || c == '/' || c == '\\';
-        if pid.is_empty()
-            || pid.starts_with('.')
-            || pid.len() > PID_BYTES_MAX
-            || pid.contains(is_odd)
-        {
-            return Err(StepError::permanent(
-                "a pid names a folder, so it has 1 to 200 bytes, no slash and no leading dot",
-            ));
-        }
-        let fingerprint = bag.tree().fingerprint().map_err(Error::for_step)?;
-        Ok(Self { fingerprint, bag, pid, texts: Mutex::default() })
+        Ok(Self { fingerprint: bagged::fingerprint(&bag)?, bag, pid, texts: Mutex::default() })
     }
 
     /// Each payload file's path and size, and its datastream's name if it has one.
@@ -82,7 +78,7 @@ impl Export {
         })
     }
 
-    pub fn fault(&self, stream: &str, cause: impl std::fmt::Display) -> StepError {
+    fn fault(&self, stream: &str, cause: impl std::fmt::Display) -> StepError {
         StepError::permanent(format!("data/{}_{stream}: {cause}", self.pid))
     }
 
@@ -105,18 +101,7 @@ impl Export {
             );
         }
         let limit = if stream == DESCRIPTION { DESCRIPTION_BYTES_MAX } else { METADATA_BYTES_MAX };
-        match encoding_rs::UTF_8.decode(&self.bag.read(path, limit).map_err(Error::for_step)?) {
-            (text, _, false) => Ok(Some(text.into_owned())),
-            (text, ..) => {
-                let line = 1 + text.lines().take_while(|line| !line.contains('\u{FFFD}')).count();
-                Err(self.fault(
-                    stream,
-                    format!(
-                        "line {line} is not UTF-8; save the file as UTF-8, and make the bag again"
-                    ),
-                ))
-            }
-        }
+        bagged::text(&self.bag, path, limit).map(Some)
     }
 
     fn required_text(&self, stream: &str) -> StepResult<String> {
@@ -124,51 +109,95 @@ impl Export {
             .ok_or_else(|| self.fault(stream, "the bag has no such file, and every work needs one"))
     }
 
-    pub fn xml<T>(
+    fn xml<T>(
         &self,
         stream: &str,
         read: impl FnOnce(&roxmltree::Document<'_>) -> Result<T, String>,
     ) -> StepResult<T> {
         let text = self.required_text(stream)?;
-        if nesting_of(&text) > XML_DEPTH_MAX {
-            return Err(
-                self.fault(stream, format!("its elements nest more than {XML_DEPTH_MAX} deep"))
-            );
-        }
-        // Exports may put a blank line before the XML declaration.
-        let document = roxmltree::Document::parse(text.trim_start())
-            .map_err(|error| self.fault(stream, error))?;
-        read(&document).map_err(|cause| self.fault(stream, cause))
+        xml::parse(&text)
+            .and_then(|document| read(&document))
+            .map_err(|cause| self.fault(stream, cause))
     }
 
     /// A flat YAML map, with its keys in lower case and without the colon of a Ruby symbol.
-    pub fn yaml(&self, stream: &str) -> StepResult<Option<Map<String, Value>>> {
+    fn yaml(&self, stream: &str) -> StepResult<Option<Map<String, Value>>> {
         let Some(text) = self.text(stream)? else { return Ok(None) };
         let fields: Option<Map<String, Value>> =
-            yaml(&text).map_err(|cause| self.fault(stream, cause))?;
+            yaml::parse(&text).map_err(|cause| self.fault(stream, cause))?;
         let plain =
             |(key, value): (String, Value)| (key.trim_start_matches(':').to_lowercase(), value);
         Ok(Some(fields.into_iter().flatten().map(plain).collect()))
     }
 
-    pub fn description(&self) -> StepResult<Description> {
+    /// `None` where the bag has no workflow file at all.
+    fn flag(&self, name: &str) -> StepResult<Option<bool>> {
+        let Some(flags) = self.yaml(WORKFLOW)? else {
+            return match self.strangers().find(|path| path.to_lowercase().contains("workflow")) {
+                Some(path) => Err(self.fault(
+                    WORKFLOW,
+                    format!("the bag has no such file, but it has {path}; correct that name"),
+                )),
+                None => Ok(None),
+            };
+        };
+        let text = match flags.get(name) {
+            None | Some(Value::Null) => "false".into(),
+            Some(Value::String(text)) => text.trim().to_lowercase(),
+            Some(other) => other.to_string(),
+        };
+        match text.as_str() {
+            "true" | "yes" | "on" | "1" => Ok(Some(true)),
+            "false" | "no" | "off" | "0" | "" => Ok(Some(false)),
+            _ => Err(self.fault(
+                WORKFLOW,
+                format!("`{name}` is {text:.40}, which is neither true nor false"),
+            )),
+        }
+    }
+
+    /// Payload that is neither an original nor a known datastream.
+    fn strangers(&self) -> impl Iterator<Item = &str> {
+        let known = || {
+            [DESCRIPTION, RIGHTS, WORKFLOW, RELATIONS, WORKFLOW_PROFILE, DUBLIN_CORE]
+                .into_iter()
+                .chain(BOOKKEEPING)
+        };
+        let is_known = move |stream: &str| {
+            is_content(stream) || known().any(|name| name.eq_ignore_ascii_case(stream))
+        };
+        let unknown = self.payload().filter(move |(_, _, stream)| !stream.is_some_and(is_known));
+        unknown.map(|(path, ..)| path).filter(|path| !bagged::is_litter(path))
+    }
+}
+
+impl Export for FedoraBag {
+    fn pid(&self) -> &str {
+        &self.pid
+    }
+
+    fn fingerprint(&self) -> &str {
+        &self.fingerprint
+    }
+
+    fn description(&self) -> StepResult<Description> {
         Ok(Description::parse(&self.required_text(DESCRIPTION)?, &self.pid))
     }
 
     /// Fedora's own model for every object says nothing about this one.
-    pub fn model_uri(&self) -> StepResult<String> {
+    fn model(&self) -> StepResult<Model> {
         self.xml(RELATIONS, |document| {
             let models = document.descendants().filter(|node| node.tag_name().name() == "hasModel");
             let mut uris = models.filter_map(|node| {
                 Some(node.attributes().find(|one| one.name() == "resource")?.value().trim())
             });
             uris.find(|uri| !uri.starts_with("info:fedora/fedora-system:"))
-                .map(Into::into)
+                .map(|uri| Model::Fedora(uri.into()))
                 .ok_or("it has no hasModel".into())
         })
     }
 
-    pub fn date_uploaded(&self) -> StepResult<Option<String>> {
+    fn date_uploaded(&self) -> StepResult<Option<String>> {
         let profile = self.yaml(WORKFLOW_PROFILE)?.unwrap_or_default();
         let Some(written) = profile.get("dscreatedate").filter(|date| !date.is_null()) else {
             return Ok(None);
@@ -183,8 +212,23 @@ impl Export {
         Ok(Some(time.to_rfc3339_opts(SecondsFormat::AutoSi, true)))
     }
 
-    /// The originals: `content.<subtype>`.
-    pub fn content(&self) -> Vec<StoredFile> {
+    fn is_destroyed(&self) -> StepResult<bool> {
+        Ok(self.flag("destroyed")? == Some(true))
+    }
+
+    fn access(&self) -> StepResult<Access> {
+        let (groups, release) = self.xml(RIGHTS, |document| {
+            Ok((rights::read_groups(document)?, rights::embargo_date(document)?))
+        })?;
+        let audience = match self.flag("reviewed")? {
+            Some(false) => Audience::Unreviewed,
+            _ => Audience::Groups(groups),
+        };
+        Ok(Access { audience, release })
+    }
+
+    /// Those named `content.<subtype>`.
+    fn files(&self) -> Vec<StoredFile> {
         let originals = self.payload().filter(|(_, _, stream)| stream.is_some_and(is_content));
         let stored = |(path, size, _): (&str, u64, _)| {
             Some(StoredFile {
@@ -196,18 +240,28 @@ impl Export {
         originals.filter_map(stored).collect()
     }
 
-    /// Copies an original, and fails at its end unless it matched the manifests.
-    pub fn copy(
-        &self,
-        file: &StoredFile,
-        to: &mut dyn std::io::Write,
-        cancel: &CancellationToken,
-    ) -> Result<(), Error> {
-        self.bag.copy(&format!("data/{}", file.name), to, cancel)
+    fn lack_of_files(&self) -> String {
+        format!("data/{}_content.*: the bag has no such file", self.pid)
     }
 
-    /// The payload that says or holds something, and does not reach the repository. Blocks.
-    pub fn left_behind(&self) -> Vec<&str> {
+    fn verify(&self, cancel: &CancellationToken) -> StepResult<Measured> {
+        bagged::verify(&self.bag, cancel)
+    }
+
+    fn copy(
+        &self,
+        file: &StoredFile,
+        to: &mut dyn Write,
+        cancel: &CancellationToken,
+    ) -> StepResult<()> {
+        self.bag.copy(&format!("data/{}", file.name), to, cancel).map_err(Error::for_step)
+    }
+
+    fn oddities(&self) -> Vec<Defect> {
+        bagged::oddities(&self.bag)
+    }
+
+    fn left_behind(&self) -> Vec<&str> {
         let is_as_fedora_made_it = |record: &roxmltree::Document<'_>| {
             let mut fields = record.root_element().children().filter(roxmltree::Node::is_element);
             Ok(fields.all(|field| ["identifier", "title"].contains(&field.tag_name().name())))
@@ -219,64 +273,8 @@ impl Export {
             records.filter(|_| !self.xml(DUBLIN_CORE, is_as_fedora_made_it).unwrap_or(false));
         self.strangers().chain(telling.map(|(path, ..)| path)).collect()
     }
-
-    /// Payload that is neither an original nor a known datastream.
-    pub fn strangers(&self) -> impl Iterator<Item = &str> {
-        let known = || {
-            [DESCRIPTION, RIGHTS, WORKFLOW, RELATIONS, WORKFLOW_PROFILE, DUBLIN_CORE]
-                .into_iter()
-                .chain(BOOKKEEPING)
-        };
-        let is_known = move |stream: &str| {
-            is_content(stream) || known().any(|name| name.eq_ignore_ascii_case(stream))
-        };
-        let is_litter = |path: &str| {
-            path.contains("/._") || Path::new(path).file_name().is_some_and(litter::is_system_file)
-        };
-        let unknown = self.payload().filter(move |(_, _, stream)| !stream.is_some_and(is_known));
-        unknown.map(|(path, ..)| path).filter(move |path| !is_litter(path))
-    }
 }
 
 fn is_content(stream: &str) -> bool {
     stream.split('.').next().is_some_and(|stem| stem.eq_ignore_ascii_case("content"))
-}
-
-/// The XML parser recurses, so depth is bounded before it starts. Where a tag is hard to tell,
-/// this counts too high, never too low.
-fn nesting_of(xml: &str) -> usize {
-    let mut depth = 0usize;
-    let mut deepest = 0;
-    let mut rest = xml;
-    while let Some((_, tag)) = rest.split_once('<') {
-        let unparsed = [("!--", "-->"), ("![CDATA[", "]]>"), ("?", "?>")]
-            .into_iter()
-            .find(|(start, _)| tag.starts_with(start));
-        rest = unparsed.map_or(tag, |(start, end)| {
-            tag[start.len()..].split_once(end).map_or("", |(_, after)| after)
-        });
-        let mut quote = None;
-        let end = tag.find(|c| {
-            quote = if quote == Some(c) {
-                None
-            } else {
-                quote.or(Some(c).filter(|c| "\"'".contains(*c)))
-            };
-            c == '<' || (c == '>' && quote.is_none())
-        });
-        if tag.starts_with('/') {
-            depth = depth.saturating_sub(1);
-        } else if unparsed.is_none() && !end.is_some_and(|end| tag[..=end].ends_with("/>")) {
-            depth += 1;
-            deepest = deepest.max(depth);
-        }
-    }
-    deepest
-}
-
-/// Parses YAML. The error names a line, and quotes nothing of the text around it.
-pub(crate) fn yaml<T: DeserializeOwned>(text: &str) -> Result<T, String> {
-    serde_saphyr::from_str(text).map_err(|error| {
-        error.without_snippet().render_with_formatter(&serde_saphyr::UserMessageFormatter)
-    })
 }

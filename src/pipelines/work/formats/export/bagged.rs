@@ -1,0 +1,49 @@
+//! What both kinds of bag have in common.
+
+use std::path::Path;
+
+use stepwell::{
+    CancellationToken, StepError, StepResult,
+    kit::{
+        bagit::{Bag, Error},
+        litter,
+    },
+};
+
+use super::Measured;
+use crate::pipelines::work::formats::defect::Defect;
+
+pub(super) const METADATA_BYTES_MAX: u64 = 1 << 20;
+
+pub(super) fn fingerprint(bag: &Bag) -> StepResult<String> {
+    bag.tree().fingerprint().map_err(Error::for_step)
+}
+
+pub(super) fn verify(bag: &Bag, cancel: &CancellationToken) -> StepResult<Measured> {
+    bag.verify(cancel).map(|()| Measured::new()).map_err(Error::for_step)
+}
+
+pub(super) fn oddities(bag: &Bag) -> Vec<Defect> {
+    bag.warnings().iter().map(|finding| Defect::new(&finding.cause, &finding.file)).collect()
+}
+
+pub(super) fn is_litter(path: &str) -> bool {
+    path.contains("/._") || Path::new(path).file_name().is_some_and(litter::is_system_file)
+}
+
+/// A file that has been checked against the manifests.
+pub(super) fn text(bag: &Bag, path: &str, limit: u64) -> StepResult<String> {
+    decoded(path, &bag.read(path, limit).map_err(Error::for_step)?)
+}
+
+pub(super) fn decoded(path: &str, bytes: &[u8]) -> StepResult<String> {
+    match encoding_rs::UTF_8.decode(bytes) {
+        (text, _, false) => Ok(text.into_owned()),
+        (text, ..) => {
+            let line = 1 + text.lines().take_while(|line| !line.contains('\u{FFFD}')).count();
+            Err(StepError::permanent(format!(
+                "{path}: line {line} is not UTF-8; save the file as UTF-8, and make the bag again"
+            )))
+        }
+    }
+}

@@ -1,0 +1,117 @@
+//! What each column of a sheet is, by Bulkrax's names.
+
+use std::collections::{BTreeMap, HashSet};
+
+use heck::ToSnakeCase;
+use stepwell::kit::sheet::{Sheet, column_name};
+
+use crate::pipelines::work::formats::rules::STOCK_FIELDS;
+
+/// The first that has a value is the pid.
+pub(super) const IDS: [&str; 4] = ["source_identifier", "pid", "key", "id"];
+const HEADING_BYTES_MAX: usize = 40;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Role {
+    Id,
+    Model,
+    File,
+    AdminSet,
+    Parents,
+    Children,
+    Collections,
+    Visibility,
+    Release,
+    DuringEmbargo,
+    Lease,
+    Delete,
+    /// Part of the description.
+    Field,
+}
+
+impl Role {
+    fn of(name: &str) -> Self {
+        match name {
+            _ if IDS.contains(&name) => Self::Id,
+            "model" | "work_type" => Self::Model,
+            "file" | "files" => Self::File,
+            "admin_set_id" => Self::AdminSet,
+            "parents" | "parent" => Self::Parents,
+            "children" => Self::Children,
+            "collection" | "collections" => Self::Collections,
+            "visibility" | "visibility_after_embargo" => Self::Visibility,
+            "embargo_release_date" => Self::Release,
+            "visibility_during_embargo" => Self::DuringEmbargo,
+            "lease_expiration_date" | "visibility_during_lease" | "visibility_after_lease" => {
+                Self::Lease
+            }
+            "delete" => Self::Delete,
+            _ => Self::Field,
+        }
+    }
+
+    pub fn decides_access(self) -> bool {
+        matches!(self, Self::Visibility | Self::Release | Self::Lease | Self::Delete)
+    }
+}
+
+pub(super) struct Column {
+    pub position: u32,
+    pub name: String,
+    pub role: Role,
+    /// Its field has numbered columns, so a cell is one value whatever it holds.
+    is_whole: bool,
+}
+
+/// `Creator 2` is the second `creator`. A URI stays as it is, for the crosswalk.
+fn name_and_number(heading: &str) -> (String, Option<u32>) {
+    if heading.contains("://") {
+        return (heading.into(), None);
+    }
+    let name = heading.to_snake_case();
+    let numbered = name.rsplit_once('_').and_then(|(name, last)| Some((name, last.parse().ok()?)));
+    numbered.map_or((name.clone(), None), |(name, number)| (name.into(), Some(number)))
+}
+
+/// Whether it shows a row to be the header.
+pub(super) fn is_heading(text: &str) -> bool {
+    text.len() <= HEADING_BYTES_MAX && {
+        let (name, _) = name_and_number(text);
+        Role::of(&name) != Role::Field || STOCK_FIELDS.contains(&name.as_str())
+    }
+}
+
+/// In the order of their names and numbers, so that moving a column changes no work.
+pub(super) fn of(sheet: &Sheet) -> Vec<Column> {
+    let mut sorted = BTreeMap::new();
+    let mut numbered = HashSet::new();
+    for (position, heading) in &sheet.headings {
+        let named = heading.parts.last().map(|text| name_and_number(text));
+        let (name, number) = named
+            .filter(|(name, _)| !name.is_empty())
+            .unwrap_or_else(|| (format!("column {}", column_name(*position)), None));
+        numbered.extend(number.map(|_| name.clone()));
+        let rank = IDS.iter().position(|id| *id == name);
+        sorted.insert((rank, name.clone(), number, *position), name);
+    }
+    let column = |((.., position), name): ((_, _, _, u32), String)| Column {
+        position,
+        role: Role::of(&name),
+        is_whole: numbered.contains(&name),
+        name,
+    };
+    sorted.into_iter().map(column).collect()
+}
+
+impl Column {
+    pub fn values<'a>(&self, cell: &'a str) -> impl Iterator<Item = &'a str> + use<'a> {
+        let separators: &[char] = match self.role {
+            _ if self.is_whole => &[],
+            // Bulkrax always cuts this column at both.
+            Role::File => &['|', ';'],
+            Role::Field | Role::Parents | Role::Children | Role::Collections => &['|'],
+            _ => &[],
+        };
+        cell.split(separators).map(str::trim).filter(|value| !value.is_empty())
+    }
+}

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 /// Texts by column from 0, in that order.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Clone)]
 pub struct Cells {
     text: String,
     /// The limit on a file's text keeps these within `u32`.
@@ -64,9 +64,9 @@ impl Cells {
         }
     }
 
+    /// By a copy, since shrinking in place leaves gaps that are too small for any later use.
     pub(super) fn shrink_to_fit(&mut self) {
-        self.text.shrink_to_fit();
-        self.spans.shrink_to_fit();
+        *self = self.clone();
     }
 
     fn place_of(&self, column: u32) -> Result<usize, usize> {

@@ -1,5 +1,10 @@
 //! CSV, with whichever separator shows the most known headings.
 
+use std::{
+    collections::VecDeque,
+    io::{self, Cursor, Read},
+};
+
 use anyhow::{Result, ensure};
 
 use super::{
@@ -10,6 +15,24 @@ use super::{
 use crate::engine::csv::{
     HEADER_WITHIN_ROWS, Record, Records, SEPARATORS, separators_in, swallows_rows,
 };
+
+const PIECE_BYTES: usize = 1 << 16;
+
+/// Text that is freed as it is read, so that it and its cells are never both whole in memory.
+struct Dwindling(VecDeque<Cursor<Vec<u8>>>);
+
+impl Dwindling {
+    fn new(text: String) -> Self {
+        Self(text.as_bytes().chunks(PIECE_BYTES).map(|piece| Cursor::new(piece.into())).collect())
+    }
+}
+
+impl Read for Dwindling {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.0.pop_front_if(|piece| piece.position() == piece.get_ref().len() as u64);
+        self.0.front_mut().map_or(Ok(0), |piece| piece.read(buffer))
+    }
+}
 
 pub(super) fn read(
     mut text: String,
@@ -28,7 +51,7 @@ pub(super) fn read(
     };
     let separator = SEPARATORS.into_iter().rev().max_by_key(score).unwrap_or(b',');
     let mut grid = book.blank("", false);
-    for record in records(separator) {
+    for record in Records::new(Dwindling::new(text), separator, b'\n', u64::MAX).flatten() {
         if grid.is_full() {
             break;
         }

@@ -226,9 +226,7 @@ impl Grid {
         }
         spend(&mut self.bytes_left, &cell.text)?;
         // Once a new row starts, the one before is unlikely to grow.
-        if !self.rows.contains_key(&row)
-            && let Some(mut last) = self.rows.last_entry()
-        {
+        if let Some(mut last) = self.rows.last_entry().filter(|last| *last.key() < row) {
             last.get_mut().cells.shrink_to_fit();
         }
         let row = self

@@ -147,11 +147,13 @@ pub(super) async fn run(
             deleted.insert(pid);
         }
         places.count(&found.membership);
-        members.insert(pid.clone(), found.membership.members);
+        if !found.membership.members.is_empty() {
+            members.insert(pid.clone(), found.membership.members);
+        }
     }
     for Sighting { pid, .. } in &batch.works {
-        let children = || members[pid].iter();
-        let outside = children().filter(|child| !members.contains_key(*child));
+        let children = || members.get(pid).into_iter().flatten();
+        let outside = children().filter(|child| !batch.has(child));
         findings.add(
             Gravity::Warning,
             pid,

@@ -3,6 +3,7 @@
 use std::{
     collections::HashSet,
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
 use anyhow::{Result, ensure};
@@ -38,7 +39,7 @@ pub(crate) struct Sighting {
 
 impl Sighting {
     fn of_bag(pid: String, place: Place, fingerprint: Option<String>) -> Self {
-        Self { pid, address: Address { place, row: None }, number: None, fingerprint }
+        Self { pid, address: Address { place: place.into(), row: None }, number: None, fingerprint }
     }
 
     pub fn shown(&self) -> String {
@@ -109,13 +110,17 @@ impl Batch {
         Ok(batch.by_pid())
     }
 
+    pub fn has(&self, pid: &str) -> bool {
+        self.works.binary_search_by_key(&pid, |work| &work.pid).is_ok()
+    }
+
     fn with_sheet(mut self, path: &Path, encoding: Encoding) -> Self {
         let about = |text: String| format!("{}: {text}", path.display());
         let read = || {
             let whole = path.canonicalize()?;
             ensure!(whole.to_str().is_some(), "its path is not UTF-8; rename it");
             ensure!(is_named_as_one(&whole), "it is a link to a file that is not named as a sheet");
-            Ok((sheet::read(&whole, encoding)?, Place::Local(whole)))
+            Ok((sheet::read(&whole, encoding)?, Arc::new(Place::Local(whole))))
         };
         match read() {
             Err(error) => self.problems.push(about(format!("{error:#}"))),

@@ -2,11 +2,7 @@
 
 use stepwell::{StepResult, kit::storage::Place};
 
-use super::{
-    batch::Sighting,
-    exposure,
-    source::{Address, Env},
-};
+use super::{batch::Sighting, exposure, source::Env};
 use crate::pipelines::work::{
     formats::export::{Export, RowExport},
     shared::Migration,
@@ -18,7 +14,7 @@ pub(crate) fn examined(
     works: Vec<Sighting>,
 ) -> Vec<(Sighting, Option<String>)> {
     let examine = |mut work: Sighting| {
-        let Address { place: Place::Local(sheet), row: Some(row) } = &work.address else {
+        let (Place::Local(sheet), Some(row)) = (&*work.address.place, &work.address.row) else {
             return (work, None);
         };
         let found = RowExport::new(work.pid.clone(), sheet, row, None).and_then(|export| {

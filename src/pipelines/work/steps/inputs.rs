@@ -17,8 +17,7 @@ use crate::pipelines::work::{
     machines::MACHINE,
     operations::{
         batch::{self, Batch, Sighting},
-        embargo, rows,
-        source::{self, Address},
+        embargo, rows, source,
     },
     shared::Migration,
     tables::secret_url::is_same_file,
@@ -117,7 +116,8 @@ async fn decide(
     bag: &Sighting,
     known: Option<ItemRow>,
 ) -> Result<NewItem> {
-    let Address { place, row } = &bag.address;
+    let place = &*bag.address.place;
+    let row = &bag.address.row;
     let path = place.to_string();
     let anew = |known| {
         submission(

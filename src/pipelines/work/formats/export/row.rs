@@ -34,21 +34,37 @@ const SETTINGS_FILE: &str = "stepwell.toml";
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Row {
+    #[serde(skip_serializing_if = "is_default")]
     pub model: Option<String>,
     /// Each value of the description, after its column's name.
+    #[serde(skip_serializing_if = "is_default")]
     pub fields: Vec<(String, String)>,
+    #[serde(skip_serializing_if = "is_default")]
     pub files: Vec<String>,
+    #[serde(skip_serializing_if = "is_default")]
     pub admin_set: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
     pub collections: Vec<String>,
+    #[serde(skip_serializing_if = "is_default")]
     pub members: Vec<String>,
     /// Its visibility, now and after an embargo.
+    #[serde(skip_serializing_if = "is_default")]
     pub access: Vec<String>,
+    #[serde(skip_serializing_if = "is_default")]
     pub release: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
     pub is_deleted: bool,
     /// Why it is not known who may see it.
+    #[serde(skip_serializing_if = "is_default")]
     pub access_faults: Vec<String>,
     /// The cause and the detail of whatever else is wrong.
+    #[serde(skip_serializing_if = "is_default")]
     pub faults: Vec<(String, String)>,
+}
+
+/// What is left out takes no memory, and a new field changes no work's fingerprint.
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
 }
 
 pub(crate) struct RowExport {

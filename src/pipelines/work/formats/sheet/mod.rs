@@ -57,6 +57,7 @@ pub(crate) fn read(path: &Path, encoding: Encoding) -> Result<Listing> {
         relations.add(Line::read(row, &columns, is_workbook));
     }
 
+    let mut json = Vec::new();
     let mut collections = 0;
     let mut file_sets = Vec::new();
     let mut attached = HashSet::new();
@@ -76,8 +77,9 @@ pub(crate) fn read(path: &Path, encoding: Encoding) -> Result<Listing> {
             (Kind::Work, Some(pid)) => match refuse_odd_pid(&pid) {
                 Err(error) => listing.problems.push(format!("row {number}: {pid:.60?}: {error}")),
                 Ok(()) => {
-                    let json = serde_json::to_vec(&relations.complete(line, &mut attached))?;
-                    listing.works.push(Listed { pid, number, row: json.into_boxed_slice().into() });
+                    json.clear();
+                    serde_json::to_writer(&mut json, &relations.complete(line, &mut attached))?;
+                    listing.works.push(Listed { pid, number, row: Bytes::copy_from_slice(&json) });
                 }
             },
         }

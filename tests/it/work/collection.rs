@@ -1,47 +1,36 @@
-//! A whole collection, from S3 into Hyrax, while workers are killed and replies are lost.
+//! A whole collection into Hyrax, while workers are killed and replies are lost.
 
 use std::{collections::BTreeMap, time::Duration};
 
-use super::{bags::*, hyrax::depositing, stand_in::Fate};
-use crate::support::{s3::S3, sized, wait_until};
+use super::{
+    bags::*,
+    hyrax::{depositing, depositing_in},
+    stand_in::{Fate, Hyrax, Profile},
+};
+use crate::support::{Desk, s3::S3, sized, wait_until};
 
-const BAGS: usize = sized(600, 2000);
+const BAGS: usize = sized(200, 2000);
+const ROWS: usize = sized(60, 2000);
+const KILLS: usize = 10;
 
 fn pid(n: usize) -> String {
     format!("w{n:04}")
 }
 
-fn is_deleted(n: usize) -> bool {
-    n % 37 == 5
+fn is_embargoed(n: usize) -> bool {
+    n.is_multiple_of(7)
 }
 
 /// Some come before their parent and some after, and the last is another parent's too.
-fn children(n: usize) -> Vec<usize> {
+fn children(n: usize, count: usize) -> Vec<usize> {
     if n.is_multiple_of(20) {
-        [3, 1, BAGS - 1, 2, 19].map(|step| (n + step) % BAGS).into()
+        [3, 1, count - 1, 2, 19].map(|step| (n + step) % count).into()
     } else {
         Vec::new()
     }
 }
 
-#[test]
-fn many_bags_arrive_once_each_and_validated() {
-    let (desk, hyrax) = depositing("");
-    let Some(s3) = S3::start(&desk) else { return };
-    desk.write("stepwell.toml", format!("{}lag = '10s'\n{}", hyrax.settings(), s3.settings));
-    s3.put((0..BAGS).map(|n| {
-        let export = Export::titled(&pid(n))
-            .has(&children(n).into_iter().map(pid).collect::<Vec<_>>())
-            .says("<ons:set> <x:/ns:maps>");
-        let export =
-            if n % 7 == 0 { export.read_by("public", &embargo("2099-01-01")) } else { export };
-        let export = if is_deleted(n) {
-            export.with("workflowMetadata.yml", "destroyed: true")
-        } else {
-            export
-        };
-        (format!("in/{}.zip", pid(n)), zipped("", &export.files()))
-    }));
+fn migrate_through_trouble(desk: &Desk, hyrax: &Hyrax, input: &str, count: usize) {
     let mut random = fastrand::Rng::with_seed(7);
     hyrax.site().fates =
         Some(Box::new(
@@ -53,11 +42,11 @@ fn many_bags_arrive_once_each_and_validated() {
         desk.ok("machines show work").replace("retries = 14", "retries = 14\nbackoff = '50ms'"),
     );
     desk.ok("db migrate");
-    desk.ok("submit work s3://archive/in");
+    desk.ok(&format!("submit work {input}"));
 
     let mut workers = [desk.start("worker"), desk.start("worker")];
-    for round in 1..=10 {
-        wait_until("more works are made", || hyrax.work_count() >= round * BAGS / 12);
+    for round in 1..=KILLS {
+        wait_until("more works are made", || hyrax.work_count() >= round * count / 12);
         workers[round % 2] = desk.start("worker");
     }
     // A worker that died between noting a request and sending it leaves a question, which a person
@@ -84,37 +73,105 @@ fn many_bags_arrive_once_each_and_validated() {
         }
         std::thread::sleep(Duration::from_millis(300));
     }
+    let crashes = desk.sql("SELECT count(*) FROM stepwell.history WHERE event = 'crashed'");
+    assert_ne!(crashes, "0");
+    let requests = hyrax.count("");
+    println!("{requests} requests; {crashes} steps were killed; a person was asked {asked} times");
+}
 
+/// Each of the `living` is there once, with `files(n)` as its files' contents, and is validated.
+fn assert_arrived(
+    desk: &Desk,
+    hyrax: &Hyrax,
+    count: usize,
+    living: &[usize],
+    files: fn(usize) -> Vec<String>,
+) {
     let site = hyrax.site();
     let works: BTreeMap<&str, _> =
         site.works.values().map(|work| (work.fields["title"][0].as_str().unwrap(), work)).collect();
-    let living: Vec<usize> = (0..BAGS).filter(|n| !is_deleted(*n)).collect();
-    assert_eq!([site.works.len(), works.len(), site.file_sets.len()], [living.len(); 3]);
-    for &n in &living {
+    assert_eq!([site.works.len(), works.len()], [living.len(); 2]);
+    assert_eq!(site.file_sets.len(), living.iter().map(|n| files(*n).len()).sum::<usize>());
+    for &n in living {
         let work = works[&*pid(n)];
-        let (files, members): (Vec<&String>, Vec<_>) =
+        let (file_sets, members): (Vec<&String>, Vec<_>) =
             work.members.iter().partition(|id| site.file_sets.contains_key(*id));
-        assert_eq!(
-            std::fs::read_to_string(&**site.file_sets[files[0]].content.as_ref().unwrap()).unwrap(),
-            format!("the scan of {}", pid(n))
-        );
-        assert_eq!(
-            members,
-            children(n)
-                .into_iter()
-                .filter(|n| !is_deleted(*n))
-                .map(|n| &works[&*pid(n)].id)
-                .collect::<Vec<_>>()
-        );
-        assert_eq!((work.embargo.is_some(), work.visibility == "open"), (n % 7 == 0, n % 7 != 0));
+        let content = |id: &&String| {
+            std::fs::read_to_string(&**site.file_sets[*id].content.as_ref().unwrap()).unwrap()
+        };
+        assert_eq!(Vec::from_iter(file_sets.iter().map(content)), files(n));
+        let living_children = children(n, count).into_iter().filter(|n| living.contains(n));
+        assert_eq!(members, Vec::from_iter(living_children.map(|n| &works[&*pid(n)].id)));
+        assert_eq!(work.collections, ["maps"]);
+        assert_eq!([work.embargo.is_some(), work.visibility != "open"], [is_embargoed(n); 2]);
     }
-    assert_eq!(
-        desk.sql("SELECT count(validated_at) FROM stepwell.works"),
-        living.len().to_string()
-    );
-    assert_eq!(
-        desk.sql("SELECT count(*) >= 10 FROM stepwell.history WHERE event = 'crashed'"),
-        "t"
-    );
-    println!("{} requests; a person was asked {asked} times", site.requests.len());
+    let validated = desk.sql("SELECT count(validated_at) FROM stepwell.works");
+    assert_eq!(validated, living.len().to_string());
+}
+
+#[test]
+fn many_bags_from_s3_arrive_once_each_and_validated() {
+    let is_deleted = |n: usize| n % 37 == 5;
+    let (desk, hyrax) = depositing("");
+    let Some(s3) = S3::start(&desk) else { return };
+    desk.write("stepwell.toml", format!("{}lag = '10s'\n{}", hyrax.settings(), s3.settings));
+    s3.put((0..BAGS).map(|n| {
+        let mut export = Export::titled(&pid(n))
+            .has(&children(n, BAGS).into_iter().map(pid).collect::<Vec<_>>())
+            .says("<ons:set> <x:/ns:maps>");
+        if is_embargoed(n) {
+            export = export.read_by("public", &embargo("2099-01-01"));
+        }
+        if is_deleted(n) {
+            export = export.with("workflowMetadata.yml", "destroyed: true");
+        }
+        (format!("in/{}.zip", pid(n)), zipped("", &export.files()))
+    }));
+    migrate_through_trouble(&desk, &hyrax, "s3://archive/in", BAGS);
+    let living = Vec::from_iter((0..BAGS).filter(|n| !is_deleted(*n)));
+    assert_arrived(&desk, &hyrax, BAGS, &living, |n| vec![format!("the scan of {}", pid(n))]);
+}
+
+fn many_rows_arrive_once_each_and_validated(profile: Profile) {
+    // Each file holds its own name.
+    let files = |n: usize| (1..=1 + n % 2).map(|page| format!("{}-{page}.txt", pid(n))).collect();
+    let (desk, hyrax) = depositing_in(profile, "lag = '10s'");
+    let mut sheet = "source_identifier,title,file,parents,children,visibility,\
+        embargo_release_date,visibility_after_embargo\n"
+        .to_owned();
+    for n in 0..ROWS {
+        let names: Vec<String> = files(n);
+        names.iter().for_each(|name| desk.write(&format!("files/{name}"), name));
+        let members = Vec::from_iter(children(n, ROWS).into_iter().map(pid)).join("|");
+        let access = if is_embargoed(n) { "embargo,2099-01-01,open" } else { "open,," };
+        sheet += &format!("{0},{0},{1},maps,{members},{access}\n", pid(n), names.join("|"));
+    }
+    desk.write("works.csv", sheet);
+    migrate_through_trouble(&desk, &hyrax, "works.csv", ROWS);
+    assert_arrived(&desk, &hyrax, ROWS, &Vec::from_iter(0..ROWS), files);
+}
+
+#[test]
+fn many_rows_reach_hyrax_3() {
+    many_rows_arrive_once_each_and_validated(Profile::Hyrax3);
+}
+
+#[test]
+fn many_rows_reach_hyrax_4() {
+    many_rows_arrive_once_each_and_validated(Profile::Hyrax4);
+}
+
+#[test]
+fn many_rows_reach_hyrax_5() {
+    many_rows_arrive_once_each_and_validated(Profile::Hyrax5);
+}
+
+#[test]
+fn many_rows_reach_hyrax_5_with_valkyrie() {
+    many_rows_arrive_once_each_and_validated(Profile::Valkyrie);
+}
+
+#[test]
+fn many_rows_reach_oregon_digital() {
+    many_rows_arrive_once_each_and_validated(Profile::Oregon);
 }

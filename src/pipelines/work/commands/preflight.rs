@@ -2,7 +2,6 @@
 
 use std::{
     collections::{BTreeMap, HashMap, HashSet},
-    ffi::OsString,
     process::ExitCode,
     sync::Arc,
 };
@@ -14,18 +13,17 @@ use serde_json::json;
 use stepwell::{
     CancellationToken,
     cli::{CommandContext, say, say_csv, say_json},
-    kit::bagit::Error,
     text::{counted, plain},
 };
 
 use super::{BAGS_AT_ONCE, Migration};
 use crate::pipelines::work::{
-    formats::{defect::Defect, record::Record},
+    formats::{cycles, defect::Defect, export::Export, record::Record},
     operations::{
-        bags::{self, Batch, Sighting},
+        batch::{Batch, Sighting},
         source::{self, Env},
     },
-    steps::{assess::Assessment, compound},
+    steps::assess::Assessment,
 };
 
 const EXAMPLES: usize = 3;
@@ -99,26 +97,19 @@ fn unsound(error: impl ToString) -> Defect {
     }
 }
 
-async fn assess(migration: &Arc<Migration>, bag: &Sighting, is_quick: bool) -> Assessment {
+async fn assess(migration: &Arc<Migration>, work: &Sighting, is_quick: bool) -> Assessment {
     let shared = migration.clone();
-    let read = move |export: &_| {
+    let read = move |export: &dyn Export| {
         let mut found = Assessment::of(&shared, &Env::default(), export);
         found
             .defects
             .extend(found.record.iter().flat_map(|record| shared.target.obstacles(record)));
-        if !is_quick {
-            found.defects.extend(
-                export
-                    .bag
-                    .verify(&CancellationToken::new())
-                    .map_err(Error::for_step)
-                    .err()
-                    .map(unsound),
-            );
+        if !is_quick && export.file_defects().is_empty() {
+            found.defects.extend(export.verify(&CancellationToken::new()).err().map(unsound));
         }
         Ok(found)
     };
-    let assessed = source::visit(migration, bag.place.clone(), &bag.pid, read).await;
+    let assessed = source::visit(migration, work.address.clone(), &work.pid, None, read).await;
     assessed.unwrap_or_else(|error| Assessment {
         defects: vec![unsound(error)],
         ..Assessment::default()
@@ -127,21 +118,21 @@ async fn assess(migration: &Arc<Migration>, bag: &Sighting, is_quick: bool) -> A
 
 pub(super) async fn run(
     migration: &Arc<Migration>,
-    paths: Vec<OsString>,
+    batch: Batch,
     csv: bool,
     is_quick: bool,
     context: &CommandContext,
 ) -> Result<ExitCode> {
-    let batch = Batch::of(migration, paths.iter().map(bags::typed).collect()).await?;
     let mut findings = Findings::default();
     let mut members = HashMap::new();
     let mut deleted = HashSet::new();
-    let mut assessed = futures_util::stream::iter(&batch.bags)
-        .map(async |bag| (&bag.pid, assess(migration, bag, is_quick).await))
+    let mut assessed = futures_util::stream::iter(&batch.works)
+        .map(async |work| (&work.pid, assess(migration, work, is_quick).await))
         .buffered(BAGS_AT_ONCE);
     let mut is_reachable = true;
     while let Some((pid, found)) = assessed.next().await {
-        if let Some(record) = found.record.as_ref().filter(|_| is_reachable) {
+        if let Some(record) = found.record.or(found.flawed_record).as_ref().filter(|_| is_reachable)
+        {
             is_reachable = findings.ask_repository(migration, record).await;
         }
         findings.add(Gravity::Defect, pid, found.defects);
@@ -154,11 +145,13 @@ pub(super) async fn run(
             );
             deleted.insert(pid);
         }
-        members.insert(pid.clone(), found.members);
+        if !found.members.is_empty() {
+            members.insert(pid.clone(), found.members);
+        }
     }
-    for Sighting { pid, .. } in &batch.bags {
-        let children = || members[pid].iter();
-        let outside = children().filter(|child| !members.contains_key(*child));
+    for Sighting { pid, .. } in &batch.works {
+        let children = || members.get(pid).into_iter().flatten();
+        let outside = children().filter(|child| !batch.has(child));
         findings.add(
             Gravity::Warning,
             pid,
@@ -174,12 +167,9 @@ pub(super) async fn run(
                 Defect::new("a member was deleted at the source, and would be left out", child)
             }),
         );
-        findings.add(
-            Gravity::Defect,
-            pid,
-            compound::cycle(pid, &members)
-                .map(|way| Defect::new("it is its own member", format!("{way:.1000}"))),
-        );
+    }
+    for (pid, way) in cycles::all(&members) {
+        findings.add(Gravity::Defect, pid, [Defect::new("it is its own member", way)]);
     }
     findings.add(
         Gravity::Defect,
@@ -189,7 +179,7 @@ pub(super) async fn run(
     findings.add(
         Gravity::Warning,
         "",
-        batch.notes.iter().map(|note| Defect::new("an input holds other files", note)),
+        batch.notes.iter().map(|note| Defect::new("a part of an input is passed over", note)),
     );
 
     let groups = findings.grouped();
@@ -207,16 +197,19 @@ pub(super) async fn run(
     if csv {
         print_csv(&groups)?;
     } else if context.wants_json() {
-        say_json(
-            &json!({ "bags": batch.bags.len(), "with_defects": defective, "causes": groups }),
-        )?;
+        say_json(&json!({
+            "bags": batch.works.len(),
+            "with_defects": defective,
+            "causes": groups,
+        }))?;
     } else {
         groups.iter().try_for_each(print_group)?;
+        let has_rows = batch.works.iter().any(|work| work.address.row.is_some());
         let more = if groups.is_empty() { "" } else { " For every finding, add --csv." };
         say(format!(
             "{}: {} without defects, {defective} with.{more}",
-            counted(batch.bags.len(), "bag"),
-            batch.bags.len() - defective
+            counted(batch.works.len(), if has_rows { "work" } else { "bag" }),
+            batch.works.len() - defective
         ))?;
     }
     Ok(if defects().next().is_none() { ExitCode::SUCCESS } else { ExitCode::FAILURE })

@@ -77,11 +77,28 @@ class Context:
         """What goes under `stepwell` in the answer."""
 
     def add_child(
-        self, machine: str, key: str | int, env: dict[str, Any] | None = None, **columns: Any
+        self,
+        machine: str,
+        key: str | int,
+        env: dict[str, Any] | None = None,
+        *,
+        wait: bool = True,
+        **columns: Any,
     ) -> None:
-        """Creates an item, and waits for it. `columns` are priority, group_key and run_at."""
+        """Creates an item, and waits for it. `columns` are priority, group_key and run_at.
+
+        If all of a step's children have `wait=False`, it goes on at once.
+        """
         child = {"machine": machine, "key": key, "env": env, **columns}
         self.orders.setdefault("children", []).append(child)
+        if not wait and len(self.orders["children"]) == 1:
+            self.orders.setdefault("wait", False)
+        elif wait and self.orders.get("wait") is False:
+            del self.orders["wait"]
+
+    def wait_for_children(self) -> None:
+        """Goes on once all children have ended, also those of earlier steps and laps."""
+        self.orders["wait"] = True
 
     def wait_for(self, machine: str, key: str | int) -> None:
         """Goes on once that item, which need not exist yet, has ended."""

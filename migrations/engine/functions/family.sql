@@ -253,3 +253,9 @@ BEGIN
         AND (stepwell.is_let_go(c, parent.id) OR id IN (SELECT unnest(restarted)));
     RETURN restarted || found_ids;
 END $$;
+
+-- For users: each item's children, by the parent's own name.
+CREATE OR REPLACE VIEW stepwell.children AS
+SELECT c.parent_id, p.machine AS parent_machine, p.key AS parent_key,
+    c.id, c.machine, c.key, c.state, c.status, c.status_message, c.env
+FROM stepwell.items c JOIN stepwell.items p ON p.id = c.parent_id;

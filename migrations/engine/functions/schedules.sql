@@ -41,7 +41,7 @@ BEGIN
             WHERE good < own.tick) earlier
         WHERE own.item_id = ANY (ids) AND tick_before IS NOT NULL)
     UPDATE stepwell.items i SET fence = fence + 1, env = env || news, env_size = stepwell.env_size(env || news)
-    FROM told WHERE i.id = told.item_id AND i.id = ANY (ids) AND NOT env ? 'last_good_at';
+    FROM told WHERE i.id = told.item_id AND i.id = ANY (ids) AND NOT env ? 'last_good_at' AND stepwell.has_room(env_size);
 END $$;
 
 -- The time that schedules go by. A test replaces it to live through weeks in seconds.

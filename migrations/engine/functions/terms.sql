@@ -83,6 +83,10 @@ BEGIN
     RETURN stepwell.env_text_size(env_text);
 END $$;
 
+-- Whether the engine may add a short note to an env. One that overflowed would keep every wait from ending.
+CREATE OR REPLACE FUNCTION stepwell.has_room(env_size integer) RETURNS boolean LANGUAGE sql IMMUTABLE
+RETURN env_size < 1000000;
+
 -- A notifying transaction takes a server-wide lock to commit, so at most one in 5 ms notifies.
 -- A woken worker looks again shortly after, which finds the work of those that kept quiet.
 CREATE OR REPLACE FUNCTION stepwell.wake_workers() RETURNS void LANGUAGE plpgsql AS $$

@@ -83,31 +83,87 @@ BEGIN
     RETURN coalesce(cardinality(due), 0) + coalesce(cardinality(overdue), 0);
 END $$;
 
+-- Whether a failure among those that it waits for sends it on by `on_child_failure`. The step's own order comes first.
+CREATE OR REPLACE FUNCTION stepwell.routes_failures(machine text, state text, wait jsonb) RETURNS boolean LANGUAGE sql STABLE
+RETURN coalesce(stepwell.step_details(machine, state) ? 'child_failure' AND NOT wait ? 'despite_failures', false);
+
+-- Of these locked items, whose steps have `on_child_failure`, it sends on those for which something has failed.
+-- As with `on_failure`, the env and an incident say why. Returns them.
+CREATE OR REPLACE FUNCTION stepwell.waiters_divert(waiters bigint[]) RETURNS bigint[] LANGUAGE plpgsql AS $$
+DECLARE
+    ids bigint[];
+    states text[];
+BEGIN
+    WITH causes AS MATERIALIZED (
+        SELECT i.id, i.state, stepwell.step_details(i.machine, i.state) ->> 'child_failure' AS next,
+            left(format('%s %s failed at %s: %s', f.machine, f.key, f.state, f.status_message), 2000) AS error
+        FROM stepwell.items i, LATERAL (
+            (SELECT * FROM stepwell.items WHERE i.waits_for = 'children' AND parent_id = i.id AND status = 'failed' LIMIT 1)
+            UNION ALL
+            SELECT * FROM stepwell.holders(i.id, i.machine, i.group_key, i.waits_for) h WHERE h.status = 'failed'
+            LIMIT 1) f
+        WHERE i.id = ANY (waiters)
+    ), noted AS (
+        INSERT INTO stepwell.incidents SELECT id, 'diverted', state, error FROM causes
+        ON CONFLICT (item_id, kind, state) DO UPDATE SET error = excluded.error, at = excluded.at
+    ), told AS (
+        UPDATE stepwell.items i SET fence = i.fence + 1, (env, env_size) = (
+            SELECT fuller, stepwell.env_size(fuller) FROM (
+                SELECT i.env || jsonb_build_object('failure', jsonb_build_object('state', c.state, 'error', c.error))) e (fuller))
+        FROM causes c WHERE i.id = c.id AND i.id = ANY (waiters) AND stepwell.has_room(i.env_size)
+    )
+    SELECT array_agg(id), array_agg(next) INTO ids, states FROM causes;
+    PERFORM stepwell.waits_end(ids, states, 'resumed');
+    RETURN coalesce(ids, '{}');
+END $$;
+
+-- Whether anything that it waits for is neither finished nor cancelled.
+CREATE OR REPLACE FUNCTION stepwell.has_unfinished(waiter bigint) RETURNS boolean LANGUAGE sql STABLE
+RETURN EXISTS (SELECT FROM stepwell.awaited WHERE item_id = waiter) OR EXISTS (
+    SELECT FROM stepwell.items i, unnest('{ready,running,waiting,failed}'::text[]) open (status), LATERAL (
+        SELECT FROM stepwell.items c WHERE c.parent_id = i.id AND c.status = open.status LIMIT 1) one
+    WHERE i.id = waiter AND (i.waits_for = 'children') IS TRUE);
+
 -- Lets those of `candidates` go on that have nothing left to wait for.
 CREATE OR REPLACE FUNCTION stepwell.waiters_release(candidates bigint[]) RETURNS integer LANGUAGE plpgsql AS $$
 DECLARE
     free bigint[];
     ids bigint[];
     states text[];
+    wary bigint[];
+    diverted bigint[];
 BEGIN
     free := ARRAY(
         SELECT i.id FROM stepwell.items i
         WHERE i.id = ANY (candidates) AND (i.waits_for IN ('children', 'items')) IS TRUE
-            AND NOT EXISTS (SELECT FROM stepwell.awaited a WHERE a.item_id = i.id)
+            AND NOT EXISTS (
+                SELECT FROM stepwell.awaited a WHERE a.item_id = i.id AND NOT (
+                    stepwell.routes_failures(i.machine, i.state, i.wait) AND EXISTS (
+                        SELECT FROM stepwell.items t WHERE (t.machine, t.key) = (a.machine, a.key) AND t.status = 'failed' OFFSET 0)))
             AND (i.waits_for = 'items' OR NOT EXISTS (
                 SELECT FROM unnest('{ready,running,waiting,failed}'::text[]) open (status), LATERAL (
                     SELECT FROM stepwell.items c WHERE c.parent_id = i.id AND c.status = open.status LIMIT 1) one
-                WHERE open.status <> 'failed' OR NOT i.wait ? 'despite_failures')));
+                WHERE open.status <> 'failed'
+                    OR NOT (i.wait ? 'despite_failures' OR stepwell.routes_failures(i.machine, i.state, i.wait)))));
     IF cardinality(free) = 0 THEN
         RETURN 0;
     END IF;
-    SELECT array_agg(id), array_agg(next) INTO ids, states FROM (
+    SELECT array_agg(id), array_agg(next), array_agg(id) FILTER (WHERE is_wary) INTO ids, states, wary FROM (
         -- By the present machine file, since a wait may outlast many, unless only an old worker knows the step.
-        SELECT id, CASE WHEN step IS NULL THEN wait ->> 'then' ELSE stepwell.route(step, wait ->> 'outcome') END AS next
+        SELECT id, CASE WHEN step IS NULL THEN wait ->> 'then' ELSE stepwell.route(step, wait ->> 'outcome') END AS next,
+            stepwell.routes_failures(machine, state, wait) AS is_wary
         FROM stepwell.items i, stepwell.step_details(machine, state) step
         WHERE id = ANY (free) AND (waits_for IN ('children', 'items')) IS TRUE
         FOR NO KEY UPDATE OF i SKIP LOCKED) locked;
-    PERFORM stepwell.waits_end(ids, states, 'resumed');
+    IF wary IS NULL THEN
+        PERFORM stepwell.waits_end(ids, states, 'resumed');
+    ELSE
+        diverted := stepwell.waiters_divert(wary);
+        PERFORM stepwell.waits_end(array_agg(id), array_agg(next), 'resumed')
+        FROM unnest(ids, states) rest (id, next)
+        -- A failed child may have been retried meanwhile, and is then waited for again.
+        WHERE id <> ALL (diverted) AND (id <> ALL (wary) OR NOT stepwell.has_unfinished(id));
+    END IF;
     -- Someone has the others locked, so they are looked at again.
     IF cardinality(ids) IS DISTINCT FROM cardinality(free) THEN
         INSERT INTO stepwell.nudges (parent_ids) VALUES (ARRAY(SELECT unnest(free) EXCEPT SELECT unnest(ids)));
@@ -165,7 +221,7 @@ BEGIN
 END $$;
 
 -- Strikes off what has ended: all that `waiters` name, and `ended` wherever they are named.
--- Returns the items that wait for less now.
+-- Returns the items that wait for less now, or for one that has failed.
 CREATE OR REPLACE FUNCTION stepwell.awaited_drop(waiters bigint[], ended bigint[]) RETURNS bigint[]
 LANGUAGE plpgsql AS $$
 DECLARE
@@ -186,7 +242,12 @@ BEGIN
     ), removed AS (
         DELETE FROM stepwell.awaited WHERE ctid = ANY (ARRAY(SELECT place FROM met)) RETURNING item_id
     )
-    SELECT array_agg(DISTINCT item_id) INTO relieved FROM removed;
+    SELECT array_agg(item_id) INTO relieved FROM (
+        TABLE removed
+        UNION
+        SELECT a.item_id FROM unnest(ended) e (id),
+            LATERAL (SELECT machine, key FROM stepwell.items WHERE id = e.id AND (status = 'failed') IS TRUE OFFSET 0) i,
+            LATERAL (SELECT item_id FROM stepwell.awaited WHERE (machine, key) = (i.machine, i.key) OFFSET 0) a) touched;
     RETURN relieved;
 END $$;
 

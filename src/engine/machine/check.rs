@@ -150,6 +150,15 @@ impl Validator<'_> {
                 "add one, such as deadline = \"7d\"",
             );
         }
+        let has_no_children = match &kind {
+            StepKind::Approval(_) => true,
+            StepKind::Http(call) => !call.answer,
+            _ => false,
+        };
+        if let Some(to) = file.on_child_failure.as_ref().filter(|_| has_no_children) {
+            let help = "put it on the step that makes the children, or waits for them";
+            self.report(to.span(), "this step waits for no children", help);
+        }
         let step = Step {
             name: file.name.get_ref().clone(),
             kind,
@@ -173,6 +182,7 @@ impl Validator<'_> {
                 .collect(),
             next: self.target(file.next.as_ref().unwrap_or(follower)),
             on_failure: file.on_failure.as_ref().map(|to| self.target(to)),
+            on_child_failure: file.on_child_failure.as_ref().map(|to| self.target(to)),
             deadline: file.deadline.map(|period| period.0),
             on_deadline: file.on_deadline.as_ref().map(|to| self.target(to)),
             renamed_from: file
@@ -379,6 +389,7 @@ mod tests {
         refuses("run = ['x']\nedit = ['title']", &["m.toml:5", "belongs to an `approval`"]);
         refuses("approval = ['ok']\nshow = ['{env.title}']", &["m.toml:5", "\"title\" alone"]);
         refuses("run = ['x']\nneeds = ['gpu, ram']", &["m.toml:5", "cannot be a name"]);
+        refuses("approval = ['ok']\non_child_failure = 'done'", &["m.toml:5", "no children"]);
         refuses("run = ['x']\nsql = 'x'", &["more than one thing"]);
         refuses("approval = ['reject']\non = { rejet = 'done' }", &["did you mean `reject`?"]);
         refuses("approval = ['yes', 'no']", &["m.toml:4", "yes, no would all lead to `done`"]);

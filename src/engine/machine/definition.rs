@@ -65,6 +65,8 @@ pub struct Step {
     pub next: String,
     /// Where an item goes when it would otherwise fail.
     pub on_failure: Option<String>,
+    /// Where an item goes once all that it waits for has ended, if some of that has failed.
+    pub on_child_failure: Option<String>,
     /// The longest that an item may wait here.
     pub deadline: Option<Duration>,
     /// Where an item goes after its deadline.
@@ -232,6 +234,7 @@ impl Step {
                 .collect(),
         };
         exits.extend(self.on_failure.as_deref().map(|to| (Some("failure"), to)));
+        exits.extend(self.on_child_failure.as_deref().map(|to| (Some("child failure"), to)));
         exits.extend(self.on_deadline.as_deref().map(|to| (Some("deadline"), to)));
         exits
     }

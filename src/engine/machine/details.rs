@@ -36,6 +36,9 @@ impl Machine {
                     described[key] = json!(list);
                 }
             }
+            if let Some(state) = &step.on_child_failure {
+                described["child_failure"] = json!(state);
+            }
             details.extend(names.iter().map(|name| (name.to_string(), described.clone())));
         }
         Value::Object(details)

@@ -70,6 +70,7 @@ pub(super) struct StepFile {
     pub on: BTreeMap<Name, Name>,
     pub next: Option<Name>,
     pub on_failure: Option<Name>,
+    pub on_child_failure: Option<Name>,
     pub deadline: Option<Period>,
     pub on_deadline: Option<Name>,
     pub renamed_from: Option<Spanned<OneOrMore>>,

@@ -287,3 +287,20 @@ fn the_interpreter_is_that_of_the_settings_or_of_a_venv_beside_them() {
     desk.write("stepwell.toml", "[python]\ninterpreter = 'python0'");
     assert_has(&desk.run("check").exits(2), "`python0` cannot be run");
 }
+
+#[test]
+fn a_paging_function_goes_on_past_its_children_and_waits_for_them_at_the_end() {
+    let desk = Desk::new();
+    desk.write(
+        "steps.py",
+        "def page(item, context):
+    number = item['env'].get('number', 0)
+    context.add_child('child', number, wait=False)
+    if number < 2:
+        return {'number': number + 1, 'outcome': 'more'}
+    context.wait_for_children()",
+    );
+    desk.machine("child", "step = [{ name = 'a', approval = ['go'] }]");
+    desk.machine("m", "step = [{ name = 'page', python = 'steps:page', on = { more = 'page' } }]");
+    assert_has(&desk.run("run m x").exits(3), "waits at page for 3 children");
+}

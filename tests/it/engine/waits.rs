@@ -150,3 +150,80 @@ fn one_wake_does_a_bounded_part_of_a_great_backlog() {
     );
     assert_eq!(desk.sql("SELECT woken BETWEEN 1 AND 6000, again_in FROM stepwell.wake()"), "t|0");
 }
+
+/// The parent has the children `KEY-good` and `KEY-bad`, whose names say how they end.
+fn undoing(orders: &str) -> Desk {
+    let desk = Desk::new();
+    desk.machine(
+        "child",
+        "step = [{ name = 'slow', approval = ['go'] },
+            { name = 'a', sql = \"SELECT 1 / (:key NOT LIKE '%bad')::int AS one\" }]",
+    );
+    desk.machine(
+        "m",
+        &format!(
+            r#"finals = ['done', 'undone']
+            [[step]]
+            name = 'split'
+            sql = """SELECT jsonb_build_object({orders}, jsonb_agg(
+                jsonb_build_object('machine', 'child', 'key', kind))) AS stepwell
+                FROM unnest(string_to_array(:key, '+')) kind"""
+            on_child_failure = 'undo'
+            next = 'done'
+            [[step]]
+            name = 'undo'
+            sql = "SELECT :env.failure.error AS cause"
+            next = 'undone'"#
+        ),
+    );
+    desk
+}
+
+#[test]
+fn a_failed_child_sends_its_parents_to_the_undo_once_its_siblings_have_ended() {
+    for orders in ["'children'", "'wait_for'"] {
+        let desk = undoing(orders);
+        if orders == "'wait_for'" {
+            desk.run("run child bad good fine").exits(3);
+        }
+        // The second shares the first one's failing child.
+        desk.run("run m bad+good bad fine").exits(3);
+        desk.ok("decide child bad go");
+        desk.ok("decide child fine go");
+        desk.ok("worker --until-idle");
+        assert_eq!(
+            desk.sql("SELECT key, state FROM stepwell.items WHERE machine = 'm' ORDER BY 1"),
+            "bad|undone\nbad+good|split\nfine|done"
+        );
+        desk.ok("decide child good go");
+        assert_has(&desk.run("run m").exits(1), "child bad failed at a");
+        assert_eq!(desk.at("bad+good"), "undone|finished");
+        assert_has(&desk.column("env ->> 'cause'", "bad+good"), "division by zero");
+    }
+}
+
+#[test]
+fn a_paging_loop_ends_by_waiting_for_the_children_of_all_its_pages() {
+    let desk = Desk::new();
+    desk.machine("child", "step = [{ name = 'a', approval = ['go'] }]");
+    desk.machine(
+        "m",
+        r#"[[step]]
+        name = 'page'
+        sql = """SELECT n + 1 AS n, CASE WHEN n < 2 THEN 'more' END AS outcome,
+            CASE WHEN n < 2 THEN jsonb_build_object('wait', false, 'children',
+                jsonb_build_array(jsonb_build_object('machine', 'child', 'key', n)))
+            ELSE '{"wait_for": "children"}' END AS stepwell FROM (SELECT :env.n::int AS n) page"""
+        on = { more = 'page' }"#,
+    );
+    assert_has(&desk.run(r#"run m x --env {"n":0}"#).exits(3), "waits at page for 2 children");
+    assert_eq!(
+        desk.sql(
+            "SELECT parent_machine, key FROM stepwell.children WHERE parent_key = 'x' ORDER BY id"
+        ),
+        "m|0\nm|1"
+    );
+    ["0", "1"].iter().for_each(|key| drop(desk.ok(&format!("decide child {key} go"))));
+    desk.ok("run m");
+    assert_eq!(desk.at("x"), "done|finished");
+}

@@ -29,7 +29,7 @@ struct Orders {
     #[serde(default, deserialize_with = "present")]
     children: Option<Vec<Child>>,
     wait: Option<bool>,
-    wait_for: Option<Vec<Named>>,
+    wait_for: Option<Awaited>,
     #[serde(default)]
     despite_failures: bool,
     #[serde(default)]
@@ -61,6 +61,31 @@ struct Child {
 struct Named {
     machine: String,
     key: Key,
+}
+
+/// `"children"`, or a list of items.
+#[derive(Deserialize, Default)]
+#[serde(try_from = "Value")]
+struct Awaited {
+    children: bool,
+    items: Vec<Named>,
+}
+
+impl TryFrom<Value> for Awaited {
+    type Error = String;
+
+    fn try_from(value: Value) -> Result<Self, String> {
+        match value {
+            Value::String(word) if word == "children" => {
+                Ok(Self { children: true, items: Vec::new() })
+            }
+            Value::Array(_) => {
+                let items = serde_json::from_value(value).map_err(|error| error.to_string())?;
+                Ok(Self { children: false, items })
+            }
+            _ => Err(r#"`wait_for` is "children", or a list of {"machine": …, "key": …}"#.into()),
+        }
+    }
 }
 
 #[derive(Deserialize)]
@@ -158,10 +183,14 @@ impl Orders {
         ways.extend(self.ask.take().map(Way::Ask));
         let children = self.wait.unwrap_or(self.children.is_some() && ways.is_empty());
         if children || self.wait_for.is_some() {
-            let named = self.wait_for.take().into_iter().flatten();
+            let awaited = self.wait_for.take().unwrap_or_default();
             ways.push(Way::Wait {
-                children,
-                items: named.map(|item| (item.machine, item.key.into())).collect(),
+                children: children || awaited.children,
+                items: awaited
+                    .items
+                    .into_iter()
+                    .map(|item| (item.machine, item.key.into()))
+                    .collect(),
             });
         }
         if ways.len() > 1 {
@@ -190,6 +219,7 @@ mod tests {
             |json: &str, outcomes: &[String]| next(serde_json::from_str(json).unwrap(), outcomes);
         let error = answer(r#"{"stepwell": {"slep": 3}}"#, &[]).unwrap_err();
         assert!(error.to_string().ends_with("did you mean `sleep`?"), "{error}");
+        assert!(answer(r#"{"stepwell": {"wait_for": "childern"}}"#, &[]).is_err());
         assert!(answer(r#"{"Stepwell": {"fail": "torn"}}"#, &[]).is_err());
         assert!(answer(r#"{"Outcome": "reject"}"#, &["reject".into()]).is_err());
         assert!(answer(r#"{"Outcome": "recovered"}"#, &[]).is_ok());

@@ -4,7 +4,6 @@ use std::{collections::BTreeSet, time::Duration};
 
 use anyhow::Result;
 use futures_util::future::join_all;
-use secrecy::ExposeSecret;
 use serde::Serialize;
 
 use crate::engine::{
@@ -125,9 +124,7 @@ async fn services(site: &Site) -> Check {
         .machines()
         .flat_map(|machine| &machine.schedules)
         .filter_map(|schedule| schedule.ping.as_deref());
-    let urls = of_steps
-        .chain(of_pings)
-        .chain(site.settings().alerts.webhook.as_ref().map(ExposeSecret::expose_secret));
+    let urls = of_steps.chain(of_pings).chain(site.settings().alerts.webhooks());
     let address = |text: &str| {
         let url =
             url::Url::parse(&Template::with_variables(text).fill(|_| Ok("x".into())).ok()?).ok()?;
@@ -219,11 +216,12 @@ async fn schedules(site: &Site, store: &Store) -> Result<Check> {
 
 async fn alerts(site: &Site, store: &Store) -> Result<Check> {
     let channels = Channel::all(site.settings());
+    let is_heard = |machine: &str| channels.iter().any(|channel| channel.hears_of(machine));
     let unpinged = site
         .machines()
         .filter(|machine| machine.schedules.iter().any(|schedule| schedule.ping.is_none()));
     let (silent, unwatched): (Vec<_>, Vec<_>) =
-        unpinged.map(|machine| &machine.name).partition(|_| channels.is_empty());
+        unpinged.map(|machine| &machine.name).partition(|machine| !is_heard(machine));
     let silent = silent.into_iter().map(|machine| {
         format!(
             "the schedule of {machine} has no alert, so nobody would hear of a failure; \
@@ -233,11 +231,15 @@ async fn alerts(site: &Site, store: &Store) -> Result<Check> {
     let failing = store::alerts_failing(store)
         .await?
         .into_iter()
-        .filter(|(name, _)| channels.iter().any(|one| one.name() == name));
+        .filter(|(name, _)| channels.iter().any(|one| one.name() == *name));
     let failing =
         failing.map(|(name, error)| format!("the last alert to the {name} failed: {error}"));
     let unwatched = unwatched
         .into_iter()
         .map(|machine| format!("{machine} has no `ping`, and a dead worker sends no alert"));
-    Ok(Check::new("alerts", silent.chain(failing)).noting(unwatched))
+    let unheard = site.machines().filter(|one| !one.alert_on.is_empty() && !is_heard(&one.name));
+    let unheard = unheard.map(|machine| {
+        format!("{0} has `alert_on`, and nobody to tell; set [alerts.machines.{0}]", machine.name)
+    });
+    Ok(Check::new("alerts", silent.chain(unheard).chain(failing)).noting(unwatched))
 }

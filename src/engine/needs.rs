@@ -22,7 +22,16 @@ impl Site {
             .machines()
             .filter(|machine| served(machine))
             .flat_map(|machine| self.missing_for(machine, scrutiny));
+        let known = || self.machines().map(|machine| machine.name.as_str());
+        let named = self.settings().alerts.machines.keys();
+        let unknown = named.filter(|name| !known().any(|known| known == *name)).map(|name| {
+            Mistake::new(format!(
+                "[alerts.machines]: {}",
+                Mistake::unknown("machine", name, known())
+            ))
+        });
         of_machines
+            .chain(unknown)
             .chain(Channel::all(self.settings()).iter().filter_map(Channel::mistake))
             .collect()
     }

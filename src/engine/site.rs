@@ -3,7 +3,6 @@
 use std::{collections::BTreeMap, io::ErrorKind, path::Path, sync::Arc};
 
 use anyhow::Result;
-use secrecy::ExposeSecret;
 use tokio::sync::OnceCell;
 
 use crate::engine::{
@@ -56,7 +55,7 @@ impl Site {
             .values()
             .flat_map(|machine| &machine.schedules)
             .filter_map(|one| one.ping.as_deref());
-        let texts = pings.chain(settings.alerts.webhook.as_ref().map(ExposeSecret::expose_secret));
+        let texts = pings.chain(settings.alerts.webhooks());
         secrets::add(steps.flat_map(|step| general::secret_variables(&step.kind)));
         secrets::add(texts.flat_map(|text| Template::with_variables(text).variables()));
         secrets::add(settings.alerts.pass_env.iter().cloned());

@@ -53,6 +53,7 @@ pub(super) fn machine(source: Source) -> Result<Machine, Mistake> {
         .filter_map(|(step, follower)| check.step(step, follower).map(Arc::new))
         .collect();
     check.renames(&file.step);
+    let alert_on = file.alert_on.iter().map(|state| check.target(state)).collect();
     if check.mistakes.is_empty() {
         check.reach(&steps);
     }
@@ -66,6 +67,7 @@ pub(super) fn machine(source: Source) -> Result<Machine, Mistake> {
         finals: finals.into_iter().map(Name::into_inner).collect(),
         failed_holds_group: file.failed_holds_group.unwrap_or(true),
         keep: file.keep.map(|period| period.0),
+        alert_on,
         schedules,
         source,
     })

@@ -24,6 +24,8 @@ pub struct Machine {
     pub failed_holds_group: bool,
     /// How long finished and cancelled items stay. `None` is for ever.
     pub keep: Option<Duration>,
+    /// People are alerted when an item waits at one of these states, or finishes in one.
+    pub alert_on: Vec<String>,
     /// When items are submitted by the clock.
     pub schedules: Vec<Arc<Schedule>>,
     pub(crate) source: Source,

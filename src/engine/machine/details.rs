@@ -41,6 +41,9 @@ impl Machine {
             }
             details.extend(names.iter().map(|name| (name.to_string(), described.clone())));
         }
+        for state in &self.alert_on {
+            details.entry(state).or_insert(json!({}))["alert"] = json!(true);
+        }
         Value::Object(details)
     }
 

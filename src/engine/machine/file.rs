@@ -18,6 +18,8 @@ pub(super) struct MachineFile {
     pub failed_holds_group: Option<bool>,
     pub keep: Option<Period>,
     #[serde(default)]
+    pub alert_on: Vec<Name>,
+    #[serde(default)]
     pub step: Vec<StepFile>,
     #[serde(default)]
     pub schedule: Vec<ScheduleFile>,

@@ -129,6 +129,26 @@ pub struct AlertSettings {
     /// How long an item may wait before that is trouble.
     #[serde(deserialize_with = "period")]
     pub long_wait: Duration,
+    /// Who else hears of one machine, by its name.
+    pub machines: BTreeMap<String, MachineAlerts>,
+}
+
+/// `[alerts.machines.NAME]`
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct MachineAlerts {
+    /// As under `[alerts]`.
+    pub webhook: Option<SecretString>,
+    /// As under `[alerts]`.
+    pub command: Vec<String>,
+}
+
+impl AlertSettings {
+    pub(crate) fn webhooks(&self) -> impl Iterator<Item = &str> {
+        let of_machines = self.machines.values().flat_map(|own| &own.webhook);
+        self.webhook.iter().chain(of_machines).map(secrecy::ExposeSecret::expose_secret)
+    }
 }
 
 impl Default for AlertSettings {
@@ -141,6 +161,7 @@ impl Default for AlertSettings {
             gather: Duration::from_secs(60),
             remind: day,
             long_wait: day,
+            machines: BTreeMap::new(),
         }
     }
 }

@@ -9,7 +9,7 @@ use super::{RECENT_FAILURES, Result, Store};
 /// One cause of one kind of trouble at one place, however many items it touches.
 #[derive(Debug, Clone, Serialize, sqlx::FromRow)]
 pub(crate) struct Trouble {
-    /// `failed`, `diverted`, `postponed`, `looping`, `paused`, `missed` or `waiting`.
+    /// `failed`, `diverted`, `postponed`, `looping`, `paused`, `missed`, `waiting` or `reached`.
     pub kind: String,
     pub machine: String,
     /// The state, or for `missed` the cron line.
@@ -58,8 +58,43 @@ macro_rules! by_cause {
 }
 
 pub(crate) async fn troubles(store: &Store, long_wait: Duration) -> Result<Vec<Trouble>> {
-    Ok([failures(store).await?, incidents(store).await?, standstills(store, long_wait).await?]
-        .concat())
+    let failures = failures(store).await?;
+    let standstills = standstills(store, long_wait).await?;
+    Ok([failures, incidents(store).await?, standstills, arrivals(store).await?].concat())
+}
+
+/// Items that wait at a state of `alert_on`, or have finished in one in the last day. The hour in
+/// which they came stands for the cause, so a steady stream is news once an hour.
+async fn arrivals(store: &Store) -> Result<Vec<Trouble>> {
+    let query = sqlx::query_as(
+        "SELECT kind, machine, place, count, example_key, cause, \"like\",
+             (SELECT left(why, 500) FROM stepwell.why WHERE id = example_id) AS detail
+         FROM (
+             SELECT 'reached' AS kind, m.name::text AS machine, s.state AS place,
+                 (sum(count(*)) OVER place)::bigint AS count, count(*) AS like,
+                 (array_agg(i.key ORDER BY i.id))[1]::text AS example_key, min(i.id) AS example_id,
+                 hour::text AS cause, hour
+             FROM stepwell.machines m, jsonb_each(m.details) s (state, about), LATERAL (
+                 (SELECT id, key, coalesce(waiting_since, updated_at) AS at FROM stepwell.items
+                  WHERE status = 'waiting' AND machine = m.name AND queue = s.state
+                  ORDER BY id DESC LIMIT $1)
+                 UNION ALL
+                 SELECT * FROM (
+                     SELECT id, key, updated_at FROM stepwell.items
+                     WHERE status = 'finished' AND machine = m.name AND queue = s.state
+                     ORDER BY id DESC LIMIT $1) newest
+                 WHERE updated_at > now() - interval '1 day') i,
+                 floor(date_part('epoch', at) / 3600) hour
+             WHERE s.about ? 'alert'
+             GROUP BY m.name, s.state, hour
+             WINDOW place AS (PARTITION BY m.name, s.state)) hours
+         ORDER BY machine, place, hour DESC",
+    );
+    let mut transaction = store.begin_without_jit().await?;
+    let query = query.persistent(false).bind(RECENT_FAILURES);
+    let arrivals = query.fetch_all(&mut *transaction).await?;
+    transaction.commit().await?;
+    Ok(arrivals)
 }
 
 async fn failures(store: &Store) -> Result<Vec<Trouble>> {

@@ -5,6 +5,8 @@
 use std::time::Duration;
 
 use anyhow::Result;
+use serde::Deserialize;
+use url::Url;
 
 use super::{Channel, Message, channel::PATIENCE};
 use crate::engine::{
@@ -19,6 +21,15 @@ pub(super) const RESEND_AFTER: Duration = Duration::from_secs(60);
 const PROMPT_CAUSES_MAX: usize = 10;
 const LONG_GATHER_FACTOR: u32 = 60;
 
+/// Where browsers reach the console, if the settings say.
+fn console(site: &Site) -> Option<Url> {
+    #[derive(Deserialize)]
+    struct Web {
+        url: Option<Url>,
+    }
+    site.settings().section::<Web>("web").ok()?.url
+}
+
 pub(super) async fn look(
     site: &Site,
     store: &Store,
@@ -27,11 +38,18 @@ pub(super) async fn look(
 ) -> Result<Duration> {
     let settings = &site.settings().alerts;
     let every = LOOK_EVERY.min(settings.gather / 2).max(Duration::from_millis(100));
-    let Some(turn) = store::alert_turn_take(store, channel.name(), 2 * PATIENCE, is_last).await?
+    let Some(turn) = store::alert_turn_take(store, &channel.name(), 2 * PATIENCE, is_last).await?
     else {
         return Ok(every);
     };
-    let troubles = store::troubles(store, settings.long_wait).await?;
+    let mut troubles = store::troubles(store, settings.long_wait).await?;
+    troubles.retain(|trouble| {
+        // Where reviewers have a channel of their own, the others need not hear of their work.
+        let is_for_others = trouble.kind == "reached"
+            && channel.machine.is_none()
+            && settings.machines.contains_key(&trouble.machine);
+        channel.hears_of(&trouble.machine) && !is_for_others
+    });
     let open: Vec<String> = troubles.iter().map(Trouble::identity).collect();
     // Trouble that has cleared is forgotten, so that its return is news.
     let told: Vec<String> =
@@ -53,7 +71,8 @@ pub(super) async fn look(
     let mut outcome = AlertOutcome { told, has_news, sent: None, again_in: every };
     let mut result = Ok(every);
     if is_due {
-        let message = Message::of(&site.database().label(), &troubles, &outcome.told);
+        let message =
+            Message::of(&site.database().label(), console(site).as_ref(), &troubles, &outcome.told);
         match channel.send(&message).await {
             Ok(()) => {
                 outcome = AlertOutcome {
@@ -70,6 +89,6 @@ pub(super) async fn look(
             }
         }
     }
-    store::alert_turn_end(store, channel.name(), outcome).await?;
+    store::alert_turn_end(store, &channel.name(), outcome).await?;
     result
 }

@@ -18,28 +18,46 @@ use crate::engine::{
 
 pub(super) const PATIENCE: Duration = Duration::from_secs(20);
 
-pub(crate) enum Channel {
+pub(crate) struct Channel {
+    /// The only one that it hears of.
+    pub machine: Option<String>,
+    way: Way,
+}
+
+enum Way {
     Webhook(SecretString),
     Command { program: String, arguments: Vec<String>, pass_env: Vec<String>, base_dir: PathBuf },
 }
 
 impl Channel {
     pub fn all(settings: &Settings) -> Vec<Self> {
-        let command =
-            settings.alerts.command.split_first().map(|(program, arguments)| Self::Command {
+        let alerts = &settings.alerts;
+        let general = (None, &alerts.webhook, &alerts.command);
+        let own =
+            alerts.machines.iter().map(|(name, own)| (Some(name), &own.webhook, &own.command));
+        let mut all = Vec::new();
+        for (machine, webhook, command) in std::iter::once(general).chain(own) {
+            let command = command.split_first().map(|(program, arguments)| Way::Command {
                 program: program.clone(),
                 arguments: arguments.to_vec(),
-                pass_env: settings.alerts.pass_env.clone(),
+                pass_env: alerts.pass_env.clone(),
                 base_dir: settings.base_dir.clone(),
             });
-        settings.alerts.webhook.clone().map(Self::Webhook).into_iter().chain(command).collect()
+            let ways = webhook.clone().map(Way::Webhook).into_iter().chain(command);
+            all.extend(ways.map(|way| Self { machine: machine.cloned(), way }));
+        }
+        all
+    }
+
+    pub fn hears_of(&self, machine: &str) -> bool {
+        self.machine.as_ref().is_none_or(|own| own == machine)
     }
 
     /// Sends a test message by each. Returns their names, with the error of each that failed.
     pub async fn try_all(
         settings: &Settings,
         database: &str,
-    ) -> Result<Vec<(&'static str, Option<String>)>, Mistake> {
+    ) -> Result<Vec<(String, Option<String>)>, Mistake> {
         let message = Message::trial(database);
         let mut results = Vec::new();
         for channel in Self::all(settings) {
@@ -57,27 +75,28 @@ impl Channel {
         Ok(results)
     }
 
-    pub fn name(&self) -> &'static str {
-        match self {
-            Self::Webhook(_) => "webhook",
-            Self::Command { .. } => "command",
-        }
+    pub fn name(&self) -> String {
+        let way = match self.way {
+            Way::Webhook(_) => "webhook",
+            Way::Command { .. } => "command",
+        };
+        self.machine.as_ref().map_or(way.into(), |machine| format!("{way} of {machine}"))
     }
 
     /// What can be seen to be wrong without sending anything.
     pub fn mistake(&self) -> Option<Mistake> {
-        let cause = match self {
-            Self::Webhook(url) => Template::url(url.expose_secret()).err()?.to_string(),
-            Self::Command { program, base_dir, .. } => program_missing(program, base_dir)
+        let cause = match &self.way {
+            Way::Webhook(url) => Template::url(url.expose_secret()).err()?.to_string(),
+            Way::Command { program, base_dir, .. } => program_missing(program, base_dir)
                 .map(|(cause, help)| format!("{cause}; {help}"))?,
         };
         Some(Mistake::new(format!("[alerts] {}: {cause}", self.name())))
     }
 
     pub async fn send(&self, message: &Message) -> Result<()> {
-        let (program, arguments, pass_env, base_dir) = match self {
-            Self::Webhook(url) => return request(url.expose_secret(), Some(message.json())).await,
-            Self::Command { program, arguments, pass_env, base_dir } => {
+        let (program, arguments, pass_env, base_dir) = match &self.way {
+            Way::Webhook(url) => return request(url.expose_secret(), Some(message.json())).await,
+            Way::Command { program, arguments, pass_env, base_dir } => {
                 (program, arguments, pass_env, base_dir)
             }
         };

@@ -1,6 +1,7 @@
 //! An alert, as people and programs read it.
 
 use serde_json::{Value, json};
+use url::Url;
 
 use crate::engine::{
     store::{Trouble, storable},
@@ -9,7 +10,7 @@ use crate::engine::{
 
 const PLACES_MAX: usize = 20;
 const CAUSES_MAX: usize = 10;
-const KINDS: [(&str, &str); 7] = [
+const KINDS: [(&str, &str); 8] = [
     ("failed", "failed item"),
     ("diverted", "diverted item"),
     ("postponed", "postponed item"),
@@ -17,6 +18,7 @@ const KINDS: [(&str, &str); 7] = [
     ("paused", "paused step"),
     ("missed", "missed tick"),
     ("waiting", "long wait"),
+    ("reached", "arrival"),
 ];
 
 pub(crate) struct Message {
@@ -37,7 +39,12 @@ impl Message {
     }
 
     /// What is not among `told` comes first.
-    pub(super) fn of(database: &str, troubles: &[Trouble], told: &[String]) -> Self {
+    pub(super) fn of(
+        database: &str,
+        console: Option<&Url>,
+        troubles: &[Trouble],
+        told: &[String],
+    ) -> Self {
         let is_told = |trouble: &Trouble| told.contains(&trouble.identity());
         let is_reminder = troubles.iter().all(is_told);
         let mut places: Vec<Vec<&Trouble>> = (troubles
@@ -63,7 +70,12 @@ impl Message {
             totals.join(", ")
         );
         let shown = &places[..places.len().min(PLACES_MAX)];
-        let mut lines: Vec<String> = shown.iter().map(|causes| paragraph(causes)).collect();
+        let link_to = |causes: &[&Trouble]| Some(link(console?, causes[0]));
+        let linked = |causes: &Vec<&Trouble>| match link_to(causes) {
+            Some(link) => format!("{}\n  {link}", paragraph(causes)),
+            None => paragraph(causes),
+        };
+        let mut lines: Vec<String> = shown.iter().map(linked).collect();
         if places.len() > PLACES_MAX {
             lines.push(format!("And {} more.", places.len() - PLACES_MAX));
         }
@@ -71,7 +83,12 @@ impl Message {
             "{subject}\n\n{}\n\nSee: stepwell status\nDatabase: {database}\n",
             lines.join("\n")
         );
-        let troubles: Vec<&Trouble> = shown.iter().map(|causes| causes[0]).collect();
+        let described = |causes: &Vec<&Trouble>| {
+            let mut fields = json!(causes[0]);
+            fields["link"] = json!(link_to(causes));
+            fields
+        };
+        let troubles: Value = shown.iter().map(described).collect();
         Self {
             subject,
             text,
@@ -111,6 +128,17 @@ impl Message {
         fields["subject"] = self.subject.as_str().into();
         fields.to_string()
     }
+}
+
+/// The console's page for a trouble's place.
+fn link(console: &Url, Trouble { kind, machine, place, .. }: &Trouble) -> String {
+    let page = match kind.as_str() {
+        "missed" => "schedules".into(),
+        "failed" => format!("items?machine={machine}&state={place}&status=failed"),
+        "reached" | "waiting" | "postponed" => format!("items?machine={machine}&state={place}"),
+        _ => format!("machines/{machine}"),
+    };
+    format!("{console}{page}")
 }
 
 /// The troubles of one kind at one place, in words.
@@ -154,6 +182,9 @@ fn paragraph(causes: &[&Trouble]) -> String {
                  {place}",
                 detail(first)
             )
+        }
+        "reached" => {
+            format!("{machine}: {items} reached {place}.\n  {}: {}", key(first), detail(first))
         }
         "missed" => {
             format!(

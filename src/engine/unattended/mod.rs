@@ -78,6 +78,7 @@ impl Duties {
         all.extend(Channel::all(site.settings()).into_iter().map(Duty::Alert));
         let alarms = Channel::all(site.settings())
             .into_iter()
+            .filter(|channel| channel.machine.is_none())
             .map(|channel| StallAlarm::new(channel, health.clone()));
         all.extend(alarms.map(Duty::Stall));
         let feeds = site.registry().feeds.iter().filter(|(machine, _)| served.contains(machine));

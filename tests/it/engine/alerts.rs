@@ -177,3 +177,36 @@ fn a_run_that_went_on_by_on_failure_is_no_success_to_its_monitor() {
     );
     assert!(monitor.requests().is_empty());
 }
+
+#[test]
+fn reviewers_hear_of_their_machines_approvals_with_a_link_and_others_do_not() {
+    let own = "[alerts.machines.m]\ncommand = ['tee', '-a', 'reviewers']
+        [web]\nurl = 'https://stepwell.example.org'";
+    let (desk, server) = alerting(
+        own,
+        "finals = ['done', 'rejected']\nalert_on = ['review', 'rejected']
+        [[step]]\nname = 'review'\napproval = ['ok', 'no']\non = { no = 'rejected' }
+        question = 'Is it legible?'",
+    );
+    desk.machine("other", "alert_on = ['done']\nstep = [{ name = 'a', action = 'noop' }]");
+    let messages = || {
+        desk.ok("worker --until-idle");
+        Vec::from_iter(desk.read("reviewers").split("Stepwell: ").skip(1).map(String::from))
+    };
+    desk.ok("submit m x y");
+    desk.ok("submit other z");
+    let [first] = &messages()[..] else { panic!() };
+    assert_has(first, "m: 2 items reached review.\n  x: It is waiting for a decision");
+    assert_has(first, "Is it legible?");
+    assert_has(first, "https://stepwell.example.org/items?machine=m&state=review");
+    assert!(matches!(&texts(&server)[..], [general]
+        if general.contains("other: 1 item reached done") && !general.contains("review")));
+
+    desk.ok("decide m x ok");
+    assert_eq!(messages().len(), 1);
+    desk.ok("decide m y no");
+    assert_has(&messages()[1], "m: 1 item reached rejected");
+
+    desk.write("stepwell.toml", own.replace("machines.m", "machines.othr"));
+    assert_has(&desk.run("check").exits(2), "did you mean `other`?");
+}

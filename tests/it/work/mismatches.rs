@@ -53,6 +53,14 @@ fn a_500_from_a_call_that_has_worked_is_an_outage_and_is_retried() {
         hyrax.once("GET /catalog", Fate::Fails(500));
     }
     assert_has(&desk.events("second"), "errored");
+
+    hyrax.site().fates = None;
+    hyrax.site().solr_fails = true;
+    Export::titled("third").write(&desk);
+    desk.ok("submit work bags/third");
+    desk.until("SELECT bool_or(error LIKE '%while Solr fails') FROM stepwell.history", "t");
+    hyrax.site().solr_fails = false;
+    desk.until_at("third", "done|finished");
 }
 
 #[test]
@@ -71,6 +79,33 @@ fn oregon_digitals_refusals_are_named() {
         "upload",
         "403 Forbidden; give the user a role that may use the dashboard",
     );
+}
+
+#[test]
+fn a_term_or_a_visibility_that_oregon_digital_lacks_is_not_sent() {
+    let mapping = "fields.rights = 'rights_statement'\nvisibilities.uo = 'authenticated'";
+    let (desk, hyrax) = depositing_in(Profile::Oregon, mapping);
+    Export::titled("w")
+        .says("<dc:rights> \"Ours\"")
+        .read_by("University-of-Oregon", "")
+        .write(&desk);
+    let printed = desk.run("run work bags").exits(1);
+    assert_has(&printed, "Hyrax's list for `rights_statement` lacks a value: \"Ours\"");
+    assert_has(&printed, "this Hyrax has no visibility `authenticated`");
+    assert_eq!(hyrax.work_count(), 0);
+}
+
+#[test]
+fn a_download_that_fails_gets_no_file_deleted() {
+    let (desk, hyrax) = depositing("lag = '0s'");
+    Export::titled("w").write(&desk);
+    desk.ok("run work bags");
+    always(&hyrax, "GET /downloads", 500);
+    Export::titled("w").with("content.txt", "a better scan").write(&desk);
+    desk.ok("submit work bags");
+    let _worker = desk.start("worker");
+    desk.until("SELECT bool_or(error LIKE '%did not serve a file%') FROM stepwell.history", "t");
+    assert_eq!(hyrax.members("w"), ["the scan of w"]);
 }
 
 #[test]

@@ -43,6 +43,17 @@ fn an_embargo_ends_on_the_work_and_its_files_also_where_it_has_run_out() {
 }
 
 #[test]
+fn an_embargo_ends_in_an_admin_set_that_allows_only_public_works() {
+    let (desk, hyrax) = depositing_in(Profile::Hyrax4, "");
+    hyrax.site().fixed_visibility = Some("open");
+    embargoed("w").write(&desk);
+    desk.ok("run work bags");
+    Export::titled("w").write(&desk);
+    desk.ok("run work bags");
+    assert_eq!(access(&hyrax, "w"), vec![("open".into(), None); 2]);
+}
+
+#[test]
 fn a_file_that_an_update_adds_gets_the_works_embargo() {
     for profile in STORAGES {
         let (desk, hyrax) = depositing_in(profile, "");

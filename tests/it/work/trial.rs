@@ -75,6 +75,16 @@ fn a_trial_finds_a_site_that_answers_well_and_does_wrong() {
 }
 
 #[test]
+fn a_trial_takes_a_required_value_from_the_sites_own_list() {
+    let (desk, hyrax) = depositing_in(Profile::Oregon, "");
+    let settings = hyrax.settings();
+    let settings = settings.lines().filter(|line| !line.contains("defaults."));
+    let more = ["chunk_kb = 1", "required = ['title', 'resource_type', 'rights_statement']"];
+    desk.write("stepwell.toml", Vec::from_iter(settings.chain(more)).join("\n"));
+    desk.ok("works trial");
+}
+
+#[test]
 fn a_trial_refuses_what_is_not_in_the_settings() {
     let (desk, _hyrax) = depositing("chunk_kb = 1\ntypes.Image = { work_type = 'Image' }");
     assert_has(&desk.ok("works trial --type image"), "read the form: Image");

@@ -44,7 +44,10 @@ pub struct Site {
     /// For the search and the background jobs.
     pub lag: Duration,
     pub grants_solr: bool,
+    pub solr_fails: bool,
     pub is_read_only: bool,
+    /// The only visibility that the admin set's template allows, also after an embargo.
+    pub fixed_visibility: Option<&'static str>,
     /// Valkyrie, while the site moves over from ActiveFedora.
     pub has_wings_too: bool,
     /// Oregon Digital's `CF_ENABLED`.
@@ -129,6 +132,7 @@ impl Hyrax {
         }
         if site.profile == Profile::Oregon {
             settings += "work_type = 'Generic'
+                listed = ['resource_type', 'rights_statement']
                 defaults.resource_type = 'http://purl.org/dc/dcmitype/Image'
                 defaults.rights_statement = 'http://rightsstatements.org/vocab/CNE/1.0/'\n";
         }

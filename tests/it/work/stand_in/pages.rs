@@ -48,7 +48,14 @@ pub(super) fn form(site: &Site, call: &Call, path: &str, work: Option<&Work>) ->
             // app/views/records/edit_fields
             @for field in site.profile.fields() {
                 @let list = if site.profile.is_single(field) { "" } else { "[]" };
-                input name={ (key) "[" (field) "]" (list) };
+                @let name = format!("{key}[{field}]{list}");
+                @match site.profile.choices(field) {
+                    [] => input name=(name);,
+                    choices => select name=(name) {
+                        option value="" {}
+                        @for choice in choices { option value=(choice) {} }
+                    },
+                }
             }
             (relationships(site, key, work))
             (visibility(site.profile, key, work))

@@ -86,6 +86,19 @@ impl Profile {
             || (field == "resource_type" && self == Oregon)
     }
 
+    /// Some of what the form's `select` has, from config/authorities
+    pub(super) fn choices(self, field: &str) -> &'static [&'static str] {
+        match field {
+            "rights_statement" => &[
+                "http://rightsstatements.org/vocab/InC/1.0/",
+                "http://rightsstatements.org/vocab/CNE/1.0/",
+            ],
+            "resource_type" if self == Oregon => &["http://purl.org/dc/dcmitype/Image"],
+            "resource_type" => &["Article", "Image"],
+            _ => &[],
+        }
+    }
+
     /// ActiveFedora leaves the others to the browser. OD2's work_behavior.rb
     pub(super) fn required(self) -> &'static [&'static str] {
         match self {

@@ -76,6 +76,10 @@ impl Site {
             None => set.visibility == "open" && parent().is_none_or(|work| !work.awaits_review),
             Some(_) => self.user_is_manager || parent().is_none_or(|work| self.may_edit(work)),
         };
+        // OD2's hyrax_downloads_controller_hack.rb sends a picture that is not in its tree.
+        if !is_allowed && self.profile == Profile::Oregon {
+            return error(call, 500);
+        }
         if !is_allowed {
             return (StatusCode::UNAUTHORIZED, [("content-type", "image/png")], "PNG")
                 .into_response();
@@ -134,6 +138,12 @@ impl Site {
     /// app/indexers/hyrax/work_indexer.rb; Valkyrie's pcdm_object_indexer.rb leaves out an embargo
     /// that has run out.
     pub(super) fn solr(&self, call: &Call) -> Response {
+        // app/models/concerns/hyrax/solr_document/ordered_members.rb
+        if let Some(id) = call.query["q"].strip_prefix("proxy_in_ssi:") {
+            let work = self.works.get(id.trim_matches('"')).filter(|work| !work.members.is_empty());
+            let lists = work.map(|work| json!({ "ordered_targets_ssim": work.members }));
+            return Json(json!({ "response": { "docs": Vec::from_iter(lists) } })).into_response();
+        }
         let hits: Vec<&Work> = match call.query["q"].split_once(':').unwrap() {
             ("id", id) => self.indexed().filter(|work| work.id == id.trim_matches('"')).collect(),
             ("identifier_tesim", word) => self.with_word(&["identifier"], word).collect(),
@@ -143,7 +153,7 @@ impl Site {
             let mut document = json!({
                 "id": work.id,
                 "visibility_ssi": work.visibility,
-                "member_ids_ssim": work.members,
+                "member_ids_ssim": std::collections::BTreeSet::from_iter(&work.members),
                 "member_of_collection_ids_ssim": work.collections,
             });
             let is_indexed = |embargo: &&_| self.profile != Profile::Valkyrie || is_active(embargo);

@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Instant};
 use serde_json::{Map, Value};
 use tempfile::TempPath;
 
-use super::{Profile, Site};
+use super::Site;
 
 /// The release date, and the visibility after it. Until then it is `restricted`.
 pub type Embargo = (String, String);
@@ -98,16 +98,14 @@ impl Site {
         work.members.push(id);
     }
 
-    /// app/services/hyrax/file_set_visibility_propagator.rb. Valkyrie's,
-    /// resource_permissions_visibility_propagator.rb, never takes an embargo away.
+    /// app/services/hyrax/resource_visibility_propagator.rb, also over ActiveFedora, with
+    /// app/jobs/inherit_permissions_job.rb. It never takes an embargo away.
     fn copy_visibility(&mut self, work: &str) {
         let Some(work) = self.works.get(work) else { return };
         for id in &work.members {
             let Some(file_set) = self.file_sets.get_mut(id) else { continue };
             file_set.visibility.clone_from(&work.visibility);
-            if self.profile != Profile::Valkyrie {
-                file_set.embargo.clone_from(&work.embargo);
-            } else if work.embargo.as_ref().is_some_and(is_active) {
+            if work.embargo.as_ref().is_some_and(is_active) {
                 file_set.embargo.clone_from(&work.embargo);
                 file_set.visibility = "restricted".into();
             }

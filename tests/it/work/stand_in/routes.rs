@@ -46,7 +46,11 @@ impl Site {
                 let to = format!("/challenge?dest={}", call.path);
                 return (StatusCode::TEMPORARY_REDIRECT, [("location", to)]).into_response();
             }
-            // Blacklight's app/controllers/concerns/blacklight/catalog.rb
+            // handle_request_error in Blacklight's app/controllers/concerns/blacklight/catalog.rb
+            ("GET", ["catalog"] | ["dashboard", "my", "works"]) if self.solr_fails => {
+                return redirect(call.path.trim_end_matches(".json"));
+            }
+            // The same file
             ("GET", ["catalog"]) if call.wants_json => return self.catalogue(call),
             // app/controllers/hyrax/my_controller.rb
             ("GET", ["dashboard", "my", "works"]) => return self.own_works(call),
@@ -94,7 +98,7 @@ impl Site {
                 StatusCode::NO_CONTENT.into_response()
             }
             // app/controllers/hyrax/permissions_controller.rb
-            ("POST", ["concern", "permissions", id, "copy"]) => self.copy(call, id),
+            ("POST", ["concern", "permissions", id, "copy_access"]) => self.copy_access(call, id),
             // app/controllers/concerns/hyrax/embargoes_controller_behavior.rb
             ("DELETE", ["embargoes", id]) => self.lift_embargo(call, id),
             // app/controllers/hyrax/file_sets_controller.rb

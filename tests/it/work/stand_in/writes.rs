@@ -143,6 +143,10 @@ impl Site {
         if let Some(field) = required.find(|field| work.fields[**field] == json!([])) {
             return Err(Refusal::Invalid(field, "can't be blank"));
         }
+        let asked = given.get("visibility_after_embargo").or(given.get("visibility"));
+        if asked.zip(self.fixed_visibility).is_some_and(|(asked, fixed)| asked != fixed) {
+            return Err(Refusal::Invalid("visibility", "does not match permission template"));
+        }
         self.set_access(given, &mut work.visibility, &mut work.embargo)?;
         let collections = nested(&given["member_of_collections_attributes"]);
         let is_unknown =
@@ -159,8 +163,15 @@ impl Site {
             }
             apply(&mut work.members, changes);
         }
+        // OD2's generic_indexer.rb fails on a term that it has no label for, after Fedora's write.
+        let is_unlisted = |field| {
+            !self.profile.choices(field).iter().any(|choice| work.fields[field][0] == *choice)
+        };
+        let is_indexed = self.profile != Profile::Oregon
+            || !["resource_type", "rights_statement"].into_iter().any(is_unlisted);
+        work.found_from.take_if(|_| !is_indexed);
         self.works.insert(work.id.clone(), work.clone());
-        if !has_admin_set {
+        if !has_admin_set || !is_indexed {
             return Err(Refusal::Exception(500));
         }
         let access = Some((work.visibility.clone(), work.embargo.clone()))
@@ -218,7 +229,7 @@ impl Site {
         work.members.iter().any(|id| self.file_sets.contains_key(id))
     }
 
-    pub(super) fn copy(&mut self, call: &Call, id: &str) -> Response {
+    pub(super) fn copy_access(&mut self, call: &Call, id: &str) -> Response {
         let Some(work) = self.works.get(id) else { return error(call, 404) };
         let page = format!("/concern/{}/{id}", work.path);
         self.later(Job::CopyVisibility { work: id.into() });

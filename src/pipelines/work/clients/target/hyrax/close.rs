@@ -2,7 +2,7 @@
 
 use stepwell::{Context, StepError, StepResult};
 
-use super::{Hyrax, RESTRICTED, Visibility, notes::Notes};
+use super::{Hyrax, RESTRICTED, Visibility, notes::Notes, read::unreadable};
 
 impl Hyrax {
     pub(super) async fn close(&self, context: &Context, notes: &mut Notes<'_>) -> StepResult<()> {
@@ -33,7 +33,9 @@ impl Hyrax {
 
     pub(super) async fn still_open(&self, notes: &mut Notes<'_>) -> StepResult<Vec<String>> {
         let Some(work) = self.known(notes).await? else { return Ok(Vec::new()) };
-        let mut members = self.members(&work).await?.unwrap_or_default();
+        let Some(mut members) = self.members(&work).await? else {
+            return Ok(vec![unreadable("files")]);
+        };
         members.retain(|id| notes.children.binary_search(id).is_err());
         let mut remains = self.open_downloads(&members).await?;
         if self.is_open(&work).await? {

@@ -192,6 +192,13 @@ impl Hyrax {
         Ok(seen.success("answer a visitor").map(|_| true)?)
     }
 
+    /// An error is no refusal by itself. But Oregon Digital refuses a download with a picture that
+    /// it lacks, and so with a 500.
+    async fn is_closed_file_set(&self, id: &str) -> StepResult<bool> {
+        let url = self.site.at(&["concern", "file_sets", &format!("{id}.json")]);
+        Ok(self.site.get_as_stranger(&url).await?.is_denied())
+    }
+
     pub(super) async fn open_downloads(&self, file_sets: &[String]) -> StepResult<Vec<String>> {
         let mut open = Vec::new();
         for id in file_sets {
@@ -202,11 +209,8 @@ impl Hyrax {
                 Ok(Download::Read(())) => {
                     open.push(format!("the public can download its file set {id}, and should not"))
                 }
-                // An error is no refusal, unless there is no file for anyone.
-                Err(error) => match self.site.download(&url, ignore).await? {
-                    Download::Missing => {}
-                    _ => return Err(error),
-                },
+                Err(_) if self.is_closed_file_set(id).await? => {}
+                Err(error) => return Err(error),
             }
         }
         Ok(open)

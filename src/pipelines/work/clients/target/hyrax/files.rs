@@ -41,10 +41,12 @@ pub(super) enum Content {
     Other,
 }
 
-/// Hyrax replaces the odd characters in a file's name.
+/// Hyrax puts `_` for each odd character of a file's name.
 fn is_same_name(label: &str, name: &str) -> bool {
-    let letters = |text: &str| text.chars().filter(char::is_ascii_alphanumeric).collect::<String>();
-    letters(label) == letters(name)
+    let stands_for = |(shown, sent): (char, char)| {
+        shown == sent || (shown == '_' && !sent.is_ascii_alphanumeric() && !".-".contains(sent))
+    };
+    label.chars().count() == name.chars().count() && label.chars().zip(name.chars()).all(stands_for)
 }
 
 impl Hyrax {
@@ -179,5 +181,16 @@ impl Hyrax {
         Ok(found
             .cloned()
             .map_or(if is_empty { Content::None } else { Content::Other }, Content::Of))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_label_stands_for_its_own_file_alone() {
+        assert!(is_same_name("map__1_.tif", "map (1).tif") && is_same_name("写真.pdf", "写真.pdf"));
+        assert!(!is_same_name("写真.pdf", "文書.pdf") && !is_same_name("1.1.tif", "11.tif"));
     }
 }

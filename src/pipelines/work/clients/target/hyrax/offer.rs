@@ -12,10 +12,15 @@ use serde_json::{Map, Value};
 use stepwell::StepResult;
 use tokio::sync::Mutex;
 
-use super::{DEFAULT_ADMIN_SET, Defect, Hyrax, Record, mapping::parameter_key, refuse};
+use super::{
+    DEFAULT_ADMIN_SET, Defect, Hyrax, Record, mapping::parameter_key, refuse, reply::Page, texts,
+};
 
 /// Oregon Digital's controller fails on a new work without it.
 const COLLECTION_PICKER: &str = "member_of_collection_ids";
+
+/// With so many, the form may have left some out.
+const ADMIN_SETS_SHOWN_MAX: usize = 100;
 
 /// The site's answers so far.
 #[derive(Default)]
@@ -28,21 +33,41 @@ pub(super) struct Offer {
 pub(super) struct DepositForm {
     /// The fields that take one value and no list.
     single: HashSet<String>,
-    /// Those in which the user may deposit. A site may not offer the choice.
-    admin_sets: Option<Vec<String>>,
+    /// For each field that is picked from a list, the values to pick from.
+    choices: HashMap<String, Vec<String>>,
 }
 
 impl DepositForm {
-    fn new(work_type: &str, input_names: &[String], admin_sets: Vec<String>) -> Self {
+    fn read(page: &Page, work_type: &str) -> Self {
         let prefix = format!("{}[", parameter_key(work_type));
+        let names = page.values("form [name]", "name");
         let fields = |ending: &'static str| -> HashSet<&str> {
-            let names = input_names.iter();
-            names.filter_map(|name| name.strip_prefix(&prefix)?.strip_suffix(ending)).collect()
+            names
+                .iter()
+                .filter_map(|name| name.strip_prefix(&prefix)?.strip_suffix(ending))
+                .collect()
         };
-        Self {
-            single: fields("]").difference(&fields("][]")).map(|&field| field.into()).collect(),
-            admin_sets: Some(admin_sets).filter(|ids| !ids.is_empty()),
-        }
+        let single = fields("]");
+        let lists = fields("][]");
+        let choices_of = |field: &&str| {
+            let name = format!("[name^='{prefix}{field}]']");
+            let mut values =
+                page.values(&format!("select{name} option, [type=radio]{name}"), "value");
+            values.retain(|value| !value.is_empty());
+            (!values.is_empty()).then(|| (field.to_string(), values))
+        };
+        let mut choices: HashMap<_, _> = single.union(&lists).filter_map(choices_of).collect();
+        choices.retain(|field, ids| field != "admin_set_id" || ids.len() < ADMIN_SETS_SHOWN_MAX);
+        Self { single: single.difference(&lists).map(|&field| field.into()).collect(), choices }
+    }
+
+    pub fn first_choice(&self, field: &str) -> Option<&str> {
+        Some(self.choices.get(field)?.first()?)
+    }
+
+    /// Also where the form has no list for the field.
+    fn offers(&self, field: &str, value: &String) -> bool {
+        self.choices.get(field).is_none_or(|choices| choices.contains(value))
     }
 
     /// Gives each field the shape in which a browser would send it.
@@ -79,10 +104,8 @@ impl Hyrax {
              and start the worker again"
         };
         let page = self.site.vital(reply, &format!("show its form for a {work_type}"), advice)?;
-        let [input_names, admin_sets] = page
-            .select([("form [name]", "name"), ("select[name$='[admin_set_id]'] option", "value")])
-            .await?;
-        let form = Arc::new(DepositForm::new(work_type, &input_names, admin_sets));
+        let own_type = work_type.to_owned();
+        let form = Arc::new(page.scrape(move |page| DepositForm::read(page, &own_type)).await?);
         forms.insert(work_type.into(), form.clone());
         Ok(form)
     }
@@ -107,11 +130,27 @@ impl Hyrax {
         let form = self.deposit_form(&record.model).await?;
         let mut defects = Vec::new();
         let admin_set = &record.admin_set_id;
-        let is_offered = form.admin_sets.as_ref().is_none_or(|ids| ids.contains(admin_set));
-        if admin_set != DEFAULT_ADMIN_SET && !is_offered {
+        if admin_set != DEFAULT_ADMIN_SET && !form.offers("admin_set_id", admin_set) {
             let cause =
                 format!("Hyrax has no admin set {admin_set} in which this user may deposit");
             defects.push(Defect::new(cause, ""));
+        }
+        let embargo = record.visibility.embargo.iter();
+        let later = embargo.map(|embargo| &embargo.visibility_after_embargo);
+        for visibility in later.chain([&record.visibility.visibility]) {
+            if !form.offers("visibility", visibility) {
+                let cause = format!(
+                    "this Hyrax has no visibility `{visibility}`; name one that it has under \
+                     [hyrax.visibilities]"
+                );
+                defects.push(Defect::new(cause, ""));
+            }
+        }
+        for field in &self.site.settings.listed {
+            let values = record.attributes.get(field).map(texts).unwrap_or_default();
+            let cause = format!("Hyrax's list for `{field}` lacks a value");
+            let unlisted = values.iter().filter(|value| !form.offers(field, value));
+            defects.extend(unlisted.map(|value| Defect::quoting(&cause, value)));
         }
         for id in &record.collection_ids {
             if !self.has_collection(id).await? {

@@ -9,6 +9,9 @@ use url::Url;
 
 use super::{Hyrax, reply::Reply, texts};
 
+/// With so many, the page may have left some out.
+const FILE_MANAGER_ROWS_MAX: usize = 1000;
+
 pub(super) struct Work {
     pub id: String,
     pub work_type: String,
@@ -125,7 +128,7 @@ impl Hyrax {
             let embargo = dates
                 .first()
                 .and_then(|text| date(text))
-                .filter(|_| chosen.last().is_none_or(|chosen| chosen == "embargo"));
+                .filter(|_| chosen.last().is_some_and(|chosen| chosen == "embargo"));
             let visibility = embargo.map(|_| "embargo".into()).or(chosen.last().cloned());
             Ok::<_, StepError>(Some(Form {
                 collections: collections
@@ -147,8 +150,11 @@ impl Hyrax {
         if let Some(ids) = work.json.get("member_ids") {
             return Ok(Some(texts(ids)));
         }
-        if let Some(document) = self.indexed(work).await? {
-            return Ok(Some(texts(&document["member_ids_ssim"])));
+        // ActiveFedora keeps the order in a document of its own.
+        if let Some(lists) = self.solr(&format!("proxy_in_ssi:{}", Value::from(&*work.id))).await? {
+            return Ok(Some(
+                lists.iter().flat_map(|list| texts(&list["ordered_targets_ssim"])).collect(),
+            ));
         }
         let Some(page) = self
             .site
@@ -158,7 +164,7 @@ impl Hyrax {
             return Ok(None);
         };
         let [ids] = page.select([("[data-reorder-id]", "data-reorder-id")]).await?;
-        Ok(Some(ids))
+        Ok(Some(ids).filter(|ids| ids.len() < FILE_MANAGER_ROWS_MAX))
     }
 
     pub(super) async fn collections(&self, work: &Work) -> StepResult<Option<Vec<String>>> {

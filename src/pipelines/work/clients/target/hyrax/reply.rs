@@ -87,6 +87,14 @@ impl Reply {
         })
     }
 
+    /// Blacklight does that when Solr answers with an error.
+    pub fn leads_to_a_search(&self) -> bool {
+        let is_search = |path: &str| path.ends_with("/catalog") || path.ends_with("/my/works");
+        self.location
+            .as_ref()
+            .is_some_and(|to| to.host() == self.home.host() && is_search(to.path()))
+    }
+
     /// To the site's own page for that, or to another host's single sign-on.
     pub fn leads_to_signing_in(&self) -> bool {
         self.leads_to("/sign_in")
@@ -147,6 +155,9 @@ impl Reply {
             _ if self.leads_home() => {
                 StepError::temporary(format!("{}, as it does in read-only mode", self.cause()))
             }
+            _ if self.leads_to_a_search() => {
+                StepError::temporary(format!("{}, as it does while Solr fails", self.cause()))
+            }
             _ if self.location.is_some() => {
                 return Err(self.mismatch(doing, "have the site let this user's requests pass"));
             }
@@ -173,23 +184,29 @@ impl Reply {
         self.success(doing).map(drop)
     }
 
+    pub async fn scrape<T: Send + 'static>(
+        self,
+        read: impl FnOnce(&Page) -> T + Send + 'static,
+    ) -> StepResult<T> {
+        let parse = move || read(&Page(Html::parse_document(&String::from_utf8_lossy(&self.body))));
+        Ok(spawn_blocking(parse).await?)
+    }
+
     /// For each selector and attribute, that attribute of every element that matches.
     pub async fn select<const N: usize>(
         self,
         wanted: [(&'static str, &'static str); N],
     ) -> StepResult<[Vec<String>; N]> {
-        let select = move || {
-            let page = Html::parse_document(&String::from_utf8_lossy(&self.body));
-            wanted.map(|(selector, attribute)| {
-                let values = |selector| {
-                    page.select(&selector)
-                        .filter_map(|element| element.attr(attribute))
-                        .map(Into::into)
-                        .collect()
-                };
-                Selector::parse(selector).map(values).unwrap_or_default()
-            })
-        };
-        Ok(spawn_blocking(select).await?)
+        self.scrape(move |page| wanted.map(|(selector, name)| page.values(selector, name))).await
+    }
+}
+
+pub(super) struct Page(Html);
+
+impl Page {
+    /// That attribute of every element that matches.
+    pub fn values(&self, selector: &str, attribute: &str) -> Vec<String> {
+        let Ok(selector) = Selector::parse(selector) else { return Vec::new() };
+        self.0.select(&selector).filter_map(|one| one.attr(attribute)).map(Into::into).collect()
     }
 }

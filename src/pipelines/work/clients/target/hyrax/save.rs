@@ -5,13 +5,13 @@ use std::time::Duration;
 use stepwell::{Context, StepError, StepResult};
 
 use super::{
-    Deposit, Hyrax, Persisted, RESTRICTED, Record, StoredFile, Visibility,
+    Deposit, Hyrax, Persisted, Record, StoredFile, Visibility,
     files::Content,
     marker::Marker,
     notes::{Notes, remember},
     read::{Work, unreadable},
     reply::Failure,
-    write::{Fields, as_fields, metadata, nested, new_work},
+    write::{Fields, as_fields, brief_embargo, metadata, nested, new_work},
 };
 
 const LINKS_AT_ONCE: usize = 200;
@@ -176,7 +176,8 @@ impl Hyrax {
             self.set_visibility(context, notes, work, &record.visibility).await?;
         } else if notes.may_have_embargo && was.as_ref() != Some(&record.visibility) {
             // Valkyrie refuses every update of a work whose embargo has run out.
-            self.set_visibility(context, notes, work, &Visibility::plain(RESTRICTED)).await?;
+            let meanwhile = brief_embargo(notes.entry.now.date_naive(), &record.visibility);
+            self.set_visibility(context, notes, work, &meanwhile).await?;
         }
         let plan = self.plan(record, notes, work).await?;
         if let Some(waited) = plan.in_doubt {
@@ -241,6 +242,7 @@ impl Hyrax {
             self.members(work).await?.ok_or_else(|| StepError::permanent(unreadable("files")))?;
         let mut file_sets = self.file_sets(work, &members, notes, &record.files).await?;
         let mut awaited = Vec::new();
+        let mut is_filling = false;
         for file in &record.files {
             let sent = notes.sent(file).clone();
             let waited = sent
@@ -271,6 +273,7 @@ impl Hyrax {
                 )));
             }
             awaited.push(&file.name);
+            is_filling |= waited.is_some();
             match waited {
                 // An empty file set is one that is being filled.
                 Some(_) if take(&|content| matches!(content, Content::None)).is_some() => {}
@@ -283,6 +286,8 @@ impl Hyrax {
         for set in file_sets {
             match set.content {
                 Content::Other | Content::Denied => {}
+                // Two names may have one label, so it may be for any file that is on its way.
+                Content::None if is_filling => {}
                 Content::Of(_) if awaited.contains(&&set.name) => plan.superseded.push(set.id),
                 _ => plan.delete.push(set.id),
             }
@@ -308,7 +313,7 @@ impl Hyrax {
         context.ensure_held().await?;
         notes.save(context).await?;
         if ends_embargo {
-            self.end_embargoes(work, &notes.children, notes.entry.now.date_naive()).await?;
+            self.end_embargoes(work, &notes.children, wanted, notes.entry.now.date_naive()).await?;
         }
         self.send_visibility(work, wanted).await?;
         notes.visibility = Some(wanted.clone());

@@ -32,6 +32,8 @@ pub(super) struct Settings {
     pub visibilities: BTreeMap<String, String>,
     pub required: Vec<String>,
     pub single: Vec<String>,
+    /// Fields whose values must be among the choices of the site's form.
+    pub listed: Vec<String>,
     pub unchecked: Vec<String>,
     pub types: BTreeMap<String, TypeSettings>,
 }
@@ -67,6 +69,7 @@ impl Default for Settings {
             visibilities: BTreeMap::new(),
             required: vec!["title".into(), "creator".into()],
             single: vec!["date_uploaded".into()],
+            listed: Vec::new(),
             // ActiveFedora overwrites it.
             unchecked: vec!["date_uploaded".into()],
             types: BTreeMap::new(),

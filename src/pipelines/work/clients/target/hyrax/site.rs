@@ -2,7 +2,7 @@
 
 use std::{collections::HashSet, sync::Mutex, time::Duration};
 
-use reqwest::{Method, RequestBuilder, Response, StatusCode, cookie::CookieStore, header};
+use reqwest::{Method, RequestBuilder, Response, cookie::CookieStore, header};
 use stepwell::{Mistake, StepError, StepResult, kit::http};
 use tokio::sync::Semaphore;
 use url::Url;
@@ -172,7 +172,7 @@ impl Site {
         let is_new = !self.has_proven(&reply.call);
         let is_mismatch = match reply.status.as_u16() {
             _ if reply.is_denied() => true,
-            300..400 => !reply.leads_home(),
+            300..400 => !reply.leads_home() && !reply.leads_to_a_search(),
             400 | 404..=406 | 410 | 415 => is_new || reply.method == Method::GET,
             500 => is_new,
             _ => false,
@@ -230,16 +230,13 @@ impl Site {
                 return Ok(Download::Read(read(response).await.map_err(broken)?));
             }
             let reply = Reply::of(Method::GET, response, &self.url).await?;
-            // Hyrax answers 500 for a file set whose file never arrived.
-            let has_no_file =
-                reply.status == StatusCode::INTERNAL_SERVER_ERROR && session.is_some();
             match &reply.location {
                 _ if reply.leads_to("/sign_in") || reply.leads_home() => {
                     return Ok(Download::Denied);
                 }
                 Some(to) if tries < 2 * READ_TRIES => url = to.clone(),
                 _ if reply.is_denied() => return Ok(Download::Denied),
-                _ if reply.is_absent() || has_no_file => return Ok(Download::Missing),
+                _ if reply.is_absent() => return Ok(Download::Missing),
                 _ => return Ok(reply.success("serve a file").map(|_| Download::Missing)?),
             }
         }

@@ -16,7 +16,7 @@ use super::{
     read::{Access, Work, unreadable},
     refuse,
     upload::Upload,
-    write::{as_fields, harmless_embargo, metadata, new_work},
+    write::{as_fields, brief_embargo, metadata, new_work},
 };
 
 const TITLE: &str = "Stepwell trial";
@@ -44,6 +44,7 @@ struct Trial<'a> {
     hyrax: &'a Hyrax,
     wait: Duration,
     record: Record,
+    required: &'a [String],
     content: Bytes,
     upload: Option<String>,
     may_be_created: bool,
@@ -125,13 +126,11 @@ impl<'a> Trial<'a> {
         });
         refuse(defects)?;
         record.attributes.insert("title".into(), json!([TITLE]));
-        for field in required {
-            record.attributes.entry(field).or_insert(json!([TITLE]));
-        }
         Ok(Self {
             hyrax,
             wait: choices.wait,
             record,
+            required,
             content,
             upload: None,
             may_be_created: false,
@@ -201,7 +200,12 @@ impl<'a> Trial<'a> {
         Ok(self.hyrax.site.url.to_string())
     }
 
-    async fn read_form(&self) -> StepResult<String> {
+    async fn read_form(&mut self) -> StepResult<String> {
+        let form = self.hyrax.deposit_form(&self.record.model).await?;
+        for field in self.required {
+            let value = form.first_choice(field).unwrap_or(TITLE);
+            self.record.attributes.entry(field).or_insert(json!([value]));
+        }
         self.hyrax.refuse_lacking(&self.record).await?;
         Ok(self.record.model.clone())
     }
@@ -287,7 +291,7 @@ impl<'a> Trial<'a> {
     }
 
     async fn embargo(&mut self) -> StepResult<String> {
-        self.record.visibility = harmless_embargo(Utc::now().date_naive());
+        self.record.visibility = brief_embargo(Utc::now().date_naive(), &self.record.visibility);
         let fields = as_fields(&self.record.visibility);
         self.hyrax.patch(&self.work().await?, fields, Vec::new()).await?;
         self.check().await?;
@@ -297,7 +301,8 @@ impl<'a> Trial<'a> {
     async fn close(&mut self) -> StepResult<String> {
         let work = self.work().await?;
         self.record.visibility = Visibility::plain(RESTRICTED);
-        self.hyrax.end_embargoes(&work, &[], Utc::now().date_naive()).await?;
+        let today = Utc::now().date_naive();
+        self.hyrax.end_embargoes(&work, &[], &self.record.visibility, today).await?;
         self.hyrax.send_visibility(&work, &self.record.visibility).await?;
         self.check().await?;
         none_of(self.hyrax.open_downloads(std::slice::from_ref(&self.file_set)).await?)?;

@@ -7,7 +7,7 @@ use stepwell::{StepError, StepResult};
 use url::Url;
 
 use super::{
-    DEFAULT_ADMIN_SET, Hyrax, RESTRICTED, Record, TRIAL_ADVICE, Visibility,
+    DEFAULT_ADMIN_SET, Hyrax, Record, TRIAL_ADVICE, Visibility,
     mapping::{NESTED, parameter_key},
     notes::Facts,
     offer::DepositForm,
@@ -72,9 +72,9 @@ pub(super) fn as_fields(visibility: &Visibility) -> Fields {
     json!(visibility).as_object().cloned().unwrap_or_default()
 }
 
-/// An embargo that opens nothing at its end, which is in the future in every time zone.
-pub(super) fn harmless_embargo(today: NaiveDate) -> Visibility {
-    Visibility::embargo(today + TimeDelta::days(2), RESTRICTED)
+/// An embargo that leads to `then`, on a day that is in the future in every time zone.
+pub(super) fn brief_embargo(today: NaiveDate, then: &Visibility) -> Visibility {
+    Visibility::embargo(today + TimeDelta::days(2), &then.visibility)
 }
 
 fn body(work_type: &str, fields: Fields, uploads: Vec<String>) -> Value {
@@ -128,21 +128,23 @@ impl Hyrax {
     /// Gives it to the work at once, and to its files in a background job.
     pub(super) async fn send_visibility(&self, work: &Work, wanted: &Visibility) -> StepResult<()> {
         self.patch(work, as_fields(wanted), Vec::new()).await?;
-        let copy = self.site.at(&["concern", "permissions", &work.id, "copy"]);
+        // With `copy`, the files would keep the groups of a visibility that is the site's own.
+        let copy = self.site.at(&["concern", "permissions", &work.id, "copy_access"]);
         let reply = self.site.call(Method::POST, &copy).await?;
         Ok(reply.success_or_to(&["/concern/"], "pass the visibility on to its files")?)
     }
 
-    /// Leaves the work and its files restricted, with no embargo. A new visibility would leave the
-    /// embargoes standing, to open them later. Lifting one gives the visibility that was to follow
-    /// it, so each is first replaced by a harmless one.
+    /// Leaves the work and its files with no embargo, and no more open than `wanted`. A new
+    /// visibility would leave the embargoes standing, to open them later. Lifting one gives the
+    /// visibility that was to follow it, so each is first made to lead to `wanted`.
     pub(super) async fn end_embargoes(
         &self,
         work: &Work,
         children: &[String],
+        wanted: &Visibility,
         today: NaiveDate,
     ) -> StepResult<()> {
-        let harmless = as_fields(&harmless_embargo(today));
+        let harmless = as_fields(&brief_embargo(today, wanted));
         self.patch(work, harmless.clone(), Vec::new()).await?;
         self.lift_embargo_of(&work.id).await?;
         let members = self.members(work).await?;

@@ -64,7 +64,9 @@ pub(super) fn read(
             let doubt = is_rows.then_some(Doubt::SwallowsRows);
             grid.put((index, column), Cell { text: text.into(), doubt })?;
         }
-        grid.rows.entry(index).and_modify(|placed| placed.width = row.width);
+        if let Some(placed) = grid.row(index) {
+            placed.width = row.width;
+        }
     }
     Ok(book.add(grid)?)
 }

@@ -136,7 +136,10 @@ pub(super) struct Book {
 pub(super) struct Grid {
     pub name: String,
     pub is_hidden: bool,
-    pub rows: BTreeMap<u32, Row>,
+    /// In the order in which they came. A map of the rows themselves would take twice the memory.
+    pub rows: Vec<Row>,
+    /// Where each is in `rows`, by its index in the sheet.
+    places: BTreeMap<u32, usize>,
     pub notes: Vec<Note>,
     pub layout: Layout,
     rows_max: usize,
@@ -198,9 +201,9 @@ impl Book {
         for rows in
             std::mem::take(&mut grid.layout.hidden_rows).into_iter().filter(|rows| !rows.is_empty())
         {
-            for (_, row) in grid.rows.range_mut(rows) {
+            for (_, place) in grid.places.range(rows) {
                 spend(&mut grid.bytes_left, "")?;
-                row.is_hidden = true;
+                grid.rows[*place].is_hidden = true;
             }
         }
         self.bytes_left = grid.bytes_left;
@@ -220,19 +223,24 @@ impl Grid {
         self.rows.len() > self.rows_max
     }
 
+    pub fn row(&mut self, index: u32) -> Option<&mut Row> {
+        self.rows.get_mut(*self.places.get(&index)?)
+    }
+
     pub fn put(&mut self, (row, column): Position, cell: Cell) -> Result<(), TooLarge> {
         if cell.is_blank() || self.is_full() {
             return Ok(());
         }
         spend(&mut self.bytes_left, &cell.text)?;
-        // Once a new row starts, the one before is unlikely to grow.
-        if let Some(mut last) = self.rows.last_entry().filter(|last| *last.key() < row) {
-            last.get_mut().cells.shrink_to_fit();
-        }
-        let row = self
-            .rows
-            .entry(row)
-            .or_insert_with(|| Row { number: row.saturating_add(1), ..Row::default() });
+        let place = *self.places.entry(row).or_insert_with(|| {
+            // Once a new row starts, the one before is unlikely to grow.
+            if let Some(last) = self.rows.last_mut() {
+                last.cells.shrink_to_fit();
+            }
+            self.rows.push(Row { number: row.saturating_add(1), ..Row::default() });
+            self.rows.len() - 1
+        });
+        let row = &mut self.rows[place];
         row.doubts.extend(cell.doubt.map(|doubt| (column, doubt)));
         if !cell.text.is_empty() {
             row.set(column, &cell.text)?;
@@ -268,18 +276,19 @@ impl Grid {
 
     /// After the cell has been put.
     pub fn strike(&mut self, (row, column): Position) {
-        if let Some(row) = self.rows.get_mut(&row).filter(|row| row.cells.contains_key(&column)) {
+        if let Some(row) = self.row(row).filter(|row| row.cells.contains_key(&column)) {
             row.struck.insert(column);
         }
     }
 
     /// A row with nothing of its own stays blank: it only makes the one above it taller.
     fn merge(&mut self, (top, left): Position, (bottom, right): Position) -> Result<(), TooLarge> {
-        let first = self.rows.get(&top);
+        let first = self.row(top).map(|row| &*row);
         let text = first.and_then(|row| row.cells.get(&left)).unwrap_or_default().to_owned();
         let doubt = first.and_then(|row| row.doubts.get(&left)).cloned();
         let is_struck = first.is_some_and(|row| row.struck.contains(&left));
-        for (index, row) in self.rows.range_mut(top..=bottom.max(top)) {
+        for (index, place) in self.places.range(top..=bottom.max(top)) {
+            let row = &mut self.rows[*place];
             for column in left..=right.max(left) {
                 spend(&mut self.bytes_left, &text)?;
                 let covered = row.cells.get(&column).filter(|own| *own != text);

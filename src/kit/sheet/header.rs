@@ -114,14 +114,16 @@ fn title(row: &Row) -> Note {
 
 pub(super) fn table(grid: Grid, rows_max: usize, is_heading: IsHeading) -> Sheet {
     let is_cut_short = grid.is_full();
-    let mut rows: Vec<Row> = grid.rows.into_values().collect();
+    let mut rows = grid.rows;
+    rows.sort_unstable_by_key(|row| row.number);
     let mut sheet =
         Sheet { name: grid.name, is_hidden: grid.is_hidden, notes: grid.notes, ..Sheet::default() };
     let Some((score, main)) = best(&rows, is_heading) else { return Sheet { rows, ..sheet } };
     let (first, last) = extent(&rows, main, is_heading);
     let width = rows[first..=last].iter().map(|row| row.width).max().unwrap_or(0);
-    sheet.rows = rows.split_off(last + 1);
-    let (above, header) = rows.split_at(first);
+    let top = Vec::from_iter(rows.drain(..=last));
+    sheet.rows = rows;
+    let (above, header) = top.split_at(first);
     sheet.notes.extend(above.iter().map(title));
     // A long list may repeat its header on each printed page.
     sheet.rows.retain(|row| !header.iter().any(|line| is_same(row, line)));
@@ -130,7 +132,7 @@ pub(super) fn table(grid: Grid, rows_max: usize, is_heading: IsHeading) -> Sheet
     } else if let Some(other) =
         above.iter().chain(&sheet.rows).find(|row| is_another_header(row, score, is_heading))
     {
-        let numbers = [other.number.min(rows[main].number), other.number.max(rows[main].number)];
+        let numbers = [other.number.min(top[main].number), other.number.max(top[main].number)];
         sheet.faults.push(format!(
             "rows {} and {} are different headers; make it one table",
             numbers[0], numbers[1]

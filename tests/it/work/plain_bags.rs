@@ -82,6 +82,9 @@ fn a_setting_opens_only_the_bags_that_say_nothing_about_access() {
         ("closed", "<t:accessRights>Restricted</t:accessRights>", ("a.txt", ""), Ok("restricted")),
         ("sealed", embargoed, ("a.txt", ""), Ok("embargo")),
         ("later", "<t:available>2099-01-31</t:available>", ("a.txt", ""), Ok("embargo")),
+        ("old", "<t:available>Spring 1998</t:available>", ("a.txt", ""), Ok("open")),
+        ("vague", "<t:available>2099</t:available>", ("a.txt", ""), Err("not a date as YYYY")),
+        ("tagged", "", ("a.txt", ""), Err("`embargo_until` may say who can see it")),
         ("worded", "", ("mods.xml", condition), Err("\"Staff only\", which is not understood")),
         ("broken", "", ("mods.xml", "<mods>"), Err("data/mods.xml: ")),
         ("policed", "", ("POLICY.xml", "<Policy/>"), Err("POLICY.xml may say who can see it")),
@@ -97,6 +100,7 @@ fn a_setting_opens_only_the_bags_that_say_nothing_about_access() {
     for (pid, fields, other, _) in cases {
         write(&desk, pid, &[("dc.xml", &dublin_core(fields)), ("scan.txt", "a"), other]);
     }
+    desk.write("bags/tagged/bag-info.txt", "Embargo-Until: 2099-01-31");
     let preflight = desk.run("works preflight bags").exits(1);
     desk.run("run work bags").exits(1);
     for (pid, .., expected) in cases {

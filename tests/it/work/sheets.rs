@@ -152,6 +152,7 @@ fn access_is_restricted_unless_it_is_said_and_fails_where_it_is_unclear() {
         ("shut", ",restricted,2001-01-31,open,,,", Ok("restricted")),
         ("righted", ",,,,,,Closed access", Ok("restricted")),
         ("undated", ",embargo,,open,,,", Err("an embargo with no date")),
+        ("dateless", ",,,open,,,", Err("an embargo with no date")),
         ("vague", ",open,01/02/2099,,,,", Err("not a date as YYYY-MM-DD")),
         ("torn", ",authenticated,2099-01-31,open,,,", Err("both authenticated and open")),
         ("leased", ",open,,,2099-01-31,,", Err("leases are not migrated")),

@@ -62,5 +62,7 @@ fn no_path_link_or_url_leads_out_of_them() {
     for input in ["relative".into(), here("bags/absolute"), format!("{}/open/web.zip", shelf.url)] {
         assert_eq!(submit(&input).1["new"], 1, "{input}");
     }
+    desk.write("bags/works.csv", "id,title\nrow,A title");
+    assert_eq!(submit("works.csv").1["new"], 1);
     desk.ok("run work bags-private");
 }

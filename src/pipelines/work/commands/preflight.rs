@@ -114,7 +114,7 @@ async fn assess(migration: &Arc<Migration>, work: &Sighting, is_quick: bool) -> 
         }
         Ok(Assessment { record: None, ..found })
     };
-    let assessed = source::visit(migration, work.address.clone(), &work.pid, None, read).await;
+    let assessed = source::visit(migration, work.address(), &work.pid, None, read).await;
     assessed.unwrap_or_else(|error| Assessment {
         defects: vec![unsound(error)],
         ..Assessment::default()
@@ -208,7 +208,7 @@ pub(super) async fn run(
         }))?;
     } else {
         groups.iter().try_for_each(print_group)?;
-        let has_rows = batch.works.iter().any(|work| work.address.row.is_some());
+        let has_rows = batch.works.iter().any(|work| work.listed.is_some());
         let more = if groups.is_empty() { "" } else { " For every finding, add --csv." };
         say(format!(
             "{}: {} without defects, {defective} with.{more}",

@@ -40,10 +40,15 @@ pub(crate) fn visibility(export: &dyn Export, ruling: &Ruling) -> StepResult<(Vi
     let (visibility, reason) = match audience {
         Audience::Unreviewed => (RESTRICTED, "it has not been reviewed".into()),
         Audience::Groups(groups) => of_groups(&groups, ruling.policy),
-        Audience::Words(words) => {
-            let (visibility, reason) = of_words(&words, release.is_some(), ruling.policy)?;
-            if visibility != RESTRICTED {
-                refuse_unread_access(export, ruling)?;
+        Audience::Worded { words, fields, doubt } => {
+            let (visibility, reason) = of_words(&words, ruling.policy)?;
+            let is_undated = release.is_none() && words.iter().any(|word| is_embargo(word));
+            let undated = "it is under an embargo with no date; give it an embargo_release_date";
+            let doubt = doubt
+                .or_else(|| is_undated.then(|| undated.into()))
+                .or_else(|| unread_access(&fields, ruling));
+            if let Some(doubt) = doubt.filter(|_| visibility != RESTRICTED) {
+                return Err(StepError::permanent(doubt));
             }
             (visibility, reason)
         }
@@ -84,19 +89,12 @@ fn meaning<'a>(word: &str, policy: &'a Policy) -> Option<&'a str> {
     })
 }
 
-fn of_words<'a>(
-    words: &[String],
-    has_release: bool,
-    policy: &'a Policy,
-) -> StepResult<(&'a str, String)> {
-    let (embargoes, words): (Vec<&String>, Vec<&String>) =
-        words.iter().partition(|word| EMBARGO_WORDS.contains(&letters(word).as_str()));
-    if !embargoes.is_empty() && !has_release {
-        return Err(StepError::permanent(
-            "it is under an embargo with no date; give it an embargo_release_date",
-        ));
-    }
-    let understood = |word: &&String| {
+fn is_embargo(word: &str) -> bool {
+    EMBARGO_WORDS.contains(&letters(word).as_str())
+}
+
+fn of_words<'a>(words: &[String], policy: &'a Policy) -> StepResult<(&'a str, String)> {
+    let understood = |word: &String| {
         meaning(word, policy).ok_or_else(|| {
             StepError::permanent(format!(
                 "its access is {word:.100?}, which is not understood; write open, authenticated, \
@@ -104,7 +102,8 @@ fn of_words<'a>(
             ))
         })
     };
-    let meanings = words.iter().map(understood).collect::<StepResult<BTreeSet<_>>>()?;
+    let audiences = words.iter().filter(|word| !is_embargo(word));
+    let meanings = audiences.map(understood).collect::<StepResult<BTreeSet<_>>>()?;
     let said = |visibility| Ok((visibility, format!("its source makes it {visibility}")));
     match Vec::from_iter(meanings)[..] {
         [] => Ok((
@@ -121,7 +120,7 @@ fn of_words<'a>(
 }
 
 /// A mistyped `embargo_release_date` must not be passed over by `skip_unmapped`.
-fn refuse_unread_access(export: &dyn Export, ruling: &Ruling) -> StepResult<()> {
+fn unread_access(fields: &[String], ruling: &Ruling) -> Option<String> {
     let is_about_access = |word: &str| {
         !word.starts_with("accession") && ACCESS_STEMS.iter().any(|stem| word.starts_with(stem))
     };
@@ -129,13 +128,12 @@ fn refuse_unread_access(export: &dyn Export, ruling: &Ruling) -> StepResult<()> 
         ruling.rules.mapping(ruling.model, predicate).is_none()
             && predicate.to_snake_case().split('_').any(is_about_access)
     };
-    match export.description()?.statements.iter().map(|one| &one.predicate).find(is_unread) {
-        Some(name) => Err(StepError::permanent(format!(
+    fields.iter().find(is_unread).map(|name| {
+        format!(
             "`{name:.100}` may say who can see it, and is not read; use `visibility` and \
              `embargo_release_date` for that, or map or ignore it in the crosswalk"
-        ))),
-        None => Ok(()),
-    }
+        )
+    })
 }
 
 /// Whether the description restricts access. It is asked, not the attributes, from which a value

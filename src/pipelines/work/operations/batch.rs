@@ -7,6 +7,7 @@ use std::{
 };
 
 use anyhow::{Result, ensure};
+use bytes::Bytes;
 use rayon::prelude::*;
 use stepwell::{
     StepResult,
@@ -22,16 +23,20 @@ use tokio::task::spawn_blocking;
 
 use super::source::Address;
 use crate::pipelines::work::{
-    formats::{export, sheet},
+    formats::{
+        export,
+        sheet::{self, Listed},
+    },
     shared::Migration,
 };
 
 #[derive(Clone)]
 pub(crate) struct Sighting {
     pub pid: String,
-    pub address: Address,
-    /// A row's, in its sheet.
-    pub number: Option<u32>,
+    /// A URL is whole, so it is for no message. The rows of a sheet share theirs.
+    pub place: Arc<Place>,
+    /// `None` for a bag.
+    pub listed: Option<Listed>,
     /// `None` for a bag too broken to have one. It is taken all the same, and fails in plain sight.
     /// A row has none until it is opened.
     pub fingerprint: Option<String>,
@@ -39,19 +44,26 @@ pub(crate) struct Sighting {
 
 impl Sighting {
     fn of_bag(pid: String, place: Place, fingerprint: Option<String>) -> Self {
-        Self { pid, address: Address { place: place.into(), row: None }, number: None, fingerprint }
+        Self { pid, place: place.into(), listed: None, fingerprint }
+    }
+
+    pub fn row(&self) -> Option<Bytes> {
+        self.listed.as_ref().map(Listed::row)
+    }
+
+    pub fn address(&self) -> Address {
+        Address { place: Place::clone(&self.place), row: self.row() }
     }
 
     pub fn shown(&self) -> String {
-        let place = RemoteBag::shown(&self.address.place);
-        self.number.map_or(place.clone(), |number| format!("{place}: row {number}"))
+        let place = RemoteBag::shown(&self.place);
+        self.listed.as_ref().map_or(place.clone(), |row| format!("{place}: row {}", row.number()))
     }
 
     fn is_copy_of(&self, other: &Self) -> bool {
-        let is_same_place = self.address.place == other.address.place;
-        match (&self.address.row, &other.address.row) {
-            (None, None) => is_same_place || self.fingerprint == other.fingerprint,
-            (row, other_row) => is_same_place && row == other_row,
+        match (self.row(), other.row()) {
+            (None, None) => self.place == other.place || self.fingerprint == other.fingerprint,
+            (row, other_row) => self.place == other.place && row == other_row,
         }
     }
 }
@@ -116,23 +128,21 @@ impl Batch {
 
     fn with_sheet(mut self, path: &Path, encoding: Encoding) -> Self {
         let about = |text: String| format!("{}: {text}", path.display());
-        let read = || {
+        let mut read = || {
             let whole = path.canonicalize()?;
             ensure!(whole.to_str().is_some(), "its path is not UTF-8; rename it");
             ensure!(is_named_as_one(&whole), "it is a link to a file that is not named as a sheet");
-            Ok((sheet::read(&whole, encoding)?, Arc::new(Place::Local(whole))))
+            let place = Arc::new(Place::Local(whole.clone()));
+            sheet::read(&whole, encoding, |pid, listed| {
+                let place = place.clone();
+                self.works.push(Sighting { pid, place, listed: Some(listed), fingerprint: None });
+            })
         };
         match read() {
             Err(error) => self.problems.push(about(format!("{error:#}"))),
-            Ok((listing, place)) => {
-                self.problems.extend(listing.problems.into_iter().map(about));
-                self.notes.extend(listing.notes.into_iter().map(about));
-                self.works.extend(listing.works.into_iter().map(|work| Sighting {
-                    pid: work.pid,
-                    address: Address { place: place.clone(), row: Some(work.row) },
-                    number: Some(work.number),
-                    fingerprint: None,
-                }));
+            Ok(remarks) => {
+                self.problems.extend(remarks.problems.into_iter().map(about));
+                self.notes.extend(remarks.notes.into_iter().map(about));
             }
         }
         self
@@ -186,10 +196,10 @@ impl Batch {
         let mut contested = HashSet::new();
         for copies in self.works.chunk_by(|one, other| one.pid == other.pid) {
             let first = &copies[0];
-            if let Some(other) = copies.iter().find(|copy| !copy.is_copy_of(first)) {
+            if let Some(other) = copies[1..].iter().find(|copy| !copy.is_copy_of(first)) {
                 self.problems.push(format!(
                     "two different {} have the pid {}: {} and {}. Neither was taken; remove one",
-                    if first.number.or(other.number).is_some() { "works" } else { "bags" },
+                    if first.listed.is_some() || other.listed.is_some() { "works" } else { "bags" },
                     first.pid,
                     first.shown(),
                     other.shown()

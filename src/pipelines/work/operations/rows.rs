@@ -14,7 +14,7 @@ pub(crate) fn examined(
     works: Vec<Sighting>,
 ) -> Vec<(Sighting, Option<String>)> {
     let examine = |mut work: Sighting| {
-        let (Place::Local(sheet), Some(row)) = (&*work.address.place, &work.address.row) else {
+        let (Place::Local(sheet), Some(row)) = (&*work.place, &work.row()) else {
             return (work, None);
         };
         let found = RowExport::new(work.pid.clone(), sheet, row, None).and_then(|export| {

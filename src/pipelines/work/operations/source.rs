@@ -96,10 +96,9 @@ pub(crate) async fn place_of(
 }
 
 /// All that it takes to open a work.
-#[derive(Clone)]
 pub(crate) struct Address {
-    /// A URL is whole, so it is for no message. The rows of a sheet share theirs.
-    pub place: Arc<Place>,
+    /// A URL is whole, so it is for no message.
+    pub place: Place,
     /// What the sheet at `place` said of the work. `None` for a bag.
     pub row: Option<Bytes>,
 }
@@ -111,8 +110,8 @@ impl Address {
         (id, pid): (i64, &str),
         env: &Env,
     ) -> StepResult<Self> {
-        let place = Arc::new(place_of(migration, store, pid, &env.path).await?);
-        if !matches!(&*place, Place::Local(path) if sheet::is_named_as_one(path)) {
+        let place = place_of(migration, store, pid, &env.path).await?;
+        if !matches!(&place, Place::Local(path) if sheet::is_named_as_one(path)) {
             return Ok(Self { place, row: None });
         }
         let row = store.attachments(&[id]).await?.pop().flatten();
@@ -147,7 +146,7 @@ impl Local {
     ) -> StepResult<Self> {
         let Address { place, row } =
             Address::of_item(migration, context.store(), (item.id, &item.key), &item.env).await?;
-        if let Place::Local(path) = &*place {
+        if let Place::Local(path) = &place {
             let is_there = row.is_some() || tokio::fs::try_exists(path).await?;
             return if is_there {
                 Ok(Self { path: path.clone(), row, cached: None })
@@ -285,7 +284,7 @@ pub(crate) async fn visit<T: Send + 'static>(
     checksums: Option<Measured>,
     read: impl FnOnce(&dyn Export) -> StepResult<T> + Send + 'static,
 ) -> StepResult<T> {
-    let (path, copy) = match &*place {
+    let (path, copy) = match &place {
         Place::Local(path) => (path.clone(), None),
         place => {
             let parcel = parcel_at(migration, place).await?;

@@ -21,7 +21,8 @@ pub(crate) fn places(
     let Some(staging) = &migration.staging else { return Ok(Vec::new()) };
     let folder = staging.join(pid).map_err(StepError::permanent)?;
     let place = |file: &StoredFile| {
-        let name = format!("{:.16}-{}", file.checksum(), file.name);
+        // In a preflight, a row's file has no checksum yet.
+        let name = format!("{:0<16.16}-{}", file.checksum(), file.name);
         if name.len() > NAME_BYTES_MAX && matches!(folder, Place::Local(_)) {
             return Err(StepError::permanent(format!(
                 "the name {} is too long for [work] staging",

@@ -116,15 +116,14 @@ async fn decide(
     bag: &Sighting,
     known: Option<ItemRow>,
 ) -> Result<NewItem> {
-    let place = &*bag.address.place;
-    let row = &bag.address.row;
+    let place = &*bag.place;
     let path = place.to_string();
     let anew = |known| {
         submission(
             migration,
             &bag.pid,
             json!({ "path": path, "fingerprint": bag.fingerprint }),
-            row.clone(),
+            bag.row(),
             known,
         )
     };
@@ -168,7 +167,7 @@ async fn decide(
             "two different {} have the pid {}: {}, submitted earlier, and {}, \
              which was not submitted. \
              To replace the first, move it away or overwrite it",
-            if row.is_some() { "works" } else { "bags" },
+            if bag.listed.is_some() { "works" } else { "bags" },
             bag.pid,
             RemoteBag::shown(&earlier),
             bag.shown()

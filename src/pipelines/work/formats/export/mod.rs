@@ -107,8 +107,14 @@ pub(crate) enum Audience {
     Unreviewed,
     /// Those with read access.
     Groups(Vec<String>),
-    /// Such as `open`. None where the source is silent.
-    Words(Vec<String>),
+    Worded {
+        /// Such as `open`. None where the source is silent.
+        words: Vec<String>,
+        /// The names of its other fields, any of which might be about access too.
+        fields: Vec<String>,
+        /// Why it must not be more than restricted.
+        doubt: Option<String>,
+    },
 }
 
 pub(crate) fn of_bag(bag: Bag, pid: String) -> StepResult<Arc<dyn Export>> {

@@ -66,7 +66,9 @@ fn read(element: Node<'_, '_>, path: &str, statements: &mut Vec<Statement>) {
         "subject/name" => ("subject", name(element)),
         "relatedItem" if kind == "host" || kind == "series" => ("isPartOf", related(element)),
         "relatedItem" => ("relation", related(element)),
-        "accessCondition" if kind.starts_with("use") => ("rights", condition(element)),
+        "accessCondition" if kind.starts_with("use") || is_licence(element) => {
+            ("rights", condition(element))
+        }
         "accessCondition" => ("accessRights", condition(element)),
         _ if elements(element).next().is_some() => {
             for part in elements(element) {
@@ -122,6 +124,12 @@ fn related(item: Node<'_, '_>) -> String {
     let titles = named(item, "titleInfo").map(title);
     let parts = titles.chain(texts(item, "identifier")).chain(texts(item, "url"));
     parts.reduce(|all, part| format!("{all}, {part}")).unwrap_or_else(|| condition(item))
+}
+
+fn is_licence(element: Node<'_, '_>) -> bool {
+    let address = url::Url::parse(&condition(element)).ok();
+    let host = address.as_ref().and_then(url::Url::host_str);
+    host.is_some_and(|host| ["creativecommons.org", "rightsstatements.org"].contains(&host))
 }
 
 /// Its text, or else the address that stands for it.

@@ -3,6 +3,7 @@
 
 use std::{collections::BTreeMap, io::Write};
 
+use chrono::{Datelike, Utc};
 use heck::ToSnakeCase;
 use sha2::{Digest, Sha256};
 use stepwell::{
@@ -14,7 +15,7 @@ use super::{
     Access, Audience, Export, Measured, Model,
     bagged::{self, METADATA_BYTES_MAX},
     dublin_core, file_names, mods,
-    rights::date_of,
+    rights::date_in_embargo,
     xml,
 };
 use crate::pipelines::work::formats::{
@@ -171,6 +172,13 @@ impl PlainBag {
     }
 }
 
+/// Whether a date such as `Spring 1998` is over, however it is read.
+fn is_in_past_years(date: &str) -> bool {
+    let numbers = date.split(|c: char| !c.is_ascii_digit()).filter(|digits| digits.len() == 4);
+    let latest = numbers.filter_map(|digits| digits.parse::<i32>().ok()).max();
+    latest.is_some_and(|year| year < Utc::now().year())
+}
+
 fn is_read_for_access(label: &str) -> bool {
     label == RELEASE_LABEL || ACCESS_LABELS.contains(&label)
 }
@@ -209,7 +217,9 @@ impl Export for PlainBag {
             statements.extend(record.statements.clone()?);
         }
         let mut words = Vec::new();
+        let mut fields = Vec::new();
         let mut release = None;
+        let mut doubt = None;
         for Statement { predicate, text, .. } in statements {
             let term = predicate.strip_prefix(DC_TERMS);
             let is_openaire = predicate.ends_with("rights") && text.starts_with(OPENAIRE_ACCESS);
@@ -219,21 +229,27 @@ impl Export for PlainBag {
                 let date = text.trim_start_matches(OPENAIRE_RELEASE);
                 release = release.max(Some(super::release_date(date)?));
             } else if term == Some("available") {
-                release = release.max(date_of(&text));
+                match date_in_embargo(&text) {
+                    Ok(date) => release = release.max(Some(date)),
+                    Err(_) if is_in_past_years(&text) => {}
+                    Err(unclear) => doubt = Some(unclear),
+                }
             } else if is_read_for_access(&predicate) || term == Some("accessRights") || is_openaire
             {
                 words.push(text);
+            } else {
+                fields.push(predicate);
             }
         }
         // Islandora keeps who may see an object in a file of this name.
         let policy = self.originals.values().find(|path| path.ends_with("POLICY.xml"));
-        if let Some(path) = policy.filter(|_| words.is_empty()) {
-            return Err(StepError::permanent(format!(
+        let doubt = doubt.or(policy.filter(|_| words.is_empty()).map(|path| {
+            format!(
                 "{path} may say who can see it, and is not read; say that in bag-info.txt, as in \
                  \"Visibility: restricted\""
-            )));
-        }
-        Ok(Access { audience: Audience::Words(words), release })
+            )
+        }));
+        Ok(Access { audience: Audience::Worded { words, fields, doubt }, release })
     }
 
     fn files(&self) -> Vec<StoredFile> {

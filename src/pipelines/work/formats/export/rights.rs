@@ -50,7 +50,7 @@ pub(super) fn date_in_embargo(text: &str) -> Result<NaiveDate, String> {
 }
 
 /// `None` also where day and month could be either way round.
-pub(super) fn date_of(text: &str) -> Option<NaiveDate> {
+fn date_of(text: &str) -> Option<NaiveDate> {
     let day = text.split(['T', ' ']).next()?.trim_end_matches('Z').replace(['/', '.'], "-");
     let readings = ["%Y-%m-%d", "%m-%d-%Y", "%d-%m-%Y"]
         .into_iter()

@@ -224,7 +224,9 @@ impl Export for RowExport {
             return Err(StepError::permanent(self.row.access_faults.join("; ")));
         }
         let release = self.row.release.as_deref().map(super::release_date).transpose()?;
-        Ok(Access { audience: Audience::Words(self.row.access.clone()), release })
+        let words = self.row.access.clone();
+        let fields = self.row.fields.iter().map(|(name, _)| name.clone()).collect();
+        Ok(Access { audience: Audience::Worded { words, fields, doubt: None }, release })
     }
 
     fn files(&self) -> Vec<StoredFile> {

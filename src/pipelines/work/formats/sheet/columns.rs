@@ -23,6 +23,7 @@ pub(super) enum Role {
     Visibility,
     Release,
     DuringEmbargo,
+    AfterEmbargo,
     Lease,
     Delete,
     /// Part of the description.
@@ -39,7 +40,8 @@ impl Role {
             "parents" | "parent" => Self::Parents,
             "children" => Self::Children,
             "collection" | "collections" => Self::Collections,
-            "visibility" | "visibility_after_embargo" => Self::Visibility,
+            "visibility" => Self::Visibility,
+            "visibility_after_embargo" => Self::AfterEmbargo,
             "embargo_release_date" => Self::Release,
             "visibility_during_embargo" => Self::DuringEmbargo,
             "lease_expiration_date" | "visibility_during_lease" | "visibility_after_lease" => {
@@ -51,7 +53,10 @@ impl Role {
     }
 
     pub fn decides_access(self) -> bool {
-        matches!(self, Self::Visibility | Self::Release | Self::Lease | Self::Delete)
+        matches!(
+            self,
+            Self::Visibility | Self::AfterEmbargo | Self::Release | Self::Lease | Self::Delete
+        )
     }
 }
 

@@ -5,6 +5,7 @@ use stepwell::kit::sheet::{self, Doubt};
 use super::columns::{Column, Role};
 use crate::pipelines::work::formats::{export::Row, marker, rules::model_key};
 
+const EMBARGO: &str = "embargo";
 /// What a spreadsheet program adds to a date.
 const MIDNIGHT: [&str; 2] = [" 00:00:00", "T00:00:00"];
 
@@ -55,9 +56,9 @@ impl Line {
             line.note_doubts(cells, column);
         }
         let row = &mut line.row;
-        if row.access.is_empty() {
+        if row.access.iter().all(|word| word.eq_ignore_ascii_case(EMBARGO)) {
             let rights = row.fields.iter().filter(|(name, _)| name.starts_with("access_right"));
-            row.access = rights.map(|(_, text)| text.clone()).collect();
+            row.access.extend(rights.map(|(_, text)| text.clone()));
         }
         if cells.is_shifted {
             let fault = "it has more cells than the header; put quotes around a value that holds \
@@ -94,7 +95,8 @@ impl Line {
             Role::File => row.files.push(value.into()),
             Role::Visibility => row.access.push(value.into()),
             // Under an embargo a work is always restricted.
-            Role::DuringEmbargo => {}
+            Role::DuringEmbargo => row.access.push(EMBARGO.into()),
+Role::AfterEmbargo => row.access.extend([EMBARGO.into(), value.into()]),
             Role::Lease => row.access_faults.push(
                 "it has a lease, after which the work must close again, and leases are not migrated"
                     .into(),
@@ -106,7 +108,7 @@ impl Line {
                     .access_faults
                     .push(format!("`delete` is {value:.40?}, which is neither true nor false")),
             },
-            // An export's marker is for the repository that it was made for. A deposit makes its own.
+            // An export's marker is for the repository that it was made for.
             Role::Field if name == marker::FIELD && marker::is_marker(value) => {}
             Role::Field => row.fields.push((name.clone(), value.into())),
         }

@@ -4,65 +4,94 @@ mod columns;
 mod line;
 mod relations;
 
-use std::{collections::HashSet, path::Path};
+use std::{collections::HashSet, fs::File, path::Path, sync::Arc};
 
 use anyhow::{Result, bail, ensure};
 use bytes::Bytes;
 use stepwell::{
     kit::{
         encoding::Encoding,
-        sheet::{Doubt, Sheet, names_totals},
+        sheet::{self, Doubt, Sheet, names_totals},
     },
     text::counted,
 };
 
 use super::export::refuse_odd_pid;
-use columns::{IDS, Role};
+use columns::{Column, IDS, Role};
 use line::{Kind, Line};
 use relations::Relations;
 
 const ROWS_MAX: usize = 500_000;
 
-/// One work of a sheet.
-pub(crate) struct Listed {
-    pub pid: String,
-    /// Of its row, as a spreadsheet program shows it.
-    pub number: u32,
-    /// As JSON, which takes far less memory.
-    pub row: Bytes,
+struct Table {
+    rows: Vec<sheet::Row>,
+    columns: Vec<Column>,
+    is_workbook: bool,
+    relations: Relations,
 }
 
-#[derive(Default)]
-pub(crate) struct Listing {
-    pub works: Vec<Listed>,
+/// One work of a sheet. Its row is made when it is wanted, so the sheet is in memory only once.
+#[derive(Clone)]
+pub(crate) struct Listed {
+    table: Arc<Table>,
+    place: usize,
+}
+
+impl Listed {
+    /// Of its row, as a spreadsheet program shows it.
+    pub fn number(&self) -> u32 {
+        self.table.rows[self.place].number
+    }
+
+    /// As JSON.
+    pub fn row(&self) -> Bytes {
+        let row = self.table.relations.complete(self.line(), &mut HashSet::new());
+        serde_json::to_vec(&row).unwrap_or_default().into()
+    }
+
+    fn line(&self) -> Line {
+        let Table { rows, columns, is_workbook, .. } = &*self.table;
+        Line::read(&rows[self.place], columns, *is_workbook)
+    }
+}
+
+pub(crate) struct Remarks {
     /// One for each row that cannot be told to be any work's.
     pub problems: Vec<String>,
     pub notes: Vec<String>,
 }
 
-/// Blocks.
-pub(crate) fn read(path: &Path, encoding: Encoding) -> Result<Listing> {
-    let file = std::fs::File::open(path)?;
-    let mut listing = Listing::default();
-    let sheets = Sheet::read_all(file, encoding, ROWS_MAX, columns::is_heading)?;
-    let mut sheet = choose(sheets, &mut listing.notes)?;
-    let columns = columns::of(&sheet);
-    // Formulas are often filled down beyond the last work.
-    sheet.rows.retain(|row| {
-        !row.cells.is_empty() || row.doubts.values().any(|doubt| *doubt != Doubt::NoValue)
-    });
-    let is_workbook = !sheet.name.is_empty();
-    let mut relations = Relations::default();
-    for row in &sheet.rows {
-        relations.add(Line::read(row, &columns, is_workbook));
+impl Table {
+    fn of(sheet: Sheet) -> Self {
+        let columns = columns::of(&sheet);
+        let is_workbook = !sheet.name.is_empty();
+        let mut rows = sheet.rows;
+        // Formulas are often filled down beyond the last work.
+        rows.retain(|row| {
+            !row.cells.is_empty() || row.doubts.values().any(|doubt| *doubt != Doubt::NoValue)
+        });
+        let lines = rows.iter().map(|row| Line::read(row, &columns, is_workbook));
+        Self { relations: Relations::of(lines), rows, columns, is_workbook }
     }
+}
 
-    let mut json = Vec::new();
+/// Gives each work to `take`, after its pid. Blocks.
+pub(crate) fn read(
+    path: &Path,
+    encoding: Encoding,
+    mut take: impl FnMut(String, Listed),
+) -> Result<Remarks> {
+    let sheets = Sheet::read_all(File::open(path)?, encoding, ROWS_MAX, columns::is_heading)?;
+    let mut problems = Vec::new();
+    let mut notes = Vec::new();
+    let table = Arc::new(Table::of(choose(sheets, &mut notes)?));
+    ensure!(!table.rows.is_empty(), "it has a header, and lists no work");
     let mut collections = 0;
     let mut file_sets = Vec::new();
     let mut attached = HashSet::new();
-    for (place, row) in sheet.rows.into_iter().enumerate() {
-        let line = Line::read(&row, &columns, is_workbook);
+    for (place, row) in table.rows.iter().enumerate() {
+        let listed = Listed { table: table.clone(), place };
+        let line = listed.line();
         let number = row.number;
         let is_sum = row.cells.values().next().is_some_and(names_totals)
             && line.row.files.is_empty()
@@ -70,34 +99,30 @@ pub(crate) fn read(path: &Path, encoding: Encoding) -> Result<Listing> {
         match (line.kind, line.ids.first().cloned()) {
             (Kind::Collection, _) => collections += 1,
             (Kind::FileSet, _) => file_sets.push((place, number)),
-            _ if is_sum => {
-                listing.notes.push(format!("row {number} is passed over as a row of totals"));
-            }
-            (Kind::Work, None) => listing.problems.push(format!("row {number}: it has no id")),
-            (Kind::Work, Some(pid)) => match refuse_odd_pid(&pid) {
-                Err(error) => listing.problems.push(format!("row {number}: {pid:.60?}: {error}")),
-                Ok(()) => {
-                    json.clear();
-                    serde_json::to_writer(&mut json, &relations.complete(line, &mut attached))?;
-                    listing.works.push(Listed { pid, number, row: Bytes::copy_from_slice(&json) });
+            _ if is_sum => notes.push(format!("row {number} is passed over as a row of totals")),
+            (Kind::Work, None) => problems.push(format!("row {number}: it has no id")),
+            (Kind::Work, Some(pid)) => {
+                table.relations.complete(line, &mut attached);
+                match refuse_odd_pid(&pid) {
+                    Ok(()) => take(pid, listed),
+                    Err(error) => problems.push(format!("row {number}: {pid:.60?}: {error}")),
                 }
-            },
+            }
         }
     }
     for (_, number) in file_sets.iter().filter(|(place, _)| !attached.contains(place)) {
         let advice = "name its work under `parents`";
-        listing.problems.push(format!("row {number}: it is a file of no work here; {advice}"));
+        problems.push(format!("row {number}: it is a file of no work here; {advice}"));
     }
     if !attached.is_empty() {
         let count = counted(attached.len(), "file set");
-        listing.notes.push(format!("of {count}, only the files are taken, not the descriptions"));
+        notes.push(format!("of {count}, only the files are taken, not the descriptions"));
     }
     if collections > 0 {
         let count = counted(collections, "collection");
-        listing.notes.push(format!("it describes {count}, which the repository must have already"));
+        notes.push(format!("it describes {count}, which the repository must have already"));
     }
-    ensure!(listing.works.len() + listing.problems.len() > 0, "it lists no work");
-    Ok(listing)
+    Ok(Remarks { problems, notes })
 }
 
 /// The one sheet, of those that show, that lists works.

@@ -19,7 +19,15 @@ pub(super) struct Relations {
 }
 
 impl Relations {
-    pub fn add(&mut self, line: Line) {
+    pub fn of(lines: impl ExactSizeIterator<Item = Line>) -> Self {
+        let mut relations = Self::default();
+        relations.rows.reserve_exact(lines.len());
+        relations.by_id.reserve(lines.len());
+        lines.for_each(|line| relations.add(line));
+        relations
+    }
+
+    fn add(&mut self, line: Line) {
         let place = self.rows.len();
         self.rows.push((line.kind, line.ids.first().cloned().unwrap_or_default()));
         for (rank, id) in line.ids.into_iter().enumerate() {

@@ -22,6 +22,7 @@ pub(super) struct Settings {
     pub sources: Vec<String>,
     pub archive_encoding: Option<CodePage>,
     pub skip_unmapped: bool,
+    pub publish_other_files: bool,
     pub content_file_can_be_nil: bool,
     #[serde(with = "humantime_serde")]
     pub validation_deadline: Duration,
@@ -45,6 +46,7 @@ impl Default for Settings {
             sources: Vec::new(),
             archive_encoding: None,
             skip_unmapped: false,
+            publish_other_files: false,
             content_file_can_be_nil: false,
             validation_deadline: Duration::from_secs(7 * 86_400),
             validation_cron: "0 4 * * *".into(),

@@ -92,7 +92,9 @@ impl Migration {
             settings.skip_unmapped,
             hyrax.as_ref().map(|_| &*hyrax_mapping),
         );
-        let settings_digest = Sha256::digest(serde_json::json!(shaping).to_string()).to_vec();
+        let mut settings_digest = Sha256::digest(serde_json::json!(shaping).to_string()).to_vec();
+        // Apart from the others, so that the versions of those who leave it off stay as they are.
+        settings_digest.extend(settings.publish_other_files.then_some(1));
         let storage = Storage::new(all)?;
         Ok(Arc::new(Self {
             settings,

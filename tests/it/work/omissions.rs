@@ -1,7 +1,7 @@
 //! Whatever does not reach the repository is in the work's message.
 
 use super::{bags::*, hyrax::depositing};
-use crate::support::assert_has;
+use crate::support::{Desk, assert_has};
 
 const OVERRIDES: &str = "overrides:
   - { predicate: 'x:single', property: description }
@@ -69,4 +69,17 @@ fn every_value_and_file_that_stays_behind_is_named_by_preflight_the_work_and_an_
     for part in ["`description` takes one value", "drops `extent`", "a file of no known kind"] {
         assert_has(&exported, part);
     }
+}
+
+#[test]
+fn a_setting_publishes_the_other_files_of_a_fedora_export() {
+    let desk = Desk::new();
+    Export::new("w").with("content_2.csv", "1").with("more/appendix.txt", "2").write(&desk);
+    assert_has(&desk.ok("run work bags"), "2 files of no known kind stayed behind");
+
+    desk.write("stepwell.toml", "[work]\npublish_other_files = true");
+    desk.ok("works remap");
+    let names = ["appendix.txt", "w_content.txt", "w_content_2.csv", "work.json"];
+    assert_eq!(names_in(&desk, "repository/w"), names);
+    assert_eq!(desk.column("status_message", "w"), "");
 }

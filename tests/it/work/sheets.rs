@@ -19,7 +19,8 @@ fn desk_with(sheet: &str, files: &[&str]) -> Desk {
 #[test]
 fn rows_become_works_with_their_files_members_and_collections() {
     let desk = desk_with(
-        "source_identifier,model,title,creator,subject_2,subject_1,file,visibility,parents,children\n\
+        "source_identifier,model,title,creator,subject_2,subject_1,file,visibility,parents,\
+         children\n\
          maps,Collection,Maps,,,,,,,two\n\
          atlas,,Atlas,Ann | Bo,b|c,a,,open,charts,two\n\
          one,image,One,,,,a.txt;files/b.txt,open,atlas,\n\

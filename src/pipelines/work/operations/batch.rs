@@ -1,4 +1,4 @@
-//! Finds the bags and the rows that a person names, and their pids, without reading more than it must.
+//! Finds the bags and the rows that a person names, and their pids, and reads no original.
 
 use std::{
     collections::HashSet,
@@ -101,9 +101,11 @@ impl Batch {
                     };
                     batch = spawn_blocking(add).await?;
                 }
-                Ok(place) if is_named_as_one(place.name().as_ref()) => batch.problems.push(format!(
-                    "{place}: a spreadsheet is read from a folder, beside its files; copy them to one"
-                )),
+                Ok(place) if is_named_as_one(place.name().as_ref()) => {
+                    batch.problems.push(format!(
+                        "{place}: a spreadsheet is read from a folder; copy it and its files to one"
+                    ))
+                }
                 Ok(place) => match remote(migration, &place).await {
                     Ok(bags) if bags.is_empty() => batch.problems.push(match place {
                         Place::Web(_) => {

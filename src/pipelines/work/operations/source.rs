@@ -130,6 +130,22 @@ async fn parcel_at(migration: &Migration, place: &Place) -> StepResult<Parcel> {
     Parcel::at(&migration.storage, place).await?.ok_or_else(|| gone(place))
 }
 
+/// What the settings say of how a bag is read.
+#[derive(Default)]
+struct BagOptions {
+    code_page: Option<CodePage>,
+    takes_other_files: bool,
+}
+
+impl BagOptions {
+    fn of(Migration { settings, .. }: &Migration) -> Self {
+        Self {
+            code_page: settings.archive_encoding,
+            takes_other_files: settings.publish_other_files,
+        }
+    }
+}
+
 /// A bag or a sheet on this host: where it lies, or in the worker's cache. A zip file is read in
 /// place, as `preflight` reads it.
 pub(crate) struct Local {
@@ -171,14 +187,14 @@ impl Local {
     fn open(
         &self,
         pid: String,
-        code_page: Option<CodePage>,
+        BagOptions { code_page, takes_other_files }: BagOptions,
         checksums: Option<Measured>,
     ) -> StepResult<Arc<dyn Export>> {
         match &self.row {
             Some(row) => Ok(Arc::new(RowExport::new(pid, &self.path, row, checksums)?)),
             None => {
                 let bag = Bag::in_code_page(&self.path, code_page).map_err(Error::for_step)?;
-                export::of_bag(bag, pid)
+                export::of_bag(bag, pid, takes_other_files)
             }
         }
     }
@@ -186,9 +202,9 @@ impl Local {
     /// To look into a bag that may be invalid. Blocks.
     pub fn open_unchecked(&self, pid: String) -> StepResult<Arc<dyn Export>> {
         if self.row.is_some() {
-            return self.open(pid, None, None);
+            return self.open(pid, BagOptions::default(), None);
         }
-        export::of_bag(Bag::unchecked(Tree::open(&self.path).map_err(Error::for_step)?), pid)
+        export::of_bag(Bag::unchecked(Tree::open(&self.path).map_err(Error::for_step)?), pid, false)
     }
 }
 
@@ -223,9 +239,9 @@ impl Source {
     ) -> StepResult<Self> {
         let local = Local::of(migration, context, item).await?;
         let pid = item.key.clone();
-        let code_page = migration.settings.archive_encoding;
+        let options = BagOptions::of(migration);
         context
-            .blocking(move |_| Ok(Self { export: local.open(pid, code_page, checksums)?, local }))
+            .blocking(move |_| Ok(Self { export: local.open(pid, options, checksums)?, local }))
             .await
     }
 
@@ -293,10 +309,10 @@ pub(crate) async fn visit<T: Send + 'static>(
         }
     };
     let pid = pid.to_owned();
-    let code_page = migration.settings.archive_encoding;
+    let options = BagOptions::of(migration);
     let work = move || {
         let _copy = copy;
-        read(&*Local { path, row, cached: None }.open(pid, code_page, checksums)?)
+        read(&*Local { path, row, cached: None }.open(pid, options, checksums)?)
     };
     spawn_blocking(work).await?
 }

@@ -12,6 +12,7 @@ use crate::pipelines::work::{
         crosswalk,
         defect::refusal,
         export::Export,
+        omissions::not_migrated,
         record::Record,
         visibility::{RESTRICTED, Visibility},
     },
@@ -215,12 +216,14 @@ async fn prepare(
 ) -> StepResult<Prepared> {
     let shared = migration.clone();
     let env = item.env.clone();
-    let read =
-        move |export: &dyn Export| Ok((record(&shared, &env, export)?, export.description()?));
-    let ((mut record, is_closed), description) = source.read(context, read).await?;
+    let read = move |export: &dyn Export| {
+        Ok((record(&shared, &env, export)?, export.description()?, not_migrated(export)))
+    };
+    let ((mut record, is_closed), description, not_migrated) = source.read(context, read).await?;
     let origin = description.origin;
     let mut next = Next::go()
         .set("target", migration.target.name())
+        .set("not_migrated", not_migrated)
         .set("visibility", &record.visibility.visibility)
         .set("embargo", &record.visibility.embargo);
     if is_closed {

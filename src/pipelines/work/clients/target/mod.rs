@@ -149,7 +149,7 @@ impl Deposit {
         self.export.fingerprint()
     }
 
-    /// Copies a file out of its source, and fails at its end unless it matched its checksums. Blocks.
+    /// Copies a file, and fails at its end unless it matched its checksums. Blocks.
     pub fn copy(
         &self,
         file: &StoredFile,

@@ -8,14 +8,11 @@ use std::{
 
 use chrono::{DateTime, NaiveDateTime, SecondsFormat, Utc};
 use serde_json::{Map, Value};
-use stepwell::{
-    CancellationToken, StepError, StepResult,
-    kit::bagit::{Bag, Error},
-};
+use stepwell::{CancellationToken, StepError, StepResult, kit::bagit::Bag};
 
 use super::{
     Access, Audience, Export, Measured, Model,
-    bagged::{self, METADATA_BYTES_MAX},
+    bagged::{self, METADATA_BYTES_MAX, Originals},
     rights, xml,
 };
 use crate::pipelines::work::formats::{
@@ -39,6 +36,8 @@ pub(super) struct FedoraBag {
     bag: Bag,
     pid: String,
     fingerprint: String,
+    originals: Originals,
+    takes_other_files: bool,
     /// The datastreams that have been read and checked. One step asks for some many times.
     texts: Mutex<HashMap<String, Option<String>>>,
 }
@@ -65,16 +64,27 @@ pub(crate) fn pid_of<'a>(files: impl Iterator<Item = &'a str>, bag_name: &str) -
 }
 
 impl FedoraBag {
-    pub fn new(bag: Bag, pid: String) -> StepResult<Self> {
-        Ok(Self { fingerprint: bagged::fingerprint(&bag)?, bag, pid, texts: Mutex::default() })
+    pub fn new(bag: Bag, pid: String, takes_other_files: bool) -> StepResult<Self> {
+        let export = Self {
+            fingerprint: bagged::fingerprint(&bag)?,
+            bag,
+            pid,
+            originals: Originals::default(),
+            takes_other_files,
+            texts: Mutex::default(),
+        };
+        let content = export.payload().filter(|(_, stream)| stream.is_some_and(is_content));
+        let others = export.strangers().filter(|_| takes_other_files);
+        let originals = Originals::of(content.map(|(path, _)| path).chain(others));
+        Ok(Self { originals, ..export })
     }
 
-    /// Each payload file's path and size, and its datastream's name if it has one.
-    fn payload(&self) -> impl Iterator<Item = (&str, u64, Option<&str>)> {
-        self.bag.tree().files().filter_map(|(path, size)| {
+    /// Each payload file's path, and its datastream's name if it has one.
+    fn payload(&self) -> impl Iterator<Item = (&str, Option<&str>)> {
+        self.bag.tree().files().filter_map(|(path, _)| {
             let name = path.strip_prefix("data/")?;
             let stream = name.strip_prefix(&self.pid).and_then(|rest| rest.strip_prefix('_'));
-            Some((path, size, stream.filter(|stream| !stream.contains('/'))))
+            Some((path, stream.filter(|stream| !stream.contains('/'))))
         })
     }
 
@@ -93,7 +103,7 @@ impl FedoraBag {
     fn read_text(&self, stream: &str) -> StepResult<Option<String>> {
         let mut found = self
             .payload()
-            .filter(|(_, _, name)| name.is_some_and(|name| name.eq_ignore_ascii_case(stream)));
+            .filter(|(_, name)| name.is_some_and(|name| name.eq_ignore_ascii_case(stream)));
         let Some((path, ..)) = found.next() else { return Ok(None) };
         if let Some((other, ..)) = found.next() {
             return Err(
@@ -166,7 +176,7 @@ impl FedoraBag {
         let is_known = move |stream: &str| {
             is_content(stream) || known().any(|name| name.eq_ignore_ascii_case(stream))
         };
-        let unknown = self.payload().filter(move |(_, _, stream)| !stream.is_some_and(is_known));
+        let unknown = self.payload().filter(move |(_, stream)| !stream.is_some_and(is_known));
         unknown.map(|(path, ..)| path).filter(|path| !bagged::is_litter(path))
     }
 }
@@ -227,17 +237,8 @@ impl Export for FedoraBag {
         Ok(Access { audience, release })
     }
 
-    /// Those named `content.<subtype>`.
     fn files(&self) -> Vec<StoredFile> {
-        let originals = self.payload().filter(|(_, _, stream)| stream.is_some_and(is_content));
-        let stored = |(path, size, _): (&str, u64, _)| {
-            Some(StoredFile {
-                name: path.strip_prefix("data/")?.into(),
-                size,
-                checksums: self.bag.checksums(path)?.clone(),
-            })
-        };
-        originals.filter_map(stored).collect()
+        self.originals.files(&self.bag)
     }
 
     fn lack_of_files(&self) -> String {
@@ -254,7 +255,7 @@ impl Export for FedoraBag {
         to: &mut dyn Write,
         cancel: &CancellationToken,
     ) -> StepResult<()> {
-        self.bag.copy(&format!("data/{}", file.name), to, cancel).map_err(Error::for_step)
+        self.originals.copy(&self.bag, file, to, cancel)
     }
 
     fn oddities(&self) -> Vec<Defect> {
@@ -268,10 +269,13 @@ impl Export for FedoraBag {
         };
         let records = self
             .payload()
-            .filter(|(_, _, name)| name.is_some_and(|name| name.eq_ignore_ascii_case(DUBLIN_CORE)));
+            .filter(|(_, name)| name.is_some_and(|name| name.eq_ignore_ascii_case(DUBLIN_CORE)));
         let telling =
             records.filter(|_| !self.xml(DUBLIN_CORE, is_as_fedora_made_it).unwrap_or(false));
-        self.strangers().chain(telling.map(|(path, ..)| path)).collect()
+        self.strangers()
+            .filter(|_| !self.takes_other_files)
+            .chain(telling.map(|(path, ..)| path))
+            .collect()
     }
 }
 

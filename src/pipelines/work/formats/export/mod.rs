@@ -117,10 +117,15 @@ pub(crate) enum Audience {
     },
 }
 
-pub(crate) fn of_bag(bag: Bag, pid: String) -> StepResult<Arc<dyn Export>> {
+/// A Fedora export has only `content.*` for files, unless it `takes_other_files`.
+pub(crate) fn of_bag(
+    bag: Bag,
+    pid: String,
+    takes_other_files: bool,
+) -> StepResult<Arc<dyn Export>> {
     refuse_odd_pid(&pid)?;
     Ok(if bag.tree().files().any(|(path, _)| marks_fedora_bag(path)) {
-        Arc::new(fedora::FedoraBag::new(bag, pid)?)
+        Arc::new(fedora::FedoraBag::new(bag, pid, takes_other_files)?)
     } else {
         Arc::new(plain_bag::PlainBag::new(bag, pid)?)
     })

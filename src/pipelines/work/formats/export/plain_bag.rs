@@ -1,7 +1,7 @@
 //! An ordinary bag: MODS, Dublin Core or `bag-info.txt` describes it, and the rest of its payload
 //! is the work's files.
 
-use std::{collections::BTreeMap, io::Write};
+use std::io::Write;
 
 use chrono::{Datelike, Utc};
 use heck::ToSnakeCase;
@@ -13,8 +13,8 @@ use stepwell::{
 
 use super::{
     Access, Audience, Export, Measured, Model,
-    bagged::{self, METADATA_BYTES_MAX},
-    dublin_core, file_names, mods,
+    bagged::{self, METADATA_BYTES_MAX, Originals},
+    dublin_core, mods,
     rights::date_in_embargo,
     xml,
 };
@@ -51,8 +51,7 @@ pub(super) struct PlainBag {
     fingerprint: String,
     /// The first describes the work.
     records: Vec<Record>,
-    /// The path of each original, by its name.
-    originals: BTreeMap<String, String>,
+    originals: Originals,
 }
 
 struct Record {
@@ -134,10 +133,7 @@ impl PlainBag {
         let is_original = |path: &&str| {
             !bagged::is_litter(path) && records.iter().all(|record| record.path != *path)
         };
-        let payload = paths().filter(is_original).filter_map(|path| path.strip_prefix("data/"));
-        let payload = Vec::from_iter(payload);
-        let whole_paths = payload.iter().map(|path| format!("data/{path}"));
-        let originals = file_names::flattened(&payload).into_iter().zip(whole_paths).collect();
+        let originals = Originals::of(paths().filter(is_original));
         Ok(Self { fingerprint: fingerprint(&bag)?, bag, pid, records, originals })
     }
 
@@ -242,7 +238,7 @@ impl Export for PlainBag {
             }
         }
         // Islandora keeps who may see an object in a file of this name.
-        let policy = self.originals.values().find(|path| path.ends_with("POLICY.xml"));
+        let policy = self.originals.0.values().find(|path| path.ends_with("POLICY.xml"));
         let doubt = doubt.or(policy.filter(|_| words.is_empty()).map(|path| {
             format!(
                 "{path} may say who can see it, and is not read; say that in bag-info.txt, as in \
@@ -253,15 +249,7 @@ impl Export for PlainBag {
     }
 
     fn files(&self) -> Vec<StoredFile> {
-        let stored = |(name, path): (&String, &String)| {
-            let size = self.bag.tree().size(path)?;
-            Some(StoredFile {
-                name: name.clone(),
-                size,
-                checksums: self.bag.checksums(path)?.clone(),
-            })
-        };
-        self.originals.iter().filter_map(stored).collect()
+        self.originals.files(&self.bag)
     }
 
     fn lack_of_files(&self) -> String {
@@ -278,8 +266,7 @@ impl Export for PlainBag {
         to: &mut dyn Write,
         cancel: &CancellationToken,
     ) -> StepResult<()> {
-        let path = self.originals.get(&file.name).unwrap_or(&file.name);
-        self.bag.copy(path, to, cancel).map_err(Error::for_step)
+        self.originals.copy(&self.bag, file, to, cancel)
     }
 
     fn oddities(&self) -> Vec<Defect> {

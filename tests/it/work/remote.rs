@@ -46,6 +46,15 @@ fn zipped_and_unzipped_bags_come_from_s3_and_their_originals_are_staged_there() 
     );
     assert_eq!((s3.keys("staged/loose").len(), s3.keys("staged/packed").len()), (2, 0));
 
+    let plain = bagged([("scan.txt", "a")]).into_iter();
+    s3.put(plain.map(|(name, bytes)| (format!("plain/letters/{name}"), bytes)));
+    for visibility in ["open", "restricted"] {
+        let info = format!("Title: Letters\nVisibility: {visibility}");
+        s3.put([("plain/letters/bag-info.txt".into(), info.into())]);
+        desk.ok("run work s3://archive/plain");
+        assert_eq!(published(&desk, "letters")["visibility"], visibility);
+    }
+
     let printed = desk
         .run("submit work s3://archive/empty s3://absent/x s3://archive/a/../b ftp://x")
         .exits(1);

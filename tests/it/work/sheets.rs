@@ -19,7 +19,8 @@ fn desk_with(sheet: &str, files: &[&str]) -> Desk {
 #[test]
 fn rows_become_works_with_their_files_members_and_collections() {
     let desk = desk_with(
-        "source_identifier,model,title,creator,subject_2,subject_1,file,visibility,parents,children\n\
+        "source_identifier,model,title,creator,subject_2,subject_1,file,visibility,parents,\
+         children\n\
          maps,Collection,Maps,,,,,,,two\n\
          atlas,,Atlas,Ann | Bo,b|c,a,,open,charts,two\n\
          one,image,One,,,,a.txt;files/b.txt,open,atlas,\n\
@@ -150,6 +151,7 @@ fn access_is_restricted_unless_it_is_said_and_fails_where_it_is_unclear() {
         ("shut", ",restricted,2001-01-31,open,,,", Ok("restricted")),
         ("righted", ",,,,,,Closed access", Ok("restricted")),
         ("undated", ",embargo,,open,,,", Err("an embargo with no date")),
+        ("dateless", ",,,open,,,", Err("an embargo with no date")),
         ("vague", ",open,01/02/2099,,,,", Err("not a date as YYYY-MM-DD")),
         ("torn", ",authenticated,2099-01-31,open,,,", Err("both authenticated and open")),
         ("leased", ",open,,,2099-01-31,,", Err("leases are not migrated")),

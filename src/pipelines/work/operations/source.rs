@@ -96,10 +96,9 @@ pub(crate) async fn place_of(
 }
 
 /// All that it takes to open a work.
-#[derive(Clone)]
 pub(crate) struct Address {
-    /// A URL is whole, so it is for no message. The rows of a sheet share theirs.
-    pub place: Arc<Place>,
+    /// A URL is whole, so it is for no message.
+    pub place: Place,
     /// What the sheet at `place` said of the work. `None` for a bag.
     pub row: Option<Bytes>,
 }
@@ -111,8 +110,8 @@ impl Address {
         (id, pid): (i64, &str),
         env: &Env,
     ) -> StepResult<Self> {
-        let place = Arc::new(place_of(migration, store, pid, &env.path).await?);
-        if !matches!(&*place, Place::Local(path) if sheet::is_named_as_one(path)) {
+        let place = place_of(migration, store, pid, &env.path).await?;
+        if !matches!(&place, Place::Local(path) if sheet::is_named_as_one(path)) {
             return Ok(Self { place, row: None });
         }
         let row = store.attachments(&[id]).await?.pop().flatten();
@@ -131,6 +130,22 @@ async fn parcel_at(migration: &Migration, place: &Place) -> StepResult<Parcel> {
     Parcel::at(&migration.storage, place).await?.ok_or_else(|| gone(place))
 }
 
+/// What the settings say of how a bag is read.
+#[derive(Default)]
+struct BagOptions {
+    code_page: Option<CodePage>,
+    takes_other_files: bool,
+}
+
+impl BagOptions {
+    fn of(Migration { settings, .. }: &Migration) -> Self {
+        Self {
+            code_page: settings.archive_encoding,
+            takes_other_files: settings.publish_other_files,
+        }
+    }
+}
+
 /// A bag or a sheet on this host: where it lies, or in the worker's cache. A zip file is read in
 /// place, as `preflight` reads it.
 pub(crate) struct Local {
@@ -147,7 +162,7 @@ impl Local {
     ) -> StepResult<Self> {
         let Address { place, row } =
             Address::of_item(migration, context.store(), (item.id, &item.key), &item.env).await?;
-        if let Place::Local(path) = &*place {
+        if let Place::Local(path) = &place {
             let is_there = row.is_some() || tokio::fs::try_exists(path).await?;
             return if is_there {
                 Ok(Self { path: path.clone(), row, cached: None })
@@ -172,14 +187,14 @@ impl Local {
     fn open(
         &self,
         pid: String,
-        code_page: Option<CodePage>,
+        BagOptions { code_page, takes_other_files }: BagOptions,
         checksums: Option<Measured>,
     ) -> StepResult<Arc<dyn Export>> {
         match &self.row {
             Some(row) => Ok(Arc::new(RowExport::new(pid, &self.path, row, checksums)?)),
             None => {
                 let bag = Bag::in_code_page(&self.path, code_page).map_err(Error::for_step)?;
-                export::of_bag(bag, pid)
+                export::of_bag(bag, pid, takes_other_files)
             }
         }
     }
@@ -187,9 +202,9 @@ impl Local {
     /// To look into a bag that may be invalid. Blocks.
     pub fn open_unchecked(&self, pid: String) -> StepResult<Arc<dyn Export>> {
         if self.row.is_some() {
-            return self.open(pid, None, None);
+            return self.open(pid, BagOptions::default(), None);
         }
-        export::of_bag(Bag::unchecked(Tree::open(&self.path).map_err(Error::for_step)?), pid)
+        export::of_bag(Bag::unchecked(Tree::open(&self.path).map_err(Error::for_step)?), pid, false)
     }
 }
 
@@ -224,9 +239,9 @@ impl Source {
     ) -> StepResult<Self> {
         let local = Local::of(migration, context, item).await?;
         let pid = item.key.clone();
-        let code_page = migration.settings.archive_encoding;
+        let options = BagOptions::of(migration);
         context
-            .blocking(move |_| Ok(Self { export: local.open(pid, code_page, checksums)?, local }))
+            .blocking(move |_| Ok(Self { export: local.open(pid, options, checksums)?, local }))
             .await
     }
 
@@ -285,7 +300,7 @@ pub(crate) async fn visit<T: Send + 'static>(
     checksums: Option<Measured>,
     read: impl FnOnce(&dyn Export) -> StepResult<T> + Send + 'static,
 ) -> StepResult<T> {
-    let (path, copy) = match &*place {
+    let (path, copy) = match &place {
         Place::Local(path) => (path.clone(), None),
         place => {
             let parcel = parcel_at(migration, place).await?;
@@ -294,10 +309,10 @@ pub(crate) async fn visit<T: Send + 'static>(
         }
     };
     let pid = pid.to_owned();
-    let code_page = migration.settings.archive_encoding;
+    let options = BagOptions::of(migration);
     let work = move || {
         let _copy = copy;
-        read(&*Local { path, row, cached: None }.open(pid, code_page, checksums)?)
+        read(&*Local { path, row, cached: None }.open(pid, options, checksums)?)
     };
     spawn_blocking(work).await?
 }

@@ -107,14 +107,25 @@ pub(crate) enum Audience {
     Unreviewed,
     /// Those with read access.
     Groups(Vec<String>),
-    /// Such as `open`. None where the source is silent.
-    Words(Vec<String>),
+    Worded {
+        /// Such as `open`. None where the source is silent.
+        words: Vec<String>,
+        /// The names of its other fields, any of which might be about access too.
+        fields: Vec<String>,
+        /// Why it must not be more than restricted.
+        doubt: Option<String>,
+    },
 }
 
-pub(crate) fn of_bag(bag: Bag, pid: String) -> StepResult<Arc<dyn Export>> {
+/// A Fedora export has only `content.*` for files, unless it `takes_other_files`.
+pub(crate) fn of_bag(
+    bag: Bag,
+    pid: String,
+    takes_other_files: bool,
+) -> StepResult<Arc<dyn Export>> {
     refuse_odd_pid(&pid)?;
     Ok(if bag.tree().files().any(|(path, _)| marks_fedora_bag(path)) {
-        Arc::new(fedora::FedoraBag::new(bag, pid)?)
+        Arc::new(fedora::FedoraBag::new(bag, pid, takes_other_files)?)
     } else {
         Arc::new(plain_bag::PlainBag::new(bag, pid)?)
     })

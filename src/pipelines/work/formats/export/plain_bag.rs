@@ -1,8 +1,9 @@
 //! An ordinary bag: MODS, Dublin Core or `bag-info.txt` describes it, and the rest of its payload
 //! is the work's files.
 
-use std::{collections::BTreeMap, io::Write};
+use std::io::Write;
 
+use chrono::{Datelike, Utc};
 use heck::ToSnakeCase;
 use sha2::{Digest, Sha256};
 use stepwell::{
@@ -12,9 +13,9 @@ use stepwell::{
 
 use super::{
     Access, Audience, Export, Measured, Model,
-    bagged::{self, METADATA_BYTES_MAX},
-    dublin_core, file_names, mods,
-    rights::date_of,
+    bagged::{self, METADATA_BYTES_MAX, Originals},
+    dublin_core, mods,
+    rights::date_in_embargo,
     xml,
 };
 use crate::pipelines::work::formats::{
@@ -50,8 +51,7 @@ pub(super) struct PlainBag {
     fingerprint: String,
     /// The first describes the work.
     records: Vec<Record>,
-    /// The path of each original, by its name.
-    originals: BTreeMap<String, String>,
+    originals: Originals,
 }
 
 struct Record {
@@ -133,10 +133,7 @@ impl PlainBag {
         let is_original = |path: &&str| {
             !bagged::is_litter(path) && records.iter().all(|record| record.path != *path)
         };
-        let payload = paths().filter(is_original).filter_map(|path| path.strip_prefix("data/"));
-        let payload = Vec::from_iter(payload);
-        let whole_paths = payload.iter().map(|path| format!("data/{path}"));
-        let originals = file_names::flattened(&payload).into_iter().zip(whole_paths).collect();
+        let originals = Originals::of(paths().filter(is_original));
         Ok(Self { fingerprint: fingerprint(&bag)?, bag, pid, records, originals })
     }
 
@@ -169,6 +166,13 @@ impl PlainBag {
         }
         Ok(statements)
     }
+}
+
+/// Whether a date such as `Spring 1998` is over, however it is read.
+fn is_in_past_years(date: &str) -> bool {
+    let numbers = date.split(|c: char| !c.is_ascii_digit()).filter(|digits| digits.len() == 4);
+    let latest = numbers.filter_map(|digits| digits.parse::<i32>().ok()).max();
+    latest.is_some_and(|year| year < Utc::now().year())
 }
 
 fn is_read_for_access(label: &str) -> bool {
@@ -209,7 +213,9 @@ impl Export for PlainBag {
             statements.extend(record.statements.clone()?);
         }
         let mut words = Vec::new();
+        let mut fields = Vec::new();
         let mut release = None;
+        let mut doubt = None;
         for Statement { predicate, text, .. } in statements {
             let term = predicate.strip_prefix(DC_TERMS);
             let is_openaire = predicate.ends_with("rights") && text.starts_with(OPENAIRE_ACCESS);
@@ -219,33 +225,31 @@ impl Export for PlainBag {
                 let date = text.trim_start_matches(OPENAIRE_RELEASE);
                 release = release.max(Some(super::release_date(date)?));
             } else if term == Some("available") {
-                release = release.max(date_of(&text));
+                match date_in_embargo(&text) {
+                    Ok(date) => release = release.max(Some(date)),
+                    Err(_) if is_in_past_years(&text) => {}
+                    Err(unclear) => doubt = Some(unclear),
+                }
             } else if is_read_for_access(&predicate) || term == Some("accessRights") || is_openaire
             {
                 words.push(text);
+            } else {
+                fields.push(predicate);
             }
         }
         // Islandora keeps who may see an object in a file of this name.
-        let policy = self.originals.values().find(|path| path.ends_with("POLICY.xml"));
-        if let Some(path) = policy.filter(|_| words.is_empty()) {
-            return Err(StepError::permanent(format!(
+        let policy = self.originals.0.values().find(|path| path.ends_with("POLICY.xml"));
+        let doubt = doubt.or(policy.filter(|_| words.is_empty()).map(|path| {
+            format!(
                 "{path} may say who can see it, and is not read; say that in bag-info.txt, as in \
                  \"Visibility: restricted\""
-            )));
-        }
-        Ok(Access { audience: Audience::Words(words), release })
+            )
+        }));
+        Ok(Access { audience: Audience::Worded { words, fields, doubt }, release })
     }
 
     fn files(&self) -> Vec<StoredFile> {
-        let stored = |(name, path): (&String, &String)| {
-            let size = self.bag.tree().size(path)?;
-            Some(StoredFile {
-                name: name.clone(),
-                size,
-                checksums: self.bag.checksums(path)?.clone(),
-            })
-        };
-        self.originals.iter().filter_map(stored).collect()
+        self.originals.files(&self.bag)
     }
 
     fn lack_of_files(&self) -> String {
@@ -262,8 +266,7 @@ impl Export for PlainBag {
         to: &mut dyn Write,
         cancel: &CancellationToken,
     ) -> StepResult<()> {
-        let path = self.originals.get(&file.name).unwrap_or(&file.name);
-        self.bag.copy(path, to, cancel).map_err(Error::for_step)
+        self.originals.copy(&self.bag, file, to, cancel)
     }
 
     fn oddities(&self) -> Vec<Defect> {

@@ -8,10 +8,9 @@ use sha2::{Digest, Sha256};
 use stepwell::{StepResult, Store};
 
 use super::{Record, texts};
+pub(super) use crate::pipelines::work::formats::marker::FIELD;
+use crate::pipelines::work::formats::marker::{PID_LETTERS, PREFIX, is_marker};
 
-pub(super) const FIELD: &str = "identifier";
-const PREFIX: &str = "stepwell";
-const PID_LETTERS: usize = 20;
 const LETTERS: usize = 10;
 
 /// Each of its words is all letters, so that a search takes it for one rare word.
@@ -56,10 +55,12 @@ impl Marker {
     }
 
     pub(super) fn parse(text: &str) -> Option<Self> {
-        let is_word =
-            |word: &String| word.strip_prefix(PREFIX).is_some_and(|rest| rest.len() == PID_LETTERS);
         let mut words = text.split_whitespace().map(String::from);
-        Some(Self { word: words.next().filter(is_word)?, source: words.next(), bag: words.next() })
+        Some(Self {
+            word: words.next().filter(|word| is_marker(word))?,
+            source: words.next(),
+            bag: words.next(),
+        })
     }
 
     /// Those of a work, as Hyrax shows it.

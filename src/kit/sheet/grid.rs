@@ -7,7 +7,8 @@ use std::{
     ops::RangeInclusive,
 };
 
-use calamine::Data;
+use calamine::{Data, ExcelDateTime};
+use chrono::Datelike;
 
 use super::Cells;
 
@@ -160,14 +161,28 @@ pub(super) struct Cell {
     pub doubt: Option<Doubt>,
 }
 
+/// A workbook counts days, for a date and for a length or a time of day alike.
+fn text_of_time(time: &ExcelDateTime) -> String {
+    let days = time.as_f64();
+    if time.is_duration() || (0.0..1.0).contains(&days) {
+        let seconds = (days.abs() * 86_400.0).round() as u64;
+        let sign = if days < 0.0 { "-" } else { "" };
+        return format!("{sign}{:02}:{:02}:{:02}", seconds / 3600, seconds / 60 % 60, seconds % 60);
+    }
+    // Excel has no earlier dates, and those who write them leave out its leap day of 1900.
+    let shift = |date: chrono::NaiveDateTime| match date.year() < 1900 {
+        true => date.checked_sub_days(chrono::Days::new(1)),
+        false => Some(date),
+    };
+    time.as_datetime().and_then(shift).map_or_else(|| time.to_string(), |date| date.to_string())
+}
+
 impl Cell {
     pub const NO_VALUE: Self = Self { text: String::new(), doubt: Some(Doubt::NoValue) };
 
     pub fn of(value: &Data) -> Self {
         let text = match value {
-            Data::DateTime(time) => {
-                time.as_datetime().map_or_else(|| time.to_string(), |time| time.to_string())
-            }
+            Data::DateTime(time) => text_of_time(time),
             other => other.to_string().trim().into(),
         };
         Self { text, doubt: matches!(value, Data::Error(_)).then_some(Doubt::Error) }
@@ -308,5 +323,20 @@ impl Grid {
             }
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use calamine::ExcelDateTimeType::{DateTime, TimeDelta};
+
+    use super::*;
+
+    #[test]
+    fn an_early_date_a_time_of_day_and_a_length_are_as_they_show() {
+        let text = |days, kind| text_of_time(&ExcelDateTime::new(days, kind, false));
+        assert_eq!(text(-5476.0, DateTime), "1885-01-01 00:00:00");
+        assert_eq!(text(3723.0 / 86_400.0, DateTime), "01:02:03");
+        assert_eq!(text(25.0 / 24.0, TimeDelta), "25:00:00");
     }
 }

@@ -43,7 +43,22 @@ fn continues(row: &Row, main: &Row, is_heading: IsHeading) -> bool {
             .get(column)
             .is_some_and(|text| main.cells.get(column) == Some(text) && is_heading(text))
     };
-    row.continued.iter().any(is_heading_from_above) || known(row, is_heading) * 2 > texts(row).len()
+    // Under a heading that has one column to itself stands a value, whatever that looks like.
+    let is_under_own_heading = |column: &u32| {
+        let Some(own) = main.cells.get(column).filter(|text| is_heading(text)) else {
+            return false;
+        };
+        let next = column.saturating_add(1);
+        let spreads =
+            main.cells.get(&next).map_or(row.cells.contains_key(&next), |text| text == own);
+        let is_spread_to =
+            column.checked_sub(1).is_some_and(|left| main.cells.get(&left) == Some(own));
+        !spreads && !is_spread_to && row.cells.get(column) != Some(own)
+    };
+    let headings =
+        row.cells.iter().filter(|(column, text)| is_heading(text) && !is_under_own_heading(column));
+    let headings = BTreeSet::from_iter(headings.map(|(_, text)| text));
+    row.continued.iter().any(is_heading_from_above) || headings.len() * 2 > texts(row).len()
 }
 
 /// The positions of the header's first and last rows.

@@ -77,7 +77,17 @@ fn a_setting_opens_only_the_bags_that_say_nothing_about_access() {
     let embargoed = "<dc:rights>info:eu-repo/semantics/embargoedAccess</dc:rights>\
         <dc:date>info:eu-repo/date/embargoEnd/2099-01-31</dc:date>";
     let condition = "<mods><accessCondition>Staff only</accessCondition></mods>";
+    let closed = dublin_core("<t:accessRights>closed</t:accessRights>");
+    let nested = format!("<mets><dmdSec>{closed}</dmdSec></mets>");
+    let garbled = closed.replace("Tide", "Ebb & tide");
+    let users = "<mods><accessCondition type='user restriction'>Staff</accessCondition></mods>";
+    let local = "<dublin_core schema='local'>\
+        <dcvalue element='embargo' qualifier='terms'>2099-01-01</dcvalue></dublin_core>";
     let cases = [
+        ("nested", "", ("mets.xml", &*nested), Ok("restricted")),
+        ("garbled", "", ("about.xml", &garbled), Err("data/about.xml: ")),
+        ("users", "", ("mods.xml", users), Err("\"Staff\", which is not understood")),
+        ("local", "", ("metadata_local.xml", local), Err("`local.embargo.terms` may say who")),
         ("silent", "", ("a.txt", ""), Ok("open")),
         ("closed", "<t:accessRights>Restricted</t:accessRights>", ("a.txt", ""), Ok("restricted")),
         ("sealed", embargoed, ("a.txt", ""), Ok("embargo")),
@@ -112,6 +122,44 @@ fn a_setting_opens_only_the_bags_that_say_nothing_about_access() {
             }
         }
     }
+}
+
+#[test]
+fn wrapped_split_and_nested_records_lose_no_value_and_show_no_private_one() {
+    let desk = Desk::new();
+    desk.write("stepwell.toml", "[work]\nskip_unmapped = true\nsite.default_visibility = 'open'");
+    let wrapped = format!("<record><header/><metadata>{}</metadata></record>", dublin_core(""));
+    let rdf = "<RDF xmlns:t='http://purl.org/dc/terms/'>
+        <Description><t:title>T</t:title><t:subject><Bag><li>a</li><li>b</li></Bag></t:subject>
+        </Description><Description><t:accessRights>closed</t:accessRights></Description></RDF>";
+    let mods = "<mods><titleInfo><title>T</title></titleInfo>
+        <originInfo><dateCreated point='start'>1900</dateCreated>
+        <dateCreated point='end'>1910</dateCreated></originInfo>
+        <name><namePart>Bo</namePart><affiliation>Harbour Board</affiliation></name>
+        <relatedItem><note type='admin'>Secret</note></relatedItem></mods>";
+    for (pid, record) in [("wrapped", &*wrapped), ("rdf", rdf), ("mods", mods)] {
+        write(&desk, pid, &[("record.xml", record), ("a.txt", "a")]);
+    }
+    let dspace = "<dublin_core><dcvalue element='title'>T</dcvalue></dublin_core>";
+    for (pid, rights) in [("dspace", ""), ("kept", "\tpermissions:-r 'Staff'")] {
+        let contents = format!("a.txt\tbundle:ORIGINAL{rights}\nlicense.txt\tbundle:LICENSE");
+        let list = [("dublin_core.xml", dspace), ("contents", &contents)];
+        write(&desk, pid, &[list, [("a.txt", "a"), ("license.txt", "Signed by Bo")]].concat());
+    }
+    assert_has(&desk.run("run work bags").exits(1), "data/contents keeps a.txt to a group");
+
+    assert_eq!(published(&desk, "wrapped")["attributes"], json!({ "title": ["Tide tables"] }));
+    let rdf = published(&desk, "rdf");
+    assert_eq!(
+        [&rdf["attributes"]["subject"], &rdf["visibility"]],
+        [&json!(["a", "b"]), &json!("restricted")]
+    );
+    assert_eq!(
+        published(&desk, "mods")["attributes"],
+        json!({ "title": ["T"], "contributor": ["Bo"], "date_created": ["1900/1910"] })
+    );
+    assert_has(&desk.column("status_message", "mods"), "<mods:name/affiliation>");
+    assert_eq!(names_in(&desk, "repository/dspace"), ["a.txt", "work.json"]);
 }
 
 #[test]

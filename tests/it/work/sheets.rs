@@ -236,3 +236,68 @@ fn a_long_chain_of_members_is_preflighted_quickly() {
     assert_has(&desk.ok("works preflight in/works.csv"), &format!("{count} without defects"));
     assert!(started.elapsed().as_millis() < 3 * count as u128, "{:?}", started.elapsed());
 }
+
+#[test]
+fn a_row_that_is_garbled_by_an_edit_takes_its_public_work_down() {
+    let sheet = |row: &str| format!("id,title,file,visibility\n{row}\nv,V,a.txt,open\n");
+    let desk = desk_with(&sheet("w,Letters,a.txt,open"), &["a.txt"]);
+    desk.ok("run work in/works.csv");
+    desk.write("in/works.csv", sheet("w,Letters, 1900,a.txt,restricted"));
+    desk.run("run work in/works.csv").exits(1);
+    assert!(!desk.path("repository/w").exists() && desk.path("repository/v").exists());
+}
+
+#[test]
+fn every_sign_of_less_access_counts_beside_an_open_visibility() {
+    let desk = desk_with(
+        "id,model,title,file,visibility,available,access_right,embargo_release_date,private,parents
+        later,,T,a.txt,open,2099-01-01,,,,
+        closed,,T,a.txt,open,,Restricted,,,
+        worded,,T,a.txt,open,,All rights reserved,,,
+        year,,T,a.txt,open,,,1905-07-22,,
+        holder,,T,,open,,,,,
+        scan,FileSet,,a.txt,,,,,yes,holder",
+        &["a.txt"],
+    );
+    desk.write("stepwell.toml", "[work]\nskip_unmapped = true");
+    let printed = desk.run("run work in/works.csv").exits(1);
+    assert_has(&printed, "ends on 1905-07-22, which cannot be meant");
+    assert_has(&printed, "its file's `private` may say who can see that");
+    let visibilities =
+        ["later", "closed", "worded"].map(|pid| published(&desk, pid)["visibility"].take());
+    assert_eq!(visibilities, ["embargo", "restricted", "open"]);
+    assert_eq!(names_in(&desk, "repository"), [".staging", "closed", "later", "worded"]);
+}
+
+#[test]
+fn a_first_row_that_reads_like_headings_is_a_work_and_mappings_go_by_the_heading_or_the_term() {
+    let desk = desk_with(
+        "id,title,Call Number,provenance,children,file\nid-1,Title 1,,,,a.txt\nTotal,Total,B7,Bought,id-1,",
+        &["a.txt"],
+    );
+    desk.write("stepwell.toml", "[work]\nrules = 'rules'");
+    desk.write(
+        "rules/crosswalk_overrides.yml",
+        "overrides: [{ uri: Call Number, property: source, multivalue: true },
+            { uri: 'http://purl.org/dc/terms/provenance', ignore: true }]",
+    );
+    desk.ok("run work in/works.csv");
+    assert_eq!(published(&desk, "id-1")["attributes"], json!({ "title": ["Title 1"] }));
+    assert_eq!(
+        published(&desk, "Total")["attributes"],
+        json!({ "title": ["Total"], "source": ["B7"] })
+    );
+}
+
+#[test]
+fn a_hidden_column_is_not_published() {
+    let desk = desk_with("", &["a.txt"]);
+    let cell = |text| format!("<table-cell><p>{text}</p></table-cell>");
+    let row =
+        |texts: [&'static str; 4]| format!("<table-row>{}</table-row>", texts.map(cell).concat());
+    let rows = [["description", "id", "title", "file"], ["Bought cheaply", "w", "T", "a.txt"]];
+    let hidden = "<table-column visibility='collapse'/>";
+    desk.write("in/works.ods", ods(&format!("{hidden}{}", rows.map(row).concat())));
+    assert_has(&desk.run("run work in/works.ods").exits(1), "`description` is in a hidden column");
+    assert!(!desk.path("repository/w").exists());
+}

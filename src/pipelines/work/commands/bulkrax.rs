@@ -235,6 +235,9 @@ impl Package {
         for file in &record.files {
             // Bulkrax looks for a name with its spaces replaced, and splits the column.
             let name = file.name.replace(|c: char| c.is_whitespace() || ":;|".contains(c), "_");
+            if name != file.name {
+                warnings.insert("a file is renamed, with `_` for each space, :, ; and |".into());
+            }
             let name = self.free_path(&name);
             let options = SimpleFileOptions::default()
                 .compression_method(CompressionMethod::Stored)

@@ -119,14 +119,23 @@ fn of_words<'a>(words: &[String], policy: &'a Policy) -> StepResult<(&'a str, St
     }
 }
 
-/// A mistyped `embargo_release_date` must not be passed over by `skip_unmapped`.
-fn unread_access(fields: &[String], ruling: &Ruling) -> Option<String> {
+/// Whether it is one of the usual words for anything but open.
+pub(crate) fn is_closing(word: &str) -> bool {
+    let mut closing = WORDS.iter().filter(|(visibility, _)| *visibility != OPEN);
+    is_embargo(word) || closing.any(|(_, words)| words.contains(&letters(word).as_str()))
+}
+
+pub(crate) fn sounds_like_access(field: &str) -> bool {
     let is_about_access = |word: &str| {
         !word.starts_with("accession") && ACCESS_STEMS.iter().any(|stem| word.starts_with(stem))
     };
+    field.to_snake_case().split('_').any(is_about_access)
+}
+
+/// A mistyped `embargo_release_date` must not be passed over by `skip_unmapped`.
+fn unread_access(fields: &[String], ruling: &Ruling) -> Option<String> {
     let is_unread = |predicate: &&String| {
-        ruling.rules.mapping(ruling.model, predicate).is_none()
-            && predicate.to_snake_case().split('_').any(is_about_access)
+        ruling.rules.mapping(ruling.model, predicate).is_none() && sounds_like_access(predicate)
     };
     fields.iter().find(is_unread).map(|name| {
         format!(

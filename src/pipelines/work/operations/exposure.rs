@@ -124,8 +124,12 @@ pub(crate) async fn withdraw_if_closed(
         }
         let model = model(&shared, &env, export);
         let is_closed_by = |ruling: Ruling| {
-            access::visibility(export, &ruling).is_ok_and(|(now, _)| shown.exceeds(&now))
-                || access::has_restrictions(export, &ruling).unwrap_or(false)
+            let narrows = match access::visibility(export, &ruling) {
+                Ok((now, _)) => shown.exceeds(&now),
+                // In a bag, unclear rights may be a copy's damage. A row is as it was typed.
+                Err(error) => error.is_permanent() && !export.has_manifest(),
+            };
+            narrows || access::has_restrictions(export, &ruling).unwrap_or(false)
         };
         Some(
             export.is_destroyed().unwrap_or(false) || shared.ruling(&model).is_ok_and(is_closed_by),

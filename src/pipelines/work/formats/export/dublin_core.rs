@@ -2,8 +2,8 @@
 
 use roxmltree::Node;
 
-use super::xml::{elements, text_in};
-use crate::pipelines::work::formats::triples::{DC_ELEMENTS, DC_TERMS, Statement};
+use super::xml::{elements, named, text_in};
+use crate::pipelines::work::formats::triples::{DC_ELEMENTS, DC_TERMS, Kind, Statement};
 
 /// DSpace's qualifiers that are terms of their own.
 const TERMS: [&str; 22] = [
@@ -49,21 +49,62 @@ const SCHEMES: [&str; 15] = [
     "url",
 ];
 
+fn is_field(node: &Node<'_, '_>) -> bool {
+    node.tag_name().namespace().is_some_and(|space| [DC_ELEMENTS, DC_TERMS].contains(&space))
+}
+
+fn attribute<'a>(node: Node<'a, '_>, name: &str) -> Option<&'a str> {
+    node.attributes().find(|one| one.name() == name).map(|one| one.value())
+}
+
 /// `None` unless it is such a record.
 pub(super) fn statements(root: Node<'_, '_>) -> Option<Vec<Statement>> {
-    let is_field = |node: Node<'_, '_>| {
-        node.tag_name().namespace().is_some_and(|space| [DC_ELEMENTS, DC_TERMS].contains(&space))
+    // RDF has the fields one level down, in any number of parts.
+    let parts = match root.tag_name().name() {
+        "RDF" => Vec::from_iter(elements(root)),
+        _ => vec![root],
     };
-    // RDF has the fields one level down.
-    let record = if root.tag_name().name() == "RDF" { elements(root).next()? } else { root };
-    let is_record =
-        ["dc", "dublin_core"].contains(&record.tag_name().name()) || elements(record).any(is_field);
-    let statement = |field: Node<'_, '_>| {
-        let resource = field.attributes().find(|one| one.name() == "resource");
-        let text = resource.map_or_else(|| text_in(field), |uri| uri.value().into());
+    let is_record = |part: &&Node<'_, '_>| {
+        ["dc", "dublin_core"].contains(&part.tag_name().name())
+            || elements(**part).any(|child| is_field(&child))
+    };
+    let subject = attribute(*parts.iter().find(is_record)?, "about");
+    let mut statements = Vec::new();
+    for part in parts {
+        let is_foreign = attribute(part, "about").zip(subject).is_some_and(|(own, its)| own != its);
+        for statement in elements(part).flat_map(values) {
+            let kind = if is_foreign { Kind::Foreign } else { statement.kind };
+            statements.push(Statement { kind, ..statement });
+        }
+    }
+    Some(statements)
+}
+
+/// Those at any depth of a file that is no record.
+pub(super) fn fields_in(root: Node<'_, '_>) -> Vec<Statement> {
+    root.descendants().filter(is_field).flat_map(values).collect()
+}
+
+/// DSpace keeps the fields of each further schema in a file of their own.
+pub(super) fn is_supplement(root: Node<'_, '_>) -> bool {
+    root.attribute("schema").is_some_and(|schema| schema != "dc")
+}
+
+/// One, unless the field holds a list of RDF.
+fn values(field: Node<'_, '_>) -> Vec<Statement> {
+    let is_in_list = |node: &Node<'_, '_>| {
+        node.parent().is_some_and(|list| ["Alt", "Bag", "Seq"].contains(&list.tag_name().name()))
+    };
+    let listed = Vec::from_iter(named(field, "li").filter(is_in_list));
+    let statement = |value: Node<'_, '_>| {
+        let text = attribute(value, "resource").map_or_else(|| text_in(value), Into::into);
         Statement::literal(predicate(field), text)
     };
-    is_record.then(|| elements(record).map(statement).collect())
+    if listed.is_empty() {
+        vec![statement(field)]
+    } else {
+        listed.into_iter().map(statement).collect()
+    }
 }
 
 fn predicate(field: Node<'_, '_>) -> String {
@@ -73,6 +114,11 @@ fn predicate(field: Node<'_, '_>) -> String {
     }
     let element = field.attribute("element").unwrap_or_default();
     let qualifier = field.attribute("qualifier").unwrap_or_default();
+    let schema = field.parent().and_then(|record| record.attribute("schema")).unwrap_or("dc");
+    if !["dc", "dcterms"].contains(&schema) {
+        let parts = [schema, element, qualifier].into_iter();
+        return Vec::from_iter(parts.filter(|part| !["", "none"].contains(part))).join(".");
+    }
     match TERMS.iter().find(|term| term.eq_ignore_ascii_case(qualifier)) {
         Some(term) => format!("{DC_TERMS}{term}"),
         None if qualifier == "author" => format!("{DC_TERMS}creator"),

@@ -1,6 +1,7 @@
 //! One work as its source gives it. The steps know a source only through [`Export`].
 
 mod bagged;
+mod dspace;
 mod dublin_core;
 mod fedora;
 mod file_names;
@@ -151,5 +152,11 @@ pub(crate) fn refuse_odd_pid(pid: &str) -> StepResult<()> {
 }
 
 fn release_date(text: &str) -> StepResult<NaiveDate> {
-    rights::date_in_embargo(text).map_err(StepError::permanent)
+    match rights::date_in_embargo(text).map_err(StepError::permanent)? {
+        // To a spreadsheet, a bare year in a date's cell is a day in 1905.
+        date if chrono::Datelike::year(&date) < 1950 => Err(StepError::permanent(format!(
+            "its embargo ends on {date}, which cannot be meant; write the whole date as YYYY-MM-DD"
+        ))),
+        date => Ok(date),
+    }
 }

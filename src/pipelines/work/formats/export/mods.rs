@@ -50,6 +50,15 @@ pub(super) fn statements(root: Node<'_, '_>) -> Option<Vec<Statement>> {
     Some(statements)
 }
 
+/// Those at any depth of a file that is no record.
+pub(super) fn conditions_in(root: Node<'_, '_>) -> Vec<Statement> {
+    let mut statements = Vec::new();
+    for element in named(root, "accessCondition") {
+        read(element, "accessCondition", &mut statements);
+    }
+    statements
+}
+
 fn read(element: Node<'_, '_>, path: &str, statements: &mut Vec<Statement>) {
     let kind = element.attribute("type").unwrap_or_default().to_lowercase();
     let (term, text) = match path {
@@ -66,7 +75,7 @@ fn read(element: Node<'_, '_>, path: &str, statements: &mut Vec<Statement>) {
         "subject/name" => ("subject", name(element)),
         "relatedItem" if kind == "host" || kind == "series" => ("isPartOf", related(element)),
         "relatedItem" => ("relation", related(element)),
-        "accessCondition" if kind.starts_with("use") || is_licence(element) => {
+        "accessCondition" if is_about_use(&kind) || is_licence(element) => {
             ("rights", condition(element))
         }
         "accessCondition" => ("accessRights", condition(element)),
@@ -78,10 +87,40 @@ fn read(element: Node<'_, '_>, path: &str, statements: &mut Vec<Statement>) {
         }
         _ => {
             let predicate = predicate(path, element.tag_name().name(), &kind);
-            return statements.push(Statement::literal(predicate, text_in(element)));
+            return statements
+                .extend(text_or_range(element).map(|text| Statement::literal(predicate, text)));
         }
     };
     statements.push(Statement::literal(format!("{DC_TERMS}{term}"), text));
+    let has_further_parts = path == "name" || path == "relatedItem";
+    for part in elements(element).filter(|part| has_further_parts && !is_summed_up(part)) {
+        read(part, &format!("{path}/{}", part.tag_name().name()), statements);
+    }
+}
+
+/// Whether this part of a name or a related item goes into the one text that stands for that.
+fn is_summed_up(part: &Node<'_, '_>) -> bool {
+    let names = ["displayForm", "identifier", "location", "namePart", "role", "titleInfo"];
+    names.contains(&part.tag_name().name()) && part.attribute("shareable") != Some("no")
+}
+
+fn is_about_use(kind: &str) -> bool {
+    ["use", "useandreproduction"].contains(&kind.replace([' ', '_', '-'], "").as_str())
+}
+
+/// A start and its end are one value, which the start gives.
+fn text_or_range(element: Node<'_, '_>) -> Option<String> {
+    let is_at = |node: &Node<'_, '_>, point| {
+        node.tag_name() == element.tag_name() && node.attribute("point") == Some(point)
+    };
+    let start = element.prev_sibling_element().filter(|before| is_at(before, "start"));
+    match element.next_sibling_element().filter(|after| is_at(after, "end")) {
+        Some(end) if is_at(&element, "start") => {
+            Some(format!("{}/{}", text_in(element), text_in(end)))
+        }
+        _ if start.is_some() && is_at(&element, "end") => None,
+        _ => Some(text_in(element)),
+    }
 }
 
 fn predicate(path: &str, name: &str, kind: &str) -> String {
@@ -121,9 +160,17 @@ fn is_creator(name: Node<'_, '_>) -> bool {
 }
 
 fn related(item: Node<'_, '_>) -> String {
-    let titles = named(item, "titleInfo").map(title);
-    let parts = titles.chain(texts(item, "identifier")).chain(texts(item, "url"));
-    parts.reduce(|all, part| format!("{all}, {part}")).unwrap_or_else(|| condition(item))
+    let text = |part: Node<'_, '_>| match part.tag_name().name() {
+        "titleInfo" => title(part),
+        "location" => texts(part, "url").join(", "),
+        _ => text_in(part),
+    };
+    let parts = elements(item).filter(is_summed_up).map(text).filter(|text| !text.is_empty());
+    parts.reduce(|all, part| format!("{all}, {part}")).or(address(item)).unwrap_or_default()
+}
+
+fn address(element: Node<'_, '_>) -> Option<String> {
+    element.attributes().find(|one| one.name() == "href").map(|one| one.value().into())
 }
 
 fn is_licence(element: Node<'_, '_>) -> bool {
@@ -134,7 +181,6 @@ fn is_licence(element: Node<'_, '_>) -> bool {
 
 /// Its text, or else the address that stands for it.
 fn condition(element: Node<'_, '_>) -> String {
-    let address = element.attributes().find(|one| one.name() == "href");
     let text = Some(text_in(element)).filter(|text| !text.is_empty());
-    text.or(address.map(|address| address.value().into())).unwrap_or_default()
+    text.or(address(element)).unwrap_or_default()
 }

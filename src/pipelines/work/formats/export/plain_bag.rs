@@ -3,8 +3,8 @@
 
 use std::io::Write;
 
-use chrono::{Datelike, Utc};
 use heck::ToSnakeCase;
+use roxmltree::Node;
 use sha2::{Digest, Sha256};
 use stepwell::{
     CancellationToken, StepError, StepResult,
@@ -14,20 +14,23 @@ use stepwell::{
 use super::{
     Access, Audience, Export, Measured, Model,
     bagged::{self, METADATA_BYTES_MAX, Originals},
-    dublin_core, mods,
-    rights::date_in_embargo,
+    dspace, dublin_core, mods,
+    rights::{available_from, is_availability},
     xml,
 };
 use crate::pipelines::work::formats::{
     defect::Defect,
     record::StoredFile,
+    rules::field_name,
     triples::{DC_TERMS, Description, Statement},
 };
 
 /// A bag may hold thousands of XML files, such as one for each page.
 const XML_FILES_LOOKED_AT: usize = 20;
 /// Words in a file's name which say that it is meant as the description.
-const RECORD_NAMES: [&str; 5] = ["dc", "dublin", "dublincore", "mods", "qdc"];
+const RECORD_NAMES: [&str; 6] = ["dc", "dublin", "dublincore", "metadata", "mods", "qdc"];
+/// A file that has one of these must be read, whatever its name.
+const ACCESS_ELEMENTS: [&str; 3] = ["accessCondition", "accessRights", ":available"];
 /// How the labels of `bag-info.txt` start that are about the bag and its sender, not the work.
 const BOOKKEEPING: [&str; 8] = [
     "bag_",
@@ -49,9 +52,10 @@ pub(super) struct PlainBag {
     bag: Bag,
     pid: String,
     fingerprint: String,
-    /// The first describes the work.
+    /// In the order of their schemas.
     records: Vec<Record>,
     originals: Originals,
+    contents: dspace::Contents,
 }
 
 struct Record {
@@ -66,6 +70,10 @@ enum Schema {
     Unreadable,
     Mods,
     DublinCore,
+    /// DSpace's fields of another schema, which add to the description.
+    Supplement,
+    /// One of the work's files, such as a METS file. Only what it says of access is taken.
+    Other,
 }
 
 /// The manifests say nothing of a description that lies outside the payload.
@@ -92,55 +100,78 @@ fn name_has(path: &str, words: &[&str]) -> bool {
     name.split('_').any(|word| words.contains(&word))
 }
 
-/// `None` for XML that is just one of the work's files.
+/// `None` for XML that cannot be read, and shows no sign of being about the work.
 fn record(bag: &Bag, path: &str) -> StepResult<Option<Record>> {
-    let read = || {
-        let text = if path.starts_with("data/") {
-            bagged::text(bag, path, METADATA_BYTES_MAX)?
-        } else {
-            bagged::decoded(path, &bag.tree().tag_bytes(path).map_err(Error::for_step)?)?
-        };
+    let text = if path.starts_with("data/") {
+        bagged::text(bag, path, METADATA_BYTES_MAX)
+    } else {
+        bagged::decoded(path, &bag.tree().tag_bytes(path).map_err(Error::for_step)?)
+    };
+    let tells_access = |text: &String| ACCESS_ELEMENTS.iter().any(|name| text.contains(name));
+    let matters = name_has(path, &RECORD_NAMES) || text.as_ref().is_ok_and(tells_access);
+    let read = text.and_then(|text| {
         let document =
             xml::parse(&text).map_err(|cause| StepError::permanent(format!("{path}: {cause}")))?;
-        let root = document.root_element();
-        let as_mods = mods::statements(root).map(|found| (Schema::Mods, found));
-        StepResult::Ok(
-            as_mods.or_else(|| Some((Schema::DublinCore, dublin_core::statements(root)?))),
-        )
-    };
-    let (schema, statements) = match read() {
-        Ok(Some((schema, statements))) => (schema, Ok(statements)),
+        Ok(statements(document.root_element()))
+    });
+    let (schema, statements) = match read {
+        Ok((schema, statements)) => (schema, Ok(statements)),
         Err(error) if !error.is_permanent() => return Err(error),
-        Err(error) if name_has(path, &RECORD_NAMES) => (Schema::Unreadable, Err(error)),
-        _ => return Ok(None),
+        Err(error) if matters => (Schema::Unreadable, Err(error)),
+        Err(_) => return Ok(None),
     };
     Ok(Some(Record { path: path.into(), schema, statements }))
+}
+
+fn statements(root: Node<'_, '_>) -> (Schema, Vec<Statement>) {
+    // OAI-PMH puts a record inside its own elements.
+    let is_wrapper = ["OAI-PMH", "record"].contains(&root.tag_name().name());
+    let wrapped = xml::named(root, "metadata").flat_map(xml::elements).filter(|_| is_wrapper);
+    let record = if let [only] = Vec::from_iter(wrapped)[..] { only } else { root };
+    match (mods::statements(record), dublin_core::statements(record)) {
+        (Some(found), _) => (Schema::Mods, found),
+        (_, Some(found)) if dublin_core::is_supplement(record) => (Schema::Supplement, found),
+        (_, Some(found)) => (Schema::DublinCore, found),
+        _ => (Schema::Other, [mods::conditions_in(root), dublin_core::fields_in(root)].concat()),
+    }
 }
 
 impl PlainBag {
     pub fn new(bag: Bag, pid: String) -> StepResult<Self> {
         let paths = || bag.tree().files().map(|(path, _)| path);
         let mut candidates = Vec::from_iter(paths().filter(|path| is_xml(path)));
-        candidates.sort_by_cached_key(|path| {
-            let is_likely = name_has(path, &RECORD_NAMES) || name_has(path, &["metadata"]);
-            (!is_likely, path.matches('/').count())
-        });
+        candidates
+            .sort_by_cached_key(|path| (!name_has(path, &RECORD_NAMES), path.matches('/').count()));
         let mut records = Vec::new();
         for path in candidates.into_iter().take(XML_FILES_LOOKED_AT) {
             records.extend(record(&bag, path)?);
         }
         records.sort_by_key(|record| record.schema);
+        let contents = match records.iter().find(|record| record.schema == Schema::DublinCore) {
+            Some(record) => dspace::Contents::beside(&bag, &record.path)?,
+            None => dspace::Contents::default(),
+        };
+        let is_record = |path: &str| {
+            records.iter().any(|record| record.path == path && record.schema != Schema::Other)
+        };
         let is_original = |path: &&str| {
-            !bagged::is_litter(path) && records.iter().all(|record| record.path != *path)
+            !bagged::is_litter(path)
+                && !is_record(path)
+                && contents.unpublished.iter().all(|other| other != path)
         };
         let originals = Originals::of(paths().filter(is_original));
-        Ok(Self { fingerprint: fingerprint(&bag)?, bag, pid, records, originals })
+        Ok(Self { fingerprint: fingerprint(&bag)?, bag, pid, records, originals, contents })
+    }
+
+    /// The first describes the work.
+    fn whole_records(&self) -> &[Record] {
+        &self.records[..self.records.partition_point(|one| one.schema < Schema::Supplement)]
     }
 
     /// The fields of `bag-info.txt` that are about the work, each named as a column would be.
     fn info(&self) -> StepResult<Vec<Statement>> {
         let fields = self.bag.info().map_err(Error::for_step)?.into_iter();
-        let fields = fields.map(|(label, value)| (label.to_snake_case(), value));
+        let fields = fields.map(|(label, value)| (field_name(&label).0, value));
         let about_work = fields.filter(|(label, value)| {
             !value.is_empty() && !BOOKKEEPING.iter().any(|start| label.starts_with(start))
         });
@@ -168,13 +199,6 @@ impl PlainBag {
     }
 }
 
-/// Whether a date such as `Spring 1998` is over, however it is read.
-fn is_in_past_years(date: &str) -> bool {
-    let numbers = date.split(|c: char| !c.is_ascii_digit()).filter(|digits| digits.len() == 4);
-    let latest = numbers.filter_map(|digits| digits.parse::<i32>().ok()).max();
-    latest.is_some_and(|year| year < Utc::now().year())
-}
-
 fn is_read_for_access(label: &str) -> bool {
     label == RELEASE_LABEL || ACCESS_LABELS.contains(&label)
 }
@@ -193,7 +217,7 @@ impl Export for PlainBag {
     }
 
     fn description(&self) -> StepResult<Description> {
-        let statements = match &self.records[..] {
+        let mut statements = match self.whole_records() {
             [] => self.described_by_info()?,
             [one, other, ..] if one.schema == other.schema && one.statements.is_ok() => {
                 return Err(StepError::permanent(format!(
@@ -203,6 +227,9 @@ impl Export for PlainBag {
             }
             [first, ..] => first.statements.clone()?,
         };
+        for record in self.records.iter().filter(|record| record.schema == Schema::Supplement) {
+            statements.extend(record.statements.clone()?);
+        }
         Ok(Description::of(statements))
     }
 
@@ -215,7 +242,7 @@ impl Export for PlainBag {
         let mut words = Vec::new();
         let mut fields = Vec::new();
         let mut release = None;
-        let mut doubt = None;
+        let mut doubt = self.contents.doubt.clone();
         for Statement { predicate, text, .. } in statements {
             let term = predicate.strip_prefix(DC_TERMS);
             let is_openaire = predicate.ends_with("rights") && text.starts_with(OPENAIRE_ACCESS);
@@ -224,10 +251,9 @@ impl Export for PlainBag {
             } else if predicate == RELEASE_LABEL || text.starts_with(OPENAIRE_RELEASE) {
                 let date = text.trim_start_matches(OPENAIRE_RELEASE);
                 release = release.max(Some(super::release_date(date)?));
-            } else if term == Some("available") {
-                match date_in_embargo(&text) {
-                    Ok(date) => release = release.max(Some(date)),
-                    Err(_) if is_in_past_years(&text) => {}
+            } else if is_availability(&predicate) {
+                match available_from(&text) {
+                    Ok(date) => release = release.max(date),
                     Err(unclear) => doubt = Some(unclear),
                 }
             } else if is_read_for_access(&predicate) || term == Some("accessRights") || is_openaire
@@ -274,6 +300,7 @@ impl Export for PlainBag {
     }
 
     fn left_behind(&self) -> Vec<&str> {
-        self.records.iter().skip(1).map(|record| record.path.as_str()).collect()
+        let records = self.whole_records().iter().skip(1).map(|record| &record.path);
+        records.chain(&self.contents.unpublished).map(String::as_str).collect()
     }
 }

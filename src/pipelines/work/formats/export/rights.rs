@@ -4,6 +4,7 @@ use chrono::{Datelike, NaiveDate};
 use roxmltree::{Document, Node};
 
 use super::xml::{named, text_in};
+use crate::pipelines::work::formats::triples::DC_TERMS;
 
 pub(super) fn read_groups(rights: &Document<'_>) -> Result<Vec<String>, String> {
     if named(rights.root(), "group").next().is_none() {
@@ -47,6 +48,21 @@ pub(super) fn embargo_date(rights: &Document<'_>) -> Result<Option<NaiveDate>, S
 pub(super) fn date_in_embargo(text: &str) -> Result<NaiveDate, String> {
     let unclear = || format!("its embargo says \"{text:.100}\", which is not a date as YYYY-MM-DD");
     date_of(text).ok_or_else(unclear)
+}
+
+/// Whether a field is Dublin Core's `available`, by its URI or as a column.
+pub(super) fn is_availability(predicate: &str) -> bool {
+    ["available", "date_available"].contains(&predicate.trim_start_matches(DC_TERMS))
+}
+
+/// `None` for a date such as `Spring 1998`, which is over however it is read.
+pub(super) fn available_from(text: &str) -> Result<Option<NaiveDate>, String> {
+    let numbers = text.split(|c: char| !c.is_ascii_digit()).filter(|digits| digits.len() == 4);
+    let latest = numbers.filter_map(|digits| digits.parse::<i32>().ok()).max();
+    match date_in_embargo(text) {
+        Err(_) if latest.is_some_and(|year| year < chrono::Utc::now().year()) => Ok(None),
+        date => date.map(Some),
+    }
 }
 
 /// `None` also where day and month could be either way round.

@@ -19,7 +19,7 @@ use stepwell::{
     },
 };
 
-use super::{Access, Audience, Export, Measured, Model, file_names};
+use super::{Access, Audience, Export, Measured, Model, file_names, rights};
 use crate::pipelines::work::formats::{
     defect::{Defect, refuse},
     record::StoredFile,
@@ -223,10 +223,17 @@ impl Export for RowExport {
         if !self.row.access_faults.is_empty() {
             return Err(StepError::permanent(self.row.access_faults.join("; ")));
         }
-        let release = self.row.release.as_deref().map(super::release_date).transpose()?;
+        let mut release = self.row.release.as_deref().map(super::release_date).transpose()?;
+        let mut doubt = None;
+        for (_, text) in self.row.fields.iter().filter(|(name, _)| rights::is_availability(name)) {
+            match rights::available_from(text) {
+                Ok(date) => release = release.max(date),
+                Err(unclear) => doubt = Some(unclear),
+            }
+        }
         let words = self.row.access.clone();
         let fields = self.row.fields.iter().map(|(name, _)| name.clone()).collect();
-        Ok(Access { audience: Audience::Worded { words, fields, doubt: None }, release })
+        Ok(Access { audience: Audience::Worded { words, fields, doubt }, release })
     }
 
     fn files(&self) -> Vec<StoredFile> {

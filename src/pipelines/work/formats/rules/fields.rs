@@ -33,6 +33,21 @@ pub(crate) const STOCK_FIELDS: [&str; 22] = [
 /// Those that a Fedora bag gives with no mapping, and so an export has.
 const DERIVED: [&str; 2] = ["date_uploaded", "full_size_download_allowed"];
 
+/// `Creator 2` is the second `creator`. A URI stays as it is, for the crosswalk.
+pub(crate) fn field_name(heading: &str) -> (String, Option<u32>) {
+    if heading.contains("://") {
+        return (heading.into(), None);
+    }
+    let name = heading.to_snake_case();
+    let numbered = name.rsplit_once('_').and_then(|(name, last)| Some((name, last.parse().ok()?)));
+    numbered.map_or((name.clone(), None), |(name, number)| (name.into(), Some(number)))
+}
+
+fn term_of(predicate: &str) -> Option<String> {
+    let term = predicate.strip_prefix(DC_TERMS).or(predicate.strip_prefix(DC_ELEMENTS));
+    term.map(str::to_snake_case)
+}
+
 /// A column may have the name of a property, with or without `_attributes`, of the Dublin Core term
 /// that is mapped to one, or of one of `others`.
 pub(super) fn of(crosswalk: &Crosswalk, others: &[String]) -> Table {
@@ -42,6 +57,13 @@ pub(super) fn of(crosswalk: &Crosswalk, others: &[String]) -> Table {
     let mut add = |name: &str, mapping: Mapping| {
         fields.entry(name.into()).or_insert(mapping);
     };
+    // A term that is to be ignored stays out, also where a property has its name.
+    for (predicate, mapping) in mappings.iter().filter(|(_, mapping)| mapping.ignore) {
+        let is_in_force = crosswalk.overrides.get(*predicate).is_none_or(|other| other.ignore);
+        if let Some(term) = term_of(predicate).filter(|_| is_in_force) {
+            add(&term, (*mapping).clone());
+        }
+    }
     let filling = Vec::from_iter(mappings.iter().filter_map(|(_, mapping)| as_result(mapping)));
     for ending in ["", "_attributes"] {
         for mapping in &filling {
@@ -57,10 +79,8 @@ pub(super) fn of(crosswalk: &Crosswalk, others: &[String]) -> Table {
         add(name, plain(name, false));
     }
     for (predicate, mapping) in mappings {
-        let term = predicate.strip_prefix(DC_TERMS).or(predicate.strip_prefix(DC_ELEMENTS));
-        if let Some(term) = term {
-            let in_force = crosswalk.overrides.get(predicate).unwrap_or(mapping);
-            add(&term.to_snake_case(), in_force.clone());
+        if let Some(term) = term_of(predicate) {
+            add(&term, crosswalk.overrides.get(predicate).unwrap_or(mapping).clone());
         }
     }
     fields

@@ -145,9 +145,12 @@ impl Crosswalk {
     fn add(&mut self, (path, text): (String, String), functions: &[String]) -> Result<()> {
         let add = |table: &mut Table, mappings: Option<Vec<Mapping>>| {
             for mapping in mappings.into_iter().flatten() {
-                table
-                    .entry(mapping.predicate.trim_matches([' ', '<', '>']).into())
-                    .or_insert(mapping);
+                let predicate = mapping.predicate.trim_matches([' ', '<', '>']).to_owned();
+                // It may be a column's heading, as that is typed.
+                if !predicate.contains(':') {
+                    table.entry(fields::field_name(&predicate).0).or_insert(mapping.clone());
+                }
+                table.entry(predicate).or_insert(mapping);
             }
         };
         if let Some(file) = parsed::<Option<CrosswalkFile>>((path.clone(), text.clone()))? {

@@ -6,7 +6,7 @@ mod folder;
 
 use std::collections::{BTreeMap, HashMap};
 
-pub(crate) use fields::STOCK_FIELDS;
+pub(crate) use fields::{STOCK_FIELDS, field_name};
 use files::AdminSets;
 pub(crate) use files::{Function, Mapping, model_key};
 pub(crate) use folder::RulesFolder;

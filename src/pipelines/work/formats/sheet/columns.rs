@@ -2,10 +2,9 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use heck::ToSnakeCase;
 use stepwell::kit::sheet::{Sheet, column_name};
 
-use crate::pipelines::work::formats::rules::STOCK_FIELDS;
+use crate::pipelines::work::formats::rules::{STOCK_FIELDS, field_name};
 
 /// The first that has a value is the pid.
 pub(super) const IDS: [&str; 4] = ["source_identifier", "pid", "key", "id"];
@@ -64,24 +63,15 @@ pub(super) struct Column {
     pub position: u32,
     pub name: String,
     pub role: Role,
+    pub is_hidden: bool,
     /// Its field has numbered columns, so a cell is one value whatever it holds.
     is_whole: bool,
-}
-
-/// `Creator 2` is the second `creator`. A URI stays as it is, for the crosswalk.
-fn name_and_number(heading: &str) -> (String, Option<u32>) {
-    if heading.contains("://") {
-        return (heading.into(), None);
-    }
-    let name = heading.to_snake_case();
-    let numbered = name.rsplit_once('_').and_then(|(name, last)| Some((name, last.parse().ok()?)));
-    numbered.map_or((name.clone(), None), |(name, number)| (name.into(), Some(number)))
 }
 
 /// Whether it shows a row to be the header.
 pub(super) fn is_heading(text: &str) -> bool {
     text.len() <= HEADING_BYTES_MAX && {
-        let (name, _) = name_and_number(text);
+        let (name, _) = field_name(text);
         Role::of(&name) != Role::Field || STOCK_FIELDS.contains(&name.as_str())
     }
 }
@@ -91,7 +81,7 @@ pub(super) fn of(sheet: &Sheet) -> Vec<Column> {
     let mut sorted = BTreeMap::new();
     let mut numbered = HashSet::new();
     for (position, heading) in &sheet.headings {
-        let named = heading.parts.last().map(|text| name_and_number(text));
+        let named = heading.parts.last().map(|text| field_name(text));
         let (name, number) = named
             .filter(|(name, _)| !name.is_empty())
             .unwrap_or_else(|| (format!("column {}", column_name(*position)), None));
@@ -102,6 +92,7 @@ pub(super) fn of(sheet: &Sheet) -> Vec<Column> {
     let column = |((.., position), name): ((_, _, _, u32), String)| Column {
         position,
         role: Role::of(&name),
+        is_hidden: sheet.headings.get(&position).is_some_and(|heading| heading.is_hidden),
         is_whole: numbered.contains(&name),
         name,
     };

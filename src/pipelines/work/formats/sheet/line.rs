@@ -3,7 +3,7 @@
 use stepwell::kit::sheet::{self, Doubt};
 
 use super::columns::{Column, Role};
-use crate::pipelines::work::formats::{export::Row, marker, rules::model_key};
+use crate::pipelines::work::formats::{access::is_closing, export::Row, marker, rules::model_key};
 
 const EMBARGO: &str = "embargo";
 /// What a spreadsheet program adds to a date.
@@ -54,12 +54,21 @@ impl Line {
                 line.take(column, value);
             }
             line.note_doubts(cells, column);
+            if column.is_hidden
+                && !cell.is_empty()
+                && matches!(column.role, Role::Field | Role::File)
+            {
+                let cause =
+                    format!("its `{}` is in a hidden column; show or delete that", column.name);
+                line.row.faults.push((cause, String::new()));
+            }
         }
         let row = &mut line.row;
-        if row.access.iter().all(|word| word.eq_ignore_ascii_case(EMBARGO)) {
-            let rights = row.fields.iter().filter(|(name, _)| name.starts_with("access_right"));
-            row.access.extend(rights.map(|(_, text)| text.clone()));
-        }
+        // Beside a visibility it is free text, unless it plainly says that fewer may see the work.
+        let stands_alone = row.access.iter().all(|word| word.eq_ignore_ascii_case(EMBARGO));
+        let rights = row.fields.iter().filter(|(name, _)| name.starts_with("access_right"));
+        let words = rights.map(|(_, text)| text).filter(|text| stands_alone || is_closing(text));
+        row.access.extend(words.cloned());
         if cells.is_shifted {
             let fault = "it has more cells than the header; put quotes around a value that holds \
                 the separator";
@@ -96,7 +105,7 @@ impl Line {
             Role::Visibility => row.access.push(value.into()),
             // Under an embargo a work is always restricted.
             Role::DuringEmbargo => row.access.push(EMBARGO.into()),
-Role::AfterEmbargo => row.access.extend([EMBARGO.into(), value.into()]),
+            Role::AfterEmbargo => row.access.extend([EMBARGO.into(), value.into()]),
             Role::Lease => row.access_faults.push(
                 "it has a lease, after which the work must close again, and leases are not migrated"
                     .into(),

@@ -95,7 +95,9 @@ pub(crate) fn read(
         let number = row.number;
         let is_sum = row.cells.values().next().is_some_and(names_totals)
             && line.row.files.is_empty()
-            && line.row.access.is_empty();
+            && line.row.access.is_empty()
+            && line.children.is_empty()
+            && line.parents.is_empty();
         match (line.kind, line.ids.first().cloned()) {
             (Kind::Collection, _) => collections += 1,
             (Kind::FileSet, _) => file_sets.push((place, number)),

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::line::{Kind, Line};
-use crate::pipelines::work::formats::export::Row;
+use crate::pipelines::work::formats::{access::sounds_like_access, export::Row};
 
 /// Gathered in a first pass over the rows, which are known by their place among them.
 #[derive(Default)]
@@ -46,7 +46,17 @@ impl Relations {
                 }
             }
             Kind::FileSet => {
-                self.file_sets.insert(place, Row { fields: Vec::new(), ..line.row });
+                let mut row = line.row;
+                let is_unread = |name: &String| {
+                    name.ends_with("available")
+                        || (sounds_like_access(name) && !name.starts_with("access_right"))
+                };
+                let fields = std::mem::take(&mut row.fields);
+                let unread = fields.into_iter().find(|(name, _)| is_unread(name));
+                row.access_faults.extend(unread.map(|(name, _)| {
+                    format!("its file's `{name}` may say who can see that; use `visibility` for it")
+                }));
+                self.file_sets.insert(place, row);
             }
             Kind::Work => {}
         }

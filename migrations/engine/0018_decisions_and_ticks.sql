@@ -16,8 +16,11 @@ BEGIN
     END LOOP;
 END $$;
 
-ALTER TABLE stepwell.runs ADD COLUMN tick timestamptz;
+-- A run now stays as long as its item does. It is open until its end has been noted beside the schedule.
+ALTER TABLE stepwell.runs ADD COLUMN tick timestamptz, ADD COLUMN is_open boolean NOT NULL DEFAULT true,
+    ADD COLUMN is_by_hand boolean NOT NULL DEFAULT false;
 CREATE INDEX runs_by_tick ON stepwell.runs (machine, name, tick);
+CREATE INDEX runs_open ON stepwell.runs (machine) WHERE is_open;
 
--- The tick of the newest run that has succeeded, and of the one that did so last. They differ after a backfill.
-ALTER TABLE stepwell.schedules ADD COLUMN newest_good_tick timestamptz, ADD COLUMN last_good_tick timestamptz;
+-- The tick of the newest run that has succeeded.
+ALTER TABLE stepwell.schedules ADD COLUMN good_tick timestamptz;

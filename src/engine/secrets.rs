@@ -84,6 +84,7 @@ fn spellings(value: &str) -> Vec<String> {
             in_json.replace('/', "\\/"),
             in_json.into(),
             utf8_percent_encode(&part, ESCAPED).to_string(),
+            url::form_urlencoded::byte_serialize(part.as_bytes()).collect(),
             part,
         ]
     };
@@ -97,6 +98,7 @@ mod tests {
     #[test]
     fn a_secret_is_known_by_its_lines_its_password_and_its_escapes() {
         for (value, printed) in [
+            ("dummy~token two", "dummy%7Etoken+two"),
             ("first line\nsecond line\n", "second line"),
             ("postgres://u:p%40ss@host/db", "p@ss"),
             ("a/b\"c", "a\\/b\\\"c"),

@@ -296,6 +296,7 @@ BEGIN
     DELETE FROM stepwell.attachments WHERE item_id = ANY (ids);
     DELETE FROM stepwell.awaited WHERE item_id = ANY (ids);
     DELETE FROM stepwell.incidents WHERE item_id = ANY (ids);
+    DELETE FROM stepwell.runs WHERE item_id = ANY (ids);
     INSERT INTO stepwell.departed SELECT id, machine, key FROM deleted d
     WHERE EXISTS (SELECT FROM stepwell.items WHERE parent_id = d.id OR former_parent_id = d.id OFFSET 0);
     DELETE FROM stepwell.departed d
@@ -331,6 +332,7 @@ BEGIN
     DELETE FROM stepwell.attachments;
     DELETE FROM stepwell.awaited;
     DELETE FROM stepwell.incidents;
+    DELETE FROM stepwell.runs;
     DELETE FROM stepwell.departed;
     PERFORM stepwell.alert_workers();
     RETURN NULL;

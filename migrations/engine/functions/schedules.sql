@@ -12,26 +12,23 @@ CREATE OR REPLACE FUNCTION stepwell.runs_note(of_machine text) RETURNS void LANG
                 THEN i.updated_at END AS at
         FROM stepwell.runs r JOIN stepwell.machines m ON m.name = r.machine
             LEFT JOIN LATERAL (SELECT state, status, updated_at FROM stepwell.items WHERE id = r.item_id OFFSET 0) i ON true
-        WHERE r.machine = of_machine AND coalesce(i.status, 'finished') = 'finished'
+        WHERE r.machine = of_machine AND r.is_open AND coalesce(i.status, 'finished') = 'finished'
         FOR UPDATE OF r SKIP LOCKED
-    ), dropped AS (DELETE FROM stepwell.runs WHERE item_id IN (SELECT item_id FROM ended))
-    UPDATE stepwell.schedules s SET succeeded_at = greatest(s.succeeded_at, e.at),
-        newest_good_tick = greatest(s.newest_good_tick, e.newest), last_good_tick = coalesce(e.last, s.last_good_tick)
-    FROM (
-        SELECT name, max(at) AS at, max(tick) AS newest, (array_agg(tick ORDER BY at DESC))[1] AS last
-        FROM ended WHERE at IS NOT NULL GROUP BY name) e
+    ), closed AS (UPDATE stepwell.runs SET is_open = false WHERE item_id IN (SELECT item_id FROM ended))
+    UPDATE stepwell.schedules s SET succeeded_at = greatest(s.succeeded_at, e.at), good_tick = greatest(s.good_tick, e.tick)
+    FROM (SELECT name, max(at) AS at, max(tick) AS tick FROM ended WHERE at IS NOT NULL GROUP BY name) e
     WHERE (s.machine, s.name) = (of_machine, e.name)
 $$;
 
--- Gives runs that are about to start the tick of the last good run before their own. That run is in
--- `runs` until its success is noted beside the schedule, and one snapshot sees it in either place.
+-- Gives runs that are about to start the tick of the last good run before their own. The schedule
+-- remembers the newest, whose item may have been pruned.
 CREATE OR REPLACE FUNCTION stepwell.runs_brief(ids bigint[]) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
     WITH told AS MATERIALIZED (
         SELECT own.item_id, jsonb_build_object('last_good_at', to_char(tick_before AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS+00:00')) AS news
         FROM stepwell.runs own JOIN stepwell.machines m ON m.name = own.machine, LATERAL (
             SELECT max(good) AS tick_before FROM (
-                SELECT unnest(ARRAY[newest_good_tick, last_good_tick]) FROM stepwell.schedules s
+                SELECT good_tick FROM stepwell.schedules s
                 WHERE (s.machine, s.name) = (own.machine, own.name)
                 UNION ALL (
                     SELECT r.tick FROM stepwell.runs r, LATERAL (SELECT state, status FROM stepwell.items WHERE id = r.item_id OFFSET 0) i

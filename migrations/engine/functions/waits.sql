@@ -87,6 +87,33 @@ END $$;
 CREATE OR REPLACE FUNCTION stepwell.routes_failures(machine text, state text, wait jsonb) RETURNS boolean LANGUAGE sql STABLE
 RETURN coalesce(stepwell.step_details(machine, state) ? 'child_failure' AND NOT wait ? 'despite_failures', false);
 
+-- A child that failed before this time has had its answer: the item has gone on by `on_child_failure` since.
+CREATE OR REPLACE FUNCTION stepwell.failures_answered_at(item bigint, machine text) RETURNS timestamptz LANGUAGE sql STABLE
+RETURN (SELECT coalesce(max(at), '-infinity') FROM stepwell.incidents
+    WHERE item_id = item AND kind = 'diverted' AND stepwell.step_details(machine, state) ? 'child_failure');
+
+-- Whether an item stands in its group's line behind one that has failed.
+CREATE OR REPLACE FUNCTION stepwell.is_behind_failure(of_machine text, in_group text) RETURNS boolean LANGUAGE sql STABLE
+RETURN (SELECT failed_holds_group FROM stepwell.machines WHERE name = of_machine) AND EXISTS (
+    SELECT FROM stepwell.items WHERE machine = of_machine AND group_key = in_group AND status = 'failed'
+        AND status NOT IN ('finished', 'cancelled') AND waits_for IS DISTINCT FROM 'group');
+
+-- Whether a child keeps the item waiting. With `past_failures`, one that has failed does not, and
+-- with `past_lines`, nor does one that stands in line behind a failure.
+CREATE OR REPLACE FUNCTION stepwell.has_open_child(item bigint, of_machine text, past_failures boolean, past_lines boolean)
+RETURNS boolean LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN EXISTS (
+        SELECT FROM unnest('{ready,running,waiting,failed}'::text[]) open (status), LATERAL (
+            SELECT FROM stepwell.items c WHERE c.parent_id = item AND c.status = open.status AND CASE
+                WHEN c.status = 'failed' THEN c.updated_at > (SELECT stepwell.failures_answered_at(item, of_machine))
+                WHEN c.waits_for = 'group' AND (past_lines OR c.updated_at <= (SELECT stepwell.failures_answered_at(item, of_machine)))
+                    THEN NOT stepwell.is_behind_failure(c.machine, c.group_key)
+                ELSE true END
+            LIMIT 1) one
+        WHERE open.status <> 'failed' OR NOT past_failures);
+END $$;
+
 -- Of these locked items, whose steps have `on_child_failure`, it sends on those for which something has failed.
 -- As with `on_failure`, the env and an incident say why. Returns them.
 CREATE OR REPLACE FUNCTION stepwell.waiters_divert(waiters bigint[]) RETURNS bigint[] LANGUAGE plpgsql AS $$
@@ -96,15 +123,17 @@ DECLARE
 BEGIN
     WITH causes AS MATERIALIZED (
         SELECT i.id, i.state, stepwell.step_details(i.machine, i.state) ->> 'child_failure' AS next,
-            left(format('%s %s failed at %s: %s', f.machine, f.key, f.state, f.status_message), 2000) AS error
+            -- Not the child's own error, which a redaction of the child must be able to erase.
+            format('%s %s failed at %s', f.machine, f.key, f.state) AS error
         FROM stepwell.items i, LATERAL (
-            (SELECT * FROM stepwell.items WHERE i.waits_for = 'children' AND parent_id = i.id AND status = 'failed' LIMIT 1)
+            (SELECT * FROM stepwell.items WHERE i.waits_for = 'children' AND parent_id = i.id AND status = 'failed'
+                AND updated_at > stepwell.failures_answered_at(i.id, i.machine) LIMIT 1)
             UNION ALL
             SELECT * FROM stepwell.holders(i.id, i.machine, i.group_key, i.waits_for) h WHERE h.status = 'failed'
             LIMIT 1) f
         WHERE i.id = ANY (waiters)
     ), noted AS (
-        INSERT INTO stepwell.incidents SELECT id, 'diverted', state, error FROM causes
+        INSERT INTO stepwell.incidents SELECT id, 'diverted', state, error, clock_timestamp() FROM causes
         ON CONFLICT (item_id, kind, state) DO UPDATE SET error = excluded.error, at = excluded.at
     ), told AS (
         UPDATE stepwell.items i SET fence = i.fence + 1, (env, env_size) = (
@@ -119,10 +148,8 @@ END $$;
 
 -- Whether anything that it waits for is neither finished nor cancelled.
 CREATE OR REPLACE FUNCTION stepwell.has_unfinished(waiter bigint) RETURNS boolean LANGUAGE sql STABLE
-RETURN EXISTS (SELECT FROM stepwell.awaited WHERE item_id = waiter) OR EXISTS (
-    SELECT FROM stepwell.items i, unnest('{ready,running,waiting,failed}'::text[]) open (status), LATERAL (
-        SELECT FROM stepwell.items c WHERE c.parent_id = i.id AND c.status = open.status LIMIT 1) one
-    WHERE i.id = waiter AND (i.waits_for = 'children') IS TRUE);
+RETURN EXISTS (SELECT FROM stepwell.awaited WHERE item_id = waiter) OR (
+    SELECT waits_for = 'children' AND stepwell.has_open_child(id, machine, false, false) FROM stepwell.items WHERE id = waiter);
 
 -- Lets those of `candidates` go on that have nothing left to wait for.
 CREATE OR REPLACE FUNCTION stepwell.waiters_release(candidates bigint[]) RETURNS integer LANGUAGE plpgsql AS $$
@@ -140,11 +167,9 @@ BEGIN
                 SELECT FROM stepwell.awaited a WHERE a.item_id = i.id AND NOT (
                     stepwell.routes_failures(i.machine, i.state, i.wait) AND EXISTS (
                         SELECT FROM stepwell.items t WHERE (t.machine, t.key) = (a.machine, a.key) AND t.status = 'failed' OFFSET 0)))
-            AND (i.waits_for = 'items' OR NOT EXISTS (
-                SELECT FROM unnest('{ready,running,waiting,failed}'::text[]) open (status), LATERAL (
-                    SELECT FROM stepwell.items c WHERE c.parent_id = i.id AND c.status = open.status LIMIT 1) one
-                WHERE open.status <> 'failed'
-                    OR NOT (i.wait ? 'despite_failures' OR stepwell.routes_failures(i.machine, i.state, i.wait)))));
+            AND (i.waits_for = 'items' OR NOT stepwell.has_open_child(i.id, i.machine,
+                i.wait ? 'despite_failures' OR stepwell.routes_failures(i.machine, i.state, i.wait),
+                stepwell.routes_failures(i.machine, i.state, i.wait))));
     IF cardinality(free) = 0 THEN
         RETURN 0;
     END IF;
@@ -342,7 +367,7 @@ BEGIN
             'it may set: ' || (SELECT string_agg(field, ', ') FROM jsonb_array_elements_text(editable) field),
             'the step names no field under `edit`'));
     END IF;
-    SELECT string_agg(format('%s: %s → %s', field, coalesce((item.env -> field)::text, 'nothing'), value), E'\n' ORDER BY field)
+    SELECT string_agg(format('%s: %s → %s', field, coalesce(left((item.env -> field)::text, 500), 'nothing'), left(value::text, 500)), E'\n' ORDER BY field)
     INTO changes FROM jsonb_each(given) g (field, value) WHERE value IS DISTINCT FROM item.env -> field;
     IF changes IS NOT NULL THEN
         UPDATE stepwell.items SET env = env || given WHERE id = item.id;
@@ -361,8 +386,8 @@ DECLARE
     target text;
     remarks text;
 BEGIN
-    IF length(note) > 10000 THEN
-        RAISE check_violation USING MESSAGE = 'a note has at most 10000 characters';
+    IF length(note) > 2000 THEN
+        RAISE check_violation USING MESSAGE = 'a note has at most 2000 characters';
     END IF;
     SELECT * INTO item FROM stepwell.items i
     WHERE i.machine = decide.machine AND i.key = decide.key FOR NO KEY UPDATE;
@@ -390,7 +415,7 @@ BEGIN
     END IF;
     remarks := concat_ws(E'\n', nullif(btrim(note, E' \n'), ''), stepwell.decision_edit(item, step -> 'edit', env));
     PERFORM stepwell.waits_end(ARRAY[item.id], ARRAY[coalesce(target, step ->> 'next')], 'decided', outcome);
-    UPDATE stepwell.history h SET output = remarks
+    UPDATE stepwell.history h SET output = left(remarks, 4000)
     WHERE remarks <> '' AND h.item_id = item.id
         AND h.id = (SELECT max(id) FROM stepwell.history WHERE item_id = item.id AND event = 'decided');
 END $$;

@@ -128,7 +128,8 @@ RETURN coalesce((
         item.state, w.name, stepwell.moment(item.updated_at), item.attempt,
         (SELECT ': ' || c.progress FROM stepwell.checkpoints c WHERE (c.item_id, c.visit) = (item.id, item.visit)))
     FROM stepwell.live_workers w WHERE w.id = item.worker_id),
-    format('The worker that ran %s is gone. Any other takes over; start one with: stepwell worker', item.state));
+    format('The worker that ran %s is gone. Any other takes over; start one with: %s',
+        item.state, stepwell.worker_command(item.machine, item.state)));
 
 CREATE OR REPLACE FUNCTION stepwell.why(item stepwell.items) RETURNS text LANGUAGE plpgsql STABLE AS $$
 DECLARE

@@ -30,7 +30,7 @@ pub(crate) struct Cursor {
     pub fired_until: DateTime<Utc>,
     /// As text, to be compared with what is stored.
     stored: String,
-    /// A run that has not started is in line already.
+    /// A run that has not started is in line already, and not because of runs fired by hand.
     pub has_backlog: bool,
     pub last_tick: Option<DateTime<Utc>>,
     pub succeeded_at: Option<DateTime<Utc>>,
@@ -85,7 +85,11 @@ pub(crate) async fn schedule_cursor(
              least(greatest(fired_until, stepwell.schedule_clock() - interval '5 years'),
                  now() + interval '50 years')
                  AS fired_until,
-             coalesce(i.waits_for = 'group' AND i.visit = 0, false) AS has_backlog
+             coalesce(i.waits_for = 'group' AND i.visit = 0, false) AND NOT EXISTS (
+                 SELECT FROM stepwell.runs r JOIN stepwell.items h ON h.id = r.item_id
+                 WHERE (r.machine, r.name) = ($1, $2) AND r.is_open AND r.is_by_hand
+                     AND (h.status IN ('ready', 'running') OR h.waits_for = 'group')
+             ) AS has_backlog
          FROM stepwell.schedules s
          LEFT JOIN LATERAL (SELECT * FROM stepwell.items
          WHERE (machine, key) = ($1, s.last_key)) i ON true
@@ -121,7 +125,7 @@ pub(crate) async fn schedule_fire(
         return Ok(false);
     }
     let ticks = Vec::from_iter(due.fire.iter().map(|tick| (schedule, tick)));
-    let submitted = runs_submit(&mut transaction, machine, &ticks).await?;
+    let submitted = runs_submit(&mut transaction, machine, &ticks, false).await?;
     let runs: Vec<i64> =
         submitted.iter().filter(|run| run.effect != Effect::Unchanged).map(|run| run.id).collect();
     if let Some(url) = &schedule.ping {
@@ -139,6 +143,7 @@ pub(crate) async fn runs_submit(
     connection: &mut PgConnection,
     machine: &str,
     ticks: &[(&Schedule, &Tick)],
+    is_by_hand: bool,
 ) -> Result<Vec<Submitted>> {
     let item = |(schedule, tick): &(&Schedule, &Tick)| NewItem {
         env: serde_json::value::to_raw_value(&schedule.env_at(tick)).ok(),
@@ -152,15 +157,28 @@ pub(crate) async fn runs_submit(
         submitted.iter().filter(|run| run.effect != Effect::Unchanged).map(|run| run.id).collect();
     let query = sqlx::query(
         "INSERT INTO stepwell.runs
-         SELECT id, machine, $2, (env ->> 'scheduled_at')::timestamptz FROM stepwell.items
-         WHERE id = ANY ($1) ON CONFLICT (item_id) DO UPDATE SET tick = excluded.tick",
+         SELECT id, machine, $2, (env ->> 'scheduled_at')::timestamptz, true, $3 FROM stepwell.items
+         WHERE id = ANY ($1)
+         ON CONFLICT (item_id) DO UPDATE SET (tick, is_open, is_by_hand) = (excluded.tick, true, $3)",
     );
-    query.persistent(false).bind(&runs).bind(&schedule.name).execute(&mut *connection).await?;
+    let query = query.persistent(false).bind(&runs).bind(&schedule.name).bind(is_by_hand);
+    query.execute(&mut *connection).await?;
     // Runs that wait for each other are told when their turn comes.
     if schedule.overlap {
         sqlx::query("SELECT stepwell.runs_brief($1)").bind(&runs).execute(connection).await?;
     }
     Ok(submitted)
+}
+
+/// Those of the keys that the machine has an item for.
+pub(crate) async fn keys_known(
+    store: &Store,
+    machine: &str,
+    keys: &[String],
+) -> Result<Vec<String>> {
+    let query =
+        sqlx::query_scalar("SELECT key FROM stepwell.items WHERE machine = $1 AND key = ANY ($2)");
+    Ok(query.persistent(false).bind(machine).bind(keys).fetch_all(store).await?)
 }
 
 pub(crate) async fn runs_note(store: &Store, machine: &str) -> Result<()> {

@@ -28,6 +28,10 @@ pub(crate) struct Trouble {
 }
 
 impl Trouble {
+    pub fn is_arrival(&self) -> bool {
+        self.kind == "reached"
+    }
+
     pub fn place_identity(&self) -> String {
         format!("{} {} {} ", self.kind, self.machine, self.place)
     }
@@ -63,32 +67,31 @@ pub(crate) async fn troubles(store: &Store, long_wait: Duration) -> Result<Vec<T
     Ok([failures, incidents(store).await?, standstills, arrivals(store).await?].concat())
 }
 
-/// Items that wait at a state of `alert_on`, or have finished in one in the last day. The hour in
-/// which they came stands for the cause, so a steady stream is news once an hour.
+/// Items that wait at a state of `alert_on`, or have finished in one in the last day. The time of
+/// the latest arrival stands for the cause.
 async fn arrivals(store: &Store) -> Result<Vec<Trouble>> {
     let query = sqlx::query_as(
-        "SELECT kind, machine, place, count, example_key, cause, \"like\",
-             (SELECT left(why, 500) FROM stepwell.why WHERE id = example_id) AS detail
+        "SELECT 'reached' AS kind, machine, place, count, count AS like, cause,
+             why.key::text AS example_key, left(why.why, 500) AS detail
          FROM (
-             SELECT 'reached' AS kind, m.name::text AS machine, s.state AS place,
-                 (sum(count(*)) OVER place)::bigint AS count, count(*) AS like,
-                 (array_agg(i.key ORDER BY i.id))[1]::text AS example_key, min(i.id) AS example_id,
-                 hour::text AS cause, hour
+             SELECT m.name::text AS machine, s.state AS place, count(*), min(i.id) AS example_id,
+                 to_char(max(at) AT TIME ZONE 'UTC', 'YYYYMMDDHH24MISSUS') AS cause
              FROM stepwell.machines m, jsonb_each(m.details) s (state, about), LATERAL (
-                 (SELECT id, key, coalesce(waiting_since, updated_at) AS at FROM stepwell.items
-                  WHERE status = 'waiting' AND machine = m.name AND queue = s.state
-                  ORDER BY id DESC LIMIT $1)
+                 SELECT id, at FROM (
+                     SELECT *, coalesce(waiting_since, updated_at) AS at FROM stepwell.items
+                     WHERE status = 'waiting' AND machine = m.name AND queue = s.state
+                     ORDER BY id LIMIT $1) oldest
+                 WHERE waits_for <> 'group' AND waiting_since IS NOT NULL AND attempt = 0
                  UNION ALL
                  SELECT * FROM (
-                     SELECT id, key, updated_at FROM stepwell.items
+                     SELECT id, updated_at FROM stepwell.items
                      WHERE status = 'finished' AND machine = m.name AND queue = s.state
                      ORDER BY id DESC LIMIT $1) newest
-                 WHERE updated_at > now() - interval '1 day') i,
-                 floor(date_part('epoch', at) / 3600) hour
+                 WHERE updated_at > now() - interval '1 day') i
              WHERE s.about ? 'alert'
-             GROUP BY m.name, s.state, hour
-             WINDOW place AS (PARTITION BY m.name, s.state)) hours
-         ORDER BY machine, place, hour DESC",
+             GROUP BY m.name, s.state) places,
+             LATERAL (SELECT key, why FROM stepwell.why WHERE id = example_id OFFSET 0) why
+         ORDER BY machine, place",
     );
     let mut transaction = store.begin_without_jit().await?;
     let query = query.persistent(false).bind(RECENT_FAILURES);

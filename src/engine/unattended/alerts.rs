@@ -43,22 +43,33 @@ pub(super) async fn look(
         return Ok(every);
     };
     let mut troubles = store::troubles(store, settings.long_wait).await?;
+    let mut told = turn.told;
+    let own_channels = Channel::all(site.settings());
     troubles.retain(|trouble| {
         // Where reviewers have a channel of their own, the others need not hear of their work.
-        let is_for_others = trouble.kind == "reached"
+        let is_its_own = |other: &Channel| other.machine.as_ref() == Some(&trouble.machine);
+        let is_for_others = trouble.is_arrival()
             && channel.machine.is_none()
-            && settings.machines.contains_key(&trouble.machine);
+            && own_channels.iter().any(is_its_own);
         channel.hears_of(&trouble.machine) && !is_for_others
     });
+    // That the latest arrival has left is no news.
+    for arrival in troubles.iter_mut().filter(|trouble| trouble.is_arrival()) {
+        let place = arrival.place_identity();
+        let latest_told = told.iter().filter_map(|one| one.strip_prefix(&place)).max();
+        arrival.cause = latest_told.unwrap_or_default().max(&arrival.cause).into();
+    }
     let open: Vec<String> = troubles.iter().map(Trouble::identity).collect();
     // Trouble that has cleared is forgotten, so that its return is news.
-    let told: Vec<String> =
-        turn.told.into_iter().filter(|identity| open.contains(identity)).collect();
-    let has_news = told.len() < open.len();
+    let busy_places = troubles.iter().filter(|trouble| trouble.is_arrival());
+    let busy_places: Vec<String> = busy_places.map(Trouble::place_identity).collect();
+    told.retain(|one| open.contains(one) || busy_places.iter().any(|place| one.starts_with(place)));
+    let has_news = open.iter().any(|identity| !told.contains(identity));
     let is_prompt = |trouble: &Trouble| {
         let place = trouble.place_identity();
+        let most = if trouble.is_arrival() { 1 } else { PROMPT_CAUSES_MAX };
         !told.contains(&trouble.identity())
-            && told.iter().filter(|one| one.starts_with(&place)).count() < PROMPT_CAUSES_MAX
+            && told.iter().filter(|one| one.starts_with(&place)).count() < most
     };
     let gather =
         settings.gather * if troubles.iter().any(is_prompt) { 1 } else { LONG_GATHER_FACTOR };

@@ -1,6 +1,6 @@
 //! Fires a schedule by hand: for now, or for the ticks of days that have passed.
 
-use std::sync::Arc;
+use std::{collections::HashSet, sync::Arc};
 
 use anyhow::Result;
 use chrono::NaiveDate;
@@ -76,9 +76,14 @@ impl Firing<'_> {
         }
         ticks.sort_by_key(|(_, tick)| tick.at);
 
+        // A key may stand for a whole day, and another time of day would start its item over.
+        let keys = Vec::from_iter(ticks.iter().map(|(schedule, tick)| schedule.key_at(tick)));
+        let known = HashSet::<_>::from_iter(store::keys_known(store, &machine.name, &keys).await?);
+        ticks.retain(|(schedule, tick)| !known.contains(&schedule.key_at(tick)));
+
         let runs = Vec::from_iter(ticks.iter().map(|(schedule, tick)| (&**schedule, tick)));
         let mut transaction = store.begin().await?;
-        let submitted = store::runs_submit(&mut transaction, &machine.name, &runs).await?;
+        let submitted = store::runs_submit(&mut transaction, &machine.name, &runs, true).await?;
         if !dry_run {
             transaction.commit().await?;
         }
@@ -86,7 +91,7 @@ impl Firing<'_> {
         Ok(Receipt {
             new: count(Effect::New),
             restarted: count(Effect::Restarted),
-            unchanged: count(Effect::Unchanged),
+            unchanged: count(Effect::Unchanged) + known.len() as u64,
             ids: submitted.iter().map(|run| run.id).collect(),
             ..Receipt::default()
         })

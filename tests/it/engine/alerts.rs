@@ -204,8 +204,10 @@ fn reviewers_hear_of_their_machines_approvals_with_a_link_and_others_do_not() {
 
     desk.ok("decide m x ok");
     assert_eq!(messages().len(), 1);
-    desk.ok("decide m y no");
-    assert_has(&messages()[1], "m: 1 item reached rejected");
+    desk.ok("submit m later");
+    assert_has(&messages()[1], "m: 2 items reached review");
+    desk.ok("decide m later no");
+    assert_has(&messages()[2], "m: 1 item reached rejected");
 
     desk.write("stepwell.toml", own.replace("machines.m", "machines.othr"));
     assert_has(&desk.run("check").exits(2), "did you mean `other`?");

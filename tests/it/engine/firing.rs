@@ -37,13 +37,41 @@ fn a_range_makes_true_ticks_in_order_and_each_knows_the_last_good_one() {
     assert_eq!(desk.sql("SELECT missed FROM stepwell.schedules"), "0");
     assert_eq!(monitor.requests().len(), 0);
 
-    // A night that is filled in later hears of no later one, and hides none from the next.
-    desk.sql("DELETE FROM stepwell.items");
-    for day in ["01", "06"] {
+    // A night that is filled in later hears of the one before it, also of one that was mended.
+    desk.ok("reset m night-2020-03-03 --to done");
+    desk.sql("DELETE FROM stepwell.items WHERE key > 'night-2020-03-03'");
+    for day in ["04", "06"] {
         desk.ok(&format!("schedules fire m --from 2020-03-{day} --to 2020-03-{day}"));
         desk.ok("worker --until-idle");
     }
-    assert_eq!(desk.sql(RUNS), "03-01|finished|\n03-06|finished|2020-03-04T23:30:00+00:00");
+    assert_has(
+        &desk.sql(RUNS),
+        "03-04|finished|2020-03-02T23:30:00+00:00\n03-06|finished|2020-03-04T23:30:00+00:00",
+    );
+}
+
+#[test]
+fn it_starts_no_run_over_and_makes_no_real_tick_count_as_missed() {
+    let desk = Desk::with(
+        "step = [{ name = 'a', action = 'noop' }]
+        schedule = [{ cron = '@yearly', key = '{year}', missed = 'latest' }]",
+    );
+    desk.ok("pause m");
+    desk.ok("schedules fire m --from 2001-01-01 --to 2002-01-01");
+    let _worker = desk.start("worker");
+    for year in ["2010", "2011"] {
+        desk.sql(&format!(
+            "CREATE OR REPLACE FUNCTION stepwell.schedule_clock() RETURNS timestamptz LANGUAGE sql
+             RETURN '{year}-01-01 00:00:01Z'::timestamptz;
+             UPDATE stepwell.schedules SET fired_until = stepwell.schedule_clock() - interval '1 day'"
+        ));
+        desk.until_at(year, "a|waiting");
+    }
+    assert_eq!(desk.sql("SELECT missed FROM stepwell.schedules"), "0");
+
+    let this_year = desk.sql("SELECT date_part('year', now())");
+    assert_has(&desk.ok(&format!("schedules fire m --from {this_year}-01-01")), "1 new");
+    assert_has(&desk.ok("schedules fire m"), "1 already known");
 }
 
 #[test]

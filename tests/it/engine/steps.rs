@@ -263,6 +263,19 @@ fn an_http_body_takes_the_items_fields_as_data_and_a_long_reply_that_is_no_json_
 }
 
 #[test]
+fn with_answer_a_list_is_kept_and_a_reply_that_is_no_text_is_named() {
+    let server = Server::start(|_, request| match request.head.contains("/list") {
+        true => ("200 OK", "[\n{\"a\": 1},\n{\"a\": 2}\n]".into()),
+        false => ("200 OK", "\0".repeat(400_000)),
+    });
+    let url = &server.url;
+    let desk =
+        Desk::with(&format!("[[step]]\nname = 'a'\nanswer = true\nhttp.url = '{url}/{{key}}'"));
+    assert_has(&desk.ok("run m list binary"), "so only its start was kept");
+    assert_eq!(desk.column("env #>> '{a,1,a}'", "list"), "2");
+}
+
+#[test]
 fn http_retries_only_what_may_pass() {
     let server = Server::start(|_, request| match request.head.split(['/', ' ']).nth(2) {
         Some("gone") => ("404 Not Found", String::new()),

@@ -198,8 +198,30 @@ fn a_failed_child_sends_its_parents_to_the_undo_once_its_siblings_have_ended() {
         desk.ok("decide child good go");
         assert_has(&desk.run("run m").exits(1), "child bad failed at a");
         assert_eq!(desk.at("bad+good"), "undone|finished");
-        assert_has(&desk.column("env ->> 'cause'", "bad+good"), "division by zero");
+        assert_eq!(desk.column("env ->> 'cause'", "bad+good"), "child bad failed at a");
     }
+}
+
+#[test]
+fn an_undo_starts_past_a_held_group_and_waits_only_for_its_own_children() {
+    let desk = Desk::new();
+    desk.machine("child", "[[step]]\nname = 'a'\nsql = \"SELECT 1 / (:key <> 'bad')::int AS one\"");
+    desk.machine(
+        "m",
+        r#"[[step]]
+        name = 'split'
+        sql = """SELECT '{"children": [{"machine": "child", "key": "bad", "group_key": "g"},
+            {"machine": "child", "key": "behind", "group_key": "g"}]}'::jsonb AS stepwell"""
+        on_child_failure = 'undo'
+        next = 'done'
+        [[step]]
+        name = 'undo'
+        sql = """SELECT '{"children": [{"machine": "child", "key": "sweep"}]}'::jsonb AS stepwell"""
+        "#,
+    );
+    desk.run("run m x").exits(1);
+    assert_eq!(["x", "sweep"].map(|key| desk.at(key)), ["done|finished"; 2]);
+    assert_eq!(desk.at("behind"), "a|waiting");
 }
 
 #[test]

@@ -127,6 +127,7 @@ async fn run(call: Arc<Call>, item: PlainItem) -> StepResult {
     let bytes = body.len();
     let judge = move || {
         let is_garbled = is_whole && str::from_utf8(&body).is_err();
+        let fits = is_whole && bytes <= REPLY_BYTES_MAX && !is_garbled && !body.contains(&0);
         let body = String::from_utf8_lossy(&body);
         // A server may echo what it was sent.
         let body = secrets::scrubbed(body.trim_start_matches('\u{FEFF}').trim());
@@ -138,12 +139,15 @@ async fn run(call: Arc<Call>, item: PlainItem) -> StepResult {
             _ if is_garbled && json_of(&body).is_some() => {
                 Err(StepError::permanent("the reply's JSON is not UTF-8"))
             }
+            Some(_) if body.starts_with('[') && json_of(&body).is_some() => {
+                Ok(kept(&item.state, &body, fits))
+            }
             Some(outcomes) => match Transcript::default().split(&body, outcomes)? {
                 (Some(fields), _) => reply::next(fields, outcomes),
                 (None, _) if body.is_empty() => reply::next(Default::default(), outcomes),
-                (None, _) => Ok(kept(&item.state, &body, bytes <= REPLY_BYTES_MAX)),
+                (None, _) => Ok(kept(&item.state, &body, fits)),
             },
-            None => Ok(kept(&item.state, &body, is_whole)),
+            None => Ok(kept(&item.state, &body, fits)),
         });
         match next {
             Ok(next) => Ok(next.with_output(start)),
@@ -157,7 +161,7 @@ async fn run(call: Arc<Call>, item: PlainItem) -> StepResult {
 fn kept(step: &str, body: &str, fits: bool) -> Next {
     if !fits {
         let message = format!(
-            "the reply to {step} has over {} KB, so only its start was kept",
+            "the reply to {step} is not UTF-8 text of up to {} KB, so only its start was kept",
             REPLY_BYTES_MAX >> 10
         );
         return Next::go().set(step, storable(body, BODY_KEPT_BYTES)).with_message(message);

@@ -159,7 +159,8 @@ pub(crate) async fn runs_submit(
         "INSERT INTO stepwell.runs
          SELECT id, machine, $2, (env ->> 'scheduled_at')::timestamptz, true, $3 FROM stepwell.items
          WHERE id = ANY ($1)
-         ON CONFLICT (item_id) DO UPDATE SET (tick, is_open, is_by_hand) = (excluded.tick, true, $3)",
+         ON CONFLICT (item_id)
+         DO UPDATE SET (tick, is_open, is_by_hand) = (excluded.tick, true, $3)",
     );
     let query = query.persistent(false).bind(&runs).bind(&schedule.name).bind(is_by_hand);
     query.execute(&mut *connection).await?;

@@ -63,7 +63,8 @@ fn it_starts_no_run_over_and_makes_no_real_tick_count_as_missed() {
         desk.sql(&format!(
             "CREATE OR REPLACE FUNCTION stepwell.schedule_clock() RETURNS timestamptz LANGUAGE sql
              RETURN '{year}-01-01 00:00:01Z'::timestamptz;
-             UPDATE stepwell.schedules SET fired_until = stepwell.schedule_clock() - interval '1 day'"
+             UPDATE stepwell.schedules
+             SET fired_until = stepwell.schedule_clock() - interval '1 day'"
         ));
         desk.until_at(year, "a|waiting");
     }

@@ -84,6 +84,7 @@ fn a_setting_opens_only_the_bags_that_say_nothing_about_access() {
     let local = "<dublin_core schema='local'>\
         <dcvalue element='embargo' qualifier='terms'>2099-01-01</dcvalue></dublin_core>";
     let cases = [
+        ("righted", "<dc:rights>Closed access</dc:rights>", ("a.txt", ""), Ok("restricted")),
         ("nested", "", ("mets.xml", &*nested), Ok("restricted")),
         ("garbled", "", ("about.xml", &garbled), Err("data/about.xml: ")),
         ("users", "", ("mods.xml", users), Err("\"Staff\", which is not understood")),

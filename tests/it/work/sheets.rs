@@ -272,7 +272,9 @@ fn every_sign_of_less_access_counts_beside_an_open_visibility() {
 #[test]
 fn a_first_row_that_reads_like_headings_is_a_work_and_mappings_go_by_the_heading_or_the_term() {
     let desk = desk_with(
-        "id,title,Call Number,provenance,children,file\nid-1,Title 1,,,,a.txt\nTotal,Total,B7,Bought,id-1,",
+        "id,title,Call Number,provenance,children,file
+        id-1,Title 1,,,,a.txt
+        Total,Total,B7,Bought,id-1,",
         &["a.txt"],
     );
     desk.write("stepwell.toml", "[work]\nrules = 'rules'");

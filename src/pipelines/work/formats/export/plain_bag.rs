@@ -19,6 +19,7 @@ use super::{
     xml,
 };
 use crate::pipelines::work::formats::{
+    access::is_closing,
     defect::Defect,
     record::StoredFile,
     rules::field_name,
@@ -245,7 +246,8 @@ impl Export for PlainBag {
         let mut doubt = self.contents.doubt.clone();
         for Statement { predicate, text, .. } in statements {
             let term = predicate.strip_prefix(DC_TERMS);
-            let is_openaire = predicate.ends_with("rights") && text.starts_with(OPENAIRE_ACCESS);
+            let is_access_in_rights = predicate.ends_with("rights")
+                && (text.starts_with(OPENAIRE_ACCESS) || is_closing(&text));
             if text.is_empty() {
                 continue;
             } else if predicate == RELEASE_LABEL || text.starts_with(OPENAIRE_RELEASE) {
@@ -256,7 +258,9 @@ impl Export for PlainBag {
                     Ok(date) => release = release.max(date),
                     Err(unclear) => doubt = Some(unclear),
                 }
-            } else if is_read_for_access(&predicate) || term == Some("accessRights") || is_openaire
+            } else if is_read_for_access(&predicate)
+                || term == Some("accessRights")
+                || is_access_in_rights
             {
                 words.push(text);
             } else {

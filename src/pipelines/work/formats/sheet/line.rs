@@ -66,9 +66,12 @@ impl Line {
         let row = &mut line.row;
         // Beside a visibility it is free text, unless it plainly says that fewer may see the work.
         let stands_alone = row.access.iter().all(|word| word.eq_ignore_ascii_case(EMBARGO));
-        let rights = row.fields.iter().filter(|(name, _)| name.starts_with("access_right"));
-        let words = rights.map(|(_, text)| text).filter(|text| stands_alone || is_closing(text));
-        row.access.extend(words.cloned());
+        let counts = |(name, text): &&(String, String)| match name.as_str() {
+            "access_right" | "access_rights" => stands_alone || is_closing(text),
+            "rights" => is_closing(text),
+            _ => false,
+        };
+        row.access.extend(row.fields.iter().filter(counts).map(|(_, text)| text.clone()));
         if cells.is_shifted {
             let fault = "it has more cells than the header; put quotes around a value that holds \
                 the separator";

@@ -4,30 +4,18 @@
 use std::collections::BTreeSet;
 
 use chrono::{NaiveDate, TimeDelta, Utc};
-use heck::ToSnakeCase;
 use stepwell::{StepError, StepResult};
 
 use super::{
+    access_words::{WORDS, is_embargo, letters, sounds_like_access},
     export::{Access, Audience, Export},
     ruling::Ruling,
-    visibility::{AUTHENTICATED, OPEN, RESTRICTED, Visibility},
+    visibility::{OPEN, RESTRICTED, Visibility},
 };
 use crate::pipelines::work::settings::Policy;
 
 /// The group whose visibility a source means by `open`.
 const PUBLIC: &str = "public";
-/// In lower case, and with only their letters.
-const WORDS: [(&str, &[&str]); 3] = [
-    (OPEN, &["open", "public", "openaccess"]),
-    (AUTHENTICATED, &["authenticated", "registered", "institution"]),
-    (RESTRICTED, &["restricted", "private", "closed", "restrictedaccess", "closedaccess"]),
-];
-const EMBARGO_WORDS: [&str; 3] = ["embargo", "embargoed", "embargoedaccess"];
-/// How a word starts that makes a field's name sound as if it were about access.
-const ACCESS_STEMS: [&str; 10] = [
-    "access", "closed", "confiden", "embarg", "lease", "permiss", "priva", "release", "restrict",
-    "visib",
-];
 
 /// The latest date that has come everywhere on earth. An embargo lasts until its own has.
 pub(crate) fn today_everywhere() -> NaiveDate {
@@ -68,11 +56,6 @@ fn of_groups<'a>(groups: &[String], policy: &'a Policy) -> (&'a str, String) {
     }
 }
 
-fn letters(word: &str) -> String {
-    let word = word.strip_prefix("info:eu-repo/semantics/").unwrap_or(word);
-    word.to_lowercase().replace([' ', '-', '_', '.'], "")
-}
-
 /// The site's own groups count first, so that its rules for `public` hold for every source.
 fn meaning<'a>(word: &str, policy: &'a Policy) -> Option<&'a str> {
     let word = letters(word);
@@ -87,10 +70,6 @@ fn meaning<'a>(word: &str, policy: &'a Policy) -> Option<&'a str> {
         Some((visibility, _)) => Some(visibility),
         None => own.find(|visibility| letters(visibility) == word),
     })
-}
-
-fn is_embargo(word: &str) -> bool {
-    EMBARGO_WORDS.contains(&letters(word).as_str())
 }
 
 fn of_words<'a>(words: &[String], policy: &'a Policy) -> StepResult<(&'a str, String)> {
@@ -117,19 +96,6 @@ fn of_words<'a>(words: &[String], policy: &'a Policy) -> StepResult<(&'a str, St
             several.join(" and ")
         ))),
     }
-}
-
-/// Whether it is one of the usual words for anything but open.
-pub(crate) fn is_closing(word: &str) -> bool {
-    let mut closing = WORDS.iter().filter(|(visibility, _)| *visibility != OPEN);
-    is_embargo(word) || closing.any(|(_, words)| words.contains(&letters(word).as_str()))
-}
-
-pub(crate) fn sounds_like_access(field: &str) -> bool {
-    let is_about_access = |word: &str| {
-        !word.starts_with("accession") && ACCESS_STEMS.iter().any(|stem| word.starts_with(stem))
-    };
-    field.to_snake_case().split('_').any(is_about_access)
 }
 
 /// A mistyped `embargo_release_date` must not be passed over by `skip_unmapped`.

@@ -1,6 +1,7 @@
 //! The files and values that it reads and writes. Nothing here knows a server or the database.
 
 pub mod access;
+mod access_words;
 pub mod crosswalk;
 pub mod cycles;
 pub mod defect;

@@ -19,7 +19,7 @@ use super::{
     xml,
 };
 use crate::pipelines::work::formats::{
-    access::is_closing,
+    access_words::is_closing,
     defect::Defect,
     record::StoredFile,
     rules::field_name,

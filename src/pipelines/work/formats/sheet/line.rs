@@ -3,7 +3,9 @@
 use stepwell::kit::sheet::{self, Doubt};
 
 use super::columns::{Column, Role};
-use crate::pipelines::work::formats::{access::is_closing, export::Row, marker, rules::model_key};
+use crate::pipelines::work::formats::{
+    access_words::is_closing, export::Row, marker, rules::model_key,
+};
 
 const EMBARGO: &str = "embargo";
 /// What a spreadsheet program adds to a date.

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::line::{Kind, Line};
-use crate::pipelines::work::formats::{access::sounds_like_access, export::Row};
+use crate::pipelines::work::formats::{access_words::sounds_like_access, export::Row};
 
 /// Gathered in a first pass over the rows, which are known by their place among them.
 #[derive(Default)]

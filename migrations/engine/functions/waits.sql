@@ -367,7 +367,7 @@ BEGIN
             'it may set: ' || (SELECT string_agg(field, ', ') FROM jsonb_array_elements_text(editable) field),
             'the step names no field under `edit`'));
     END IF;
-    SELECT string_agg(format('%s: %s → %s', field, coalesce(left((item.env -> field)::text, 500), 'nothing'), left(value::text, 500)), E'\n' ORDER BY field)
+    SELECT string_agg(format('%s: from %s to %s', field, coalesce(left((item.env -> field)::text, 500), 'nothing'), left(value::text, 500)), E'\n' ORDER BY field)
     INTO changes FROM jsonb_each(given) g (field, value) WHERE value IS DISTINCT FROM item.env -> field;
     IF changes IS NOT NULL THEN
         UPDATE stepwell.items SET env = env || given WHERE id = item.id;

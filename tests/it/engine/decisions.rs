@@ -38,7 +38,7 @@ fn a_decision_sets_only_the_named_fields_and_the_history_has_what_changed() {
 
     desk.ok(r#"decide m x publish --env {"title":"Maps"} --note mistyped"#);
     assert_eq!([desk.at("x"), desk.column("env ->> 'title'", "x")], ["done|finished", "Maps"]);
-    assert_has(&desk.ok("show m x"), "| mistyped\n      | title: \"Mpas\" → \"Maps\"");
+    assert_has(&desk.ok("show m x"), "| mistyped\n      | title: from \"Mpas\" to \"Maps\"");
     desk.ok("redact m x");
     assert_eq!(desk.sql(DECIDED), "");
 }
@@ -50,7 +50,7 @@ fn sql_takes_the_same_and_a_step_without_edit_takes_no_field() {
     desk.sql(
         r#"SELECT stepwell.decide('m', 'x', 'reject', env => '{"pages": 3}', note => 'torn')"#,
     );
-    assert_eq!(desk.sql(DECIDED), "torn\npages: 12345678901234567890 → 3");
+    assert_eq!(desk.sql(DECIDED), "torn\npages: from 12345678901234567890 to 3");
 
     desk.machine("m", "step = [{ name = 'review', approval = ['ok'] }]");
     desk.run("run m y").exits(3);
@@ -76,8 +76,8 @@ fn the_console_and_the_api_offer_the_fields_and_send_only_what_was_changed() {
     };
     decide("twelve").says(400, "pages is not JSON");
     decide("12345678901234567890").says(200, "Decided publish for x.");
-    assert_eq!(desk.sql(DECIDED), r#"title: "Mpas" → "<b>Maps\nof the coast""#);
-    operator.get("/items/1").says(200, "→ &quot;&lt;b&gt;Maps");
+    assert_eq!(desk.sql(DECIDED), r#"title: from "Mpas" to "<b>Maps\nof the coast""#);
+    operator.get("/items/1").says(200, "to &quot;&lt;b&gt;Maps");
 
     desk.run("run m y").exits(3);
     let key = desk.ok("users api-key operator");

@@ -86,7 +86,7 @@ fn every_link_in_the_manual_leads_somewhere() {
             .trim()
             .to_lowercase()
             .replace(' ', "-")
-            .replace(['`', ',', '\''], "")
+            .replace(['`', ',', '.', '\''], "")
     };
     for path in pages.filter(|path| path.extension().is_some_and(|ending| ending == "md")) {
         let text = std::fs::read_to_string(&path).unwrap();

@@ -263,7 +263,7 @@ fn the_checker_fails_when_a_parent_misses_a_child_that_another_has_just_made() {
     END $$;
     -- No shared child gets its answer, so none can end before its parents by chance.
     CREATE OR REPLACE FUNCTION stepwell.decide(machine text, key text, outcome text, \
-    seen timestamptz DEFAULT NULL)
+    seen timestamptz DEFAULT NULL, env jsonb DEFAULT NULL, note text DEFAULT NULL)
     RETURNS void LANGUAGE sql AS ''";
     Storm::new(sabotage, &[]).until_caught("early parent");
 }

@@ -30,6 +30,20 @@ fn children(n: usize, count: usize) -> Vec<usize> {
     }
 }
 
+/// A worker that died between noting a request and sending it leaves a question, which a person
+/// answers by looking. Returns how many there were.
+fn answer_questions(desk: &Desk, hyrax: &Hyrax) -> usize {
+    let keys = desk.sql("SELECT key FROM stepwell.items WHERE waits_for = 'decision'");
+    for key in keys.lines() {
+        assert!(
+            !hyrax.site().works.values().any(|work| work.fields["title"][0] == key),
+            "{key} is there, and was not found"
+        );
+        desk.ok(&format!("decide work {key} create"));
+    }
+    keys.lines().count()
+}
+
 fn migrate_through_trouble(desk: &Desk, hyrax: &Hyrax, input: &str, count: usize) {
     let mut random = fastrand::Rng::with_seed(7);
     hyrax.site().fates =
@@ -45,13 +59,15 @@ fn migrate_through_trouble(desk: &Desk, hyrax: &Hyrax, input: &str, count: usize
     desk.ok(&format!("submit work {input}"));
 
     let mut workers = [desk.start("worker"), desk.start("worker")];
+    let mut asked = 0;
     for round in 1..=KILLS {
-        wait_until("more works are made", || hyrax.work_count() >= round * count / 12);
+        // So many may wait for an answer that the others cannot make up the count.
+        wait_until("more works are made", || {
+            asked += answer_questions(desk, hyrax);
+            hyrax.work_count() >= round * count / 12
+        });
         workers[round % 2] = desk.start("worker");
     }
-    // A worker that died between noting a request and sending it leaves a question, which a person
-    // answers by looking.
-    let mut asked = 0;
     while desk.sql("SELECT count(*) FROM stepwell.items WHERE status <> 'finished'") != "0" {
         let before = desk.sql("SELECT count(*) FROM stepwell.items WHERE status = 'finished'");
         let news = format!(
@@ -63,14 +79,7 @@ fn migrate_through_trouble(desk: &Desk, hyrax: &Hyrax, input: &str, count: usize
             desk.sql("SELECT key, status_message FROM stepwell.items WHERE status = 'failed'"),
             ""
         );
-        for key in desk.sql("SELECT key FROM stepwell.items WHERE waits_for = 'decision'").lines() {
-            assert!(
-                !hyrax.site().works.values().any(|work| work.fields["title"][0] == key),
-                "{key} is there, and was not found"
-            );
-            desk.ok(&format!("decide work {key} create"));
-            asked += 1;
-        }
+        asked += answer_questions(desk, hyrax);
         std::thread::sleep(Duration::from_millis(300));
     }
     let crashes = desk.sql("SELECT count(*) FROM stepwell.history WHERE event = 'crashed'");

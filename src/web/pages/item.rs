@@ -38,7 +38,10 @@ pub(super) async fn page(
     let store = visit.store();
     let item = found(&visit, id).await?;
     let why = store.why(id).await?.unwrap_or_default();
-    let asked = Asked::of(&visit, &item).await?;
+    let asked = match item.waits_for {
+        Some(WaitsFor::Decision) => Some(Asked::of(&visit, &item).await?),
+        _ => None,
+    };
     let limit = if full { HISTORY_MAX } else { HISTORY };
     let history = store.history(id, limit).await?;
     let parent = match item.parent_id {
@@ -53,7 +56,7 @@ pub(super) async fn page(
     let content = html! {
         div class={ "alert why " (item.status) } role="status" {
             (explained(&why))
-            @if item.waits_for == Some(WaitsFor::Decision) { (asked.form(&visit)) }
+            @if let Some(asked) = &asked { (asked.form(&visit)) }
         }
         .beside.reversed {
             div {

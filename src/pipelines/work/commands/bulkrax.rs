@@ -23,6 +23,7 @@ use zip::{CompressionMethod, ZipWriter, result::ZipError, write::SimpleFileOptio
 
 use super::{Migration, Selection};
 use crate::pipelines::work::{
+    clients::target::hyrax::DEFAULT_ADMIN_SET,
     commands,
     formats::{
         crosswalk::texts,
@@ -41,7 +42,6 @@ use crate::pipelines::work::{
 const FIRST_COLUMNS: [&str; 3] = ["source_identifier", "model", "visibility"];
 /// Under these headings, with no number, Bulkrax rewrites the values.
 const REWRITTEN: [&str; 5] = ["format_original", "language", "resource_type", "subject", "types"];
-const DEFAULT_ADMIN_SET: &str = "admin_set/default";
 
 type Row = BTreeMap<String, Vec<String>>;
 

@@ -21,7 +21,7 @@ impl Contents {
         let Some(folder) = record.strip_suffix("dublin_core.xml") else {
             return Ok(Self::default());
         };
-        let has = |path: &String| bag.tree().files().any(|(other, _)| other == path);
+        let has = |path: &String| bag.tree().size(path).is_some();
         let list = format!("{folder}contents");
         if !has(&list) {
             return Ok(Self::default());

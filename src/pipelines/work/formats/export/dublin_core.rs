@@ -2,7 +2,7 @@
 
 use roxmltree::Node;
 
-use super::xml::{elements, named, text_in};
+use super::xml::{attribute, elements, named, text_in};
 use crate::pipelines::work::formats::triples::{DC_ELEMENTS, DC_TERMS, Kind, Statement};
 
 /// DSpace's qualifiers that are terms of their own.
@@ -51,10 +51,6 @@ const SCHEMES: [&str; 15] = [
 
 fn is_field(node: &Node<'_, '_>) -> bool {
     node.tag_name().namespace().is_some_and(|space| [DC_ELEMENTS, DC_TERMS].contains(&space))
-}
-
-fn attribute<'a>(node: Node<'a, '_>, name: &str) -> Option<&'a str> {
-    node.attributes().find(|one| one.name() == name).map(|one| one.value())
 }
 
 /// `None` unless it is such a record.

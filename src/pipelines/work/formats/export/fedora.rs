@@ -198,9 +198,8 @@ impl Export for FedoraBag {
     fn model(&self) -> StepResult<Model> {
         self.xml(RELATIONS, |document| {
             let models = document.descendants().filter(|node| node.tag_name().name() == "hasModel");
-            let mut uris = models.filter_map(|node| {
-                Some(node.attributes().find(|one| one.name() == "resource")?.value().trim())
-            });
+            let mut uris =
+                models.filter_map(|node| xml::attribute(node, "resource").map(str::trim));
             uris.find(|uri| !uri.starts_with("info:fedora/fedora-system:"))
                 .map(|uri| Model::Fedora(uri.into()))
                 .ok_or("it has no hasModel".into())
@@ -264,7 +263,7 @@ impl Export for FedoraBag {
 
     fn left_behind(&self) -> Vec<&str> {
         let is_as_fedora_made_it = |record: &roxmltree::Document<'_>| {
-            let mut fields = record.root_element().children().filter(roxmltree::Node::is_element);
+            let mut fields = xml::elements(record.root_element());
             Ok(fields.all(|field| ["identifier", "title"].contains(&field.tag_name().name())))
         };
         let records = self

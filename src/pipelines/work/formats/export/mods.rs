@@ -3,7 +3,7 @@
 
 use roxmltree::Node;
 
-use super::xml::{elements, named, text_in};
+use super::xml::{attribute, elements, named, text_in};
 use crate::pipelines::work::formats::triples::{DC_TERMS, Statement};
 
 /// By the start of an element's path.
@@ -170,7 +170,7 @@ fn related(item: Node<'_, '_>) -> String {
 }
 
 fn address(element: Node<'_, '_>) -> Option<String> {
-    element.attributes().find(|one| one.name() == "href").map(|one| one.value().into())
+    attribute(element, "href").map(String::from)
 }
 
 fn is_licence(element: Node<'_, '_>) -> bool {

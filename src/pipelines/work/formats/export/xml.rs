@@ -25,6 +25,11 @@ pub(super) fn named<'a, 'input>(
     node.descendants().filter(move |node| node.tag_name().name().eq_ignore_ascii_case(name))
 }
 
+/// In any namespace.
+pub(super) fn attribute<'a>(node: Node<'a, '_>, name: &str) -> Option<&'a str> {
+    node.attributes().find(|one| one.name() == name).map(|one| one.value())
+}
+
 pub(super) fn text_in(node: Node<'_, '_>) -> String {
     node.descendants()
         .filter(Node::is_text)

@@ -51,7 +51,7 @@ pub(crate) use trial::{Choices, Difference};
 /// Each holds a chunk or two in memory.
 const UPLOADS_AT_ONCE: usize = 4;
 /// Stands for whichever admin set is the site's default.
-const DEFAULT_ADMIN_SET: &str = "admin_set/default";
+pub(crate) const DEFAULT_ADMIN_SET: &str = "admin_set/default";
 const TRIAL_ADVICE: &str = "see the site's log, and check a mend with `stepwell works trial`";
 
 pub(crate) struct Hyrax {

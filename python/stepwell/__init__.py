@@ -5,13 +5,18 @@ A worker brings its own copy of this package. Install it for your editor and you
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from datetime import timedelta
 from typing import Any, Optional, TypedDict
 
 __all__ = ["Answer", "Context", "Fail", "Item", "Pause", "Retry", "StepError"]
 
 
-class Item(TypedDict):
+class _Occasional(TypedDict, total=False):
+    checkpoint: Any
+
+
+class Item(_Occasional):
     """An item, as its step sees it."""
 
     id: int
@@ -68,13 +73,31 @@ class Pause(StepError):
 
 
 class Context:
-    """A step's second parameter. What it is told takes effect if the step then returns."""
+    """A step's second parameter. Its orders take effect if the step then returns."""
 
-    def __init__(self, cache: dict[str, Any] | None = None) -> None:
+    def __init__(
+        self,
+        cache: dict[str, Any] | None = None,
+        *,
+        checkpoint: Any = None,
+        report: Callable[[dict[str, Any]], None] | None = None,
+    ) -> None:
+        self.checkpoint = checkpoint
+        """What was last saved at this step, by this attempt or an earlier one. Else None."""
+        self._report = report or (lambda fields: None)
         self.cache: dict[str, Any] = {} if cache is None else cache
         """Lasts as long as the process, for a connection or a model."""
         self.orders: dict[str, Any] = {}
         """What goes under `stepwell` in the answer."""
+
+    def save_checkpoint(self, value: Any) -> None:
+        """Saves how far the step has come, for its next attempt. At most 64 KB of JSON."""
+        self._report({"checkpoint": value})
+        self.checkpoint = value
+
+    def report_progress(self, text: str) -> None:
+        """Tells `stepwell why` and the console how far the step has come."""
+        self._report({"progress": str(text)[:1000]})
 
     def add_child(
         self,

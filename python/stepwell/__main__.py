@@ -5,11 +5,13 @@ from __future__ import annotations
 import json
 import os
 import sys
+from functools import partial
 from typing import Any, NoReturn
 
 from . import Context, _answers
 from ._function import Function, Unfit
 
+REPORTS = 3
 BLOCK_BYTES = 512
 """The worker pads each line to whole blocks. So no read takes part of a later item, and the worker
 can have those back if this one turns out slow."""
@@ -38,11 +40,18 @@ class Channel:
             line += block
         return bytes(line) if block else b""
 
+    def report(self, item_id: int | None, fields: dict[str, Any]) -> None:
+        _write(REPORTS, _answers.of_report(item_id, fields))
+
     def answer(self, item_id: int, text: str) -> None:
         os.write(self._log, self._mark)
-        line = f"{item_id} {text}\n".encode()
-        while line:
-            line = line[os.write(self._answers, line) :]
+        _write(self._answers, f"{item_id} {text}\n")
+
+
+def _write(descriptor: int, text: str) -> None:
+    line = text.encode()
+    while line:
+        line = line[os.write(descriptor, line) :]
 
 
 async def serve(function: Function, channel: Channel) -> None:
@@ -55,7 +64,11 @@ async def serve(function: Function, channel: Channel) -> None:
         try:
             orders: dict[str, Any] = {}
             if function.takes_context:
-                context = Context(cache)
+                context = Context(
+                    cache,
+                    checkpoint=None if size else given.get("checkpoint"),
+                    report=partial(channel.report, None if size else item_id),
+                )
                 orders = context.orders
                 result = function.call(given, context)
             else:

@@ -10,6 +10,7 @@ from typing import Any
 from . import Fail, StepError
 
 NOTHING = "{}"
+REPORT_BYTES_MAX = 64 << 10
 EXIT_PERMANENT = 65
 """As for any program, it says that a retry cannot help."""
 
@@ -52,6 +53,19 @@ def of_result(result: object, orders: dict[str, Any]) -> str:
         return _encode(result)
     except (TypeError, ValueError, RecursionError) as error:
         return of_error(Fail(f"what the function returned cannot be written as JSON: {error}"))
+
+
+def of_report(item_id: int | None, fields: dict[str, Any]) -> str:
+    """A line for descriptor 3. A batch has no id."""
+    if item_id is None:
+        raise Fail("a batch step has no checkpoint or progress")
+    try:
+        line = _encode({"id": item_id, **fields}) + "\n"
+    except (TypeError, ValueError, RecursionError) as error:
+        raise Fail(f"the checkpoint cannot be written as JSON: {error}") from None
+    if len(line) > REPORT_BYTES_MAX:
+        raise Fail("a checkpoint has at most 64 KB; keep bulk in a file, and its name there")
+    return line
 
 
 def of_batch(results: object, orders: dict[str, Any], size: int) -> str:

@@ -15,7 +15,7 @@ use super::{
 use crate::{
     Store,
     engine::{
-        store::{Filter, HistoryRow, ItemRow, Status},
+        store::{Filter, HistoryRow, ItemRow, Status, TimeSpent},
         text::shortened,
     },
 };
@@ -142,7 +142,7 @@ pub(super) async fn list(arguments: ListArguments, context: &CommandContext) -> 
 }
 
 impl Named {
-    async fn find(&self, store: &Store) -> Result<(ItemRow, String)> {
+    pub async fn find(&self, store: &Store) -> Result<(ItemRow, String)> {
         store.ensure_known(&self.machine, None).await?;
         let unknown =
             || anyhow!("{} has no item {:?}; see: stepwell list {0}", self.machine, self.key);
@@ -175,14 +175,16 @@ pub(super) async fn show(
         #[serde(flatten)]
         item: ItemRow,
         why: String,
+        seconds: TimeSpent,
         history: Vec<HistoryRow>,
     }
     let store = context.existing_store().await?;
     let (item, why) = item.find(&store).await?;
     let limit = if full || context.wants_json() { i64::MAX } else { 50 };
     let history = store.history(item.id, limit).await?;
+    let seconds = store.time_spent(item.id).await?;
     if context.wants_json() {
-        return say_json(&Shown { item, why, history });
+        return say_json(&Shown { item, why, seconds, history });
     }
     let facts = [
         ("Item", Some(format!("{} {} (id {})", item.machine, item.key, item.id))),
@@ -191,6 +193,7 @@ pub(super) async fn show(
         ("Priority", (item.priority != 0).then(|| item.priority.to_string())),
         ("Group", item.group_key),
         ("Batch", item.batch),
+        ("Time", Some(seconds.to_string())),
     ];
     say(table(&[], facts.into_iter().filter_map(|(name, value)| Some([name.to_owned(), value?]))))?;
     say(format!("\n{why}\n\nEnv\n{}", indented(&env_lines(item.env.get(), full), 2)))?;

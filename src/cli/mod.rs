@@ -5,6 +5,7 @@ mod context;
 mod db;
 mod doctor;
 mod init;
+mod item_log;
 mod logs;
 mod look;
 mod machines;
@@ -70,6 +71,8 @@ enum Builtin {
     List(look::ListArguments),
     /// Show an item and its history
     Show(look::ShowArguments),
+    /// Print what an item's steps have printed, also while one runs
+    Logs(item_log::Arguments),
     /// Say what an item waits for, and what to do about it
     Why(look::Named),
     /// Run the step of failed items again
@@ -174,6 +177,7 @@ async fn dispatch(
         Builtin::Status(arguments) => status::run(arguments, context).await,
         Builtin::List(arguments) => look::list(arguments, context).await,
         Builtin::Show(arguments) => look::show(arguments, context).await,
+        Builtin::Logs(arguments) => item_log::run(arguments, context).await,
         Builtin::Why(named) => look::why(named, context).await,
         Builtin::Decide(arguments) => act::decide(arguments, context).await,
         Builtin::Pause(arguments) => pauses::pause(arguments, context).await,

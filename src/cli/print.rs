@@ -18,6 +18,13 @@ pub fn say(text: impl Display) -> Result<()> {
     Ok(writeln!(std::io::stdout().lock(), "{}", harmless(&text.to_string()))?)
 }
 
+/// Like [`say`], for text that need not end with a line.
+pub(super) fn say_part(text: &str) -> Result<()> {
+    let mut stdout = std::io::stdout().lock();
+    write!(stdout, "{}", harmless(text))?;
+    Ok(stdout.flush()?)
+}
+
 /// Prints a value as JSON on standard output.
 pub fn say_json(value: &impl Serialize) -> Result<()> {
     Ok(writeln!(std::io::stdout().lock(), "{}", serde_json::to_string_pretty(value)?)?)

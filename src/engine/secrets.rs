@@ -11,7 +11,7 @@ use std::{
 
 use percent_encoding::{percent_decode_str, utf8_percent_encode};
 
-use crate::engine::text::ESCAPED;
+use crate::engine::text::{ESCAPED, overlap};
 
 /// Stepwell's settings, and the ways to its database and to S3.
 const OWN_PREFIXES: [&str; 4] = ["STEPWELL_", "DATABASE_URL", "PG", "AWS_"];
@@ -68,6 +68,13 @@ pub(crate) fn scrubbed(text: &str) -> Cow<'_, str> {
         }
     }
     text
+}
+
+/// How many bytes at the end of `text` may be the start of a secret.
+pub(crate) fn unfinished_bytes(text: &str) -> usize {
+    let secrets = SECRETS.read().unwrap_or_else(PoisonError::into_inner);
+    let overlaps = secrets.spellings.iter().map(|one| overlap(text.as_bytes(), one.as_bytes()));
+    overlaps.max().unwrap_or(0)
 }
 
 /// How a program or a server may repeat `value`, or the part of it that matters.

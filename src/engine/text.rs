@@ -31,3 +31,21 @@ pub fn shortened(text: &str, width: usize) -> String {
 /// All but the characters that mean nothing in a URL.
 pub(crate) const ESCAPED: &AsciiSet =
     &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
+
+/// How many bytes at the end of `text` are the start of `word`, and not yet all of it.
+pub(crate) fn overlap(text: &[u8], word: &[u8]) -> usize {
+    (1..word.len()).rev().find(|length| text.ends_with(&word[..*length])).unwrap_or(0)
+}
+
+/// A length of time in its largest fitting unit.
+pub fn span(seconds: f64) -> String {
+    match seconds.max(0.0) {
+        time if time < 0.001 => "<1 ms".into(),
+        time if time < 1.0 => format!("{:.0} ms", time * 1000.0),
+        time if time < 10.0 => format!("{time:.1} s"),
+        time if time < 120.0 => format!("{time:.0} s"),
+        time if time < 7200.0 => format!("{:.0} min", time / 60.0),
+        time if time < 172_800.0 => format!("{:.0} h", time / 3600.0),
+        time => format!("{:.0} days", time / 86_400.0),
+    }
+}

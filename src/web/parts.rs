@@ -9,6 +9,7 @@ use chrono::{DateTime, SecondsFormat, Utc};
 use futures_util::{Stream, StreamExt};
 use maud::{Markup, html};
 
+pub use crate::engine::text::span;
 use crate::engine::{
     csv::lines,
     store::{Status, times},
@@ -72,19 +73,6 @@ pub fn number(count: impl Into<i128>) -> String {
 /// "1 item", "1,234 items".
 pub fn counted(count: impl Into<i128>, noun: &str) -> String {
     crate::engine::text::counted(number(count), noun)
-}
-
-/// A length of time in its largest fitting unit.
-pub fn span(seconds: f64) -> String {
-    match seconds.max(0.0) {
-        time if time < 0.001 => "<1 ms".into(),
-        time if time < 1.0 => format!("{:.0} ms", time * 1000.0),
-        time if time < 10.0 => format!("{time:.1} s"),
-        time if time < 120.0 => format!("{time:.0} s"),
-        time if time < 7200.0 => format!("{:.0} min", time / 60.0),
-        time if time < 172_800.0 => format!("{:.0} h", time / 3600.0),
-        time => format!("{:.0} days", time / 86_400.0),
-    }
 }
 
 /// A moment, which the browser shows in its own zone.

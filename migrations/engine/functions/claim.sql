@@ -57,12 +57,14 @@ CREATE OR REPLACE FUNCTION stepwell.claim(
     batch_size integer, scope int8multirange
 ) RETURNS TABLE (
     id bigint, fence bigint, key text, env text, attempt integer, crashes integer, visit bigint,
-    priority integer, parent_id bigint, group_key text, batch text, salt bigint, setbacks smallint, lap_debt float8)
+    priority integer, parent_id bigint, group_key text, batch text, salt bigint, setbacks smallint, lap_debt float8,
+    checkpoint text)
 LANGUAGE plpgsql SET enable_seqscan = off SET enable_bitmapscan = off SET enable_hashjoin = off
 SET enable_mergejoin = off SET jit = off SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
     from_queue text := stepwell.queue_of(at_state, CASE WHEN alone THEN 2 ELSE 0 END);
     claimed integer;
+    has_checkpoints boolean := EXISTS (SELECT FROM stepwell.checkpoints);
 BEGIN
     -- A rescuer needs this row, so it cannot clear a worker whose claim is about to commit.
     PERFORM FROM stepwell.workers w WHERE w.id = worker AND w.ended_at IS NULL FOR KEY SHARE;
@@ -103,7 +105,11 @@ BEGIN
     RETURNING i.id, i.fence, i.key::text, i.env::text, i.attempt, i.crashes, i.visit, i.priority,
         i.parent_id, i.group_key::text, i.batch,
         CASE WHEN isfinite(i.started_at) THEN date_part('epoch', i.started_at) * 1000 END::bigint,
-        i.setbacks, CASE WHEN isfinite(i.paced_until) THEN date_part('epoch', i.paced_until - now()) END;
+        i.setbacks, CASE WHEN isfinite(i.paced_until) THEN date_part('epoch', i.paced_until - now()) END,
+        -- A larger one is a Rust step's, which asks for it.
+        CASE WHEN has_checkpoints THEN (
+            SELECT c.value::text FROM stepwell.checkpoints c
+            WHERE c.item_id = i.id AND c.visit = i.visit AND octet_length(c.value::text) <= 262144) END;
 
     GET DIAGNOSTICS claimed = ROW_COUNT;
     IF rate IS NOT NULL THEN

@@ -58,6 +58,7 @@ BEGIN
 
     UPDATE stepwell.history SET error = NULL, backtrace = NULL, output = NULL
     WHERE item_id = ANY (family) AND coalesce(error, backtrace, output) IS NOT NULL;
+    DELETE FROM stepwell.log_pieces WHERE item_id = ANY (family);
     DELETE FROM stepwell.checkpoints WHERE item_id = ANY (family);
     DELETE FROM stepwell.attachments WHERE item_id = ANY (family);
     UPDATE stepwell.incidents SET error = NULL WHERE item_id = ANY (family);

@@ -292,6 +292,7 @@ DECLARE
 BEGIN
     INSERT INTO stepwell.tallies SELECT machine, state, replace(status, 'running', 'ready'), -count(*) FROM deleted GROUP BY 1, 2, 3;
     DELETE FROM stepwell.history WHERE item_id = ANY (ids);
+    DELETE FROM stepwell.log_pieces WHERE item_id = ANY (ids);
     DELETE FROM stepwell.checkpoints WHERE item_id = ANY (ids);
     DELETE FROM stepwell.attachments WHERE item_id = ANY (ids);
     DELETE FROM stepwell.awaited WHERE item_id = ANY (ids);
@@ -328,6 +329,7 @@ LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     DELETE FROM stepwell.tallies;
     DELETE FROM stepwell.history;
+    DELETE FROM stepwell.log_pieces;
     DELETE FROM stepwell.checkpoints;
     DELETE FROM stepwell.attachments;
     DELETE FROM stepwell.awaited;

@@ -10,12 +10,17 @@ use tokio::sync::{Mutex, RwLock};
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    Manner, OpenTransaction, Parking, Permits, Severity, StepError, StepResult, Transaction,
-    Transactions, cache::FileCache, general::resident::Residents, panics, process::Tail,
+    Item, Manner, OpenTransaction, Parking, Permits, Severity, StepError, StepResult, Transaction,
+    Transactions,
+    cache::FileCache,
+    general::resident::Residents,
+    journal::{Audience, Journal, Pen},
+    panics,
+    process::Tail,
 };
 use crate::engine::{
     machine::Rate,
-    store::{self, Fenced, Store},
+    store::{self, Author, Fenced, Store},
 };
 
 const LOCK_POLL: Duration = Duration::from_millis(100);
@@ -30,6 +35,7 @@ pub(crate) struct Services {
     pub cache: FileCache,
     pub permits: Permits,
     pub residents: Residents,
+    pub audience: Audience,
     pub base_dir: PathBuf,
 }
 
@@ -53,6 +59,7 @@ struct Attempt {
     parking: Parking,
     halt: CancellationToken,
     output: Tail,
+    journal: Mutex<Option<Journal>>,
     transaction: Mutex<Option<OpenTransaction>>,
     /// How long it took to get that.
     transaction_wait: OnceLock<Duration>,
@@ -75,6 +82,7 @@ impl Context {
             parking,
             halt,
             output: Tail::default(),
+            journal: Mutex::default(),
             transaction: Mutex::default(),
             transaction_wait: OnceLock::new(),
             blocking: RwLock::default(),
@@ -222,6 +230,28 @@ impl Context {
         match self.0.holds[..] {
             [hold] => Ok(hold),
             _ => Err(StepError::permanent("a batch step has no checkpoint or progress")),
+        }
+    }
+
+    /// A log is that of the attempt's first item.
+    pub(crate) fn author<Env>(&self, item: &Item<Env>) -> Author {
+        let fence = self.0.holds.first().map_or(0, |hold| hold.row.fence);
+        Author {
+            row: Fenced { id: item.id, fence },
+            state: item.state.clone(),
+            attempt: item.attempt,
+        }
+    }
+
+    /// It outlives the step's future, so that a timeout loses nothing.
+    pub(crate) async fn open_journal(&self, author: Author) -> Pen {
+        let journal = Journal::open(&self.0.services.audience, author);
+        self.0.journal.lock().await.insert(journal).pen.clone()
+    }
+
+    pub(crate) async fn close_journal(&self, is_cut_short: bool) {
+        if let Some(journal) = self.0.journal.lock().await.take() {
+            journal.close(is_cut_short).await;
         }
     }
 

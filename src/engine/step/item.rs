@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use serde::{Serialize, de::DeserializeOwned};
-use serde_json::Value;
+use serde_json::{Value, value::RawValue};
 
 use super::StepError;
 
@@ -31,6 +31,9 @@ pub struct Item<Env = Value> {
     pub batch: Option<String>,
     /// The same across retries and crashes; new after a reset, a loop or an edit of the env.
     pub idempotency_key: String,
+    /// What an earlier attempt has saved. A step in Rust asks its context.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) checkpoint: Option<Box<RawValue>>,
 }
 
 /// With its env still as JSON text.
@@ -53,6 +56,7 @@ impl RawItem {
             group_key: self.group_key,
             batch: self.batch,
             idempotency_key: self.idempotency_key,
+            checkpoint: self.checkpoint,
         })
     }
 }

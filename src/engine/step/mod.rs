@@ -7,6 +7,7 @@ mod error;
 pub(crate) mod general;
 pub mod http;
 mod item;
+pub(crate) mod journal;
 mod next;
 pub(crate) mod panics;
 mod parking;

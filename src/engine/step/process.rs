@@ -13,11 +13,11 @@ use std::{
 
 use futures_util::future::try_join;
 use tokio::{
-    io::{AsyncRead, AsyncReadExt, AsyncWriteExt},
+    io::{AsyncRead, AsyncReadExt},
     process::{ChildStdout, Command},
 };
 
-use super::process_group;
+use super::{journal::Stream, process_group};
 use crate::engine::secrets;
 
 const PIPE_TIMEOUT: Duration = Duration::from_secs(2);
@@ -117,16 +117,19 @@ pub async fn run(
 ) -> io::Result<Exit> {
     let mut stdout = Vec::new();
     let status =
-        run_reading(command, input, |pipe| read_up_to(pipe, &mut stdout, stdout_max), tail).await?;
+        run_reading(command, input, |pipe| read_up_to(pipe, &mut stdout, stdout_max), tail, None)
+            .await?;
     Ok(Exit { status, stdout, stderr_tail: tail.text() })
 }
 
-/// Like [`run`], with `read_stdout` to take the standard output as it comes.
+/// Like [`run`], with `read_stdout` to take the standard output as it comes. `log` gets the
+/// standard error.
 pub(crate) async fn run_reading<Reading: Future<Output = io::Result<()>>>(
     mut command: Command,
-    input: &[u8],
+    mut input: impl AsyncRead + Unpin,
     read_stdout: impl FnOnce(ChildStdout) -> Reading,
     tail: &Tail,
+    log: Option<Stream>,
 ) -> io::Result<ExitStatus> {
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     let (group, mut child) =
@@ -139,7 +142,7 @@ pub(crate) async fn run_reading<Reading: Future<Output = io::Result<()>>>(
     };
     let feed = async move {
         // A program need not read its input.
-        let _ = stdin.write_all(input).await;
+        let _ = tokio::io::copy(&mut input, &mut stdin).await;
         drop(stdin);
         std::future::pending().await
     };
@@ -151,7 +154,7 @@ pub(crate) async fn run_reading<Reading: Future<Output = io::Result<()>>>(
     };
     tail.bytes().clear();
     let mut wait = pin!(wait);
-    let mut read = pin!(try_join(read_stdout(stdout), read_tail(stderr, tail)));
+    let mut read = pin!(try_join(read_stdout(stdout), read_tail(stderr, tail, log)));
     tokio::select! {
         status = &mut wait => {
             // A daemon that left the group may keep the pipes for ever.
@@ -194,9 +197,16 @@ async fn read_up_to(
     Ok(())
 }
 
-async fn read_tail(mut pipe: impl AsyncRead + Unpin, tail: &Tail) -> io::Result<()> {
+async fn read_tail(
+    mut pipe: impl AsyncRead + Unpin,
+    tail: &Tail,
+    mut log: Option<Stream>,
+) -> io::Result<()> {
     let mut chunk = Vec::with_capacity(STDERR_TAIL_BYTES);
     while pipe.read_buf(&mut chunk).await? > 0 {
+        if let Some(log) = &mut log {
+            log.write(&chunk);
+        }
         let mut bytes = tail.bytes();
         bytes.append(&mut chunk);
         let excess = bytes.len().saturating_sub(2 * STDERR_TAIL_BYTES);

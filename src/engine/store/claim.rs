@@ -108,6 +108,8 @@ pub(crate) struct Claimed {
     pub setbacks: i16,
     /// The seconds by which its laps are ahead of their pace.
     pub lap_debt: Option<f64>,
+    /// What an earlier attempt at this step has saved, as JSON.
+    pub checkpoint: Option<String>,
 }
 
 /// A step to claim for.

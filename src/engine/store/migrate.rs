@@ -13,8 +13,8 @@ const TRIES: u32 = 6;
 
 /// In an order in which each comes after those that its views and `RETURN` bodies name.
 const ENGINE_FUNCTIONS: Functions = Functions {
-    revision: 4,
-    oldest: 1,
+    revision: 5,
+    oldest: 5,
     files: &[
         include_str!("../../../migrations/engine/functions/terms.sql"),
         include_str!("../../../migrations/engine/functions/revisions.sql"),
@@ -28,6 +28,7 @@ const ENGINE_FUNCTIONS: Functions = Functions {
         include_str!("../../../migrations/engine/functions/claim.sql"),
         include_str!("../../../migrations/engine/functions/settle.sql"),
         include_str!("../../../migrations/engine/functions/held.sql"),
+        include_str!("../../../migrations/engine/functions/logs.sql"),
         include_str!("../../../migrations/engine/functions/schedules.sql"),
         include_str!("../../../migrations/engine/functions/waits.sql"),
         include_str!("../../../migrations/engine/functions/liveness.sql"),

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use serde_json::value::RawValue;
+
 use crate::engine::store::{Claimed, Fenced};
 
 /// The columns that stay the same while a worker holds the item.
@@ -24,6 +26,7 @@ pub(super) struct ClaimedItem {
     pub crashes: i32,
     pub setbacks: i16,
     pub visit: i64,
+    pub checkpoint: Option<Box<RawValue>>,
 }
 
 impl From<Claimed> for ClaimedItem {
@@ -43,6 +46,7 @@ impl From<Claimed> for ClaimedItem {
             crashes: row.crashes,
             setbacks: row.setbacks,
             visit: row.visit,
+            checkpoint: row.checkpoint.and_then(|json| RawValue::from_string(json).ok()),
         }
     }
 }
@@ -55,6 +59,7 @@ impl ClaimedItem {
         self.attempt = 1;
         self.crashes = 0;
         self.setbacks = 0;
+        self.checkpoint = None;
         if let Some(env) = new_env {
             self.env = env;
         }

@@ -108,6 +108,7 @@ impl Slot {
             _ => Err(StepError::stopped()),
         };
         let took = began.elapsed();
+        context.close_journal(halt.is_cancelled()).await;
         halt.cancel();
         context.wind_down(BLOCKING_TIMEOUT).await;
 
@@ -187,6 +188,7 @@ impl Slot {
                 "{}-{}-{}{salt}",
                 self.tasks.installation, item.row.id, item.visit
             ),
+            checkpoint: item.checkpoint.clone(),
         }
     }
 }

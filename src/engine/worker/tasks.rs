@@ -20,7 +20,10 @@ use super::{
     timer::Throttle,
 };
 use crate::engine::{
-    step::{Permits, Services, Transactions, cache::FileCache, general::resident::Residents},
+    step::{
+        Permits, Services, Transactions, cache::FileCache, general::resident::Residents,
+        journal::Audience,
+    },
     store::{self, Head, Notice, Store},
     worker_health::WorkerHealth,
 };
@@ -90,6 +93,7 @@ impl Tasks {
         let steps_store = store(pool_for_steps(if is_ample { 4 } else { 2 }));
         let services = Services {
             transactions: Transactions::new(transactions, steps_store.clone()),
+            audience: Audience::Database { store: steps_store.clone(), is_utf8: heartbeat.is_utf8 },
             store: steps_store,
             cache,
             permits: Permits::new(settings.permits.clone()),

@@ -8,8 +8,8 @@ use super::{Call, schemas};
 use crate::{
     engine::{
         store::{
-            Cause, Count, DecisionFields, Filter, HistoryRow, ItemPage, ItemRow, Pause, Status,
-            WorkerRow,
+            Cause, Count, DecisionFields, Filter, HistoryRow, ItemPage, ItemRow, LogPiece, Pause,
+            Status, TimeSpent, WorkerRow,
         },
         unattended::ScheduleStatus,
     },
@@ -17,6 +17,7 @@ use crate::{
 };
 
 const LIMIT_MAX: u16 = 200;
+const PIECES_MAX: i64 = 1000;
 const HISTORY_MAX: i64 = 1000;
 
 #[derive(Serialize, ToSchema)]
@@ -147,6 +148,8 @@ pub(super) struct Shown {
     show: Vec<String>,
     /// The fields of its env that the decision may set.
     edit: Vec<String>,
+    #[schema(value_type = schemas::TimeSpent)]
+    seconds: TimeSpent,
     /// Its last 1,000 rows, oldest first.
     #[schema(value_type = Vec<schemas::HistoryRow>)]
     history: Vec<HistoryRow>,
@@ -161,10 +164,7 @@ pub(super) struct Shown {
 )]
 pub(super) async fn item(call: Call, Path(id): Path<i64>) -> Result<Json<Shown>> {
     let store = &call.store;
-    let item = store
-        .item_by_id(id)
-        .await?
-        .ok_or_else(|| Problem::not_found(format!("there is no item {id}")))?;
+    let item = found(&call, id).await?;
     let why = store.why(id).await?.unwrap_or_default();
     let choices = store.choices(id).await?;
     let DecisionFields { show, edit } = store.decision_fields(id).await?;
@@ -174,6 +174,36 @@ pub(super) async fn item(call: Call, Path(id): Path<i64>) -> Result<Json<Shown>>
         choices,
         show,
         edit,
+        seconds: store.time_spent(id).await?,
         history: store.history(id, HISTORY_MAX).await?,
     }))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub(super) struct Cursor {
+    /// The `id` of the last piece that you have.
+    after: Option<i64>,
+}
+
+/// Read what an item's steps have printed, also while one runs
+#[utoipa::path(
+    get,
+    path = "/api/v1/items/{id}/log",
+    params(("id" = i64, Path), Cursor),
+    responses((status = 200, description = "Up to 1,000 pieces, oldest first", body = [schemas::LogPiece]))
+)]
+pub(super) async fn log(
+    call: Call,
+    Path(id): Path<i64>,
+    Params(Cursor { after }): Params<Cursor>,
+) -> Result<Json<Vec<LogPiece>>> {
+    found(&call, id).await?;
+    Ok(Json(call.store.log(id, after.unwrap_or(0), PIECES_MAX).await?))
+}
+
+async fn found(call: &Call, id: i64) -> Result<ItemRow> {
+    let item = call.store.item_by_id(id).await?;
+    item.ok_or_else(|| Problem::not_found(format!("there is no item {id}")))
 }

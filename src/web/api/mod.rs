@@ -61,6 +61,7 @@ pub(super) fn routes(console: Arc<Console>) -> Router {
         .routes(routes!(look::schedules))
         .routes(routes!(look::items, act::submit))
         .routes(routes!(look::item))
+        .routes(routes!(look::log))
         .routes(routes!(act::change))
         .routes(routes!(act::decide))
         .routes(routes!(act::fire))

@@ -93,6 +93,30 @@ pub(super) struct HistoryRow {
     output: Option<String>,
 }
 
+/// A row of `stepwell.logs`. It need not end with a line.
+#[derive(ToSchema)]
+pub(super) struct LogPiece {
+    /// Pass it as `after` to go on.
+    id: i64,
+    /// When it was recorded.
+    at: DateTime<Utc>,
+    /// The step that printed it.
+    state: String,
+    /// Which attempt at the step that was.
+    attempt: i32,
+    text: String,
+}
+
+/// Where an item's time went, in seconds.
+#[derive(ToSchema)]
+pub(super) struct TimeSpent {
+    at_work: f64,
+    /// Ready, with no worker on it.
+    in_line: f64,
+    /// For its time, its group, other items, a person or a callback.
+    waiting: f64,
+}
+
 /// Some items, newest first.
 #[derive(ToSchema)]
 pub(super) struct ItemPage {

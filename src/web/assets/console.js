@@ -2,6 +2,7 @@
 // date, and lets "/" reach the search.
 
 const REFRESH_MS = 3000;
+const MOVING_REFRESH_MS = 1000;
 
 /** @param {ParentNode} root */
 function localise(root) {
@@ -57,13 +58,14 @@ async function refresh(live) {
 
 async function keepFresh() {
   const stale = document.getElementById("stale");
-  for (let pause = REFRESH_MS / 3; stale; ) {
+  for (let pause = MOVING_REFRESH_MS; stale; ) {
     await new Promise((resume) => setTimeout(resume, pause));
     const [live, began] = [document.querySelector("[data-live]"), Date.now()];
     if (!live) return;
     if (!document.hidden) stale.hidden = await refresh(live).then(() => true, () => false);
     // A busy server is asked less often.
-    pause = Math.max(REFRESH_MS, 10 * (Date.now() - began));
+    const least = document.querySelector("[data-moving]") ? MOVING_REFRESH_MS : REFRESH_MS;
+    pause = Math.max(least, 10 * (Date.now() - began));
   }
 }
 

@@ -6,7 +6,9 @@ use serde::Deserialize;
 
 use super::{act, decision::Asked, items, json, machine::machine_link};
 use crate::{
-    engine::store::{Filter, HistoryRow, ItemRow, Status, WaitsFor},
+    engine::store::{
+        Filter, HistoryRow, ItemRow, LogLayout, LogPiece, Status, TimeSpent, WaitsFor,
+    },
     web::{
         Page, Params, Problem, Result, Role, Visit,
         filter_params::FilterParams,
@@ -16,6 +18,7 @@ use crate::{
 
 const HISTORY: i64 = 100;
 const HISTORY_MAX: i64 = 2000;
+const LOG_CHARS: i32 = 20_000;
 const CHILDREN: u16 = 10;
 
 #[derive(Default, Deserialize)]
@@ -44,6 +47,9 @@ pub(super) async fn page(
     };
     let limit = if full { HISTORY_MAX } else { HISTORY };
     let history = store.history(id, limit).await?;
+    let log = store.log_end(id, LOG_CHARS).await?;
+    let spent = store.time_spent(id).await?;
+    let is_moving = matches!(item.status, Status::Ready | Status::Running);
     let parent = match item.parent_id {
         Some(parent) => store.item_by_id(parent).await?,
         None => None,
@@ -54,10 +60,11 @@ pub(super) async fn page(
         FilterParams { parent: Some(id), ..FilterParams::at("", "", status) }.link("/items")
     };
     let content = html! {
-        div class={ "alert why " (item.status) } role="status" {
+        div class={ "alert why " (item.status) } role="status" data-moving[is_moving] {
             (explained(&why))
             @if let Some(asked) = &asked { (asked.form(&visit)) }
         }
+        div { @if !log.is_empty() { (card("Log", log_end(&log))) } }
         .beside.reversed {
             div {
                 (card("History", html! {
@@ -72,7 +79,7 @@ pub(super) async fn page(
                 }))
             }
             div {
-                (card("Facts", facts(&item, parent.as_ref())))
+                (card("Facts", facts(&item, parent.as_ref(), &spent)))
                 (card("Env", if item.env.get() == "{}" { nothing("It is empty.") } else {
                     html! {
                         (json::laid_out(&item.env)) p.hint.below {
@@ -139,12 +146,24 @@ fn tools(visit: &Visit, item: &ItemRow) -> Markup {
     }
 }
 
-fn facts(item: &ItemRow, parent: Option<&ItemRow>) -> Markup {
+fn log_end(pieces: &[LogPiece]) -> Markup {
+    let mut layout = LogLayout::default();
+    let text: String = pieces.iter().map(|piece| layout.text_for(piece)).collect();
+    html! {
+        pre.log tabindex="0" { span { (text) } }
+        @if text.chars().count() >= LOG_CHARS as usize {
+            p.hint { "This is its end. " code { "stepwell logs" } " prints all that is kept." }
+        }
+    }
+}
+
+fn facts(item: &ItemRow, parent: Option<&ItemRow>, spent: &TimeSpent) -> Markup {
     html! {
         dl.facts {
             dt { "Id" } dd { (item.id) }
             dt { "Submitted" } dd { (moment(item.created_at)) }
             dt { "Changed" } dd { (moment(item.updated_at)) }
+            dt { "Time" } dd { (spent) }
             @if let Some(parent) = parent {
                 dt { "Parent" }
                 dd {

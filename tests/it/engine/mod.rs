@@ -11,6 +11,7 @@ mod firing;
 mod hazards;
 mod library;
 mod limits;
+mod logs;
 mod lots;
 mod migrations;
 mod pauses;

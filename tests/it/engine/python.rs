@@ -43,7 +43,7 @@ def step(item):
     assert!(!desk.path("__pycache__").exists());
 
     let declared =
-        "import json, stepwell; print(json.dumps(sorted(stepwell.Item.__annotations__)))";
+        "import json, stepwell; print(json.dumps(sorted(stepwell.Item.__required_keys__)))";
     let mut python = std::process::Command::new("python3");
     let declared = output_of(python.args(["-Bc", declared]).current_dir(own_file("python")));
     assert_eq!(

@@ -181,7 +181,7 @@ fn every_route_in_the_openapi_document_exists_and_wants_a_key() {
             routes += 1;
         }
     }
-    assert_eq!(routes, 11);
+    assert_eq!(routes, 12);
     for reference in text.split("\"$ref\":\"#").skip(1) {
         assert!(
             document.pointer(reference.split('"').next().unwrap()).is_some(),

@@ -1,6 +1,7 @@
 //! The steps that a machine file can use without any Rust.
 
 mod body;
+mod echo;
 mod http;
 mod python;
 mod reply;

@@ -8,13 +8,21 @@ use std::{
     sync::Arc,
 };
 
+use futures_util::{FutureExt, future::join};
+
 use super::{
-    Defect, reply,
+    Defect,
+    echo::Echo,
+    reply,
     resident::Launch,
     template::{self, Piece, PlainItem, Template},
     transcript::Transcript,
 };
-use crate::engine::step::{Action, Context, StepError, StepResult, process};
+use crate::engine::step::{
+    Action, Context, StepError, StepResult,
+    journal::{Pen, Reports, Stream},
+    process,
+};
 
 /// `EX_DATAERR` of sysexits(3): the input is at fault, so a retry cannot help.
 const EXIT_PERMANENT: i32 = 65;
@@ -140,18 +148,33 @@ async fn run(program: Arc<Program>, context: Context, item: PlainItem) -> StepRe
         .current_dir(context.base_dir())
         .env("STEPWELL_KEY", &item.key)
         .env("STEPWELL_ATTEMPT", item.attempt.to_string())
-        .env("STEPWELL_IDEMPOTENCY_KEY", &item.idempotency_key);
+        .env("STEPWELL_IDEMPOTENCY_KEY", &item.idempotency_key)
+        // Or else what a Python program prints would show only when it ends.
+        .env("PYTHONUNBUFFERED", "1");
+    let reports = Reports::of(&mut command)?;
+    let pen = context.open_journal(context.author(&item)).await;
     let mut transcript = Transcript::default();
-    let status = process::run_reading(
-        command,
-        input.as_bytes(),
-        |pipe| transcript.read(pipe),
-        context.output(),
-    )
-    .await;
+    let read_stdout = |pipe| {
+        let stdout = transcript.read(pipe, Echo::new(Stream::new(&pen)));
+        join(stdout, pass_on(reports, &pen)).map(|(read, ())| read)
+    };
+    let log = Some(Stream::new(&pen));
+    let status =
+        process::run_reading(command, input.as_bytes(), read_stdout, context.output(), log).await;
     let status = status.map_err(|error| unstarted(&program.path, &error))?;
     let stderr = context.output().text();
     reply::read(transcript.len(), move || answer(&program, status, &transcript, &stderr)).await
+}
+
+async fn pass_on(mut reports: Reports, pen: &Pen) {
+    while !reports.is_closed() {
+        for report in reports.next().await {
+            match report {
+                Ok(report) => pen.take(report),
+                Err(cause) => pen.note(&cause),
+            }
+        }
+    }
 }
 
 fn arguments(program: &Program, item: &str) -> StepResult<Vec<String>> {

@@ -6,7 +6,10 @@ use std::{borrow::Cow, io, sync::LazyLock};
 use regex::Regex;
 use tokio::io::{AsyncRead, AsyncReadExt};
 
-use super::reply::{Fields, malformed};
+use super::{
+    echo::Echo,
+    reply::{Fields, malformed},
+};
 use crate::engine::{
     secrets,
     step::{StepError, StepResult},
@@ -15,6 +18,7 @@ use crate::engine::{
 pub(super) const ANSWER_BYTES_MAX: usize = 64 << 20;
 /// How much of a long log is dropped at a time.
 const DROP_BYTES: usize = 8 << 20;
+const READ_BYTES: usize = 8 << 10;
 const QUOTE_CHARS: usize = 60;
 
 fn pattern(alternatives: &[&str]) -> Regex {
@@ -75,15 +79,21 @@ impl Lookalikes {
 }
 
 impl Transcript {
-    pub async fn read(&mut self, mut pipe: impl AsyncRead + Unpin) -> io::Result<()> {
-        loop {
-            let room = ANSWER_BYTES_MAX + DROP_BYTES - self.bytes.len();
-            if (&mut pipe).take(room as u64).read_to_end(&mut self.bytes).await? < room {
-                return Ok(());
+    pub async fn read(
+        &mut self,
+        mut pipe: impl AsyncRead + Unpin,
+        mut echo: Echo,
+    ) -> io::Result<()> {
+        let mut chunk = Vec::with_capacity(READ_BYTES);
+        while pipe.read_buf(&mut chunk).await? > 0 {
+            echo.write(&chunk);
+            self.bytes.append(&mut chunk);
+            if self.bytes.len() >= ANSWER_BYTES_MAX + DROP_BYTES {
+                let full = std::mem::take(self);
+                *self = tokio::task::spawn_blocking(|| full.without_start()).await?;
             }
-            let full = std::mem::take(self);
-            *self = tokio::task::spawn_blocking(|| full.without_start()).await?;
         }
+        Ok(())
     }
 
     fn without_start(mut self) -> Self {

@@ -8,6 +8,7 @@ use crate::engine::{
         StepResult,
         general::resident::{Reply, Request, Resident},
     },
+    store::Author,
     worker::{conclusion::Conclusion, item::ClaimedItem, slot::Slot},
 };
 
@@ -18,7 +19,9 @@ pub(super) async fn run(slot: &mut Slot, resident: &Arc<Resident>, members: &[Me
         match resident.line_for(slot.raw_item(item)) {
             Ok(line) => {
                 items.push(item);
-                requests.push(Request { id: item.row.id, line, halt: halt.clone() });
+                let state = slot.route.step.name.clone();
+                let author = Author { row: item.row, state, attempt: item.attempt };
+                requests.push(Request { author, line, halt: halt.clone() });
             }
             Err(error) => conclude(slot, item, Err(error), Duration::ZERO),
         }

@@ -19,9 +19,16 @@ use super::{
     Launch, Program,
     answers::Line,
     instance::Instance,
+    journals::Journals,
     pool::Pool,
 };
-use crate::engine::step::{CONVOY_TIME_MAX, Services, Severity, StepError, StepResult};
+use crate::engine::{
+    step::{
+        CONVOY_TIME_MAX, Services, Severity, StepError, StepResult,
+        journal::{Audience, FLUSH_EVERY, Report},
+    },
+    store::Author,
+};
 
 /// A start does not count towards a step's timeout. It gets as long itself, and at least this.
 const START_TIMEOUT_MIN: Duration = Duration::from_secs(60);
@@ -33,8 +40,8 @@ const HELD_BYTES_MAX: usize = 1 << 20;
 
 /// One item, or one batch.
 pub(crate) struct Request {
-    /// Of the item, or of a batch's first.
-    pub id: i64,
+    /// The item, or a batch's first.
+    pub author: Author,
     pub line: Vec<u8>,
     pub halt: CancellationToken,
 }
@@ -68,6 +75,7 @@ pub(crate) struct Exchange<'a> {
     cut_at: Option<Instant>,
     replies: Vec<(usize, Reply)>,
     answer_bytes: usize,
+    journals: Journals<'a>,
 }
 
 /// Why a process has to go.
@@ -106,6 +114,7 @@ impl<'a> Exchange<'a> {
             head_since: Instant::now(),
             replies: Vec::new(),
             answer_bytes: 0,
+            journals: Journals::new(&services.audience),
         }
     }
 
@@ -126,6 +135,7 @@ impl<'a> Exchange<'a> {
                 },
             }
         }
+        self.journals.close_before(self.head, &self.requests).await;
         std::mem::take(&mut self.replies)
     }
 
@@ -161,10 +171,12 @@ impl<'a> Exchange<'a> {
         let deadline = self.head_since + self.time_allowed(instance);
         let look_at = is_starting.then(|| Instant::now() + START_LOOK_EVERY);
         let answer_due_at = instance.answers.due_at(instance.output.has_ended_log());
-        let times = [look_at, self.cut_at, answer_due_at];
+        let tap_at = self.tap_at();
+        let times = [look_at, self.cut_at, answer_due_at, tap_at];
         let wake_at = times.into_iter().flatten().fold(deadline, Instant::min);
         let mut exit = None;
         let mut is_halted = false;
+        let mut reports = Vec::new();
         tokio::select! {
             biased;
             written = instance.input.writer.write(unwritten), if !unwritten.is_empty() => {
@@ -174,6 +186,7 @@ impl<'a> Exchange<'a> {
             // A quick one is over in a moment anyway, and a kill might hit the next.
             () = self.requests[self.head].halt.cancelled(), if self.cut_at.is_none() => is_halted = true,
             () = instance.output.read() => {}
+            read = instance.reports.next() => reports = read,
             status = instance.child.wait() => exit = Some(status.ok()),
             () = tokio::time::sleep_until(wake_at) => {}
         }
@@ -184,6 +197,14 @@ impl<'a> Exchange<'a> {
         let now = Instant::now();
         if exit.is_some() || is_halted || now >= deadline {
             instance.output.read_now();
+        }
+        // A report is written before its item's answer, so it is taken before that too.
+        reports.extend(instance.reports.now());
+        for report in reports {
+            self.take_report(report, instance);
+        }
+        if is_halted || tap_at.is_some_and(|time| now >= time) {
+            self.journals.tap(self.head, &self.requests[self.head], &mut instance.output);
         }
         if is_starting && self.has_read(instance, self.head) {
             instance.census.starting = None;
@@ -210,6 +231,32 @@ impl<'a> Exchange<'a> {
             None => {}
         }
         Ok(())
+    }
+
+    /// When the head's log begins to be shown. `None` once it has.
+    fn tap_at(&self) -> Option<Instant> {
+        let is_watched = matches!(self.services.audience, Audience::Terminal(_));
+        let delay = if is_watched { Duration::ZERO } else { FLUSH_EVERY };
+        (!self.journals.is_tapped(self.head)).then(|| self.head_since + delay)
+    }
+
+    fn take_report(&mut self, report: Result<Report, String>, instance: &mut Instance) {
+        let mut open = self.head..self.ends.len();
+        let is_alone = self.written <= self.ends[self.head];
+        let number = match report.as_ref().map(|report| report.id) {
+            Ok(Some(id)) => open.find(|number| self.requests[*number].author.row.id == id),
+            _ => is_alone.then_some(self.head),
+        };
+        let cause = match (report, number) {
+            (Ok(report), Some(number)) => {
+                return self.journals.pen(number, &self.requests[number]).take(report);
+            }
+            (Ok(_), None) => "a report was ignored: it lacks the `id` of an item at hand".into(),
+            (Err(cause), _) => cause,
+        };
+        let head = &self.requests[self.head];
+        self.journals.tap(self.head, head, &mut instance.output);
+        self.journals.pen(self.head, head).note(&cause);
     }
 
     /// Only if ids and marks tell whose answer and whose log is whose.
@@ -278,7 +325,7 @@ impl<'a> Exchange<'a> {
             let is_due = request < self.ends.len()
                 && id.map_or_else(
                     || self.has_read(instance, request),
-                    |id| id == self.requests[request].id,
+                    |id| id == self.requests[request].author.row.id,
                 );
             if !is_due {
                 let is_alone = self.written <= self.ends[request.min(self.ends.len() - 1)];

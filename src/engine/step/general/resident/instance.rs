@@ -10,6 +10,7 @@ use super::{
 use crate::engine::step::{
     Services, StepResult,
     cache::Cached,
+    journal::Reports,
     process_group::{self, Group},
 };
 
@@ -22,6 +23,7 @@ pub(super) struct Instance {
     _group: Group,
     pub input: Input,
     pub output: Output,
+    pub reports: Reports,
     pub child: Child,
     _package: Option<Cached>,
     sources: Arc<Sources>,
@@ -61,11 +63,13 @@ impl Instance {
         // Or else a Python program that forgets to flush would never be heard.
         command.env("STEPWELL_MARK", &mark).env("PYTHONUNBUFFERED", "1");
         command.stdin(its_end).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let reports = Reports::of(&mut command)?;
         let (group, mut child) = process_group::spawn(command)?;
         let output = Output::new(child.stdout.take(), child.stderr.take(), &mark);
         Ok(Self {
             input,
             output,
+            reports,
             child,
             _group: group,
             _package: package,
@@ -80,6 +84,8 @@ impl Instance {
         let sources = self.sources.clone();
         let has_changed = tokio::task::spawn_blocking(move || sources.have_changed()).await;
         self.output.read_now();
+        // Between items, they are nobody's.
+        self.reports.now();
         let log = self.output.next_log();
         if !log.is_empty() {
             tracing::info!(program = name, "between items it wrote: {log}");

@@ -4,6 +4,7 @@ mod answers;
 mod exchange;
 mod input;
 mod instance;
+mod journals;
 mod output;
 mod pool;
 mod program;
@@ -107,9 +108,9 @@ async fn run_batch(
     context: Context,
     items: Vec<PlainItem>,
 ) -> StepResult<Vec<StepResult>> {
-    let id = items.first().map_or(0, |item| item.id);
-    let request =
-        Request { id, line: resident.line_of(&items)?, halt: context.cancellation().clone() };
+    let Some(first) = items.first() else { return Ok(Vec::new()) };
+    let halt = context.cancellation().clone();
+    let request = Request { author: context.author(first), line: resident.line_of(&items)?, halt };
     let mut replies = resident.exchange(context.services(), vec![request]).next().await;
     match replies.pop() {
         Some((_, Reply::Ended { line: Ok(line), log, .. })) => {

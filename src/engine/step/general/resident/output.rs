@@ -10,7 +10,13 @@ use tokio::{
     process::{ChildStderr, ChildStdout},
 };
 
-use crate::engine::step::process::{STDERR_TAIL_BYTES, end_of};
+use crate::engine::{
+    step::{
+        journal::{PENDING_BYTES_MAX, Stream},
+        process::{STDERR_TAIL_BYTES, end_of},
+    },
+    text::overlap,
+};
 
 const READ_BYTES: usize = 64 << 10;
 /// No pipe holds more than so many reads. A program that writes without end gets no more.
@@ -34,6 +40,8 @@ struct Log {
     /// Of the items whose mark has come, and whose answer has not been taken.
     ended: VecDeque<String>,
     open: Vec<u8>,
+    /// Where the open log goes as it comes, and how much of `open` has gone there.
+    tap: Option<(Stream, usize)>,
 }
 
 impl Output {
@@ -46,7 +54,13 @@ impl Output {
             answers: BytesMut::new(),
             searched: 0,
             chunk: Vec::with_capacity(READ_BYTES),
-            log: Log { mark, is_marked: false, ended: VecDeque::new(), open: Vec::new() },
+            log: Log {
+                mark,
+                is_marked: false,
+                ended: VecDeque::new(),
+                open: Vec::new(),
+                tap: None,
+            },
         }
     }
 
@@ -112,6 +126,17 @@ impl Output {
         Some(self.answers.split_to(end + 1))
     }
 
+    /// Passes the log of the item that is next to end on to `stream`, from its start.
+    pub fn tap(&mut self, mut stream: Stream) {
+        match self.log.ended.front() {
+            Some(log) => stream.write(log.as_bytes()),
+            None => {
+                self.log.tap = Some((stream, 0));
+                self.log.add(&mut Vec::new());
+            }
+        }
+    }
+
     /// Of the item that is next to end.
     pub fn next_log(&mut self) -> String {
         self.log.ended.pop_front().unwrap_or_else(|| self.log.take_open())
@@ -127,6 +152,7 @@ impl Log {
         self.open.append(chunk);
         while let Some(offset) = self.mark.find(&self.open[searched..]) {
             let end = searched + offset;
+            self.close_tap(end);
             if self.ended.len() < ENDED_LOGS_MAX {
                 self.ended.push_back(text_of(&self.open[start..end]));
             }
@@ -134,10 +160,23 @@ impl Log {
             start = end + mark_bytes;
             searched = start;
         }
-        self.open.drain(..start.max(self.open.len().saturating_sub(2 * STDERR_TAIL_BYTES)));
+        let dropped = start.max(self.open.len().saturating_sub(PENDING_BYTES_MAX));
+        if let Some((stream, passed)) = &mut self.tap {
+            let end = self.open.len() - overlap(&self.open[*passed..], self.mark.needle());
+            stream.write(&self.open[*passed..end]);
+            *passed = end - dropped;
+        }
+        self.open.drain(..dropped);
+    }
+
+    fn close_tap(&mut self, end: usize) {
+        if let Some((mut stream, passed)) = self.tap.take() {
+            stream.write(self.open.get(passed..end).unwrap_or_default());
+        }
     }
 
     fn take_open(&mut self) -> String {
+        self.close_tap(self.open.len());
         text_of(&std::mem::take(&mut self.open))
     }
 }

@@ -10,7 +10,7 @@ DO $$ BEGIN
 END $$;
 
 -- These act with their owner's rights, and a restore without privileges opens them to every role.
-REVOKE ALL ON FUNCTION stepwell.decide, stepwell.redact FROM PUBLIC;
+REVOKE ALL ON FUNCTION stepwell.call_back, stepwell.decide, stepwell.redact FROM PUBLIC;
 
 GRANT USAGE ON SCHEMA stepwell TO stepwell_operator;
 GRANT SELECT ON ALL TABLES IN SCHEMA stepwell TO stepwell_operator;
@@ -30,6 +30,6 @@ GRANT INSERT (id, machine, key, state, env, priority, run_at, group_key, batch, 
 GRANT INSERT (machine, state, reason), DELETE ON stepwell.pauses TO stepwell_operator;
 GRANT UPDATE (fired_until) ON stepwell.schedules TO stepwell_operator;
 GRANT INSERT (actor, action) ON stepwell.audit TO stepwell_operator;
-GRANT EXECUTE ON FUNCTION stepwell.decide TO stepwell_operator;
+GRANT EXECUTE ON FUNCTION stepwell.call_back, stepwell.decide TO stepwell_operator;
 
 COMMIT;

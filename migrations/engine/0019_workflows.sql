@@ -15,3 +15,33 @@ CREATE TABLE stepwell.log_pieces (
     is_repeated boolean NOT NULL,
     PRIMARY KEY (item_id, upto)
 ) WITH (autovacuum_vacuum_scale_factor = 0.05);
+
+-- Where `serve` last answered, for the callback URLs of workers that have no `[web] url`.
+ALTER TABLE stepwell.installation ADD served_at text;
+
+-- A row stays for as long as its item, so that a late repeat is still known.
+CREATE TABLE stepwell.callbacks (
+    token text COLLATE "C" PRIMARY KEY,
+    item_id bigint NOT NULL,
+    visit bigint NOT NULL,
+    is_answered boolean NOT NULL DEFAULT false,
+    -- Only until it is in the env.
+    body jsonb,
+    UNIQUE (item_id, visit)
+);
+
+ALTER TABLE stepwell.incidents DROP CONSTRAINT incidents_kind_check,
+    ADD CHECK (kind IN ('diverted', 'postponed', 'looping', 'undoing'));
+
+-- What each path in a hot folder last held. A row outlasts its item, or a file that stays would be taken again.
+CREATE TABLE stepwell.drops (
+    machine text COLLATE "C",
+    path text COLLATE "C",
+    version text NOT NULL,
+    -- Tells a change in place from another file of the same name. Null once it was seen to be gone.
+    identity text,
+    key text COLLATE "C" NOT NULL,
+    -- How often in a row it has changed under its item.
+    changes integer NOT NULL DEFAULT 0,
+    PRIMARY KEY (machine, path)
+);

@@ -9,11 +9,15 @@ from collections.abc import Callable
 from datetime import timedelta
 from typing import Any, Optional, TypedDict
 
-__all__ = ["Answer", "Context", "Fail", "Item", "Pause", "Retry", "StepError"]
+from ._children import Children
+
+__all__ = ["Answer", "Children", "Context", "Fail", "Item", "Pause", "Retry", "StepError"]
 
 
 class _Occasional(TypedDict, total=False):
     checkpoint: Any
+    callback_url: str
+    children: Children
 
 
 class Item(_Occasional):

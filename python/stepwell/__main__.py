@@ -8,7 +8,7 @@ import sys
 from functools import partial
 from typing import Any, NoReturn
 
-from . import Context, _answers
+from . import Context, _answers, _children
 from ._function import Function, Unfit
 
 REPORTS = 3
@@ -61,6 +61,8 @@ async def serve(function: Function, channel: Channel) -> None:
         given, _ = decode(line.decode())
         size = len(given) if type(given) is list else None
         item_id = (given if size is None else given[0])["id"]
+        if size or "children_file" in given:
+            _children.attach(given)
         try:
             orders: dict[str, Any] = {}
             if function.takes_context:

@@ -1,4 +1,4 @@
-//! `stepwell retry`, `reset`, `cancel`, `redact` and `decide`
+//! `stepwell retry`, `reset`, `cancel`, `redact`, `decide` and `callback`
 
 use std::process::ExitCode;
 
@@ -10,7 +10,7 @@ use crate::{
     Mistake, Store,
     engine::{
         intake::json_object,
-        store::{Change, Decision, Filter, Status},
+        store::{self, Change, Decision, Filter, Status},
         text::counted,
     },
 };
@@ -65,6 +65,21 @@ pub(super) struct DecideArguments {
     dry_run: bool,
 }
 
+#[derive(clap::Args)]
+pub(super) struct CallbackArguments {
+    /// The machine
+    machine: String,
+    /// The item's key
+    key: String,
+    /// What the other system would have sent
+    #[arg(long, value_name = "JSON", default_value = "null", value_parser = json_value)]
+    body: Box<RawValue>,
+}
+
+fn json_value(text: &str) -> serde_json::Result<Box<RawValue>> {
+    serde_json::from_str(text)
+}
+
 pub(super) async fn retry(selection: Selection, context: &CommandContext) -> Result<ExitCode> {
     apply(selection, Change::Retry, context).await
 }
@@ -101,7 +116,7 @@ async fn apply(selection: Selection, change: Change, context: &CommandContext) -
         false => (store.change(&filter, &change).await?, Vec::new()),
     };
     // A broken machine file must not keep anyone from cancelling.
-    let note = context.site().ok().and_then(|site| site.registry().note_on(&machine, &change));
+    let note = context.site().ok().and_then(|site| site.note_on(&machine, &change));
     if context.wants_json() {
         let mut facts = json!({
             "changed": count, "dry_run": dry_run, "first_keys": shown, "skipped": skipped
@@ -183,8 +198,24 @@ pub(super) async fn decide(arguments: DecideArguments, context: &CommandContext)
         "{} {outcome} for {machine} {key}.",
         if dry_run { "Would decide" } else { "Decided" }
     ))?;
-    match store.item(&machine, &key).await?.filter(|item| item.status == Status::Ready) {
-        Some(_) => advise_worker(&store, &machine).await,
+    advise_if_ready(&store, &machine, &key).await
+}
+
+pub(super) async fn callback(arguments: CallbackArguments, context: &CommandContext) -> Result<()> {
+    let CallbackArguments { machine, key, body } = arguments;
+    let store = context.existing_store().await?;
+    store.ensure_known(&machine, None).await?;
+    store::call_back(&store, &machine, &key, body.get()).await?;
+    if context.wants_json() {
+        return say_json(&json!({ "machine": machine, "key": key }));
+    }
+    say(format!("Answered the callback of {machine} {key}."))?;
+    advise_if_ready(&store, &machine, &key).await
+}
+
+async fn advise_if_ready(store: &Store, machine: &str, key: &str) -> Result<()> {
+    match store.item(machine, key).await?.filter(|item| item.status == Status::Ready) {
+        Some(_) => advise_worker(store, machine).await,
         None => Ok(()),
     }
 }

@@ -85,6 +85,8 @@ enum Builtin {
     Redact(act::Selection),
     /// Answer an item that waits for a decision
     Decide(act::DecideArguments),
+    /// Answer an item that waits for a callback, in the other system's place
+    Callback(act::CallbackArguments),
     /// Let no new step start: anywhere, in a machine, or at a step
     Pause(pauses::PauseArguments),
     /// Lift a pause
@@ -180,6 +182,7 @@ async fn dispatch(
         Builtin::Logs(arguments) => item_log::run(arguments, context).await,
         Builtin::Why(named) => look::why(named, context).await,
         Builtin::Decide(arguments) => act::decide(arguments, context).await,
+        Builtin::Callback(arguments) => act::callback(arguments, context).await,
         Builtin::Pause(arguments) => pauses::pause(arguments, context).await,
         Builtin::Resume(arguments) => pauses::resume(arguments, context).await,
         Builtin::Check => machines::check(context).await,

@@ -13,6 +13,7 @@ use crate::{
         step::general::Scrutiny,
         store::{Count, Registrar, Status},
         text::counted,
+        unattended,
     },
 };
 
@@ -37,7 +38,8 @@ pub(super) async fn run(
 ) -> Result<ExitCode> {
     let site = context.site_having(&has, logs::QUIET)?;
     let machine = site.machine(&submission.machine)?;
-    Mistake::all(site.missing_for(machine, Scrutiny::Imports))?;
+    let own = machine.branches.iter().chain([machine]);
+    Mistake::all(own.flat_map(|own| site.missing_for(own, Scrutiny::Imports)).collect())?;
     let passed_over = open(&site, &machine.name).await?;
     let store = site.store().await?;
     let whole_machine = (!submission.has_input()).then(|| machine.name.clone());
@@ -52,6 +54,7 @@ pub(super) async fn run(
         for note in notes.iter().filter(|_| !context.wants_json()) {
             tell(format!("note: {note}"));
         }
+        unattended::take_in(&site, store, machine).await?;
         Receipt { ids: store.open_ids(&machine.name).await?, notes, ..Receipt::default() }
     };
     let concurrency = concurrency.unwrap_or(site.settings().worker.concurrency);

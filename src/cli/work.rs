@@ -8,7 +8,11 @@ use tokio::signal::unix::{SignalKind, signal};
 use super::{CommandContext, logs, serve};
 use crate::{
     Site, Worker,
-    engine::{machine::Machine, settings::Address, step::general::Scrutiny},
+    engine::{
+        machine::{Machine, owner_of},
+        settings::Address,
+        step::general::Scrutiny,
+    },
 };
 
 #[derive(clap::Args)]
@@ -41,8 +45,11 @@ impl Share {
         let worker = Worker::new(site)
             .concurrency(self.concurrency.unwrap_or(site.settings().worker.concurrency));
         // Only a warning: what one machine lacks must not stop the others.
-        let is_served =
-            |machine: &Machine| self.machines.is_empty() || self.machines.contains(&machine.name);
+        let is_served = |machine: &Machine| {
+            let is_named =
+                |name: &String| [&machine.name, owner_of(&machine.name)].contains(&name.as_str());
+            self.machines.is_empty() || self.machines.iter().any(is_named)
+        };
         for mistake in site.missing(is_served, Scrutiny::Files) {
             tracing::warn!("{mistake}");
         }

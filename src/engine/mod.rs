@@ -6,8 +6,10 @@
 pub(crate) mod csv;
 pub(crate) mod disk;
 pub(crate) mod doctor;
+pub mod drops;
 pub mod encoding;
 pub(crate) mod intake;
+pub mod litter;
 pub mod machine;
 pub(crate) mod mistake;
 pub(crate) mod needs;

@@ -18,10 +18,9 @@ impl Site {
         served: impl Fn(&Machine) -> bool,
         scrutiny: Scrutiny,
     ) -> Vec<Mistake> {
-        let of_machines = self
-            .machines()
-            .filter(|machine| served(machine))
-            .flat_map(|machine| self.missing_for(machine, scrutiny));
+        let of_machines = self.machines().filter(|machine| served(machine)).flat_map(|machine| {
+            self.missing_for(machine, scrutiny).into_iter().chain(self.missing_folders(machine))
+        });
         let known = || self.machines().map(|machine| machine.name.as_str());
         let named = self.settings().alerts.machines.keys();
         let unknown = named.filter(|name| !known().any(|known| known == *name)).map(|name| {
@@ -34,6 +33,14 @@ impl Site {
             .chain(unknown)
             .chain(Channel::all(self.settings()).iter().filter_map(Channel::mistake))
             .collect()
+    }
+
+    fn missing_folders(&self, machine: &Machine) -> Vec<Mistake> {
+        let unreadable = machine.watches.iter().filter_map(|watch| {
+            let error = fs_err::read_dir(self.settings().base_dir.join(&watch.path)).err()?;
+            Some(Mistake::new(format!("{}: [[watch]]: {error}; make or mount it", machine.path())))
+        });
+        unreadable.collect()
     }
 
     /// What `machine` needs and this host lacks: a program, a variable, a pipeline's files. Blocks.

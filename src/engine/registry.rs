@@ -19,7 +19,7 @@ use crate::engine::{
         Action, Context, Item, StepResult,
         general::{self, Defect},
     },
-    store::{Change, Functions, Schema, Store},
+    store::{Functions, Schema, Store},
 };
 
 type Factory = Box<dyn Fn(&toml::Table) -> Result<Action, Defect> + Send + Sync>;
@@ -40,7 +40,7 @@ pub struct Registry {
     pub(crate) schema: Schema,
     pub(crate) after_migration: BTreeMap<String, Sequel>,
     pub(crate) readers: BTreeMap<String, InputReader>,
-    cancel_notes: BTreeMap<String, String>,
+    pub(crate) cancel_notes: BTreeMap<String, String>,
     pub(crate) checks: BTreeMap<String, HostCheck>,
     pub(crate) services: BTreeMap<String, Probe>,
     pub(crate) folders: Vec<PathBuf>,
@@ -255,14 +255,6 @@ impl Registry {
             change(extension);
         }
         self
-    }
-
-    /// What a person should know who makes `change` to items of `machine`. A redaction cancels too.
-    pub(crate) fn note_on(&self, machine: &str, change: &Change) -> Option<String> {
-        self.cancel_notes
-            .get(machine)
-            .filter(|_| matches!(change, Change::Cancel | Change::Redact))
-            .cloned()
     }
 
     pub(crate) fn build(&self, name: &str, with: &toml::Table) -> Result<Action, Defect> {

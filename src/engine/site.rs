@@ -15,7 +15,7 @@ use crate::engine::{
         Action, causes,
         general::{self, Template},
     },
-    store::{self, Registrar, Store, Stranded, database::Database},
+    store::{self, Change, Registrar, Store, Stranded, database::Database},
 };
 
 /// Checked settings and machines, ready to work. `App::site` makes one.
@@ -49,6 +49,15 @@ impl Site {
             definitions.insert(machine.name.clone(), machine);
         }
         definitions.extend(read_folder(&settings, &mut mistakes)?);
+        let with_branches = |machine: Machine| {
+            let branches = machine.branches.clone();
+            branches.into_iter().chain([Arc::new(machine)])
+        };
+        let definitions: BTreeMap<String, Arc<Machine>> = definitions
+            .into_values()
+            .flat_map(with_branches)
+            .map(|one| (one.name.clone(), one))
+            .collect();
 
         let steps = definitions.values().flat_map(|machine| &machine.steps);
         let pings = definitions
@@ -65,7 +74,7 @@ impl Site {
             let actions = bound
                 .filter_map(|action| action.map_err(|mistake| mistakes.push(mistake)).ok())
                 .collect();
-            machines.insert(name, (Arc::new(machine), actions));
+            machines.insert(name, (machine, actions));
         }
         Mistake::all(mistakes)?;
         let database = Database::of(&settings)?;
@@ -167,6 +176,20 @@ impl Site {
         Ok(Mistake::all(
             store::machines_abandoned(store, &known).await?.into_iter().map(mistake).collect(),
         )?)
+    }
+
+    /// What a person should know who makes `change` to items of `machine`. A redaction cancels too.
+    pub(crate) fn note_on(&self, machine: &str, change: &Change) -> Option<String> {
+        let own = self.registry().cancel_notes.get(machine).cloned();
+        let undo = self.machine(machine).ok().and_then(|machine| machine.on_cancel.as_ref());
+        let undo = undo.map(|step| {
+            format!("Items that have begun go on at `{step}`. Another cancel stops that too.")
+        });
+        match change {
+            Change::Cancel => own.into_iter().chain(undo).reduce(|own, undo| own + " " + &undo),
+            Change::Redact => own,
+            _ => None,
+        }
     }
 
     pub(crate) fn bound(&self) -> impl Iterator<Item = &(Arc<Machine>, Vec<Action>)> {

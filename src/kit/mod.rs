@@ -1,4 +1,4 @@
-//! What steps share: HTTP, child processes, the file cache and encodings. Storage, archives,
+//! What steps share: HTTP, child processes, the file cache, encodings and drop folders. Storage, archives,
 //! digests, BagIt and spreadsheets each have a feature of their name.
 
 #[cfg(feature = "archive")]
@@ -7,14 +7,13 @@ pub mod archive;
 pub mod bagit;
 #[cfg(feature = "digest")]
 pub mod digest;
-pub mod litter;
 #[cfg(feature = "sheet")]
 pub mod sheet;
 #[cfg(feature = "storage")]
 pub mod storage;
 
 pub use crate::engine::{
-    encoding,
+    drops, encoding, litter,
     step::{
         cache::{Cached, FileCache},
         http, process,

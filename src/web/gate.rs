@@ -115,6 +115,13 @@ fn texts(
     headers.get_all(name).into_iter().filter_map(|value| value.to_str().ok())
 }
 
+/// With a public URL there is a proxy, and the last entry is the one that it added.
+pub(super) fn address_of(console: &Console, headers: &HeaderMap, peer: SocketAddr) -> IpAddr {
+    let forwarded =
+        texts(headers, "x-forwarded-for").next_back().filter(|_| console.settings.url.is_some());
+    forwarded.and_then(|list| list.rsplit(',').next()?.trim().parse().ok()).unwrap_or(peer.ip())
+}
+
 /// Gives every browser a cookie, finds its session, and refuses a forged request.
 pub(super) async fn recognise(
     State(console): State<Arc<Console>>,
@@ -132,13 +139,7 @@ pub(super) async fn recognise(
     if !request.method().is_safe() {
         request = unforged(request, &csrf).await?;
     }
-    // With a public URL there is a proxy, and the last entry is the one that it added.
-    let forwarded = texts(request.headers(), "x-forwarded-for")
-        .next_back()
-        .filter(|_| console.settings.url.is_some());
-    let address = forwarded
-        .and_then(|list| list.rsplit(',').next()?.trim().parse().ok())
-        .unwrap_or(peer.ip());
+    let address = address_of(&console, request.headers(), peer);
     let session =
         if given.is_some() { sessions::find(&console.store, &token).await? } else { None };
     request.extensions_mut().insert(Visitor { console: console.clone(), session, csrf, address });

@@ -19,6 +19,7 @@
 pub(crate) mod accounts;
 mod additions;
 mod api;
+mod callbacks;
 mod filter_params;
 mod frame;
 mod gate;
@@ -37,7 +38,15 @@ pub use axum;
 use axum::{Router, middleware};
 pub use maud;
 
-use crate::{Site, Store, engine::worker_health::WorkerHealth};
+use crate::{
+    Site, Store,
+    engine::{
+        machine::owner_of,
+        settings::{Address, WebAddress},
+        store,
+        worker_health::WorkerHealth,
+    },
+};
 pub use accounts::Role;
 use accounts::secrets::Vault;
 use additions::Additions;
@@ -64,13 +73,19 @@ impl Console {
     /// It records what is done under the user's name, and shows only the items that their role may
     /// see.
     fn store_for(&self, user: &accounts::User) -> Store {
-        self.store.clone().acting_as(&user.name).blind_to(unseen_by(user.role, &self.site))
+        self.store.clone().acting_as(&user.name).blind_to(&unseen_by(user.role, &self.site))
     }
 }
 
 /// The machines that are kept from this role.
-fn unseen_by(role: Role, site: &Site) -> &[String] {
-    if role >= Role::Operator { &[] } else { &site.registry().restricted }
+fn unseen_by(role: Role, site: &Site) -> Vec<String> {
+    if role >= Role::Operator {
+        return Vec::new();
+    }
+    let restricted = &site.registry().restricted;
+    let branches = site.machines().filter(|machine| machine.is_branch()).map(|one| &one.name);
+    let theirs = branches.filter(|branch| restricted.iter().any(|name| name == owner_of(branch)));
+    restricted.iter().chain(theirs).cloned().collect()
 }
 
 /// Everything that `serve` answers at `address`.
@@ -81,6 +96,8 @@ pub(crate) async fn everything(
 ) -> anyhow::Result<Router> {
     let store = site.store().await?.apart(CONNECTIONS);
     let settings = WebSettings::of(site.settings())?;
+    let own_address = WebAddress { url: settings.url.clone(), listen: Address(address) };
+    store::served_at_note(&store, &own_address.base()).await?;
     let for_vault = site.clone();
     let vault = tokio::task::spawn_blocking(move || Vault::open(for_vault.settings())).await??;
     let requires_2fa =
@@ -103,6 +120,7 @@ pub(crate) async fn everything(
     Ok(added
         .fold(pages, Router::merge)
         .merge(frame::assets())
+        .merge(callbacks::routes(console.clone()))
         .merge(api::routes(console))
         .merge(monitor::routes(site, health).await?))
 }

@@ -91,7 +91,7 @@ async fn metrics(
         .map(Registry::gather)
         .unwrap_or_default();
     let mut families = [registry.gather(), of_worker].concat();
-    leave_out(unseen_by(role, &site), &mut families);
+    leave_out(&unseen_by(role, &site), &mut families);
     let text = TextEncoder::new().encode_to_string(&families)?;
     Ok(([(header::CONTENT_TYPE, prometheus::TEXT_FORMAT)], text).into_response())
 }

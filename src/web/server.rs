@@ -129,12 +129,17 @@ async fn limit(request: Request, next: Next) -> Response {
         );
         Problem::new(StatusCode::PAYLOAD_TOO_LARGE, message).into_response()
     };
-    if hyper::body::Body::size_hint(request.body()).lower() > most as u64 {
+    let has_own_limit = request.uri().path().starts_with("/callbacks/");
+    if hyper::body::Body::size_hint(request.body()).lower() > most as u64 && !has_own_limit {
         return too_large();
     }
     let response =
         next.run(request.map(|body| Body::new(http_body_util::Limited::new(body, most)))).await;
-    if response.status() == StatusCode::PAYLOAD_TOO_LARGE { too_large() } else { response }
+    if response.status() == StatusCode::PAYLOAD_TOO_LARGE && !has_own_limit {
+        too_large()
+    } else {
+        response
+    }
 }
 
 async fn harden(mut response: Response) -> Response {

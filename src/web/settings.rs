@@ -1,11 +1,12 @@
 //! `[web]`
 
-use std::net::Ipv4Addr;
-
 use serde::{Deserialize, Deserializer, de::Error};
 use url::Url;
 
-use crate::{Mistake, Secret, Settings, engine::settings::Address};
+use crate::{
+    Mistake, Secret, Settings,
+    engine::settings::{Address, WebAddress},
+};
 
 /// How `stepwell serve` is reached.
 #[derive(Deserialize)]
@@ -35,7 +36,7 @@ impl WebSettings {
 impl Default for WebSettings {
     fn default() -> Self {
         Self {
-            listen: Address((Ipv4Addr::LOCALHOST, 8080).into()),
+            listen: WebAddress::default().listen,
             url: None,
             require_2fa: None,
             secret_key: None,

@@ -62,6 +62,7 @@ BEGIN
 END $$;
 
 -- Cancels the descendants of `root`. One that another item waits for is that one's work too, and is spared.
+-- So is one that is being undone.
 CREATE OR REPLACE FUNCTION stepwell.descendants_cancel(root bigint) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     doomed bigint[] := stepwell.family_lock(ARRAY[root], false);
@@ -72,7 +73,9 @@ BEGIN
             SELECT i.id FROM stepwell.items i, LATERAL (
                 SELECT item_id FROM stepwell.awaited WHERE (machine, key) = (i.machine, i.key) OFFSET 0) waiter
             WHERE i.id = ANY (doomed) AND i.status NOT IN ('finished', 'cancelled')
-                AND waiter.item_id NOT IN (SELECT unnest(doomed)));
+                AND waiter.item_id NOT IN (SELECT unnest(doomed))
+            UNION
+            SELECT item_id FROM stepwell.incidents WHERE item_id = ANY (doomed) AND kind = 'undoing' AND item_id <> root);
         EXIT WHEN cardinality(spared) = 0;
         doomed := ARRAY(SELECT unnest(doomed) EXCEPT SELECT unnest(stepwell.family(spared, false)));
     END LOOP;
@@ -181,6 +184,18 @@ LANGUAGE sql IMMUTABLE
 RETURN stepwell.is_let_go(child, parent.id)
     OR coalesce(coalesce(child.started_at, child.created_at) < parent.restarted_at, false);
 
+-- Whether what a child has done cannot serve `parent` again. A branch serves one visit to its step, and a child
+-- that was undone has nothing to show once the parent's own cancel has been taken back.
+CREATE OR REPLACE FUNCTION stepwell.is_spent(child stepwell.items, parent stepwell.items) RETURNS boolean
+LANGUAGE plpgsql STABLE AS $$
+DECLARE
+    is_branch boolean := child.machine <> stepwell.owner_of(child.machine);
+BEGIN
+    RETURN (is_branch OR stepwell.is_undone(child.id)) AND EXISTS (
+        SELECT FROM stepwell.history WHERE item_id = parent.id AND at > coalesce(child.started_at, child.created_at)
+            AND CASE WHEN is_branch THEN event IN ('resumed', 'expired') AND status <> 'failed' ELSE event = 'retried' END);
+END $$;
+
 -- Creates, restarts or finds the children that `parent` names at `step`. With `keeps`, its starting
 -- over is no reason to run them again. Returns those that were there before.
 CREATE OR REPLACE FUNCTION stepwell.children_name(parent stepwell.items, step text, wanted jsonb, keeps boolean)
@@ -207,7 +222,7 @@ BEGIN
         SELECT id FROM stepwell.items c
         WHERE (c.machine, c.key) = (g.machine, g.key)
             AND (c.redacted_at IS NULL OR (was_redacted AND (g.env IS NOT NULL OR c.input_hash IS NULL)))
-            AND ((NOT keeps AND stepwell.is_stale(c, parent))
+            AND ((NOT keeps AND stepwell.is_stale(c, parent)) OR stepwell.is_spent(c, parent)
                 -- A person cancels a child to have its parent go on without it. Another parent needs it.
                 OR (c.status = 'cancelled' AND c.parent_id IS DISTINCT FROM parent.id
                     AND (c.cancelled_with_parent OR NOT stepwell.is_let_go(c, parent.id))))
@@ -254,8 +269,9 @@ BEGIN
     RETURN restarted || found_ids;
 END $$;
 
--- For users: each item's children, by the parent's own name.
+-- For users: each item's children, by the parent's own name. A branch has a copy of its parent's env, which would spoil a sum.
 CREATE OR REPLACE VIEW stepwell.children AS
 SELECT c.parent_id, p.machine AS parent_machine, p.key AS parent_key,
     c.id, c.machine, c.key, c.state, c.status, c.status_message, c.env
-FROM stepwell.items c JOIN stepwell.items p ON p.id = c.parent_id;
+FROM stepwell.items c JOIN stepwell.items p ON p.id = c.parent_id
+WHERE strpos(c.machine, '.') = 0;

@@ -77,12 +77,18 @@ LANGUAGE plpgsql SET enable_seqscan = off SET jit = off SET plan_cache_mode = fo
 DECLARE
     event text := CASE WHEN new_state IS NULL THEN stepwell.status_event(new_status) ELSE 'reset' END;
     singles bigint[] := ids;
+    undoing text[];
     lot record;
     kind text;
     done bigint[];
 BEGIN
     IF stepwell.may_write_lots() THEN
         singles := stepwell.entangled(ids);
+        undoing := ARRAY(SELECT name FROM stepwell.machines WHERE new_status = 'cancelled' AND stepwell.undo_step(name) IS NOT NULL);
+        IF cardinality(undoing) > 0 THEN
+            singles := ARRAY(
+                SELECT unnest(singles) UNION SELECT id FROM stepwell.items WHERE id = ANY (ids) AND (machine = ANY (undoing)) IS TRUE);
+        END IF;
         FOR lot IN SELECT * FROM stepwell.lots(ids, singles) LOOP
             IF new_state IS NULL THEN
                 kind := stepwell.state_kind(lot.machine, lot.state);

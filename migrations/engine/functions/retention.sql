@@ -52,14 +52,18 @@ CREATE OR REPLACE FUNCTION stepwell.redact(VARIADIC ids bigint[]) RETURNS bigint
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     family bigint[] := stepwell.family_lock(ARRAY(SELECT id FROM stepwell.items WHERE id = ANY (ids)), true);
+    skipped_undo text := current_setting('stepwell.skip_undo', true);
 BEGIN
-    -- None may go on without its env.
+    -- None may go on without its env, not even to be undone.
+    PERFORM set_config('stepwell.skip_undo', 'on', true);
     UPDATE stepwell.items SET status = 'cancelled' WHERE id = ANY (family) AND status NOT IN ('finished', 'cancelled');
+    PERFORM set_config('stepwell.skip_undo', coalesce(skipped_undo, ''), true);
 
     UPDATE stepwell.history SET error = NULL, backtrace = NULL, output = NULL
     WHERE item_id = ANY (family) AND coalesce(error, backtrace, output) IS NOT NULL;
     DELETE FROM stepwell.log_pieces WHERE item_id = ANY (family);
     DELETE FROM stepwell.checkpoints WHERE item_id = ANY (family);
+    DELETE FROM stepwell.callbacks WHERE item_id = ANY (family);
     DELETE FROM stepwell.attachments WHERE item_id = ANY (family);
     UPDATE stepwell.incidents SET error = NULL WHERE item_id = ANY (family);
     WITH erased AS (

@@ -34,7 +34,7 @@ CREATE OR REPLACE FUNCTION stepwell.outdated_workers_end() RETURNS SETOF text LA
     RETURNING name
 $$;
 
--- Two functions act with their owner's rights, so they are granted like tables. A restore without
+-- Three functions act with their owner's rights, so they are granted like tables. A restore without
 -- privileges opens them to every role, and so each start closes them again.
 CREATE OR REPLACE FUNCTION stepwell.rights_close() RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
@@ -42,7 +42,7 @@ DECLARE
 BEGIN
     FOR opened IN
         SELECT oid FROM pg_proc
-        WHERE oid IN ('stepwell.decide'::regproc, 'stepwell.redact'::regproc)
+        WHERE oid IN ('stepwell.call_back'::regproc, 'stepwell.decide'::regproc, 'stepwell.redact'::regproc)
             AND proacl IS NULL AND pg_has_role(proowner, 'USAGE')
     LOOP
         EXECUTE format('REVOKE ALL ON FUNCTION %s FROM PUBLIC', opened);

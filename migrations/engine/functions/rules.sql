@@ -165,8 +165,8 @@ BEGIN
             item.restarted_at := item.started_at;
         END IF;
     END IF;
-    -- Another env makes another request too, so it needs a new idempotency key.
-    IF sets_state OR sets_env THEN
+    -- Another env makes another request too, so it needs a new idempotency key. So does a callback that is given up.
+    IF sets_state OR sets_env OR (was.waits_for = 'callback' AND (sets_status OR sets_group)) THEN
         item.visit := was.visit + 1;
     END IF;
 
@@ -254,6 +254,7 @@ BEGIN
     -- The checkpoint outlasts a new env.
     ELSIF NEW.visit <> OLD.visit THEN
         UPDATE stepwell.checkpoints SET visit = NEW.visit WHERE (item_id, visit) = (OLD.id, OLD.visit);
+        UPDATE stepwell.callbacks SET visit = NEW.visit WHERE (item_id, visit) = (OLD.id, OLD.visit) AND NEW.waits_for = 'callback';
     END IF;
     IF NEW.fence <> OLD.fence AND OLD.status = 'running' THEN
         PERFORM stepwell.alert_workers();
@@ -294,6 +295,7 @@ BEGIN
     DELETE FROM stepwell.history WHERE item_id = ANY (ids);
     DELETE FROM stepwell.log_pieces WHERE item_id = ANY (ids);
     DELETE FROM stepwell.checkpoints WHERE item_id = ANY (ids);
+    DELETE FROM stepwell.callbacks WHERE item_id = ANY (ids);
     DELETE FROM stepwell.attachments WHERE item_id = ANY (ids);
     DELETE FROM stepwell.awaited WHERE item_id = ANY (ids);
     DELETE FROM stepwell.incidents WHERE item_id = ANY (ids);
@@ -331,6 +333,8 @@ BEGIN
     DELETE FROM stepwell.history;
     DELETE FROM stepwell.log_pieces;
     DELETE FROM stepwell.checkpoints;
+    DELETE FROM stepwell.callbacks;
+    DELETE FROM stepwell.drops;
     DELETE FROM stepwell.attachments;
     DELETE FROM stepwell.awaited;
     DELETE FROM stepwell.incidents;

@@ -1,8 +1,8 @@
 -- The runs of schedules.
 
--- Whether a step failed for good and the item went on by `on_failure`, since it last started over.
+-- Whether the item went on by `on_failure` or `on_cancel`, since it last started over.
 CREATE OR REPLACE FUNCTION stepwell.is_diverted(item bigint) RETURNS boolean LANGUAGE sql STABLE
-RETURN EXISTS (SELECT FROM stepwell.incidents WHERE item_id = item AND kind = 'diverted');
+RETURN EXISTS (SELECT FROM stepwell.incidents WHERE item_id = item AND kind IN ('diverted', 'undoing'));
 
 -- Notes the success of a machine's runs beside their schedule, where it outlasts the items.
 CREATE OR REPLACE FUNCTION stepwell.runs_note(of_machine text) RETURNS void LANGUAGE sql AS $$
@@ -55,7 +55,7 @@ CREATE OR REPLACE FUNCTION stepwell.is_under_way(item bigint) RETURNS boolean LA
         WHERE f.waits_for = 'children')
     SELECT EXISTS (
         SELECT FROM family f WHERE CASE coalesce(f.waits_for, f.status)
-            WHEN 'ready' THEN true WHEN 'running' THEN true WHEN 'time' THEN true
+            WHEN 'ready' THEN true WHEN 'running' THEN true WHEN 'time' THEN true WHEN 'callback' THEN true
             -- These two are about to be woken if nothing holds them.
             WHEN 'children' THEN NOT EXISTS (SELECT FROM stepwell.awaited a WHERE a.item_id = f.id) AND NOT EXISTS (
                 SELECT FROM stepwell.items c
@@ -64,6 +64,6 @@ CREATE OR REPLACE FUNCTION stepwell.is_under_way(item bigint) RETURNS boolean LA
                 SELECT FROM stepwell.items h
                 WHERE h.machine = f.machine AND h.group_key = f.group_key
                     AND h.status NOT IN ('finished', 'cancelled') AND h.waits_for IS DISTINCT FROM 'group'
-                    AND (h.status = 'failed' OR h.waits_for <> 'time'))
+                    AND (h.status = 'failed' OR h.waits_for NOT IN ('time', 'callback')))
         END)
 $$;

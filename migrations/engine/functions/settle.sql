@@ -1,6 +1,6 @@
 -- Recording how steps ended.
 
--- What few steps ask for beside the transition: children, items to wait for, a pause, an incident.
+-- What few steps ask for beside the transition: children, items to wait for, a callback, a pause, an incident.
 CREATE OR REPLACE FUNCTION stepwell.settle_extras(item bigint, step text, extra jsonb, actor text) RETURNS void
 LANGUAGE plpgsql AS $$
 DECLARE
@@ -23,6 +23,9 @@ BEGIN
         INSERT INTO stepwell.awaited
         SELECT item, a.machine, a.key, despite FROM jsonb_to_recordset(extra -> 'awaited') AS a (machine text, key text)
         ON CONFLICT DO NOTHING;
+    END IF;
+    IF extra ? 'callback' THEN
+        PERFORM stepwell.callback_deliver(item);
     END IF;
     IF extra ? 'incident' THEN
         INSERT INTO stepwell.incidents VALUES (item, extra ->> 'incident', step, extra ->> 'error')
@@ -99,7 +102,7 @@ BEGIN
         FROM locked o WHERE i.ctid = o.tuple
         RETURNING i.id, i.machine, i.state, i.status, i.waits_for, i.parent_id, i.group_key,
             o.event, o.from_state, o.tried, o.duration, o.extra, o.n,
-            o.extra ?| '{children,awaited,incident,pause}' AS has_extras
+            o.extra ?| '{children,awaited,callback,incident,pause}' AS has_extras
     ), recorded AS (
         INSERT INTO stepwell.history (
             item_id, at, event, from_state, to_state, status, actor, attempt, duration,

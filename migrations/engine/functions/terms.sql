@@ -36,9 +36,13 @@ BEGIN
     RETURN stepwell.env_text_hash(env_text);
 END $$;
 
+-- For the machine of a branch, the one whose step that is. Otherwise the machine itself.
+CREATE OR REPLACE FUNCTION stepwell.owner_of(machine text) RETURNS text LANGUAGE sql IMMUTABLE
+RETURN split_part(machine, '.', 1);
+
 CREATE OR REPLACE FUNCTION stepwell.pause_covers(pause stepwell.pauses, machine text, state text)
 RETURNS boolean LANGUAGE sql IMMUTABLE
-RETURN coalesce((pause).machine = machine, true) AND coalesce((pause).state = state, true);
+RETURN coalesce((pause).machine IN (machine, stepwell.owner_of(machine)), true) AND coalesce((pause).state = state, true);
 
 -- In PL/pgSQL, which keeps its plan from one call to the next.
 CREATE OR REPLACE FUNCTION stepwell.is_paused(machine text, state text) RETURNS boolean LANGUAGE plpgsql STABLE AS $$

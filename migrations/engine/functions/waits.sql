@@ -8,12 +8,13 @@ BEGIN
         RETURN;
     END IF;
     DELETE FROM stepwell.awaited WHERE item_id = ANY (ids);
+    states := stepwell.branches_gather(ids, states);
     WITH targets AS MATERIALIZED (
         SELECT i.id, i.state AS from_state, t.state,
             CASE WHEN t.state IS NULL THEN 'failed'
                  WHEN stepwell.state_kind(i.machine, t.state) = 'final' THEN 'finished'
                  -- A run that was held gave up its turn, so it lines up again.
-                 WHEN stepwell.is_schedule_group(i.group_key) AND (as_event <> 'resumed' OR i.waits_for = 'items' OR EXISTS (
+                 WHEN stepwell.is_schedule_group(i.group_key) AND (as_event NOT IN ('resumed', 'answered') OR i.waits_for = 'items' OR EXISTS (
                      SELECT FROM stepwell.items h
                      WHERE h.machine = i.machine AND h.group_key = i.group_key AND h.id <> i.id
                          AND h.status IN ('ready', 'running', 'waiting') AND h.waits_for IS DISTINCT FROM 'group'
@@ -21,12 +22,16 @@ BEGIN
                  ELSE 'ready' END AS status,
             CASE WHEN t.state IS NOT NULL THEN NULL
                  WHEN as_event = 'expired' THEN format('the deadline passed while %s', i.status_message)
+                 WHEN i.wait ? 'branches' THEN 'the answers of its branches do not fit in env, whose limit is 1 MB; '
+                     'keep bulk in a file or a table, and its address in env'
                  ELSE format('the step has no route for the outcome %L; add it to the step''s `on`', i.wait ->> 'outcome')
             END AS error
         FROM unnest(ids, states) t (id, state) JOIN stepwell.items i ON i.id = t.id
     ), changed AS (
         UPDATE stepwell.items i SET
-            fence = i.fence + 1, updated_at = now(), run_at = now(), visit = i.visit + (t.state IS NOT NULL)::integer,
+            fence = i.fence + 1, updated_at = now(), run_at = now(),
+            -- A callback that is given up takes its URL and its idempotency key along.
+            visit = i.visit + (t.state IS NOT NULL OR i.waits_for = 'callback')::integer,
             state = coalesce(t.state, i.state), queue = coalesce(t.state, i.state),
             status = t.status, status_message = t.error, wait = NULL, waiting_since = NULL,
             waits_for = CASE WHEN t.status = 'waiting' THEN 'group' END
@@ -35,7 +40,7 @@ BEGIN
     ), recorded AS (
         INSERT INTO stepwell.history (item_id, event, from_state, to_state, status, actor, outcome, error)
         SELECT id, as_event, from_state, state, status,
-            CASE as_event WHEN 'decided' THEN stepwell.actor() ELSE 'stepwell' END, as_outcome, error
+            CASE WHEN as_event IN ('decided', 'answered') THEN stepwell.actor() ELSE 'stepwell' END, as_outcome, error
         FROM changed
     ), tallied AS (
         INSERT INTO stepwell.tallies

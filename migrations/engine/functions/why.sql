@@ -62,13 +62,14 @@ BEGIN
         RETURN format('What it waited for at %s is done, and a running worker moves it on.', item.state);
     END IF;
     RETURN format('It waits at %s for %s %s. ', item.state, holder.total, CASE
+        WHEN item.wait ? 'branches' THEN CASE holder.total WHEN 1 THEN 'branch' ELSE 'branches' END
         WHEN item.waits_for = 'children' THEN CASE holder.total WHEN 1 THEN 'child' ELSE 'children' END
         ELSE CASE holder.total WHEN 1 THEN 'item' ELSE 'items' END END)
     || CASE
         WHEN holder.status = 'failed' THEN format('%s failed at %s%s. It goes on after: stepwell retry %s',
             stepwell.typed(holder.machine, holder.key), holder.state,
             CASE WHEN holder.failed > 1 THEN format(', and %s more failed', holder.failed - 1) END,
-            CASE WHEN holder.failed > 1 THEN holder.machine ELSE stepwell.typed(holder.machine, holder.key) END)
+            CASE WHEN holder.failed > 1 AND NOT item.wait ? 'branches' THEN holder.machine ELSE stepwell.typed(holder.machine, holder.key) END)
         WHEN holder.status IS NULL THEN format('%s has not been submitted yet.', stepwell.typed(holder.machine, holder.key))
         ELSE format('%s is %s at %s. See: stepwell why %1$s',
             stepwell.typed(holder.machine, holder.key), holder.status, holder.state) END;
@@ -118,8 +119,9 @@ CREATE OR REPLACE FUNCTION stepwell.why_incidents(item stepwell.items) RETURNS t
 RETURN (
     SELECT coalesce(string_agg(DISTINCT CASE kind
         WHEN 'diverted' THEN format('It failed at %s and went on by on_failure%s. ', state, ': ' || rtrim(error, '.'))
+        WHEN 'undoing' THEN format('It was cancelled at %s and went on by on_cancel. ', state)
         ELSE 'It loops very quickly, and is slowed. If it should end, look at its routes. ' END, ''), '')
-    FROM stepwell.incidents WHERE item_id = item.id AND (kind = 'diverted'
+    FROM stepwell.incidents WHERE item_id = item.id AND (kind IN ('diverted', 'undoing')
         OR (kind = 'looping' AND at > now() - interval '1 minute' AND item.status IN ('ready', 'running', 'waiting'))));
 
 CREATE OR REPLACE FUNCTION stepwell.why_running(item stepwell.items) RETURNS text LANGUAGE sql STABLE
@@ -152,6 +154,8 @@ BEGIN
             cause, CASE WHEN cause !~ '[?!]$' THEN '.' END, deadline, typed, (
                 SELECT format(' [--env ''{%s}'']', string_agg(to_jsonb(field)::text || ': …', ', ')) FROM jsonb_array_elements_text(
                     stepwell.step_details(item.machine, item.state) -> 'edit') field HAVING count(*) > 0))
+        WHEN 'callback' THEN format('It waits at %s for a POST to its callback URL, which `stepwell serve` takes.%s '
+            'To answer by hand: stepwell callback %s --body JSON', item.state, deadline, typed)
         WHEN 'time' THEN stepwell.why_delayed(item)
         ELSE ltrim(deadline || ' ') || coalesce(stepwell.why_cycle(item), stepwell.why_held(item)) END;
 END $$;

@@ -16,13 +16,11 @@ const RETRIES_DEFAULT: u32 = 3;
 const TIMEOUT_DEFAULT: Duration = Duration::from_secs(3600);
 const BACKOFF_DEFAULT: Duration = Duration::from_secs(2);
 const STATES_MAX: usize = 1000;
-/// For `batch` and `processes`.
-const COUNT_MAX: usize = 1000;
 
 pub(super) fn machine(source: Source) -> Result<Machine, Mistake> {
     let file: MachineFile = toml::from_str(&source.text).map_err(|error| {
         let (cause, mut help) = cause_and_help(error.message());
-        if ["keep", "finals", "description", "failed_holds_group"]
+        if ["keep", "finals", "description", "failed_holds_group", "alert_on", "on_cancel"]
             .iter()
             .any(|key| cause == format!("unknown key `{key}`"))
         {
@@ -54,13 +52,16 @@ pub(super) fn machine(source: Source) -> Result<Machine, Mistake> {
         .collect();
     check.renames(&file.step);
     let alert_on = file.alert_on.iter().map(|state| check.target(state)).collect();
+    let on_cancel = file.on_cancel.as_ref().map(|state| check.undo(state, &file.step));
+    let branches = check.branches(&file.step);
+    let watches = file.watch.iter().map(|watch| Arc::new(check.watch(watch))).collect();
     if check.mistakes.is_empty() {
-        check.reach(&steps);
+        check.reach(&steps, on_cancel.as_deref());
     }
     let schedules = schedule::checked(&file.schedule, &source, &mut check.mistakes);
     Mistake::all(check.mistakes)?;
 
-    Ok(Machine {
+    let mut machine = Machine {
         name: file.name.into_inner(),
         description: file.description,
         steps,
@@ -68,19 +69,24 @@ pub(super) fn machine(source: Source) -> Result<Machine, Mistake> {
         failed_holds_group: file.failed_holds_group.unwrap_or(true),
         keep: file.keep.map(|period| period.0),
         alert_on,
+        on_cancel,
         schedules,
+        watches,
+        branches: Vec::new(),
         source,
-    })
+    };
+    machine.branches = branches.into_iter().map(|branch| machine.of_branch(branch)).collect();
+    Ok(machine)
 }
 
-struct Validator<'a> {
+pub(super) struct Validator<'a> {
     source: &'a Source,
     states: Vec<&'a Name>,
     mistakes: Vec<Mistake>,
 }
 
 impl Validator<'_> {
-    fn report(&mut self, span: Range<usize>, cause: &str, help: &str) {
+    pub fn report(&mut self, span: Range<usize>, cause: &str, help: &str) {
         self.mistakes.push(self.source.mistake(span, cause, Some(help)));
     }
 
@@ -101,7 +107,7 @@ impl Validator<'_> {
         }
     }
 
-    fn plain_name(&mut self, name: &Name) -> String {
+    pub fn plain_name(&mut self, name: &Name) -> String {
         let text = name.get_ref();
         let is_plain = text.len() <= 63
             && text.starts_with(|c: char| c.is_ascii_alphanumeric())
@@ -136,7 +142,7 @@ impl Validator<'_> {
         name.get_ref().clone()
     }
 
-    fn step(&mut self, file: &StepFile, follower: &Name) -> Option<Step> {
+    pub fn step(&mut self, file: &StepFile, follower: &Name) -> Option<Step> {
         let (kind_span, kind) = self.kind(file)?;
         if let Some(cap) = file.concurrency.as_ref().filter(|cap| *cap.get_ref() < 1) {
             self.report(
@@ -161,8 +167,10 @@ impl Validator<'_> {
             let help = "put it on the step that makes the children, or waits for them";
             self.report(to.span(), "this step waits for no children", help);
         }
-        let step = Step {
+        let mut step = Step {
             name: file.name.get_ref().clone(),
+            callback: self.callback(file, &kind),
+            takes_children: self.takes_children(file, &kind),
             kind,
             kind_span,
             retries: file.retries.unwrap_or(RETRIES_DEFAULT),
@@ -182,7 +190,7 @@ impl Validator<'_> {
                 .iter()
                 .map(|(outcome, to)| (outcome.get_ref().clone(), self.target(to)))
                 .collect(),
-            next: self.target(file.next.as_ref().unwrap_or(follower)),
+            next: file.next.as_ref().map_or(follower.get_ref().clone(), |to| self.target(to)),
             on_failure: file.on_failure.as_ref().map(|to| self.target(to)),
             on_child_failure: file.on_child_failure.as_ref().map(|to| self.target(to)),
             deadline: file.deadline.map(|period| period.0),
@@ -194,6 +202,11 @@ impl Validator<'_> {
                 .cloned()
                 .collect(),
         };
+        // All of its work is done by its branches.
+        if let StepKind::Branches(_) = step.kind {
+            step.on_child_failure = step.on_child_failure.or(step.on_failure.clone());
+            step.needs.clear();
+        }
         self.routes(file, &step);
         Some(step)
     }
@@ -226,100 +239,34 @@ impl Validator<'_> {
                     );
                 }
             }
+            StepKind::Branches(_) => {
+                if let Some(outcome) = file.on.keys().next() {
+                    let help = "route in the next step, which has each branch's answer in its env";
+                    self.report(outcome.span(), "a step with branches gives no outcome", help);
+                }
+            }
             _ => {}
         }
     }
 
-    /// The kinds that start a process.
-    fn programs(&mut self, file: &StepFile) -> Vec<(Range<usize>, StepKind)> {
-        let pass_env = file.pass_env.iter().flat_map(Spanned::get_ref).cloned().collect::<Vec<_>>();
-        let batch = file.batch.as_ref().map(|size| *size.get_ref());
-        let is_resident = file.resident.as_ref().is_some_and(|flag| *flag.get_ref());
-        let mut kinds = Vec::new();
-        if let Some(run) = &file.run {
-            let words: Vec<String> = run.get_ref().clone().try_into().unwrap_or_default();
-            if words.first().is_none_or(String::is_empty) {
-                let help = r#"write run = ["./script.sh", "argument"], or for a shell run = ["sh", "-c", "…"]"#;
-                self.report(
-                    run.span(),
-                    "`run` is a list of strings: a program, then its arguments",
-                    help,
-                );
-            }
-            let pass_env = pass_env.clone();
-            let kind = match is_resident {
-                true => StepKind::Resident { words, pass_env, batch },
-                false => StepKind::Run { words, pass_env },
-            };
-            kinds.push((run.span(), kind));
-        } else if let Some(flag) = &file.resident {
-            let help = "remove it; the process of a `python` step stays by itself";
-            self.report(flag.span(), "`resident` belongs to a `run` step", help);
+    /// The step that `on_cancel` names.
+    fn undo(&mut self, state: &Name, steps: &[StepFile]) -> String {
+        let place = steps.iter().position(|step| step.name.get_ref() == state.get_ref());
+        let before = place.and_then(|place| steps.get(place.checked_sub(1)?));
+        if before.is_none() && self.is_state(state.get_ref()) {
+            let help = "name a later step, which undoes the work";
+            self.report(
+                state.span(),
+                "`on_cancel` cannot be the first step or a final state",
+                help,
+            );
         }
-        if let Some(name) = &file.python {
-            let function = name.get_ref().trim().into();
-            kinds.push((name.span(), StepKind::Python { function, pass_env, batch }));
+        if let Some(before) = before.filter(|step| step.next.is_none() && !is_all_routed(step)) {
+            let cause =
+                format!("`{}` would go on to `{state}`, which undoes its work", before.name);
+            self.report(before.name.span(), &cause, "give it a `next`, such as next = \"done\"");
         }
-        if let Some(names) = file.pass_env.as_ref().filter(|_| kinds.is_empty()) {
-            let cause = "`pass_env` belongs to a `run` or `python` step";
-            self.report(names.span(), cause, "remove it");
-        }
-        let processes = file.processes.as_ref().map(|most| (most.span(), (*most.get_ref()).into()));
-        let batch = file.batch.as_ref().map(|size| (size.span(), *size.get_ref()));
-        for (key, given) in [("batch", batch), ("processes", processes)] {
-            let Some((span, count)) = given else { continue };
-            if file.python.is_none() && !is_resident {
-                let cause = format!("`{key}` belongs to a `python` step or a resident program");
-                self.report(span, &cause, "remove it");
-            } else if !(1..=COUNT_MAX).contains(&count) {
-                let cause = format!("`{key}` is a number from 1 to {COUNT_MAX}");
-                self.report(span, &cause, "write one such as 4, or remove it");
-            }
-        }
-        kinds
-    }
-
-    fn kind(&mut self, file: &StepFile) -> Option<(Range<usize>, StepKind)> {
-        let mut kinds = self.programs(file);
-        if let Some(choices) = &file.approval {
-            if choices.get_ref().is_empty() {
-                let help = r#"write approval = ["publish", "reject"]"#;
-                self.report(choices.span(), "an approval needs at least one choice", help);
-            }
-            kinds.push((choices.span(), StepKind::Approval(choices.get_ref().clone())));
-        } else {
-            let question = ("question", file.question.as_ref().map(Spanned::span));
-            let show = ("show", file.show.as_ref().map(Spanned::span));
-            let edit = ("edit", file.edit.as_ref().map(Spanned::span));
-            for (key, span) in [question, show, edit] {
-                let Some(span) = span else { continue };
-                self.report(span, &format!("`{key}` belongs to an `approval`"), "remove it");
-            }
-        }
-        kinds.extend(file.sql.iter().map(|sql| (sql.span(), StepKind::Sql(sql.get_ref().clone()))));
-        if let Some(http) = &file.http {
-            let mut call = http.get_ref().clone();
-            call.answer |= file.answer.as_ref().is_some_and(|answer| *answer.get_ref());
-            kinds.push((http.span(), StepKind::Http(call)));
-        } else if let Some(answer) = &file.answer {
-            self.report(answer.span(), "`answer` belongs to an `http` step", "remove it");
-        }
-        match (&file.action, &file.with) {
-            (Some(name), with) => {
-                let with = with.as_ref().map(|with| with.get_ref().clone()).unwrap_or_default();
-                kinds.push((name.span(), StepKind::Action { name: name.get_ref().clone(), with }));
-            }
-            (None, Some(with)) => {
-                self.report(with.span(), "`with` belongs to an `action`", "remove it")
-            }
-            (None, None) => {}
-        }
-        if kinds.len() != 1 {
-            let fault = if kinds.is_empty() { "does nothing" } else { "does more than one thing" };
-            let help = "give it exactly one of: run, python, sql, http, approval, action";
-            self.report(file.name.span(), &format!("step `{}` {fault}", file.name), help);
-        }
-        kinds.pop()
+        self.target(state)
     }
 
     fn renames(&mut self, steps: &[StepFile]) {
@@ -335,9 +282,10 @@ impl Validator<'_> {
         }
     }
 
-    fn reach(&mut self, steps: &[Arc<Step>]) {
+    fn reach(&mut self, steps: &[Arc<Step>], on_cancel: Option<&str>) {
         let mut reached = HashSet::new();
         let mut open: Vec<&str> = steps.iter().take(1).map(|step| step.name.as_str()).collect();
+        open.extend(on_cancel);
         while let Some(state) = open.pop() {
             if reached.insert(state)
                 && let Some(step) = steps.iter().find(|step| step.name == state)
@@ -354,6 +302,14 @@ impl Validator<'_> {
             }
         }
     }
+}
+
+/// Whether it is an approval whose choices all have a route, so that it needs no `next`.
+fn is_all_routed(step: &StepFile) -> bool {
+    let is_routed = |choice: &String| {
+        step.on.keys().any(|outcome| [choice, ANY_OUTCOME].contains(&outcome.get_ref().as_str()))
+    };
+    step.approval.as_ref().is_some_and(|choices| choices.get_ref().iter().all(is_routed))
 }
 
 #[cfg(test)]
@@ -401,6 +357,32 @@ mod tests {
             &["m.toml:7", "`b` is unreachable"],
         );
         refuses("run = ['x']\n[[step]]\nname = 'done'\nrun = ['x']", &["already a state `done`"]);
+    }
+
+    #[test]
+    fn callbacks_inputs_branches_watches_and_undos_are_checked_too() {
+        let branch = "[[step.branch]]\nname = 'b'\nrun = ['x']\n";
+        refuses("approval = ['ok']\ncallback = 'reply'", &["m.toml:5", "something else"]);
+        refuses("http = { url = 'http://h/', body = { a = 1 } }\ncallback = 'r'", &["where to"]);
+        refuses("run = ['x']\ninput = ['childern']", &["m.toml:5", "did you mean `children`?"]);
+        refuses("sql = 'x'\ninput = ['children']", &["m.toml:5", "stepwell.children"]);
+        refuses(&format!("run = ['x']\n{branch}"), &["more than one thing"]);
+        refuses(&format!("{branch}{branch}"), &["m.toml:8", "`b` is taken"]);
+        refuses(&format!("{branch}next = 'done'"), &["m.toml:5", "cannot have `next`"]);
+        refuses(&format!("{branch}retrys = 1"), &["m.toml:7", "did you mean `retries`?"]);
+        refuses(&format!("rate = '1/s'\n{branch}"), &["on each branch"]);
+        refuses("run = ['x']\n[[watch]]\npath = 'in/*.tif'", &["m.toml:6", "one folder"]);
+        refuses("run = ['x']\n[[watch]]\npath = 'in'\npattern = '*.{a,b}'", &["or a list"]);
+        refuses("run = ['x']\non_cancel = 'a'", &["above the first [[step]]"]);
+
+        let undo = |state| {
+            let steps = "step = [{ name = 'a', run = ['x'] }, { name = 'undo', run = ['x'] }]";
+            let text = format!("name = 'm'\non_cancel = '{state}'\n{steps}");
+            Machine::parse("m.toml", &text).unwrap_err().to_string()
+        };
+        assert!(undo("undo").contains("`a` would go on to `undo`"));
+        assert!(undo("unod").contains("did you mean `undo`?"));
+        assert!(undo("done").contains("cannot be the first step or a final state"));
     }
 
     #[test]

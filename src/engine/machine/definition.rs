@@ -2,7 +2,7 @@ use std::{collections::BTreeMap, ops::Range, sync::Arc, time::Duration};
 
 use serde::Deserialize;
 
-use super::{Rate, Schedule, check};
+use super::{Rate, Schedule, Watch, check};
 use crate::engine::mistake::{Mistake, Source, suggestion};
 
 /// In `on`, the route of every outcome that has none of its own.
@@ -28,6 +28,12 @@ pub struct Machine {
     pub alert_on: Vec<String>,
     /// When items are submitted by the clock.
     pub schedules: Vec<Arc<Schedule>>,
+    /// The folders whose files become items.
+    pub watches: Vec<Arc<Watch>>,
+    /// The step that a cancelled item goes on at.
+    pub on_cancel: Option<String>,
+    /// The machine of each of its branches.
+    pub(crate) branches: Vec<Arc<Machine>>,
     pub(crate) source: Source,
 }
 
@@ -39,6 +45,10 @@ pub struct Step {
     pub name: String,
     /// What it does.
     pub kind: StepKind,
+    /// With one, the item then waits for a POST, whose body goes under this key of the env.
+    pub callback: Option<String>,
+    /// Whether it is handed its item's children.
+    pub takes_children: bool,
     /// How many more attempts follow a first that failed.
     pub retries: u32,
     /// The longest that one attempt may take.
@@ -114,6 +124,8 @@ pub enum StepKind {
     Http(HttpCall),
     /// Waits until a person picks one of these outcomes.
     Approval(Vec<String>),
+    /// Runs the branches of these names at once.
+    Branches(Vec<String>),
     /// Calls a step written in Rust.
     Action {
         /// The name it was registered under.
@@ -140,6 +152,14 @@ pub struct HttpCall {
     /// Whether the reply is the step's answer, which can set any key, route and give orders.
     #[serde(default)]
     pub answer: bool,
+}
+
+impl HttpCall {
+    /// Whether its method is one that sends a body.
+    pub(crate) fn has_body(&self) -> bool {
+        let method = self.method.as_deref().unwrap_or("POST");
+        ["POST", "PUT", "PATCH"].iter().any(|known| method.eq_ignore_ascii_case(known))
+    }
 }
 
 impl Machine {
@@ -179,6 +199,11 @@ impl Step {
     pub fn runs_with(&self, has: &[String]) -> bool {
         let meets = |had: &str, need| had == "*" || had.eq_ignore_ascii_case(need);
         self.needs.iter().all(|need| has.iter().any(|had| meets(had.trim(), need)))
+    }
+
+    /// Whether its item needs more from the database than a claim brings.
+    pub(crate) fn is_furnished(&self) -> bool {
+        self.callback.is_some() || self.takes_children
     }
 
     /// The state that follows `outcome`. `None` if `on` does not name it.
@@ -236,7 +261,11 @@ impl Step {
                 .collect(),
         };
         exits.extend(self.on_failure.as_deref().map(|to| (Some("failure"), to)));
-        exits.extend(self.on_child_failure.as_deref().map(|to| (Some("child failure"), to)));
+        let on_child_failure = self.on_child_failure.as_deref();
+        let is_apart = |_: &&str| {
+            !matches!(self.kind, StepKind::Branches(_)) || self.on_child_failure != self.on_failure
+        };
+        exits.extend(on_child_failure.filter(is_apart).map(|to| (Some("child failure"), to)));
         exits.extend(self.on_deadline.as_deref().map(|to| (Some("deadline"), to)));
         exits
     }

@@ -44,6 +44,9 @@ impl Machine {
         for state in &self.alert_on {
             details.entry(state).or_insert(json!({}))["alert"] = json!(true);
         }
+        if let Some(undo) = self.on_cancel.as_ref().and_then(|step| details.get_mut(step)) {
+            undo["undo"] = json!(true);
+        }
         Value::Object(details)
     }
 
@@ -69,6 +72,10 @@ impl Machine {
     fn walk<'a>(&'a self, state: &'a str, seen: &mut HashSet<&'a str>, left: &mut Vec<&'a str>) {
         if !seen.insert(state) {
             return;
+        }
+        // Any step may lead to the undo, so that is walked first and ranks last.
+        if let Some(undo) = &self.on_cancel {
+            self.walk(undo, seen, left);
         }
         if let Some(step) = self.steps.iter().find(|step| step.name == state) {
             for (_, to) in step.exits() {

@@ -15,6 +15,7 @@ impl Machine {
                 lines.push(format!("{} --> {}{label}", id(&step.name), id(to)));
             }
         }
+        lines.extend(self.on_cancel.iter().map(|undo| format!("[*] --> {}: cancel", id(undo))));
         lines.extend(self.finals.iter().map(|state| format!("{} --> [*]", id(state))));
         format!("stateDiagram-v2\n    {}\n", lines.join("\n    "))
     }

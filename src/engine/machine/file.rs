@@ -17,12 +17,25 @@ pub(super) struct MachineFile {
     pub finals: Option<Spanned<Vec<Name>>>,
     pub failed_holds_group: Option<bool>,
     pub keep: Option<Period>,
+    pub on_cancel: Option<Name>,
     #[serde(default)]
     pub alert_on: Vec<Name>,
     #[serde(default)]
     pub step: Vec<StepFile>,
     #[serde(default)]
     pub schedule: Vec<ScheduleFile>,
+    #[serde(default)]
+    pub watch: Vec<WatchFile>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct WatchFile {
+    pub path: Spanned<String>,
+    pub pattern: Option<Spanned<OneOrMore>>,
+    pub settle: Option<Period>,
+    #[serde(default)]
+    pub env: toml::Table,
 }
 
 #[derive(Deserialize)]
@@ -60,6 +73,11 @@ pub(super) struct StepFile {
     pub edit: Option<Spanned<Vec<String>>>,
     pub action: Option<Name>,
     pub with: Option<Spanned<toml::Table>>,
+    #[serde(default)]
+    pub branch: Vec<StepFile>,
+    pub callback: Option<Name>,
+    #[serde(default)]
+    pub input: Vec<Name>,
     pub retries: Option<u32>,
     pub timeout: Option<Period>,
     pub backoff: Option<Period>,

@@ -3,6 +3,7 @@
 mod address;
 mod layers;
 mod secret;
+mod web;
 
 use std::{
     collections::BTreeMap,
@@ -21,6 +22,7 @@ use crate::engine::{
 pub use address::Address;
 use layers::Layers;
 pub use secret::Secret;
+pub(crate) use web::WebAddress;
 
 const FILE_DEFAULT: &str = "stepwell.toml";
 const SECTIONS: [&str; 6] = ["database", "worker", "python", "log", "permits", "alerts"];

@@ -41,13 +41,14 @@ struct Slot {
     used_at: Instant,
 }
 
+#[derive(Debug)]
 struct Entry {
     folder: PathBuf,
     bytes: u64,
 }
 
 /// A folder in the cache, which stays for as long as this does.
-#[derive(Clone)]
+#[derive(Debug, Clone)]
 pub struct Cached {
     folder: PathBuf,
     _in_use: Arc<OnceCell<Entry>>,

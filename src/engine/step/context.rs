@@ -10,8 +10,8 @@ use tokio::sync::{Mutex, RwLock};
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    Item, Manner, OpenTransaction, Parking, Permits, Severity, StepError, StepResult, Transaction,
-    Transactions,
+    Children, Item, Manner, OpenTransaction, Parking, Permits, RawItem, Severity, StepError,
+    StepResult, Transaction, Transactions,
     cache::FileCache,
     general::resident::Residents,
     journal::{Audience, Journal, Pen},
@@ -19,7 +19,8 @@ use super::{
     process::Tail,
 };
 use crate::engine::{
-    machine::Rate,
+    machine::{Rate, Step},
+    settings::WebAddress,
     store::{self, Author, Fenced, Store},
 };
 
@@ -37,6 +38,24 @@ pub(crate) struct Services {
     pub residents: Residents,
     pub audience: Audience,
     pub base_dir: PathBuf,
+    pub web: WebAddress,
+}
+
+impl Services {
+    /// Adds what `step` asks for beside the item's own columns.
+    pub async fn furnish(&self, step: &Step, row: Fenced, item: &mut RawItem) -> StepResult<()> {
+        if step.callback.is_some() {
+            let (token, served_at) = store::callback_open(&self.store, row).await?;
+            let token = token.ok_or_else(taken_away)?;
+            let base =
+                served_at.filter(|_| self.web.url.is_none()).unwrap_or_else(|| self.web.base());
+            item.callback_url = Some(format!("{base}callbacks/{token}"));
+        }
+        if step.takes_children {
+            item.children = Some(Arc::new(Children::spool(self, item.id, &step.kind).await?));
+        }
+        Ok(())
+    }
 }
 
 /// A worker's hold on one item, for one step.

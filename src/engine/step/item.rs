@@ -3,7 +3,7 @@ use std::sync::Arc;
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, value::RawValue};
 
-use super::StepError;
+use super::{Children, StepError, children};
 
 /// An item as its step sees it. It serializes to what `run` and `http` steps are sent.
 #[derive(Debug, Clone, Serialize)]
@@ -31,6 +31,12 @@ pub struct Item<Env = Value> {
     pub batch: Option<String>,
     /// The same across retries and crashes; new after a reset, a loop or an edit of the env.
     pub idempotency_key: String,
+    /// For a step with `callback`: where to POST. It is the same across retries and crashes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub callback_url: Option<String>,
+    #[serde(rename = "children_file", serialize_with = "children::file_of")]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) children: Option<Arc<Children>>,
     /// What an earlier attempt has saved. A step in Rust asks its context.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) checkpoint: Option<Box<RawValue>>,
@@ -56,6 +62,8 @@ impl RawItem {
             group_key: self.group_key,
             batch: self.batch,
             idempotency_key: self.idempotency_key,
+            callback_url: self.callback_url,
+            children: self.children,
             checkpoint: self.checkpoint,
         })
     }

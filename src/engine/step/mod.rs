@@ -2,6 +2,7 @@
 
 mod action;
 pub(crate) mod cache;
+mod children;
 mod context;
 mod error;
 pub(crate) mod general;
@@ -18,6 +19,7 @@ mod transaction;
 
 pub use action::Action;
 pub(crate) use action::{CONVOY_TIME_MAX, Convoy};
+pub(crate) use children::Children;
 pub use context::Context;
 pub(crate) use context::{Hold, Services};
 pub(crate) use error::{Severity, causes};

@@ -36,6 +36,7 @@ pub(crate) enum Way {
     Sleep(Duration),
     SleepUntil(DateTime<Utc>),
     Ask(Vec<String>),
+    Callback,
     Wait {
         children: bool,
         items: Vec<(String, String)>,
@@ -149,6 +150,15 @@ impl Next {
     pub fn with_message(mut self, message: impl Into<String>) -> Self {
         self.message = Some(message.into());
         self
+    }
+
+    /// Puts the answer of a branch, with its outcome, under the branch's name.
+    pub(crate) fn under(mut self, name: &str) -> Self {
+        if let Some(outcome) = self.outcome.clone() {
+            self = self.set("outcome", outcome);
+        }
+        let answer = std::mem::take(&mut self.patch);
+        self.set(name, answer)
     }
 
     /// Adds text for the history.

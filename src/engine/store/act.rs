@@ -48,11 +48,12 @@ impl Change {
     }
 
     /// `filter` as a person means it: a retry that names neither items nor a status is for the
-    /// failed ones.
+    /// failed ones, and it reaches failed branches.
     pub(crate) fn narrowed(&self, mut filter: Filter) -> Filter {
         if matches!(self, Self::Retry) && filter.keys.is_none() && filter.ids.is_none() {
             filter.status = filter.status.or(Some(Status::Failed));
         }
+        filter.with_failed_branches = matches!(self, Self::Retry) && filter.ids.is_none();
         filter
     }
 

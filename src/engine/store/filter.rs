@@ -95,6 +95,8 @@ pub struct Filter {
     pub untouched_since: Option<DateTime<Utc>>,
     /// Not changed since this.
     pub unchanged_since: Option<DateTime<Utc>>,
+    /// The failed branches of `machine` count as its items.
+    pub(crate) with_failed_branches: bool,
 }
 
 impl Filter {
@@ -113,6 +115,7 @@ impl Filter {
             parent_id: None,
             untouched_since: None,
             unchanged_since: None,
+            with_failed_branches: false,
         }
     }
 
@@ -191,10 +194,22 @@ impl Filter {
     /// The conditions that hold for tallies as for items.
     pub(super) fn push_tallied(&self, query: &mut QueryBuilder<Postgres>) {
         query.push(" WHERE true");
-        for (column, value) in [("machine", &self.machine), ("state", &self.state)] {
-            if let Some(value) = value {
-                query.push(format_args!(" AND i.{column} = ")).push_bind(value);
+        match &self.machine {
+            Some(machine) if self.with_failed_branches => {
+                query.push(" AND i.machine = ANY (ARRAY(SELECT name FROM stepwell.machines WHERE ");
+                query.push_bind(machine).push(" IN (name, stepwell.owner_of(name))))");
+                query
+                    .push(" AND (i.status = 'failed' OR i.machine = ")
+                    .push_bind(machine)
+                    .push(")");
             }
+            Some(machine) => {
+                query.push(" AND i.machine = ").push_bind(machine);
+            }
+            None => {}
+        }
+        if let Some(state) = &self.state {
+            query.push(" AND i.state = ").push_bind(state);
         }
         if let Some(status) = self.status {
             // A literal, so that the partial indexes apply.

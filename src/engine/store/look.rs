@@ -2,9 +2,10 @@
 //! a time of 'infinity', can make it unreadable.
 
 use chrono::{DateTime, Utc};
+use futures_util::{Stream, TryStreamExt};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
-use sqlx::types::Json;
+use sqlx::{PgConnection, types::Json};
 
 use super::{Filter, Result, Status, Store, times};
 use crate::engine::store;
@@ -68,6 +69,8 @@ pub enum WaitsFor {
     Items,
     /// Its turn in its group.
     Group,
+    /// A POST to its callback URL.
+    Callback,
 }
 
 /// A row of `stepwell.history`: one attempt at a step, or one act of a person.
@@ -99,6 +102,19 @@ pub struct HistoryRow {
     pub backtrace: Option<String>,
     /// The end of a program's standard error, or a reply's body.
     pub output: Option<String>,
+}
+
+/// Each of an item's children as a line of JSON, in the order in which they were first named.
+pub(crate) fn children_stream(
+    connection: &mut PgConnection,
+    parent: i64,
+) -> impl Stream<Item = Result<String>> {
+    let query = sqlx::query_scalar(
+        "SELECT row_to_json(child)::text FROM (
+             SELECT id, machine, key, state, status, status_message, env FROM stepwell.children
+             WHERE parent_id = $1 ORDER BY id) child",
+    );
+    query.persistent(false).bind(parent).fetch(connection).map_err(Into::into)
 }
 
 impl Store {

@@ -5,6 +5,7 @@ use std::fmt;
 use serde::Serialize;
 
 use super::{Result, Store};
+use crate::engine::machine::owner_of;
 
 /// A pause of everything, of one machine or of one step.
 #[derive(Debug, Clone, Serialize, sqlx::FromRow)]
@@ -46,7 +47,7 @@ impl Pause {
 
     /// Whether it holds up this step.
     pub fn covers(&self, machine: &str, state: &str) -> bool {
-        self.machine.as_deref().is_none_or(|name| name == machine)
+        self.machine.as_deref().is_none_or(|name| name == machine || name == owner_of(machine))
             && self.state.as_deref().is_none_or(|name| name == state)
     }
 }

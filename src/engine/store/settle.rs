@@ -80,6 +80,8 @@ pub(crate) struct Extra {
     pub incident: Option<&'static str>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub pause: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub callback: bool,
 }
 
 impl Extra {

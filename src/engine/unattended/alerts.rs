@@ -5,11 +5,10 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use serde::Deserialize;
-use url::Url;
 
 use super::{Channel, Message, channel::PATIENCE};
 use crate::engine::{
+    settings::WebAddress,
     site::Site,
     step::causes,
     store::{self, AlertOutcome, Store, Trouble},
@@ -20,15 +19,6 @@ pub(super) const RESEND_AFTER: Duration = Duration::from_secs(60);
 /// Past this many causes at one step, each item seems to have its own, and news gathers for longer.
 const PROMPT_CAUSES_MAX: usize = 10;
 const LONG_GATHER_FACTOR: u32 = 60;
-
-/// Where browsers reach the console, if the settings say.
-fn console(site: &Site) -> Option<Url> {
-    #[derive(Deserialize)]
-    struct Web {
-        url: Option<Url>,
-    }
-    site.settings().section::<Web>("web").ok()?.url
-}
 
 pub(super) async fn look(
     site: &Site,
@@ -82,8 +72,9 @@ pub(super) async fn look(
     let mut outcome = AlertOutcome { told, has_news, sent: None, again_in: every };
     let mut result = Ok(every);
     if is_due {
+        let console = WebAddress::of(site.settings()).url;
         let message =
-            Message::of(&site.database().label(), console(site).as_ref(), &troubles, &outcome.told);
+            Message::of(&site.database().label(), console.as_ref(), &troubles, &outcome.told);
         match channel.send(&message).await {
             Ok(()) => {
                 outcome = AlertOutcome {

@@ -7,6 +7,7 @@ use secrecy::{ExposeSecret, SecretString};
 
 use super::Message;
 use crate::engine::{
+    machine::owner_of,
     mistake::Mistake,
     settings::Settings,
     step::{
@@ -50,7 +51,7 @@ impl Channel {
     }
 
     pub fn hears_of(&self, machine: &str) -> bool {
-        self.machine.as_ref().is_none_or(|own| own == machine)
+        self.machine.as_ref().is_none_or(|own| own == owner_of(machine))
     }
 
     /// Sends a test message by each. Returns their names, with the error of each that failed.

@@ -1,4 +1,4 @@
-//! What a worker does by the clock: schedules, pings, alerts and pruning. Every worker does all
+//! What a worker does by the clock: schedules, hot folders, pings, alerts and pruning. Every worker does all
 //! of it, and the database sees to it that each thing happens once.
 
 mod alerts;
@@ -10,11 +10,13 @@ mod prune;
 mod schedule_status;
 mod schedules;
 mod stall;
+mod watcher;
 
 use std::{sync::Arc, time::Duration};
 
 use anyhow::{Context, Result};
 use futures_util::{FutureExt, future::join_all};
+use tokio::sync::Mutex;
 use tokio_util::sync::CancellationToken;
 
 use crate::engine::{
@@ -32,6 +34,8 @@ use message::Message;
 pub(crate) use message::paragraphs;
 pub(crate) use schedule_status::ScheduleStatus;
 use stall::StallAlarm;
+use watcher::Watcher;
+pub(crate) use watcher::{take_in, take_now};
 
 const PATIENCE: Duration = Duration::from_secs(40);
 const LAST_TIMEOUT: Duration = Duration::from_secs(5);
@@ -53,6 +57,7 @@ enum Duty {
     Alert(Channel),
     Stall(StallAlarm),
     Feed(String, Feed),
+    Watch(String, Mutex<Watcher>),
     Register(Definitions),
 }
 
@@ -73,6 +78,8 @@ impl Duties {
             if !machine.schedules.is_empty() {
                 all.push(Duty::Note(machine.clone()));
             }
+            let watchers = Watcher::all(site, machine).into_iter().map(Mutex::new);
+            all.extend(watchers.map(|watcher| Duty::Watch(machine.name.clone(), watcher)));
             all.extend(machine.keep.map(|keep| Duty::Prune(machine.clone(), keep)));
         }
         all.extend(Channel::all(site.settings()).into_iter().map(Duty::Alert));
@@ -104,7 +111,10 @@ impl Duties {
 
     /// Pings, alerts and prunes once more, without waiting for their time.
     pub async fn conclude(&self) {
-        for duty in self.all.iter().filter(|duty| !matches!(duty, Duty::Fire(..) | Duty::Feed(..)))
+        for duty in self
+            .all
+            .iter()
+            .filter(|duty| !matches!(duty, Duty::Fire(..) | Duty::Feed(..) | Duty::Watch(..)))
         {
             if let Err(error) = self.once(duty, true, &CancellationToken::new()).await {
                 tracing::warn!("could not {}: {}", duty.described(), causes(&error));
@@ -154,6 +164,7 @@ impl Duties {
             Duty::Feed(_, feed) => {
                 feed(self.store.clone().acting_as("stepwell")).await.map(|()| FEED_PAUSE)
             }
+            Duty::Watch(_, watcher) => watcher.lock().await.look(&self.store).await,
             Duty::Register(definitions) => {
                 answered(definitions.restore(&self.site, &self.store)).await
             }
@@ -182,7 +193,9 @@ impl Duty {
             Self::Note(machine) => format!("note the runs of {}", machine.name),
             Self::Ping(machine, _) => format!("ping the monitor of {}", machine.name),
             Self::Prune(machine, _) => format!("prune {}", machine.name),
-            Self::Feed(machine, _) => format!("take in new items of {machine}"),
+            Self::Feed(machine, _) | Self::Watch(machine, _) => {
+                format!("take in new items of {machine}")
+            }
             Self::Register(_) => "register its machines".into(),
             Self::Alert(channel) | Self::Stall(StallAlarm { channel, .. }) => {
                 format!("alert the {}", channel.name())

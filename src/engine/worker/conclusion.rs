@@ -11,6 +11,7 @@ use serde_json::{Value, json, value::RawValue};
 
 use super::{item::ClaimedItem, lanes::Route, pace};
 use crate::engine::{
+    machine::StepKind,
     step::{Next, Severity, StepError, StepResult, Way},
     store::{Ending, Extra, Fenced, NewItem, Settlement, Status, storable},
 };
@@ -104,6 +105,7 @@ impl Conclusion {
     }
 
     fn success(route: &Route, item: &ClaimedItem, next: Next) -> StepResult<Self> {
+        let next = as_its_step_means(route, next)?;
         if let Some(defect) = next.defect {
             return Err(StepError::permanent(defect));
         }
@@ -126,7 +128,9 @@ impl Conclusion {
         let is_lap = match next.way {
             Way::Sleep(_) | Way::SleepUntil(_) => true,
             Way::Ask(_) => false,
-            Way::On | Way::Wait { .. } => route.earlier_states.iter().any(|state| state == then),
+            Way::On | Way::Callback | Way::Wait { .. } => {
+                route.earlier_states.iter().any(|state| state == then)
+            }
         };
 
         if let Way::On = next.way {
@@ -247,6 +251,28 @@ impl Conclusion {
     }
 }
 
+/// What the machine file adds to an answer: a branch's name, or the wait for a callback.
+fn as_its_step_means(route: &Route, mut next: Next) -> StepResult {
+    let step = &route.step;
+    if matches!(next.way, Way::Sleep(_) | Way::SleepUntil(_)) {
+        return Ok(next);
+    }
+    // The reply to an `http` step is under its name already.
+    let is_named = matches!(&step.kind, StepKind::Http(call) if !call.answer);
+    if route.machine.is_branch() && !is_named {
+        next = next.under(&step.name);
+    }
+    let is_routed = |outcome: &String| !next.is_outcome_optional || step.on.contains_key(outcome);
+    if step.callback.is_some() && !next.outcome.as_ref().is_some_and(is_routed) {
+        if !matches!(next.way, Way::On) {
+            let cause = "a step with `callback` cannot also ask or wait; do that in the next step";
+            return Err(StepError::permanent(cause).without_backtrace());
+        }
+        next.way = Way::Callback;
+    }
+    Ok(next)
+}
+
 /// Fills in the wait, and says what it is for.
 fn wait(
     route: &Route,
@@ -281,6 +307,13 @@ fn wait(
             wait["choices"] = step.choices(&choices);
             format!("waiting for a decision ({})", choices.join(", "))
         }
+        Way::Callback => {
+            extra.waits_for = Some("callback");
+            extra.callback = true;
+            wait["field"] = json!(step.callback);
+            wait["then"] = then.into();
+            "waiting for its callback".into()
+        }
         Way::Wait { children, items } => {
             if items.iter().any(|(machine, key)| is_itself(route, item, machine, key)) {
                 return Err(StepError::permanent("an item cannot wait for itself"));
@@ -293,7 +326,14 @@ fn wait(
             }
             extra.waits_for = Some(if children { "children" } else { "items" });
             wait["then"] = then.into();
-            if children { "waiting for its children" } else { "waiting for other items" }.into()
+            match &step.kind {
+                StepKind::Branches(names) => {
+                    wait["branches"] = json!(names);
+                    "waiting for its branches".into()
+                }
+                _ if children => "waiting for its children".into(),
+                _ => "waiting for other items".into(),
+            }
         }
     };
     extra.wait = Some(wait);

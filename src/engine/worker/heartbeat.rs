@@ -1,7 +1,7 @@
 //! Keeps the worker alive in the database's eyes, and rescues the items of those that are not.
 //! It has a thread of its own, so that steps which hog the runtime cannot cost the lease.
 
-use std::{collections::BTreeSet, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
@@ -53,13 +53,12 @@ impl Heartbeat {
             timeout(PATIENCE, facts).await.context("the database does not answer")??;
         let site = worker.site.clone();
         let health = worker.health();
-        let orders = worker.control.0.subscribe();
+        let mut orders = worker.control.0.subscribe();
         let (report, reported) = oneshot::channel();
         let life = async move {
-            let machines = orders.borrow().machines.clone();
+            let served = described(&site, &orders.borrow_and_update());
             let safe_until = Instant::now() + LEASE - LEASE_MARGIN;
             let joining = async {
-                let served = described(&site, &machines);
                 let revisions = site.registry().schema.revisions();
                 let mut lifeline = Lifeline::join(
                     options.clone(),
@@ -88,15 +87,7 @@ impl Heartbeat {
             let worker = lifeline.worker;
             let installation = lifeline.installation.clone();
             health.turned(Instant::now());
-            let beat = Beat {
-                lifeline,
-                site,
-                health,
-                orders,
-                machines,
-                safe_until,
-                events: sender.clone(),
-            };
+            let beat = Beat { lifeline, site, health, orders, safe_until, events: sender.clone() };
             let heartbeat = Self {
                 worker,
                 installation,
@@ -135,7 +126,6 @@ struct Beat {
     site: Site,
     health: Arc<WorkerHealth>,
     orders: watch::Receiver<Orders>,
-    machines: BTreeSet<String>,
     safe_until: Instant,
     events: mpsc::UnboundedSender<Event>,
 }
@@ -185,14 +175,13 @@ impl Beat {
             );
         }
         let safe_until = Instant::now() + LEASE - LEASE_MARGIN;
-        let machines = self.orders.borrow().machines.clone();
-        let changed = (machines != self.machines).then(|| described(&self.site, &machines));
+        let has_changed = self.orders.has_changed().unwrap_or(false);
+        let changed = has_changed.then(|| described(&self.site, &self.orders.borrow_and_update()));
         if changed.is_some() || safe_until - self.safe_until >= RENEW_EVERY {
             let trouble =
                 self.health.stall().map(|stall| store::storable(&stall.to_string(), 1000));
             let is_alive = self.lifeline.renew(LEASE, changed.as_ref(), trouble.as_deref()).await?;
             ensure!(is_alive, "another worker took this one for dead");
-            self.machines = machines;
             self.safe_until = safe_until;
             let _ = self.events.send(Event::Renewed(safe_until));
         }
@@ -215,16 +204,15 @@ impl Beat {
     }
 }
 
-fn described(site: &Site, served: &BTreeSet<String>) -> Value {
-    let machines =
-        site.machines().filter(|machine| served.contains(&machine.name)).map(|machine| {
-            let has = &site.settings().worker.has;
-            let steps = machine.steps.iter().filter(|step| step.runs_with(has));
-            let steps: Vec<&str> = steps.map(|step| step.name.as_str()).collect();
-            (
-                machine.name.clone(),
-                json!({ "steps": steps, "finals": machine.finals, "version": machine.version() }),
-            )
-        });
+fn described(site: &Site, orders: &Orders) -> Value {
+    let machines = site.machines().filter(|machine| orders.serves(&machine.name)).map(|machine| {
+        let has = &site.settings().worker.has;
+        let steps = machine.steps.iter().filter(|step| step.runs_with(has));
+        let steps: Vec<&str> = steps.map(|step| step.name.as_str()).collect();
+        (
+            machine.name.clone(),
+            json!({ "steps": steps, "finals": machine.finals, "version": machine.version() }),
+        )
+    });
     Value::Object(machines.collect())
 }

@@ -200,7 +200,8 @@ impl Lanes {
     /// How many of its items to start in one slot. `None` if they start as plain attempts.
     pub fn convoy_size(&self, lane: usize) -> Option<usize> {
         let Lane { route, mean, .. } = &self.all[lane];
-        let fitting = mean.filter(|_| !route.is_limited()).map_or(1, |mean| SLOT / mean.max(1));
+        let goes_alone = route.is_limited() || route.step.is_furnished();
+        let fitting = mean.filter(|_| !goes_alone).map_or(1, |mean| SLOT / mean.max(1));
         let size = fitting.clamp(1, CONVOY_ITEMS_MAX) as usize;
         match route.action.convoy.as_ref()? {
             Convoy::Resident(_) => Some(size),

@@ -33,10 +33,11 @@ use anyhow::Result;
 use tokio::{sync::watch, task::JoinSet};
 
 use crate::engine::{
+    machine::owner_of,
     site::Site,
     step::{cache::FileCache, panics},
     store::{Assignment, Error, Registrar},
-    unattended::Duties,
+    unattended::{self, Duties},
     worker_health::WorkerHealth,
 };
 use heartbeat::Heartbeat;
@@ -69,9 +70,18 @@ pub struct Control(watch::Sender<Orders>);
 
 #[derive(Clone, Default)]
 struct Orders {
-    machines: BTreeSet<String>,
+    /// `None` is all that the site has.
+    machines: Option<BTreeSet<String>>,
     assignment: Option<Assignment>,
     stop: Option<Stop>,
+}
+
+impl Orders {
+    /// Whoever serves a machine serves its branches.
+    fn serves(&self, machine: &str) -> bool {
+        let named = self.machines.as_ref();
+        named.is_none_or(|named| named.contains(machine) || named.contains(owner_of(machine)))
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -91,7 +101,9 @@ impl Control {
 
     /// Adds a machine to those that the worker serves.
     pub fn serve(&self, machine: &str) {
-        self.0.send_if_modified(|orders| orders.machines.insert(machine.into()));
+        self.0.send_if_modified(|orders| {
+            orders.machines.as_mut().is_some_and(|named| named.insert(machine.into()))
+        });
     }
 
     /// From now on it takes no other items.
@@ -105,13 +117,12 @@ impl Worker {
     /// A worker for all of the site's machines.
     pub fn new(site: &Site) -> Self {
         let host = nix::unistd::gethostname().unwrap_or_default();
-        let machines = site.machines().map(|machine| machine.name.clone()).collect();
         Self {
             site: site.clone(),
             concurrency: site.settings().worker.concurrency,
             until_idle: false,
             items_only: false,
-            control: Control(watch::Sender::new(Orders { machines, ..Orders::default() })),
+            control: Control(watch::Sender::new(Orders::default())),
             health: Arc::new(WorkerHealth::new(format!(
                 "{}:{}",
                 host.to_string_lossy(),
@@ -123,9 +134,9 @@ impl Worker {
     /// Serves only these machines.
     #[must_use]
     pub fn machines(self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        self.control
-            .0
-            .send_modify(|orders| orders.machines = names.into_iter().map(Into::into).collect());
+        self.control.0.send_modify(|orders| {
+            orders.machines = Some(names.into_iter().map(Into::into).collect())
+        });
         self
     }
 
@@ -156,7 +167,9 @@ impl Worker {
     }
 
     pub(crate) fn served(&self) -> Vec<String> {
-        self.control.0.borrow().machines.iter().cloned().collect()
+        let orders = self.control.0.borrow();
+        let names = self.site.machines().map(|machine| &machine.name);
+        names.filter(|name| orders.serves(name)).cloned().collect()
     }
 
     pub(crate) fn health(&self) -> Arc<WorkerHealth> {
@@ -167,7 +180,7 @@ impl Worker {
     /// database.
     pub async fn run(mut self) -> Result<()> {
         self.concurrency = open_files::concurrency_within_limit(self.concurrency);
-        for machine in &self.control.0.borrow().machines {
+        for machine in self.control.0.borrow().machines.iter().flatten() {
             self.site.machine(machine)?;
         }
         let served = self.served();
@@ -176,6 +189,14 @@ impl Worker {
             false => self.site.open_as(Registrar::Worker(&served)).await?.passed_over,
         };
         let store = self.site.store().await?.clone();
+        // A worker that runs until idle would be gone before anything had settled.
+        if self.until_idle && !self.items_only {
+            for machine in self.site.machines().filter(|machine| served.contains(&machine.name)) {
+                if let Err(error) = unattended::take_in(&self.site, &store, machine).await {
+                    tracing::warn!("could not take in new items of {}: {error:#}", machine.name);
+                }
+            }
+        }
         let duties = Duties::new(&self.site, &store, &served, passed_over, &self.health);
         let meter = Arc::new(Meter::new(&self.site)?);
         self.health.metrics.get_or_init(|| meter.registry.clone());

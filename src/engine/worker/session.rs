@@ -106,7 +106,7 @@ impl Session {
 
     fn obey(&mut self, orders: &Orders) {
         for lane in &mut self.claims.lanes.all {
-            lane.served = lane.is_placed_here && orders.machines.contains(&lane.route.machine.name);
+            lane.served = lane.is_placed_here && orders.serves(&lane.route.machine.name);
         }
         self.claimer.limit_to(orders.assignment.clone());
         self.claimer.look_soon(Instant::now());

@@ -100,9 +100,15 @@ impl Slot {
     pub async fn call(&self, context: &Context, part: &[ClaimedItem], is_first: bool) -> Tried {
         let route = &self.route;
         let halt = context.cancellation();
-        let items = part.iter().map(|item| self.raw_item(item)).collect();
         let began = Instant::now();
-        let step = call_in_time(route, context, items, is_first).instrument(span(route, part));
+        let step = async {
+            let mut items = Vec::with_capacity(part.len());
+            for item in part {
+                items.push(self.furnished(item).await?);
+            }
+            call_in_time(route, context, items, is_first).await
+        };
+        let step = step.instrument(span(route, part));
         let answers = match halt.run_until_cancelled(step).await {
             Some(answers) if answers.is_ok() || !halt.is_cancelled() => answers,
             _ => Err(StepError::stopped()),
@@ -170,6 +176,16 @@ impl Slot {
         }
     }
 
+    /// The item with all that its step asks for.
+    pub async fn furnished(&self, item: &ClaimedItem) -> StepResult<RawItem> {
+        let mut raw = self.raw_item(item);
+        if self.route.step.is_furnished() {
+            // Boxed, or every step's task would carry this large future.
+            Box::pin(self.tasks.services.furnish(&self.route.step, item.row, &mut raw)).await?;
+        }
+        Ok(raw)
+    }
+
     pub fn raw_item(&self, item: &ClaimedItem) -> RawItem {
         let identity = &item.identity;
         let salt = identity.salt.map(|salt| format!("-{salt:x}")).unwrap_or_default();
@@ -188,6 +204,8 @@ impl Slot {
                 "{}-{}-{}{salt}",
                 self.tasks.installation, item.row.id, item.visit
             ),
+            callback_url: None,
+            children: None,
             checkpoint: item.checkpoint.clone(),
         }
     }

@@ -20,6 +20,7 @@ use super::{
     timer::Throttle,
 };
 use crate::engine::{
+    settings::WebAddress,
     step::{
         Permits, Services, Transactions, cache::FileCache, general::resident::Residents,
         journal::Audience,
@@ -99,6 +100,7 @@ impl Tasks {
             permits: Permits::new(settings.permits.clone()),
             residents: Residents::default(),
             base_dir: settings.base_dir.clone(),
+            web: WebAddress::of(settings),
         };
         Self {
             worker: heartbeat.worker,

@@ -192,7 +192,7 @@ pub(super) async fn change(call: Call, Json(order): Json<Order>) -> Result<Json<
             "this would {verb} every item of `{machine}`; give `keys` or a condition, or set `all`"
         )));
     }
-    let note = call.site.registry().note_on(&machine, &change);
+    let note = call.site.note_on(&machine, &change);
     let keys = keys.unwrap_or_default();
     let filter = change.narrowed(
         Filter { state, status, batch, error, cause, ..Filter::machine(machine) }

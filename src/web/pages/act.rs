@@ -78,8 +78,7 @@ async fn notes(visit: &Visit, filter: &Filter, change: &Change) -> Result<Vec<St
     for machine in visit.site().machines() {
         let is_meant = filter.machine.as_ref().is_none_or(|meant| *meant == machine.name);
         let of_machine = Filter { machine: Some(machine.name.clone()), ..filter.clone() };
-        if let Some(note) =
-            visit.site().registry().note_on(&machine.name, change).filter(|_| is_meant)
+        if let Some(note) = visit.site().note_on(&machine.name, change).filter(|_| is_meant)
             && visit.store().has_items(&of_machine).await?
         {
             notes.push(note);

@@ -105,10 +105,12 @@ fn described(step: &Step) -> String {
         StepKind::Sql(_) => "SQL".into(),
         StepKind::Http(_) => "an HTTP call".into(),
         StepKind::Approval(choices) => format!("a decision: {}", choices.join(", ")),
+        StepKind::Branches(names) => format!("branches: {}", names.join(", ")),
         StepKind::Action { name, .. } => name.clone(),
     };
     let limits = [
         Some(kind),
+        step.callback.as_ref().map(|_| "then a callback".into()),
         step.concurrency.map(|most| format!("{most} at a time")),
         step.rate.as_ref().map(ToString::to_string),
         step.deadline.map(|time| format!("deadline {}", span(time.as_secs_f64()))),

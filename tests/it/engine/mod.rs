@@ -1,5 +1,7 @@
 mod alerts;
 mod batches;
+mod branches;
+mod callbacks;
 mod commands;
 mod decisions;
 mod deploys;
@@ -9,6 +11,7 @@ mod faults;
 mod files;
 mod firing;
 mod hazards;
+mod hot_folders;
 mod library;
 mod limits;
 mod logs;
@@ -32,6 +35,7 @@ mod stalls;
 mod steps;
 mod submits;
 mod tutorial;
+mod undo;
 mod waits;
 
 /// Steps `a`, `b` and `c`, which do nothing.

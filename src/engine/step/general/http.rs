@@ -5,9 +5,10 @@ use std::sync::Arc;
 use percent_encoding::utf8_percent_encode;
 use reqwest::{
     Client, Method, RequestBuilder,
-    header::{CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue},
+    header::{CONTENT_LENGTH, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue},
 };
 use serde_json::{Value, value::RawValue};
+use tokio_util::io::ReaderStream;
 
 use super::{
     Defect, body, reply,
@@ -25,7 +26,6 @@ use crate::engine::{
 const BODY_KEPT_BYTES: usize = 4 << 10;
 /// It leaves half of the env's limit for the rest.
 const REPLY_BYTES_MAX: usize = 512 << 10;
-const METHODS_WITH_BODY: [Method; 3] = [Method::POST, Method::PUT, Method::PATCH];
 const FORM: &str = "application/x-www-form-urlencoded";
 
 /// Built on first use, since it reads the system's certificates.
@@ -33,6 +33,7 @@ static CLIENT: std::sync::LazyLock<http::Client> = std::sync::LazyLock::new(Defa
 
 struct Call {
     method: Method,
+    has_body: bool,
     url: Template,
     headers: Vec<(HeaderName, Template)>,
     body: Option<toml::Value>,
@@ -62,12 +63,19 @@ pub(super) fn action(call: &HttpCall, outcomes: Vec<String>) -> Result<Action, D
         body_check(body, &method, call)?;
     }
     let outcomes = call.answer.then_some(outcomes);
-    let call = Arc::new(Call { method, url, headers, body: call.body.clone(), outcomes });
+    let call = Arc::new(Call {
+        method,
+        has_body: call.has_body(),
+        url,
+        headers,
+        body: call.body.clone(),
+        outcomes,
+    });
     Ok(Action::new(move |_, item| run(call.clone(), item)))
 }
 
 fn body_check(body: &toml::Value, method: &Method, call: &HttpCall) -> Result<(), Defect> {
-    if !METHODS_WITH_BODY.contains(method) {
+    if !call.has_body() {
         return Err((
             format!("a {method} has no body"),
             "put the values in the URL's query".into(),
@@ -115,11 +123,18 @@ fn url_check(url: &Template) -> Result<(), Defect> {
     }
 }
 
-async fn run(call: Arc<Call>, item: PlainItem) -> StepResult {
+async fn run(call: Arc<Call>, mut item: PlainItem) -> StepResult {
+    let children = item.children.take();
     let client = CLIENT.get().await?;
     // A URL may hold a secret, so errors leave it out.
     let failed = |error: reqwest::Error| StepError::from(error.without_url()).without_backtrace();
-    let mut response = request(&call, client, &item)?.send().await.map_err(failed)?;
+    let mut request = request(&call, client, &item)?;
+    if let Some(children) = &children {
+        let (json, length) = children.within(&item).await?;
+        let body = reqwest::Body::wrap_stream(ReaderStream::with_capacity(json, 64 << 10));
+        request = request.header(CONTENT_LENGTH, length).body(body);
+    }
+    let mut response = request.send().await.map_err(failed)?;
     let judged = http::judge(&response);
     let is_answer = judged.is_ok() && call.outcomes.is_some();
     let limit = if is_answer { ANSWER_BYTES_MAX } else { REPLY_BYTES_MAX };
@@ -188,10 +203,9 @@ fn request(call: &Call, client: &Client, item: &PlainItem) -> StepResult<Request
         ))),
         text => Ok(utf8_percent_encode(&text, ESCAPED).to_string()),
     })?;
-    let has_body = METHODS_WITH_BODY.contains(&call.method);
     let mut headers = HeaderMap::new();
     headers.insert("idempotency-key", item.idempotency_key.parse()?);
-    if has_body {
+    if call.has_body {
         headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
     }
     for (name, value) in &call.headers {
@@ -210,5 +224,5 @@ fn request(call: &Call, client: &Client, item: &PlainItem) -> StepResult<Request
         None => json,
     };
     let request = client.request(call.method.clone(), url).headers(headers);
-    Ok(if has_body { request.body(body) } else { request })
+    Ok(if call.has_body { request.body(body) } else { request })
 }

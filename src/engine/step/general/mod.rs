@@ -17,6 +17,7 @@ use super::{Action, Item, Next};
 use crate::engine::{
     machine::{Step, StepKind},
     settings::Settings,
+    store::NewItem,
 };
 use resident::{Launch, Program};
 pub(crate) use run::{located, missing as program_missing};
@@ -57,8 +58,20 @@ pub(crate) fn action(
                 std::future::ready(Ok(question.iter().fold(next, Next::with_message)))
             }))
         }
+        StepKind::Branches(names) => Ok(branches(names.clone())),
         StepKind::Action { name, with } => registered(name, with),
     }
+}
+
+/// Each branch is a child with the item's key and env.
+fn branches(names: Vec<String>) -> Action {
+    Action::new(move |_, item: template::PlainItem| {
+        let child = |name| NewItem {
+            env: Some(item.env.clone()),
+            ..NewItem::new(format!("{}.{name}", item.machine), &item.key)
+        };
+        std::future::ready(Ok(Next::wait_for_children().with_children(names.iter().map(child))))
+    })
 }
 
 /// The environment variables that a step takes its secrets from.
@@ -74,7 +87,10 @@ pub(crate) fn secret_variables(kind: &StepKind) -> Vec<String> {
         StepKind::Run { pass_env, .. }
         | StepKind::Resident { pass_env, .. }
         | StepKind::Python { pass_env, .. } => pass_env.clone(),
-        StepKind::Sql(_) | StepKind::Approval(_) | StepKind::Action { .. } => Vec::new(),
+        StepKind::Sql(_)
+        | StepKind::Approval(_)
+        | StepKind::Branches(_)
+        | StepKind::Action { .. } => Vec::new(),
     }
 }
 

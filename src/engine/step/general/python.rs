@@ -23,10 +23,11 @@ pub(super) const BLOCK_BYTES: usize = 512;
 
 const IMPORT_TIMEOUT: Duration = Duration::from_secs(600);
 
-const PACKAGE: [(&str, &str); 4] = [
+const PACKAGE: [(&str, &str); 5] = [
     ("__init__.py", include_str!("../../../../python/stepwell/__init__.py")),
     ("__main__.py", include_str!("../../../../python/stepwell/__main__.py")),
     ("_answers.py", include_str!("../../../../python/stepwell/_answers.py")),
+    ("_children.py", include_str!("../../../../python/stepwell/_children.py")),
     ("_function.py", include_str!("../../../../python/stepwell/_function.py")),
 ];
 

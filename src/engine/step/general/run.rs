@@ -9,6 +9,7 @@ use std::{
 };
 
 use futures_util::{FutureExt, future::join};
+use tokio_util::either::Either;
 
 use super::{
     Defect,
@@ -139,7 +140,8 @@ pub(crate) fn missing(program: &str, base_dir: &Path) -> Option<Defect> {
     Some((format!("`{program}` cannot be run"), help))
 }
 
-async fn run(program: Arc<Program>, context: Context, item: PlainItem) -> StepResult {
+async fn run(program: Arc<Program>, context: Context, mut item: PlainItem) -> StepResult {
+    let children = item.children.take();
     let input = serde_json::to_string(&item)? + "\n";
     let mut command =
         process::command_passing(located(&program.path, context.base_dir()), &program.passed);
@@ -151,6 +153,11 @@ async fn run(program: Arc<Program>, context: Context, item: PlainItem) -> StepRe
         .env("STEPWELL_IDEMPOTENCY_KEY", &item.idempotency_key)
         // Or else what a Python program prints would show only when it ends.
         .env("PYTHONUNBUFFERED", "1");
+    command.envs(item.callback_url.iter().map(|url| ("STEPWELL_CALLBACK_URL", url)));
+    let input = match &children {
+        Some(children) => Either::Left(children.within(&item).await?.0),
+        None => Either::Right(input.as_bytes()),
+    };
     let reports = Reports::of(&mut command)?;
     let pen = context.open_journal(context.author(&item)).await;
     let mut transcript = Transcript::default();
@@ -159,8 +166,7 @@ async fn run(program: Arc<Program>, context: Context, item: PlainItem) -> StepRe
         join(stdout, pass_on(reports, &pen)).map(|(read, ())| read)
     };
     let log = Some(Stream::new(&pen));
-    let status =
-        process::run_reading(command, input.as_bytes(), read_stdout, context.output(), log).await;
+    let status = process::run_reading(command, input, read_stdout, context.output(), log).await;
     let status = status.map_err(|error| unstarted(&program.path, &error))?;
     let stderr = context.output().text();
     reply::read(transcript.len(), move || answer(&program, status, &transcript, &stderr)).await

@@ -13,7 +13,7 @@ use crate::engine::{
 /// An item whose env is passed on exactly as it is stored.
 pub(super) type PlainItem = Item<Box<RawValue>>;
 
-pub(super) const FIELDS: [&str; 11] = [
+pub(super) const FIELDS: [&str; 12] = [
     "key",
     "env",
     "id",
@@ -25,6 +25,7 @@ pub(super) const FIELDS: [&str; 11] = [
     "group_key",
     "batch",
     "idempotency_key",
+    "callback_url",
 ];
 
 #[derive(Debug, Clone, PartialEq)]

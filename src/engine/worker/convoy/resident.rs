@@ -15,8 +15,12 @@ use crate::engine::{
 pub(super) async fn run(slot: &mut Slot, resident: &Arc<Resident>, members: &[Member]) {
     let mut items = Vec::new();
     let mut requests = Vec::new();
+    // They must stay until the program has read them.
+    let mut _files = Vec::new();
     for Member { item, halt } in members {
-        match resident.line_for(slot.raw_item(item)) {
+        let raw = slot.furnished(item).await;
+        _files.extend(raw.iter().flat_map(|raw| raw.children.clone()));
+        match raw.and_then(|raw| resident.line_for(raw)) {
             Ok(line) => {
                 items.push(item);
                 let state = slot.route.step.name.clone();

@@ -2,7 +2,7 @@
 
 use std::path::{Component, Path, PathBuf};
 
-use stepwell::{Next, StepError, StepResult, text::counted};
+use stepwell::{Next, StepError, StepResult, kit::drops::Stamp, text::counted};
 
 use super::watch::WATCHED;
 use crate::pipelines::transfer::{
@@ -49,9 +49,8 @@ pub(crate) fn settle(work: &Workspace) -> StepResult {
 
 /// A pause, unless the drop is as it was before the last one.
 fn until_still(work: &Workspace, path: &Path) -> StepResult<Option<Next>> {
-    let listing = Listing::of(path)?;
-    let seen = listing.fingerprint();
-    let files = counted(listing.files.len(), "file");
+    let Stamp { files, motion: seen, .. } = Stamp::of(path)?;
+    let files = counted(files, "file");
     let pause = Next::sleep(work.shared.settings.settle)
         .with_message(format!("waiting for the drop to stop changing; it has {files}"));
     Ok((work.env.seen.as_ref() != Some(&seen)).then(|| pause.set("seen", seen)))

@@ -3,7 +3,7 @@
 use std::{collections::HashSet, os::unix::fs::MetadataExt, path::Path, sync::Arc};
 
 use anyhow::Result;
-use stepwell::Store;
+use stepwell::{Store, kit::drops};
 use tokio::task::spawn_blocking;
 use uuid::Uuid;
 
@@ -12,10 +12,8 @@ use crate::pipelines::transfer::{
         kind::Kind,
         names::{self, Raw},
         request::Env,
-        tree,
     },
     machines::MACHINE,
-    operations::litter,
     shared::Shared,
 };
 
@@ -28,15 +26,13 @@ struct Found {
     inode: i64,
 }
 
-/// Hidden names are left alone, since rsync and others write under one.
 fn scan(processing: &Path) -> Result<Vec<Found>> {
     let mut found = Vec::new();
     for kind in Kind::ALL {
         let folder = processing.join(WATCHED).join(kind.watched_directory());
         fs_err::create_dir_all(&folder)?;
-        for path in tree::entries(&folder)? {
-            let is_hidden = path.file_name().is_some_and(litter::is_hidden);
-            if let Some(entry) = path.symlink_metadata().ok().filter(|_| !is_hidden) {
+        for path in drops::list(&folder)? {
+            if let Ok(entry) = path.symlink_metadata() {
                 found.push(Found {
                     kind,
                     path: Raw(path.strip_prefix(processing)?.into()),

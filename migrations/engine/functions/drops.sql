@@ -1,0 +1,39 @@
+-- Hot folders.
+
+-- Makes an item of what has come to rest at a path, unless that is known. One that has changed in place starts its
+-- item over, and another file of the same name gets a key of its own. With a `defect`, the item fails.
+CREATE OR REPLACE FUNCTION stepwell.drop_take(
+    of_machine text, at_path text, name text, new_version text, new_identity text, new_env jsonb, settle interval, defect text
+) RETURNS void LANGUAGE plpgsql SET enable_seqscan = off SET jit = off AS $$
+DECLARE
+    known stepwell.drops;
+    its_key text := name;
+    in_a_row integer := 0;
+    namesakes integer := 1;
+BEGIN
+    PERFORM pg_advisory_xact_lock(stepwell.lock_key('drops ' || of_machine));
+    SELECT * INTO known FROM stepwell.drops WHERE (machine, path) = (of_machine, at_path);
+    IF known.version = new_version THEN
+        RETURN;
+    ELSIF known.identity = new_identity THEN
+        its_key := known.key;
+        -- A change long after the item's end cannot be the work of its own steps.
+        SELECT count(*) * (known.changes + 1) INTO in_a_row FROM stepwell.items
+        WHERE (machine, key) = (of_machine, its_key) AND (status <> 'finished' OR updated_at > now() - settle - interval '1 minute');
+    ELSE
+        WHILE EXISTS (SELECT FROM stepwell.items WHERE (machine, key) = (of_machine, its_key)) LOOP
+            namesakes := namesakes + 1;
+            its_key := name || '~' || namesakes;
+        END LOOP;
+    END IF;
+    INSERT INTO stepwell.drops VALUES (of_machine, at_path, new_version, new_identity, its_key, in_a_row % 4)
+    ON CONFLICT (machine, path) DO UPDATE
+    SET (version, identity, key, changes) = (excluded.version, excluded.identity, excluded.key, excluded.changes);
+
+    PERFORM stepwell.submit(of_machine, its_key, new_env);
+    IF in_a_row > 3 THEN
+        defect := 'it keeps changing after it was taken; have the steps write outside the watched folder, or raise `settle`';
+    END IF;
+    UPDATE stepwell.items SET status = 'failed', status_message = defect
+    WHERE (machine, key) = (of_machine, its_key) AND defect IS NOT NULL AND status <> 'finished';
+END $$;

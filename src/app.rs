@@ -1,6 +1,6 @@
 //! The seam between the engine and whatever is built on it.
 
-use crate::{Mistake, Registry, Settings, Site};
+use crate::{Mistake, Registry, Settings, Site, engine::site::Needed};
 
 /// Steps, machines and commands that belong together, with settings of their own.
 pub trait Pipeline: Send + Sync + 'static {
@@ -92,12 +92,16 @@ impl App {
 
     /// Reads and checks the machines, for use as a library. It touches no database.
     pub fn site(&self, settings: Settings) -> Result<Site, Mistake> {
+        self.site_needing(settings, Needed::All)
+    }
+
+    pub(crate) fn site_needing(&self, settings: Settings, needed: Needed) -> Result<Site, Mistake> {
         self.check_settings(&settings)?;
         let mut registry = Registry::new(&settings.base_dir);
         for add in &self.registrations {
             add(&settings, &mut registry)?;
         }
-        Site::load(settings, registry)
+        Site::load(settings, registry, needed)
     }
 
     /// Runs the command line.

@@ -29,25 +29,19 @@ use anyhow::{Context, Result};
 use tempfile::TempDir;
 
 use crate::{
-    App, NewItem, Settings, Site, Store, Worker,
-    engine::store::{self, Change, Filter, ItemRow, StepList, private::PrivatePostgres},
+    App, NewItem, Settings, Store,
+    engine::{
+        sandbox::Sandbox,
+        store::{self, Change, Filter, ItemRow},
+    },
 };
 
 /// A site with an empty database of its own. It never uses a configured one, fires no
 /// schedules, sends no alerts, skips the delays between retries, and runs steps whatever they need.
-pub struct TestSite {
-    site: Site,
-    store: Store,
-    _server: Server,
-}
+pub struct TestSite(Sandbox);
 
-struct Server(TempDir);
-
-impl Drop for Server {
-    fn drop(&mut self) {
-        let _ = PrivatePostgres::of(self.0.path()).stop();
-    }
-}
+/// A sleep or deadline that is nearer is waited for.
+const HORIZON: Duration = Duration::from_secs(60);
 
 impl TestSite {
     /// With the machines that `app` registers, and default settings in an empty folder.
@@ -62,35 +56,30 @@ impl TestSite {
         Self::start_in(app, settings, TempDir::new()?).await
     }
 
-    async fn start_in(app: &App, mut settings: Settings, folder: TempDir) -> Result<Self> {
-        let server = Server(folder);
-        settings.database.url = None;
-        settings.worker.has = vec!["*".into()];
-        settings.data_dir = server.0.path().into();
-        let site = app.site(settings)?;
-        Ok(Self { store: site.store().await?.clone(), site, _server: server })
+    async fn start_in(app: &App, settings: Settings, folder: TempDir) -> Result<Self> {
+        Ok(Self(Sandbox::start(settings, folder, |settings| app.site(settings)).await?))
     }
 
     /// The database, to prepare tables or to look at other items.
     pub fn store(&self) -> &Store {
-        &self.store
+        &self.0.store
     }
 
     /// Submits `item`, works until everything rests, and returns its row.
     pub async fn run(&self, item: NewItem) -> Result<ItemRow> {
-        self.store.submit(std::slice::from_ref(&item)).await?;
+        self.store().submit(std::slice::from_ref(&item)).await?;
         self.work_on(&item.machine, &item.key).await
     }
 
     /// Answers an approval, and works on.
     pub async fn decide(&self, item: &ItemRow, outcome: &str) -> Result<ItemRow> {
-        self.store.decide(&item.machine, &item.key, outcome).await?;
+        self.store().decide(&item.machine, &item.key, outcome).await?;
         self.work_on(&item.machine, &item.key).await
     }
 
     /// Runs the machine again from `state`. That shows whether the steps are safe to repeat.
     pub async fn reset(&self, item: &ItemRow, state: &str) -> Result<ItemRow> {
-        self.store
+        self.store()
             .change(&Filter::item(&item.machine, &item.key), &Change::Reset(state.into()))
             .await?;
         self.work_on(&item.machine, &item.key).await
@@ -98,13 +87,13 @@ impl TestSite {
 
     /// Lets the item's sleep end or its deadline pass, and works on.
     pub async fn skip_ahead(&self, item: &ItemRow) -> Result<ItemRow> {
-        store::timers_skip(&self.store, Some(item.id)).await?;
+        store::timers_skip(self.store(), Some(item.id)).await?;
         self.work_on(&item.machine, &item.key).await
     }
 
     /// The states that the item has been in, in order.
     pub async fn states(&self, item: &ItemRow) -> Result<Vec<String>> {
-        let history = self.store.history(item.id, i64::MAX).await?.into_iter();
+        let history = self.store().history(item.id, i64::MAX).await?.into_iter();
         let entries = history.filter(|row| {
             row.event == "succeeded" || row.from_state.as_ref() != Some(&row.to_state)
         });
@@ -112,29 +101,7 @@ impl TestSite {
     }
 
     async fn work_on(&self, machine: &str, key: &str) -> Result<ItemRow> {
-        let skipping = async {
-            loop {
-                store::timers_skip(&self.store, None).await?;
-                tokio::time::sleep(Duration::from_millis(10)).await;
-            }
-        };
-        let mut steps = StepList::default();
-        for machine in self.site.machines() {
-            for step in &machine.steps {
-                steps.push(&machine.name, step);
-            }
-        }
-        let working = async {
-            // A retry far in the future lets the worker stop before its delay is skipped.
-            loop {
-                Worker::new(&self.site).items_only().until_idle().run().await?;
-                store::timers_skip(&self.store, None).await?;
-                if store::is_idle(&self.store, &steps).await? {
-                    return anyhow::Ok(());
-                }
-            }
-        };
-        tokio::select! { ended = working => ended?, failed = skipping => return failed }
-        self.store.item(machine, key).await?.context("the item has been deleted")
+        self.0.work(self.0.site.settings().worker.concurrency, HORIZON).await?;
+        self.store().item(machine, key).await?.context("the item has been deleted")
     }
 }

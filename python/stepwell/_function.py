@@ -27,7 +27,7 @@ class Function:
         if not callable(found):
             raise Unfit(f"`{name}` is a {type(found).__name__}, and not a function")
         self.call: Callable[..., Any] = found
-        self.takes_context = _takes_context(self.call, name)
+        self.takes_context = takes_context(self.call, name)
         layers = (self.call, type(self.call).__call__)
         self.is_async = any(inspect.iscoroutinefunction(layer) for layer in layers)
         self._loop: Any = None
@@ -46,7 +46,7 @@ def _suggestion(name: str, owner: object) -> str:
     return "".join(f"; did you mean `{n}`?" for n in difflib.get_close_matches(name, dir(owner), 1))
 
 
-def _takes_context(function: Callable[..., Any], name: str) -> bool:
+def takes_context(function: Callable[..., Any], name: str) -> bool:
     """A second parameter with a default, as in `model=load()`, keeps it, unless by its name."""
     second = list(inspect.signature(function).parameters)[1:2]
     counts = (2, 1) if second in (["context"], ["ctx"]) else (1, 2)

@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use super::logs;
 use crate::{
     App, InputOption, NewItem, Settings, Site, Store, engine::mistake::suggestion,
-    engine::store::database::Database,
+    engine::site::Needed, engine::store::database::Database,
 };
 
 type Running = LocalBoxFuture<'static, Result<ExitCode>>;
@@ -73,7 +73,12 @@ impl CommandContext {
 
     /// Reads the settings and the machines.
     pub fn site(&self) -> Result<Site> {
-        self.site_having(&[], logs::QUIET)
+        self.site_having(&[], Needed::All, logs::QUIET)
+    }
+
+    /// Like [`Self::site`], but it only warns of a mistake in another machine's file.
+    pub(super) fn site_for(&self, machine: &str) -> Result<Site> {
+        self.site_having(&[], Needed::Only(vec![machine.into()]), logs::QUIET)
     }
 
     /// The database, for a command that only looks or edits: it creates and migrates nothing.
@@ -84,8 +89,8 @@ impl CommandContext {
 
     /// Does for one item what `stepwell run` does.
     pub async fn run(&self, item: NewItem) -> Result<ExitCode> {
-        let site = self.site()?;
         let machine = item.machine.clone();
+        let site = self.site_for(&machine)?;
         let ids = site
             .store()
             .await?
@@ -112,7 +117,11 @@ impl CommandContext {
                 return Ok(ExitCode::SUCCESS);
             }
         }
-        super::run::work_on(&self.site()?, machine, ids, facts, self).await
+        super::run::work_on(&self.site_for(machine)?, machine, ids, facts, self).await
+    }
+
+    pub(super) fn app(&self) -> &App {
+        &self.app
     }
 
     pub(super) fn config(&self) -> Option<&Path> {
@@ -124,10 +133,10 @@ impl CommandContext {
     }
 
     /// For a command that works, with what its `--has` adds to the settings.
-    pub(super) fn site_having(&self, has: &[String], level: &str) -> Result<Site> {
+    pub(super) fn site_having(&self, has: &[String], needed: Needed, level: &str) -> Result<Site> {
         let mut settings = self.settings_logging(level)?;
         settings.worker.has.extend_from_slice(has);
-        let site = self.app.site(settings)?;
+        let site = self.app.site_needing(settings, needed)?;
         let steps = || site.machines().flat_map(|machine| &machine.steps);
         let needs = || steps().flat_map(|step| &step.needs).map(String::as_str);
         let is_needed =

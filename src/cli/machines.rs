@@ -72,8 +72,12 @@ pub(super) async fn check(context: &CommandContext) -> Result<()> {
     let site = context.site()?;
     Mistake::all(site.missing(|_| true, Scrutiny::Imports))?;
     let found = site.database().inspect(&site.registry().schema).await?;
-    if let Some((store, _)) = &found {
+    if let Some((store, fit)) = &found {
         site.check_against(store).await?;
+        // The upgrade may bring the tables that they name.
+        if *fit == Fit::Current {
+            Mistake::all(site.sql_mistakes(store).await?)?;
+        }
     }
     let is_behind = matches!(found, Some((_, Fit::Behind)));
     let database = found.map(|_| site.database().label());

@@ -12,6 +12,7 @@ mod machines;
 mod pauses;
 mod print;
 mod run;
+mod sandbox;
 #[cfg(feature = "console")]
 mod serve;
 #[cfg(not(feature = "console"))]
@@ -19,6 +20,7 @@ mod serve;
 mod serve;
 mod status;
 mod submit;
+mod trial;
 mod unattended;
 #[cfg(feature = "console")]
 mod users;
@@ -60,6 +62,9 @@ enum Builtin {
     Run(run::Arguments),
     /// Submit items, for a worker to take
     Submit(submit::Arguments),
+    /// Run one step from its file, show its answer and route, and record nothing
+    #[command(after_help = "A program or an HTTP call really runs. SQL is rolled back.")]
+    Try(trial::Arguments),
     /// Work until stopped
     Worker(work::Arguments),
     /// Work, and serve the console, the API and the metrics
@@ -112,6 +117,9 @@ enum Builtin {
     /// Set up, reach or stop the database
     #[command(subcommand)]
     Db(db::Subcommand),
+    /// The other end of Python's `stepwell.testing`
+    #[command(hide = true)]
+    Sandbox,
     /// Print a completion script for a shell
     Completions {
         /// The shell
@@ -162,6 +170,7 @@ async fn dispatch(
     let done = match command {
         Builtin::Run(arguments) => return run::run(arguments, context).await,
         Builtin::Submit(arguments) => return submit::run(arguments, context).await,
+        Builtin::Try(arguments) => return trial::run(arguments, context).await,
         Builtin::Retry(selection) => return act::retry(selection, context).await,
         Builtin::Reset(arguments) => return act::reset(arguments, context).await,
         Builtin::Cancel(selection) => return act::cancel(selection, context).await,
@@ -185,6 +194,7 @@ async fn dispatch(
         Builtin::Callback(arguments) => act::callback(arguments, context).await,
         Builtin::Pause(arguments) => pauses::pause(arguments, context).await,
         Builtin::Resume(arguments) => pauses::resume(arguments, context).await,
+        Builtin::Sandbox => sandbox::run(context).await,
         Builtin::Check => machines::check(context).await,
         Builtin::Machines(arguments) => machines::run(arguments, context),
         Builtin::Db(subcommand) => db::run(subcommand, context).await,

@@ -65,6 +65,11 @@ pub(super) fn tell(text: impl Display) {
     let _ = writeln!(std::io::stderr().lock(), "{}", harmless(&text.to_string()));
 }
 
+/// Like [`say_part`], on standard error.
+pub(super) fn tell_part(text: &str) {
+    let _ = write!(std::io::stderr().lock(), "{}", harmless(text));
+}
+
 pub(super) fn indented(text: &str, by: usize) -> String {
     text.lines().map(|line| format!("{:by$}{line}", "")).collect::<Vec<_>>().join("\n")
 }

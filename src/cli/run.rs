@@ -10,6 +10,7 @@ use crate::{
     Mistake, Site, Store, Worker,
     engine::{
         intake::Receipt,
+        site::Needed,
         step::general::Scrutiny,
         store::{Count, Registrar, Status},
         text::counted,
@@ -36,11 +37,13 @@ pub(super) async fn run(
     Arguments { submission, concurrency, has }: Arguments,
     context: &CommandContext,
 ) -> Result<ExitCode> {
-    let site = context.site_having(&has, logs::QUIET)?;
-    let machine = site.machine(&submission.machine)?;
+    let site =
+        context.site_having(&has, Needed::Only(vec![submission.machine.clone()]), logs::QUIET)?;
+    let machine = &site.machine(&submission.machine)?.clone();
     let own = machine.branches.iter().chain([machine]);
     Mistake::all(own.flat_map(|own| site.missing_for(own, Scrutiny::Imports)).collect())?;
     let passed_over = open(&site, &machine.name).await?;
+    let site = site.latest();
     let store = site.store().await?;
     let whole_machine = (!submission.has_input()).then(|| machine.name.clone());
     let receipt = if submission.has_input() {
@@ -80,6 +83,7 @@ pub(super) async fn work_on(
     context: &CommandContext,
 ) -> Result<ExitCode> {
     let passed_over = open(site, machine).await?;
+    let site = &site.latest();
     let store = site.store().await?;
     let worker = Worker::new(site).machines([machine]);
     Watch { site, store, ids: &ids, whole_machine: None, passed_over, control: worker.control() }
@@ -94,7 +98,7 @@ async fn open(site: &Site, machine: &str) -> Result<Vec<String>> {
     if passed_over.iter().any(|name| name == machine) {
         return Err(Mistake::new(format!(
             "live workers serve `{machine}` by another file than this one\n\
-             Leave the items to them with `stepwell submit`, or restart them with this file."
+             Leave the items to them with `stepwell submit`, or give them this file."
         ))
         .into());
     }

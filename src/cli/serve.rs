@@ -5,12 +5,12 @@ use std::net::SocketAddr;
 use anyhow::Result;
 
 use super::{
-    CommandContext, logs, say,
+    CommandContext, say,
     work::{Share, on_signals},
 };
 use crate::{
     CancellationToken, Site, Worker,
-    engine::{settings::Address, store::Registrar},
+    engine::{reload::Reloader, settings::Address, store::Registrar},
     web::{self, Listener, WebSettings, accounts::users, axum::Router},
 };
 
@@ -30,7 +30,7 @@ pub(super) async fn run(
     Arguments { listen, share, no_worker }: Arguments,
     context: &CommandContext,
 ) -> Result<()> {
-    let site = context.site_having(&share.has, logs::WORKER)?;
+    let site = share.site(context)?;
     let settings = WebSettings::of(site.settings())?;
     let listener = Listener::bind(listen.unwrap_or(settings.listen).0).await?;
     let worker = (!no_worker).then(|| share.worker(&site));
@@ -62,7 +62,18 @@ pub(super) async fn run(
     }
     match worker {
         Some(worker) => beside(listener, routes, worker.run()).await,
-        None => beside(listener, routes, futures_util::FutureExt::map(stopped, Ok)).await,
+        None => {
+            let mut reloader = Reloader::new(&site.latest(), site.store().await?);
+            let reloading = async {
+                loop {
+                    reloader.next(|_| false).await;
+                }
+            };
+            let work = async {
+                tokio::select! { () = stopped => Ok(()), never = reloading => never }
+            };
+            beside(listener, routes, work).await
+        }
     }
 }
 

@@ -151,7 +151,7 @@ impl Arguments {
 }
 
 pub(super) async fn run(arguments: Arguments, context: &CommandContext) -> Result<ExitCode> {
-    let site = context.site()?;
+    let site = context.site_for(&arguments.machine)?;
     if !arguments.has_input() {
         let machine = &site.machine(&arguments.machine)?.name;
         return Err(Mistake::new(format!(

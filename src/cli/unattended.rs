@@ -44,7 +44,7 @@ fn day(text: &str) -> Result<NaiveDate, &'static str> {
 
 pub(super) async fn fire(action: Schedules, context: &CommandContext) -> Result<()> {
     let Schedules::Fire { machine, name, from, to, dry_run } = action;
-    let site = context.site()?;
+    let site = context.site_for(&machine)?;
     let known = site.machine(&machine)?;
     site.database().refuse_to_create().await?;
     let firing = Firing { name: name.as_deref(), from, to };

@@ -11,6 +11,7 @@ use crate::{
     engine::{
         machine::{Machine, owner_of},
         settings::Address,
+        site::Needed,
         step::general::Scrutiny,
     },
 };
@@ -25,7 +26,7 @@ pub(super) struct Share {
     machines: Vec<String>,
     /// What this host has for steps with `needs`, such as gpu; may be given more than once
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
-    pub has: Vec<String>,
+    has: Vec<String>,
 }
 
 #[derive(clap::Args)]
@@ -41,6 +42,10 @@ pub(super) struct Arguments {
 }
 
 impl Share {
+    pub fn site(&self, context: &CommandContext) -> Result<Site> {
+        context.site_having(&self.has, Needed::Only(self.machines.clone()), logs::WORKER)
+    }
+
     pub fn worker(&self, site: &Site) -> Worker {
         let worker = Worker::new(site)
             .concurrency(self.concurrency.unwrap_or(site.settings().worker.concurrency));
@@ -61,15 +66,21 @@ pub(super) async fn run(
     Arguments { until_idle, share, metrics }: Arguments,
     context: &CommandContext,
 ) -> Result<()> {
-    let site = context.site_having(&share.has, logs::WORKER)?;
+    let site = share.site(context)?;
     site.database().refuse_to_create().await?;
     let worker = if until_idle { share.worker(&site).until_idle() } else { share.worker(&site) };
+    let is_for_some = !share.machines.is_empty();
     let control = worker.control();
     on_signals(move || control.stop())?;
-    let Some(Address(address)) = metrics.or(site.settings().worker.metrics) else {
-        return worker.run().await;
-    };
-    serve::with_metrics(&site, worker, address).await
+    match metrics.or(site.settings().worker.metrics) {
+        Some(Address(address)) => serve::with_metrics(&site, worker, address).await?,
+        None => worker.run().await?,
+    }
+    // It has done all other work, and cron must not take that for a good night.
+    if until_idle && !is_for_some {
+        site.latest().catalogue().mistakes()?;
+    }
+    Ok(())
 }
 
 pub(super) fn on_signals(stop: impl Fn() + Clone + Send + 'static) -> Result<()> {

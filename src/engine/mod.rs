@@ -3,6 +3,7 @@
 //! It knows nothing that is built on it. `ops/check-layers` has the order of these modules, each of
 //! which uses only those before it.
 
+pub(crate) mod catalogue;
 pub(crate) mod csv;
 pub(crate) mod disk;
 pub(crate) mod doctor;
@@ -15,6 +16,8 @@ pub(crate) mod mistake;
 pub(crate) mod needs;
 pub(crate) mod parts;
 pub(crate) mod registry;
+pub(crate) mod reload;
+pub(crate) mod sandbox;
 pub(crate) mod secrets;
 pub mod settings;
 pub(crate) mod site;

@@ -1,13 +1,14 @@
-//! What machines and alerts need of this host.
+//! What machines and alerts need of this host and its database.
 
 use crate::engine::{
-    machine::Machine,
+    machine::{Machine, StepKind},
     mistake::Mistake,
     site::Site,
     step::{
         causes,
-        general::{self, Scrutiny, Template},
+        general::{self, Scrutiny, Template, sql},
     },
+    store::{self, Store},
     unattended::Channel,
 };
 
@@ -33,6 +34,26 @@ impl Site {
             .chain(unknown)
             .chain(Channel::all(self.settings()).iter().filter_map(Channel::mistake))
             .collect()
+    }
+
+    /// The `sql` steps that the database cannot prepare.
+    pub(crate) async fn sql_mistakes(&self, store: &Store) -> store::Result<Vec<Mistake>> {
+        let mut steps = Vec::new();
+        for machine in self.machines() {
+            for step in &machine.steps {
+                if let StepKind::Sql(text) = &step.kind {
+                    steps.push((machine, step, text.as_str()));
+                }
+            }
+        }
+        let texts: Vec<&str> = steps.iter().map(|(.., text)| *text).collect();
+        let mut mistakes = Vec::new();
+        for (machine, step, text) in steps {
+            if let Some(cause) = sql::defect(store, text, &texts).await? {
+                mistakes.push(machine.source.mistake(step.kind_span.clone(), &cause, None));
+            }
+        }
+        Ok(mistakes)
     }
 
     fn missing_folders(&self, machine: &Machine) -> Vec<Mistake> {

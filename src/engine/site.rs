@@ -1,33 +1,41 @@
 //! One installation as a process sees it: settings, machines with their code, and the database.
 
-use std::{collections::BTreeMap, io::ErrorKind, path::Path, sync::Arc};
+use std::sync::Arc;
 
 use anyhow::Result;
-use tokio::sync::OnceCell;
+use tokio::sync::{OnceCell, watch};
 
 use crate::engine::{
-    machine::{Machine, Step},
-    mistake::{Mistake, suggestion},
+    catalogue::{self, Bound, Broken, Catalogue},
+    machine::Machine,
+    mistake::Mistake,
     registry::Registry,
     secrets,
     settings::Settings,
-    step::{
-        Action, causes,
-        general::{self, Template},
-    },
+    step::{causes, general::Template},
     store::{self, Change, Registrar, Store, Stranded, database::Database},
 };
 
 /// Checked settings and machines, ready to work. `App::site` makes one.
 #[derive(Clone)]
-pub struct Site(Arc<Parts>);
+pub struct Site {
+    parts: Arc<Parts>,
+    catalogue: Arc<Catalogue>,
+}
 
 struct Parts {
     settings: Settings,
     registry: Registry,
-    machines: BTreeMap<String, (Arc<Machine>, Vec<Action>)>,
+    latest: watch::Sender<Arc<Catalogue>>,
+    needed: Needed,
     database: Database,
     store: OnceCell<Store>,
+}
+
+/// The machines that a process cannot do without. It only warns of a mistake in another.
+pub(crate) enum Needed {
+    All,
+    Only(Vec<String>),
 }
 
 /// What came of opening the database.
@@ -41,68 +49,66 @@ pub(crate) struct Opened {
 }
 
 impl Site {
-    pub(crate) fn load(settings: Settings, registry: Registry) -> Result<Self, Mistake> {
-        let mut mistakes = Vec::new();
-        let mut definitions = BTreeMap::new();
-        for text in &registry.machines {
-            let machine = Machine::parse("built in", text)?;
-            definitions.insert(machine.name.clone(), machine);
-        }
-        definitions.extend(read_folder(&settings, &mut mistakes)?);
-        let with_branches = |machine: Machine| {
-            let branches = machine.branches.clone();
-            branches.into_iter().chain([Arc::new(machine)])
-        };
-        let definitions: BTreeMap<String, Arc<Machine>> = definitions
-            .into_values()
-            .flat_map(with_branches)
-            .map(|one| (one.name.clone(), one))
-            .collect();
-
-        let steps = definitions.values().flat_map(|machine| &machine.steps);
-        let pings = definitions
-            .values()
-            .flat_map(|machine| &machine.schedules)
-            .filter_map(|one| one.ping.as_deref());
-        let texts = pings.chain(settings.alerts.webhooks());
-        secrets::add(steps.flat_map(|step| general::secret_variables(&step.kind)));
-        secrets::add(texts.flat_map(|text| Template::with_variables(text).variables()));
+    pub(crate) fn load(
+        settings: Settings,
+        registry: Registry,
+        needed: Needed,
+    ) -> Result<Self, Mistake> {
+        let webhooks = settings.alerts.webhooks();
+        secrets::add(webhooks.flat_map(|text| Template::with_variables(text).variables()));
         secrets::add(settings.alerts.pass_env.iter().cloned());
-        let mut machines = BTreeMap::new();
-        for (name, machine) in definitions {
-            let bound = machine.steps.iter().map(|step| bind(&machine, step, &registry, &settings));
-            let actions = bound
-                .filter_map(|action| action.map_err(|mistake| mistakes.push(mistake)).ok())
-                .collect();
-            machines.insert(name, (machine, actions));
-        }
-        Mistake::all(mistakes)?;
+        let catalogue = Catalogue::of(catalogue::read_files(&settings)?, &settings, &registry)?;
+        needed.hold_against(&catalogue, 0)?;
+        let catalogue = Arc::new(catalogue);
+        let latest = watch::Sender::new(catalogue.clone());
         let database = Database::of(&settings)?;
-        Ok(Self(Arc::new(Parts { settings, registry, machines, database, store: OnceCell::new() })))
+        let parts = Parts { settings, registry, latest, needed, database, store: OnceCell::new() };
+        Ok(Self { parts: Arc::new(parts), catalogue })
+    }
+
+    /// The same site, with the machines that a worker has reloaded since.
+    #[must_use]
+    pub fn latest(&self) -> Self {
+        Self { parts: self.parts.clone(), catalogue: self.parts.latest.borrow().clone() }
+    }
+
+    pub(crate) fn catalogue(&self) -> &Arc<Catalogue> {
+        &self.catalogue
+    }
+
+    /// Makes these the latest machines.
+    pub(crate) fn publish(&self, catalogue: Catalogue) {
+        self.parts.latest.send_replace(Arc::new(catalogue));
+    }
+
+    /// It is told of each later [`Self::publish`].
+    pub(crate) fn subscribe(&self) -> watch::Receiver<Arc<Catalogue>> {
+        self.parts.latest.subscribe()
     }
 
     /// The settings.
     pub fn settings(&self) -> &Settings {
-        &self.0.settings
+        &self.parts.settings
     }
 
     /// The machines, by name.
     pub fn machines(&self) -> impl Iterator<Item = &Arc<Machine>> {
-        self.0.machines.values().map(|(machine, _)| machine)
+        self.bound().map(|(machine, _)| machine)
     }
 
     /// One machine.
     pub fn machine(&self, name: &str) -> Result<&Arc<Machine>, Mistake> {
-        let found = self.0.machines.get(name).map(|(machine, _)| machine);
-        found.ok_or_else(|| {
-            Mistake::unknown("machine", name, self.0.machines.keys().map(String::as_str))
-        })
+        let known = self.catalogue.bound.keys().map(String::as_str);
+        self.catalogue.machine(name).ok_or_else(|| Mistake::unknown("machine", name, known))
     }
 
     /// The database. The first call creates or migrates it as needed, and registers those machines
     /// that no live worker serves.
     pub async fn store(&self) -> Result<&Store> {
-        self.0.store.get_or_try_init(async || Ok(self.set_up(Registrar::Command).await?.0)).await
+        self.parts
+            .store
+            .get_or_try_init(async || Ok(self.set_up(Registrar::Command).await?.0))
+            .await
     }
 
     /// Migrates and registers with the rights of `registrar`, whether or not the database is open
@@ -110,18 +116,21 @@ impl Site {
     pub(crate) async fn open_as(&self, registrar: Registrar<'_>) -> Result<Opened> {
         let (store, opened) = self.set_up(registrar).await?;
         // Where there is one already, it stays.
-        let _ = self.0.store.set(store);
+        let _ = self.parts.store.set(store);
         Ok(opened)
     }
 
     async fn set_up(&self, registrar: Registrar<'_>) -> Result<(Store, Opened)> {
-        let store = match self.0.store.get() {
+        let store = match self.parts.store.get() {
             Some(store) => store.clone(),
-            None => self.0.database.connect().await?,
+            None => self.parts.database.connect().await?,
         };
         let may_stop_workers = registrar != Registrar::Command;
-        let applied =
-            self.0.database.migrate(&store, &self.0.registry.schema, may_stop_workers).await?;
+        let applied = self
+            .parts
+            .database
+            .migrate(&store, &self.parts.registry.schema, may_stop_workers)
+            .await?;
         let mut unfinished = Vec::new();
         if registrar == Registrar::Migration {
             unfinished = self.finish_upgrade(&store).await;
@@ -130,14 +139,35 @@ impl Site {
                 tracing::warn!("{cause}");
             }
         }
-        let passed_over = self.register(&store, &self.definitions(), registrar).await?;
+        let passed_over = self.register_all(&store, registrar).await?;
         Ok((store, Opened { stopped_workers: applied.stopped_workers, passed_over, unfinished }))
+    }
+
+    /// A machine that would strand items counts as broken.
+    async fn register_all(&self, store: &Store, by: Registrar<'_>) -> Result<Vec<String>> {
+        let revisions = self.parts.registry.schema.revisions();
+        loop {
+            let site = self.latest();
+            let done = store::machines_register(store, &revisions, &site.definitions(), by).await?;
+            if done.stranded.is_empty() {
+                return Ok(done.passed_over);
+            }
+            let mut catalogue = Catalogue::clone(&site.catalogue);
+            let known = catalogue.broken.len();
+            for stranded in done.stranded {
+                let broken = site.catalogue.stranding(stranded);
+                catalogue.remove(&broken.name);
+                catalogue.broken.push(broken);
+            }
+            self.parts.needed.hold_against(&catalogue, known)?;
+            self.publish(catalogue);
+        }
     }
 
     /// Returns what went wrong. One pipeline's trouble does not hold up another's upgrade.
     async fn finish_upgrade(&self, store: &Store) -> Vec<String> {
         let mut unfinished = Vec::new();
-        for (name, finish) in &self.0.registry.after_migration {
+        for (name, finish) in &self.parts.registry.after_migration {
             if let Err(error) = finish(store.clone()).await {
                 unfinished.push(format!(
                     "the tables are up to date, but the upgrade of {name} is not finished: {}\n\
@@ -156,7 +186,7 @@ impl Site {
         machines: &[&Machine],
         by: Registrar<'_>,
     ) -> Result<Vec<String>> {
-        let revisions = self.0.registry.schema.revisions();
+        let revisions = self.parts.registry.schema.revisions();
         let registration = store::machines_register(store, &revisions, machines, by).await?;
         self.refuse_stranded(registration.stranded)?;
         Ok(registration.passed_over)
@@ -165,7 +195,7 @@ impl Site {
     /// Fails if these machines would strand items in `store`. Changes nothing.
     pub(crate) async fn check_against(&self, store: &Store) -> Result<()> {
         self.refuse_stranded(store::machines_check(store, &self.definitions()).await?)?;
-        let known: Vec<&str> = self.0.machines.keys().map(String::as_str).collect();
+        let known: Vec<&str> = self.catalogue.bound.keys().map(String::as_str).collect();
         let mistake = |(machine, count)| {
             Mistake::new(format!(
                 "machine `{machine}` has no file here and no worker, and {count} of its items are \
@@ -192,16 +222,16 @@ impl Site {
         }
     }
 
-    pub(crate) fn bound(&self) -> impl Iterator<Item = &(Arc<Machine>, Vec<Action>)> {
-        self.0.machines.values()
+    pub(crate) fn bound(&self) -> impl Iterator<Item = &Bound> {
+        self.catalogue.bound.values()
     }
 
     pub(crate) fn database(&self) -> &Database {
-        &self.0.database
+        &self.parts.database
     }
 
     pub(crate) fn registry(&self) -> &Registry {
-        &self.0.registry
+        &self.parts.registry
     }
 
     fn definitions(&self) -> Vec<&Machine> {
@@ -209,89 +239,23 @@ impl Site {
     }
 
     fn refuse_stranded(&self, stranded: Vec<Stranded>) -> Result<(), Mistake> {
-        let mistake = |Stranded { machine, state, count }| {
-            let path = self.machine(&machine).map(|machine| machine.path()).unwrap_or_default();
-            Mistake::new(format!(
-                "{path}: machine `{machine}` no longer has the step `{state}`, and {count} of its \
-                 items are still there\n\
-                 If the step was renamed, add renamed_from = \"{state}\" to the step that takes \
-                 its place.\n\
-                 Or move the items first: stepwell reset {machine} --state {state} --to STATE"
-            ))
-        };
+        let mistake = |stranded| Mistake::new(self.catalogue.stranding(stranded).mistake);
         Mistake::all(stranded.into_iter().map(mistake).collect())
     }
 }
 
-fn bind(
-    machine: &Machine,
-    step: &Step,
-    registry: &Registry,
-    settings: &Settings,
-) -> Result<Action, Mistake> {
-    if let Some(permit) =
-        step.permit.as_ref().filter(|permit| !settings.permits.contains_key(*permit))
-    {
-        let known = suggestion(permit, settings.permits.keys().map(String::as_str));
-        let help = format!(
-            "permits are set in stepwell.toml, as in [permits] {permit} = \"30/min\"; {known}"
-        );
-        return Err(machine.source.mistake(
-            step.permit_span.clone(),
-            &format!("there is no permit `{permit}`"),
-            Some(&help),
-        ));
-    }
-    let action = general::action(step, settings, |name, with| registry.build(name, with));
-    action.map_err(|(cause, help)| {
-        machine.source.mistake(step.kind_span.clone(), &cause, Some(&help))
-    })
-}
-
-fn read_folder(
-    settings: &Settings,
-    mistakes: &mut Vec<Mistake>,
-) -> Result<BTreeMap<String, Machine>, Mistake> {
-    let unreadable = |error: std::io::Error| Mistake::new(error.to_string());
-    let mut paths = match fs_err::read_dir(&settings.machines_dir) {
-        Err(error)
-            if error.kind() == ErrorKind::NotFound
-                && settings.machines_dir == settings.base_dir.join("state_machines") =>
-        {
-            return Ok(BTreeMap::new());
-        }
-        entries => entries.and_then(|entries| {
-            entries.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>, _>>()
-        }),
-    }
-    .map_err(unreadable)?;
-    paths.retain(|path| is_machine_file(path));
-    paths.sort();
-
-    let mut machines: BTreeMap<String, Machine> = BTreeMap::new();
-    for path in paths {
-        let shown = path.strip_prefix(&settings.base_dir).unwrap_or(&path).display().to_string();
-        match fs_err::read_to_string(&path)
-            .map_err(unreadable)
-            .and_then(|text| Machine::parse(&shown, &text))
-        {
-            Err(mistake) => mistakes.push(mistake),
-            Ok(machine) => {
-                if let Some(other) = machines.insert(machine.name.clone(), machine) {
-                    let name = &other.name;
-                    let first = other.path();
-                    mistakes.push(Mistake::new(format!(
-                        "{first} and {shown} are both named `{name}`; rename or remove one"
-                    )));
+impl Needed {
+    /// Fails if a machine that is needed may be broken. Otherwise it warns of those that are, past
+    /// the first `known`.
+    fn hold_against(&self, catalogue: &Catalogue, known: usize) -> Result<(), Mistake> {
+        match self {
+            Self::Only(names) if names.iter().all(|name| catalogue.machine(name).is_some()) => {
+                for Broken { name, mistake, .. } in &catalogue.broken[known..] {
+                    tracing::error!("`{name}` is left out: {mistake}");
                 }
+                Ok(())
             }
+            _ => catalogue.mistakes(),
         }
     }
-    Ok(machines)
-}
-
-/// Editors and macOS leave hidden files beside the real ones.
-fn is_machine_file(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml"))
-        && path.file_name().is_some_and(|name| !name.as_encoded_bytes().starts_with(b"."))
 }

@@ -73,7 +73,10 @@ impl Console {
     /// It records what is done under the user's name, and shows only the items that their role may
     /// see.
     fn store_for(&self, user: &accounts::User) -> Store {
-        self.store.clone().acting_as(&user.name).blind_to(&unseen_by(user.role, &self.site))
+        self.store
+            .clone()
+            .acting_as(&user.name)
+            .blind_to(&unseen_by(user.role, &self.site.latest()))
     }
 }
 

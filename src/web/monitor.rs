@@ -71,6 +71,7 @@ async fn metrics(
     headers: HeaderMap,
 ) -> Result<Response> {
     let deadline = Instant::now() + SCRAPE_TIMEOUT;
+    let site = site.latest();
     let mut role = Role::Viewer;
     // A key that cannot be checked counts as none.
     if let Some(key) = api::key_in(&headers)

@@ -21,6 +21,7 @@ pub struct Visit {
     pub(super) visitor: Visitor,
     pub(super) session: Session,
     store: Store,
+    site: Site,
     /// The path and query that were asked for.
     pub(super) here: String,
     /// False while the user must first choose a password or set up a second factor.
@@ -42,7 +43,8 @@ impl<S: Sync> FromRequestParts<S> for Visit {
 impl Visit {
     pub(super) fn new(visitor: Visitor, session: Session, here: String, is_admitted: bool) -> Self {
         let store = visitor.console.store_for(&session.user);
-        Self { visitor, session, store, here, is_admitted }
+        let site = visitor.console.site.latest();
+        Self { visitor, session, store, site, here, is_admitted }
     }
 
     /// The database. What is done through it is recorded under the user's name.
@@ -52,7 +54,7 @@ impl Visit {
 
     /// The settings and machines.
     pub fn site(&self) -> &Site {
-        &self.visitor.console.site
+        &self.site
     }
 
     /// The user's name.

@@ -1,15 +1,18 @@
 //! An item's children, for a step with `input = ["children"]`. They wait in a file, so that neither
 //! the worker's memory nor the database's connection is held while the step reads them.
 
-use std::{io::Cursor, pin::pin};
+use std::io::Cursor;
 
 use futures_util::TryStreamExt;
 use serde::{Serialize, Serializer};
 use tempfile::{NamedTempFile, TempPath};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt, BufWriter};
+use tokio_util::io::{ReaderStream, StreamReader};
 
 use super::{Item, Services, StepResult, cache::Cached};
-use crate::engine::{machine::StepKind, store};
+use crate::engine::store;
+
+const CHUNK_BYTES: usize = 256 << 10;
 
 #[derive(Debug)]
 pub(crate) struct Children {
@@ -18,25 +21,23 @@ pub(crate) struct Children {
 }
 
 impl Children {
-    /// A resident program gets a line for each. For any other step they are the inside of a list.
-    pub async fn spool(services: &Services, parent: i64, kind: &StepKind) -> StepResult<Self> {
-        let is_lines = matches!(kind, StepKind::Resident { .. } | StepKind::Python { .. });
+    /// Writes a line for each. A trial may have no `parent`.
+    pub async fn spool(services: &Services, parent: Option<i64>) -> StepResult<Self> {
         let folder = services.cache.get("the children of items", async |_| Ok(())).await?;
         let place = folder.path().to_owned();
         let made = tokio::task::spawn_blocking(|| NamedTempFile::new_in(place)).await??;
         let (file, path) = made.into_parts();
-        let mut file = BufWriter::with_capacity(256 << 10, tokio::fs::File::from_std(file));
+        let mut file = BufWriter::with_capacity(CHUNK_BYTES, tokio::fs::File::from_std(file));
 
-        let mut transaction = services.store.begin().await?;
-        {
-            let mut children = pin!(store::children_stream(&mut transaction, parent));
-            let mut before = "";
+        if let Some(parent) = parent {
+            let mut transaction = services.store.begin().await?;
+            let mut children = Box::pin(store::children_stream(&mut transaction, parent));
             while let Some(child) = children.try_next().await? {
-                file.write_all(format!("{before}{child}\n").as_bytes()).await?;
-                before = if is_lines { "" } else { "," };
+                file.write_all((child + "\n").as_bytes()).await?;
             }
+            drop(children);
+            transaction.commit().await?;
         }
-        transaction.commit().await?;
         file.flush().await?;
         Ok(Self { file: path, _folder: folder })
     }
@@ -51,8 +52,16 @@ impl Children {
         head.push_str(r#","children":["#);
         let tail: &[u8] = b"]}\n";
         let file = tokio::fs::File::open(&self.file).await?;
-        let length = (head.len() + tail.len()) as u64 + file.metadata().await?.len();
-        Ok((Cursor::new(head).chain(file).chain(tail), length))
+        // Each line break but the last becomes a comma.
+        let list_length = file.metadata().await?.len().saturating_sub(1);
+        let with_commas =
+            ReaderStream::with_capacity(file.take(list_length), CHUNK_BYTES).map_ok(|chunk| {
+                let mut chunk = Vec::from(chunk);
+                chunk.iter_mut().filter(|byte| **byte == b'\n').for_each(|byte| *byte = b',');
+                Cursor::new(chunk)
+            });
+        let length = (head.len() + tail.len()) as u64 + list_length;
+        Ok((Cursor::new(head).chain(StreamReader::new(with_commas)).chain(tail), length))
     }
 }
 

@@ -52,7 +52,7 @@ impl Services {
             item.callback_url = Some(format!("{base}callbacks/{token}"));
         }
         if step.takes_children {
-            item.children = Some(Arc::new(Children::spool(self, item.id, &step.kind).await?));
+            item.children = Some(Arc::new(Children::spool(self, Some(item.id)).await?));
         }
         Ok(())
     }

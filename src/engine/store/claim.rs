@@ -158,20 +158,21 @@ pub(crate) async fn wake(store: &Store) -> Result<(i32, Option<Duration>)> {
     Ok((woken, again_in.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok())))
 }
 
-/// Whether nothing at these steps is running, ready or due within a minute.
-pub(crate) async fn is_idle(store: &Store, steps: &StepList) -> Result<bool> {
+/// Whether nothing at these steps is running, ready or due within `horizon`.
+pub(crate) async fn is_idle(store: &Store, steps: &StepList, horizon: Duration) -> Result<bool> {
     let query = sqlx::query_scalar(
         "SELECT NOT EXISTS (SELECT FROM stepwell.nudges)
              AND NOT EXISTS (SELECT FROM stepwell.items WHERE status = 'running'
              AND machine = ANY ($1))
              AND NOT EXISTS (
                  SELECT FROM stepwell.items
-                 WHERE waits_for <> 'group' AND run_at < now() + interval '1 minute'
+                 WHERE waits_for <> 'group' AND run_at <= now() + make_interval(secs => $3)
                  AND machine = ANY ($1))
              AND NOT EXISTS (SELECT FROM stepwell.peek(0, true, $1, $2, NULL, NULL, NULL, NULL,
                  NULL))",
     );
-    Ok(query.bind(&steps.machines).bind(&steps.states).fetch_one(store).await?)
+    let query = query.bind(&steps.machines).bind(&steps.states);
+    Ok(query.bind(horizon.as_secs_f64()).fetch_one(store).await?)
 }
 
 /// Ends the delay of items that wait to retry or, given an id, whatever that item's clock waits
@@ -184,5 +185,30 @@ pub(crate) async fn timers_skip(store: &Store, item: Option<i64>) -> Result<()> 
          RETURNING stepwell.wake_workers()",
     );
     query.bind(item).execute(store).await?;
+    Ok(())
+}
+
+/// Lets time pass for all that waits, up to the next timer and for at most `most`. Returns how much.
+pub(crate) async fn time_pass(store: &Store, most: Duration) -> Result<Duration> {
+    let query = sqlx::query_scalar(
+        "WITH passed AS (
+             SELECT greatest(least(min(run_at) - now(), make_interval(secs => $1)), '0') AS time
+             FROM stepwell.items WHERE waits_for <> 'group' AND isfinite(run_at)
+         ), moved AS (
+             UPDATE stepwell.items SET fence = fence + 1, run_at = run_at - time,
+                 waiting_since = waiting_since - time, paced_until = paced_until - time
+             FROM passed WHERE status = 'waiting')
+         SELECT date_part('epoch', time) FROM passed",
+    );
+    let seconds: f64 = query.bind(most.as_secs_f64()).fetch_one(store).await?;
+    Ok(Duration::try_from_secs_f64(seconds).unwrap_or(most))
+}
+
+/// From now on no rate or permit holds anything up. It is for a database that a test owns.
+pub(crate) async fn rates_lift(store: &Store) -> Result<()> {
+    let function =
+        "CREATE OR REPLACE FUNCTION stepwell.turns_take(rate text, spacing float8, turns integer)
+        RETURNS void LANGUAGE sql AS ''";
+    sqlx::raw_sql(function).execute(store).await?;
     Ok(())
 }

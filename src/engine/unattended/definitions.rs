@@ -16,14 +16,17 @@ use crate::engine::{
 
 const LOOK_EVERY: Duration = Duration::from_secs(2);
 
+/// The machines for which this worker has given way to a later file.
+pub(crate) type PassedOver = Arc<Mutex<Vec<String>>>;
+
 pub(super) struct Definitions {
     served: Vec<String>,
-    passed_over: Mutex<Vec<String>>,
+    passed_over: PassedOver,
 }
 
 impl Definitions {
-    pub fn new(served: &[String], passed_over: Vec<String>) -> Self {
-        Self { served: served.into(), passed_over: Mutex::new(passed_over) }
+    pub fn new(served: &[String], passed_over: PassedOver) -> Self {
+        Self { served: served.into(), passed_over }
     }
 
     pub async fn restore(&self, site: &Site, store: &Store) -> Result<Duration> {

@@ -96,8 +96,8 @@ impl Message {
         }
     }
 
-    pub(super) fn of_worker(database: &str, worker: &str, trouble: &str) -> Self {
-        let subject = "Stepwell: a worker is stalled".to_owned();
+    pub(super) fn of_worker(subject: &str, database: &str, worker: &str, trouble: &str) -> Self {
+        let subject = format!("Stepwell: {subject}");
         let detail = plain(&storable(trouble, 500));
         let text = format!(
             "{subject}\n\n{worker} {detail}\n\nSee: stepwell doctor\nDatabase: {database}\n"

@@ -29,11 +29,12 @@ use crate::engine::{
 };
 pub(crate) use channel::Channel;
 use definitions::Definitions;
+pub(crate) use definitions::PassedOver;
 pub(crate) use firing::Firing;
 use message::Message;
 pub(crate) use message::paragraphs;
 pub(crate) use schedule_status::ScheduleStatus;
-use stall::StallAlarm;
+use stall::{Concern, StallAlarm};
 use watcher::Watcher;
 pub(crate) use watcher::{take_in, take_now};
 
@@ -66,7 +67,7 @@ impl Duties {
         site: &Site,
         store: &Store,
         served: &[String],
-        passed_over: Vec<String>,
+        passed_over: PassedOver,
         health: &Arc<WorkerHealth>,
     ) -> Self {
         let mut all = Vec::new();
@@ -83,11 +84,13 @@ impl Duties {
             all.extend(machine.keep.map(|keep| Duty::Prune(machine.clone(), keep)));
         }
         all.extend(Channel::all(site.settings()).into_iter().map(Duty::Alert));
-        let alarms = Channel::all(site.settings())
-            .into_iter()
-            .filter(|channel| channel.machine.is_none())
-            .map(|channel| StallAlarm::new(channel, health.clone()));
-        all.extend(alarms.map(Duty::Stall));
+        for concern in [Concern::Stall, Concern::BrokenFile] {
+            let general = Channel::all(site.settings())
+                .into_iter()
+                .filter(|channel| channel.machine.is_none());
+            let alarms = general.map(|channel| StallAlarm::new(channel, concern, health.clone()));
+            all.extend(alarms.map(Duty::Stall));
+        }
         let feeds = site.registry().feeds.iter().filter(|(machine, _)| served.contains(machine));
         all.extend(feeds.map(|(machine, feed)| Duty::Feed(machine.clone(), feed.clone())));
         all.push(Duty::Register(Definitions::new(served, passed_over)));
@@ -96,7 +99,7 @@ impl Duties {
 
     /// Does the duties for as long as `work` lasts. What is due is fired first, for a worker that
     /// runs until idle.
-    pub async fn beside(&self, work: impl Future<Output = Result<()>>) -> Result<()> {
+    pub async fn beside<T>(&self, work: impl Future<Output = T>) -> T {
         let over = CancellationToken::new();
         for duty in self.all.iter().filter(|duty| matches!(duty, Duty::Fire(..))) {
             while self.once(duty, false, &over).await.is_ok_and(|pause| pause.is_zero()) {}
@@ -168,7 +171,7 @@ impl Duties {
             Duty::Register(definitions) => {
                 answered(definitions.restore(&self.site, &self.store)).await
             }
-            Duty::Stall(alarm) => alarm.look(&self.site).await,
+            Duty::Stall(alarm) => alarm.look(&self.site, is_last).await,
             Duty::Alert(channel) => {
                 answered(alerts::look(&self.site, &self.store, channel, is_last)).await
             }

@@ -47,11 +47,11 @@ pub(super) struct Chores {
     /// When a wake last ended a wait.
     woke_at: Option<Instant>,
     audits_all: bool,
-    until_idle: bool,
+    until_idle: Option<Duration>,
 }
 
 impl Chores {
-    pub fn new(tasks: Arc<Tasks>, until_idle: bool, now: Instant) -> Self {
+    pub fn new(tasks: Arc<Tasks>, until_idle: Option<Duration>, now: Instant) -> Self {
         Self {
             tasks,
             audit: Timer::due_at(now),
@@ -65,7 +65,7 @@ impl Chores {
     }
 
     pub fn next_time(&self) -> Option<Instant> {
-        let idle = if self.until_idle { self.idle.next() } else { None };
+        let idle = self.until_idle.and(self.idle.next());
         [self.audit.next(), self.wake.next(), self.tidy.next(), idle].into_iter().flatten().min()
     }
 
@@ -79,7 +79,7 @@ impl Chores {
 
     /// The worker is empty, and has found nothing to claim.
     pub fn suspect_idleness(&mut self, now: Instant) {
-        if self.until_idle {
+        if self.until_idle.is_some() {
             self.idle.ask(now);
         }
     }
@@ -119,14 +119,16 @@ impl Chores {
                 Ok(Report::Tidied)
             });
         }
-        if self.until_idle && self.idle.begin(now, NEVER) {
+        if let Some(horizon) = self.until_idle
+            && self.idle.begin(now, NEVER)
+        {
             let machines = claims.lanes.renaming_machines();
             let (_, steps) = claims.lanes.served();
             self.spawn(Chore::Idle, |store| async move {
                 tidy(&store, machines).await?;
                 let (_, again_in) = store::wake(&store).await?;
                 let is_awake = again_in.is_none_or(|wait| wait > GAP_AFTER_ERROR);
-                Ok(Report::Idle(is_awake && store::is_idle(&store, &steps).await?))
+                Ok(Report::Idle(is_awake && store::is_idle(&store, &steps, horizon).await?))
             });
         }
     }

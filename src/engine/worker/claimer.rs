@@ -75,6 +75,14 @@ impl Claimer {
         }
     }
 
+    /// For lanes that are new.
+    pub fn await_pauses(&mut self, now: Instant) {
+        if self.gate == Gate::Open {
+            self.gate = Gate::Starting;
+        }
+        self.look_afresh(now);
+    }
+
     pub fn close(&mut self) {
         self.gate = Gate::Closed;
     }
@@ -115,7 +123,7 @@ impl Claimer {
         let may_claim = self.gate == Gate::Open && !self.timer.is_busy;
         if is_idle
             && may_claim
-            && let Some(lane) = self.first_lane
+            && let Some(lane) = self.first_lane.filter(|lane| claims.lanes.all[*lane].served)
         {
             self.is_guessing = true;
             self.send(
@@ -203,7 +211,8 @@ impl Claimer {
         };
         let mut open = Vec::new();
         let mut suspect = None;
-        for (lane, head) in heads.into_iter().filter(|(lane, _)| !claims.lanes.is_full(*lane)) {
+        let is_wanted = |lane: usize| claims.lanes.all[lane].served && !claims.lanes.is_full(lane);
+        for (lane, head) in heads.into_iter().filter(|(lane, _)| is_wanted(*lane)) {
             match opens_at(&claims.lanes.all[lane], &head, now) {
                 Some(time) if time > now => self.timer.ask(time),
                 _ if head.alone => suspect = suspect.or(Some(lane)),

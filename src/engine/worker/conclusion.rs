@@ -381,7 +381,10 @@ fn children(
 }
 
 /// Values stay as text, so that a number too long for a float is not rounded on the way.
-fn patched(env: &str, patch: BTreeMap<String, Box<RawValue>>) -> StepResult<Option<Arc<str>>> {
+pub(super) fn patched(
+    env: &str,
+    patch: BTreeMap<String, Box<RawValue>>,
+) -> StepResult<Option<Arc<str>>> {
     if patch.is_empty() {
         return Ok(None);
     }

@@ -13,6 +13,7 @@ use tokio::{
 
 use super::{Orders, Worker, tasks::Event};
 use crate::engine::{
+    catalogue::Catalogue,
     site::Site,
     store::{self, Lifeline, Server},
     worker_health::WorkerHealth,
@@ -54,9 +55,10 @@ impl Heartbeat {
         let site = worker.site.clone();
         let health = worker.health();
         let mut orders = worker.control.0.subscribe();
+        let reloads = site.subscribe();
         let (report, reported) = oneshot::channel();
         let life = async move {
-            let served = described(&site, &orders.borrow_and_update());
+            let served = described(&site.latest(), &orders.borrow_and_update());
             let safe_until = Instant::now() + LEASE - LEASE_MARGIN;
             let joining = async {
                 let revisions = site.registry().schema.revisions();
@@ -87,7 +89,15 @@ impl Heartbeat {
             let worker = lifeline.worker;
             let installation = lifeline.installation.clone();
             health.turned(Instant::now());
-            let beat = Beat { lifeline, site, health, orders, safe_until, events: sender.clone() };
+            let beat = Beat {
+                lifeline,
+                site,
+                health,
+                orders,
+                reloads,
+                safe_until,
+                events: sender.clone(),
+            };
             let heartbeat = Self {
                 worker,
                 installation,
@@ -126,6 +136,7 @@ struct Beat {
     site: Site,
     health: Arc<WorkerHealth>,
     orders: watch::Receiver<Orders>,
+    reloads: watch::Receiver<Arc<Catalogue>>,
     safe_until: Instant,
     events: mpsc::UnboundedSender<Event>,
 }
@@ -175,8 +186,11 @@ impl Beat {
             );
         }
         let safe_until = Instant::now() + LEASE - LEASE_MARGIN;
-        let has_changed = self.orders.has_changed().unwrap_or(false);
-        let changed = has_changed.then(|| described(&self.site, &self.orders.borrow_and_update()));
+        let has_changed = self.orders.has_changed().unwrap_or(false)
+            || self.reloads.has_changed().unwrap_or(false);
+        self.reloads.mark_unchanged();
+        let changed =
+            has_changed.then(|| described(&self.site.latest(), &self.orders.borrow_and_update()));
         if changed.is_some() || safe_until - self.safe_until >= RENEW_EVERY {
             let trouble =
                 self.health.stall().map(|stall| store::storable(&stall.to_string(), 1000));

@@ -4,7 +4,11 @@ use std::sync::Arc;
 
 use serde_json::value::RawValue;
 
-use crate::engine::store::{Claimed, Fenced};
+use super::lanes::Route;
+use crate::engine::{
+    step::RawItem,
+    store::{Claimed, Fenced},
+};
 
 /// The columns that stay the same while a worker holds the item.
 pub(super) struct Identity {
@@ -52,6 +56,28 @@ impl From<Claimed> for ClaimedItem {
 }
 
 impl ClaimedItem {
+    /// `installation` goes into its idempotency key.
+    pub fn as_seen_by(&self, route: &Route, installation: &str) -> RawItem {
+        let identity = &self.identity;
+        let salt = identity.salt.map(|salt| format!("-{salt:x}")).unwrap_or_default();
+        RawItem {
+            id: self.row.id,
+            machine: route.machine.name.clone(),
+            key: identity.key.clone(),
+            state: route.step.name.clone(),
+            env: self.env.clone(),
+            attempt: self.attempt,
+            priority: identity.priority,
+            parent_id: identity.parent_id,
+            group_key: identity.group_key.clone(),
+            batch: identity.batch.clone(),
+            idempotency_key: format!("{}-{}-{}{salt}", installation, self.row.id, self.visit),
+            callback_url: None,
+            children: None,
+            checkpoint: self.checkpoint.clone(),
+        }
+    }
+
     /// Mirrors what a settle that kept the claim did to the row, which saves reading it back.
     pub fn move_on(&mut self, new_env: Option<Arc<str>>) {
         self.row.fence += 1;

@@ -12,10 +12,13 @@ use tokio::time::Instant;
 
 use super::{
     convoy::{SHARED_TIME_MAX, Sharing},
+    meter::{Meter, StepMeter},
     timer::Throttle,
 };
 use crate::engine::{
+    catalogue::Bound,
     machine::{Machine, Rate, Step},
+    settings::Settings,
     site::Site,
     step::{Action, Convoy},
     store::{Head, Pause, Source, StepList},
@@ -47,6 +50,36 @@ pub(super) struct Route {
 }
 
 impl Route {
+    /// The routes of a machine's steps, in order.
+    pub fn all(
+        (machine, actions): &Bound,
+        settings: &Settings,
+        is_utf8: bool,
+        first_lane: usize,
+    ) -> Vec<Self> {
+        let ranks = machine.ranks();
+        let of_step = |(step, action): (&Arc<Step>, &Action)| {
+            let is_earlier = |state: &&str| ranks.get(state) <= ranks.get(step.name.as_str());
+            let exits = step.exits().into_iter().map(|(_, to)| to);
+            Self {
+                machine: machine.clone(),
+                step: step.clone(),
+                action: action.clone(),
+                sharing: Sharing::default(),
+                setback_log: Mutex::new(Throttle::new(SETBACK_LOG_GAP)),
+                permit_rate: step
+                    .permit
+                    .as_ref()
+                    .and_then(|name| settings.permits.get(name))
+                    .cloned(),
+                earlier_states: exits.filter(is_earlier).map(Into::into).collect(),
+                is_utf8,
+                first_lane,
+            }
+        };
+        machine.steps.iter().zip(actions).map(of_step).collect()
+    }
+
     pub fn lane_of(&self, state: &str) -> Option<usize> {
         Some(self.first_lane + self.machine.step_names().position(|name| name == state)?)
     }
@@ -76,9 +109,10 @@ impl Route {
 
 pub(super) struct Lane {
     pub route: Arc<Route>,
+    pub meter: Arc<StepMeter>,
     pub share: usize,
-    /// Whether this worker has what the step needs.
-    pub is_placed_here: bool,
+    /// Whether this worker has what the step needs, and no later file has replaced it.
+    pub is_open: bool,
     pub served: bool,
     pub paused: bool,
     /// After an empty claim: someone has its ready rows locked.
@@ -101,6 +135,8 @@ pub(super) struct Share {
 pub(super) struct Lanes {
     pub all: Vec<Lane>,
     pub shares: Vec<Share>,
+    meter: Arc<Meter>,
+    is_utf8: bool,
     concurrency: usize,
     capacity: u64,
     load: u64,
@@ -109,33 +145,40 @@ pub(super) struct Lanes {
 }
 
 impl Lanes {
-    pub fn new(site: &Site, concurrency: usize, is_utf8: bool) -> Self {
-        let mut all = Vec::new();
-        for (share, (machine, actions)) in site.bound().enumerate() {
-            let first_lane = all.len();
-            let ranks = machine.ranks();
-            for (step, action) in machine.steps.iter().zip(actions) {
-                let is_earlier = |state: &&str| ranks.get(state) <= ranks.get(step.name.as_str());
-                let exits = step.exits().into_iter().map(|(_, to)| to);
-                let route = Arc::new(Route {
-                    machine: machine.clone(),
-                    step: step.clone(),
-                    action: action.clone(),
-                    sharing: Sharing::default(),
-                    setback_log: Mutex::new(Throttle::new(SETBACK_LOG_GAP)),
-                    permit_rate: step
-                        .permit
-                        .as_ref()
-                        .and_then(|name| site.settings().permits.get(name))
-                        .cloned(),
-                    earlier_states: exits.filter(is_earlier).map(Into::into).collect(),
-                    is_utf8,
-                    first_lane,
-                });
-                all.push(Lane {
-                    route,
+    pub fn new(meter: Arc<Meter>, concurrency: usize, is_utf8: bool) -> Self {
+        let capacity = concurrency as u64 * SLOT;
+        Self {
+            all: Vec::new(),
+            shares: Vec::new(),
+            meter,
+            is_utf8,
+            concurrency,
+            capacity,
+            load: 0,
+            parked: 0,
+        }
+    }
+
+    /// Adds lanes for the machines that are new. Those of an earlier file only close, since claims
+    /// know their lanes by number.
+    pub fn follow(&mut self, site: &Site) {
+        for lane in &mut self.all {
+            let machine = &lane.route.machine;
+            lane.is_open &= site.machine(&machine.name).is_ok_and(|now| Arc::ptr_eq(now, machine));
+        }
+        for bound @ (machine, _) in site.bound() {
+            let earlier = self.all.iter().rfind(|lane| lane.route.machine.name == machine.name);
+            if earlier.is_some_and(|lane| Arc::ptr_eq(&lane.route.machine, machine)) {
+                continue;
+            }
+            let share = earlier.map_or(self.shares.len(), |lane| lane.share);
+            self.shares.resize_with(self.shares.len().max(share + 1), Share::default);
+            for route in Route::all(bound, site.settings(), self.is_utf8, self.all.len()) {
+                self.all.push(Lane {
+                    meter: self.meter.of_step(&machine.name, &route.step.name),
                     share,
-                    is_placed_here: step.runs_with(&site.settings().worker.has),
+                    is_open: route.step.runs_with(&site.settings().worker.has),
+                    route: Arc::new(route),
                     served: false,
                     paused: false,
                     skip_until: None,
@@ -145,8 +188,6 @@ impl Lanes {
                 });
             }
         }
-        let shares = vec![Share::default(); site.machines().count()];
-        Self { all, shares, concurrency, capacity: concurrency as u64 * SLOT, load: 0, parked: 0 }
     }
 
     /// The served lanes, and the same as the store takes them.
@@ -266,7 +307,7 @@ impl Lanes {
         let to = &self.all[to];
         let own = &self.shares[to.share];
         let starves = |other: &Share| other.waiting_priority.is_some() && other.load * 2 < own.load;
-        to.is_placed_here
+        to.is_open
             && !(to.paused || to.route.is_limited() || from.route.is_limited())
             && added_weight <= self.room()
             && own.waiting_priority.is_none_or(|waiting| waiting <= priority)

@@ -1,16 +1,14 @@
 //! Counts and times the steps of this process, for its metrics and for the console's throughput.
 
 use std::{
+    collections::BTreeMap,
     sync::{Arc, Mutex, PoisonError},
     time::Duration,
 };
 
 use prometheus::{Histogram, HistogramOpts, HistogramVec, IntCounter, IntCounterVec, Opts};
 
-use crate::engine::{
-    site::Site,
-    store::{self, Activity, Ending, Store},
-};
+use crate::engine::store::{self, Activity, Ending, Store};
 
 const REPORT_EVERY: Duration = Duration::from_secs(5);
 const REPORT_TIMEOUT: Duration = Duration::from_secs(2);
@@ -19,11 +17,13 @@ const BUCKETS: [f64; 13] =
 
 pub(super) struct Meter {
     pub registry: prometheus::Registry,
-    /// In the order of the lanes.
-    steps: Vec<StepMeter>,
+    attempts: IntCounterVec,
+    durations: HistogramVec,
+    /// By machine and step.
+    steps: Mutex<BTreeMap<[String; 2], Arc<StepMeter>>>,
 }
 
-struct StepMeter {
+pub(super) struct StepMeter {
     endings: [IntCounter; Ending::ALL.len()],
     duration: Histogram,
     /// The totals that the database has been told.
@@ -31,7 +31,7 @@ struct StepMeter {
 }
 
 impl Meter {
-    pub fn new(site: &Site) -> prometheus::Result<Self> {
+    pub fn new() -> prometheus::Result<Self> {
         let help = "Attempts at each step in this process, by how they ended.";
         let attempts = IntCounterVec::new(
             Opts::new("stepwell_steps_total", help),
@@ -42,31 +42,26 @@ impl Meter {
         let options =
             HistogramOpts::new("stepwell_step_duration_seconds", help).buckets(BUCKETS.into());
         let durations = HistogramVec::new(options, &["machine", "step"])?;
-        let of_step = |machine: &str, step: &str| StepMeter {
-            endings: Ending::ALL
-                .map(|ending| attempts.with_label_values(&[machine, step, ending.as_str()])),
-            duration: durations.with_label_values(&[machine, step]),
+        let registry = prometheus::Registry::new();
+        registry.register(Box::new(attempts.clone()))?;
+        registry.register(Box::new(durations.clone()))?;
+        Ok(Self { registry, attempts, durations, steps: Mutex::default() })
+    }
+
+    pub fn of_step(&self, machine: &str, step: &str) -> Arc<StepMeter> {
+        let counter =
+            |ending: Ending| self.attempts.with_label_values(&[machine, step, ending.as_str()]);
+        let new = || StepMeter {
+            endings: Ending::ALL.map(counter),
+            duration: self.durations.with_label_values(&[machine, step]),
             reported: Mutex::new(Activity {
                 machine: machine.into(),
                 state: step.into(),
                 ..Activity::default()
             }),
         };
-        let steps = site
-            .machines()
-            .flat_map(|machine| machine.step_names().map(|step| of_step(&machine.name, step)))
-            .collect();
-        let registry = prometheus::Registry::new();
-        registry.register(Box::new(attempts))?;
-        registry.register(Box::new(durations))?;
-        Ok(Self { registry, steps })
-    }
-
-    pub fn count(&self, lane: usize, ending: Option<Ending>, took: Duration) {
-        if let Some(ending) = ending {
-            self.steps[lane].endings[ending as usize].inc();
-            self.steps[lane].duration.observe(took.as_secs_f64());
-        }
+        let mut steps = self.steps.lock().unwrap_or_else(PoisonError::into_inner);
+        steps.entry([machine.into(), step.into()]).or_insert_with(|| Arc::new(new())).clone()
     }
 
     pub async fn keep_reporting(self: Arc<Self>, store: Store) -> anyhow::Result<()> {
@@ -78,8 +73,9 @@ impl Meter {
 
     /// It feeds only a chart, so a report that fails is dropped.
     pub async fn report(&self, store: &Store) {
+        let steps = self.steps.lock().unwrap_or_else(PoisonError::into_inner).clone();
         let news: Vec<Activity> =
-            self.steps.iter().map(StepMeter::news).filter(|news| news.attempts > 0).collect();
+            steps.values().map(|step| step.news()).filter(|news| news.attempts > 0).collect();
         if !news.is_empty() {
             let _ = tokio::time::timeout(REPORT_TIMEOUT, store::activity_add(store, &news)).await;
         }
@@ -87,6 +83,13 @@ impl Meter {
 }
 
 impl StepMeter {
+    pub fn count(&self, ending: Option<Ending>, took: Duration) {
+        if let Some(ending) = ending {
+            self.endings[ending as usize].inc();
+            self.duration.observe(took.as_secs_f64());
+        }
+    }
+
     fn news(&self) -> Activity {
         let mut reported = self.reported.lock().unwrap_or_else(PoisonError::into_inner);
         let errored = &self.endings[Ending::Errored as usize];

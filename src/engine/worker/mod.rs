@@ -18,9 +18,11 @@ mod runner;
 mod session;
 mod settler;
 mod slot;
+mod steward;
 mod suspects;
 mod tasks;
 mod timer;
+mod trial;
 
 use std::{
     collections::BTreeSet,
@@ -37,15 +39,17 @@ use crate::engine::{
     site::Site,
     step::{cache::FileCache, panics},
     store::{Assignment, Error, Registrar},
-    unattended::{self, Duties},
     worker_health::WorkerHealth,
 };
 use heartbeat::Heartbeat;
 use meter::Meter;
 use session::{End, Session};
+use steward::Steward;
+pub(crate) use trial::{Trial, Verdict};
 
 const LATE_JOIN_TIMEOUT: Duration = Duration::from_secs(2);
 const REJOIN_DELAY_MAX: Duration = Duration::from_secs(2);
+const IDLE_HORIZON: Duration = Duration::from_secs(60);
 const JOINING: &str = "reach the database";
 
 /// Works on the items of a site's machines until it is told to stop.
@@ -58,7 +62,8 @@ const JOINING: &str = "reach the database";
 pub struct Worker {
     site: Site,
     concurrency: NonZeroU16,
-    until_idle: bool,
+    /// It stops once nothing is due within this time.
+    until_idle: Option<Duration>,
     items_only: bool,
     control: Control,
     health: Arc<WorkerHealth>,
@@ -106,6 +111,12 @@ impl Control {
         });
     }
 
+    fn served_of(&self, site: &Site) -> Vec<String> {
+        let orders = self.0.borrow();
+        let names = site.machines().map(|machine| &machine.name);
+        names.filter(|name| orders.serves(name)).cloned().collect()
+    }
+
     /// From now on it takes no other items.
     pub(crate) fn limit_to(&self, assignment: Assignment) {
         self.0
@@ -120,7 +131,7 @@ impl Worker {
         Self {
             site: site.clone(),
             concurrency: site.settings().worker.concurrency,
-            until_idle: false,
+            until_idle: None,
             items_only: false,
             control: Control(watch::Sender::new(Orders::default())),
             health: Arc::new(WorkerHealth::new(format!(
@@ -149,12 +160,16 @@ impl Worker {
 
     /// Stops once nothing is running, ready, or due within a minute.
     #[must_use]
-    pub fn until_idle(mut self) -> Self {
-        self.until_idle = true;
+    pub fn until_idle(self) -> Self {
+        self.until_idle_for(IDLE_HORIZON)
+    }
+
+    pub(crate) fn until_idle_for(mut self, horizon: Duration) -> Self {
+        self.until_idle = Some(horizon);
         self
     }
 
-    /// Only works on items: it fires no schedules, sends no alerts and prunes nothing.
+    /// Only works on items: it fires no schedules, sends no alerts, prunes nothing and reloads no file.
     #[must_use]
     pub fn items_only(mut self) -> Self {
         self.items_only = true;
@@ -167,9 +182,7 @@ impl Worker {
     }
 
     pub(crate) fn served(&self) -> Vec<String> {
-        let orders = self.control.0.borrow();
-        let names = self.site.machines().map(|machine| &machine.name);
-        names.filter(|name| orders.serves(name)).cloned().collect()
+        self.control.served_of(&self.site.latest())
     }
 
     pub(crate) fn health(&self) -> Arc<WorkerHealth> {
@@ -183,28 +196,17 @@ impl Worker {
         for machine in self.control.0.borrow().machines.iter().flatten() {
             self.site.machine(machine)?;
         }
-        let served = self.served();
         let passed_over = match self.items_only {
-            true => Vec::new(),
-            false => self.site.open_as(Registrar::Worker(&served)).await?.passed_over,
+            true => None,
+            false => Some(self.site.open_as(Registrar::Worker(&self.served())).await?.passed_over),
         };
         let store = self.site.store().await?.clone();
-        // A worker that runs until idle would be gone before anything had settled.
-        if self.until_idle && !self.items_only {
-            for machine in self.site.machines().filter(|machine| served.contains(&machine.name)) {
-                if let Err(error) = unattended::take_in(&self.site, &store, machine).await {
-                    tracing::warn!("could not take in new items of {}: {error:#}", machine.name);
-                }
-            }
-        }
-        let duties = Duties::new(&self.site, &store, &served, passed_over, &self.health);
-        let meter = Arc::new(Meter::new(&self.site)?);
+        let steward = passed_over.map(|passed_over| Steward::new(&self, &store, passed_over));
+        let meter = Arc::new(Meter::new()?);
         self.health.metrics.get_or_init(|| meter.registry.clone());
         panics::hook_install();
         let settings = self.site.settings();
         let cache = FileCache::open(&settings.data_dir, u64::from(settings.worker.cache_mb) << 20);
-        let items_only = self.items_only;
-        let control = self.control();
         let mut tasks = JoinSet::new();
         let work = async {
             // On the runtime's own threads, where passing work to a step's task wakes no other
@@ -214,11 +216,10 @@ impl Worker {
             tasks.spawn(cache.clone().expire());
             tasks.join_next().await.unwrap_or(Ok(Ok(())))?
         };
-        let ended = if items_only { work.await } else { duties.beside(work).await };
-        // A worker that ran until idle may be the last for a long while.
-        if !items_only && ended.is_ok() && control.0.borrow().stop.is_none() {
-            duties.conclude().await;
-        }
+        let ended = match steward {
+            Some(steward) => steward.beside(work).await,
+            None => work.await,
+        };
         meter.report(&store).await;
         cache.close().await;
         ended

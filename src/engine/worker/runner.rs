@@ -9,7 +9,6 @@ use super::{
     claims::Claims,
     convoy,
     lanes::AHEAD,
-    meter::Meter,
     slot::{Finished, Slot},
     tasks::Tasks,
 };
@@ -21,7 +20,6 @@ const RESULT_BYTES_MAX: usize = 8 << 20;
 
 pub(super) struct Runner {
     tasks: Arc<Tasks>,
-    meter: Arc<Meter>,
     concurrency: usize,
     /// Attempts under way, parked ones included.
     executing: usize,
@@ -38,8 +36,8 @@ pub(super) struct Room {
 }
 
 impl Runner {
-    pub fn new(tasks: Arc<Tasks>, meter: Arc<Meter>, concurrency: usize, now: Instant) -> Self {
-        Self { tasks, meter, concurrency, executing: 0, finished_at: now, is_closed: false }
+    pub fn new(tasks: Arc<Tasks>, concurrency: usize, now: Instant) -> Self {
+        Self { tasks, concurrency, executing: 0, finished_at: now, is_closed: false }
     }
 
     pub fn executing(&self) -> usize {
@@ -126,7 +124,7 @@ impl Runner {
             claims.lanes.measure(lane, each);
         }
         for conclusion in conclusions {
-            self.meter.count(lane, conclusion.settlement.ending, each);
+            claims.lanes.all[lane].meter.count(conclusion.settlement.ending, each);
             claims.finish(conclusion, may_keep, now);
         }
     }

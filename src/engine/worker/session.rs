@@ -20,7 +20,7 @@ use super::{
     settler::Settler,
     tasks::{Event, Tasks},
 };
-use crate::engine::{step::cache::FileCache, store};
+use crate::engine::{site::Site, step::cache::FileCache, store};
 
 /// How long halted steps and their last settle get, before the worker leaves without them.
 const WIND_DOWN: Duration = Duration::from_secs(6);
@@ -59,7 +59,8 @@ impl Session {
         let mut session = Self::new(worker, &heartbeat, cache, meter);
         let _queries = session.tasks.guard();
         let mut orders = worker.control.0.subscribe();
-        session.obey(&orders.borrow_and_update());
+        let mut reloads = worker.site.subscribe();
+        session.follow(&worker.site.latest(), &orders.borrow_and_update());
         let mut events = Vec::new();
         let mut timer = std::pin::pin!(tokio::time::sleep(Duration::ZERO));
         while let Some(next) = session.advance(Instant::now()) {
@@ -69,6 +70,7 @@ impl Session {
             tokio::select! {
                 _ = heartbeat.events.recv_many(&mut events, 1024) => {}
                 Ok(()) = orders.changed() => session.obey(&orders.borrow_and_update()),
+                Ok(()) = reloads.changed() => session.follow(&worker.site.latest(), &orders.borrow()),
                 () = &mut timer => {}
             }
             let now = Instant::now();
@@ -90,9 +92,9 @@ impl Session {
         let concurrency = worker.concurrency.get().into();
         let now = Instant::now();
         Self {
-            claims: Claims::new(Lanes::new(&worker.site, concurrency, heartbeat.is_utf8)),
+            claims: Claims::new(Lanes::new(meter, concurrency, heartbeat.is_utf8)),
             claimer: Claimer::new(tasks.clone(), now),
-            runner: Runner::new(tasks.clone(), meter, concurrency, now),
+            runner: Runner::new(tasks.clone(), concurrency, now),
             settler: Settler::new(tasks.clone()),
             chores: Chores::new(tasks.clone(), worker.until_idle, now),
             tasks,
@@ -104,9 +106,18 @@ impl Session {
         }
     }
 
+    /// Steps that are running end by the file that they began with.
+    fn follow(&mut self, site: &Site, orders: &Orders) {
+        let now = Instant::now();
+        self.claims.lanes.follow(site);
+        self.claimer.await_pauses(now);
+        self.chores.on_notice(store::Notice::Audit, now);
+        self.obey(orders);
+    }
+
     fn obey(&mut self, orders: &Orders) {
         for lane in &mut self.claims.lanes.all {
-            lane.served = lane.is_placed_here && orders.serves(&lane.route.machine.name);
+            lane.served = lane.is_open && orders.serves(&lane.route.machine.name);
         }
         self.claimer.limit_to(orders.assignment.clone());
         self.claimer.look_soon(Instant::now());

@@ -187,27 +187,7 @@ impl Slot {
     }
 
     pub fn raw_item(&self, item: &ClaimedItem) -> RawItem {
-        let identity = &item.identity;
-        let salt = identity.salt.map(|salt| format!("-{salt:x}")).unwrap_or_default();
-        RawItem {
-            id: item.row.id,
-            machine: self.route.machine.name.clone(),
-            key: identity.key.clone(),
-            state: self.route.step.name.clone(),
-            env: item.env.clone(),
-            attempt: item.attempt,
-            priority: identity.priority,
-            parent_id: identity.parent_id,
-            group_key: identity.group_key.clone(),
-            batch: identity.batch.clone(),
-            idempotency_key: format!(
-                "{}-{}-{}{salt}",
-                self.tasks.installation, item.row.id, item.visit
-            ),
-            callback_url: None,
-            children: None,
-            checkpoint: item.checkpoint.clone(),
-        }
+        item.as_seen_by(&self.route, &self.tasks.installation)
     }
 }
 
@@ -222,7 +202,7 @@ fn span(route: &Route, part: &[ClaimedItem]) -> Span {
 }
 
 /// The claim has taken the step's permit for the first part.
-async fn call_in_time(
+pub(super) async fn call_in_time(
     route: &Route,
     context: &Context,
     items: Vec<RawItem>,

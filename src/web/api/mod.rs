@@ -119,7 +119,7 @@ async fn admit(
         require(&user, Role::Operator)?;
     }
     let store = console.store_for(&user);
-    request.extensions_mut().insert(Caller { user, site: console.site.clone(), store });
+    request.extensions_mut().insert(Caller { user, site: console.site.latest(), store });
     Ok(next.run(request).await)
 }
 

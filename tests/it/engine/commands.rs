@@ -78,7 +78,7 @@ fn acting_on_everything_must_be_asked_for_and_skipped_keys_are_named() {
 fn a_mistake_stops_everything_before_a_database_is_made() {
     let desk = Desk::without_copied_database();
     desk.machine("m", "[[step]]\nname = 'a'\naction = 'nop'");
-    for words in ["check", "run m x", "worker"] {
+    for words in ["check", "run m x", "worker --machine m"] {
         let printed = desk.run(words).exits(2);
         assert_has(&printed, "state_machines/m.toml:4");
         assert_has(&printed, "did you mean `noop`?");

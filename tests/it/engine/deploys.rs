@@ -1,7 +1,14 @@
 //! Changing a machine under live items.
 
 use super::*;
-use crate::support::{Desk, assert_has};
+use crate::support::{Desk, Running, assert_has};
+
+/// It has a copy of the machine's file as it is now, as if on another host.
+fn worker_apart(desk: &Desk) -> Running {
+    let folder = format!("host-{}", fastrand::u32(..));
+    desk.write(&format!("{folder}/m.toml"), desk.read("state_machines/m.toml"));
+    Running::start(desk.command("worker").env("STEPWELL_MACHINES_DIR", folder))
+}
 
 #[test]
 fn removing_a_state_that_items_need_is_refused_until_it_is_named_as_renamed() {
@@ -15,7 +22,7 @@ fn removing_a_state_that_items_need_is_refused_until_it_is_named_as_renamed() {
         "m",
         "step = [{ name = 'ask', approval = ['ok'] }, { name = 'new', action = 'noop' }]",
     );
-    for words in ["check", "worker", "db migrate"] {
+    for words in ["check", "worker --machine m", "worker --until-idle", "db migrate"] {
         assert_has(&desk.run(words).exits(2), "no longer has the step `old`, and 1 of its items");
     }
     desk.machine(
@@ -32,7 +39,7 @@ fn removing_a_state_that_items_need_is_refused_until_it_is_named_as_renamed() {
 #[test]
 fn old_and_new_workers_run_side_by_side() {
     let desk = Desk::with(GATED);
-    let old = desk.start("worker");
+    let old = worker_apart(&desk);
     desk.ok("submit m before");
     desk.until_started(1);
     desk.machine(
@@ -40,7 +47,7 @@ fn old_and_new_workers_run_side_by_side() {
         "step = [{ name = 'a2', run = ['./gate'], renamed_from = 'a' }, \
         { name = 'added', action = 'noop' }, { name = 'b', action = 'noop' }]",
     );
-    let _new = desk.start("worker");
+    let _new = worker_apart(&desk);
     desk.until("SELECT count(*) FROM stepwell.live_workers", "2");
     desk.sql(
         "INSERT INTO stepwell.items (machine, key, state) VALUES ('m', 'old-name', 'a'),
@@ -76,14 +83,14 @@ fn a_wait_ends_by_the_routes_of_the_present_file() {
 #[test]
 fn a_cap_counts_what_runs_under_the_steps_old_name() {
     let desk = Desk::with("step = [{ name = 'old', run = ['./gate'], concurrency = 1 }]");
-    let _old = desk.start("worker");
+    let _old = worker_apart(&desk);
     desk.ok("submit m x y");
     desk.until_started(1);
     desk.machine(
         "m",
         "step = [{ name = 'new', run = ['./gate'], concurrency = 1, renamed_from = 'old' }]",
     );
-    let _new = desk.start("worker");
+    let _new = worker_apart(&desk);
     desk.until("SELECT count(*) FROM stepwell.live_workers", "2");
     assert_has(&desk.ok("why m y"), "takes 1 at a time and is full");
     desk.write("open", "");
@@ -104,7 +111,7 @@ const EMBARGO_ROUTE: &str =
 #[test]
 fn a_command_from_another_checkout_leaves_the_routes_of_live_workers_alone() {
     let desk = Desk::with(&reviewing("embargo = 'rejected'"));
-    let _worker = desk.start("worker");
+    let _worker = worker_apart(&desk);
     desk.ok("submit m x");
     desk.until_at("x", "review|waiting");
 
@@ -123,10 +130,10 @@ fn a_command_from_another_checkout_leaves_the_routes_of_live_workers_alone() {
 fn a_worker_puts_its_routes_back_after_a_command_or_a_later_worker_has_gone() {
     let desk = Desk::with(&reviewing("embargo = 'rejected'"));
     desk.machine("m", &reviewing("embargo = 'published'"));
-    let later = desk.start("worker");
+    let later = worker_apart(&desk);
     desk.until("SELECT count(*) FROM stepwell.live_workers", "1");
     desk.machine("m", &reviewing("embargo = 'rejected'"));
-    let _rolled_back = desk.start("worker");
+    let _rolled_back = worker_apart(&desk);
     desk.until("SELECT count(*) FROM stepwell.live_workers", "2");
     assert_eq!(desk.sql(EMBARGO_ROUTE), "published");
     drop(later);

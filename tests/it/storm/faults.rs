@@ -39,7 +39,7 @@ impl Storm {
             }
             54..66 => {
                 self.insist(&format!(
-                    "UPDATE stepwell.items SET state = 'a' WHERE machine <> 'tick' AND {some}"
+                    "UPDATE stepwell.items SET state = 'a' WHERE machine !~ 'tick|[.]' AND {some}"
                 ));
                 "reset"
             }

@@ -58,6 +58,13 @@ pub fn write_files(desk: &Desk) {
     desk.write("steps.py", STEPS_PY);
     let sometimes_slow = format!("{WRITE}; SELECT pg_sleep(0.3) WHERE :id % 211 = 0");
     desk.machine("resident", &(STAMP.to_owned() + &sql("write", &sometimes_slow)));
+    let call = sql("a", "SELECT :callback_url AS url, pg_sleep(0.01)") + "callback = 'reply'\n";
+    desk.machine("calling", &(call + &write));
+    let branches = [sql("x", "SELECT :key AS key"), sql("y", FAILS_FIRST)].concat();
+    let branches = branches.replace("[[step]]", "[[step.branch]]");
+    desk.machine("branched", &format!("[[step]]\nname = 'a'\n{branches}{write}"));
+    let undo = sql("undo", WRITE) + "next = 'refused'\n";
+    desk.machine("undone", &format!("on_cancel = 'undo'\n{approval}{write}next = 'done'\n{undo}"));
     desk.machine("tick", &(write + "[[schedule]]\ncron = '* * * * *'\nmissed = 'all'"));
 }
 

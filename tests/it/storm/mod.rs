@@ -14,7 +14,7 @@ const WORKERS: usize = 3;
 const TRANSITIONS: &str =
     "SELECT count(*) FROM stepwell.history WHERE event IN ('succeeded', 'resumed', 'decided')";
 /// For each round: how many items of each machine, children apart.
-const BATCH: [(&str, usize); 7] = [
+const BATCH: [(&str, usize); 10] = [
     ("chain", 150),
     ("flaky", 10),
     ("capped", 5),
@@ -22,10 +22,16 @@ const BATCH: [(&str, usize); 7] = [
     ("lined", 6),
     ("batched", 20),
     ("resident", 60),
+    ("calling", 6),
+    ("branched", 4),
+    ("undone", 6),
 ];
 const DECIDE: &str =
     "SELECT stepwell.decide(machine, key, CASE id % 2 WHEN 0 THEN 'yes' ELSE 'no' END)
     FROM stepwell.items WHERE waits_for = 'decision'";
+/// Some come early, some late, and some for a visit that is over.
+const CALL_BACK: &str = "SELECT stepwell.callback_take(token, to_jsonb(token))
+    FROM stepwell.callbacks WHERE NOT is_answered";
 
 struct Storm {
     desk: Desk,
@@ -114,6 +120,12 @@ impl Storm {
         ));
         // Each waits some rounds for its answer.
         self.insist(&format!("{DECIDE} AND (id + {}) % 5 = 0", self.batches));
+        self.insist(&format!("{CALL_BACK} AND (item_id + {}) % 2 = 0", self.batches));
+        self.insist(&format!(
+            "UPDATE stepwell.items SET status = 'cancelled'
+             WHERE machine = 'undone' AND status <> 'finished' AND (id + {}) % 4 = 0",
+            self.batches
+        ));
         let moved = format!(
             "SELECT coalesce(sum(count), 0) > {before} FROM stepwell.counts()
              WHERE status = 'finished'"
@@ -147,6 +159,7 @@ impl Storm {
     fn help_to_rest(&mut self) -> bool {
         self.replace_exited();
         self.insist(DECIDE);
+        self.insist(CALL_BACK);
         // The faults may have put an item off so often that its backoff is minutes long.
         self.insist(
             "UPDATE stepwell.items SET run_at = now()
@@ -157,7 +170,7 @@ impl Storm {
              AND NOT EXISTS (TABLE stepwell.nudges)
                  AND NOT EXISTS (SELECT FROM stepwell.counts()
                  WHERE status IN ('ready', 'running'))
-                 AND NOT EXISTS (SELECT FROM stepwell.items WHERE waits_for = 'decision')
+                 AND NOT EXISTS (SELECT FROM stepwell.items WHERE waits_for IN ('decision', 'callback'))
                  -- A failed item holds its group.
                  AND NOT EXISTS (SELECT FROM stepwell.items i WHERE waits_for = 'group'
                  AND NOT EXISTS (
@@ -201,7 +214,7 @@ impl Storm {
             LIMIT 10";
         assert_eq!(self.insist(astray), "");
         let submitted = self.batches * BATCH.iter().map(|(_, count)| count).sum::<usize>();
-        let ended = "SELECT count(*) FILTER (WHERE machine <> 'tick' AND key NOT LIKE '%/%'),
+        let ended = "SELECT count(*) FILTER (WHERE machine !~ 'tick|[.]' AND key NOT LIKE '%/%'),
                 bool_or(machine = 'tick')
             FROM stepwell.items";
         assert_eq!(self.insist(ended), format!("{submitted}|t"));

@@ -21,7 +21,9 @@ BEGIN
     RETURN NULL;
 END $$;
 CREATE TRIGGER stale_write AFTER UPDATE OF env_size ON stepwell.items FOR EACH ROW
-WHEN (current_setting('application_name') IS DISTINCT FROM 'stepwell worker ' || OLD.worker_id)
+WHEN (current_setting('application_name') IS DISTINCT FROM 'stepwell worker ' || OLD.worker_id
+    -- A settle hands over an early callback after it has let go of the item.
+    AND (OLD.waits_for = 'callback' AND NEW.waits_for = 'callback') IS NOT TRUE)
 EXECUTE FUNCTION stale_write();
 
 -- The same worker may claim an item again after a reset. An effect's key tells which visit it was made in.

@@ -8,6 +8,7 @@ mod reply;
 pub(crate) mod resident;
 mod run;
 pub(crate) mod sql;
+pub(crate) mod stand_in;
 mod template;
 mod transcript;
 

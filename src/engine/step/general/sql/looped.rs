@@ -7,8 +7,7 @@ use std::{collections::BTreeSet, sync::Arc, time::Duration};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use sqlx::{
-    AssertSqlSafe, Column, Connection, Executor, PgConnection, Postgres, Row, SqlSafeStr,
-    Statement as _, Type, TypeInfo, postgres::PgColumn,
+    AssertSqlSafe, Column, PgConnection, Row, Statement as _, TypeInfo, postgres::PgColumn,
 };
 
 use super::{Script, is_in_answer, parameter, statements::Statement};
@@ -101,10 +100,7 @@ async fn in_loop(
     fields: &[String],
     is_last: bool,
 ) -> store::Result<String> {
-    let types = vec![<String as Type<Postgres>>::type_info(); statement.fields.len()];
-    let sql = AssertSqlSafe(statement.bound()).into_sql_str();
-    let prepared = connection.prepare_with(sql, &types).await?;
-    connection.clear_cached_statements().await?;
+    let prepared = statement.prepare(connection).await?;
     // The CASE hides our name for it, which an unnamed column would else get.
     let sql = statement.with(|field| {
         let number = fields.iter().take_while(|name| *name != field).count();

@@ -21,7 +21,7 @@ use super::{
 };
 use crate::engine::{
     step::{Action, Context, Convoy, Manner, Next, StepError, StepResult},
-    store::{self, ErrorKind},
+    store::{self, ErrorKind, Store},
 };
 pub(crate) use looped::{Loop, Looped};
 use statements::Statement;
@@ -41,6 +41,44 @@ pub(super) fn action(text: &str, outcomes: Vec<String>) -> Result<Action, Defect
     action.convoy = convoy;
     action.may_log = false;
     Ok(action)
+}
+
+/// What the database has against a step's statements. It runs none of them, so after one that may
+/// change what the next means, only the syntax counts. A name that one of `all_texts` may create is
+/// no defect.
+pub(crate) async fn defect(
+    store: &Store,
+    text: &str,
+    all_texts: &[&str],
+) -> store::Result<Option<String>> {
+    const SYNTAX: Option<&str> = Some("42601");
+    const NO_RIGHT: Option<&str> = Some("42501");
+    let mut only_syntax = false;
+    for statement in statements::parse(text).unwrap_or_default() {
+        if let Err(error) = statement.prepare(&mut *store.begin().await?).await {
+            if !matches!(error.kind(), ErrorKind::Mistake | ErrorKind::Refusal) {
+                return Err(error);
+            }
+            let is_excused = only_syntax
+                || error.code() == NO_RIGHT
+                || is_made_by_a_step(&error.to_string(), all_texts);
+            if error.code() == SYNTAX || !is_excused {
+                return Ok(Some(error.to_string()));
+            }
+        }
+        only_syntax |= !statement.only_handles_rows();
+    }
+    Ok(None)
+}
+
+/// Whether `error` misses a table, column or function that one of `texts` may create.
+fn is_made_by_a_step(error: &str, texts: &[&str]) -> bool {
+    let Some((missing, _)) = error.split_once(" does not exist") else { return false };
+    // As in `database: relation "public.boxes"`, or `database: function area(text)`.
+    let name = missing.split(['(', ' ']).nth(2).unwrap_or_default();
+    let name = name.trim_matches('"').rsplit('.').next().unwrap_or_default().to_lowercase();
+    let mut all = texts.iter().flat_map(|text| statements::parse(text).unwrap_or_default());
+    all.any(|statement| !statement.only_handles_rows() && statement.has_word(&name))
 }
 
 async fn run(script: Arc<Script>, context: Context, item: PlainItem) -> StepResult {

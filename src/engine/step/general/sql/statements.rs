@@ -2,9 +2,15 @@
 
 use std::ops::Range;
 
+use sqlx::{
+    AssertSqlSafe, Connection, Executor, PgConnection, Postgres, SqlSafeStr, Type,
+    postgres::PgStatement,
+};
+
 use crate::engine::{
     mistake::suggestion,
     step::general::{Defect, template::FIELDS},
+    store,
 };
 
 #[derive(Debug, Default, PartialEq)]
@@ -77,6 +83,20 @@ impl Statement {
     pub fn only_handles_rows(&self) -> bool {
         ["select", "insert", "update", "delete", "merge", "with", "values", "("]
             .contains(&self.first_word.as_str())
+    }
+
+    /// `word` is in lower case.
+    pub fn has_word(&self, word: &str) -> bool {
+        self.text.to_lowercase().split(|c| !is_word(c)).any(|own| own == word)
+    }
+
+    /// Has the server parse it, and keeps nothing there.
+    pub async fn prepare(&self, connection: &mut PgConnection) -> store::Result<PgStatement> {
+        let types = vec![<String as Type<Postgres>>::type_info(); self.fields.len()];
+        let sql = AssertSqlSafe(self.bound()).into_sql_str();
+        let prepared = connection.prepare_with(sql, &types).await?;
+        connection.clear_cached_statements().await?;
+        Ok(prepared)
     }
 
     pub fn is_select(&self) -> bool {

@@ -416,7 +416,7 @@ BEGIN
     IF target IS NULL AND (SELECT count(*) FROM jsonb_object_keys(choices) c WHERE stepwell.route(step, c) IS NULL) > 1 THEN
         RAISE check_violation USING
             MESSAGE = format('%s has no route for %L, and neither has it for another choice', item.state, outcome),
-            HINT = 'Add them to the step''s `on`, and restart the workers.';
+            HINT = 'Add them to the step''s `on`.';
     END IF;
     remarks := concat_ws(E'\n', nullif(btrim(note, E' \n'), ''), stepwell.decision_edit(item, step -> 'edit', env));
     PERFORM stepwell.waits_end(ARRAY[item.id], ARRAY[coalesce(target, step ->> 'next')], 'decided', outcome);

@@ -34,7 +34,7 @@ use clap::{Args, FromArgMatches, Subcommand};
 
 use crate::{
     App, Mistake,
-    engine::step::{causes, process::OWN_PATH},
+    engine::step::{causes, descriptor, process::OWN_PATH},
 };
 pub use context::{Command, CommandContext};
 pub use print::{JsonList, say, say_csv, say_json, table};
@@ -128,6 +128,7 @@ enum Builtin {
 }
 
 pub(crate) fn main(mut app: App) -> ExitCode {
+    descriptor::reserve();
     if let Ok(path) = std::env::current_exe() {
         OWN_PATH.get_or_init(|| path);
     }

@@ -4,6 +4,7 @@ mod action;
 pub(crate) mod cache;
 mod children;
 mod context;
+pub(crate) mod descriptor;
 mod error;
 pub(crate) mod general;
 pub mod http;

@@ -3,7 +3,7 @@
 use std::{
     ffi::OsStr,
     io,
-    os::unix::fs::MetadataExt,
+    os::{fd::OwnedFd, unix::fs::MetadataExt},
     path::{Path, PathBuf},
     pin::pin,
     process::{ExitStatus, Stdio},
@@ -122,18 +122,19 @@ pub async fn run(
     Ok(Exit { status, stdout, stderr_tail: tail.text() })
 }
 
-/// Like [`run`], with `read_stdout` to take the standard output as it comes. `log` gets the
-/// standard error.
+/// Like [`run`], with `read_stdout` to take the standard output as it comes. A `journal` is
+/// what gets the standard error, and the program's descriptor 3.
 pub(crate) async fn run_reading<Reading: Future<Output = io::Result<()>>>(
     mut command: Command,
     mut input: impl AsyncRead + Unpin,
     read_stdout: impl FnOnce(ChildStdout) -> Reading,
     tail: &Tail,
-    log: Option<Stream>,
+    journal: Option<(Stream, OwnedFd)>,
 ) -> io::Result<ExitStatus> {
+    let (log, third) = journal.unzip();
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     let (group, mut child) =
-        tokio::task::spawn_blocking(move || process_group::spawn(command)).await??;
+        tokio::task::spawn_blocking(move || process_group::spawn(command, third)).await??;
     let stdin = child.stdin.take();
     let stdout = child.stdout.take();
     let stderr = child.stderr.take();

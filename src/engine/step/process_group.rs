@@ -5,6 +5,7 @@
 
 use std::{
     io::{self, PipeWriter, Write},
+    os::fd::OwnedFd,
     process::Stdio,
     sync::{Arc, Mutex, MutexGuard, PoisonError, Weak},
     time::Duration,
@@ -15,6 +16,8 @@ use nix::{
     unistd::Pid,
 };
 use tokio::process::{Child, Command};
+
+use super::descriptor;
 
 /// It reads the id of each program. Once its input closes it kills the group, and the last
 /// program's descendants, since some make a group of their own, as `timeout` does.
@@ -51,11 +54,11 @@ struct Anchor {
     _unreaped: Child,
 }
 
-/// Starts `command` in a group that holds no other program. Blocks.
-pub(super) fn spawn(mut command: Command) -> io::Result<(Group, Child)> {
+/// Starts `command` in a group that holds no other program, with `third` as its descriptor 3. Blocks.
+pub(super) fn spawn(mut command: Command, third: Option<OwnedFd>) -> io::Result<(Group, Child)> {
     let reused = idle().pop().and_then(|group| Some((group.anchor.upgrade()?, group)));
     let (_anchor, mut watched) = reused.map_or_else(Watched::new, Ok)?;
-    let child = command.process_group(watched.id.as_raw()).spawn()?;
+    let child = descriptor::spawn(command.process_group(watched.id.as_raw()), third)?;
     let program = id_of(&child)?;
     watched.tell(&format!("{program}\n"));
     Ok((Group { watched: Some(watched), program }, child))
@@ -63,10 +66,10 @@ pub(super) fn spawn(mut command: Command) -> io::Result<(Group, Child)> {
 
 impl Watched {
     fn new() -> io::Result<(Arc<Anchor>, Self)> {
-        let first = shell(":").spawn()?;
+        let first = descriptor::spawn(&mut shell(":"), None)?;
         let id = id_of(&first)?;
         let (its_end, watchdog) = io::pipe()?;
-        shell(WATCHDOG).arg(id.to_string()).stdin(its_end).spawn()?;
+        descriptor::spawn(shell(WATCHDOG).arg(id.to_string()).stdin(its_end), None)?;
         let anchor = Arc::new(Anchor { _unreaped: first });
         let kept = anchor.clone();
         tokio::spawn(async move {

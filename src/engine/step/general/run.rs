@@ -158,15 +158,15 @@ async fn run(program: Arc<Program>, context: Context, mut item: PlainItem) -> St
         Some(children) => Either::Left(children.within(&item).await?.0),
         None => Either::Right(input.as_bytes()),
     };
-    let reports = Reports::of(&mut command)?;
+    let (reports, third) = Reports::open()?;
     let pen = context.open_journal(context.author(&item)).await;
     let mut transcript = Transcript::default();
     let read_stdout = |pipe| {
         let stdout = transcript.read(pipe, Echo::new(Stream::new(&pen)));
         join(stdout, pass_on(reports, &pen)).map(|(read, ())| read)
     };
-    let log = Some(Stream::new(&pen));
-    let status = process::run_reading(command, input, read_stdout, context.output(), log).await;
+    let journal = Some((Stream::new(&pen), third));
+    let status = process::run_reading(command, input, read_stdout, context.output(), journal).await;
     let status = status.map_err(|error| unstarted(&program.path, &error))?;
     let stderr = context.output().text();
     reply::read(transcript.len(), move || answer(&program, status, &transcript, &stderr)).await

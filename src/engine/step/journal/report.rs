@@ -1,15 +1,13 @@
 //! The lines that a program writes on descriptor 3.
 
-use std::io;
+use std::{io, os::fd::OwnedFd};
 
-use command_fds::{CommandFdExt, FdMapping};
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
-use tokio::{net::unix::pipe, process::Command};
+use tokio::net::unix::pipe;
 
-use crate::engine::mistake::cause_and_help;
+use crate::engine::{mistake::cause_and_help, step::descriptor::DESCRIPTOR};
 
-const DESCRIPTOR: i32 = 3;
 const LINE_BYTES_MAX: usize = 64 << 10;
 
 /// One line.
@@ -44,11 +42,11 @@ pub(crate) struct Reports {
 }
 
 impl Reports {
-    pub fn of(command: &mut Command) -> io::Result<Self> {
+    /// With the program's end.
+    pub fn open() -> io::Result<(Self, OwnedFd)> {
         let (ours, its) = io::pipe()?;
-        let mapping = FdMapping { parent_fd: its.into(), child_fd: DESCRIPTOR };
-        command.fd_mappings(vec![mapping]).map_err(io::Error::other)?;
-        Ok(Self { pipe: Some(pipe::Receiver::from_owned_fd(ours.into())?), line: Vec::new() })
+        let pipe = Some(pipe::Receiver::from_owned_fd(ours.into())?);
+        Ok((Self { pipe, line: Vec::new() }, its.into()))
     }
 
     pub fn is_closed(&self) -> bool {

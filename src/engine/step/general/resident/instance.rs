@@ -63,8 +63,8 @@ impl Instance {
         // Or else a Python program that forgets to flush would never be heard.
         command.env("STEPWELL_MARK", &mark).env("PYTHONUNBUFFERED", "1");
         command.stdin(its_end).stdout(Stdio::piped()).stderr(Stdio::piped());
-        let reports = Reports::of(&mut command)?;
-        let (group, mut child) = process_group::spawn(command)?;
+        let (reports, third) = Reports::open()?;
+        let (group, mut child) = process_group::spawn(command, Some(third))?;
         let output = Output::new(child.stdout.take(), child.stderr.take(), &mark);
         Ok(Self {
             input,

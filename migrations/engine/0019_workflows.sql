@@ -38,10 +38,21 @@ CREATE TABLE stepwell.drops (
     machine text COLLATE "C",
     path text COLLATE "C",
     version text NOT NULL,
-    -- Tells a change in place from another file of the same name. Null once it was seen to be gone.
-    identity text,
+    -- Tells a change in place from another file of the same name.
+    identity text NOT NULL,
     key text COLLATE "C" NOT NULL,
     -- How often in a row it has changed under its item.
     changes integer NOT NULL DEFAULT 0,
+    is_gone boolean NOT NULL DEFAULT false,
     PRIMARY KEY (machine, path)
 );
+
+-- Children that an item has named and that do not belong to it. They are in lists, since a nightly job may name
+-- the same 100,000 each night. An id stays after its item has gone.
+CREATE TABLE stepwell.shares (
+    parent_id bigint NOT NULL,
+    step text,
+    child_ids bigint[] NOT NULL
+);
+-- A loop that names the same ones on each lap adds no rows.
+CREATE UNIQUE INDEX shares_once ON stepwell.shares (parent_id, hash_array_extended(child_ids, 0));

@@ -81,6 +81,11 @@ impl CommandContext {
         self.site_having(&[], Needed::Only(vec![machine.into()]), logs::QUIET)
     }
 
+    /// Like [`Self::site`], but it only warns of a mistake in a machine's file.
+    pub(super) fn site_as_it_is(&self) -> Result<Site> {
+        self.site_having(&[], Needed::Only(Vec::new()), logs::QUIET)
+    }
+
     /// The database, for a command that only looks or edits: it creates and migrates nothing.
     pub async fn existing_store(&self) -> Result<Store> {
         let database = self.database()?;

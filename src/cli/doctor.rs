@@ -15,7 +15,7 @@ pub(super) struct Arguments {
 }
 
 pub(super) async fn run(arguments: Arguments, context: &CommandContext) -> Result<ExitCode> {
-    let site = context.site()?;
+    let site = context.site_as_it_is()?;
     let checks =
         doctor::checks(&site, context.existing_store().await, *arguments.long_transaction).await?;
     if context.wants_json() {

@@ -55,5 +55,8 @@ pub(super) async fn run(
     if after == 0 {
         tell("Its steps have printed nothing.");
     }
+    for branch in store.branches_typed(id).await? {
+        tell(format!("A branch has its own log: stepwell logs {branch}"));
+    }
     Ok(())
 }

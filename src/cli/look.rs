@@ -91,7 +91,8 @@ pub(super) struct ShowArguments {
 
 pub(super) async fn list(arguments: ListArguments, context: &CommandContext) -> Result<()> {
     let store = context.existing_store().await?;
-    let filter = arguments.conditions.filter(&store, arguments.machine, Vec::new()).await?;
+    let mut filter = arguments.conditions.filter(&store, arguments.machine, Vec::new()).await?;
+    filter.with_failed_branches = true;
     let json = context.wants_json();
     let limit = arguments
         .limit

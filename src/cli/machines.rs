@@ -38,7 +38,10 @@ fn described(machine: &Machine) -> Value {
 }
 
 pub(super) fn run(arguments: Arguments, context: &CommandContext) -> Result<()> {
-    let site = context.site()?;
+    let site = match &arguments.show {
+        Some(Show::Show { name, .. }) => context.site_for(name)?,
+        None => context.site_as_it_is()?,
+    };
     match arguments.show {
         None if context.wants_json() => {
             say_json(&site.machines().map(|machine| described(machine)).collect::<Value>())
@@ -76,7 +79,7 @@ pub(super) async fn check(context: &CommandContext) -> Result<()> {
         site.check_against(store).await?;
         // The upgrade may bring the tables that they name.
         if *fit == Fit::Current {
-            Mistake::all(site.sql_mistakes(store).await?)?;
+            Mistake::all(site.sql_mistakes(store, |_, _| true).await?)?;
         }
     }
     let is_behind = matches!(found, Some((_, Fit::Behind)));

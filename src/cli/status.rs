@@ -9,6 +9,7 @@ use super::{
     say, say_json,
 };
 use crate::engine::{
+    machine::owner_of,
     store::{self, Cause, Count, Status},
     text::{counted, shortened},
     unattended::paragraphs,
@@ -29,12 +30,14 @@ pub(super) async fn run(Arguments { machine }: Arguments, context: &CommandConte
     if let Some(machine) = machine {
         store.ensure_known(machine, None).await?;
     }
-    let counts = store.counts(machine).await?;
+    let is_meant = |own: &str| machine.is_none_or(|meant| [own, owner_of(own)].contains(&meant));
+    let mut counts = store.counts(None).await?;
+    counts.retain(|row| is_meant(&row.machine));
     let causes = store.causes(machine, CAUSES_SHOWN).await?;
     let workers = store.workers().await?;
     let pauses = store.pauses().await?;
     let mut incidents = store::incidents(&store).await?;
-    incidents.retain(|incident| machine.is_none_or(|machine| incident.machine == machine));
+    incidents.retain(|incident| is_meant(&incident.machine));
     if context.wants_json() {
         return say_json(&json!({
             "database": database,

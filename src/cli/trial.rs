@@ -5,9 +5,10 @@ use std::process::ExitCode;
 use anyhow::Result;
 use serde_json::value::RawValue;
 
-use super::{CommandContext, logs, print::tell_part, say, say_json};
+use super::{CommandContext, logs, print::tell_part};
 use crate::engine::{
     intake::json_object,
+    secrets,
     site::Needed,
     store::Status,
     text::counted,
@@ -47,12 +48,17 @@ pub(super) async fn run(arguments: Arguments, context: &CommandContext) -> Resul
     };
     let verdicts = trial.run().await?;
     match &verdicts[..] {
-        [verdict] if context.wants_json() => say_json(verdict)?,
-        _ if context.wants_json() => say_json(&verdicts)?,
+        [verdict] if context.wants_json() => say(serde_json::to_string_pretty(verdict)?)?,
+        _ if context.wants_json() => say(serde_json::to_string_pretty(&verdicts)?)?,
         _ => verdicts.iter().try_for_each(print)?,
     }
     let has_failed = verdicts.iter().any(|verdict| verdict.error.is_some());
     Ok(if has_failed { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+}
+
+/// An answer may hold a secret that its step was given.
+fn say(text: impl AsRef<str>) -> Result<()> {
+    super::say(secrets::scrubbed(text.as_ref()))
 }
 
 fn print(verdict: &Verdict) -> Result<()> {
@@ -76,11 +82,15 @@ fn print(verdict: &Verdict) -> Result<()> {
         }
     }
     let message = verdict.message.as_deref().unwrap_or_default();
+    if let Some(then) = &verdict.then {
+        return say(format!("Once the other branches have ended, it would go on to {then}."));
+    }
+    let stop = if message.ends_with(['.', '?', '!']) { "" } else { "." };
     say(match verdict.status {
         Status::Finished => format!("It would finish as {state}."),
         Status::Failed => format!("It would fail at {state}."),
         Status::Waiting if verdict.error.is_some() => format!("It would try {state} again."),
-        Status::Waiting => format!("It would stay at {state}, {message}."),
+        Status::Waiting => format!("It would stay at {state}, {message}{stop}"),
         _ if verdict.error.is_some() && state == step => format!("It would stay at {state}."),
         _ => format!("It would go on to {state}."),
     })

@@ -119,16 +119,22 @@ impl Catalogue {
     }
 
     pub fn stranding(&self, Stranded { machine, state, count }: Stranded) -> Broken {
-        let path =
-            self.machine(owner_of(&machine)).map_or("its file is gone", |owner| owner.path());
+        let name = owner_of(&machine);
+        let Some(path) = self.machine(name).map(|owner| owner.path()) else {
+            let mistake = format!(
+                "the file of machine `{name}` is gone, and {count} of its items are at `{state}`\n\
+                 Put it back, or give them up: stepwell cancel {name} --all"
+            );
+            return Broken { name: name.into(), path: String::new(), mistake };
+        };
         let mistake = format!(
             "{path}: machine `{machine}` no longer has the step `{state}`, and {count} of its \
-             items are still there\n\
+             items are still there, or on their way\n\
              If the step was renamed, add renamed_from = \"{state}\" to the step that takes \
              its place.\n\
              Or move the items first: stepwell reset {machine} --state {state} --to STATE"
         );
-        Broken { name: owner_of(&machine).into(), path: path.into(), mistake }
+        Broken { name: name.into(), path: path.into(), mistake }
     }
 
     /// An error if any file is broken.

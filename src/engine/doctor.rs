@@ -47,6 +47,7 @@ pub(crate) async fn checks(
     let missing =
         tokio::task::spawn_blocking(move || host.missing(|_| true, Scrutiny::Imports)).await?;
     let mut checks = vec![
+        Check::new("machines", site.catalogue().broken.iter().map(|one| one.mistake.clone())),
         Check::new("tools", missing.iter().map(ToString::to_string)),
         services(site).await,
         disks(site).await?,

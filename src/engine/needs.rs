@@ -1,7 +1,7 @@
 //! What machines and alerts need of this host and its database.
 
 use crate::engine::{
-    machine::{Machine, StepKind},
+    machine::{Machine, Step, StepKind},
     mistake::Mistake,
     site::Site,
     step::{
@@ -36,8 +36,12 @@ impl Site {
             .collect()
     }
 
-    /// The `sql` steps that the database cannot prepare.
-    pub(crate) async fn sql_mistakes(&self, store: &Store) -> store::Result<Vec<Mistake>> {
+    /// Those of the `picked` steps whose SQL the database cannot prepare.
+    pub(crate) async fn sql_mistakes(
+        &self,
+        store: &Store,
+        picked: impl Fn(&Machine, &Step) -> bool,
+    ) -> store::Result<Vec<Mistake>> {
         let mut steps = Vec::new();
         for machine in self.machines() {
             for step in &machine.steps {
@@ -48,6 +52,7 @@ impl Site {
         }
         let texts: Vec<&str> = steps.iter().map(|(.., text)| *text).collect();
         let mut mistakes = Vec::new();
+        steps.retain(|(machine, step, _)| picked(machine, step));
         for (machine, step, text) in steps {
             if let Some(cause) = sql::defect(store, text, &texts).await? {
                 mistakes.push(machine.source.mistake(step.kind_span.clone(), &cause, None));
@@ -59,19 +64,30 @@ impl Site {
     fn missing_folders(&self, machine: &Machine) -> Vec<Mistake> {
         let unreadable = machine.watches.iter().filter_map(|watch| {
             let error = fs_err::read_dir(self.settings().base_dir.join(&watch.path)).err()?;
-            Some(Mistake::new(format!("{}: [[watch]]: {error}; make or mount it", machine.path())))
+            let help = Some("make or mount it");
+            Some(machine.source.mistake(watch.path_span.clone(), &error.to_string(), help))
         });
         unreadable.collect()
     }
 
+    /// What one step needs and this host lacks, unless it is for other hosts. Blocks.
+    pub(crate) fn missing_at(
+        &self,
+        machine: &Machine,
+        step: &Step,
+        scrutiny: Scrutiny,
+    ) -> Option<Mistake> {
+        if !step.runs_with(&self.settings().worker.has) {
+            return None;
+        }
+        let (cause, help) = general::missing(&step.kind, self.settings(), scrutiny)?;
+        Some(machine.source.mistake(step.kind_span.clone(), &cause, Some(&help)))
+    }
+
     /// What `machine` needs and this host lacks: a program, a variable, a pipeline's files. Blocks.
     pub(crate) fn missing_for(&self, machine: &Machine, scrutiny: Scrutiny) -> Vec<Mistake> {
-        let own_steps =
-            machine.steps.iter().filter(|step| step.runs_with(&self.settings().worker.has));
-        let of_steps = own_steps.filter_map(|step| {
-            let (cause, help) = general::missing(&step.kind, self.settings(), scrutiny)?;
-            Some(machine.source.mistake(step.kind_span.clone(), &cause, Some(&help)))
-        });
+        let of_steps =
+            machine.steps.iter().filter_map(|step| self.missing_at(machine, step, scrutiny));
         let of_pipeline = self.registry().checks.get(&machine.name).and_then(|check| check().err());
         let of_pings = machine.schedules.iter().filter_map(|schedule| {
             let cause = Template::url(schedule.ping.as_ref()?).err()?;

@@ -3,36 +3,40 @@
 use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use anyhow::Result;
+use tokio::time::Instant;
 
 use crate::engine::{
     catalogue::{self, Broken, Catalogue, Files},
-    machine::{Machine, owner_of},
+    machine::{Machine, Step, owner_of},
+    mistake::Mistake,
     site::Site,
-    step::causes,
+    step::{causes, general::Scrutiny},
     store::{Registrar, Status, Store, Stranded},
 };
 
 const LOOK_EVERY: Duration = Duration::from_millis(500);
+/// Trying a refused file again takes at most a tenth of the time, since it may import a model.
+const REST_FACTOR: u32 = 9;
 
 pub(crate) struct Reloader {
     site: Site,
     store: Store,
     /// At the last look. A file counts once it has been the same twice, since it may be half saved.
     seen: Files,
-    /// A file was refused for the sake of items, which may have moved by now.
-    waits_for_items: bool,
+    /// A file was refused for items, which may move, or for something lacking, which may come.
+    try_again_at: Option<Instant>,
     last_error: String,
 }
 
 impl Reloader {
     pub fn new(site: &Site, store: &Store) -> Self {
         let seen = site.catalogue().files.clone();
-        let waits_for_items = !site.catalogue().broken.is_empty();
+        let try_again_at = (!site.catalogue().broken.is_empty()).then(Instant::now);
         Self {
             site: site.clone(),
             store: store.clone(),
             seen,
-            waits_for_items,
+            try_again_at,
             last_error: String::new(),
         }
     }
@@ -60,7 +64,9 @@ impl Reloader {
             tokio::task::spawn_blocking(move || catalogue::read_files(site.settings())).await??;
         let is_steady = std::mem::replace(&mut self.seen, files.clone()) == files;
         let old = self.site.catalogue().clone();
-        if !is_steady || (files == old.files && !self.waits_for_items) {
+        let began = Instant::now();
+        let is_due = self.try_again_at.is_some_and(|time| time <= began);
+        if !is_steady || (files == old.files && !is_due) {
             return Ok(None);
         }
         let site = self.site.clone();
@@ -81,9 +87,10 @@ impl Reloader {
                 Err(broken) => new.broken.push(broken),
             }
         }
-        self.waits_for_items = new.broken.len() > wanted.broken.len();
+        let has_refused = new.broken.len() > wanted.broken.len();
+        self.try_again_at = has_refused.then(|| Instant::now() + began.elapsed() * REST_FACTOR);
         for name in &reloaded {
-            tracing::info!(machine = name, "reloaded");
+            log_change(name, old.machine(name), new.machine(name));
         }
         for Broken { name, mistake, .. } in
             new.broken.iter().filter(|one| !old.broken.contains(one))
@@ -98,7 +105,7 @@ impl Reloader {
         Ok(Some(passed_over))
     }
 
-    /// The inner error says which items it would strand.
+    /// The inner error says which items it would strand, or what it lacks.
     async fn register(
         &self,
         name: &str,
@@ -115,10 +122,42 @@ impl Reloader {
                 return Ok(Err(wanted.stranding(stranded)));
             }
         }
+        if let Some(machine) = old.machine(name).and(wanted.machine(name))
+            && let Err(mistake) = Mistake::all(self.lacks(name, old, wanted, serves).await?)
+        {
+            let path = machine.path().into();
+            return Ok(Err(Broken { name: name.into(), path, mistake: mistake.to_string() }));
+        }
         let family: Vec<&Machine> = wanted.family(name).map(|(machine, _)| &**machine).collect();
         let names = family.iter().map(|machine| machine.name.clone());
         let served: Vec<String> = names.filter(|name| serves(name)).collect();
         Ok(Ok(self.site.register(&self.store, &family, Registrar::Worker(&served)).await?))
+    }
+
+    /// What `check` would find in the steps that do something else than before.
+    async fn lacks(
+        &self,
+        name: &str,
+        old: &Catalogue,
+        wanted: &Catalogue,
+        serves: &impl Fn(&str) -> bool,
+    ) -> Result<Vec<Mistake>> {
+        let is_new = |machine: &Machine, step: &Step| {
+            let mut before = old.family(name).flat_map(|(machine, _)| &machine.steps);
+            owner_of(&machine.name) == name && before.all(|known| known.kind != step.kind)
+        };
+        let site = self.site.with(wanted.clone());
+        let mut mistakes = site.sql_mistakes(&self.store, is_new).await?;
+        for (machine, _) in wanted.family(name).filter(|(machine, _)| serves(&machine.name)) {
+            for step in machine.steps.iter().filter(|step| is_new(machine, step)) {
+                let site = site.clone();
+                let machine = machine.clone();
+                let step = step.clone();
+                let look = move || site.missing_at(&machine, &step, Scrutiny::Imports);
+                mistakes.extend(tokio::task::spawn_blocking(look).await?);
+            }
+        }
+        Ok(mistakes)
     }
 
     /// A step that is running goes on by its old routes, so its item counts at each of those too.
@@ -151,6 +190,17 @@ impl Reloader {
             }
         }
         Ok(None)
+    }
+}
+
+/// A file that was cut short may still be valid, so the steps that it has lost are named.
+fn log_change(machine: &str, old: Option<&Arc<Machine>>, new: Option<&Arc<Machine>>) {
+    let Some(new) = new else { return tracing::warn!(machine, "removed, since its file is gone") };
+    tracing::info!(machine, "reloaded");
+    let before = old.into_iter().flat_map(|old| old.step_names());
+    let lost: Vec<&str> = before.filter(|name| new.step_names().all(|own| own != *name)).collect();
+    if !lost.is_empty() {
+        tracing::warn!(machine, "it no longer has: {}", lost.join(", "));
     }
 }
 

@@ -7,7 +7,7 @@ use tokio::sync::{OnceCell, watch};
 
 use crate::engine::{
     catalogue::{self, Bound, Broken, Catalogue},
-    machine::Machine,
+    machine::{Machine, owner_of},
     mistake::Mistake,
     registry::Registry,
     secrets,
@@ -70,6 +70,11 @@ impl Site {
     #[must_use]
     pub fn latest(&self) -> Self {
         Self { parts: self.parts.clone(), catalogue: self.parts.latest.borrow().clone() }
+    }
+
+    /// The same site, as it would be with these machines.
+    pub(crate) fn with(&self, catalogue: Catalogue) -> Self {
+        Self { parts: self.parts.clone(), catalogue: Arc::new(catalogue) }
     }
 
     pub(crate) fn catalogue(&self) -> &Arc<Catalogue> {
@@ -213,7 +218,7 @@ impl Site {
         let own = self.registry().cancel_notes.get(machine).cloned();
         let undo = self.machine(machine).ok().and_then(|machine| machine.on_cancel.as_ref());
         let undo = undo.map(|step| {
-            format!("Items that have begun go on at `{step}`. Another cancel stops that too.")
+            format!("An item that has begun, and is not being undone already, goes on at `{step}`.")
         });
         match change {
             Change::Cancel => own.into_iter().chain(undo).reduce(|own, undo| own + " " + &undo),
@@ -254,6 +259,15 @@ impl Needed {
                     tracing::error!("`{name}` is left out: {mistake}");
                 }
                 Ok(())
+            }
+            Self::Only(names) if !catalogue.broken.is_empty() => {
+                let known = || catalogue.bound.keys().map(String::as_str);
+                let is_broken =
+                    |name| catalogue.broken.iter().any(|one| one.name == owner_of(name));
+                let unknown = (names.iter())
+                    .filter(|name| catalogue.machine(name).is_none() && !is_broken(name))
+                    .map(|name| Mistake::unknown("machine", name, known()));
+                Mistake::all(unknown.chain(catalogue.mistakes().err()).collect())
             }
             _ => catalogue.mistakes(),
         }

@@ -6,6 +6,7 @@ use anyhow::Result;
 
 use crate::engine::{
     intake::{Intake, Receipt, Typed, given::File, rows::Rows},
+    machine::owner_of,
     mistake::Mistake,
     site::Site,
     store::{NewItem, Store},
@@ -33,6 +34,12 @@ impl Submission {
     ) -> Result<Receipt> {
         let Self { defaults, inputs, items, file, key_column, typed } = self;
         let machine = site.machine(&defaults.machine)?.name.clone();
+        let owner = owner_of(&machine);
+        if owner != machine {
+            return Err(
+                Mistake::new(format!("`{machine}` is a branch; submit to `{owner}`")).into()
+            );
+        }
         let reader = site.registry().readers.get(&machine);
         if reader.is_some() && (defaults.env.is_some() || file.is_some() || !items.is_empty()) {
             let advice = "give it inputs alone, with no env and no file of rows";

@@ -48,7 +48,10 @@ pub(super) fn routes(console: Arc<Console>) -> Router {
     let store = console.store.apart(CONNECTIONS).acting_as("callback");
     let waste = Mutex::new(Waste { since: Instant::now(), counts: HashMap::new() });
     let reception = Arc::new(Reception { console, store, waste });
-    Router::new().route("/callbacks/{token}", post(take)).with_state(reception)
+    // Some senders end every URL with a slash.
+    let paths = ["/callbacks/{token}", "/callbacks/{token}/"];
+    let routes = paths.iter().fold(Router::new(), |routes, path| routes.route(path, post(take)));
+    routes.with_state(reception)
 }
 
 impl Reception {
@@ -117,7 +120,10 @@ fn json_of(text: &str, kind: &str) -> Result<String> {
             Err(Problem::bad(format!("the body is not JSON: {error}")))
         }
         Err(_) if kind.starts_with("application/x-www-form-urlencoded") && text.contains('=') => {
-            Ok(form_of(text).to_string())
+            match percent_encoding::percent_decode_str(text).decode_utf8() {
+                Ok(_) => Ok(form_of(text).to_string()),
+                Err(_) => Err(Problem::bad("the form's values are not UTF-8 text")),
+            }
         }
         Err(_) => Ok(json!(text).to_string()),
     }

@@ -8,18 +8,22 @@ CREATE OR REPLACE FUNCTION stepwell.drop_take(
 DECLARE
     known stepwell.drops;
     its_key text := name;
-    in_a_row integer := 0;
+    in_a_row integer;
     namesakes integer := 1;
 BEGIN
     PERFORM pg_advisory_xact_lock(stepwell.lock_key('drops ' || of_machine));
     SELECT * INTO known FROM stepwell.drops WHERE (machine, path) = (of_machine, at_path);
-    IF known.version = new_version THEN
+    IF known.version = new_version AND (known.identity = new_identity OR NOT known.is_gone) THEN
+        UPDATE stepwell.drops SET is_gone = false WHERE (machine, path) = (of_machine, at_path) AND is_gone;
         RETURN;
-    ELSIF known.identity = new_identity THEN
+    END IF;
+    -- A change long after the item's end cannot be the work of its own steps.
+    SELECT count(*) * coalesce(known.changes + 1, 0) INTO in_a_row FROM stepwell.items
+    WHERE (machine, key) = (of_machine, known.key) AND NOT known.is_gone AND defect IS NULL
+        AND (status <> 'finished' OR updated_at > now() - settle - interval '1 minute');
+    -- The next file may get the inode of one that has gone.
+    IF known.identity = new_identity AND NOT known.is_gone THEN
         its_key := known.key;
-        -- A change long after the item's end cannot be the work of its own steps.
-        SELECT count(*) * (known.changes + 1) INTO in_a_row FROM stepwell.items
-        WHERE (machine, key) = (of_machine, its_key) AND (status <> 'finished' OR updated_at > now() - settle - interval '1 minute');
     ELSE
         WHILE EXISTS (SELECT FROM stepwell.items WHERE (machine, key) = (of_machine, its_key)) LOOP
             namesakes := namesakes + 1;
@@ -28,7 +32,7 @@ BEGIN
     END IF;
     INSERT INTO stepwell.drops VALUES (of_machine, at_path, new_version, new_identity, its_key, in_a_row % 4)
     ON CONFLICT (machine, path) DO UPDATE
-    SET (version, identity, key, changes) = (excluded.version, excluded.identity, excluded.key, excluded.changes);
+    SET (version, identity, key, changes, is_gone) = (excluded.version, excluded.identity, excluded.key, excluded.changes, false);
 
     PERFORM stepwell.submit(of_machine, its_key, new_env);
     IF in_a_row > 3 THEN

@@ -146,11 +146,14 @@ DECLARE
     details jsonb;
     rank integer;
 BEGIN
-    IF NOT EXISTS (SELECT FROM stepwell.items WHERE parent_id = NEW.id) THEN
+    IF NOT EXISTS (SELECT FROM stepwell.items WHERE parent_id = NEW.id)
+        AND NOT EXISTS (SELECT FROM stepwell.shares WHERE parent_id = NEW.id)
+    THEN
         RETURN NULL;
     END IF;
     details := (stepwell.machine_named(NEW.machine)).details;
     rank := details -> NEW.state ->> 'rank';
+    DELETE FROM stepwell.shares WHERE parent_id = NEW.id AND (rank = 0 OR rank <= (details -> step ->> 'rank')::integer);
     UPDATE stepwell.items child SET parent_id = NULL, former_parent_id = NEW.id
     WHERE parent_id = NEW.id AND (rank = 0 OR rank <= (details -> coalesce(parent_step, (
         -- The step that made it is the first that ended after that.
@@ -193,7 +196,9 @@ DECLARE
 BEGIN
     RETURN (is_branch OR stepwell.is_undone(child.id)) AND EXISTS (
         SELECT FROM stepwell.history WHERE item_id = parent.id AND at > coalesce(child.started_at, child.created_at)
-            AND CASE WHEN is_branch THEN event IN ('resumed', 'expired') AND status <> 'failed' ELSE event = 'retried' END);
+            AND CASE WHEN NOT is_branch THEN event = 'retried'
+                     WHEN event = 'reset' THEN child.status = 'cancelled'
+                     ELSE event IN ('resumed', 'expired') AND status <> 'failed' END);
 END $$;
 
 -- Creates, restarts or finds the children that `parent` names at `step`. With `keeps`, its starting
@@ -244,6 +249,12 @@ BEGIN
     FROM stepwell.items c, LATERAL (SELECT * FROM stepwell.items WHERE id = c.parent_id OFFSET 0) old
     WHERE c.id = ANY (restarted || again) AND old.id <> parent.id AND old.waits_for = 'children'
     ON CONFLICT DO NOTHING;
+    INSERT INTO stepwell.shares
+    SELECT old.id, c.parent_step, array_agg(c.id ORDER BY c.id)
+    FROM stepwell.items c, LATERAL (SELECT * FROM stepwell.items WHERE id = c.parent_id OFFSET 0) old
+    WHERE c.id = ANY (restarted || again) AND old.id <> parent.id AND old.status <> 'finished'
+    GROUP BY old.id, c.parent_step
+    ON CONFLICT DO NOTHING;
 
     UPDATE stepwell.items SET fence = fence + 1, redacted_at = NULL WHERE id = ANY (again) AND redacted_at IS NOT NULL;
     UPDATE stepwell.items c SET
@@ -266,7 +277,26 @@ BEGIN
     UPDATE stepwell.items c SET parent_id = parent.id, former_parent_id = NULL, parent_step = step
     WHERE id = ANY (restarted || found_ids) AND parent_id IS DISTINCT FROM parent.id
         AND (stepwell.is_let_go(c, parent.id) OR id IN (SELECT unnest(restarted)));
+    INSERT INTO stepwell.shares
+    SELECT parent.id, step, array_agg(id ORDER BY id) FROM stepwell.items
+    WHERE id = ANY (found_ids) AND parent_id IS DISTINCT FROM parent.id HAVING count(*) > 0
+    ON CONFLICT DO NOTHING;
     RETURN restarted || found_ids;
+END $$;
+
+-- Has an item wait for its children that are not its own: those that it has named at any step, and the `known`
+-- ones of this step, which may yet become another's.
+CREATE OR REPLACE FUNCTION stepwell.shared_await(waiter bigint, known bigint[], despite_failures boolean) RETURNS void
+LANGUAGE plpgsql AS $$
+BEGIN
+    INSERT INTO stepwell.awaited
+    SELECT waiter, machine, key, despite_failures, true FROM stepwell.items WHERE id = ANY (known)
+    UNION ALL
+    SELECT waiter, c.machine, c.key, despite_failures, true
+    FROM stepwell.shares s, unnest(s.child_ids) shared (id), LATERAL (SELECT * FROM stepwell.items WHERE id = shared.id OFFSET 0) c
+    WHERE s.parent_id = waiter AND c.status NOT IN ('finished', 'cancelled') AND (c.status <> 'failed'
+        OR c.updated_at > (SELECT stepwell.failures_answered_at(id, machine) FROM stepwell.items WHERE id = waiter))
+    ON CONFLICT DO NOTHING;
 END $$;
 
 -- For users: each item's children, by the parent's own name. A branch has a copy of its parent's env, which would spoil a sum.
@@ -274,4 +304,10 @@ CREATE OR REPLACE VIEW stepwell.children AS
 SELECT c.parent_id, p.machine AS parent_machine, p.key AS parent_key,
     c.id, c.machine, c.key, c.state, c.status, c.status_message, c.env
 FROM stepwell.items c JOIN stepwell.items p ON p.id = c.parent_id
-WHERE strpos(c.machine, '.') = 0;
+WHERE strpos(c.machine, '.') = 0
+UNION ALL
+SELECT p.id, p.machine, p.key, c.id, c.machine, c.key, c.state, c.status, c.status_message, c.env
+FROM stepwell.items p,
+    LATERAL (SELECT DISTINCT unnest(child_ids) AS id FROM stepwell.shares WHERE parent_id = p.id) shared,
+    LATERAL (SELECT * FROM stepwell.items WHERE id = shared.id OFFSET 0) c
+WHERE p.id IN (SELECT parent_id FROM stepwell.shares) AND c.parent_id IS DISTINCT FROM p.id AND strpos(c.machine, '.') = 0;

@@ -17,6 +17,7 @@ BEGIN
     RETURN ARRAY(
         SELECT * FROM stepwell.parents_among(ids)
         UNION SELECT item_id FROM stepwell.awaited WHERE item_id = ANY (ids)
+        UNION SELECT parent_id FROM stepwell.shares WHERE parent_id = ANY (ids)
         UNION SELECT item_id FROM stepwell.incidents WHERE item_id = ANY (ids));
 END $$;
 

@@ -2,7 +2,7 @@
 
 -- Looks at the next thousand keys, and deletes those items that ended more than `keep` ago. It walks
 -- the key index, because an index on the time of ending would slow every transition. An item stays
--- while its parent or a child is open: the parent may still read it, or make it again.
+-- while a parent or a child is open: the parent may still read it, or make it again.
 CREATE OR REPLACE FUNCTION stepwell.prune(of_machine text, keep interval, after text, OUT last_key text, OUT deleted bigint)
 LANGUAGE plpgsql SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off
 SET plan_cache_mode = force_generic_plan AS $$
@@ -22,6 +22,9 @@ BEGIN
         WHERE i.ctid = ANY (old) AND i.status IN ('finished', 'cancelled') AND i.updated_at < now() - keep
             AND (i.parent_id IS NULL OR coalesce(
                 (SELECT p.status FROM stepwell.items p WHERE p.id = i.parent_id), 'finished') IN ('finished', 'cancelled'))
+            AND i.id NOT IN (
+                SELECT unnest(child_ids) FROM stepwell.shares s
+                WHERE (SELECT status FROM stepwell.items WHERE id = s.parent_id) NOT IN ('finished', 'cancelled'))
             AND NOT EXISTS (
                 SELECT FROM stepwell.items c
                 WHERE c.parent_id = i.id AND c.status NOT IN ('finished', 'cancelled') OFFSET 0)

@@ -298,6 +298,7 @@ BEGIN
     DELETE FROM stepwell.callbacks WHERE item_id = ANY (ids);
     DELETE FROM stepwell.attachments WHERE item_id = ANY (ids);
     DELETE FROM stepwell.awaited WHERE item_id = ANY (ids);
+    DELETE FROM stepwell.shares WHERE parent_id = ANY (ids);
     DELETE FROM stepwell.incidents WHERE item_id = ANY (ids);
     DELETE FROM stepwell.runs WHERE item_id = ANY (ids);
     INSERT INTO stepwell.departed SELECT id, machine, key FROM deleted d
@@ -337,6 +338,7 @@ BEGIN
     DELETE FROM stepwell.drops;
     DELETE FROM stepwell.attachments;
     DELETE FROM stepwell.awaited;
+    DELETE FROM stepwell.shares;
     DELETE FROM stepwell.incidents;
     DELETE FROM stepwell.runs;
     DELETE FROM stepwell.departed;

@@ -11,11 +11,9 @@ BEGIN
     IF extra ? 'children' THEN
         known := stepwell.children_name(
             (SELECT i FROM stepwell.items i WHERE id = item), step, extra -> 'children', extra ? 'keeps_children');
-        -- A child that was there before may be another parent's, or become so. It is waited for by its key.
-        INSERT INTO stepwell.awaited
-        SELECT item, c.machine, c.key, despite, true FROM stepwell.items c
-        WHERE c.id = ANY (known) AND extra ->> 'waits_for' = 'children'
-        ON CONFLICT DO NOTHING;
+    END IF;
+    IF extra ->> 'waits_for' = 'children' THEN
+        PERFORM stepwell.shared_await(item, known, despite);
     END IF;
     IF extra ? 'awaited' THEN
         PERFORM stepwell.machine_named(machine) FROM (
@@ -102,7 +100,7 @@ BEGIN
         FROM locked o WHERE i.ctid = o.tuple
         RETURNING i.id, i.machine, i.state, i.status, i.waits_for, i.parent_id, i.group_key,
             o.event, o.from_state, o.tried, o.duration, o.extra, o.n,
-            o.extra ?| '{children,awaited,callback,incident,pause}' AS has_extras
+            o.extra ?| '{children,awaited,callback,incident,pause}' OR i.waits_for = 'children' AS has_extras
     ), recorded AS (
         INSERT INTO stepwell.history (
             item_id, at, event, from_state, to_state, status, actor, attempt, duration,

@@ -13,6 +13,7 @@ SET jit = off AS $$
 DECLARE
     target text := stepwell.undo_step(NEW.machine);
     item stepwell.items := NEW;
+    has_children boolean;
 BEGIN
     IF target IS NULL OR nullif(current_setting('stepwell.skip_undo', true), '')::boolean THEN
         RETURN NULL;
@@ -24,7 +25,8 @@ BEGIN
     END IF;
 
     -- A worker stops a step within a second of its cancel, and the undo must not overtake that.
-    item.run_at := CASE WHEN OLD.status = 'running' OR OLD.waits_for = 'children' THEN clock_timestamp() + interval '2 seconds' END;
+    has_children := EXISTS (SELECT FROM stepwell.items WHERE parent_id = NEW.id);
+    item.run_at := CASE WHEN OLD.status = 'running' OR has_children THEN clock_timestamp() + interval '2 seconds' END;
     item := stepwell.lined_up(item,
         OLD.status <> 'failed' AND OLD.waits_for IS DISTINCT FROM 'group' AND NOT stepwell.is_schedule_group(OLD.group_key));
     IF stepwell.has_room(item.env_size) THEN
@@ -34,6 +36,7 @@ BEGIN
     UPDATE stepwell.items SET
         fence = fence + 2, state = target, queue = target, visit = visit + 1, attempt = 0, crashes = 0, setbacks = 0,
         (status, status_message, waits_for, run_at) = (item.status, item.status_message, item.waits_for, item.run_at),
+        wait = CASE WHEN has_children AND item.waits_for = 'time' THEN '{"before_undo": true}'::jsonb END,
         env = item.env, env_size = stepwell.env_size(item.env), cancelled_with_parent = false
     WHERE id = NEW.id AND status = 'cancelled';
     IF FOUND THEN
@@ -49,3 +52,17 @@ END $$;
 CREATE OR REPLACE TRIGGER undoing AFTER UPDATE OF status ON stepwell.items
 FOR EACH ROW WHEN (NEW.status = 'cancelled' AND OLD.status <> 'cancelled' AND NEW.fence - 2 <> OLD.fence)
 EXECUTE FUNCTION stepwell.item_undoing();
+
+-- Of these locked items, whose time has come, those with children that are being undone wait for that first. Returns the others.
+CREATE OR REPLACE FUNCTION stepwell.undos_hold(due bigint[]) RETURNS bigint[] LANGUAGE plpgsql AS $$
+DECLARE
+    held bigint[];
+BEGIN
+    WITH changed AS (
+        UPDATE stepwell.items
+        SET fence = fence + 1, waits_for = 'children', run_at = NULL, status_message = 'waiting for its children to be undone'
+        WHERE id = ANY (due) AND CASE WHEN wait ? 'before_undo' THEN stepwell.has_open_child(id, machine, false, false) END
+        RETURNING id)
+    SELECT array_agg(id) INTO held FROM changed;
+    RETURN CASE WHEN held IS NULL THEN due ELSE ARRAY(SELECT unnest(due) EXCEPT SELECT unnest(held)) END;
+END $$;

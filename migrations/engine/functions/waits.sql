@@ -68,6 +68,7 @@ BEGIN
         ORDER BY run_at LIMIT 5000 FOR NO KEY UPDATE SKIP LOCKED) fired;
 
     IF due IS NOT NULL THEN
+        due := stepwell.undos_hold(due);
         WITH changed AS (
             UPDATE stepwell.items
             SET fence = fence + 1, updated_at = now(), status = 'ready', waits_for = NULL, wait = NULL,
@@ -90,7 +91,7 @@ END $$;
 
 -- Whether a failure among those that it waits for sends it on by `on_child_failure`. The step's own order comes first.
 CREATE OR REPLACE FUNCTION stepwell.routes_failures(machine text, state text, wait jsonb) RETURNS boolean LANGUAGE sql STABLE
-RETURN coalesce(stepwell.step_details(machine, state) ? 'child_failure' AND NOT wait ? 'despite_failures', false);
+RETURN coalesce(stepwell.step_details(machine, state) ? 'child_failure' AND NOT wait ?| '{despite_failures,before_undo}', false);
 
 -- A child that failed before this time has had its answer: the item has gone on by `on_child_failure` since.
 CREATE OR REPLACE FUNCTION stepwell.failures_answered_at(item bigint, machine text) RETURNS timestamptz LANGUAGE sql STABLE
@@ -180,7 +181,10 @@ BEGIN
     END IF;
     SELECT array_agg(id), array_agg(next), array_agg(id) FILTER (WHERE is_wary) INTO ids, states, wary FROM (
         -- By the present machine file, since a wait may outlast many, unless only an old worker knows the step.
-        SELECT id, CASE WHEN step IS NULL THEN wait ->> 'then' ELSE stepwell.route(step, wait ->> 'outcome') END AS next,
+        SELECT id,
+            CASE WHEN wait ? 'before_undo' THEN state
+                 WHEN step IS NULL THEN wait ->> 'then'
+                 ELSE stepwell.route(step, wait ->> 'outcome') END AS next,
             stepwell.routes_failures(machine, state, wait) AS is_wary
         FROM stepwell.items i, stepwell.step_details(machine, state) step
         WHERE id = ANY (free) AND (waits_for IN ('children', 'items')) IS TRUE

@@ -54,7 +54,7 @@ pub(super) fn machine(source: Source) -> Result<Machine, Mistake> {
     let alert_on = file.alert_on.iter().map(|state| check.target(state)).collect();
     let on_cancel = file.on_cancel.as_ref().map(|state| check.undo(state, &file.step));
     let branches = check.branches(&file.step);
-    let watches = file.watch.iter().map(|watch| Arc::new(check.watch(watch))).collect();
+    let watches = file.watch.iter().map(|watch| Arc::new(check.watch(watch, &file.step))).collect();
     if check.mistakes.is_empty() {
         check.reach(&steps, on_cancel.as_deref());
     }
@@ -373,6 +373,10 @@ mod tests {
         refuses(&format!("rate = '1/s'\n{branch}"), &["on each branch"]);
         refuses("run = ['x']\n[[watch]]\npath = 'in/*.tif'", &["m.toml:6", "one folder"]);
         refuses("run = ['x']\n[[watch]]\npath = 'in'\npattern = '*.{a,b}'", &["or a list"]);
+        refuses("run = ['x']\n[[watch]]\npath = 'in'\npattern = '.tif'", &["\"*.tif\""]);
+        refuses("run = ['x']\n[[watch]]\npath = 'in'\nenv.name = 1", &["m.toml:7", "`name`"]);
+        refuses("[[step.branch]]\nname = 'path'\nrun = ['x']\n[[watch]]\npath = 'in'", &["taken"]);
+        refuses("run = ['x', '{callback_url}']", &["m.toml:4", "callback = \"reply\""]);
         refuses("run = ['x']\non_cancel = 'a'", &["above the first [[step]]"]);
 
         let undo = |state| {

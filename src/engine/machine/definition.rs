@@ -90,7 +90,7 @@ pub struct Step {
 }
 
 /// What a step does.
-#[derive(Debug)]
+#[derive(Debug, PartialEq)]
 #[non_exhaustive]
 pub enum StepKind {
     /// Starts a program.
@@ -136,7 +136,7 @@ pub enum StepKind {
 }
 
 /// The request of an `http` step, before the item's values are filled in.
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a table such as { url = \"https://…\" }")]
 #[non_exhaustive]
 pub struct HttpCall {

@@ -35,7 +35,7 @@ pub(super) struct WatchFile {
     pub pattern: Option<Spanned<OneOrMore>>,
     pub settle: Option<Period>,
     #[serde(default)]
-    pub env: toml::Table,
+    pub env: BTreeMap<Name, toml::Value>,
 }
 
 #[derive(Deserialize)]

@@ -114,15 +114,20 @@ impl Validator<'_> {
 
     /// The key of the env that the callback's body goes under.
     pub(super) fn callback(&mut self, file: &StepFile, kind: &StepKind) -> Option<String> {
-        let field = file.callback.as_ref()?;
+        let Some(field) = &file.callback else {
+            if let Some(span) = url_use(file) {
+                let help = r#"add callback = "reply" to the step"#;
+                self.report(span, "only a step with `callback` has a callback_url", help);
+            }
+            return None;
+        };
         if matches!(kind, StepKind::Approval(_) | StepKind::Branches(_)) {
             let help = "put `callback` on a step of its own, which passes `callback_url` on";
             self.report(field.span(), "this step waits for something else already", help);
         }
         if let StepKind::Http(call) = kind {
-            let places = format!("{} {:?} {:?}", call.url, call.headers, call.body);
             let sends_item = call.body.is_none() && call.has_body();
-            if !sends_item && !places.contains("{callback_url}") {
+            if !sends_item && url_use(file).is_none() {
                 let help = "put {callback_url} in its body, its URL or a header";
                 self.report(field.span(), "the request does not say where to call back", help);
             }
@@ -149,4 +154,15 @@ impl Validator<'_> {
         }
         !file.input.is_empty()
     }
+}
+
+/// The command or request that has `{callback_url}` filled in, if any.
+fn url_use(file: &StepFile) -> Option<Range<usize>> {
+    let run = file.run.as_ref().map(|run| (run.span(), run.get_ref().to_string()));
+    let http = file.http.as_ref().map(|http| {
+        let call = http.get_ref();
+        (http.span(), format!("{} {:?} {:?}", call.url, call.headers, call.body))
+    });
+    let (span, text) = run.or(http)?;
+    text.replace("{{", "").contains("{callback_url}").then_some(span)
 }

@@ -1,12 +1,17 @@
 //! `[[watch]]`: a folder whose files become items.
 
-use std::{path::PathBuf, time::Duration};
+use std::{ops::Range, path::PathBuf, time::Duration};
 
 use glob::{MatchOptions, Pattern};
 
-use super::{check::Validator, file::WatchFile};
+use super::{
+    check::Validator,
+    file::{StepFile, WatchFile},
+};
 
 const SETTLE_DEFAULT: Duration = Duration::from_secs(10);
+/// What the env of a drop's item is given.
+const FIELDS: [&str; 3] = ["path", "name", "version"];
 
 /// A hot folder.
 #[derive(Debug)]
@@ -18,6 +23,7 @@ pub struct Watch {
     pub settle: Duration,
     /// What each item's env starts with.
     pub env: toml::Table,
+    pub(crate) path_span: Range<usize>,
     patterns: Vec<Pattern>,
 }
 
@@ -31,7 +37,15 @@ impl Watch {
 }
 
 impl Validator<'_> {
-    pub(super) fn watch(&mut self, file: &WatchFile) -> Watch {
+    pub(super) fn watch(&mut self, file: &WatchFile, steps: &[StepFile]) -> Watch {
+        let branches = steps.iter().flat_map(|step| &step.branch).map(|branch| &branch.name);
+        let callbacks = steps.iter().filter_map(|step| step.callback.as_ref());
+        for name in file.env.keys().chain(branches).chain(callbacks) {
+            if FIELDS.contains(&name.get_ref().as_str()) {
+                let help = "[[watch]] puts `path`, `name` and `version` in the env; choose another";
+                self.report(name.span(), &format!("the name `{name}` is taken"), help);
+            }
+        }
         if file.path.get_ref().trim().is_empty() || file.path.get_ref().contains('*') {
             let help = r#"write one such as path = "inbox", with pattern = "*.tif""#;
             self.report(file.path.span(), "`path` names one folder", help);
@@ -40,9 +54,7 @@ impl Validator<'_> {
         if let Some(given) = &file.pattern {
             for text in given.get_ref().names() {
                 match Pattern::new(text) {
-                    Ok(pattern) if !text.is_empty() && !text.contains(['/', '{']) => {
-                        patterns.push(pattern);
-                    }
+                    Ok(pattern) if may_match(text) => patterns.push(pattern),
                     _ => {
                         let cause = format!("`{text}` is no pattern for a name in the folder");
                         let help = r#"write one such as "*.tif", or a list: ["*.tif", "*.jpg"]"#;
@@ -54,8 +66,14 @@ impl Validator<'_> {
         Watch {
             path: file.path.get_ref().into(),
             settle: file.settle.map_or(SETTLE_DEFAULT, |period| period.0),
-            env: file.env.clone(),
+            env: file.env.iter().map(|(key, value)| (key.to_string(), value.clone())).collect(),
+            path_span: file.path.span(),
             patterns,
         }
     }
+}
+
+/// Hidden names are passed over.
+fn may_match(pattern: &str) -> bool {
+    !pattern.is_empty() && !pattern.starts_with('.') && !pattern.contains(['/', '{'])
 }

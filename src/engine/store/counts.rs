@@ -164,7 +164,8 @@ impl Store {
         let query = sqlx::query_as(causes!(
             "(SELECT *, greatest(ceil(count::numeric * $3 / sum(count) OVER ()), 200) AS share
              FROM stepwell.counts()
-              WHERE status = 'failed' AND (machine = $1 OR $1 IS NULL) AND machine <> ALL ($4)) p,
+              WHERE status = 'failed' AND machine <> ALL ($4)
+                  AND ($1 IN (machine, stepwell.owner_of(machine)) OR $1 IS NULL)) p,
              unnest(ARRAY[p.state, stepwell.queue_of(p.state, 2)]) q, LATERAL (
                  SELECT key, status_message FROM stepwell.items
                  WHERE status = 'failed' AND machine = p.machine AND queue BETWEEN q AND q

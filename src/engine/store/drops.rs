@@ -18,14 +18,14 @@ pub(crate) struct Arrival<'a> {
     pub defect: Option<&'a str>,
 }
 
-/// The version that was last taken, for each of `paths` that has had one.
+/// The version that was last taken, for each of `paths` that has not been seen empty since.
 pub(crate) async fn drops_known(
     store: &Store,
     machine: &str,
     paths: &[&str],
 ) -> Result<Vec<(String, String)>> {
-    let query =
-        "SELECT path::text, version FROM stepwell.drops WHERE machine = $1 AND path = ANY ($2)";
+    let query = "SELECT path::text, version FROM stepwell.drops
+        WHERE machine = $1 AND path = ANY ($2) AND NOT is_gone";
     Ok(sqlx::query_as(query).persistent(false).bind(machine).bind(paths).fetch_all(store).await?)
 }
 
@@ -45,7 +45,7 @@ pub(crate) async fn drop_take(store: &Store, machine: &str, arrival: Arrival<'_>
     Ok(transaction.commit().await?)
 }
 
-/// Notes that what was at `path` has gone. The next file there may get its inode.
+/// Notes that what was at `path` has gone.
 pub(crate) async fn drop_gone(
     store: &Store,
     machine: &str,
@@ -53,7 +53,7 @@ pub(crate) async fn drop_gone(
     version: &str,
 ) -> Result<()> {
     let query =
-        "UPDATE stepwell.drops SET identity = NULL WHERE (machine, path, version) = ($1, $2, $3)";
+        "UPDATE stepwell.drops SET is_gone = true WHERE (machine, path, version) = ($1, $2, $3)";
     sqlx::query(query).bind(machine).bind(path).bind(version).execute(store).await?;
     Ok(())
 }

@@ -82,6 +82,16 @@ impl Store {
         Ok(query.bind(item).bind(after).bind(limit).fetch_all(self).await?)
     }
 
+    /// The machine and key of each branch that the item has, as they are typed in a command.
+    pub(crate) async fn branches_typed(&self, item: i64) -> Result<Vec<String>> {
+        let query = sqlx::query_scalar(
+            "SELECT stepwell.typed(b.machine, b.key) FROM stepwell.items i, stepwell.machines m,
+                 LATERAL (SELECT * FROM stepwell.items WHERE (machine, key) = (m.name, i.key)) b
+             WHERE i.id = $1 AND starts_with(m.name, i.machine || '.') ORDER BY b.id",
+        );
+        Ok(query.bind(item).fetch_all(self).await?)
+    }
+
     /// About the last so many characters of an item's log.
     pub(crate) async fn log_end(&self, item: i64, chars: i32) -> Result<Vec<LogPiece>> {
         let query = sqlx::query_as(

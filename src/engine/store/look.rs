@@ -118,6 +118,21 @@ pub(crate) fn children_stream(
 }
 
 impl Store {
+    /// The checkpoint that an item's next attempt would get, if it is at `state`.
+    pub(crate) async fn checkpoint_at(
+        &self,
+        machine: &str,
+        key: &str,
+        state: &str,
+    ) -> Result<Option<String>> {
+        let query = sqlx::query_scalar(
+            "SELECT value::text FROM stepwell.items i
+             JOIN stepwell.checkpoints c ON (c.item_id, c.visit) = (i.id, i.visit)
+             WHERE (machine, key, state) = ($1, $2, $3) AND value IS NOT NULL",
+        );
+        Ok(query.bind(machine).bind(key).bind(state).fetch_optional(self).await?)
+    }
+
     /// One item, if it exists.
     pub async fn item(&self, machine: &str, key: &str) -> Result<Option<ItemRow>> {
         Ok(self.items_after(&Filter::item(machine, key), None, 1).await?.pop())

@@ -130,6 +130,13 @@ impl Store {
         Ok(lifted)
     }
 
+    /// Lifts the pauses that steps have made for a reason that begins so.
+    pub(crate) async fn lift_of_steps(&self, beginning: &str) -> Result<Vec<Pause>> {
+        let query = "SELECT id FROM stepwell.pauses WHERE by_step AND starts_with(reason, $1)";
+        let ids: Vec<i64> = sqlx::query_scalar(query).bind(beginning).fetch_all(self).await?;
+        self.lift(&ids).await
+    }
+
     /// Everything that is paused.
     pub async fn pauses(&self) -> Result<Vec<Pause>> {
         let query = sqlx::query_as(

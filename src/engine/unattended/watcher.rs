@@ -45,8 +45,39 @@ struct Dropped {
     version: String,
     motion: String,
     identity: String,
-    /// Why no step can work on it.
-    defect: Option<String>,
+    defect: Option<Defect>,
+}
+
+/// Why no step should work on a drop.
+#[derive(PartialEq)]
+struct Defect {
+    cause: String,
+    /// If not, its env has no `path`, so that a retry cannot reach it.
+    may_be_retried: bool,
+}
+
+impl Defect {
+    fn barring(cause: impl Into<String>) -> Self {
+        Self { cause: cause.into(), may_be_retried: false }
+    }
+
+    fn passing(cause: String) -> Self {
+        Self { cause, may_be_retried: true }
+    }
+
+    fn within(stamp: &Stamp) -> Option<Self> {
+        let stray = stamp.stray.as_ref().map(|name| {
+            Self::barring(format!(
+                "{name:?} is a device, or a link that leads out of it; remove that, and it goes on"
+            ))
+        });
+        let partial = stamp.partial.as_ref().map(|name| {
+            Self::passing(format!(
+                "{name:?} is half written; it goes on once that is whole or gone"
+            ))
+        });
+        stray.or(partial)
+    }
 }
 
 /// Takes what lies in the machine's hot folders now, for a command that does not stay. What is
@@ -142,10 +173,13 @@ impl Watcher {
 fn arrival<'a>(watch: &Watch, path: &'a str, drop: &'a Dropped) -> Arrival<'a> {
     let Dropped { name, version, identity, defect, .. } = drop;
     let mut env: Value = json_of(&watch.env.clone().into());
-    env["path"] = json!(path);
+    if defect.as_ref().is_none_or(|defect| defect.may_be_retried) {
+        env["path"] = json!(path);
+    }
     env["name"] = json!(name);
     env["version"] = json!(version);
-    Arrival { path, name, version, identity, env, settle: watch.settle, defect: defect.as_deref() }
+    let defect = defect.as_ref().map(|defect| defect.cause.as_str());
+    Arrival { path, name, version, identity, env, settle: watch.settle, defect }
 }
 
 /// Blocks.
@@ -166,17 +200,22 @@ fn scan(folder: &Path, watch: &Watch) -> io::Result<BTreeMap<String, Dropped>> {
 fn described(path: &Path, name: String) -> Option<Dropped> {
     let about = path.symlink_metadata().ok()?;
     let identity = format!("{} {:?}", about.ino(), about.created().ok());
-    let (version, motion, unreadable) = match Stamp::of(path) {
+    let (inner_defect, version, motion) = match Stamp::of(path) {
         Ok(stamp) if stamp.files == 0 => return None,
-        Ok(stamp) => (stamp.version, stamp.motion, None),
-        Err(error) => (String::new(), String::new(), Some(format!("it cannot be read: {error}"))),
+        Ok(stamp) => (Defect::within(&stamp), stamp.version, stamp.motion),
+        Err(error) => {
+            let defect = Defect::passing(format!("it cannot be read: {error}"));
+            (Some(defect), String::new(), String::new())
+        }
     };
     let defect = if path.to_str().is_none() {
-        Some("its name is not UTF-8; rename it, and cancel this item".into())
+        Some(Defect::barring("its name is not UTF-8; rename it, and cancel this item"))
     } else if !about.is_file() && !about.is_dir() {
-        Some("it is a link or a device, which could lead out of the watched folder".into())
+        Some(Defect::barring(
+            "it is a link or a device; put the file itself there, and cancel this item",
+        ))
     } else {
-        unreadable
+        inner_defect
     };
     Some(Dropped { name, version, motion, identity, defect })
 }

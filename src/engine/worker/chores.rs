@@ -115,6 +115,7 @@ impl Chores {
             let services = self.tasks.services.clone();
             self.spawn(Chore::Tidy, |store| async move {
                 services.residents.thin_out().await;
+                services.residents.resume_mended(&store).await?;
                 tidy(&store, machines).await?;
                 Ok(Report::Tidied)
             });

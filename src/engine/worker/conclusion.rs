@@ -257,6 +257,14 @@ fn as_its_step_means(route: &Route, mut next: Next) -> StepResult {
     if matches!(next.way, Way::Sleep(_) | Way::SleepUntil(_)) {
         return Ok(next);
     }
+    if route.machine.is_branch() && matches!(next.way, Way::Ask(_)) {
+        let cause = "a branch cannot ask; do that in the next step";
+        return Err(StepError::permanent(cause).without_backtrace());
+    }
+    // Or the reply to an earlier visit would pass for this one's.
+    if let Some(field) = step.callback.as_ref().filter(|field| !next.patch.contains_key(*field)) {
+        next = next.set(field, Value::Null);
+    }
     // The reply to an `http` step is under its name already.
     let is_named = matches!(&step.kind, StepKind::Http(call) if !call.answer);
     if route.machine.is_branch() && !is_named {

@@ -1,6 +1,10 @@
 //! Runs one step for one item, as a worker would, and records nothing.
 
-use std::{collections::BTreeMap, sync::Arc, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+    time::Duration,
+};
 
 use anyhow::Result;
 use serde::Serialize;
@@ -10,7 +14,7 @@ use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    conclusion::{Conclusion, patched},
+    conclusion::{Conclusion, patched, refusal},
     item::{ClaimedItem, Identity},
     lanes::Route,
     slot::call_in_time,
@@ -21,7 +25,7 @@ use crate::engine::{
     settings::WebAddress,
     site::Site,
     step::{
-        Children, Context, Convoy, Hold, Parking, Permits, RawItem, Services, StepError,
+        Children, Context, Convoy, Hold, Next, Parking, Permits, RawItem, Services, StepError,
         StepResult, Transactions,
         cache::FileCache,
         general::resident::{Reply, Request, Residents},
@@ -55,6 +59,8 @@ pub(crate) struct Verdict {
     /// Where the item would be afterwards.
     pub state: String,
     pub status: Status,
+    /// For a branch that has ended: where its item would go, if anywhere.
+    pub then: Option<String>,
     pub message: Option<String>,
     pub error: Option<String>,
     pub backtrace: Option<String>,
@@ -64,6 +70,9 @@ pub(crate) struct Verdict {
 
 /// What the steps of a trial share.
 struct Bench {
+    site: Site,
+    machine: Arc<Machine>,
+    has_database: bool,
     services: Arc<Services>,
     item: ClaimedItem,
     is_known: bool,
@@ -82,10 +91,19 @@ impl Trial<'_> {
             self.refuse_unfit(route, store.is_some())?;
         }
         let scratch = tokio::task::spawn_blocking(tempfile::tempdir).await??;
+        let mut checkpoint = None;
+        if let (Some(store), Some(item), [route]) = (&store, &known, &routes[..]) {
+            let name = &route.machine.name;
+            checkpoint = store.checkpoint_at(name, &item.key, &route.step.name).await?;
+        }
+        let checkpoint = checkpoint.map(RawValue::from_string).transpose()?;
         let bench = Bench {
+            site: self.site.clone(),
+            machine: self.machine.clone(),
+            has_database: store.is_some(),
             services: Arc::new(self.services(store, FileCache::open(scratch.path(), u64::MAX))),
             is_known: known.is_some(),
-            item: self.item(known)?,
+            item: ClaimedItem { checkpoint, ..self.item(known)? },
         };
         let mut verdicts = Vec::new();
         for route in &routes {
@@ -186,6 +204,10 @@ impl Bench {
         let began = Instant::now();
         let next = self.call(route).await;
         let took = began.elapsed();
+        let next = match next {
+            Ok(next) => self.as_stored(next).await,
+            failure => failure,
+        };
         let answer = next.as_ref().map(|next| next.patch.clone()).unwrap_or_default();
         let settlement = Conclusion::of(route, &self.item, next, Duration::ZERO).settlement;
         let extra = settlement.extra.and_then(|json| serde_json::from_str(&json).ok());
@@ -200,10 +222,36 @@ impl Bench {
             children: extra["children"].as_array().cloned().unwrap_or_default(),
             state: settlement.state.unwrap_or(route.step.name.clone()),
             status: settlement.status,
+            then: self.after_branch(route, settlement.status),
             message: text("message"),
             error: text("error"),
             backtrace: text("backtrace"),
             output: text("output").filter(|_| matches!(route.step.kind, StepKind::Http(_))),
+        }
+    }
+
+    /// Refuses what the database would.
+    async fn as_stored(&self, next: Next) -> StepResult {
+        if next.patch.values().any(|value| value.get().replace(r"\\", "").contains(r"\u0000")) {
+            return Err(refusal("a text in it has the character NUL").without_backtrace());
+        }
+        for name in BTreeSet::from_iter(next.children.iter().map(|child| &child.machine)) {
+            let Err(unknown) = self.site.machine(name) else { continue };
+            // Another host may have its file.
+            if !self.has_database || self.services.store.ensure_known(name, None).await.is_err() {
+                return Err(refusal(&unknown.to_string()).without_backtrace());
+            }
+        }
+        Ok(next)
+    }
+
+    fn after_branch(&self, route: &Route, status: Status) -> Option<String> {
+        let has_it = |kind: &StepKind| matches!(kind, StepKind::Branches(names) if names.contains(&route.step.name));
+        let step = self.machine.steps.iter().find(|step| has_it(&step.kind));
+        match (step.filter(|_| route.machine.is_branch())?, status) {
+            (step, Status::Finished) => Some(step.next.clone()),
+            (step, Status::Failed) => step.on_child_failure.clone(),
+            _ => None,
         }
     }
 

@@ -142,3 +142,78 @@ if __name__ == '__main__':
         format!(r#"{{"none": 0, "post": {COUNT}, "program": {COUNT}, "function": {COUNT}}}"#)
     );
 }
+
+#[test]
+fn a_failed_branch_shows_under_its_machine_and_gets_its_items_new_env() {
+    let half = branch("half", "sql = 'SELECT 6 / :env.n::int AS n'");
+    let desk = Desk::with(&format!("[[step]]\nname = 'a'\n{half}"));
+    desk.run(r#"run m x --env {"n":0}"#).exits(1);
+    for command in ["status m", "list m --status failed"] {
+        assert_has(&desk.ok(command), "division by zero");
+    }
+    assert_has(&desk.run("logs m x").stderr, "stepwell logs m.half x");
+    assert_has(&desk.run("submit m.half y").exits(2), "is a branch");
+    desk.sql(r#"UPDATE stepwell.items SET env = '{"n": 3}' WHERE machine = 'm'"#);
+    desk.ok("retry m x");
+    desk.ok("run m");
+    assert_eq!(of_parent(&desk, "env -> 'half'"), r#"{"n": 2}"#);
+}
+
+#[test]
+fn a_branch_whose_item_has_gone_on_is_not_retried() {
+    for (keys, way_on) in [("on_failure = 'done'", "status"), ("", "reset m x --to done")] {
+        let desk = half_bad(keys, "");
+        desk.run("run m x").exits(1);
+        desk.ok(way_on);
+        assert_has(&desk.ok("retry m"), "Retried 0");
+        assert_has(&desk.ok("why m.bad x"), "its item went on without it");
+    }
+}
+
+#[test]
+fn a_reset_that_keeps_children_runs_only_the_branches_that_gave_no_answer() {
+    let desk = half_bad("", "");
+    desk.run("run m x").exits(1);
+    desk.write("mended", "");
+    desk.ok("reset m x --to done");
+    desk.ok("reset m x --to a --keep-children");
+    desk.ok("run m");
+    assert_eq!(of_parent(&desk, "env"), r#"{"bad": {"runs": 2}, "good": {"runs": 1}}"#);
+}
+
+#[test]
+fn a_branch_cannot_ask() {
+    let ask = branch("b", r#"run = ['echo', '{"stepwell": {"ask": ["yes"]}}']"#);
+    let desk = Desk::with(&format!("[[step]]\nname = 'a'\n{ask}"));
+    assert_has(&desk.run("run m x").exits(1), "a branch cannot ask");
+}
+
+#[test]
+fn a_child_of_another_parent_is_waited_for_later_and_handed_over_too() {
+    let desk = Desk::with(
+        "step = [{ name = 'name', python = 'steps:name' }, { name = 'wait', python = 'steps:wait' },
+            { name = 'add', python = 'steps:add', input = ['children'] }]",
+    );
+    desk.machine("page", "keep = '1s'\nstep = [{ name = 'a', approval = ['yes'] }]");
+    let steps = "def name(item, context):
+    for key in item['env']['pages']:
+        context.add_child('page', key, wait=False)
+def wait(item, context):
+    context.wait_for_children()
+def add(item):
+    return {'found': [child['status'] for child in item['children']]}";
+    desk.write("steps.py", steps);
+    desk.run(r#"run m first --env {"pages":["shared"]}"#).exits(3);
+    desk.run(r#"run m second --env {"pages":["shared"]}"#).exits(3);
+    assert_eq!(desk.at("second"), "wait|waiting");
+    desk.ok("decide page shared yes");
+    desk.ok("run m");
+    assert_eq!(desk.column("env -> 'found'", "second"), r#"["finished"]"#);
+
+    // It stays for as long as either may read it.
+    desk.ok("reset m second --to add");
+    desk.sql("SELECT stepwell.prune('page', '0s', '')");
+    assert_eq!(desk.at("shared"), "done|finished");
+    desk.ok(r#"run m second --env {"pages":[]}"#);
+    assert_eq!(desk.column("env -> 'found'", "second"), "[]");
+}

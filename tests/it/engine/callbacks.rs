@@ -105,6 +105,11 @@ fn a_url_is_good_for_one_visit() {
         desk.until(&format!("SELECT env -> 'reply' FROM stepwell.items WHERE key = '{key}'"), "2");
     }
 
+    // The reply to an earlier visit must not pass for this one's.
+    desk.ok("reset m a --to send");
+    desk.until_at("a", "send|waiting");
+    assert_eq!(desk.column("env -> 'reply'", "a"), "null");
+
     let path = waiting("edited");
     desk.sql(r#"UPDATE stepwell.items SET env = '{"note": 1}' WHERE key = 'edited'"#);
     assert_eq!(post(&console, &path, FORM, "3"), 200);
@@ -126,12 +131,13 @@ fn bad_posts_are_refused_and_the_item_waits_on() {
     assert_eq!(post(&console, &path, "application/json", "{'a': 1}"), 400);
     assert_eq!(post(&console, &path, "application/json", r#""\u0000""#), 400);
     assert_eq!(post(&console, &path, "text/plain", b"\xff".to_vec()), 400);
+    assert_eq!(post(&console, &path, FORM, "title=caf%E9"), 400);
     assert_eq!(desk.at("x"), "send|waiting");
 
     // One sender's repeats hold up no other item.
     let other = sent(&console, "y");
     wait_until("repeats are limited", || post(&console, &other, FORM, "1") == 429);
-    assert_eq!(post(&console, &path, FORM, "1"), 200);
+    assert_eq!(post(&console, &format!("{path}/"), FORM, "1"), 200);
     wait_until("guesses are limited", || post(&console, "/callbacks/guess", FORM, "1") == 429);
 }
 

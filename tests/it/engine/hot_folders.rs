@@ -94,3 +94,54 @@ fn what_cannot_be_worked_on_fails_and_says_why() {
     std::fs::remove_dir_all(desk.path("in")).unwrap();
     assert_has(&desk.run("check").stderr, "make or mount it");
 }
+
+#[test]
+fn a_step_that_replaces_its_drop_does_not_go_on_for_ever() {
+    let replace = r#"run = ['sh', '-c', 'echo $$ > new; mv new "$1"', 'sh', '{env.path}']"#;
+    let desk = desk_with(replace, "settle = '50ms'");
+    desk.write("in/scan", "x");
+    let _worker = desk.start("worker");
+    desk.until("SELECT key FROM stepwell.items WHERE status = 'failed'", "scan~5");
+}
+
+#[test]
+fn a_file_that_looks_like_one_that_has_gone_is_taken() {
+    let desk = desk_with(ASK, "settle = '50ms'");
+    let drop_as = |text: &str| {
+        desk.write("next", text);
+        let file = std::fs::File::open(desk.path("next")).unwrap();
+        file.set_modified(std::time::UNIX_EPOCH).unwrap();
+        std::fs::rename(desk.path("next"), desk.path("in/scan")).unwrap();
+    };
+    let _worker = desk.start("worker");
+    drop_as("one");
+    desk.until(KEYS, "scan");
+    std::fs::rename(desk.path("in/scan"), desk.path("kept")).unwrap();
+    // The look that finds this one has missed the other.
+    desk.write("in/later", "x");
+    desk.until(KEYS, "later scan");
+    drop_as("two");
+    desk.until(KEYS, "later scan scan~2");
+}
+
+#[test]
+fn a_folder_that_is_not_whole_or_leads_outside_is_not_worked_on() {
+    let desk = desk_with("sql = 'SELECT :env.path AS found'", "settle = '50ms'");
+    desk.write("in/stalled/1.tif", "x");
+    desk.write("in/stalled/2.tif.part", "x");
+    desk.write("in/sound/1.tmp", "x");
+    std::os::unix::fs::symlink("1.tmp", desk.path("in/sound/cover")).unwrap();
+    desk.write("in/leaky/1.tif", "x");
+    std::os::unix::fs::symlink("../..", desk.path("in/leaky/up")).unwrap();
+    let _worker = desk.start("worker");
+    desk.until_at("sound", "done|finished");
+    desk.until_at("stalled", "a|failed");
+    assert_has(&desk.ok("why m stalled"), "2.tif.part");
+    assert_has(&desk.ok("why m leaky"), "leads out");
+    assert_eq!(desk.column("env ? 'path'", "leaky"), "f");
+
+    std::fs::rename(desk.path("in/stalled/2.tif.part"), desk.path("in/stalled/2.tif")).unwrap();
+    std::fs::remove_file(desk.path("in/leaky/up")).unwrap();
+    desk.until_at("stalled", "done|finished");
+    desk.until_at("leaky", "done|finished");
+}

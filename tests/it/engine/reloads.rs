@@ -103,10 +103,47 @@ fn a_broken_file_stops_only_its_own_machine_and_keeps_its_secrets() {
     assert_eq!((desk.at("x").as_str(), desk.read("seen").as_str()), ("done|finished", "\n"));
 
     desk.ok("run m y");
+    assert_has(&desk.ok("machines"), "state_machines/m.toml");
+    let examined = desk.run("doctor").exits(1);
+    assert_has(&examined, "retrys");
+    assert_has(&examined, "ok       database");
+    assert_has(&desk.run("submit mm x").exits(2), "no machine `mm`");
     // The shipped machine of that name does not take its place.
     for command in ["submit work x", "worker --machine work", "check"] {
         let refused = desk.run(command);
         assert_has(&refused.stderr, "retrys");
         refused.exits(2);
     }
+}
+
+#[test]
+fn an_edit_that_check_would_refuse_waits_for_what_it_lacks() {
+    let desk = Desk::with(NOOPS);
+    desk.write("steps.py", "def old(item): pass");
+    let worker = desk.start("worker");
+    until_logged(&worker, "working", 1);
+    desk.machine(
+        "m",
+        "step = [{ name = 'a', python = 'steps:new' }, { name = 'c', sql = 'SELECT FROM boxes' }]",
+    );
+    until_logged(&worker, "has no `new`", 1);
+    until_logged(&worker, "\"boxes\" does not exist", 1);
+    desk.ok("submit m x");
+    desk.until_at("x", "done|finished");
+
+    desk.write("steps.py", "def new(item): pass");
+    desk.sql("CREATE TABLE boxes ()");
+    until_logged(&worker, "reloaded", 1);
+    until_logged(&worker, "no longer has: b", 1);
+}
+
+#[test]
+fn a_step_that_could_not_load_goes_on_once_its_code_is_mended() {
+    let desk = Desk::with("step = [{ name = 'a', python = 'steps:work' }]");
+    desk.write("steps.py", "def work(it");
+    desk.ok("submit m x");
+    let _worker = desk.start("worker");
+    desk.until("SELECT count(*) FROM stepwell.pauses", "1");
+    desk.write("steps.py", "def work(item): pass");
+    desk.until_at("x", "done|finished");
 }

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::{Desk, assert_has, wait_until};
+use crate::support::{Desk, Running, assert_has, wait_until};
 
 const EVERYTHING: &str = "SELECT (SELECT json_agg(i) FROM stepwell.items i)::text,
     (SELECT count(*) FROM stepwell.history), (SELECT json_agg(m) FROM stepwell.machines m)::text,
@@ -41,7 +41,7 @@ fn a_step_is_tried_with_no_database_and_its_output_comes_at_once() {
     }
 
     let printed = desk.run("try m x --step b").exits(1);
-    for part in ["steps.py\", line 10", "It would try bad again", "It would finish as done"] {
+    for part in ["steps.py\", line 10", "It would try bad again", "it would go on to c"] {
         assert_has(&printed, part);
     }
     assert_has(&desk.run("try m x --step good").stderr, "fine");
@@ -66,6 +66,29 @@ fn a_known_item_is_tried_by_the_local_file_and_nothing_is_recorded() {
     assert_has(&desk.run(r#"try m x --env {"m":4}"#).exits(1), "duplicate key");
     assert_eq!(desk.sql("TABLE boxes"), "5");
     assert_eq!(desk.sql(EVERYTHING), before);
+}
+
+#[test]
+fn a_trial_has_the_checkpoint_shows_no_secret_and_fails_where_a_worker_would() {
+    let desk = Desk::with(
+        "step = [{ name = 'a', python = 'steps:step', pass_env = ['TOKEN'], retries = 0 }]",
+    );
+    let steps = "import os
+def step(item, context):
+    if not context.checkpoint:
+        context.save_checkpoint(7)
+        raise OSError
+    if 'child' in item['env']:
+        context.add_child(item['env']['child'], 'y')
+    return {'page': context.checkpoint, 'token': os.getenv('TOKEN'), 'text': chr(item['env'].get('code', 65))}";
+    desk.write("steps.py", steps);
+    desk.run("run m x").exits(1);
+    let mut command = desk.command("try m x");
+    let printed = Running::start(command.env("TOKEN", "dummy-token")).finish().exits(0);
+    assert_has(&printed, "\"page\": 7");
+    assert!(!printed.contains("dummy-token"), "{printed}");
+    assert_has(&desk.run(r#"try m x --env {"child":"mm"}"#).exits(1), "no machine `mm`");
+    assert_has(&desk.run(r#"try m x --env {"code":0}"#).exits(1), "It would fail at a");
 }
 
 #[test]

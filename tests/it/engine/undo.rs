@@ -7,6 +7,8 @@ const COUNTS_AGREE: &str = "SELECT count(*) FROM stepwell.counts() FULL JOIN (
     USING (machine, state, status) WHERE count IS DISTINCT FROM n";
 const ASK: &str = "approval = ['yes']";
 const NOTE: &str = "sql = \"SELECT :env.cancelled.state AS undone\"";
+const SPLIT: &str =
+    r#"sql = """SELECT '{"children": [{"machine": "m", "key": "child"}]}'::jsonb AS stepwell""""#;
 
 fn machine(work: &str, undo: &str) -> String {
     format!(
@@ -22,7 +24,7 @@ fn a_cancel_stops_the_step_and_then_undoes_its_work() {
     desk.ok("submit m x");
     let _worker = desk.start("worker");
     let (_, pid) = desk.until_started(1)[0];
-    assert_has(&desk.ok("cancel m x"), "go on at `undo`");
+    assert_has(&desk.ok("cancel m x"), "goes on at `undo`");
     desk.until_at("x", "withdrawn|finished");
     assert!(!is_alive(pid));
     assert_eq!(desk.column("env ->> 'undone'", "x"), "a");
@@ -75,12 +77,11 @@ fn many_are_undone_at_once_and_each_keeps_its_groups_turn() {
 
 #[test]
 fn children_are_undone_with_their_parent_and_run_again_if_it_goes_on() {
-    let split = r#"sql = """SELECT '{"children": [{"machine": "m", "key": "child"}]}'::jsonb AS stepwell""""#;
     for has_undo in [false, true] {
         let desk = Desk::new();
         desk.machine("m", &machine(ASK, NOTE));
-        let plain = format!("[[step]]\nname = 'a'\n{split}");
-        desk.machine("box", &if has_undo { machine(split, NOTE) } else { plain });
+        let plain = format!("[[step]]\nname = 'a'\n{SPLIT}");
+        desk.machine("box", &if has_undo { machine(SPLIT, NOTE) } else { plain });
         desk.run("run box parent").exits(3);
         desk.sql("UPDATE stepwell.items SET status = 'cancelled'");
         desk.ok("worker --until-idle");
@@ -94,4 +95,19 @@ fn children_are_undone_with_their_parent_and_run_again_if_it_goes_on() {
         assert_eq!(desk.at("child"), "undo|ready");
         assert_eq!(desk.sql(COUNTS_AGREE), "0");
     }
+}
+
+#[test]
+fn a_parent_is_undone_after_its_children() {
+    let desk = Desk::new();
+    desk.machine("m", &machine(ASK, ASK));
+    desk.machine("box", &machine(SPLIT, NOTE));
+    desk.run("run box parent").exits(3);
+    desk.ok("cancel box parent");
+    let _worker = desk.start("worker");
+    desk.until("SELECT state, waits_for FROM stepwell.items WHERE key = 'parent'", "undo|children");
+    desk.ok("decide m child yes");
+    desk.until_at("parent", "withdrawn|finished");
+    assert_eq!(desk.column("env ->> 'undone'", "parent"), "a");
+    assert_eq!(desk.sql(COUNTS_AGREE), "0");
 }

@@ -20,7 +20,7 @@ use super::{
     answers::Line,
     instance::Instance,
     journals::Journals,
-    pool::Pool,
+    pool::{Pool, UNLOADABLE},
 };
 use crate::engine::{
     step::{
@@ -367,6 +367,7 @@ impl<'a> Exchange<'a> {
         let was_starting = instance.census.starting.is_some();
         let has_answered = instance.answers.has_answered;
         let log = instance.output.next_log();
+        let sources = instance.sources.clone();
         drop(instance);
         self.written = 0;
         let mut error = match fault {
@@ -391,7 +392,8 @@ impl<'a> Exchange<'a> {
         }
         // No item is at fault, and each would meet the same.
         if !has_begun && error.severity != Severity::Postponed {
-            error = StepError::pause(format!("before it read an item, {error}"));
+            self.services.residents.note_unloadable(sources);
+            error = StepError::pause(format!("{UNLOADABLE}{error}"));
         }
         self.fail(error, log);
     }

@@ -26,7 +26,7 @@ pub(super) struct Instance {
     pub reports: Reports,
     pub child: Child,
     _package: Option<Cached>,
-    sources: Arc<Sources>,
+    pub sources: Arc<Sources>,
     pub census: Census,
     pub answers: Answers,
 }

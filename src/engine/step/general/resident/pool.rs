@@ -10,11 +10,13 @@ use std::{
 use futures_util::future::join_all;
 use tokio::{sync::Semaphore, time::Instant};
 
+use super::program::Sources;
 use super::{
     Program,
     instance::{Census, Instance},
 };
 use crate::engine::step::{Services, StepResult};
+use crate::engine::store::{self, Store};
 
 /// Work that has waited so long for a process may start another.
 const GROW_AFTER: Duration = Duration::from_millis(50);
@@ -23,8 +25,15 @@ const GROW_LOOK_EVERY: Duration = Duration::from_millis(10);
 const GROW_PAUSE: Duration = Duration::from_secs(60);
 const SPARE_IDLE_MAX: Duration = Duration::from_secs(60);
 
+/// How the reason begins for which a step is paused whose program ends as it starts.
+pub(super) const UNLOADABLE: &str = "before it read an item, ";
+
 #[derive(Default)]
-pub(crate) struct Residents(Mutex<HashMap<Program, Arc<Pool>>>);
+pub(crate) struct Residents {
+    pools: Mutex<HashMap<Program, Arc<Pool>>>,
+    /// The files of the programs that could not load.
+    unloadable: Mutex<Vec<Arc<Sources>>>,
+}
 
 pub(super) struct Pool {
     state: Mutex<State>,
@@ -45,8 +54,29 @@ struct State {
 
 impl Residents {
     pub(super) fn pool(&self, program: &Program) -> Arc<Pool> {
-        let mut pools = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut pools = self.pools.lock().unwrap_or_else(PoisonError::into_inner);
         pools.entry(program.clone()).or_insert_with(|| Arc::new(Pool::new(program.most))).clone()
+    }
+
+    pub(super) fn note_unloadable(&self, sources: Arc<Sources>) {
+        self.unloadable().push(sources);
+    }
+
+    fn unloadable(&self) -> MutexGuard<'_, Vec<Arc<Sources>>> {
+        self.unloadable.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Once the code of a program that could not load has changed, it lifts the pauses of all such
+    /// steps. One that is still broken pauses again.
+    pub async fn resume_mended(&self, store: &Store) -> store::Result<()> {
+        let noted = self.unloadable().clone();
+        let count = noted.len();
+        let has_changed = move || noted.iter().any(|sources| sources.have_changed());
+        if count > 0 && tokio::task::spawn_blocking(has_changed).await.unwrap_or(false) {
+            store.clone().acting_as("stepwell").lift_of_steps(UNLOADABLE).await?;
+            self.unloadable().drain(..count);
+        }
+        Ok(())
     }
 
     /// Ends the processes that have long been idle, but for one of each program.
@@ -61,7 +91,7 @@ impl Residents {
 
     async fn retire(&self, kept: usize, idle_for: Duration) {
         let pools: Vec<_> =
-            self.0.lock().unwrap_or_else(PoisonError::into_inner).values().cloned().collect();
+            self.pools.lock().unwrap_or_else(PoisonError::into_inner).values().cloned().collect();
         let spare = pools.iter().flat_map(|pool| std::iter::from_fn(|| pool.spare(kept, idle_for)));
         join_all(spare.map(Instance::retire).collect::<Vec<_>>()).await;
     }

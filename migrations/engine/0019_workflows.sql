@@ -56,3 +56,4 @@ CREATE TABLE stepwell.shares (
 );
 -- A loop that names the same ones on each lap adds no rows.
 CREATE UNIQUE INDEX shares_once ON stepwell.shares (parent_id, hash_array_extended(child_ids, 0));
+ALTER TABLE stepwell.shares REPLICA IDENTITY FULL;

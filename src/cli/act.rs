@@ -116,8 +116,7 @@ async fn apply(selection: Selection, change: Change, context: &CommandContext) -
         false => (store.change(&filter, &change).await?, Vec::new()),
     };
     // A broken machine file must not keep anyone from cancelling.
-    let site = context.site().ok().filter(|_| count > 0);
-    let note = site.and_then(|site| site.note_on(&machine, &change));
+    let note = context.site().ok().and_then(|site| site.note_on(&machine, &change));
     if context.wants_json() {
         let mut facts = json!({
             "changed": count, "dry_run": dry_run, "first_keys": shown, "skipped": skipped

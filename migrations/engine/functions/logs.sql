@@ -13,6 +13,11 @@ BEGIN
         RETURN NOT EXISTS (SELECT FROM stepwell.items WHERE id = item);
     ELSIF is_redacted THEN
         RETURN true;
+    -- The attempt has ended with nothing more to say.
+    ELSIF piece = '' THEN
+        UPDATE stepwell.log_pieces SET is_repeated = repeated
+        WHERE item_id = item AND upto = (SELECT max(upto) FROM stepwell.log_pieces WHERE item_id = item);
+        RETURN true;
     END IF;
     -- Each piece counts for its row too, so that many short ones are bounded as well.
     SELECT coalesce(max(upto), 0) + octet_length(piece) + 100 INTO size FROM stepwell.log_pieces WHERE item_id = item;

@@ -140,3 +140,14 @@ echo '{"progres": 1}' >&3"#,
     assert_has(&log, "[secret]\n");
     assert_has(&log, "unknown key `progres`; did you mean `progress`?");
 }
+
+#[test]
+fn an_error_follows_a_log_that_was_stored_whole_with_no_empty_line() {
+    let desk = Desk::with(&format!("{RUN}retries = 0"));
+    desk.script("step", "#!/bin/sh\necho begun\n./gate > /dev/null\nexit 1");
+    let run = desk.start("run m x");
+    desk.until(PIECES, "1");
+    desk.write("open", "");
+    run.finish().exits(1);
+    assert_has(&desk.ok("logs m x"), "begun\nerror: ");
+}

@@ -72,7 +72,7 @@ fn migrate_through_trouble(desk: &Desk, hyrax: &Hyrax, input: &str, count: usize
         let before = desk.sql("SELECT count(*) FROM stepwell.items WHERE status = 'finished'");
         let news = format!(
             "SELECT count(*) FILTER (WHERE status = 'finished') > {before}
-             OR bool_or(waits_for = 'decision' OR status = 'failed') FROM stepwell.items"
+             OR bool_and(status = 'finished') OR bool_or(waits_for = 'decision' OR status = 'failed') FROM stepwell.items"
         );
         desk.until(&news, "t");
         assert_eq!(

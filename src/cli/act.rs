@@ -50,12 +50,19 @@ pub(super) struct ResetArguments {
 pub(super) struct DecideArguments {
     /// The machine
     machine: String,
-    /// The item's key
-    key: String,
-    /// One of the choices that `stepwell why` names
-    outcome: String,
+    /// An item's key, and one of the choices that `stepwell why` names. With --outcome, only keys
+    #[arg(value_name = "KEY OUTCOME")]
+    words: Vec<String>,
+    /// The answer for many items: the keys, or all that a filter picks and that wait for one
+    #[arg(long)]
+    outcome: Option<String>,
+    #[command(flatten)]
+    conditions: Conditions,
+    /// Every item of the machine that waits for a decision
+    #[arg(long, conflicts_with = "words")]
+    all: bool,
     /// Fields to set, as a JSON object. The step names them under `edit`
-    #[arg(long, value_name = "JSON", value_parser = json_object)]
+    #[arg(long, value_name = "JSON", value_parser = json_object, conflicts_with = "outcome")]
     env: Option<Box<RawValue>>,
     /// Why, for the history
     #[arg(long, value_name = "TEXT")]
@@ -182,13 +189,63 @@ pub(super) async fn advise_worker(store: &Store, machine: &str) -> Result<()> {
     Ok(())
 }
 
-pub(super) async fn decide(arguments: DecideArguments, context: &CommandContext) -> Result<()> {
-    let DecideArguments { machine, key, outcome, env, note, dry_run } = arguments;
+pub(super) async fn decide(
+    arguments: DecideArguments,
+    context: &CommandContext,
+) -> Result<ExitCode> {
+    let is_filtered = arguments.all || !arguments.conditions.is_empty();
+    match (&arguments.outcome, &arguments.words[..]) {
+        (None, [key, outcome]) if !is_filtered => {
+            decide_one(key, outcome, &arguments, context).await.map(|()| ExitCode::SUCCESS)
+        }
+        (Some(outcome), keys) if is_filtered || !keys.is_empty() => {
+            decide_many(&outcome.clone(), arguments, context).await
+        }
+        _ => Err(Mistake::new(
+            "give a key and an outcome; or --outcome, with keys, a filter such as --batch, or --all",
+        )
+        .into()),
+    }
+}
+
+async fn decide_many(
+    outcome: &str,
+    arguments: DecideArguments,
+    context: &CommandContext,
+) -> Result<ExitCode> {
+    let DecideArguments { machine, words: keys, conditions, note, dry_run, .. } = arguments;
     let store = context.existing_store().await?;
-    store.ensure_known(&machine, None).await?;
-    let decision =
-        Decision { outcome: &outcome, seen: None, env: env.as_deref(), note: note.as_deref() };
-    store.decide_with(&machine, &key, decision, dry_run).await?;
+    let filter = conditions.filter(&store, Some(machine.clone()), keys).await?;
+    let skipped = store.decide_skips(&filter).await?;
+    let count = store.decide_all(&filter, outcome, note.as_deref(), dry_run).await?;
+    if context.wants_json() {
+        say_json(&json!({ "changed": count, "dry_run": dry_run, "skipped": skipped }))?;
+    } else {
+        let verb = if dry_run { "Would decide" } else { "Decided" };
+        say(format!("{verb} {outcome} for {}.", counted(count, "item")))?;
+        skipped.iter().for_each(|reason| tell(format!("error: {reason}")));
+        if count > 0
+            && !dry_run
+            && store.has_items(&Filter::machine(&machine).with_status(Status::Ready)).await?
+        {
+            advise_worker(&store, &machine).await?;
+        }
+    }
+    Ok(if skipped.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+async fn decide_one(
+    key: &str,
+    outcome: &str,
+    arguments: &DecideArguments,
+    context: &CommandContext,
+) -> Result<()> {
+    let DecideArguments { machine, env, note, dry_run, .. } = arguments;
+    let dry_run = *dry_run;
+    let store = context.existing_store().await?;
+    store.ensure_known(machine, None).await?;
+    let decision = Decision { outcome, seen: None, env: env.as_deref(), note: note.as_deref() };
+    store.decide_with(machine, key, decision, dry_run).await?;
     if context.wants_json() {
         return say_json(
             &json!({ "machine": machine, "key": key, "outcome": outcome, "dry_run": dry_run }),
@@ -198,7 +255,7 @@ pub(super) async fn decide(arguments: DecideArguments, context: &CommandContext)
         "{} {outcome} for {machine} {key}.",
         if dry_run { "Would decide" } else { "Decided" }
     ))?;
-    advise_if_ready(&store, &machine, &key).await
+    advise_if_ready(&store, machine, key).await
 }
 
 pub(super) async fn callback(arguments: CallbackArguments, context: &CommandContext) -> Result<()> {

@@ -191,7 +191,7 @@ async fn dispatch(
         Builtin::Show(arguments) => look::show(arguments, context).await,
         Builtin::Logs(arguments) => item_log::run(arguments, context).await,
         Builtin::Why(named) => look::why(named, context).await,
-        Builtin::Decide(arguments) => act::decide(arguments, context).await,
+        Builtin::Decide(arguments) => return act::decide(arguments, context).await,
         Builtin::Callback(arguments) => act::callback(arguments, context).await,
         Builtin::Pause(arguments) => pauses::pause(arguments, context).await,
         Builtin::Resume(arguments) => pauses::resume(arguments, context).await,

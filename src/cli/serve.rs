@@ -54,7 +54,9 @@ pub(super) async fn run(
     let url = settings.url.as_ref().map_or_else(|| listener.local_url(), ToString::to_string);
     let invitation = users::invite(site.store().await?).await?;
     say(format!("The console is at {url}"))?;
-    if let Some(token) = invitation {
+    if invitation.is_some() && settings.sso.is_some() {
+        say("Add the first admin with: stepwell users add NAME --role admin --sso")?;
+    } else if let Some(token) = invitation {
         say(format!(
             "Create the first admin with this link, which works once, \
              for a day:\n{url}setup?token={token}"

@@ -6,6 +6,7 @@ use anyhow::Result;
 use futures_util::future::join_all;
 use serde::Serialize;
 
+use crate::engine::unattended::{Run, Verdict};
 use crate::engine::{
     disk,
     machine::StepKind,
@@ -190,9 +191,20 @@ async fn workers(site: &Site, store: &Store) -> Result<Check> {
 
 async fn schedules(site: &Site, store: &Store) -> Result<Check> {
     let mut problems = Vec::new();
-    for ScheduleStatus { machine, cron, next_run, overdue, served, .. } in
-        ScheduleStatus::all(site, store).await?
-    {
+    for schedule in ScheduleStatus::all(site, store).await? {
+        let latest =
+            schedule.latest().filter(|run| matches!(run.verdict, Verdict::Bad | Verdict::Missed));
+        if let Some(Run { key, verdict, result, tick, .. }) = latest {
+            let machine = &schedule.machine;
+            problems.push(match verdict {
+                Verdict::Missed => format!(
+                    "{machine} missed {key}; make up for it with: stepwell schedules fire {machine} --from {}",
+                    tick.date_naive()
+                ),
+                _ => format!("the last run of {machine}, {key}: {result}"),
+            });
+        }
+        let ScheduleStatus { machine, cron, next_run, overdue, served, .. } = schedule;
         if overdue {
             let advice = if served {
                 "; if earlier runs are not still busy, restart the worker, which may have an older \

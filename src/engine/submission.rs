@@ -32,6 +32,29 @@ impl Submission {
         store: impl Future<Output = Result<&Store>>,
         keeps_ids: bool,
     ) -> Result<Receipt> {
+        let intake = |defaults, typed| async move {
+            Ok(Intake::new(store.await?.clone(), defaults, typed, keeps_ids))
+        };
+        self.feed(site, intake).await
+    }
+
+    /// How many known items it would start over. It changes nothing. A pipeline's own reader is not
+    /// asked, since that may do more than submit.
+    pub async fn restarts(self, site: &Site, store: &Store) -> Result<u64> {
+        if site.registry().readers.contains_key(&self.defaults.machine) {
+            return Ok(0);
+        }
+        let intake = |defaults, typed| async move {
+            Ok(Intake::new(store.clone(), defaults, typed, false).previewing())
+        };
+        Ok(self.feed(site, intake).await?.restarted)
+    }
+
+    async fn feed<Made: Future<Output = Result<Intake>>>(
+        self,
+        site: &Site,
+        intake: impl FnOnce(NewItem, Typed) -> Made,
+    ) -> Result<Receipt> {
         let Self { defaults, inputs, items, file, key_column, typed } = self;
         let machine = site.machine(&defaults.machine)?.name.clone();
         let owner = owner_of(&machine);
@@ -54,7 +77,7 @@ impl Submission {
             file.map(|file| Rows::open(file, &named, &key_column, env.as_deref())).transpose()
         };
         let rows = tokio::task::spawn_blocking(open).await??;
-        let intake = Intake::new(store.await?.clone(), defaults, typed, keeps_ids);
+        let intake = intake(defaults, typed).await?;
         match reader {
             Some(read) => read(inputs, intake.clone()).await?,
             None => {

@@ -21,11 +21,19 @@ pub(super) struct Pages {
 pub(super) struct Additions {
     pub pages: Vec<Pages>,
     pub routes: Vec<axum::Router>,
+    /// By machine.
+    pub decision_pages: BTreeMap<String, fn(&str) -> String>,
     pub metrics: BTreeMap<&'static str, Metric>,
+    pub private_labels: Vec<&'static str>,
 }
 
-static NONE: Additions =
-    Additions { pages: Vec::new(), routes: Vec::new(), metrics: BTreeMap::new() };
+static NONE: Additions = Additions {
+    pages: Vec::new(),
+    routes: Vec::new(),
+    decision_pages: BTreeMap::new(),
+    metrics: BTreeMap::new(),
+    private_labels: Vec::new(),
+};
 
 impl Additions {
     pub fn of(site: &Site) -> &Self {
@@ -39,6 +47,15 @@ impl Registry {
         self.extend(|added: &mut Additions| {
             added.pages.retain(|pages| pages.path != path);
             added.pages.push(Pages { title: title.into(), path: path.into(), routes });
+        })
+    }
+
+    /// For a machine whose approvals need more than an env can show. In place of the choices, the
+    /// console links to the page that `address` gives for an item's key. That page posts `seen`,
+    /// `outcome` and `next` to `/items/{id}/decide`.
+    pub fn decision_page(&mut self, machine: &str, address: fn(&str) -> String) -> &mut Self {
+        self.extend(|added: &mut Additions| {
+            added.decision_pages.insert(machine.into(), address);
         })
     }
 
@@ -62,6 +79,11 @@ impl Registry {
         self.extend(|added: &mut Additions| {
             added.metrics.insert(name, Metric { help, query, is_counter: false });
         })
+    }
+
+    /// Shows the series that have this label only to a scrape with an API key.
+    pub fn private_label(&mut self, label: &'static str) -> &mut Self {
+        self.extend(|added: &mut Additions| added.private_labels.push(label))
     }
 
     /// Like [`Self::gauge`], for values that only rise.

@@ -18,7 +18,7 @@ use axum::{
 use serde_json::{Map, Value, json, value::RawValue};
 use tokio::time::Instant;
 
-use super::{Console, Problem, Result, gate};
+use super::{Console, Problem, Result, proxy};
 use crate::{
     Store,
     engine::store::{self, Delivery},
@@ -71,7 +71,7 @@ async fn take(
     headers: HeaderMap,
     body: Body,
 ) -> Result<Response> {
-    let sender = format!("from {}", gate::address_of(&reception.console, &headers, peer));
+    let sender = format!("from {}", proxy::address_of(&reception.console.settings, &headers, peer));
     let is_barred = |name| reception.waste().counts.get(name) >= Some(&WASTED_MAX);
     if is_barred(&sender) || is_barred(&token) {
         let message = "there were too many needless callbacks; try again in a moment";

@@ -1,6 +1,10 @@
 //! A filter as it stands in an address.
 
-use axum::{extract::FromRequestParts, http::request::Parts};
+use axum::{
+    body::Bytes,
+    extract::{FromRequest, FromRequestParts, Request},
+    http::request::Parts,
+};
 use serde::{Deserialize, de::DeserializeOwned};
 
 use super::{Problem, Result, parts::link};
@@ -20,6 +24,18 @@ impl<T: DeserializeOwned, S: Sync> FromRequestParts<S> for Params<T> {
         parsed
             .map(Self)
             .map_err(|error| Problem::bad(format!("the address cannot be read: {error}")))
+    }
+}
+
+/// The same for the fields of a form.
+pub(super) struct Posted<T>(pub T);
+
+impl<T: DeserializeOwned, S: Send + Sync> FromRequest<S> for Posted<T> {
+    type Rejection = Problem;
+
+    async fn from_request(request: Request, state: &S) -> Result<Self> {
+        let parsed = serde_html_form::from_bytes(&Bytes::from_request(request, state).await?);
+        parsed.map(Self).map_err(|error| Problem::bad(format!("the form cannot be read: {error}")))
     }
 }
 
@@ -82,22 +98,5 @@ impl FilterParams {
             ids: (!self.id.is_empty()).then(|| self.id.clone()),
             ..Filter::all()
         })
-    }
-
-    /// The conditions in words, to follow "items".
-    pub fn described(&self) -> String {
-        let said = |before: &str, text: &str, after: &str| {
-            (!text.is_empty()).then(|| format!(" {before}{text}{after}"))
-        };
-        let parts = [
-            said("of ", &self.machine, ""),
-            said("at ", &self.state, ""),
-            said("with the status ", &self.status, ""),
-            said("in the batch “", &self.batch, "”"),
-            said("with “", self.search.trim(), "” in the key or message"),
-            (!self.cause.is_empty()).then(|| " and one cause".into()),
-            self.parent.map(|id| format!(" under item {id}")),
-        ];
-        parts.into_iter().flatten().collect()
     }
 }

@@ -11,7 +11,7 @@ use axum::{
 use maud::{DOCTYPE, Markup, html};
 use sha2::{Digest, Sha256};
 
-use super::{Role, Visit, additions::Additions};
+use super::{Role, Visit, additions::Additions, forms::Draft, parts::sentence};
 
 const ASSETS: [(&str, &str, &str); 3] = [
     ("/assets/console.css", "text/css; charset=utf-8", include_str!("assets/console.css")),
@@ -27,7 +27,7 @@ const WORK: [(&str, &str, Role); 5] = [
     ("Overview", "/", Role::Viewer),
     ("Items", "/items", Role::Viewer),
     ("Failures", "/failures", Role::Viewer),
-    ("Approvals", "/approvals", Role::Viewer),
+    ("Approvals", "/approvals", Role::Reviewer),
     ("Submit", "/submit", Role::Operator),
 ];
 const SYSTEM: [(&str, &str, Role); 4] = [
@@ -52,6 +52,7 @@ pub struct Page {
     content: Markup,
     menu: Option<Markup>,
     notice: Option<String>,
+    draft: Option<Draft>,
     above: Markup,
     tools: Markup,
     is_live: bool,
@@ -65,6 +66,7 @@ impl Page {
             content,
             menu: None,
             notice: None,
+            draft: None,
             above: html! {},
             tools: html! {},
             is_live: false,
@@ -75,6 +77,7 @@ impl Page {
         Self {
             menu: visit.is_admitted.then(|| menu(visit)),
             notice: visit.session.notice.clone(),
+            draft: visit.session.draft.as_deref().and_then(Draft::from_json),
             ..Self::alone(title, content)
         }
     }
@@ -89,8 +92,8 @@ impl Page {
         Self { tools, ..self }
     }
 
-    /// Has the browser bring the page up to date every few seconds. Not for a list with buttons,
-    /// whose rows would move under the pointer.
+    /// Has the browser bring the page up to date every few seconds. It holds back while the user
+    /// has filled something in, and never changes the link or button under the pointer.
     pub fn live(self) -> Self {
         Self { is_live: true, ..self }
     }
@@ -113,14 +116,15 @@ fn menu(visit: &Visit) -> Markup {
     let is_current = |to: &str| {
         path.strip_prefix(to).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
     };
+    let mut groups = [WORK.to_vec(), added.collect(), SYSTEM.to_vec()];
+    groups.iter_mut().for_each(|group| group.retain(|(.., role)| visit.is(*role)));
     html! {
         header.menu {
             (brand())
             nav aria-label="Pages" {
-                @for group in [WORK.to_vec(), added.collect(),
-                    SYSTEM.to_vec()].iter().filter(|group| !group.is_empty()) {
+                @for group in groups.iter().filter(|group| !group.is_empty()) {
                     ul {
-                        @for (title, to, _) in group.iter().filter(|(.., role)| visit.is(*role)) {
+                        @for (title, to, _) in group {
                             li {
                                 a href=(to) aria-current=[is_current(to).then_some("page")] {
                                     (title) }
@@ -134,14 +138,27 @@ fn menu(visit: &Visit) -> Markup {
                 a href="/account" aria-current=[is_current("/account").then_some("page")] {
                     (visit.user_name()) " " small { (visit.session.user.role) }
                 }
-                (visit.form("/sign-out", html! { button.quiet { "Sign out" } }))
+                (way_out(visit))
             }
         }
     }
 }
 
+/// Only the proxy can sign out one whom it has signed in.
+fn way_out(visit: &Visit) -> Markup {
+    if !visit.session.user.is_sso {
+        return visit.form("/sign-out", html! { button.quiet { "Sign out" } });
+    }
+    let page = visit.visitor.console.settings.sso.as_ref().and_then(|sso| sso.sign_out.as_ref());
+    html! { @if let Some(page) = page { a href=(page) { "Sign out" } } }
+}
+
 impl IntoResponse for Page {
     fn into_response(self) -> Response {
+        // A refresh would empty the form again.
+        let is_live = self.is_live && self.draft.is_none();
+        let content =
+            self.draft.as_ref().map_or(self.content.clone(), |draft| draft.fill(&self.content));
         let page = html! {
             (DOCTYPE)
             html lang="en" {
@@ -158,19 +175,26 @@ impl IntoResponse for Page {
                     (self.menu.clone().unwrap_or_else(brand))
                     main #main tabindex="-1" {
                         @if let Some(notice) = &self.notice {
-                            p.alert.finished role="status" { (notice) }
+                            p.alert.notice.finished role="status" { (notice) }
                         }
-                        @if self.is_live {
-                            p #stale .alert.waiting role="status" hidden {
+                        @if let Some(draft) = &self.draft {
+                            p.alert.notice.failed role="alert" { (sentence(&draft.reason)) }
+                        }
+                        @if is_live {
+                            p #held .alert.toast.waiting role="status" hidden {
+                                "This has changed since it was shown. "
+                                a href="" { "Show it as it is now" }
+                            }
+                            p #stale .alert.toast.waiting role="status" hidden {
                                 "The server does not answer, so this page may be out of date."
                             }
                         }
-                        div data-live[self.is_live] {
+                        div data-live[is_live] {
                             .heading {
                                 div { .above { (self.above) } h1 { (self.title) } }
                                 .tools { (self.tools) }
                             }
-                            (self.content)
+                            (content)
                         }
                     }
                 }

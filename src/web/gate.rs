@@ -1,4 +1,4 @@
-//! Who may reach a page: cookies, forged requests, the stages of signing in, and roles.
+//! Who may reach a page: cookies, the stages of signing in, and roles.
 
 use std::{
     net::{IpAddr, SocketAddr},
@@ -7,26 +7,25 @@ use std::{
 
 use axum::{
     Extension,
-    body::{Body, Bytes},
-    extract::{ConnectInfo, FromRequest, Request, State},
+    extract::{ConnectInfo, Request, State},
     http::{HeaderMap, HeaderValue, StatusCode, header},
     middleware::Next,
     response::{IntoResponse, Redirect, Response},
 };
 use cookie::{Cookie, SameSite};
-use maud::{Markup, html};
-use subtle::ConstantTimeEq;
 
 use super::{
     Console, Problem, Result, Role, Visit,
     accounts::{
         secrets,
-        sessions::{self, Session},
+        sessions::{self, Opening, Session},
         throttle::Try,
         users,
     },
+    forms::{Draft, Sent},
     parts::link,
-    server::is_upload,
+    proxy,
+    visit::require_deciding,
 };
 use crate::engine::text::counted;
 
@@ -39,18 +38,24 @@ pub(super) const TOTP_PAGE: &str = "/account/2fa";
 pub(super) struct Visitor {
     pub console: Arc<Console>,
     pub session: Option<Session>,
+    /// Its cookie.
+    pub token: String,
     /// Derived from the cookie, which another site can neither read nor guess.
     pub csrf: String,
+    /// New for each page. Its forms are known by it if they are sent again.
+    pub once: String,
+    /// The path and query that were asked for, or of the page that a form was sent from.
+    pub here: String,
+    pub sent: Option<Arc<Sent>>,
     address: IpAddr,
+    is_proxied: bool,
+    is_encrypted: bool,
 }
 
 impl Visitor {
-    pub fn form(&self, action: &str, content: Markup) -> Markup {
-        html! {
-            form method="post" action=(action) {
-                input type="hidden" name="csrf" value=(self.csrf); (content)
-            }
-        }
+    /// Its session, unless the second factor is still to come.
+    pub fn signed_in(&self) -> Option<&Session> {
+        self.session.as_ref().filter(|session| !session.awaits_code)
     }
 
     /// Refused after too many wrong ones.
@@ -83,98 +88,108 @@ impl Visitor {
     }
 
     /// Replaces this session with a new one, so that a cookie from before signing in is worth
-    /// nothing.
+    /// nothing. The new one keeps a form that waits to be filled in again.
     pub async fn sign_in(
         &self,
         name: &str,
         has_given_code: bool,
         then: impl IntoResponse,
     ) -> Result<Response> {
+        let store = &self.console.store;
+        let carried = self.sent.as_ref().and_then(|sent| sent.field("draft")).map(str::as_bytes);
+        let kept = self.session.as_ref().and_then(|session| session.draft.as_deref());
+        let draft = carried.or(kept).and_then(Draft::from_json).map(|draft| draft.json());
         if let Some(session) = &self.session {
-            session.end(&self.console.store).await?;
+            session.end(store).await?;
         }
-        let token = sessions::begin(&self.console.store, name, has_given_code).await?;
-        Ok(([(header::SET_COOKIE, cookie(&self.console, token)?)], then).into_response())
+        let token = secrets::token()?;
+        let opening = Opening { name, has_given_code, is_proxied: self.is_proxied, draft };
+        sessions::begin(store, &token, opening).await?;
+        Ok(([(header::SET_COOKIE, cookie(token, self.is_encrypted)?)], then).into_response())
+    }
+
+    fn requires_2fa(&self, session: &Session) -> bool {
+        let is_reached_from_afar = self.console.is_exposed || self.is_proxied || session.is_proxied;
+        !session.user.is_sso && self.console.settings.require_2fa.unwrap_or(is_reached_from_afar)
     }
 }
 
-fn cookie(console: &Console, token: String) -> Result<HeaderValue> {
-    let is_https = console.settings.url.as_ref().is_some_and(|url| url.scheme() == "https");
+fn cookie(token: String, is_encrypted: bool) -> Result<HeaderValue> {
     let cookie = Cookie::build((COOKIE, token))
         .path("/")
         .http_only(true)
         .same_site(SameSite::Lax)
-        .secure(is_https);
+        .secure(is_encrypted);
     Ok(cookie.to_string().parse()?)
 }
 
-fn texts(
-    headers: &HeaderMap,
-    name: impl header::AsHeaderName,
-) -> impl DoubleEndedIterator<Item = &str> {
-    headers.get_all(name).into_iter().filter_map(|value| value.to_str().ok())
+fn token_in(headers: &HeaderMap) -> Option<String> {
+    let lines = headers.get_all(header::COOKIE).into_iter().filter_map(|line| line.to_str().ok());
+    let mut cookies = lines.flat_map(Cookie::split_parse).flatten();
+    let own = cookies.find(|one| one.name() == COOKIE && one.value().len() == 64)?;
+    Some(own.value().into())
 }
 
-/// With a public URL there is a proxy, and the last entry is the one that it added.
-pub(super) fn address_of(console: &Console, headers: &HeaderMap, peer: SocketAddr) -> IpAddr {
-    let forwarded =
-        texts(headers, "x-forwarded-for").next_back().filter(|_| console.settings.url.is_some());
-    forwarded.and_then(|list| list.rsplit(',').next()?.trim().parse().ok()).unwrap_or(peer.ip())
+/// A session that a proxy vouched for counts only while it does.
+async fn session_of(
+    console: &Console,
+    token: &str,
+    vouched: Option<String>,
+) -> Result<Option<Session>> {
+    let store = &console.store;
+    let found = sessions::find(store, token).await?;
+    let (Some(name), Some(sso)) = (vouched, &console.settings.sso) else {
+        return Ok(found.filter(|session| !session.user.is_sso));
+    };
+    let name = users::spelled(&name);
+    match found {
+        Some(session) if session.user.is_sso && session.user.name == name => {
+            return Ok(Some(session));
+        }
+        Some(other) => other.end(store).await?,
+        None => {}
+    }
+    if let Err(refusal) = users::let_in(store, &name, sso.first_grant()?).await? {
+        return Err(Problem::new(StatusCode::FORBIDDEN, refusal.to_string()));
+    }
+    let opening = Opening { name: &name, has_given_code: true, is_proxied: true, draft: None };
+    sessions::begin(store, token, opening).await?;
+    Ok(sessions::find(store, token).await?)
 }
 
-/// Gives every browser a cookie, finds its session, and refuses a forged request.
+/// Gives every browser a cookie, and finds its session.
 pub(super) async fn recognise(
     State(console): State<Arc<Console>>,
     ConnectInfo(peer): ConnectInfo<SocketAddr>,
     mut request: Request,
     next: Next,
 ) -> Result<Response> {
-    let cookies = texts(request.headers(), header::COOKIE).flat_map(Cookie::split_parse).flatten();
-    let given = cookies
-        .filter(|one| one.name() == COOKIE && one.value().len() == 64)
-        .map(|one| one.value().to_owned())
-        .next();
+    let settings = &console.settings;
+    let given = token_in(request.headers());
     let token = given.clone().map_or_else(secrets::token, Ok)?;
-    let csrf = hex::encode(secrets::digest(&format!("csrf {token}")));
-    if !request.method().is_safe() {
-        request = unforged(request, &csrf).await?;
-    }
-    let address = address_of(&console, request.headers(), peer);
-    let session =
-        if given.is_some() { sessions::find(&console.store, &token).await? } else { None };
-    request.extensions_mut().insert(Visitor { console: console.clone(), session, csrf, address });
+    let vouched = proxy::vouched_for(settings, request.headers(), peer)?;
+    let is_encrypted = proxy::is_encrypted(settings, request.headers());
+    let session = session_of(&console, &token, vouched).await?;
+    let visitor = Visitor {
+        session,
+        csrf: hex::encode(secrets::digest(&format!("csrf {token}"))),
+        token: token.clone(),
+        once: secrets::token()?,
+        here: request.uri().path_and_query().map_or("/", |address| address.as_str()).into(),
+        sent: None,
+        address: proxy::address_of(settings, request.headers(), peer),
+        is_proxied: proxy::has_passed_one(&request, peer),
+        is_encrypted,
+        console,
+    };
+    request.extensions_mut().insert(visitor);
 
     let mut response = next.run(request).await;
-    if given.is_none() {
-        response.headers_mut().entry(header::SET_COOKIE).or_insert(cookie(&console, token)?);
+    // Another site's form comes without the cookie, and must not get it replaced.
+    if given.is_none() && response.status() != StatusCode::FORBIDDEN {
+        response.headers_mut().entry(header::SET_COOKIE).or_insert(cookie(token, is_encrypted)?);
     }
     Ok(response)
-}
-
-async fn unforged(request: Request, csrf: &str) -> Result<Request> {
-    let has_token = |fields: &[u8]| {
-        url::form_urlencoded::parse(fields)
-            .any(|(name, value)| name == "csrf" && value.as_bytes().ct_eq(csrf.as_bytes()).into())
-    };
-    // Another port of this host is the same site, and could have planted the cookie.
-    let is_foreign = texts(request.headers(), "sec-fetch-site")
-        .any(|site| site != "same-origin" && site != "none");
-    // An upload is not read before its sender is known, so its token is in the address.
-    let (is_genuine, request) = if is_upload(&request) {
-        (has_token(request.uri().query().unwrap_or_default().as_bytes()), request)
-    } else {
-        let (head, body) = request.into_parts();
-        let fields = Bytes::from_request(Request::from_parts(head.clone(), body), &()).await;
-        let fields =
-            fields.map_err(|refusal| Problem::new(refusal.status(), refusal.body_text()))?;
-        (has_token(&fields), Request::from_parts(head, Body::from(fields)))
-    };
-    if is_foreign || !is_genuine {
-        let message = "this form is out of date, or came from another site; go back, \
-            reload the page and try again";
-        return Err(Problem::new(StatusCode::FORBIDDEN, message));
-    }
-    Ok(request)
 }
 
 /// Sends the browser to whatever it has yet to do to be signed in.
@@ -183,14 +198,13 @@ pub(super) async fn signed_in(
     mut request: Request,
     next: Next,
 ) -> Result<Response> {
-    let here = request.uri().path_and_query().map_or("/", |address| address.as_str()).to_owned();
-    let back = if request.method().is_safe() && here != "/" { &here } else { "" };
+    let back = if visitor.here == "/" { "" } else { &visitor.here };
     let detour = |page: &str| Ok(Redirect::to(&link(page, [("next", back)])).into_response());
-    let Some(session) = visitor.session.clone() else { return detour("/sign-in") };
+    let Some(mut session) = visitor.session.clone() else { return detour("/sign-in") };
     if session.awaits_code {
         return detour("/sign-in/code");
     }
-    let lacks_2fa = visitor.console.requires_2fa && !session.user.has_2fa;
+    let lacks_2fa = visitor.requires_2fa(&session) && !session.user.has_2fa;
     let chore = if session.user.has_one_time_password {
         Some(PASSWORD_PAGE)
     } else {
@@ -199,23 +213,40 @@ pub(super) async fn signed_in(
     if let Some(page) = chore.filter(|page| request.uri().path() != *page) {
         return detour(page);
     }
-    if session.notice.is_some()
+    let may_tell = chore.is_none()
         && request.method().is_safe()
-        && !request.headers().contains_key("x-refresh")
-    {
-        session.set_notice(&visitor.console.store, None).await?;
+        && !request.headers().contains_key("x-refresh");
+    if !may_tell {
+        session.notice = None;
+        session.draft = None;
     }
-    let visit = Visit::new(visitor, session, here, chore.is_none());
+    let visit = Visit::new(visitor, session, chore.is_none());
     request.extensions_mut().insert(visit.clone());
-    Ok((Extension(visit), next.run(request).await).into_response())
+    let response = next.run(request).await;
+    let has_news = visit.session.notice.is_some() || visit.session.draft.is_some();
+    if has_news && !response.status().is_redirection() {
+        visit.session.set_notice(visit.store(), None).await?;
+    }
+    Ok((Extension(visit), response).into_response())
 }
 
-/// Anyone may look, and only an operator may change anything.
+/// A viewer may look, and only an operator may change anything.
 pub(super) async fn by_role(visit: Visit, request: Request, next: Next) -> Result<Response> {
-    if request.method().is_safe() {
-        return Ok(next.run(request).await);
+    if !visit.is(Role::Viewer) && request.uri().path() == "/" {
+        return Ok(Redirect::to("/approvals").into_response());
     }
-    visit.require(Role::Operator)?;
-    // A task of its own, so that a long change is not cut off when the browser stops waiting.
-    Ok(tokio::spawn(next.run(request)).await?)
+    visit.require(if request.method().is_safe() { Role::Viewer } else { Role::Operator })?;
+    Ok(next.run(request).await)
+}
+
+/// For the pages that a reviewer has too.
+pub(super) async fn by_right_to_decide(
+    visit: Visit,
+    request: Request,
+    next: Next,
+) -> Result<Response> {
+    if !request.method().is_safe() {
+        require_deciding(&visit.session.user)?;
+    }
+    Ok(next.run(request).await)
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use axum::{extract::FromRequestParts, http::request::Parts};
 
-use super::{Console, Problem, Result, Role, accounts::users};
+use super::{Console, Problem, Result, Role, accounts::keys};
 use crate::Store;
 
 /// Take it as an argument of a handler that was added with
@@ -36,10 +36,10 @@ impl<S: Sync> FromRequestParts<S> for Host {
 }
 
 impl Host {
-    /// `None` for a key that is wrong, or a disabled user's.
+    /// `None` for a key that is wrong, or that of a reviewer or a disabled user.
     pub async fn holder_of(&self, key: &str) -> Result<Option<KeyHolder>> {
-        let user = users::by_api_key(&self.0.store, key).await?;
-        Ok(user.map(|user| KeyHolder {
+        let user = keys::holder_of(&self.0.store, key).await?;
+        Ok(user.filter(|user| user.role >= Role::Viewer).map(|user| KeyHolder {
             store: self.0.store_for(&user),
             name: user.name,
             role: user.role,

@@ -14,13 +14,16 @@
 //! ```
 //!
 //! Such a route is reached only by a signed-in user. Any method but GET and HEAD also needs an
-//! operator, and the token that [`Visit::form`] adds.
+//! operator, and the token that [`Visit::form`] adds. Such a form takes effect once, however often
+//! it is sent. If its handler returns a [`Problem`] of the user's, they get the form back, filled in
+//! and under the reason.
 
 pub(crate) mod accounts;
 mod additions;
 mod api;
 mod callbacks;
 mod filter_params;
+mod forms;
 mod frame;
 mod gate;
 mod host;
@@ -28,6 +31,7 @@ mod monitor;
 mod pages;
 pub mod parts;
 mod problem;
+mod proxy;
 mod server;
 mod settings;
 mod visit;
@@ -66,17 +70,17 @@ struct Console {
     store: Store,
     settings: WebSettings,
     vault: Vault,
-    requires_2fa: bool,
+    /// Other hosts can reach it, by its settings.
+    is_exposed: bool,
 }
 
 impl Console {
     /// It records what is done under the user's name, and shows only the items that their role may
     /// see.
     fn store_for(&self, user: &accounts::User) -> Store {
-        self.store
-            .clone()
-            .acting_as(&user.name)
-            .blind_to(&unseen_by(user.role, &self.site.latest()))
+        let store = self.store.clone().acting_as(&user.name);
+        let store = store.blind_to(&unseen_by(user.role, &self.site.latest()));
+        if user.role == Role::Reviewer { store.confined_to(&user.reviews) } else { store }
     }
 }
 
@@ -103,18 +107,19 @@ pub(crate) async fn everything(
     store::served_at_note(&store, &own_address.base()).await?;
     let for_vault = site.clone();
     let vault = tokio::task::spawn_blocking(move || Vault::open(for_vault.settings())).await??;
-    let requires_2fa =
-        settings.require_2fa.unwrap_or(settings.url.is_some() || !address.ip().is_loopback());
-    let console = Arc::new(Console { site: site.clone(), store, settings, vault, requires_2fa });
+    let is_exposed = settings.url.is_some() || !address.ip().is_loopback();
+    let console = Arc::new(Console { site: site.clone(), store, settings, vault, is_exposed });
 
     let added = Additions::of(site).pages.iter().map(|pages| pages.routes.clone());
     let pages = (added
         .fold(pages::of_work(), Router::merge)
         .route_layer(middleware::from_fn(gate::by_role)))
+    .merge(pages::of_reviewing().route_layer(middleware::from_fn(gate::by_right_to_decide)))
     .merge(pages::of_account())
     .route_layer(middleware::from_fn(gate::signed_in))
     .merge(pages::of_signing_in())
     .fallback(async || Problem::not_found("there is no such page"))
+    .layer(middleware::from_fn(forms::receive))
     .layer(middleware::from_fn_with_state(console.clone(), gate::recognise));
     let added = Additions::of(site)
         .routes

@@ -1,15 +1,17 @@
-//! `/metrics`, `/healthz` and `/readyz`. They need no key, and show only names and numbers.
-//! The metrics of a restricted machine take an operator's key.
+//! `/metrics`, `/healthz` and `/readyz`. They show only names and numbers. The metrics take a key
+//! where a proxy shows. Since not every proxy does, a private label always takes one, and a
+//! restricted machine an operator's.
 
 use std::{
+    net::SocketAddr,
     sync::{Arc, atomic::Ordering},
     time::Duration,
 };
 
 use axum::{
     Router,
-    extract::State,
-    http::{HeaderMap, StatusCode, header},
+    extract::{ConnectInfo, Request, State},
+    http::{StatusCode, header},
     response::{IntoResponse, Response},
     routing::get,
 };
@@ -19,9 +21,9 @@ use tokio::time::{Instant, timeout_at};
 
 use super::{
     Problem, Result, Role,
-    accounts::users,
+    accounts::keys,
     additions::{Additions, Metric},
-    api, unseen_by,
+    api, proxy, unseen_by,
 };
 use crate::{
     Site, Store,
@@ -68,18 +70,33 @@ async fn ready(State(Monitor { store, health, .. }): State<Monitor>) -> Result<&
 /// While the database is away, it still reports that, and this process's own counts.
 async fn metrics(
     State(Monitor { site, store, health }): State<Monitor>,
-    headers: HeaderMap,
+    ConnectInfo(peer): ConnectInfo<SocketAddr>,
+    request: Request,
 ) -> Result<Response> {
     let deadline = Instant::now() + SCRAPE_TIMEOUT;
     let site = site.latest();
-    let mut role = Role::Viewer;
-    // A key that cannot be checked counts as none.
-    if let Some(key) = api::key_in(&headers)
-        && let Ok(Ok(holder)) = timeout_at(deadline, users::by_api_key(&store, key)).await
-    {
-        let Some(user) = holder else { return Ok(api::key_refusal()) };
-        role = user.role;
+    let mut role = (!proxy::has_passed_one(&request, peer)).then_some(Role::Viewer);
+    let key = api::key_in(request.headers()).map(String::from);
+    let mut private_labels = &Additions::of(&site).private_labels[..];
+    if let Some(key) = &key {
+        match timeout_at(deadline, keys::holder_of(&store, key)).await {
+            Ok(Ok(holder)) => {
+                role = holder.map(|user| user.role);
+                private_labels = &[];
+            }
+            // A key that cannot be checked counts as none.
+            _ if role.is_some() => {}
+            _ => {
+                return Err(Problem::new(
+                    StatusCode::SERVICE_UNAVAILABLE,
+                    "the database does not answer\n",
+                ));
+            }
+        }
     }
+    let Some(role) = role.filter(|role| *role >= Role::Viewer) else {
+        return Ok(api::key_refusal(key.is_some()));
+    };
     let read = timeout_at(deadline, gauges(&site, &store)).await.ok().and_then(anyhow::Result::ok);
     let is_up = read.is_some();
     let registry = read.unwrap_or_default();
@@ -92,16 +109,18 @@ async fn metrics(
         .map(Registry::gather)
         .unwrap_or_default();
     let mut families = [registry.gather(), of_worker].concat();
-    leave_out(&unseen_by(role, &site), &mut families);
+    leave_out(&unseen_by(role, &site), private_labels, &mut families);
     let text = TextEncoder::new().encode_to_string(&families)?;
     Ok(([(header::CONTENT_TYPE, prometheus::TEXT_FORMAT)], text).into_response())
 }
 
-fn leave_out(machines: &[String], families: &mut Vec<MetricFamily>) {
+fn leave_out(machines: &[String], private_labels: &[&str], families: &mut Vec<MetricFamily>) {
     for family in families.iter_mut() {
         family.mut_metric().retain(|series| {
-            let machine = series.get_label().iter().find(|label| label.name() == "machine");
-            machine.is_none_or(|label| machines.iter().all(|name| name != label.value()))
+            !series.get_label().iter().any(|label| match label.name() {
+                "machine" => machines.iter().any(|name| name == label.value()),
+                name => private_labels.contains(&name),
+            })
         });
     }
     // The encoder refuses an empty one.

@@ -35,6 +35,20 @@ pub fn badge(status: Status) -> Markup {
     html! { span class={ "badge " (status) } { (status) } }
 }
 
+/// How many of a machine's items have each status. Each links to `list`, with that `status`.
+pub fn totals(list: &str, count: impl Fn(Status) -> i64) -> Markup {
+    html! {
+        .totals {
+            @for status in Status::ALL {
+                a class={ "total " @if count(status) > 0 { (status) } }
+                href=(link(list, [("status", status.as_str())])) {
+                    strong { (number(count(status))) } " " span { (status) }
+                }
+            }
+        }
+    }
+}
+
 /// A titled box.
 pub fn card(title: &str, content: Markup) -> Markup {
     html! { section.card { h2 { (title) } (content) } }
@@ -90,7 +104,14 @@ pub fn moment(time: impl Into<DateTime<Utc>>) -> Markup {
 
 /// A message as a sentence, with a capital and a full stop.
 pub fn sentence(message: &str) -> String {
-    let mut letters = message.trim_end_matches('.').chars();
+    let message = message.trim_end_matches('.');
+    // A file's name keeps its letters, and so does a machine's before a quoted key.
+    let (word, rest) = message.split_once(' ').unwrap_or((message, ""));
+    let is_word = word.trim_end_matches([',', ':', ';']).chars().all(char::is_alphabetic);
+    if !is_word || rest.starts_with('\'') {
+        return format!("{message}.");
+    }
+    let mut letters = message.chars();
     letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).chain(['.']).collect()
 }
 

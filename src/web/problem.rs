@@ -3,14 +3,14 @@
 use axum::{
     Json,
     extract::Request,
-    http::{StatusCode, header},
+    http::{StatusCode, header, response::Parts},
     middleware::Next,
     response::{IntoResponse, Response},
 };
 use maud::html;
 use serde_json::json;
 
-use super::{Page, Visit, parts::sentence};
+use super::{Page, Visit, parts::sentence, visit::local};
 use crate::{
     Mistake,
     engine::{step::causes, store},
@@ -84,6 +84,22 @@ impl IntoResponse for Problem {
     }
 }
 
+pub(super) fn is_bare(response: &Response) -> bool {
+    let kind = response.headers().get(header::CONTENT_TYPE);
+    kind.is_none_or(|kind| kind.as_bytes().starts_with(b"text/plain"))
+}
+
+/// Of an error that is bare text.
+pub(super) async fn message_of(response: Response) -> (Parts, String) {
+    let (head, body) = response.into_parts();
+    let text = axum::body::to_bytes(body, 1 << 16).await.unwrap_or_default();
+    let message = match text.is_empty() {
+        true => head.status.canonical_reason().unwrap_or("Error").into(),
+        false => String::from_utf8_lossy(&text).into(),
+    };
+    (head, message)
+}
+
 /// Gives every error that is bare text, axum's own too, the form that its asker expects.
 pub(super) async fn dress(request: Request, next: Next) -> Response {
     let is_api = request.uri().path().starts_with("/api/");
@@ -91,18 +107,14 @@ pub(super) async fn dress(request: Request, next: Next) -> Response {
         .headers()
         .get(header::ACCEPT)
         .is_some_and(|kinds| kinds.as_bytes().starts_with(b"text/html"));
+    let came_from = request.headers().get(header::REFERER);
+    let came_from = came_from.and_then(|url| url::Url::parse(url.to_str().ok()?).ok());
     let response = next.run(request).await;
-    let is_bare = response
-        .headers()
-        .get(header::CONTENT_TYPE)
-        .is_none_or(|kind| kind.as_bytes().starts_with(b"text/plain"));
-    if response.status().as_u16() < 400 || !is_bare || !(is_api || is_browser) {
+    if response.status().as_u16() < 400 || !is_bare(&response) || !(is_api || is_browser) {
         return response;
     }
-    let (mut head, body) = response.into_parts();
-    let text = axum::body::to_bytes(body, 1 << 16).await.unwrap_or_default();
+    let (mut head, message) = message_of(response).await;
     let title = head.status.canonical_reason().unwrap_or("Error");
-    let message = if text.is_empty() { title.into() } else { String::from_utf8_lossy(&text) };
     head.headers.remove(header::CONTENT_TYPE);
     head.headers.remove(header::CONTENT_LENGTH);
     if is_api {
@@ -110,7 +122,12 @@ pub(super) async fn dress(request: Request, next: Next) -> Response {
     }
     let content = html! {
         p.alert.failed role="alert" { (sentence(&message)) }
-        p { a href="/" { "Go to the overview" } }
+        .row {
+            @if let Some(url) = came_from {
+                a.button href=(local(&url[url::Position::BeforePath..])) { "Go back" }
+            }
+            a.button href="/" { "Go to the first page" }
+        }
     };
     let page = match head.extensions.get::<Visit>() {
         Some(visit) => visit.page(title, content),

@@ -11,7 +11,6 @@ use super::{
     Page, Problem, Result, Role,
     accounts::{User, sessions::Session},
     gate::Visitor,
-    parts::link,
 };
 use crate::{Site, Store};
 
@@ -41,7 +40,8 @@ impl<S: Sync> FromRequestParts<S> for Visit {
 }
 
 impl Visit {
-    pub(super) fn new(visitor: Visitor, session: Session, here: String, is_admitted: bool) -> Self {
+    pub(super) fn new(visitor: Visitor, session: Session, is_admitted: bool) -> Self {
+        let here = visitor.here.clone();
         let store = visitor.console.store_for(&session.user);
         let site = visitor.console.site.latest();
         Self { visitor, session, store, site, here, is_admitted }
@@ -69,9 +69,11 @@ impl Visit {
 
     /// Whether the user may know anything of this machine's items.
     pub(super) fn sees(&self, machine: &str) -> bool {
-        !super::unseen_by(self.session.user.role, self.site())
-            .iter()
-            .any(|unseen| unseen == machine)
+        self.store.sees(machine)
+    }
+
+    pub(super) fn may_decide(&self) -> bool {
+        require_deciding(&self.session.user).is_ok()
     }
 
     /// Refuses a user with a lower role.
@@ -91,8 +93,22 @@ impl Visit {
 
     /// The same for a form with files.
     pub fn upload_form(&self, action: &str, content: Markup) -> Markup {
-        let action = link(action, [("csrf", self.visitor.csrf.as_str())]);
-        html! { form method="post" action=(action) enctype="multipart/form-data" { (content) } }
+        self.visitor.upload_form(action, content)
+    }
+
+    /// For a form that should be confirmed: a page that asks `question` and sends the form again, or
+    /// `None` once the user has agreed there.
+    pub fn ask_first(&self, question: &str, effect: Markup, button: &str) -> Option<Page> {
+        let sent = self.visitor.sent.as_ref().filter(|sent| sent.field("confirmed").is_none())?;
+        let fields = html! {
+            @for (name, value) in &sent.fields { input type="hidden" name=(name) value=(value); }
+            (effect)
+            .row.below {
+                button.primary name="confirmed" value="true" { (button) }
+                a.button href=(local(&self.here)) { "Go back" }
+            }
+        };
+        Some(self.page(question, html! { .card.narrow { (self.form(&sent.action, fields)) } }))
     }
 
     /// Sends the browser on to a page of the console, which shows `notice` once.
@@ -110,6 +126,11 @@ pub(super) fn require(user: &User, role: Role) -> Result<()> {
         )
     };
     if user.role >= role { Ok(()) } else { Err(Problem::new(StatusCode::FORBIDDEN, message())) }
+}
+
+/// A reviewer may, though a viewer may not.
+pub(super) fn require_deciding(user: &User) -> Result<()> {
+    if user.role == Role::Reviewer { Ok(()) } else { require(user, Role::Operator) }
 }
 
 /// `path` if it is one of this server's, or else the overview.

@@ -55,13 +55,22 @@ BEGIN
         WHERE isfinite(front.updated_at));
 END $$;
 
--- An error without what is particular to its item, so that like failures can be counted together.
--- Numbers of up to three digits stay: an exit code or HTTP status is the cause.
+-- An error without what is particular to its item, so that like failures can be counted together: its key,
+-- paths, file names, quoted names and long numbers. Numbers of up to three digits stay, since an exit code or
+-- HTTP status is the cause. So does the first error code, which is put back at the end.
 CREATE OR REPLACE FUNCTION stepwell.cause(key text, error text) RETURNS text LANGUAGE sql IMMUTABLE
 RETURN regexp_replace(
-    CASE WHEN length(key) >= 4 THEN replace(left(error, 2000), key, '…')
-         ELSE array_to_string(array_replace(string_to_array(left(error, 2000), ' '), key, '…'), ' ') END,
-    '[0-9a-f-]{16,}|[0-9][0-9.:-]{3,}|(?<=[A-Za-z_/-])[0-9]+', '#', 'g');
+    CASE WHEN length(key) >= 4 THEN replace(left(error, 2000), key, '0000')
+         ELSE array_to_string(array_replace(string_to_array(left(error, 2000), ' '), key, '0000'), ' ') END COLLATE "C",
+    -- A path, in which a file's name may have spaces.
+    '[^ ''"(]*[/\\][^ ''":),]+(?:(?: [^ ''":]+){1,4}\.[A-Za-z][A-Za-z0-9]{1,3}\y)?'
+    || '|[^ ''"(]+\.[A-Za-z][A-Za-z0-9]{1,3}\y'
+    -- In quotes, anything but a bare word, which is more likely a field or a table.
+    || '|(?<![^ (=[])(?:''[^'']*[^A-Za-z_''][^'']*''|"[^"]*[^A-Za-z_"][^"]*")'
+    || '|[0-9a-f-]{16,}|[0-9][0-9.:-]{3,}|(?<=[A-Za-z_-])[0-9]+', '#', 'g')
+    || coalesce(substring(left(error, 2000) COLLATE "C" FROM
+        '(?:[Ee]rr(?:or|no)|ERROR|[Cc]ode|[Ss]tatus|SQLSTATE)[ :=#([''"]{1,3}[A-Z]?[0-9][0-9A-Z]{1,4}(?![0-9A-Za-z./-])'
+        || '|\y[A-Z]{3}-[0-9]{5}\y|\y0x[0-9A-Fa-f]{8}\y'), '');
 
 CREATE OR REPLACE FUNCTION stepwell.cause_id(key text, error text) RETURNS text LANGUAGE sql IMMUTABLE
 RETURN to_hex(hashtextextended(coalesce(stepwell.cause(key, error), ''), 0));

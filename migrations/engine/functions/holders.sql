@@ -44,3 +44,20 @@ BEGIN
                 AND NOT (w.waits_for = 'group' AND stepwell.is_schedule_group(w.group_key)))
         SELECT path[array_position(path, id):] FROM (SELECT * FROM walk LIMIT 1000) nearest WHERE is_round LIMIT 1);
 END $$;
+
+-- Whether it waits for something that has failed, among the nearest thousand waits.
+CREATE OR REPLACE FUNCTION stepwell.is_held_by_failure(item bigint) RETURNS boolean
+LANGUAGE sql STABLE SET enable_seqscan = off SET jit = off AS $$
+    WITH RECURSIVE held AS (
+        SELECT id, machine, status, waits_for, wait FROM stepwell.items WHERE id = item AND status = 'waiting'
+        UNION
+        SELECT o.id, o.machine, o.status, o.waits_for, o.wait FROM held h, LATERAL (
+            (SELECT * FROM stepwell.items WHERE h.waits_for = 'children' AND parent_id = h.id AND status = 'failed'
+                AND updated_at > stepwell.failures_answered_at(h.id, h.machine) LIMIT 1)
+            UNION ALL
+            (SELECT * FROM stepwell.items WHERE h.waits_for = 'children' AND parent_id = h.id AND status = 'waiting' LIMIT 1000)
+            UNION ALL
+            (SELECT * FROM stepwell.holders(h.id, h.machine, NULL, h.waits_for) LIMIT 1000)) o
+        WHERE h.waits_for IN ('children', 'items') AND (o.status <> 'failed' OR NOT h.wait ? 'despite_failures'))
+    SELECT EXISTS (SELECT FROM (SELECT status FROM held LIMIT 1000) nearest WHERE status = 'failed')
+$$;

@@ -18,6 +18,7 @@ BEGIN
         SELECT * FROM stepwell.parents_among(ids)
         UNION SELECT item_id FROM stepwell.awaited WHERE item_id = ANY (ids)
         UNION SELECT parent_id FROM stepwell.shares WHERE parent_id = ANY (ids)
+        UNION SELECT item_id FROM stepwell.runs WHERE item_id = ANY (ids)
         UNION SELECT item_id FROM stepwell.incidents WHERE item_id = ANY (ids));
 END $$;
 

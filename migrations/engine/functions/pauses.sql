@@ -25,8 +25,10 @@ LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     pause stepwell.pauses := coalesce(NEW, OLD);
 BEGIN
-    INSERT INTO stepwell.audit (actor, action) VALUES (stepwell.actor(), format('%s %s%s',
-        CASE TG_OP WHEN 'INSERT' THEN 'paused' ELSE 'resumed' END, coalesce(pause.machine, 'everything'), ' at ' || pause.state));
+    INSERT INTO stepwell.audit (actor, machine, action) VALUES (stepwell.actor(), stepwell.owner_of(pause.machine), format('%s %s%s%s',
+        CASE TG_OP WHEN 'INSERT' THEN 'paused' ELSE 'resumed' END, coalesce(pause.machine, 'everything'), ' at ' || pause.state,
+        -- A step's own reason may quote an item, which a redaction could not erase here.
+        CASE WHEN TG_OP = 'INSERT' AND NOT pause.by_step THEN ': ' || pause.reason END));
     RETURN NULL;
 END $$;
 

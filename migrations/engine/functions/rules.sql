@@ -251,6 +251,8 @@ BEGIN
 
     IF sets_state THEN
         DELETE FROM stepwell.incidents WHERE item_id = OLD.id;
+        -- A scheduled run that starts over may yet be a success.
+        UPDATE stepwell.runs SET is_open = true WHERE item_id = OLD.id AND NOT is_open;
     -- The checkpoint outlasts a new env.
     ELSIF NEW.visit <> OLD.visit THEN
         UPDATE stepwell.checkpoints SET visit = NEW.visit WHERE (item_id, visit) = (OLD.id, OLD.visit);

@@ -105,3 +105,8 @@ END $$;
 -- Makes workers check at once that they may go on with what they hold.
 CREATE OR REPLACE FUNCTION stepwell.alert_workers() RETURNS void LANGUAGE sql
 RETURN pg_notify('stepwell', 'audit');
+
+-- An item's name for people. `fields` is its machine's `title`, if that has one.
+CREATE OR REPLACE FUNCTION stepwell.title(env jsonb, fields jsonb) RETURNS text LANGUAGE sql STABLE
+RETURN nullif(left(CASE WHEN fields IS NULL THEN coalesce(env ->> 'title', env ->> 'name') ELSE concat_ws(', ',
+    nullif(env ->> (fields ->> 0), ''), nullif(env ->> (fields ->> 1), ''), nullif(env ->> (fields ->> 2), '')) END, 300), '');

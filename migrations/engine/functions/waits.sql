@@ -1,4 +1,4 @@
--- How waits end: by time, by other items, by a turn in a group, or by a person's decision.
+-- How waits end: by time, by other items, or by a turn in a group.
 
 -- Ends the waits of locked items: each goes to its state, or fails where that is null.
 CREATE OR REPLACE FUNCTION stepwell.waits_end(ids bigint[], states text[], as_event text, as_outcome text DEFAULT NULL)
@@ -355,76 +355,4 @@ BEGIN
     IF again_in = 0 AND woken = 0 AND NOT EXISTS (SELECT FROM stepwell.nudges OFFSET 100) THEN
         again_in := 0.05;
     END IF;
-END $$;
-
-CREATE OR REPLACE FUNCTION stepwell.choices(item stepwell.items) RETURNS jsonb LANGUAGE sql STABLE
-RETURN coalesce(stepwell.step_details(item.machine, item.state) -> 'choices', item.wait -> 'choices');
-
--- Sets the fields that a decision brings, if all are among the `editable`. Returns a line for each that has changed.
-CREATE OR REPLACE FUNCTION stepwell.decision_edit(item stepwell.items, editable jsonb, given jsonb) RETURNS text
-LANGUAGE plpgsql AS $$
-DECLARE
-    barred text;
-    changes text;
-BEGIN
-    IF jsonb_typeof(given) <> 'object' THEN
-        RAISE check_violation USING MESSAGE = 'a decision''s env is a JSON object, such as {"title": "Maps"}';
-    END IF;
-    SELECT min(field) INTO barred FROM jsonb_object_keys(given) field WHERE NOT coalesce(editable ? field, false);
-    IF barred IS NOT NULL THEN
-        RAISE check_violation USING MESSAGE = format('a decision at %s may not set %L; %s', item.state, left(barred, 100), coalesce(
-            'it may set: ' || (SELECT string_agg(field, ', ') FROM jsonb_array_elements_text(editable) field),
-            'the step names no field under `edit`'));
-    END IF;
-    SELECT string_agg(format('%s: from %s to %s', field, coalesce(left((item.env -> field)::text, 500), 'nothing'), left(value::text, 500)), E'\n' ORDER BY field)
-    INTO changes FROM jsonb_each(given) g (field, value) WHERE value IS DISTINCT FROM item.env -> field;
-    IF changes IS NOT NULL THEN
-        UPDATE stepwell.items SET env = env || given WHERE id = item.id;
-    END IF;
-    RETURN changes;
-END $$;
-
--- With `seen`, the item's `updated_at` when it was read, an answer cannot land on a later question.
-CREATE OR REPLACE FUNCTION stepwell.decide(
-    machine text, key text, outcome text, seen timestamptz DEFAULT NULL, env jsonb DEFAULT NULL, note text DEFAULT NULL
-) RETURNS void LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
-DECLARE
-    item stepwell.items;
-    choices jsonb;
-    step jsonb;
-    target text;
-    remarks text;
-BEGIN
-    IF length(note) > 2000 THEN
-        RAISE check_violation USING MESSAGE = 'a note has at most 2000 characters';
-    END IF;
-    SELECT * INTO item FROM stepwell.items i
-    WHERE i.machine = decide.machine AND i.key = decide.key FOR NO KEY UPDATE;
-    IF NOT FOUND THEN
-        RAISE check_violation USING MESSAGE = format('%s has no item %L', machine, key);
-    ELSIF item.waits_for IS DISTINCT FROM 'decision' THEN
-        RAISE check_violation USING MESSAGE = format(
-            '%s %L does not wait for a decision: it is %s at %s', machine, key, item.status, item.state);
-    ELSIF item.updated_at <> seen THEN
-        RAISE check_violation USING MESSAGE = format(
-            '%s %L has changed since you saw it; look at it again before you decide', machine, key);
-    END IF;
-    choices := stepwell.choices(item);
-    IF NOT coalesce(choices ? outcome, false) THEN
-        RAISE check_violation USING MESSAGE = format('%L is not a choice at %s; the choices are: %s',
-            outcome, item.state, (SELECT string_agg(c, ', ') FROM jsonb_object_keys(choices) c));
-    END IF;
-    step := stepwell.step_details(item.machine, item.state);
-    target := CASE WHEN step IS NULL THEN choices ->> outcome ELSE stepwell.route(step, outcome) END;
-    -- One choice may go without a route. With more, a "no" would go the way of the "yes".
-    IF target IS NULL AND (SELECT count(*) FROM jsonb_object_keys(choices) c WHERE stepwell.route(step, c) IS NULL) > 1 THEN
-        RAISE check_violation USING
-            MESSAGE = format('%s has no route for %L, and neither has it for another choice', item.state, outcome),
-            HINT = 'Add them to the step''s `on`.';
-    END IF;
-    remarks := concat_ws(E'\n', nullif(btrim(note, E' \n'), ''), stepwell.decision_edit(item, step -> 'edit', env));
-    PERFORM stepwell.waits_end(ARRAY[item.id], ARRAY[coalesce(target, step ->> 'next')], 'decided', outcome);
-    UPDATE stepwell.history h SET output = left(remarks, 4000)
-    WHERE remarks <> '' AND h.item_id = item.id
-        AND h.id = (SELECT max(id) FROM stepwell.history WHERE item_id = item.id AND event = 'decided');
 END $$;

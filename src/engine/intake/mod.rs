@@ -29,6 +29,8 @@ pub struct Intake {
     defaults: Arc<NewItem>,
     typed: Typed,
     keeps_ids: bool,
+    /// It submits nothing, and only counts the items that would start over.
+    is_preview: bool,
     state: Arc<Mutex<State>>,
 }
 
@@ -74,7 +76,18 @@ impl Receipt {
 impl Intake {
     /// What an item leaves open is taken from `defaults`.
     pub(crate) fn new(store: Store, defaults: NewItem, typed: Typed, keeps_ids: bool) -> Self {
-        Self { store, defaults: Arc::new(defaults), typed, keeps_ids, state: Arc::default() }
+        Self {
+            store,
+            defaults: Arc::new(defaults),
+            typed,
+            keeps_ids,
+            is_preview: false,
+            state: Arc::default(),
+        }
+    }
+
+    pub(crate) fn previewing(self) -> Self {
+        Self { is_preview: true, ..self }
     }
 
     /// The database, to look up what was submitted before.
@@ -160,7 +173,11 @@ impl Intake {
     async fn submit_in_parts(&self, chunk: &[NewItem]) -> Result<()> {
         let mut parts = Parts::of(chunk);
         while let Some(part) = parts.next() {
-            match self.store.submit(part).await {
+            let submitted = match self.is_preview {
+                true => self.store.would_restart(part).await,
+                false => self.store.submit(part).await,
+            };
+            match submitted {
                 Ok(submitted) => self.count(&submitted),
                 Err(store::Error::Refused(cause)) => {
                     if !parts.halve(part) {

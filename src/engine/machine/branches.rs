@@ -74,6 +74,7 @@ impl Machine {
         Arc::new(Self {
             name: format!("{}.{}", self.name, branch.name),
             description: Some(format!("A branch of {}", self.name)),
+            title: self.title.clone(),
             steps: vec![Arc::new(branch)],
             finals: vec![FINAL.into()],
             failed_holds_group: true,

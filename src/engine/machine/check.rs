@@ -53,6 +53,7 @@ pub(super) fn machine(source: Source) -> Result<Machine, Mistake> {
     check.renames(&file.step);
     let alert_on = file.alert_on.iter().map(|state| check.target(state)).collect();
     let on_cancel = file.on_cancel.as_ref().map(|state| check.undo(state, &file.step));
+    let title = check.title(file.title.as_ref());
     let branches = check.branches(&file.step);
     let watches = file.watch.iter().map(|watch| Arc::new(check.watch(watch, &file.step))).collect();
     if check.mistakes.is_empty() {
@@ -64,6 +65,7 @@ pub(super) fn machine(source: Source) -> Result<Machine, Mistake> {
     let mut machine = Machine {
         name: file.name.into_inner(),
         description: file.description,
+        title,
         steps,
         finals: finals.into_iter().map(Name::into_inner).collect(),
         failed_holds_group: file.failed_holds_group.unwrap_or(true),
@@ -129,6 +131,14 @@ impl Validator<'_> {
             }
         }
         names.get_ref().clone()
+    }
+
+    fn title(&mut self, fields: Option<&Spanned<Vec<String>>>) -> Vec<String> {
+        if let Some(fields) = fields.filter(|fields| !(1..=3).contains(&fields.get_ref().len())) {
+            let help = r#"write one such as title = ["name", "year"]"#;
+            self.report(fields.span(), "`title` names one to three fields of the env", help);
+        }
+        self.env_fields(fields)
     }
 
     fn target(&mut self, name: &Name) -> String {

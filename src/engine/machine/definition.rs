@@ -16,6 +16,8 @@ pub struct Machine {
     pub name: String,
     /// A line for people.
     pub description: Option<String>,
+    /// The fields of the env that name an item for people. If none, `title` or else `name` does.
+    pub title: Vec<String>,
     /// In file order. A new item starts at the first.
     pub steps: Vec<Arc<Step>>,
     /// The states in which an item is finished.

@@ -47,6 +47,10 @@ impl Machine {
         if let Some(undo) = self.on_cancel.as_ref().and_then(|step| details.get_mut(step)) {
             undo["undo"] = json!(true);
         }
+        let first = self.steps.first().and_then(|step| details.get_mut(&step.name));
+        if let Some(first) = first.filter(|_| !self.title.is_empty()) {
+            first["title"] = json!(self.title);
+        }
         Value::Object(details)
     }
 

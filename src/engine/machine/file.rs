@@ -14,6 +14,7 @@ pub(super) type Name = Spanned<String>;
 pub(super) struct MachineFile {
     pub name: Name,
     pub description: Option<String>,
+    pub title: Option<Spanned<Vec<String>>>,
     pub finals: Option<Spanned<Vec<Name>>>,
     pub failed_holds_group: Option<bool>,
     pub keep: Option<Period>,

@@ -17,6 +17,7 @@ pub use crontab::Tick;
 pub use definition::{HttpCall, Machine, Step, StepKind};
 pub(crate) use file::Period;
 pub use rate::Rate;
+pub(crate) use schedule::RECENT_RUNS;
 pub(crate) use schedule::{Due, json_of};
 pub use schedule::{Missed, Schedule, zone};
 pub use watch::Watch;

@@ -1,5 +1,6 @@
 //! A `[[schedule]]`: when it fires, what it does about missed ticks, and the items that it makes.
 
+use std::collections::VecDeque;
 use std::{
     collections::HashMap,
     ops::{Range, RangeInclusive},
@@ -63,10 +64,15 @@ pub struct Schedule {
     crontab: Crontab,
 }
 
+/// How many of a schedule's runs and misses are shown.
+pub(crate) const RECENT_RUNS: usize = 14;
+
 /// What is due between two moments.
 #[derive(Debug)]
 pub(crate) struct Due {
     pub fire: Vec<Tick>,
+    /// The latest of those that are dropped.
+    pub dropped: Vec<Tick>,
     /// Ticks that are dropped, or fire late.
     pub missed: i64,
     /// The last tick that this deals with.
@@ -123,6 +129,7 @@ impl Schedule {
 
     pub(crate) fn due(&self, fired_until: DateTime<Utc>, now: DateTime<Utc>) -> Option<Due> {
         let passed = self.ticks_after(fired_until).take_while(|tick| tick.at <= now);
+        let mut dropped = VecDeque::new();
         let (mut fire, count) = match self.missed {
             Missed::All => {
                 let ticks: Vec<Tick> = passed.take(TICKS_AT_ONCE).collect();
@@ -130,16 +137,27 @@ impl Schedule {
                 (ticks, count)
             }
             Missed::Latest | Missed::Skip => {
-                passed.zip(1..).last().map(|(tick, count)| (vec![tick], count))?
+                let mut count = 0;
+                for tick in passed {
+                    count += 1;
+                    dropped.push_back(tick);
+                    dropped.drain(..dropped.len().saturating_sub(RECENT_RUNS + 1));
+                }
+                (vec![dropped.pop_back()?], count)
             }
         };
         let until = fire.last()?.at.to_utc();
         let gap = self.crontab.after(until).map_or(TimeDelta::MAX, |next| next.at.to_utc() - until);
         let is_on_time = now - until <= ON_TIME.min(gap / 2);
         if self.missed == Missed::Skip && !is_on_time {
-            fire.clear();
+            dropped.extend(fire.pop());
         }
-        Some(Due { fire, missed: count as i64 - i64::from(is_on_time), until })
+        Some(Due {
+            fire,
+            dropped: dropped.into(),
+            missed: count as i64 - i64::from(is_on_time),
+            until,
+        })
     }
 
     /// Some ticks and their keys: an hour, a day, a week, months and years apart.

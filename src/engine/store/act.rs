@@ -5,7 +5,11 @@ use std::collections::HashSet;
 
 use sqlx::{Postgres, QueryBuilder};
 
-use super::{Filter, Result, Status, Store, audit::record};
+use super::{Filter, Result, Status, Store, audit::record_for};
+use crate::engine::text::counted;
+
+/// Descendants are counted up to so many.
+pub(crate) const REACH_MAX: u64 = 100_000;
 
 /// A change to many items. Each leaves out the items that it makes no sense for.
 #[derive(Debug, Clone)]
@@ -101,6 +105,9 @@ impl Store {
         filter.push_where(&mut query);
         change.push_condition(&mut query);
         query.push(" ORDER BY id FOR NO KEY UPDATE)) locked (ids)");
+        let is_one = filter.ids.as_ref().is_some_and(|ids| ids.len() == 1)
+            || filter.keys.as_ref().is_some_and(|keys| keys.len() == 1);
+        let reach = if is_one { self.change_reach(filter, change).await? } else { 0 };
         let mut transaction = self.begin().await?;
         match change {
             // Locking is quick and changing is not, so workers would otherwise stay ahead of it.
@@ -124,15 +131,15 @@ impl Store {
         }
         let query = query.build_query_scalar::<i64>().persistent(false);
         let changed = query.fetch_one(&mut *transaction).await?.unsigned_abs();
-        if changed > 1 {
-            let to = change.target().map(|state| format!(" to {state}")).unwrap_or_default();
-            let of =
-                filter.machine.as_ref().map(|machine| format!(" of {machine}")).unwrap_or_default();
-            record(
-                &mut transaction,
-                &format!("{} {changed} items{of}{to}", change.verbs().1.to_lowercase()),
-            )
-            .await?;
+        if changed > 1 || (changed == 1 && reach > 0) {
+            let verb = change.verbs().1.to_lowercase();
+            let items = counted(changed, "item") + &filter.described();
+            let rest = match (change.target(), reach) {
+                (Some(state), _) => format!(" to {state}"),
+                (None, 0) => String::new(),
+                (None, reach) => format!(" and {}", counted(reach, "descendant")),
+            };
+            record_for(&mut transaction, filter, &format!("{verb} {items}{rest}")).await?;
         }
         transaction.commit().await?;
         Ok(changed)
@@ -167,14 +174,9 @@ impl Store {
         Ok(self.tallied(filter, "").await?.saturating_sub(redacted.unsigned_abs()))
     }
 
-    /// How many further items a cancel or a redaction would reach as descendants, counting up to
-    /// `limit`.
-    pub(crate) async fn change_reach(
-        &self,
-        filter: &Filter,
-        change: &Change,
-        limit: i64,
-    ) -> Result<u64> {
+    /// How many further items a cancel or a redaction would reach as descendants, up to
+    /// [`REACH_MAX`].
+    pub(crate) async fn change_reach(&self, filter: &Filter, change: &Change) -> Result<u64> {
         if !matches!(change, Change::Cancel | Change::Redact) {
             return Ok(0);
         }
@@ -195,7 +197,7 @@ impl Store {
             .push(" AND i.id = b.id OFFSET 0)")
             .push(change.condition())
             .push(" LIMIT ")
-            .push_bind(limit)
+            .push(REACH_MAX)
             .push(") reached");
         let counts: Vec<(i64,)> = self.fetch_by_index(query.build_query_as()).await?;
         Ok(counts.first().map_or(0, |(count,)| count.unsigned_abs()))

@@ -164,6 +164,7 @@ impl Store {
             is_pooled,
             actor: String::new(),
             unseen: Vec::new(),
+            only: None,
         }
     }
 

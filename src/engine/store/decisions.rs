@@ -1,10 +1,13 @@
 //! What an item asks of a person, and their answer.
 
+use std::collections::HashSet;
+
 use serde::Deserialize;
 use serde_json::value::RawValue;
-use sqlx::types::Json;
+use sqlx::{Postgres, QueryBuilder, types::Json};
 
-use super::{Filter, Result, Store};
+use super::{Filter, Result, Store, audit::record_for};
+use crate::engine::text::counted;
 
 /// An answer to an item that waits for one.
 #[derive(Default)]
@@ -53,15 +56,65 @@ impl Store {
         after: Option<i64>,
         limit: i64,
     ) -> Result<Vec<i64>> {
-        let mut query = sqlx::QueryBuilder::new("SELECT id FROM stepwell.items i");
-        filter.push_where(&mut query);
-        self.push_seen(&mut query);
+        let mut query = self.of_undecided("SELECT id", filter);
         query
-            .push(" AND waits_for = 'decision' AND id > ")
+            .push(" AND id > ")
             .push_bind(after.unwrap_or(i64::MIN))
             .push(" ORDER BY id LIMIT ")
             .push_bind(limit);
         Ok(query.build_query_scalar().persistent(false).fetch_all(self).await?)
+    }
+
+    /// `head`, from the filter's items that wait for a decision.
+    fn of_undecided(&self, head: &str, filter: &Filter) -> QueryBuilder<Postgres> {
+        let mut query = QueryBuilder::new(format!("{head} FROM stepwell.items i"));
+        filter.push_where(&mut query);
+        self.push_seen(&mut query);
+        query.push(" AND waits_for = 'decision'");
+        query
+    }
+
+    /// The machine and state of each step at which they wait, and how many do.
+    pub(crate) async fn undecided_by_step(
+        &self,
+        filter: &Filter,
+    ) -> Result<Vec<(String, String, i64)>> {
+        let mut query = self.of_undecided("SELECT machine::text, state::text, count(*)", filter);
+        query.push(" GROUP BY machine, state ORDER BY machine, state");
+        Ok(query.build_query_as().persistent(false).fetch_all(self).await?)
+    }
+
+    /// A line for each item that `filter` names by its key, and that would not be answered.
+    pub(crate) async fn decide_skips(&self, filter: &Filter) -> Result<Vec<String>> {
+        let Some(keys) = &filter.keys else { return Ok(Vec::new()) };
+        let mut query = self.of_undecided("SELECT key::text", filter);
+        let asking = query.build_query_scalar().persistent(false).fetch_all(self).await?;
+        let asking: HashSet<String> = asking.into_iter().collect();
+        let others = keys.iter().filter(|key| !asking.contains(*key));
+        Ok(others.map(|key| format!("{key:?} does not wait for this decision")).collect())
+    }
+
+    /// Gives one answer for all of the filter's items that wait for a decision, and returns how many
+    /// they were. With `dry_run` it only checks that it could.
+    pub(crate) async fn decide_all(
+        &self,
+        filter: &Filter,
+        outcome: &str,
+        note: Option<&str>,
+        dry_run: bool,
+    ) -> Result<u64> {
+        let mut query = self.of_undecided("SELECT stepwell.decide_many(ARRAY(SELECT id", filter);
+        query.push(" ORDER BY id FOR NO KEY UPDATE), ").push_bind(outcome);
+        query.push(", ").push_bind(note).push(")");
+        let mut transaction = self.begin().await?;
+        let query = query.build_query_scalar::<i64>().persistent(false);
+        let count = query.fetch_one(&mut *transaction).await?.unsigned_abs();
+        if count > 1 {
+            let items = counted(count, "item") + &filter.described();
+            record_for(&mut transaction, filter, &format!("decided {outcome} for {items}")).await?;
+        }
+        if dry_run { transaction.rollback().await } else { transaction.commit().await }?;
+        Ok(count)
     }
 
     /// Answers an item that waits for a decision.
@@ -77,6 +130,9 @@ impl Store {
         Decision { outcome, seen, env, note }: Decision<'_>,
         dry_run: bool,
     ) -> Result<()> {
+        if !self.sees(machine) {
+            self.ensure_known(machine, None).await?;
+        }
         let mut transaction = self.begin().await?;
         let query =
             sqlx::query("SELECT stepwell.decide($1, $2, $3, $4::timestamptz, $5::jsonb, $6)");

@@ -6,6 +6,16 @@ use sqlx::{Postgres, QueryBuilder};
 
 use crate::engine::mistake::Mistake;
 
+/// The title of the row `i`. The machines are read once for the statement.
+macro_rules! title {
+    () => {
+        "stepwell.title(i.env, (
+            SELECT jsonb_object_agg(name, details -> steps[1] -> 'title') FROM stepwell.machines
+            WHERE details -> steps[1] ? 'title') -> i.machine)"
+    };
+}
+pub(super) use title;
+
 /// The `status` column.
 #[derive(
     Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, sqlx::Type,
@@ -85,7 +95,7 @@ pub struct Filter {
     pub batch: Option<String>,
     /// With this text in `status_message`, in any letter case.
     pub error: Option<String>,
-    /// With this text in the key or in `status_message`, in any letter case.
+    /// With this text in the key, the title or `status_message`, in any letter case.
     pub search: Option<String>,
     /// With a message like the others of this [`Cause`](crate::engine::store::Cause).
     pub cause: Option<String>,
@@ -165,6 +175,24 @@ impl Filter {
         if keys.is_empty() { self } else { self.with_keys(keys) }
     }
 
+    /// The conditions in words, to follow "items".
+    pub(crate) fn described(&self) -> String {
+        let said = |before: &str, text: &Option<String>, after: &str| {
+            text.as_ref().map(|text| format!(" {before}{text}{after}"))
+        };
+        let parts = [
+            said("of ", &self.machine, ""),
+            said("at ", &self.state, ""),
+            self.status.map(|status| format!(" with the status {status}")),
+            said("in the batch \"", &self.batch, "\""),
+            said("with \"", &self.search, "\" in the key, title or message"),
+            said("with \"", &self.error, "\" in the message"),
+            self.cause.as_ref().map(|_| " and one cause".into()),
+            self.parent_id.map(|id| format!(" under item {id}")),
+        ];
+        parts.into_iter().flatten().collect()
+    }
+
     /// Whether an index on something other than machine, state and status finds them.
     pub(super) fn is_pointed(&self) -> bool {
         self.ids.is_some()
@@ -179,7 +207,7 @@ impl Filter {
     }
 
     /// Whether it names no more than a machine, a state and a status, so that the tallies count it.
-    pub(super) fn is_tallied(&self) -> bool {
+    pub(crate) fn is_tallied(&self) -> bool {
         !self.is_pointed()
             && !self.reads_text()
             && self.untouched_since.is_none()
@@ -253,10 +281,11 @@ impl Filter {
                 .push(")) > 0");
         }
         if let Some(text) = &self.search {
-            query.push(
-                " AND strpos(lower(concat(i.key COLLATE \"default\", E'\\n', \
-                i.status_message)), lower(",
-            );
+            query.push(concat!(
+                " AND strpos(lower(concat_ws(E'\\n', i.key COLLATE \"default\", i.status_message, ",
+                title!(),
+                ")), lower(",
+            ));
             query.push_bind(text).push(")) > 0");
         }
         if let Some(cause) = &self.cause {

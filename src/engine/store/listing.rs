@@ -6,14 +6,14 @@ use std::time::{Duration, Instant};
 use serde::Serialize;
 use sqlx::{Postgres, QueryBuilder, types::Json};
 
-use super::{Filter, ItemRow, Result, Store};
+use super::{Filter, ItemRow, Result, Store, filter::title};
 
 /// How many items one statement reads to find text in them.
-const READ_MAX: i64 = 50_000;
+const READ_MAX: i64 = 20_000;
 /// Ready items are not indexed by id. Up to this many are sorted; more lie dense enough to be
 /// walked.
 const SORTED_MAX: i64 = 300_000;
-const SEARCH_TIMEOUT: Duration = Duration::from_millis(250);
+const SEARCH_TIMEOUT: Duration = Duration::from_millis(80);
 
 /// Some items, newest first.
 #[derive(Debug, Serialize)]
@@ -51,7 +51,7 @@ impl Store {
         after: Option<i64>,
         limit: u32,
     ) -> Result<Vec<ItemRow>> {
-        self.fetch(filter, &Span::after(after, limit), !filter.is_pointed(), "to_jsonb(i)").await
+        self.fetch(filter, &Span::after(after, limit), !filter.is_pointed(), WITH_ENV).await
     }
 
     /// The same, each with an empty env.
@@ -66,11 +66,11 @@ impl Store {
 
     /// The first of `items` whose envs come to about 8 MB, whole.
     pub(crate) async fn with_envs(&self, items: &[ItemRow]) -> Result<Vec<ItemRow>> {
-        let mut query = QueryBuilder::new(
-            "SELECT to_jsonb(i) FROM stepwell.items i WHERE id = ANY (ARRAY(SELECT id FROM (
+        let mut query = QueryBuilder::new(format!(
+            "SELECT {WITH_ENV} FROM stepwell.items i WHERE id = ANY (ARRAY(SELECT id FROM (
                  SELECT id, sum(env_size) OVER (ORDER BY id) AS bytes FROM stepwell.items
                  WHERE id = ANY (",
-        );
+        ));
         query.push_bind(items.iter().map(|item| item.id).collect::<Vec<_>>());
         query.push(")) sized WHERE bytes <= 8388608)) ORDER BY id");
         self.rows(query).await
@@ -85,7 +85,7 @@ impl Store {
         limit: u16,
         with_env: bool,
     ) -> Result<ItemPage> {
-        let row = if with_env { "to_jsonb(i)" } else { WITHOUT_ENV };
+        let row = if with_env { WITH_ENV } else { WITHOUT_ENV };
         let wanted = usize::from(limit) + 1;
         let mut span = Span {
             above: i64::MIN,
@@ -139,9 +139,29 @@ impl Store {
         self.rows(query).await
     }
 
-    /// How many items `filter` picks, where that is known without reading them.
-    pub(crate) async fn count_if_tallied(&self, filter: &Filter) -> Result<Option<u64>> {
-        Ok(if filter.is_tallied() { Some(self.tallied(filter, "").await?) } else { None })
+    /// How many items `filter` picks. Unless the tallies say, it stops at `limit`, and gives `None`
+    /// for a search of too many to read.
+    pub async fn count(&self, filter: &Filter, limit: u32) -> Result<Option<u64>> {
+        let at_most = self.tallied(filter, "").await?;
+        if filter.is_tallied() {
+            return Ok(Some(at_most));
+        } else if filter.reads_text() && at_most > READ_MAX as u64 {
+            return Ok(None);
+        }
+        let mut query = QueryBuilder::new("SELECT count(*) FROM (");
+        if filter.is_pointed() {
+            query.push("SELECT FROM stepwell.items i");
+            filter.push_where(&mut query);
+            self.push_seen(&mut query);
+        } else {
+            push_by_queue(self, &mut query, filter, &Span::after(None, limit));
+        }
+        query.push(format_args!(" LIMIT {limit}) counted"));
+        let mut transaction = self.begin_without_jit().await?;
+        let count: i64 =
+            query.build_query_scalar().persistent(false).fetch_one(&mut *transaction).await?;
+        transaction.commit().await?;
+        Ok(Some(count.unsigned_abs()))
     }
 
     /// How many items are at the filter's machine, state and status, and meet `condition` on these.
@@ -188,12 +208,17 @@ impl Store {
     }
 }
 
-const WITHOUT_ENV: &str = "(SELECT to_jsonb(brief) FROM (
+const WITH_ENV: &str = concat!("to_jsonb(i) || jsonb_build_object('title', ", title!(), ")");
+const WITHOUT_ENV: &str = concat!(
+    "(SELECT to_jsonb(brief) FROM (
     SELECT i.id, i.machine, i.key, i.state, i.status, i.status_message, i.waits_for,
         '{}'::jsonb AS env,
         i.attempt, i.priority, i.run_at, i.parent_id, i.group_key, i.batch, i.created_at,
             i.updated_at,
-        i.redacted_at) brief)";
+        i.redacted_at, ",
+    title!(),
+    " AS title) brief)"
+);
 
 impl Span {
     fn after(id: Option<i64>, limit: u32) -> Self {

@@ -20,6 +20,8 @@ pub struct ItemRow {
     pub machine: String,
     /// The item's own name.
     pub key: String,
+    /// Its name for people, from its env.
+    pub title: Option<String>,
     /// The step it is at, or the final state it reached.
     pub state: String,
     /// How it stands at that state.
@@ -143,6 +145,30 @@ impl Store {
         Ok(self.items_after(&Filter::all().with_ids([id]), None, 1).await?.pop())
     }
 
+    /// Whether it waits for a child or another item that has failed.
+    pub(crate) async fn is_held_by_failure(&self, item: i64) -> Result<bool> {
+        let query = sqlx::query_scalar("SELECT stepwell.is_held_by_failure($1)");
+        Ok(query.bind(item).fetch_one(self).await?)
+    }
+
+    /// Whether it has gone on by `on_failure` or `on_child_failure`, since it last started over.
+    pub(crate) async fn has_failed_on_its_way(&self, item: i64) -> Result<bool> {
+        let query = sqlx::query_scalar(
+            "SELECT EXISTS (SELECT FROM stepwell.incidents WHERE item_id = $1 AND kind = 'diverted')",
+        );
+        Ok(query.bind(item).fetch_one(self).await?)
+    }
+
+    /// The key of each of these items that exists, in their order.
+    pub(crate) async fn keys_of(&self, items: &[i64]) -> Result<Vec<(i64, String)>> {
+        let query = sqlx::query_as(
+            "SELECT given.id, key::text FROM unnest($1::bigint[]) WITH ORDINALITY given (id, place),
+                 LATERAL (SELECT key FROM stepwell.items WHERE id = given.id OFFSET 0) i
+             ORDER BY place",
+        );
+        Ok(query.bind(items).fetch_all(self).await?)
+    }
+
     /// The last `limit` rows of an item's history, oldest first.
     pub async fn history(&self, item: i64, limit: i64) -> Result<Vec<HistoryRow>> {
         let query = sqlx::query_scalar(
@@ -181,6 +207,9 @@ impl Store {
 
     /// Refuses a machine or state that is not known, naming those that are.
     pub(crate) async fn ensure_known(&self, machine: &str, state: Option<&str>) -> Result<()> {
+        if let Some(only) = self.only.as_ref().filter(|_| !self.sees(machine)) {
+            return Err(store::Error::Refused(format!("you review only: {}", only.join(", "))));
+        }
         let query = sqlx::query(
             "SELECT (stepwell.machine_named($1)).name, CASE WHEN $2::text IS NOT NULL
                  AND NOT EXISTS (SELECT FROM stepwell.tallies WHERE machine = $1 AND state = $2

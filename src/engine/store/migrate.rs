@@ -31,6 +31,7 @@ const ENGINE_FUNCTIONS: Functions = Functions {
         include_str!("../../../migrations/engine/functions/logs.sql"),
         include_str!("../../../migrations/engine/functions/schedules.sql"),
         include_str!("../../../migrations/engine/functions/waits.sql"),
+        include_str!("../../../migrations/engine/functions/decisions.sql"),
         include_str!("../../../migrations/engine/functions/callbacks.sql"),
         include_str!("../../../migrations/engine/functions/branches.sql"),
         include_str!("../../../migrations/engine/functions/undo.sql"),

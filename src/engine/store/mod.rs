@@ -38,6 +38,7 @@ use sqlx::PgPool;
 
 use crate::engine::secrets;
 pub use act::Change;
+pub(crate) use act::REACH_MAX;
 pub(crate) use activity::*;
 pub(crate) use alerts::*;
 pub(crate) use callbacks::*;
@@ -85,6 +86,8 @@ pub struct Store {
     actor: String,
     /// The machines whose items it does not list or count.
     unseen: Vec<String>,
+    /// If given, it lists the items of no other machines.
+    only: Option<Vec<String>>,
 }
 
 impl Store {
@@ -109,11 +112,25 @@ impl Store {
         self
     }
 
+    pub(crate) fn confined_to(mut self, machines: &[String]) -> Self {
+        self.only = Some(machines.into());
+        self
+    }
+
+    /// Whether it lists this machine's items.
+    pub(crate) fn sees(&self, machine: &str) -> bool {
+        let has_it = |names: &Vec<String>| names.iter().any(|name| name == machine);
+        !has_it(&self.unseen) && self.only.as_ref().is_none_or(has_it)
+    }
+
     /// Adds a condition on the rows `i`, which leaves out the machines that this store does not
     /// see.
     fn push_seen(&self, query: &mut sqlx::QueryBuilder<sqlx::Postgres>) {
         if !self.unseen.is_empty() {
             query.push(" AND i.machine <> ALL (").push_bind(&self.unseen).push(")");
+        }
+        if let Some(only) = &self.only {
+            query.push(" AND i.machine = ANY (").push_bind(only).push(")");
         }
     }
 

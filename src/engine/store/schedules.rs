@@ -6,7 +6,7 @@ use sqlx::{PgConnection, PgExecutor};
 
 use super::{Effect, NewItem, Result, Status, Store, Submitted};
 use crate::engine::{
-    machine::{Due, Machine, Schedule, Tick},
+    machine::{Due, Machine, RECENT_RUNS, Schedule, Tick},
     store,
 };
 
@@ -38,6 +38,65 @@ pub(crate) struct Cursor {
     pub last_key: Option<String>,
     pub last_state: Option<String>,
     pub last_status: Option<Status>,
+}
+
+/// A tick of a schedule, with its item unless it was missed.
+#[derive(sqlx::FromRow)]
+pub(crate) struct RunRow {
+    pub tick: DateTime<Utc>,
+    pub key: String,
+    pub id: Option<i64>,
+    pub state: Option<String>,
+    pub status: Option<Status>,
+    /// Where it went on by `on_failure`.
+    pub failed_at: Option<String>,
+    pub is_undone: bool,
+    pub is_held_by_failure: bool,
+}
+
+/// Oldest first.
+pub(crate) async fn recent_runs(store: &Store, machine: &str, name: &str) -> Result<Vec<RunRow>> {
+    let query = sqlx::query_as(
+        "SELECT tick, coalesce(i.key, recent.key)::text AS key, id, state::text, status,
+             (SELECT min(state) FROM stepwell.incidents WHERE item_id = id AND kind = 'diverted')
+                 AS failed_at,
+             stepwell.is_undone(id) AS is_undone,
+             CASE WHEN status = 'waiting' THEN stepwell.is_held_by_failure(id) ELSE false END
+                 AS is_held_by_failure
+         FROM (
+             (SELECT tick, item_id AS run, NULL AS key FROM stepwell.runs
+              WHERE (machine, name) = ($1, $2) AND tick IS NOT NULL ORDER BY tick DESC LIMIT $3)
+             UNION ALL
+             SELECT tick, NULL, key FROM stepwell.misses WHERE (machine, name) = ($1, $2)
+             ORDER BY tick DESC LIMIT $3) recent
+         LEFT JOIN LATERAL (SELECT * FROM stepwell.items WHERE id = run OFFSET 0) i ON true
+         WHERE coalesce(i.key, recent.key) IS NOT NULL ORDER BY tick",
+    );
+    let query = query.persistent(false).bind(machine).bind(name).bind(RECENT_RUNS as i64);
+    Ok(query.fetch_all(store).await?)
+}
+
+async fn misses_note(
+    connection: &mut PgConnection,
+    machine: &str,
+    schedule: &Schedule,
+    ticks: &[Tick],
+) -> Result<()> {
+    let query = sqlx::query(
+        "WITH trimmed AS (
+             DELETE FROM stepwell.misses WHERE ctid = ANY (ARRAY(
+                 SELECT ctid FROM stepwell.misses WHERE (machine, name) = ($1, $2)
+                 ORDER BY tick DESC OFFSET $5)))
+         INSERT INTO stepwell.misses
+         SELECT $1, $2, tick, key FROM unnest($3::timestamptz[], $4::text[]) given (tick, key)
+         WHERE NOT EXISTS (SELECT FROM stepwell.items i WHERE (i.machine, i.key) = ($1, given.key))
+         ON CONFLICT DO NOTHING",
+    );
+    let times = Vec::from_iter(ticks.iter().map(|tick| tick.at.to_utc()));
+    let keys = Vec::from_iter(ticks.iter().map(|tick| schedule.key_at(tick)));
+    let query = query.persistent(false).bind(machine).bind(&schedule.name).bind(times).bind(keys);
+    query.bind(RECENT_RUNS as i64).execute(connection).await?;
+    Ok(())
 }
 
 pub(super) async fn schedules_register(
@@ -124,6 +183,9 @@ pub(crate) async fn schedule_fire(
     if moved.execute(&mut *transaction).await?.rows_affected() == 0 {
         return Ok(false);
     }
+    if !due.dropped.is_empty() {
+        misses_note(&mut transaction, machine, schedule, &due.dropped).await?;
+    }
     let ticks = Vec::from_iter(due.fire.iter().map(|tick| (schedule, tick)));
     let submitted = runs_submit(&mut transaction, machine, &ticks, false).await?;
     let runs: Vec<i64> =
@@ -156,7 +218,10 @@ pub(crate) async fn runs_submit(
     let runs: Vec<i64> =
         submitted.iter().filter(|run| run.effect != Effect::Unchanged).map(|run| run.id).collect();
     let query = sqlx::query(
-        "INSERT INTO stepwell.runs
+        "WITH made_up AS (
+             DELETE FROM stepwell.misses
+             WHERE (machine, key) IN (SELECT machine, key FROM stepwell.items WHERE id = ANY ($1)))
+         INSERT INTO stepwell.runs
          SELECT id, machine, $2, (env ->> 'scheduled_at')::timestamptz, true, $3 FROM stepwell.items
          WHERE id = ANY ($1)
          ON CONFLICT (item_id)

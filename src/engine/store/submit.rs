@@ -127,3 +127,20 @@ impl Booking {
         Ok(self.transaction.commit().await?)
     }
 }
+
+impl Store {
+    /// The known items that these would start over. It changes nothing.
+    pub(crate) async fn would_restart(&self, items: &[NewItem]) -> Result<Vec<Submitted>> {
+        let query = sqlx::query_scalar(
+            "SELECT i.id FROM unnest($1::text[], $2::text[], $3::text[]) given (machine, key, env),
+                 LATERAL (SELECT * FROM stepwell.items
+                     WHERE (machine, key) = (given.machine, given.key) OFFSET 0) i
+             WHERE stepwell.is_new_input(given.env::jsonb, i.input_hash, i.redacted_at)",
+        );
+        let machines = Vec::from_iter(items.iter().map(|item| item.machine.as_str()));
+        let keys = Vec::from_iter(items.iter().map(|item| item.key.as_str()));
+        let envs = Vec::from_iter(items.iter().map(|item| item.env.as_ref().map(|env| env.get())));
+        let ids: Vec<i64> = query.bind(machines).bind(keys).bind(envs).fetch_all(self).await?;
+        Ok(ids.into_iter().map(|id| Submitted { id, effect: Effect::Restarted }).collect())
+    }
+}

@@ -206,3 +206,4 @@ impl Duty {
         }
     }
 }
+pub(crate) use schedule_status::{Run, Verdict};

@@ -89,6 +89,7 @@ impl Pipeline for Dossier {
                 Action::batch_sharing(&shared, PAGES_IN_BATCH, page::thumbnail),
             )
             .feed(SYNC, move |store| sync::watch(watcher.clone(), store))
+            .decision_page(machines::MACHINE, pages::dossier_link)
             .pages("Dossiers", pages::PATH, pages::routes(shared.clone()))
             .gauge("dossiers", "Published dossiers.", PUBLISHED_DOSSIERS)
             .gauge("dossier_documents", "Their documents.", PUBLISHED_DOCUMENTS)

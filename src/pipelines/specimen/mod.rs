@@ -55,6 +55,7 @@ impl Pipeline for Specimen {
             .inputs(MACHINE, inputs::read)
             .action("specimen.compare", Action::batch_sharing(&checker, BATCH, compare::compare))
             .action("specimen.publish", Action::batch_sharing(&checker, BATCH, publish::publish))
+            .private_label("source")
             .counter("specimen_events_total", "Specimen events by verdict.", counts::TOTALS);
 
         if is_wanted {

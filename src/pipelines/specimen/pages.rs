@@ -35,5 +35,5 @@ async fn page(visit: Visit) -> web::Result<Page> {
             if sources.is_empty() { nothing("No events.") } else { table(&headings, rows) },
         ));
     }
-    Ok(visit.page("Specimens", html! { @for card in cards { (card) } }))
+    Ok(visit.page("Specimens", html! { @for card in cards { (card) } }).live())
 }

@@ -9,12 +9,7 @@ use stepwell::{
     text::shortened,
     web::{
         Page, Params, Problem, Result, Role, Visit,
-        axum::{
-            Form, Router,
-            extract::State,
-            response::Redirect,
-            routing::{get, post},
-        },
+        axum::{Form, Router, extract::State, response::Redirect, routing::get},
         maud::{Markup, html},
         parts::{card, item_link, link, moment, nothing, number, table},
     },
@@ -35,7 +30,6 @@ use crate::pipelines::transfer::{
 
 pub(super) const PATH: &str = "/transfers";
 const NEW: &str = "/transfers/new";
-const DECIDE: &str = "/transfers/decide";
 const ROWS: u16 = 50;
 const ENTRIES: usize = 200;
 
@@ -45,23 +39,17 @@ struct Fields {
     before: Option<i64>,
     from: usize,
     source: Option<Raw>,
-    /// Made with the form, so that a form which is sent twice starts one transfer.
-    uuid: Uuid,
     name: String,
     kind: Kind,
     accession: String,
     access_system_id: String,
     processing_config: Config,
     needs_approval: bool,
-    outcome: String,
+    search: String,
 }
 
 pub(super) fn routes(shared: Arc<Shared>) -> Router {
-    Router::new()
-        .route(PATH, get(list))
-        .route(NEW, get(browse).post(start))
-        .route(DECIDE, post(decide))
-        .with_state(shared)
+    Router::new().route(PATH, get(list)).route(NEW, get(browse).post(start)).with_state(shared)
 }
 
 fn problem(error: StepError) -> Problem {
@@ -76,6 +64,7 @@ async fn row(visit: &Visit, transfer: &Unit) -> Result<Markup> {
     let (look, word) = match unit.status() {
         "COMPLETE" if unit.row.machine == MACHINE => (Status::Finished, "in the backlog"),
         "COMPLETE" => (Status::Finished, "stored"),
+        "FAILED" if unit.row.status == Status::Cancelled => (Status::Cancelled, "cancelled"),
         "FAILED" => (Status::Failed, "failed"),
         "REJECTED" => (Status::Cancelled, "rejected"),
         "USER_INPUT" => (Status::Waiting, "asks"),
@@ -101,7 +90,8 @@ async fn row(visit: &Visit, transfer: &Unit) -> Result<Markup> {
             Vec::new()
         };
     let buttons = html! {
-        input type="hidden" name="uuid" value=(unit.row.key);
+        input type="hidden" name="seen" value=(unit.row.updated_at.to_rfc3339());
+        input type="hidden" name="next" value=(PATH);
         @for choice in &choices {
             button.primary[choice == "approve"] name="outcome" value=(choice) { (choice) } " "
         }
@@ -112,7 +102,8 @@ async fn row(visit: &Visit, transfer: &Unit) -> Result<Markup> {
                 (item_link(unit.row.id, if transfer.env.name.is_empty() { &transfer.row.key } else {
                     &transfer.env.name
                 }))
-                @if !choices.is_empty() { (visit.form(DECIDE, buttons)) }
+                @if !transfer.env.accession.is_empty() { span.title { (transfer.env.accession) } }
+                @if !choices.is_empty() { (visit.form(&format!("/items/{}/decide", unit.row.id), buttons)) }
             }
             td { (transfer.env.kind.name()) }
             td { span class={ "badge " (look) } { (word) } }
@@ -132,17 +123,21 @@ async fn rows(visit: &Visit, units: impl IntoIterator<Item = Unit>) -> Result<Ma
     for unit in units {
         rows.push(row(visit, &unit).await?);
     }
-    Ok(table(
-        &["Name", "Type", "Status", "Step", "Started", "Details"],
-        html! { @for row in rows { (row) } },
-    ))
+    let headings = ["Name", "Type", "Status", "Step", "Started", "Details"];
+    Ok(html! { .items { (table(&headings, html! { @for row in rows { (row) } })) } })
 }
 
 async fn list(visit: Visit, Params(asked): Params<Fields>) -> Result<Page> {
-    let mut unapproved =
-        if asked.before.is_none() { Unit::unapproved(visit.store()).await? } else { Vec::new() };
+    let search = asked.search.trim();
+    let mut unapproved = if asked.before.is_none() && search.is_empty() {
+        Unit::unapproved(visit.store()).await?
+    } else {
+        Vec::new()
+    };
     unapproved.truncate(ROWS.into());
-    let page = visit.store().page(&Filter::machine(MACHINE), asked.before, ROWS, true).await?;
+    let mut filter = Filter::machine(MACHINE);
+    filter.search = (!search.is_empty()).then(|| search.into());
+    let page = visit.store().page(&filter, asked.before, ROWS, true).await?;
     let others: Vec<Unit> = page
         .items
         .into_iter()
@@ -150,23 +145,25 @@ async fn list(visit: Visit, Params(asked): Params<Fields>) -> Result<Page> {
         .map(Unit::of)
         .collect();
     let content = html! {
-        @if unapproved.is_empty() && others.is_empty() {
-            .card { (nothing("There are no transfers yet.")) }
+        form.row.filter action=(PATH) role="search" {
+            label.grow { "Search " small { "names, accessions and UUIDs" } input #search type="search" name="search" value=(search); }
+            button { "Search" }
         }
-        @if !unapproved.is_empty() { (card("To approve", rows(&visit, unapproved).await?)) }
+        div {
+            @if unapproved.is_empty() && others.is_empty() {
+                .card { (nothing(if search.is_empty() { "There are no transfers yet." } else { "None matches." })) }
+            }
+            @if !unapproved.is_empty() { (card("To approve", rows(&visit, unapproved).await?)) }
+        }
         @if !others.is_empty() { (card("Newest first", rows(&visit, others).await?)) }
         @if let Some(next) = page.next {
-            a.button href=(link(PATH, [("before", &*next.to_string())])) rel="next" { "Older" }
+            a.button href=(link(PATH, [("search", search), ("before", &*next.to_string())])) rel="next" { "Older" }
         }
     };
     Ok(visit
         .page("Transfers", content)
-        .with_tools(html! { a.button.primary href=(NEW) { "Browse the sources" } }))
-}
-
-async fn decide(visit: Visit, Form(fields): Form<Fields>) -> Result<Redirect> {
-    visit.store().decide(MACHINE, &fields.uuid.to_string(), &fields.outcome).await?;
-    visit.done(&format!("Decided: {}.", fields.outcome), PATH).await
+        .with_tools(html! { a.button.primary href=(NEW) { "Browse the sources" } })
+        .live())
 }
 
 fn address(spot: &Spot, path: &Path, from: usize) -> String {
@@ -185,7 +182,6 @@ fn start_form(visit: &Visit, spot: &Spot, likely: Kind) -> Markup {
     let name = readable(spot.path.file_name().unwrap_or_default());
     let fields = html! {
         input type="hidden" name="source" value=(String::from(Raw(spot.source())));
-        input type="hidden" name="uuid" value=(Uuid::new_v4());
         label {
             "Name" input name="name" value=(name)
             required readonly[names::archive_stem(&name).is_some()];
@@ -289,7 +285,6 @@ async fn start(
 ) -> Result<Redirect> {
     let Fields {
         source,
-        uuid,
         name,
         kind,
         accession,
@@ -315,8 +310,7 @@ async fn start(
     };
     let env = env.with_source(&source, name.trim());
     let mut transaction = visit.store().begin().await?;
-    env.submit_at(&mut transaction, if uuid.is_nil() { Uuid::new_v4() } else { uuid }, "retrieve")
-        .await?;
+    env.submit_at(&mut transaction, Uuid::new_v4(), "retrieve").await?;
     transaction.commit().await?;
     visit.done(&format!("Started {}.", env.name), PATH).await
 }

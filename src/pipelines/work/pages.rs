@@ -1,10 +1,11 @@
 //! The console's report of works.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use futures_util::TryStreamExt;
 use serde::Deserialize;
 use stepwell::{
+    store::{Filter, Status},
     text::shortened,
     web::{
         Page, Params, Result, Role, Visit,
@@ -27,6 +28,7 @@ const ROWS: usize = 100;
 #[serde(default)]
 struct Asked {
     batch: String,
+    status: String,
     after: String,
 }
 
@@ -44,8 +46,18 @@ pub(super) fn routes(target: Arc<dyn Target>) -> Router {
 }
 
 async fn page(visit: Visit, Params(asked): Params<Asked>, target: Arc<dyn Target>) -> Result<Page> {
+    let store = visit.store();
+    let wanted = (!asked.status.is_empty()).then(|| asked.status.parse::<Status>()).transpose()?;
     let lines =
-        report::page(visit.store(), &*target, asked.batch(), &asked.after, ROWS as i64).await?;
+        report::page(store, &*target, asked.batch(), wanted, &asked.after, ROWS as i64).await?;
+    let batches = report::batches(store).await?;
+    let mut counts = BTreeMap::new();
+    for status in Status::ALL {
+        let mut filter = Filter::machine(MACHINE).with_status(status);
+        filter.batch = asked.batch().map(Into::into);
+        counts.insert(status, store.count(&filter, u32::MAX).await?.unwrap_or(0).cast_signed());
+    }
+    let status = ("status", asked.status.as_str());
     let batch = ("batch", asked.batch.as_str());
     let rows = html! {
         @for line in &lines {
@@ -65,12 +77,25 @@ async fn page(visit: Visit, Params(asked): Params<Asked>, target: Arc<dyn Target
         }
     };
     let content = html! {
+        (parts::totals(&link(PATH, [batch]), |status| counts[&status]))
         form.row.filter action=(PATH) {
             label { "Batch" input name="batch" value=(asked.batch); }
+            label {
+                "Status" select name="status" {
+                    option value="" { "any" }
+                    @for one in Status::ALL { option selected[wanted == Some(one)] { (one) } }
+                }
+            }
             button { "Show" }
             a.hint href=(link("/items", [("machine", MACHINE), ("state", machines::VERIFY_STATE),
                 batch])) {
                 "Those that are not validated yet"
+            }
+        }
+        p.filter.switch {
+            @if !batches.is_empty() { span.hint { "Batches: " } a href=(PATH) aria-current=[asked.batch.is_empty().then_some("page")] { "all" } }
+            @for label in &batches {
+                " " a.key href=(link(PATH, [("batch", label.as_str())])) aria-current=[(*label == asked.batch).then_some("page")] { (label) }
             }
         }
         .card.items {
@@ -80,7 +105,7 @@ async fn page(visit: Visit, Params(asked): Params<Asked>, target: Arc<dyn Target
             }
         }
         @if let Some(last) = lines.get(ROWS - 1) {
-            a.button href=(link(PATH, [batch, ("after", &last.pid)])) rel="next" { "More" }
+            a.button href=(link(PATH, [batch, status, ("after", &last.pid)])) rel="next" { "More" }
         }
     };
     let recheck = [
@@ -97,7 +122,7 @@ async fn page(visit: Visit, Params(asked): Params<Asked>, target: Arc<dyn Target
         }
         a.button href=(link("/works.csv", [batch])) download { "CSV" }
     };
-    Ok(visit.page("Works", content).under(html! { "In " (target.name()) }).with_tools(tools))
+    Ok(visit.page("Works", content).under(html! { "In " (target.name()) }).with_tools(tools).live())
 }
 
 fn csv(visit: &Visit, Params(asked): Params<Asked>, target: Arc<dyn Target>) -> Response {

@@ -7,6 +7,7 @@ use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
 use sqlx::types::Json;
 use stepwell::{
+    store::Status,
     text::shortened,
     web::{
         Page, Params, Result, Role, Visit,
@@ -15,12 +16,12 @@ use stepwell::{
             response::Redirect,
             routing::{get, post},
         },
-        maud::html,
-        parts::{card, moment, nothing, number, table},
+        maud::{Markup, html},
+        parts::{badge, card, moment, nothing, number, table},
     },
 };
 
-use crate::pipelines::zenodo::{shared::Harvest, steps::loading::load_item};
+use crate::pipelines::zenodo::{machines::DAY_MACHINE, shared::Harvest, steps::loading::load_item};
 
 pub(super) const PATH: &str = "/zenodo";
 const RECORDS: usize = 50;
@@ -45,6 +46,49 @@ struct Figures {
     stored: i64,
 }
 
+/// A day's last validation and its item, either of which it may lack.
+#[derive(sqlx::FromRow)]
+struct Day {
+    day: String,
+    figures: Option<Json<Figures>>,
+    broken: Option<Vec<String>>,
+    id: Option<i64>,
+    state: Option<String>,
+    status: Option<Status>,
+    message: Option<String>,
+}
+
+/// The last week's worth, and older ones that have not ended.
+async fn days(visit: &Visit) -> sqlx::Result<Vec<Day>> {
+    let query = sqlx::query_as(
+        r#"SELECT * FROM (
+             SELECT *, row_number() OVER (ORDER BY day DESC) AS age
+             FROM (
+                 SELECT DISTINCT ON (day) day::text COLLATE "C" AS day, figures, broken
+                 FROM stepwell.zenodo_validations ORDER BY day DESC, id DESC) validated
+             FULL JOIN (
+                 SELECT key AS day, id, state::text, status, status_message AS message
+                 FROM stepwell.items WHERE machine = $1) harvests USING (day)) days
+         WHERE age <= 7 OR status NOT IN ('finished', 'cancelled') ORDER BY age LIMIT 50"#,
+    );
+    query.bind(DAY_MACHINE).fetch_all(visit.store()).await
+}
+
+/// A harvest that has not ended outweighs the validation of an earlier one.
+fn standing(day: &Day) -> Markup {
+    html! {
+        @match (day.id, day.status, day.broken.as_deref()) {
+            (Some(id), Some(status), _) if status != Status::Finished => {
+                (badge(status)) " " a href={ "/items/" (id) } { "at " (day.state.as_deref().unwrap_or_default()) }
+                " " span.hint { (shortened(day.message.as_deref().unwrap_or_default(), 300)) }
+            }
+            (.., Some([])) => span.badge.finished { "passed" },
+            (.., Some(broken)) => span.ink.failed { (broken.join("; ")) },
+            (.., None) => span.hint { "not validated" },
+        }
+    }
+}
+
 #[derive(sqlx::FromRow)]
 struct Row {
     id: String,
@@ -59,10 +103,7 @@ async fn page(
     Params(Asked { day, after }): Params<Asked>,
     harvest: Arc<Harvest>,
 ) -> Result<Page> {
-    let query = "SELECT DISTINCT ON (day) day, figures, broken FROM stepwell.zenodo_validations
-        ORDER BY day DESC, id DESC LIMIT 7";
-    let days: Vec<(NaiveDate, Json<Figures>, Vec<String>)> =
-        sqlx::query_as(query).fetch_all(visit.store()).await?;
+    let days = days(&visit).await?;
     let query = sqlx::query_as(
         "SELECT id, modified, doi, title, withdrawn_why FROM stepwell.zenodo_records
          WHERE (modified, id) < (coalesce(
@@ -78,16 +119,12 @@ async fn page(
         .fetch_all(visit.store())
         .await?;
     let days_rows = html! {
-        @for (day, figures, broken) in &days {
+        @for one in &days {
             tr {
-                td { a href={ (PATH) "?day=" (day) } { (day) } }
-                td.number { (number(figures.listed)) }
-                td.number { (number(figures.stored)) }
-                td.wide {
-                    @if broken.is_empty() { span.badge.finished { "passed" } } @else {
-                        span.ink.failed { (broken.join("; ")) }
-                    }
-                }
+                td { a href={ (PATH) "?day=" (one.day) } { time { (one.day) } } }
+                td.number { @if let Some(figures) = &one.figures { (number(figures.listed)) } }
+                td.number { @if let Some(figures) = &one.figures { (number(figures.stored)) } }
+                td.wide { (standing(one)) }
             }
         }
     };
@@ -135,7 +172,7 @@ async fn page(
             (visit.form("/zenodo/load", buttons))
         }
     };
-    Ok(visit.page(&harvest.source, content).with_tools(tools))
+    Ok(visit.page(&harvest.source, content).with_tools(tools).live())
 }
 
 #[derive(Deserialize)]

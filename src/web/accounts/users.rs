@@ -4,12 +4,12 @@ use anyhow::Result;
 use sqlx::{PgConnection, Postgres, postgres::PgArguments, query::Query};
 use unicode_normalization::UnicodeNormalization;
 
-use super::{Role, User, secrets, select_user, throttle};
+use super::{Grant, Role, User, secrets, select_user, throttle};
 use crate::{Mistake, Store, engine::store::audit};
 
 const NAME_CHARS_MAX: usize = 64;
 /// The history has these as actors already.
-const RESERVED: [&str; 2] = ["stepwell", "schedule"];
+const RESERVED: [&str; 4] = ["stepwell", "schedule", "watch", "callback"];
 
 /// A name as it is stored, however it was typed.
 pub(crate) fn spelled(name: &str) -> String {
@@ -25,10 +25,10 @@ pub(crate) fn spelled(name: &str) -> String {
 fn checked(name: &str) -> Result<String, Mistake> {
     let name = spelled(name);
     let is_plain = name.starts_with(char::is_alphanumeric)
-        && name.chars().all(|c| c.is_alphanumeric() || "._-@+".contains(c));
+        && name.chars().all(|c| c.is_alphanumeric() || "._-@+'".contains(c));
     if !is_plain || name.chars().count() > NAME_CHARS_MAX {
         let rule = format!(
-            "up to {NAME_CHARS_MAX} letters, digits and . _ - @ +, and starts with a letter or \
+            "up to {NAME_CHARS_MAX} letters, digits and . _ - @ + ', and starts with a letter or \
              digit"
         );
         return Err(Mistake::new(format!("{name:?} cannot be a user's name, which has {rule}")));
@@ -45,51 +45,98 @@ pub(crate) async fn all(store: &Store) -> Result<Vec<User>> {
     Ok(sqlx::query_as(select_user!("", "ORDER BY name")).fetch_all(store).await?)
 }
 
-pub(crate) async fn by_api_key(store: &Store, key: &str) -> Result<Option<User>> {
-    let query = select_user!(
-        "",
-        "JOIN stepwell.user_keys given USING (name) WHERE hash = $1 AND NOT is_disabled"
-    );
-    Ok(sqlx::query_as(query).bind(secrets::digest(key)).fetch_optional(store).await?)
+pub(crate) async fn named(store: &Store, name: &str) -> Result<User> {
+    let name = spelled(name);
+    let all = all(store).await?;
+    let unknown = || Mistake::unknown("user", &name, all.iter().map(|user| user.name.as_str()));
+    Ok(all.iter().find(|user| user.name == name).cloned().ok_or_else(unknown)?)
 }
 
-/// Whether `name` may sign in with `password`.
+/// Whether `password` is that of `name`, though it may have run out.
 pub(crate) async fn password_is_right(store: &Store, name: &str, password: &str) -> Result<bool> {
     let query = sqlx::query_scalar(
-        "SELECT password_hash FROM stepwell.users WHERE name = $1 AND NOT is_disabled
-         AND coalesce(password_expires_at > now(), true)",
+        "SELECT password_hash FROM stepwell.users
+         WHERE name = $1 AND NOT is_disabled AND password_hash IS NOT NULL",
     );
     secrets::password_matches(password, query.bind(name).fetch_optional(store).await?).await
 }
 
-/// Returns the name as it is stored, and a one-time password.
-pub(crate) async fn add(store: &Store, name: &str, role: Role) -> Result<(String, String)> {
+/// Returns the name as it is stored, and a one-time password, unless a proxy is to sign them in.
+pub(crate) async fn add(
+    store: &Store,
+    name: &str,
+    grant: &Grant,
+    is_sso: bool,
+) -> Result<(String, Option<String>)> {
     let name = checked(name)?;
-    let password = secrets::code()?;
-    let hash = secrets::password_hash(&password).await?;
+    check_machines(store, grant).await?;
+    let password = (!is_sso).then(secrets::code).transpose()?;
+    let hash = match &password {
+        Some(password) => Some(secrets::password_hash(password).await?),
+        None => None,
+    };
     let mut transaction = store.begin().await?;
-    insert(&mut transaction, &name, role, &hash, true).await?;
+    insert(&mut transaction, &name, grant, hash.as_deref(), !is_sso).await?;
     transaction.commit().await?;
     Ok((name, password))
+}
+
+async fn check_machines(store: &Store, grant: &Grant) -> Result<()> {
+    for machine in &grant.reviews {
+        store.ensure_known(machine, None).await?;
+    }
+    Ok(())
+}
+
+/// For one whom a proxy has signed in. If they are new, they get `first_grant`. The inner error says
+/// why they may not come in.
+pub(crate) async fn let_in(
+    store: &Store,
+    name: &str,
+    first_grant: Option<Grant>,
+) -> Result<Result<(), Mistake>> {
+    let find =
+        || sqlx::query_as(select_user!("", "WHERE name = $1")).bind(name).fetch_optional(store);
+    let mut known: Option<User> = find().await?;
+    if let (None, Some(grant)) = (&known, first_grant) {
+        let added = add(&store.clone().acting_as("stepwell"), name, &grant, true).await;
+        // Another of their requests may have been first.
+        known = find().await?;
+        if let (None, Err(error)) = (&known, added) {
+            return Ok(Err(error.downcast()?));
+        }
+    }
+    let refusal = match known {
+        None => format!("there is no account for {name}; ask an admin for one"),
+        Some(user) if user.is_disabled => format!("the account {name} is disabled; ask an admin"),
+        // Or whoever can pick that name at the provider would pass its second factor by.
+        Some(user) if !user.is_sso => format!(
+            "the account {name} has a password of its own; to open it to single sign-on, run: \
+             stepwell users use-sso {name}"
+        ),
+        Some(_) => return Ok(Ok(())),
+    };
+    Ok(Err(Mistake::new(refusal)))
 }
 
 async fn insert(
     transaction: &mut PgConnection,
     name: &str,
-    role: Role,
-    hash: &str,
+    grant: &Grant,
+    hash: Option<&str>,
     is_one_time: bool,
 ) -> Result<()> {
     let query = sqlx::query(
-        "INSERT INTO stepwell.users (name, role, password_hash, password_expires_at)
-         VALUES ($1, $2, $3, CASE WHEN $4 THEN now() + interval '7 days' END)
+        "INSERT INTO stepwell.users (name, role, password_hash, password_expires_at, reviews)
+         VALUES ($1, $2, $3, CASE WHEN $4 THEN now() + interval '7 days' END, $5)
          ON CONFLICT DO NOTHING",
     );
     if query
         .bind(name)
-        .bind(role)
+        .bind(grant.role)
         .bind(hash)
         .bind(is_one_time)
+        .bind(&grant.reviews)
         .execute(&mut *transaction)
         .await?
         .rows_affected()
@@ -100,10 +147,22 @@ async fn insert(
         ))
         .into());
     }
-    if role == Role::Admin {
+    if grant.role == Role::Admin {
         sqlx::query("DELETE FROM stepwell.user_invitations").execute(&mut *transaction).await?;
     }
-    Ok(audit::record(transaction, &format!("added the {role} {name}")).await?)
+    Ok(audit::record(transaction, &format!("added the {grant} {name}")).await?)
+}
+
+pub(crate) async fn has_admin(store: &Store) -> Result<bool> {
+    let query = "SELECT EXISTS (SELECT FROM stepwell.users WHERE role = 'admin')";
+    Ok(sqlx::query_scalar(query).fetch_one(store).await?)
+}
+
+/// Whether no admin would be left without them.
+pub(crate) async fn is_only_admin(store: &Store, name: &str) -> Result<bool> {
+    let mut admins = all(store).await?;
+    admins.retain(|user| user.role == Role::Admin && !user.is_disabled);
+    Ok(matches!(&admins[..], [only] if only.name == spelled(name)))
 }
 
 /// A token that creates the first admin, if there has never been one.
@@ -142,24 +201,25 @@ pub(crate) async fn accept(
     if !query.bind(secrets::digest(token)).fetch_all(&mut *transaction).await?.contains(&true) {
         return Ok(None);
     }
-    insert(&mut transaction, &name, Role::Admin, &hash, false).await?;
+    insert(&mut transaction, &name, &Grant::new(Role::Admin, Vec::new())?, Some(&hash), false)
+        .await?;
     transaction.commit().await?;
     Ok(Some(name))
 }
 
 /// What an admin can do to a user.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, PartialEq)]
 pub(crate) enum Edit {
-    SetRole(Role),
+    SetRole(Grant),
     Disable,
     Enable,
     ResetPassword,
     Reset2fa,
-    AddApiKey,
+    UseSso,
     RevokeApiKeys,
 }
 
-/// Returns what was done in words, and the new password or key, which is never shown again.
+/// Returns what was done in words, and any new password, which is never shown again.
 pub(crate) async fn edit(
     store: &Store,
     name: &str,
@@ -167,10 +227,15 @@ pub(crate) async fn edit(
 ) -> Result<(String, Option<String>)> {
     let name = spelled(name);
     let query = |sql: &'static str| sqlx::query(sql).bind(&name);
-    let (query, action, secret) = match edit {
-        Edit::SetRole(role) => (
-            query("UPDATE stepwell.users SET role = $2 WHERE name = $1").bind(role),
-            format!("gave the role {role} to"),
+    if let Edit::SetRole(grant) = &edit {
+        check_machines(store, grant).await?;
+    }
+    let (query, action, secret) = match &edit {
+        Edit::SetRole(grant) => (
+            query("UPDATE stepwell.users SET role = $2, reviews = $3 WHERE name = $1")
+                .bind(grant.role)
+                .bind(&grant.reviews),
+            format!("gave the role {grant} to"),
             None,
         ),
         Edit::Disable => (
@@ -202,16 +267,13 @@ pub(crate) async fn edit(
             );
             (update, "removed the second factor of".into(), None)
         }
-        Edit::AddApiKey => {
-            if all(store).await?.iter().any(|user| user.name == name && user.is_disabled) {
-                return Err(Mistake::new(format!(
-                    "{name} is disabled, so a key would not work; enable them first"
-                ))
-                .into());
-            }
-            let key = format!("sw_{}", secrets::token()?);
-            let insert = query("INSERT INTO stepwell.user_keys (name, hash) VALUES ($1, $2)");
-            (insert.bind(secrets::digest(&key)), "made an API key for".into(), Some(key))
+        Edit::UseSso => {
+            let update = query(
+                "UPDATE stepwell.users SET password_hash = NULL, password_expires_at = NULL,
+                     totp_secret = NULL, recovery_hashes = '{}'
+                 WHERE name = $1",
+            );
+            (update, "left the signing in to the proxy for".into(), None)
         }
         Edit::RevokeApiKeys => (
             query("DELETE FROM stepwell.user_keys WHERE name = $1"),
@@ -219,7 +281,7 @@ pub(crate) async fn edit(
             None,
         ),
     };
-    let is_reset = matches!(edit, Edit::ResetPassword | Edit::Reset2fa);
+    let is_reset = matches!(edit, Edit::ResetPassword | Edit::Reset2fa | Edit::UseSso);
     let action = format!("{action} {name}");
     change(store, &name, query, &action, is_reset || edit == Edit::Disable).await?;
     if is_reset {

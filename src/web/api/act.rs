@@ -3,7 +3,7 @@
 
 use axum::Json;
 use chrono::{DateTime, NaiveDate, Utc};
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, de::Error};
 use serde_json::value::RawValue;
 use utoipa::ToSchema;
 
@@ -35,9 +35,18 @@ pub(super) struct Submit {
     #[schema(value_type = Option<Object>)]
     env: Option<Box<RawValue>>,
     batch: Option<String>,
+    #[serde(default, deserialize_with = "whole_number")]
+    #[schema(minimum = -2147483648, maximum = 2147483647)]
     priority: Option<i32>,
     group_key: Option<String>,
     run_at: Option<DateTime<Utc>>,
+}
+
+/// To JSON, 3.0 is the same number as 3, and a data frame often writes it so.
+fn whole_number<'de, D: Deserializer<'de>>(given: D) -> std::result::Result<Option<i32>, D::Error> {
+    let whole = |number: f64| Some(number as i32).filter(|whole| f64::from(*whole) == number);
+    let advice = || D::Error::custom("give a whole number of up to nine digits");
+    Option::deserialize(given)?.map(|number| whole(number).ok_or_else(advice)).transpose()
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -53,15 +62,41 @@ pub(super) struct Submitted {
     #[serde(flatten)]
     #[schema(value_type = schemas::Receipt)]
     receipt: Receipt,
-    /// Of the items that were taken, in order.
+    /// Of the items that were taken, in order. A key that was given twice has one.
     ids: Vec<i64>,
+    /// The same, each with its key.
+    items: Vec<Taken>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Taken {
+    id: i64,
+    key: String,
+}
+
+impl Submitted {
+    async fn of(call: &Call, mut receipt: Receipt) -> Result<Json<Self>> {
+        let ids = std::mem::take(&mut receipt.ids);
+        let keys = call.store.keys_of(&ids).await?;
+        let items = keys.into_iter().map(|(id, key)| Taken { id, key }).collect();
+        Ok(Json(Self { receipt, ids, items }))
+    }
+}
+
+pub(super) fn keys_checked(keys: Option<Vec<String>>) -> Result<Option<Vec<String>>> {
+    if keys.as_ref().is_some_and(|keys| !(1..=KEYS_MAX).contains(&keys.len())) {
+        return Err(Problem::bad(format!(
+            "`keys` holds from 1 to {KEYS_MAX} keys; for more, give a condition"
+        )));
+    }
+    Ok(keys)
 }
 
 /// Submit items
 ///
 /// A known key with the same input changes nothing, so a request can be sent again. An input that
 /// cannot be taken is named in `problems` and the others go in; if none does, the answer is 400.
-#[utoipa::path(post, path = "/api/v1/items",
+#[utoipa::path(post, path = "/api/v1/items", request_body = Submit,
     responses((status = 200, description = "What became of them", body = Submitted)))]
 pub(super) async fn submit(call: Call, Json(request): Json<Submit>) -> Result<Json<Submitted>> {
     let Submit { machine, inputs, items, env, batch, priority, group_key, run_at } = request;
@@ -89,11 +124,11 @@ pub(super) async fn submit(call: Call, Json(request): Json<Submit>) -> Result<Js
         key_column: String::new(),
         typed: None,
     };
-    let mut receipt = submission.submit(&call.site, async { Ok(&call.store) }, true).await?;
+    let receipt = submission.submit(&call.site, async { Ok(&call.store) }, true).await?;
     if let Some(problem) = receipt.problems.first().filter(|_| receipt.ids.is_empty()) {
         return Err(Problem::bad(problem));
     }
-    Ok(Json(Submitted { ids: std::mem::take(&mut receipt.ids), receipt }))
+    Submitted::of(&call, receipt).await
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -115,7 +150,8 @@ pub(super) struct Order {
     #[serde(default)]
     keep_children: bool,
     machine: String,
-    /// From 1 to 1,000 keys. Or leave it out and give a condition.
+    /// Or leave it out and give a condition.
+    #[schema(min_items = 1, max_items = 1000)]
     keys: Option<Vec<String>>,
     state: Option<String>,
     #[schema(value_type = Option<schemas::Status>)]
@@ -135,19 +171,19 @@ pub(super) struct Order {
 
 #[derive(Serialize, ToSchema)]
 pub(super) struct Changed {
-    changed: u64,
-    dry_run: bool,
+    pub changed: u64,
+    pub dry_run: bool,
     /// Why each of the `keys` that did not change was left alone.
-    skipped: Vec<String>,
+    pub skipped: Vec<String>,
     /// What a cancel of this machine's items does not undo.
     #[serde(skip_serializing_if = "Option::is_none")]
-    note: Option<String>,
+    pub note: Option<String>,
 }
 
 /// Retry, reset, cancel or redact items
 ///
 /// A retry with no `keys` or `status` is for the failed items. Redacting takes an admin.
-#[utoipa::path(post, path = "/api/v1/changes",
+#[utoipa::path(post, path = "/api/v1/changes", request_body = Order,
     responses((status = 200, description = "How many changed", body = Changed)))]
 pub(super) async fn change(call: Call, Json(order): Json<Order>) -> Result<Json<Changed>> {
     let Order {
@@ -178,11 +214,7 @@ pub(super) async fn change(call: Call, Json(order): Json<Order>) -> Result<Json<
         (Verb::Cancel, None) => Change::Cancel,
         (Verb::Redact, None) => require(&call.user, Role::Admin).map(|()| Change::Redact)?,
     };
-    if keys.as_ref().is_some_and(|keys| !(1..=KEYS_MAX).contains(&keys.len())) {
-        return Err(Problem::bad(format!(
-            "`keys` holds from 1 to {KEYS_MAX} keys; for more, give a condition"
-        )));
-    }
+    let keys = keys_checked(keys)?;
     let is_narrowed = keys.is_some()
         || status.is_some()
         || [&state, &batch, &error, &cause].into_iter().flatten().any(|text| !text.is_empty());
@@ -209,35 +241,21 @@ pub(super) async fn change(call: Call, Json(order): Json<Order>) -> Result<Json<
 
 #[derive(Deserialize, Serialize, ToSchema)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Decision {
+pub(super) struct Callback {
     machine: String,
     key: String,
-    /// One of the item's `choices`.
-    outcome: String,
-    /// The item's, as you read it. If the item has changed since, the decision is refused.
-    updated_at: Option<String>,
-    /// Fields to set, of those in the item's `edit`.
-    #[schema(value_type = Option<Object>)]
-    #[serde(skip_serializing_if = "Option::is_none")]
-    env: Option<Box<RawValue>>,
-    /// Why, for the history.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    note: Option<String>,
+    /// What the other system would have sent.
+    #[schema(value_type = Option<serde_json::Value>)]
+    body: Option<Box<RawValue>>,
 }
 
-/// Answer an item that waits for a decision
-#[utoipa::path(post, path = "/api/v1/decisions",
-    responses((status = 200, description = "It is recorded", body = Decision)))]
-pub(super) async fn decide(call: Call, Json(decision): Json<Decision>) -> Result<Json<Decision>> {
-    let Decision { machine, key, outcome, updated_at, env, note } = &decision;
-    let answer = store::Decision {
-        outcome,
-        seen: updated_at.as_deref(),
-        env: env.as_deref(),
-        note: note.as_deref(),
-    };
-    call.store.decide_with(machine, key, answer, false).await?;
-    Ok(Json(decision))
+/// Answer an item that waits for a callback, in the place of the other system
+#[utoipa::path(post, path = "/api/v1/callbacks", request_body = Callback,
+    responses((status = 200, description = "It is recorded", body = Callback)))]
+pub(super) async fn callback(call: Call, Json(reply): Json<Callback>) -> Result<Json<Callback>> {
+    let body = reply.body.as_deref().map_or("null", RawValue::get);
+    store::call_back(&call.store, &reply.machine, &reply.key, body).await?;
+    Ok(Json(reply))
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -258,13 +276,16 @@ pub(super) struct Fire {
 }
 
 /// Fire a schedule for now, or for each tick of past days
-#[utoipa::path(post, path = "/api/v1/schedules/fire",
+#[utoipa::path(post, path = "/api/v1/schedules/fire", request_body = Fire,
     responses((status = 200, description = "The runs", body = Submitted)))]
 pub(super) async fn fire(call: Call, Json(fire): Json<Fire>) -> Result<Json<Submitted>> {
     let Fire { machine, name, from, to, dry_run } = fire;
     let firing = Firing { name: name.as_deref(), from, to };
-    let receipt = firing.fire(&call.store, call.site.machine(&machine)?, dry_run).await?;
-    Ok(Json(Submitted { ids: if dry_run { Vec::new() } else { receipt.ids.clone() }, receipt }))
+    let mut receipt = firing.fire(&call.store, call.site.machine(&machine)?, dry_run).await?;
+    if dry_run {
+        receipt.ids.clear();
+    }
+    Submitted::of(&call, receipt).await
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -297,7 +318,7 @@ impl PauseScope {
 }
 
 /// Let no new step start
-#[utoipa::path(post, path = "/api/v1/pause",
+#[utoipa::path(post, path = "/api/v1/pause", request_body = PauseScope,
     responses((status = 200, description = "All that is paused now", body = [schemas::Pause])))]
 pub(super) async fn pause(call: Call, Json(scope): Json<PauseScope>) -> Result<Json<Vec<Pause>>> {
     let (machine, state) = scope.checked(&call).await?;
@@ -308,7 +329,7 @@ pub(super) async fn pause(call: Call, Json(scope): Json<PauseScope>) -> Result<J
 /// Lift the pause of that place
 ///
 /// Of several there, it lifts only your own latest, unless you give its `reason` or set `all`.
-#[utoipa::path(post, path = "/api/v1/resume",
+#[utoipa::path(post, path = "/api/v1/resume", request_body = PauseScope,
     responses((status = 200, description = "All that is still paused", body = [schemas::Pause])))]
 pub(super) async fn resume(call: Call, Json(scope): Json<PauseScope>) -> Result<Json<Vec<Pause>>> {
     let (machine, state) = scope.checked(&call).await?;

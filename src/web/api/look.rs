@@ -90,7 +90,7 @@ pub(super) struct Listing {
     batch: Option<String>,
     /// Text in the message, in any letter case.
     error: Option<String>,
-    /// Text in the key or the message, in any letter case.
+    /// Text in the key, the title or the message, in any letter case.
     search: Option<String>,
     /// A failure's `cause`, from the status.
     cause: Option<String>,

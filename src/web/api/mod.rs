@@ -1,6 +1,7 @@
 //! The JSON API. It takes a key and never a cookie, so another site cannot forge a request.
 
 mod act;
+mod decide;
 mod look;
 mod schemas;
 
@@ -25,15 +26,15 @@ use utoipa_axum::{router::OpenApiRouter, routes};
 
 use super::{
     Console, Problem, Result, Role,
-    accounts::{User, users},
-    visit::require,
+    accounts::{User, keys},
+    visit::{require, require_deciding},
 };
 use crate::{Site, Store};
 
 #[derive(OpenApi)]
 #[openapi(
-    info(title = "Stepwell", description = "Submit, look, act and decide. A GET takes any role, \
-        and a POST an operator."),
+    info(title = "Stepwell", description = "Submit, look, act and decide. A GET takes a viewer, \
+        and a POST an operator. A reviewer may list and answer approvals."),
     security(("key" = [])),
     components(schemas(Refusal))
 )]
@@ -45,6 +46,21 @@ struct Refusal {
     /// What is wrong, and what to do.
     error: String,
 }
+
+const REFUSALS: [(&str, &str); 9] = [
+    ("400", "A mistake, such as a machine that does not exist"),
+    ("401", "There is no good key"),
+    ("403", "The key's role may not do this"),
+    ("404", "There is no such item"),
+    ("413", "The request is too large"),
+    ("414", "The address is too long"),
+    ("415", "The body is not sent as application/json"),
+    ("422", "The body has an unknown field, or lacks one"),
+    ("503", "The database is away"),
+];
+
+const OF_REVIEWERS: [&str; 3] =
+    ["/api/v1/approvals", "/api/v1/decisions", "/api/v1/decisions/many"];
 
 /// Whoever holds the key.
 #[derive(Clone)]
@@ -63,35 +79,34 @@ pub(super) fn routes(console: Arc<Console>) -> Router {
         .routes(routes!(look::item))
         .routes(routes!(look::log))
         .routes(routes!(act::change))
-        .routes(routes!(act::decide))
+        .routes(routes!(decide::approvals))
+        .routes(routes!(decide::one))
+        .routes(routes!(decide::many))
+        .routes(routes!(act::callback))
         .routes(routes!(act::fire))
         .routes(routes!(act::pause))
         .routes(routes!(act::resume))
         .split_for_parts();
     let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
     document.components.get_or_insert_default().add_security_scheme("key", bearer);
-    let refusal = ResponseBuilder::new()
-        .description(
-            "400 for a mistake, 401 without a good key, 403 for too low a role, \
-            413 past a limit, 503 without a database",
-        )
-        .content(
-            "application/json",
-            ContentBuilder::new().schema(Some(Ref::from_schema_name("Refusal"))).build(),
-        )
-        .build();
+    let schema = ContentBuilder::new().schema(Some(Ref::from_schema_name("Refusal"))).build();
     for operation in
         document.paths.paths.values_mut().flat_map(|path| path.get.iter_mut().chain(&mut path.post))
     {
-        operation.responses.responses.insert("default".into(), refusal.clone().into());
+        for (status, meaning) in REFUSALS {
+            let refusal = ResponseBuilder::new().description(meaning);
+            let refusal = refusal.content("application/json", schema.clone()).build();
+            operation.responses.responses.insert(status.into(), refusal.into());
+        }
     }
+    let unknown =
+        any(async || Problem::not_found("there is no such route; see /api/v1/openapi.json"));
     router
         .route_layer(middleware::from_fn_with_state(console, admit))
         .route("/api/v1/openapi.json", get(async || Json(document)))
-        .route(
-            "/api/v1/{*rest}",
-            any(async || Problem::not_found("there is no such route; see /api/v1/openapi.json")),
-        )
+        .route("/api/v1", unknown.clone())
+        .route("/api/v1/", unknown.clone())
+        .route("/api/v1/{*rest}", unknown)
 }
 
 pub(super) fn key_in(headers: &HeaderMap) -> Option<&str> {
@@ -99,9 +114,15 @@ pub(super) fn key_in(headers: &HeaderMap) -> Option<&str> {
     scheme.eq_ignore_ascii_case("bearer").then(|| key.trim())
 }
 
-pub(super) fn key_refusal() -> Response {
-    let message =
-        "send a key as `Authorization: Bearer KEY`; make one with: stepwell users api-key NAME";
+pub(super) fn key_refusal(was_given: bool) -> Response {
+    let message = match was_given {
+        true => {
+            "this key is wrong, revoked or not for this, or its user is disabled; see: stepwell users keys"
+        }
+        false => {
+            "send a key as `Authorization: Bearer KEY`; make one with: stepwell users api-key NAME"
+        }
+    };
     ([(header::WWW_AUTHENTICATE, "Bearer")], Problem::new(StatusCode::UNAUTHORIZED, message))
         .into_response()
 }
@@ -112,11 +133,14 @@ async fn admit(
     next: Next,
 ) -> Result<Response> {
     let key = key_in(request.headers()).unwrap_or_default();
-    let Some(user) = users::by_api_key(&console.store, key).await? else {
-        return Ok(key_refusal());
+    let Some(user) = keys::holder_of(&console.store, key).await? else {
+        return Ok(key_refusal(!key.is_empty()));
     };
-    if !request.method().is_safe() {
-        require(&user, Role::Operator)?;
+    match (request.method().is_safe(), OF_REVIEWERS.contains(&request.uri().path())) {
+        (true, true) => {}
+        (true, false) => require(&user, Role::Viewer)?,
+        (false, true) => require_deciding(&user)?,
+        (false, false) => require(&user, Role::Operator)?,
     }
     let store = console.store_for(&user);
     request.extensions_mut().insert(Caller { user, site: console.site.latest(), store });

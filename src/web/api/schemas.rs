@@ -33,13 +33,15 @@ pub(super) struct ItemRow {
     machine: String,
     /// The item's own name.
     key: String,
+    /// Its name for people, from its env.
+    title: Option<String>,
     /// The step it is at, or the final state it reached.
     state: String,
     /// How it stands at that state.
     status: Status,
     /// The last error, or what it waits for.
     status_message: Option<String>,
-    /// While it waits: `time`, `decision`, `children`, `items` or `group`.
+    /// While it waits: `time`, `decision`, `callback`, `children`, `items` or `group`.
     waits_for: Option<String>,
     /// A JSON object.
     #[schema(value_type = Object)]
@@ -213,6 +215,22 @@ pub(super) struct ScheduleStatus {
     overdue: bool,
     /// Whether a live worker has the machine.
     served: bool,
+    /// Its latest ticks, oldest first.
+    recent: Vec<Run>,
+}
+
+/// How one tick of a schedule went.
+#[derive(ToSchema)]
+pub(super) struct Run {
+    tick: DateTime<FixedOffset>,
+    key: String,
+    /// Its item. Null if it was missed.
+    id: Option<i64>,
+    /// `good`, `bad`, `missed`, `open`, or `other` for one that was cancelled or ended in another
+    /// final state.
+    verdict: String,
+    /// In words.
+    result: String,
 }
 
 /// What became of a submission. `problems` names each input that was not taken.

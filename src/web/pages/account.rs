@@ -8,13 +8,13 @@ use maud::{Markup, PreEscaped, html};
 use qrcode::{QrCode, render::svg};
 use serde::Deserialize;
 
-use super::sign_in::{Fields, Next, new_password_fields, refused, way_out};
+use super::{
+    keys,
+    sign_in::{Fields, Next, new_password_fields, refused, way_out},
+};
 use crate::web::{
     Page, Params, Problem, Result, Visit,
-    accounts::{
-        totp,
-        users::{self, Edit},
-    },
+    accounts::{totp, users},
     gate::{PASSWORD_PAGE, TOTP_PAGE},
     parts::{card, counted},
     visit::{local, onward},
@@ -25,7 +25,7 @@ use crate::web::{
 enum Wish {
     NewTotp,
     NewKey,
-    RevokeKeys,
+    RevokeKey,
 }
 
 #[derive(Deserialize)]
@@ -33,6 +33,8 @@ pub(super) struct Request {
     wish: Wish,
     #[serde(default)]
     password: String,
+    #[serde(default)]
+    label: String,
 }
 
 fn present_password(visit: &Visit) -> Markup {
@@ -52,7 +54,8 @@ async fn confirm(visit: &Visit, password: &str) -> Result<()> {
     if is_right { Ok(()) } else { Err(Problem::bad("your present password is wrong")) }
 }
 
-fn overview(visit: &Visit, alert: Markup) -> Page {
+pub(super) async fn page(visit: Visit) -> Result<Page> {
+    let visit = &visit;
     let user = &visit.session.user;
     let second_factor = html! {
         @if user.has_2fa {
@@ -68,71 +71,39 @@ fn overview(visit: &Visit, alert: Markup) -> Page {
             a.button.primary href=(TOTP_PAGE) { "Set it up" }
         }
     };
-    let keys = html! {
-        p {
-            "You have " (counted(user.api_keys, "key"))
-            ". A key lets a program use the " a href="/api/v1/openapi.json" { "API" }
-            " in your name, with your role."
-        }
-        (visit.form("/account", html! {
-            (present_password(visit)) button name="wish" value="new-key" { "Make a key" }
-        }))
-        @if user.api_keys > 0 {
-            (visit.form("/account", html! {
-                button.danger name="wish" value="revoke-keys" { "Revoke all your keys" }
-            }))
-        }
-    };
+    let proof = html! { @if !user.is_sso { (present_password(visit)) } };
     let content = html! {
-        (alert)
-        .grid.stack {
-            (card("Password", password_fields(visit, &Next::default())))
-            (card("Second factor", second_factor)) (card("API keys", keys))
+        @if !user.is_sso {
+            .grid.stack {
+                (card("Password", password_fields(visit, &Next::default())))
+                (card("Second factor", second_factor))
+            }
         }
+        (card("API keys", keys::list(visit, &user.name, "/account", proof).await?))
     };
-    visit.page(&user.name, content).under(html! { "Your account, with the role " (user.role) })
+    Ok(visit
+        .page(&user.name, content)
+        .under(html! { "Your account, with the role " (user.grant()) }))
 }
 
-pub(super) async fn page(visit: Visit) -> Page {
-    overview(&visit, html! {})
-}
-
-pub(super) async fn edit(
-    visit: Visit,
-    Form(Request { wish, password }): Form<Request>,
-) -> Response {
-    let store = visit.store();
+pub(super) async fn edit(visit: Visit, Form(request): Form<Request>) -> Result<Response> {
+    let Request { wish, password, label } = request;
     let name = visit.user_name();
-    let done = async {
-        if !matches!(wish, Wish::RevokeKeys) {
+    match wish {
+        Wish::NewTotp => {
             confirm(&visit, &password).await?;
+            let offer = totp::offer(&visit.visitor.console.vault, name)?;
+            visit.session.set_totp_offer(visit.store(), &offer).await?;
+            Ok(Redirect::to(TOTP_PAGE).into_response())
         }
-        Ok(match wish {
-            Wish::NewTotp => {
-                visit
-                    .session
-                    .set_totp_offer(store, &totp::offer(&visit.visitor.console.vault, name)?)
-                    .await?;
-                Redirect::to(TOTP_PAGE).into_response()
+        Wish::NewKey => {
+            if !visit.session.user.is_sso {
+                confirm(&visit, &password).await?;
             }
-            Wish::NewKey => {
-                let (_, key) = users::edit(store, name, Edit::AddApiKey).await?;
-                shown_once(
-                    &visit,
-                    "Your API key",
-                    "Send it as the header “Authorization: Bearer KEY”.",
-                    key,
-                    "/account",
-                )
-                .into_response()
-            }
-            Wish::RevokeKeys => {
-                users::edit(store, name, Edit::RevokeApiKeys).await?;
-                visit.done("Your keys no longer work.", "/account").await?.into_response()
-            }
-        })
-    };
-    done.await.unwrap_or_else(|problem| refused(problem, |alert| overview(&visit, alert)))
+            keys::make(&visit, name, &label, "/account").await
+        }
+        Wish::RevokeKey => keys::revoke(&visit, name, &label, "/account").await,
+    }
 }
 
 pub(super) fn shown_once(
@@ -148,7 +119,7 @@ pub(super) fn shown_once(
 fn secrets_card(advice: &str, secrets: impl IntoIterator<Item = String>, then: &str) -> Markup {
     html! {
         .card.narrow {
-            p { (advice) " " strong { "You will not see this again." } }
+            p { (advice) " " strong { "Copy it now: it is not kept." } }
             pre.secret { (secrets.into_iter().collect::<Vec<_>>().join("\n")) }
             a.button.primary href=(local(then)) { "I have copied it" }
         }
@@ -229,6 +200,8 @@ fn totp_fields(visit: &Visit, next: &Next, offer: &[u8]) -> Result<Markup> {
             "The code that the app shows" input name="code" inputmode="numeric"
             autocomplete="one-time-code" required autofocus;
         }
+        // One who replaces a second factor has given it to get here.
+        @if !visit.session.user.has_2fa { (present_password(visit)) }
         button.primary { "Turn it on" }
     };
     Ok(visit.form(&next.via(TOTP_PAGE), fields))
@@ -254,18 +227,25 @@ pub(super) async fn totp(
     let Some(offer) = &visit.session.totp_offer else {
         return Ok(Redirect::to(TOTP_PAGE).into_response());
     };
-    let Some(codes) = totp::enrol(
-        visit.store(),
-        &visit.visitor.console.vault,
-        visit.user_name(),
-        offer,
-        &fields.code,
-    )
-    .await?
-    else {
-        let problem = Problem::bad("that code is wrong; check that your phone's clock is right");
-        let form = totp_fields(&visit, &next, offer)?;
-        return Ok(refused(problem, |alert| chore(&visit, TOTP_TITLE, html! { (alert) (form) })));
+    let enrolled = async {
+        if !visit.session.user.has_2fa {
+            confirm(&visit, &fields.password).await?;
+        }
+        let vault = &visit.visitor.console.vault;
+        let codes =
+            totp::enrol(visit.store(), vault, visit.user_name(), offer, &fields.code).await?;
+        codes.ok_or_else(|| {
+            Problem::bad("that code is wrong; check that your phone's clock is right")
+        })
+    };
+    let codes = match enrolled.await {
+        Ok(codes) => codes,
+        Err(problem) => {
+            let form = totp_fields(&visit, &next, offer)?;
+            return Ok(refused(problem, |alert| {
+                chore(&visit, TOTP_TITLE, html! { (alert) (form) })
+            }));
+        }
     };
     let advice = "Each of these signs you in once without your phone. Keep them somewhere safe.";
     visit

@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 use super::items;
 use crate::{
-    engine::store::{Change, Filter},
+    engine::store::{Change, Filter, REACH_MAX, Status},
     web::{
         Page, Params, Problem, Result, Role, Visit,
         filter_params::FilterParams,
@@ -36,8 +36,6 @@ pub(super) struct Order {
     #[serde(default)]
     to: String,
 }
-
-const DESCENDANTS_MAX: u64 = 100_000;
 
 /// What the user saw when they agreed.
 #[derive(Deserialize)]
@@ -85,6 +83,15 @@ async fn notes(visit: &Visit, filter: &Filter, change: &Change) -> Result<Vec<St
         }
     }
     Ok(notes)
+}
+
+fn reached(count: u64, descendants: u64) -> String {
+    let items = counted(count, "item");
+    match descendants {
+        0 => items,
+        REACH_MAX => format!("{items} and at least {}", counted(REACH_MAX, "descendant")),
+        more => format!("{items} and {}", counted(more, "descendant")),
+    }
 }
 
 pub(super) fn consent(count: u64, as_of: DateTime<Utc>) -> maud::Markup {
@@ -144,22 +151,12 @@ pub(super) async fn confirm(
         status: filter.status.map(|status| status.to_string()).unwrap_or_default(),
         ..asked
     };
-    let items = match store.change_reach(&filter, &change, DESCENDANTS_MAX as i64).await? {
-        0 => counted(count, "item"),
-        DESCENDANTS_MAX => {
-            format!(
-                "{} and at least {}",
-                counted(count, "item"),
-                counted(DESCENDANTS_MAX, "descendant")
-            )
-        }
-        more => format!("{} and {}", counted(count, "item"), counted(more, "descendant")),
-    };
+    let items = reached(count, store.change_reach(&filter, &change).await?);
     let fields = html! {
         (consent(count, as_of))
         @if picked.is_empty() {
             p {
-                "That is " a href=(scope.link("/items")) { "every item" (scope.described()) }
+                "That is " a href=(scope.link("/items")) { "every item" (filter.described()) }
                 " that it applies to."
             }
         }
@@ -220,8 +217,16 @@ pub(super) async fn apply(
     *if can_come_to_match { &mut filter.unchanged_since } else { &mut filter.untouched_since } =
         Some(as_of);
     let notes = notes(&visit, &filter, &change).await?;
-    let changed = visit.store().change(&filter, &change).await?;
-    let mut notice = format!("{} {}.", change.verbs().1, counted(changed, "item"));
+    let store = visit.store();
+    let descendants = store.change_reach(&filter, &change).await?;
+    let has_cancelled = change.target().is_some()
+        && filter.status.is_none_or(|status| status == Status::Cancelled)
+        && store.has_items(&filter.clone().with_status(Status::Cancelled)).await?;
+    let changed = store.change(&filter, &change).await?;
+    let mut notice = format!("{} {}.", change.verbs().1, reached(changed, descendants));
+    if has_cancelled {
+        notice += " Cancelled items stay cancelled, and run only after a retry.";
+    }
     if changed < count {
         let or_else = if change.target().is_some() { ", or had been redacted" } else { "" };
         notice += &format!(" {} had moved on in the meantime{or_else}.", number(count - changed));

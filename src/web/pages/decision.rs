@@ -9,10 +9,11 @@ use serde_json::value::{RawValue, to_raw_value};
 use super::{item, json};
 use crate::{
     engine::{
+        machine::StepKind,
         store::{Decision, DecisionFields, ItemRow},
         text::shortened,
     },
-    web::{Problem, Result, Role, Visit},
+    web::{Problem, Result, Visit, additions::Additions},
 };
 
 /// Before the name of an env field in the form.
@@ -47,7 +48,7 @@ impl Typed {
 }
 
 /// A browser sends each line end as CR LF, whatever it was shown.
-fn with_plain_line_ends(text: &str) -> String {
+pub(super) fn with_plain_line_ends(text: &str) -> String {
     text.replace("\r\n", "\n").replace('\r', "\n")
 }
 
@@ -59,12 +60,33 @@ fn text_box(label: &str, name: &str, text: &str) -> Markup {
     html! { label { (label) textarea name=(name) rows=(rows) { "\n" (text) } } }
 }
 
+/// In the order of the machine's file, where that names them.
+pub(super) async fn choices(visit: &Visit, item: &ItemRow) -> Result<Vec<String>> {
+    let mut choices = visit.store().choices(item.id).await?;
+    let steps = visit.site().machine(&item.machine).map_or(&[][..], |machine| &machine.steps);
+    let step = steps.iter().find(|step| step.name == item.state);
+    if let Some(StepKind::Approval(named)) = step.map(|step| &step.kind) {
+        choices.sort_by_key(|choice| named.iter().position(|own| own == choice));
+    }
+    Ok(choices)
+}
+
+/// The pipeline's own page, if the item is decided there.
+pub(super) fn own_page(visit: &Visit, item: &ItemRow) -> Option<String> {
+    let address = Additions::of(visit.site()).decision_pages.get(&item.machine)?;
+    Some(address(&item.key))
+}
+
+pub(super) fn note_box() -> Markup {
+    html! { details { summary { "Add a note" } (text_box("Note", "note", "")) } }
+}
+
 impl<'a> Asked<'a> {
     pub async fn of(visit: &Visit, item: &'a ItemRow) -> Result<Self> {
         Ok(Self {
             item,
             env: serde_json::from_str(item.env.get()).unwrap_or_default(),
-            choices: visit.store().choices(item.id).await?,
+            choices: choices(visit, item).await?,
             fields: visit.store().decision_fields(item.id).await?,
         })
     }
@@ -73,24 +95,29 @@ impl<'a> Asked<'a> {
         !self.fields.show.is_empty() || !self.fields.edit.is_empty()
     }
 
-    /// The fields to see, and for one who may decide, those to edit and the choices.
-    pub fn form(&self, visit: &Visit) -> Markup {
+    /// The fields to see, and for one who may decide, those to edit and the choices. `next` is the
+    /// page that follows the answer.
+    pub fn form(&self, visit: &Visit, next: &str) -> Markup {
         let Self { item, env, choices, fields } = self;
-        let may_decide = !choices.is_empty() && visit.is(Role::Operator);
+        if let Some(page) = own_page(visit, item) {
+            return html! { .decision { a.button.primary href=(page) { "See what it is about, and decide" } } };
+        }
+        let may_decide = !choices.is_empty() && visit.may_decide();
         let not_edited = fields.show.iter().filter(|name| !fields.edit.contains(name));
         let shown = Vec::from_iter(not_edited.chain(fields.edit.iter().filter(|_| !may_decide)));
         let inputs = html! {
             input type="hidden" name="seen" value=(item.updated_at.to_rfc3339());
-            input type="hidden" name="next" value=(visit.here);
+            input type="hidden" name="next" value=(next);
             .stack {
                 @for name in &fields.edit {
                     @let Typed { text, is_json } = Typed::of(env.get(name));
                     @let label = if is_json { format!("{name}, as JSON") } else { name.clone() };
                     (text_box(&label, &format!("{FIELD}{name}"), &text))
                 }
-                details { summary { "Add a note" } (text_box("Note", "note", "")) }
+                (note_box())
             }
             .tools role="group" aria-label={ "Decide on " (shortened(&item.key, 120)) } {
+                span.hint { "At " strong { (item.state) } ":" }
                 @for choice in choices { button name="outcome" value=(choice) { (choice) } }
             }
         };
@@ -144,5 +171,5 @@ pub(super) async fn decide(
     let decision =
         Decision { outcome, seen: Some(field("seen")?), env: Some(&env), note: note.as_deref() };
     visit.store().decide_with(&item.machine, &item.key, decision, false).await?;
-    visit.done(&format!("Decided {outcome} for {}.", item.key), next).await
+    visit.done(&format!("Decided {outcome} for {} at {}.", item.key, item.state), next).await
 }

@@ -1,17 +1,17 @@
 //! Failed items, grouped by cause.
 
-use maud::html;
+use maud::{Markup, html};
 
 use super::machine::machine_link;
 use crate::{
     engine::{
-        store::{RECENT_FAILURES, Status},
+        store::{self, Filter, RECENT_FAILURES, Status, Trouble},
         text::shortened,
     },
     web::{
         Page, Params, Result, Role, Visit,
         filter_params::FilterParams,
-        parts::{counted, link, nothing, number},
+        parts::{card, counted, link, nothing, number},
     },
 };
 
@@ -22,10 +22,18 @@ pub(super) async fn page(visit: Visit, Params(asked): Params<FilterParams>) -> R
     let store = visit.store();
     let filter = all.filter(visit.store()).await?;
     let causes = store.recent_causes(filter.machine.as_deref(), CAUSES).await?;
-    let total = store.count_if_tallied(&filter).await?.unwrap_or(0);
+    let total = store
+        .count(&Filter { with_failed_branches: true, ..filter.clone() }, 0)
+        .await?
+        .unwrap_or(0);
+    let mut diverted = store::incidents(store).await?;
+    diverted.retain(|trouble| {
+        let is_meant = filter.machine.as_ref().is_none_or(|machine| *machine == trouble.machine);
+        trouble.kind == "diverted" && is_meant && visit.sees(&trouble.machine)
+    });
     let grouped = causes.iter().map(|cause| cause.count.unsigned_abs()).sum::<u64>();
     let content = html! {
-        @if causes.is_empty() { .card { (nothing("Nothing has failed.")) } }
+        @if causes.is_empty() && diverted.is_empty() { .card { (nothing("Nothing has failed.")) } }
         @if grouped < total && (total > RECENT_FAILURES.unsigned_abs() || causes.len()
             == CAUSES as usize) {
             p.alert.waiting {
@@ -66,6 +74,7 @@ pub(super) async fn page(visit: Visit, Params(asked): Params<FilterParams>) -> R
                 }
             }
         }
+        @if !diverted.is_empty() { (went_on(&diverted)) }
     };
     let tools = html! {
         @if total > 0 && visit.is(Role::Operator) {
@@ -77,8 +86,27 @@ pub(super) async fn page(visit: Visit, Params(asked): Params<FilterParams>) -> R
     Ok(visit
         .page("Failures", content)
         .under(html! {
-            (counted(total, "item")) (FilterParams::at(&asked.machine, "", None).described())
+            (counted(total, "item")) (Filter { status: None, ..filter }.described())
             ", by cause"
         })
-        .with_tools(tools))
+        .with_tools(tools)
+        .live())
+}
+
+fn went_on(troubles: &[Trouble]) -> Markup {
+    let groups = html! {
+        p.hint { "In the last day these failed, and took their step's route for that. None waits for a retry." }
+        @for trouble in troubles.iter().take(CAUSES as usize) {
+            @let key = trouble.example_key.as_deref().unwrap_or_default();
+            p.below {
+                strong.ink.failed { (counted(trouble.like, "item")) }
+                " of " (machine_link(&trouble.machine)) " at " (trouble.place) ", such as "
+                a.key href=(link("/items", [("machine", trouble.machine.as_str()), ("search", key)])) {
+                    (shortened(key, 120))
+                }
+            }
+            @if let Some(error) = &trouble.detail { pre.error { (error) } }
+        }
+    };
+    card("Failed, and went on", groups)
 }

@@ -1,18 +1,20 @@
 //! One item: why it stands where it does, its history, its env and its family.
 
+use std::sync::LazyLock;
+
 use axum::extract::Path;
+use chrono::NaiveDateTime;
 use maud::{Markup, html};
+use regex::Regex;
 use serde::Deserialize;
 
-use super::{act, decision::Asked, items, json, machine::machine_link};
+use super::{act, callback, decision::Asked, items, json, machine::machine_link, timeline};
 use crate::{
-    engine::store::{
-        Filter, HistoryRow, ItemRow, LogLayout, LogPiece, Status, TimeSpent, WaitsFor,
-    },
+    engine::store::{Filter, ItemRow, LogLayout, LogPiece, Status, TimeSpent, WaitsFor},
     web::{
         Page, Params, Problem, Result, Role, Visit,
         filter_params::FilterParams,
-        parts::{badge, card, item_link, link, moment, nothing, span},
+        parts::{badge, card, item_link, link, moment, nothing},
     },
 };
 
@@ -49,6 +51,13 @@ pub(super) async fn page(
     let history = store.history(id, limit).await?;
     let log = store.log_end(id, LOG_CHARS).await?;
     let spent = store.time_spent(id).await?;
+    let is_bad = match item.status {
+        Status::Waiting => store.is_held_by_failure(id).await?,
+        Status::Finished => store.has_failed_on_its_way(id).await?,
+        _ => false,
+    };
+    let look = if is_bad { Status::Failed } else { item.status };
+    let steps = timeline::steps(&item, &history, store.now().await?);
     let is_moving = matches!(item.status, Status::Ready | Status::Running);
     let parent = match item.parent_id {
         Some(parent) => store.item_by_id(parent).await?,
@@ -60,10 +69,14 @@ pub(super) async fn page(
         FilterParams { parent: Some(id), ..FilterParams::at("", "", status) }.link("/items")
     };
     let content = html! {
-        div class={ "alert why " (item.status) } role="status" data-moving[is_moving] {
+        div class={ "alert why " (look) } role="status" data-moving[is_moving] {
             (explained(&why))
-            @if let Some(asked) = &asked { (asked.form(&visit)) }
+            @if let Some(asked) = &asked { (asked.form(&visit, &visit.here)) }
+            @if item.waits_for == Some(WaitsFor::Callback) && visit.is(Role::Operator) {
+                (callback::form(&visit, &item))
+            }
         }
+        div { @if let Some(steps) = steps { (card("Steps", steps)) } }
         div { @if !log.is_empty() { (card("Log", log_end(&log))) } }
         .beside.reversed {
             div {
@@ -75,7 +88,7 @@ pub(super) async fn page(
                             }
                         }
                     }
-                    (timeline(&history))
+                    (timeline::events(&history))
                 }))
             }
             div {
@@ -102,7 +115,8 @@ pub(super) async fn page(
         }
     };
     let above = html! { (machine_link(&item.machine)) " · " (item.state) " " (badge(item.status)) };
-    let page = visit.page(&item.key, content).under(above).with_tools(tools(&visit, &item));
+    let title = items::title_of(&item).unwrap_or(&item.key);
+    let page = visit.page(title, content).under(above).with_tools(tools(&visit, &item));
     Ok(if item.status == Status::Finished { page } else { page.live() })
 }
 
@@ -113,10 +127,23 @@ pub(super) async fn env(
     Ok(axum::Json(found(&visit, id).await?.env))
 }
 
-/// The sentence, with the command that it ends in set apart.
+/// The sentence, with its times in the browser's zone, and the command that it ends in set apart.
 fn explained(why: &str) -> Markup {
+    static TIME: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d UTC").expect("it is valid"));
     let (words, command) = why.rfind(": stepwell ").map_or((why, ""), |at| why.split_at(at + 2));
-    html! { p #why { span.text { (words) } @if !command.is_empty() { code { (command) } } } }
+    let mut times = TIME.find_iter(words).map(|found| {
+        match NaiveDateTime::parse_from_str(found.as_str(), "%F %T UTC") {
+            Ok(time) => moment(time.and_utc()),
+            Err(_) => html! { (found.as_str()) },
+        }
+    });
+    html! {
+        p #why {
+            span.text { @for text in TIME.split(words) { (text) (times.next().unwrap_or_default()) } }
+            @if !command.is_empty() { code { (command) } }
+        }
+    }
 }
 
 fn tools(visit: &Visit, item: &ItemRow) -> Markup {
@@ -160,6 +187,7 @@ fn log_end(pieces: &[LogPiece]) -> Markup {
 fn facts(item: &ItemRow, parent: Option<&ItemRow>, spent: &TimeSpent) -> Markup {
     html! {
         dl.facts {
+            dt { "Key" } dd { (item.key) }
             dt { "Id" } dd { (item.id) }
             dt { "Submitted" } dd { (moment(item.created_at)) }
             dt { "Changed" } dd { (moment(item.updated_at)) }
@@ -178,80 +206,5 @@ fn facts(item: &ItemRow, parent: Option<&ItemRow>, spent: &TimeSpent) -> Markup 
             @if let Some(group) = &item.group_key { dt { "Group" } dd { (group) } }
             @if item.priority != 0 { dt { "Priority" } dd { (item.priority) } }
         }
-    }
-}
-
-fn timeline(history: &[HistoryRow]) -> Markup {
-    let longest = history.iter().filter_map(|row| row.seconds).fold(0.001, f64::max);
-    html! {
-        ol.timeline {
-            @for row in history {
-                @let (mood, words) = told(row);
-                li class=(mood) {
-                    .spread {
-                        span { (words) }
-                        @if let Some(seconds) = row.seconds {
-                            span.took {
-                                (span(seconds)) meter value=(format!("{:.3}", seconds / longest))
-                                aria-hidden="true" {}
-                            }
-                        }
-                    }
-                    small {
-                        (moment(row.at)) @if mood != "running" { " · " (row.actor) }
-                        @if let Some(attempt)
-                        = row.attempt.filter(|attempt| *attempt > 1 || row.error.is_some()) {
-                            " · attempt " (attempt)
-                        }
-                    }
-                    @if let Some(error) = &row.error { pre.error { (error) } }
-                    @for (title, text) in [("Output", &row.output),
-                        ("Where it arose", &row.backtrace)] {
-                        @match text {
-                            Some(text) if row.event == "decided" => pre { (text) },
-                            Some(text) => details { summary { (title) } pre { (text) } },
-                            None => {}
-                        }
-                    }
-                }
-            }
-        }
-    }
-}
-
-/// An event's colour, and the event in words.
-fn told(row: &HistoryRow) -> (&'static str, Markup) {
-    let from = row.from_state.as_deref().unwrap_or(&row.to_state);
-    let to = &row.to_state;
-    let outcome = html! { @if let Some(outcome) = &row.outcome { " “" (outcome) "”" } };
-    let by_step = |mood, what: &str| {
-        (
-            mood,
-            html! {
-                strong { (from) } " " (what) (outcome) @if from != to { span.hint { " → " (to) } }
-            },
-        )
-    };
-    match row.event.as_str() {
-        "succeeded" => by_step("finished", "succeeded"),
-        "resumed" => by_step("finished", "ended its wait"),
-        "errored" if row.status == Status::Waiting => {
-            by_step("waiting", "failed, to be tried again")
-        }
-        "errored" => by_step("failed", "failed"),
-        "crashed" => by_step("failed", "lost its worker"),
-        "expired" => by_step("failed", "passed its deadline"),
-        "interrupted" => by_step("cancelled", "was interrupted"),
-        "postponed" => by_step("waiting", "was put off, at no cost to its retries"),
-        "waited" => by_step("waiting", "began to wait"),
-        "paused" => by_step("waiting", "paused itself for every item"),
-        event => (
-            "running",
-            html! {
-                strong { (row.actor) }
-                " " (event) @if row.outcome.is_none() { " it" }
-                (outcome) " at " (from) @if from != to { span.hint { " → " (to) } }
-            },
-        ),
     }
 }

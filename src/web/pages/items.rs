@@ -17,6 +17,7 @@ use crate::{
 };
 
 const ROWS: u16 = 50;
+const COUNTED_MAX: u32 = 10_000;
 const CSV_ROWS: u16 = 2000;
 
 #[derive(Deserialize)]
@@ -32,7 +33,16 @@ pub(super) async fn page(
     let store = visit.store();
     let filter = asked.filter(visit.store()).await?;
     let found = store.page(&filter, before, ROWS, false).await?;
-    let total = store.count_if_tallied(&filter).await?;
+    let total = match (before, found.next) {
+        (None, None) => counted(found.items.len() as u64, "item"),
+        _ => match store.count(&filter, COUNTED_MAX + 1).await? {
+            Some(count) if count == u64::from(COUNTED_MAX) + 1 && !filter.is_tallied() => {
+                format!("Over {}", counted(COUNTED_MAX, "item"))
+            }
+            Some(count) => counted(count, "item"),
+            None => "Items".into(),
+        },
+    };
     let is_cut_short = found.next.is_some() && found.items.len() < ROWS.into();
     // A key is what people most often look for, and its index reaches the oldest item at once.
     let by_key = match &filter.search {
@@ -76,17 +86,18 @@ pub(super) async fn page(
         @if may_act && (!found.items.is_empty() || is_cut_short) {
             span.hint { "All that match:" }
             (action_buttons(|action, title| html! {
-                a.button href=(link(&asked.link("/act"),
-                    [("action", action), ("next", &visit.here)])) { (title) "…" }
+                // Each machine has states of its own.
+                @if action != "reset" || filter.machine.is_some() {
+                    a.button href=(link(&asked.link("/act"),
+                        [("action", action), ("next", &visit.here)])) { (title) "…" }
+                }
             }))
         }
         a.button href=(asked.link("/items.csv")) download { "CSV" }
     };
-    let above = html! {
-        (total.map_or("Items".into(), |total| counted(total, "item"))) (asked.described())
-        ", newest first"
-    };
-    Ok(visit.page("Items", content).under(above).with_tools(tools))
+    let above = html! { (total) (filter.described()) ", newest first" };
+    let page = visit.page("Items", content).under(above).with_tools(tools);
+    Ok(if is_cut_short { page } else { page.live() })
 }
 
 fn action_buttons(button: impl Fn(&str, &str) -> Markup) -> Markup {
@@ -116,14 +127,14 @@ fn choice<'a>(
 }
 
 pub(super) fn filter_form(visit: &Visit, asked: &FilterParams, path: &str) -> Markup {
-    let machines = || visit.site().machines();
+    let machines = || visit.site().machines().filter(|machine| visit.sees(&machine.name));
     let states = machines()
         .filter(|machine| asked.machine.is_empty() || machine.name == asked.machine)
         .flat_map(|machine| machine.states());
     html! {
         form.row.filter action=(path) role="search" {
             label.grow {
-                "Search " small { "keys and messages" }
+                "Search " small { "keys, titles and messages" }
                 input #search type="search" name="search" value=(asked.search)
                 aria-keyshortcuts="/";
             }
@@ -150,6 +161,14 @@ pub(super) fn filter_form(visit: &Visit, asked: &FilterParams, path: &str) -> Ma
     }
 }
 
+pub(super) fn title_of(item: &ItemRow) -> Option<&str> {
+    item.title.as_deref().filter(|title| *title != item.key)
+}
+
+pub(super) fn title_after_key(item: &ItemRow) -> Markup {
+    html! { @if let Some(title) = title_of(item) { " " span.key.title { (shortened(title, 120)) } } }
+}
+
 pub(super) fn rows(items: &[ItemRow], may_pick: bool) -> Markup {
     let rows = html! {
         @for item in items {
@@ -159,7 +178,7 @@ pub(super) fn rows(items: &[ItemRow], may_pick: bool) -> Markup {
                         input type="checkbox" name="id" value=(item.id)
                         aria-label={ "Tick " (shortened(&item.key, 120)) };
                     }
-                    (item_link(item.id, &item.key))
+                    (item_link(item.id, &item.key)) (title_after_key(item))
                 }
                 td { (item.machine) }
                 td { (item.state) }

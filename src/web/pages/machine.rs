@@ -41,6 +41,10 @@ pub(super) async fn page(
         visit.require(Role::Operator)?;
     }
     let counts = store.counts(Some(&name)).await?;
+    let mut branches = Vec::new();
+    for branch in &machine.branches {
+        branches.push((&**branch, store.counts(Some(&branch.name)).await?));
+    }
     let pauses = store.pauses().await?;
     let activity = store::activity_by_step(store, &name).await?;
     let mut schedules = ScheduleStatus::all(visit.site(), store).await?;
@@ -65,11 +69,14 @@ pub(super) async fn page(
             (card("States", diagram::draw(&name, Some(machine), &counts, &pauses)))
             div {
                 (chart::throughput(&visit, Some(&name), period).await?)
+                @for (branch, counts) in &branches {
+                    (card(&branch.name, diagram::draw(&branch.name, Some(branch), counts, &pauses)))
+                }
                 (card("Steps in the last day",
                     table(&["Step", ">Attempts", ">Errors", ">Mean time", ""], steps)))
             }
         }
-        @if !schedules.is_empty() { (card("Schedules", schedules::list(&schedules))) }
+        @if !schedules.is_empty() { (card("Schedules", schedules::list(&visit, &schedules))) }
         // A file may hold a token, although it should not.
         @if visit.is(Role::Admin) {
             details { summary { "Its file: " (machine.path()) } pre { (machine.text()) } }

@@ -3,14 +3,17 @@
 mod account;
 mod act;
 mod approvals;
+mod callback;
 mod chart;
 mod decision;
+mod decisions;
 mod diagram;
 mod failures;
 mod health;
 mod item;
 mod items;
 mod json;
+mod keys;
 mod log;
 mod machine;
 mod overview;
@@ -18,6 +21,7 @@ mod pauses;
 mod schedules;
 mod sign_in;
 mod submit;
+mod timeline;
 mod users;
 
 use axum::{
@@ -26,6 +30,7 @@ use axum::{
 };
 
 use super::gate::{PASSWORD_PAGE, TOTP_PAGE};
+pub(super) use sign_in::sign_in_again;
 
 pub(super) fn of_work() -> Router {
     Router::new()
@@ -35,14 +40,15 @@ pub(super) fn of_work() -> Router {
         .route("/items.csv", get(items::csv))
         .route("/items/{id}", get(item::page))
         .route("/items/{id}/env.json", get(item::env))
-        .route("/items/{id}/decide", post(decision::decide))
+        .route("/items/{id}/callback", post(callback::answer))
         .route("/act", get(act::confirm).post(act::apply))
         .route("/failures", get(failures::page))
-        .route("/approvals", get(approvals::page))
         .route("/pause", get(pauses::ask).post(pauses::pause))
         .route("/resume", post(pauses::resume))
         .route("/submit", get(submit::page).post(submit::submit))
+        .route("/submit/confirmed", post(submit::confirmed))
         .route("/schedules", get(schedules::page))
+        .route("/schedules/fire", get(schedules::ask).post(schedules::fire))
         .route("/health", get(health::page))
         .route("/health/alerts", post(health::try_alerts))
         .route("/log", get(log::page))
@@ -50,7 +56,14 @@ pub(super) fn of_work() -> Router {
         .route("/users/edit", get(users::user).post(users::edit))
 }
 
-/// What a viewer may change too.
+pub(super) fn of_reviewing() -> Router {
+    Router::new()
+        .route("/approvals", get(approvals::page))
+        .route("/approvals/decide", get(decisions::confirm).post(decisions::apply))
+        .route("/items/{id}/decide", post(decision::decide))
+}
+
+/// What any user may change.
 pub(super) fn of_account() -> Router {
     Router::new()
         .route("/account", get(account::page).post(account::edit))

@@ -12,13 +12,13 @@ use super::{
 };
 use crate::{
     engine::{
-        store::{Count, Status, WorkerRow},
+        store::{Count, WorkerRow},
         unattended::ScheduleStatus,
     },
     web::{
         Page, Params, Result, Visit,
         filter_params::FilterParams,
-        parts::{card, moment, nothing, number, table},
+        parts::{self, card, moment, nothing, number, table},
     },
 };
 
@@ -60,7 +60,7 @@ pub(super) async fn page(visit: Visit, Params(period): Params<Period>) -> Result
         (totals("", &counts))
         (chart::throughput(&visit, None, period).await?)
         .machines { @for name in &used { (drawn(name)) } }
-        div { @if !schedules.is_empty() { (card("Schedules", schedules::list(&schedules))) } }
+        div { @if !schedules.is_empty() { (card("Schedules", schedules::list(&visit, &schedules))) } }
         (card("Workers", html! {
             (workers_list(&workers)) p.hint.below { "Database: " (site.database().label()) }
         }))
@@ -78,17 +78,9 @@ pub(super) async fn page(visit: Visit, Params(period): Params<Period>) -> Result
 }
 
 pub(super) fn totals(machine: &str, counts: &[Count]) -> Markup {
-    html! {
-        .totals {
-            @for status in Status::ALL {
-                @let total: i64 = counts.iter().filter(|row| row.status == status).map(|row| row.count).sum();
-                a class={ "total " @if total > 0 { (status) } }
-                href=(FilterParams::at(machine, "", Some(status)).link("/items")) {
-                    strong { (number(total)) } " " span { (status) }
-                }
-            }
-        }
-    }
+    let count =
+        |status| counts.iter().filter(|row| row.status == status).map(|row| row.count).sum();
+    parts::totals(&FilterParams::at(machine, "", None).link("/items"), count)
 }
 
 fn workers_list(workers: &[WorkerRow]) -> Markup {

@@ -11,6 +11,7 @@ use serde::Deserialize;
 use crate::web::{
     Page, Params, Problem, Result,
     accounts::{secrets::PASSWORD_CHARS_MIN, throttle::Try, totp, users},
+    forms::Draft,
     gate::Visitor,
     parts::{link, sentence},
     visit::onward,
@@ -38,6 +39,8 @@ pub(super) struct Fields {
     pub again: String,
     pub code: String,
     token: String,
+    /// A form to go back to afterwards.
+    draft: String,
 }
 
 impl Fields {
@@ -70,9 +73,10 @@ pub(super) fn new_password_fields() -> Markup {
     }
 }
 
-fn password_form(visitor: &Visitor, next: &Next, name: &str, alert: Markup) -> Page {
+fn password_form(visitor: &Visitor, next: &Next, name: &str, draft: &str, alert: Markup) -> Page {
     let fields = html! {
         (alert)
+        @if !draft.is_empty() { input type="hidden" name="draft" value=(draft); }
         label {
             "Name" input name="name" value=(name) autocomplete="username" autocapitalize="none"
             required autofocus[name.is_empty()];
@@ -87,14 +91,32 @@ fn password_form(visitor: &Visitor, next: &Next, name: &str, alert: Markup) -> P
     Page::alone("Sign in", html! { .card.stack { (visitor.form(&next.via("/sign-in"), fields)) } })
 }
 
+/// For one who has sent a form after their session had ended.
+pub(in crate::web) fn sign_in_again(visitor: &Visitor, draft: &Draft) -> Page {
+    let alert = html! {
+        p.alert.waiting role="alert" {
+            "Your session had ended, so nothing was done. Sign in, and you get your form back."
+        }
+    };
+    password_form(visitor, &Next { next: visitor.here.clone() }, "", &draft.json(), alert)
+}
+
 pub(super) async fn page(
     Extension(visitor): Extension<Visitor>,
     Params(next): Params<Next>,
-) -> Response {
-    match visitor.session.as_ref().filter(|session| !session.awaits_code) {
-        Some(_) => onward(&next.next).into_response(),
-        None => password_form(&visitor, &next, "", html! {}).into_response(),
+) -> Result<Response> {
+    if visitor.signed_in().is_some() {
+        return Ok(onward(&next.next).into_response());
     }
+    let alert = html! {
+        @if !users::has_admin(&visitor.console.store).await? {
+            p.alert.waiting {
+                "There is no admin yet. Open the link that " code { "stepwell serve" }
+                " printed when it started."
+            }
+        }
+    };
+    Ok(password_form(&visitor, &next, "", "", alert).into_response())
 }
 
 pub(super) async fn password(
@@ -110,10 +132,14 @@ pub(super) async fn password(
                 "the name or the password is wrong",
             ));
         }
+        if users::named(&visitor.console.store, &name).await?.has_expired_password {
+            let message = "that one-time password has run out; ask an admin for a new one";
+            return Err(Problem::new(StatusCode::UNAUTHORIZED, message));
+        }
         visitor.sign_in(&name, false, onward(&next.next)).await
     };
     signed_in.await.unwrap_or_else(|problem| {
-        refused(problem, |alert| password_form(&visitor, &next, &name, alert))
+        refused(problem, |alert| password_form(&visitor, &next, &name, &fields.draft, alert))
     })
 }
 

@@ -3,6 +3,7 @@
 use std::{collections::HashMap, io::Cursor};
 
 use axum::{
+    Form,
     extract::{Multipart, multipart::MultipartError},
     http::StatusCode,
     response::{IntoResponse, Response},
@@ -16,10 +17,17 @@ use crate::{
         intake::{self, File, Receipt},
         submission::Submission,
     },
-    web::{Page, Params, Problem, Result, Role, Visit, parts::link, server::UPLOAD_BYTES_MAX},
+    web::{
+        Page, Params, Problem, Result, Role, Visit,
+        parts::{counted, link},
+        server::UPLOAD_BYTES_MAX,
+    },
 };
 
 const PROBLEMS_SHOWN: usize = 100;
+
+/// A file's name and content.
+type Upload = (String, bytes::Bytes);
 
 #[derive(Default, serde::Deserialize)]
 #[serde(transparent)]
@@ -112,28 +120,79 @@ pub(super) async fn submit(visit: Visit, mut parts: Multipart) -> Result<Respons
             )),
         }
     }
-    Ok(match submitted(&visit, &fields, file).await {
-        Err(problem) => refused(problem, |alert| form(&visit, &fields, alert)),
-        Ok(receipt) => {
-            let list = link(
-                "/items",
-                [("machine", fields.text("machine")), ("batch", fields.text("batch"))],
-            );
-            if receipt.problems.is_empty() && receipt.notes.is_empty() {
-                return Ok(visit.done(&receipt.summary(), &list).await?.into_response());
-            }
-            let status =
-                if receipt.problems.is_empty() { StatusCode::OK } else { StatusCode::BAD_REQUEST };
-            (status, form(&visit, &fields, report(&receipt, &list))).into_response()
-        }
-    })
+    let restarts = async {
+        let submission = submission(&fields, file.clone())?;
+        Ok(submission.restarts(visit.site(), visit.store()).await?)
+    };
+    match restarts.await {
+        Err(problem) => Ok(refusal(&visit, &fields, problem)),
+        Ok(0) => carry_out(&visit, &fields, file).await,
+        Ok(count) => Ok(ask(&visit, &fields, file, count).await?.into_response()),
+    }
 }
 
-async fn submitted(
-    visit: &Visit,
-    fields: &Fields,
-    file: Option<(String, bytes::Bytes)>,
-) -> Result<Receipt> {
+/// Here a message names the page's controls, and not the command's options.
+fn in_the_pages_words(message: &str) -> String {
+    let message = message.replace("give --key-column NAME", "name the column under More");
+    let message = message.replace("as in --encoding ", "under More, as in ");
+    message.replace("give --encoding ", "give under More the encoding ")
+}
+
+fn refusal(visit: &Visit, fields: &Fields, problem: Problem) -> Response {
+    let problem = Problem::new(problem.status, in_the_pages_words(&problem.message));
+    refused(problem, |alert| form(visit, fields, alert))
+}
+
+/// Work that is done is not done again unasked.
+async fn ask(visit: &Visit, fields: &Fields, file: Option<Upload>, restarts: u64) -> Result<Page> {
+    let items = counted(restarts, "known item");
+    let content = html! {
+        @for (name, value) in &fields.0 { input type="hidden" name=(name) value=(value); }
+        @if let Some((name, bytes)) = file {
+            input type="hidden" name="upload"
+            value=(visit.session.upload_keep(visit.store(), &name, &bytes).await?);
+        }
+        p {
+            "Nothing has been submitted yet. The input differs from what " (items)
+            " had before, as when a file has one more column. Each would start again from the \
+             first step, also if it has finished."
+        }
+        .row.below {
+            button.primary { "Submit, and start " (items) " over" }
+            a.button href=(link("/submit", [("machine", fields.text("machine"))])) { "Go back" }
+        }
+    };
+    let content = html! { .card.narrow { (visit.form("/submit/confirmed", content)) } };
+    Ok(visit.page(format!("Start {items} over?"), content))
+}
+
+pub(super) async fn confirmed(visit: Visit, Form(fields): Form<Fields>) -> Result<Response> {
+    let mut file = None;
+    if let Some(token) = fields.0.get("upload") {
+        let kept = visit.session.upload_take(visit.store(), token).await?;
+        let (name, bytes) =
+            kept.ok_or_else(|| Problem::bad("that file is no longer kept; choose it again"))?;
+        file = Some((name, bytes.into()));
+    }
+    carry_out(&visit, &fields, file).await
+}
+
+async fn carry_out(visit: &Visit, fields: &Fields, file: Option<Upload>) -> Result<Response> {
+    let store = async { Ok(visit.store()) };
+    let receipt = match submission(fields, file)?.submit(visit.site(), store, false).await {
+        Ok(receipt) => receipt,
+        Err(error) => return Ok(refusal(visit, fields, error.into())),
+    };
+    let list =
+        link("/items", [("machine", fields.text("machine")), ("batch", fields.text("batch"))]);
+    if receipt.problems.is_empty() && receipt.notes.is_empty() {
+        return Ok(visit.done(&receipt.summary(), &list).await?.into_response());
+    }
+    let status = if receipt.problems.is_empty() { StatusCode::OK } else { StatusCode::BAD_REQUEST };
+    Ok((status, form(visit, fields, report(&receipt, &list))).into_response())
+}
+
+fn submission(fields: &Fields, file: Option<Upload>) -> Result<Submission> {
     let inputs: Vec<_> = fields
         .text("inputs")
         .lines()
@@ -155,7 +214,7 @@ async fn submitted(
         ..NewItem::new(fields.text("machine"), "")
     };
     let encoding = fields.parsed("encoding", str::parse)?.unwrap_or_default();
-    let submission = Submission {
+    Ok(Submission {
         defaults,
         inputs,
         items: Vec::new(),
@@ -166,8 +225,7 @@ async fn submitted(
         }),
         key_column: text("column")?.unwrap_or("key".into()),
         typed: None,
-    };
-    Ok(submission.submit(visit.site(), async { Ok(visit.store()) }, false).await?)
+    })
 }
 
 fn report(receipt: &Receipt, list: &str) -> Markup {
@@ -182,7 +240,7 @@ fn report(receipt: &Receipt, list: &str) -> Markup {
             }
             ul {
                 @for text in receipt.problems.iter().chain(&receipt.notes).take(PROBLEMS_SHOWN) {
-                    li.text { (text) }
+                    li.text { (in_the_pages_words(text)) }
                 }
             }
             @if receipt.problems.len() > PROBLEMS_SHOWN {

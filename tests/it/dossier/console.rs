@@ -1,7 +1,7 @@
 //! The console's pages.
 
 use super::*;
-use crate::support::console::Console;
+use crate::support::console::{Client, Console};
 
 #[test]
 fn an_operator_uploads_publishes_and_withdraws_and_a_viewer_sees_no_concept() {
@@ -41,8 +41,13 @@ fn an_operator_uploads_publishes_and_withdraws_and_a_viewer_sees_no_concept() {
         .get(&format!("{search}&all=true"))
         .says(200, "<mark>vergaderingen</mark>")
         .says(200, "/dossiers/thumbnail");
-    operator.post("/dossiers/edit", &[("key", "d"), ("title", "<i>")]).says(200, "&lt;i&gt;");
-    operator.post("/dossiers/publish", &[("key", "d")]).says(200, "Published d");
+    let page = operator.get("/dossiers/dossier?key=d");
+    let edit = [("title", "<i>"), ("summary", "one\r\ntwo")];
+    operator.press(&page, "Save", &edit).says(200, "&lt;i&gt;").says(200, "one\ntwo");
+    operator.press(&page, "Save", &[("title", "late")]).says(200, "has edited this dossier");
+    let asked = operator.press(&page, "Publish…", &[]);
+    assert_eq!(desk.sql("SELECT count(published_at) FROM stepwell.dossiers"), "0");
+    operator.press(&asked, "Publish", &[]).says(200, "Published d");
     assert_eq!(sees(&mut viewer), [true; 4]);
 
     let rows = inventory(&["1,openbaar", "2,openbaar"]);
@@ -60,4 +65,35 @@ fn an_operator_uploads_publishes_and_withdraws_and_a_viewer_sees_no_concept() {
     assert_eq!(sees(&mut operator), [false; 4]);
     desk.until("SELECT count(*) FROM stepwell.dossier_trash", "0");
     assert_eq!(stored_files(&desk), [""; 0]);
+}
+
+#[test]
+fn a_new_dossier_takes_no_known_key_and_its_later_inventories_are_decided_on_its_page() {
+    let desk = Desk::new();
+    let console = Console::start(&desk, "");
+    let mut operator = console.user("operator");
+    let upload = |operator: &mut Client, key: &str, is_new: bool, rows: &[&str]| {
+        let rows = inventory(rows);
+        let fields = [
+            ("key", key.as_bytes()),
+            ("inventory/lijst.csv", rows.as_bytes()),
+            ("is_new", b"true"),
+        ];
+        operator.upload("/dossiers/upload", &fields[..2 + usize::from(is_new)])
+    };
+    let page = upload(&mut operator, "d/", true, &["10,openbaar", "9,openbaar", "100,openbaar"]);
+    assert_eq!(page.path, "/dossiers/dossier?key=d");
+    let places = ["-9</a>", "-10</a>", "-100</a>"].map(|number| page.body.find(number).unwrap());
+    assert!(places.is_sorted());
+    upload(&mut operator, "d", true, &["1,openbaar"]).says(400, "There is a dossier d already");
+
+    desk.until_at("d", "done|finished");
+    for round in ["11,openbaar", "12,openbaar"] {
+        upload(&mut operator, "d", false, &[round]).says(200, "It waits for approval");
+        desk.until_at("d", "review|waiting");
+        for path in ["/approvals", "/approvals/decide"] {
+            assert!(!operator.get(path).body.contains("value=\"approve\""));
+        }
+        desk.ok("cancel dossier d");
+    }
 }

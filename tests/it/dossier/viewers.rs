@@ -143,7 +143,7 @@ fn no_figure_below_operator_counts_a_concept() {
         &scrape_as("operator"),
         r#"stepwell_items{machine="dossier",state="done",status="finished"} 2"#,
     );
-    scrape("dummy-key").says(401, "stepwell users api-key");
+    scrape("dummy-key").says(401, "wrong, revoked");
 
     desk.sql(
         "INSERT INTO stepwell.activity VALUES (now() - interval '5 minutes', 'dossier_page',

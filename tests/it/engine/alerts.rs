@@ -123,8 +123,11 @@ fn the_doctor_names_each_problem_and_is_content_once_they_are_mended() {
     desk.machine("m", &machine(&server.url, &format!("ping = '{}'", server.url)));
     let _worker = desk.start("worker");
     desk.until("SELECT count(*) FROM stepwell.live_workers", "1");
-    desk.ok("doctor");
+    desk.until("SELECT count(*) > 0 FROM stepwell.misses", "t");
+    let printed = desk.run("doctor").exits(1);
     assert!(server.requests().is_empty());
+    desk.ok(crate::support::console::between(&printed, "make up for it with: stepwell ", "\n"));
+    desk.ok("doctor");
 }
 
 #[test]

@@ -75,7 +75,7 @@ fn the_console_and_the_api_offer_the_fields_and_send_only_what_was_changed() {
         operator.post("/items/1/decide", &[&typed[..], &fixed].concat())
     };
     decide("twelve").says(400, "pages is not JSON");
-    decide("12345678901234567890").says(200, "Decided publish for x.");
+    decide("12345678901234567890").says(200, "Decided publish for x at");
     assert_eq!(desk.sql(DECIDED), r#"title: from "Mpas" to "<b>Maps\nof the coast""#);
     operator.get("/items/1").says(200, "to &quot;&lt;b&gt;Maps");
 

@@ -19,7 +19,10 @@ fn the_examples_second_harvest_forwards_only_what_changed() {
     desk.write("stepwell.toml", "[specimen]");
     let console = Console::start(&desk, "");
     let series = r#"stepwell_specimen_events_total{source="https://hdl.handle.net/TEST/herbarium",verdict="new"} 4"#;
-    console.get("/metrics").says(200, series);
+    assert!(!console.get("/metrics").says(200, "stepwell_items").body.contains("source="));
+    desk.ok("users add monitor --role viewer");
+    let scrape = console.request(reqwest::Method::GET, "/metrics");
+    console.send(scrape.bearer_auth(desk.ok("users api-key monitor").trim())).says(200, series);
     console.user("viewer").get("/specimens").says(200, "TEST/herbarium");
 
     // The baseline outlasts the items.

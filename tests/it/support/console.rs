@@ -102,7 +102,8 @@ impl<'a> Console<'a> {
 
     /// Adds a user named after their role, who chooses [`PASSWORD`].
     pub fn user(&self, role: &str) -> Client<'_> {
-        let one_time = self.desk.run(&format!("users add {role} --role {role}")).stdout;
+        let reviews = if role == "reviewer" { "--reviews m" } else { "" };
+        let one_time = self.desk.run(&format!("users add {role} --role {role} {reviews}")).stdout;
         let mut client = self.stranger();
         assert_eq!(client.sign_in(role, one_time.trim()).path, "/account/password");
         assert_eq!(
@@ -134,8 +135,12 @@ impl Client<'_> {
         )
     }
 
-    /// A field whose name has a `/` is a file, named by what follows.
+    /// A field whose name has a `/` is a file, named by what follows. After a `&`, the path may
+    /// have the form's other marks.
     pub fn upload(&mut self, path: &str, fields: &[(&str, &[u8])]) -> Reply {
+        let (path, marks) = path
+            .split_once('&')
+            .map_or((path, String::new()), |(path, marks)| (path, format!("&{marks}")));
         let mut body = Vec::new();
         for (name, content) in fields {
             let name = name.replace('/', "\"; filename=\"");
@@ -150,8 +155,44 @@ impl Client<'_> {
             );
         }
         body.extend(b"--cut--\r\n");
-        let request = self.console.request(Method::POST, &format!("{path}?csrf={}", self.csrf));
+        let request =
+            self.console.request(Method::POST, &format!("{path}?csrf={}{marks}", self.csrf));
         self.send(request.header("content-type", "multipart/form-data; boundary=cut").body(body))
+    }
+
+    /// Presses the first button of `page` that has this text, with `typed` in its form.
+    #[track_caller]
+    pub fn press(&mut self, page: &Reply, button: &str, typed: &[(&str, &str)]) -> Reply {
+        let request = self.request_for(page, button, typed);
+        self.send(request)
+    }
+
+    /// The same, but the browser drops the answer, as it does for the first of two clicks.
+    #[track_caller]
+    pub fn press_unanswered(&self, page: &Reply, button: &str, typed: &[(&str, &str)]) {
+        self.console.send(self.request_for(page, button, typed).header("cookie", &self.cookie));
+    }
+
+    #[track_caller]
+    fn request_for(&self, page: &Reply, button: &str, typed: &[(&str, &str)]) -> RequestBuilder {
+        let label = format!(">{button}</button>");
+        let form = page.body.split("<form").find(|form| form.contains(&label));
+        let form = form.unwrap_or_else(|| panic!("no button {button:?} in:\n{}", page.body));
+        let attribute = |tag: &str, name: &str| {
+            let value = between(tag, &format!(" {name}=\""), "\"");
+            let entities = [("&lt;", "<"), ("&gt;", ">"), ("&quot;", "\""), ("&amp;", "&")];
+            entities.iter().fold(value.to_owned(), |text, (from, to)| text.replace(from, to))
+        };
+        let pressed = between(form, "", &label).rsplit("<button").take(1);
+        let hidden = between(form, "", "</form>").split("<input type=\"hidden\"").skip(1);
+        let mut body = url::form_urlencoded::Serializer::new(String::new());
+        for tag in hidden.chain(pressed.filter(|tag| tag.contains(" name="))) {
+            body.append_pair(&attribute(tag, "name"), &attribute(tag, "value"));
+        }
+        (self.console.request(Method::POST, &attribute(form, "action")))
+            .header("origin", &self.console.url)
+            .header("content-type", "application/x-www-form-urlencoded")
+            .body(body.extend_pairs(typed).finish())
     }
 
     /// Agrees to the confirmation `page`.

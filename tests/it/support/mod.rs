@@ -1,5 +1,6 @@
 //! A scratch folder in which a test acts as a user would.
 
+pub mod browser;
 mod cluster;
 pub mod console;
 mod pooler;

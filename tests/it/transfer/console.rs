@@ -21,30 +21,24 @@ fn an_operator_browses_starts_and_decides_and_a_viewer_only_looks() {
     let folder = operator.get(&follow(&top.says(200, "&lt;b&gt;\\xE9/").body));
     assert!(!viewer.get(&folder.says(200, "a.txt").path).body.contains("Start the transfer"));
 
-    let source = between(&folder.body, "name=\"source\" value=\"", "\"")
-        .replace("&lt;", "<")
-        .replace("&gt;", ">");
-    let uuids = [
-        between(&folder.body, "name=\"uuid\" value=\"", "\""),
-        "12345678-0000-4000-8000-000000000000",
-    ];
-    for uuid in [uuids[0], uuids[0], uuids[1]] {
+    for accession in ["2027-14", "2027-14", "2027-15"] {
         let fields = [
-            ("source", &*source),
-            ("uuid", uuid),
             ("name", "box"),
             ("kind", "standard"),
+            ("accession", accession),
             ("needs_approval", "true"),
         ];
         assert_eq!(viewer.post("/transfers/new", &fields).status, 403);
-        operator.post("/transfers/new", &fields).says(200, "Started box");
+        operator.press(&folder, "Start the transfer", &fields).says(200, "Started box");
     }
     desk.until("SELECT string_agg(status, ' ') FROM stepwell.items", "waiting waiting");
-    operator.get("/transfers").says(200, "value=\"reject\"");
-    for (uuid, outcome) in uuids.into_iter().zip(["approve", "reject"]) {
-        operator
-            .post("/transfers/decide", &[("uuid", uuid), ("outcome", outcome)])
-            .says(200, "Decided");
+    for path in ["/transfers?search=2027-15", "/items?search=2027-15"] {
+        assert!(!viewer.get(path).says(200, "box").body.contains("2027-14"));
+    }
+    viewer.get("/items/1").says(200, "<h1>box, 2027-14</h1>");
+    for outcome in ["approve", "reject"] {
+        let page = operator.get("/transfers");
+        operator.press(&page, outcome, &[]).says(200, "Decided");
     }
     desk.until("SELECT count(*) FROM stepwell.items WHERE status = 'finished'", "3");
     viewer.get("/transfers").says(200, ">stored<").says(200, ">rejected<");

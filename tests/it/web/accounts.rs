@@ -12,8 +12,13 @@ use crate::support::{
 /// Returns the key and the recovery codes.
 fn enrol(client: &mut Client) -> (String, Vec<String>) {
     let key = between(&client.get("/account/2fa").body, "id=\"totp-key\">", "<").to_owned();
-    client.post("/account/2fa", &[("code", &totp_code(&key, 300))]).says(400, "That code is wrong");
-    let shown = client.post("/account/2fa", &[("code", &totp_code(&key, 0))]);
+    let mut send = |seconds_ahead, password| {
+        let code = totp_code(&key, seconds_ahead);
+        client.post("/account/2fa", &[("code", &code), ("password", password)])
+    };
+    send(300, PASSWORD).says(400, "That code is wrong");
+    send(0, "").says(400, "present password is wrong");
+    let shown = send(0, PASSWORD);
     let codes = between(&shown.body, "class=\"secret\">", "<").lines().map(Into::into).collect();
     assert_eq!(client.get("/").path, "/");
     (key, codes)
@@ -35,6 +40,7 @@ fn the_first_start_prints_a_link_that_works_once_and_there_is_no_other_way_in() 
     let token = between(&console.process.printed(), "token=", "\n").to_owned();
     let mut first = console.stranger();
     let mut second = console.stranger();
+    first.get("/sign-in").says(200, "There is no admin yet");
     first.sign_in("admin", "admin").says(401, "The name or the password is wrong");
     first.sign_in("admin", "").says(401, "wrong");
     first.get("/setup?token=guess").says(404, "users add");
@@ -88,7 +94,8 @@ fn a_one_time_password_serves_only_to_choose_another_and_runs_out() {
     let reset = desk.run("users reset-password clerk").stdout;
     assert_eq!(clerk.get("/").path, "/sign-in");
     desk.sql("UPDATE stepwell.users SET password_expires_at = now()");
-    clerk.sign_in("clerk", reset.trim()).says(401, "wrong");
+    clerk.sign_in("clerk", reset.trim()).says(401, "has run out");
+    assert_has(&desk.ok("users list"), "has run out");
 }
 
 #[test]
@@ -306,4 +313,67 @@ fn each_role_may_do_what_the_manual_says_and_a_change_of_role_applies_at_once() 
         .says(200, "<td>admin</td><td class=\"wide\">gave the role operator to viewer")
         .says(200, "<td>viewer</td><td class=\"wide\">paused everything");
     assert_has(&desk.ok("users list"), "viewer    operator  off");
+}
+
+#[test]
+fn keys_have_names_and_are_revoked_singly_and_the_only_admin_is_kept() {
+    let desk = Desk::with(FLAWED);
+    let console = Console::start(&desk, "--no-worker");
+    let mut admin = console.user("admin");
+    let keys =
+        ["scanner", "backup"].map(|name| desk.ok(&format!("users api-key admin --name {name}")));
+    let works =
+        || keys.each_ref().map(|key| console.api(key.trim(), "/status", Value::Null).0 == 200);
+    assert_has(&desk.run("users api-key admin --name backup").exits(2), "already");
+    assert_eq!(desk.json("users keys")[1]["used_at"], Value::Null);
+    let page = admin.get("/account");
+    let asked = admin.press(&page, "Revoke…", &[]);
+    assert_eq!(works(), [true, true]);
+    assert!(desk.json("users keys admin")[1]["used_at"].is_string());
+    admin.press(&asked, "Revoke it", &[]).says(200, "Revoked the API key `scanner`");
+    assert_eq!(works(), [false, true]);
+    assert_has(&desk.run("users revoke-key admin backpu").exits(2), "did you mean `backup`?");
+
+    for command in ["users disable admin", "users role admin viewer"] {
+        assert_has(&desk.run(command).exits(2), "is the only admin");
+    }
+    desk.ok("users disable admin --force");
+}
+
+#[test]
+fn a_proxys_word_counts_only_from_its_address_and_opens_no_account_with_a_password() {
+    let desk = Desk::with(FLAWED);
+    let serve = |from: &str, rest: &str| {
+        desk.write(
+            "stepwell.toml",
+            format!("[web.sso]\nheader = 'X-User'\nfrom = ['{from}']\n{rest}"),
+        );
+        Console::start(&desk, "--no-worker")
+    };
+    let visit = |console: &Console, names: &[&str]| {
+        let mut client = console.stranger();
+        client.headers.extend(names.iter().map(|name| ("x-user", name.to_string())));
+        client.get("/account")
+    };
+    assert_has(&visit(&serve("192.0.2.0/24", "role = 'admin'"), &["guest"]).path, "/sign-in");
+    visit(&serve("127.0.0.1", ""), &["guest"]).says(403, "no account for guest");
+
+    let console = serve("127.0.0.0/8", "role = 'viewer'");
+    visit(&console, &["Clerk@Example.org"]).says(200, "clerk@example.org").says(200, "role viewer");
+    visit(&console, &["clerk@example.org", "other"]).says(403, "once");
+    console.user("admin");
+    visit(&console, &["admin"]).says(403, "stepwell users use-sso admin");
+    desk.ok("users use-sso admin");
+    visit(&console, &["admin"]).says(200, "role admin");
+    console.stranger().sign_in("admin", PASSWORD).says(401, "wrong");
+
+    let mut client = console.stranger();
+    client.headers.push(("x-user", "admin".into()));
+    client.get("/users").says(200, "single sign-on");
+    client.headers.clear();
+    assert_has(&client.get("/users").path, "/sign-in");
+    desk.ok("users disable clerk@example.org");
+    visit(&console, &["clerk@example.org"]).says(403, "is disabled");
+    desk.write("stepwell.toml", "[web.sso]\nheader = 'X-User'\nfrom = ['0.0.0.0/0']");
+    assert_has(&desk.run("check").exits(2), "own addresses");
 }

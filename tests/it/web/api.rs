@@ -3,7 +3,7 @@ use serde_json::{Value, json};
 use super::FLAWED;
 use crate::support::{Desk, assert_has, console::Console};
 
-fn key_for(desk: &Desk, role: &str) -> String {
+pub(super) fn key_for(desk: &Desk, role: &str) -> String {
     desk.ok(&format!("users add {role} --role {role}"));
     let printed = desk.ok(&format!("users api-key {role}"));
     assert_eq!(printed.split_whitespace().count(), 1);
@@ -181,7 +181,7 @@ fn every_route_in_the_openapi_document_exists_and_wants_a_key() {
             routes += 1;
         }
     }
-    assert_eq!(routes, 12);
+    assert_eq!(routes, 15);
     for reference in text.split("\"$ref\":\"#").skip(1) {
         assert!(
             document.pointer(reference.split('"').next().unwrap()).is_some(),
@@ -200,6 +200,7 @@ fn the_openapi_document_has_the_fields_that_the_replies_have() {
     let mut receipt = reply("/items", json!({ "machine": "m", "inputs": ["k"] }));
     desk.until("SELECT count(*) FROM stepwell.items WHERE status = 'failed'", "1");
     let ids = receipt.as_object_mut().unwrap().remove("ids").unwrap();
+    receipt.as_object_mut().unwrap().remove("items").unwrap();
     desk.ok("pause m");
     let summary = reply("/status", Value::Null);
     let page = reply("/items", Value::Null);
@@ -223,4 +224,19 @@ fn the_openapi_document_has_the_fields_that_the_replies_have() {
         assert_eq!(names(&schemas[schema]["properties"]), names(example), "{schema}");
     }
     assert_eq!(schemas["Status"]["enum"], json!(stepwell::store::Status::ALL));
+}
+
+#[test]
+fn each_id_has_its_key_and_each_refusal_its_true_cause() {
+    let desk = Desk::with(FLAWED);
+    let console = Console::start(&desk, "--no-worker");
+    let key = key_for(&desk, "operator");
+    let (_, receipt) =
+        console.api(&key, "/items", json!({ "machine": "m", "inputs": ["d", "d", "q"] }));
+    let item =
+        |key: &str| json!({ "key": key, "id": desk.column("id", key).parse::<i64>().unwrap() });
+    assert_eq!(receipt["items"], json!([item("d"), item("q")]));
+    console.get("/api/v1").says(404, "openapi.json");
+    desk.ok("users revoke-key operator key-1");
+    assert_has(console.api(&key, "/status", Value::Null).1["error"].as_str().unwrap(), "revoked");
 }

@@ -1,149 +1,20 @@
 //! The console in headless Chromium.
 
-use std::{os::unix::process::CommandExt, process::Command};
+use std::time::Duration;
 
-use fantoccini::{Client, ClientBuilder, Locator, key::Key};
-use hyper_util::client::legacy::connect::HttpConnector;
-use nix::{sys::signal, unistd};
-use serde_json::{Value, json};
+use fantoccini::key::Key;
 
+use super::{ASKING, FLAWED};
 use crate::support::{
-    Desk, Running, assert_has,
-    console::{Console, PASSWORD, between, free_port, totp_code},
-    output_of, wait_until,
+    Desk, assert_has,
+    browser::Browser,
+    console::{Console, PASSWORD, between, totp_code},
+    server::Server,
+    wait_until,
 };
 
-struct Browser<'a> {
-    console: &'a Console<'a>,
-    driver: Running,
-    client: Client,
-}
-
-impl<'a> Browser<'a> {
-    fn start(console: &'a Console<'a>) -> Self {
-        let desk = console.desk;
-        let port = free_port();
-        let driver = Running::start(
-            Command::new("chromedriver")
-                .arg(format!("--port={port}"))
-                .env("TMPDIR", desk.path(""))
-                .process_group(0),
-        );
-        wait_until("the driver listens", || driver.printed().contains("successfully"));
-        let mut flags = vec![
-            "--headless",
-            "--disable-gpu",
-            "--disable-dev-shm-usage",
-            "--disable-component-update",
-            "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-            "--window-size=1280,900",
-        ];
-        flags.extend(unistd::geteuid().is_root().then_some("--no-sandbox"));
-        let wishes =
-            json!({ "goog:chromeOptions": { "args": flags } }).as_object().unwrap().clone();
-        let connect = async {
-            ClientBuilder::new(HttpConnector::new())
-                .capabilities(wishes)
-                .connect(&format!("http://127.0.0.1:{port}"))
-                .await
-        };
-        Self { console, client: desk.runtime.block_on(connect).unwrap(), driver }
-    }
-
-    #[track_caller]
-    fn does<T>(&self, work: impl Future<Output = Result<T, fantoccini::error::CmdError>>) -> T {
-        self.console.desk.runtime.block_on(work).unwrap()
-    }
-
-    fn open(&self, path: &str) {
-        self.does(self.client.goto(&format!("{}{path}", self.console.url)));
-    }
-
-    fn evaluate(&self, expression: &str) -> Value {
-        self.does(self.client.execute(&format!("return {expression}"), Vec::new()))
-    }
-
-    /// Waits until the page shows `text`, and returns all that it shows.
-    #[track_caller]
-    fn sees(&self, text: &str) -> String {
-        let mut shown = String::new();
-        wait_until(&format!("the page shows {text:?}"), || {
-            let read = self.client.execute(
-                "return document.readyState == 'complete' ? document.body.innerText : ''",
-                Vec::new(),
-            );
-            shown = self
-                .console
-                .desk
-                .runtime
-                .block_on(read)
-                .unwrap_or_default()
-                .as_str()
-                .unwrap_or_default()
-                .into();
-            shown.contains(text)
-        });
-        shown
-    }
-
-    /// Types into whatever has the focus.
-    fn types(&self, keys: &str) {
-        self.does(async { self.client.active_element().await?.send_keys(keys).await });
-    }
-
-    /// Fills in fields, and presses Enter.
-    fn submits(&self, fields: &[(&str, &str)]) {
-        for (name, text) in fields {
-            self.does(async {
-                self.client
-                    .find(Locator::Css(&format!("[name={name}]")))
-                    .await?
-                    .send_keys(text)
-                    .await
-            });
-        }
-        self.types(&Key::Enter);
-    }
-
-    /// Reaches a link or button with the Tab key alone, and presses Enter.
-    #[track_caller]
-    fn chooses(&self, text: &str) {
-        let is_reached = (0..60).any(|_| {
-            self.types(&Key::Tab);
-            self.evaluate("document.activeElement.textContent") == text
-        });
-        assert!(is_reached, "Tab does not reach {text:?}");
-        self.types(&Key::Enter);
-    }
-
-    /// Sets up the second factor from its QR code, and returns the key.
-    fn enrols(&self) -> String {
-        self.sees("Scan this");
-        self.console.desk.write(
-            "qr.png",
-            self.does(async { self.client.find(Locator::Css(".qr")).await?.screenshot().await }),
-        );
-        let scanned = output_of(
-            Command::new("zbarimg")
-                .args(["--quiet", "--raw", "--nodbus"])
-                .arg(self.console.desk.path("qr.png")),
-        );
-        assert!(scanned.starts_with("otpauth://totp/Stepwell:"), "{scanned}");
-        let key = between(&scanned.replace('\n', "&"), "secret=", "&").to_owned();
-        self.submits(&[("code", &totp_code(&key, 0))]);
-        self.sees("Your recovery codes");
-        self.chooses("I have copied it");
-        self.sees("Throughput");
-        key
-    }
-}
-
-impl Drop for Browser<'_> {
-    fn drop(&mut self) {
-        let _ = self.console.desk.runtime.block_on(self.client.clone().close());
-        let _ = signal::killpg(unistd::Pid::from_raw(self.driver.pid()), signal::SIGKILL);
-    }
-}
+const DECISIONS: &str = "SELECT string_agg(key || ' ' || outcome, ', ' ORDER BY h.id)
+    FROM stepwell.history h JOIN stepwell.items i ON i.id = item_id WHERE event = 'decided'";
 
 #[test]
 fn an_admin_signs_in_with_a_second_factor_and_retries_a_failed_item_and_a_viewer_cannot() {
@@ -170,7 +41,7 @@ fn an_admin_signs_in_with_a_second_factor_and_retries_a_failed_item_and_a_viewer
     browser.types("/");
     browser.sees("newest first");
     browser.types(&format!("X-17{}", Key::Enter));
-    assert!(!browser.sees("“X-17”").contains("box-18"));
+    assert!(!browser.sees("\"X-17\"").contains("box-18"));
     browser.chooses("box-17");
     browser.sees("It failed at a");
     desk.write("mended", "");
@@ -231,4 +102,130 @@ fn an_admin_signs_in_with_a_second_factor_and_retries_a_failed_item_and_a_viewer
     ));
     browser.sees("This takes the role operator, and reader has the role viewer");
     assert_eq!(desk.at("box-18"), "a|failed");
+}
+
+#[test]
+fn on_a_slow_line_a_double_click_loses_no_secret_and_tells_the_truth() {
+    let desk = Desk::with(FLAWED);
+    desk.run("run m x").exits(1);
+    let console = Console::start(&desk, "--no-worker");
+    console.user("admin");
+    let browser = Browser::start(&console);
+    browser.signs_in("admin");
+    browser.has_latency(150);
+    let gap = Duration::from_millis(80);
+    let secret = || {
+        browser
+            .evaluate("document.querySelector('.secret').textContent")
+            .as_str()
+            .unwrap()
+            .to_owned()
+    };
+
+    browser.open("/items/1");
+    browser.clicks_twice("main form button", gap);
+    browser.sees("Retried 1 item.");
+    browser.open("/submit");
+    desk.write("in.csv", "key\ny");
+    browser.fills(&[("machine", "m"), ("file", desk.path("in.csv").to_str().unwrap())]);
+    browser.clicks_twice("main form button", gap);
+    browser.sees("Submitted 1 item: 1 new.");
+
+    browser.open("/users");
+    browser.fills(&[("name", "clerk")]);
+    browser.clicks_twice("main form button", gap);
+    browser.sees("Added clerk");
+    assert_eq!(console.stranger().sign_in("clerk", &secret()).path, "/account/password");
+
+    browser.open("/account/2fa");
+    let key = browser.evaluate("document.getElementById('totp-key').textContent");
+    browser.fills(&[("code", &totp_code(key.as_str().unwrap(), 0)), ("password", PASSWORD)]);
+    browser.clicks_twice("main form button", gap);
+    browser.sees("Your recovery codes");
+    let codes = secret();
+    browser.open("/");
+    browser.chooses("Sign out");
+    browser.sees("Forgot your password?");
+    browser.submits(&[("name", "admin"), ("password", PASSWORD)]);
+    browser.sees("authenticator app");
+    browser.fills(&[("code", codes.lines().next().unwrap())]);
+    browser.clicks_twice("main form button", gap);
+    browser.sees("Throughput");
+    assert_eq!(desk.sql("SELECT max(cardinality(recovery_hashes)) FROM stepwell.users"), "9");
+}
+
+#[test]
+fn no_click_lands_on_a_question_that_was_not_seen_and_keys_answer_the_rest() {
+    let desk = Desk::with(ASKING);
+    desk.run("run m a b c d e").exits(3);
+    let console = Console::start(&desk, "--no-worker");
+    console.user("operator");
+    let browser = Browser::start(&console);
+    browser.signs_in("operator");
+
+    browser.open("/approvals");
+    browser.clicks_twice("[value=no]", Duration::ZERO);
+    browser.sees("Decided no for a");
+    // The next card's button now stands where that one stood, and lets a click pass through it.
+    let is_hit = "(button => { button.replaceWith(button = button.cloneNode(true)); \
+        const { x, y } = button.getBoundingClientRect(); \
+        return document.elementFromPoint(x + 9, y + 9) === button })(document.querySelector('[value=no]'))";
+    assert_eq!(browser.evaluate(is_hit), false);
+    assert_eq!(desk.sql(DECISIONS), "a no");
+
+    browser.open(&format!("/items/{}", desk.column("id", "b")));
+    desk.ok("decide m b yes");
+    desk.run("run m").exits(3);
+    assert_has(&browser.sees("This has changed since it was shown"), "At first:");
+    browser.clicks_twice("[value=yes]", Duration::ZERO);
+    assert_has(&browser.sees(" decided yes at first"), "At second:");
+    assert_eq!(desk.sql(DECISIONS), "a no, b yes");
+
+    browser.open("/approvals?state=first");
+    browser.points_at("[value=no]");
+    let presses = |keys: &str| keys.chars().for_each(|key| browser.types(&key.to_string()));
+    presses("jjeMap");
+    browser.types(&Key::Escape);
+    presses("1");
+    browser.sees("Decided yes for d");
+    assert_eq!(desk.column("env ->> 'title'", "d"), "Map");
+    assert_eq!(
+        browser.evaluate("document.activeElement.id"),
+        format!("item-{}", desk.column("id", "e"))
+    );
+    presses("xkx");
+    browser.chooses("Decide on the ticked…");
+    browser.sees("Decide on 2 items?");
+    browser.chooses("no");
+    browser.sees("Decided no for 2 items.");
+}
+
+#[test]
+fn a_real_tick_shows_in_its_strip_and_is_told_by_webhook_and_once_mended_by_ping() {
+    let [hook, monitor] = [(); 2].map(|()| Server::start(|_, _| (200, String::new())));
+    let desk = Desk::with(&format!(
+        "step = [{{ name = 'a', run = ['test', '-e', 'mended'], retries = 0 }}]
+         [[schedule]]\ncron = '* * * * *'\nping = '{}'",
+        monitor.url
+    ));
+    desk.write("stepwell.toml", format!("[alerts]\nwebhook = '{}'\ngather = '1s'", hook.url));
+    let console = Console::start(&desk, "");
+    console.user("operator");
+    let browser = Browser::start(&console);
+    browser.signs_in("operator");
+    browser.open("/schedules");
+    browser.sees("failed at a");
+    wait_until("it is told", || {
+        hook.requests().iter().any(|sent| sent.body.contains("failed at a"))
+    });
+    assert!(monitor.requests().is_empty());
+
+    desk.write("mended", "");
+    browser.evaluate("document.querySelector('.strip .failed').click()");
+    browser.sees("It failed at a");
+    browser.chooses("Retry");
+    browser.sees("It finished as done");
+    wait_until("it pings", || !monitor.requests().is_empty());
+    browser.open("/schedules");
+    assert_eq!(browser.evaluate("document.querySelector('.strip a').className"), "finished");
 }

@@ -103,8 +103,13 @@ fn items_are_submitted_paused_and_approved_under_the_users_name() {
         )
     };
     decide("publish", &stale).says(400, "has changed since you saw it");
-    assert!(!decide("reject", &fresh).says(200, "Decided reject for one.").body.contains(">one<"));
-    decide("publish", &fresh).says(400, "does not wait for a decision");
+    assert!(
+        !decide("reject", &fresh)
+            .says(200, "Decided reject for one at review.")
+            .body
+            .contains(">one<")
+    );
+    decide("publish", &fresh).says(400, "operator decided reject at review");
     assert_eq!(
         desk.sql("SELECT to_state, actor FROM stepwell.history WHERE event = 'decided'"),
         "rejected|operator"

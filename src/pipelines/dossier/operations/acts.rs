@@ -106,7 +106,7 @@ pub(crate) async fn edit(
     query
         .bind(key)
         .bind(title.map(plain))
-        .bind(summary.map(plain))
+        .bind(summary.map(|text| Vec::from_iter(text.lines().map(plain)).join("\n")))
         .execute(&mut *transaction)
         .await?;
     record(&mut transaction, &format!("edited the dossier {key}")).await?;

@@ -143,8 +143,13 @@ impl Document {
         limit: i64,
     ) -> sqlx::Result<Vec<Self>> {
         let query = sqlx::query_as(
-            "SELECT * FROM stepwell.dossier_report WHERE dossier = $1 AND number > $2
-             ORDER BY number LIMIT $3",
+            // The shorter first, so that 9 comes before 10. They have one prefix.
+            "SELECT report.* FROM (
+                 SELECT number FROM stepwell.dossier_documents
+                 WHERE dossier = $1 AND (length(number), number) > (length($2), $2)
+                 ORDER BY length(number), number LIMIT $3) page,
+                 LATERAL (SELECT * FROM stepwell.dossier_report WHERE number = page.number OFFSET 0) report
+             ORDER BY length(page.number), page.number",
         );
         query.persistent(false).bind(dossier).bind(after).bind(limit).fetch_all(store).await
     }

@@ -59,6 +59,16 @@ impl Hit {
     }
 }
 
+/// Marks an error as the search server's.
+#[derive(Debug)]
+pub(crate) struct SearchServerDown;
+
+impl std::fmt::Display for SearchServerDown {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("the search server gave no answer")
+    }
+}
+
 pub(crate) async fn search(shared: &Shared, store: &Store, query: Query<'_>) -> Result<Vec<Hit>> {
     if query.words.len() > WORDS_BYTES_MAX {
         return Err(Mistake::new(format!("a search has at most {WORDS_BYTES_MAX} bytes")).into());
@@ -66,7 +76,12 @@ pub(crate) async fn search(shared: &Shared, store: &Store, query: Query<'_>) -> 
     let words = layer::clean(query.words).replace(['“', '”', '„'], "\"");
     let query = Query { words: &words, ..query };
     let found = match &shared.search {
-        Some(server) => on_server(server, store, &query).await?,
+        Some(server) => on_server(server, store, &query).await.map_err(|error| {
+            match error.is::<Mistake>() || error.is::<sqlx::Error>() {
+                true => error,
+                false => error.context(SearchServerDown),
+            }
+        })?,
         None => in_postgres(store, &query).await?,
     };
     let (documents, contents, pages, passages): (Vec<_>, Vec<_>, Vec<_>, Vec<_>) =

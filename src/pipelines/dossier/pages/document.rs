@@ -111,6 +111,13 @@ async fn pages(
                 "Page " (number)
             }
         } }
+        @if document.pages > NEIGHBOURS + 1 {
+            form.row.filter action=(DOCUMENT) {
+                input type="hidden" name="number" value=(document.number);
+                label { "Go to page" input type="number" name="page" min="1" max=(document.pages) required; }
+                button { "Go" }
+            }
+        }
         (marked)
         @match near.iter().find(|row| row.0 == page) {
             Some((_, text, is_ocr, _)) => {
@@ -178,7 +185,9 @@ pub(super) async fn page(visit: Visit, Params(asked): Params<Fields>) -> Result<
         }
         @if let Some(item) = document.item_id { a.button href={ "/items/" (item) } { "History" } }
     };
-    Ok(visit.page(&document.number, body).under(trail(Some(&document.dossier))).with_tools(tools))
+    let page =
+        visit.page(&document.number, body).under(trail(Some(&document.dossier))).with_tools(tools);
+    Ok(if document.status == "processing" { page.live() } else { page })
 }
 
 pub(super) async fn thumbnail(

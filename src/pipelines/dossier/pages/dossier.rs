@@ -1,11 +1,15 @@
 //! The list of dossiers, and one with its documents and its files.
 
+use sha2::{Digest, Sha256};
 use stepwell::{
-    store::{ItemRow, WaitsFor},
+    store::{ItemRow, Status, WaitsFor},
     text::shortened,
     web::{
         Page, Params, Problem, Result, Role, Visit,
-        axum::{Form, response::Redirect},
+        axum::{
+            Form,
+            response::{IntoResponse, Redirect, Response},
+        },
         maud::{Markup, html},
         parts::{card, link, moment, nothing, number, sentence, table},
     },
@@ -65,7 +69,7 @@ pub(super) async fn list(visit: Visit) -> Result<Page> {
         }
         @if visit.is(Role::Operator) { (upload::form(&visit, None)) }
     };
-    Ok(visit.page("Dossiers", content))
+    Ok(visit.page("Dossiers", content).live())
 }
 
 fn pending(visit: &Visit, item: &ItemRow, differences: &[Difference]) -> Markup {
@@ -104,6 +108,12 @@ async fn standing(visit: &Visit, key: &str, item: Option<&ItemRow>) -> Result<Ma
     let differences = proposal::pending_differences(visit.store(), key).await?;
     Ok(html! {
         .card { p { (sentence(&totals.to_string())) } }
+        @if let Some(item) = item.filter(|item| matches!(item.status, Status::Failed | Status::Cancelled)) {
+            p.alert.failed {
+                "Its intake " (item.status.as_str().replace("cancelled", "was cancelled")) " at " (item.state) ". "
+                a href={ "/items/" (item.id) } { "See why" }
+            }
+        }
         (findings::by_kind(visit, key).await?)
         @if let (Some(item), Some(differences)) = (item, &differences) {
             (pending(visit, item, differences))
@@ -139,8 +149,9 @@ pub(super) async fn page(visit: Visit, Params(asked): Params<Fields>) -> Result<
     let key_field = html! { input type="hidden" name="key" value=(key); };
     let edit = html! {
         (key_field)
+        input type="hidden" name="seen" value=(version(&dossier));
         label { "Title" input name="title" value=(dossier.title); }
-        label { "Summary" textarea name="summary" { (dossier.summary) } }
+        label { "Summary" textarea name="summary" rows="5" { (dossier.summary) } }
         button { "Save" }
     };
     let content = html! {
@@ -148,7 +159,7 @@ pub(super) async fn page(visit: Visit, Params(asked): Params<Fields>) -> Result<
             p { (badge(dossier.status())) " " strong.text { (dossier.title) } }
             @if !dossier.summary.is_empty() { p.text { (dossier.summary) } }
         }
-        (standing)
+        div { (standing) }
         (search::form(&visit, &Fields { key: key.into(), all: true, ..Fields::default() }))
         (card("Documents", html! {
             (table(&["Document", "Status", "Judgement", "Date", ">Pages"], rows))
@@ -166,10 +177,10 @@ pub(super) async fn page(visit: Visit, Params(asked): Params<Fields>) -> Result<
         @if is_operator { a.button href=(link(FILES, [("key", key)])) { "Files" } }
         @if let Some(item) = &item { a.button href={ "/items/" (item.id) } { "History" } }
         @if is_operator && dossier.published_at.is_none() {
-            (visit.form(PUBLISH, html! { (key_field) button.primary { "Publish" } }))
+            (visit.form(PUBLISH, html! { (key_field) button.primary { "Publish…" } }))
         }
     };
-    Ok(visit.page(key, content).under(trail(None)).with_tools(tools))
+    Ok(visit.page(key, content).under(trail(None)).with_tools(tools).live())
 }
 
 pub(super) async fn files(visit: Visit, Params(asked): Params<Fields>) -> Result<Page> {
@@ -182,17 +193,35 @@ pub(super) async fn files(visit: Visit, Params(asked): Params<Fields>) -> Result
         } @else { (files_table(&files)) }
         (more(FILES, &key, files.get(5 * ROWS - 1).map(|last| &last.name)))
     } };
-    Ok(visit.page("Files", content).under(trail(Some(&key))))
+    Ok(visit.page("Files", content).under(trail(Some(&key))).live())
+}
+
+/// Of what the form can change.
+fn version(dossier: &Dossier) -> String {
+    hex::encode(&Sha256::digest(format!("{}\n{}", dossier.title, dossier.summary))[..8])
 }
 
 pub(super) async fn edit(visit: Visit, Form(fields): Form<Fields>) -> Result<Redirect> {
-    let key = named(&visit, &fields.key).await?.key;
+    let dossier = named(&visit, &fields.key).await?;
+    if fields.seen.is_some_and(|seen| seen != version(&dossier)) {
+        return Err(Problem::bad(
+            "someone has edited this dossier since you opened it, so nothing was saved",
+        ));
+    }
+    let key = dossier.key;
     acts::edit(visit.store(), &key, Some(&fields.title), Some(&fields.summary)).await?;
     visit.done("Saved.", &dossier_link(&key)).await
 }
 
-pub(super) async fn publish(visit: Visit, Form(fields): Form<Fields>) -> Result<Redirect> {
+pub(super) async fn publish(visit: Visit, Form(fields): Form<Fields>) -> Result<Response> {
     let key = named(&visit, &fields.key).await?.key;
+    let effect = html! {
+        p { (sentence(&Totals::of(visit.store(), &key).await?.to_string())) }
+        p { "Its inventory, and each document that may be shown, becomes public." }
+    };
+    if let Some(page) = visit.ask_first(&format!("Publish {key}?"), effect, "Publish") {
+        return Ok(page.into_response());
+    }
     acts::publish(visit.store(), &key).await?;
-    visit.done(&format!("Published {key}."), &dossier_link(&key)).await
+    Ok(visit.done(&format!("Published {key}."), &dossier_link(&key)).await?.into_response())
 }

@@ -57,6 +57,8 @@ struct Fields {
     kind: Option<Kind>,
     /// The file that was shown.
     content: Option<String>,
+    /// The title and summary that were shown.
+    seen: Option<String>,
 }
 
 pub(super) fn routes(shared: Arc<Shared>) -> Router {
@@ -77,7 +79,7 @@ pub(super) fn routes(shared: Arc<Shared>) -> Router {
         .with_state(shared)
 }
 
-fn dossier_link(key: &str) -> String {
+pub(super) fn dossier_link(key: &str) -> String {
     link(DOSSIER, [("key", key)])
 }
 

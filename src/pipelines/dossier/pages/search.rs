@@ -3,15 +3,15 @@
 use std::sync::Arc;
 
 use stepwell::web::{
-    Page, Params, Result, Role, Visit,
-    axum::extract::State,
+    Page, Params, Problem, Result, Role, Visit,
+    axum::{extract::State, http::StatusCode},
     maud::{Markup, html},
     parts::{link, nothing},
 };
 
 use super::{DOCUMENT, Fields, SEARCH, THUMBNAIL, document_link, dossier_link, trail};
 use crate::pipelines::dossier::{
-    operations::search::{Query, search},
+    operations::search::{Query, SearchServerDown, search},
     shared::Shared,
 };
 
@@ -53,7 +53,15 @@ pub(super) async fn page(
         visit.store(),
         Query { words: &asked.words, dossier, with_concepts: asked.all, offset, limit: HITS + 1 },
     )
-    .await?;
+    .await
+    .map_err(|error| match error.is::<SearchServerDown>() {
+        true => {
+            tracing::error!("{error:#}");
+            let advice = "try again later; Health and the server's log say more";
+            Problem::new(StatusCode::SERVICE_UNAVAILABLE, format!("{SearchServerDown}; {advice}"))
+        }
+        false => error.into(),
+    })?;
     let all = asked.all.to_string();
     let next = (offset + HITS).to_string();
     let content = html! {

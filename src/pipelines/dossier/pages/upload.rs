@@ -36,6 +36,8 @@ struct Upload {
     key: String,
     prefix: String,
     republishes: bool,
+    /// It comes from the form for a new dossier.
+    is_new: bool,
     inventory: Option<Source>,
     files: Vec<Source>,
 }
@@ -46,6 +48,7 @@ pub(super) fn form(visit: &Visit, key: Option<&str>) -> Markup {
         @match key {
             Some(key) => input type="hidden" name="key" value=(key);,
             None => {
+                input type="hidden" name="is_new" value="true";
                 label { "Key" input name="key" required; }
                 label {
                     "Prefix " small { "of the document numbers, if it is not the key" }
@@ -87,6 +90,7 @@ async fn read(mut parts: Multipart) -> Result<Upload> {
         match (&*field, part.file_name().map(String::from)) {
             ("key", None) => upload.key = part.text().await.map_err(unreadable)?,
             ("prefix", None) => upload.prefix = part.text().await.map_err(unreadable)?,
+            ("is_new", None) => upload.is_new = true,
             ("republish", None) => {
                 upload.republishes = part.text().await.map_err(unreadable)? == "true"
             }
@@ -120,9 +124,14 @@ pub(super) async fn receive(
     visit: Visit,
     parts: Multipart,
 ) -> Result<Response> {
-    let Upload { key, prefix, republishes, inventory, files } = read(parts).await?;
+    let Upload { key, prefix, republishes, is_new, inventory, files } = read(parts).await?;
     let key = inputs::key(&key)?.to_owned();
     let store = visit.store().clone();
+    if is_new && Dossier::find(&store, &key).await?.is_some() {
+        return Err(Problem::bad(format!(
+            "there is a dossier {key} already; choose another key, or hand in more on its own page"
+        )));
+    }
     let mut news = Vec::new();
     if let Some(inventory) = inventory {
         let (comparison, notes) = match inputs::check(

@@ -60,9 +60,11 @@ pub(crate) enum Checked {
 
 /// A key as it is typed, and as a folder's name.
 pub(crate) fn key(text: &str) -> Result<&str, Mistake> {
-    let is_fit = (1..=200).contains(&text.trim().len()) && plain(text) == text;
+    // As when a folder's name is pasted.
+    let key = text.trim().trim_end_matches('/');
+    let is_fit = (1..=200).contains(&key.len()) && plain(text) == text;
     is_fit
-        .then(|| text.trim())
+        .then_some(key)
         .ok_or_else(|| Mistake::new("a dossier's key has 1 to 200 bytes, on one line"))
 }
 
@@ -114,12 +116,10 @@ pub(crate) async fn submit_alone(store: &Store, key: &str, comparison: Compariso
     };
     let known = store.item(MACHINE, key).await?;
     if known.as_ref().is_some_and(is_busy) {
-        return Err(
-            Mistake::new(format!("{key} is still being taken in; let that finish first")).into()
-        );
-    }
-    if known.is_some_and(|item| item.status == Status::Cancelled) {
-        return Err(Mistake::new(format!("{key} was cancelled; retry it first")).into());
+        return Err(Mistake::new(format!(
+            "the dossier {key} is still being taken in; let that finish first"
+        ))
+        .into());
     }
     let env = Env { stamp: format!("{:016x}", fastrand::u64(..)), ..Env::default() };
     let mut transaction = store.begin().await?;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use chrono::{DateTime, Utc};
 use futures_util::Stream;
 use serde::Serialize;
-use stepwell::Store;
+use stepwell::{Store, store::Status};
 
 use super::embargo;
 use crate::pipelines::work::{clients::target::Target, machines::MACHINE};
@@ -46,6 +46,7 @@ pub(crate) async fn page(
     store: &Store,
     target: &dyn Target,
     batch: Option<&str>,
+    status: Option<Status>,
     after: &str,
     limit: i64,
 ) -> anyhow::Result<Vec<Line>> {
@@ -60,7 +61,7 @@ pub(crate) async fn page(
                   ELSE status_message END AS message,
              w.repository_id, w.validated_at, coalesce(w.rules, env ->> 'rules') AS rules, batch
          FROM (SELECT * FROM stepwell.items WHERE machine = $1 AND key > $4 AND ($3::text IS NULL
-         OR batch = $3) ORDER BY key LIMIT $5) i
+         OR batch = $3) AND ($7::text IS NULL OR status = $7) ORDER BY key LIMIT $5) i
          LEFT JOIN LATERAL (SELECT * FROM stepwell.works WHERE target = $2
          AND pid = i.key OFFSET 0) w ON true,
              LATERAL (SELECT status = 'finished' AND state <> 'rejected'
@@ -74,7 +75,23 @@ pub(crate) async fn page(
         .bind(batch)
         .bind(after)
         .bind(limit);
-    Ok(query.bind(embargo::due_by(target).map(|today| today.to_string())).fetch_all(store).await?)
+    let query = query.bind(embargo::due_by(target).map(|today| today.to_string())).bind(status);
+    Ok(query.fetch_all(store).await?)
+}
+
+/// The labels of the first hundred batches, by the alphabet.
+pub(crate) async fn batches(store: &Store) -> sqlx::Result<Vec<String>> {
+    // It leaps from label to label in their index.
+    let query = sqlx::query_scalar(
+        "WITH RECURSIVE labels (label) AS (
+             SELECT min(batch) FROM stepwell.items WHERE batch IS NOT NULL
+             UNION ALL
+             SELECT (SELECT min(batch) FROM stepwell.items WHERE batch > label)
+             FROM labels WHERE label IS NOT NULL)
+         SELECT label::text FROM labels
+         WHERE (SELECT machine FROM stepwell.items WHERE batch = label LIMIT 1) = $1 LIMIT 100",
+    );
+    query.bind(MACHINE).fetch_all(store).await
 }
 
 pub(crate) fn pages(
@@ -87,7 +104,7 @@ pub(crate) fn pages(
         let target = target.clone();
         let batch = batch.clone();
         async move {
-            let lines = page(&store, &*target, batch.as_deref(), &after, PAGE).await?;
+            let lines = page(&store, &*target, batch.as_deref(), None, &after, PAGE).await?;
             Ok(lines.last().map(|last| last.pid.clone()).map(|last| (lines, last)))
         }
     })

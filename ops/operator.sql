@@ -10,12 +10,12 @@ DO $$ BEGIN
 END $$;
 
 -- These act with their owner's rights, and a restore without privileges opens them to every role.
-REVOKE ALL ON FUNCTION stepwell.call_back, stepwell.decide, stepwell.redact FROM PUBLIC;
+REVOKE ALL ON FUNCTION stepwell.call_back, stepwell.decide, stepwell.decide_many, stepwell.redact FROM PUBLIC;
 
 GRANT USAGE ON SCHEMA stepwell TO stepwell_operator;
 GRANT SELECT ON ALL TABLES IN SCHEMA stepwell TO stepwell_operator;
-REVOKE ALL ON stepwell.users, stepwell.user_keys, stepwell.user_sessions, stepwell.user_tries, stepwell.user_invitations
-    FROM stepwell_operator;
+REVOKE ALL ON stepwell.users, stepwell.user_keys, stepwell.user_sessions, stepwell.user_tries, stepwell.user_invitations,
+    stepwell.user_forms, stepwell.user_uploads FROM stepwell_operator;
 -- The whole URLs of the `work` pipeline's bags, which may grant access to them.
 DO $$ BEGIN
     IF to_regclass('stepwell.work_urls') IS NOT NULL THEN
@@ -29,7 +29,7 @@ GRANT INSERT (id, machine, key, state, env, priority, run_at, group_key, batch, 
     ON stepwell.items TO stepwell_operator;
 GRANT INSERT (machine, state, reason), DELETE ON stepwell.pauses TO stepwell_operator;
 GRANT UPDATE (fired_until) ON stepwell.schedules TO stepwell_operator;
-GRANT INSERT (actor, action) ON stepwell.audit TO stepwell_operator;
-GRANT EXECUTE ON FUNCTION stepwell.call_back, stepwell.decide TO stepwell_operator;
+GRANT INSERT (actor, action, machine) ON stepwell.audit TO stepwell_operator;
+GRANT EXECUTE ON FUNCTION stepwell.call_back, stepwell.decide, stepwell.decide_many TO stepwell_operator;
 
 COMMIT;

@@ -107,10 +107,19 @@ pub(super) struct Named {
     name: String,
 }
 
+impl Reviews {
+    fn grant(self, role: Role, context: &CommandContext) -> Result<Grant> {
+        if !self.reviews.is_empty() {
+            crate::web::check_reviewable(&context.site_as_it_is()?, &self.reviews)?;
+        }
+        Ok(Grant::new(role, self.reviews)?)
+    }
+}
+
 pub(super) async fn run(subcommand: Subcommand, context: &CommandContext) -> Result<()> {
     let (Named { name }, edit, keeps_an_admin) = match subcommand {
         Subcommand::Add { name, role, reviews, sso } => {
-            return add(&name, Grant::new(role, reviews.reviews)?, sso, context).await;
+            return add(&name, reviews.grant(role, context)?, sso, context).await;
         }
         Subcommand::List => return list(context).await,
         Subcommand::ApiKey { user, label } => {
@@ -123,7 +132,7 @@ pub(super) async fn run(subcommand: Subcommand, context: &CommandContext) -> Res
         }
         Subcommand::RevokeKeys(user) => (user, Edit::RevokeApiKeys, false),
         Subcommand::Role { user, role, reviews, force } => {
-            (user, Edit::SetRole(Grant::new(role, reviews.reviews)?), !force && role != Role::Admin)
+            (user, Edit::SetRole(reviews.grant(role, context)?), !force && role != Role::Admin)
         }
         Subcommand::Disable { user, force } => (user, Edit::Disable, !force),
         Subcommand::Enable(user) => (user, Edit::Enable, false),

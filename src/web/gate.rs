@@ -204,6 +204,9 @@ pub(super) async fn signed_in(
     if session.awaits_code {
         return detour("/sign-in/code");
     }
+    if session.user.is_sso && [PASSWORD_PAGE, TOTP_PAGE].contains(&request.uri().path()) {
+        return Ok(Redirect::to("/account").into_response());
+    }
     let lacks_2fa = visitor.requires_2fa(&session) && !session.user.has_2fa;
     let chore = if session.user.has_one_time_password {
         Some(PASSWORD_PAGE)

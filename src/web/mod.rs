@@ -63,6 +63,8 @@ pub(crate) use settings::WebSettings;
 pub use visit::Visit;
 
 const CONNECTIONS: u32 = 6;
+/// Of an approval that names no fields, a reviewer sees so many of its env's first.
+const GLIMPSE_FIELDS: usize = 6;
 
 /// What all requests share.
 struct Console {
@@ -93,6 +95,19 @@ fn unseen_by(role: Role, site: &Site) -> Vec<String> {
     let branches = site.machines().filter(|machine| machine.is_branch()).map(|one| &one.name);
     let theirs = branches.filter(|branch| restricted.iter().any(|name| name == owner_of(branch)));
     restricted.iter().chain(theirs).cloned().collect()
+}
+
+/// Refuses a reviewer the machines that only operators see.
+pub(crate) fn check_reviewable(
+    site: &Site,
+    machines: &[String],
+) -> std::result::Result<(), crate::Mistake> {
+    match unseen_by(Role::Reviewer, site).iter().find(|unseen| machines.contains(unseen)) {
+        Some(machine) => {
+            Err(crate::Mistake::new(format!("only operators see and decide on `{machine}`")))
+        }
+        None => Ok(()),
+    }
 }
 
 /// Everything that `serve` answers at `address`.

@@ -55,22 +55,40 @@ BEGIN
         WHERE isfinite(front.updated_at));
 END $$;
 
--- An error without what is particular to its item, so that like failures can be counted together: its key,
--- paths, file names, quoted names and long numbers. Numbers of up to three digits stay, since an exit code or
--- HTTP status is the cause. So does the first error code, which is put back at the end.
-CREATE OR REPLACE FUNCTION stepwell.cause(key text, error text) RETURNS text LANGUAGE sql IMMUTABLE
-RETURN regexp_replace(
-    CASE WHEN length(key) >= 4 THEN replace(left(error, 2000), key, '0000')
-         ELSE array_to_string(array_replace(string_to_array(left(error, 2000), ' '), key, '0000'), ' ') END COLLATE "C",
-    -- A path, in which a file's name may have spaces.
-    '[^ ''"(]*[/\\][^ ''":),]+(?:(?: [^ ''":]+){1,4}\.[A-Za-z][A-Za-z0-9]{1,3}\y)?'
-    || '|[^ ''"(]+\.[A-Za-z][A-Za-z0-9]{1,3}\y'
-    -- In quotes, anything but a bare word, which is more likely a field or a table.
-    || '|(?<![^ (=[])(?:''[^'']*[^A-Za-z_''][^'']*''|"[^"]*[^A-Za-z_"][^"]*")'
-    || '|[0-9a-f-]{16,}|[0-9][0-9.:-]{3,}|(?<=[A-Za-z_-])[0-9]+', '#', 'g')
-    || coalesce(substring(left(error, 2000) COLLATE "C" FROM
-        '(?:[Ee]rr(?:or|no)|ERROR|[Cc]ode|[Ss]tatus|SQLSTATE)[ :=#([''"]{1,3}[A-Z]?[0-9][0-9A-Z]{1,4}(?![0-9A-Za-z./-])'
-        || '|\y[A-Z]{3}-[0-9]{5}\y|\y0x[0-9A-Fa-f]{8}\y'), '');
+-- An error without what is particular to its item, so that like failures can be counted together. Numbers of up
+-- to three digits stay, since an exit code or HTTP status is the cause. So does the first error code, at the end.
+-- A pattern costs far more to set up than to run, so each is small, and runs only where it may match.
+CREATE OR REPLACE FUNCTION stepwell.cause(key text, error text) RETURNS text LANGUAGE plpgsql IMMUTABLE STRICT AS $$
+DECLARE
+    rest text COLLATE "C" := ' ' || left(error, 2000) || ' ';
+    code text;
+BEGIN
+    rest := CASE WHEN length(key) >= 4 THEN replace(rest, key, '#') ELSE replace(rest, ' ' || key || ' ', ' # ') END;
+    -- A path, and then a file's name, which may go on after a space.
+    rest := regexp_replace(rest, '[ ''"(][^ ''"(]*[/\\][^ ''":),]+[''"]?', ' #', 'g');
+    IF rest LIKE '%.%' THEN
+        rest := regexp_replace(rest,
+            '[ ''"(](?:#[^''":,(]* )?[^ ''"(]+\.(?:[A-Za-z][A-Za-z0-9][A-Za-z0-9]x?|tiff|jpeg|json|html|gz)\y[''"]?', ' #', 'g');
+    END IF;
+    IF rest ~ '[0-9][0-9][0-9]' THEN
+        code := substring(rest FROM '(?:rror|rrno|RROR|ode|tatus|STATE|Msg|HTTP)[ :=#([''"-]*[A-Z]?[0-9]+[A-Z]?[0-9]*'
+            || '|[A-Z][A-Z][A-Z]-[0-9][0-9][0-9][0-9][0-9]|0x8[0-9A-Fa-f]+');
+    END IF;
+    -- In quotes, anything but a field's or module's name, or a value in a server's JSON.
+    IF rest LIKE '%''%' OR rest LIKE '%"%' THEN
+        rest := regexp_replace(replace(rest, '": "', '":"'),
+            '[ (=[](?:''[^'']*[^A-Za-z_.''][^'']*''|"[^"]*[^A-Za-z_."][^"]*")', ' #', 'g');
+    END IF;
+    -- The values that Postgres and Python quote.
+    IF rest LIKE '%(%)%' OR rest LIKE '%float:%' THEN
+        rest := regexp_replace(rest, '\)=\([^)]*\)|contains \(.*\)|(?:10|float): (?:''[^'']*''|#''?)', '#', 'g');
+    END IF;
+    IF rest ~ '[0-9]' THEN
+        rest := regexp_replace(rest, '(?:line|column|char|position|offset|page|row) [0-9]+|0x[0-9a-f]+', '#', 'g');
+        rest := regexp_replace(rest, '[A-Za-z_-]?[a-f]*[0-9][0-9a-f.:-][0-9a-f.:-]+[0-9a-f]|[A-Za-z_-][0-9]+', '#', 'g');
+    END IF;
+    RETURN concat_ws(' ', btrim(replace(rest, '  ', ' ')), CASE WHEN strpos(rest, code) = 0 AND length(code) <= 16 THEN code END);
+END $$;
 
 CREATE OR REPLACE FUNCTION stepwell.cause_id(key text, error text) RETURNS text LANGUAGE sql IMMUTABLE
 RETURN to_hex(hashtextextended(coalesce(stepwell.cause(key, error), ''), 0));

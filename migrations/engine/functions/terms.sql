@@ -106,7 +106,11 @@ END $$;
 CREATE OR REPLACE FUNCTION stepwell.alert_workers() RETURNS void LANGUAGE sql
 RETURN pg_notify('stepwell', 'audit');
 
+-- Of a list, the first.
+CREATE OR REPLACE FUNCTION stepwell.title_part(env jsonb, field text) RETURNS text LANGUAGE sql IMMUTABLE
+RETURN nullif(coalesce(env -> field ->> 0, env ->> field), '');
+
 -- An item's name for people. `fields` is its machine's `title`, if that has one.
 CREATE OR REPLACE FUNCTION stepwell.title(env jsonb, fields jsonb) RETURNS text LANGUAGE sql STABLE
-RETURN nullif(left(CASE WHEN fields IS NULL THEN coalesce(env ->> 'title', env ->> 'name') ELSE concat_ws(', ',
-    nullif(env ->> (fields ->> 0), ''), nullif(env ->> (fields ->> 1), ''), nullif(env ->> (fields ->> 2), '')) END, 300), '');
+RETURN nullif(left(CASE WHEN fields IS NULL THEN coalesce(stepwell.title_part(env, 'title'), stepwell.title_part(env, 'name'))
+    ELSE concat_ws(', ', stepwell.title_part(env, fields ->> 0), stepwell.title_part(env, fields ->> 1), stepwell.title_part(env, fields ->> 2)) END, 300), '');

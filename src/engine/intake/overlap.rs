@@ -74,9 +74,11 @@ impl Intake {
     /// Submits what `chunks` yields, after all that was added. No key may come twice.
     pub(super) async fn add_chunks(&self, mut chunks: mpsc::Receiver<Vec<NewItem>>) -> Result<()> {
         self.flush().await?;
-        while self.is_preview {
-            let Some(chunk) = chunks.recv().await else { return Ok(()) };
-            self.submit_in_parts(&chunk).await?;
+        if self.is_preview {
+            while let Some(chunk) = chunks.recv().await {
+                self.submit_in_parts(&chunk).await?;
+            }
+            return Ok(());
         }
         let mut drafts = Drafts::default();
         loop {

@@ -133,7 +133,10 @@ impl Store {
         let changed = query.fetch_one(&mut *transaction).await?.unsigned_abs();
         if changed > 1 || (changed == 1 && reach > 0) {
             let verb = change.verbs().1.to_lowercase();
-            let items = counted(changed, "item") + &filter.described();
+            let items = match filter.ids.as_deref() {
+                Some([id]) => format!("the item {id}"),
+                _ => counted(changed, "item") + &filter.described(),
+            };
             let rest = match (change.target(), reach) {
                 (Some(state), _) => format!(" to {state}"),
                 (None, 0) => String::new(),

@@ -26,7 +26,7 @@ pub(crate) async fn record(transaction: &mut PgConnection, action: &str) -> Resu
 }
 
 /// The same for what was done to the items of `filter`. Only those who see them see the line.
-pub(super) async fn record_for(
+pub(crate) async fn record_for(
     transaction: &mut PgConnection,
     filter: &Filter,
     action: &str,

@@ -5,7 +5,8 @@ use serde::Serialize;
 
 use super::{Result, Status, Store};
 
-pub(crate) const RECENT_FAILURES: i64 = 10_000;
+/// Finding an error's cause takes up to 30 µs, and a page must be quick.
+pub(crate) const RECENT_FAILURES: i64 = 4000;
 
 /// How many items stand at one state with one status.
 #[derive(Debug, Clone, Serialize, sqlx::FromRow)]
@@ -145,7 +146,7 @@ impl Store {
         self.causes_among(machine, limit, i64::MAX).await
     }
 
-    /// The same, for a page that must be quick. Of more than 10,000 failed items, it takes each
+    /// The same, for a page that must be quick. Of more than 4,000 failed items, it takes each
     /// step's share of that number from its newest, and at least 200.
     pub(crate) async fn recent_causes(
         &self,

@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use serde::Serialize;
 
-use super::{RECENT_FAILURES, Result, Store};
+use super::{Result, Store};
+
+const SAMPLE: i64 = 10_000;
 
 /// One cause of one kind of trouble at one place, however many items it touches.
 #[derive(Debug, Clone, Serialize, sqlx::FromRow)]
@@ -94,7 +96,7 @@ async fn arrivals(store: &Store) -> Result<Vec<Trouble>> {
          ORDER BY machine, place",
     );
     let mut transaction = store.begin_without_jit().await?;
-    let query = query.persistent(false).bind(RECENT_FAILURES);
+    let query = query.persistent(false).bind(SAMPLE);
     let arrivals = query.fetch_all(&mut *transaction).await?;
     transaction.commit().await?;
     Ok(arrivals)
@@ -111,14 +113,18 @@ async fn failures(store: &Store) -> Result<Vec<Trouble>> {
                  ORDER BY run_at DESC LIMIT p.share) i"
     ));
     let mut transaction = store.begin_without_jit().await?;
-    let failures =
-        query.persistent(false).bind(RECENT_FAILURES).fetch_all(&mut *transaction).await?;
+    let failures = query.persistent(false).bind(SAMPLE).fetch_all(&mut *transaction).await?;
     transaction.commit().await?;
     Ok(failures)
 }
 
 /// Routes by `on_failure` in the last day, and the items that are put off or slowed now.
 pub(crate) async fn incidents(store: &Store) -> Result<Vec<Trouble>> {
+    incidents_among(store, SAMPLE).await
+}
+
+/// The same, among the newest so many of each kind.
+pub(crate) async fn incidents_among(store: &Store, sample: i64) -> Result<Vec<Trouble>> {
     let query = sqlx::query_as(by_cause!(
         "SELECT n.kind, i.machine, n.state, count(*) OVER (PARTITION BY n.kind, i.machine,
          n.state), i.key, n.error, n.at
@@ -132,8 +138,7 @@ pub(crate) async fn incidents(store: &Store) -> Result<Vec<Trouble>> {
              AND (n.kind = 'looping' OR (i.setbacks > 0 AND i.state = n.state)))"
     ));
     let mut transaction = store.begin_without_jit().await?;
-    let incidents =
-        query.persistent(false).bind(RECENT_FAILURES).fetch_all(&mut *transaction).await?;
+    let incidents = query.persistent(false).bind(sample).fetch_all(&mut *transaction).await?;
     transaction.commit().await?;
     Ok(incidents)
 }
@@ -172,7 +177,7 @@ async fn standstills(store: &Store, long_wait: Duration) -> Result<Vec<Trouble>>
          ORDER BY 1, 4 DESC, 2, 3",
     );
     let mut transaction = store.begin_without_jit().await?;
-    let query = query.persistent(false).bind(long_wait.as_secs_f64()).bind(RECENT_FAILURES);
+    let query = query.persistent(false).bind(long_wait.as_secs_f64()).bind(SAMPLE);
     let standstills = query.fetch_all(&mut *transaction).await?;
     transaction.commit().await?;
     Ok(standstills)

@@ -9,7 +9,8 @@ use crate::engine::{
     intake::Receipt,
     machine::{Machine, Schedule},
     mistake::Mistake,
-    store::{self, Effect, Store},
+    store::{self, Effect, Filter, Store, audit},
+    text::counted,
 };
 
 const TICKS_MAX: usize = 10_000;
@@ -85,6 +86,11 @@ impl Firing<'_> {
         let mut transaction = store.begin().await?;
         let submitted = store::runs_submit(&mut transaction, &machine.name, &runs, true).await?;
         if !dry_run {
+            let action = format!("fired {} of {}", counted(submitted.len(), "run"), machine.name);
+            if !submitted.is_empty() {
+                audit::record_for(&mut transaction, &Filter::machine(&machine.name), &action)
+                    .await?;
+            }
             transaction.commit().await?;
         }
         let count = |effect| submitted.iter().filter(|run| run.effect == effect).count() as u64;

@@ -14,7 +14,8 @@ mod steps;
 use std::sync::Arc;
 
 use stepwell::{
-    Context, InputOption, Item, Mistake, Pipeline, Registry, StepResult, kit::storage::Access,
+    Context, InputOption, Item, Mistake, Pipeline, Registry, StepError, StepResult,
+    kit::storage::Access,
 };
 
 use clients::sources::Way;
@@ -44,6 +45,19 @@ fn on_files(
         let work = Workspace::of(&shared, &context, &item);
         async move { work?.blocking(step).await }
     });
+}
+
+/// For a step that finds fault with what was copied. A retry would find the same in that copy.
+fn of_the_source(work: &Workspace, step: fn(&Workspace) -> StepResult) -> StepResult {
+    step(work).map_err(|error| {
+        if !error.is_permanent() || work.env.drop.is_some() {
+            return error;
+        }
+        let advised = StepError::permanent(format!(
+            "{error}; after mending its source, reset it to `retrieve`"
+        ));
+        error.output().into_iter().fold(advised, StepError::with_output)
+    })
 }
 
 impl Pipeline for Transfer {
@@ -81,8 +95,8 @@ impl Pipeline for Transfer {
         on_files(registry, &shared, "transfer.settle", drops::settle);
         on_files(registry, &shared, "transfer.admit", drops::admit);
         on_files(registry, &shared, "transfer.reject", drops::reject);
-        on_files(registry, &shared, "transfer.unpack", unpack::unpack);
-        on_files(registry, &shared, "transfer.check", checks::check);
+        on_files(registry, &shared, "transfer.unpack", |work| of_the_source(work, unpack::unpack));
+        on_files(registry, &shared, "transfer.check", |work| of_the_source(work, checks::check));
         on_files(registry, &shared, "transfer.structure", structure::structure);
         on_files(registry, &shared, "transfer.attachments", mail::extract);
         on_files(registry, &shared, "transfer.uuids", objects::uuids);

@@ -28,17 +28,26 @@ pub(crate) async fn all(store: &Store, user: Option<&str>) -> Result<Vec<Key>> {
     Ok(query.bind(user.map(users::spelled)).fetch_all(store).await?)
 }
 
+#[derive(sqlx::FromRow)]
+struct Holder {
+    #[sqlx(flatten)]
+    user: User,
+    is_use_noted: bool,
+}
+
 pub(crate) async fn holder_of(store: &Store, key: &str) -> Result<Option<User>> {
-    let query = concat!(
-        "WITH used AS (
-             UPDATE stepwell.user_keys SET used_at = now()
-             WHERE hash = $1 AND coalesce(used_at < now() - interval '1 hour', true)) ",
-        select_user!(
-            "",
-            "JOIN stepwell.user_keys given USING (name) WHERE hash = $1 AND NOT is_disabled"
-        )
-    );
-    Ok(sqlx::query_as(query).bind(secrets::digest(key)).fetch_optional(store).await?)
+    let hash = secrets::digest(key);
+    let query = sqlx::query_as(select_user!(
+        ", coalesce(used_at > now() - interval '1 hour', false) AS is_use_noted",
+        "JOIN stepwell.user_keys given USING (name) WHERE hash = $1 AND NOT is_disabled"
+    ));
+    let holder: Option<Holder> = query.bind(&hash).fetch_optional(store).await?;
+    if holder.as_ref().is_some_and(|holder| !holder.is_use_noted) {
+        let note = sqlx::query("UPDATE stepwell.user_keys SET used_at = now() WHERE hash = $1");
+        // A database that takes no writes must still answer those who only look.
+        let _ = note.bind(&hash).execute(store).await;
+    }
+    Ok(holder.map(|holder| holder.user))
 }
 
 /// Returns its label, which is made up if empty, and the key, which is never shown again.

@@ -7,7 +7,7 @@ use unicode_normalization::UnicodeNormalization;
 use super::{Grant, Role, User, secrets, select_user, throttle};
 use crate::{Mistake, Store, engine::store::audit};
 
-const NAME_CHARS_MAX: usize = 64;
+const NAME_CHARS_MAX: usize = 128;
 /// The history has these as actors already.
 const RESERVED: [&str; 4] = ["stepwell", "schedule", "watch", "callback"];
 
@@ -25,10 +25,10 @@ pub(crate) fn spelled(name: &str) -> String {
 fn checked(name: &str) -> Result<String, Mistake> {
     let name = spelled(name);
     let is_plain = name.starts_with(char::is_alphanumeric)
-        && name.chars().all(|c| c.is_alphanumeric() || "._-@+'".contains(c));
+        && name.chars().all(|c| c.is_alphanumeric() || "._-@+#'".contains(c));
     if !is_plain || name.chars().count() > NAME_CHARS_MAX {
         let rule = format!(
-            "up to {NAME_CHARS_MAX} letters, digits and . _ - @ + ', and starts with a letter or \
+            "up to {NAME_CHARS_MAX} letters, digits and . _ - @ + # ', and starts with a letter or \
              digit"
         );
         return Err(Mistake::new(format!("{name:?} cannot be a user's name, which has {rule}")));
@@ -256,7 +256,10 @@ pub(crate) async fn edit(
             );
             (
                 update.bind(secrets::password_hash(&password).await?),
-                "reset the password of".into(),
+                match named(store, &name).await?.is_sso {
+                    true => "ended single sign-on, and made a password, for".into(),
+                    false => "reset the password of".into(),
+                },
                 Some(password),
             )
         }

@@ -76,7 +76,9 @@ struct Taken {
 
 impl Submitted {
     async fn of(call: &Call, mut receipt: Receipt) -> Result<Json<Self>> {
-        let ids = std::mem::take(&mut receipt.ids);
+        let mut ids = std::mem::take(&mut receipt.ids);
+        let mut seen = std::collections::HashSet::new();
+        ids.retain(|id| seen.insert(*id));
         let keys = call.store.keys_of(&ids).await?;
         let items = keys.into_iter().map(|(id, key)| Taken { id, key }).collect();
         Ok(Json(Self { receipt, ids, items }))

@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     engine::store::{self, DecisionFields, Filter, ItemRow},
-    web::{Params, Problem, Result, Role},
+    web::{GLIMPSE_FIELDS, Params, Problem, Result, Role},
 };
 
 const PAGE: usize = 50;
@@ -32,7 +32,7 @@ pub(super) struct Listing {
 
 #[derive(Serialize, ToSchema)]
 pub(super) struct Approval {
-    /// For a reviewer, its env has only the fields of `show` and `edit`, if the step names any.
+    /// For a reviewer, its env has only the fields of `show` and `edit`, or else the first six.
     #[schema(value_type = schemas::ItemRow)]
     item: ItemRow,
     choices: Vec<String>,
@@ -66,9 +66,13 @@ pub(super) async fn approvals(
     let mut approvals = Vec::new();
     for mut item in store.items(&Filter::all().with_ids(ids)).await? {
         let DecisionFields { show, edit } = store.decision_fields(item.id).await?;
-        if call.user.role == Role::Reviewer && !(show.is_empty() && edit.is_empty()) {
+        if call.user.role == Role::Reviewer {
             let mut env: BTreeMap<String, &RawValue> = serde_json::from_str(item.env.get())?;
-            env.retain(|name, _| show.contains(name) || edit.contains(name));
+            if show.is_empty() && edit.is_empty() {
+                env = env.into_iter().take(GLIMPSE_FIELDS).collect();
+            } else {
+                env.retain(|name, _| show.contains(name) || edit.contains(name));
+            }
             item.env = serde_json::value::to_raw_value(&env)?;
         }
         approvals.push(Approval { choices: store.choices(item.id).await?, item, show, edit });

@@ -28,7 +28,7 @@ pub(super) struct Summary {
     pauses: Vec<Pause>,
     #[schema(value_type = Vec<schemas::Count>)]
     counts: Vec<Count>,
-    /// The 50 commonest causes, among about 10,000 of the newest failed items.
+    /// The 50 commonest causes, among about 4,000 of the newest failed items.
     #[schema(value_type = Vec<schemas::Cause>)]
     failures: Vec<Cause>,
 }

@@ -63,6 +63,10 @@ impl Draft {
         }
     }
 
+    pub(super) fn empty(reason: &str) -> Self {
+        Self { reason: reason.into(), action: String::new(), fields: Vec::new() }
+    }
+
     pub fn json(&self) -> String {
         serde_json::to_string(self).unwrap_or_default()
     }

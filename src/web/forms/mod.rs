@@ -23,6 +23,7 @@ use super::{
 };
 pub(super) use draft::Draft;
 pub(super) use sent::Sent;
+use sent::Trust;
 
 /// Their forms need no session.
 const OPEN_PATHS: [&str; 4] = ["/sign-in", "/sign-in/code", "/sign-out", "/setup"];
@@ -68,7 +69,7 @@ pub(super) async fn receive(
     next: Next,
 ) -> Result<Response> {
     if request.method().is_safe() {
-        return Ok(next.run(request).await);
+        return ask(&visitor, request, next).await;
     }
     // Another port of this host is the same site, and could have planted the cookie.
     let fetched_from = request.headers().get("sec-fetch-site");
@@ -77,11 +78,15 @@ pub(super) async fn receive(
     }
     let has_own_origin = proxy::has_own_origin(&visitor.console.settings, request.headers());
     let is_open = OPEN_PATHS.contains(&request.uri().path());
-    let is_genuine = |sent: &Sent| sent.csrf.as_bytes().ct_eq(visitor.csrf.as_bytes()).into();
+    let has_token = |sent: &Sent| sent.csrf.as_bytes().ct_eq(visitor.csrf.as_bytes()).into();
     let role = visitor.signed_in().map(|session| session.user.role);
-    let may_upload = |sent: &Sent| is_genuine(sent) && role >= Some(Role::Operator);
-    let (sent, mut request) = Sent::read(request, may_upload).await?;
-    let is_genuine: bool = is_genuine(&sent);
+    let trust = |sent: &Sent| match (has_token(sent), role) {
+        (true, Some(Role::Operator | Role::Admin)) => Trust::Whole,
+        (false, _) | (_, None) if has_own_origin => Trust::Fields,
+        _ => Trust::Nothing,
+    };
+    let (sent, mut request) = Sent::read(request, trust).await?;
+    let is_genuine: bool = has_token(&sent);
 
     // The first of two clicks may have changed the cookie.
     if let Some(answer) = once::earlier(&visitor, &sent).await? {
@@ -107,6 +112,21 @@ pub(super) async fn receive(
     let work = carry_out(visitor.clone(), sent.clone(), request, next);
     // A task of its own, so that it is not cut off when the browser stops waiting.
     tokio::spawn(async move { once::run(&visitor, &sent, work).await }).await?
+}
+
+/// A page that asks before a change names the `next` one. If it refuses to ask, that one says why.
+async fn ask(visitor: &Visitor, request: Request, next: Next) -> Result<Response> {
+    let mut query =
+        url::form_urlencoded::parse(request.uri().query().unwrap_or_default().as_bytes());
+    let back = query.find(|(name, _)| name == "next").map(|(_, page)| page.into_owned());
+    let response = next.run(request).await;
+    let is_refusal = response.status() == StatusCode::BAD_REQUEST && problem::is_bare(&response);
+    let (Some(back), Some(session), true) = (back, visitor.signed_in(), is_refusal) else {
+        return Ok(response);
+    };
+    let reason = problem::message_of(response).await.1;
+    session.set_draft(&visitor.console.store, &Draft::empty(&reason).json()).await?;
+    Ok(onward(&back).into_response())
 }
 
 async fn carry_out(

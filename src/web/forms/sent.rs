@@ -2,7 +2,7 @@
 
 use axum::{
     body::{Body, Bytes},
-    extract::{FromRequest, Multipart, Request},
+    extract::{FromRequest, Multipart, Request, multipart::MultipartError},
 };
 use sha2::{Digest, Sha256};
 
@@ -10,6 +10,17 @@ use crate::web::{Problem, Result, server::is_upload};
 
 /// The fields that every form has: its token, what makes it unique, and its page.
 pub(super) const MARKS: [&str; 3] = ["csrf", "form-once", "form-from"];
+
+/// Of an upload that will not be taken, the fields are kept up to this size.
+const FIELDS_BYTES_MAX: usize = 1 << 20;
+
+/// How much of an upload is held in memory.
+pub(super) enum Trust {
+    Whole,
+    /// It will not be taken, and its sender gets the form back.
+    Fields,
+    Nothing,
+}
 
 pub(in crate::web) struct Sent {
     /// Where it went, without the marks.
@@ -24,10 +35,10 @@ pub(in crate::web) struct Sent {
 }
 
 impl Sent {
-    /// Returns the request as it was. An upload's fields are read only if it `may_upload`.
+    /// Returns the request as it was. An upload that is not trusted whole loses its body.
     pub(super) async fn read(
         request: Request,
-        may_upload: impl Fn(&Self) -> bool,
+        trust: impl Fn(&Self) -> Trust,
     ) -> Result<(Self, Request)> {
         let uri = request.uri().clone();
         if !is_upload(&request) {
@@ -38,7 +49,15 @@ impl Sent {
             return Ok((sent, request));
         }
         let (mut sent, once) = Self::of(uri.path(), uri.query().unwrap_or_default().as_bytes());
-        let Some(once) = once.filter(|_| may_upload(&sent)) else { return Ok((sent, request)) };
+        let once = match (once, trust(&sent)) {
+            (Some(once), Trust::Whole) => once,
+            (Some(_), Trust::Fields) if sent.from.is_some() => {
+                let (head, body) = request.into_parts();
+                sent.read_fields(Request::from_parts(head.clone(), body)).await?;
+                return Ok((sent, Request::from_parts(head, Body::empty())));
+            }
+            _ => return Ok((sent, request)),
+        };
         let (bytes, request) = buffered(request).await?;
         let (head, body) = request.into_parts();
         let copy = Request::from_parts(head.clone(), Body::from(bytes));
@@ -71,11 +90,7 @@ impl Sent {
 
     /// Notes the fields. Returns each part's names and content, which two clicks frame differently.
     async fn read_parts(&mut self, request: Request) -> Result<Vec<Bytes>> {
-        let parts = Multipart::from_request(request, &()).await;
-        let mut parts = parts.map_err(|error| Problem::new(error.status(), error.body_text()))?;
-        let unreadable = |error: axum::extract::multipart::MultipartError| {
-            Problem::new(error.status(), error.body_text())
-        };
+        let mut parts = parts_of(request).await?;
         let mut pieces = Vec::new();
         while let Some(part) = parts.next_field().await.map_err(unreadable)? {
             let name = part.name().unwrap_or_default().to_owned();
@@ -89,9 +104,41 @@ impl Sent {
         Ok(pieces)
     }
 
+    /// Notes the fields, and passes over the files.
+    async fn read_fields(&mut self, request: Request) -> Result<()> {
+        let mut parts = parts_of(request).await?;
+        let mut room = FIELDS_BYTES_MAX;
+        while let Some(mut part) = parts.next_field().await.map_err(unreadable)? {
+            let name = part.name().unwrap_or_default().to_owned();
+            let is_file = part.file_name().is_some();
+            let mut text = Vec::new();
+            while let Some(chunk) = part.chunk().await.map_err(unreadable)? {
+                if !is_file && text.len() <= room {
+                    text.extend(chunk);
+                }
+            }
+            // Each counts for its place in the list too.
+            if let Some(left) = room.checked_sub(name.len() + text.len() + 64).filter(|_| !is_file)
+            {
+                room = left;
+                self.fields.push((name, String::from_utf8_lossy(&text).into()));
+            }
+        }
+        Ok(())
+    }
+
     pub fn field(&self, name: &str) -> Option<&str> {
         self.fields.iter().find(|(own, _)| own == name).map(|(_, value)| value.as_str())
     }
+}
+
+async fn parts_of(request: Request) -> Result<Multipart> {
+    let parts = Multipart::from_request(request, &()).await;
+    parts.map_err(|error| Problem::new(error.status(), error.body_text()))
+}
+
+fn unreadable(error: MultipartError) -> Problem {
+    Problem::new(error.status(), error.body_text())
 }
 
 async fn buffered(request: Request) -> Result<(Bytes, Request)> {

@@ -58,7 +58,7 @@ async fn understood(
         order.action.or(order.picked).ok_or_else(|| Problem::bad("the address names no action"))?;
     visit.require(if verb == Verb::Redact { Role::Admin } else { Role::Operator })?;
     if order.picked.is_some() && asked.id.is_empty() {
-        return Err(Problem::bad("no item was ticked; go back and tick some"));
+        return Err(Problem::bad("no item was ticked"));
     }
     let change = match verb {
         Verb::Retry => Change::Retry,
@@ -141,8 +141,7 @@ pub(super) async fn confirm(
     let is_reset = change.target().is_some();
     if is_reset && machine.is_none() {
         return Err(Problem::bad(
-            "a reset is for the items of one machine, whose file this server has; \
-             go back and choose it",
+            "a reset is for the items of one machine, whose file this server has",
         ));
     }
     let notes = notes(&visit, &filter, &change).await?;

@@ -47,7 +47,7 @@ pub(super) async fn confirm(
 ) -> Result<Page> {
     require_deciding(&visit.session.user)?;
     if order.ticked_at.is_some() && asked.id.is_empty() {
-        return Err(Problem::bad("no item was ticked; go back and tick some"));
+        return Err(Problem::bad("no item was ticked"));
     }
     let store = visit.store();
     let as_of = order.ticked_at.unwrap_or(store.now().await?);

@@ -16,6 +16,7 @@ use crate::{
 };
 
 const CAUSES: i64 = 50;
+const DIVERTED: i64 = 1000;
 
 pub(super) async fn page(visit: Visit, Params(asked): Params<FilterParams>) -> Result<Page> {
     let all = FilterParams::at(&asked.machine, "", Some(Status::Failed));
@@ -26,7 +27,7 @@ pub(super) async fn page(visit: Visit, Params(asked): Params<FilterParams>) -> R
         .count(&Filter { with_failed_branches: true, ..filter.clone() }, 0)
         .await?
         .unwrap_or(0);
-    let mut diverted = store::incidents(store).await?;
+    let mut diverted = store::incidents_among(store, DIVERTED).await?;
     diverted.retain(|trouble| {
         let is_meant = filter.machine.as_ref().is_none_or(|machine| *machine == trouble.machine);
         trouble.kind == "diverted" && is_meant && visit.sees(&trouble.machine)
@@ -38,8 +39,8 @@ pub(super) async fn page(visit: Visit, Params(asked): Params<FilterParams>) -> R
             == CAUSES as usize) {
             p.alert.waiting {
                 "These groups hold " (number(grouped)) " of " (number(total))
-                " failed items, taken from the newest at each step. Their buttons reach every item \
-                 with that cause."
+                " failed items. They are the " (CAUSES) " commonest causes among the newest at each step. \
+                 Their buttons reach every item with that cause."
             }
         }
         @for cause in &causes {
@@ -70,7 +71,7 @@ pub(super) async fn page(visit: Visit, Params(asked): Params<FilterParams>) -> R
                         search: cause.example_key.clone(), ..group
                     }.link("/items")) { (shortened(&cause.example_key, 120)) }
                     "."
-                    @if cause.count > 1 { " The others differ only in names and numbers." }
+                    @if cause.count > 1 { " The others differ at most in names and numbers." }
                 }
             }
         }
@@ -95,7 +96,7 @@ pub(super) async fn page(visit: Visit, Params(asked): Params<FilterParams>) -> R
 
 fn went_on(troubles: &[Trouble]) -> Markup {
     let groups = html! {
-        p.hint { "In the last day these failed, and took their step's route for that. None waits for a retry." }
+        p.hint { "In the last day these failed, and took their step's route for that. None waits for a retry. " "Up to " (number(DIVERTED)) " of the newest are counted." }
         @for trouble in troubles.iter().take(CAUSES as usize) {
             @let key = trouble.example_key.as_deref().unwrap_or_default();
             p.below {

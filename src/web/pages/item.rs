@@ -56,6 +56,10 @@ pub(super) async fn page(
         Status::Finished => store.has_failed_on_its_way(id).await?,
         _ => false,
     };
+    let failed_children =
+        Filter { parent_id: Some(id), ..Filter::all() }.with_status(Status::Failed);
+    let has_failed_child =
+        is_bad && item.status == Status::Waiting && store.has_items(&failed_children).await?;
     let look = if is_bad { Status::Failed } else { item.status };
     let steps = timeline::steps(&item, &history, store.now().await?);
     let is_moving = matches!(item.status, Status::Ready | Status::Running);
@@ -116,7 +120,8 @@ pub(super) async fn page(
     };
     let above = html! { (machine_link(&item.machine)) " · " (item.state) " " (badge(item.status)) };
     let title = items::title_of(&item).unwrap_or(&item.key);
-    let page = visit.page(title, content).under(above).with_tools(tools(&visit, &item));
+    let page =
+        visit.page(title, content).under(above).with_tools(tools(&visit, &item, has_failed_child));
     Ok(if item.status == Status::Finished { page } else { page.live() })
 }
 
@@ -146,7 +151,7 @@ fn explained(why: &str) -> Markup {
     }
 }
 
-fn tools(visit: &Visit, item: &ItemRow) -> Markup {
+fn tools(visit: &Visit, item: &ItemRow, has_failed_child: bool) -> Markup {
     let id = item.id.to_string();
     let here = format!("/items/{}", item.id);
     let address = |action| link("/act", [("id", id.as_str()), ("action", action), ("next", &here)]);
@@ -161,6 +166,10 @@ fn tools(visit: &Visit, item: &ItemRow) -> Markup {
                         @if has_stopped { "Retry" } @else { "Run it now" }
                     }
                 }))
+            } @else if has_failed_child {
+                a.button.primary href=(link("/act", [("parent", id.as_str()), ("action", "retry"), ("next", &here)])) {
+                    "Retry what has failed…"
+                }
             } }
             a.button href=(address("reset")) { "Reset…" }
             span {

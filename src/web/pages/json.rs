@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use maud::{Markup, html};
 use serde_json::value::RawValue;
 
-use crate::engine::text::shortened;
+use crate::{engine::text::shortened, web::GLIMPSE_FIELDS};
 
 /// Past these it is shown as JSON.
 const DEPTH_MAX: u8 = 3;
@@ -50,9 +50,12 @@ pub(super) fn glimpse(value: &RawValue) -> Markup {
     };
     html! {
         dl.facts {
-            @for (name, value) in fields.iter().take(6) {
+            @for (name, value) in fields.iter().take(GLIMPSE_FIELDS) {
                 dt { (shortened(name, 40)) } dd { (shortened(&text(value), 140)) }
             }
+        }
+        @if fields.len() > GLIMPSE_FIELDS {
+            p.hint { "Its env has " (fields.len() - GLIMPSE_FIELDS) " more. The step's " code { "show" } " picks those to see." }
         }
     }
 }

@@ -16,9 +16,9 @@ pub(super) async fn list(visit: &Visit, user: &str, action: &str, proof: Markup)
     let rows = html! {
         @for key in &all {
             tr {
-                td.key { (key.label) }
-                td { (moment(key.created_at)) }
-                td { @if let Some(time) = key.used_at { (moment(time)) } @else { "never" } }
+                td.name.key { (key.label) }
+                td data-label="Made" { (moment(key.created_at)) }
+                td data-label="Last used" { @if let Some(time) = key.used_at { (moment(time)) } @else { "never" } }
                 td {
                     (visit.form(action, html! {
                         input type="hidden" name="label" value=(key.label);
@@ -33,7 +33,7 @@ pub(super) async fn list(visit: &Visit, user: &str, action: &str, proof: Markup)
             "A key lets a program use the " a href="/api/v1/openapi.json" { "API" }
             " in the name of " (user) ", with that role."
         }
-        @if !all.is_empty() { .below { (table(&["Name", "Made", "Last used", ""], rows)) } }
+        @if !all.is_empty() { .below.items { (table(&["Name", "Made", "Last used", ""], rows)) } }
         .below.stack.narrow {
             (visit.form(action, html! {
                 label { "Name " small { "what the key is for" } input name="label" maxlength="60"; }

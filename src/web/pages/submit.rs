@@ -159,7 +159,7 @@ async fn ask(visit: &Visit, fields: &Fields, file: Option<Upload>, restarts: u64
         }
         .row.below {
             button.primary { "Submit, and start " (items) " over" }
-            a.button href=(link("/submit", [("machine", fields.text("machine"))])) { "Go back" }
+            button name="wish" value="back" { "Go back" }
         }
     };
     let content = html! { .card.narrow { (visit.form("/submit/confirmed", content)) } };
@@ -167,6 +167,9 @@ async fn ask(visit: &Visit, fields: &Fields, file: Option<Upload>, restarts: u64
 }
 
 pub(super) async fn confirmed(visit: Visit, Form(fields): Form<Fields>) -> Result<Response> {
+    if fields.text("wish") == "back" {
+        return Ok(form(&visit, &fields, html! {}).into_response());
+    }
     let mut file = None;
     if let Some(token) = fields.0.get("upload") {
         let kept = visit.session.upload_take(visit.store(), token).await?;

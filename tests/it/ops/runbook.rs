@@ -47,8 +47,7 @@ fn the_operator_role_can_run_the_runbooks_sql_and_do_no_harm() {
     let mut clerk = desk.session();
     clerk.sql("SET SESSION AUTHORIZATION clerk");
     let printed: Vec<String> = blocks("sql").iter().map(|block| clerk.sql(block)).collect();
-    for expected in ["a|Disk …|2", "asking|It is waiting for a decision", "ingest|b|1|", "items|"]
-    {
+    for expected in ["a|Disk #|2", "asking|It is waiting for a decision", "ingest|b|1|", "items|"] {
         assert_has(&printed.join("\n"), expected);
     }
     assert_eq!(
@@ -72,6 +71,8 @@ fn the_operator_role_can_run_the_runbooks_sql_and_do_no_harm() {
         ),
         "clerk"
     );
+    assert_eq!(clerk.sql("SELECT stepwell.decide_many('{}', 'yes')"), "0");
+    assert!(clerk.try_sql("TABLE stepwell.user_forms").is_err());
     clerk.sql(
         r#"SELECT stepwell.submit('ingest', 'new'), stepwell.submit('ingest', 'new', '{"v": 2}')"#,
     );

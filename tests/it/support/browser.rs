@@ -134,9 +134,7 @@ impl<'a> Browser<'a> {
     /// Moves the pointer onto an element once that takes clicks, and returns the place.
     pub fn points_at(&self, selector: &str) -> Value {
         let element = format!("document.querySelector({})", json!(selector));
-        wait_until("it takes clicks", || {
-            self.evaluate(&format!("{element}.getAnimations().length")) == 0
-        });
+        wait_until("it takes clicks", || self.evaluate("document.getAnimations().length") == 0);
         self.evaluate(&format!("{element}.scrollIntoView({{ block: 'nearest' }})"));
         let frame = self.evaluate(&format!("{element}.getBoundingClientRect().toJSON()"));
         let middle = |start: &str, end: &str| {

@@ -400,3 +400,14 @@ fn a_dataverse_description_that_is_cut_short_is_refused_under_any_type() {
     desk.write("in/set/metadata/dataset.json", r#"{"files": [{"dataFile": {"filename": "a", "#);
     assert_has(&desk.run("run transfer set").exits(1), "metadata/dataset.json is not JSON");
 }
+
+#[test]
+fn a_damaged_bag_goes_on_by_the_command_that_why_names() {
+    let desk = desk("");
+    write_bag(&desk, "in/box", "b");
+    desk.run("run transfer box").exits(1);
+    write_bag(&desk, "in/box", "a");
+    let why = desk.sql("SELECT why FROM stepwell.why");
+    desk.ok(why.rsplit_once("then: stepwell ").unwrap().1);
+    desk.ok("run transfer");
+}

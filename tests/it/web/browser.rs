@@ -171,6 +171,10 @@ fn no_click_lands_on_a_question_that_was_not_seen_and_keys_answer_the_rest() {
         const { x, y } = button.getBoundingClientRect(); \
         return document.elementFromPoint(x + 9, y + 9) === button })(document.querySelector('[value=no]'))";
     assert_eq!(browser.evaluate(is_hit), false);
+    assert_eq!(
+        browser.evaluate("getComputedStyle(document.querySelector('main')).animationName"),
+        "resting"
+    );
     assert_eq!(desk.sql(DECISIONS), "a no");
 
     browser.open(&format!("/items/{}", desk.column("id", "b")));

@@ -121,6 +121,24 @@ fn a_refusal_or_an_ended_session_leads_back_to_the_form_with_its_input() {
 }
 
 #[test]
+fn an_upload_keeps_its_fields_through_an_ended_session_and_a_list_says_why_it_did_not_ask() {
+    let desk = Desk::with(ASKING);
+    let console = Console::start(&desk, "--no-worker");
+    let mut operator = console.user("operator");
+    operator.get("/submit");
+    operator.headers.push(("origin", console.url.clone()));
+    desk.sql("UPDATE stepwell.user_sessions SET expires_at = now()");
+    let fields = [("machine", &b"m"[..]), ("file/a.csv", b"key\ny"), ("batch", b"maps")];
+    let sign_in = operator.upload("/submit&form-once=1&form-from=/submit", &fields);
+    let form = operator.press(&sign_in, "Sign in", &[("name", "operator"), ("password", PASSWORD)]);
+    form.says(200, "name=\"batch\" value=\"maps\"").says(200, "value=\"m\" selected");
+    assert_eq!(desk.sql("SELECT count(*) FROM stepwell.items"), "0");
+
+    let list = operator.get("/act?picked=retry&next=/items");
+    assert_eq!(list.says(200, "No item was ticked").path, "/items");
+}
+
+#[test]
 fn a_file_that_would_start_known_items_over_is_asked_about_first() {
     let desk = Desk::with("step = [{ name = 'a', action = 'noop' }]");
     desk.write("a.csv", "key,n\nx,1\ny,2");
@@ -132,6 +150,7 @@ fn a_file_that_would_start_known_items_over_is_asked_about_first() {
     upload(b"key,n\nx,1").says(200, "1 already known");
     let asked = upload(b"key,n,more\nx,1,a\ny,2,b\nz,3,c");
     assert_eq!(desk.sql("SELECT string_agg(status, ' ') FROM stepwell.items"), "finished finished");
+    operator.press(&asked, "Go back", &[]).says(200, "value=\"m\" selected");
     let agreed = twice(&mut operator, &asked, "Submit, and start 2 known items over", &[]);
     agreed.says(200, "1 new, 2 restarted");
 }

@@ -74,6 +74,10 @@ fn a_reviewer_sees_and_answers_the_approvals_of_their_machines_and_nothing_else(
     desk.run("run payroll confidential").exits(3);
     assert_has(&desk.run("users add r --role reviewer --reviews mm").exits(1), "mm");
     desk.run("users add r --role reviewer").exits(2);
+    assert_has(
+        &desk.run("users add r --role reviewer --reviews dossier").exits(2),
+        "only operators",
+    );
     let console = Console::start(&desk, "--no-worker");
     let mut reviewer = console.user("reviewer");
     let page = reviewer.get("/");
@@ -126,4 +130,14 @@ fn a_reviewer_sees_and_answers_the_approvals_of_their_machines_and_nothing_else(
     );
     assert_eq!(desk.at("confidential"), "first|waiting");
     assert_eq!(desk.sql(PLACES), "refused refused first first");
+}
+
+#[test]
+fn a_reviewers_key_shows_no_more_fields_than_their_page() {
+    let desk = Desk::with("step = [{ name = 'a', approval = ['yes'] }]");
+    desk.run(r#"run m x --env {"a":1,"b":1,"c":1,"d":1,"e":1,"f":1,"wage":1}"#).exits(3);
+    let console = Console::start(&desk, "--no-worker");
+    assert!(!console.user("reviewer").get("/approvals").says(200, "<dt>f<").body.contains("wage"));
+    let listed = console.api(desk.ok("users api-key reviewer").trim(), "/approvals", Value::Null).1;
+    assert_eq!(listed["approvals"][0]["item"]["env"].as_object().unwrap().len(), 6);
 }

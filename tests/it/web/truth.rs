@@ -33,6 +33,7 @@ fn a_night_that_failed_or_waits_on_a_failed_child_looks_bad_until_it_is_mended()
         &[("first", "2020-01-01"), ("last", "2020-06-01")],
     );
     operator.press(&asked, "Start 1 run", &[]).says(200, "Started 1 run of m.");
+    operator.get("/log").says(200, "fired 1 run of m");
     let night = "SELECT state, coalesce(waits_for, status) FROM stepwell.items WHERE machine = 'm'";
     desk.until(night, "gave_up|finished");
     let item = format!("/items/{}", desk.column("id", "2020"));
@@ -46,11 +47,16 @@ fn a_night_that_failed_or_waits_on_a_failed_child_looks_bad_until_it_is_mended()
     desk.ok("reset m 2020 --to a");
     desk.until("SELECT status FROM stepwell.items WHERE machine = 'm.c'", "failed");
     assert_eq!(strip(&mut operator), ["failed 2020: waiting at b for an item that has failed"]);
-    operator.get(&item).says(200, "alert why failed");
+    let held = operator.get(&item);
+    held.says(200, "alert why failed");
     operator.get("/machines/m").says(200, ">1 failed<");
 
     desk.write("c", "");
-    desk.ok("retry m 2020");
+    let asked = operator.get(&format!(
+        "/act?parent={}",
+        between(&held.body, "/act?parent=", "\"").replace("&amp;", "&")
+    ));
+    operator.confirm(&asked, &[]).says(200, "Retried 1 item.");
     desk.until("SELECT count(succeeded_at) FROM stepwell.schedules", "1");
     assert_eq!(strip(&mut operator), ["finished 2020: finished as done"]);
     operator.get(&item).says(200, "alert why finished").says(200, "Its time at b");
@@ -88,6 +94,23 @@ fn failures_group_when_names_differ_and_stay_apart_when_codes_do() {
         ("[Errno 2] No such file: 'a/b'", "[Errno 2] No such file: 'c d.txt'", true),
         ("GET https://h/a/one answered 404", "GET https://h/b?c=d answered 404", true),
         ("row 12345 of box-17 is bad", "row 67890 of box-4 is bad", true),
+        ("Key (name)=(smith) already exists", "Key (name)=(de Vries) already exists", true),
+        ("Failing row contains (smith, 5)", "Failing row contains (jones, 7)", true),
+        ("line 1 column 41 (char 40)", "line 2 column 7 (char 9)", true),
+        ("decode byte 0xe9 in position 45", "decode byte 0xfc in position 3", true),
+        ("object at 0x7f3a2c1b4d90>", "object at 0x7fee2c1babc0>", true),
+        ("int() with base 10: 'abc'", "int() with base 10: 'twelve'", true),
+        (r#"{"error": "invalid token"}"#, r#"{"error": "quota exceeded"}"#, false),
+        ("KeyError: 'dc.title'", "KeyError: 'dc.date'", false),
+        ("Msg 2627, Level 14", "Msg 4060, Level 14", false),
+        ("code: -32601", "code: -32602", false),
+        ("answered 404: no", "answered 500: no", false),
+        (
+            "no 3f2b8c1d-aa10-4e2f-9c1b-0d5e6f7a8b9c here",
+            "no ab12cd34-0000-4e2f-8c1b-ffee6f7a8bdc here",
+            true,
+        ),
+        ("HTTP404", "HTTP503", false),
         ("MySQL error 1045", "MySQL error 1062", false),
         ("ORA-00001: refused", "ORA-01017: refused", false),
         ("failed with 0x80070005", "failed with 0x80070057", false),
@@ -108,7 +131,7 @@ fn notices_lists_and_the_log_have_counts_and_names() {
     desk.sql(
         "INSERT INTO stepwell.items (machine, key) VALUES ('m', 'box');
          INSERT INTO stepwell.items (machine, key, batch, parent_id, env)
-         SELECT 'm', n, 'maps', 1, jsonb_build_object('title', 'Sheet ' || n) FROM generate_series(1, 60) n",
+         SELECT 'm', n, 'maps', 1, jsonb_build_object('title', '', 'name', ARRAY['Sheet ' || n]) FROM generate_series(1, 60) n",
     );
     let console = Console::start(&desk, "--no-worker");
     let mut operator = console.user("operator");
@@ -125,7 +148,7 @@ fn notices_lists_and_the_log_have_counts_and_names() {
     operator.post("/pause?machine=m", &[("reason", "new disk")]);
     let log = operator.get("/log");
     for line in [
-        "cancelled 1 item and 60 descendants",
+        "cancelled the item 1 and 60 descendants",
         "retried 60 items of m with the status cancelled in the batch &quot;maps&quot;",
         "paused m: new disk",
     ] {

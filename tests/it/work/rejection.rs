@@ -152,3 +152,19 @@ fn a_cancel_says_that_it_takes_nothing_down() {
         assert_eq!(published(&desk, pid)["visibility"], "open");
     }
 }
+
+#[test]
+fn the_page_counts_works_by_status_and_lists_their_batches() {
+    let desk = Desk::new();
+    ["one", "two"].iter().for_each(|pid| Export::new(pid).write(&desk));
+    desk.ok("run work bags --batch maps");
+    desk.sql("INSERT INTO stepwell.items (machine, key, batch, status) VALUES ('work', 'three', 'films', 'cancelled')");
+    let console = Console::start(&desk, "--no-worker");
+    let mut viewer = console.user("viewer");
+    let page = viewer.get("/works?status=cancelled");
+    page.says(200, ">three<")
+        .says(200, "<strong>2</strong> <span>finished")
+        .says(200, ">films</a>");
+    assert!(!page.says(200, ">maps</a>").body.contains(">one<"));
+    viewer.get("/works?batch=films&status=").says(200, "<strong>0</strong> <span>finished");
+}

@@ -88,6 +88,22 @@ fn a_listing_that_is_blocked_short_or_misread_fails_and_stores_nothing() {
 }
 
 #[test]
+fn the_page_shows_a_day_that_failed_whether_or_not_it_once_passed() {
+    let zenodo = Zenodo::with_hook(|_, _| None);
+    fill(&zenodo, 1);
+    let desk = harvesting(zenodo.url(), "");
+    desk.ok(RUN);
+    let console = crate::support::console::Console::start(&desk, "--no-worker");
+    let mut viewer = console.user("viewer");
+    viewer.get("/zenodo").says(200, ">passed<");
+    zenodo.state().is_blocked = true;
+    desk.ok("reset zenodo 2026-03-01 --to list");
+    desk.run("run zenodo 2026-03-01 2026-03-02").exits(1);
+    let page = viewer.get("/zenodo").body;
+    assert_eq!((page.matches(">failed<").count(), page.contains(">passed<")), (2, false));
+}
+
+#[test]
 fn a_spent_quota_is_waited_out_by_all_workers_and_costs_no_record() {
     let zenodo = Zenodo::start();
     fill(&zenodo, 40);

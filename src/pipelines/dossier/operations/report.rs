@@ -143,13 +143,15 @@ impl Document {
         limit: i64,
     ) -> sqlx::Result<Vec<Self>> {
         let query = sqlx::query_as(
-            // The shorter first, so that 9 comes before 10. They have one prefix.
+            // Of those that differ only in their last digits, the shorter first, so that 9 comes before 10.
             "SELECT report.* FROM (
-                 SELECT number FROM stepwell.dossier_documents
-                 WHERE dossier = $1 AND (length(number), number) > (length($2), $2)
-                 ORDER BY length(number), number LIMIT $3) page,
+                 SELECT rtrim(number, '0123456789') AS stem, length(number), number
+                 FROM stepwell.dossier_documents
+                 WHERE dossier = $1 AND (rtrim(number, '0123456789'), length(number), number)
+                     > (rtrim($2, '0123456789'), length($2), $2)
+                 ORDER BY 1, 2, 3 LIMIT $3) page,
                  LATERAL (SELECT * FROM stepwell.dossier_report WHERE number = page.number OFFSET 0) report
-             ORDER BY length(page.number), page.number",
+             ORDER BY stem, length, page.number",
         );
         query.persistent(false).bind(dossier).bind(after).bind(limit).fetch_all(store).await
     }

@@ -30,6 +30,8 @@ use crate::pipelines::dossier::{
 };
 
 const FILES_MAX: usize = 500;
+/// In the place of the command's option.
+const AS_THE_FORM_SAYS: &str = "with the choice “Are published again”";
 
 #[derive(Default)]
 struct Upload {
@@ -214,7 +216,7 @@ pub(super) async fn receive(
 pub(super) fn files_table(files: &[FileRow]) -> Markup {
     let rows = html! { @for file in files { tr {
         td.name.key { (file.name) }
-        td { (badge(file.outcome.name())) br; span.hint { (file.reason) } }
+        td { (badge(file.outcome.name())) br; span.hint { (file.reason.replace("with --republish", AS_THE_FORM_SAYS)) } }
         td {
             @if let Some(number) = &file.document {
                 a.key href=(document_link(DOCUMENT, number, None)) { (number) }

@@ -64,6 +64,11 @@ DECLARE
     code text;
 BEGIN
     rest := CASE WHEN length(key) >= 4 THEN replace(rest, key, '#') ELSE replace(rest, ' ' || key || ' ', ' # ') END;
+    -- In quotes, anything but a field's or module's name, or a value in a server's JSON.
+    IF rest LIKE '%''%' OR rest LIKE '%"%' THEN
+        rest := regexp_replace(replace(rest, '": "', '":"'),
+            '[ (=[](?:''[^'']*[^A-Za-z0-9_.''][^'']*''|"[^"]*[^A-Za-z0-9_."][^"]*")', ' #', 'g');
+    END IF;
     -- A path, and then a file's name, which may go on after a space.
     rest := regexp_replace(rest, '[ ''"(][^ ''"(]*[/\\][^ ''":),]+[''"]?', ' #', 'g');
     IF rest LIKE '%.%' THEN
@@ -73,11 +78,6 @@ BEGIN
     IF rest ~ '[0-9][0-9][0-9]' THEN
         code := substring(rest FROM '(?:rror|rrno|RROR|ode|tatus|STATE|Msg|HTTP)[ :=#([''"-]*[A-Z]?[0-9]+[A-Z]?[0-9]*'
             || '|[A-Z][A-Z][A-Z]-[0-9][0-9][0-9][0-9][0-9]|0x8[0-9A-Fa-f]+');
-    END IF;
-    -- In quotes, anything but a field's or module's name, or a value in a server's JSON.
-    IF rest LIKE '%''%' OR rest LIKE '%"%' THEN
-        rest := regexp_replace(replace(rest, '": "', '":"'),
-            '[ (=[](?:''[^'']*[^A-Za-z_.''][^'']*''|"[^"]*[^A-Za-z_."][^"]*")', ' #', 'g');
     END IF;
     -- The values that Postgres and Python quote.
     IF rest LIKE '%(%)%' OR rest LIKE '%float:%' THEN

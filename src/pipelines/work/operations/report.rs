@@ -80,7 +80,7 @@ pub(crate) async fn page(
 }
 
 /// The labels of the first hundred batches, by the alphabet.
-pub(crate) async fn batches(store: &Store) -> sqlx::Result<Vec<String>> {
+pub(crate) async fn batches(store: &Store) -> anyhow::Result<Vec<String>> {
     // It leaps from label to label in their index.
     let query = sqlx::query_scalar(
         "WITH RECURSIVE labels (label) AS (
@@ -91,7 +91,14 @@ pub(crate) async fn batches(store: &Store) -> sqlx::Result<Vec<String>> {
          SELECT label::text FROM labels
          WHERE (SELECT machine FROM stepwell.items WHERE batch = label LIMIT 1) = $1 LIMIT 100",
     );
-    query.bind(MACHINE).fetch_all(store).await
+    // On a large table, the planner would read rows for the lookups, and spend longer compiling.
+    let mut transaction = store.begin().await?;
+    sqlx::raw_sql("SET LOCAL jit = off; SET LOCAL enable_seqscan = off")
+        .execute(&mut *transaction)
+        .await?;
+    let labels = query.bind(MACHINE).fetch_all(&mut *transaction).await?;
+    transaction.commit().await?;
+    Ok(labels)
 }
 
 pub(crate) fn pages(

@@ -202,7 +202,8 @@ pub(super) async fn decide(
             decide_many(&outcome.clone(), arguments, context).await
         }
         _ => Err(Mistake::new(
-            "give a key and an outcome; or --outcome, with keys, a filter such as --batch, or --all",
+            "give a key and an outcome; or --outcome, with keys, a filter such as --batch, or \
+             --all",
         )
         .into()),
     }

@@ -198,7 +198,8 @@ async fn schedules(site: &Site, store: &Store) -> Result<Check> {
             let machine = &schedule.machine;
             problems.push(match verdict {
                 Verdict::Missed => format!(
-                    "{machine} missed {key}; make up for it with: stepwell schedules fire {machine} --from {}",
+                    "{machine} missed {key}; make up for it with: stepwell schedules fire \
+                     {machine} --from {}",
                     tick.date_naive()
                 ),
                 _ => format!("the last run of {machine}, {key}: {result}"),

@@ -21,7 +21,8 @@ fn has_ending(path: &Path, endings: &[&str]) -> bool {
 }
 
 fn leads_within(link: &Path, folder: &Path) -> bool {
-    matches!((link.canonicalize(), folder.canonicalize()), (Ok(to), Ok(root)) if to.starts_with(&root))
+    let root = folder.canonicalize();
+    link.canonicalize().is_ok_and(|to| root.is_ok_and(|root| to.starts_with(root)))
 }
 
 /// What has been dropped in `folder`, in order, without litter and half-written files.

@@ -15,8 +15,8 @@
 //!
 //! Such a route is reached only by a signed-in user. Any method but GET and HEAD also needs an
 //! operator, and the token that [`Visit::form`] adds. Such a form takes effect once, however often
-//! it is sent. If its handler returns a [`Problem`] of the user's, they get the form back, filled in
-//! and under the reason.
+//! it is sent. If its handler returns a [`Problem`] of the user's, they get the form back,
+//! filled in and under the reason.
 
 pub(crate) mod accounts;
 mod additions;

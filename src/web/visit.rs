@@ -96,8 +96,8 @@ impl Visit {
         self.visitor.upload_form(action, content)
     }
 
-    /// For a form that should be confirmed: a page that asks `question` and sends the form again, or
-    /// `None` once the user has agreed there.
+    /// For a form that should be confirmed: a page that asks `question` and sends the form again,
+    /// or `None` once the user has agreed there.
     pub fn ask_first(&self, question: &str, effect: Markup, button: &str) -> Option<Page> {
         let sent = self.visitor.sent.as_ref().filter(|sent| sent.field("confirmed").is_none())?;
         let fields = html! {

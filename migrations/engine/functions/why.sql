@@ -144,9 +144,9 @@ BEGIN
     END IF;
     RETURN stepwell.why_incidents(item) || CASE coalesce(item.waits_for, item.status)
         WHEN 'finished' THEN format('It finished as %s%s.', item.state, ': ' || cause)
-        WHEN 'failed' THEN format('It failed at %s: %s. Mend the cause, then: stepwell %s %s', item.state, cause,
+        WHEN 'failed' THEN format('It failed at %s: %s. Mend the cause, then: %s %s', item.state, cause,
             -- A step knows best when a retry would not help.
-            coalesce('reset --to ' || substring(cause FROM 'reset it to `([A-Za-z0-9_-]+)`$'), 'retry'), typed)
+            coalesce('stepwell reset --to ' || substring(cause FROM '[[:<:]]reset it to `([A-Za-z0-9_-]+)`$'), 'stepwell retry'), typed)
         WHEN 'cancelled' THEN format('It stopped at %s: %s. To go on from there: stepwell retry %s',
             item.state, coalesce(cause, 'cancelled'), typed)
         WHEN 'running' THEN stepwell.why_running(item)

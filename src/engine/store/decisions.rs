@@ -94,8 +94,8 @@ impl Store {
         Ok(others.map(|key| format!("{key:?} does not wait for this decision")).collect())
     }
 
-    /// Gives one answer for all of the filter's items that wait for a decision, and returns how many
-    /// they were. With `dry_run` it only checks that it could.
+    /// Gives one answer for all of the filter's items that wait for a decision, and returns how
+    /// many they were. With `dry_run` it only checks that it could.
     pub(crate) async fn decide_all(
         &self,
         filter: &Filter,

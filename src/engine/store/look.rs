@@ -154,7 +154,8 @@ impl Store {
     /// Whether it has gone on by `on_failure` or `on_child_failure`, since it last started over.
     pub(crate) async fn has_failed_on_its_way(&self, item: i64) -> Result<bool> {
         let query = sqlx::query_scalar(
-            "SELECT EXISTS (SELECT FROM stepwell.incidents WHERE item_id = $1 AND kind = 'diverted')",
+            "SELECT EXISTS (SELECT FROM stepwell.incidents WHERE item_id = $1 AND kind = \
+             'diverted')",
         );
         Ok(query.bind(item).fetch_one(self).await?)
     }

@@ -246,7 +246,10 @@ impl Bench {
     }
 
     fn after_branch(&self, route: &Route, status: Status) -> Option<String> {
-        let has_it = |kind: &StepKind| matches!(kind, StepKind::Branches(names) if names.contains(&route.step.name));
+        let has_it = |kind: &StepKind| match kind {
+            StepKind::Branches(names) => names.contains(&route.step.name),
+            _ => false,
+        };
         let step = self.machine.steps.iter().find(|step| has_it(&step.kind));
         match (step.filter(|_| route.machine.is_branch())?, status) {
             (step, Status::Finished) => Some(step.next.clone()),

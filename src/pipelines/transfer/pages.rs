@@ -103,7 +103,9 @@ async fn row(visit: &Visit, transfer: &Unit) -> Result<Markup> {
                     &transfer.env.name
                 }))
                 @if !transfer.env.accession.is_empty() { span.title { (transfer.env.accession) } }
-                @if !choices.is_empty() { (visit.form(&format!("/items/{}/decide", unit.row.id), buttons)) }
+                @if !choices.is_empty() {
+                    (visit.form(&format!("/items/{}/decide", unit.row.id), buttons))
+                }
             }
             td { (transfer.env.kind.name()) }
             td { span class={ "badge " (look) } { (word) } }
@@ -146,18 +148,25 @@ async fn list(visit: Visit, Params(asked): Params<Fields>) -> Result<Page> {
         .collect();
     let content = html! {
         form.row.filter action=(PATH) role="search" {
-            label.grow { "Search " small { "names, accessions and UUIDs" } input #search type="search" name="search" value=(search); }
+            label.grow {
+                "Search " small { "names, accessions and UUIDs" } input #search type="search"
+                name="search" value=(search);
+            }
             button { "Search" }
         }
         div {
             @if unapproved.is_empty() && others.is_empty() {
-                .card { (nothing(if search.is_empty() { "There are no transfers yet." } else { "None matches." })) }
+                .card {
+                    (nothing(if search.is_empty() { "There are no transfers yet." }
+                        else { "None matches." }))
+                }
             }
             @if !unapproved.is_empty() { (card("To approve", rows(&visit, unapproved).await?)) }
         }
         @if !others.is_empty() { (card("Newest first", rows(&visit, others).await?)) }
         @if let Some(next) = page.next {
-            a.button href=(link(PATH, [("search", search), ("before", &*next.to_string())])) rel="next" { "Older" }
+            a.button href=(link(PATH, [("search", search), ("before", &*next.to_string())]))
+            rel="next" { "Older" }
         }
     };
     Ok(visit

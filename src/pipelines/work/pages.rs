@@ -93,9 +93,13 @@ async fn page(visit: Visit, Params(asked): Params<Asked>, target: Arc<dyn Target
             }
         }
         p.filter.switch {
-            @if !batches.is_empty() { span.hint { "Batches: " } a href=(PATH) aria-current=[asked.batch.is_empty().then_some("page")] { "all" } }
+            @if !batches.is_empty() {
+                span.hint { "Batches: " } a href=(PATH)
+                aria-current=[asked.batch.is_empty().then_some("page")] { "all" }
+            }
             @for label in &batches {
-                " " a.key href=(link(PATH, [("batch", label.as_str())])) aria-current=[(*label == asked.batch).then_some("page")] { (label) }
+                " " a.key href=(link(PATH, [("batch", label.as_str())]))
+                aria-current=[(*label == asked.batch).then_some("page")] { (label) }
             }
         }
         .card.items {

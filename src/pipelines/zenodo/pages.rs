@@ -79,7 +79,9 @@ fn standing(day: &Day) -> Markup {
     html! {
         @match (day.id, day.status, day.broken.as_deref()) {
             (Some(id), Some(status), _) if status != Status::Finished => {
-                (badge(status)) " " a href={ "/items/" (id) } { "at " (day.state.as_deref().unwrap_or_default()) }
+                (badge(status)) " " a href={ "/items/" (id) } {
+                    "at " (day.state.as_deref().unwrap_or_default())
+                }
                 " " span.hint { (shortened(day.message.as_deref().unwrap_or_default(), 300)) }
             }
             (.., Some([])) => span.badge.finished { "passed" },

@@ -106,7 +106,8 @@ impl Session {
         token: &str,
     ) -> Result<Option<(String, Vec<u8>)>> {
         let query = sqlx::query_as(
-            "DELETE FROM stepwell.user_uploads WHERE (session, token) = ($1, $2) RETURNING name, bytes",
+            "DELETE FROM stepwell.user_uploads WHERE (session, token) = ($1, $2) RETURNING \
+             name, bytes",
         );
         Ok(query.bind(&self.hash).bind(token).fetch_optional(store).await?)
     }

@@ -88,8 +88,8 @@ async fn check_machines(store: &Store, grant: &Grant) -> Result<()> {
     Ok(())
 }
 
-/// For one whom a proxy has signed in. If they are new, they get `first_grant`. The inner error says
-/// why they may not come in.
+/// For one whom a proxy has signed in. If they are new, they get `first_grant`. The inner error
+/// says why they may not come in.
 pub(crate) async fn let_in(
     store: &Store,
     name: &str,

@@ -117,7 +117,8 @@ pub(super) fn key_in(headers: &HeaderMap) -> Option<&str> {
 pub(super) fn key_refusal(was_given: bool) -> Response {
     let message = match was_given {
         true => {
-            "this key is wrong, revoked or not for this, or its user is disabled; see: stepwell users keys"
+            "this key is wrong, revoked or not for this, or its user is disabled; see: stepwell \
+             users keys"
         }
         false => {
             "send a key as `Authorization: Bearer KEY`; make one with: stepwell users api-key NAME"

@@ -3,8 +3,6 @@
 
 const REFRESH_MS = 3000;
 const MOVING_REFRESH_MS = 1000;
-// As long as the style sheet keeps the pointer from a button that has just appeared.
-const ARMING_MS = 700;
 const CONTROLS = "a, button, input, select, textarea, summary";
 
 let hasInput = false;
@@ -150,12 +148,12 @@ function review(event) {
     box?.closest("details")?.setAttribute("open", "");
     box?.focus();
     event.preventDefault();
-  } else if (/^[1-9]$/.test(event.key) && !event.repeat && performance.now() > shownAt + ARMING_MS) {
-    pick("[name=outcome]", Number(event.key) - 1)?.click();
+  } else if (/^[1-9]$/.test(event.key) && !event.repeat) {
+    const choice = pick("[name=outcome]", Number(event.key) - 1);
+    // While it is animated, it has only just appeared.
+    if (choice?.getAnimations().length === 0) choice.click();
   }
 }
-
-const shownAt = performance.now();
 
 document.addEventListener("keydown", (event) => {
   const target = event.target instanceof Element ? event.target : document.body;

@@ -37,7 +37,9 @@ impl Visitor {
     pub fn form(&self, action: &str, content: Markup) -> Markup {
         html! {
             form method="post" action=(action) data-form=(identity(action, &content)) {
-                @for (name, value) in self.marks() { input type="hidden" name=(name) value=(value); }
+                @for (name, value) in self.marks() {
+                    input type="hidden" name=(name) value=(value);
+                }
                 (content)
             }
         }

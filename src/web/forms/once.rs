@@ -1,4 +1,5 @@
-//! A form that is sent again, by a double click or a reload, gets its first answer and does nothing.
+//! A form that is sent again, by a double click or a reload, gets its first answer and does
+//! nothing.
 
 use std::time::Duration;
 

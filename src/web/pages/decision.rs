@@ -100,7 +100,9 @@ impl<'a> Asked<'a> {
     pub fn form(&self, visit: &Visit, next: &str) -> Markup {
         let Self { item, env, choices, fields } = self;
         if let Some(page) = own_page(visit, item) {
-            return html! { .decision { a.button.primary href=(page) { "See what it is about, and decide" } } };
+            return html! {
+                .decision { a.button.primary href=(page) { "See what it is about, and decide" } }
+            };
         }
         let may_decide = !choices.is_empty() && visit.may_decide();
         let not_edited = fields.show.iter().filter(|name| !fields.edit.contains(name));

@@ -69,14 +69,20 @@ pub(super) async fn confirm(
         several => html! {
             p { "They are asked different things. Take one step at a time." }
             ul { @for (machine, state, count) in several {
-                li { a href=(at_step(machine, state)) { (counted(*count, "item")) " of " (machine) " at " (state) } }
+                li {
+                    a href=(at_step(machine, state)) {
+                        (counted(*count, "item")) " of " (machine) " at " (state)
+                    }
+                }
             } }
         },
     };
     let gone = asked.id.len() as i64 - count;
     let content = html! {
         @if gone > 0 && asked.state.is_empty() {
-            p.alert.waiting { "Of the ticked items, " (number(gone)) " had changed, and are left out." }
+            p.alert.waiting {
+                "Of the ticked items, " (number(gone)) " had changed, and are left out."
+            }
         }
         .card.narrow { (content) p.below { a.button href=(local(&order.next)) { "Go back" } } }
     };
@@ -96,7 +102,10 @@ async fn form(visit: &Visit, filter: &Filter, action: &str, consent: Markup) -> 
     }
     let fields = html! {
         (consent)
-        p { "One answer goes to each of these, at " strong { (first.state) } " of " (first.machine) ":" }
+        p {
+            "One answer goes to each of these, at " strong { (first.state) } " of "
+            (first.machine) ":"
+        }
         ul {
             @for item in shown.iter().take(SHOWN as usize) {
                 li { span.key { (shortened(&item.key, 120)) } (items::title_after_key(item)) }
@@ -105,7 +114,9 @@ async fn form(visit: &Visit, filter: &Filter, action: &str, consent: Markup) -> 
         }
         .stack.below { (note_box()) }
         .tools {
-            @for choice in choices(visit, first).await? { button name="outcome" value=(choice) { (choice) } }
+            @for choice in choices(visit, first).await? {
+                button name="outcome" value=(choice) { (choice) }
+            }
         }
     };
     Ok(visit.form(action, fields))

@@ -39,7 +39,8 @@ pub(super) async fn page(visit: Visit, Params(asked): Params<FilterParams>) -> R
             == CAUSES as usize) {
             p.alert.waiting {
                 "These groups hold " (number(grouped)) " of " (number(total))
-                " failed items. They are the " (CAUSES) " commonest causes among the newest at each step. \
+                " failed items. They are the " (CAUSES)
+                " commonest causes among the newest at each step. \
                  Their buttons reach every item with that cause."
             }
         }
@@ -96,13 +97,17 @@ pub(super) async fn page(visit: Visit, Params(asked): Params<FilterParams>) -> R
 
 fn went_on(troubles: &[Trouble]) -> Markup {
     let groups = html! {
-        p.hint { "In the last day these failed, and took their step's route for that. None waits for a retry. " "Up to " (number(DIVERTED)) " of the newest are counted." }
+        p.hint {
+            "In the last day these failed, and took their step's route for that. None waits for \
+             a retry. " "Up to " (number(DIVERTED)) " of the newest are counted."
+        }
         @for trouble in troubles.iter().take(CAUSES as usize) {
             @let key = trouble.example_key.as_deref().unwrap_or_default();
             p.below {
                 strong.ink.failed { (counted(trouble.like, "item")) }
                 " of " (machine_link(&trouble.machine)) " at " (trouble.place) ", such as "
-                a.key href=(link("/items", [("machine", trouble.machine.as_str()), ("search", key)])) {
+                a.key href=(link("/items",
+                    [("machine", trouble.machine.as_str()), ("search", key)])) {
                     (shortened(key, 120))
                 }
             }

@@ -145,7 +145,9 @@ fn explained(why: &str) -> Markup {
     });
     html! {
         p #why {
-            span.text { @for text in TIME.split(words) { (text) (times.next().unwrap_or_default()) } }
+            span.text {
+                @for text in TIME.split(words) { (text) (times.next().unwrap_or_default()) }
+            }
             @if !command.is_empty() { code { (command) } }
         }
     }
@@ -167,7 +169,8 @@ fn tools(visit: &Visit, item: &ItemRow, has_failed_child: bool) -> Markup {
                     }
                 }))
             } @else if has_failed_child {
-                a.button.primary href=(link("/act", [("parent", id.as_str()), ("action", "retry"), ("next", &here)])) {
+                a.button.primary href=(link("/act",
+                    [("parent", id.as_str()), ("action", "retry"), ("next", &here)])) {
                     "Retry what has failed…"
                 }
             } }

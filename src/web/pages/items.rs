@@ -166,7 +166,9 @@ pub(super) fn title_of(item: &ItemRow) -> Option<&str> {
 }
 
 pub(super) fn title_after_key(item: &ItemRow) -> Markup {
-    html! { @if let Some(title) = title_of(item) { " " span.key.title { (shortened(title, 120)) } } }
+    html! {
+        @if let Some(title) = title_of(item) { " " span.key.title { (shortened(title, 120)) } }
+    }
 }
 
 pub(super) fn rows(items: &[ItemRow], may_pick: bool) -> Markup {

@@ -55,7 +55,10 @@ pub(super) fn glimpse(value: &RawValue) -> Markup {
             }
         }
         @if fields.len() > GLIMPSE_FIELDS {
-            p.hint { "Its env has " (fields.len() - GLIMPSE_FIELDS) " more. The step's " code { "show" } " picks those to see." }
+            p.hint {
+                "Its env has " (fields.len() - GLIMPSE_FIELDS) " more. The step's "
+                code { "show" } " picks those to see."
+            }
         }
     }
 }

@@ -18,7 +18,9 @@ pub(super) async fn list(visit: &Visit, user: &str, action: &str, proof: Markup)
             tr {
                 td.name.key { (key.label) }
                 td data-label="Made" { (moment(key.created_at)) }
-                td data-label="Last used" { @if let Some(time) = key.used_at { (moment(time)) } @else { "never" } }
+                td data-label="Last used" {
+                    @if let Some(time) = key.used_at { (moment(time)) } @else { "never" }
+                }
                 td {
                     (visit.form(action, html! {
                         input type="hidden" name="label" value=(key.label);

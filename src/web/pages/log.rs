@@ -20,7 +20,7 @@ pub(super) async fn page(visit: Visit, Params(Cursor { before }): Params<Cursor>
             "Pauses, changes to many items at once, and accounts. What was done to one item is on \
              its own page."
         }
-        .card {
+        .card.items {
             @if rows.is_empty() { (nothing("Nothing has been recorded.")) } @else {
                 (table(&["When", "Who", "What"], html! {
                     @for row in &rows {

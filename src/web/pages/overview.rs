@@ -59,7 +59,9 @@ pub(super) async fn page(visit: Visit, Params(period): Params<Period>) -> Result
         }
         (totals("", &counts))
         (chart::throughput(&visit, None, period).await?)
-        div { @if !schedules.is_empty() { (card("Schedules", schedules::list(&visit, &schedules))) } }
+        div {
+            @if !schedules.is_empty() { (card("Schedules", schedules::list(&visit, &schedules))) }
+        }
         .machines { @for name in &used { (drawn(name)) } }
         (card("Workers", html! {
             (workers_list(&workers)) p.hint.below { "Database: " (site.database().label()) }

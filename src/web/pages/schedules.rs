@@ -123,9 +123,14 @@ pub(super) async fn ask(
     visit.require(Role::Operator)?;
     let machine = &visit.site().machine(&named.machine)?.name;
     let fields = html! {
-        p { "Each tick of these days gets its run, unless it has one. The days are those of the schedule's zone." }
+        p {
+            "Each tick of these days gets its run, unless it has one. The days are those of the \
+             schedule's zone."
+        }
         label { "First day" input type="date" name="first" value=(days.first) required; }
-        label { "Last day " small { "or else today" } input type="date" name="last" value=(days.last); }
+        label {
+            "Last day " small { "or else today" } input type="date" name="last" value=(days.last);
+        }
         .row { button.primary { "Count the runs…" } a.button href=(PATH) { "Go back" } }
     };
     let content = html! { .card.narrow.stack { (visit.form(&visit.here, fields)) } };
@@ -149,7 +154,12 @@ pub(super) async fn fire(
     if firing.from.is_some() {
         let planned = firing.fire(visit.store(), machine, true).await?;
         let runs = counted(planned.new, "run");
-        let effect = html! { p { "They run in order. " (counted(planned.unchanged, "tick")) " of those days had one already." } };
+        let effect = html! {
+            p {
+                "They run in order. " (counted(planned.unchanged, "tick"))
+                " of those days had one already."
+            }
+        };
         let question = format!("Start {runs} of {}?", machine.name);
         if let Some(page) =
             visit.ask_first(&question, effect, &format!("Start {runs}")).filter(|_| planned.new > 0)

@@ -99,7 +99,8 @@ pub(super) fn steps(item: &ItemRow, history: &[HistoryRow], now: DateTime<Utc>) 
             .spread.hint { (moment(start)) span { (span(seconds(start, end))) } }
         }
         p.hint.legend {
-            @for (look, words) in [("ready", "in line"), ("running", "at work"), ("finished", "succeeded"),
+            @for (look, words) in [("ready", "in line"), ("running", "at work"),
+                ("finished", "succeeded"),
                 ("failed", "failed"), ("waiting", "waiting")] {
                 span class={ "badge " (look) } { (words) } " "
             }

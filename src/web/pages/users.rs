@@ -138,7 +138,9 @@ pub(super) async fn page(visit: Visit) -> Result<Page> {
         label { "Name" input name="name" autocapitalize="none" required; }
         (role_fields(&visit, Role::Viewer, &[]))
         @if visit.visitor.console.settings.sso.is_some() {
-            label.tick { input type="checkbox" name="sso" value="true" checked; "By single sign-on" }
+            label.tick {
+                input type="checkbox" name="sso" value="true" checked; "By single sign-on"
+            }
         }
         button.primary { "Add" }
         p.hint {

@@ -143,7 +143,8 @@ impl Document {
         limit: i64,
     ) -> sqlx::Result<Vec<Self>> {
         let query = sqlx::query_as(
-            // Of those that differ only in their last digits, the shorter first, so that 9 comes before 10.
+            // Of those that differ only in their last digits, the shorter first, so that 9 comes
+            // before 10.
             "SELECT report.* FROM (
                  SELECT rtrim(number, '0123456789') AS stem, length(number), number
                  FROM stepwell.dossier_documents

@@ -114,7 +114,10 @@ async fn pages(
         @if document.pages > NEIGHBOURS + 1 {
             form.row.filter action=(DOCUMENT) {
                 input type="hidden" name="number" value=(document.number);
-                label { "Go to page" input type="number" name="page" min="1" max=(document.pages) required; }
+                label {
+                    "Go to page" input type="number" name="page" min="1" max=(document.pages)
+                    required;
+                }
                 button { "Go" }
             }
         }

@@ -108,9 +108,11 @@ async fn standing(visit: &Visit, key: &str, item: Option<&ItemRow>) -> Result<Ma
     let differences = proposal::pending_differences(visit.store(), key).await?;
     Ok(html! {
         .card { p { (sentence(&totals.to_string())) } }
-        @if let Some(item) = item.filter(|item| matches!(item.status, Status::Failed | Status::Cancelled)) {
+        @if let Some(item) = item.filter(|item|
+            matches!(item.status, Status::Failed | Status::Cancelled)) {
             p.alert.failed {
-                "Its intake " (item.status.as_str().replace("cancelled", "was cancelled")) " at " (item.state) ". "
+                "Its intake " (item.status.as_str().replace("cancelled", "was cancelled")) " at "
+                (item.state) ". "
                 a href={ "/items/" (item.id) } { "See why" }
             }
         }

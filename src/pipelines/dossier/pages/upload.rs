@@ -216,7 +216,11 @@ pub(super) async fn receive(
 pub(super) fn files_table(files: &[FileRow]) -> Markup {
     let rows = html! { @for file in files { tr {
         td.name.key { (file.name) }
-        td { (badge(file.outcome.name())) br; span.hint { (file.reason.replace("with --republish", AS_THE_FORM_SAYS)) } }
+        td {
+            (badge(file.outcome.name())) br; span.hint {
+                (file.reason.replace("with --republish", AS_THE_FORM_SAYS))
+            }
+        }
         td {
             @if let Some(number) = &file.document {
                 a.key href=(document_link(DOCUMENT, number, None)) { (number) }

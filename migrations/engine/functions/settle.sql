@@ -38,6 +38,8 @@ END $$;
 
 -- Records how steps ended, and returns only the items that it could not change. It waits for none
 -- of them: `busy` ones are locked and can be tried again, the others have been taken away.
+-- A claim that was to be kept into a paused step is released, and so counts as taken away: its worker
+-- may not have heard of the pause yet.
 -- A null state stays at the step. A null event hands back a step that never started.
 CREATE OR REPLACE FUNCTION stepwell.settle(
     by_actor text, ids bigint[], fences bigint[], events text[], states text[], statuses text[],
@@ -51,13 +53,18 @@ DECLARE
     with_extras bigint[];
     extra_steps text[];
     frees_work boolean;
+    has_pauses boolean := EXISTS (SELECT FROM stepwell.pauses);
 BEGIN
     WITH locked AS MATERIALIZED (
-        SELECT o.event, o.state, o.status, o.duration, o.env::jsonb AS env, o.extra::jsonb AS extra, o.n, was.*
+        SELECT o.event, o.state, o.duration, o.env::jsonb AS env, o.extra::jsonb AS extra, o.n, was.*,
+            o.status AS asked_status,
+            CASE WHEN has_pauses AND o.status = 'running' AND stepwell.is_paused(was.of_machine, o.state)
+                 THEN 'ready' ELSE o.status END AS status
         FROM unnest(ids, fences, events, states, statuses, durations, envs, extras)
                 WITH ORDINALITY o (id, fence, event, state, status, duration, env, extra, n),
             LATERAL (
-                SELECT i.ctid AS tuple, i.state AS from_state, i.attempt AS tried FROM stepwell.items i
+                SELECT i.ctid AS tuple, i.machine AS of_machine, i.state AS from_state, i.attempt AS tried
+                FROM stepwell.items i
                 WHERE i.id = o.id AND i.fence = o.fence FOR NO KEY UPDATE SKIP LOCKED) was
     ), changed AS (
         UPDATE stepwell.items i SET
@@ -99,7 +106,7 @@ BEGIN
         -- By its physical address, which the lock keeps still, and which saves a second index lookup.
         FROM locked o WHERE i.ctid = o.tuple
         RETURNING i.id, i.machine, i.state, i.status, i.waits_for, i.parent_id, i.group_key,
-            o.event, o.from_state, o.tried, o.duration, o.extra, o.n,
+            o.event, o.from_state, o.tried, o.duration, o.extra, o.n, o.asked_status,
             o.extra ?| '{children,awaited,callback,incident,pause}' OR i.waits_for = 'children' AS has_extras
     ), recorded AS (
         INSERT INTO stepwell.history (
@@ -124,7 +131,8 @@ BEGIN
             OR status = 'failed'
         GROUP BY machine
     )
-    SELECT array_agg(id), array_agg(n) FILTER (WHERE has_extras), array_agg(from_state) FILTER (WHERE has_extras),
+    SELECT array_agg(id) FILTER (WHERE status = asked_status),
+        array_agg(n) FILTER (WHERE has_extras), array_agg(from_state) FILTER (WHERE has_extras),
         bool_or(status = 'ready')
     INTO settled, with_extras, extra_steps, frees_work FROM changed;
 

@@ -13,7 +13,7 @@ const TRIES: u32 = 6;
 
 /// In an order in which each comes after those that its views and `RETURN` bodies name.
 const ENGINE_FUNCTIONS: Functions = Functions {
-    revision: 5,
+    revision: 6,
     oldest: 5,
     files: &[
         include_str!("../../../migrations/engine/functions/terms.sql"),

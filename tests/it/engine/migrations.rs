@@ -11,7 +11,7 @@ use crate::support::{Desk, assert_has, own_file};
 /// Each folder's revision, and the digest of its files at that revision.
 const REVISIONS: [(&str, i32, &str); 5] = [
     ("dossier", 1, "cc9e57001738bee9"),
-    ("engine", 5, "7b20f4eea06a4b2c"),
+    ("engine", 6, "391a30b868b11f01"),
     ("specimen", 1, "8919f25d821b0d57"),
     ("work", 3, "dd0cd5461c9e35d9"),
     ("zenodo", 2, "19c158d52a7c42fc"),

@@ -38,3 +38,24 @@ fn of_other_peoples_pauses_resume_lifts_only_the_one_that_it_names() {
     desk.ok("resume m --all");
     assert_eq!(desk.sql(REASONS), "");
 }
+
+#[test]
+fn no_item_enters_a_step_whose_pause_the_worker_has_yet_to_hear_of() {
+    let desk = Desk::with(GATED);
+    let _worker = desk.start("worker");
+    for round in 1..=3 {
+        let key = format!("x{round}");
+        desk.ok(&format!("submit m {key}"));
+        desk.until_started(round);
+        // With no trigger there is no notice, as behind a pooler.
+        desk.sql(
+            "SET session_replication_role = replica;
+             INSERT INTO stepwell.pauses (machine, state, actor) VALUES ('m', 'b', 'keeper')",
+        );
+        desk.write(&format!("open-{key}"), "");
+        desk.until(&format!("SELECT state <> 'a' FROM stepwell.items WHERE key = '{key}'"), "t");
+        assert_eq!(desk.at(&key), "b|ready");
+        desk.ok("resume --all");
+        desk.until_at(&key, "done|finished");
+    }
+}

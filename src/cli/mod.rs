@@ -32,6 +32,7 @@ use std::{io::ErrorKind, path::PathBuf, process::ExitCode};
 use anyhow::Result;
 use clap::{Args, FromArgMatches, Subcommand};
 
+pub use crate::engine::intake::given::time;
 use crate::{
     App, Mistake,
     engine::step::{causes, descriptor, process::OWN_PATH},

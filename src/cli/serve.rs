@@ -37,7 +37,7 @@ pub(super) async fn run(
     if let Some(worker) = &worker {
         site.open_as(Registrar::Worker(&worker.served())).await?;
     }
-    let routes =
+    let web::Everything { routes, public } =
         web::everything(&site, worker.as_ref().map(Worker::health), listener.address).await?;
 
     let control = worker.as_ref().map(Worker::control);
@@ -53,7 +53,18 @@ pub(super) async fn run(
     }
     let url = settings.url.as_ref().map_or_else(|| listener.local_url(), ToString::to_string);
     let invitation = users::invite(site.store().await?).await?;
-    say(format!("The console is at {url}"))?;
+    let mut doors = vec![(listener, routes)];
+    let mut news = vec![format!("The console is at {url}")];
+    for web::Public { path, apart } in public {
+        let mut base = url.clone();
+        if let Some((address, routes)) = apart {
+            let listener = Listener::bind(address).await?;
+            base = listener.local_url();
+            doors.push((listener, routes));
+        }
+        news.push(format!("The public pages are at {}{path}", base.trim_end_matches('/')));
+    }
+    say(news.join("\n"))?;
     if invitation.is_some() && settings.sso.is_some() {
         say("Add the first admin with: stepwell users add NAME --role admin --sso")?;
     } else if let Some(token) = invitation {
@@ -63,7 +74,7 @@ pub(super) async fn run(
         ))?;
     }
     match worker {
-        Some(worker) => beside(listener, routes, worker.run()).await,
+        Some(worker) => beside(doors, worker.run()).await,
         None => {
             let mut reloader = Reloader::new(&site.latest(), site.store().await?);
             let reloading = async {
@@ -74,23 +85,25 @@ pub(super) async fn run(
             let work = async {
                 tokio::select! { () = stopped => Ok(()), never = reloading => never }
             };
-            beside(listener, routes, work).await
+            beside(doors, work).await
         }
     }
 }
 
 /// Answers requests for as long as `work` lasts.
 async fn beside(
-    listener: Listener,
-    routes: Router,
+    doors: Vec<(Listener, Router)>,
     work: impl Future<Output = Result<()>>,
 ) -> Result<()> {
-    tracing::info!("listening on {}", listener.address);
     let over = CancellationToken::new();
-    let serving = tokio::spawn(listener.serve(routes, over.clone()));
+    let mut serving = tokio::task::JoinSet::new();
+    for (listener, routes) in doors {
+        tracing::info!("listening on {}", listener.address);
+        serving.spawn(listener.serve(routes, over.clone()));
+    }
     let ended = work.await;
     over.cancel();
-    serving.await?;
+    serving.join_all().await;
     ended
 }
 
@@ -99,5 +112,5 @@ pub(super) async fn with_metrics(site: &Site, worker: Worker, address: SocketAdd
     let listener = Listener::bind(address).await?;
     site.open_as(Registrar::Worker(&worker.served())).await?;
     let routes = web::metrics_only(site, worker.health()).await?;
-    beside(listener, routes, worker.run()).await
+    beside(vec![(listener, routes)], worker.run()).await
 }

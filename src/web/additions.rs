@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::{Registry, Site};
+use crate::{Registry, Site, engine::settings::Address};
 
 pub(super) struct Metric {
     pub help: &'static str,
@@ -17,10 +17,18 @@ pub(super) struct Pages {
     pub routes: axum::Router,
 }
 
+/// Pages that need no sign-in.
+pub(super) struct PublicPages {
+    pub path: String,
+    pub address: Option<Address>,
+    pub routes: axum::Router,
+}
+
 #[derive(Default)]
 pub(super) struct Additions {
     pub pages: Vec<Pages>,
     pub routes: Vec<axum::Router>,
+    pub public_pages: Vec<PublicPages>,
     /// By machine.
     pub decision_pages: BTreeMap<String, fn(&str) -> String>,
     pub metrics: BTreeMap<&'static str, Metric>,
@@ -30,6 +38,7 @@ pub(super) struct Additions {
 static NONE: Additions = Additions {
     pages: Vec::new(),
     routes: Vec::new(),
+    public_pages: Vec::new(),
     decision_pages: BTreeMap::new(),
     metrics: BTreeMap::new(),
     private_labels: Vec::new(),
@@ -64,6 +73,20 @@ impl Registry {
     pub fn routes(&mut self, routes: axum::Router) -> &mut Self {
         self.extend(|added: &mut Additions| {
             added.routes.push(routes);
+        })
+    }
+
+    /// Adds pages that anyone may see, and that start at `path`. With an `address`, `serve` answers
+    /// them only there, and nothing else there. Their handlers take a [`Host`](crate::web::Host).
+    pub fn public_pages(
+        &mut self,
+        path: &str,
+        address: Option<Address>,
+        routes: axum::Router,
+    ) -> &mut Self {
+        self.extend(|added: &mut Additions| {
+            added.public_pages.retain(|pages| pages.path != path);
+            added.public_pages.push(PublicPages { path: path.into(), address, routes });
         })
     }
 

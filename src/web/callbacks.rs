@@ -1,11 +1,6 @@
 //! `POST /callbacks/{token}`. It takes no key, since the token cannot be guessed.
 
-use std::{
-    collections::HashMap,
-    net::SocketAddr,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
-    time::Duration,
-};
+use std::{net::SocketAddr, sync::Arc, time::Duration};
 
 use axum::{
     Json, Router,
@@ -16,9 +11,8 @@ use axum::{
     routing::post,
 };
 use serde_json::{Map, Value, json, value::RawValue};
-use tokio::time::Instant;
 
-use super::{Console, Problem, Result, proxy};
+use super::{Console, Problem, RateLimit, Result, proxy};
 use crate::{
     Store,
     engine::store::{self, Delivery},
@@ -34,34 +28,19 @@ const CONNECTIONS: u32 = 2;
 struct Reception {
     console: Arc<Console>,
     store: Store,
-    waste: Mutex<Waste>,
-}
-
-/// Requests that changed nothing. Those with an unknown token count against their sender's
-/// address, and the others against their token, so that they hold up no other item's reply.
-struct Waste {
-    since: Instant,
-    counts: HashMap<String, u32>,
+    /// Requests that changed nothing. Those with an unknown token count against their sender's
+    /// address, and the others against their token, so that they hold up no other item's reply.
+    waste: RateLimit,
 }
 
 pub(super) fn routes(console: Arc<Console>) -> Router {
     let store = console.store.apart(CONNECTIONS).acting_as("callback");
-    let waste = Mutex::new(Waste { since: Instant::now(), counts: HashMap::new() });
+    let waste = RateLimit::new(WASTED_MAX, WINDOW);
     let reception = Arc::new(Reception { console, store, waste });
     // Some senders end every URL with a slash.
     let paths = ["/callbacks/{token}", "/callbacks/{token}/"];
     let routes = paths.iter().fold(Router::new(), |routes, path| routes.route(path, post(take)));
     routes.with_state(reception)
-}
-
-impl Reception {
-    fn waste(&self) -> MutexGuard<'_, Waste> {
-        let mut waste = self.waste.lock().unwrap_or_else(PoisonError::into_inner);
-        if waste.since.elapsed() > WINDOW {
-            *waste = Waste { since: Instant::now(), counts: HashMap::new() };
-        }
-        waste
-    }
 }
 
 async fn take(
@@ -72,8 +51,7 @@ async fn take(
     body: Body,
 ) -> Result<Response> {
     let sender = format!("from {}", proxy::address_of(&reception.console.settings, &headers, peer));
-    let is_barred = |name| reception.waste().counts.get(name) >= Some(&WASTED_MAX);
-    if is_barred(&sender) || is_barred(&token) {
+    if reception.waste.is_spent(&sender) || reception.waste.is_spent(&token) {
         let message = "there were too many needless callbacks; try again in a moment";
         let wait = [(header::RETRY_AFTER, WINDOW.as_secs())];
         return Ok((wait, Problem::new(StatusCode::TOO_MANY_REQUESTS, message)).into_response());
@@ -86,7 +64,7 @@ async fn take(
         Err(problem) => problem.status.is_client_error().then_some(sender),
     };
     if let Some(name) = wasteful {
-        *reception.waste().counts.entry(name).or_default() += 1;
+        reception.waste.take(&name);
     }
     match delivery? {
         Delivery::Taken => Ok(Json(json!({ "repeat": false })).into_response()),

@@ -8,7 +8,8 @@ use super::{Console, Problem, Result, Role, accounts::keys};
 use crate::Store;
 
 /// Take it as an argument of a handler that was added with
-/// [`Registry::routes`](crate::Registry::routes).
+/// [`Registry::routes`](crate::Registry::routes) or
+/// [`Registry::public_pages`](crate::Registry::public_pages).
 #[derive(Clone)]
 pub struct Host(pub(super) Arc<Console>);
 
@@ -36,6 +37,11 @@ impl<S: Sync> FromRequestParts<S> for Host {
 }
 
 impl Host {
+    /// The database, through connections of its own, so that strangers cannot hold up the console.
+    pub fn store(&self) -> &Store {
+        &self.0.for_strangers
+    }
+
     /// `None` for a key that is wrong, or that of a reviewer or a disabled user.
     pub async fn holder_of(&self, key: &str) -> Result<Option<KeyHolder>> {
         let user = keys::holder_of(&self.0.store, key).await?;

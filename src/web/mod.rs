@@ -32,6 +32,7 @@ mod pages;
 pub mod parts;
 mod problem;
 mod proxy;
+mod rate;
 mod server;
 mod settings;
 mod visit;
@@ -39,7 +40,7 @@ mod visit;
 use std::{net::SocketAddr, sync::Arc};
 
 pub use axum;
-use axum::{Router, middleware};
+use axum::{Router, middleware, response::Redirect, routing::get};
 pub use maud;
 
 use crate::{
@@ -58,6 +59,7 @@ pub use filter_params::Params;
 pub use frame::Page;
 pub use host::{Host, KeyHolder};
 pub use problem::{Problem, Result};
+pub use rate::{RateLimit, Sender};
 pub(crate) use server::Listener;
 pub(crate) use settings::WebSettings;
 pub use visit::Visit;
@@ -70,6 +72,7 @@ const GLIMPSE_FIELDS: usize = 6;
 struct Console {
     site: Site,
     store: Store,
+    for_strangers: Store,
     settings: WebSettings,
     vault: Vault,
     /// Other hosts can reach it, by its settings.
@@ -110,12 +113,24 @@ pub(crate) fn check_reviewable(
     }
 }
 
-/// Everything that `serve` answers at `address`.
+/// What `serve` answers.
+pub(crate) struct Everything {
+    pub routes: Router,
+    pub public: Vec<Public>,
+}
+
+/// Where public pages start, and their own address with its routes if they have one.
+pub(crate) struct Public {
+    pub path: String,
+    pub apart: Option<(SocketAddr, Router)>,
+}
+
+/// For a console at `address`.
 pub(crate) async fn everything(
     site: &Site,
     health: Option<Arc<WorkerHealth>>,
     address: SocketAddr,
-) -> anyhow::Result<Router> {
+) -> anyhow::Result<Everything> {
     let store = site.store().await?.apart(CONNECTIONS);
     let settings = WebSettings::of(site.settings())?;
     let own_address = WebAddress { url: settings.url.clone(), listen: Address(address) };
@@ -123,7 +138,9 @@ pub(crate) async fn everything(
     let for_vault = site.clone();
     let vault = tokio::task::spawn_blocking(move || Vault::open(for_vault.settings())).await??;
     let is_exposed = settings.url.is_some() || !address.ip().is_loopback();
-    let console = Arc::new(Console { site: site.clone(), store, settings, vault, is_exposed });
+    let for_strangers = store.apart(CONNECTIONS);
+    let console =
+        Arc::new(Console { site: site.clone(), store, for_strangers, settings, vault, is_exposed });
 
     let added = Additions::of(site).pages.iter().map(|pages| pages.routes.clone());
     let pages = (added
@@ -136,16 +153,25 @@ pub(crate) async fn everything(
     .fallback(async || Problem::not_found("there is no such page"))
     .layer(middleware::from_fn(forms::receive))
     .layer(middleware::from_fn_with_state(console.clone(), gate::recognise));
-    let added = Additions::of(site)
-        .routes
-        .iter()
-        .map(|routes| routes.clone().layer(axum::Extension(Host(console.clone()))));
-    Ok(added
-        .fold(pages, Router::merge)
+    let hosted = |routes: &Router| routes.clone().layer(axum::Extension(Host(console.clone())));
+    let mut routes = Additions::of(site).routes.iter().map(hosted).fold(pages, Router::merge);
+    let mut public = Vec::new();
+    for pages in &Additions::of(site).public_pages {
+        let start = Redirect::to(&pages.path);
+        let apart = pages.address.map(|Address(address)| {
+            (address, hosted(&pages.routes).route("/", get(async || start)))
+        });
+        if apart.is_none() {
+            routes = routes.merge(hosted(&pages.routes));
+        }
+        public.push(Public { path: pages.path.clone(), apart });
+    }
+    let routes = routes
         .merge(frame::assets())
         .merge(callbacks::routes(console.clone()))
         .merge(api::routes(console))
-        .merge(monitor::routes(site, health).await?))
+        .merge(monitor::routes(site, health).await?);
+    Ok(Everything { routes, public })
 }
 
 /// What `worker --metrics` answers.

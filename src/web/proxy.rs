@@ -50,11 +50,15 @@ pub(super) fn has_own_origin(settings: &WebSettings, headers: &HeaderMap) -> boo
         || origin.split_once("://").map(|(_, host)| host) == text(headers, "host")
 }
 
-/// With a public URL there is a proxy, and the last entry is the one that it added.
+/// The last entry is the one that the proxy added.
+pub(super) fn forwarded_for(headers: &HeaderMap) -> Option<IpAddr> {
+    let list = headers.get_all("x-forwarded-for").iter().next_back()?.to_str().ok()?;
+    list.rsplit(',').next()?.trim().parse().ok()
+}
+
+/// With a public URL there is a proxy.
 pub(super) fn address_of(settings: &WebSettings, headers: &HeaderMap, peer: SocketAddr) -> IpAddr {
-    let last = headers.get_all("x-forwarded-for").iter().next_back();
-    let list = last.and_then(|list| list.to_str().ok()).filter(|_| settings.url.is_some());
-    list.and_then(|list| list.rsplit(',').next()?.trim().parse().ok()).unwrap_or(peer.ip())
+    forwarded_for(headers).filter(|_| settings.url.is_some()).unwrap_or(peer.ip())
 }
 
 /// The user whom a trusted proxy has signed in, if any.

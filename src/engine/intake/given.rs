@@ -25,7 +25,8 @@ pub(crate) fn json_object(text: &str) -> Result<Box<RawValue>, String> {
     }
 }
 
-pub(crate) fn time(text: &str) -> Result<DateTime<Utc>, &'static str> {
+/// Reads a time that someone has typed, as `submit --at` does.
+pub fn time(text: &str) -> Result<DateTime<Utc>, &'static str> {
     text.parse().map_err(|_| {
         "write a date, a time and a zone, such as 2027-01-31T22:00:00Z or \
             2027-01-31T23:00:00+01:00"

@@ -133,7 +133,17 @@ pub(super) fn table(grid: Grid, rows_max: usize, is_heading: IsHeading) -> Sheet
     rows.sort_unstable_by_key(|row| row.number);
     let mut sheet =
         Sheet { name: grid.name, is_hidden: grid.is_hidden, notes: grid.notes, ..Sheet::default() };
-    let Some((score, main)) = best(&rows, is_heading) else { return Sheet { rows, ..sheet } };
+    let columns = |header: &[Row], rows: &[Row]| {
+        let mut headings = headings(header, rows);
+        for (column, heading) in &mut headings {
+            heading.is_hidden =
+                grid.layout.hidden_columns.iter().any(|columns| columns.contains(column));
+        }
+        headings
+    };
+    let Some((score, main)) = best(&rows, is_heading) else {
+        return Sheet { headings: columns(&[], &rows), rows, ..sheet };
+    };
     let (first, last) = extent(&rows, main, is_heading);
     let width = rows[first..=last].iter().map(|row| row.width).max().unwrap_or(0);
     let top = Vec::from_iter(rows.drain(..=last));
@@ -155,10 +165,6 @@ pub(super) fn table(grid: Grid, rows_max: usize, is_heading: IsHeading) -> Sheet
     }
     sheet.faults.extend(header.iter().flat_map(unreadable_headings));
     mark_shifted(&mut sheet.rows, width);
-    sheet.headings = headings(header, &sheet.rows);
-    for (column, heading) in &mut sheet.headings {
-        heading.is_hidden =
-            grid.layout.hidden_columns.iter().any(|columns| columns.contains(column));
-    }
+    sheet.headings = columns(header, &sheet.rows);
     sheet
 }

@@ -90,6 +90,17 @@ pip_install() {
     mv "$pip_home.new" "$pip_home"
 }
 
+# npm_install WHAT NAME VERSION: installs it in a folder of the cache, and sets npm_home to the package there.
+npm_install() {
+    local folder=${XDG_CACHE_HOME:-$HOME/.cache}/stepwell/$2-$3
+    npm_home=$folder/node_modules/$2
+    [ ! -d "$npm_home" ] || return 0
+    has npm || install npm npm npm node
+    agree "$1" "npm install $2@$3 (into $folder)"
+    mkdir -p "$folder"
+    npm install --silent --ignore-scripts --prefix "$folder" "$2@$3"
+}
+
 # maven_install WHAT GROUP ARTIFACT VERSION: puts its jars in a folder of the cache, and sets maven_home to that.
 maven_install() {
     maven_home=${XDG_CACHE_HOME:-$HOME/.cache}/stepwell/$3-$4

@@ -1,10 +1,11 @@
 -- Which files are kept from the public by what their inspection found.
 
 -- `kinds` are those that hold it. A file that has yet to be inspected is not open either, unless it
--- is wholly public and was shown before there were inspections.
+-- is wholly public and was shown before there were inspections. Nor is one that is not cleared.
 CREATE OR REPLACE VIEW stepwell.dossier_holds AS
 SELECT c.id AS content, c.document, held.kinds,
-    held.kinds = '{}' AND (c.findings IS NOT NULL OR (c.was_shown AND d.facts ->> 'judgement' = 'public')) AS is_open
+    held.kinds = '{}' AND c.is_cleared
+        AND (c.findings IS NOT NULL OR (c.was_shown AND d.facts ->> 'judgement' = 'public')) AS is_open
 FROM stepwell.dossier_contents c JOIN stepwell.dossier_documents d ON d.number = c.document, LATERAL (
     SELECT CASE WHEN c.kinds <@ c.released THEN '{}' ELSE ARRAY(
         SELECT kind FROM unnest(c.kinds) kind
@@ -24,5 +25,6 @@ BEGIN
 END $$;
 
 CREATE OR REPLACE TRIGGER holding AFTER UPDATE ON stepwell.dossier_contents
-FOR EACH ROW WHEN ((NEW.kinds, NEW.released, NEW.findings IS NULL) <> (OLD.kinds, OLD.released, OLD.findings IS NULL))
+FOR EACH ROW WHEN ((NEW.kinds, NEW.released, NEW.is_cleared, NEW.findings IS NULL)
+    <> (OLD.kinds, OLD.released, OLD.is_cleared, OLD.findings IS NULL))
 EXECUTE FUNCTION stepwell.dossier_hold_changed();

@@ -90,6 +90,9 @@ FOR EACH ROW EXECUTE FUNCTION stepwell.dossier_document_closing();
 CREATE OR REPLACE FUNCTION stepwell.dossier_published() RETURNS trigger LANGUAGE plpgsql AS $$
 BEGIN
     INSERT INTO stepwell.dossier_changes (document) SELECT number FROM stepwell.dossier_documents WHERE dossier = NEW.key;
+    INSERT INTO stepwell.dossier_events (actor, dossier, document, event, detail)
+    VALUES (stepwell.actor(), NEW.key, '', CASE WHEN NEW.published_at IS NULL THEN 'unpublished' ELSE 'published' END,
+        coalesce(current_setting('stepwell.explanation', true), ''));
     RETURN NULL;
 END $$;
 

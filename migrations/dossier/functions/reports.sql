@@ -13,7 +13,8 @@ SELECT d.number, d.dossier, d.facts, d.withdrawal, c.name AS file, c.media_type,
          WHEN c.unread IS NULL THEN 'complete'
          WHEN c.pages = 0 THEN 'unread'
          ELSE 'partly read' END AS status,
-    c.unread, coalesce(h.kinds, '{}') AS held_for, coalesce(h.is_open, false) AS is_open
+    c.unread, coalesce(h.kinds, '{}') AS held_for, coalesce(h.is_open, false) AS is_open,
+    d.role, d.is_publishable
 FROM stepwell.dossier_documents d
     LEFT JOIN stepwell.dossier_contents c ON c.document = d.number AND c.is_stored
     LEFT JOIN LATERAL (SELECT * FROM stepwell.dossier_holds WHERE content = c.id OFFSET 0) h ON true

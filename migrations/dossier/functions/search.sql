@@ -1,17 +1,34 @@
--- What search reads. A change to `dossier_words` needs a numbered migration that rebuilds its indexes.
+-- What search needs of the database.
 
--- The parser would take `a/b` for a path, `a.b` for a host and `<a>` for a tag, and hide their words.
-CREATE OR REPLACE FUNCTION stepwell.dossier_words(text) RETURNS text LANGUAGE sql IMMUTABLE PARALLEL SAFE
-RETURN translate($1, '/.<>', E'\x04\x05\x06\x07');
+-- Each of `wanted` is a list of patterns for LIKE, of which one must fit.
+CREATE OR REPLACE FUNCTION stepwell.dossier_answers(terms text, wanted text[], unwanted text[])
+RETURNS boolean LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE COST 10 AS $$
+DECLARE
+    alternatives text;
+BEGIN
+    FOREACH alternatives IN ARRAY wanted LOOP
+        IF NOT terms LIKE ANY (string_to_array(alternatives, ',')) THEN
+            RETURN false;
+        END IF;
+    END LOOP;
+    RETURN NOT terms LIKE ANY (unwanted);
+END $$;
 
--- What search may know of each document. A suspended or withdrawn one is not here, and one that is not
--- public has only what the public inventory shows.
-CREATE OR REPLACE VIEW stepwell.dossier_entries AS
-SELECT number, dossier, description, coalesce(own ->> 'name', number) AS name, published_at IS NOT NULL AS is_published,
-    own || jsonb_build_object(
-        'dossier', dossier, 'status', CASE WHEN published_at IS NULL THEN 'concept' ELSE 'published' END,
-        'document', number, 'date', facts -> 'date', 'judgement', facts -> 'judgement', 'grounds', facts -> 'grounds') AS entry
-FROM stepwell.dossier_documents JOIN stepwell.dossiers ON key = dossier, LATERAL (
-    SELECT CASE WHEN facts ->> 'judgement' = 'not_public' THEN '{}' ELSE jsonb_build_object(
-        'name', facts -> 'name', 'source_type', facts -> 'source_type', 'cases', facts -> 'cases') END) shown (own)
-WHERE is_listed;
+-- Terms that no longer fit their text are dropped at once, and made again by a worker.
+CREATE OR REPLACE FUNCTION stepwell.dossier_terms_dropping() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    NEW.terms := NULL;
+    RETURN NEW;
+END $$;
+
+CREATE OR REPLACE TRIGGER rewording BEFORE UPDATE ON stepwell.dossiers
+FOR EACH ROW WHEN ((NEW.key, NEW.title, NEW.summary) <> (OLD.key, OLD.title, OLD.summary))
+EXECUTE FUNCTION stepwell.dossier_terms_dropping();
+
+CREATE OR REPLACE TRIGGER rewording BEFORE UPDATE ON stepwell.dossier_documents
+FOR EACH ROW WHEN ((NEW.facts, NEW.withdrawal) IS DISTINCT FROM (OLD.facts, OLD.withdrawal))
+EXECUTE FUNCTION stepwell.dossier_terms_dropping();
+
+CREATE OR REPLACE TRIGGER rewording BEFORE UPDATE OF text ON stepwell.dossier_pages
+FOR EACH ROW WHEN (NEW.text <> OLD.text AND NEW.terms = OLD.terms)
+EXECUTE FUNCTION stepwell.dossier_terms_dropping();

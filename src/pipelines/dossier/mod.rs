@@ -18,20 +18,21 @@ use stepwell::{
     store::Functions,
 };
 
-use machines::{DOCUMENT, MACHINE, PAGE, SYNC};
+use machines::{DOCUMENT, MACHINE, PAGE, PUBLICATION, SYNC};
 use shared::Shared;
-use steps::{document, dossier, inputs, page, sync};
+use steps::{document, dossier, inputs, page, publication, sync};
 use tables::figures::{PUBLISHED_DOCUMENTS, PUBLISHED_DOSSIERS, PUBLISHED_PAGES};
 
 const FUNCTIONS: Functions = Functions {
-    revision: 1,
-    oldest: 1,
+    revision: 2,
+    oldest: 2,
     files: &[
         include_str!("../../../migrations/dossier/functions/search.sql"),
         include_str!("../../../migrations/dossier/functions/purges.sql"),
         include_str!("../../../migrations/dossier/functions/events.sql"),
         include_str!("../../../migrations/dossier/functions/holds.sql"),
         include_str!("../../../migrations/dossier/functions/reports.sql"),
+        include_str!("../../../migrations/dossier/functions/public.sql"),
     ],
 };
 const PAGES_IN_BATCH: usize = 32;
@@ -53,7 +54,7 @@ impl Pipeline for Dossier {
         let checker = shared.clone();
         shared.storage.register(registry, &shared.store, Access::Write);
         // Their keys, envs and errors tell of concepts and of what is withheld.
-        for machine in [MACHINE, DOCUMENT, PAGE, SYNC] {
+        for machine in [MACHINE, DOCUMENT, PAGE, PUBLICATION, SYNC] {
             registry.restrict(machine);
         }
         let watcher = shared.clone();
@@ -62,6 +63,7 @@ impl Pipeline for Dossier {
             .machine(include_str!("../../../state_machines/dossier.toml"))
             .machine(include_str!("../../../state_machines/dossier_document.toml"))
             .machine(include_str!("../../../state_machines/dossier_page.toml"))
+            .machine(include_str!("../../../state_machines/dossier_publication.toml"))
             .machine(include_str!("../../../state_machines/dossier_sync.toml"))
             .migrations(MACHINE, sqlx::migrate!("migrations/dossier"))
             .functions(MACHINE, FUNCTIONS)
@@ -73,8 +75,9 @@ impl Pipeline for Dossier {
             .step("dossier.apply", dossier::apply)
             .step_sharing(&shared, "dossier.sync", sync::sync)
             .step_sharing(&shared, "dossier.files", dossier::files)
-            .step("dossier.documents", dossier::documents)
+            .step_sharing(&shared, "dossier.documents", dossier::documents)
             .step("dossier.summarise", dossier::summarise)
+            .step("dossier.publish", publication::publish)
             .step_sharing(&shared, "dossier.read", document::read)
             .step_sharing(&shared, "dossier.convert", document::convert)
             .action(
@@ -95,6 +98,10 @@ impl Pipeline for Dossier {
             .gauge("dossier_documents", "Their documents.", PUBLISHED_DOCUMENTS)
             .gauge("dossier_pages", "The pages of the complete ones.", PUBLISHED_PAGES);
 
+        if shared.settings.public {
+            let routes = pages::public::routes(shared.clone());
+            registry.public_pages(pages::public::PATH, shared.settings.public_listen, routes);
+        }
         let searcher = shared.clone();
         let converter = shared.clone();
         if shared.search.is_some() {

@@ -6,8 +6,8 @@ use std::{
 };
 
 use serde::Deserialize;
-use stepwell::Secret;
 use stepwell::kit::{archive::CodePage, encoding::Encoding};
+use stepwell::{Secret, settings::Address};
 
 #[derive(Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -22,6 +22,10 @@ pub(super) struct Settings {
     pub ocr_pixels: NonZeroU16,
     pub thumbnails: bool,
     pub tika_url: Option<String>,
+    pub public: bool,
+    pub public_listen: Option<Address>,
+    pub public_name: Option<String>,
+    pub searches_per_minute: NonZeroU32,
 }
 
 impl Default for Settings {
@@ -37,6 +41,10 @@ impl Default for Settings {
             ocr_pixels: const { NonZeroU16::new(3508).unwrap() },
             thumbnails: true,
             tika_url: None,
+            public: false,
+            public_listen: None,
+            public_name: None,
+            searches_per_minute: const { NonZeroU32::new(60).unwrap() },
         }
     }
 }

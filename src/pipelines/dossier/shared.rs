@@ -36,6 +36,12 @@ impl Shared {
         Ok(Self { settings, store, storage: Storage::new(all)?, tools, tika, search })
     }
 
+    /// What can read a file here. The first must change when Stepwell learns a format.
+    pub fn readers(&self) -> Vec<String> {
+        let own = ["pictures, office and mail".into(), self.settings.encoding.to_string()];
+        own.into_iter().chain(self.tika.as_ref().map(|_| "Tika".into())).collect()
+    }
+
     pub async fn probe_tika(self: Arc<Self>) -> anyhow::Result<()> {
         let Some(tika) = &self.tika else { return Ok(()) };
         tika::probe(tika).await

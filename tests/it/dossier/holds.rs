@@ -44,7 +44,7 @@ fn a_held_document_is_in_no_public_search_until_it_is_released_or_replaced() {
     assert_has(&desk.ok("run dossier d"), "3 documents held");
     assert_eq!(documents(&desk, &["status"]), ["held", "complete", "held", "unread", "held"]);
     assert!(through_alias("steiger").is_none_or(|count| count == 0));
-    desk.ok("dossiers publish d");
+    desk.ok("dossiers publish d --leave-out");
     assert_eq!([public(&desk, "vosgeheim"), public(&desk, "steiger")], [vec![], vec!["d-m-2"]]);
     assert!(through_alias("vosgeheim").is_none_or(|count| count == 0));
     assert_eq!(found(&desk, "vosgeheim"), "d-m-1:1");
@@ -70,8 +70,12 @@ fn a_held_document_is_in_no_public_search_until_it_is_released_or_replaced() {
     assert_has(&desk.ok("dossiers add-file d 3.pdf"), "still stored as d-m-2");
     assert_eq!(documents(&desk, &["status"]), ["complete", "complete", "held", "unread", "unread"]);
     assert_eq!(
-        columns(&desk.json("dossiers log d"), &["document", "event", "detail"])[..2],
-        ["d-m-3 released metadata: gezien", "d-m-5 released not_inspected"]
+        columns(&desk.json("dossiers log d"), &["document", "event", "detail"])[1..4],
+        [
+            "d-m-3 released metadata: gezien",
+            "d-m-5 released not_inspected",
+            "d-m-5 released unread"
+        ]
     );
 }
 
@@ -79,7 +83,7 @@ fn a_held_document_is_in_no_public_search_until_it_is_released_or_replaced() {
 fn the_console_marks_the_place_and_releases_only_the_file_that_was_shown() {
     let desk = desk_with_leaks();
     desk.ok("run dossier d");
-    desk.ok("dossiers publish d");
+    desk.ok("dossiers publish d --leave-out");
     let console = Console::start(&desk, "");
     let mut operator = console.user("operator");
     let mut viewer = console.user("viewer");

@@ -5,9 +5,13 @@ mod files;
 mod holds;
 mod inspect;
 mod inventories;
+mod life;
+mod markers;
 mod pages;
 pub mod pdf;
+mod public;
 mod purges;
+mod reading;
 mod real_data;
 mod search;
 mod tika;
@@ -45,11 +49,16 @@ fn desk_with(files: &[(&str, &[u8])]) -> Desk {
 /// As `NUMBER:PAGE`, in order, concepts included.
 #[track_caller]
 fn found(desk: &Desk, words: &str) -> String {
-    let hits: Value =
-        output_of(desk.command("dossiers search --all --json --limit 9999 --").arg(words))
-            .parse()
-            .unwrap();
-    let place = |hit: &Value| format!("{}:{}", hit["document"].as_str().unwrap(), hit["page"]);
+    found_with(desk, "--all", words)
+}
+
+#[track_caller]
+fn found_with(desk: &Desk, options: &str, words: &str) -> String {
+    let mut search = desk.command(&format!("dossiers search {options} --json --limit 9999 --"));
+    let hits: Value = output_of(search.arg(words)).parse().unwrap();
+    let place = |hit: &Value| {
+        format!("{}:{}", hit["document"].as_str().or(hit["dossier"].as_str()).unwrap(), hit["page"])
+    };
     let mut places: Vec<String> = hits.as_array().unwrap().iter().map(place).collect();
     places.sort();
     places.join(" ")

@@ -44,6 +44,90 @@ fn both_back_ends_read_a_search_alike() {
 }
 
 #[test]
+fn how_a_word_is_set_makes_no_difference_in_text_or_in_a_scan() {
+    let lines =
+        "De raming is in de ver-\ngadering van Noord-\nHolland besproken, zie Z-2024-\n00417.";
+    let footnote = "In 2021) Tj /Sound 9 Tf 6 Ts (3) Tj /Sound 16 Tf 0 Ts ( was er geld";
+    let desk = desk_with(&[
+        (
+            "1.pdf",
+            &pdf(&[
+                Page::Text(lines),
+                Page::Scan(lines, ""),
+                Page::Text(&format!("{footnote}) Tj (")),
+            ]),
+        ),
+        ("2.txt", "Niet akkoord met de coördinatie² van COVID\u{2011}19 op 04-11-2024".as_bytes()),
+        ("3.txt", b"Wel akkoord met de mondkapjesplicht, maar niet nu"),
+    ]);
+    desk.ok("run dossier d");
+    in_both_back_ends(&desk, || {
+        for (words, places) in [
+            ("vergadering", "d-m-1:1 d-m-1:2"),
+            ("\"vergadering van Noord–Holland\"", "d-m-1:1 d-m-1:2"),
+            ("holland 00417", "d-m-1:1 d-m-1:2"),
+            ("Z-2024-004*", "d-m-1:1 d-m-1:2"),
+            ("\"2021 was\"", "d-m-1:3"),
+            ("20213", ""),
+            ("\"coordinatie van covid 19\"", "d-m-2:1"),
+            ("4/11/2024", "d-m-2:1"),
+            ("\"niet akkoord\"", "d-m-2:1"),
+            ("akkoord -\"niet akkoord\"", "d-m-3:1"),
+            ("akkoord -mondkap*", "d-m-2:1"),
+            ("mondkapjes*", "d-m-3:1"),
+            ("mondkapjes", ""),
+            ("-akkoord", ""),
+        ] {
+            assert_eq!(found(&desk, words), places, "{words}");
+        }
+    });
+    assert_has(&desk.run("dossiers search a*").exits(2), "at least 3");
+}
+
+#[test]
+fn titles_and_rows_are_searched_and_every_filter_narrows() {
+    let mail = b"Subject: kade\n\nkade";
+    let desk = desk_with(&[("1.txt", b"kade"), ("2.eml", mail), ("3.txt", b"kade kade kade")]);
+    let rows = "1,openbaar,,Brief,,m,2023-01-31,Z-77 ,pdf\n\
+        2,deels openbaar,,Mail,5.1.2e;Buiten verzoek,m,2023-02-01,,\n\
+        3,openbaar,,Nota,5.1.2i,m,2024-06-01,,\n";
+    desk.write("d/lijst.csv", format!("{HEADER},Datum,Zaaknummer,File type\n{rows}"));
+    desk.write("e/lijst.csv", inventory(&["1,openbaar"]));
+    desk.write("e/1.txt", "kade");
+    desk.ok("run dossier d e");
+    desk.ok("dossiers edit d --title Havenbesluiten --summary Steigers");
+    let ranked = desk.json("dossiers search --all kade");
+    assert_eq!(ranked[0]["document"], "d-m-3");
+    in_both_back_ends(&desk, || {
+        assert_eq!(desk.json("dossiers search --all kade"), ranked);
+        assert_eq!(found(&desk, "havenbesluit steiger"), "d:null");
+        assert_eq!(found_with(&desk, "", "havenbesluit"), "");
+        assert_eq!(found(&desk, "z-77"), "d-m-1:null");
+        for (filter, places) in [
+            ("--dossier e", "e-m-1:1"),
+            ("--to 2023-01", "d-m-1:1"),
+            ("--from 1-2-2023 --to 2023", "d-m-2:1"),
+            ("--from 2024", "d-m-3:1"),
+            ("--type PDF", "d-m-1:1"),
+            ("--type email", "d-m-2:1"),
+            ("--judgement deels_openbaar", "d-m-2:1"),
+            ("--ground 5.1.2.E", "d-m-2:1"),
+            ("--ground 5.1.2i --dossier e", ""),
+        ] {
+            assert_eq!(found_with(&desk, &format!("--all {filter}"), "kade"), places, "{filter}");
+        }
+    });
+    for filter in ["--from gisteren", "--type brief", "--judgement geheim"] {
+        desk.run(&format!("dossiers search kade {filter}")).exits(2);
+    }
+
+    desk.sql("UPDATE stepwell.dossiers SET title = 'Sluizen' WHERE key = 'd'");
+    assert_eq!(found(&desk, "havenbesluit"), "");
+    let _worker = desk.start("worker");
+    crate::support::wait_until("it is found", || found(&desk, "sluis or sluizen") == "d:null");
+}
+
+#[test]
 fn twenty_thousand_pages_are_written_in_bulk_within_the_servers_limit_and_rolled_over() {
     let long: String = (1..=20_000).map(|page| format!("bladzijde nummer{page}\u{C}")).collect();
     let dense = (0..14_000).map(|word| format!("woord{word} ")).collect::<String>();

@@ -66,12 +66,12 @@ fn converts_with(release: Release) {
         false => release.answer(request),
     });
     desk.write("stepwell.toml", format!("[dossier]\ntika_url = '{}'", tika.url));
-    desk.ok("reset dossier_document --state metadata_only --to read");
-    let said = desk.run("run dossier_document").exits(1);
+    let said = desk.run("run dossier d").exits(1);
     assert_has(&said, "may be damaged");
     assert_has(&said, "only the start of the text");
     assert_eq!(documents(&desk, &["status"]), ["complete", "unread", "failed", "failed"]);
     assert_eq!(found(&desk, "omgezet or begin"), "d-m-1:1");
+    desk.ok("cancel dossier d");
     desk.ok("doctor");
 }
 
@@ -83,6 +83,23 @@ fn tika_3_gives_the_text_and_a_part_is_not_taken_for_the_whole() {
 #[test]
 fn tika_4_does_too() {
     converts_with(FOUR);
+}
+
+#[test]
+fn a_worker_that_has_tika_reads_what_was_left_unread_and_tries_each_file_once() {
+    let desk = desk_with(&[("1.rtf", b"{\\rtf1 known}"), ("2.bin", b"odd")]);
+    desk.ok("run dossier d");
+    desk.ok("dossiers publish d --leave-out");
+    let tika = Server::start(|_, request| THREE.answer(request));
+    desk.write("stepwell.toml", format!("[dossier]\ntika_url = '{}'", tika.url));
+    let worker = desk.start("worker");
+    let readings = "SELECT count(*) FROM stepwell.history WHERE from_state = 'convert'";
+    desk.until(readings, "4");
+    desk.until("SELECT count(*) FROM stepwell.items WHERE status <> 'finished'", "0");
+    assert_eq!(found_with(&desk, "", "omgezet"), "d-m-1:1");
+    drop(worker);
+    desk.ok("run dossier d");
+    assert_eq!(desk.sql(readings), "4");
 }
 
 #[test]

@@ -9,13 +9,19 @@ use crate::support::server::Server;
 /// Takes the dossiers' tables back to that release's.
 fn undo_the_upgrade(desk: &Desk) {
     desk.sql(
-        "DROP VIEW stepwell.dossier_holds CASCADE; DROP TABLE stepwell.dossier_events;
+        "DROP FUNCTION stepwell.dossier_terms_dropping CASCADE;
+         ALTER TABLE stepwell.dossiers DROP publish_at, DROP terms;
+         ALTER TABLE stepwell.dossier_documents DROP role CASCADE, DROP terms, ADD description text;
+         ALTER TABLE stepwell.dossier_pages DROP terms, ADD words tsvector;
+         CREATE FUNCTION stepwell.dossier_words(text) RETURNS text RETURN $1;
+         CREATE VIEW stepwell.dossier_entries AS SELECT 1;
+         DROP VIEW stepwell.dossier_holds CASCADE; DROP TABLE stepwell.dossier_events;
          DROP INDEX stepwell.dossier_contents_by_digest; ALTER TABLE stepwell.dossier_trash DROP
              is_erased;
          ALTER TABLE stepwell.dossier_contents DROP findings CASCADE, DROP kinds, DROP released,
-             DROP unread, DROP was_shown;
+             DROP unread, DROP was_shown, DROP is_cleared, DROP tried_with;
          DELETE FROM stepwell.items WHERE (machine, key) = ('dossier_sync', 'upgrade');
-         DELETE FROM stepwell.migrations_dossier WHERE version = 3; DELETE FROM stepwell.revisions
+         DELETE FROM stepwell.migrations_dossier WHERE version >= 3; DELETE FROM stepwell.revisions
          WHERE name = 'dossier'",
     );
 }
@@ -29,7 +35,8 @@ impl Search<'_> {
             "_aliases",
             json!({"actions": [{"add": {"index": format!("{}2*", self.prefix), "alias": alias}}]}),
         );
-        let script = "if (ctx._source.status == 'held') { ctx._source.status = 'published' } \
+        let script = "ctx._source.remove('terms'); \
+                      if (ctx._source.status == 'held') { ctx._source.status = 'published' } \
                       if (ctx._source.judgement == 'not_public') { ctx._source.text = 'naamgeheim' \
                       }";
         self.post(&format!("{alias}/_update_by_query?refresh=true"), json!({ "script": script }));
@@ -46,7 +53,7 @@ fn documents_that_an_earlier_release_stored_are_inspected_by_the_upgrade() {
     let desk = desk_with_leaks();
     let search = Search::connect(&desk);
     desk.ok("run dossier d");
-    desk.ok("dossiers publish d");
+    desk.ok("dossiers publish d --leave-out");
     search.iter().for_each(Search::as_released);
     undo_the_upgrade(&desk);
 
@@ -75,7 +82,7 @@ fn the_upgrade_closes_the_read_alias_with_no_worker_or_says_that_it_could_not() 
     let Some(search) = Search::connect(&desk) else { return };
     let settings = desk.read("stepwell.toml");
     desk.ok("run dossier d c");
-    desk.ok("dossiers publish d");
+    desk.ok("dossiers publish d --leave-out");
     desk.sql("DELETE FROM stepwell.dossier_documents WHERE number = 'd-m-4'");
     let shown = || {
         ["leesbaar", "conceptgeheim", "vosgeheim", "naamgeheim", "weggeheim"]
@@ -95,6 +102,7 @@ fn the_upgrade_closes_the_read_alias_with_no_worker_or_says_that_it_could_not() 
     desk.write("stepwell.toml", &settings);
     desk.ok("db migrate");
     assert_eq!(shown(), [1, 0, 0, 0, 0]);
+    assert_eq!(found(&desk, "leesba*"), "d-m-1:1");
 
     // Any command that migrates does the same.
     search.as_released();

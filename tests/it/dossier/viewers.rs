@@ -38,7 +38,7 @@ fn no_page_and_no_route_tells_a_viewer_what_is_closed() {
     desk.write("d/lijst.csv", format!("{HEADER},Toelichting\n{rows}"));
     desk.write("d/2 bestandgeheim.txt", "x");
     desk.ok("run dossier d");
-    desk.ok("dossiers publish d");
+    desk.ok("dossiers publish d --leave-out");
     desk.ok("dossiers withdraw d 3 --reason data_in_file --explanation uitleggeheim");
     desk.write("d/lijst.csv", format!("{HEADER},Toelichting\n{rows}6,openbaar,,Nieuwgeheim,,m,\n"));
     desk.run("run dossier d").exits(3);
@@ -120,7 +120,7 @@ fn no_figure_below_operator_counts_a_concept() {
     desk.write("c/lijst.csv", inventory(&["1,openbaar", "2,niet openbaar"]));
     desk.write("c/1.txt", "drie");
     desk.ok("run dossier d c");
-    desk.ok("dossiers publish d");
+    desk.ok("dossiers publish d --leave-out");
     let console = Console::start(&desk, "");
     let mut viewer = console.user("viewer");
     let mut operator = console.user("operator");

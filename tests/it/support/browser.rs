@@ -172,6 +172,18 @@ impl<'a> Browser<'a> {
         );
     }
 
+    /// `scheme` is `light` or `dark`.
+    pub fn emulates(&self, scheme: &str, width: u32) {
+        let media = json!({ "features": [{ "name": "prefers-color-scheme", "value": scheme }] });
+        let screen =
+            json!({ "width": width, "height": 800, "deviceScaleFactor": 1, "mobile": false });
+        for (command, params) in [("setEmulatedMedia", media), ("setDeviceMetricsOverride", screen)]
+        {
+            let order = json!({ "cmd": format!("Emulation.{command}"), "params": params });
+            self.tells_driver("goog/cdp/execute", order);
+        }
+    }
+
     fn tells_driver(&self, command: &str, body: Value) {
         let session = self.does(self.client.session_id()).unwrap();
         let url = format!("http://127.0.0.1:{}/session/{session}/{command}", self.port);

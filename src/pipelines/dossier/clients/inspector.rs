@@ -18,11 +18,15 @@ use tokio::{runtime::Handle, sync::mpsc, task::spawn_blocking};
 
 use super::tools::Tools;
 use crate::pipelines::dossier::{
-    formats::inspection::{self, Finding, Host, Report},
+    formats::{
+        inspection::{self, Finding, Host, Report},
+        media::{self, TEXT_BYTES_MAX},
+    },
     settings::Settings,
 };
 
-const OUTPUT_BYTES_MAX: usize = 16 << 20;
+/// A sign of the text may take six bytes in JSON.
+const OUTPUT_BYTES_MAX: usize = 7 * TEXT_BYTES_MAX;
 const NOT_INSTALLED: i32 = 127;
 const ABORTED: i32 = 6;
 const OUT_OF_STACK: i32 = 11;
@@ -88,14 +92,18 @@ pub async fn main(
             }
             Ok(None) => match work.await {
                 Ok(Ok(report)) => break report,
-                Ok(Err(error)) => break Report::not_inspected(format!("{error:#}")),
-                Err(_) => break Report::not_inspected("it is damaged"),
+                Ok(Err(error)) => break Report::unreadable(format!("{error:#}")),
+                Err(_) => break Report::unreadable("it is damaged"),
             },
             Err(_) => {
-                break Report::not_inspected("a page took too long; see [dossier] page_timeout");
+                break Report::unreadable("a page took too long; see [dossier] page_timeout");
             }
         }
     };
+    if report.text.len() > TEXT_BYTES_MAX {
+        report.text.clear();
+        report.unread = Some(media::too_much_text());
+    }
     report.findings.splice(..0, findings);
     say(serde_json::to_string(&report.tidied())?)?;
     Ok(ExitCode::SUCCESS)
@@ -125,7 +133,7 @@ pub async fn inspect(
         (Some(NOT_INSTALLED), _) => {
             Err(StepError::pause(format!("the inspection cannot start: {}", exit.stderr_tail)))
         }
-        (_, Some(ABORTED | OUT_OF_STACK)) => Ok(Report::not_inspected(format!(
+        (_, Some(ABORTED | OUT_OF_STACK)) => Ok(Report::unreadable(format!(
             "it is damaged, or needs more than {} MB; see [dossier] memory_mb",
             settings.memory_mb
         ))),

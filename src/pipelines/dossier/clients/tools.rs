@@ -1,7 +1,11 @@
 //! poppler and Tesseract, as child processes under limits of time, memory and pixels.
 
 use std::{
-    io::ErrorKind, ops::RangeInclusive, os::unix::process::ExitStatusExt, path::Path,
+    ffi::OsStr,
+    io::{ErrorKind, Write},
+    ops::RangeInclusive,
+    os::unix::process::ExitStatusExt,
+    path::{Path, PathBuf},
     time::Duration,
 };
 
@@ -10,21 +14,57 @@ use stepwell::{
     StepError, StepResult,
     kit::process::{self, Tail},
 };
-use tokio::sync::{Semaphore, SemaphorePermit};
+use tokio::{
+    sync::{Semaphore, SemaphorePermit},
+    task::spawn_blocking,
+};
 
-use crate::pipelines::dossier::settings::Settings;
+use crate::pipelines::dossier::{
+    formats::{picture, recognition::Recognition, typed},
+    settings::Settings,
+};
 
 const OUTPUT_BYTES_MAX: usize = 128 << 20;
 const NOT_INSTALLED: i32 = 127;
 /// Where one JPEG ends and the next begins.
 const JPEG_SEAM: &[u8] = b"\xFF\xD9\xFF\xD8\xFF\xE0";
 
+const THUMBNAIL_PIXELS: u16 = 200;
+
 pub(crate) type Pages = RangeInclusive<i32>;
+
+/// A file that has pages.
+#[derive(Clone)]
+pub(crate) struct Paged {
+    pub path: PathBuf,
+    /// Its media type, unless it is a PDF.
+    pub picture: Option<String>,
+}
+
+/// Of the process that draws a picture's page, so that no file can crash or fill a worker.
+#[derive(clap::Args)]
+pub struct Drawing {
+    #[arg(long)]
+    thumbnail: bool,
+    media_type: String,
+    page: u32,
+    pixels: u32,
+    file: PathBuf,
+}
+
+impl Drawing {
+    /// The child's side. It blocks.
+    pub fn print(self) -> anyhow::Result<()> {
+        let draw = if self.thumbnail { picture::thumbnail } else { picture::for_ocr };
+        let bytes = draw(&self.file, &self.media_type, self.page, self.pixels)?;
+        Ok(std::io::stdout().write_all(&bytes)?)
+    }
+}
 
 pub(crate) struct Tools {
     timeout: Duration,
     memory_mb: u32,
-    pixels: String,
+    pixels: u16,
     languages: String,
     /// One for each core, so that the time limit is not spent waiting for one.
     /// OCR and inspections have their own, or they would hold up the rest.
@@ -39,7 +79,7 @@ impl Tools {
         Self {
             timeout: settings.page_timeout,
             memory_mb: settings.memory_mb.get(),
-            pixels: settings.ocr_pixels.to_string(),
+            pixels: settings.ocr_pixels.get(),
             languages: settings.languages.join("+"),
             quick: Semaphore::new(cores),
             slow: Semaphore::new(cores),
@@ -68,13 +108,18 @@ impl Tools {
 
     async fn run(
         &self,
-        program: &str,
-        arguments: &[&std::ffi::OsStr],
+        program: impl AsRef<Path>,
+        arguments: &[&OsStr],
         input: &[u8],
     ) -> StepResult<Vec<u8>> {
-        let mut command = process::confined(program, self.memory_mb);
+        let mut command = process::confined(program.as_ref(), self.memory_mb);
+        let program = &*program.as_ref().file_name().unwrap_or_default().to_string_lossy();
         let tail = Tail::default();
-        command.args(arguments).env("OMP_THREAD_LIMIT", "1");
+        // Each thread would set aside some of the memory that the process may have.
+        command.args(arguments).envs(
+            ["OMP_THREAD_LIMIT", "TOKIO_WORKER_THREADS", "MALLOC_ARENA_MAX"]
+                .map(|name| (name, "1")),
+        );
         let exit = process::run_within(self.timeout, command, input, OUTPUT_BYTES_MAX, &tail).await;
         let exit = exit.map_err(|error| match error.kind() {
             ErrorKind::TimedOut => {
@@ -132,7 +177,7 @@ impl Tools {
         let mut arguments: Vec<_> =
             options.split_whitespace().map(AsRef::as_ref).chain([file.as_os_str()]).collect();
         if program == "pdftotext" {
-            arguments.push(std::ffi::OsStr::new("-"));
+            arguments.push(OsStr::new("-"));
         }
         let _turn = self.quick.acquire().await?;
         self.run(program, &arguments, &[]).await
@@ -148,13 +193,29 @@ impl Tools {
         count.filter(|count| *count > 0).ok_or_else(|| StepError::permanent("the PDF has no pages"))
     }
 
-    pub async fn texts(&self, file: &Path, pages: &Pages) -> StepResult<Vec<String>> {
-        let output = self.poppler("pdftotext", "-enc UTF-8", pages, file).await?;
-        let text = String::from_utf8_lossy(&output);
-        Ok(match pages.start() == pages.end() {
-            true => vec![text.into()],
-            false => text.split_terminator('\u{C}').map(Into::into).collect(),
-        })
+    /// The typed text of each.
+    pub async fn texts(&self, file: &Paged, pages: &Pages) -> StepResult<Vec<String>> {
+        if file.picture.is_some() {
+            return Ok(pages.clone().map(|_| String::new()).collect());
+        }
+        let output =
+            self.poppler("pdftotext", "-enc UTF-8 -bbox-layout", pages, &file.path).await?;
+        spawn_blocking(move || typed::pages(&output)).await?.map_err(StepError::permanent)
+    }
+
+    /// One page of a picture. `options` and `pixels` are those of [`Drawing`].
+    async fn draw(
+        &self,
+        file: &Path,
+        options: &str,
+        page: i32,
+        pixels: u16,
+    ) -> StepResult<Vec<u8>> {
+        let words = format!("dossiers draw-here {options} {page} {pixels}");
+        let arguments: Vec<_> =
+            words.split(' ').map(OsStr::new).chain([file.as_os_str()]).collect();
+        let _turn = self.quick.acquire().await?;
+        self.run(process::stepwell(), &arguments, &[]).await
     }
 
     /// Waits for a core to inspect a file on.
@@ -167,8 +228,15 @@ impl Tools {
         self.poppler("pdftoppm", "-jpeg -cropbox -scale-to 1400", &(page..=page), file).await
     }
 
-    pub async fn thumbnails(&self, file: &Path, pages: &Pages) -> StepResult<Vec<Vec<u8>>> {
-        let bytes = self.poppler("pdftoppm", "-jpeg -cropbox -scale-to 200", pages, file).await?;
+    pub async fn thumbnails(&self, file: &Paged, pages: &Pages) -> StepResult<Vec<Vec<u8>>> {
+        if let Some(media_type) = &file.picture {
+            let options = format!("--thumbnail {media_type}");
+            let each =
+                pages.clone().map(|page| self.draw(&file.path, &options, page, THUMBNAIL_PIXELS));
+            return futures_util::future::try_join_all(each).await;
+        }
+        let options = format!("-jpeg -cropbox -scale-to {THUMBNAIL_PIXELS}");
+        let bytes = self.poppler("pdftoppm", &options, pages, &file.path).await?;
         let seams = bytes
             .windows(JPEG_SEAM.len())
             .enumerate()
@@ -180,27 +248,38 @@ impl Tools {
 
     /// Tesseract's table of the words in an upright picture, with their places.
     pub async fn locate_words(&self, picture: &[u8], is_one_column: bool) -> StepResult<String> {
-        let layout = if is_one_column { "6" } else { "3" };
+        self.table_of_words(picture, if is_one_column { "6" } else { "3" }, "216").await
+    }
+
+    async fn table_of_words(&self, picture: &[u8], mode: &str, dpi: &str) -> StepResult<String> {
         let arguments =
-            ["stdin", "stdout", "--psm", layout, "--dpi", "216", "-l", &self.languages, "tsv"];
+            ["stdin", "stdout", "--psm", mode, "--dpi", dpi, "-l", &self.languages, "tsv"];
         let table = self.run("tesseract", &arguments.map(AsRef::as_ref), picture).await?;
         Ok(String::from_utf8_lossy(&table).into())
     }
 
-    /// No picture of the page touches the disk.
-    pub async fn recognise(&self, file: &Path, page: i32) -> StepResult<String> {
+    /// Whichever way up it lies. No picture of the page touches the disk.
+    pub async fn recognise(&self, file: &Paged, page: i32) -> StepResult<String> {
         let _turn = self.slow.acquire().await?;
-        let picture = self
-            .poppler(
-                "pdftoppm",
-                &format!("-gray -cropbox -scale-to {}", self.pixels),
-                &(page..=page),
-                file,
-            )
-            .await?;
-        // Mode 1 also turns a scan upright.
-        let arguments = ["stdin", "stdout", "--psm", "1", "--dpi", "300", "-l", &self.languages]
-            .map(AsRef::as_ref);
-        Ok(String::from_utf8_lossy(&self.run("tesseract", &arguments, &picture).await?).into())
+        let mut drawn = match &file.picture {
+            Some(media_type) => self.draw(&file.path, media_type, page, self.pixels).await?,
+            None => {
+                let options = format!("-gray -cropbox -scale-to {}", self.pixels);
+                self.poppler("pdftoppm", &options, &(page..=page), &file.path).await?
+            }
+        };
+        // Mode 1 turns a page upright by itself, but a few lines are too little for it to go by.
+        let mut best = Recognition::of(&self.table_of_words(&drawn, "1", "300").await?);
+        for _ in 0..4 {
+            if best.is_surely_upright() {
+                break;
+            }
+            drawn = spawn_blocking(move || picture::turned(&drawn)).await??;
+            let other = Recognition::of(&self.table_of_words(&drawn, "3", "300").await?);
+            if other.sure_letters > best.sure_letters {
+                best = other;
+            }
+        }
+        Ok(best.text)
     }
 }

@@ -113,19 +113,6 @@ pub(super) async fn edit(
     context.work_on(MACHINE, &news.join("\n"), json!({ "dossier": key }), items).await
 }
 
-pub(super) async fn publish(
-    store: &Store,
-    context: &CommandContext,
-    key: &str,
-) -> Result<ExitCode> {
-    let key = Dossier::named(store, key).await?.key;
-    let items = acts::publish(store, &key).await?.items;
-    let totals = Totals::of(store, &key).await?;
-    context
-        .work_on(SYNC, &format!("Published {key}: {totals}."), json!({ "published": key }), items)
-        .await
-}
-
 pub(super) async fn withdraw(
     store: &Store,
     context: &CommandContext,

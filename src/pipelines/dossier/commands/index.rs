@@ -89,7 +89,7 @@ pub(super) async fn run(
                 .map_err(StepError::into_error)?;
             let expected = sqlx::query_scalar(
                 "SELECT (SELECT count(*)
-                 FROM stepwell.dossier_entries) + (SELECT coalesce(sum(pages), 0)
+                 FROM stepwell.dossier_entries WHERE is_listed) + (SELECT coalesce(sum(pages), 0)
                  FROM stepwell.dossier_tallies)::bigint",
             );
             let expected: i64 = expected.fetch_one(store).await?;

@@ -15,7 +15,7 @@ use crate::pipelines::dossier::{
     operations::{
         contents::{self, Content},
         report::{Document, Dossier, FileRow, Totals},
-        search::{self, Query},
+        search::{self, Filters, Query},
     },
     shared::Shared,
     tables::{events, proposal},
@@ -40,7 +40,7 @@ pub(super) async fn show(store: &Store, context: &CommandContext, key: &str) -> 
     }
     let rows = documents.iter().map(|one| {
         let date = one.facts.date.map(|date| date.to_string()).unwrap_or_default();
-        let judgement = one.facts.judgement.name().into();
+        let judgement = one.judgement().into();
         let name = shortened(&one.facts.name, 40);
         [
             one.number.clone(),
@@ -53,7 +53,8 @@ pub(super) async fn show(store: &Store, context: &CommandContext, key: &str) -> 
         ]
     });
     say(table(&["DOCUMENT", "DATE", "JUDGEMENT", "STATUS", "PAGES", "NAME", "NOTE"], rows))?;
-    say(format!("\n{} ({}): {totals}.", dossier.key, dossier.status()))
+    let due = dossier.publish_at.map(|at| format!(" for {at}")).unwrap_or_default();
+    say(format!("\n{} ({}{due}): {totals}.", dossier.key, dossier.status()))
 }
 
 pub(super) fn files_table(files: &[FileRow]) -> String {
@@ -101,7 +102,7 @@ pub(super) async fn log(store: &Store, context: &CommandContext, key: &str) -> R
     };
     match (context.wants_json(), events.is_empty()) {
         (true, _) => say_json(&events),
-        (false, true) => say("Nothing has been withdrawn, republished or released."),
+        (false, true) => say("Nothing has been published, withdrawn or released."),
         (false, false) => {
             say(table(&["WHEN", "WHO", "DOCUMENT", "EVENT", "DETAIL"], events.iter().map(row)))
         }
@@ -126,21 +127,32 @@ pub(super) async fn fetch(shared: &Shared, store: &Store, number: &str) -> Resul
     Ok(())
 }
 
+#[derive(clap::Args)]
+pub struct Search {
+    #[arg(required = true)]
+    words: Vec<String>,
+    /// Also in dossiers that are not published, and in documents that are held
+    #[arg(long)]
+    all: bool,
+    #[command(flatten)]
+    filters: Filters,
+    /// At most this many hits
+    #[arg(long, value_name = "N", default_value_t = 50,
+        value_parser = clap::value_parser!(u16).range(1..=9999))]
+    limit: u16,
+}
+
 pub(super) async fn search(
     shared: &Shared,
     store: &Store,
     context: &CommandContext,
-    words: &str,
-    with_concepts: bool,
-    dossier: Option<String>,
-    limit: u16,
+    Search { words, all: with_concepts, mut filters, limit }: Search,
 ) -> Result<()> {
-    let dossier = match dossier {
-        Some(key) => Some(Dossier::named(store, &key).await?.key),
-        None => None,
-    };
-    let query =
-        Query { words, dossier: dossier.as_deref(), with_concepts, offset: 0, limit: limit + 1 };
+    if !filters.dossier.is_empty() {
+        filters.dossier = Dossier::named(store, &filters.dossier).await?.key;
+    }
+    let words = &words.join(" ");
+    let query = Query { words, filters: &filters, with_concepts, offset: 0, limit: limit + 1 };
     let mut hits = search::search(shared, store, query).await?;
     let has_more = hits.len() > limit.into();
     hits.truncate(limit.into());
@@ -148,8 +160,12 @@ pub(super) async fn search(
         return say_json(&hits);
     }
     for hit in &hits {
-        let place = hit.page.map_or("its row".into(), |page| format!("page {page}"));
-        say(format!("{}, {place}: {}", hit.document, plain(&hit.starred())))?;
+        let place = match (&hit.document, hit.page) {
+            (Some(document), Some(page)) => format!("{document}, page {page}"),
+            (Some(document), None) => format!("{document}, its row"),
+            (None, _) => format!("{}, the dossier", hit.dossier),
+        };
+        say(format!("{place}: {}", plain(&hit.passage.starred())))?;
     }
     match (hits.is_empty(), with_concepts) {
         (true, false) => {

@@ -1,9 +1,11 @@
 //! `stepwell dossiers`
 
 mod change;
+mod export;
 mod index;
 mod inspect;
 mod look;
+mod publish;
 
 use std::{path::PathBuf, process::ExitCode, sync::Arc};
 
@@ -11,7 +13,10 @@ use anyhow::Result;
 use stepwell::{cli::CommandContext, kit::encoding::Encoding};
 
 use crate::pipelines::dossier::{
-    clients::inspector, formats::inspection::Kind, operations::acts::Reason, shared::Shared,
+    clients::{inspector, tools},
+    formats::inspection::Kind,
+    operations::acts::Reason,
+    shared::Shared,
 };
 
 /// Work with Woo dossiers, and search them
@@ -33,28 +38,17 @@ pub(super) enum Arguments {
     },
     #[command(hide = true)]
     InspectHere(inspector::Arguments),
+    #[command(hide = true)]
+    DrawHere(tools::Drawing),
     /// List what was found in a dossier's files, and which of that holds them
     Findings { dossier: String },
-    /// List a dossier's withdrawals, republications and releases
+    /// List a dossier's publications, withdrawals and releases
     Log { dossier: String },
     /// Write a document's stored file to standard output
     Fetch { number: String },
-    /// Find pages. Put a phrase in quotes, `or` between alternatives, and `-` before a word to
-    /// leave out
-    Search {
-        #[arg(required = true)]
-        words: Vec<String>,
-        /// Also in dossiers that are not published, and in documents that are held
-        #[arg(long)]
-        all: bool,
-        /// Only in this dossier
-        #[arg(long, value_name = "KEY")]
-        dossier: Option<String>,
-        /// At most this many hits
-        #[arg(long, value_name = "N", default_value_t = 50,
-            value_parser = clap::value_parser!(u16).range(1..=9999))]
-        limit: u16,
-    },
+    /// Find pages. Put a phrase in quotes, `or` between alternatives, `-` before a word to leave
+    /// out, and `*` after the start of a word
+    Search(look::Search),
     /// Hand in files, folders, or ZIP and 7z archives. A changed file replaces the stored one
     AddFile {
         dossier: String,
@@ -81,9 +75,20 @@ pub(super) enum Arguments {
         #[arg(long, requires = "inventory", value_name = "LABEL")]
         encoding: Option<Encoding>,
     },
-    /// Let everyone's searches find a dossier
-    Publish { dossier: String },
-    /// Let held documents through, in spite of what was found in them
+    /// Give a dossier its decision letter, and that letter's attachments
+    Attach(publish::Attach),
+    /// Make a dossier public, now or later
+    Publish(publish::Publish),
+    /// Make a published or scheduled dossier a concept again. It loses nothing
+    Unpublish {
+        dossier: String,
+        /// Why, in your own words
+        #[arg(long, value_name = "TEXT", default_value = "")]
+        explanation: String,
+    },
+    /// Write all that is public as a site of plain files, in the place of an earlier export
+    Export { folder: PathBuf },
+    /// Let held or unread documents through as they are
     Release {
         #[command(flatten)]
         documents: change::Documents,
@@ -116,6 +121,9 @@ pub(super) async fn run(arguments: Arguments, context: CommandContext) -> Result
     if let Arguments::InspectHere(arguments) = arguments {
         return inspector::main(arguments).await;
     }
+    if let Arguments::DrawHere(drawing) = arguments {
+        return tokio::task::spawn_blocking(|| drawing.print()).await?.map(|()| ExitCode::SUCCESS);
+    }
     let shared = Arc::new(Shared::new(&context.settings()?)?);
     if let Arguments::Inspect { files } = arguments {
         return inspect::files(shared, &context, files).await;
@@ -127,13 +135,11 @@ pub(super) async fn run(arguments: Arguments, context: CommandContext) -> Result
         Arguments::Show { dossier } => look::show(store, context, &dossier).await?,
         Arguments::Files { dossier } => look::files(store, context, &dossier).await?,
         Arguments::Differences { dossier } => look::differences(store, context, &dossier).await?,
-        Arguments::Inspect { .. } | Arguments::InspectHere(_) => {}
+        Arguments::Inspect { .. } | Arguments::InspectHere(_) | Arguments::DrawHere(_) => {}
         Arguments::Findings { dossier } => inspect::findings(store, context, &dossier).await?,
         Arguments::Log { dossier } => look::log(store, context, &dossier).await?,
         Arguments::Fetch { number } => look::fetch(&shared, store, &number).await?,
-        Arguments::Search { words, all, dossier, limit } => {
-            look::search(&shared, store, context, &words.join(" "), all, dossier, limit).await?;
-        }
+        Arguments::Search(asked) => look::search(&shared, store, context, asked).await?,
         Arguments::AddFile { dossier, paths, republish } => {
             return change::add_files(shared, store, context, &dossier, paths, republish).await;
         }
@@ -142,7 +148,12 @@ pub(super) async fn run(arguments: Arguments, context: CommandContext) -> Result
             return change::edit(store, context, &dossier, title, summary, inventory, encoding)
                 .await;
         }
-        Arguments::Publish { dossier } => return change::publish(store, context, &dossier).await,
+        Arguments::Attach(asked) => return publish::attach(shared, store, context, asked).await,
+        Arguments::Publish(asked) => return publish::publish(store, context, asked).await,
+        Arguments::Unpublish { dossier, explanation } => {
+            return publish::unpublish(store, context, &dossier, &explanation).await;
+        }
+        Arguments::Export { folder } => export::run(&shared, store, context, folder).await?,
         Arguments::Release { documents, kind, explanation } => {
             return change::release(store, context, documents, &kind, &explanation).await;
         }

@@ -4,11 +4,10 @@ use std::collections::HashSet;
 
 use unicode_normalization::UnicodeNormalization;
 
+use super::search::is_raised;
+
 /// One may be a tick or an arrow that is typed against a word. More stand for letters.
 const DAMAGED_WORDS_MIN: usize = 2;
-/// Around each hit in a passage. Unicode keeps them for such use; a search server would trim
-/// control characters.
-pub(crate) const MARKS: [char; 2] = ['\u{FDD0}', '\u{FDD1}'];
 
 fn is_unmapped(c: char) -> bool {
     matches!(c, '\u{E000}'..='\u{F8FF}' | '\u{F0000}'.. | '\u{FFFD}')
@@ -31,14 +30,28 @@ pub(crate) fn is_sound(text: &str) -> bool {
     has_word && signs <= count(char::is_alphanumeric) && damaged_words < DAMAGED_WORDS_MIN
 }
 
-/// With ligatures spelled out, and no control characters: Postgres refuses NUL, and search uses
-/// others.
+/// With ligatures spelled out, and no control characters: Postgres refuses NUL.
 pub(crate) fn clean(text: &str) -> String {
-    let kept = text.nfkc().filter(|c| !"\0\r\u{AD}\u{FEFF}".contains(*c) && !MARKS.contains(c));
-    kept.map(|c| if c.is_control() && c != '\n' { ' ' } else { c })
-        .collect::<String>()
-        .trim()
-        .into()
+    let text = text.replace(['\0', '\r', '\u{FEFF}'], "").replace("\u{AD}\n", "-\n");
+    let mut clean = String::with_capacity(text.len());
+    // A raised digit stays raised, or it would become part of the number before it.
+    for piece in text.split_inclusive(is_raised) {
+        let level = piece.trim_end_matches(is_raised);
+        let kept = level.nfkc().filter(|c| *c != '\u{AD}');
+        clean.extend(kept.map(|c| if c.is_control() && c != '\n' { ' ' } else { c }));
+        clean += &piece[level.len()..];
+    }
+    clean.trim().into()
+}
+
+/// A footnote's number, as it is set. Any other text is `None`.
+pub(crate) fn raised(text: &str) -> Option<String> {
+    const DIGITS: [char; 10] = ['⁰', '¹', '²', '³', '⁴', '⁵', '⁶', '⁷', '⁸', '⁹'];
+    let raise = |c: char| match c {
+        ',' | ')' => Some(c),
+        _ => Some(DIGITS[c.to_digit(10)? as usize]),
+    };
+    text.chars().map(raise).collect()
 }
 
 /// The better of the two, and then the words that only the other has. So no passage is there twice.

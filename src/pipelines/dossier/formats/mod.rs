@@ -5,3 +5,7 @@ pub mod inventory;
 pub mod layer;
 pub mod matching;
 pub mod media;
+pub mod picture;
+pub mod recognition;
+pub mod search;
+pub mod typed;

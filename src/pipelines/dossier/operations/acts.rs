@@ -4,16 +4,13 @@
 use anyhow::Result;
 use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
-use sqlx::PgTransaction;
-use stepwell::{Mistake, NewItem, Store, text::plain};
+use sqlx::{PgConnection, PgTransaction};
+use stepwell::{Mistake, NewItem, StepError, Store, text::plain};
 
 use crate::pipelines::dossier::{
     formats::inspection::Kind,
-    machines::{MACHINE, SYNC},
-    tables::{
-        events,
-        proposal::{self, named},
-    },
+    machines::{MACHINE, PUBLICATION, SYNC},
+    tables::{events, proposal::named, terms},
 };
 
 #[derive(Clone, Copy, Serialize, Deserialize, ValueEnum)]
@@ -28,6 +25,7 @@ pub(crate) enum Reason {
 }
 
 /// What an act leaves to do and to tell.
+#[derive(Default)]
 pub(crate) struct Done {
     pub items: Vec<i64>,
     /// A sentence for each purged file that another document has too.
@@ -40,20 +38,36 @@ impl Done {
     }
 }
 
-async fn record(transaction: &mut PgTransaction<'_>, action: &str) -> sqlx::Result<()> {
+/// For the record that the tables' triggers keep of this transaction.
+pub(super) async fn explain(transaction: &mut PgConnection, why: &str) -> sqlx::Result<()> {
+    let query = sqlx::query("SELECT set_config('stepwell.explanation', $1, true)");
+    query.bind(plain(why)).execute(transaction).await.map(drop)
+}
+
+pub(super) async fn record(transaction: &mut PgTransaction<'_>, action: &str) -> sqlx::Result<()> {
     let query = sqlx::query(
         "INSERT INTO stepwell.audit (actor, action, machine) VALUES (stepwell.actor(), $1, $2)",
     );
     query.bind(action).bind(MACHINE).execute(&mut **transaction).await.map(drop)
 }
 
-async fn finish(mut transaction: PgTransaction<'_>, verb: &str, action: String) -> Result<Done> {
+pub(super) async fn finish(
+    mut transaction: PgTransaction<'_>,
+    verb: &str,
+    action: String,
+) -> Result<Done> {
     record(&mut transaction, &action).await?;
     let items = stepwell::submit(&mut *transaction, &[sync_item(verb)]).await?;
     let items = items.iter().map(|item| item.id).collect();
     let twins = events::twins(&mut transaction).await?;
     transaction.commit().await?;
     Ok(Done { items, twins })
+}
+
+/// Deletes the item that would publish a scheduled dossier.
+pub(super) async fn forget_plan(transaction: &mut PgConnection, key: &str) -> sqlx::Result<()> {
+    let query = sqlx::query("DELETE FROM stepwell.items WHERE (machine, key) = ($1, $2)");
+    query.bind(PUBLICATION).bind(key).execute(transaction).await.map(drop)
 }
 
 pub(crate) fn kinds_named(kinds: &[Kind]) -> String {
@@ -110,22 +124,8 @@ pub(crate) async fn edit(
         .execute(&mut *transaction)
         .await?;
     record(&mut transaction, &format!("edited the dossier {key}")).await?;
-    Ok(transaction.commit().await?)
-}
-
-pub(crate) async fn publish(store: &Store, key: &str) -> Result<Done> {
-    if proposal::pending(store, key).await?.is_some() {
-        return Err(Mistake::new(format!(
-            "{key} has a new inventory, which may close some rows; approve or reject it first"
-        ))
-        .into());
-    }
-    let mut transaction = store.begin().await?;
-    let query = sqlx::query(
-        "UPDATE stepwell.dossiers SET published_at = coalesce(published_at, now()) WHERE key = $1",
-    );
-    query.bind(key).execute(&mut *transaction).await?;
-    finish(transaction, "publish", format!("published the dossier {key}")).await
+    transaction.commit().await?;
+    terms::fill(store).await.map_err(StepError::into_error)
 }
 
 pub(crate) async fn withdraw(
@@ -152,8 +152,8 @@ pub(crate) async fn withdraw(
 }
 
 /// Lets these documents' files through in spite of the findings of these kinds, or with none, of
-/// all that hold them. With `content`, it is only for that file. Returns the documents that it was
-/// held for.
+/// all that hold them and of not having been read. With `content`, it is only for that file.
+/// Returns the documents that it changed.
 pub(crate) async fn release(
     store: &Store,
     numbers: &[String],
@@ -164,9 +164,21 @@ pub(crate) async fn release(
     let which = kinds_named(kinds);
     let kinds: Vec<String> = kinds.iter().map(|kind| kind.name()).collect();
     let mut transaction = store.begin().await?;
-    let explain = sqlx::query("SELECT set_config('stepwell.explanation', $1, true)");
-    explain.bind(plain(explanation)).execute(&mut *transaction).await?;
-    let query = sqlx::query_scalar(
+    explain(&mut transaction, explanation).await?;
+    let unread = sqlx::query_scalar(
+        "WITH cleared AS (
+             UPDATE stepwell.dossier_contents c SET is_cleared = true FROM stepwell.dossier_report r
+             WHERE r.number = c.document AND c.document = ANY ($1) AND (c.id = $3 OR $3 IS NULL)
+                 AND is_stored AND NOT is_cleared AND findings IS NOT NULL
+                 AND (is_complete OR r.status = 'failed')
+                 AND ($2::text[] = '{}' OR 'not_inspected' = ANY ($2))
+             RETURNING dossier, number)
+         INSERT INTO stepwell.dossier_events (actor, dossier, document, event, detail)
+         SELECT stepwell.actor(), dossier, number, 'released',
+             concat_ws(': ', 'unread', nullif(current_setting('stepwell.explanation'), ''))
+         FROM cleared RETURNING document",
+    );
+    let held = sqlx::query_scalar(
         "UPDATE stepwell.dossier_contents c
          SET released = released || ARRAY(SELECT kind FROM unnest(h.kinds) kind
          WHERE kind = ANY ($2) OR $2 = '{}')
@@ -175,9 +187,13 @@ pub(crate) async fn release(
              AND (h.kinds && $2 OR ($2 = '{}' AND h.kinds <> '{}'))
          RETURNING c.document",
     );
-    let query = query.persistent(false).bind(numbers).bind(&kinds).bind(content);
-    let mut released: Vec<String> = query.fetch_all(&mut *transaction).await?;
+    let mut released: Vec<String> = Vec::new();
+    for query in [held, unread] {
+        let query = query.persistent(false).bind(numbers).bind(&kinds).bind(content);
+        released.append(&mut query.fetch_all(&mut *transaction).await?);
+    }
     released.sort();
+    released.dedup();
     if released.is_empty() {
         return Err(Mistake::new(match content {
             Some(_) => "its file has been replaced or released since you saw it; look at it again",
@@ -200,6 +216,7 @@ pub(crate) async fn remove(store: &Store, numbers: &[String]) -> Result<Done> {
 
 pub(crate) async fn remove_dossier(store: &Store, key: &str) -> Result<Done> {
     let mut transaction = store.begin().await?;
+    forget_plan(&mut transaction, key).await?;
     sqlx::query("DELETE FROM stepwell.dossiers WHERE key = $1")
         .bind(key)
         .execute(&mut *transaction)

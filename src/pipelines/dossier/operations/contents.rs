@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use futures_util::TryStreamExt;
 use stepwell::{Context, Mistake, StepError, StepResult, Store, kit::storage::Place};
 
-use crate::pipelines::dossier::shared::Shared;
+use crate::pipelines::dossier::{shared::Shared, tables::public::Entry};
 
 #[derive(sqlx::FromRow)]
 pub(crate) struct Content {
@@ -30,16 +30,13 @@ impl Content {
         query.persistent(false).bind(document).fetch_optional(store).await
     }
 
-    /// Only if it is not held, and named after its document: the name that it came with may say
-    /// more.
-    pub async fn for_public(store: &Store, document: &str) -> sqlx::Result<Option<Self>> {
-        let query = sqlx::query_as(
-            r"SELECT id, c.document || coalesce(substring(name
-             FROM '\.[[:alnum:]]{1,5}$'), '') AS name, bytes, media_type
-              FROM stepwell.dossier_contents c JOIN stepwell.dossier_holds ON content = id
-              WHERE c.document = $1 AND is_open",
-        );
-        query.persistent(false).bind(document).fetch_optional(store).await
+    pub fn shown_by(entry: &Entry) -> Option<Self> {
+        Some(Self {
+            id: entry.content.clone()?,
+            name: entry.file_name(),
+            bytes: entry.bytes?,
+            media_type: entry.media_type.clone()?,
+        })
     }
 }
 

@@ -34,7 +34,7 @@ use crate::pipelines::dossier::{
     tables::proposal,
 };
 
-const FILE_BYTES_MAX: u64 = 1 << 30;
+pub(super) const FILE_BYTES_MAX: u64 = 1 << 30;
 
 pub(crate) struct Delivery<'a> {
     pub shared: &'a Shared,
@@ -66,6 +66,31 @@ pub(crate) struct Candidate {
     pub media_type: &'static str,
     source: usize,
     is_exact: bool,
+}
+
+impl Candidate {
+    /// It reads all of `bytes`, and blocks.
+    pub fn of(
+        name: String,
+        document: &str,
+        size: u64,
+        bytes: &mut dyn Read,
+        cancel: &CancellationToken,
+    ) -> io::Result<Self> {
+        let mut head = Vec::new();
+        bytes.take(media::HEAD_BYTES).read_to_end(&mut head)?;
+        let sums =
+            digest::copy(&mut head.chain(bytes), &mut io::sink(), [Algorithm::Sha256], cancel)?;
+        Ok(Self {
+            media_type: media::media_type(&name, &head),
+            name,
+            document: document.into(),
+            sha256: sums.into_values().collect(),
+            bytes: size,
+            source: 0,
+            is_exact: true,
+        })
+    }
 }
 
 fn row(name: &str, outcome: Outcome, reason: impl Into<String>, document: Option<&str>) -> FileRow {
@@ -152,12 +177,13 @@ impl Delivery<'_> {
                  sha256, c.name AS file_name, stepwell.dossier_twins(number, sha256) AS twins
              FROM stepwell.dossier_documents LEFT JOIN stepwell.dossier_contents c ON document =
                  number AND is_stored
-             WHERE dossier = $1",
+             WHERE dossier = $1 AND role = 'document'",
         );
         let documents: Vec<Document> =
             query.persistent(false).bind(self.dossier).fetch_all(self.store).await?;
-        let removed =
-            sqlx::query_as("SELECT matter, id FROM stepwell.dossier_removed WHERE dossier = $1");
+        let removed = sqlx::query_as(
+            "SELECT matter, id FROM stepwell.dossier_removed WHERE dossier = $1 AND matter <> ''",
+        );
         let removed: Vec<(String, String)> =
             removed.bind(self.dossier).fetch_all(self.store).await?;
         let mut names = Names::default();
@@ -204,25 +230,8 @@ impl Delivery<'_> {
                     Some(number),
                 ));
             } else {
-                let mut head = Vec::new();
-                bytes.take(media::HEAD_BYTES).read_to_end(&mut head)?;
-                let sums = digest::copy(
-                    &mut head.chain(bytes),
-                    &mut io::sink(),
-                    [Algorithm::Sha256],
-                    self.cancel,
-                )?;
-                let sha256 = sums.into_values().collect();
-                let media_type = media::media_type(&name, &head);
-                candidates.push(Candidate {
-                    name,
-                    document: number.into(),
-                    sha256,
-                    bytes: size,
-                    media_type,
-                    source: place,
-                    is_exact,
-                });
+                let file = Candidate::of(name, number, size, bytes, self.cancel)?;
+                candidates.push(Candidate { source: place, is_exact, ..file });
             }
             Ok(())
         })?;

@@ -8,7 +8,10 @@ use sqlx::types::Json;
 use stepwell::{Mistake, Store, text::counted};
 
 use super::sources::Source;
-use crate::pipelines::dossier::formats::inventory::{Facts, Judgement};
+use crate::pipelines::dossier::{
+    formats::inventory::{Facts, Judgement},
+    tables::public::Entry,
+};
 
 #[derive(Serialize, sqlx::FromRow)]
 pub(crate) struct Dossier {
@@ -17,6 +20,8 @@ pub(crate) struct Dossier {
     pub title: String,
     pub summary: String,
     pub published_at: Option<DateTime<Utc>>,
+    /// When it is scheduled to be published.
+    pub publish_at: Option<DateTime<Utc>>,
 }
 
 impl Dossier {
@@ -45,11 +50,15 @@ impl Dossier {
     }
 
     pub fn status(&self) -> &'static str {
-        if self.published_at.is_some() { "published" } else { "concept" }
+        match (self.published_at, self.publish_at) {
+            (Some(_), _) => "published",
+            (None, Some(_)) => "scheduled",
+            (None, None) => "concept",
+        }
     }
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Withdrawal {
     pub reason: String,
     pub explanation: String,
@@ -78,6 +87,8 @@ pub(crate) struct Document {
     pub held_for: Vec<String>,
     /// Whether it has a file that may be shown once its dossier is published.
     pub is_open: bool,
+    /// `document`, `decision` or `attachment`.
+    pub role: String,
 }
 
 impl Document {
@@ -100,39 +111,50 @@ impl Document {
         }
     }
 
-    /// With only what the public inventory shows, and of one that is withheld not even its name.
-    pub fn for_public(self) -> Self {
-        let is_withheld = self.withdrawal.is_some()
-            || self.facts.suspended
-            || self.facts.judgement == Judgement::NotPublic;
-        let facts = match is_withheld {
-            false => self.facts,
-            true => Facts {
-                name: String::new(),
-                remark: String::new(),
-                cases: Default::default(),
-                links: Vec::new(),
-                refers_to: Vec::new(),
-                ..self.facts
-            },
+    /// As a viewer gets it. Whether it is held, and why, would point at where to look in a copy.
+    pub fn shown_by(entry: Entry) -> Self {
+        let judgement = entry.judgement().unwrap_or(Judgement::Public);
+        let facts = Facts {
+            date: entry.date(),
+            suspended: entry.is_suspended,
+            grounds: entry.grounds.0,
+            cases: entry.cases.0.into_iter().collect(),
+            links: entry.links.0,
+            refers_to: entry.refers_to.0,
+            remark: entry.remark.unwrap_or_default(),
+            ..Facts::new(entry.name.unwrap_or_default(), judgement)
         };
-        let bare = |Json(all): Json<Withdrawal>| {
-            Json(Withdrawal { explanation: String::new(), by: String::new(), ..all })
+        let status = match &entry.content {
+            _ if entry.withdrawn_for.is_some() => "withdrawn",
+            _ if facts.suspended => "suspended",
+            _ if facts.why_closed().is_some() => "not publishable",
+            None => "no file yet",
+            Some(_) => "complete",
         };
-        let is_kept_back = self.file.is_some() && !self.is_open;
+        let bare = |reason| Json(Withdrawal { reason, ..Withdrawal::default() });
         Self {
+            number: entry.number,
+            dossier: entry.dossier,
+            status: status.into(),
             facts,
-            withdrawal: self.withdrawal.map(bare),
-            // Whether it is held, and why, would point at where to look in a copy.
-            status: if is_kept_back { "no file yet".into() } else { self.status },
-            pages: if is_kept_back { 0 } else { self.pages },
-            unread: None,
+            withdrawal: entry.withdrawn_for.map(bare),
             file: None,
+            media_type: entry.media_type,
+            pages: entry.pages,
+            ocr_pages: 0,
+            cut_pages: 0,
             item_id: None,
             message: None,
+            unread: None,
             held_for: Vec::new(),
-            ..self
+            is_open: entry.content.is_some(),
+            role: entry.role,
         }
+    }
+
+    /// A decision letter or an attachment has none.
+    pub fn judgement(&self) -> &'static str {
+        if self.role == "document" { self.facts.judgement.name() } else { "" }
     }
 
     /// Those of a dossier after the number `after`.

@@ -3,12 +3,10 @@
 use std::sync::Arc;
 
 use clap::ValueEnum;
-use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use stepwell::web::{
     Page, Params, Problem, Result, Role, Visit,
     axum::{
         Form,
-        body::Body,
         extract::State,
         http::header,
         response::{IntoResponse, Redirect},
@@ -23,13 +21,15 @@ use super::{
 use crate::pipelines::dossier::{
     operations::{
         acts::{self, Reason},
-        contents::{self, Content},
-        report::{Document, Dossier},
+        contents::Content,
+        report::Document,
     },
     shared::Shared,
     tables::{
         events::{self, Event},
         holds::Inspected,
+        public::Entry,
+        texts,
     },
 };
 
@@ -39,17 +39,14 @@ const NEIGHBOURS: i32 = 3;
 async fn named(visit: &Visit, number: &str) -> Result<(Document, Option<Content>)> {
     let store = visit.store();
     let unknown = || Problem::not_found("there is no such document");
-    let document = Document::find(store, number).await?.ok_or_else(unknown)?;
     if visit.is(Role::Operator) {
+        let document = Document::find(store, number).await?.ok_or_else(unknown)?;
         let content = Content::of(store, &document.number).await?;
         return Ok((document, content));
     }
-    Dossier::find(store, &document.dossier)
-        .await?
-        .and_then(|dossier| dossier.published_at)
-        .ok_or_else(unknown)?;
-    let content = Content::for_public(store, &document.number).await?;
-    Ok((document.for_public(), content))
+    let entry = Entry::find(store, number).await?.ok_or_else(unknown)?;
+    let content = Content::shown_by(&entry);
+    Ok((Document::shown_by(entry), content))
 }
 
 fn record(events: &[Event]) -> Markup {
@@ -68,7 +65,7 @@ fn row(document: &Document) -> Markup {
     let texts = [
         ("Name", facts.name.clone()),
         ("Date", facts.date.map(|date| date.to_string()).unwrap_or_default()),
-        ("Judgement", facts.judgement.name().into()),
+        ("Judgement", document.judgement().into()),
         ("Grounds", facts.grounds.join(", ")),
         ("Cases", Vec::from_iter(facts.cases.iter().cloned()).join(", ")),
         ("Remark", facts.remark.clone()),
@@ -172,9 +169,13 @@ pub(super) async fn page(visit: Visit, Params(asked): Params<Fields>) -> Result<
         }
         button.danger { "Withdraw" }
     };
+    let is_left_out = !document.is_open && ["unread", "failed"].contains(&&*document.status);
     let body = html! {
         @if let (Some(inspected), Some(content)) = (&inspected, &content) {
             (findings::list(&visit, inspected, content))
+        }
+        @if let Some(content) = content.as_ref().filter(|_| is_left_out) {
+            (findings::left_out(&visit, &document.number, content))
         }
         .beside { .card { (row(&document)) } (pages) }
         (record(&events))
@@ -197,24 +198,12 @@ pub(super) async fn thumbnail(
     visit: Visit,
     Params(asked): Params<Fields>,
 ) -> Result<impl IntoResponse> {
-    let query = sqlx::query_scalar(
-        "SELECT jpeg FROM stepwell.dossier_thumbnails t JOIN stepwell.dossier_holds USING (content)
-             JOIN stepwell.dossier_entries e ON e.number = document
-         WHERE document = $1 AND t.number = $2 AND (is_published AND is_open OR $3)",
-    );
-    let jpeg: Option<Vec<u8>> = query
-        .bind(asked.number)
-        .bind(asked.page)
-        .bind(visit.is(Role::Operator))
-        .fetch_optional(visit.store())
-        .await?;
-    Ok((
-        [(header::CONTENT_TYPE, "image/jpeg")],
-        jpeg.ok_or_else(|| Problem::not_found("there is no such thumbnail"))?,
-    ))
+    let unknown = || Problem::not_found("there is no such thumbnail");
+    let content = named(&visit, &asked.number).await?.1.ok_or_else(unknown)?;
+    let jpeg = texts::thumbnail(visit.store(), &content.id, asked.page.unwrap_or(1)).await?;
+    Ok(([(header::CONTENT_TYPE, "image/jpeg")], jpeg.ok_or_else(unknown)?))
 }
 
-/// Always as an attachment of no type, so that no browser runs it as a page of the console.
 pub(super) async fn download(
     State(shared): State<Arc<Shared>>,
     visit: Visit,
@@ -224,18 +213,7 @@ pub(super) async fn download(
         .await?
         .1
         .ok_or_else(|| Problem::not_found("it has no file that you may see"))?;
-    let bytes = shared
-        .storage
-        .read(&contents::place(&shared, &content.id)?, 0)
-        .await
-        .map_err(stepwell::StepError::into_error)?;
-    let name =
-        utf8_percent_encode(content.name.rsplit('/').next().unwrap_or_default(), NON_ALPHANUMERIC);
-    let headers = [
-        (header::CONTENT_TYPE, "application/octet-stream".into()),
-        (header::CONTENT_DISPOSITION, format!("attachment; filename*=UTF-8''{name}")),
-    ];
-    Ok((headers, Body::from_stream(bytes)))
+    Ok(super::download(&shared, &content).await?)
 }
 
 pub(super) async fn withdraw(visit: Visit, Form(fields): Form<Fields>) -> Result<Redirect> {

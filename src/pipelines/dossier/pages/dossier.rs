@@ -6,18 +6,15 @@ use stepwell::{
     text::shortened,
     web::{
         Page, Params, Problem, Result, Role, Visit,
-        axum::{
-            Form,
-            response::{IntoResponse, Redirect, Response},
-        },
+        axum::{Form, response::Redirect},
         maud::{Markup, html},
         parts::{card, link, moment, nothing, number, sentence, table},
     },
 };
 
 use super::{
-    DOCUMENT, DOSSIER, EDIT, FILES, Fields, PUBLISH, badge, document_link, dossier_link, findings,
-    search, trail,
+    DOCUMENT, DOSSIER, EDIT, FILES, Fields, badge, document_link, dossier_link, findings, is_seen,
+    life, named, search, trail,
     upload::{self, files_table},
 };
 use crate::pipelines::dossier::{
@@ -26,20 +23,13 @@ use crate::pipelines::dossier::{
         acts,
         report::{Document, Dossier, FileRow, Totals},
     },
-    tables::proposal::{self, Difference},
+    tables::{
+        proposal::{self, Difference},
+        public::Entry,
+    },
 };
 
 const ROWS: usize = 100;
-
-fn is_seen(visit: &Visit, dossier: &Dossier) -> bool {
-    dossier.published_at.is_some() || visit.is(Role::Operator)
-}
-
-async fn named(visit: &Visit, key: &str) -> Result<Dossier> {
-    let dossier =
-        Dossier::find(visit.store(), key).await?.filter(|dossier| is_seen(visit, dossier));
-    dossier.ok_or_else(|| Problem::not_found("there is no such dossier"))
-}
 
 fn more(path: &str, key: &str, last: Option<&String>) -> Markup {
     html! {
@@ -61,7 +51,7 @@ pub(super) async fn list(visit: Visit) -> Result<Page> {
         td.wide { (one.title) }
     } } };
     let content = html! {
-        (search::form(&visit, &Fields::default()))
+        (search::form(&visit, &search::Asked::default()))
         .card {
             @if dossiers.is_empty() { (nothing("There are no dossiers yet.")) } @else {
                 (table(&["Dossier", "Status", "Published", "Title"], rows))
@@ -123,19 +113,25 @@ async fn standing(visit: &Visit, key: &str, item: Option<&ItemRow>) -> Result<Ma
     })
 }
 
+async fn for_viewer(visit: &Visit, key: &str, after: &str) -> Result<Vec<Document>> {
+    let part = Document::list(visit.store(), key, after, ROWS as i64).await?;
+    let numbers: Vec<String> = part.into_iter().map(|one| one.number).collect();
+    let shown = Entry::among(visit.store(), &numbers).await?;
+    Ok(shown.into_iter().map(Document::shown_by).collect())
+}
+
 pub(super) async fn page(visit: Visit, Params(asked): Params<Fields>) -> Result<Page> {
     let store = visit.store();
     let dossier = named(&visit, &asked.key).await?;
     let key = &*dossier.key;
     let is_operator = visit.is(Role::Operator);
-    let mut documents = Document::list(store, key, &asked.after, ROWS as i64).await?;
     let item = store.item(MACHINE, key).await?;
-    let standing = match is_operator {
-        true => standing(&visit, key, item.as_ref()).await?,
-        false => {
-            documents = documents.into_iter().map(Document::for_public).collect();
-            html! {}
-        }
+    let (documents, standing) = match is_operator {
+        true => (
+            Document::list(store, key, &asked.after, ROWS as i64).await?,
+            standing(&visit, key, item.as_ref()).await?,
+        ),
+        false => (for_viewer(&visit, key, &asked.after).await?, html! {}),
     };
     let rows = html! { @for one in &documents { tr {
         td.name {
@@ -144,7 +140,7 @@ pub(super) async fn page(visit: Visit, Params(asked): Params<Fields>) -> Result<
             span.text { (shortened(&one.facts.name, 120)) }
         }
         td { (badge(&one.status)) br; span.hint { (shortened(&one.note(), 200)) } }
-        td { (one.facts.judgement.name()) }
+        td { (one.judgement()) }
         td { @if let Some(date) = one.facts.date { time { (date) } } }
         td.number { @if one.pages > 0 { (number(one.pages)) } }
     } } };
@@ -159,10 +155,11 @@ pub(super) async fn page(visit: Visit, Params(asked): Params<Fields>) -> Result<
     let content = html! {
         .card {
             p { (badge(dossier.status())) " " strong.text { (dossier.title) } }
+            @if let Some(at) = dossier.publish_at { p { "It is to be published at " (moment(at)) "." } }
             @if !dossier.summary.is_empty() { p.text { (dossier.summary) } }
         }
         div { (standing) }
-        (search::form(&visit, &Fields { key: key.into(), all: true, ..Fields::default() }))
+        (search::form(&visit, &search::Asked::within(key)))
         (card("Documents", html! {
             (table(&["Document", "Status", "Judgement", "Date", ">Pages"], rows))
             (more(DOSSIER, key, documents.get(ROWS - 1).map(|last| &last.number)))
@@ -172,15 +169,14 @@ pub(super) async fn page(visit: Visit, Params(asked): Params<Fields>) -> Result<
                 (upload::form(&visit, Some(key))) section.card.stack {
                     h2 { "Edit" } (visit.form(EDIT, edit))
                 }
+                (life::schedule(&visit, &dossier))
             }
         }
     };
     let tools = html! {
         @if is_operator { a.button href=(link(FILES, [("key", key)])) { "Files" } }
         @if let Some(item) = &item { a.button href={ "/items/" (item.id) } { "History" } }
-        @if is_operator && dossier.published_at.is_none() {
-            (visit.form(PUBLISH, html! { (key_field) button.primary { "Publish…" } }))
-        }
+        @if is_operator { (life::tools(&visit, &dossier)) }
     };
     Ok(visit.page(key, content).under(trail(None)).with_tools(tools).live())
 }
@@ -213,17 +209,4 @@ pub(super) async fn edit(visit: Visit, Form(fields): Form<Fields>) -> Result<Red
     let key = dossier.key;
     acts::edit(visit.store(), &key, Some(&fields.title), Some(&fields.summary)).await?;
     visit.done("Saved.", &dossier_link(&key)).await
-}
-
-pub(super) async fn publish(visit: Visit, Form(fields): Form<Fields>) -> Result<Response> {
-    let key = named(&visit, &fields.key).await?.key;
-    let effect = html! {
-        p { (sentence(&Totals::of(visit.store(), &key).await?.to_string())) }
-        p { "Its inventory, and each document that may be shown, becomes public." }
-    };
-    if let Some(page) = visit.ask_first(&format!("Publish {key}?"), effect, "Publish") {
-        return Ok(page.into_response());
-    }
-    acts::publish(visit.store(), &key).await?;
-    Ok(visit.done(&format!("Published {key}."), &dossier_link(&key)).await?.into_response())
 }

@@ -34,6 +34,27 @@ use crate::pipelines::dossier::{
 /// The least that a mark reaches past what it marks, as a part of the page.
 const MARGIN: f64 = 0.004;
 
+fn release_form(visit: &Visit, number: &str, content: &Content) -> Markup {
+    let fields = html! {
+        input type="hidden" name="number" value=(number);
+        input type="hidden" name="content" value=(content.id);
+        .row.below {
+            label.grow { "Why it may be shown as it is" input name="explanation" required; }
+            button.danger { "Release it" }
+        }
+    };
+    visit.form(RELEASE, fields)
+}
+
+/// For a file that could not be read.
+pub(super) fn left_out(visit: &Visit, number: &str, content: &Content) -> Markup {
+    let body = html! {
+        p { "Its file has not been read, so only operators see it. Hand in a better file, or release this one." }
+        (release_form(visit, number, content))
+    };
+    card("Left out", body)
+}
+
 pub(super) fn list(visit: &Visit, inspected: &Inspected, content: &Content) -> Markup {
     let rows = html! { @for finding in inspected.findings.iter() { tr {
         td {
@@ -45,14 +66,6 @@ pub(super) fn list(visit: &Visit, inspected: &Inspected, content: &Content) -> M
         td { (finding.kind.name()) " " (badge(inspected.effect(finding))) }
         td.wide { (finding.detail) @if !finding.text.is_empty() { ": " q.text { (finding.text) } } }
     } } };
-    let release = html! {
-        input type="hidden" name="number" value=(inspected.document);
-        input type="hidden" name="content" value=(content.id);
-        .row.below {
-            label.grow { "Why it may be shown as it is" input name="explanation" required; }
-            button.danger { "Release it" }
-        }
-    };
     let is_held = !inspected.held_for.is_empty();
     card(
         "Findings",
@@ -64,7 +77,7 @@ pub(super) fn list(visit: &Visit, inspected: &Inspected, content: &Content) -> M
                 }
             }
             (table(&["Where", "Kind", "What"], rows))
-            @if is_held { (visit.form(RELEASE, release)) }
+            @if is_held { (release_form(visit, &inspected.document, content)) }
         },
     )
 }

@@ -22,6 +22,7 @@ use super::{DOCUMENT, FILES, UPLOAD, badge, document_link, dossier_link, trail};
 use crate::pipelines::dossier::{
     operations::{
         delivery::Delivery,
+        papers::Role,
         report::{Dossier, FileRow},
         sources::Source,
     },
@@ -42,6 +43,7 @@ struct Upload {
     is_new: bool,
     inventory: Option<Source>,
     files: Vec<Source>,
+    papers: Vec<(Role, Source)>,
 }
 
 /// For a new dossier, or for more of the one with this key.
@@ -67,6 +69,11 @@ pub(super) fn form(visit: &Visit, key: Option<&str>) -> Markup {
             input type="file" name="files" multiple;
         }
         @if key.is_some() {
+            label { "Decision letter" input type="file" name="decision"; }
+            label {
+                "Its attachments " small { "shown under their files' names" }
+                input type="file" name="attachments" multiple;
+            }
             label {
                 "Withdrawn documents and purged files" select name="republish" {
                     option value="false" { "Stay withdrawn" }
@@ -96,7 +103,7 @@ async fn read(mut parts: Multipart) -> Result<Upload> {
             ("republish", None) => {
                 upload.republishes = part.text().await.map_err(unreadable)? == "true"
             }
-            _ if upload.files.len() > FILES_MAX => {
+            _ if upload.files.len() + upload.papers.len() > FILES_MAX => {
                 return Err(Problem::bad(format!(
                     "an upload has at most {FILES_MAX} files; put them in a ZIP"
                 )));
@@ -109,10 +116,11 @@ async fn read(mut parts: Multipart) -> Result<Upload> {
                 }
                 file.flush().await?;
                 let source = Source::uploaded(&name, file.into_std().await);
-                if field == "inventory" {
-                    upload.inventory = Some(source)
-                } else {
-                    upload.files.push(source)
+                match &*field {
+                    "inventory" => upload.inventory = Some(source),
+                    "decision" => upload.papers.push((Role::Decision, source)),
+                    "attachments" => upload.papers.push((Role::Attachment, source)),
+                    _ => upload.files.push(source),
                 }
             }
             _ => {}
@@ -126,7 +134,7 @@ pub(super) async fn receive(
     visit: Visit,
     parts: Multipart,
 ) -> Result<Response> {
-    let Upload { key, prefix, republishes, is_new, inventory, files } = read(parts).await?;
+    let Upload { key, prefix, republishes, is_new, inventory, files, papers } = read(parts).await?;
     let key = inputs::key(&key)?.to_owned();
     let store = visit.store().clone();
     if is_new && Dossier::find(&store, &key).await?.is_some() {
@@ -170,7 +178,7 @@ pub(super) async fn receive(
         }
         if needs_approval && !is_same {
             news.push(
-                if files.is_empty() {
+                if files.is_empty() && papers.is_empty() {
                     "It waits for approval."
                 } else {
                     "It waits for approval; upload the files again after that."
@@ -179,10 +187,21 @@ pub(super) async fn receive(
             );
             return Ok(visit.done(&news.join(" "), &dossier_link(&key)).await?.into_response());
         }
-    } else if files.is_empty() {
+    } else if files.is_empty() && papers.is_empty() {
         return Err(Problem::bad("choose an inventory or some files"));
     }
     let mut then = dossier_link(&Dossier::named(&store, &key).await?.key);
+    if !papers.is_empty() {
+        let shared = shared.clone();
+        let store = store.clone();
+        let key = key.clone();
+        let attach = move || {
+            let cancel = &CancellationToken::new();
+            Delivery { shared: &shared, store: &store, dossier: &key, republishes, cancel }
+                .attach(&papers)
+        };
+        news.push(format!("Attached as {}.", spawn_blocking(attach).await??.0.join(", ")));
+    }
     if !files.is_empty() {
         then = link(FILES, [("key", &*key)]);
         let trail_key = key.clone();

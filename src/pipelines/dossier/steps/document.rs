@@ -4,9 +4,13 @@ use std::sync::Arc;
 
 use chrono::{DateTime, Utc};
 use serde::Deserialize;
+use serde_json::json;
 use stepwell::{Context, Item, Next, StepError, StepResult, text::counted};
 
-use super::{handlers, sync};
+use super::{
+    handlers::{self, Reading},
+    sync,
+};
 use crate::pipelines::dossier::{
     operations::contents::{self, Content},
     shared::Shared,
@@ -17,6 +21,8 @@ use crate::pipelines::dossier::{
 pub(crate) struct Env {
     /// From a step of the user's own.
     text: Option<String>,
+    #[serde(default)]
+    reading: Reading,
     indexed_at: Option<DateTime<Utc>>,
 }
 
@@ -29,25 +35,35 @@ pub(crate) async fn read(shared: Arc<Shared>, context: Context, item: Item<Env>)
         .set("media_type", &content.media_type))
 }
 
+/// A user's own step comes first, then what Stepwell can read in full, then Tika, and then what
+/// Stepwell has read in part.
 pub(crate) async fn convert(shared: Arc<Shared>, context: Context, item: Item<Env>) -> StepResult {
     let Some(content) = Content::of(context.store(), &item.key).await? else {
         return Ok(Next::outcome("metadata"));
     };
+    let Reading { has_text, pictures, unread } = item.env.reading;
     let text = match (item.env.text, &shared.tika) {
-        (None, Some(tika)) => {
+        (None, _) if pictures > 0 => {
+            let env = |_| json!({ "picture": content.media_type });
+            return handlers::in_pages(&context, &item.key, &content, pictures, None, env).await;
+        }
+        (None, Some(tika)) if !has_text || unread.is_some() => {
             let bytes = shared.storage.read(&contents::place(&shared, &content.id)?, 0).await?;
             tika.text(reqwest::Body::wrap_stream(bytes), content.bytes).await?
         }
         (text, _) => text,
     };
-    let Some(text) = text else {
-        let cause = match shared.tika {
-            Some(_) => "Tika found no text in it",
-            None => "its format needs Tika; see [dossier] tika_url",
-        };
-        return handlers::unread(&context, &content.id, cause).await;
-    };
-    texts::save_whole(&context, &content.id, text).await?;
+    match text {
+        Some(text) => texts::save_whole(&context, &content.id, text, None).await?,
+        None if has_text => {}
+        None => {
+            let cause = unread.as_deref().unwrap_or(match shared.tika {
+                Some(_) => "Tika found no text in it",
+                None => "its format needs Tika; see [dossier] tika_url",
+            });
+            return handlers::left_unread(&context, &content.id, cause).await;
+        }
+    }
     Ok(Next::go().set("text", ()))
 }
 
@@ -57,6 +73,8 @@ pub(crate) async fn index(
     items: Vec<Item<Env>>,
 ) -> StepResult<Vec<StepResult>> {
     let numbers: Vec<&str> = items.iter().map(|item| &*item.key).collect();
+    let ids: Vec<i64> = items.iter().map(|item| item.id).collect();
+    texts::clear_if_whole(context.store(), &numbers, &ids).await?;
     let query = sqlx::query("INSERT INTO stepwell.dossier_changes (document) SELECT unnest($1)");
     query.bind(&numbers).execute(context.store()).await?;
     let now = context.store().now().await?;

@@ -18,6 +18,7 @@ use crate::pipelines::dossier::{
     tables::{
         events,
         proposal::{self, Comparison},
+        unread,
     },
 };
 
@@ -103,7 +104,12 @@ pub(crate) async fn files(shared: Arc<Shared>, context: Context, item: Item<Env>
 }
 
 /// A document with a file has had its item since that was stored.
-pub(crate) async fn documents(context: Context, item: Item<Env>) -> StepResult {
+pub(crate) async fn documents(
+    shared: Arc<Shared>,
+    context: Context,
+    item: Item<Env>,
+) -> StepResult {
+    unread::offer_again(context.store(), &shared.readers(), Some(&item.key)).await?;
     let query =
         sqlx::query_scalar("SELECT number FROM stepwell.dossier_documents WHERE dossier = $1");
     let numbers: Vec<String> =

@@ -211,7 +211,8 @@ fn survey(shared: &Shared, given: &Path, encoding: Encoding) -> Result<(String, 
     let key =
         key(name.and_then(|name| name.to_str()).context("its path is not UTF-8")?)?.to_owned();
     let files = sources::below(shared, &folder)?;
-    let mut stamp = Sha256::new();
+    // A new reader is a reason to go through the folder again.
+    let mut stamp = Sha256::new_with_prefix(shared.readers().concat());
     for source in &files {
         let file = source.open().and_then(|file| file.metadata()).ok();
         stamp.update(format!(

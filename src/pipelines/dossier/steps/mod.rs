@@ -5,4 +5,5 @@ pub mod dossier;
 pub mod handlers;
 pub mod inputs;
 pub mod page;
+pub mod publication;
 pub mod sync;

@@ -1,13 +1,13 @@
 //! The steps of the `dossier_page` machine. Pages that follow each other share one call of a
 //! program.
 
-use std::{collections::HashMap, path::Path, sync::Arc};
+use std::{collections::HashMap, sync::Arc};
 
 use serde::Deserialize;
 use stepwell::{Context, Item, Next, StepError, StepResult};
 
 use crate::pipelines::dossier::{
-    clients::tools::Pages,
+    clients::tools::{Paged, Pages},
     formats::layer,
     operations::contents,
     shared::Shared,
@@ -21,6 +21,14 @@ pub(crate) struct Env {
     /// A picture or outlines on it may hold more than its typed text.
     #[serde(default)]
     is_pictured: bool,
+    /// The file's media type, unless it is a PDF.
+    picture: Option<String>,
+}
+
+impl Env {
+    fn paged(&self, file: &contents::Local) -> Paged {
+        Paged { path: file.path.clone(), picture: self.picture.clone() }
+    }
 }
 
 /// An answer for each item. Where a run of pages fails, each is tried by itself, so that a bad one
@@ -29,7 +37,7 @@ async fn in_runs<T, Work>(
     shared: &Shared,
     context: &Context,
     items: &[Item<Env>],
-    work: impl Fn(Arc<Path>, Pages) -> Work,
+    work: impl Fn(Paged, Pages) -> Work,
 ) -> Vec<StepResult<T>>
 where
     Work: Future<Output = StepResult<Vec<T>>>,
@@ -51,7 +59,7 @@ where
                 continue;
             }
         };
-        match work(file.path.as_path().into(), first.page..=last.page).await {
+        match work(first.paged(&file), first.page..=last.page).await {
             Ok(results) if results.len() == run.len() => {
                 answers.extend(run.iter().copied().zip(results.into_iter().map(Ok)))
             }
@@ -76,7 +84,7 @@ pub(crate) async fn text(
 ) -> StepResult<Vec<StepResult>> {
     let tools = &shared.tools;
     let attempt = &context;
-    let read = |file: Arc<Path>, pages: Pages| async move {
+    let read = |file: Paged, pages: Pages| async move {
         let texts = tools.texts(&file, &pages).await?;
         let judge = |text: &String| (layer::is_sound(text), Text::new(&layer::clean(text), false));
         attempt.blocking(move |_| Ok(texts.iter().map(judge).collect())).await
@@ -95,10 +103,11 @@ pub(crate) async fn text(
 }
 
 pub(crate) async fn ocr(shared: Arc<Shared>, context: Context, item: Item<Env>) -> StepResult {
+    let file = contents::fetch(&shared, &context, &item.env.content).await?;
+    let paged = item.env.paged(&file);
     let Env { content, page, .. } = item.env;
-    let file = contents::fetch(&shared, &context, &content).await?;
-    let recognised = shared.tools.recognise(&file.path, page).await?;
-    let layer = shared.tools.texts(&file.path, &(page..=page)).await?.concat();
+    let recognised = shared.tools.recognise(&paged, page).await?;
+    let layer = shared.tools.texts(&paged, &(page..=page)).await?.concat();
     let join = move |_: &_| {
         Ok(Text::new(&layer::joined(&layer::clean(&layer), &layer::clean(&recognised)), true))
     };
@@ -116,7 +125,7 @@ pub(crate) async fn thumbnail(
         return Ok(items.iter().map(|_| Ok(Next::go())).collect());
     }
     let tools = &shared.tools;
-    let draw = |file: Arc<Path>, pages: Pages| async move { tools.thumbnails(&file, &pages).await };
+    let draw = |file: Paged, pages: Pages| async move { tools.thumbnails(&file, &pages).await };
     let results = in_runs(&shared, &context, &items, draw).await;
     let mut rows = Vec::new();
     let answer = |(item, jpeg): (Item<Env>, StepResult<Vec<u8>>)| {

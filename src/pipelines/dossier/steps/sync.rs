@@ -1,37 +1,21 @@
 //! Brings what is outside the database in line with it: erases purged files, and keeps every index
 //! current.
-//!
-//! Any number of steps may do this at once. Each takes a version, and only then reads what it will
-//! write. So one that read a page before its purge has a lower version than the one that deletes
-//! it, and loses.
 
 use std::{sync::Arc, time::Duration};
 
-use reqwest::Method;
 use serde::de::IgnoredAny;
-use serde_json::Value;
 use stepwell::{Context, Item, Next, StepError, StepResult, Store};
 
 use crate::pipelines::dossier::{
-    clients::index::{self, Entry, Index, Server},
+    clients::index::{self, Server},
     machines::SYNC,
-    operations::{acts::sync_item, contents},
+    operations::{acts::sync_item, contents, indexing::Pass},
     shared::Shared,
+    tables::{terms, unread},
 };
 
 const DOCUMENTS_AT_ONCE: i64 = 500;
-const PAGES_AT_ONCE: i64 = 500;
 const WATCH_PAUSE: Duration = Duration::from_secs(5);
-
-/// One pass over a part of the lists.
-struct Pass<'a> {
-    store: &'a Store,
-    /// Of the step that makes it, if one does.
-    context: Option<&'a Context>,
-    server: &'a Server,
-    indexes: Vec<Index>,
-    version: i64,
-}
 
 pub(crate) async fn sync(shared: Arc<Shared>, context: Context, _: Item<IgnoredAny>) -> StepResult {
     catch_up(&shared, &context, None).await.map(|()| Next::go())
@@ -54,9 +38,14 @@ pub(crate) async fn watch(shared: Arc<Shared>, store: Store) -> anyhow::Result<(
         store.submit(&[sync_item("catch-up")]).await?;
     }
     // A step may be waiting for the search server, and no file waits with it.
-    let erased = erase_files(&shared, &store).await;
+    let mended = async {
+        erase_files(&shared, &store).await?;
+        unread::offer_again(&store, &shared.readers(), None).await?;
+        terms::fill(&store).await
+    };
+    let mended = mended.await;
     tokio::time::sleep(WATCH_PAUSE).await;
-    erased.map_err(StepError::into_error)
+    mended.map_err(StepError::into_error)
 }
 
 async fn erase_files(shared: &Shared, store: &Store) -> StepResult<()> {
@@ -93,15 +82,22 @@ pub(crate) async fn catch_up(
 ) -> StepResult<()> {
     let store = context.store();
     erase_files(shared, store).await?;
-    let newest: Option<i64> =
-        sqlx::query_scalar("SELECT max(id) FROM stepwell.dossier_changes").fetch_one(store).await?;
-    let mut newest = newest.unwrap_or(0);
-    if documents.is_none()
-        && let Some(server) = &shared.search
-        && ensure_index(server, context).await?
-    {
-        newest = i64::MAX;
+    terms::fill(store).await?;
+    if let Some(server) = shared.search.as_ref().filter(|_| documents.is_none()) {
+        ensure_index(server, context).await?;
     }
+    work_off(shared, store, Some(context), documents).await
+}
+
+/// What comes on the list of changes meanwhile is left to whoever put it there.
+async fn work_off(
+    shared: &Shared,
+    store: &Store,
+    context: Option<&Context>,
+    documents: Option<&[&str]>,
+) -> StepResult<()> {
+    let newest = sqlx::query_scalar("SELECT coalesce(max(id), 0) FROM stepwell.dossier_changes");
+    let newest: i64 = newest.fetch_one(store).await?;
     loop {
         let trash = sqlx::query_as(
             "SELECT id, content, pages FROM stepwell.dossier_trash WHERE is_erased ORDER BY id
@@ -111,9 +107,10 @@ pub(crate) async fn catch_up(
             trash.persistent(false).bind(DOCUMENTS_AT_ONCE).fetch_all(store).await?;
         // The newest first, so that a withdrawal does not wait for a rollover.
         let changes = sqlx::query_as(
-            "SELECT id, document FROM stepwell.dossier_changes WHERE id <= $1
-             AND ($2::text[] IS NULL OR document = ANY ($2))
-             ORDER BY id DESC LIMIT $3",
+            "SELECT id, document FROM stepwell.dossier_changes WHERE document = ANY (ARRAY(
+                 SELECT document FROM stepwell.dossier_changes
+                 WHERE id <= $1 AND ($2::text[] IS NULL OR document = ANY ($2))
+                 ORDER BY id DESC LIMIT $3))",
         );
         let changes: Vec<(i64, String)> = changes
             .persistent(false)
@@ -125,15 +122,15 @@ pub(crate) async fn catch_up(
         if trash.is_empty() && changes.is_empty() {
             return fold_tallies(store).await;
         }
-        for (_, content, _) in &trash {
-            context.cache().forget(content).await;
+        if let Some(context) = context {
+            for (_, content, _) in &trash {
+                context.cache().forget(content).await;
+            }
         }
         let (change_ids, numbers): (Vec<i64>, Vec<String>) = changes.into_iter().unzip();
-        if let Some(pass) = Pass::begin(shared, store, Some(context)).await? {
+        if let Some(pass) = Pass::begin(shared, store, context).await? {
             pass.delete_pages(&trash).await?;
-            pass.write_documents(&numbers).await?;
-            pass.write_pages(&numbers).await?;
-            pass.refresh().await?;
+            pass.rewrite(&numbers).await?;
         }
         let done = sqlx::query(
             "WITH erased AS (DELETE FROM stepwell.dossier_trash WHERE id IN (SELECT id
@@ -152,12 +149,17 @@ pub(crate) async fn catch_up(
 pub(crate) async fn after_migration(shared: Arc<Shared>, store: Store) -> anyhow::Result<()> {
     let danger = "the search server's read alias may still show concepts, and documents that are \
         closed or not inspected";
-    close_pending(&shared, &store).await.map_err(|error| error.into_error().context(danger))
+    close_pending(&shared, &store).await.map_err(|error| error.into_error().context(danger))?;
+    let index_again = async {
+        terms::fill(&store).await?;
+        work_off(&shared, &store, None, None).await
+    };
+    let loss = "search does not find all that is stored";
+    index_again.await.map_err(|error: StepError| error.into_error().context(loss))
 }
 
 /// Does the part of the pending work that takes something out of the public's sight. An upgrade
-/// leaves such work, and it must not wait for a worker. The lists stay as they are, for the step
-/// that does all of it.
+/// leaves such work, and it must not wait until all the rest is indexed again.
 async fn close_pending(shared: &Shared, store: &Store) -> StepResult<()> {
     let is_behind = sqlx::query_scalar(
         "SELECT EXISTS (SELECT FROM stepwell.dossier_changes) OR EXISTS (SELECT
@@ -182,18 +184,15 @@ async fn close_pending(shared: &Shared, store: &Store) -> StepResult<()> {
     for numbers in closed.chunks(DOCUMENTS_AT_ONCE as usize) {
         // A new version each time, since the server remembers a deletion only for so long.
         let Some(pass) = Pass::begin(shared, store, None).await? else { break };
-        pass.write_documents(numbers).await?;
-        pass.write_pages(numbers).await?;
-        pass.refresh().await?;
+        pass.rewrite(numbers).await?;
     }
     Ok(())
 }
 
-/// Whether it had to make the first one.
-async fn ensure_index(server: &Server, context: &Context) -> StepResult<bool> {
+async fn ensure_index(server: &Server, context: &Context) -> StepResult<()> {
     let store = context.store();
     if server.indexes(store).await?.iter().any(|index| index.is_read) {
-        return Ok(false);
+        return Ok(());
     }
     context.lock("dossier.index").await?;
     let name = match server.indexes(store).await?.pop() {
@@ -201,7 +200,7 @@ async fn ensure_index(server: &Server, context: &Context) -> StepResult<bool> {
         Some(index) => index::rewrite_all(store).await.map(|()| index.name)?,
         None => server.create(store, None).await?,
     };
-    server.read_from(store, &name).await.map(|()| true)
+    server.read_from(store, &name).await
 }
 
 async fn fold_tallies(store: &Store) -> StepResult<()> {
@@ -213,125 +212,4 @@ async fn fold_tallies(store: &Store) -> StepResult<()> {
          HAVING count(*) > 0",
     );
     Ok(query.execute(store).await.map(drop)?)
-}
-
-impl<'a> Pass<'a> {
-    async fn begin(
-        shared: &'a Shared,
-        store: &'a Store,
-        context: Option<&'a Context>,
-    ) -> StepResult<Option<Self>> {
-        let Some(server) = &shared.search else {
-            let advice = "this database has a search index, which would keep what is purged; \
-                set [search] url here too";
-            return if index::exists(store).await? {
-                Err(StepError::temporary(advice))
-            } else {
-                Ok(None)
-            };
-        };
-        // From the clock, so that it also rises across a restore.
-        let version = sqlx::query_scalar(
-            "UPDATE stepwell.dossier_search SET version = greatest(version + 1, extract(epoch
-             FROM clock_timestamp()) * 1000000) RETURNING version",
-        );
-        let version = version.fetch_one(store).await?;
-        let indexes = server.indexes(store).await?;
-        // An earlier release made the alias with no filter.
-        if let Some(index) = indexes.iter().find(|index| index.is_read && !index.is_filtered) {
-            server.read_from(store, &index.name).await?;
-        }
-        Ok(Some(Self { store, context, server, indexes, version }))
-    }
-
-    async fn refresh(&self) -> StepResult<()> {
-        for index in &self.indexes {
-            self.server
-                .call(Method::POST, &format!("{}/_refresh", index.write_alias), Value::Null)
-                .await?;
-        }
-        Ok(())
-    }
-
-    async fn write(&self, entries: &mut [Entry]) -> StepResult<()> {
-        for index in &self.indexes {
-            self.server.write(self.context, index, self.version, entries).await?;
-        }
-        Ok(())
-    }
-
-    async fn delete_pages(&self, trash: &[(i64, String, i32)]) -> StepResult<()> {
-        let mut entries = Vec::new();
-        for (place, (_, content, pages)) in trash.iter().enumerate() {
-            entries.extend(
-                (1..=*pages).map(|page| Entry { id: format!("{content}/{page}"), source: None }),
-            );
-            if place + 1 == trash.len() || entries.len() as i64 >= PAGES_AT_ONCE {
-                self.write(&mut std::mem::take(&mut entries)).await?;
-            }
-        }
-        Ok(())
-    }
-
-    async fn write_documents(&self, numbers: &[String]) -> StepResult<()> {
-        let query = sqlx::query_as(
-            "SELECT DISTINCT wanted, (SELECT entry || jsonb_build_object('text', description)
-             FROM stepwell.dossier_entries WHERE number = wanted)
-             FROM unnest($1) wanted",
-        );
-        let rows: Vec<(String, Option<Value>)> =
-            query.persistent(false).bind(numbers).fetch_all(self.store).await?;
-        self.write(&mut Vec::from_iter(rows.into_iter().map(|(id, source)| Entry { id, source })))
-            .await
-    }
-
-    async fn write_pages(&self, numbers: &[String]) -> StepResult<()> {
-        let store = self.store;
-        let mut after = (String::new(), 0);
-        loop {
-            let query = sqlx::query_as(
-                "SELECT c.id, p.number, entry || jsonb_build_object('content', c.id, 'page',
-                 p.number, 'text', p.text, 'is_cut', p.is_cut)
-                     || CASE WHEN is_open THEN '{}' ELSE jsonb_build_object('status', 'held') END
-                 FROM (SELECT content AS id, document, is_open FROM stepwell.dossier_holds
-                       WHERE document = ANY ($1) AND content >= $2 ORDER BY content OFFSET 0) c,
-                     LATERAL (SELECT entry FROM stepwell.dossier_entries
-                     WHERE number = c.document OFFSET 0) e,
-                     LATERAL (
-                         SELECT * FROM stepwell.dossier_pages WHERE content = c.id
-                         AND number > CASE WHEN c.id = $2 THEN $3 ELSE 0 END
-                         ORDER BY number LIMIT $4) p
-                 ORDER BY c.id, p.number LIMIT $4",
-            );
-            let query = query
-                .persistent(false)
-                .bind(numbers)
-                .bind(&after.0)
-                .bind(after.1)
-                .bind(PAGES_AT_ONCE);
-            let rows: Vec<(String, i32, Value)> = query.fetch_all(store).await?;
-            let Some((content, page, _)) = rows.last() else { return Ok(()) };
-            after = (content.clone(), *page);
-            let entry = |(content, page, source)| Entry {
-                id: format!("{content}/{page}"),
-                source: Some(source),
-            };
-            let mut entries: Vec<Entry> = rows.into_iter().map(entry).collect();
-            self.write(&mut entries).await?;
-            for cut in entries
-                .iter()
-                .filter_map(|entry| entry.source.as_ref())
-                .filter(|source| source["is_cut"] == true)
-            {
-                let flag = sqlx::query(
-                    "UPDATE stepwell.dossier_pages SET is_cut = true WHERE content = $1
-                     AND number = $2",
-                );
-                flag.bind(cut["content"].as_str())
-                    .bind(cut["page"].as_i64())
-                    .execute(store)
-                    .await?;
-            }
-        }
-    }
 }

@@ -9,7 +9,7 @@ use std::collections::HashMap;
 use anyhow::{Result, ensure};
 use serde::Serialize;
 use serde_json::{Value, json};
-use sqlx::{PgConnection, types::Json};
+use sqlx::{PgConnection, PgExecutor, types::Json};
 use stepwell::{Store, text::counted};
 use tokio::task::spawn_blocking;
 
@@ -44,7 +44,7 @@ pub(crate) async fn attached(store: &Store, item: i64) -> Result<Option<Inventor
 }
 
 /// The item of a dossier whose newest inventory is neither applied nor turned down.
-pub(crate) async fn pending(store: &Store, key: &str) -> sqlx::Result<Option<i64>> {
+pub(crate) async fn pending(store: impl PgExecutor<'_>, key: &str) -> sqlx::Result<Option<i64>> {
     let query = sqlx::query_scalar(
         "SELECT id FROM stepwell.items JOIN stepwell.attachments ON item_id = id
          WHERE machine = $1 AND key = $2 AND status NOT IN ('finished', 'cancelled')",
@@ -129,7 +129,8 @@ impl Comparison {
         let is_published: Option<bool> =
             published.bind(key).fetch_optional(&mut *connection).await?;
         let known = sqlx::query_as(
-            "SELECT number, facts::text FROM stepwell.dossier_documents WHERE dossier = $1",
+            "SELECT number, facts::text FROM stepwell.dossier_documents
+             WHERE dossier = $1 AND role = 'document'",
         );
         let known = known.bind(key).fetch_all(&mut *connection).await?;
         let taken = sqlx::query_as(

@@ -1,9 +1,9 @@
-//! Writing pages' text and thumbnails. Those of a content that has been purged are dropped.
+//! Pages' text and thumbnails. Those that come for a content that has been purged are dropped.
 
 use sqlx::PgConnection;
-use stepwell::{Context, StepResult};
+use stepwell::{Context, StepResult, Store};
 
-use crate::pipelines::dossier::formats::layer;
+use crate::pipelines::dossier::formats::{layer, search};
 
 /// Well within the megabyte that Postgres allows the words of one text.
 const PAGE_BYTES_MAX: usize = 200_000;
@@ -12,17 +12,17 @@ const PART_BYTES: usize = 20_000;
 
 pub(crate) struct Text {
     text: String,
+    terms: String,
     is_ocr: bool,
     is_cut: bool,
 }
 
 impl Text {
+    /// It blocks.
     pub fn new(clean: &str, is_ocr: bool) -> Self {
-        Self {
-            text: clean[..clean.floor_char_boundary(PAGE_BYTES_MAX)].into(),
-            is_ocr,
-            is_cut: clean.len() > PAGE_BYTES_MAX,
-        }
+        let kept = &clean[..clean.floor_char_boundary(PAGE_BYTES_MAX)];
+        let is_cut = kept.len() < clean.len();
+        Self { text: kept.into(), terms: search::terms(kept), is_ocr, is_cut }
     }
 }
 
@@ -53,21 +53,57 @@ pub(crate) async fn complete(connection: &mut PgConnection, content: &str) -> sq
     query.persistent(false).bind(content).execute(connection).await.map(drop)
 }
 
+/// From now on, only its findings keep the file from the public.
+pub(crate) async fn clear(store: &Store, content: &str) -> sqlx::Result<()> {
+    let query = sqlx::query("UPDATE stepwell.dossier_contents SET is_cleared = true WHERE id = $1");
+    query.persistent(false).bind(content).execute(store).await.map(drop)
+}
+
+/// The same for each of these documents, with its item, if all its pages have been read.
+pub(crate) async fn clear_if_whole(
+    store: &Store,
+    numbers: &[&str],
+    items: &[i64],
+) -> sqlx::Result<()> {
+    let query = sqlx::query(
+        "UPDATE stepwell.dossier_contents SET is_cleared = true WHERE id IN (
+             SELECT c.id FROM unnest($1, $2) given (number, item)
+                 JOIN stepwell.dossier_contents c ON c.document = given.number
+                 JOIN stepwell.items i ON i.id = item AND i.key = c.document
+             WHERE is_stored AND NOT is_cleared AND findings IS NOT NULL
+                 AND (pages > 0 OR unread IS NULL)
+                 AND pages = (SELECT count(*) FROM stepwell.dossier_pages WHERE content = c.id)
+                 AND NOT EXISTS (
+                     SELECT FROM stepwell.items WHERE parent_id = item AND status <> 'finished')
+             ORDER BY c.id FOR NO KEY UPDATE OF c)",
+    );
+    query.persistent(false).bind(numbers).bind(items).execute(store).await.map(drop)
+}
+
 /// A page that is read again keeps what OCR found on it until there is more of that.
 pub(crate) async fn save(
     connection: &mut PgConnection,
     rows: Vec<(String, i32, Text)>,
 ) -> sqlx::Result<()> {
-    let (contents, numbers, texts, ocrs, cuts): (Vec<_>, Vec<_>, Vec<_>, Vec<_>, Vec<_>) = rows
-        .into_iter()
-        .map(|(content, number, page)| (content, number, page.text, page.is_ocr, page.is_cut))
-        .collect();
+    let cells = |(content, number, page): (String, i32, Text)| {
+        (content, number, page.text, page.terms, page.is_ocr, page.is_cut)
+    };
+    let (contents, numbers, texts, terms, ocrs, cuts): (
+        Vec<_>,
+        Vec<_>,
+        Vec<_>,
+        Vec<_>,
+        Vec<_>,
+        Vec<_>,
+    ) = rows.into_iter().map(cells).collect();
     let query = sqlx::query(
-        "INSERT INTO stepwell.dossier_pages SELECT * FROM unnest($1, $2, $3, $4, $5) given (content)
+        "INSERT INTO stepwell.dossier_pages (content, number, text, terms, is_ocr, is_cut)
+         SELECT * FROM unnest($1, $2, $3, $4, $5, $6) given (content)
          WHERE content IN (SELECT id FROM stepwell.dossier_contents
-         WHERE id = ANY ($1) FOR KEY SHARE)
-         ON CONFLICT (content, number) DO UPDATE SET (text, is_ocr, is_cut) = (excluded.text,
-             excluded.is_ocr, excluded.is_cut)
+             WHERE id = ANY ($1) FOR KEY SHARE)
+         ON CONFLICT (content, number) DO UPDATE
+         SET (text, terms, is_ocr, is_cut)
+             = (excluded.text, excluded.terms, excluded.is_ocr, excluded.is_cut)
          WHERE excluded.is_ocr OR NOT dossier_pages.is_ocr",
     );
     query
@@ -75,6 +111,7 @@ pub(crate) async fn save(
         .bind(contents)
         .bind(numbers)
         .bind(texts)
+        .bind(terms)
         .bind(ocrs)
         .bind(cuts)
         .execute(connection)
@@ -121,10 +158,15 @@ fn parts(text: &str) -> Vec<Text> {
 }
 
 /// All the text of a document that is no PDF, in the step's transaction.
-pub(crate) async fn save_whole(context: &Context, content: &str, text: String) -> StepResult<()> {
+pub(crate) async fn save_whole(
+    context: &Context,
+    content: &str,
+    text: String,
+    unread: Option<&str>,
+) -> StepResult<()> {
     let parts = context.blocking(move |_| Ok(parts(&text))).await?;
     let mut transaction = context.transaction().await?;
-    expect(&mut transaction, content, parts.len() as i32, None).await?;
+    expect(&mut transaction, content, parts.len() as i32, unread).await?;
     // An earlier reading may have had more parts.
     let blank = sqlx::query(
         "UPDATE stepwell.dossier_pages SET text = '' WHERE content = $1 AND number > $2",
@@ -140,4 +182,15 @@ pub(crate) async fn save_whole(context: &Context, content: &str, text: String) -
         parts.into_iter().zip(1..).map(|(text, number)| (content.into(), number, text)).collect(),
     )
     .await?)
+}
+
+pub(crate) async fn thumbnail(
+    store: &Store,
+    content: &str,
+    page: i32,
+) -> sqlx::Result<Option<Vec<u8>>> {
+    let query = sqlx::query_scalar(
+        "SELECT jpeg FROM stepwell.dossier_thumbnails WHERE content = $1 AND number = $2",
+    );
+    query.persistent(false).bind(content).bind(page).fetch_optional(store).await
 }

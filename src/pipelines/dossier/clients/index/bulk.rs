@@ -28,12 +28,15 @@ impl Entry {
     /// False if there is no text left to halve.
     fn cut(&mut self) -> bool {
         let Some(source) = &mut self.source else { return false };
-        let Some(text) = source["text"].as_str().filter(|text| text.len() > TEXT_BYTES_MIN) else {
-            return false;
-        };
-        source["text"] = text[..text.floor_char_boundary(text.len() / 2)].into();
-        source["is_cut"] = true.into();
-        true
+        let mut is_cut = false;
+        for field in ["text", "terms"] {
+            if let Some(text) = source[field].as_str().filter(|text| text.len() > TEXT_BYTES_MIN) {
+                source[field] = text[..text.floor_char_boundary(text.len() / 2)].into();
+                source["is_cut"] = true.into();
+                is_cut = true;
+            }
+        }
+        is_cut
     }
 }
 

@@ -49,6 +49,8 @@ pub(crate) struct Index {
     pub is_read: bool,
     /// Whether the alias for that shows only what is published.
     pub is_filtered: bool,
+    /// False for one that an earlier release made.
+    pub has_terms: bool,
     pub write_alias: String,
 }
 
@@ -86,6 +88,11 @@ pub(crate) async fn rewrite_all(store: &Store) -> sqlx::Result<()> {
     query.execute(store).await.map(drop)
 }
 
+/// Stepwell's own searches go by this field. `text` is for a site that reads the alias.
+fn terms_field() -> Value {
+    json!({"type": "text", "analyzer": "whitespace"})
+}
+
 /// One entry for each page, so that a document of any length is written in parts and a hit names
 /// its page.
 fn definition(write_alias: &str) -> Value {
@@ -104,6 +111,7 @@ fn definition(write_alias: &str) -> Value {
     });
     let mut fields = json!({
         "text": {"type": "text"},
+        "terms": terms_field(),
         "name": {"type": "text"},
         "page": {"type": "integer"},
         "date": {"type": "date"},
@@ -219,7 +227,7 @@ impl Server {
     /// This database's, by name.
     pub async fn indexes(&self, store: &Store) -> StepResult<Vec<Index>> {
         let mark = mark(store).await?;
-        let found = self.call(Method::GET, &format!("*-{mark}/_alias"), Value::Null).await?;
+        let found = self.call(Method::GET, &format!("*-{mark}"), Value::Null).await?;
         let index = |(name, about): (&String, &Value)| {
             let has = |alias: &str| about["aliases"].get(alias).is_some();
             let write_alias = format!("{name}-{mark}");
@@ -229,6 +237,7 @@ impl Server {
                 name: name.clone(),
                 is_read,
                 is_filtered,
+                has_terms: about["mappings"]["properties"].get("terms").is_some(),
                 write_alias,
             })
         };
@@ -251,6 +260,19 @@ impl Server {
             .await?;
         rewrite_all(store).await?;
         Ok(name)
+    }
+
+    /// Gives an index of an earlier release what this one needs: the field for terms, and the
+    /// alias's filter.
+    pub async fn upgrade(&self, store: &Store, index: &Index) -> StepResult<()> {
+        if index.is_read && !index.is_filtered {
+            self.read_from(store, &index.name).await?;
+        }
+        if !index.has_terms {
+            let fields = json!({"properties": {"terms": terms_field()}});
+            self.call(Method::PUT, &format!("{}/_mapping", index.name), fields).await?;
+        }
+        Ok(())
     }
 
     /// Sends searches to this index alone. Whoever reads through the alias sees only what is

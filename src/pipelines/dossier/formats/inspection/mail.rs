@@ -1,7 +1,8 @@
-//! An e-mail: who else got it, and what came with it.
+//! An e-mail, also as Outlook saves it: its text, who else got it, and what came with it.
 
 use anyhow::{Context, Result};
-use mail_parser::{MessageParser, MimeHeaders};
+use mail_parser::{Address, MessageParser, MimeHeaders, decoders::html::html_to_text};
+use msg_parser::{Outlook, Person};
 
 use super::{Finding, Kind, Report, words::Asides};
 
@@ -28,19 +29,88 @@ pub(super) fn inspect(bytes: &[u8]) -> Result<Report> {
             }
         }
     }
-    for body in message.text_bodies().filter_map(|part| part.text_contents()) {
-        asides.show(body);
+    let addresses = |list: Option<&Address>| {
+        let named = |one: &mail_parser::Addr| mailbox(one.name(), one.address());
+        Vec::from_iter(list.into_iter().flat_map(Address::iter).map(named)).join(", ")
+    };
+    let bodies = (0..message.text_body_count()).filter_map(|place| message.body_text(place));
+    let name = |part: &mail_parser::MessagePart| part.attachment_name().unwrap_or_default().into();
+    let mail = Mail {
+        headers: [
+            addresses(message.from()),
+            addresses(message.to()),
+            addresses(message.cc()),
+            message.subject().unwrap_or_default().into(),
+            message.date().map(|date| date.to_rfc822()).unwrap_or_default(),
+        ],
+        body: Vec::from_iter(bodies).join("\n\n"),
+        has_html: message.html_bodies().any(|part| part.is_text_html()),
+        attachments: message.attachments().map(name).collect(),
+    };
+    Ok(mail.report(findings, asides))
+}
+
+pub(super) fn inspect_outlook(bytes: &[u8]) -> Result<Report> {
+    let message = Outlook::from_slice(bytes).ok().context("it is damaged")?;
+    let people = |list: &[Person]| {
+        let named = |one: &Person| mailbox(Some(&one.name), Some(&one.email));
+        Vec::from_iter(list.iter().map(named)).join(", ")
+    };
+    let mut findings =
+        vec![Finding::new(Kind::NotInspected, "Outlook keeps more than a message shows", "")];
+    if !message.bcc.is_empty() {
+        findings.push(Finding::new(Kind::Metadata, "a blind copy", &people(&message.bcc)));
     }
-    for part in message.attachments() {
-        findings.push(Finding::new(
-            Kind::Attachment,
-            "an attached file",
-            part.attachment_name().unwrap_or_default(),
-        ));
+    let html = Some(message.html.clone()).filter(|html| !html.is_empty());
+    let mail = Mail {
+        headers: [
+            people(std::slice::from_ref(&message.sender)),
+            people(&message.to),
+            people(&message.cc),
+            message.subject.clone(),
+            message.client_submit_time.clone(),
+        ],
+        body: match message.body.trim() {
+            "" => html_to_text(&html.or_else(|| message.html_from_rtf()).unwrap_or_default()),
+            body => body.into(),
+        },
+        has_html: false,
+        attachments: message.attachments.iter().map(|one| one.long_file_name.clone()).collect(),
+    };
+    Ok(mail.report(findings, Asides::default()))
+}
+
+fn mailbox(name: Option<&str>, address: Option<&str>) -> String {
+    let parts = [name.filter(|name| Some(*name) != address), address];
+    Vec::from_iter(parts.into_iter().flatten()).join(" ").trim().into()
+}
+
+struct Mail {
+    /// In the order of `SHOWN`.
+    headers: [String; 5],
+    body: String,
+    has_html: bool,
+    /// By name.
+    attachments: Vec<String>,
+}
+
+impl Mail {
+    fn report(self, mut findings: Vec<Finding>, mut asides: Asides) -> Report {
+        let headers = SHOWN.iter().zip(&self.headers).filter(|(_, value)| !value.is_empty());
+        let line = |(name, value): (&&str, &String)| {
+            format!("{}{}: {value}\n", name[..1].to_uppercase(), &name[1..])
+        };
+        let text = format!("{}\n{}", headers.map(line).collect::<String>(), self.body);
+        asides.show(&text);
+        for name in &self.attachments {
+            findings.push(Finding::new(Kind::Attachment, "an attached file", name));
+        }
+        if self.has_html {
+            let doubt = "its HTML may hide text by its style";
+            findings.push(Finding::new(Kind::NotInspected, doubt, ""));
+        }
+        findings.extend(asides.findings());
+        let unread = (!self.attachments.is_empty()).then(|| "its attachments were not read".into());
+        Report { findings, text, unread, ..Report::default() }
     }
-    if message.html_bodies().any(|part| part.is_text_html()) {
-        findings.push(Finding::new(Kind::NotInspected, "its HTML may hide text by its style", ""));
-    }
-    findings.extend(asides.findings());
-    Ok(Report { findings, ..Report::default() })
 }

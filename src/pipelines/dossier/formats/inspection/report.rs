@@ -55,8 +55,12 @@ pub struct Report {
     /// The pages on which there is typed text, and also a picture or outlines that may hold more.
     /// `None` if that is not known.
     pub pictured_pages: Option<BTreeSet<u32>>,
-    /// What the file holds beside its pages, which no step reads.
+    /// What the file holds beside its pages, which no step reads. With no pages, it is why.
     pub unread: Option<String>,
+    /// What its reader sees, if it is no PDF and no picture. A form feed ends a page.
+    pub text: String,
+    /// How many pages it has, if it is a picture.
+    pub pictures: u32,
 }
 
 impl Report {
@@ -65,6 +69,12 @@ impl Report {
             findings: vec![Finding::new(Kind::NotInspected, plain(&cause.into()), "")],
             ..Self::default()
         }
+    }
+
+    /// For a file that should have been read here.
+    pub fn unreadable(cause: impl Into<String>) -> Self {
+        let cause = plain(&cause.into());
+        Self { unread: Some(cause.clone()), ..Self::not_inspected(cause) }
     }
 
     /// In the order of the pages, with no more of each kind than a person would read.

@@ -17,7 +17,7 @@ const MONTHS: [&[&str]; 12] = [
     &["dec"],
 ];
 
-pub(super) struct Dates {
+pub struct Dates {
     is_am_pm_day_first: bool,
     /// A note, if every date would also be one with the month first.
     pub doubt: Option<String>,

@@ -28,12 +28,23 @@ pub enum Judgement {
 }
 
 impl Judgement {
-    pub(super) fn named(text: &str) -> Option<Self> {
+    pub const ALL: [Self; 4] =
+        [Self::Public, Self::PartialPublic, Self::AlreadyPublic, Self::NotPublic];
+
+    /// As it is stored.
+    pub fn code(self) -> &'static str {
+        match self {
+            Self::Public => "public",
+            Self::PartialPublic => "partial_public",
+            Self::AlreadyPublic => "already_public",
+            Self::NotPublic => "not_public",
+        }
+    }
+
+    pub fn named(text: &str) -> Option<Self> {
         let text = text.nfkc().collect::<String>().to_lowercase();
         let words = text.trim_end_matches('.').split_whitespace().collect::<Vec<_>>().join(" ");
-        [Self::Public, Self::PartialPublic, Self::AlreadyPublic, Self::NotPublic]
-            .into_iter()
-            .find(|one| one.name() == words)
+        Self::ALL.into_iter().find(|one| one.name() == words)
     }
 
     pub fn name(self) -> &'static str {
@@ -67,6 +78,26 @@ pub struct Facts {
 }
 
 impl Facts {
+    /// With nothing else known.
+    pub fn new(name: String, judgement: Judgement) -> Self {
+        Self {
+            id: String::new(),
+            matter: String::new(),
+            name,
+            judgement,
+            suspended: false,
+            grounds: Vec::new(),
+            date: None,
+            family: None,
+            thread: None,
+            source_type: "unknown".into(),
+            cases: BTreeSet::new(),
+            links: Vec::new(),
+            remark: String::new(),
+            refers_to: Vec::new(),
+        }
+    }
+
     /// Why its file may not be published.
     pub fn why_closed(&self) -> Option<&'static str> {
         match self.judgement {
@@ -99,7 +130,8 @@ fn split<'a>(text: &'a str, separators: &'a [char]) -> impl Iterator<Item = Stri
     text.split(separators).map(str::trim).filter(|part| !part.is_empty()).map(plain)
 }
 
-fn ground(code: String) -> String {
+/// In its usual spelling.
+pub fn ground(code: String) -> String {
     let lower = code.to_lowercase();
     let is_known = |(article, letters): &(&str, &str)| {
         let letter = lower.strip_prefix(article)?.trim_start_matches('.');

@@ -19,9 +19,9 @@ use stepwell::{
 };
 
 use columns::Column;
-use dates::Dates;
+pub(crate) use dates::Dates;
 use facts::Reading;
-pub(crate) use facts::{Facts, Judgement};
+pub(crate) use facts::{Facts, Judgement, ground};
 use table::Table;
 
 #[derive(Serialize, Deserialize)]

@@ -4,15 +4,18 @@ mod open_document;
 mod sheet;
 mod word;
 
-use std::io::Read;
+use std::{io::Read, path::Path};
 
 use anyhow::{Context, Result, ensure};
 use roxmltree::{Document, Node};
+use stepwell::text::plain;
 use zip::ZipArchive;
 
-use super::{Finding, Kind, Report, words::Asides};
+use super::{Finding, Kind, Report, words::Asides, workbook};
 
 const PART_BYTES_MAX: u64 = 128 << 20;
+/// A smaller one is taken for a logo.
+const PICTURE_BYTES_MIN: u64 = 50_000;
 const PROPERTIES: [&str; 10] = [
     "Company",
     "Manager",
@@ -38,29 +41,53 @@ struct Package {
     names: Vec<String>,
     findings: Vec<Finding>,
     asides: Asides,
+    /// What its reader sees.
+    text: String,
 }
 
-pub(super) fn inspect(file: fs_err::File) -> Result<Report> {
-    let mut zip = ZipArchive::new(file).context("it is damaged")?;
+pub(super) fn inspect(path: &Path) -> Result<Report> {
+    let mut zip = ZipArchive::new(fs_err::File::open(path)?).context("it is damaged")?;
     let name = |index| {
         anyhow::Ok(String::from_utf8_lossy(zip.by_index_raw(index)?.name_raw()).into_owned())
     };
     let names = (0..).map(name).map_while(Result::ok).collect();
-    let mut package = Package { zip, names, findings: Vec::new(), asides: Asides::default() };
+    let mut package = Package {
+        zip,
+        names,
+        findings: Vec::new(),
+        asides: Asides::default(),
+        text: String::new(),
+    };
     for name in package.names.clone() {
         package.common_part(&name)?;
     }
+    let mut has_cells = false;
     if package.has("word/document.xml") {
         word::inspect(&mut package)?;
     } else if package.has("xl/workbook.xml") {
         sheet::inspect(&mut package)?;
+        has_cells = true;
     } else if package.has("content.xml") {
-        open_document::inspect(&mut package)?;
+        has_cells = open_document::inspect(&mut package)?;
     } else {
         package.add(Kind::NotInspected, "Stepwell cannot judge what this kind of file shows", "");
     }
+    let is_read = has_cells || !package.text.is_empty();
+    let unread = package.unread().filter(|_| is_read).map(Into::into);
     package.findings.extend(package.asides.findings());
-    Ok(Report { findings: package.findings, ..Report::default() })
+    let report =
+        Report { findings: package.findings, text: package.text, unread, ..Report::default() };
+    if !has_cells {
+        return Ok(report);
+    }
+    // What was found stands, whatever comes of the cells.
+    let cells = workbook::read(path, Report::default());
+    let cells = cells.unwrap_or_else(|error| Report {
+        unread: Some(plain(&format!("{error:#}"))),
+        ..Report::default()
+    });
+    let findings = [report.findings, cells.findings].concat();
+    Ok(Report { findings, unread: cells.unread.or(report.unread), ..cells })
 }
 
 impl Package {
@@ -70,6 +97,20 @@ impl Package {
 
     fn add(&mut self, kind: Kind, detail: &str, text: &str) {
         self.findings.push(Finding::new(kind, detail, text));
+    }
+
+    /// What it holds that is not in its text.
+    fn unread(&mut self) -> Option<&'static str> {
+        let is_picture = |name: &&String| name.contains("/media/") || name.starts_with("Pictures/");
+        let mut pictures = self.names.iter().filter(is_picture);
+        let is_large = |name: &String| {
+            self.zip.by_name(name).is_ok_and(|picture| picture.size() >= PICTURE_BYTES_MIN)
+        };
+        if self.findings.iter().any(|finding| finding.kind == Kind::Attachment) {
+            Some("the files that are embedded in it were not read")
+        } else {
+            pictures.any(is_large).then_some("the pictures in it were not read")
+        }
     }
 
     /// Lends the root of one XML part. One that is missing is empty.

@@ -1,4 +1,4 @@
-//! Word: tracked changes, and text that its format hides.
+//! Word: its text, tracked changes, and text that its format hides.
 
 use std::collections::HashMap;
 
@@ -6,10 +6,13 @@ use anyhow::Result;
 use roxmltree::Node;
 
 use super::{Kind, Package, attribute, child, named, text_of};
-use crate::pipelines::dossier::formats::inspection::{
-    colour::{self, BLACK, Colour, WHITE},
-    office,
-    words::is_telling,
+use crate::pipelines::dossier::formats::{
+    inspection::{
+        colour::{self, BLACK, Colour, WHITE},
+        office,
+        words::is_telling,
+    },
+    layer,
 };
 
 const TEXT_PARTS: [&str; 5] =
@@ -110,9 +113,10 @@ pub(super) fn inspect(package: &mut Package) -> Result<()> {
         };
         named(root, "style").filter_map(entry).collect()
     })?;
-    for name in package.names.clone() {
-        if name.ends_with(".xml") && TEXT_PARTS.iter().any(|start| name.starts_with(start)) {
-            package.with_part(&name, |package, root| part(package, root, &styles))?;
+    let names = package.names.clone();
+    for start in TEXT_PARTS {
+        for name in names.iter().filter(|name| name.starts_with(start) && name.ends_with(".xml")) {
+            package.with_part(name, |package, root| part(package, root, &styles))?;
         }
     }
     Ok(())
@@ -157,18 +161,49 @@ fn paragraph(package: &mut Package, paragraph: Node, styles: &Styles, page: Colo
             || table_style.is_some_and(|style| !style.contains("Grid"))
     };
     let page = (!paragraph.ancestors().any(has_own_ground)).then_some(page);
-    let piece = |text: Node| {
-        let how = Look::of_run(text, styles).how_hidden(page);
-        (how, text_of(text))
+    let piece = |node: Node| {
+        let text = written(node)?;
+        Some((Look::of_run(node, styles).how_hidden(page), text))
+    };
+    // A text box has paragraphs of its own.
+    let is_own = |node: &Node| {
+        node.ancestors().find(|above| above.tag_name().name() == "p") == Some(paragraph)
     };
     // Word cuts a word into runs wherever it likes.
-    let pieces: Vec<_> = named(paragraph, "t").map(piece).collect();
+    let pieces: Vec<_> = paragraph.descendants().filter(is_own).filter_map(piece).collect();
+    // A shape is there a second time for old programs.
+    let is_repeat = paragraph.ancestors().any(|above| above.tag_name().name() == "Fallback");
     for alike in pieces.chunk_by(|one, next| one.0 == next.0) {
         let text: String = alike.iter().map(|(_, text)| &**text).collect();
         match alike[0].0 {
             Some(how) if is_telling(&text, 2) => package.add(Kind::HiddenText, how, &text),
             Some(_) => {}
-            None => package.asides.show(&text),
+            None => {
+                package.asides.show(&text);
+                package.text += if is_repeat { "" } else { &text };
+            }
         }
     }
+    package.text.push('\n');
+}
+
+/// What one part of a run puts on the page.
+fn written(node: Node) -> Option<String> {
+    let run = node.parent().filter(|run| run.tag_name().name() == "r")?;
+    if run.ancestors().any(|above| ["del", "moveFrom"].contains(&above.tag_name().name())) {
+        return None;
+    }
+    let sign = match node.tag_name().name() {
+        "t" => {
+            let text = text_of(node);
+            let is_raised = value(child(run, "rPr"), "vertAlign") == Some("superscript");
+            return Some(layer::raised(&text).filter(|_| is_raised).unwrap_or(text));
+        }
+        "br" if attribute(node, "type") == Some("page") => "\u{C}",
+        "br" | "cr" => "\n",
+        "tab" | "ptab" | "sym" => " ",
+        "noBreakHyphen" => "-",
+        _ => return None,
+    };
+    Some(sign.into())
 }

@@ -135,3 +135,38 @@ fn each_sheet_of_a_workbook_is_a_page_and_a_hidden_cell_holds_it() {
     assert_eq!(found(&desk, "steiger 2023-11-04"), "d-m-1:2 d-m-2:2 d-m-3:2");
     assert_eq!(found(&desk, "kolomgeheim"), "");
 }
+
+#[test]
+fn every_coding_of_a_tiff_gives_the_same_picture() {
+    let Some(tools) = needed("STEPWELL_TEST_SHEET_TOOLS") else { return };
+    let desk = Desk::new();
+    desk.write("in.png", saved(scan("De meerpaal"), ImageFormat::Png));
+    desk.write(
+        "save.py",
+        "from PIL import Image
+picture = Image.open('in.png').crop((50, 100, 349, 200)).convert('1', dither=Image.Dither.NONE)
+picture.save('plain.png')
+for name, mode, options in [
+    ('raw', '1', {}), ('rle', '1', dict(compression='tiff_ccitt')),
+    ('g3', '1', dict(compression='group3', strip_size=999)),
+    ('g3-2d', '1', dict(compression='group3', tiffinfo={292: 5})),
+    ('g4-reversed', '1', dict(compression='group4', tiffinfo={266: 2})),
+    ('g4-white', '1', dict(compression='group4', tiffinfo={262: 0})),
+    ('white', '1', dict(tiffinfo={262: 0})),
+    ('palette', 'P', dict(compression='tiff_lzw')), ('cmyk', 'CMYK', {}), ('alpha', 'LA', {}),
+]:
+    picture.convert(mode).save(name + '.tif', **options)",
+    );
+    output_of(desk.shell("python3 save.py").env("PYTHONPATH", tools));
+    let drawn = |media_type: &str, name: &str| {
+        let words = format!("dossiers draw-here {media_type} 1 300 {name}");
+        let output = desk.command(&words).output().unwrap();
+        assert!(output.status.success(), "{name}: {}", String::from_utf8_lossy(&output.stderr));
+        output.stdout
+    };
+    let expected = drawn("image/png", "plain.png");
+    assert!(expected.contains(&0) && expected.contains(&255));
+    for name in "raw rle g3 g3-2d g4-reversed g4-white white palette cmyk alpha".split(' ') {
+        assert!(drawn("image/tiff", &format!("{name}.tif")) == expected, "{name}");
+    }
+}

@@ -90,6 +90,27 @@ pip_install() {
     mv "$pip_home.new" "$pip_home"
 }
 
+# clamav_install: sets clamscan to one for the tests, or fails. Debian's is only unpacked: installed, it would
+# start fetching signatures, and every transfer on this machine would be scanned.
+clamav_install() {
+    local folder=${XDG_CACHE_HOME:-$HOME/.cache}/stepwell/clamav library package
+    clamscan=$(command -v clamscan) && return 0
+    clamscan=$folder/clamscan
+    [ ! -x "$clamscan" ] || return 0
+    has apt-get || return 1
+    agree "ClamAV, to scan transfers" "apt-get download clamav and its libraries (into $folder)"
+    mkdir -p "$folder"
+    apt-cache show clamav > /dev/null 2>&1 || apt-get update -q
+    library=$(apt-cache depends clamav | grep -o 'libclamav[0-9]*' | head -1)
+    # shellcheck disable=SC2046 # One word for each package.
+    (cd "$folder" && apt-get download -q clamav "$library" $(apt-cache depends clamav "$library" |
+        grep -oE 'lib(mspack|json-c|tfm)[0-9a-z]*' | sort -u)) || return 1
+    for package in "$folder"/*.deb; do dpkg-deb --extract "$package" "$folder"; done
+    printf '#!/bin/sh\nLD_LIBRARY_PATH="%s" exec "%s/usr/bin/clamscan" "$@"\n' \
+        "$(echo "$folder"/usr/lib/*-linux-*)" "$folder" > "$clamscan"
+    chmod +x "$clamscan"
+}
+
 # npm_install WHAT NAME VERSION: installs it in a folder of the cache, and sets npm_home to the package there.
 npm_install() {
     local folder=${XDG_CACHE_HOME:-$HOME/.cache}/stepwell/$2-$3

@@ -45,11 +45,14 @@ pub(crate) async fn checks(
     long_transaction: Duration,
 ) -> Result<Vec<Check>> {
     let host = site.clone();
-    let missing =
-        tokio::task::spawn_blocking(move || host.missing(|_| true, Scrutiny::Imports)).await?;
+    let look = move || {
+        let notes = Vec::from_iter(host.registry().notes.iter().filter_map(|note| note()));
+        (host.missing(|_| true, Scrutiny::Imports), notes)
+    };
+    let (missing, notes) = tokio::task::spawn_blocking(look).await?;
     let mut checks = vec![
         Check::new("machines", site.catalogue().broken.iter().map(|one| one.mistake.clone())),
-        Check::new("tools", missing.iter().map(ToString::to_string)),
+        Check::new("tools", missing.iter().map(ToString::to_string)).noting(notes),
         services(site).await,
         disks(site).await?,
     ];

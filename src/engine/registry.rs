@@ -42,6 +42,7 @@ pub struct Registry {
     pub(crate) readers: BTreeMap<String, InputReader>,
     pub(crate) cancel_notes: BTreeMap<String, String>,
     pub(crate) checks: BTreeMap<String, HostCheck>,
+    pub(crate) notes: Vec<Box<dyn Fn() -> Option<String> + Send + Sync>>,
     pub(crate) services: BTreeMap<String, Probe>,
     pub(crate) folders: Vec<PathBuf>,
     pub(crate) feeds: BTreeMap<String, Feed>,
@@ -60,6 +61,7 @@ impl Registry {
             readers: BTreeMap::new(),
             cancel_notes: BTreeMap::new(),
             checks: BTreeMap::new(),
+            notes: Vec::new(),
             services: BTreeMap::new(),
             folders: Vec::new(),
             feeds: BTreeMap::new(),
@@ -202,6 +204,13 @@ impl Registry {
         check: impl Fn() -> anyhow::Result<()> + Send + Sync + 'static,
     ) -> &mut Self {
         self.checks.insert(machine.into(), Arc::new(check));
+        self
+    }
+
+    /// Adds something for `doctor` to say of this host that is no problem, such as a tool that the
+    /// work can do without. It may block.
+    pub fn note(&mut self, note: impl Fn() -> Option<String> + Send + Sync + 'static) -> &mut Self {
+        self.notes.push(Box::new(note));
         self
     }
 

@@ -4,6 +4,7 @@ use stepwell::{Next, StepResult};
 
 pub(crate) const MACHINE: &str = "transfer";
 pub(crate) const INGEST: &str = "transfer_ingest";
+pub(crate) const CHECK: &str = "transfer_check";
 /// The outcome of a step that had nothing to do, and so is no job.
 pub(crate) const SKIPPED: &str = "skipped";
 

@@ -3,6 +3,7 @@
 
 mod api;
 mod clients;
+mod commands;
 mod formats;
 mod machines;
 mod operations;
@@ -10,27 +11,29 @@ mod pages;
 mod settings;
 mod shared;
 mod steps;
+mod tables;
 
 use std::sync::Arc;
 
 use stepwell::{
-    Context, InputOption, Item, Mistake, Pipeline, Registry, StepError, StepResult,
+    Context, InputOption, Item, Mistake, Pipeline, Registry, StepError, StepResult, cli::Command,
     kit::storage::Access,
 };
 
 use clients::sources::Way;
 use formats::request::Env;
 use machines::MACHINE;
-use operations::workspace::Workspace;
+use operations::{stored::catalogue, workspace::Workspace};
+use pages::{packages, transfers};
 use settings::Settings;
 use shared::Shared;
 use steps::{
-    checks, drops, fixity, identify, inputs, mail, mets, objects, rename, retrieve, store,
-    structure, unpack, watch,
+    checking, checks, drops, fixity, identify, inputs, mail, mets, objects, rename, retrieve, scan,
+    store, structure, unpack, watch,
 };
 
-/// The pipeline. A `[transfer]` section turns on its watched directories and its page in the
-/// console.
+/// The pipeline. A `[transfer]` section turns on its watched directories, its round of checks and
+/// its pages in the console.
 pub struct Transfer;
 
 /// Adds a step that only works on the transfer's files, off the async threads.
@@ -70,23 +73,39 @@ impl Pipeline for Transfer {
     ) -> Result<(), Mistake> {
         let given: Option<Settings> = settings.section_if_given(MACHINE)?;
         let is_wanted = given.is_some();
+        let schedule = given.as_ref().map(Settings::schedule).unwrap_or_default();
         let shared = Arc::new(Shared::new(settings, given.unwrap_or_default())?);
         let reader = shared.clone();
         let checker = shared.clone();
+        let finder = shared.clone();
         registry
             .machine(include_str!("../../../state_machines/transfer.toml"))
             .machine(include_str!("../../../state_machines/transfer_ingest.toml"))
+            .machine(include_str!("../../../state_machines/transfer_check.toml"))
+            .machine(include_str!("../../../state_machines/transfer_round.toml").to_owned() + &schedule)
             .migrations(MACHINE, sqlx::migrate!("migrations/transfer"))
+            .after_migration(MACHINE, move |store| {
+                let shared = finder.clone();
+                async move { catalogue::discover(&shared, &store).await.map_err(StepError::into_error) }
+            })
+            .step_sharing(&shared, "transfer.scan", scan::scan)
+            .step_sharing(&shared, "transfer.check_package", checking::check)
+            .step_sharing(&shared, "transfer.round", checking::round)
             .step_sharing(&shared, "transfer.retrieve", retrieve::retrieve)
             .step_sharing(&shared, "transfer.identify", identify::identify)
             .step_sharing(&shared, "transfer.mets", mets::write)
             .step_sharing(&shared, "transfer.backlog", store::backlog)
             .step_sharing(&shared, "transfer.store", store::store)
             .inputs(MACHINE, move |paths, intake| inputs::read(reader.clone(), paths, intake))
-            .check(MACHINE, move || identify::Tool::find(&checker).map(drop))
+            .check(MACHINE, move || {
+                scan::scanner(&checker)?;
+                identify::Tool::find(&checker).map(drop)
+            })
             .folder(&shared.processing)
             .routes(api::routes(shared.clone()));
-        shared.storage.register(registry, &shared.store, Access::Write);
+        for store in [&shared.store].into_iter().chain(&shared.second_store) {
+            shared.storage.register(registry, store, Access::Write);
+        }
         for location in &shared.sources.own {
             if let Way::Own(place) = &location.way {
                 shared.storage.register(registry, place, Access::Read);
@@ -110,10 +129,19 @@ impl Pipeline for Transfer {
             registry.service("the Storage Service", move || shared.clone().probe_sources());
         }
         if is_wanted {
-            registry.pages("Transfers", pages::PATH, pages::routes(shared.clone()));
+            for absence in [scan::absence, identify::Tool::absence] {
+                let shared = shared.clone();
+                registry.note(move || absence(&shared));
+            }
+            registry.pages("Transfers", transfers::PATH, transfers::routes(shared.clone()));
+            registry.pages("Packages", packages::PATH, packages::routes(shared.clone()));
             registry.feed(MACHINE, move |store| watch::look(shared.clone(), store));
         }
         Ok(())
+    }
+
+    fn commands(&self) -> Vec<Command> {
+        vec![Command::new(commands::run)]
     }
 
     fn options(&self) -> Vec<InputOption> {

@@ -22,6 +22,7 @@ pub(crate) struct Shared {
     /// Stepwell's own data, which no transfer may take along.
     pub data_dir: PathBuf,
     pub store: Place,
+    pub second_store: Option<Place>,
     pub storage: Storage,
     pub sources: Sources,
     pub pipeline: Uuid,
@@ -30,9 +31,16 @@ pub(crate) struct Shared {
 impl Shared {
     pub fn new(all: &stepwell::Settings, settings: Settings) -> Result<Self, Mistake> {
         let processing = all.base_dir.join(&settings.processing);
-        let store = Place::parse(&settings.store, &all.base_dir)?;
-        if matches!(store, Place::Web(_)) {
-            return Err(Mistake::new("[transfer] store must be a folder or s3://BUCKET/PREFIX"));
+        let place = |text: &str| match Place::parse(text, &all.base_dir)? {
+            Place::Web(_) => {
+                Err(Mistake::new("[transfer] a store must be a folder or s3://BUCKET/PREFIX"))
+            }
+            place => Ok(place),
+        };
+        let store = place(&settings.store)?;
+        let second_store = settings.second_store.as_deref().map(place).transpose()?;
+        if second_store.as_ref().is_some_and(|second| second.to_string() == store.to_string()) {
+            return Err(Mistake::new("[transfer] second_store is the same as store"));
         }
         let pipeline = settings
             .pipeline
@@ -41,7 +49,17 @@ impl Shared {
         let storage = Storage::new(all)?;
         let base_dir = all.base_dir.clone();
         let data_dir = all.data_dir.clone();
-        Ok(Self { settings, base_dir, processing, data_dir, store, storage, sources, pipeline })
+        Ok(Self {
+            settings,
+            base_dir,
+            processing,
+            data_dir,
+            store,
+            second_store,
+            storage,
+            sources,
+            pipeline,
+        })
     }
 
     pub async fn probe_sources(self: Arc<Self>) -> anyhow::Result<()> {

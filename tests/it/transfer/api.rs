@@ -225,7 +225,11 @@ fn the_backlog_is_a_setting_and_a_stored_package_can_be_reingested() {
     let desk = desk("backlog = true");
     desk.write("in/box/a b.txt", "a");
     let server = Server::start(&desk, "");
-    let uuid = server.create("box", json!({ "processing_config": "unheard of" }));
+    let (status, refusal) =
+        server.send(server.creation("box", json!({ "processing_config": "unheard of" })));
+    assert_has(&format!("{refusal}"), "no processing configuration");
+    assert!(status >= 400);
+    let uuid = server.create("box", json!({}));
     let backlogged = server.stored(&uuid);
     assert_eq!(
         (&backlogged, &server.rested(&uuid)["sip_uuid"]),

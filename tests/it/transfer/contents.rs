@@ -260,20 +260,17 @@ fn the_manuals_own_step_sees_the_objects_and_is_a_job() {
     );
     let uuids = "[[step]]\nname = \"uuids\"";
     let shipped = desk.ok("machines show transfer");
-    desk.write(
-        "state_machines/transfer.toml",
-        shipped.replace(uuids, &format!("{}\n{uuids}", step.replace("\"clamscan\"", "\"./scan\""))),
-    );
-    desk.script("scan", "#!/bin/sh\nfor last; do :; done\n! grep -r VIRUS \"$last\" >&2");
+    desk.write("state_machines/transfer.toml", shipped.replace(uuids, &format!("{step}\n{uuids}")));
+    desk.script("normalise", "#!/bin/sh\n! grep -r BROKEN \"$1\" >&2");
     desk.write("in/clean/a.txt", "a");
-    desk.write("in/sick/a.txt", "VIRUS");
+    desk.write("in/sick/a.txt", "BROKEN");
     let server = Server::start(&desk, "");
     let [clean, sick] = ["clean", "sick"].map(|path| server.create(path, json!({})));
     server.stored(&clean);
     server.failed(&sick);
     assert_eq!(
         [&server.jobs(&clean)[3], &server.jobs(&sick)[3]],
-        ["virus_scan: COMPLETE", "virus_scan: FAILED"]
+        ["normalise: COMPLETE", "normalise: FAILED"]
     );
 }
 

@@ -32,15 +32,14 @@ fn hidden_files_are_objects_and_litter_is_set_aside_with_an_event() {
 }
 
 #[test]
-fn the_last_message_names_what_was_not_read_also_in_the_backlog() {
+fn the_last_message_names_what_was_set_aside_also_in_the_backlog() {
     let desk = desk("backlog = true");
     desk.write("in/box/a", "a");
-    desk.write("in/box/metadata/metadata.csv", "filename,dc.title\nobjects/a,A letter\n");
-    desk.write("in/box/metadata/rights.csv", "file,basis\nobjects/a,donor\n");
+    desk.write("in/box/Thumbs.db", "litter");
     desk.write("in/box/metadata/submissionDocumentation/MÉTS.xml", "theirs");
     for configuration in ["default", "automated"] {
         let printed = desk.ok(&format!("run transfer box --processing-config {configuration}"));
-        assert_has(&printed, "not read into the METS: metadata.csv, rights.csv");
+        assert_has(&printed, "1 system file set aside");
     }
     assert_eq!(read(&package(&desk, "box"), &METS.replace(".xml", "_1.xml")), "theirs");
 }

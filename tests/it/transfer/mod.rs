@@ -5,7 +5,10 @@ mod archives;
 mod checksums;
 mod console;
 mod contents;
+mod descriptions;
+mod evidence;
 mod keeping;
+mod packages;
 mod retrieval;
 mod samples;
 mod service;
@@ -103,6 +106,12 @@ fn inspected(package: &Path) -> Option<Value> {
     let schemas = std::env::var("STEPWELL_TEST_DATA")
         .map_or(String::new(), |data| data + "/archivematica/schemas");
     outside(&["inspect", package.to_str().unwrap(), &schemas])
+}
+
+/// What metsrw reads of each file's and folder's description, once the schemas have accepted it.
+fn described(package: &Path) -> Option<Value> {
+    inspected(package)?;
+    outside(&["describe", package.to_str().unwrap()])
 }
 
 /// `serve`, and the key of the operator `robot`.

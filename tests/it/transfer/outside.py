@@ -60,6 +60,35 @@ def inspect(bag: str, schemas: str = "") -> Any:
     return files
 
 
+def leaves(section: Any) -> list[str]:
+    """Each element that has text, as `name=text`."""
+    document = section.contents.document
+    tops = document if isinstance(document, list) else [document]
+    return [f"{node.tag.split('}')[-1]}={node.text}" for top in tops for node in top.iter() if (node.text or "").strip()]
+
+
+def describe(bag: str) -> Any:
+    """What the METS says beside that: of each file by its path, and of each folder by its name."""
+    document = Path(bag, "data/metadata/submissionDocumentation/METS.xml")
+    entries = {}
+    for entry in import_module("metsrw").METSDocument.fromfile(str(document)).all_files():
+        statements = [rights.rights_statement[0] for rights in entry.get_premis_rights()]
+        entries[entry.path if entry.type == "Item" else entry.label] = {
+            "label": entry.label,
+            "use": entry.use,
+            "source": entry.derived_from and entry.derived_from.path,
+            "fields": [leaf for section in entry.dmdsecs for leaf in leaves(section)],
+            "rights": [f"{one.rights_basis} {one.findtext('rights_granted/act')}" for one in statements],
+        }
+    return entries
+
+
+def fixity(url: str, key: str, uuid: str) -> Any:
+    """amclient has no method for this route, so it is called as amclient calls the others."""
+    headers = client(url, key, "{}")._ss_auth_headers()
+    return import_module("amclient.utils")._call_url_json(f"{url}/api/v2/file/{uuid}/check_fixity/", headers=headers)
+
+
 def siegfried(_option: str, *paths: str) -> Any:
     """What `sf -json` prints. This is Siegfried as a library, since no package has the command."""
     return import_module("pygfried").identify_many(list(paths))

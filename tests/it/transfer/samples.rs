@@ -53,7 +53,10 @@ fn amclient_drives_each_sample_to_its_result() {
             .to_string(),
         "Página_01.jpg",
     );
-    let awkward = sh(&desk, "find in/badNames/objects -type f | wc -l").trim().parse().unwrap();
+    let awkward = sh(&desk, "find in/badNames/objects in/badNames/metadata -type f | wc -l")
+        .trim()
+        .parse()
+        .unwrap();
     assert_eq!(stored("standard", "badNames", awkward)["objects/__1/_at.txt"]["use"], "original");
     stored("zipfile", "zipfile/ZippedDirectoryTransferWithProcessing.zip", 3);
     stored("unzipped bag", "unzipped-bag/UnzippedBag", 2);

@@ -16,7 +16,7 @@ use stepwell::{
 
 use super::{Call, ok};
 use crate::pipelines::transfer::{
-    formats::{kind::Kind, request::Config},
+    formats::kind::Kind,
     machines::{CREATE_SIP, INGEST, MACHINE, TO_BACKLOG, TO_SIP},
     operations::{
         jobs::{self, Job, Task},
@@ -218,14 +218,13 @@ pub(super) async fn hide_all(call: &Call, machine: &str) -> Result<Response> {
 }
 
 pub(super) fn config(call: &Call, name: &str) -> Response {
-    if !Config::NAMES.contains(&name) {
+    let Ok(configuration) = call.shared.settings.configuration(name) else {
         let body = json!({
             "success": false, "error": format!("Processing configuration \"{name}\" not found")
         });
         return (StatusCode::NOT_FOUND, Json(body)).into_response();
-    }
-    let answer =
-        if call.shared.sends_to_backlog(Config::named(name)) { TO_BACKLOG } else { TO_SIP };
+    };
+    let answer = if configuration.backlog { TO_BACKLOG } else { TO_SIP };
     let choice = format!(
         "<preconfiguredChoice><appliesTo>{CREATE_SIP}</appliesTo><goToChain>{answer}</goToChain>\
          </preconfiguredChoice>"

@@ -1,5 +1,6 @@
-//! Archivematica's HTTP API, and the Storage Service's routes for looking at sources.
+//! Archivematica's HTTP API, and the Storage Service's routes for sources and stored packages.
 
+mod files;
 mod locations;
 mod look;
 mod start;
@@ -19,7 +20,6 @@ use stepwell::web::{
 };
 
 use crate::pipelines::transfer::{
-    formats::request::Config,
     machines::{INGEST, MACHINE},
     shared::Shared,
 };
@@ -57,6 +57,11 @@ enum Route<'a> {
     DefaultLocation,
     Location(&'a str),
     Browse(&'a str),
+    Files,
+    File(&'a str),
+    Download(&'a str),
+    Extract(&'a str),
+    Fixity(&'a str),
     Unsupported,
 }
 
@@ -82,6 +87,11 @@ fn route<'a>(parts: &[&'a str], method: &Method) -> (Method, Route<'a>) {
         ["v2", "location", "default", "TS"] => (Method::GET, Route::DefaultLocation),
         ["v2", "location", uuid] if method == Method::GET => (Method::GET, Route::Location(uuid)),
         ["v2", "location", uuid, "browse"] => (Method::GET, Route::Browse(uuid)),
+        ["v2", "file"] if method == Method::GET => (Method::GET, Route::Files),
+        ["v2", "file", uuid] if method == Method::GET => (Method::GET, Route::File(uuid)),
+        ["v2", "file", uuid, "download"] => (Method::GET, Route::Download(uuid)),
+        ["v2", "file", uuid, "extract_file"] => (Method::GET, Route::Extract(uuid)),
+        ["v2", "file", uuid, "check_fixity"] => (Method::GET, Route::Fixity(uuid)),
         _ => (method.clone(), Route::Unsupported),
     }
 }
@@ -161,7 +171,7 @@ async fn answer(
         Route::Hide(machine, uuid) => look::hide(&call, machine, uuid).await,
         Route::HideAll(machine) => look::hide_all(&call, machine).await,
         Route::Configs => ok(json!({
-            "processing_configurations": Config::NAMES
+            "processing_configurations": call.shared.settings.configuration_names()
         })),
         Route::Config(name) => Ok(look::config(&call, name)),
         Route::Pipeline(uuid) => locations::pipeline(&call, uuid),
@@ -169,6 +179,11 @@ async fn answer(
         Route::DefaultLocation => locations::default(&call),
         Route::Location(uuid) => locations::one(&call, uuid),
         Route::Browse(uuid) => locations::browse(&call, uuid).await,
+        Route::Files => files::all(&call).await,
+        Route::File(uuid) => files::one(&call, uuid).await,
+        Route::Download(uuid) => files::download(&call, uuid).await,
+        Route::Extract(uuid) => files::extract(&call, uuid).await,
+        Route::Fixity(uuid) => files::check(&call, uuid).await,
     };
     Ok((identity, answered.unwrap_or_else(failure)).into_response())
 }

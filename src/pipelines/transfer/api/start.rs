@@ -23,7 +23,7 @@ use crate::pipelines::transfer::{
     formats::{
         kind::Kind,
         names::{self, Raw},
-        request::{Config, Env},
+        request::Env,
     },
     machines::MACHINE,
     operations::unit::Unit,
@@ -122,13 +122,17 @@ pub(super) async fn package(call: &Call) -> Result<Response> {
             (_, None) => return refused("auto_approve is true or false"),
             (Ok(kind), Some(auto_approve)) => (kind, auto_approve),
         };
+    let processing_config = match call.shared.settings.config_named(&text("processing_config")) {
+        Ok(name) => name,
+        Err(unknown) => return refused(&unknown.to_string()),
+    };
     let env = Env {
         kind,
         needs_approval: !auto_approve,
         accession: text("accession"),
         access_system_id: text("access_system_id"),
         metadata_set_id: text("metadata_set_id"),
-        processing_config: Config::named(&text("processing_config")),
+        processing_config,
         user: call.user.name.clone(),
         ..Env::default()
     };

@@ -3,14 +3,17 @@
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
-use stepwell::NewItem;
+use stepwell::{Mistake, NewItem};
 use uuid::Uuid;
 
 use super::{
     kind::Kind,
     names::{self, Raw},
 };
-use crate::pipelines::transfer::machines::MACHINE;
+use crate::pipelines::transfer::{
+    machines::MACHINE,
+    settings::{DEFAULT, Settings},
+};
 
 const NAME_BYTES_MAX: usize = 180;
 
@@ -34,7 +37,7 @@ pub(crate) struct Env {
     pub access_system_id: String,
     #[serde(skip_serializing_if = "String::is_empty")]
     pub metadata_set_id: String,
-    pub processing_config: Config,
+    pub processing_config: ConfigName,
     #[serde(skip_serializing_if = "String::is_empty")]
     pub user: String,
     #[serde(skip_serializing_if = "String::is_empty")]
@@ -57,25 +60,21 @@ pub(crate) struct Env {
     pub hidden: bool,
 }
 
-#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub(crate) enum Config {
-    /// Never sends a transfer to the backlog.
-    Automated,
-    #[default]
-    #[serde(other)]
-    Default,
+/// That of a processing configuration.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct ConfigName(pub String);
+
+impl Default for ConfigName {
+    fn default() -> Self {
+        Self(DEFAULT.into())
+    }
 }
 
-impl Config {
-    pub const NAMES: [&str; 2] = ["automated", "default"];
-
-    pub fn named(name: &str) -> Self {
-        if name == "automated" { Self::Automated } else { Self::Default }
-    }
-
-    pub fn name(self) -> &'static str {
-        Self::NAMES[self as usize]
+impl Settings {
+    /// An unknown one is refused, and none is the default.
+    pub fn config_named(&self, name: &str) -> Result<ConfigName, Mistake> {
+        self.configuration(name)?;
+        Ok(if name.is_empty() { ConfigName::default() } else { ConfigName(name.into()) })
     }
 }
 

@@ -17,7 +17,7 @@ use crate::pipelines::transfer::{
 
 const HISTORY_MAX: i64 = 20_000;
 /// These may find nothing to do, so they are jobs only once they have begun on something.
-const OPTIONAL: [&str; 5] = ["unpack", "check", "attachments", "verify", "identify"];
+const OPTIONAL: [&str; 6] = ["unpack", "check", "attachments", "verify", "scan", "identify"];
 
 pub(crate) struct Job {
     pub uuid: Uuid,
@@ -82,6 +82,7 @@ fn described(state: &str, kind: Kind) -> (String, &'static str, Option<&'static 
             "Change transfer filenames",
             Some("2584b25c-8d98-44b7-beca-2b3ea2ea2505"),
         ),
+        ("scan", _) => ("Scan for viruses", "Scan for viruses", None),
         ("identify", _) => (
             "Identify file format",
             "Identify file format",

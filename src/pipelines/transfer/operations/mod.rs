@@ -1,5 +1,6 @@
 //! The work that its steps, commands and pages share.
 
+pub mod descriptions;
 pub mod findings;
 pub mod inventory;
 pub mod jobs;
@@ -8,5 +9,6 @@ pub mod package;
 pub mod remarks;
 pub mod renames;
 pub mod spellings;
+pub mod stored;
 pub mod unit;
 pub mod workspace;

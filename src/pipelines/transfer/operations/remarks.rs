@@ -10,34 +10,14 @@ use super::{
 };
 use crate::pipelines::transfer::formats::{
     layout::{self, REMARKS_LOG},
-    names::readable,
-    tree::{self, LINK},
+    tree::LINK,
 };
 
 const SHOWN: usize = 8;
-/// Archivematica puts these in its METS.
-const DESCRIPTIONS: [&str; 7] = [
-    "metadata.csv",
-    "metadata.json",
-    "rights.csv",
-    "identifiers.json",
-    "file_labels.csv",
-    "premis.xml",
-    "mets_structmap.xml",
-];
 
 /// Each in a sentence, the weightiest first.
 pub(crate) fn gather(work: &Workspace) -> StepResult<Vec<String>> {
     let mut remarks = Vec::new();
-    let unread: Vec<_> = tree::entries(&work.content().join("metadata"))?
-        .iter()
-        .map(|path| readable(path.file_name().unwrap_or_default()))
-        .filter(|name| DESCRIPTIONS.iter().any(|known| known.eq_ignore_ascii_case(name)))
-        .collect();
-    if !unread.is_empty() {
-        remarks
-            .push(format!("kept in metadata/, but not read into the METS: {}", unread.join(", ")));
-    }
     let links = work.removals()?.values().filter(|reason| reason.contains(LINK)).count();
     if links > 0 {
         remarks.push(format!(

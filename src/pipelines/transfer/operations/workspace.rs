@@ -15,6 +15,7 @@ use uuid::Uuid;
 
 use crate::pipelines::transfer::{
     formats::{kind::Kind, names::readable, request::Env, tree},
+    settings::Configuration,
     shared::Shared,
 };
 
@@ -99,6 +100,18 @@ impl Workspace {
     /// The same, for a step that cannot do without it.
     pub fn structured(&self) -> StepResult<PathBuf> {
         present(self.content())
+    }
+
+    pub fn configuration(&self) -> StepResult<Configuration> {
+        self.shared
+            .settings
+            .configuration(&self.env.processing_config.0)
+            .map_err(StepError::permanent)
+    }
+
+    /// Where a step of the user's own may write events.
+    pub fn events(&self) -> PathBuf {
+        self.folder.join("events.jsonl")
     }
 
     pub fn is_past_checks(&self) -> bool {

@@ -55,6 +55,15 @@ impl Tool {
         })
     }
 
+    /// For `doctor`. It blocks.
+    pub fn absence(shared: &Shared) -> Option<String> {
+        let is_missing =
+            shared.settings.identifier.is_none() && matches!(Self::find(shared), Ok(None));
+        is_missing.then(|| {
+            "neither sf nor fido is installed, so transfers' formats are not identified".into()
+        })
+    }
+
     fn name(&self) -> &'static str {
         if self.is_fido { "fido" } else { "Siegfried" }
     }
@@ -130,6 +139,9 @@ pub(crate) async fn identify(shared: Arc<Shared>, context: Context, item: Item<E
     else {
         return skipped();
     };
+    if !work.configuration()?.identify {
+        return skipped();
+    }
     let objects = work.blocking(|work| work.objects()).await?.values;
     let paths: Vec<String> =
         objects.iter().map(|object| object.path.to_string_lossy().into()).collect();

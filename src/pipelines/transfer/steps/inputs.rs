@@ -13,7 +13,7 @@ use crate::pipelines::transfer::{
     formats::{
         kind::Kind,
         names::{self, readable},
-        request::{Config, Env},
+        request::Env,
         tree::{self, Listing},
     },
     machines::MACHINE,
@@ -34,17 +34,11 @@ pub(crate) const OPTIONS: [(&str, &str); 5] = [
 
 pub(crate) async fn read(shared: Arc<Shared>, inputs: Vec<OsString>, intake: Intake) -> Result<()> {
     let option = |name| intake.option(name).unwrap_or_default().to_owned();
-    let config = intake.option("processing-config").unwrap_or("default");
-    if !Config::NAMES.contains(&config) {
-        return Err(
-            stepwell::Mistake::unknown("processing configuration", config, Config::NAMES).into()
-        );
-    }
     let env = Env {
         kind: intake.option("type").map(Kind::named).transpose()?.unwrap_or_default(),
         accession: option("accession"),
         access_system_id: option("access-system-id"),
-        processing_config: Config::named(config),
+        processing_config: shared.settings.config_named(&option("processing-config"))?,
         ..Env::default()
     };
     for input in inputs {

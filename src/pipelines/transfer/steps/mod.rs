@@ -1,5 +1,6 @@
 //! What its machines do, and how their items come in.
 
+pub mod checking;
 pub mod checks;
 pub mod drops;
 pub mod fixity;
@@ -10,6 +11,7 @@ pub mod mets;
 pub mod objects;
 pub mod rename;
 pub mod retrieve;
+pub mod scan;
 pub mod store;
 pub mod structure;
 pub mod unpack;

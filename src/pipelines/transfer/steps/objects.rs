@@ -36,7 +36,9 @@ pub(crate) fn uuids(work: &Workspace) -> StepResult {
             path: PathBuf::new(),
         });
     }
-    for stale in [CHECKSUMS, layout::FIXITY_RECORD, layout::FORMATS_RECORD].iter() {
+    for stale in
+        [CHECKSUMS, layout::FIXITY_RECORD, layout::SCAN_RECORD, layout::FORMATS_RECORD].iter()
+    {
         tree::remove(&work.record(stale))?;
     }
     let count = objects.len();

@@ -20,6 +20,7 @@ use uuid::Uuid;
 
 use crate::pipelines::transfer::{
     formats::{
+        layout::BACKLOG_FOLDER,
         names,
         request::Env,
         tree::{self, Listing},
@@ -29,6 +30,7 @@ use crate::pipelines::transfer::{
         inventory::Sum,
         package::{MANIFEST, Package},
         remarks,
+        stored::{catalogue, checking},
         workspace::Workspace,
     },
     shared::Shared,
@@ -36,7 +38,6 @@ use crate::pipelines::transfer::{
 
 const FILES_AT_ONCE: usize = 8;
 pub(crate) const BACKLOG: &str = "BACKLOG";
-const BACKLOG_FOLDER: &str = "originals/";
 const PATH_BYTES_MAX: usize = 4095;
 const KEY_BYTES_MAX: usize = 1024;
 
@@ -91,16 +92,21 @@ pub(crate) fn clean(work: &Workspace) -> StepResult {
 }
 
 async fn keep(work: Workspace, folder: &str, uuid: Uuid) -> StepResult {
-    let place = work
-        .shared
-        .store
-        .join(&format!("{folder}{}-{uuid}", work.env.short_name(true)))
-        .map_err(StepError::permanent)?;
+    let path = format!("{folder}{}-{uuid}", work.env.short_name(true));
+    let place = work.shared.store.join(&path).map_err(StepError::permanent)?;
     let package = work.blocking(move |work| Package::of(work, &uuid.to_string())).await?;
     work.context.ensure_held().await?;
     match place.clone() {
         Place::Local(path) => work.blocking(move |work| in_folder(work, &package, &path)).await?,
         place => in_s3(&work, package, &place).await?,
+    }
+    let store = work.context.store();
+    let entered = catalogue::enter(&work.shared, store, &path).await?;
+    if let Some(package) = entered.filter(|_| work.shared.second_store.is_some()) {
+        let checks = checking::keep_whole(&work.shared, store, &package, work.cancel()).await?;
+        if let Some(bad) = checks.iter().find(|check| check.is_bad()) {
+            return Err(StepError::permanent(format!("in {}, {}", bad.store, bad.summary())));
+        }
     }
     work.blocking(|work| Ok(work.save("stored", &true)?)).await?;
     Ok(Next::go()

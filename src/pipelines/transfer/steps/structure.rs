@@ -3,30 +3,25 @@
 //! Everything moves from one tree to another, so an attempt that was cut short is simply continued.
 
 use std::{
-    collections::HashSet,
     os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
 };
 
 use stepwell::{StepError, StepResult, text::counted};
 
-use super::{checks, mets};
+use super::checks;
 use crate::pipelines::transfer::{
     formats::{
         kind::Kind,
-        layout::{self, CONFIG, OWN_FOLDERS, RENAMES_RECORD},
+        layout::{self, CONFIG, DOCUMENTATION, OWN_FOLDERS},
         names::{self, readable},
-        tree::{self, Listing},
-        xml::{self, elements},
+        tree,
     },
     operations::{
         litter::{self, Litter},
         workspace::{Workspace, present},
     },
 };
-
-const DOCUMENTATION: &str = "metadata/submissionDocumentation";
-const STRUCTMAP: &str = "metadata/mets_structmap.xml";
 
 pub(crate) fn structure(work: &Workspace) -> StepResult {
     let content = work.content();
@@ -58,11 +53,9 @@ pub(crate) fn structure(work: &Workspace) -> StepResult {
              after mending its source, reset it to `retrieve`",
         ));
     }
-    if content.join(STRUCTMAP).is_file() && !work.record(RENAMES_RECORD).exists() {
-        check_structmap(&content)?;
-    }
     let litter = Litter::load(work)?;
     Ok(Workspace::at(&content)
+        .set("events", readable(work.events()))
         .set("removed", work.removals()?.len())
         .set("set_aside", litter.paths.len())
         .with_output(format!(
@@ -111,6 +104,10 @@ fn arrange(kind: Kind, is_bag: bool, from: &Path, to: &Path) -> StepResult<()> {
             &to.join(if kind == Kind::Maildir { "objects/Maildir" } else { "objects" }),
         )?;
     }
+    // A bag may have its descriptions beside its payload.
+    if from.join("metadata").is_dir() {
+        merge(&from.join("metadata"), &to.join("metadata"))?;
+    }
     for tag in tree::entries(from)? {
         let is_manifest =
             tag.file_name().is_some_and(|name| name.as_bytes().starts_with(b"manifest"));
@@ -142,30 +139,4 @@ pub(crate) fn merge(from: &Path, to: &Path) -> StepResult<()> {
         merge(path, &to.join(path.file_name().unwrap_or_default()))?;
     }
     Ok(fs_err::remove_dir(from)?)
-}
-
-fn check_structmap(content: &Path) -> StepResult<()> {
-    let files: HashSet<String> = Listing::of(&content.join("objects"))?
-        .files
-        .iter()
-        .map(|file| names::comparable(&file.path))
-        .collect();
-    let faults = xml::read(content, STRUCTMAP.as_ref(), |mets| {
-        if !mets.has_tag_name((mets::NAMESPACE, "mets"))
-            || elements(mets, "structMap").flat_map(|map| elements(map, "div")).next().is_none()
-        {
-            return Ok(vec![
-                "it needs a mets element in the METS namespace, with a structMap and a div".into(),
-            ]);
-        }
-        let named = mets.descendants().filter_map(|node| node.attribute("CONTENTIDS"));
-        let is_missing = |name: &&str| {
-            !files.contains(&names::comparable(name.strip_prefix("objects/").unwrap_or(name)))
-        };
-        Ok(named
-            .filter(is_missing)
-            .map(|name| format!("it names {name:.200}, which is missing"))
-            .collect())
-    })?;
-    tree::refuse(&format!("{STRUCTMAP} is invalid"), &faults)
 }

@@ -1,30 +1,41 @@
 //! Writes the transfer's METS and its logs, from the records of the steps before.
 
+mod descriptive;
+mod maps;
+mod markup;
 mod premis;
+mod rights;
 
 use std::{
     collections::{BTreeMap, HashMap},
-    ffi::OsStr,
     io::{self, Write},
-    path::Path,
+    path::{Path, PathBuf},
     sync::Arc,
 };
 
 use chrono::{DateTime, SecondsFormat, Utc};
-use stepwell::{Context, Item, Next, StepResult, kit::Cancelled};
+use stepwell::{
+    Context, Item, Next, StepResult,
+    kit::{
+        Cancelled,
+        bagit::{self, Bag, Tree},
+    },
+    text::counted,
+};
 use uuid::Uuid;
 
-use super::{fixity::ChecksumResult, identify::Format};
+use super::{fixity::ChecksumResult, identify::Format, scan::Scan};
 use crate::pipelines::transfer::{
     formats::{
         layout::{self, CONFIG, METS, REMOVED_LOG, RENAMED_LOG},
-        names::{self, readable},
-        request::{Config, Env},
-        tree,
+        names::{self, Raw, readable},
+        request::Env,
+        tree::{self, Listing},
         xml::{self, elements},
     },
     machines::{CREATE_SIP, TO_BACKLOG},
     operations::{
+        descriptions::{Descriptions, Subject},
         findings::Findings,
         inventory::{self, Learnt, Object, Sum},
         litter::{self, Litter},
@@ -35,13 +46,10 @@ use crate::pipelines::transfer::{
     },
     shared::Shared,
 };
+pub(crate) use markup::escaped;
 
 pub(crate) const NAMESPACE: &str = "http://www.loc.gov/METS/";
-
-/// Any name or text as XML.
-pub(crate) fn escaped(text: impl AsRef<OsStr>) -> String {
-    quick_xml::escape::escape(readable(text)).into_owned()
-}
+const ORIGINAL: &str = "original";
 
 fn stamp(time: DateTime<Utc>) -> String {
     time.to_rfc3339_opts(SecondsFormat::Secs, true)
@@ -62,17 +70,22 @@ struct Document<'a> {
     spellings: Spellings,
     /// Each `original` is from the transfer's top.
     litter: Learnt<(Object, Sum)>,
+    /// The submission documents, likewise.
+    documentation: Vec<(Object, Sum)>,
+    /// `objects` and all below it, empty ones too.
+    folders: Vec<PathBuf>,
+    descriptions: Descriptions,
+    /// The depositor's own, as XML.
+    maps: String,
+    /// Of the bag that it came in.
+    bag_info: Vec<(String, String)>,
+    scan: Option<Scan>,
 }
 
-fn described_litter(work: &Workspace, renames: &Renames) -> StepResult<Learnt<(Object, Sum)>> {
-    let Litter { at, paths } = Litter::load(work)?;
-    let aside = paths
-        .into_iter()
-        .map(|original| (renames.apply(&Path::new(litter::FOLDER).join(&*original)), original));
-    // A person, or a step of theirs, may have taken it out since.
+/// For files outside `objects/`, each by its path and the one that it came with.
+fn described(work: &Workspace, files: &[(PathBuf, Raw)]) -> StepResult<Vec<(Object, Sum)>> {
     let content = work.content();
-    let aside: Vec<_> = aside.filter(|(path, _)| content.join(path).is_file()).collect();
-    let values = tree::each(&aside, |(path, original)| {
+    tree::each(files, |(path, original)| {
         let file = fs_err::metadata(content.join(path))?;
         let object = Object {
             uuid: Uuid::new_v5(
@@ -87,19 +100,44 @@ fn described_litter(work: &Workspace, renames: &Renames) -> StepResult<Learnt<(O
             object,
             Sum { size: file.len(), sha256: tree::sha256(&content.join(path), work.cancel())? },
         ))
-    })?;
-    Ok(Learnt { at, values })
+    })
 }
 
-impl Shared {
-    pub fn sends_to_backlog(&self, config: Config) -> bool {
-        self.settings.backlog && config == Config::Default
+fn described_documentation(work: &Workspace, renames: &Renames) -> StepResult<Vec<(Object, Sum)>> {
+    let original_of = renames.reversed();
+    let folder = Path::new(layout::DOCUMENTATION);
+    tree::remove(&work.content().join(METS).with_added_extension("stepwell-draft"))?;
+    fs_err::create_dir_all(work.content().join(folder))?;
+    let paths = Listing::whole(&work.content().join(folder))?
+        .files
+        .into_iter()
+        .map(|file| folder.join(file.path));
+    let with_original = |path: PathBuf| (path.clone(), Raw(original_of(&path)));
+    described(work, &Vec::from_iter(paths.filter(|path| path != METS).map(with_original)))
+}
+
+fn bag_info(content: &Path) -> StepResult<Vec<(String, String)>> {
+    let tags = content.join("logs/BagIt");
+    if !tags.join("bagit.txt").is_file() || !tags.join("bag-info.txt").is_file() {
+        return Ok(Vec::new());
     }
+    Tree::open(&tags).and_then(|tags| Bag::unchecked(tags).info()).map_err(bagit::Error::for_step)
+}
+
+fn described_litter(work: &Workspace, renames: &Renames) -> StepResult<Learnt<(Object, Sum)>> {
+    let Litter { at, paths } = Litter::load(work)?;
+    let aside = paths
+        .into_iter()
+        .map(|original| (renames.apply(&Path::new(litter::FOLDER).join(&*original)), original));
+    // A person, or a step of theirs, may have taken it out since.
+    let content = work.content();
+    let aside: Vec<_> = aside.filter(|(path, _)| content.join(path).is_file()).collect();
+    Ok(Learnt { at, values: described(work, &aside)? })
 }
 
 /// The transfer's own `processingMCP.xml` has the last word.
 fn is_for_backlog(work: &Workspace, content: &Path) -> StepResult<bool> {
-    let by_settings = work.shared.sends_to_backlog(work.env.processing_config);
+    let by_settings = work.configuration()?.backlog;
     if !content.join(CONFIG).metadata().is_ok_and(|file| file.len() > 0) {
         return Ok(by_settings);
     }
@@ -131,13 +169,28 @@ pub(crate) async fn write(shared: Arc<Shared>, context: Context, item: Item<Env>
     let write = move |work: &Workspace| {
         let content = work.structured()?;
         let renames = Renames::finished(work)?;
+        let findings = work.findings()?;
+        let objects = work.objects()?;
+        let below = Listing::whole(&content.join("objects"))?.folders.into_iter();
+        let folders = Vec::from_iter(below.map(|folder| tree::below("objects".as_ref(), &folder)));
+        let mut descriptions = Descriptions::read(work, &objects.values, &folders)?;
+        // What the transfer's type has told of it goes on the top folder.
+        let of_type =
+            findings.description.iter().map(|(name, text)| (format!("dc.{name}"), text.clone()));
+        descriptions.of.entry(Subject::Folder(PathBuf::new())).or_default().fields.extend(of_type);
         let document = Document {
+            maps: maps::depositors(&content, &descriptions.paths, &objects.values)?,
+            bag_info: bag_info(&content)?,
+            documentation: described_documentation(work, &renames)?,
+            scan: work.load(layout::SCAN_RECORD)?,
+            folders,
+            descriptions,
             work,
             users,
             is_for_backlog: is_for_backlog(work, &content)?,
             now: Utc::now(),
-            findings: work.findings()?,
-            objects: work.objects()?,
+            findings,
+            objects,
             sums: work.learnt(inventory::CHECKSUMS, "checksums")?,
             checksum_results: work.load(layout::FIXITY_RECORD)?,
             formats: work.load(layout::FORMATS_RECORD)?,
@@ -145,7 +198,13 @@ pub(crate) async fn write(shared: Arc<Shared>, context: Context, item: Item<Env>
             litter: described_litter(work, &renames)?,
             renames,
         };
-        let remarks = remarks::gather(work)?;
+        let mut remarks = remarks::gather(work)?;
+        if let Some(count @ 1..) = document.scan.as_ref().map(|scan| scan.unfinished.len()) {
+            remarks.insert(
+                0,
+                format!("{} too large for ClamAV to scan in full", counted(count, "file")),
+            );
+        }
         write_log(
             &content.join(layout::REMARKS_LOG),
             remarks.iter().map(|remark| format!("{remark}\n")).collect(),
@@ -214,16 +273,17 @@ impl Document<'_> {
             escaped(&self.work.env.name)
         )?;
         self.header(out)?;
-        self.description(out)?;
+        let described = self.descriptive_sections(out)?;
         let sections = premis::Sections::new(self);
         for place in 0..self.objects.values.len() {
             Cancelled::check(self.work.cancel())?;
             sections.write(out, place)?;
         }
-        sections.write_litter(out)?;
+        sections.write_others(out)?;
+        self.source(out)?;
         self.files(out)?;
-        self.structure(out)?;
-        writeln!(out, "</mets:mets>")
+        maps::physical(self, &described, out)?;
+        writeln!(out, "{}</mets:mets>", self.maps)
     }
 
     fn header(&self, out: &mut impl Write) -> io::Result<()> {
@@ -246,13 +306,16 @@ impl Document<'_> {
                 escaped(user)
             )?;
         }
+        let identifier = self.formats.as_ref().and_then(|all| all.values.first());
         let identifiers = [
             ("Accession ID", &*env.accession),
             ("Access system ID", &env.access_system_id),
             ("Metadata set ID", &env.metadata_set_id),
-            ("Processing configuration", env.processing_config.name()),
+            ("Processing configuration", &env.processing_config.0),
             ("Transfer type", env.kind.name()),
             ("Reingest of", &env.reingest_of),
+            ("Virus scan", self.scan.as_ref().map_or("not done", |scan| &scan.version)),
+            ("Format identification", identifier.map_or("not done", |format| &format.tool)),
         ];
         for (kind, value) in identifiers.into_iter().filter(|(_, value)| !value.is_empty()) {
             writeln!(
@@ -264,45 +327,69 @@ impl Document<'_> {
         writeln!(out, "</mets:metsHdr>")
     }
 
-    fn description(&self, out: &mut impl Write) -> io::Result<()> {
-        if self.findings.description.is_empty() {
-            return Ok(());
+    /// Returns the ids of each subject's sections.
+    fn descriptive_sections(&self, out: &mut impl Write) -> io::Result<BTreeMap<&Subject, String>> {
+        let mut described = BTreeMap::new();
+        for ((subject, said), number) in self.descriptions.of.iter().zip(1..) {
+            let (ids, xml): (Vec<String>, String) =
+                descriptive::sections(number, subject, said).into_iter().unzip();
+            out.write_all(xml.as_bytes())?;
+            described.extend((!ids.is_empty()).then(|| (subject, ids.join(" "))));
         }
-        write!(out, "<mets:dmdSec ID=\"dmdSec_1\"><mets:mdWrap MDTYPE=\"DC\"><mets:xmlData>")?;
-        write!(
-            out,
-            "<dcterms:dublincore xmlns:dcterms=\"http://purl.org/dc/terms/\" \
-             xmlns:dc=\"http://purl.org/dc/elements/1.1/\">"
-        )?;
-        for (element, text) in self.findings.description.iter() {
-            write!(out, "<dc:{element}>{}</dc:{element}>", escaped(text))?;
-        }
-        writeln!(out, "</dcterms:dublincore></mets:xmlData></mets:mdWrap></mets:dmdSec>")
+        Ok(described)
     }
 
-    fn files(&self, out: &mut impl Write) -> io::Result<()> {
+    /// The `bag-info.txt` that it came with, where Archivematica puts that.
+    fn source(&self, out: &mut impl Write) -> io::Result<()> {
+        if self.bag_info.is_empty() {
+            return Ok(());
+        }
+        let field = |(label, text): &(String, String)| {
+            let name = markup::element_name(label);
+            format!("<{name}>{}</{name}>", markup::prose(text))
+        };
+        let fields = format!(
+            "<transfer_metadata>{}</transfer_metadata>",
+            self.bag_info.iter().map(field).collect::<String>()
+        );
+        let section =
+            markup::section("sourceMD", "bag", r#"MDTYPE="OTHER" OTHERMDTYPE="BagIt""#, fields);
+        writeln!(out, "<mets:amdSec ID=\"amdSec_bag\">{section}</mets:amdSec>")
+    }
+
+    fn files<'a>(&'a self, out: &mut impl Write) -> io::Result<()> {
         let uses: HashMap<&String, &str> =
             self.findings.uses.iter().map(|(path, purpose)| (path, purpose.as_str())).collect();
-        let mut groups = BTreeMap::<_, Vec<_>>::new();
-        for (place, (object, sum)) in self.objects.values.iter().zip(&self.sums.values).enumerate()
-        {
-            let purpose = (!uses.is_empty())
-                .then(|| uses.get(&names::comparable(&*object.original)).copied())
+        let objects = &self.objects.values;
+        let of_object = |(place, (object, sum)): (usize, (&'a Object, &'a Sum))| {
+            let by_type = (!uses.is_empty())
+                .then(|| uses.get(&names::comparable(&*object.original)))
                 .flatten();
-            groups.entry(purpose).or_default().push((place + 1, object, sum));
-        }
-        for ((object, sum), number) in
-            self.litter.values.iter().zip(self.objects.values.len() + 1..)
-        {
-            groups.entry(Some("setAside")).or_default().push((number, object, sum));
+            match self.descriptions.of_file(place).and_then(|said| said.copy_of.as_ref()) {
+                Some((purpose, original)) => (&**purpose, object, sum, objects[*original].uuid),
+                None => (by_type.copied().unwrap_or(ORIGINAL), object, sum, object.uuid),
+            }
+        };
+        let others =
+            [("setAside", &self.litter.values), ("submissionDocumentation", &self.documentation)];
+        let others = others.into_iter().flat_map(|(purpose, files)| {
+            files.iter().map(move |(object, sum)| (purpose, object, sum, object.uuid))
+        });
+        let all = objects.iter().zip(&self.sums.values).enumerate().map(of_object).chain(others);
+        let mut groups = BTreeMap::<_, Vec<_>>::new();
+        for ((purpose, object, sum, group), number) in all.zip(1..) {
+            groups
+                .entry((purpose != ORIGINAL, purpose))
+                .or_default()
+                .push((number, object, sum, group));
         }
         writeln!(out, "<mets:fileSec>")?;
-        for (purpose, files) in groups {
-            writeln!(out, "<mets:fileGrp USE=\"{}\">", purpose.unwrap_or("original"))?;
-            for (number, Object { uuid, path, .. }, Sum { size, sha256 }) in files {
+        for ((_, purpose), files) in groups {
+            writeln!(out, "<mets:fileGrp USE=\"{}\">", escaped(purpose))?;
+            for (number, Object { uuid, path, .. }, Sum { size, sha256 }, group) in files {
                 writeln!(
                     out,
-                    "<mets:file ID=\"file-{uuid}\" GROUPID=\"Group-{uuid}\" \
+                    "<mets:file ID=\"file-{uuid}\" GROUPID=\"Group-{group}\" \
                      ADMID=\"amdSec_{number}\" SIZE=\"{size}\" CHECKSUM=\"{sha256}\" \
                      CHECKSUMTYPE=\"SHA-256\"><mets:FLocat xlink:href=\"{}\" LOCTYPE=\"OTHER\" \
                      OTHERLOCTYPE=\"SYSTEM\"/></mets:file>",
@@ -312,40 +399,5 @@ impl Document<'_> {
             writeln!(out, "</mets:fileGrp>")?;
         }
         writeln!(out, "</mets:fileSec>")
-    }
-
-    /// The inventory lists each folder's files together.
-    fn structure(&self, out: &mut impl Write) -> io::Result<()> {
-        let described =
-            if self.findings.description.is_empty() { "" } else { " DMDID=\"dmdSec_1\"" };
-        writeln!(
-            out,
-            "<mets:structMap ID=\"structMap_1\" TYPE=\"physical\" LABEL=\"Archivematica default\">"
-        )?;
-        writeln!(
-            out,
-            "<mets:div TYPE=\"Directory\" LABEL=\"{}\"{described}>",
-            escaped(self.work.content().file_name().unwrap_or_default())
-        )?;
-        let mut open: Vec<&OsStr> = Vec::new();
-        for Object { uuid, path, .. } in &self.objects.values {
-            let mut folders: Vec<&OsStr> = path.iter().collect();
-            let name = escaped(folders.pop().unwrap_or_default());
-            let kept =
-                open.iter().zip(&folders).take_while(|(open, folder)| open == folder).count();
-            for _ in open[kept..].iter() {
-                writeln!(out, "</mets:div>")?;
-            }
-            for folder in folders[kept..].iter() {
-                writeln!(out, "<mets:div TYPE=\"Directory\" LABEL=\"{}\">", escaped(folder))?;
-            }
-            writeln!(
-                out,
-                "<mets:div TYPE=\"Item\" LABEL=\"{name}\"><mets:fptr \
-                 FILEID=\"file-{uuid}\"/></mets:div>"
-            )?;
-            open = folders;
-        }
-        writeln!(out, "{}</mets:structMap>", "</mets:div>".repeat(open.len() + 1))
     }
 }

@@ -5,10 +5,16 @@ use std::{
     path::Path,
 };
 
-use chrono::{DateTime, Utc};
 use uuid::Uuid;
 
-use super::{Document, Format, Object, Sum, escaped, readable, stamp};
+use super::{
+    Document, Format, Object, Sum,
+    markup::{escaped, identifier, premis, premis_if, prose, section},
+    readable, rights, stamp,
+};
+use crate::pipelines::transfer::operations::descriptions::{
+    Agent, Description, Event, Identifier, Rights, Subject,
+};
 
 pub(super) struct Sections<'a> {
     document: &'a Document<'a>,
@@ -22,25 +28,9 @@ struct Described<'a> {
     sum: &'a Sum,
     /// The path that it came with.
     name: &'a Path,
-    format: String,
-}
-
-struct Event {
-    kind: &'static str,
-    at: DateTime<Utc>,
-    detail: String,
-    outcome: &'static str,
-    note: String,
-}
-
-fn event(
-    kind: &'static str,
-    at: DateTime<Utc>,
-    detail: &str,
-    outcome: &'static str,
-    note: &str,
-) -> Event {
-    Event { kind, at, detail: escaped(detail), outcome, note: escaped(note) }
+    format: Option<&'a Format>,
+    said: Option<&'a Description>,
+    events: Vec<Event>,
 }
 
 fn moved(from: &Path, to: &Path) -> String {
@@ -51,65 +41,57 @@ fn moved(from: &Path, to: &Path) -> String {
     )
 }
 
-fn element(name: &str, content: impl std::fmt::Display) -> String {
-    format!("<premis:{name}>{content}</premis:{name}>")
+fn named(of: &str, Identifier { kind, value }: &Identifier) -> String {
+    identifier(of, prose(kind), prose(value))
 }
 
-fn identifier(of: &str, kind: &str, value: impl std::fmt::Display) -> String {
-    format!(
-        "<premis:{of}Identifier><premis:{of}IdentifierType>{kind}</premis:{of}IdentifierType>\
-         <premis:{of}IdentifierValue>{value}</premis:{of}IdentifierValue></premis:{of}Identifier>"
-    )
+fn agent(Agent { identifier, name, kind }: &Agent) -> String {
+    named("agent", identifier)
+        + &premis_if("agentName", prose(name))
+        + &premis_if("agentType", prose(kind))
 }
 
-fn wrap(
-    out: &mut impl Write,
-    section: &str,
-    id: std::fmt::Arguments,
-    kind: &str,
-    content: std::fmt::Arguments,
-) -> io::Result<()> {
-    writeln!(
-        out,
-        "<mets:{section} ID=\"{section}_{id}\"><mets:mdWrap \
-         MDTYPE=\"PREMIS:{kind}\"><mets:xmlData>{content}</mets:xmlData></mets:mdWrap>\
-         </mets:{section}>"
-    )
+fn links(agents: &[Agent]) -> String {
+    agents.iter().map(|agent| named("linkingAgent", &agent.identifier)).collect()
 }
 
 fn format(format: Option<&Format>) -> String {
     let Some(Format { puid, name, version, .. }) = format.filter(|format| !format.puid.is_empty())
     else {
-        return element("formatDesignation", element("formatName", "Unknown"));
+        return premis("formatDesignation", premis("formatName", "Unknown"));
     };
-    element(
+    premis(
         "formatDesignation",
-        element("formatName", escaped(name)) + &element("formatVersion", escaped(version)),
-    ) + &element(
+        premis("formatName", escaped(name)) + &premis("formatVersion", escaped(version)),
+    ) + &premis(
         "formatRegistry",
-        element("formatRegistryName", "PRONOM") + &element("formatRegistryKey", escaped(puid)),
+        premis("formatRegistryName", "PRONOM") + &premis("formatRegistryKey", escaped(puid)),
     )
 }
 
 impl<'a> Sections<'a> {
     pub fn new(document: &'a Document) -> Self {
-        let software = (
-            "preservation system",
-            concat!("Stepwell-", env!("CARGO_PKG_VERSION")).to_owned(),
-            "software",
-        );
-        let all: Vec<_> = [software]
-            .into_iter()
-            .chain(document.users.iter().map(|name| ("Stepwell user", escaped(name), "person")))
-            .collect();
-        let agent = |(kind, name, nature): &(&str, String, &str)| {
-            identifier("agent", kind, name)
-                + &element("agentName", name)
-                + &element("agentType", nature)
+        let own = |kind: &str, name: &str, nature: &str| Agent {
+            identifier: Identifier { kind: kind.into(), value: name.into() },
+            name: name.into(),
+            kind: nature.into(),
         };
-        let links =
-            all.iter().map(|(kind, name, _)| identifier("linkingAgent", kind, name)).collect();
-        Self { document, agents: all.iter().map(agent).collect(), links }
+        let software =
+            own("preservation system", concat!("Stepwell-", env!("CARGO_PKG_VERSION")), "software");
+        let users = document.users.iter().map(|name| own("Stepwell user", name, "person"));
+        let all = Vec::from_iter([software].into_iter().chain(users));
+        Self { document, agents: all.iter().map(agent).collect(), links: links(&all) }
+    }
+
+    fn virus_check(&self, object: &Object) -> Option<Event> {
+        let scan = self.document.scan.as_ref()?;
+        let detail = format!("program=\"ClamAV\"; version=\"{}\"", scan.version);
+        Some(match scan.unfinished.get(&object.path) {
+            Some(limit) => {
+                Event::new("virus check", scan.at, &detail, "Not scanned in full", limit)
+            }
+            None => Event::new("virus check", scan.at, &detail, "Pass", ""),
+        })
     }
 
     fn events(&self, index: usize) -> Vec<Event> {
@@ -126,9 +108,9 @@ impl<'a> Sections<'a> {
         } = self.document;
         let object = &objects.values[index];
         let accession = &work.env.accession;
-        let mut events = vec![event("ingestion", objects.at, "", "success", "")];
+        let mut events = vec![Event::new("ingestion", objects.at, "", "success", "")];
         if !accession.is_empty() {
-            events.push(event(
+            events.push(Event::new(
                 "registration",
                 objects.at,
                 "",
@@ -137,10 +119,10 @@ impl<'a> Sections<'a> {
             ));
         }
         events.extend(sums.values.get(index).map(|sum| {
-            event("message digest calculation", sums.at, "SHA-256", "success", &sum.sha256)
+            Event::new("message digest calculation", sums.at, "SHA-256", "success", &sum.sha256)
         }));
         if findings.is_bag {
-            events.push(event(
+            events.push(Event::new(
                 "fixity check",
                 objects.at,
                 "against the bag's manifests",
@@ -157,12 +139,12 @@ impl<'a> Sections<'a> {
         }) {
             let (outcome, note) =
                 checksum_result.fault.as_ref().map_or(("pass", ""), |fault| ("fail", fault));
-            events.push(event("fixity check", at, &checksum_result.detail, outcome, note));
+            events.push(Event::new("fixity check", at, &checksum_result.detail, outcome, note));
         }
         let original = Path::new("objects").join(spellings.original(&object.original));
         if original != object.path {
             let detail = spellings.explanation(&object.original);
-            events.push(event(
+            events.push(Event::new(
                 "filename change",
                 renames.at,
                 &detail,
@@ -170,6 +152,7 @@ impl<'a> Sections<'a> {
                 &moved(&original, &object.path),
             ));
         }
+        events.extend(self.virus_check(object));
         if let Some((at, found)) =
             formats.as_ref().and_then(|all| Some((all.at, all.values.get(index)?)))
         {
@@ -178,7 +161,7 @@ impl<'a> Sections<'a> {
             } else {
                 ("Positive", &found.puid)
             };
-            events.push(event(
+            events.push(Event::new(
                 "format identification",
                 at,
                 &format!("program=\"{}\"; basis=\"{}\"", found.tool, found.note),
@@ -187,7 +170,7 @@ impl<'a> Sections<'a> {
             ));
         }
         if self.document.is_for_backlog {
-            events.push(event("placement in backlog", self.document.now, "", "success", ""));
+            events.push(Event::new("placement in backlog", self.document.now, "", "success", ""));
         }
         events
     }
@@ -199,32 +182,112 @@ impl<'a> Sections<'a> {
             .get(index)
             .zip(sums.values.get(index))
             .ok_or(io::Error::other("an object has no checksum"))?;
-        let format = format(formats.as_ref().and_then(|all| all.values.get(index)));
+        let format = formats.as_ref().and_then(|all| all.values.get(index));
         let name = Path::new("objects").join(self.document.spellings.original(&object.original));
+        let said = self.document.descriptions.of_file(index);
+        let mut events = self.events(index);
+        events.extend(said.iter().flat_map(|said| said.events.iter().cloned()));
         self.write_section(
             out,
             index + 1,
-            Described { object, sum, name: &name, format },
-            self.events(index),
+            Described { object, sum, name: &name, format, said, events },
         )
     }
 
-    /// Their numbers follow those of the objects.
-    pub fn write_litter(&self, out: &mut impl Write) -> io::Result<()> {
-        let Document { objects, litter, spellings, .. } = self.document;
-        for ((object, sum), number) in litter.values.iter().zip(objects.values.len() + 1..) {
+    /// The litter, and then the submission documents. Their numbers follow those of the objects.
+    pub fn write_others(&self, out: &mut impl Write) -> io::Result<()> {
+        let Document { objects, litter, documentation, spellings, .. } = self.document;
+        for (place, (object, sum)) in litter.values.iter().chain(documentation).enumerate() {
             let name = spellings.original(&object.original);
             let detail = "an operating system left it, so it is kept apart from the objects";
-            let events =
-                vec![event("set aside", litter.at, detail, "success", &moved(&name, &object.path))];
-            self.write_section(
-                out,
-                number,
-                Described { object, sum, name: &name, format: format(None) },
-                events,
-            )?;
+            let first = match place < litter.values.len() {
+                true => Event::new(
+                    "set aside",
+                    litter.at,
+                    detail,
+                    "success",
+                    &moved(&name, &object.path),
+                ),
+                false => Event::new("ingestion", objects.at, "", "success", ""),
+            };
+            let events = [first].into_iter().chain(self.virus_check(object)).collect();
+            let file = Described { object, sum, name: &name, format: None, said: None, events };
+            self.write_section(out, objects.values.len() + place + 1, file)?;
         }
         Ok(())
+    }
+
+    fn relationships(&self, said: &Description) -> String {
+        let related = |how: &str, place: usize| {
+            let other =
+                identifier("relatedObject", "UUID", self.document.objects.values[place].uuid);
+            premis(
+                "relationship",
+                premis("relationshipType", "derivation")
+                    + &premis("relationshipSubType", how)
+                    + &other,
+            )
+        };
+        let source = said.copy_of.iter().map(|(_, original)| related("has source", *original));
+        source.chain(said.copies.iter().map(|copy| related("is source of", *copy))).collect()
+    }
+
+    fn object(
+        &self,
+        Described { object, sum, name, format: found, said, .. }: &Described,
+    ) -> String {
+        let given = said.iter().flat_map(|said| &said.identifiers).map(|one| named("object", one));
+        let identifiers = identifier("object", "UUID", object.uuid) + &given.collect::<String>();
+        // Where Archivematica puts a file's date.
+        let dated =
+            |time| premis("creatingApplication", premis("dateCreatedByApplication", stamp(time)));
+        let characteristics = [
+            premis("compositionLevel", 0),
+            premis(
+                "fixity",
+                premis("messageDigestAlgorithm", "SHA-256") + &premis("messageDigest", &sum.sha256),
+            ),
+            premis("size", sum.size),
+            premis("format", format(*found)),
+            object.modified.map(dated).unwrap_or_default(),
+        ];
+        format!(
+            "<premis:object xsi:type=\"premis:file\" version=\"3.0\">{identifiers}{}{}{}</premis:object>",
+            premis("objectCharacteristics", characteristics.concat()),
+            premis("originalName", format_args!("%transferDirectory%{}", escaped(name))),
+            said.map(|said| self.relationships(said)).unwrap_or_default(),
+        )
+    }
+
+    /// Its own, and those of the folders above it.
+    fn rights<'b>(&'b self, file: &Described<'b>) -> Vec<&'b Rights> {
+        let of_folder =
+            |folder: &Path| self.document.descriptions.of.get(&Subject::Folder(folder.into()));
+        let above = file.object.path.ancestors().skip(1).filter_map(of_folder);
+        file.said.into_iter().chain(above).flat_map(|said| &said.rights).collect()
+    }
+
+    fn event(&self, event: &Event, id: Uuid) -> String {
+        let id = event
+            .identifier
+            .as_ref()
+            .map_or_else(|| identifier("event", "UUID", id), |own| named("event", own));
+        let note = premis_if(
+            "eventOutcomeDetail",
+            premis_if("eventOutcomeDetailNote", prose(&event.note)),
+        );
+        let parts = [
+            id,
+            premis("eventType", prose(&event.kind)),
+            premis("eventDateTime", prose(&event.at)),
+            premis_if("eventDetailInformation", premis_if("eventDetail", prose(&event.detail))),
+            premis(
+                "eventOutcomeInformation",
+                premis("eventOutcome", prose(&event.outcome)) + &note,
+            ),
+            event.agents.as_deref().map_or_else(|| self.links.clone(), links),
+        ];
+        format!("<premis:event version=\"3.0\">{}</premis:event>", parts.concat())
     }
 
     fn write_section(
@@ -232,59 +295,36 @@ impl<'a> Sections<'a> {
         out: &mut impl Write,
         number: usize,
         file: Described,
-        events: Vec<Event>,
     ) -> io::Result<()> {
-        let Described { object, sum, name, format } = file;
-        let id = identifier("object", "UUID", object.uuid);
-        let name = escaped(name);
-        // Where Archivematica puts a file's date.
-        let dated =
-            |time| element("creatingApplication", element("dateCreatedByApplication", stamp(time)));
-        let date = object.modified.map(dated).unwrap_or_default();
-        writeln!(out, "<mets:amdSec ID=\"amdSec_{number}\">")?;
-        let described = format_args!(
-            "<premis:object xsi:type=\"premis:file\" \
-             version=\"3.0\">{id}<premis:objectCharacteristics>\
-             <premis:compositionLevel>0</premis:compositionLevel>\
-             <premis:fixity><premis:messageDigestAlgorithm>SHA-256</premis:messageDigestAlgorithm>\
-             <premis:messageDigest>{}</premis:messageDigest></premis:fixity>\
-             <premis:size>{}</premis:size>\
-             <premis:format>{format}</premis:format>{date}</premis:objectCharacteristics>\
-             <premis:originalName>%transferDirectory%{name}</premis:originalName></premis:object>",
-            sum.sha256, sum.size
-        );
-        wrap(out, "techMD", format_args!("{number}"), "OBJECT", described)?;
-        for (count, Event { kind, at, detail, outcome, note }) in events.into_iter().enumerate() {
-            let id = identifier("event", "UUID", Uuid::new_v5(&object.uuid, &count.to_be_bytes()));
-            let at = stamp(at);
-            let links = &self.links;
-            let detail = if detail.is_empty() {
-                detail
-            } else {
-                element("eventDetailInformation", element("eventDetail", detail))
-            };
-            let note = if note.is_empty() {
-                note
-            } else {
-                element("eventOutcomeDetail", element("eventOutcomeDetailNote", note))
-            };
-            let told = format_args!(
-                "<premis:event version=\"3.0\">{id}<premis:eventType>{kind}</premis:eventType>\
-                 <premis:eventDateTime>{at}</premis:eventDateTime>{detail}\
-                 <premis:eventOutcomeInformation>\
-                 <premis:eventOutcome>{outcome}</premis:eventOutcome>{note}</premis:eventOutcomeInformation>{links}</premis:event>"
-            );
-            wrap(out, "digiprovMD", format_args!("{number}_e{count}"), "EVENT", told)?;
+        let uuid = file.object.uuid;
+        let mut xml = section("techMD", number, r#"MDTYPE="PREMIS:OBJECT""#, self.object(&file));
+        for (count, rights) in self.rights(&file).into_iter().enumerate() {
+            let id = format!("{number}_r{count}");
+            let statement = rights::statement(rights, Uuid::new_v5(&uuid, id.as_bytes()), uuid);
+            xml += &section("rightsMD", id, r#"MDTYPE="PREMIS:RIGHTS""#, statement);
         }
-        for (count, agent) in self.agents.iter().enumerate() {
-            wrap(
-                out,
+        let mut others: Vec<String> = Vec::new();
+        for (count, event) in file.events.iter().enumerate() {
+            let told = self.event(event, Uuid::new_v5(&uuid, &count.to_be_bytes()));
+            xml += &section(
+                "digiprovMD",
+                format_args!("{number}_e{count}"),
+                r#"MDTYPE="PREMIS:EVENT""#,
+                told,
+            );
+            others.extend(event.agents.iter().flatten().map(agent));
+        }
+        others.sort();
+        others.dedup();
+        for (count, agent) in self.agents.iter().chain(&others).enumerate() {
+            let agent = format_args!("<premis:agent version=\"3.0\">{agent}</premis:agent>");
+            xml += &section(
                 "digiprovMD",
                 format_args!("{number}_a{count}"),
-                "AGENT",
-                format_args!("<premis:agent version=\"3.0\">{agent}</premis:agent>"),
-            )?;
+                r#"MDTYPE="PREMIS:AGENT""#,
+                agent,
+            );
         }
-        writeln!(out, "</mets:amdSec>")
+        writeln!(out, "<mets:amdSec ID=\"amdSec_{number}\">\n{xml}</mets:amdSec>")
     }
 }

@@ -21,14 +21,15 @@ use crate::pipelines::transfer::{
     formats::{
         kind::Kind,
         names::{self, Raw, readable},
-        request::{Config, Env},
+        request::Env,
     },
     machines::{INGEST, MACHINE},
     operations::unit::Unit,
+    settings::DEFAULT,
     shared::Shared,
 };
 
-pub(super) const PATH: &str = "/transfers";
+pub(crate) const PATH: &str = "/transfers";
 const NEW: &str = "/transfers/new";
 const ROWS: u16 = 50;
 const ENTRIES: usize = 200;
@@ -43,12 +44,12 @@ struct Fields {
     kind: Kind,
     accession: String,
     access_system_id: String,
-    processing_config: Config,
+    processing_config: String,
     needs_approval: bool,
     search: String,
 }
 
-pub(super) fn routes(shared: Arc<Shared>) -> Router {
+pub(crate) fn routes(shared: Arc<Shared>) -> Router {
     Router::new().route(PATH, get(list)).route(NEW, get(browse).post(start)).with_state(shared)
 }
 
@@ -187,7 +188,7 @@ fn address(spot: &Spot, path: &Path, from: usize) -> String {
     )
 }
 
-fn start_form(visit: &Visit, spot: &Spot, likely: Kind) -> Markup {
+fn start_form(shared: &Shared, visit: &Visit, spot: &Spot, likely: Kind) -> Markup {
     let name = readable(spot.path.file_name().unwrap_or_default());
     let fields = html! {
         input type="hidden" name="source" value=(String::from(Raw(spot.source())));
@@ -205,7 +206,9 @@ fn start_form(visit: &Visit, spot: &Spot, likely: Kind) -> Markup {
         label { "Access system id" input name="access_system_id"; }
         label {
             "Configuration" select name="processing_config" {
-                @for name in Config::NAMES.iter().rev() { option { (name) } }
+                @for name in shared.settings.configuration_names() {
+                    option selected[name == DEFAULT] { (name) }
+                }
             }
         }
         label {
@@ -265,7 +268,7 @@ async fn browse(
     let more = asked.from.saturating_add(ENTRIES);
     let content = html! {
         @if visit.is(Role::Operator) && spot.path.file_name().is_some() {
-            (start_form(&visit, &spot, likely))
+            (start_form(&shared, &visit, &spot, likely))
         }
         @if !is_archive(&spot.path) {
             .card {
@@ -312,7 +315,7 @@ async fn start(
         kind,
         accession,
         access_system_id,
-        processing_config,
+        processing_config: shared.settings.config_named(&processing_config)?,
         needs_approval,
         user: visit.user_name().into(),
         ..Env::default()

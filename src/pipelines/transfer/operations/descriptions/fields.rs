@@ -1,0 +1,84 @@
+//! `metadata.csv`, `metadata.json`, `identifiers.json` and `file_labels.csv`.
+
+use std::path::Path;
+
+use serde::{Deserialize, de::DeserializeOwned};
+use serde_json::{Map, Value};
+use stepwell::{StepError, StepResult};
+
+use super::{Descriptions, Identifier, table};
+use crate::pipelines::transfer::{
+    formats::{names::readable, tree},
+    operations::workspace::Workspace,
+};
+
+fn json<T: DeserializeOwned>(work: &Workspace, file: &Path) -> StepResult<Vec<T>> {
+    serde_json::from_str(&tree::text(&work.content().join(file))?).map_err(|error| {
+        StepError::permanent(format!("{} is not a list of descriptions: {error}", readable(file)))
+    })
+}
+
+pub(super) fn from_table(all: &mut Descriptions, work: &Workspace, file: &Path) -> StepResult<()> {
+    let is_heading = |text: &str| {
+        ["dc.", "dc:", "dcterms.", "dcterms:"]
+            .iter()
+            .any(|start| table::key(text).starts_with(start))
+    };
+    table::each_line(all, work, file, is_heading, |all, line| {
+        if let Some(about) = all.about(&line.place, line.path) {
+            about.fields.extend(
+                line.cells.iter().map(|(heading, text)| ((*heading).into(), (*text).into())),
+            );
+        }
+    })
+}
+
+pub(super) fn from_json(all: &mut Descriptions, work: &Workspace, file: &Path) -> StepResult<()> {
+    for (mut entry, number) in json::<Map<String, Value>>(work, file)?.into_iter().zip(1..) {
+        let place = format!("entry {number}");
+        let key = entry.keys().find(|key| table::names_files(key)).cloned();
+        let Some(Value::String(path)) = key.and_then(|key| entry.remove(&key)) else {
+            all.faults.push(format!("{place}: it has no `filename`"));
+            continue;
+        };
+        let Some(about) = all.about(&place, &path) else { continue };
+        for (heading, value) in entry {
+            let values = if let Value::Array(values) = value { values } else { vec![value] };
+            let text = |value: Value| {
+                value.as_str().map_or_else(|| value.to_string(), |text| text.trim().into())
+            };
+            let texts = values.into_iter().filter(|value| !value.is_null()).map(text);
+            about
+                .fields
+                .extend(texts.filter(|text| !text.is_empty()).map(|text| (heading.clone(), text)));
+        }
+    }
+    Ok(())
+}
+
+#[derive(Deserialize)]
+struct Identified {
+    file: String,
+    identifiers: Vec<Identifier>,
+}
+
+pub(super) fn identifiers(all: &mut Descriptions, work: &Workspace, file: &Path) -> StepResult<()> {
+    for (entry, number) in json::<Identified>(work, file)?.into_iter().zip(1..) {
+        if let Some(about) = all.about(&format!("entry {number}"), &entry.file) {
+            about.identifiers.extend(entry.identifiers);
+        }
+    }
+    Ok(())
+}
+
+pub(super) fn labels(all: &mut Descriptions, work: &Workspace, file: &Path) -> StepResult<()> {
+    for (place, cells) in table::bare_rows(all, work, file)? {
+        let label =
+            Vec::from_iter(cells[1..].iter().map(String::as_str).filter(|cell| !cell.is_empty()))
+                .join(", ");
+        if let Some(file) = all.file(&place, &cells[0]).filter(|_| !label.is_empty()) {
+            all.about_file(file).label = Some(label);
+        }
+    }
+    Ok(())
+}

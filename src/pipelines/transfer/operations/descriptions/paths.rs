@@ -1,0 +1,94 @@
+//! From a path as a depositor wrote it to the file or folder that it means.
+
+use std::{
+    collections::HashMap,
+    path::{Path, PathBuf},
+};
+
+use stepwell::StepResult;
+
+use crate::pipelines::transfer::{
+    formats::{layout::RENAMED_LOG, names, tree},
+    operations::{inventory::Object, renames::Renames, spellings::Spellings, workspace::Workspace},
+};
+
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Subject {
+    /// By its path now. `objects` stands for the whole transfer.
+    Folder(PathBuf),
+    /// By its place in the inventory.
+    File(usize),
+}
+
+pub(crate) struct Paths {
+    /// By the path that each came with, in lower case, and then with that path as it was.
+    known: HashMap<String, Vec<(String, Subject)>>,
+    /// In a package that comes in again, the names that its first ingest changed.
+    renamed_before: HashMap<String, String>,
+}
+
+impl Paths {
+    pub(super) fn new(
+        work: &Workspace,
+        objects: &[Object],
+        folders: &[PathBuf],
+    ) -> StepResult<Self> {
+        let spellings = Spellings::load(work)?;
+        let original_of = Renames::finished(work)?.reversed();
+        let files =
+            objects.iter().enumerate().map(|(place, object)| (&object.path, Subject::File(place)));
+        let folders = folders.iter().map(|path| (path, Subject::Folder(path.clone())));
+        let mut known: HashMap<_, Vec<_>> = HashMap::new();
+        for (path, subject) in files.chain(folders) {
+            let original = names::comparable(spellings.original(&original_of(path)));
+            let alike =
+                known.entry(original.to_lowercase()).or_insert_with(|| Vec::with_capacity(1));
+            alike.push((original, subject));
+        }
+
+        let earlier_log = work.content().join(names::numbered(RENAMED_LOG, 1));
+        let has_log = work.findings()?.is_own_package && earlier_log.is_file();
+        let log = if has_log { tree::text(&earlier_log)? } else { String::new() };
+        let changes = log.lines().filter_map(|line| line.split_once('\t'));
+        let renamed_before =
+            changes.map(|(from, to)| (names::comparable(from), to.into())).collect();
+        Ok(Self { known, renamed_before })
+    }
+
+    fn after_first_ingest(&self, path: &str) -> PathBuf {
+        let path = Path::new(path);
+        let changed = |above: &Path| {
+            let to = self.renamed_before.get(above.to_str()?)?;
+            Some(tree::below(to.as_ref(), path.strip_prefix(above).ok()?))
+        };
+        path.ancestors().find_map(changed).unwrap_or_else(|| path.into())
+    }
+
+    /// The path may lack `objects/`, start with a bag's `data/`, or have backslashes. Its letter
+    /// case counts only where that tells two files apart.
+    pub fn find(&self, written: &str) -> Result<Subject, String> {
+        let mut candidates = Vec::new();
+        for path in [written.to_owned(), written.trim().replace('\\', "/")] {
+            let path = path.split('/').filter(|part| !["", "."].contains(part)).collect::<Vec<_>>();
+            let path = names::comparable(path.join("/"));
+            let in_payload = path.strip_prefix("data/").or((path == "data").then_some(""));
+            for path in [Some(&*path), in_payload].into_iter().flatten() {
+                for path in [path, format!("objects/{path}").trim_end_matches('/')] {
+                    candidates.push(names::readable(self.after_first_ingest(path)));
+                }
+            }
+        }
+        let alike = |path: &String| self.known.get(&path.to_lowercase());
+        let exact = |path: &String| alike(path)?.iter().find(|(known, _)| known == path);
+        match (
+            candidates.iter().find_map(exact),
+            candidates.iter().find_map(alike).map(Vec::as_slice),
+        ) {
+            (Some((_, subject)), _) | (None, Some([(_, subject)])) => Ok(subject.clone()),
+            (None, Some(_)) => {
+                Err(format!("{written:.200} fits several files that differ in letter case"))
+            }
+            (None, None) => Err(format!("it names {written:.200}, which is missing")),
+        }
+    }
+}

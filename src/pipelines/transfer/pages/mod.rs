@@ -1,0 +1,4 @@
+//! The console's pages.
+
+pub mod packages;
+pub mod transfers;

@@ -3,16 +3,7 @@
 use super::*;
 use crate::support::assert_has;
 
-const PREMIS: &str = r#"<premis xmlns="http://www.loc.gov/premis/v3"><object>
-    <objectIdentifier><objectIdentifierType>hdl</objectIdentifierType><objectIdentifierValue>7</objectIdentifierValue></objectIdentifier>
-    <originalName> objects/brief é.txt </originalName></object>
-    <event><eventIdentifier><eventIdentifierType>own</eventIdentifierType><eventIdentifierValue>1</eventIdentifierValue></eventIdentifier>
-    <eventType>capture</eventType><eventDateTime>2019-07-04</eventDateTime>
-    <eventOutcomeInformation><eventOutcome>good</eventOutcome></eventOutcomeInformation>
-    <linkingAgentIdentifier><linkingAgentIdentifierType>lab</linkingAgentIdentifierType><linkingAgentIdentifierValue>L</linkingAgentIdentifierValue></linkingAgentIdentifier>
-    <linkingObjectIdentifier><linkingObjectIdentifierType>hdl</linkingObjectIdentifierType><linkingObjectIdentifierValue>7</linkingObjectIdentifierValue></linkingObjectIdentifier>
-    </event><agent><agentIdentifier><agentIdentifierType>lab</agentIdentifierType><agentIdentifierValue>L</agentIdentifierValue></agentIdentifier>
-    <agentName>Scan &amp; Co</agentName></agent></premis>"#;
+const PREMIS: &str = include_str!("premis.xml");
 
 /// Two of its letters swap names when they are made plain.
 fn write_letters(desk: &Desk, name: &str) {
@@ -29,7 +20,8 @@ fn every_kind_of_description_lands_on_its_file_also_when_the_package_comes_in_ag
     write(
         "metadata/metadata.csv",
         "filename,dc.title,dc.subject,dc.subject,dcterms.spatial,Box no.\n\
-         objects/brief é.txt,\"Dear <you>,\nall\",sea,sand,Delft,4\nobjects/map 1,Maps,,,,\nobjects/,Whole,,,,\n",
+         objects/brief é.txt,\"Dear <you>,\nall\",sea,sand,Delft,4\n\
+         objects/map 1,Maps,,,,\nobjects/,Whole,,,,\n",
     );
     write(
         "metadata/metadata.json",
@@ -37,7 +29,8 @@ fn every_kind_of_description_lands_on_its_file_also_when_the_package_comes_in_ag
     );
     write(
         "metadata/rights.csv",
-        "file,basis,status,jurisdiction,start_date,end_date,terms,citation,note,grant_act,grant_restriction,grant_start_date,doc_id_type,doc_id_value\n\
+        "file,basis,status,jurisdiction,start_date,end_date,terms,citation,note,\
+         grant_act,grant_restriction,grant_start_date,doc_id_type,doc_id_value\n\
          objects/brief é.txt,copyright,,NL,2001-01-01,open,odd,,,publish,disallow,2002,deed,12\n\
          objects/brief é.txt,License,,,,,CC0,,,use,allow,,,\n\
          objects/brief_e.txt,statute,,NL,,,,Aw 15,,,,,,\n\
@@ -158,7 +151,7 @@ fn a_table_is_read_as_a_spreadsheet_saves_it_and_a_fault_is_named_by_its_line() 
         (
             "premis.xml",
             PREMIS.replace("brief é", "gone").into(),
-            "line 1: it names objects/gone.txt",
+            "line 2: it names objects/gone.txt",
         ),
     ];
     for (number, bytes) in fit.iter().enumerate() {

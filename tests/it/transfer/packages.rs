@@ -36,7 +36,8 @@ fn a_package_is_found_by_what_is_known_of_it_also_if_an_earlier_release_stored_i
     desk.ok("run transfer lost");
     sh(&desk, "mv packages/lost-* .");
     desk.sql(
-        "DROP TABLE stepwell.transfer_checks, stepwell.transfer_package_words, stepwell.transfer_packages;
+        "DROP TABLE stepwell.transfer_checks, stepwell.transfer_package_words,
+             stepwell.transfer_packages;
          DELETE FROM stepwell.migrations_transfer WHERE version = 2",
     );
     desk.ok("db migrate");
@@ -66,7 +67,9 @@ fn a_package_is_found_by_what_is_known_of_it_also_if_an_earlier_release_stored_i
     // A new checksum in every manifest hides nothing.
     sh(
         &desk,
-        "cd packages/maps-*; echo x | tee data/objects/k*; sha256sum $(find data -type f) > manifest-sha256.txt; sha256sum bag*.txt manifest-* > tagmanifest-sha256.txt",
+        "cd packages/maps-*; echo x | tee data/objects/k*
+         sha256sum $(find data -type f) > manifest-sha256.txt
+         sha256sum bag*.txt manifest-* > tagmanifest-sha256.txt",
     );
     sh(&desk, "cd packages/letters-*; echo x > data/objects/new; echo x | tee data/objects/Brief*");
     let said = desk.run("packages check --all").exits(1);
@@ -82,12 +85,15 @@ fn a_package_is_found_by_what_is_known_of_it_also_if_an_earlier_release_stored_i
 #[test]
 fn the_schedule_notices_a_flipped_byte_and_a_deleted_package_and_mends_them() {
     let desk = desk(
-        "second_store = 'spare'\ncheck_at = '* * * * *'\ncheck_every = '1s'\n[alerts]\ncommand = ['sh', '-c', 'cat >> alerts']",
+        "second_store = 'spare'\ncheck_at = '* * * * *'\ncheck_every = '1s'\n\
+         [alerts]\ncommand = ['sh', '-c', 'cat >> alerts']",
     );
     with_two(&desk);
     sh(
         &desk,
-        "cp -r packages before; printf D | dd of=$(echo packages/letters-*/data/objects/Brief*) conv=notrunc 2>&1; rm -r spare/maps-*",
+        "cp -r packages before
+         printf D | dd of=$(echo packages/letters-*/data/objects/Brief*) conv=notrunc 2>&1
+         rm -r spare/maps-*",
     );
     assert_eq!(desk.run("packages get letters --to out").stdout.matches("Copied").count(), 1);
     desk.sql("UPDATE stepwell.schedules SET fired_until = now() - interval '1 minute'");
@@ -170,7 +176,8 @@ fn amclient_finds_downloads_and_checks_a_package_and_so_does_the_console() {
     }
     sh(
         &desk,
-        "cd out; for tar in *.tar; do tar xf $tar; rm $tar; done; diff -r -x fileMeta -x logs . ../packages",
+        "cd out; for tar in *.tar; do tar xf $tar; rm $tar; done
+         diff -r -x fileMeta -x logs . ../packages",
     );
 
     let fixity = || outside(&["fixity", &server.console.url, &server.key, uuid]).unwrap();

@@ -173,7 +173,8 @@ impl Document {
                  WHERE dossier = $1 AND (rtrim(number, '0123456789'), length(number), number)
                      > (rtrim($2, '0123456789'), length($2), $2)
                  ORDER BY 1, 2, 3 LIMIT $3) page,
-                 LATERAL (SELECT * FROM stepwell.dossier_report WHERE number = page.number OFFSET 0) report
+                 LATERAL (SELECT * FROM stepwell.dossier_report
+                     WHERE number = page.number OFFSET 0) report
              ORDER BY stem, length, page.number",
         );
         query.persistent(false).bind(dossier).bind(after).bind(limit).fetch_all(store).await

@@ -49,7 +49,9 @@ fn release_form(visit: &Visit, number: &str, content: &Content) -> Markup {
 /// For a file that could not be read.
 pub(super) fn left_out(visit: &Visit, number: &str, content: &Content) -> Markup {
     let body = html! {
-        p { "Its file has not been read, so only operators see it. Hand in a better file, or release this one." }
+        p {
+            "Its file has not been read, so only operators see it. Hand in a better file, or release this one."
+        }
         (release_form(visit, number, content))
     };
     card("Left out", body)

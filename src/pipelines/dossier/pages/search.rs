@@ -69,7 +69,9 @@ fn filter_fields(filters: &Filters) -> Markup {
         } }
         label { "Judgement" select name="judgement" {
             option value="" { "Any" }
-            @for name in Judgement::ALL.map(Judgement::name) { option selected[name == filters.judgement] { (name) } }
+            @for name in Judgement::ALL.map(Judgement::name) {
+                option selected[name == filters.judgement] { (name) }
+            }
         } }
         label { "Ground" input name="ground" value=(filters.ground) size="8"; }
     }

@@ -91,9 +91,8 @@ pub(super) async fn all(call: &Call) -> Result<Response> {
         "next": (offset + limit < total).then(|| page(offset + limit)),
         "previous": (offset >= limit).then(|| page(offset - limit)),
     });
-    ok(
-        json!({ "meta": meta, "objects": Vec::from_iter(packages.iter().map(|one| described(call, one))) }),
-    )
+    let objects = Vec::from_iter(packages.iter().map(|one| described(call, one)));
+    ok(json!({ "meta": meta, "objects": objects }))
 }
 
 pub(super) async fn one(call: &Call, uuid: &str) -> Result<Response> {
@@ -135,8 +134,15 @@ pub(super) async fn check(call: &Call, uuid: &str) -> Result<Response> {
         });
         Vec::from_iter(told)
     };
-    let files = json!({ "missing": with(Flaw::Missing), "changed": with(Flaw::Changed), "untracked": with(Flaw::Untracked) });
-    ok(
-        json!({ "success": !first.is_bad(), "message": first.summary(), "failures": { "files": files }, "timestamp": null }),
-    )
+    let files = json!({
+        "missing": with(Flaw::Missing),
+        "changed": with(Flaw::Changed),
+        "untracked": with(Flaw::Untracked),
+    });
+    ok(json!({
+        "success": !first.is_bad(),
+        "message": first.summary(),
+        "failures": { "files": files },
+        "timestamp": null,
+    }))
 }

@@ -93,7 +93,10 @@ async fn list(visit: Visit, Params(asked): Params<Fields>) -> Result<Page> {
     let content = html! {
         @if visit.is(Role::Operator) {
             form.row.filter action=(PATH) role="search" {
-                label.grow { "Name, accession, identifier, title or file" input type="search" name="search" value=(asked.search); }
+                label.grow {
+                    "Name, accession, identifier, title or file"
+                    input type="search" name="search" value=(asked.search);
+                }
                 button { "Search" }
             }
         }
@@ -138,11 +141,18 @@ async fn one(
     let is_being_checked =
         item.is_some_and(|item| matches!(item.status, Status::Ready | Status::Running));
     let rows = html! { @for one in &checks { tr {
-        td { (moment(one.at)) } td { (one.store) } td { (badge(&one.outcome)) } td.wide.text { (one.summary()) }
+        td { (moment(one.at)) }
+        td { (one.store) }
+        td { (badge(&one.outcome)) }
+        td.wide.text { (one.summary()) }
     } } };
     let content = html! {
         .card { dl.facts {
-            dt { "Standing" } dd { (badge(package.standing())) @if is_being_checked { " A check is under way." } }
+            dt { "Standing" }
+            dd {
+                (badge(package.standing()))
+                @if is_being_checked { " A check is under way." }
+            }
             dt { "UUID" } dd { (package.uuid) }
             @if !package.accession.is_empty() { dt { "Accession" } dd { (package.accession) } }
             dt { "Stored" } dd { (moment(package.stored_at)) }
@@ -153,7 +163,10 @@ async fn one(
         @if is_operator { (files(&shared, &package, &asked).await?) }
     };
     let tools = html! { @if is_operator {
-        (visit.form(CHECK_NOW, html! { input type="hidden" name="uuid" value=(package.uuid); button { "Check now" } }))
+        (visit.form(CHECK_NOW, html! {
+            input type="hidden" name="uuid" value=(package.uuid);
+            button { "Check now" }
+        }))
         a.button.primary href=(link(DOWNLOAD, [("uuid", &*package.uuid)])) { "Download" }
     } };
     let page = visit

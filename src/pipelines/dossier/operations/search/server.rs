@@ -35,7 +35,10 @@ fn clause(pattern: &Pattern) -> Value {
 }
 
 fn request(query: &Query, question: &Question, filters: &Checked) -> Value {
-    let any = |patterns: &Vec<Pattern>| json!({"bool": {"should": Vec::from_iter(patterns.iter().map(clause))}});
+    let any = |patterns: &Vec<Pattern>| {
+        let clauses = Vec::from_iter(patterns.iter().map(clause));
+        json!({ "bool": { "should": clauses } })
+    };
     let is_exact = |pattern: &&Pattern| !pattern.is_open || pattern.terms.len() == 1;
 
     let mut narrowed = vec![json!({"exists": {"field": "page"}})];

@@ -57,7 +57,8 @@ fn facts(frame: &Frame, entry: &Entry, dossier: &Dossier) -> Markup {
         @for (label, text) in dutch { @if !text.is_empty() { dt { (label) } dd lang="nl" { (text) } } }
         @for url in entry.links.iter() { dt { "Link" } dd { a href=(url) rel="noreferrer" { (url) } } }
         @for number in entry.refers_to.iter() {
-            dt { (frame.say("Zie ook", "See also")) } dd { a href=(link(frame, number, None)) { (number) } }
+            dt { (frame.say("Zie ook", "See also")) }
+            dd { a href=(link(frame, number, None)) { (number) } }
         }
     } }
 }
@@ -67,7 +68,8 @@ fn page(frame: &Frame, entry: &Entry, page: &Page) -> Markup {
         h2 { (frame.say("Pagina ", "Page ")) (page.number) (frame.say(" van ", " of ")) (entry.pages) }
         @if page.has_thumbnail {
             // Its text stands beside it.
-            img src=(frame.link(Address::Thumbnail(entry.number.clone(), page.number))) alt="" loading="lazy";
+            img src=(frame.link(Address::Thumbnail(entry.number.clone(), page.number)))
+                alt="" loading="lazy";
         }
         @if page.is_ocr {
             p.aside { (frame.say(

@@ -120,7 +120,11 @@ pub(super) async fn one(
             ul { @for paper in &papers { li { (to_document(frame, paper)) } } }
         }
         h2 #inventory { (frame.say("Inventaris", "Inventory")) }
-        p { a href=(inventory) download { (frame.say("Download de inventaris (CSV)", "Download the inventory (CSV)")) } }
+        p {
+            a href=(inventory) download {
+                (frame.say("Download de inventaris (CSV)", "Download the inventory (CSV)"))
+            }
+        }
         (table(frame, &rows))
         (frame.steps(back, on))
     };

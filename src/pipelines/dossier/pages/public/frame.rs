@@ -97,9 +97,12 @@ impl<'a> Frame<'a> {
                         a.site href=(self.link(Address::List(1, self.form()))) { (site) }
                         nav aria-label=(self.say("Hoofdmenu", "Main menu")) {
                             @if self.has_search {
-                                a href=(self.link(Address::Search(self.form()))) { (self.say("Zoeken", "Search")) }
+                                a href=(self.link(Address::Search(self.form()))) {
+                                    (self.say("Zoeken", "Search"))
+                                }
                             }
-                            a href=(self.link_here(Form::Page(other), &[])) lang=(other.code()) hreflang=(other.code()) {
+                            a href=(self.link_here(Form::Page(other), &[]))
+                                lang=(other.code()) hreflang=(other.code()) {
                                 (other.say("Nederlands", "English"))
                             }
                         }
@@ -120,7 +123,9 @@ impl<'a> Frame<'a> {
         html! {
             @if back.is_some() || on.is_some() {
                 nav.steps aria-label=(self.say("Bladeren", "More pages")) {
-                    @if let Some(back) = back { a href=(back) rel="prev" { (self.say("Vorige", "Previous")) } }
+                    @if let Some(back) = back {
+                        a href=(back) rel="prev" { (self.say("Vorige", "Previous")) }
+                    }
                     @if let Some(on) = on { a href=(on) rel="next" { (self.say("Volgende", "Next")) } }
                 }
             }

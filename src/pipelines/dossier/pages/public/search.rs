@@ -67,7 +67,8 @@ pub(super) fn long_form(frame: &Frame, Asked { q, filters, .. }: &Asked) -> Mark
     let all = html! { option value="" { (frame.say("alle", "all")) } };
     let more = html! {
         p.aside { (frame.say(
-            "Zet een zin tussen aanhalingstekens, - voor een woord dat er niet in mag staan, en * na het begin van een woord.",
+            "Zet een zin tussen aanhalingstekens, - voor een woord dat er niet in mag staan, \
+             en * na het begin van een woord.",
             "Put a phrase in quotes, - before a word to leave out, and * after the start of a word.",
         )) }
         .row {
@@ -75,15 +76,24 @@ pub(super) fn long_form(frame: &Frame, Asked { q, filters, .. }: &Asked) -> Mark
             label { (frame.say("Tot en met", "Up to")) input type="date" name="to" value=(filters.to); }
             label { (frame.say("Soort", "Type")) select name="type" {
                 (all)
-                @for kind in TYPES { option value=(kind) selected[kind == filters.kind] { (language.kind(kind)) } }
+                @for kind in TYPES {
+                    option value=(kind) selected[kind == filters.kind] {
+                        (language.kind(kind))
+                    }
+                }
             } }
             label { (frame.say("Beoordeling", "Judgement")) select name="judgement" {
                 (all)
                 @for one in Judgement::ALL {
-                    option value=(one.code()) selected[one.code() == filters.judgement] { (language.judgement(one)) }
+                    option value=(one.code()) selected[one.code() == filters.judgement] {
+                        (language.judgement(one))
+                    }
                 }
             } }
-            label { (frame.say("Grond, zoals 5.1.2e", "Ground, such as 5.1.2e")) input name="ground" value=(filters.ground) size="10"; }
+            label {
+                (frame.say("Grond, zoals 5.1.2e", "Ground, such as 5.1.2e"))
+                input name="ground" value=(filters.ground) size="10";
+            }
         }
     };
     form(frame, q, &filters.dossier, more)
@@ -105,10 +115,14 @@ fn found(frame: &Frame, hit: &Hit) -> Markup {
         p.aside {
             "Dossier " (hit.dossier)
             @if let Some(number) = &hit.document { " · " (number) }
-            @if let Some(date) = hit.date.as_ref().and_then(|date| date.parse().ok()) { " · " (frame.language.date(date)) }
+            @if let Some(date) = hit.date.as_ref().and_then(|date| date.parse().ok()) {
+                " · " (frame.language.date(date))
+            }
         }
         p lang="nl" {
-            @for (text, is_hit) in hit.passage.pieces() { @if is_hit { mark { (text) } } @else { (text) } }
+            @for (text, is_hit) in hit.passage.pieces() {
+                @if is_hit { mark { (text) } } @else { (text) }
+            }
         }
     } }
 }

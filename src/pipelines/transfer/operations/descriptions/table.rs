@@ -67,7 +67,8 @@ pub(super) fn each_line(
                 (Some(path), Some(cells)) => take(all, Line { place, path, cells }),
                 (None, _) => all.faults.push(format!("{place}: it names no file")),
                 (_, None) => all.faults.push(format!(
-                    "{place}: it has a value with no heading; put quotes around a value that has the separator in it"
+                    "{place}: it has a value with no heading; \
+                     put quotes around a value that has the separator in it"
                 )),
             }
         }

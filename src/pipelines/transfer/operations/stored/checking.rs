@@ -191,7 +191,8 @@ pub(crate) async fn keep_whole(
     match unmounted {
         None => Ok(checks),
         Some(place) => Err(StepError::permanent(format!(
-            "the store {place} is empty; mount its disk or, to fill it anew, make the file {STORE_MARK} in it"
+            "the store {place} is empty; mount its disk or, to fill it anew, \
+             make the file {STORE_MARK} in it"
         ))),
     }
 }

@@ -79,10 +79,8 @@ pub(super) fn physical(
                 place.and_then(|place| document.descriptions.of_file(place)?.label.as_deref());
             let label = escaped(label.map(OsStr::new).or(name).unwrap_or_default());
             let links = place.map(|place| links(Subject::File(place))).unwrap_or_default();
-            writeln!(
-                out,
-                r#"<mets:div TYPE="Item" LABEL="{label}"{links}><mets:fptr FILEID="file-{uuid}"/></mets:div>"#
-            )?;
+            let pointer = format_args!(r#"<mets:fptr FILEID="file-{uuid}"/>"#);
+            writeln!(out, r#"<mets:div TYPE="Item" LABEL="{label}"{links}>{pointer}</mets:div>"#)?;
         }
         open = folders;
     }

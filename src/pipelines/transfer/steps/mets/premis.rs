@@ -252,7 +252,8 @@ impl<'a> Sections<'a> {
             object.modified.map(dated).unwrap_or_default(),
         ];
         format!(
-            "<premis:object xsi:type=\"premis:file\" version=\"3.0\">{identifiers}{}{}{}</premis:object>",
+            "<premis:object xsi:type=\"premis:file\" version=\"3.0\">\
+             {identifiers}{}{}{}</premis:object>",
             premis("objectCharacteristics", characteristics.concat()),
             premis("originalName", format_args!("%transferDirectory%{}", escaped(name))),
             said.map(|said| self.relationships(said)).unwrap_or_default(),

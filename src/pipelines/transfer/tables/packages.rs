@@ -1,16 +1,12 @@
-//! The table of stored packages, and the record of their checks.
+//! The table of stored packages.
 
 use std::time::Duration;
 
 use chrono::{DateTime, Utc};
-use serde::{Deserialize, Serialize};
-use sqlx::types::Json;
+use serde::Serialize;
 use stepwell::{Mistake, NewItem, Store};
 
 use crate::pipelines::transfer::machines::CHECK;
-
-/// Of one check of one copy, so many are recorded.
-const FAULTS_MAX: usize = 1000;
 
 #[derive(Clone, Serialize, sqlx::FromRow)]
 pub(crate) struct Package {
@@ -58,7 +54,8 @@ impl Package {
                  AND ($3::boolean IS NULL OR starts_with(path, 'originals/') = $3)
                  AND NOT EXISTS (
                      SELECT FROM unnest($1::text[]) word
-                     WHERE strpos(lower(concat_ws(' ', uuid, name, accession)), word) = 0 AND NOT EXISTS (
+                     WHERE strpos(lower(concat_ws(' ', uuid, name, accession)), word) = 0
+                         AND NOT EXISTS (
                          SELECT FROM stepwell.transfer_package_words
                          WHERE package = uuid AND strpos(words, word) > 0))
              ORDER BY CASE WHEN $4 THEN stored_at END DESC, stored_at, uuid OFFSET $5 LIMIT $6",
@@ -127,13 +124,12 @@ impl Package {
              ON CONFLICT (uuid) DO UPDATE SET (store, path, name, accession, files, bytes, seal)
                  = ($2, $3, $4, $5, $7, $8, coalesce(known.seal, $9))",
         );
-        let save = save
-            .bind(&self.uuid)
+        save.bind(&self.uuid)
             .bind(&self.store)
             .bind(&self.path)
             .bind(&self.name)
-            .bind(&self.accession);
-        save.bind(self.stored_at)
+            .bind(&self.accession)
+            .bind(self.stored_at)
             .bind(self.files)
             .bind(self.bytes)
             .bind(&self.seal)
@@ -196,98 +192,4 @@ impl Package {
 /// As words are stored and looked for: in lower case, and with no accents.
 pub(crate) fn folded(text: &str) -> String {
     deunicode::deunicode(text).to_lowercase().replace('\0', "")
-}
-
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum Flaw {
-    Missing,
-    Changed,
-    /// No manifest lists it.
-    Untracked,
-}
-
-#[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Fault {
-    pub path: String,
-    pub flaw: Flaw,
-    pub expected: Option<String>,
-    pub actual: Option<String>,
-}
-
-impl std::fmt::Display for Fault {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let what = match self.flaw {
-            Flaw::Missing => "is missing",
-            Flaw::Changed => "has changed",
-            Flaw::Untracked => "is in no manifest",
-        };
-        write!(f, "{} {what}", self.path)
-    }
-}
-
-/// Of one copy.
-#[derive(Serialize, sqlx::FromRow)]
-pub(crate) struct Check {
-    pub at: DateTime<Utc>,
-    pub store: String,
-    pub outcome: String,
-    pub faults: Json<Vec<Fault>>,
-}
-
-impl Check {
-    pub fn is_bad(&self) -> bool {
-        ["damaged", "missing"].contains(&&*self.outcome)
-    }
-
-    /// The newest first.
-    pub async fn list(store: &Store, package: &str) -> sqlx::Result<Vec<Self>> {
-        let query = sqlx::query_as(
-            "SELECT * FROM stepwell.transfer_checks WHERE package = $1 ORDER BY id DESC LIMIT 50",
-        );
-        query.bind(package).fetch_all(store).await
-    }
-
-    pub async fn save(store: &Store, package: &str, checks: &[Self]) -> anyhow::Result<()> {
-        let mut transaction = store.begin().await?;
-        for check in checks {
-            let add = sqlx::query(
-                "INSERT INTO stepwell.transfer_checks (package, store, outcome, faults) VALUES ($1, $2, $3, $4)",
-            );
-            let faults = &check.faults[..check.faults.len().min(FAULTS_MAX)];
-            add.bind(package)
-                .bind(&check.store)
-                .bind(&check.outcome)
-                .bind(Json(faults))
-                .execute(&mut *transaction)
-                .await?;
-        }
-        let note = sqlx::query(
-            "UPDATE stepwell.transfer_packages SET checked_at = now(), is_sound = $2 WHERE uuid = $1",
-        );
-        note.bind(package)
-            .bind(!checks.iter().any(Self::is_bad))
-            .execute(&mut *transaction)
-            .await?;
-        Ok(transaction.commit().await?)
-    }
-
-    /// Whether this store has ever had a whole copy: of this package, or with none, of any.
-    pub async fn has_held(store: &Store, place: &str, package: Option<&str>) -> sqlx::Result<bool> {
-        let query = sqlx::query_scalar(
-            "SELECT EXISTS (SELECT FROM stepwell.transfer_checks
-                 WHERE store = $1 AND ($2::text IS NULL OR package = $2) AND outcome <> 'missing')",
-        );
-        query.persistent(false).bind(place).bind(package).fetch_one(store).await
-    }
-
-    /// Its first few faults.
-    pub fn summary(&self) -> String {
-        let first = Vec::from_iter(self.faults.iter().take(3).map(Fault::to_string)).join("; ");
-        match self.faults.len() {
-            _ if self.outcome == "missing" => "the whole package is missing".into(),
-            ..=3 => first,
-            count => format!("{first}; and {} more", count - 3),
-        }
-    }
 }

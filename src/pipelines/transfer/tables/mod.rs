@@ -1,0 +1,7 @@
+//! The stored packages, and their checks.
+
+mod checks;
+mod packages;
+
+pub(crate) use checks::{Check, Fault, Flaw};
+pub(crate) use packages::{Narrowing, Package, folded};

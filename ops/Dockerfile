@@ -14,7 +14,7 @@ FROM debian:bookworm-slim
 # Debian keeps only the newest version of each package, so a pinned one would soon not install.
 # hadolint ignore=DL3008
 RUN apt-get update \
-    && apt-get install -y --no-install-recommends ca-certificates curl tini \
+    && apt-get install -y --no-install-recommends ca-certificates curl python3 python3-venv tini \
         poppler-utils tesseract-ocr tesseract-ocr-nld \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --uid 10001 --create-home --home-dir /var/lib/stepwell stepwell

@@ -5,6 +5,8 @@ use crate::{Mistake, Registry, Settings, Site, engine::site::Needed};
 /// Steps, machines and commands that belong together, with settings of their own.
 pub trait Pipeline: Send + Sync + 'static {
     /// The names of its sections in the settings, which it reads with [`Settings::section`].
+    /// While the settings have none of them and its machines have no item, it stays out of `check`,
+    /// `doctor` and the console's menu.
     const SECTIONS: &'static [&'static str];
 
     /// Adds what the pipeline brings. Every command calls this, so it should be quick, and
@@ -72,8 +74,13 @@ impl App {
         #[cfg(feature = "cli")]
         self.commands.extend(pipeline.commands());
         self.options.extend(pipeline.options());
-        self.registrations
-            .push(Box::new(move |settings, registry| pipeline.register(settings, registry)));
+        self.registrations.push(Box::new(move |settings, registry| {
+            let is_configured = P::SECTIONS.iter().any(|section| settings.mentions(section));
+            registry.unconfigured = P::SECTIONS.first().copied().filter(|_| !is_configured);
+            pipeline.register(settings, registry)?;
+            registry.unconfigured = None;
+            Ok(())
+        }));
         self
     }
 

@@ -6,6 +6,7 @@ import json
 import os
 import shutil
 import subprocess
+import sysconfig
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -17,7 +18,9 @@ class Refused(Exception):
 
 class Sandbox:
     def __init__(self, project: Path) -> None:
-        program = shutil.which(os.environ.get("STEPWELL_BIN", "stepwell"))
+        # A wheel puts the command among its environment's scripts, which may not be on the PATH.
+        folders = os.pathsep.join([*os.get_exec_path(), sysconfig.get_path("scripts")])
+        program = shutil.which(os.environ.get("STEPWELL_BIN", "stepwell"), path=folders)
         if program is None:
             raise Refused("there is no `stepwell` on the PATH; or set STEPWELL_BIN to its path")
         project = project.absolute()

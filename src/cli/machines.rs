@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::{CommandContext, print::table, say, say_json};
 use crate::{
     Mistake,
-    engine::{machine::Machine, step::general::Scrutiny, store::Fit, text::counted},
+    engine::{machine::Machine, step::general::Scrutiny, store::Fit, text::counted, usage::Unused},
 };
 
 #[derive(clap::Args)]
@@ -73,8 +73,9 @@ pub(super) fn run(arguments: Arguments, context: &CommandContext) -> Result<()> 
 
 pub(super) async fn check(context: &CommandContext) -> Result<()> {
     let site = context.site()?;
-    Mistake::all(site.missing(|_| true, Scrutiny::Imports))?;
     let found = site.database().inspect(&site.registry().schema).await?;
+    let unused = Unused::of(&site, found.as_ref().map(|(store, _)| store)).await?;
+    Mistake::all(site.missing(|machine| !unused.has(machine), Scrutiny::Imports))?;
     if let Some((store, fit)) = &found {
         site.check_against(store).await?;
         // The upgrade may bring the tables that they name.
@@ -84,17 +85,22 @@ pub(super) async fn check(context: &CommandContext) -> Result<()> {
     }
     let is_behind = matches!(found, Some((_, Fit::Behind)));
     let database = found.map(|_| site.database().label());
-    let names: Vec<&str> = site.machines().map(|machine| machine.name.as_str()).collect();
+    let in_use = site.machines().filter(|machine| !unused.has(machine));
+    let names: Vec<&str> = in_use.map(|machine| machine.name.as_str()).collect();
     if context.wants_json() {
         return say_json(
             &json!({ "machines": names, "database": database, "needs_migration": is_behind }),
         );
     }
-    say(format!(
-        "No mistakes in the settings or in {}: {}",
-        counted(names.len(), "machine"),
-        names.join(", ")
-    ))?;
+    say(match names.len() {
+        0 => "No mistakes in the settings. There is no machine yet; make one with: stepwell init"
+            .into(),
+        count => format!(
+            "No mistakes in the settings or in {}: {}",
+            counted(count, "machine"),
+            names.join(", ")
+        ),
+    })?;
     say(database.map_or("There is no database yet.".into(), |label| {
         format!("No item would be stranded in: {label}")
     }))?;

@@ -56,10 +56,10 @@ struct Globals {
 #[derive(Subcommand)]
 enum Builtin {
     /// Write a commented stepwell.toml and a first machine
-    Init,
+    Init(init::Arguments),
     /// Submit items, work until they rest, and summarise
     #[command(after_help = "Exits 0 if all finished, 1 if some failed, and 3 if some still wait. \
-            Run it again to resume.")]
+            Run it again to resume.\nFor a pipeline's own options: stepwell run MACHINE --help")]
     Run(run::Arguments),
     /// Submit items, for a worker to take
     Submit(submit::Arguments),
@@ -181,7 +181,7 @@ async fn dispatch(
         Builtin::Alerts(unattended::Alerts::Test) => return unattended::alerts_test(context).await,
         Builtin::Schedules { action: None } => unattended::schedules(context).await,
         Builtin::Schedules { action: Some(action) } => unattended::fire(action, context).await,
-        Builtin::Init => init::run(context),
+        Builtin::Init(arguments) => init::run(&arguments, context),
         Builtin::Worker(arguments) => work::run(arguments, context).await,
         #[cfg(feature = "console")]
         Builtin::Serve(arguments) => serve::run(arguments, context).await,

@@ -57,6 +57,7 @@ pub(super) struct Arguments {
     at: Option<DateTime<Utc>>,
 }
 
+/// A pipeline's options show in `stepwell run MACHINE --help`, for its machine alone.
 pub(super) fn with_options(command: clap::Command, options: &[InputOption]) -> clap::Command {
     let takes_them = ["run", "submit"].contains(&command.get_name());
     options.iter().filter(|_| takes_them).fold(command, |command, option| {
@@ -64,10 +65,10 @@ pub(super) fn with_options(command: clap::Command, options: &[InputOption]) -> c
         let argument = clap::Arg::new(option.name)
             .long(option.name)
             .value_name("VALUE")
-            .help_heading("For one machine");
-        command.args(
-            (!is_shared).then(|| argument.help(format!("{}: {}", option.machine, option.help))),
-        )
+            .help(option.help)
+            .help_heading("Options of this machine")
+            .hide(!std::env::args_os().any(|word| word == option.machine));
+        command.args((!is_shared).then_some(argument))
     })
 }
 

@@ -34,6 +34,8 @@ pub(crate) struct Catalogue {
     /// By name, the machines of branches too.
     pub bound: BTreeMap<String, Bound>,
     pub broken: Vec<Broken>,
+    /// The machines of the pipelines that have no settings, each with its pipeline.
+    pub unconfigured: BTreeMap<String, &'static str>,
     /// What it was made from.
     pub files: Files,
 }
@@ -51,8 +53,9 @@ impl Catalogue {
     pub fn of(files: Files, settings: &Settings, registry: &Registry) -> Result<Self, Mistake> {
         let mut catalogue = Self::default();
         let mut machines = BTreeMap::new();
-        for text in &registry.machines {
-            let machine = Machine::parse("built in", text)?;
+        for (text, unconfigured) in &registry.machines {
+            let machine = Machine::parse(Machine::BUILT_IN, text)?;
+            catalogue.unconfigured.extend(unconfigured.map(|name| (machine.name.clone(), name)));
             keep_secrets_of(&machine);
             machines.insert(machine.name.clone(), machine);
         }

@@ -6,7 +6,6 @@ use anyhow::Result;
 use futures_util::future::join_all;
 use serde::Serialize;
 
-use crate::engine::unattended::{Run, Verdict};
 use crate::engine::{
     disk,
     machine::StepKind,
@@ -15,7 +14,8 @@ use crate::engine::{
     step::{causes, general::Template},
     store::{self, Server, Store},
     text::counted,
-    unattended::{Channel, ScheduleStatus, paragraphs},
+    unattended::{Channel, Run, ScheduleStatus, Verdict, paragraphs},
+    usage::Unused,
 };
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
@@ -44,10 +44,12 @@ pub(crate) async fn checks(
     store: Result<Store>,
     long_transaction: Duration,
 ) -> Result<Vec<Check>> {
+    let unused = Unused::of(site, store.as_ref().ok()).await?;
     let host = site.clone();
+    let passed_over = unused.clone();
     let look = move || {
         let notes = Vec::from_iter(host.registry().notes.iter().filter_map(|note| note()));
-        (host.missing(|_| true, Scrutiny::Imports), notes)
+        (host.missing(|machine| !passed_over.has(machine), Scrutiny::Imports), notes)
     };
     let (missing, notes) = tokio::task::spawn_blocking(look).await?;
     let mut checks = vec![
@@ -61,7 +63,7 @@ pub(crate) async fn checks(
         Ok(store) => {
             checks.extend([
                 database(site, &store).await?,
-                workers(site, &store).await?,
+                workers(site, &store, &unused).await?,
                 items(&store).await?,
             ]);
             checks.extend([schedules(site, &store).await?, alerts(site, &store).await?]);
@@ -157,7 +159,7 @@ async fn services(site: &Site) -> Check {
         .noting(notes)
 }
 
-async fn workers(site: &Site, store: &Store) -> Result<Check> {
+async fn workers(site: &Site, store: &Store, unused: &Unused) -> Result<Check> {
     let (replaced, dead): (Vec<_>, Vec<_>) =
         store::workers_dead(store).await?.into_iter().partition(|(_, replaced)| *replaced);
     let dead = dead.into_iter().map(|(name, _)| {
@@ -173,6 +175,7 @@ async fn workers(site: &Site, store: &Store) -> Result<Check> {
     let live = store.workers().await?;
     let idle = site
         .machines()
+        .filter(|machine| !unused.has(machine))
         .filter(|machine| !live.iter().any(|worker| worker.machines.contains(&machine.name)));
     let idle: Vec<&str> = idle.map(|machine| machine.name.as_str()).collect();
     let (stopped, paused): (Vec<_>, Vec<_>) =
@@ -254,7 +257,9 @@ async fn alerts(site: &Site, store: &Store) -> Result<Check> {
     let unwatched = unwatched
         .into_iter()
         .map(|machine| format!("{machine} has no `ping`, and a dead worker sends no alert"));
-    let unheard = site.machines().filter(|one| !one.alert_on.is_empty() && !is_heard(&one.name));
+    // Whoever wrote `alert_on` expects to hear of it.
+    let own = site.machines().filter(|one| !one.is_built_in());
+    let unheard = own.filter(|one| !one.alert_on.is_empty() && !is_heard(&one.name));
     let unheard = unheard.map(|machine| {
         format!("{0} has `alert_on`, and nobody to tell; set [alerts.machines.{0}]", machine.name)
     });

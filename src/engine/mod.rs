@@ -27,5 +27,6 @@ pub(crate) mod submission;
 pub mod text;
 pub(crate) mod tls;
 pub(crate) mod unattended;
+pub(crate) mod usage;
 pub(crate) mod worker;
 pub(crate) mod worker_health;

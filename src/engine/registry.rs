@@ -35,7 +35,10 @@ pub(crate) type HostCheck = Arc<dyn Fn() -> anyhow::Result<()> + Send + Sync>;
 pub struct Registry {
     base_dir: PathBuf,
     actions: BTreeMap<String, Factory>,
-    pub(crate) machines: Vec<String>,
+    /// While a pipeline that has no settings adds its parts, the name of its first section.
+    pub(crate) unconfigured: Option<&'static str>,
+    /// Each with what `unconfigured` was when it was added.
+    pub(crate) machines: Vec<(String, Option<&'static str>)>,
     pub(crate) restricted: Vec<String>,
     pub(crate) schema: Schema,
     pub(crate) after_migration: BTreeMap<String, Sequel>,
@@ -54,6 +57,7 @@ impl Registry {
         let mut registry = Self {
             base_dir: base_dir.into(),
             actions: BTreeMap::new(),
+            unconfigured: None,
             machines: Vec::new(),
             restricted: Vec::new(),
             schema: Schema::engine(),
@@ -133,7 +137,7 @@ impl Registry {
 
     /// Adds a machine, as the text of its TOML file. A user's file with its name replaces it.
     pub fn machine(&mut self, text: impl Into<String>) -> &mut Self {
-        self.machines.push(text.into());
+        self.machines.push((text.into(), self.unconfigured));
         self
     }
 

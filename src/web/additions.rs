@@ -15,6 +15,8 @@ pub(super) struct Pages {
     pub title: String,
     pub path: String,
     pub routes: axum::Router,
+    /// Its pipeline, if that has no settings.
+    pub unconfigured: Option<&'static str>,
 }
 
 /// Pages that need no sign-in.
@@ -53,9 +55,15 @@ impl Additions {
 impl Registry {
     /// Adds `routes` to the console, and a link to `path` to its menu. See [`web`](crate::web).
     pub fn pages(&mut self, title: &str, path: &str, routes: axum::Router) -> &mut Self {
+        let unconfigured = self.unconfigured;
         self.extend(|added: &mut Additions| {
             added.pages.retain(|pages| pages.path != path);
-            added.pages.push(Pages { title: title.into(), path: path.into(), routes });
+            added.pages.push(Pages {
+                title: title.into(),
+                path: path.into(),
+                routes,
+                unconfigured,
+            });
         })
     }
 

@@ -112,6 +112,7 @@ fn menu(visit: &Visit) -> Markup {
     let added = Additions::of(visit.site())
         .pages
         .iter()
+        .filter(|pages| !pages.unconfigured.is_some_and(|name| visit.unused.has_pipeline(name)))
         .map(|pages| (pages.title.as_str(), pages.path.as_str(), Role::Viewer));
     let is_current = |to: &str| {
         path.strip_prefix(to).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))

@@ -223,7 +223,7 @@ pub(super) async fn signed_in(
         session.notice = None;
         session.draft = None;
     }
-    let visit = Visit::new(visitor, session, chore.is_none());
+    let visit = Visit::new(visitor, session, chore.is_none()).await?;
     request.extensions_mut().insert(visit.clone());
     let response = next.run(request).await;
     let has_news = visit.session.notice.is_some() || visit.session.draft.is_some();

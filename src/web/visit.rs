@@ -12,7 +12,10 @@ use super::{
     accounts::{User, sessions::Session},
     gate::Visitor,
 };
-use crate::{Site, Store};
+use crate::{
+    Site, Store,
+    engine::{machine::Machine, usage::Unused},
+};
 
 /// A signed-in user's request. Take it as an argument of a handler.
 #[derive(Clone)]
@@ -21,6 +24,7 @@ pub struct Visit {
     pub(super) session: Session,
     store: Store,
     site: Site,
+    pub(super) unused: Unused,
     /// The path and query that were asked for.
     pub(super) here: String,
     /// False while the user must first choose a password or set up a second factor.
@@ -40,11 +44,12 @@ impl<S: Sync> FromRequestParts<S> for Visit {
 }
 
 impl Visit {
-    pub(super) fn new(visitor: Visitor, session: Session, is_admitted: bool) -> Self {
+    pub(super) async fn new(visitor: Visitor, session: Session, is_admitted: bool) -> Result<Self> {
         let here = visitor.here.clone();
         let store = visitor.console.store_for(&session.user);
         let site = visitor.console.site.latest();
-        Self { visitor, session, store, site, here, is_admitted }
+        let unused = Unused::of(&site, Some(&store)).await?;
+        Ok(Self { visitor, session, store, site, unused, here, is_admitted })
     }
 
     /// The database. What is done through it is recorded under the user's name.
@@ -70,6 +75,12 @@ impl Visit {
     /// Whether the user may know anything of this machine's items.
     pub(super) fn sees(&self, machine: &str) -> bool {
         self.store.sees(machine)
+    }
+
+    /// Those that the user may see, less those of the pipelines that are not in use.
+    pub(super) fn machines(&self) -> impl Iterator<Item = &Machine> {
+        let all = self.site.machines().map(AsRef::as_ref);
+        all.filter(|machine: &&Machine| self.sees(&machine.name) && !self.unused.has(machine))
     }
 
     pub(super) fn may_decide(&self) -> bool {

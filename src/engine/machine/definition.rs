@@ -175,6 +175,13 @@ impl Machine {
         &self.source.text
     }
 
+    /// In place of a path, for a machine that a pipeline or a program brings.
+    pub(crate) const BUILT_IN: &str = "built in";
+
+    pub(crate) fn is_built_in(&self) -> bool {
+        self.path() == Self::BUILT_IN
+    }
+
     /// Where the file was read from.
     pub fn path(&self) -> &str {
         &self.source.path

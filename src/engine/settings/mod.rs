@@ -247,6 +247,10 @@ impl Settings {
         self.layers.mentions(name)?.then(|| self.section(name)).transpose()
     }
 
+    pub(crate) fn mentions(&self, section: &str) -> bool {
+        self.layers.mentions(section).unwrap_or(true)
+    }
+
     pub(crate) fn refuse_unknown(&self, pipelines: &[&str]) -> Result<(), Mistake> {
         self.layers.refuse_unknown(&[&SECTIONS, &TOP_KEYS[..], pipelines].concat())
     }

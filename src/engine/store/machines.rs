@@ -244,3 +244,12 @@ pub(crate) async fn machines_abandoned(
     );
     Ok(query.bind(known).fetch_all(store).await?)
 }
+
+/// Those of `names` that have an item.
+pub(crate) async fn machines_with_items(store: &Store, names: &[&str]) -> Result<Vec<String>> {
+    let query = sqlx::query_scalar(
+        "SELECT machine FROM stepwell.tallies WHERE machine = ANY ($1)
+         GROUP BY machine HAVING sum(count) > 0",
+    );
+    Ok(query.bind(names).fetch_all(store).await?)
+}

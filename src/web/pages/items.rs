@@ -127,7 +127,7 @@ fn choice<'a>(
 }
 
 pub(super) fn filter_form(visit: &Visit, asked: &FilterParams, path: &str) -> Markup {
-    let machines = || visit.site().machines().filter(|machine| visit.sees(&machine.name));
+    let machines = || visit.machines();
     let states = machines()
         .filter(|machine| asked.machine.is_empty() || machine.name == asked.machine)
         .flat_map(|machine| machine.states());

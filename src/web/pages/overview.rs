@@ -30,8 +30,7 @@ pub(super) async fn page(visit: Visit, Params(period): Params<Period>) -> Result
     let workers = store.workers().await?;
     let schedules = ScheduleStatus::all(site, store).await?;
     let used: BTreeSet<&str> = counts.iter().map(|row| row.machine.as_str()).collect();
-    let names =
-        site.machines().map(|machine| machine.name.as_str()).filter(|name| visit.sees(name));
+    let names = visit.machines().map(|machine| machine.name.as_str());
     let unused: Vec<&str> = names.filter(|name| !used.contains(name)).collect();
     let drawn = |name: &str| {
         let machine = site.machine(name).ok().map(AsRef::as_ref);

@@ -31,6 +31,16 @@ fn pytest(desk: &Desk) -> Option<String> {
 }
 
 #[test]
+fn init_starts_a_python_project_that_runs_and_passes_its_test() {
+    let desk = Desk::new();
+    desk.ok("init --python");
+    desk.ok("run hello world");
+    assert_eq!(desk.json("show hello world")["env"]["greeting"], "Hello, world");
+    let Some(printed) = pytest(&desk) else { return };
+    assert_has(&printed, "1 passed");
+}
+
+#[test]
 fn the_harvest_passes_its_own_tests() {
     let Some(printed) = pytest(&desk_of("harvest")) else { return };
     assert_has(&printed, "2 passed");

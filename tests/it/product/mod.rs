@@ -5,6 +5,7 @@ mod manual;
 mod secrets;
 mod together;
 mod upgrade;
+mod usage;
 
 use crate::support::{Desk, assert_has, output_of, own_file};
 

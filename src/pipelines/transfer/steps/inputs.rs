@@ -23,13 +23,13 @@ use crate::pipelines::transfer::{
 pub(crate) const OPTIONS: [(&str, &str); 5] = [
     (
         "type",
-        "standard (the default), zipfile, unzipped-bag, zipped-bag, dspace, maildir, \
+        "Its type: standard (the default), zipfile, unzipped-bag, zipped-bag, dspace, maildir, \
          TRIM or dataverse",
     ),
-    ("name", "its name, in place of the folder's"),
-    ("accession", "its accession number"),
-    ("access-system-id", "its id in the access system"),
-    ("processing-config", "default, or automated for one that never goes to the backlog"),
+    ("name", "Its name, in place of the folder's"),
+    ("accession", "Its accession number"),
+    ("access-system-id", "Its id in the access system"),
+    ("processing-config", "Its processing configuration: default, automated, or one of your own"),
 ];
 
 pub(crate) async fn read(shared: Arc<Shared>, inputs: Vec<OsString>, intake: Intake) -> Result<()> {

@@ -76,7 +76,7 @@ impl Watch<'_> {
         let bar = ProgressBar::new(self.ids.len() as u64)
             .with_style(style.unwrap_or(ProgressStyle::default_bar()));
         let bar = logs::BARS.add(bar.with_finish(indicatif::ProgressFinish::AndClear));
-        let mut pause = POLL_MIN;
+        let began = Instant::now();
         // The first of the latest looks in which nothing has moved.
         let mut calm: Option<Outlook> = None;
         loop {
@@ -98,9 +98,10 @@ impl Watch<'_> {
                 }
                 calm.get_or_insert(outlook);
             }
+            // The end is seen at most a twentieth late.
+            let pause = (began.elapsed() / 20).clamp(POLL_MIN, POLL_MAX);
             // Counting a great many items must not take the database from the work itself.
             tokio::time::sleep(pause.max(asked_at.elapsed() * 5)).await;
-            pause = (pause + POLL_MIN).min(POLL_MAX);
         }
     }
 }

@@ -23,8 +23,7 @@ fn the_readmes_commands_work() {
         .for_each(|command| assert_has(&output_of(&mut desk.shell(command)), "finished"));
 
     desk.write("state_machines/ingest.toml", block(&readme, "toml"));
-    desk.script("checksum.sh", "#!/bin/sh\n");
-    desk.write("steps.py", "def score(item): pass");
+    desk.write("steps.py", block(&readme, "python"));
     let mut printed = String::new();
     for line in block(&readme, "console").lines() {
         match line.strip_prefix("$ ") {
@@ -39,7 +38,7 @@ fn the_readmes_commands_work() {
             None => assert_has(&printed, line),
         }
     }
-    assert_eq!(desk.at("box-17"), "checksum|ready");
+    assert_eq!(desk.at("box-17"), "score|ready");
 }
 
 #[test]

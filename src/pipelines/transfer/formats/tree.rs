@@ -148,7 +148,8 @@ pub(crate) fn each<T: Sync, U: Send>(
     items: &[T],
     work: impl Fn(&T) -> StepResult<U> + Sync + Send,
 ) -> StepResult<Vec<U>> {
-    apart(|| items.par_iter().map(work).collect())?
+    // One at a time, so that no core is left with a run of large files.
+    apart(|| items.par_iter().with_max_len(1).map(work).collect())?
 }
 
 pub(crate) fn checksums(

@@ -26,9 +26,7 @@ pub(super) fn from_table(all: &mut Descriptions, work: &Workspace, file: &Path) 
     };
     table::each_line(all, work, file, is_heading, |all, line| {
         if let Some(about) = all.about(&line.place, line.path) {
-            about.fields.extend(
-                line.cells.iter().map(|(heading, text)| ((*heading).into(), (*text).into())),
-            );
+            about.fields.extend(line.cells);
         }
     })
 }
@@ -44,13 +42,11 @@ pub(super) fn from_json(all: &mut Descriptions, work: &Workspace, file: &Path) -
         let Some(about) = all.about(&place, &path) else { continue };
         for (heading, value) in entry {
             let values = if let Value::Array(values) = value { values } else { vec![value] };
-            let text = |value: Value| {
+            let text = |value: Value| -> String {
                 value.as_str().map_or_else(|| value.to_string(), |text| text.trim().into())
             };
             let texts = values.into_iter().filter(|value| !value.is_null()).map(text);
-            about
-                .fields
-                .extend(texts.filter(|text| !text.is_empty()).map(|text| (heading.clone(), text)));
+            about.fields.extend(texts.filter(|text| !text.is_empty()).map(|text| (&heading, text)));
         }
     }
     Ok(())

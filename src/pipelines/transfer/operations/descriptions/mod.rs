@@ -1,6 +1,7 @@
 //! What a depositor, or a step of the user's own, has said of a transfer's files. They name files
 //! as those came, and here each is tied to what it has become.
 
+mod cells;
 mod copies;
 mod dates;
 mod events;
@@ -18,6 +19,7 @@ use stepwell::StepResult;
 
 use super::{inventory::Object, workspace::Workspace};
 use crate::pipelines::transfer::formats::{names::readable, tree};
+use cells::Cells;
 pub(crate) use events::{Agent, Event, Identifier};
 pub(crate) use paths::{Paths, Subject};
 pub(crate) use rights::{Basis, Rights};
@@ -25,7 +27,7 @@ pub(crate) use rights::{Basis, Rights};
 #[derive(Default)]
 pub(crate) struct Description {
     /// Each with its heading, such as `dc.title`.
-    pub fields: Vec<(String, String)>,
+    pub fields: Cells,
     pub identifiers: Vec<Identifier>,
     pub rights: Vec<Rights>,
     pub events: Vec<Event>,

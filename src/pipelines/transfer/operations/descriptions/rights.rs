@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, path::Path};
 
 use stepwell::{StepResult, suggestion};
 
-use super::{Descriptions, dates::Dates, table};
+use super::{Cells, Descriptions, dates::Dates, table};
 use crate::pipelines::transfer::operations::workspace::Workspace;
 
 const COLUMNS: [&str; 17] = [
@@ -40,7 +40,7 @@ pub(crate) enum Basis {
 /// One row. On a folder, it holds for each file below.
 pub(crate) struct Rights {
     pub basis: Basis,
-    cells: BTreeMap<&'static str, String>,
+    cells: Cells,
 }
 
 fn basis(text: &str) -> Result<Basis, String> {
@@ -80,23 +80,27 @@ impl Rights {
                 format!("there is no column {heading:.40?}; {}", suggestion(&key, COLUMNS))
             })?;
             let value = if column == "grant_restriction" { restriction(text)? } else { text };
-            if cells.insert(column, value.to_owned()).is_some() {
+            if cells.insert(column, value).is_some() {
                 return Err(format!("it has two values for {column}"));
             }
         }
-        Ok(Self { basis: basis(cells.get("basis").map_or("", String::as_str))?, cells })
+        let mut rights =
+            Self { basis: basis(cells.get("basis").unwrap_or(&""))?, cells: Cells::default() };
+        rights.cells.extend(cells);
+        Ok(rights)
     }
 
-    fn with_iso_dates(mut self, dates: &Dates) -> Result<Self, String> {
-        for (_, text) in self.cells.iter_mut().filter(|(column, _)| is_date(column)) {
-            *text = dates.iso(text)?;
+    fn with_iso_dates(self, dates: &Dates) -> Result<Self, String> {
+        let mut cells = Cells::default();
+        for (column, text) in self.cells.iter() {
+            cells.extend([(column, if is_date(column) { dates.iso(text)? } else { text.into() })]);
         }
-        Ok(self)
+        Ok(Self { cells, ..self })
     }
 
     /// Empty if it has none.
     pub fn cell(&self, column: &str) -> &str {
-        self.cells.get(column).map_or("", String::as_str)
+        self.cells.get(column).unwrap_or_default()
     }
 }
 
@@ -106,11 +110,17 @@ pub(super) fn read(all: &mut Descriptions, work: &Workspace, file: &Path) -> Ste
     table::each_line(all, work, file, is_heading, |all, line| {
         rows.push((all.subject(&line.place, line.path), Rights::of(&line.cells), line.place));
     })?;
-    let cells = rows.iter().flat_map(|(_, rights, _)| rights).flat_map(|rights| &rights.cells);
-    let dates = Dates::like(cells.filter(|(column, _)| is_date(column)).map(|(_, text)| &**text));
+    let cells =
+        rows.iter().flat_map(|(_, rights, _)| rights).flat_map(|rights| rights.cells.iter());
+    let dates = Dates::like(cells.filter(|(column, _)| is_date(column)).map(|(_, text)| text));
     for (subject, rights, place) in rows {
         match (subject, rights.and_then(|rights| rights.with_iso_dates(&dates))) {
-            (Some(subject), Ok(rights)) => all.of.entry(subject).or_default().rights.push(rights),
+            (Some(subject), Ok(rights)) => {
+                let known = &mut all.of.entry(subject).or_default().rights;
+                // Most files have one, and `push` alone would make room for four.
+                known.reserve_exact(usize::from(known.is_empty()));
+                known.push(rights);
+            }
             (_, Err(fault)) => all.faults.push(format!("{place}: {fault}")),
             (None, Ok(_)) => {}
         }

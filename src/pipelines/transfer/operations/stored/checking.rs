@@ -35,7 +35,7 @@ async fn checksums(
     mut files: Vec<Object>,
     cancel: &CancellationToken,
 ) -> StepResult<BTreeMap<String, String>> {
-    // So that no core is left with all the large ones.
+    // The largest first, or one core would end alone.
     files.sort_by_key(|file| std::cmp::Reverse(file.size));
     if let Place::Local(bag) = copy.bag.clone() {
         let cancel = cancel.clone();

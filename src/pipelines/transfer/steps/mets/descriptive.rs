@@ -41,7 +41,7 @@ pub(super) fn sections(
 ) -> Vec<(String, String)> {
     let mut dublin_core = String::new();
     let mut own = String::new();
-    for (heading, text) in &said.fields {
+    for (heading, text) in said.fields.iter() {
         let (list, name) = match dublin_core_name(heading) {
             Some(name) => (&mut dublin_core, name),
             None => (&mut own, element_name(&heading.to_lowercase())),

@@ -173,6 +173,7 @@ pub(crate) async fn write(shared: Arc<Shared>, context: Context, item: Item<Env>
         let objects = work.objects()?;
         let below = Listing::whole(&content.join("objects"))?.folders.into_iter();
         let folders = Vec::from_iter(below.map(|folder| tree::below("objects".as_ref(), &folder)));
+        let documentation = described_documentation(work, &renames)?;
         let mut descriptions = Descriptions::read(work, &objects.values, &folders)?;
         // What the transfer's type has told of it goes on the top folder.
         let of_type =
@@ -181,7 +182,7 @@ pub(crate) async fn write(shared: Arc<Shared>, context: Context, item: Item<Env>
         let document = Document {
             maps: maps::depositors(&content, &descriptions.paths, &objects.values)?,
             bag_info: bag_info(&content)?,
-            documentation: described_documentation(work, &renames)?,
+            documentation,
             scan: work.load(layout::SCAN_RECORD)?,
             folders,
             descriptions,

@@ -38,6 +38,7 @@ impl<S: Sync> FromRequestParts<S> for Host {
 
 impl Host {
     /// The database, through connections of its own, so that strangers cannot hold up the console.
+    #[expect(clippy::misnamed_getters, reason = "the console's own store is not for strangers")]
     pub fn store(&self) -> &Store {
         &self.0.for_strangers
     }

@@ -9,7 +9,9 @@ SELECT c.id AS content, c.document, held.kinds,
 FROM stepwell.dossier_contents c JOIN stepwell.dossier_documents d ON d.number = c.document, LATERAL (
     SELECT CASE WHEN c.kinds <@ c.released THEN '{}' ELSE ARRAY(
         SELECT kind FROM unnest(c.kinds) kind
-        WHERE kind <> ALL (c.released) AND (d.facts ->> 'judgement' <> 'public' OR kind IN ('hidden_text', 'covered_image')))
+        WHERE kind <> ALL (c.released) AND (d.facts ->> 'judgement' <> 'public' OR kind IN ('hidden_text', 'covered_image')
+            -- A mail's attachments are documents of their own, which may have been judged otherwise.
+            OR kind = 'attachment' AND c.media_type IN ('message/rfc822', 'application/vnd.ms-outlook')))
     END) held (kinds)
 WHERE c.is_stored;
 

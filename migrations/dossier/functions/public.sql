@@ -40,8 +40,10 @@ FROM stepwell.dossier_documents d
     ) shown (told);
 
 -- The public pages, the export, a viewer's console, search and the search alias all go by this.
+-- No inventory names an attachment, so its name is as closed as its file.
 CREATE OR REPLACE VIEW stepwell.dossier_public AS
-SELECT * FROM stepwell.dossier_entries WHERE published_at IS NOT NULL;
+SELECT * FROM stepwell.dossier_entries
+WHERE published_at IS NOT NULL AND (role = 'document' OR content IS NOT NULL OR withdrawn_for IS NOT NULL);
 
 -- What a search server gets for a document, and for each of its pages. Its alias shows `published`.
 CREATE OR REPLACE VIEW stepwell.dossier_index_entries AS

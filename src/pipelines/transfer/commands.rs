@@ -65,7 +65,10 @@ pub(super) async fn run(arguments: Arguments, context: CommandContext) -> Result
     let settings = context.settings()?;
     let shared = Arc::new(Shared::new(&settings, settings.section(MACHINE)?)?);
     let store = &context.existing_store().await?;
-    catalogue::discover(&shared, store).await.map_err(StepError::into_error)?;
+    // With one store away, the other can still be read, and a check says what is wrong.
+    if let Err(error) = catalogue::discover(&shared, store).await {
+        tracing::warn!("the stores were not searched for new packages: {error}");
+    }
     match arguments {
         Arguments::List { search } => list(store, &context, &search).await?,
         Arguments::Show { package } => {
@@ -245,18 +248,11 @@ async fn forget(
     context: &CommandContext,
     package: Package,
 ) -> Result<()> {
-    let first = stored::copies(shared, &package).map_err(StepError::into_error)?.remove(0);
-    let is_there = catalogue::folders(shared, &first.store)
-        .await
-        .map_err(StepError::into_error)?
-        .contains(&package.path);
-    ensure!(
-        !is_there,
-        Mistake::new(format!(
-            "{} is still there, and would be found again; take it out first",
-            first.bag
-        ))
-    );
+    for copy in stored::copies(shared, &package).map_err(StepError::into_error)? {
+        let paths = catalogue::folders(shared, &copy.store).await.map_err(StepError::into_error)?;
+        let advice = "is still there, and would be found again; take it out first";
+        ensure!(!paths.contains(&package.path), Mistake::new(format!("{} {advice}", copy.bag)));
+    }
     let forget = sqlx::query(
         "WITH gone AS (DELETE FROM stepwell.transfer_packages WHERE uuid = $1),
              unasked AS (DELETE FROM stepwell.items WHERE (machine, key) = ($2, $1))

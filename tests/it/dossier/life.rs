@@ -117,6 +117,13 @@ fn a_decision_letter_is_inspected_like_any_file_and_no_inventory_removes_it() {
     desk.ok("dossiers withdraw d besluit --reason data_in_file");
     assert_has(&desk.run("dossiers attach d --decision brief.pdf").exits(2), "was withdrawn");
     assert_eq!(open_files(&desk), "d-m-1 d_bijlage1");
+
+    desk.write("Klacht Vos.pdf", pdf::with_author());
+    attach("Klacht Vos.pdf");
+    let named = "SELECT count(*) FROM stepwell.dossier_public WHERE name = 'Klacht Vos'";
+    assert_eq!(desk.sql(named), "0", "a held file's name is held too");
+    desk.ok("dossiers release d bijlage2");
+    assert_eq!(desk.sql(named), "1");
 }
 
 #[test]

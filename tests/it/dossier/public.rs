@@ -114,6 +114,9 @@ fn every_link_leads_somewhere_and_the_export_has_the_same_files() {
     }
     assert_has(&desk.read("site/en/documents/d-m-1/2.html"), r#"href="../../../files/d-m-1.txt""#);
     assert_has(&desk.run("dossiers export d").exits(2), "holds other files");
+    desk.ok("dossiers export site");
+    desk.write("site/en/robots.txt", "mine");
+    assert_has(&desk.run("dossiers export site").exits(2), "such as en/robots.txt");
 }
 
 #[test]
@@ -124,7 +127,7 @@ fn each_sender_has_so_many_searches_and_a_bad_one_is_explained() {
         let request = console.request(Method::GET, &format!("/public/search{query}"));
         console.send(request.header("x-forwarded-for", sender))
     };
-    search("2001:db8::1", "?q=a*").says(400, "at least 3");
+    search("2001:db8::1", "?q=a*").says(400, "minstens drie");
     search("2001:db8::2", ".json?q=kade&ground=%00").says(400, r#"{"error":"#);
     search("2001:db8::3", "?q=steiger&type=decision&judgement=&from=").says(200, "Besluit");
     let refusal = search("192.0.2.1, 2001:db8::4", "?q=kade");

@@ -81,6 +81,8 @@ fn word_open_document_and_mail_give_what_their_reader_sees() {
     let hiding = "<document-content><style name='a'><text-properties display='none'/></style>\
         <style name='b' parent-style-name='a'/><p>Zichtbaar <span style-name='b'>stijlgeheim</span></p>\
         </document-content>";
+    let blacked = "<document-content><style name='a'><text-properties color='#000000' \
+        background-color='#000000'/></style><p style-name='a'>lakgeheim</p></document-content>";
     let mail = "From: =?utf-8?q?Andr=C3=A9?= <a@example.org>\nBcc: kopiegeheim@example.org\n\
         Subject: Loopbrug\nContent-Type: multipart/mixed; boundary=x\n\n--x\n\
         Content-Type: text/html; charset=iso-8859-1\nContent-Transfer-Encoding: quoted-printable\n\n\
@@ -93,11 +95,16 @@ fn word_open_document_and_mail_give_what_their_reader_sees() {
         ("4.eml", mail.as_bytes()),
         ("5.msg", &outlook(["Ankerketting", "Zij is geïnspecteerd", "Havendienst"])),
         ("6.docx", &zipped(&[("word/document.xml", "<document><p>")])),
+        ("7.odt", &zipped(&[("content.xml", blacked)])),
+        ("8.eml", b"From: a@example.org\nContent-Type: text/html\n\n<p hidden>postgeheim"),
     ]);
     desk.ok("run dossier d");
+    assert_has(&desk.run("dossiers publish d").exits(2), "held: d-m-3, d-m-4, d-m-7, d-m-8");
+    desk.ok("dossiers release d 4 --kind attachment");
+    assert_has(&desk.run("dossiers publish d --dry-run").exits(2), "in 3 files, findings");
     assert_eq!(
         documents(&desk, &["status"]),
-        ["complete", "complete", "held", "partly read", "complete", "unread"]
+        ["complete", "complete", "held", "partly read", "complete", "unread", "held", "held"]
     );
     assert_has(&desk.ok("dossiers show d"), "a part of it is damaged");
     for (words, places) in [

@@ -10,7 +10,7 @@ use crate::support::{Desk, assert_has, own_file};
 
 /// Each folder's revision, and the digest of its files at that revision.
 const REVISIONS: [(&str, i32, &str); 5] = [
-    ("dossier", 2, "a5a8b9fbf17fafef"),
+    ("dossier", 2, "4f2ec8e16ff523fa"),
     ("engine", 6, "391a30b868b11f01"),
     ("specimen", 1, "8919f25d821b0d57"),
     ("work", 3, "dd0cd5461c9e35d9"),

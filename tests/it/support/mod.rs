@@ -169,7 +169,9 @@ impl Desk {
     /// children.
     pub fn script(&self, name: &str, text: &str) {
         let mut write = Command::new("sh");
-        write.args(["-c", r#"printf %s "$1" > "$2""#, "sh", text]).arg(self.path(name));
+        write
+            .args(["-c", r#"mkdir -p "${2%/*}" && printf %s "$1" > "$2""#, "sh", text])
+            .arg(self.path(name));
         assert!(write.status().unwrap().success());
         std::fs::set_permissions(self.path(name), std::fs::Permissions::from_mode(0o755)).unwrap();
     }

@@ -85,6 +85,7 @@ fn every_kind_of_description_lands_on_its_file_also_when_the_package_comes_in_ag
             &all["objects"]["fields"].to_string(),
             r#"title=Whole","objectIdentifierType=ARK"#,
         );
+        assert_eq!(all["objects/access/map_1/kaart.jpg"]["rights"], json!(["Other read"]));
         let copy = |path: &str| format!("{} {}", all[path]["use"], all[path]["source"]);
         assert_eq!(copy("objects/access/map_1/kaart.jpg"), r#""access" "objects/map_1/kaart.tif""#);
         assert_eq!(
@@ -136,7 +137,7 @@ fn a_table_is_read_as_a_spreadsheet_saves_it_and_a_fault_is_named_by_its_line() 
             "line 3: it has a value with no heading",
         ),
         ("metadata.csv", format!("{clean},Title\n").into(), "line 3: it names no file"),
-        ("metadata.csv", b"filename,dc.title\nbrief \xE9.txt,x\n".into(), "UTF-8"),
+        ("metadata.csv", b"filename,dc.title\nbrief \xE9.txt,x\n".into(), "[transfer] encoding"),
         ("metadata.csv", b"what,dc.title\na,b\n".into(), "no column headed"),
         ("Rights.csv", rights("brief_e.txt,gift,,"), "line 2: the basis is"),
         ("rights.csv", rights("brief_e.txt,donor,3/4/2020,"), "the day or the month first"),
@@ -147,6 +148,14 @@ fn a_table_is_read_as_a_spreadsheet_saves_it_and_a_fault_is_named_by_its_line() 
             "grant_restriction",
         ),
         ("file_labels.csv", b"brief_e.txt,1\ngone.txt,2".into(), "line 2: it names gone.txt"),
+        ("file_labels.csv", b"brief_e.txt,1\nbrief_e.txt,2".into(), "line 2: an earlier line"),
+        ("rights.csv", rights("brief_e.txt,donor,,\"allow\nbrief_e.txt,donor,,no\""), "its quote"),
+        ("rights.csv", [b"map 1/kaart.tif,donor,,disallow\n\n", &*rights("brief_e.txt,donor,,")].concat(), "outside the table"),
+        (
+            "mets_structmap.xml",
+            br#"<mets xmlns="http://www.loc.gov/METS/"><structMap><div ORDER="one"/></structMap></mets>"#.into(),
+            "line 1: METS does not allow ORDER",
+        ),
         ("identifiers.json", b"[{}]".into(), "missing field"),
         (
             "premis.xml",
@@ -191,4 +200,24 @@ fn a_bag_may_have_its_descriptions_beside_its_payload() {
     sh(&desk, "cd in/bag; sha256sum data/a.txt > manifest-sha256.txt");
     desk.ok("run transfer bag");
     assert_has(&read(&package(&desk, "bag"), METS), "<dc:title>Beside<");
+}
+
+#[test]
+fn an_exact_name_wins_and_what_is_not_read_is_named() {
+    let desk = desk("");
+    for file in
+        ["objects/\u{E9}", "objects/e\u{301}", "metadata/rights.csv.txt", "Metadata/rights.csv"]
+    {
+        desk.write(&format!("in/box/{file}"), file);
+    }
+    desk.write(
+        "in/box/metadata/metadata.json",
+        r#"[{"file": "\u00E9", "dc.title": "One", "dc.title": "Two"}, {"file": "e\u0301", "dc.title": "Apart"}]"#,
+    );
+    let said = desk.ok("run transfer box");
+    assert_has(&said, "metadata/rights.csv.txt is kept, and not read");
+    assert_has(&said, "objects/Metadata/rights.csv is kept as an object");
+    let mets = read(&package(&desk, "box"), METS);
+    assert_has(&mets, "\"><dc:title>One</dc:title><dc:title>Two</dc:title></dcterms");
+    assert_has(&mets, "\"><dc:title>Apart</dc:title></dcterms");
 }

@@ -153,6 +153,9 @@ fn amclient_finds_downloads_and_checks_a_package_and_so_does_the_console() {
     let outward = format!("v2/file/{uuid}/extract_file/?relative_path_to_file=../../stepwell.toml");
     assert_eq!(server.send(server.request(Method::GET, &outward)).0, 404);
 
+    let mets = format!("v2/file/{uuid}/extract_file/?relative_path_to_file=data/METS.{uuid}.xml");
+    assert_has(&server.console.send(server.request(Method::GET, &mets)).body, "<mets:mets");
+
     let mut operator = server.console.user("operator");
     let mut viewer = server.console.user("viewer");
     operator.get("/packages?search=zoe").says(200, "1 package");
@@ -191,4 +194,56 @@ fn amclient_finds_downloads_and_checks_a_package_and_so_does_the_console() {
     let request = server.request(Method::GET, &format!("v2/file/{uuid}/download/"));
     let whole = desk.runtime.block_on(async { request.send().await?.bytes().await });
     assert!(whole.is_err(), "a changed file breaks the download off");
+}
+
+#[test]
+fn with_no_record_of_a_package_no_good_copy_is_written_over() {
+    let desk = desk("second_store = 'spare'");
+    let names = ["emptied", "gone", "junked", "rewritten"];
+    for name in names {
+        desk.write(&format!("in/{name}/a"), "good");
+    }
+    desk.ok(&format!("run transfer {}", names.join(" ")));
+    desk.sql("TRUNCATE stepwell.transfer_packages, stepwell.transfer_checks CASCADE");
+    sh(
+        &desk,
+        "cp -r spare before; cd packages; rm -r gone-*; echo junk | tee -a junked-*/tagmanifest-*
+         echo bad | tee emptied-*/data/objects/a rewritten-*/data/objects/a
+         : | tee emptied-*/tagmanifest-*
+         cd rewritten-*; sha256sum $(find data -type f) > manifest-sha256.txt
+         sha256sum bag*.txt manifest-* > tagmanifest-sha256.txt",
+    );
+    assert_has(&desk.run("packages check --all").exits(1), "two copies that differ");
+    sh(&desk, "diff -r before spare; rm -r packages/rewritten-*");
+    desk.run("packages check --all").exits(1);
+    sh(&desk, "diff -r -x fileMeta -x logs before packages");
+
+    desk.sql("TRUNCATE stepwell.transfer_packages CASCADE");
+    sh(&desk, ": | tee packages/gone-*/tagmanifest-* spare/gone-*/tagmanifest-*");
+    assert_has(&desk.run("packages check gone").exits(1), "no copy whose manifests fit");
+}
+
+#[test]
+fn mending_writes_through_no_link_and_one_folder_is_not_two_copies() {
+    let desk = desk("second_store = 'spare'");
+    desk.write("in/box/inner/b", "b");
+    desk.write("in/box/a", "a");
+    desk.write("outside/b", "precious");
+    sh(&desk, "touch -d 1999-01-01 in/box/a");
+    desk.ok("run transfer box");
+    let looks = |store| sh(&desk, &format!("stat -c '%a %Y' {store}/box-*/data/objects/a"));
+    assert_eq!(looks("spare"), looks("packages"));
+
+    sh(
+        &desk,
+        "top=$PWD; cd packages/box-*; touch fetch.txt; cd data/objects
+         rm -r a inner; mkdir a; ln -s $top/outside inner",
+    );
+    let said = desk.run("packages check box").exits(1);
+    assert_has(&said, "a is missing; data/objects/inner/b is missing; fetch.txt is in no manifest");
+    assert_eq!(desk.read("outside/b"), "precious");
+    assert_has(&desk.ok("packages list"), "damaged");
+
+    sh(&desk, "rm -r packages; ln -s spare packages");
+    assert_has(&desk.run("packages check box").exits(1), "both copies are");
 }

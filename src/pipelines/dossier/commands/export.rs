@@ -1,7 +1,7 @@
 //! `stepwell dossiers export`: the public side as files.
 
 use std::{
-    collections::HashSet,
+    collections::{BTreeSet, HashSet},
     fs::Permissions,
     os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
@@ -25,7 +25,7 @@ use crate::pipelines::dossier::{
     tables::public,
 };
 
-/// By this file it knows a folder that it may replace.
+/// It lists the files of an export, which the next may remove.
 const MARK: &str = ".stepwell-export";
 const FILES_AT_ONCE: usize = 4;
 const TRIES: usize = 3;
@@ -47,9 +47,10 @@ pub(super) async fn run(
             spawn_blocking(|| drop(work)).await?;
             continue;
         }
-        let count = written?;
+        let files = written?;
+        let count = files.len();
         let replaced = target.clone();
-        spawn_blocking(move || swap(work, &replaced)).await??;
+        spawn_blocking(move || swap(work, &replaced, files)).await??;
         return match context.wants_json() {
             true => say_json(&json!({ "folder": target.display().to_string(), "files": count })),
             false => say(format!(
@@ -68,13 +69,22 @@ pub(super) async fn run(
 /// Its real path. It blocks.
 fn claim(folder: &Path) -> Result<PathBuf> {
     fs_err::create_dir_all(folder)?;
-    ensure!(
-        folder.join(MARK).exists() || fs_err::read_dir(folder)?.next().is_none(),
-        Mistake::new(format!(
-            "{} holds other files, and an export replaces its whole folder; name a new or empty one",
-            folder.display()
-        ))
-    );
+    let mark = folder.join(MARK);
+    let listed = if mark.exists() { fs_err::read_to_string(mark)? } else { String::new() };
+    let own: HashSet<&Path> = listed.lines().chain([MARK]).map(Path::new).collect();
+    for entry in walkdir::WalkDir::new(folder).min_depth(1) {
+        let entry = entry?;
+        let path = entry.path().strip_prefix(folder)?;
+        ensure!(
+            entry.file_type().is_dir() || own.contains(path),
+            Mistake::new(format!(
+                "{} holds other files, such as {}, and an export replaces its whole folder; \
+                 move them, or name another folder",
+                folder.display(),
+                path.display()
+            ))
+        );
+    }
     Ok(fs_err::canonicalize(folder)?)
 }
 
@@ -86,19 +96,19 @@ fn work_folder(target: &Path) -> Result<TempDir> {
 }
 
 /// The old files go, since some may no longer be public.
-fn swap(work: TempDir, target: &Path) -> Result<()> {
+fn swap(work: TempDir, target: &Path, files: BTreeSet<String>) -> Result<()> {
     let new = work.path().join("new");
-    fs_err::write(new.join(MARK), "")?;
+    fs_err::write(new.join(MARK), Vec::from_iter(files).join("\n"))?;
     fs_err::set_permissions(&new, fs_err::metadata(target)?.permissions())?;
     fs_err::rename(target, work.path().join("old"))?;
     fs_err::rename(new, target)?;
     Ok(work.close()?)
 }
 
-/// Follows every link from the first page, and returns how many files that gave.
-async fn write_all(shared: &Shared, store: &Store, folder: &Path) -> Result<usize> {
+/// Follows every link from the first page, and returns the files that that gave.
+async fn write_all(shared: &Shared, store: &Store, folder: &Path) -> Result<BTreeSet<String>> {
     let mut next = vec![Address::List(1, Form::Page(Language::Dutch))];
-    let mut seen: HashSet<String> = next.iter().map(Address::to_string).collect();
+    let mut seen: BTreeSet<String> = next.iter().map(Address::to_string).collect();
     while !next.is_empty() {
         let writes = futures_util::stream::iter(std::mem::take(&mut next));
         let mut writes = writes
@@ -108,7 +118,7 @@ async fn write_all(shared: &Shared, store: &Store, folder: &Path) -> Result<usiz
             next.extend(links.into_iter().filter(|link| seen.insert(link.to_string())));
         }
     }
-    Ok(seen.len())
+    Ok(seen)
 }
 
 /// Returns what it links to.

@@ -44,6 +44,8 @@ pub(crate) struct Preview {
     withheld: i64,
     files: i64,
     pages: i64,
+    /// The files that go out with a finding, since it holds no file that is wholly public.
+    noted: i64,
     has_decision: bool,
     attachments: Vec<String>,
     #[sqlx(skip)]
@@ -56,9 +58,12 @@ impl Preview {
             "SELECT count(*) FILTER (WHERE role = 'document') AS rows,
                  count(*) FILTER (WHERE role = 'document' AND name IS NULL) AS withheld,
                  count(content) AS files, coalesce(sum(pages), 0) AS pages,
+                 count(*) FILTER (WHERE EXISTS (
+                     SELECT FROM stepwell.dossier_contents
+                     WHERE id = content AND NOT kinds <@ (released || '{not_inspected}'))) AS noted,
                  count(content) FILTER (WHERE role = 'decision') > 0 AS has_decision,
                  coalesce(array_agg(name ORDER BY length(number), number)
-                     FILTER (WHERE role = 'attachment' AND name IS NOT NULL), '{}') AS attachments
+                     FILTER (WHERE role = 'attachment' AND content IS NOT NULL), '{}') AS attachments
              FROM stepwell.dossier_entries WHERE dossier = $1",
         );
         let shown: Self = shown.persistent(false).bind(key).fetch_one(&mut *connection).await?;
@@ -78,6 +83,7 @@ impl Preview {
         let query = sqlx::query_as(
             "SELECT number AS document, name,
                  CASE WHEN content IS NOT NULL THEN 'its row and its file'
+                      WHEN role <> 'document' AND withdrawn_for IS NULL THEN 'nothing'
                       WHEN name IS NOT NULL THEN 'its row'
                       ELSE 'its number, date and grounds' END AS goes_out
              FROM stepwell.dossier_entries WHERE dossier = $1
@@ -110,6 +116,13 @@ impl fmt::Display for Preview {
         )?;
         if !self.attachments.is_empty() {
             write!(f, "; as attachments, {}", self.attachments.join(", "))?;
+        }
+        if self.noted > 0 {
+            let files = counted(self.noted, "file");
+            write!(
+                f,
+                "; in {files}, findings that hold nothing, such as a comment or a blind copy"
+            )?;
         }
         Ok(())
     }

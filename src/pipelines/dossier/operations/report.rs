@@ -52,6 +52,8 @@ impl Dossier {
     pub fn status(&self) -> &'static str {
         match (self.published_at, self.publish_at) {
             (Some(_), _) => "published",
+            // Its publication has failed, or no worker runs.
+            (None, Some(at)) if at < Utc::now() => "overdue",
             (None, Some(_)) => "scheduled",
             (None, None) => "concept",
         }

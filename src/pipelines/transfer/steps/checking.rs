@@ -33,6 +33,13 @@ pub(crate) async fn check(
         Vec::from_iter(each).join("; ")
     };
     match (told(|check| check.is_bad()), told(|check| check.outcome == "mended")) {
+        _ if package.seal.is_none() && !checks.iter().all(|check| check.outcome == "missing") => {
+            Err(StepError::permanent(format!(
+                "{} has no copy whose manifests fit, or two copies that differ; \
+                 compare them, move a wrong one away, and check again",
+                package.folder()
+            )))
+        }
         (bad, _) if !bad.is_empty() => {
             Err(StepError::permanent(format!("{} is damaged: {bad}", package.folder())))
         }
@@ -77,9 +84,11 @@ pub(crate) async fn round(shared: Arc<Shared>, context: Context, item: Item<Tick
     let ticks = item.env.scheduled_at.zip(item.env.last_good_at);
     let mut due =
         due(&shared, store, ticks.and_then(|(now, last)| (now - last).to_std().ok())).await?;
-    // Submitted again, a long check would never end.
+    // Submitted again, a long check would never end, and a mended one might not be told of.
     let busy = sqlx::query_scalar(
-        "SELECT key FROM stepwell.items WHERE machine = $1 AND status IN ('ready', 'running')",
+        "SELECT key FROM stepwell.items
+         WHERE machine = $1 AND (status IN ('ready', 'running')
+             OR state = 'mended' AND updated_at > now() - interval '12 hours')",
     );
     let busy: HashSet<String> = busy.bind(CHECK).fetch_all(store).await?.into_iter().collect();
     due.retain(|one| !busy.contains(&one.uuid));

@@ -87,7 +87,8 @@ impl Check {
     pub async fn has_held(store: &Store, place: &str, package: Option<&str>) -> sqlx::Result<bool> {
         let query = sqlx::query_scalar(
             "SELECT EXISTS (SELECT FROM stepwell.transfer_checks
-                 WHERE store = $1 AND ($2::text IS NULL OR package = $2) AND outcome <> 'missing')",
+                 WHERE store = $1 AND ($2::text IS NULL OR package = $2)
+                     AND outcome NOT IN ('damaged', 'missing'))",
         );
         query.persistent(false).bind(place).bind(package).fetch_one(store).await
     }

@@ -1,10 +1,13 @@
 //! An e-mail, also as Outlook saves it: its text, who else got it, and what came with it.
 
 use anyhow::{Context, Result};
-use mail_parser::{Address, MessageParser, MimeHeaders, decoders::html::html_to_text};
+use mail_parser::{Address, MessageParser, MimeHeaders};
 use msg_parser::{Outlook, Person};
 
-use super::{Finding, Kind, Report, words::Asides};
+use super::{
+    Finding, Kind, Report, html,
+    words::{Asides, is_telling},
+};
 
 /// What a mail program shows.
 const SHOWN: [&str; 5] = ["from", "to", "cc", "subject", "date"];
@@ -33,7 +36,11 @@ pub(super) fn inspect(bytes: &[u8]) -> Result<Report> {
         let named = |one: &mail_parser::Addr| mailbox(one.name(), one.address());
         Vec::from_iter(list.into_iter().flat_map(Address::iter).map(named)).join(", ")
     };
-    let bodies = (0..message.text_body_count()).filter_map(|place| message.body_text(place));
+    // Where there is HTML, a mail program shows that.
+    let bodies = message.html_bodies().map(|part| {
+        let text = part.text_contents().unwrap_or_default();
+        if part.is_text_html() { shown_by(text, &mut findings) } else { text.into() }
+    });
     let name = |part: &mail_parser::MessagePart| part.attachment_name().unwrap_or_default().into();
     let mail = Mail {
         headers: [
@@ -71,13 +78,24 @@ pub(super) fn inspect_outlook(bytes: &[u8]) -> Result<Report> {
             message.client_submit_time.clone(),
         ],
         body: match message.body.trim() {
-            "" => html_to_text(&html.or_else(|| message.html_from_rtf()).unwrap_or_default()),
+            "" => shown_by(
+                &html.or_else(|| message.html_from_rtf()).unwrap_or_default(),
+                &mut findings,
+            ),
             body => body.into(),
         },
         has_html: false,
         attachments: message.attachments.iter().map(|one| one.long_file_name.clone()).collect(),
     };
     Ok(mail.report(findings, Asides::default()))
+}
+
+fn shown_by(html: &str, findings: &mut Vec<Finding>) -> String {
+    let html::Text { shown, hidden } = html::text(html);
+    if is_telling(&hidden, 2) {
+        findings.push(Finding::new(Kind::HiddenText, "by the style of its HTML", &hidden));
+    }
+    shown.trim().into()
 }
 
 fn mailbox(name: Option<&str>, address: Option<&str>) -> String {

@@ -5,6 +5,7 @@
 //! `clients/inspector.rs`.
 
 mod colour;
+mod html;
 mod mail;
 mod office;
 mod pdf;

@@ -15,6 +15,8 @@ const SOURCE_TYPES: &str = "pdf doc image presentation spreadsheet email html no
 const YES: [&str; 7] = ["true", "ja", "yes", "1", "y", "j", "waar"];
 const NO: [&str; 12] =
     ["", "false", "nee", "no", "0", "n", "onwaar", "-", "nvt", "n.v.t.", "n.v.t", "n/a"];
+/// As in `Artikel 5.1 lid 2 sub e Woo`.
+const AROUND_GROUNDS: [&str; 8] = ["", "art", "artikel", "lid", "onder", "sub", "wob", "woo"];
 const LETTERED_GROUNDS: [(&str, &str); 4] =
     [("5.1.1", "abcde"), ("5.1.2", "abcdefghi"), ("10.1", "abcd"), ("10.2", "abcdeg")];
 
@@ -133,8 +135,10 @@ fn split<'a>(text: &'a str, separators: &'a [char]) -> impl Iterator<Item = Stri
 /// In its usual spelling.
 pub fn ground(code: String) -> String {
     let lower = code.to_lowercase();
+    let words = lower.split([' ', '.', ',']).filter(|word| !AROUND_GROUNDS.contains(word));
+    let bare = Vec::from_iter(words).join(".");
     let is_known = |(article, letters): &(&str, &str)| {
-        let letter = lower.strip_prefix(article)?.trim_start_matches('.');
+        let letter = bare.strip_prefix(article)?.trim_start_matches('.');
         (letter.len() == 1 && letters.contains(letter)).then(|| format!("{article}{letter}"))
     };
     LETTERED_GROUNDS.iter().find_map(is_known).unwrap_or(code)
@@ -266,5 +270,16 @@ impl<'a> Reading<'a> {
             remark,
         };
         (number, facts)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_ground_gets_its_usual_spelling() {
+        for typed in ["5.1.2.E", "5.1.2 e", "Artikel 5.1 lid 2 sub e", "art. 5.1.2e Woo"] {
+            assert_eq!(super::ground(typed.into()), "5.1.2e");
+        }
+        assert_eq!(super::ground("buiten verzoek".into()), "buiten verzoek");
     }
 }

@@ -3,6 +3,8 @@
 
 mod passage;
 mod question;
+mod spellings;
+mod stems;
 mod terms;
 
 pub(crate) use passage::Passage;

@@ -2,7 +2,10 @@
 
 use stepwell::Mistake;
 
-use super::terms::{Reading, Word, words};
+use super::{
+    spellings,
+    terms::{Reading, Word, words},
+};
 
 const BYTES_MAX: usize = 500;
 /// A shorter start would have most of the index read.
@@ -42,9 +45,16 @@ impl Pattern {
 
 /// Those that stand for one word or phrase.
 fn patterns(text: &str) -> Result<Vec<Pattern>, Mistake> {
+    let mut patterns = Vec::new();
+    for spelling in [text.to_owned()].into_iter().chain(spellings::others(text)) {
+        add_patterns(&mut patterns, &spelling)?;
+    }
+    Ok(patterns)
+}
+
+fn add_patterns(patterns: &mut Vec<Pattern>, text: &str) -> Result<(), Mistake> {
     let words = words(text);
     let is_open = words.last().is_some_and(|last| text[last.span.end..].starts_with('*'));
-    let mut patterns = Vec::new();
     for reading in [Reading::Parted, Reading::Joined] {
         // Digits that were typed are meant.
         let words = reading.of(text, &words, Word::is_raised);
@@ -65,7 +75,7 @@ fn patterns(text: &str) -> Result<Vec<Pattern>, Mistake> {
             }
         }
     }
-    Ok(patterns)
+    Ok(())
 }
 
 impl Question {
@@ -83,15 +93,19 @@ impl Question {
             let (part, after) = match phrase {
                 Some(phrase) => phrase.split_once(QUOTES).unwrap_or((phrase, "")),
                 None => {
-                    let end = start.find(|c: char| c.is_whitespace() || QUOTES.contains(&c));
-                    start.split_at(end.unwrap_or(start.len()))
+                    // `7 maart 2023` is one thing, also with no quotes.
+                    let date = spellings::leading_date(start).map_or(0, |(length, _)| length);
+                    let end =
+                        start[date..].find(|c: char| c.is_whitespace() || QUOTES.contains(&c));
+                    start.split_at(end.map_or(start.len(), |end| date + end))
                 }
             };
             rest = after.trim_start();
 
             let is_between = !question.wanted.is_empty() && !rest.is_empty();
-            if part.eq_ignore_ascii_case("or") && phrase.is_none() && is_between {
-                follows_or = true;
+            let is_or = part.eq_ignore_ascii_case("or") || part == "OF";
+            if (is_or || ["AND", "EN"].contains(&part)) && phrase.is_none() && is_between {
+                follows_or = is_or;
                 continue;
             }
             let patterns = patterns(part)?;
@@ -149,6 +163,14 @@ mod tests {
             ("417", "Z-2024-00417"),
             ("2024-00417", "Z/2024/\n00417"),
             ("4-11-2024", "04.11.2024"),
+            ("subsidies brief nota's", "subsidie, brieven, nota"),
+            ("4-11-2024", "op 4 november 2024"),
+            ("brief 7 maart 2023", "brief van 07-03-2023"),
+            ("17-05-2023", "2023-05-17 00:00:00"),
+            ("1250000 12.500", "€ 1.250.000,00 en 12500"),
+            ("0612345678", "06-12345678"),
+            ("bv g.g.d.", "Jansen B.V. en de GGD"),
+            ("kade EN steiger OF brug", "brug, kade"),
             ("vergaderi*", "vergaderingen"),
             ("mondkapjes*", "mondkapjesplicht"),
             ("covid-maat*", "COVID-maatregelen"),
@@ -163,6 +185,8 @@ mod tests {
     fn what_differs_is_not_found() {
         for (question, text) in [
             ("\"niet akkoord\"", "wel akkoord, niet vandaag"),
+            ("boom or maan", "de bom, de man"),
+            ("7 maart 2023", "7 mei 2023 en maart"),
             ("20213", "in 2021³"),
             ("covid19", "covid"),
             ("00417", "417"),

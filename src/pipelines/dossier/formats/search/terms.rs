@@ -3,8 +3,9 @@
 
 use std::{collections::BTreeSet, ops::Range};
 
-use rust_stemmers::{Algorithm, Stemmer};
 use unicode_normalization::{UnicodeNormalization, char::is_combining_mark};
+
+use super::stems::stem;
 
 const TERM_CHARS_MAX: usize = 64;
 const MARK_DIGITS_MAX: usize = 3;
@@ -20,7 +21,7 @@ pub(super) enum Reading {
     Parted,
     /// Without footnote marks, and with words whole that a line's end has broken.
     Mended,
-    /// The same, with every hyphen between letters left out.
+    /// The same, with every hyphen between letters left out, and the signs in `B.V.` and `nota's`.
     Joined,
 }
 
@@ -82,11 +83,7 @@ fn folded(word: &str) -> String {
 impl Word {
     fn new(span: Range<usize>, plain: String, class: Class) -> Self {
         let term = match class {
-            Class::Letters => {
-                // The stemmer does not know the plural of a diminutive.
-                let single = plain.strip_suffix('s').filter(|rest| rest.ends_with("je"));
-                Stemmer::create(Algorithm::Dutch).stem(single.unwrap_or(&plain)).into()
-            }
+            Class::Letters => stem(&plain),
             // As in a date.
             _ if plain.len() == 2 => plain.strip_prefix('0').unwrap_or(&plain).into(),
             _ => plain.clone(),
@@ -117,10 +114,14 @@ impl Word {
     }
 
     fn continues(&self, before: &Self, gap: &str, reading: Reading) -> bool {
-        let Some(space) = gap.strip_prefix(is_hyphen) else { return false };
-        let is_line_end = space.contains('\n') && space.trim().is_empty();
+        let after_hyphen = gap.strip_prefix(is_hyphen);
+        let is_line_end =
+            after_hyphen.is_some_and(|space| space.contains('\n') && space.trim().is_empty());
+        let is_abbreviated = gap == "." && (self.plain.len(), before.plain.len()) == (1, 1);
+        let is_plural = ["'", "’"].contains(&gap) && self.plain == "s";
+        let is_tied = after_hyphen == Some("") || is_abbreviated || is_plural;
         (self.class, before.class) == (Class::Letters, Class::Letters)
-            && (is_line_end || (space.is_empty() && reading == Reading::Joined))
+            && (is_line_end || (is_tied && reading == Reading::Joined))
     }
 }
 

@@ -111,10 +111,15 @@ impl Filters {
         let day = |text, end: usize| {
             given(text).map(|text| Ok::<_, Mistake>(days(text)?[end].to_string())).transpose()
         };
+        let from = day(&self.from, 0)?;
+        let to = day(&self.to, 1)?;
+        if to.is_some() && from > to {
+            return Err(Mistake::new("the period ends before it begins"));
+        }
         Ok(Checked {
             dossier: given(&self.dossier),
-            from: day(&self.from, 0)?,
-            to: day(&self.to, 1)?,
+            from,
+            to,
             kind: given(&self.kind).map(kind).transpose()?,
             judgement: given(&self.judgement).map(judgement).transpose()?,
             ground: given(&self.ground).map(|code| inventory::ground(code.into())),

@@ -67,9 +67,10 @@ pub(super) fn long_form(frame: &Frame, Asked { q, filters, .. }: &Asked) -> Mark
     let all = html! { option value="" { (frame.say("alle", "all")) } };
     let more = html! {
         p.aside { (frame.say(
-            "Zet een zin tussen aanhalingstekens, - voor een woord dat er niet in mag staan, \
-             en * na het begin van een woord.",
-            "Put a phrase in quotes, - before a word to leave out, and * after the start of a word.",
+            "Zet een zin tussen aanhalingstekens, OF tussen twee woorden, \
+             - voor een woord dat er niet in mag staan, en * na het begin van een woord.",
+            "Put a phrase in quotes, OR between two words, \
+             - before a word to leave out, and * after the start of a word.",
         )) }
         .row {
             label { (frame.say("Vanaf", "From")) input type="date" name="from" value=(filters.from); }
@@ -146,6 +147,8 @@ pub(super) fn results(frame: &Frame, asked: &Asked, mut hits: Vec<Hit>) -> Answe
         (long_form(frame, asked))
         @if hits.is_empty() && !asked.q.trim().is_empty() {
             p.notice { (frame.say("Er is niets gevonden.", "Nothing was found.")) }
+        } @else if hits.is_empty() && asked.pairs().iter().any(|(_, value)| !value.is_empty()) {
+            p.notice { (frame.say("Typ ook een woord.", "Type a word too.")) }
         }
         @for hit in &hits { (found(frame, hit)) }
         (frame.steps(back, on))

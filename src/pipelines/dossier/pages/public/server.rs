@@ -104,7 +104,10 @@ impl Site {
         let mut frame = Frame::served(&self.shared.settings, Address::Search(form));
         let asked = match Query::<Asked>::try_from_uri(uri) {
             Ok(Query(asked)) => asked,
-            Err(error) => return Refusal::Mistaken(error.body_text()).response(&frame, html! {}),
+            Err(_) => {
+                let refusal = Refusal::Mistaken("give the words and each filter once".into());
+                return refusal.response(&frame, html! {});
+            }
         };
         frame.query = asked.pairs();
         let found = async {
@@ -141,7 +144,12 @@ impl Refusal {
             Self::Mistaken(_) => (
                 StatusCode::BAD_REQUEST,
                 ["Zo kan niet worden gezocht", "This search cannot be made"],
-                ["Pas de woorden of de filters aan.", "Change the words or the filters."],
+                [
+                    "Pas de woorden of de filters aan. Zet minstens drie letters voor een *, \
+                     schrijf een datum als 2024-11-04, en laat een periode niet eindigen voor \
+                     zij begint. Kies bij heel gewone woorden ook een zeldzamer woord.",
+                    "Change the words or the filters.",
+                ],
             ),
             Self::Unavailable => (
                 StatusCode::SERVICE_UNAVAILABLE,
@@ -159,7 +167,7 @@ impl Refusal {
         let content = html! {
             p.notice {
                 (frame.say(advice[0], advice[1]))
-                @if let Some(cause) = cause { " " span lang="en" { (cause) } }
+                @if let (Some(cause), Language::English) = (cause, frame.language) { " " (cause) }
             }
             (more)
         };

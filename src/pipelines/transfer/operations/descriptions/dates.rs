@@ -4,11 +4,13 @@ use chrono::NaiveDate;
 
 const DAY_FIRST: &str = "%d/%m/%Y";
 const MONTH_FIRST: &str = "%m/%d/%Y";
-const OTHER_FORMATS: [&str; 3] = ["%d-%m-%Y", "%d.%m.%Y", "%d-%b-%Y"];
+const OTHER_FORMATS: [&str; 5] = ["%d-%m-%Y", "%d.%m.%Y", "%d-%b-%Y", "%d %B %Y", "%B %d, %Y"];
 const YEAR_FIRST: [&str; 3] = ["%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d"];
 
 fn read(text: &str, format: &str) -> Option<NaiveDate> {
-    NaiveDate::parse_from_str(text.split([' ', 'T']).next()?, format).ok()
+    let (day, rest) = NaiveDate::parse_and_remainder(text, format).ok()?;
+    let is_time = rest.starts_with([' ', 'T']) && rest.contains(':');
+    (rest.is_empty() || is_time).then_some(day)
 }
 
 /// How the dates of one table are read.
@@ -68,7 +70,15 @@ mod tests {
 
     #[test]
     fn a_date_is_taken_only_if_it_can_be_read_in_one_way() {
-        for text in ["2023-11-24", "24-11-2023", "24.11.2023", "11/24/2023", "2023/11/24 00:00"] {
+        for text in [
+            "2023-11-24",
+            "24 Nov 2023",
+            "November 24, 2023",
+            "24-11-2023",
+            "24.11.2023",
+            "11/24/2023",
+            "2023/11/24 00:00",
+        ] {
             assert_eq!(first_of(&[text]).unwrap(), "2023-11-24", "{text}");
         }
         assert_eq!(

@@ -92,6 +92,11 @@ pub(super) fn from_premis(all: &mut Descriptions, work: &Workspace, file: &Path)
         };
         let agents: HashMap<Identifier, Agent> = elements(root, "agent").flat_map(agent).collect();
 
+        if elements(root, "rightsStatement").next().is_some() {
+            let advice = "are kept there, and not read into the METS; rights.csv is";
+            all.remarks.push(format!("the rights in {} {advice}", file.display()));
+        }
+
         // An object may name its events, or an event its objects.
         let mut files: HashMap<(&str, Identifier), Vec<usize>> = HashMap::new();
         for object in elements(root, "object") {
@@ -151,7 +156,7 @@ struct Told {
     file: String,
     #[serde(rename = "type")]
     kind: String,
-    at: Option<DateTime<Utc>>,
+    at: Option<String>,
     #[serde(default)]
     detail: String,
     outcome: Option<String>,
@@ -181,9 +186,14 @@ pub(super) fn from_steps(all: &mut Descriptions, work: &Workspace) -> StepResult
         let Ok(told) = told else { continue };
         let Some(original) = all.file(&place, &told.file) else { continue };
         let outcome = told.outcome.as_deref().unwrap_or("success");
-        let event =
-            Event::new(&told.kind, told.at.unwrap_or(written), &told.detail, outcome, &told.note);
-        if let Some(copy) = told.made.and_then(|made| all.file(&place, &made)) {
+        let Ok(at) = told.at.map_or(Ok(written), |at| at.parse()) else {
+            all.faults.push(format!("{place}: write `at` as 2026-03-01T12:00:00Z"));
+            continue;
+        };
+        let event = Event::new(&told.kind, at, &told.detail, outcome, &told.note);
+        // A file that was changed in place is still the original.
+        let made = told.made.and_then(|made| all.file(&place, &made));
+        if let Some(copy) = made.filter(|copy| *copy != original) {
             all.note_copy(copy, told.purpose.as_deref().unwrap_or("preservation"), original);
             all.about_file(copy).events.push(Event { kind: "creation".into(), ..event.clone() });
         }

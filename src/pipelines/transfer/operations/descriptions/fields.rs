@@ -2,8 +2,11 @@
 
 use std::path::Path;
 
-use serde::{Deserialize, de::DeserializeOwned};
-use serde_json::{Map, Value};
+use serde::{
+    Deserialize, Deserializer,
+    de::{DeserializeOwned, MapAccess, Visitor},
+};
+use serde_json::Value;
 use stepwell::{StepError, StepResult};
 
 use super::{Descriptions, Identifier, table};
@@ -31,11 +34,35 @@ pub(super) fn from_table(all: &mut Descriptions, work: &Workspace, file: &Path) 
     })
 }
 
+/// A JSON object in which a key may be repeated, as a table's heading may.
+struct Entry(Vec<(String, Value)>);
+
+impl<'de> Visitor<'de> for Entry {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.write_str("an object")
+    }
+
+    fn visit_map<Keys: MapAccess<'de>>(mut self, mut keys: Keys) -> Result<Self, Keys::Error> {
+        while let Some(pair) = keys.next_entry()? {
+            self.0.push(pair);
+        }
+        Ok(self)
+    }
+}
+
+impl<'de> Deserialize<'de> for Entry {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_map(Self(Vec::new()))
+    }
+}
+
 pub(super) fn from_json(all: &mut Descriptions, work: &Workspace, file: &Path) -> StepResult<()> {
-    for (mut entry, number) in json::<Map<String, Value>>(work, file)?.into_iter().zip(1..) {
+    for (Entry(mut entry), number) in json(work, file)?.into_iter().zip(1..) {
         let place = format!("entry {number}");
-        let key = entry.keys().find(|key| table::names_files(key)).cloned();
-        let Some(Value::String(path)) = key.and_then(|key| entry.remove(&key)) else {
+        let naming = entry.iter().position(|(key, _)| table::names_files(key));
+        let Some((_, Value::String(path))) = naming.map(|at| entry.remove(at)) else {
             all.faults.push(format!("{place}: it has no `filename`"));
             continue;
         };
@@ -73,7 +100,10 @@ pub(super) fn labels(all: &mut Descriptions, work: &Workspace, file: &Path) -> S
             Vec::from_iter(cells[1..].iter().map(String::as_str).filter(|cell| !cell.is_empty()))
                 .join(", ");
         if let Some(file) = all.file(&place, &cells[0]).filter(|_| !label.is_empty()) {
-            all.about_file(file).label = Some(label);
+            let earlier = all.about_file(file).label.replace(label.clone());
+            if earlier.is_some_and(|earlier| earlier != label) {
+                all.faults.push(format!("{place}: an earlier line gives its file another label"));
+            }
         }
     }
     Ok(())

@@ -11,7 +11,7 @@ mod rights;
 mod table;
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, HashSet},
     path::{Path, PathBuf},
 };
 
@@ -41,18 +41,24 @@ pub(crate) struct Description {
 pub(crate) struct Descriptions {
     pub of: BTreeMap<Subject, Description>,
     pub paths: Paths,
+    /// Of what may have been meant as a description, and is not in the METS.
+    pub remarks: Vec<String>,
     /// Of the file that is being read.
     faults: Vec<String>,
 }
 
 type Reader = fn(&mut Descriptions, &Workspace, &Path) -> StepResult<()>;
 
-const READERS: [(&str, Reader); 6] = [
+const READERS: [(&str, Reader); 10] = [
     ("metadata.csv", fields::from_table),
+    ("metadata.xlsx", fields::from_table),
+    ("metadata.ods", fields::from_table),
     ("metadata.json", fields::from_json),
     ("identifiers.json", fields::identifiers),
     ("file_labels.csv", fields::labels),
     ("rights.csv", rights::read),
+    ("rights.xlsx", rights::read),
+    ("rights.ods", rights::read),
     ("premis.xml", events::from_premis),
 ];
 
@@ -73,7 +79,7 @@ impl Descriptions {
     /// It blocks.
     pub fn read(work: &Workspace, objects: &[Object], folders: &[PathBuf]) -> StepResult<Self> {
         let paths = Paths::new(work, objects, folders)?;
-        let mut all = Self { of: BTreeMap::new(), paths, faults: Vec::new() };
+        let mut all = Self { of: BTreeMap::new(), paths, remarks: Vec::new(), faults: Vec::new() };
         for (name, read) in READERS {
             if let Some(file) = file_named(&work.content(), name)? {
                 read(&mut all, work, &file)?;
@@ -82,7 +88,36 @@ impl Descriptions {
         }
         copies::link(&mut all, work, objects)?;
         events::from_steps(&mut all, work)?;
+        all.note_unread(work, objects)?;
         Ok(all)
+    }
+
+    fn note_unread(&mut self, work: &Workspace, objects: &[Object]) -> StepResult<()> {
+        let name_of = |path: &Path| readable(path.file_name().unwrap_or_default()).to_lowercase();
+        let is_read = |name: &str| READERS.iter().any(|(known, _)| *known == name);
+        for name in
+            tree::entries(&work.content().join("metadata"))?.iter().map(|path| name_of(path))
+        {
+            if (name.starts_with("rights.") || name.starts_with("metadata.")) && !is_read(&name) {
+                self.remarks.push(format!("metadata/{name} is kept, and not read into the METS"));
+            }
+        }
+        let near_the_top = objects.iter().filter(|object| object.original.iter().count() <= 2);
+        for Object { path, .. } in near_the_top.filter(|object| is_read(&name_of(&object.path))) {
+            let advice = "is kept as an object; descriptions are read only from metadata/";
+            self.remarks.push(format!("{} {advice}", readable(path)));
+        }
+        let filled = HashSet::<&Path>::from_iter(
+            objects.iter().flat_map(|one| one.path.ancestors().skip(1)),
+        );
+        for (subject, _) in self.of.iter().filter(|(_, said)| !said.rights.is_empty()) {
+            if let Subject::Folder(path) = subject
+                && !filled.contains(&**path)
+            {
+                self.remarks.push(format!("the rights on {} apply to no file", readable(path)));
+            }
+        }
+        Ok(())
     }
 
     pub fn of_file(&self, place: usize) -> Option<&Description> {

@@ -21,10 +21,19 @@ pub(crate) enum Subject {
 }
 
 pub(crate) struct Paths {
-    /// By the path that each came with, in lower case, and then with that path as it was.
+    /// By the [`loose`] form of the path that each came with, and then with that path as it was.
     known: HashMap<String, Vec<(String, Subject)>>,
     /// In a package that comes in again, the names that its first ingest changed.
     renamed_before: HashMap<String, String>,
+}
+
+/// A table's cells are trimmed, so they cannot tell these apart.
+fn trimmed(path: &str) -> String {
+    Vec::from_iter(path.split('/').map(str::trim)).join("/")
+}
+
+fn loose(path: &str) -> String {
+    names::comparable(trimmed(path)).to_lowercase()
 }
 
 impl Paths {
@@ -40,9 +49,8 @@ impl Paths {
         let folders = folders.iter().map(|path| (path, Subject::Folder(path.clone())));
         let mut known: HashMap<_, Vec<_>> = HashMap::new();
         for (path, subject) in files.chain(folders) {
-            let original = names::comparable(spellings.original(&original_of(path)));
-            let alike =
-                known.entry(original.to_lowercase()).or_insert_with(|| Vec::with_capacity(1));
+            let original = names::readable(spellings.original(&original_of(path)));
+            let alike = known.entry(loose(&original)).or_insert_with(|| Vec::with_capacity(1));
             alike.push((original, subject));
         }
 
@@ -58,19 +66,19 @@ impl Paths {
     fn after_first_ingest(&self, path: &str) -> PathBuf {
         let path = Path::new(path);
         let changed = |above: &Path| {
-            let to = self.renamed_before.get(above.to_str()?)?;
+            let to = self.renamed_before.get(&names::comparable(above))?;
             Some(tree::below(to.as_ref(), path.strip_prefix(above).ok()?))
         };
         path.ancestors().find_map(changed).unwrap_or_else(|| path.into())
     }
 
     /// The path may lack `objects/`, start with a bag's `data/`, or have backslashes. Its letter
-    /// case counts only where that tells two files apart.
+    /// case and Unicode form count only where they tell two files apart.
     pub fn find(&self, written: &str) -> Result<Subject, String> {
         let mut candidates = Vec::new();
         for path in [written.to_owned(), written.trim().replace('\\', "/")] {
             let path = path.split('/').filter(|part| !["", "."].contains(part)).collect::<Vec<_>>();
-            let path = names::comparable(path.join("/"));
+            let path = path.join("/");
             let in_payload = path.strip_prefix("data/").or((path == "data").then_some(""));
             for path in [Some(&*path), in_payload].into_iter().flatten() {
                 for path in [path, format!("objects/{path}").trim_end_matches('/')] {
@@ -78,17 +86,22 @@ impl Paths {
                 }
             }
         }
-        let alike = |path: &String| self.known.get(&path.to_lowercase());
-        let exact = |path: &String| alike(path)?.iter().find(|(known, _)| known == path);
-        match (
-            candidates.iter().find_map(exact),
-            candidates.iter().find_map(alike).map(Vec::as_slice),
-        ) {
-            (Some((_, subject)), _) | (None, Some([(_, subject)])) => Ok(subject.clone()),
-            (None, Some(_)) => {
-                Err(format!("{written:.200} fits several files that differ in letter case"))
-            }
-            (None, None) => Err(format!("it names {written:.200}, which is missing")),
+        let fitting = |form: fn(&str) -> String| {
+            let fits = |path: &String| {
+                let alike = self.known.get(&loose(path))?.iter();
+                let fitting = Vec::from_iter(alike.filter(|(known, _)| form(known) == form(path)));
+                Some(fitting).filter(|fitting| !fitting.is_empty())
+            };
+            candidates.iter().find_map(fits)
+        };
+        let forms: [fn(&str) -> String; 3] =
+            [trimmed, |path| names::comparable(trimmed(path)), loose];
+        match forms.into_iter().find_map(fitting).as_deref() {
+            Some([(_, subject)]) => Ok(subject.clone()),
+            Some(_) => Err(format!(
+                "{written:.200} fits several files that differ in letter case or spaces"
+            )),
+            None => Err(format!("it names {written:.200}, which is missing from the objects")),
         }
     }
 }

@@ -7,13 +7,15 @@ use stepwell::{
     kit::{encoding, sheet::Sheet},
 };
 
-use super::Descriptions;
+use super::{Descriptions, Subject};
 use crate::pipelines::transfer::{
     formats::{names::readable, tree},
     operations::workspace::Workspace,
 };
 
 const ROWS_MAX: usize = 2_000_000;
+/// A path may have a separator in it, up to so many times.
+const PATH_PARTS_MAX: usize = 8;
 const SEPARATORS: [u8; 3] = [b',', b';', b'\t'];
 /// A column that names the files may have any of these.
 const PATH_HEADINGS: [&str; 4] = ["filename", "file", "parts", "file_name"];
@@ -36,7 +38,16 @@ pub(super) struct Line<'a> {
 }
 
 fn unreadable(file: &Path, cause: impl std::fmt::Display) -> StepError {
-    StepError::permanent(format!("{} cannot be read: {cause:#}", readable(file)))
+    // A transfer has a setting where other inputs have that option.
+    let cause = format!("{cause:#}").replace("--encoding", "the setting [transfer] encoding:");
+    StepError::permanent(format!("{} cannot be read: {cause}", readable(file)))
+}
+
+/// As a row does: with a file's path, and then one of `separators`.
+fn starts_with_a_file(all: &Descriptions, text: &str, separators: &[char]) -> bool {
+    let starts = text.match_indices(separators).take(PATH_PARTS_MAX).map(|(at, _)| &text[..at]);
+    let mut found = starts.map(|start| all.paths.find(start.trim_matches('"')));
+    found.any(|found| matches!(found, Ok(Subject::File(_))))
 }
 
 /// For a table with a header. `is_heading` tells that from a title above it.
@@ -51,6 +62,14 @@ pub(super) fn each_line(
     let is_known = |text: &str| names_files(text) || is_heading(text);
     let sheets = Sheet::read_all(open, work.shared.settings.encoding, ROWS_MAX, is_known);
     let sheets = sheets.map_err(|error| unreadable(file, error))?;
+    for sheet in &sheets {
+        let headings = sheet.headings.values().flat_map(|heading| &heading.parts);
+        for text in sheet.notes.iter().map(|note| &note.text).chain(headings) {
+            if starts_with_a_file(all, &format!("{text} "), &[' ']) && !names_files(text) {
+                all.faults.push(format!("{text:.200} stands outside the table"));
+            }
+        }
+    }
     for mut sheet in sheets.into_iter().filter(|sheet| !sheet.rows.is_empty()) {
         all.faults.append(&mut sheet.faults);
         let heading = |column: &u32| sheet.headings.get(column)?.parts.last().map(String::as_str);
@@ -60,6 +79,16 @@ pub(super) fn each_line(
             .ok_or_else(|| unreadable(file, "it has no column headed `filename` or `file`"))?;
         for row in sheet.rows.into_iter().filter(|row| !row.cells.is_empty()) {
             let place = format!("line {}", row.number);
+            if row
+                .cells
+                .values()
+                .flat_map(|text| text.lines().skip(1))
+                .any(|line| starts_with_a_file(all, line, &SEPARATORS.map(char::from)))
+            {
+                all.faults
+                    .push(format!("{place}: a value runs on into the next rows; close its quote"));
+                continue;
+            }
             let others = row.cells.iter().filter(|(column, _)| *column != of_paths);
             let cells: Option<Vec<_>> =
                 others.map(|(column, text)| Some((heading(column)?, text))).collect();

@@ -9,16 +9,20 @@ use std::{
 use chrono::Utc;
 use futures_util::TryStreamExt;
 use quick_xml::events::Event;
-use stepwell::{StepError, StepResult, Store, kit::storage::Place};
+use stepwell::{
+    StepError, StepResult, Store,
+    kit::storage::{Object, Place},
+};
 use tokio::task::spawn_blocking;
 use tokio_util::io::{StreamReader, SyncIoBridge};
 
-use super::{TAG_MANIFEST, sha256, whole};
+use super::{TAG_MANIFEST, copies_at, seal_of};
 use crate::pipelines::transfer::{
     formats::{
         layout::{BACKLOG_FOLDER, METS},
         names, tree,
     },
+    operations::package::MANIFEST,
     shared::Shared,
     tables::{Package, folded},
 };
@@ -83,7 +87,21 @@ impl Told {
     }
 }
 
-/// Enters the bag at `path` in the first store. `None` if there is none of Stepwell's.
+/// From the first of these places that has it.
+async fn first_of(
+    shared: &Shared,
+    places: Vec<StepResult<Place>>,
+) -> StepResult<Option<(Place, Object)>> {
+    for place in places {
+        let place = place?;
+        if let Some(found) = shared.storage.find(&place).await? {
+            return Ok(Some((place, found)));
+        }
+    }
+    Ok(None)
+}
+
+/// Enters the bag at `path` in the stores. `None` if there is none of Stepwell's.
 pub(crate) async fn enter(
     shared: &Shared,
     store: &Store,
@@ -92,24 +110,24 @@ pub(crate) async fn enter(
     let folder = path.rsplit('/').next().unwrap_or_default();
     let Some((stem, uuid)) = names::trailing_uuid(folder) else { return Ok(None) };
     let storage = &shared.storage;
-    let bag = shared.store.join(path)?;
-    let tags = bag.join(TAG_MANIFEST)?;
-    let (Some(found), Some(bytes)) = (storage.find(&tags).await?, whole(storage, &tags).await?)
-    else {
-        return Ok(None);
-    };
-    let mets = bag.join(&format!("data/{METS}"))?;
-    let told = match storage.find(&mets).await? {
-        Some(_) => {
+    let copies = copies_at(shared, shared.store.clone(), path)?;
+    let in_each = |file: &str| Vec::from_iter(copies.iter().map(|copy| copy.file(file)));
+    let marks = [TAG_MANIFEST, MANIFEST].into_iter().flat_map(in_each).collect();
+    let Some((_, found)) = first_of(shared, marks).await? else { return Ok(None) };
+    let told = match first_of(shared, in_each(&format!("data/{METS}"))).await? {
+        Some((mets, _)) => {
             let mets = SyncIoBridge::new(StreamReader::new(storage.read(&mets, 0).await?));
             spawn_blocking(move || Told::by(mets)).await?
         }
         None => Told::default(),
     };
-    let count = async |(files, bytes), file: stepwell::kit::storage::Object| {
-        Ok((files + 1, bytes + file.size.unwrap_or(0)))
-    };
-    let (files, size) = storage.list(&bag).await?.try_fold((0, 0), count).await?;
+    let count =
+        async |(files, bytes), file: Object| Ok((files + 1, bytes + file.size.unwrap_or(0)));
+    let mut fullest = (0, 0);
+    for copy in &copies {
+        fullest = fullest.max(storage.list(&copy.bag).await?.try_fold((0, 0), count).await?);
+    }
+    let (files, size) = fullest;
     let package = Package {
         uuid: uuid.to_string(),
         name: told.name.unwrap_or(stem.into()),
@@ -119,7 +137,7 @@ pub(crate) async fn enter(
         stored_at: found.modified.map_or_else(Utc::now, Into::into),
         files,
         bytes: size.cast_signed(),
-        seal: Some(sha256(&bytes)),
+        seal: seal_of(shared, &copies).await?,
         checked_at: None,
         is_sound: None,
     };
@@ -152,15 +170,19 @@ pub(crate) async fn folders(shared: &Shared, store: &Place) -> StepResult<Vec<St
     Ok(paths)
 }
 
-/// Enters each package in the first store that the table lacks, or has in another place.
+/// Enters each package in the stores that the table lacks, or has in another first store.
 pub(crate) async fn discover(shared: &Shared, store: &Store) -> StepResult<()> {
     let known =
         sqlx::query_as("SELECT path, store FROM stepwell.transfer_packages WHERE seal IS NOT NULL");
     let known: HashMap<String, String> = known.fetch_all(store).await?.into_iter().collect();
     let here = shared.store.to_string();
-    for path in
-        folders(shared, &shared.store).await?.iter().filter(|path| known.get(*path) != Some(&here))
-    {
+    let mut new = BTreeSet::from_iter(folders(shared, &shared.store).await?);
+    new.retain(|path| known.get(path) != Some(&here));
+    if let Some(second) = &shared.second_store {
+        let paths = folders(shared, second).await?.into_iter();
+        new.extend(paths.filter(|path| !known.contains_key(path)));
+    }
+    for path in &new {
         enter(shared, store, path).await?;
     }
     Ok(())

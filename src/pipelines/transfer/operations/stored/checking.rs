@@ -1,9 +1,6 @@
 //! Compares each copy of a package with what was stored, and mends one from the other.
 
-use std::{
-    collections::{BTreeMap, HashSet},
-    io,
-};
+use std::{collections::BTreeMap, io};
 
 use chrono::Utc;
 use futures_util::{StreamExt, TryStreamExt, stream};
@@ -17,7 +14,10 @@ use stepwell::{
 };
 use tokio::task::spawn_blocking;
 
-use super::{Contents, Copy, copies, reading};
+use super::{
+    Contents, Copy, copies,
+    mending::{self, STORE_MARK},
+};
 use crate::pipelines::transfer::{
     formats::tree,
     shared::Shared,
@@ -25,8 +25,6 @@ use crate::pipelines::transfer::{
 };
 
 const FILES_AT_ONCE: usize = 8;
-/// At the top of a store that is one of two. Without it, a folder may be a disk's empty mount point.
-const STORE_MARK: &str = ".stepwell-store";
 
 /// Of the files that are there and listed, by path.
 async fn checksums(
@@ -76,10 +74,7 @@ async fn examine(
             });
         }
     }
-    // BagIt allows other files beside the payload.
-    for file in
-        others.into_iter().filter(|file| contents.is_whole && file.name.starts_with("data/"))
-    {
+    for file in others.into_iter().filter(|_| contents.is_whole) {
         faults.push(Fault { path: file.name, flaw: Flaw::Untracked, expected: None, actual: None });
     }
     let outcome = match (is_gone, faults.is_empty()) {
@@ -95,6 +90,22 @@ async fn examine(
     })
 }
 
+/// By a link or another spelling, two copies may be one folder.
+async fn refuse_twins(copies: &[Copy]) -> StepResult<()> {
+    let [Place::Local(first), Place::Local(second)] =
+        Vec::from_iter(copies.iter().map(|copy| &copy.bag))[..]
+    else {
+        return Ok(());
+    };
+    match (tokio::fs::canonicalize(first).await, tokio::fs::canonicalize(second).await) {
+        (Ok(one), Ok(other)) if one == other => Err(StepError::permanent(format!(
+            "both copies are {}; give [transfer] second_store a place of its own",
+            one.display()
+        ))),
+        _ => Ok(()),
+    }
+}
+
 /// Reads every copy, and changes nothing.
 pub(crate) async fn look(
     shared: &Shared,
@@ -102,60 +113,51 @@ pub(crate) async fn look(
     cancel: &CancellationToken,
 ) -> StepResult<Vec<Check>> {
     let contents = Contents::of(shared, package).await?;
+    let copies = copies(shared, package)?;
+    refuse_twins(&copies).await?;
     let mut checks = Vec::new();
-    for copy in copies(shared, package)? {
-        checks.push(examine(shared, &copy, &contents, cancel).await?);
+    for copy in &copies {
+        checks.push(examine(shared, copy, &contents, cancel).await?);
     }
     Ok(checks)
 }
 
-/// Whether a store may be written to. A new one gets its mark.
-async fn is_mounted(
+/// Mends what can be mended, and notes that in `checks`.
+async fn mend_both(
     shared: &Shared,
     store: &Store,
-    copy: &Copy,
-    check: &Check,
-) -> StepResult<bool> {
-    let mark = copy.store.join(STORE_MARK)?;
-    if shared.storage.find(&mark).await?.is_some() {
-        return Ok(true);
+    package: &Package,
+    checks: &mut [Check],
+    cancel: &CancellationToken,
+) -> StepResult<()> {
+    let [first, second] = &copies(shared, package)?[..] else { return Ok(()) };
+    for (place, to, from) in [(0, first, second), (1, second, first)] {
+        let check = &checks[place];
+        if !mending::is_mounted(shared, store, to, check).await? {
+            return Err(StepError::permanent(format!(
+                "the store {} is empty; mount its disk or, to fill it anew, \
+                 make the file {STORE_MARK} in it",
+                to.store
+            )));
+        }
+        let has_held = Check::has_held(store, &check.store, Some(&package.uuid)).await?;
+        let is_first_copy = place == 1 && !has_held;
+        if (is_first_copy && mending::is_another_bag(check))
+            || !mending::mend(shared, (to, check), (from, &checks[1 - place])).await?
+        {
+            continue;
+        }
+        let again = examine(shared, to, &Contents::of(shared, package).await?, cancel).await?;
+        match (again.is_bad(), is_first_copy) {
+            (true, _) => checks[place] = again,
+            (false, true) => checks[place] = Check { outcome: "copied".into(), ..again },
+            (false, false) => checks[place].outcome = "mended".into(),
+        }
     }
-    let is_there = check.outcome != "missing"
-        || !super::catalogue::folders(shared, &copy.store).await?.is_empty();
-    let is_new = Some(&check.store) == shared.second_store.as_ref().map(Place::to_string).as_ref()
-        && !Check::has_held(store, &check.store, None).await?;
-    if is_there || is_new {
-        shared.storage.put(&mark, 0, stream::empty()).await?;
-    }
-    Ok(is_there || is_new)
+    Ok(())
 }
 
-/// Copies each file that `damaged` lacks or has wrong, if `other` has it right. `bagit.txt` comes
-/// last: until it is there, a new copy is no bag.
-async fn mend(
-    shared: &Shared,
-    (to, damaged): (&Copy, &Check),
-    (from, other): (&Copy, &Check),
-) -> StepResult<bool> {
-    let unfit: HashSet<&str> = other.faults.iter().map(|fault| &*fault.path).collect();
-    let mendable = damaged.faults.iter().filter(|fault| !unfit.contains(&*fault.path));
-    let mendable = mendable.filter_map(|fault| Some((fault.path.clone(), fault.expected.clone()?)));
-    let (last, first): (Vec<_>, Vec<_>) = mendable.partition(|(path, _)| path == "bagit.txt");
-    let is_mendable = !(first.is_empty() && last.is_empty());
-    let copy = |(path, sha256): (String, String)| async move {
-        let source = from.file(&path)?;
-        let size = shared.storage.find(&source).await?.and_then(|found| found.size).unwrap_or(0);
-        let chunks = reading::checked(&shared.storage, &source, &sha256).await?;
-        shared.storage.put(&to.file(&path)?, size, chunks).await
-    };
-    for files in [first, last] {
-        stream::iter(files).map(copy).buffer_unordered(FILES_AT_ONCE).try_collect::<()>().await?;
-    }
-    Ok(is_mendable)
-}
-
-/// Checks a package, mends what can be mended, and records that. A file that no manifest lists is
-/// never removed.
+/// Checks a package, mends it, and records that. What was found is recorded also if mending fails.
 pub(crate) async fn keep_whole(
     shared: &Shared,
     store: &Store,
@@ -163,36 +165,7 @@ pub(crate) async fn keep_whole(
     cancel: &CancellationToken,
 ) -> StepResult<Vec<Check>> {
     let mut checks = look(shared, package, cancel).await?;
-    let mut unmounted = None;
-    if let [first, second] = &copies(shared, package)?[..] {
-        let mut after = Vec::new();
-        for (place, to, from) in [(0, first, second), (1, second, first)] {
-            if !is_mounted(shared, store, to, &checks[place]).await? {
-                unmounted = Some(&to.store).map(Place::to_string);
-            } else if mend(shared, (to, &checks[place]), (from, &checks[1 - place])).await? {
-                after.push((
-                    place,
-                    examine(shared, to, &Contents::of(shared, package).await?, cancel).await?,
-                ));
-            }
-        }
-        for (place, again) in after {
-            let check = &mut checks[place];
-            let is_first_copy =
-                place == 1 && !Check::has_held(store, &check.store, Some(&package.uuid)).await?;
-            match (again.is_bad(), is_first_copy) {
-                (true, _) => *check = again,
-                (false, true) => *check = Check { outcome: "copied".into(), ..again },
-                (false, false) => check.outcome = "mended".into(),
-            }
-        }
-    }
+    let mended = mend_both(shared, store, package, &mut checks, cancel).await;
     Check::save(store, &package.uuid, &checks).await?;
-    match unmounted {
-        None => Ok(checks),
-        Some(place) => Err(StepError::permanent(format!(
-            "the store {place} is empty; mount its disk or, to fill it anew, \
-             make the file {STORE_MARK} in it"
-        ))),
-    }
+    mended.map(|()| checks).map_err(|error| error.about(package.folder()))
 }

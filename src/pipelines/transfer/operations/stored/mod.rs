@@ -2,10 +2,11 @@
 
 pub mod catalogue;
 pub mod checking;
+mod mending;
 pub mod reading;
 pub mod sending;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use futures_util::TryStreamExt;
 use sha2::{Digest, Sha256};
@@ -34,10 +35,14 @@ impl Copy {
 
 /// The first store's comes first.
 pub(crate) fn copies(shared: &Shared, package: &Package) -> StepResult<Vec<Copy>> {
-    let own = Place::parse(&package.store, &shared.base_dir)?;
-    let second = shared.second_store.clone().filter(|second| second.to_string() != package.store);
-    let copy = |store: Place| Ok(Copy { bag: store.join(&package.path)?, store });
-    [own].into_iter().chain(second).map(copy).collect()
+    copies_at(shared, Place::parse(&package.store, &shared.base_dir)?, &package.path)
+}
+
+fn copies_at(shared: &Shared, first: Place, path: &str) -> StepResult<Vec<Copy>> {
+    let second =
+        shared.second_store.clone().filter(|second| second.to_string() != first.to_string());
+    let copy = |store: Place| Ok(Copy { bag: store.join(path)?, store });
+    [first].into_iter().chain(second).map(copy).collect()
 }
 
 fn sha256(bytes: &[u8]) -> String {
@@ -62,20 +67,25 @@ pub(crate) struct Contents {
 }
 
 impl Contents {
-    /// Each manifest is taken from a copy in which it is as it was when the package was stored.
     pub async fn of(shared: &Shared, package: &Package) -> StepResult<Self> {
-        let copies = copies(shared, package)?;
+        let seal = package.seal.clone().unwrap_or_default();
+        Self::under(shared, &copies(shared, package)?, seal).await
+    }
+
+    /// `seal` is the checksum of the tag manifest, and that has the other manifest's. Each of the
+    /// two is taken from a copy in which it fits.
+    async fn under(shared: &Shared, copies: &[Copy], seal: String) -> StepResult<Self> {
         let mut contents = Self::default();
-        contents.files.insert(TAG_MANIFEST.into(), package.seal.clone().unwrap_or_default());
+        contents.files.insert(TAG_MANIFEST.into(), seal);
         for manifest in [TAG_MANIFEST, MANIFEST] {
             let expected = contents.files.get(manifest).cloned();
             let mut listed = None;
-            for copy in &copies {
+            for copy in copies {
                 let Some(bytes) = whole(&shared.storage, &copy.file(manifest)?).await? else {
                     continue;
                 };
                 let expected = expected.clone();
-                let read = move || (Some(sha256(&bytes)) == expected).then(|| lines(&bytes));
+                let read = move || (Some(sha256(&bytes)) == expected).then(|| lines(&bytes))?;
                 listed = tokio::task::spawn_blocking(read).await?;
                 if listed.is_some() {
                     break;
@@ -88,9 +98,24 @@ impl Contents {
     }
 }
 
-/// Stepwell's own manifests have only plain paths.
-fn lines(manifest: &[u8]) -> BTreeMap<String, String> {
-    let text = String::from_utf8_lossy(manifest);
-    let entries = text.lines().filter_map(|line| line.split_once("  "));
-    entries.map(|(checksum, path)| (path.into(), checksum.into())).collect()
+/// `None` unless each line has a checksum and a path. Stepwell's own manifests have only plain paths.
+fn lines(manifest: &[u8]) -> Option<BTreeMap<String, String>> {
+    let entry = |line: &str| {
+        let (checksum, path) = line.split_once(' ')?;
+        (checksum.len() == 64).then(|| (path.trim_start().into(), checksum.into()))
+    };
+    str::from_utf8(manifest).ok()?.lines().map(entry).collect()
+}
+
+/// For a package of which nothing is on record: that of each copy whose manifests fit each other.
+/// If two such copies differ, nothing tells which is right.
+async fn seal_of(shared: &Shared, copies: &[Copy]) -> StepResult<Option<String>> {
+    let mut seals = BTreeSet::new();
+    for copy in copies {
+        let Some(tags) = whole(&shared.storage, &copy.file(TAG_MANIFEST)?).await? else { continue };
+        if Contents::under(shared, copies, sha256(&tags)).await?.is_whole {
+            seals.insert(sha256(&tags));
+        }
+    }
+    Ok(seals.pop_first().filter(|_| seals.is_empty()))
 }

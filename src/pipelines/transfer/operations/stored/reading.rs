@@ -14,7 +14,7 @@ use stepwell::{
 };
 
 use super::{Contents, Copy, copies};
-use crate::pipelines::transfer::{shared::Shared, tables::Package};
+use crate::pipelines::transfer::{formats::layout::METS, shared::Shared, tables::Package};
 
 const BLOCK: usize = 512;
 
@@ -57,6 +57,9 @@ impl Opened {
     /// `data/objects/`.
     pub fn path_of(&self, asked: &str) -> Result<&str, Mistake> {
         let inside = asked.strip_prefix(&format!("{}/", self.package.folder())).unwrap_or(asked);
+        // Where Archivematica keeps it, and amclient asks for it.
+        let is_mets = inside == format!("data/METS.{}.xml", self.package.uuid);
+        let inside = if is_mets { METS } else { inside };
         let known = |start: &str| self.contents.files.get_key_value(&format!("{start}{inside}"));
         let found = ["", "data/", "data/objects/"].into_iter().find_map(known);
         let unknown =

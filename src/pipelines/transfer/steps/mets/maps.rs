@@ -1,4 +1,4 @@
-//! The `structMap`s: the transfer's folders, and the depositor's own arrangement.
+//! The `structMap` of the transfer's folders.
 
 use std::{
     collections::BTreeMap,
@@ -7,37 +7,8 @@ use std::{
     path::Path,
 };
 
-use roxmltree::Node;
-use stepwell::StepResult;
-
-use super::{Document, NAMESPACE, markup::escaped};
-use crate::pipelines::transfer::{
-    formats::{
-        names::readable,
-        tree,
-        xml::{self, elements},
-    },
-    operations::{
-        descriptions::{self, Paths, Subject},
-        inventory::Object,
-    },
-};
-
-const PARTS: [&str; 5] = ["div", "fptr", "area", "seq", "par"];
-/// The others name things in the depositor's document, which are not in this one.
-const KEPT: [&str; 11] = [
-    "TYPE",
-    "LABEL",
-    "ORDER",
-    "ORDERLABEL",
-    "BETYPE",
-    "BEGIN",
-    "END",
-    "EXTENT",
-    "EXTTYPE",
-    "SHAPE",
-    "COORDS",
-];
+use super::{Document, markup::escaped};
+use crate::pipelines::transfer::operations::{descriptions::Subject, inventory::Object};
 
 /// `described` has the ids of each subject's `dmdSec`s.
 pub(super) fn physical(
@@ -85,60 +56,4 @@ pub(super) fn physical(
         open = folders;
     }
     writeln!(out, "{}</mets:structMap>", "</mets:div>".repeat(open.len() + 1))
-}
-
-struct Translation<'a> {
-    paths: &'a Paths,
-    objects: &'a [Object],
-    xml: String,
-    faults: Vec<String>,
-}
-
-impl Translation<'_> {
-    /// A pointer gets the id of the file that it names.
-    fn add(&mut self, node: Node, id: &str) {
-        let name = node.tag_name().name();
-        let named = node.attribute("CONTENTIDS").map(|path| self.paths.find(path));
-        self.xml += &format!("<mets:{name}{id}");
-        match named {
-            Some(Ok(Subject::File(place))) if ["fptr", "area"].contains(&name) => {
-                self.xml += &format!(" FILEID=\"file-{}\"", self.objects[place].uuid);
-            }
-            Some(Err(fault)) => self.faults.push(fault),
-            _ if name == "area" => {
-                self.faults.push("an area names no file in its CONTENTIDS".into())
-            }
-            _ => {}
-        }
-        for attribute in node.attributes().filter(|one| KEPT.contains(&one.name())) {
-            self.xml += &format!(" {}=\"{}\"", attribute.name(), escaped(attribute.value()));
-        }
-        self.xml += ">";
-        for child in node.children().filter(|child| PARTS.contains(&child.tag_name().name())) {
-            self.add(child, "");
-        }
-        self.xml += &format!("</mets:{name}>\n");
-    }
-}
-
-/// Those of `metadata/mets_structmap.xml`.
-pub(super) fn depositors(content: &Path, paths: &Paths, objects: &[Object]) -> StepResult<String> {
-    let Some(file) = descriptions::file_named(content, "mets_structmap.xml")? else {
-        return Ok(String::new());
-    };
-    let mut translation = Translation { paths, objects, xml: String::new(), faults: Vec::new() };
-    xml::read(content, &file, |mets| {
-        let maps = elements(mets, "structMap").filter(|map| elements(*map, "div").next().is_some());
-        for (map, number) in maps.zip(2..) {
-            translation.add(map, &format!(" ID=\"structMap_{number}\""));
-        }
-        if !mets.has_tag_name((NAMESPACE, "mets")) || translation.xml.is_empty() {
-            translation.faults.push(
-                "it needs a mets element in the METS namespace, with a structMap and a div".into(),
-            );
-        }
-        Ok(())
-    })?;
-    tree::refuse(&format!("{} is invalid", readable(file)), &translation.faults)?;
-    Ok(translation.xml)
 }

@@ -1,5 +1,6 @@
 //! Writes the transfer's METS and its logs, from the records of the steps before.
 
+mod arrangement;
 mod descriptive;
 mod maps;
 mod markup;
@@ -180,7 +181,7 @@ pub(crate) async fn write(shared: Arc<Shared>, context: Context, item: Item<Env>
             findings.description.iter().map(|(name, text)| (format!("dc.{name}"), text.clone()));
         descriptions.of.entry(Subject::Folder(PathBuf::new())).or_default().fields.extend(of_type);
         let document = Document {
-            maps: maps::depositors(&content, &descriptions.paths, &objects.values)?,
+            maps: arrangement::depositors(&content, &descriptions.paths, &objects.values)?,
             bag_info: bag_info(&content)?,
             documentation,
             scan: work.load(layout::SCAN_RECORD)?,
@@ -199,7 +200,7 @@ pub(crate) async fn write(shared: Arc<Shared>, context: Context, item: Item<Env>
             litter: described_litter(work, &renames)?,
             renames,
         };
-        let mut remarks = remarks::gather(work)?;
+        let mut remarks = [&document.descriptions.remarks[..], &remarks::gather(work)?].concat();
         if let Some(count @ 1..) = document.scan.as_ref().map(|scan| scan.unfinished.len()) {
             remarks.insert(
                 0,

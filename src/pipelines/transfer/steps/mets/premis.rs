@@ -1,6 +1,7 @@
 //! One object's `amdSec`: its PREMIS object, events and agents.
 
 use std::{
+    collections::BTreeSet,
     io::{self, Write},
     path::Path,
 };
@@ -260,12 +261,19 @@ impl<'a> Sections<'a> {
         )
     }
 
-    /// Its own, and those of the folders above it.
+    /// Its own, and those of the folders above it. A copy also has those of its original.
     fn rights<'b>(&'b self, file: &Described<'b>) -> Vec<&'b Rights> {
-        let of_folder =
-            |folder: &Path| self.document.descriptions.of.get(&Subject::Folder(folder.into()));
-        let above = file.object.path.ancestors().skip(1).filter_map(of_folder);
-        file.said.into_iter().chain(above).flat_map(|said| &said.rights).collect()
+        let Document { descriptions, objects, .. } = self.document;
+        let original = file.said.and_then(|said| said.copy_of.as_ref()).map(|(_, place)| *place);
+        let paths =
+            [&file.object.path].into_iter().chain(original.map(|at| &objects.values[at].path));
+        let folders = BTreeSet::from_iter(paths.flat_map(|path| path.ancestors().skip(1)));
+        let above = folders
+            .iter()
+            .rev()
+            .filter_map(|path| descriptions.of.get(&Subject::Folder(path.into())));
+        let own = file.said.into_iter().chain(original.and_then(|at| descriptions.of_file(at)));
+        own.chain(above).flat_map(|said| &said.rights).collect()
     }
 
     fn event(&self, event: &Event, id: Uuid) -> String {

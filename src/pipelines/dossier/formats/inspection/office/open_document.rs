@@ -1,5 +1,5 @@
-//! OpenDocument: its text, changes and comments. Its colours are not followed, so it never passes
-//! as clean.
+//! OpenDocument: its text, changes and comments. Only the colours of text and what
+//! holds it are followed, so it never passes as clean.
 
 use std::collections::HashMap;
 
@@ -7,7 +7,13 @@ use anyhow::Result;
 use roxmltree::Node;
 
 use super::{Kind, Package, attribute, child, named, text_of};
-use crate::pipelines::dossier::formats::{inspection::words::is_telling, layer};
+use crate::pipelines::dossier::formats::{
+    inspection::{
+        colour::{self, Colour, WHITE},
+        words::is_telling,
+    },
+    layer,
+};
 
 const STYLE_DEPTH_MAX: usize = 20;
 /// Their text is not on the page.
@@ -18,6 +24,8 @@ struct Style {
     parent: Option<String>,
     is_hidden: Option<bool>,
     is_raised: Option<bool>,
+    ink: Option<Colour>,
+    ground: Option<Colour>,
 }
 
 #[derive(Default)]
@@ -29,7 +37,11 @@ impl Styles {
             let property = |name| attribute(child(style, "text-properties")?, name);
             let is_up =
                 |position: &str| !position.starts_with(['0', '-']) && !position.contains("sub");
+            let colour = |value: &str| super::colour(value.strip_prefix('#')?);
+            let ground = |part| colour(attribute(part, "background-color")?);
             let own = Style {
+                ink: property("color").and_then(colour),
+                ground: style.children().rev().find_map(ground),
                 parent: attribute(style, "parent-style-name").map(Into::into),
                 is_hidden: property("display").map(|display| display == "none"),
                 is_raised: property("text-position").map(is_up),
@@ -38,14 +50,24 @@ impl Styles {
         }
     }
 
-    /// By the nearest style that says so or not.
-    fn say(&self, node: Node, what: impl Fn(&Style) -> Option<bool>) -> bool {
+    /// By the nearest style that says anything of it.
+    fn say<T>(&self, node: Node, what: impl Fn(&Style) -> Option<T>) -> Option<T> {
         let chain = |node: Node| {
             let first = attribute(node, "style-name").and_then(|name| self.0.get(name));
             let parent = |style: &&Style| self.0.get(style.parent.as_ref()?);
             std::iter::successors(first, parent).take(STYLE_DEPTH_MAX)
         };
-        node.ancestors().flat_map(chain).find_map(what).unwrap_or(false)
+        node.ancestors().flat_map(chain).find_map(what)
+    }
+
+    /// With no colour of its own, text is given one that can be read.
+    fn hide(&self, node: Node) -> bool {
+        let is_in = |name| node.ancestors().any(|above| above.tag_name().name() == name);
+        let paper = (is_in("text") && !is_in("frame") && !is_in("custom-shape")).then_some(WHITE);
+        let ground = self.say(node, |style| style.ground).or(paper);
+        let colours = self.say(node, |style| style.ink).zip(ground);
+        self.say(node, |style| style.is_hidden) == Some(true)
+            || colours.is_some_and(|(ink, ground)| !colour::is_legible(ink, ground))
     }
 }
 
@@ -103,16 +125,16 @@ fn paragraph(package: &mut Package, paragraph: Node, styles: &Styles) {
             _ => continue,
         };
         let is_folded = node.ancestors().any(|above| attribute(above, "display") == Some("none"));
-        if is_folded || styles.say(node, |style| style.is_hidden) {
+        if is_folded || styles.hide(node) {
             hidden += text;
             continue;
         }
         let is_mark = node.parent().is_some_and(|mark| mark.tag_name().name() == "note-citation");
-        let is_raised = is_mark || styles.say(node, |style| style.is_raised);
+        let is_raised = is_mark || styles.say(node, |style| style.is_raised) == Some(true);
         shown += layer::raised(text).filter(|_| is_raised).as_deref().unwrap_or(text);
     }
     if is_telling(&hidden, 2) {
-        package.add(Kind::HiddenText, "marked as hidden", &hidden);
+        package.add(Kind::HiddenText, "marked as hidden, or in the colour of its ground", &hidden);
     }
     package.asides.show(&shown);
     package.text += &(shown + "\n");

@@ -121,7 +121,10 @@ fn occupied(place: impl std::fmt::Display) -> StepError {
 }
 
 fn read_back(work: &Workspace, path: &Path) -> StepResult<()> {
-    let verified = tree::apart(|| Bag::open(path)?.verify(work.cancel()))?;
+    let verified = match Bag::open(path) {
+        Ok(bag) => tree::apart(|| bag.verify(work.cancel()))?,
+        Err(error) => Err(error),
+    };
     verified.map_err(|error| bagit::Error::for_step(error).about("read back from the store"))
 }
 

@@ -82,17 +82,14 @@ impl Package {
         if let Some(package) = Self::find(store, uuid).await? {
             return Ok(package);
         }
-        let (mut found, _) = Self::list(
-            store,
-            &Narrowing { search: text, ..Narrowing::default() },
-            true,
-            0,
-            i64::MAX,
-        )
-        .await?;
-        let is_exact = |one: &Self| one.name == text || one.accession == text;
-        if found.iter().any(is_exact) {
-            found.retain(is_exact);
+        let exact = sqlx::query_as(
+            "SELECT * FROM stepwell.transfer_packages WHERE $1 IN (name, accession)
+             ORDER BY stored_at DESC",
+        );
+        let mut found: Vec<Self> = exact.bind(text).fetch_all(store).await?;
+        if found.is_empty() {
+            let narrowing = Narrowing { search: text, ..Narrowing::default() };
+            found = Self::list(store, &narrowing, true, 0, i64::MAX).await?.0;
         }
         match &found[..] {
             [one] if !text.is_empty() => Ok(one.clone()),

@@ -21,9 +21,9 @@ CHECKSUM = hashlib.sha256(ARCHIVE.read_bytes()).hexdigest()
 
 
 def release() -> dict[str, object]:
-    common = {"id": 1, "node_id": "", "url": ""}
-    file = {"label": "", "content_type": "", "state": "uploaded", "size": 0}
-    assets = [
+    common: dict[str, object] = {"id": 1, "node_id": "", "url": ""}
+    file: dict[str, object] = {"label": "", "content_type": "", "state": "uploaded", "size": 0}
+    assets: list[dict[str, object]] = [
         {**common, **file, "name": name, "browser_download_url": f"https://github.com{DOWNLOADS}/{name}"}
         for name in (NAME, f"{NAME}.sha256")
     ]

@@ -21,6 +21,8 @@ CREATE TABLE stepwell.transfer_package_words (
     package text COLLATE "C" NOT NULL REFERENCES stepwell.transfer_packages ON DELETE CASCADE,
     words text NOT NULL
 );
+-- It has no key, and a publication would refuse its deletes without this.
+ALTER TABLE stepwell.transfer_package_words REPLICA IDENTITY FULL;
 CREATE INDEX transfer_package_words_by_package ON stepwell.transfer_package_words (package);
 
 -- One row for each copy in each check. It outlives a package that is forgotten.

@@ -98,8 +98,8 @@ impl Watch<'_> {
                 }
                 calm.get_or_insert(outlook);
             }
-            // The end is seen at most a twentieth late.
-            let pause = (began.elapsed() / 20).clamp(POLL_MIN, POLL_MAX);
+            // The end is seen at most a tenth late.
+            let pause = (began.elapsed() / 10).clamp(POLL_MIN, POLL_MAX);
             // Counting a great many items must not take the database from the work itself.
             tokio::time::sleep(pause.max(asked_at.elapsed() * 5)).await;
         }

@@ -9,7 +9,7 @@ fn doctor_tries_every_bucket_and_leaves_nothing_in_it() {
     let Some(s3) = S3::start(&desk) else { return };
     s3.put([("in/letter.txt".into(), b"Dear".to_vec())]);
     let places = "dossier.store = 's3://archive/dossiers'
-        transfer = { store = 's3://archive/packages', sources = ['s3://archive/in'] }
+        transfer = { store = 's3://archive/packages', sources = ['s3://archive/in'], check_at = 'never' }
         work = { staging = 's3://archive/staged', sources = ['s3://archive/bags'] }\n";
     let settings = format!("{places}{}", s3.settings);
     desk.write("stepwell.toml", &settings);

@@ -97,6 +97,24 @@ fn a_corrected_file_replaces_the_old_one_and_the_old_folder_cannot_bring_that_ba
 }
 
 #[test]
+fn a_public_rows_file_is_not_stored_if_a_withheld_row_has_the_same() {
+    let desk = Desk::new();
+    let rows = ["1,openbaar", "2,niet openbaar", "3,deels openbaar", "4,openbaar,ja", "5,openbaar"];
+    desk.write("d/lijst.csv", inventory(&rows) + "6,niet openbaar,,Stuk,dubbel,m\n");
+    for (id, text) in (1..).zip(["geheim", "geheim", "later", "later", "kopie", "kopie"]) {
+        desk.write(&format!("d/{id}.txt"), text);
+    }
+    desk.ok("run dossier d");
+    assert_eq!(stored_files(&desk), ["kopie"]);
+    assert_has(&desk.ok("dossiers files d"), "the same bytes as 2.txt, which is withheld");
+
+    desk.ok("dossiers add-file d d/1.txt");
+    desk.write("d/unrelated.txt", "");
+    desk.ok("run dossier d");
+    assert_eq!(stored_files(&desk), ["geheim", "kopie"]);
+}
+
+#[test]
 fn text_is_decoded_and_other_formats_stay_metadata() {
     let long = "woord ".repeat(9000) + "slotzin";
     let files: [(&str, &[u8]); 6] = [

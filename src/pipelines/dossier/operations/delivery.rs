@@ -105,6 +105,15 @@ fn row(name: &str, outcome: Outcome, reason: impl Into<String>, document: Option
     }
 }
 
+/// What a first reading of a source has found.
+#[derive(Default)]
+struct Survey {
+    rows: Vec<FileRow>,
+    candidates: Vec<Candidate>,
+    /// The names of the files of withheld rows, by their SHA-256.
+    withheld: HashMap<String, String>,
+}
+
 impl Delivery<'_> {
     /// Returns what became of each file, and the items of the documents to read. It blocks.
     pub fn take(&self, sources: &[Source]) -> StepResult<(Vec<FileRow>, Vec<i64>)> {
@@ -112,11 +121,13 @@ impl Delivery<'_> {
         let (documents, names) = runtime.block_on(self.documents())?;
         let mut report = Vec::new();
         let mut candidates = BTreeMap::<String, Vec<Candidate>>::new();
+        let mut withheld = HashMap::new();
         for (place, source) in sources.iter().enumerate() {
             match self.survey(place, source, &documents, &names) {
-                Ok((rows, found)) => {
-                    report.extend(rows);
-                    for one in found {
+                Ok(survey) => {
+                    report.extend(survey.rows);
+                    withheld.extend(survey.withheld);
+                    for one in survey.candidates {
                         candidates.entry(one.document.clone()).or_default().push(one);
                     }
                 }
@@ -135,7 +146,7 @@ impl Delivery<'_> {
 
         let mut chosen = BTreeMap::<usize, HashMap<String, Candidate>>::new();
         for (number, rivals) in candidates {
-            if let Some(one) = self.choose(&documents[&number], rivals, &mut report) {
+            if let Some(one) = self.choose(&documents[&number], rivals, &withheld, &mut report) {
                 chosen.entry(one.source).or_default().insert(one.name.clone(), one);
             }
         }
@@ -205,9 +216,9 @@ impl Delivery<'_> {
         source: &Source,
         documents: &HashMap<String, Document>,
         names: &Names,
-    ) -> io::Result<(Vec<FileRow>, Vec<Candidate>)> {
-        let mut rows = Vec::new();
-        let mut candidates = Vec::new();
+    ) -> io::Result<Survey> {
+        let mut survey = Survey::default();
+        let Survey { rows, candidates, withheld } = &mut survey;
         source.each_file(self.shared.settings.archive_encoding, |name, size, bytes| {
             let (number, is_exact) = match names.of_file(&name) {
                 Match::Exact(number) => (number, true),
@@ -222,6 +233,10 @@ impl Delivery<'_> {
                 .then_some("withdrawn; to bring it back, add its file with --republish");
             if let Some(reason) = facts.why_closed().or(withdrawn) {
                 rows.push(row(&name, Outcome::NotPublishable, reason, Some(number)));
+                if facts.is_withheld() && (1..=FILE_BYTES_MAX).contains(&size) {
+                    let file = Candidate::of(name, number, size, bytes, self.cancel)?;
+                    withheld.insert(file.sha256, file.name);
+                }
             } else if size > FILE_BYTES_MAX {
                 rows.push(row(
                     &name,
@@ -235,7 +250,7 @@ impl Delivery<'_> {
             }
             Ok(())
         })?;
-        Ok((rows, candidates))
+        Ok(survey)
     }
 
     /// Reports on all the files for one row, and returns the one to store, if it is not stored yet.
@@ -243,6 +258,7 @@ impl Delivery<'_> {
         &self,
         document: &Document,
         mut rivals: Vec<Candidate>,
+        withheld: &HashMap<String, String>,
         report: &mut Vec<FileRow>,
     ) -> Option<Candidate> {
         let base = |name: &str| name.rsplit('/').next().map(str::to_lowercase);
@@ -275,6 +291,16 @@ impl Delivery<'_> {
                 None => "this file was purged; to bring it back, add it with --republish",
             };
             refuse(&file, Outcome::NotPublishable, reason.into());
+        }
+        let is_withheld =
+            |file: &mut Candidate| !is_stored(file) && withheld.contains_key(&file.sha256);
+        for file in rivals.extract_if(.., is_withheld) {
+            let reason = format!(
+                "it has the same bytes as {:.200}, which is withheld; \
+                 if it may be shown, add it alone with `dossiers add-file`",
+                withheld[&file.sha256]
+            );
+            refuse(&file, Outcome::Unmatched, reason);
         }
         let exact =
             rivals.iter().find(|file| file.is_exact && !is_partial).map(|file| file.name.clone());

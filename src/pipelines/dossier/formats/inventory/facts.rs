@@ -107,6 +107,12 @@ impl Facts {
             closed => Some(closed.name()),
         }
     }
+
+    /// Whether it is closed for what its file says, and not as the copy of another document.
+    pub fn is_withheld(&self) -> bool {
+        let is_copy = self.grounds.iter().any(|ground| ground.to_lowercase().contains("dubbel"));
+        self.suspended || (self.judgement == Judgement::NotPublic && !is_copy)
+    }
 }
 
 /// One row's cells, and what has been found wrong with them.

@@ -49,6 +49,7 @@ pub struct CommandContext {
     app: App,
     config: Option<PathBuf>,
     json: bool,
+    existing_store: tokio::sync::OnceCell<Store>,
     /// The pipelines' options that were given.
     pub(super) options: Vec<(InputOption, String)>,
 }
@@ -58,7 +59,7 @@ impl CommandContext {
         let value = |name| matches.subcommand()?.1.try_get_one::<String>(name).ok()?.cloned();
         let options =
             app.options.iter().filter_map(|option| Some((*option, value(option.name)?))).collect();
-        Self { app, config, json, options }
+        Self { app, config, json, existing_store: Default::default(), options }
     }
 
     /// Whether `--json` was given.
@@ -88,8 +89,11 @@ impl CommandContext {
 
     /// The database, for a command that only looks or edits: it creates and migrates nothing.
     pub async fn existing_store(&self) -> Result<Store> {
-        let database = self.database()?;
-        database.connect_existing().await?.ok_or_else(|| database.not_set_up())
+        let connect = async || {
+            let database = self.database()?;
+            database.connect_existing().await?.ok_or_else(|| database.not_set_up())
+        };
+        self.existing_store.get_or_try_init(connect).await.cloned()
     }
 
     /// Does for one item what `stepwell run` does.
@@ -122,7 +126,11 @@ impl CommandContext {
                 return Ok(ExitCode::SUCCESS);
             }
         }
-        super::run::work_on(&self.site_for(machine)?, machine, ids, facts, self).await
+        let site = self.site_for(machine)?;
+        if let Some(store) = self.existing_store.get() {
+            site.adopt(store.clone());
+        }
+        super::run::work_on(&site, machine, ids, facts, self).await
     }
 
     pub(super) fn app(&self) -> &App {

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use indicatif::{ProgressBar, ProgressStyle};
-use tokio::time::Instant;
+use tokio::{sync::Notify, time::Instant};
 
 use super::{logs, work};
 use crate::{
@@ -13,8 +13,7 @@ use crate::{
     engine::store::{self, Assignment, Outlook},
 };
 
-const POLL_MIN: Duration = Duration::from_millis(20);
-const POLL_MAX: Duration = Duration::from_millis(250);
+const POLL: Duration = Duration::from_millis(250);
 
 pub(super) struct Watch<'a> {
     pub site: &'a Site,
@@ -34,10 +33,11 @@ impl Watch<'_> {
         self.look().await?;
         let stopper = self.control.clone();
         work::on_signals(move || stopper.stop())?;
+        let health = worker.health();
         let mut working = std::pin::pin!(worker.items_only().run());
         tokio::select! {
             stopped = &mut working => stopped,
-            () = self.until_at_rest() => {
+            () = self.until_at_rest(&health.idled) => {
                 self.control.stop();
                 working.await
             }
@@ -71,15 +71,15 @@ impl Watch<'_> {
         })
     }
 
-    async fn until_at_rest(&self) {
+    async fn until_at_rest(&self, idled: &Notify) {
         let style = ProgressStyle::with_template("{wide_bar} {pos}/{len} {msg} {elapsed}");
         let bar = ProgressBar::new(self.ids.len() as u64)
             .with_style(style.unwrap_or(ProgressStyle::default_bar()));
         let bar = logs::BARS.add(bar.with_finish(indicatif::ProgressFinish::AndClear));
-        let began = Instant::now();
         // The first of the latest looks in which nothing has moved.
         let mut calm: Option<Outlook> = None;
         loop {
+            let _ = tokio::time::timeout(POLL, idled.notified()).await;
             let asked_at = Instant::now();
             // While the database is away, the worker reports that and waits for it.
             if let Ok(outlook) = self.look().await {
@@ -98,10 +98,8 @@ impl Watch<'_> {
                 }
                 calm.get_or_insert(outlook);
             }
-            // The end is seen at most a tenth late.
-            let pause = (began.elapsed() / 10).clamp(POLL_MIN, POLL_MAX);
             // Counting a great many items must not take the database from the work itself.
-            tokio::time::sleep(pause.max(asked_at.elapsed() * 5)).await;
+            tokio::time::sleep(asked_at.elapsed() * 5).await;
         }
     }
 }

@@ -120,9 +120,13 @@ impl Site {
     /// already.
     pub(crate) async fn open_as(&self, registrar: Registrar<'_>) -> Result<Opened> {
         let (store, opened) = self.set_up(registrar).await?;
-        // Where there is one already, it stays.
-        let _ = self.parts.store.set(store);
+        self.adopt(store);
         Ok(opened)
+    }
+
+    /// Saves connecting again before [`Self::open_as`]. Where there is a store already, that stays.
+    pub(crate) fn adopt(&self, store: Store) {
+        let _ = self.parts.store.set(store);
     }
 
     async fn set_up(&self, registrar: Registrar<'_>) -> Result<(Store, Opened)> {

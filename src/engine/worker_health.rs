@@ -10,7 +10,7 @@ use std::{
     time::Duration,
 };
 
-use tokio::time::Instant;
+use tokio::{sync::Notify, time::Instant};
 
 /// Failures that go on for this long are a stall.
 const STALL_AFTER: Duration = Duration::from_secs(3);
@@ -22,6 +22,8 @@ pub(crate) struct WorkerHealth {
     pub name: String,
     pub metrics: OnceLock<prometheus::Registry>,
     pub is_working: AtomicBool,
+    /// Told each time that it is empty, and finds nothing to claim.
+    pub idled: Notify,
     born_at: Instant,
     /// When its loop last turned, in milliseconds since `born_at`.
     turned_at: AtomicU64,
@@ -55,6 +57,7 @@ impl WorkerHealth {
             name,
             metrics: OnceLock::new(),
             is_working: AtomicBool::new(false),
+            idled: Notify::new(),
             born_at: Instant::now(),
             turned_at: AtomicU64::new(0),
             failures: Mutex::default(),

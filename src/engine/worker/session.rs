@@ -155,6 +155,7 @@ impl Session {
             Event::Peeked(heads) => {
                 if self.claims.is_empty() && heads.as_ref().is_ok_and(Vec::is_empty) {
                     self.chores.suspect_idleness(now);
+                    self.tasks.health.idled.notify_one();
                 }
                 let room = self.runner.room(&self.claims, now);
                 self.claimer.on_peeked(heads, &mut self.claims, room, now);

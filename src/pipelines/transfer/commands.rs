@@ -152,7 +152,12 @@ async fn show(
         say("\nIt is missing, or its manifests have changed.")?;
     }
     let row = |one: &Check| {
-        [one.at.format(TIME).to_string(), one.store.clone(), one.outcome.clone(), one.summary()]
+        [
+            one.at.format(TIME).to_string(),
+            one.store.clone(),
+            one.outcome.as_str().into(),
+            one.summary(),
+        ]
     };
     if checks.is_empty() {
         Ok(())

@@ -19,6 +19,11 @@ const RECORD: &str = "package";
 /// How its `bag-info.txt` starts.
 pub(crate) const AGENT: &str = "Bag-Software-Agent: Stepwell";
 pub(crate) const MANIFEST: &str = "manifest-sha256.txt";
+pub(crate) const TAG_MANIFEST: &str = "tagmanifest-sha256.txt";
+
+pub(crate) fn sha256(bytes: impl AsRef<[u8]>) -> String {
+    hex::encode(Sha256::digest(bytes))
+}
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Package {
@@ -100,11 +105,9 @@ impl Package {
             ("bag-info.txt", self.info.clone()),
             ("bagit.txt", declaration.into()),
         ];
-        let listed = tags
-            .iter()
-            .map(|(name, text)| format!("{}  {name}\n", hex::encode(Sha256::digest(text))))
-            .collect();
-        tags.insert(2, ("tagmanifest-sha256.txt", listed));
+        let listed =
+            tags.iter().map(|(name, text)| format!("{}  {name}\n", sha256(text))).collect();
+        tags.insert(2, (TAG_MANIFEST, listed));
         tags
     }
 }

@@ -143,7 +143,7 @@ async fn one(
     let rows = html! { @for one in &checks { tr {
         td { (moment(one.at)) }
         td { (one.store) }
-        td { (badge(&one.outcome)) }
+        td { (badge(one.outcome.as_str())) }
         td.wide.text { (one.summary()) }
     } } };
     let content = html! {

@@ -10,7 +10,7 @@ use crate::pipelines::transfer::{
     machines::CHECK,
     operations::stored::{catalogue, checking},
     shared::Shared,
-    tables::{Check, Narrowing, Package},
+    tables::{Check, Narrowing, Outcome, Package},
 };
 
 const DAY: Duration = Duration::from_secs(86_400);
@@ -32,8 +32,10 @@ pub(crate) async fn check(
             .map(|check| format!("in {}, {}", check.store, check.summary()));
         Vec::from_iter(each).join("; ")
     };
-    match (told(|check| check.is_bad()), told(|check| check.outcome == "mended")) {
-        _ if package.seal.is_none() && !checks.iter().all(|check| check.outcome == "missing") => {
+    match (told(|check| check.is_bad()), told(|check| check.outcome == Outcome::Mended)) {
+        _ if package.seal.is_none()
+            && !checks.iter().all(|check| check.outcome == Outcome::Missing) =>
+        {
             Err(StepError::permanent(format!(
                 "{} has no copy whose manifests fit, or two copies that differ; \
                  compare them, move a wrong one away, and check again",

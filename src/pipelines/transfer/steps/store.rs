@@ -1,18 +1,12 @@
 //! Stores a transfer as a bag, and reads it back. A package that is there is never written over.
 
-use std::{
-    io::{self, ErrorKind},
-    path::Path,
-    sync::Arc,
-};
+use std::{io::ErrorKind, path::Path, sync::Arc};
 
 use futures_util::{StreamExt, TryStreamExt};
-use sha2::{Digest, Sha256};
 use stepwell::{
     Context, Item, NewItem, Next, StepError, StepResult,
     kit::{
         bagit::{self, Bag},
-        digest::{self, Algorithm},
         storage::{Place, Storage},
     },
 };
@@ -28,9 +22,9 @@ use crate::pipelines::transfer::{
     machines::INGEST,
     operations::{
         inventory::Sum,
-        package::{MANIFEST, Package},
+        package::{MANIFEST, Package, sha256},
         remarks,
-        stored::{catalogue, checking},
+        stored::{catalogue, checking, sha256_at},
         workspace::Workspace,
     },
     shared::Shared,
@@ -176,19 +170,12 @@ fn copy(work: &Workspace, from: &Path, to: &Path) -> StepResult<()> {
     tree::each(&listing.files, copy).map(drop)
 }
 
-async fn sha256(storage: &Storage, place: &Place) -> StepResult<String> {
-    Ok(digest::copy_stream(storage.read(place, 0).await?, io::sink(), vec![Algorithm::Sha256])
-        .await?
-        .into_values()
-        .collect())
-}
-
 async fn holds(storage: &Storage, place: &Place, checksum: &str) -> StepResult<bool> {
-    Ok(storage.find(place).await?.is_some() && sha256(storage, place).await? == checksum)
+    Ok(storage.find(place).await?.is_some() && sha256_at(storage, place).await? == checksum)
 }
 
 async fn refuse_other(storage: &Storage, place: &Place, checksum: &str) -> StepResult<()> {
-    if sha256(storage, place).await? == checksum {
+    if sha256_at(storage, place).await? == checksum {
         return Ok(());
     }
     Err(StepError::permanent(format!(
@@ -211,8 +198,7 @@ async fn upload(work: &Workspace, bag: &Place, path: &str, sum: &Sum) -> StepRes
 async fn in_s3(work: &Workspace, package: Package, bag: &Place) -> StepResult<()> {
     let storage = &work.shared.storage;
     let at = |name| bag.join(name).map_err(StepError::permanent);
-    let summed =
-        |(name, text): (&'static str, String)| (name, hex::encode(Sha256::digest(&text)), text);
+    let summed = |(name, text): (&'static str, String)| (name, sha256(&text), text);
     let (tags, package): (Vec<_>, _) = work
         .blocking(move |_| Ok((package.tags().into_iter().map(summed).collect(), package)))
         .await?;

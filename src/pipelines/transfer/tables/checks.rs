@@ -36,18 +36,42 @@ impl std::fmt::Display for Fault {
     }
 }
 
+#[derive(Clone, Copy, PartialEq, Serialize, sqlx::Type)]
+#[serde(rename_all = "lowercase")]
+#[sqlx(type_name = "text", rename_all = "lowercase")]
+pub(crate) enum Outcome {
+    Sound,
+    /// The second store got its first copy.
+    Copied,
+    Mended,
+    Damaged,
+    Missing,
+}
+
+impl Outcome {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Sound => "sound",
+            Self::Copied => "copied",
+            Self::Mended => "mended",
+            Self::Damaged => "damaged",
+            Self::Missing => "missing",
+        }
+    }
+}
+
 /// Of one copy.
 #[derive(Serialize, sqlx::FromRow)]
 pub(crate) struct Check {
     pub at: DateTime<Utc>,
     pub store: String,
-    pub outcome: String,
+    pub outcome: Outcome,
     pub faults: Json<Vec<Fault>>,
 }
 
 impl Check {
     pub fn is_bad(&self) -> bool {
-        ["damaged", "missing"].contains(&&*self.outcome)
+        matches!(self.outcome, Outcome::Damaged | Outcome::Missing)
     }
 
     /// The newest first.
@@ -68,7 +92,7 @@ impl Check {
             let faults = &check.faults[..check.faults.len().min(FAULTS_MAX)];
             add.bind(package)
                 .bind(&check.store)
-                .bind(&check.outcome)
+                .bind(check.outcome)
                 .bind(Json(faults))
                 .execute(&mut *transaction)
                 .await?;
@@ -97,7 +121,7 @@ impl Check {
     pub fn summary(&self) -> String {
         let first = Vec::from_iter(self.faults.iter().take(3).map(Fault::to_string)).join("; ");
         match self.faults.len() {
-            _ if self.outcome == "missing" => "the whole package is missing".into(),
+            _ if self.outcome == Outcome::Missing => "the whole package is missing".into(),
             ..=3 => first,
             count => format!("{first}; and {} more", count - 3),
         }

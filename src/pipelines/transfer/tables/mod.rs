@@ -3,5 +3,5 @@
 mod checks;
 mod packages;
 
-pub(crate) use checks::{Check, Fault, Flaw};
+pub(crate) use checks::{Check, Fault, Flaw, Outcome};
 pub(crate) use packages::{Narrowing, Package, folded};

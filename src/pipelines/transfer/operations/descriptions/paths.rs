@@ -76,7 +76,8 @@ impl Paths {
     /// case and Unicode form count only where they tell two files apart.
     pub fn find(&self, written: &str) -> Result<Subject, String> {
         let mut candidates = Vec::new();
-        for path in [written.to_owned(), written.trim().replace('\\', "/")] {
+        let tidied = Some(written.trim().replace('\\', "/")).filter(|tidied| tidied != written);
+        for path in [written].into_iter().chain(tidied.as_deref()) {
             let path = path.split('/').filter(|part| !["", "."].contains(part)).collect::<Vec<_>>();
             let path = path.join("/");
             let in_payload = path.strip_prefix("data/").or((path == "data").then_some(""));

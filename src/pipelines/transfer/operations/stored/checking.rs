@@ -1,27 +1,25 @@
 //! Compares each copy of a package with what was stored, and mends one from the other.
 
-use std::{collections::BTreeMap, io};
+use std::collections::BTreeMap;
 
 use chrono::Utc;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use sqlx::types::Json;
 use stepwell::{
     CancellationToken, StepError, StepResult, Store,
-    kit::{
-        digest::{self, Algorithm},
-        storage::{Object, Place},
-    },
+    kit::storage::{Object, Place},
 };
 use tokio::task::spawn_blocking;
 
 use super::{
     Contents, Copy, copies,
     mending::{self, STORE_MARK},
+    sha256_at,
 };
 use crate::pipelines::transfer::{
     formats::tree,
     shared::Shared,
-    tables::{Check, Fault, Flaw, Package},
+    tables::{Check, Fault, Flaw, Outcome, Package},
 };
 
 const FILES_AT_ONCE: usize = 8;
@@ -43,9 +41,8 @@ async fn checksums(
         return Ok(spawn_blocking(move || tree::each(&files, hash)).await??.into_iter().collect());
     }
     let hash = |file: Object| async move {
-        let bytes = shared.storage.read(&copy.file(&file.name)?, 0).await?;
-        let sums = digest::copy_stream(bytes, io::sink(), vec![Algorithm::Sha256]).await?;
-        Ok((file.name, sums.into_values().collect()))
+        let sha256 = sha256_at(&shared.storage, &copy.file(&file.name)?).await?;
+        Ok((file.name, sha256))
     };
     stream::iter(files).map(hash).buffer_unordered(FILES_AT_ONCE).try_collect().await
 }
@@ -78,16 +75,11 @@ async fn examine(
         faults.push(Fault { path: file.name, flaw: Flaw::Untracked, expected: None, actual: None });
     }
     let outcome = match (is_gone, faults.is_empty()) {
-        (true, _) => "missing",
-        (_, true) => "sound",
-        _ => "damaged",
+        (true, _) => Outcome::Missing,
+        (_, true) => Outcome::Sound,
+        _ => Outcome::Damaged,
     };
-    Ok(Check {
-        at: Utc::now(),
-        store: copy.store.to_string(),
-        outcome: outcome.into(),
-        faults: Json(faults),
-    })
+    Ok(Check { at: Utc::now(), store: copy.store.to_string(), outcome, faults: Json(faults) })
 }
 
 /// By a link or another spelling, two copies may be one folder.
@@ -140,8 +132,11 @@ async fn mend_both(
                 to.store
             )));
         }
-        let has_held = Check::has_held(store, &check.store, Some(&package.uuid)).await?;
-        let is_first_copy = place == 1 && !has_held;
+        if !check.is_bad() {
+            continue;
+        }
+        let is_first_copy =
+            place == 1 && !Check::has_held(store, &check.store, Some(&package.uuid)).await?;
         if (is_first_copy && mending::is_another_bag(check))
             || !mending::mend(shared, (to, check), (from, &checks[1 - place])).await?
         {
@@ -150,8 +145,8 @@ async fn mend_both(
         let again = examine(shared, to, &Contents::of(shared, package).await?, cancel).await?;
         match (again.is_bad(), is_first_copy) {
             (true, _) => checks[place] = again,
-            (false, true) => checks[place] = Check { outcome: "copied".into(), ..again },
-            (false, false) => checks[place].outcome = "mended".into(),
+            (false, true) => checks[place] = Check { outcome: Outcome::Copied, ..again },
+            (false, false) => checks[place].outcome = Outcome::Mended,
         }
     }
     Ok(())

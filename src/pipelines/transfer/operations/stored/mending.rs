@@ -14,7 +14,7 @@ use tokio::task::spawn_blocking;
 use super::{Copy, TAG_MANIFEST, catalogue, reading};
 use crate::pipelines::transfer::{
     shared::Shared,
-    tables::{Check, Fault, Flaw},
+    tables::{Check, Fault, Flaw, Outcome},
 };
 
 const FILES_AT_ONCE: usize = 8;
@@ -32,8 +32,8 @@ pub(super) async fn is_mounted(
     if shared.storage.find(&mark).await?.is_some() {
         return Ok(true);
     }
-    let is_there =
-        check.outcome != "missing" || !catalogue::folders(shared, &copy.store).await?.is_empty();
+    let is_there = check.outcome != Outcome::Missing
+        || !catalogue::folders(shared, &copy.store).await?.is_empty();
     let is_new = Some(&check.store) == shared.second_store.as_ref().map(Place::to_string).as_ref()
         && !Check::has_held(store, &check.store, None).await?;
     if is_there || is_new {

@@ -9,16 +9,16 @@ pub mod sending;
 use std::collections::{BTreeMap, BTreeSet};
 
 use futures_util::TryStreamExt;
-use sha2::{Digest, Sha256};
 use stepwell::{
     StepError, StepResult,
-    kit::storage::{Place, Storage},
+    kit::{
+        digest::{self, Algorithm},
+        storage::{Place, Storage},
+    },
 };
 
-use super::package::MANIFEST;
+use super::package::{MANIFEST, TAG_MANIFEST, sha256};
 use crate::pipelines::transfer::{shared::Shared, tables::Package};
-
-pub(crate) const TAG_MANIFEST: &str = "tagmanifest-sha256.txt";
 
 /// Where a package is kept, or should be.
 #[derive(Clone)]
@@ -45,8 +45,10 @@ fn copies_at(shared: &Shared, first: Place, path: &str) -> StepResult<Vec<Copy>>
     [first].into_iter().chain(second).map(copy).collect()
 }
 
-fn sha256(bytes: &[u8]) -> String {
-    hex::encode(Sha256::digest(bytes))
+pub(crate) async fn sha256_at(storage: &Storage, place: &Place) -> StepResult<String> {
+    let bytes = storage.read(place, 0).await?;
+    let sums = digest::copy_stream(bytes, std::io::sink(), vec![Algorithm::Sha256]).await?;
+    Ok(sums.into_values().collect())
 }
 
 async fn whole(storage: &Storage, place: &Place) -> StepResult<Option<Vec<u8>>> {

@@ -207,8 +207,8 @@ fn every_step_can_run_twice_and_an_object_that_changes_is_not_stored() {
 
 #[test]
 fn ten_thousand_files_with_spaces_in_their_names_are_stored_on_another_filesystem() {
-    let store =
-        tempfile::TempDir::new_in("/dev/shm").or_else(|_| tempfile::TempDir::new()).unwrap();
+    let other = if std::env::temp_dir().starts_with("/dev/shm") { "/var/tmp" } else { "/dev/shm" };
+    let store = tempfile::TempDir::new_in(other).or_else(|_| tempfile::TempDir::new()).unwrap();
     let desk = desk(&format!("store = '{}'", store.path().display()));
     (0..10_000).for_each(|number| {
         desk.write(&format!("in/many/{}/file {number}.txt", number % 7), number.to_string())

@@ -99,14 +99,13 @@ fn a_source_that_stalls_fails_the_transfer() {
 }
 
 #[test]
-fn three_hundred_transfers_of_one_name_all_finish_although_the_server_is_killed_in_mid_copy() {
+fn many_transfers_of_one_name_all_finish_although_the_server_is_killed_in_mid_copy() {
+    const WAVE: usize = crate::support::sized(30, 100);
+    const LARGE: usize = WAVE + WAVE / 2;
     let desk = desk("");
-    (0..300).for_each(|number| desk.write(&format!("in/{number}/a.txt"), number.to_string()));
-    sh(
-        &desk,
-        "cd in; for n in $(seq 0 19); do tar czf $n/a.tgz -C $n a.txt; done; truncate -s 300M \
-         150/large",
-    );
+    (0..3 * WAVE).for_each(|number| desk.write(&format!("in/{number}/a.txt"), number.to_string()));
+    sh(&desk, "cd in; for n in $(seq 0 19); do tar czf $n/a.tgz -C $n a.txt; done");
+    sh(&desk, &format!("truncate -s 300M in/{LARGE}/large"));
     let submit = |server: &Server, first: usize| -> Vec<String> {
         let send = |number: usize| {
             let path = if number < 20 { format!("{number}/a.tgz") } else { number.to_string() };
@@ -118,34 +117,34 @@ fn three_hundred_transfers_of_one_name_all_finish_although_the_server_is_killed_
                     .into()
             }
         };
-        desk.runtime.block_on(futures_util::future::join_all((first..first + 100).map(send)))
+        desk.runtime.block_on(futures_util::future::join_all((first..first + WAVE).map(send)))
     };
     let server = Server::start(&desk, "");
     let mut uuids = submit(&server, 0);
     desk.ok("pause transfer retrieve");
-    uuids.extend(submit(&server, 100));
+    uuids.extend(submit(&server, WAVE));
     desk.ok("resume --all");
     let partial =
-        desk.path(format!("processing/currentlyProcessing/{}/arriving/large", uuids[150]));
+        desk.path(format!("processing/currentlyProcessing/{}/arriving/large", uuids[LARGE]));
     wait_until("the large copy is under way", || {
         partial.metadata().is_ok_and(|file| file.len() > 0)
     });
     let server = server.kill_and_restart("");
 
-    assert_eq!(submit(&server, 100), uuids[100..]);
+    assert_eq!(submit(&server, WAVE), uuids[WAVE..]);
     assert_eq!(
-        server.send(server.creation("other", json!({})).header("idempotency-key", 100)).0,
+        server.send(server.creation("other", json!({})).header("idempotency-key", WAVE)).0,
         422
     );
-    uuids.extend(submit(&server, 200));
+    uuids.extend(submit(&server, 2 * WAVE));
     for (number, uuid) in uuids.iter().enumerate() {
         assert_eq!(read(&server.stored(uuid), "data/objects/a.txt"), number.to_string());
     }
     assert_eq!(
         sh(&desk, "ls -A packages | wc -l; ls processing/currentlyProcessing").trim(),
-        "300"
+        (3 * WAVE).to_string()
     );
-    assert_has(&desk.events(&uuids[150]), "submitted crashed succeeded");
+    assert_has(&desk.events(&uuids[LARGE]), "submitted crashed succeeded");
     assert_eq!(desk.sql(&format!("SELECT max(kept) > 0 FROM ({EARLIER}) copies (kept)")), "t");
 }
 

@@ -21,7 +21,10 @@ fn each_releases_items_in_flight_are_finished() {
         ));
         assert_eq!(desk.sql("SELECT count(DISTINCT status) FROM stepwell.items"), "5");
 
-        assert_has(&desk.ok("check"), "from an earlier release");
+        let checked = desk.ok("check");
+        if !snapshot.ends_with(env!("CARGO_PKG_VERSION")) {
+            assert_has(&checked, "from an earlier release");
+        }
         let console = Console::start(&desk, "");
         desk.ok("resume --all");
         desk.ok("retry sheet");

@@ -20,6 +20,10 @@ pub mod cli;
 // What only the layers above it call is unused without them.
 #[cfg_attr(not(all(feature = "console", feature = "sheet")), allow(dead_code, unused_imports))]
 mod engine;
+#[cfg(any(test, fuzzing))]
+#[cfg(all(feature = "dossier", feature = "specimen", feature = "transfer"))]
+#[cfg(all(feature = "work", feature = "zenodo"))]
+pub mod fuzzing;
 pub mod kit;
 pub mod pipelines;
 pub mod testing;

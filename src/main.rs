@@ -1,5 +1,10 @@
 //! The `stepwell` command: the engine with every shipped pipeline.
 
+// glibc keeps what a thread has freed for that thread, so the peaks of one step after another add up.
+#[cfg(feature = "mimalloc")]
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> std::process::ExitCode {
     let app = stepwell::App::new();
     #[cfg(feature = "work")]

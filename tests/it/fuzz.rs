@@ -1,5 +1,5 @@
-//! Damaged forms of sound files must be read or refused, and never cause a panic. `ops/fuzz` runs
-//! many more.
+//! Damaged forms of sound files must be read or refused, and never cause a panic. `ops/fuzz` goes
+//! further.
 
 use std::path::{Component, Path};
 

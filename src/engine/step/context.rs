@@ -142,9 +142,7 @@ impl Context {
     ) -> StepResult<T> {
         let attempt = self.0.clone();
         let span = tracing::Span::current();
-        let runtime = tokio::runtime::Handle::current();
         let in_step = move || {
-            let _in_runtime = runtime.enter();
             let _in_step = span.enter();
             let _busy = attempt.blocking.blocking_read();
             if attempt.halt.is_cancelled() {
@@ -152,13 +150,7 @@ impl Context {
             }
             panics::caught(|| work(&attempt.halt))?
         };
-        // glibc keeps what a thread has freed for that thread, and passes it on when the thread
-        // ends. On the pool's threads, the peaks of one step after another would add up.
-        let on_own_thread = move || {
-            let ended = std::thread::Builder::new().spawn(in_step)?.join();
-            ended.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-        };
-        tokio::task::spawn_blocking(on_own_thread).await?
+        tokio::task::spawn_blocking(in_step).await?
     }
 
     /// The transaction that the transition will commit in. Its writes happen exactly once: they

@@ -84,6 +84,13 @@ pub fn confined(program: impl AsRef<OsStr>, memory_mb: u32) -> Command {
     let mut command = command("/bin/sh");
     let kilobytes = (u64::from(memory_mb) << 10).to_string();
     command.args(["-c", r#"ulimit -c 0; ulimit -v "$0"; exec nice "$@""#, &kilobytes]).arg(program);
+    // Threads and allocators would set aside much of what it may have.
+    command.envs([
+        ("OMP_THREAD_LIMIT", "1"),
+        ("TOKIO_WORKER_THREADS", "1"),
+        ("MALLOC_ARENA_MAX", "1"),
+        ("MIMALLOC_ARENA_RESERVE", "32MiB"),
+    ]);
     command
 }
 

@@ -5,6 +5,8 @@ mod api;
 mod clients;
 mod commands;
 mod formats;
+#[cfg(any(test, fuzzing))]
+pub(crate) mod fuzzing;
 mod machines;
 mod operations;
 mod pages;

@@ -3,6 +3,8 @@
 mod clients;
 mod commands;
 mod formats;
+#[cfg(any(test, fuzzing))]
+pub(crate) mod fuzzing;
 mod machines;
 mod operations;
 mod pages;

@@ -228,3 +228,13 @@ impl Maker {
         Ok(item)
     }
 }
+
+/// For `ops/fuzz`: whether every row makes an item.
+#[cfg(any(test, fuzzing))]
+pub(crate) fn fuzz(bytes: &[u8]) -> bool {
+    let bytes = Box::new(io::Cursor::new(bytes.to_vec()));
+    let file = File { name: "rows".into(), bytes, encoding: Default::default() };
+    let Ok(Rows { parser, maker, .. }) = Rows::open(file, "m", "key", None) else { return false };
+    let items = parser.map_while(Result::ok).map(|(_, fields)| maker.item(fields?));
+    items.filter(Result::is_err).count() == 0
+}

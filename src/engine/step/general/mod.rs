@@ -2,6 +2,8 @@
 
 mod body;
 mod echo;
+#[cfg(any(test, fuzzing))]
+pub(crate) mod fuzzing;
 mod http;
 mod python;
 mod reply;

@@ -125,8 +125,6 @@ pub async fn inspect(
     let page_timeout = humantime::format_duration(settings.page_timeout).to_string();
     command.args(["dossiers", "inspect-here", "--", media_type, &page_timeout]);
     command.arg(settings.memory_mb.to_string()).arg(settings.languages.join("+")).arg(file);
-    // Each thread would set aside some of the memory that the process may have.
-    command.env("TOKIO_WORKER_THREADS", "1").env("MALLOC_ARENA_MAX", "1");
     let exit = process::run(command, &[], OUTPUT_BYTES_MAX, &Tail::default()).await?;
     match (exit.status.code(), exit.status.signal()) {
         (Some(0), _) => Ok(serde_json::from_slice(&exit.stdout)?),

@@ -115,11 +115,7 @@ impl Tools {
         let mut command = process::confined(program.as_ref(), self.memory_mb);
         let program = &*program.as_ref().file_name().unwrap_or_default().to_string_lossy();
         let tail = Tail::default();
-        // Each thread would set aside some of the memory that the process may have.
-        command.args(arguments).envs(
-            ["OMP_THREAD_LIMIT", "TOKIO_WORKER_THREADS", "MALLOC_ARENA_MAX"]
-                .map(|name| (name, "1")),
-        );
+        command.args(arguments);
         let exit = process::run_within(self.timeout, command, input, OUTPUT_BYTES_MAX, &tail).await;
         let exit = exit.map_err(|error| match error.kind() {
             ErrorKind::TimedOut => {

@@ -44,7 +44,7 @@ const LIST_BYTES_MAX: u64 = 512 << 20;
 
 static ALGORITHM_NAME: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)sha[ _-]?(2|384|512)"));
 
-pub(super) fn parse(text: &[u8]) -> Parsed {
+pub(crate) fn parse(text: &[u8]) -> Parsed {
     if documents::is_document(text)
         && let Some(parsed) = documents::parse(text)
     {

@@ -5,7 +5,7 @@ mod documents;
 mod evidence;
 mod files;
 mod lines;
-mod lists;
+pub mod lists;
 mod naming;
 mod parsed;
 mod resemblance;

@@ -22,7 +22,7 @@ pub(super) fn pattern(text: &str) -> Regex {
     Regex::new(&format!("(?-u){text}")).expect("the patterns are constants")
 }
 
-pub(super) struct Entry {
+pub(crate) struct Entry {
     pub algorithm: Algorithm,
     pub checksum: String,
     /// Empty where the list is about one file, and leaves its name out.
@@ -30,13 +30,13 @@ pub(super) struct Entry {
 }
 
 /// A line that is neither an entry, nor a heading or comment.
-pub(super) struct Unread {
+pub(crate) struct Unread {
     pub number: usize,
     pub has_checksum: bool,
 }
 
 #[derive(Default)]
-pub(super) struct Parsed {
+pub(crate) struct Parsed {
     pub entries: Vec<Entry>,
     pub unread: Vec<Unread>,
     /// It names an algorithm such as BLAKE2.
@@ -68,7 +68,7 @@ pub(super) fn algorithm_of(text: &[u8]) -> Option<Algorithm> {
 
 /// What a column, a key or an element holds.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Label {
+pub(crate) enum Label {
     Checksum,
     /// With its rank: the lowest is the best.
     Name(usize),

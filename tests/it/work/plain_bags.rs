@@ -73,7 +73,9 @@ fn each_kind_of_description_is_read_and_all_other_payload_is_the_works_files() {
 #[test]
 fn a_setting_opens_only_the_bags_that_say_nothing_about_access() {
     let desk = Desk::new();
-    desk.write("stepwell.toml", "[work.site]\ndefault_visibility = 'open'");
+    let settings = "[work.site]\ndefault_visibility = 'open'
+        groups = [{ name = 'On site', visibility = 'restricted' }]";
+    desk.write("stepwell.toml", settings);
     let embargoed = "<dc:rights>info:eu-repo/semantics/embargoedAccess</dc:rights>\
         <dc:date>info:eu-repo/date/embargoEnd/2099-01-31</dc:date>";
     let condition = "<mods><accessCondition>Staff only</accessCondition></mods>";
@@ -85,6 +87,7 @@ fn a_setting_opens_only_the_bags_that_say_nothing_about_access() {
         <dcvalue element='embargo' qualifier='terms'>2099-01-01</dcvalue></dublin_core>";
     let cases = [
         ("righted", "<dc:rights>Closed access</dc:rights>", ("a.txt", ""), Ok("restricted")),
+        ("site", "<dc:rights>On site</dc:rights>", ("a.txt", ""), Ok("restricted")),
         ("nested", "", ("mets.xml", &*nested), Ok("restricted")),
         ("garbled", "", ("about.xml", &garbled), Err("data/about.xml: ")),
         ("users", "", ("mods.xml", users), Err("\"Staff\", which is not understood")),

@@ -103,6 +103,7 @@ fn all_errors_are_reported_at_once_and_no_file_comes_from_elsewhere() {
     let desk = desk_with("", &["a.txt", "both.txt", "files/both.txt", ".key"]);
     desk.write("secret.txt", "secret");
     symlink("../../secret.txt", desk.path("in/files/link.txt")).unwrap();
+    symlink(".key", desk.path("in/alias.txt")).unwrap();
     symlink(desk.path(""), desk.path("in/up")).unwrap();
     let absolute = format!("absolute,T,{},", desk.path("secret.txt").display());
     let outside = "lies outside the sheet's folder";
@@ -112,12 +113,13 @@ fn all_errors_are_reported_at_once_and_no_file_comes_from_elsewhere() {
         ("linked,T,link.txt,", outside),
         ("through,T,up/secret.txt,", outside),
         ("hidden,T,.key,", "is hidden"),
+        ("aliased,T,alias.txt,", "is hidden"),
         ("both,T,both.txt,", "both beside the sheet and under files/"),
         ("lost,T,lost.txt,pubic", "nor under files/: \"lost.txt\"; its access is \"pubic\""),
         (",T,a.txt,", "it has no id"),
         ("a/b,T,a.txt,", "no slash"),
         ("shifted,Maps, old,a.txt,open", "more cells than the header"),
-        ("twice,T,a.txt,", "two different works have the pid twice"),
+        ("twice,T,a.txt,", "another row has the same pid"),
     ];
     let lines = rows.map(|(line, _)| line).join("\n");
     let more = "twice,U,a.txt,\nuntitled,,a.txt,\nfine,T,a.txt,";
@@ -132,7 +134,7 @@ fn all_errors_are_reported_at_once_and_no_file_comes_from_elsewhere() {
     assert_eq!(names_in(&desk, "repository"), [".staging", "fine"]);
     let preflight = desk.run("works preflight in/works.csv").exits(1);
     assert_has(&preflight, &format!("defect in 4 works: a file {outside}"));
-    assert_has(&preflight, "10 works: 1 without defects, 9 with");
+    assert_has(&preflight, "12 works: 1 without defects, 11 with");
 }
 
 #[test]
@@ -245,6 +247,43 @@ fn a_row_that_is_garbled_by_an_edit_takes_its_public_work_down() {
     desk.write("in/works.csv", sheet("w,Letters, 1900,a.txt,restricted"));
     desk.run("run work in/works.csv").exits(1);
     assert!(!desk.path("repository/w").exists() && desk.path("repository/v").exists());
+}
+
+#[test]
+fn a_repeated_row_takes_its_public_work_down_unless_both_leave_it_open() {
+    let sheet = |rows: &str| format!("id,title,file,visibility,delete\n{rows}");
+    let desk = desk_with(&sheet("x,T,a.txt,open\ny,T,a.txt,open\nz,T,a.txt,open"), &["a.txt"]);
+    desk.ok("run work in/works.csv");
+    let rows = "x,T,a.txt,open\nx,U,a.txt,open
+        y,T,a.txt,open\ny,,,,true
+        z,T,a.txt,restricted\nz,U,a.txt,restricted";
+    desk.write("in/works.csv", sheet(rows));
+    desk.run("run work in/works.csv").exits(1);
+    assert_eq!(names_in(&desk, "repository"), [".staging", ".withdrawn", "x"]);
+    assert_eq!(desk.sql("SELECT count(*) FROM stepwell.items WHERE status = 'failed'"), "3");
+}
+
+#[test]
+fn a_sites_own_closing_word_and_an_embargos_end_count_among_the_rights() {
+    let desk = desk_with(
+        "id,model,title,file,visibility,access_right,rights,parents
+        beside,,T,a.txt,open,Reading room only,,
+        rights,,T,a.txt,open,,Reading room only,
+        holder,,T,,open,,,
+        scan,FileSet,,a.txt,,,Reading room only,holder
+        ends,,T,a.txt,open,,info:eu-repo/date/embargoEnd/2099-01-01,
+        silent,,T,a.txt,,,Staff,
+        free,,T,a.txt,open,,Public,",
+        &["a.txt"],
+    );
+    let settings = "[work.site]\ngroups = [{ name = 'public', visibility = 'open' },
+        { name = 'Staff', visibility = 'authenticated' },
+        { name = 'Reading room only', visibility = 'restricted' }]";
+    desk.write("stepwell.toml", settings);
+    desk.ok("run work in/works.csv");
+    let visibility = |pid| published(&desk, pid)["visibility"].take();
+    assert_eq!(["beside", "rights", "holder", "silent"].map(visibility), ["restricted"; 4]);
+    assert_eq!(["ends", "free"].map(visibility), ["embargo", "open"]);
 }
 
 #[test]

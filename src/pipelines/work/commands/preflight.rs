@@ -204,7 +204,8 @@ pub(super) async fn run(
         }))?;
     } else {
         groups.iter().try_for_each(print_group)?;
-        let has_rows = batch.works.iter().any(|work| work.listed.is_some());
+        let has_rows =
+            batch.works.is_empty() || batch.works.iter().any(|work| work.listed.is_some());
         let more = if groups.is_empty() { "" } else { " For every finding, add --csv." };
         say(format!(
             "{}: {} without defects, {defective} with.{more}",

@@ -28,7 +28,11 @@ pub(crate) fn visibility(export: &dyn Export, ruling: &Ruling) -> StepResult<(Vi
     let (visibility, reason) = match audience {
         Audience::Unreviewed => (RESTRICTED, "it has not been reviewed".into()),
         Audience::Groups(groups) => of_groups(&groups, ruling.policy),
-        Audience::Worded { words, fields, doubt } => {
+        Audience::Worded { mut words, remarks, fields, doubt } => {
+            // A remark may narrow who sees a work, and never widen it.
+            if of_words(&words, ruling.policy)?.0 != RESTRICTED {
+                words.extend(remarks.into_iter().filter(|text| narrows(text, ruling.policy)));
+            }
             let (visibility, reason) = of_words(&words, ruling.policy)?;
             let is_undated = release.is_none() && words.iter().any(|word| is_embargo(word));
             let undated = "it is under an embargo with no date; give it an embargo_release_date";
@@ -70,6 +74,10 @@ fn meaning<'a>(word: &str, policy: &'a Policy) -> Option<&'a str> {
         Some((visibility, _)) => Some(visibility),
         None => own.find(|visibility| letters(visibility) == word),
     })
+}
+
+fn narrows(text: &str, policy: &Policy) -> bool {
+    ![None, Some(OPEN), meaning(OPEN, policy)].contains(&meaning(text, policy))
 }
 
 fn of_words<'a>(words: &[String], policy: &'a Policy) -> StepResult<(&'a str, String)> {

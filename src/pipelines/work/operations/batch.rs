@@ -192,22 +192,29 @@ impl Batch {
         self
     }
 
-    /// Copies of one work count once. Of two different ones with one pid, neither is taken.
+    /// Copies of one work count once. Of two different ones with one pid, neither is deposited.
     fn by_pid(mut self) -> Self {
         self.works.sort_by(|one, other| one.pid.cmp(&other.pid));
         let mut contested = HashSet::new();
-        for copies in self.works.chunk_by(|one, other| one.pid == other.pid) {
-            let first = &copies[0];
-            if let Some(other) = copies[1..].iter().find(|copy| !copy.is_copy_of(first)) {
-                self.problems.push(format!(
-                    "two different {} have the pid {}: {} and {}. Neither was taken; remove one",
-                    if first.listed.is_some() || other.listed.is_some() { "works" } else { "bags" },
-                    first.pid,
-                    first.shown(),
-                    other.shown()
-                ));
-                contested.insert(first.pid.clone());
+        for copies in self.works.chunk_by_mut(|one, other| one.pid == other.pid) {
+            let [first, others @ ..] = copies else { continue };
+            let Some(other) = others.iter().find(|copy| !copy.is_copy_of(first)) else { continue };
+            if let Some(listed) = &first.listed
+                && others.iter().all(|copy| copy.place == first.place)
+            {
+                let rivals = others.iter().filter(|copy| !copy.is_copy_of(first));
+                first.listed = Some(listed.contested_by(rivals.flat_map(|copy| &copy.listed)));
+                continue;
             }
+            self.problems.push(format!(
+                "two different {} have the pid {}: {} and {}. Neither was taken, and a work that \
+                 is deposited stays as it is; remove one",
+                if first.listed.is_some() || other.listed.is_some() { "works" } else { "bags" },
+                first.pid,
+                first.shown(),
+                other.shown()
+            ));
+            contested.insert(first.pid.clone());
         }
         self.works.dedup_by(|one, other| one.pid == other.pid);
         self.works.retain(|work| !contested.contains(&work.pid));

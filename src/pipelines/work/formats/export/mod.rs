@@ -25,6 +25,7 @@ pub(crate) use plain_bag::is_describing_tag;
 pub(crate) use row::{Row, RowExport};
 
 pub(crate) const PID_BYTES_MAX: usize = 200;
+const OPENAIRE_RELEASE: &str = "info:eu-repo/date/embargoEnd/";
 
 /// By file name.
 pub(crate) type Measured = BTreeMap<String, Checksums>;
@@ -111,6 +112,8 @@ pub(crate) enum Audience {
     Worded {
         /// Such as `open`. None where the source is silent.
         words: Vec<String>,
+        /// Free text on rights, which counts only where the site has made it a word for less access.
+        remarks: Vec<String>,
         /// The names of its other fields, any of which might be about access too.
         fields: Vec<String>,
         /// Why it must not be more than restricted.

@@ -12,7 +12,7 @@ use stepwell::{
 };
 
 use super::{
-    Access, Audience, Export, Measured, Model,
+    Access, Audience, Export, Measured, Model, OPENAIRE_RELEASE,
     bagged::{self, METADATA_BYTES_MAX, Originals},
     dspace, dublin_core, mods,
     rights::{available_from, is_availability},
@@ -47,7 +47,6 @@ const ACCESS_LABELS: [&str; 4] = ["access", "access_right", "access_rights", "vi
 const RELEASE_LABEL: &str = "embargo_release_date";
 /// The vocabulary of OpenAIRE, which goes in `dc:rights` and `dc:date`.
 const OPENAIRE_ACCESS: &str = "info:eu-repo/semantics/";
-const OPENAIRE_RELEASE: &str = "info:eu-repo/date/embargoEnd/";
 
 pub(super) struct PlainBag {
     bag: Bag,
@@ -241,6 +240,7 @@ impl Export for PlainBag {
             statements.extend(record.statements.clone()?);
         }
         let mut words = Vec::new();
+        let mut remarks = Vec::new();
         let mut fields = Vec::new();
         let mut release = None;
         let mut doubt = self.contents.doubt.clone();
@@ -264,6 +264,7 @@ impl Export for PlainBag {
             {
                 words.push(text);
             } else {
+                remarks.extend(predicate.ends_with("rights").then_some(text));
                 fields.push(predicate);
             }
         }
@@ -275,7 +276,7 @@ impl Export for PlainBag {
                  \"Visibility: restricted\""
             )
         }));
-        Ok(Access { audience: Audience::Worded { words, fields, doubt }, release })
+        Ok(Access { audience: Audience::Worded { words, remarks, fields, doubt }, release })
     }
 
     fn files(&self) -> Vec<StoredFile> {

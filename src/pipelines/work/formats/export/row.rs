@@ -19,7 +19,7 @@ use stepwell::{
     },
 };
 
-use super::{Access, Audience, Export, Measured, Model, file_names, rights};
+use super::{Access, Audience, Export, Measured, Model, OPENAIRE_RELEASE, file_names, rights};
 use crate::pipelines::work::formats::{
     defect::{Defect, refuse},
     record::StoredFile,
@@ -52,6 +52,9 @@ pub(crate) struct Row {
     pub access: Vec<String>,
     #[serde(skip_serializing_if = "is_default")]
     pub release: Option<String>,
+    /// What the rows of its files say on rights.
+    #[serde(skip_serializing_if = "is_default")]
+    pub file_rights: Vec<String>,
     #[serde(skip_serializing_if = "is_default")]
     pub is_deleted: bool,
     /// Why it is not known who may see it.
@@ -60,6 +63,15 @@ pub(crate) struct Row {
     /// The cause and the detail of whatever else is wrong.
     #[serde(skip_serializing_if = "is_default")]
     pub faults: Vec<(String, String)>,
+}
+
+impl Row {
+    /// The free text in which it may say who can see it.
+    pub fn rights(&self) -> impl Iterator<Item = &String> {
+        let is_on_rights = |name: &str| ["rights", "access_right", "access_rights"].contains(&name);
+        let own = self.fields.iter().filter(move |(name, _)| is_on_rights(name));
+        own.map(|(_, text)| text).chain(&self.file_rights)
+    }
 }
 
 /// What is left out takes no memory, and a new field changes no work's fingerprint.
@@ -97,18 +109,25 @@ fn confined(folder: &Path) -> StepResult<Dir> {
 /// The path of the file that a cell names, or the cause of a defect.
 fn find(folder: &Dir, name: &str) -> StepResult<Result<(String, Metadata), &'static str>> {
     let outside = "a file lies outside the sheet's folder; put it beside the sheet or under files/";
+    let private = "a file is hidden or holds settings, and is not published; rename it";
     let name = name.replace('\\', "/");
     if name.starts_with('/') || name.contains(":/") || name.split('/').any(|part| part == "..") {
         return Ok(Err(outside));
     }
     let name = name.trim_start_matches("./");
-    if litter::is_unseen_path(name) || name.eq_ignore_ascii_case(SETTINGS_FILE) {
-        return Ok(Err("a file is hidden or holds settings, and is not published; rename it"));
+    if is_private(name) {
+        return Ok(Err(private));
     }
     let mut found = Vec::new();
     for path in [name.to_owned(), format!("{FILES_FOLDER}/{name}")] {
         match folder.metadata(&path) {
-            Ok(file) if file.is_file() => found.push((path, file)),
+            Ok(file) if file.is_file() => {
+                // A link may lead to such a file.
+                if is_private(&folder.canonicalize(&path)?.to_string_lossy()) {
+                    return Ok(Err(private));
+                }
+                found.push((path, file));
+            }
             Ok(_) => {}
             // The system has no part in this refusal.
             Err(error) if error.raw_os_error().is_none() => return Ok(Err(outside)),
@@ -121,6 +140,11 @@ fn find(folder: &Dir, name: &str) -> StepResult<Result<(String, Metadata), &'sta
         (Some(_), false) => Err("a file is both beside the sheet and under files/; remove one"),
         (None, _) => Err("a file is neither beside the sheet nor under files/"),
     })
+}
+
+fn is_private(path: &str) -> bool {
+    let name = path.rsplit('/').next().unwrap_or(path);
+    litter::is_unseen_path(path) || name.eq_ignore_ascii_case(SETTINGS_FILE)
 }
 
 fn is_absence(kind: ErrorKind) -> bool {
@@ -231,9 +255,14 @@ impl Export for RowExport {
                 Err(unclear) => doubt = Some(unclear),
             }
         }
+        let texts = self.row.fields.iter().map(|(_, text)| text).chain(&self.row.file_rights);
+        for date in texts.filter_map(|text| text.strip_prefix(OPENAIRE_RELEASE)) {
+            release = release.max(Some(super::release_date(date)?));
+        }
         let words = self.row.access.clone();
+        let remarks = self.row.rights().cloned().collect();
         let fields = self.row.fields.iter().map(|(name, _)| name.clone()).collect();
-        Ok(Access { audience: Audience::Worded { words, fields, doubt }, release })
+        Ok(Access { audience: Audience::Worded { words, remarks, fields, doubt }, release })
     }
 
     fn files(&self) -> Vec<StoredFile> {

@@ -16,6 +16,7 @@ use stepwell::{
     text::counted,
 };
 
+use super::export::Row;
 use super::export::refuse_odd_pid;
 use columns::{Column, IDS, Role};
 use line::{Kind, Line};
@@ -35,6 +36,14 @@ struct Table {
 pub(crate) struct Listed {
     table: Arc<Table>,
     place: usize,
+    rival: Option<Rival>,
+}
+
+/// Another row with the same pid.
+#[derive(Clone, Copy)]
+struct Rival {
+    number: u32,
+    differs_on_access: bool,
 }
 
 impl Listed {
@@ -45,8 +54,34 @@ impl Listed {
 
     /// As JSON.
     pub fn row(&self) -> Bytes {
-        let row = self.table.relations.complete(self.line(), &mut HashSet::new());
+        let mut row = self.completed();
+        if let Some(Rival { number, differs_on_access }) = self.rival {
+            let cause = "another row has the same pid; remove one";
+            match differs_on_access {
+                true => row.access_faults.push(format!("{cause}: row {number}")),
+                false => row.faults.push((cause.into(), format!("row {number}"))),
+            }
+            row.is_deleted &= !differs_on_access;
+        }
         serde_json::to_vec(&row).unwrap_or_default().into()
+    }
+
+    /// Makes it a row with an error, which takes down a deposited work that either row would close.
+    pub fn contested_by<'a>(&self, others: impl Iterator<Item = &'a Self>) -> Self {
+        let on_access = |listed: &Self| {
+            let row = listed.completed();
+            (Vec::from_iter(row.rights().cloned()), row.access, row.release, row.is_deleted)
+        };
+        let own = on_access(self);
+        let rivals = others.map(|other| Rival {
+            number: other.number(),
+            differs_on_access: on_access(other) != own,
+        });
+        Self { rival: rivals.max_by_key(|rival| rival.differs_on_access), ..self.clone() }
+    }
+
+    fn completed(&self) -> Row {
+        self.table.relations.complete(self.line(), &mut HashSet::new())
     }
 
     fn line(&self) -> Line {
@@ -90,7 +125,7 @@ pub(crate) fn read(
     let mut file_sets = Vec::new();
     let mut attached = HashSet::new();
     for (place, row) in table.rows.iter().enumerate() {
-        let listed = Listed { table: table.clone(), place };
+        let listed = Listed { table: table.clone(), place, rival: None };
         let line = listed.line();
         let number = row.number;
         let is_sum = row.cells.values().next().is_some_and(names_totals)

@@ -51,6 +51,7 @@ impl Relations {
                     name.ends_with("available")
                         || (sounds_like_access(name) && !name.starts_with("access_right"))
                 };
+                row.file_rights = row.rights().cloned().collect();
                 let fields = std::mem::take(&mut row.fields);
                 let unread = fields.into_iter().find(|(name, _)| is_unread(name));
                 row.access_faults.extend(unread.map(|(name, _)| {
@@ -122,6 +123,7 @@ fn attach(work: &mut Row, id: &str, file_set: &Row) {
         ));
     }
     work.files.extend_from_slice(&file_set.files);
+    work.file_rights.extend_from_slice(&file_set.file_rights);
     work.access_faults.extend_from_slice(&file_set.access_faults);
     work.faults.extend_from_slice(&file_set.faults);
 }

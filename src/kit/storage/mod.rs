@@ -45,6 +45,8 @@ pub struct Object {
     pub version: Option<String>,
     /// When it was last written, in a folder or in S3.
     pub modified: Option<SystemTime>,
+    /// False for a link, a device or a pipe that a listing has found.
+    pub is_plain: bool,
 }
 
 /// What steps do with a place.
@@ -116,6 +118,7 @@ impl Storage {
                     size: reply.content_length(),
                     version,
                     modified: None,
+                    is_plain: true,
                 }
             })),
         }
@@ -309,7 +312,13 @@ impl Storage {
 fn local_object(name: String, file: &std::fs::Metadata) -> Object {
     use std::os::unix::fs::MetadataExt;
     let version = format!("{} {} {}.{}", file.ino(), file.len(), file.ctime(), file.ctime_nsec());
-    Object { name, size: Some(file.len()), version: Some(version), modified: file.modified().ok() }
+    Object {
+        name,
+        size: Some(file.len()),
+        version: Some(version),
+        modified: file.modified().ok(),
+        is_plain: file.is_file(),
+    }
 }
 
 fn local_files(folder: &Path) -> Vec<StepResult<Object>> {

@@ -121,6 +121,7 @@ pub(super) fn object(name: String, found: ObjectMeta) -> Object {
     let version = found.e_tag.unwrap_or_else(|| found.last_modified.to_rfc3339());
     let version = format!("{} {}", version.trim_matches('"'), found.size);
     Object {
+        is_plain: true,
         name,
         size: Some(found.size),
         version: Some(version),

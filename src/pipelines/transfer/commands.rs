@@ -167,8 +167,8 @@ async fn show(
 }
 
 async fn print(opened: &Opened, file: &str) -> Result<()> {
-    let (_, mut chunks) =
-        opened.file(opened.path_of(file)?, &opened.copies).await.map_err(StepError::into_error)?;
+    let mut chunks =
+        opened.sound_file(opened.path_of(file)?).await.map_err(StepError::into_error)?;
     while let Some(chunk) = chunks.try_next().await.map_err(StepError::into_error)? {
         std::io::stdout().write_all(&chunk)?;
     }

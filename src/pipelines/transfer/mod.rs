@@ -34,8 +34,7 @@ use steps::{
     store, structure, unpack, watch,
 };
 
-/// The pipeline. A `[transfer]` section turns on its watched directories, its round of checks and
-/// its pages in the console.
+/// The pipeline. A `[transfer]` section turns on its watched directories and its round of checks.
 pub struct Transfer;
 
 /// Adds a step that only works on the transfer's files, off the async threads.
@@ -130,13 +129,13 @@ impl Pipeline for Transfer {
             let shared = shared.clone();
             registry.service("the Storage Service", move || shared.clone().probe_sources());
         }
+        registry.pages("Transfers", transfers::PATH, transfers::routes(shared.clone()));
+        registry.pages("Packages", packages::PATH, packages::routes(shared.clone()));
         if is_wanted {
             for absence in [scan::absence, identify::Tool::absence] {
                 let shared = shared.clone();
                 registry.note(move || absence(&shared));
             }
-            registry.pages("Transfers", transfers::PATH, transfers::routes(shared.clone()));
-            registry.pages("Packages", packages::PATH, packages::routes(shared.clone()));
             registry.feed(MACHINE, move |store| watch::look(shared.clone(), store));
         }
         Ok(())

@@ -1,6 +1,9 @@
 //! What its steps, commands and pages share: the settings and the clients.
 
-use std::{path::PathBuf, sync::Arc};
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use stepwell::{
     Mistake, StepError,
@@ -39,8 +42,13 @@ impl Shared {
         };
         let store = place(&settings.store)?;
         let second_store = settings.second_store.as_deref().map(place).transpose()?;
-        if second_store.as_ref().is_some_and(|second| second.to_string() == store.to_string()) {
-            return Err(Mistake::new("[transfer] second_store is the same as store"));
+        let holds = |outer: &Place, inner: &Place| {
+            Path::new(&inner.to_string()).starts_with(outer.to_string())
+        };
+        if second_store.as_ref().is_some_and(|other| holds(&store, other) || holds(other, &store)) {
+            return Err(Mistake::new(
+                "[transfer] second_store and store must not be one place, or one inside the other",
+            ));
         }
         let pipeline = settings
             .pipeline

@@ -200,6 +200,11 @@ fn a_bag_may_have_its_descriptions_beside_its_payload() {
     sh(&desk, "cd in/bag; sha256sum data/a.txt > manifest-sha256.txt");
     desk.ok("run transfer bag");
     assert_has(&read(&package(&desk, "bag"), METS), "<dc:title>Beside<");
+
+    desk.write("in/bag/data/data/a.txt", "inner");
+    sh(&desk, "cd in/bag; sha256sum data/data/a.txt >> manifest-sha256.txt");
+    let said = desk.run("run transfer bag --name nested").exits(1);
+    assert_has(&said, "may mean objects/a.txt or objects/data/a.txt");
 }
 
 #[test]
@@ -214,7 +219,9 @@ fn an_exact_name_wins_and_what_is_not_read_is_named() {
         "in/box/metadata/metadata.json",
         r#"[{"file": "\u00E9", "dc.title": "One", "dc.title": "Two"}, {"file": "e\u0301", "dc.title": "Apart"}]"#,
     );
+    desk.write("in/box/metadata/rights (1).csv", "file,basis");
     let said = desk.ok("run transfer box");
+    assert_has(&said, "(1).csv is kept, and not read");
     assert_has(&said, "metadata/rights.csv.txt is kept, and not read");
     assert_has(&said, "objects/Metadata/rights.csv is kept as an object");
     let mets = read(&package(&desk, "box"), METS);

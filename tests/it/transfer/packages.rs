@@ -96,12 +96,20 @@ fn the_schedule_notices_a_flipped_byte_and_a_deleted_package_and_mends_them() {
          rm -r spare/maps-*",
     );
     assert_eq!(desk.run("packages get letters --to out").stdout.matches("Copied").count(), 1);
+    assert_eq!(desk.run("packages get letters Brief_aan_Zoe.txt").stdout, "dear");
     desk.sql("UPDATE stepwell.schedules SET fired_until = now() - interval '1 minute'");
     desk.ok("worker --until-idle");
     assert_has(&outcomes(&desk, "letters"), "sound copied mended sound");
     assert_has(&outcomes(&desk, "maps"), "sound copied sound mended");
     sh(&desk, "for store in packages spare; do diff -r -x fileMeta -x logs before $store; done");
     assert_has(&desk.read("alerts"), "mended");
+
+    // Although it has only just been mended.
+    sh(&desk, "rm -r spare/maps-*");
+    desk.sql("DELETE FROM stepwell.items WHERE machine = 'transfer_round'");
+    desk.sql("UPDATE stepwell.schedules SET fired_until = now() - interval '1 minute'");
+    desk.ok("worker --until-idle");
+    assert_has(&outcomes(&desk, "maps"), "sound mended sound mended");
 
     // Each copy has another file wrong.
     sh(&desk, "rm packages/letters-*/manifest-sha256.txt spare/letters-*/data/objects/Brief*");
@@ -224,6 +232,32 @@ fn with_no_record_of_a_package_no_good_copy_is_written_over() {
 }
 
 #[test]
+fn with_no_record_a_rewritten_copy_replaces_neither_a_torn_one_nor_one_that_was_away() {
+    let desk = desk("second_store = 'spare'");
+    for name in ["away", "torn"] {
+        desk.write(&format!("in/{name}/a"), "good");
+    }
+    desk.ok("run transfer away torn");
+    desk.sql("TRUNCATE stepwell.transfer_packages, stepwell.transfer_checks CASCADE");
+    sh(
+        &desk,
+        "rm spare/torn-*/tagmanifest-*; cp -r spare before; mv spare disk; mkdir spare
+         for bag in packages/*; do (
+             cd $bag; echo bad > data/objects/a
+             sha256sum $(find data -type f) > manifest-sha256.txt
+             sha256sum bag*.txt manifest-* > tagmanifest-sha256.txt
+         ); done",
+    );
+    assert_has(&desk.run("packages check --all").exits(1), "mount its disk");
+    sh(&desk, "rmdir spare; mv disk spare");
+    assert_has(&desk.run("packages check --all").exits(1), "it may be the right one");
+    sh(&desk, "diff -r before spare; rm -r packages/away-*");
+    desk.sql("UPDATE stepwell.transfer_packages SET seal = NULL WHERE name = 'away'");
+    assert_has(&desk.run("packages check away").exits(1), "was mended");
+    assert_eq!(read(&package(&desk, "away"), "data/objects/a"), "good");
+}
+
+#[test]
 fn mending_writes_through_no_link_and_one_folder_is_not_two_copies() {
     let desk = desk("second_store = 'spare'");
     desk.write("in/box/inner/b", "b");
@@ -233,6 +267,11 @@ fn mending_writes_through_no_link_and_one_folder_is_not_two_copies() {
     desk.ok("run transfer box");
     let looks = |store| sh(&desk, &format!("stat -c '%a %Y' {store}/box-*/data/objects/a"));
     assert_eq!(looks("spare"), looks("packages"));
+
+    sh(&desk, "ln -sf $PWD/packages/box-*/data/objects/a spare/box-*/data/objects/a");
+    assert_has(&desk.run("packages check box").exits(1), "a is a link or a device");
+    sh(&desk, "rm spare/box-*/data/objects/a");
+    assert_has(&desk.run("packages check box").exits(1), "was mended");
 
     sh(
         &desk,
@@ -246,4 +285,6 @@ fn mending_writes_through_no_link_and_one_folder_is_not_two_copies() {
 
     sh(&desk, "rm -r packages; ln -s spare packages");
     assert_has(&desk.run("packages check box").exits(1), "both copies are");
+    desk.write("stepwell.toml", "[transfer]\nsecond_store = 'packages/spare'");
+    assert_has(&desk.run("check").exits(2), "one inside the other");
 }

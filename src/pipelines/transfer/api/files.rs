@@ -136,7 +136,7 @@ pub(super) async fn check(call: &Call, uuid: &str) -> Result<Response> {
     };
     let files = json!({
         "missing": with(Flaw::Missing),
-        "changed": with(Flaw::Changed),
+        "changed": ([with(Flaw::Changed), with(Flaw::Replaced)].concat()),
         "untracked": with(Flaw::Untracked),
     });
     ok(json!({

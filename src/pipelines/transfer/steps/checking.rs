@@ -61,6 +61,15 @@ pub(crate) async fn due(
 ) -> StepResult<Vec<Package>> {
     let mut due =
         Package::due(store, shared.settings.check_every, since_last_round.unwrap_or(DAY)).await?;
+    // A new check would end the state by which an alert tells of a mending.
+    let just_mended = sqlx::query_scalar(
+        "SELECT key FROM stepwell.items
+         WHERE machine = $1 AND status = 'finished' AND state = 'mended'
+             AND updated_at > now() - interval '1 hour'",
+    );
+    let just_mended: Vec<String> = just_mended.bind(CHECK).fetch_all(store).await?;
+    let just_mended = HashSet::<_>::from_iter(just_mended);
+    due.retain(|one| !just_mended.contains(&one.uuid));
     let mut chosen: HashSet<String> = due.iter().map(|one| one.uuid.clone()).collect();
     let (all, _) = Package::list(store, &Narrowing::default(), false, 0, i64::MAX).await?;
     for (place, is_first) in [(Some(&shared.store), true), (shared.second_store.as_ref(), false)] {
@@ -86,11 +95,9 @@ pub(crate) async fn round(shared: Arc<Shared>, context: Context, item: Item<Tick
     let ticks = item.env.scheduled_at.zip(item.env.last_good_at);
     let mut due =
         due(&shared, store, ticks.and_then(|(now, last)| (now - last).to_std().ok())).await?;
-    // Submitted again, a long check would never end, and a mended one might not be told of.
+    // Submitted again, a long check would never end.
     let busy = sqlx::query_scalar(
-        "SELECT key FROM stepwell.items
-         WHERE machine = $1 AND (status IN ('ready', 'running')
-             OR state = 'mended' AND updated_at > now() - interval '12 hours')",
+        "SELECT key FROM stepwell.items WHERE machine = $1 AND status IN ('ready', 'running')",
     );
     let busy: HashSet<String> = busy.bind(CHECK).fetch_all(store).await?.into_iter().collect();
     due.retain(|one| !busy.contains(&one.uuid));

@@ -13,6 +13,8 @@ const FAULTS_MAX: usize = 1000;
 pub(crate) enum Flaw {
     Missing,
     Changed,
+    /// A link, a device or a pipe stands in its place.
+    Replaced,
     /// No manifest lists it.
     Untracked,
 }
@@ -30,6 +32,7 @@ impl std::fmt::Display for Fault {
         let what = match self.flaw {
             Flaw::Missing => "is missing",
             Flaw::Changed => "has changed",
+            Flaw::Replaced => "is a link or a device; remove that",
             Flaw::Untracked => "is in no manifest",
         };
         write!(f, "{} {what}", self.path)
@@ -107,12 +110,11 @@ impl Check {
         Ok(transaction.commit().await?)
     }
 
-    /// Whether this store has ever had a whole copy: of this package, or with none, of any.
-    pub async fn has_held(store: &Store, place: &str, package: Option<&str>) -> sqlx::Result<bool> {
+    /// Whether this store has ever had a whole copy of this package.
+    pub async fn has_held(store: &Store, place: &str, package: &str) -> sqlx::Result<bool> {
         let query = sqlx::query_scalar(
             "SELECT EXISTS (SELECT FROM stepwell.transfer_checks
-                 WHERE store = $1 AND ($2::text IS NULL OR package = $2)
-                     AND outcome NOT IN ('damaged', 'missing'))",
+                 WHERE store = $1 AND package = $2 AND outcome NOT IN ('damaged', 'missing'))",
         );
         query.persistent(false).bind(place).bind(package).fetch_one(store).await
     }

@@ -50,8 +50,8 @@ impl Dates {
             _ if text.eq_ignore_ascii_case("open") => Ok("OPEN".into()),
             [day] if has_whole_year => Ok(day.to_string()),
             [] if has_whole_year && is_year_or_month => Ok(known.into()),
-            [_, _, ..] => {
-                Err(format!("{text} may have the day or the month first; write it as 2023-11-04"))
+            [one, other, ..] => {
+                Err(format!("{text} may have the day or the month first; write {one} or {other}"))
             }
             _ => Err(format!(
                 "{text:.40?} is no date; write it as 2023-11-04, 2023-11, 2023 or open"

@@ -95,11 +95,16 @@ impl Descriptions {
     fn note_unread(&mut self, work: &Workspace, objects: &[Object]) -> StepResult<()> {
         let name_of = |path: &Path| readable(path.file_name().unwrap_or_default()).to_lowercase();
         let is_read = |name: &str| READERS.iter().any(|(known, _)| *known == name);
-        for name in
-            tree::entries(&work.content().join("metadata"))?.iter().map(|path| name_of(path))
-        {
-            if (name.starts_with("rights.") || name.starts_with("metadata.")) && !is_read(&name) {
-                self.remarks.push(format!("metadata/{name} is kept, and not read into the METS"));
+        let metadata = work.content().join("metadata");
+        let files = walkdir::WalkDir::new(&metadata).max_depth(2).sort_by_file_name().into_iter();
+        for file in files.flatten().filter(|file| file.file_type().is_file()) {
+            let name = name_of(file.path());
+            let is_alike = |(known, _): &(&str, Reader)| {
+                known.split_once('.').is_some_and(|(stem, _)| name.starts_with(stem))
+            };
+            if READERS.iter().any(is_alike) && !(file.depth() == 1 && is_read(&name)) {
+                let path = readable(file.path().strip_prefix(&metadata)?);
+                self.remarks.push(format!("metadata/{path} is kept, and not read into the METS"));
             }
         }
         let near_the_top = objects.iter().filter(|object| object.original.iter().count() <= 2);

@@ -25,6 +25,7 @@ pub(crate) struct Paths {
     known: HashMap<String, Vec<(String, Subject)>>,
     /// In a package that comes in again, the names that its first ingest changed.
     renamed_before: HashMap<String, String>,
+    is_bag: bool,
 }
 
 /// A table's cells are trimmed, so they cannot tell these apart.
@@ -60,7 +61,7 @@ impl Paths {
         let changes = log.lines().filter_map(|line| line.split_once('\t'));
         let renamed_before =
             changes.map(|(from, to)| (names::comparable(from), to.into())).collect();
-        Ok(Self { known, renamed_before })
+        Ok(Self { known, renamed_before, is_bag: work.findings()?.is_bag })
     }
 
     fn after_first_ingest(&self, path: &str) -> PathBuf {
@@ -75,6 +76,20 @@ impl Paths {
     /// The path may lack `objects/`, start with a bag's `data/`, or have backslashes. Its letter
     /// case and Unicode form count only where they tell two files apart.
     pub fn find(&self, written: &str) -> Result<Subject, String> {
+        let found = self.first_fit(written)?;
+        let Some(in_payload) = written.trim().strip_prefix("data/").filter(|_| self.is_bag) else {
+            return Ok(found);
+        };
+        match self.first_fit(&format!("objects/{in_payload}")) {
+            Ok(other) if other != found => Err(format!(
+                "{written:.200} may mean objects/{in_payload:.200} or objects/{written:.200}; \
+                 write one of those"
+            )),
+            _ => Ok(found),
+        }
+    }
+
+    fn first_fit(&self, written: &str) -> Result<Subject, String> {
         let mut candidates = Vec::new();
         let tidied = Some(written.trim().replace('\\', "/")).filter(|tidied| tidied != written);
         for path in [written].into_iter().chain(tidied.as_deref()) {
@@ -100,7 +115,7 @@ impl Paths {
         match forms.into_iter().find_map(fitting).as_deref() {
             Some([(_, subject)]) => Ok(subject.clone()),
             Some(_) => Err(format!(
-                "{written:.200} fits several files that differ in letter case or spaces"
+                "{written:.200} fits several files that differ in letter case or spaces; rename one"
             )),
             None => Err(format!("it names {written:.200}, which is missing from the objects")),
         }

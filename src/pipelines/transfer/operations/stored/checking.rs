@@ -1,6 +1,6 @@
 //! Compares each copy of a package with what was stored, and mends one from the other.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use chrono::Utc;
 use futures_util::{StreamExt, TryStreamExt, stream};
@@ -11,11 +11,7 @@ use stepwell::{
 };
 use tokio::task::spawn_blocking;
 
-use super::{
-    Contents, Copy, copies,
-    mending::{self, STORE_MARK},
-    sha256_at,
-};
+use super::{Contents, Copy, copies, mending, sha256_at};
 use crate::pipelines::transfer::{
     formats::tree,
     shared::Shared,
@@ -57,12 +53,18 @@ async fn examine(
     let is_gone = files.is_empty();
     let (listed, others): (Vec<_>, Vec<_>) =
         files.into_iter().partition(|file| contents.files.contains_key(&file.name));
-    let mut actual = checksums(shared, copy, listed, cancel).await?;
+    let (plain, links): (Vec<_>, Vec<_>) = listed.into_iter().partition(|file| file.is_plain);
+    let links = HashSet::<String>::from_iter(links.into_iter().map(|link| link.name));
+    let mut actual = checksums(shared, copy, plain, cancel).await?;
     let mut faults = Vec::new();
     for (path, expected) in &contents.files {
         let actual = actual.remove(path);
         if actual.as_ref() != Some(expected) {
-            let flaw = if actual.is_some() { Flaw::Changed } else { Flaw::Missing };
+            let flaw = match actual {
+                Some(_) => Flaw::Changed,
+                None if links.contains(path) => Flaw::Replaced,
+                None => Flaw::Missing,
+            };
             faults.push(Fault {
                 path: path.clone(),
                 flaw,
@@ -123,23 +125,24 @@ async fn mend_both(
     cancel: &CancellationToken,
 ) -> StepResult<()> {
     let [first, second] = &copies(shared, package)?[..] else { return Ok(()) };
+    mending::pair(shared, [first, second]).await?;
     for (place, to, from) in [(0, first, second), (1, second, first)] {
         let check = &checks[place];
-        if !mending::is_mounted(shared, store, to, check).await? {
-            return Err(StepError::permanent(format!(
-                "the store {} is empty; mount its disk or, to fill it anew, \
-                 make the file {STORE_MARK} in it",
-                to.store
-            )));
-        }
         if !check.is_bad() {
             continue;
         }
-        let is_first_copy =
-            place == 1 && !Check::has_held(store, &check.store, Some(&package.uuid)).await?;
-        if (is_first_copy && mending::is_another_bag(check))
-            || !mending::mend(shared, (to, check), (from, &checks[1 - place])).await?
-        {
+        let was_sound = Check::has_held(store, &check.store, &package.uuid).await?;
+        if !was_sound && mending::may_be_right(check) {
+            return Err(StepError::permanent(format!(
+                "in {}, {}; that copy has never been checked, so it may be the right one. \
+                 Compare the two, move the wrong one away, and check again",
+                check.store,
+                check.summary()
+            )));
+        }
+        let has_only_gaps = check.faults.iter().all(|fault| fault.flaw == Flaw::Missing);
+        let is_first_copy = place == 1 && !was_sound && has_only_gaps;
+        if !mending::mend(shared, (to, check), (from, &checks[1 - place])).await? {
             continue;
         }
         let again = examine(shared, to, &Contents::of(shared, package).await?, cancel).await?;

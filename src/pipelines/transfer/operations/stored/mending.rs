@@ -8,43 +8,57 @@ use std::{
 };
 
 use futures_util::{StreamExt, TryStreamExt, stream};
-use stepwell::{StepResult, Store, kit::storage::Place};
+use stepwell::{StepError, StepResult, kit::storage::Place};
 use tokio::task::spawn_blocking;
 
-use super::{Copy, TAG_MANIFEST, catalogue, reading};
+use super::{Copy, MANIFEST, TAG_MANIFEST, catalogue, reading};
 use crate::pipelines::transfer::{
     shared::Shared,
-    tables::{Check, Fault, Flaw, Outcome},
+    tables::{Check, Fault, Flaw},
 };
 
 const FILES_AT_ONCE: usize = 8;
 /// At the top of a store that is one of two. Without it, a folder may be a disk's empty mount point.
-pub(super) const STORE_MARK: &str = ".stepwell-store";
+const STORE_MARK: &str = ".stepwell-store";
 
-/// Whether a store may be written to. A new one gets its mark.
-pub(super) async fn is_mounted(
-    shared: &Shared,
-    store: &Store,
-    copy: &Copy,
-    check: &Check,
-) -> StepResult<bool> {
-    let mark = copy.store.join(STORE_MARK)?;
-    if shared.storage.find(&mark).await?.is_some() {
-        return Ok(true);
-    }
-    let is_there = check.outcome != Outcome::Missing
-        || !catalogue::folders(shared, &copy.store).await?.is_empty();
-    let is_new = Some(&check.store) == shared.second_store.as_ref().map(Place::to_string).as_ref()
-        && !Check::has_held(store, &check.store, None).await?;
-    if is_there || is_new {
-        shared.storage.put(&mark, 0, stream::empty()).await?;
-    }
-    Ok(is_there || is_new)
+async fn is_marked(shared: &Shared, copy: &Copy) -> StepResult<bool> {
+    Ok(shared.storage.find(&copy.store.join(STORE_MARK)?).await?.is_some())
 }
 
-/// A copy that was never found sound, and has other manifests, may be the right one.
-pub(super) fn is_another_bag(check: &Check) -> bool {
-    check.faults.iter().any(|fault| fault.path == TAG_MANIFEST && fault.flaw == Flaw::Changed)
+/// Gives both stores their marks, unless one may be a disk that is not mounted. The marks alone tell
+/// that, since the database may have been lost.
+pub(super) async fn pair(shared: &Shared, [first, second]: [&Copy; 2]) -> StepResult<()> {
+    let was_paired = is_marked(shared, first).await?;
+    let mut unmarked = Vec::new();
+    // The second is marked first and looked at last, so nobody finds only the first one marked.
+    if !is_marked(shared, second).await? {
+        unmarked.push((second, !was_paired));
+    }
+    if !was_paired {
+        unmarked.push((first, false));
+    }
+    for (copy, may_be_new) in &unmarked {
+        if !may_be_new && catalogue::folders(shared, &copy.store).await?.is_empty() {
+            return Err(StepError::permanent(format!(
+                "the store {} is empty; mount its disk or, to fill it anew, \
+                 make the file {STORE_MARK} in it",
+                copy.store
+            )));
+        }
+    }
+    for (copy, _) in unmarked {
+        shared.storage.put(&copy.store.join(STORE_MARK)?, 0, stream::empty()).await?;
+    }
+    Ok(())
+}
+
+/// Whether it has a changed file that its own manifest does not speak against.
+pub(super) fn may_be_right(check: &Check) -> bool {
+    let is_faulty = |manifest: &str| check.faults.iter().any(|fault| fault.path == manifest);
+    let changed = check.faults.iter().filter(|fault| fault.flaw == Flaw::Changed);
+    let files = changed.filter(|fault| ![MANIFEST, TAG_MANIFEST].contains(&&*fault.path));
+    let (payload, tags): (Vec<_>, Vec<_>) = files.partition(|file| file.path.starts_with("data/"));
+    (!payload.is_empty() && is_faulty(MANIFEST)) || (!tags.is_empty() && is_faulty(TAG_MANIFEST))
 }
 
 /// Makes the folders above a file. False if something stands in its way: a link, through which the

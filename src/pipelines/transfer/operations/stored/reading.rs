@@ -13,7 +13,7 @@ use stepwell::{
     kit::storage::{Object, Place, Storage},
 };
 
-use super::{Contents, Copy, copies};
+use super::{Contents, Copy, copies, sha256_at};
 use crate::pipelines::transfer::{formats::layout::METS, shared::Shared, tables::Package};
 
 const BLOCK: usize = 512;
@@ -62,8 +62,12 @@ impl Opened {
         let inside = if is_mets { METS } else { inside };
         let known = |start: &str| self.contents.files.get_key_value(&format!("{start}{inside}"));
         let found = ["", "data/", "data/objects/"].into_iter().find_map(known);
-        let unknown =
-            || Mistake::new(format!("{} has no file {asked:.200}", self.package.folder()));
+        let unknown = || {
+            Mistake::new(format!(
+                "{} has no file {asked:.200}; its name may have been changed, so see: stepwell packages show",
+                self.package.folder()
+            ))
+        };
         Ok(found.ok_or_else(unknown)?.0)
     }
 
@@ -81,6 +85,23 @@ impl Opened {
         Err(StepError::permanent(format!(
             "{path} is missing from {}; see: stepwell packages check",
             self.package.folder()
+        )))
+    }
+
+    /// From the first copy that has it right. It is read twice, so that no wrong byte is given out.
+    pub async fn sound_file(&self, path: &str) -> StepResult<Chunks> {
+        let storage = &self.shared.storage;
+        let expected = &self.contents.files[path];
+        for copy in &self.copies {
+            let place = copy.file(path)?;
+            if storage.find(&place).await?.is_some()
+                && sha256_at(storage, &place).await? == *expected
+            {
+                return checked(storage, &place, expected).await;
+            }
+        }
+        Err(StepError::permanent(format!(
+            "{path} is missing, or has changed since it was stored; see: stepwell packages check"
         )))
     }
 

@@ -26,7 +26,7 @@ pub(super) struct Selection {
     keys: Vec<String>,
     #[command(flatten)]
     conditions: Conditions,
-    /// Every item of the machine
+    /// Every item of the machine; for `retry`, every failed one
     #[arg(long, conflicts_with = "keys")]
     all: bool,
     /// Say what would change, and change nothing

@@ -15,6 +15,7 @@ use crate::engine::{
         private::Programs,
     },
     text::counted,
+    usage::Unused,
 };
 
 #[derive(clap::Subcommand)]
@@ -71,7 +72,10 @@ async fn migrate(context: &CommandContext) -> Result<()> {
             &json!({ "database": database, "machines": names, "stopped_workers": stopped }),
         );
     }
-    say(format!("Up to date: {database}\nMachines: {}", names.join(", ")))
+    let unused = Unused::of(&site, Some(site.store().await?)).await?;
+    let in_use = Vec::from_iter(names.into_iter().filter(|name| !unused.has_machine(name)));
+    let listed = if in_use.is_empty() { "none yet".into() } else { in_use.join(", ") };
+    say(format!("Up to date: {database}\nMachines: {listed}"))
 }
 
 async fn create(context: &CommandContext) -> Result<()> {

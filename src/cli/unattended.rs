@@ -52,6 +52,9 @@ pub(super) async fn fire(action: Schedules, context: &CommandContext) -> Result<
     if context.wants_json() {
         return say_json(&receipt);
     }
+    for note in &receipt.notes {
+        super::print::tell(format!("note: {note}"));
+    }
     if dry_run {
         return say(receipt.summary().replacen("Submitted", "Would submit", 1));
     }

@@ -36,7 +36,11 @@ impl Unused {
     }
 
     pub fn has(&self, machine: &Machine) -> bool {
-        self.machines.contains(owner_of(&machine.name))
+        self.has_machine(&machine.name)
+    }
+
+    pub fn has_machine(&self, name: &str) -> bool {
+        self.machines.contains(owner_of(name))
     }
 
     #[cfg_attr(not(feature = "console"), expect(dead_code))]

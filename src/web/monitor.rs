@@ -27,7 +27,9 @@ use super::{
 };
 use crate::{
     Site, Store,
-    engine::{store::Status, unattended::ScheduleStatus, worker_health::WorkerHealth},
+    engine::{
+        store::Status, unattended::ScheduleStatus, usage::Unused, worker_health::WorkerHealth,
+    },
 };
 
 const READY_TIMEOUT: Duration = Duration::from_secs(3);
@@ -97,9 +99,13 @@ async fn metrics(
     let Some(role) = role.filter(|role| *role >= Role::Viewer) else {
         return Ok(api::key_refusal(key.is_some()));
     };
-    let read = timeout_at(deadline, gauges(&site, &store)).await.ok().and_then(anyhow::Result::ok);
+    let read = async {
+        let unused = Unused::of(&site, Some(&store)).await?;
+        anyhow::Ok((gauges(&site, &store).await?, unused))
+    };
+    let read = timeout_at(deadline, read).await.ok().and_then(anyhow::Result::ok);
     let is_up = read.is_some();
-    let registry = read.unwrap_or_default();
+    let (registry, unused) = read.unwrap_or_default();
     gauge(&registry, "database_up", "Whether the database answered this scrape.", &[])?
         .with_label_values::<&str>(&[])
         .set(is_up.into());
@@ -109,7 +115,9 @@ async fn metrics(
         .map(Registry::gather)
         .unwrap_or_default();
     let mut families = [registry.gather(), of_worker].concat();
-    leave_out(&unseen_by(role, &site), private_labels, &mut families);
+    let mut unshown = unseen_by(role, &site);
+    unshown.extend(site.machines().filter(|one| unused.has(one)).map(|one| one.name.clone()));
+    leave_out(&unshown, private_labels, &mut families);
     let text = TextEncoder::new().encode_to_string(&families)?;
     Ok(([(header::CONTENT_TYPE, prometheus::TEXT_FORMAT)], text).into_response())
 }

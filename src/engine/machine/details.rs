@@ -54,10 +54,14 @@ impl Machine {
         Value::Object(details)
     }
 
-    /// The same for two files exactly when the database would be told the same of both.
+    /// The same for two files exactly when they have the same steps, and the database would be told
+    /// the same of both.
     pub(crate) fn version(&self) -> String {
         let steps: Vec<&str> = self.step_names().collect();
-        let mut told = json!([steps, self.finals, self.failed_holds_group, self.details()]);
+        let own_file = (!self.is_built_in()).then(|| self.text().parse::<toml::Table>().ok());
+        let written = own_file.flatten().and_then(|mut file| file.remove("step"));
+        let mut told =
+            json!([steps, self.finals, self.failed_holds_group, self.details(), written]);
         told.sort_all_objects();
         hex::encode(&Sha256::digest(told.to_string())[..8])
     }

@@ -250,7 +250,7 @@ fn read(file: &ScheduleFile) -> Result<Schedule, (Range<usize>, String, String)>
         Some(key) => Err((
             span,
             format!("two ticks would both get the key `{key}`"),
-            "add {date} or {time} to it".into(),
+            "give it both {date} and {time}, or {tick}".into(),
         )),
         None => Ok(schedule),
     }

@@ -94,7 +94,11 @@ impl Firing<'_> {
             transaction.commit().await?;
         }
         let count = |effect| submitted.iter().filter(|run| run.effect == effect).count() as u64;
+        let reaches_ahead = self.to.is_some_and(|last| last > now.date_naive());
         Ok(Receipt {
+            notes: Vec::from_iter(
+                reaches_ahead.then(|| "ticks that are still to come were not fired".into()),
+            ),
             new: count(Effect::New),
             restarted: count(Effect::Restarted),
             unchanged: count(Effect::Unchanged) + known.len() as u64,

@@ -38,9 +38,7 @@ impl Pipeline for Specimen {
     const SECTIONS: &'static [&'static str] = &[MACHINE];
 
     fn register(&self, all: &stepwell::Settings, registry: &mut Registry) -> Result<(), Mistake> {
-        let given: Option<Settings> = all.section_if_given(MACHINE)?;
-        let is_wanted = given.is_some();
-        let settings = given.unwrap_or_default();
+        let settings: Settings = all.section(MACHINE)?;
         let broker = Broker::new(&settings)?;
         let dissco = Dissco::new(&settings)?;
         let checker = Arc::new(Checker {
@@ -60,9 +58,7 @@ impl Pipeline for Specimen {
             .private_label("source")
             .counter("specimen_events_total", "Specimen events by verdict.", counts::TOTALS);
 
-        if is_wanted {
-            registry.pages("Specimens", pages::PATH, pages::routes());
-        }
+        registry.pages("Specimens", pages::PATH, pages::routes());
         if checker.settings.database_url.is_some() {
             let checker = checker.clone();
             registry.service("DiSSCo's database", move || checker.clone().probe_dissco());

@@ -27,7 +27,10 @@ pub(super) async fn page(visit: Visit, Params(period): Params<Period>) -> Result
     let store = visit.store();
     let counts = store.counts(None).await?;
     let pauses = store.pauses().await?;
-    let workers = store.workers().await?;
+    let mut workers = store.workers().await?;
+    for worker in &mut workers {
+        worker.machines.retain(|name| !visit.unused.has_machine(name));
+    }
     let schedules = ScheduleStatus::all(site, store).await?;
     let used: BTreeSet<&str> = counts.iter().map(|row| row.machine.as_str()).collect();
     let names = visit.machines().map(|machine| machine.name.as_str());

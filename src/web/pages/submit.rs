@@ -59,7 +59,7 @@ fn form(visit: &Visit, fields: &Fields, above: Markup) -> Page {
     let content = html! {
         label { "Machine" select name="machine" required {
             option value="" { "choose one" }
-            @for machine in visit.site().machines().filter(|machine| !machine.is_branch()) {
+            @for machine in visit.machines().filter(|machine| !machine.is_branch()) {
                 option value=(machine.name) selected[machine.name == fields.text("machine")] {
                     (machine.name) @if let Some(description) = &machine.description {
                         ": " (description)

@@ -17,7 +17,7 @@ fn a_file_as_people_save_it_gives_the_clean_files_items() {
         clean.as_bytes(),
         &utf16,
         "\u{FEFF}Boxes, spring 2027;;;\r\n;;;\r\n KEY ;Title;Priority;\r\n007;\"Café, \
-         \"\"old\"\"\";5;\r\n;;;\r\n\r\nb;;;"
+         \"\"old\"\"\";5.0;\r\n;;;\r\n\r\nb;;;"
             .as_bytes(),
         "sep=|\npriority|title|key\n5|Café, \"old\"|007\npriority|title|key\n||b\n".as_bytes(),
         "{\"key\": \"007\", \"title\": \"Café, \\\"old\\\"\", \"priority\": 5}\r\n\n{\"key\": \
@@ -69,6 +69,16 @@ fn bad_rows_are_named_by_line_and_the_others_go_in() {
         ),
         "3001|1"
     );
+
+    let rows = r#"{"key": 3, "a": "\u0000"}
+        {"key": 4, "a": "\\u0000"}
+        {"key": 5, "a": 1, "env": {"a": 2}}"#;
+    desk.write("rows.jsonl", rows);
+    let printed = desk.run("submit m --file rows.jsonl").exits(1);
+    for part in [":1: a value holds a NUL", ":3: `a` has one value, and another in `env`", "1 new"]
+    {
+        assert_has(&printed, part);
+    }
 
     desk.write("rows.csv", "key,title\nb1,\"Open\nb2,two\nb3,\"three\"\nb4,four\n");
     assert_has(&desk.run("submit m --file rows.csv").exits(1), ":2: a quote is not closed");
@@ -160,7 +170,7 @@ const OUT_OF_ORDER: &str = "SELECT count(*) FROM (
 fn a_long_file_keeps_its_order_past_known_refused_and_repeated_rows() {
     let desk = Desk::with(NOOPS);
     desk.ok("submit m k9000");
-    let rows = long_file(20_000, |n| if n == 15_000 { "\\u0000" } else { "x" });
+    let rows = long_file(20_000, |n| if n == 15_000 { "\\ud800" } else { "x" });
     desk.write("rows", rows + &long_file(10, |_| "x"));
     let printed = desk.run("submit m --file rows").exits(1);
     assert_has(&printed, "\"k15000\" was refused");

@@ -32,7 +32,12 @@ fn it_refuses_a_machine_that_live_workers_serve_by_another_file() {
     let desk = Desk::with(NOOPS);
     let _worker = desk.start("worker");
     desk.until("SELECT count(*) FROM stepwell.live_workers", "1");
-    desk.machine("m", GATED);
-    assert_has(&desk.run("run m x").exits(2), "by another file");
+    desk.write("other/stepwell.toml", format!("[database]\nurl = '{}'", desk.url()));
+    for (old, new) in [("'a'", "'z'"), ("'noop'", "'noop', retries = 9")] {
+        let steps = NOOPS.replacen(old, new, 1);
+        desk.write("other/state_machines/m.toml", format!("name = 'm'\n{steps}"));
+        let refused = desk.run("run m x --config other/stepwell.toml");
+        assert_has(&refused.exits(2), "by another file");
+    }
     assert_eq!(desk.sql("SELECT count(*) FROM stepwell.items"), "0");
 }

@@ -13,17 +13,22 @@ fn a_pipeline_shows_once_it_has_settings_a_machine_file_or_an_item() {
     desk.ok("run hello world");
     let console = Console::start(&desk, "--no-worker");
     let mut operator = console.user("operator");
-    let overview = operator.get("/").body;
-    let said = ["check", "status", "doctor", "run --help"].map(|command| desk.ok(command));
-    for text in said.iter().chain([&desk.read("stepwell.toml"), &overview]) {
+    let said =
+        ["check", "status", "doctor", "run --help", "db migrate"].map(|words| desk.ok(words));
+    let pages = ["/", "/submit"].map(|path| operator.get(path).body);
+    for text in said.iter().chain(&pages).chain([&desk.read("stepwell.toml")]) {
         assert!(!PIPELINES.iter().any(|name| text.contains(name)), "{text}");
     }
-    assert!(!overview.contains("Works"));
+    assert!(!operator.get("/metrics").body.contains("machine=\"dossier"));
+    assert!(!pages[0].contains("Works"));
     assert_has(&desk.ok("run transfer --help"), "--accession");
     assert!(!desk.ok("run dossier --help").contains("--accession"));
 
     desk.ok(&format!("submit work {}", own_file("examples/bags").display()));
     assert_has(&operator.get("/").body, "Works");
+    desk.ok(&format!("submit specimen {}", own_file("examples/specimens/monday.jsonl").display()));
+    assert_has(&operator.get("/").body, "Specimens");
+    desk.sql("DELETE FROM stepwell.items WHERE machine = 'specimen'");
     desk.write("state_machines/specimen.toml", desk.ok("machines show specimen"));
     desk.write("stepwell.toml", "[zenodo]");
     assert_eq!(

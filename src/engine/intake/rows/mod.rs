@@ -26,6 +26,8 @@ const HEAD_BYTES: u64 = 256 << 10;
 /// UTF-16 with no byte-order mark, and a workbook, have a zero byte among so many.
 const FIRST_CHARS: usize = 16;
 const ROW_BYTES_MAX: u64 = 2 << 20;
+/// As JSON spells it.
+const NUL: &str = "\\u0000";
 const BAD_ROWS_MAX: usize = 1000;
 
 type Fields = BTreeMap<String, Box<RawValue>>;
@@ -204,7 +206,9 @@ impl Maker {
         }
         let mut item = NewItem::new(&self.machine, key);
         let priority = |text: String| {
+            // As pandas writes a column that has gaps.
             text.trim()
+                .trim_end_matches(".0")
                 .parse()
                 .map_err(|_| format!("the priority {text:.40?} is not a whole number"))
         };
@@ -219,11 +223,23 @@ impl Maker {
             serde_json::from_str::<Fields>(&text).map_err(|_| "`env` is not a JSON object")
         });
         if nested.is_some() || !fields.is_empty() {
+            for (name, value) in nested.transpose()?.unwrap_or_default() {
+                if fields.get(&name).is_some_and(|own| !["\"\"", value.get()].contains(&own.get()))
+                {
+                    return Err(format!(
+                        "`{name:.60}` has one value, and another in `env`; remove one"
+                    ));
+                }
+                fields.insert(name, value);
+            }
             for (name, value) in &self.shared_env {
                 fields.entry(name.clone()).or_insert_with(|| value.clone());
             }
-            fields.extend(nested.transpose()?.unwrap_or_default());
-            item.env = Some(to_raw_value(&fields).map_err(|error| error.to_string())?);
+            let env = to_raw_value(&fields).map_err(|error| error.to_string())?;
+            if env.get().contains(NUL) && env.get().replace("\\\\", "").contains(NUL) {
+                return Err("a value holds a NUL character, which cannot be stored".into());
+            }
+            item.env = Some(env);
         }
         Ok(item)
     }

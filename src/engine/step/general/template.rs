@@ -173,6 +173,7 @@ pub(super) fn required(json: &str, path: &str) -> StepResult<String> {
 
 pub(super) fn lacking(path: &str) -> StepError {
     StepError::permanent(format!("the item has no {path}, which this step needs"))
+        .without_backtrace()
 }
 
 #[cfg(test)]

@@ -1,6 +1,6 @@
 //! The `stepwell` command: the engine with every shipped pipeline.
 
-// glibc keeps what a thread has freed for that thread, so the peaks of one step after another add up.
+// glibc keeps what a thread has freed for that thread, so the peaks of the steps add up.
 #[cfg(feature = "mimalloc")]
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;

@@ -119,6 +119,7 @@ fn no_figure_below_operator_counts_a_concept() {
     let desk = desk_with(&[("1.txt", b"een\x0Ctwee")]);
     desk.write("c/lijst.csv", inventory(&["1,openbaar", "2,niet openbaar"]));
     desk.write("c/1.txt", "drie");
+    desk.machine("other", "step = [{ name = 'a', action = 'noop' }]");
     desk.ok("run dossier d c");
     desk.ok("dossiers publish d --leave-out");
     let console = Console::start(&desk, "");
@@ -137,7 +138,7 @@ fn no_figure_below_operator_counts_a_concept() {
             assert_has(&metrics, &format!("\nstepwell_{gauge}\n"));
         }
         assert_eq!(metrics.lines().find(|line| line.contains("machine=\"dossier")), None);
-        assert_has(&metrics, "machine=\"work\"");
+        assert_has(&metrics, "machine=\"other\"");
     }
     assert_has(
         &scrape_as("operator"),

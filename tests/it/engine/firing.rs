@@ -22,6 +22,8 @@ fn a_range_makes_true_ticks_in_order_and_each_knows_the_last_good_one() {
     let desk = nightly(&format!("ping = '{}'", monitor.url));
     let range = "schedules fire m --from 2020-03-02 --to 2020-03-05";
     assert_has(&desk.ok(&format!("{range} --dry-run")), "Would submit 4 items");
+    let ahead = desk.run("schedules fire m --from 2020-03-02 --to 2999-01-01 --dry-run");
+    assert_has(&ahead.exits(0), "still to come were not fired");
     assert_has(&desk.ok(range), "Submitted 4 items: 4 new.");
     desk.ok("worker --until-idle");
     assert_eq!(

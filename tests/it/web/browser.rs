@@ -60,6 +60,7 @@ fn an_admin_signs_in_with_a_second_factor_and_retries_a_failed_item_and_a_viewer
     assert_eq!(browser.evaluate("document.activeElement.nodeName"), "BODY");
 
     browser.does(browser.client.set_window_size(375, 800));
+    wait_until("the window is narrow", || browser.evaluate("innerWidth <= 500") == true);
     let of_hostile = format!("/items/{}", desk.sql("SELECT max(id) FROM stepwell.items"));
     for path in [
         "/",
@@ -75,9 +76,7 @@ fn an_admin_signs_in_with_a_second_factor_and_retries_a_failed_item_and_a_viewer
     ] {
         browser.open(path);
         assert_eq!(
-            browser.evaluate(
-                "document.documentElement.scrollWidth <= innerWidth && innerWidth <= 500"
-            ),
+            browser.evaluate("document.documentElement.scrollWidth <= innerWidth"),
             true,
             "{path}"
         );

@@ -144,6 +144,14 @@ impl Delivery<'_> {
             Cancelled::check(self.cancel)?;
         }
 
+        // What several rows make public is a standard text, such as a disclaimer, and no mix-up.
+        let mut public_rows = HashMap::new();
+        for file in candidates.values().flatten() {
+            if *public_rows.entry(&file.sha256).or_insert(&file.document) != &file.document {
+                withheld.remove(&file.sha256);
+            }
+        }
+
         let mut chosen = BTreeMap::<usize, HashMap<String, Candidate>>::new();
         for (number, rivals) in candidates {
             if let Some(one) = self.choose(&documents[&number], rivals, &withheld, &mut report) {

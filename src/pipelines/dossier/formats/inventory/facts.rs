@@ -216,7 +216,8 @@ impl<'a> Reading<'a> {
         self.require(is_made_of(id, 170, ".-"), || match id {
             "" => "the ID is empty".into(),
             _ => format!(
-                "the ID {id:.40?} may have only letters without accents, digits, `.` and `-`, and at most 170"
+                "the ID {id:.40?} may have only letters without accents, digits, `.` and `-`, \
+                 and at most 170"
             ),
         });
         let (number, matter) = match (self.text(Column::Matter), self.text(Column::Context)) {
@@ -231,7 +232,8 @@ impl<'a> Reading<'a> {
         self.require(is_made_of(matter, 255, "-._~"), || match matter {
             "" => "it has neither a Matter nor a Publicatiecontext".into(),
             _ => format!(
-                "the matter or context {matter:.40?} may have only letters without accents, digits and `-._~`"
+                "the matter or context {matter:.40?} may have only letters without accents, \
+                 digits and `-._~`"
             ),
         });
         self.require(number.len() <= 255, || {
@@ -251,7 +253,8 @@ impl<'a> Reading<'a> {
         for case in &cases {
             self.require(is_made_of(case, 255, " -.()"), || {
                 format!(
-                    "the case number {case:.40?} may have only letters without accents, digits, spaces and `-.()`"
+                    "the case number {case:.40?} may have only letters without accents, digits, \
+                     spaces and `-.()`"
                 )
             });
         }

@@ -135,7 +135,8 @@ async fn mend_both(
         if !was_sound && mending::may_be_right(check) {
             return Err(StepError::permanent(format!(
                 "in {}, {}; that copy has never been checked, so it may be the right one. \
-                 Compare the two, move the wrong one away, and check again",
+                 Compare the two, move the wrong one away, and check again. If that is the other \
+                 one, also set this package's seal to NULL in stepwell.transfer_packages",
                 check.store,
                 check.summary()
             )));

@@ -64,7 +64,8 @@ impl Opened {
         let found = ["", "data/", "data/objects/"].into_iter().find_map(known);
         let unknown = || {
             Mistake::new(format!(
-                "{} has no file {asked:.200}; its name may have been changed, so see: stepwell packages show",
+                "{} has no file {asked:.200}; its name may have been changed, \
+                 so see: stepwell packages show",
                 self.package.folder()
             ))
         };

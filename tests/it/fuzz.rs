@@ -106,6 +106,13 @@ fn the_sound_forms_are_read() {
     Settings::parse(Path::new("stepwell.toml"), SETTINGS, []).unwrap();
 }
 
+#[test]
+fn a_workbook_with_a_record_that_is_too_short_is_refused() {
+    let file = std::fs::File::open(own_file("tests/it/short-record.xls")).unwrap();
+    let error = Sheet::read_all(file, Default::default(), 100, |_| true).err().unwrap();
+    assert!(error.to_string().contains("it may be damaged"), "{error}");
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None,
         ..Default::default() })]

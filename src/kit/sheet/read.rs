@@ -80,9 +80,9 @@ impl Sheet {
         let mut book = Book::new(rows_max + HEADER_WITHIN_ROWS + 1);
         if infer::archive::is_zip(&bytes) {
             Archive::of(file)?;
-            zipped(&bytes, &mut book).map_err(unreadable)?;
+            guarded(|| zipped(&bytes, &mut book))?;
         } else if bytes.starts_with(b"\xD0\xCF\x11\xE0") {
-            xls::read(&bytes, &mut book).map_err(unreadable)?;
+            guarded(|| xls::read(&bytes, &mut book))?;
         } else {
             let text = encoding::whole(&bytes, encoding)?;
             drop(bytes);
@@ -99,6 +99,12 @@ fn zipped(bytes: &[u8], book: &mut Book) -> Result<()> {
     } else {
         xlsx::read(bytes, &mut package, book)
     }
+}
+
+/// calamine panics on some damaged workbooks.
+fn guarded(read: impl FnOnce() -> Result<()>) -> Result<()> {
+    let ended = std::panic::catch_unwind(std::panic::AssertUnwindSafe(read));
+    ended.unwrap_or_else(|_| Err(anyhow::anyhow!("a part of it is malformed"))).map_err(unreadable)
 }
 
 fn unreadable(error: anyhow::Error) -> anyhow::Error {

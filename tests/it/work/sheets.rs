@@ -251,16 +251,24 @@ fn a_row_that_is_garbled_by_an_edit_takes_its_public_work_down() {
 
 #[test]
 fn a_repeated_row_takes_its_public_work_down_unless_both_leave_it_open() {
-    let sheet = |rows: &str| format!("id,title,file,visibility,delete\n{rows}");
-    let desk = desk_with(&sheet("x,T,a.txt,open\ny,T,a.txt,open\nz,T,a.txt,open"), &["a.txt"]);
+    let header =
+        "id,title,file,visibility,delete,available,description,lease_expiration_date,private";
+    let sheet = |rows: &str| format!("{header}\n{rows}");
+    let pids = ["open", "gone", "shut", "later", "ends", "leased", "noted"];
+    let open_rows = pids.map(|pid| format!("{pid},T,a.txt,open\n")).concat();
+    let desk = desk_with(&sheet(&open_rows), &["a.txt"]);
     desk.ok("run work in/works.csv");
-    let rows = "x,T,a.txt,open\nx,U,a.txt,open
-        y,T,a.txt,open\ny,,,,true
-        z,T,a.txt,restricted\nz,U,a.txt,restricted";
-    desk.write("in/works.csv", sheet(rows));
+    let repeats = "open,U,a.txt,open
+        gone,,,,true
+        shut,T,a.txt,restricted
+        later,T,a.txt,open,,2099-01-01
+        ends,T,a.txt,open,,,info:eu-repo/date/embargoEnd/2099-01-01
+        leased,T,a.txt,open,,,,2099-01-01
+        noted,T,a.txt,open,,,,,yes";
+    desk.write("in/works.csv", sheet(&(open_rows + repeats)));
     desk.run("run work in/works.csv").exits(1);
-    assert_eq!(names_in(&desk, "repository"), [".staging", ".withdrawn", "x"]);
-    assert_eq!(desk.sql("SELECT count(*) FROM stepwell.items WHERE status = 'failed'"), "3");
+    assert_eq!(names_in(&desk, "repository"), [".staging", ".withdrawn", "open"]);
+    assert_eq!(desk.sql("SELECT count(*) FROM stepwell.items WHERE status = 'failed'"), "7");
 }
 
 #[test]

@@ -36,14 +36,8 @@ struct Table {
 pub(crate) struct Listed {
     table: Arc<Table>,
     place: usize,
-    rival: Option<Rival>,
-}
-
-/// Another row with the same pid.
-#[derive(Clone, Copy)]
-struct Rival {
-    number: u32,
-    differs_on_access: bool,
+    /// The places of other rows with the same pid.
+    rivals: Vec<usize>,
 }
 
 impl Listed {
@@ -54,40 +48,34 @@ impl Listed {
 
     /// As JSON.
     pub fn row(&self) -> Bytes {
-        let mut row = self.completed();
-        if let Some(Rival { number, differs_on_access }) = self.rival {
-            let cause = "another row has the same pid; remove one";
-            match differs_on_access {
-                true => row.access_faults.push(format!("{cause}: row {number}")),
-                false => row.faults.push((cause.into(), format!("row {number}"))),
-            }
-            row.is_deleted &= !differs_on_access;
+        let mut row = self.table.completed(self.place);
+        for place in &self.rivals {
+            contest(&mut row, self.table.completed(*place), self.table.rows[*place].number);
         }
         serde_json::to_vec(&row).unwrap_or_default().into()
     }
 
-    /// Makes it a row with an error, which takes down a deposited work that either row would close.
+    /// Makes it a row with an error, which takes down a deposited work that any row would close.
     pub fn contested_by<'a>(&self, others: impl Iterator<Item = &'a Self>) -> Self {
-        let on_access = |listed: &Self| {
-            let row = listed.completed();
-            (Vec::from_iter(row.rights().cloned()), row.access, row.release, row.is_deleted)
-        };
-        let own = on_access(self);
-        let rivals = others.map(|other| Rival {
-            number: other.number(),
-            differs_on_access: on_access(other) != own,
-        });
-        Self { rival: rivals.max_by_key(|rival| rival.differs_on_access), ..self.clone() }
+        Self { rivals: others.map(|other| other.place).collect(), ..self.clone() }
     }
+}
 
-    fn completed(&self) -> Row {
-        self.table.relations.complete(self.line(), &mut HashSet::new())
+/// The row takes on all that its rival says, since a site's rules may close a work by any field.
+fn contest(row: &mut Row, rival: Row, number: u32) {
+    let cause = "another row has the same pid; remove one";
+    let agrees_on_access = row.access == rival.access
+        && row.release == rival.release
+        && row.is_deleted == rival.is_deleted;
+    if agrees_on_access {
+        row.faults.push((cause.into(), format!("row {number}")));
+    } else {
+        row.access_faults.push(format!("{cause}: row {number}"));
+        row.is_deleted = false;
     }
-
-    fn line(&self) -> Line {
-        let Table { rows, columns, is_workbook, .. } = &*self.table;
-        Line::read(&rows[self.place], columns, *is_workbook)
-    }
+    row.fields.extend(rival.fields);
+    row.file_rights.extend(rival.file_rights);
+    row.access_faults.extend(rival.access_faults);
 }
 
 pub(crate) struct Remarks {
@@ -108,6 +96,14 @@ impl Table {
         let lines = rows.iter().map(|row| Line::read(row, &columns, is_workbook));
         Self { relations: Relations::of(lines), rows, columns, is_workbook }
     }
+
+    fn line(&self, place: usize) -> Line {
+        Line::read(&self.rows[place], &self.columns, self.is_workbook)
+    }
+
+    fn completed(&self, place: usize) -> Row {
+        self.relations.complete(self.line(place), &mut HashSet::new())
+    }
 }
 
 /// Gives each work to `take`, after its pid. Blocks.
@@ -125,8 +121,8 @@ pub(crate) fn read(
     let mut file_sets = Vec::new();
     let mut attached = HashSet::new();
     for (place, row) in table.rows.iter().enumerate() {
-        let listed = Listed { table: table.clone(), place, rival: None };
-        let line = listed.line();
+        let listed = Listed { table: table.clone(), place, rivals: Vec::new() };
+        let line = table.line(place);
         let number = row.number;
         let is_sum = row.cells.values().next().is_some_and(names_totals)
             && line.row.files.is_empty()

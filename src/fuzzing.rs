@@ -3,10 +3,12 @@
 
 use std::{
     io::{Seek, Write},
+    panic,
     path::Path,
+    sync::LazyLock,
 };
 
-use tempfile::NamedTempFile;
+use tempfile::{NamedTempFile, TempDir};
 use zip::{CompressionMethod, ZipWriter, write::SimpleFileOptions};
 
 use crate::{
@@ -19,15 +21,37 @@ use crate::{
 /// Starts a line that names a file of a zip.
 const MARK: &[u8] = b"=== ";
 
-/// A parser, by the name of its folder in `fuzz/seeds`.
-pub fn parser(name: &str) -> Option<fn(&[u8]) -> bool> {
+/// Gives `bytes` to the parser that `PARSER` names.
+pub fn feed(bytes: &[u8]) {
+    static PARSER: LazyLock<fn(&[u8]) -> bool> = LazyLock::new(|| {
+        pass_over_caught_panics();
+        let name = std::env::var("PARSER").unwrap_or_default();
+        parser(&name).expect("set PARSER to the name of a folder in fuzz/seeds")
+    });
+    PARSER(bytes);
+}
+
+/// The fuzzer's hook ends the run at any panic. Those of calamine are reported as damage.
+fn pass_over_caught_panics() {
+    let end_the_run = panic::take_hook();
+    panic::set_hook(Box::new(move |panic| {
+        if !panic.location().is_some_and(|place| place.file().contains("/calamine-")) {
+            end_the_run(panic);
+        }
+    }));
+}
+
+/// By the name of its folder in `fuzz/seeds`.
+fn parser(name: &str) -> Option<fn(&[u8]) -> bool> {
     Some(match name {
         "answer" => |bytes| general::fuzzing::answer(&text(bytes)),
         "archive" => |bytes| unpack(saved(bytes).path()),
         "bag" => |bytes| work::fuzzing::bag(saved(bytes).path()),
         "checksums" => transfer::fuzzing::checksum_list,
+        "descriptions" => |bytes| transfer::fuzzing::descriptions(folder(bytes).path()).is_ok(),
         "document" => |bytes| dossier::fuzzing::document(saved(bytes).path(), bytes),
         "event" => specimen::fuzzing::event,
+        "export" => |bytes| transfer::fuzzing::export(folder(bytes).path()),
         "inventory" => |bytes| dossier::fuzzing::inventory(saved(bytes).into_file()),
         "machine" => |bytes| general::fuzzing::machine(&text(bytes)),
         "query" => |bytes| zenodo::fuzzing::query(&text(bytes)),
@@ -63,6 +87,15 @@ fn saved(bytes: &[u8]) -> NamedTempFile {
     }
     file.rewind().unwrap();
     file
+}
+
+/// With the files that `bytes` marks.
+fn folder(bytes: &[u8]) -> TempDir {
+    let folder = tempfile::tempdir().unwrap();
+    if let Ok(zip) = archive::Archive::open(saved(bytes).path()) {
+        let _ = zip.unpack(folder.path(), &CancellationToken::new());
+    }
+    folder
 }
 
 fn sheet(file: NamedTempFile) -> bool {

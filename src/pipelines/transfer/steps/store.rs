@@ -24,7 +24,7 @@ use crate::pipelines::transfer::{
         inventory::Sum,
         package::{MANIFEST, Package, sha256},
         remarks,
-        stored::{catalogue, checking, sha256_at},
+        stored::{catalogue, checking, holds, sha256_at},
         workspace::Workspace,
     },
     shared::Shared,
@@ -168,10 +168,6 @@ fn copy(work: &Workspace, from: &Path, to: &Path) -> StepResult<()> {
         Ok(tree::copy(&from.join(&file.path), &to.join(&file.path), work.cancel())?)
     };
     tree::each(&listing.files, copy).map(drop)
-}
-
-async fn holds(storage: &Storage, place: &Place, checksum: &str) -> StepResult<bool> {
-    Ok(storage.find(place).await?.is_some() && sha256_at(storage, place).await? == checksum)
 }
 
 async fn refuse_other(storage: &Storage, place: &Place, checksum: &str) -> StepResult<()> {

@@ -8,7 +8,7 @@ use std::{
 use stepwell::StepResult;
 
 use super::{Descriptions, table};
-use crate::pipelines::transfer::operations::{inventory::Object, workspace::Workspace};
+use crate::pipelines::transfer::operations::inventory::Object;
 
 /// Below `objects/`, each with the use of its files.
 const FOLDERS: [(&str, &str); 4] = [
@@ -27,7 +27,7 @@ fn in_folder(path: &Path) -> Option<(&'static str, &Path)> {
 
 /// A copy has its original's path, but for the ending. One that fits no file, or several, stays an
 /// original: a folder may be called `service` for another reason.
-pub(super) fn link(all: &mut Descriptions, work: &Workspace, objects: &[Object]) -> StepResult<()> {
+pub(super) fn link(all: &mut Descriptions, objects: &[Object]) -> StepResult<()> {
     let copies = objects
         .iter()
         .enumerate()
@@ -48,9 +48,11 @@ pub(super) fn link(all: &mut Descriptions, work: &Workspace, objects: &[Object])
         }
     }
 
-    for list in LISTS.map(Path::new).into_iter().filter(|list| work.content().join(list).is_file())
-    {
-        for (place, cells) in table::bare_rows(all, work, list)? {
+    for list in LISTS.map(Path::new) {
+        if !all.content.join(list).is_file() {
+            continue;
+        }
+        for (place, cells) in table::bare_rows(all, list)? {
             let Some(original) = all.file(&place, &cells[0]) else { continue };
             for (name, purpose) in cells[1..]
                 .iter()

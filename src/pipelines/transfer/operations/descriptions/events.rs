@@ -8,12 +8,9 @@ use serde::Deserialize;
 use stepwell::StepResult;
 
 use super::Descriptions;
-use crate::pipelines::transfer::{
-    formats::{
-        tree,
-        xml::{self, elements},
-    },
-    operations::workspace::Workspace,
+use crate::pipelines::transfer::formats::{
+    tree,
+    xml::{self, elements},
 };
 
 #[derive(Clone, PartialEq, Eq, Hash, Deserialize)]
@@ -75,8 +72,8 @@ fn line_of(node: Node) -> String {
     format!("line {}", node.document().text_pos_at(node.range().start).row)
 }
 
-pub(super) fn from_premis(all: &mut Descriptions, work: &Workspace, file: &Path) -> StepResult<()> {
-    xml::read(&work.content(), file, |root| {
+pub(super) fn from_premis(all: &mut Descriptions, file: &Path) -> StepResult<()> {
+    xml::read(&all.content.clone(), file, |root| {
         let agent = |node| {
             let described = move |identifier: Identifier| {
                 (
@@ -168,13 +165,12 @@ struct Told {
     purpose: Option<String>,
 }
 
-pub(super) fn from_steps(all: &mut Descriptions, work: &Workspace) -> StepResult<()> {
-    let file = work.events();
+pub(super) fn from_steps(all: &mut Descriptions, file: &Path) -> StepResult<()> {
     if !file.exists() {
         return Ok(());
     }
-    let written: DateTime<Utc> = fs_err::metadata(&file)?.modified()?.into();
-    let text = tree::text(&file)?;
+    let written: DateTime<Utc> = fs_err::metadata(file)?.modified()?.into();
+    let text = tree::text(file)?;
     // A step that is tried again writes its lines again.
     let mut seen = std::collections::HashSet::new();
     for (line, number) in
@@ -199,5 +195,5 @@ pub(super) fn from_steps(all: &mut Descriptions, work: &Workspace) -> StepResult
         }
         all.about_file(original).events.push(event);
     }
-    all.refuse_faults(&file)
+    all.refuse_faults(file)
 }

@@ -10,24 +10,21 @@ use serde_json::Value;
 use stepwell::{StepError, StepResult};
 
 use super::{Descriptions, Identifier, table};
-use crate::pipelines::transfer::{
-    formats::{names::readable, tree},
-    operations::workspace::Workspace,
-};
+use crate::pipelines::transfer::formats::{names::readable, tree};
 
-fn json<T: DeserializeOwned>(work: &Workspace, file: &Path) -> StepResult<Vec<T>> {
-    serde_json::from_str(&tree::text(&work.content().join(file))?).map_err(|error| {
+fn json<T: DeserializeOwned>(all: &Descriptions, file: &Path) -> StepResult<Vec<T>> {
+    serde_json::from_str(&tree::text(&all.content.join(file))?).map_err(|error| {
         StepError::permanent(format!("{} is not a list of descriptions: {error}", readable(file)))
     })
 }
 
-pub(super) fn from_table(all: &mut Descriptions, work: &Workspace, file: &Path) -> StepResult<()> {
+pub(super) fn from_table(all: &mut Descriptions, file: &Path) -> StepResult<()> {
     let is_heading = |text: &str| {
         ["dc.", "dc:", "dcterms.", "dcterms:"]
             .iter()
             .any(|start| table::key(text).starts_with(start))
     };
-    table::each_line(all, work, file, is_heading, |all, line| {
+    table::each_line(all, file, is_heading, |all, line| {
         if let Some(about) = all.about(&line.place, line.path) {
             about.fields.extend(line.cells);
         }
@@ -58,8 +55,8 @@ impl<'de> Deserialize<'de> for Entry {
     }
 }
 
-pub(super) fn from_json(all: &mut Descriptions, work: &Workspace, file: &Path) -> StepResult<()> {
-    for (Entry(mut entry), number) in json(work, file)?.into_iter().zip(1..) {
+pub(super) fn from_json(all: &mut Descriptions, file: &Path) -> StepResult<()> {
+    for (Entry(mut entry), number) in json(all, file)?.into_iter().zip(1..) {
         let place = format!("entry {number}");
         let naming = entry.iter().position(|(key, _)| table::names_files(key));
         let Some((_, Value::String(path))) = naming.map(|at| entry.remove(at)) else {
@@ -85,8 +82,8 @@ struct Identified {
     identifiers: Vec<Identifier>,
 }
 
-pub(super) fn identifiers(all: &mut Descriptions, work: &Workspace, file: &Path) -> StepResult<()> {
-    for (entry, number) in json::<Identified>(work, file)?.into_iter().zip(1..) {
+pub(super) fn identifiers(all: &mut Descriptions, file: &Path) -> StepResult<()> {
+    for (entry, number) in json::<Identified>(all, file)?.into_iter().zip(1..) {
         if let Some(about) = all.about(&format!("entry {number}"), &entry.file) {
             about.identifiers.extend(entry.identifiers);
         }
@@ -94,8 +91,8 @@ pub(super) fn identifiers(all: &mut Descriptions, work: &Workspace, file: &Path)
     Ok(())
 }
 
-pub(super) fn labels(all: &mut Descriptions, work: &Workspace, file: &Path) -> StepResult<()> {
-    for (place, cells) in table::bare_rows(all, work, file)? {
+pub(super) fn labels(all: &mut Descriptions, file: &Path) -> StepResult<()> {
+    for (place, cells) in table::bare_rows(all, file)? {
         let label =
             Vec::from_iter(cells[1..].iter().map(String::as_str).filter(|cell| !cell.is_empty()))
                 .join(", ");

@@ -15,9 +15,9 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use stepwell::StepResult;
+use stepwell::{StepResult, kit::encoding::Encoding};
 
-use super::{inventory::Object, workspace::Workspace};
+use super::inventory::Object;
 use crate::pipelines::transfer::formats::{names::readable, tree};
 use cells::Cells;
 pub(crate) use events::{Agent, Event, Identifier};
@@ -43,11 +43,13 @@ pub(crate) struct Descriptions {
     pub paths: Paths,
     /// Of what may have been meant as a description, and is not in the METS.
     pub remarks: Vec<String>,
+    content: PathBuf,
+    encoding: Encoding,
     /// Of the file that is being read.
     faults: Vec<String>,
 }
 
-type Reader = fn(&mut Descriptions, &Workspace, &Path) -> StepResult<()>;
+type Reader = fn(&mut Descriptions, &Path) -> StepResult<()>;
 
 const READERS: [(&str, Reader); 10] = [
     ("metadata.csv", fields::from_table),
@@ -76,26 +78,38 @@ pub(crate) fn file_named(content: &Path, name: &str) -> StepResult<Option<PathBu
 }
 
 impl Descriptions {
-    /// It blocks.
-    pub fn read(work: &Workspace, objects: &[Object], folders: &[PathBuf]) -> StepResult<Self> {
-        let paths = Paths::new(work, objects, folders)?;
-        let mut all = Self { of: BTreeMap::new(), paths, remarks: Vec::new(), faults: Vec::new() };
+    /// Those in `content`, and the events that steps have written to `events`. It blocks.
+    pub fn read(
+        content: &Path,
+        encoding: Encoding,
+        events: &Path,
+        objects: &[Object],
+        paths: Paths,
+    ) -> StepResult<Self> {
+        let mut all = Self {
+            of: BTreeMap::new(),
+            paths,
+            remarks: Vec::new(),
+            content: content.into(),
+            encoding,
+            faults: Vec::new(),
+        };
         for (name, read) in READERS {
-            if let Some(file) = file_named(&work.content(), name)? {
-                read(&mut all, work, &file)?;
+            if let Some(file) = file_named(content, name)? {
+                read(&mut all, &file)?;
                 all.refuse_faults(&file)?;
             }
         }
-        copies::link(&mut all, work, objects)?;
-        events::from_steps(&mut all, work)?;
-        all.note_unread(work, objects)?;
+        copies::link(&mut all, objects)?;
+        events::from_steps(&mut all, events)?;
+        all.note_unread(objects)?;
         Ok(all)
     }
 
-    fn note_unread(&mut self, work: &Workspace, objects: &[Object]) -> StepResult<()> {
+    fn note_unread(&mut self, objects: &[Object]) -> StepResult<()> {
         let name_of = |path: &Path| readable(path.file_name().unwrap_or_default()).to_lowercase();
         let is_read = |name: &str| READERS.iter().any(|(known, _)| *known == name);
-        let metadata = work.content().join("metadata");
+        let metadata = self.content.join("metadata");
         let files = walkdir::WalkDir::new(&metadata).max_depth(2).sort_by_file_name().into_iter();
         for file in files.flatten().filter(|file| file.file_type().is_file()) {
             let name = name_of(file.path());

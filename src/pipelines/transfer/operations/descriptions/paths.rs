@@ -9,7 +9,10 @@ use stepwell::StepResult;
 
 use crate::pipelines::transfer::{
     formats::{layout::RENAMED_LOG, names, tree},
-    operations::{inventory::Object, renames::Renames, spellings::Spellings, workspace::Workspace},
+    operations::{
+        findings::Findings, inventory::Object, renames::Renames, spellings::Spellings,
+        workspace::Workspace,
+    },
 };
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -38,30 +41,42 @@ fn loose(path: &str) -> String {
 }
 
 impl Paths {
-    pub(super) fn new(
+    pub fn new(
         work: &Workspace,
+        findings: &Findings,
         objects: &[Object],
         folders: &[PathBuf],
     ) -> StepResult<Self> {
         let spellings = Spellings::load(work)?;
         let original_of = Renames::finished(work)?.reversed();
+        let as_it_came = |path: &Path| names::readable(spellings.original(&original_of(path)));
+
+        let earlier_log = work.content().join(names::numbered(RENAMED_LOG, 1));
+        let has_log = findings.is_own_package && earlier_log.is_file();
+        let log = if has_log { tree::text(&earlier_log)? } else { String::new() };
+        let changes = log.lines().filter_map(|line| line.split_once('\t'));
+        let renamed_before =
+            changes.map(|(from, to)| (names::comparable(from), to.into())).collect();
+        let paths = Self::of(objects, folders, as_it_came);
+        Ok(Self { renamed_before, is_bag: findings.is_bag, ..paths })
+    }
+
+    /// For a transfer that is no bag.
+    pub fn of(
+        objects: &[Object],
+        folders: &[PathBuf],
+        as_it_came: impl Fn(&Path) -> String,
+    ) -> Self {
         let files =
             objects.iter().enumerate().map(|(place, object)| (&object.path, Subject::File(place)));
         let folders = folders.iter().map(|path| (path, Subject::Folder(path.clone())));
         let mut known: HashMap<_, Vec<_>> = HashMap::new();
         for (path, subject) in files.chain(folders) {
-            let original = names::readable(spellings.original(&original_of(path)));
+            let original = as_it_came(path);
             let alike = known.entry(loose(&original)).or_insert_with(|| Vec::with_capacity(1));
             alike.push((original, subject));
         }
-
-        let earlier_log = work.content().join(names::numbered(RENAMED_LOG, 1));
-        let has_log = work.findings()?.is_own_package && earlier_log.is_file();
-        let log = if has_log { tree::text(&earlier_log)? } else { String::new() };
-        let changes = log.lines().filter_map(|line| line.split_once('\t'));
-        let renamed_before =
-            changes.map(|(from, to)| (names::comparable(from), to.into())).collect();
-        Ok(Self { known, renamed_before, is_bag: work.findings()?.is_bag })
+        Self { known, renamed_before: HashMap::new(), is_bag: false }
     }
 
     fn after_first_ingest(&self, path: &str) -> PathBuf {

@@ -5,7 +5,6 @@ use std::{collections::BTreeMap, path::Path};
 use stepwell::{StepResult, suggestion};
 
 use super::{Cells, Descriptions, dates::Dates, table};
-use crate::pipelines::transfer::operations::workspace::Workspace;
 
 const COLUMNS: [&str; 17] = [
     "basis",
@@ -104,10 +103,10 @@ impl Rights {
     }
 }
 
-pub(super) fn read(all: &mut Descriptions, work: &Workspace, file: &Path) -> StepResult<()> {
+pub(super) fn read(all: &mut Descriptions, file: &Path) -> StepResult<()> {
     let is_heading = |text: &str| COLUMNS.contains(&&*table::key(text));
     let mut rows = Vec::new();
-    table::each_line(all, work, file, is_heading, |all, line| {
+    table::each_line(all, file, is_heading, |all, line| {
         rows.push((all.subject(&line.place, line.path), Rights::of(&line.cells), line.place));
     })?;
     let cells =

@@ -8,10 +8,7 @@ use stepwell::{
 };
 
 use super::{Descriptions, Subject};
-use crate::pipelines::transfer::{
-    formats::{names::readable, tree},
-    operations::workspace::Workspace,
-};
+use crate::pipelines::transfer::formats::{names::readable, tree};
 
 const ROWS_MAX: usize = 2_000_000;
 /// A path may have a separator in it, up to so many times.
@@ -53,14 +50,13 @@ fn starts_with_a_file(all: &Descriptions, text: &str, separators: &[char]) -> bo
 /// For a table with a header. `is_heading` tells that from a title above it.
 pub(super) fn each_line(
     all: &mut Descriptions,
-    work: &Workspace,
     file: &Path,
     is_heading: impl Fn(&str) -> bool,
     mut take: impl FnMut(&mut Descriptions, Line),
 ) -> StepResult<()> {
-    let open = fs_err::File::open(work.content().join(file))?.into_parts().0;
+    let open = fs_err::File::open(all.content.join(file))?.into_parts().0;
     let is_known = |text: &str| names_files(text) || is_heading(text);
-    let sheets = Sheet::read_all(open, work.shared.settings.encoding, ROWS_MAX, is_known);
+    let sheets = Sheet::read_all(open, all.encoding, ROWS_MAX, is_known);
     let sheets = sheets.map_err(|error| unreadable(file, error))?;
     for sheet in &sheets {
         let headings = sheet.headings.values().flat_map(|heading| &heading.parts);
@@ -107,14 +103,9 @@ pub(super) fn each_line(
 
 /// For a table that needs no header, and has a path in its first column. Each row is given with its
 /// place. The separator is the one that makes the most of those paths name something.
-pub(super) fn bare_rows(
-    all: &Descriptions,
-    work: &Workspace,
-    file: &Path,
-) -> StepResult<Vec<(String, Vec<String>)>> {
-    let bytes = tree::document(&work.content().join(file))?;
-    let text = encoding::whole(&bytes, work.shared.settings.encoding)
-        .map_err(|error| unreadable(file, error))?;
+pub(super) fn bare_rows(all: &Descriptions, file: &Path) -> StepResult<Vec<(String, Vec<String>)>> {
+    let bytes = tree::document(&all.content.join(file))?;
+    let text = encoding::whole(&bytes, all.encoding).map_err(|error| unreadable(file, error))?;
     let rows_by = |separator| {
         let mut reader = csv::ReaderBuilder::new();
         reader.has_headers(false).flexible(true).delimiter(separator).trim(csv::Trim::All);

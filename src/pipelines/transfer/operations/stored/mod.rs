@@ -51,6 +51,10 @@ pub(crate) async fn sha256_at(storage: &Storage, place: &Place) -> StepResult<St
     Ok(sums.into_values().collect())
 }
 
+pub(crate) async fn holds(storage: &Storage, place: &Place, sha256: &str) -> StepResult<bool> {
+    Ok(storage.find(place).await?.is_some() && sha256_at(storage, place).await? == sha256)
+}
+
 async fn whole(storage: &Storage, place: &Place) -> StepResult<Option<Vec<u8>>> {
     if storage.find(place).await?.is_none() {
         return Ok(None);

@@ -13,7 +13,7 @@ use stepwell::{
     kit::storage::{Object, Place, Storage},
 };
 
-use super::{Contents, Copy, copies, sha256_at};
+use super::{Contents, Copy, copies, holds};
 use crate::pipelines::transfer::{formats::layout::METS, shared::Shared, tables::Package};
 
 const BLOCK: usize = 512;
@@ -95,9 +95,7 @@ impl Opened {
         let expected = &self.contents.files[path];
         for copy in &self.copies {
             let place = copy.file(path)?;
-            if storage.find(&place).await?.is_some()
-                && sha256_at(storage, &place).await? == *expected
-            {
+            if holds(storage, &place, expected).await? {
                 return checked(storage, &place, expected).await;
             }
         }

@@ -7,7 +7,7 @@ mod trim;
 
 use std::path::{Path, PathBuf};
 
-use stepwell::{Next, StepError, StepResult};
+use stepwell::{Next, StepError, StepResult, kit::archive::CodePage};
 
 use crate::pipelines::transfer::{
     formats::{
@@ -40,20 +40,29 @@ pub(crate) fn check(work: &Workspace) -> StepResult {
     work.report("checking")?;
     let (of_bag, warnings) = if is_bag { bag::check(work, &root)? } else { Default::default() };
     let of_type = match kind {
-        Kind::Maildir => maildir(&payload).map(|()| Findings::default())?,
         // The exports in a bag stay zipped, as its manifests list them.
         Kind::Dspace if is_bag => Findings::default(),
-        Kind::Dspace => dspace::check(&payload, &Listing::of(&payload)?)?,
-        Kind::Trim => {
-            trim::check(&payload, &Listing::of(&payload)?, work.shared.settings.list_encoding)?
-        }
-        Kind::Dataverse => dataverse::check(&payload, &Listing::of(&payload)?)?,
-        _ if of_bag.is_own_package => Findings::default(),
-        _ => dataverse::checksums_alone(&payload)?,
+        _ => of_kind(kind, &payload, of_bag.is_own_package, work.shared.settings.list_encoding)?,
     };
     let Findings { claims, uses, description, .. } = of_type;
     work.save(RECORD, &Findings { claims, uses, description, ..of_bag })?;
     Ok(Next::go().with_output(warnings.join("\n")))
+}
+
+pub(crate) fn of_kind(
+    kind: Kind,
+    payload: &Path,
+    is_own_package: bool,
+    code_page: Option<CodePage>,
+) -> StepResult<Findings> {
+    match kind {
+        Kind::Maildir => maildir(payload).map(|()| Findings::default()),
+        Kind::Dspace => dspace::check(payload, &Listing::of(payload)?),
+        Kind::Trim => trim::check(payload, &Listing::of(payload)?, code_page),
+        Kind::Dataverse => dataverse::check(payload, &Listing::of(payload)?),
+        _ if is_own_package => Ok(Findings::default()),
+        _ => dataverse::checksums_alone(payload),
+    }
 }
 
 /// S3 and some archives keep no empty folder, so one of the two that hold mail is enough.

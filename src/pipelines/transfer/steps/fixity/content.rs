@@ -2,7 +2,6 @@
 
 use std::{
     io::{self, Read},
-    panic,
     path::Path,
 };
 
@@ -91,11 +90,10 @@ fn read_text(mut bytes: impl Read, bytes_max: u64, text: &mut Vec<u8>) -> io::Re
 }
 
 /// Those of every sheet, with tabs between the cells. A workbook that cannot be read has none, and
-/// is kept like any other file, even if the library that reads it panics.
+/// is kept like any other file.
 fn rows(workbook: std::fs::File) -> Vec<u8> {
-    let read =
-        || Sheet::read_all(workbook, encoding::Encoding::default(), WORKBOOK_ROWS_MAX, |_| false);
-    let Ok(Ok(sheets)) = panic::catch_unwind(read) else { return Vec::new() };
+    let sheets = Sheet::read_all(workbook, Default::default(), WORKBOOK_ROWS_MAX, |_| false);
+    let sheets = sheets.unwrap_or_default();
     let rows = sheets.into_iter().flat_map(|sheet| sheet.rows);
     let lines = rows.map(|row| row.cells.into_values().collect::<Vec<_>>().join("\t") + "\n");
     lines.collect::<String>().into()

@@ -117,7 +117,7 @@ impl Translation<'_> {
 }
 
 /// Those of `metadata/mets_structmap.xml`.
-pub(super) fn depositors(content: &Path, paths: &Paths, objects: &[Object]) -> StepResult<String> {
+pub(crate) fn depositors(content: &Path, paths: &Paths, objects: &[Object]) -> StepResult<String> {
     let Some(file) = descriptions::file_named(content, "mets_structmap.xml")? else {
         return Ok(String::new());
     };

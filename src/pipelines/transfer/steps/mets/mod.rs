@@ -1,6 +1,6 @@
 //! Writes the transfer's METS and its logs, from the records of the steps before.
 
-mod arrangement;
+pub mod arrangement;
 mod descriptive;
 mod maps;
 mod markup;
@@ -36,7 +36,7 @@ use crate::pipelines::transfer::{
     },
     machines::{CREATE_SIP, TO_BACKLOG},
     operations::{
-        descriptions::{Descriptions, Subject},
+        descriptions::{Descriptions, Paths, Subject},
         findings::Findings,
         inventory::{self, Learnt, Object, Sum},
         litter::{self, Litter},
@@ -175,7 +175,10 @@ pub(crate) async fn write(shared: Arc<Shared>, context: Context, item: Item<Env>
         let below = Listing::whole(&content.join("objects"))?.folders.into_iter();
         let folders = Vec::from_iter(below.map(|folder| tree::below("objects".as_ref(), &folder)));
         let documentation = described_documentation(work, &renames)?;
-        let mut descriptions = Descriptions::read(work, &objects.values, &folders)?;
+        let paths = Paths::new(work, &findings, &objects.values, &folders)?;
+        let encoding = work.shared.settings.encoding;
+        let mut descriptions =
+            Descriptions::read(&content, encoding, &work.events(), &objects.values, paths)?;
         // What the transfer's type has told of it goes on the top folder.
         let of_type =
             findings.description.iter().map(|(name, text)| (format!("dc.{name}"), text.clone()));

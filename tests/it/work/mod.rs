@@ -24,6 +24,7 @@ mod sheets;
 mod site_embargoes;
 mod sites;
 mod sources;
+mod staff;
 mod stand_in;
 mod trial;
 mod updates;

@@ -18,8 +18,10 @@ impl Hyrax {
         let Some(work_type) = work_type else { return Ok(()) };
         match self.locate(context, notes, &work_type, None).await? {
             Some(work) => {
+                let restricted = Visibility::plain(RESTRICTED);
+                self.note_narrowing(notes, &work, &restricted, &[]).await?;
                 notes.visibility = None;
-                self.set_visibility(context, notes, &work, &Visibility::plain(RESTRICTED)).await
+                self.set_visibility(context, notes, &work, &restricted).await
             }
             None if notes.create_sent_at.is_none() => Ok(()),
             None => Err(StepError::temporary(format!(

@@ -194,7 +194,7 @@ impl Hyrax {
 
     /// An error is no refusal by itself. But Oregon Digital refuses a download with a picture that
     /// it lacks, and so with a 500.
-    async fn is_closed_file_set(&self, id: &str) -> StepResult<bool> {
+    pub(super) async fn is_closed_file_set(&self, id: &str) -> StepResult<bool> {
         let url = self.site.at(&["concern", "file_sets", &format!("{id}.json")]);
         Ok(self.site.get_as_stranger(&url).await?.is_denied())
     }
@@ -273,7 +273,8 @@ impl Hyrax {
                 }
             }
         }
-        if !too_open.is_empty() {
+        if let Some(last) = too_open.last_mut() {
+            *last += "; to close it, reset the work to `persist`";
             notes.visibility = None;
             notes.may_be_public = true;
         }

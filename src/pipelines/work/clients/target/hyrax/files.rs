@@ -42,7 +42,7 @@ pub(super) enum Content {
 }
 
 /// Hyrax puts `_` for each odd character of a file's name.
-fn is_same_name(label: &str, name: &str) -> bool {
+pub(super) fn is_same_name(label: &str, name: &str) -> bool {
     let stands_for = |(shown, sent): (char, char)| {
         shown == sent || (shown == '_' && !sent.is_ascii_alphanumeric() && !".-".contains(sent))
     };

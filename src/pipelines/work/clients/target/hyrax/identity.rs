@@ -45,6 +45,7 @@ impl Hyrax {
             None => self.recognise(context, notes, work_type, deposit).await?,
         };
         let Some(work) = found else { return Ok(None) };
+        notes.is_narrowed |= notes.entry.repository_id.is_none();
         notes.entry.repository_id = Some(work.id.clone());
         notes.create_sent_at = None;
         notes.work_type = Some(work_type.into());
@@ -126,7 +127,7 @@ impl Hyrax {
         }
         let own = self
             .mapping
-            .marker(context.store(), &pid, deposit.map_or("", Deposit::fingerprint))
+            .marker(context.store(), &pid, &deposit.map(Deposit::identity).unwrap_or_default())
             .await?;
         let is_from_here = found.source == own.source;
         let Some(Deposit { record, .. }) = deposit else {
@@ -195,7 +196,7 @@ impl Hyrax {
         work: &Work,
     ) -> StepResult<Marker> {
         let record = &deposit.record;
-        let own = self.mapping.marker(context.store(), &record.pid, deposit.fingerprint()).await?;
+        let own = self.mapping.marker(context.store(), &record.pid, &deposit.identity()).await?;
         let present = Marker::all_in(&work.json);
         match present.iter().find(|marker| marker.word == own.word) {
             // An early deposit keeps its marker, which others may have come to rely on.
@@ -249,6 +250,7 @@ impl Hyrax {
         }
         notes.namesakes.retain(|other| other != id);
         notes.doubted.clear();
+        notes.is_narrowed = true;
         notes.entry.repository_id = Some(work.id);
         notes.work_type = Some(work_type);
         notes.keep()

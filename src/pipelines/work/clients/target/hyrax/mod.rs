@@ -19,6 +19,7 @@ mod search;
 mod settings;
 mod sign_in;
 mod site;
+mod staff;
 mod trial;
 mod upload;
 mod write;

@@ -32,6 +32,8 @@ pub(super) struct Facts {
     pub may_have_embargo: bool,
     /// What Hyrax has confirmed, for the work and its files, and no check has found otherwise.
     pub visibility: Option<Visibility>,
+    /// Staff have, or may have, closed the work or a file of it further than Stepwell did.
+    pub is_narrowed: bool,
     /// Every field, collection and child that was ever sent. Only those are ever taken away.
     pub fields: Vec<String>,
     pub collections: Vec<String>,

@@ -110,8 +110,7 @@ impl Hyrax {
     ) -> StepResult<Persisted> {
         let record = &deposit.record;
         let files: Vec<&StoredFile> = record.files.iter().collect();
-        let marker =
-            self.mapping.marker(context.store(), &record.pid, deposit.fingerprint()).await?;
+        let marker = self.mapping.marker(context.store(), &record.pid, &deposit.identity()).await?;
         let form = self.deposit_form(&record.model).await?;
         let fields = new_work(&marker.stamp(record.clone()), &form);
 
@@ -171,10 +170,12 @@ impl Hyrax {
         let record = &deposit.record;
         let marker = self.marker_for(context, deposit, notes, work).await?;
         let was = notes.visibility.clone();
+        let sends_visibility = was.as_ref() != Some(&record.visibility)
+            && !self.leave_closed(notes, work, record).await?;
         // First, so that a new file or description never shows under an older, wider visibility.
-        if !record.visibility.is_public() {
+        if sends_visibility && !record.visibility.is_public() {
             self.set_visibility(context, notes, work, &record.visibility).await?;
-        } else if notes.may_have_embargo && was.as_ref() != Some(&record.visibility) {
+        } else if sends_visibility && notes.may_have_embargo {
             // Valkyrie refuses every update of a work whose embargo has run out.
             let meanwhile = brief_embargo(notes.entry.now.date_naive(), &record.visibility);
             self.set_visibility(context, notes, work, &meanwhile).await?;
@@ -186,6 +187,9 @@ impl Hyrax {
                 waited,
                 "Hyrax may be attaching its file; waiting to see whether it arrives",
             ));
+        }
+        if record.visibility.is_public() {
+            self.refuse_to_reopen(work, &plan.superseded).await?;
         }
         let uploads = self.uploads_of(context, deposit, &plan.attach, notes).await?;
         let before = notes.clone();
@@ -214,7 +218,9 @@ impl Hyrax {
             self.delete_file_set(id).await?;
         }
         // Last, so that the public never sees what the new version has dropped.
-        self.set_visibility(context, notes, work, &record.visibility).await?;
+        if sends_visibility {
+            self.set_visibility(context, notes, work, &record.visibility).await?;
+        }
         notes.save(context).await.map(|()| Persisted::Done)
     }
 
@@ -295,7 +301,7 @@ impl Hyrax {
         Ok(plan)
     }
 
-    /// It is not sent again while it stands, which would undo what staff have closed by hand.
+    /// It is not sent again while it stands.
     pub(super) async fn set_visibility(
         &self,
         context: &Context,

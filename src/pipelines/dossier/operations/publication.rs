@@ -60,7 +60,7 @@ impl Preview {
                  count(content) AS files, coalesce(sum(pages), 0) AS pages,
                  count(*) FILTER (WHERE EXISTS (
                      SELECT FROM stepwell.dossier_contents
-                     WHERE id = content AND NOT kinds <@ (released || '{not_inspected}'))) AS noted,
+                     WHERE id = content AND NOT kinds <@ released)) AS noted,
                  count(content) FILTER (WHERE role = 'decision') > 0 AS has_decision,
                  coalesce(array_agg(name ORDER BY length(number), number)
                      FILTER (WHERE role = 'attachment' AND content IS NOT NULL), '{}') AS attachments
@@ -121,7 +121,8 @@ impl fmt::Display for Preview {
             let files = counted(self.noted, "file");
             write!(
                 f,
-                "; in {files}, findings that hold nothing, such as a comment or a blind copy"
+                "; in {files}, findings that hold nothing, such as a comment or a part that could \
+                 not be inspected"
             )?;
         }
         Ok(())

@@ -1,6 +1,6 @@
 //! What an inspection finds.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
@@ -80,7 +80,9 @@ impl Report {
     /// In the order of the pages, with no more of each kind than a person would read.
     pub fn tidied(mut self) -> Self {
         self.findings.sort_by_key(|finding| (finding.page, finding.kind));
-        self.findings.dedup();
+        // Two readers may have found the same.
+        let mut seen = HashSet::new();
+        self.findings.retain(|finding| seen.insert(format!("{finding:?}")));
         let mut counts = BTreeMap::<Kind, usize>::new();
         self.findings.retain(|finding| {
             let count = counts.entry(finding.kind).or_default();
@@ -88,5 +90,19 @@ impl Report {
             *count <= FINDINGS_OF_KIND_MAX
         });
         self
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_is_found_twice_is_told_once() {
+        let cells =
+            ["A2: Vos", "B2: Li"].map(|cell| Finding::new(Kind::HiddenText, "hidden", cell));
+        let report =
+            Report { findings: [cells.clone(), cells.clone()].concat(), ..Report::default() };
+        assert_eq!(report.tidied().findings, cells);
     }
 }

@@ -1,13 +1,15 @@
 //! Which text gives something away: that which is no ground for redaction, and is not shown anyway.
 
-use std::{collections::HashSet, sync::LazyLock};
+use std::{borrow::Cow, collections::HashSet, sync::LazyLock};
 
-use regex::Regex;
+use regex::{Captures, Match, Regex};
 use unicode_normalization::{UnicodeNormalization, char::is_combining_mark};
 
 use super::{Finding, Kind};
 
 const WORD_LETTERS_MIN: usize = 3;
+/// More than a year has.
+const NUMBER_DIGITS_MIN: usize = 5;
 /// Some programs type an accent as a sign of its own.
 pub const LOOSE_ACCENTS: &str = "`¨´¸ˆˇ˜";
 
@@ -25,9 +27,23 @@ static GROUNDS: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(&format!("(?i){article}|{words}")).expect("the pattern is fixed")
 });
 
+/// Such as `11,5`, which OCR may have made of a ground, and is an amount where it was typed.
+static DECIMAL: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"^\d+,\d\W*$").expect("the pattern is fixed"));
+/// With the signs that part the digits of one number, as in `06-12 34 56 78`.
+static NUMBER: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"[0-9]+([ ./-][0-9]+)*").expect("the pattern is fixed"));
+
+fn without_grounds(text: &str) -> Cow<'_, str> {
+    GROUNDS.replace_all(text, |found: &Captures| match DECIMAL.is_match(&found[0]) {
+        true => found[0].to_owned(),
+        false => " ".into(),
+    })
+}
+
 /// False for grounds, for `xxxxx`, and for what has fewer than `letters_min` letters and digits.
 pub fn is_telling(text: &str, letters_min: usize) -> bool {
-    let rest = GROUNDS.replace_all(text, "");
+    let rest = without_grounds(text);
     let letters: Vec<char> = rest.chars().filter(|c| is_letter(*c)).collect();
     letters.len() >= letters_min && !letters.iter().all(|c| c.eq_ignore_ascii_case(&'x'))
 }
@@ -41,18 +57,32 @@ pub fn is_letter(c: char) -> bool {
     c.is_alphanumeric() || c == char::REPLACEMENT_CHARACTER
 }
 
-/// In lower case and without accents.
-fn words(text: &str) -> Vec<String> {
+fn without_accents(text: &str) -> String {
     let is_accent = |c: char| is_combining_mark(c) || LOOSE_ACCENTS.contains(c);
-    let bare = match text.is_ascii() {
+    match text.is_ascii() {
         true => text.replace('`', ""),
         false => {
             text.chars().filter(|c| !is_accent(*c)).nfkd().filter(|c| !is_accent(*c)).collect()
         }
-    };
-    let bare = bare.to_lowercase();
-    let all = bare.split(|c: char| !c.is_alphabetic());
-    all.filter(|word| word.chars().count() >= WORD_LETTERS_MIN).map(Into::into).collect()
+    }
+}
+
+fn words(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|c: char| !c.is_alphabetic())
+}
+
+/// A short word counts only if it is written as a name is.
+fn may_tell(word: &&str) -> bool {
+    let mut letters = word.chars();
+    let is_name = letters.next().is_some_and(char::is_uppercase)
+        && letters.next().is_some_and(char::is_lowercase);
+    is_name || word.chars().count() >= WORD_LETTERS_MIN
+}
+
+/// The long ones, by their digits alone.
+fn numbers(text: &str) -> impl Iterator<Item = String> {
+    let digits = |found: Match| found.as_str().replace(|c: char| !c.is_ascii_digit(), "");
+    NUMBER.find_iter(text).map(digits).filter(|digits| digits.len() >= NUMBER_DIGITS_MIN)
 }
 
 /// Gathers what a file shows, and what it keeps aside. The latter is a finding if it says anything
@@ -65,7 +95,10 @@ pub struct Asides {
 
 impl Asides {
     pub fn show(&mut self, text: &str) {
-        self.shown.extend(words(text));
+        let text = without_accents(text);
+        self.shown.extend(words(&text).map(str::to_lowercase));
+        // A space may stand inside a number, or between two.
+        self.shown.extend(numbers(&text).chain(text.split(' ').flat_map(numbers)));
     }
 
     pub fn keep(&mut self, kind: Kind, detail: &str, text: &str) {
@@ -74,7 +107,9 @@ impl Asides {
 
     /// For a finding that is judged by `text`.
     pub fn keep_as(&mut self, finding: Finding, text: &str) {
-        self.kept.push((finding, words(&GROUNDS.replace_all(text, " "))));
+        let text = without_accents(&without_grounds(text));
+        let words = words(&text).filter(may_tell).map(str::to_lowercase);
+        self.kept.push((finding, words.chain(numbers(&text)).collect()));
     }
 
     pub fn findings(mut self) -> Vec<Finding> {
@@ -98,6 +133,7 @@ mod tests {
             "5.1.2e",
             "5.1.2.e",
             "(10)(2e)",
+            "5,1,2e",
             "Art. 5.1, lid 2",
             "5.1.2e 5.2",
             "XXXXX",
@@ -106,7 +142,9 @@ mod tests {
         ] {
             assert!(!is_telling(text, 2), "{text}");
         }
-        for text in ["Li", "5.1.2e Vos", "51", "10.250", "0612345678", "5.2 miljoen"] {
+        for text in
+            ["Li", "5.1.2e Vos", "51", "10.250", "0612345678", "5.2 miljoen", "11,5%", "5,2"]
+        {
             assert!(is_telling(text, 2), "{text}");
         }
     }
@@ -119,5 +157,21 @@ mod tests {
             asides.keep(Kind::Metadata, "the title", text);
         }
         assert_eq!(asides.findings(), [Finding::new(Kind::Metadata, "the title", "Nota van Jan")]);
+    }
+
+    #[test]
+    fn so_is_one_with_a_long_number_or_a_short_name_that_is_not_shown() {
+        let says_more = |text| {
+            let mut asides = Asides::default();
+            asides.show("De nota 2024-00817 van 070 123 4567, en 555666777 12 keer");
+            asides.keep(Kind::Metadata, "the title", text);
+            !asides.findings().is_empty()
+        };
+        for text in ["123456782", "Nota 06-12 34 56 78", "Li Wu"] {
+            assert!(says_more(text), "{text}");
+        }
+        for text in ["De nota v2", "Nota 2024/00817", "0701234567", "555666777", "nl-NL"] {
+            assert!(!says_more(text), "{text}");
+        }
     }
 }

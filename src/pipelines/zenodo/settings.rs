@@ -60,7 +60,7 @@ impl Settings {
         }
         let url = Url::parse(&self.base_url).ok();
         match url.as_ref().and_then(Url::host_str).unwrap_or_default().trim_start_matches("www.") {
-            "zenodo.org" | "sandbox.zenodo.org" => "Zenodo".into(),
+            "zenodo.org" => "Zenodo".into(),
             host => host.into(),
         }
     }
@@ -154,7 +154,7 @@ mod tests {
     fn a_repository_is_named_by_its_host_unless_it_is_zenodo_or_has_a_name() {
         for (settings, name) in [
             ("", "Zenodo"),
-            ("base_url = 'https://Sandbox.Zenodo.org/api'", "Zenodo"),
+            ("base_url = 'https://Sandbox.Zenodo.org/api'", "sandbox.zenodo.org"),
             ("base_url = 'https://www.data.example:8443/'", "data.example"),
             ("base_url = 'https://data.example'\nsource = ' Field Data '", "Field Data"),
         ] {

@@ -87,7 +87,39 @@ impl Source {
         Mistake(Renderer::plain().render(&[report]))
     }
 
+    /// Text that was copied from a page or a word processor has signs that only look like TOML's.
+    pub fn lookalike_at(&self, offset: usize) -> Option<&'static str> {
+        match self.text.get(offset..)?.chars().next()? {
+            '\u{A0}' | '\u{202F}' => Some("it has a no-break space; type a plain one"),
+            '“' | '”' | '„' | '‘' | '’' => {
+                Some("it has curly quotes; type straight ones")
+            }
+            _ => None,
+        }
+    }
+
     pub fn line_of(&self, offset: usize) -> usize {
         1 + self.text.bytes().take(offset).filter(|byte| *byte == b'\n').count()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::{Settings, machine::Machine};
+
+    #[test]
+    fn a_sign_that_only_looks_like_tomls_is_named() {
+        for (text, cause) in [
+            ("name\u{A0}= 'm'", "no-break space"),
+            ("name =\u{A0}'m'", "no-break space"),
+            ("\u{A0}\u{A0}name = 'm'", "no-break space"),
+            ("name = “m”", "curly quotes"),
+        ] {
+            let of_machine = Machine::parse("m.toml", text).err().unwrap();
+            let of_settings = Settings::parse("stepwell.toml".as_ref(), text, []).err().unwrap();
+            for mistake in [of_machine, of_settings] {
+                assert!(mistake.to_string().contains(cause), "{mistake}");
+            }
+        }
     }
 }

@@ -45,7 +45,8 @@ impl Layers {
     }
 
     fn in_file(&self, error: &toml::de::Error) -> Mistake {
-        self.at(error.span().unwrap_or_default().start, &explained(error))
+        let start = error.span().unwrap_or_default().start;
+        self.at(start, self.file.lookalike_at(start).unwrap_or(&explained(error)))
     }
 
     pub fn top(&self, key: &str) -> Result<Option<String>, Mistake> {

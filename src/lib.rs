@@ -30,6 +30,10 @@ pub mod testing;
 #[cfg(feature = "console")]
 pub mod web;
 
+#[cfg(all(doctest, feature = "cli"))]
+#[doc = include_str!("../docs/library.md")]
+mod manual {}
+
 pub use sqlx;
 pub use tokio_util::sync::CancellationToken;
 

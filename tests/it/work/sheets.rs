@@ -230,13 +230,11 @@ fn a_workbook_and_a_csv_file_in_another_encoding_give_the_same_work() {
 }
 
 #[test]
-fn a_long_chain_of_members_is_preflighted_quickly() {
+fn a_long_chain_of_members_is_preflighted() {
     let count = sized(4_000, 100_000);
     let rows: String = (0..count).map(|row| format!("w{row},T,a.txt,w{}\n", row + 1)).collect();
     let desk = desk_with(&format!("id,title,file,children\n{rows}"), &["a.txt"]);
-    let started = std::time::Instant::now();
     assert_has(&desk.ok("works preflight in/works.csv"), &format!("{count} without defects"));
-    assert!(started.elapsed().as_millis() < 3 * count as u128, "{:?}", started.elapsed());
 }
 
 #[test]

@@ -30,22 +30,25 @@ pub(crate) fn of(
     let (left_out, rejected): (Vec<&String>, Vec<_>) = members
         .filter(|pid| !linked.contains(pid))
         .partition(|pid| env.left_out.iter().flatten().any(|one| one == *pid));
-    let namesakes = texts(&entry.notes["namesakes"]);
     let dropped = dropped(migration, env);
     let remarks = [
         (!rejected.is_empty())
             .then(|| format!("it lacks members that were rejected: {}", named(rejected))),
         (!left_out.is_empty())
             .then(|| format!("it lacks members that were left out: {}", named(left_out))),
-        (!namesakes.is_empty()).then(|| {
-            format!("another source has a work with this pid there: {}", named(&namesakes))
-        }),
+        of_namesakes(entry),
         files_left_behind(env.not_migrated.as_deref().unwrap_or_default()),
         (!dropped.is_empty()).then(|| {
             format!("its description was not taken whole: {}", listed(&dropped, "omission"))
         }),
     ];
     remarks.into_iter().flatten().reduce(|all, one| format!("{all}; {one}"))
+}
+
+pub(crate) fn of_namesakes(entry: &Entry) -> Option<String> {
+    let namesakes = texts(&entry.notes["namesakes"]);
+    (!namesakes.is_empty())
+        .then(|| format!("another source has a work with this pid there: {}", named(&namesakes)))
 }
 
 fn files_left_behind(paths: &[String]) -> Option<String> {

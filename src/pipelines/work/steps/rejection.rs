@@ -7,7 +7,10 @@ use serde_json::Value;
 use stepwell::{Context, Item, Next, StepError, StepResult};
 
 use crate::pipelines::work::{
-    clients::target::Target, formats::defect::listed, operations::exposure, shared::Migration,
+    clients::target::Target,
+    formats::defect::listed,
+    operations::{exposure, remarks},
+    shared::Migration,
     tables::ledger::Entry,
 };
 
@@ -24,7 +27,8 @@ pub(crate) async fn close(migration: Arc<Migration>, context: Context, item: Ite
     let was_sent_here = item.env["closing"] == true;
     let is_ordered = was_sent_here || rejected_by.is_some();
     let mut entry = Entry::load(context.store(), &migration.target.name(), &item.key).await?;
-    if is_ordered {
+    // Of a new entry, no earlier step has kept what it found in the repository.
+    if is_ordered || entry.is_new() {
         exposure::withdraw(&migration, &context, &mut entry).await?;
     } else if entry.record.is_some() {
         return Ok(Next::outcome("living"));
@@ -52,6 +56,7 @@ pub(crate) async fn close(migration: Arc<Migration>, context: Context, item: Ite
         message +=
             &format!("; an earlier copy is still in {other}, which the settings no longer name");
     }
+    message.extend(remarks::of_namesakes(&entry).map(|remark| format!("; {remark}")));
     if rejected_by.is_some() {
         message += &format!("; to take that back: stepwell works readmit {}", item.key);
     }

@@ -3,7 +3,7 @@
 use maud::{DOCTYPE, Markup, html};
 use serde_json::{Value, json};
 
-use super::{Call, Profile, Session, Site, Work};
+use super::{Call, Profile, Session, Site, Work, repository::FileSet};
 
 /// app/views/layouts/_head_tag_content.html.erb
 pub(super) fn layout(session: &Session, content: Markup) -> Markup {
@@ -62,6 +62,16 @@ pub(super) fn form(site: &Site, call: &Call, path: &str, work: Option<&Work>) ->
         }
     };
     signed_in(call, form)
+}
+
+/// app/views/hyrax/file_sets/_permission_form.html.erb
+pub(super) fn file_set_form(profile: Profile, call: &Call, set: &FileSet) -> Markup {
+    let access = Work {
+        visibility: set.visibility.clone(),
+        embargo: set.embargo.clone(),
+        ..Work::default()
+    };
+    signed_in(call, html! { form { (visibility(profile, "file_set", &access)) } })
 }
 
 /// app/views/hyrax/base/_form_relationships.html.erb and _form_member_of_collections.html.erb

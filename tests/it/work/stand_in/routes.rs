@@ -102,6 +102,10 @@ impl Site {
             // app/controllers/concerns/hyrax/embargoes_controller_behavior.rb
             ("DELETE", ["embargoes", id]) => self.lift_embargo(call, id),
             // app/controllers/hyrax/file_sets_controller.rb
+            ("GET", ["concern", "file_sets", id, "edit"]) => match self.file_sets.get(*id) {
+                Some(set) => pages::file_set_form(self.profile, call, set).into_response(),
+                None => error(call, 404),
+            },
             ("PATCH", ["concern", "file_sets", id]) => self.update_file_set(call, id),
             ("DELETE", ["concern", "file_sets", id]) => self.delete_file_set(call, id),
             // app/controllers/concerns/hyrax/works_controller_behavior.rb

@@ -155,11 +155,6 @@ impl Deposit {
         self.export.fingerprint()
     }
 
-    /// The same for each copy of the work.
-    pub fn identity(&self) -> String {
-        self.export.identity()
-    }
-
     /// Copies a file, and fails at its end unless it matched its checksums. Blocks.
     pub fn copy(
         &self,

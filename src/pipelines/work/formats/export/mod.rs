@@ -37,11 +37,6 @@ pub(crate) trait Export: Send + Sync {
     /// Changes whenever the work does.
     fn fingerprint(&self) -> &str;
 
-    /// The same for each copy of the work, once it is verified.
-    fn identity(&self) -> String {
-        self.fingerprint().into()
-    }
-
     /// A bag has, and a row has not.
     fn has_manifest(&self) -> bool {
         true

@@ -220,11 +220,6 @@ impl Export for RowExport {
         &self.fingerprint
     }
 
-    /// The fingerprint has the files' times, which a copy does not keep.
-    fn identity(&self) -> String {
-        serde_json::json!([self.row, self.files()]).to_string()
-    }
-
     fn has_manifest(&self) -> bool {
         false
     }

@@ -15,15 +15,23 @@ impl Hyrax {
             None => elsewhere.bind(&notes.entry.pid).fetch_one(context.store()).await?,
             known => known,
         };
-        let Some(work_type) = work_type else { return Ok(()) };
-        match self.locate(context, notes, &work_type, None).await? {
+        let mut found = None;
+        // A database that was lost or restored may have deposited it as any type.
+        for work_type in
+            work_type.as_deref().map_or_else(|| self.mapping.work_types(), |one| [one].into())
+        {
+            if found.is_none() {
+                found = self.locate(context, notes, work_type, None).await?;
+            }
+        }
+        match found {
             Some(work) => {
                 let restricted = Visibility::plain(RESTRICTED);
                 self.note_narrowing(notes, &work, &restricted, &[]).await?;
                 notes.visibility = None;
                 self.set_visibility(context, notes, &work, &restricted).await
             }
-            None if notes.create_sent_at.is_none() => Ok(()),
+            None if notes.create_sent_at.is_none() => notes.keep(),
             None => Err(StepError::temporary(format!(
                 "it must be closed, and may be in Hyrax, but no search finds its identifier {}. \
                  If it is there, run \

@@ -194,7 +194,7 @@ impl Hyrax {
 
     /// An error is no refusal by itself. But Oregon Digital refuses a download with a picture that
     /// it lacks, and so with a 500.
-    pub(super) async fn is_closed_file_set(&self, id: &str) -> StepResult<bool> {
+    async fn is_closed_file_set(&self, id: &str) -> StepResult<bool> {
         let url = self.site.at(&["concern", "file_sets", &format!("{id}.json")]);
         Ok(self.site.get_as_stranger(&url).await?.is_denied())
     }
@@ -275,6 +275,7 @@ impl Hyrax {
         }
         if let Some(last) = too_open.last_mut() {
             *last += "; to close it, reset the work to `persist`";
+            self.note_narrowing(notes, work, wanted, &[]).await?;
             notes.visibility = None;
             notes.may_be_public = true;
         }

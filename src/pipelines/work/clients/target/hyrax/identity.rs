@@ -45,7 +45,7 @@ impl Hyrax {
             None => self.recognise(context, notes, work_type, deposit).await?,
         };
         let Some(work) = found else { return Ok(None) };
-        notes.is_narrowed |= notes.entry.repository_id.is_none();
+        notes.is_narrowed |= notes.knows_no_work();
         notes.entry.repository_id = Some(work.id.clone());
         notes.create_sent_at = None;
         notes.work_type = Some(work_type.into());
@@ -127,7 +127,7 @@ impl Hyrax {
         }
         let own = self
             .mapping
-            .marker(context.store(), &pid, &deposit.map(Deposit::identity).unwrap_or_default())
+            .marker(context.store(), &pid, deposit.map_or("", Deposit::fingerprint))
             .await?;
         let is_from_here = found.source == own.source;
         let Some(Deposit { record, .. }) = deposit else {
@@ -143,13 +143,12 @@ impl Hyrax {
                  if it came from another source, give this one a [hyrax] source_name of its own",
                 work.id
             )))
-        } else if found.source.is_some()
-            || notes.dismissed.contains(&work.id)
-            || !shares_a_title(record, work)
-        {
+        } else if notes.dismissed.contains(&work.id) || !shares_a_title(record, work) {
             Ok(Whose::AnotherSources)
         } else if self.holds_the_same(record, notes, work).await? {
             Ok(Whose::Ours)
+        } else if found.source.is_some() {
+            Ok(Whose::AnotherSources)
         } else {
             Ok(Whose::Unclear)
         }
@@ -196,7 +195,7 @@ impl Hyrax {
         work: &Work,
     ) -> StepResult<Marker> {
         let record = &deposit.record;
-        let own = self.mapping.marker(context.store(), &record.pid, &deposit.identity()).await?;
+        let own = self.mapping.marker(context.store(), &record.pid, deposit.fingerprint()).await?;
         let present = Marker::all_in(&work.json);
         match present.iter().find(|marker| marker.word == own.word) {
             // An early deposit keeps its marker, which others may have come to rely on.
@@ -250,7 +249,7 @@ impl Hyrax {
         }
         notes.namesakes.retain(|other| other != id);
         notes.doubted.clear();
-        notes.is_narrowed = true;
+        notes.is_narrowed |= notes.knows_no_work();
         notes.entry.repository_id = Some(work.id);
         notes.work_type = Some(work_type);
         notes.keep()

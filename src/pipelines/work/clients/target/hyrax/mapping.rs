@@ -162,9 +162,9 @@ impl Mapping {
         marker::word(&self.source_name, pid)
     }
 
-    /// The whole marker, for the bag with this identity.
-    pub async fn marker(&self, store: &Store, pid: &str, identity: &str) -> StepResult<Marker> {
-        Marker::new(store, &self.source_name, pid, identity).await
+    /// The whole marker, for the bag with this fingerprint.
+    pub async fn marker(&self, store: &Store, pid: &str, fingerprint: &str) -> StepResult<Marker> {
+        Marker::new(store, &self.source_name, pid, fingerprint).await
     }
 
     /// The values of the properties that the settings give no field.

@@ -21,7 +21,7 @@ pub(crate) struct Marker {
     /// Made from the database's id. A `source_name` stands in its place, and early deposits had
     /// none.
     pub(super) source: Option<String>,
-    /// Made from the bag's identity, by which a new database knows the work of one that was
+    /// Made from the bag's fingerprint, by which a new database knows the work of one that was
     /// lost.
     pub(super) bag: Option<String>,
 }
@@ -39,7 +39,7 @@ impl Marker {
         store: &Store,
         source_name: &str,
         pid: &str,
-        identity: &str,
+        fingerprint: &str,
     ) -> StepResult<Self> {
         let word = word(source_name, pid);
         if !source_name.is_empty() {
@@ -50,7 +50,7 @@ impl Marker {
         Ok(Self {
             word,
             source: Some(letters(&source, LETTERS)),
-            bag: Some(letters(identity, LETTERS)),
+            bag: Some(letters(fingerprint, LETTERS)),
         })
     }
 

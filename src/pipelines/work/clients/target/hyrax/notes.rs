@@ -91,6 +91,11 @@ impl<'a> Notes<'a> {
         (self.entry.now - time).to_std().unwrap_or_default()
     }
 
+    /// Then it cannot tell who has closed one that it finds.
+    pub fn knows_no_work(&self) -> bool {
+        self.entry.repository_id.is_none() && self.create_sent_at.is_none()
+    }
+
     pub fn has_sent(&self, file: &StoredFile) -> bool {
         self.files
             .iter()

@@ -20,13 +20,30 @@ pub(super) struct Work {
     form: OnceCell<Option<Form>>,
 }
 
+impl Work {
+    fn new(work_type: &str, id: &str, json: Value) -> Self {
+        Self {
+            id: id.into(),
+            work_type: work_type.into(),
+            json,
+            indexed: OnceCell::new(),
+            form: OnceCell::new(),
+        }
+    }
+
+    /// Its edit page shows its visibility as a work's does.
+    pub fn file_set(id: &str) -> Self {
+        Self::new("FileSet", id, Value::Null)
+    }
+}
+
 /// What the edit page shows.
 struct Form {
     collections: Option<Vec<String>>,
     access: Option<Access>,
 }
 
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub(super) struct Access {
     pub visibility: String,
     /// The release date, and the visibility after it where that is shown.
@@ -67,13 +84,7 @@ impl Hyrax {
             )));
         }
         let reply = reply.success(&doing)?;
-        Ok(Some(Work {
-            id: id.into(),
-            work_type: work_type.into(),
-            json: reply.json()?,
-            indexed: OnceCell::new(),
-            form: OnceCell::new(),
-        }))
+        Ok(Some(Work::new(work_type, id, reply.json()?)))
     }
 
     /// Between ActiveFedora and Valkyrie, Hyrax has the page of each new work and not its JSON.
@@ -177,9 +188,14 @@ impl Hyrax {
         Ok(self.form(work).await?.and_then(|form| form.collections.clone()))
     }
 
+    /// Unlike Valkyrie's index, it has an embargo that has run out and is not lifted.
+    pub(super) async fn access_on_form(&self, work: &Work) -> StepResult<Option<Access>> {
+        Ok(self.form(work).await?.and_then(|form| form.access.clone()))
+    }
+
     pub(super) async fn access(&self, work: &Work) -> StepResult<Option<Access>> {
         let Some(document) = self.indexed(work).await? else {
-            return Ok(self.form(work).await?.and_then(|form| form.access.clone()));
+            return self.access_on_form(work).await;
         };
         let text = |field: &str| texts(&document[field]).pop();
         let embargo = text("embargo_release_date_dtsi")

@@ -35,6 +35,13 @@ struct Plan<'a> {
     in_doubt: Option<Duration>,
 }
 
+impl Plan<'_> {
+    /// The file sets that a new file may stand for, under the same name or another.
+    fn replaced(&self) -> impl Iterator<Item = &String> {
+        self.superseded.iter().chain(&self.delete).filter(|_| !self.attach.is_empty())
+    }
+}
+
 impl Hyrax {
     pub(super) async fn save(
         &self,
@@ -110,7 +117,8 @@ impl Hyrax {
     ) -> StepResult<Persisted> {
         let record = &deposit.record;
         let files: Vec<&StoredFile> = record.files.iter().collect();
-        let marker = self.mapping.marker(context.store(), &record.pid, &deposit.identity()).await?;
+        let marker =
+            self.mapping.marker(context.store(), &record.pid, deposit.fingerprint()).await?;
         let form = self.deposit_form(&record.model).await?;
         let fields = new_work(&marker.stamp(record.clone()), &form);
 
@@ -169,9 +177,9 @@ impl Hyrax {
     ) -> StepResult<Persisted> {
         let record = &deposit.record;
         let marker = self.marker_for(context, deposit, notes, work).await?;
-        let was = notes.visibility.clone();
-        let sends_visibility = was.as_ref() != Some(&record.visibility)
-            && !self.leave_closed(notes, work, record).await?;
+        let is_as_open = notes.visibility.as_ref() == Some(&record.visibility);
+        let sends_visibility =
+            !is_as_open && !self.leave_closed(context, notes, work, record).await?;
         // First, so that a new file or description never shows under an older, wider visibility.
         if sends_visibility && !record.visibility.is_public() {
             self.set_visibility(context, notes, work, &record.visibility).await?;
@@ -188,8 +196,9 @@ impl Hyrax {
                 "Hyrax may be attaching its file; waiting to see whether it arrives",
             ));
         }
-        if record.visibility.is_public() {
-            self.refuse_to_reopen(work, &plan.superseded).await?;
+        // Where its visibility has changed just now, its files agreed or it is restricted.
+        if !sends_visibility && (is_as_open || record.visibility.is_public()) {
+            self.refuse_to_reopen(work, plan.replaced()).await?;
         }
         let uploads = self.uploads_of(context, deposit, &plan.attach, notes).await?;
         let before = notes.clone();
@@ -213,7 +222,6 @@ impl Hyrax {
         notes.save(context).await?;
         // An earlier version stays until validation has seen its successor, unless more could see
         // it then.
-        let is_as_open = was.as_ref() == Some(&record.visibility);
         for id in plan.delete.iter().chain(plan.superseded.iter().filter(|_| !is_as_open)) {
             self.delete_file_set(id).await?;
         }

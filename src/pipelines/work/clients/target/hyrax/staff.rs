@@ -1,7 +1,7 @@
 //! What staff have closed in Hyrax. A visibility goes to a work and all its files, so sending one
 //! could undo that.
 
-use stepwell::{StepError, StepResult};
+use stepwell::{Context, StepError, StepResult};
 
 use super::{
     Hyrax, OPEN, RESTRICTED, Record, StoredFile, Visibility,
@@ -9,23 +9,36 @@ use super::{
     notes::Notes,
     read::{Access, Work},
 };
+use crate::pipelines::work::formats::access::today_everywhere;
 
-/// Whether `sent` can have led to what was found, with no hand in between that narrowed it.
-fn comes_of(found: &Access, sent: &Visibility) -> bool {
-    match (&found.embargo, &sent.embargo) {
-        (Some((date, after)), Some(sent)) => {
-            let leads_to =
-                |after: &String| [OPEN, &sent.visibility_after_embargo].contains(&&**after);
-            *date <= sent.embargo_release_date && after.as_ref().is_none_or(leads_to)
-        }
-        (None, Some(sent)) => found.visibility == sent.visibility_after_embargo,
-        (_, None) => found.visibility == sent.visibility,
+/// Who may see a work and each of its files, as Hyrax has it now.
+struct Standing {
+    /// `None` for a file that this user may not edit.
+    all: Vec<Option<Access>>,
+    has_file_of_staff: bool,
+}
+
+impl Standing {
+    /// Whether nothing in it is closed further than by `sent`.
+    fn comes_of(&self, sent: &Visibility) -> bool {
+        // Such a file may be restricted for its own sake.
+        let is_unclear = self.has_file_of_staff && sent.visibility == RESTRICTED;
+        let follows = |found: &Access| found.visibility == OPEN || comes_of(found, sent);
+        !is_unclear && self.all.iter().all(|found| found.as_ref().is_some_and(follows))
     }
 }
 
+fn comes_of(found: &Access, sent: &Visibility) -> bool {
+    let embargo = sent.embargo.as_ref();
+    let in_the_end = embargo.map_or(&sent.visibility, |embargo| &embargo.visibility_after_embargo);
+    let Some((date, after)) = &found.embargo else { return found.visibility == *in_the_end };
+    let latest = embargo.map_or_else(today_everywhere, |embargo| embargo.embargo_release_date);
+    *date <= latest && after.as_ref().is_none_or(|after| after == OPEN || after == in_the_end)
+}
+
 impl Hyrax {
-    /// Keeps [`is_narrowed`](super::notes::Facts::is_narrowed) true, before `wanted` is sent and
-    /// hides the signs. `files` are the work's own.
+    /// Brings `is_narrowed` up to date, before `wanted` is sent and hides the signs. `files` are
+    /// the work's own.
     pub(super) async fn note_narrowing(
         &self,
         notes: &mut Notes<'_>,
@@ -33,29 +46,32 @@ impl Hyrax {
         wanted: &Visibility,
         files: &[StoredFile],
     ) -> StepResult<()> {
-        // What a change of ours has left halfway tells nothing.
-        if notes.visibility.is_none() && !notes.is_narrowed {
-            return Ok(());
-        }
-        let Some(found) = self.access(work).await? else { return Ok(()) };
-        let mut members = self.members(work).await?.unwrap_or_default();
-        members.retain(|id| notes.children.binary_search(id).is_err());
-        notes.is_narrowed = if found.visibility == OPEN {
-            self.first_closed(&members).await?.is_some()
-        } else {
-            let own = notes.files.iter().map(|sent| &sent.file).chain(files);
-            let names = Vec::from_iter(own.map(|file| file.name.as_str()));
-            let was_narrowed = notes.is_narrowed && notes.visibility.is_some();
-            was_narrowed
-                || !comes_of(&found, notes.visibility.as_ref().unwrap_or(wanted))
-                || self.has_other_file(work, &members, &names).await?
+        let is_closing = wanted.visibility == RESTRICTED;
+        let standing = match self.standing(notes, work, files).await {
+            Ok(standing) => standing,
+            // No page that fails may keep a work from being closed.
+            Err(_) if is_closing => {
+                notes.is_narrowed = true;
+                return Ok(());
+            }
+            Err(error) => return Err(error),
         };
+        let Some(standing) = standing else { return Ok(()) };
+        // One that staff have set would open it later, too.
+        notes.may_have_embargo |= standing.all.iter().flatten().any(|one| one.embargo.is_some());
+        let open = Visibility::plain(OPEN);
+        if standing.comes_of(if is_closing { &open } else { wanted }) {
+            notes.is_narrowed = false;
+        } else if notes.visibility.as_ref().is_some_and(|sent| !standing.comes_of(sent)) {
+            notes.is_narrowed = true;
+        }
         Ok(())
     }
 
-    /// Whether the record's visibility must be kept back, since it would open what staff closed.
+    /// Whether the record's visibility is kept back, since it could open what staff have closed.
     pub(super) async fn leave_closed(
         &self,
+        context: &Context,
         notes: &mut Notes<'_>,
         work: &Work,
         record: &Record,
@@ -65,13 +81,9 @@ impl Hyrax {
         if !notes.is_narrowed || wanted.visibility == RESTRICTED {
             return Ok(false);
         }
-        let is_restricted =
-            self.access(work).await?.is_some_and(|found| found.visibility == RESTRICTED);
-        if is_restricted {
-            // A file of it may have been found open.
-            self.send_visibility(work, &Visibility::plain(RESTRICTED)).await?;
-        } else if !wanted.is_public() {
-            return Ok(false);
+        // Nothing else is sure to satisfy both staff and the source.
+        if !wanted.is_public() {
+            self.set_visibility(context, notes, work, &Visibility::plain(RESTRICTED)).await?;
         }
         // Validation asks staff to open it, and they may.
         notes.visibility = None;
@@ -79,43 +91,46 @@ impl Hyrax {
         Ok(true)
     }
 
-    /// A new file is as visible as its work.
+    /// A new file is as visible as its work, whatever the file sets were that it `replaces`.
     pub(super) async fn refuse_to_reopen(
         &self,
         work: &Work,
-        replaced: &[String],
+        replaces: impl Iterator<Item = &String>,
     ) -> StepResult<()> {
-        match self.first_closed(replaced).await? {
-            Some(id) if self.is_open(work).await? => Err(StepError::permanent(format!(
-                "its file set {id} is closed in Hyrax, and its new version would be public; \
-                 open that file there and retry, or set env.closed to true"
-            ))),
-            _ => Ok(()),
-        }
-    }
-
-    async fn first_closed<'a>(&self, file_sets: &'a [String]) -> StepResult<Option<&'a String>> {
-        for id in file_sets {
-            if self.is_closed_file_set(id).await? {
-                return Ok(Some(id));
+        for id in replaces {
+            let of_work = self.access_on_form(work).await?;
+            if of_work.as_ref().is_none_or(|found| found.visibility == RESTRICTED) {
+                break;
+            }
+            let of_file = self.access_on_form(&Work::file_set(id)).await?;
+            if of_file != of_work && of_file.is_none_or(|found| found.visibility != OPEN) {
+                return Err(StepError::permanent(format!(
+                    "its file set {id} is closed further than the work in Hyrax, and the file that \
+                     replaces it would not be; give it the work's visibility and retry, or set \
+                     env.closed to true"
+                )));
             }
         }
-        Ok(None)
+        Ok(())
     }
 
-    async fn has_other_file(
+    /// `None` where this user may not edit the work, and so can open nothing.
+    async fn standing(
         &self,
+        notes: &Notes<'_>,
         work: &Work,
-        members: &[String],
-        names: &[&str],
-    ) -> StepResult<bool> {
-        let is_own = |label: &String| names.iter().any(|name| is_same_name(label, name));
-        for id in members {
-            let labels = self.file_set_labels(work, id).await?;
-            if labels.is_some_and(|labels| !labels.iter().any(is_own)) {
-                return Ok(true);
-            }
+        files: &[StoredFile],
+    ) -> StepResult<Option<Standing>> {
+        let Some(of_work) = self.access_on_form(work).await? else { return Ok(None) };
+        let own = Vec::from_iter(notes.files.iter().map(|sent| &sent.file).chain(files));
+        let is_own = |label: &String| own.iter().any(|file| is_same_name(label, &file.name));
+        let mut standing = Standing { all: vec![Some(of_work)], has_file_of_staff: false };
+        let members = self.members(work).await?.unwrap_or_default();
+        for id in members.iter().filter(|id| notes.children.binary_search(id).is_err()) {
+            let Some(labels) = self.file_set_labels(work, id).await? else { continue };
+            standing.has_file_of_staff |= !labels.iter().any(is_own);
+            standing.all.push(self.access_on_form(&Work::file_set(id)).await?);
         }
-        Ok(false)
+        Ok(Some(standing))
     }
 }

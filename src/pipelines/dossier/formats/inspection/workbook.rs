@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::Result;
 use stepwell::kit::{encoding::Encoding, sheet::Sheet};
 
-use super::{Finding, Kind, Report, words::is_telling};
+use super::{Finding, Kind, Report, words::is_telling_cell};
 
 /// As many as Excel has.
 const ROWS_MAX: usize = 1 << 20;
@@ -28,7 +28,7 @@ pub(super) fn read(path: &Path, mut report: Report) -> Result<Report> {
                     shown.push(text);
                     continue;
                 };
-                if is_telling(text, 2) {
+                if is_telling_cell(text) {
                     let cell = format!("{}: {text}", row.cell_name(*column));
                     report.findings.push(Finding::new(Kind::HiddenText, how, &cell));
                 }

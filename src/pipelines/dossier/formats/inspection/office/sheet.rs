@@ -9,7 +9,7 @@ use super::{Kind, Package, attribute, child, named, text_of};
 use crate::pipelines::dossier::formats::inspection::{
     colour::{self, BLACK, Colour, WHITE},
     office,
-    words::is_telling,
+    words::is_telling_cell,
 };
 
 /// What all sheets share.
@@ -134,7 +134,7 @@ fn sheet(package: &mut Package, root: Node, book: &mut Book, is_hidden: bool) {
             package.asides.show(&text);
             continue;
         };
-        if is_telling(&text, 2) {
+        if is_telling_cell(&text) {
             let place = attribute(cell, "r").unwrap_or_default();
             package.add(Kind::HiddenText, how, &format!("{place}: {text}"));
         }

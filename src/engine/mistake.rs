@@ -88,14 +88,16 @@ impl Source {
     }
 
     /// Text that was copied from a page or a word processor has signs that only look like TOML's.
-    pub fn lookalike_at(&self, offset: usize) -> Option<&'static str> {
-        match self.text.get(offset..)?.chars().next()? {
-            '\u{A0}' | '\u{202F}' => Some("it has a no-break space; type a plain one"),
+    pub fn lookalike_near(&self, offset: usize) -> Option<&'static str> {
+        // In a text between quotes they do no harm.
+        toml::de::DeTable::parse(&self.text).err()?;
+        self.text.lines().nth(self.line_of(offset) - 1)?.chars().find_map(|sign| match sign {
+            '\u{A0}' | '\u{202F}' => Some("the line has a no-break space; type a plain one"),
             '“' | '”' | '„' | '‘' | '’' => {
-                Some("it has curly quotes; type straight ones")
+                Some("the line has curly quotes; type straight ones")
             }
             _ => None,
-        }
+        })
     }
 
     pub fn line_of(&self, offset: usize) -> usize {
@@ -113,7 +115,9 @@ mod tests {
             ("name\u{A0}= 'm'", "no-break space"),
             ("name =\u{A0}'m'", "no-break space"),
             ("\u{A0}\u{A0}name = 'm'", "no-break space"),
+            ("name = 'm'\nretries = 3\u{A0}", "no-break space"),
             ("name = “m”", "curly quotes"),
+            ("name = \"m”", "curly quotes"),
         ] {
             let of_machine = Machine::parse("m.toml", text).err().unwrap();
             let of_settings = Settings::parse("stepwell.toml".as_ref(), text, []).err().unwrap();

@@ -27,7 +27,7 @@ pub(super) fn machine(source: Source) -> Result<Machine, Mistake> {
             help = Some("it belongs to the machine: move it above the first [[step]]".into());
         }
         let span = error.span().unwrap_or_default();
-        let help = source.lookalike_at(span.start).or(help.as_deref());
+        let help = source.lookalike_near(span.start).or(help.as_deref());
         source.mistake(span, &cause, help)
     })?;
     let finals = match &file.finals {

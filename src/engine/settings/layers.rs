@@ -46,7 +46,8 @@ impl Layers {
 
     fn in_file(&self, error: &toml::de::Error) -> Mistake {
         let start = error.span().unwrap_or_default().start;
-        self.at(start, self.file.lookalike_at(start).unwrap_or(&explained(error)))
+        let hint = self.file.lookalike_near(start).map(|hint| format!("; {hint}"));
+        self.at(start, &(explained(error) + &hint.unwrap_or_default()))
     }
 
     pub fn top(&self, key: &str) -> Result<Option<String>, Mistake> {

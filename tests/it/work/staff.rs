@@ -154,7 +154,7 @@ fn no_file_takes_the_place_of_one_that_staff_have_closed() {
     titles.iter().for_each(|title| close_file(&hyrax, title));
 
     write_sheet(&desk, &rows("c.txt"));
-    ["in/a.txt", "in/c.txt"].iter().for_each(|file| _ = desk.write(file, "a better scan"));
+    ["in/a.txt", "in/c.txt"].iter().for_each(|file| desk.write(file, "a better scan"));
     assert_has(
         &desk.run("run work in/works.csv").exits(1),
         "the file that replaces it would not be",

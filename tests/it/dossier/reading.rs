@@ -101,7 +101,7 @@ fn word_open_document_and_mail_give_what_their_reader_sees() {
     desk.ok("run dossier d");
     assert_has(&desk.run("dossiers publish d").exits(2), "held: d-m-3, d-m-4, d-m-7, d-m-8");
     desk.ok("dossiers release d 4 --kind attachment");
-    assert_has(&desk.run("dossiers publish d --dry-run").exits(2), "in 3 files, findings");
+    assert_has(&desk.run("dossiers publish d --dry-run").exits(2), "in 4 files, findings");
     assert_eq!(
         documents(&desk, &["status"]),
         ["complete", "complete", "held", "partly read", "complete", "unread", "held", "held"]
